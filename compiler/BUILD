@@ -1,0 +1,27 @@
+# The plain data that passes between the compiler's stages.
+
+package(default_visibility = [
+    "//compiler:__subpackages__",
+    "//tests:__subpackages__",
+    "//tools:__subpackages__",
+])
+
+cc_library(
+    name = "target",
+    srcs = ["target.cc"],
+    hdrs = ["target.h"],
+    deps = ["//support"],
+)
+
+cc_library(
+    name = "plan",
+    hdrs = ["plan.h"],
+    deps = ["//ir:dtype"],
+)
+
+cc_library(
+    name = "kernel_object",
+    srcs = ["kernel_object.cc"],
+    hdrs = ["kernel_object.h"],
+    deps = ["//support"],
+)

@@ -1,0 +1,16 @@
+package(default_visibility = [
+    "//compiler:__subpackages__",
+    "//ir:__subpackages__",
+    "//tests:__subpackages__",
+    "//tools:__subpackages__",
+])
+
+cc_library(
+    name = "dtype",
+    srcs = ["dtype.cc"],
+    hdrs = [
+        "dtype.h",
+        "tensor_data.h",
+    ],
+    deps = ["//support"],
+)

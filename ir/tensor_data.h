@@ -1,0 +1,29 @@
+// The elements of a tensor that is known at compile time: a weight, a constant, or a user's input.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "ir/dtype.h"
+#include "support/bytes.h"
+
+namespace granary {
+
+struct TensorData {
+  DType dtype = DType::kF32;
+  std::vector<int64_t> shape;
+  // Row-major and little-endian. They may lie in a mapped model file, so they may be unaligned.
+  SharedBytes bytes;
+
+  template <typename Element>
+  static TensorData Of(DType dtype, std::vector<int64_t> shape,
+                       const std::vector<Element>& elements) {
+    const auto* start = reinterpret_cast<const char*>(elements.data());
+    return {dtype, std::move(shape),
+            SharedBytes::Own(std::string(start, start + (elements.size() * sizeof(Element))))};
+  }
+
+  int64_t ElementCount() const { return static_cast<int64_t>(bytes.view.size()) / ByteSize(dtype); }
+};
+
+}  // namespace granary

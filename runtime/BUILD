@@ -1,0 +1,10 @@
+package(default_visibility = [
+    "//compiler:__subpackages__",
+    "//tests:__subpackages__",
+    "//tools:__subpackages__",
+])
+
+cc_library(
+    name = "kernel_abi",
+    hdrs = ["kernel_abi.h"],
+)

@@ -1,0 +1,46 @@
+package(default_visibility = ["//visibility:public"])
+
+cc_library(
+    name = "support",
+    srcs = [
+        "error.cc",
+        "fields.cc",
+        "file.cc",
+        "format.cc",
+    ],
+    hdrs = [
+        "bytes.h",
+        "error.h",
+        "fields.h",
+        "file.h",
+        "format.h",
+    ],
+)
+
+# Apart from the rest, because libcrypto cannot go into the statically linked task program.
+cc_library(
+    name = "digest",
+    srcs = ["digest.cc"],
+    hdrs = ["digest.h"],
+    deps = [
+        ":support",
+        "@deps//:crypto",
+    ],
+)
+
+cc_library(
+    name = "testing",
+    testonly = True,
+    hdrs = ["testing.h"],
+    deps = [
+        ":support",
+        "@deps//:gtest",
+    ],
+)
+
+cc_test(
+    name = "support_test",
+    size = "small",
+    srcs = glob(["*_test.cc"]),
+    deps = [":testing"],
+)

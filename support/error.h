@@ -1,0 +1,56 @@
+// A user's error and our bug are different things. What a user can cause travels up as a Result
+// and ends as one message; a broken invariant stops the process at a GRANARY_CHECK.
+#pragma once
+
+#include <expected>
+#include <source_location>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "support/format.h"
+
+namespace granary {
+
+struct Error {
+  std::string message;  // Lower case and without a full stop, so that context can go before it.
+};
+
+template <typename T>
+using Result = std::expected<T, Error>;
+using Status = Result<void>;
+
+template <typename... Args>
+std::unexpected<Error> Fail(std::format_string<const Args&...> format, const Args&... arguments) {
+  return std::unexpected(Error{Format<Args...>(format, arguments...)});
+}
+
+// Puts "context: " before the message of a failure.
+template <typename T>
+Result<T> WithContext(std::string_view context, Result<T> result) {
+  if (!result) return Fail("{}: {}", context, result.error().message);
+  return result;
+}
+
+[[noreturn]] void Bug(std::string_view what,
+                      std::source_location where = std::source_location::current());
+
+// The value of a result that only a bug could have made fail.
+template <typename T>
+T Must(Result<T> result, std::source_location where = std::source_location::current()) {
+  if (!result) Bug(result.error().message, where);
+  return *std::move(result);
+}
+
+}  // namespace granary
+
+// Yields the value of a Result, or returns its error from the calling function.
+#define GRANARY_TRY(...)                                                          \
+  ({                                                                              \
+    auto granary_tried = (__VA_ARGS__);                                           \
+    if (!granary_tried) return std::unexpected(std::move(granary_tried).error()); \
+    *std::move(granary_tried);                                                    \
+  })
+
+// Always on, unlike assert.
+#define GRANARY_CHECK(...) ((__VA_ARGS__) ? void() : ::granary::Bug("expected " #__VA_ARGS__))

@@ -1,0 +1,106 @@
+#include "support/file.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <system_error>
+#include <utility>
+
+namespace granary {
+namespace {
+
+constexpr mode_t kFileMode = 0666;  // Before the user's umask.
+
+std::unexpected<Error> SystemError(std::string_view verb, const std::filesystem::path& path) {
+  return Fail("cannot {} {}: {}", verb, path.string(), std::generic_category().message(errno));
+}
+
+std::filesystem::path TemporaryName(const std::filesystem::path& path) {
+  return path.parent_path() / Format(".{}.{}.tmp", path.filename().string(), getpid());
+}
+
+Result<SharedBytes> MapDescriptor(int descriptor, const std::filesystem::path& path) {
+  struct stat status{};
+  if (fstat(descriptor, &status) != 0) return SystemError("read", path);
+  if (!S_ISREG(status.st_mode)) return Fail("cannot read {}: not a regular file", path.string());
+  const auto size = static_cast<size_t>(status.st_size);
+  if (size == 0) return SharedBytes{};
+  void* data = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+  if (data == MAP_FAILED) return SystemError("map", path);
+  return SharedBytes{{static_cast<const char*>(data), size},
+                     std::shared_ptr<void>(data, [size](void* start) { munmap(start, size); })};
+}
+
+}  // namespace
+
+Result<SharedBytes> MapFile(const std::filesystem::path& path) {
+  // Without O_NONBLOCK, opening a named pipe would wait for a writer.
+  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  if (descriptor < 0) return SystemError("read", path);
+  Result<SharedBytes> bytes = MapDescriptor(descriptor, path);
+  close(descriptor);
+  return bytes;
+}
+
+Result<PendingFile> PendingFile::Create(std::filesystem::path path) {
+  const std::filesystem::path folder = path.has_parent_path() ? path.parent_path() : ".";
+  int descriptor = open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, kFileMode);
+  const bool is_named = descriptor < 0 && errno == EOPNOTSUPP;  // NFS, for one.
+  if (is_named) {
+    descriptor =
+        open(TemporaryName(path).c_str(), O_CREAT | O_TRUNC | O_WRONLY | O_CLOEXEC, kFileMode);
+  }
+  if (descriptor < 0) return SystemError("write", path);
+  return PendingFile(std::move(path), descriptor, is_named);
+}
+
+PendingFile::PendingFile(std::filesystem::path path, int descriptor, bool is_named)
+    : path_(std::move(path)), descriptor_(descriptor), is_named_(is_named) {}
+
+PendingFile::PendingFile(PendingFile&& other) noexcept
+    : path_(std::move(other.path_)),
+      descriptor_(std::exchange(other.descriptor_, -1)),
+      is_named_(std::exchange(other.is_named_, false)) {}
+
+PendingFile::~PendingFile() {
+  if (descriptor_ >= 0) close(descriptor_);
+  if (is_named_) unlink(TemporaryName(path_).c_str());
+}
+
+Status PendingFile::Append(std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = write(descriptor_, bytes.data(), bytes.size());
+    if (written < 0 && errno == EINTR) continue;
+    if (written < 0) return SystemError("write", path_);
+    bytes.remove_prefix(static_cast<size_t>(written));
+  }
+  return {};
+}
+
+Status PendingFile::Commit() {
+  const std::filesystem::path temporary = TemporaryName(path_);
+  if (!is_named_) {
+    // A link cannot replace a file, but a rename can.
+    const std::string self = Format("/proc/self/fd/{}", descriptor_);
+    unlink(temporary.c_str());
+    if (linkat(AT_FDCWD, self.c_str(), AT_FDCWD, temporary.c_str(), AT_SYMLINK_FOLLOW) != 0) {
+      return SystemError("write", path_);
+    }
+    is_named_ = true;
+  }
+  if (close(std::exchange(descriptor_, -1)) != 0) return SystemError("write", path_);
+  if (rename(temporary.c_str(), path_.c_str()) != 0) return SystemError("write", path_);
+  is_named_ = false;
+  return {};
+}
+
+Status WriteFile(const std::filesystem::path& path, std::string_view bytes) {
+  PendingFile file = GRANARY_TRY(PendingFile::Create(path));
+  GRANARY_TRY(file.Append(bytes));
+  return file.Commit();
+}
+
+}  // namespace granary

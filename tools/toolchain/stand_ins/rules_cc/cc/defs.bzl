@@ -1,0 +1,16 @@
+"""Forwards to the native rules, for the packages of Bazel's own that load rules_cc."""
+
+# buildifier: disable=native-cc-binary
+cc_binary = native.cc_binary
+
+# buildifier: disable=native-cc-library
+cc_library = native.cc_library
+
+# buildifier: disable=native-cc-test
+cc_test = native.cc_test
+
+# buildifier: disable=native-cc-toolchain
+cc_toolchain = native.cc_toolchain
+
+# buildifier: disable=native-cc-toolchain-suite
+cc_toolchain_suite = native.cc_toolchain_suite
