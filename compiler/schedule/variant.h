@@ -1,0 +1,30 @@
+// The part of a kernel's schedule that the driver has to know, because it decides what the weights
+// file holds.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "compiler/target.h"
+#include "ir/graph/graph.h"
+
+namespace granary {
+
+struct Variant {
+  // For each parameter, 0 if it is row-major, or else the width of its panels: [rest..., n] is
+  // stored as [ceil(n / width), rest..., width], with zeros after the last column.
+  std::vector<int64_t> panel_widths;
+
+  auto operator<=>(const Variant&) const = default;
+};
+
+// Only a parameter for which `is_stored` holds, since it comes from the weights file, is packed.
+Variant ChooseVariant(const Function& kernel, const std::vector<bool>& is_stored,
+                      const Target& target);
+
+std::string Print(const Variant& variant);
+Result<Variant> ParseVariant(std::string_view text);
+
+}  // namespace granary

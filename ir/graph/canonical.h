@@ -1,0 +1,29 @@
+// The structure of a function, with everything else taken away. This is what keys are made of.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "ir/graph/graph.h"
+
+namespace granary {
+
+// Drops what no result needs and puts the rest in an order that depends only on the structure:
+// the parameters, as they were, then depth first from the results.
+Function InCanonicalOrder(const Function& function);
+
+// Text that ParseFunction reads: in canonical order, without origins, and with symbolic variables
+// numbered in order of first use. Two functions have the same structure if these are equal.
+std::string CanonicalEncoding(const Function& function);
+
+// XXH3-128 of a canonical encoding. Quick, but not proof of equality.
+struct StructuralHash {
+  uint64_t high;
+  uint64_t low;
+
+  static StructuralHash Of(std::string_view canonical_encoding);
+  auto operator<=>(const StructuralHash&) const = default;
+};
+
+}  // namespace granary
