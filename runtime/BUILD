@@ -8,3 +8,9 @@ cc_library(
     name = "kernel_abi",
     hdrs = ["kernel_abi.h"],
 )
+
+# What the link stage writes and the runtime reads.
+cc_library(
+    name = "formats",
+    hdrs = ["weights_format.h"],
+)

@@ -1,0 +1,42 @@
+#include "compiler/link/model_name.h"
+
+#include <algorithm>
+
+namespace granary {
+namespace {
+
+// Leaves room for "lib", ".weights" and a temporary file's suffix within NAME_MAX.
+constexpr size_t kMaxNameBytes = 200;
+
+// <cctype> would depend on the locale.
+bool IsDigit(char c) { return c >= '0' && c <= '9'; }
+bool IsLetter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
+bool IsControl(char c) { return static_cast<unsigned char>(c) < ' ' || c == '\x7f'; }
+
+}  // namespace
+
+Status CheckModelName(std::string_view name) {
+  if (name.empty()) return Fail("the model's name is empty");
+  if (name.size() > kMaxNameBytes) {
+    return Fail("the model's name has {} bytes, and the limit is {}", name.size(), kMaxNameBytes);
+  }
+  if (name.contains('/') || std::ranges::any_of(name, IsControl)) {
+    return Fail("the model's name {:?} holds a slash or a control character", name);
+  }
+  return {};
+}
+
+std::string CPrefix(std::string_view name) {
+  std::string prefix;
+  bool after_gap = false;
+  for (const char c : name) {
+    const bool is_kept = IsLetter(c) || IsDigit(c);
+    if (is_kept && after_gap && !prefix.empty()) prefix += '_';
+    if (is_kept) prefix += c;
+    after_gap = !is_kept;
+  }
+  if (prefix.empty()) return "model";
+  return IsDigit(prefix.front()) ? "model_" + prefix : prefix;
+}
+
+}  // namespace granary

@@ -1,0 +1,20 @@
+// A model's name is any file stem, such as "all-MiniLM-L6.v2"; C allows fewer.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "support/error.h"
+
+namespace granary {
+
+// Refuses a name that cannot be part of a file's name: empty, longer than 200 bytes, or with a
+// slash or a control character.
+Status CheckModelName(std::string_view name);
+
+// What the model's C functions start with. Each run of bytes that are no ASCII letter or digit
+// becomes one underscore, or nothing at either end; "model_" goes before a leading digit. So
+// "all-MiniLM-L6.v2" gives "all_MiniLM_L6_v2", and "3d model" gives "model_3d_model".
+std::string CPrefix(std::string_view name);
+
+}  // namespace granary

@@ -1,0 +1,44 @@
+// A compiled model, driven through its public C interface as a user's program would drive it.
+// One thread at a time may use it.
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include "compiler/plan.h"
+#include "ir/tensor_data.h"
+#include "support/error.h"
+
+namespace granary {
+
+class LoadedModel {
+ public:
+  // Opens libNAME.so and NAME.weights in `folder`. With 0 threads, it uses every available CPU.
+  static Result<LoadedModel> Load(const std::filesystem::path& folder, std::string_view name,
+                                  int threads);
+
+  LoadedModel(LoadedModel&&) noexcept;
+  LoadedModel& operator=(LoadedModel&&) noexcept;
+  ~LoadedModel();
+
+  std::vector<Plan::Port> Inputs() const;
+  std::vector<Plan::Port> Outputs() const;
+
+  // Fails with the library's own message, which names the input or the node.
+  Result<std::vector<TensorData>> Run(const std::vector<TensorData>& inputs);
+
+  // Runs once to warm up and then `repeats` times on the same buffers. Returns the milliseconds
+  // that each of those took, for inference alone.
+  Result<std::vector<double>> Time(const std::vector<TensorData>& inputs, int repeats);
+
+ private:
+  struct Library;
+
+  explicit LoadedModel(std::unique_ptr<Library> library);
+
+  std::unique_ptr<Library> library_;
+};
+
+}  // namespace granary
