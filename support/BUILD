@@ -44,3 +44,8 @@ cc_test(
     srcs = glob(["*_test.cc"]),
     deps = [":testing"],
 )
+
+cc_library(
+    name = "descriptor",
+    hdrs = ["descriptor.h"],
+)

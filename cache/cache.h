@@ -1,0 +1,36 @@
+// Remembers the results of tasks by key. Calls are in bulk, because each one costs a lock or a
+// round trip. A cache may forget any result at any time, but never returns a damaged one.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "support/digest.h"
+#include "support/error.h"
+
+namespace granary {
+
+struct CachedResult {
+  std::string bytes;
+  double seconds = 0;  // How long it took to make, and so what a hit saves.
+};
+
+struct CacheEntry {
+  Digest key;
+  CachedResult result;
+};
+
+class Cache {
+ public:
+  virtual ~Cache() = default;
+
+  // One answer for each key, in order. A miss is no failure.
+  virtual Result<std::vector<std::optional<CachedResult>>> LookUp(std::span<const Digest> keys) = 0;
+
+  // Replaces whatever the keys held. No reader ever sees part of a result.
+  virtual Status Write(std::span<const CacheEntry> entries) = 0;
+};
+
+}  // namespace granary

@@ -1,0 +1,48 @@
+# Runs tasks somewhere. Knows no IR.
+
+package(default_visibility = [
+    "//scheduler:__pkg__",
+    "//tests:__subpackages__",
+    "//tools:__subpackages__",
+])
+
+cc_library(
+    name = "executor",
+    hdrs = ["executor.h"],
+    deps = ["//support"],
+)
+
+cc_library(
+    name = "channel",
+    srcs = ["channel.cc"],
+    hdrs = ["channel.h"],
+    visibility = ["//visibility:private"],
+    deps = ["//support"],
+)
+
+cc_library(
+    name = "process_pool",
+    srcs = [
+        "process_pool.cc",
+        "task_process.cc",
+        "task_process.h",
+    ],
+    hdrs = ["process_pool.h"],
+    deps = [
+        ":channel",
+        ":executor",
+        "//support",
+        "//support:descriptor",
+    ],
+)
+
+# Goes into statically linked programs, so it must not depend on //support:digest.
+cc_library(
+    name = "task_main",
+    srcs = ["task_main.cc"],
+    hdrs = ["task_main.h"],
+    deps = [
+        ":channel",
+        "//support",
+    ],
+)

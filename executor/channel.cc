@@ -1,0 +1,63 @@
+#include "executor/channel.h"
+
+#include <sys/socket.h>
+
+#include <cerrno>
+#include <span>
+
+namespace granary {
+namespace {
+
+// In the host's byte order, since both ends are on one machine.
+struct Header {
+  uint64_t kind;
+  uint64_t size;
+  double seconds;
+};
+
+Status CheckSize(uint64_t size) {
+  if (size <= kMaxMessageBytes) return {};
+  return Fail("a message of {} bytes is over the limit of {}", size, kMaxMessageBytes);
+}
+
+Status SendAll(int socket, std::span<const std::byte> bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = send(socket, bytes.data(), bytes.size(), MSG_NOSIGNAL);
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) return Fail("the channel is closed");
+    bytes = bytes.subspan(static_cast<size_t>(count));
+  }
+  return {};
+}
+
+Status ReceiveAll(int socket, std::span<std::byte> bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = recv(socket, bytes.data(), bytes.size(), 0);
+    if (count < 0 && errno == EINTR) continue;
+    if (count <= 0) return Fail("the channel is closed");
+    bytes = bytes.subspan(static_cast<size_t>(count));
+  }
+  return {};
+}
+
+}  // namespace
+
+Status SendMessage(int socket, MessageKind kind, std::string_view bytes, double seconds) {
+  GRANARY_TRY(CheckSize(bytes.size()));
+  const Header header{std::to_underlying(kind), bytes.size(), seconds};
+  GRANARY_TRY(SendAll(socket, std::as_bytes(std::span(&header, 1))));
+  return SendAll(socket, std::as_bytes(std::span(bytes)));
+}
+
+Result<Message> ReceiveMessage(int socket) {
+  Header header{};
+  GRANARY_TRY(ReceiveAll(socket, std::as_writable_bytes(std::span(&header, 1))));
+  if (header.kind > std::to_underlying(MessageKind::kFailure)) return Fail("malformed message");
+  GRANARY_TRY(CheckSize(header.size));
+  Message message{static_cast<MessageKind>(header.kind), std::string(header.size, '\0'),
+                  header.seconds};
+  GRANARY_TRY(ReceiveAll(socket, std::as_writable_bytes(std::span(message.bytes))));
+  return message;
+}
+
+}  // namespace granary

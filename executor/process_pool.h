@@ -1,0 +1,33 @@
+// Runs tasks on this machine, in child processes that stay warm from one task to the next. A crash
+// costs only the task that was running. The program's `main` is ServeTasks.
+//
+// Not thread-safe. The children die with the pool, and with the thread that started them.
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <vector>
+
+#include "executor/executor.h"
+
+namespace granary {
+
+class TaskProcess;
+
+class ProcessPool final : public Executor {
+ public:
+  // Starts nothing: a process is spawned only when a task finds none idle.
+  ProcessPool(std::filesystem::path program, int max_processes);
+  ~ProcessPool() override;
+
+  void Run(std::span<const std::string_view> requests, const OnDone& on_done) override;
+
+ private:
+  Result<std::unique_ptr<TaskProcess>> Start(std::string_view request);
+
+  std::filesystem::path program_;
+  size_t max_processes_;
+  std::vector<std::unique_ptr<TaskProcess>> idle_;
+};
+
+}  // namespace granary

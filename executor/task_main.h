@@ -1,0 +1,21 @@
+// The `main` of a task program: the other end of a ProcessPool, or a remote action.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "support/error.h"
+
+namespace granary {
+
+// Answers requests with `run`, and returns the program's exit status.
+//
+//   PROGRAM REQUEST_FILE RESULT_FILE   One task. A failure goes to stderr, with status 1.
+//   PROGRAM --serve                    Tasks from a ProcessPool, one at a time, until it is gone.
+//
+// `run` may write to stdout and stderr: neither carries results.
+int ServeTasks(int argc, char** argv,
+               const std::function<Result<std::string>(std::string_view request)>& run);
+
+}  // namespace granary
