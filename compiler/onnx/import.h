@@ -1,0 +1,37 @@
+// Reads an ONNX model into the graph IR, spelling each operator in primitives.
+//
+// Initializers and Constant nodes become weights, which share the mapped model file and keep it
+// open. A value is read only where an operator gives it a structural role, such as a shape or an
+// axis. The result may hold dead nodes. Every error starts with the path.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "ir/graph/graph.h"
+#include "support/error.h"
+
+namespace granary {
+
+// The extents that --dim fixes. A dimension without a name is called INPUT:AXIS, as in "x:0".
+using FixedDims = std::map<std::string, int64_t>;
+
+struct ImportedModel {
+  // Its parameters are the inputs that have no initializer, in order, with their names as origins.
+  Function function;
+  std::vector<std::string> output_names;
+};
+
+// A path that ends in .onnxtxt is read as ONNX's text format. Every dimension must be fixed, and
+// `dims` may name only those that the model has.
+Result<ImportedModel> ImportOnnx(const std::filesystem::path& path, const FixedDims& dims = {});
+
+// One message for each node that ImportOnnx would refuse, and for each unfixed dimension; none if
+// the model imports. A node that depends on a refused value is checked only for its operator.
+// Fails if the file is not a readable model.
+Result<std::vector<Error>> CheckOnnx(const std::filesystem::path& path, const FixedDims& dims = {});
+
+}  // namespace granary
