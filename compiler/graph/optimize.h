@@ -1,0 +1,19 @@
+// The graph passes, in order. They see a model's structure and never its names, the order of its
+// nodes or its weights' values, so none of those reaches a kernel's key. The one exception is a
+// coefficient of a recognised pattern, such as GELU's, which is checked by value.
+#pragma once
+
+#include <functional>
+#include <string_view>
+
+#include "ir/graph/graph.h"
+
+namespace granary {
+
+using PassObserver = std::function<void(std::string_view pass, const Function& after)>;
+
+// Takes a function without calls, and keeps its parameters and the types of its results. Floats may
+// round differently afterwards. Time is linear in the number of nodes.
+Function Optimize(Function function, const PassObserver& observe = {});
+
+}  // namespace granary

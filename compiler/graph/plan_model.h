@@ -1,0 +1,35 @@
+// From an optimised graph to everything that the later stages need: the kernels to compile, the
+// plan that calls them, and the layout of the weights file.
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "compiler/graph/weights_layout.h"
+#include "compiler/plan.h"
+#include "compiler/schedule/variant.h"
+#include "compiler/target.h"
+#include "ir/graph/graph.h"
+
+namespace granary {
+
+struct PlannedKernel {
+  std::string encoding;  // The canonical encoding of `function`.
+  Function function;
+  Variant variant;
+  std::string origin;  // Of its first call; for messages, never for a key.
+};
+
+struct PlannedModel {
+  Plan plan;
+  // Distinct in encoding or variant, in order of first call. Plan::Call::kernel counts these.
+  std::vector<PlannedKernel> kernels;
+  WeightsLayout weights;
+};
+
+// Inputs are named after the parameters' origins. Fails if an extent is symbolic.
+Result<PlannedModel> PlanModel(const Function& function, std::span<const std::string> output_names,
+                               const Target& target);
+
+}  // namespace granary

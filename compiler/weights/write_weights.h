@@ -1,0 +1,15 @@
+// Fills the weights file. This is most of a warm build, so it streams: whatever the size of a
+// tensor, it holds a few cache-sized blocks at a time.
+#pragma once
+
+#include "compiler/graph/plan_model.h"
+#include "support/error.h"
+#include "support/file.h"
+
+namespace granary {
+
+// Appends exactly `model.plan.weights_bytes` bytes, which are the same on every host. Fails only if
+// the file does.
+Status WriteWeights(const PlannedModel& model, PendingFile& file);
+
+}  // namespace granary
