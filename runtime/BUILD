@@ -1,16 +1,78 @@
+load("@deps//:prefix.bzl", "PREFIX")
+
 package(default_visibility = [
     "//compiler:__subpackages__",
     "//tests:__subpackages__",
     "//tools:__subpackages__",
 ])
 
+SOURCES = glob(
+    ["*.cc"],
+    exclude = ["*_test.cc"],
+)
+
 cc_library(
     name = "kernel_abi",
     hdrs = ["kernel_abi.h"],
 )
 
+# The link stage copies this into each model's header, with the model's name for MODEL.
+cc_library(
+    name = "c_interface",
+    hdrs = ["c_interface.h"],
+)
+
 # What the link stage writes and the runtime reads.
 cc_library(
     name = "formats",
-    hdrs = ["weights_format.h"],
+    hdrs = [
+        "entry_points.h",
+        "model_table.h",
+        "weights_format.h",
+    ],
+    deps = [
+        ":c_interface",
+        ":kernel_abi",
+    ],
+)
+
+# The runtime as it ships.
+[
+    genrule(
+        name = architecture,
+        srcs = SOURCES + glob(["*.h"]),
+        outs = [architecture + ".o"],
+        cmd = " ".join(
+            [
+                "$(location compile.sh)",
+                PREFIX,
+                architecture,
+                "$@",
+            ] + ["$(location %s)" % source for source in SOURCES],
+        ),
+        tools = ["compile.sh"],
+    )
+    for architecture in [
+        "aarch64",
+        "x86_64",
+    ]
+]
+
+# The same sources for unit tests and linters.
+cc_library(
+    name = "runtime",
+    testonly = True,
+    srcs = SOURCES,
+    hdrs = glob(["*.h"]),
+    visibility = ["//visibility:private"],
+)
+
+cc_test(
+    name = "runtime_test",
+    size = "small",
+    srcs = glob(["*_test.cc"]),
+    deps = [
+        ":runtime",
+        "@deps//:gtest",
+    ],
 )

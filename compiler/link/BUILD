@@ -1,3 +1,5 @@
+load("@deps//:prefix.bzl", "PREFIX")
+
 package(default_visibility = [
     "//compiler:__subpackages__",
     "//tests:__subpackages__",
@@ -8,11 +10,13 @@ package(default_visibility = [
 cc_library(
     name = "link_io",
     srcs = [
+        "dlpack_type.cc",
         "link_io.cc",
         "model_name.cc",
         "weights_file.cc",
     ],
     hdrs = [
+        "dlpack_type.h",
         "link_io.h",
         "model_name.h",
         "weights_file.h",
@@ -22,7 +26,97 @@ cc_library(
         "//compiler:plan",
         "//compiler:target",
         "//ir:dtype",
+        "//runtime:c_interface",
         "//runtime:formats",
         "//support",
+    ],
+)
+
+cc_library(
+    name = "link",
+    srcs = [
+        "header.cc",
+        "header.h",
+        "libraries.cc",
+        "libraries.h",
+        "link.cc",
+        "model_object.cc",
+        "model_object.h",
+        "table_image.cc",
+        "table_image.h",
+    ],
+    hdrs = ["link.h"],
+    deps = [
+        ":embedded",
+        ":link_io",
+        "//compiler:target",
+        "//compiler/llvm:emit",
+        "//compiler/llvm:unused_back_ends",
+        "//runtime:formats",
+        "//support",
+        "//support:descriptor",
+        "@deps//:llvm",
+    ],
+)
+
+STUBS = {
+    "%s/%s.stub" % (architecture, library): (architecture, library)
+    for architecture in [
+        "aarch64",
+        "x86_64",
+    ]
+    for library in [
+        "libc.so.6",
+        "libm.so.6",
+        "libpthread.so.0",
+    ]
+}
+
+[
+    genrule(
+        name = "make_" + stub,
+        srcs = ["imports.txt"],
+        outs = [stub],
+        cmd = "$(location make_stub.sh) %s %s %s $< $@" % (PREFIX, architecture, library),
+        tools = ["make_stub.sh"],
+        visibility = ["//visibility:private"],
+    )
+    for stub, (architecture, library) in STUBS.items()
+]
+
+cc_library(
+    name = "embedded",
+    srcs = ["embedded.cc"],
+    hdrs = ["embedded.h"],
+    copts = [
+        "--embed-dir=.",
+        "--embed-dir=$(BINDIR)",
+    ],
+    textual_hdrs = STUBS.keys() + [
+        "//runtime:aarch64.o",
+        "//runtime:x86_64.o",
+    ],
+    visibility = ["//visibility:private"],
+    deps = [
+        "//compiler:target",
+        "//runtime:c_interface",
+    ],
+)
+
+cc_test(
+    name = "link_test",
+    size = "small",
+    srcs = [
+        "link_test.cc",
+        "test_kernels.cc",
+        "test_kernels.h",
+    ],
+    deps = [
+        ":link",
+        ":link_io",
+        "//compiler/llvm:emit",
+        "//support:testing",
+        "//tools/model_io:loaded_model",
+        "@deps//:llvm",
     ],
 )

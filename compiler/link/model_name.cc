@@ -30,13 +30,17 @@ std::string CPrefix(std::string_view name) {
   std::string prefix;
   bool after_gap = false;
   for (const char c : name) {
-    const bool is_kept = IsLetter(c) || IsDigit(c);
+    const auto byte = static_cast<unsigned char>(c);
+    const bool is_ascii = byte < 0x80;
+    const bool is_kept = IsLetter(c) || IsDigit(c) || !is_ascii;
     if (is_kept && after_gap && !prefix.empty()) prefix += '_';
-    if (is_kept) prefix += c;
+    if (is_kept) prefix += is_ascii ? std::string(1, c) : Format("{:02x}", byte);
     after_gap = !is_kept;
   }
   if (prefix.empty()) return "model";
-  return IsDigit(prefix.front()) ? "model_" + prefix : prefix;
+  // The second kind could clash with the symbols of the runtime.
+  const bool needs_lead = IsDigit(prefix.front()) || prefix.starts_with("granary_");
+  return needs_lead ? "model_" + prefix : prefix;
 }
 
 }  // namespace granary

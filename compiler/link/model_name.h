@@ -12,9 +12,10 @@ namespace granary {
 // slash or a control character.
 Status CheckModelName(std::string_view name);
 
-// What the model's C functions start with. Each run of bytes that are no ASCII letter or digit
-// becomes one underscore, or nothing at either end; "model_" goes before a leading digit. So
-// "all-MiniLM-L6.v2" gives "all_MiniLM_L6_v2", and "3d model" gives "model_3d_model".
+// What the model's C functions start with. Each run of punctuation and spaces becomes one
+// underscore, or nothing at either end, and bytes beyond ASCII become hexadecimal. "model_" goes
+// before a leading digit or "granary_". So "all-MiniLM-L6.v2" gives "all_MiniLM_L6_v2", and
+// "3d model" gives "model_3d_model".
 std::string CPrefix(std::string_view name);
 
 }  // namespace granary

@@ -10,3 +10,10 @@ cc_library(
         "@deps//:llvm",
     ],
 )
+
+# For programs that hold lld.
+cc_library(
+    name = "unused_back_ends",
+    srcs = ["unused_back_ends.cc"],
+    alwayslink = True,
+)

@@ -1,0 +1,14 @@
+// How the C interface spells an element type.
+#pragma once
+
+#include "ir/dtype.h"
+#include "runtime/c_interface.h"
+
+namespace granary {
+
+GranaryDataType ToDlpack(DType dtype);
+
+// The type must be one that ToDlpack gives.
+DType FromDlpack(GranaryDataType type);
+
+}  // namespace granary

@@ -1,0 +1,50 @@
+#include "compiler/link/header.h"
+
+#include "compiler/link/embedded.h"
+#include "compiler/link/model_name.h"
+
+namespace granary {
+namespace {
+
+// Leaves nothing that could end or continue a comment, or form a trigraph.
+std::string Quoted(std::string_view text) {
+  std::string quoted = "\"";
+  for (const char c : text) {
+    if (c >= ' ' && c <= '~' && !std::string_view("\"\\*?").contains(c)) {
+      quoted += c;
+    } else {
+      quoted += Format("\\{:03o}", static_cast<unsigned char>(c));
+    }
+  }
+  return quoted + '"';
+}
+
+std::string DescribePorts(std::string_view title, const std::vector<Plan::Port>& ports) {
+  std::string text = Format("//\n// {}:{}\n", title, ports.empty() ? " none" : "");
+  for (size_t index = 0; const Plan::Port& port : ports) {
+    text += Format("//   {}: {} {}[{}]\n", index++, Quoted(port.name), Name(port.dtype),
+                   Join(port.shape, ", "));
+  }
+  return text;
+}
+
+std::string InterfaceWithPrefix(std::string_view prefix) {
+  constexpr std::string_view kPlaceholder = "MODEL";
+  std::string text(CInterfaceText());
+  for (size_t at = 0; (at = text.find(kPlaceholder, at)) != std::string::npos;
+       at += prefix.size()) {
+    text.replace(at, kPlaceholder.size(), prefix);
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string MakeHeader(const LinkInput& input) {
+  return Format("// {}, compiled for {}. This file is generated.\n{}{}\n{}", Quoted(input.name),
+                input.target.name, DescribePorts("Inputs", input.plan.inputs),
+                DescribePorts("Outputs", input.plan.outputs),
+                InterfaceWithPrefix(CPrefix(input.name)));
+}
+
+}  // namespace granary

@@ -1,0 +1,98 @@
+// The C interface of a model that Granary compiled.
+#ifndef GRANARY_MODEL_H_
+#define GRANARY_MODEL_H_
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+// Every model's header has these types.
+#ifndef GRANARY_TYPES_V1
+#define GRANARY_TYPES_V1
+
+typedef enum GranaryStatus {
+  GRANARY_OK = 0,
+  GRANARY_BAD_ARGUMENT = 1,
+  GRANARY_BAD_WEIGHTS = 2,       // The file is unreadable, damaged, or meant for other code.
+  GRANARY_UNSUPPORTED_CPU = 3,   // It lacks instructions of the model's target.
+  GRANARY_OUT_OF_RESOURCES = 4,  // Memory or threads.
+  GRANARY_BAD_DATA = 5           // An index was out of range, or an integer was divided by zero.
+} GranaryStatus;
+
+// A function that fails describes why in one of these, unless it is given NULL.
+typedef struct GranaryError {
+  char message[512];
+} GranaryError;
+
+// DLPack's numbers for the device and for the kinds of element.
+enum { GRANARY_CPU = 1 };
+enum { GRANARY_INT = 0, GRANARY_UINT = 1, GRANARY_FLOAT = 2, GRANARY_BFLOAT = 4, GRANARY_BOOL = 6 };
+
+typedef struct GranaryDevice {
+  int32_t device_type;
+  int32_t device_id;
+} GranaryDevice;
+
+typedef struct GranaryDataType {
+  uint8_t code;
+  uint8_t bits;
+  uint16_t lanes;
+} GranaryDataType;
+
+// DLPack's DLTensor, field for field: cast a pointer to one into a pointer to the other.
+typedef struct GranaryTensor {
+  void* data;  // Plus byte_offset, it must be a multiple of the element's size.
+  GranaryDevice device;
+  int32_t ndim;
+  GranaryDataType dtype;
+  const int64_t* shape;
+  const int64_t* strides;  // NULL, or those of a compact row-major tensor.
+  uint64_t byte_offset;
+} GranaryTensor;
+
+// An input or output. Copy `tensor` and point its `data` at `bytes` bytes to make an argument.
+typedef struct GranaryPort {
+  const char* name;
+  GranaryTensor tensor;
+  size_t bytes;
+} GranaryPort;
+
+typedef struct GranaryModel GranaryModel;      // Weights. Any number of threads may share one.
+typedef struct GranaryContext GranaryContext;  // Working memory, for one run at a time.
+typedef struct GranaryPool GranaryPool;        // Threads. Contexts of any models may share one.
+
+#endif  // GRANARY_TYPES_V1
+
+// These return NULL past the last input or output.
+const GranaryPort* MODEL_input(size_t index);
+const GranaryPort* MODEL_output(size_t index);
+
+// Maps the weights file. While it is loaded it may be replaced by a rename, but not rewritten.
+GranaryStatus MODEL_load(const char* weights_path, GranaryModel** model, GranaryError* error);
+
+// `threads` counts the thread that calls run; it is at most 1024, and 0 means one for each CPU
+// that the process may use. This library must stay loaded until the pool is destroyed.
+GranaryStatus MODEL_create_pool(int threads, GranaryPool** pool, GranaryError* error);
+
+// The model and the pool must outlive the context. With a NULL pool, runs use the calling thread.
+GranaryStatus MODEL_create_context(const GranaryModel* model, GranaryPool* pool,
+                                   GranaryContext** context, GranaryError* error);
+
+// Checks the tensors and fills the outputs' data, which may overlap no other argument's. It
+// allocates nothing. After a failure the outputs mean nothing, and the context is still usable.
+GranaryStatus MODEL_run(GranaryContext* context, const GranaryTensor* inputs, size_t input_count,
+                        const GranaryTensor* outputs, size_t output_count, GranaryError* error);
+
+// These accept NULL, which is what a function that fails leaves in its handle.
+void MODEL_destroy_context(GranaryContext* context);
+void MODEL_destroy_pool(GranaryPool* pool);
+void MODEL_unload(GranaryModel* model);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif  // GRANARY_MODEL_H_

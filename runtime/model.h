@@ -1,0 +1,21 @@
+// A loaded model: its weights, and what the setup calls derived from them. It never changes after
+// loading, so any number of threads may read it.
+#pragma once
+
+#include "runtime/memory.h"
+#include "runtime/model_table.h"
+
+struct GranaryModel {
+  const granary::runtime::ModelTable* table;  // First in every version: it tells whose this is.
+  granary::runtime::Mapping memory;           // Holds this struct and `derived`.
+  granary::runtime::Mapping weights_file;
+  char* derived;
+};
+
+namespace granary::runtime {
+
+GranaryStatus LoadModel(const ModelTable& table, const char* weights_path, GranaryModel** result,
+                        GranaryError* error);
+void UnloadModel(GranaryModel* model);
+
+}  // namespace granary::runtime

@@ -1,0 +1,17 @@
+#include "runtime/report.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+namespace granary::runtime {
+
+GranaryStatus Report(GranaryError* error, GranaryStatus status, const char* format, ...) {
+  if (error == nullptr) return status;
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(error->message, sizeof(error->message), format, arguments);
+  va_end(arguments);
+  return status;
+}
+
+}  // namespace granary::runtime

@@ -1,0 +1,16 @@
+// How the runtime fails: a status for the program, and a message for its user.
+#pragma once
+
+#include "runtime/c_interface.h"
+
+namespace granary::runtime {
+
+// Writes as much of the message as fits into `error`, which may be null, and returns `status`.
+[[gnu::cold, gnu::format(printf, 3, 4)]] GranaryStatus Report(GranaryError* error,
+                                                              GranaryStatus status,
+                                                              const char* format, ...);
+
+}  // namespace granary::runtime
+
+#define GRANARY_RETURN_FAILURE(...) \
+  if (const GranaryStatus failure = (__VA_ARGS__); failure != GRANARY_OK) return failure
