@@ -1,0 +1,41 @@
+# Tensors in and out of compiled models, for the commands that run them and for tests.
+
+package(default_visibility = [
+    "//compiler:__subpackages__",
+    "//tests:__subpackages__",
+    "//tools:__subpackages__",
+])
+
+cc_library(
+    name = "compare",
+    srcs = ["compare.cc"],
+    hdrs = ["compare.h"],
+    deps = [
+        "//ir:dtype",
+        "//support",
+    ],
+)
+
+cc_library(
+    name = "loaded_model",
+    srcs = ["loaded_model.cc"],
+    hdrs = ["loaded_model.h"],
+    linkopts = ["-ldl"],
+    deps = [
+        "//compiler:plan",
+        "//compiler/link:link_io",
+        "//ir:dtype",
+        "//runtime:c_interface",
+        "//support",
+    ],
+)
+
+cc_library(
+    name = "npy",
+    srcs = ["npy.cc"],
+    hdrs = ["npy.h"],
+    deps = [
+        "//ir:dtype",
+        "//support",
+    ],
+)

@@ -1,0 +1,203 @@
+#include "tools/model_io/loaded_model.h"
+
+#include <dlfcn.h>
+#include <elf.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cstdlib>
+#include <cstring>
+
+#include "compiler/link/dlpack_type.h"
+#include "compiler/link/model_name.h"
+#include "runtime/c_interface.h"
+#include "support/file.h"
+
+namespace granary {
+namespace {
+
+template <typename Object>
+using Handle = std::unique_ptr<Object, void (*)(Object*)>;
+
+using PortFunction = decltype(MODEL_input);
+
+// For a library of another architecture, dlopen would say that the file does not exist.
+Status CheckArchitecture(const std::filesystem::path& path) {
+#ifdef __x86_64__
+  constexpr Elf64_Half kHostMachine = EM_X86_64;
+#else
+  constexpr Elf64_Half kHostMachine = EM_AARCH64;
+#endif
+  const SharedBytes file = GRANARY_TRY(MapFile(path));
+  Elf64_Ehdr header{};
+  file.view.copy(reinterpret_cast<char*>(&header), sizeof(header));
+  // The section headers come last. Loading a truncated library would raise a signal.
+  if (!file.view.starts_with(ELFMAG) || file.view.size() < sizeof(header) ||
+      file.view.size() < header.e_shoff + (header.e_shnum * sizeof(Elf64_Shdr))) {
+    return Fail("{} is not a whole shared library", path.string());
+  }
+  if (header.e_machine != kHostMachine) {
+    return Fail("{} was compiled for another architecture than this machine's", path.string());
+  }
+  return {};
+}
+
+struct SharedLibrary {
+  Handle<void> handle{nullptr, [](void* open) { dlclose(open); }};
+  std::string c_prefix;
+
+  template <typename Function>
+  Result<Function*> Find(std::string_view name) const {
+    void* address = dlsym(handle.get(), Format("{}_{}", c_prefix, name).c_str());
+    if (address == nullptr) return Fail("{}", std::string_view(dlerror()));
+    return reinterpret_cast<Function*>(address);
+  }
+};
+
+// Calls a function of the C interface that can fail.
+template <typename Function, typename... Arguments>
+Status Call(Function* function, Arguments... arguments) {
+  GranaryError error;
+  if (function(arguments..., &error) == GRANARY_OK) return {};
+  return Fail("{}", std::string_view(error.message));
+}
+
+template <typename Object, typename Creator, typename... Arguments>
+Result<Handle<Object>> Create(const SharedLibrary& library, std::string_view create_name,
+                              std::string_view destroy_name, Arguments... arguments) {
+  auto* create = GRANARY_TRY(library.Find<Creator>(create_name));
+  auto* destroy = GRANARY_TRY(library.Find<void(Object*)>(destroy_name));
+  Object* object = nullptr;
+  GRANARY_TRY(Call(create, arguments..., &object));
+  return Handle<Object>(object, destroy);
+}
+
+Plan::Port Describe(const GranaryPort& port) {
+  const GranaryTensor& tensor = port.tensor;
+  return {port.name, FromDlpack(tensor.dtype), {tensor.shape, tensor.shape + tensor.ndim}};
+}
+
+std::vector<Plan::Port> DescribeAll(PortFunction* port_at) {
+  std::vector<Plan::Port> ports;
+  while (const GranaryPort* port = port_at(ports.size())) ports.push_back(Describe(*port));
+  return ports;
+}
+
+// Tensors with memory of their own, which starts on a cache line.
+struct Tensors {
+  std::vector<GranaryTensor> views;
+  std::vector<SharedBytes> memory;
+
+  Status Add(GranaryTensor tensor, size_t bytes) {
+    constexpr size_t kLine = Plan::kAlignment;
+    tensor.data = std::aligned_alloc(kLine, ((bytes / kLine) + 1) * kLine);
+    if (tensor.data == nullptr) return Fail("cannot allocate {} bytes for a tensor", bytes);
+    memory.push_back(
+        {{static_cast<char*>(tensor.data), bytes}, std::shared_ptr<void>(tensor.data, std::free)});
+    views.push_back(tensor);
+    return {};
+  }
+};
+
+// The result points at the shapes in `inputs`.
+Result<Tensors> CopyInputs(const std::vector<TensorData>& inputs) {
+  Tensors tensors;
+  for (const TensorData& input : inputs) {
+    GRANARY_TRY(tensors.Add({.device = {.device_type = GRANARY_CPU},
+                             .ndim = static_cast<int32_t>(input.shape.size()),
+                             .dtype = ToDlpack(input.dtype),
+                             .shape = input.shape.data()},
+                            input.bytes.view.size()));
+    std::ranges::copy(input.bytes.view, static_cast<char*>(tensors.views.back().data));
+  }
+  return tensors;
+}
+
+Result<Tensors> AllocateOutputs(PortFunction* output_at) {
+  Tensors tensors;
+  while (const GranaryPort* port = output_at(tensors.views.size())) {
+    GRANARY_TRY(tensors.Add(port->tensor, port->bytes));
+  }
+  return tensors;
+}
+
+}  // namespace
+
+// Each member needs those before it to outlive it.
+struct LoadedModel::Library {
+  SharedLibrary code;
+  PortFunction* input_at = nullptr;
+  PortFunction* output_at = nullptr;
+  decltype(MODEL_run)* run = nullptr;
+  Handle<GranaryModel> model{nullptr, nullptr};
+  Handle<GranaryPool> pool{nullptr, nullptr};
+  Handle<GranaryContext> context{nullptr, nullptr};
+
+  Status Run(const Tensors& inputs, const Tensors& outputs) const {
+    return Call(run, context.get(), inputs.views.data(), inputs.views.size(), outputs.views.data(),
+                outputs.views.size());
+  }
+};
+
+Result<LoadedModel> LoadedModel::Load(const std::filesystem::path& folder, std::string_view name,
+                                      int threads) {
+  GRANARY_TRY(CheckModelName(name));
+  // Given a path without a slash, dlopen would search the system's folders.
+  const std::filesystem::path path = (folder.empty() ? "." : folder) / Format("lib{}.so", name);
+  const std::filesystem::path weights = folder / Format("{}.weights", name);
+  GRANARY_TRY(CheckArchitecture(path));
+
+  auto library = std::make_unique<Library>();
+  SharedLibrary& code = library->code;
+  code.c_prefix = CPrefix(name);
+  code.handle.reset(dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL));
+  if (!code.handle) return Fail("{}", std::string_view(dlerror()));
+
+  library->input_at = GRANARY_TRY(code.Find<PortFunction>("input"));
+  library->output_at = GRANARY_TRY(code.Find<PortFunction>("output"));
+  library->run = GRANARY_TRY(code.Find<decltype(MODEL_run)>("run"));
+  library->model = GRANARY_TRY(
+      Create<GranaryModel, decltype(MODEL_load)>(code, "load", "unload", weights.c_str()));
+  library->pool = GRANARY_TRY(Create<GranaryPool, decltype(MODEL_create_pool)>(
+      code, "create_pool", "destroy_pool", threads));
+  library->context = GRANARY_TRY(Create<GranaryContext, decltype(MODEL_create_context)>(
+      code, "create_context", "destroy_context", library->model.get(), library->pool.get()));
+  return LoadedModel(std::move(library));
+}
+
+LoadedModel::LoadedModel(std::unique_ptr<Library> library) : library_(std::move(library)) {}
+LoadedModel::LoadedModel(LoadedModel&&) noexcept = default;
+LoadedModel& LoadedModel::operator=(LoadedModel&&) noexcept = default;
+LoadedModel::~LoadedModel() = default;
+
+std::vector<Plan::Port> LoadedModel::Inputs() const { return DescribeAll(library_->input_at); }
+std::vector<Plan::Port> LoadedModel::Outputs() const { return DescribeAll(library_->output_at); }
+
+Result<std::vector<TensorData>> LoadedModel::Run(const std::vector<TensorData>& inputs) {
+  const Tensors arguments = GRANARY_TRY(CopyInputs(inputs));
+  const Tensors results = GRANARY_TRY(AllocateOutputs(library_->output_at));
+  GRANARY_TRY(library_->Run(arguments, results));
+
+  std::vector<TensorData> outputs;
+  for (Plan::Port& port : Outputs()) {
+    outputs.push_back({port.dtype, std::move(port.shape), results.memory[outputs.size()]});
+  }
+  return outputs;
+}
+
+Result<std::vector<double>> LoadedModel::Time(const std::vector<TensorData>& inputs, int repeats) {
+  using Clock = std::chrono::steady_clock;
+  const Tensors arguments = GRANARY_TRY(CopyInputs(inputs));
+  const Tensors results = GRANARY_TRY(AllocateOutputs(library_->output_at));
+  GRANARY_TRY(library_->Run(arguments, results));
+
+  std::vector<double> milliseconds;
+  for (int repeat = 0; repeat < repeats; ++repeat) {
+    const Clock::time_point start = Clock::now();
+    GRANARY_TRY(library_->Run(arguments, results));
+    milliseconds.push_back(std::chrono::duration<double, std::milli>(Clock::now() - start).count());
+  }
+  return milliseconds;
+}
+
+}  // namespace granary
