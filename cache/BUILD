@@ -14,3 +14,74 @@ cc_library(
         "//support:digest",
     ],
 )
+
+cc_library(
+    name = "database",
+    srcs = ["database.cc"],
+    hdrs = ["database.h"],
+    visibility = ["//visibility:private"],
+    deps = [
+        "//support",
+        "@deps//:rocksdb",
+    ],
+)
+
+cc_library(
+    name = "file_lock",
+    srcs = ["file_lock.cc"],
+    hdrs = ["file_lock.h"],
+    visibility = ["//visibility:private"],
+    deps = [
+        "//support",
+        "//support:descriptor",
+    ],
+)
+
+cc_library(
+    name = "local_store",
+    srcs = [
+        "local_store.cc",
+        "tables.cc",
+        "tables.h",
+        "use_log.cc",
+        "use_log.h",
+    ],
+    hdrs = [
+        "local_store.h",
+        "store_stats.h",
+    ],
+    deps = [
+        ":cache",
+        ":database",
+        ":file_lock",
+        "//support",
+        "//support:descriptor",
+        "//support:digest",
+    ],
+)
+
+cc_binary(
+    name = "test_writer",
+    testonly = True,
+    srcs = [
+        "test_writer.cc",
+        "testing.h",
+    ],
+    visibility = ["//visibility:private"],
+    deps = [":local_store"],
+)
+
+cc_test(
+    name = "cache_test",
+    srcs = [
+        "local_store_test.cc",
+        "testing.h",
+    ],
+    data = [":test_writer"],
+    deps = [
+        ":database",
+        ":file_lock",
+        ":local_store",
+        "//support:testing",
+    ],
+)

@@ -1,0 +1,58 @@
+// A RocksDB database, set up to be opened for one bulk operation and closed again, thousands of
+// times. The caller sees to it that a writer is alone: RocksDB cannot be read beside one.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "support/error.h"
+
+namespace rocksdb {
+class DB;
+class Status;
+class WriteBatch;
+}  // namespace rocksdb
+
+namespace granary {
+
+class Database {
+ public:
+  using Visitor = std::function<void(std::string_view key, std::string_view value)>;
+
+  Database();
+  ~Database();
+
+  // Changes no file. A database that does not exist reads as empty.
+  Status OpenToRead(const std::filesystem::path& folder);
+  // Creates the database if need be.
+  Status OpenToWrite(const std::filesystem::path& folder);
+
+  Result<std::optional<std::string>> Get(std::string_view key);
+  Status ForEach(std::string_view key_prefix, const Visitor& visit);
+
+  // These take effect at Commit, all together.
+  void Put(std::string_view key, std::string_view value);
+  void Delete(std::string_view key);
+  Status Commit();
+
+  // Makes the commits durable, and finishes the merging of files that they call for.
+  Status Save();
+  // Rewrites every file, which gives back the room of all that was deleted.
+  Status Compact();
+
+  // Whether some failure lay with the files' contents, not with the disk or the permissions.
+  bool IsDamaged() const { return is_damaged_; }
+
+ private:
+  Status Check(const rocksdb::Status& status);
+
+  std::unique_ptr<rocksdb::DB> db_;
+  std::unique_ptr<rocksdb::WriteBatch> batch_;
+  bool is_damaged_ = false;
+};
+
+}  // namespace granary

@@ -1,0 +1,168 @@
+#include "cache/tables.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <map>
+#include <set>
+#include <string>
+
+namespace granary {
+namespace {
+
+// A row's key is one of these letters and then, but for the tally, a digest.
+constexpr std::string_view kBlobs = "b";
+constexpr std::string_view kResults = "r";
+constexpr std::string_view kBlobSizes = "s";  // So that eviction need not read the blobs.
+constexpr std::string_view kTally = "t";
+
+struct ResultRow {
+  Digest blob;
+  double seconds = 0;
+  uint64_t last_use = 0;
+};
+
+struct Tally {
+  uint64_t uses = 0;   // The store's clock, which unlike a real one never runs backwards.
+  uint64_t bytes = 0;  // Exact after an eviction, and otherwise an upper bound.
+};
+
+// Rows are stored as they lie in memory.
+static_assert(std::endian::native == std::endian::little);
+static_assert(sizeof(ResultRow) == 48 && sizeof(Tally) == 16);
+
+template <typename Row>
+std::string_view Encode(const Row& row) {
+  return {reinterpret_cast<const char*>(&row), sizeof(row)};
+}
+
+// A row of the wrong size reads as zeros, which name no blob.
+template <typename Row>
+Row Decode(std::string_view bytes) {
+  Row row{};
+  if (bytes.size() == sizeof(row)) std::memcpy(static_cast<void*>(&row), bytes.data(), sizeof(row));
+  return row;
+}
+
+std::string RowKey(std::string_view table, const Digest& digest) {
+  return std::string(table).append(Encode(digest));
+}
+
+template <typename Row>
+Result<std::optional<Row>> ReadRow(Database& database, std::string_view key) {
+  return GRANARY_TRY(database.Get(key)).transform(Decode<Row>);
+}
+
+template <typename Row>
+Result<std::map<Digest, Row>> ReadTable(Database& database, std::string_view table) {
+  std::map<Digest, Row> rows;
+  GRANARY_TRY(database.ForEach(table, [&](std::string_view key, std::string_view value) {
+    rows.emplace_hint(rows.end(), Decode<Digest>(key.substr(table.size())), Decode<Row>(value));
+  }));
+  return rows;
+}
+
+Result<Tally> ReadTally(Database& database) {
+  return GRANARY_TRY(ReadRow<Tally>(database, kTally)).value_or(Tally{});
+}
+
+Status CommitWith(Database& database, const Tally& tally) {
+  database.Put(kTally, Encode(tally));
+  return database.Commit();
+}
+
+}  // namespace
+
+Result<std::optional<CachedResult>> ReadResult(Database& database, const Digest& key) {
+  const auto row = GRANARY_TRY(ReadRow<ResultRow>(database, RowKey(kResults, key)));
+  if (!row) return std::nullopt;
+  auto bytes = GRANARY_TRY(database.Get(RowKey(kBlobs, row->blob)));
+  if (!bytes || Sha256(*bytes) != row->blob) return std::nullopt;
+  return CachedResult{*std::move(bytes), row->seconds};
+}
+
+Status WriteResults(Database& database, std::span<const CacheEntry> entries, uint64_t max_bytes) {
+  Tally tally = GRANARY_TRY(ReadTally(database));
+  std::set<Digest> written;
+  for (const auto& [key, result] : entries) {
+    const ResultRow row{Sha256(result.bytes), result.seconds, ++tally.uses};
+    database.Put(RowKey(kResults, key), Encode(row));
+    tally.bytes += kBytesPerResult;
+    // A blob that the store already has is written again, in case that copy is damaged.
+    if (!written.insert(row.blob).second) continue;
+    const uint64_t size = result.bytes.size();
+    database.Put(RowKey(kBlobs, row.blob), result.bytes);
+    database.Put(RowKey(kBlobSizes, row.blob), Encode(size));
+    tally.bytes += size;
+  }
+  GRANARY_TRY(CommitWith(database, tally));
+  if (tally.bytes <= max_bytes) return {};
+  // Eviction reads every result's row, so it makes room for many more writes.
+  return Evict(database, max_bytes - max_bytes / 10);
+}
+
+Status MarkUsed(Database& database, std::span<const Digest> keys) {
+  Tally tally = GRANARY_TRY(ReadTally(database));
+  for (const Digest& key : keys) {
+    auto row = GRANARY_TRY(ReadRow<ResultRow>(database, RowKey(kResults, key)));
+    if (!row) continue;
+    row->last_use = ++tally.uses;
+    database.Put(RowKey(kResults, key), Encode(*row));
+  }
+  return CommitWith(database, tally);
+}
+
+Status DeleteResults(Database& database, std::span<const Digest> keys) {
+  for (const Digest& key : keys) database.Delete(RowKey(kResults, key));
+  return database.Commit();
+}
+
+Status Evict(Database& database, uint64_t max_bytes) {
+  const auto results = GRANARY_TRY(ReadTable<ResultRow>(database, kResults));
+  std::vector<std::pair<Digest, ResultRow>> newest_first(results.begin(), results.end());
+  std::ranges::sort(newest_first, std::greater(),
+                    [](const auto& result) { return result.second.last_use; });
+
+  auto unclaimed_blobs = GRANARY_TRY(ReadTable<uint64_t>(database, kBlobSizes));
+  Tally tally = GRANARY_TRY(ReadTally(database));
+  tally.bytes = 0;
+  for (const auto& [key, row] : newest_first) {
+    const auto blob = unclaimed_blobs.find(row.blob);
+    const uint64_t cost = kBytesPerResult + (blob == unclaimed_blobs.end() ? 0 : blob->second);
+    if (cost <= max_bytes - tally.bytes) {
+      tally.bytes += cost;
+      unclaimed_blobs.erase(row.blob);
+    } else {
+      database.Delete(RowKey(kResults, key));
+    }
+  }
+  for (const auto& [blob, size] : unclaimed_blobs) {
+    database.Delete(RowKey(kBlobs, blob));
+    database.Delete(RowKey(kBlobSizes, blob));
+  }
+  return CommitWith(database, tally);
+}
+
+Result<StoreStats> CountRows(Database& database) {
+  StoreStats stats;
+  GRANARY_TRY(database.ForEach(kResults, [&](std::string_view, std::string_view) {
+    ++stats.results;
+    stats.bytes += kBytesPerResult;
+  }));
+  GRANARY_TRY(database.ForEach(kBlobSizes, [&](std::string_view, std::string_view size) {
+    ++stats.blobs;
+    stats.bytes += Decode<uint64_t>(size);
+  }));
+  return stats;
+}
+
+Result<std::vector<Digest>> FindDamagedResults(Database& database) {
+  const auto results = GRANARY_TRY(ReadTable<ResultRow>(database, kResults));
+  std::vector<Digest> damaged;
+  for (const auto& [key, row] : results) {
+    if (!GRANARY_TRY(ReadResult(database, key))) damaged.push_back(key);
+  }
+  return damaged;
+}
+
+}  // namespace granary

@@ -1,0 +1,36 @@
+// The rows of the local store, which docs/store.md lays out: results by key, and the blobs that
+// they name by digest. Each function that changes rows commits them together.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "cache/cache.h"
+#include "cache/database.h"
+#include "cache/store_stats.h"
+
+namespace granary {
+
+// A result whose blob is absent, or does not match its digest, is a miss.
+Result<std::optional<CachedResult>> ReadResult(Database& database, const Digest& key);
+
+// Stores the entries as the most recently used. If the store may then be over `max_bytes`, evicts.
+Status WriteResults(Database& database, std::span<const CacheEntry> entries, uint64_t max_bytes);
+
+// Makes these the most recently used, the last one most of all. Passes over unknown keys.
+Status MarkUsed(Database& database, std::span<const Digest> keys);
+
+// Leaves their blobs for Evict.
+Status DeleteResults(Database& database, std::span<const Digest> keys);
+
+// Keeps the most recently used results that fit in `max_bytes`, and only the blobs that they name.
+Status Evict(Database& database, uint64_t max_bytes);
+
+Result<StoreStats> CountRows(Database& database);
+
+// The keys that have a row, but that ReadResult would miss.
+Result<std::vector<Digest>> FindDamagedResults(Database& database);
+
+}  // namespace granary
