@@ -46,3 +46,24 @@ cc_library(
         "//support",
     ],
 )
+
+cc_binary(
+    name = "test_task",
+    testonly = True,
+    srcs = ["test_task.cc"],
+    deps = [
+        ":task_main",
+        "//support",
+    ],
+)
+
+cc_test(
+    name = "executor_test",
+    size = "small",
+    srcs = ["process_pool_test.cc"],
+    data = [":test_task"],
+    deps = [
+        ":process_pool",
+        "//support:testing",
+    ],
+)

@@ -16,3 +16,16 @@ cc_library(
         "//support:digest",
     ],
 )
+
+cc_test(
+    name = "scheduler_test",
+    size = "small",
+    srcs = ["scheduler_test.cc"],
+    data = ["//executor:test_task"],
+    deps = [
+        ":scheduler",
+        "//cache:local_store",
+        "//executor:process_pool",
+        "//support:testing",
+    ],
+)

@@ -1,0 +1,175 @@
+#include "scheduler/scheduler.h"
+
+#include <random>
+#include <set>
+
+#include "cache/local_store.h"
+#include "executor/process_pool.h"
+#include "support/file.h"
+#include "support/testing.h"
+
+namespace granary {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::Pair;
+
+// A real pool that notes what it was asked to run.
+struct WatchedPool final : Executor {
+  void Run(std::span<const std::string_view> requests, const OnDone& on_done) override {
+    asked.insert(asked.end(), requests.begin(), requests.end());
+    pool.Run(requests, on_done);
+  }
+
+  ProcessPool pool{"executor/test_task", 2};
+  std::vector<std::string> asked;
+};
+
+// A real store that counts its lookups, and whose writes can be made to fail.
+struct WatchedStore final : Cache {
+  Result<std::vector<std::optional<CachedResult>>> LookUp(std::span<const Digest> keys) override {
+    ++lookups;
+    return store.LookUp(keys);
+  }
+  Status Write(std::span<const CacheEntry> entries) override {
+    return is_full ? Fail("the disk is full") : store.Write(entries);
+  }
+
+  std::filesystem::path folder = NewTestFolder();
+  LocalStore store{{.folder = folder}};
+  int lookups = 0;
+  bool is_full = false;
+};
+
+Job Whole(const std::string& request, double cost = 0) {
+  return {.request = request, .label = "job '" + request + "'", .cost = cost};
+}
+
+// Each letter is a stage, which appends it to the result of the stage before.
+Job Staged(const std::string& name, std::string_view letters) {
+  Job job = Whole(Format("fail {} must run in stages", name));
+  for (const char letter : letters) {
+    job.stages.emplace_back(
+        [letter](std::string_view previous) { return Format("echo {}{}", previous, letter); });
+  }
+  return job;
+}
+
+class Scheduling : public testing::Test {
+ protected:
+  // The results, with a star behind those that were compiled.
+  std::vector<std::string> Build(const std::vector<Job>& jobs) {
+    pool_.asked.clear();
+    store_.lookups = 0;
+    std::vector<std::string> results;
+    for (const Outcome& outcome : Ok(scheduler_.Run(jobs))) {
+      results.push_back(outcome.result + (outcome.source == Source::kCompiledLocally ? "*" : ""));
+    }
+    return results;
+  }
+
+  WatchedPool pool_;
+  WatchedStore store_;
+  std::vector<std::string> warnings_;
+  std::vector<std::pair<size_t, size_t>> progress_;
+  Scheduler scheduler_{
+      pool_,
+      &store_,
+      {.warn = [this](std::string_view message) { warnings_.emplace_back(message); },
+       .progress = [this](size_t done, size_t total) { progress_.emplace_back(done, total); }}};
+};
+
+TEST_F(Scheduling, NoJobsAskNothing) {
+  EXPECT_THAT(Build({}), IsEmpty());
+  EXPECT_EQ(store_.lookups, 0);
+}
+
+TEST_F(Scheduling, EqualJobsRunOnceAndTheCostliestFirst) {
+  EXPECT_THAT(Build({Whole("echo a", 1), Whole("echo b", 5), Whole("echo a", 1)}),
+              ElementsAre("a*", "b*", "a*"));
+  EXPECT_THAT(pool_.asked, ElementsAre("echo b", "echo a"));
+  EXPECT_THAT(progress_, ElementsAre(Pair(0, 2), Pair(1, 2), Pair(2, 2)));
+}
+
+TEST_F(Scheduling, AWarmBuildIsOneLookup) {
+  const std::vector<Job> jobs = {Whole("echo a"), Staged("one", "xyz")};
+  const double seconds = Ok(scheduler_.Run(jobs))[1].seconds;
+  EXPECT_THAT(Build(jobs), ElementsAre("a", "xyz"));
+  EXPECT_THAT(pool_.asked, IsEmpty());
+  EXPECT_EQ(store_.lookups, 1);
+  EXPECT_GT(seconds, 0);
+  EXPECT_EQ(Ok(scheduler_.Run(jobs))[1].seconds, seconds);
+}
+
+TEST_F(Scheduling, JobsShareStagesAndEachRoundIsOneLookup) {
+  EXPECT_THAT(Build({Staged("one", "ab"), Staged("two", "ac")}), ElementsAre("ab*", "ac*"));
+  EXPECT_THAT(pool_.asked, ElementsAre("echo a", "echo ab", "echo ac"));
+  EXPECT_EQ(store_.lookups, 3);
+
+  EXPECT_THAT(Build({Staged("three", "ad")}), ElementsAre("ad*"));
+  EXPECT_THAT(pool_.asked, ElementsAre("echo ad"));
+}
+
+TEST_F(Scheduling, AJobWhoseLastStageHitsIsNotCompiled) {
+  Build({Staged("one", "ab")});
+  Job job = Staged("two", "x");
+  job.stages.emplace_back([](std::string_view) { return "echo ab"; });
+  EXPECT_THAT(Build({job}), ElementsAre("ab"));
+  EXPECT_THAT(pool_.asked, ElementsAre("echo x"));
+}
+
+TEST_F(Scheduling, NoRequestEverRunsTwice) {
+  std::mt19937 random(1);
+  std::set<std::string> ran;
+  for (int build = 0; build < 15; ++build) {
+    std::vector<Job> jobs;
+    std::vector<std::string> expected;
+    for (int i = 0; i < 5; ++i) {
+      std::string letters(1 + random() % 4, 'a');
+      for (char& letter : letters) letter = "abc"[random() % 3];
+      jobs.push_back(Staged(Format("{}{}", letters, random() % 2), letters));
+      expected.push_back(letters + (ran.contains("echo " + letters) ? "" : "*"));
+    }
+    EXPECT_EQ(Build(jobs), expected);
+    for (const std::string& request : pool_.asked) EXPECT_TRUE(ran.insert(request).second);
+  }
+}
+
+TEST_F(Scheduling, ACrashNamesItsJobAndWhatFinishedIsKept) {
+  EXPECT_EQ(MessageOf(scheduler_.Run({Whole("exit"), Whole("echo a", 1)})),
+            "job 'exit': the task exited with status 3");
+  EXPECT_THAT(Build({Whole("echo a")}), ElementsAre("a"));
+}
+
+TEST_F(Scheduling, TheFirstFailureToStartIsReportedAndNoneIsCached) {
+  for (int build = 0; build < 2; ++build) {
+    EXPECT_EQ(MessageOf(scheduler_.Run({Whole("fail a"), Whole("fail b")})), "job 'fail a': a");
+  }
+  EXPECT_EQ(Ok(store_.store.Stats()).results, 0);
+}
+
+TEST_F(Scheduling, ACacheThatCannotBeReadWarnsOnce) {
+  Ok(WriteFile(store_.folder / "format", "unknown"));
+  for (int build = 0; build < 2; ++build) {
+    EXPECT_THAT(Build({Staged("one", "ab")}), ElementsAre("ab*"));
+  }
+  EXPECT_THAT(warnings_, ElementsAre(HasSubstr("continuing without the cache")));
+}
+
+TEST_F(Scheduling, ACacheThatCannotBeWrittenWarnsOnce) {
+  store_.is_full = true;
+  for (int build = 0; build < 2; ++build) EXPECT_THAT(Build({Whole("echo a")}), ElementsAre("a*"));
+  EXPECT_THAT(warnings_, ElementsAre("the disk is full; continuing without the cache"));
+}
+
+TEST_F(Scheduling, StagesAreSharedEvenWithoutACache) {
+  const auto outcomes =
+      Ok(Scheduler(pool_, nullptr).Run({Staged("one", "ab"), Staged("two", "ab")}));
+  EXPECT_EQ(outcomes.at(1).result, "ab");
+  EXPECT_THAT(pool_.asked, ElementsAre("echo a", "echo ab"));
+}
+
+}  // namespace
+}  // namespace granary
