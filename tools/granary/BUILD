@@ -1,0 +1,47 @@
+# The `granary` program. It finds its task program only as part of //tools:tree.
+
+cc_library(
+    name = "console",
+    srcs = ["console.cc"],
+    hdrs = ["console.h"],
+    deps = [
+        "//support",
+        "//support:descriptor",
+    ],
+)
+
+cc_library(
+    name = "task_runner",
+    srcs = ["task_runner.cc"],
+    hdrs = ["task_runner.h"],
+    deps = [
+        ":console",
+        "//cache:local_store",
+        "//executor:process_pool",
+        "//scheduler",
+        "//support",
+    ],
+)
+
+cc_library(
+    name = "cache_command",
+    srcs = ["cache_command.cc"],
+    hdrs = ["cache_command.h"],
+    deps = [
+        ":console",
+        "//cache:local_store",
+        "//support",
+    ],
+)
+
+cc_binary(
+    name = "granary",
+    srcs = ["main.cc"],
+    visibility = ["//tools:__pkg__"],
+    deps = [
+        ":cache_command",
+        ":console",
+        ":task_runner",
+        "//support",
+    ],
+)

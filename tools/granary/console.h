@@ -1,0 +1,43 @@
+// What `granary` says. Results go to standard output; progress, warnings and failures go to
+// standard error.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "support/error.h"
+
+namespace granary {
+
+// Writes `text` as it is. Fails if standard output cannot take it, as on a full disk.
+Status PrintResult(std::string_view text);
+
+// Each is one line on standard error, such as "granary: warning: MESSAGE".
+void PrintWarning(std::string_view message);
+void PrintError(std::string_view message);
+
+// Such as "512 B" or "1.5 MiB".
+std::string FormatBytes(uint64_t bytes);
+
+// One line that is drawn over and over, and leaves nothing behind.
+class ProgressBar {
+ public:
+  // Draws nothing unless `descriptor` is a terminal.
+  explicit ProgressBar(int descriptor);
+  ProgressBar(const ProgressBar&) = delete;
+  ProgressBar& operator=(const ProgressBar&) = delete;
+  ~ProgressBar() { Erase(); }
+
+  // Erases the bar once all is done.
+  void Show(size_t done, size_t total);
+  void Erase();
+
+ private:
+  int descriptor_;
+  bool is_terminal_;
+  bool is_shown_ = false;
+};
+
+}  // namespace granary
