@@ -51,7 +51,7 @@ struct Pool {
   // A worker may read these only while it holds unfinished steps, which keep the loop alive.
   Loop loop;
   int64_t first_iteration;
-  int64_t step_iterations;
+  uint64_t step_iterations;
 
   alignas(kPartAlignment) WaitWord unfinished_steps;
 };
@@ -74,12 +74,17 @@ bool TakeChunk(Range& share, bool from_front, Range* chunk) {
   return false;
 }
 
+// The last step may be short.
+int64_t IterationAt(const Pool& pool, uint32_t step) {
+  const uint64_t iteration = pool.first_iteration + (step * pool.step_iterations);
+  const uint64_t count = pool.loop.count;
+  return static_cast<int64_t>(iteration < count ? iteration : count);
+}
+
 void RunChunk(const Pool& pool, size_t thread, Range chunk) {
   const Loop& loop = pool.loop;
-  const int64_t end = pool.first_iteration + (chunk.end * pool.step_iterations);
   loop.body(loop.frame, loop.thread_scratch + (thread * loop.thread_scratch_stride),
-            pool.first_iteration + (chunk.begin * pool.step_iterations),
-            end < loop.count ? end : loop.count);
+            IterationAt(pool, chunk.begin), IterationAt(pool, chunk.end));
 }
 
 // Runs chunks until none is left to take.
@@ -144,14 +149,15 @@ void Run(GranaryPool* interface, const Loop& loop) {
   }
   // While another caller has the workers, this one goes on alone, and asks again after each chunk.
   const int64_t chunk = ((loop.count - 1) / static_cast<int64_t>(4 * interface->threads)) + 1;
-  for (int64_t next = 0; next < loop.count; next += chunk) {
+  for (int64_t next = 0; next < loop.count;) {
     if (!__atomic_exchange_n(&pool.is_taken, true, __ATOMIC_ACQUIRE)) {
       RunWithWorkers(pool, loop, next);
       __atomic_store_n(&pool.is_taken, false, __ATOMIC_RELEASE);
       return;
     }
-    loop.body(loop.frame, loop.thread_scratch, next,
-              chunk < loop.count - next ? next + chunk : loop.count);
+    const int64_t end = chunk < loop.count - next ? next + chunk : loop.count;
+    loop.body(loop.frame, loop.thread_scratch, next, end);
+    next = end;
   }
 }
 

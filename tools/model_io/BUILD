@@ -39,3 +39,15 @@ cc_library(
         "//support",
     ],
 )
+
+# //compiler/link:link_test covers loaded_model, which needs a linked model.
+cc_test(
+    name = "model_io_test",
+    size = "small",
+    srcs = glob(["*_test.cc"]),
+    deps = [
+        ":compare",
+        ":npy",
+        "//support:testing",
+    ],
+)
