@@ -7,6 +7,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -58,6 +59,10 @@ enum class ExprKind : uint8_t {
 
 std::string_view Name(ExprKind kind);
 std::optional<ExprKind> ExprKindNamed(std::string_view name);
+
+constexpr bool IsDivision(ExprKind kind) {
+  return kind >= ExprKind::kDiv && kind <= ExprKind::kFloorMod;
+}
 
 class Expr {
  public:
@@ -125,5 +130,10 @@ Expr Select(Expr condition, Expr if_true, Expr if_false);
 void Visit(const Expr& expr, const std::function<void(const Expr&)>& visit);
 // Rebuilds `expr` from the leaves up; `rewrite` sees each node with its operands rewritten.
 Expr Rewrite(const Expr& expr, const std::function<Expr(const Expr&)>& rewrite);
+
+using Bindings = std::map<std::string, Expr>;
+// Replaces variables, all at once.
+Expr Substitute(const Expr& expr, const Bindings& bindings);
+bool Mentions(const Expr& expr, std::string_view variable);
 
 }  // namespace granary

@@ -1,0 +1,19 @@
+cc_library(
+    name = "expr",
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["*_test.cc"],
+    ),
+    hdrs = glob(["*.h"]),
+    visibility = [
+        "//compiler:__subpackages__",
+        "//ir:__subpackages__",
+        "//tests:__subpackages__",
+        "//tools:__subpackages__",
+    ],
+    deps = [
+        "//ir:dtype",
+        "//ir/text",
+        "//support",
+    ],
+)

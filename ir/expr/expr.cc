@@ -1,0 +1,200 @@
+#include "ir/expr/expr.h"
+
+#include <algorithm>
+#include <array>
+#include <tuple>
+#include <utility>
+
+#include "ir/expr/arithmetic.h"
+#include "ir/text/names.h"
+#include "support/error.h"
+
+namespace granary {
+namespace {
+
+using enum ExprKind;
+
+constexpr bool IsAny(DType /*dtype*/) { return true; }
+constexpr bool IsBool(DType dtype) { return dtype == DType::kBool; }
+constexpr bool IsNumber(DType dtype) { return dtype != DType::kBool; }
+constexpr bool IsI64(DType dtype) { return dtype == DType::kI64; }
+
+struct Signature {
+  std::string_view name;
+  size_t arity = 0;  // Zero where Make does not apply.
+  bool (*accepts)(DType) = IsAny;
+};
+
+constexpr auto kSignatures = std::to_array<Signature>({
+    {"constant"},
+    {"variable"},
+    {"load"},
+    {"cast"},
+    {"neg", 1, IsNumber},
+    {"abs", 1, IsNumber},
+    {"not", 1, IsBool},
+    {"floor", 1, IsFloat},
+    {"ceil", 1, IsFloat},
+    {"round", 1, IsFloat},
+    {"sqrt", 1, IsFloat},
+    {"exp", 1, IsFloat},
+    {"log", 1, IsFloat},
+    {"sin", 1, IsFloat},
+    {"cos", 1, IsFloat},
+    {"tanh", 1, IsFloat},
+    {"erf", 1, IsFloat},
+    {"add", 2, IsNumber},
+    {"sub", 2, IsNumber},
+    {"mul", 2, IsNumber},
+    {"div", 2, IsNumber},
+    {"rem", 2, IsNumber},
+    {"floor_div", 2, IsInteger},
+    {"floor_mod", 2, IsInteger},
+    {"pow", 2, IsFloat},
+    {"min", 2},
+    {"max", 2},
+    {"and", 2, IsBool},
+    {"or", 2, IsBool},
+    {"equal", 2},
+    {"less", 2, IsNumber},
+    {"less_equal", 2, IsNumber},
+    {"checked_index", 2, IsI64},
+    {"select", 3},
+    {"mul_add", 3, IsFloat},
+});
+static_assert(kSignatures.size() == std::to_underlying(kMulAdd) + 1);
+
+bool IsIndexConstant(const Expr& expr, int64_t value) {
+  return IsI64(expr.dtype()) && expr.AsInteger() == value;
+}
+
+Expr Fold(ExprKind kind, const Expr& a, const Expr& b) {
+  if (IsI64(a.dtype()) && a.AsInteger() && b.AsInteger()) {
+    const Result<Scalar> value = Apply(kind, DType::kI64, std::array{a.value(), b.value()});
+    if (value) return value->integer;
+  }
+  return Expr::Make(kind, {a, b});
+}
+
+}  // namespace
+
+std::string_view Name(ExprKind kind) { return kSignatures[std::to_underlying(kind)].name; }
+
+std::optional<ExprKind> ExprKindNamed(std::string_view name) {
+  return FindByName<ExprKind>(kSignatures, name, &Signature::name);
+}
+
+bool CheckOperands(ExprKind kind, const std::vector<Expr>& operands) {
+  const Signature& signature = kSignatures[std::to_underlying(kind)];
+  if (operands.empty() || operands.size() != signature.arity) return false;
+  const DType dtype = operands.back().dtype();
+  for (size_t i = 0; i < operands.size(); ++i) {
+    if (operands[i].dtype() != (kind == kSelect && i == 0 ? DType::kBool : dtype)) return false;
+  }
+  return signature.accepts(dtype);
+}
+
+Expr::Expr(int64_t value) : Expr(Node{kConstant, DType::kI64, {value}}) {}
+
+Expr Expr::Constant(DType dtype, Scalar value) {
+  return Expr(Node{kConstant, dtype, Narrow(dtype, value)});
+}
+
+Expr Expr::Number(DType dtype, double value) {
+  return Constant(dtype, ConvertScalar(DType::kF64, dtype, Scalar::Real(value)));
+}
+
+Expr Expr::Variable(std::string name, DType dtype) {
+  return Expr(Node{kVariable, dtype, {}, std::move(name)});
+}
+
+Expr Expr::Load(std::string name, DType dtype, std::vector<Expr> indices) {
+  return Expr(Node{kLoad, dtype, {}, std::move(name), std::move(indices)});
+}
+
+Expr Expr::Cast(DType dtype, Expr value) {
+  return Expr(Node{kCast, dtype, {}, {}, {std::move(value)}});
+}
+
+Expr Expr::Make(ExprKind kind, std::vector<Expr> operands) {
+  GRANARY_CHECK(CheckOperands(kind, operands));
+  const bool compares = kind == kEqual || kind == kLess || kind == kLessEqual;
+  const DType dtype = compares ? DType::kBool : operands.back().dtype();
+  return Expr(Node{kind, dtype, {}, {}, std::move(operands)});
+}
+
+std::optional<int64_t> Expr::AsInteger() const {
+  if (kind() != kConstant || IsFloat(dtype())) return std::nullopt;
+  return value().integer;
+}
+
+Expr Expr::WithOperands(std::vector<Expr> operands) const {
+  if (std::ranges::equal(operands, node_->operands, {}, &Expr::node_, &Expr::node_)) return *this;
+  return Expr(Node{kind(), dtype(), value(), name(), std::move(operands)});
+}
+
+std::strong_ordering Expr::operator<=>(const Expr& other) const {
+  if (node_ == other.node_) return std::strong_ordering::equal;
+  const auto fields = [](const Node& node) {
+    return std::tie(node.kind, node.dtype, node.value.integer, node.name, node.operands);
+  };
+  return fields(*node_) <=> fields(*other.node_);
+}
+
+Expr operator+(const Expr& a, const Expr& b) {
+  if (IsIndexConstant(a, 0)) return b;
+  return IsIndexConstant(b, 0) ? a : Fold(kAdd, a, b);
+}
+
+Expr operator-(const Expr& a, const Expr& b) {
+  return IsIndexConstant(b, 0) ? a : Fold(kSub, a, b);
+}
+
+Expr operator*(const Expr& a, const Expr& b) {
+  if (IsIndexConstant(a, 1)) return b;
+  return IsIndexConstant(b, 1) ? a : Fold(kMul, a, b);
+}
+
+Expr FloorDiv(const Expr& a, const Expr& b) {
+  return IsIndexConstant(b, 1) ? a : Fold(kFloorDiv, a, b);
+}
+
+Expr FloorMod(const Expr& a, const Expr& b) { return Fold(kFloorMod, a, b); }
+Expr CeilDiv(const Expr& a, const Expr& b) { return FloorDiv(a + (b - 1), b); }
+Expr Min(const Expr& a, const Expr& b) { return Fold(kMin, a, b); }
+Expr Max(const Expr& a, const Expr& b) { return Fold(kMax, a, b); }
+
+Expr Equal(Expr a, Expr b) { return Expr::Make(kEqual, {std::move(a), std::move(b)}); }
+Expr Less(Expr a, Expr b) { return Expr::Make(kLess, {std::move(a), std::move(b)}); }
+Expr LessEqual(Expr a, Expr b) { return Expr::Make(kLessEqual, {std::move(a), std::move(b)}); }
+Expr And(Expr a, Expr b) { return Expr::Make(kAnd, {std::move(a), std::move(b)}); }
+
+Expr Select(Expr condition, Expr if_true, Expr if_false) {
+  return Expr::Make(kSelect, {std::move(condition), std::move(if_true), std::move(if_false)});
+}
+
+void Visit(const Expr& expr, const std::function<void(const Expr&)>& visit) {
+  for (const Expr& operand : expr.operands()) Visit(operand, visit);
+  visit(expr);
+}
+
+Expr Rewrite(const Expr& expr, const std::function<Expr(const Expr&)>& rewrite) {
+  std::vector<Expr> operands;
+  for (const Expr& operand : expr.operands()) operands.push_back(Rewrite(operand, rewrite));
+  return rewrite(expr.WithOperands(std::move(operands)));
+}
+
+Expr Substitute(const Expr& expr, const Bindings& bindings) {
+  return Rewrite(expr, [&](const Expr& part) {
+    const auto bound = part.kind() == kVariable ? bindings.find(part.name()) : bindings.end();
+    return bound == bindings.end() ? part : bound->second;
+  });
+}
+
+bool Mentions(const Expr& expr, std::string_view variable) {
+  if (expr.kind() == kVariable) return expr.name() == variable;
+  return std::ranges::any_of(expr.operands(),
+                             [&](const Expr& operand) { return Mentions(operand, variable); });
+}
+
+}  // namespace granary

@@ -1,0 +1,247 @@
+#include "ir/expr/simplify.h"
+
+#include <algorithm>
+#include <functional>
+#include <numeric>
+#include <set>
+#include <utility>
+
+#include "ir/expr/arithmetic.h"
+#include "ir/expr/polynomial.h"
+
+namespace granary {
+namespace {
+
+using enum ExprKind;
+
+// dividend = quotient * divisor + remainder
+struct Division {
+  Polynomial quotient;
+  Polynomial remainder;
+};
+
+// Moves into the quotient whatever is plainly a multiple of the divisor.
+Division TakeMultiples(const Polynomial& dividend, int64_t divisor) {
+  Division parts;
+  for (const auto& [product, coefficient] : dividend.terms) {
+    const bool splits = product.empty() || coefficient % divisor == 0;
+    const int64_t multiple = splits ? FloorQuotient(coefficient, divisor) : 0;
+    parts.quotient.Add(product, multiple);
+    parts.remainder.Add(product, coefficient - (multiple * divisor));
+  }
+  return parts;
+}
+
+// The quotient, where the divisor is one term that divides every term of the dividend.
+std::optional<Polynomial> DivideExactly(const Polynomial& dividend, const Polynomial& divisor) {
+  if (divisor.terms.size() != 1 || divisor.terms.begin()->second <= 0) return std::nullopt;
+  const auto& [factors, scale] = *divisor.terms.begin();
+  Polynomial quotient;
+  for (const auto& [product, coefficient] : dividend.terms) {
+    if (coefficient % scale != 0 || !std::ranges::includes(product, factors)) return std::nullopt;
+    Polynomial::Product rest;
+    std::ranges::set_difference(product, factors, std::back_inserter(rest));
+    quotient.Add(rest, coefficient / scale);
+  }
+  return quotient;
+}
+
+Division Opaque(const Expr& dividend, const Expr& divisor) {
+  return {Polynomial::Atom(Expr::Make(kFloorDiv, {dividend, divisor})),
+          Polynomial::Atom(Expr::Make(kFloorMod, {dividend, divisor}))};
+}
+
+int CountDivisions(const Polynomial& polynomial) {
+  int count = 0;
+  for (const auto& [product, coefficient] : polynomial.terms) {
+    for (const Expr& atom : product) {
+      Visit(atom, [&](const Expr& part) { count += IsDivision(part.kind()) ? 1 : 0; });
+    }
+  }
+  return count;
+}
+
+// The divisor of an atom `kind`(x, positive constant), or else 0.
+int64_t ConstantDivisor(const Expr& atom, ExprKind kind) {
+  return atom.kind() == kind ? std::max<int64_t>(atom.operand(1).AsInteger().value_or(0), 0) : 0;
+}
+
+class Simplifier {
+ public:
+  explicit Simplifier(const Ranges& ranges) : ranges_(ranges) {}
+
+  Expr Run(const Expr& expr) {
+    if (expr.kind() == kConstant) return expr;
+    if (ranges_.Of(expr)) return Normalize(expr).ToExpr();
+    return Decide(RunOnOperands(expr));
+  }
+
+ private:
+  Expr RunOnOperands(const Expr& expr) {
+    std::vector<Expr> operands;
+    for (const Expr& operand : expr.operands()) operands.push_back(Run(operand));
+    return expr.WithOperands(std::move(operands));
+  }
+
+  Expr Decide(const Expr& expr) {
+    const auto truth = [](bool value) { return Expr::Constant(DType::kBool, {value}); };
+    switch (expr.kind()) {
+      case kSelect: {
+        const std::optional<int64_t> condition = expr.operand(0).AsInteger();
+        return condition ? expr.operand(*condition != 0 ? 1 : 2) : expr;
+      }
+      case kAnd:
+        if (expr.operand(0) == truth(true)) return expr.operand(1);
+        return expr.operand(1) == truth(true) ? expr.operand(0) : expr;
+      case kEqual:
+      case kLess:
+      case kLessEqual: {
+        const Expr difference =
+            Expr::Make(kSub, {AsIndex(expr.operand(1)), AsIndex(expr.operand(0))});
+        if (!ranges_.Of(difference)) return expr;
+        const Interval gap = RangeOf(Normalize(difference));
+        const Interval holds{expr.kind() == kLess ? 1 : 0,
+                             expr.kind() == kEqual ? 0 : Interval::kUnbounded};
+        if (gap.min >= holds.min && gap.max <= holds.max) return truth(true);
+        return gap.max < holds.min || gap.min > holds.max ? truth(false) : expr;
+      }
+      default:
+        return expr;
+    }
+  }
+
+  // Of another type, an operand becomes data.
+  static Expr AsIndex(const Expr& operand) {
+    return operand.dtype() == DType::kI64 ? operand : Expr::Cast(DType::kI64, operand);
+  }
+
+  Interval RangeOf(const Polynomial& polynomial) const {
+    Interval sum{0, 0};
+    for (const auto& [product, coefficient] : polynomial.terms) {
+      Interval term{coefficient, coefficient};
+      for (const Expr& atom : product) term = term * ranges_.Of(atom).value_or(Interval{});
+      sum = sum + term;
+    }
+    return sum;
+  }
+
+  Polynomial Normalize(const Expr& index) { return Recombine(Expand(index)); }
+
+  Polynomial Expand(const Expr& index) {
+    switch (index.kind()) {
+      case kConstant:
+        return Polynomial::Constant(index.value().integer);
+      case kVariable: {
+        const Interval range = ranges_.Of(index).value_or(Interval{});
+        return range.min == range.max ? Polynomial::Constant(range.min) : Polynomial::Atom(index);
+      }
+      case kAdd:
+        return Expand(index.operand(0)) + Expand(index.operand(1));
+      case kSub:
+        return Expand(index.operand(0)) - Expand(index.operand(1));
+      case kMul:
+        return Expand(index.operand(0)) * Expand(index.operand(1));
+      case kFloorDiv:
+        return Divide(Normalize(index.operand(0)), Normalize(index.operand(1))).quotient;
+      case kFloorMod:
+        return Divide(Normalize(index.operand(0)), Normalize(index.operand(1))).remainder;
+      case kMin:
+      case kMax:
+        return Extreme(index.kind(), Normalize(index.operand(0)), Normalize(index.operand(1)));
+      default:
+        return Polynomial::Atom(RunOnOperands(index));
+    }
+  }
+
+  Polynomial Extreme(ExprKind kind, const Polynomial& a, const Polynomial& b) const {
+    const Interval gap = RangeOf(b - a);
+    if (gap.min >= 0) return kind == kMin ? a : b;
+    if (gap.max <= 0) return kind == kMin ? b : a;
+    std::vector<Expr> operands{a.ToExpr(), b.ToExpr()};
+    std::ranges::sort(operands, std::greater());
+    return Polynomial::Atom(Expr::Make(kind, std::move(operands)));
+  }
+
+  Division Divide(const Polynomial& dividend, const Polynomial& divisor) {
+    if (const int64_t constant = divisor.AsConstant().value_or(0); constant > 0) {
+      return Divide(dividend, constant);
+    }
+    if (auto quotient = DivideExactly(dividend, divisor)) return {*std::move(quotient), {}};
+    return Opaque(dividend.ToExpr(), divisor.ToExpr());
+  }
+
+  Division Divide(const Polynomial& dividend, int64_t divisor) {
+    const Division plain = TakeMultiples(dividend, divisor);
+    const Division rest = DivideRest(plain.remainder, divisor);
+    return {plain.quotient + rest.quotient, rest.remainder};
+  }
+
+  Division DivideRest(const Polynomial& dividend, int64_t divisor) {
+    const Interval range = RangeOf(dividend);
+    const int64_t least = FloorQuotient(range.min, divisor);
+    if (range.IsBounded() && least == FloorQuotient(range.max, divisor)) {
+      return {Polynomial::Constant(least), dividend - Polynomial::Constant(least * divisor)};
+    }
+
+    // With 0 <= r < f, dividing (x * f + r) by (d * f) is dividing x by d, and r stays behind.
+    std::set<int64_t, std::greater<>> factors;
+    for (const auto& [product, coefficient] : dividend.terms) {
+      if (!product.empty()) factors.insert(std::gcd(coefficient, divisor));
+    }
+    factors.erase(1);
+    for (const int64_t factor : factors) {
+      const Division low = TakeMultiples(dividend, factor);
+      const Interval low_range = RangeOf(low.remainder);
+      if (low_range.min < 0 || low_range.max >= factor) continue;
+      const Division high = Divide(low.quotient, divisor / factor);
+      return {high.quotient, high.remainder * factor + low.remainder};
+    }
+
+    Division result = Opaque(dividend.ToExpr(), divisor);
+    if (const std::optional<Expr> atom = dividend.AsAtom()) {
+      const int64_t earlier = ConstantDivisor(*atom, kFloorDiv);
+      if (earlier != 0 && earlier < Interval::kUnbounded / divisor) {
+        result.quotient = Divide(Expand(atom->operand(0)), earlier * divisor).quotient;
+      }
+      const int64_t modulus = ConstantDivisor(*atom, kFloorMod);
+      if (modulus != 0 && modulus % divisor == 0) {
+        result.remainder = Divide(Expand(atom->operand(0)), divisor).remainder;
+      }
+    }
+    return result;
+  }
+
+  // Writes x % d as x - (x / d) * d wherever that cancels a division.
+  Polynomial Recombine(const Polynomial& sum) {
+    if (sum.terms.size() < 2) return sum;
+    for (const auto& [product, coefficient] : sum.terms) {
+      const int64_t divisor = product.size() == 1 ? ConstantDivisor(product[0], kFloorMod) : 0;
+      if (divisor == 0) continue;
+      const Polynomial dividend = Expand(product[0].operand(0));
+      const Polynomial rest = dividend - Divide(dividend, divisor).quotient * divisor;
+      const Polynomial rewritten = sum + (rest - Polynomial::Atom(product[0])) * coefficient;
+      if (CountDivisions(rewritten) < CountDivisions(sum)) return Recombine(rewritten);
+    }
+    return sum;
+  }
+
+  const Ranges& ranges_;
+};
+
+}  // namespace
+
+Expr Simplify(const Expr& expr, const Ranges& ranges) { return Simplifier(ranges).Run(expr); }
+
+std::optional<int64_t> Stride(const Expr& index, const std::string& variable) {
+  if (!Mentions(index, variable)) return 0;
+  if (index.kind() == kVariable) return 1;
+  if (index.kind() != kAdd && index.kind() != kSub && index.kind() != kMul) return std::nullopt;
+  const std::optional<int64_t> left = Stride(index.operand(0), variable);
+  const std::optional<int64_t> right =
+      index.kind() == kMul ? index.operand(1).AsInteger() : Stride(index.operand(1), variable);
+  if (!left || !right) return std::nullopt;
+  if (index.kind() == kMul) return *left * *right;
+  return index.kind() == kAdd ? *left + *right : *left - *right;
+}
+
+}  // namespace granary

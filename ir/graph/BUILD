@@ -1,0 +1,21 @@
+cc_library(
+    name = "graph",
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["*_test.cc"],
+    ),
+    hdrs = glob(["*.h"]),
+    visibility = [
+        "//compiler:__subpackages__",
+        "//ir:__subpackages__",
+        "//tests:__subpackages__",
+        "//tools:__subpackages__",
+    ],
+    deps = [
+        "//ir:dtype",
+        "//ir/expr",
+        "//ir/text",
+        "//support",
+        "@deps//:xxhash",
+    ],
+)

@@ -1,0 +1,161 @@
+#include <map>
+#include <utility>
+
+#include "ir/expr/text.h"
+#include "ir/graph/text.h"
+
+namespace granary {
+namespace {
+
+// A weight is parsed as zeros, which take memory that the text does not.
+constexpr int64_t kMaxWeightBytes = int64_t{1} << 30;
+
+Result<StructInfo> ReadInfo(Reader& reader, int depth = 0) {
+  if (depth > Reader::kMaxDepth) return reader.Refuse("the type is nested too deeply");
+  StructInfo info;
+  const bool is_function = reader.Accept("func");
+  if (reader.Peek() == "(") {
+    info.kind = is_function ? StructInfo::Kind::kFunction : StructInfo::Kind::kTuple;
+    info.fields = GRANARY_TRY(reader.List("(", ")", [&] { return ReadInfo(reader, depth + 1); }));
+    if (is_function) info.fields.push_back(GRANARY_TRY(ReadInfo(reader, depth + 1)));
+    return info;
+  }
+  if (is_function) return reader.Expected("'('");
+  if (reader.Accept("shape")) {
+    info.kind = StructInfo::Kind::kShape;
+  } else {
+    info.dtype = GRANARY_TRY(ReadDType(reader));
+  }
+  info.shape = GRANARY_TRY(ReadIntegers(reader));
+  return info;
+}
+
+Result<TensorData> ReadData(Reader& reader, Op op) {
+  const DType dtype = GRANARY_TRY(ReadDType(reader));
+  std::vector<int64_t> shape = GRANARY_TRY(reader.List("[", "]", [&] { return reader.Integer(); }));
+  std::string bytes;
+  if (op == Op::kConstant) {
+    const std::vector<Scalar> elements =
+        GRANARY_TRY(reader.List("[", "]", [&] { return ReadNumber(reader, dtype); }));
+    bytes.resize(elements.size() * ByteSize(dtype));
+    for (int64_t i = 0; i < std::ssize(elements); ++i)
+      WriteScalar(dtype, bytes.data(), i, elements[i]);
+  } else {
+    const int64_t count = ElementCount(ToShape(shape)).value().integer;
+    if (count < 0 || count > kMaxWeightBytes / ByteSize(dtype))
+      return reader.Refuse("the weight is too large");
+    bytes.resize(count * ByteSize(dtype));
+  }
+  return TensorData{dtype, std::move(shape), SharedBytes::Own(std::move(bytes))};
+}
+
+template <typename T>
+Result<T> ReadValue(Reader& reader) {
+  if constexpr (std::is_same_v<T, std::optional<DType>>) {
+    return ReadDType(reader);
+  } else if constexpr (std::is_same_v<T, std::vector<Expr>>) {
+    return ReadIntegers(reader);
+  } else if constexpr (std::is_same_v<T, std::vector<int64_t>>) {
+    return reader.List("[", "]", [&] { return reader.Integer(); });
+  } else if constexpr (std::is_same_v<T, double>) {
+    return ReadNumber(reader, DType::kF64).transform(&Scalar::real);
+  } else if constexpr (std::is_same_v<T, bool>) {
+    return GRANARY_TRY(ReadNumber(reader, DType::kBool)).integer != 0;
+  } else {
+    return reader.Integer();
+  }
+}
+
+// Returns the attribute's name.
+Result<std::string> ReadAttribute(Reader& reader, Attributes& attributes) {
+  const std::string name = GRANARY_TRY(reader.Word());
+  GRANARY_TRY(reader.Expect("="));
+  Status status = reader.Refuse(Format("there is no attribute '{}'", name));
+  Attributes::ForEachField([&]<typename T>(std::string_view field_name, T Attributes::* field) {
+    if (field_name != name) return;
+    status = ReadValue<T>(reader).transform([&](T value) { attributes.*field = std::move(value); });
+  });
+  GRANARY_TRY(status);
+  return name;
+}
+
+class FunctionParser {
+ public:
+  FunctionParser(Reader& reader, std::span<const Function> callees)
+      : reader_(reader), callees_(callees) {}
+
+  Result<Function> Run() {
+    GRANARY_TRY(reader_.Expect("func"));
+    GRANARY_TRY(reader_.Expect("{"));
+    while (!reader_.Accept("return")) GRANARY_TRY(ReadNode());
+    if (reader_.Peek() != "}") function_.results = GRANARY_TRY(ReadIds());
+    GRANARY_TRY(reader_.Expect("}"));
+    return std::move(function_);
+  }
+
+ private:
+  Result<std::vector<NodeId>> ReadIds() {
+    std::vector<NodeId> ids;
+    do {
+      const auto known = ids_.find(reader_.Peek());
+      if (known == ids_.end()) return reader_.Expected("an earlier value");
+      ids.push_back(known->second);
+      reader_.Take();
+    } while (reader_.Accept(","));
+    return ids;
+  }
+
+  Status ReadNode() {
+    const std::string_view name = reader_.Peek();
+    if (!name.starts_with('%') || ids_.contains(name))
+      return reader_.Expected("a new value or 'return'");
+    const Reader start = reader_;
+    reader_.Take();
+    GRANARY_TRY(reader_.Expect("="));
+
+    Node node{.op = GRANARY_TRY(reader_.Keyword("an operator", OpNamed))};
+    if (node.op == Op::kConstant || node.op == Op::kWeight) {
+      node.data = GRANARY_TRY(ReadData(reader_, node.op));
+    } else if (ClassOf(node.op) != OpClass::kSource && reader_.Peek().starts_with('%')) {
+      node.inputs = GRANARY_TRY(ReadIds());
+    }
+    if (reader_.Peek() == "{") {
+      GRANARY_TRY(reader_.List("{", "}", [&] { return ReadAttribute(reader_, node.attributes); }));
+    }
+    if (reader_.Peek().starts_with('"')) node.origin = GRANARY_TRY(reader_.Quoted());
+
+    const Result<NodeId> id = function_.Add(std::move(node), callees_);
+    if (!id) return start.Refuse(id.error().message);
+    if (reader_.Accept(":") && GRANARY_TRY(ReadInfo(reader_)) != function_[*id].info) {
+      return start.Refuse(Format("{} is {}", name, Print(function_[*id].info)));
+    }
+    ids_[name] = *id;
+    return {};
+  }
+
+  Reader& reader_;
+  std::span<const Function> callees_;
+  Function function_;
+  std::map<std::string_view, NodeId> ids_;
+};
+
+}  // namespace
+
+Result<Function> ParseFunction(std::string_view text) {
+  Reader reader(text);
+  Function function = GRANARY_TRY(FunctionParser(reader, {}).Run());
+  GRANARY_TRY(reader.ExpectEnd());
+  return function;
+}
+
+Result<Module> ParseModule(std::string_view text) {
+  Reader reader(text);
+  Module module;
+  while (true) {
+    module.main = GRANARY_TRY(FunctionParser(reader, module.functions).Run());
+    if (reader.Peek().empty()) return module;
+    module.functions.push_back(std::move(module.main));
+  }
+}
+
+}  // namespace granary
