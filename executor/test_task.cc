@@ -15,7 +15,7 @@ namespace {
 
 Result<std::string> RunTask(std::string_view request) {
   const std::string_view verb = request.substr(0, request.find(' '));
-  const std::string text(request.substr(std::min(request.size(), verb.size() + 1)));
+  std::string text(request.substr(std::min(request.size(), verb.size() + 1)));
   if (verb == "echo") return text;
   if (verb == "pid") return std::to_string(getpid());
   if (verb == "environment") return environ[0] != nullptr ? environ[0] : "";

@@ -45,3 +45,19 @@ cc_binary(
         "//support",
     ],
 )
+
+cc_test(
+    name = "granary_test",
+    size = "small",
+    srcs = ["granary_test.cc"],
+    data = [
+        ":granary",
+        "//executor:test_task",
+    ],
+    deps = [
+        ":console",
+        ":task_runner",
+        "//support:descriptor",
+        "//support:testing",
+    ],
+)

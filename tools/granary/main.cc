@@ -90,9 +90,9 @@ Actions AddCommands(CLI::App& app) {
 }
 
 // The innermost subcommand that the command line named.
-const CLI::App& Chosen(const CLI::App& app) {
-  const std::vector<CLI::App*> named = app.get_subcommands();
-  return named.empty() ? app : Chosen(*named.front());
+const CLI::App* Chosen(const CLI::App* app) {
+  const std::vector<CLI::App*> named = app->get_subcommands();
+  return named.empty() ? app : Chosen(named.front());
 }
 
 int Main(int argc, char** argv) {
@@ -111,7 +111,7 @@ int Main(int argc, char** argv) {
     PrintError(Format("{} (see --help)", problem));
     return kWrongCall;
   }
-  const Status status = actions.at(&Chosen(app))();
+  const Status status = actions.at(Chosen(&app))();
   if (!status) PrintError(status.error().message);
   return status ? EXIT_SUCCESS : kFailedJob;
 }

@@ -1,0 +1,64 @@
+"""Runs clang-tidy as one action for each C++ source, so that Bazel caches what has not changed.
+
+Headers are checked through the sources that include them.
+"""
+
+load("@deps//:prefix.bzl", "PREFIX")
+
+_TRIPLE = "x86_64-conda-linux-gnu"
+
+# Shows Clang the headers that the pinned GCC sees. Compiler warnings are GCC's job.
+_FLAGS = [
+    "--target=" + _TRIPLE,
+    "--sysroot=%s/%s/sysroot" % (PREFIX, _TRIPLE),
+    "--gcc-toolchain=" + PREFIX,
+    "-isystem%s/include" % PREFIX,
+    "-std=c++23",
+    "-DNDEBUG",
+    "-w",
+]
+
+def _preprocessor_flags(ctx, context):
+    flags = ctx.actions.args()
+    flags.add_all(context.defines, format_each = "-D%s")
+    flags.add_all(context.local_defines, format_each = "-D%s")
+    flags.add_all(context.quote_includes, format_each = "-iquote%s")
+    flags.add_all(context.includes, format_each = "-I%s")
+    flags.add_all(context.system_includes, format_each = "-isystem%s")
+    for copt in ctx.rule.attr.copts:
+        if copt.startswith(("-D", "-I", "--embed-dir")):
+            flags.add_all(ctx.tokenize(ctx.expand_make_variables("copts", copt, {})))
+    return flags
+
+def _clang_tidy_impl(target, ctx):
+    if ctx.rule.kind not in ["cc_binary", "cc_library", "cc_test"]:
+        return []
+    context = target[CcInfo].compilation_context
+    flags = _preprocessor_flags(ctx, context)
+    stamps = []
+    for source in ctx.rule.files.srcs:
+        if source.extension != "cc" or not source.is_source:
+            continue
+        stamp = ctx.actions.declare_file("%s.tidy/%s.ok" % (ctx.label.name, source.short_path))
+        ctx.actions.run_shell(
+            inputs = depset([source, ctx.file._config], transitive = [context.headers]),
+            outputs = [stamp],
+            command = '"${@:2}" >"$1" 2>&1 || { cat "$1"; exit 1; }',
+            arguments = [
+                stamp.path,
+                PREFIX + "/bin/clang-tidy",
+                "--quiet",
+                "--config-file=" + ctx.file._config.path,
+                source.path,
+                "--",
+            ] + _FLAGS + [flags],
+            mnemonic = "ClangTidy",
+            progress_message = "Linting %s" % source.short_path,
+        )
+        stamps.append(stamp)
+    return [OutputGroupInfo(clang_tidy = stamps)]
+
+clang_tidy = aspect(
+    implementation = _clang_tidy_impl,
+    attrs = {"_config": attr.label(default = "//:.clang-tidy", allow_single_file = True)},
+)
