@@ -1,0 +1,73 @@
+#include "compiler/ops/builder.h"
+#include "ir/graph/infer.h"
+
+namespace granary {
+namespace {
+
+Tensor MatMul(ProgramBuilder& builder, Tensor left, Tensor right) {
+  Shape rows = builder.ShapeOf(left);
+  Shape columns = builder.ShapeOf(right);
+  const Expr depth = std::exchange(rows.back(), 1);
+  columns[columns.size() - 2] = 1;
+  return builder.Reduce("matmul", Must(BroadcastShapes(rows, columns)), ExprKind::kAdd, {depth},
+                        [&](const Indices& at, const Indices& over) {
+                          Indices in_left = at;
+                          Indices in_right = at;
+                          in_left.back() = in_right[at.size() - 2] = over[0];
+                          return builder.ReadBroadcast(left, in_left) *
+                                 builder.ReadBroadcast(right, in_right);
+                        });
+}
+
+Tensor Conv(ProgramBuilder& builder, const Node& conv, Tensor input, Tensor filter) {
+  const Attributes& slide = conv.attributes;
+  const Tensor padded = PadSpatialAxes(builder, input, slide, Expr::Number(conv.info.dtype, 0));
+  Shape domain = builder.ShapeOf(filter);
+  const Expr outputs_per_group = FloorDiv(domain.back(), slide.groups);
+  domain.pop_back();
+  return builder.Reduce("conv", conv.info.shape, ExprKind::kAdd, domain,
+                        [&](const Indices& at, const Indices& over) {
+                          Indices in_input = InWindow(slide, at, over);
+                          const Expr group = FloorDiv(at.back(), outputs_per_group);
+                          in_input.back() = group * domain.back() + over.back();
+                          Indices in_filter = over;
+                          in_filter.push_back(at.back());
+                          return builder.Read(padded, in_input) * builder.Read(filter, in_filter);
+                        });
+}
+
+Tensor Attention(ProgramBuilder& builder, std::span<const Tensor> inputs, bool zeroes_nan) {
+  Tensor scores = MatMul(builder, inputs[0], inputs[1]);
+  const Shape shape = builder.ShapeOf(scores);
+  if (inputs.size() == 4) {
+    scores = builder.Compute("biased", shape, [&](const Indices& at) {
+      return builder.Read(scores, at) + builder.ReadBroadcast(inputs[3], at);
+    });
+  }
+  Tensor probabilities = Softmax(builder, scores, std::ssize(shape) - 1);
+  if (zeroes_nan) {
+    probabilities = builder.Compute("defined", shape, [&](const Indices& at) {
+      const Expr value = builder.Read(probabilities, at);
+      return Select(Equal(value, value), value, Expr::Number(value.dtype(), 0));
+    });
+  }
+  return MatMul(builder, probabilities, inputs[2]);
+}
+
+}  // namespace
+
+Tensor DefineContraction(ProgramBuilder& builder, const Node& node,
+                         std::span<const Tensor> inputs) {
+  switch (node.op) {
+    case Op::kMatMul:
+      return MatMul(builder, inputs[0], inputs[1]);
+    case Op::kConv:
+      return Conv(builder, node, inputs[0], inputs[1]);
+    case Op::kAttention:
+      return Attention(builder, inputs, node.attributes.zeroes_nan);
+    default:
+      Bug(Name(node.op));
+  }
+}
+
+}  // namespace granary

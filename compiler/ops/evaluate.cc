@@ -1,0 +1,54 @@
+#include "compiler/ops/evaluate.h"
+
+#include <utility>
+
+#include "compiler/ops/lower.h"
+#include "compiler/ops/plain_loops.h"
+#include "ir/expr/text.h"
+#include "ir/loops/interpreter.h"
+
+namespace granary {
+
+Result<TensorData> Evaluate(const Node& node, std::span<const TensorData> inputs) {
+  if (node.op == Op::kConstant || node.op == Op::kWeight) return node.data;
+
+  Function alone;
+  Node copy{.op = node.op, .attributes = node.attributes};
+  std::vector<std::string_view> arguments;
+  for (const TensorData& input : inputs) {
+    const Attributes type{.dtype = input.dtype, .shape = ToShape(input.shape)};
+    copy.inputs.push_back(GRANARY_TRY(alone.Add({.op = Op::kParameter, .attributes = type})));
+    arguments.push_back(input.bytes.view);
+  }
+  alone.results = {GRANARY_TRY(alone.Add(std::move(copy)))};
+
+  const StructInfo& info = alone.nodes.back().info;
+  const std::optional<std::vector<int64_t>> shape = StaticExtents(info.shape);
+  if (!shape) return Fail("shape {} is not static", Print(info.shape));
+  if (node.op == Op::kReshape) return TensorData{info.dtype, *shape, inputs[0].bytes};
+
+  const LoopKernel loops = GRANARY_TRY(PlainLoops(GRANARY_TRY(Lower(alone))));
+  std::vector<std::string> results = GRANARY_TRY(Interpret(loops, arguments));
+  return TensorData{info.dtype, *shape, SharedBytes::Own(std::move(results.front()))};
+}
+
+Result<std::vector<TensorData>> Evaluate(const Function& function,
+                                         std::span<const TensorData> arguments) {
+  GRANARY_CHECK(arguments.size() == function.Parameters().size());
+  std::vector<TensorData> values;
+  const auto values_of = [&](const std::vector<NodeId>& ids) {
+    std::vector<TensorData> picked;
+    picked.reserve(ids.size());
+    for (const NodeId id : ids) picked.push_back(values[id]);
+    return picked;
+  };
+  auto argument = arguments.begin();
+  for (const Node& node : function.nodes) {
+    values.push_back(node.op == Op::kParameter
+                         ? *argument++
+                         : GRANARY_TRY(Evaluate(node, values_of(node.inputs))));
+  }
+  return values_of(function.results);
+}
+
+}  // namespace granary

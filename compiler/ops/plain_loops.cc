@@ -1,0 +1,63 @@
+#include "compiler/ops/plain_loops.h"
+
+#include <algorithm>
+#include <map>
+#include <ranges>
+#include <utility>
+
+#include "ir/expr/text.h"
+
+namespace granary {
+namespace {
+
+Block Nest(const std::vector<Axis>& axes, Block body) {
+  for (const Axis& axis : std::views::reverse(axes)) {
+    body = {For{LoopKind::kSerial, axis.name, axis.extent, std::move(body)}};
+  }
+  return body;
+}
+
+Block ComputeLoops(const Operation& compute, const Expr& element) {
+  const Expr position = Flatten(Variables(compute.axes), Extents(compute.axes));
+  if (!compute.reduction) return Nest(compute.axes, {Store{compute.name, position, element}});
+
+  const auto& [combiner, axes] = *compute.reduction;
+  const Expr so_far = Expr::Load(compute.name, compute.dtype, {position});
+  Block body{Store{compute.name, position, Identity(combiner, compute.dtype)}};
+  body.append_range(
+      Nest(axes, {Store{compute.name, position, Expr::Make(combiner, {so_far, element})}}));
+  return Nest(compute.axes, std::move(body));
+}
+
+}  // namespace
+
+Result<LoopKernel> PlainLoops(const Program& program) {
+  LoopKernel kernel;
+  kernel.results.resize(program.results.size());
+  std::map<std::string, Shape> shapes;
+  const auto flatten = [&](const Expr& part) {
+    if (part.kind() != ExprKind::kLoad) return part;
+    return part.WithOperands({Flatten(part.operands(), shapes.at(part.name()))});
+  };
+
+  for (size_t i = 0; i < program.operations.size(); ++i) {
+    const Operation& operation = program.operations[i];
+    const Shape& shape = shapes[operation.name] = Extents(operation.axes);
+    if (!StaticExtents(shape)) return Fail("shape {} is not static", Print(shape));
+    const Buffer buffer{operation.name, operation.dtype, ElementCount(shape).value().integer};
+    if (!operation.body) {
+      kernel.parameters.push_back(buffer);
+      continue;
+    }
+    const auto result = std::ranges::find(program.results, Tensor{i});
+    if (result == program.results.end()) {
+      kernel.body.emplace_back(Allocate{Memory::kShared, buffer});
+    } else {
+      kernel.results[result - program.results.begin()] = buffer;
+    }
+    kernel.body.append_range(ComputeLoops(operation, Rewrite(*operation.body, flatten)));
+  }
+  return kernel;
+}
+
+}  // namespace granary

@@ -1,0 +1,20 @@
+cc_library(
+    name = "loops",
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["*_test.cc"],
+    ),
+    hdrs = glob(["*.h"]),
+    visibility = [
+        "//compiler:__subpackages__",
+        "//ir:__subpackages__",
+        "//tests:__subpackages__",
+        "//tools:__subpackages__",
+    ],
+    deps = [
+        "//ir:dtype",
+        "//ir/expr",
+        "//ir/text",
+        "//support",
+    ],
+)

@@ -1,0 +1,19 @@
+// Runs loops one element at a time. It folds constants and is the oracle for schedules and
+// generated code; it is never a way to run a user's model.
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ir/loops/loops.h"
+
+namespace granary {
+
+// Returns the bytes of each result of a verified kernel. Fails on a fault, on an access outside a
+// buffer, and on an element that is read, or returned, without having been written.
+Result<std::vector<std::string>> Interpret(const LoopKernel& kernel,
+                                           std::span<const std::string_view> arguments);
+
+}  // namespace granary

@@ -1,0 +1,106 @@
+// The loop IR: how a kernel runs. Buffers are flat, and every loop means what a serial one does;
+// its kind is a promise that lets code generation run it faster.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "ir/expr/expr.h"
+#include "support/error.h"
+
+namespace granary {
+
+struct Buffer {
+  std::string name;
+  DType dtype;
+  int64_t size;  // In elements.
+
+  bool operator==(const Buffer&) const = default;
+};
+
+struct Statement;
+using Block = std::vector<Statement>;
+
+enum class LoopKind : uint8_t {
+  kSerial,
+  kParallel,  // Only in the outermost block. No iteration reads what another writes.
+  kUnrolled,  // Has a constant extent.
+  // Has a constant extent, which may span several machine vectors, and holds only lets and stores.
+  // Its iterations are independent, but for stores `x[i] = combine(x[i], value)` to one element,
+  // which may be combined in any order.
+  kVector,
+};
+
+struct For {
+  LoopKind kind;
+  std::string variable;
+  Expr extent;  // Nothing runs if it is not positive.
+  Block body;
+
+  bool operator==(const For&) const = default;
+};
+
+struct If {
+  Expr condition;
+  Block then;
+  Block otherwise;
+
+  bool operator==(const If&) const = default;
+};
+
+// This and Allocate define a name for the rest of their block.
+struct Let {
+  std::string name;
+  Expr value;
+
+  bool operator==(const Let&) const = default;
+};
+
+enum class Memory : uint8_t {
+  kShared,  // Only in the outermost block.
+  kThread,  // Never in the outermost block, since a parallel loop takes over the thread's scratch.
+  // Each index is constant once loops are unrolled, and all vector loops cut the buffer alike.
+  kRegisters,
+};
+
+struct Allocate {
+  Memory memory;
+  Buffer buffer;
+
+  bool operator==(const Allocate&) const = default;
+};
+
+struct Store {
+  std::string buffer;
+  Expr index;
+  Expr value;
+
+  bool operator==(const Store&) const = default;
+};
+
+// A hint that the element will be read in a while. It need not exist.
+struct Prefetch {
+  std::string buffer;
+  Expr index;
+
+  bool operator==(const Prefetch&) const = default;
+};
+
+struct Statement : std::variant<For, If, Let, Allocate, Store, Prefetch> {
+  using variant::variant;
+};
+
+struct LoopKernel {
+  std::vector<Buffer> parameters;  // Only read.
+  std::vector<Buffer> results;
+  Block body;
+
+  bool operator==(const LoopKernel&) const = default;
+};
+
+// Checks names, types and where each kind of statement stands. The interpreter checks bounds.
+Status Verify(const LoopKernel& kernel);
+
+}  // namespace granary

@@ -1,0 +1,144 @@
+#include "ir/loops/text.h"
+
+#include <array>
+#include <utility>
+
+#include "ir/expr/text.h"
+#include "ir/text/names.h"
+
+namespace granary {
+namespace {
+
+constexpr auto kLoopKinds =
+    std::to_array<std::string_view>({"for", "parallel", "unrolled", "vector"});
+constexpr auto kMemories = std::to_array<std::string_view>({"shared", "thread", "registers"});
+
+std::string PrintBuffer(const Buffer& buffer) {
+  return Format("{} {}[{}]", Name(buffer.dtype), buffer.name, buffer.size);
+}
+
+struct Printer {
+  std::string indent;
+
+  std::string operator()(const Block& block) const {
+    const Printer inner{indent + "  "};
+    std::string text = "{\n";
+    for (const Statement& statement : block)
+      text += inner.indent + std::visit(inner, statement) + "\n";
+    return text + indent + "}";
+  }
+  std::string operator()(const For& loop) const {
+    return Format("{} {} < {} {}", kLoopKinds[std::to_underlying(loop.kind)], loop.variable,
+                  Print(loop.extent), (*this)(loop.body));
+  }
+  std::string operator()(const If& branch) const {
+    return Format("if {} {}{}", Print(branch.condition), (*this)(branch.then),
+                  branch.otherwise.empty() ? "" : " else " + (*this)(branch.otherwise));
+  }
+  std::string operator()(const Let& let) const {
+    return Format("let {} = {}", let.name, Print(let.value));
+  }
+  std::string operator()(const Allocate& allocate) const {
+    return Format("{} {}", kMemories[std::to_underlying(allocate.memory)],
+                  PrintBuffer(allocate.buffer));
+  }
+  std::string operator()(const Store& store) const {
+    return Format("{}[{}] = {}", store.buffer, Print(store.index), Print(store.value));
+  }
+  std::string operator()(const Prefetch& prefetch) const {
+    return Format("prefetch {}[{}]", prefetch.buffer, Print(prefetch.index));
+  }
+};
+
+class Parser {
+ public:
+  explicit Parser(std::string_view text) : reader_(text) {}
+
+  Result<LoopKernel> Run() {
+    LoopKernel kernel;
+    GRANARY_TRY(reader_.Expect("kernel"));
+    kernel.parameters = GRANARY_TRY(reader_.List("(", ")", [&] { return ReadBuffer(); }));
+    kernel.results = GRANARY_TRY(reader_.List("(", ")", [&] { return ReadBuffer(); }));
+    kernel.body = GRANARY_TRY(ReadBlock(0));
+    GRANARY_TRY(reader_.ExpectEnd());
+    return kernel;
+  }
+
+ private:
+  Result<Buffer> ReadBuffer() {
+    const DType dtype = GRANARY_TRY(ReadDType(reader_));
+    const std::string name = GRANARY_TRY(reader_.Word());
+    const std::optional<int64_t> size = GRANARY_TRY(ReadIndex()).AsInteger();
+    if (!size) return reader_.Refuse("a buffer needs a constant size");
+    types_[name] = dtype;
+    return Buffer{name, dtype, *size};
+  }
+
+  Result<Expr> ReadIndex() {
+    const std::vector<Expr> indices = GRANARY_TRY(ReadIntegers(reader_, types_));
+    if (indices.size() != 1) return reader_.Refuse("a buffer has one axis");
+    return indices.front();
+  }
+
+  Result<Expr> ReadAfter(std::string_view mark) {
+    GRANARY_TRY(reader_.Expect(mark));
+    return ReadExpr(reader_, types_);
+  }
+
+  Result<Block> ReadBlock(int depth) {
+    if (depth > Reader::kMaxDepth) return reader_.Refuse("the loops are nested too deeply");
+    GRANARY_TRY(reader_.Expect("{"));
+    Block block;
+    while (!reader_.Accept("}")) block.push_back(GRANARY_TRY(ReadStatement(depth + 1)));
+    return block;
+  }
+
+  Result<Statement> ReadStatement(int depth) {
+    const std::string word = GRANARY_TRY(reader_.Word());
+    if (const auto kind = FindByName<LoopKind>(kLoopKinds, word)) {
+      const std::string variable = GRANARY_TRY(reader_.Word());
+      const Expr extent = GRANARY_TRY(ReadAfter("<"));
+      types_[variable] = DType::kI64;
+      return For{*kind, variable, extent, GRANARY_TRY(ReadBlock(depth))};
+    }
+    if (const auto memory = FindByName<Memory>(kMemories, word)) {
+      return Allocate{*memory, GRANARY_TRY(ReadBuffer())};
+    }
+    if (word == "if") {
+      If branch{GRANARY_TRY(ReadExpr(reader_, types_))};
+      branch.then = GRANARY_TRY(ReadBlock(depth));
+      if (reader_.Accept("else")) branch.otherwise = GRANARY_TRY(ReadBlock(depth));
+      return branch;
+    }
+    if (word == "let") {
+      const std::string name = GRANARY_TRY(reader_.Word());
+      const Expr value = GRANARY_TRY(ReadAfter("="));
+      types_[name] = value.dtype();
+      return Let{name, value};
+    }
+    if (word == "prefetch") {
+      const std::string buffer = GRANARY_TRY(reader_.Word());
+      return Prefetch{buffer, GRANARY_TRY(ReadIndex())};
+    }
+    const Expr index = GRANARY_TRY(ReadIndex());
+    return Store{word, index, GRANARY_TRY(ReadAfter("="))};
+  }
+
+  Reader reader_;
+  NameTypes types_;
+};
+
+}  // namespace
+
+std::string Print(const LoopKernel& kernel) {
+  return Format("kernel({}) ({}) {}\n", Join(kernel.parameters, ", ", PrintBuffer),
+                Join(kernel.results, ", ", PrintBuffer), Printer{}(kernel.body));
+}
+
+Result<LoopKernel> ParseLoopKernel(std::string_view text) {
+  LoopKernel kernel = GRANARY_TRY(Parser(text).Run());
+  GRANARY_TRY(Verify(kernel));
+  return kernel;
+}
+
+}  // namespace granary

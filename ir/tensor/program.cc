@@ -1,0 +1,125 @@
+#include "ir/tensor/program.h"
+
+#include <limits>
+#include <map>
+#include <set>
+#include <utility>
+
+#include "ir/expr/text.h"
+
+namespace granary {
+namespace {
+
+using Names = std::set<std::string>;
+using Operations = std::map<std::string, const Operation*>;
+
+Status VerifyExpr(const Expr& expr, const Names& variables, const Operations& earlier) {
+  for (const Expr& operand : expr.operands()) GRANARY_TRY(VerifyExpr(operand, variables, earlier));
+  if (expr.kind() == ExprKind::kVariable && !variables.contains(expr.name())) {
+    return Fail("'{}' is not defined", expr.name());
+  }
+  if (expr.kind() == ExprKind::kLoad) {
+    const auto source = earlier.find(expr.name());
+    if (source == earlier.end() || source->second->dtype != expr.dtype() ||
+        source->second->axes.size() != expr.operands().size()) {
+      return Fail("{} suits no earlier operation", Print(expr));
+    }
+  }
+  return {};
+}
+
+Status VerifyCompute(const Operation& compute, const Expr& body, Names variables,
+                     const Operations& earlier) {
+  if (compute.reduction) {
+    const ExprKind combiner = compute.reduction->combiner;
+    const bool is_known = combiner == ExprKind::kAdd || combiner == ExprKind::kMul ||
+                          combiner == ExprKind::kMin || combiner == ExprKind::kMax;
+    if (!is_known || !CheckOperands(combiner, {body, body})) {
+      return Fail("cannot reduce {} with {}", Name(body.dtype()), Name(combiner));
+    }
+  }
+  const std::vector<Axis> axes = AllAxes(compute);
+  for (const Axis& axis : axes) GRANARY_TRY(VerifyExpr(axis.extent, variables, {}));
+  for (const Axis& axis : axes) {
+    if (!variables.insert(axis.name).second) return Fail("'{}' is defined twice", axis.name);
+  }
+  if (body.dtype() != compute.dtype) return Fail("the body is not {}", Name(compute.dtype));
+  return VerifyExpr(body, variables, earlier);
+}
+
+}  // namespace
+
+Expr Program::Read(Tensor tensor, std::vector<Expr> indices) const {
+  const Operation& source = (*this)[tensor];
+  return Expr::Load(source.name, source.dtype, std::move(indices));
+}
+
+Shape Extents(const std::vector<Axis>& axes) {
+  Shape shape;
+  for (const Axis& axis : axes) shape.push_back(axis.extent);
+  return shape;
+}
+
+std::vector<Expr> Variables(const std::vector<Axis>& axes) {
+  std::vector<Expr> variables;
+  variables.reserve(axes.size());
+  for (const Axis& axis : axes) variables.push_back(Expr::Variable(axis.name));
+  return variables;
+}
+
+std::vector<Axis> AllAxes(const Operation& operation) {
+  std::vector<Axis> axes = operation.axes;
+  if (operation.reduction) axes.append_range(operation.reduction->axes);
+  return axes;
+}
+
+Ranges RangesOf(const Operation& operation) {
+  Ranges ranges;
+  for (const Axis& axis : AllAxes(operation)) ranges.DeclareCounter(axis.name, axis.extent);
+  return ranges;
+}
+
+Expr Identity(ExprKind combiner, DType dtype) {
+  // Converting saturates, so an infinity becomes an integer type's extreme.
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  switch (combiner) {
+    case ExprKind::kMul:
+      return Expr::Number(dtype, 1);
+    case ExprKind::kMin:
+      return Expr::Number(dtype, kInfinity);
+    case ExprKind::kMax:
+      return Expr::Number(dtype, dtype == DType::kBool ? 0 : -kInfinity);
+    default:
+      return Expr::Number(dtype, 0);
+  }
+}
+
+Status Verify(const Program& program) {
+  Names extents;
+  Operations earlier;
+  for (const Operation& operation : program.operations) {
+    if (operation.body) {
+      GRANARY_TRY(
+          WithContext(operation.name, VerifyCompute(operation, *operation.body, extents, earlier)));
+    } else {
+      for (const Axis& axis : operation.axes) {
+        Visit(axis.extent, [&](const Expr& part) {
+          if (part.kind() == ExprKind::kVariable) extents.insert(part.name());
+        });
+      }
+    }
+    if (!earlier.emplace(operation.name, &operation).second) {
+      return Fail("'{}' is defined twice", operation.name);
+    }
+  }
+  std::set<Tensor> seen;
+  for (const Tensor result : program.results) {
+    if (result.operation >= program.operations.size() || result.output != 0 ||
+        program[result].IsPlaceholder() || !seen.insert(result).second) {
+      return Fail("each result must be a compute of its own");
+    }
+  }
+  return {};
+}
+
+}  // namespace granary

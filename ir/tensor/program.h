@@ -1,0 +1,75 @@
+// Tensor expressions: what a kernel computes, element by element, with no word on how.
+//
+// A program is plain data. Its operations come after those that they read, and read them by name.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ir/expr/ranges.h"
+#include "ir/expr/shape.h"
+#include "support/error.h"
+
+namespace granary {
+
+// A variable that runs over [0, extent).
+struct Axis {
+  std::string name;
+  Expr extent;
+
+  bool operator==(const Axis&) const = default;
+};
+
+struct Reduction {
+  ExprKind combiner;  // kAdd, kMul, kMin or kMax.
+  std::vector<Axis> axes;
+
+  bool operator==(const Reduction&) const = default;
+};
+
+// A placeholder for one of the kernel's parameters, or a compute, whose element at `axes` is
+// `body`, combined over the axes of `reduction` if there is one.
+struct Operation {
+  std::string name;
+  DType dtype;
+  std::vector<Axis> axes;
+  std::optional<Reduction> reduction;
+  std::optional<Expr> body;
+
+  bool IsPlaceholder() const { return !body; }
+  bool operator==(const Operation&) const = default;
+};
+
+// A value, not a handle: operations do not own their outputs, and asking twice gives equal tensors.
+struct Tensor {
+  size_t operation;
+  size_t output = 0;
+
+  auto operator<=>(const Tensor&) const = default;
+};
+
+struct Program {
+  std::vector<Operation> operations;
+  std::vector<Tensor> results;  // Distinct computes.
+
+  const Operation& operator[](Tensor tensor) const { return operations[tensor.operation]; }
+  Expr Read(Tensor tensor, std::vector<Expr> indices) const;
+  bool operator==(const Program&) const = default;
+};
+
+Shape Extents(const std::vector<Axis>& axes);
+std::vector<Expr> Variables(const std::vector<Axis>& axes);
+
+// Its own axes, then those that it reduces over.
+std::vector<Axis> AllAxes(const Operation& operation);
+Ranges RangesOf(const Operation& operation);
+
+// What a reduction over nothing gives.
+Expr Identity(ExprKind combiner, DType dtype);
+
+// Checks names, types and ranks. A variable that is no axis must be in a placeholder's shape.
+Status Verify(const Program& program);
+
+}  // namespace granary
