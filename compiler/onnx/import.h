@@ -29,9 +29,9 @@ struct ImportedModel {
 // `dims` may name only those that the model has.
 Result<ImportedModel> ImportOnnx(const std::filesystem::path& path, const FixedDims& dims = {});
 
-// One message for each node that ImportOnnx would refuse, and for each unfixed dimension; none if
-// the model imports. A node that depends on a refused value is checked only for its operator.
-// Fails if the file is not a readable model.
+// A message for each node, input or output that ImportOnnx would refuse; none if the model imports.
+// Where an earlier problem hides the type of a node's input, only its operator is checked. Fails if
+// the file is not a readable model.
 Result<std::vector<Error>> CheckOnnx(const std::filesystem::path& path, const FixedDims& dims = {});
 
 }  // namespace granary

@@ -1,0 +1,100 @@
+package(default_visibility = [
+    "//compiler:__subpackages__",
+    "//tests:__subpackages__",
+    "//tools:__subpackages__",
+])
+
+cc_library(
+    name = "import",
+    srcs = [
+        "builder.cc",
+        "builder.h",
+        "dims.cc",
+        "dims.h",
+        "import.cc",
+        "node_reader.cc",
+        "node_reader.h",
+        "operators.cc",
+        "spelling.cc",
+        "spelling.h",
+    ] + glob(["operators/*.cc"]),
+    hdrs = [
+        "import.h",
+        "operators.h",
+    ],
+    deps = [
+        ":model",
+        "//compiler/ops:evaluate",
+        "//ir/expr",
+        "//ir/graph",
+        "//support",
+    ],
+)
+
+cc_library(
+    name = "tensor_file",
+    srcs = ["tensor_file.cc"],
+    hdrs = ["tensor_file.h"],
+    deps = [
+        ":model",
+        "//ir:dtype",
+        "//support",
+    ],
+)
+
+# Reads ONNX's file formats. Its headers include none of ONNX's.
+cc_library(
+    name = "model",
+    srcs = [
+        "extents.cc",
+        "external_data.cc",
+        "model.cc",
+        "model_text.cc",
+        "tensor_proto.cc",
+        "wire.cc",
+        "wire.h",
+    ],
+    hdrs = [
+        "extents.h",
+        "external_data.h",
+        "model.h",
+        "model_text.h",
+        "tensor_proto.h",
+    ],
+    implementation_deps = ["@deps//:onnx"],
+    visibility = ["//visibility:private"],
+    deps = [
+        "//ir:dtype",
+        "//ir/expr",
+        "//ir/graph",
+        "//support",
+    ],
+)
+
+cc_library(
+    name = "test_model",
+    testonly = True,
+    srcs = ["test_model.cc"],
+    hdrs = ["test_model.h"],
+    implementation_deps = [
+        ":model",
+        "@deps//:onnx",
+    ],
+    deps = ["//support"],
+)
+
+cc_test(
+    name = "onnx_test",
+    size = "small",
+    srcs = glob(["*_test.cc"]),
+    deps = [
+        ":import",
+        ":tensor_file",
+        ":test_model",
+        "//compiler/ops:evaluate",
+        "//ir/expr",
+        "//ir/graph",
+        "//support",
+        "//support:testing",
+    ],
+)

@@ -1,0 +1,50 @@
+// The table of supported ONNX operators. Each family's rows are in its own file under operators/,
+// beside the functions that spell them in primitives.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "compiler/onnx/builder.h"
+#include "compiler/onnx/node_reader.h"
+#include "support/error.h"
+
+namespace granary::onnx_import {
+
+// Before opset 7, broadcasting meant something else.
+constexpr int64_t kOldestOpset = 7;
+constexpr int64_t kNewestOpset = 27;
+
+struct Operator {
+  std::string_view name;
+  int64_t since;  // The first opset in which it is supported.
+  size_t required_inputs;
+  // Returns the node's first output.
+  Result<Value> (*import)(NodeReader& node);
+  std::string_view limits;  // What the standard allows and `import` refuses, for the docs.
+};
+
+struct OperatorFamily {
+  std::string_view name;
+  std::span<const Operator> operators;
+};
+
+const std::vector<OperatorFamily>& OperatorFamilies();
+
+// Null if it is not supported.
+const Operator* FindOperator(std::string_view name);
+
+OperatorFamily ActivationOperators();
+OperatorFamily ConstantOperators();
+OperatorFamily ElementwiseOperators();
+OperatorFamily IndexingOperators();
+OperatorFamily MatrixOperators();
+OperatorFamily NormalizationOperators();
+OperatorFamily ReductionOperators();
+OperatorFamily ResizeOperators();
+OperatorFamily ShapeOperators();
+OperatorFamily WindowOperators();
+
+}  // namespace granary::onnx_import

@@ -1,0 +1,134 @@
+// Activation functions.
+#include <array>
+#include <limits>
+#include <optional>
+#include <string>
+
+#include "compiler/onnx/operators.h"
+#include "compiler/onnx/spelling.h"
+
+namespace granary::onnx_import {
+namespace {
+
+Result<Value> ImportRelu(NodeReader& node) { return Apply(Op::kMax, {node.Input(0), 0.0}); }
+Result<Value> ImportSigmoid(NodeReader& node) { return Apply(Op::kSigmoid, {node.Input(0)}); }
+Result<Value> ImportTanh(NodeReader& node) { return Apply(Op::kTanh, {node.Input(0)}); }
+
+Result<Value> ImportClip(NodeReader& node) {
+  Result<Value> x = node.Input(0);
+  if (node.opset < 11) {
+    constexpr float kLargest = std::numeric_limits<float>::max();
+    return Clamp(x, node.Float("min", -kLargest), node.Float("max", kLargest));
+  }
+  const auto bound = [&](Op op, size_t index) {
+    const std::optional<Value> limit = node.OptionalInput(index);
+    if (limit) x = Apply(op, {x, ConstantIfKnown(Reshape(*limit, {}))});
+  };
+  bound(Op::kMax, 1);
+  bound(Op::kMin, 2);
+  return x;
+}
+
+Result<Value> ImportLeakyRelu(NodeReader& node) {
+  const Value x = node.Input(0);
+  return IfLess(x, 0.0, x * node.Float("alpha", 0.01F), x);
+}
+
+Result<Value> ImportPRelu(NodeReader& node) {
+  const Value x = node.Input(0);
+  return IfLess(x, 0.0, x * Within(node.Input(1), x.shape), x);
+}
+
+Result<Value> ImportThresholdedRelu(NodeReader& node) {
+  const Value x = node.Input(0);
+  return IfLess(node.Float("alpha", 1), x, x, 0.0);
+}
+
+Result<Value> ImportShrink(NodeReader& node) {
+  const Value x = node.Input(0);
+  const double threshold = node.Float("lambd", 0.5F);
+  const double bias = node.Float("bias", 0);
+  return IfLess(x, -threshold, x + bias, IfLess(threshold, x, x - bias, 0.0));
+}
+
+Result<Value> Elu(const Result<Value>& x, double alpha) {
+  return IfLess(x, 0.0, (Apply(Op::kExp, {x}) - 1.0) * alpha, x);
+}
+
+Result<Value> ImportElu(NodeReader& node) { return Elu(node.Input(0), node.Float("alpha", 1)); }
+
+Result<Value> ImportSelu(NodeReader& node) {
+  return Elu(node.Input(0), node.Float("alpha", 1.67326319F)) * node.Float("gamma", 1.05070102F);
+}
+
+Result<Value> ImportCelu(NodeReader& node) {
+  const Value x = node.Input(0);
+  const double alpha = node.Float("alpha", 1);
+  return IfLess(x, 0.0, (Apply(Op::kExp, {x / alpha}) - 1.0) * alpha, x);
+}
+
+Result<Value> HardSigmoid(const Value& x, double alpha, double beta) {
+  return Clamp((x * alpha) + beta, 0.0, 1.0);
+}
+
+Result<Value> ImportHardSigmoid(NodeReader& node) {
+  return HardSigmoid(node.Input(0), node.Float("alpha", 0.2F), node.Float("beta", 0.5F));
+}
+
+Result<Value> ImportHardSwish(NodeReader& node) {
+  const Value x = node.Input(0);
+  return x * HardSigmoid(x, 1.0 / 6, 0.5);
+}
+
+Result<Value> ImportSwish(NodeReader& node) {
+  const Value x = node.Input(0);
+  return x * Apply(Op::kSigmoid, {x * node.Float("alpha", 1)});
+}
+
+Result<Value> ImportGelu(NodeReader& node) {
+  const std::string approximation = GRANARY_TRY(node.Choice("approximate", {"none", "tanh"}));
+  return Apply(approximation == "tanh" ? Op::kGeluTanh : Op::kGelu, {node.Input(0)});
+}
+
+// log(1 + exp(x)), arranged so that the exponential cannot overflow.
+Result<Value> ImportSoftplus(NodeReader& node) {
+  const Value x = node.Input(0);
+  const Result<Value> tail = Apply(Op::kExp, {Apply(Op::kNeg, {Apply(Op::kAbs, {x})})});
+  return Apply(Op::kMax, {x, 0.0}) + Apply(Op::kLog, {tail + 1.0});
+}
+
+Result<Value> ImportMish(NodeReader& node) {
+  return node.Input(0) * Apply(Op::kTanh, {ImportSoftplus(node)});
+}
+
+Result<Value> ImportSoftsign(NodeReader& node) {
+  const Value x = node.Input(0);
+  return x / (Apply(Op::kAbs, {x}) + 1.0);
+}
+
+constexpr auto kOperators = std::to_array<Operator>({
+    {"Celu", 12, 1, ImportCelu},
+    {"Clip", 7, 1, ImportClip},
+    {"Elu", 7, 1, ImportElu},
+    {"Gelu", 20, 1, ImportGelu},
+    {"HardSigmoid", 7, 1, ImportHardSigmoid},
+    {"HardSwish", 14, 1, ImportHardSwish},
+    {"LeakyRelu", 7, 1, ImportLeakyRelu},
+    {"Mish", 18, 1, ImportMish},
+    {"PRelu", 7, 2, ImportPRelu},
+    {"Relu", 7, 1, ImportRelu},
+    {"Selu", 7, 1, ImportSelu},
+    {"Shrink", 9, 1, ImportShrink},
+    {"Sigmoid", 7, 1, ImportSigmoid},
+    {"Softplus", 7, 1, ImportSoftplus},
+    {"Softsign", 7, 1, ImportSoftsign},
+    {"Swish", 24, 1, ImportSwish},
+    {"Tanh", 7, 1, ImportTanh},
+    {"ThresholdedRelu", 10, 1, ImportThresholdedRelu},
+});
+
+}  // namespace
+
+OperatorFamily ActivationOperators() { return {"Activations", kOperators}; }
+
+}  // namespace granary::onnx_import

@@ -1,0 +1,48 @@
+// Matrix products.
+#include <array>
+#include <optional>
+
+#include "compiler/onnx/operators.h"
+#include "compiler/onnx/spelling.h"
+
+namespace granary::onnx_import {
+namespace {
+
+// A vector is a row on the left and a column on the right, and its added axis is dropped again.
+Result<Value> ImportMatMul(NodeReader& node) {
+  const Value a = node.Input(0);
+  const Value b = node.Input(1);
+  const Value product = GRANARY_TRY(Apply(Op::kMatMul, {a.rank() == 1 ? InsertAxes(a, {0}) : a,
+                                                        b.rank() == 1 ? InsertAxes(b, {1}) : b}));
+  Ints added;
+  if (a.rank() == 1) added.push_back(product.rank() - 2);
+  if (b.rank() == 1) added.push_back(product.rank() - 1);
+  return RemoveAxes(product, added);
+}
+
+Result<Value> Scale(const Result<Value>& x, double factor) { return factor == 1 ? x : x * factor; }
+
+Result<Value> ImportGemm(NodeReader& node) {
+  const auto matrix = [&](size_t index, std::string_view flag) -> Result<Value> {
+    const Value input = node.Input(index);
+    if (input.rank() != 2) return Fail("input {} has rank {} instead of 2", index, input.rank());
+    return node.Flag(flag) ? Transpose(input, {1, 0}) : input;
+  };
+  const Value product = GRANARY_TRY(Scale(
+      Apply(Op::kMatMul, {matrix(0, "transA"), matrix(1, "transB")}), node.Float("alpha", 1)));
+  const double beta = node.Float("beta", 1);
+  const std::optional<Value> bias = node.OptionalInput(2);
+  if (!bias || beta == 0) return product;  // As in BLAS, where a NaN in the bias is then unread.
+  return product + Scale(Within(*bias, product.shape), beta);
+}
+
+constexpr auto kOperators = std::to_array<Operator>({
+    {"Gemm", 7, 2, ImportGemm},
+    {"MatMul", 7, 2, ImportMatMul},
+});
+
+}  // namespace
+
+OperatorFamily MatrixOperators() { return {"Matrix products", kOperators}; }
+
+}  // namespace granary::onnx_import

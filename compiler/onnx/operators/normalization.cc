@@ -1,0 +1,153 @@
+// Normalisation, softmax included.
+#include <array>
+#include <optional>
+#include <span>
+
+#include "compiler/onnx/extents.h"
+#include "compiler/onnx/operators.h"
+#include "compiler/onnx/spelling.h"
+
+namespace granary::onnx_import {
+namespace {
+
+double Epsilon(NodeReader& node) { return node.Float("epsilon", 1e-5F); }
+
+// Statistics are kept in the input's own type, which is never narrower than float32.
+Result<DType> StashType(NodeReader& node) {
+  constexpr int64_t kFloat32 = 1;
+  return WithContext("stash_type", DTypeFromOnnx(node.Int("stash_type", kFloat32)));
+}
+
+Result<Value> Standardize(const Result<Value>& x, int64_t axis, double epsilon) {
+  return Apply(Op::kLayerNorm, {x}, {.axis = axis, .epsilon = epsilon});
+}
+
+Result<Value> RootMeanSquare(const Result<Value>& x, const Ints& axes, double epsilon) {
+  return Apply(Op::kSqrt, {Mean(x * x, axes) + epsilon});
+}
+
+// The scale and the shift depend on weights alone, so they are computed once, ahead of time.
+Result<Value> ImportBatchNormalization(NodeReader& node) {
+  node.Attribute<float>("momentum");  // Bears only on training.
+  if (node.Flag("training_mode")) return Fail("training is not supported");
+  if (!node.Flag("spatial", true)) return Fail("spatial=0 is not supported");
+  const Value x = node.Input(0);
+  const auto statistic = [&](size_t index) {
+    return Cast(PerChannel(node.Input(index), x), x.dtype);
+  };
+  const Result<Value> scale = statistic(1) / Apply(Op::kSqrt, {statistic(4) + Epsilon(node)});
+  const Result<Value> shift = statistic(2) - (statistic(3) * scale);
+  return (x * scale) + shift;
+}
+
+Result<Value> ImportLayerNormalization(NodeReader& node) {
+  const Value x = node.Input(0);
+  const int64_t axis = GRANARY_TRY(node.Axis(-1, x.rank()));
+  const DType stash_type = GRANARY_TRY(StashType(node));
+  if (node.WantsOutput(1) || node.WantsOutput(2)) {
+    const Ints axes = AxisRange(axis, x.rank());
+    const Result<Value> mean = Mean(x, axes);
+    const Result<Value> deviation = RootMeanSquare(x - mean, axes, Epsilon(node));
+    node.SetOutput(1, GRANARY_TRY(Cast(mean, stash_type)));
+    node.SetOutput(2, GRANARY_TRY(Cast(1.0 / deviation, stash_type)));
+  }
+  const Result<Value> scaled = Standardize(x, axis, Epsilon(node)) * Within(node.Input(1), x.shape);
+  const std::optional<Value> bias = node.OptionalInput(2);
+  return bias ? scaled + Within(*bias, x.shape) : scaled;
+}
+
+Result<Value> ImportRmsNormalization(NodeReader& node) {
+  const Value x = node.Input(0);
+  const Value scale = node.Input(1);
+  const int64_t axis = GRANARY_TRY(node.Axis(-1, x.rank()));
+  GRANARY_TRY(StashType(node));
+  const Result<Value> normalized = x / RootMeanSquare(x, AxisRange(axis, x.rank()), Epsilon(node));
+  return Cast(normalized, scale.dtype) * Within(scale, x.shape);
+}
+
+Result<Value> ScaleAndShiftChannels(NodeReader& node, const Result<Value>& normalized) {
+  const Value x = GRANARY_TRY(normalized);
+  return (x * PerChannel(node.Input(1), x)) + PerChannel(node.Input(2), x);
+}
+
+Result<Value> ImportInstanceNormalization(NodeReader& node) {
+  return ScaleAndShiftChannels(node, Standardize(node.Input(0), 2, Epsilon(node)));
+}
+
+Result<Value> ImportGroupNormalization(NodeReader& node) {
+  const Value x = node.Input(0);
+  const int64_t groups = GRANARY_TRY(node.RequiredAttribute<int64_t>("num_groups"));
+  GRANARY_TRY(StashType(node));
+  if (x.rank() < 2 || groups < 1 || x.extents()[1] % groups != 0) {
+    return Fail("shape [{}] does not make {} groups of channels", Join(x.extents(), ", "), groups);
+  }
+  const Shape grouped = {x.shape[0], groups,
+                         FloorDiv(ElementCount(std::span(x.shape).subspan(1)), groups)};
+  const Result<Value> normalized = Standardize(Reshape(x, grouped), 2, Epsilon(node));
+  return ScaleAndShiftChannels(node, Reshape(normalized, x.shape));
+}
+
+Result<Value> ImportLpNormalization(NodeReader& node) {
+  const Value x = node.Input(0);
+  const int64_t axis = GRANARY_TRY(node.Axis(-1, x.rank()));
+  const int64_t order = node.Int("p", 2);
+  if (order != 1 && order != 2) return Fail("p must be 1 or 2, but is {}", order);
+  const Result<Value> norm = order == 1 ? Reduce(Op::kReduceSum, Apply(Op::kAbs, {x}), {axis})
+                                        : Apply(Op::kSqrt, {Reduce(Op::kReduceSum, x * x, {axis})});
+  return Apply(Op::kSelect, {Apply(Op::kEqual, {norm, 0.0}), 0.0, x / norm});
+}
+
+// The sum over neighbouring channels is a pool in which they play the spatial axis.
+Result<Value> ImportLrn(NodeReader& node) {
+  const Value x = node.Input(0);
+  const int64_t size = GRANARY_TRY(node.RequiredAttribute<int64_t>("size"));
+  if (x.rank() < 2) return Fail("the input has rank {}, and so no channels", x.rank());
+  if (size < 1 || size > kMaxElements) return Fail("size {} is out of range", size);
+  const Shape rows = {x.shape[0], x.shape[1], ElementCount(std::span(x.shape).subspan(2))};
+  const Attributes pool = {.window = {size},
+                           .steps = {1},
+                           .dilations = {1},
+                           .before = {(size - 1) / 2},
+                           .after = {size / 2}};
+  const Result<Value> sums = Reshape(Apply(Op::kSumPool, {Reshape(x * x, rows)}, pool), x.shape);
+  const double factor = node.Float("alpha", 1e-4F) / static_cast<double>(size);
+  return x / Apply(Op::kPow, {(sums * factor) + node.Float("bias", 1), node.Float("beta", 0.75F)});
+}
+
+Result<Value> Softmax(const Result<Value>& x, int64_t axis) {
+  return Apply(Op::kSoftmax, {x}, {.axis = axis});
+}
+
+Result<Value> LogSoftmax(const Result<Value>& x, int64_t axis) {
+  const Result<Value> shifted = x - Reduce(Op::kReduceMax, x, {axis});
+  return shifted - Apply(Op::kLog, {Reduce(Op::kReduceSum, Apply(Op::kExp, {shifted}), {axis})});
+}
+
+// Before opset 13, the axis and all that follow it are normalised together.
+template <Result<Value> (*kNormalize)(const Result<Value>&, int64_t)>
+Result<Value> ImportSoftmax(NodeReader& node) {
+  const Value x = node.Input(0);
+  if (node.opset >= 13) return kNormalize(x, GRANARY_TRY(node.Axis(-1, x.rank())));
+  const int64_t axis = GRANARY_TRY(node.Axis(1, x.rank()));
+  Shape rows(x.shape.begin(), x.shape.begin() + axis);
+  rows.push_back(ElementCount(std::span(x.shape).subspan(axis)));
+  return Reshape(kNormalize(Reshape(x, rows), axis), x.shape);
+}
+
+constexpr auto kOperators = std::to_array<Operator>({
+    {"BatchNormalization", 7, 5, ImportBatchNormalization, "no training"},
+    {"GroupNormalization", 21, 3, ImportGroupNormalization},
+    {"InstanceNormalization", 7, 3, ImportInstanceNormalization},
+    {"LRN", 7, 1, ImportLrn},
+    {"LayerNormalization", 17, 2, ImportLayerNormalization},
+    {"LogSoftmax", 7, 1, ImportSoftmax<LogSoftmax>},
+    {"LpNormalization", 7, 1, ImportLpNormalization},
+    {"RMSNormalization", 23, 2, ImportRmsNormalization},
+    {"Softmax", 7, 1, ImportSoftmax<Softmax>},
+});
+
+}  // namespace
+
+OperatorFamily NormalizationOperators() { return {"Normalisation", kOperators}; }
+
+}  // namespace granary::onnx_import

@@ -1,0 +1,96 @@
+// Reductions over axes.
+#include <array>
+#include <limits>
+#include <optional>
+
+#include "compiler/onnx/extents.h"
+#include "compiler/onnx/operators.h"
+#include "compiler/onnx/spelling.h"
+
+namespace granary::onnx_import {
+namespace {
+
+// Keeps the axes, with extent 1.
+using Reducer = Result<Value> (*)(const Value& x, const Ints& axes);
+
+template <Op kOp>
+Result<Value> Plain(const Value& x, const Ints& axes) {
+  return Reduce(kOp, x, axes);
+}
+
+Result<Value> Average(const Value& x, const Ints& axes) { return Mean(x, axes); }
+
+Result<Value> SumOfSquares(const Value& x, const Ints& axes) {
+  return Reduce(Op::kReduceSum, x * x, axes);
+}
+
+Result<Value> L1Norm(const Value& x, const Ints& axes) {
+  return Reduce(Op::kReduceSum, Apply(Op::kAbs, {x}), axes);
+}
+
+Result<Value> L2Norm(const Value& x, const Ints& axes) {
+  return Apply(Op::kSqrt, {SumOfSquares(x, axes)});
+}
+
+Result<Value> LogSum(const Value& x, const Ints& axes) {
+  return Apply(Op::kLog, {Reduce(Op::kReduceSum, x, axes)});
+}
+
+// Shifted by the maximum so that nothing overflows, unless that is infinite and would make a NaN.
+Result<Value> LogSumExp(const Value& x, const Ints& axes) {
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  const Result<Value> peak = Reduce(Op::kReduceMax, x, axes);
+  const Result<Value> shift = IfLess(Apply(Op::kAbs, {peak}), kInfinity, peak, 0.0);
+  return LogSum(GRANARY_TRY(Apply(Op::kExp, {x - shift})), axes) + shift;
+}
+
+template <Reducer kReducer, int64_t kAxesAreInputSince = 18>
+Result<Value> ImportReduction(NodeReader& node) {
+  const Value x = node.Input(0);
+  const Ints given = GRANARY_TRY(node.IntsOf("axes", 1, kAxesAreInputSince)).value_or(Ints{});
+  const bool none_means_none =
+      node.opset >= kAxesAreInputSince && node.Flag("noop_with_empty_axes");
+  const Ints axes = given.empty() && !none_means_none ? AxisRange(0, x.rank())
+                                                      : GRANARY_TRY(ResolveAxes(given, x.rank()));
+  const Result<Value> reduced = kReducer(x, axes);
+  return node.Flag("keepdims", true) ? reduced : RemoveAxes(reduced, axes);
+}
+
+// The first or last position that holds the extreme. As in NumPy, a NaN is the extreme.
+template <Op kOp>
+Result<Value> ImportArgExtreme(NodeReader& node) {
+  const Value x = node.Input(0);
+  const int64_t axis = GRANARY_TRY(node.Axis(0, x.rank()));
+  const int64_t extent = x.extents()[axis];
+  if (extent == 0) return Fail("axis {} is empty", axis);
+  Result<Value> is_extreme = Apply(Op::kEqual, {x, Reduce(kOp, x, {axis})});
+  if (IsFloat(x.dtype)) is_extreme = Apply(Op::kOr, {is_extreme, Apply(Op::kIsNan, {x})});
+  const bool wants_last = node.Flag("select_last_index");
+  const Result<Value> positions = AlongAxis(Iota(node.builder, extent), axis, x.rank());
+  const Result<Value> candidates =
+      Apply(Op::kSelect, {is_extreme, positions, wants_last ? 0.0 : static_cast<double>(extent)});
+  const Result<Value> best =
+      Reduce(wants_last ? Op::kReduceMax : Op::kReduceMin, candidates, {axis});
+  return node.Flag("keepdims", true) ? best : RemoveAxes(best, {axis});
+}
+
+constexpr auto kOperators = std::to_array<Operator>({
+    {"ArgMax", 7, 1, ImportArgExtreme<Op::kReduceMax>},
+    {"ArgMin", 7, 1, ImportArgExtreme<Op::kReduceMin>},
+    {"ReduceL1", 7, 1, ImportReduction<L1Norm>},
+    {"ReduceL2", 7, 1, ImportReduction<L2Norm>, "floats only"},
+    {"ReduceLogSum", 7, 1, ImportReduction<LogSum>, "floats only"},
+    {"ReduceLogSumExp", 7, 1, ImportReduction<LogSumExp>, "floats only"},
+    {"ReduceMax", 7, 1, ImportReduction<Plain<Op::kReduceMax>>},
+    {"ReduceMean", 7, 1, ImportReduction<Average>},
+    {"ReduceMin", 7, 1, ImportReduction<Plain<Op::kReduceMin>>},
+    {"ReduceProd", 7, 1, ImportReduction<Plain<Op::kReduceProduct>>},
+    {"ReduceSum", 7, 1, ImportReduction<Plain<Op::kReduceSum>, 13>},
+    {"ReduceSumSquare", 7, 1, ImportReduction<SumOfSquares>},
+});
+
+}  // namespace
+
+OperatorFamily ReductionOperators() { return {"Reductions", kOperators}; }
+
+}  // namespace granary::onnx_import

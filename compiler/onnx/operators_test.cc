@@ -1,0 +1,245 @@
+#include "compiler/onnx/operators.h"
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "compiler/onnx/import.h"
+#include "compiler/ops/evaluate.h"
+#include "ir/expr/scalar.h"
+#include "support/file.h"
+#include "support/testing.h"
+
+namespace granary {
+namespace {
+
+using testing::HasSubstr;
+
+// The value of y, as in "f32[2] 0.5 1", or the message with which the model is refused.
+std::string Y(int opset, std::string_view initializers, std::string_view nodes) {
+  const auto path = NewTestFolder() / "model.onnxtxt";
+  Ok(WriteFile(
+      path, Format(R"(<ir_version: 10, opset_import: ["" : {}]> g () => (y) <{}> {{ {} }})", opset,
+                   initializers, nodes)));
+  const Result<ImportedModel> model = ImportOnnx(path);
+  if (!model) return model.error().message;
+  Ok(Verify(model->function));
+  const TensorData y = Ok(Evaluate(model->function, {})).at(0);
+  std::string text = Format("{}[{}]", Name(y.dtype), Join(y.shape, ","));
+  for (int64_t index = 0; index < y.ElementCount(); ++index) {
+    const Scalar element = ReadScalar(y.dtype, y.bytes.view.data(), index);
+    const std::string number =
+        IsFloat(y.dtype) ? Format("{:.4g}", element.real()) : Format("{}", element.integer);
+    text += " " + (number == "-nan" ? "nan" : number);
+  }
+  return text;
+}
+
+constexpr std::string_view kSigns = "float[3] x = {-2, 0, 3}";
+constexpr std::string_view kMatrix = "float[2,3] x = {1, 2, 3, 4, 5, 6}";
+constexpr std::string_view kRow = "float[1,1,5] x = {1, 2, 3, 4, 5}";
+
+std::string With(std::string_view first, std::string_view more) {
+  return Format("{}, {}", first, more);
+}
+
+TEST(Operators, NoneReadsAnInputThatItsRowDoesNotRequire) {
+  for (const auto& family : onnx_import::OperatorFamilies()) {
+    for (const onnx_import::Operator& row : family.operators) {
+      const std::vector<std::string> inputs(row.required_inputs, "x");
+      for (const auto tensor : {kSigns, kMatrix, kRow, std::string_view("int64 x = {1}")}) {
+        const std::string y =
+            Y(onnx_import::kNewestOpset, tensor, Format("y = {}({})", row.name, Join(inputs, ",")));
+        if (!y.contains(".onnxtxt")) continue;
+        EXPECT_THAT(y, HasSubstr(Format("({}): ", row.name)));
+      }
+    }
+  }
+}
+
+TEST(Elementwise, KeepsTheOrderOfOperands) {
+  const std::string inputs = With(kSigns, "float s = {6}");
+  EXPECT_EQ(Y(17, inputs, "y = Div(s, x)"), "f32[3] -3 inf 2");
+  EXPECT_EQ(Y(17, inputs, "y = Greater(s, x)"), "bool[3] 1 1 1");
+  EXPECT_EQ(Y(17, inputs, "y = Mean(x, s, s)"), "f32[3] 3.333 4 5");
+}
+
+TEST(Elementwise, ModFollowsTheDivisorAndFmodTheDividend) {
+  const std::string inputs = "int32[2] a = {-7, 7}, int32[2] b = {3, -3}";
+  EXPECT_EQ(Y(17, inputs, "y = Mod(a, b)"), "i32[2] 2 -2");
+  EXPECT_EQ(Y(17, inputs, "y = Mod<fmod=1>(a, b)"), "i32[2] -1 1");
+}
+
+TEST(Elementwise, PowTakesAnExponentOfAnotherType) {
+  EXPECT_EQ(Y(17, With(kSigns, "int64 e = {3}"), "y = Pow(x, e)"), "f32[3] -8 0 27");
+  EXPECT_EQ(Y(17, "int64[2] x = {3, -2}, int64 e = {5}", "y = Pow(x, e)"), "i64[2] 243 -32");
+}
+
+TEST(Elementwise, NanSurvives) {
+  const std::string inputs = "float[2] x = {nan, 1}, float[2] z = {0, nan}";
+  EXPECT_EQ(Y(17, inputs, "y = Relu(x)"), "f32[2] nan 1");
+  EXPECT_EQ(Y(17, inputs, "y = Max(x, z)"), "f32[2] nan nan");
+  EXPECT_EQ(Y(17, inputs, "y = Sign(x)"), "f32[2] nan 1");
+}
+
+TEST(Activations, Values) {
+  EXPECT_EQ(Y(22, kSigns, "y = LeakyRelu<alpha=0.5>(x)"), "f32[3] -1 0 3");
+  EXPECT_EQ(Y(22, kSigns, "y = Selu(x)"), "f32[3] -1.52 0 3.152");
+  EXPECT_EQ(Y(22, kSigns, "y = HardSwish(x)"), "f32[3] -0.3333 0 3");
+  EXPECT_EQ(Y(22, kSigns, "y = Gelu(x)"), "f32[3] -0.0455 0 2.996");
+  EXPECT_EQ(Y(22, kSigns, "y = Gelu<approximate=\"tanh\">(x)"), "f32[3] -0.0454 0 2.996");
+  EXPECT_EQ(Y(22, "float[2] x = {0, 200}", "y = Softplus(x)"), "f32[2] 0.6931 200");
+}
+
+TEST(Activations, ClipBoundsMoveFromAttributesToInputs) {
+  EXPECT_EQ(Y(9, kSigns, "y = Clip<min=-1.0>(x)"), "f32[3] -1 0 3");
+  EXPECT_EQ(Y(13, With(kSigns, "float top = {1}"), "y = Clip(x, \"\", top)"), "f32[3] -2 0 1");
+  EXPECT_THAT(Y(13, kSigns, "y = Clip<min=-1.0>(x)"), HasSubstr("attribute 'min' is not"));
+}
+
+TEST(Constants, Values) {
+  EXPECT_EQ(Y(17, kMatrix, "s = Shape<start=-1>(x) y = ConstantOfShape(s)"), "f32[3] 0 0 0");
+  EXPECT_EQ(Y(17, "int32 a = {5}, int32 b = {0}, int32 c = {-2}", "y = Range(a, b, c)"),
+            "i32[3] 5 3 1");
+  EXPECT_EQ(Y(17, kMatrix, "y = Constant<value_ints=[4, 5]>()"), "i64[2] 4 5");
+}
+
+TEST(Matrix, VectorsAndGemm) {
+  const std::string inputs = With(kMatrix, "float[3] v = {1, 0, -1}, float[2] c = {10, 20}");
+  EXPECT_EQ(Y(17, inputs, "y = MatMul(x, v)"), "f32[2] -2 -2");
+  EXPECT_EQ(Y(17, inputs, "y = MatMul(c, x)"), "f32[3] 90 120 150");
+  EXPECT_EQ(Y(17, inputs, "y = MatMul(v, v)"), "f32[] 2");
+  EXPECT_EQ(Y(17, inputs, "y = Gemm<transB=1, alpha=2.0, beta=0.5>(x, x, c)"),
+            "f32[2,2] 33 74 69 164");
+  EXPECT_THAT(Y(17, inputs, "y = Gemm<transB=1>(x, x, v)"), HasSubstr("does not broadcast"));
+}
+
+TEST(Windows, AnOddPadGoesWhereAutoPadSays) {
+  const std::string inputs = With(kRow, "float[1,1,2] w = {10, 1}, float[1] b = {100}");
+  EXPECT_EQ(Y(17, inputs, "y = Conv<auto_pad=\"SAME_UPPER\">(x, w)"), "f32[1,1,5] 12 23 34 45 50");
+  EXPECT_EQ(Y(17, inputs, "y = Conv<auto_pad=\"SAME_LOWER\">(x, w, b)"),
+            "f32[1,1,5] 101 112 123 134 145");
+  EXPECT_EQ(Y(17, kRow, "y = MaxPool<auto_pad=\"SAME_LOWER\", kernel_shape=[2], strides=[2]>(x)"),
+            "f32[1,1,3] 1 3 5");
+}
+
+TEST(Windows, GroupsKeepTheirChannels) {
+  EXPECT_EQ(Y(17, "float[1,4,1] x = {1, 2, 3, 4}, float[2,2,1] w = {1, 10, 100, 1000}",
+              "y = Conv<group=2>(x, w)"),
+            "f32[1,2,1] 21 4300");
+}
+
+TEST(Windows, CeilModeAddsNoWindowThatStartsInThePadding) {
+  EXPECT_EQ(Y(22, kRow, "y = MaxPool<kernel_shape=[2], strides=[2], ceil_mode=1>(x)"),
+            "f32[1,1,3] 2 4 5");
+  EXPECT_EQ(Y(22, kRow, "y = MaxPool<kernel_shape=[2], strides=[2], ceil_mode=1, pads=[1,1]>(x)"),
+            "f32[1,1,3] 1 3 5");
+}
+
+TEST(Windows, AnAverageNeverCountsTheOverhang) {
+  const std::string pool = "y = AveragePool<kernel_shape=[3], strides=[2], pads=[1,0], ceil_mode=1";
+  EXPECT_EQ(Y(22, kRow, pool + ">(x)"), "f32[1,1,3] 1.5 3 4.5");
+  EXPECT_EQ(Y(22, kRow, pool + ", count_include_pad=1>(x)"), "f32[1,1,3] 1 3 4.5");
+}
+
+TEST(Reductions, AxesMoveFromAnAttributeToAnInput) {
+  const std::string inputs = With(kMatrix, "int64[1] last = {-1}");
+  EXPECT_EQ(Y(17, inputs, "y = ReduceMean<axes=[0]>(x)"), "f32[1,3] 2.5 3.5 4.5");
+  EXPECT_EQ(Y(18, inputs, "y = ReduceL1<keepdims=0>(x, last)"), "f32[2] 6 15");
+  EXPECT_EQ(Y(13, inputs, "y = ReduceSum(x, last)"), "f32[2,1] 6 15");
+  EXPECT_EQ(Y(18, inputs, "y = ReduceProd<keepdims=0>(x)"), "f32[] 720");
+  EXPECT_EQ(Y(18, kSigns, "y = ReduceSumSquare<noop_with_empty_axes=1>(x)"), "f32[3] 4 0 9");
+  EXPECT_THAT(Y(17, inputs, "y = ReduceL1(x, last)"), HasSubstr("input 1 ('last') is not"));
+}
+
+TEST(Reductions, TiesAndOverflow) {
+  const std::string ties = "float[4] x = {1, 900, 900, 0}";
+  EXPECT_EQ(Y(17, ties, "y = ArgMax(x)"), "i64[1] 1");
+  EXPECT_EQ(Y(17, ties, "y = ArgMax<select_last_index=1, keepdims=0>(x)"), "i64[] 2");
+  EXPECT_EQ(Y(17, ties, "y = ReduceLogSumExp(x)"), "f32[1] 900.7");
+}
+
+TEST(Normalization, SoftmaxFlattensBeforeOpset13) {
+  const std::string zeros = "float[1,2,2] x = {0, 0, 0, 0}";
+  EXPECT_EQ(Y(11, zeros, "y = Softmax(x)"), "f32[1,2,2] 0.25 0.25 0.25 0.25");
+  EXPECT_EQ(Y(13, zeros, "y = Softmax<axis=1>(x)"), "f32[1,2,2] 0.5 0.5 0.5 0.5");
+}
+
+TEST(Normalization, Values) {
+  const std::string inputs = With(kMatrix, "float[3] s = {1, 2, 4}, float[3] b = {0, 1, 2}");
+  EXPECT_EQ(Y(17, inputs, "y = BatchNormalization<epsilon=0.0>(x, s, b, b, s)"),
+            "f32[2,3] 1 2.414 4 4 6.657 10");
+  EXPECT_EQ(Y(17, inputs, "y = LayerNormalization(x, s, b)"),
+            "f32[2,3] -1.225 1 6.899 -1.225 1 6.899");
+  EXPECT_EQ(Y(17, inputs, "z, y = LayerNormalization(x, s)"), "f32[2,1] 2 5");
+}
+
+TEST(Shapes, ReshapeCopiesZerosAndInfersOneExtent) {
+  const auto reshape = [](std::string_view shape) {
+    return Y(17, With(kMatrix, Format("int64[3] s = {{{}}}", shape)), "y = Reshape(x, s)");
+  };
+  EXPECT_EQ(reshape("0, -1, 1"), "f32[2,3,1] 1 2 3 4 5 6");
+  EXPECT_THAT(reshape("-1, -1, 1"), HasSubstr("cannot reshape [2, 3] into [-1, -1, 1]"));
+  EXPECT_THAT(reshape("4, -1, 1"), HasSubstr("cannot reshape"));
+  EXPECT_THAT(reshape("4294967296, 4294967296, 1"), HasSubstr("over the limit"));
+}
+
+TEST(Shapes, Values) {
+  const std::string inputs = "float[2,1] x = {1, 2}, int64[2] s = {1, 2}, int64[2] a = {-1, 0}";
+  EXPECT_EQ(Y(17, inputs, "y = Expand(x, s)"), "f32[2,2] 1 1 2 2");
+  EXPECT_EQ(Y(17, inputs, "y = Unsqueeze(x, a)"), "f32[1,2,1,1] 1 2");
+  EXPECT_EQ(Y(11, inputs, "y = Squeeze(x)"), "f32[2] 1 2");
+  EXPECT_EQ(Y(17, With(kMatrix, "int64[2] r = {1, 2}"), "y = Tile(x, r)"),
+            "f32[2,6] 1 2 3 1 2 3 4 5 6 4 5 6");
+  EXPECT_EQ(Y(17, kMatrix, "y = Transpose(x)"), "f32[3,2] 1 4 2 5 3 6");
+}
+
+TEST(Indexing, SliceClampsItsBounds) {
+  const auto slice = [](int64_t start, int64_t end, int64_t step) {
+    const std::string bounds =
+        Format("int64[1] s = {{{}}}, int64[1] e = {{{}}}, int64[1] a = {{2}}, int64[1] t = {{{}}}",
+               start, end, step);
+    return Y(17, With(kRow, bounds), "y = Slice(x, s, e, a, t)");
+  };
+  EXPECT_EQ(slice(-2, INT64_MAX, 1), "f32[1,1,2] 4 5");
+  EXPECT_EQ(slice(9, INT64_MIN, -2), "f32[1,1,3] 5 3 1");
+  EXPECT_EQ(slice(4, 0, -2), "f32[1,1,2] 5 3");
+  EXPECT_EQ(slice(3, 0, INT64_MIN), "f32[1,1,1] 4");
+  EXPECT_EQ(slice(3, 1, 1), "f32[1,1,0]");
+  EXPECT_THAT(slice(0, 1, 0), HasSubstr("a step is zero"));
+}
+
+TEST(Indexing, GatherCountsFromTheEnd) {
+  const std::string inputs =
+      With(kMatrix, "int64 one = {-1}, int32[2] two = {-1, 0}, int64 far = {2}");
+  EXPECT_EQ(Y(17, inputs, "y = Gather(x, one)"), "f32[3] 4 5 6");
+  EXPECT_EQ(Y(17, inputs, "y = Gather<axis=1>(x, two)"), "f32[2,2] 3 1 6 4");
+  EXPECT_THAT(Y(17, inputs, "y = Gather(x, far)"), HasSubstr("index 2 is out of range"));
+}
+
+TEST(Indexing, SplitIsUnevenOnlyFromOpset18) {
+  EXPECT_EQ(Y(18, kRow, "z, y = Split<axis=2, num_outputs=2>(x)"), "f32[1,1,2] 4 5");
+  EXPECT_EQ(Y(11, kRow, "z, y = Split<axis=2, split=[1, 4]>(x)"), "f32[1,1,4] 2 3 4 5");
+  EXPECT_THAT(Y(13, kRow, "z, y = Split<axis=2>(x)"), HasSubstr("cannot split 5 elements"));
+}
+
+TEST(Indexing, PadModes) {
+  const std::string inputs =
+      With(kSigns, "int64[2] p = {2, 1}, int64[2] crop = {-1, 1}, float v = {7}");
+  EXPECT_EQ(Y(19, inputs, "y = Pad(x, crop, v)"), "f32[3] 0 3 7");
+  EXPECT_EQ(Y(19, inputs, "y = Pad<mode=\"reflect\">(x, p)"), "f32[6] 3 0 -2 0 3 0");
+  EXPECT_EQ(Y(19, inputs, "y = Pad<mode=\"edge\">(x, p)"), "f32[6] -2 -2 -2 0 3 3");
+  EXPECT_EQ(Y(19, inputs, "y = Pad<mode=\"wrap\">(x, p)"), "f32[6] 0 3 -2 0 3 -2");
+}
+
+TEST(Resize, AnEmptyTensorIsAnInputLeftOut) {
+  const std::string inputs = With(kSigns, "float[0] none = {}, int64[1] n = {6}, float[1] k = {2}");
+  EXPECT_EQ(Y(11, inputs, "y = Resize(x, none, none, n)"), "f32[6] -2 -2 0 0 3 3");
+  EXPECT_EQ(Y(11, inputs, "y = Resize<mode=\"linear\">(x, none, k)"),
+            "f32[6] -2 -1.5 -0.5 0.75 2.25 3");
+  EXPECT_THAT(Y(11, inputs, "y = Resize<mode=\"cubic\">(x, none, k)"),
+              HasSubstr("mode 'cubic' is not supported"));
+}
+
+}  // namespace
+}  // namespace granary

@@ -1,0 +1,139 @@
+#include "compiler/onnx/spelling.h"
+
+#include <algorithm>
+#include <string>
+#include <utility>
+
+#include "compiler/onnx/extents.h"
+#include "ir/expr/scalar.h"
+
+namespace granary::onnx_import {
+
+Result<Value> Apply(Op op, const std::vector<Operand>& operands, Attributes attributes) {
+  const Value* last = nullptr;
+  for (const Operand& operand : operands) {
+    if (const auto* value = std::get_if<Result<Value>>(&operand)) {
+      if (!*value) return *value;
+      last = &**value;
+    }
+  }
+  GRANARY_CHECK(last != nullptr);
+  Node node{.op = op, .attributes = std::move(attributes)};
+  for (const Operand& operand : operands) {
+    const auto* number = std::get_if<double>(&operand);
+    node.inputs.push_back(number != nullptr
+                              ? GRANARY_TRY(Number(*last->builder, last->dtype, *number)).id
+                              : std::get<Result<Value>>(operand)->id);
+  }
+  return last->builder->Add(std::move(node));
+}
+
+Result<Value> Clamp(const Operand& x, const Operand& low, const Operand& high) {
+  return Apply(Op::kMin, {Apply(Op::kMax, {x, low}), high});
+}
+
+Result<Value> IfLess(const Operand& a, const Operand& b, const Operand& if_less,
+                     const Operand& otherwise) {
+  return Apply(Op::kSelect, {Apply(Op::kLess, {a, b}), if_less, otherwise});
+}
+
+Result<Value> Constant(Builder& builder, TensorData data) {
+  return builder.Add({.op = Op::kConstant, .data = std::move(data)});
+}
+
+Result<Value> Number(Builder& builder, DType dtype, double number) {
+  const Scalar scalar = ConvertScalar(DType::kF64, dtype, Scalar::Real(number));
+  if (!IsFloat(dtype) && ConvertScalar(dtype, DType::kF64, scalar).real() != number) {
+    return Fail("it needs the number {}, which type {} does not hold", number, Name(dtype));
+  }
+  std::string bytes(ByteSize(dtype), '\0');
+  WriteScalar(dtype, bytes.data(), 0, scalar);
+  return Constant(builder, {dtype, {}, SharedBytes::Own(std::move(bytes))});
+}
+
+Result<Value> Iota(Builder& builder, const Expr& count) {
+  return builder.Add({.op = Op::kIota, .attributes = {.shape = {count}}});
+}
+
+Result<Value> Cast(const Result<Value>& x, DType dtype) {
+  return !x || x->dtype == dtype ? x : Apply(Op::kCast, {x}, {.dtype = dtype});
+}
+
+Result<Value> Reshape(const Result<Value>& x, const Shape& shape) {
+  return !x || x->shape == shape ? x : Apply(Op::kReshape, {x}, {.shape = shape});
+}
+
+Result<Value> Transpose(const Result<Value>& x, const Ints& axes) {
+  return !x || axes == AxisRange(0, x->rank()) ? x : Apply(Op::kTranspose, {x}, {.axes = axes});
+}
+
+Result<Value> Broadcast(const Result<Value>& x, const Shape& shape) {
+  return !x || x->shape == shape ? x : Apply(Op::kBroadcast, {x}, {.shape = shape});
+}
+
+Result<Value> InsertAxes(const Result<Value>& x, const Ints& axes) {
+  const Shape kept = GRANARY_TRY(x).shape;
+  Shape shape;
+  auto next = kept.begin();
+  for (const int64_t axis : AxisRange(0, std::ssize(kept) + std::ssize(axes))) {
+    shape.push_back(std::ranges::contains(axes, axis) ? Expr(1) : *next++);
+  }
+  return Reshape(x, shape);
+}
+
+Result<Value> RemoveAxes(const Result<Value>& x, const Ints& axes) {
+  const Shape all = GRANARY_TRY(x).shape;
+  Shape shape;
+  for (const int64_t axis : AxisRange(0, std::ssize(all))) {
+    if (!std::ranges::contains(axes, axis)) {
+      shape.push_back(all[axis]);
+    } else if (all[axis] != Expr(1)) {
+      return Fail("axis {} of shape [{}] does not have extent 1", axis, Join(x->extents(), ", "));
+    }
+  }
+  return Reshape(x, shape);
+}
+
+Result<Value> AlongAxis(const Result<Value>& vector, int64_t axis, int64_t rank) {
+  return InsertAxes(vector, AxisRange(1, rank - axis));
+}
+
+Result<Value> SliceAxis(const Value& x, int64_t axis, const Expr& start, const Expr& count) {
+  Attributes slice{.shape = x.shape, .starts = Shape(x.rank(), 0), .steps = Ints(x.rank(), 1)};
+  slice.starts[axis] = start;
+  slice.shape[axis] = count;
+  return slice.shape == x.shape ? x : Apply(Op::kSlice, {x}, slice);
+}
+
+Result<Value> Reduce(Op op, const Result<Value>& x, Ints axes) {
+  std::ranges::sort(axes);
+  return axes.empty() ? x : Apply(op, {x}, {.axes = axes});
+}
+
+Result<Value> Mean(const Result<Value>& x, const Ints& axes) {
+  const Ints extents = GRANARY_TRY(x).extents();
+  double count = 1;
+  for (const int64_t axis : axes) count *= static_cast<double>(extents[axis]);
+  return Reduce(Op::kReduceSum, x, axes) / count;
+}
+
+Result<Value> Within(const Result<Value>& x, const Shape& shape) {
+  const Shape own = GRANARY_TRY(x).shape;
+  const auto fits = [](const Expr& from, const Expr& into) { return from == into || from == 1; };
+  if (own.size() > shape.size() || !std::equal(own.rbegin(), own.rend(), shape.rbegin(), fits)) {
+    return Fail("shape [{}] does not broadcast to [{}]", Join(x->extents(), ", "),
+                Join(FixedExtents(shape), ", "));
+  }
+  return x;
+}
+
+Result<Value> PerChannel(const Value& vector, const Value& x) {
+  if (x.rank() < 2) return Fail("the input has rank {}, and so no channels", x.rank());
+  if (vector.shape != Shape{x.shape[1]}) {
+    return Fail("shape [{}] does not hold one element for each of {} channels",
+                Join(vector.extents(), ", "), x.extents()[1]);
+  }
+  return AlongAxis(vector, 1, x.rank());
+}
+
+}  // namespace granary::onnx_import
