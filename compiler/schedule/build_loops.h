@@ -1,0 +1,16 @@
+// The one path from a schedule to loops, whoever chose the schedule.
+#pragma once
+
+#include "compiler/schedule/schedule.h"
+#include "ir/loops/loops.h"
+#include "ir/tensor/program.h"
+
+namespace granary {
+
+// Whether a program can be scheduled at all: it must be static and have one result.
+Status CheckSchedulable(const Program& program);
+
+// Fails on a schedule that does not suit the program; any other computes the program.
+Result<LoopKernel> BuildLoops(const Program& program, const Schedule& schedule);
+
+}  // namespace granary

@@ -1,0 +1,42 @@
+#include "compiler/schedule/inliner.h"
+
+#include "ir/expr/simplify.h"
+
+namespace granary {
+
+Expr Inliner::Element(size_t stage, const std::vector<Expr>& at) {
+  if (!stages_[stage].reduction) return Body(stage, at);
+  accumulators.push_back({stage, at, Format("tile_{}", accumulators.size())});
+  return Expr::Load(accumulators.back().buffer, stages_[stage].dtype, {slot_});
+}
+
+Expr Inliner::Body(size_t stage, const std::vector<Expr>& at) {
+  const Operation& operation = stages_[stage];
+  const std::vector<Axis> axes = AllAxes(operation);
+  Bindings bindings;
+  for (size_t i = 0; i < axes.size(); ++i) bindings[axes[i].name] = at[i];
+  // Substituting first would let this rewrite meet the flat loads in an indirect `at`.
+  const Expr body = Rewrite(*operation.body, [&](const Expr& part) {
+    if (part.kind() == ExprKind::kVariable) return bindings.at(part.name());
+    return part.kind() == ExprKind::kLoad ? Read(Simplify(part, ranges_)) : part;
+  });
+  return Simplify(body, ranges_);
+}
+
+Expr Inliner::Read(const Expr& load) {
+  if (const auto known = values_.find(load); known != values_.end()) return known->second;
+
+  const size_t source = stages_.Source(load);
+  Expr value = stages_[source].IsPlaceholder() || HasNest(stages_.schedule.stages[source].placement)
+                   ? load.WithOperands({stages_.Position(source, load.operands())})
+                   : Element(source, load.operands());
+  if (value.kind() > ExprKind::kLoad) {
+    const std::string name = Format("v{}", lets.size());
+    ranges_.DeclareValue(name, value);
+    lets.emplace_back(Let{name, value});
+    value = Expr::Variable(name, value.dtype());
+  }
+  return values_[load] = value;
+}
+
+}  // namespace granary

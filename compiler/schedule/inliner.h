@@ -1,0 +1,44 @@
+// Spells out the value of one element as straight-line code over flat buffers.
+#pragma once
+
+#include <map>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "compiler/schedule/stages.h"
+#include "ir/expr/ranges.h"
+
+namespace granary {
+
+class Inliner {
+ public:
+  // An element of a reduction, which the caller must leave in a buffer before the code runs.
+  struct Accumulator {
+    size_t stage;
+    std::vector<Expr> at;
+    std::string buffer;
+  };
+
+  // The code reads each accumulator's buffer at `slot`.
+  Inliner(const Stages& stages, Ranges ranges, Expr slot = 0)
+      : stages_(stages), ranges_(std::move(ranges)), slot_(std::move(slot)) {}
+
+  // The stage's element at `at`.
+  Expr Element(size_t stage, const std::vector<Expr>& at);
+  // The stage's body. For a reduction, `at` goes on to the axes that it reduces over.
+  Expr Body(size_t stage, const std::vector<Expr>& at);
+
+  Block lets;  // Define the variables in what was returned. Nothing is computed twice.
+  std::vector<Accumulator> accumulators;
+
+ private:
+  Expr Read(const Expr& load);
+
+  const Stages& stages_;
+  Ranges ranges_;
+  Expr slot_;
+  std::map<Expr, Expr> values_;
+};
+
+}  // namespace granary

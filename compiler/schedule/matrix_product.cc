@@ -1,0 +1,29 @@
+#include "compiler/schedule/matrix_product.h"
+
+namespace granary {
+
+std::optional<MatrixProduct> AsMatrixProduct(const Operation& operation) {
+  if (!operation.reduction || !operation.body || operation.axes.empty() ||
+      operation.reduction->combiner != ExprKind::kAdd || operation.body->kind() != ExprKind::kMul) {
+    return std::nullopt;
+  }
+  const Axis& columns = operation.axes.back();
+  const Expr column = Expr::Variable(columns.name);
+  const Expr& left = operation.body->operand(0);
+  const Expr& right = operation.body->operand(1);
+  if (left.kind() != ExprKind::kLoad || right.kind() != ExprKind::kLoad ||
+      right.operands().empty() || right.operands().back() != column) {
+    return std::nullopt;
+  }
+
+  int64_t group_width = columns.extent.value().integer;
+  const Expr apart_from_group = Rewrite(left, [&](const Expr& part) -> Expr {
+    if (part.kind() != ExprKind::kFloorDiv || part.operand(0) != column) return part;
+    group_width = part.operand(1).AsInteger().value_or(1);
+    return 0;
+  });
+  if (Mentions(apart_from_group, columns.name)) return std::nullopt;
+  return MatrixProduct{right, group_width};
+}
+
+}  // namespace granary

@@ -1,0 +1,110 @@
+#include "compiler/schedule/place.h"
+
+#include <algorithm>
+#include <set>
+
+#include "compiler/schedule/matrix_product.h"
+#include "compiler/schedule/stages.h"
+
+namespace granary {
+namespace {
+
+// How a stage is read, looking through the stages that are inlined.
+struct Reads {
+  std::set<size_t> hosts;  // The stages in whose loops it would be computed.
+  bool is_indirect = false;
+  bool is_right_factor = false;  // Of a matrix product, which wants it contiguous.
+};
+
+bool IsFree(const Expr& body) {
+  return LoadsIn(body).empty() || (body.kind() == ExprKind::kLoad && !IsIndirect(body));
+}
+
+Placement Place(const Stages& stages, size_t stage, const Reads& reads) {
+  const Operation& operation = stages[stage];
+  if (stage == stages.Result()) return Placement::kRoot;
+  const Placement in_host = operation.reduction ? Placement::kRegisters : Placement::kInline;
+  if (reads.hosts.empty()) return in_host;
+
+  const Operation& host = stages[*reads.hosts.begin()];
+  const bool is_repeated =
+      reads.hosts.size() > 1 || reads.is_indirect || Volume(AllAxes(host)) > Volume(operation.axes);
+  const bool is_stored = operation.reduction
+                             ? is_repeated || host.reduction
+                             : reads.is_right_factor || (is_repeated && !IsFree(*operation.body));
+  return is_stored ? Placement::kThread : in_host;
+}
+
+// Returns the stages, other than the result, whose nests hold a reduction.
+std::set<size_t> ChooseWhatIsStored(const Program& program, Schedule& schedule) {
+  const Stages stages(program, schedule);
+  std::vector<Reads> reads(program.operations.size());
+  std::set<size_t> reducing;
+  for (size_t stage = reads.size(); stage-- > 0;) {
+    const Operation& operation = stages[stage];
+    if (!operation.body) continue;
+    const Placement placement = schedule.stages[stage].placement =
+        Place(stages, stage, reads[stage]);
+    if (reads[stage].hosts.empty() && stage != stages.Result()) continue;
+    if (operation.reduction)
+      reducing.insert(HasNest(placement) ? stage : *reads[stage].hosts.begin());
+
+    const Reads through = placement == Placement::kInline ? reads[stage] : Reads{{stage}};
+    for (const Expr& load : LoadsIn(*operation.body)) {
+      Reads& source = reads[stages.Source(load)];
+      source.hosts.insert_range(through.hosts);
+      source.is_indirect |= through.is_indirect || IsIndirect(load);
+    }
+    if (const auto product = AsMatrixProduct(operation))
+      reads[stages.Source(product->right)].is_right_factor = true;
+  }
+  reducing.erase(stages.Result());
+  return reducing;
+}
+
+// The axes along which every stored reduction is independent, but for those that tiles need.
+void ChooseOuterAxes(const Program& program, const std::set<size_t>& reducing, Schedule& schedule) {
+  const std::vector<Axis>& axes = program[program.results.front()].axes;
+  for (size_t axis = 0; axis + 1 < axes.size() && !reducing.empty(); ++axis) {
+    if (axes[axis].extent != 1) schedule.outer_axes.push_back(axis);
+  }
+  const Stages stages(program, schedule);
+  std::erase_if(schedule.outer_axes, [&](size_t axis) {
+    for (size_t stage = 0; stage < program.operations.size(); ++stage) {
+      const Stages::Pins& pins = stages.PinsOf(stage);
+      const auto pin = std::ranges::find(pins, axis);
+      if (pin == pins.end() ? reducing.contains(stage)
+                            : pins.end() - pin <= 2 && AsMatrixProduct(stages[stage])) {
+        return true;
+      }
+    }
+    return false;
+  });
+}
+
+// A stage that ignores an outer axis would be computed again for each of its values.
+void HoistInvariantStages(const Program& program, Schedule& schedule) {
+  for (size_t stage = schedule.stages.size(); stage-- > 0;) {
+    Placement& placement = schedule.stages[stage].placement;
+    if (placement != Placement::kThread) continue;
+    const Stages stages(program, schedule);
+    const auto is_pinned = [&](size_t axis) {
+      return std::ranges::contains(stages.PinsOf(stage), axis);
+    };
+    if (schedule.outer_axes.empty() || !std::ranges::all_of(schedule.outer_axes, is_pinned)) {
+      placement = Placement::kRoot;
+    }
+  }
+}
+
+}  // namespace
+
+Schedule PlaceStages(const Program& program) {
+  Schedule schedule{.stages = std::vector<StageSchedule>(program.operations.size())};
+  const std::set<size_t> reducing = ChooseWhatIsStored(program, schedule);
+  ChooseOuterAxes(program, reducing, schedule);
+  HoistInvariantStages(program, schedule);
+  return schedule;
+}
+
+}  // namespace granary

@@ -1,0 +1,60 @@
+#include "compiler/schedule/register_tile.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "ir/expr/arithmetic.h"
+
+namespace granary {
+namespace {
+
+// With more, rows whose distance is a power of two evict each other from the first-level cache,
+// and their addresses no longer fit in x86's registers.
+constexpr int64_t kMaxRows = 8;
+constexpr int64_t kMaxVectors = 8;
+
+// The cost of one step of the reduction, in eighths of a cycle, on a core that starts two
+// multiply-adds and two loads in a cycle and finishes a multiply-add in four. A little is added for
+// the loop, and for each vector since it comes from the second-level cache.
+int64_t StepCost(int64_t rows, int64_t vectors) {
+  if (rows == 0 || vectors == 0) return 0;
+  return (4 * std::max({rows * vectors, rows + vectors + 1, int64_t{8}})) + vectors + 4;
+}
+
+int64_t Cost(TileSize whole, TileSize tile, int64_t lanes) {
+  const auto column_cost = [&](int64_t columns) {
+    const int64_t vectors = CeilQuotient(columns, lanes);
+    return (whole.rows / tile.rows * StepCost(tile.rows, vectors)) +
+           StepCost(whole.rows % tile.rows, vectors);
+  };
+  return (whole.columns / tile.columns * column_cost(tile.columns)) +
+         column_cost(whole.columns % tile.columns);
+}
+
+}  // namespace
+
+TileSize ChooseRegisterTile(TileSize whole, int64_t group_width, DType dtype,
+                            const Target& target) {
+  const int64_t lanes = target.vector_bytes / ByteSize(dtype);
+  // Beside the sums: the left factor, and without a fused multiply-add, the product.
+  const int64_t spare_registers = target.vector_registers - (target.has_fma ? 1 : 2);
+  const bool is_grouped = group_width < whole.columns;
+
+  TileSize best{1, 1};
+  int64_t least = std::numeric_limits<int64_t>::max();
+  for (int64_t columns = 1; columns <= std::min(group_width, kMaxVectors * lanes); ++columns) {
+    if (is_grouped ? group_width % columns != 0 : columns % lanes != 0 && columns != whole.columns)
+      continue;
+    const int64_t vectors = CeilQuotient(columns, lanes);
+    for (int64_t rows = 1; rows <= std::min(whole.rows, kMaxRows); ++rows) {
+      if ((rows + 1) * vectors > spare_registers) break;
+      const int64_t cost = Cost(whole, {rows, columns}, lanes);
+      if (cost >= least) continue;
+      least = cost;
+      best = {rows, columns};
+    }
+  }
+  return best;
+}
+
+}  // namespace granary

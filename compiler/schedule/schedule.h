@@ -1,0 +1,60 @@
+// How a program's tensor expressions become loops. It is plain data: no choice here changes what is
+// computed, but for the order in which floats are added.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "compiler/schedule/variant.h"
+
+namespace granary {
+
+enum class Placement : uint8_t {
+  kInline,     // Computed wherever it is read. Not for a reduction.
+  kRegisters,  // A reduction, computed in the tile of the stage that reads it.
+  kThread,     // Into a thread's scratch, for each point of the schedule's outer axes.
+  kRoot,       // Whole, before whatever reads it.
+};
+
+constexpr bool HasNest(Placement placement) { return placement >= Placement::kThread; }
+
+// The loop nest of one stage. Its axes are flattened into rows, columns and, from the rest, a
+// batch. The loops, from the outside in:
+//
+//   batch, blocks of rows, blocks of columns, tiles in a block of rows    (one flat loop)
+//   tiles in a block of columns
+//   the axes of a reduction
+//   the rows of a tile                                                    (unrolled)
+//   the columns of a tile                                                 (vectors)
+//
+// Where a tile does not divide its axis, the last one is a smaller copy of the code.
+struct Tiling {
+  std::vector<size_t> row_axes;
+  std::vector<size_t> column_axes;
+  int64_t rows = 1;
+  int64_t columns = 1;
+  int64_t row_block = 1;  // In tiles, as is the next.
+  int64_t column_block = 1;
+  // Above 1, vectors run along the last reduction axis instead, and a tile has one column.
+  int64_t reduction_lanes = 1;
+  size_t unrolled_reduction_axes = 0;  // Counted from the last.
+  bool loops_epilogue = false;     // What follows a reduction is a loop over rows, to save code.
+  bool prefetches_panels = false;  // Each tile fetches its share of the next weight panel.
+  bool is_parallel = false;        // The flat loop; for the result, the outer axes if it has any.
+};
+
+struct StageSchedule {
+  Placement placement = Placement::kInline;
+  Tiling tiling;  // Of a stage that has a nest.
+};
+
+struct Schedule {
+  Variant variant;
+  std::vector<StageSchedule> stages;  // One for each operation. A placeholder's is ignored.
+  // Axes of the result whose loop holds the kThread stages, so that each thread finishes one row of
+  // a softmax, or one head of attention, while it is in cache.
+  std::vector<size_t> outer_axes;
+};
+
+}  // namespace granary

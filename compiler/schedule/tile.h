@@ -1,0 +1,26 @@
+// The code of one tile: its reductions, accumulated in registers, then the rest and the stores.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <vector>
+
+#include "compiler/schedule/stages.h"
+#include "ir/expr/ranges.h"
+
+namespace granary {
+
+struct Tile {
+  size_t stage;
+  int64_t rows;
+  int64_t columns;
+  // The stage's indices at a row and a column of the tile.
+  std::function<std::vector<Expr>(const Expr& row, const Expr& column)> at;
+  Expr turn;      // Which of the tiles in a block of rows this is.
+  Ranges ranges;  // Of the variables around the tile.
+};
+
+// Fails if a reduction is placed in registers where they cannot hold it.
+Result<Block> BuildTile(const Stages& stages, const Tile& tile);
+
+}  // namespace granary

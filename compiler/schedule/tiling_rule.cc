@@ -1,0 +1,193 @@
+#include "compiler/schedule/tiling_rule.h"
+
+#include <algorithm>
+
+#include "compiler/schedule/inliner.h"
+#include "compiler/schedule/matrix_product.h"
+#include "compiler/schedule/register_tile.h"
+#include "ir/expr/arithmetic.h"
+#include "ir/expr/simplify.h"
+
+namespace granary {
+namespace {
+
+// What surely stays in a core's second-level cache beside the data that streams through it, and
+// its share of the last level.
+constexpr int64_t kCoreCacheBytes = int64_t{256} << 10;
+constexpr int64_t kSharedCacheBytes = int64_t{2} << 20;
+
+constexpr int64_t kMaxUnrolledTerms = 9;
+constexpr int64_t kMaxUnrolledEpilogue = 6;  // In operations on one element.
+constexpr int64_t kColumnsPerItem = 4096;
+
+// A nest's code at a general point, from which the rule reads strides and sizes.
+struct Probe {
+  std::vector<Axis> axes;            // Of the stage.
+  std::vector<size_t> free;          // Those of more than one element that the nest runs over.
+  std::vector<Expr> positions;       // Of all its loads, and of its store.
+  std::vector<Expr> term_positions;  // Of the loads in its reduction.
+  int64_t epilogue_size = 0;
+  std::optional<Inliner::Accumulator> accumulator;
+  std::vector<Axis> reduction_axes;
+  Expr term;
+
+  int64_t Extent(size_t axis) const { return axes[axis].extent.value().integer; }
+  int64_t Length(const std::vector<size_t>& flattened) const {
+    return Volume(Pick<Axis>(axes, flattened));
+  }
+};
+
+std::vector<Expr> ExpressionsOf(const Inliner& inliner, const Expr& value) {
+  std::vector<Expr> expressions{value};
+  for (const Statement& let : inliner.lets) expressions.push_back(std::get<Let>(let).value);
+  return expressions;
+}
+
+std::vector<Expr> LoadPositions(const std::vector<Expr>& expressions) {
+  std::vector<Expr> positions;
+  for (const Expr& expression : expressions) {
+    for (const Expr& load : LoadsIn(expression)) positions.push_back(load.operand(0));
+  }
+  return positions;
+}
+
+// Counts the instructions that data goes through.
+int64_t SizeOf(const Expr& expr) {
+  if (expr.kind() <= ExprKind::kLoad) return 0;
+  int64_t size = expr.kind() >= ExprKind::kExp && expr.kind() <= ExprKind::kErf ? 16 : 1;
+  for (const Expr& operand : expr.operands()) size += SizeOf(operand);
+  return size;
+}
+
+Probe ProbeNest(const Stages& stages, size_t stage) {
+  Probe probe{.axes = stages[stage].axes, .free = stages.FreeAxes(stage)};
+  std::erase_if(probe.free, [&](size_t axis) { return probe.Extent(axis) == 1; });
+  Ranges ranges = RangesOf(stages[stage]);
+  const std::vector<Expr> at = Variables(probe.axes);
+
+  Inliner epilogue(stages, ranges);
+  const Expr value = epilogue.Element(stage, at);
+  const std::vector<Expr> expressions = ExpressionsOf(epilogue, value);
+  for (const Expr& expression : expressions) probe.epilogue_size += SizeOf(expression);
+  probe.positions = LoadPositions(expressions);
+  probe.positions.push_back(Simplify(stages.Position(stage, at), ranges));
+  if (epilogue.accumulators.empty()) return probe;
+
+  const Inliner::Accumulator& accumulator =
+      probe.accumulator.emplace(epilogue.accumulators.front());
+  probe.reduction_axes = stages[accumulator.stage].reduction->axes;
+  for (const Axis& axis : probe.reduction_axes) ranges.DeclareCounter(axis.name, axis.extent);
+  std::vector<Expr> term_at = accumulator.at;
+  term_at.append_range(Variables(probe.reduction_axes));
+  Inliner terms(stages, ranges);
+  probe.term = terms.Body(accumulator.stage, term_at);
+  probe.term_positions = LoadPositions(ExpressionsOf(terms, probe.term));
+  probe.positions.append_range(probe.term_positions);
+  return probe;
+}
+
+bool IsContiguous(const std::vector<Expr>& positions, const Axis& axis) {
+  return std::ranges::all_of(positions, [&](const Expr& position) {
+    const std::optional<int64_t> stride = Stride(position, axis.name);
+    return stride == 0 || stride == 1;
+  });
+}
+
+// Whether every access steps over the two axes as over one.
+bool AreAdjacent(const std::vector<Expr>& positions, const Axis& outer, const Axis& inner) {
+  return std::ranges::all_of(positions, [&](const Expr& position) {
+    const std::optional<int64_t> step = Stride(position, inner.name);
+    return step && Stride(position, outer.name) == *step * inner.extent.value().integer;
+  });
+}
+
+// As many of the last reduction axes as hold at most `terms` terms together.
+size_t AxesWithin(const std::vector<Axis>& axes, int64_t terms) {
+  size_t count = 0;
+  while (count < axes.size() &&
+         Volume({axes.end() - static_cast<int64_t>(count) - 1, axes.end()}) <= terms)
+    ++count;
+  return count;
+}
+
+TilingChoice TileMatrixProduct(const Stages& stages, const Probe& probe,
+                               const MatrixProduct& product, const Target& target) {
+  Tiling tiling{.column_axes = {probe.free.back()}};
+  for (const size_t axis : probe.free) {
+    if (!Mentions(probe.term.operand(1), probe.axes[axis].name)) tiling.row_axes.push_back(axis);
+  }
+  const TileSize whole{probe.Length(tiling.row_axes), probe.Length(tiling.column_axes)};
+  const TileSize tile = ChooseRegisterTile(whole, product.group_width, probe.term.dtype(), target);
+  tiling.rows = tile.rows;
+  tiling.columns = tile.columns;
+  tiling.unrolled_reduction_axes = AxesWithin(probe.reduction_axes, 3);
+  tiling.loops_epilogue = probe.epilogue_size > kMaxUnrolledEpilogue;
+
+  // A small right factor stays in cache while the rows pass by. A large one is read once, a panel
+  // at a time, and all rows that fit in the last level take their turn at each panel.
+  const int64_t depth_bytes = Volume(probe.reduction_axes) * ByteSize(probe.term.dtype());
+  const int64_t row_tiles = CeilQuotient(whole.rows, tile.rows);
+  if (depth_bytes * whole.columns > kCoreCacheBytes) {
+    const int64_t row_bytes =
+        depth_bytes / Volume({probe.reduction_axes.begin(), probe.reduction_axes.end() - 1});
+    tiling.row_block =
+        CeilQuotient(row_tiles, CeilQuotient(whole.rows * row_bytes, kSharedCacheBytes));
+    tiling.prefetches_panels = tiling.row_block > 1;
+  }
+  return {tiling, stages.Source(product.right)};
+}
+
+Tiling TileAlongReduction(const Probe& probe, int64_t lanes) {
+  // Several vectors hide the latency of a long sum; a short one would spend more on joining them.
+  const bool is_long = probe.reduction_axes.back().extent.value().integer >= 16 * lanes;
+  return {.reduction_lanes = is_long ? 4 * lanes : lanes};
+}
+
+Tiling TileAlongColumns(const Probe& probe, int64_t lanes) {
+  Tiling tiling;
+  auto first = probe.free.end() - 1;
+  while (first != probe.free.begin() &&
+         AreAdjacent(probe.positions, probe.axes[first[-1]], probe.axes[*first]))
+    --first;
+  tiling.column_axes.assign(first, probe.free.end());
+  tiling.columns = std::min(probe.Length(tiling.column_axes), (probe.accumulator ? 4 : 2) * lanes);
+
+  // Neighbouring windows overlap, so a row of them shares its loads.
+  const bool slides = first != probe.free.begin() && probe.reduction_axes.size() > 1;
+  if (slides) {
+    tiling.row_axes = {first[-1]};
+    tiling.rows = std::min<int64_t>(probe.Extent(first[-1]), 7);
+    tiling.columns = std::min(tiling.columns, lanes);
+  }
+  tiling.unrolled_reduction_axes = AxesWithin(probe.reduction_axes, kMaxUnrolledTerms);
+  tiling.loops_epilogue = probe.accumulator && probe.epilogue_size > kMaxUnrolledEpilogue;
+  tiling.column_block = CeilQuotient(
+      kColumnsPerItem, tiling.columns * std::max<int64_t>(Volume(probe.reduction_axes), 1));
+  return tiling;
+}
+
+}  // namespace
+
+TilingChoice ChooseTiling(const Stages& stages, size_t stage, const Target& target) {
+  if (Volume(stages[stage].axes) == 0) return {};
+  const Probe probe = ProbeNest(stages, stage);
+  const int64_t lanes = target.vector_bytes / std::max<int64_t>(ByteSize(stages[stage].dtype), 4);
+
+  if (probe.accumulator && Volume(probe.reduction_axes) > 1) {
+    const std::optional<MatrixProduct> product = AsMatrixProduct(stages[probe.accumulator->stage]);
+    if (product && !probe.free.empty() &&
+        probe.accumulator->at.back() == Expr::Variable(probe.axes[probe.free.back()].name)) {
+      return TileMatrixProduct(stages, probe, *product, target);
+    }
+    const bool has_columns =
+        !probe.free.empty() && IsContiguous(probe.term_positions, probe.axes[probe.free.back()]);
+    const Axis& last = probe.reduction_axes.back();
+    if (!has_columns && last.extent.value().integer >= 4 &&
+        IsContiguous(probe.term_positions, last)) {
+      return {TileAlongReduction(probe, lanes)};
+    }
+  }
+  return {probe.free.empty() ? Tiling{} : TileAlongColumns(probe, lanes)};
+}
+
+}  // namespace granary

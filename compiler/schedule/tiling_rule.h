@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+
+#include "compiler/schedule/stages.h"
+#include "compiler/target.h"
+
+namespace granary {
+
+struct TilingChoice {
+  Tiling tiling;
+  // A stage that the tiles would read in order if it were packed in panels of their width.
+  std::optional<size_t> panel_source;
+};
+
+// The rule for a stage's nest. It looks at strides, so `stages` must have no packed parameter.
+TilingChoice ChooseTiling(const Stages& stages, size_t stage, const Target& target);
+
+}  // namespace granary
