@@ -8,18 +8,18 @@ cc_library(
     name = "import",
     srcs = [
         "builder.cc",
-        "builder.h",
         "dims.cc",
         "dims.h",
         "import.cc",
         "node_reader.cc",
-        "node_reader.h",
         "operators.cc",
         "spelling.cc",
         "spelling.h",
     ] + glob(["operators/*.cc"]),
     hdrs = [
+        "builder.h",
         "import.h",
+        "node_reader.h",
         "operators.h",
     ],
     deps = [

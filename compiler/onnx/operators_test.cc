@@ -232,6 +232,17 @@ TEST(Indexing, PadModes) {
   EXPECT_EQ(Y(19, inputs, "y = Pad<mode=\"wrap\">(x, p)"), "f32[6] 0 3 -2 0 3 -2");
 }
 
+TEST(Operators, RefuseWhatRuntimesAndTheStandardDisagreeOn) {
+  const std::string inputs =
+      With(kRow, "float[3] k = {1, 1, 0.5}, int64[0] none = {}, int64[6] p = {0,0,-1,0,0,2}");
+  for (const std::string_view node :
+       {R"(y = Resize<coordinate_transformation_mode="align_corners">(x, "", k))",
+        R"(y = MaxPool<kernel_shape=[2], strides=[2], auto_pad="VALID", ceil_mode=1>(x))",
+        R"(y = Pad<mode="reflect">(x, p))", "y = Squeeze(x, none)"}) {
+    EXPECT_THAT(Y(18, inputs, node), HasSubstr("no agreed meaning"));
+  }
+}
+
 TEST(Resize, AnEmptyTensorIsAnInputLeftOut) {
   const std::string inputs = With(kSigns, "float[0] none = {}, int64[1] n = {6}, float[1] k = {2}");
   EXPECT_EQ(Y(11, inputs, "y = Resize(x, none, none, n)"), "f32[6] -2 -2 0 0 3 3");

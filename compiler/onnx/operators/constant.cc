@@ -76,7 +76,7 @@ Result<Value> ImportRange(NodeReader& node) {
   if (delta == 0) return Fail("its delta is zero");
   const DType dtype = node.Input(0).dtype;
   // Rounded as ONNX Runtime rounds it, which decides whether a last element is in or out.
-  const long double span = limit - start;
+  const long double span = dtype == DType::kF32 ? static_cast<float>(limit - start) : limit - start;
   const long double count = std::ceil(
       IsFloat(dtype) ? static_cast<double>(span) / static_cast<double>(delta) : span / delta);
   if (!(count <= kMaxElements)) return Fail("it has more than {} elements", kMaxElements);

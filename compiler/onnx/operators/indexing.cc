@@ -172,6 +172,9 @@ Result<Value> ImportPad(NodeReader& node) {
     }
     const int64_t before = std::max<int64_t>(first, 0);
     const int64_t after = std::max<int64_t>(second, 0);
+    if (mode != "constant" && std::min(first, second) < 0 && std::max(first, second) > 0) {
+      return Fail("mode '{}' has no agreed meaning on an axis that is also cropped", mode);
+    }
     // A negative pad crops.
     x = GRANARY_TRY(
         SliceAxis(x, axis, before - first, extent + (first - before) + (second - after)));

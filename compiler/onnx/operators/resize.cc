@@ -46,7 +46,7 @@ Result<Method> ReadMethod(NodeReader& node) {
                               {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"}))};
 }
 
-Result<std::vector<Stretch>> ReadStretches(NodeReader& node, const Value& x) {
+Result<std::vector<Stretch>> ReadStretches(NodeReader& node, const Value& x, const Method& method) {
   const Ints axes = GRANARY_TRY(
       ResolveAxes(node.Attribute<Ints>("axes").value_or(AxisRange(0, x.rank())), x.rank()));
   // In opset 11, an empty tensor stands for an input that is left out.
@@ -71,6 +71,10 @@ Result<std::vector<Stretch>> ReadStretches(NodeReader& node, const Value& x) {
     if (extent == 0 || extent > kMaxResizedExtent || !(into >= 1 && into <= kMaxResizedExtent)) {
       return Fail("cannot resize {} elements to {}: both must be from 1 to {}", extent, into,
                   kMaxResizedExtent);
+    }
+    // The standard aligns with the unrounded extent, and ONNX Runtime with the rounded one.
+    if (has_scales && method.coordinates == "align_corners" && into != from * number) {
+      return Fail("align_corners has no agreed meaning for {} elements times {}", extent, number);
     }
     stretches.push_back(
         {axes[index], extent, static_cast<int64_t>(into), has_scales ? number : into / from});
@@ -123,7 +127,7 @@ Result<Value> ImportResize(NodeReader& node) {
   Value x = node.Input(0);
   const Method method = GRANARY_TRY(ReadMethod(node));
   if (method.is_linear && !IsFloat(x.dtype)) return Fail("only floats can be interpolated");
-  for (const Stretch& stretch : GRANARY_TRY(ReadStretches(node, x))) {
+  for (const Stretch& stretch : GRANARY_TRY(ReadStretches(node, x, method))) {
     x = GRANARY_TRY(ResizeAxis(x, stretch, method));
   }
   return x;
@@ -131,7 +135,8 @@ Result<Value> ImportResize(NodeReader& node) {
 
 constexpr auto kOperators = std::to_array<Operator>({
     {"Resize", 11, 1, ImportResize,
-     "nearest, or linear on floats; no antialiasing, cropping or aspect ratio policy"},
+     "nearest, or linear on floats; no antialiasing, cropping, half_pixel_symmetric or aspect "
+     "ratio policy"},
 });
 
 }  // namespace

@@ -76,6 +76,9 @@ Result<Sliding> ReadSliding(NodeReader& node, const Value& x, const Ints& window
       const int64_t total = std::max<int64_t>(last_start + reach - extent, 0);
       before = mode == "SAME_UPPER" ? total / 2 : total - (total / 2);
       after = total - before;
+    } else if (mode == "VALID" && rounds_up && slack % step != 0) {
+      // The standard's formula rounds down here, and its shape inference rounds up.
+      return Fail("ceil_mode has no agreed meaning with auto_pad VALID");
     } else if (mode == "NOTSET" && rounds_up && slack > -step) {
       int64_t last_start = (slack + step - 1) / step * step;
       if (last_start >= before + extent) last_start -= step;  // None starts in the padding after.
