@@ -1,5 +1,7 @@
 #pragma once
 
+#include <vector>
+
 #include "ir/graph/graph.h"
 
 namespace granary {
@@ -12,5 +14,8 @@ namespace granary {
 // they give another shape to the same memory. Each result of main is, perhaps through reshapes, a
 // different call's value. A call's origin lists those of its nodes.
 Module Fuse(const Function& function);
+
+// For each node of such a main, the parameter or call whose memory holds its value.
+std::vector<NodeId> MemoryOwners(const Function& main);
 
 }  // namespace granary

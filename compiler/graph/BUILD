@@ -1,0 +1,105 @@
+# From an imported graph to kernels and the plan that calls them.
+
+package(default_visibility = [
+    "//compiler:__subpackages__",
+    "//tests:__subpackages__",
+    "//tools:__subpackages__",
+])
+
+cc_library(
+    name = "extents",
+    hdrs = ["extents.h"],
+    deps = ["//ir/graph"],
+)
+
+PASSES = [
+    "flatten_rows",
+    "fold_batch_norm",
+    "fold_constants",
+    "merge_common_subexpressions",
+    "recognize_attention",
+    "recognize_gelu",
+    "recognize_layer_norm",
+    "remove_dead_code",
+    "simplify_views",
+    "sink_transposes",
+]
+
+cc_library(
+    name = "optimize",
+    srcs = [name + ".cc" for name in PASSES] + [
+        "optimize.cc",
+        "patterns.cc",
+        "patterns.h",
+        "rewriter.cc",
+        "rewriter.h",
+        "views.cc",
+        "views.h",
+    ],
+    hdrs = [name + ".h" for name in PASSES] + ["optimize.h"],
+    deps = [
+        ":extents",
+        "//compiler/ops:evaluate",
+        "//ir/graph",
+    ],
+)
+
+cc_library(
+    name = "fuse",
+    srcs = [
+        "fuse.cc",
+        "group_kernels.cc",
+        "group_kernels.h",
+    ],
+    hdrs = ["fuse.h"],
+    deps = [
+        ":extents",
+        "//ir/graph",
+    ],
+)
+
+cc_library(
+    name = "plan_model",
+    srcs = [
+        "arena.cc",
+        "lift_weights.cc",
+        "plan_model.cc",
+        "weights_layout.cc",
+    ],
+    hdrs = [
+        "arena.h",
+        "lift_weights.h",
+        "plan_model.h",
+        "weights_layout.h",
+    ],
+    deps = [
+        ":extents",
+        ":fuse",
+        "//compiler:plan",
+        "//compiler:target",
+        "//compiler/schedule:variant",
+        "//ir/graph",
+    ],
+)
+
+cc_library(
+    name = "random_graph",
+    testonly = True,
+    srcs = ["random_graph.cc"],
+    hdrs = ["random_graph.h"],
+    deps = ["//ir/graph"],
+)
+
+cc_test(
+    name = "graph_test",
+    size = "small",
+    srcs = glob(["*_test.cc"]),
+    deps = [
+        ":fuse",
+        ":optimize",
+        ":plan_model",
+        ":random_graph",
+        "//compiler/ops:evaluate",
+        "//support:testing",
+    ],
+)

@@ -1,0 +1,129 @@
+#include "compiler/graph/fuse.h"
+
+#include <algorithm>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "compiler/graph/group_kernels.h"
+#include "ir/graph/canonical.h"
+
+namespace granary {
+namespace {
+
+Node Parameter(const StructInfo& info) {
+  return {.op = Op::kParameter, .attributes = {.dtype = info.dtype, .shape = info.shape}};
+}
+
+// Copies a group into a function of its own, depth first, so that nothing around the group affects
+// the order. A group's size bounds the recursion.
+class Outliner {
+ public:
+  Outliner(const Function& function, const KernelGroup& group)
+      : function_(function), group_(group) {
+    NodeId result = Copy(group.back());
+    if (ClassOf(kernel[result].op) == OpClass::kSource) {
+      result = Must(kernel.Add({.op = Op::kCopy, .inputs = {result}}));
+    }
+    kernel.results = {result};
+  }
+
+  Function kernel;
+  std::vector<NodeId> arguments;  // In the function that the group came from.
+
+ private:
+  NodeId Copy(NodeId id) {
+    if (const auto found = copies_.find(id); found != copies_.end()) return found->second;
+    if (!std::ranges::binary_search(group_, id)) {
+      arguments.push_back(id);
+      return copies_[id] = Must(kernel.Add(Parameter(function_[id].info)));
+    }
+    Node node = function_[id];
+    for (NodeId& input : node.inputs) input = Copy(input);
+    kernel.nodes.push_back(std::move(node));
+    return copies_[id] = kernel.nodes.size() - 1;
+  }
+
+  const Function& function_;
+  const KernelGroup& group_;
+  std::unordered_map<NodeId, NodeId> copies_;
+};
+
+std::string JoinOrigins(const Function& function, const KernelGroup& group) {
+  std::vector<std::string_view> origins;
+  for (const NodeId id : group) {
+    const Node& node = function[id];
+    if (node.op == Op::kConstant || node.origin.empty()) continue;
+    if (!std::ranges::contains(origins, node.origin)) origins.push_back(node.origin);
+  }
+  return Join(origins, ", ");
+}
+
+Function CopyKernel(const StructInfo& info) {
+  Function kernel;
+  const NodeId parameter = Must(kernel.Add(Parameter(info)));
+  kernel.results = {Must(kernel.Add({.op = Op::kCopy, .inputs = {parameter}}))};
+  return kernel;
+}
+
+NodeId AddCall(Module& module, Function kernel, std::vector<NodeId> arguments, std::string origin) {
+  module.functions.push_back(std::move(kernel));
+  return Must(module.main.Add({.op = Op::kCall,
+                               .inputs = std::move(arguments),
+                               .attributes = {.index = std::ssize(module.functions) - 1},
+                               .origin = std::move(origin)},
+                              module.functions));
+}
+
+// Each result needs memory of its own, so one that is an input or another result is copied.
+void SeparateResults(Module& module) {
+  Function& main = module.main;
+  const std::vector<NodeId> owners = MemoryOwners(main);
+  std::vector<bool> is_taken(main.nodes.size());
+  for (NodeId& result : main.results) {
+    const NodeId owner = owners[result];
+    if (main[owner].op == Op::kParameter || is_taken[owner]) {
+      result = AddCall(module, CopyKernel(main[result].info), {result}, main[result].origin);
+    }
+    is_taken[owner] = true;
+  }
+}
+
+}  // namespace
+
+Module Fuse(const Function& function) {
+  const Function ordered = InCanonicalOrder(function);
+  Module module;
+  std::vector<NodeId> in_main(ordered.nodes.size());
+  for (const NodeId id : ordered.Parameters()) in_main[id] = Must(module.main.Add(ordered[id]));
+
+  for (const KernelGroup& group : GroupKernels(ordered)) {
+    const NodeId root = group.back();
+    if (ordered[root].op == Op::kReshape) {
+      Node alias = ordered[root];
+      alias.inputs = {in_main[alias.inputs[0]]};
+      in_main[root] = Must(module.main.Add(std::move(alias)));
+      continue;
+    }
+    Outliner outlined(ordered, group);
+    for (NodeId& argument : outlined.arguments) argument = in_main[argument];
+    in_main[root] = AddCall(module, std::move(outlined.kernel), std::move(outlined.arguments),
+                            JoinOrigins(ordered, group));
+  }
+
+  for (const NodeId result : ordered.results) module.main.results.push_back(in_main[result]);
+  SeparateResults(module);
+  return module;
+}
+
+std::vector<NodeId> MemoryOwners(const Function& main) {
+  std::vector<NodeId> owners(main.nodes.size());
+  for (NodeId id = 0; id < main.nodes.size(); ++id) {
+    owners[id] = main[id].op == Op::kReshape ? owners[main[id].inputs[0]] : id;
+  }
+  return owners;
+}
+
+}  // namespace granary

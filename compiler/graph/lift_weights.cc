@@ -1,0 +1,170 @@
+#include "compiler/graph/lift_weights.h"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "compiler/graph/extents.h"
+
+namespace granary {
+namespace {
+
+// The writer recurses over a stored value's tree and shares nothing between branches.
+constexpr int kMaxStoredTreeSize = 32;
+// How much larger than its leaves a stored value may be, which leaves room for padding.
+constexpr int64_t kMaxGrowth = 2;
+
+// In the order in which they happen.
+enum class Time : uint8_t { kCompile, kLoad, kRun };
+
+bool IsData(const Node& node) { return node.op == Op::kWeight || node.op == Op::kConstant; }
+
+bool IsInlined(const Node& node) {
+  return node.op == Op::kConstant && HasOneElement(node.info.shape);
+}
+
+Shape WithoutUnitAxes(Shape shape) {
+  std::erase_if(shape, IsUnit);
+  return shape;
+}
+
+bool IsStreamable(const Function& function, const Node& node) {
+  switch (node.op) {
+    case Op::kTranspose:
+    case Op::kSlice:
+    case Op::kPad:
+    case Op::kCast:
+      return true;
+    case Op::kReshape: {
+      const Node& input = function[node.inputs[0]];
+      return IsData(input) || WithoutUnitAxes(input.info.shape) == WithoutUnitAxes(node.info.shape);
+    }
+    case Op::kAdd:
+    case Op::kSub:
+    case Op::kMul:
+    case Op::kDiv:
+    case Op::kSqrt:
+      return IsFloat(node.info.dtype);
+    default:
+      return false;
+  }
+}
+
+bool IsStatic(const Node& node) {
+  const Attributes& attributes = node.attributes;
+  return StaticCount(node.info.shape) && StaticCount(attributes.starts) &&
+         StaticCount(attributes.before) && StaticCount(attributes.after);
+}
+
+// When each node is computed.
+std::vector<Time> ChooseTimes(const Function& function) {
+  struct Tree {
+    int64_t size = 1;
+    int64_t leaf_elements = 0;
+  };
+  std::vector<Time> times(function.nodes.size(), Time::kCompile);
+  std::vector<Tree> trees(function.nodes.size());
+  for (NodeId id = 0; id < function.nodes.size(); ++id) {
+    const Node& node = function[id];
+    Time& time = times[id];
+    for (const NodeId input : node.inputs) time = std::max(time, times[input]);
+    if (node.op == Op::kParameter || !IsStatic(node)) time = Time::kRun;
+    if (time != Time::kCompile) continue;
+
+    const int64_t elements = StaticCount(node.info.shape).value();
+    Tree& tree = trees[id];
+    if (IsData(node)) {
+      tree.leaf_elements = elements;
+    } else if (IsStreamable(function, node)) {
+      for (const NodeId input : node.inputs) {
+        tree.size += trees[input].size;
+        tree.leaf_elements += trees[input].leaf_elements;
+      }
+      if (tree.size > kMaxStoredTreeSize || elements > kMaxGrowth * tree.leaf_elements) {
+        time = Time::kLoad;
+      }
+    } else {
+      time = Time::kLoad;
+    }
+  }
+  return times;
+}
+
+class Lifter {
+ public:
+  explicit Lifter(const Function& function)
+      : function_(function),
+        times_(ChooseTimes(function)),
+        copies_(function.nodes.size()),
+        setup_results_(function.nodes.size()) {}
+
+  LiftedModel Run() && {
+    Stage& run = lifted_.run;
+    for (const NodeId id : function_.Parameters()) {
+      copies_[id] = Append(run.function, function_[id]);
+      run.sources.push_back({Stage::Source::Kind::kInput, run.sources.size()});
+    }
+    for (NodeId id = 0; id < function_.nodes.size(); ++id) {
+      if (function_[id].op == Op::kParameter) continue;
+      const Time time = times_[id];
+      Node node = function_[id];
+      for (NodeId& input : node.inputs) input = Use(input, time);
+      Function& into = time == Time::kCompile ? lifted_.stored : StageAt(time).function;
+      copies_[id] = Append(into, std::move(node));
+    }
+    for (const NodeId result : function_.results) {
+      run.function.results.push_back(Use(result, Time::kRun));
+    }
+    return std::move(lifted_);
+  }
+
+ private:
+  static NodeId Append(Function& function, Node node) {
+    function.nodes.push_back(std::move(node));
+    return function.nodes.size() - 1;
+  }
+
+  Stage& StageAt(Time time) { return time == Time::kLoad ? lifted_.setup : lifted_.run; }
+
+  // The value of `id`, as a node of the function that is computed at `time`.
+  NodeId Use(NodeId id, Time time) {
+    if (times_[id] == time) return copies_[id];
+    if (function_[id].op != Op::kBroadcast) return Import(id, StageAt(time));
+    // Within a kernel a broadcast is free, and reading its copies is not.
+    Node broadcast = function_[id];
+    broadcast.inputs = {Import(broadcast.inputs[0], StageAt(time))};
+    return Append(StageAt(time).function, std::move(broadcast));
+  }
+
+  NodeId Import(NodeId id, Stage& stage) {
+    const Node& node = function_[id];
+    if (IsInlined(node)) return Append(stage.function, node);
+    stage.sources.push_back(SourceOf(id));
+    return Must(
+        stage.function.Add({.op = Op::kParameter,
+                            .attributes = {.dtype = node.info.dtype, .shape = node.info.shape},
+                            .origin = node.origin}));
+  }
+
+  Stage::Source SourceOf(NodeId id) {
+    if (times_[id] == Time::kCompile) return {Stage::Source::Kind::kStored, copies_[id]};
+    std::vector<NodeId>& results = lifted_.setup.function.results;
+    if (!setup_results_[id]) {
+      setup_results_[id] = results.size();
+      results.push_back(copies_[id]);
+    }
+    return {Stage::Source::Kind::kDerived, *setup_results_[id]};
+  }
+
+  const Function& function_;
+  std::vector<Time> times_;
+  std::vector<NodeId> copies_;  // Each in the function of its time.
+  std::vector<std::optional<size_t>> setup_results_;
+  LiftedModel lifted_;
+};
+
+}  // namespace
+
+LiftedModel LiftWeights(const Function& function) { return Lifter(function).Run(); }
+
+}  // namespace granary

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "ir/graph/graph.h"
+
+namespace granary {
+
+// Computes equal nodes once. Constants merge by value; weights never do.
+Function MergeCommonSubexpressions(Function function);
+
+}  // namespace granary

@@ -1,0 +1,354 @@
+#include "compiler/graph/optimize.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <string>
+
+#include "compiler/graph/flatten_rows.h"
+#include "compiler/graph/fold_batch_norm.h"
+#include "compiler/graph/fold_constants.h"
+#include "compiler/graph/merge_common_subexpressions.h"
+#include "compiler/graph/random_graph.h"
+#include "compiler/graph/recognize_attention.h"
+#include "compiler/graph/recognize_gelu.h"
+#include "compiler/graph/recognize_layer_norm.h"
+#include "compiler/graph/remove_dead_code.h"
+#include "compiler/graph/simplify_views.h"
+#include "compiler/graph/sink_transposes.h"
+#include "compiler/ops/evaluate.h"
+#include "ir/graph/canonical.h"
+#include "ir/graph/text.h"
+#include "support/testing.h"
+
+namespace granary {
+namespace {
+
+using Pass = Function(Function);
+
+Function Parse(const std::string& body) { return Ok(ParseFunction("func {\n" + body + "\n}")); }
+
+// `sources` starts both functions.
+void ExpectRewrite(Pass* pass, const std::string& sources, const std::string& before,
+                   const std::string& after) {
+  const Function rewritten = pass(Parse(sources + "\n" + before));
+  Ok(Verify(rewritten));
+  EXPECT_EQ(CanonicalEncoding(rewritten), CanonicalEncoding(Parse(sources + "\n" + after)));
+}
+
+void ExpectKept(Pass* pass, const std::string& sources, const std::string& body) {
+  ExpectRewrite(pass, sources, body, body);
+}
+
+TEST(RemoveDeadCode, KeepsParameters) {
+  const Function function = RemoveDeadCode(Parse(R"(
+      %unused = parameter {dtype=f32, shape=[2]}
+      %dead = neg %unused
+      %x = parameter {dtype=f32, shape=[3]}
+      %y = abs %x
+      return %y)"));
+  EXPECT_EQ(Print(function), Print(Parse(R"(
+      %unused = parameter {dtype=f32, shape=[2]}
+      %x = parameter {dtype=f32, shape=[3]}
+      %y = abs %x
+      return %y)")));
+}
+
+TEST(FoldConstants, FoldsSmallChains) {
+  ExpectRewrite(FoldConstants, "", R"(
+      %i = iota {shape=[3]}
+      %c = constant i64[] [5]
+      %y = mul %i, %c
+      return %y)",
+                R"(
+      %y = constant i64[3] [0, 5, 10]
+      return %y)");
+}
+
+TEST(FoldConstants, LeavesWeightsFaultsAndLargeValues) {
+  ExpectKept(FoldConstants, "", R"(
+      %w = weight f32[]
+      %negated = neg %w
+      %zero = constant i64[] [0]
+      %fault = div %zero, %zero
+      %large = iota {shape=[1000000]}
+      return %negated, %fault, %large)");
+}
+
+TEST(MergeCommonSubexpressions, MergesConstantsButNoWeights) {
+  ExpectRewrite(MergeCommonSubexpressions, R"(
+      %x = parameter {dtype=f32, shape=[2]}
+      %c = constant f32[] [0]
+      %a = add %x, %c
+      %minus_zero = constant f32[] [-0.0]
+      %w = weight f32[]
+      %v = weight f32[])",
+                R"(
+      %d = constant f32[] [0]
+      %b = add %x, %d
+      return %a, %b, %minus_zero, %w, %v)",
+                "return %a, %a, %minus_zero, %w, %v");
+}
+
+TEST(SimplifyViews, MergesTransposesAcrossReshapes) {
+  ExpectRewrite(SimplifyViews, "%x = parameter {dtype=f32, shape=[1, 8, 3, 4]}", R"(
+      %a = transpose %x {axes=[0, 2, 1, 3]}
+      %b = reshape %a {shape=[3, 8, 4]}
+      %c = transpose %b {axes=[0, 2, 1]}
+      %d = cast %c {dtype=f32}
+      %y = reshape %d {shape=[1, 3, 4, 8]}
+      return %y)",
+                R"(
+      %y = transpose %x {axes=[0, 2, 3, 1]}
+      return %y)");
+}
+
+TEST(SimplifyViews, BroadcastsLastOrNever) {
+  ExpectRewrite(SimplifyViews, R"(
+      %x = parameter {dtype=f32, shape=[4, 3]}
+      %mask = parameter {dtype=bool, shape=[3]})",
+                R"(
+      %wide = broadcast %mask {shape=[4, 3]}
+      %number = cast %wide {dtype=f32}
+      %y = add %x, %number
+      return %y)",
+                R"(
+      %number = cast %mask {dtype=f32}
+      %y = add %x, %number
+      return %y)");
+}
+
+TEST(SimplifyViews, SlicesAtAConstantIndexThatIsInRange) {
+  const std::string x = "%x = parameter {dtype=f32, shape=[3, 4]}\n";
+  const std::string gather = "%y = gather %x, %i\nreturn %y";
+  ExpectRewrite(SimplifyViews, x + "%i = constant i64[] [-1]", gather, R"(
+      %row = slice %x {shape=[1, 4], starts=[2, 0], steps=[1, 1]}
+      %y = reshape %row {shape=[4]}
+      return %y)");
+  ExpectKept(SimplifyViews, x + "%i = constant i64[] [3]", gather);
+}
+
+TEST(ReshapeUnitTransposes, KeepsRealTransposes) {
+  ExpectRewrite(ReshapeUnitTransposes, R"(
+      %x = parameter {dtype=f32, shape=[5, 1, 4]}
+      %real = transpose %x {axes=[2, 1, 0]})",
+                R"(
+      %free = transpose %x {axes=[1, 0, 2]}
+      return %real, %free)",
+                R"(
+      %free = reshape %x {shape=[1, 5, 4]}
+      return %real, %free)");
+}
+
+TEST(SinkTransposes, StaysChannelsLast) {
+  ExpectRewrite(SinkTransposes, R"(
+      %x = parameter {dtype=f32, shape=[1, 5, 6, 3]}
+      %bias = weight f32[3, 1, 1]
+      %zero = constant f32[] [0])",
+                R"(
+      %first = transpose %x {axes=[0, 3, 1, 2]}
+      %a = add %first, %bias
+      %b = pad %a, %zero {before=[0, 0, 1, 0], after=[0, 0, 0, 2]}
+      %c = concat %b, %b {axis=1}
+      %d = reduce_sum %c {axes=[1, 2]}
+      %y = transpose %d {axes=[0, 2, 3, 1]}
+      return %y)",
+                R"(
+      %ranked = reshape %bias {shape=[1, 3, 1, 1]}
+      %last = transpose %ranked {axes=[0, 2, 3, 1]}
+      %a = add %x, %last
+      %b = pad %a, %zero {before=[0, 1, 0, 0], after=[0, 0, 2, 0]}
+      %c = concat %b, %b {axis=3}
+      %y = reduce_sum %c {axes=[1, 3]}
+      return %y)");
+}
+
+constexpr auto kDenseLayer = R"(
+    %x = parameter {dtype=f32, shape=[2, 3]}
+    %w = weight f32[3, 4]
+    %b = weight f32[4]
+    %s = weight f32[4]
+    %t = weight f32[4])";
+constexpr auto kNormalizedLayer = R"(
+    %product = matmul %x, %w
+    %biased = add %product, %b
+    %scaled = mul %biased, %s
+    %y = add %scaled, %t
+    return %y)";
+
+TEST(FoldBatchNorm, LeavesOneBias) {
+  ExpectRewrite(FoldBatchNorm, kDenseLayer, kNormalizedLayer, R"(
+      %ws = mul %w, %s
+      %bs = mul %b, %s
+      %bias = add %bs, %t
+      %product = matmul %x, %ws
+      %y = add %product, %bias
+      return %y)");
+}
+
+TEST(FoldBatchNorm, NeverRepeatsAContraction) {
+  ExpectKept(FoldBatchNorm, kDenseLayer, std::string(kNormalizedLayer) + ", %product");
+}
+
+TEST(FlattenRows, FlattensTheEpilogueToo) {
+  ExpectRewrite(FlattenRows, R"(
+      %x = parameter {dtype=f32, shape=[2, 5, 3]}
+      %w = weight f32[3, 3])",
+                R"(
+      %product = matmul %x, %w
+      %y = add %product, %x
+      return %y)",
+                R"(
+      %rows = reshape %x {shape=[10, 3]}
+      %product = matmul %rows, %w
+      %same_rows = reshape %x {shape=[10, 3]}
+      %sum = add %product, %same_rows
+      %y = reshape %sum {shape=[2, 5, 3]}
+      return %y)");
+}
+
+constexpr auto kGeluSources = R"(
+    %x = parameter {dtype=f32, shape=[4]}
+    %one = constant f32[] [1]
+    %half = constant f32[] [0.5]
+    %three = constant f32[] [3]
+    %outer = constant f32[] [0.7978846]
+    %inner = constant f32[] [0.044715])";
+constexpr auto kGeluEnd = R"(
+    %gate = add %curve, %one
+    %product = mul %x, %gate
+    %y = mul %product, %half
+    return %y)";
+
+std::string ErfGelu(std::string_view divisor) {
+  return Format(R"(
+      %divisor = constant f32[] [{}]
+      %scaled = div %x, %divisor
+      %curve = erf %scaled{})",
+                divisor, kGeluEnd);
+}
+
+TEST(RecognizeGelu, ChecksCoefficients) {
+  ExpectRewrite(RecognizeGelu, kGeluSources, ErfGelu("1.4142135"), "%y = gelu %x\nreturn %y");
+  ExpectKept(RecognizeGelu, kGeluSources, ErfGelu("1.414"));
+}
+
+TEST(RecognizeGelu, ReadsCoefficientsThatAreWeights) {
+  Function function = Parse(kGeluSources + ErfGelu("1.4142135"));
+  for (Node& node : function.nodes) {
+    if (node.op == Op::kConstant) node.op = Op::kWeight;
+  }
+  EXPECT_EQ(RecognizeGelu(function).nodes.back().op, Op::kGelu);
+}
+
+TEST(RecognizeGelu, FindsBothSpellingsOfTheApproximation) {
+  for (const std::string argument : {R"(
+      %cube = pow %x, %three
+      %term = mul %inner, %cube
+      %sum = add %x, %term
+      %argument = mul %outer, %sum)",
+                                     R"(
+      %linear = mul %x, %outer
+      %small = mul %inner, %x
+      %term = mul %small, %x
+      %sum = add %one, %term
+      %argument = mul %linear, %sum)"}) {
+    ExpectRewrite(RecognizeGelu, kGeluSources, argument + "\n%curve = tanh %argument" + kGeluEnd,
+                  "%y = gelu_tanh %x\nreturn %y");
+  }
+}
+
+TEST(RecognizeLayerNorm, NeedsTrueMeans) {
+  const std::string x = "%x = parameter {dtype=f32, shape=[2, 4]}\n";
+  const std::string spelled = R"(
+      %sum = reduce_sum %x {axes=[1]}
+      %mean = div %sum, %count
+      %centered = sub %x, %mean
+      %two = constant f32[] [2]
+      %squares = pow %centered, %two
+      %total = reduce_sum %squares {axes=[1]}
+      %variance = div %total, %count
+      %epsilon = constant f32[] [0.125]
+      %safe = add %variance, %epsilon
+      %deviation = sqrt %safe
+      %y = div %centered, %deviation
+      return %y)";
+  ExpectRewrite(RecognizeLayerNorm, x + "%count = constant f32[] [4]", spelled,
+                "%y = layer_norm %x {axis=1, epsilon=0.125}\nreturn %y");
+  ExpectKept(RecognizeLayerNorm, x + "%count = constant f32[] [3]", spelled);
+}
+
+TEST(RecognizeAttention, MovesTheScaleAndKeepsTheGuard) {
+  const std::string sources = R"(
+      %q = parameter {dtype=f32, shape=[2, 5, 4]}
+      %k = parameter {dtype=f32, shape=[2, 4, 6]}
+      %v = parameter {dtype=f32, shape=[2, 6, 3]}
+      %mask = parameter {dtype=f32, shape=[6]}
+      %scale = weight f32[]
+      )";
+  const std::string spelled = R"(
+      %scores = matmul %q, %k
+      %scaled = div %scores, %scale
+      %logits = add %scaled, %mask
+      %p = softmax %logits {axis=2}
+      %bad = is_nan %p
+      %safe = select %bad, %fill, %p
+      %y = matmul %safe, %v
+      return %y)";
+  ExpectRewrite(RecognizeAttention, sources + "%fill = constant f32[] [0]", spelled, R"(
+      %scaled = div %q, %scale
+      %y = attention %scaled, %k, %v, %mask {zeroes_nan=true}
+      return %y)");
+  ExpectKept(RecognizeAttention, sources + "%fill = constant f32[] [1]", spelled);
+}
+
+TEST(Optimize, KeepsSymbolicExtents) {
+  ExpectRewrite([](Function function) { return Optimize(std::move(function)); },
+                "%x = parameter {dtype=f32, shape=[n, 3, m]}", R"(
+      %a = transpose %x {axes=[2, 0, 1]}
+      %b = neg %a
+      %y = transpose %b {axes=[1, 2, 0]}
+      return %y)",
+                "%y = neg %x\nreturn %y");
+}
+
+// The largest difference, as a share of the largest expected value if that is above 1.
+double Difference(const TensorData& expected, const TensorData& actual) {
+  double difference = 0;
+  double largest = 1;
+  for (int64_t i = 0; i < expected.ElementCount(); ++i) {
+    const double a = ReadScalar(expected.dtype, expected.bytes.view.data(), i).real();
+    const double b = ReadScalar(actual.dtype, actual.bytes.view.data(), i).real();
+    if (std::isnan(a - b)) return a - b;
+    difference = std::max(difference, std::abs(a - b));
+    largest = std::max(largest, std::abs(a));
+  }
+  return difference / largest;
+}
+
+TEST(Optimize, EveryPassKeepsTheValuesOfRandomGraphs) {
+  std::map<std::string, int> changes;
+  for (uint32_t seed = 0; seed < 300; ++seed) {
+    const RandomGraph graph = MakeRandomGraph(seed);
+    const auto expected = Ok(Evaluate(graph.function, graph.arguments));
+    std::string before = Print(graph.function);
+    Optimize(graph.function, [&](std::string_view pass, const Function& after) {
+      int& count = changes[std::string(pass)];
+      if (Print(after) == before) return;
+      ++count;
+      SCOPED_TRACE(Format("seed {}, {}\n{}{}", seed, pass, before, Print(after)));
+      before = Print(after);
+      Ok(Verify(after));
+      ASSERT_EQ(after.Signature(), graph.function.Signature());
+      const auto actual = Ok(Evaluate(after, graph.arguments));
+      for (size_t i = 0; i < expected.size(); ++i) {
+        ASSERT_LT(Difference(expected[i], actual[i]), 1e-5);
+      }
+    });
+    if (HasFailure()) return;
+  }
+  for (const auto& [pass, count] : changes) EXPECT_GE(count, 5) << pass << " was hardly tested";
+}
+
+}  // namespace
+}  // namespace granary

@@ -1,0 +1,26 @@
+// Seeded graphs for property tests. They are small enough to evaluate, and spelled as the importer
+// spells them, so that every pass finds work.
+#pragma once
+
+#include <cstdint>
+#include <random>
+#include <vector>
+
+#include "ir/graph/graph.h"
+
+namespace granary {
+
+// Between -1 and 1.
+TensorData RandomFloats(std::vector<int64_t> shape, std::mt19937& random);
+
+struct RandomGraph {
+  Function function;
+  std::vector<TensorData> arguments;  // On which every value is finite.
+};
+
+RandomGraph MakeRandomGraph(uint32_t seed);
+
+// The same graph with other origins, its nodes in another order, and zeros for all weights.
+Function Disguise(const Function& function, uint32_t seed);
+
+}  // namespace granary

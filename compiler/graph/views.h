@@ -1,0 +1,17 @@
+// Adds views to a function under rewrite. Each merges with the views before it where it can, and
+// adds no node if it would change nothing.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "compiler/graph/rewriter.h"
+
+namespace granary {
+
+// Goes before a transpose if it can, so that the transpose may meet the next one.
+NodeId AddReshape(Rewriter& graph, NodeId x, const Shape& shape);
+NodeId AddTranspose(Rewriter& graph, NodeId x, std::vector<int64_t> axes);
+NodeId AddBroadcast(Rewriter& graph, NodeId x, const Shape& shape);
+
+}  // namespace granary

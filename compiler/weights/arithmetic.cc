@@ -1,0 +1,60 @@
+#include "compiler/weights/arithmetic.h"
+
+#include <cmath>
+#include <cstring>
+#include <functional>
+
+#include "ir/expr/scalar.h"
+#include "support/error.h"
+
+namespace granary {
+namespace {
+
+void ApplyEach(auto operation, DType dtype, char* left, const char* right, int64_t count) {
+  if (dtype == DType::kF32) {  // Nearly every weight, so it gets a loop that vectorises.
+    for (size_t offset = 0; offset < count * sizeof(float); offset += sizeof(float)) {
+      float a = 0;
+      float b = 0;
+      std::memcpy(&a, left + offset, sizeof a);
+      std::memcpy(&b, right + offset, sizeof b);
+      a = operation(a, b);
+      std::memcpy(left + offset, &a, sizeof a);
+    }
+    return;
+  }
+  for (int64_t i = 0; i < count; ++i) {
+    const double value =
+        operation(ReadScalar(dtype, left, i).real(), ReadScalar(dtype, right, i).real());
+    WriteScalar(dtype, left, i, Narrow(dtype, Scalar::Real(value)));
+  }
+}
+
+}  // namespace
+
+void ApplyInPlace(Op op, DType dtype, char* left, const char* right, int64_t count) {
+  const auto apply = [&](auto operation) { ApplyEach(operation, dtype, left, right, count); };
+  switch (op) {
+    case Op::kAdd:
+      return apply(std::plus());
+    case Op::kSub:
+      return apply(std::minus());
+    case Op::kMul:
+      return apply(std::multiplies());
+    case Op::kDiv:
+      return apply(std::divides());
+    case Op::kSqrt:
+      return apply([](auto a, auto) { return std::sqrt(a); });
+    default:
+      Bug(Format("{} cannot be stored", Name(op)));
+  }
+}
+
+void ConvertElements(DType from_type, const char* from, DType into_type, char* into,
+                     int64_t count) {
+  for (int64_t i = 0; i < count; ++i) {
+    WriteScalar(into_type, into, i,
+                ConvertScalar(from_type, into_type, ReadScalar(from_type, from, i)));
+  }
+}
+
+}  // namespace granary

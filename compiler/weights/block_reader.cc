@@ -1,0 +1,170 @@
+#include "compiler/weights/block_reader.h"
+
+#include <functional>
+#include <numeric>
+#include <utility>
+
+#include "compiler/graph/extents.h"
+#include "compiler/weights/arithmetic.h"
+
+namespace granary {
+namespace {
+
+using AxisMap = std::vector<std::optional<size_t>>;
+
+bool IsData(const Node& node) { return node.op == Op::kWeight || node.op == Op::kConstant; }
+
+Strided<const char> ReadData(const TensorData& data, const Shape& shape, const Block& block) {
+  Strided<const char> view{data.bytes.view.data(),
+                           RowMajorStrides(StaticExtents(shape).value(), ByteSize(data.dtype))};
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    view.first += block.starts[axis] * view.strides[axis];
+    view.strides[axis] *= block.steps[axis];
+  }
+  return view;
+}
+
+}  // namespace
+
+Block Block::Whole(std::vector<int64_t> extents) {
+  const size_t rank = extents.size();
+  return {std::vector<int64_t>(rank, 0), std::vector<int64_t>(rank, 1), std::move(extents)};
+}
+
+int64_t Block::ElementCount() const {
+  return std::accumulate(extents.begin(), extents.end(), int64_t{1}, std::multiplies());
+}
+
+Strided<const char> BlockReader::Read(NodeId id, const Block& block) {
+  buffers_taken_ = 0;
+  return ReadNode(id, block);
+}
+
+Strided<const char> BlockReader::ReadNode(NodeId id, const Block& block) {
+  const Node& node = source_[id];
+  if (IsData(node)) return ReadData(node.data, node.info.shape, block);
+  switch (node.op) {
+    case Op::kTranspose:
+      return ReadTranspose(node, block);
+    case Op::kReshape:
+      return ReadReshape(node, block);
+    case Op::kSlice:
+      return ReadSlice(node, block);
+    case Op::kPad:
+      return ReadPad(node, block);
+    default:
+      return ReadElementwise(node, block);
+  }
+}
+
+Strided<const char> BlockReader::ReadRearranged(NodeId input, const Block& block,
+                                                std::span<const std::optional<size_t>> axes) {
+  Block needed = Block::Whole(std::vector<int64_t>(axes.size(), 1));
+  for (size_t i = 0; i < axes.size(); ++i) {
+    if (!axes[i]) continue;
+    needed.starts[i] = block.starts[*axes[i]];
+    needed.steps[i] = block.steps[*axes[i]];
+    needed.extents[i] = block.extents[*axes[i]];
+  }
+  const Strided<const char> read = ReadNode(input, needed);
+  Strided<const char> view{read.first, std::vector<int64_t>(block.extents.size(), 0)};
+  for (size_t i = 0; i < axes.size(); ++i) {
+    if (axes[i]) view.strides[*axes[i]] = read.strides[i];
+  }
+  return view;
+}
+
+Strided<const char> BlockReader::ReadTranspose(const Node& node, const Block& block) {
+  AxisMap axes(node.attributes.axes.size());
+  for (size_t i = 0; i < axes.size(); ++i) axes[node.attributes.axes[i]] = i;
+  return ReadRearranged(node.inputs[0], block, axes);
+}
+
+Strided<const char> BlockReader::ReadReshape(const Node& node, const Block& block) {
+  const Node& input = source_[node.inputs[0]];
+  if (IsData(input)) return ReadData(input.data, node.info.shape, block);
+  AxisMap axes(input.info.shape.size());
+  size_t next = 0;
+  for (size_t i = 0; i < axes.size(); ++i) {
+    if (IsUnit(input.info.shape[i])) continue;
+    while (IsUnit(node.info.shape[next])) ++next;
+    axes[i] = next++;
+  }
+  return ReadRearranged(node.inputs[0], block, axes);
+}
+
+Strided<const char> BlockReader::ReadSlice(const Node& node, const Block& block) {
+  Block needed = block;
+  for (size_t axis = 0; axis < block.extents.size(); ++axis) {
+    // A step that is never taken may be huge.
+    const int64_t step = IsUnit(node.info.shape[axis]) ? 1 : node.attributes.steps[axis];
+    needed.starts[axis] =
+        node.attributes.starts[axis].AsInteger().value() + (block.starts[axis] * step);
+    needed.steps[axis] *= step;
+  }
+  return ReadNode(node.inputs[0], needed);
+}
+
+Strided<const char> BlockReader::ReadPad(const Node& node, const Block& block) {
+  const int64_t element_bytes = ByteSize(node.info.dtype);
+  Strided<char> into{ReadOperand(node.inputs[1], block),
+                     RowMajorStrides(block.extents, element_bytes)};
+  Strided<const char> padded{into.first, into.strides};
+
+  // Trims the block, from both ends of each axis, to the part that the input covers.
+  Block inside = block;
+  for (size_t axis = 0; axis < block.extents.size(); ++axis) {
+    const int64_t limit = source_[node.inputs[0]].info.shape[axis].AsInteger().value();
+    const auto is_padding = [&](int64_t position) { return position < 0 || position >= limit; };
+    const int64_t step = inside.steps[axis];
+    int64_t& start = inside.starts[axis];
+    int64_t& extent = inside.extents[axis];
+    start -= node.attributes.before[axis].AsInteger().value();
+    for (; extent > 0 && is_padding(start); --extent) {
+      start += step;
+      into.first += into.strides[axis];
+    }
+    if (extent == 0) return padded;
+    while (is_padding(start + ((extent - 1) * step))) --extent;
+  }
+  CopyStrided(ReadNode(node.inputs[0], inside), into, inside.extents, element_bytes);
+  return padded;
+}
+
+Strided<const char> BlockReader::ReadElementwise(const Node& node, const Block& block) {
+  const DType dtype = node.info.dtype;
+  const int64_t count = block.ElementCount();
+  char* values = ReadOperand(node.inputs[0], block);
+  if (node.op == Op::kCast) {
+    char* converted = TakeBuffer(count * ByteSize(dtype));
+    ConvertElements(source_[node.inputs[0]].info.dtype, values, dtype, converted, count);
+    values = converted;
+  } else {
+    const char* right = node.op == Op::kSqrt ? values : ReadOperand(node.inputs[1], block);
+    ApplyInPlace(node.op, dtype, values, right, count);
+  }
+  return {values, RowMajorStrides(block.extents, ByteSize(dtype))};
+}
+
+char* BlockReader::ReadOperand(NodeId operand, const Block& block) {
+  const StructInfo& info = source_[operand].info;
+  AxisMap axes(info.shape.size());
+  for (size_t i = 0; i < axes.size(); ++i) {
+    if (!IsUnit(info.shape[i])) axes[i] = block.extents.size() - axes.size() + i;
+  }
+  const int64_t element_bytes = ByteSize(info.dtype);
+  char* buffer = TakeBuffer(block.ElementCount() * element_bytes);
+  CopyStrided(ReadRearranged(operand, block, axes),
+              {buffer, RowMajorStrides(block.extents, element_bytes)}, block.extents,
+              element_bytes);
+  return buffer;
+}
+
+char* BlockReader::TakeBuffer(int64_t bytes) {
+  if (buffers_taken_ == buffers_.size()) buffers_.emplace_back();
+  std::vector<char>& buffer = buffers_[buffers_taken_++];
+  if (std::ssize(buffer) < bytes) buffer.resize(bytes);
+  return buffer.data();
+}
+
+}  // namespace granary
