@@ -71,7 +71,8 @@ Result<std::string> Reader::Word() {
 }
 
 Result<int64_t> Reader::Integer() {
-  const std::string text = (Accept("-") ? "-" : "") + std::string(token_);
+  std::string text = Accept("-") ? "-" : "";
+  text += token_;
   int64_t value = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
   if (error != std::errc() || *end != '\0') return Expected("an integer");
