@@ -39,6 +39,7 @@ bool IsCheap(Op op) {
     case Op::kRem:
     case Op::kMod:
     case Op::kPow:
+    case Op::kConcat:  // Reads every input for each element.
       return false;
     default:
       return true;
