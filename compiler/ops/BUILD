@@ -40,3 +40,17 @@ cc_library(
         "//ir/tensor",
     ],
 )
+
+cc_test(
+    name = "ops_test",
+    size = "small",
+    srcs = glob(["*_test.cc"]),
+    deps = [
+        ":evaluate",
+        ":lower",
+        "//ir/expr",
+        "//ir/graph",
+        "//ir/tensor",
+        "//support:testing",
+    ],
+)

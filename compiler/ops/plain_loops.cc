@@ -57,6 +57,7 @@ Result<LoopKernel> PlainLoops(const Program& program) {
     }
     kernel.body.append_range(ComputeLoops(operation, Rewrite(*operation.body, flatten)));
   }
+  GRANARY_TRY(Verify(kernel));  // A body may name a variable that no shape does.
   return kernel;
 }
 

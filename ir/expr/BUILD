@@ -17,3 +17,13 @@ cc_library(
         "//support",
     ],
 )
+
+cc_test(
+    name = "expr_test",
+    size = "small",
+    srcs = glob(["*_test.cc"]),
+    deps = [
+        ":expr",
+        "//ir/text:testing",
+    ],
+)

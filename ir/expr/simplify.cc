@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <map>
 #include <numeric>
 #include <set>
 #include <utility>
@@ -14,6 +15,15 @@ namespace {
 
 using enum ExprKind;
 
+// A product of sums has exponentially many terms, so past this many it is not multiplied out.
+constexpr size_t kMaxTerms = 64;
+
+std::optional<Polynomial> Multiply(const Polynomial& a, const Polynomial& b) {
+  const auto [fewer, more] = std::minmax({a.terms.size(), b.terms.size()});
+  if (fewer > 1 && fewer * more > kMaxTerms) return std::nullopt;
+  return a * b;
+}
+
 // dividend = quotient * divisor + remainder
 struct Division {
   Polynomial quotient;
@@ -25,9 +35,13 @@ Division TakeMultiples(const Polynomial& dividend, int64_t divisor) {
   Division parts;
   for (const auto& [product, coefficient] : dividend.terms) {
     const bool splits = product.empty() || coefficient % divisor == 0;
-    const int64_t multiple = splits ? FloorQuotient(coefficient, divisor) : 0;
-    parts.quotient.Add(product, multiple);
-    parts.remainder.Add(product, coefficient - (multiple * divisor));
+    if (splits) {
+      const int64_t rest = coefficient % divisor;
+      parts.quotient.Add(product, FloorQuotient(coefficient, divisor));
+      parts.remainder.Add(product, rest < 0 ? rest + divisor : rest);
+    } else {
+      parts.remainder.Add(product, coefficient);
+    }
   }
   return parts;
 }
@@ -96,8 +110,8 @@ class Simplifier {
       case kEqual:
       case kLess:
       case kLessEqual: {
-        const Expr difference =
-            Expr::Make(kSub, {AsIndex(expr.operand(1)), AsIndex(expr.operand(0))});
+        if (expr.operand(0).dtype() != DType::kI64) return expr;
+        const Expr difference = Expr::Make(kSub, {expr.operand(1), expr.operand(0)});
         if (!ranges_.Of(difference)) return expr;
         const Interval gap = RangeOf(Normalize(difference));
         const Interval holds{expr.kind() == kLess ? 1 : 0,
@@ -108,11 +122,6 @@ class Simplifier {
       default:
         return expr;
     }
-  }
-
-  // Of another type, an operand becomes data.
-  static Expr AsIndex(const Expr& operand) {
-    return operand.dtype() == DType::kI64 ? operand : Expr::Cast(DType::kI64, operand);
   }
 
   Interval RangeOf(const Polynomial& polynomial) const {
@@ -140,11 +149,12 @@ class Simplifier {
       case kSub:
         return Expand(index.operand(0)) - Expand(index.operand(1));
       case kMul:
-        return Expand(index.operand(0)) * Expand(index.operand(1));
+        return Multiply(Expand(index.operand(0)), Expand(index.operand(1)))
+            .value_or(Polynomial::Atom(index));
       case kFloorDiv:
-        return Divide(Normalize(index.operand(0)), Normalize(index.operand(1))).quotient;
+        return DivideOnce(index.operand(0), index.operand(1)).quotient;
       case kFloorMod:
-        return Divide(Normalize(index.operand(0)), Normalize(index.operand(1))).remainder;
+        return DivideOnce(index.operand(0), index.operand(1)).remainder;
       case kMin:
       case kMax:
         return Extreme(index.kind(), Normalize(index.operand(0)), Normalize(index.operand(1)));
@@ -160,6 +170,14 @@ class Simplifier {
     std::vector<Expr> operands{a.ToExpr(), b.ToExpr()};
     std::ranges::sort(operands, std::greater());
     return Polynomial::Atom(Expr::Make(kind, std::move(operands)));
+  }
+
+  // The rules below expand the operands of atoms again, which would double the time with each
+  // level of nesting.
+  const Division& DivideOnce(const Expr& dividend, const Expr& divisor) {
+    const std::pair key(dividend, divisor);
+    if (const auto known = divisions_.find(key); known != divisions_.end()) return known->second;
+    return divisions_.emplace(key, Divide(Normalize(dividend), Normalize(divisor))).first->second;
   }
 
   Division Divide(const Polynomial& dividend, const Polynomial& divisor) {
@@ -180,13 +198,13 @@ class Simplifier {
     const Interval range = RangeOf(dividend);
     const int64_t least = FloorQuotient(range.min, divisor);
     if (range.IsBounded() && least == FloorQuotient(range.max, divisor)) {
-      return {Polynomial::Constant(least), dividend - Polynomial::Constant(least * divisor)};
+      return {Polynomial::Constant(least), dividend - Polynomial::Constant(least) * divisor};
     }
 
     // With 0 <= r < f, dividing (x * f + r) by (d * f) is dividing x by d, and r stays behind.
     std::set<int64_t, std::greater<>> factors;
     for (const auto& [product, coefficient] : dividend.terms) {
-      if (!product.empty()) factors.insert(std::gcd(coefficient, divisor));
+      if (!product.empty()) factors.insert(std::gcd(coefficient % divisor, divisor));
     }
     factors.erase(1);
     for (const int64_t factor : factors) {
@@ -226,6 +244,7 @@ class Simplifier {
   }
 
   const Ranges& ranges_;
+  std::map<std::pair<Expr, Expr>, Division> divisions_;
 };
 
 }  // namespace

@@ -79,7 +79,14 @@ std::string PeekSigned(Reader& reader) {
   return sign + std::string(reader.Peek());
 }
 
-// `depth` bounds the height of the tree, which a long sum raises as nesting does.
+int Height(const Expr& expr) {
+  int below = 0;
+  for (const Expr& operand : expr.operands()) below = std::max(below, Height(operand));
+  return below + 1;
+}
+
+// `depth` bounds the parser's own recursion. A long sum makes a tall tree without any, so Make
+// bounds the height too, for whatever walks the tree later.
 class ExprParser {
  public:
   ExprParser(Reader& reader, const NameTypes& types) : reader_(reader), types_(types) {}
@@ -88,7 +95,7 @@ class ExprParser {
     Expr sum = GRANARY_TRY(Product(depth));
     while (reader_.Peek() == "+" || reader_.Peek() == "-") {
       const ExprKind kind = reader_.Take() == "+" ? kAdd : kSub;
-      const Expr term = GRANARY_TRY(Product(++depth));
+      const Expr term = GRANARY_TRY(Product(depth));
       sum = GRANARY_TRY(Make(kind, {sum, term}));
     }
     return sum;
@@ -106,14 +113,14 @@ class ExprParser {
   Result<Expr> Product(int depth) {
     Expr product = GRANARY_TRY(Primary(depth));
     while (reader_.Accept("*")) {
-      const Expr factor = GRANARY_TRY(Primary(++depth));
+      const Expr factor = GRANARY_TRY(Primary(depth));
       product = GRANARY_TRY(Make(kMul, {product, factor}));
     }
     return product;
   }
 
   Result<Expr> Primary(int depth) {
-    if (depth > Reader::kMaxDepth) return reader_.Refuse("the expression is nested too deeply");
+    if (depth > Reader::kMaxDepth) return TooDeep();
     if (reader_.Accept("(")) {
       const Expr inner = GRANARY_TRY(Sum(depth + 1));
       GRANARY_TRY(reader_.Expect(")"));
@@ -151,7 +158,13 @@ class ExprParser {
     if (!CheckOperands(kind, operands)) {
       return reader_.Refuse(Format("the operands do not suit {}", Name(kind)));
     }
-    return Expr::Make(kind, std::move(operands));
+    const Expr made = Expr::Make(kind, std::move(operands));
+    if (Height(made) > Reader::kMaxDepth) return TooDeep();
+    return made;
+  }
+
+  std::unexpected<Error> TooDeep() const {
+    return reader_.Refuse("the expression is nested too deeply");
   }
 
   Reader& reader_;

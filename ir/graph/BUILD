@@ -19,3 +19,13 @@ cc_library(
         "@deps//:xxhash",
     ],
 )
+
+cc_test(
+    name = "graph_test",
+    size = "small",
+    srcs = glob(["*_test.cc"]),
+    deps = [
+        ":graph",
+        "//ir/text:testing",
+    ],
+)

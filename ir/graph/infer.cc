@@ -1,56 +1,14 @@
 #include "ir/graph/infer.h"
 
 #include <algorithm>
-#include <functional>
-#include <numeric>
 
-#include "ir/expr/simplify.h"
-#include "ir/expr/text.h"
+#include "ir/graph/infer_shape.h"
 #include "ir/graph/text.h"
 
 namespace granary {
 namespace {
 
 using Inputs = std::span<const StructInfo>;
-
-// Products of a window, step or dilation with an extent stay far from overflow.
-constexpr int64_t kMaxWindow = int64_t{1} << 20;
-
-// False unless both are known.
-bool IsBelow(const Expr& a, const Expr& b) { return Simplify(Less(a, b)).AsInteger() == 1; }
-
-bool IsWithin(const Expr& value, int64_t least, int64_t most) {
-  const int64_t known = value.AsInteger().value_or(least);
-  return known >= least && known <= most;
-}
-
-template <typename Range>
-bool AreWithin(const Range& values, int64_t count, int64_t least, int64_t most) {
-  return std::ssize(values) == count && std::ranges::all_of(values, [&](const Expr& value) {
-           return IsWithin(value, least, most);
-         });
-}
-
-Status CheckLimits(const Shape& shape) {
-  if (std::ssize(shape) > kMaxRank) {
-    return Fail("rank {} is above the limit of {}", shape.size(), kMaxRank);
-  }
-  int64_t count = 1;
-  for (const Expr& extent : shape) {
-    const int64_t known = extent.AsInteger().value_or(1);
-    if (known < 0) return Fail("shape {} has a negative extent", Print(shape));
-    if (known > kMaxElements / count) {
-      return Fail("shape {} is above the limit of {} elements", Print(shape), kMaxElements);
-    }
-    count *= std::max<int64_t>(known, 1);
-  }
-  return {};
-}
-
-Status CheckAxis(int64_t axis, const StructInfo& input) {
-  if (axis < 0 || axis >= input.rank()) return Fail("{} has no axis {}", Print(input), axis);
-  return {};
-}
 
 bool TakesInputCount(Op op, size_t count) {
   if (ClassOf(op) == OpClass::kSource) return count == 0;
@@ -128,252 +86,16 @@ Result<DType> InferType(const Node& node, Inputs inputs) {
   return tests ? DType::kBool : dtype;
 }
 
-Result<Shape> DataShape(const TensorData& data) {
-  const Shape shape = ToShape(data.shape);
-  GRANARY_TRY(CheckLimits(shape));
-  if (ElementCount(shape) * ByteSize(data.dtype) != std::ssize(data.bytes.view)) {
-    return Fail("{} bytes do not fill {}{}", data.bytes.view.size(), Name(data.dtype),
-                Print(shape));
-  }
-  return shape;
-}
-
-Result<Shape> ElementwiseShape(Inputs inputs) {
-  Shape shape;
-  for (const StructInfo& input : inputs) shape = GRANARY_TRY(BroadcastShapes(shape, input.shape));
-  return shape;
-}
-
-Status CheckBroadcastsTo(const Shape& from, const Shape& into) {
-  if (BroadcastShapes(from, into).value_or(from) != into) {
-    return Fail("cannot broadcast {} to {}", Print(from), Print(into));
-  }
-  return {};
-}
-
-Result<Shape> TransposeShape(const Shape& input, const std::vector<int64_t>& axes) {
-  std::vector<int64_t> in_order(input.size());
-  std::ranges::iota(in_order, 0);
-  if (!std::ranges::is_permutation(axes, in_order)) {
-    return Fail("[{}] is no order of the axes of {}", Join(axes, ", "), Print(input));
-  }
-  Shape shape;
-  for (const int64_t axis : axes) shape.push_back(input[axis]);
-  return shape;
-}
-
-Result<Shape> SliceShape(const Shape& input, const Attributes& slice) {
-  const int64_t rank = std::ssize(input);
-  if (std::ssize(slice.shape) != rank || std::ssize(slice.starts) != rank ||
-      std::ssize(slice.steps) != rank) {
-    return Fail("a slice of {} needs a start, a step and an extent for each axis", Print(input));
-  }
-  for (int64_t axis = 0; axis < rank; ++axis) {
-    const int64_t count = slice.shape[axis].AsInteger().value_or(1);
-    if (slice.shape[axis] == 0) continue;
-    const int64_t reach = kMaxElements / count;
-    const Expr first = slice.starts[axis];
-    const Expr last = first + (slice.shape[axis] - 1) * slice.steps[axis];
-    if ((count > 1 && !IsWithin(slice.steps[axis], -2 * reach, 2 * reach)) ||
-        !IsWithin(first, 0, kMaxElements) || IsBelow(last, 0) ||
-        IsBelow(input[axis], Max(first, last) + 1)) {
-      return Fail("the slice leaves axis {} of {}", axis, Print(input));
-    }
-  }
-  return slice.shape;
-}
-
-Result<Shape> ConcatShape(Inputs inputs, int64_t axis) {
-  GRANARY_TRY(CheckAxis(axis, inputs[0]));
-  Shape shape = inputs[0].shape;
-  for (const StructInfo& input : inputs.subspan(1)) {
-    GRANARY_TRY(CheckAxis(axis, input));
-    Shape others = input.shape;
-    others[axis] = shape[axis];
-    if (others != shape) {
-      return Fail("cannot join {} and {} on axis {}", Print(inputs[0]), Print(input), axis);
-    }
-    shape[axis] = shape[axis] + input.shape[axis];
-  }
-  return shape;
-}
-
-Result<Shape> PadShape(Inputs inputs, const Attributes& pad) {
-  Shape shape = inputs[0].shape;
-  if (inputs[1].rank() != 0) return Fail("the fill must be a scalar, not {}", Print(inputs[1]));
-  if (!AreWithin(pad.before, inputs[0].rank(), 0, kMaxElements) ||
-      !AreWithin(pad.after, inputs[0].rank(), 0, kMaxElements)) {
-    return Fail("cannot pad {} by {} and {}", Print(shape), Print(pad.before), Print(pad.after));
-  }
-  for (size_t i = 0; i < shape.size(); ++i) shape[i] = pad.before[i] + shape[i] + pad.after[i];
-  return shape;
-}
-
-Result<Shape> GatherShape(Op op, const StructInfo& data, const StructInfo& indices, int64_t axis) {
-  GRANARY_TRY(CheckAxis(axis, data));
-  const auto misfit = [&] {
-    return Fail("indices {} do not suit {} at axis {}", Print(indices), Print(data), axis);
-  };
-  Shape shape = indices.shape;
-  int64_t depth = 1;
-  if (op == Op::kGatherElements) {
-    if (indices.rank() != data.rank()) return misfit();
-    for (int64_t i = 0; i < data.rank(); ++i) {
-      if (i != axis && IsBelow(data.shape[i], shape[i])) return misfit();
-    }
-  } else {
-    if (op == Op::kGather) {
-      shape.insert(shape.begin(), data.shape.begin(), data.shape.begin() + axis);
-    } else {
-      if (indices.rank() <= axis) return misfit();
-      depth = shape.back().AsInteger().value_or(0);
-      shape.pop_back();
-      if (depth < 1 || axis + depth > data.rank() ||
-          !std::equal(shape.begin(), shape.begin() + axis, data.shape.begin())) {
-        return misfit();
-      }
-    }
-    shape.insert(shape.end(), data.shape.begin() + axis + depth, data.shape.end());
-  }
-  // No index is in range, and not even the element that stands in for a bad one exists.
-  if (ElementCount(data.shape) == 0 && ElementCount(shape) != 0) return misfit();
-  return shape;
-}
-
-Result<Shape> ReduceShape(const StructInfo& input, const std::vector<int64_t>& axes) {
-  if (std::ranges::adjacent_find(axes, std::greater_equal()) != axes.end()) {
-    return Fail("axes [{}] do not rise", Join(axes, ", "));
-  }
-  Shape shape = input.shape;
-  for (const int64_t axis : axes) {
-    GRANARY_TRY(CheckAxis(axis, input));
-    shape[axis] = 1;
-  }
-  return shape;
-}
-
-Result<Shape> WindowShape(const StructInfo& input, std::span<const Expr> window,
-                          const Attributes& slide) {
-  const int64_t spatial = input.rank() - 2;
-  if (spatial < 1 || !AreWithin(window, spatial, 1, kMaxWindow) ||
-      !AreWithin(slide.steps, spatial, 1, kMaxWindow) ||
-      !AreWithin(slide.dilations, spatial, 1, kMaxWindow) ||
-      !AreWithin(slide.before, spatial, 0, kMaxWindow) ||
-      !AreWithin(slide.after, spatial, 0, kMaxWindow)) {
-    return Fail("the window, strides, dilations or pads do not suit {}", Print(input));
-  }
-  Shape shape = input.shape;
-  for (int64_t i = 0; i < spatial; ++i) {
-    const Expr padded = slide.before[i] + shape[i + 1] + slide.after[i];
-    const Expr span = (window[i] - 1) * slide.dilations[i] + 1;
-    if (IsBelow(padded, span))
-      return Fail("window {} is larger than {}", Print(window), Print(input));
-    shape[i + 1] = FloorDiv(padded - span, slide.steps[i]) + 1;
-  }
-  return shape;
-}
-
-Result<Shape> ConvShape(const StructInfo& input, const StructInfo& filter, const Attributes& conv) {
-  const int64_t rank = input.rank();
-  if (rank < 3 || filter.rank() != rank || !IsWithin(conv.groups, 1, kMaxWindow) ||
-      Simplify(filter.shape[rank - 2] * conv.groups) != input.shape.back() ||
-      Simplify(FloorMod(filter.shape.back(), conv.groups)) != 0) {
-    return Fail("filter {} does not suit {} in {} groups", Print(filter), Print(input),
-                conv.groups);
-  }
-  Shape shape = GRANARY_TRY(WindowShape(input, std::span(filter.shape).first(rank - 2), conv));
-  shape.back() = filter.shape.back();
-  return shape;
-}
-
-std::span<const Expr> BatchAxes(const Shape& shape) {
-  return std::span(shape).first(shape.size() - 2);
-}
-
-Result<Shape> MatMulShape(const Shape& a, const Shape& b) {
-  if (a.size() < 2 || b.size() < 2 || a.back() != b[b.size() - 2]) {
-    return Fail("cannot multiply {} by {}", Print(a), Print(b));
-  }
-  Shape shape = GRANARY_TRY(BroadcastShapes(BatchAxes(a), BatchAxes(b)));
-  shape.push_back(a[a.size() - 2]);
-  shape.push_back(b.back());
-  return shape;
-}
-
-Result<Shape> AttentionShape(Inputs inputs) {
-  const Shape scores = GRANARY_TRY(MatMulShape(inputs[0].shape, inputs[1].shape));
-  GRANARY_TRY(CheckLimits(scores));
-  const Shape shape = GRANARY_TRY(MatMulShape(scores, inputs[2].shape));
-  for (const StructInfo& input : inputs.first(3)) {
-    if (!std::ranges::equal(BatchAxes(input.shape), BatchAxes(shape))) {
-      return Fail("the batch axes of {} and {} differ", Print(input.shape), Print(shape));
-    }
-  }
-  if (inputs.size() == 4) GRANARY_TRY(CheckBroadcastsTo(inputs[3].shape, scores));
-  return shape;
-}
-
-Result<Shape> InferShape(const Node& node, Inputs inputs) {
-  const Attributes& attributes = node.attributes;
-  GRANARY_TRY(CheckLimits(attributes.shape));
-  switch (node.op) {
-    case Op::kParameter:
-      return attributes.shape;
-    case Op::kConstant:
-    case Op::kWeight:
-      return DataShape(node.data);
-    case Op::kIota:
-      if (attributes.shape.size() != 1) return Fail("iota makes a vector");
-      return attributes.shape;
-    case Op::kReshape:
-      if (ElementCount(attributes.shape) != ElementCount(inputs[0].shape)) {
-        return Fail("cannot reshape {} to {}", Print(inputs[0].shape), Print(attributes.shape));
-      }
-      return attributes.shape;
-    case Op::kTranspose:
-      return TransposeShape(inputs[0].shape, attributes.axes);
-    case Op::kBroadcast:
-      GRANARY_TRY(CheckBroadcastsTo(inputs[0].shape, attributes.shape));
-      return attributes.shape;
-    case Op::kSlice:
-      return SliceShape(inputs[0].shape, attributes);
-    case Op::kConcat:
-      return ConcatShape(inputs, attributes.axis);
-    case Op::kPad:
-      return PadShape(inputs, attributes);
-    case Op::kGather:
-    case Op::kGatherElements:
-    case Op::kGatherNd:
-      return GatherShape(node.op, inputs[0], inputs[1], attributes.axis);
-    case Op::kReduceSum:
-    case Op::kReduceProduct:
-    case Op::kReduceMin:
-    case Op::kReduceMax:
-      return ReduceShape(inputs[0], attributes.axes);
-    case Op::kMaxPool:
-    case Op::kSumPool:
-      return WindowShape(inputs[0], ToShape(attributes.window), attributes);
-    case Op::kSoftmax:
-    case Op::kLayerNorm:
-      GRANARY_TRY(CheckAxis(attributes.axis, inputs[0]));
-      return inputs[0].shape;
-    case Op::kMatMul:
-      return MatMulShape(inputs[0].shape, inputs[1].shape);
-    case Op::kConv:
-      return ConvShape(inputs[0], inputs[1], attributes);
-    case Op::kAttention:
-      return AttentionShape(inputs);
-    default:
-      return ElementwiseShape(inputs);
-  }
-}
-
 // Caller and callee share the names of symbolic variables.
 Result<StructInfo> InferCall(int64_t index, Inputs arguments, std::span<const Function> callees) {
   if (index < 0 || index >= std::ssize(callees)) return Fail("there is no function {}", index);
   const StructInfo signature = callees[index].Signature();
   if (!std::ranges::equal(arguments, Inputs(signature.fields).first(signature.fields.size() - 1))) {
     return Fail("the arguments do not suit {}", Print(signature));
+  }
+  // Tuples of tuples could double in size with each function.
+  for (const StructInfo& field : signature.fields.back().fields) {
+    if (field.kind == StructInfo::Kind::kTuple) return Fail("function {} nests tuples", index);
   }
   return signature.fields.back();
 }
@@ -387,18 +109,6 @@ Result<StructInfo> InferField(int64_t index, const StructInfo& tuple) {
 
 }  // namespace
 
-Result<Shape> BroadcastShapes(std::span<const Expr> a, std::span<const Expr> b) {
-  if (a.size() < b.size()) std::swap(a, b);
-  Shape shape(a.begin(), a.end());
-  for (size_t i = 0; i < b.size(); ++i) {
-    Expr& extent = shape[a.size() - b.size() + i];
-    if (extent == 1) extent = b[i];
-    if (b[i] != 1 && b[i] != extent)
-      return Fail("shapes {} and {} do not broadcast", Print(a), Print(b));
-  }
-  return shape;
-}
-
 Result<StructInfo> Infer(const Node& node, Inputs inputs, std::span<const Function> callees) {
   if (!TakesInputCount(node.op, inputs.size())) {
     return Fail("{} does not take {} inputs", Name(node.op), inputs.size());
@@ -410,10 +120,7 @@ Result<StructInfo> Infer(const Node& node, Inputs inputs, std::span<const Functi
   }
 
   const DType dtype = GRANARY_TRY(InferType(node, inputs));
-  Shape shape = GRANARY_TRY(InferShape(node, inputs));
-  for (Expr& extent : shape) extent = Simplify(extent);
-  GRANARY_TRY(CheckLimits(shape));
-  return StructInfo::Tensor(dtype, std::move(shape));
+  return StructInfo::Tensor(dtype, GRANARY_TRY(InferShape(node, inputs)));
 }
 
 }  // namespace granary

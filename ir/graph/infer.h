@@ -1,5 +1,6 @@
 // The typing rules of the graph's primitives. They are the only check between a user's model and
 // generated code: whatever they accept can be lowered, and stays within its tensors.
+// A bound that depends on a symbolic extent is refused only if it fails for every value.
 #pragma once
 
 #include <span>

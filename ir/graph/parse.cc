@@ -1,3 +1,4 @@
+#include <cstdlib>
 #include <map>
 #include <utility>
 
@@ -7,8 +8,14 @@
 namespace granary {
 namespace {
 
-// A weight is parsed as zeros, which take memory that the text does not.
 constexpr int64_t kMaxWeightBytes = int64_t{1} << 30;
+
+// All weights share one run of zeros, whose pages take no memory since nothing writes them.
+SharedBytes Zeros(int64_t size) {
+  static const auto* const zeros = static_cast<const char*>(std::calloc(kMaxWeightBytes, 1));
+  GRANARY_CHECK(zeros != nullptr);
+  return {.view = std::string_view(zeros, size)};
+}
 
 Result<StructInfo> ReadInfo(Reader& reader, int depth = 0) {
   if (depth > Reader::kMaxDepth) return reader.Refuse("the type is nested too deeply");
@@ -33,18 +40,18 @@ Result<StructInfo> ReadInfo(Reader& reader, int depth = 0) {
 Result<TensorData> ReadData(Reader& reader, Op op) {
   const DType dtype = GRANARY_TRY(ReadDType(reader));
   std::vector<int64_t> shape = GRANARY_TRY(reader.List("[", "]", [&] { return reader.Integer(); }));
-  std::string bytes;
-  if (op == Op::kConstant) {
-    const std::vector<Scalar> elements =
-        GRANARY_TRY(reader.List("[", "]", [&] { return ReadNumber(reader, dtype); }));
-    bytes.resize(elements.size() * ByteSize(dtype));
-    for (int64_t i = 0; i < std::ssize(elements); ++i)
-      WriteScalar(dtype, bytes.data(), i, elements[i]);
-  } else {
+  if (op == Op::kWeight) {
     const int64_t count = ElementCount(ToShape(shape)).value().integer;
-    if (count < 0 || count > kMaxWeightBytes / ByteSize(dtype))
+    if (count < 0 || count > kMaxWeightBytes / ByteSize(dtype)) {
       return reader.Refuse("the weight is too large");
-    bytes.resize(count * ByteSize(dtype));
+    }
+    return TensorData{dtype, std::move(shape), Zeros(count * ByteSize(dtype))};
+  }
+  const std::vector<Scalar> elements =
+      GRANARY_TRY(reader.List("[", "]", [&] { return ReadNumber(reader, dtype); }));
+  std::string bytes(elements.size() * ByteSize(dtype), '\0');
+  for (int64_t i = 0; i < std::ssize(elements); ++i) {
+    WriteScalar(dtype, bytes.data(), i, elements[i]);
   }
   return TensorData{dtype, std::move(shape), SharedBytes::Own(std::move(bytes))};
 }

@@ -18,3 +18,13 @@ cc_library(
         "//support",
     ],
 )
+
+cc_test(
+    name = "loops_test",
+    size = "small",
+    srcs = glob(["*_test.cc"]),
+    deps = [
+        ":loops",
+        "//ir/text:testing",
+    ],
+)

@@ -12,17 +12,13 @@
 namespace granary {
 namespace {
 
+constexpr int64_t kMaxBufferBytes = int64_t{1} << 30;
+
 struct Storage {
   Buffer buffer;
   std::optional<std::string_view> argument;
   std::string bytes;
   std::vector<bool> is_written;
-
-  void Reset(const Buffer& fresh) {
-    buffer = fresh;
-    bytes.resize(buffer.size * ByteSize(buffer.dtype));
-    is_written.assign(buffer.size, false);
-  }
 };
 
 // Turns a kernel into closures, so that names are looked up once and not for every element. Names
@@ -37,7 +33,7 @@ class Interpreter {
       GRANARY_CHECK(std::ssize(arguments[i]) == buffer.size * ByteSize(buffer.dtype));
       storage_[buffer.name] = {buffer, arguments[i]};
     }
-    for (const Buffer& buffer : kernel.results) storage_[buffer.name].Reset(buffer);
+    for (const Buffer& buffer : kernel.results) Reset(storage_[buffer.name], buffer);
 
     Prepare(kernel.body)();
     GRANARY_TRY(status_);
@@ -60,6 +56,16 @@ class Interpreter {
   Scalar Stop(const std::unexpected<Error>& failure) {
     if (status_) status_ = failure;
     return {};
+  }
+
+  void Reset(Storage& storage, const Buffer& buffer) {
+    if (buffer.size > kMaxBufferBytes / ByteSize(buffer.dtype)) {
+      Stop(Fail("{} is above the limit of {} bytes", buffer.name, kMaxBufferBytes));
+      return;
+    }
+    storage.buffer = buffer;
+    storage.bytes.resize(buffer.size * ByteSize(buffer.dtype));
+    storage.is_written.assign(buffer.size, false);
   }
 
   bool Reaches(const Storage& storage, int64_t index) {
@@ -132,8 +138,9 @@ class Interpreter {
   }
 
   Action Prepare(const Allocate& allocate) {
-    return
-        [&storage = storage_[allocate.buffer.name], &allocate] { storage.Reset(allocate.buffer); };
+    return [this, &storage = storage_[allocate.buffer.name], &allocate] {
+      Reset(storage, allocate.buffer);
+    };
   }
 
   Action Prepare(const Store& store) {

@@ -12,7 +12,8 @@
 namespace granary {
 
 // Returns the bytes of each result of a verified kernel. Fails on a fault, on an access outside a
-// buffer, and on an element that is read, or returned, without having been written.
+// buffer, on an element that is read, or returned, without having been written, and on a result or
+// an allocation above 1 GiB.
 Result<std::vector<std::string>> Interpret(const LoopKernel& kernel,
                                            std::span<const std::string_view> arguments);
 

@@ -39,8 +39,10 @@ class Verifier {
 
   Status Check(const Expr& expr, DType dtype) {
     if (expr.dtype() != dtype) return Fail("{} is not {}", Print(expr), Name(dtype));
-    for (const Expr& operand : expr.operands()) GRANARY_TRY(Check(operand, operand.dtype()));
     const bool is_load = expr.kind() == ExprKind::kLoad;
+    for (const Expr& operand : expr.operands()) {
+      GRANARY_TRY(Check(operand, is_load ? DType::kI64 : operand.dtype()));
+    }
     if (!is_load && expr.kind() != ExprKind::kVariable) return {};
     const auto found = definitions_.find(expr.name());
     if (found == definitions_.end() || found->second.dtype != dtype ||

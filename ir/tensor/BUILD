@@ -18,3 +18,13 @@ cc_library(
         "//support",
     ],
 )
+
+cc_test(
+    name = "tensor_test",
+    size = "small",
+    srcs = glob(["*_test.cc"]),
+    deps = [
+        ":tensor",
+        "//ir/text:testing",
+    ],
+)

@@ -1,5 +1,6 @@
 #include "ir/tensor/program.h"
 
+#include <algorithm>
 #include <limits>
 #include <map>
 #include <set>
@@ -13,15 +14,19 @@ namespace {
 using Names = std::set<std::string>;
 using Operations = std::map<std::string, const Operation*>;
 
+bool IsI64(const Expr& expr) { return expr.dtype() == DType::kI64; }
+
 Status VerifyExpr(const Expr& expr, const Names& variables, const Operations& earlier) {
   for (const Expr& operand : expr.operands()) GRANARY_TRY(VerifyExpr(operand, variables, earlier));
-  if (expr.kind() == ExprKind::kVariable && !variables.contains(expr.name())) {
-    return Fail("'{}' is not defined", expr.name());
+  if (expr.kind() == ExprKind::kVariable) {
+    if (!variables.contains(expr.name())) return Fail("'{}' is not defined", expr.name());
+    if (!IsI64(expr)) return Fail("'{}' is not i64", expr.name());
   }
   if (expr.kind() == ExprKind::kLoad) {
     const auto source = earlier.find(expr.name());
     if (source == earlier.end() || source->second->dtype != expr.dtype() ||
-        source->second->axes.size() != expr.operands().size()) {
+        source->second->axes.size() != expr.operands().size() ||
+        !std::ranges::all_of(expr.operands(), IsI64)) {
       return Fail("{} suits no earlier operation", Print(expr));
     }
   }
@@ -38,13 +43,37 @@ Status VerifyCompute(const Operation& compute, const Expr& body, Names variables
       return Fail("cannot reduce {} with {}", Name(body.dtype()), Name(combiner));
     }
   }
-  const std::vector<Axis> axes = AllAxes(compute);
-  for (const Axis& axis : axes) GRANARY_TRY(VerifyExpr(axis.extent, variables, {}));
-  for (const Axis& axis : axes) {
+  for (const Axis& axis : AllAxes(compute)) {
     if (!variables.insert(axis.name).second) return Fail("'{}' is defined twice", axis.name);
   }
   if (body.dtype() != compute.dtype) return Fail("the body is not {}", Name(compute.dtype));
   return VerifyExpr(body, variables, earlier);
+}
+
+Status VerifyOperation(const Operation& operation, const Names& extents,
+                       const Operations& earlier) {
+  for (const Axis& axis : AllAxes(operation)) {
+    if (!IsI64(axis.extent) || axis.extent.AsInteger().value_or(0) < 0) {
+      return Fail("{} is no extent", Print(axis.extent));
+    }
+    GRANARY_TRY(VerifyExpr(axis.extent, extents, {}));
+  }
+  if (operation.body) return VerifyCompute(operation, *operation.body, extents, earlier);
+  if (operation.reduction) return Fail("a placeholder cannot reduce");
+  return {};
+}
+
+Names SymbolicExtents(const Program& program) {
+  Names names;
+  for (const Operation& operation : program.operations) {
+    if (!operation.IsPlaceholder()) continue;
+    for (const Axis& axis : operation.axes) {
+      Visit(axis.extent, [&](const Expr& part) {
+        if (part.kind() == ExprKind::kVariable) names.insert(part.name());
+      });
+    }
+  }
+  return names;
 }
 
 }  // namespace
@@ -95,19 +124,10 @@ Expr Identity(ExprKind combiner, DType dtype) {
 }
 
 Status Verify(const Program& program) {
-  Names extents;
+  const Names extents = SymbolicExtents(program);
   Operations earlier;
   for (const Operation& operation : program.operations) {
-    if (operation.body) {
-      GRANARY_TRY(
-          WithContext(operation.name, VerifyCompute(operation, *operation.body, extents, earlier)));
-    } else {
-      for (const Axis& axis : operation.axes) {
-        Visit(axis.extent, [&](const Expr& part) {
-          if (part.kind() == ExprKind::kVariable) extents.insert(part.name());
-        });
-      }
-    }
+    GRANARY_TRY(WithContext(operation.name, VerifyOperation(operation, extents, earlier)));
     if (!earlier.emplace(operation.name, &operation).second) {
       return Fail("'{}' is defined twice", operation.name);
     }

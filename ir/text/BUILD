@@ -11,3 +11,21 @@ cc_library(
     ],
     deps = ["//support"],
 )
+
+cc_library(
+    name = "testing",
+    testonly = True,
+    hdrs = ["testing.h"],
+    visibility = ["//ir:__subpackages__"],
+    deps = ["//support:testing"],
+)
+
+cc_test(
+    name = "text_test",
+    size = "small",
+    srcs = ["reader_test.cc"],
+    deps = [
+        ":text",
+        "//support:testing",
+    ],
+)

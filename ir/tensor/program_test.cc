@@ -1,0 +1,61 @@
+#include "ir/tensor/program.h"
+
+#include "ir/expr/text.h"
+#include "ir/tensor/text.h"
+#include "ir/text/testing.h"
+
+namespace granary {
+namespace {
+
+using testing::HasSubstr;
+
+constexpr const char* kLayer = R"(f32 a[i0 < n, i1 < 8]
+f32 b[i0 < 8, i1 < 2]
+f32 product[i0 < n, i1 < 2] = reduce add[k0 < 8] a[i0, k0] * b[k0, i1]
+bool positive[i0 < n * 2] = less(0_f32, product[floor_div(i0, 2), floor_mod(i0, 2)])
+return [positive, product]
+)";
+
+TEST(ProgramText, RoundTripsAndSurvivesMutation) { ExpectRobustRoundTrip(kLayer, ParseProgram); }
+
+TEST(VerifyProgram, ChecksNamesTypesAndRanks) {
+  for (const auto& [rest, message] : std::vector<std::pair<std::string, std::string>>{
+           {"f32 a[] return []", "'a' is defined twice"},
+           {"f32 b[i < 2, i < 2] = a[i] return [b]", "'i' is defined twice"},
+           {"f32 b[i < 4] = a[j] return [b]", "'j' is not defined"},
+           {"f32 b[i < m] = a[i] return [b]", "'m' is not defined"},
+           {"f32 b[i < 4, j < i] = a[i] return [b]", "'i' is not defined"},
+           {"f32 b[i < -1] return []", "-1 is no extent"},
+           {"f32 b[a < 4] = a return [b]", "'a' is not i64"},
+           {"f32 b[i < 4] = a[i, i] return [b]", "suits no earlier operation"},
+           {"i32 b[i < 4] = a[i] return [b]", "the body is not i32"},
+           {"f32 b[] = reduce sub[k < 4] a[k] return [b]", "cannot reduce f32 with sub"},
+           {"bool b[] = reduce add[k < 4] true return [b]", "cannot reduce bool with add"},
+           {"return [a]", "a compute of its own"},
+           {"f32 b[] = a[0] return [b, b]", "a compute of its own"},
+       }) {
+    EXPECT_THAT(MessageOf(ParseProgram("f32 a[i < 4] " + rest)), HasSubstr(message)) << rest;
+  }
+}
+
+TEST(VerifyProgram, ChecksWhatTextCannotSay) {
+  Program program = Ok(ParseProgram(kLayer));
+  program.results = {{9}};
+  EXPECT_THAT(MessageOf(Verify(program)), HasSubstr("a compute of its own"));
+  std::swap(program.operations[1], program.operations[2]);
+  EXPECT_THAT(MessageOf(Verify(program)), HasSubstr("suits no earlier operation"));
+}
+
+TEST(VerifyProgram, TakesAnExtentFromALaterPlaceholder) {
+  EXPECT_TRUE(ParseProgram("i64 count[i < n] = i  f32 a[i < n]  return [count]"));
+}
+
+TEST(Identity, IsTheTypesExtreme) {
+  EXPECT_EQ(Print(Identity(ExprKind::kMax, DType::kF32)), "-inf_f32");
+  EXPECT_EQ(Print(Identity(ExprKind::kMax, DType::kI8)), "-128_i8");
+  EXPECT_EQ(Print(Identity(ExprKind::kMax, DType::kBool)), "false");
+  EXPECT_EQ(Print(Identity(ExprKind::kMin, DType::kU64)), "18446744073709551615_u64");
+}
+
+}  // namespace
+}  // namespace granary
