@@ -1,0 +1,83 @@
+"""Prints a table for each model: Granary's error, latency, compile time and peak memory, beside
+ONNX Runtime's from the same run. The exit status is 1 if any model fails or gives wrong outputs.
+"""
+
+import argparse
+import subprocess
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from .measure import Benchmark
+from .process import Command, CommandError, script
+from .table import markdown
+
+MODELS = [
+    "resnet18",
+    "resnet18_legacy",
+    "resnet50",
+    "resnet101",
+    "mobilenet_v2",
+    "vit_b_16",
+    "bert_base",
+    "bert_base_legacy",
+    "minilm_trained",
+]
+
+
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise ValueError(text)
+    return int(text)
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="tools/bench", description=__doc__)
+    add = parser.add_argument
+    add("models", nargs="*", default=MODELS, metavar="MODEL", help=f"default: {' '.join(MODELS)}")
+    add("--granary", type=Path, help="an installed program, instead of building this checkout")
+    add("--zoo", type=Path, help="a folder of exported models; missing ones are added to it")
+    add("--work", type=Path, default=".", help="default: in the toolchain's cache")
+    add("--rounds", type=positive, default=5, help="each figure is their median; default: 5")
+    add("--repeat", type=positive, default=10, help="inferences in each round; default: 10")
+    return parser.parse_args()
+
+
+def prepare(command: Command) -> None:
+    """Standard output is kept for the tables."""
+    subprocess.run(command, stdout=sys.stderr, check=True)
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    work: Path = arguments.work
+    zoo: Path = arguments.zoo or work / "zoo"
+    work.mkdir(parents=True, exist_ok=True)
+
+    if missing := [name for name in arguments.models if not (zoo / name).exists()]:
+        prepare(script("zoo", zoo, *missing))
+    if not arguments.granary:
+        prepare([Path(__file__).parent.parent / "install", work / "granary"])
+    granary: Path = arguments.granary or work / "granary/bin/granary"
+
+    all_correct = True
+    for name in arguments.models:
+        print(f"## {name}\n", flush=True)
+        try:
+            with TemporaryDirectory(dir=work) as scratch:
+                benchmark = Benchmark(granary, zoo / name, Path(scratch))
+                figures = benchmark.measure(arguments.rounds, arguments.repeat)
+            print(f"{markdown(figures)}\n", flush=True)
+            all_correct &= figures.is_correct()
+        except CommandError as error:
+            print("**FAILED**\n", flush=True)
+            print(f"error: {name}: {error}", file=sys.stderr)
+            all_correct = False
+    return 0 if all_correct else 1
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except (OSError, subprocess.CalledProcessError) as failure:
+        sys.exit(f"error: {failure}")

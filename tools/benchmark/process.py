@@ -1,0 +1,53 @@
+"""Runs a command in a process of its own, and measures it.
+
+On Linux a child's peak memory starts from its parent's, so the measuring process imports only the
+standard library. Whatever needs NumPy, ONNX or a peer is a script, run through `script`.
+"""
+
+import os
+import shlex
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryFile
+
+Command = list[str | Path]
+
+
+class CommandError(Exception):
+    """Holds the command and what it wrote to standard error."""
+
+
+@dataclass(frozen=True)
+class Finished:
+    output: str
+    wall_ms: float
+    peak_bytes: int  # The largest resident set of the process, or of any one of its children.
+
+    def figure(self, name: str) -> float:
+        """The number on the last line of output, which reads NAME=NUMBER."""
+        return float(self.output.splitlines()[-1].removeprefix(f"{name}="))
+
+
+def script(module: str, *arguments: str | Path) -> Command:
+    return [sys.executable, "-P", "-m", f"{__package__}.{module}", *arguments]
+
+
+def run(command: Command) -> Finished:
+    with TemporaryFile() as errors:
+        start = time.perf_counter()
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=errors, text=True) as child:
+            assert child.stdout
+            output = child.stdout.read()
+            _, status, usage = os.wait4(child.pid, 0)
+            child.returncode = os.waitstatus_to_exitcode(status)
+        wall_ms = (time.perf_counter() - start) * 1000
+        if child.returncode != 0:
+            errors.seek(0)
+            raise CommandError(
+                f"{shlex.join(map(str, command))} ended with status {child.returncode}\n"
+                + errors.read().decode(errors="replace").strip()
+            )
+    return Finished(output, wall_ms, usage.ru_maxrss * 1024)
