@@ -7,6 +7,7 @@ cc_library(
         "fields.cc",
         "file.cc",
         "format.cc",
+        "temporary_folder.cc",
     ],
     hdrs = [
         "bytes.h",
@@ -14,6 +15,7 @@ cc_library(
         "fields.h",
         "file.h",
         "format.h",
+        "temporary_folder.h",
     ],
 )
 

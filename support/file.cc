@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <system_error>
 #include <utility>
@@ -101,6 +102,25 @@ Status WriteFile(const std::filesystem::path& path, std::string_view bytes) {
   PendingFile file = GRANARY_TRY(PendingFile::Create(path));
   GRANARY_TRY(file.Append(bytes));
   return file.Commit();
+}
+
+Status MakeFolder(const std::filesystem::path& path) {
+  std::error_code error;
+  std::filesystem::create_directories(path, error);
+  if (error) return Fail("cannot make the folder {}: {}", path.string(), error.message());
+  return {};
+}
+
+Result<std::vector<std::filesystem::path>> ListFolder(const std::filesystem::path& path) {
+  std::vector<std::filesystem::path> entries;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(path, error), end; !error && entry != end;
+       entry.increment(error)) {
+    entries.push_back(entry->path());
+  }
+  if (error) return Fail("cannot read {}: {}", path.string(), error.message());
+  std::ranges::sort(entries);
+  return entries;
 }
 
 }  // namespace granary

@@ -4,6 +4,7 @@
 
 #include <filesystem>
 #include <string_view>
+#include <vector>
 
 #include "support/bytes.h"
 #include "support/error.h"
@@ -36,5 +37,10 @@ class PendingFile {
 
 // Replaces `path` atomically.
 Status WriteFile(const std::filesystem::path& path, std::string_view bytes);
+
+// Makes the folder and those above it, unless they exist.
+Status MakeFolder(const std::filesystem::path& path);
+// The paths of a folder's entries, sorted.
+Result<std::vector<std::filesystem::path>> ListFolder(const std::filesystem::path& path);
 
 }  // namespace granary

@@ -77,7 +77,7 @@ cc_library(
         ":fuse",
         "//compiler:plan",
         "//compiler:target",
-        "//compiler/schedule:variant",
+        "//compiler/schedule",
         "//ir/graph",
     ],
 )

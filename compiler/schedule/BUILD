@@ -29,8 +29,3 @@ cc_library(
         "//ir/text",
     ],
 )
-
-alias(
-    name = "variant",
-    actual = ":schedule",
-)

@@ -34,6 +34,39 @@ cc_library(
     ],
 )
 
+cc_library(
+    name = "model_commands",
+    srcs = [
+        "check_command.cc",
+        "compile_command.cc",
+        "data_set.cc",
+        "data_set.h",
+        "inspect_command.cc",
+        "run_command.cc",
+        "verify_command.cc",
+    ],
+    hdrs = [
+        "check_command.h",
+        "compile_command.h",
+        "inspect_command.h",
+        "model_options.h",
+        "run_command.h",
+        "verify_command.h",
+    ],
+    deps = [
+        ":console",
+        ":task_runner",
+        "//compiler/driver",
+        "//compiler/onnx:import",
+        "//compiler/onnx:tensor_file",
+        "//support",
+        "//tools/model_io:compare",
+        "//tools/model_io:loaded_model",
+        "//tools/model_io:npy",
+        "//tools/task:build_id",
+    ],
+)
+
 cc_binary(
     name = "granary",
     srcs = ["main.cc"],
@@ -41,7 +74,7 @@ cc_binary(
     deps = [
         ":cache_command",
         ":console",
-        ":task_runner",
+        ":model_commands",
         "//support",
     ],
 )

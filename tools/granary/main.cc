@@ -11,9 +11,14 @@
 #include <memory>
 
 #include "support/error.h"
+#include "support/fields.h"
 #include "tools/granary/cache_command.h"
+#include "tools/granary/check_command.h"
+#include "tools/granary/compile_command.h"
 #include "tools/granary/console.h"
-#include "tools/granary/task_runner.h"
+#include "tools/granary/inspect_command.h"
+#include "tools/granary/run_command.h"
+#include "tools/granary/verify_command.h"
 
 namespace granary {
 namespace {
@@ -23,6 +28,7 @@ constexpr int kWrongCall = 2;
 
 // Each job takes two descriptors, and a process is commonly allowed 1,024.
 constexpr int kMaxJobs = 256;
+constexpr int kMaxRepeats = 10'000'000;
 
 // What each subcommand does, once its flags are parsed.
 using Actions = std::map<const CLI::App*, std::function<Status()>>;
@@ -67,7 +73,7 @@ void AddStoreFlags(CLI::App& command, StoreOptions& options) {
       ->default_str(FormatBytes(options.max_bytes));
 }
 
-[[maybe_unused]] void AddTaskFlags(CLI::App& command, TaskOptions& options) {
+void AddTaskFlags(CLI::App& command, TaskOptions& options) {
   AddStoreFlags(command, options.store);
   command.add_flag("--no-cache", options.no_cache, "Neither read nor write the local store");
   options.jobs = std::min(UsableCores(), kMaxJobs);
@@ -77,8 +83,125 @@ void AddStoreFlags(CLI::App& command, StoreOptions& options) {
       ->capture_default_str();
 }
 
+void AddDimFlag(CLI::App& command, FixedDims& dims) {
+  const auto add_dims = [&dims](const std::vector<std::string>& settings) {
+    for (const std::string& setting : settings) {
+      const size_t mark = setting.rfind('=');
+      const int64_t extent = DecodeInteger(setting.substr(mark + 1)).value_or(-1);
+      if (mark == std::string::npos || extent < 0) {
+        throw CLI::ValidationError("--dim", Format("'{}' is not NAME=EXTENT", setting));
+      }
+      if (dims.emplace(setting.substr(0, mark), extent).first->second != extent) {
+        throw CLI::ValidationError("--dim", Format("'{}' has two values", setting.substr(0, mark)));
+      }
+    }
+  };
+  command
+      .add_option_function<std::vector<std::string>>(
+          "--dim", add_dims, "Fix a symbolic dimension; one without a name is INPUT:AXIS")
+      ->allow_extra_args(false)
+      ->type_name("NAME=EXTENT");
+}
+
+void AddModelFlags(CLI::App& command, ModelOptions& options) {
+  std::vector<std::string> targets{options.target};
+  for (const Target& target : AllTargets()) targets.emplace_back(target.name);
+  command
+      .add_option("--target", options.target,
+                  "The machines that the code is for: " + Join(targets, ", "))
+      ->check(CLI::IsMember(targets).description(""))
+      ->type_name("TARGET")
+      ->capture_default_str();
+  AddDimFlag(command, options.dims);
+  AddTaskFlags(command, options.tasks);
+}
+
+void AddCompileFlags(CLI::App& command, CompileOptions& options) {
+  command.add_option("MODEL", options.model, "An .onnx or .onnxtxt file")
+      ->type_name("")
+      ->required();
+  command
+      .add_option("-o,--output", options.folder,
+                  "Gets NAME.h, libNAME.a, libNAME.so, NAME.weights and NAME.json")
+      ->type_name("DIR")
+      ->required();
+  command.add_option("--name", options.name, "By default, the model file's stem")
+      ->type_name("NAME");
+  command.add_option("--report", options.report, "Write what the cache saved, as JSON")
+      ->type_name("FILE");
+  AddModelFlags(command, options);
+}
+
+void AddRunFlags(CLI::App& command, RunOptions& options) {
+  command.add_option("DIR", options.folder, "What `granary compile` wrote")
+      ->type_name("")
+      ->required();
+  command.add_option("--inputs", options.inputs, "Holds input_0.pb or input_0.npy, and so on")
+      ->type_name("DIR")
+      ->required();
+  command.add_option("--outputs", options.outputs, "Gets output_0 and so on, in the same format")
+      ->type_name("DIR")
+      ->required();
+  command.add_option("--name", options.name, "Which model, if the folder holds several")
+      ->type_name("NAME");
+  options.threads = std::min(UsableCores(), kMaxJobs);
+  command.add_option("--threads", options.threads, "How many threads the model uses")
+      ->check(CLI::Range(1, kMaxJobs).description(""))
+      ->type_name("N")
+      ->capture_default_str();
+  command.add_option("--repeat", options.repeats, "Time N more runs, and print median_ms=NUMBER")
+      ->check(CLI::Range(1, kMaxRepeats).description(""))
+      ->type_name("N");
+}
+
+void AddVerifyFlags(CLI::App& command, VerifyOptions& options) {
+  command.add_option("CASE_DIR", options.cases, "Holds model.onnx and test_data_set_0, and so on")
+      ->type_name("")
+      ->required();
+  command
+      .add_option("--tolerance", options.tolerance, "As a fraction of each output's largest value")
+      ->check(CLI::Range(0.0, 1.0).description(""))
+      ->type_name("FRACTION")
+      ->capture_default_str();
+  AddModelFlags(command, options);
+}
+
+void AddCheckFlags(CLI::App& command, CheckOptions& options) {
+  command.add_option("MODEL", options.models, "An .onnx or .onnxtxt file")
+      ->type_name("")
+      ->required();
+  AddDimFlag(command, options.dims);
+}
+
+void AddInspectFlags(CLI::App& command, InspectOptions& options) {
+  static const std::map<std::string, View> views{
+      {"graph", View::kGraph}, {"kernels", View::kKernels}, {"tensors", View::kTensors},
+      {"loops", View::kLoops}, {"llvm", View::kLlvm},       {"asm", View::kAssembly}};
+  command.add_option("MODEL", options.model, "An .onnx or .onnxtxt file")
+      ->type_name("")
+      ->required();
+  command
+      .add_option_function<std::string>(
+          "--stage", [&options](const std::string& name) { options.view = views.at(name); },
+          "graph, kernels, tensors, loops, llvm or asm")
+      ->check(CLI::IsMember(views).description(""))
+      ->type_name("STAGE")
+      ->required();
+  AddModelFlags(command, options);
+}
+
 Actions AddCommands(CLI::App& app) {
   Actions actions;
+  AddCommand(actions, app, "compile", "Compile a model to a C library", AddCompileFlags,
+             RunCompile);
+  AddCommand(actions, app, "run", "Run a compiled model on tensors from files", AddRunFlags,
+             RunModel);
+  AddCommand(actions, app, "verify", "Compile and run test cases, and compare their outputs",
+             AddVerifyFlags, RunVerify);
+  AddCommand(actions, app, "check", "List every unsupported node, without compiling", AddCheckFlags,
+             RunCheck);
+  AddCommand(actions, app, "inspect", "Print a model at one stage of compiling", AddInspectFlags,
+             RunInspect);
   CLI::App& cache = *app.add_subcommand("cache", "Look after the local store");
   cache.require_subcommand(1);
   AddCommand(actions, cache, "stats", "Show what the store holds", AddStoreFlags, RunCacheStats);

@@ -1,0 +1,23 @@
+// Turns loops into machine code through LLVM. The loops already say how to tile, unroll and
+// vectorise, so LLVM only tidies up and runs its back end.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "compiler/kernel_object.h"
+#include "compiler/target.h"
+#include "ir/loops/loops.h"
+#include "support/error.h"
+
+namespace granary {
+
+// Both take a verified kernel, and fail on a 16-bit float.
+Result<KernelObject> GenerateObject(const LoopKernel& kernel, const Target& target,
+                                    const std::string& symbol);
+
+enum class Listing : uint8_t { kLlvm, kAssembly };
+Result<std::string> GenerateListing(const LoopKernel& kernel, const Target& target,
+                                    Listing listing);
+
+}  // namespace granary

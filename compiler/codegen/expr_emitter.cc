@@ -1,0 +1,213 @@
+#include "compiler/codegen/expr_emitter.h"
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+
+#include "ir/expr/simplify.h"
+
+namespace granary {
+
+using llvm::Value;
+
+void ExprEmitter::DefineCounter(const std::string& name, const Expr& extent, Value* value) {
+  substitutes_.erase(name);
+  ranges_.DeclareCounter(name, extent);
+  variables_[name] = value;
+}
+
+void ExprEmitter::DefineLanes(const std::string& name, int64_t first, unsigned count) {
+  std::vector<uint64_t> lanes(count);
+  std::ranges::iota(lanes, 0);
+  DefineCounter(name, count, llvm::ConstantDataVector::get(builder_.getContext(), lanes));
+  substitutes_[name] = count == 1 ? first : Expr::Variable(name) + first;
+  lane_ = name;
+  lanes_ = count;
+}
+
+void ExprEmitter::LeaveLanes() {
+  lane_.clear();
+  lanes_ = 1;
+}
+
+Expr ExprEmitter::Resolve(const Expr& expr) const {
+  return Simplify(Substitute(expr, substitutes_), ranges_);
+}
+
+void ExprEmitter::Emit(const Let& let) {
+  const Expr value = Resolve(let.value);
+  variables_[let.name] = ValueOf(value);
+  substitutes_.erase(let.name);
+  ranges_.DeclareValue(let.name, value);
+}
+
+Value* ExprEmitter::Widen(Value* value) {
+  return LaneCount(value) == lanes_ ? value : builder_.CreateVectorSplat(lanes_, value);
+}
+
+Value* ExprEmitter::ValueOf(const Expr& resolved) {
+  met_short_float |= IsFloat(resolved.dtype()) && ByteSize(resolved.dtype()) == 2;
+  switch (resolved.kind()) {
+    case ExprKind::kConstant:
+      return arithmetic_.Constant(resolved.dtype(), resolved.value());
+    case ExprKind::kVariable:
+      return variables_.at(resolved.name());
+    case ExprKind::kLoad:
+      return Load(buffers_.at(resolved.name()), resolved.operand(0));
+    case ExprKind::kCast:
+      return arithmetic_.Cast(resolved.operand(0).dtype(), resolved.dtype(),
+                              ValueOf(resolved.operand(0)));
+    default:
+      break;
+  }
+
+  std::vector<Value*> operands;
+  for (const Expr& operand : resolved.operands()) operands.push_back(ValueOf(operand));
+  if (std::ranges::any_of(operands, [](const Value* operand) { return LaneCount(operand) > 1; })) {
+    // A scalar condition can choose between whole vectors.
+    const bool keeps_first = resolved.kind() == ExprKind::kSelect;
+    for (Value*& operand : std::span(operands).subspan(keeps_first ? 1 : 0))
+      operand = Widen(operand);
+  }
+  if (Value* index = IndexArithmetic(resolved, operands.front(), operands.back())) return index;
+  return arithmetic_.Apply(resolved.kind(), resolved.operands().back().dtype(), operands);
+}
+
+// The cheaper instructions that an index's range allows, or null.
+Value* ExprEmitter::IndexArithmetic(const Expr& index, Value* a, Value* b) {
+  if (!ranges_.Of(index)) return nullptr;
+  const auto is_at_least = [&](size_t operand, int64_t least) {
+    return ranges_.Of(index.operand(operand)).value_or(Interval{}).min >= least;
+  };
+  const bool is_unsigned = is_at_least(0, 0) && is_at_least(1, 1);
+  switch (index.kind()) {
+    case ExprKind::kAdd:
+      return builder_.CreateNSWAdd(a, b);
+    case ExprKind::kSub:
+      return builder_.CreateNSWSub(a, b);
+    case ExprKind::kMul:
+      return builder_.CreateNSWMul(a, b);
+    case ExprKind::kFloorDiv:
+      return is_unsigned ? builder_.CreateUDiv(a, b) : nullptr;
+    case ExprKind::kFloorMod:
+      return is_unsigned ? builder_.CreateURem(a, b) : nullptr;
+    default:
+      return nullptr;
+  }
+}
+
+std::optional<int64_t> ExprEmitter::LaneStride(const Expr& index) const {
+  bool reads_other_vector = false;
+  Visit(index, [&](const Expr& part) {
+    reads_other_vector |= part.kind() == ExprKind::kVariable && part.name() != lane_ &&
+                          LaneCount(variables_.at(part.name())) > 1;
+  });
+  return reads_other_vector ? std::nullopt : Stride(index, lane_);
+}
+
+Value* ExprEmitter::FirstLaneOf(const Expr& index) {
+  return ValueOf(Simplify(Substitute(index, {{lane_, 0}}), ranges_));
+}
+
+std::vector<Value*> ExprEmitter::EachLaneOf(const Expr& index) {
+  const std::optional<int64_t> stride = LaneStride(index);
+  Value* value = stride ? FirstLaneOf(index) : Widen(ValueOf(index));
+  std::vector<Value*> positions(lanes_);
+  for (unsigned lane = 0; lane < lanes_; ++lane) {
+    positions[lane] = stride ? builder_.CreateNSWAdd(value, builder_.getInt64(lane * *stride))
+                             : builder_.CreateExtractElement(value, lane);
+  }
+  return positions;
+}
+
+Value* ExprEmitter::Load(Storage& storage, const Expr& index) {
+  const std::optional<int64_t> stride = LaneStride(index);
+  if (stride == 0 || stride == 1)
+    return LoadAt(storage, FirstLaneOf(index), stride == 0 ? 1 : lanes_);
+
+  // Gather instructions are slower than this on most cores.
+  Value* vector =
+      llvm::PoisonValue::get(llvm::FixedVectorType::get(arithmetic_.TypeOf(storage.dtype), lanes_));
+  unsigned lane = 0;
+  for (Value* position : EachLaneOf(index)) {
+    vector = builder_.CreateInsertElement(vector, LoadAt(storage, position, 1), lane++);
+  }
+  return vector;
+}
+
+void ExprEmitter::Emit(const Store& store) {
+  Storage& storage = buffers_.at(store.buffer);
+  const Expr index = Resolve(store.index);
+  Expr value = Resolve(store.value);
+  const std::optional<int64_t> stride = LaneStride(index);
+
+  if (lanes_ == 1 || stride == 1) {
+    Value* elements = Widen(ValueOf(value));
+    StoreAt(storage, FirstLaneOf(index), elements);
+  } else if (stride == 0) {
+    if (value.kind() == ExprKind::kMulAdd)
+      value = value.operand(2) + value.operand(0) * value.operand(1);
+    GRANARY_CHECK(value.operands().size() == 2 &&
+                  value.operand(0) == Expr::Load(store.buffer, storage.dtype, {index}));
+    Value* terms =
+        arithmetic_.CombineLanes(value.kind(), storage.dtype, Widen(ValueOf(value.operand(1))));
+    Value* sum = arithmetic_.Apply(value.kind(), storage.dtype,
+                                   std::array{ValueOf(value.operand(0)), terms});
+    StoreAt(storage, FirstLaneOf(index), sum);
+  } else {
+    Value* elements = Widen(ValueOf(value));
+    unsigned lane = 0;
+    for (Value* position : EachLaneOf(index)) {
+      StoreAt(storage, position, builder_.CreateExtractElement(elements, lane++));
+    }
+  }
+}
+
+void ExprEmitter::Emit(const Prefetch& prefetch) {
+  const Storage& storage = buffers_.at(prefetch.buffer);
+  Value* address =
+      builder_.CreateGEP(MemoryType(storage.dtype, 1), storage.address, Emit(prefetch.index));
+  // For reading, into the second-level cache, as data.
+  builder_.CreateIntrinsic(
+      llvm::Intrinsic::prefetch, {address->getType()},
+      {address, builder_.getInt32(0), builder_.getInt32(2), builder_.getInt32(1)});
+}
+
+llvm::Type* ExprEmitter::MemoryType(DType dtype, unsigned lanes) const {
+  llvm::Type* element = arithmetic_.TypeOf(dtype == DType::kBool ? DType::kU8 : dtype);
+  return lanes == 1 ? element : llvm::FixedVectorType::get(element, lanes);
+}
+
+Value* ExprEmitter::Address(Storage& storage, Value* position, llvm::Type* type) {
+  if (storage.address != nullptr)
+    return builder_.CreateInBoundsGEP(type->getScalarType(), storage.address, position);
+
+  const auto* constant = llvm::dyn_cast<llvm::ConstantInt>(position);
+  GRANARY_CHECK(constant != nullptr);
+  llvm::AllocaInst*& slot = storage.registers[constant->getSExtValue()];
+  if (slot == nullptr) {
+    llvm::BasicBlock& entry = builder_.GetInsertBlock()->getParent()->getEntryBlock();
+    slot = llvm::IRBuilder<>(&entry, entry.begin()).CreateAlloca(type);
+  }
+  GRANARY_CHECK(slot->getAllocatedType() == type);
+  return slot;
+}
+
+Value* ExprEmitter::LoadAt(Storage& storage, Value* position, unsigned lanes) {
+  llvm::Type* type = MemoryType(storage.dtype, lanes);
+  llvm::LoadInst* load = builder_.CreateAlignedLoad(type, Address(storage, position, type),
+                                                    llvm::Align(ByteSize(storage.dtype)));
+  if (storage.is_read_only) {
+    load->setMetadata(llvm::LLVMContext::MD_invariant_load,
+                      llvm::MDNode::get(builder_.getContext(), {}));
+  }
+  return storage.dtype == DType::kBool ? arithmetic_.Cast(DType::kU8, DType::kBool, load) : load;
+}
+
+void ExprEmitter::StoreAt(Storage& storage, Value* position, Value* value) {
+  if (storage.dtype == DType::kBool) value = arithmetic_.Cast(DType::kBool, DType::kU8, value);
+  builder_.CreateAlignedStore(value, Address(storage, position, value->getType()),
+                              llvm::Align(ByteSize(storage.dtype)));
+}
+
+}  // namespace granary

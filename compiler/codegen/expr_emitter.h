@@ -1,0 +1,74 @@
+// Emits expressions and stores within one function. Inside a vector loop it works on several
+// iterations at once: what is the same in all lanes stays a scalar, and a stride says whether an
+// access is one instruction or one for each lane.
+#pragma once
+
+#include <llvm/IR/IRBuilder.h>
+
+#include <map>
+#include <string>
+
+#include "compiler/codegen/arithmetic.h"
+#include "ir/expr/ranges.h"
+#include "ir/loops/loops.h"
+
+namespace granary {
+
+// Where a buffer's elements are.
+struct Storage {
+  DType dtype;
+  llvm::Value* address = nullptr;  // Null for registers.
+  bool is_read_only = false;
+  std::map<int64_t, llvm::AllocaInst*> registers;  // By the index of their first lane.
+};
+
+// Names are never shadowed, so a later definition simply replaces one that went out of scope.
+class ExprEmitter {
+ public:
+  ExprEmitter(llvm::IRBuilder<>& builder, llvm::Value* fault)
+      : builder_(builder), arithmetic_(builder, fault) {}
+
+  void DefineBuffer(const std::string& name, Storage storage) {
+    buffers_[name] = std::move(storage);
+  }
+  void DefineCounter(const std::string& name, const Expr& extent, llvm::Value* value);
+  void DefineConstant(const std::string& name, int64_t value) { substitutes_[name] = value; }
+  // Until the next call, code runs for `count` values of the variable from `first` on.
+  void DefineLanes(const std::string& name, int64_t first, unsigned count);
+  void LeaveLanes();
+
+  // With what is known so far filled in.
+  Expr Resolve(const Expr& expr) const;
+  llvm::Value* Emit(const Expr& expr) { return ValueOf(Resolve(expr)); }
+  void Emit(const Let& let);
+  void Emit(const Store& store);
+  void Emit(const Prefetch& prefetch);
+
+  // Whether any value so far was a 16-bit float, for which there is no code yet.
+  bool met_short_float = false;
+
+ private:
+  llvm::Value* ValueOf(const Expr& resolved);
+  llvm::Value* IndexArithmetic(const Expr& index, llvm::Value* a, llvm::Value* b);
+  llvm::Value* Widen(llvm::Value* value);
+  std::optional<int64_t> LaneStride(const Expr& index) const;
+  llvm::Value* FirstLaneOf(const Expr& index);
+  std::vector<llvm::Value*> EachLaneOf(const Expr& index);
+
+  llvm::Value* Load(Storage& storage, const Expr& index);
+  llvm::Value* LoadAt(Storage& storage, llvm::Value* position, unsigned lanes);
+  void StoreAt(Storage& storage, llvm::Value* position, llvm::Value* value);
+  llvm::Type* MemoryType(DType dtype, unsigned lanes) const;
+  llvm::Value* Address(Storage& storage, llvm::Value* position, llvm::Type* type);
+
+  llvm::IRBuilder<>& builder_;
+  Arithmetic arithmetic_;
+  std::map<std::string, Storage> buffers_;
+  std::map<std::string, llvm::Value*> variables_;
+  Bindings substitutes_;
+  Ranges ranges_;
+  std::string lane_;  // The variable of the vector loop, counted from the first lane.
+  unsigned lanes_ = 1;
+};
+
+}  // namespace granary

@@ -1,0 +1,34 @@
+cc_library(
+    name = "driver",
+    srcs = glob(
+        [
+            "*.cc",
+            "*.h",
+        ],
+        exclude = ["*_test.cc"],
+    ),
+    hdrs = [
+        "compile.h",
+        "host.h",
+        "inspect.h",
+        "source.h",
+    ],
+    visibility = [
+        "//tests:__subpackages__",
+        "//tools:__subpackages__",
+    ],
+    deps = [
+        "//compiler:target",
+        "//compiler/graph:optimize",
+        "//compiler/graph:plan_model",
+        "//compiler/link:link_io",
+        "//compiler/onnx:import",
+        "//compiler/task:request",
+        "//compiler/weights",
+        "//ir/graph",
+        "//ir/text",
+        "//scheduler",
+        "//support",
+        "//support:digest",
+    ],
+)

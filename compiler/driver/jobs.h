@@ -1,0 +1,20 @@
+// Puts the compiler's work in the form that the scheduler takes.
+#pragma once
+
+#include <vector>
+
+#include "compiler/driver/source.h"
+#include "compiler/graph/plan_model.h"
+#include "compiler/link/link_io.h"
+#include "compiler/task/request.h"
+#include "scheduler/scheduler.h"
+
+namespace granary {
+
+// For each kernel, a job that takes it through `stages`.
+std::vector<Job> KernelJobs(const ModelSource& source, const std::vector<PlannedKernel>& kernels,
+                            const std::vector<TaskStage>& stages);
+
+Job LinkJob(const ModelSource& source, const LinkInput& input);
+
+}  // namespace granary

@@ -1,0 +1,44 @@
+#include "compiler/driver/manifest.h"
+
+#include <nlohmann/json.hpp>
+
+#include "compiler/link/model_name.h"
+#include "support/digest.h"
+
+namespace granary {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr int kManifestVersion = 1;
+
+Json Describe(const std::vector<Plan::Port>& ports) {
+  Json list = Json::array();
+  for (const Plan::Port& port : ports) {
+    list.push_back({{"name", port.name}, {"dtype", Name(port.dtype)}, {"shape", port.shape}});
+  }
+  return list;
+}
+
+}  // namespace
+
+std::string Manifest(const LinkInput& model, const std::vector<Job>& kernel_jobs) {
+  Json kernels = Json::array();
+  for (size_t i = 0; i < kernel_jobs.size(); ++i) {
+    kernels.push_back(
+        {{"key", Sha256(kernel_jobs[i].request).Hex()}, {"symbol", model.kernels[i].symbol}});
+  }
+  const Json manifest{{"version", kManifestVersion},
+                      {"name", model.name},
+                      {"c_prefix", CPrefix(model.name)},
+                      {"target", model.target.name},
+                      {"inputs", Describe(model.plan.inputs)},
+                      {"outputs", Describe(model.plan.outputs)},
+                      {"arena_bytes", model.plan.arena_bytes},
+                      {"weights_bytes", model.plan.weights_bytes},
+                      {"kernels", kernels}};
+  // A name may be any bytes, and JSON holds only UTF-8.
+  return manifest.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+}  // namespace granary

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "compiler/onnx/import.h"
+#include "compiler/target.h"
+
+namespace granary {
+
+// All that decides a model's code and weights, but for its name.
+struct ModelSource {
+  std::filesystem::path path;
+  FixedDims dims;
+  Target target;
+  std::string build_id;  // Of the task program that the scheduler runs.
+};
+
+}  // namespace granary

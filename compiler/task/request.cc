@@ -1,0 +1,47 @@
+#include "compiler/task/request.h"
+
+#include <array>
+#include <ranges>
+#include <utility>
+
+#include "ir/text/names.h"
+#include "support/fields.h"
+
+namespace granary {
+namespace {
+
+constexpr auto kStageNames = std::to_array<std::string_view>(
+    {"lower", "schedule", "codegen", "list-llvm", "list-assembly", "link"});
+
+}  // namespace
+
+Request Request::ForStage(TaskStage stage, std::string_view stage_input) const {
+  return {.stages = {stage},
+          .input = std::string(stage_input),
+          .target = stage == TaskStage::kLower ? "" : target,
+          .variant = stage == TaskStage::kSchedule ? variant : "",
+          .build_id = build_id};
+}
+
+std::string Encode(const Request& request) {
+  const std::string stages = Join(
+      request.stages, ",", [](TaskStage stage) { return kStageNames[std::to_underlying(stage)]; });
+  return EncodeFields({stages, request.input, request.target, request.variant, request.build_id});
+}
+
+Result<Request> DecodeRequest(std::string_view bytes) {
+  const std::vector<std::string_view> fields = GRANARY_TRY(DecodeFields(bytes, 5));
+  Request request{.input = std::string(fields[1]),
+                  .target = std::string(fields[2]),
+                  .variant = std::string(fields[3]),
+                  .build_id = std::string(fields[4])};
+  for (const auto name : std::views::split(fields[0], ',')) {
+    const std::optional<TaskStage> stage =
+        FindByName<TaskStage>(kStageNames, std::string_view(name));
+    if (!stage) return Fail("there is no stage '{}'", std::string_view(name));
+    request.stages.push_back(*stage);
+  }
+  return request;
+}
+
+}  // namespace granary

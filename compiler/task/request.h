@@ -1,0 +1,37 @@
+// What `granary` asks of `granary-task`. The encoded request is also what is hashed into the key,
+// so nothing can reach a task without reaching its key.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "support/error.h"
+
+namespace granary {
+
+enum class TaskStage : uint8_t {
+  kLower,     // A kernel's canonical encoding, to tensor expressions.
+  kSchedule,  // Tensor expressions, to loops.
+  kCodegen,   // Loops, to a KernelObject.
+  kListLlvm,  // Loops, to text for a person, as is the next.
+  kListAssembly,
+  kLink,  // A LinkInput, to a LinkedModel.
+};
+
+struct Request {
+  std::vector<TaskStage> stages;  // Each takes what the one before it made.
+  std::string input;
+  std::string target;
+  std::string variant;
+  std::string build_id;
+
+  // One stage alone, without the fields that it does not read, so that more requests are equal.
+  Request ForStage(TaskStage stage, std::string_view stage_input) const;
+};
+
+std::string Encode(const Request& request);
+Result<Request> DecodeRequest(std::string_view bytes);
+
+}  // namespace granary

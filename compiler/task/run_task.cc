@@ -1,0 +1,79 @@
+#include "compiler/task/run_task.h"
+
+#include <llvm/ADT/StringExtras.h>
+#include <llvm/Support/SHA256.h>
+
+#include <utility>
+
+#include "compiler/codegen/codegen.h"
+#include "compiler/link/link.h"
+#include "compiler/ops/lower.h"
+#include "compiler/schedule/build_loops.h"
+#include "compiler/schedule/rule.h"
+#include "compiler/task/request.h"
+#include "ir/graph/text.h"
+#include "ir/loops/text.h"
+#include "ir/tensor/text.h"
+
+namespace granary {
+namespace {
+
+Result<std::string> RunLower(const Request& request) {
+  return Print(GRANARY_TRY(Lower(GRANARY_TRY(ParseFunction(request.input)))));
+}
+
+Result<std::string> RunSchedule(const Request& request) {
+  const Program program = GRANARY_TRY(ParseProgram(request.input));
+  const Variant variant = GRANARY_TRY(ParseVariant(request.variant));
+  const Target target = GRANARY_TRY(TargetNamed(request.target));
+  const Schedule schedule = GRANARY_TRY(RuleSchedule(program, variant, target));
+  return Print(GRANARY_TRY(BuildLoops(program, schedule)));
+}
+
+// The symbol is named by this stage's key, so two kernels with one name have the same code.
+Result<std::string> RunCodegen(const Request& request) {
+  const LoopKernel loops = GRANARY_TRY(ParseLoopKernel(request.input));
+  const Target target = GRANARY_TRY(TargetNamed(request.target));
+  const auto key = llvm::SHA256::hash(llvm::arrayRefFromStringRef(Encode(request)));
+  const std::string symbol = "granary_kernel_" + llvm::toHex(key, /*LowerCase=*/true);
+  return Encode(GRANARY_TRY(GenerateObject(loops, target, symbol)));
+}
+
+Result<std::string> RunListing(const Request& request, Listing listing) {
+  const LoopKernel loops = GRANARY_TRY(ParseLoopKernel(request.input));
+  return GenerateListing(loops, GRANARY_TRY(TargetNamed(request.target)), listing);
+}
+
+Result<std::string> RunLink(const Request& request) {
+  return Encode(GRANARY_TRY(Link(GRANARY_TRY(DecodeLinkInput(request.input)))));
+}
+
+Result<std::string> RunStage(const Request& request) {
+  switch (request.stages.front()) {
+    case TaskStage::kLower:
+      return RunLower(request);
+    case TaskStage::kSchedule:
+      return RunSchedule(request);
+    case TaskStage::kCodegen:
+      return RunCodegen(request);
+    case TaskStage::kListLlvm:
+      return RunListing(request, Listing::kLlvm);
+    case TaskStage::kListAssembly:
+      return RunListing(request, Listing::kAssembly);
+    case TaskStage::kLink:
+      return RunLink(request);
+  }
+  std::unreachable();
+}
+
+}  // namespace
+
+Result<std::string> RunTask(std::string_view request) {
+  const Request whole = GRANARY_TRY(DecodeRequest(request));
+  std::string value = whole.input;
+  for (const TaskStage stage : whole.stages)
+    value = GRANARY_TRY(RunStage(whole.ForStage(stage, value)));
+  return value;
+}
+
+}  // namespace granary

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <filesystem>
+#include <utility>
+
+#include "support/error.h"
+
+namespace granary {
+
+// A new folder under TMPDIR, which goes with this object, whatever it holds by then.
+class TemporaryFolder {
+ public:
+  static Result<TemporaryFolder> Create();
+
+  TemporaryFolder(TemporaryFolder&& other) noexcept : path_(std::exchange(other.path_, {})) {}
+  TemporaryFolder& operator=(TemporaryFolder&&) = delete;
+  ~TemporaryFolder();
+
+  const std::filesystem::path& path() const { return path_; }
+
+ private:
+  explicit TemporaryFolder(std::filesystem::path path) : path_(std::move(path)) {}
+
+  std::filesystem::path path_;
+};
+
+}  // namespace granary

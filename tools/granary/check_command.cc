@@ -1,0 +1,24 @@
+#include "tools/granary/check_command.h"
+
+#include "tools/granary/console.h"
+
+namespace granary {
+
+Status RunCheck(const CheckOptions& options) {
+  size_t refused = 0;
+  for (const std::filesystem::path& model : options.models) {
+    const Result<std::vector<Error>> checked = CheckOnnx(model, options.dims);
+    const std::vector<Error> problems = checked ? *checked : std::vector{checked.error()};
+    for (const Error& problem : problems) PrintError(problem.message);
+    if (problems.empty()) {
+      GRANARY_TRY(PrintResult(Format("{}: ok\n", model.string())));
+    } else {
+      ++refused;
+    }
+  }
+  if (refused > 0)
+    return Fail("{} of {} models cannot be compiled", refused, options.models.size());
+  return {};
+}
+
+}  // namespace granary

@@ -1,0 +1,63 @@
+#include "tools/granary/data_set.h"
+
+#include "compiler/onnx/tensor_file.h"
+#include "support/file.h"
+#include "tools/model_io/npy.h"
+
+namespace granary {
+namespace {
+
+std::vector<std::filesystem::path> FilesFor(const std::filesystem::path& folder,
+                                            std::string_view role, size_t number) {
+  std::vector<std::filesystem::path> found;
+  for (const std::string_view extension : {".pb", ".npy"}) {
+    const std::filesystem::path path = folder / Format("{}_{}{}", role, number, extension);
+    if (std::error_code unreadable; std::filesystem::exists(path, unreadable))
+      found.push_back(path);
+  }
+  return found;
+}
+
+std::string TypeText(DType dtype, const std::vector<int64_t>& shape) {
+  return Format("{}[{}]", Name(dtype), Join(shape, ", "));
+}
+
+}  // namespace
+
+Result<TensorFiles> ReadTensors(const std::filesystem::path& folder, std::string_view role,
+                                const std::vector<Plan::Port>& ports) {
+  TensorFiles files;
+  for (const Plan::Port& port : ports) {
+    const size_t number = files.paths.size();
+    const std::vector<std::filesystem::path> found = FilesFor(folder, role, number);
+    if (found.size() != 1) {
+      return Fail("{0}: {1} '{2}' needs either {1}_{3}.pb or {1}_{3}.npy, and there is {4}",
+                  folder.string(), role, port.name, number,
+                  found.empty() ? "neither" : "one of each");
+    }
+    const std::filesystem::path& path = files.paths.emplace_back(found.front());
+    const TensorData& tensor = files.tensors.emplace_back(
+        GRANARY_TRY(path.extension() == ".npy" ? ReadNpy(path) : ReadTensorFile(path)));
+    if (tensor.dtype != port.dtype || tensor.shape != port.shape) {
+      return Fail("{}: {} '{}' must be {}, not {}", path.string(), role, port.name,
+                  TypeText(port.dtype, port.shape), TypeText(tensor.dtype, tensor.shape));
+    }
+  }
+  if (const auto extra = FilesFor(folder, role, ports.size()); !extra.empty()) {
+    return Fail("{}: the model has no {} {}", extra.front().string(), role, ports.size());
+  }
+  return files;
+}
+
+Status WriteOutputs(const std::filesystem::path& folder, std::string_view extension,
+                    const std::vector<Plan::Port>& ports, const std::vector<TensorData>& tensors) {
+  GRANARY_TRY(MakeFolder(folder));
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    const std::filesystem::path path = folder / Format("output_{}{}", i, extension);
+    GRANARY_TRY(extension == ".npy" ? WriteNpy(path, tensors[i])
+                                    : WriteTensorFile(path, tensors[i], ports[i].name));
+  }
+  return {};
+}
+
+}  // namespace granary

@@ -1,0 +1,11 @@
+#include "tools/granary/inspect_command.h"
+
+namespace granary {
+
+Status RunInspect(const InspectOptions& options) {
+  const ModelSource source = GRANARY_TRY(options.SourceOf(options.model));
+  return PrintResult(
+      GRANARY_TRY(Inspect(source, options.view, TaskRunner(options.tasks).scheduler())));
+}
+
+}  // namespace granary

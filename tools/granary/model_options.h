@@ -1,0 +1,24 @@
+// The flags that every command which compiles a model has.
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "compiler/driver/host.h"
+#include "compiler/driver/source.h"
+#include "tools/granary/task_runner.h"
+#include "tools/task/build_id.h"
+
+namespace granary {
+
+struct ModelOptions {
+  std::string target = "native";
+  FixedDims dims;
+  TaskOptions tasks;
+
+  Result<ModelSource> SourceOf(const std::filesystem::path& model) const {
+    return ModelSource{model, dims, GRANARY_TRY(ResolveTarget(target)), std::string(BuildId())};
+  }
+};
+
+}  // namespace granary

@@ -1,0 +1,22 @@
+// `granary run`: runs a compiled model on tensors from files.
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "support/error.h"
+
+namespace granary {
+
+struct RunOptions {
+  std::filesystem::path folder;
+  std::string name;  // May be empty if the folder holds one model.
+  std::filesystem::path inputs;
+  std::filesystem::path outputs;
+  int threads = 1;
+  int repeats = 0;
+};
+
+Status RunModel(const RunOptions& options);
+
+}  // namespace granary

@@ -1,0 +1,20 @@
+// `granary verify`: compiles and runs test cases in ONNX's layout, and compares their outputs.
+#pragma once
+
+#include <filesystem>
+#include <vector>
+
+#include "tools/granary/model_options.h"
+
+namespace granary {
+
+struct VerifyOptions : ModelOptions {
+  // Each holds model.onnx or model.onnxtxt, and folders named test_data_set_K.
+  std::vector<std::filesystem::path> cases;
+  double tolerance = 1e-4;  // As a fraction of an output's largest magnitude.
+};
+
+// Goes on after a case that fails.
+Status RunVerify(const VerifyOptions& options);
+
+}  // namespace granary
