@@ -110,6 +110,7 @@ TEST(Simplify, ReachesNormalForms) {
            {"min(max(i, 0), 3)", "i"},
            {"select(less(i, 4), x[i + 0], 0_f32)", "x[i]"},
            {"less(n, 0)", "false"},
+           {"select(less(i, 4), 2, n) * 4 + 1", "9"},
        }) {
     EXPECT_EQ(Simplified(Parse(text)), normal) << text;
   }
@@ -129,6 +130,37 @@ TEST(Simplify, FlattenAndUnflattenCancel) {
   const Shape shape{4, 6};
   const std::vector<Expr> at = Unflatten(Flatten(std::array{Parse("i"), Parse("j")}, shape), shape);
   EXPECT_EQ(Join(at, ", ", Simplified), "i, j");
+}
+
+TEST(Simplify, KeepsChainsOfReshapesAndTransposes) {
+  const std::vector<std::vector<int64_t>> shapes{{4, 30}, {10, 12}, {2, 3, 20}, {6, 5, 4}, {8, 15}};
+  std::mt19937 random(3);
+  Ranges ranges;
+  ranges.DeclareCounter("p", 120);
+  for (int round = 0; round < 60; ++round) {
+    Expr position = Parse("p");
+    for (int step = 0; step <= round % 5; ++step) {
+      Shape shape = ToShape(shapes[random() % shapes.size()]);
+      std::vector<Expr> at = Unflatten(position, shape);
+      const size_t axis = random() % shape.size();
+      std::swap(at[0], at[axis]);
+      std::swap(shape[0], shape[axis]);
+      position = Flatten(at, shape);
+    }
+    const Expr simple = Simplify(position, ranges);
+    for (int64_t p = 0; p < 120; ++p) {
+      ASSERT_EQ(Ok(Evaluate(simple, {{"p", p}})).integer,
+                Ok(Evaluate(position, {{"p", p}})).integer);
+    }
+  }
+}
+
+TEST(Simplify, ChangesNothingTheSecondTime) {
+  std::mt19937 random(4);
+  for (int round = 0; round < 5000; ++round) {
+    const Expr simple = Simplify(RandomIndex(random, 1 + (round % 4)));
+    ASSERT_EQ(Print(Simplify(simple)), Print(simple));
+  }
 }
 
 TEST(Simplify, FinishesOnLongProductsAndDeepDivisions) {

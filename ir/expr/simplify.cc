@@ -87,7 +87,9 @@ class Simplifier {
   Expr Run(const Expr& expr) {
     if (expr.kind() == kConstant) return expr;
     if (ranges_.Of(expr)) return Normalize(expr).ToExpr();
-    return Decide(RunOnOperands(expr));
+    // Deciding a select among the operands may leave an index.
+    const Expr rebuilt = RunOnOperands(expr);
+    return ranges_.Of(rebuilt) ? Normalize(rebuilt).ToExpr() : Decide(rebuilt);
   }
 
  private:
