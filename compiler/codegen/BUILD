@@ -19,3 +19,21 @@ cc_library(
         "@deps//:llvm",
     ],
 )
+
+cc_test(
+    name = "codegen_test",
+    size = "medium",
+    srcs = ["codegen_test.cc"],
+    deps = [
+        ":codegen",
+        "//compiler/link",
+        "//compiler/schedule",
+        "//compiler/schedule:random_kernel",
+        "//ir/expr",
+        "//ir/loops",
+        "//support",
+        "//support:testing",
+        "//tools/model_io:compare",
+        "//tools/model_io:loaded_model",
+    ],
+)

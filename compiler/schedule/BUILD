@@ -7,18 +7,16 @@ package(default_visibility = [
 cc_library(
     name = "schedule",
     srcs = glob(
-        [
-            "*.cc",
-            "*.h",
+        ["*.cc"],
+        exclude = [
+            "*_test.cc",
+            "random_kernel.cc",
         ],
-        exclude = ["*_test.cc"],
     ),
-    hdrs = [
-        "build_loops.h",
-        "rule.h",
-        "schedule.h",
-        "variant.h",
-    ],
+    hdrs = glob(
+        ["*.h"],
+        exclude = ["random_kernel.h"],
+    ),
     deps = [
         "//compiler:target",
         "//compiler/ops:lower",
@@ -27,5 +25,38 @@ cc_library(
         "//ir/loops",
         "//ir/tensor",
         "//ir/text",
+    ],
+)
+
+cc_library(
+    name = "random_kernel",
+    testonly = True,
+    srcs = ["random_kernel.cc"],
+    hdrs = ["random_kernel.h"],
+    deps = [
+        ":schedule",
+        "//compiler/graph:optimize",
+        "//compiler/graph:random_graph",
+        "//compiler/ops:evaluate",
+        "//compiler/ops:lower",
+        "//ir/expr",
+        "//ir/graph",
+        "//ir/tensor",
+    ],
+)
+
+cc_test(
+    name = "schedule_test",
+    size = "medium",
+    srcs = ["schedule_test.cc"],
+    deps = [
+        ":random_kernel",
+        ":schedule",
+        "//compiler/graph:random_graph",
+        "//ir/graph",
+        "//ir/loops",
+        "//ir/tensor",
+        "//support:testing",
+        "//tools/model_io:compare",
     ],
 )

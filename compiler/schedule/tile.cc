@@ -26,7 +26,8 @@ class TileBuilder {
 
   Result<Block> Run() {
     const Ranges ranges = RangesWith(tile_.columns);
-    const std::vector<Expr> at = tile_.at(row_, lane_);
+    // A tile of one column leaves its lanes to the reduction.
+    const std::vector<Expr> at = tile_.at(row_, tile_.columns == 1 ? 0 : lane_);
     const Expr slot = Slot(tile_.columns);
     Inliner epilogue(stages_, ranges, slot);
     const Expr value = epilogue.Element(tile_.stage, at);

@@ -1,0 +1,122 @@
+#include "compiler/schedule/random_kernel.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "compiler/graph/optimize.h"
+#include "compiler/graph/random_graph.h"
+#include "compiler/ops/evaluate.h"
+#include "compiler/ops/lower.h"
+#include "compiler/schedule/build_loops.h"
+#include "compiler/schedule/stages.h"
+#include "ir/expr/arithmetic.h"
+
+namespace granary {
+namespace {
+
+int64_t Between(int64_t least, int64_t most, std::mt19937& random) {
+  return least + static_cast<int64_t>(random() % (most - least + 1));
+}
+
+bool OneIn(int64_t count, std::mt19937& random) { return Between(1, count, random) == 1; }
+
+Tiling RandomTiling(std::vector<size_t> axes, std::mt19937& random) {
+  Tiling tiling{.rows = Between(1, 3, random),
+                .columns = Between(1, 20, random),
+                .row_block = Between(1, 4, random),
+                .column_block = Between(1, 4, random),
+                .unrolled_reduction_axes = static_cast<size_t>(Between(0, 1, random)),
+                .loops_epilogue = OneIn(2, random),
+                .prefetches_panels = OneIn(2, random),
+                .is_parallel = OneIn(2, random)};
+  if (OneIn(3, random)) tiling.reduction_lanes = std::exchange(tiling.columns, 1);
+  if (OneIn(3, random)) std::ranges::shuffle(axes, random);
+  for (const size_t axis : axes) {
+    if (!OneIn(4, random))
+      (OneIn(2, random) ? tiling.row_axes : tiling.column_axes).push_back(axis);
+  }
+  return tiling;
+}
+
+// Stores every stage at the root, which is always right, and then moves those that it can.
+Schedule RandomPlacement(const Program& program, std::mt19937& random) {
+  Schedule schedule{.stages =
+                        std::vector(program.operations.size(), StageSchedule{Placement::kRoot})};
+  const Tensor result = program.results.front();
+  for (size_t axis = 0; axis < program[result].axes.size(); ++axis) {
+    if (OneIn(3, random)) schedule.outer_axes.push_back(axis);
+  }
+  for (size_t stage = result.operation; stage-- > 0;) {
+    if (program.operations[stage].IsPlaceholder() || OneIn(6, random)) continue;
+    const Placement near =
+        program.operations[stage].reduction ? Placement::kRegisters : Placement::kInline;
+    schedule.stages[stage].placement = OneIn(4, random) ? Placement::kThread : near;
+    if (!BuildLoops(program, schedule)) schedule.stages[stage].placement = Placement::kRoot;
+  }
+  return schedule;
+}
+
+}  // namespace
+
+TestKernel MakeTestKernel(Function function, std::vector<TensorData> arguments) {
+  function.results.resize(1);
+  TestKernel kernel{.expected = Must(Evaluate(function, arguments)).front()};
+  auto argument = arguments.begin();
+  for (Node& node : function.nodes) {
+    if (node.op == Op::kParameter) {
+      kernel.arguments.push_back(std::move(*argument++));
+    } else if (node.op == Op::kWeight ||
+               (node.op == Op::kConstant && node.data.ElementCount() != 1)) {
+      kernel.arguments.push_back(node.data);
+      node.op = Op::kParameter;
+    }
+  }
+  kernel.program = Must(Lower(function));
+  return kernel;
+}
+
+TestKernel RandomKernel(uint32_t seed) {
+  auto [function, arguments] = MakeRandomGraph(seed);
+  function.results = {std::ranges::max(function.results)};
+  return MakeTestKernel(Optimize(std::move(function)), std::move(arguments));
+}
+
+Schedule RandomSchedule(const Program& program, std::mt19937& random) {
+  Schedule schedule = RandomPlacement(program, random);
+  const Stages stages(program, schedule);
+  for (size_t stage = 0; stage < program.operations.size(); ++stage) {
+    if (stages[stage].IsPlaceholder()) {
+      const bool packs = !stages[stage].axes.empty() && OneIn(3, random);
+      schedule.variant.panel_widths.push_back(packs ? Between(1, 9, random) : 0);
+    } else {
+      schedule.stages[stage].tiling = RandomTiling(stages.FreeAxes(stage), random);
+    }
+  }
+  return schedule;
+}
+
+std::vector<TensorData> Packed(const std::vector<TensorData>& arguments, const Variant& variant) {
+  std::vector<TensorData> packed;
+  for (const TensorData& argument : arguments) {
+    const int64_t width = variant.panel_widths[packed.size()];
+    const int64_t count = argument.ElementCount();
+    if (width == 0 || count == 0) {
+      packed.push_back({argument.dtype, {count}, argument.bytes});
+      continue;
+    }
+    const int64_t columns = argument.shape.back();
+    const int64_t rows = count / columns;
+    const int64_t size = CeilQuotient(columns, width) * rows * width;
+    std::string bytes(size * ByteSize(argument.dtype), '\0');
+    for (int64_t i = 0; i < count; ++i) {
+      const int64_t column = i % columns;
+      WriteScalar(argument.dtype, bytes.data(),
+                  (((column / width * rows) + (i / columns)) * width) + (column % width),
+                  ReadScalar(argument.dtype, argument.bytes.view.data(), i));
+    }
+    packed.push_back({argument.dtype, {size}, SharedBytes::Own(std::move(bytes))});
+  }
+  return packed;
+}
+
+}  // namespace granary

@@ -1,0 +1,176 @@
+#include "compiler/graph/random_graph.h"
+#include "compiler/schedule/build_loops.h"
+#include "compiler/schedule/random_kernel.h"
+#include "compiler/schedule/register_tile.h"
+#include "compiler/schedule/rule.h"
+#include "ir/graph/text.h"
+#include "ir/loops/interpreter.h"
+#include "ir/loops/text.h"
+#include "ir/tensor/text.h"
+#include "support/testing.h"
+#include "tools/model_io/compare.h"
+
+namespace granary {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::Not;
+
+const Target kAvx512 = Must(TargetNamed("x86-64-v4"));
+
+void ExpectComputes(const TestKernel& kernel, const Schedule& schedule) {
+  const LoopKernel loops = Ok(BuildLoops(kernel.program, schedule));
+  ASSERT_EQ(Ok(ParseLoopKernel(Print(loops))), loops);
+  const std::vector<TensorData> packed = Packed(kernel.arguments, schedule.variant);
+  std::vector<std::string_view> arguments;
+  arguments.reserve(packed.size());
+  for (const TensorData& argument : packed) arguments.push_back(argument.bytes.view);
+
+  TensorData actual = kernel.expected;
+  SCOPED_TRACE(Print(kernel.program) + Print(loops));
+  const auto results = Interpret(loops, arguments);
+  ASSERT_EQ(MessageOf(results), "(no error)");
+  actual.bytes = SharedBytes::Own(results->front());
+  EXPECT_EQ(MessageOf(Compare(actual, kernel.expected, 1e-4)), "(no error)");
+}
+
+Schedule ByRule(const Program& program, const Target& target) {
+  return Ok(RuleSchedule(program, Ok(RuleVariant(program, target)), target));
+}
+
+TestKernel KernelOf(std::string_view text) {
+  const Function function = Ok(ParseFunction(text));
+  std::mt19937 random(1);
+  std::vector<TensorData> arguments;
+  for (const NodeId id : function.Parameters()) {
+    arguments.push_back(RandomFloats(
+        StaticExtents(function[id].info.shape).value_or(std::vector<int64_t>{}), random));
+  }
+  return MakeTestKernel(function, arguments);
+}
+
+// Checks the rule's schedule on every target, and returns its loops for AVX-512.
+std::string CheckedLoops(std::string_view text) {
+  const TestKernel kernel = KernelOf(text);
+  for (const Target& target : AllTargets()) ExpectComputes(kernel, ByRule(kernel.program, target));
+  return Print(Ok(BuildLoops(kernel.program, ByRule(kernel.program, kAvx512))));
+}
+
+TEST(Schedules, RandomOnesAgreeWithPlainLoops) {
+  for (uint32_t seed = 0; seed < 300; ++seed) {
+    SCOPED_TRACE(seed);
+    std::mt19937 random(seed);
+    const TestKernel kernel = RandomKernel(seed);
+    ExpectComputes(kernel, RandomSchedule(kernel.program, random));
+  }
+}
+
+TEST(Rule, AgreesWithPlainLoopsOnRandomKernels) {
+  for (uint32_t seed = 0; seed < 300; ++seed) {
+    SCOPED_TRACE(seed);
+    const TestKernel kernel = RandomKernel(seed);
+    ExpectComputes(kernel, ByRule(kernel.program, AllTargets()[seed % AllTargets().size()]));
+  }
+}
+
+constexpr std::string_view kDense = R"(func {
+  %x = parameter {dtype=f32, shape=[13, 20]}
+  %w = parameter {dtype=f32, shape=[20, 133]}
+  %b = parameter {dtype=f32, shape=[133]}
+  %p = matmul %x, %w
+  %y = add %p, %b
+  return %y
+})";
+
+TEST(Rule, PacksTheRightFactorAndFusesTheEpilogue) {
+  const std::string loops = CheckedLoops(kDense);
+  EXPECT_THAT(loops, HasSubstr("mul_add("));
+  EXPECT_THAT(loops, Not(HasSubstr("shared")));
+  EXPECT_THAT(Ok(RuleVariant(KernelOf(kDense).program, kAvx512)).panel_widths,
+              ElementsAre(0, testing::Ge(32), 0));
+}
+
+TEST(Rule, TilesDenseGroupedAndDepthwiseConvolutions) {
+  for (const int groups : {1, 2, 8, 24}) {
+    const std::string loops = CheckedLoops(Format(R"(func {{
+      %x = parameter {{dtype=f32, shape=[2, 5, 9, 24]}}
+      %w = parameter {{dtype=f32, shape=[3, 3, {}, 24]}}
+      %y = conv %x, %w {{steps=[2, 1], dilations=[1, 2], before=[1, 2], after=[0, 1], groups={}}}
+      return %y
+    }})",
+                                                  24 / groups, groups));
+    EXPECT_THAT(loops, HasSubstr("unrolled row")) << groups;
+    EXPECT_THAT(loops, HasSubstr("vector lane")) << groups;
+  }
+}
+
+TEST(Rule, KeepsEachHeadOfAttentionInOneThread) {
+  const std::string loops = CheckedLoops(R"(func {
+    %x = parameter {dtype=f32, shape=[2, 19, 3, 8]}
+    %mask = parameter {dtype=f32, shape=[2, 1, 1, 19]}
+    %q = transpose %x {axes=[0, 2, 1, 3]}
+    %k = transpose %x {axes=[0, 2, 3, 1]}
+    %heads = attention %q, %k, %q, %mask {zeroes_nan=true}
+    %y = transpose %heads {axes=[0, 2, 1, 3]}
+    return %y
+  })");
+  EXPECT_THAT(loops, HasSubstr("outer < 6"));
+  EXPECT_THAT(loops, Not(HasSubstr("shared")));
+}
+
+TEST(Rule, NormalisesEachRowWithoutScratch) {
+  const std::string loops = CheckedLoops(R"(func {
+    %x = parameter {dtype=f32, shape=[5, 301]}
+    %y = layer_norm %x {axis=1, epsilon=1e-05}
+    return %y
+  })");
+  EXPECT_THAT(loops, HasSubstr("outer < 5"));
+  EXPECT_THAT(loops, Not(testing::AnyOf(HasSubstr("shared"), HasSubstr("thread"))));
+}
+
+TEST(Rule, HandlesEmptyTensors) {
+  EXPECT_THAT(CheckedLoops(R"(func {
+    %x = parameter {dtype=f32, shape=[3, 0]}
+    %w = parameter {dtype=f32, shape=[0, 40]}
+    %y = matmul %x, %w
+    return %y
+  })"),
+              Not(HasSubstr("mul_add")));
+}
+
+TEST(RegisterTile, FitsTheRegistersAndTheGroups) {
+  std::mt19937 random(1);
+  for (int i = 0; i < 400; ++i) {
+    const Target& target = AllTargets()[i % AllTargets().size()];
+    const int64_t width = 1 + (random() % 300);
+    const TileSize whole{static_cast<int64_t>(1 + (random() % 200)), width * (1 + (i % 3))};
+    const TileSize tile = ChooseRegisterTile(whole, width, DType::kF32, target);
+    const int64_t vectors = ((tile.columns * 4) + target.vector_bytes - 1) / target.vector_bytes;
+    EXPECT_LT((tile.rows + 1) * vectors, target.vector_registers);
+    EXPECT_LE(tile.rows, whole.rows);
+    EXPECT_TRUE(width == whole.columns || width % tile.columns == 0);
+  }
+}
+
+TEST(BuildLoops, RefusesSchedulesThatDoNotSuit) {
+  const Program program = KernelOf(kDense).program;
+  const auto message_after = [&](auto change) {
+    Schedule schedule = ByRule(program, kAvx512);
+    change(schedule);
+    return MessageOf(BuildLoops(program, schedule));
+  };
+  EXPECT_THAT(message_after([](Schedule& s) { s.stages.pop_back(); }), HasSubstr("other stages"));
+  EXPECT_THAT(message_after([](Schedule& s) { s.outer_axes = {0, 0}; }), HasSubstr("outer axes"));
+  EXPECT_THAT(message_after([](Schedule& s) { s.stages[3].placement = Placement::kInline; }),
+              HasSubstr("goes in registers"));
+  EXPECT_THAT(message_after([](Schedule& s) { s.stages[4].tiling.row_axes = {1}; }),
+              HasSubstr("tiling"));
+  EXPECT_THAT(message_after([](Schedule& s) { s.stages[4].tiling.rows = 0; }), HasSubstr("tiling"));
+  EXPECT_THAT(
+      MessageOf(BuildLoops(Ok(ParseProgram("f32 x[i < n] f32 y[i < n] = x[i] return [y]")), {})),
+      HasSubstr("not static"));
+}
+
+}  // namespace
+}  // namespace granary
