@@ -9,7 +9,12 @@ Status RunCheck(const CheckOptions& options) {
   for (const std::filesystem::path& model : options.models) {
     const Result<std::vector<Error>> checked = CheckOnnx(model, options.dims);
     const std::vector<Error> problems = checked ? *checked : std::vector{checked.error()};
-    for (const Error& problem : problems) PrintError(problem.message);
+    for (const Error& problem : problems) {
+      // A lone model needs no count after its problems.
+      if (options.models.size() == 1 && &problem == &problems.back())
+        return std::unexpected(problem);
+      PrintError(problem.message);
+    }
     if (problems.empty()) {
       GRANARY_TRY(PrintResult(Format("{}: ok\n", model.string())));
     } else {

@@ -26,6 +26,7 @@ std::string TypeText(DType dtype, const std::vector<int64_t>& shape) {
 
 Result<TensorFiles> ReadTensors(const std::filesystem::path& folder, std::string_view role,
                                 const std::vector<Plan::Port>& ports) {
+  GRANARY_TRY(ListFolder(folder));  // So that a missing folder is not taken for an empty one.
   TensorFiles files;
   for (const Plan::Port& port : ports) {
     const size_t number = files.paths.size();

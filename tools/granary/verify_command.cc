@@ -61,6 +61,8 @@ Status RunVerify(const VerifyOptions& options) {
     if (error) {
       GRANARY_TRY(PrintResult(
           Format("{}: ok, within {:.1e} of the largest output\n", folder.string(), *error)));
+    } else if (options.cases.size() == 1) {
+      return std::unexpected(error.error());
     } else {
       PrintError(error.error().message);
       ++failed;
