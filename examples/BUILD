@@ -1,0 +1,9 @@
+# What the end-to-end tests build and run.
+filegroup(
+    name = "examples",
+    srcs = [
+        "classify.c",
+        "tiny_cnn/model.onnxtxt",
+    ] + glob(["tiny_cnn/test_data_set_0/*"]),
+    visibility = ["//tests:__subpackages__"],
+)
