@@ -1,0 +1,30 @@
+load("@deps//:prefix.bzl", "PREFIX", "TEST_PREFIX")
+
+# Drives the real programs from a shell, as a user does.
+cc_test(
+    name = "end_to_end_test",
+    size = "medium",
+    srcs = glob([
+        "*.cc",
+        "*.h",
+    ]),
+    data = [
+        "two_models.c",
+        "//examples",
+        "//tools:tree",
+    ],
+    env = {
+        "QEMU_AARCH64": TEST_PREFIX + "/bin/qemu-execve-aarch64",
+        "TOOLCHAIN": PREFIX,
+    },
+    deps = [
+        "//compiler/onnx:import",
+        "//compiler/onnx:tensor_file",
+        "//compiler/onnx:test_model",
+        "//compiler/ops:evaluate",
+        "//support:testing",
+        "//tools/model_io:compare",
+        "//tools/model_io:loaded_model",
+        "//tools/model_io:npy",
+    ],
+)

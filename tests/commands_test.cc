@@ -1,0 +1,108 @@
+// What run, verify, check and inspect do when all is well.
+
+#include "compiler/onnx/tensor_file.h"
+#include "support/file.h"
+#include "tests/fixture.h"
+#include "tests/models.h"
+#include "tools/model_io/compare.h"
+#include "tools/model_io/npy.h"
+
+namespace granary {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::Key;
+using testing::MatchesRegex;
+
+using CommandsTest = EndToEndTest;
+
+TensorData Floats(const std::vector<int64_t>& shape, const std::vector<float>& values) {
+  return TensorData::Of(DType::kF32, shape, values);
+}
+
+TEST_F(CommandsTest, RunAnswersInTheFormatOfItsInputs) {
+  // The weight between the two inputs gets no number.
+  WriteModel(
+      ModelOf(R"(net (float[2] a, float[2] w_unused, int64[2] b) => (float[2] y, int64[2] z) {
+      converted = Cast <to = 1> (b)
+      y = Sub(a, converted)
+      z = Neg(b) })"));
+  Compile();
+  const TensorData a = Floats({2}, {1.5, 2});
+  const TensorData b = TensorData::Of<int64_t>(DType::kI64, {2}, {1, -7});
+  Succeed("mkdir pb npy");
+  Ok(WriteTensorFile(folder_ / "pb/input_0.pb", a));
+  Ok(WriteTensorFile(folder_ / "pb/input_1.pb", b));
+  Ok(WriteNpy(folder_ / "npy/input_0.npy", a));
+  Ok(WriteNpy(folder_ / "npy/input_1.npy", b));
+
+  for (const auto& [format, read] : {std::pair{"pb", &ReadTensorFile}, {"npy", &ReadNpy}}) {
+    EXPECT_EQ(Succeed(Format("rm -rf new; granary run out --inputs {} --outputs new", format)), "");
+    const std::string y = Format("output_0.{}", format);
+    const std::string z = Format("output_1.{}", format);
+    EXPECT_THAT(FilesIn("new"), ElementsAre(Key(y), Key(z)));
+    Ok(Compare(Ok(read(folder_ / "new" / y)), Floats({2}, {0.5, 9}), 0));
+    Ok(Compare(Ok(read(folder_ / "new" / z)), TensorData::Of<int64_t>(DType::kI64, {2}, {-1, 7}),
+               0));
+  }
+  EXPECT_THAT(Succeed("granary run out --inputs pb --outputs new --threads 3 --repeat 4 | tail -1"),
+              MatchesRegex("median_ms=[0-9]+\\.[0-9]+\n"));
+}
+
+TEST_F(CommandsTest, AModelWithoutInputsAnswersInPb) {
+  WriteModel(ModelOf("net () => (float[2] y) <float[2] c = {3, -4}> { y = Abs(c) }"));
+  Succeed("granary compile net.onnx -o out; granary run out --inputs tmp --outputs new");
+  Ok(Compare(Ok(ReadTensorFile(folder_ / "new/output_0.pb")), Floats({2}, {3, 4}), 0));
+}
+
+TEST_F(CommandsTest, DimFixesNamedAndUnnamedDimensions) {
+  WriteModel(ModelOf("net (float[batch, ?] x) => (float[batch, ?] y) { y = Relu(x) }"), {},
+             "model.onnx");
+  Succeed("mkdir test_data_set_0");
+  Ok(WriteNpy(folder_ / "test_data_set_0/input_0.npy", Floats({2, 1}, {-1, 5})));
+  Ok(WriteNpy(folder_ / "test_data_set_0/output_0.npy", Floats({2, 1}, {0, 5})));
+  EXPECT_THAT(Succeed("granary verify . --dim batch=2 --dim x:1=1"), HasSubstr(".: ok"));
+  EXPECT_EQ(Succeed("granary check --dim batch=2 --dim x:1=1 model.onnx"), "model.onnx: ok\n");
+  Succeed("granary compile --dim batch=7 --dim x:1=3 model.onnx -o out");
+  EXPECT_THAT(FilesIn("out").at("model.h"), HasSubstr(R"("y" f32[7, 3])"));
+}
+
+TEST_F(CommandsTest, VerifyPassesTheExampleAndLeavesNothingBehind) {
+  EXPECT_THAT(Succeed(R"(granary verify "$SOURCE/examples/tiny_cnn")"),
+              MatchesRegex("[^\n]*tiny_cnn: ok[^\n]*\n"));
+  EXPECT_THAT(FilesIn("tmp"), IsEmpty());
+}
+
+TEST_F(CommandsTest, TextSavedOnWindowsIsTheSameModel) {
+  Succeed(R"(cp "$SOURCE/examples/tiny_cnn/model.onnxtxt" plain.onnxtxt
+             { printf '\xef\xbb\xbf'; sed 's/$/\r/' plain.onnxtxt; } >windows.onnxtxt
+             granary compile plain.onnxtxt --name net -o plain
+             granary compile windows.onnxtxt --name net -o windows)");
+  EXPECT_THAT(Differences(FilesIn("plain"), FilesIn("windows")), IsEmpty());
+}
+
+TEST_F(CommandsTest, InspectPrintsEveryStage) {
+  WriteModel(ModelOf(R"(net (float[4, 8] x, float[8, 16] w_dense) => (float[4, 16] y) {
+      [dense] y = MatMul(x, w_dense) })"));
+  for (const auto& [stage, mark] : {std::pair{"graph", "weight f32[8, 16]"},
+                                    {"kernels", "matmul"},
+                                    {"tensors", "reduce add"},
+                                    {"loops", "vector"},
+                                    {"llvm", "target triple = \"aarch64"},
+                                    {"asm", "fmla"}}) {
+    EXPECT_THAT(Succeed(Format("granary inspect net.onnx --target aarch64 --stage {}", stage)),
+                testing::AllOf(HasSubstr(mark), HasSubstr("\"dense\"")));
+  }
+}
+
+TEST_F(CommandsTest, EveryCommandHasHelp) {
+  for (const std::string command : {"compile", "run", "verify", "check", "inspect", "cache"}) {
+    EXPECT_THAT(Succeed("granary --help"), HasSubstr("\n  " + command));
+    EXPECT_THAT(Succeed(Format("granary {} --help", command)), HasSubstr("granary " + command));
+  }
+}
+
+}  // namespace
+}  // namespace granary

@@ -1,0 +1,180 @@
+// The compiled libraries, in C programs and through dlopen, on every target.
+
+#include <random>
+#include <sstream>
+
+#include "compiler/onnx/import.h"
+#include "compiler/ops/evaluate.h"
+#include "support/file.h"
+#include "tests/fixture.h"
+#include "tests/models.h"
+#include "tools/model_io/compare.h"
+#include "tools/model_io/loaded_model.h"
+#include "tools/model_io/npy.h"
+
+namespace granary {
+namespace {
+
+constexpr double kTolerance = 1e-4;
+
+// A network with an input, and the output that interpreting its unoptimised graph gives.
+struct Case {
+  std::filesystem::path model;
+  TensorData input;
+  TensorData expected;
+};
+
+Case MakeCase(std::string_view text, const std::vector<int64_t>& input_shape) {
+  const std::filesystem::path path = NewTestFolder() / "model.onnx";
+  Ok(WriteTestModel(path, text));
+  std::vector<float> values(std::ranges::fold_left(input_shape, int64_t{1}, std::multiplies()));
+  std::mt19937 random(1);
+  for (float& value : values) value = std::uniform_real_distribution<float>(-1, 1)(random);
+  const std::vector inputs{TensorData::Of(DType::kF32, input_shape, values)};
+  return {path, inputs[0], Ok(Evaluate(Ok(ImportOnnx(path)).function, inputs)).at(0)};
+}
+
+const Case& Cnn() {
+  static const Case made = MakeCase(ResidualCnn(), {1, 3, 18, 18});
+  return made;
+}
+
+const Case& Transformer() {
+  static const Case made = MakeCase(TransformerLayer(), {1, 11, 24});
+  return made;
+}
+
+void ExpectClose(std::string_view bytes, const TensorData& expected) {
+  ASSERT_EQ(bytes.size(), expected.bytes.view.size());
+  const TensorData actual{expected.dtype, expected.shape, SharedBytes::Own(std::string(bytes))};
+  Ok(Compare(actual, expected, kTolerance));
+}
+
+template <typename Word>
+std::vector<Word> Words(const std::string& text) {
+  std::istringstream stream(text);
+  return {std::istream_iterator<Word>(stream), {}};
+}
+
+class LibraryTest : public EndToEndTest {
+ protected:
+  void CompileAs(std::string_view name, const Case& network, std::string_view target) const {
+    Succeed(Format("granary compile '{}' -o out --name {} --target {}", network.model.string(),
+                   name, target));
+  }
+
+  // Builds a program as strict C99 and returns the command that runs it. It gets no compiler's
+  // support library, since a model may need nothing but glibc.
+  std::string BuildProgram(std::string_view target, std::string_view source,
+                           std::string_view libraries) const {
+    const std::string_view architecture = target == "aarch64" ? "aarch64" : "x86_64";
+    const std::string root = Format(R"("$TOOLCHAIN/{}-conda-linux-gnu/sysroot")", architecture);
+    Succeed(Format(R"("$TOOLCHAIN/bin/clang-22" --no-default-config --target={0}-unknown-linux-gnu \
+        --sysroot={1} -fuse-ld=lld -no-pie -nostdlib {1}/usr/lib/crt{{1,i,n}}.o \
+        -std=c99 -pedantic -Wall -Wextra -Werror -Iout "$SOURCE/{2}" {3} -lc -lm -lpthread \
+        -o program)",
+                   architecture, root, source, libraries));
+    return target == "aarch64" ? Format(R"("$QEMU_AARCH64" -L {} ./program)", root) : "./program";
+  }
+
+  // Links two compiled models into one program in each way there is, and checks their answers.
+  void ExpectBothInOneProgram(const Case& first, const Case& second,
+                              std::string_view target) const {
+    Ok(WriteFile(folder_ / "inputs",
+                 std::string(first.input.bytes.view).append(second.input.bytes.view)));
+    for (const std::string_view libraries :
+         {"out/libfirst.a out/libsecond.a",
+          "-Wl,--whole-archive out/libfirst.a out/libsecond.a -Wl,--no-whole-archive",
+          "out/libfirst.so out/libsecond.so -Wl,-rpath,out"}) {
+      SCOPED_TRACE(libraries);
+      const std::string outputs =
+          Succeed(BuildProgram(target, "tests/two_models.c", libraries) + " <inputs");
+      const size_t split = first.expected.bytes.view.size();
+      ExpectClose(outputs.substr(0, split), first.expected);
+      ExpectClose(outputs.substr(split), second.expected);
+    }
+  }
+};
+
+TEST_F(LibraryTest, ModelsForTwoTargetsShareAProgramOrAProcess) {
+  CompileAs("first", Cnn(), "x86-64-v2");
+  CompileAs("second", Transformer(), "native");
+  ExpectBothInOneProgram(Cnn(), Transformer(), "native");
+
+  LoadedModel first = Ok(LoadedModel::Load(folder_ / "out", "first", 1));
+  LoadedModel second = Ok(LoadedModel::Load(folder_ / "out", "second", 2));
+  ExpectClose(Ok(first.Run({Cnn().input})).at(0).bytes.view, Cnn().expected);
+  ExpectClose(Ok(second.Run({Transformer().input})).at(0).bytes.view, Transformer().expected);
+}
+
+TEST_F(LibraryTest, ModelsWithTheSameKernelsShareAProgram) {
+  const Case deeper = MakeCase(ResidualCnn(/*blocks=*/3), Cnn().input.shape);
+  CompileAs("first", Cnn(), "native");
+  CompileAs("second", deeper, "native");
+  ExpectBothInOneProgram(Cnn(), deeper, "native");
+}
+
+class TargetTest : public LibraryTest, public testing::WithParamInterface<std::string_view> {
+ protected:
+  static bool CanRun() {
+    if (GetParam() == "x86-64-v3") return __builtin_cpu_supports("x86-64-v3") != 0;
+    return GetParam() != "x86-64-v4" || __builtin_cpu_supports("x86-64-v4") != 0;
+  }
+
+  std::set<std::string> Symbols(std::string_view arguments) const {
+    std::set<std::string> symbols;
+    for (const std::string& word :
+         Words<std::string>(Succeed(Format(R"("$TOOLCHAIN/bin/llvm-nm" -j {})", arguments)))) {
+      const bool is_archive_member = word.ends_with(':');
+      if (!is_archive_member) symbols.insert(word.substr(0, word.find('@')));
+    }
+    return symbols;
+  }
+};
+
+INSTANTIATE_TEST_SUITE_P(, TargetTest,
+                         testing::Values("x86-64-v2", "x86-64-v3", "x86-64-v4", "aarch64"));
+
+TEST_P(TargetTest, AgreesWithTheInterpreter) {
+  if (!CanRun()) GTEST_SKIP() << "this machine lacks the target's instructions";
+  CompileAs("first", Cnn(), GetParam());
+  CompileAs("second", Transformer(), GetParam());
+  ExpectBothInOneProgram(Cnn(), Transformer(), GetParam());
+}
+
+TEST_P(TargetTest, TheCExampleAgreesWithOnnxRuntime) {
+  if (!CanRun()) GTEST_SKIP() << "this machine lacks the target's instructions";
+  Succeed(Format(R"(cp -rL "$SOURCE/examples/tiny_cnn" .
+                    granary compile tiny_cnn/model.onnxtxt --name tiny_cnn -o out --target {})",
+                 GetParam()));
+  const std::string printed =
+      Succeed(Format("tail -c 3072 tiny_cnn/test_data_set_0/input_0.npy | {} out/tiny_cnn.weights",
+                     BuildProgram(GetParam(), "examples/classify.c", "out/libtiny_cnn.a")));
+  ExpectClose(TensorData::Of(DType::kF32, {}, Words<float>(printed)).bytes.view,
+              Ok(ReadNpy(folder_ / "tiny_cnn/test_data_set_0/output_0.npy")));
+}
+
+// Written here apart from the linker's own list, so that a new import is a decision made twice.
+TEST_P(TargetTest, ImportsOnlyWhatIsAllowedAndExportsOnlyItsInterface) {
+  const std::vector<std::string> allowed = Words<std::string>(R"(
+      __errno_location __sched_cpucount sched_getaffinity clock_gettime sigfillset syscall
+      open close lseek pread mmap munmap madvise pthread_create pthread_join pthread_sigmask
+      bcmp memcmp memcpy memmove memset strlen snprintf vsnprintf fmaf nearbyintf roundevenf)");
+  for (const Case& network : {Cnn(), Transformer()}) {
+    CompileAs("net", network, GetParam());
+    std::set<std::string> archive_imports = Symbols("--undefined-only out/libnet.a");
+    for (const std::string& own : Symbols("--defined-only --extern-only out/libnet.a"))
+      archive_imports.erase(own);
+    for (const auto& imports : {archive_imports, Symbols("-D --undefined-only out/libnet.so")}) {
+      EXPECT_THAT(imports, testing::Contains("mmap"));
+      EXPECT_THAT(imports, testing::Each(testing::AnyOfArray(allowed)));
+    }
+    EXPECT_THAT(Symbols("-D --defined-only out/libnet.so"),
+                testing::ElementsAre("net_create_context", "net_create_pool", "net_destroy_context",
+                                     "net_destroy_pool", "net_input", "net_load", "net_output",
+                                     "net_run", "net_unload"));
+  }
+}
+
+}  // namespace
+}  // namespace granary
