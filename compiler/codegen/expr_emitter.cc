@@ -182,7 +182,8 @@ Value* ExprEmitter::Address(Storage& storage, Value* position, llvm::Type* type)
   if (storage.address != nullptr)
     return builder_.CreateInBoundsGEP(type->getScalarType(), storage.address, position);
 
-  const auto* constant = llvm::dyn_cast<llvm::ConstantInt>(position);
+  const auto* constant =
+      llvm::dyn_cast<llvm::ConstantInt>(storage.is_scalar ? builder_.getInt64(0) : position);
   GRANARY_CHECK(constant != nullptr);
   llvm::AllocaInst*& slot = storage.registers[constant->getSExtValue()];
   if (slot == nullptr) {

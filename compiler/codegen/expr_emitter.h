@@ -19,6 +19,7 @@ struct Storage {
   DType dtype;
   llvm::Value* address = nullptr;  // Null for registers.
   bool is_read_only = false;
+  bool is_scalar = false;                          // One register, whatever the index looks like.
   std::map<int64_t, llvm::AllocaInst*> registers;  // By the index of their first lane.
 };
 

@@ -209,7 +209,7 @@ class FunctionEmitter {
         state_.scratch.thread = std::max(state_.scratch.thread, thread_bytes_);
         break;
       case Memory::kRegisters:
-        exprs_.DefineBuffer(buffer.name, {buffer.dtype});
+        exprs_.DefineBuffer(buffer.name, {.dtype = buffer.dtype, .is_scalar = buffer.size == 1});
     }
   }
 

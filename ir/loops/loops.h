@@ -61,7 +61,8 @@ struct Let {
 enum class Memory : uint8_t {
   kShared,  // Only in the outermost block.
   kThread,  // Never in the outermost block, since a parallel loop takes over the thread's scratch.
-  // Each index is constant once loops are unrolled, and all vector loops cut the buffer alike.
+  // One element, or else each index is constant once loops are unrolled, and all vector loops cut
+  // the buffer alike.
   kRegisters,
 };
 
