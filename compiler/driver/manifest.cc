@@ -34,7 +34,6 @@ std::string Manifest(const LinkInput& model, const std::vector<Job>& kernel_jobs
                       {"target", model.target.name},
                       {"inputs", Describe(model.plan.inputs)},
                       {"outputs", Describe(model.plan.outputs)},
-                      {"arena_bytes", model.plan.arena_bytes},
                       {"weights_bytes", model.plan.weights_bytes},
                       {"kernels", kernels}};
   // A name may be any bytes, and JSON holds only UTF-8.

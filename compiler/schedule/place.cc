@@ -9,15 +9,29 @@
 namespace granary {
 namespace {
 
+// A reshape writes every index of its reader into each of its own, so a chain of them that do not
+// cancel grows exponentially when it is inlined.
+constexpr size_t kMaxIndexCopies = 64;
+
 // How a stage is read, looking through the stages that are inlined.
 struct Reads {
-  std::set<size_t> hosts;  // The stages in whose loops it would be computed.
+  std::set<size_t> hosts;   // The stages in whose loops it would be computed.
+  size_t index_copies = 1;  // How often a host's index may appear in one of its own.
   bool is_indirect = false;
   bool is_right_factor = false;  // Of a matrix product, which wants it contiguous.
 };
 
 bool IsFree(const Expr& body) {
   return LoadsIn(body).empty() || (body.kind() == ExprKind::kLoad && !IsIndirect(body));
+}
+
+size_t IndexCopies(const Expr& load) {
+  const auto divides = [](const Expr& index) {
+    bool found = false;
+    Visit(index, [&](const Expr& part) { found |= IsDivision(part.kind()); });
+    return found;
+  };
+  return std::max<size_t>(std::ranges::count_if(load.operands(), divides), 1);
 }
 
 Placement Place(const Stages& stages, size_t stage, const Reads& reads) {
@@ -32,7 +46,7 @@ Placement Place(const Stages& stages, size_t stage, const Reads& reads) {
   const bool is_stored = operation.reduction
                              ? is_repeated || host.reduction
                              : reads.is_right_factor || (is_repeated && !IsFree(*operation.body));
-  return is_stored ? Placement::kThread : in_host;
+  return is_stored || reads.index_copies > kMaxIndexCopies ? Placement::kThread : in_host;
 }
 
 // Returns the stages, other than the result, whose nests hold a reduction.
@@ -53,6 +67,7 @@ std::set<size_t> ChooseWhatIsStored(const Program& program, Schedule& schedule) 
     for (const Expr& load : LoadsIn(*operation.body)) {
       Reads& source = reads[stages.Source(load)];
       source.hosts.insert_range(through.hosts);
+      source.index_copies = std::max(source.index_copies, through.index_copies * IndexCopies(load));
       source.is_indirect |= through.is_indirect || IsIndirect(load);
     }
     if (const auto product = AsMatrixProduct(operation))

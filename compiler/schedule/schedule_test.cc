@@ -129,6 +129,16 @@ TEST(Rule, NormalisesEachRowWithoutScratch) {
   EXPECT_THAT(loops, Not(testing::AnyOf(HasSubstr("shared"), HasSubstr("thread"))));
 }
 
+TEST(Rule, CutsChainsOfShufflesWhoseIndicesWouldExplode) {
+  std::string text = "func { %r0 = parameter {dtype=f32, shape=[3, 5, 7]}";
+  for (int i = 1; i <= 24; ++i) {
+    text += Format(
+        " %t{0} = transpose %r{1} {{axes=[2, 1, 0]}} %r{0} = reshape %t{0} {{shape=[3, 5, 7]}}", i,
+        i - 1);
+  }
+  EXPECT_LT(CheckedLoops(text + " return %r24 }").size(), 200'000);
+}
+
 TEST(Rule, HandlesEmptyTensors) {
   EXPECT_THAT(CheckedLoops(R"(func {
     %x = parameter {dtype=f32, shape=[3, 0]}
