@@ -23,5 +23,8 @@ cc_library(
     name = "kernel_object",
     srcs = ["kernel_object.cc"],
     hdrs = ["kernel_object.h"],
-    deps = ["//support"],
+    deps = [
+        "//ir/expr",
+        "//support",
+    ],
 )

@@ -31,6 +31,7 @@ std::optional<DType> DTypeNamed(std::string_view name);
 int64_t ByteSize(DType dtype);
 
 constexpr bool IsFloat(DType dtype) { return dtype >= DType::kF16; }
+constexpr bool IsShortFloat(DType dtype) { return dtype == DType::kF16 || dtype == DType::kBF16; }
 constexpr bool IsSigned(DType dtype) { return dtype >= DType::kI8 && dtype <= DType::kI64; }
 constexpr bool IsUnsigned(DType dtype) { return dtype >= DType::kU8 && dtype <= DType::kU64; }
 constexpr bool IsInteger(DType dtype) { return IsSigned(dtype) || IsUnsigned(dtype); }

@@ -101,6 +101,8 @@ Value* Arithmetic::ApplyToFloats(ExprKind kind, DType dtype, Value* a, Value* b)
       return is_f32 ? Tanh(builder_, a) : CallLibm("tanh", a);
     case kErf:
       return is_f32 ? Erf(builder_, a) : CallLibm("erf", a);
+    case kAtan:
+      return CallLibm("atan", a);
     case kSin:
       return CallLibm("sin", a);
     case kCos:

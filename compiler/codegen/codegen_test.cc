@@ -118,14 +118,14 @@ void ExpectAsInterpreted(const LoopKernel& loops, const Target& target, const Te
   for (size_t result = 0; result < results.size(); ++result) {
     const DType dtype = results[result].dtype;
     for (int64_t i = 0; i < a.ElementCount(); ++i) {
-      const Scalar actual = ReadScalar(dtype, results[result].bytes.view.data(), i);
-      const Scalar wanted = ReadScalar(dtype, expected[result].data(), i);
+      const Scalar actual = ReadScalar(dtype, results[result].bytes.view, i);
+      const Scalar wanted = ReadScalar(dtype, expected[result], i);
       ASSERT_TRUE(IsClose(dtype, actual, wanted))
           << Format("{} on {}, with {} a = {} and b = {}, gives {}, not {}",
                     Print(std::get<Store>(stores[result]).value), target.name, Name(a.dtype),
-                    Print(a.dtype, ReadScalar(a.dtype, a.bytes.view.data(), i)),
-                    Print(b.dtype, ReadScalar(b.dtype, b.bytes.view.data(), i)),
-                    Print(dtype, actual), Print(dtype, wanted));
+                    Print(a.dtype, ReadScalar(a.dtype, a.bytes.view, i)),
+                    Print(b.dtype, ReadScalar(b.dtype, b.bytes.view, i)), Print(dtype, actual),
+                    Print(dtype, wanted));
     }
   }
 }

@@ -35,7 +35,7 @@ std::optional<double> Coefficient(const Rewriter& graph, NodeId id) {
       !HasOneElement(node.info.shape)) {
     return std::nullopt;
   }
-  return ReadScalar(node.info.dtype, node.data.bytes.view.data(), 0).real();
+  return ReadScalar(node.info.dtype, node.data.bytes.view, 0).real();
 }
 
 bool IsCoefficient(const Rewriter& graph, NodeId id, double expected) {

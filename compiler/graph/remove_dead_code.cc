@@ -10,7 +10,8 @@ Function RemoveDeadCode(Function function) {
   std::vector<bool> is_live(nodes.size());
   for (const NodeId result : function.results) is_live[result] = true;
   for (size_t id = nodes.size(); id-- > 0;) {
-    if (nodes[id].op == Op::kParameter) is_live[id] = true;
+    if (nodes[id].op == Op::kParameter || ClassOf(nodes[id].op) == OpClass::kEffect)
+      is_live[id] = true;
     if (!is_live[id]) continue;
     for (const NodeId input : nodes[id].inputs) is_live[input] = true;
   }

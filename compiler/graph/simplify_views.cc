@@ -37,7 +37,7 @@ std::optional<NodeId> SliceInsteadOfGather(Rewriter& graph, const Node& gather) 
   }
   const int64_t axis = gather.attributes.axis;
   const int64_t extent = shape[axis].AsInteger().value();
-  const int64_t index = ReadScalar(indices.info.dtype, indices.data.bytes.view.data(), 0).integer;
+  const int64_t index = ReadScalar(indices.info.dtype, indices.data.bytes.view, 0).integer;
   if (index < -extent || index >= extent) return std::nullopt;
 
   std::vector<Expr> starts(shape.size());

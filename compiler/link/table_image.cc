@@ -76,8 +76,10 @@ Result<ModelTable> Scalars(const LinkInput& input) {
   table.weights_bytes = GRANARY_TRY(CheckedSize("the weights file", input.plan.weights_bytes));
   table.derived_bytes = GRANARY_TRY(CheckedSize("derived data", input.plan.derived_bytes));
   for (const KernelObject& kernel : input.kernels) {
-    const size_t shared = GRANARY_TRY(CheckedSize("scratch", kernel.scratch_bytes));
-    const size_t own = GRANARY_TRY(CheckedSize("thread scratch", kernel.thread_scratch_bytes));
+    const size_t shared =
+        GRANARY_TRY(CheckedSize("scratch", kernel.scratch_bytes.AsInteger().value_or(-1)));
+    const size_t own = GRANARY_TRY(
+        CheckedSize("thread scratch", kernel.thread_scratch_bytes.AsInteger().value_or(-1)));
     table.scratch_bytes = std::max(table.scratch_bytes, shared);
     table.thread_scratch_bytes = std::max(table.thread_scratch_bytes, own);
   }

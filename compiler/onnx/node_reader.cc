@@ -90,7 +90,7 @@ Result<Ints> NodeReader::KnownInts(size_t index, std::string_view role) {
   }
   Ints integers;
   for (int64_t position = 0; position < data.ElementCount(); ++position) {
-    integers.push_back(ReadScalar(data.dtype, data.bytes.view.data(), position).integer);
+    integers.push_back(ReadScalar(data.dtype, data.bytes.view, position).integer);
   }
   return integers;
 }
@@ -99,7 +99,7 @@ Result<std::vector<double>> NodeReader::KnownReals(size_t index, std::string_vie
   const TensorData data = GRANARY_TRY(KnownInput(index, role));
   std::vector<double> reals;
   for (int64_t position = 0; position < data.ElementCount(); ++position) {
-    const Scalar element = ReadScalar(data.dtype, data.bytes.view.data(), position);
+    const Scalar element = ReadScalar(data.dtype, data.bytes.view, position);
     reals.push_back(ConvertScalar(data.dtype, DType::kF64, element).real());
   }
   return reals;

@@ -27,7 +27,7 @@ std::string Y(int opset, std::string_view initializers, std::string_view nodes) 
   const TensorData y = Ok(Evaluate(model->function, {})).at(0);
   std::string text = Format("{}[{}]", Name(y.dtype), Join(y.shape, ","));
   for (int64_t index = 0; index < y.ElementCount(); ++index) {
-    const Scalar element = ReadScalar(y.dtype, y.bytes.view.data(), index);
+    const Scalar element = ReadScalar(y.dtype, y.bytes.view, index);
     const std::string number =
         IsFloat(y.dtype) ? Format("{:.4g}", element.real()) : Format("{}", element.integer);
     text += " " + (number == "-nan" ? "nan" : number);

@@ -1,6 +1,6 @@
 // Computes values at compile time, by interpreting each primitive's one definition. It is exact and
 // slow (about a microsecond per operation on an element), so callers bound what they ask for.
-// Each fails on a fault, such as an index out of range, and on a symbolic extent.
+// Each fails on a fault, such as an index out of range.
 #pragma once
 
 #include <span>
@@ -11,10 +11,12 @@
 
 namespace granary {
 
-// The value of one node, other than a parameter, call or field, from the values of its inputs.
+// The value of one static node, other than a parameter, effect, call or field, from those of its
+// inputs.
 Result<TensorData> Evaluate(const Node& node, std::span<const TensorData> inputs);
 
-// The results of a function without calls, node by node: the oracle for tests of passes.
+// The results of a function without calls, node by node: the oracle for tests of passes. The
+// arguments bind the variables that are their parameters' extents.
 Result<std::vector<TensorData>> Evaluate(const Function& function,
                                          std::span<const TensorData> arguments);
 

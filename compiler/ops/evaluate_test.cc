@@ -32,7 +32,7 @@ std::string ValueOrError(const Example& example) {
   std::vector<std::string> elements;
   elements.reserve(value.ElementCount());
   for (int64_t i = 0; i < value.ElementCount(); ++i) {
-    elements.push_back(Print(value.dtype, ReadScalar(value.dtype, value.bytes.view.data(), i)));
+    elements.push_back(Print(value.dtype, ReadScalar(value.dtype, value.bytes.view, i)));
   }
   return Format("{}[{}] [{}]", Name(value.dtype), Join(value.shape, ", "), Join(elements, ", "));
 }

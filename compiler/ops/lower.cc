@@ -21,7 +21,7 @@ Result<Tensor> Define(ProgramBuilder& builder, const Node& node, std::span<const
   if (kind == StructInfo::Kind::kTensor && ElementCount(shape) == 0)
     return filled(Expr::Number(dtype, 0));
   if (node.op == Op::kConstant && node.data.ElementCount() == 1) {
-    return filled(Expr::Constant(dtype, ReadScalar(dtype, node.data.bytes.view.data(), 0)));
+    return filled(Expr::Constant(dtype, ReadScalar(dtype, node.data.bytes.view, 0)));
   }
   if (node.op == Op::kIota) {
     return builder.Compute("iota", shape, [](const Indices& at) { return AsData(at[0]); });

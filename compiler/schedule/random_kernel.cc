@@ -112,7 +112,7 @@ std::vector<TensorData> Packed(const std::vector<TensorData>& arguments, const V
       const int64_t column = i % columns;
       WriteScalar(argument.dtype, bytes.data(),
                   (((column / width * rows) + (i / columns)) * width) + (column % width),
-                  ReadScalar(argument.dtype, argument.bytes.view.data(), i));
+                  ReadScalar(argument.dtype, argument.bytes.view, i));
     }
     packed.push_back({argument.dtype, {size}, SharedBytes::Own(std::move(bytes))});
   }

@@ -22,9 +22,10 @@ void ApplyEach(auto operation, DType dtype, char* left, const char* right, int64
     }
     return;
   }
+  const auto bytes = static_cast<size_t>(count * ByteSize(dtype));
   for (int64_t i = 0; i < count; ++i) {
-    const double value =
-        operation(ReadScalar(dtype, left, i).real(), ReadScalar(dtype, right, i).real());
+    const double value = operation(ReadScalar(dtype, {left, bytes}, i).real(),
+                                   ReadScalar(dtype, {right, bytes}, i).real());
     WriteScalar(dtype, left, i, Narrow(dtype, Scalar::Real(value)));
   }
 }
@@ -51,9 +52,10 @@ void ApplyInPlace(Op op, DType dtype, char* left, const char* right, int64_t cou
 
 void ConvertElements(DType from_type, const char* from, DType into_type, char* into,
                      int64_t count) {
+  const std::string_view elements(from, count * ByteSize(from_type));
   for (int64_t i = 0; i < count; ++i) {
     WriteScalar(into_type, into, i,
-                ConvertScalar(from_type, into_type, ReadScalar(from_type, from, i)));
+                ConvertScalar(from_type, into_type, ReadScalar(from_type, elements, i)));
   }
 }
 

@@ -33,6 +33,8 @@ double ApplyToReals(ExprKind kind, double a, double b) {
       return std::tanh(a);
     case kErf:
       return std::erf(a);
+    case kAtan:
+      return std::atan(a);
     case kAdd:
       return a + b;
     case kSub:
@@ -79,7 +81,7 @@ uint64_t ApplyToIntegers(ExprKind kind, DType dtype, Scalar left, Scalar right) 
     case kAbs:
       return IsLess(dtype, left, {}) ? -a : a;
     case kNot:
-      return a ^ 1;
+      return dtype == DType::kBool ? a ^ 1 : ~a;
     case kAdd:
       return a + b;
     case kSub:
@@ -102,6 +104,12 @@ uint64_t ApplyToIntegers(ExprKind kind, DType dtype, Scalar left, Scalar right) 
       return a & b;
     case kOr:
       return a | b;
+    case kXor:
+      return a ^ b;
+    case kShiftLeft:
+      return b < 64 ? a << b : 0;
+    case kShiftRight:
+      return b < 64 ? a >> b : 0;
     default:
       Bug(Name(kind));
   }
@@ -120,6 +128,7 @@ Result<Scalar> Apply(ExprKind kind, DType dtype, std::span<const Scalar> operand
     case kLessEqual:
       return Scalar{IsLess(dtype, a, b) || IsEqual(dtype, a, b)};
     case kSelect:
+    case kBranch:
       return a.integer != 0 ? b : operands[2];
     case kMulAdd:
       return Narrow(dtype, Scalar::Real(std::fma(a.real(), b.real(), operands[2].real())));

@@ -15,7 +15,7 @@ namespace {
 using enum ExprKind;
 
 constexpr bool IsAny(DType /*dtype*/) { return true; }
-constexpr bool IsBool(DType dtype) { return dtype == DType::kBool; }
+constexpr bool IsBits(DType dtype) { return !IsFloat(dtype); }
 constexpr bool IsNumber(DType dtype) { return dtype != DType::kBool; }
 constexpr bool IsI64(DType dtype) { return dtype == DType::kI64; }
 
@@ -32,7 +32,7 @@ constexpr auto kSignatures = std::to_array<Signature>({
     {"cast"},
     {"neg", 1, IsNumber},
     {"abs", 1, IsNumber},
-    {"not", 1, IsBool},
+    {"not", 1, IsBits},
     {"floor", 1, IsFloat},
     {"ceil", 1, IsFloat},
     {"round", 1, IsFloat},
@@ -43,6 +43,7 @@ constexpr auto kSignatures = std::to_array<Signature>({
     {"cos", 1, IsFloat},
     {"tanh", 1, IsFloat},
     {"erf", 1, IsFloat},
+    {"atan", 1, IsFloat},
     {"add", 2, IsNumber},
     {"sub", 2, IsNumber},
     {"mul", 2, IsNumber},
@@ -53,13 +54,17 @@ constexpr auto kSignatures = std::to_array<Signature>({
     {"pow", 2, IsFloat},
     {"min", 2},
     {"max", 2},
-    {"and", 2, IsBool},
-    {"or", 2, IsBool},
+    {"and", 2, IsBits},
+    {"or", 2, IsBits},
+    {"xor", 2, IsBits},
+    {"shift_left", 2, IsUnsigned},
+    {"shift_right", 2, IsUnsigned},
     {"equal", 2},
     {"less", 2, IsNumber},
     {"less_equal", 2, IsNumber},
     {"checked_index", 2, IsI64},
     {"select", 3},
+    {"branch", 3},
     {"mul_add", 3, IsFloat},
 });
 static_assert(kSignatures.size() == std::to_underlying(kMulAdd) + 1);
@@ -88,8 +93,9 @@ bool CheckOperands(ExprKind kind, const std::vector<Expr>& operands) {
   const Signature& signature = kSignatures[std::to_underlying(kind)];
   if (operands.empty() || operands.size() != signature.arity) return false;
   const DType dtype = operands.back().dtype();
+  const bool chooses = kind == kSelect || kind == kBranch;
   for (size_t i = 0; i < operands.size(); ++i) {
-    if (operands[i].dtype() != (kind == kSelect && i == 0 ? DType::kBool : dtype)) return false;
+    if (operands[i].dtype() != (chooses && i == 0 ? DType::kBool : dtype)) return false;
   }
   return signature.accepts(dtype);
 }
@@ -168,6 +174,7 @@ Expr Equal(Expr a, Expr b) { return Expr::Make(kEqual, {std::move(a), std::move(
 Expr Less(Expr a, Expr b) { return Expr::Make(kLess, {std::move(a), std::move(b)}); }
 Expr LessEqual(Expr a, Expr b) { return Expr::Make(kLessEqual, {std::move(a), std::move(b)}); }
 Expr And(Expr a, Expr b) { return Expr::Make(kAnd, {std::move(a), std::move(b)}); }
+Expr Or(Expr a, Expr b) { return Expr::Make(kOr, {std::move(a), std::move(b)}); }
 
 Expr Select(Expr condition, Expr if_true, Expr if_false) {
   return Expr::Make(kSelect, {std::move(condition), std::move(if_true), std::move(if_false)});
@@ -188,6 +195,13 @@ Expr Substitute(const Expr& expr, const Bindings& bindings) {
   return Rewrite(expr, [&](const Expr& part) {
     const auto bound = part.kind() == kVariable ? bindings.find(part.name()) : bindings.end();
     return bound == bindings.end() ? part : bound->second;
+  });
+}
+
+void CollectVariables(const Expr& expr, std::vector<std::string>& names) {
+  Visit(expr, [&](const Expr& part) {
+    if (part.kind() == kVariable && !std::ranges::contains(names, part.name()))
+      names.push_back(part.name());
   });
 }
 

@@ -2,7 +2,8 @@
 // expression and an index in a loop are the same type, with one printer and one simplifier.
 //
 // An Expr is an immutable tree that is cheap to copy and safe to share between threads. Every
-// operand is evaluated, a select's too, so each load in it must be within bounds.
+// operand is evaluated, a select's too, so each load must be within bounds unless a branch guards
+// it.
 #pragma once
 
 #include <cstdint>
@@ -26,7 +27,7 @@ enum class ExprKind : uint8_t {
   kCast,  // Floats go to integers toward zero, saturating; NaN gives 0.
   kNeg,
   kAbs,
-  kNot,
+  kNot,  // This, and, or and xor work on each bit of an integer.
   kFloor,
   kCeil,
   kRound,  // Ties go to even.
@@ -37,6 +38,7 @@ enum class ExprKind : uint8_t {
   kCos,
   kTanh,
   kErf,
+  kAtan,
   kAdd,  // Integer arithmetic wraps.
   kSub,
   kMul,
@@ -49,11 +51,17 @@ enum class ExprKind : uint8_t {
   kMax,
   kAnd,
   kOr,
+  kXor,
+  kShiftLeft,  // Of unsigned integers. A shift by their width or more gives 0.
+  kShiftRight,
   kEqual,
   kLess,
   kLessEqual,
   kCheckedIndex,  // (index, extent): the index if it is in [0, extent), else a fault and 0.
   kSelect,
+  // A select that skips the side that it does not choose. Vector code skips a side only if no lane
+  // chooses it, so a side's loads must be within bounds in every lane if they are in one.
+  kBranch,
   kMulAdd,  // a * b + c, rounded once or twice as the target prefers.
 };
 
@@ -124,6 +132,7 @@ Expr Equal(Expr a, Expr b);
 Expr Less(Expr a, Expr b);
 Expr LessEqual(Expr a, Expr b);
 Expr And(Expr a, Expr b);
+Expr Or(Expr a, Expr b);
 Expr Select(Expr condition, Expr if_true, Expr if_false);
 
 // Calls `visit` on every subexpression, operands first.
@@ -135,5 +144,7 @@ using Bindings = std::map<std::string, Expr>;
 // Replaces variables, all at once.
 Expr Substitute(const Expr& expr, const Bindings& bindings);
 bool Mentions(const Expr& expr, std::string_view variable);
+// Appends those of the variables in `expr` that `names` lacks, in order of first appearance.
+void CollectVariables(const Expr& expr, std::vector<std::string>& names);
 
 }  // namespace granary

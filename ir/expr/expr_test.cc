@@ -220,8 +220,8 @@ TEST(ExprText, RandomIndicesAndConstantsRoundTrip) {
 
     const auto dtype = static_cast<DType>(round % (std::to_underlying(DType::kF64) + 1));
     const std::array bits{static_cast<uint32_t>(random()), static_cast<uint32_t>(random())};
-    const Expr constant =
-        Expr::Constant(dtype, ReadScalar(dtype, reinterpret_cast<const char*>(bits.data()), 0));
+    const Expr constant = Expr::Constant(
+        dtype, ReadScalar(dtype, {reinterpret_cast<const char*>(bits.data()), sizeof(bits)}, 0));
     if (Print(constant).contains("nan")) continue;  // A payload is not printed.
     ASSERT_TRUE(Parse(Print(constant)) == constant) << Print(constant);
   }

@@ -72,9 +72,9 @@ T FromReal(double real) {
 
 }  // namespace
 
-Scalar ReadScalar(DType dtype, const char* elements, int64_t index) {
+Scalar ReadScalar(DType dtype, std::string_view elements, int64_t index) {
   const Scalar value = WithStorageType(dtype, [&](auto element) {
-    std::memcpy(&element, elements + (index * sizeof(element)), sizeof(element));
+    std::memcpy(&element, &elements[index * sizeof(element)], sizeof(element));
     return Widen(element);
   });
   return dtype == DType::kBool ? Scalar{value.integer != 0} : value;

@@ -3,6 +3,7 @@
 
 #include <bit>
 #include <cstdint>
+#include <string_view>
 
 #include "ir/dtype.h"
 
@@ -17,7 +18,7 @@ struct Scalar {
 };
 
 // The memory need not be aligned.
-Scalar ReadScalar(DType dtype, const char* elements, int64_t index);
+Scalar ReadScalar(DType dtype, std::string_view elements, int64_t index);
 void WriteScalar(DType dtype, char* elements, int64_t index, Scalar value);
 
 // Rounds a float, or wraps an integer, to what `dtype` can hold.

@@ -46,16 +46,26 @@ Division TakeMultiples(const Polynomial& dividend, int64_t divisor) {
   return parts;
 }
 
-// The quotient, where the divisor is one term that divides every term of the dividend.
-std::optional<Polynomial> DivideExactly(const Polynomial& dividend, const Polynomial& divisor) {
-  if (divisor.terms.size() != 1 || divisor.terms.begin()->second <= 0) return std::nullopt;
-  const auto& [factors, scale] = *divisor.terms.begin();
+// The quotient, if it is a polynomial that long division finds within a few steps.
+std::optional<Polynomial> DivideExactly(Polynomial dividend, const Polynomial& divisor) {
+  const auto leading = [](const Polynomial& polynomial) {
+    return *std::ranges::max_element(polynomial.terms, {}, [](const auto& term) {
+      return std::pair(term.first.size(), term.first);
+    });
+  };
+  if (divisor.terms.empty()) return std::nullopt;
+  const auto [factors, scale] = leading(divisor);
   Polynomial quotient;
-  for (const auto& [product, coefficient] : dividend.terms) {
-    if (coefficient % scale != 0 || !std::ranges::includes(product, factors)) return std::nullopt;
+  while (!dividend.terms.empty()) {
+    const auto [product, coefficient] = leading(dividend);
+    if (scale <= 0 || coefficient % scale != 0 || !std::ranges::includes(product, factors) ||
+        quotient.terms.size() == kMaxTerms) {
+      return std::nullopt;
+    }
     Polynomial::Product rest;
     std::ranges::set_difference(product, factors, std::back_inserter(rest));
     quotient.Add(rest, coefficient / scale);
+    dividend = dividend - Polynomial{{{rest, coefficient / scale}}} * divisor;
   }
   return quotient;
 }
@@ -102,13 +112,21 @@ class Simplifier {
   Expr Decide(const Expr& expr) {
     const auto truth = [](bool value) { return Expr::Constant(DType::kBool, {value}); };
     switch (expr.kind()) {
-      case kSelect: {
+      case kSelect:
+      case kBranch: {
         const std::optional<int64_t> condition = expr.operand(0).AsInteger();
         return condition ? expr.operand(*condition != 0 ? 1 : 2) : expr;
       }
       case kAnd:
         if (expr.operand(0) == truth(true)) return expr.operand(1);
         return expr.operand(1) == truth(true) ? expr.operand(0) : expr;
+      case kOr:
+        if (expr.operand(0) == truth(false)) return expr.operand(1);
+        if (expr.operand(1) == truth(false)) return expr.operand(0);
+        // A true side may stand for both only if the other reads no data, which could fault.
+        return std::ranges::contains(expr.operands(), truth(true)) && ComparesIndices(expr)
+                   ? truth(true)
+                   : expr;
       case kEqual:
       case kLess:
       case kLessEqual: {
@@ -124,6 +142,13 @@ class Simplifier {
       default:
         return expr;
     }
+  }
+
+  bool ComparesIndices(const Expr& condition) const {
+    if (condition.dtype() != DType::kBool) return ranges_.Of(condition).has_value();
+    return condition.kind() != kLoad &&
+           std::ranges::all_of(condition.operands(),
+                               [&](const Expr& part) { return ComparesIndices(part); });
   }
 
   Interval RangeOf(const Polynomial& polynomial) const {
@@ -235,12 +260,17 @@ class Simplifier {
   Polynomial Recombine(const Polynomial& sum) {
     if (sum.terms.size() < 2) return sum;
     for (const auto& [product, coefficient] : sum.terms) {
-      const int64_t divisor = product.size() == 1 ? ConstantDivisor(product[0], kFloorMod) : 0;
-      if (divisor == 0) continue;
-      const Polynomial dividend = Expand(product[0].operand(0));
-      const Polynomial rest = dividend - Divide(dividend, divisor).quotient * divisor;
-      const Polynomial rewritten = sum + (rest - Polynomial::Atom(product[0])) * coefficient;
-      if (CountDivisions(rewritten) < CountDivisions(sum)) return Recombine(rewritten);
+      for (size_t i = 0; i < product.size(); ++i) {
+        const Expr& atom = product[i];
+        if (atom.kind() != kFloorMod || atom.operand(1).AsInteger().value_or(1) <= 0) continue;
+        Polynomial::Product others = product;
+        others.erase(others.begin() + static_cast<int64_t>(i));
+        const Polynomial quotient = DivideOnce(atom.operand(0), atom.operand(1)).quotient;
+        const Polynomial rest = Expand(atom.operand(0)) - quotient * Expand(atom.operand(1));
+        const Polynomial rewritten =
+            sum + (rest - Polynomial::Atom(atom)) * Polynomial{{{others, coefficient}}};
+        if (CountDivisions(rewritten) < CountDivisions(sum)) return Recombine(rewritten);
+      }
     }
     return sum;
   }

@@ -11,28 +11,18 @@
 namespace granary {
 namespace {
 
-// Gives symbolic variables the names s0, s1, ... as it meets them.
-class VariableNumbering {
- public:
-  void Apply(std::vector<Expr>& integers) {
-    for (Expr& integer : integers) {
-      if (integer.AsInteger()) continue;
-      Visit(integer, [&](const Expr& part) {
-        if (part.kind() != ExprKind::kVariable) return;
-        names_.try_emplace(part.name(), Expr::Variable(Format("s{}", names_.size())));
-      });
-      integer = Simplify(Substitute(integer, names_));
-    }
+std::vector<std::string> VariablesOf(const Function& function) {
+  std::vector<std::string> names;
+  for (const Node& node : function.nodes) {
+    node.attributes.ForEachExpr([&](const Expr& expr) { CollectVariables(expr, names); });
   }
+  return names;
+}
 
-  void Apply(StructInfo& info) {
-    Apply(info.shape);
-    for (StructInfo& field : info.fields) Apply(field);
-  }
-
- private:
-  Bindings names_;
-};
+void Rename(StructInfo& info, const std::function<void(Expr&)>& rename) {
+  for (Expr& extent : info.shape) rename(extent);
+  for (StructInfo& field : info.fields) Rename(field, rename);
+}
 
 }  // namespace
 
@@ -59,21 +49,29 @@ Function InCanonicalOrder(const Function& function) {
     return new_ids[root];
   };
   for (const NodeId parameter : function.Parameters()) place(parameter);
+  for (const NodeId effect : function.Effects()) place(effect);
   for (const NodeId result : function.results) ordered.results.push_back(place(result));
   return ordered;
 }
 
 std::string CanonicalEncoding(const Function& function) {
   Function canonical = InCanonicalOrder(function);
-  VariableNumbering numbering;
+  Bindings numbered;
+  for (const std::string& name : VariablesOf(canonical)) {
+    numbered.emplace(name, Expr::Variable(Format("s{}", numbered.size())));
+  }
+  const auto rename = [&](Expr& expr) { expr = Simplify(Substitute(expr, numbered)); };
   for (Node& node : canonical.nodes) {
+    GRANARY_CHECK(node.bodies.empty());
     node.origin.clear();
-    Attributes::ForEachField([&]<typename T>(std::string_view, T Attributes::* field) {
-      if constexpr (std::is_same_v<T, std::vector<Expr>>) numbering.Apply(node.attributes.*field);
-    });
-    numbering.Apply(node.info);
+    node.attributes.ForEachExpr(rename);
+    Rename(node.info, rename);
   }
   return Print(canonical);
+}
+
+std::vector<std::string> CanonicalVariables(const Function& function) {
+  return VariablesOf(InCanonicalOrder(function));
 }
 
 StructuralHash StructuralHash::Of(std::string_view canonical_encoding) {

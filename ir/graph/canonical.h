@@ -4,18 +4,24 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "ir/graph/graph.h"
 
 namespace granary {
 
-// Drops what no result needs and puts the rest in an order that depends only on the structure:
-// the parameters, as they were, then depth first from the results.
+// Drops what no result or effect needs and puts the rest in an order that depends only on the
+// structure: the parameters, as they were, then depth first from each effect and each result.
 Function InCanonicalOrder(const Function& function);
 
 // Text that ParseFunction reads: in canonical order, without origins, and with symbolic variables
 // numbered in order of first use. Two functions have the same structure if these are equal.
+// It is for kernels, so the function must hold no control flow.
 std::string CanonicalEncoding(const Function& function);
+
+// The variables that the encoding calls s0, s1 and so on. A kernel takes their values in this
+// order.
+std::vector<std::string> CanonicalVariables(const Function& function);
 
 // XXH3-128 of a canonical encoding. Quick, but not proof of equality.
 struct StructuralHash {

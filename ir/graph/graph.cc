@@ -35,6 +35,14 @@ std::vector<NodeId> Function::Parameters() const {
   return parameters;
 }
 
+std::vector<NodeId> Function::Effects() const {
+  std::vector<NodeId> effects;
+  for (NodeId id = 0; id < nodes.size(); ++id) {
+    if (ClassOf(nodes[id].op) == OpClass::kEffect) effects.push_back(id);
+  }
+  return effects;
+}
+
 StructInfo Function::Signature() const {
   StructInfo result{.kind = StructInfo::Kind::kTuple};
   for (const NodeId id : results) result.fields.push_back(nodes[id].info);
@@ -56,6 +64,8 @@ std::vector<int> Function::UseCounts() const {
 Status Verify(const Function& function, std::span<const Function> callees) {
   for (NodeId id = 0; id < function.nodes.size(); ++id) {
     const Node& node = function[id];
+    for (const auto& body : node.bodies)
+      GRANARY_TRY(WithContext(Format("in %{}", id), Verify(*body)));
     const StructInfo info = GRANARY_TRY(WithContext(
         Format("%{}", id), InferAfter(std::span(function.nodes).first(id), node, callees)));
     if (info != node.info) return Fail("%{} is {}, not {}", id, Print(info), Print(node.info));

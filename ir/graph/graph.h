@@ -5,6 +5,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
@@ -22,13 +23,18 @@ using NodeId = uint32_t;
 constexpr int64_t kMaxRank = 16;
 constexpr int64_t kMaxElements = int64_t{1} << 40;
 
+struct Function;
+
 struct Node {
   Op op;
   std::vector<NodeId> inputs;
   Attributes attributes;
   TensorData data;     // Of a constant or a weight.
   std::string origin;  // The model's name for this input or node; in messages, never in a key.
-  StructInfo info;     // Filled in by Function::Add.
+  // Of an if, a scan or a while. A body sees only its parameters, its own weights, and the symbolic
+  // variables, whose names are shared by a function and all the bodies in it.
+  std::vector<std::shared_ptr<const Function>> bodies;
+  StructInfo info;  // Filled in by Function::Add.
 };
 
 struct Function {
@@ -36,7 +42,8 @@ struct Function {
   std::vector<NodeId> results;
 
   // Appends `node` with its struct info inferred, or says why its inputs and attributes do not fit
-  // together. A call finds its callee in `callees`.
+  // together. A call finds its callee in `callees`. What symbolic extents leave open is accepted:
+  // whoever first builds a graph must put a kRequire before such a node (see requirements.h).
   Result<NodeId> Add(Node node, std::span<const Function> callees = {});
 
   // References into `nodes` do not survive Add.
@@ -44,6 +51,8 @@ struct Function {
 
   // The kParameter nodes, in order.
   std::vector<NodeId> Parameters() const;
+  // The nodes of class kEffect, in order.
+  std::vector<NodeId> Effects() const;
   // Of kind kFunction.
   StructInfo Signature() const;
   // For each node, how often it is an input or a result.

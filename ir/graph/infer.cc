@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/graph/infer_effect.h"
 #include "ir/graph/infer_shape.h"
 #include "ir/graph/text.h"
 
@@ -12,6 +13,7 @@ using Inputs = std::span<const StructInfo>;
 
 bool TakesInputCount(Op op, size_t count) {
   if (ClassOf(op) == OpClass::kSource) return count == 0;
+  if (IsScatter(op)) return count == 3;
   switch (op) {
     case Op::kCall:
       return true;
@@ -33,11 +35,19 @@ bool TakesInputCount(Op op, size_t count) {
 }
 
 bool TakesType(Op op, DType dtype) {
+  const bool moves =
+      op == Op::kCopy || op == Op::kScatter || (op >= Op::kSelect && op <= Op::kGatherNd);
+  if (moves) return true;
+  if (IsShortFloat(dtype)) return false;
   switch (op) {
     case Op::kNot:
     case Op::kAnd:
     case Op::kOr:
-      return dtype == DType::kBool;
+    case Op::kXor:
+      return !IsFloat(dtype);
+    case Op::kShiftLeft:
+    case Op::kShiftRight:
+      return IsUnsigned(dtype);
     case Op::kMod:
       return IsInteger(dtype);
     case Op::kPow:
@@ -45,25 +55,24 @@ bool TakesType(Op op, DType dtype) {
     case Op::kLayerNorm:
     case Op::kAttention:
       return IsFloat(dtype);
-    case Op::kCopy:
-    case Op::kCast:
     case Op::kMin:
     case Op::kMax:
     case Op::kEqual:
-    case Op::kSelect:
+    case Op::kScatterMin:
+    case Op::kScatterMax:
     case Op::kReduceMin:
     case Op::kReduceMax:
       return true;
     default:
       if (op >= Op::kFloor && op <= Op::kIsNan) return IsFloat(dtype);
-      return dtype != DType::kBool || (op >= Op::kReshape && op <= Op::kGatherNd);
+      return dtype != DType::kBool;
   }
 }
 
 Result<DType> InferType(const Node& node, Inputs inputs) {
   const Op op = node.op;
   if (op == Op::kConstant || op == Op::kWeight) return node.data.dtype;
-  if (op == Op::kIota) return DType::kI64;
+  if (op == Op::kIota || op == Op::kIntegers) return DType::kI64;
   if (op == Op::kParameter || op == Op::kCast) {
     if (!node.attributes.dtype) return Fail("{} needs a type", Name(op));
     return *node.attributes.dtype;
@@ -78,10 +87,13 @@ Result<DType> InferType(const Node& node, Inputs inputs) {
     inputs = inputs.subspan(1);
   }
   const DType dtype = inputs[0].dtype;
-  for (const StructInfo& input : inputs) {
-    if (input.dtype != dtype) return Fail("cannot mix {} and {}", Name(dtype), Name(input.dtype));
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const DType expected = IsScatter(op) && i == 1 ? DType::kI64 : dtype;
+    if (inputs[i].dtype != expected)
+      return Fail("cannot mix {} and {}", Name(expected), Name(inputs[i].dtype));
   }
   if (!TakesType(op, dtype)) return Fail("{} does not take {}", Name(op), Name(dtype));
+  if (op == Op::kArgSort) return DType::kI64;
   const bool tests = op == Op::kIsNan || (op >= Op::kEqual && op <= Op::kLessEqual);
   return tests ? DType::kBool : dtype;
 }
@@ -110,6 +122,8 @@ Result<StructInfo> InferField(int64_t index, const StructInfo& tuple) {
 }  // namespace
 
 Result<StructInfo> Infer(const Node& node, Inputs inputs, std::span<const Function> callees) {
+  if (ClassOf(node.op) == OpClass::kEffect) return InferEffect(node, inputs);
+  if (!node.bodies.empty()) return Fail("{} has no body", Name(node.op));
   if (!TakesInputCount(node.op, inputs.size())) {
     return Fail("{} does not take {} inputs", Name(node.op), inputs.size());
   }

@@ -20,6 +20,8 @@ constexpr int64_t kMaxWindow = int64_t{1} << 20;
 // False unless both are known.
 bool IsBelow(const Expr& a, const Expr& b) { return Simplify(Less(a, b)).AsInteger() == 1; }
 
+bool Differ(const Expr& a, const Expr& b) { return IsBelow(a, b) || IsBelow(b, a); }
+
 bool IsWithin(const Expr& value, int64_t least, int64_t most) {
   const int64_t known = value.AsInteger().value_or(least);
   return known >= least && known <= most;
@@ -76,6 +78,15 @@ Status CheckBroadcastsTo(const Shape& from, const Shape& into) {
   return {};
 }
 
+Result<Shape> BroadcastShape(const Shape& from, const Shape& into) {
+  const auto may_fit = [](const Expr& a, const Expr& b) { return !Differ(a, b) || !Differ(a, 1); };
+  if (from.size() > into.size() ||
+      !std::equal(from.rbegin(), from.rend(), into.rbegin(), may_fit)) {
+    return Fail("cannot broadcast {} to {}", Print(from), Print(into));
+  }
+  return into;
+}
+
 Result<Shape> TransposeShape(const Shape& input, const std::vector<int64_t>& axes) {
   std::vector<int64_t> in_order(input.size());
   std::ranges::iota(in_order, 0);
@@ -96,6 +107,10 @@ Result<Shape> SliceShape(const Shape& input, const Attributes& slice) {
   for (int64_t axis = 0; axis < rank; ++axis) {
     const int64_t count = slice.shape[axis].AsInteger().value_or(1);
     if (slice.shape[axis] == 0) continue;
+    if (!slice.shape[axis].AsInteger()) {  // It may be empty.
+      if (IsWithin(slice.steps[axis], -kMaxElements, kMaxElements)) continue;
+      return Fail("the slice's step on axis {} is above the limit of {}", axis, kMaxElements);
+    }
     const int64_t reach = kMaxElements / count;
     const Expr first = slice.starts[axis];
     const Expr last = first + (slice.shape[axis] - 1) * slice.steps[axis];
@@ -161,7 +176,7 @@ Result<Shape> GatherShape(Op op, const StructInfo& data, const StructInfo& indic
     shape.insert(shape.end(), data.shape.begin() + axis + depth, data.shape.end());
   }
   // No index is in range, and not even the element that stands in for a bad one exists.
-  if (ElementCount(data.shape) == 0 && ElementCount(shape) != 0) return misfit();
+  if (ElementCount(data.shape) == 0 && IsBelow(0, ElementCount(shape))) return misfit();
   return shape;
 }
 
@@ -241,25 +256,20 @@ Result<Shape> AttentionShape(Inputs inputs) {
   return shape;
 }
 
-// The rules check constants, so none may hide in an expression.
-Result<Attributes> Simplified(Attributes attributes) {
-  Status status;
-  Attributes::ForEachField([&]<typename T>(std::string_view, T Attributes::* field) {
-    if constexpr (std::is_same_v<T, std::vector<Expr>>) {
-      for (Expr& value : attributes.*field) {
-        value = Simplify(value);
-        if (!value.AsInteger() && SymbolicVariables({.shape = {value}}).empty()) {
-          status = Fail("{} is neither a constant nor symbolic", Print(value));
-        }
-      }
-    }
-  });
-  GRANARY_TRY(status);
-  return attributes;
+Result<Shape> ScatterShape(Inputs inputs) {
+  const Shape& shape = inputs[0].shape;
+  if (shape.size() != 2 || inputs[1].rank() != 1 ||
+      inputs[2].shape != Shape{inputs[1].shape[0], shape[1]}) {
+    return Fail("cannot scatter {} into {} at {}", Print(inputs[2]), Print(inputs[0]),
+                Print(inputs[1]));
+  }
+  if (shape[0] == 0 && IsBelow(0, inputs[1].shape[0]))
+    return Fail("{} has no rows", Print(inputs[0]));
+  return shape;
 }
 
 Result<Shape> ApplyRule(const Node& node, Inputs inputs) {
-  const Attributes attributes = GRANARY_TRY(Simplified(node.attributes));
+  const Attributes attributes = GRANARY_TRY(SimplifiedAttributes(node));
   GRANARY_TRY(CheckLimits(attributes.shape));
   switch (node.op) {
     case Op::kParameter:
@@ -270,16 +280,17 @@ Result<Shape> ApplyRule(const Node& node, Inputs inputs) {
     case Op::kIota:
       if (attributes.shape.size() != 1) return Fail("iota makes a vector");
       return attributes.shape;
+    case Op::kIntegers:
+      return Shape{std::ssize(attributes.values)};
     case Op::kReshape:
-      if (ElementCount(attributes.shape) != ElementCount(inputs[0].shape)) {
+      if (Differ(ElementCount(attributes.shape), ElementCount(inputs[0].shape))) {
         return Fail("cannot reshape {} to {}", Print(inputs[0].shape), Print(attributes.shape));
       }
       return attributes.shape;
     case Op::kTranspose:
       return TransposeShape(inputs[0].shape, attributes.axes);
     case Op::kBroadcast:
-      GRANARY_TRY(CheckBroadcastsTo(inputs[0].shape, attributes.shape));
-      return attributes.shape;
+      return BroadcastShape(inputs[0].shape, attributes.shape);
     case Op::kSlice:
       return SliceShape(inputs[0].shape, attributes);
     case Op::kConcat:
@@ -300,6 +311,9 @@ Result<Shape> ApplyRule(const Node& node, Inputs inputs) {
       return WindowShape(inputs[0], ToShape(attributes.window), attributes);
     case Op::kSoftmax:
     case Op::kLayerNorm:
+    case Op::kCumulativeSum:
+    case Op::kCumulativeProduct:
+    case Op::kArgSort:
       GRANARY_TRY(CheckAxis(attributes.axis, inputs[0]));
       return inputs[0].shape;
     case Op::kMatMul:
@@ -309,7 +323,7 @@ Result<Shape> ApplyRule(const Node& node, Inputs inputs) {
     case Op::kAttention:
       return AttentionShape(inputs);
     default:
-      return ElementwiseShape(inputs);
+      return IsScatter(node.op) ? ScatterShape(inputs) : ElementwiseShape(inputs);
   }
 }
 
@@ -325,6 +339,21 @@ Result<Shape> BroadcastShapes(std::span<const Expr> a, std::span<const Expr> b) 
       return Fail("shapes {} and {} do not broadcast", Print(a), Print(b));
   }
   return shape;
+}
+
+// The rules check constants, so none may hide in an expression.
+Result<Attributes> SimplifiedAttributes(const Node& node) {
+  Attributes attributes = node.attributes;
+  Status status;
+  attributes.ForEachExpr([&](Expr& value) {
+    value = Simplify(value);
+    if (value.dtype() != (node.op == Op::kRequire ? DType::kBool : DType::kI64) ||
+        (!value.AsInteger() && SymbolicVariables({.shape = {value}}).empty())) {
+      status = Fail("{} is neither a constant nor symbolic", Print(value));
+    }
+  });
+  GRANARY_TRY(status);
+  return attributes;
 }
 
 Result<Shape> InferShape(const Node& node, Inputs inputs) {

@@ -13,6 +13,7 @@ constexpr auto kNames = std::to_array<std::string_view>({
     "constant",
     "weight",
     "iota",
+    "integers",
     "copy",
     "cast",
     "neg",
@@ -28,6 +29,7 @@ constexpr auto kNames = std::to_array<std::string_view>({
     "cos",
     "tanh",
     "erf",
+    "atan",
     "sigmoid",
     "gelu",
     "gelu_tanh",
@@ -43,6 +45,9 @@ constexpr auto kNames = std::to_array<std::string_view>({
     "max",
     "and",
     "or",
+    "xor",
+    "shift_left",
+    "shift_right",
     "equal",
     "less",
     "less_equal",
@@ -67,6 +72,19 @@ constexpr auto kNames = std::to_array<std::string_view>({
     "matmul",
     "conv",
     "attention",
+    "cumulative_sum",
+    "cumulative_product",
+    "arg_sort",
+    "scatter",
+    "scatter_add",
+    "scatter_mul",
+    "scatter_min",
+    "scatter_max",
+    "require",
+    "bind",
+    "if",
+    "scan",
+    "while",
     "call",
     "field",
 });
@@ -84,7 +102,9 @@ OpClass ClassOf(Op op) {
   if (op < Op::kConcat) return OpClass::kView;
   if (op < Op::kReduceSum) return OpClass::kMovement;
   if (op < Op::kMatMul) return OpClass::kReduction;
-  return op < Op::kCall ? OpClass::kContraction : OpClass::kFunction;
+  if (op < Op::kCumulativeSum) return OpClass::kContraction;
+  if (op < Op::kRequire) return OpClass::kSequential;
+  return op < Op::kCall ? OpClass::kEffect : OpClass::kFunction;
 }
 
 }  // namespace granary

@@ -18,13 +18,15 @@ enum class Op : uint8_t {
   kConstant,   // Data with a structural role: passes may read it, and it may be in a key.
   kWeight,     // Data that no pass reads and no key holds.
   kIota,       // {shape}: the i64 vector 0, 1, 2, ...
+  kIntegers,   // {values}: an i64 vector of symbolic integers, such as a tensor's extents.
 
-  // Elementwise. Inputs have one type (but for select's first) and broadcast as in NumPy.
+  // Elementwise. Inputs have one type (but for select's first) and broadcast as in NumPy, from
+  // extents that are known to be 1. No primitive does arithmetic on 16-bit floats.
   kCopy,
   kCast,  // x {dtype}
   kNeg,
   kAbs,
-  kNot,
+  kNot,  // This, and, or and xor work on each bit of an integer.
   kFloor,
   kCeil,
   kRound,
@@ -35,6 +37,7 @@ enum class Op : uint8_t {
   kCos,
   kTanh,
   kErf,
+  kAtan,
   kSigmoid,
   kGelu,
   kGeluTanh,
@@ -50,6 +53,9 @@ enum class Op : uint8_t {
   kMax,
   kAnd,
   kOr,
+  kXor,
+  kShiftLeft,  // Of unsigned integers. A shift by their width or more gives 0.
+  kShiftRight,
   kEqual,
   kLess,
   kLessEqual,
@@ -58,7 +64,7 @@ enum class Op : uint8_t {
   // Views: each output element is one input element, found from its position alone.
   kReshape,    // x {shape}
   kTranspose,  // x {axes}: output axis i is input axis axes[i].
-  kBroadcast,  // x {shape}
+  kBroadcast,  // x {shape}. A symbolic extent of x may turn out to be 1, or that of `shape`.
   kSlice,      // x {starts, steps, shape}, for every axis. Steps may be negative.
 
   // Other data movement. A negative index counts from the end; one out of range is a fault.
@@ -90,6 +96,35 @@ enum class Op : uint8_t {
   // a probability that is NaN, as in a wholly masked row, counts as zero.
   kAttention,
 
+  // Work whose steps depend on each other. Each is a kernel by itself.
+  kCumulativeSum,  // x {axis}: each element includes itself.
+  kCumulativeProduct,
+  // x {axis, descends}: the i64 positions that sort each line. Stable; NaN is the largest value.
+  kArgSort,
+  // x [rows, columns], i64 positions [n], updates [n, columns]: x, with update i put into, or
+  // combined with, the row at position i, in order. Positions are as for gather.
+  kScatter,
+  kScatterAdd,
+  kScatterMul,
+  kScatterMin,
+  kScatterMax,
+
+  // Effects, which the plan carries out in their order, even if no result needs them. A node may
+  // mention a variable only after the effect that binds it. Each makes a tuple, perhaps empty.
+  kRequire,  // {values}: the run fails unless these conditions on symbolic integers hold.
+  kBind,     // i64 scalar {shape=[variable]}: the run fails unless it is in [0, kMaxElements].
+  // bool scalar, arguments...: the results of the first body, or else of the second. These have
+  // equal types, so where their extents differ, both bind one variable to their own.
+  kIf,
+  // carried..., fixed... {shape=[count], index=the number of carried values}. Its body maps
+  // (i64 scalar iteration, carried..., fixed...) to (carried..., stacked...), and it gives the last
+  // carried values, then each stacked one with a new first axis of extent `count`. Neither kind
+  // mentions a variable that the body binds.
+  kScan,
+  // A scan that stops. A bool scalar comes before its inputs, and before its body's results, and
+  // says whether to go on. It binds `count`, a variable, to the number of iterations.
+  kWhile,
+
   // Functions
   kCall,   // arguments... {index}: a function of the module. Several results make a tuple.
   kField,  // tuple {index}
@@ -102,12 +137,16 @@ enum class OpClass : uint8_t {
   kMovement,
   kReduction,
   kContraction,
+  kSequential,
+  kEffect,
   kFunction,
 };
 
 std::string_view Name(Op op);
 std::optional<Op> OpNamed(std::string_view name);
 OpClass ClassOf(Op op);
+
+constexpr bool IsScatter(Op op) { return op >= Op::kScatter && op <= Op::kScatterMax; }
 
 // One struct for every primitive; what a primitive does not use keeps its default.
 struct Attributes {
@@ -125,6 +164,8 @@ struct Attributes {
   double epsilon = 0;
   bool zeroes_nan = false;
   int64_t index = 0;
+  bool descends = false;
+  std::vector<Expr> values;
 
   bool operator==(const Attributes&) const = default;
 
@@ -144,6 +185,14 @@ struct Attributes {
     visit("epsilon", &Attributes::epsilon);
     visit("zeroes_nan", &Attributes::zeroes_nan);
     visit("index", &Attributes::index);
+    visit("descends", &Attributes::descends);
+    visit("values", &Attributes::values);
+  }
+
+  void ForEachExpr(this auto&& self, auto&& visit) {
+    for (auto* list : {&self.shape, &self.starts, &self.before, &self.after, &self.values}) {
+      for (auto& expr : *list) visit(expr);
+    }
   }
 };
 

@@ -61,7 +61,7 @@ Result<T> ReadValue(Reader& reader) {
   if constexpr (std::is_same_v<T, std::optional<DType>>) {
     return ReadDType(reader);
   } else if constexpr (std::is_same_v<T, std::vector<Expr>>) {
-    return ReadIntegers(reader);
+    return reader.List("[", "]", [&] { return ReadExpr(reader); });
   } else if constexpr (std::is_same_v<T, std::vector<int64_t>>) {
     return reader.List("[", "]", [&] { return reader.Integer(); });
   } else if constexpr (std::is_same_v<T, double>) {
@@ -88,10 +88,11 @@ Result<std::string> ReadAttribute(Reader& reader, Attributes& attributes) {
 
 class FunctionParser {
  public:
-  FunctionParser(Reader& reader, std::span<const Function> callees)
-      : reader_(reader), callees_(callees) {}
+  FunctionParser(Reader& reader, std::span<const Function> callees, int depth = 0)
+      : reader_(reader), callees_(callees), depth_(depth) {}
 
   Result<Function> Run() {
+    if (depth_ > Reader::kMaxDepth) return reader_.Refuse("the bodies are nested too deeply");
     GRANARY_TRY(reader_.Expect("func"));
     GRANARY_TRY(reader_.Expect("{"));
     while (!reader_.Accept("return")) GRANARY_TRY(ReadNode());
@@ -130,6 +131,10 @@ class FunctionParser {
       GRANARY_TRY(reader_.List("{", "}", [&] { return ReadAttribute(reader_, node.attributes); }));
     }
     if (reader_.Peek().starts_with('"')) node.origin = GRANARY_TRY(reader_.Quoted());
+    while (reader_.Peek() == "func") {
+      node.bodies.push_back(std::make_shared<const Function>(
+          GRANARY_TRY(FunctionParser(reader_, {}, depth_ + 1).Run())));
+    }
 
     const Result<NodeId> id = function_.Add(std::move(node), callees_);
     if (!id) return start.Refuse(id.error().message);
@@ -142,6 +147,7 @@ class FunctionParser {
 
   Reader& reader_;
   std::span<const Function> callees_;
+  int depth_;
   Function function_;
   std::map<std::string_view, NodeId> ids_;
 };

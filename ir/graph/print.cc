@@ -27,13 +27,21 @@ std::string PrintAttributes(const Attributes& attributes) {
 std::string PrintElements(const TensorData& data) {
   std::vector<std::string> elements;
   for (int64_t i = 0; i < data.ElementCount(); ++i) {
-    elements.push_back(Print(data.dtype, ReadScalar(data.dtype, data.bytes.view.data(), i)));
+    elements.push_back(Print(data.dtype, ReadScalar(data.dtype, data.bytes.view, i)));
   }
   return Format(" [{}]", Join(elements, ", "));
 }
 
 std::string PrintIds(const std::vector<NodeId>& ids) {
   return Join(ids, ",", [](NodeId id) { return Format(" %{}", id); });
+}
+
+// For text that continues a line and ends with a line break of its own.
+std::string Indented(std::string_view text) {
+  std::string indented;
+  for (const char c : text.substr(0, text.size() - 1))
+    indented += c == '\n' ? "\n  " : std::string(1, c);
+  return indented;
 }
 
 std::string PrintFields(std::span<const StructInfo> fields) {
@@ -66,6 +74,7 @@ std::string Print(const Function& function) {
     if (node.op == Op::kConstant) text += PrintElements(node.data);
     text += PrintAttributes(node.attributes);
     if (!node.origin.empty()) text += " " + Quote(node.origin);
+    for (const auto& body : node.bodies) text += " " + Indented(Print(*body));
     text += Format(" : {}\n", Print(node.info));
   }
   return text + Format("  return{}\n}}\n", PrintIds(function.results));

@@ -10,8 +10,8 @@
 //     return %4
 //   }
 //
-// The parser takes any word after %, and infers struct infos that are left out. A module is its
-// functions, then main.
+// The parser takes any word after %, and infers struct infos that are left out. The bodies of an
+// if, a scan or a while follow its origin. A module is its functions, then main.
 #pragma once
 
 #include <string>

@@ -79,7 +79,7 @@ class Interpreter {
     if (!storage.argument && !storage.is_written[index]) {
       return Stop(Fail("{}[{}] is read before it is written", storage.buffer.name, index));
     }
-    return ReadScalar(storage.buffer.dtype, storage.argument.value_or(storage.bytes).data(), index);
+    return ReadScalar(storage.buffer.dtype, storage.argument.value_or(storage.bytes), index);
   }
 
   Value Prepare(const Expr& expr) {
