@@ -8,6 +8,7 @@ cc_library(
     name = "import",
     srcs = [
         "builder.cc",
+        "control_flow.h",
         "dims.cc",
         "dims.h",
         "import.cc",

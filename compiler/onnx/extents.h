@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include "ir/expr/shape.h"
@@ -10,8 +11,16 @@
 
 namespace granary::onnx_import {
 
-// For code that cannot work with a symbolic extent. There is none, since --dim fixes them all.
+// Going away, with Value::extents: use RequireStatic.
 std::vector<int64_t> FixedExtents(const Shape& shape);
+
+// For an operator that cannot work with a symbolic extent. The failure names `what`, as in "the
+// window", and suggests --dim.
+Result<int64_t> RequireStatic(const Expr& extent, std::string_view what);
+Result<std::vector<int64_t>> RequireStatic(const Shape& shape, std::string_view what);
+
+// Whether a condition on symbolic integers can be shown to hold for all their values.
+bool Proves(const Expr& condition);
 
 // Fails for a negative extent, and past the graph's limits on rank and size.
 Result<int64_t> CountElements(std::span<const int64_t> extents);

@@ -184,13 +184,15 @@ Result<Outcome> ImportFile(const std::filesystem::path& path, const FixedDims& d
 }  // namespace
 }  // namespace onnx_import
 
-Result<ImportedModel> ImportOnnx(const std::filesystem::path& path, const FixedDims& dims) {
+Result<ImportedModel> ImportOnnx(const std::filesystem::path& path, const FixedDims& dims,
+                                 const BoundInputs&) {
   onnx_import::Outcome outcome = GRANARY_TRY(onnx_import::ImportFile(path, dims));
   if (!outcome.problems.empty()) return std::unexpected(outcome.problems.front());
   return std::move(outcome.imported);
 }
 
-Result<std::vector<Error>> CheckOnnx(const std::filesystem::path& path, const FixedDims& dims) {
+Result<std::vector<Error>> CheckOnnx(const std::filesystem::path& path, const FixedDims& dims,
+                                     const BoundInputs&) {
   return GRANARY_TRY(onnx_import::ImportFile(path, dims)).problems;
 }
 

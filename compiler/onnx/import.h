@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "ir/graph/graph.h"
+#include "ir/tensor_data.h"
 #include "support/error.h"
 
 namespace granary {
@@ -19,19 +20,25 @@ namespace granary {
 // The extents that --dim fixes. A dimension without a name is called INPUT:AXIS, as in "x:0".
 using FixedDims = std::map<std::string, int64_t>;
 
+// The inputs that --bind turns into constants.
+using BoundInputs = std::map<std::string, TensorData>;
+
 struct ImportedModel {
-  // Its parameters are the inputs that have no initializer, in order, with their names as origins.
+  // Its parameters are the inputs that have no initializer and are not bound, in order, with their
+  // names as origins. Each of their extents is a constant or a variable.
   Function function;
   std::vector<std::string> output_names;
 };
 
-// A path that ends in .onnxtxt is read as ONNX's text format. Every dimension must be fixed, and
-// `dims` may name only those that the model has.
-Result<ImportedModel> ImportOnnx(const std::filesystem::path& path, const FixedDims& dims = {});
+// A path that ends in .onnxtxt is read as ONNX's text format. A dimension that is not fixed
+// becomes a variable. `dims` and `bound` may name only what the model has.
+Result<ImportedModel> ImportOnnx(const std::filesystem::path& path, const FixedDims& dims = {},
+                                 const BoundInputs& bound = {});
 
 // A message for each node, input or output that ImportOnnx would refuse; none if the model imports.
 // Where an earlier problem hides the type of a node's input, only its operator is checked. Fails if
 // the file is not a readable model.
-Result<std::vector<Error>> CheckOnnx(const std::filesystem::path& path, const FixedDims& dims = {});
+Result<std::vector<Error>> CheckOnnx(const std::filesystem::path& path, const FixedDims& dims = {},
+                                     const BoundInputs& bound = {});
 
 }  // namespace granary

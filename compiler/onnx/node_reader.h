@@ -53,6 +53,13 @@ class NodeReader {
   std::optional<Value> OptionalInput(size_t index);
   Result<std::vector<Value>> AllInputs();
 
+  // The elements of an integer scalar or list with a structural role: constants if they are known,
+  // symbolic if they follow from shapes, and otherwise read at run time, when they saturate at
+  // kMaxElements either way. Each fails if the input is left out.
+  Result<std::vector<Expr>> Integers(size_t index, std::string_view role);
+  // The same for numbers that may not be negative, which gives plainer expressions.
+  Result<Shape> Extents(size_t index, std::string_view role);
+
   // The elements of an input with a structural role, which must be known at compile time. Each
   // fails if the input is left out.
   Result<Ints> KnownInts(size_t index, std::string_view role);

@@ -13,17 +13,24 @@
 
 namespace granary::onnx_import {
 
-// Before opset 7, broadcasting meant something else.
-constexpr int64_t kOldestOpset = 7;
+constexpr int64_t kOldestOpset = 6;
 constexpr int64_t kNewestOpset = 27;
+
+// What becomes of float16 and bfloat16 inputs, on which no primitive does arithmetic.
+enum class ShortFloats : uint8_t {
+  // The operator sees them as f32. If its first float input was one, so are its f32 outputs.
+  kWidened,
+  kKept,  // For an operator that only moves data, or that chooses its outputs' types itself.
+};
 
 struct Operator {
   std::string_view name;
   int64_t since;  // The first opset in which it is supported.
   size_t required_inputs;
-  // Returns the node's first output.
+  // Returns the node's first output. Null if ONNX's own definition, as a function, is expanded.
   Result<Value> (*import)(NodeReader& node);
   std::string_view limits;  // What the standard allows and `import` refuses, for the docs.
+  ShortFloats short_floats = ShortFloats::kWidened;
 };
 
 struct OperatorFamily {

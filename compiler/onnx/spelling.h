@@ -18,7 +18,9 @@ namespace granary::onnx_import {
 // A value, the failure to make one, or a number, which takes the type of the last value beside it.
 using Operand = std::variant<Result<Value>, double>;
 
-// At least one operand must not be a number.
+// At least one operand must not be a number. Symbolic extents are reconciled here: those of an
+// elementwise primitive broadcast as in NumPy, and those that a matmul or a concat needs to be
+// equal are checked at run time.
 Result<Value> Apply(Op op, const std::vector<Operand>& operands, Attributes attributes = {});
 
 inline Result<Value> operator+(const Operand& a, const Operand& b) {
@@ -45,6 +47,14 @@ Result<Value> Constant(Builder& builder, TensorData data);
 Result<Value> Number(Builder& builder, DType dtype, double number);
 // The i64 vector 0, 1, 2, ...
 Result<Value> Iota(Builder& builder, const Expr& count);
+// Symbolic integers as data: an i64 vector, and a scalar of any type.
+Result<Value> IntegerVector(Builder& builder, const std::vector<Expr>& integers);
+Result<Value> Integer(Builder& builder, const Expr& integer, DType dtype = DType::kI64);
+
+// `x` with exactly `shape`. The run fails unless each extent is equal.
+Result<Value> Expect(const Result<Value>& x, const Shape& shape);
+// The shape to which two shapes broadcast.
+Result<Shape> CommonShape(const Shape& a, const Shape& b);
 
 // These add no node where they would change nothing.
 Result<Value> Cast(const Result<Value>& x, DType dtype);
@@ -63,7 +73,7 @@ Result<Value> SliceAxis(const Value& x, int64_t axis, const Expr& start, const E
 Result<Value> Reduce(Op op, const Result<Value>& x, Ints axes);
 Result<Value> Mean(const Result<Value>& x, const Ints& axes);
 
-// Passes `x` on if broadcasting it against `shape` leaves that shape as it is.
+// `x`, in a form that broadcasts against `shape` and leaves that shape as it is.
 Result<Value> Within(const Result<Value>& x, const Shape& shape);
 // Passes on a vector with one element for each channel of `x`, turned to broadcast against it.
 Result<Value> PerChannel(const Value& vector, const Value& x);
