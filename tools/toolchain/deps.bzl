@@ -20,6 +20,7 @@ def _deps_repository_impl(ctx):
     ctx.file("prefix.bzl", "\n".join([
         "PREFIX = %r" % prefix,
         "TEST_PREFIX = %r" % test_prefix,
+        "ONNX_DATA_PREFIX = %r" % ctx.os.environ["GRANARY_ONNX_DATA_PREFIX"],
         "ABSEIL_LIBRARIES = %r" % sorted(abseil),
         "LLVM_LIBRARIES = %r" % llvm.stdout.strip().split(" "),
     ]))
@@ -27,5 +28,5 @@ def _deps_repository_impl(ctx):
 
 deps_repository = repository_rule(
     implementation = _deps_repository_impl,
-    environ = ["GRANARY_BUILD_PREFIX", "GRANARY_TEST_PREFIX"],
+    environ = ["GRANARY_BUILD_PREFIX", "GRANARY_ONNX_DATA_PREFIX", "GRANARY_TEST_PREFIX"],
 )
