@@ -12,6 +12,12 @@ cc_library(
     deps = ["//ir/graph"],
 )
 
+cc_library(
+    name = "faults",
+    hdrs = ["faults.h"],
+    deps = ["//ir/graph"],
+)
+
 PASSES = [
     "flatten_rows",
     "fold_batch_norm",
@@ -39,6 +45,7 @@ cc_library(
     hdrs = [name + ".h" for name in PASSES] + ["optimize.h"],
     deps = [
         ":extents",
+        ":faults",
         "//compiler/ops:evaluate",
         "//ir/graph",
     ],
@@ -54,6 +61,7 @@ cc_library(
     hdrs = ["fuse.h"],
     deps = [
         ":extents",
+        ":faults",
         "//ir/graph",
     ],
 )
@@ -93,7 +101,7 @@ cc_library(
 cc_test(
     name = "graph_test",
     size = "small",
-    srcs = glob(["*_test.cc"]),
+    srcs = glob(["*_test.cc"]) + ["pass_testing.h"],
     deps = [
         ":fuse",
         ":optimize",

@@ -7,7 +7,7 @@
 #include <span>
 
 #include "ir/expr/shape.h"
-#include "ir/graph/struct_info.h"
+#include "ir/graph/graph.h"
 
 namespace granary {
 
@@ -37,8 +37,12 @@ inline std::optional<int64_t> StaticCount(std::span<const Expr> shape) {
   return count;
 }
 
-// Static and not empty: the shapes whose axes a pass may regroup.
-inline bool IsSolid(std::span<const Expr> shape) { return StaticCount(shape) > 0; }
+// Whether neither its shape nor its attributes mention a variable.
+inline bool MentionsNoVariable(const Node& node) {
+  bool is_static = StaticCount(node.info.shape).has_value();
+  node.attributes.ForEachExpr([&](const Expr& expr) { is_static &= expr.AsInteger().has_value(); });
+  return is_static;
+}
 
 // Of a tensor with static extents.
 inline int64_t ByteSize(const StructInfo& info) {

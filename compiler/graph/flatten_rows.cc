@@ -18,11 +18,17 @@ NodeId AddAsMatrix(Rewriter& graph, NodeId x) {
   return AddReshape(graph, x, {ElementCount(shape.first(shape.size() - 1)), shape.back()});
 }
 
+// Such rows are not evenly spaced, so finding one by its number takes a division. That by a
+// symbolic extent is slow.
+bool HasScatteredRows(const Node& node) {
+  if (ClassOf(node.op) != OpClass::kView || node.op == Op::kReshape) return false;
+  return node.op == Op::kTranspose || !MentionsNoVariable(node);
+}
+
 std::optional<NodeId> FlattenMatMul(Rewriter& graph, const Node& node) {
   const Node& left = graph[node.inputs[0]];
   if (left.info.rank() == 2 || graph[node.inputs[1]].info.rank() != 2) return std::nullopt;
-  // The rows of a transpose are not evenly spaced.
-  if (left.op == Op::kTranspose || !IsSolid(left.info.shape)) return std::nullopt;
+  if (HasScatteredRows(left)) return std::nullopt;
   const NodeId product = graph.AddLike(node, {AddAsMatrix(graph, node.inputs[0]), node.inputs[1]});
   return AddReshape(graph, product, node.info.shape);
 }
@@ -49,7 +55,6 @@ std::optional<NodeId> FlattenElementwise(Rewriter& graph, const Node& node) {
 }
 
 std::optional<NodeId> FlattenNode(Rewriter& graph, const Node& node) {
-  if (!IsSolid(node.info.shape)) return std::nullopt;
   if (node.op == Op::kMatMul) return FlattenMatMul(graph, node);
   if (node.op == Op::kReshape) return AddReshape(graph, node.inputs[0], node.info.shape);
   if (ClassOf(node.op) == OpClass::kElementwise) return FlattenElementwise(graph, node);

@@ -17,11 +17,10 @@ struct Layer {
   std::optional<NodeId> bias;
 };
 
-// In narrower floats, scaled weights would lose too much.
 bool IsUnbiasedLayer(const Rewriter& graph, NodeId id) {
   const Node& node = graph[id];
   return (node.op == Op::kConv || node.op == Op::kMatMul) && !graph.IsShared(id) &&
-         graph.IsFixed(node.inputs[1]) && node.info.dtype >= DType::kF32;
+         graph.IsFixed(node.inputs[1]) && IsFloat(node.info.dtype);
 }
 
 // Whether `operand` is one fixed number for each channel of `value`.

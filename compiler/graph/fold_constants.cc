@@ -34,7 +34,8 @@ bool MayFold(Op op) {
 }
 
 std::optional<NodeId> Fold(Rewriter& graph, const Node& node) {
-  if (!MayFold(node.op) || !IsSmall(node.info.shape)) return std::nullopt;
+  if (!MayFold(node.op) || !MentionsNoVariable(node) || !IsSmall(node.info.shape))
+    return std::nullopt;
   std::vector<TensorData> inputs;
   for (const NodeId input : node.inputs) {
     if (graph[input].op != Op::kConstant || !IsSmall(graph.ShapeOf(input))) return std::nullopt;

@@ -4,8 +4,8 @@
 
 namespace granary {
 
-// Evaluates small nodes whose inputs are all constants. What is too large is lifted out of the
-// model later, and what faults is left to fault when the model runs.
+// Evaluates small static nodes whose inputs are all constants. What is too large is lifted out of
+// the model later, and what faults is left to fault when the model runs.
 Function FoldConstants(Function function);
 
 }  // namespace granary

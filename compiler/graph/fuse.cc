@@ -17,6 +17,10 @@ Node Parameter(const StructInfo& info) {
   return {.op = Op::kParameter, .attributes = {.dtype = info.dtype, .shape = info.shape}};
 }
 
+bool StaysInMain(Op op) {
+  return op == Op::kReshape || op == Op::kField || ClassOf(op) == OpClass::kEffect;
+}
+
 // Copies a group into a function of its own, depth first, so that nothing around the group affects
 // the order. A group's size bounds the recursion.
 class Outliner {
@@ -77,14 +81,15 @@ NodeId AddCall(Module& module, Function kernel, std::vector<NodeId> arguments, s
                               module.functions));
 }
 
-// Each result needs memory of its own, so one that is an input or another result is copied.
+// Each result needs memory of its own, so one that is an input, a field or another result is
+// copied.
 void SeparateResults(Module& module) {
   Function& main = module.main;
   const std::vector<NodeId> owners = MemoryOwners(main);
   std::vector<bool> is_taken(main.nodes.size());
   for (NodeId& result : main.results) {
     const NodeId owner = owners[result];
-    if (main[owner].op == Op::kParameter || is_taken[owner]) {
+    if (main[owner].op != Op::kCall || is_taken[owner]) {
       result = AddCall(module, CopyKernel(main[result].info), {result}, main[result].origin);
     }
     is_taken[owner] = true;
@@ -101,10 +106,10 @@ Module Fuse(const Function& function) {
 
   for (const KernelGroup& group : GroupKernels(ordered)) {
     const NodeId root = group.back();
-    if (ordered[root].op == Op::kReshape) {
-      Node alias = ordered[root];
-      alias.inputs = {in_main[alias.inputs[0]]};
-      in_main[root] = Must(module.main.Add(std::move(alias)));
+    if (StaysInMain(ordered[root].op)) {
+      Node node = ordered[root];
+      for (NodeId& input : node.inputs) input = in_main[input];
+      in_main[root] = Must(module.main.Add(std::move(node)));
       continue;
     }
     Outliner outlined(ordered, group);

@@ -138,6 +138,104 @@ TEST(Fuse, CopiesResultsThatHaveNoMemoryOfTheirOwn) {
               ElementsAre("neg", "constant copy", "copy", "copy"));
 }
 
+TEST(Fuse, ChecksEveryIndexAndDivisorThatASliceLeavesOut) {
+  const std::string sources = R"(
+      %i = parameter {dtype=i64, shape=[4, 4]}
+      %j = parameter {dtype=i64, shape=[4]})";
+  const std::string end = R"(
+      %b = neg %a
+      %y = slice %b {shape=[1, 4], starts=[0, 0], steps=[1, 1]}
+      return %y)";
+  EXPECT_THAT(KernelsOf(sources + "\n%a = gather %x, %j" + end),
+              ElementsAre("gather", "neg slice"));
+  EXPECT_THAT(KernelsOf(sources + "\n%a = div %i, %j" + end), ElementsAre("div", "neg slice"));
+  EXPECT_THAT(KernelsOf("\n%a = div %x, %w" + end), ElementsAre("div neg slice"));
+  EXPECT_THAT(KernelsOf(sources + R"(
+      %a = div %j, %j
+      %y = gather %x, %a
+      return %y)"),
+              ElementsAre("div gather"));
+}
+
+TEST(Fuse, LeavesASequentialPrimitiveAlone) {
+  EXPECT_THAT(KernelsOf(R"(
+      %a = transpose %x {axes=[1, 0]}
+      %b = cumulative_sum %a {axis=1}
+      %y = neg %b
+      return %y)"),
+              ElementsAre("transpose", "cumulative_sum", "neg"));
+}
+
+TEST(Fuse, RepeatsIntegersInEachKernel) {
+  EXPECT_THAT(KernelsOf(R"(
+      %i = parameter {dtype=i64, shape=[n, 2]}
+      %extents = integers {values=[n, 2]}
+      %a = add %i, %extents
+      %b = mul %i, %extents
+      return %a, %b, %extents)"),
+              ElementsAre("integers copy", "integers add", "integers mul"));
+}
+
+TEST(Fuse, EndsAnEpilogueAtAReshapeThatMayNotFit) {
+  EXPECT_THAT(KernelsOf(R"(
+      %rows = parameter {dtype=f32, shape=[n, 4]}
+      %other = parameter {dtype=f32, shape=[m, 4]}
+      %a = matmul %rows, %w
+      %fits = require {values=[equal(n, m)]}
+      %b = reshape %a {shape=[m, 4]}
+      %y = add %b, %other
+      return %y)"),
+              ElementsAre("matmul", "add"));
+}
+
+TEST(Fuse, KeepsEffectsInMainAndCallsAfterThem) {
+  const Module module = Fuse(Ok(ParseFunction(R"(func {
+      %x = parameter {dtype=i64, shape=[n]}
+      %early = neg %x
+      %sum = reduce_sum %x {axes=[0]}
+      %count = reshape %sum {shape=[]}
+      %bound = bind %count {shape=[k]}
+      %fits = require {values=[less_equal(k, n)]}
+      %y = slice %early {shape=[k], starts=[0], steps=[1]}
+      return %y
+    })")));
+  EXPECT_EQ(Print(module), Print(Ok(ParseModule(R"(func {
+      %x = parameter {dtype=i64, shape=[n]}
+      %sum = reduce_sum %x {axes=[0]}
+      return %sum
+    }
+    func {
+      %x = parameter {dtype=i64, shape=[n]}
+      %early = neg %x
+      %y = slice %early {shape=[k], starts=[0], steps=[1]}
+      return %y
+    }
+    func {
+      %x = parameter {dtype=i64, shape=[n]}
+      %sum = call %x {index=0}
+      %count = reshape %sum {shape=[]}
+      %bound = bind %count {shape=[k]}
+      %fits = require {values=[less_equal(k, n)]}
+      %y = call %x {index=1}
+      return %y
+    })"))));
+}
+
+TEST(Fuse, StoresWhatALoopReadsAndLeavesItsBody) {
+  EXPECT_THAT(KernelsOf(R"(
+      %a = matmul %x, %w
+      %loop = scan %a {shape=[3], index=1} func {
+        %i = parameter {dtype=i64}
+        %state = parameter {dtype=f32, shape=[4, 4]}
+        %next = exp %state
+        return %next
+      }
+      %last = field %loop
+      %y = add %a, %last
+      return %y)"),
+              ElementsAre("matmul", "add"));
+}
+
 // Inlined, a kernel of n such nodes would have 2^n terms.
 TEST(Fuse, CutsRepeatedSquaringShort) {
   Function function;

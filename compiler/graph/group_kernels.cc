@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "compiler/graph/extents.h"
+#include "compiler/graph/faults.h"
 
 namespace granary {
 namespace {
@@ -23,6 +24,11 @@ bool IsAnchor(Op op) {
   return ClassOf(op) == OpClass::kReduction || ClassOf(op) == OpClass::kContraction;
 }
 
+// These share a kernel with nothing, so their inputs and their values are in memory.
+bool StandsAlone(Op op) {
+  return ClassOf(op) == OpClass::kEffect || op == Op::kField || ClassOf(op) == OpClass::kSequential;
+}
+
 // Whether computing an element several times beats storing it.
 bool IsCheap(Op op) {
   switch (op) {
@@ -33,13 +39,14 @@ bool IsCheap(Op op) {
     case Op::kCos:
     case Op::kTanh:
     case Op::kErf:
+    case Op::kAtan:
     case Op::kSigmoid:
     case Op::kGelu:
     case Op::kGeluTanh:
     case Op::kRem:
     case Op::kMod:
     case Op::kPow:
-    case Op::kConcat:  // Reads every input for each element.
+    case Op::kConcat:  // Branches for each element.
       return false;
     default:
       return true;
@@ -52,6 +59,7 @@ bool Rereads(const Node& user, const Node& input) {
     case Op::kReshape:
     case Op::kTranspose:
     case Op::kSlice:
+    case Op::kConcat:
     case Op::kReduceSum:
     case Op::kReduceProduct:
     case Op::kReduceMin:
@@ -59,6 +67,23 @@ bool Rereads(const Node& user, const Node& input) {
       return false;
     default:
       return ClassOf(user.op) != OpClass::kElementwise || input.info.shape != user.info.shape;
+  }
+}
+
+// Whether `user` may never ask for some elements of `input`.
+bool MaySkip(const Node& user, NodeId input) {
+  switch (user.op) {
+    case Op::kSlice:
+    case Op::kGather:
+    case Op::kGatherElements:
+    case Op::kGatherNd:
+    case Op::kMaxPool:
+    case Op::kSumPool:
+      return input == user.inputs[0];
+    case Op::kPad:
+      return input == user.inputs[1];
+    default:
+      return false;
   }
 }
 
@@ -84,11 +109,12 @@ class Grouper {
 
     std::vector<KernelGroup> groups;
     for (const NodeId result : function_.results) is_in_memory_[result] = true;
+    for (const NodeId effect : function_.Effects()) is_in_memory_[effect] = true;
     for (NodeId id = function_.nodes.size(); id-- > 0;) {
       const Node& node = function_[id];
       if (!is_in_memory_[id] || node.op == Op::kParameter) continue;
-      if (node.op == Op::kReshape) {
-        is_in_memory_[node.inputs[0]] = true;
+      if (node.op == Op::kReshape || StandsAlone(node.op)) {
+        for (const NodeId input : node.inputs) is_in_memory_[input] = true;
         groups.push_back({id});
       } else {
         groups.push_back(GrowBackward(id));
@@ -109,6 +135,7 @@ class Grouper {
     int own_uses = 0;  // By nodes that are in no other group.
     int paths = 0;
     bool is_reread = false;
+    bool is_partial = false;
   };
 
   // Takes users in order for as long as they fit, then goes back to the last point at which one
@@ -144,7 +171,9 @@ class Grouper {
   bool FitsEpilogue(NodeId anchor, const Node& node, const std::map<NodeId, int>& members,
                     int open_uses) const {
     if (node.op == Op::kReshape) {
-      return HaveSameLastExtent(node.info.shape, function_[node.inputs[0]].info.shape);
+      const Shape& source = function_[node.inputs[0]].info.shape;
+      return HaveSameLastExtent(node.info.shape, source) &&
+             ElementCount(node.info.shape) == ElementCount(source);
     }
     if (node.op == Op::kTranspose) {  // The one that brings the heads together.
       return function_[anchor].op == Op::kAttention && open_uses == 1 &&
@@ -186,6 +215,7 @@ class Grouper {
         next.own_uses += is_own ? 1 : 0;
         next.paths += IsAnchor(node.op) ? 1 : demand.paths;
         next.is_reread |= demand.is_reread || Rereads(node, function_[input]);
+        next.is_partial |= demand.is_partial || MaySkip(node, input);
       }
     }
     return WithoutLeadingReshapes(members);
@@ -193,8 +223,9 @@ class Grouper {
 
   bool FitsPrologue(NodeId id, const Demand& demand, bool may_compute) const {
     const Op op = function_[id].op;
-    if (op == Op::kParameter || epilogue_of_[id]) return false;
-    if (op == Op::kIota || ClassOf(op) == OpClass::kView) return true;
+    if (op == Op::kParameter || StandsAlone(op) || epilogue_of_[id]) return false;
+    if (op == Op::kIota || op == Op::kIntegers || ClassOf(op) == OpClass::kView) return true;
+    if (demand.is_partial && MayFault(function_[id])) return false;
     return may_compute && !is_in_memory_[id] && (IsCheap(op) || !demand.is_reread);
   }
 

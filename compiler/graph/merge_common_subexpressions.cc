@@ -14,7 +14,12 @@ namespace {
 
 struct Hasher {
   void Mix(uint64_t value) { hash = (hash ^ value ^ (hash >> 29)) * 0x9E37'79B9'7F4A'7C15; }
-  void Mix(const Expr& value) { Mix(static_cast<uint64_t>(value.AsInteger().value_or(-1))); }
+  void Mix(const Expr& value) {
+    Mix(std::to_underlying(value.kind()));
+    Mix(value.AsInteger().value_or(0));
+    Mix(std::hash<std::string_view>()(value.name()));
+    Mix(value.operands());
+  }
   template <typename T>
   void Mix(const std::vector<T>& values) {
     for (const T& value : values) Mix(value);

@@ -4,7 +4,7 @@
 
 namespace granary {
 
-// Computes equal nodes once. Constants merge by value; weights never do.
+// Computes equal nodes once. Constants merge by value; weights and effects never do.
 Function MergeCommonSubexpressions(Function function);
 
 }  // namespace granary

@@ -1,5 +1,6 @@
 #include "compiler/graph/optimize.h"
 
+#include <memory>
 #include <utility>
 
 #include "compiler/graph/flatten_rows.h"
@@ -14,6 +15,16 @@
 #include "ir/graph/canonical.h"
 
 namespace granary {
+namespace {
+
+Function OptimizeBodies(Function function) {
+  for (Node& node : function.nodes) {
+    for (auto& body : node.bodies) body = std::make_shared<const Function>(Optimize(*body));
+  }
+  return function;
+}
+
+}  // namespace
 
 Function Optimize(Function function, const PassObserver& observe) {
   const auto run = [&](std::string_view name, auto pass) {
@@ -23,6 +34,7 @@ Function Optimize(Function function, const PassObserver& observe) {
 
   // From here on, the order of the nodes follows from the structure.
   run("canonical order", InCanonicalOrder);
+  run("optimize bodies", OptimizeBodies);
   run("simplify views", SimplifyViews);
   run("fold constants", FoldConstants);
   run("merge common subexpressions", MergeCommonSubexpressions);

@@ -12,8 +12,9 @@ namespace granary {
 
 using PassObserver = std::function<void(std::string_view pass, const Function& after)>;
 
-// Takes a function without calls, and keeps its parameters and the types of its results. Floats may
-// round differently afterwards. Time is linear in the number of nodes.
+// Takes a function without calls, and keeps its parameters, its effects in their order, and the
+// types of its results. A node may move past a later effect, but never before an earlier one.
+// Floats may round differently afterwards. Time is linear in the number of nodes.
 Function Optimize(Function function, const PassObserver& observe = {});
 
 }  // namespace granary

@@ -9,6 +9,7 @@
 #include "compiler/graph/fold_batch_norm.h"
 #include "compiler/graph/fold_constants.h"
 #include "compiler/graph/merge_common_subexpressions.h"
+#include "compiler/graph/pass_testing.h"
 #include "compiler/graph/random_graph.h"
 #include "compiler/graph/recognize_attention.h"
 #include "compiler/graph/recognize_gelu.h"
@@ -17,28 +18,11 @@
 #include "compiler/graph/simplify_views.h"
 #include "compiler/graph/sink_transposes.h"
 #include "compiler/ops/evaluate.h"
-#include "ir/graph/canonical.h"
 #include "ir/graph/text.h"
 #include "support/testing.h"
 
 namespace granary {
 namespace {
-
-using Pass = Function(Function);
-
-Function Parse(const std::string& body) { return Ok(ParseFunction("func {\n" + body + "\n}")); }
-
-// `sources` starts both functions.
-void ExpectRewrite(Pass* pass, const std::string& sources, const std::string& before,
-                   const std::string& after) {
-  const Function rewritten = pass(Parse(sources + "\n" + before));
-  Ok(Verify(rewritten));
-  EXPECT_EQ(CanonicalEncoding(rewritten), CanonicalEncoding(Parse(sources + "\n" + after)));
-}
-
-void ExpectKept(Pass* pass, const std::string& sources, const std::string& body) {
-  ExpectRewrite(pass, sources, body, body);
-}
 
 TEST(RemoveDeadCode, KeepsParameters) {
   const Function function = RemoveDeadCode(Parse(R"(
@@ -300,16 +284,6 @@ TEST(RecognizeAttention, MovesTheScaleAndKeepsTheGuard) {
       %y = attention %scaled, %k, %v, %mask {zeroes_nan=true}
       return %y)");
   ExpectKept(RecognizeAttention, sources + "%fill = constant f32[] [1]", spelled);
-}
-
-TEST(Optimize, KeepsSymbolicExtents) {
-  ExpectRewrite([](Function function) { return Optimize(std::move(function)); },
-                "%x = parameter {dtype=f32, shape=[n, 3, m]}", R"(
-      %a = transpose %x {axes=[2, 0, 1]}
-      %b = neg %a
-      %y = transpose %b {axes=[1, 2, 0]}
-      return %y)",
-                "%y = neg %x\nreturn %y");
 }
 
 // The largest difference, as a share of the largest expected value if that is above 1.

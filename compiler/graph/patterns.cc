@@ -23,14 +23,17 @@ std::optional<NodeId> MatchWith(const Rewriter& graph, const Node& node, Op op,
 
 }  // namespace
 
+NodeId Skip(const Rewriter& graph, NodeId x, Op op) {
+  return graph[x].op == op ? graph[x].inputs[0] : x;
+}
+
 std::vector<std::pair<NodeId, NodeId>> BothOrders(const Node& node, Op op) {
   if (node.op != op) return {};
   return {{node.inputs[0], node.inputs[1]}, {node.inputs[1], node.inputs[0]}};
 }
 
 std::optional<double> Coefficient(const Rewriter& graph, NodeId id) {
-  if (graph[id].op == Op::kReshape) id = graph[id].inputs[0];
-  const Node& node = graph[id];
+  const Node& node = graph[Skip(graph, id, Op::kReshape)];
   if ((node.op != Op::kConstant && node.op != Op::kWeight) || !IsFloat(node.info.dtype) ||
       !HasOneElement(node.info.shape)) {
     return std::nullopt;

@@ -12,6 +12,9 @@
 
 namespace granary {
 
+// The input of `x` if it is an `op`, and otherwise `x`.
+NodeId Skip(const Rewriter& graph, NodeId x, Op op);
+
 // The operands of `node` in both orders if it is the commutative `op`, and otherwise nothing.
 std::vector<std::pair<NodeId, NodeId>> BothOrders(const Node& node, Op op);
 

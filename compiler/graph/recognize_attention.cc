@@ -8,6 +8,7 @@
 #include "compiler/graph/extents.h"
 #include "compiler/graph/patterns.h"
 #include "compiler/graph/rewriter.h"
+#include "compiler/graph/views.h"
 
 namespace granary {
 namespace {
@@ -85,7 +86,7 @@ std::optional<NodeId> Recognize(Rewriter& graph, const Node& node) {
   if (const auto& scale = scores->scale) {
     inputs[0] = graph.Add(scale->first, {scores->q, scale->second});
   }
-  if (bias) inputs.push_back(graph[*bias].op == Op::kBroadcast ? graph[*bias].inputs[0] : *bias);
+  if (bias) inputs.push_back(AddUnbroadcast(graph, *bias));
   return graph.Add(Op::kAttention, inputs, {.zeroes_nan = guarded.has_value()});
 }
 

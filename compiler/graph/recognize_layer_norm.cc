@@ -19,16 +19,24 @@ struct Mean {
   bool operator==(const Mean&) const = default;
 };
 
+// Whether `id` is `count` as a float with one element.
+bool IsCount(const Rewriter& graph, NodeId id, const Expr& count) {
+  if (const auto known = count.AsInteger())
+    return Coefficient(graph, id) == static_cast<double>(*known);
+  const Node& cast = graph[Skip(graph, id, Op::kReshape)];
+  if (cast.op != Op::kCast) return false;
+  const Node& integers = graph[Skip(graph, cast.inputs[0], Op::kReshape)];
+  return integers.op == Op::kIntegers && integers.attributes.values == std::vector{count};
+}
+
 // Matches a mean over trailing axes.
 std::optional<Mean> MatchMean(const Rewriter& graph, const Node& node) {
   if (node.op != Op::kDiv || graph[node.inputs[0]].op != Op::kReduceSum) return std::nullopt;
   const Node& sum = graph[node.inputs[0]];
   const std::vector<int64_t>& axes = sum.attributes.axes;
   if (axes.empty() || axes.front() + std::ssize(axes) != sum.info.rank()) return std::nullopt;
-  const auto count = StaticCount(std::span(graph.ShapeOf(sum.inputs[0])).last(axes.size()));
-  if (!count || Coefficient(graph, node.inputs[1]) != static_cast<double>(*count)) {
-    return std::nullopt;
-  }
+  const Expr count = ElementCount(std::span(graph.ShapeOf(sum.inputs[0])).last(axes.size()));
+  if (!IsCount(graph, node.inputs[1], count)) return std::nullopt;
   return Mean{sum.inputs[0], axes.front()};
 }
 

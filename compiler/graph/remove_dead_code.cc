@@ -1,17 +1,35 @@
 #include "compiler/graph/remove_dead_code.h"
 
+#include <set>
 #include <utility>
 #include <vector>
 
 namespace granary {
+namespace {
+
+void DropRepeatedConditions(Function& function) {
+  std::set<Expr> checked;
+  for (Node& node : function.nodes) {
+    if (node.op != Op::kRequire) continue;
+    std::erase_if(node.attributes.values,
+                  [&](const Expr& condition) { return !checked.insert(condition).second; });
+  }
+}
+
+bool IsRoot(const Node& node) {
+  if (node.op == Op::kRequire) return !node.attributes.values.empty();
+  return node.op == Op::kParameter || ClassOf(node.op) == OpClass::kEffect;
+}
+
+}  // namespace
 
 Function RemoveDeadCode(Function function) {
+  DropRepeatedConditions(function);
   std::vector<Node>& nodes = function.nodes;
   std::vector<bool> is_live(nodes.size());
   for (const NodeId result : function.results) is_live[result] = true;
   for (size_t id = nodes.size(); id-- > 0;) {
-    if (nodes[id].op == Op::kParameter || ClassOf(nodes[id].op) == OpClass::kEffect)
-      is_live[id] = true;
+    if (IsRoot(nodes[id])) is_live[id] = true;
     if (!is_live[id]) continue;
     for (const NodeId input : nodes[id].inputs) is_live[input] = true;
   }

@@ -4,7 +4,8 @@
 
 namespace granary {
 
-// Drops the nodes that no result needs, other than parameters. The rest keep their order.
+// Drops the nodes that no result or effect needs, other than parameters, and each condition of a
+// kRequire that an earlier one has checked. The rest keep their order.
 Function RemoveDeadCode(Function function);
 
 }  // namespace granary

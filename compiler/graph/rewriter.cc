@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "compiler/graph/extents.h"
 #include "compiler/graph/remove_dead_code.h"
 
 namespace granary {
@@ -17,7 +18,8 @@ Function Rewriter::Apply(Function function, const Rule& rule) {
     for (NodeId& input : node.inputs) input = renumbered[input];
     graph.origin_ = &node.origin;
     graph.MakeRoomFor(node);
-    if (const std::optional<NodeId> replacement = rule(graph, node)) {
+    const bool is_effect = ClassOf(node.op) == OpClass::kEffect;
+    if (const std::optional<NodeId> replacement = is_effect ? std::nullopt : rule(graph, node)) {
       GRANARY_CHECK(graph[*replacement].info == node.info);
       renumbered[id] = *replacement;
     } else {
@@ -30,15 +32,16 @@ Function Rewriter::Apply(Function function, const Rule& rule) {
   return RemoveDeadCode(std::move(graph.built_));
 }
 
-NodeId Rewriter::Add(Node node) {
-  GRANARY_CHECK(built_.nodes.size() < built_.nodes.capacity());
-  if (node.origin.empty()) node.origin = *origin_;
-  Must(built_.Add(std::move(node)));
-  return NoteLastNode();
-}
+NodeId Rewriter::Add(Node node) { return Must(Append(std::move(node))); }
 
 NodeId Rewriter::Add(Op op, std::vector<NodeId> inputs, Attributes attributes) {
   return Add({.op = op, .inputs = std::move(inputs), .attributes = std::move(attributes)});
+}
+
+std::optional<NodeId> Rewriter::TryAdd(Op op, std::vector<NodeId> inputs, Attributes attributes) {
+  const Result<NodeId> added =
+      Append({.op = op, .inputs = std::move(inputs), .attributes = std::move(attributes)});
+  return added ? std::optional(*added) : std::nullopt;
 }
 
 NodeId Rewriter::AddLike(const Node& like, std::vector<NodeId> inputs) {
@@ -46,6 +49,13 @@ NodeId Rewriter::AddLike(const Node& like, std::vector<NodeId> inputs) {
               .inputs = std::move(inputs),
               .attributes = like.attributes,
               .origin = like.origin});
+}
+
+Result<NodeId> Rewriter::Append(Node node) {
+  GRANARY_CHECK(built_.nodes.size() < built_.nodes.capacity());
+  if (node.origin.empty()) node.origin = *origin_;
+  GRANARY_TRY(built_.Add(std::move(node)));
+  return NoteLastNode();
 }
 
 void Rewriter::MakeRoomFor(const Node& node) {
@@ -56,7 +66,8 @@ void Rewriter::MakeRoomFor(const Node& node) {
 
 NodeId Rewriter::NoteLastNode() {
   const Node& node = built_.nodes.back();
-  is_fixed_.push_back(node.op != Op::kParameter &&
+  is_fixed_.push_back(node.op != Op::kParameter && ClassOf(node.op) != OpClass::kEffect &&
+                      MentionsNoVariable(node) &&
                       std::ranges::all_of(node.inputs, [&](NodeId id) { return IsFixed(id); }));
   uses_.push_back(0);
   return built_.nodes.size() - 1;

@@ -17,12 +17,13 @@ class Rewriter {
   // info, or nothing to keep it. A rule adds at most a few nodes for each of the node's inputs.
   using Rule = std::function<std::optional<NodeId>(Rewriter& graph, const Node& node)>;
 
-  // Also removes dead code.
+  // Also removes dead code. The rule never sees an effect, and what it adds goes where the node
+  // was, so it comes after every effect that guards the node or binds its variables.
   static Function Apply(Function function, const Rule& rule);
 
   const Node& operator[](NodeId id) const { return built_[id]; }
   const Shape& ShapeOf(NodeId id) const { return built_[id].info.shape; }
-  // Whether it depends on no parameter, and so will be lifted out of the model.
+  // Whether it depends on no parameter, effect or variable, and so will be lifted out of the model.
   bool IsFixed(NodeId id) const { return is_fixed_[id]; }
   // As counted before the pass, so it may guide a choice but must not decide correctness.
   bool IsShared(NodeId id) const { return uses_[id] > 1; }
@@ -32,10 +33,13 @@ class Rewriter {
   // A new node takes the origin of the one being rewritten, unless it has its own.
   NodeId Add(Node node);
   NodeId Add(Op op, std::vector<NodeId> inputs, Attributes attributes = {});
+  // For a node that may not fit together.
+  std::optional<NodeId> TryAdd(Op op, std::vector<NodeId> inputs, Attributes attributes);
   // The same operation as `like`, on other inputs.
   NodeId AddLike(const Node& like, std::vector<NodeId> inputs);
 
  private:
+  Result<NodeId> Append(Node node);
   void MakeRoomFor(const Node& node);
   NodeId NoteLastNode();
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "compiler/graph/extents.h"
+#include "compiler/graph/faults.h"
 #include "compiler/graph/rewriter.h"
 #include "compiler/graph/views.h"
 
@@ -31,12 +32,12 @@ bool ChangesNothing(const Rewriter& graph, const Node& node) {
 std::optional<NodeId> SliceInsteadOfGather(Rewriter& graph, const Node& gather) {
   const Node& indices = graph[gather.inputs[1]];
   Shape shape = graph.ShapeOf(gather.inputs[0]);
+  const int64_t axis = gather.attributes.axis;
+  const int64_t extent = shape[axis].AsInteger().value_or(0);  // The least that it can be.
   if (indices.op != Op::kConstant || !HasOneElement(indices.info.shape) ||
-      !IsSigned(indices.info.dtype) || !IsSolid(shape)) {
+      !IsSigned(indices.info.dtype)) {
     return std::nullopt;
   }
-  const int64_t axis = gather.attributes.axis;
-  const int64_t extent = shape[axis].AsInteger().value();
   const int64_t index = ReadScalar(indices.info.dtype, indices.data.bytes.view, 0).integer;
   if (index < -extent || index >= extent) return std::nullopt;
 
@@ -50,11 +51,12 @@ std::optional<NodeId> SliceInsteadOfGather(Rewriter& graph, const Node& gather) 
 }
 
 std::optional<NodeId> BroadcastAfterwards(Rewriter& graph, const Node& elementwise) {
+  // An empty tensor divides nothing by zero, but what it was broadcast from might.
+  const bool may_be_empty = StaticCount(elementwise.info.shape).value_or(0) == 0;
+  if (may_be_empty && MayFault(elementwise)) return std::nullopt;
   std::vector<NodeId> inputs = elementwise.inputs;
-  for (NodeId& input : inputs) {
-    if (graph[input].op == Op::kBroadcast) input = graph[input].inputs[0];
-  }
-  if (inputs == elementwise.inputs || !IsSolid(elementwise.info.shape)) return std::nullopt;
+  for (NodeId& input : inputs) input = AddUnbroadcast(graph, input);
+  if (inputs == elementwise.inputs) return std::nullopt;
   return AddBroadcast(graph, graph.AddLike(elementwise, inputs), elementwise.info.shape);
 }
 

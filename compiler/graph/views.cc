@@ -6,6 +6,8 @@
 #include <utility>
 
 #include "compiler/graph/extents.h"
+#include "compiler/graph/patterns.h"
+#include "ir/expr/simplify.h"
 
 namespace granary {
 namespace {
@@ -13,7 +15,7 @@ namespace {
 // Axes that are neighbours both before and after a transpose, if those of extent 1 are ignored.
 struct AxisRun {
   int64_t first_source_axis;
-  int64_t elements;
+  Expr elements;
   std::vector<int64_t> reshaped_axes;
 };
 
@@ -26,7 +28,7 @@ std::vector<AxisRun> FindRuns(const Shape& source, const std::vector<int64_t>& a
     const bool continues = axis > previous && std::all_of(source.begin() + previous + 1,
                                                           source.begin() + axis, IsUnit);
     if (!continues) runs.push_back({.first_source_axis = axis, .elements = 1});
-    runs.back().elements *= source[axis].AsInteger().value();
+    runs.back().elements = Simplify(runs.back().elements * source[axis]);
     previous = axis;
   }
   return runs;
@@ -37,10 +39,10 @@ struct ReshapeThenTranspose {
   std::vector<int64_t> axes;
 };
 
-// The two views in the other order, which exists if the reshape regroups axes only within runs.
+// The two views in the other order, which exists if the reshape regroups axes only within runs,
+// whatever the variables turn out to be.
 std::optional<ReshapeThenTranspose> Swap(const Shape& source, const std::vector<int64_t>& axes,
                                          const Shape& reshaped) {
-  if (!IsSolid(source) || !IsSolid(reshaped)) return std::nullopt;
   std::vector<int64_t> places;  // Axes of extent 1 stay where they are; the others share these.
   for (int64_t axis = 0; axis < std::ssize(reshaped); ++axis) {
     if (!IsUnit(reshaped[axis])) places.push_back(axis);
@@ -49,13 +51,13 @@ std::optional<ReshapeThenTranspose> Swap(const Shape& source, const std::vector<
   std::vector<AxisRun> runs = FindRuns(source, axes);
   auto next = places.begin();
   for (AxisRun& run : runs) {
-    int64_t elements = 1;
-    for (; elements < run.elements; ++next) {
-      elements *= reshaped[*next].AsInteger().value();
+    for (Expr elements = 1; elements != run.elements; ++next) {
+      if (next == places.end()) return std::nullopt;
+      elements = Simplify(elements * reshaped[*next]);
       run.reshaped_axes.push_back(*next);
     }
-    if (elements != run.elements) return std::nullopt;
   }
+  if (next != places.end()) return std::nullopt;
 
   ReshapeThenTranspose swapped{reshaped, std::vector<int64_t>(reshaped.size())};
   std::iota(swapped.axes.begin(), swapped.axes.end(), 0);
@@ -70,14 +72,18 @@ std::optional<ReshapeThenTranspose> Swap(const Shape& source, const std::vector<
   return swapped;
 }
 
-NodeId Skip(const Rewriter& graph, NodeId x, Op op) {
-  return graph[x].op == op ? graph[x].inputs[0] : x;
-}
-
 NodeId AddMerged(Rewriter& graph, Op op, NodeId x, const Shape& shape) {
   if (graph.ShapeOf(x) == shape) return x;
-  x = Skip(graph, x, op);
-  return graph.ShapeOf(x) == shape ? x : graph.Add(op, {x}, {.shape = shape});
+  const NodeId source = Skip(graph, x, op);
+  if (graph.ShapeOf(source) == shape) return source;
+  // Two views may each be possible, and both together not. Then an earlier kRequire always fails.
+  const std::optional<NodeId> merged = graph.TryAdd(op, {source}, {.shape = shape});
+  return merged ? *merged : graph.Add(op, {x}, {.shape = shape});
+}
+
+Shape WithRank(Shape shape, size_t rank) {
+  shape.insert(shape.begin(), rank - shape.size(), 1);
+  return shape;
 }
 
 }  // namespace
@@ -104,8 +110,20 @@ NodeId AddTranspose(Rewriter& graph, NodeId x, std::vector<int64_t> axes) {
 }
 
 NodeId AddBroadcast(Rewriter& graph, NodeId x, const Shape& shape) {
-  const bool only_adds_axes = IsSolid(shape) && StaticCount(shape) == StaticCount(graph.ShapeOf(x));
+  const bool only_adds_axes = WithRank(graph.ShapeOf(x), shape.size()) == shape;
   return only_adds_axes ? AddReshape(graph, x, shape) : AddMerged(graph, Op::kBroadcast, x, shape);
+}
+
+NodeId AddUnbroadcast(Rewriter& graph, NodeId x) {
+  if (graph[x].op != Op::kBroadcast) return x;
+  const NodeId source = graph[x].inputs[0];
+  Shape shape = graph.ShapeOf(source);
+  auto wide = graph.ShapeOf(x).end() - std::ssize(shape);
+  for (Expr& extent : shape) {
+    if (!IsUnit(extent)) extent = *wide;
+    ++wide;
+  }
+  return shape == graph.ShapeOf(x) ? x : AddBroadcast(graph, source, shape);
 }
 
 }  // namespace granary

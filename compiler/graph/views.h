@@ -14,4 +14,8 @@ NodeId AddReshape(Rewriter& graph, NodeId x, const Shape& shape);
 NodeId AddTranspose(Rewriter& graph, NodeId x, std::vector<int64_t> axes);
 NodeId AddBroadcast(Rewriter& graph, NodeId x, const Shape& shape);
 
+// What can stand for `x` as an operand that is broadcast anyway. If `x` is a broadcast, that is its
+// input, stretched only along the axes whose extent may or may not be 1.
+NodeId AddUnbroadcast(Rewriter& graph, NodeId x);
+
 }  // namespace granary
