@@ -5,8 +5,10 @@
 #include <llvm/IR/PatternMatch.h>
 
 #include <array>
+#include <bit>
 #include <utility>
 
+#include "compiler/codegen/short_float.h"
 #include "compiler/codegen/vector_math.h"
 #include "support/error.h"
 
@@ -35,10 +37,6 @@ llvm::Type* Arithmetic::TypeOf(DType dtype) const {
   switch (dtype) {
     case DType::kBool:
       return builder_.getInt1Ty();
-    case DType::kF16:
-      return builder_.getHalfTy();
-    case DType::kBF16:
-      return builder_.getBFloatTy();
     case DType::kF32:
       return builder_.getFloatTy();
     case DType::kF64:
@@ -49,11 +47,20 @@ llvm::Type* Arithmetic::TypeOf(DType dtype) const {
 }
 
 Value* Arithmetic::Constant(DType dtype, Scalar value) const {
+  if (IsShortFloat(dtype)) {
+    std::array<char, 2> bits{};
+    WriteScalar(dtype, bits.data(), 0, value);
+    return builder_.getInt16(std::bit_cast<uint16_t>(bits));
+  }
   if (IsFloat(dtype)) return llvm::ConstantFP::get(TypeOf(dtype), value.real());
   return llvm::ConstantInt::get(TypeOf(dtype), value.integer, IsSigned(dtype));
 }
 
 Value* Arithmetic::Cast(DType from, DType into, Value* value) {
+  if (from == into) return value;
+  if (IsShortFloat(from)) return Cast(DType::kF32, into, FromShortFloat(builder_, from, value));
+  if (IsShortFloat(into))
+    return ToShortFloat(builder_, into, IsFloat(from) ? value : Cast(from, DType::kF64, value));
   llvm::Type* type = value->getType()->getWithNewType(TypeOf(into));
   if (into == DType::kBool) {
     Value* zero = llvm::Constant::getNullValue(value->getType());
@@ -73,6 +80,12 @@ Value* Arithmetic::Apply(ExprKind kind, DType dtype, std::span<Value* const> ope
   Value* a = operands.front();
   Value* b = operands.size() > 1 ? operands[1] : nullptr;
   if (kind == kSelect) return builder_.CreateSelect(a, b, operands[2]);
+  if (IsShortFloat(dtype)) {
+    std::vector<Value*> wide;
+    for (Value* operand : operands) wide.push_back(Cast(dtype, DType::kF32, operand));
+    Value* result = Apply(kind, DType::kF32, wide);
+    return result->getType()->isFPOrFPVectorTy() ? Cast(DType::kF32, dtype, result) : result;
+  }
   if (kind == kMulAdd) return MulAdd(builder_, a, b, operands[2]);
   return IsFloat(dtype) ? ApplyToFloats(kind, dtype, a, b)
                         : ApplyToIntegers(kind, IsSigned(dtype), a, b);
@@ -169,6 +182,14 @@ Value* Arithmetic::ApplyToIntegers(ExprKind kind, bool is_signed, Value* a, Valu
       return builder_.CreateAnd(a, b);
     case kOr:
       return builder_.CreateOr(a, b);
+    case kXor:
+      return builder_.CreateXor(a, b);
+    case kShiftLeft:
+    case kShiftRight: {
+      Value* shifted = kind == kShiftLeft ? builder_.CreateShl(a, b) : builder_.CreateLShr(a, b);
+      Value* width = IntegerLike(a, a->getType()->getScalarSizeInBits());
+      return builder_.CreateSelect(less(b, width), shifted, IntegerLike(a, 0));
+    }
     case kEqual:
       return builder_.CreateICmpEQ(a, b);
     case kLess:

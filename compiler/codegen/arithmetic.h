@@ -1,5 +1,5 @@
 // The instructions for each kind of expression, on scalars or on vectors of equal length. A bool is
-// an i1.
+// an i1, and a 16-bit float is its bits.
 #pragma once
 
 #include <llvm/IR/IRBuilder.h>

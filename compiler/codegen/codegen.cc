@@ -33,7 +33,7 @@ Result<Output> Generate(const LoopKernel& kernel, const Target& target, const st
   llvm::LLVMContext context;
   llvm::Module module("kernel", context);
   AdoptTarget(module, *machine);
-  const ScratchSizes scratch = GRANARY_TRY(EmitKernel(kernel, target, symbol, module));
+  const ScratchSizes scratch = EmitKernel(kernel, target, symbol, module);
   Tidy(module, *machine);
   return finish(module, *machine, scratch);
 }
@@ -43,7 +43,7 @@ Result<Output> Generate(const LoopKernel& kernel, const Target& target, const st
 Result<KernelObject> GenerateObject(const LoopKernel& kernel, const Target& target,
                                     const std::string& symbol) {
   return Generate<KernelObject>(
-      kernel, target, symbol, [&](auto& module, auto& machine, ScratchSizes scratch) {
+      kernel, target, symbol, [&](auto& module, auto& machine, const ScratchSizes& scratch) {
         return KernelObject{symbol, scratch.shared, scratch.thread, EmitObject(module, machine)};
       });
 }
@@ -51,7 +51,7 @@ Result<KernelObject> GenerateObject(const LoopKernel& kernel, const Target& targ
 Result<std::string> GenerateListing(const LoopKernel& kernel, const Target& target,
                                     Listing listing) {
   return Generate<std::string>(kernel, target, "kernel",
-                               [&](auto& module, auto& machine, ScratchSizes /*scratch*/) {
+                               [&](auto& module, auto& machine, const ScratchSizes& /*scratch*/) {
                                  if (listing == Listing::kAssembly)
                                    return EmitAssembly(module, machine);
                                  std::string text;

@@ -46,7 +46,6 @@ Value* ExprEmitter::Widen(Value* value) {
 }
 
 Value* ExprEmitter::ValueOf(const Expr& resolved) {
-  met_short_float |= IsFloat(resolved.dtype()) && ByteSize(resolved.dtype()) == 2;
   switch (resolved.kind()) {
     case ExprKind::kConstant:
       return arithmetic_.Constant(resolved.dtype(), resolved.value());
@@ -62,15 +61,41 @@ Value* ExprEmitter::ValueOf(const Expr& resolved) {
   }
 
   std::vector<Value*> operands;
-  for (const Expr& operand : resolved.operands()) operands.push_back(ValueOf(operand));
+  ExprKind kind = resolved.kind();
+  if (kind == ExprKind::kBranch) {
+    Value* condition = ValueOf(resolved.operand(0));
+    operands = {condition, ValueIfAny(condition, resolved.operand(1)),
+                ValueIfAny(builder_.CreateNot(condition), resolved.operand(2))};
+    kind = ExprKind::kSelect;
+  } else {
+    for (const Expr& operand : resolved.operands()) operands.push_back(ValueOf(operand));
+  }
   if (std::ranges::any_of(operands, [](const Value* operand) { return LaneCount(operand) > 1; })) {
     // A scalar condition can choose between whole vectors.
-    const bool keeps_first = resolved.kind() == ExprKind::kSelect;
+    const bool keeps_first = kind == ExprKind::kSelect;
     for (Value*& operand : std::span(operands).subspan(keeps_first ? 1 : 0))
       operand = Widen(operand);
   }
   if (Value* index = IndexArithmetic(resolved, operands.front(), operands.back())) return index;
-  return arithmetic_.Apply(resolved.kind(), resolved.operands().back().dtype(), operands);
+  return arithmetic_.Apply(kind, resolved.operands().back().dtype(), operands);
+}
+
+// Zero, and nothing is read, unless the condition holds in some lane.
+Value* ExprEmitter::ValueIfAny(Value* condition, const Expr& resolved) {
+  llvm::BasicBlock* before = builder_.GetInsertBlock();
+  auto* chosen = llvm::BasicBlock::Create(builder_.getContext(), "chosen", before->getParent());
+  auto* after = llvm::BasicBlock::Create(builder_.getContext(), "after", before->getParent());
+  builder_.CreateCondBr(LaneCount(condition) > 1 ? builder_.CreateOrReduce(condition) : condition,
+                        chosen, after);
+  builder_.SetInsertPoint(chosen);
+  Value* value = ValueOf(resolved);
+  chosen = builder_.GetInsertBlock();
+  builder_.CreateBr(after);
+  builder_.SetInsertPoint(after);
+  llvm::PHINode* merged = builder_.CreatePHI(value->getType(), 2);
+  merged->addIncoming(llvm::Constant::getNullValue(value->getType()), before);
+  merged->addIncoming(value, chosen);
+  return merged;
 }
 
 // The cheaper instructions that an index's range allows, or null.
@@ -79,7 +104,14 @@ Value* ExprEmitter::IndexArithmetic(const Expr& index, Value* a, Value* b) {
   const auto is_at_least = [&](size_t operand, int64_t least) {
     return ranges_.Of(index.operand(operand)).value_or(Interval{}).min >= least;
   };
-  const bool is_unsigned = is_at_least(0, 0) && is_at_least(1, 1);
+  const bool is_unsigned = is_at_least(0, 0) && is_at_least(1, 0);
+  // An extent is zero only where the quotient goes unused, but the hardware would trap.
+  const auto divisor = [&] {
+    return is_at_least(1, 1)
+               ? b
+               : builder_.CreateBinaryIntrinsic(llvm::Intrinsic::umax, b,
+                                                llvm::ConstantInt::get(b->getType(), 1));
+  };
   switch (index.kind()) {
     case ExprKind::kAdd:
       return builder_.CreateNSWAdd(a, b);
@@ -88,9 +120,9 @@ Value* ExprEmitter::IndexArithmetic(const Expr& index, Value* a, Value* b) {
     case ExprKind::kMul:
       return builder_.CreateNSWMul(a, b);
     case ExprKind::kFloorDiv:
-      return is_unsigned ? builder_.CreateUDiv(a, b) : nullptr;
+      return is_unsigned ? builder_.CreateUDiv(a, divisor()) : nullptr;
     case ExprKind::kFloorMod:
-      return is_unsigned ? builder_.CreateURem(a, b) : nullptr;
+      return is_unsigned ? builder_.CreateURem(a, divisor()) : nullptr;
     default:
       return nullptr;
   }

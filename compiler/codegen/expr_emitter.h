@@ -32,6 +32,7 @@ class ExprEmitter {
   void DefineBuffer(const std::string& name, Storage storage) {
     buffers_[name] = std::move(storage);
   }
+  void DefineExtent(const std::string& name, llvm::Value* value) { variables_[name] = value; }
   void DefineCounter(const std::string& name, const Expr& extent, llvm::Value* value);
   void DefineConstant(const std::string& name, int64_t value) { substitutes_[name] = value; }
   // Until the next call, code runs for `count` values of the variable from `first` on.
@@ -45,11 +46,9 @@ class ExprEmitter {
   void Emit(const Store& store);
   void Emit(const Prefetch& prefetch);
 
-  // Whether any value so far was a 16-bit float, for which there is no code yet.
-  bool met_short_float = false;
-
  private:
   llvm::Value* ValueOf(const Expr& resolved);
+  llvm::Value* ValueIfAny(llvm::Value* condition, const Expr& resolved);
   llvm::Value* IndexArithmetic(const Expr& index, llvm::Value* a, llvm::Value* b);
   llvm::Value* Widen(llvm::Value* value);
   std::optional<int64_t> LaneStride(const Expr& index) const;

@@ -4,9 +4,11 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <set>
 #include <utility>
 
 #include "compiler/codegen/expr_emitter.h"
+#include "ir/expr/simplify.h"
 #include "runtime/kernel_abi.h"
 
 namespace granary {
@@ -16,9 +18,10 @@ using llvm::Value;
 
 constexpr int64_t kScratchAlignment = 64;
 
-int64_t ScratchBytes(const Buffer& buffer) {
-  return static_cast<int64_t>(
-      llvm::alignTo(buffer.size * ByteSize(buffer.dtype), kScratchAlignment));
+// Where the next buffer starts, if this one starts at `offset`.
+Expr EndOf(const Buffer& buffer, const Expr& offset) {
+  return Simplify(offset + CeilDiv(buffer.size * ByteSize(buffer.dtype), kScratchAlignment) *
+                               kScratchAlignment);
 }
 
 // What the functions of one kernel have in common.
@@ -27,9 +30,9 @@ struct KernelState {
   const Target& target;
   const std::string& symbol;
   llvm::Module& module;
-  std::vector<std::pair<Buffer, int64_t>> shared_offsets;
+  std::vector<std::pair<Buffer, Expr>> shared_offsets;
   ScratchSizes scratch;
-  bool met_short_float = false;
+  std::set<Expr> thread_peaks;  // The bytes in use after each allocation.
 };
 
 // Its parameters are the frame, the thread's scratch and `integers` i64s.
@@ -68,6 +71,12 @@ class FunctionEmitter {
                             {buffer.dtype, address, buffers == &state.kernel.parameters});
       }
     }
+    Value* extents = FrameField(offsetof(GranaryFrame, variables));
+    count = 0;
+    for (const std::string& name : state.kernel.variables) {
+      Value* slot = builder_.CreateConstInBoundsGEP1_64(builder_.getInt64Ty(), extents, count++);
+      exprs_.DefineExtent(name, builder_.CreateLoad(builder_.getInt64Ty(), slot, name));
+    }
     for (const auto& [buffer, offset] : state.shared_offsets) DefineShared(buffer, offset);
   }
 
@@ -77,15 +86,15 @@ class FunctionEmitter {
   }
 
  private:
-  Value* Offset(Value* address, size_t bytes) {
-    return builder_.CreateConstInBoundsGEP1_64(builder_.getInt8Ty(), address, bytes);
+  Value* Offset(Value* address, const Expr& bytes) {
+    return builder_.CreateInBoundsGEP(builder_.getInt8Ty(), address, exprs_.Emit(bytes));
   }
 
-  Value* FrameField(size_t offset) {
+  Value* FrameField(int64_t offset) {
     return builder_.CreateLoad(builder_.getPtrTy(), Offset(function_->getArg(0), offset));
   }
 
-  void DefineShared(const Buffer& buffer, int64_t offset) {
+  void DefineShared(const Buffer& buffer, const Expr& offset) {
     exprs_.DefineBuffer(
         buffer.name, {buffer.dtype, Offset(FrameField(offsetof(GranaryFrame, scratch)), offset)});
   }
@@ -117,7 +126,6 @@ class FunctionEmitter {
     };
     EmitIf(builder_.CreateIsNotNull(fault), report, [] {});
     builder_.CreateRetVoid();
-    state_.met_short_float |= exprs_.met_short_float;
   }
 
   // The test is at the bottom, behind a guard, which is the form that LLVM optimises.
@@ -183,7 +191,7 @@ class FunctionEmitter {
   }
 
   void Emit(const Block& block) {
-    const int64_t outer_bytes = thread_bytes_;
+    const Expr outer_bytes = thread_bytes_;
     for (const Statement& statement : block)
       std::visit([&](const auto& each) { Emit(each); }, statement);
     thread_bytes_ = outer_bytes;
@@ -200,13 +208,13 @@ class FunctionEmitter {
       case Memory::kShared:
         state_.shared_offsets.emplace_back(buffer, state_.scratch.shared);
         DefineShared(buffer, state_.scratch.shared);
-        state_.scratch.shared += ScratchBytes(buffer);
+        state_.scratch.shared = EndOf(buffer, state_.scratch.shared);
         break;
       case Memory::kThread:
         exprs_.DefineBuffer(buffer.name,
                             {buffer.dtype, Offset(function_->getArg(1), thread_bytes_)});
-        thread_bytes_ += ScratchBytes(buffer);
-        state_.scratch.thread = std::max(state_.scratch.thread, thread_bytes_);
+        thread_bytes_ = EndOf(buffer, thread_bytes_);
+        state_.thread_peaks.insert(thread_bytes_);
         break;
       case Memory::kRegisters:
         exprs_.DefineBuffer(buffer.name, {.dtype = buffer.dtype, .is_scalar = buffer.size == 1});
@@ -222,19 +230,20 @@ class FunctionEmitter {
   llvm::IRBuilder<> builder_;
   Value* fault_;
   ExprEmitter exprs_;
-  int64_t thread_bytes_ = 0;  // In use at this point.
+  Expr thread_bytes_;  // In use at this point.
 };
 
 }  // namespace
 
-Result<ScratchSizes> EmitKernel(const LoopKernel& kernel, const Target& target,
-                                const std::string& symbol, llvm::Module& module) {
+ScratchSizes EmitKernel(const LoopKernel& kernel, const Target& target, const std::string& symbol,
+                        llvm::Module& module) {
   KernelState state{kernel, target, symbol, module};
   llvm::Function* function = AddFunction(state, symbol, 0);
   function->setLinkage(llvm::Function::WeakODRLinkage);
   function->setVisibility(llvm::Function::HiddenVisibility);
   FunctionEmitter(state, function).EmitKernel();
-  if (state.met_short_float) return Fail("there is no code generation for 16-bit floats");
+  for (const Expr& peak : state.thread_peaks)
+    state.scratch.thread = Simplify(Max(state.scratch.thread, peak));
   return state.scratch;
 }
 

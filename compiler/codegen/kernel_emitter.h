@@ -1,12 +1,10 @@
 // Emits a kernel's functions: a GranaryKernel, and a GranaryLoopBody for each parallel loop.
 #pragma once
 
-#include <cstdint>
 #include <string>
 
 #include "compiler/target.h"
 #include "ir/loops/loops.h"
-#include "support/error.h"
 
 namespace llvm {
 class Module;
@@ -14,13 +12,13 @@ class Module;
 
 namespace granary {
 
-// In bytes.
+// In bytes, and in terms of the kernel's variables.
 struct ScratchSizes {
-  int64_t shared = 0;
-  int64_t thread = 0;
+  Expr shared;
+  Expr thread;
 };
 
-Result<ScratchSizes> EmitKernel(const LoopKernel& kernel, const Target& target,
-                                const std::string& symbol, llvm::Module& module);
+ScratchSizes EmitKernel(const LoopKernel& kernel, const Target& target, const std::string& symbol,
+                        llvm::Module& module);
 
 }  // namespace granary

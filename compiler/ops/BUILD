@@ -13,13 +13,20 @@ cc_library(
         "elementwise.cc",
         "lower.cc",
         "movement.cc",
+        "plain_loops.cc",
         "reduction.cc",
+        "sequential.cc",
     ],
-    hdrs = ["lower.h"],
+    hdrs = [
+        "lower.h",
+        "plain_loops.h",
+    ],
     deps = [
         "//ir/expr",
         "//ir/graph",
+        "//ir/loops",
         "//ir/tensor",
+        "//ir/text",
     ],
 )
 
@@ -27,8 +34,7 @@ cc_library(
     name = "evaluate",
     srcs = [
         "evaluate.cc",
-        "plain_loops.cc",
-        "plain_loops.h",
+        "evaluate_function.cc",
     ],
     hdrs = ["evaluate.h"],
     deps = [

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "ir/expr/simplify.h"
+#include "ir/loops/text.h"
 
 namespace granary {
 namespace {
@@ -15,8 +16,12 @@ std::vector<Axis> NameAxes(std::string_view letter, const Shape& shape) {
 
 }  // namespace
 
+std::string ProgramBuilder::NextName(std::string_view role) const {
+  return Format("{}_{}", role, program.operations.size());
+}
+
 Tensor ProgramBuilder::Add(std::string_view role, Operation operation) {
-  operation.name = Format("{}_{}", role, program.operations.size());
+  operation.name = NextName(role);
   if (operation.body) {
     operation.dtype = operation.body->dtype();
     operation.body = Simplify(*operation.body, RangesOf(operation));
@@ -40,6 +45,17 @@ Tensor ProgramBuilder::Reduce(std::string_view role, const Shape& shape, ExprKin
   const Reduction reduction{combiner, NameAxes("k", domain)};
   const Expr body = term(Variables(axes), Variables(reduction.axes));
   return Add(role, {.axes = axes, .reduction = reduction, .body = body});
+}
+
+Tensor ProgramBuilder::Hybrid(std::string_view role, DType dtype, const Shape& shape,
+                              const std::function<std::string(const std::string& name)>& loops) {
+  NameTypes types{{NextName(role), dtype}};
+  for (const Operation& earlier : program.operations) types[earlier.name] = earlier.dtype;
+  const std::string text = loops(NextName(role));
+  Reader reader(text);
+  return Add(
+      role,
+      {.dtype = dtype, .axes = NameAxes("i", shape), .loops = Must(ReadBlock(reader, types))});
 }
 
 Expr ProgramBuilder::ReadBroadcast(Tensor tensor, const Indices& at) const {

@@ -24,6 +24,10 @@ class ProgramBuilder {
   Tensor Reduce(std::string_view role, const Shape& shape, ExprKind combiner, const Shape& domain,
                 const Term& term);
 
+  // `loops` gives the text of a block, from the name of the buffer that it fills.
+  Tensor Hybrid(std::string_view role, DType dtype, const Shape& shape,
+                const std::function<std::string(const std::string& name)>& loops);
+
   Shape ShapeOf(Tensor tensor) const { return Extents(program[tensor].axes); }
   DType TypeOf(Tensor tensor) const { return program[tensor].dtype; }
 
@@ -34,6 +38,7 @@ class ProgramBuilder {
   Program program;
 
  private:
+  std::string NextName(std::string_view role) const;
   Tensor Add(std::string_view role, Operation operation);
 };
 
@@ -42,6 +47,7 @@ Tensor DefineElementwise(ProgramBuilder& builder, const Node& node, std::span<co
 Tensor DefineMovement(ProgramBuilder& builder, const Node& node, std::span<const Tensor> inputs);
 Tensor DefineReduction(ProgramBuilder& builder, const Node& node, std::span<const Tensor> inputs);
 Tensor DefineContraction(ProgramBuilder& builder, const Node& node, std::span<const Tensor> inputs);
+Tensor DefineSequential(ProgramBuilder& builder, const Node& node, std::span<const Tensor> inputs);
 
 // Parts that several classes share.
 Tensor Pad(ProgramBuilder& builder, Tensor input, const Shape& before, const Shape& after,

@@ -27,28 +27,9 @@ Result<TensorData> Evaluate(const Node& node, std::span<const TensorData> inputs
   if (!shape) return Fail("shape {} is not static", Print(info.shape));
   if (node.op == Op::kReshape) return TensorData{info.dtype, *shape, inputs[0].bytes};
 
-  const LoopKernel loops = GRANARY_TRY(PlainLoops(GRANARY_TRY(Lower(alone))));
+  const LoopKernel loops = PlainLoops(GRANARY_TRY(Lower(alone)));
   std::vector<std::string> results = GRANARY_TRY(Interpret(loops, arguments));
   return TensorData{info.dtype, *shape, SharedBytes::Own(std::move(results.front()))};
-}
-
-Result<std::vector<TensorData>> Evaluate(const Function& function,
-                                         std::span<const TensorData> arguments) {
-  GRANARY_CHECK(arguments.size() == function.Parameters().size());
-  std::vector<TensorData> values;
-  const auto values_of = [&](const std::vector<NodeId>& ids) {
-    std::vector<TensorData> picked;
-    picked.reserve(ids.size());
-    for (const NodeId id : ids) picked.push_back(values[id]);
-    return picked;
-  };
-  auto argument = arguments.begin();
-  for (const Node& node : function.nodes) {
-    values.push_back(node.op == Op::kParameter
-                         ? *argument++
-                         : GRANARY_TRY(Evaluate(node, values_of(node.inputs))));
-  }
-  return values_of(function.results);
 }
 
 }  // namespace granary

@@ -1,5 +1,5 @@
-// A select evaluates both sides, so each read here stays within its tensor even where its value
-// goes unused.
+// Vector code may take both sides of a branch, so each read here stays within its tensor, unless
+// that is empty, even where its value goes unused.
 
 #include <algorithm>
 
@@ -9,9 +9,42 @@
 namespace granary {
 namespace {
 
+Expr Branch(const Expr& condition, const Expr& if_true, const Expr& if_false) {
+  return Expr::Make(ExprKind::kBranch, {condition, if_true, if_false});
+}
+
+Expr Clamp(const Expr& index, const Expr& extent) { return Min(Max(index, 0), extent - 1); }
+
+// Cuts both shapes wherever they have equally many elements, and reshapes each part alone: the
+// simplifier cannot undo a division by a symbolic extent.
+Indices ReshapeSource(std::span<const Expr> from, std::span<const Expr> into,
+                      std::span<const Expr> at) {
+  for (size_t own = 0; own <= into.size(); ++own) {
+    const Expr count = ElementCount(into.first(own));
+    for (size_t other = 0; other <= from.size(); ++other) {
+      const bool cuts = own + other > 0 && own + other < into.size() + from.size();
+      if (!cuts || ElementCount(from.first(other)) != count) continue;
+      Indices source = Unflatten(Flatten(at.first(own), into.first(own)), from.first(other));
+      source.append_range(ReshapeSource(from.subspan(other), into.subspan(own), at.subspan(own)));
+      return source;
+    }
+  }
+  return Unflatten(Flatten(at, into), from);
+}
+
+Indices BroadcastSource(const Shape& from, const Shape& into, const Indices& at) {
+  Indices source;
+  for (size_t axis = into.size() - from.size(); axis < into.size(); ++axis) {
+    const Expr& extent = from[source.size()];
+    source.push_back(extent == into[axis] ? at[axis] : Min(at[axis], extent - 1));
+  }
+  return source;
+}
+
 Indices ViewSource(const Node& view, const Shape& input, const Indices& at) {
   const Attributes& attributes = view.attributes;
-  if (view.op == Op::kReshape) return Unflatten(Flatten(at, view.info.shape), input);
+  if (view.op == Op::kReshape) return ReshapeSource(input, view.info.shape, at);
+  if (view.op == Op::kBroadcast) return BroadcastSource(input, view.info.shape, at);
   Indices source(at.size());
   for (size_t axis = 0; axis < at.size(); ++axis) {
     if (view.op == Op::kTranspose) {
@@ -28,13 +61,15 @@ Expr ConcatElement(const ProgramBuilder& builder, std::span<const Tensor> inputs
                    const Expr& start, Indices at) {
   if (inputs.size() == 1) {
     // Unlike clamping, wrapping leaves aligned vectors contiguous.
-    at[axis] = FloorMod(at[axis] - start, builder.ShapeOf(inputs[0])[axis]);
+    const Expr extent = builder.ShapeOf(inputs[0])[axis];
+    at[axis] =
+        extent.AsInteger() ? FloorMod(at[axis] - start, extent) : Clamp(at[axis] - start, extent);
     return builder.Read(inputs[0], at);
   }
   const size_t half = inputs.size() / 2;
   Expr middle = start;
   for (const Tensor input : inputs.first(half)) middle = middle + builder.ShapeOf(input)[axis];
-  return Select(Less(at[axis], middle), ConcatElement(builder, inputs.first(half), axis, start, at),
+  return Branch(Less(at[axis], middle), ConcatElement(builder, inputs.first(half), axis, start, at),
                 ConcatElement(builder, inputs.subspan(half), axis, middle, at));
 }
 
@@ -77,13 +112,14 @@ Tensor Pad(ProgramBuilder& builder, Tensor input, const Shape& before, const Sha
   return builder.Compute("pad", shape, [&](const Indices& at) {
     if (ElementCount(inner) == 0) return fill;
     Expr is_inside = Expr::Number(DType::kBool, 1);
-    Indices source;
+    Indices source = at;
     for (size_t axis = 0; axis < at.size(); ++axis) {
+      if (shape[axis] == inner[axis]) continue;
       const Expr shifted = at[axis] - before[axis];
-      source.push_back(Min(Max(shifted, 0), inner[axis] - 1));
-      is_inside = And(is_inside, Equal(shifted, source.back()));
+      source[axis] = Clamp(shifted, inner[axis]);
+      is_inside = And(is_inside, And(LessEqual(0, shifted), Less(shifted, inner[axis])));
     }
-    return Select(is_inside, builder.Read(input, source), fill);
+    return Branch(is_inside, builder.Read(input, source), fill);
   });
 }
 
@@ -111,7 +147,6 @@ Tensor DefineMovement(ProgramBuilder& builder, const Node& node, std::span<const
                builder.Read(inputs[1], {}));
   }
   return builder.Compute(Name(node.op), node.info.shape, [&](const Indices& at) {
-    if (node.op == Op::kBroadcast) return builder.ReadBroadcast(input, at);
     if (node.op == Op::kConcat) {
       std::vector<Tensor> parts(inputs.begin(), inputs.end());
       std::erase_if(parts, [&](Tensor part) { return ElementCount(builder.ShapeOf(part)) == 0; });

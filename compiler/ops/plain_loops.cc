@@ -5,8 +5,6 @@
 #include <ranges>
 #include <utility>
 
-#include "ir/expr/text.h"
-
 namespace granary {
 namespace {
 
@@ -31,8 +29,8 @@ Block ComputeLoops(const Operation& compute, const Expr& element) {
 
 }  // namespace
 
-Result<LoopKernel> PlainLoops(const Program& program) {
-  LoopKernel kernel;
+LoopKernel PlainLoops(const Program& program) {
+  LoopKernel kernel{.variables = program.variables};
   kernel.results.resize(program.results.size());
   std::map<std::string, Shape> shapes;
   const auto flatten = [&](const Expr& part) {
@@ -42,10 +40,9 @@ Result<LoopKernel> PlainLoops(const Program& program) {
 
   for (size_t i = 0; i < program.operations.size(); ++i) {
     const Operation& operation = program.operations[i];
-    const Shape& shape = shapes[operation.name] = Extents(operation.axes);
-    if (!StaticExtents(shape)) return Fail("shape {} is not static", Print(shape));
-    const Buffer buffer{operation.name, operation.dtype, ElementCount(shape).value().integer};
-    if (!operation.body) {
+    shapes[operation.name] = Extents(operation.axes);
+    const Buffer buffer = RowMajorBuffer(operation);
+    if (operation.IsPlaceholder()) {
       kernel.parameters.push_back(buffer);
       continue;
     }
@@ -55,9 +52,10 @@ Result<LoopKernel> PlainLoops(const Program& program) {
     } else {
       kernel.results[result - program.results.begin()] = buffer;
     }
-    kernel.body.append_range(ComputeLoops(operation, Rewrite(*operation.body, flatten)));
+    kernel.body.append_range(operation.loops
+                                 ? *operation.loops
+                                 : ComputeLoops(operation, Rewrite(*operation.body, flatten)));
   }
-  GRANARY_TRY(Verify(kernel));  // A body may name a variable that no shape does.
   return kernel;
 }
 

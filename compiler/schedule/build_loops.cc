@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "compiler/ops/plain_loops.h"
 #include "compiler/schedule/nest.h"
 #include "compiler/schedule/stages.h"
-#include "ir/expr/text.h"
 
 namespace granary {
 namespace {
@@ -109,19 +109,21 @@ Result<For> BuildOuterLoop(const Stages& stages, const std::vector<size_t>& inne
 Status CheckSchedulable(const Program& program) {
   if (program.results.size() != 1)
     return Fail("a kernel has one result, not {}", program.results.size());
-  for (const Operation& operation : program.operations) {
-    const Shape shape = Extents(AllAxes(operation));
-    if (!StaticExtents(shape)) return Fail("shape {} is not static", Print(shape));
-  }
   return {};
+}
+
+bool HasHybrid(const Program& program) {
+  return std::ranges::any_of(program.operations,
+                             [](const Operation& each) { return each.loops.has_value(); });
 }
 
 Result<LoopKernel> BuildLoops(const Program& program, const Schedule& schedule) {
   GRANARY_TRY(CheckSchedulable(program));
+  if (HasHybrid(program)) return PlainLoops(program);
   GRANARY_TRY(WithContext("bad schedule", CheckShape(program, schedule)));
   const Stages stages(program, schedule);
 
-  LoopKernel kernel{.results = {stages.BufferOf(stages.Result())}};
+  LoopKernel kernel{.results = {stages.BufferOf(stages.Result())}, .variables = program.variables};
   for (size_t stage = 0; stage < program.operations.size(); ++stage) {
     GRANARY_TRY(WithContext("bad schedule of " + stages[stage].name, CheckStage(stages, stage)));
     if (stages[stage].IsPlaceholder()) kernel.parameters.push_back(stages.BufferOf(stage));

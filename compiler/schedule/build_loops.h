@@ -7,8 +7,11 @@
 
 namespace granary {
 
-// Whether a program can be scheduled at all: it must be static and have one result.
+// Whether a program can be scheduled at all: it must have one result.
 Status CheckSchedulable(const Program& program);
+
+// Such a program spells out its own loops, so its schedule is empty.
+bool HasHybrid(const Program& program);
 
 // Fails on a schedule that does not suit the program; any other computes the program.
 Result<LoopKernel> BuildLoops(const Program& program, const Schedule& schedule);

@@ -6,7 +6,7 @@ namespace granary {
 
 Expr Inliner::Element(size_t stage, const std::vector<Expr>& at) {
   if (!stages_[stage].reduction) return Body(stage, at);
-  accumulators.push_back({stage, at, Format("tile_{}", accumulators.size())});
+  accumulators.push_back({stage, at, Format("tile_{}", accumulators.size()), is_guarded_});
   return Expr::Load(accumulators.back().buffer, stages_[stage].dtype, {slot_});
 }
 
@@ -15,12 +15,21 @@ Expr Inliner::Body(size_t stage, const std::vector<Expr>& at) {
   const std::vector<Axis> axes = AllAxes(operation);
   Bindings bindings;
   for (size_t i = 0; i < axes.size(); ++i) bindings[axes[i].name] = at[i];
-  // Substituting first would let this rewrite meet the flat loads in an indirect `at`.
-  const Expr body = Rewrite(*operation.body, [&](const Expr& part) {
-    if (part.kind() == ExprKind::kVariable) return bindings.at(part.name());
-    return part.kind() == ExprKind::kLoad ? Read(Simplify(part, ranges_)) : part;
-  });
-  return Simplify(body, ranges_);
+  return Simplify(Expand(*operation.body, bindings), ranges_);
+}
+
+// Substituting first would let this meet the flat loads in an indirect index.
+Expr Inliner::Expand(const Expr& expr, const Bindings& bindings) {
+  if (expr.kind() == ExprKind::kVariable) return Substitute(expr, bindings);
+  const bool was_guarded = is_guarded_;
+  std::vector<Expr> operands;
+  for (const Expr& operand : expr.operands()) {
+    operands.push_back(Expand(operand, bindings));
+    is_guarded_ |= expr.kind() == ExprKind::kBranch;
+  }
+  is_guarded_ = was_guarded;
+  const Expr expanded = expr.WithOperands(std::move(operands));
+  return expr.kind() == ExprKind::kLoad ? Read(Simplify(expanded, ranges_)) : expanded;
 }
 
 Expr Inliner::Read(const Expr& load) {
@@ -30,6 +39,7 @@ Expr Inliner::Read(const Expr& load) {
   Expr value = stages_[source].IsPlaceholder() || HasNest(stages_.schedule.stages[source].placement)
                    ? load.WithOperands({stages_.Position(source, load.operands())})
                    : Element(source, load.operands());
+  if (is_guarded_) return value;
   if (value.kind() > ExprKind::kLoad) {
     const std::string name = Format("v{}", lets.size());
     ranges_.DeclareValue(name, value);

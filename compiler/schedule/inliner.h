@@ -18,6 +18,7 @@ class Inliner {
     size_t stage;
     std::vector<Expr> at;
     std::string buffer;
+    bool is_guarded;  // By a branch, so the element may not exist.
   };
 
   // The code reads each accumulator's buffer at `slot`.
@@ -29,16 +30,18 @@ class Inliner {
   // The stage's body. For a reduction, `at` goes on to the axes that it reduces over.
   Expr Body(size_t stage, const std::vector<Expr>& at);
 
-  Block lets;  // Define the variables in what was returned. Nothing is computed twice.
+  Block lets;  // Define the variables in what was returned. Only what a branch guards is repeated.
   std::vector<Accumulator> accumulators;
 
  private:
+  Expr Expand(const Expr& expr, const Bindings& bindings);
   Expr Read(const Expr& load);
 
   const Stages& stages_;
   Ranges ranges_;
   Expr slot_;
   std::map<Expr, Expr> values_;
+  bool is_guarded_ = false;
 };
 
 }  // namespace granary

@@ -1,5 +1,7 @@
 #include "compiler/schedule/matrix_product.h"
 
+#include "compiler/schedule/stages.h"
+
 namespace granary {
 
 std::optional<MatrixProduct> AsMatrixProduct(const Operation& operation) {
@@ -16,7 +18,7 @@ std::optional<MatrixProduct> AsMatrixProduct(const Operation& operation) {
     return std::nullopt;
   }
 
-  int64_t group_width = columns.extent.value().integer;
+  int64_t group_width = Volume({columns});
   const Expr apart_from_group = Rewrite(left, [&](const Expr& part) -> Expr {
     if (part.kind() != ExprKind::kFloorDiv || part.operand(0) != column) return part;
     group_width = part.operand(1).AsInteger().value_or(1);

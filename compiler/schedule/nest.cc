@@ -1,33 +1,43 @@
 #include "compiler/schedule/nest.h"
 
 #include <algorithm>
+#include <array>
+#include <functional>
 #include <utility>
 
 #include "compiler/schedule/tile.h"
-#include "ir/expr/arithmetic.h"
 #include "ir/expr/simplify.h"
 
 namespace granary {
 namespace {
 
+// Rising, and far apart, because each is another copy of the code.
+constexpr std::array<int64_t, 3> kLeftoverTiles{1, 4, 16};
+
 // Some axes of a stage, flattened into one, and cut into tiles and blocks of tiles.
 struct Direction {
   std::vector<size_t> axes;
   Shape shape;
+  Expr length;
   int64_t tile;
-  int64_t whole_tiles;
-  int64_t rest;
-  int64_t block;
-  int64_t blocks;
+  Expr whole_tiles;
+  Expr rest;
+  Expr block;
+  Expr blocks;
 
   static Direction Of(const Operation& stage, const std::vector<size_t>& axes, int64_t tile,
                       int64_t block) {
-    const std::vector<Axis> picked = Pick<Axis>(stage.axes, axes);
-    const int64_t length = Volume(picked);
-    const int64_t tiles = CeilQuotient(length, tile);
-    block = std::min(block, tiles);
-    return {axes,  Extents(picked),           tile, length / tile, length % tile,
-            block, CeilQuotient(tiles, block)};
+    const Shape shape = Extents(Pick<Axis>(stage.axes, axes));
+    const Expr length = ElementCount(shape);
+    const Expr tiles = CeilDiv(length, tile);
+    return {.axes = axes,
+            .shape = shape,
+            .length = length,
+            .tile = tile,
+            .whole_tiles = Simplify(FloorDiv(length, tile)),
+            .rest = Simplify(FloorMod(length, tile)),
+            .block = Simplify(Min(block, tiles)),
+            .blocks = Simplify(CeilDiv(tiles, block))};
   }
 
   void Place(const Expr& position, std::vector<Expr>& at) const {
@@ -49,6 +59,32 @@ void AppendIf(const Expr& condition, const Ranges& ranges, Block then, Block& co
   } else if (simplified.AsInteger() == 1) {
     code.append_range(std::move(then));
   }
+}
+
+// Covers what the whole tiles of a direction leave over.
+Result<Block> BuildLeftover(const Direction& direction, const std::string& name,
+                            const Ranges& ranges,
+                            const std::function<Result<Block>(const Span&, const Ranges&)>& build) {
+  const Expr done = direction.whole_tiles * direction.tile;
+  if (const std::optional<int64_t> rest = direction.rest.AsInteger())
+    return build({done, *rest}, ranges);
+
+  Block code;
+  for (const int64_t tile : kLeftoverTiles) {
+    if (tile >= direction.tile) break;
+    For loop{LoopKind::kSerial, name + "_piece", Simplify(CeilDiv(direction.rest, tile))};
+    Ranges inside = ranges;
+    inside.DeclareCounter(loop.variable, loop.extent);
+    Expr first = done + Expr::Variable(loop.variable) * tile;
+    if (tile > 1) first = Min(first, Max(direction.length - tile, 0));
+    first = NameIndex("first_" + name, first, inside, loop.body);
+    loop.body.append_range(GRANARY_TRY(build({first, tile}, inside)));
+    Block pieces{std::move(loop)};
+    if (tile > 1)
+      pieces = {If{LessEqual(tile, direction.length), std::move(pieces), std::move(code)}};
+    code = std::move(pieces);
+  }
+  return code;
 }
 
 class NestBuilder {
@@ -80,28 +116,28 @@ class NestBuilder {
     turn_ = NameIndex("turn", item[3], ranges, loop.body);
     const Expr row_tile = NameIndex("row_tile", item[1] * rows_.block + turn_, ranges, loop.body);
 
-    if (rows_.whole_tiles > 0) {
+    if (rows_.whole_tiles != 0) {
       const Ranges inside = Narrowed(ranges, row_tile, rows_.whole_tiles);
       AppendIf(Less(row_tile, rows_.whole_tiles), ranges,
                GRANARY_TRY(BuildColumns({row_tile * rows_.tile, rows_.tile}, inside)), loop.body);
     }
-    if (rows_.rest > 0) {
+    if (rows_.rest != 0) {
+      const auto build = std::bind_front(&NestBuilder::BuildColumns, this);
       AppendIf(Equal(row_tile, rows_.whole_tiles), ranges,
-               GRANARY_TRY(BuildColumns({rows_.whole_tiles * rows_.tile, rows_.rest}, ranges)),
-               loop.body);
+               GRANARY_TRY(BuildLeftover(rows_, "row", ranges, build)), loop.body);
     }
     return loop;
   }
 
  private:
-  static Ranges Narrowed(Ranges ranges, const Expr& index, int64_t extent) {
+  static Ranges Narrowed(Ranges ranges, const Expr& index, const Expr& extent) {
     if (index.kind() == ExprKind::kVariable) ranges.DeclareCounter(index.name(), extent);
     return ranges;
   }
 
   Result<Block> BuildColumns(const Span& rows, const Ranges& ranges) const {
     Block code;
-    if (columns_.whole_tiles > 0) {
+    if (columns_.whole_tiles != 0) {
       const Expr first = column_block_ * columns_.block;
       const Expr count = Simplify(Min(columns_.block, columns_.whole_tiles - first), ranges);
       For loop{LoopKind::kSerial, "step", count};
@@ -114,10 +150,10 @@ class NestBuilder {
           GRANARY_TRY(BuildOne(rows, {column_tile * columns_.tile, columns_.tile}, inside)));
       code.emplace_back(std::move(loop));
     }
-    if (columns_.rest > 0) {
-      const Span last{columns_.whole_tiles * columns_.tile, columns_.rest};
+    if (columns_.rest != 0) {
+      const auto build = std::bind_front(&NestBuilder::BuildOne, this, rows);
       AppendIf(Equal(column_block_, columns_.blocks - 1), ranges,
-               GRANARY_TRY(BuildOne(rows, last, ranges)), code);
+               GRANARY_TRY(BuildLeftover(columns_, "column", ranges, build)), code);
     }
     return code;
   }
@@ -129,7 +165,8 @@ class NestBuilder {
       columns_.Place(columns.first + column, indices);
       return indices;
     };
-    return BuildTile(stages_, {stage_, rows.length, columns.length, at, turn_, ranges});
+    return BuildTile(stages_,
+                     {stage_, rows.length, columns.length, at, turn_, rows_.block, ranges});
   }
 
   const Stages& stages_;
@@ -150,7 +187,7 @@ Result<For> BuildNest(const Stages& stages, size_t stage, const std::vector<Expr
 }
 
 Expr NameIndex(const std::string& name, const Expr& index, Ranges& ranges, Block& code) {
-  const Expr value = Simplify(index, ranges);
+  Expr value = Simplify(index, ranges);
   if (value.kind() == ExprKind::kConstant || value.kind() == ExprKind::kVariable) return value;
   ranges.DeclareValue(name, value);
   code.emplace_back(Let{name, value});

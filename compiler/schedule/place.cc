@@ -15,9 +15,9 @@ constexpr size_t kMaxIndexCopies = 64;
 
 // How a stage is read, looking through the stages that are inlined.
 struct Reads {
-  std::set<size_t> hosts;   // The stages in whose loops it would be computed.
-  size_t index_copies = 1;  // How often a host's index may appear in one of its own.
-  bool is_indirect = false;
+  std::set<size_t> hosts;        // The stages in whose loops it would be computed.
+  size_t index_copies = 1;       // How often a host's index may appear in one of its own.
+  bool is_indirect = false;      // At positions that data chooses, or under a branch.
   bool is_right_factor = false;  // Of a matrix product, which wants it contiguous.
 };
 
@@ -64,11 +64,12 @@ std::set<size_t> ChooseWhatIsStored(const Program& program, Schedule& schedule) 
       reducing.insert(HasNest(placement) ? stage : *reads[stage].hosts.begin());
 
     const Reads through = placement == Placement::kInline ? reads[stage] : Reads{{stage}};
+    const bool branches = Contains(*operation.body, ExprKind::kBranch);
     for (const Expr& load : LoadsIn(*operation.body)) {
       Reads& source = reads[stages.Source(load)];
       source.hosts.insert_range(through.hosts);
       source.index_copies = std::max(source.index_copies, through.index_copies * IndexCopies(load));
-      source.is_indirect |= through.is_indirect || IsIndirect(load);
+      source.is_indirect |= through.is_indirect || IsIndirect(load) || branches;
     }
     if (const auto product = AsMatrixProduct(operation))
       reads[stages.Source(product->right)].is_right_factor = true;

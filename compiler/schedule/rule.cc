@@ -1,5 +1,6 @@
 #include "compiler/schedule/rule.h"
 
+#include <algorithm>
 #include <map>
 
 #include "compiler/schedule/build_loops.h"
@@ -16,6 +17,10 @@ constexpr int64_t kParallelSteps = int64_t{1} << 15;
 // The schedule, with the variant that suits it best.
 Result<Schedule> ChooseSchedule(const Program& program, const Target& target) {
   GRANARY_TRY(CheckSchedulable(program));
+  if (HasHybrid(program)) {
+    const size_t parameters = std::ranges::count_if(program.operations, &Operation::IsPlaceholder);
+    return Schedule{.variant = {std::vector<int64_t>(parameters)}};
+  }
   const Schedule placed = PlaceStages(program);
   const Stages stages(program, placed);
 

@@ -28,7 +28,9 @@ constexpr bool HasNest(Placement placement) { return placement >= Placement::kTh
 //   the rows of a tile                                                    (unrolled)
 //   the columns of a tile                                                 (vectors)
 //
-// Where a tile does not divide its axis, the last one is a smaller copy of the code.
+// Where a tile does not divide its axis, the last one is a smaller copy of the code. What a
+// symbolic axis leaves over is covered with tiles of a few fixed sizes, and the last of those steps
+// back over its neighbour instead of past the end.
 struct Tiling {
   std::vector<size_t> row_axes;
   std::vector<size_t> column_axes;

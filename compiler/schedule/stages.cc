@@ -3,9 +3,15 @@
 #include <algorithm>
 #include <numeric>
 
-#include "ir/expr/arithmetic.h"
+#include "ir/expr/simplify.h"
 
 namespace granary {
+namespace {
+
+constexpr int64_t kTypicalExtent = 64;
+constexpr int64_t kLargestGuess = int64_t{1} << 32;
+
+}  // namespace
 
 Stages::Stages(const Program& program, const Schedule& schedule)
     : program(program), schedule(schedule) {
@@ -71,7 +77,7 @@ Buffer Stages::BufferOf(size_t stage) const {
   std::vector<Axis> axes = Pick<Axis>(operation.axes, StoredAxes(stage));
   if (const int64_t width = PanelWidth(stage))
     axes.back().extent = CeilDiv(axes.back().extent, width) * width;
-  return {operation.name, operation.dtype, Volume(axes)};
+  return {operation.name, operation.dtype, ElementCount(Extents(axes))};
 }
 
 Expr Stages::Position(size_t stage, std::span<const Expr> at) const {
@@ -95,14 +101,22 @@ std::vector<Expr> LoadsIn(const Expr& expr) {
   return loads;
 }
 
-bool IsIndirect(const Expr& load) {
-  bool is_indirect = false;
-  Visit(load, [&](const Expr& part) { is_indirect |= part.kind() == ExprKind::kCheckedIndex; });
-  return is_indirect;
+bool Contains(const Expr& expr, ExprKind kind) {
+  return expr.kind() == kind || std::ranges::any_of(expr.operands(), [&](const Expr& operand) {
+           return Contains(operand, kind);
+         });
 }
 
+bool IsIndirect(const Expr& load) { return Contains(load, ExprKind::kCheckedIndex); }
+
 int64_t Volume(const std::vector<Axis>& axes) {
-  return ElementCount(Extents(axes)).value().integer;
+  const Expr count = ElementCount(Extents(axes));
+  if (const std::optional<int64_t> exact = count.AsInteger()) return *exact;
+  const Expr typical = Rewrite(count, [](const Expr& part) -> Expr {
+    return part.kind() == ExprKind::kVariable ? kTypicalExtent : part;
+  });
+  return std::clamp<int64_t>(Simplify(typical).AsInteger().value_or(kTypicalExtent), 2,
+                             kLargestGuess);
 }
 
 }  // namespace granary

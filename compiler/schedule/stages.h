@@ -13,7 +13,7 @@
 
 namespace granary {
 
-// Refers to a program, which must be static and have one result, and to its schedule.
+// Refers to a program, which must have one result and no hybrid, and to its schedule.
 class Stages {
  public:
   // For each axis of a stage, the outer axis that it always equals, if there is one.
@@ -51,6 +51,7 @@ class Stages {
 };
 
 std::vector<Expr> LoadsIn(const Expr& expr);
+bool Contains(const Expr& expr, ExprKind kind);
 // Whether the data decides where a load reads.
 bool IsIndirect(const Expr& load);
 
@@ -63,7 +64,7 @@ std::vector<T> Pick(std::span<const T> items, const std::vector<size_t>& positio
   return picked;
 }
 
-// The number of points that static axes span.
+// The number of points that axes span, or for symbolic ones a guess above 1 for rules to go by.
 int64_t Volume(const std::vector<Axis>& axes);
 
 }  // namespace granary

@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "compiler/schedule/inliner.h"
-#include "ir/expr/arithmetic.h"
 #include "ir/expr/simplify.h"
 
 namespace granary {
@@ -97,15 +96,16 @@ class TileBuilder {
   Block Loops(const std::vector<Axis>& axes, size_t unrolled, Block body) const {
     for (size_t i = axes.size(); i-- > 0;) {
       if (axes[i].extent == 1) continue;
-      const LoopKind kind = i + unrolled >= axes.size() ? LoopKind::kUnrolled : LoopKind::kSerial;
+      const bool unrolls = i + unrolled >= axes.size() && axes[i].extent.AsInteger();
+      const LoopKind kind = unrolls ? LoopKind::kUnrolled : LoopKind::kSerial;
       body = {For{kind, axes[i].name, axes[i].extent, std::move(body)}};
     }
     return body;
   }
 
   Status Reduce(const Inliner::Accumulator& accumulator, const std::string& registers) {
-    if (IsIndirect(Expr::Load("", DType::kI64, accumulator.at))) {
-      return Fail("registers cannot hold a reduction that is gathered from");
+    if (accumulator.is_guarded || std::ranges::any_of(accumulator.at, IsIndirect)) {
+      return Fail("registers cannot hold a reduction that is gathered from or read in a branch");
     }
     const Operation& reduce = stages_[accumulator.stage];
     const std::vector<Axis>& axes = reduce.reduction->axes;
@@ -124,19 +124,25 @@ class TileBuilder {
     const Operation& reduce = stages_[accumulator.stage];
     std::vector<Axis> axes = reduce.reduction->axes;
     std::vector<Expr> over = Variables(axes);
-    const int64_t length = axes.back().extent.value().integer;
-    const int64_t lanes = std::min(tiling_.reduction_lanes, length);
+    const Axis last = axes.back();
+    const int64_t lanes = std::min(tiling_.reduction_lanes, Volume({last}));
     const Expr partial = AllocateRegisters(sum.name() + "_lanes", reduce, lanes);
 
-    axes.back().extent = length / lanes;
+    axes.back().extent = Simplify(FloorDiv(last.extent, lanes));
     over.back() = over.back() * lanes + lane_;
     Block body =
         Loops({axes.back()}, 0, {GRANARY_TRY(Step(accumulator, axes, over, partial, lanes))});
-    axes.pop_back();
-    if (const int64_t rest = length % lanes) {
-      over.back() = lane_ + (length - rest);
-      body.push_back(GRANARY_TRY(Step(accumulator, axes, over, sum, rest)));
+    const Expr done = axes.back().extent * lanes;
+    const Expr rest = axes.back().extent = Simplify(FloorMod(last.extent, lanes));
+    if (!rest.AsInteger()) {
+      over.back() = done + Expr::Variable(last.name);
+      body.append_range(
+          Loops({axes.back()}, 0, {GRANARY_TRY(Step(accumulator, axes, over, sum, 1))}));
+    } else if (rest != 0) {
+      over.back() = done + lane_;
+      body.push_back(GRANARY_TRY(Step(accumulator, axes, over, sum, rest.value().integer)));
     }
+    axes.pop_back();
     code_.append_range(Loops(axes, 0, std::move(body)));
     code_.push_back(Across(lanes, {Update(reduce, sum, partial)}));
     return {};
@@ -149,7 +155,8 @@ class TileBuilder {
     const std::vector<Axis>& axes = reduce.reduction->axes;
     Ranges ranges = tile_.ranges;
     for (const Axis& axis : axes) ranges.DeclareCounter(axis.name, axis.extent);
-    const Expr step = tile_.turn * Volume(axes) + Flatten(Variables(axes), Extents(axes));
+    const Expr step =
+        tile_.turn * ElementCount(Extents(axes)) + Flatten(Variables(axes), Extents(axes));
 
     Block prefetches;
     for (const Expr& load : LoadsIn(*reduce.body)) {
@@ -159,8 +166,11 @@ class TileBuilder {
       std::vector<Expr> next_panel(load.operands().size());
       next_panel.back() =
           Substitute(accumulator.at.back(), {{row_.name(), 0}, {lane_.name(), 0}}) + width;
-      const int64_t share = CeilQuotient(width, tiling_.row_block);
-      for (int64_t line = 0; line < share; line += kCacheLineBytes / ByteSize(load.dtype())) {
+      // A share that is not known yet is held to one line, to keep a loop out of each step.
+      const int64_t line_length = kCacheLineBytes / ByteSize(load.dtype());
+      Expr share = CeilDiv(width, tile_.turns);
+      if (!share.AsInteger()) share = Min(share, line_length);
+      for (int64_t line = 0; line < share.AsInteger().value_or(1); line += line_length) {
         const Expr index = stages_.Position(source, next_panel) + step * share + line;
         prefetches.emplace_back(Prefetch{load.name(), Simplify(index, ranges)});
       }

@@ -17,6 +17,7 @@ struct Tile {
   // The stage's indices at a row and a column of the tile.
   std::function<std::vector<Expr>(const Expr& row, const Expr& column)> at;
   Expr turn;      // Which of the tiles in a block of rows this is.
+  Expr turns;     // How many such a block has.
   Ranges ranges;  // Of the variables around the tile.
 };
 

@@ -31,7 +31,7 @@ struct Probe {
   std::vector<Axis> reduction_axes;
   Expr term;
 
-  int64_t Extent(size_t axis) const { return axes[axis].extent.value().integer; }
+  int64_t Extent(size_t axis) const { return Volume({axes[axis]}); }
   int64_t Length(const std::vector<size_t>& flattened) const {
     return Volume(Pick<Axis>(axes, flattened));
   }
@@ -96,8 +96,10 @@ bool IsContiguous(const std::vector<Expr>& positions, const Axis& axis) {
 // Whether every access steps over the two axes as over one.
 bool AreAdjacent(const std::vector<Expr>& positions, const Axis& outer, const Axis& inner) {
   return std::ranges::all_of(positions, [&](const Expr& position) {
-    const std::optional<int64_t> step = Stride(position, inner.name);
-    return step && Stride(position, outer.name) == *step * inner.extent.value().integer;
+    const auto after = [&](const Axis& axis, const Expr& steps) {
+      return Simplify(Substitute(position, {{axis.name, Expr::Variable(axis.name) + steps}}));
+    };
+    return after(outer, 1) == after(inner, inner.extent);
   });
 }
 
@@ -127,11 +129,14 @@ TilingChoice TileMatrixProduct(const Stages& stages, const Probe& probe,
   // at a time, and all rows that fit in the last level take their turn at each panel.
   const int64_t depth_bytes = Volume(probe.reduction_axes) * ByteSize(probe.term.dtype());
   const int64_t row_tiles = CeilQuotient(whole.rows, tile.rows);
-  if (depth_bytes * whole.columns > kCoreCacheBytes) {
-    const int64_t row_bytes =
-        depth_bytes / Volume({probe.reduction_axes.begin(), probe.reduction_axes.end() - 1});
+  if (depth_bytes > kCoreCacheBytes / whole.columns) {
+    const int64_t row_bytes = Volume({probe.reduction_axes.back()}) * ByteSize(probe.term.dtype());
+    const bool knows_rows =
+        StaticExtents(Extents(Pick<Axis>(probe.axes, tiling.row_axes))).has_value();
     tiling.row_block =
-        CeilQuotient(row_tiles, CeilQuotient(whole.rows * row_bytes, kSharedCacheBytes));
+        knows_rows
+            ? CeilQuotient(row_tiles, CeilQuotient(whole.rows * row_bytes, kSharedCacheBytes))
+            : CeilQuotient(kSharedCacheBytes, tile.rows * row_bytes);
     tiling.prefetches_panels = tiling.row_block > 1;
   }
   return {tiling, stages.Source(product.right)};
@@ -139,7 +144,7 @@ TilingChoice TileMatrixProduct(const Stages& stages, const Probe& probe,
 
 Tiling TileAlongReduction(const Probe& probe, int64_t lanes) {
   // Several vectors hide the latency of a long sum; a short one would spend more on joining them.
-  const bool is_long = probe.reduction_axes.back().extent.value().integer >= 16 * lanes;
+  const bool is_long = Volume({probe.reduction_axes.back()}) >= 16 * lanes;
   return {.reduction_lanes = is_long ? 4 * lanes : lanes};
 }
 
@@ -182,8 +187,7 @@ TilingChoice ChooseTiling(const Stages& stages, size_t stage, const Target& targ
     const bool has_columns =
         !probe.free.empty() && IsContiguous(probe.term_positions, probe.axes[probe.free.back()]);
     const Axis& last = probe.reduction_axes.back();
-    if (!has_columns && last.extent.value().integer >= 4 &&
-        IsContiguous(probe.term_positions, last)) {
+    if (!has_columns && Volume({last}) >= 4 && IsContiguous(probe.term_positions, last)) {
       return {TileAlongReduction(probe, lanes)};
     }
   }

@@ -2,13 +2,17 @@
 
 #include "compiler/ops/lower.h"
 #include "compiler/schedule/rule.h"
+#include "ir/graph/canonical.h"
+#include "ir/graph/text.h"
 #include "ir/text/reader.h"
 
 namespace granary {
 
 Variant ChooseVariant(const Function& kernel, const std::vector<bool>& is_stored,
                       const Target& target) {
-  Variant variant = Must(RuleVariant(Must(Lower(kernel)), target));
+  // The rule sees what the task will, so that no name can sway it.
+  const Function canonical = Must(ParseFunction(CanonicalEncoding(kernel)));
+  Variant variant = Must(RuleVariant(Must(Lower(canonical)), target));
   for (size_t i = 0; i < is_stored.size(); ++i) {
     if (!is_stored[i]) variant.panel_widths[i] = 0;
   }
@@ -22,7 +26,7 @@ std::string Print(const Variant& variant) {
 Result<Variant> ParseVariant(std::string_view text) {
   Reader reader(text);
   GRANARY_TRY(reader.Expect("panels"));
-  const Variant variant{GRANARY_TRY(reader.List("[", "]", [&] { return reader.Integer(); }))};
+  Variant variant{GRANARY_TRY(reader.List("[", "]", [&] { return reader.Integer(); }))};
   GRANARY_TRY(reader.ExpectEnd());
   return variant;
 }

@@ -14,7 +14,7 @@ namespace {
 std::vector<std::string> VariablesOf(const Function& function) {
   std::vector<std::string> names;
   for (const Node& node : function.nodes) {
-    node.attributes.ForEachExpr([&](const Expr& expr) { CollectVariables(expr, names); });
+    node.attributes.ForEachExpr([&](const Expr& expr) { CollectVariables(Simplify(expr), names); });
   }
   return names;
 }
@@ -67,6 +67,7 @@ std::string CanonicalEncoding(const Function& function) {
     node.attributes.ForEachExpr(rename);
     Rename(node.info, rename);
   }
+  GRANARY_CHECK(VariablesOf(canonical).size() == numbered.size());
   return Print(canonical);
 }
 

@@ -16,6 +16,7 @@ constexpr int64_t kMaxBufferBytes = int64_t{1} << 30;
 
 struct Storage {
   Buffer buffer;
+  int64_t size = 0;
   std::optional<std::string_view> argument;
   std::string bytes;
   std::vector<bool> is_written;
@@ -26,12 +27,16 @@ struct Storage {
 class Interpreter {
  public:
   Result<std::vector<std::string>> Run(const LoopKernel& kernel,
-                                       std::span<const std::string_view> arguments) {
+                                       std::span<const std::string_view> arguments,
+                                       std::span<const int64_t> variables) {
     GRANARY_CHECK(arguments.size() == kernel.parameters.size());
+    if (variables.size() != kernel.variables.size()) return Fail("the kernel is not static");
+    for (size_t i = 0; i < variables.size(); ++i) variables_[kernel.variables[i]] = {variables[i]};
     for (size_t i = 0; i < arguments.size(); ++i) {
       const Buffer& buffer = kernel.parameters[i];
-      GRANARY_CHECK(std::ssize(arguments[i]) == buffer.size * ByteSize(buffer.dtype));
-      storage_[buffer.name] = {buffer, arguments[i]};
+      const int64_t size = Prepare(buffer.size)().integer;
+      GRANARY_CHECK(std::ssize(arguments[i]) == size * ByteSize(buffer.dtype));
+      storage_[buffer.name] = {buffer, size, arguments[i]};
     }
     for (const Buffer& buffer : kernel.results) Reset(storage_[buffer.name], buffer);
 
@@ -59,17 +64,19 @@ class Interpreter {
   }
 
   void Reset(Storage& storage, const Buffer& buffer) {
-    if (buffer.size > kMaxBufferBytes / ByteSize(buffer.dtype)) {
+    const int64_t size = Prepare(buffer.size)().integer;
+    if (size > kMaxBufferBytes / ByteSize(buffer.dtype)) {
       Stop(Fail("{} is above the limit of {} bytes", buffer.name, kMaxBufferBytes));
       return;
     }
     storage.buffer = buffer;
-    storage.bytes.resize(buffer.size * ByteSize(buffer.dtype));
-    storage.is_written.assign(buffer.size, false);
+    storage.size = size;
+    storage.bytes.resize(size * ByteSize(buffer.dtype));
+    storage.is_written.assign(size, false);
   }
 
   bool Reaches(const Storage& storage, int64_t index) {
-    if (index >= 0 && index < storage.buffer.size) return true;
+    if (index >= 0 && index < storage.size) return true;
     Stop(Fail("{}[{}] does not exist", storage.buffer.name, index));
     return false;
   }
@@ -93,6 +100,10 @@ class Interpreter {
       case ExprKind::kLoad:
         return [this, &storage = storage_[expr.name()], index = std::move(operands[0])] {
           return Read(storage, index().integer);
+        };
+      case ExprKind::kBranch:
+        return [operands = std::move(operands)] {
+          return operands[operands[0]().integer != 0 ? 1 : 2]();
         };
       case ExprKind::kCast:
         return [from = expr.operand(0).dtype(), into = expr.dtype(),
@@ -165,8 +176,9 @@ class Interpreter {
 }  // namespace
 
 Result<std::vector<std::string>> Interpret(const LoopKernel& kernel,
-                                           std::span<const std::string_view> arguments) {
-  return Interpreter().Run(kernel, arguments);
+                                           std::span<const std::string_view> arguments,
+                                           std::span<const int64_t> variables) {
+  return Interpreter().Run(kernel, arguments, variables);
 }
 
 }  // namespace granary

@@ -15,6 +15,7 @@ namespace granary {
 // buffer, on an element that is read, or returned, without having been written, and on a result or
 // an allocation above 1 GiB.
 Result<std::vector<std::string>> Interpret(const LoopKernel& kernel,
-                                           std::span<const std::string_view> arguments);
+                                           std::span<const std::string_view> arguments,
+                                           std::span<const int64_t> variables = {});
 
 }  // namespace granary

@@ -15,7 +15,7 @@ namespace granary {
 struct Buffer {
   std::string name;
   DType dtype;
-  int64_t size;  // In elements.
+  Expr size;  // In elements, and in terms of the kernel's variables alone.
 
   bool operator==(const Buffer&) const = default;
 };
@@ -25,7 +25,8 @@ using Block = std::vector<Statement>;
 
 enum class LoopKind : uint8_t {
   kSerial,
-  kParallel,  // Only in the outermost block. No iteration reads what another writes.
+  kParallel,  // Only in the outermost block. No iteration reads what another writes, and
+              // two that write one element write the same value.
   kUnrolled,  // Has a constant extent.
   // Has a constant extent, which may span several machine vectors, and holds only lets and stores.
   // Its iterations are independent, but for stores `x[i] = combine(x[i], value)` to one element,
@@ -97,6 +98,7 @@ struct LoopKernel {
   std::vector<Buffer> parameters;  // Only read.
   std::vector<Buffer> results;
   Block body;
+  std::vector<std::string> variables;  // The symbolic extents, whose values come with each call.
 
   bool operator==(const LoopKernel&) const = default;
 };

@@ -14,7 +14,7 @@ constexpr auto kLoopKinds =
 constexpr auto kMemories = std::to_array<std::string_view>({"shared", "thread", "registers"});
 
 std::string PrintBuffer(const Buffer& buffer) {
-  return Format("{} {}[{}]", Name(buffer.dtype), buffer.name, buffer.size);
+  return Format("{} {}[{}]", Name(buffer.dtype), buffer.name, Print(buffer.size));
 }
 
 struct Printer {
@@ -52,11 +52,13 @@ struct Printer {
 
 class Parser {
  public:
-  explicit Parser(std::string_view text) : reader_(text) {}
+  Parser(Reader& reader, NameTypes types) : reader_(reader), types_(std::move(types)) {}
 
   Result<LoopKernel> Run() {
     LoopKernel kernel;
     GRANARY_TRY(reader_.Expect("kernel"));
+    if (reader_.Peek() == "[")
+      kernel.variables = GRANARY_TRY(reader_.List("[", "]", [&] { return reader_.Word(); }));
     kernel.parameters = GRANARY_TRY(reader_.List("(", ")", [&] { return ReadBuffer(); }));
     kernel.results = GRANARY_TRY(reader_.List("(", ")", [&] { return ReadBuffer(); }));
     kernel.body = GRANARY_TRY(ReadBlock(0));
@@ -64,14 +66,21 @@ class Parser {
     return kernel;
   }
 
+  Result<Block> ReadBlock(int depth) {
+    if (depth > Reader::kMaxDepth) return reader_.Refuse("the loops are nested too deeply");
+    GRANARY_TRY(reader_.Expect("{"));
+    Block block;
+    while (!reader_.Accept("}")) block.push_back(GRANARY_TRY(ReadStatement(depth + 1)));
+    return block;
+  }
+
  private:
   Result<Buffer> ReadBuffer() {
     const DType dtype = GRANARY_TRY(ReadDType(reader_));
     const std::string name = GRANARY_TRY(reader_.Word());
-    const std::optional<int64_t> size = GRANARY_TRY(ReadIndex()).AsInteger();
-    if (!size) return reader_.Refuse("a buffer needs a constant size");
+    const Expr size = GRANARY_TRY(ReadIndex());
     types_[name] = dtype;
-    return Buffer{name, dtype, *size};
+    return Buffer{name, dtype, size};
   }
 
   Result<Expr> ReadIndex() {
@@ -83,14 +92,6 @@ class Parser {
   Result<Expr> ReadAfter(std::string_view mark) {
     GRANARY_TRY(reader_.Expect(mark));
     return ReadExpr(reader_, types_);
-  }
-
-  Result<Block> ReadBlock(int depth) {
-    if (depth > Reader::kMaxDepth) return reader_.Refuse("the loops are nested too deeply");
-    GRANARY_TRY(reader_.Expect("{"));
-    Block block;
-    while (!reader_.Accept("}")) block.push_back(GRANARY_TRY(ReadStatement(depth + 1)));
-    return block;
   }
 
   Result<Statement> ReadStatement(int depth) {
@@ -124,19 +125,28 @@ class Parser {
     return Store{word, index, GRANARY_TRY(ReadAfter("="))};
   }
 
-  Reader reader_;
+  Reader& reader_;
   NameTypes types_;
 };
 
 }  // namespace
 
+std::string Print(const Block& block) { return Printer{}(block); }
+
+Result<Block> ReadBlock(Reader& reader, const NameTypes& types) {
+  return Parser(reader, types).ReadBlock(0);
+}
+
 std::string Print(const LoopKernel& kernel) {
-  return Format("kernel({}) ({}) {}\n", Join(kernel.parameters, ", ", PrintBuffer),
-                Join(kernel.results, ", ", PrintBuffer), Printer{}(kernel.body));
+  return Format("kernel{}({}) ({}) {}\n",
+                kernel.variables.empty() ? "" : Format("[{}]", Join(kernel.variables, ", ")),
+                Join(kernel.parameters, ", ", PrintBuffer), Join(kernel.results, ", ", PrintBuffer),
+                Print(kernel.body));
 }
 
 Result<LoopKernel> ParseLoopKernel(std::string_view text) {
-  LoopKernel kernel = GRANARY_TRY(Parser(text).Run());
+  Reader reader(text);
+  LoopKernel kernel = GRANARY_TRY(Parser(reader, {}).Run());
   GRANARY_TRY(Verify(kernel));
   return kernel;
 }

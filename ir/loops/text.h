@@ -8,16 +8,23 @@
 //       }
 //     }
 //   }
+//
+// A kernel with symbolic extents lists them first, as in `kernel[n](f32 x[n * 4])`.
 #pragma once
 
 #include <string>
 #include <string_view>
 
+#include "ir/expr/text.h"
 #include "ir/loops/loops.h"
 
 namespace granary {
 
 std::string Print(const LoopKernel& kernel);
 Result<LoopKernel> ParseLoopKernel(std::string_view text);
+
+// A block alone, with its braces, which is not verified. `types` has the buffers around it.
+std::string Print(const Block& block);
+Result<Block> ReadBlock(Reader& reader, const NameTypes& types);
 
 }  // namespace granary

@@ -9,6 +9,9 @@ namespace {
 class Verifier {
  public:
   Status Run(const LoopKernel& kernel) {
+    for (const std::string& name : kernel.variables)
+      GRANARY_TRY(Define(name, {Role::kVariable, DType::kI64}));
+    extents_ = kernel.variables;
     for (const Buffer& buffer : kernel.parameters) GRANARY_TRY(Define(buffer, Role::kParameter));
     for (const Buffer& buffer : kernel.results) GRANARY_TRY(Define(buffer, Role::kBuffer));
     return Check(kernel.body);
@@ -29,7 +32,15 @@ class Verifier {
   }
 
   Status Define(const Buffer& buffer, Role role) {
-    if (buffer.size < 0) return Fail("'{}' has a negative size", buffer.name);
+    if (buffer.size.AsInteger().value_or(0) < 0)
+      return Fail("'{}' has a negative size", buffer.name);
+    std::vector<std::string> mentioned = extents_;
+    CollectVariables(buffer.size, mentioned);
+    bool reads_data = false;
+    Visit(buffer.size, [&](const Expr& part) { reads_data |= part.kind() == ExprKind::kLoad; });
+    if (reads_data || mentioned != extents_) {
+      return Fail("the size of '{}' is not known before the kernel runs", buffer.name);
+    }
     return Define(buffer.name, {role, buffer.dtype});
   }
 
@@ -124,6 +135,7 @@ class Verifier {
   }
 
   std::map<std::string, Definition> definitions_;
+  std::vector<std::string> extents_;
   std::vector<std::string> scope_;
   int depth_ = 0;
 };

@@ -14,6 +14,7 @@ cc_library(
     deps = [
         "//ir:dtype",
         "//ir/expr",
+        "//ir/loops",
         "//ir/text",
         "//support",
     ],

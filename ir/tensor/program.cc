@@ -50,6 +50,15 @@ Status VerifyCompute(const Operation& compute, const Expr& body, Names variables
   return VerifyExpr(body, variables, earlier);
 }
 
+Status VerifyHybrid(const Operation& hybrid, const Names& extents, const Operations& earlier) {
+  if (hybrid.body || hybrid.reduction) return Fail("a hybrid has nothing but loops");
+  LoopKernel kernel{.results = {RowMajorBuffer(hybrid)},
+                    .body = *hybrid.loops,
+                    .variables = {extents.begin(), extents.end()}};
+  for (const auto& [name, source] : earlier) kernel.parameters.push_back(RowMajorBuffer(*source));
+  return Verify(kernel);
+}
+
 Status VerifyOperation(const Operation& operation, const Names& extents,
                        const Operations& earlier) {
   for (const Axis& axis : AllAxes(operation)) {
@@ -58,22 +67,10 @@ Status VerifyOperation(const Operation& operation, const Names& extents,
     }
     GRANARY_TRY(VerifyExpr(axis.extent, extents, {}));
   }
+  if (operation.loops) return VerifyHybrid(operation, extents, earlier);
   if (operation.body) return VerifyCompute(operation, *operation.body, extents, earlier);
   if (operation.reduction) return Fail("a placeholder cannot reduce");
   return {};
-}
-
-Names SymbolicExtents(const Program& program) {
-  Names names;
-  for (const Operation& operation : program.operations) {
-    if (!operation.IsPlaceholder()) continue;
-    for (const Axis& axis : operation.axes) {
-      Visit(axis.extent, [&](const Expr& part) {
-        if (part.kind() == ExprKind::kVariable) names.insert(part.name());
-      });
-    }
-  }
-  return names;
 }
 
 }  // namespace
@@ -108,6 +105,10 @@ Ranges RangesOf(const Operation& operation) {
   return ranges;
 }
 
+Buffer RowMajorBuffer(const Operation& operation) {
+  return {operation.name, operation.dtype, ElementCount(Extents(operation.axes))};
+}
+
 Expr Identity(ExprKind combiner, DType dtype) {
   // Converting saturates, so an infinity becomes an integer type's extreme.
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
@@ -124,7 +125,8 @@ Expr Identity(ExprKind combiner, DType dtype) {
 }
 
 Status Verify(const Program& program) {
-  const Names extents = SymbolicExtents(program);
+  const Names extents(program.variables.begin(), program.variables.end());
+  if (extents.size() != program.variables.size()) return Fail("a variable is listed twice");
   Operations earlier;
   for (const Operation& operation : program.operations) {
     GRANARY_TRY(WithContext(operation.name, VerifyOperation(operation, extents, earlier)));

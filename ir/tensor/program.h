@@ -10,6 +10,7 @@
 
 #include "ir/expr/ranges.h"
 #include "ir/expr/shape.h"
+#include "ir/loops/loops.h"
 #include "support/error.h"
 
 namespace granary {
@@ -29,16 +30,18 @@ struct Reduction {
   bool operator==(const Reduction&) const = default;
 };
 
-// A placeholder for one of the kernel's parameters, or a compute, whose element at `axes` is
-// `body`, combined over the axes of `reduction` if there is one.
+// A placeholder for one of the kernel's parameters; a compute, whose element at `axes` is `body`,
+// combined over the axes of `reduction` if there is one; or a hybrid, whose `loops` fill it. Those
+// see it, and each earlier operation, as a row-major buffer.
 struct Operation {
   std::string name;
   DType dtype;
   std::vector<Axis> axes;
   std::optional<Reduction> reduction;
   std::optional<Expr> body;
+  std::optional<Block> loops;
 
-  bool IsPlaceholder() const { return !body; }
+  bool IsPlaceholder() const { return !body && !loops; }
   bool operator==(const Operation&) const = default;
 };
 
@@ -52,7 +55,8 @@ struct Tensor {
 
 struct Program {
   std::vector<Operation> operations;
-  std::vector<Tensor> results;  // Distinct computes.
+  std::vector<Tensor> results;         // Distinct, and no placeholders.
+  std::vector<std::string> variables;  // The symbolic extents, in the order that a call gives them.
 
   const Operation& operator[](Tensor tensor) const { return operations[tensor.operation]; }
   Expr Read(Tensor tensor, std::vector<Expr> indices) const;
@@ -65,11 +69,12 @@ std::vector<Expr> Variables(const std::vector<Axis>& axes);
 // Its own axes, then those that it reduces over.
 std::vector<Axis> AllAxes(const Operation& operation);
 Ranges RangesOf(const Operation& operation);
+Buffer RowMajorBuffer(const Operation& operation);
 
 // What a reduction over nothing gives.
 Expr Identity(ExprKind combiner, DType dtype);
 
-// Checks names, types and ranks. A variable that is no axis must be in a placeholder's shape.
+// Checks names, types and ranks.
 Status Verify(const Program& program);
 
 }  // namespace granary

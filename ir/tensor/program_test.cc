@@ -9,11 +9,17 @@ namespace {
 
 using testing::HasSubstr;
 
-constexpr const char* kLayer = R"(f32 a[i0 < n, i1 < 8]
+constexpr const char* kLayer = R"(symbolic [n]
+f32 a[i0 < n, i1 < 8]
 f32 b[i0 < 8, i1 < 2]
 f32 product[i0 < n, i1 < 2] = reduce add[k0 < 8] a[i0, k0] * b[k0, i1]
 bool positive[i0 < n * 2] = less(0_f32, product[floor_div(i0, 2), floor_mod(i0, 2)])
-return [positive, product]
+f32 first[i0 < 2] = {
+  for c < 2 {
+    first[c] = b[c]
+  }
+}
+return [positive, product, first]
 )";
 
 TEST(ProgramText, RoundTripsAndSurvivesMutation) { ExpectRobustRoundTrip(kLayer, ParseProgram); }
@@ -31,6 +37,7 @@ TEST(VerifyProgram, ChecksNamesTypesAndRanks) {
            {"i32 b[i < 4] = a[i] return [b]", "the body is not i32"},
            {"f32 b[] = reduce sub[k < 4] a[k] return [b]", "cannot reduce f32 with sub"},
            {"bool b[] = reduce add[k < 4] true return [b]", "cannot reduce bool with add"},
+           {"f32 b[i < 4] = { a[0] = b[0] } return [b]", "'a' cannot be written"},
            {"return [a]", "a compute of its own"},
            {"f32 b[] = a[0] return [b, b]", "a compute of its own"},
        }) {
@@ -46,8 +53,9 @@ TEST(VerifyProgram, ChecksWhatTextCannotSay) {
   EXPECT_THAT(MessageOf(Verify(program)), HasSubstr("suits no earlier operation"));
 }
 
-TEST(VerifyProgram, TakesAnExtentFromALaterPlaceholder) {
-  EXPECT_TRUE(ParseProgram("i64 count[i < n] = i  f32 a[i < n]  return [count]"));
+TEST(VerifyProgram, TakesAnExtentThatNoPlaceholderHas) {
+  EXPECT_TRUE(ParseProgram("symbolic [n]  i64 count[i < n] = i  return [count]"));
+  EXPECT_THAT(MessageOf(ParseProgram("symbolic [n, n] return []")), HasSubstr("twice"));
 }
 
 TEST(Identity, IsTheTypesExtreme) {

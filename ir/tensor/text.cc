@@ -3,6 +3,7 @@
 #include <map>
 
 #include "ir/expr/text.h"
+#include "ir/loops/text.h"
 
 namespace granary {
 namespace {
@@ -23,12 +24,17 @@ Result<std::vector<Axis>> ReadAxes(Reader& reader) {
   });
 }
 
-Result<Operation> ReadOperation(Reader& reader, const NameTypes& types) {
+Result<Operation> ReadOperation(Reader& reader, NameTypes& types) {
   Operation operation{};
   operation.dtype = GRANARY_TRY(ReadDType(reader));
   operation.name = GRANARY_TRY(reader.Word());
   operation.axes = GRANARY_TRY(ReadAxes(reader));
+  types[operation.name] = operation.dtype;
   if (!reader.Accept("=")) return operation;
+  if (reader.Peek() == "{") {
+    operation.loops = GRANARY_TRY(ReadBlock(reader, types));
+    return operation;
+  }
   if (reader.Accept("reduce")) {
     const ExprKind combiner = GRANARY_TRY(reader.Keyword("a combiner", ExprKindNamed));
     operation.reduction = Reduction{combiner, GRANARY_TRY(ReadAxes(reader))};
@@ -41,8 +47,10 @@ Result<Operation> ReadOperation(Reader& reader, const NameTypes& types) {
 
 std::string Print(const Program& program) {
   std::string text;
+  if (!program.variables.empty()) text = Format("symbolic [{}]\n", Join(program.variables, ", "));
   for (const Operation& operation : program.operations) {
     text += Format("{} {}{}", Name(operation.dtype), operation.name, PrintAxes(operation.axes));
+    if (operation.loops) text += " = " + Print(*operation.loops);
     if (operation.body) {
       text += " = ";
       if (const auto& reduction = operation.reduction) {
@@ -61,9 +69,11 @@ Result<Program> ParseProgram(std::string_view text) {
   Program program;
   NameTypes types;
   std::map<std::string, Tensor, std::less<>> tensors;
+  if (reader.Accept("symbolic")) {
+    program.variables = GRANARY_TRY(reader.List("[", "]", [&] { return reader.Word(); }));
+  }
   while (!reader.Accept("return")) {
     const Operation operation = GRANARY_TRY(ReadOperation(reader, types));
-    types[operation.name] = operation.dtype;
     tensors[operation.name] = {program.operations.size()};
     program.operations.push_back(operation);
   }
