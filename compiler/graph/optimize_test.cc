@@ -302,21 +302,24 @@ double Difference(const TensorData& expected, const TensorData& actual) {
 
 TEST(Optimize, EveryPassKeepsTheValuesOfRandomGraphs) {
   std::map<std::string, int> changes;
-  for (uint32_t seed = 0; seed < 300; ++seed) {
-    const RandomGraph graph = MakeRandomGraph(seed);
-    const auto expected = Ok(Evaluate(graph.function, graph.arguments));
-    std::string before = Print(graph.function);
-    Optimize(graph.function, [&](std::string_view pass, const Function& after) {
+  for (uint32_t seed = 0; seed < 500; ++seed) {
+    const Function function = seed % 2 == 0 ? MakeRandomGraph(seed).function : MakeDynamicRandomGraph(seed);
+    const std::vector<TensorData> arguments = RandomArguments(function, seed);
+    const auto expected = Evaluate(function, arguments);
+    std::string before = Print(function);
+    Optimize(function, [&](std::string_view pass, const Function& after) {
       int& count = changes[std::string(pass)];
       if (Print(after) == before) return;
-      ++count;
+      count += expected ? 1 : 0;
       SCOPED_TRACE(Format("seed {}, {}\n{}{}", seed, pass, before, Print(after)));
       before = Print(after);
       Ok(Verify(after));
-      ASSERT_EQ(after.Signature(), graph.function.Signature());
-      const auto actual = Ok(Evaluate(after, graph.arguments));
-      for (size_t i = 0; i < expected.size(); ++i) {
-        ASSERT_LT(Difference(expected[i], actual[i]), 1e-5);
+      ASSERT_EQ(after.Signature(), function.Signature());
+      const auto actual = Evaluate(after, arguments);
+      ASSERT_EQ(MessageOf(actual), MessageOf(expected));
+      for (size_t i = 0; expected && i < expected->size(); ++i) {
+        ASSERT_EQ((*actual)[i].shape, (*expected)[i].shape);
+        ASSERT_LT(Difference((*expected)[i], (*actual)[i]), 1e-5);
       }
     });
     if (HasFailure()) return;

@@ -2,8 +2,12 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 #include <numeric>
 #include <utility>
+
+#include "compiler/graph/random_builder.h"
+#include "ir/expr/simplify.h"
 
 namespace granary {
 namespace {
@@ -14,67 +18,50 @@ int64_t Count(const Extents& extents) {
   return std::accumulate(extents.begin(), extents.end(), int64_t{1}, std::multiplies());
 }
 
-class Generator {
- public:
-  explicit Generator(uint32_t seed) : random_(seed) {}
+// With each variable at 4.
+int64_t TypicalCount(const Shape& shape) {
+  const auto fix = [](const Expr& expr) { return expr.kind() == ExprKind::kVariable ? 4 : expr; };
+  return Simplify(Rewrite(ElementCount(shape), fix)).AsInteger().value();
+}
 
-  RandomGraph Run() && {
-    static constexpr std::array kSteps = {
+class Generator : RandomBuilder {
+ public:
+  explicit Generator(uint32_t seed) : RandomBuilder(seed) {}
+
+  Function Run(bool is_dynamic) && {
+    std::vector steps = {
         &Generator::Unary,     &Generator::Binary,    &Generator::Binary,    &Generator::Transpose,
         &Generator::Transpose, &Generator::Reshape,   &Generator::Reshape,   &Generator::Broadcast,
         &Generator::Slice,     &Generator::Pad,       &Generator::Concat,    &Generator::Gather,
         &Generator::Reduce,    &Generator::Normalize, &Generator::MatMul,    &Generator::Conv,
         &Generator::Attention, &Generator::Gelu,      &Generator::LayerNorm, &Generator::Scale};
-    values_ = {Weight(AnyShape()), Constant(AnyShape()), Parameter(AnyShape())};
-    for (int64_t steps = 4 + Below(16); steps > 0; --steps) {
-      const NodeId x = Below(4) == 0 ? AnyValue() : values_.back();
-      const NodeId y = (this->*kSteps[Below(kSteps.size())])(x);
-      if (Count(ExtentsOf(y)) <= 200) values_.push_back(y);
+    if (is_dynamic) {
+      steps.insert(steps.end(), {&Generator::Stretch, &Generator::Positions, &Generator::Sequential,
+                                 &Generator::Crop, &Generator::Branch, &Generator::Loop});
+      input_variables_ = {Expr::Variable("n"), Expr::Variable("m")};
+      values_ = {Parameter(input_variables_)};
     }
-    graph_.function.results = {values_.back()};
-    while (Below(2) == 0) graph_.function.results.push_back(AnyValue());
-    return std::move(graph_);
+    values_.insert(values_.end(), {Weight(AnyShape()), Constant(AnyShape()), Parameter(AnyShape())});
+    for (int64_t left = 4 + Below(16); left > 0; --left) {
+      const NodeId x = Below(4) == 0 ? AnyValue() : values_.back();
+      const NodeId y = (this->*steps[Below(steps.size())])(x);
+      if (TypicalCount(ShapeOf(y)) <= 200) values_.push_back(y);
+    }
+    function_.results = {values_.back()};
+    while (Below(2) == 0) function_.results.push_back(AnyValue());
+    return std::move(function_);
   }
 
  private:
-  int64_t Below(size_t limit) { return static_cast<int64_t>(random_() % limit); }
-  NodeId AnyValue() { return values_[Below(values_.size())]; }
-  Extents ExtentsOf(NodeId x) const { return StaticExtents(graph_.function[x].info.shape).value(); }
-  int64_t Rank(NodeId x) const { return graph_.function[x].info.rank(); }
+  Expr AnyExtent(int64_t most) {
+    if (input_variables_.empty() || Below(3) > 0) return 1 + Below(most);
+    return input_variables_[Below(input_variables_.size())];
+  }
 
-  Extents AnyShape() {
-    Extents shape(2 + Below(3));
-    for (int64_t& extent : shape) extent = 1 + Below(4);
+  Shape AnyShape() {
+    Shape shape(2 + Below(3));
+    for (Expr& extent : shape) extent = AnyExtent(4);
     return shape;
-  }
-
-  NodeId Add(Op op, std::vector<NodeId> inputs, Attributes attributes = {}) {
-    return Must(graph_.function.Add({op, std::move(inputs), std::move(attributes)}));
-  }
-  NodeId Data(Op op, TensorData data) {
-    return Must(graph_.function.Add({.op = op, .data = std::move(data)}));
-  }
-  NodeId Weight(const Extents& shape) { return Data(Op::kWeight, RandomFloats(shape, random_)); }
-  NodeId Constant(const Extents& shape) {
-    return Data(Op::kConstant, RandomFloats(shape, random_));
-  }
-  NodeId Number(double value) {
-    return Data(Op::kConstant, TensorData::Of(DType::kF32, {}, std::vector<float>(1, value)));
-  }
-  NodeId Parameter(const Extents& shape) {
-    graph_.arguments.push_back(RandomFloats(shape, random_));
-    return Add(Op::kParameter, {}, {.dtype = DType::kF32, .shape = ToShape(shape)});
-  }
-
-  // Something that broadcasts to `shape`.
-  NodeId Operand(Extents shape) {
-    const NodeId earlier = AnyValue();
-    if (ExtentsOf(earlier) == shape) return earlier;
-    if (Below(2) == 0) {
-      shape.erase(shape.begin(), shape.begin() + Below(shape.size() + 1));
-      for (int64_t& extent : shape) extent = Below(3) == 0 ? 1 : extent;
-    }
-    return Below(2) == 0 ? Weight(shape) : Below(2) == 0 ? Constant(shape) : Parameter(shape);
   }
 
   NodeId Unary(NodeId x) {
@@ -83,7 +70,7 @@ class Generator {
   }
 
   NodeId Binary(NodeId x) {
-    std::vector<NodeId> inputs = {x, Operand(ExtentsOf(x))};
+    std::vector<NodeId> inputs = {x, Operand(ShapeOf(x))};
     std::ranges::shuffle(inputs, random_);
     return Add(std::array{Op::kAdd, Op::kSub, Op::kMul, Op::kMax}[Below(4)], inputs);
   }
@@ -96,31 +83,31 @@ class Generator {
   }
 
   NodeId Reshape(NodeId x) {
-    Extents shape = ExtentsOf(x);
+    Shape shape = ShapeOf(x);
     if (const int64_t axis = Below(shape.size() - 1); shape.size() > 2 && Below(3) > 0) {
-      shape[axis] *= shape[axis + 1];
+      shape[axis] = shape[axis] * shape[axis + 1];
       shape.erase(shape.begin() + axis + 1);
     }
     if (const int64_t axis = Below(shape.size()); shape.size() < 5 && Below(3) > 0) {
-      const int64_t factor = std::gcd(shape[axis], 1 + Below(3));
-      shape[axis] /= factor;
+      const int64_t factor = std::gcd(shape[axis].AsInteger().value_or(1), 1 + Below(3));
+      shape[axis] = FloorDiv(shape[axis], factor);
       shape.insert(shape.begin() + axis + Below(2), factor);
     }
-    return Add(Op::kReshape, {x}, {.shape = ToShape(shape)});
+    return Add(Op::kReshape, {x}, {.shape = shape});
   }
 
   NodeId Broadcast(NodeId x) {
-    Extents shape = ExtentsOf(x);
+    Shape shape = ShapeOf(x);
     if (shape.size() < 4) shape.insert(shape.begin(), Below(2), 1);
-    for (int64_t& extent : shape) extent = extent == 1 ? 1 + Below(3) : extent;
-    return Add(Op::kBroadcast, {x}, {.shape = ToShape(shape)});
+    for (Expr& extent : shape) extent = extent == 1 ? AnyExtent(3) : extent;
+    return Add(Op::kBroadcast, {x}, {.shape = shape});
   }
 
   NodeId Slice(NodeId x) {
     Attributes slice;
-    for (const int64_t extent : ExtentsOf(x)) {
+    for (const Expr& extent : ShapeOf(x)) {
       const int64_t step = std::array{1, 1, 1, 2, -1, -2}[Below(6)];
-      const int64_t skipped = std::min<int64_t>(Below(3) / 2, extent - 1);
+      const Expr skipped = Min(Below(3) / 2, Max(extent - 1, 0));
       slice.steps.push_back(step);
       slice.starts.emplace_back(step > 0 ? skipped : extent - 1 - skipped);
       slice.shape.push_back(CeilDiv(extent - skipped, std::abs(step)));
@@ -138,24 +125,26 @@ class Generator {
   }
 
   NodeId Concat(NodeId x) {
-    const NodeId other = Below(2) == 0 ? Unary(x) : Weight(ExtentsOf(x));
+    const NodeId other = Below(2) == 0 ? Unary(x) : Weight(ShapeOf(x));
     return Add(Op::kConcat, {x, other}, {.axis = Below(Rank(x))});
   }
 
   NodeId Gather(NodeId x) {
     const int64_t axis = Below(Rank(x));
-    const int64_t extent = ExtentsOf(x)[axis];
+    const int64_t extent = ShapeOf(x)[axis].AsInteger().value_or(1);
     const Extents shape = Rank(x) > 2 && Below(2) == 0 ? Extents{} : Extents{1 + Below(3)};
     Extents indices(Count(shape));
     for (int64_t& index : indices) index = Below(2 * extent) - extent;
-    const NodeId constant = Data(Op::kConstant, TensorData::Of(DType::kI64, shape, indices));
+    const NodeId constant = Add({.op = Op::kConstant, .data = TensorData::Of(DType::kI64, shape, indices)});
     return Add(Op::kGather, {x, constant}, {.axis = axis});
   }
 
   NodeId Reduce(NodeId x) {
     Extents axes = {Below(Rank(x))};
     if (axes[0] + 1 < Rank(x) && Below(2) == 0) axes.push_back(Rank(x) - 1);
-    return Add(Below(2) == 0 ? Op::kReduceSum : Op::kReduceMax, {x}, {.axes = axes});
+    const auto may_be_empty = [&](int64_t axis) { return !ShapeOf(x)[axis].AsInteger(); };
+    const bool sums = Below(2) == 0 || std::ranges::any_of(axes, may_be_empty);
+    return Add(sums ? Op::kReduceSum : Op::kReduceMax, {x}, {.axes = axes});
   }
 
   NodeId Normalize(NodeId x) {
@@ -165,23 +154,23 @@ class Generator {
 
   // A batch normalisation, as far as a pass can tell.
   NodeId Scale(NodeId x) {
-    Extents shape(Rank(x), 1);
+    Shape shape(Rank(x), 1);
     const int64_t axis = Below(2) == 0 ? 1 : Rank(x) - 1;
-    shape[axis] = ExtentsOf(x)[axis];
+    shape[axis] = ShapeOf(x)[axis];
     const NodeId deviation = Add(Op::kSqrt, {Add(Op::kAdd, {Weight(shape), Number(2)})});
     const NodeId scale = Add(Op::kDiv, {Weight(shape), deviation});
     return Add(Op::kAdd, {Add(Op::kMul, {x, scale}), Weight(shape)});
   }
 
   NodeId MatMul(NodeId x) {
-    const NodeId weights = Weight({1 + Below(5), ExtentsOf(x).back()});
+    const NodeId weights = Weight({1 + Below(5), ShapeOf(x).back()});
     const NodeId y = Add(Op::kMatMul, {x, Add(Op::kTranspose, {weights}, {.axes = {1, 0}})});
-    return Below(2) == 0 ? y : Scale(Add(Op::kAdd, {y, Weight({ExtentsOf(y).back()})}));
+    return Below(2) == 0 ? y : Scale(Add(Op::kAdd, {y, Weight({ShapeOf(y).back()})}));
   }
 
   NodeId Conv(NodeId x) {
-    if (Rank(x) != 4) return x;
-    const NodeId filter = Weight({1 + Below(5), ExtentsOf(x)[1], 2, 2});
+    if (Rank(x) != 4 || !ShapeOf(x)[1].AsInteger()) return x;
+    const NodeId filter = Weight({1 + Below(5), ShapeOf(x)[1], 2, 2});
     const NodeId y = Add(Op::kConv,
                          {Add(Op::kTranspose, {x}, {.axes = {0, 2, 3, 1}}),
                           Add(Op::kTranspose, {filter}, {.axes = {2, 3, 1, 0}})},
@@ -195,7 +184,7 @@ class Generator {
     std::swap(axes[axes.size() - 2], axes.back());
     NodeId y = Add(Op::kMatMul, {x, Add(Op::kTranspose, {Unary(x)}, {.axes = axes})});
     if (Below(2) == 0) y = Add(Op::kDiv, {y, Number(2)});
-    if (Below(2) == 0) y = Add(Op::kAdd, {Operand(ExtentsOf(y)), y});
+    if (Below(2) == 0) y = Add(Op::kAdd, {Operand(ShapeOf(y)), y});
     y = Add(Op::kSoftmax, {y}, {.axis = Rank(x) - 1});
     if (Below(2) == 0) y = Add(Op::kSelect, {Add(Op::kIsNan, {y}), Number(0), y});
     return Add(Op::kMatMul, {y, x});
@@ -211,17 +200,97 @@ class Generator {
   NodeId LayerNorm(NodeId x) {
     const int64_t axis = Below(2) == 0 ? Rank(x) - 1 : Below(Rank(x));
     const auto mean = [&](NodeId of) {
-      const auto count = static_cast<double>(ExtentsOf(x)[axis]);
-      return Add(Op::kDiv, {Add(Op::kReduceSum, {of}, {.axes = {axis}}), Number(count)});
+      const NodeId count = Add(Op::kCast, {Integer(ShapeOf(x)[axis])}, {.dtype = DType::kF32});
+      return Add(Op::kDiv, {Add(Op::kReduceSum, {of}, {.axes = {axis}}), count});
     };
     const auto centered = [&] { return Add(Op::kSub, {x, mean(x)}); };
     const NodeId variance = mean(Add(Op::kMul, {centered(), centered()}));
     return Add(Op::kDiv, {centered(), Add(Op::kSqrt, {Add(Op::kAdd, {variance, Number(0.25)})})});
   }
 
-  std::mt19937 random_;
-  RandomGraph graph_;
-  std::vector<NodeId> values_;  // Floats of rank 2 or more.
+  // The first `count` positions on one axis.
+  NodeId Prefix(NodeId x, int64_t axis, const Expr& count) {
+    Attributes slice{.shape = ShapeOf(x), .starts = Shape(Rank(x)), .steps = Extents(Rank(x), 1)};
+    slice.shape[axis] = count;
+    return Add(Op::kSlice, {x}, slice);
+  }
+
+  // A broadcast that only the run can tell from a copy.
+  NodeId Stretch(NodeId x) {
+    const int64_t axis = Below(Rank(x));
+    const Expr extent = ShapeOf(x)[axis];
+    const NodeId part = Prefix(x, axis, Select(Less(input_variables_[1], 3), Min(extent, 1), extent));
+    return Add(Op::kAdd, {x, Add(Op::kBroadcast, {part}, {.shape = ShapeOf(x)})});
+  }
+
+  NodeId Positions(NodeId x) {
+    const NodeId iota = Add(Op::kIota, {}, {.shape = {ShapeOf(x).back()}});
+    const NodeId integers = Add(Below(2) == 0 ? Op::kMod : Op::kDiv, {iota, Integer(AnyExtent(3) + 1)});
+    const NodeId floats = Add(Op::kCast, {integers}, {.dtype = DType::kF32});
+    return Add(Op::kAdd, {x, Add(Op::kSigmoid, {floats})});
+  }
+
+  NodeId Sequential(NodeId x) {
+    const int64_t axis = Below(Rank(x));
+    if (Below(2) == 0) return Add(Op::kCumulativeSum, {x}, {.axis = axis});
+    const NodeId order = Add(Op::kArgSort, {x}, {.axis = axis, .descends = Below(2) == 0});
+    return Add(Op::kGatherElements, {x, order}, {.axis = axis});
+  }
+
+  // An i64 scalar from 0 to 4, which no rounding decides.
+  NodeId SmallCount() {
+    const NodeId scaled = Add(Op::kMul, {Add(Op::kAbs, {Parameter({})}), Number(4)});
+    return Add(Op::kCast, {scaled}, {.dtype = DType::kI64});
+  }
+
+  Expr NewVariable() { return Expr::Variable(Format("k{}", variables_++)); }
+
+  NodeId Crop(NodeId x) {
+    const Expr count = NewVariable();
+    Add(Op::kBind, {SmallCount()}, {.shape = {count}});
+    const int64_t axis = Below(Rank(x));
+    return Prefix(x, axis, Min(count + 1, ShapeOf(x)[axis]));
+  }
+
+  // Keeps the shape, and ends between -1 and 1.
+  NodeId InBody(NodeId x) {
+    static constexpr std::array kSteps = {&Generator::Binary, &Generator::Gelu,   &Generator::Attention,
+                                          &Generator::Scale,  &Generator::Stretch, &Generator::Branch};
+    for (int64_t left = depth_ > 2 ? 0 : Below(3); left > 0; --left) {
+      x = (this->*kSteps[Below(kSteps.size())])(x);
+    }
+    return Add(Op::kTanh, {x});
+  }
+
+  NodeId Branch(NodeId x) {
+    const Spell spell = [&](const std::vector<NodeId>& parameters) {
+      return std::vector{Below(4) == 0 ? parameters[0] : InBody(parameters[0])};
+    };
+    const NodeId condition = Add(Op::kLess, {SmallCount(), Integer(2)});
+    return Add(Op::kField, {Add({.op = Op::kIf, .inputs = {condition, x}, .bodies = {Body({x}, spell), Body({x}, spell)}})});
+  }
+
+  // Its two carried values change places, so that neither may overwrite the other.
+  NodeId Loop(NodeId x) {
+    const bool stops = Below(2) == 0;
+    const NodeId zero = Integer(0);
+    const NodeId limit = SmallCount();
+    const NodeId other = Unary(x);
+    const auto body = Body({zero, x, other, limit, x}, [&](const std::vector<NodeId>& parameters) {
+      const NodeId next = InBody(parameters[1]);
+      std::vector results = {parameters[2], next, next};
+      if (stops) results.insert(results.begin(), Add(Op::kLess, {parameters[0], parameters[3]}));
+      return results;
+    });
+    Node loop{.op = stops ? Op::kWhile : Op::kScan,
+              .inputs = {x, other, limit, x},
+              .attributes = {.shape = {stops ? NewVariable() : AnyExtent(3)}, .index = 2},
+              .bodies = {body}};
+    if (stops) loop.inputs.insert(loop.inputs.begin(), Add(Op::kLess, {zero, limit}));
+    return Add(Op::kField, {Add(std::move(loop))}, {.index = Below(Rank(x) < 4 ? 3 : 2)});
+  }
+
+  int variables_ = 0;
 };
 
 }  // namespace
@@ -232,7 +301,29 @@ TensorData RandomFloats(std::vector<int64_t> shape, std::mt19937& random) {
   return TensorData::Of(DType::kF32, std::move(shape), elements);
 }
 
-RandomGraph MakeRandomGraph(uint32_t seed) { return Generator(seed).Run(); }
+RandomGraph MakeRandomGraph(uint32_t seed) {
+  Function function = Generator(seed).Run(false);
+  std::vector<TensorData> arguments = RandomArguments(function, seed);
+  return {std::move(function), std::move(arguments)};
+}
+
+Function MakeDynamicRandomGraph(uint32_t seed) { return Generator(seed).Run(true); }
+
+std::vector<TensorData> RandomArguments(const Function& function, uint32_t seed) {
+  constexpr std::array kSizes = {0, 1, 2, 3, 4, 5, 7, 17};
+  std::mt19937 random(~seed);
+  std::map<Expr, int64_t> sizes;
+  std::vector<TensorData> arguments;
+  for (const NodeId id : function.Parameters()) {
+    Extents extents;
+    for (const Expr& extent : function[id].info.shape) {
+      const int64_t size = extent.AsInteger().value_or(kSizes[random() % kSizes.size()]);
+      extents.push_back(sizes.try_emplace(extent, size).first->second);
+    }
+    arguments.push_back(RandomFloats(std::move(extents), random));
+  }
+  return arguments;
+}
 
 Function Disguise(const Function& function, uint32_t seed) {
   // Parameters first, and every other node at a random distance after its inputs.

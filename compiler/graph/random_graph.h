@@ -18,9 +18,15 @@ struct RandomGraph {
   std::vector<TensorData> arguments;  // On which every value is finite.
 };
 
+// Static, and without effects.
 RandomGraph MakeRandomGraph(uint32_t seed);
 
-// The same graph with other origins, its nodes in another order, and zeros for all weights.
+// With symbolic extents, sequential primitives and every effect. At some sizes a kRequire fails.
+Function MakeDynamicRandomGraph(uint32_t seed);
+// For parameters that are floats. Each variable gets a size from 0 to 17.
+std::vector<TensorData> RandomArguments(const Function& function, uint32_t seed);
+
+// The same static graph with other origins, its nodes in another order, and zeros for all weights.
 Function Disguise(const Function& function, uint32_t seed);
 
 }  // namespace granary
