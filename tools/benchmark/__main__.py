@@ -9,7 +9,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from .measure import Benchmark
-from .process import Command, CommandError, script
+from .process import CommandError
+from .program import add_granary_option, add_zoo_options, fill_zoo, find_granary, positive
 from .table import markdown
 
 MODELS = [
@@ -21,31 +22,23 @@ MODELS = [
     "vit_b_16",
     "bert_base",
     "bert_base_legacy",
+    "minilm",
     "minilm_trained",
+    "distilgpt2",
+    "llama_small",
+    "lstm_tagger",
 ]
-
-
-def positive(text: str) -> int:
-    if int(text) < 1:
-        raise ValueError(text)
-    return int(text)
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="tools/bench", description=__doc__)
     add = parser.add_argument
     add("models", nargs="*", default=MODELS, metavar="MODEL", help=f"default: {' '.join(MODELS)}")
-    add("--granary", type=Path, help="an installed program, instead of building this checkout")
-    add("--zoo", type=Path, help="a folder of exported models; missing ones are added to it")
-    add("--work", type=Path, default=".", help="default: in the toolchain's cache")
+    add_granary_option(parser)
+    add_zoo_options(parser)
     add("--rounds", type=positive, default=5, help="each figure is their median; default: 5")
     add("--repeat", type=positive, default=10, help="inferences in each round; default: 10")
     return parser.parse_args()
-
-
-def prepare(command: Command) -> None:
-    """Standard output is kept for the tables."""
-    subprocess.run(command, stdout=sys.stderr, check=True)
 
 
 def main() -> int:
@@ -54,11 +47,8 @@ def main() -> int:
     zoo: Path = arguments.zoo or work / "zoo"
     work.mkdir(parents=True, exist_ok=True)
 
-    if missing := [name for name in arguments.models if not (zoo / name).exists()]:
-        prepare(script("zoo", zoo, *missing))
-    if not arguments.granary:
-        prepare([Path(__file__).parent.parent / "install", work / "granary"])
-    granary: Path = arguments.granary or work / "granary/bin/granary"
+    fill_zoo(zoo, arguments.models)
+    granary = find_granary(arguments.granary, work)
 
     all_correct = True
     for name in arguments.models:

@@ -1,7 +1,7 @@
 """Reads folders in the layout of ONNX's model tests.
 
-As a script, `dims MODEL DATA_SET` prints NAME=VALUE for each symbolic dimension of the inputs, and
-`error EXPECTED ACTUAL` prints error=NUMBER, as a fraction of the largest expected output.
+As a script, `error EXPECTED ACTUAL` prints error=NUMBER, as a fraction of the largest expected
+output.
 """
 
 import math
@@ -26,18 +26,6 @@ def write_tensors(folder: Path, kind: str, arrays: dict[str, Any]) -> None:
         onnx.save_tensor(tensor, folder / f"{kind}_{position}.pb")
 
 
-def symbolic_dims(model: Path, data_set: Path) -> dict[str, int]:
-    graph = onnx.load(model, load_external_data=False).graph
-    weights = {tensor.name for tensor in graph.initializer}
-    inputs = [value for value in graph.input if value.name not in weights]
-    return {
-        dim.dim_param: extent
-        for value, array in zip(inputs, read_tensors(data_set, "input"), strict=True)
-        for dim, extent in zip(value.type.tensor_type.shape.dim, array.shape, strict=True)
-        if dim.dim_param
-    }
-
-
 def relative_error(expected_folder: Path, actual_folder: Path) -> float:
     """That of the worst output. It is infinite if a shape differs or a NaN appears."""
     expected = read_tensors(expected_folder, "output")
@@ -53,9 +41,6 @@ def relative_error(expected_folder: Path, actual_folder: Path) -> float:
 
 if __name__ == "__main__":
     match sys.argv[1:]:
-        case ["dims", model, data_set]:
-            for name, extent in symbolic_dims(Path(model), Path(data_set)).items():
-                print(f"{name}={extent}")
         case ["error", expected, actual]:
             print(f"error={relative_error(Path(expected), Path(actual))}")
         case _:

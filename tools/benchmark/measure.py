@@ -46,7 +46,6 @@ class Benchmark:
         self.model = case / "model.onnx"
         self.data_set = case / "test_data_set_0"
         self.scratch = scratch
-        self.dims = run(script("data_set", "dims", self.model, self.data_set)).output.splitlines()
 
     def measure(self, rounds: int, repeat: int) -> Figures:
         samples: defaultdict[Comparison, list[Pair]] = defaultdict(list)
@@ -70,7 +69,6 @@ class Benchmark:
 
     def _compile(self) -> Samples:
         command: Command = [self.granary, "compile", self.model, "--cache", self._emptied("cache")]
-        command += [f"--dim={dim}" for dim in self.dims]
         files = sorted(self.model.parent.glob("model.onnx*"))
 
         cold = run([*command, "-o", self._emptied("compiled")])

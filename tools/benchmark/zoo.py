@@ -4,7 +4,8 @@ Usage: python -m benchmark.zoo OUT_DIR [NAME...]
 
 Writes OUT_DIR/NAME/model.onnx and test_data_set_K/{input,output}_N.pb. The expected outputs come
 from ONNX Runtime and are checked against PyTorch. Dynamic models get a second set at another shape.
-minilm_trained is downloaded instead. Exported files embed local paths: never commit them.
+minilm_trained and minilm_int8 are downloaded instead. Exported files embed local paths: never
+commit them.
 """
 
 import shutil
@@ -22,8 +23,8 @@ from .architectures import BUILDERS, CachedDecoder, Case, FirstOutput, Inputs, t
 from .data_set import write_tensors
 from .onnx_runtime import open_session
 
-TRAINED = "minilm_trained"
-NAMES = [*BUILDERS, TRAINED]
+PUBLISHED = {"minilm_trained": "onnx/model.onnx", "minilm_int8": "onnx/model_quantized.onnx"}
+NAMES = [*BUILDERS, *PUBLISHED]
 
 
 def randomise(case: Case) -> None:
@@ -96,8 +97,8 @@ def write_seeded(case: Case, model: Path) -> None:
             np.testing.assert_allclose(actual, expected.numpy(), atol=tolerance, equal_nan=False)
 
 
-def write_trained_minilm(model: Path) -> None:
-    download = huggingface_hub.hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
+def write_published_minilm(file: str, model: Path) -> None:
+    download = huggingface_hub.hf_hub_download("Xenova/all-MiniLM-L6-v2", file)
     shutil.copyfile(download, model)
     sample = text_inputs(vocabulary=30_522, batch=1, length=128)
     write_data_set(model, 0, sample | {"token_type_ids": torch.randint(2, (1, 128))})
@@ -110,8 +111,8 @@ def write_case(name: str, zoo: Path) -> None:
         model = Path(staging, name, "model.onnx")
         model.parent.mkdir()
         torch.manual_seed(0)
-        if name == TRAINED:
-            write_trained_minilm(model)
+        if name in PUBLISHED:
+            write_published_minilm(PUBLISHED[name], model)
         else:
             write_seeded(BUILDERS[name](), model)
         shutil.rmtree(zoo / name, ignore_errors=True)

@@ -1,0 +1,41 @@
+"""What the commands that test Granary share: their options, and the program and models to test."""
+
+import argparse
+import subprocess
+import sys
+from pathlib import Path
+
+from .process import Command, script
+
+
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise ValueError(text)
+    return int(text)
+
+
+def add_granary_option(parser: argparse.ArgumentParser) -> None:
+    text = "an installed program, instead of building this checkout"
+    parser.add_argument("--granary", type=Path, help=text)
+
+
+def add_zoo_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--zoo", type=Path, help="a folder of exported models; missing ones are added to it")
+    add("--work", type=Path, default=".", help="default: in the toolchain's cache")
+
+
+def prepare(command: Command) -> None:
+    """Standard output is kept for results."""
+    subprocess.run(command, stdout=sys.stderr, check=True)
+
+
+def find_granary(given: Path | None, work: Path) -> Path:
+    if not given:
+        prepare([Path(__file__).parent.parent / "install", work / "granary"])
+    return given or work / "granary/bin/granary"
+
+
+def fill_zoo(zoo: Path, models: list[str]) -> None:
+    if missing := [name for name in models if not (zoo / name).exists()]:
+        prepare(script("zoo", zoo, *missing))
