@@ -93,7 +93,11 @@ cc_library(
 cc_library(
     name = "random_graph",
     testonly = True,
-    srcs = ["random_builder.cc", "random_builder.h", "random_graph.cc"],
+    srcs = [
+        "random_builder.cc",
+        "random_builder.h",
+        "random_graph.cc",
+    ],
     hdrs = ["random_graph.h"],
     deps = ["//ir/graph"],
 )

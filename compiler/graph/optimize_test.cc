@@ -303,7 +303,8 @@ double Difference(const TensorData& expected, const TensorData& actual) {
 TEST(Optimize, EveryPassKeepsTheValuesOfRandomGraphs) {
   std::map<std::string, int> changes;
   for (uint32_t seed = 0; seed < 500; ++seed) {
-    const Function function = seed % 2 == 0 ? MakeRandomGraph(seed).function : MakeDynamicRandomGraph(seed);
+    const Function function =
+        seed % 2 == 0 ? MakeRandomGraph(seed).function : MakeDynamicRandomGraph(seed);
     const std::vector<TensorData> arguments = RandomArguments(function, seed);
     const auto expected = Evaluate(function, arguments);
     std::string before = Print(function);

@@ -41,7 +41,8 @@ class Generator : RandomBuilder {
       input_variables_ = {Expr::Variable("n"), Expr::Variable("m")};
       values_ = {Parameter(input_variables_)};
     }
-    values_.insert(values_.end(), {Weight(AnyShape()), Constant(AnyShape()), Parameter(AnyShape())});
+    values_.insert(values_.end(),
+                   {Weight(AnyShape()), Constant(AnyShape()), Parameter(AnyShape())});
     for (int64_t left = 4 + Below(16); left > 0; --left) {
       const NodeId x = Below(4) == 0 ? AnyValue() : values_.back();
       const NodeId y = (this->*steps[Below(steps.size())])(x);
@@ -135,7 +136,8 @@ class Generator : RandomBuilder {
     const Extents shape = Rank(x) > 2 && Below(2) == 0 ? Extents{} : Extents{1 + Below(3)};
     Extents indices(Count(shape));
     for (int64_t& index : indices) index = Below(2 * extent) - extent;
-    const NodeId constant = Add({.op = Op::kConstant, .data = TensorData::Of(DType::kI64, shape, indices)});
+    const NodeId constant =
+        Add({.op = Op::kConstant, .data = TensorData::Of(DType::kI64, shape, indices)});
     return Add(Op::kGather, {x, constant}, {.axis = axis});
   }
 
@@ -219,13 +221,15 @@ class Generator : RandomBuilder {
   NodeId Stretch(NodeId x) {
     const int64_t axis = Below(Rank(x));
     const Expr extent = ShapeOf(x)[axis];
-    const NodeId part = Prefix(x, axis, Select(Less(input_variables_[1], 3), Min(extent, 1), extent));
+    const NodeId part =
+        Prefix(x, axis, Select(Less(input_variables_[1], 3), Min(extent, 1), extent));
     return Add(Op::kAdd, {x, Add(Op::kBroadcast, {part}, {.shape = ShapeOf(x)})});
   }
 
   NodeId Positions(NodeId x) {
     const NodeId iota = Add(Op::kIota, {}, {.shape = {ShapeOf(x).back()}});
-    const NodeId integers = Add(Below(2) == 0 ? Op::kMod : Op::kDiv, {iota, Integer(AnyExtent(3) + 1)});
+    const NodeId integers =
+        Add(Below(2) == 0 ? Op::kMod : Op::kDiv, {iota, Integer(AnyExtent(3) + 1)});
     const NodeId floats = Add(Op::kCast, {integers}, {.dtype = DType::kF32});
     return Add(Op::kAdd, {x, Add(Op::kSigmoid, {floats})});
   }
@@ -254,8 +258,9 @@ class Generator : RandomBuilder {
 
   // Keeps the shape, and ends between -1 and 1.
   NodeId InBody(NodeId x) {
-    static constexpr std::array kSteps = {&Generator::Binary, &Generator::Gelu,   &Generator::Attention,
-                                          &Generator::Scale,  &Generator::Stretch, &Generator::Branch};
+    static constexpr std::array kSteps = {&Generator::Binary,    &Generator::Gelu,
+                                          &Generator::Attention, &Generator::Scale,
+                                          &Generator::Stretch,   &Generator::Branch};
     for (int64_t left = depth_ > 2 ? 0 : Below(3); left > 0; --left) {
       x = (this->*kSteps[Below(kSteps.size())])(x);
     }
@@ -267,7 +272,9 @@ class Generator : RandomBuilder {
       return std::vector{Below(4) == 0 ? parameters[0] : InBody(parameters[0])};
     };
     const NodeId condition = Add(Op::kLess, {SmallCount(), Integer(2)});
-    return Add(Op::kField, {Add({.op = Op::kIf, .inputs = {condition, x}, .bodies = {Body({x}, spell), Body({x}, spell)}})});
+    return Add(Op::kField, {Add({.op = Op::kIf,
+                                 .inputs = {condition, x},
+                                 .bodies = {Body({x}, spell), Body({x}, spell)}})});
   }
 
   // Its two carried values change places, so that neither may overwrite the other.

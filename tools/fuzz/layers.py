@@ -1,0 +1,154 @@
+"""Steps that reduce or contract, and the spelled-out patterns that the passes look for."""
+
+import numpy as np
+
+from .graph import Graph, Value, fixed, need
+from .operands import (
+    SIZES,
+    any_axis,
+    any_extent,
+    broadcast_shape,
+    number,
+    operand,
+    size_of,
+    some_axes,
+    with_shape,
+)
+
+
+def reduce(graph: Graph, x: Value) -> Value:
+    kinds = ["Sum", "Sum", "Max", "Min"]
+    if x.is_float:
+        kinds += ["Mean", "Prod", "L1", "L2", "SumSquare", "LogSumExp"]
+    kind = graph.random.choice(kinds)
+    need(kind == "Sum" or x.is_never_empty)
+    axes = [graph.weight(some_axes(graph, x.rank))] if graph.chance(0.9) else []
+    rounds = kind not in ("Max", "Min")
+    return graph.add(f"Reduce{kind}", x, *axes, rounds=rounds, keepdims=graph.random.randint(0, 1))
+
+
+def rank_elements(graph: Graph, x: Value) -> Value:
+    axis = any_axis(graph, x)
+    need(x.is_exact and x.is_never_empty)  # TopK of an empty tensor kills ONNX Runtime.
+    first, second = (graph.random.randint(0, 1) for _ in range(2))
+    if graph.chance(0.5):
+        op = graph.random.choice(["ArgMax", "ArgMin"])
+        return graph.add(op, x, axis=axis, keepdims=first, select_last_index=second)
+    count = graph.weight([graph.random.randint(1, min(x.shape[axis]))])
+    return graph.add_many("TopK", [x, count], 2, axis=axis, largest=first)[second]
+
+
+def cumulate(graph: Graph, x: Value) -> Value:
+    flags = {flag: graph.random.randint(0, 1) for flag in ("exclusive", "reverse")}
+    return graph.add_many(
+        "CumSum", [x, graph.weight(any_axis(graph, x))], 1, rounds=True, captures=(), **flags
+    )[0]
+
+
+def softmax(graph: Graph, x: Value) -> Value:
+    op = graph.random.choice(["Softmax", "Softmax", "LogSoftmax"])
+    return graph.add(op, x, rounds=True, axis=any_axis(graph, x))
+
+
+def layer_norm(graph: Graph, x: Value) -> Value:
+    need(x.is_float)
+    axis = any_axis(graph, x) % x.rank
+    if graph.chance(0.5):
+        affine = [with_shape(graph, x.dtype, x.shape[axis:]) for _ in range(2)]
+        return graph.add("LayerNormalization", x, *affine, rounds=True, axis=axis, epsilon=0.125)
+    need(x.is_never_empty)
+    axes = graph.weight(range(axis, x.rank))
+    if graph.chance(0.7):  # Otherwise it is an RMS norm.
+        x = graph.add("Sub", x, graph.add("ReduceMean", x, axes, rounds=True), rounds=True)
+    variance = graph.add("ReduceMean", graph.add("Mul", x, x, rounds=True), axes, rounds=True)
+    safe = graph.add("Add", variance, number(graph, x, 0.125), rounds=True)
+    return graph.add("Div", x, graph.add("Sqrt", safe, rounds=True), rounds=True)
+
+
+def batch_norm(graph: Graph, x: Value) -> Value:
+    need(x.rank > 1 and x.is_float)
+    channels = [size_of(x.shape[1])]
+    terms = [graph.random_weight(x.dtype, channels) for _ in range(3)]
+    variance = graph.weight(np.abs(graph.draw(x.dtype, channels)) + 0.5, x.dtype)
+    return graph.add("BatchNormalization", x, *terms, variance, rounds=True)
+
+
+def matmul(graph: Graph, x: Value) -> Value:
+    need(x.rank > 0)
+    batch = broadcast_shape(graph, x.shape[:-2]) if graph.chance(0.4) else []
+    if graph.chance(0.1):
+        return graph.add("MatMul", x, with_shape(graph, x.dtype, x.shape[-1:]), rounds=True)
+    if x.rank > 1 and graph.chance(0.25):
+        left = with_shape(graph, x.dtype, [*batch, any_extent(graph), x.shape[-2]])
+        return graph.add("MatMul", left, x, rounds=True)
+    right = with_shape(graph, x.dtype, [*batch, x.shape[-1], any_extent(graph)])
+    return graph.add("MatMul", x, right, rounds=True)
+
+
+def gemm(graph: Graph, x: Value) -> Value:
+    need(x.rank == 2)
+    flip_a, flip_b = (graph.random.randint(0, 1) for _ in range(2))
+    columns = any_extent(graph)
+    right = with_shape(graph, x.dtype, [x.shape[1 - flip_a], columns][:: -1 if flip_b else 1])
+    bias = with_shape(graph, x.dtype, [columns])
+    alpha, beta = graph.random.choices([1.0, 1.0, 0.5, -2.0], k=2)
+    return graph.add(
+        "Gemm", x, right, bias, rounds=True, transA=flip_a, transB=flip_b, alpha=alpha, beta=beta
+    )
+
+
+def attention(graph: Graph, x: Value) -> Value:
+    need(x.rank > 1 and x.is_float)
+    length = any_extent(graph)
+    keys = with_shape(graph, x.dtype, [*x.shape[:-2], x.shape[-1], length])
+    values = with_shape(graph, x.dtype, [*x.shape[:-2], length, any_extent(graph)])
+    scores = graph.add("MatMul", x, keys, rounds=True)
+    scores = graph.add("Div", scores, number(graph, x, 4), rounds=True)
+    if graph.chance(0.7):
+        scores = graph.add("Add", scores, operand(graph, scores), rounds=True)
+    return graph.add("MatMul", graph.add("Softmax", scores, rounds=True), values, rounds=True)
+
+
+def window(graph: Graph, x: Value) -> Value:
+    need(x.is_float)
+    if missing := graph.random.choice([3, 4, 4, 4, 5]) - x.rank:
+        need(missing > 0)
+        x = graph.add("Unsqueeze", x, graph.weight(range(missing)))
+    need(all(min(extent) > 0 for extent in x.shape[1:]))
+    op = graph.random.choice(["Conv", "Conv", "Conv", "ConvTranspose", "MaxPool", "AveragePool"])
+    spatial = x.rank - 2
+    kernel = graph.random.choices([1, 2, 3], k=spatial)
+    dilations = graph.random.choices([1, 1, 1, 2] if "Conv" in op else [1], k=spatial)
+    pads = [graph.random.randrange(size) for size in kernel * 2]
+    for axis, extent in enumerate(x.shape[2:]):  # ONNX leaves a window that never fits undefined.
+        span = (kernel[axis] - 1) * dilations[axis] + 1
+        need(min(extent) + pads[axis] + pads[axis + spatial] >= span)
+    inputs = [x]
+    options = {}
+    if "Conv" in op:
+        channels = size_of(x.shape[1])
+        groups = graph.random.choice([1, 1, *(n for n in (2, 3, channels) if channels % n == 0)])
+        each = graph.random.choice(SIZES if groups == 1 else [1, 1, 2, 3])
+        filters = [groups * each, channels // groups] if op == "Conv" else [channels, each]
+        inputs.append(with_shape(graph, x.dtype, list(map(fixed, filters + kernel))))
+        inputs += [graph.random_weight(x.dtype, [groups * each])] * graph.random.randint(0, 1)
+        options["group"] = groups
+    elif op == "AveragePool":
+        options["count_include_pad"] = graph.random.randint(0, 1)
+    strides = graph.random.choices([1, 1, 2], k=spatial)
+    return graph.add_many(
+        op,
+        inputs,
+        1,
+        rounds=op != "MaxPool",
+        captures=(),
+        kernel_shape=kernel,
+        strides=strides,
+        dilations=dilations,
+        pads=pads,
+        **options,
+    )[0]
+
+
+STEPS = [reduce, matmul, window, window] * 3 + [softmax, layer_norm, attention] * 2
+STEPS += [rank_elements, cumulate, batch_norm, gemm]
