@@ -3,6 +3,7 @@
 #include <bit>
 #include <cmath>
 #include <limits>
+#include <numeric>
 
 #include "compiler/link/link.h"
 #include "compiler/schedule/build_loops.h"
@@ -22,9 +23,9 @@ namespace {
 using testing::HasSubstr;
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
-constexpr std::array kTypes{DType::kBool, DType::kI8,  DType::kI16, DType::kI32,
-                            DType::kI64,  DType::kU8,  DType::kU16, DType::kU32,
-                            DType::kU64,  DType::kF32, DType::kF64};
+constexpr std::array kTypes{DType::kBool, DType::kI8,  DType::kI16, DType::kI32, DType::kI64,
+                            DType::kU8,   DType::kU16, DType::kU32, DType::kU64, DType::kF16,
+                            DType::kBF16, DType::kF32, DType::kF64};
 
 std::vector<Target> HostTargets() {
   std::vector<Target> targets{Ok(TargetNamed("x86-64-v2"))};
@@ -222,11 +223,24 @@ TEST(Codegen, UsesEachTargetsWidestMultiplyAdd) {
   EXPECT_THAT(assembly("aarch64"), testing::ContainsRegex("fmla[^\n]*\\.4s"));
 }
 
-TEST(Codegen, RefusesShortFloats) {
-  const LoopKernel loops = Elementwise(
-      DType::kF16, 1, 4, [](const Expr& a, const Expr& b) { return std::vector{a + b}; });
-  EXPECT_THAT(MessageOf(GenerateObject(loops, HostTargets().front(), "kernel")),
-              HasSubstr("16-bit"));
+TEST(Codegen, ConvertsEveryShortFloatAndEachTieBetweenTwo) {
+  constexpr int64_t kCount = 1 << 16;
+  std::vector<uint16_t> bits(kCount);
+  std::ranges::iota(bits, 0);
+  for (const DType dtype : {DType::kF16, DType::kBF16}) {
+    const TensorData all = TensorData::Of(dtype, {kCount}, bits);
+    std::ranges::rotate(bits, bits.begin() + 1);
+    const LoopKernel loops = Elementwise(dtype, kCount / 16, 16, [&](const Expr& a, const Expr& b) {
+      const Expr half = Expr::Number(DType::kF64, 0.5);
+      const Expr tie = (Expr::Cast(DType::kF64, a) + Expr::Cast(DType::kF64, b)) * half;
+      std::vector values{Expr::Cast(DType::kF32, a),
+                         Expr::Cast(dtype, Expr::Cast(DType::kF32, tie))};
+      for (const double nudge : {1 - 1e-12, 1.0, 1 + 1e-12})
+        values.push_back(Expr::Cast(dtype, tie * Expr::Number(DType::kF64, nudge)));
+      return values;
+    });
+    ExpectAsInterpreted(loops, HostTargets().back(), all, TensorData::Of(dtype, {kCount}, bits));
+  }
 }
 
 }  // namespace

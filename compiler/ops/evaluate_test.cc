@@ -1,6 +1,11 @@
 // Each primitive on small examples, whose results were worked out from its description.
 #include "compiler/ops/evaluate.h"
 
+#include <algorithm>
+#include <array>
+#include <numeric>
+#include <random>
+
 #include "compiler/ops/lower.h"
 #include "ir/expr/text.h"
 #include "ir/graph/text.h"
@@ -52,6 +57,9 @@ TEST(Evaluate, Elementwise) {
   const std::string odd = "f32[3] [nan, -1.5, inf]";
   ExpectAll({
       {"iota", {}, "shape=[3]", "i64[3] [0, 1, 2]"},
+      {"integers", {}, "values=[4, 0 - 1, 7]", "i64[3] [4, -1, 7]"},
+      {"xor", truths, "", "bool[2, 2] [false, true, true, false]"},
+      {"shift_left", {"u8[] [3]", "u8[3] [1, 7, 8]"}, "", "u8[3] [6, 128, 0]"},
       {"copy", {kMatrix}, "", kMatrix},
       {"cast", {odd}, "dtype=i8", "i8[3] [0, -1, 127]"},
       {"is_nan", {odd}, "", "bool[3] [true, false, false]"},
@@ -118,6 +126,66 @@ TEST(Evaluate, Reductions) {
   });
 }
 
+TEST(Evaluate, Sequential) {
+  const std::string keys = "f32[6] [2, nan, -1, 2, inf, 0]";
+  const std::vector<std::string> updates{kMatrix, "i64[2] [-1, 1]", "i32[2, 3] [9, 0, 2, 1, 7, 3]"};
+  ExpectAll({
+      {"cumulative_sum", {kMatrix}, "axis=1", "i32[2, 3] [1, 3, 6, 4, 9, 15]"},
+      {"cumulative_product", {kMatrix}, "", "i32[2, 3] [1, 2, 3, 4, 10, 18]"},
+      {"arg_sort", {keys}, "", "i64[6] [2, 5, 0, 3, 4, 1]"},
+      {"arg_sort", {keys}, "descends=true", "i64[6] [1, 4, 0, 3, 5, 2]"},
+      {"arg_sort", {"i32[3, 2] [3, 1, 1, 2, 2, 0]"}, "", "i64[3, 2] [1, 2, 2, 0, 0, 1]"},
+      {"scatter", updates, "", "i32[2, 3] [1, 2, 3, 1, 7, 3]"},
+      {"scatter_add", updates, "", "i32[2, 3] [1, 2, 3, 14, 12, 11]"},
+      {"scatter_mul", updates, "", "i32[2, 3] [1, 2, 3, 36, 0, 36]"},
+      {"scatter_min", updates, "", "i32[2, 3] [1, 2, 3, 1, 0, 2]"},
+      {"scatter_max", updates, "", "i32[2, 3] [1, 2, 3, 9, 7, 6]"},
+  });
+}
+
+TEST(Evaluate, SortsAsAStableSortDoes) {
+  const Function sort = Ok(
+      ParseFunction("func { %x = parameter {dtype=i64, shape=[n]} %y = arg_sort %x return %y }"));
+  std::mt19937 random(1);
+  for (int64_t length = 0; length < 70; ++length) {
+    std::vector<int64_t> keys(length);
+    for (int64_t& key : keys) key = random() % 16;
+    std::vector<int64_t> order(length);
+    std::ranges::iota(order, 0);
+    std::ranges::stable_sort(order, {}, [&](int64_t position) { return keys[position]; });
+    EXPECT_EQ(
+        Ok(Evaluate(sort, std::array{TensorData::Of(DType::kI64, {length}, keys)}))[0].bytes.view,
+        TensorData::Of(DType::kI64, {length}, order).bytes.view);
+  }
+}
+
+TEST(Evaluate, RunsEffectsInOrder) {
+  // Doubles x while it is below 20, and counts the doublings.
+  const Function function = Ok(ParseFunction(R"(func {
+    %x = parameter {dtype=i64}
+    %yes = constant bool[] [true]
+    %loop = while %yes, %x {shape=[n], index=1} func {
+      %i = parameter {dtype=i64}
+      %before = parameter {dtype=i64}
+      %after = add %before, %before
+      %limit = constant i64[] [20]
+      %more = less %after, %limit
+      return %more, %after, %i
+    }
+    %few = require {values=[less(n, 5)]} "few"
+    %last = field %loop
+    %bound = bind %last {shape=[m]}
+    %y = integers {values=[n, m]}
+    return %y
+  })"));
+  const auto from = [&](int64_t x) {
+    return Evaluate(function, std::array{TensorData::Of(DType::kI64, {}, std::vector{x})});
+  };
+  EXPECT_EQ(Ok(from(3))[0].bytes.view,
+            TensorData::Of(DType::kI64, {2}, std::vector<int64_t>{3, 24}).bytes.view);
+  EXPECT_EQ(MessageOf(from(1)), "'few' needs less(n, 5)");
+}
+
 TEST(Evaluate, EmptyTensors) {
   ExpectAll({
       {"neg", {kEmpty}, "", kEmpty},
@@ -144,8 +212,8 @@ TEST(Evaluate, Faults) {
       {"gather", {"i32[1] [5]", "i64[] [-9223372036854775808]"}, "", out_of_range},
       {"gather_elements", {kMatrix, "i32[1, 1] [3]"}, "axis=1", out_of_range},
       {"gather_nd", {kMatrix, "i64[2] [0, 3]"}, "", out_of_range},
-      {"iota", {}, "shape=[n]", "shape [n] is not static"},
-      {"slice", {"i32[2] [1, 2]"}, "starts=[n], steps=[1], shape=[1]", "n suits no definition"},
+      {"iota", {}, "shape=[n]", "n is not bound"},
+      {"scatter", {kMatrix, "i64[1] [2]", "i32[1, 3] [0, 0, 0]"}, "", out_of_range},
       {"iota", {}, "shape=[1099511627776]", "iota_0 is above the limit of 1073741824 bytes"},
   });
 }
@@ -156,7 +224,8 @@ TEST(Lower, GivesEachResultAComputeOfItsOwn) {
     %y = reshape %x {shape=[n, 2, 3]}
     return %y, %y, %x
   })"))));
-  EXPECT_EQ(Print(program), R"(f32 in_0[i0 < n, i1 < 6]
+  EXPECT_EQ(Print(program), R"(symbolic [n]
+f32 in_0[i0 < n, i1 < 6]
 f32 reshape_1[i0 < n, i1 < 2, i2 < 3] = in_0[i0, i1 * 3 + i2]
 f32 copy_2[i0 < n, i1 < 2, i2 < 3] = reshape_1[i0, i1, i2]
 f32 copy_3[i0 < n, i1 < 6] = in_0[i0, i1]

@@ -1,6 +1,8 @@
 #include "compiler/schedule/random_kernel.h"
 
 #include <algorithm>
+#include <array>
+#include <map>
 #include <utility>
 
 #include "compiler/graph/optimize.h"
@@ -10,9 +12,31 @@
 #include "compiler/schedule/build_loops.h"
 #include "compiler/schedule/stages.h"
 #include "ir/expr/arithmetic.h"
+#include "ir/graph/text.h"
 
 namespace granary {
 namespace {
+
+// Each follows the parameters %x [n, m], %y [m, k], %z [k, m] and %w [n, 3].
+constexpr auto kSymbolicBodies = std::to_array<std::string_view>({
+    "%r = matmul %x, %y",
+    "%p = matmul %x, %y  %r = softmax %p {axis=1}",
+    "%r = attention %x, %y, %z",
+    "%t = transpose %z {axes=[1, 0]}  %r = add %t, %y",
+    "%p = mul %x, %x  %r = reduce_sum %p {axes=[0, 1]}",
+    "%r = reduce_max %x {axes=[0]}",
+    "%e = exp %x  %r = concat %e, %z, %x",
+    "%p = matmul %x, %y  %r = concat %x, %w, %p {axis=1}",
+    "%fill = constant f32[] [2]  %r = pad %x, %fill {before=[1, k], after=[0, 2]}",
+    "%t = transpose %w {axes=[1, 0]}  %r = reshape %t {shape=[n, 1, 3]}",
+    "%c = concat %x, %z  %r = slice %c {starts=[n + k - 1, 0], steps=[-1, 1], shape=[n, m]}",
+    "%b = broadcast %w {shape=[k, n, 3]}  %r = reshape %b {shape=[n * k, 3]}",
+    "%s = slice %x {starts=[0, 0], steps=[1, 1], shape=[n, min(m, 1)]}  %r = broadcast %s "
+    "{shape=[n, m]}",
+    "%i = reshape %x {shape=[1, n, m]}  %r = sum_pool %i {window=[3], steps=[2], dilations=[1], "
+    "before=[1], after=[2]}",
+    "%i = integers {values=[n, m * k, 7]}  %f = cast %i {dtype=f32}  %r = mul %w, %f",
+});
 
 int64_t Between(int64_t least, int64_t most, std::mt19937& random) {
   return least + static_cast<int64_t>(random() % (most - least + 1));
@@ -72,6 +96,15 @@ TestKernel MakeTestKernel(Function function, std::vector<TensorData> arguments) 
     }
   }
   kernel.program = Must(Lower(function));
+
+  std::map<Expr, int64_t> extents;
+  argument = kernel.arguments.begin();
+  for (const NodeId id : function.Parameters()) {
+    auto extent = argument++->shape.begin();
+    for (const Expr& symbolic : function[id].info.shape) extents[symbolic] = *extent++;
+  }
+  for (const std::string& name : kernel.program.variables)
+    kernel.variables.push_back(extents.at(Expr::Variable(name)));
   return kernel;
 }
 
@@ -79,6 +112,26 @@ TestKernel RandomKernel(uint32_t seed) {
   auto [function, arguments] = MakeRandomGraph(seed);
   function.results = {std::ranges::max(function.results)};
   return MakeTestKernel(Optimize(std::move(function)), std::move(arguments));
+}
+
+TestKernel SymbolicKernel(uint32_t seed) {
+  std::mt19937 random(seed);
+  const auto extent = [&] { return Between(0, OneIn(2, random) ? 5 : 40, random); };
+  const int64_t n = extent();
+  const int64_t m = extent();
+  const int64_t k = extent();
+  const std::string text = Format(R"(func {{
+    %x = parameter {{dtype=f32, shape=[n, m]}}
+    %y = parameter {{dtype=f32, shape=[m, k]}}
+    %z = parameter {{dtype=f32, shape=[k, m]}}
+    %w = parameter {{dtype=f32, shape=[n, 3]}}
+    {}
+    return %r
+  }})",
+                                  kSymbolicBodies[seed % kSymbolicBodies.size()]);
+  return MakeTestKernel(Must(ParseFunction(text)),
+                        {RandomFloats({n, m}, random), RandomFloats({m, k}, random),
+                         RandomFloats({k, m}, random), RandomFloats({n, 3}, random)});
 }
 
 Schedule RandomSchedule(const Program& program, std::mt19937& random) {

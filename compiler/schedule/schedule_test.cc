@@ -29,7 +29,7 @@ void ExpectComputes(const TestKernel& kernel, const Schedule& schedule) {
 
   TensorData actual = kernel.expected;
   SCOPED_TRACE(Print(kernel.program) + Print(loops));
-  const auto results = Interpret(loops, arguments);
+  const auto results = Interpret(loops, arguments, kernel.variables);
   ASSERT_EQ(MessageOf(results), "(no error)");
   actual.bytes = SharedBytes::Own(results->front());
   EXPECT_EQ(MessageOf(Compare(actual, kernel.expected, 1e-4)), "(no error)");
@@ -72,6 +72,27 @@ TEST(Rule, AgreesWithPlainLoopsOnRandomKernels) {
     const TestKernel kernel = RandomKernel(seed);
     ExpectComputes(kernel, ByRule(kernel.program, AllTargets()[seed % AllTargets().size()]));
   }
+}
+
+TEST(Schedules, CoverSymbolicExtentsOfAnySize) {
+  for (uint32_t seed = 0; seed < 240; ++seed) {
+    SCOPED_TRACE(seed);
+    std::mt19937 random(seed);
+    const TestKernel kernel = SymbolicKernel(seed);
+    ExpectComputes(kernel, RandomSchedule(kernel.program, random));
+    ExpectComputes(kernel, ByRule(kernel.program, AllTargets()[seed % AllTargets().size()]));
+  }
+}
+
+TEST(Rule, KeepsRegisterTilesWhereRowsAreSymbolic) {
+  const Program program = Ok(ParseProgram(R"(symbolic [n]
+    f32 x[i < n, j < 256]
+    f32 w[i < 256, j < 1024]
+    f32 y[i < n, j < 1024] = reduce add[k < 256] x[i, k] * w[k, j]
+    return [y])"));
+  const Schedule schedule = ByRule(program, kAvx512);
+  EXPECT_GE(schedule.stages[2].tiling.rows * schedule.stages[2].tiling.columns, 16 * 16);
+  EXPECT_THAT(Print(Ok(BuildLoops(program, schedule))), HasSubstr("prefetch w["));
 }
 
 constexpr std::string_view kDense = R"(func {
@@ -177,9 +198,6 @@ TEST(BuildLoops, RefusesSchedulesThatDoNotSuit) {
   EXPECT_THAT(message_after([](Schedule& s) { s.stages[4].tiling.row_axes = {1}; }),
               HasSubstr("tiling"));
   EXPECT_THAT(message_after([](Schedule& s) { s.stages[4].tiling.rows = 0; }), HasSubstr("tiling"));
-  EXPECT_THAT(
-      MessageOf(BuildLoops(Ok(ParseProgram("f32 x[i < n] f32 y[i < n] = x[i] return [y]")), {})),
-      HasSubstr("not static"));
 }
 
 }  // namespace
