@@ -15,8 +15,12 @@ cc_library(
 
 cc_library(
     name = "plan",
+    srcs = ["plan.cc"],
     hdrs = ["plan.h"],
-    deps = ["//ir:dtype"],
+    deps = [
+        "//ir:dtype",
+        "//ir/expr",
+    ],
 )
 
 cc_library(

@@ -3,52 +3,92 @@
 #pragma once
 
 #include <cstdint>
+#include <set>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "ir/dtype.h"
+#include "ir/expr/shape.h"
 
 namespace granary {
 
 struct Plan {
-  // An input or output of the model.
+  // An input or output of the model. An input's extents are constants and plain variables.
   struct Port {
     std::string name;
     DType dtype;
-    std::vector<int64_t> shape;
+    Shape shape;
   };
 
   enum class Space : uint8_t {
     kInput,    // The caller's tensor.
-    kOutput,   // The caller's tensor.
-    kArena,    // Intermediate values; one arena per context.
+    kOutput,   // The caller's tensor, or else memory that the context keeps for it.
+    kArena,    // Intermediate values of static size; one arena per context.
     kWeights,  // The weights file, counted from the end of its header.
-    kDerived,  // What the setup calls computed from weights; one copy per loaded model.
+    kDerived,  // What the setup steps computed from weights; one copy per loaded model.
+    kBlock,    // An intermediate value of symbolic size, in memory of the context that can grow.
   };
 
   struct Location {
     Space space;
-    int64_t position;  // The number of an input or output, and otherwise an offset in bytes.
+    int64_t position;  // The number of an input, output or block, and otherwise an offset in bytes.
 
     bool operator==(const Location&) const = default;
   };
 
-  struct Call {
-    size_t kernel;                    // Among the model's distinct kernels.
-    std::vector<Location> arguments;  // The kernel's parameters, then its results.
-    std::string origin;               // The model's nodes, for the message of a fault.
+  // Each comment lists a step's arguments, then {its values}.
+  enum class Action : uint8_t {
+    kCall,     // The kernel's parameters, then its results {its variables}
+    kRequire,  // {conditions}
+    kBind,     // i64 scalar {variable}
+    kReserve,  // block, or output that depends on data {bytes}: what it held is lost.
+    kGrow,     // The same, but it keeps what it held.
+    kCopy,     // from, into {bytes, offset in `into`}
+    kIf,       // bool scalar: runs the first body, or else the second.
+    // i64 scalar {variable, count}: runs its body `count` times. The scalar and the variable hold
+    // the number of iterations that are done.
+    kScan,
+    kWhile,  // i64 scalar, bool scalar {variable}: the same, for as long as the bool is true.
   };
+
+  struct Step {
+    Action action;
+    std::vector<Location> arguments;
+    std::vector<Expr> values;
+    std::string origin;  // The model's nodes, for the message of a failure.
+    size_t kernel = 0;   // Of a call, among the model's distinct kernels.
+    std::vector<std::vector<Step>> bodies;
+  };
+  using Steps = std::vector<Step>;
 
   // Every offset is a multiple of this, and so is the address that it is added to.
   static constexpr int64_t kAlignment = 64;
 
   std::vector<Port> inputs;
   std::vector<Port> outputs;
-  std::vector<Call> setup_calls;  // Run once, at load; they touch only kWeights and kDerived.
-  std::vector<Call> calls;
+  Steps setup_steps;  // Run once, at load; they touch only kWeights and kDerived.
+  Steps steps;
   int64_t arena_bytes = 0;
   int64_t weights_bytes = 0;
   int64_t derived_bytes = 0;
+  int64_t block_count = 0;
+
+  // Those of the setup come first, and those of a body where the body is.
+  std::vector<const Step*> Calls() const;
+};
+
+// The variables that a run knows before it reads any data.
+class InputVariables {
+ public:
+  explicit InputVariables(const std::vector<Plan::Port>& inputs);
+
+  const std::set<std::string>& names() const { return names_; }
+  // Whether `values` mention no others.
+  bool Decide(std::span<const Expr> values) const;
+
+ private:
+  std::set<std::string> names_;
 };
 
 }  // namespace granary

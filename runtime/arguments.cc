@@ -1,6 +1,5 @@
 #include "runtime/arguments.h"
 
-#include <stdio.h>
 #include <string.h>
 
 #include "runtime/report.h"
@@ -8,31 +7,37 @@
 namespace granary::runtime {
 namespace {
 
-struct Text {
-  char characters[120];
-};
+// What an input's variable holds until an input gives it a value.
+constexpr int64_t kUnbound = -1;
 
 Text Describe(GranaryDataType dtype) {
   constexpr const char* kKinds[] = {"i", "u", "f", nullptr, "bf", nullptr, "bool"};
   const char* kind = dtype.code <= GRANARY_BOOL ? kKinds[dtype.code] : nullptr;
-  Text text = {};
+  Text text;
   if (kind == nullptr || dtype.lanes != 1 || (dtype.code == GRANARY_BOOL && dtype.bits != 8)) {
-    snprintf(text.characters, sizeof(text), "(code %d, %d bits, %d lanes)", dtype.code, dtype.bits,
-             dtype.lanes);
+    text.Append("(code %d, %d bits, %d lanes)", dtype.code, dtype.bits, dtype.lanes);
   } else if (dtype.code == GRANARY_BOOL) {
-    snprintf(text.characters, sizeof(text), "%s", kind);
+    text.Append("%s", kind);
   } else {
-    snprintf(text.characters, sizeof(text), "%s%d", kind, dtype.bits);
+    text.Append("%s%d", kind, dtype.bits);
   }
   return text;
 }
 
 Text Describe(const int64_t* numbers, int count) {
-  Text text = {};
-  size_t length = 0;
-  for (int index = 0; index < count && length < sizeof(text); ++index) {
-    length += snprintf(text.characters + length, sizeof(text) - length, "%s%ld",
-                       index == 0 ? "" : ", ", numbers[index]);
+  Text text;
+  for (int i = 0; i < count; ++i) text.Append("%s%ld", i == 0 ? "" : ", ", numbers[i]);
+  return text;
+}
+
+// As in "batch = 2, length, 768".
+Text DescribeShape(const Port& port, const int64_t* registers) {
+  Text text;
+  for (size_t axis = 0; axis < port.extents.size; ++axis) {
+    const char* name = port.description.axis_names[axis];
+    const int64_t extent = registers[port.extents[axis]];
+    text.Append("%s%s", axis == 0 ? "" : ", ", name == nullptr ? "" : name);
+    if (extent != kUnbound) text.Append("%s%ld", name == nullptr ? "" : " = ", extent);
   }
   return text;
 }
@@ -48,10 +53,20 @@ bool IsCompact(const GranaryTensor& tensor) {
   return true;
 }
 
-// The message continues a sentence that begins with the tensor's name.
-GranaryStatus CheckTensor(const GranaryPort& port, const GranaryTensor& tensor,
-                          GranaryError* error) {
-  const GranaryTensor& expected = port.tensor;
+bool MatchExtents(const Port& port, const int64_t* shape, Role role, int64_t* registers) {
+  for (size_t axis = 0; axis < port.extents.size; ++axis) {
+    int64_t& extent = registers[port.extents[axis]];
+    if (shape[axis] < 0) return false;
+    if (role == Role::kInput && extent == kUnbound) extent = shape[axis];
+    if (extent != shape[axis]) return false;
+  }
+  return true;
+}
+
+// The messages of these two continue a sentence that begins with the tensor's name.
+GranaryStatus CheckShape(const Port& port, const GranaryTensor& tensor, Role role,
+                         int64_t* registers, GranaryError* error) {
+  const GranaryTensor& expected = port.description.tensor;
   if (tensor.device.device_type != GRANARY_CPU) {
     return Report(error, GRANARY_BAD_ARGUMENT, "is on device type %d, expected the CPU (%d)",
                   tensor.device.device_type, GRANARY_CPU);
@@ -62,18 +77,25 @@ GranaryStatus CheckTensor(const GranaryPort& port, const GranaryTensor& tensor,
   }
   if (tensor.ndim != expected.ndim) {
     return Report(error, GRANARY_BAD_ARGUMENT, "has rank %d, expected shape [%s]", tensor.ndim,
-                  Describe(expected.shape, expected.ndim).characters);
+                  DescribeShape(port, registers).characters);
   }
   if (tensor.ndim > 0 && tensor.shape == nullptr) {
     return Report(error, GRANARY_BAD_ARGUMENT, "has a null shape");
   }
-  if (tensor.ndim > 0 && memcmp(tensor.shape, expected.shape, tensor.ndim * sizeof(int64_t)) != 0) {
+  if (!MatchExtents(port, tensor.shape, role, registers)) {
     return Report(error, GRANARY_BAD_ARGUMENT, "has shape [%s], expected [%s]",
                   Describe(tensor.shape, tensor.ndim).characters,
-                  Describe(expected.shape, expected.ndim).characters);
+                  DescribeShape(port, registers).characters);
   }
-  if (port.bytes == 0) return GRANARY_OK;
+  if (BytesOf(port, registers) < 0) {
+    return Report(error, GRANARY_BAD_ARGUMENT, "has shape [%s], and the limit is %ld elements",
+                  Describe(tensor.shape, tensor.ndim).characters, kMaxElements);
+  }
+  return GRANARY_OK;
+}
 
+GranaryStatus CheckData(const GranaryTensor& tensor, int64_t bytes, GranaryError* error) {
+  if (bytes == 0) return GRANARY_OK;
   if (!IsCompact(tensor)) {
     return Report(error, GRANARY_BAD_ARGUMENT, "has strides [%s], expected compact row-major ones",
                   Describe(tensor.strides, tensor.ndim).characters);
@@ -82,7 +104,7 @@ GranaryStatus CheckTensor(const GranaryPort& port, const GranaryTensor& tensor,
   const auto data = reinterpret_cast<uintptr_t>(tensor.data);
   uintptr_t end = 0;
   if (__builtin_add_overflow(data, tensor.byte_offset, &end) ||
-      __builtin_add_overflow(end, port.bytes, &end)) {
+      __builtin_add_overflow(end, bytes, &end)) {
     return Report(error, GRANARY_BAD_ARGUMENT, "has a byte_offset past the end of memory");
   }
   const int element_bytes = tensor.dtype.bits / 8;
@@ -93,29 +115,12 @@ GranaryStatus CheckTensor(const GranaryPort& port, const GranaryTensor& tensor,
   return GRANARY_OK;
 }
 
-const char* Role(bool is_output) { return is_output ? "output" : "input"; }
+const char* Noun(bool is_output) { return is_output ? "output" : "input"; }
 
-GranaryStatus Bind(List<GranaryPort> ports, List<GranaryTensor> tensors, bool is_output,
-                   char** addresses, Span* spans, GranaryError* error) {
-  if (tensors.size != ports.size) {
-    return Report(error, GRANARY_BAD_ARGUMENT, "the number of %ss is %zu, expected %zu",
-                  Role(is_output), tensors.size, ports.size);
-  }
-  if (tensors.size > 0 && tensors.items == nullptr) {
-    return Report(error, GRANARY_BAD_ARGUMENT, "the array of %ss is null", Role(is_output));
-  }
-  for (size_t index = 0; index < ports.size; ++index) {
-    const GranaryPort& port = ports.items[index];
-    const GranaryTensor& tensor = tensors.items[index];
-    if (GranaryError cause; CheckTensor(port, tensor, &cause) != GRANARY_OK) {
-      return Report(error, GRANARY_BAD_ARGUMENT, "%s %zu '%.200s' %s", Role(is_output), index,
-                    port.name, cause.message);
-    }
-    addresses[index] = static_cast<char*>(tensor.data) + (port.bytes == 0 ? 0 : tensor.byte_offset);
-    const auto begin = reinterpret_cast<uintptr_t>(addresses[index]);
-    spans[index] = {begin, begin + port.bytes, &port, is_output};
-  }
-  return GRANARY_OK;
+GranaryStatus Blame(bool is_output, size_t index, const Port& port, const GranaryError& cause,
+                    GranaryError* error) {
+  return Report(error, GRANARY_BAD_ARGUMENT, "%s %zu '%.200s' %s", Noun(is_output), index,
+                port.description.name, cause.message);
 }
 
 // Shell sort, because qsort may allocate.
@@ -133,33 +138,82 @@ void SortByAddress(Span* spans, size_t count) {
   }
 }
 
-// Only inputs may share memory. So a span that overlaps an earlier one wrongly does so with the
-// one that reaches furthest.
-GranaryStatus CheckOverlaps(Span* spans, size_t count, GranaryError* error) {
-  SortByAddress(spans, count);
+}  // namespace
+
+GranaryStatus BindShapes(GranaryContext& context, Role role, List<GranaryTensor> tensors,
+                         GranaryError* error) {
+  const ModelTable& table = *context.table;
+  const bool is_output = role == Role::kOutput;
+  const List<Port> ports = is_output ? table.outputs : table.inputs;
+  if (tensors.size != ports.size) {
+    return Report(error, GRANARY_BAD_ARGUMENT, "the number of %ss is %zu, expected %zu",
+                  Noun(is_output), tensors.size, ports.size);
+  }
+  if (tensors.size > 0 && tensors.items == nullptr) {
+    return Report(error, GRANARY_BAD_ARGUMENT, "the array of %ss is null", Noun(is_output));
+  }
+  if (!is_output) {
+    for (Register i = 0; i < table.input_variable_count; ++i) context.registers[i] = kUnbound;
+  }
+  for (size_t i = 0; i < ports.size; ++i) {
+    GranaryError cause;
+    if (CheckShape(ports[i], tensors[i], role, context.registers, &cause) != GRANARY_OK) {
+      return Blame(is_output, i, ports[i], cause, error);
+    }
+  }
+  return GRANARY_OK;
+}
+
+GranaryStatus BindData(GranaryContext& context, Role role, List<GranaryTensor> tensors,
+                       GranaryError* error) {
+  const ModelTable& table = *context.table;
+  const bool is_output = role == Role::kOutput;
+  const List<Port> ports = is_output ? table.outputs : table.inputs;
+  char** addresses = is_output ? context.outputs : context.inputs;
+  Span* spans = context.spans + (is_output ? table.inputs.size : 0);
+  for (size_t i = 0; i < ports.size; ++i) {
+    const GranaryTensor& tensor = tensors[i];
+    const int64_t bytes = BytesOf(ports[i], context.registers);
+    if (GranaryError cause; CheckData(tensor, bytes, &cause) != GRANARY_OK) {
+      return Blame(is_output, i, ports[i], cause, error);
+    }
+    addresses[i] = static_cast<char*>(tensor.data) + (bytes == 0 ? 0 : tensor.byte_offset);
+    const auto begin = reinterpret_cast<uintptr_t>(addresses[i]);
+    spans[i] = {begin, begin + bytes, ports[i].description.name, is_output};
+  }
+  return GRANARY_OK;
+}
+
+// A span that overlaps an earlier one wrongly does so with the one that reaches furthest.
+GranaryStatus CheckOverlaps(GranaryContext& context, GranaryError* error) {
+  const size_t count = context.table->inputs.size + context.table->outputs.size;
+  SortByAddress(context.spans, count);
   Span furthest = {};
-  for (const Span& span : List<Span>{spans, count}) {
+  for (const Span& span : List<Span>{context.spans, count}) {
     if (span.begin == span.end) continue;
     if (span.begin < furthest.end && (span.is_output || furthest.is_output)) {
       return Report(error, GRANARY_BAD_ARGUMENT, "%s '%.200s' overlaps %s '%.200s'",
-                    Role(span.is_output), span.port->name, Role(furthest.is_output),
-                    furthest.port->name);
+                    Noun(span.is_output), span.name, Noun(furthest.is_output), furthest.name);
     }
     if (span.end > furthest.end) furthest = span;
   }
   return GRANARY_OK;
 }
 
-}  // namespace
-
-GranaryStatus BindArguments(const ModelTable& table, List<GranaryTensor> inputs,
-                            List<GranaryTensor> outputs, const Arguments& arguments,
-                            GranaryError* error) {
-  GRANARY_RETURN_FAILURE(
-      Bind(table.inputs, inputs, false, arguments.inputs, arguments.spans, error));
-  GRANARY_RETURN_FAILURE(
-      Bind(table.outputs, outputs, true, arguments.outputs, arguments.spans + inputs.size, error));
-  return CheckOverlaps(arguments.spans, inputs.size + outputs.size, error);
+// An empty axis does not excuse the others, whose product is still a stride.
+int64_t BytesOf(const Port& port, const int64_t* registers) {
+  int64_t count = 1;
+  bool is_empty = false;
+  for (const Register axis : port.extents) {
+    const int64_t extent = registers[axis];
+    if (extent == 0) {
+      is_empty = true;
+    } else if (extent < 0 || __builtin_mul_overflow(count, extent, &count) ||
+               count > kMaxElements) {
+      return -1;
+    }
+  }
+  return is_empty ? 0 : count * (port.description.tensor.dtype.bits / 8);
 }
 
 }  // namespace granary::runtime

@@ -1,29 +1,28 @@
-// Checks a caller's tensors against a model's ports, so that kernels can trust their buffers.
+// Checks a caller's tensors against a model's ports, so that kernels can trust their buffers. A
+// message names the input or output at fault.
 #pragma once
 
-#include <stdint.h>
+#include <stddef.h>
 
-#include "runtime/model_table.h"
+#include "runtime/context.h"
 
 namespace granary::runtime {
 
-// The memory of one argument.
-struct Span {
-  uintptr_t begin;
-  uintptr_t end;
-  const GranaryPort* port;
-  bool is_output;
-};
+enum class Role : uint8_t { kInput, kOutput };
 
-struct Arguments {
-  char** inputs;  // The address of each one's first element.
-  char** outputs;
-  Span* spans;  // Room for every input and output, to look for overlaps in.
-};
+// Checks types and shapes, without a look at the data. Inputs give their variables a value, and
+// outputs must have the extents that the shape steps computed.
+GranaryStatus BindShapes(GranaryContext& context, Role role, List<GranaryTensor> tensors,
+                         GranaryError* error);
 
-// Fills the arrays of `arguments`. A message names the input or output at fault.
-GranaryStatus BindArguments(const ModelTable& table, List<GranaryTensor> inputs,
-                            List<GranaryTensor> outputs, const Arguments& arguments,
-                            GranaryError* error);
+// After BindShapes: checks the tensors' memory, and notes their addresses and spans.
+GranaryStatus BindData(GranaryContext& context, Role role, List<GranaryTensor> tensors,
+                       GranaryError* error);
+
+// Once every argument has its span: only inputs may share memory.
+GranaryStatus CheckOverlaps(GranaryContext& context, GranaryError* error);
+
+// With the extents that `registers` hold. Negative if those are past the limits on a tensor.
+int64_t BytesOf(const Port& port, const int64_t* registers);
 
 }  // namespace granary::runtime

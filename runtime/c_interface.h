@@ -10,8 +10,8 @@ extern "C" {
 #endif
 
 // Every model's header has these types.
-#ifndef GRANARY_TYPES_V1
-#define GRANARY_TYPES_V1
+#ifndef GRANARY_TYPES_V2
+#define GRANARY_TYPES_V2
 
 typedef enum GranaryStatus {
   GRANARY_OK = 0,
@@ -19,7 +19,8 @@ typedef enum GranaryStatus {
   GRANARY_BAD_WEIGHTS = 2,       // The file is unreadable, damaged, or meant for other code.
   GRANARY_UNSUPPORTED_CPU = 3,   // It lacks instructions of the model's target.
   GRANARY_OUT_OF_RESOURCES = 4,  // Memory or threads.
-  GRANARY_BAD_DATA = 5           // An index was out of range, or an integer was divided by zero.
+  GRANARY_BAD_DATA = 5,          // An index was out of range, or an integer was divided by zero.
+  GRANARY_BAD_SHAPE = 6          // A shape that follows from the inputs does not suit a node.
 } GranaryStatus;
 
 // A function that fails describes why in one of these, unless it is given NULL.
@@ -54,17 +55,22 @@ typedef struct GranaryTensor {
 } GranaryTensor;
 
 // An input or output. Copy `tensor` and point its `data` at `bytes` bytes to make an argument.
+// An extent that is not known yet is GRANARY_UNKNOWN_EXTENT, and then `bytes` is 0.
 typedef struct GranaryPort {
   const char* name;
   GranaryTensor tensor;
   size_t bytes;
+  // For each axis, NULL if its extent is fixed, and otherwise a variable or a formula of variables.
+  const char* const* axis_names;
 } GranaryPort;
+
+enum { GRANARY_UNKNOWN_EXTENT = -1 };
 
 typedef struct GranaryModel GranaryModel;      // Weights. Any number of threads may share one.
 typedef struct GranaryContext GranaryContext;  // Working memory, for one run at a time.
 typedef struct GranaryPool GranaryPool;        // Threads. Contexts of any models may share one.
 
-#endif  // GRANARY_TYPES_V1
+#endif  // GRANARY_TYPES_V2
 
 // These return NULL past the last input or output.
 const GranaryPort* MODEL_input(size_t index);
@@ -82,9 +88,23 @@ GranaryStatus MODEL_create_context(const GranaryModel* model, GranaryPool* pool,
                                    GranaryContext** context, GranaryError* error);
 
 // Checks the tensors and fills the outputs' data, which may overlap no other argument's. It
-// allocates nothing. After a failure the outputs mean nothing, and the context is still usable.
+// allocates only when symbolic extents need more memory than they did before. After a failure the
+// outputs mean nothing, and the context is still usable.
 GranaryStatus MODEL_run(GranaryContext* context, const GranaryTensor* inputs, size_t input_count,
                         const GranaryTensor* outputs, size_t output_count, GranaryError* error);
+
+// Points `outputs` at one port for each output, with the shape that a run on inputs of these shapes
+// would give it, unless that depends on data. The inputs' data may be NULL. The ports lie in the
+// context, until this function or the next is called on it again.
+GranaryStatus MODEL_describe_outputs(GranaryContext* context, const GranaryTensor* inputs,
+                                     size_t input_count, const GranaryPort** outputs,
+                                     GranaryError* error);
+
+// Runs, and points `outputs` at such ports, whose data lies in the context too. Only this function
+// can run a model that has an output whose shape depends on data.
+GranaryStatus MODEL_run_in_context(GranaryContext* context, const GranaryTensor* inputs,
+                                   size_t input_count, const GranaryPort** outputs,
+                                   GranaryError* error);
 
 // These accept NULL, which is what a function that fails leaves in its handle.
 void MODEL_destroy_context(GranaryContext* context);

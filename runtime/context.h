@@ -1,31 +1,48 @@
-// Everything that a run writes besides its outputs, and the walk through the plan that uses it.
+// Everything that a run writes besides the caller's outputs.
 #pragma once
 
-#include "runtime/arguments.h"
+#include "runtime/block.h"
 #include "runtime/memory.h"
 #include "runtime/model.h"
 
+namespace granary::runtime {
+
+// The memory of one argument.
+struct Span {
+  uintptr_t begin;
+  uintptr_t end;
+  const char* name;
+  bool is_output;
+};
+
+}  // namespace granary::runtime
+
 struct GranaryContext {
   const granary::runtime::ModelTable* table;  // First in every version: it tells whose this is.
-  granary::runtime::Mapping memory;           // Holds this struct and all that it writes to.
+  granary::runtime::Mapping memory;           // Holds this struct and all of static size.
   const GranaryModel* model;
   GranaryPool* pool;  // May be null.
-  granary::runtime::Arguments arguments;
-  void** buffers;  // Of the current call.
+  char** inputs;      // The address of each one's first element.
+  char** outputs;
+  granary::runtime::Span* spans;  // One for each input and output, to look for overlaps in.
+  int64_t* registers;
+  void** buffers;  // Of the current call, like the variables.
+  int64_t* variables;
   char* arena;
-  char* scratch;
-  char* thread_scratch;  // One piece for each thread of the pool.
+  granary::runtime::Block* blocks;
+  granary::runtime::Block* kept_outputs;  // For runs that leave their outputs here.
+  GranaryPort* output_ports;              // What the caller is told about the outputs.
+  int64_t* output_extents;                // Their shapes, one after another.
+  granary::runtime::Block scratch;
+  granary::runtime::Block thread_scratch;  // One piece for each thread of the pool.
   size_t thread_scratch_stride;
   bool is_running;
 };
 
 namespace granary::runtime {
 
-// To destroy the context, unmap its memory.
 GranaryStatus CreateContext(const GranaryModel& model, GranaryPool* pool, GranaryContext** result,
                             GranaryError* error);
-
-// Stops after the first kernel that faults.
-GranaryStatus RunCalls(const GranaryContext& context, List<Call> calls, GranaryError* error);
+void DestroyContext(GranaryContext* context);
 
 }  // namespace granary::runtime

@@ -3,13 +3,14 @@
 #include "runtime/context.h"
 #include "runtime/model.h"
 #include "runtime/report.h"
+#include "runtime/run.h"
 #include "runtime/thread_pool.h"
 
 namespace granary::runtime {
 namespace {
 
-const GranaryPort* PortAt(List<GranaryPort> ports, size_t index) {
-  return index < ports.size ? &ports.items[index] : nullptr;
+const GranaryPort* PortAt(List<Port> ports, size_t index) {
+  return index < ports.size ? &ports[index].description : nullptr;
 }
 
 template <typename Handle>
@@ -31,17 +32,39 @@ GranaryStatus CheckOwner(const ModelTable* table, const Handle* handle, const ch
   return GRANARY_OK;
 }
 
+// Calls `use` while no other thread can use the context.
+GranaryStatus WithContext(const ModelTable* table, GranaryContext* context, GranaryError* error,
+                          auto use) {
+  GRANARY_RETURN_FAILURE(CheckOwner(table, context, "context", error));
+  if (__atomic_exchange_n(&context->is_running, true, __ATOMIC_ACQUIRE)) {
+    return Report(error, GRANARY_BAD_ARGUMENT, "the context is in use; give each thread its own");
+  }
+  const GranaryStatus status = use();
+  __atomic_store_n(&context->is_running, false, __ATOMIC_RELEASE);
+  return status;
+}
+
+GranaryStatus GetOutputPorts(const ModelTable* table, GranaryContext* context,
+                             decltype(RunInContext)* fill, List<GranaryTensor> inputs,
+                             const GranaryPort** outputs, GranaryError* error) {
+  GRANARY_RETURN_FAILURE(Clear(outputs, "outputs", error));
+  GRANARY_RETURN_FAILURE(
+      WithContext(table, context, error, [&] { return fill(*context, inputs, error); }));
+  *outputs = context->output_ports;
+  return GRANARY_OK;
+}
+
 }  // namespace
 
-const GranaryPort* granary_v1_input(const ModelTable* table, size_t index) {
+const GranaryPort* granary_v2_input(const ModelTable* table, size_t index) {
   return PortAt(table->inputs, index);
 }
 
-const GranaryPort* granary_v1_output(const ModelTable* table, size_t index) {
+const GranaryPort* granary_v2_output(const ModelTable* table, size_t index) {
   return PortAt(table->outputs, index);
 }
 
-GranaryStatus granary_v1_load(const ModelTable* table, const char* weights_path,
+GranaryStatus granary_v2_load(const ModelTable* table, const char* weights_path,
                               GranaryModel** model, GranaryError* error) {
   GRANARY_RETURN_FAILURE(Clear(model, "model", error));
   if (weights_path == nullptr) {
@@ -50,13 +73,13 @@ GranaryStatus granary_v1_load(const ModelTable* table, const char* weights_path,
   return LoadModel(*table, weights_path, model, error);
 }
 
-GranaryStatus granary_v1_create_pool(const ModelTable* /*table*/, int threads, GranaryPool** pool,
+GranaryStatus granary_v2_create_pool(const ModelTable* /*table*/, int threads, GranaryPool** pool,
                                      GranaryError* error) {
   GRANARY_RETURN_FAILURE(Clear(pool, "pool", error));
   return CreatePool(threads, pool, error);
 }
 
-GranaryStatus granary_v1_create_context(const ModelTable* table, const GranaryModel* model,
+GranaryStatus granary_v2_create_context(const ModelTable* table, const GranaryModel* model,
                                         GranaryPool* pool, GranaryContext** context,
                                         GranaryError* error) {
   GRANARY_RETURN_FAILURE(Clear(context, "context", error));
@@ -64,30 +87,36 @@ GranaryStatus granary_v1_create_context(const ModelTable* table, const GranaryMo
   return CreateContext(*model, pool, context, error);
 }
 
-GranaryStatus granary_v1_run(const ModelTable* table, GranaryContext* context,
+GranaryStatus granary_v2_run(const ModelTable* table, GranaryContext* context,
                              const GranaryTensor* inputs, size_t input_count,
                              const GranaryTensor* outputs, size_t output_count,
                              GranaryError* error) {
-  GRANARY_RETURN_FAILURE(CheckOwner(table, context, "context", error));
-  if (__atomic_exchange_n(&context->is_running, true, __ATOMIC_ACQUIRE)) {
-    return Report(error, GRANARY_BAD_ARGUMENT, "the context is in use; give each thread its own");
-  }
-  GranaryStatus status = BindArguments(*table, {inputs, input_count}, {outputs, output_count},
-                                       context->arguments, error);
-  if (status == GRANARY_OK) status = RunCalls(*context, table->calls, error);
-  __atomic_store_n(&context->is_running, false, __ATOMIC_RELEASE);
-  return status;
+  return WithContext(table, context, error, [&] {
+    return Run(*context, {inputs, input_count}, {outputs, output_count}, error);
+  });
 }
 
-void granary_v1_destroy_context(const ModelTable* /*table*/, GranaryContext* context) {
-  if (context != nullptr) Unmap(context->memory);
+GranaryStatus granary_v2_describe_outputs(const ModelTable* table, GranaryContext* context,
+                                          const GranaryTensor* inputs, size_t input_count,
+                                          const GranaryPort** outputs, GranaryError* error) {
+  return GetOutputPorts(table, context, DescribeOutputs, {inputs, input_count}, outputs, error);
 }
 
-void granary_v1_destroy_pool(const ModelTable* /*table*/, GranaryPool* pool) {
+GranaryStatus granary_v2_run_in_context(const ModelTable* table, GranaryContext* context,
+                                        const GranaryTensor* inputs, size_t input_count,
+                                        const GranaryPort** outputs, GranaryError* error) {
+  return GetOutputPorts(table, context, RunInContext, {inputs, input_count}, outputs, error);
+}
+
+void granary_v2_destroy_context(const ModelTable* /*table*/, GranaryContext* context) {
+  if (context != nullptr) DestroyContext(context);
+}
+
+void granary_v2_destroy_pool(const ModelTable* /*table*/, GranaryPool* pool) {
   if (pool != nullptr) pool->destroy(pool);
 }
 
-void granary_v1_unload(const ModelTable* /*table*/, GranaryModel* model) {
+void granary_v2_unload(const ModelTable* /*table*/, GranaryModel* model) {
   if (model != nullptr) UnloadModel(model);
 }
 

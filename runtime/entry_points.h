@@ -1,5 +1,5 @@
 // The runtime's only global symbols. A model's function MODEL_f in c_interface.h is a call of
-// granary_v1_f with the model's table before its arguments.
+// granary_v2_f with the model's table before its arguments.
 //
 // They are weak and hidden, so that the models in one program share one copy and a shared library
 // exports none. The version keeps runtimes apart whose tables, handles or kernel ABI differ.
@@ -10,25 +10,31 @@
 
 namespace granary::runtime {
 
-inline constexpr char kEntryPointPrefix[] = "granary_v1_";
+inline constexpr char kEntryPointPrefix[] = "granary_v2_";
 
 extern "C" {
-const GranaryPort* granary_v1_input(const ModelTable* table, size_t index);
-const GranaryPort* granary_v1_output(const ModelTable* table, size_t index);
-GranaryStatus granary_v1_load(const ModelTable* table, const char* weights_path,
+const GranaryPort* granary_v2_input(const ModelTable* table, size_t index);
+const GranaryPort* granary_v2_output(const ModelTable* table, size_t index);
+GranaryStatus granary_v2_load(const ModelTable* table, const char* weights_path,
                               GranaryModel** model, GranaryError* error);
-GranaryStatus granary_v1_create_pool(const ModelTable* table, int threads, GranaryPool** pool,
+GranaryStatus granary_v2_create_pool(const ModelTable* table, int threads, GranaryPool** pool,
                                      GranaryError* error);
-GranaryStatus granary_v1_create_context(const ModelTable* table, const GranaryModel* model,
+GranaryStatus granary_v2_create_context(const ModelTable* table, const GranaryModel* model,
                                         GranaryPool* pool, GranaryContext** context,
                                         GranaryError* error);
-GranaryStatus granary_v1_run(const ModelTable* table, GranaryContext* context,
+GranaryStatus granary_v2_run(const ModelTable* table, GranaryContext* context,
                              const GranaryTensor* inputs, size_t input_count,
                              const GranaryTensor* outputs, size_t output_count,
                              GranaryError* error);
-void granary_v1_destroy_context(const ModelTable* table, GranaryContext* context);
-void granary_v1_destroy_pool(const ModelTable* table, GranaryPool* pool);
-void granary_v1_unload(const ModelTable* table, GranaryModel* model);
+GranaryStatus granary_v2_describe_outputs(const ModelTable* table, GranaryContext* context,
+                                          const GranaryTensor* inputs, size_t input_count,
+                                          const GranaryPort** outputs, GranaryError* error);
+GranaryStatus granary_v2_run_in_context(const ModelTable* table, GranaryContext* context,
+                                        const GranaryTensor* inputs, size_t input_count,
+                                        const GranaryPort** outputs, GranaryError* error);
+void granary_v2_destroy_context(const ModelTable* table, GranaryContext* context);
+void granary_v2_destroy_pool(const ModelTable* table, GranaryPool* pool);
+void granary_v2_unload(const ModelTable* table, GranaryModel* model);
 }
 
 }  // namespace granary::runtime

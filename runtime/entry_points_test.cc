@@ -22,8 +22,15 @@ using testing::HasSubstr;
 constexpr std::array<int64_t, 3> kShape = {2, 1, 2};
 constexpr GranaryTensor kTensor = {
     .device = {GRANARY_CPU, 0}, .ndim = 3, .dtype = {GRANARY_INT, 32, 1}, .shape = kShape.data()};
-constexpr std::array<GranaryPort, 2> kInputs = {{{"a", kTensor, 16}, {"b", kTensor, 16}}};
-constexpr GranaryPort kOutput = {"sum", kTensor, 16};
+constexpr std::array<const char*, 3> kNoNames{};
+constexpr std::array<Register, 3> kExtents = {0, 1, 2};
+
+constexpr Port PortNamed(const char* name) {
+  return {{name, kTensor, 16, kNoNames.data()}, {kExtents.data(), kExtents.size()}};
+}
+
+constexpr std::array kInputs = {PortNamed("a"), PortNamed("b")};
+constexpr Port kOutput = PortNamed("sum");
 constexpr std::array<int32_t, 4> kWeights = {10, 20, 30, 40};
 
 std::function<void(GranaryFrame&, void*)> on_kernel;
@@ -44,19 +51,20 @@ void LookUpAndAdd(GranaryFrame* frame, void* thread_scratch) {
 
 constexpr std::array<Location, 5> kArguments = {
     {{Space::kInput, 0}, {Space::kInput, 1}, {Space::kWeights}, {Space::kOutput}, {Space::kArena}}};
-constexpr Call kCall = {LookUpAndAdd, {kArguments.data(), kArguments.size()}, "the gather"};
+constexpr Step kCall = {
+    Action::kCall, LookUpAndAdd, {kArguments.data(), kArguments.size()}, {}, "the gather"};
 
 class EntryPointsTest : public testing::Test {
  protected:
   void SetUp() override {
     ASSERT_EQ(Load(WeightsFile(), &model_), "");
-    ASSERT_EQ(granary_v1_create_context(&table_, model_, nullptr, &context_, nullptr), GRANARY_OK);
+    ASSERT_EQ(granary_v2_create_context(&table_, model_, nullptr, &context_, nullptr), GRANARY_OK);
   }
 
   void TearDown() override {
     on_kernel = nullptr;
-    granary_v1_destroy_context(&table_, context_);
-    granary_v1_unload(&table_, model_);
+    granary_v2_destroy_context(&table_, context_);
+    granary_v2_unload(&table_, model_);
   }
 
   static std::string WeightsFile(WeightsPreamble preamble = kPreamble) {
@@ -74,7 +82,7 @@ class EntryPointsTest : public testing::Test {
     const std::string path = testing::TempDir() + "/net.weights";
     std::remove(path.c_str());
     std::ofstream(path, std::ios::binary) << file;
-    return Message(granary_v1_load(&table_, path.c_str(), model, &error_));
+    return Message(granary_v2_load(&table_, path.c_str(), model, &error_));
   }
 
   // The tensors are a, b and sum.
@@ -84,14 +92,15 @@ class EntryPointsTest : public testing::Test {
     tensors[1].data = b_.data();
     tensors[2].data = sum_.data();
     change(tensors.data());
-    return Message(granary_v1_run(&table_, context_, tensors.data(), 2, &tensors[2], 1, &error_));
+    return Message(granary_v2_run(&table_, context_, tensors.data(), 2, &tensors[2], 1, &error_));
   }
 
   static constexpr WeightsPreamble kPreamble = {kWeightsMagic, kWeightsVersion, 16, {7}};
 
   ModelTable table_ = {.inputs = {kInputs.data(), 2},
                        .outputs = {&kOutput, 1},
-                       .calls = {&kCall, 1},
+                       .steps = {&kCall, 1},
+                       .registers = {kShape.data(), kShape.size()},
                        .arena_bytes = 3'000'000,
                        .weights_bytes = 16,
                        .scratch_bytes = 100,
@@ -171,17 +180,17 @@ TEST_F(EntryPointsTest, AContextServesOneRunAtATime) {
 TEST_F(EntryPointsTest, RefusesNullAndForeignHandles) {
   const ModelTable other = table_;
   GranaryContext* context = context_;
-  EXPECT_EQ(Message(granary_v1_create_context(&other, model_, nullptr, &context, &error_)),
+  EXPECT_EQ(Message(granary_v2_create_context(&other, model_, nullptr, &context, &error_)),
             "the model comes from another model's library");
   EXPECT_EQ(context, nullptr);
-  granary_v1_destroy_context(&table_, context);
-  EXPECT_EQ(Message(granary_v1_run(&table_, nullptr, nullptr, 2, nullptr, 1, &error_)),
+  granary_v2_destroy_context(&table_, context);
+  EXPECT_EQ(Message(granary_v2_run(&table_, nullptr, nullptr, 2, nullptr, 1, &error_)),
             "the context is null");
-  EXPECT_EQ(Message(granary_v1_run(&table_, context_, nullptr, 2, nullptr, 1, &error_)),
+  EXPECT_EQ(Message(granary_v2_run(&table_, context_, nullptr, 2, nullptr, 1, &error_)),
             "the array of inputs is null");
-  EXPECT_EQ(granary_v1_run(&other, context_, nullptr, 2, nullptr, 1, nullptr),
+  EXPECT_EQ(granary_v2_run(&other, context_, nullptr, 2, nullptr, 1, nullptr),
             GRANARY_BAD_ARGUMENT);
-  EXPECT_EQ(granary_v1_create_pool(&table_, 1, nullptr, nullptr), GRANARY_BAD_ARGUMENT);
+  EXPECT_EQ(granary_v2_create_pool(&table_, 1, nullptr, nullptr), GRANARY_BAD_ARGUMENT);
 }
 
 TEST_F(EntryPointsTest, RefusesWrongWeights) {
@@ -196,7 +205,7 @@ TEST_F(EntryPointsTest, RefusesWrongWeights) {
   EXPECT_THAT(Load(WeightsFile({kWeightsMagic, 1, 15, {7}}), &model), HasSubstr("other code"));
 
   const auto load_path = [&](const std::string& path) {
-    return Message(granary_v1_load(&table_, path.c_str(), &model, &error_));
+    return Message(granary_v2_load(&table_, path.c_str(), &model, &error_));
   };
   EXPECT_THAT(load_path(testing::TempDir()), EndsWith("Is a directory"));
   EXPECT_THAT(load_path(std::string(1000, 'x')), EndsWith("cannot open: File name too long"));
@@ -206,7 +215,7 @@ TEST_F(EntryPointsTest, RefusesWrongWeights) {
 TEST_F(EntryPointsTest, ReportsALackOfMemory) {
   table_.arena_bytes = size_t{1} << 48;
   GranaryContext* context = nullptr;
-  EXPECT_EQ(granary_v1_create_context(&table_, model_, nullptr, &context, &error_),
+  EXPECT_EQ(granary_v2_create_context(&table_, model_, nullptr, &context, &error_),
             GRANARY_OUT_OF_RESOURCES);
   EXPECT_THAT(error_.message, HasSubstr("cannot allocate"));
 }

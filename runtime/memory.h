@@ -1,5 +1,5 @@
-// All of the runtime's memory comes straight from the system, one mapping for each handle, so that
-// it is aligned, can have huge pages, and goes back at once.
+// All of the runtime's memory comes straight from the system, one mapping for each handle or
+// block, so that it is aligned, can have huge pages, and goes back at once.
 #pragma once
 
 #include <stddef.h>

@@ -3,17 +3,18 @@
 #include "runtime/context.h"
 #include "runtime/cpu.h"
 #include "runtime/report.h"
+#include "runtime/steps.h"
 #include "runtime/weights.h"
 
 namespace granary::runtime {
 namespace {
 
-GranaryStatus RunSetupCalls(const GranaryModel& model, GranaryError* error) {
-  if (model.table->setup_calls.size == 0) return GRANARY_OK;
+GranaryStatus RunSetup(const GranaryModel& model, GranaryError* error) {
+  if (model.table->setup_steps.size == 0) return GRANARY_OK;
   GranaryContext* context = nullptr;
   GRANARY_RETURN_FAILURE(CreateContext(model, nullptr, &context, error));
-  const GranaryStatus status = RunCalls(*context, model.table->setup_calls, error);
-  Unmap(context->memory);
+  const GranaryStatus status = RunSteps(*context, model.table->setup_steps, error);
+  DestroyContext(context);
   return status;
 }
 
@@ -33,7 +34,7 @@ GranaryStatus LoadModel(const ModelTable& table, const char* weights_path, Grana
   *model = {.table = &table, .memory = memory, .weights_file = {}, .derived = start + derived};
 
   GranaryStatus status = MapWeights(table, weights_path, &model->weights_file, error);
-  if (status == GRANARY_OK) status = RunSetupCalls(*model, error);
+  if (status == GRANARY_OK) status = RunSetup(*model, error);
   if (status == GRANARY_OK) {
     *result = model;
   } else {

@@ -1,4 +1,4 @@
-// A loaded model: its weights, and what the setup calls derived from them. It never changes after
+// A loaded model: its weights, and what the setup steps derived from them. It never changes after
 // loading, so any number of threads may read it.
 #pragma once
 

@@ -17,35 +17,112 @@ struct List {
 
   const Item* begin() const { return items; }
   const Item* end() const { return items + size; }
+  const Item& operator[](size_t index) const { return items[index]; }
+};
+
+// Kernels count on no tensor, and no extent, being larger.
+inline constexpr int64_t kMaxElements = int64_t{1} << 40;
+// No target can address more, and below it no sum of sizes overflows.
+inline constexpr int64_t kMaxBytes = int64_t{1} << 48;
+
+// Numbers one of a context's integers, each of which is a constant, a variable, or the result of
+// one operation. The variables of the inputs come first.
+using Register = size_t;
+
+enum class Operator : uint64_t {
+  kAdd,
+  kSub,
+  kMul,
+  kFloorDiv,
+  kFloorMod,
+  kMin,
+  kMax,
+  kAnd,
+  kOr,
+  kXor,
+  kEqual,
+  kLess,
+  kLessEqual,
+  kSelect,
+};
+
+struct Operation {
+  Operator code;
+  Register result;
+  Register operands[3];  // Those that it does not need are 0.
+};
+
+struct Variable {
+  const char* name;
+  Register value;
+};
+
+// A symbolic integer.
+struct Formula {
+  List<Operation> operations;  // Those that no earlier step has done.
+  const char* text;            // This and the variables are for messages.
+  List<Variable> variables;
 };
 
 // These mean what their namesakes in compiler/plan.h do.
-enum class Space : uint64_t { kInput, kOutput, kArena, kWeights, kDerived };
+enum class Space : uint64_t { kInput, kOutput, kArena, kWeights, kDerived, kBlock };
 
 struct Location {
   Space space;
   size_t position;
 };
 
-struct Call {
+enum class Action : uint64_t {
+  kCall,
+  kRequire,  // Has one value, with its formula.
+  kBind,
+  kReserve,
+  kGrow,
+  kCopy,
+  kIf,
+  kScan,
+  kWhile,
+  // A plan has no such steps.
+  kEvaluate,        // Has only a formula.
+  kReserveScratch,  // {shared bytes, bytes for each thread}
+};
+
+struct Step {
+  Action action;
   GranaryKernel* kernel;
   List<Location> arguments;
+  List<Register> values;
   const char* origin;
+  const Formula* formula;
+  List<List<Step>> bodies;
+};
+
+struct Port {
+  GranaryPort description;
+  List<Register> extents;
+  uint64_t depends_on_data;  // If so, its extents are known only after the last step.
 };
 
 struct ModelTable {
-  List<GranaryPort> inputs;
-  List<GranaryPort> outputs;
-  List<Call> setup_calls;
-  List<Call> calls;
+  List<Port> inputs;
+  List<Port> outputs;
+  List<Step> setup_steps;
+  // A run starts with these. They touch no tensor, but check all that the inputs' shapes decide,
+  // and compute the outputs' extents.
+  List<Step> shape_steps;
+  List<Step> steps;
+  List<int64_t> registers;  // What they hold in a new context.
+  size_t input_variable_count;
   int64_t x86_level;  // The N of x86-64-vN, and 0 on other architectures.
   size_t arena_bytes;
   size_t weights_bytes;
   size_t derived_bytes;
-  // These three are the most that any call needs.
+  size_t block_count;
+  // These four are the most that any call needs. Scratch of symbolic size has its own steps.
   size_t scratch_bytes;
   size_t thread_scratch_bytes;
   size_t argument_count;
+  size_t variable_count;
   uint8_t weights_fingerprint[32];
 };
 

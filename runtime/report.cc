@@ -14,4 +14,12 @@ GranaryStatus Report(GranaryError* error, GranaryStatus status, const char* form
   return status;
 }
 
+void Text::Append(const char* format, ...) {
+  if (length >= sizeof(characters)) return;
+  va_list arguments;
+  va_start(arguments, format);
+  length += vsnprintf(characters + length, sizeof(characters) - length, format, arguments);
+  va_end(arguments);
+}
+
 }  // namespace granary::runtime

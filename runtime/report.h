@@ -10,6 +10,14 @@ namespace granary::runtime {
                                                               GranaryStatus status,
                                                               const char* format, ...);
 
+// Part of a message. What does not fit is cut off.
+struct Text {
+  char characters[160] = {};
+  size_t length = 0;
+
+  [[gnu::cold, gnu::format(printf, 2, 3)]] void Append(const char* format, ...);
+};
+
 }  // namespace granary::runtime
 
 #define GRANARY_RETURN_FAILURE(...) \

@@ -28,3 +28,9 @@ struct GranaryPool {
   void (*run)(GranaryPool* pool, const granary::runtime::Loop& loop);
   void (*destroy)(GranaryPool* pool);
 };
+
+namespace granary::runtime {
+
+inline size_t ThreadsOf(const GranaryPool* pool) { return pool == nullptr ? 1 : pool->threads; }
+
+}  // namespace granary::runtime

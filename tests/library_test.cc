@@ -169,10 +169,11 @@ TEST_P(TargetTest, ImportsOnlyWhatIsAllowedAndExportsOnlyItsInterface) {
       EXPECT_THAT(imports, testing::Contains("mmap"));
       EXPECT_THAT(imports, testing::Each(testing::AnyOfArray(allowed)));
     }
-    EXPECT_THAT(Symbols("-D --defined-only out/libnet.so"),
-                testing::ElementsAre("net_create_context", "net_create_pool", "net_destroy_context",
-                                     "net_destroy_pool", "net_input", "net_load", "net_output",
-                                     "net_run", "net_unload"));
+    EXPECT_THAT(
+        Symbols("-D --defined-only out/libnet.so"),
+        testing::ElementsAre("net_create_context", "net_create_pool", "net_describe_outputs",
+                             "net_destroy_context", "net_destroy_pool", "net_input", "net_load",
+                             "net_output", "net_run", "net_run_in_context", "net_unload"));
   }
 }
 

@@ -40,7 +40,7 @@ Result<std::vector<TensorData>> RunNatively(const LoopKernel& loops, const Targe
   Ok(Verify(loops));
   LinkInput input{
       .name = "test", .target = target, .kernels = {Ok(GenerateObject(loops, target, "kernel"))}};
-  Plan::Call& call = input.plan.calls.emplace_back();
+  Plan::Step& call = input.plan.steps.emplace_back(Plan::Action::kCall);
   const auto add_ports = [&](const std::vector<Buffer>& buffers, Plan::Space space,
                              std::vector<Plan::Port>& ports) {
     for (const Buffer& buffer : buffers) {

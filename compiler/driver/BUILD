@@ -25,6 +25,7 @@ cc_library(
         "//compiler/onnx:import",
         "//compiler/task:request",
         "//compiler/weights",
+        "//ir/expr",
         "//ir/graph",
         "//ir/text",
         "//scheduler",

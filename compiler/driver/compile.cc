@@ -21,13 +21,12 @@ WeightsFingerprint Fingerprint(const PlannedModel& model) {
   const std::string kernels = Join(model.kernels, "", [](const PlannedKernel& kernel) {
     return kernel.encoding + Print(kernel.variant);
   });
-  const std::string calls = Join(model.plan.calls, ",", &Plan::Call::kernel);
+  const std::string calls = Join(model.plan.Calls(), ",", &Plan::Step::kernel);
   return Sha256(EncodeFields({Describe(model.weights), kernels, calls})).bytes;
 }
 
 KernelCounts Count(const Plan& plan, const std::vector<Outcome>& outcomes) {
-  KernelCounts counts{.total = plan.setup_calls.size() + plan.calls.size(),
-                      .unique = outcomes.size()};
+  KernelCounts counts{.total = plan.Calls().size(), .unique = outcomes.size()};
   for (const Outcome& outcome : outcomes) {
     if (outcome.source == Source::kLocalHit) {
       ++counts.local_hits;
@@ -45,7 +44,7 @@ Result<KernelCounts> Compile(const ModelSource& source, const std::string& name,
                              const std::filesystem::path& folder, Scheduler& scheduler) {
   const std::string path = source.path.string();
   GRANARY_TRY(CheckModelName(name));
-  ImportedModel imported = GRANARY_TRY(ImportOnnx(source.path, source.dims));
+  ImportedModel imported = GRANARY_TRY(ImportOnnx(source.path, source.dims, source.bound));
   const Function graph = Optimize(std::move(imported.function));
   const PlannedModel model =
       GRANARY_TRY(WithContext(path, PlanModel(graph, imported.output_names, source.target)));

@@ -23,7 +23,7 @@ std::vector<TaskStage> StagesUpTo(View view) {
 
 Result<std::string> Inspect(const ModelSource& source, View view, Scheduler& scheduler) {
   const std::string path = source.path.string();
-  ImportedModel imported = GRANARY_TRY(ImportOnnx(source.path, source.dims));
+  ImportedModel imported = GRANARY_TRY(ImportOnnx(source.path, source.dims, source.bound));
   const Function graph = Optimize(std::move(imported.function));
   if (view == View::kGraph) return Print(graph);
 

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "compiler/link/model_name.h"
+#include "ir/expr/text.h"
 #include "support/digest.h"
 
 namespace granary {
@@ -15,7 +16,12 @@ constexpr int kManifestVersion = 1;
 Json Describe(const std::vector<Plan::Port>& ports) {
   Json list = Json::array();
   for (const Plan::Port& port : ports) {
-    list.push_back({{"name", port.name}, {"dtype", Name(port.dtype)}, {"shape", port.shape}});
+    Json shape = Json::array();
+    for (const Expr& extent : port.shape) {
+      const std::optional<int64_t> fixed = extent.AsInteger();
+      shape.push_back(fixed ? Json(*fixed) : Json(Print(extent)));
+    }
+    list.push_back({{"name", port.name}, {"dtype", Name(port.dtype)}, {"shape", shape}});
   }
   return list;
 }

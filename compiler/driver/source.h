@@ -12,6 +12,7 @@ namespace granary {
 struct ModelSource {
   std::filesystem::path path;
   FixedDims dims;
+  BoundInputs bound;
   Target target;
   std::string build_id;  // Of the task program that the scheduler runs.
 };

@@ -71,8 +71,14 @@ cc_library(
     srcs = [
         "arena.cc",
         "lift_weights.cc",
+        "plan_buffers.cc",
+        "plan_buffers.h",
+        "plan_calls.cc",
+        "plan_calls.h",
         "plan_model.cc",
         "weights_layout.cc",
+        "working_memory.cc",
+        "working_memory.h",
     ],
     hdrs = [
         "arena.h",
@@ -82,6 +88,7 @@ cc_library(
     ],
     deps = [
         ":extents",
+        ":faults",
         ":fuse",
         "//compiler:plan",
         "//compiler:target",

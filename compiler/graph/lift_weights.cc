@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "compiler/graph/extents.h"
+#include "compiler/graph/faults.h"
 
 namespace granary {
 namespace {
@@ -51,13 +52,18 @@ bool IsStreamable(const Function& function, const Node& node) {
 }
 
 bool IsStatic(const Node& node) {
-  const Attributes& attributes = node.attributes;
-  return StaticCount(node.info.shape) && StaticCount(attributes.starts) &&
-         StaticCount(attributes.before) && StaticCount(attributes.after);
+  bool is_static = StaticCount(node.info.shape).has_value();
+  node.attributes.ForEachExpr([&](const Expr& expr) { is_static &= expr.AsInteger().has_value(); });
+  return is_static;
+}
+
+bool MustWaitForRun(const Node& node, Runs runs) {
+  return node.op == Op::kParameter || ClassOf(node.op) == OpClass::kEffect || !IsStatic(node) ||
+         (runs == Runs::kPerhaps && MayFault(node));
 }
 
 // When each node is computed.
-std::vector<Time> ChooseTimes(const Function& function) {
+std::vector<Time> ChooseTimes(const Function& function, Runs runs) {
   struct Tree {
     int64_t size = 1;
     int64_t leaf_elements = 0;
@@ -68,7 +74,7 @@ std::vector<Time> ChooseTimes(const Function& function) {
     const Node& node = function[id];
     Time& time = times[id];
     for (const NodeId input : node.inputs) time = std::max(time, times[input]);
-    if (node.op == Op::kParameter || !IsStatic(node)) time = Time::kRun;
+    if (MustWaitForRun(node, runs)) time = Time::kRun;
     if (time != Time::kCompile) continue;
 
     const int64_t elements = StaticCount(node.info.shape).value();
@@ -92,13 +98,14 @@ std::vector<Time> ChooseTimes(const Function& function) {
 
 class Lifter {
  public:
-  explicit Lifter(const Function& function)
+  Lifter(const Function& function, Runs runs, Function& stored)
       : function_(function),
-        times_(ChooseTimes(function)),
+        stored_(stored),
+        times_(ChooseTimes(function, runs)),
         copies_(function.nodes.size()),
         setup_results_(function.nodes.size()) {}
 
-  LiftedModel Run() && {
+  LiftedFunction Run() && {
     Stage& run = lifted_.run;
     for (const NodeId id : function_.Parameters()) {
       copies_[id] = Append(run.function, function_[id]);
@@ -109,7 +116,7 @@ class Lifter {
       const Time time = times_[id];
       Node node = function_[id];
       for (NodeId& input : node.inputs) input = Use(input, time);
-      Function& into = time == Time::kCompile ? lifted_.stored : StageAt(time).function;
+      Function& into = time == Time::kCompile ? stored_ : StageAt(time).function;
       copies_[id] = Append(into, std::move(node));
     }
     for (const NodeId result : function_.results) {
@@ -157,14 +164,17 @@ class Lifter {
   }
 
   const Function& function_;
+  Function& stored_;
   std::vector<Time> times_;
   std::vector<NodeId> copies_;  // Each in the function of its time.
   std::vector<std::optional<size_t>> setup_results_;
-  LiftedModel lifted_;
+  LiftedFunction lifted_;
 };
 
 }  // namespace
 
-LiftedModel LiftWeights(const Function& function) { return Lifter(function).Run(); }
+LiftedFunction LiftWeights(const Function& function, Runs runs, Function& stored) {
+  return Lifter(function, runs, stored).Run();
+}
 
 }  // namespace granary

@@ -12,9 +12,9 @@ namespace granary {
 struct Stage {
   struct Source {
     enum class Kind : uint8_t {
-      kInput,    // `index` counts the model's parameters.
-      kStored,   // `index` is a node of LiftedModel::stored.
-      kDerived,  // `index` counts the results of LiftedModel::setup.
+      kInput,    // `index` counts the original function's parameters.
+      kStored,   // `index` is a node of the stored function.
+      kDerived,  // `index` counts the results of LiftedFunction::setup.
     };
 
     Kind kind;
@@ -27,17 +27,21 @@ struct Stage {
   std::vector<Source> sources;
 };
 
-struct LiftedModel {
-  // What the driver streams into the weights file; it has no parameters or results. Its nodes are
-  // weights, constants, transposes, slices, pads, casts, and sums, differences, products, quotients
-  // and square roots of floats; and reshapes, of a weight or constant or else of unit axes only.
-  // Unfolded into a tree, each node is small, and its value is not much larger than its leaves.
-  Function stored;
-  Stage setup;  // The rest of the lifted work, which runs once, at load.
-  Stage run;    // Has the model's results, and its parameters before all others.
+struct LiftedFunction {
+  Stage setup;  // The lifted work that is not stored. It runs once, at load.
+  Stage run;    // Has the function's results and effects, and its parameters before all others.
 };
 
-// What has a symbolic extent stays in the model.
-LiftedModel LiftWeights(const Function& function);
+// A body runs only perhaps, so what could fault stays in it.
+enum class Runs : uint8_t { kAlways, kPerhaps };
+
+// What has a symbolic extent stays in the function, and its bodies are left as they are.
+//
+// Appends to `stored` what the driver streams into the weights file; it has no parameters or
+// results. Its nodes are weights, constants, transposes, slices, pads, casts, and sums,
+// differences, products, quotients and square roots of floats; and reshapes, of a weight or
+// constant or else of unit axes only. Unfolded into a tree, each node is small, and its value is
+// not much larger than its leaves.
+LiftedFunction LiftWeights(const Function& function, Runs runs, Function& stored);
 
 }  // namespace granary

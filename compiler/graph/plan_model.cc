@@ -1,194 +1,210 @@
 #include "compiler/graph/plan_model.h"
 
-#include <map>
-#include <optional>
-#include <ranges>
 #include <utility>
 
-#include "compiler/graph/arena.h"
-#include "compiler/graph/extents.h"
 #include "compiler/graph/fuse.h"
 #include "compiler/graph/lift_weights.h"
-#include "ir/graph/canonical.h"
-#include "ir/graph/text.h"
+#include "compiler/graph/plan_buffers.h"
+#include "compiler/graph/plan_calls.h"
+#include "compiler/graph/working_memory.h"
+#include "ir/expr/text.h"
 
 namespace granary {
 namespace {
 
+using Action = Plan::Action;
 using Location = Plan::Location;
 using Space = Plan::Space;
-using Source = Stage::Source;
+using Steps = Plan::Steps;
+using Locations = std::vector<Location>;
+using Operands = std::vector<Operand>;
 
-Status CheckStatic(const Function& function) {
-  for (const Node& node : function.nodes) {
-    if (!StaticCount(node.info.shape)) {
-      return Fail(
-          "'{}' has the type {}, and symbolic extents are not supported: fix them with --dim",
-          node.origin, Print(node.info));
+constexpr int64_t kCounterBytes = sizeof(int64_t);
+
+Operands ArgumentsOf(const Stage& stage, const Operands& inputs, const Locations& derived) {
+  Operands arguments;
+  for (const auto& [kind, index] : stage.sources) {
+    switch (kind) {
+      case Stage::Source::Kind::kInput:
+        arguments.push_back(inputs[index]);
+        break;
+      case Stage::Source::Kind::kStored:
+        arguments.emplace_back(static_cast<NodeId>(index));
+        break;
+      case Stage::Source::Kind::kDerived:
+        arguments.emplace_back(derived[index]);
+        break;
     }
   }
-  return {};
+  return arguments;
 }
 
-Plan::Port MakePort(std::string name, const StructInfo& info) {
-  return {std::move(name), info.dtype, StaticExtents(info.shape).value()};
+std::vector<Expr> ResultBytes(const Function& function) {
+  std::vector<Expr> bytes;
+  bytes.reserve(function.results.size());
+  for (const NodeId id : function.results) bytes.push_back(SymbolicBytes(function[id].info));
+  return bytes;
 }
 
-// Where the value of each call in `main` lives. Results are the caller's tensors if the arena is a
-// context's, and otherwise stay in the arena for good.
-std::vector<Location> PlaceValues(const Function& main, Space space, Arena& arena) {
-  const std::vector<NodeId> owners = MemoryOwners(main);
-  std::vector<int> reads_left(main.nodes.size());
-  for (const Node& node : main.nodes) {
-    if (node.op != Op::kCall) continue;
-    for (const NodeId input : node.inputs) ++reads_left[owners[input]];
-  }
-
-  std::vector<Location> locations(main.nodes.size(), {space, 0});
-  for (int64_t index = 0; index < std::ssize(main.results); ++index) {
-    const NodeId owner = owners[main.results[index]];
-    ++reads_left[owner];
-    if (space == Space::kArena) locations[owner] = {Space::kOutput, index};
-  }
-
-  for (NodeId id = 0; id < main.nodes.size(); ++id) {
-    if (main[id].op == Op::kReshape) locations[id] = locations[owners[id]];
-    if (main[id].op != Op::kCall) continue;
-    // Before the arguments are freed, so that it overlaps none of them.
-    if (locations[id].space == space)
-      locations[id].position = arena.Allocate(ByteSize(main[id].info));
-    for (const NodeId input : main[id].inputs) {
-      const NodeId owner = owners[input];
-      if (main[owner].op == Op::kCall && --reads_left[owner] == 0) {
-        arena.Free(locations[owner].position, ByteSize(main[owner].info));
-      }
-    }
-  }
+Locations AllocateAll(const std::vector<Expr>& sizes, WorkingMemory& memory) {
+  Locations locations;
+  locations.reserve(sizes.size());
+  for (const Expr& bytes : sizes) locations.push_back(memory.Allocate(bytes));
   return locations;
 }
 
+// Whoever writes a value reserves its memory first, since only then is its size sure to be known.
 class Planner {
  public:
-  Planner(Function stored, const Target& target) : target_(target) {
-    model_.weights.source = std::move(stored);
-  }
+  // The plan of `model` must have its ports.
+  Planner(PlannedModel& model, const Target& target)
+      : model_(model), input_variables_(model.plan.inputs), calls_(model, target) {}
 
-  PlannedModel Run(const Stage& setup, const Stage& run) && {
+  void Run(const Function& function) {
     Plan& plan = model_.plan;
-    PlannedStage planned = PlanStage(setup, Space::kDerived);
-    plan.setup_calls = std::move(planned.calls);
-    plan.derived_bytes = planned.bytes;
-    derived_ = std::move(planned.results);
-
-    planned = PlanStage(run, Space::kArena);
-    plan.calls = std::move(planned.calls);
-    plan.arena_bytes = planned.bytes;
-    return std::move(model_);
+    Operands inputs;
+    for (int64_t i = 0; i < std::ssize(plan.inputs); ++i) {
+      inputs.emplace_back(Location{Space::kInput, i});
+    }
+    Locations outputs;
+    for (int64_t i = 0; i < std::ssize(plan.outputs); ++i) outputs.push_back({Space::kOutput, i});
+    plan.steps = PlanFunction(function, Runs::kAlways, inputs, outputs);
+    plan.arena_bytes = working_.arena_bytes();
+    plan.block_count = working_.block_count();
+    plan.derived_bytes = derived_.arena_bytes();
   }
 
  private:
-  struct PlannedStage {
-    std::vector<Plan::Call> calls;
-    std::vector<Location> results;
-    int64_t bytes;
-  };
+  Steps PlanFunction(const Function& function, Runs runs, const Operands& inputs,
+                     const Locations& results) {
+    const auto [setup, run] = LiftWeights(function, runs, model_.weights.source);
+    const Locations derived = AllocateAll(ResultBytes(setup.function), derived_);
+    for (Plan::Step& step : PlanStage(setup, ArgumentsOf(setup, {}, {}), derived, derived_)) {
+      model_.plan.setup_steps.push_back(std::move(step));
+    }
+    return PlanStage(run, ArgumentsOf(run, inputs, derived), results, working_);
+  }
 
-  // A value in memory, or a source that is not located until its layout is known.
-  struct Argument {
-    std::optional<Source> source;
-    Location location;
-  };
-
-  PlannedStage PlanStage(const Stage& stage, Space space) {
+  Steps PlanStage(const Stage& stage, const Operands& arguments, const Locations& results,
+                  WorkingMemory& memory) {
     const Module module = Fuse(stage.function);
     const Function& main = module.main;
-    Arena arena;
-    const std::vector<Location> locations = PlaceValues(main, space, arena);
-    const std::vector<NodeId> owners = MemoryOwners(main);
-
-    PlannedStage planned{.bytes = arena.size()};
+    Buffers buffers(main, arguments, results, memory);
+    Steps steps;
     for (NodeId id = 0; id < main.nodes.size(); ++id) {
       const Node& node = main[id];
-      if (node.op != Op::kCall || ByteSize(node.info) == 0) continue;
-      std::vector<Argument> arguments;
-      for (const NodeId input : node.inputs) {
-        Argument& argument = arguments.emplace_back(std::nullopt, locations[input]);
-        // Main's parameters are its first nodes.
-        if (owners[input] < stage.sources.size()) argument.source = stage.sources[owners[input]];
+      if (node.op != Op::kCall && ClassOf(node.op) != OpClass::kEffect) continue;
+      Operands inputs;
+      for (const NodeId input : node.inputs) inputs.push_back(buffers[input]);
+      PlanNode(module, node, inputs, buffers.Place(id), steps);
+      buffers.FreeAfter(id);
+    }
+    for (size_t i = 0; i < results.size(); ++i) {
+      const NodeId id = main.results[i];
+      if (buffers[id] == Operand(results[i])) continue;
+      Copy(buffers[id], results[i], SymbolicBytes(main[id].info), main[id].origin, steps);
+    }
+    buffers.FreeResults();
+    return steps;
+  }
+
+  void PlanNode(const Module& module, const Node& node, const Operands& inputs,
+                const Locations& results, Steps& steps) {
+    const Attributes& attributes = node.attributes;
+    switch (node.op) {
+      case Op::kCall:
+        if (const Expr bytes = SymbolicBytes(node.info); bytes.AsInteger() != 0) {
+          Reserve(results[0], bytes, node.origin, steps);
+          steps.push_back(
+              calls_.PlanCall(module.functions[attributes.index], inputs, results[0], node.origin));
+        }
+        break;
+      case Op::kRequire:
+        steps.push_back({Action::kRequire, {}, attributes.values, node.origin});
+        break;
+      case Op::kBind:
+        steps.push_back({Action::kBind, {calls_.Locate(inputs[0])}, attributes.shape, node.origin});
+        break;
+      case Op::kIf:
+        PlanIf(node, inputs, results, steps);
+        break;
+      default:
+        PlanLoop(node, inputs, results, steps);
+    }
+  }
+
+  void PlanIf(const Node& node, const Operands& inputs, const Locations& results, Steps& steps) {
+    Plan::Step step{Action::kIf, {calls_.Locate(inputs[0])}, {}, node.origin};
+    const Operands arguments(inputs.begin() + 1, inputs.end());
+    for (const auto& body : node.bodies) {
+      step.bodies.push_back(PlanFunction(*body, Runs::kPerhaps, arguments, results));
+    }
+    steps.push_back(std::move(step));
+  }
+
+  // The carried values live in the loop's results. An iteration computes the next ones beside them,
+  // and then copies those over. A while's condition is one more carried value, before the others.
+  void PlanLoop(const Node& node, const Operands& inputs, Locations results, Steps& steps) {
+    const bool stops = node.op == Op::kWhile;
+    const size_t carried = node.attributes.index + (stops ? 1 : 0);
+    const std::vector<Expr> bytes = ResultBytes(*node.bodies[0]);
+    const Expr& count = node.attributes.shape[0];
+    // The dot keeps this name apart from the graph's variables.
+    const Expr done = stops ? count : Expr::Variable(Format("loop.{}", loops_++));
+
+    const Location counter = working_.Allocate(kCounterBytes);
+    Plan::Step loop{Action::kScan, {counter}, {done, count}, node.origin};
+    if (stops) {
+      results.insert(results.begin(), working_.Allocate(bytes[0]));
+      loop = {Action::kWhile, {counter, results[0]}, {done}, node.origin};
+    }
+
+    Operands arguments = {counter};
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (i < carried) Copy(inputs[i], results[i], bytes[i], node.origin, steps);
+      if (i > 0 || !stops) arguments.push_back(i < carried ? results[i] : inputs[i]);
+    }
+    const Locations next = AllocateAll(bytes, working_);
+    Steps body = PlanFunction(*node.bodies[0], Runs::kPerhaps, arguments, next);
+    for (size_t i = 0; i < next.size(); ++i) {
+      working_.Free(next[i], bytes[i]);
+      if (bytes[i].AsInteger() == 0) continue;
+      const Expr offset = i < carried ? 0 : done * bytes[i];
+      if (i >= carried && stops) {
+        body.push_back({Action::kGrow, {results[i]}, {offset + bytes[i]}, node.origin});
+      } else if (i >= carried) {
+        Reserve(results[i], count * bytes[i], node.origin, steps);
       }
-      const Function& kernel = module.functions[node.attributes.index];
-      planned.calls.push_back(PlanCall(kernel, arguments, node.origin));
-      planned.calls.back().arguments.push_back(locations[id]);
+      body.push_back({Action::kCopy, {next[i], results[i]}, {bytes[i], offset}, node.origin});
     }
-    for (const NodeId result : main.results) planned.results.push_back(locations[result]);
-    return planned;
+    loop.bodies.push_back(std::move(body));
+    steps.push_back(std::move(loop));
+    if (stops) working_.Free(results[0], bytes[0]);
+    working_.Free(counter, kCounterBytes);
   }
 
-  Plan::Call PlanCall(const Function& kernel, const std::vector<Argument>& arguments,
-                      const std::string& origin) {
-    std::vector<bool> is_stored;
-    for (const NodeId parameter : kernel.Parameters()) {
-      is_stored.push_back(CanPack(arguments[is_stored.size()].source, kernel[parameter].info));
+  void Reserve(Location location, const Expr& bytes, const std::string& origin,
+               Steps& steps) const {
+    if (location.space == Space::kBlock ||
+        (location.space == Space::kOutput &&
+         !input_variables_.Decide(model_.plan.outputs[location.position].shape))) {
+      steps.push_back({Action::kReserve, {location}, {bytes}, origin});
     }
-    Plan::Call call{.kernel = Intern(kernel, is_stored, origin), .origin = origin};
-    const Variant& variant = model_.kernels[call.kernel].variant;
-    for (size_t i = 0; i < arguments.size(); ++i) {
-      const auto& [source, location] = arguments[i];
-      call.arguments.push_back(source ? Locate(*source, variant.panel_widths[i]) : location);
-    }
-    return call;
   }
 
-  // Choosing a variant lowers the kernel, so equal layers share that too.
-  size_t Intern(const Function& kernel, const std::vector<bool>& is_stored,
-                const std::string& origin) {
-    const auto known = kernels_.try_emplace(CanonicalEncoding(kernel)).first;
-    auto& [encoding, choices] = *known;
-    if (const auto found = choices.find(is_stored); found != choices.end()) return found->second;
-
-    Function ordered = InCanonicalOrder(kernel);
-    Variant variant = ChooseVariant(ordered, is_stored, target_);
-    for (const size_t index : std::views::values(choices)) {
-      if (model_.kernels[index].variant == variant) return choices[is_stored] = index;
-    }
-    model_.kernels.push_back({encoding, std::move(ordered), std::move(variant), origin});
-    return choices[is_stored] = model_.kernels.size() - 1;
+  void Copy(const Operand& from, Location into, const Expr& bytes, const std::string& origin,
+            Steps& steps) {
+    if (bytes.AsInteger() == 0) return;
+    Reserve(into, bytes, origin, steps);
+    steps.push_back({Action::kCopy, {calls_.Locate(from), into}, {bytes, 0}, origin});
   }
 
-  // Panels cut the last axis, so a reshape on the way to the kernel must have kept it.
-  bool CanPack(const std::optional<Source>& source, const StructInfo& parameter) const {
-    return source && source->kind == Source::Kind::kStored &&
-           HaveSameLastExtent(model_.weights.source[source->index].info.shape, parameter.shape);
-  }
-
-  Location Locate(const Source& source, int64_t panel_width) {
-    switch (source.kind) {
-      case Source::Kind::kInput:
-        return {Space::kInput, static_cast<int64_t>(source.index)};
-      case Source::Kind::kStored:
-        return {Space::kWeights, Store(source.index, panel_width)};
-      case Source::Kind::kDerived:
-        return derived_[source.index];
-    }
-    std::unreachable();
-  }
-
-  int64_t Store(NodeId value, int64_t panel_width) {
-    int64_t& end = model_.plan.weights_bytes;
-    const auto [entry, is_new] = offsets_.try_emplace({value, panel_width}, end);
-    if (is_new) {
-      model_.weights.tensors.push_back({value, panel_width, end});
-      end += AlignUp(StoredBytes(model_.weights.source[value].info, panel_width));
-    }
-    return entry->second;
-  }
-
-  const Target& target_;
-  PlannedModel model_;
-  std::vector<Location> derived_;
-  // Positions in model_.kernels, by encoding and by which parameters are stored.
-  std::map<std::string, std::map<std::vector<bool>, size_t>> kernels_;
-  std::map<std::pair<NodeId, int64_t>, int64_t> offsets_;  // By value and panel width.
+  PlannedModel& model_;
+  InputVariables input_variables_;
+  CallPlanner calls_;
+  WorkingMemory working_{Space::kArena};
+  WorkingMemory derived_{Space::kDerived};
+  int loops_ = 0;
 };
 
 }  // namespace
@@ -196,16 +212,22 @@ class Planner {
 Result<PlannedModel> PlanModel(const Function& function, std::span<const std::string> output_names,
                                const Target& target) {
   GRANARY_CHECK(output_names.size() == function.results.size());
-  GRANARY_TRY(CheckStatic(function));
-
-  LiftedModel lifted = LiftWeights(function);
-  PlannedModel model = Planner(std::move(lifted.stored), target).Run(lifted.setup, lifted.run);
+  PlannedModel model;
   for (const NodeId id : function.Parameters()) {
-    model.plan.inputs.push_back(MakePort(function[id].origin, function[id].info));
+    const Node& input = function[id];
+    for (const Expr& extent : input.info.shape) {
+      if (extent.kind() != ExprKind::kConstant && extent.kind() != ExprKind::kVariable) {
+        return Fail("input '{}' has the extent {}, which is neither a number nor a variable",
+                    input.origin, Print(extent));
+      }
+    }
+    model.plan.inputs.push_back({input.origin, input.info.dtype, input.info.shape});
   }
   for (size_t i = 0; i < output_names.size(); ++i) {
-    model.plan.outputs.push_back(MakePort(output_names[i], function[function.results[i]].info));
+    const StructInfo& info = function[function.results[i]].info;
+    model.plan.outputs.push_back({output_names[i], info.dtype, info.shape});
   }
+  Planner(model, target).Run(function);
   return model;
 }
 

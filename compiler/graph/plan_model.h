@@ -23,12 +23,13 @@ struct PlannedKernel {
 
 struct PlannedModel {
   Plan plan;
-  // Distinct in encoding or variant, in order of first call. Plan::Call::kernel counts these.
+  // Distinct in encoding or variant, in order of first call. Plan::Step::kernel counts these.
   std::vector<PlannedKernel> kernels;
   WeightsLayout weights;
 };
 
-// Inputs are named after the parameters' origins. Fails if an extent is symbolic.
+// Inputs are named after the parameters' origins. Fails unless each of their extents is a constant
+// or a plain variable.
 Result<PlannedModel> PlanModel(const Function& function, std::span<const std::string> output_names,
                                const Target& target);
 

@@ -1,6 +1,7 @@
 #include "compiler/graph/plan_model.h"
 
 #include <algorithm>
+#include <array>
 #include <random>
 #include <string>
 #include <vector>
@@ -27,17 +28,19 @@ Result<PlannedModel> PlanFor(const std::string& body) {
   return PlanFor(Ok(ParseFunction("func {" + body + "\n}")));
 }
 
+std::string Print(const std::vector<Plan::Location>& locations) {
+  constexpr std::array kSpaces = {"in", "out", "arena", "weights", "derived", "block"};
+  return Join(locations, " ", [&](const Plan::Location& location) {
+    return Format("{}{}", kSpaces[std::to_underlying(location.space)], location.position);
+  });
+}
+
 // Everything but names and the weights' values.
 std::string Summarize(const PlannedModel& model) {
   std::string text = Describe(model.weights);
   for (const PlannedKernel& kernel : model.kernels) text += kernel.encoding + Print(kernel.variant);
-  for (const auto* calls : {&model.plan.setup_calls, &model.plan.calls}) {
-    for (const Plan::Call& call : *calls) {
-      text +=
-          Format("\n{}({})", call.kernel, Join(call.arguments, ", ", [](const auto& location) {
-                   return Format("{}:{}", std::to_underlying(location.space), location.position);
-                 }));
-    }
+  for (const Plan::Step* call : model.plan.Calls()) {
+    text += Format("\n{}({})", call->kernel, Print(call->arguments));
   }
   return text;
 }
@@ -85,12 +88,12 @@ TEST(PlanModel, LiftsWhatTheDriverCannotDoIntoSetup) {
       return %y)"));
   EXPECT_EQ(Describe(model.weights), "0: f32[8]\n");
   EXPECT_EQ(model.weights.source[model.weights.tensors[0].value].op, Op::kSqrt);
-  ASSERT_THAT(model.plan.setup_calls, SizeIs(1));
-  ASSERT_THAT(model.plan.calls, SizeIs(1));
+  ASSERT_THAT(model.plan.setup_steps, SizeIs(1));
+  ASSERT_THAT(model.plan.steps, SizeIs(1));
   using enum Plan::Space;
   using Locations = std::vector<Plan::Location>;
-  EXPECT_EQ(model.plan.setup_calls[0].arguments, (Locations{{kWeights, 0}, {kDerived, 0}}));
-  EXPECT_EQ(model.plan.calls[0].arguments, (Locations{{kInput, 0}, {kDerived, 0}, {kOutput, 0}}));
+  EXPECT_EQ(model.plan.setup_steps[0].arguments, (Locations{{kWeights, 0}, {kDerived, 0}}));
+  EXPECT_EQ(model.plan.steps[0].arguments, (Locations{{kInput, 0}, {kDerived, 0}, {kOutput, 0}}));
   EXPECT_EQ(model.plan.inputs[0].name, "x");
 }
 
@@ -117,7 +120,7 @@ TEST(PlanModel, SharesKernelsWhetherOrNotEqualWeightsWereMerged) {
       %b = mul %x, %w
       %apart = add %b, %v
       return %merged, %apart)"));
-  EXPECT_THAT(model.plan.calls, SizeIs(2));
+  EXPECT_THAT(model.plan.steps, SizeIs(2));
   EXPECT_THAT(model.kernels, SizeIs(1));
   EXPECT_THAT(model.weights.tensors, SizeIs(2));
 }
@@ -127,14 +130,72 @@ TEST(PlanModel, CallsNothingForAnEmptyResult) {
       %x = parameter {dtype=f32, shape=[0, 3]}
       %y = neg %x
       return %y)"));
-  EXPECT_THAT(model.plan.calls, IsEmpty());
+  EXPECT_THAT(model.plan.steps, IsEmpty());
 }
 
-TEST(PlanModel, RefusesSymbolicExtents) {
+TEST(PlanModel, RefusesAnInputWhoseExtentIsAFormula) {
   EXPECT_THAT(MessageOf(PlanFor(R"(
-      %x = parameter {dtype=f32, shape=[batch, 8]} "x"
+      %x = parameter {dtype=f32, shape=[batch + 1, 8]} "x"
       return %x)")),
-              HasSubstr("'x' has the type f32[batch, 8]"));
+              HasSubstr("input 'x' has the extent"));
+}
+
+TEST(PlanModel, ReusesBlocksAndPassesEachCallItsOwnVariables) {
+  const PlannedModel model = Ok(PlanFor(R"(
+      %x = parameter {dtype=f32, shape=[z, a]}
+      %0 = softmax %x {axis=1}
+      %1 = softmax %0 {axis=1}
+      %2 = softmax %1 {axis=1}
+      %3 = softmax %2 {axis=1}
+      %4 = softmax %3 {axis=1}
+      return %4)"));
+  EXPECT_THAT(model.kernels, SizeIs(1));
+  EXPECT_EQ(model.plan.block_count, 2);
+  EXPECT_EQ(model.plan.arena_bytes, 0);
+  ASSERT_THAT(model.plan.Calls(), SizeIs(5));
+  for (const Plan::Step* call : model.plan.Calls()) {
+    EXPECT_THAT(call->values, testing::ElementsAre(Expr::Variable("z"), Expr::Variable("a")));
+    EXPECT_NE(call->arguments[0], call->arguments[1]);
+  }
+}
+
+TEST(PlanModel, PacksWeightsThatALoopHoldsOrIsGiven) {
+  const PlannedModel model = Ok(PlanFor(R"(
+      %x = parameter {dtype=f32, shape=[4, 64]}
+      %steps = parameter {dtype=f32, shape=[n]}
+      %given = weight f32[64, 64]
+      %loop = scan %x, %given {shape=[n], index=1} func {
+        %i = parameter {dtype=i64, shape=[]}
+        %h = parameter {dtype=f32, shape=[4, 64]}
+        %w = parameter {dtype=f32, shape=[64, 64]}
+        %held = weight f32[64, 64]
+        %a = matmul %h, %w
+        %b = matmul %a, %held
+        return %b
+      }
+      %y = field %loop {index=0}
+      return %y)"));
+  ASSERT_THAT(model.weights.tensors, SizeIs(2));
+  for (const StoredTensor& tensor : model.weights.tensors) EXPECT_GT(tensor.panel_width, 0);
+}
+
+TEST(PlanModel, LiftsFromABranchOnlyWhatCannotFault) {
+  const PlannedModel model = Ok(PlanFor(R"(
+      %c = parameter {dtype=bool, shape=[]}
+      %either = if %c func {
+        %w = weight f32[8]
+        %y = exp %w "safe"
+        return %y
+      } func {
+        %w = weight f32[8]
+        %at = weight i64[8]
+        %y = gather %w, %at "risky"
+        return %y
+      }
+      %y = field %either {index=0}
+      return %y)"));
+  ASSERT_THAT(model.plan.setup_steps, SizeIs(1));
+  EXPECT_EQ(model.plan.setup_steps[0].origin, "safe");
 }
 
 TEST(PlanModel, RunsAVeryDeepModelInTwoBuffers) {

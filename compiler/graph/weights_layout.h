@@ -16,7 +16,7 @@ struct StoredTensor {
 };
 
 struct WeightsLayout {
-  // How the tensors follow from the model's weights: LiftedModel::stored. It keeps them mapped.
+  // How the tensors follow from the model's weights; see LiftWeights. It keeps them mapped.
   Function source;
   // In order of first use, which is also that of their offsets. Zeros fill the gaps.
   std::vector<StoredTensor> tensors;

@@ -2,6 +2,7 @@
 
 #include "compiler/link/embedded.h"
 #include "compiler/link/model_name.h"
+#include "ir/expr/text.h"
 
 namespace granary {
 namespace {
@@ -22,8 +23,8 @@ std::string Quoted(std::string_view text) {
 std::string DescribePorts(std::string_view title, const std::vector<Plan::Port>& ports) {
   std::string text = Format("//\n// {}:{}\n", title, ports.empty() ? " none" : "");
   for (size_t index = 0; const Plan::Port& port : ports) {
-    text += Format("//   {}: {} {}[{}]\n", index++, Quoted(port.name), Name(port.dtype),
-                   Join(port.shape, ", "));
+    text += Format("//   {}: {} {}{}\n", index++, Quoted(port.name), Name(port.dtype),
+                   Print(port.shape));
   }
   return text;
 }

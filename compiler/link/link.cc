@@ -2,6 +2,8 @@
 
 #include <set>
 
+#include "compiler/link/assemble.h"
+#include "compiler/link/check_plan.h"
 #include "compiler/link/embedded.h"
 #include "compiler/link/header.h"
 #include "compiler/link/libraries.h"
@@ -12,7 +14,8 @@ namespace granary {
 
 Result<LinkedModel> Link(const LinkInput& input) {
   GRANARY_TRY(CheckModelName(input.name));
-  const TableImage table = GRANARY_TRY(MakeTableImage(input));
+  GRANARY_TRY(CheckPlan(input));
+  const TableImage table = MakeTableImage(input.plan, GRANARY_TRY(Assemble(input)));
   const std::string model_object = MakeModelObject(table, CPrefix(input.name), input.target);
   const SystemFiles system = SystemFilesFor(input.target.architecture);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "ir/expr/text.h"
 #include "support/fields.h"
 
 namespace granary {
@@ -27,63 +28,97 @@ Result<std::vector<Item>> DecodeList(std::string_view bytes,
   return items;
 }
 
+template <typename Enum>
+std::string EncodeEnum(Enum value) {
+  return std::to_string(std::to_underlying(value));
+}
+
+template <typename Enum>
+Result<Enum> DecodeEnum(std::string_view field, Enum last) {
+  const int64_t number = GRANARY_TRY(DecodeInteger(field));
+  if (number < 0 || number > std::to_underlying(last)) return Fail("{} is out of range", number);
+  return static_cast<Enum>(number);
+}
+
+std::string EncodeExprs(const std::vector<Expr>& values) {
+  return EncodeList(values, [](const Expr& value) { return Print(value); });
+}
+
+Result<Expr> DecodeExpr(std::string_view text) {
+  Reader reader(text);
+  Expr value = GRANARY_TRY(ReadExpr(reader));
+  GRANARY_TRY(reader.ExpectEnd());
+  return value;
+}
+
 std::string EncodePort(const Plan::Port& port) {
-  return EncodeFields({port.name, Name(port.dtype), EncodeList(port.shape, [](int64_t extent) {
-                         return std::to_string(extent);
-                       })});
+  return EncodeFields({port.name, Name(port.dtype), EncodeExprs(port.shape)});
 }
 
 Result<Plan::Port> DecodePort(std::string_view bytes) {
   const Fields fields = GRANARY_TRY(DecodeFields(bytes, 3));
   const std::optional<DType> dtype = DTypeNamed(fields[1]);
   if (!dtype) return Fail("'{}' is not an element type", fields[1]);
-  std::vector<int64_t> shape = GRANARY_TRY(DecodeList(fields[2], DecodeInteger));
+  Shape shape = GRANARY_TRY(DecodeList(fields[2], DecodeExpr));
   return Plan::Port{std::string(fields[0]), *dtype, std::move(shape)};
 }
 
 std::string EncodeLocation(const Plan::Location& location) {
-  return EncodeFields(
-      {std::to_string(std::to_underlying(location.space)), std::to_string(location.position)});
+  return EncodeFields({EncodeEnum(location.space), std::to_string(location.position)});
 }
 
 Result<Plan::Location> DecodeLocation(std::string_view bytes) {
   const Fields fields = GRANARY_TRY(DecodeFields(bytes, 2));
-  const int64_t space = GRANARY_TRY(DecodeInteger(fields[0]));
-  if (space < 0 || space > std::to_underlying(Plan::Space::kDerived)) {
-    return Fail("{} is not a memory space", space);
+  return Plan::Location{GRANARY_TRY(DecodeEnum(fields[0], Plan::Space::kBlock)),
+                        GRANARY_TRY(DecodeInteger(fields[1]))};
+}
+
+std::string EncodeSteps(const Plan::Steps& steps) {
+  return EncodeList(steps, [](const Plan::Step& step) {
+    return EncodeFields({EncodeEnum(step.action), EncodeList(step.arguments, EncodeLocation),
+                         EncodeExprs(step.values), step.origin, std::to_string(step.kernel),
+                         EncodeList(step.bodies, EncodeSteps)});
+  });
+}
+
+Result<Plan::Steps> DecodeSteps(std::string_view bytes, int depth = 0) {
+  if (depth > Reader::kMaxDepth) return Fail("the plan is nested too deeply");
+  const Fields encoded_steps = GRANARY_TRY(DecodeFields(bytes));
+  Plan::Steps steps;
+  for (const std::string_view encoded : encoded_steps) {
+    const Fields fields = GRANARY_TRY(DecodeFields(encoded, 6));
+    Plan::Step& step = steps.emplace_back();
+    step.action = GRANARY_TRY(DecodeEnum(fields[0], Plan::Action::kWhile));
+    step.arguments = GRANARY_TRY(DecodeList(fields[1], DecodeLocation));
+    step.values = GRANARY_TRY(DecodeList(fields[2], DecodeExpr));
+    step.origin = fields[3];
+    step.kernel = GRANARY_TRY(DecodeInteger(fields[4]));
+    const Fields bodies = GRANARY_TRY(DecodeFields(fields[5]));
+    for (const std::string_view body : bodies) {
+      step.bodies.push_back(GRANARY_TRY(DecodeSteps(body, depth + 1)));
+    }
   }
-  return Plan::Location{static_cast<Plan::Space>(space), GRANARY_TRY(DecodeInteger(fields[1]))};
-}
-
-std::string EncodeCall(const Plan::Call& call) {
-  return EncodeFields(
-      {std::to_string(call.kernel), EncodeList(call.arguments, EncodeLocation), call.origin});
-}
-
-Result<Plan::Call> DecodeCall(std::string_view bytes) {
-  const Fields fields = GRANARY_TRY(DecodeFields(bytes, 3));
-  return Plan::Call{.kernel = static_cast<size_t>(GRANARY_TRY(DecodeInteger(fields[0]))),
-                    .arguments = GRANARY_TRY(DecodeList(fields[1], DecodeLocation)),
-                    .origin = std::string(fields[2])};
+  return steps;
 }
 
 std::string EncodePlan(const Plan& plan) {
   return EncodeFields({EncodeList(plan.inputs, EncodePort), EncodeList(plan.outputs, EncodePort),
-                       EncodeList(plan.setup_calls, EncodeCall), EncodeList(plan.calls, EncodeCall),
+                       EncodeSteps(plan.setup_steps), EncodeSteps(plan.steps),
                        std::to_string(plan.arena_bytes), std::to_string(plan.weights_bytes),
-                       std::to_string(plan.derived_bytes)});
+                       std::to_string(plan.derived_bytes), std::to_string(plan.block_count)});
 }
 
 Result<Plan> DecodePlan(std::string_view bytes) {
-  const Fields fields = GRANARY_TRY(DecodeFields(bytes, 7));
+  const Fields fields = GRANARY_TRY(DecodeFields(bytes, 8));
   Plan plan;
   plan.inputs = GRANARY_TRY(DecodeList(fields[0], DecodePort));
   plan.outputs = GRANARY_TRY(DecodeList(fields[1], DecodePort));
-  plan.setup_calls = GRANARY_TRY(DecodeList(fields[2], DecodeCall));
-  plan.calls = GRANARY_TRY(DecodeList(fields[3], DecodeCall));
+  plan.setup_steps = GRANARY_TRY(DecodeSteps(fields[2]));
+  plan.steps = GRANARY_TRY(DecodeSteps(fields[3]));
   plan.arena_bytes = GRANARY_TRY(DecodeInteger(fields[4]));
   plan.weights_bytes = GRANARY_TRY(DecodeInteger(fields[5]));
   plan.derived_bytes = GRANARY_TRY(DecodeInteger(fields[6]));
+  plan.block_count = GRANARY_TRY(DecodeInteger(fields[7]));
   return plan;
 }
 

@@ -17,7 +17,7 @@ struct LinkInput {
   std::string name;  // As the user wrote it; see CheckModelName.
   Target target;
   Plan plan;
-  std::vector<KernelObject> kernels;  // What Plan::Call::kernel counts. Symbols may repeat.
+  std::vector<KernelObject> kernels;  // What Plan::Step::kernel counts. Symbols may repeat.
   WeightsFingerprint weights_fingerprint{};
 };
 

@@ -29,21 +29,26 @@ KernelObject FloatKernel(const Target& target, std::string_view name, std::strin
                                declarations);
 }
 
+Plan::Step Call(size_t kernel, std::vector<Plan::Location> arguments, std::string origin) {
+  return {Plan::Action::kCall, std::move(arguments), {}, std::move(origin), kernel};
+}
+
 // y = fmod(x + 2 w, v), which uses every memory space, a setup call and libm.
 LinkInput ExampleInput(std::string name, const Target& target = HostTarget()) {
   const KernelObject add = FloatKernel(target, "add", "fadd float %x, %y");
-  return {.name = std::move(name),
-          .target = target,
-          .plan = {.inputs = {{"x", DType::kF32, {2, kCount / 2}}},
-                   .outputs = {{"y", DType::kF32, {kCount}}},
-                   .setup_calls = {{0, {{kWeights, 0}, {kWeights, 0}, {kDerived, 64}}, "twice"}},
-                   .calls = {{2, {{kInput, 0}, {kDerived, 64}, {kArena, 128}}, "sum"},
-                             {1, {{kArena, 128}, {kWeights, kBytes}, {kOutput, 0}}, "rest"}},
-                   .arena_bytes = 128 + kBytes,
-                   .weights_bytes = 2 * kBytes,
-                   .derived_bytes = 64 + kBytes},
-          .kernels = {add, FloatKernel(target, "mod", "frem float %x, %y"), add},
-          .weights_fingerprint = {1, 2, 3}};
+  return {
+      .name = std::move(name),
+      .target = target,
+      .plan = {.inputs = {{"x", DType::kF32, {2, kCount / 2}}},
+               .outputs = {{"y", DType::kF32, {kCount}}},
+               .setup_steps = {Call(0, {{kWeights, 0}, {kWeights, 0}, {kDerived, 64}}, "twice")},
+               .steps = {Call(2, {{kInput, 0}, {kDerived, 64}, {kArena, 128}}, "sum"),
+                         Call(1, {{kArena, 128}, {kWeights, kBytes}, {kOutput, 0}}, "rest")},
+               .arena_bytes = 128 + kBytes,
+               .weights_bytes = 2 * kBytes,
+               .derived_bytes = 64 + kBytes},
+      .kernels = {add, FloatKernel(target, "mod", "frem float %x, %y"), add},
+      .weights_fingerprint = {1, 2, 3}};
 }
 
 std::vector<float> CountFrom(float first, int64_t count) {
@@ -107,13 +112,14 @@ TEST(LinkTest, PortsKeepEveryTypeAndShape) {
   LinkInput input = {.name = "ports", .target = HostTarget()};
   for (int number = 0; number <= std::to_underlying(DType::kF64); ++number) {
     input.plan.inputs.push_back({Format("port{}", number), static_cast<DType>(number),
-                                 std::vector<int64_t>(number % 4, number % 3)});
+                                 Shape(number % 4, Expr(number % 3))});
   }
-  const std::vector<Plan::Port> ports =
+  const std::vector<LoadedModel::Port> ports =
       Ok(LoadedModel::Load(Install(input, ""), "ports", 1)).Inputs();
   ASSERT_EQ(ports.size(), input.plan.inputs.size());
   for (size_t index = 0; const Plan::Port& port : input.plan.inputs) {
-    EXPECT_THAT(ports[index++], testing::FieldsAre(port.name, port.dtype, port.shape));
+    EXPECT_THAT(ports[index++], testing::FieldsAre(port.name, port.dtype, StaticExtents(port.shape),
+                                                   testing::Each("")));
   }
 }
 
@@ -132,7 +138,7 @@ TEST(LinkTest, AFaultNamesItsCallAndLeavesTheModelUsable) {
       .target = HostTarget(),
       .plan = {.inputs = {{"x", DType::kI32, {2}}},
                .outputs = {{"y", DType::kI32, {2}}},
-               .calls = {{0, {{kInput, 0}, {kInput, 0}, {kOutput, 0}}, "node '100%s' (Div)"}}},
+               .steps = {Call(0, {{kInput, 0}, {kInput, 0}, {kOutput, 0}}, "node '100%s' (Div)")}},
       .kernels = {MakeElementwiseKernel(HostTarget(), "divide", 2, kFaultOnZero)}};
   LoadedModel model = Ok(LoadedModel::Load(Install(input, ""), "net", 2));
   EXPECT_EQ(MessageOf(model.Run({TensorData::Of<int32_t>(DType::kI32, {2}, {1, 0})})),
@@ -202,14 +208,19 @@ TEST(LinkTest, RefusesAPlanThatPointsOutside) {
     change(input.plan);
     return MessageOf(Link(input));
   };
-  EXPECT_EQ(link_with([](Plan& plan) { plan.calls[0].kernel = 3; }), "sum: there is no kernel 3");
-  for (const Plan::Location location :
-       {Plan::Location{kInput, 1}, {kOutput, -1}, {kArena, 4}, {kWeights, 3 * kBytes}}) {
-    EXPECT_EQ(link_with([&](Plan& plan) { plan.calls[1].arguments[0] = location; }),
+  EXPECT_EQ(link_with([](Plan& plan) { plan.steps[0].kernel = 3; }), "sum: there is no kernel 3");
+  for (const Plan::Location location : {Plan::Location{kInput, 1},
+                                        {kOutput, -1},
+                                        {kArena, 4},
+                                        {kWeights, 3 * kBytes},
+                                        {kBlock, 0}}) {
+    EXPECT_EQ(link_with([&](Plan& plan) { plan.steps[1].arguments[0] = location; }),
               Format("rest: no argument can lie at position {}", location.position));
   }
-  EXPECT_THAT(link_with([](Plan& plan) { plan.setup_calls[0].arguments[0] = {kInput, 0}; }),
+  EXPECT_THAT(link_with([](Plan& plan) { plan.setup_steps[0].arguments[0] = {kInput, 0}; }),
               HasSubstr("twice: no argument"));
+  EXPECT_EQ(link_with([](Plan& plan) { plan.steps[0].action = Plan::Action::kIf; }),
+            "sum: the step is malformed");
   EXPECT_THAT(link_with([](Plan& plan) { plan.arena_bytes = INT64_MAX; }), HasSubstr("the limit"));
   EXPECT_THAT(link_with([](Plan& plan) { plan.inputs[0].shape = {INT64_MAX, 4}; }),
               HasSubstr("'x' has shape"));
@@ -217,7 +228,7 @@ TEST(LinkTest, RefusesAPlanThatPointsOutside) {
 
 TEST(LinkTest, AnyFileStemIsAName) {
   for (const std::string name : {"all-MiniLM-L6.v2", "3d model", "模型", "--help", "@x", "...",
-                                 "granary_v1", "MODEL", "a\"b\\", "int"}) {
+                                 "granary_v2", "MODEL", "a\"b\\", "int"}) {
     LoadedModel model = Ok(LoadedModel::Load(Install(ExampleInput(name)), name, 1));
     ExpectExampleResult(model);
   }
@@ -231,7 +242,7 @@ TEST(LinkTest, PrefixesAreCIdentifiers) {
   EXPECT_EQ(CPrefix("__3d  model_"), "model_3d_model");
   EXPECT_EQ(CPrefix("é"), "c3a9");
   EXPECT_EQ(CPrefix("..."), "model");
-  EXPECT_EQ(CPrefix("granary v1"), "model_granary_v1");
+  EXPECT_EQ(CPrefix("granary v1"), "model_granary_v2");
 }
 
 TEST(LinkTest, NamesStayInsideTheHeadersComments) {

@@ -119,17 +119,21 @@ std::string MakeModelObject(const TableImage& image, std::string_view c_prefix,
 
   using namespace runtime;
   const Exporter exporter = {DefineTable(module, image), c_prefix};
-  exporter.Export<decltype(MODEL_input), decltype(granary_v1_input)>("input");
-  exporter.Export<decltype(MODEL_output), decltype(granary_v1_output)>("output");
-  exporter.Export<decltype(MODEL_load), decltype(granary_v1_load)>("load");
-  exporter.Export<decltype(MODEL_unload), decltype(granary_v1_unload)>("unload");
-  exporter.Export<decltype(MODEL_create_pool), decltype(granary_v1_create_pool)>("create_pool");
-  exporter.Export<decltype(MODEL_destroy_pool), decltype(granary_v1_destroy_pool)>("destroy_pool");
-  exporter.Export<decltype(MODEL_create_context), decltype(granary_v1_create_context)>(
+  exporter.Export<decltype(MODEL_input), decltype(granary_v2_input)>("input");
+  exporter.Export<decltype(MODEL_output), decltype(granary_v2_output)>("output");
+  exporter.Export<decltype(MODEL_load), decltype(granary_v2_load)>("load");
+  exporter.Export<decltype(MODEL_unload), decltype(granary_v2_unload)>("unload");
+  exporter.Export<decltype(MODEL_create_pool), decltype(granary_v2_create_pool)>("create_pool");
+  exporter.Export<decltype(MODEL_destroy_pool), decltype(granary_v2_destroy_pool)>("destroy_pool");
+  exporter.Export<decltype(MODEL_create_context), decltype(granary_v2_create_context)>(
       "create_context");
-  exporter.Export<decltype(MODEL_destroy_context), decltype(granary_v1_destroy_context)>(
+  exporter.Export<decltype(MODEL_destroy_context), decltype(granary_v2_destroy_context)>(
       "destroy_context");
-  exporter.Export<decltype(MODEL_run), decltype(granary_v1_run)>("run");
+  exporter.Export<decltype(MODEL_run), decltype(granary_v2_run)>("run");
+  exporter.Export<decltype(MODEL_describe_outputs), decltype(granary_v2_describe_outputs)>(
+      "describe_outputs");
+  exporter.Export<decltype(MODEL_run_in_context), decltype(granary_v2_run_in_context)>(
+      "run_in_context");
   return EmitObject(module, *machine);
 }
 

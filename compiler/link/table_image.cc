@@ -5,106 +5,26 @@
 #include <type_traits>
 
 #include "compiler/link/dlpack_type.h"
-#include "runtime/model_table.h"
+#include "ir/expr/text.h"
 
 namespace granary {
 namespace {
 
+using runtime::List;
 using runtime::ModelTable;
 
-// No target can address more, and below it no sum in the runtime overflows.
-constexpr int64_t kMaxBytes = int64_t{1} << 48;
-
-Result<size_t> CheckedSize(std::string_view what, int64_t bytes) {
-  if (bytes < 0 || bytes > kMaxBytes) {
-    return Fail("{} needs {} bytes, and the limit is {}", what, bytes, kMaxBytes);
-  }
-  return bytes;
-}
-
-Result<size_t> BytesOf(const Plan::Port& port) {
-  if (std::ranges::contains(port.shape, 0)) return 0;
-  int64_t bytes = ByteSize(port.dtype);
-  for (const int64_t extent : port.shape) {
-    if (extent < 0 || extent > kMaxBytes / bytes) {
-      return Fail("'{}' has shape [{}], which is not within 0 to {} bytes", port.name,
-                  Join(port.shape, ", "), kMaxBytes);
-    }
-    bytes *= extent;
-  }
-  return bytes;
-}
-
-Result<runtime::Location> Convert(Plan::Location location, const Plan& plan, bool is_setup) {
-  const int64_t position = location.position;
-  const auto is_port = [&](const std::vector<Plan::Port>& ports) {
-    return !is_setup && position < std::ssize(ports);
-  };
-  // An empty buffer may lie at the very end.
-  const auto is_offset = [&](int64_t bytes) {
-    return position <= bytes && position % Plan::kAlignment == 0;
-  };
-  const auto checked = [&](runtime::Space space, bool is_valid) -> Result<runtime::Location> {
-    if (position < 0 || !is_valid) return Fail("no argument can lie at position {}", position);
-    return runtime::Location{space, static_cast<size_t>(position)};
-  };
-  switch (location.space) {
-    case Plan::Space::kInput:
-      return checked(runtime::Space::kInput, is_port(plan.inputs));
-    case Plan::Space::kOutput:
-      return checked(runtime::Space::kOutput, is_port(plan.outputs));
-    case Plan::Space::kArena:
-      return checked(runtime::Space::kArena, !is_setup && is_offset(plan.arena_bytes));
-    case Plan::Space::kWeights:
-      return checked(runtime::Space::kWeights, is_offset(plan.weights_bytes));
-    case Plan::Space::kDerived:
-      return checked(runtime::Space::kDerived, is_offset(plan.derived_bytes));
-  }
-  Bug("unknown memory space");
-}
-
-int64_t X86Level(const Target& target) {
-  if (target.architecture != Architecture::kX86) return 0;
-  GRANARY_CHECK(target.llvm_cpu.starts_with("x86-64-v"));
-  return target.llvm_cpu.back() - '0';
-}
-
-// The table's fields that are no lists.
-Result<ModelTable> Scalars(const LinkInput& input) {
-  ModelTable table = {.x86_level = X86Level(input.target)};
-  table.arena_bytes = GRANARY_TRY(CheckedSize("the arena", input.plan.arena_bytes));
-  table.weights_bytes = GRANARY_TRY(CheckedSize("the weights file", input.plan.weights_bytes));
-  table.derived_bytes = GRANARY_TRY(CheckedSize("derived data", input.plan.derived_bytes));
-  for (const KernelObject& kernel : input.kernels) {
-    const size_t shared =
-        GRANARY_TRY(CheckedSize("scratch", kernel.scratch_bytes.AsInteger().value_or(-1)));
-    const size_t own = GRANARY_TRY(
-        CheckedSize("thread scratch", kernel.thread_scratch_bytes.AsInteger().value_or(-1)));
-    table.scratch_bytes = std::max(table.scratch_bytes, shared);
-    table.thread_scratch_bytes = std::max(table.thread_scratch_bytes, own);
-  }
-  for (const auto* calls : {&input.plan.setup_calls, &input.plan.calls}) {
-    for (const Plan::Call& call : *calls) {
-      table.argument_count = std::max(table.argument_count, call.arguments.size());
-    }
-  }
-  std::ranges::copy(input.weights_fingerprint, table.weights_fingerprint);
-  return table;
-}
-
-// Every target lays these structs out as the host does. A `field` is an offset in the image.
+// Every target lays these structs out as the host does. A `field` or an `item` is an offset in the
+// image.
 class ImageWriter {
  public:
-  explicit ImageWriter(const LinkInput& input) : input_(input) {}
-
-  Result<TableImage> Write() && {
-    const Plan& plan = input_.plan;
-    Reserve(sizeof(ModelTable));
-    Put(0, GRANARY_TRY(Scalars(input_)));
-    GRANARY_TRY(WritePorts(offsetof(ModelTable, inputs), plan.inputs));
-    GRANARY_TRY(WritePorts(offsetof(ModelTable, outputs), plan.outputs));
-    GRANARY_TRY(WriteCalls(offsetof(ModelTable, setup_calls), plan.setup_calls, true));
-    GRANARY_TRY(WriteCalls(offsetof(ModelTable, calls), plan.calls, false));
+  TableImage Write(const Plan& plan, const Program& program) && {
+    Put(Reserve(sizeof(ModelTable)), program.scalars);
+    WritePorts(offsetof(ModelTable, inputs), plan.inputs, program.inputs);
+    WritePorts(offsetof(ModelTable, outputs), plan.outputs, program.outputs);
+    WriteSteps(offsetof(ModelTable, setup_steps), program.setup_steps);
+    WriteSteps(offsetof(ModelTable, shape_steps), program.shape_steps);
+    WriteSteps(offsetof(ModelTable, steps), program.steps);
+    WriteList(offsetof(ModelTable, registers), program.registers);
     return std::move(image_);
   }
 
@@ -131,62 +51,106 @@ class ImageWriter {
 
   template <typename Item>
   size_t NewList(size_t field, size_t size) {
-    Put(field + offsetof(runtime::List<Item>, size), size);
-    return NewPointee(field + offsetof(runtime::List<Item>, items), size * sizeof(Item));
+    Put(field + offsetof(List<Item>, size), size);
+    if (size == 0) return 0;
+    return NewPointee(field + offsetof(List<Item>, items), size * sizeof(Item));
   }
 
-  void WriteText(size_t field, std::string_view text) {
-    image_.bytes.replace(NewPointee(field, text.size() + 1), text.size(), text);
+  template <typename Item>
+  void WriteList(size_t field, const std::vector<Item>& items) {
+    const size_t first = NewList<Item>(field, items.size());
+    for (size_t i = 0; i < items.size(); ++i) Put(first + (i * sizeof(Item)), items[i]);
   }
 
-  Status WritePorts(size_t field, const std::vector<Plan::Port>& ports) {
-    size_t item = NewList<GranaryPort>(field, ports.size());
-    for (const Plan::Port& port : ports) {
-      const size_t bytes = GRANARY_TRY(BytesOf(port));
-      Put(item, GranaryPort{.tensor = {.device = {.device_type = GRANARY_CPU},
-                                       .ndim = static_cast<int32_t>(port.shape.size()),
-                                       .dtype = ToDlpack(port.dtype)},
-                            .bytes = bytes});
-      WriteText(item + offsetof(GranaryPort, name), port.name);
-      size_t extents = NewPointee(item + offsetof(GranaryPort, tensor.shape),
-                                  port.shape.size() * sizeof(int64_t));
-      for (const int64_t extent : port.shape) {
-        Put(extents, extent);
-        extents += sizeof(extent);
-      }
-      item += sizeof(GranaryPort);
+  void WriteText(size_t field, const std::string& text) {
+    if (const auto found = texts_.find(text); found != texts_.end()) {
+      image_.pointers[field] = found->second;
+      return;
     }
-    return {};
+    const size_t offset = texts_[text] = NewPointee(field, text.size() + 1);
+    image_.bytes.replace(offset, text.size(), text);
   }
 
-  Status WriteCalls(size_t field, const std::vector<Plan::Call>& calls, bool is_setup) {
-    size_t item = NewList<runtime::Call>(field, calls.size());
-    for (const Plan::Call& call : calls) {
-      GRANARY_TRY(WithContext(call.origin, WriteCall(item, call, is_setup)));
-      item += sizeof(runtime::Call);
+  void WritePorts(size_t field, const std::vector<Plan::Port>& planned,
+                  const std::vector<Program::Port>& ports) {
+    using runtime::Port;
+    size_t item = NewList<Port>(field, ports.size());
+    for (size_t i = 0; i < ports.size(); ++i, item += sizeof(Port)) {
+      WriteDescription(item + offsetof(Port, description), planned[i]);
+      WriteList(item + offsetof(Port, extents), ports[i].extents);
+      Put<uint64_t>(item + offsetof(Port, depends_on_data), ports[i].depends_on_data ? 1 : 0);
     }
-    return {};
   }
 
-  Status WriteCall(size_t item, const Plan::Call& call, bool is_setup) {
-    if (call.kernel >= input_.kernels.size()) return Fail("there is no kernel {}", call.kernel);
-    image_.pointers[item + offsetof(runtime::Call, kernel)] = input_.kernels[call.kernel].symbol;
-    WriteText(item + offsetof(runtime::Call, origin), call.origin);
-    size_t argument = NewList<runtime::Location>(item + offsetof(runtime::Call, arguments),
-                                                 call.arguments.size());
-    for (const Plan::Location location : call.arguments) {
-      Put(argument, GRANARY_TRY(Convert(location, input_.plan, is_setup)));
-      argument += sizeof(runtime::Location);
+  void WriteDescription(size_t item, const Plan::Port& port) {
+    const size_t rank = port.shape.size();
+    size_t bytes = ByteSize(port.dtype);
+    for (const Expr& extent : port.shape) bytes *= extent.AsInteger().value_or(0);
+    Put(item, GranaryPort{.tensor = {.device = {.device_type = GRANARY_CPU},
+                                     .ndim = static_cast<int32_t>(rank),
+                                     .dtype = ToDlpack(port.dtype)},
+                          .bytes = bytes});
+    WriteText(item + offsetof(GranaryPort, name), port.name);
+    const size_t extents =
+        NewPointee(item + offsetof(GranaryPort, tensor.shape), rank * sizeof(int64_t));
+    const size_t names = NewPointee(item + offsetof(GranaryPort, axis_names), rank * sizeof(char*));
+    for (size_t axis = 0; axis < rank; ++axis) {
+      const std::optional<int64_t> extent = port.shape[axis].AsInteger();
+      Put(extents + (axis * sizeof(int64_t)), extent.value_or(GRANARY_UNKNOWN_EXTENT));
+      if (!extent) WriteText(names + (axis * sizeof(char*)), Print(port.shape[axis]));
     }
-    return {};
   }
 
-  const LinkInput& input_;
+  void WriteSteps(size_t field, const Program::Steps& steps) {
+    size_t item = NewList<runtime::Step>(field, steps.size());
+    for (const Program::Step& step : steps) {
+      WriteStep(item, step);
+      item += sizeof(runtime::Step);
+    }
+  }
+
+  void WriteStep(size_t item, const Program::Step& step) {
+    using runtime::Step;
+    Put(item + offsetof(Step, action), step.action);
+    if (step.action == runtime::Action::kCall) {
+      image_.pointers[item + offsetof(Step, kernel)] = step.kernel_symbol;
+    }
+    WriteList(item + offsetof(Step, arguments), step.arguments);
+    WriteList(item + offsetof(Step, values), step.values);
+    WriteText(item + offsetof(Step, origin), step.origin);
+    if (step.formula) {
+      WriteFormula(NewPointee(item + offsetof(Step, formula), sizeof(runtime::Formula)),
+                   *step.formula);
+    }
+    size_t field = NewList<List<Step>>(item + offsetof(Step, bodies), step.bodies.size());
+    for (const Program::Steps& body : step.bodies) {
+      WriteSteps(field, body);
+      field += sizeof(List<Step>);
+    }
+  }
+
+  void WriteFormula(size_t item, const Program::Formula& formula) {
+    using runtime::Formula;
+    using runtime::Variable;
+    WriteList(item + offsetof(Formula, operations), formula.operations);
+    WriteText(item + offsetof(Formula, text), formula.text);
+    size_t variable =
+        NewList<Variable>(item + offsetof(Formula, variables), formula.variables.size());
+    for (const auto& [name, value] : formula.variables) {
+      WriteText(variable + offsetof(Variable, name), name);
+      Put(variable + offsetof(Variable, value), value);
+      variable += sizeof(Variable);
+    }
+  }
+
   TableImage image_;
+  std::map<std::string, size_t> texts_;  // Their offsets.
 };
 
 }  // namespace
 
-Result<TableImage> MakeTableImage(const LinkInput& input) { return ImageWriter(input).Write(); }
+TableImage MakeTableImage(const Plan& plan, const Program& program) {
+  return ImageWriter().Write(plan, program);
+}
 
 }  // namespace granary

@@ -1,4 +1,4 @@
-// Lays out a plan as the runtime's ModelTable, with everything that it points to.
+// Lays out an assembled plan as the runtime's ModelTable, with everything that it points to.
 #pragma once
 
 #include <cstddef>
@@ -6,8 +6,8 @@
 #include <string>
 #include <variant>
 
-#include "compiler/link/link_io.h"
-#include "support/error.h"
+#include "compiler/link/program.h"
+#include "compiler/plan.h"
 
 namespace granary {
 
@@ -17,8 +17,6 @@ struct TableImage {
   std::map<size_t, std::variant<size_t, std::string>> pointers;
 };
 
-// The runtime trusts its table, so this refuses a plan that points outside its memory or kernels,
-// and memory past 2^48 bytes.
-Result<TableImage> MakeTableImage(const LinkInput& input);
+TableImage MakeTableImage(const Plan& plan, const Program& program);
 
 }  // namespace granary

@@ -99,3 +99,13 @@ cc_test(
         "//support:testing",
     ],
 )
+
+cc_library(
+    name = "input_names",
+    srcs = ["input_names.cc"],
+    hdrs = ["input_names.h"],
+    deps = [
+        ":model",
+        "//support",
+    ],
+)

@@ -1,6 +1,7 @@
 #include "compiler/onnx/model.h"
 
 #include <onnx/onnx_pb.h>
+#include <strings.h>
 
 #include <string_view>
 #include <utility>
@@ -125,7 +126,7 @@ Result<Model> DecodeModel(const SharedBytes& bytes, ExternalData& external_data)
 Result<Model> ReadModel(const std::filesystem::path& path) {
   SharedBytes bytes = GRANARY_TRY(MapDownloadedFile(path));
   if (bytes.view.empty()) return Fail("{}: the file is empty", path.string());
-  if (path.extension() == ".onnxtxt") {
+  if (strcasecmp(path.extension().c_str(), ".onnxtxt") == 0) {
     bytes = SharedBytes::Own(GRANARY_TRY(
         WithContext(path.string() + ": not valid ONNX text", EncodeModelText(bytes.view))));
   }

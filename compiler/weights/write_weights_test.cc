@@ -64,13 +64,13 @@ class PlanInterpreter {
         derived_(model.plan.derived_bytes, '?') {
     for (const TensorData& input : inputs) inputs_.emplace_back(input.bytes.view);
     for (const Plan::Port& port : model.plan.outputs) {
-      outputs_.emplace_back(ByteSize(StructInfo::Tensor(port.dtype, ToShape(port.shape))), '?');
+      outputs_.emplace_back(ByteSize(StructInfo::Tensor(port.dtype, port.shape)), '?');
     }
-    for (const Plan::Call& call : model.plan.setup_calls) Call(call);
+    for (const Plan::Step& call : model.plan.setup_steps) Call(call);
   }
 
   const std::vector<std::string>& Run() {
-    for (const Plan::Call& call : model_.plan.calls) Call(call);
+    for (const Plan::Step& call : model_.plan.steps) Call(call);
     return outputs_;
   }
 
@@ -85,7 +85,8 @@ class PlanInterpreter {
     return std::span(memory).subspan(location.position);
   }
 
-  void Call(const Plan::Call& call) {
+  void Call(const Plan::Step& call) {
+    ASSERT_EQ(call.action, Plan::Action::kCall);
     const auto& [encoding, kernel, variant, origin] = model_.kernels[call.kernel];
     EXPECT_LE(std::ranges::count_if(kernel.nodes,
                                     [](const Node& node) {

@@ -41,6 +41,7 @@ cc_library(
         "compile_command.cc",
         "data_set.cc",
         "data_set.h",
+        "import_options.cc",
         "inspect_command.cc",
         "run_command.cc",
         "verify_command.cc",
@@ -48,6 +49,7 @@ cc_library(
     hdrs = [
         "check_command.h",
         "compile_command.h",
+        "import_options.h",
         "inspect_command.h",
         "model_options.h",
         "run_command.h",
@@ -58,6 +60,7 @@ cc_library(
         ":task_runner",
         "//compiler/driver",
         "//compiler/onnx:import",
+        "//compiler/onnx:input_names",
         "//compiler/onnx:tensor_file",
         "//support",
         "//tools/model_io:compare",
@@ -76,6 +79,7 @@ cc_binary(
         ":console",
         ":model_commands",
         "//support",
+        "//tools/task:build_id",
     ],
 )
 

@@ -4,13 +4,12 @@
 #include <filesystem>
 #include <vector>
 
-#include "compiler/onnx/import.h"
+#include "tools/granary/import_options.h"
 
 namespace granary {
 
-struct CheckOptions {
+struct CheckOptions : ImportOptions {
   std::vector<std::filesystem::path> models;
-  FixedDims dims;
 };
 
 Status RunCheck(const CheckOptions& options);

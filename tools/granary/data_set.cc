@@ -1,5 +1,7 @@
 #include "tools/granary/data_set.h"
 
+#include <algorithm>
+
 #include "compiler/onnx/tensor_file.h"
 #include "support/file.h"
 #include "tools/model_io/npy.h"
@@ -18,17 +20,36 @@ std::vector<std::filesystem::path> FilesFor(const std::filesystem::path& folder,
   return found;
 }
 
-std::string TypeText(DType dtype, const std::vector<int64_t>& shape) {
-  return Format("{}[{}]", Name(dtype), Join(shape, ", "));
+std::string TypeText(const LoadedModel::Port& port) {
+  std::vector<std::string> extents;
+  for (const int64_t extent : port.shape) {
+    extents.push_back(extent < 0 ? port.axis_names[extents.size()] : std::to_string(extent));
+  }
+  return Format("{}[{}]", Name(port.dtype), Join(extents, ", "));
+}
+
+bool Suits(const TensorData& tensor, const LoadedModel::Port& port) {
+  return tensor.dtype == port.dtype &&
+         std::ranges::equal(tensor.shape, port.shape, [](int64_t extent, int64_t expected) {
+           return expected < 0 || extent == expected;
+         });
 }
 
 }  // namespace
 
+Result<TensorData> ReadTensor(const std::filesystem::path& path) {
+  return path.extension() == ".npy" ? ReadNpy(path) : ReadTensorFile(path);
+}
+
+bool HasTensor(const std::filesystem::path& folder, std::string_view role, size_t number) {
+  return !FilesFor(folder, role, number).empty();
+}
+
 Result<TensorFiles> ReadTensors(const std::filesystem::path& folder, std::string_view role,
-                                const std::vector<Plan::Port>& ports) {
+                                const std::vector<LoadedModel::Port>& ports) {
   GRANARY_TRY(ListFolder(folder));  // So that a missing folder is not taken for an empty one.
   TensorFiles files;
-  for (const Plan::Port& port : ports) {
+  for (const LoadedModel::Port& port : ports) {
     const size_t number = files.paths.size();
     const std::vector<std::filesystem::path> found = FilesFor(folder, role, number);
     if (found.size() != 1) {
@@ -37,11 +58,10 @@ Result<TensorFiles> ReadTensors(const std::filesystem::path& folder, std::string
                   found.empty() ? "neither" : "one of each");
     }
     const std::filesystem::path& path = files.paths.emplace_back(found.front());
-    const TensorData& tensor = files.tensors.emplace_back(
-        GRANARY_TRY(path.extension() == ".npy" ? ReadNpy(path) : ReadTensorFile(path)));
-    if (tensor.dtype != port.dtype || tensor.shape != port.shape) {
-      return Fail("{}: {} '{}' must be {}, not {}", path.string(), role, port.name,
-                  TypeText(port.dtype, port.shape), TypeText(tensor.dtype, tensor.shape));
+    const TensorData& tensor = files.tensors.emplace_back(GRANARY_TRY(ReadTensor(path)));
+    if (!Suits(tensor, port)) {
+      return Fail("{}: {} '{}' must be {}, not {}[{}]", path.string(), role, port.name,
+                  TypeText(port), Name(tensor.dtype), Join(tensor.shape, ", "));
     }
   }
   if (const auto extra = FilesFor(folder, role, ports.size()); !extra.empty()) {
@@ -51,7 +71,8 @@ Result<TensorFiles> ReadTensors(const std::filesystem::path& folder, std::string
 }
 
 Status WriteOutputs(const std::filesystem::path& folder, std::string_view extension,
-                    const std::vector<Plan::Port>& ports, const std::vector<TensorData>& tensors) {
+                    const std::vector<LoadedModel::Port>& ports,
+                    const std::vector<TensorData>& tensors) {
   GRANARY_TRY(MakeFolder(folder));
   for (size_t i = 0; i < tensors.size(); ++i) {
     const std::filesystem::path path = folder / Format("output_{}{}", i, extension);

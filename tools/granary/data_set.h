@@ -7,9 +7,9 @@
 #include <string_view>
 #include <vector>
 
-#include "compiler/plan.h"
 #include "ir/tensor_data.h"
 #include "support/error.h"
+#include "tools/model_io/loaded_model.h"
 
 namespace granary {
 
@@ -18,13 +18,19 @@ struct TensorFiles {
   std::vector<std::filesystem::path> paths;
 };
 
+// A file that does not end in .npy must hold a TensorProto.
+Result<TensorData> ReadTensor(const std::filesystem::path& path);
+
+bool HasTensor(const std::filesystem::path& folder, std::string_view role, size_t number);
+
 // Reads ROLE_K for each of `ports`. Fails if one is missing, is there in both formats, or has
-// another type or shape than its port, and if there are more.
+// another type, rank or fixed extent than its port, and if there are more.
 Result<TensorFiles> ReadTensors(const std::filesystem::path& folder, std::string_view role,
-                                const std::vector<Plan::Port>& ports);
+                                const std::vector<LoadedModel::Port>& ports);
 
 // Writes output_K with `extension`, and makes the folder if it is missing.
 Status WriteOutputs(const std::filesystem::path& folder, std::string_view extension,
-                    const std::vector<Plan::Port>& ports, const std::vector<TensorData>& tensors);
+                    const std::vector<LoadedModel::Port>& ports,
+                    const std::vector<TensorData>& tensors);
 
 }  // namespace granary

@@ -19,9 +19,12 @@
 #include "tools/granary/inspect_command.h"
 #include "tools/granary/run_command.h"
 #include "tools/granary/verify_command.h"
+#include "tools/task/build_id.h"
 
 namespace granary {
 namespace {
+
+constexpr std::string_view kVersion = "0.1.0";
 
 constexpr int kFailedJob = 1;
 constexpr int kWrongCall = 2;
@@ -103,6 +106,31 @@ void AddDimFlag(CLI::App& command, FixedDims& dims) {
       ->type_name("NAME=EXTENT");
 }
 
+void AddBindFlag(CLI::App& command, std::map<std::string, std::filesystem::path>& files) {
+  const auto add_files = [&files](const std::vector<std::string>& settings) {
+    for (const std::string& setting : settings) {
+      const size_t mark = setting.find('=');
+      if (mark == std::string::npos || mark == 0 || mark + 1 == setting.size()) {
+        throw CLI::ValidationError("--bind", Format("'{}' is not INPUT=FILE", setting));
+      }
+      if (!files.emplace(setting.substr(0, mark), setting.substr(mark + 1)).second) {
+        throw CLI::ValidationError("--bind",
+                                   Format("'{}' has two values", setting.substr(0, mark)));
+      }
+    }
+  };
+  command
+      .add_option_function<std::vector<std::string>>(
+          "--bind", add_files, "Turn an input into a constant, from a .pb or .npy file")
+      ->allow_extra_args(false)
+      ->type_name("INPUT=FILE");
+}
+
+void AddImportFlags(CLI::App& command, ImportOptions& options) {
+  AddDimFlag(command, options.dims);
+  AddBindFlag(command, options.bound_files);
+}
+
 void AddModelFlags(CLI::App& command, ModelOptions& options) {
   std::vector<std::string> targets{options.target};
   for (const Target& target : AllTargets()) targets.emplace_back(target.name);
@@ -112,7 +140,7 @@ void AddModelFlags(CLI::App& command, ModelOptions& options) {
       ->check(CLI::IsMember(targets).description(""))
       ->type_name("TARGET")
       ->capture_default_str();
-  AddDimFlag(command, options.dims);
+  AddImportFlags(command, options);
   AddTaskFlags(command, options.tasks);
 }
 
@@ -170,7 +198,7 @@ void AddCheckFlags(CLI::App& command, CheckOptions& options) {
   command.add_option("MODEL", options.models, "An .onnx or .onnxtxt file")
       ->type_name("")
       ->required();
-  AddDimFlag(command, options.dims);
+  AddImportFlags(command, options);
 }
 
 void AddInspectFlags(CLI::App& command, InspectOptions& options) {
@@ -221,6 +249,8 @@ const CLI::App* Chosen(const CLI::App* app) {
 int Main(int argc, char** argv) {
   CLI::App app("Compiles ONNX models to native code, each kernel only once.", "granary");
   app.require_subcommand(1);
+  app.set_version_flag("--version", Format("granary {} (build {})", kVersion, BuildId()),
+                       "Print the version, and the build id that is in every key");
   const Actions actions = AddCommands(app);
   try {
     app.parse(argc, argv);

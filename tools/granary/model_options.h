@@ -6,18 +6,19 @@
 
 #include "compiler/driver/host.h"
 #include "compiler/driver/source.h"
+#include "tools/granary/import_options.h"
 #include "tools/granary/task_runner.h"
 #include "tools/task/build_id.h"
 
 namespace granary {
 
-struct ModelOptions {
+struct ModelOptions : ImportOptions {
   std::string target = "native";
-  FixedDims dims;
   TaskOptions tasks;
 
   Result<ModelSource> SourceOf(const std::filesystem::path& model) const {
-    return ModelSource{model, dims, GRANARY_TRY(ResolveTarget(target)), std::string(BuildId())};
+    return ModelSource{model, dims, GRANARY_TRY(ReadBoundInputs()),
+                       GRANARY_TRY(ResolveTarget(target)), std::string(BuildId())};
   }
 };
 

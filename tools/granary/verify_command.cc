@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/driver/compile.h"
+#include "compiler/onnx/input_names.h"
 #include "support/file.h"
 #include "support/temporary_folder.h"
 #include "tools/granary/data_set.h"
@@ -12,13 +13,40 @@
 namespace granary {
 namespace {
 
+// A data set either leaves out the bound inputs, or holds them with the values that were bound.
+Result<std::vector<TensorData>> ReadInputs(const ModelSource& source, const LoadedModel& model,
+                                           const std::filesystem::path& folder) {
+  std::vector<LoadedModel::Port> ports = model.Inputs();
+  if (source.bound.empty() || !HasTensor(folder, "input", ports.size())) {
+    return GRANARY_TRY(ReadTensors(folder, "input", ports)).tensors;
+  }
+  const std::vector<std::string> names = GRANARY_TRY(ReadInputNames(source.path));
+  for (int64_t i = 0; i < std::ssize(names); ++i) {
+    const auto bound = source.bound.find(names[i]);
+    if (bound == source.bound.end()) continue;
+    ports.insert(ports.begin() + i, {names[i], bound->second.dtype, bound->second.shape});
+  }
+  const TensorFiles files = GRANARY_TRY(ReadTensors(folder, "input", ports));
+  std::vector<TensorData> inputs;
+  for (size_t i = 0; i < ports.size(); ++i) {
+    const auto bound = source.bound.find(ports[i].name);
+    if (bound == source.bound.end()) {
+      inputs.push_back(files.tensors[i]);
+    } else if (bound->second.bytes.view != files.tensors[i].bytes.view) {
+      return Fail("{}: --bind gives input '{}' another value", files.paths[i].string(),
+                  bound->first);
+    }
+  }
+  return inputs;
+}
+
 // These return the largest error.
-Result<double> VerifyDataSet(LoadedModel& model, const std::filesystem::path& folder,
-                             double tolerance) {
-  const TensorFiles inputs = GRANARY_TRY(ReadTensors(folder, "input", model.Inputs()));
+Result<double> VerifyDataSet(const ModelSource& source, LoadedModel& model,
+                             const std::filesystem::path& folder, double tolerance) {
+  const std::vector<TensorData> inputs = GRANARY_TRY(ReadInputs(source, model, folder));
   const TensorFiles expected = GRANARY_TRY(ReadTensors(folder, "output", model.Outputs()));
   const std::vector<TensorData> outputs =
-      GRANARY_TRY(WithContext(folder.string(), model.Run(inputs.tensors)));
+      GRANARY_TRY(WithContext(folder.string(), model.Run(inputs)));
   double largest = 0;
   for (size_t i = 0; i < outputs.size(); ++i) {
     const Result<double> error = Compare(outputs[i], expected.tensors[i], tolerance);
@@ -41,12 +69,14 @@ Result<double> VerifyCase(const VerifyOptions& options, const std::filesystem::p
   if (data_sets.empty()) return Fail("{}: there is no test_data_set_0", folder.string());
 
   const TemporaryFolder compiled = GRANARY_TRY(TemporaryFolder::Create());
-  GRANARY_TRY(Compile(GRANARY_TRY(options.SourceOf(path)), "model", compiled.path(), scheduler));
+  const ModelSource source = GRANARY_TRY(options.SourceOf(path));
+  GRANARY_TRY(Compile(source, "model", compiled.path(), scheduler));
   LoadedModel model = GRANARY_TRY(
       WithContext(path.string(), LoadedModel::Load(compiled.path(), "model", options.tasks.jobs)));
   double largest = 0;
   for (const std::filesystem::path& data_set : data_sets) {
-    largest = std::max(largest, GRANARY_TRY(VerifyDataSet(model, data_set, options.tolerance)));
+    largest =
+        std::max(largest, GRANARY_TRY(VerifyDataSet(source, model, data_set, options.tolerance)));
   }
   return largest;
 }

@@ -22,7 +22,6 @@ cc_library(
     hdrs = ["loaded_model.h"],
     linkopts = ["-ldl"],
     deps = [
-        "//compiler:plan",
         "//compiler/link:link_io",
         "//ir:dtype",
         "//runtime:c_interface",

@@ -7,6 +7,7 @@
 #include <chrono>
 #include <cstdlib>
 #include <cstring>
+#include <span>
 
 #include "compiler/link/dlpack_type.h"
 #include "compiler/link/model_name.h"
@@ -72,28 +73,31 @@ Result<Handle<Object>> Create(const SharedLibrary& library, std::string_view cre
   return Handle<Object>(object, destroy);
 }
 
-Plan::Port Describe(const GranaryPort& port) {
-  const GranaryTensor& tensor = port.tensor;
-  return {port.name, FromDlpack(tensor.dtype), {tensor.shape, tensor.shape + tensor.ndim}};
+std::vector<int64_t> ShapeOf(const GranaryTensor& tensor) {
+  return {tensor.shape, tensor.shape + tensor.ndim};
 }
 
-std::vector<Plan::Port> DescribeAll(PortFunction* port_at) {
-  std::vector<Plan::Port> ports;
-  while (const GranaryPort* port = port_at(ports.size())) ports.push_back(Describe(*port));
+std::vector<LoadedModel::Port> DescribeAll(PortFunction* port_at) {
+  std::vector<LoadedModel::Port> ports;
+  while (const GranaryPort* port = port_at(ports.size())) {
+    ports.push_back({port->name, FromDlpack(port->tensor.dtype), ShapeOf(port->tensor)});
+    for (const char* name : std::span(port->axis_names, port->tensor.ndim)) {
+      ports.back().axis_names.emplace_back(name == nullptr ? "" : name);
+    }
+  }
   return ports;
 }
 
 // Tensors with memory of their own, which starts on a cache line.
 struct Tensors {
   std::vector<GranaryTensor> views;
-  std::vector<SharedBytes> memory;
+  std::vector<Handle<void>> memory;
 
   Status Add(GranaryTensor tensor, size_t bytes) {
-    constexpr size_t kLine = Plan::kAlignment;
+    constexpr size_t kLine = 64;
     tensor.data = std::aligned_alloc(kLine, ((bytes / kLine) + 1) * kLine);
     if (tensor.data == nullptr) return Fail("cannot allocate {} bytes for a tensor", bytes);
-    memory.push_back(
-        {{static_cast<char*>(tensor.data), bytes}, std::shared_ptr<void>(tensor.data, std::free)});
+    memory.emplace_back(tensor.data, std::free);
     views.push_back(tensor);
     return {};
   }
@@ -113,14 +117,6 @@ Result<Tensors> CopyInputs(const std::vector<TensorData>& inputs) {
   return tensors;
 }
 
-Result<Tensors> AllocateOutputs(PortFunction* output_at) {
-  Tensors tensors;
-  while (const GranaryPort* port = output_at(tensors.views.size())) {
-    GRANARY_TRY(tensors.Add(port->tensor, port->bytes));
-  }
-  return tensors;
-}
-
 }  // namespace
 
 // Each member needs those before it to outlive it.
@@ -128,14 +124,15 @@ struct LoadedModel::Library {
   SharedLibrary code;
   PortFunction* input_at = nullptr;
   PortFunction* output_at = nullptr;
-  decltype(MODEL_run)* run = nullptr;
+  decltype(MODEL_run_in_context)* run = nullptr;
   Handle<GranaryModel> model{nullptr, nullptr};
   Handle<GranaryPool> pool{nullptr, nullptr};
   Handle<GranaryContext> context{nullptr, nullptr};
 
-  Status Run(const Tensors& inputs, const Tensors& outputs) const {
-    return Call(run, context.get(), inputs.views.data(), inputs.views.size(), outputs.views.data(),
-                outputs.views.size());
+  Result<const GranaryPort*> Run(const Tensors& inputs) const {
+    const GranaryPort* outputs = nullptr;
+    GRANARY_TRY(Call(run, context.get(), inputs.views.data(), inputs.views.size(), &outputs));
+    return outputs;
   }
 };
 
@@ -155,7 +152,7 @@ Result<LoadedModel> LoadedModel::Load(const std::filesystem::path& folder, std::
 
   library->input_at = GRANARY_TRY(code.Find<PortFunction>("input"));
   library->output_at = GRANARY_TRY(code.Find<PortFunction>("output"));
-  library->run = GRANARY_TRY(code.Find<decltype(MODEL_run)>("run"));
+  library->run = GRANARY_TRY(code.Find<decltype(MODEL_run_in_context)>("run_in_context"));
   library->model = GRANARY_TRY(
       Create<GranaryModel, decltype(MODEL_load)>(code, "load", "unload", weights.c_str()));
   library->pool = GRANARY_TRY(Create<GranaryPool, decltype(MODEL_create_pool)>(
@@ -170,17 +167,22 @@ LoadedModel::LoadedModel(LoadedModel&&) noexcept = default;
 LoadedModel& LoadedModel::operator=(LoadedModel&&) noexcept = default;
 LoadedModel::~LoadedModel() = default;
 
-std::vector<Plan::Port> LoadedModel::Inputs() const { return DescribeAll(library_->input_at); }
-std::vector<Plan::Port> LoadedModel::Outputs() const { return DescribeAll(library_->output_at); }
+std::vector<LoadedModel::Port> LoadedModel::Inputs() const {
+  return DescribeAll(library_->input_at);
+}
+std::vector<LoadedModel::Port> LoadedModel::Outputs() const {
+  return DescribeAll(library_->output_at);
+}
 
 Result<std::vector<TensorData>> LoadedModel::Run(const std::vector<TensorData>& inputs) {
   const Tensors arguments = GRANARY_TRY(CopyInputs(inputs));
-  const Tensors results = GRANARY_TRY(AllocateOutputs(library_->output_at));
-  GRANARY_TRY(library_->Run(arguments, results));
+  const GranaryPort* results = GRANARY_TRY(library_->Run(arguments));
 
   std::vector<TensorData> outputs;
-  for (Plan::Port& port : Outputs()) {
-    outputs.push_back({port.dtype, std::move(port.shape), results.memory[outputs.size()]});
+  for (const GranaryPort& port : std::span(results, Outputs().size())) {
+    std::string bytes(static_cast<const char*>(port.tensor.data), port.bytes);
+    outputs.push_back(
+        {FromDlpack(port.tensor.dtype), ShapeOf(port.tensor), SharedBytes::Own(std::move(bytes))});
   }
   return outputs;
 }
@@ -188,13 +190,12 @@ Result<std::vector<TensorData>> LoadedModel::Run(const std::vector<TensorData>& 
 Result<std::vector<double>> LoadedModel::Time(const std::vector<TensorData>& inputs, int repeats) {
   using Clock = std::chrono::steady_clock;
   const Tensors arguments = GRANARY_TRY(CopyInputs(inputs));
-  const Tensors results = GRANARY_TRY(AllocateOutputs(library_->output_at));
-  GRANARY_TRY(library_->Run(arguments, results));
+  GRANARY_TRY(library_->Run(arguments));
 
   std::vector<double> milliseconds;
   for (int repeat = 0; repeat < repeats; ++repeat) {
     const Clock::time_point start = Clock::now();
-    GRANARY_TRY(library_->Run(arguments, results));
+    GRANARY_TRY(library_->Run(arguments));
     milliseconds.push_back(std::chrono::duration<double, std::milli>(Clock::now() - start).count());
   }
   return milliseconds;

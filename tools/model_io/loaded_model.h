@@ -4,10 +4,10 @@
 
 #include <filesystem>
 #include <memory>
+#include <string>
 #include <string_view>
 #include <vector>
 
-#include "compiler/plan.h"
 #include "ir/tensor_data.h"
 #include "support/error.h"
 
@@ -15,6 +15,13 @@ namespace granary {
 
 class LoadedModel {
  public:
+  struct Port {
+    std::string name;
+    DType dtype;
+    std::vector<int64_t> shape;           // Negative where an extent is symbolic.
+    std::vector<std::string> axis_names;  // Empty where it is not.
+  };
+
   // Opens libNAME.so and NAME.weights in `folder`. With 0 threads, it uses every available CPU.
   static Result<LoadedModel> Load(const std::filesystem::path& folder, std::string_view name,
                                   int threads);
@@ -23,8 +30,8 @@ class LoadedModel {
   LoadedModel& operator=(LoadedModel&&) noexcept;
   ~LoadedModel();
 
-  std::vector<Plan::Port> Inputs() const;
-  std::vector<Plan::Port> Outputs() const;
+  std::vector<Port> Inputs() const;
+  std::vector<Port> Outputs() const;
 
   // Fails with the library's own message, which names the input or the node.
   Result<std::vector<TensorData>> Run(const std::vector<TensorData>& inputs);

@@ -1,0 +1,65 @@
+#include "compiler/graph/plan_calls.h"
+
+#include <ranges>
+
+#include "compiler/graph/arena.h"
+#include "compiler/graph/extents.h"
+#include "ir/graph/canonical.h"
+
+namespace granary {
+
+Plan::Step CallPlanner::PlanCall(const Function& kernel, const std::vector<Operand>& arguments,
+                                 Plan::Location result, const std::string& origin) {
+  std::vector<bool> is_stored;
+  for (const NodeId parameter : kernel.Parameters()) {
+    is_stored.push_back(CanPack(arguments[is_stored.size()], kernel[parameter].info));
+  }
+  Plan::Step call{
+      .action = Plan::Action::kCall, .origin = origin, .kernel = Intern(kernel, is_stored, origin)};
+  const Variant& variant = model_.kernels[call.kernel].variant;
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    call.arguments.push_back(Locate(arguments[i], variant.panel_widths[i]));
+  }
+  call.arguments.push_back(result);
+  for (std::string& name : CanonicalVariables(kernel)) {
+    call.values.push_back(Expr::Variable(std::move(name)));
+  }
+  return call;
+}
+
+Plan::Location CallPlanner::Locate(const Operand& operand, int64_t panel_width) {
+  if (const auto* location = std::get_if<Plan::Location>(&operand)) return *location;
+  const NodeId value = std::get<NodeId>(operand);
+  int64_t& end = model_.plan.weights_bytes;
+  const auto [entry, is_new] = offsets_.try_emplace({value, panel_width}, end);
+  if (is_new) {
+    model_.weights.tensors.push_back({value, panel_width, end});
+    end += AlignUp(StoredBytes(model_.weights.source[value].info, panel_width));
+  }
+  return {Plan::Space::kWeights, entry->second};
+}
+
+// Choosing a variant lowers the kernel, so equal layers share that too.
+size_t CallPlanner::Intern(const Function& kernel, const std::vector<bool>& is_stored,
+                           const std::string& origin) {
+  const auto known = kernels_.try_emplace(CanonicalEncoding(kernel)).first;
+  auto& [encoding, choices] = *known;
+  if (const auto found = choices.find(is_stored); found != choices.end()) return found->second;
+
+  Function ordered = InCanonicalOrder(kernel);
+  Variant variant = ChooseVariant(ordered, is_stored, target_);
+  for (const size_t index : std::views::values(choices)) {
+    if (model_.kernels[index].variant == variant) return choices[is_stored] = index;
+  }
+  model_.kernels.push_back({encoding, std::move(ordered), std::move(variant), origin});
+  return choices[is_stored] = model_.kernels.size() - 1;
+}
+
+// Panels cut the last axis, so a reshape on the way to the kernel must have kept it.
+bool CallPlanner::CanPack(const Operand& operand, const StructInfo& parameter) const {
+  const auto* stored = std::get_if<NodeId>(&operand);
+  return stored != nullptr &&
+         HaveSameLastExtent(model_.weights.source[*stored].info.shape, parameter.shape);
+}
+
+}  // namespace granary

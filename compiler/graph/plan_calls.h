@@ -1,0 +1,42 @@
+// Turns kernels into calls. Equal kernels are shared, and each weight goes into the weights file
+// once for each layout in which a kernel wants it.
+#pragma once
+
+#include <map>
+#include <string>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "compiler/graph/plan_model.h"
+
+namespace granary {
+
+// A value in memory, or a node of WeightsLayout::source, which has no place until its layout is
+// known.
+using Operand = std::variant<Plan::Location, NodeId>;
+
+// Adds to the model's kernels and weights. The model and the target must outlive it.
+class CallPlanner {
+ public:
+  CallPlanner(PlannedModel& model, const Target& target) : model_(model), target_(target) {}
+
+  Plan::Step PlanCall(const Function& kernel, const std::vector<Operand>& arguments,
+                      Plan::Location result, const std::string& origin);
+
+  // `panel_width` is as in Variant.
+  Plan::Location Locate(const Operand& operand, int64_t panel_width = 0);
+
+ private:
+  size_t Intern(const Function& kernel, const std::vector<bool>& is_stored,
+                const std::string& origin);
+  bool CanPack(const Operand& operand, const StructInfo& parameter) const;
+
+  PlannedModel& model_;
+  const Target& target_;
+  // Positions in model_.kernels, by encoding and by which parameters are stored.
+  std::map<std::string, std::map<std::vector<bool>, size_t>> kernels_;
+  std::map<std::pair<NodeId, int64_t>, int64_t> offsets_;  // By value and panel width.
+};
+
+}  // namespace granary

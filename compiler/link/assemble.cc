@@ -1,0 +1,196 @@
+#include "compiler/link/assemble.h"
+
+#include <algorithm>
+#include <array>
+#include <span>
+#include <utility>
+
+#include "compiler/link/register_file.h"
+
+namespace granary {
+namespace {
+
+using Action = Plan::Action;
+using Registers = Program::Registers;
+using Steps = Program::Steps;
+
+// The runtime's enumerators start with the plan's, in the same order.
+static_assert(std::to_underlying(Action::kWhile) == std::to_underlying(runtime::Action::kWhile));
+static_assert(std::to_underlying(Plan::Space::kBlock) ==
+              std::to_underlying(runtime::Space::kBlock));
+
+int64_t X86Level(const Target& target) {
+  if (target.architecture != Architecture::kX86) return 0;
+  GRANARY_CHECK(target.llvm_cpu.starts_with("x86-64-v"));
+  return target.llvm_cpu.back() - '0';
+}
+
+runtime::ModelTable Scalars(const LinkInput& input) {
+  const Plan& plan = input.plan;
+  runtime::ModelTable table = {.x86_level = X86Level(input.target)};
+  table.arena_bytes = plan.arena_bytes;
+  table.weights_bytes = plan.weights_bytes;
+  table.derived_bytes = plan.derived_bytes;
+  table.block_count = plan.block_count;
+  const auto raise = [](size_t& most, size_t need) { most = std::max(most, need); };
+  for (const KernelObject& kernel : input.kernels) {
+    raise(table.scratch_bytes, kernel.scratch_bytes.AsInteger().value_or(0));
+    raise(table.thread_scratch_bytes, kernel.thread_scratch_bytes.AsInteger().value_or(0));
+  }
+  for (const Plan::Step* call : plan.Calls()) {
+    raise(table.argument_count, call->arguments.size());
+    raise(table.variable_count, call->values.size());
+  }
+  std::ranges::copy(input.weights_fingerprint, table.weights_fingerprint);
+  return table;
+}
+
+class Assembler {
+ public:
+  explicit Assembler(const LinkInput& input)
+      : input_(input), plan_(input.plan), input_variables_(plan_.inputs) {}
+
+  Result<Program> Run() && {
+    program_.scalars = Scalars(input_);
+    for (const std::string& name : input_variables_.names()) registers_.Bind(name);
+    program_.scalars.input_variable_count = input_variables_.names().size();
+    for (const Plan::Port& port : plan_.inputs) {
+      program_.inputs.push_back(
+          {GRANARY_TRY(Evaluate(port.shape, port.name, program_.shape_steps))});
+    }
+    if (!program_.shape_steps.empty()) return Fail("an input's extent is a formula");
+
+    // The setup has a context of its own.
+    registers_.EnterBody();
+    GRANARY_TRY(AddSteps(plan_.setup_steps, program_.setup_steps));
+    registers_.LeaveBody();
+
+    for (const Plan::Step& step : plan_.steps) {
+      if (step.action != Action::kRequire) continue;
+      for (const Expr& condition : step.values) {
+        if (!input_variables_.Decide({&condition, 1})) continue;
+        GRANARY_TRY(Require(condition, step.origin, program_.shape_steps));
+      }
+    }
+    program_.outputs.resize(plan_.outputs.size());
+    GRANARY_TRY(MeasureOutputs(false, program_.shape_steps));
+    GRANARY_TRY(AddSteps(plan_.steps, program_.steps));
+    GRANARY_TRY(MeasureOutputs(true, program_.steps));
+    program_.registers = registers_.initial_values();
+    return std::move(program_);
+  }
+
+ private:
+  Status MeasureOutputs(bool depend_on_data, Steps& steps) {
+    for (size_t i = 0; i < plan_.outputs.size(); ++i) {
+      const Plan::Port& port = plan_.outputs[i];
+      if (input_variables_.Decide(port.shape) == depend_on_data) continue;
+      const std::string origin = Format("output '{}'", port.name);
+      program_.outputs[i] = {GRANARY_TRY(Evaluate(port.shape, origin, steps)), depend_on_data};
+    }
+    return {};
+  }
+
+  Status AddSteps(const Plan::Steps& planned, Steps& steps) {
+    for (const Plan::Step& step : planned) {
+      if (step.action != Action::kRequire) {
+        GRANARY_TRY(AddStep(step, steps));
+        continue;
+      }
+      for (const Expr& condition : step.values) GRANARY_TRY(Require(condition, step.origin, steps));
+    }
+    return {};
+  }
+
+  Status AddStep(const Plan::Step& planned, Steps& steps) {
+    Program::Step step = {static_cast<runtime::Action>(planned.action), planned.origin};
+    for (const auto& [space, position] : planned.arguments) {
+      step.arguments.push_back({static_cast<runtime::Space>(space), static_cast<size_t>(position)});
+    }
+    switch (planned.action) {
+      case Action::kBind:
+        step.values = {registers_.Bind(planned.values[0].name())};
+        break;
+      case Action::kIf:
+        GRANARY_TRY(AddBranches(planned, step));
+        break;
+      case Action::kScan:
+      case Action::kWhile:
+        step.values =
+            GRANARY_TRY(Evaluate(std::span(planned.values).subspan(1), step.origin, steps));
+        step.values.insert(step.values.begin(), registers_.Bind(planned.values[0].name()));
+        GRANARY_TRY(AddBody(planned.bodies[0], step));
+        break;
+      case Action::kCall:
+        step.kernel_symbol = input_.kernels[planned.kernel].symbol;
+        GRANARY_TRY(ReserveScratch(planned, steps));
+        [[fallthrough]];
+      default:
+        step.values = GRANARY_TRY(Evaluate(planned.values, step.origin, steps));
+    }
+    steps.push_back(std::move(step));
+    return {};
+  }
+
+  Status AddBranches(const Plan::Step& planned, Program::Step& step) {
+    const std::set<std::string> first = GRANARY_TRY(AddBody(planned.bodies[0], step));
+    const std::set<std::string> second = GRANARY_TRY(AddBody(planned.bodies[1], step));
+    for (const std::string& variable : first) {
+      if (second.contains(variable)) registers_.Bind(variable);
+    }
+    return {};
+  }
+
+  // Returns the variables that the body binds.
+  Result<std::set<std::string>> AddBody(const Plan::Steps& body, Program::Step& step) {
+    registers_.EnterBody();
+    GRANARY_TRY(AddSteps(body, step.bodies.emplace_back()));
+    return registers_.LeaveBody();
+  }
+
+  Status ReserveScratch(const Plan::Step& call, Steps& steps) {
+    const KernelObject& kernel = input_.kernels[call.kernel];
+    std::array sizes = {kernel.scratch_bytes, kernel.thread_scratch_bytes};
+    if (StaticExtents(sizes)) return {};
+    Bindings arguments;
+    for (const Expr& value : call.values) arguments.emplace(Format("s{}", arguments.size()), value);
+    for (Expr& bytes : sizes) bytes = Substitute(bytes, arguments);
+    const Registers values = GRANARY_TRY(Evaluate(sizes, call.origin, steps));
+    steps.push_back({runtime::Action::kReserveScratch, call.origin, values});
+    return {};
+  }
+
+  Status Require(const Expr& condition, const std::string& origin, Steps& steps) {
+    if (!registers_.Assume(condition)) return {};
+    Program::Step step = {runtime::Action::kRequire, origin};
+    step.values = {
+        GRANARY_TRY(WithContext(origin, registers_.Compute(condition, step.formula.emplace())))};
+    steps.push_back(std::move(step));
+    return {};
+  }
+
+  Result<Registers> Evaluate(std::span<const Expr> values, const std::string& origin,
+                             Steps& steps) {
+    Registers results;
+    for (const Expr& value : values) {
+      Program::Formula formula;
+      results.push_back(GRANARY_TRY(WithContext(origin, registers_.Compute(value, formula))));
+      if (formula.operations.empty()) continue;
+      steps.push_back(
+          {.action = runtime::Action::kEvaluate, .origin = origin, .formula = std::move(formula)});
+    }
+    return results;
+  }
+
+  const LinkInput& input_;
+  const Plan& plan_;
+  InputVariables input_variables_;
+  RegisterFile registers_;
+  Program program_;
+};
+
+}  // namespace
+
+Result<Program> Assemble(const LinkInput& input) { return Assembler(input).Run(); }
+
+}  // namespace granary

@@ -1,0 +1,49 @@
+// A plan in the runtime's terms: its symbolic integers have become operations on registers.
+// These structs are those of runtime/model_table.h, with containers in place of pointers.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "runtime/model_table.h"
+
+namespace granary {
+
+struct Program {
+  using Registers = std::vector<runtime::Register>;
+
+  struct Formula {
+    std::vector<runtime::Operation> operations;
+    std::string text;
+    std::vector<std::pair<std::string, runtime::Register>> variables;
+  };
+
+  struct Step {
+    runtime::Action action;
+    std::string origin;
+    Registers values;
+    std::vector<runtime::Location> arguments;
+    std::string kernel_symbol;
+    std::optional<Formula> formula;
+    std::vector<std::vector<Step>> bodies;
+  };
+  using Steps = std::vector<Step>;
+
+  struct Port {
+    Registers extents;
+    bool depends_on_data = false;
+  };
+
+  runtime::ModelTable scalars{};  // Its lists are empty.
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+  Steps setup_steps;
+  Steps shape_steps;
+  Steps steps;
+  std::vector<int64_t> registers;
+};
+
+}  // namespace granary

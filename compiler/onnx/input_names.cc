@@ -1,0 +1,15 @@
+#include "compiler/onnx/input_names.h"
+
+#include "compiler/onnx/model.h"
+
+namespace granary {
+
+Result<std::vector<std::string>> ReadInputNames(const std::filesystem::path& model) {
+  const onnx_import::Model read = GRANARY_TRY(onnx_import::ReadModel(model));
+  std::vector<std::string> names;
+  names.reserve(read.inputs.size());
+  for (const onnx_import::DeclaredTensor& input : read.inputs) names.push_back(input.name);
+  return names;
+}
+
+}  // namespace granary

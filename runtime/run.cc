@@ -1,0 +1,104 @@
+#include "runtime/run.h"
+
+#include "runtime/arguments.h"
+#include "runtime/report.h"
+#include "runtime/steps.h"
+
+namespace granary::runtime {
+namespace {
+
+enum class Time : uint8_t { kBeforeRun, kAfterRun };
+
+GranaryStatus InferShapes(GranaryContext& context, List<GranaryTensor> inputs,
+                          GranaryError* error) {
+  GRANARY_RETURN_FAILURE(BindShapes(context, Role::kInput, inputs, error));
+  return RunSteps(context, context.table->shape_steps, error);
+}
+
+GranaryStatus MeasureOutput(const GranaryContext& context, const Port& output, int64_t* bytes,
+                            GranaryError* error) {
+  *bytes = BytesOf(output, context.registers);
+  if (*bytes >= 0) return GRANARY_OK;
+  return Report(error, GRANARY_BAD_SHAPE, "output '%.200s' is not within 0 to %ld elements",
+                output.description.name, kMaxElements);
+}
+
+GranaryStatus FillOutputPorts(GranaryContext& context, Time time, GranaryError* error) {
+  int64_t* extents = context.output_extents;
+  for (size_t i = 0; i < context.table->outputs.size; ++i) {
+    const Port& output = context.table->outputs[i];
+    GranaryPort& port = context.output_ports[i] = output.description;
+    if (time == Time::kBeforeRun && output.depends_on_data != 0) continue;
+    int64_t bytes = 0;
+    GRANARY_RETURN_FAILURE(MeasureOutput(context, output, &bytes, error));
+    port.bytes = bytes;
+    port.tensor.shape = extents;
+    for (const Register extent : output.extents) *extents++ = context.registers[extent];
+    if (time == Time::kAfterRun) port.tensor.data = context.outputs[i];
+  }
+  return GRANARY_OK;
+}
+
+// An earlier output that came back as an input would be overwritten, or freed, while it is read.
+GranaryStatus CheckKeptOutputs(GranaryContext& context, GranaryError* error) {
+  const ModelTable& table = *context.table;
+  for (size_t i = 0; i < table.outputs.size; ++i) {
+    const Block& block = context.kept_outputs[i];
+    const auto begin = reinterpret_cast<uintptr_t>(block.start);
+    context.spans[table.inputs.size + i] = {begin, begin + block.capacity,
+                                            table.outputs[i].description.name, true};
+  }
+  return CheckOverlaps(context, error);
+}
+
+// Steps reserve those that depend on data.
+GranaryStatus ReserveKeptOutputs(GranaryContext& context, GranaryError* error) {
+  for (size_t i = 0; i < context.table->outputs.size; ++i) {
+    const Port& output = context.table->outputs[i];
+    Block& block = context.kept_outputs[i];
+    if (output.depends_on_data == 0) {
+      int64_t bytes = 0;
+      GRANARY_RETURN_FAILURE(MeasureOutput(context, output, &bytes, error));
+      GRANARY_RETURN_FAILURE(
+          Reserve(block, bytes, Contents::kLost, output.description.name, error));
+    }
+    context.outputs[i] = block.start;
+  }
+  return GRANARY_OK;
+}
+
+}  // namespace
+
+GranaryStatus Run(GranaryContext& context, List<GranaryTensor> inputs, List<GranaryTensor> outputs,
+                  GranaryError* error) {
+  for (const Port& output : context.table->outputs) {
+    if (output.depends_on_data == 0) continue;
+    return Report(error, GRANARY_BAD_ARGUMENT,
+                  "the shape of output '%.200s' depends on data, so call run_in_context",
+                  output.description.name);
+  }
+  GRANARY_RETURN_FAILURE(InferShapes(context, inputs, error));
+  GRANARY_RETURN_FAILURE(BindData(context, Role::kInput, inputs, error));
+  GRANARY_RETURN_FAILURE(BindShapes(context, Role::kOutput, outputs, error));
+  GRANARY_RETURN_FAILURE(BindData(context, Role::kOutput, outputs, error));
+  GRANARY_RETURN_FAILURE(CheckOverlaps(context, error));
+  return RunSteps(context, context.table->steps, error);
+}
+
+GranaryStatus DescribeOutputs(GranaryContext& context, List<GranaryTensor> inputs,
+                              GranaryError* error) {
+  GRANARY_RETURN_FAILURE(InferShapes(context, inputs, error));
+  return FillOutputPorts(context, Time::kBeforeRun, error);
+}
+
+GranaryStatus RunInContext(GranaryContext& context, List<GranaryTensor> inputs,
+                           GranaryError* error) {
+  GRANARY_RETURN_FAILURE(InferShapes(context, inputs, error));
+  GRANARY_RETURN_FAILURE(BindData(context, Role::kInput, inputs, error));
+  GRANARY_RETURN_FAILURE(CheckKeptOutputs(context, error));
+  GRANARY_RETURN_FAILURE(ReserveKeptOutputs(context, error));
+  GRANARY_RETURN_FAILURE(RunSteps(context, context.table->steps, error));
+  return FillOutputPorts(context, Time::kAfterRun, error);
+}
+
+}  // namespace granary::runtime
