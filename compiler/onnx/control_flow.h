@@ -3,6 +3,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 
 #include "compiler/onnx/builder.h"
 #include "support/error.h"
@@ -20,8 +21,10 @@ Result<Values> Scan(Builder& builder, const Expr& count, const Values& carried,
                     const LoopBody& body);
 
 // A scan that runs while a condition, of one bool element, holds. `body` returns the next condition
-// before its other values. The first axis of each stacked result is a new variable.
-Result<Values> While(const Value& condition, const Values& carried, const LoopBody& body);
+// before its other values. The first axis of each stacked result is a new variable. `limit`, an i64
+// scalar, bounds the number of iterations.
+Result<Values> While(const Value& condition, const Values& carried, const LoopBody& body,
+                     const std::optional<Value>& limit = std::nullopt);
 
 // The branches give values of equal types and ranks. An extent in which they differ becomes a new
 // variable. If the condition is known, only the chosen branch is spelled.

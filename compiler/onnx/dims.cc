@@ -1,23 +1,20 @@
 #include "compiler/onnx/dims.h"
 
+#include <algorithm>
 #include <set>
 #include <string>
 #include <variant>
 #include <vector>
 
 namespace granary::onnx_import {
+namespace {
 
-Status CheckDims(const Model& model, const FixedDims& dims) {
+Status CheckNames(const ModelGraph& graph, const FixedDims& dims) {
   std::set<std::string> names;
-  std::vector<std::string> flags;
-  const DeclaredTensor* first_unfixed = nullptr;
-  for (const DeclaredTensor& input : model.inputs) {
+  for (const DeclaredTensor& input : graph.inputs) {
     if (!input.shape) continue;
     for (const DeclaredTensor::Dimension& dimension : *input.shape) {
-      const auto* name = std::get_if<std::string>(&dimension);
-      if (name == nullptr || !names.insert(*name).second || dims.contains(*name)) continue;
-      flags.push_back(Format("--dim {}=N", *name));
-      if (first_unfixed == nullptr) first_unfixed = &input;
+      if (const auto* name = std::get_if<std::string>(&dimension)) names.insert(*name);
     }
   }
   for (const auto& [name, extent] : dims) {
@@ -27,20 +24,41 @@ Status CheckDims(const Model& model, const FixedDims& dims) {
     }
     if (extent < 0) return Fail("--dim {}={}: an extent cannot be negative", name, extent);
   }
-  if (first_unfixed == nullptr) return {};
-  return Fail("input '{}' has a dimension that is not fixed; pass {}", first_unfixed->name,
-              Join(flags, " "));
+  return {};
 }
 
-std::optional<Ints> ResolveExtents(const DeclaredTensor& tensor, const FixedDims& dims) {
-  if (!tensor.shape) return std::nullopt;
-  Ints extents;
-  for (const DeclaredTensor::Dimension& dimension : *tensor.shape) {
-    const auto* name = std::get_if<std::string>(&dimension);
-    if (name != nullptr && !dims.contains(*name)) return std::nullopt;
-    extents.push_back(name != nullptr ? dims.at(*name) : std::get<int64_t>(dimension));
+Status Fit(const DeclaredTensor& input, const TensorData& data, FixedDims& dims) {
+  const DType dtype = GRANARY_TRY(input.dtype);
+  if (data.dtype != dtype) return Fail("it holds {} instead of {}", Name(data.dtype), Name(dtype));
+  if (!input.shape) return {};
+  if (data.shape.size() != input.shape->size()) {
+    return Fail("it has rank {} instead of {}", data.shape.size(), input.shape->size());
   }
-  return extents;
+  for (size_t axis = 0; axis < data.shape.size(); ++axis) {
+    const DeclaredTensor::Dimension& dimension = (*input.shape)[axis];
+    const auto* name = std::get_if<std::string>(&dimension);
+    const int64_t wanted = name != nullptr ? dims.emplace(*name, data.shape[axis]).first->second
+                                           : std::get<int64_t>(dimension);
+    if (data.shape[axis] != wanted) {
+      return Fail("its axis {} has extent {} instead of {}", axis, data.shape[axis], wanted);
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<FixedDims> ResolveDims(const ModelGraph& graph, FixedDims dims, const BoundInputs& bound) {
+  GRANARY_TRY(CheckNames(graph, dims));
+  for (const auto& [name, data] : bound) {
+    const auto input = std::ranges::find(graph.inputs, name, &DeclaredTensor::name);
+    if (input == graph.inputs.end()) {
+      return Fail("--bind {}: the model has no such input; it has {}", name,
+                  graph.inputs.empty() ? "none" : Join(graph.inputs, ", ", &DeclaredTensor::name));
+    }
+    GRANARY_TRY(WithContext("--bind " + name, Fit(*input, data, dims)));
+  }
+  return dims;
 }
 
 }  // namespace granary::onnx_import

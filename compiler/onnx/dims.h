@@ -1,7 +1,5 @@
-// Fixes the symbolic dimensions of a model's inputs from --dim.
+// Checks --dim and --bind against a model's inputs.
 #pragma once
-
-#include <optional>
 
 #include "compiler/onnx/import.h"
 #include "compiler/onnx/model.h"
@@ -9,10 +7,8 @@
 
 namespace granary::onnx_import {
 
-// Fails if `dims` names a dimension that no input has, or leaves one unfixed.
-Status CheckDims(const Model& model, const FixedDims& dims);
-
-// The extents of `tensor`, if it has a shape and `dims` fixes what that leaves open.
-std::optional<Ints> ResolveExtents(const DeclaredTensor& tensor, const FixedDims& dims);
+// `dims`, and the dimensions that the shapes of the bound inputs fix. Fails if either names what
+// the model does not have, or if they disagree with it or with each other.
+Result<FixedDims> ResolveDims(const ModelGraph& graph, FixedDims dims, const BoundInputs& bound);
 
 }  // namespace granary::onnx_import

@@ -2,16 +2,21 @@
 
 #include <algorithm>
 #include <optional>
-#include <utility>
 
+#include "ir/expr/text.h"
 #include "ir/graph/graph.h"
 
 namespace granary::onnx_import {
 
-std::vector<int64_t> FixedExtents(const Shape& shape) {
-  std::optional<std::vector<int64_t>> extents = StaticExtents(shape);
-  if (!extents) Bug("a symbolic extent in an imported graph");
-  return *std::move(extents);
+Result<int64_t> RequireStatic(const Expr& extent, std::string_view what) {
+  if (const std::optional<int64_t> known = extent.AsInteger()) return *known;
+  return Fail("{} must have a fixed extent, but has {}; --dim may fix it", what, Print(extent));
+}
+
+Result<std::vector<int64_t>> RequireStatic(const Shape& shape, std::string_view what) {
+  std::vector<int64_t> extents;
+  for (const Expr& extent : shape) extents.push_back(GRANARY_TRY(RequireStatic(extent, what)));
+  return extents;
 }
 
 Result<int64_t> CountElements(std::span<const int64_t> extents) {

@@ -11,16 +11,10 @@
 
 namespace granary::onnx_import {
 
-// Going away, with Value::extents: use RequireStatic.
-std::vector<int64_t> FixedExtents(const Shape& shape);
-
 // For an operator that cannot work with a symbolic extent. The failure names `what`, as in "the
 // window", and suggests --dim.
 Result<int64_t> RequireStatic(const Expr& extent, std::string_view what);
 Result<std::vector<int64_t>> RequireStatic(const Shape& shape, std::string_view what);
-
-// Whether a condition on symbolic integers can be shown to hold for all their values.
-bool Proves(const Expr& condition);
 
 // Fails for a negative extent, and past the graph's limits on rank and size.
 Result<int64_t> CountElements(std::span<const int64_t> extents);

@@ -2,7 +2,7 @@
 //
 // Initializers and Constant nodes become weights, which share the mapped model file and keep it
 // open. A value is read only where an operator gives it a structural role, such as a shape or an
-// axis. The result may hold dead nodes. Every error starts with the path.
+// axis. Every error starts with the path.
 #pragma once
 
 #include <cstdint>

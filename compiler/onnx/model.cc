@@ -3,6 +3,7 @@
 #include <onnx/onnx_pb.h>
 #include <strings.h>
 
+#include <algorithm>
 #include <string_view>
 #include <utility>
 
@@ -15,15 +16,34 @@ namespace granary::onnx_import {
 namespace {
 
 using onnx::AttributeProto;
+using onnx::FunctionProto;
 using onnx::GraphProto;
+using onnx::ModelProto;
+
+constexpr int kMaxGraphDepth = 32;
 
 bool IsStandardDomain(std::string_view domain) { return domain.empty() || domain == "ai.onnx"; }
 
-Result<ModelAttribute> DecodeAttribute(const SharedBytes& bytes, ExternalData& external_data) {
+std::string DomainOf(const std::string& domain) { return IsStandardDomain(domain) ? "" : domain; }
+
+int64_t StandardOpset(const google::protobuf::RepeatedPtrField<onnx::OperatorSetIdProto>& imports) {
+  int64_t version = 0;
+  for (const auto& opset : imports) {
+    if (IsStandardDomain(opset.domain())) version = opset.version();
+  }
+  return version;
+}
+
+Result<ModelGraph> DecodeGraph(const SharedBytes& bytes, ExternalData& external_data, int depth);
+
+Result<ModelAttribute> DecodeAttribute(const SharedBytes& bytes, ExternalData& external_data,
+                                       int depth) {
   AttributeProto proto;
-  const auto tensors = GRANARY_TRY(ParseExcept(bytes, {AttributeProto::kTFieldNumber}, proto));
+  const auto held = GRANARY_TRY(
+      ParseExcept(bytes, {AttributeProto::kTFieldNumber, AttributeProto::kGFieldNumber}, proto));
+  const auto holds = [&](int number) { return held.size() == 1 && held[0].number == number; };
   const std::string& name = proto.name();
-  if (!proto.ref_attr_name().empty()) return ModelAttribute{name};
+  if (!proto.ref_attr_name().empty()) return ModelAttribute{name, {}, proto.ref_attr_name()};
   switch (proto.type()) {
     case AttributeProto::INT:
       return ModelAttribute{name, proto.i()};
@@ -35,26 +55,35 @@ Result<ModelAttribute> DecodeAttribute(const SharedBytes& bytes, ExternalData& e
       return ModelAttribute{name, Ints(proto.ints().begin(), proto.ints().end())};
     case AttributeProto::FLOATS:
       return ModelAttribute{name, Floats(proto.floats().begin(), proto.floats().end())};
+    case AttributeProto::STRINGS:
+      return ModelAttribute{name, Strings(proto.strings().begin(), proto.strings().end())};
+    case AttributeProto::GRAPH:
+      if (!holds(AttributeProto::kGFieldNumber))
+        return Fail("attribute '{}' does not hold one graph", name);
+      return ModelAttribute{name, std::make_shared<const ModelGraph>(GRANARY_TRY(
+                                      DecodeGraph(held[0].payload, external_data, depth + 1)))};
     case AttributeProto::TENSOR:
-      if (tensors.size() != 1) return Fail("attribute '{}' does not hold one tensor", name);
-      return ModelAttribute{name,
-                            GRANARY_TRY(DecodeTensor(tensors[0].payload, external_data)).data};
+      if (!holds(AttributeProto::kTFieldNumber))
+        return Fail("attribute '{}' does not hold one tensor", name);
+      return ModelAttribute{name, GRANARY_TRY(DecodeTensor(held[0].payload, external_data)).data};
     default:
       return ModelAttribute{name};
   }
 }
 
-Result<ModelNode> DecodeNode(const SharedBytes& bytes, ExternalData& external_data) {
+Result<ModelNode> DecodeNode(const SharedBytes& bytes, ExternalData& external_data, int depth) {
   onnx::NodeProto proto;
   const auto attributes =
       GRANARY_TRY(ParseExcept(bytes, {onnx::NodeProto::kAttributeFieldNumber}, proto));
   ModelNode node{.name = proto.name(),
-                 .domain = IsStandardDomain(proto.domain()) ? "" : proto.domain(),
+                 .domain = DomainOf(proto.domain()),
                  .op_type = proto.op_type(),
+                 .overload = proto.overload(),
                  .inputs = {proto.input().begin(), proto.input().end()},
                  .outputs = {proto.output().begin(), proto.output().end()}};
   for (const WireField& attribute : attributes) {
-    node.attributes.push_back(GRANARY_TRY(DecodeAttribute(attribute.payload, external_data)));
+    node.attributes.push_back(
+        GRANARY_TRY(DecodeAttribute(attribute.payload, external_data, depth)));
   }
   return node;
 }
@@ -80,48 +109,85 @@ DeclaredTensor DecodeDeclaration(const onnx::ValueInfoProto& proto) {
   return declared;
 }
 
-Result<Model> DecodeGraph(const SharedBytes& bytes, ExternalData& external_data) {
+Result<ModelGraph> DecodeGraph(const SharedBytes& bytes, ExternalData& external_data, int depth) {
+  if (depth > kMaxGraphDepth) return Fail("graphs nest more than {} deep", kMaxGraphDepth);
   GraphProto proto;
   const auto fields = GRANARY_TRY(ParseExcept(
       bytes, {GraphProto::kNodeFieldNumber, GraphProto::kInitializerFieldNumber}, proto));
-  Model model;
+  ModelGraph graph;
   for (const auto& [number, payload] : fields) {
     if (number == GraphProto::kNodeFieldNumber) {
-      model.nodes.push_back(GRANARY_TRY(DecodeNode(payload, external_data)));
+      graph.nodes.push_back(GRANARY_TRY(DecodeNode(payload, external_data, depth)));
       continue;
     }
     auto [name, data] = GRANARY_TRY(DecodeTensor(payload, external_data));
-    if (!model.initializers.emplace(name, std::move(data)).second) {
+    if (!graph.initializers.emplace(name, std::move(data)).second) {
       return Fail("two initializers are named '{}'", name);
     }
   }
   for (const auto& sparse : proto.sparse_initializer()) {
-    model.initializers[sparse.values().name()] = Fail("sparse tensors are not supported");
+    graph.initializers[sparse.values().name()] = Fail("sparse tensors are not supported");
   }
   for (const auto& input : proto.input()) {
-    if (!model.initializers.contains(input.name()))
-      model.inputs.push_back(DecodeDeclaration(input));
+    if (!graph.initializers.contains(input.name()))
+      graph.inputs.push_back(DecodeDeclaration(input));
   }
-  for (const auto& output : proto.output()) model.outputs.push_back(DecodeDeclaration(output));
+  for (const auto& output : proto.output()) graph.outputs.push_back(DecodeDeclaration(output));
   for (const auto& value : proto.value_info()) {
-    model.intermediates.emplace(value.name(), DecodeDeclaration(value));
+    graph.intermediates.emplace(value.name(), DecodeDeclaration(value));
   }
-  return model;
+  return graph;
+}
+
+Result<std::pair<FunctionName, ModelFunction>> DecodeNamedFunction(const SharedBytes& bytes,
+                                                                   ExternalData& external_data) {
+  FunctionProto proto;
+  const auto fields = GRANARY_TRY(ParseExcept(
+      bytes, {FunctionProto::kNodeFieldNumber, FunctionProto::kAttributeProtoFieldNumber}, proto));
+  ModelFunction function{.opset = StandardOpset(proto.opset_import())};
+  for (const std::string& name : proto.input()) function.body.inputs.push_back({name});
+  for (const std::string& name : proto.output()) function.body.outputs.push_back({name});
+  for (const std::string& name : proto.attribute()) function.attributes.try_emplace(name);
+  for (const auto& [number, payload] : fields) {
+    if (number == FunctionProto::kNodeFieldNumber) {
+      function.body.nodes.push_back(GRANARY_TRY(DecodeNode(payload, external_data, 0)));
+    } else {
+      const ModelAttribute fallback = GRANARY_TRY(DecodeAttribute(payload, external_data, 0));
+      function.attributes[fallback.name] = fallback;
+    }
+  }
+  return std::pair(FunctionName{DomainOf(proto.domain()), proto.name(), proto.overload()},
+                   std::move(function));
 }
 
 Result<Model> DecodeModel(const SharedBytes& bytes, ExternalData& external_data) {
-  onnx::ModelProto proto;
-  const auto graphs = GRANARY_TRY(ParseExcept(bytes, {onnx::ModelProto::kGraphFieldNumber}, proto));
-  if (graphs.size() != 1) return Fail("it holds {} graphs instead of one", graphs.size());
+  ModelProto proto;
+  const auto fields = GRANARY_TRY(ParseExcept(
+      bytes, {ModelProto::kGraphFieldNumber, ModelProto::kFunctionsFieldNumber}, proto));
+  const auto graphs =
+      std::ranges::count(fields, int{ModelProto::kGraphFieldNumber}, &WireField::number);
+  if (graphs != 1) return Fail("it holds {} graphs instead of one", graphs);
   if (proto.opset_import().empty()) return Fail("it imports no opset, so it may be truncated");
-  Model model = GRANARY_TRY(DecodeGraph(graphs[0].payload, external_data));
-  for (const auto& opset : proto.opset_import()) {
-    if (IsStandardDomain(opset.domain())) model.opset = opset.version();
+  Model model{.opset = StandardOpset(proto.opset_import())};
+  for (const auto& [number, payload] : fields) {
+    if (number == ModelProto::kGraphFieldNumber) {
+      model.graph = GRANARY_TRY(DecodeGraph(payload, external_data, 0));
+      continue;
+    }
+    auto [name, function] = GRANARY_TRY(DecodeNamedFunction(payload, external_data));
+    if (!model.functions.emplace(name, std::move(function)).second) {
+      return Fail("two functions are named '{}'", name[1]);
+    }
   }
   return model;
 }
 
 }  // namespace
+
+Result<ModelFunction> DecodeFunction(std::string bytes) {
+  ExternalData unused({});
+  return GRANARY_TRY(DecodeNamedFunction(SharedBytes::Own(std::move(bytes)), unused)).second;
+}
 
 Result<Model> ReadModel(const std::filesystem::path& path) {
   SharedBytes bytes = GRANARY_TRY(MapDownloadedFile(path));

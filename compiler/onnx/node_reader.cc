@@ -6,6 +6,7 @@
 #include "compiler/onnx/extents.h"
 #include "compiler/onnx/spelling.h"
 #include "ir/expr/scalar.h"
+#include "ir/expr/text.h"
 
 namespace granary::onnx_import {
 namespace {
@@ -15,9 +16,10 @@ constexpr int64_t kMaxListLength = int64_t{1} << 16;
 }  // namespace
 
 NodeReader::NodeReader(const ModelNode& node, std::vector<std::optional<Value>> inputs,
-                       int64_t opset, Builder& builder)
+                       int64_t opset, Builder& builder, GraphImporter import_graph)
     : opset(opset),
       builder(builder),
+      import_graph(std::move(import_graph)),
       node_(node),
       inputs_(std::move(inputs)),
       is_attribute_read_(node.attributes.size()),
@@ -68,18 +70,42 @@ Result<std::vector<Value>> NodeReader::AllInputs() {
   return values;
 }
 
-Result<TensorData> NodeReader::KnownInput(size_t index, std::string_view role) {
+std::string NodeReader::DescribeInput(size_t index, std::string_view role) const {
+  return Format("input '{}' ({})", node_.inputs[index], role);
+}
+
+Result<Value> NodeReader::ListInput(size_t index, std::string_view role) {
   const std::optional<Value> input = OptionalInput(index);
   if (!input) return Fail("input {} ({}) is missing", index, role);
-  const std::string context = Format("input '{}' ({})", node_.inputs[index], role);
-  if (!builder.IsKnown(*input)) {
-    return Fail("{} must be known at compile time, but depends on the model's inputs", context);
+  if (input->rank() > 1 || ElementCount(input->shape).AsInteger() > kMaxListLength) {
+    return Fail("{} must be a list of at most {} numbers, but has shape {}",
+                DescribeInput(index, role), kMaxListLength, Print(input->shape));
   }
-  if (input->rank() > 1 || (input->rank() == 1 && input->extents()[0] > kMaxListLength)) {
-    return Fail("{} must be a list of at most {} numbers, but has shape [{}]", context,
-                kMaxListLength, Join(input->extents(), ", "));
+  return *input;
+}
+
+Result<std::vector<Expr>> NodeReader::Integers(size_t index, std::string_view role) {
+  const Value list = GRANARY_TRY(ListInput(index, role));
+  return WithContext(DescribeInput(index, role), builder.Integers(list));
+}
+
+Result<Shape> NodeReader::Extents(size_t index, std::string_view role) {
+  const Value list = GRANARY_TRY(ListInput(index, role));
+  return WithContext(DescribeInput(index, role), builder.Extents(list));
+}
+
+Result<TensorData> NodeReader::KnownInput(size_t index, std::string_view role) {
+  const Value list = GRANARY_TRY(ListInput(index, role));
+  const std::string context = DescribeInput(index, role);
+  if (builder.IsKnown(list)) return WithContext(context, builder.Compute(list));
+  // An empty list holds nothing that could depend on the inputs.
+  if (list.shape == Shape{0}) return TensorData::Of(list.dtype, {0}, Ints{});
+  const std::vector<std::string> sources = builder.InputsBehind(list);
+  if (sources.empty()) {
+    return Fail("{} must be known at compile time; --dim may fix it", context);
   }
-  return WithContext(context, builder.Compute(*input));
+  return Fail("{} must be known at compile time; --bind may fix '{}'", context,
+              Join(sources, "' and '"));
 }
 
 Result<Ints> NodeReader::KnownInts(size_t index, std::string_view role) {
@@ -88,11 +114,7 @@ Result<Ints> NodeReader::KnownInts(size_t index, std::string_view role) {
     return Fail("input '{}' ({}) must hold signed integers, not {}", node_.inputs[index], role,
                 Name(data.dtype));
   }
-  Ints integers;
-  for (int64_t position = 0; position < data.ElementCount(); ++position) {
-    integers.push_back(ReadScalar(data.dtype, data.bytes.view, position).integer);
-  }
-  return integers;
+  return IntegersIn(data);
 }
 
 Result<std::vector<double>> NodeReader::KnownReals(size_t index, std::string_view role) {
@@ -118,6 +140,12 @@ bool NodeReader::WantsOutput(size_t index) const {
 
 void NodeReader::SetOutput(size_t index, Value value) {
   if (WantsOutput(index)) outputs_[index] = std::move(value);
+}
+
+Result<Value> NodeReader::SetOutputs(const Result<Values>& values) {
+  if (GRANARY_TRY(values).empty()) return Fail("it has no outputs");
+  for (size_t index = 0; index < values->size(); ++index) SetOutput(index, (*values)[index]);
+  return values->front();
 }
 
 Result<std::map<size_t, Value>> NodeReader::Finish() && {

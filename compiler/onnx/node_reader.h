@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -18,11 +19,15 @@ namespace granary::onnx_import {
 
 class NodeReader {
  public:
+  // Imports a graph that the node holds, which sees the values around the node.
+  using GraphImporter = std::function<Result<Values>(const ModelGraph&, const Values& arguments)>;
+
   NodeReader(const ModelNode& node, std::vector<std::optional<Value>> inputs, int64_t opset,
-             Builder& builder);
+             Builder& builder, GraphImporter import_graph);
 
   const int64_t opset;
   Builder& builder;
+  const GraphImporter import_graph;
 
   // An attribute of another type counts as absent, and as not understood.
   template <typename T>
@@ -48,6 +53,7 @@ class NodeReader {
   // The attribute "axis", resolved.
   Result<int64_t> Axis(int64_t fallback, int64_t rank);
 
+  size_t InputCount() const { return inputs_.size(); }
   // Only for the inputs that the table of operators requires.
   Value Input(size_t index);
   std::optional<Value> OptionalInput(size_t index);
@@ -71,11 +77,15 @@ class NodeReader {
   size_t OutputCount() const { return node_.outputs.size(); }
   bool WantsOutput(size_t index) const;
   void SetOutput(size_t index, Value value);
+  // Sets them all, and passes on the first.
+  Result<Value> SetOutputs(const Result<Values>& values);
 
   // The value of each output that has a name. Fails if any part of the node was not understood.
   Result<std::map<size_t, Value>> Finish() &&;
 
  private:
+  std::string DescribeInput(size_t index, std::string_view role) const;
+  Result<Value> ListInput(size_t index, std::string_view role);
   Result<TensorData> KnownInput(size_t index, std::string_view role);
 
   const ModelNode& node_;

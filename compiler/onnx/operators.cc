@@ -6,9 +6,11 @@ namespace granary::onnx_import {
 
 const std::vector<OperatorFamily>& OperatorFamilies() {
   static const std::vector<OperatorFamily> families = {
-      ConstantOperators(), ElementwiseOperators(), ActivationOperators(),    MatrixOperators(),
-      WindowOperators(),   ReductionOperators(),   NormalizationOperators(), ShapeOperators(),
-      IndexingOperators(), ResizeOperators(),
+      ConstantOperators(),      ElementwiseOperators(), ActivationOperators(),
+      MatrixOperators(),        WindowOperators(),      ReductionOperators(),
+      NormalizationOperators(), ShapeOperators(),       IndexingOperators(),
+      SliceOperators(),         ResizeOperators(),      TrigonometricOperators(),
+      ControlOperators(),       FunctionOperators(),
   };
   return families;
 }

@@ -44,14 +44,28 @@ const std::vector<OperatorFamily>& OperatorFamilies();
 const Operator* FindOperator(std::string_view name);
 
 OperatorFamily ActivationOperators();
+OperatorFamily AlgebraOperators();
 OperatorFamily ConstantOperators();
+OperatorFamily ControlOperators();
+OperatorFamily DetectionOperators();
 OperatorFamily ElementwiseOperators();
+OperatorFamily FunctionOperators();
 OperatorFamily IndexingOperators();
 OperatorFamily MatrixOperators();
 OperatorFamily NormalizationOperators();
+OperatorFamily OverlapOperators();
+OperatorFamily QuantizedOperators();
+OperatorFamily RecurrentOperators();
 OperatorFamily ReductionOperators();
 OperatorFamily ResizeOperators();
+OperatorFamily SamplingOperators();
+OperatorFamily ScatterOperators();
+OperatorFamily SelectionOperators();
 OperatorFamily ShapeOperators();
+OperatorFamily SignalOperators();
+OperatorFamily SliceOperators();
+OperatorFamily SortingOperators();
+OperatorFamily TrigonometricOperators();
 OperatorFamily WindowOperators();
 
 }  // namespace granary::onnx_import

@@ -4,10 +4,20 @@
 #include <string>
 #include <utility>
 
-#include "compiler/onnx/extents.h"
 #include "ir/expr/scalar.h"
+#include "ir/expr/simplify.h"
+#include "ir/expr/text.h"
 
 namespace granary::onnx_import {
+namespace {
+
+Result<Value> ScalarConstant(Builder& builder, DType dtype, Scalar scalar) {
+  std::string bytes(ByteSize(dtype), '\0');
+  WriteScalar(dtype, bytes.data(), 0, scalar);
+  return Constant(builder, {dtype, {}, SharedBytes::Own(std::move(bytes))});
+}
+
+}  // namespace
 
 Result<Value> Apply(Op op, const std::vector<Operand>& operands, Attributes attributes) {
   const Value* last = nullptr;
@@ -18,13 +28,15 @@ Result<Value> Apply(Op op, const std::vector<Operand>& operands, Attributes attr
     }
   }
   GRANARY_CHECK(last != nullptr);
-  Node node{.op = op, .attributes = std::move(attributes)};
+  Values inputs;
   for (const Operand& operand : operands) {
     const auto* number = std::get_if<double>(&operand);
-    node.inputs.push_back(number != nullptr
-                              ? GRANARY_TRY(Number(*last->builder, last->dtype, *number)).id
-                              : std::get<Result<Value>>(operand)->id);
+    inputs.push_back(number != nullptr ? GRANARY_TRY(Number(*last->builder, last->dtype, *number))
+                                       : *std::get<Result<Value>>(operand));
   }
+  Node node{.op = op, .attributes = std::move(attributes)};
+  GRANARY_TRY(Reconcile(op, node.attributes.axis, inputs));
+  for (const Value& input : inputs) node.inputs.push_back(input.id);
   return last->builder->Add(std::move(node));
 }
 
@@ -46,13 +58,27 @@ Result<Value> Number(Builder& builder, DType dtype, double number) {
   if (!IsFloat(dtype) && ConvertScalar(dtype, DType::kF64, scalar).real() != number) {
     return Fail("it needs the number {}, which type {} does not hold", number, Name(dtype));
   }
-  std::string bytes(ByteSize(dtype), '\0');
-  WriteScalar(dtype, bytes.data(), 0, scalar);
-  return Constant(builder, {dtype, {}, SharedBytes::Own(std::move(bytes))});
+  return ScalarConstant(builder, dtype, scalar);
 }
 
 Result<Value> Iota(Builder& builder, const Expr& count) {
   return builder.Add({.op = Op::kIota, .attributes = {.shape = {count}}});
+}
+
+Result<Value> IntegerVector(Builder& builder, const std::vector<Expr>& integers) {
+  Shape values;
+  for (const Expr& integer : integers) values.push_back(Simplify(integer));
+  if (const std::optional<Ints> known = StaticExtents(values)) {
+    return Constant(builder, TensorData::Of(DType::kI64, {std::ssize(values)}, *known));
+  }
+  return builder.Add({.op = Op::kIntegers, .attributes = {.values = values}});
+}
+
+Result<Value> Integer(Builder& builder, const Expr& integer, DType dtype) {
+  if (const std::optional<int64_t> known = Simplify(integer).AsInteger()) {
+    return ScalarConstant(builder, dtype, ConvertScalar(DType::kI64, dtype, {*known}));
+  }
+  return Cast(Reshape(IntegerVector(builder, {integer}), {}), dtype);
 }
 
 Result<Value> Cast(const Result<Value>& x, DType dtype) {
@@ -65,10 +91,6 @@ Result<Value> Reshape(const Result<Value>& x, const Shape& shape) {
 
 Result<Value> Transpose(const Result<Value>& x, const Ints& axes) {
   return !x || axes == AxisRange(0, x->rank()) ? x : Apply(Op::kTranspose, {x}, {.axes = axes});
-}
-
-Result<Value> Broadcast(const Result<Value>& x, const Shape& shape) {
-  return !x || x->shape == shape ? x : Apply(Op::kBroadcast, {x}, {.shape = shape});
 }
 
 Result<Value> InsertAxes(const Result<Value>& x, const Ints& axes) {
@@ -87,8 +109,8 @@ Result<Value> RemoveAxes(const Result<Value>& x, const Ints& axes) {
   for (const int64_t axis : AxisRange(0, std::ssize(all))) {
     if (!std::ranges::contains(axes, axis)) {
       shape.push_back(all[axis]);
-    } else if (all[axis] != Expr(1)) {
-      return Fail("axis {} of shape [{}] does not have extent 1", axis, Join(x->extents(), ", "));
+    } else if (!x->builder->Require(Equal(all[axis], 1))) {
+      return Fail("axis {} of shape {} does not have extent 1", axis, Print(all));
     }
   }
   return Reshape(x, shape);
@@ -102,7 +124,7 @@ Result<Value> SliceAxis(const Value& x, int64_t axis, const Expr& start, const E
   Attributes slice{.shape = x.shape, .starts = Shape(x.rank(), 0), .steps = Ints(x.rank(), 1)};
   slice.starts[axis] = start;
   slice.shape[axis] = count;
-  return slice.shape == x.shape ? x : Apply(Op::kSlice, {x}, slice);
+  return slice.shape == x.shape && start == 0 ? x : Apply(Op::kSlice, {x}, slice);
 }
 
 Result<Value> Reduce(Op op, const Result<Value>& x, Ints axes) {
@@ -111,29 +133,18 @@ Result<Value> Reduce(Op op, const Result<Value>& x, Ints axes) {
 }
 
 Result<Value> Mean(const Result<Value>& x, const Ints& axes) {
-  const Ints extents = GRANARY_TRY(x).extents();
-  double count = 1;
-  for (const int64_t axis : axes) count *= static_cast<double>(extents[axis]);
-  return Reduce(Op::kReduceSum, x, axes) / count;
-}
-
-Result<Value> Within(const Result<Value>& x, const Shape& shape) {
-  const Shape own = GRANARY_TRY(x).shape;
-  const auto fits = [](const Expr& from, const Expr& into) { return from == into || from == 1; };
-  if (own.size() > shape.size() || !std::equal(own.rbegin(), own.rend(), shape.rbegin(), fits)) {
-    return Fail("shape [{}] does not broadcast to [{}]", Join(x->extents(), ", "),
-                Join(FixedExtents(shape), ", "));
-  }
-  return x;
+  const Shape shape = GRANARY_TRY(x).shape;
+  Expr count = 1;
+  for (const int64_t axis : axes) count = count * shape[axis];
+  const Result<Value> sum = Reduce(Op::kReduceSum, x, axes);
+  return sum / Integer(*x->builder, count, x->dtype);
 }
 
 Result<Value> PerChannel(const Value& vector, const Value& x) {
   if (x.rank() < 2) return Fail("the input has rank {}, and so no channels", x.rank());
-  if (vector.shape != Shape{x.shape[1]}) {
-    return Fail("shape [{}] does not hold one element for each of {} channels",
-                Join(vector.extents(), ", "), x.extents()[1]);
-  }
-  return AlongAxis(vector, 1, x.rank());
+  return AlongAxis(
+      WithContext("it needs one element for each channel", Expect(vector, {x.shape[1]})), 1,
+      x.rank());
 }
 
 }  // namespace granary::onnx_import

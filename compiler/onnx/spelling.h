@@ -8,6 +8,7 @@
 #include <variant>
 #include <vector>
 
+#include "compiler/onnx/broadcasting.h"
 #include "compiler/onnx/builder.h"
 #include "compiler/onnx/model.h"
 #include "ir/graph/op.h"
@@ -51,16 +52,10 @@ Result<Value> Iota(Builder& builder, const Expr& count);
 Result<Value> IntegerVector(Builder& builder, const std::vector<Expr>& integers);
 Result<Value> Integer(Builder& builder, const Expr& integer, DType dtype = DType::kI64);
 
-// `x` with exactly `shape`. The run fails unless each extent is equal.
-Result<Value> Expect(const Result<Value>& x, const Shape& shape);
-// The shape to which two shapes broadcast.
-Result<Shape> CommonShape(const Shape& a, const Shape& b);
-
 // These add no node where they would change nothing.
 Result<Value> Cast(const Result<Value>& x, DType dtype);
 Result<Value> Reshape(const Result<Value>& x, const Shape& shape);
 Result<Value> Transpose(const Result<Value>& x, const Ints& axes);
-Result<Value> Broadcast(const Result<Value>& x, const Shape& shape);
 
 // Each of the `axes` is resolved; an inserted one is a position in the result.
 Result<Value> InsertAxes(const Result<Value>& x, const Ints& axes);
@@ -73,8 +68,6 @@ Result<Value> SliceAxis(const Value& x, int64_t axis, const Expr& start, const E
 Result<Value> Reduce(Op op, const Result<Value>& x, Ints axes);
 Result<Value> Mean(const Result<Value>& x, const Ints& axes);
 
-// `x`, in a form that broadcasts against `shape` and leaves that shape as it is.
-Result<Value> Within(const Result<Value>& x, const Shape& shape);
 // Passes on a vector with one element for each channel of `x`, turned to broadcast against it.
 Result<Value> PerChannel(const Value& vector, const Value& x);
 

@@ -33,11 +33,14 @@ constexpr auto kElementTypes = std::to_array<ElementType>({
     {TensorProto::UINT16, DType::kU16},
     {TensorProto::UINT32, DType::kU32},
     {TensorProto::UINT64, DType::kU64},
+    {TensorProto::FLOAT16, DType::kF16},
+    {TensorProto::BFLOAT16, DType::kBF16},
     {TensorProto::FLOAT, DType::kF32},
     {TensorProto::DOUBLE, DType::kF64},
 });
 
-// ONNX keeps narrow integers in wider fields, and the low bytes come first.
+// ONNX keeps narrow integers, and the bits of 16-bit floats, in wider fields, and the low bytes
+// come first.
 template <typename Number>
 SharedBytes Pack(const google::protobuf::RepeatedField<Number>& numbers, DType dtype) {
   std::string bytes;
@@ -122,6 +125,10 @@ Result<DType> DTypeFromOnnx(int64_t data_type) {
   return Fail("element type {} is not supported", name);
 }
 
+int32_t DTypeToOnnx(DType dtype) {
+  return std::ranges::find(kElementTypes, dtype, &ElementType::dtype)->onnx;
+}
+
 Result<NamedTensor> DecodeTensor(const SharedBytes& bytes, ExternalData& external_data) {
   TensorProto header;
   const std::vector<WireField> payloads = GRANARY_TRY(ParseExcept(
@@ -130,11 +137,9 @@ Result<NamedTensor> DecodeTensor(const SharedBytes& bytes, ExternalData& externa
 }
 
 std::string EncodeTensor(const TensorData& tensor, std::string_view name) {
-  const auto* type = std::ranges::find(kElementTypes, tensor.dtype, &ElementType::dtype);
-  GRANARY_CHECK(type != kElementTypes.end());
   TensorProto proto;
   proto.set_name(name);
-  proto.set_data_type(type->onnx);
+  proto.set_data_type(DTypeToOnnx(tensor.dtype));
   proto.mutable_dims()->Assign(tensor.shape.begin(), tensor.shape.end());
   proto.set_raw_data(tensor.bytes.view);
   return proto.SerializeAsString();

@@ -36,7 +36,10 @@ Result<Value> ImportLeakyRelu(NodeReader& node) {
 
 Result<Value> ImportPRelu(NodeReader& node) {
   const Value x = node.Input(0);
-  return IfLess(x, 0.0, x * Within(node.Input(1), x.shape), x);
+  Result<Value> slope = node.Input(1);
+  // Before opset 7 a vector has a slope for each channel.
+  if (node.opset < 7 && slope->rank() == 1) slope = AlongAxis(slope, 1, x.rank());
+  return IfLess(x, 0.0, x * Within(slope, x.shape), x);
 }
 
 Result<Value> ImportThresholdedRelu(NodeReader& node) {
@@ -48,7 +51,9 @@ Result<Value> ImportShrink(NodeReader& node) {
   const Value x = node.Input(0);
   const double threshold = node.Float("lambd", 0.5F);
   const double bias = node.Float("bias", 0);
-  return IfLess(x, -threshold, x + bias, IfLess(threshold, x, x - bias, 0.0));
+  const Result<Value> real = IsInteger(x.dtype) ? Cast(x, DType::kF64) : x;
+  return Cast(IfLess(real, -threshold, real + bias, IfLess(threshold, real, real - bias, 0.0)),
+              x.dtype);
 }
 
 Result<Value> Elu(const Result<Value>& x, double alpha) {
@@ -108,22 +113,22 @@ Result<Value> ImportSoftsign(NodeReader& node) {
 
 constexpr auto kOperators = std::to_array<Operator>({
     {"Celu", 12, 1, ImportCelu},
-    {"Clip", 7, 1, ImportClip},
-    {"Elu", 7, 1, ImportElu},
+    {"Clip", 6, 1, ImportClip},
+    {"Elu", 6, 1, ImportElu},
     {"Gelu", 20, 1, ImportGelu},
-    {"HardSigmoid", 7, 1, ImportHardSigmoid},
+    {"HardSigmoid", 6, 1, ImportHardSigmoid},
     {"HardSwish", 14, 1, ImportHardSwish},
-    {"LeakyRelu", 7, 1, ImportLeakyRelu},
+    {"LeakyRelu", 6, 1, ImportLeakyRelu},
     {"Mish", 18, 1, ImportMish},
-    {"PRelu", 7, 2, ImportPRelu},
-    {"Relu", 7, 1, ImportRelu},
-    {"Selu", 7, 1, ImportSelu},
+    {"PRelu", 6, 2, ImportPRelu},
+    {"Relu", 6, 1, ImportRelu},
+    {"Selu", 6, 1, ImportSelu},
     {"Shrink", 9, 1, ImportShrink},
-    {"Sigmoid", 7, 1, ImportSigmoid},
-    {"Softplus", 7, 1, ImportSoftplus},
-    {"Softsign", 7, 1, ImportSoftsign},
+    {"Sigmoid", 6, 1, ImportSigmoid},
+    {"Softplus", 6, 1, ImportSoftplus},
+    {"Softsign", 6, 1, ImportSoftsign},
     {"Swish", 24, 1, ImportSwish},
-    {"Tanh", 7, 1, ImportTanh},
+    {"Tanh", 6, 1, ImportTanh},
     {"ThresholdedRelu", 10, 1, ImportThresholdedRelu},
 });
 

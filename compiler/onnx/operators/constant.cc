@@ -1,11 +1,11 @@
-// Operators whose values do not depend on the model's inputs.
+// Operators that make a tensor from a few numbers, or from a shape.
 #include <algorithm>
 #include <array>
-#include <cmath>
+#include <cstdlib>
+#include <limits>
 #include <optional>
 #include <vector>
 
-#include "compiler/onnx/extents.h"
 #include "compiler/onnx/operators.h"
 #include "compiler/onnx/spelling.h"
 
@@ -35,13 +35,12 @@ Result<Value> ImportConstant(NodeReader& node) {
 }
 
 Result<Value> ImportConstantOfShape(NodeReader& node) {
-  const Ints extents = GRANARY_TRY(node.KnownInts(0, "shape"));
-  GRANARY_TRY(CountElements(extents));
+  const Shape shape = GRANARY_TRY(node.Extents(0, "shape"));
   TensorData fill = GRANARY_TRY(node.Attribute<Result<TensorData>>("value").value_or(
       TensorData::Of(DType::kF32, {}, Floats{0})));
   if (fill.ElementCount() != 1) return Fail("its value must be one element");
   fill.shape = {};
-  return Broadcast(Constant(node.builder, fill), ToShape(extents));
+  return Broadcast(Constant(node.builder, fill), shape);
 }
 
 Result<Value> ImportShape(NodeReader& node) {
@@ -51,46 +50,82 @@ Result<Value> ImportShape(NodeReader& node) {
   };
   const int64_t start = bound(node.Int("start", 0));
   const int64_t end = std::max(start, bound(node.Int("end", x.rank())));
-  const Ints all = x.extents();
-  const Ints extents(all.begin() + start, all.begin() + end);
-  return Constant(node.builder, TensorData::Of(DType::kI64, {end - start}, extents));
+  return IntegerVector(node.builder, {x.shape.begin() + start, x.shape.begin() + end});
 }
 
 Result<Value> ImportSize(NodeReader& node) {
-  const int64_t count = GRANARY_TRY(CountElements(node.Input(0).extents()));
-  return Constant(node.builder, TensorData::Of(DType::kI64, {}, Ints{count}));
+  return Integer(node.builder, ElementCount(node.Input(0).shape));
 }
 
-// Long doubles hold every 64-bit integer exactly.
-Result<long double> RangeArgument(NodeReader& node, size_t index, std::string_view role) {
-  const Value input = node.Input(index);
-  if (ElementCount(input.shape) != 1) return Fail("its {} must be one number", role);
-  if (IsFloat(input.dtype)) return GRANARY_TRY(node.KnownReals(index, role))[0];
-  return GRANARY_TRY(node.KnownInts(index, role))[0];
+// An integer scalar that follows from shapes, or is a constant too small to overflow beside one.
+std::optional<Expr> Symbolic(const Value& scalar) {
+  const std::optional<std::vector<Expr>> elements = scalar.builder->Elements(scalar);
+  if (!elements) return std::nullopt;
+  const int64_t known = elements->front().AsInteger().value_or(0);
+  return known >= -kMaxElements && known <= kMaxElements ? std::optional(elements->front())
+                                                         : std::nullopt;
+}
+
+Result<Expr> CountIntegers(const Value& start, const Value& limit, const Value& delta) {
+  const std::optional<Expr> first = Symbolic(start);
+  const std::optional<Expr> end = Symbolic(limit);
+  const std::optional<int64_t> step = Symbolic(delta).and_then(&Expr::AsInteger);
+  if (first && end && step) {
+    const Expr distance = *step > 0 ? *end - *first : *first - *end;
+    return Greatest(CeilDiv(distance, std::abs(*step)), 0);
+  }
+  // No distance between two integers overflows an unsigned one.
+  const auto bits = [](const Result<Value>& integer) { return Cast(integer, DType::kU64); };
+  const Result<Value> distance =
+      IfLess(0.0, delta, bits(Apply(Op::kMax, {limit, start})) - bits(start),
+             bits(start) - bits(Apply(Op::kMin, {limit, start})));
+  const Result<Value> stride = IfLess(0.0, delta, bits(delta), 0.0 - bits(delta));
+  const Result<Value> count =
+      (distance / stride) + Apply(Op::kMin, {Apply(Op::kRem, {distance, stride}), 1.0});
+  return start.builder->Extent(GRANARY_TRY(count));
+}
+
+// Rounded as ONNX Runtime rounds it, which decides whether a last element is in or out.
+Result<Expr> CountReals(const Value& start, const Value& limit, const Value& delta) {
+  const Result<Value> steps = Cast(limit - start, DType::kF64) / Cast(delta, DType::kF64);
+  // What is not finite becomes a count that is refused.
+  const Result<Value> count =
+      IfLess(Apply(Op::kAbs, {steps}), std::numeric_limits<double>::infinity(),
+             Apply(Op::kMax, {Apply(Op::kCeil, {steps}), 0.0}), -1.0);
+  return start.builder->Extent(GRANARY_TRY(Cast(count, DType::kI64)));
 }
 
 Result<Value> ImportRange(NodeReader& node) {
-  const long double start = GRANARY_TRY(RangeArgument(node, 0, "start"));
-  const long double limit = GRANARY_TRY(RangeArgument(node, 1, "limit"));
-  const long double delta = GRANARY_TRY(RangeArgument(node, 2, "delta"));
-  if (delta == 0) return Fail("its delta is zero");
-  const DType dtype = node.Input(0).dtype;
-  // Rounded as ONNX Runtime rounds it, which decides whether a last element is in or out.
-  const long double span = dtype == DType::kF32 ? static_cast<float>(limit - start) : limit - start;
-  const long double count = std::ceil(
-      IsFloat(dtype) ? static_cast<double>(span) / static_cast<double>(delta) : span / delta);
-  if (!(count <= kMaxElements)) return Fail("it has more than {} elements", kMaxElements);
-  const Result<Value> steps = Iota(node.builder, static_cast<int64_t>(std::max(count, 0.0L)));
-  const auto scalar = [&](size_t index) { return ConstantIfKnown(Reshape(node.Input(index), {})); };
-  return (Cast(steps, dtype) * scalar(2)) + scalar(0);
+  constexpr int64_t kFloat32 = 1;
+  if (node.opset >= 27 && node.Int("stash_type", kFloat32) != kFloat32) {
+    return Fail("only a stash_type of float is supported");
+  }
+  Values scalars;
+  for (const Value& input : GRANARY_TRY(node.AllInputs())) {
+    scalars.push_back(GRANARY_TRY(ConstantIfKnown(Reshape(input, {}))));
+    if (input.dtype != scalars[0].dtype) return Fail("its inputs differ in type");
+  }
+  if (scalars.size() != 3) return Fail("it has {} inputs instead of 3", scalars.size());
+  const Value& start = scalars[0];
+  const Value& delta = scalars[2];
+  const auto is = [&](const Value& scalar, double number) {
+    const Result<Value> test = Apply(Op::kEqual, {scalar, number});
+    return test && node.builder.Elements(*test) == Shape{1};
+  };
+  if (is(delta, 0)) return Fail("its delta is zero");
+  const Expr count = GRANARY_TRY(WithContext(
+      "its length", (IsFloat(start.dtype) ? CountReals : CountIntegers)(start, scalars[1], delta)));
+  Result<Value> range = Cast(Iota(node.builder, count), start.dtype);
+  if (!is(delta, 1)) range = range * delta;
+  return is(start, 0) ? range : range + start;
 }
 
 constexpr auto kOperators = std::to_array<Operator>({
-    {"Constant", 7, 0, ImportConstant, "no sparse tensors"},
+    {"Constant", 6, 0, ImportConstant, "no sparse tensors"},
     {"ConstantOfShape", 9, 1, ImportConstantOfShape},
     {"Range", 11, 3, ImportRange},
-    {"Shape", 7, 1, ImportShape},
-    {"Size", 7, 1, ImportSize},
+    {"Shape", 6, 1, ImportShape, "", ShortFloats::kKept},
+    {"Size", 6, 1, ImportSize, "", ShortFloats::kKept},
 });
 
 }  // namespace

@@ -1,6 +1,5 @@
 // Arithmetic, comparison, logic and conversion, element by element.
 #include <array>
-#include <cmath>
 #include <limits>
 #include <optional>
 #include <string>
@@ -17,14 +16,35 @@ Result<Value> Unary(NodeReader& node) {
   return Apply(kOp, {node.Input(0)});
 }
 
+// Before opset 7 it broadcasts only if asked to, and may be aligned at any axis of the first.
+Result<Value> SecondOperand(NodeReader& node) {
+  Value b = node.Input(1);
+  if (node.opset >= 7) return b;
+  const Value a = node.Input(0);
+  const int64_t spare = a.rank() - b.rank();
+  const int64_t given = node.Int("axis", spare);
+  if (!node.Flag("broadcast")) return Expect(b, a.shape);
+  const int64_t axis = given < 0 ? given + a.rank() : given;
+  if (axis < 0 || axis > spare) return Fail("the second input does not fit at axis {}", given);
+  return Within(InsertAxes(b, AxisRange(b.rank(), a.rank() - axis)), a.shape);
+}
+
 template <Op kOp>
 Result<Value> Binary(NodeReader& node) {
-  return Apply(kOp, {node.Input(0), node.Input(1)});
+  return Apply(kOp, {node.Input(0), SecondOperand(node)});
 }
 
 template <Op kOp>
 Result<Value> Swapped(NodeReader& node) {
-  return Apply(kOp, {node.Input(1), node.Input(0)});
+  return Apply(kOp, {SecondOperand(node), node.Input(0)});
+}
+
+// The primitives that these share with the bitwise operators would take integers too.
+template <Result<Value> (*kImport)(NodeReader&)>
+Result<Value> Logical(NodeReader& node) {
+  const DType dtype = node.Input(0).dtype;
+  if (dtype != DType::kBool) return Fail("it takes bools, not {}", Name(dtype));
+  return kImport(node);
 }
 
 template <Op kOp>
@@ -43,8 +63,6 @@ Result<Value> ImportMean(NodeReader& node) {
 
 Result<Value> ImportReciprocal(NodeReader& node) { return 1.0 / node.Input(0); }
 
-Result<Value> ImportTan(NodeReader& node) { return Unary<Op::kSin>(node) / Unary<Op::kCos>(node); }
-
 Result<Value> ImportSign(NodeReader& node) {
   const Value x = node.Input(0);
   if (IsUnsigned(x.dtype)) return Apply(Op::kMin, {x, 1.0});
@@ -61,7 +79,11 @@ Result<Value> ImportIsInf(NodeReader& node) {
   return Broadcast(Number(node.builder, DType::kBool, 0), x.shape);
 }
 
-Result<Value> ImportXor(NodeReader& node) { return Apply(Op::kNot, {Binary<Op::kEqual>(node)}); }
+Result<Value> ImportBitShift(NodeReader& node) {
+  GRANARY_TRY(node.RequiredAttribute<std::string>("direction"));
+  const bool is_left = GRANARY_TRY(node.Choice("direction", {"LEFT", "RIGHT"})) == "LEFT";
+  return is_left ? Binary<Op::kShiftLeft>(node) : Binary<Op::kShiftRight>(node);
+}
 
 Result<Value> ImportMod(NodeReader& node) {
   if (node.Flag("fmod")) return Binary<Op::kRem>(node);
@@ -70,27 +92,31 @@ Result<Value> ImportMod(NodeReader& node) {
 }
 
 // By repeated squaring, since a float would lose an integer's low bits.
-Result<Value> IntegerPower(NodeReader& node) {
-  constexpr double kMaxExponent = 1 << 30;
-  const std::vector<double> exponent = GRANARY_TRY(node.KnownReals(1, "exponent of an integer"));
-  if (exponent.size() != 1 || !(exponent[0] >= 0 && exponent[0] <= kMaxExponent) ||
-      exponent[0] != std::floor(exponent[0])) {
-    return Fail("the exponent of an integer must be one whole number from 0 to {}", kMaxExponent);
-  }
-  Result<Value> square = node.Input(0);
-  const Shape shape = square->rank() == 0 ? node.Input(1).shape : square->shape;
-  Result<Value> power = Broadcast(Number(node.builder, square->dtype, 1), shape);
-  for (auto bits = static_cast<int64_t>(exponent[0]); bits != 0; bits /= 2) {
-    if (bits % 2 != 0) power = power * square;
+Result<Value> IntegerPower(const Value& base, const Result<Value>& given) {
+  const Result<Value> exponent = ConstantIfKnown(Cast(given, DType::kI64));
+  // Past this only 0, 1 and -1 do not overflow, and they need only the exponent's parity.
+  constexpr int64_t kLargest = 63;
+  const Result<Value> size = Apply(Op::kAbs, {exponent});
+  const Result<Value> bits =
+      IfLess(size, double{kLargest}, size, Apply(Op::kAnd, {size, 1.0}) + double{kLargest - 1});
+  Result<Value> square = base;
+  Result<Value> power = Number(*base.builder, base.dtype, 1);
+  for (int64_t bit = 1; bit <= kLargest; bit *= 2) {
+    power = power * IfLess(0.0, Apply(Op::kAnd, {bits, static_cast<double>(bit)}), square, 1.0);
     square = square * square;
   }
-  return power;
+  // A reciprocal is cut to an integer, and that of zero is a division by zero.
+  const Result<Value> reciprocal = 1.0 / IfLess(exponent, 0.0, base, 1.0);
+  return power * Apply(Op::kAbs, {reciprocal});
 }
 
 Result<Value> ImportPow(NodeReader& node) {
   const Value base = node.Input(0);
-  if (!IsFloat(base.dtype)) return IntegerPower(node);
-  return Apply(Op::kPow, {base, ConstantIfKnown(Cast(node.Input(1), base.dtype))});
+  const Value exponent = GRANARY_TRY(SecondOperand(node));
+  if (IsInteger(base.dtype) && IsInteger(exponent.dtype)) return IntegerPower(base, exponent);
+  const DType real = IsInteger(base.dtype) ? DType::kF64 : base.dtype;
+  return Cast(Apply(Op::kPow, {Cast(base, real), ConstantIfKnown(Cast(exponent, real))}),
+              base.dtype);
 }
 
 Result<Value> ImportWhere(NodeReader& node) {
@@ -111,6 +137,16 @@ Result<Value> ImportCast(NodeReader& node) {
 
 Result<Value> ImportCastLike(NodeReader& node) { return CastTo(node, node.Input(1).dtype); }
 
+Result<Value> ImportBitCast(NodeReader& node) {
+  const Value x = node.Input(0);
+  const int64_t data_type = GRANARY_TRY(node.RequiredAttribute<int64_t>("to"));
+  const DType dtype = GRANARY_TRY(DTypeFromOnnx(data_type));
+  const bool keeps_bits =
+      !IsFloat(x.dtype) && IsInteger(dtype) && ByteSize(dtype) == ByteSize(x.dtype);
+  if (keeps_bits || dtype == x.dtype) return Cast(x, dtype);
+  return Fail("reading the bits of {} as {} is not supported", Name(x.dtype), Name(dtype));
+}
+
 Result<Value> ImportIdentity(NodeReader& node) { return node.Input(0); }
 
 Result<Value> ImportDropout(NodeReader& node) {
@@ -118,11 +154,12 @@ Result<Value> ImportDropout(NodeReader& node) {
   node.Attribute<float>("ratio");
   node.Attribute<int64_t>("seed");
   node.OptionalInput(1);
-  if (node.OptionalInput(2) &&
-      GRANARY_TRY(node.KnownReals(2, "training_mode")) != std::vector{0.0}) {
-    return Fail("training is not supported");
-  }
-  const Value x = node.Input(0);
+  const bool is_training =
+      node.opset < 7 ? !node.Flag("is_test")
+                     : node.OptionalInput(2) &&
+                           GRANARY_TRY(node.KnownReals(2, "training_mode")) != std::vector{0.0};
+  if (is_training) return Fail("training is not supported");
+  Value x = node.Input(0);
   if (node.WantsOutput(1)) {
     const DType mask_type = node.opset < 10 ? x.dtype : DType::kBool;
     node.SetOutput(1, GRANARY_TRY(Broadcast(Number(node.builder, mask_type, 1), x.shape)));
@@ -131,46 +168,49 @@ Result<Value> ImportDropout(NodeReader& node) {
 }
 
 constexpr auto kOperators = std::to_array<Operator>({
-    {"Abs", 7, 1, Unary<Op::kAbs>},
-    {"Add", 7, 2, Binary<Op::kAdd>},
-    {"And", 7, 2, Binary<Op::kAnd>},
-    {"Cast", 7, 1, ImportCast},
-    {"CastLike", 15, 2, ImportCastLike},
-    {"Ceil", 7, 1, Unary<Op::kCeil>},
-    {"Cos", 7, 1, Unary<Op::kCos>},
-    {"Div", 7, 2, Binary<Op::kDiv>},
-    {"Dropout", 7, 1, ImportDropout, "no training"},
-    {"Equal", 7, 2, Binary<Op::kEqual>},
+    {"Abs", 6, 1, Unary<Op::kAbs>},
+    {"Add", 6, 2, Binary<Op::kAdd>},
+    {"And", 6, 2, Logical<Binary<Op::kAnd>>},
+    {"BitCast", 26, 1, ImportBitCast, "no floats", ShortFloats::kKept},
+    {"BitShift", 11, 2, ImportBitShift},
+    {"BitwiseAnd", 18, 2, Binary<Op::kAnd>},
+    {"BitwiseNot", 18, 1, Unary<Op::kNot>},
+    {"BitwiseOr", 18, 2, Binary<Op::kOr>},
+    {"BitwiseXor", 18, 2, Binary<Op::kXor>},
+    {"Cast", 6, 1, ImportCast, "", ShortFloats::kKept},
+    {"CastLike", 15, 2, ImportCastLike, "", ShortFloats::kKept},
+    {"Ceil", 6, 1, Unary<Op::kCeil>},
+    {"Div", 6, 2, Binary<Op::kDiv>},
+    {"Dropout", 6, 1, ImportDropout, "no training", ShortFloats::kKept},
+    {"Equal", 6, 2, Binary<Op::kEqual>},
     {"Erf", 9, 1, Unary<Op::kErf>},
-    {"Exp", 7, 1, Unary<Op::kExp>},
-    {"Floor", 7, 1, Unary<Op::kFloor>},
-    {"Greater", 7, 2, Swapped<Op::kLess>},
+    {"Exp", 6, 1, Unary<Op::kExp>},
+    {"Floor", 6, 1, Unary<Op::kFloor>},
+    {"Greater", 6, 2, Swapped<Op::kLess>},
     {"GreaterOrEqual", 12, 2, Swapped<Op::kLessEqual>},
-    {"Identity", 7, 1, ImportIdentity},
+    {"Identity", 6, 1, ImportIdentity, "", ShortFloats::kKept},
     {"IsInf", 10, 1, ImportIsInf},
     {"IsNaN", 9, 1, Unary<Op::kIsNan>},
-    {"Less", 7, 2, Binary<Op::kLess>},
+    {"Less", 6, 2, Binary<Op::kLess>},
     {"LessOrEqual", 12, 2, Binary<Op::kLessEqual>},
-    {"Log", 7, 1, Unary<Op::kLog>},
-    {"Max", 7, 1, Variadic<Op::kMax>},
-    {"Mean", 7, 1, ImportMean},
-    {"Min", 7, 1, Variadic<Op::kMin>},
+    {"Log", 6, 1, Unary<Op::kLog>},
+    {"Max", 6, 1, Variadic<Op::kMax>},
+    {"Mean", 6, 1, ImportMean},
+    {"Min", 6, 1, Variadic<Op::kMin>},
     {"Mod", 10, 2, ImportMod},
-    {"Mul", 7, 2, Binary<Op::kMul>},
-    {"Neg", 7, 1, Unary<Op::kNeg>},
-    {"Not", 7, 1, Unary<Op::kNot>},
-    {"Or", 7, 2, Binary<Op::kOr>},
-    {"Pow", 7, 2, ImportPow, "an integer's exponent is one constant whole number"},
-    {"Reciprocal", 7, 1, ImportReciprocal},
+    {"Mul", 6, 2, Binary<Op::kMul>},
+    {"Neg", 6, 1, Unary<Op::kNeg>},
+    {"Not", 6, 1, Logical<Unary<Op::kNot>>},
+    {"Or", 6, 2, Logical<Binary<Op::kOr>>},
+    {"Pow", 6, 2, ImportPow},
+    {"Reciprocal", 6, 1, ImportReciprocal},
     {"Round", 11, 1, Unary<Op::kRound>},
     {"Sign", 9, 1, ImportSign},
-    {"Sin", 7, 1, Unary<Op::kSin>},
-    {"Sqrt", 7, 1, Unary<Op::kSqrt>},
-    {"Sub", 7, 2, Binary<Op::kSub>},
-    {"Sum", 7, 1, Variadic<Op::kAdd>},
-    {"Tan", 7, 1, ImportTan},
-    {"Where", 9, 3, ImportWhere},
-    {"Xor", 7, 2, ImportXor},
+    {"Sqrt", 6, 1, Unary<Op::kSqrt>},
+    {"Sub", 6, 2, Binary<Op::kSub>},
+    {"Sum", 6, 1, Variadic<Op::kAdd>},
+    {"Where", 9, 3, ImportWhere, "", ShortFloats::kKept},
+    {"Xor", 6, 2, Logical<Binary<Op::kXor>>},
 });
 
 }  // namespace

@@ -24,21 +24,22 @@ Result<Value> Scale(const Result<Value>& x, double factor) { return factor == 1 
 
 Result<Value> ImportGemm(NodeReader& node) {
   const auto matrix = [&](size_t index, std::string_view flag) -> Result<Value> {
-    const Value input = node.Input(index);
+    Value input = node.Input(index);
     if (input.rank() != 2) return Fail("input {} has rank {} instead of 2", index, input.rank());
     return node.Flag(flag) ? Transpose(input, {1, 0}) : input;
   };
-  const Value product = GRANARY_TRY(Scale(
-      Apply(Op::kMatMul, {matrix(0, "transA"), matrix(1, "transB")}), node.Float("alpha", 1)));
+  Value product = GRANARY_TRY(Scale(Apply(Op::kMatMul, {matrix(0, "transA"), matrix(1, "transB")}),
+                                    node.Float("alpha", 1)));
   const double beta = node.Float("beta", 1);
   const std::optional<Value> bias = node.OptionalInput(2);
+  const bool broadcasts = node.opset >= 7 || node.Flag("broadcast");
   if (!bias || beta == 0) return product;  // As in BLAS, where a NaN in the bias is then unread.
-  return product + Scale(Within(*bias, product.shape), beta);
+  return product + Scale((broadcasts ? Within : Expect)(*bias, product.shape), beta);
 }
 
 constexpr auto kOperators = std::to_array<Operator>({
-    {"Gemm", 7, 2, ImportGemm},
-    {"MatMul", 7, 2, ImportMatMul},
+    {"Gemm", 6, 2, ImportGemm},
+    {"MatMul", 6, 2, ImportMatMul},
 });
 
 }  // namespace

@@ -3,20 +3,22 @@
 #include <optional>
 #include <span>
 
-#include "compiler/onnx/extents.h"
 #include "compiler/onnx/operators.h"
 #include "compiler/onnx/spelling.h"
+#include "ir/expr/text.h"
 
 namespace granary::onnx_import {
 namespace {
 
 double Epsilon(NodeReader& node) { return node.Float("epsilon", 1e-5F); }
 
-// Statistics are kept in the input's own type, which is never narrower than float32.
+// Statistics are kept in the input's own type, or in float32 if that is narrower.
 Result<DType> StashType(NodeReader& node) {
   constexpr int64_t kFloat32 = 1;
   return WithContext("stash_type", DTypeFromOnnx(node.Int("stash_type", kFloat32)));
 }
+
+Result<Value> Widened(const Value& x) { return IsShortFloat(x.dtype) ? Cast(x, DType::kF32) : x; }
 
 Result<Value> Standardize(const Result<Value>& x, int64_t axis, double epsilon) {
   return Apply(Op::kLayerNorm, {x}, {.axis = axis, .epsilon = epsilon});
@@ -29,11 +31,16 @@ Result<Value> RootMeanSquare(const Result<Value>& x, const Ints& axes, double ep
 // The scale and the shift depend on weights alone, so they are computed once, ahead of time.
 Result<Value> ImportBatchNormalization(NodeReader& node) {
   node.Attribute<float>("momentum");  // Bears only on training.
-  if (node.Flag("training_mode")) return Fail("training is not supported");
-  if (!node.Flag("spatial", true)) return Fail("spatial=0 is not supported");
+  if (node.opset < 7 ? !node.Flag("is_test") : node.Flag("training_mode")) {
+    return Fail("training is not supported");
+  }
   const Value x = node.Input(0);
+  const bool is_per_element = node.opset < 9 && !node.Flag("spatial", true) && x.rank() > 1;
   const auto statistic = [&](size_t index) {
-    return Cast(PerChannel(node.Input(index), x), x.dtype);
+    const Value given = node.Input(index);
+    return Cast(
+        is_per_element ? Expect(given, {x.shape.begin() + 1, x.shape.end()}) : PerChannel(given, x),
+        x.dtype);
   };
   const Result<Value> scale = statistic(1) / Apply(Op::kSqrt, {statistic(4) + Epsilon(node)});
   const Result<Value> shift = statistic(2) - (statistic(3) * scale);
@@ -41,7 +48,7 @@ Result<Value> ImportBatchNormalization(NodeReader& node) {
 }
 
 Result<Value> ImportLayerNormalization(NodeReader& node) {
-  const Value x = node.Input(0);
+  const Value x = GRANARY_TRY(Widened(node.Input(0)));
   const int64_t axis = GRANARY_TRY(node.Axis(-1, x.rank()));
   const DType stash_type = GRANARY_TRY(StashType(node));
   if (node.WantsOutput(1) || node.WantsOutput(2)) {
@@ -51,18 +58,19 @@ Result<Value> ImportLayerNormalization(NodeReader& node) {
     node.SetOutput(1, GRANARY_TRY(Cast(mean, stash_type)));
     node.SetOutput(2, GRANARY_TRY(Cast(1.0 / deviation, stash_type)));
   }
-  const Result<Value> scaled = Standardize(x, axis, Epsilon(node)) * Within(node.Input(1), x.shape);
+  const Result<Value> scaled =
+      Standardize(x, axis, Epsilon(node)) * Within(Widened(node.Input(1)), x.shape);
   const std::optional<Value> bias = node.OptionalInput(2);
-  return bias ? scaled + Within(*bias, x.shape) : scaled;
+  return Cast(bias ? scaled + Within(Widened(*bias), x.shape) : scaled, node.Input(0).dtype);
 }
 
 Result<Value> ImportRmsNormalization(NodeReader& node) {
-  const Value x = node.Input(0);
-  const Value scale = node.Input(1);
+  const Value x = GRANARY_TRY(Widened(node.Input(0)));
+  const Value scale = GRANARY_TRY(Widened(node.Input(1)));
   const int64_t axis = GRANARY_TRY(node.Axis(-1, x.rank()));
   GRANARY_TRY(StashType(node));
   const Result<Value> normalized = x / RootMeanSquare(x, AxisRange(axis, x.rank()), Epsilon(node));
-  return Cast(normalized, scale.dtype) * Within(scale, x.shape);
+  return Cast(Cast(normalized, scale.dtype) * Within(scale, x.shape), node.Input(1).dtype);
 }
 
 Result<Value> ScaleAndShiftChannels(NodeReader& node, const Result<Value>& normalized) {
@@ -78,12 +86,16 @@ Result<Value> ImportGroupNormalization(NodeReader& node) {
   const Value x = node.Input(0);
   const int64_t groups = GRANARY_TRY(node.RequiredAttribute<int64_t>("num_groups"));
   GRANARY_TRY(StashType(node));
-  if (x.rank() < 2 || groups < 1 || x.extents()[1] % groups != 0) {
-    return Fail("shape [{}] does not make {} groups of channels", Join(x.extents(), ", "), groups);
+  if (x.rank() < 2 || groups < 1 || groups > kMaxElements ||
+      !node.builder.Require(Equal(FloorMod(x.shape[1], groups), 0))) {
+    return Fail("shape {} does not make {} groups of channels", Print(x.shape), groups);
   }
-  const Shape grouped = {x.shape[0], groups,
-                         FloorDiv(ElementCount(std::span(x.shape).subspan(1)), groups)};
+  const Shape grouped = {
+      x.shape[0], groups,
+      FloorDiv(x.shape[1], groups) * ElementCount(std::span(x.shape).subspan(2))};
   const Result<Value> normalized = Standardize(Reshape(x, grouped), 2, Epsilon(node));
+  // Before opset 21 there is a scale and a shift for each group.
+  if (node.opset < 21) return Reshape(ScaleAndShiftChannels(node, normalized), x.shape);
   return ScaleAndShiftChannels(node, Reshape(normalized, x.shape));
 }
 
@@ -135,15 +147,15 @@ Result<Value> ImportSoftmax(NodeReader& node) {
 }
 
 constexpr auto kOperators = std::to_array<Operator>({
-    {"BatchNormalization", 7, 5, ImportBatchNormalization, "no training"},
-    {"GroupNormalization", 21, 3, ImportGroupNormalization},
-    {"InstanceNormalization", 7, 3, ImportInstanceNormalization},
-    {"LRN", 7, 1, ImportLrn},
-    {"LayerNormalization", 17, 2, ImportLayerNormalization},
-    {"LogSoftmax", 7, 1, ImportSoftmax<LogSoftmax>},
-    {"LpNormalization", 7, 1, ImportLpNormalization},
-    {"RMSNormalization", 23, 2, ImportRmsNormalization},
-    {"Softmax", 7, 1, ImportSoftmax<Softmax>},
+    {"BatchNormalization", 6, 5, ImportBatchNormalization, "no training"},
+    {"GroupNormalization", 18, 3, ImportGroupNormalization},
+    {"InstanceNormalization", 6, 3, ImportInstanceNormalization},
+    {"LRN", 6, 1, ImportLrn},
+    {"LayerNormalization", 17, 2, ImportLayerNormalization, "", ShortFloats::kKept},
+    {"LogSoftmax", 6, 1, ImportSoftmax<LogSoftmax>},
+    {"LpNormalization", 6, 1, ImportLpNormalization},
+    {"RMSNormalization", 23, 2, ImportRmsNormalization, "", ShortFloats::kKept},
+    {"Softmax", 6, 1, ImportSoftmax<Softmax>},
 });
 
 }  // namespace

@@ -3,7 +3,6 @@
 #include <limits>
 #include <optional>
 
-#include "compiler/onnx/extents.h"
 #include "compiler/onnx/operators.h"
 #include "compiler/onnx/spelling.h"
 
@@ -44,6 +43,12 @@ Result<Value> LogSumExp(const Value& x, const Ints& axes) {
   return LogSum(GRANARY_TRY(Apply(Op::kExp, {x - shift})), axes) + shift;
 }
 
+// For a formula that only floats can follow. An integer's result is cut to an integer.
+template <Reducer kReducer>
+Result<Value> InFloats(const Value& x, const Ints& axes) {
+  return Cast(kReducer(GRANARY_TRY(IsInteger(x.dtype) ? Cast(x, DType::kF64) : x), axes), x.dtype);
+}
+
 template <Reducer kReducer, int64_t kAxesAreInputSince = 18>
 Result<Value> ImportReduction(NodeReader& node) {
   const Value x = node.Input(0);
@@ -52,7 +57,7 @@ Result<Value> ImportReduction(NodeReader& node) {
       node.opset >= kAxesAreInputSince && node.Flag("noop_with_empty_axes");
   const Ints axes = given.empty() && !none_means_none ? AxisRange(0, x.rank())
                                                       : GRANARY_TRY(ResolveAxes(given, x.rank()));
-  const Result<Value> reduced = kReducer(x, axes);
+  Result<Value> reduced = kReducer(x, axes);
   return node.Flag("keepdims", true) ? reduced : RemoveAxes(reduced, axes);
 }
 
@@ -61,32 +66,31 @@ template <Op kOp>
 Result<Value> ImportArgExtreme(NodeReader& node) {
   const Value x = node.Input(0);
   const int64_t axis = GRANARY_TRY(node.Axis(0, x.rank()));
-  const int64_t extent = x.extents()[axis];
-  if (extent == 0) return Fail("axis {} is empty", axis);
+  const Expr& extent = x.shape[axis];
+  if (!node.builder.Require(Less(0, extent))) return Fail("axis {} is empty", axis);
   Result<Value> is_extreme = Apply(Op::kEqual, {x, Reduce(kOp, x, {axis})});
   if (IsFloat(x.dtype)) is_extreme = Apply(Op::kOr, {is_extreme, Apply(Op::kIsNan, {x})});
   const bool wants_last = node.Flag("select_last_index");
   const Result<Value> positions = AlongAxis(Iota(node.builder, extent), axis, x.rank());
   const Result<Value> candidates =
-      Apply(Op::kSelect, {is_extreme, positions, wants_last ? 0.0 : static_cast<double>(extent)});
-  const Result<Value> best =
-      Reduce(wants_last ? Op::kReduceMax : Op::kReduceMin, candidates, {axis});
+      Apply(Op::kSelect, {is_extreme, positions, Integer(node.builder, wants_last ? 0 : extent)});
+  Result<Value> best = Reduce(wants_last ? Op::kReduceMax : Op::kReduceMin, candidates, {axis});
   return node.Flag("keepdims", true) ? best : RemoveAxes(best, {axis});
 }
 
 constexpr auto kOperators = std::to_array<Operator>({
-    {"ArgMax", 7, 1, ImportArgExtreme<Op::kReduceMax>},
-    {"ArgMin", 7, 1, ImportArgExtreme<Op::kReduceMin>},
-    {"ReduceL1", 7, 1, ImportReduction<L1Norm>},
-    {"ReduceL2", 7, 1, ImportReduction<L2Norm>, "floats only"},
-    {"ReduceLogSum", 7, 1, ImportReduction<LogSum>, "floats only"},
-    {"ReduceLogSumExp", 7, 1, ImportReduction<LogSumExp>, "floats only"},
-    {"ReduceMax", 7, 1, ImportReduction<Plain<Op::kReduceMax>>},
-    {"ReduceMean", 7, 1, ImportReduction<Average>},
-    {"ReduceMin", 7, 1, ImportReduction<Plain<Op::kReduceMin>>},
-    {"ReduceProd", 7, 1, ImportReduction<Plain<Op::kReduceProduct>>},
-    {"ReduceSum", 7, 1, ImportReduction<Plain<Op::kReduceSum>, 13>},
-    {"ReduceSumSquare", 7, 1, ImportReduction<SumOfSquares>},
+    {"ArgMax", 6, 1, ImportArgExtreme<Op::kReduceMax>},
+    {"ArgMin", 6, 1, ImportArgExtreme<Op::kReduceMin>},
+    {"ReduceL1", 6, 1, ImportReduction<L1Norm>},
+    {"ReduceL2", 6, 1, ImportReduction<InFloats<L2Norm>>},
+    {"ReduceLogSum", 6, 1, ImportReduction<InFloats<LogSum>>},
+    {"ReduceLogSumExp", 6, 1, ImportReduction<InFloats<LogSumExp>>},
+    {"ReduceMax", 6, 1, ImportReduction<Plain<Op::kReduceMax>>},
+    {"ReduceMean", 6, 1, ImportReduction<Average>},
+    {"ReduceMin", 6, 1, ImportReduction<Plain<Op::kReduceMin>>},
+    {"ReduceProd", 6, 1, ImportReduction<Plain<Op::kReduceProduct>>},
+    {"ReduceSum", 6, 1, ImportReduction<Plain<Op::kReduceSum>, 13>},
+    {"ReduceSumSquare", 6, 1, ImportReduction<SumOfSquares>},
 });
 
 }  // namespace

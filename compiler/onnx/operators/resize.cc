@@ -1,142 +1,152 @@
-// Resize, one axis at a time: each output position gathers its one or two neighbours.
-#include <algorithm>
+// Resize, one axis at a time: each output position gathers its neighbours in the input.
 #include <array>
-#include <cmath>
-#include <optional>
 #include <string>
 #include <vector>
 
-#include "compiler/onnx/extents.h"
 #include "compiler/onnx/operators.h"
+#include "compiler/onnx/operators/stretch.h"
 #include "compiler/onnx/spelling.h"
 
 namespace granary::onnx_import {
 namespace {
 
-// Of an axis that is resized, because its table of positions is part of the graph.
-constexpr int64_t kMaxResizedExtent = int64_t{1} << 16;
-
 struct Method {
-  bool is_linear;
-  std::string coordinates;
-  std::string rounding;
-};
+  std::string mode;
+  std::string coordinates = "asymmetric";
+  std::string rounding = "toward_fewer";  // That of Upsample, and of Resize in opset 10.
+  bool antialiases = false;
+  bool excludes_outside = false;
+  double cubic_coefficient = 0;
+  double extrapolation = 0;
 
-struct Stretch {
-  int64_t axis;
-  int64_t from;
-  int64_t into;
-  float scale;
+  bool Crops() const { return coordinates == "tf_crop_and_resize"; }
 };
 
 Result<Method> ReadMethod(NodeReader& node) {
-  const bool is_linear = GRANARY_TRY(node.Choice("mode", {"nearest", "linear"})) == "linear";
-  if (node.Flag("antialias")) return Fail("antialias is not supported");
-  GRANARY_TRY(node.Choice("keep_aspect_ratio_policy", {"stretch"}));
-  // These bear only on cubic interpolation and on cropping, which are refused.
-  node.Attribute<float>("cubic_coeff_a");
-  node.Attribute<int64_t>("exclude_outside");
-  node.Attribute<float>("extrapolation_value");
-  node.OptionalInput(1);
-  return Method{
-      is_linear,
-      GRANARY_TRY(node.Choice("coordinate_transformation_mode",
-                              {"half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric"})),
-      GRANARY_TRY(node.Choice("nearest_mode",
-                              {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"}))};
+  if (node.opset < 11) return Method{GRANARY_TRY(node.Choice("mode", {"nearest", "linear"}))};
+  std::vector<std::string_view> coordinates = {"half_pixel",         "half_pixel_symmetric",
+                                               "pytorch_half_pixel", "align_corners",
+                                               "asymmetric",         "tf_crop_and_resize"};
+  if (node.opset < 13) coordinates.emplace_back("tf_half_pixel_for_nn");
+  Method method;
+  method.mode = GRANARY_TRY(node.Choice("mode", {"nearest", "linear", "cubic"}));
+  method.coordinates = GRANARY_TRY(node.Choice("coordinate_transformation_mode", coordinates));
+  method.rounding = GRANARY_TRY(
+      node.Choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"}));
+  method.antialiases = node.Flag("antialias");
+  method.excludes_outside = node.Flag("exclude_outside");
+  method.cubic_coefficient = node.Float("cubic_coeff_a", -0.75F);
+  method.extrapolation = node.Float("extrapolation_value", 0);
+  if (method.antialiases && method.mode == "nearest") return Fail("antialias needs interpolation");
+  return method;
 }
 
-Result<std::vector<Stretch>> ReadStretches(NodeReader& node, const Value& x, const Method& method) {
-  const Ints axes = GRANARY_TRY(
-      ResolveAxes(node.Attribute<Ints>("axes").value_or(AxisRange(0, x.rank())), x.rank()));
-  // In opset 11, an empty tensor stands for an input that is left out.
-  const auto is_given = [&](size_t index) {
-    const std::optional<Value> input = node.OptionalInput(index);
-    return input && ElementCount(input->shape) != 0;
-  };
-  const bool has_scales = is_given(2);
-  if (has_scales == is_given(3)) return Fail("it must have either scales or sizes");
-  const std::vector<double> numbers =
-      GRANARY_TRY(has_scales ? node.KnownReals(2, "scales") : node.KnownReals(3, "sizes"));
-  if (numbers.size() != axes.size()) {
-    return Fail("it has {} scales or sizes for {} axes", numbers.size(), axes.size());
-  }
-  std::vector<Stretch> stretches;
-  for (size_t index = 0; index < axes.size(); ++index) {
-    const int64_t extent = x.extents()[axes[index]];
-    const auto from = static_cast<float>(extent);
-    const auto number = static_cast<float>(numbers[index]);
-    if (number == (has_scales ? 1 : from)) continue;
-    const float into = has_scales ? std::floor(from * number) : number;
-    if (extent == 0 || extent > kMaxResizedExtent || !(into >= 1 && into <= kMaxResizedExtent)) {
-      return Fail("cannot resize {} elements to {}: both must be from 1 to {}", extent, into,
-                  kMaxResizedExtent);
-    }
-    // The standard aligns with the unrounded extent, and ONNX Runtime with the rounded one.
-    if (has_scales && method.coordinates == "align_corners" && into != from * number) {
-      return Fail("align_corners has no agreed meaning for {} elements times {}", extent, number);
-    }
-    stretches.push_back(
-        {axes[index], extent, static_cast<int64_t>(into), has_scales ? number : into / from});
-  }
-  return stretches;
+Result<Value> Real(const Stretch& stretch, const Expr& integer) {
+  return Integer(*stretch.scale.builder, integer, DType::kF32);
 }
 
-// Where in the input an output position lies. In float32, which decides ties as runtimes do.
-float SourceOf(int64_t position, const Stretch& stretch, std::string_view coordinates) {
-  const auto at = static_cast<float>(position);
+// Where in the input each output position lies. In float32, which decides ties as runtimes do.
+Result<Value> Sources(const Stretch& stretch, std::string_view coordinates) {
+  const Result<Value> at = Cast(Iota(*stretch.scale.builder, stretch.into), DType::kF32);
+  const Result<Value> from = Real(stretch, stretch.from);
+  const Result<Value> into = Real(stretch, stretch.into);
   if (coordinates == "asymmetric") return at / stretch.scale;
-  if (stretch.into == 1 && coordinates != "half_pixel") return 0;
   if (coordinates == "align_corners") {
-    return at * static_cast<float>(stretch.from - 1) / static_cast<float>(stretch.into - 1);
+    return at * (from - 1.0) / Apply(Op::kMax, {into - 1.0, 1.0});
   }
-  return ((at + 0.5F) / stretch.scale) - 0.5F;
+  if (coordinates == "tf_crop_and_resize") {
+    const auto& [start, end] = *stretch.region;
+    return IfLess(1.0, into,
+                  (start * (from - 1.0)) + (at * (end - start) * (from - 1.0) / (into - 1.0)),
+                  (start + end) * 0.5 * (from - 1.0) + (at * 0.0));
+  }
+  Result<Value> centres = (at + 0.5) / stretch.scale;
+  if (coordinates == "tf_half_pixel_for_nn") return centres;
+  if (coordinates == "pytorch_half_pixel") return IfLess(1.0, into, centres - 0.5, 0.0);
+  if (coordinates == "half_pixel") return centres - 0.5;
+  return (from * 0.5 * (1.0 - (into / (stretch.scale * from)))) + centres - 0.5;
 }
 
-float Nearest(float source, std::string_view rounding) {
-  if (rounding == "floor") return std::floor(source);
-  if (rounding == "ceil") return std::ceil(source);
-  return rounding == "round_prefer_ceil" ? std::floor(source + 0.5F) : std::ceil(source - 0.5F);
+Result<Value> Nearest(const Result<Value>& source, const Stretch& stretch,
+                      std::string_view rounding) {
+  if (rounding == "round_prefer_ceil") return Apply(Op::kFloor, {source + 0.5});
+  if (rounding == "round_prefer_floor") return Apply(Op::kCeil, {source - 0.5});
+  Result<Value> floor = Apply(Op::kFloor, {source});
+  Result<Value> ceil = Apply(Op::kCeil, {source});
+  if (rounding == "toward_fewer") return IfLess(stretch.scale, 1.0, ceil, floor);
+  return rounding == "floor" ? floor : ceil;
 }
 
-Result<Value> ResizeAxis(const Value& x, const Stretch& stretch, const Method& method) {
-  Ints lower;
-  Ints upper;
-  Floats fractions;
-  for (int64_t position = 0; position < stretch.into; ++position) {
-    const float source = std::clamp(SourceOf(position, stretch, method.coordinates), 0.0F,
-                                    static_cast<float>(stretch.from - 1));
-    lower.push_back(
-        static_cast<int64_t>(Nearest(source, method.is_linear ? "floor" : method.rounding)));
-    upper.push_back(static_cast<int64_t>(std::ceil(source)));
-    fractions.push_back(source - std::floor(source));
+// The edge stands in for a position outside the input.
+Result<Value> TakeClamped(const Value& x, const Result<Value>& positions, const Stretch& stretch) {
+  const Result<Value> inside =
+      Clamp(Cast(positions, DType::kI64), 0.0, Integer(*x.builder, stretch.from - 1));
+  return Apply(Op::kGather, {x, inside}, {.axis = stretch.axis});
+}
+
+// The weight of a neighbour at `distance`, which is not negative.
+Result<Value> Filter(const Result<Value>& distance, const Method& method) {
+  if (method.mode == "linear") return Apply(Op::kMax, {1.0 - distance, 0.0});
+  const double a = method.cubic_coefficient;
+  const Result<Value> near = (((distance * (a + 2)) - (a + 3)) * distance * distance) + 1.0;
+  const Result<Value> far = (((((distance - 5.0) * distance) + 8.0) * distance) - 4.0) * a;
+  return IfLess(distance, 1.0, near, IfLess(distance, 2.0, far, 0.0));
+}
+
+Result<Value> Blend(const Value& x, const Result<Value>& source, const Stretch& stretch,
+                    const Method& method) {
+  Builder& builder = *x.builder;
+  // Antialiasing widens the filter as much as the axis shrinks.
+  const Result<Value> narrowing =
+      method.antialiases ? Apply(Op::kMin, {stretch.scale, 1.0}) : Real(stretch, 1);
+  const Result<Value> reach = Apply(Op::kCeil, {(method.mode == "linear" ? 1.0 : 2.0) / narrowing});
+  const Expr half = GRANARY_TRY(builder.Extent(GRANARY_TRY(Cast(reach, DType::kI64))));
+  // Both are [taps, output positions].
+  const Result<Value> positions = AlongAxis(Cast(Iota(builder, half * 2), DType::kF32), 0, 2) +
+                                  (Apply(Op::kFloor, {source}) - Real(stretch, half - 1));
+  Result<Value> weights = Filter(Apply(Op::kAbs, {positions - source}) * narrowing, method);
+  if (method.excludes_outside) {
+    weights =
+        IfLess(positions, 0.0, 0.0, IfLess(positions, Real(stretch, stretch.from), weights, 0.0));
   }
-  const auto table = [&](DType dtype, const auto& elements) {
-    return Constant(*x.builder, TensorData::Of(dtype, {stretch.into}, elements));
-  };
-  const auto gather = [&](const Ints& positions) {
-    return Apply(Op::kGather, {x, table(DType::kI64, positions)}, {.axis = stretch.axis});
-  };
-  if (!method.is_linear) return gather(lower);
-  const Result<Value> share =
-      AlongAxis(Cast(table(DType::kF32, fractions), x.dtype), stretch.axis, x.rank());
-  return (gather(lower) * (1.0 - share)) + (gather(upper) * share);
+  if (method.excludes_outside || method.antialiases) {
+    weights = weights / Reduce(Op::kReduceSum, weights, {0});
+  }
+  weights = InsertAxes(Cast(weights, x.dtype), AxisRange(2, x.rank() - stretch.axis + 1));
+  // A neighbour without weight must not pass on its NaN or infinity.
+  const Result<Value> terms = Apply(Op::kSelect, {Apply(Op::kEqual, {weights, 0.0}), 0.0,
+                                                  TakeClamped(x, positions, stretch) * weights});
+  return RemoveAxes(Reduce(Op::kReduceSum, terms, {stretch.axis}), {stretch.axis});
+}
+
+Result<Value> Resize(Value x, const std::vector<Stretch>& stretches, const Method& method) {
+  if (method.mode != "nearest" && !IsFloat(x.dtype)) return Fail("only floats can be interpolated");
+  Result<Value> is_inside = Number(*x.builder, DType::kBool, 1);
+  for (const Stretch& stretch : stretches) {
+    const Result<Value> source = Sources(stretch, method.coordinates);
+    x = GRANARY_TRY(method.mode == "nearest"
+                        ? TakeClamped(x, Nearest(source, stretch, method.rounding), stretch)
+                        : Blend(x, source, stretch, method));
+    if (!method.Crops()) continue;
+    const Result<Value> fits =
+        Apply(Op::kEqual, {source, Clamp(source, 0.0, Real(stretch, stretch.from - 1))});
+    is_inside = Apply(Op::kAnd, {is_inside, AlongAxis(fits, stretch.axis, x.rank())});
+  }
+  return method.Crops() ? Apply(Op::kSelect, {is_inside, x, method.extrapolation}) : x;
 }
 
 Result<Value> ImportResize(NodeReader& node) {
-  Value x = node.Input(0);
   const Method method = GRANARY_TRY(ReadMethod(node));
-  if (method.is_linear && !IsFloat(x.dtype)) return Fail("only floats can be interpolated");
-  for (const Stretch& stretch : GRANARY_TRY(ReadStretches(node, x, method))) {
-    x = GRANARY_TRY(ResizeAxis(x, stretch, method));
-  }
-  return x;
+  const StretchRules rules = {.crops = method.Crops(),
+                              .aligns_corners = method.coordinates == "align_corners"};
+  return Resize(node.Input(0), GRANARY_TRY(ReadStretches(node, rules)), method);
 }
 
 constexpr auto kOperators = std::to_array<Operator>({
-    {"Resize", 11, 1, ImportResize,
-     "nearest, or linear on floats; no antialiasing, cropping, half_pixel_symmetric or aspect "
-     "ratio policy"},
+    {"Resize", 10, 1, ImportResize,
+     "only floats are interpolated; cropping needs sizes, and align_corners sizes or known scales "
+     "that give whole extents"},
+    {"Upsample", 7, 1, ImportResize},
 });
 
 }  // namespace

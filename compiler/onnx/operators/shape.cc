@@ -5,38 +5,79 @@
 #include <span>
 #include <string>
 
-#include "compiler/onnx/extents.h"
 #include "compiler/onnx/operators.h"
 #include "compiler/onnx/spelling.h"
+#include "ir/expr/text.h"
 
 namespace granary::onnx_import {
 namespace {
 
-Result<Value> ImportReshape(NodeReader& node) {
-  const Value x = node.Input(0);
-  const Ints from = x.extents();
-  const Ints given = GRANARY_TRY(node.KnownInts(1, "shape"));
-  const auto misfit = [&] {
-    return Fail("cannot reshape [{}] into [{}]", Join(from, ", "), Join(given, ", "));
-  };
-  const bool zero_copies = !node.Flag("allowzero");
-  Ints into = given;
+// Where the shape is data, any of its numbers may turn out to be 0 or -1.
+Result<Shape> ResolveAtRunTime(const Value& x, const Shape& given, bool zero_copies) {
+  Builder& builder = *x.builder;
+  Shape shape;
+  Expr inferred_count = 0;
+  for (const Expr& number : given) {
+    GRANARY_TRY(builder.Require(LessEqual(-1, number)));
+    inferred_count = inferred_count + OneIfLess(number, 0);
+    Expr stated = Greatest(number, 0 - number);  // The extent to infer counts as 1.
+    if (zero_copies && shape.size() < x.shape.size()) {
+      stated = Choose(Least(stated, 1), stated, x.shape[shape.size()]);
+    } else if (zero_copies) {
+      GRANARY_TRY(builder.Require(Less(0, stated)));
+    }
+    shape.push_back(GRANARY_TRY(builder.Alias(stated)));
+  }
+  const Expr product = ElementCount(shape);
+  GRANARY_TRY(builder.Require(LessEqual(product, kMaxElements)));
+  GRANARY_TRY(builder.Require(LessEqual(inferred_count, Min(product, 1))));
+  const Expr rest = Quotient(ElementCount(x.shape), product);
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    shape[axis] = GRANARY_TRY(builder.Alias(Choose(OneIfLess(given[axis], 0), rest, shape[axis])));
+  }
+  return shape;
+}
+
+// An extent that follows from shapes is meant as it stands. Should it turn out to be 0 where that
+// would copy another, the run fails, which keeps that choice out of every later shape.
+Result<Shape> Resolve(const Value& x, Shape shape, bool zero_copies) {
   std::optional<size_t> inferred;
-  for (size_t axis = 0; axis < into.size(); ++axis) {
-    if (into[axis] == 0 && zero_copies) {
-      if (axis >= from.size()) return misfit();
-      into[axis] = from[axis];
-    } else if (into[axis] == -1) {
-      if (inferred) return misfit();
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    Expr& extent = shape[axis];
+    if (extent == -1) {
+      if (inferred) return Fail("only one extent can be inferred");
       inferred = axis;
-      into[axis] = 1;
+      extent = 1;
+    } else if (zero_copies && extent == 0) {
+      if (axis >= x.shape.size()) return Fail("there is no extent {} to copy", axis);
+      extent = x.shape[axis];
+    } else if (zero_copies && axis < x.shape.size() && extent != x.shape[axis] &&
+               !extent.AsInteger()) {
+      GRANARY_TRY(x.builder->Require(Or(Less(0, extent), Equal(x.shape[axis], 0))));
     }
   }
-  const int64_t count = GRANARY_TRY(CountElements(from));
-  const int64_t stated = GRANARY_TRY(CountElements(into));
-  if (inferred ? stated == 0 || count % stated != 0 : stated != count) return misfit();
-  if (inferred) into[*inferred] = count / stated;
-  return Reshape(x, ToShape(into));
+  Ints fixed;
+  for (const Expr& extent : shape) fixed.push_back(extent.AsInteger().value_or(1));
+  GRANARY_TRY(CountElements(fixed));
+  if (!inferred) return shape;
+  const Expr count = ElementCount(x.shape);
+  const Expr stated = ElementCount(shape);
+  if (!ExactQuotient(count, stated)) GRANARY_TRY(x.builder->Require(Less(0, stated)));
+  shape[*inferred] = Quotient(count, stated);
+  return shape;
+}
+
+Result<Value> ImportReshape(NodeReader& node) {
+  const Value x = node.Input(0);
+  const Shape given = GRANARY_TRY(node.Integers(1, "shape"));
+  const bool zero_copies = !node.Flag("allowzero");
+  const bool is_data = !node.builder.Elements(node.Input(1)) && !StaticExtents(given);
+  const Result<Shape> shape =
+      is_data ? ResolveAtRunTime(x, given, zero_copies) : Resolve(x, given, zero_copies);
+  Result<Value> reshaped = shape ? Reshape(x, *shape) : std::unexpected(shape.error());
+  if (reshaped) return reshaped;
+  return Fail("cannot reshape {} into {}{}", Print(x.shape), Print(given),
+              shape ? "" : ": " + shape.error().message);
 }
 
 Result<Value> ImportFlatten(NodeReader& node) {
@@ -52,6 +93,12 @@ Result<Value> ImportSqueeze(NodeReader& node) {
   const std::optional<Ints> axes = GRANARY_TRY(node.IntsOf("axes", 1, 13));
   if (axes && !axes->empty()) return RemoveAxes(x, GRANARY_TRY(ResolveAxes(*axes, x.rank())));
   Shape shape = x.shape;
+  for (const Expr& extent : shape) {
+    if (!extent.AsInteger() && !Proves(Less(1, extent))) {
+      return Fail("without axes, its rank depends on whether {} is 1; --dim may fix it",
+                  Print(extent));
+    }
+  }
   std::erase(shape, Expr(1));
   // ONNX's shape inference then removes no axis, and ONNX Runtime removes them all.
   if (axes && shape != x.shape) return Fail("an empty list of axes has no agreed meaning");
@@ -77,24 +124,21 @@ Result<Value> ImportTranspose(NodeReader& node) {
 // The given shape broadcasts too: where it has 1, or no axis, the input's extent stays.
 Result<Value> ImportExpand(NodeReader& node) {
   const Value x = node.Input(0);
-  const Ints given = GRANARY_TRY(node.KnownInts(1, "shape"));
-  GRANARY_TRY(CountElements(given));
-  Shape shape = ToShape(given);
-  if (shape.size() < x.shape.size()) shape.insert(shape.begin(), x.shape.size() - shape.size(), 1);
-  const std::span shared = std::span(shape).last(x.shape.size());
-  for (size_t axis = 0; axis < shared.size(); ++axis) {
-    if (shared[axis] == 1) shared[axis] = x.shape[axis];
+  const Shape given = GRANARY_TRY(node.Extents(1, "shape"));
+  const Shape shape = GRANARY_TRY(CommonShape(x.shape, given));
+  for (size_t axis = 0; axis < given.size(); ++axis) {
+    const Expr& extent = shape[shape.size() - given.size() + axis];
+    GRANARY_TRY(node.builder.Require(Or(Equal(given[axis], extent), Equal(given[axis], 1))));
   }
   return Broadcast(x, shape);
 }
 
 Result<Value> ImportTile(NodeReader& node) {
   const Value x = node.Input(0);
-  const Ints repeats = GRANARY_TRY(node.KnownInts(1, "repeats"));
+  const Shape repeats = GRANARY_TRY(node.Extents(1, "repeats"));
   if (std::ssize(repeats) != x.rank()) {
     return Fail("it has {} repeats for rank {}", repeats.size(), x.rank());
   }
-  GRANARY_TRY(CountElements(repeats));
   Value tiled = x;
   for (const int64_t axis : AxisRange(0, x.rank())) {
     if (repeats[axis] == 1) continue;
@@ -144,15 +188,15 @@ Result<Value> ImportSpaceToDepth(NodeReader& node) {
 }
 
 constexpr auto kOperators = std::to_array<Operator>({
-    {"DepthToSpace", 7, 1, ImportDepthToSpace},
-    {"Expand", 8, 2, ImportExpand},
-    {"Flatten", 7, 1, ImportFlatten},
-    {"Reshape", 7, 2, ImportReshape},
-    {"SpaceToDepth", 7, 1, ImportSpaceToDepth},
-    {"Squeeze", 7, 1, ImportSqueeze},
-    {"Tile", 7, 2, ImportTile},
-    {"Transpose", 7, 1, ImportTranspose},
-    {"Unsqueeze", 7, 1, ImportUnsqueeze},
+    {"DepthToSpace", 6, 1, ImportDepthToSpace, "", ShortFloats::kKept},
+    {"Expand", 8, 2, ImportExpand, "", ShortFloats::kKept},
+    {"Flatten", 6, 1, ImportFlatten, "", ShortFloats::kKept},
+    {"Reshape", 6, 2, ImportReshape, "", ShortFloats::kKept},
+    {"SpaceToDepth", 6, 1, ImportSpaceToDepth, "", ShortFloats::kKept},
+    {"Squeeze", 6, 1, ImportSqueeze, "", ShortFloats::kKept},
+    {"Tile", 6, 2, ImportTile, "", ShortFloats::kKept},
+    {"Transpose", 6, 1, ImportTranspose, "", ShortFloats::kKept},
+    {"Unsqueeze", 6, 1, ImportUnsqueeze, "", ShortFloats::kKept},
 });
 
 }  // namespace

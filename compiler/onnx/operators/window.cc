@@ -1,128 +1,40 @@
-// Convolution and pooling. ONNX puts channels first, and the primitives put them last.
-#include <algorithm>
+// Convolution and pooling.
 #include <array>
 #include <optional>
-#include <string>
 
-#include "compiler/onnx/extents.h"
 #include "compiler/onnx/operators.h"
+#include "compiler/onnx/sliding.h"
 #include "compiler/onnx/spelling.h"
+#include "ir/expr/text.h"
 
 namespace granary::onnx_import {
 namespace {
 
-// Of a window's extent, stride, dilation or padding, so that their products cannot overflow.
-constexpr int64_t kMaxWindowNumber = int64_t{1} << 20;
-
-Result<Value> ChannelsLast(const Value& x) {
-  Ints axes = AxisRange(0, x.rank());
-  std::ranges::rotate(axes.begin() + 1, axes.begin() + 2, axes.end());
-  return Transpose(x, axes);
-}
-
-Result<Value> ChannelsFirst(const Result<Value>& x) {
-  Ints axes = AxisRange(0, GRANARY_TRY(x).rank());
-  std::ranges::rotate(axes.begin() + 1, axes.end() - 1, axes.end());
-  return Transpose(x, axes);
-}
-
-Result<Ints> SpatialExtents(const Value& x) {
-  if (x.rank() < 3) return Fail("shape [{}] has no spatial axes", Join(x.extents(), ", "));
-  const Ints extents = x.extents();
-  return Ints(extents.begin() + 2, extents.end());
-}
-
-Result<Ints> CheckList(std::string_view name, Ints list, size_t size, int64_t least) {
-  const auto is_in_range = [&](int64_t n) { return n >= least && n <= kMaxWindowNumber; };
-  if (list.size() == size && std::ranges::all_of(list, is_in_range)) return list;
-  return Fail("{} must be {} numbers from {} to {}, but is [{}]", name, size, least,
-              kMaxWindowNumber, Join(list, ", "));
-}
-
-// The least number that a list may hold is also its default.
-Result<Ints> ReadList(NodeReader& node, std::string_view name, size_t size, int64_t least) {
-  return CheckList(name, node.Attribute<Ints>(name).value_or(Ints(size, least)), size, least);
-}
-
-// How a window slides over the spatial axes.
-struct Sliding {
-  Attributes attributes;
-  // How much of the padding after each axis is there only because ceil_mode rounds up.
-  Ints overhang;
-};
-
-Result<Sliding> ReadSliding(NodeReader& node, const Value& x, const Ints& window, bool rounds_up) {
-  const Ints extents = GRANARY_TRY(SpatialExtents(x));
-  const size_t rank = extents.size();
-  GRANARY_TRY(CheckList("kernel_shape", window, rank, 1));
-  const Ints steps = GRANARY_TRY(ReadList(node, "strides", rank, 1));
-  const Ints dilations = GRANARY_TRY(ReadList(node, "dilations", rank, 1));
-  const Ints pads = GRANARY_TRY(ReadList(node, "pads", 2 * rank, 0));
-  const std::string mode =
-      GRANARY_TRY(node.Choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"}));
-  if (mode != "NOTSET" && pads != Ints(2 * rank, 0)) return Fail("it has both pads and auto_pad");
-
-  Sliding sliding{{.steps = steps, .dilations = dilations}};
-  for (size_t axis = 0; axis < rank; ++axis) {
-    const int64_t extent = extents[axis];
-    const int64_t step = steps[axis];
-    const int64_t reach = ((window[axis] - 1) * dilations[axis]) + 1;
-    int64_t before = pads[axis];
-    int64_t after = pads[rank + axis];
-    const int64_t slack = before + extent + after - reach;
-    int64_t overhang = 0;
-    if (mode.starts_with("SAME")) {
-      const int64_t last_start = (extent - 1) / step * step;
-      const int64_t total = std::max<int64_t>(last_start + reach - extent, 0);
-      before = mode == "SAME_UPPER" ? total / 2 : total - (total / 2);
-      after = total - before;
-    } else if (mode == "VALID" && rounds_up && slack % step != 0) {
-      // The standard's formula rounds down here, and its shape inference rounds up.
-      return Fail("ceil_mode has no agreed meaning with auto_pad VALID");
-    } else if (mode == "NOTSET" && rounds_up && slack > -step) {
-      int64_t last_start = (slack + step - 1) / step * step;
-      if (last_start >= before + extent) last_start -= step;  // None starts in the padding after.
-      const int64_t needed = std::max<int64_t>(last_start + reach - before - extent, 0);
-      overhang = std::max<int64_t>(needed - after, 0);
-      after = needed;
-    }
-    if (before + extent + after < reach) {
-      return Fail("window [{}] is larger than input [{}]", Join(window, ", "),
-                  Join(x.extents(), ", "));
-    }
-    sliding.attributes.before.emplace_back(before);
-    sliding.attributes.after.emplace_back(after);
-    sliding.overhang.push_back(overhang);
-  }
-  return sliding;
-}
-
 Result<Value> ImportConv(NodeReader& node) {
   const Value x = node.Input(0);
   const Value filter = node.Input(1);
-  const Ints window = GRANARY_TRY(SpatialExtents(filter));
+  const Ints window = GRANARY_TRY(RequireStatic(GRANARY_TRY(SpatialShape(filter)), "the window"));
   if (node.Attribute<Ints>("kernel_shape").value_or(window) != window) {
     return Fail("kernel_shape differs from the filter's [{}]", Join(window, ", "));
   }
   Attributes attributes = GRANARY_TRY(ReadSliding(node, x, window, false)).attributes;
-  attributes.groups = node.Int("group", 1);
-  const int64_t channels = x.extents()[1];
-  if (attributes.groups < 1 || channels % attributes.groups != 0 ||
-      filter.shape[1] != channels / attributes.groups ||
-      filter.extents()[0] % attributes.groups != 0) {
-    return Fail("filter [{}] does not suit input [{}] with group={}", Join(filter.extents(), ", "),
-                Join(x.extents(), ", "), attributes.groups);
-  }
+  const int64_t groups = attributes.groups = node.Int("group", 1);
+  const auto misfit = [&] {
+    return Fail("filter {} does not suit input {} with group={}", Print(filter.shape),
+                Print(x.shape), groups);
+  };
+  constexpr int64_t kMaxGroups = int64_t{1} << 20;
+  if (groups < 1 || groups > kMaxGroups || !ExactQuotient(filter.shape[0], groups)) return misfit();
+  Shape image = x.shape;
+  image[1] = filter.shape[1] * groups;
+  const Result<Value> input = Expect(x, image);
+  if (!input) return misfit();
   Ints filter_axes = AxisRange(2, filter.rank());
   filter_axes.insert(filter_axes.end(), {1, 0});
-  const Value y =
-      GRANARY_TRY(Apply(Op::kConv, {ChannelsLast(x), Transpose(filter, filter_axes)}, attributes));
+  const Value y = GRANARY_TRY(
+      Apply(Op::kConv, {ChannelsLast(input), Transpose(filter, filter_axes)}, attributes));
   const std::optional<Value> bias = node.OptionalInput(2);
-  if (bias && bias->shape != Shape{y.shape.back()}) {
-    return Fail("the bias has shape [{}] instead of [{}]", Join(bias->extents(), ", "),
-                y.extents().back());
-  }
-  return ChannelsFirst(bias ? y + *bias : y);
+  return ChannelsFirst(bias ? y + WithContext("the bias", Expect(*bias, {y.shape.back()})) : y);
 }
 
 Result<Sliding> ReadPool(NodeReader& node) {
@@ -132,10 +44,65 @@ Result<Sliding> ReadPool(NodeReader& node) {
   return sliding;
 }
 
+Result<Value> Pool(Op op, const Result<Value>& x, const Sliding& sliding) {
+  return ChannelsFirst(Apply(op, {ChannelsLast(x)}, sliding.attributes));
+}
+
+// The row-major position, within its image, of the first element in each window that is its peak.
+Result<Value> PeakPositions(const Value& x, const Value& peaks, const Attributes& pool) {
+  Builder& builder = *x.builder;
+  const Shape image = GRANARY_TRY(SpatialShape(x));
+  const int64_t spatial = std::ssize(image);
+  const auto number = [&](const Expr& integer) { return Integer(builder, integer); };
+  // Both are [output..., window...].
+  Result<Value> positions = number(0);
+  Result<Value> is_inside = Number(builder, DType::kBool, 1);
+  for (const int64_t axis : AxisRange(0, spatial)) {
+    const Result<Value> starts = Iota(builder, peaks.shape[axis + 2]) * number(pool.steps[axis]);
+    const Result<Value> taps = Iota(builder, pool.window[axis]) * number(pool.dilations[axis]);
+    const Result<Value> at = AlongAxis(starts - number(pool.before[axis]), axis, 2 * spatial) +
+                             AlongAxis(taps, axis, spatial);
+    const Result<Value> nearest = Clamp(at, 0.0, number(image[axis] - 1));
+    is_inside = Apply(Op::kAnd, {is_inside, Apply(Op::kEqual, {at, nearest})});
+    positions = (positions * number(image[axis])) + nearest;
+  }
+  const Expr area = ElementCount(image);
+  const Result<Value> windows =
+      Apply(Op::kGather, {Reshape(x, {x.shape[0], x.shape[1], area}), positions}, {.axis = 2});
+  const Ints window_axes = AxisRange(x.rank(), x.rank() + spatial);
+  Result<Value> is_peak = Apply(Op::kEqual, {windows, InsertAxes(peaks, window_axes)});
+  if (IsFloat(x.dtype)) is_peak = Apply(Op::kOr, {is_peak, Apply(Op::kIsNan, {windows})});
+  const Result<Value> candidates =
+      Apply(Op::kSelect, {Apply(Op::kAnd, {is_peak, is_inside}), positions, number(area - 1)});
+  return RemoveAxes(Reduce(Op::kReduceMin, candidates, window_axes), window_axes);
+}
+
+Result<Value> ColumnMajor(Result<Value> row_major, const Shape& image) {
+  Builder& builder = *GRANARY_TRY(row_major).builder;
+  Result<Value> position = Integer(builder, 0);
+  for (size_t axis = image.size(); axis-- > 0;) {
+    const Result<Value> extent = Integer(builder, image[axis]);
+    position = (position * extent) + Apply(Op::kMod, {row_major, extent});
+    row_major = row_major / extent;
+  }
+  return position;
+}
+
 Result<Value> ImportMaxPool(NodeReader& node) {
-  node.Attribute<int64_t>("storage_order");  // Bears only on the indices, which are refused.
+  const Value x = node.Input(0);
+  const bool is_column_major = node.Flag("storage_order");
   const Sliding sliding = GRANARY_TRY(ReadPool(node));
-  return ChannelsFirst(Apply(Op::kMaxPool, {ChannelsLast(node.Input(0))}, sliding.attributes));
+  Value peaks = GRANARY_TRY(Pool(Op::kMaxPool, x, sliding));
+  if (!node.WantsOutput(1)) return peaks;
+
+  const Shape image = GRANARY_TRY(SpatialShape(x));
+  Result<Value> positions = PeakPositions(x, peaks, sliding.attributes);
+  if (is_column_major) positions = ColumnMajor(positions, image);
+  const Result<Value> images =
+      InsertAxes(Reshape(Iota(node.builder, x.shape[0] * x.shape[1]), {x.shape[0], x.shape[1]}),
+                 AxisRange(2, x.rank()));
+  node.SetOutput(1, GRANARY_TRY((images * Integer(node.builder, ElementCount(image))) + positions));
+  return peaks;
 }
 
 // How many elements each window averages: the same pool, over ones where an element counts.
@@ -164,22 +131,44 @@ Result<Value> ImportAveragePool(NodeReader& node) {
   return ChannelsFirst(sums / WindowSizes(x, sliding, node.Flag("count_include_pad")));
 }
 
+// The p-norm of the elements that `sum` adds up.
+Result<Value> Norm(NodeReader& node, const auto& sum) {
+  const int64_t order = node.Int("p", 2);
+  if (order < 1) return Fail("p must be positive, but is {}", order);
+  const auto power = static_cast<double>(order);
+  const Result<Value> magnitudes = Apply(Op::kAbs, {node.Input(0)});
+  if (order == 2) return Apply(Op::kSqrt, {sum(magnitudes * magnitudes)});
+  return Apply(Op::kPow, {sum(Apply(Op::kPow, {magnitudes, power})), 1 / power});
+}
+
+Result<Value> ImportLpPool(NodeReader& node) {
+  const Sliding sliding = GRANARY_TRY(ReadPool(node));
+  return Norm(node, [&](const Result<Value>& x) { return Pool(Op::kSumPool, x, sliding); });
+}
+
+Ints SpatialAxes(NodeReader& node) { return AxisRange(2, node.Input(0).rank()); }
+
+Result<Value> ImportGlobalLpPool(NodeReader& node) {
+  return Norm(node,
+              [&](const Result<Value>& x) { return Reduce(Op::kReduceSum, x, SpatialAxes(node)); });
+}
+
 Result<Value> ImportGlobalAveragePool(NodeReader& node) {
-  const Value x = node.Input(0);
-  return Mean(x, AxisRange(2, x.rank()));
+  return Mean(node.Input(0), SpatialAxes(node));
 }
 
 Result<Value> ImportGlobalMaxPool(NodeReader& node) {
-  const Value x = node.Input(0);
-  return Reduce(Op::kReduceMax, x, AxisRange(2, x.rank()));
+  return Reduce(Op::kReduceMax, node.Input(0), SpatialAxes(node));
 }
 
 constexpr auto kOperators = std::to_array<Operator>({
-    {"AveragePool", 7, 1, ImportAveragePool},
-    {"Conv", 7, 2, ImportConv},
-    {"GlobalAveragePool", 7, 1, ImportGlobalAveragePool},
-    {"GlobalMaxPool", 7, 1, ImportGlobalMaxPool},
-    {"MaxPool", 7, 1, ImportMaxPool, "no indices"},
+    {"AveragePool", 6, 1, ImportAveragePool},
+    {"Conv", 6, 2, ImportConv, "the window has fixed extents"},
+    {"GlobalAveragePool", 6, 1, ImportGlobalAveragePool},
+    {"GlobalLpPool", 6, 1, ImportGlobalLpPool},
+    {"GlobalMaxPool", 6, 1, ImportGlobalMaxPool},
+    {"LpPool", 6, 1, ImportLpPool},
+    {"MaxPool", 6, 1, ImportMaxPool},
 });
 
 }  // namespace

@@ -1,0 +1,180 @@
+// Branches and loops.
+#include <algorithm>
+#include <array>
+#include <optional>
+#include <span>
+#include <utility>
+
+#include "compiler/onnx/control_flow.h"
+#include "compiler/onnx/operators.h"
+#include "compiler/onnx/spelling.h"
+
+namespace granary::onnx_import {
+namespace {
+
+Result<Value> ImportIf(NodeReader& node) {
+  const Subgraph then = GRANARY_TRY(node.RequiredAttribute<Subgraph>("then_branch"));
+  const Subgraph otherwise = GRANARY_TRY(node.RequiredAttribute<Subgraph>("else_branch"));
+  return node.SetOutputs(If(
+      node.Input(0), [&] { return node.import_graph(*then, {}); },
+      [&] { return node.import_graph(*otherwise, {}); }));
+}
+
+Result<Values> InputsFrom(NodeReader& node, size_t first) {
+  Values values;
+  for (size_t index = first; index < node.InputCount(); ++index) {
+    const std::optional<Value> input = node.OptionalInput(index);
+    if (!input) return Fail("input {} is missing", index);
+    values.push_back(*input);
+  }
+  return values;
+}
+
+// All iterations must give one shape. So where the body computes an extent of a result from its own
+// data, the extent that it declares is taken, and checked at run time.
+Result<Values> ImportIteration(NodeReader& node, const ModelGraph& body, const Values& arguments) {
+  Values results = GRANARY_TRY(node.import_graph(body, arguments));
+  for (size_t index = 0; index < results.size(); ++index) {
+    const auto& declared = body.outputs[index].shape;
+    Shape shape = results[index].shape;
+    if (!declared || declared->size() != shape.size()) continue;
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      const auto* fixed = std::get_if<int64_t>(&(*declared)[axis]);
+      if (fixed != nullptr && node.builder.IsLocal(shape[axis])) shape[axis] = *fixed;
+    }
+    results[index] = GRANARY_TRY(Expect(results[index], shape));
+  }
+  return results;
+}
+
+Result<Value> ImportLoop(NodeReader& node) {
+  const Subgraph body = GRANARY_TRY(node.RequiredAttribute<Subgraph>("body"));
+  std::optional<Value> limit = node.OptionalInput(0);
+  if (limit && limit->dtype != DType::kI64) return Fail("its trip count must be an i64");
+  if (limit) limit = GRANARY_TRY(WithContext("its trip count", Reshape(*limit, {})));
+  const std::optional<Value> condition = node.OptionalInput(1);
+  // Inside the body the condition is true, or the body would not run.
+  const Value yes = GRANARY_TRY(Number(node.builder, DType::kBool, 1));
+  const auto iterate = [&](const Value& iteration, const Values& carried) -> Result<Values> {
+    Values arguments = {iteration, yes};
+    // Some exporters declare these two as vectors of one element.
+    for (size_t index = 0; index < std::min(arguments.size(), body->inputs.size()); ++index) {
+      const auto& declared = body->inputs[index].shape;
+      if (declared)
+        arguments[index] = GRANARY_TRY(Reshape(arguments[index], Shape(declared->size(), 1)));
+    }
+    arguments.insert(arguments.end(), carried.begin(), carried.end());
+    Values results = GRANARY_TRY(ImportIteration(node, *body, arguments));
+    if (condition || results.empty()) return results;
+    // The standard then ignores the body's condition, and runtimes obey it. They agree if it holds.
+    const Expr holds = GRANARY_TRY(node.builder.Extent(GRANARY_TRY(Cast(results[0], DType::kI64))));
+    GRANARY_TRY(WithContext("a body that stops a loop without a condition has no agreed meaning",
+                            node.builder.Require(Equal(holds, 1))));
+    results[0] = yes;
+    return results;
+  };
+  return node.SetOutputs(
+      While(condition.value_or(yes), GRANARY_TRY(InputsFrom(node, 2)), iterate, limit));
+}
+
+// Along which axis each of some tensors is scanned, and whether from the end.
+struct Courses {
+  Ints axes;
+  Ints directions;
+};
+
+Result<Ints> ReadEach(NodeReader& node, std::string_view name, size_t count) {
+  Ints list = node.Attribute<Ints>(name).value_or(Ints(count, 0));
+  if (list.size() != count) return Fail("{} must hold {} numbers", name, count);
+  return list;
+}
+
+Result<Value> Reverse(const Value& x, int64_t axis) {
+  Attributes slice{.shape = x.shape, .starts = Shape(x.rank(), 0), .steps = Ints(x.rank(), 1)};
+  slice.starts[axis] = x.shape[axis] - 1;
+  slice.steps[axis] = -1;
+  return Apply(Op::kSlice, {x}, slice);
+}
+
+using ScanBody = std::function<Result<Values>(const Values& arguments)>;
+
+// Gives `body` the states and one part of each sequence, for each step.
+Result<Values> ScanSequences(const Values& states, Values sequences, Courses courses,
+                             const ScanBody& body) {
+  Builder& builder = *sequences[0].builder;
+  for (size_t index = 0; index < sequences.size(); ++index) {
+    Value& sequence = sequences[index];
+    const int64_t axis = courses.axes[index] =
+        GRANARY_TRY(ResolveAxis(courses.axes[index], sequence.rank()));
+    GRANARY_TRY(WithContext(
+        "its sequences differ in length",
+        builder.Require(Equal(sequence.shape[axis], sequences[0].shape[courses.axes[0]]))));
+    if (courses.directions[index] != 0) sequence = GRANARY_TRY(Reverse(sequence, axis));
+  }
+  const auto step = [&](const Value& iteration, const Values& carried) -> Result<Values> {
+    Values arguments = carried;
+    for (size_t index = 0; index < sequences.size(); ++index) {
+      arguments.push_back(GRANARY_TRY(
+          Apply(Op::kGather, {sequences[index], iteration}, {.axis = courses.axes[index]})));
+    }
+    return body(arguments);
+  };
+  return Scan(builder, sequences[0].shape[courses.axes[0]], states, step);
+}
+
+// In opset 8 every tensor has a batch axis first, and each of its members is scanned by itself.
+Result<Values> ScanBatches(NodeReader& node, const Values& inputs, int64_t state_count,
+                           const ScanBody& body) {
+  const size_t count = inputs.size() - state_count;
+  const Courses courses = {Ints(count, 0), GRANARY_TRY(ReadEach(node, "directions", count))};
+  const Ints zeros(inputs.size(), 0);
+  return ScanSequences({}, inputs, {zeros, zeros}, [&](const Values& member) {
+    const auto middle = member.begin() + state_count;
+    return ScanSequences({member.begin(), middle}, {middle, member.end()}, courses, body);
+  });
+}
+
+Result<Value> ImportScan(NodeReader& node) {
+  const Subgraph graph = GRANARY_TRY(node.RequiredAttribute<Subgraph>("body"));
+  const auto body = [&](const Values& arguments) {
+    return ImportIteration(node, *graph, arguments);
+  };
+  const Values inputs = GRANARY_TRY(InputsFrom(node, node.opset < 9 ? 1 : 0));
+  const int64_t count = GRANARY_TRY(node.RequiredAttribute<int64_t>("num_scan_inputs"));
+  if (count < 1 || count > std::ssize(inputs)) {
+    return Fail("num_scan_inputs must be from 1 to {}", inputs.size());
+  }
+  const int64_t state_count = std::ssize(inputs) - count;
+  if (node.opset < 9) return node.SetOutputs(ScanBatches(node, inputs, state_count, body));
+
+  const Courses courses = {GRANARY_TRY(ReadEach(node, "scan_input_axes", count)),
+                           GRANARY_TRY(ReadEach(node, "scan_input_directions", count))};
+  const auto middle = inputs.begin() + state_count;
+  Values results =
+      GRANARY_TRY(ScanSequences({inputs.begin(), middle}, {middle, inputs.end()}, courses, body));
+  const std::span stacked = std::span(results).subspan(state_count);
+  const Ints axes = GRANARY_TRY(ReadEach(node, "scan_output_axes", stacked.size()));
+  const Ints directions = GRANARY_TRY(ReadEach(node, "scan_output_directions", stacked.size()));
+  for (size_t index = 0; index < stacked.size(); ++index) {
+    Value& result = stacked[index];
+    if (directions[index] != 0) result = GRANARY_TRY(Reverse(result, 0));
+    const int64_t axis = GRANARY_TRY(ResolveAxis(axes[index], result.rank()));
+    Ints order = AxisRange(1, result.rank());
+    order.insert(order.begin() + axis, 0);
+    result = GRANARY_TRY(Transpose(result, order));
+  }
+  return node.SetOutputs(results);
+}
+
+constexpr auto kOperators = std::to_array<Operator>({
+    {"If", 6, 1, ImportIf, "the branches agree in rank, unless the condition is known",
+     ShortFloats::kKept},
+    {"Loop", 6, 0, ImportLoop, "carried values keep their shapes", ShortFloats::kKept},
+    {"Scan", 8, 0, ImportScan, "no sequence_lens", ShortFloats::kKept},
+});
+
+}  // namespace
+
+OperatorFamily ControlOperators() { return {"Control flow", kOperators}; }
+
+}  // namespace granary::onnx_import

@@ -1,0 +1,97 @@
+// Circular and hyperbolic functions, and their inverses. The formulas keep their relative accuracy
+// near zero, and overflow only where the result does.
+#include <array>
+#include <numbers>
+
+#include "compiler/onnx/operators.h"
+#include "compiler/onnx/spelling.h"
+
+namespace granary::onnx_import {
+namespace {
+
+// From here on, x * x + 1 is x * x even in a double.
+constexpr double kLarge = 1 << 28;
+
+Result<Value> Sqrt(const Result<Value>& x) { return Apply(Op::kSqrt, {x}); }
+Result<Value> Log(const Result<Value>& x) { return Apply(Op::kLog, {x}); }
+Result<Value> Abs(const Result<Value>& x) { return Apply(Op::kAbs, {x}); }
+Result<Value> Atan(const Result<Value>& x) { return Apply(Op::kAtan, {x}); }
+
+// log(1 + x). The quotient undoes the rounding of the sum.
+Result<Value> LogOfOnePlus(const Result<Value>& x) {
+  const Result<Value> sum = x + 1.0;
+  const Result<Value> logarithm = Log(sum);
+  const Result<Value> small =
+      Apply(Op::kSelect, {Apply(Op::kEqual, {sum, 1.0}), x, logarithm * (x / (sum - 1.0))});
+  return IfLess(x, 1.0, small, logarithm);
+}
+
+Result<Value> WithSignOf(const Value& x, const Result<Value>& magnitude) {
+  return IfLess(x, 0.0, Apply(Op::kNeg, {magnitude}), magnitude);
+}
+
+Result<Value> ImportSin(NodeReader& node) { return Apply(Op::kSin, {node.Input(0)}); }
+Result<Value> ImportCos(NodeReader& node) { return Apply(Op::kCos, {node.Input(0)}); }
+Result<Value> ImportTan(NodeReader& node) { return ImportSin(node) / ImportCos(node); }
+Result<Value> ImportAtan(NodeReader& node) { return Atan(node.Input(0)); }
+
+Result<Value> ImportAsin(NodeReader& node) {
+  const Value x = node.Input(0);
+  return Atan(x / Sqrt((1.0 - x) * (1.0 + x)));
+}
+
+Result<Value> ImportAcos(NodeReader& node) {
+  const Value x = node.Input(0);
+  return Atan(Sqrt((1.0 - x) / (1.0 + x))) * 2.0;
+}
+
+Result<Value> ImportCosh(NodeReader& node) {
+  const Result<Value> root = Apply(Op::kExp, {Abs(node.Input(0)) * 0.5});
+  const Result<Value> rising = (root * 0.5) * root;
+  return rising + (0.25 / rising);
+}
+
+Result<Value> ImportSinh(NodeReader& node) {
+  return Apply(Op::kTanh, {node.Input(0)}) * ImportCosh(node);
+}
+
+Result<Value> ImportAsinh(NodeReader& node) {
+  const Value x = node.Input(0);
+  const Result<Value> size = Abs(x);
+  const Result<Value> square = x * x;
+  const Result<Value> modest = LogOfOnePlus(size + (square / (Sqrt(square + 1.0) + 1.0)));
+  return WithSignOf(x, IfLess(size, kLarge, modest, Log(size) + std::numbers::ln2));
+}
+
+Result<Value> ImportAcosh(NodeReader& node) {
+  const Value x = node.Input(0);
+  const Result<Value> excess = x - 1.0;
+  const Result<Value> modest = LogOfOnePlus(excess + (Sqrt(excess) * Sqrt(x + 1.0)));
+  return IfLess(x, kLarge, modest, Log(x) + std::numbers::ln2);
+}
+
+Result<Value> ImportAtanh(NodeReader& node) {
+  const Value x = node.Input(0);
+  const Result<Value> size = Abs(x);
+  return WithSignOf(x, LogOfOnePlus((size + size) / (1.0 - size)) * 0.5);
+}
+
+constexpr auto kOperators = std::to_array<Operator>({
+    {"Acos", 7, 1, ImportAcos},
+    {"Acosh", 9, 1, ImportAcosh},
+    {"Asin", 7, 1, ImportAsin},
+    {"Asinh", 9, 1, ImportAsinh},
+    {"Atan", 7, 1, ImportAtan},
+    {"Atanh", 9, 1, ImportAtanh},
+    {"Cos", 7, 1, ImportCos},
+    {"Cosh", 9, 1, ImportCosh},
+    {"Sin", 7, 1, ImportSin},
+    {"Sinh", 9, 1, ImportSinh},
+    {"Tan", 7, 1, ImportTan},
+});
+
+}  // namespace
+
+OperatorFamily TrigonometricOperators() { return {"Trigonometry", kOperators}; }
+
+}  // namespace granary::onnx_import

@@ -1,0 +1,235 @@
+#include "compiler/onnx/scope.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "compiler/onnx/node_reader.h"
+#include "compiler/onnx/spelling.h"
+#include "compiler/onnx/standard_function.h"
+
+namespace granary::onnx_import {
+namespace {
+
+// A function may call itself, or call another twice that calls another twice.
+constexpr int kMaxDepth = 48;
+constexpr int64_t kMaxImportedNodes = int64_t{1} << 19;
+
+std::string NameOf(const ModelNode& node) {
+  if (!node.name.empty()) return node.name;
+  return node.outputs.empty() ? node.op_type : Format("{}:{}", node.op_type, node.outputs[0]);
+}
+
+Result<const Operator*> OperatorOf(const ModelNode& node, int64_t opset) {
+  const Operator* found = node.domain.empty() ? FindOperator(node.op_type) : nullptr;
+  if (found == nullptr) return Fail("the operator is not supported");
+  if (opset < found->since) {
+    return Fail("the operator is supported from opset {}, but the model uses opset {}",
+                found->since, opset);
+  }
+  for (size_t index = 0; index < found->required_inputs; ++index) {
+    if (index >= node.inputs.size() || node.inputs[index].empty()) {
+      return Fail("input {} is missing", index);
+    }
+  }
+  return found;
+}
+
+// Casts the 16-bit floats among `inputs` to f32, and returns what becomes of an f32 output.
+Result<DType> Widen(std::vector<std::optional<Value>>& inputs) {
+  std::optional<DType> first;
+  for (std::optional<Value>& input : inputs) {
+    if (!input || !IsFloat(input->dtype)) continue;
+    if (!first) first = input->dtype;
+    if (IsShortFloat(input->dtype)) input = GRANARY_TRY(Cast(*input, DType::kF32));
+  }
+  return first && IsShortFloat(*first) ? *first : DType::kF32;
+}
+
+Result<Value> AliasOvergrownExtents(const Value& value) {
+  Shape shape = value.shape;
+  for (Expr& extent : shape) {
+    if (SizeOf(extent) > kMaxExprSize) extent = GRANARY_TRY(value.builder->Alias(extent));
+  }
+  return shape == value.shape ? value : Expect(value, shape);
+}
+
+}  // namespace
+
+std::string Describe(const ModelNode& node) {
+  return Format("node '{}' ({}{}{})", NameOf(node), node.domain, node.domain.empty() ? "" : ".",
+                node.op_type);
+}
+
+Status CheckOpset(int64_t opset) {
+  // What has only other domains' operators imports no standard opset.
+  if (opset == 0 || (opset >= kOldestOpset && opset <= kNewestOpset)) return {};
+  return Fail("opset {} is not supported, only {} to {}", opset, kOldestOpset, kNewestOpset);
+}
+
+Status Scope::Define(const std::string& name, const Value& value) {
+  if (graph_.initializers.contains(name) || !values_.emplace(name, value).second) {
+    return Fail("the name '{}' is defined twice", name);
+  }
+  return {};
+}
+
+// An initializer enters the graph at its first use.
+Result<Value> Scope::Find(const std::string& name) {
+  if (const auto found = values_.find(name); found != values_.end()) {
+    if (found->second) return *found->second;
+    state_.met_lost_value = true;
+    return Fail("'{}' has no value", name);
+  }
+  const auto initializer = graph_.initializers.find(name);
+  if (initializer == graph_.initializers.end() && outer_ != nullptr) return outer_->Find(name);
+  std::optional<Value>& value = values_[name];  // So that a problem is reported only once.
+  if (initializer == graph_.initializers.end()) {
+    return Fail("'{}' is not an input, an initializer or the output of an earlier node", name);
+  }
+  const Result<TensorData>& data = initializer->second;
+  if (!data) return Fail("initializer '{}': {}", name, data.error().message);
+  value = GRANARY_TRY(state_.builder.Add({.op = Op::kWeight, .data = *data, .origin = name}));
+  return *value;
+}
+
+Status Scope::ImportNode(const ModelNode& node) {
+  if (depth_ > kMaxDepth) return Fail("functions and bodies nest more than {} deep", kMaxDepth);
+  if (++state_.imported_nodes > kMaxImportedNodes && depth_ > 0) {
+    return Fail("the model expands to more than {} nodes", kMaxImportedNodes);
+  }
+  state_.builder.origin = call_.is_standard      ? call_.origin
+                          : call_.origin.empty() ? NameOf(node)
+                                                 : Format("{}/{}", call_.origin, NameOf(node));
+  for (const auto& [index, value] : GRANARY_TRY(Run(Resolve(node)))) {
+    GRANARY_TRY(Define(node.outputs[index], GRANARY_TRY(AliasOvergrownExtents(value))));
+  }
+  return {};
+}
+
+// `node`, with what the enclosing call gives, or leaves out, in place of each reference to it.
+ModelNode Scope::Resolve(const ModelNode& node) const {
+  ModelNode resolved = node;
+  for (std::string& name : resolved.inputs) {
+    if (std::ranges::contains(call_.left_out, name) && !values_.contains(name)) name.clear();
+  }
+  if (call_.origin.empty()) return resolved;
+  resolved.attributes.clear();
+  for (const ModelAttribute& attribute : node.attributes) {
+    if (attribute.reference.empty()) {
+      resolved.attributes.push_back(attribute);
+    } else if (const auto given = call_.attributes.find(attribute.reference);
+               given != call_.attributes.end()) {
+      resolved.attributes.push_back({attribute.name, given->second.value});
+    }
+  }
+  return resolved;
+}
+
+Result<Scope::Inputs> Scope::InputsOf(const ModelNode& node) {
+  Inputs inputs(node.inputs.size());
+  for (size_t index = 0; index < inputs.size(); ++index) {
+    if (!node.inputs[index].empty()) inputs[index] = GRANARY_TRY(Find(node.inputs[index]));
+  }
+  return inputs;
+}
+
+Result<Scope::Outputs> Scope::Run(const ModelNode& node) {
+  const auto& functions = state_.model.functions;
+  const auto local = functions.find({node.domain, node.op_type, node.overload});
+  if (local != functions.end() && !call_.is_standard) {
+    return Call(local->second, node, GRANARY_TRY(InputsOf(node)), false);
+  }
+  const Operator& row = *GRANARY_TRY(OperatorOf(node, opset_));
+  Inputs inputs = GRANARY_TRY(InputsOf(node));
+  const DType narrow =
+      row.short_floats == ShortFloats::kWidened ? GRANARY_TRY(Widen(inputs)) : DType::kF32;
+  Outputs outputs = GRANARY_TRY(RunOperator(row, node, std::move(inputs)));
+  for (auto& [index, value] : outputs) {
+    if (value.dtype == DType::kF32) value = GRANARY_TRY(Cast(value, narrow));
+  }
+  return outputs;
+}
+
+Result<Scope::Outputs> Scope::RunOperator(const Operator& row, const ModelNode& node,
+                                          Inputs inputs) {
+  if (row.import == nullptr) {
+    std::vector<std::optional<DType>> types;
+    for (const std::optional<Value>& input : inputs) {
+      types.push_back(input ? std::optional(input->dtype) : std::nullopt);
+    }
+    return Call(GRANARY_TRY(StandardFunction(node, opset_, types)), node, inputs, true);
+  }
+  NodeReader reader(node, std::move(inputs), opset_, state_.builder,
+                    std::bind_front(&Scope::ImportBody, this));
+  reader.SetOutput(0, GRANARY_TRY(row.import(reader)));
+  return std::move(reader).Finish();
+}
+
+Result<Scope::Outputs> Scope::Call(const ModelFunction& function, const ModelNode& node,
+                                   const Inputs& inputs, bool is_standard) {
+  const ModelGraph& body = function.body;
+  if (inputs.size() > body.inputs.size() || node.outputs.size() > body.outputs.size()) {
+    return Fail("the function has only {} inputs and {} outputs", body.inputs.size(),
+                body.outputs.size());
+  }
+  GRANARY_TRY(CheckOpset(function.opset));
+  Scope callee(state_, body, function.opset != 0 ? function.opset : opset_, depth_ + 1);
+  callee.call_ = {.origin = state_.builder.origin, .is_standard = is_standard};
+  for (const ModelAttribute& attribute : node.attributes) {
+    // A graph would see the function's values instead of those around the call.
+    if (!function.attributes.contains(attribute.name) ||
+        std::holds_alternative<Subgraph>(attribute.value)) {
+      return Fail("attribute '{}' is not supported", attribute.name);
+    }
+    callee.call_.attributes.emplace(attribute.name, attribute);
+  }
+  for (const auto& [name, fallback] : function.attributes) {
+    if (fallback) callee.call_.attributes.emplace(name, *fallback);
+  }
+  for (size_t index = 0; index < body.inputs.size(); ++index) {
+    if (index < inputs.size() && inputs[index]) {
+      GRANARY_TRY(callee.Define(body.inputs[index].name, *inputs[index]));
+    } else {
+      callee.call_.left_out.push_back(body.inputs[index].name);
+    }
+  }
+  GRANARY_TRY(callee.ImportNodes());
+  Outputs outputs;
+  for (size_t index = 0; index < node.outputs.size(); ++index) {
+    if (node.outputs[index].empty()) continue;
+    outputs.emplace(index, GRANARY_TRY(callee.Find(body.outputs[index].name)));
+  }
+  return outputs;
+}
+
+Result<Values> Scope::ImportBody(const ModelGraph& body, const Values& arguments) {
+  if (arguments.size() != body.inputs.size()) {
+    return Fail("its body has {} inputs instead of {}", body.inputs.size(), arguments.size());
+  }
+  Scope inner(state_, body, opset_, depth_ + 1);
+  inner.outer_ = this;
+  inner.call_ = call_;
+  for (size_t index = 0; index < arguments.size(); ++index) {
+    GRANARY_TRY(inner.Define(body.inputs[index].name, arguments[index]));
+  }
+  GRANARY_TRY(inner.ImportNodes());
+  Values results;
+  for (const DeclaredTensor& output : body.outputs) {
+    results.push_back(GRANARY_TRY(inner.Find(output.name)));
+  }
+  return results;
+}
+
+Status Scope::ImportNodes() {
+  const std::string origin = state_.builder.origin;
+  for (const ModelNode& node : graph_.nodes) {
+    const Status status = ImportNode(node);
+    // Naming each level of a runaway recursion would bury the cause.
+    constexpr int kMaxNamedDepth = 4;
+    GRANARY_TRY(status || depth_ > kMaxNamedDepth ? status : WithContext(Describe(node), status));
+  }
+  state_.builder.origin = origin;
+  return {};
+}
+
+}  // namespace granary::onnx_import
