@@ -101,6 +101,22 @@ cc_library(
     deps = ["//support"],
 )
 
+cc_library(
+    name = "testing",
+    testonly = True,
+    srcs = ["testing.cc"],
+    hdrs = ["testing.h"],
+    visibility = ["//visibility:private"],
+    deps = [
+        ":import",
+        ":model",
+        "//compiler/ops:evaluate",
+        "//ir/expr",
+        "//support",
+        "//support:testing",
+    ],
+)
+
 cc_test(
     name = "onnx_test",
     size = "small",
@@ -109,6 +125,7 @@ cc_test(
         ":import",
         ":tensor_file",
         ":test_model",
+        ":testing",
         "//compiler/ops:evaluate",
         "//ir/expr",
         "//ir/graph",

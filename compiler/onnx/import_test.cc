@@ -15,9 +15,10 @@ using testing::AllOf;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
+using testing::Not;
 
 std::filesystem::path ModelFile(std::string_view graph, int opset = 18) {
-  const auto path = NewTestFolder() / "model.onnx";
+  auto path = NewTestFolder() / "model.onnx";
   Ok(WriteTestModel(path,
                     Format(R"(<ir_version: 8, opset_import: ["" : {}]> g {})", opset, graph)));
   return path;
@@ -86,8 +87,11 @@ TEST(Import, FoldsShapeArithmetic) {
 }
 
 TEST(Import, RefusesAShapeThatIsUnknownOrTooCostly) {
-  EXPECT_THAT(Refusal("(float[4] x, int64[1] s) => (y) { [r] y = Reshape(x, s) }"),
-              HasSubstr("model.onnx: node 'r' (Reshape): input 's' (shape) must be known"));
+  EXPECT_THAT(
+      Refusal("(float[4] x, int64[n] s) => (y) { [r] y = Reshape(x, s) }"),
+      HasSubstr("model.onnx: node 'r' (Reshape): input 's' (shape): it must be a short list"));
+  EXPECT_THAT(Refusal("(float[4] x, int64[1] a) => (y) { b = Abs(a) y = Unsqueeze(x, b) }"),
+              HasSubstr("input 'b' (axes) must be known at compile time; --bind may fix 'a'"));
   EXPECT_THAT(Refusal(R"((float[4] x) => (y) <int64[1] huge = {100000000000}> {
                         ones = ConstantOfShape<value = int64[1] {1}>(huge)
                         s = ReduceMax(ones)
@@ -95,14 +99,63 @@ TEST(Import, RefusesAShapeThatIsUnknownOrTooCostly) {
               HasSubstr("too much work"));
 }
 
-TEST(Dims, SaysWhichFlagsToPass) {
+TEST(Dims, AreVariablesUnlessFixed) {
   const std::string graph = "(float[n, ?, ?] x, float[n, 1, 1] z) => (y) { y = Add(x, z) }";
-  EXPECT_THAT(Refusal(graph), HasSubstr("input 'x' has a dimension that is not fixed; pass "
-                                        "--dim n=N --dim x:1=N --dim x:2=N"));
+  EXPECT_EQ(ResultType(graph, {}), "f32[n, x_1, x_2]");
+  EXPECT_EQ(ResultType(graph, {{"x:1", 3}}), "f32[n, 3, x_2]");
   EXPECT_EQ(ResultType(graph, {{"n", 2}, {"x:1", 3}, {"x:2", 4}}), "f32[2, 3, 4]");
   EXPECT_THAT(Refusal(graph, {{"m", 2}}),
               HasSubstr("--dim m: the model has no such dimension; it has n, x:1, x:2"));
   EXPECT_THAT(Refusal(graph, {{"n", -2}}), HasSubstr("cannot be negative"));
+}
+
+TEST(Dims, NamesThatCollideAsIdentifiersStayApart) {
+  EXPECT_EQ(ResultType(R"((float["a b", "a-b", "1", inf] x) => (x) {})", {}),
+            "f32[a_b, a_b_2, n1, inf_2]");
+}
+
+TEST(Bind, MakesAnInputAConstantAndFixesItsDimensions) {
+  const auto path = ModelFile("(int64[n] a, float[n, m] x) => (y) { y = Unsqueeze(x, a) }");
+  const TensorData axes = TensorData::Of(DType::kI64, {2}, std::vector<int64_t>{0, -1});
+  const Function function = Ok(ImportOnnx(path, {}, {{"a", axes}})).function;
+  EXPECT_EQ(function.Parameters().size(), 1);
+  EXPECT_EQ(Print(function[function.results.at(0)].info), "f32[1, 2, m, 1]");
+  EXPECT_THAT(MessageOf(ImportOnnx(path, {{"n", 3}}, {{"a", axes}})),
+              HasSubstr("--bind a: its axis 0 has extent 2 instead of 3"));
+  EXPECT_THAT(MessageOf(ImportOnnx(path, {}, {{"x", axes}})),
+              HasSubstr("holds i64 instead of f32"));
+  EXPECT_THAT(MessageOf(ImportOnnx(path, {}, {{"b", axes}})),
+              HasSubstr("no such input; it has a, x"));
+}
+
+TEST(Import, KeepsExtentsPlain) {
+  const auto type = [](std::string_view nodes) {
+    return ResultType(Format(R"((float[b, s, 6] x, float[1, 9, 6] table, float[b, p, 6] past) => (y)
+                                <int64[1] zero = {{0}}, int64[1] one = {{1}}, int64[1] two = {{2}},
+                                 int64[1] rest = {{-1}}, int64[1] far = {{2147483647}}>
+                                {{ batch = Shape<end=1>(x) length = Shape<start=1, end=2>(x) {} }})",
+                             nodes),
+                      {});
+  };
+  EXPECT_EQ(type("t = Concat<axis=0>(batch, length, rest, two) y = Reshape(x, t)"),
+            "f32[b, s, 3, 2]");
+  EXPECT_EQ(type("t = Slice(table, zero, length, one) y = Add(t, x)"), "f32[b, s, 6]");
+  EXPECT_EQ(type("y = Slice(x, zero, far, one)"), "f32[b, s, 6]");
+  EXPECT_EQ(type(R"(t = Concat<axis=0>(batch, rest, length) free = Equal(t, rest)
+                    u = Where(free, one, t) y = Expand(one, u))"),
+            "i64[b, 1, s]");
+  EXPECT_EQ(type(R"(all = Concat<axis=1>(past, x) first = Shape<start=1, end=2>(past)
+                    y = Slice(all, first, far, one))"),
+            "f32[b, s, 6]");
+  EXPECT_EQ(type("t = Add(x, past) u = Add(t, past) y = Add(x, u)"), type("y = Add(x, past)"));
+}
+
+TEST(Import, BroadcastsAtRunTimeOnlyWhereAnExtentCanStretch) {
+  EXPECT_THAT(Outline(R"((float[s] x, float[9] table) => (y) <int64[1] zero = {0}> {
+                        length = Shape(x)
+                        t = Slice(table, zero, length)
+                        y = Add(x, t) })"),
+              AllOf(HasSubstr("require:"), Not(HasSubstr("broadcast:"))));
 }
 
 TEST(Import, RefusesWhatItDoesNotUnderstand) {
@@ -115,8 +168,8 @@ TEST(Import, RefusesWhatItDoesNotUnderstand) {
   EXPECT_THAT(node("y = Gelu(x)"), HasSubstr("from opset 20, but the model uses opset 18"));
   EXPECT_THAT(node("y = Relu<alpha=1.0>(x)"), HasSubstr("attribute 'alpha' is not supported"));
   EXPECT_THAT(node("y = LeakyRelu<alpha=1>(x)"), HasSubstr("has the wrong type"));
-  EXPECT_THAT(node("y, i = MaxPool<kernel_shape=[2]>(x)"), HasSubstr("output 1 ('i') is not"));
-  EXPECT_THAT(node("y = Cast<to=10>(x)"), HasSubstr("element type float16 is not supported"));
+  EXPECT_THAT(node("y, i = Relu(x)"), HasSubstr("output 1 ('i') is not"));
+  EXPECT_THAT(node("y = Cast<to=17>(x)"), HasSubstr("element type float8e4m3fn is not supported"));
   EXPECT_THAT(node("y = Add(x)"), HasSubstr("input 1 is missing"));
   EXPECT_THAT(node("y = Add(x, y)"), HasSubstr("'y' is not an input"));
   EXPECT_THAT(node("x = Relu(x)"), HasSubstr("'x' is defined twice"));
@@ -124,7 +177,7 @@ TEST(Import, RefusesWhatItDoesNotUnderstand) {
 }
 
 TEST(Import, RefusesAnInterfaceThatDoesNotFit) {
-  EXPECT_THAT(Refusal("(bfloat16[2] x) => (x) {}"), HasSubstr("input 'x': element type bfloat16"));
+  EXPECT_THAT(Refusal("(string[2] x) => (x) {}"), HasSubstr("input 'x': element type string"));
   EXPECT_THAT(Refusal("(float[] x) => (x) {}"), HasSubstr("input 'x': its rank is not declared"));
   EXPECT_THAT(Refusal("(float[2] x) => (int32[2] y) { y = Relu(x) }"),
               HasSubstr("output 'y': it is declared as i32, but computed as f32"));

@@ -4,10 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "compiler/onnx/import.h"
-#include "compiler/ops/evaluate.h"
-#include "ir/expr/scalar.h"
-#include "support/file.h"
+#include "compiler/onnx/testing.h"
 #include "support/testing.h"
 
 namespace granary {
@@ -15,33 +12,9 @@ namespace {
 
 using testing::HasSubstr;
 
-// The value of y, as in "f32[2] 0.5 1", or the message with which the model is refused.
-std::string Y(int opset, std::string_view initializers, std::string_view nodes) {
-  const auto path = NewTestFolder() / "model.onnxtxt";
-  Ok(WriteFile(
-      path, Format(R"(<ir_version: 10, opset_import: ["" : {}]> g () => (y) <{}> {{ {} }})", opset,
-                   initializers, nodes)));
-  const Result<ImportedModel> model = ImportOnnx(path);
-  if (!model) return model.error().message;
-  Ok(Verify(model->function));
-  const TensorData y = Ok(Evaluate(model->function, {})).at(0);
-  std::string text = Format("{}[{}]", Name(y.dtype), Join(y.shape, ","));
-  for (int64_t index = 0; index < y.ElementCount(); ++index) {
-    const Scalar element = ReadScalar(y.dtype, y.bytes.view, index);
-    const std::string number =
-        IsFloat(y.dtype) ? Format("{:.4g}", element.real()) : Format("{}", element.integer);
-    text += " " + (number == "-nan" ? "nan" : number);
-  }
-  return text;
-}
-
 constexpr std::string_view kSigns = "float[3] x = {-2, 0, 3}";
 constexpr std::string_view kMatrix = "float[2,3] x = {1, 2, 3, 4, 5, 6}";
 constexpr std::string_view kRow = "float[1,1,5] x = {1, 2, 3, 4, 5}";
-
-std::string With(std::string_view first, std::string_view more) {
-  return Format("{}, {}", first, more);
-}
 
 TEST(Operators, NoneReadsAnInputThatItsRowDoesNotRequire) {
   for (const auto& family : onnx_import::OperatorFamilies()) {
@@ -248,8 +221,6 @@ TEST(Resize, AnEmptyTensorIsAnInputLeftOut) {
   EXPECT_EQ(Y(11, inputs, "y = Resize(x, none, none, n)"), "f32[6] -2 -2 0 0 3 3");
   EXPECT_EQ(Y(11, inputs, "y = Resize<mode=\"linear\">(x, none, k)"),
             "f32[6] -2 -1.5 -0.5 0.75 2.25 3");
-  EXPECT_THAT(Y(11, inputs, "y = Resize<mode=\"cubic\">(x, none, k)"),
-              HasSubstr("mode 'cubic' is not supported"));
 }
 
 }  // namespace
