@@ -9,6 +9,7 @@
 #include "compiler/schedule/build_loops.h"
 #include "compiler/schedule/random_kernel.h"
 #include "compiler/schedule/rule.h"
+#include "ir/expr/simplify.h"
 #include "ir/expr/text.h"
 #include "ir/loops/interpreter.h"
 #include "ir/loops/text.h"
@@ -36,16 +37,22 @@ std::vector<Target> HostTargets() {
 
 // Compiles the kernel as a model of one call, and runs that on two threads.
 Result<std::vector<TensorData>> RunNatively(const LoopKernel& loops, const Target& target,
-                                            const std::vector<TensorData>& arguments) {
+                                            const std::vector<TensorData>& arguments,
+                                            const std::vector<int64_t>& variables = {}) {
   Ok(Verify(loops));
-  LinkInput input{
-      .name = "test", .target = target, .kernels = {Ok(GenerateObject(loops, target, "kernel"))}};
+  Bindings values;
+  for (size_t i = 0; i < variables.size(); ++i) values[loops.variables[i]] = variables[i];
+  KernelObject object = Ok(GenerateObject(loops, target, "kernel"));
+  for (Expr* bytes : {&object.scratch_bytes, &object.thread_scratch_bytes})
+    *bytes = Simplify(Substitute(*bytes, values));
+  LinkInput input{.name = "test", .target = target, .kernels = {object}};
   Plan::Step& call = input.plan.steps.emplace_back(Plan::Action::kCall);
+  call.values = ToShape(variables);
   const auto add_ports = [&](const std::vector<Buffer>& buffers, Plan::Space space,
                              std::vector<Plan::Port>& ports) {
     for (const Buffer& buffer : buffers) {
       call.arguments.push_back({space, std::ssize(ports)});
-      ports.push_back({buffer.name, buffer.dtype, {buffer.size}});
+      ports.push_back({buffer.name, buffer.dtype, {Simplify(Substitute(buffer.size, values))}});
     }
   };
   add_ports(loops.parameters, Plan::Space::kInput, input.plan.inputs);
@@ -175,10 +182,10 @@ TEST(Codegen, VectorMathIsAccurateOverAllMagnitudes) {
 
 TEST(Codegen, RandomAndRuleSchedulesComputeTheKernel) {
   const std::vector<Target> targets = HostTargets();
-  for (uint32_t seed = 0; seed < 120; ++seed) {
+  for (uint32_t seed = 0; seed < 180; ++seed) {
     SCOPED_TRACE(seed);
     std::mt19937 random(seed);
-    const TestKernel kernel = RandomKernel(seed);
+    const TestKernel kernel = seed < 120 ? RandomKernel(seed) : SymbolicKernel(seed);
     const Target& target = targets[seed % targets.size()];
     const Schedule schedule =
         seed % 2 == 0
@@ -186,7 +193,8 @@ TEST(Codegen, RandomAndRuleSchedulesComputeTheKernel) {
             : Ok(RuleSchedule(kernel.program, Ok(RuleVariant(kernel.program, target)), target));
     const LoopKernel loops = Ok(BuildLoops(kernel.program, schedule));
     TensorData actual =
-        Ok(RunNatively(loops, target, Packed(kernel.arguments, schedule.variant))).front();
+        Ok(RunNatively(loops, target, Packed(kernel.arguments, schedule.variant), kernel.variables))
+            .front();
     actual.shape = kernel.expected.shape;
     EXPECT_EQ(MessageOf(Compare(actual, kernel.expected, 1e-4)), "(no error)") << Print(loops);
   }

@@ -7,8 +7,8 @@ namespace granary {
 Result<std::vector<std::string>> ReadInputNames(const std::filesystem::path& model) {
   const onnx_import::Model read = GRANARY_TRY(onnx_import::ReadModel(model));
   std::vector<std::string> names;
-  names.reserve(read.inputs.size());
-  for (const onnx_import::DeclaredTensor& input : read.inputs) names.push_back(input.name);
+  names.reserve(read.graph.inputs.size());
+  for (const onnx_import::DeclaredTensor& input : read.graph.inputs) names.push_back(input.name);
   return names;
 }
 
