@@ -80,7 +80,7 @@ cc_library(
         "tensor_proto.h",
     ],
     implementation_deps = ["@deps//:onnx"],
-    visibility = ["//visibility:private"],
+    visibility = ["//tests/conformance:__pkg__"],
     deps = [
         "//ir:dtype",
         "//ir/expr",

@@ -10,6 +10,7 @@ const std::vector<OperatorFamily>& OperatorFamilies() {
       MatrixOperators(),        WindowOperators(),      ReductionOperators(),
       NormalizationOperators(), ShapeOperators(),       IndexingOperators(),
       SliceOperators(),         ResizeOperators(),      TrigonometricOperators(),
+      RecurrentOperators(),     QuantizedOperators(),   SignalOperators(),
       ControlOperators(),       FunctionOperators(),
   };
   return families;

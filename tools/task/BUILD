@@ -1,4 +1,7 @@
-package(default_visibility = ["//tools:__subpackages__"])
+package(default_visibility = [
+    "//tests:__subpackages__",
+    "//tools:__subpackages__",
+])
 
 # One static file, so that it can travel to any executor as an action's only input.
 cc_binary(

@@ -3,22 +3,13 @@
 #include <optional>
 
 #include "compiler/onnx/operators.h"
+#include "compiler/onnx/operators/products.h"
 #include "compiler/onnx/spelling.h"
 
 namespace granary::onnx_import {
 namespace {
 
-// A vector is a row on the left and a column on the right, and its added axis is dropped again.
-Result<Value> ImportMatMul(NodeReader& node) {
-  const Value a = node.Input(0);
-  const Value b = node.Input(1);
-  const Value product = GRANARY_TRY(Apply(Op::kMatMul, {a.rank() == 1 ? InsertAxes(a, {0}) : a,
-                                                        b.rank() == 1 ? InsertAxes(b, {1}) : b}));
-  Ints added;
-  if (a.rank() == 1) added.push_back(product.rank() - 2);
-  if (b.rank() == 1) added.push_back(product.rank() - 1);
-  return RemoveAxes(product, added);
-}
+Result<Value> ImportMatMul(NodeReader& node) { return MatMul(node.Input(0), node.Input(1)); }
 
 Result<Value> Scale(const Result<Value>& x, double factor) { return factor == 1 ? x : x * factor; }
 

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "compiler/onnx/operators.h"
+#include "compiler/onnx/operators/products.h"
 #include "compiler/onnx/sliding.h"
 #include "compiler/onnx/spelling.h"
 #include "ir/expr/text.h"
@@ -11,30 +12,7 @@ namespace granary::onnx_import {
 namespace {
 
 Result<Value> ImportConv(NodeReader& node) {
-  const Value x = node.Input(0);
-  const Value filter = node.Input(1);
-  const Ints window = GRANARY_TRY(RequireStatic(GRANARY_TRY(SpatialShape(filter)), "the window"));
-  if (node.Attribute<Ints>("kernel_shape").value_or(window) != window) {
-    return Fail("kernel_shape differs from the filter's [{}]", Join(window, ", "));
-  }
-  Attributes attributes = GRANARY_TRY(ReadSliding(node, x, window, false)).attributes;
-  const int64_t groups = attributes.groups = node.Int("group", 1);
-  const auto misfit = [&] {
-    return Fail("filter {} does not suit input {} with group={}", Print(filter.shape),
-                Print(x.shape), groups);
-  };
-  constexpr int64_t kMaxGroups = int64_t{1} << 20;
-  if (groups < 1 || groups > kMaxGroups || !ExactQuotient(filter.shape[0], groups)) return misfit();
-  Shape image = x.shape;
-  image[1] = filter.shape[1] * groups;
-  const Result<Value> input = Expect(x, image);
-  if (!input) return misfit();
-  Ints filter_axes = AxisRange(2, filter.rank());
-  filter_axes.insert(filter_axes.end(), {1, 0});
-  const Value y = GRANARY_TRY(
-      Apply(Op::kConv, {ChannelsLast(input), Transpose(filter, filter_axes)}, attributes));
-  const std::optional<Value> bias = node.OptionalInput(2);
-  return ChannelsFirst(bias ? y + WithContext("the bias", Expect(*bias, {y.shape.back()})) : y);
+  return Convolve(node, node.Input(0), node.Input(1), node.OptionalInput(2));
 }
 
 Result<Sliding> ReadPool(NodeReader& node) {

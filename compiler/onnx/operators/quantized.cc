@@ -1,0 +1,199 @@
+// Quantised tensors and their products. Scales and zero points are weights like any other: nothing
+// here reads their values.
+#include <array>
+#include <optional>
+#include <string_view>
+
+#include "compiler/onnx/operators.h"
+#include "compiler/onnx/operators/products.h"
+#include "compiler/onnx/spelling.h"
+
+namespace granary::onnx_import {
+namespace {
+
+bool HasOneElement(const Value& x) { return ElementCount(x.shape) == 1; }
+
+// The type that an attribute names, unless it is left out or zero.
+Result<DType> TypeAttribute(NodeReader& node, std::string_view name, DType fallback) {
+  const int64_t code = node.Int(name, 0);
+  return code == 0 ? fallback : DTypeFromOnnx(code);
+}
+
+// In f32, but rounded as a `precision` would be.
+Result<Value> Rounded(const Result<Value>& x, DType precision) {
+  return Cast(Cast(x, precision), DType::kF32);
+}
+
+// A scale or a zero point, for the whole of `x` or for each position along `axis`, in a form that
+// broadcasts against `x`.
+Result<Value> PerTensorOrAxis(const Value& parameter, const Value& x, int64_t axis) {
+  if (HasOneElement(parameter)) return Reshape(parameter, {});
+  axis = GRANARY_TRY(ResolveAxis(axis, x.rank()));
+  return AlongAxis(Expect(parameter, {x.shape[axis]}), axis, x.rank());
+}
+
+// The same for QuantizeLinear and DequantizeLinear, whose attributes may also ask for blocks.
+Result<Value> Spread(NodeReader& node, const Value& parameter) {
+  const Value x = node.Input(0);
+  const int64_t block = node.Int("block_size", 0);
+  if (block < 0 || block > kMaxElements) return Fail("block_size cannot be {}", block);
+  const int64_t given_axis = node.Int("axis", 1);
+  if (block == 0 || HasOneElement(parameter)) return PerTensorOrAxis(parameter, x, given_axis);
+
+  const int64_t axis = GRANARY_TRY(ResolveAxis(given_axis, x.rank()));
+  Shape blocks = x.shape;
+  blocks[axis] = CeilDiv(x.shape[axis], block);
+  const Result<Value> block_of = Iota(node.builder, x.shape[axis]) / static_cast<double>(block);
+  return Apply(Op::kGather, {Expect(parameter, blocks), block_of}, {.axis = axis});
+}
+
+// Rounds `steps`, an f32, and adds the zero point. The cast saturates.
+Result<Value> Quantize(const Result<Value>& steps, const Result<Value>& zero_point) {
+  const DType dtype = GRANARY_TRY(zero_point).dtype;
+  if (!IsInteger(dtype) || ByteSize(dtype) > 2) return Fail("cannot quantise to {}", Name(dtype));
+  return Cast(Apply(Op::kRound, {steps}) + Cast(zero_point, DType::kF32), dtype);
+}
+
+// x - zero_point, as an f32. That is exact for 16 bits or fewer, and unlike integer arithmetic, it
+// is done to weights as they are written, so that they are stored ready and packed.
+Result<Value> Center(const Value& x, const Result<Value>& zero_point) {
+  const DType dtype = GRANARY_TRY(zero_point).dtype;
+  if (dtype != x.dtype)
+    return Fail("the zero point of {} cannot be {}", Name(x.dtype), Name(dtype));
+  return Cast(x, DType::kF32) - Cast(zero_point, DType::kF32);
+}
+
+Result<Value> ImportQuantizeLinear(NodeReader& node) {
+  node.Flag("saturate");  // Bears only on 8-bit floats.
+  const std::optional<Value> zero_point = node.OptionalInput(2);
+  const DType dtype =
+      GRANARY_TRY(TypeAttribute(node, "output_dtype", zero_point ? zero_point->dtype : DType::kU8));
+  if (zero_point && zero_point->dtype != dtype) {
+    return Fail("output_dtype is {}, but the zero point is {}", Name(dtype),
+                Name(zero_point->dtype));
+  }
+  const Value scale = GRANARY_TRY(Spread(node, node.Input(1)));
+  const DType precision = GRANARY_TRY(TypeAttribute(node, "precision", scale.dtype));
+  if (precision != DType::kF32 && !IsShortFloat(precision)) {
+    return Fail("dividing in {} is not supported", Name(precision));
+  }
+  const Result<Value> steps = Rounded(node.Input(0), precision) / Rounded(scale, precision);
+  return Quantize(Rounded(steps, precision),
+                  zero_point ? Spread(node, *zero_point) : Number(node.builder, dtype, 0));
+}
+
+Result<Value> ImportDequantizeLinear(NodeReader& node) {
+  const Value x = node.Input(0);
+  const Value scale = GRANARY_TRY(Spread(node, node.Input(1)));
+  const DType dtype = GRANARY_TRY(TypeAttribute(node, "output_dtype", scale.dtype));
+  if (!IsInteger(x.dtype) || !IsFloat(dtype)) {
+    return Fail("cannot dequantise {} to {}", Name(x.dtype), Name(dtype));
+  }
+  const std::optional<Value> zero_point = node.OptionalInput(2);
+  const Result<Value> steps =
+      zero_point ? Center(x, Spread(node, *zero_point)) : Cast(x, DType::kF32);
+  return Cast(steps * Cast(scale, DType::kF32), dtype);
+}
+
+// Turns a factor's scale or zero point so that it broadcasts against the factor.
+using Granularity = Result<Value> (*)(const Value& parameter, const Value& factor);
+
+Result<Value> PerTensor(const Value& parameter, const Value& /*factor*/) {
+  if (!HasOneElement(parameter)) return Fail("this scale or zero point must have one element");
+  return Reshape(parameter, {});
+}
+
+Result<Value> PerFilter(const Value& parameter, const Value& filter) {
+  return PerTensorOrAxis(parameter, filter, 0);
+}
+
+// `kKept` is -2 for the rows of a left factor, and -1 for the columns of a right one.
+template <int64_t kKept>
+Result<Value> PerLine(const Value& parameter, const Value& matrix) {
+  if (matrix.rank() < 2) return PerTensor(parameter, matrix);
+  if (parameter.rank() < 2) return PerTensorOrAxis(parameter, matrix, kKept);
+  Shape lines = matrix.shape;
+  lines.end()[-3 - kKept] = 1;
+  return Within(parameter, lines);
+}
+
+// A factor of a product, less its zero point, as an i32.
+Result<Value> Factor(NodeReader& node, size_t index, size_t zero_point_index,
+                     Granularity granularity) {
+  const Value x = node.Input(index);
+  if (x.dtype != DType::kI8 && x.dtype != DType::kU8) {
+    return Fail("input {} is {} instead of an 8-bit integer", index, Name(x.dtype));
+  }
+  const std::optional<Value> zero_point = node.OptionalInput(zero_point_index);
+  return Cast(zero_point ? Center(x, granularity(*zero_point, x)) : x, DType::kI32);
+}
+
+// The inputs with which QLinearMatMul and QLinearConv both start.
+enum QLinearInputs : uint8_t {
+  kLeft,
+  kLeftScale,
+  kLeftZeroPoint,
+  kRight,
+  kRightScale,
+  kRightZeroPoint,
+  kOutputScale,
+  kOutputZeroPoint,
+  kBias,
+};
+
+// `scale` is the product of the factors' scales.
+Result<Value> Requantize(NodeReader& node, const Value& sums, const Result<Value>& scale) {
+  const Result<Value> factor = scale / PerTensor(node.Input(kOutputScale), sums);
+  return Quantize(Cast(sums, DType::kF32) * Within(factor, sums.shape),
+                  PerTensor(node.Input(kOutputZeroPoint), sums));
+}
+
+Result<Value> ImportMatMulInteger(NodeReader& node) {
+  const Value left = GRANARY_TRY(Factor(node, 0, 2, PerLine<-2>));
+  return MatMul(left, GRANARY_TRY(Factor(node, 1, 3, PerLine<-1>)));
+}
+
+Result<Value> ImportQLinearMatMul(NodeReader& node) {
+  const Value left = GRANARY_TRY(Factor(node, kLeft, kLeftZeroPoint, PerLine<-2>));
+  const Value right = GRANARY_TRY(Factor(node, kRight, kRightZeroPoint, PerLine<-1>));
+  Value scale = GRANARY_TRY(PerLine<-2>(node.Input(kLeftScale), left) *
+                            PerLine<-1>(node.Input(kRightScale), right));
+  // The product lacks the axis that stands in for a vector's missing one.
+  if (scale.rank() >= 2 && left.rank() == 1)
+    scale = GRANARY_TRY(RemoveAxes(scale, {scale.rank() - 2}));
+  if (scale.rank() >= 2 && right.rank() == 1)
+    scale = GRANARY_TRY(RemoveAxes(scale, {scale.rank() - 1}));
+  return Requantize(node, GRANARY_TRY(MatMul(left, right)), scale);
+}
+
+Result<Value> ImportConvInteger(NodeReader& node) {
+  const Value x = GRANARY_TRY(Factor(node, 0, 2, PerTensor));
+  return Convolve(node, x, GRANARY_TRY(Factor(node, 1, 3, PerFilter)), std::nullopt);
+}
+
+Result<Value> ImportQLinearConv(NodeReader& node) {
+  const Value x = GRANARY_TRY(Factor(node, kLeft, kLeftZeroPoint, PerTensor));
+  const Value filter = GRANARY_TRY(Factor(node, kRight, kRightZeroPoint, PerFilter));
+  const Value sums = GRANARY_TRY(Convolve(node, x, filter, node.OptionalInput(kBias)));
+  return Requantize(
+      node, sums,
+      PerTensor(node.Input(kLeftScale), x) * PerTensorOrAxis(node.Input(kRightScale), sums, 1));
+}
+
+constexpr std::string_view kWholeBytes = "no 8-bit floats, or types smaller than a byte";
+
+constexpr auto kOperators = std::to_array<Operator>({
+    {"ConvInteger", 10, 2, ImportConvInteger},
+    {"DequantizeLinear", 10, 2, ImportDequantizeLinear, kWholeBytes, ShortFloats::kKept},
+    {"DynamicQuantizeLinear", 11, 1, nullptr},
+    {"MatMulInteger", 10, 2, ImportMatMulInteger},
+    {"QLinearConv", 10, 8, ImportQLinearConv},
+    {"QLinearMatMul", 10, 8, ImportQLinearMatMul, "no 8-bit floats; one scale for the output"},
+    {"QuantizeLinear", 10, 2, ImportQuantizeLinear, kWholeBytes, ShortFloats::kKept},
+});
+
+}  // namespace
+
+OperatorFamily QuantizedOperators() { return {"Quantisation", kOperators}; }
+
+}  // namespace granary::onnx_import

@@ -1,0 +1,255 @@
+// Recurrent layers. Each direction is one scan, before which the inputs of all its steps are
+// projected in one matrix product.
+#include <algorithm>
+#include <array>
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "compiler/onnx/control_flow.h"
+#include "compiler/onnx/operators.h"
+#include "compiler/onnx/operators/recurrent_activations.h"
+#include "compiler/onnx/spelling.h"
+
+namespace granary::onnx_import {
+namespace {
+
+enum Inputs : uint8_t { kX, kW, kR, kBias, kLengths, kInitialStates, kPeepholes = 7 };
+
+// The inputs that all three operators have.
+struct Layer {
+  Value x;                          // [steps, batch, inputs]
+  Value w;                          // [directions, gates * hidden, inputs]
+  Value r;                          // [directions, gates * hidden, hidden]
+  std::optional<Value> bias;        // [directions, 2 * gates * hidden]: that of w, then that of r.
+  std::optional<Value> is_live;     // [steps, batch, 1]: whether a sequence reaches the step.
+  Values initial_states;            // Each [directions, batch, hidden].
+  std::vector<bool> runs_backward;  // For each direction.
+  std::vector<RecurrentActivation> activations;
+  std::optional<float> clip;
+  bool is_batch_first = false;
+
+  const Expr& Hidden() const { return r.shape[2]; }
+};
+
+// What a cell may ask for in one step of one direction. Its gates are counted in the order of the
+// weights. Weights are sliced and turned here, inside the scan, so that they can be packed.
+struct Step {
+  const Layer& layer;
+  int64_t direction;
+  std::span<const RecurrentActivation> activations;
+  Value projected;  // [steps, batch, gates * hidden]
+  Value time;
+
+  // The columns of a run of gates.
+  Result<Value> Gates(const Result<Value>& all, int64_t first, int64_t count = 1) const {
+    const Value value = GRANARY_TRY(all);
+    return SliceAxis(value, value.rank() - 1, first * layer.Hidden(), count * layer.Hidden());
+  }
+
+  Result<Value> OwnRow(const Value& x) const { return SliceAxis(x, 0, direction, 1); }
+
+  Result<Value> FromInput(int64_t gate) const {
+    return Apply(Op::kGather, {Gates(projected, gate), time});
+  }
+
+  Result<Value> FromState(const Result<Value>& state, int64_t first, int64_t count) const {
+    const Expr& hidden = layer.Hidden();
+    const Result<Value> rows =
+        SliceAxis(GRANARY_TRY(OwnRow(layer.r)), 1, first * hidden, count * hidden);
+    Result<Value> product = Apply(Op::kMatMul, {state, Transpose(RemoveAxes(rows, {0}), {1, 0})});
+    if (!layer.bias) return product;
+    return product + SliceAxis(GRANARY_TRY(OwnRow(*layer.bias)), 1,
+                               layer.r.shape[1] + (first * hidden), count * hidden);
+  }
+
+  Result<Value> Activate(size_t activation, const Result<Value>& gate) const {
+    return activations[activation](layer.clip ? Clamp(gate, -*layer.clip, *layer.clip) : gate);
+  }
+};
+
+// From the states, of which the first is the output, to the next ones.
+using Cell = std::function<Result<Values>(const Step& step, const Values& states)>;
+
+Result<Value> SwapFirstAxes(const Result<Value>& x, bool swaps) {
+  return swaps ? Transpose(x, {1, 0, 2}) : x;
+}
+
+Result<Value> InTimeOrder(const Value& x, bool runs_backward) {
+  if (!runs_backward) return x;
+  const Expr last = Max(x.shape[0] - 1, 0);
+  return Apply(Op::kSlice, {x}, {.shape = x.shape, .starts = {last, 0, 0}, .steps = {-1, 1, 1}});
+}
+
+Result<Value> LiveSteps(const Value& lengths, const Expr& steps, const Expr& batch) {
+  Builder& builder = *lengths.builder;
+  const Result<Value> given = Cast(Expect(lengths, {batch}), DType::kI64);
+  // Looking each length up among the possible ones makes the run fail for any other.
+  const Result<Value> checked =
+      Apply(Op::kGather,
+            {Iota(builder, steps + 1), IfLess(given, 0.0, Integer(builder, steps + 1), given)});
+  return Apply(Op::kLess, {AlongAxis(Iota(builder, steps), 0, 3), AlongAxis(checked, 1, 3)});
+}
+
+Result<Layer> ReadLayer(NodeReader& node, int64_t gates, size_t states,
+                        const Strings& default_activations) {
+  for (const size_t index : {kX, kW, kR}) {
+    const int64_t rank = node.Input(index).rank();
+    if (rank != 3) return Fail("input {} has rank {} instead of 3", index, rank);
+  }
+  if (node.opset < 7) node.Flag("output_sequence");  // Says only whether an output is optional.
+  const std::string direction =
+      GRANARY_TRY(node.Choice("direction", {"forward", "reverse", "bidirectional"}));
+  Layer layer{.runs_backward = {direction == "reverse"},
+              .clip = node.Attribute<float>("clip"),
+              .is_batch_first = node.Flag("layout")};
+  if (direction == "bidirectional") layer.runs_backward.push_back(true);
+  if (layer.clip && !(*layer.clip > 0)) return Fail("clip must be positive");
+  const int64_t directions = std::ssize(layer.runs_backward);
+  layer.activations = GRANARY_TRY(ReadActivations(node, default_activations, directions));
+
+  layer.x = GRANARY_TRY(SwapFirstAxes(node.Input(kX), layer.is_batch_first));
+  const Expr batch = layer.x.shape[1];
+  Expr hidden = node.Input(kR).shape[2];
+  if (const std::optional<int64_t> declared = node.Attribute<int64_t>("hidden_size")) {
+    GRANARY_TRY(WithContext("hidden_size", node.builder.Require(Equal(hidden, *declared))));
+  }
+  const Expr width = gates * hidden;
+  layer.w = GRANARY_TRY(Expect(node.Input(kW), {directions, width, layer.x.shape[2]}));
+  layer.r = GRANARY_TRY(Expect(node.Input(kR), {directions, width, hidden}));
+  if (const std::optional<Value> bias = node.OptionalInput(kBias)) {
+    layer.bias = GRANARY_TRY(Expect(*bias, {directions, 2 * width}));
+  }
+  if (const std::optional<Value> lengths = node.OptionalInput(kLengths)) {
+    layer.is_live = GRANARY_TRY(LiveSteps(*lengths, layer.x.shape[0], batch));
+  }
+  Shape state_shape = {directions, batch, hidden};
+  if (layer.is_batch_first) std::swap(state_shape[0], state_shape[1]);
+  for (size_t state = 0; state < states; ++state) {
+    const std::optional<Value> given = node.OptionalInput(kInitialStates + state);
+    const Result<Value> initial =
+        given ? Expect(*given, state_shape)
+              : Broadcast(Number(node.builder, layer.x.dtype, 0), state_shape);
+    layer.initial_states.push_back(GRANARY_TRY(SwapFirstAxes(initial, layer.is_batch_first)));
+  }
+  return layer;
+}
+
+// The last states, each [batch, hidden], and then the outputs, [steps, batch, hidden].
+Result<Values> RunDirection(const Layer& layer, int64_t direction, const Cell& cell) {
+  const bool runs_backward = layer.runs_backward[direction];
+  const auto own = [&](const Value& x) { return RemoveAxes(SliceAxis(x, 0, direction, 1), {0}); };
+  Result<Value> projection =
+      Apply(Op::kMatMul, {InTimeOrder(layer.x, runs_backward), Transpose(own(layer.w), {1, 0})});
+  if (layer.bias) {
+    projection = projection + SliceAxis(GRANARY_TRY(own(*layer.bias)), 0, 0, layer.w.shape[1]);
+  }
+  const Value projected = GRANARY_TRY(projection);
+  Values initial;
+  for (const Value& state : layer.initial_states) initial.push_back(GRANARY_TRY(own(state)));
+  const size_t count = layer.activations.size() / layer.runs_backward.size();
+  const auto activations = std::span(layer.activations).subspan(direction * count, count);
+
+  const auto body = [&](const Value& time, const Values& states) -> Result<Values> {
+    Values next = GRANARY_TRY(cell({layer, direction, activations, projected, time}, states));
+    next.push_back(next.front());
+    if (!layer.is_live) return next;
+    // Beyond its end, a sequence keeps its states and puts out zeros.
+    const Result<Value> is_live =
+        Apply(Op::kGather, {InTimeOrder(*layer.is_live, runs_backward), time});
+    for (size_t i = 0; i < next.size(); ++i) {
+      const Operand otherwise = i < states.size() ? Operand(states[i]) : Operand(0.0);
+      next[i] = GRANARY_TRY(Apply(Op::kSelect, {is_live, next[i], otherwise}));
+    }
+    return next;
+  };
+  Values results = GRANARY_TRY(Scan(*layer.x.builder, layer.x.shape[0], initial, body));
+  results.back() = GRANARY_TRY(InTimeOrder(results.back(), runs_backward));
+  return results;
+}
+
+Result<Value> RunLayer(NodeReader& node, const Layer& layer, const Cell& cell) {
+  std::vector<Values> directions;
+  for (int64_t direction = 0; direction < std::ssize(layer.runs_backward); ++direction) {
+    directions.push_back(GRANARY_TRY(RunDirection(layer, direction, cell)));
+  }
+  const auto join_directions = [&](size_t result, int64_t axis) {
+    std::vector<Operand> parts;
+    parts.reserve(directions.size());
+    for (const Values& results : directions)
+      parts.emplace_back(InsertAxes(results[result], {axis}));
+    return Apply(Op::kConcat, parts, {.axis = axis});
+  };
+  const size_t states = layer.initial_states.size();
+  for (size_t state = 0; state < states; ++state) {
+    if (!node.WantsOutput(1 + state)) continue;
+    node.SetOutput(1 + state, GRANARY_TRY(join_directions(state, layer.is_batch_first ? 1 : 0)));
+  }
+  const Value outputs = GRANARY_TRY(join_directions(states, 1));
+  return layer.is_batch_first ? Transpose(outputs, {2, 0, 1, 3}) : outputs;
+}
+
+Result<Value> ImportRnn(NodeReader& node) {
+  const Layer layer = GRANARY_TRY(ReadLayer(node, 1, 1, {"Tanh"}));
+  return RunLayer(node, layer, [](const Step& step, const Values& states) -> Result<Values> {
+    return Values{
+        GRANARY_TRY(step.Activate(0, step.FromState(states[0], 0, 1) + step.FromInput(0)))};
+  });
+}
+
+Result<Value> ImportGru(NodeReader& node) {
+  enum Gate : uint8_t { kUpdate, kReset, kCandidate, kGates };
+  const Layer layer = GRANARY_TRY(ReadLayer(node, kGates, 1, {"Sigmoid", "Tanh"}));
+  const bool resets_last = node.Flag("linear_before_reset");
+  return RunLayer(node, layer, [&](const Step& step, const Values& states) -> Result<Values> {
+    const Value& state = states[0];
+    const Result<Value> recurrent = step.FromState(state, 0, resets_last ? kGates : kCandidate);
+    const auto gate = [&](Gate which) {
+      return step.Activate(0, step.Gates(recurrent, which) + step.FromInput(which));
+    };
+    const Result<Value> kept = resets_last ? gate(kReset) * step.Gates(recurrent, kCandidate)
+                                           : step.FromState(gate(kReset) * state, kCandidate, 1);
+    const Result<Value> candidate = step.Activate(1, kept + step.FromInput(kCandidate));
+    const Result<Value> update = gate(kUpdate);
+    return Values{GRANARY_TRY(((1.0 - update) * candidate) + (update * state))};
+  });
+}
+
+Result<Value> ImportLstm(NodeReader& node) {
+  enum Gate : uint8_t { kInput, kOutput, kForget, kCandidate, kGates };
+  const Layer layer = GRANARY_TRY(ReadLayer(node, kGates, 2, {"Sigmoid", "Tanh", "Tanh"}));
+  const bool couples_gates = node.Flag("input_forget");
+  std::optional<Value> peepholes = node.OptionalInput(kPeepholes);
+  if (peepholes)
+    peepholes = GRANARY_TRY(Expect(*peepholes, {layer.r.shape[0], 3 * layer.Hidden()}));
+  return RunLayer(node, layer, [&](const Step& step, const Values& states) -> Result<Values> {
+    const Result<Value> recurrent = step.FromState(states[0], 0, kGates);
+    const auto sum = [&](Gate which) {
+      return step.Gates(recurrent, which) + step.FromInput(which);
+    };
+    const auto gate = [&](Gate which, const Value& cell) {
+      if (!peepholes) return step.Activate(0, sum(which));
+      return step.Activate(0, sum(which) + (step.Gates(step.OwnRow(*peepholes), which) * cell));
+    };
+    const Result<Value> input = gate(kInput, states[1]);
+    const Result<Value> forget = couples_gates ? 1.0 - input : gate(kForget, states[1]);
+    const Value cell =
+        GRANARY_TRY((forget * states[1]) + (input * step.Activate(1, sum(kCandidate))));
+    // As in ONNX Runtime, clip bounds the gates and not the cell.
+    return Values{GRANARY_TRY(gate(kOutput, cell) * step.activations[2](cell)), cell};
+  });
+}
+
+constexpr auto kOperators = std::to_array<Operator>({
+    {"GRU", 6, 3, ImportGru},
+    {"LSTM", 6, 3, ImportLstm},
+    {"RNN", 6, 3, ImportRnn},
+});
+
+}  // namespace
+
+OperatorFamily RecurrentOperators() { return {"Recurrent layers", kOperators}; }
+
+}  // namespace granary::onnx_import

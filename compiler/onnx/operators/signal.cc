@@ -1,0 +1,250 @@
+// Fourier transforms and mel filters. They are computed in f64, since a small coefficient is the
+// difference of large sums.
+#include <array>
+#include <cmath>
+#include <numbers>
+#include <optional>
+
+#include "compiler/onnx/operators.h"
+#include "compiler/onnx/spelling.h"
+
+namespace granary::onnx_import {
+namespace {
+
+// A transform is a matrix product if it is short, or cannot be split into shorter ones.
+constexpr int64_t kShortLength = 64;
+constexpr int64_t kMaxUnsplitLength = 4096;
+
+// Both parts have one shape.
+struct Complex {
+  Result<Value> real;
+  Result<Value> imaginary;
+
+  Complex Map(const auto& function) const { return {function(real), function(imaginary)}; }
+};
+
+// `op` is kMul or kMatMul.
+Complex Multiply(Op op, const Complex& a, const Complex& b) {
+  return {Apply(op, {a.real, b.real}) - Apply(op, {a.imaginary, b.imaginary}),
+          Apply(op, {a.real, b.imaginary}) + Apply(op, {a.imaginary, b.real})};
+}
+
+Result<Value> Real(Builder& builder, const Expr& integer) {
+  return Integer(builder, integer, DType::kF64);
+}
+
+Result<Value> RealIota(Builder& builder, const Expr& count) {
+  return Cast(Iota(builder, count), DType::kF64);
+}
+
+// exp(turn * i * row * column / period)
+Complex Roots(Builder& builder, const Expr& rows, const Expr& columns, const Expr& period,
+              double turn) {
+  const Result<Value> products = AlongAxis(Iota(builder, rows), 0, 2) * Iota(builder, columns);
+  const Result<Value> phases = Apply(Op::kMod, {products, Integer(builder, period)});
+  const Result<Value> angles = Cast(phases, DType::kF64) * (turn / Real(builder, period));
+  return {Apply(Op::kCos, {angles}), Apply(Op::kSin, {angles})};
+}
+
+// The divisor that splits a length most evenly, or 1 if it is not to be split.
+int64_t SplitOf(const Expr& length) {
+  const int64_t known = length.AsInteger().value_or(0);
+  if (known <= kShortLength) return 1;
+  auto divisor = static_cast<int64_t>(std::sqrt(known));
+  while (known % divisor != 0) --divisor;
+  return divisor;
+}
+
+// Transforms each row of a matrix, by Cooley and Tukey's method where its length has factors.
+Result<Complex> TransformRows(const Complex& x, double turn) {
+  const Value real = GRANARY_TRY(x.real);
+  Builder& builder = *real.builder;
+  const Expr& rows = real.shape[0];
+  const Expr& length = real.shape[1];
+  const int64_t outer = SplitOf(length);
+  if (outer == 1) {
+    GRANARY_TRY(WithContext(
+        Format("a length that is prime or symbolic may be at most {}", kMaxUnsplitLength),
+        builder.Require(LessEqual(length, kMaxUnsplitLength))));
+    return Multiply(Op::kMatMul, x, Roots(builder, length, length, length, turn));
+  }
+  const Expr inner = FloorDiv(length, outer);
+  const auto reshape = [](const Complex& z, const Shape& shape) {
+    return z.Map([&](const Result<Value>& part) { return Reshape(part, shape); });
+  };
+  const auto swap = [&](const Complex& z, const Expr& first, const Expr& second) {
+    return reshape(z, {rows, first, second}).Map([](const Result<Value>& part) {
+      return Transpose(part, {0, 2, 1});
+    });
+  };
+  const Complex strided =
+      GRANARY_TRY(TransformRows(reshape(swap(x, outer, inner), {rows * inner, outer}), turn));
+  const Complex turned = Multiply(Op::kMul, reshape(strided, {rows, inner, outer}),
+                                  Roots(builder, inner, outer, length, turn));
+  const Complex whole =
+      GRANARY_TRY(TransformRows(reshape(swap(turned, inner, outer), {rows * outer, inner}), turn));
+  return reshape(swap(whole, outer, inner), real.shape);
+}
+
+// Along the last axis. An inverse transform is not yet divided by its length.
+Result<Complex> Transform(const Complex& x, bool is_inverse) {
+  const Shape shape = GRANARY_TRY(x.real).shape;
+  const Shape matrix = {ElementCount(std::span(shape).first(shape.size() - 1)), shape.back()};
+  const Complex rows = x.Map([&](const Result<Value>& part) { return Reshape(part, matrix); });
+  const Complex y = GRANARY_TRY(TransformRows(rows, (is_inverse ? 2 : -2) * std::numbers::pi));
+  return y.Map([&](const Result<Value>& part) { return Reshape(part, shape); });
+}
+
+// From ONNX's form, whose last axis holds the real part and perhaps the imaginary one.
+Result<Complex> Unpack(const Result<Value>& packed, bool must_be_real) {
+  const Value x = GRANARY_TRY(packed);
+  if (!IsFloat(x.dtype)) return Fail("a signal cannot be {}", Name(x.dtype));
+  const int64_t last = x.rank() - 1;
+  const int64_t parts = GRANARY_TRY(RequireStatic(x.shape[last], "the last axis"));
+  if (parts != 1 && parts != 2) return Fail("the last axis has extent {}, not 1 or 2", parts);
+  if (parts == 2 && must_be_real) return Fail("a one-sided transform needs a real signal");
+  const auto part = [&](int64_t index) {
+    return Cast(RemoveAxes(SliceAxis(x, last, index, 1), {last}), DType::kF64);
+  };
+  const Value real = GRANARY_TRY(part(0));
+  return Complex{real, parts == 2 ? part(1) : Broadcast(Real(*x.builder, 0), real.shape)};
+}
+
+Result<Value> Pack(const Complex& x, DType dtype) {
+  const int64_t axis = GRANARY_TRY(x.real).rank();
+  const Complex parts =
+      x.Map([&](const Result<Value>& part) { return InsertAxes(Cast(part, dtype), {axis}); });
+  return Apply(Op::kConcat, {parts.real, parts.imaginary}, {.axis = axis});
+}
+
+// Cuts the last axis to `length`, or fills it up with zeros.
+Complex Fit(const Complex& x, const Expr& length) {
+  return x.Map([&](const Result<Value>& part) -> Result<Value> {
+    const Value whole = GRANARY_TRY(part);
+    const int64_t last = whole.rank() - 1;
+    if (Proves(LessEqual(length, whole.shape[last]))) return SliceAxis(whole, last, 0, length);
+    Attributes pad{.before = Shape(whole.rank(), 0), .after = Shape(whole.rank(), 0)};
+    pad.after[last] = Max(length - whole.shape[last], 0);
+    return SliceAxis(GRANARY_TRY(Apply(Op::kPad, {whole, 0.0}, pad)), last, 0, length);
+  });
+}
+
+Expr OneSidedLength(const Expr& length) { return FloorDiv(length, 2) + 1; }
+
+// How often each coefficient of a one-sided spectrum stands in the whole: the first and the middle
+// one once, those between them twice, and the rest never.
+Result<Value> Multiplicities(Builder& builder, const Expr& length) {
+  const Result<Value> k = RealIota(builder, length);
+  return Apply(Op::kMin, {Clamp(Real(builder, length + 1) - (2.0 * k), 0.0, 2.0), k + 1.0});
+}
+
+Result<Expr> PositiveLength(NodeReader& node, size_t index, std::string_view role, Expr fallback) {
+  if (const std::optional<Value> given = node.OptionalInput(index)) {
+    fallback = GRANARY_TRY(WithContext(role, node.builder.Extent(*given)));
+  }
+  GRANARY_TRY(WithContext(role, node.builder.Require(Less(0, fallback))));
+  return fallback;
+}
+
+Result<int64_t> ReadDftAxis(NodeReader& node, int64_t rank) {
+  const Ints axes = node.opset < 20         ? Ints{node.Int("axis", 1)}
+                    : node.OptionalInput(2) ? GRANARY_TRY(node.KnownInts(2, "axis"))
+                                            : Ints{-2};
+  if (axes.size() != 1) return Fail("the axis must be one number");
+  const int64_t axis = GRANARY_TRY(ResolveAxis(axes[0], rank));
+  if (axis == rank - 1) return Fail("the last axis holds the parts of a complex number");
+  return axis;
+}
+
+Result<Value> ImportDft(NodeReader& node) {
+  const Value x = node.Input(0);
+  const bool is_inverse = node.Flag("inverse");
+  const bool is_one_sided = node.Flag("onesided");
+  const int64_t axis = GRANARY_TRY(ReadDftAxis(node, x.rank()));
+  const bool gives_real = is_inverse && is_one_sided;
+  const Expr length = GRANARY_TRY(
+      PositiveLength(node, 1, "dft_length", gives_real ? 2 * (x.shape[axis] - 1) : x.shape[axis]));
+
+  Ints swapped = AxisRange(0, x.rank());
+  std::swap(swapped[axis], swapped[x.rank() - 2]);
+  Complex z = Fit(GRANARY_TRY(Unpack(Transpose(x, swapped), is_one_sided && !is_inverse)), length);
+  if (is_inverse) {
+    const Operand count = gives_real ? Operand(Multiplicities(node.builder, length)) : Operand(1.0);
+    const Result<Value> weights = count / Real(node.builder, length);
+    z = z.Map([&](const Result<Value>& part) { return part * weights; });
+  }
+  z = GRANARY_TRY(Transform(z, is_inverse));
+  if (gives_real) return Transpose(InsertAxes(Cast(z.real, x.dtype), {x.rank() - 1}), swapped);
+  return Transpose(Pack(is_one_sided ? Fit(z, OneSidedLength(length)) : z, x.dtype), swapped);
+}
+
+Result<Value> ImportStft(NodeReader& node) {
+  Builder& builder = node.builder;
+  Value signal = node.Input(0);
+  if (signal.rank() == 2) signal = GRANARY_TRY(InsertAxes(signal, {2}));  // As PyTorch exports it.
+  if (signal.rank() != 3) return Fail("the signal has rank {} instead of 3", signal.rank());
+  const std::optional<Value> window = node.OptionalInput(2);
+  const bool is_one_sided = node.Flag("onesided", true);
+  const Expr& samples = signal.shape[1];
+  const Expr step = GRANARY_TRY(PositiveLength(node, 1, "frame_step", 0));
+  const Expr length = GRANARY_TRY(
+      PositiveLength(node, 3, "frame_length", window ? ElementCount(window->shape) : samples));
+  GRANARY_TRY(
+      WithContext("the signal must hold a frame", builder.Require(LessEqual(length, samples))));
+
+  const Result<Value> starts =
+      Iota(builder, FloorDiv(samples - length, step) + 1) * Integer(builder, step);
+  const Result<Value> positions = AlongAxis(starts, 0, 2) + Iota(builder, length);
+  Complex z =
+      GRANARY_TRY(Unpack(Apply(Op::kGather, {signal, positions}, {.axis = 1}), is_one_sided));
+  if (window) {
+    const Result<Value> weights = Cast(Expect(*window, {length}), DType::kF64);
+    z = z.Map([&](const Result<Value>& part) { return part * weights; });
+  }
+  z = GRANARY_TRY(Transform(z, false));
+  return Pack(is_one_sided ? Fit(z, OneSidedLength(length)) : z, signal.dtype);
+}
+
+Result<Value> ImportMelWeightMatrix(NodeReader& node) {
+  constexpr double kBreakHertz = 700;
+  Builder& builder = node.builder;
+  const Expr bands = GRANARY_TRY(builder.Extent(node.Input(0)));
+  const Expr length = GRANARY_TRY(builder.Extent(node.Input(1)));
+  const auto scalar = [&](size_t index) {
+    return Cast(Reshape(node.Input(index), {}), DType::kF64);
+  };
+  // The mel scale's constant factor cancels out.
+  const auto mel = [&](size_t index) {
+    return Apply(Op::kLog, {1.0 + (scalar(index) / kBreakHertz)});
+  };
+  const Result<Value> lowest = mel(3);
+  const Result<Value> step = (mel(4) - lowest) / Real(builder, bands + 2);
+  const Result<Value> mels = lowest + (RealIota(builder, bands + 2) * step);
+  const Result<Value> hertz = kBreakHertz * (Apply(Op::kExp, {mels}) - 1.0);
+  const Value corners =
+      GRANARY_TRY(Apply(Op::kFloor, {hertz * Real(builder, length + 1) / scalar(2)}));
+
+  // Each band is a triangle over three corners in a row.
+  const Result<Value> peak = SliceAxis(corners, 0, 1, bands);
+  const Result<Value> bin = AlongAxis(RealIota(builder, OneSidedLength(length)), 0, 2);
+  const Result<Value> width = IfLess(bin, peak, peak - SliceAxis(corners, 0, 0, bands),
+                                     SliceAxis(corners, 0, 2, bands) - peak);
+  const Result<Value> drop = Apply(Op::kAbs, {bin - peak}) / Apply(Op::kMax, {width, 1.0});
+  return Cast(Apply(Op::kMax, {1.0 - drop, 0.0}),
+              GRANARY_TRY(DTypeFromOnnx(node.Int("output_datatype", 1))));
+}
+
+constexpr std::string_view kLengths =
+    "a length that is symbolic, or a prime factor, is at most 4096";
+
+constexpr auto kOperators = std::to_array<Operator>({
+    {"DFT", 17, 1, ImportDft, kLengths},
+    {"MelWeightMatrix", 17, 5, ImportMelWeightMatrix, "", ShortFloats::kKept},
+    {"STFT", 17, 2, ImportStft, kLengths},
+});
+
+}  // namespace
+
+OperatorFamily SignalOperators() { return {"Signal processing", kOperators}; }
+
+}  // namespace granary::onnx_import
