@@ -11,7 +11,9 @@ const std::vector<OperatorFamily>& OperatorFamilies() {
       NormalizationOperators(), ShapeOperators(),       IndexingOperators(),
       SliceOperators(),         ResizeOperators(),      TrigonometricOperators(),
       RecurrentOperators(),     QuantizedOperators(),   SignalOperators(),
-      ControlOperators(),       FunctionOperators(),
+      ScatterOperators(),       SelectionOperators(),   SortingOperators(),
+      AlgebraOperators(),       OverlapOperators(),     SamplingOperators(),
+      DetectionOperators(),     ControlOperators(),     FunctionOperators(),
   };
   return families;
 }

@@ -49,6 +49,14 @@ Result<Ints> ReadList(NodeReader& node, std::string_view name, size_t size, int6
   return CheckList(name, node.Attribute<Ints>(name).value_or(Ints(size, least)), size, least);
 }
 
+Result<Ints> ReadFilterWindow(NodeReader& node, const Value& x, const Value& filter) {
+  const Ints window = GRANARY_TRY(RequireStatic(GRANARY_TRY(SpatialShape(filter)), "the window"));
+  if (node.Attribute<Ints>("kernel_shape").value_or(window) != window) {
+    return Fail("kernel_shape differs from the filter's [{}]", Join(window, ", "));
+  }
+  return CheckList("kernel_shape", window, GRANARY_TRY(SpatialShape(x)).size(), 1);
+}
+
 Result<Sliding> ReadSliding(NodeReader& node, const Value& x, const Ints& window, bool rounds_up) {
   const Shape extents = GRANARY_TRY(SpatialShape(x));
   const size_t rank = extents.size();

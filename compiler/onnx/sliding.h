@@ -20,6 +20,9 @@ Result<Shape> SpatialShape(const Value& x);
 // An attribute of `size` small numbers. The least that it may hold is also their default.
 Result<Ints> ReadList(NodeReader& node, std::string_view name, size_t size, int64_t least);
 
+// The window of a filter for `x`, with which kernel_shape must agree.
+Result<Ints> ReadFilterWindow(NodeReader& node, const Value& x, const Value& filter);
+
 // How a window slides over the spatial axes.
 struct Sliding {
   Attributes attributes;  // Without the window.

@@ -7,6 +7,7 @@
 
 #include "compiler/onnx/control_flow.h"
 #include "compiler/onnx/operators.h"
+#include "compiler/onnx/positions.h"
 #include "compiler/onnx/spelling.h"
 
 namespace granary::onnx_import {
@@ -87,13 +88,6 @@ Result<Ints> ReadEach(NodeReader& node, std::string_view name, size_t count) {
   Ints list = node.Attribute<Ints>(name).value_or(Ints(count, 0));
   if (list.size() != count) return Fail("{} must hold {} numbers", name, count);
   return list;
-}
-
-Result<Value> Reverse(const Value& x, int64_t axis) {
-  Attributes slice{.shape = x.shape, .starts = Shape(x.rank(), 0), .steps = Ints(x.rank(), 1)};
-  slice.starts[axis] = x.shape[axis] - 1;
-  slice.steps[axis] = -1;
-  return Apply(Op::kSlice, {x}, slice);
 }
 
 using ScanBody = std::function<Result<Values>(const Values& arguments)>;

@@ -17,10 +17,7 @@ Result<Value> MatMul(const Value& a, const Value& b) {
 
 Result<Value> Convolve(NodeReader& node, const Value& x, const Value& filter,
                        const std::optional<Value>& bias) {
-  const Ints window = GRANARY_TRY(RequireStatic(GRANARY_TRY(SpatialShape(filter)), "the window"));
-  if (node.Attribute<Ints>("kernel_shape").value_or(window) != window) {
-    return Fail("kernel_shape differs from the filter's [{}]", Join(window, ", "));
-  }
+  const Ints window = GRANARY_TRY(ReadFilterWindow(node, x, filter));
   Attributes attributes = GRANARY_TRY(ReadSliding(node, x, window, false)).attributes;
   const int64_t groups = attributes.groups = node.Int("group", 1);
   const auto misfit = [&] {

@@ -1,0 +1,240 @@
+// Operators on the boxes of an object detector.
+#include <array>
+#include <limits>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "compiler/onnx/control_flow.h"
+#include "compiler/onnx/extents.h"
+#include "compiler/onnx/interpolation.h"
+#include "compiler/onnx/operators.h"
+#include "compiler/onnx/positions.h"
+#include "compiler/onnx/sliding.h"
+#include "compiler/onnx/spelling.h"
+
+namespace granary::onnx_import {
+namespace {
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+// Element `index` of the last axis, which goes.
+Result<Value> Part(const Value& x, int64_t index) {
+  return RemoveAxes(SliceAxis(x, x.rank() - 1, index, 1), {x.rank() - 1});
+}
+
+// [batch, boxes, 4], with both low coordinates and then both high ones.
+Result<Value> Corners(const Value& boxes, bool is_centred) {
+  const Result<Value> a = SliceAxis(boxes, 2, 0, 2);
+  const Result<Value> b = SliceAxis(boxes, 2, 2, 2);
+  if (is_centred) return Apply(Op::kConcat, {a - (b / 2.0), a + (b / 2.0)}, {.axis = 2});
+  return Apply(Op::kConcat, {Apply(Op::kMin, {a, b}), Apply(Op::kMax, {a, b})}, {.axis = 2});
+}
+
+// Of two tensors of corners, which broadcast. Boxes that do not meet give 0.
+Result<Value> IntersectionOverUnion(const Value& a, const Value& b) {
+  const auto area = [](const Value& box) {
+    return (Part(box, 2) - Part(box, 0)) * (Part(box, 3) - Part(box, 1));
+  };
+  const auto shared = [&](int64_t axis) {
+    const Result<Value> low = Apply(Op::kMax, {Part(a, axis), Part(b, axis)});
+    const Result<Value> high = Apply(Op::kMin, {Part(a, axis + 2), Part(b, axis + 2)});
+    return Apply(Op::kMax, {high - low, 0.0});
+  };
+  const Result<Value> both = shared(0) * shared(1);
+  return IfLess(0.0, both, both / (area(a) + area(b) - both), 0.0);
+}
+
+Result<Value> ScalarOrZero(NodeReader& node, size_t index, DType dtype) {
+  const std::optional<Value> given = node.OptionalInput(index);
+  return given ? Reshape(*given, {}) : Number(node.builder, dtype, 0);
+}
+
+// Each round picks the best remaining box of every class of every image, and drops those that
+// overlap it. The result is [rounds, batch, classes, 1], with the number of boxes for "none".
+Result<Value> PickBoxes(const Value& corners, const Value& scores, const Value& candidates,
+                        const Value& most_rounds, const Value& most_overlap) {
+  const auto goes_on = [&](const Result<Value>& round, const Value& remaining) {
+    return Apply(Op::kAnd, {Reshape(Reduce(Op::kReduceMax, remaining, {0, 1, 2}), {}),
+                            Apply(Op::kLess, {round, most_rounds})});
+  };
+  const Value all = GRANARY_TRY(InsertAxes(corners, {1}));
+  const Value or_none =
+      GRANARY_TRY(Apply(Op::kPad, {corners, 0.0}, {.before = {0, 0, 0}, .after = {0, 1, 0}}));
+  const auto pick = [&](const Value& round, const Values& carried) -> Result<Values> {
+    const Result<Value> peak =
+        Reduce(Op::kReduceMax, Apply(Op::kSelect, {carried[0], scores, -kInfinity}), {2});
+    const Value best =
+        GRANARY_TRY(FirstTrue(Apply(Op::kAnd, {carried[0], Apply(Op::kEqual, {scores, peak})}), 2));
+    const Value box =
+        GRANARY_TRY(InsertAxes(Apply(Op::kGatherNd, {or_none, best}, {.axis = 1}), {2}));
+    const Result<Value> is_dropped =
+        Apply(Op::kOr, {Apply(Op::kEqual, {PositionsAlong(*scores.builder, scores.shape, 2), best}),
+                        Apply(Op::kLess, {most_overlap, IntersectionOverUnion(all, box)})});
+    const Value remaining =
+        GRANARY_TRY(Apply(Op::kAnd, {carried[0], Apply(Op::kNot, {is_dropped})}));
+    return Values{GRANARY_TRY(goes_on(round + 1.0, remaining)), remaining, best};
+  };
+  const Value starts = GRANARY_TRY(goes_on(Integer(*scores.builder, 0), candidates));
+  return GRANARY_TRY(While(starts, {candidates}, pick))[1];
+}
+
+Result<Value> ImportNonMaxSuppression(NodeReader& node) {
+  const Value scores = node.Input(1);
+  if (scores.rank() != 3) return Fail("the scores have rank {}, not 3", scores.rank());
+  const Value boxes = GRANARY_TRY(Expect(node.Input(0), {scores.shape[0], scores.shape[2], 4}));
+  const Value corners = GRANARY_TRY(Corners(boxes, node.Flag("center_point_box")));
+  const Value most_rounds = GRANARY_TRY(ScalarOrZero(node, 2, DType::kI64));
+  const Value most_overlap = GRANARY_TRY(ScalarOrZero(node, 3, boxes.dtype));
+  const std::optional<Value> threshold = node.OptionalInput(4);
+  // Either way, a score of NaN is never picked.
+  const Value candidates =
+      GRANARY_TRY(threshold ? Apply(Op::kLess, {Reshape(*threshold, {}), scores})
+                            : Apply(Op::kNot, {Apply(Op::kIsNan, {scores})}));
+  const Value picks = GRANARY_TRY(
+      Transpose(PickBoxes(corners, scores, candidates, most_rounds, most_overlap), {1, 2, 0, 3}));
+
+  const Result<Value> kept =
+      TruePositions(Apply(Op::kLess, {picks, Integer(node.builder, scores.shape[2])}));
+  const Result<Value> image_and_class =
+      SliceAxis(GRANARY_TRY(Coordinates(kept, picks.shape)), 0, 0, 2);
+  const Result<Value> box = InsertAxes(Take(Flat(picks), kept), {0});
+  return Transpose(Apply(Op::kConcat, {image_and_class, box}), {1, 0});
+}
+
+// Maps `pool` over the rows of `regions`, so that each costs only what its own size asks for. It
+// gets the row and the index of its image, and returns [height, width, channels].
+Result<Value> PoolRegions(const Value& x, const Value& regions, const Result<Value>& images,
+                          const auto& pool) {
+  const Value checked = GRANARY_TRY(CheckPositions(Expect(images, {regions.shape[0]}), x.shape[0]));
+  const auto body = [&](const Value& index, const Values&) -> Result<Values> {
+    const Value region = GRANARY_TRY(Take(regions, index));
+    return Values{GRANARY_TRY(pool(region, Take(checked, index)))};
+  };
+  return ChannelsFirst(GRANARY_TRY(Scan(*x.builder, regions.shape[0], {}, body))[0]);
+}
+
+Result<Value> ReadRegions(NodeReader& node, int64_t columns) {
+  const Value regions = node.Input(1);
+  if (node.Input(0).rank() != 4) return Fail("the input has rank {}, not 4", node.Input(0).rank());
+  if (regions.rank() != 2) return Fail("the regions have rank {}, not 2", regions.rank());
+  return Expect(regions, {regions.shape[0], columns});
+}
+
+// The taps of [bins, samples] points that are evenly spread over a region along one axis. A point
+// up to one pixel outside the image is moved into it, and one further out reads zero.
+Result<Taps> SampleBins(const Result<Value>& start, const Result<Value>& length, int64_t bins,
+                        int64_t samples_per_bin, const Expr& extent) {
+  Builder& builder = *GRANARY_TRY(start).builder;
+  const DType dtype = start->dtype;
+  const Result<Value> bin = length / static_cast<double>(bins);
+  Expr samples = samples_per_bin;
+  if (samples_per_bin == 0) {
+    const Result<Value> pixels = Cast(Apply(Op::kCeil, {bin}), DType::kI64);
+    samples = GRANARY_TRY(builder.Extent(GRANARY_TRY(Apply(Op::kMax, {pixels, 0.0}))));
+  }
+  const Result<Value> points =
+      start + (AlongAxis(Cast(Iota(builder, bins), dtype), 0, 2) * bin) +
+      ((Cast(Iota(builder, samples), dtype) + 0.5) * bin / Integer(builder, samples, dtype));
+  const Result<Value> end = Integer(builder, extent, dtype);
+  const Result<Value> is_near = Apply(Op::kEqual, {points, Clamp(points, -1.0, end)});
+  return LinearTaps(Apply(Op::kSelect, {is_near, Clamp(points, 0.0, end - 1.0), -2.0}));
+}
+
+Result<Value> ImportRoiAlign(NodeReader& node) {
+  const Value x = node.Input(0);
+  const Value regions = GRANARY_TRY(ReadRegions(node, 4));
+  const Ints bins = {node.Int("output_height", 1), node.Int("output_width", 1)};
+  const int64_t samples = node.Int("sampling_ratio", 0);
+  const double scale = node.Float("spatial_scale", 1);
+  const bool averages = GRANARY_TRY(node.Choice("mode", {"avg", "max"})) == "avg";
+  const bool is_centred =
+      node.opset >= 16 &&
+      GRANARY_TRY(node.Choice("coordinate_transformation_mode",
+                              {"half_pixel", "output_half_pixel"})) == "half_pixel";
+  const Value images = GRANARY_TRY(ChannelsLast(x));
+
+  const auto pool = [&](const Value& region, const Result<Value>& image) -> Result<Value> {
+    const Value box = GRANARY_TRY((region * scale) - (is_centred ? 0.5 : 0.0));
+    std::vector<Taps> axes;
+    for (const int64_t axis : {0, 1}) {
+      const Result<Value> start = Part(box, 1 - axis);
+      Result<Value> length = Part(box, 3 - axis) - start;
+      if (!is_centred) length = Apply(Op::kMax, {length, 1.0});
+      const Taps taps =
+          GRANARY_TRY(SampleBins(start, length, bins[axis], samples, x.shape[axis + 2]));
+      const Ints others = axis == 0 ? Ints{2, 3} : Ints{0, 1};
+      const Value positions = GRANARY_TRY(InsertAxes(taps.positions, others));
+      axes.push_back({positions, GRANARY_TRY(InsertAxes(taps.weights, others))});
+    }
+    // The standard's maximum is over the weighted pixels, not over the interpolated values.
+    const Op reduction = averages ? Op::kReduceSum : Op::kReduceMax;
+    const Value values =
+        GRANARY_TRY(Interpolate(images, Reshape(image, {1, 1, 1, 1}), axes, reduction));
+    const Result<Value> pooled = RemoveAxes(Reduce(reduction, values, {1, 3}), {1, 3});
+    const Result<Value> count = Integer(node.builder, values.shape[1] * values.shape[3], x.dtype);
+    return IfLess(0.0, count, averages ? pooled / count : pooled, 0.0);
+  };
+  return PoolRegions(x, regions, node.Input(2), pool);
+}
+
+struct Maxima {
+  Value values;
+  Value is_filled;  // False for a bin outside the image, whose value means nothing.
+};
+
+// Of `bins` runs of whole pixels along `axis`, which cover those from `first` to `last`.
+Result<Maxima> BinMaxima(const Value& x, int64_t axis, const Result<Value>& first,
+                         const Result<Value>& last, int64_t bins) {
+  Builder& builder = *x.builder;
+  const Result<Value> bin = Apply(Op::kMax, {last - first + 1.0, 1.0}) / static_cast<double>(bins);
+  const Result<Value> index = AlongAxis(Cast(Iota(builder, bins), x.dtype), 0, 2);
+  const auto edge = [&](Op rounding, const Result<Value>& at) {
+    return Clamp(Cast(first + Apply(rounding, {at * bin}), DType::kI64), 0.0,
+                 Integer(builder, x.shape[axis]));
+  };
+  const Result<Value> begin = edge(Op::kFloor, index);
+  const Result<Value> end = edge(Op::kCeil, index + 1.0);
+  const Expr longest =
+      GRANARY_TRY(builder.Extent(GRANARY_TRY(Reduce(Op::kReduceMax, end - begin, {0}))));
+  // A shorter run repeats its last pixel.
+  const Result<Value> pixels =
+      Apply(Op::kMax, {Apply(Op::kMin, {begin + Iota(builder, longest), end - 1.0}), 0.0});
+  const Value values = GRANARY_TRY(
+      RemoveAxes(Reduce(Op::kReduceMax, Take(x, pixels, axis), {axis + 1}), {axis + 1}));
+  return Maxima{values, GRANARY_TRY(AlongAxis(Flat(Apply(Op::kLess, {begin, end})), axis, 3))};
+}
+
+Result<Value> ImportMaxRoiPool(NodeReader& node) {
+  const Value x = node.Input(0);
+  const Value regions = GRANARY_TRY(ReadRegions(node, 5));
+  GRANARY_TRY(node.RequiredAttribute<Ints>("pooled_shape"));
+  const Ints bins = GRANARY_TRY(ReadList(node, "pooled_shape", 2, 1));
+  const double scale = node.Float("spatial_scale", 1);
+  const Value images = GRANARY_TRY(ChannelsLast(x));
+
+  const auto pool = [&](const Value& region, const Result<Value>& image) -> Result<Value> {
+    const Result<Value> scaled = region * scale;
+    // Halves are rounded away from zero.
+    const Value box = GRANARY_TRY(
+        IfLess(scaled, 0.0, Apply(Op::kCeil, {scaled - 0.5}), Apply(Op::kFloor, {scaled + 0.5})));
+    const Value pixels = GRANARY_TRY(Take(images, image));
+    const Maxima rows = GRANARY_TRY(BinMaxima(pixels, 0, Part(box, 2), Part(box, 4), bins[0]));
+    const Maxima both = GRANARY_TRY(BinMaxima(rows.values, 1, Part(box, 1), Part(box, 3), bins[1]));
+    return Apply(Op::kSelect,
+                 {Apply(Op::kAnd, {rows.is_filled, both.is_filled}), both.values, 0.0});
+  };
+  return PoolRegions(x, regions, Cast(Part(regions, 0), DType::kI64), pool);
+}
+
+constexpr auto kOperators = std::to_array<Operator>({
+    {"MaxRoiPool", 6, 2, ImportMaxRoiPool},
+    {"NonMaxSuppression", 10, 2, ImportNonMaxSuppression},
+    {"RoiAlign", 10, 3, ImportRoiAlign},
+});
+
+}  // namespace
+
+OperatorFamily DetectionOperators() { return {"Detection", kOperators}; }
+
+}  // namespace granary::onnx_import

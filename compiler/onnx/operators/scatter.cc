@@ -1,0 +1,135 @@
+// Operators that write into a copy of a tensor. Each index is checked against its own axis before
+// it becomes part of a position, where it could pass for a neighbour's.
+#include <array>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "compiler/onnx/extents.h"
+#include "compiler/onnx/operators.h"
+#include "compiler/onnx/positions.h"
+#include "compiler/onnx/sliding.h"
+#include "compiler/onnx/spelling.h"
+
+namespace granary::onnx_import {
+namespace {
+
+Result<Op> ReadReduction(NodeReader& node) {
+  if (node.opset < 16) return Op::kScatter;
+  const std::string name =
+      GRANARY_TRY(node.opset < 18 ? node.Choice("reduction", {"none", "add", "mul"})
+                                  : node.Choice("reduction", {"none", "add", "mul", "min", "max"}));
+  if (name == "add") return Op::kScatterAdd;
+  if (name == "mul") return Op::kScatterMul;
+  if (name == "min") return Op::kScatterMin;
+  return name == "max" ? Op::kScatterMax : Op::kScatter;
+}
+
+Result<Value> ImportScatterElements(NodeReader& node) {
+  const Value x = node.Input(0);
+  const Value indices = node.Input(1);
+  const int64_t indexed = GRANARY_TRY(node.Axis(0, x.rank()));
+  if (indices.rank() != x.rank()) {
+    return Fail("the indices have rank {}, and the data rank {}", indices.rank(), x.rank());
+  }
+  Result<Value> positions = Integer(node.builder, 0);
+  for (const int64_t axis : AxisRange(0, x.rank())) {
+    if (axis != indexed) {
+      GRANARY_TRY(node.builder.Require(LessEqual(indices.shape[axis], x.shape[axis])));
+    }
+    positions = (positions * Integer(node.builder, x.shape[axis])) +
+                (axis == indexed ? ResolveIndices(indices, x.shape[axis])
+                                 : PositionsAlong(node.builder, indices.shape, axis));
+  }
+  return ScatterAt(GRANARY_TRY(ReadReduction(node)), x, x.rank(), positions,
+                   Expect(node.Input(2), indices.shape));
+}
+
+Result<Value> ImportScatterNd(NodeReader& node) {
+  const Value x = node.Input(0);
+  const Value indices = node.Input(1);
+  if (indices.rank() == 0) return Fail("the indices are a scalar");
+  const int64_t depth = GRANARY_TRY(RequireStatic(indices.shape.back(), "the length of an index"));
+  if (depth > x.rank()) return Fail("an index has {} parts, and the data rank {}", depth, x.rank());
+
+  const int64_t last = indices.rank() - 1;
+  Shape updated(indices.shape.begin(), indices.shape.end() - 1);
+  Result<Value> positions = Broadcast(Integer(node.builder, 0), updated);
+  for (const int64_t axis : AxisRange(0, depth)) {
+    positions =
+        (positions * Integer(node.builder, x.shape[axis])) +
+        ResolveIndices(RemoveAxes(SliceAxis(indices, last, axis, 1), {last}), x.shape[axis]);
+  }
+  updated.insert(updated.end(), x.shape.begin() + depth, x.shape.end());
+  return ScatterAt(GRANARY_TRY(ReadReduction(node)), x, depth, positions,
+                   Expect(node.Input(2), updated));
+}
+
+Result<Value> ImportTensorScatter(NodeReader& node) {
+  Builder& builder = node.builder;
+  const Value cache = node.Input(0);
+  const Value update = node.Input(1);
+  const int64_t axis = GRANARY_TRY(node.Axis(-2, cache.rank()));
+  if (axis == 0) return Fail("the sequence axis cannot be the batch axis");
+  if (update.rank() != cache.rank()) {
+    return Fail("the update has rank {}, and the cache rank {}", update.rank(), cache.rank());
+  }
+  const Expr& capacity = cache.shape[axis];
+  Shape updated = cache.shape;
+  updated[axis] = update.shape[axis];
+  GRANARY_TRY(builder.Require(LessEqual(updated[axis], capacity)));
+
+  const std::optional<Value> given = node.OptionalInput(2);
+  const Result<Value> starts =
+      given ? AlongAxis(Expect(*given, {cache.shape[0]}), 0, axis + 1) : Integer(builder, 0);
+  Result<Value> slots = starts + Iota(builder, updated[axis]);
+  if (GRANARY_TRY(node.Choice("mode", {"linear", "circular"})) == "circular") {
+    slots = Apply(Op::kMod, {slots, Integer(builder, Max(capacity, 1))});
+  }
+  Shape lines(cache.shape.begin(), cache.shape.begin() + axis);
+  lines.emplace_back(1);
+  const Result<Value> line = Reshape(Iota(builder, ElementCount(lines)), lines);
+  return ScatterAt(Op::kScatter, cache, axis + 1,
+                   (line * Integer(builder, capacity)) + CheckPositions(slots, capacity),
+                   Expect(update, updated));
+}
+
+Result<Value> ImportMaxUnpool(NodeReader& node) {
+  const Value x = node.Input(0);
+  const size_t rank = GRANARY_TRY(SpatialShape(x)).size();
+  GRANARY_TRY(node.RequiredAttribute<Ints>("kernel_shape"));
+  const Ints window = GRANARY_TRY(ReadList(node, "kernel_shape", rank, 1));
+  const Ints steps = GRANARY_TRY(ReadList(node, "strides", rank, 1));
+  const Ints pads = GRANARY_TRY(ReadList(node, "pads", 2 * rank, 0));
+  Shape shape = x.shape;
+  for (size_t axis = 0; axis < rank; ++axis) {
+    Expr& extent = shape[axis + 2];
+    extent = ((extent - 1) * steps[axis]) + window[axis] - pads[axis] - pads[rank + axis];
+  }
+  Value zeros = GRANARY_TRY(Broadcast(Number(node.builder, x.dtype, 0), shape));
+  // The standard's example counts the indices in the implied shape, and ONNX Runtime in the given.
+  if (const std::optional<Value> wanted = node.OptionalInput(2)) {
+    std::optional<Shape> given = node.builder.Elements(*wanted);
+    if (!given) given = ToShape(GRANARY_TRY(node.KnownInts(2, "output_shape")));
+    zeros = GRANARY_TRY(
+        WithContext("the indices have no agreed meaning unless output_shape is the implied shape",
+                    Expect(zeros, *given)));
+  }
+  const Result<Value> positions =
+      CheckPositions(Expect(node.Input(1), x.shape), ElementCount(zeros.shape));
+  return ScatterAt(Op::kScatter, zeros, zeros.rank(), positions, x);
+}
+
+constexpr auto kOperators = std::to_array<Operator>({
+    {"MaxUnpool", 9, 2, ImportMaxUnpool, "output_shape only if it is the implied shape"},
+    {"Scatter", 9, 3, ImportScatterElements},
+    {"ScatterElements", 11, 3, ImportScatterElements, "no sum or product of bool"},
+    {"ScatterND", 11, 3, ImportScatterNd, "no sum or product of bool"},
+    {"TensorScatter", 24, 2, ImportTensorScatter, "", ShortFloats::kKept},
+});
+
+}  // namespace
+
+OperatorFamily ScatterOperators() { return {"Scatter", kOperators}; }
+
+}  // namespace granary::onnx_import
