@@ -42,9 +42,15 @@ KernelCounts Count(const Plan& plan, const std::vector<Outcome>& outcomes) {
 
 Result<KernelCounts> Compile(const ModelSource& source, const std::string& name,
                              const std::filesystem::path& folder, Scheduler& scheduler) {
-  const std::string path = source.path.string();
   GRANARY_TRY(CheckModelName(name));
-  ImportedModel imported = GRANARY_TRY(ImportOnnx(source.path, source.dims, source.bound));
+  return Compile(GRANARY_TRY(ImportOnnx(source.path, source.dims, source.bound)), source, name,
+                 folder, scheduler);
+}
+
+Result<KernelCounts> Compile(ImportedModel imported, const ModelSource& source,
+                             const std::string& name, const std::filesystem::path& folder,
+                             Scheduler& scheduler) {
+  const std::string path = source.path.string();
   const Function graph = Optimize(std::move(imported.function));
   const PlannedModel model =
       GRANARY_TRY(WithContext(path, PlanModel(graph, imported.output_names, source.target)));

@@ -23,5 +23,9 @@ struct KernelCounts {
 // none.
 Result<KernelCounts> Compile(const ModelSource& source, const std::string& name,
                              const std::filesystem::path& folder, Scheduler& scheduler);
+// The same, from after the import. `name` must have passed CheckModelName.
+Result<KernelCounts> Compile(ImportedModel imported, const ModelSource& source,
+                             const std::string& name, const std::filesystem::path& folder,
+                             Scheduler& scheduler);
 
 }  // namespace granary

@@ -65,13 +65,6 @@ std::string JoinOrigins(const Function& function, const KernelGroup& group) {
   return Join(origins, ", ");
 }
 
-Function CopyKernel(const StructInfo& info) {
-  Function kernel;
-  const NodeId parameter = Must(kernel.Add(Parameter(info)));
-  kernel.results = {Must(kernel.Add({.op = Op::kCopy, .inputs = {parameter}}))};
-  return kernel;
-}
-
 NodeId AddCall(Module& module, Function kernel, std::vector<NodeId> arguments, std::string origin) {
   module.functions.push_back(std::move(kernel));
   return Must(module.main.Add({.op = Op::kCall,
@@ -79,21 +72,6 @@ NodeId AddCall(Module& module, Function kernel, std::vector<NodeId> arguments, s
                                .attributes = {.index = std::ssize(module.functions) - 1},
                                .origin = std::move(origin)},
                               module.functions));
-}
-
-// Each result needs memory of its own, so one that is an input, a field or another result is
-// copied.
-void SeparateResults(Module& module) {
-  Function& main = module.main;
-  const std::vector<NodeId> owners = MemoryOwners(main);
-  std::vector<bool> is_taken(main.nodes.size());
-  for (NodeId& result : main.results) {
-    const NodeId owner = owners[result];
-    if (main[owner].op != Op::kCall || is_taken[owner]) {
-      result = AddCall(module, CopyKernel(main[result].info), {result}, main[result].origin);
-    }
-    is_taken[owner] = true;
-  }
 }
 
 }  // namespace
@@ -119,16 +97,7 @@ Module Fuse(const Function& function) {
   }
 
   for (const NodeId result : ordered.results) module.main.results.push_back(in_main[result]);
-  SeparateResults(module);
   return module;
-}
-
-std::vector<NodeId> MemoryOwners(const Function& main) {
-  std::vector<NodeId> owners(main.nodes.size());
-  for (NodeId id = 0; id < main.nodes.size(); ++id) {
-    owners[id] = main[id].op == Op::kReshape ? owners[main[id].inputs[0]] : id;
-  }
-  return owners;
 }
 
 }  // namespace granary

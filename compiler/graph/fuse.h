@@ -15,11 +15,7 @@ namespace granary {
 //   - calls, whose origins list those of their nodes;
 //   - reshapes, which cost nothing: they give another shape to the same memory;
 //   - the effects, in their order and with their bodies as they were, and their fields.
-// A call comes after every effect that came before one of its nodes. Each result of main is,
-// perhaps through reshapes, a different call's value.
+// A call comes after every effect that came before one of its nodes.
 Module Fuse(const Function& function);
-
-// For each node of such a main, the parameter, call or field whose memory holds its value.
-std::vector<NodeId> MemoryOwners(const Function& main);
 
 }  // namespace granary

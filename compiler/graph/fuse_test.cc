@@ -129,13 +129,13 @@ TEST(Fuse, SplitsAndMergesHeadsWithinAttention) {
               ElementsAre("transpose neg transpose attention transpose", "matmul"));
 }
 
-TEST(Fuse, CopiesResultsThatHaveNoMemoryOfTheirOwn) {
+TEST(Fuse, MakesNoKernelForAResultThatIsInMemory) {
   EXPECT_THAT(KernelsOf(R"(
       %a = neg %x
       %flat = reshape %a {shape=[16]}
       %one = constant f32[] [1]
       return %a, %flat, %w, %one)"),
-              ElementsAre("neg", "constant copy", "copy", "copy"));
+              ElementsAre("neg", "constant copy"));
 }
 
 TEST(Fuse, ChecksEveryIndexAndDivisorThatASliceLeavesOut) {

@@ -2,11 +2,14 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
+#include <limits>
 #include <map>
 #include <numeric>
 #include <utility>
 
 #include "compiler/graph/random_builder.h"
+#include "ir/expr/scalar.h"
 #include "ir/expr/simplify.h"
 
 namespace granary {
@@ -330,6 +333,20 @@ std::vector<TensorData> RandomArguments(const Function& function, uint32_t seed)
     arguments.push_back(RandomFloats(std::move(extents), random));
   }
   return arguments;
+}
+
+double Difference(const TensorData& expected, const TensorData& actual) {
+  if (actual.shape != expected.shape) return std::numeric_limits<double>::infinity();
+  double difference = 0;
+  double largest = 1;
+  for (int64_t i = 0; i < expected.ElementCount(); ++i) {
+    const double a = ReadScalar(expected.dtype, expected.bytes.view, i).real();
+    const double b = ReadScalar(actual.dtype, actual.bytes.view, i).real();
+    if (std::isnan(a - b)) return a - b;
+    difference = std::max(difference, std::abs(a - b));
+    largest = std::max(largest, std::abs(a));
+  }
+  return difference / largest;
 }
 
 Function Disguise(const Function& function, uint32_t seed) {

@@ -26,6 +26,9 @@ Function MakeDynamicRandomGraph(uint32_t seed);
 // For parameters that are floats. Each variable gets a size from 0 to 17.
 std::vector<TensorData> RandomArguments(const Function& function, uint32_t seed);
 
+// The largest difference, as a share of the largest expected value if that is above 1.
+double Difference(const TensorData& expected, const TensorData& actual);
+
 // The same static graph with other origins, its nodes in another order, and zeros for all weights.
 Function Disguise(const Function& function, uint32_t seed);
 

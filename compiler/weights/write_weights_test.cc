@@ -86,6 +86,10 @@ class PlanInterpreter {
   }
 
   void Call(const Plan::Step& call) {
+    if (call.action == Plan::Action::kCopy) {
+      std::ranges::copy(MemoryAt(call.arguments[0]).first(call.values[0].AsInteger().value()), MemoryAt(call.arguments[1]).begin());
+      return;
+    }
     ASSERT_EQ(call.action, Plan::Action::kCall);
     const auto& [encoding, kernel, variant, origin] = model_.kernels[call.kernel];
     EXPECT_LE(std::ranges::count_if(kernel.nodes,
@@ -190,7 +194,8 @@ TEST(WriteWeights, RoundsEveryStepInItsOwnType) {
     SCOPED_TRACE(dtype);
     ExpectStoredExactly(Format(R"(
         %w = weight f32[19, 19]
-        %a = cast %w {{dtype={0}}}
+        %rounded = cast %w {{dtype={0}}}
+        %a = cast %rounded {{dtype={1}}}
         %b = transpose %a {{axes=[1, 0]}}
         %product = mul %a, %b
         %sum = add %product, %a
@@ -200,8 +205,9 @@ TEST(WriteWeights, RoundsEveryStepInItsOwnType) {
         %y = sub %quotient, %a
         %integers = cast %y {{dtype=i8}}
         %narrow = transpose %integers {{axes=[1, 0]}}
-        return %y, %narrow)",
-                               dtype),
+        %stored = cast %y {{dtype={0}}}
+        return %stored, %narrow)",
+                               dtype, dtype == "f64" ? "f64" : "f32"),
                         {0, 16});
   }
 }

@@ -88,7 +88,8 @@ def cast(graph: Graph, x: Value) -> Value:
     # ONNX Runtime computes float16 in float32, and drops the casts between.
     need(x.is_exact or dtype == np.float32)
     if x.is_float and dtype.kind in "iu":  # ONNX leaves a float that is out of range undefined.
-        need(np.all((x.elements >= np.iinfo(dtype).min) & (x.elements <= np.iinfo(dtype).max)))
+        wide = x.elements.astype(np.float64)
+        need(np.all((wide >= np.iinfo(dtype).min) & (wide <= np.iinfo(dtype).max)))
     return graph.add("Cast", x, to=helper.np_dtype_to_tensor_dtype(dtype))
 
 
