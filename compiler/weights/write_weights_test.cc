@@ -87,7 +87,8 @@ class PlanInterpreter {
 
   void Call(const Plan::Step& call) {
     if (call.action == Plan::Action::kCopy) {
-      std::ranges::copy(MemoryAt(call.arguments[0]).first(call.values[0].AsInteger().value()), MemoryAt(call.arguments[1]).begin());
+      std::ranges::copy(MemoryAt(call.arguments[0]).first(call.values[0].AsInteger().value()),
+                        MemoryAt(call.arguments[1]).begin());
       return;
     }
     ASSERT_EQ(call.action, Plan::Action::kCall);
