@@ -105,12 +105,15 @@ Value* ExprEmitter::IndexArithmetic(const Expr& index, Value* a, Value* b) {
     return ranges_.Of(index.operand(operand)).value_or(Interval{}).min >= least;
   };
   const bool is_unsigned = is_at_least(0, 0) && is_at_least(1, 0);
-  // An extent is zero only where the quotient goes unused, but the hardware would trap.
-  const auto divisor = [&] {
-    return is_at_least(1, 1)
-               ? b
-               : builder_.CreateBinaryIntrinsic(llvm::Intrinsic::umax, b,
-                                                llvm::ConstantInt::get(b->getType(), 1));
+  const auto divide = [&](llvm::Instruction::BinaryOps instruction) -> Value* {
+    if (!is_unsigned) return nullptr;
+    if (llvm::isa<llvm::Constant>(b) && is_at_least(1, 1))
+      return builder_.CreateBinOp(instruction, a, b);
+    // An extent is zero only where the result goes unused, but the hardware would trap.
+    Value* divisor = builder_.CreateBinaryIntrinsic(llvm::Intrinsic::umax, b,
+                                                    llvm::ConstantInt::get(b->getType(), 1));
+    // If strength reduction could see the division, it would repeat it in the innermost loop.
+    return builder_.CreateFreeze(builder_.CreateBinOp(instruction, a, divisor));
   };
   switch (index.kind()) {
     case ExprKind::kAdd:
@@ -120,9 +123,9 @@ Value* ExprEmitter::IndexArithmetic(const Expr& index, Value* a, Value* b) {
     case ExprKind::kMul:
       return builder_.CreateNSWMul(a, b);
     case ExprKind::kFloorDiv:
-      return is_unsigned ? builder_.CreateUDiv(a, divisor()) : nullptr;
+      return divide(llvm::Instruction::UDiv);
     case ExprKind::kFloorMod:
-      return is_unsigned ? builder_.CreateURem(a, divisor()) : nullptr;
+      return divide(llvm::Instruction::URem);
     default:
       return nullptr;
   }
