@@ -4,6 +4,9 @@ filegroup(
     srcs = [
         "classify.c",
         "tiny_cnn/model.onnxtxt",
-    ] + glob(["tiny_cnn/test_data_set_0/*"]),
+    ] + glob([
+        "embed_sentences/*",
+        "tiny_cnn/test_data_set_0/*",
+    ]),
     visibility = ["//tests:__subpackages__"],
 )

@@ -9,6 +9,7 @@ cc_test(
         "*.h",
     ]),
     data = [
+        "changing_shapes.c",
         "two_models.c",
         "//examples",
         "//tools:tree",

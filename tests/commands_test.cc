@@ -4,6 +4,7 @@
 #include "support/file.h"
 #include "tests/fixture.h"
 #include "tests/models.h"
+#include "tests/tensors.h"
 #include "tools/model_io/compare.h"
 #include "tools/model_io/npy.h"
 
@@ -17,10 +18,6 @@ using testing::Key;
 using testing::MatchesRegex;
 
 using CommandsTest = EndToEndTest;
-
-TensorData Floats(const std::vector<int64_t>& shape, const std::vector<float>& values) {
-  return TensorData::Of(DType::kF32, shape, values);
-}
 
 TEST_F(CommandsTest, RunAnswersInTheFormatOfItsInputs) {
   // The weight between the two inputs gets no number.
@@ -69,6 +66,58 @@ TEST_F(CommandsTest, DimFixesNamedAndUnnamedDimensions) {
   EXPECT_THAT(FilesIn("out").at("model.h"), HasSubstr(R"("y" f32[7, 3])"));
 }
 
+TEST_F(CommandsTest, VerifyRunsDataSetsOfAnySize) {
+  WriteModel(ModelOf("net (float[n] x) => (float[n] y) { y = Neg(x) }"), {}, "model.onnx");
+  for (const int64_t size : {0, 1, 2}) {
+    const std::filesystem::path data_set = folder_ / Format("test_data_set_{}", size);
+    Ok(MakeFolder(data_set));
+    Ok(WriteNpy(data_set / "input_0.npy", Floats({size}, std::vector(size, 1.0F))));
+    Ok(WriteNpy(data_set / "output_0.npy", Floats({size}, std::vector(size, -1.0F))));
+  }
+  EXPECT_THAT(Succeed("granary verify ."), HasSubstr(".: ok"));
+  Succeed("cp test_data_set_{1,2}/output_0.npy");
+  EXPECT_THAT(Shell("granary verify .").err, HasSubstr("test_data_set_2/output_0.npy"));
+}
+
+TEST_F(CommandsTest, BindTurnsAnInputIntoAConstant) {
+  // The length of `shape` is the output's rank, so this compiles only with --bind.
+  WriteModel(
+      ModelOf("net (int64[rank] shape, float[2] x) => (float[?, ?] y) { y = Reshape(x, shape) }"),
+      {}, "model.onnx");
+  Succeed("mkdir test_data_set_0");
+  Ok(WriteNpy(folder_ / "test_data_set_0/input_0.npy", Integers({2}, {2, 1})));
+  Ok(WriteNpy(folder_ / "test_data_set_0/input_1.npy", Floats({2}, {3, 4})));
+  Ok(WriteNpy(folder_ / "test_data_set_0/output_0.npy", Floats({2, 1}, {3, 4})));
+  Ok(WriteTensorFile(folder_ / "tall.pb", Integers({2}, {2, 1})));
+  Ok(WriteNpy(folder_ / "wide.npy", Integers({2}, {1, 2})));
+
+  EXPECT_THAT(Shell("granary check model.onnx").err, HasSubstr("--bind"));
+  EXPECT_EQ(Succeed("granary check --bind shape=tall.pb model.onnx"), "model.onnx: ok\n");
+  EXPECT_THAT(Succeed("granary inspect model.onnx --bind shape=wide.npy --stage graph"),
+              HasSubstr("f32[1, 2]"));
+  EXPECT_THAT(Succeed("granary verify . --bind shape=tall.pb"), HasSubstr(".: ok"));
+  EXPECT_THAT(Shell("granary verify . --bind shape=wide.npy").err,
+              HasSubstr("input_0.npy: --bind gives input 'shape' another value"));
+
+  Succeed(R"(mv test_data_set_0/input_{1,0}.npy
+             granary verify . --bind shape=tall.pb
+             granary compile model.onnx --bind shape=wide.npy -o out
+             granary run out --inputs test_data_set_0 --outputs new)");
+  Ok(Compare(Ok(ReadNpy(folder_ / "new/output_0.npy")), Floats({1, 2}, {3, 4}), 0));
+}
+
+TEST_F(CommandsTest, AReportMayGoIntoTheNewOutputFolder) {
+  WriteModel(ModelOf("net (float[2] x) => (float[2] y) { y = Neg(x) }"));
+  Succeed("granary compile net.onnx -o new/out --report ./new/out/report.json");
+  EXPECT_THAT(FilesIn("new/out").at("report.json"), HasSubstr("local_hits"));
+}
+
+TEST_F(CommandsTest, VersionNamesTheBuildOfTheTaskProgram) {
+  const std::string digest = Succeed(R"(sha256sum <"$SOURCE/tools/libexec/granary/granary-task")");
+  EXPECT_THAT(Succeed("granary --version"),
+              MatchesRegex(Format("granary [0-9.]+ \\(build {}\\)\n", digest.substr(0, 64))));
+}
+
 TEST_F(CommandsTest, VerifyPassesTheExampleAndLeavesNothingBehind) {
   EXPECT_THAT(Succeed(R"(granary verify "$SOURCE/examples/tiny_cnn")"),
               MatchesRegex("[^\n]*tiny_cnn: ok[^\n]*\n"));
@@ -77,9 +126,9 @@ TEST_F(CommandsTest, VerifyPassesTheExampleAndLeavesNothingBehind) {
 
 TEST_F(CommandsTest, TextSavedOnWindowsIsTheSameModel) {
   Succeed(R"(cp "$SOURCE/examples/tiny_cnn/model.onnxtxt" plain.onnxtxt
-             { printf '\xef\xbb\xbf'; sed 's/$/\r/' plain.onnxtxt; } >windows.onnxtxt
+             { printf '\xef\xbb\xbf'; sed 's/$/\r/' plain.onnxtxt; } >WINDOWS.ONNXTXT
              granary compile plain.onnxtxt --name net -o plain
-             granary compile windows.onnxtxt --name net -o windows)");
+             granary compile WINDOWS.ONNXTXT --name net -o windows)");
   EXPECT_THAT(Differences(FilesIn("plain"), FilesIn("windows")), IsEmpty());
 }
 

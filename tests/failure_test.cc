@@ -112,11 +112,26 @@ TEST_F(FailureTest, MissingOrTruncatedExternalData) {
   ExpectModelRefused({"net.onnx: node 'embed'", "'w_table'", "net.onnx.data: No such file"});
 }
 
-TEST_F(FailureTest, AnUnfixedOrUnknownDimension) {
+TEST_F(FailureTest, AnUnknownDimension) {
   WriteModel(ModelOf("net (float[batch, length] x) => (float[batch, length] y) { y = Relu(x) }"));
-  ExpectModelRefused({"net.onnx", "input 'x'", "--dim batch=N --dim length=N"});
   ExpectOneError("granary compile net.onnx -o out --dim batch=1 --dim lenght=2",
                  {"net.onnx", "lenght", "batch, length"});
+}
+
+TEST_F(FailureTest, ABindingThatIsMissingUnknownOrOfTheWrongType) {
+  const auto bind = [](const char* setting) {
+    return Format("granary compile net.onnx -o out --bind {}", setting);
+  };
+  ExpectOneError(bind("tokens=none.pb"), {"--bind tokens", "none.pb", "No such file"});
+  ExpectOneError(bind("token=in/input_0.npy"), {"net.onnx", "--bind token"});
+  WriteInput(TensorData::Of<int32_t>(DType::kI32, {2}, {0, 1}));
+  ExpectOneError(bind("tokens=in/input_0.npy"), {"net.onnx", "tokens", "i32"});
+}
+
+TEST_F(FailureTest, AReportThatCannotBeWrittenStopsTheBuild) {
+  WriteModel(ModelOf(kLookup), {.seed = 2});
+  ExpectOneError("granary compile net.onnx -o out --report none/report.json", {"none/report.json"});
+  ExpectOneError("granary compile net.onnx -o out --report in", {"in", "folder"});
 }
 
 TEST_F(FailureTest, CheckListsEveryUnsupportedNodeOfEveryModel) {
@@ -183,6 +198,8 @@ TEST_F(FailureTest, WrongCalls) {
         {"compile net.onnx -o out --jobs 0", "--jobs"},
         {"compile net.onnx -o out --dim batch", "NAME=EXTENT"},
         {"compile net.onnx -o out --dim batch=1 --dim batch=2", "two values"},
+        {"compile net.onnx -o out --bind tokens", "INPUT=FILE"},
+        {"compile net.onnx -o out --bind x=a --bind x=b", "two values"},
         {"run out --inputs in", "--outputs"},
         {"run out --inputs in --outputs new --repeat many", "--repeat"},
         {"inspect net.onnx --stage binary", "binary"},

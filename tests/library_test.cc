@@ -114,6 +114,22 @@ TEST_F(LibraryTest, ModelsWithTheSameKernelsShareAProgram) {
   ExpectBothInOneProgram(Cnn(), deeper, "native");
 }
 
+TEST_F(LibraryTest, TheSentenceExampleTokenizesPadsAndPools) {
+  WriteModel(ModelOf(R"(minilm (int64[b, n] ids, int64[b, n] mask, int64[b, n] types,
+      float[8, 384] w_table) => (float[b, n, 384] y) { y = Gather(w_table, ids) })"));
+  Ok(WriteFile(folder_ / "vocab.txt", "[PAD]\n[UNK]\n[CLS]\n[SEP]\nbarn\nbar\n##s\n!\n"));
+  Succeed("granary compile net.onnx --name minilm -o out");
+  const std::string program =
+      BuildProgram("native", "examples/embed_sentences/embed.c",
+                   R"("$SOURCE/examples/embed_sentences/wordpiece.c" out/libminilm.a)");
+  // In this model order does not matter, so those with the same pieces have a cosine of 1.
+  EXPECT_EQ(Succeed(Format(R"(printf 'Barns!\nbarx\n\n! barns\n\nhay\n' | {} {})", program,
+                           "out/minilm.weights vocab.txt")),
+            "a batch of 2 x 5 tokens\na batch of 1 x 5 tokens\na batch of 1 x 3 tokens\n"
+            "\nBarns!\n  1.0000  ! barns\n\nbarx\n  1.0000  hay\n"
+            "\n! barns\n  1.0000  Barns!\n\nhay\n  1.0000  barx\n");
+}
+
 class TargetTest : public LibraryTest, public testing::WithParamInterface<std::string_view> {
  protected:
   static bool CanRun() {
@@ -152,6 +168,32 @@ TEST_P(TargetTest, TheCExampleAgreesWithOnnxRuntime) {
                      BuildProgram(GetParam(), "examples/classify.c", "out/libtiny_cnn.a")));
   ExpectClose(TensorData::Of(DType::kF32, {}, Words<float>(printed)).bytes.view,
               Ok(ReadNpy(folder_ / "tiny_cnn/test_data_set_0/output_0.npy")));
+}
+
+TEST_P(TargetTest, MemoryGrowsOnlyWhenARunNeedsMore) {
+  if (!CanRun()) GTEST_SKIP() << "this machine lacks the target's instructions";
+  WriteModel(ModelOf(R"(net (float[n, 64] x) => (float[?, 64] y) {
+      [stack] twice = Concat <axis = 0> (x, x)
+      once = Softmax(twice)
+      y = Softmax(once) })"));
+  const auto run = [&](std::string_view flags, std::string_view sizes) {
+    Compile(Format("--target {} {}", GetParam(), flags));
+    return Succeed(
+        Format("{} {}",
+               BuildProgram(GetParam(), "tests/changing_shapes.c", "out/libnet.a -Wl,--wrap=mmap"),
+               sizes));
+  };
+  EXPECT_THAT(run("", "100 100 3 0 17179869184 4000 100"),
+              testing::MatchesRegex("200 rows, 51200 bytes, sum 200, grew\n"
+                                    "200 rows, 51200 bytes, sum 200, kept\n"
+                                    "6 rows, 1536 bytes, sum 6, kept\n"
+                                    "0 rows, 0 bytes, sum 0, kept\n"
+                                    "status 6: a shape does not fit in stack: [^\n]*\n"
+                                    "8000 rows, 2048000 bytes, sum 8000, grew\n"
+                                    "200 rows, 51200 bytes, sum 200, kept\n"));
+  EXPECT_EQ(run("--dim n=100", "100 3"),
+            "200 rows, 51200 bytes, sum 200, kept\n"
+            "status 1: input 0 'x' has shape [3, 64], expected [100, 64]\n");
 }
 
 // Written here apart from the linker's own list, so that a new import is a decision made twice.

@@ -117,6 +117,7 @@ cc_test(
     size = "small",
     srcs = [
         "link_test.cc",
+        "steps_test.cc",
         "test_kernels.cc",
         "test_kernels.h",
     ],
@@ -124,6 +125,7 @@ cc_test(
         ":link",
         ":link_io",
         "//compiler/llvm:emit",
+        "//ir/expr",
         "//support:testing",
         "//tools/model_io:loaded_model",
         "@deps//:llvm",

@@ -242,7 +242,7 @@ TEST(LinkTest, PrefixesAreCIdentifiers) {
   EXPECT_EQ(CPrefix("__3d  model_"), "model_3d_model");
   EXPECT_EQ(CPrefix("é"), "c3a9");
   EXPECT_EQ(CPrefix("..."), "model");
-  EXPECT_EQ(CPrefix("granary v1"), "model_granary_v2");
+  EXPECT_EQ(CPrefix("granary v2"), "model_granary_v2");
 }
 
 TEST(LinkTest, NamesStayInsideTheHeadersComments) {

@@ -127,7 +127,9 @@ Result<std::vector<Expr>> Builder::Read(const Value& value, bool is_signed) {
   if (!IsInteger(value.dtype)) return Fail("it must hold integers, not {}", Name(value.dtype));
   const Value list = GRANARY_TRY(Cast(Reshape(value, {ElementCount(value.shape)}), DType::kI64));
   if (!IsKnown(list) && !TrackedCount(function_[list.id].info)) {
-    return Fail("it must be a short list of fixed length, but has shape {}", Print(value.shape));
+    return Fail(
+        "it must be a short list of fixed length, but has shape {}; --dim or --bind may fix it",
+        Print(value.shape));
   }
   if (IsKnown(list)) return ToShape(IntegersIn(GRANARY_TRY(Compute(list))));
   const std::pair key(value.id, is_signed);

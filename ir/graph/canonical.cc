@@ -2,7 +2,9 @@
 
 #include <xxhash.h>
 
+#include <algorithm>
 #include <limits>
+#include <span>
 #include <utility>
 
 #include "ir/expr/simplify.h"
@@ -11,10 +13,40 @@
 namespace granary {
 namespace {
 
+// What `variable` does in `exprs`, in terms that hold no name but the numbers of `earlier` ones.
+std::vector<Expr> RoleOf(const std::string& variable, std::vector<Expr> exprs,
+                         const std::vector<std::string>& earlier) {
+  const auto disguise = [&](const Expr& part) {
+    if (part.kind() != ExprKind::kVariable) return part;
+    if (part.name() == variable) return Expr::Variable("this");
+    const auto found = std::ranges::find(earlier, part.name());
+    return Expr::Variable(found == earlier.end() ? "other"
+                                                 : Format("s{}", found - earlier.begin()));
+  };
+  for (Expr& expr : exprs) expr = Simplify(Rewrite(expr, disguise));
+  return exprs;
+}
+
+// Within one expression variables are sorted by name, so there their roles decide the order.
 std::vector<std::string> VariablesOf(const Function& function) {
-  std::vector<std::string> names;
+  std::vector<Expr> exprs;
   for (const Node& node : function.nodes) {
-    node.attributes.ForEachExpr([&](const Expr& expr) { CollectVariables(Simplify(expr), names); });
+    node.attributes.ForEachExpr([&](const Expr& expr) {
+      if (expr.AsInteger()) return;
+      Expr simplified = Simplify(expr);
+      if (!std::ranges::contains(exprs, simplified)) exprs.push_back(std::move(simplified));
+    });
+  }
+  std::vector<std::string> names;
+  for (const Expr& expr : exprs) {
+    std::vector<std::string> mentioned = names;
+    CollectVariables(expr, mentioned);
+    while (names.size() < mentioned.size()) {
+      const std::span fresh = std::span(mentioned).subspan(names.size());
+      const auto role = [&](const std::string& name) { return RoleOf(name, exprs, names); };
+      std::iter_swap(fresh.begin(), std::ranges::min_element(fresh, {}, role));
+      names.push_back(fresh.front());
+    }
   }
   return names;
 }

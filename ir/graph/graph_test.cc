@@ -159,6 +159,21 @@ TEST(CanonicalEncoding, IgnoresNamesOrderWeightsAndDeadNodes) {
   }
 }
 
+TEST(CanonicalEncoding, IgnoresTheNamesOfVariablesThatFirstMeetInOneExtent) {
+  for (const std::string_view shape : {"a + b * 2 + c * 3", "a * b * c, b", "a + b * c, a + c",
+                                       "max(a, b) * c, c + b", "a * b + a * c * 2"}) {
+    const Function function = Ok(ParseFunction(
+        Format("func {{ %x = parameter {{dtype=f32, shape=[{}]}} return %x }}", shape)));
+    std::vector<std::string> names{"a", "b", "c"};
+    while (std::ranges::next_permutation(names).found) {
+      const Function other = WithVariables(function, {{"a", Expr::Variable(names[0])},
+                                                      {"b", Expr::Variable(names[1])},
+                                                      {"c", Expr::Variable(names[2])}});
+      ASSERT_EQ(CanonicalEncoding(other), CanonicalEncoding(function));
+    }
+  }
+}
+
 TEST(StructuralHash, ChangesWithEveryPartOfTheStructure) {
   std::set<StructuralHash> seen{HashOf(Ok(ParseFunction(kNetwork)))};
   for (const auto& [from, into] : std::vector<std::pair<std::string, std::string>>{
