@@ -145,6 +145,16 @@ TEST(SinkTransposes, StaysChannelsLast) {
       return %y)");
 }
 
+TEST(SinkTransposes, LeavesACacheInItsLayout) {
+  ExpectKept(SinkTransposes, R"(
+      %past = parameter {dtype=f32, shape=[2, n, 4]}
+      %keys = parameter {dtype=f32, shape=[m, 2, 4]})",
+             R"(
+      %heads = transpose %keys {axes=[1, 0, 2]}
+      %present = concat %past, %heads {axis=1}
+      return %present)");
+}
+
 constexpr auto kDenseLayer = R"(
     %x = parameter {dtype=f32, shape=[2, 3]}
     %w = weight f32[3, 4]

@@ -97,12 +97,18 @@ NodeId AddInverseTranspose(Rewriter& graph, NodeId x, const Axes& axes) {
   return AddTranspose(graph, x, Inverse(axes));
 }
 
+// Such as a cache of keys, which would be transposed on its way in and again on its way out.
+bool ExtendsAParameter(const Rewriter& graph, const Node& node) {
+  const auto is_parameter = [&](NodeId id) { return graph[id].op == Op::kParameter; };
+  return node.op == Op::kConcat && std::ranges::any_of(node.inputs, is_parameter);
+}
+
 std::optional<NodeId> Sink(Rewriter& graph, const Node& node) {
   if (node.op == Op::kTranspose) return AddTranspose(graph, node.inputs[0], node.attributes.axes);
   if (node.op == Op::kReshape) return AddReshape(graph, node.inputs[0], node.info.shape);
 
   const Node* transpose = FindTranspose(graph, node);
-  if (transpose == nullptr) return std::nullopt;
+  if (transpose == nullptr || ExtendsAParameter(graph, node)) return std::nullopt;
   const Axes& axes = transpose->attributes.axes;
   std::optional<Attributes> attributes = AttributesBefore(node, axes);
   if (!attributes) return std::nullopt;
