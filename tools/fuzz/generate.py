@@ -14,7 +14,7 @@ STEPS = [*elementwise.STEPS, *movement.STEPS, *layers.STEPS, *control_flow.STEPS
 
 
 def add_variables(graph: Graph) -> None:
-    sizes = [0] * 4 + SIZES if graph.chance(0.3) else SIZES
+    sizes = [0] * 9 + SIZES if graph.chance(0.3) else SIZES
     for _ in range(graph.random.randint(1, 2)):
         extent = tuple(graph.random.choices(sizes, k=DATA_SETS))
         if not is_fixed(extent):

@@ -133,7 +133,7 @@ def window(graph: Graph, x: Value) -> Value:
         inputs.append(with_shape(graph, x.dtype, list(map(fixed, filters + kernel))))
         inputs += [graph.random_weight(x.dtype, [groups * each])] * graph.random.randint(0, 1)
         options["group"] = groups
-    elif op == "AveragePool":
+    elif op == "AveragePool" and len(set(pads)) == 1:  # ONNX Runtime counts the wrong axis's pads.
         options["count_include_pad"] = graph.random.randint(0, 1)
     strides = graph.random.choices([1, 1, 2], k=spatial)
     return graph.add_many(

@@ -30,11 +30,14 @@ def merge_axes(graph: Graph, x: Value) -> Value:
     if graph.chance(0.3):
         return graph.add("Flatten", x, axis=axis + 1)
     extents = [extent_of(graph, x, index) for index in range(x.rank)]
-    merged = (
-        graph.weight([-1]) if graph.chance(0.5) else graph.add("Mul", *extents[axis : axis + 2])
-    )
+    # Where a computed zero would stand for another extent, Granary fails the run.
+    allows_zero = not x.is_never_empty or graph.chance(0.3)
+    if allows_zero or graph.chance(0.5):
+        merged = graph.add("Mul", *extents[axis : axis + 2])
+    else:
+        merged = graph.weight([-1])
     shape = graph.add("Concat", *extents[:axis], merged, *extents[axis + 2 :], axis=0)
-    return graph.add("Reshape", x, shape)
+    return graph.add("Reshape", x, shape, allowzero=int(allows_zero))
 
 
 def split_axis(graph: Graph, x: Value) -> Value:
@@ -148,8 +151,11 @@ def positions(graph: Graph, x: Value) -> Value:
 
 def selection(graph: Graph, x: Value) -> Value:
     if graph.chance(0.5):
-        need(x.is_exact and x.rank > 0)
-        return graph.add("NonZero", operand(graph, x, np.bool_) if graph.chance(0.5) else x)
+        x = operand(graph, x, np.bool_) if graph.chance(0.5) else x
+        need(
+            x.is_exact and x.rank > 0
+        )  # For a scalar, ONNX Runtime gives a row that ONNX does not.
+        return graph.add("NonZero", x)
     axis = any_axis(graph, x)
     return graph.add("Compress", x, with_shape(graph, np.bool_, [x.shape[axis]]), axis=axis)
 

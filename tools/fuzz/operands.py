@@ -7,7 +7,7 @@ import numpy as np
 from .graph import Extent, Graph, Shape, Value, fixed, is_fixed, need
 
 # Mostly around the widths of vectors, where tails begin.
-SIZES = [1, 1, 2, 2, 3, 3, 4, 5, 6, 7, 8, 9, 15, 16, 17, 33]
+SIZES = [1, 1, 2, 2, 3, 3, 4, 5, 6, 7, 8, 9, 15, 16, 17, 33] * 2 + [48, 50, 67, 130]
 FLOATS = [np.float32] * 8 + [np.float64] * 2
 INTEGERS = [np.int64, np.int32] * 2 + [np.int8, np.int16, np.uint8, np.uint16, np.uint32, np.uint64]
 DTYPES = [*FLOATS, *FLOATS, *INTEGERS, np.bool_, np.bool_, np.float16]
