@@ -145,6 +145,32 @@ TEST_F(EntryPointsTest, OnlyInputsMayOverlap) {
   EXPECT_EQ(RunAfter([&](auto* t) { t[2].data = &b_[1]; }), "output 'sum' overlaps input 'b'");
 }
 
+TEST_F(EntryPointsTest, AContextKeepsOutputsAndRefusesThemAsInputs) {
+  std::array inputs = {kTensor, kTensor};
+  inputs[0].data = a_.data();
+  inputs[1].data = b_.data();
+  const GranaryPort* kept = nullptr;
+  const auto run = [&] {
+    return Message(granary_v2_run_in_context(&table_, context_, inputs.data(), 2, &kept, &error_));
+  };
+  ASSERT_EQ(run(), "");
+  ASSERT_EQ(kept->bytes, sizeof(sum_));
+  std::memcpy(sum_.data(), kept->tensor.data, kept->bytes);
+  EXPECT_THAT(sum_, ElementsAre(41, 32, 23, 14));
+
+  inputs[1] = kept->tensor;
+  EXPECT_THAT(run(), HasSubstr("overlaps"));
+  EXPECT_EQ(kept, nullptr);
+}
+
+TEST_F(EntryPointsTest, AnOutputThatDependsOnDataCannotLieInTheCallersMemory) {
+  Port output = kOutput;
+  output.depends_on_data = 1;
+  table_.outputs.items = &output;
+  EXPECT_EQ(RunAfter(), "the shape of output 'sum' depends on data, so call run_in_context");
+  table_.outputs.items = &kOutput;
+}
+
 TEST_F(EntryPointsTest, AFaultDoesNotOutliveItsRun) {
   a_[2] = -1;
   EXPECT_EQ(RunAfter(), "index out of range in the gather");

@@ -1,6 +1,7 @@
 #include "compiler/link/register_file.h"
 
 #include <algorithm>
+#include <array>
 #include <optional>
 #include <utility>
 
@@ -13,21 +14,21 @@ using runtime::Operator;
 using runtime::Register;
 
 std::optional<Operator> OperatorFor(const Expr& value) {
-  static constexpr std::pair<ExprKind, Operator> kOperators[] = {
-      {ExprKind::kAdd, Operator::kAdd},
-      {ExprKind::kSub, Operator::kSub},
-      {ExprKind::kMul, Operator::kMul},
-      {ExprKind::kFloorDiv, Operator::kFloorDiv},
-      {ExprKind::kFloorMod, Operator::kFloorMod},
-      {ExprKind::kMin, Operator::kMin},
-      {ExprKind::kMax, Operator::kMax},
-      {ExprKind::kAnd, Operator::kAnd},
-      {ExprKind::kOr, Operator::kOr},
-      {ExprKind::kXor, Operator::kXor},
-      {ExprKind::kEqual, Operator::kEqual},
-      {ExprKind::kLess, Operator::kLess},
-      {ExprKind::kLessEqual, Operator::kLessEqual},
-      {ExprKind::kSelect, Operator::kSelect}};
+  static constexpr auto kOperators =
+      std::to_array<std::pair<ExprKind, Operator>>({{ExprKind::kAdd, Operator::kAdd},
+                                                    {ExprKind::kSub, Operator::kSub},
+                                                    {ExprKind::kMul, Operator::kMul},
+                                                    {ExprKind::kFloorDiv, Operator::kFloorDiv},
+                                                    {ExprKind::kFloorMod, Operator::kFloorMod},
+                                                    {ExprKind::kMin, Operator::kMin},
+                                                    {ExprKind::kMax, Operator::kMax},
+                                                    {ExprKind::kAnd, Operator::kAnd},
+                                                    {ExprKind::kOr, Operator::kOr},
+                                                    {ExprKind::kXor, Operator::kXor},
+                                                    {ExprKind::kEqual, Operator::kEqual},
+                                                    {ExprKind::kLess, Operator::kLess},
+                                                    {ExprKind::kLessEqual, Operator::kLessEqual},
+                                                    {ExprKind::kSelect, Operator::kSelect}});
   if (value.dtype() != DType::kI64 && value.dtype() != DType::kBool) return std::nullopt;
   for (const auto& [kind, code] : kOperators) {
     if (kind == value.kind()) return code;
