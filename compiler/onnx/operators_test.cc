@@ -48,6 +48,49 @@ TEST(Elementwise, PowTakesAnExponentOfAnotherType) {
   EXPECT_EQ(Y(17, "int64[2] x = {3, -2}, int64 e = {5}", "y = Pow(x, e)"), "i64[2] 243 -32");
 }
 
+TEST(Elementwise, IntegerPowersAreExact) {
+  const std::string inputs = "int64[5] x = {3, -1, -1, 2, 0}, int64[5] e = {39, 1001, -2, -1, 0}";
+  EXPECT_EQ(Y(17, inputs, "y = Pow(x, e)"), "i64[5] 4052555153018976267 -1 1 0 1");
+  EXPECT_EQ(Y(17, "int32[2] x = {9, 10}, float e = {0.5}", "y = Pow(x, e)"), "i32[2] 3 3");
+}
+
+TEST(Elementwise, Opset6BroadcastsOnlyOnRequestAndAtAnyAxis) {
+  const std::string inputs = With(kMatrix, "float[2] v = {10, 20}, float[3] w = {0.5, 1, 2}");
+  EXPECT_EQ(Y(6, inputs, "y = Add<broadcast=1, axis=0>(x, v)"), "f32[2,3] 11 12 13 24 25 26");
+  EXPECT_THAT(Y(6, inputs, "y = Add(x, w)"), HasSubstr("shape [3] should be [2, 3]"));
+  EXPECT_THAT(Y(7, inputs, "y = Add<broadcast=1>(x, w)"), HasSubstr("attribute 'broadcast'"));
+  EXPECT_EQ(Y(6, "float[1,2,2] x = {-1, -1, -1, -1}, float[2] s = {2, 3}", "y = PRelu(x, s)"),
+            "f32[1,2,2] -2 -2 -3 -3");
+  EXPECT_THAT(Y(6, kMatrix, "y = Dropout(x)"), HasSubstr("training"));
+}
+
+TEST(Elementwise, Bits) {
+  const std::string inputs = "uint8[2] x = {129, 6}, uint8[2] n = {1, 8}";
+  EXPECT_EQ(Y(18, inputs, R"(y = BitShift<direction="LEFT">(x, n))"), "u8[2] 2 0");
+  EXPECT_EQ(Y(18, inputs, "y = BitwiseXor(x, n)"), "u8[2] 128 14");
+  EXPECT_EQ(Y(26, inputs, "y = BitCast<to=3>(x)"), "i8[2] -127 6");
+  EXPECT_THAT(Y(18, inputs, "y = And(x, n)"), HasSubstr("takes bools"));
+}
+
+TEST(Elementwise, ShortFloatsAreRoundedAfterEachOperator) {
+  const std::string inputs = "float big = {2048}, float one = {1}";
+  const std::string sum = "a = Cast<to=10>(big) b = Cast<to=10>(one) c = Add(a, b) ";
+  EXPECT_EQ(Y(17, inputs, sum + "y = Sub(c, a)"), "f16[] 0");
+  EXPECT_EQ(Y(17, inputs, sum + "y = Cast<to=1>(c)"), "f32[] 2048");
+  EXPECT_EQ(Y(17, kSigns, "h = Cast<to=16>(x) z, y = LayerNormalization(h, h)"), "f32[1] 0.3333");
+}
+
+TEST(Trigonometry, IsAccurateAtBothEnds) {
+  const std::string inputs = "float[3] x = {1e-10, -0.5, 1e30}, float[3] u = {1e-10, -1, 2}";
+  EXPECT_EQ(Y(22, inputs, "y = Asinh(x)"), "f32[3] 1e-10 -0.4812 69.77");
+  EXPECT_EQ(Y(22, inputs, "y = Sinh(x)"), "f32[3] 1e-10 -0.5211 inf");
+  EXPECT_EQ(Y(22, inputs, "y = Acosh(x)"), "f32[3] nan nan 69.77");
+  EXPECT_EQ(Y(22, inputs, "y = Atanh(u)"), "f32[3] 1e-10 -inf nan");
+  EXPECT_EQ(Y(22, inputs, "y = Asin(u)"), "f32[3] 1e-10 -1.571 nan");
+  EXPECT_EQ(Y(22, inputs, "y = Acos(u)"), "f32[3] 1.571 3.142 nan");
+  EXPECT_EQ(Y(22, "float x = {-89}", "y = Cosh(x)"), "f32[] 2.245e+38");
+}
+
 TEST(Elementwise, NanSurvives) {
   const std::string inputs = "float[2] x = {nan, 1}, float[2] z = {0, nan}";
   EXPECT_EQ(Y(17, inputs, "y = Relu(x)"), "f32[2] nan 1");
@@ -115,6 +158,20 @@ TEST(Windows, AnAverageNeverCountsTheOverhang) {
   EXPECT_EQ(Y(22, kRow, pool + ", count_include_pad=1>(x)"), "f32[1,1,3] 1 3 4.5");
 }
 
+TEST(Windows, MaxPoolIndicesCountFromTheWholeTensorAndSkipPadding) {
+  const std::string inputs = "float[1,2,2,2] x = {-1, -5, -1, -9, -4, -2, -3, -8}";
+  EXPECT_EQ(Y(22, inputs, "z, y = MaxPool<kernel_shape=[2,2], pads=[0,0,0,1]>(x)"),
+            "i64[1,2,1,2] 0 1 5 5");
+  EXPECT_EQ(Y(22, inputs, "z, y = MaxPool<kernel_shape=[2,2], storage_order=1>(x)"),
+            "i64[1,2,1,1] 0 6");
+}
+
+TEST(Windows, Norms) {
+  EXPECT_EQ(Y(22, kRow, "y = LpPool<kernel_shape=[2], strides=[2], ceil_mode=1>(x)"),
+            "f32[1,1,3] 2.236 5 5");
+  EXPECT_EQ(Y(22, kRow, "y = GlobalLpPool<p=3>(x)"), "f32[1,1,1] 6.082");
+}
+
 TEST(Reductions, AxesMoveFromAnAttributeToAnInput) {
   const std::string inputs = With(kMatrix, "int64[1] last = {-1}");
   EXPECT_EQ(Y(17, inputs, "y = ReduceMean<axes=[0]>(x)"), "f32[1,3] 2.5 3.5 4.5");
@@ -136,6 +193,12 @@ TEST(Normalization, SoftmaxFlattensBeforeOpset13) {
   const std::string zeros = "float[1,2,2] x = {0, 0, 0, 0}";
   EXPECT_EQ(Y(11, zeros, "y = Softmax(x)"), "f32[1,2,2] 0.25 0.25 0.25 0.25");
   EXPECT_EQ(Y(13, zeros, "y = Softmax<axis=1>(x)"), "f32[1,2,2] 0.5 0.5 0.5 0.5");
+}
+
+TEST(Normalization, AFullyMaskedRowIsNan) {
+  EXPECT_EQ(Y(17, "float[2,2] x = {-inf, -inf, 0, -inf}, float fill = {7}",
+              "p = Softmax(x) lost = IsNaN(p) y = Where(lost, fill, p)"),
+            "f32[2,2] 7 7 1 0");
 }
 
 TEST(Normalization, Values) {
@@ -221,6 +284,20 @@ TEST(Resize, AnEmptyTensorIsAnInputLeftOut) {
   EXPECT_EQ(Y(11, inputs, "y = Resize(x, none, none, n)"), "f32[6] -2 -2 0 0 3 3");
   EXPECT_EQ(Y(11, inputs, "y = Resize<mode=\"linear\">(x, none, k)"),
             "f32[6] -2 -1.5 -0.5 0.75 2.25 3");
+}
+
+TEST(Resize, AnAffineGridTakesAnyBatchAndSize) {
+  EXPECT_EQ(Y(20, "", "y = AffineGrid(t, s)",
+              {"float[n,2,3] t, int64[4] s",
+               "float[1,2,3] t = {2, 0, 10, 1, 5, 0}, int64[4] s = {1, 3, 1, 2}"}),
+            "f32[1,1,2,2] 9 -0.5 11 0.5");
+}
+
+TEST(Resize, OlderOpsetsAreAsymmetric) {
+  const std::string inputs = With(kRow, "float[3] k = {1, 1, 0.6}");
+  EXPECT_EQ(Y(10, inputs, "y = Resize(x, k)"), "f32[1,1,3] 1 3 5");
+  EXPECT_EQ(Y(7, kSigns, R"(y = Upsample<mode="linear", scales=[2.0]>(x))"),
+            "f32[6] -2 -1 0 1.5 3 3");
 }
 
 }  // namespace

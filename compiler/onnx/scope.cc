@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "compiler/onnx/node_reader.h"
+#include "compiler/onnx/operators/function.h"
 #include "compiler/onnx/spelling.h"
 #include "compiler/onnx/standard_function.h"
 
@@ -143,7 +144,7 @@ Result<Scope::Outputs> Scope::Run(const ModelNode& node) {
   Inputs inputs = GRANARY_TRY(InputsOf(node));
   const DType narrow =
       row.short_floats == ShortFloats::kWidened ? GRANARY_TRY(Widen(inputs)) : DType::kF32;
-  Outputs outputs = GRANARY_TRY(RunOperator(row, node, std::move(inputs)));
+  Outputs outputs = GRANARY_TRY(RunOperator(row, node, inputs));
   for (auto& [index, value] : outputs) {
     if (value.dtype == DType::kF32) value = GRANARY_TRY(Cast(value, narrow));
   }
@@ -151,16 +152,18 @@ Result<Scope::Outputs> Scope::Run(const ModelNode& node) {
 }
 
 Result<Scope::Outputs> Scope::RunOperator(const Operator& row, const ModelNode& node,
-                                          Inputs inputs) {
+                                          const Inputs& inputs) {
+  NodeReader reader(node, inputs, opset_, state_.builder,
+                    std::bind_front(&Scope::ImportBody, this));
   if (row.import == nullptr) {
-    std::vector<std::optional<DType>> types;
+    GRANARY_TRY(CheckChoices(reader));
+    std::vector<std::optional<StructInfo>> types;
     for (const std::optional<Value>& input : inputs) {
-      types.push_back(input ? std::optional(input->dtype) : std::nullopt);
+      types.push_back(input ? std::optional(StructInfo::Tensor(input->dtype, input->shape))
+                            : std::nullopt);
     }
     return Call(GRANARY_TRY(StandardFunction(node, opset_, types)), node, inputs, true);
   }
-  NodeReader reader(node, std::move(inputs), opset_, state_.builder,
-                    std::bind_front(&Scope::ImportBody, this));
   reader.SetOutput(0, GRANARY_TRY(row.import(reader)));
   return std::move(reader).Finish();
 }

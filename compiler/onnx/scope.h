@@ -52,7 +52,7 @@ class Scope {
   ModelNode Resolve(const ModelNode& node) const;
   Result<Inputs> InputsOf(const ModelNode& node);
   Result<Outputs> Run(const ModelNode& node);
-  Result<Outputs> RunOperator(const Operator& row, const ModelNode& node, Inputs inputs);
+  Result<Outputs> RunOperator(const Operator& row, const ModelNode& node, const Inputs& inputs);
   Result<Outputs> Call(const ModelFunction& function, const ModelNode& node, const Inputs& inputs,
                        bool is_standard);
   Result<Values> ImportBody(const ModelGraph& body, const Values& arguments);

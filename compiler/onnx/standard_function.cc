@@ -43,6 +43,17 @@ onnx::NodeProto Encode(const ModelNode& node) {
   return proto;
 }
 
+onnx::TypeProto Encode(const StructInfo& info) {
+  onnx::TypeProto proto;
+  proto.mutable_tensor_type()->set_elem_type(DTypeToOnnx(info.dtype));
+  onnx::TensorShapeProto& shape = *proto.mutable_tensor_type()->mutable_shape();
+  for (const Expr& extent : info.shape) {
+    onnx::TensorShapeProto::Dimension& dimension = *shape.add_dim();
+    if (const std::optional<int64_t> known = extent.AsInteger()) dimension.set_dim_value(*known);
+  }
+  return proto;
+}
+
 // A definition is written for one opset, which may be older than the model's.
 int NewestUpTo(const std::vector<int>& versions, int64_t opset) {
   int newest = 0;
@@ -53,7 +64,7 @@ int NewestUpTo(const std::vector<int>& versions, int64_t opset) {
 }
 
 Result<ModelFunction> Define(const ModelNode& node, int64_t opset,
-                             std::span<const std::optional<DType>> input_types) {
+                             std::span<const std::optional<StructInfo>> input_types) {
   const onnx::OpSchema* schema =
       onnx::OpSchemaRegistry::Schema(node.op_type, static_cast<int>(opset));
   if (schema == nullptr) return Fail("opset {} has no such operator", opset);
@@ -65,8 +76,7 @@ Result<ModelFunction> Define(const ModelNode& node, int64_t opset,
   if (version != 0) {
     std::vector<onnx::TypeProto> types(input_types.size());
     for (size_t index = 0; index < types.size(); ++index) {
-      const std::optional<DType>& dtype = input_types[index];
-      if (dtype) types[index].mutable_tensor_type()->set_elem_type(DTypeToOnnx(*dtype));
+      if (const std::optional<StructInfo>& type = input_types[index]) types[index] = Encode(*type);
     }
     const onnx::FunctionBodyBuildContextImpl context(call, types);
     if (!schema->BuildContextDependentFunction(context, proto, version)) {
@@ -90,7 +100,7 @@ Result<ModelFunction> Define(const ModelNode& node, int64_t opset,
 }  // namespace
 
 Result<ModelFunction> StandardFunction(const ModelNode& node, int64_t opset,
-                                       std::span<const std::optional<DType>> input_types) {
+                                       std::span<const std::optional<StructInfo>> input_types) {
   try {
     return Define(node, opset, input_types);
   } catch (const std::exception& error) {

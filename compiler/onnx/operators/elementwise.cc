@@ -101,9 +101,12 @@ Result<Value> IntegerPower(const Value& base, const Result<Value>& given) {
       IfLess(size, double{kLargest}, size, Apply(Op::kAnd, {size, 1.0}) + double{kLargest - 1});
   Result<Value> square = base;
   Result<Value> power = Number(*base.builder, base.dtype, 1);
-  for (int64_t bit = 1; bit <= kLargest; bit *= 2) {
+  const std::optional<std::vector<Expr>> known = base.builder->Elements(GRANARY_TRY(bits));
+  const int64_t most =
+      known && known->size() == 1 ? known->front().AsInteger().value_or(kLargest) : kLargest;
+  for (int64_t bit = 1; bit <= most; bit *= 2) {
+    if (bit > 1) square = square * square;
     power = power * IfLess(0.0, Apply(Op::kAnd, {bits, static_cast<double>(bit)}), square, 1.0);
-    square = square * square;
   }
   // A reciprocal is cut to an integer, and that of zero is a division by zero.
   const Result<Value> reciprocal = 1.0 / IfLess(exponent, 0.0, base, 1.0);

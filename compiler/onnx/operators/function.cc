@@ -1,4 +1,5 @@
-// Operators that ONNX defines in terms of others. Each is expanded from that definition.
+#include "compiler/onnx/operators/function.h"
+
 #include <array>
 
 #include "compiler/onnx/operators.h"
@@ -7,7 +8,6 @@ namespace granary::onnx_import {
 namespace {
 
 constexpr auto kOperators = std::to_array<Operator>({
-    {"AffineGrid", 20, 2},
     {"Attention", 23, 3},
     {"BlackmanWindow", 17, 1},
     {"CausalConvWithState", 27, 2},
@@ -22,6 +22,15 @@ constexpr auto kOperators = std::to_array<Operator>({
 });
 
 }  // namespace
+
+Status CheckChoices(NodeReader& node) {
+  GRANARY_TRY(node.Choice("reduction", {"mean", "sum", "none"}));
+  GRANARY_TRY(node.Choice("activation", {"none", "silu", "swish"}));
+  GRANARY_TRY(node.Choice("update_rule", {"linear", "gated", "delta", "gated_delta"}));
+  const int64_t mode = node.Int("qk_matmul_output_mode", 0);
+  if (mode < 0 || mode > 3) return Fail("qk_matmul_output_mode must be from 0 to 3");
+  return {};
+}
 
 OperatorFamily FunctionOperators() { return {"Expanded from ONNX's definitions", kOperators}; }
 

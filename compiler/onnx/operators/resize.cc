@@ -1,4 +1,5 @@
-// Resize, one axis at a time: each output position gathers its neighbours in the input.
+// Resize, one axis at a time: each output position gathers its neighbours in the input. Also
+// the grid of coordinates for an affine resampling.
 #include <array>
 #include <string>
 #include <vector>
@@ -142,7 +143,33 @@ Result<Value> ImportResize(NodeReader& node) {
   return Resize(node.Input(0), GRANARY_TRY(ReadStretches(node, rules)), method);
 }
 
+// ONNX's own definition squeezes without axes, which a symbolic batch does not allow.
+Result<Value> ImportAffineGrid(NodeReader& node) {
+  const Shape size = GRANARY_TRY(node.Extents(1, "size"));
+  if (size.size() != 4 && size.size() != 5) return Fail("its size must be 4 or 5 numbers");
+  const int64_t rank = std::ssize(size) - 2;
+  const bool aligns_corners = node.Flag("align_corners");
+  const Value given = node.Input(0);
+  const Expr batch = given.rank() > 0 ? given.shape[0] : 1;
+  GRANARY_TRY(WithContext("its batch", node.builder.Require(Equal(batch, size[0]))));
+  const Value theta = GRANARY_TRY(WithContext("theta", Expect(given, {batch, rank, rank + 1})));
+  const auto column = [&](int64_t index) {
+    return InsertAxes(RemoveAxes(SliceAxis(theta, 2, index, 1), {2}), AxisRange(1, rank + 1));
+  };
+  Result<Value> grid = column(rank);
+  for (const int64_t axis : AxisRange(0, rank)) {
+    const Expr& extent = size[axis + 2];
+    const Result<Value> doubled = Cast(Iota(node.builder, extent), theta.dtype) * 2.0;
+    const Result<Value> length =
+        Integer(node.builder, aligns_corners ? Max(extent - 1, 1) : extent, theta.dtype);
+    const Result<Value> line = ((aligns_corners ? doubled : doubled + 1.0) / length) - 1.0;
+    grid = grid + (AlongAxis(line, axis, rank + 1) * column(rank - 1 - axis));  // x comes first.
+  }
+  return grid;
+}
+
 constexpr auto kOperators = std::to_array<Operator>({
+    {"AffineGrid", 20, 2, ImportAffineGrid},
     {"Resize", 10, 1, ImportResize,
      "only floats are interpolated; cropping needs sizes, and align_corners sizes or known scales "
      "that give whole extents"},

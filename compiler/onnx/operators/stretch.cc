@@ -33,6 +33,7 @@ Result<Expr> Floor(const Result<Value>& real) {
 Result<Expr> ScaledExtent(const Expr& from, const Value& scale, bool must_be_whole) {
   Builder& builder = *scale.builder;
   const std::optional<double> known = KnownReal(scale);
+  if (known == 1) return from;
   if (known && !(*known > 0 && *known <= kMaxResizedExtent)) {
     return Fail("scale {} is out of range", *known);
   }
@@ -140,7 +141,7 @@ Result<std::vector<Stretch>> ReadStretches(NodeReader& node, const StretchRules&
   }
   std::erase_if(stretches, [](const Stretch& stretch) {
     const auto& region = stretch.region;
-    return KnownReal(stretch.scale) == 1 &&
+    return stretch.from == stretch.into && KnownReal(stretch.scale) == 1 &&
            (!region || (KnownReal(region->first) == 0 && KnownReal(region->second) == 1));
   });
   for (const Stretch& stretch : stretches) {

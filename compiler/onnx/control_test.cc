@@ -1,0 +1,168 @@
+// Graphs inside graphs: branches, loops and functions.
+#include <string>
+#include <string_view>
+
+#include "compiler/onnx/testing.h"
+#include "support/testing.h"
+
+namespace granary {
+namespace {
+
+using testing::AllOf;
+using testing::HasSubstr;
+using testing::StartsWith;
+
+constexpr std::string_view kVector = "float[3] x = {1, 2, 3}";
+
+RunTimeInputs Condition(bool truth) { return {"bool c", Format("bool c = {{{:d}}}", truth)}; }
+
+TEST(If, BranchesSeeOuterValuesAndMayDifferInExtent) {
+  constexpr std::string_view kNodes = R"(
+    t = If(c) <then_branch = a () => (r) { r = Concat<axis=0>(x, x) },
+               else_branch = b () => (r) <float k = {10}> { r = Mul(x, k) }>
+    y = Add(t, t))";
+  EXPECT_EQ(Y(21, kVector, kNodes, Condition(true)), "f32[6] 2 4 6 2 4 6");
+  EXPECT_EQ(Y(21, kVector, kNodes, Condition(false)), "f32[3] 20 40 60");
+}
+
+TEST(If, RanksMayDifferOnlyIfTheConditionIsKnown) {
+  constexpr std::string_view kNodes = R"(
+    y = If(c) <then_branch = a () => (r) { r = Identity(x) },
+               else_branch = b () => (r) { r = ReduceSum<keepdims=0>(x) }>)";
+  EXPECT_EQ(Y(21, With(kVector, "bool c = {0}"), kNodes), "f32[] 6");
+  EXPECT_THAT(Y(21, kVector, kNodes, Condition(true)), HasSubstr("ranks differ"));
+}
+
+TEST(If, WhatOneBranchChecksBindsNeitherTheOtherNorWhatFollows) {
+  constexpr std::string_view kBranches = R"(
+    t = If(c) <then_branch = a () => (r) { r = Gather(x, two) },
+               else_branch = b () => (r) { r = ReduceSum<keepdims=0>(x) }>)";
+  const RunTimeInputs inputs = {"bool c, float[n] x", "bool c = {0}, float[1] x = {5}"};
+  EXPECT_EQ(Y(21, "int64 two = {2}", Format("{} y = Identity(t)", kBranches), inputs), "f32[] 5");
+  EXPECT_THAT(Y(21, "int64 two = {2}", Format("{} y = Gather(x, two)", kBranches), inputs),
+              StartsWith("fails"));
+}
+
+// Doubles `start` while it stays below 10, and stacks each value that it had.
+std::string Doubling(std::string_view outputs, std::string_view limits, int64_t count) {
+  return Y(21, "float start = {1}, float ten = {10}, bool yes = {1}, bool no = {0}",
+           Format(R"(
+    {} = Loop({}, start) <body = b (int64 i, bool go, float v) => (more, next, v) {{
+      next = Add(v, v)
+      more = Less(next, ten) }}>)",
+                  outputs, limits),
+           {"int64 n", Format("int64 n = {{{}}}", count)});
+}
+
+TEST(Loop, StopsAtItsConditionOrItsCount) {
+  EXPECT_EQ(Doubling("z, y", "n, yes", 100), "f32[4] 1 2 4 8");
+  EXPECT_EQ(Doubling("z, y", "n, yes", 2), "f32[2] 1 2");
+  EXPECT_EQ(Doubling("z, y", "n, yes", -1), "f32[0]");
+  EXPECT_EQ(Doubling("y, z", "n, no", 5), "f32[] 1");
+  EXPECT_EQ(Doubling("y, z", R"("", yes)", 0), "f32[] 16");
+}
+
+TEST(Loop, WithoutAConditionItsBodyMayNotStopIt) {
+  EXPECT_EQ(Doubling("y, z", R"(n, "")", 3), "f32[] 8");
+  EXPECT_THAT(Doubling("y, z", R"(n, "")", 9), StartsWith("fails"));
+  EXPECT_THAT(Doubling("y, z", R"("", "")", 0), HasSubstr("no trip count"));
+}
+
+TEST(Loop, SlicesByItsCounterAndNests) {
+  EXPECT_EQ(Y(21, With(kVector, "int64 n = {3}, int64[1] one = {1}, float sum = {0}"), R"(
+    y = Loop(n, "") <body = outer (int64 i, bool go) => (go, float[1] r) {
+      from = Sub(one, one)
+      start = Add(from, i)
+      end = Add(start, one)
+      part = Slice(x, start, end)
+      total = Loop(i, "", sum) <body = inner (int64 j, bool on, float v) => (on, w) {
+        element = Gather(x, j)
+        w = Add(v, element) }>
+      r = Mul(part, total) }>)"),
+            "f32[3,1] 0 2 9");
+}
+
+TEST(Loop, RefusesACarriedValueThatGrows) {
+  EXPECT_THAT(Y(21, With(kVector, "int64 n = {2}"), R"(
+    y = Loop(n, "", x) <body = b (i, go, v) => (go, w) { w = Concat<axis=0>(v, x) }>)"),
+              AllOf(StartsWith("refused"), HasSubstr("must keep its shape")));
+}
+
+TEST(Scan, FollowsAxesAndDirections) {
+  const auto sums = [](std::string_view attributes, std::string_view values) {
+    return Y(21, "float[2] zero = {0, 0}",
+             Format(R"(
+      z, y = Scan<num_scan_inputs=1, scan_input_axes=[-1], {}
+                  body = b (sum, part) => (next, next) {{ next = Add(sum, part) }}>(zero, x))",
+                    attributes),
+             {"float[2,n] x", std::string(values)});
+  };
+  constexpr std::string_view kMatrix = "float[2,3] x = {1, 2, 3, 4, 5, 6}";
+  EXPECT_EQ(sums("", kMatrix), "f32[3,2] 1 4 3 9 6 15");
+  EXPECT_EQ(
+      sums("scan_input_directions=[1], scan_output_directions=[1], scan_output_axes=[1],", kMatrix),
+      "f32[2,3] 6 5 3 15 11 6");
+  EXPECT_EQ(sums("scan_input_directions=[1],", "float[2,0] x = {}"), "f32[0,2]");
+}
+
+TEST(Scan, HasABatchAxisInOpset8) {
+  EXPECT_EQ(Y(8, "float[2] first = {0, 10}, float[2,2] x = {1, 2, 3, 4}", R"(
+    z, y = Scan<num_scan_inputs=1,
+                body = b (sum, part) => (next, next) { next = Add(sum, part) }>("", first, x))"),
+            "f32[2,2] 1 3 13 17");
+}
+
+constexpr std::string_view kFunctions = R"(
+  <domain: "local", opset_import: ["" : 13]>
+  Leak <slope: float = 0.5> (x, top) => (y) {
+    t = LeakyRelu<alpha: float = @slope>(x)
+    y = Clip(t, "", top) }
+  <domain: "local", opset_import: ["" : 13, "local" : 1]>
+  Twice <by> (x) => (y) {
+    t = local.Leak<slope: float = @by>(x)
+    y = local.Leak<slope: float = @by>(t) }
+  <domain: "local", opset_import: ["local" : 1]>
+  Forever (x) => (y) { y = local.Forever(x) }
+  <domain: "local", opset_import: ["" : 13]>
+  Peek (v) => (y) { y = Identity(x) })";
+
+std::string Call(std::string_view nodes) {
+  return Y(13, "float[2] x = {-8, 3}, float one = {1}", nodes, {}, kFunctions);
+}
+
+TEST(Functions, TakeAttributesDefaultsAndOptionalInputs) {
+  EXPECT_EQ(Call("y = local.Leak(x, one)"), "f32[2] -4 1");
+  EXPECT_EQ(Call("y = local.Twice<by=0.25>(x)"), "f32[2] -0.5 3");
+  EXPECT_EQ(Call("y = local.Twice(x)"), "f32[2] -2 3");
+}
+
+TEST(Functions, RefuseWhatIsNotTheirs) {
+  EXPECT_THAT(Call("y = local.Leak<alpha=1.0>(x)"),
+              HasSubstr("attribute 'alpha' is not supported"));
+  EXPECT_THAT(Call("y = local.Peek(one)"), HasSubstr("(Identity): 'x' is not an input"));
+  EXPECT_THAT(Call("y = local.Forever(x)"), HasSubstr("nest more than"));
+}
+
+TEST(Functions, ThoseOfTheStandardFollowTheNode) {
+  const std::string inputs = "float[2,2] x = {1, 2, 3, 4}, int64[2] t = {1, 0}";
+  EXPECT_EQ(Y(22, inputs, "y = NegativeLogLikelihoodLoss(x, t)"), "f32[] -2.5");
+  EXPECT_EQ(Y(22, inputs, "y = NegativeLogLikelihoodLoss<ignore_index=0>(x, t)"), "f32[] -2");
+  EXPECT_THAT(Y(22, inputs, "y = NegativeLogLikelihoodLoss<foo=1>(x, t)"), HasSubstr("foo"));
+  EXPECT_THAT(Y(22, inputs, R"(y = NegativeLogLikelihoodLoss<reduction="max">(x, t))"),
+              HasSubstr("reduction 'max' is not supported"));
+}
+
+TEST(Functions, ADefinitionMayDependOnRanks) {
+  EXPECT_EQ(Y(23, "float[1,1,1] c = {0}, float[1,1,1] s = {1}", "y = RotaryEmbedding(x, c, s)",
+              {"float[1,h,1,2] x", "float[1,1,1,2] x = {3, 4}"}),
+            "f32[1,1,1,2] -4 3");
+}
+
+TEST(Functions, AttentionRunsAtAnyLength) {
+  EXPECT_EQ(Y(23, "", "q = Sub(v, v) y = Attention<is_causal=1>(q, q, v)",
+              {"float[b,1,n,1] v", "float[1,1,3,1] v = {3, 6, 9}"}),
+            "f32[1,1,3,1] 3 4.5 6");
+}
+
+}  // namespace
+}  // namespace granary
