@@ -83,14 +83,13 @@ Result<Value> InTimeOrder(const Value& x, bool runs_backward) {
   return Apply(Op::kSlice, {x}, {.shape = x.shape, .starts = {last, 0, 0}, .steps = {-1, 1, 1}});
 }
 
-Result<Value> LiveSteps(const Value& lengths, const Expr& steps, const Expr& batch) {
-  Builder& builder = *lengths.builder;
-  const Result<Value> given = Cast(Expect(lengths, {batch}), DType::kI64);
-  // Looking each length up among the possible ones makes the run fail for any other.
-  const Result<Value> checked =
-      Apply(Op::kGather,
-            {Iota(builder, steps + 1), IfLess(given, 0.0, Integer(builder, steps + 1), given)});
-  return Apply(Op::kLess, {AlongAxis(Iota(builder, steps), 0, 3), AlongAxis(checked, 1, 3)});
+// As an i64 column. Looking each length up among the possible ones makes the run fail for any
+// other.
+Result<Value> CheckLengths(const Result<Value>& lengths, const Expr& steps) {
+  const Value given = GRANARY_TRY(InsertAxes(Cast(lengths, DType::kI64), {1}));
+  Builder& builder = *given.builder;
+  return Apply(Op::kGather,
+               {Iota(builder, steps + 1), IfLess(given, 0.0, Integer(builder, steps + 1), given)});
 }
 
 Result<Layer> ReadLayer(NodeReader& node, int64_t gates, size_t states,
@@ -122,17 +121,22 @@ Result<Layer> ReadLayer(NodeReader& node, int64_t gates, size_t states,
   if (const std::optional<Value> bias = node.OptionalInput(kBias)) {
     layer.bias = GRANARY_TRY(Expect(*bias, {directions, 2 * width}));
   }
-  if (const std::optional<Value> lengths = node.OptionalInput(kLengths)) {
-    layer.is_live = GRANARY_TRY(LiveSteps(*lengths, layer.x.shape[0], batch));
+  std::optional<Value> lengths = node.OptionalInput(kLengths);
+  if (lengths) {
+    lengths = GRANARY_TRY(CheckLengths(Expect(*lengths, {batch}), layer.x.shape[0]));
+    const Result<Value> times = AlongAxis(Iota(node.builder, layer.x.shape[0]), 0, 3);
+    layer.is_live = GRANARY_TRY(Apply(Op::kLess, {times, *lengths}));
   }
   Shape state_shape = {directions, batch, hidden};
   if (layer.is_batch_first) std::swap(state_shape[0], state_shape[1]);
   for (size_t state = 0; state < states; ++state) {
     const std::optional<Value> given = node.OptionalInput(kInitialStates + state);
-    const Result<Value> initial =
-        given ? Expect(*given, state_shape)
-              : Broadcast(Number(node.builder, layer.x.dtype, 0), state_shape);
-    layer.initial_states.push_back(GRANARY_TRY(SwapFirstAxes(initial, layer.is_batch_first)));
+    Result<Value> initial = given ? Expect(*given, state_shape)
+                                  : Broadcast(Number(node.builder, layer.x.dtype, 0), state_shape);
+    initial = SwapFirstAxes(initial, layer.is_batch_first);
+    // As in ONNX Runtime, the last states of an empty sequence are zero.
+    if (lengths) initial = IfLess(0.0, *lengths, initial, 0.0);
+    layer.initial_states.push_back(GRANARY_TRY(initial));
   }
   return layer;
 }
@@ -141,12 +145,11 @@ Result<Layer> ReadLayer(NodeReader& node, int64_t gates, size_t states,
 Result<Values> RunDirection(const Layer& layer, int64_t direction, const Cell& cell) {
   const bool runs_backward = layer.runs_backward[direction];
   const auto own = [&](const Value& x) { return RemoveAxes(SliceAxis(x, 0, direction, 1), {0}); };
-  Result<Value> projection =
-      Apply(Op::kMatMul, {InTimeOrder(layer.x, runs_backward), Transpose(own(layer.w), {1, 0})});
+  Result<Value> projection = Apply(Op::kMatMul, {layer.x, Transpose(own(layer.w), {1, 0})});
   if (layer.bias) {
     projection = projection + SliceAxis(GRANARY_TRY(own(*layer.bias)), 0, 0, layer.w.shape[1]);
   }
-  const Value projected = GRANARY_TRY(projection);
+  const Value projected = GRANARY_TRY(InTimeOrder(GRANARY_TRY(projection), runs_backward));
   Values initial;
   for (const Value& state : layer.initial_states) initial.push_back(GRANARY_TRY(own(state)));
   const size_t count = layer.activations.size() / layer.runs_backward.size();

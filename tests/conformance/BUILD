@@ -1,0 +1,112 @@
+# ONNX's own test cases, through the real pipeline. docs/operators.md explains them.
+
+load("@deps//:prefix.bzl", "ONNX_DATA_PREFIX")
+
+package(default_testonly = True)
+
+ENV = {"ONNX_TEST_DATA": ONNX_DATA_PREFIX + "/lib/python3.11/site-packages/onnx/backend/test/data"}
+
+cc_library(
+    name = "cases",
+    srcs = [
+        "errata.cc",
+        "errata.h",
+        "exceptions.cc",
+        "node_case.cc",
+        "operators_page.cc",
+        "shape_inputs.cc",
+        "shape_inputs.h",
+    ],
+    hdrs = [
+        "exceptions.h",
+        "node_case.h",
+        "onnx_data.h",
+        "operators_page.h",
+    ],
+    deps = [
+        ":tolerance",
+        "//compiler/onnx:import",
+        "//compiler/onnx:model",
+        "//compiler/onnx:tensor_file",
+        "//ir/expr",
+        "//support",
+    ],
+)
+
+cc_library(
+    name = "pipeline",
+    srcs = ["pipeline.cc"],
+    hdrs = ["pipeline.h"],
+    data = ["//tools/task:granary-task"],
+    deps = [
+        "//cache:local_store",
+        "//compiler/driver",
+        "//compiler/onnx:import",
+        "//executor:process_pool",
+        "//scheduler",
+        "//support",
+        "//tools/model_io:loaded_model",
+        "//tools/task:build_id",
+    ],
+)
+
+cc_library(
+    name = "tolerance",
+    srcs = ["tolerance.cc"],
+    hdrs = ["tolerance.h"],
+    deps = [
+        "//ir/expr",
+        "//support",
+    ],
+)
+
+cc_test(
+    name = "node_cases_test",
+    size = "medium",
+    timeout = "long",
+    srcs = ["node_cases_test.cc"],
+    data = [
+        "exceptions.txt",
+        "//:docs/operators.md",
+    ],
+    env = ENV,
+    deps = [
+        ":cases",
+        ":pipeline",
+        ":tolerance",
+        "//support:testing",
+    ],
+)
+
+cc_test(
+    name = "light_models_test",
+    size = "medium",
+    timeout = "long",
+    srcs = ["light_models_test.cc"],
+    env = ENV,
+    deps = [
+        ":cases",
+        ":pipeline",
+        ":tolerance",
+        "//compiler/onnx:tensor_file",
+        "//ir/expr",
+        "//support:testing",
+    ],
+)
+
+cc_test(
+    name = "tolerance_test",
+    size = "small",
+    srcs = ["tolerance_test.cc"],
+    deps = [
+        ":tolerance",
+        "//support:testing",
+    ],
+)
+
+cc_binary(
+    name = "regenerate",
+    srcs = ["regenerate.cc"],
+    env = ENV,
+    deps = [":cases"],
+)

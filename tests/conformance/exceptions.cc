@@ -1,0 +1,51 @@
+#include "tests/conformance/exceptions.h"
+
+#include <algorithm>
+#include <ranges>
+
+namespace granary::conformance {
+namespace {
+
+constexpr std::string_view kRefused = "refused: ";
+constexpr std::string_view kErratum = "erratum: ";
+
+}  // namespace
+
+std::string ExceptionOf(const NodeCase& node_case) {
+  if (node_case.refusal) return Format("{}{}", kRefused, *node_case.refusal);
+  if (node_case.erratum) return Format("{}{}", kErratum, *node_case.erratum);
+  if (node_case.bound.empty()) return "";
+  return "needs --bind: " + Join(node_case.bound, ", ", &BoundInputs::value_type::first);
+}
+
+Exceptions ParseExceptions(std::string_view text) {
+  Exceptions exceptions;
+  for (const auto& range : std::views::split(text, '\n')) {
+    const std::string_view line(range);
+    if (line.empty() || line.starts_with('#')) continue;
+    const size_t space = line.find(' ');
+    exceptions.emplace(line.substr(0, space), line.substr(space + 1));
+  }
+  return exceptions;
+}
+
+std::string Print(const Exceptions& exceptions) {
+  std::string text = Format(
+      "# ONNX's operator cases that do not pass as they are.\n# Written by: {}\n", kRegenerate);
+  for (const auto& [name, exception] : exceptions) text += Format("{} {}\n", name, exception);
+  return text;
+}
+
+Counts CountCases(const Exceptions& exceptions) {
+  const size_t all = NodeCaseNames().size();
+  const auto count = [&](std::string_view kind) -> size_t {
+    return std::ranges::count_if(exceptions,
+                                 [&](const auto& entry) { return entry.second.starts_with(kind); });
+  };
+  return {.all = all,
+          .as_they_are = all - exceptions.size(),
+          .with_binding = all - count(kRefused) - count(kErratum),
+          .refused = count(kRefused)};
+}
+
+}  // namespace granary::conformance

@@ -1,0 +1,66 @@
+#include "tests/conformance/node_case.h"
+
+#include <set>
+
+#include "compiler/onnx/model.h"
+#include "compiler/onnx/tensor_file.h"
+#include "support/file.h"
+#include "tests/conformance/errata.h"
+#include "tests/conformance/onnx_data.h"
+#include "tests/conformance/shape_inputs.h"
+
+namespace granary::conformance {
+namespace {
+
+using std::filesystem::path;
+
+Result<NodeCase> Import(const path& file) {
+  const auto read = [&](std::string_view role, size_t number) {
+    return Must(
+        ReadTensorFile(file.parent_path() / Format("test_data_set_0/{}_{}.pb", role, number)));
+  };
+  const onnx_import::Model model = GRANARY_TRY(onnx_import::ReadModel(file));
+  NodeCase result{.model = file};
+  if (!ImportOnnx(file)) {
+    const std::set<std::string> shapes = ShapeInputs(model);
+    for (size_t i = 0; i < model.graph.inputs.size(); ++i) {
+      const std::string& name = model.graph.inputs[i].name;
+      if (shapes.contains(name)) result.bound[name] = read("input", i);
+    }
+    GRANARY_TRY(ImportOnnx(file, {}, result.bound));
+  }
+  for (size_t i = 0; i < model.graph.inputs.size(); ++i) {
+    if (!result.bound.contains(model.graph.inputs[i].name))
+      result.inputs.push_back(read("input", i));
+  }
+  for (size_t i = 0; i < model.graph.outputs.size(); ++i)
+    result.outputs.push_back(read("output", i));
+  return result;
+}
+
+}  // namespace
+
+std::vector<std::string> NodeCaseNames() {
+  std::vector<std::string> names;
+  for (const path& folder : Must(ListFolder(OnnxTestData() / "node"))) {
+    names.push_back(folder.filename());
+  }
+  return names;
+}
+
+NodeCase ReadNodeCase(const std::string& name) {
+  const path folder = OnnxTestData() / "node" / name;
+  // No case has a second data set, or a tolerance of its own.
+  GRANARY_CHECK(!exists(folder / "test_data_set_1") && !exists(folder / "data.json"));
+  const path file = folder / "model.onnx";
+  Result<NodeCase> imported = Import(file);
+  if (imported) {
+    imported->erratum = CorrectExpectedOutput(name, imported->outputs.front());
+    return *std::move(imported);
+  }
+  const std::string prefix = file.string() + ": ";
+  GRANARY_CHECK(imported.error().message.starts_with(prefix));
+  return {.model = file, .refusal = imported.error().message.substr(prefix.size())};
+}
+
+}  // namespace granary::conformance
