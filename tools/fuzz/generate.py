@@ -6,11 +6,12 @@ from pathlib import Path
 import onnx
 from benchmark.data_set import write_tensors
 
-from . import control_flow, elementwise, layers, movement
+from . import composite, control_flow, elementwise, indexing, layers, movement
 from .graph import DATA_SETS, Graph, Unfit, Value, is_fixed, need, run
 from .operands import DTYPES, SIZES, any_extent
 
-STEPS = [*elementwise.STEPS, *movement.STEPS, *layers.STEPS, *control_flow.STEPS]
+STEPS = [*elementwise.STEPS, *movement.STEPS, *indexing.STEPS]
+STEPS += [*layers.STEPS, *composite.STEPS, *control_flow.STEPS]
 
 
 def add_variables(graph: Graph) -> None:

@@ -19,6 +19,7 @@ from onnxruntime.capi import onnxruntime_pybind11_state as errors
 DATA_SETS = 3
 OPSET = 21
 MAX_ELEMENTS = 6000
+MAX_WEIGHT_ELEMENTS = 50_000
 MAX_RANK = 5
 MAX_MAGNITUDE = 1000
 RELATIVE_NOISE = 1e-6
@@ -78,6 +79,7 @@ class Value:
 
     @property
     def is_never_empty(self) -> bool:
+        """Several of ONNX Runtime's operators crash on an empty tensor."""
         return all(array.size for array in self.arrays)
 
     @property
@@ -165,6 +167,7 @@ class Graph:
         return self._weights[-1]
 
     def random_weight(self, dtype: Any, shape: Sequence[int]) -> Value:
+        need(np.prod(shape) <= MAX_WEIGHT_ELEMENTS)
         return self.weight(self.draw(dtype, shape), dtype)
 
     def add(self, op: str, *inputs: Value, rounds: bool = False, **attributes: Any) -> Value:

@@ -12,6 +12,7 @@ from .operands import (
     operand,
     size_of,
     some_axes,
+    with_rank,
     with_shape,
 )
 
@@ -29,7 +30,7 @@ def reduce(graph: Graph, x: Value) -> Value:
 
 def rank_elements(graph: Graph, x: Value) -> Value:
     axis = any_axis(graph, x)
-    need(x.is_exact and x.is_never_empty)  # TopK of an empty tensor kills ONNX Runtime.
+    need(x.is_exact and x.is_never_empty)
     first, second = (graph.random.randint(0, 1) for _ in range(2))
     if graph.chance(0.5):
         op = graph.random.choice(["ArgMax", "ArgMin"])
@@ -111,9 +112,7 @@ def attention(graph: Graph, x: Value) -> Value:
 
 def window(graph: Graph, x: Value) -> Value:
     need(x.is_float)
-    if missing := graph.random.choice([3, 4, 4, 4, 5]) - x.rank:
-        need(missing > 0)
-        x = graph.add("Unsqueeze", x, graph.weight(range(missing)))
+    x = with_rank(graph, x, graph.random.choice([3, 4, 4, 4, 5]))
     need(all(min(extent) > 0 for extent in x.shape[1:]))
     op = graph.random.choice(["Conv", "Conv", "Conv", "ConvTranspose", "MaxPool", "AveragePool"])
     spatial = x.rank - 2

@@ -46,6 +46,11 @@ def with_shape(graph: Graph, dtype: Any, shape: Shape) -> Value:
     return graph.random_input(dtype, shape)
 
 
+def with_rank(graph: Graph, x: Value, rank: int) -> Value:
+    need(x.rank <= rank)
+    return graph.add("Unsqueeze", x, graph.weight(range(rank - x.rank))) if x.rank < rank else x
+
+
 def broadcast_shape(graph: Graph, shape: Shape) -> Shape:
     """One that broadcasts with `shape`, in either direction."""
 
