@@ -47,6 +47,21 @@ TEST_F(DynamicTest, OneLibraryServesEverySizeDownToZero) {
   Expect({Floats({1, 1}, {3}), Floats({1, 0}, {})}, {Floats({1, 0}, {})});
 }
 
+TEST_F(DynamicTest, AFusedEpilogueKeepsItsOrder) {
+  Load(R"(net (float[1, 1, n] x) => (float[1, 1, n] y) <float[1, 1, 1] k = {2}> {
+      c = Conv(x, k)
+      r = Relu(c)
+      y = Add(r, x) })");
+  Expect({Floats({1, 1, 2}, {-1, 3})}, {Floats({1, 1, 2}, {-1, 9})});
+}
+
+TEST_F(DynamicTest, OutputsNeedNoKernelAndNamesMayCollideAsIdentifiers) {
+  Load(R"(net (float[n] "a.b", float[n] "a/b") => ("a/b", "a:b", "1 a") <float[1] "1 a" = {7}> {
+      "a:b" = Identity("a.b") })");
+  Expect({Floats({2}, {1, 2}), Floats({2}, {3, 4})},
+         {Floats({2}, {3, 4}), Floats({2}, {1, 2}), Floats({1}, {7})});
+}
+
 TEST_F(DynamicTest, InputsMustAgreeOnAVariable) {
   Load("net (float[n] a, float[n] b) => (float[n] y) { y = Add(a, b) }");
   EXPECT_EQ(Failure({Floats({2}, {1, 2}), Floats({1}, {1})}),
