@@ -1,7 +1,9 @@
 #include <string>
 #include <string_view>
 
+#include "compiler/onnx/import.h"
 #include "compiler/onnx/testing.h"
+#include "support/file.h"
 #include "support/testing.h"
 
 namespace granary {
@@ -48,6 +50,27 @@ TEST(Quantized, AConvolutionPadsWithItsZeroPointAndScalesEachFilter) {
               "int32[2] b = {4, -8}",
               "y = QLinearConv<pads=[1, 0]>(x, s, xz, w, ws, wz, s, yz, b)"),
             "u8[1,2,3] 104 124 154 98 108 110");
+}
+
+TEST(Quantized, ScalesAndZeroPointsStayWeights) {
+  const auto constants = [](double scale, int zero_point) {
+    const auto path = NewTestFolder() / "model.onnxtxt";
+    Ok(WriteFile(path, Format(R"(<ir_version: 10, opset_import: ["" : 21]>
+        g (float[1,1,2] x) => (y) <float s = {{{}}}, uint8 z = {{{}}}, uint8[1,1,1] w = {{3}}> {{
+          q = QuantizeLinear(x, s, z)
+          c = QLinearConv(q, s, z, w, s, z, s, z)
+          m = QLinearMatMul(w, s, z, c, s, z, s, z)
+          y = DequantizeLinear(m, s, z)
+        }})",
+                              scale, zero_point)));
+    const ImportedModel model = Ok(ImportOnnx(path));
+    std::string text;
+    for (const Node& node : model.function.nodes) {
+      text += node.op == Op::kConstant ? node.data.bytes.view : Name(node.op);
+    }
+    return text;
+  };
+  EXPECT_EQ(constants(1, 0), constants(0.25, 7));
 }
 
 TEST(Quantized, RefusesParametersThatDoNotFit) {

@@ -1,8 +1,11 @@
 // What ONNX's own cases leave out. Numbers that are not worked out here are ONNX Runtime's.
+#include <algorithm>
 #include <string>
 #include <string_view>
 
+#include "compiler/onnx/import.h"
 #include "compiler/onnx/testing.h"
+#include "support/file.h"
 #include "support/testing.h"
 
 namespace granary {
@@ -73,6 +76,17 @@ TEST(Recurrent, LstmClipsAndCouplesItsGates) {
   EXPECT_EQ(last("hidden_size=1"), "f32[1,2,1] 0.5341 0.1341");
   EXPECT_EQ(last("clip=0.5"), "f32[1,2,1] 0.246 -0.0466");
   EXPECT_EQ(last("input_forget=1"), "f32[1,2,1] 0.1327 -0.2978");
+}
+
+TEST(Recurrent, InputsAreProjectedBeforeTheScan) {
+  const auto path = NewTestFolder() / "model.onnxtxt";
+  Ok(WriteFile(path, R"(<ir_version: 10, opset_import: ["" : 21]>
+      g (float[steps,batch,3] x, float[1,8,3] w, float[1,8,2] r) => (y) { y = LSTM(x, w, r) })"));
+  const Function function = Ok(ImportOnnx(path)).function;
+  const auto scan = std::ranges::find(function.nodes, Op::kScan, &Node::op);
+  ASSERT_NE(scan, function.nodes.end());
+  EXPECT_EQ(std::ranges::count(function.nodes, Op::kMatMul, &Node::op), 1);
+  EXPECT_EQ(std::ranges::count(scan->bodies.at(0)->nodes, Op::kMatMul, &Node::op), 1);
 }
 
 TEST(Recurrent, RefusesWhatDoesNotFit) {
