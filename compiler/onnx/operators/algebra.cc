@@ -198,6 +198,7 @@ Result<Value> ImportDet(NodeReader& node) {
   const Expr count = ElementCount(batch);
   const Value matrices = GRANARY_TRY(Reshape(x, {count, n, n}));
   const Value ones = GRANARY_TRY(Broadcast(Number(node.builder, x.dtype, 1), {count, 1, 1}));
+  if (n == 0) return Reshape(ones, batch);  // No step could even be spelled.
   return Reshape(GRANARY_TRY(Scan(node.builder, n, {matrices, ones}, Eliminate))[1], batch);
 }
 

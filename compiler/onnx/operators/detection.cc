@@ -105,8 +105,11 @@ Result<Value> ImportNonMaxSuppression(NodeReader& node) {
 // Maps `pool` over the rows of `regions`, so that each costs only what its own size asks for. It
 // gets the row and the index of its image, and returns [height, width, channels].
 Result<Value> PoolRegions(const Value& x, const Value& regions, const Result<Value>& images,
-                          const auto& pool) {
+                          const Ints& bins, const auto& pool) {
   const Value checked = GRANARY_TRY(CheckPositions(Expect(images, {regions.shape[0]}), x.shape[0]));
+  if (regions.shape[0] == 0) {  // There is no row for the body to take.
+    return Broadcast(Number(*x.builder, x.dtype, 0), {0, x.shape[1], bins[0], bins[1]});
+  }
   const auto body = [&](const Value& index, const Values&) -> Result<Values> {
     const Value region = GRANARY_TRY(Take(regions, index));
     return Values{GRANARY_TRY(pool(region, Take(checked, index)))};
@@ -175,7 +178,7 @@ Result<Value> ImportRoiAlign(NodeReader& node) {
     const Result<Value> count = Integer(node.builder, values.shape[1] * values.shape[3], x.dtype);
     return IfLess(0.0, count, averages ? pooled / count : pooled, 0.0);
   };
-  return PoolRegions(x, regions, node.Input(2), pool);
+  return PoolRegions(x, regions, node.Input(2), bins, pool);
 }
 
 struct Maxima {
@@ -224,7 +227,7 @@ Result<Value> ImportMaxRoiPool(NodeReader& node) {
     return Apply(Op::kSelect,
                  {Apply(Op::kAnd, {rows.is_filled, both.is_filled}), both.values, 0.0});
   };
-  return PoolRegions(x, regions, Cast(Part(regions, 0), DType::kI64), pool);
+  return PoolRegions(x, regions, Cast(Part(regions, 0), DType::kI64), bins, pool);
 }
 
 constexpr auto kOperators = std::to_array<Operator>({

@@ -1,4 +1,4 @@
-// Operators that sort a line of elements, or accumulate along it.
+// Operators that sort a line of elements, accumulate along it or count what is in it.
 #include <algorithm>
 #include <array>
 #include <optional>
@@ -7,6 +7,7 @@
 #include "compiler/onnx/control_flow.h"
 #include "compiler/onnx/extents.h"
 #include "compiler/onnx/operators.h"
+#include "compiler/onnx/operators/ngrams.h"
 #include "compiler/onnx/positions.h"
 #include "compiler/onnx/spelling.h"
 
@@ -61,13 +62,14 @@ Result<Value> ImportCumulative(NodeReader& node) {
 Result<Value> ImportTopK(NodeReader& node) {
   const Value x = node.Input(0);
   const int64_t axis = GRANARY_TRY(node.Axis(-1, x.rank()));
-  const Shape k = node.opset < 10 ? Shape{GRANARY_TRY(node.RequiredAttribute<int64_t>("k"))}
-                                  : GRANARY_TRY(node.Extents(1, "K"));
-  if (k.size() != 1) return Fail("K has {} elements instead of one", k.size());
+  const std::optional<Value> given = node.opset < 10 ? std::nullopt : node.OptionalInput(1);
+  if (node.opset >= 10 && !given) return Fail("input 1 (K) is missing");
+  const Expr k = given ? GRANARY_TRY(WithContext("K", node.builder.Extent(*given)))
+                       : Expr(GRANARY_TRY(node.RequiredAttribute<int64_t>("k")));
   if (node.opset >= 11) node.Flag("sorted");  // Without it, any order will do.
   const bool descends = node.opset < 11 || node.Flag("largest", true);
   const Value order = GRANARY_TRY(Apply(Op::kArgSort, {x}, {.axis = axis, .descends = descends}));
-  const Value best = GRANARY_TRY(SliceAxis(order, axis, 0, k[0]));
+  const Value best = GRANARY_TRY(SliceAxis(order, axis, 0, k));
   node.SetOutput(1, best);
   return Apply(Op::kGatherElements, {x, best}, {.axis = axis});
 }
@@ -90,6 +92,7 @@ Result<Value> SortRows(const Value& rows) {
     return Values{GRANARY_TRY(Take(order[0], Apply(Op::kArgSort, {Take(column, order[0])})))};
   };
   const Value unsorted = GRANARY_TRY(Iota(builder, rows.shape[0]));
+  if (rows.shape[1] == 0) return unsorted;
   return GRANARY_TRY(Scan(builder, rows.shape[1], {unsorted}, sort_by_column))[0];
 }
 
@@ -132,12 +135,14 @@ Result<Value> ImportUnique(NodeReader& node) {
 constexpr auto kOperators = std::to_array<Operator>({
     {"CumProd", 26, 2, ImportCumulative<Op::kCumulativeProduct>},
     {"CumSum", 11, 2, ImportCumulative<Op::kCumulativeSum>},
+    {"TfIdfVectorizer", 9, 1, ImportTfIdfVectorizer,
+     "up to 16 tokens in an n-gram; no weights that ngram_indexes reorders"},
     {"TopK", 6, 1, ImportTopK},
     {"Unique", 11, 1, ImportUnique},
 });
 
 }  // namespace
 
-OperatorFamily SortingOperators() { return {"Sorting and accumulation", kOperators}; }
+OperatorFamily SortingOperators() { return {"Sorting, accumulation and counting", kOperators}; }
 
 }  // namespace granary::onnx_import
