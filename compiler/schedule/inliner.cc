@@ -1,8 +1,34 @@
 #include "compiler/schedule/inliner.h"
 
+#include <algorithm>
+#include <utility>
+
 #include "ir/expr/simplify.h"
 
 namespace granary {
+namespace {
+
+bool HasPart(const Expr& expr, const Expr& part) {
+  return expr == part || std::ranges::any_of(expr.operands(), [&](const Expr& operand) {
+           return HasPart(operand, part);
+         });
+}
+
+// `value`, which stands for `load`, with each check of an index that it has lost. An inlined stage
+// may ignore an index, as a broadcast does, but one that is out of range is still a fault.
+Expr KeepChecks(const Expr& load, Expr value, const Block& lets) {
+  Visit(load, [&](const Expr& check) {
+    if (check.kind() != ExprKind::kCheckedIndex || HasPart(value, check)) return;
+    const auto has_it = [&](const Statement& let) {
+      return HasPart(std::get<Let>(let).value, check);
+    };
+    if (std::ranges::any_of(lets, has_it)) return;
+    value = Expr::Make(ExprKind::kSelect, {Expr::Cast(DType::kBool, check), value, value});
+  });
+  return value;
+}
+
+}  // namespace
 
 Expr Inliner::Element(size_t stage, const std::vector<Expr>& at) {
   if (!stages_[stage].reduction) return Body(stage, at);
@@ -39,6 +65,7 @@ Expr Inliner::Read(const Expr& load) {
   Expr value = stages_[source].IsPlaceholder() || HasNest(stages_.schedule.stages[source].placement)
                    ? load.WithOperands({stages_.Position(source, load.operands())})
                    : Element(source, load.operands());
+  value = KeepChecks(load, std::move(value), lets);
   if (is_guarded_) return value;
   if (value.kind() > ExprKind::kLoad) {
     const std::string name = Format("v{}", lets.size());

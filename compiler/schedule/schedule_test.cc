@@ -95,6 +95,22 @@ TEST(Rule, KeepsRegisterTilesWhereRowsAreSymbolic) {
   EXPECT_THAT(Print(Ok(BuildLoops(program, schedule))), HasSubstr("prefetch w["));
 }
 
+TEST(Rule, KeepsTheCheckOfAnIndexThatAnInlinedStageIgnores) {
+  const Program program = Ok(ParseProgram(R"(
+    i64 at[i < 2]
+    f32 zeros[i < 3] = f32(0)
+    f32 y[i < 2] = zeros[checked_index(at[i], 3)]
+    return [y])"));
+  const LoopKernel loops = Ok(BuildLoops(program, ByRule(program, kAvx512)));
+  const auto message_for = [&](int64_t index) {
+    const TensorData at = TensorData::Of(DType::kI64, {2}, std::vector<int64_t>{0, index});
+    const std::vector<std::string_view> arguments = {at.bytes.view};
+    return MessageOf(Interpret(loops, arguments, {}));
+  };
+  EXPECT_EQ(message_for(2), "(no error)");
+  EXPECT_THAT(message_for(3), HasSubstr("out of range"));
+}
+
 constexpr std::string_view kDense = R"(func {
   %x = parameter {dtype=f32, shape=[13, 20]}
   %w = parameter {dtype=f32, shape=[20, 133]}
