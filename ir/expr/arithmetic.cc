@@ -56,6 +56,11 @@ double ApplyToReals(ExprKind kind, double a, double b) {
   }
 }
 
+// Arithmetic on 16-bit floats is that of f32, rounded again.
+Scalar RoundResult(DType dtype, double exact) {
+  return Narrow(dtype, Scalar::Real(dtype == DType::kF64 ? exact : static_cast<float>(exact)));
+}
+
 bool IsLess(DType dtype, Scalar a, Scalar b) {
   if (IsFloat(dtype)) return a.real() < b.real();
   if (IsSigned(dtype)) return a.integer < b.integer;
@@ -131,14 +136,14 @@ Result<Scalar> Apply(ExprKind kind, DType dtype, std::span<const Scalar> operand
     case kBranch:
       return a.integer != 0 ? b : operands[2];
     case kMulAdd:
-      return Narrow(dtype, Scalar::Real(std::fma(a.real(), b.real(), operands[2].real())));
+      return RoundResult(dtype, std::fma(a.real(), b.real(), operands[2].real()));
     case kCheckedIndex:
       if (a.integer < 0 || a.integer >= b.integer) return Fail("an index is out of range");
       return a;
     default:
       break;
   }
-  if (IsFloat(dtype)) return Narrow(dtype, Scalar::Real(ApplyToReals(kind, a.real(), b.real())));
+  if (IsFloat(dtype)) return RoundResult(dtype, ApplyToReals(kind, a.real(), b.real()));
   if (IsDivision(kind) && b.integer == 0) return Fail("an integer is divided by zero");
   return Narrow(dtype, {static_cast<int64_t>(ApplyToIntegers(kind, dtype, a, b))});
 }
