@@ -35,17 +35,17 @@ void KnownValues::NoteLastNode() {
   is_known_.push_back(is_known);
 }
 
-Result<TensorData> KnownValues::Compute(NodeId wanted) {
-  GRANARY_CHECK(Has(wanted));
+Result<TensorData> KnownValues::Compute(NodeId id) {
+  GRANARY_CHECK(Has(id));
   std::set<NodeId> missing;
-  for (std::vector<NodeId> pending = {wanted}; !pending.empty();) {
-    const NodeId id = pending.back();
+  for (std::vector<NodeId> pending = {id}; !pending.empty();) {
+    const NodeId needed = pending.back();
     pending.pop_back();
-    if (computed_.contains(id) || !missing.insert(id).second) continue;
-    pending.insert(pending.end(), function_[id].inputs.begin(), function_[id].inputs.end());
+    if (computed_.contains(needed) || !missing.insert(needed).second) continue;
+    pending.insert(pending.end(), function_[needed].inputs.begin(), function_[needed].inputs.end());
   }
-  for (const NodeId id : missing) GRANARY_TRY(ComputeNode(id));  // Inputs have lower ids.
-  return computed_.at(wanted);
+  for (const NodeId needed : missing) GRANARY_TRY(ComputeNode(needed));  // Inputs have lower ids.
+  return computed_.at(id);
 }
 
 Status KnownValues::ComputeNode(NodeId id) {

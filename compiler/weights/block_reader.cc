@@ -15,7 +15,7 @@ using AxisMap = std::vector<std::optional<size_t>>;
 bool IsData(const Node& node) { return node.op == Op::kWeight || node.op == Op::kConstant; }
 
 Strided<const char> ReadData(const TensorData& data, const Shape& shape, const Block& block) {
-  Strided<const char> view{data.bytes.view.data(),
+  Strided<const char> view{std::to_address(data.bytes.view.begin()),
                            RowMajorStrides(StaticExtents(shape).value(), ByteSize(data.dtype))};
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     view.first += block.starts[axis] * view.strides[axis];

@@ -15,7 +15,7 @@ using Values = std::map<std::string, int64_t>;
 
 Result<Expr> TryParse(std::string_view text) {
   Reader reader(text);
-  const Expr expr = GRANARY_TRY(ReadExpr(reader, {{"x", DType::kF32}, {"table", DType::kI64}}));
+  Expr expr = GRANARY_TRY(ReadExpr(reader, {{"x", DType::kF32}, {"table", DType::kI64}}));
   GRANARY_TRY(reader.ExpectEnd());
   return expr;
 }

@@ -122,7 +122,7 @@ class ExprParser {
   Result<Expr> Primary(int depth) {
     if (depth > Reader::kMaxDepth) return TooDeep();
     if (reader_.Accept("(")) {
-      const Expr inner = GRANARY_TRY(Sum(depth + 1));
+      Expr inner = GRANARY_TRY(Sum(depth + 1));
       GRANARY_TRY(reader_.Expect(")"));
       return inner;
     }
@@ -158,7 +158,7 @@ class ExprParser {
     if (!CheckOperands(kind, operands)) {
       return reader_.Refuse(Format("the operands do not suit {}", Name(kind)));
     }
-    const Expr made = Expr::Make(kind, std::move(operands));
+    Expr made = Expr::Make(kind, std::move(operands));
     if (Height(made) > Reader::kMaxDepth) return TooDeep();
     return made;
   }

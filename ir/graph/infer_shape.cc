@@ -56,7 +56,7 @@ Status CheckAxis(int64_t axis, const StructInfo& input) {
 }
 
 Result<Shape> DataShape(const TensorData& data) {
-  const Shape shape = ToShape(data.shape);
+  Shape shape = ToShape(data.shape);
   GRANARY_TRY(CheckLimits(shape));
   if (ElementCount(shape) * ByteSize(data.dtype) != std::ssize(data.bytes.view)) {
     return Fail("{} bytes do not fill {}{}", data.bytes.view.size(), Name(data.dtype),
@@ -246,7 +246,7 @@ Result<Shape> MatMulShape(const Shape& a, const Shape& b) {
 Result<Shape> AttentionShape(Inputs inputs) {
   const Shape scores = GRANARY_TRY(MatMulShape(inputs[0].shape, inputs[1].shape));
   GRANARY_TRY(CheckLimits(scores));
-  const Shape shape = GRANARY_TRY(MatMulShape(scores, inputs[2].shape));
+  Shape shape = GRANARY_TRY(MatMulShape(scores, inputs[2].shape));
   for (const StructInfo& input : inputs.first(3)) {
     if (!std::ranges::equal(BatchAxes(input.shape), BatchAxes(shape))) {
       return Fail("the batch axes of {} and {} differ", Print(input.shape), Print(shape));

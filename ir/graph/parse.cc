@@ -75,7 +75,7 @@ Result<T> ReadValue(Reader& reader) {
 
 // Returns the attribute's name.
 Result<std::string> ReadAttribute(Reader& reader, Attributes& attributes) {
-  const std::string name = GRANARY_TRY(reader.Word());
+  std::string name = GRANARY_TRY(reader.Word());
   GRANARY_TRY(reader.Expect("="));
   Status status = reader.Refuse(Format("there is no attribute '{}'", name));
   Attributes::ForEachField([&]<typename T>(std::string_view field_name, T Attributes::* field) {

@@ -91,7 +91,7 @@ Result<Value> SortRows(const Value& rows) {
     const Result<Value> column = Take(rows, Integer(builder, -1) - step, 1);
     return Values{GRANARY_TRY(Take(order[0], Apply(Op::kArgSort, {Take(column, order[0])})))};
   };
-  const Value unsorted = GRANARY_TRY(Iota(builder, rows.shape[0]));
+  Value unsorted = GRANARY_TRY(Iota(builder, rows.shape[0]));
   if (rows.shape[1] == 0) return unsorted;
   return GRANARY_TRY(Scan(builder, rows.shape[1], {unsorted}, sort_by_column))[0];
 }
