@@ -155,7 +155,7 @@ std::vector<Value*> ExprEmitter::EachLaneOf(const Expr& index) {
   return positions;
 }
 
-Value* ExprEmitter::Load(Storage& storage, const Expr& index) {
+Value* ExprEmitter::Load(BufferStorage& storage, const Expr& index) {
   const std::optional<int64_t> stride = LaneStride(index);
   if (stride == 0 || stride == 1)
     return LoadAt(storage, FirstLaneOf(index), stride == 0 ? 1 : lanes_);
@@ -171,7 +171,7 @@ Value* ExprEmitter::Load(Storage& storage, const Expr& index) {
 }
 
 void ExprEmitter::Emit(const Store& store) {
-  Storage& storage = buffers_.at(store.buffer);
+  BufferStorage& storage = buffers_.at(store.buffer);
   const Expr index = Resolve(store.index);
   Expr value = Resolve(store.value);
   const std::optional<int64_t> stride = LaneStride(index);
@@ -199,7 +199,7 @@ void ExprEmitter::Emit(const Store& store) {
 }
 
 void ExprEmitter::Emit(const Prefetch& prefetch) {
-  const Storage& storage = buffers_.at(prefetch.buffer);
+  const BufferStorage& storage = buffers_.at(prefetch.buffer);
   Value* address =
       builder_.CreateGEP(MemoryType(storage.dtype, 1), storage.address, Emit(prefetch.index));
   // For reading, into the second-level cache, as data.
@@ -213,7 +213,7 @@ llvm::Type* ExprEmitter::MemoryType(DType dtype, unsigned lanes) const {
   return lanes == 1 ? element : llvm::FixedVectorType::get(element, lanes);
 }
 
-Value* ExprEmitter::Address(Storage& storage, Value* position, llvm::Type* type) {
+Value* ExprEmitter::Address(BufferStorage& storage, Value* position, llvm::Type* type) {
   if (storage.address != nullptr)
     return builder_.CreateInBoundsGEP(type->getScalarType(), storage.address, position);
 
@@ -229,7 +229,7 @@ Value* ExprEmitter::Address(Storage& storage, Value* position, llvm::Type* type)
   return slot;
 }
 
-Value* ExprEmitter::LoadAt(Storage& storage, Value* position, unsigned lanes) {
+Value* ExprEmitter::LoadAt(BufferStorage& storage, Value* position, unsigned lanes) {
   llvm::Type* type = MemoryType(storage.dtype, lanes);
   llvm::LoadInst* load = builder_.CreateAlignedLoad(type, Address(storage, position, type),
                                                     llvm::Align(ByteSize(storage.dtype)));
@@ -240,7 +240,7 @@ Value* ExprEmitter::LoadAt(Storage& storage, Value* position, unsigned lanes) {
   return storage.dtype == DType::kBool ? arithmetic_.Cast(DType::kU8, DType::kBool, load) : load;
 }
 
-void ExprEmitter::StoreAt(Storage& storage, Value* position, Value* value) {
+void ExprEmitter::StoreAt(BufferStorage& storage, Value* position, Value* value) {
   if (storage.dtype == DType::kBool) value = arithmetic_.Cast(DType::kBool, DType::kU8, value);
   builder_.CreateAlignedStore(value, Address(storage, position, value->getType()),
                               llvm::Align(ByteSize(storage.dtype)));

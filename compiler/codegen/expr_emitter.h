@@ -15,7 +15,7 @@
 namespace granary {
 
 // Where a buffer's elements are.
-struct Storage {
+struct BufferStorage {
   DType dtype;
   llvm::Value* address = nullptr;  // Null for registers.
   bool is_read_only = false;
@@ -29,7 +29,7 @@ class ExprEmitter {
   ExprEmitter(llvm::IRBuilder<>& builder, llvm::Value* fault)
       : builder_(builder), arithmetic_(builder, fault) {}
 
-  void DefineBuffer(const std::string& name, Storage storage) {
+  void DefineBuffer(const std::string& name, BufferStorage storage) {
     buffers_[name] = std::move(storage);
   }
   void DefineExtent(const std::string& name, llvm::Value* value) { variables_[name] = value; }
@@ -55,15 +55,15 @@ class ExprEmitter {
   llvm::Value* FirstLaneOf(const Expr& index);
   std::vector<llvm::Value*> EachLaneOf(const Expr& index);
 
-  llvm::Value* Load(Storage& storage, const Expr& index);
-  llvm::Value* LoadAt(Storage& storage, llvm::Value* position, unsigned lanes);
-  void StoreAt(Storage& storage, llvm::Value* position, llvm::Value* value);
+  llvm::Value* Load(BufferStorage& storage, const Expr& index);
+  llvm::Value* LoadAt(BufferStorage& storage, llvm::Value* position, unsigned lanes);
+  void StoreAt(BufferStorage& storage, llvm::Value* position, llvm::Value* value);
   llvm::Type* MemoryType(DType dtype, unsigned lanes) const;
-  llvm::Value* Address(Storage& storage, llvm::Value* position, llvm::Type* type);
+  llvm::Value* Address(BufferStorage& storage, llvm::Value* position, llvm::Type* type);
 
   llvm::IRBuilder<>& builder_;
   Arithmetic arithmetic_;
-  std::map<std::string, Storage> buffers_;
+  std::map<std::string, BufferStorage> buffers_;
   std::map<std::string, llvm::Value*> variables_;
   Bindings substitutes_;
   Ranges ranges_;

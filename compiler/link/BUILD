@@ -38,6 +38,7 @@ cc_library(
     srcs = [
         "assemble.cc",
         "assemble.h",
+        "assembly.h",
         "check_plan.cc",
         "check_plan.h",
         "header.cc",
@@ -47,7 +48,6 @@ cc_library(
         "link.cc",
         "model_object.cc",
         "model_object.h",
-        "program.h",
         "register_file.cc",
         "register_file.h",
         "table_image.cc",

@@ -11,8 +11,8 @@ namespace granary {
 namespace {
 
 using Action = Plan::Action;
-using Registers = Program::Registers;
-using Steps = Program::Steps;
+using Registers = Assembly::Registers;
+using Steps = Assembly::Steps;
 
 // The runtime's enumerators start with the plan's, in the same order.
 static_assert(std::to_underlying(Action::kWhile) == std::to_underlying(runtime::Action::kWhile));
@@ -50,34 +50,34 @@ class Assembler {
   explicit Assembler(const LinkInput& input)
       : input_(input), plan_(input.plan), input_variables_(plan_.inputs) {}
 
-  Result<Program> Run() && {
-    program_.scalars = Scalars(input_);
+  Result<Assembly> Run() && {
+    assembly_.scalars = Scalars(input_);
     for (const std::string& name : input_variables_.names()) registers_.Bind(name);
-    program_.scalars.input_variable_count = input_variables_.names().size();
+    assembly_.scalars.input_variable_count = input_variables_.names().size();
     for (const Plan::Port& port : plan_.inputs) {
-      program_.inputs.push_back(
-          {GRANARY_TRY(Evaluate(port.shape, port.name, program_.shape_steps))});
+      assembly_.inputs.push_back(
+          {GRANARY_TRY(Evaluate(port.shape, port.name, assembly_.shape_steps))});
     }
-    if (!program_.shape_steps.empty()) return Fail("an input's extent is a formula");
+    if (!assembly_.shape_steps.empty()) return Fail("an input's extent is a formula");
 
     // The setup has a context of its own.
     registers_.EnterBody();
-    GRANARY_TRY(AddSteps(plan_.setup_steps, program_.setup_steps));
+    GRANARY_TRY(AddSteps(plan_.setup_steps, assembly_.setup_steps));
     registers_.LeaveBody();
 
     for (const Plan::Step& step : plan_.steps) {
       if (step.action != Action::kRequire) continue;
       for (const Expr& condition : step.values) {
         if (!input_variables_.Decide({&condition, 1})) continue;
-        GRANARY_TRY(Require(condition, step.origin, program_.shape_steps));
+        GRANARY_TRY(Require(condition, step.origin, assembly_.shape_steps));
       }
     }
-    program_.outputs.resize(plan_.outputs.size());
-    GRANARY_TRY(MeasureOutputs(false, program_.shape_steps));
-    GRANARY_TRY(AddSteps(plan_.steps, program_.steps));
-    GRANARY_TRY(MeasureOutputs(true, program_.steps));
-    program_.registers = registers_.initial_values();
-    return std::move(program_);
+    assembly_.outputs.resize(plan_.outputs.size());
+    GRANARY_TRY(MeasureOutputs(false, assembly_.shape_steps));
+    GRANARY_TRY(AddSteps(plan_.steps, assembly_.steps));
+    GRANARY_TRY(MeasureOutputs(true, assembly_.steps));
+    assembly_.registers = registers_.initial_values();
+    return std::move(assembly_);
   }
 
  private:
@@ -86,7 +86,7 @@ class Assembler {
       const Plan::Port& port = plan_.outputs[i];
       if (input_variables_.Decide(port.shape) == depend_on_data) continue;
       const std::string origin = Format("output '{}'", port.name);
-      program_.outputs[i] = {GRANARY_TRY(Evaluate(port.shape, origin, steps)), depend_on_data};
+      assembly_.outputs[i] = {GRANARY_TRY(Evaluate(port.shape, origin, steps)), depend_on_data};
     }
     return {};
   }
@@ -103,7 +103,7 @@ class Assembler {
   }
 
   Status AddStep(const Plan::Step& planned, Steps& steps) {
-    Program::Step step = {static_cast<runtime::Action>(planned.action), planned.origin};
+    Assembly::Step step = {static_cast<runtime::Action>(planned.action), planned.origin};
     for (const auto& [space, position] : planned.arguments) {
       step.arguments.push_back({static_cast<runtime::Space>(space), static_cast<size_t>(position)});
     }
@@ -132,7 +132,7 @@ class Assembler {
     return {};
   }
 
-  Status AddBranches(const Plan::Step& planned, Program::Step& step) {
+  Status AddBranches(const Plan::Step& planned, Assembly::Step& step) {
     const std::set<std::string> first = GRANARY_TRY(AddBody(planned.bodies[0], step));
     const std::set<std::string> second = GRANARY_TRY(AddBody(planned.bodies[1], step));
     for (const std::string& variable : first) {
@@ -142,7 +142,7 @@ class Assembler {
   }
 
   // Returns the variables that the body binds.
-  Result<std::set<std::string>> AddBody(const Plan::Steps& body, Program::Step& step) {
+  Result<std::set<std::string>> AddBody(const Plan::Steps& body, Assembly::Step& step) {
     registers_.EnterBody();
     GRANARY_TRY(AddSteps(body, step.bodies.emplace_back()));
     return registers_.LeaveBody();
@@ -162,7 +162,7 @@ class Assembler {
 
   Status Require(const Expr& condition, const std::string& origin, Steps& steps) {
     if (!registers_.Assume(condition)) return {};
-    Program::Step step = {runtime::Action::kRequire, origin};
+    Assembly::Step step = {runtime::Action::kRequire, origin};
     step.values = {
         GRANARY_TRY(WithContext(origin, registers_.Compute(condition, step.formula.emplace())))};
     steps.push_back(std::move(step));
@@ -173,7 +173,7 @@ class Assembler {
                              Steps& steps) {
     Registers results;
     for (const Expr& value : values) {
-      Program::Formula formula;
+      Assembly::Formula formula;
       results.push_back(GRANARY_TRY(WithContext(origin, registers_.Compute(value, formula))));
       if (formula.operations.empty()) continue;
       steps.push_back(
@@ -186,11 +186,11 @@ class Assembler {
   const Plan& plan_;
   InputVariables input_variables_;
   RegisterFile registers_;
-  Program program_;
+  Assembly assembly_;
 };
 
 }  // namespace
 
-Result<Program> Assemble(const LinkInput& input) { return Assembler(input).Run(); }
+Result<Assembly> Assemble(const LinkInput& input) { return Assembler(input).Run(); }
 
 }  // namespace granary

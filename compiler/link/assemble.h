@@ -1,12 +1,12 @@
 #pragma once
 
+#include "compiler/link/assembly.h"
 #include "compiler/link/link_io.h"
-#include "compiler/link/program.h"
 #include "support/error.h"
 
 namespace granary {
 
 // The plan must pass CheckPlan. Fails if it mentions a variable before that has a value.
-Result<Program> Assemble(const LinkInput& input);
+Result<Assembly> Assemble(const LinkInput& input);
 
 }  // namespace granary

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "compiler/link/program.h"
+#include "compiler/link/assembly.h"
 #include "ir/expr/expr.h"
 #include "support/error.h"
 
@@ -21,7 +21,7 @@ class RegisterFile {
 
   // Appends to `formula` what remains to be done for `value`, and describes `value` there if that
   // is anything, or if it is a condition. Fails if it mentions a variable that has no value.
-  Result<runtime::Register> Compute(const Expr& value, Program::Formula& formula);
+  Result<runtime::Register> Compute(const Expr& value, Assembly::Formula& formula);
 
   // Notes that the condition holds from here on. False if that was known.
   bool Assume(const Expr& condition);

@@ -17,14 +17,14 @@ using runtime::ModelTable;
 // image.
 class ImageWriter {
  public:
-  TableImage Write(const Plan& plan, const Program& program) && {
-    Put(Reserve(sizeof(ModelTable)), program.scalars);
-    WritePorts(offsetof(ModelTable, inputs), plan.inputs, program.inputs);
-    WritePorts(offsetof(ModelTable, outputs), plan.outputs, program.outputs);
-    WriteSteps(offsetof(ModelTable, setup_steps), program.setup_steps);
-    WriteSteps(offsetof(ModelTable, shape_steps), program.shape_steps);
-    WriteSteps(offsetof(ModelTable, steps), program.steps);
-    WriteList(offsetof(ModelTable, registers), program.registers);
+  TableImage Write(const Plan& plan, const Assembly& assembly) && {
+    Put(Reserve(sizeof(ModelTable)), assembly.scalars);
+    WritePorts(offsetof(ModelTable, inputs), plan.inputs, assembly.inputs);
+    WritePorts(offsetof(ModelTable, outputs), plan.outputs, assembly.outputs);
+    WriteSteps(offsetof(ModelTable, setup_steps), assembly.setup_steps);
+    WriteSteps(offsetof(ModelTable, shape_steps), assembly.shape_steps);
+    WriteSteps(offsetof(ModelTable, steps), assembly.steps);
+    WriteList(offsetof(ModelTable, registers), assembly.registers);
     return std::move(image_);
   }
 
@@ -72,7 +72,7 @@ class ImageWriter {
   }
 
   void WritePorts(size_t field, const std::vector<Plan::Port>& planned,
-                  const std::vector<Program::Port>& ports) {
+                  const std::vector<Assembly::Port>& ports) {
     using runtime::Port;
     size_t item = NewList<Port>(field, ports.size());
     for (size_t i = 0; i < ports.size(); ++i, item += sizeof(Port)) {
@@ -101,15 +101,15 @@ class ImageWriter {
     }
   }
 
-  void WriteSteps(size_t field, const Program::Steps& steps) {
+  void WriteSteps(size_t field, const Assembly::Steps& steps) {
     size_t item = NewList<runtime::Step>(field, steps.size());
-    for (const Program::Step& step : steps) {
+    for (const Assembly::Step& step : steps) {
       WriteStep(item, step);
       item += sizeof(runtime::Step);
     }
   }
 
-  void WriteStep(size_t item, const Program::Step& step) {
+  void WriteStep(size_t item, const Assembly::Step& step) {
     using runtime::Step;
     Put(item + offsetof(Step, action), step.action);
     if (step.action == runtime::Action::kCall) {
@@ -123,13 +123,13 @@ class ImageWriter {
                    *step.formula);
     }
     size_t field = NewList<List<Step>>(item + offsetof(Step, bodies), step.bodies.size());
-    for (const Program::Steps& body : step.bodies) {
+    for (const Assembly::Steps& body : step.bodies) {
       WriteSteps(field, body);
       field += sizeof(List<Step>);
     }
   }
 
-  void WriteFormula(size_t item, const Program::Formula& formula) {
+  void WriteFormula(size_t item, const Assembly::Formula& formula) {
     using runtime::Formula;
     using runtime::Variable;
     WriteList(item + offsetof(Formula, operations), formula.operations);
@@ -149,8 +149,8 @@ class ImageWriter {
 
 }  // namespace
 
-TableImage MakeTableImage(const Plan& plan, const Program& program) {
-  return ImageWriter().Write(plan, program);
+TableImage MakeTableImage(const Plan& plan, const Assembly& assembly) {
+  return ImageWriter().Write(plan, assembly);
 }
 
 }  // namespace granary

@@ -6,7 +6,7 @@
 #include <string>
 #include <variant>
 
-#include "compiler/link/program.h"
+#include "compiler/link/assembly.h"
 #include "compiler/plan.h"
 
 namespace granary {
@@ -17,6 +17,6 @@ struct TableImage {
   std::map<size_t, std::variant<size_t, std::string>> pointers;
 };
 
-TableImage MakeTableImage(const Plan& plan, const Program& program);
+TableImage MakeTableImage(const Plan& plan, const Assembly& assembly);
 
 }  // namespace granary

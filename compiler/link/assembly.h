@@ -12,7 +12,7 @@
 
 namespace granary {
 
-struct Program {
+struct Assembly {
   using Registers = std::vector<runtime::Register>;
 
   struct Formula {
