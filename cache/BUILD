@@ -1,6 +1,7 @@
 # Remembers results by key. Knows no IR.
 
 package(default_visibility = [
+    "//remote:__subpackages__",
     "//scheduler:__pkg__",
     "//tests:__subpackages__",
     "//tools:__subpackages__",

@@ -2,9 +2,11 @@
 // round trip. A cache may forget any result at any time, but never returns a damaged one.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "support/digest.h"
@@ -12,13 +14,22 @@
 
 namespace granary {
 
+// Names bytes, as the Remote Execution API does. That of a task's request is its key.
+struct SizedDigest {
+  Digest digest;
+  int64_t size = 0;
+
+  static SizedDigest Of(std::string_view bytes) { return {Sha256(bytes), std::ssize(bytes)}; }
+  auto operator<=>(const SizedDigest&) const = default;
+};
+
 struct CachedResult {
   std::string bytes;
   double seconds = 0;  // How long it took to make, and so what a hit saves.
 };
 
 struct CacheEntry {
-  Digest key;
+  SizedDigest key;
   CachedResult result;
 };
 
@@ -27,7 +38,7 @@ class Cache {
   virtual ~Cache() = default;
 
   // One answer for each key, in order. A miss is no failure.
-  virtual Result<std::vector<std::optional<CachedResult>>> LookUp(std::span<const Digest> keys) = 0;
+  virtual Result<std::vector<std::optional<CachedResult>>> LookUp(std::span<const SizedDigest> keys) = 0;
 
   // Replaces whatever the keys held. No reader ever sees part of a result.
   virtual Status Write(std::span<const CacheEntry> entries) = 0;

@@ -120,14 +120,14 @@ Status Use(const StoreOptions& options, Access access, const Operation& operatio
 
 LocalStore::LocalStore(StoreOptions options) : options_(std::move(options)) {}
 
-Result<std::vector<std::optional<CachedResult>>> LocalStore::LookUp(std::span<const Digest> keys) {
+Result<std::vector<std::optional<CachedResult>>> LocalStore::LookUp(std::span<const SizedDigest> keys) {
   std::vector<std::optional<CachedResult>> answers(keys.size());
   uint64_t logged_uses = 0;
   GRANARY_TRY(Use(options_, Access::kRead, [&](Database& database) -> Status {
     std::vector<Digest> hits;
     for (size_t i = 0; i < keys.size(); ++i) {
-      answers[i] = GRANARY_TRY(ReadResult(database, keys[i]));
-      if (answers[i]) hits.push_back(keys[i]);
+      answers[i] = GRANARY_TRY(ReadResult(database, keys[i].digest));
+      if (answers[i]) hits.push_back(keys[i].digest);
     }
     logged_uses = AppendUses(options_.folder / kUseLog, hits);
     return {};

@@ -31,7 +31,7 @@ Status Write(LocalStore& store, int first, int end) {
 
 // Those of the numbers that hit. A wrong answer fails the test.
 Result<std::vector<int>> Hits(LocalStore& store, int first, int end) {
-  std::vector<Digest> keys;
+  std::vector<SizedDigest> keys;
   keys.reserve(end - first);
   for (int number = first; number < end; ++number) keys.push_back(NumberedKey(number));
   const auto answers = GRANARY_TRY(store.LookUp(keys));

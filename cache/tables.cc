@@ -86,7 +86,7 @@ Status WriteResults(Database& database, std::span<const CacheEntry> entries, uin
   std::set<Digest> written;
   for (const auto& [key, result] : entries) {
     const ResultRow row{Sha256(result.bytes), result.seconds, ++tally.uses};
-    database.Put(RowKey(kResults, key), Encode(row));
+    database.Put(RowKey(kResults, key.digest), Encode(row));
     tally.bytes += kBytesPerResult;
     // A blob that the store already has is written again, in case that copy is damaged.
     if (!written.insert(row.blob).second) continue;

@@ -8,7 +8,7 @@
 
 namespace granary {
 
-inline Digest NumberedKey(int number) { return Sha256(std::to_string(number)); }
+inline SizedDigest NumberedKey(int number) { return SizedDigest::Of(std::to_string(number)); }
 
 // The bytes are random, so that no compression hides their size.
 inline CacheEntry NumberedEntry(int number, size_t size = 1000) {

@@ -1,6 +1,7 @@
 # Runs tasks somewhere. Knows no IR.
 
 package(default_visibility = [
+    "//remote:__subpackages__",
     "//scheduler:__pkg__",
     "//tests:__subpackages__",
     "//tools:__subpackages__",

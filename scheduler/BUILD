@@ -2,8 +2,8 @@
 
 cc_library(
     name = "scheduler",
-    srcs = ["scheduler.cc"],
-    hdrs = ["scheduler.h"],
+    srcs = ["farm.cc", "scheduler.cc"],
+    hdrs = ["farm.h", "job.h", "scheduler.h"],
     visibility = [
         "//compiler/driver:__pkg__",
         "//tests:__subpackages__",

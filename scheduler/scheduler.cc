@@ -7,8 +7,6 @@
 #include <set>
 #include <utility>
 
-#include "support/digest.h"
-
 namespace granary {
 namespace {
 
@@ -20,13 +18,13 @@ constexpr auto kWriteInterval = std::chrono::seconds(2);
 // The result of one request, whole or stage.
 struct Known {
   CachedResult result;
-  bool ran = false;  // In this call.
+  Source source = Source::kLocalHit;
 };
 
 // How far one distinct job has come.
 struct JobState {
   const Job* job;
-  Digest key;
+  SizedDigest key;
   size_t steps_done = 0;
   const Known* latest = nullptr;  // The result of its last step so far.
   double seconds = 0;
@@ -35,7 +33,7 @@ struct JobState {
 
 // A request that some jobs need next: a stage, or the whole of a job that has none.
 struct Step {
-  Digest key;
+  SizedDigest key;
   std::string request;
   std::vector<JobState*> jobs;  // The costliest first.
 };
@@ -55,7 +53,7 @@ class Scheduler::Call {
  public:
   Call(Scheduler& scheduler, const std::vector<Job>& jobs) : scheduler_(scheduler) {
     for (const Job& job : jobs) {
-      const Digest key = Sha256(job.request);
+      const SizedDigest key = SizedDigest::Of(job.request);
       const auto [position, is_new] = states_.try_emplace(key, JobState{&job, key});
       in_job_order_.push_back(&position->second);
       if (is_new) unfinished_.push_back(&position->second);
@@ -66,16 +64,17 @@ class Scheduler::Call {
 
   Result<std::vector<Outcome>> Run() {
     FindWholeResults();
-    Status status;
+    Status status = AskFarm();
     while (status && done_ < states_.size()) status = RunRound();
     WriteResults();
+const Status shared = scheduler_.farm_.Share(unshared_);
     GRANARY_TRY(status);
+    GRANARY_TRY(shared);
 
     std::vector<Outcome> outcomes;
     outcomes.reserve(in_job_order_.size());
     for (const JobState* state : in_job_order_) {
-      const Source source = state->latest->ran ? Source::kCompiledLocally : Source::kLocalHit;
-      outcomes.push_back({state->latest->result.bytes, source, state->seconds});
+      outcomes.push_back({state->latest->result.bytes, state->latest->source, state->seconds});
     }
     return outcomes;
   }
@@ -85,13 +84,34 @@ class Scheduler::Call {
     LookUp(unfinished_, [](const JobState* state) { return state->key; });
     for (JobState* state : unfinished_) {
       const auto found = known_.find(state->key);
-      if (found == known_.end()) continue;
-      state->latest = &found->second;
-      state->seconds = found->second.result.seconds;
-      state->is_done = true;
-      ++done_;
+      if (found != known_.end()) Finish(*state, found->second);
     }
     ReportProgress();
+  }
+
+  Status AskFarm() {
+    std::erase_if(unfinished_, [](const JobState* state) { return state->is_done; });
+    std::vector<const Job*> jobs;
+    jobs.reserve(unfinished_.size());
+    for (const JobState* state : unfinished_) jobs.push_back(state->job);
+    return scheduler_.farm_.Obtain(jobs, [&](size_t index, Outcome outcome) {
+      JobState& state = *unfinished_[index];
+      Finish(state, Remember(state.key, {{std::move(outcome.result), outcome.seconds}, outcome.source}));
+      ReportProgress();
+      WriteNowAndThen();
+    });
+  }
+
+  void Finish(JobState& state, const Known& whole) {
+    state.latest = &whole;
+    state.seconds = whole.result.seconds;
+    state.is_done = true;
+    ++done_;
+  }
+
+  const Known& Remember(const SizedDigest& key, Known known) {
+    unwritten_.push_back({key, known.result});
+    return known_.emplace(key, std::move(known)).first->second;
   }
 
   Status RunRound() {
@@ -112,10 +132,10 @@ class Scheduler::Call {
   std::vector<Step> NextSteps() {
     std::erase_if(unfinished_, [](const JobState* state) { return state->is_done; });
     std::vector<Step> steps;
-    std::map<Digest, size_t> positions;
+    std::map<SizedDigest, size_t> positions;
     for (JobState* state : unfinished_) {
       std::string request = NextRequest(*state);
-      const Digest key = Sha256(request);
+      const SizedDigest key = SizedDigest::Of(request);
       const auto [position, is_new] = positions.try_emplace(key, steps.size());
       if (is_new) steps.push_back({key, std::move(request)});
       steps[position->second].jobs.push_back(state);
@@ -124,22 +144,24 @@ class Scheduler::Call {
   }
 
   Status Execute(const std::vector<const Step*>& steps) {
+    if (steps.empty()) return {};
+    if (scheduler_.pool_ == nullptr) {
+      return Fail("{}: no cache has it, and nothing may be compiled locally", steps.front()->jobs.front()->job->label);
+    }
     std::vector<std::string_view> requests;
     requests.reserve(steps.size());
     for (const Step* step : steps) requests.emplace_back(step->request);
 
     std::map<size_t, Error> failures;
-    scheduler_.executor_.Run(requests, [&](size_t index, Result<TaskOutput> output) {
+    scheduler_.pool_->Run(requests, [&](size_t index, Result<TaskOutput> output) {
       if (!output) {
         failures.emplace(index, std::move(output).error());
         return Executor::Next::kStop;
       }
       const Step& step = *steps[index];
-      CachedResult result{std::move(output->bytes), output->seconds};
-      unwritten_.push_back({step.key, result});
-      known_.emplace(step.key, Known{std::move(result), /*ran=*/true});
+      Remember(step.key, {{std::move(output->bytes), output->seconds}, Source::kCompiledLocally});
       Advance(step);
-      if (Clock::now() - last_write_ > kWriteInterval) WriteResults();
+      WriteNowAndThen();
       return Executor::Next::kContinue;
     });
     if (failures.empty()) return {};
@@ -155,9 +177,8 @@ class Scheduler::Call {
       state->latest = &known;
       state->seconds += known.result.seconds;
       if (++state->steps_done < state->job->stages.size()) continue;
-      if (state->key != step.key) {
-        unwritten_.push_back({state->key, {known.result.bytes, state->seconds}});
-      }
+      unshared_.push_back({state->key, {known.result.bytes, state->seconds}});
+      if (state->key != step.key) unwritten_.push_back(unshared_.back());
       state->is_done = true;
       ++done_;
       ReportProgress();
@@ -167,15 +188,15 @@ class Scheduler::Call {
   // Adds to `known_` what the cache holds for these items. No key is asked for twice.
   template <typename Item, typename KeyOf>
   void LookUp(const std::vector<Item>& items, KeyOf key_of) {
-    if (scheduler_.cache_ == nullptr) return;
-    std::vector<Digest> keys;
+    if (scheduler_.store_ == nullptr) return;
+    std::vector<SizedDigest> keys;
     for (const Item& item : items) {
       if (looked_up_.insert(key_of(item)).second) keys.push_back(key_of(item));
     }
     if (keys.empty()) return;
-    auto answers = scheduler_.cache_->LookUp(keys);
+    auto answers = scheduler_.store_->LookUp(keys);
     if (!answers) {
-      scheduler_.GiveUpCache(answers.error());
+      scheduler_.GiveUpStore(answers.error());
       return;
     }
     for (size_t i = 0; i < keys.size(); ++i) {
@@ -183,10 +204,14 @@ class Scheduler::Call {
     }
   }
 
+  void WriteNowAndThen() {
+    if (Clock::now() - last_write_ > kWriteInterval) WriteResults();
+  }
+
   void WriteResults() {
-    if (scheduler_.cache_ != nullptr && !unwritten_.empty()) {
-      const Status status = scheduler_.cache_->Write(unwritten_);
-      if (!status) scheduler_.GiveUpCache(status.error());
+    if (scheduler_.store_ != nullptr && !unwritten_.empty()) {
+      const Status status = scheduler_.store_->Write(unwritten_);
+      if (!status) scheduler_.GiveUpStore(status.error());
     }
     unwritten_.clear();
     last_write_ = Clock::now();
@@ -197,26 +222,27 @@ class Scheduler::Call {
   }
 
   Scheduler& scheduler_;
-  std::map<Digest, JobState> states_;
+  std::map<SizedDigest, JobState> states_;
   std::vector<const JobState*> in_job_order_;
   std::vector<JobState*> unfinished_;  // The costliest first.
   size_t done_ = 0;
 
-  std::map<Digest, Known> known_;
-  std::set<Digest> looked_up_;
+  std::map<SizedDigest, Known> known_;
+  std::set<SizedDigest> looked_up_;
   std::vector<CacheEntry> unwritten_;
+  std::vector<CacheEntry> unshared_;  // Whole jobs that the farm lacks.
   Clock::time_point last_write_ = Clock::now();
 };
 
-Scheduler::Scheduler(Executor& executor, Cache* cache, SchedulerCallbacks callbacks)
-    : executor_(executor), cache_(cache), callbacks_(std::move(callbacks)) {}
+Scheduler::Scheduler(const Backends& backends, SchedulerCallbacks callbacks)
+    : callbacks_(std::move(callbacks)), store_(backends.store), farm_(backends.farm, callbacks_.warn), pool_(backends.pool) {}
 
 Result<std::vector<Outcome>> Scheduler::Run(const std::vector<Job>& jobs) {
   return Call(*this, jobs).Run();
 }
 
-void Scheduler::GiveUpCache(const Error& error) {
-  cache_ = nullptr;
+void Scheduler::GiveUpStore(const Error& error) {
+  store_ = nullptr;
   if (callbacks_.warn) callbacks_.warn(Format("{}; continuing without the cache", error.message));
 }
 

@@ -29,7 +29,7 @@ struct WatchedPool final : Executor {
 
 // A real store that counts its lookups, and whose writes can be made to fail.
 struct WatchedStore final : Cache {
-  Result<std::vector<std::optional<CachedResult>>> LookUp(std::span<const Digest> keys) override {
+  Result<std::vector<std::optional<CachedResult>>> LookUp(std::span<const SizedDigest> keys) override {
     ++lookups;
     return store.LookUp(keys);
   }
@@ -75,8 +75,7 @@ class Scheduling : public testing::Test {
   std::vector<std::string> warnings_;
   std::vector<std::pair<size_t, size_t>> progress_;
   Scheduler scheduler_{
-      pool_,
-      &store_,
+      {.store = &store_, .pool = &pool_},
       {.warn = [this](std::string_view message) { warnings_.emplace_back(message); },
        .progress = [this](size_t done, size_t total) { progress_.emplace_back(done, total); }}};
 };
@@ -166,7 +165,7 @@ TEST_F(Scheduling, ACacheThatCannotBeWrittenWarnsOnce) {
 
 TEST_F(Scheduling, StagesAreSharedEvenWithoutACache) {
   const auto outcomes =
-      Ok(Scheduler(pool_, nullptr).Run({Staged("one", "ab"), Staged("two", "ab")}));
+      Ok(Scheduler({.pool = &pool_}).Run({Staged("one", "ab"), Staged("two", "ab")}));
   EXPECT_EQ(outcomes.at(1).result, "ab");
   EXPECT_THAT(pool_.asked, ElementsAre("echo a", "echo ab"));
 }

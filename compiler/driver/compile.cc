@@ -28,12 +28,12 @@ WeightsFingerprint Fingerprint(const PlannedModel& model) {
 KernelCounts Count(const Plan& plan, const std::vector<Outcome>& outcomes) {
   KernelCounts counts{.total = plan.Calls().size(), .unique = outcomes.size()};
   for (const Outcome& outcome : outcomes) {
-    if (outcome.source == Source::kLocalHit) {
-      ++counts.local_hits;
-      counts.seconds_saved += outcome.seconds;
-    } else {
-      ++counts.compiled_locally;
-    }
+    const Source source = outcome.source;
+    counts.local_hits += source == Source::kLocalHit;
+    counts.remote_hits += source == Source::kRemoteHit;
+    counts.compiled_locally += source == Source::kCompiledLocally;
+    counts.compiled_remotely += source == Source::kCompiledRemotely;
+    if (source == Source::kLocalHit || source == Source::kRemoteHit) counts.seconds_saved += outcome.seconds;
   }
   return counts;
 }

@@ -13,9 +13,11 @@ namespace granary {
 
 struct KernelCounts {
   size_t total = 0;   // Calls in the plan.
-  size_t unique = 0;  // The sum of the next two.
+  size_t unique = 0;  // The sum of the next four.
   size_t local_hits = 0;
+  size_t remote_hits = 0;
   size_t compiled_locally = 0;
+  size_t compiled_remotely = 0;
   double seconds_saved = 0;  // What the hits once took to compile.
 };
 

@@ -35,6 +35,16 @@ cc_library(
 )
 
 cc_library(
+    name = "grpc",
+    linkopts = [
+        "-lgrpc++",
+        "-lgrpc",
+        "-lgpr",
+        "-lprotobuf",
+    ] + ABSEIL_LIBRARIES,
+)
+
+cc_library(
     name = "gtest",
     testonly = True,
     linkopts = [
@@ -86,4 +96,9 @@ cc_library(
 cc_library(
     name = "xxhash",
     linkopts = ["-l:libxxhash.a"],
+)
+
+cc_library(
+    name = "zstd",
+    linkopts = ["-l:libzstd.a"],
 )

@@ -1,0 +1,38 @@
+# What the client, the server and the worker have in common.
+
+package(default_visibility = ["//remote:__subpackages__"])
+
+cc_library(
+    name = "action",
+    srcs = [
+        "action.cc",
+        "blob.cc",
+    ],
+    hdrs = [
+        "action.h",
+        "blob.h",
+    ],
+    deps = [
+        "//cache",
+        "//remote/api:remote_execution",
+        "//support",
+        "@deps//:zstd",
+    ],
+)
+
+cc_library(
+    name = "transport",
+    srcs = [
+        "grpc_log.cc",
+        "tls.cc",
+    ],
+    hdrs = [
+        "grpc_log.h",
+        "tls.h",
+    ],
+    deps = [
+        "//support",
+        "@deps//:crypto",
+        "@deps//:grpc",
+    ],
+)

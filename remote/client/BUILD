@@ -1,0 +1,65 @@
+package(default_visibility = ["//remote:__subpackages__"])
+
+cc_library(
+    name = "options",
+    hdrs = ["options.h"],
+    visibility = [
+        "//remote:__subpackages__",
+        "//tools:__subpackages__",
+    ],
+)
+
+cc_library(
+    name = "cas",
+    srcs = [
+        "byte_stream.cc",
+        "byte_stream.h",
+        "cas.cc",
+        "channel.cc",
+        "channel.h",
+        "concurrently.cc",
+        "connection.cc",
+    ],
+    hdrs = [
+        "cas.h",
+        "concurrently.h",
+        "connection.h",
+    ],
+    deps = [
+        ":options",
+        "//remote:action",
+        "//remote:transport",
+        "//remote/api:bytestream",
+        "//remote/api:remote_execution",
+        "//support",
+    ],
+)
+
+cc_library(
+    name = "client",
+    srcs = [
+        "client.cc",
+        "interrupt.cc",
+        "interrupt.h",
+        "operations.cc",
+        "operations.h",
+        "remote_cache.cc",
+        "remote_cache.h",
+        "remote_executor.cc",
+        "remote_executor.h",
+    ],
+    hdrs = ["client.h"],
+    visibility = [
+        "//remote:__subpackages__",
+        "//tools:__subpackages__",
+    ],
+    deps = [
+        ":cas",
+        ":options",
+        "//cache",
+        "//executor",
+        "//remote:action",
+        "//remote/api:operations",
+        "//support",
+    ],
+)

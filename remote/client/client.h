@@ -1,0 +1,41 @@
+// A farm as a cache and an executor, with no gRPC in sight. docs/farm.md has the protocol.
+//
+// Every failure starts with the server's URL. Once a server has been found down or hung, later calls
+// fail at once.
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <string>
+
+#include "cache/cache.h"
+#include "executor/executor.h"
+#include "remote/client/options.h"
+
+namespace granary {
+
+struct RemoteOptions {
+  std::string cache_url;  // By default, the executor's.
+  std::string executor_url;
+  ConnectionOptions connection;
+  std::map<std::string, std::string> platform;
+  size_t actions_at_once = 64;
+};
+
+// The program that runs the tasks. It is read only for an executor that lacks it.
+struct TaskProgram {
+  std::filesystem::path path;
+  SizedDigest digest;
+};
+
+// Each is null if no URL names it.
+struct RemoteClient {
+  std::unique_ptr<Cache> cache;  // Writes nothing if the server takes no results from this client.
+  std::unique_ptr<Executor> executor;
+};
+
+// Fails on a bad URL, header or PEM file. No server is called until it is needed.
+Result<RemoteClient> MakeRemoteClient(const RemoteOptions& options, const TaskProgram& program);
+
+}  // namespace granary

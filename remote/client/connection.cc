@@ -1,0 +1,187 @@
+#include "remote/client/connection.h"
+
+#include <absl/strings/str_replace.h>
+
+#include <algorithm>
+#include <array>
+#include <random>
+#include <utility>
+
+#include "remote/client/channel.h"
+
+namespace granary {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr int kAttempts = 6;
+constexpr auto kFirstBackoff = 30ms;
+// Together, these are what a hung server costs a build.
+constexpr auto kQuietTime = 1s;
+constexpr auto kBriefDeadline = 3s;
+
+// A shorter value is no token, and hiding it would garble a message.
+constexpr size_t kShortestSecret = 6;
+
+// What gRPC lets a server receive by default, less room for the digests.
+constexpr int64_t kMaxBatchBytes = int64_t{3} << 20;
+
+reapi::Compressor BestOf(const google::protobuf::RepeatedField<int>& offered) {
+  return std::ranges::contains(offered, reapi::ZSTD) ? reapi::ZSTD : reapi::IDENTITY;
+}
+
+}  // namespace
+
+bool IsTransient(grpc::StatusCode code) {
+  return std::ranges::contains(std::array{grpc::UNKNOWN, grpc::DEADLINE_EXCEEDED, grpc::ABORTED, grpc::INTERNAL, grpc::UNAVAILABLE, grpc::RESOURCE_EXHAUSTED}, code);
+}
+
+grpc::Status FromProto(const google::rpc::Status& status) {
+  const bool is_known = status.code() >= grpc::OK && status.code() <= grpc::UNAUTHENTICATED;
+  return {is_known ? static_cast<grpc::StatusCode>(status.code()) : grpc::UNKNOWN, status.message()};
+}
+
+std::string RandomUuid() {
+  std::random_device random;
+  return Format("{:08x}-{:04x}-4{:03x}-8{:03x}-{:04x}{:08x}", random(), random() >> 16, random() >> 20, random() >> 20, random() >> 16, random());
+}
+
+Result<std::shared_ptr<Connection>> Connection::Open(const std::string& url, const ConnectionOptions& options) {
+  std::shared_ptr<grpc::Channel> channel = GRANARY_TRY(MakeChannel(url, options));
+  return std::make_shared<Connection>(url, options, std::move(channel));
+}
+
+Connection::Connection(std::string url, ConnectionOptions options, std::shared_ptr<grpc::Channel> channel)
+    : url_(std::move(url)), options_(std::move(options)), channel_(std::move(channel)) {
+  static const std::string kInvocation = RandomUuid();
+  reapi::RequestMetadata metadata;
+  metadata.mutable_tool_details()->set_tool_name("granary");
+  metadata.set_tool_invocation_id(kInvocation);
+  request_metadata_ = metadata.SerializeAsString();
+  watcher_ = std::jthread([this](const std::stop_token& stop) { Watch(stop); });
+}
+
+void Connection::AddHeaders(grpc::ClientContext& context) const {
+  for (const auto& [name, value] : options_.headers) context.AddMetadata(name, value);
+  context.AddMetadata("build.bazel.remote.execution.v2.requestmetadata-bin", request_metadata_);
+}
+
+grpc::Status Connection::CallOnce(const Attempt& attempt) {
+  grpc::ClientContext context;
+  AddHeaders(context);
+  std::unique_lock lock(mutex_);
+  if (!given_up_.ok()) return given_up_;
+  if (under_way_.empty()) last_progress_ = Clock::now();
+  under_way_.insert(&context);
+  lock.unlock();
+  grpc::Status status = attempt(context);
+  lock.lock();
+  under_way_.erase(&context);
+  last_progress_ = Clock::now();
+  return status.ok() || given_up_.ok() ? status : given_up_;
+}
+
+grpc::Status Connection::Call(const Attempt& attempt) {
+  grpc::Status status = CallOnce(attempt);
+  for (int retry = 0; retry + 1 < kAttempts && IsTransient(status.error_code()); ++retry) {
+    // With jitter, so that many clients do not come back together.
+    const auto backoff = kFirstBackoff * (1 << retry) * (75 + std::random_device()() % 50) / 100;
+    if (std::unique_lock lock(mutex_); changed_.wait_for(lock, backoff, [&] { return !given_up_.ok(); })) return given_up_;
+    status = CallOnce(attempt);
+  }
+  if (status.error_code() == grpc::UNAVAILABLE) GiveUp(status);
+  return status;
+}
+
+grpc::Status Connection::CallBriefly(const Attempt& attempt) const {
+  grpc::ClientContext context;
+  AddHeaders(context);
+  context.set_deadline(std::chrono::system_clock::now() + kBriefDeadline);
+  return attempt(context);
+}
+
+void Connection::NoteProgress() {
+  const std::lock_guard lock(mutex_);
+  last_progress_ = Clock::now();
+}
+
+void Connection::GiveUp(const grpc::Status& reason) {
+  const std::lock_guard lock(mutex_);
+  if (given_up_.ok()) given_up_ = reason;
+  for (grpc::ClientContext* context : under_way_) context->TryCancel();
+  changed_.notify_all();
+}
+
+void Connection::Watch(const std::stop_token& stop) {
+  const auto quiet_time = [&] {
+    const std::lock_guard lock(mutex_);
+    return under_way_.empty() ? Clock::duration() : Clock::now() - last_progress_;
+  };
+  const auto ask = [&](grpc::ClientContext& context) {
+    const std::stop_callback cancel(stop, [&] { context.TryCancel(); });
+    reapi::ServerCapabilities ignored;
+    return AskCapabilities(context, ignored);
+  };
+  while (true) {
+    if (std::unique_lock lock(mutex_); changed_.wait_for(lock, stop, kQuietTime, [&] { return !given_up_.ok(); }) || stop.stop_requested()) return;
+    if (quiet_time() > options_.timeout) {
+      GiveUp({grpc::CANCELLED, Format("it finished nothing in {} s", options_.timeout.count())});
+    } else if (quiet_time() > kQuietTime && CallBriefly(ask).error_code() == grpc::DEADLINE_EXCEEDED && quiet_time() > kBriefDeadline) {
+      GiveUp({grpc::CANCELLED, "it does not answer"});
+    }
+  }
+}
+
+grpc::Status Connection::AskCapabilities(grpc::ClientContext& context, reapi::ServerCapabilities& answer) const {
+  reapi::GetCapabilitiesRequest request;
+  request.set_instance_name(instance());
+  return reapi::Capabilities::NewStub(channel_)->GetCapabilities(&context, request, &answer);
+}
+
+Result<Capabilities> Connection::GetCapabilities() {
+  const auto ask = [&] -> Result<Capabilities> {
+    reapi::ServerCapabilities answer;
+    GRANARY_TRY(Explain(Call([&](grpc::ClientContext& context) { return AskCapabilities(context, answer); })));
+    const reapi::CacheCapabilities& cache = answer.cache_capabilities();
+    if (!cache.digest_functions().empty() && !std::ranges::contains(cache.digest_functions(), reapi::SHA256)) return Refuse("it does not take SHA-256 digests");
+    const int64_t limit = cache.max_batch_total_size_bytes();
+    return Capabilities{.max_batch_bytes = limit > 0 ? std::min(limit, kMaxBatchBytes) : kMaxBatchBytes,
+                        .stream_compressor = BestOf(cache.supported_compressors()),
+                        .batch_compressor = BestOf(cache.supported_batch_update_compressors()),
+                        .takes_results = cache.action_cache_update_capabilities().update_enabled(),
+                        .executes = answer.execution_capabilities().exec_enabled()};
+  };
+  std::call_once(capabilities_asked_, [&] { capabilities_ = ask(); });
+  return *capabilities_;
+}
+
+Status Connection::Explain(const grpc::Status& status) const {
+  const std::string& message = status.error_message();
+  switch (status.error_code()) {
+    case grpc::OK:
+      return {};
+    case grpc::UNAUTHENTICATED:
+      return Refuse(Format("it refused the credentials ({})", message));
+    case grpc::PERMISSION_DENIED:
+      return Refuse(Format("it does not allow this ({})", message));
+    case grpc::UNAVAILABLE:
+      return Refuse(Format("it cannot be reached ({})", message));
+    case grpc::UNIMPLEMENTED:
+      return Refuse("it lacks a service of the Remote Execution API");
+    default:
+      return Refuse(message.empty() ? Format("it failed with gRPC status {}", static_cast<int>(status.error_code())) : message);
+  }
+}
+
+std::unexpected<Error> Connection::Refuse(std::string_view cause) const {
+  std::string text(cause);
+  std::ranges::replace_if(text, [](unsigned char c) { return c < ' '; }, ' ');
+  // A server may quote a token that it refuses. The token is the last word, as in "Bearer TOKEN".
+  for (const auto& [name, value] : options_.headers) {
+    const std::string secret = value.substr(value.rfind(' ') + 1);
+    if (secret.size() >= kShortestSecret) text = absl::StrReplaceAll(text, {{secret, "..."}});
+  }
+  return Fail("{}: {}", url_, text);
+}
+
+}  // namespace granary
