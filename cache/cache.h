@@ -38,7 +38,8 @@ class Cache {
   virtual ~Cache() = default;
 
   // One answer for each key, in order. A miss is no failure.
-  virtual Result<std::vector<std::optional<CachedResult>>> LookUp(std::span<const SizedDigest> keys) = 0;
+  virtual Result<std::vector<std::optional<CachedResult>>> LookUp(
+      std::span<const SizedDigest> keys) = 0;
 
   // Replaces whatever the keys held. No reader ever sees part of a result.
   virtual Status Write(std::span<const CacheEntry> entries) = 0;

@@ -120,7 +120,8 @@ Status Use(const StoreOptions& options, Access access, const Operation& operatio
 
 LocalStore::LocalStore(StoreOptions options) : options_(std::move(options)) {}
 
-Result<std::vector<std::optional<CachedResult>>> LocalStore::LookUp(std::span<const SizedDigest> keys) {
+Result<std::vector<std::optional<CachedResult>>> LocalStore::LookUp(
+    std::span<const SizedDigest> keys) {
   std::vector<std::optional<CachedResult>> answers(keys.size());
   uint64_t logged_uses = 0;
   GRANARY_TRY(Use(options_, Access::kRead, [&](Database& database) -> Status {

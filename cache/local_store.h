@@ -26,7 +26,8 @@ class LocalStore final : public Cache {
   // Touches no file.
   explicit LocalStore(StoreOptions options);
 
-  Result<std::vector<std::optional<CachedResult>>> LookUp(std::span<const SizedDigest> keys) override;
+  Result<std::vector<std::optional<CachedResult>>> LookUp(
+      std::span<const SizedDigest> keys) override;
   Status Write(std::span<const CacheEntry> entries) override;
 
   // Neither changes the store, even if it is damaged. Verify reads every result, and fails unless

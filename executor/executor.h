@@ -14,7 +14,7 @@ namespace granary {
 
 struct TaskOutput {
   std::string bytes;
-  double seconds = 0;  // Spent in the task itself, without queueing or transfer.
+  double seconds = 0;       // Spent in the task itself, without queueing or transfer.
   bool was_cached = false;  // The executor remembered it, and ran nothing.
 };
 

@@ -27,7 +27,8 @@ reapi::Command TaskCommand(const reapi::Platform& platform) {
 
 reapi::Directory TaskRoot(const SizedDigest& program, const SizedDigest& request) {
   reapi::Directory root;
-  for (const auto& [name, digest] : {std::pair(kProgramPath, program), std::pair(kRequestPath, request)}) {
+  for (const auto& [name, digest] :
+       {std::pair(kProgramPath, program), std::pair(kRequestPath, request)}) {
     reapi::FileNode& file = *root.add_files();
     file.set_name(name);
     *file.mutable_digest() = ToProto(digest);
@@ -38,7 +39,8 @@ reapi::Directory TaskRoot(const SizedDigest& program, const SizedDigest& request
 
 }  // namespace
 
-TaskAction MakeAction(const SizedDigest& program, const SizedDigest& request, const Platform& platform) {
+TaskAction MakeAction(const SizedDigest& program, const SizedDigest& request,
+                      const Platform& platform) {
   reapi::Action action;
   for (const auto& [name, value] : platform) {
     reapi::Platform::Property& property = *action.mutable_platform()->add_properties();
@@ -53,14 +55,19 @@ TaskAction MakeAction(const SizedDigest& program, const SizedDigest& request, co
   return task;
 }
 
-Result<SizedDigest> RequestIn(const reapi::Command& command, const reapi::Directory& root, const SizedDigest& program) {
-  const auto refusal = Fail("this executor runs only the tasks of granary, not other commands or inputs");
-  if (command.SerializeAsString() != TaskCommand(command.platform()).SerializeAsString() || root.files_size() != 2) return refusal;
+Result<SizedDigest> RequestIn(const reapi::Command& command, const reapi::Directory& root,
+                              const SizedDigest& program) {
+  const auto refusal =
+      Fail("this executor runs only the tasks of granary, not other commands or inputs");
+  if (command.SerializeAsString() != TaskCommand(command.platform()).SerializeAsString() ||
+      root.files_size() != 2)
+    return refusal;
   const SizedDigest wanted = GRANARY_TRY(FromProto(root.files(0).digest()));
   SizedDigest request = GRANARY_TRY(FromProto(root.files(1).digest()));
   if (root.SerializeAsString() != TaskRoot(wanted, request).SerializeAsString()) return refusal;
   if (wanted != program) {
-    return Fail("this executor has build {:.12} of granary, and the client has build {:.12}", program.digest.Hex(), wanted.digest.Hex());
+    return Fail("this executor has build {:.12} of granary, and the client has build {:.12}",
+                program.digest.Hex(), wanted.digest.Hex());
   }
   return request;
 }
@@ -70,14 +77,16 @@ reapi::ActionResult MakeResult(const SizedDigest& output, double seconds) {
   reapi::OutputFile& file = *result.add_output_files();
   file.set_path(kResultPath);
   *file.mutable_digest() = ToProto(output);
-  *result.mutable_execution_metadata()->mutable_virtual_execution_duration() = TimeUtil::MicrosecondsToDuration(static_cast<int64_t>(seconds * 1e6));
+  *result.mutable_execution_metadata()->mutable_virtual_execution_duration() =
+      TimeUtil::MicrosecondsToDuration(static_cast<int64_t>(seconds * 1e6));
   return result;
 }
 
 Result<const reapi::OutputFile*> OutputOf(const reapi::ActionResult& result) {
   if (result.exit_code() != 0) {
     const std::string_view text = std::string_view(result.stderr_raw()).substr(0, kMaxMessageBytes);
-    return Fail("the task ended with status {}{}{}", result.exit_code(), text.empty() ? "" : ": ", text.substr(0, text.find('\n')));
+    return Fail("the task ended with status {}{}{}", result.exit_code(), text.empty() ? "" : ": ",
+                text.substr(0, text.find('\n')));
   }
   const auto file = std::ranges::find(result.output_files(), kResultPath, &reapi::OutputFile::path);
   if (file == result.output_files().end()) return Fail("the task left no result");
@@ -85,11 +94,16 @@ Result<const reapi::OutputFile*> OutputOf(const reapi::ActionResult& result) {
 }
 
 double SecondsOf(const reapi::ActionResult& result) {
-  const auto seconds = [](const auto& time) { return static_cast<double>(time.seconds()) + time.nanos() * 1e-9; };
+  const auto seconds = [](const auto& time) {
+    return static_cast<double>(time.seconds()) + time.nanos() * 1e-9;
+  };
   const reapi::ExecutedActionMetadata& times = result.execution_metadata();
-  if (times.has_virtual_execution_duration()) return std::max(seconds(times.virtual_execution_duration()), 0.0);
+  if (times.has_virtual_execution_duration())
+    return std::max(seconds(times.virtual_execution_duration()), 0.0);
   if (!times.has_execution_start_timestamp()) return 0;
-  return std::max(seconds(times.execution_completed_timestamp()) - seconds(times.execution_start_timestamp()), 0.0);
+  return std::max(
+      seconds(times.execution_completed_timestamp()) - seconds(times.execution_start_timestamp()),
+      0.0);
 }
 
 }  // namespace granary

@@ -22,11 +22,13 @@ struct TaskAction {
   std::string root;
 };
 
-TaskAction MakeAction(const SizedDigest& program, const SizedDigest& request, const Platform& platform);
+TaskAction MakeAction(const SizedDigest& program, const SizedDigest& request,
+                      const Platform& platform);
 
 // For executors that run nothing but `program`: the request in an action that MakeAction made. Any
 // other command or root is refused, with a message for the client.
-Result<SizedDigest> RequestIn(const reapi::Command& command, const reapi::Directory& root, const SizedDigest& program);
+Result<SizedDigest> RequestIn(const reapi::Command& command, const reapi::Directory& root,
+                              const SizedDigest& program);
 
 // Of a task that succeeded.
 reapi::ActionResult MakeResult(const SizedDigest& output, double seconds);

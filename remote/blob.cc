@@ -11,7 +11,8 @@ namespace {
 
 // Grows with what really comes out, so a small frame that claims to be huge costs nothing.
 std::optional<std::string> Decompress(std::string_view frames, size_t limit) {
-  const std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> context(ZSTD_createDCtx(), ZSTD_freeDCtx);
+  const std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> context(ZSTD_createDCtx(),
+                                                                     ZSTD_freeDCtx);
   ZSTD_inBuffer input{frames.data(), frames.size(), 0};
   std::string bytes;
   for (bool has_more = !frames.empty(); has_more;) {
@@ -41,12 +42,16 @@ Result<SizedDigest> FromProto(const reapi::Digest& digest) {
   for (size_t i = 0; i < parsed.digest.bytes.size() && 2 * i + 2 <= hex.size(); ++i) {
     std::from_chars(&hex[2 * i], &hex[2 * i + 2], parsed.digest.bytes[i], 16);
   }
-  if (parsed.digest.Hex() != hex || parsed.size < 0) return Fail("a digest is not a SHA-256 and a size");
-  if (parsed.size > kMaxBlobBytes) return Fail("a blob is above the limit of {} bytes", kMaxBlobBytes);
+  if (parsed.digest.Hex() != hex || parsed.size < 0)
+    return Fail("a digest is not a SHA-256 and a size");
+  if (parsed.size > kMaxBlobBytes)
+    return Fail("a blob is above the limit of {} bytes", kMaxBlobBytes);
   return parsed;
 }
 
-std::string Print(const SizedDigest& digest) { return Format("{}/{}", digest.digest.Hex(), digest.size); }
+std::string Print(const SizedDigest& digest) {
+  return Format("{}/{}", digest.digest.Hex(), digest.size);
+}
 
 std::string Compress(std::string_view bytes, reapi::Compressor compressor) {
   if (compressor == reapi::IDENTITY) return std::string(bytes);
@@ -57,10 +62,13 @@ std::string Compress(std::string_view bytes, reapi::Compressor compressor) {
   return frame;
 }
 
-std::optional<std::string> Unpack(std::string data, reapi::Compressor compressor, const SizedDigest& digest) {
+std::optional<std::string> Unpack(std::string data, reapi::Compressor compressor,
+                                  const SizedDigest& digest) {
   std::optional<std::string> bytes;
-  if (compressor == reapi::IDENTITY) bytes = std::move(data);
-  else if (compressor == reapi::ZSTD) bytes = Decompress(data, digest.size);
+  if (compressor == reapi::IDENTITY)
+    bytes = std::move(data);
+  else if (compressor == reapi::ZSTD)
+    bytes = Decompress(data, digest.size);
   if (bytes && SizedDigest::Of(*bytes) != digest) bytes.reset();
   return bytes;
 }

@@ -25,6 +25,7 @@ std::string Print(const SizedDigest& digest);
 
 std::string Compress(std::string_view bytes, reapi::Compressor compressor);
 // The blob that `data` carries, or nothing if that is not the one that `digest` names.
-std::optional<std::string> Unpack(std::string data, reapi::Compressor compressor, const SizedDigest& digest);
+std::optional<std::string> Unpack(std::string data, reapi::Compressor compressor,
+                                  const SizedDigest& digest);
 
 }  // namespace granary

@@ -15,6 +15,7 @@ struct TlsIdentity {
 
 Result<std::string> ReadCertificates(const std::filesystem::path& path);
 // Fails unless the key, which must have no passphrase, is that of the first certificate.
-Result<TlsIdentity> ReadIdentity(const std::filesystem::path& certificates, const std::filesystem::path& key);
+Result<TlsIdentity> ReadIdentity(const std::filesystem::path& certificates,
+                                 const std::filesystem::path& key);
 
 }  // namespace granary

@@ -2,8 +2,15 @@
 
 cc_library(
     name = "scheduler",
-    srcs = ["farm.cc", "scheduler.cc"],
-    hdrs = ["farm.h", "job.h", "scheduler.h"],
+    srcs = [
+        "farm.cc",
+        "scheduler.cc",
+    ],
+    hdrs = [
+        "farm.h",
+        "job.h",
+        "scheduler.h",
+    ],
     visibility = [
         "//compiler/driver:__pkg__",
         "//tests:__subpackages__",

@@ -5,7 +5,8 @@
 namespace granary {
 
 // Returns the misses.
-Result<std::vector<size_t>> Farm::LookUp(std::span<const Job* const> jobs, const OnFound& on_found) {
+Result<std::vector<size_t>> Farm::LookUp(std::span<const Job* const> jobs,
+                                         const OnFound& on_found) {
   std::vector<std::optional<CachedResult>> answers(jobs.size());
   if (options_.cache != nullptr && !jobs.empty()) {
     std::vector<SizedDigest> keys;
@@ -41,7 +42,8 @@ Status Farm::Obtain(std::span<const Job* const> jobs, const OnFound& on_found) {
       const Source source = output->was_cached ? Source::kRemoteHit : Source::kCompiledRemotely;
       on_found(misses[index], {std::move(output->bytes), source, output->seconds});
     } else if (status) {
-      status = WithContext(jobs[misses[index]]->label, Tolerate(output.error(), "compiling locally"));
+      status =
+          WithContext(jobs[misses[index]]->label, Tolerate(output.error(), "compiling locally"));
     }
     return status ? Executor::Next::kContinue : Executor::Next::kStop;
   });
@@ -59,7 +61,8 @@ Status Farm::Share(std::span<const CacheEntry> entries) {
 
 Status Farm::Tolerate(const Error& error, std::string_view consequence) {
   if (options_.is_required) return std::unexpected(error);
-  if (const auto warn = std::exchange(warn_, nullptr)) warn(Format("{}; {}", error.message, consequence));
+  if (const auto warn = std::exchange(warn_, nullptr))
+    warn(Format("{}; {}", error.message, consequence));
   return {};
 }
 

@@ -23,7 +23,8 @@ class Farm {
   using OnFound = std::function<void(size_t index, Outcome outcome)>;
 
   // `warn` is called at most once.
-  Farm(const FarmOptions& options, std::function<void(std::string_view message)> warn) : options_(options), warn_(std::move(warn)) {}
+  Farm(const FarmOptions& options, std::function<void(std::string_view message)> warn)
+      : options_(options), warn_(std::move(warn)) {}
 
   // Calls `on_found` for each job that the cache has or the executor runs.
   Status Obtain(std::span<const Job* const> jobs, const OnFound& on_found);

@@ -67,7 +67,7 @@ class Scheduler::Call {
     Status status = AskFarm();
     while (status && done_ < states_.size()) status = RunRound();
     WriteResults();
-const Status shared = scheduler_.farm_.Share(unshared_);
+    const Status shared = scheduler_.farm_.Share(unshared_);
     GRANARY_TRY(status);
     GRANARY_TRY(shared);
 
@@ -96,7 +96,8 @@ const Status shared = scheduler_.farm_.Share(unshared_);
     for (const JobState* state : unfinished_) jobs.push_back(state->job);
     return scheduler_.farm_.Obtain(jobs, [&](size_t index, Outcome outcome) {
       JobState& state = *unfinished_[index];
-      Finish(state, Remember(state.key, {{std::move(outcome.result), outcome.seconds}, outcome.source}));
+      Finish(state,
+             Remember(state.key, {{std::move(outcome.result), outcome.seconds}, outcome.source}));
       ReportProgress();
       WriteNowAndThen();
     });
@@ -146,7 +147,8 @@ const Status shared = scheduler_.farm_.Share(unshared_);
   Status Execute(const std::vector<const Step*>& steps) {
     if (steps.empty()) return {};
     if (scheduler_.pool_ == nullptr) {
-      return Fail("{}: no cache has it, and nothing may be compiled locally", steps.front()->jobs.front()->job->label);
+      return Fail("{}: no cache has it, and nothing may be compiled locally",
+                  steps.front()->jobs.front()->job->label);
     }
     std::vector<std::string_view> requests;
     requests.reserve(steps.size());
@@ -235,7 +237,10 @@ const Status shared = scheduler_.farm_.Share(unshared_);
 };
 
 Scheduler::Scheduler(const Backends& backends, SchedulerCallbacks callbacks)
-    : callbacks_(std::move(callbacks)), store_(backends.store), farm_(backends.farm, callbacks_.warn), pool_(backends.pool) {}
+    : callbacks_(std::move(callbacks)),
+      store_(backends.store),
+      farm_(backends.farm, callbacks_.warn),
+      pool_(backends.pool) {}
 
 Result<std::vector<Outcome>> Scheduler::Run(const std::vector<Job>& jobs) {
   return Call(*this, jobs).Run();

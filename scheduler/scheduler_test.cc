@@ -29,7 +29,8 @@ struct WatchedPool final : Executor {
 
 // A real store that counts its lookups, and whose writes can be made to fail.
 struct WatchedStore final : Cache {
-  Result<std::vector<std::optional<CachedResult>>> LookUp(std::span<const SizedDigest> keys) override {
+  Result<std::vector<std::optional<CachedResult>>> LookUp(
+      std::span<const SizedDigest> keys) override {
     ++lookups;
     return store.LookUp(keys);
   }

@@ -33,7 +33,8 @@ KernelCounts Count(const Plan& plan, const std::vector<Outcome>& outcomes) {
     counts.remote_hits += source == Source::kRemoteHit;
     counts.compiled_locally += source == Source::kCompiledLocally;
     counts.compiled_remotely += source == Source::kCompiledRemotely;
-    if (source == Source::kLocalHit || source == Source::kRemoteHit) counts.seconds_saved += outcome.seconds;
+    if (source == Source::kLocalHit || source == Source::kRemoteHit)
+      counts.seconds_saved += outcome.seconds;
   }
   return counts;
 }

@@ -9,9 +9,11 @@
 
 namespace granary {
 
-Status WriteStream(Connection& connection, const SizedDigest& digest, std::string_view bytes, reapi::Compressor compressor);
+Status WriteStream(Connection& connection, const SizedDigest& digest, std::string_view bytes,
+                   reapi::Compressor compressor);
 
 // Nothing if the server lacks the blob, or sends it damaged.
-Result<std::optional<std::string>> ReadStream(Connection& connection, const SizedDigest& digest, reapi::Compressor compressor);
+Result<std::optional<std::string>> ReadStream(Connection& connection, const SizedDigest& digest,
+                                              reapi::Compressor compressor);
 
 }  // namespace granary

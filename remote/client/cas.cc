@@ -39,9 +39,12 @@ std::vector<Digests> Transfers(const auto& digests, const Capabilities& server) 
   return transfers;
 }
 
-auto StubOf(const Connection& connection) { return reapi::ContentAddressableStorage::NewStub(connection.channel()); }
+auto StubOf(const Connection& connection) {
+  return reapi::ContentAddressableStorage::NewStub(connection.channel());
+}
 
-Status UploadBatch(Connection& connection, const Digests& batch, const Blobs& blobs, reapi::Compressor compressor) {
+Status UploadBatch(Connection& connection, const Digests& batch, const Blobs& blobs,
+                   reapi::Compressor compressor) {
   reapi::BatchUpdateBlobsRequest request;
   request.set_instance_name(connection.instance());
   for (const SizedDigest& digest : batch) {
@@ -60,7 +63,8 @@ Status UploadBatch(Connection& connection, const Digests& batch, const Blobs& bl
   }));
 }
 
-Result<Downloads> DownloadBatch(Connection& connection, const Digests& batch, reapi::Compressor compressor) {
+Result<Downloads> DownloadBatch(Connection& connection, const Digests& batch,
+                                reapi::Compressor compressor) {
   reapi::BatchReadBlobsRequest request;
   request.set_instance_name(connection.instance());
   if (compressor != reapi::IDENTITY) request.add_acceptable_compressors(compressor);
@@ -73,8 +77,10 @@ Result<Downloads> DownloadBatch(Connection& connection, const Digests& batch, re
   Downloads found;
   for (auto& entry : *response.mutable_responses()) {
     const Result<SizedDigest> digest = FromProto(entry.digest());
-    if (!digest || entry.status().code() != grpc::OK || !std::ranges::binary_search(batch, *digest)) continue;
-    if (auto bytes = Unpack(std::move(*entry.mutable_data()), entry.compressor(), *digest)) found[*digest] = *std::move(bytes);
+    if (!digest || entry.status().code() != grpc::OK || !std::ranges::binary_search(batch, *digest))
+      continue;
+    if (auto bytes = Unpack(std::move(*entry.mutable_data()), entry.compressor(), *digest))
+      found[*digest] = *std::move(bytes);
   }
   return found;
 }
@@ -104,8 +110,9 @@ Status Cas::Upload(const Blobs& blobs) const {
   const std::vector<Digests> transfers = Transfers(std::views::keys(blobs), server);
   return Concurrently(transfers.size(), kTransfersAtOnce, [&](size_t index) {
     const SizedDigest& first = transfers[index].front();
-    return FitsInBatch(first, server) ? UploadBatch(*connection_, transfers[index], blobs, server.batch_compressor)
-                                      : WriteStream(*connection_, first, blobs.at(first), server.stream_compressor);
+    return FitsInBatch(first, server)
+               ? UploadBatch(*connection_, transfers[index], blobs, server.batch_compressor)
+               : WriteStream(*connection_, first, blobs.at(first), server.stream_compressor);
   });
 }
 
@@ -123,7 +130,8 @@ Result<Downloads> Cas::Download(std::span<const SizedDigest> digests) const {
     Downloads some;
     if (FitsInBatch(first, server)) {
       some = GRANARY_TRY(DownloadBatch(*connection_, transfers[index], server.stream_compressor));
-    } else if (auto bytes = GRANARY_TRY(ReadStream(*connection_, first, server.stream_compressor))) {
+    } else if (auto bytes =
+                   GRANARY_TRY(ReadStream(*connection_, first, server.stream_compressor))) {
       some[first] = *std::move(bytes);
     }
     const std::lock_guard lock(mutex);
@@ -133,13 +141,15 @@ Result<Downloads> Cas::Download(std::span<const SizedDigest> digests) const {
   return all;
 }
 
-Result<std::vector<std::optional<CachedResult>>> Cas::Outputs(std::span<const reapi::ActionResult> results) const {
+Result<std::vector<std::optional<CachedResult>>> Cas::Outputs(
+    std::span<const reapi::ActionResult> results) const {
   std::vector<std::optional<CachedResult>> outputs(results.size());
   std::vector<size_t> waiting;
   Digests wanted;
   for (size_t i = 0; i < results.size(); ++i) {
     const Result<const reapi::OutputFile*> file = OutputOf(results[i]);
-    const Result<SizedDigest> digest = file.and_then([](const auto* found) { return FromProto(found->digest()); });
+    const Result<SizedDigest> digest =
+        file.and_then([](const auto* found) { return FromProto(found->digest()); });
     if (!digest) continue;
     if (auto bytes = Unpack((*file)->contents(), reapi::IDENTITY, *digest)) {
       outputs[i] = {*std::move(bytes), SecondsOf(results[i])};
@@ -150,7 +160,8 @@ Result<std::vector<std::optional<CachedResult>>> Cas::Outputs(std::span<const re
   }
   const Downloads downloads = GRANARY_TRY(Download(wanted));
   for (const auto& [i, digest] : std::views::zip(waiting, wanted)) {
-    if (const auto found = downloads.find(digest); found != downloads.end()) outputs[i] = {found->second, SecondsOf(results[i])};
+    if (const auto found = downloads.find(digest); found != downloads.end())
+      outputs[i] = {found->second, SecondsOf(results[i])};
   }
   return outputs;
 }

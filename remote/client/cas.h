@@ -28,7 +28,8 @@ class Cas {
 
   // What the tasks that gave these results wrote. Nothing for one that failed, or whose file is
   // gone or damaged.
-  Result<std::vector<std::optional<CachedResult>>> Outputs(std::span<const reapi::ActionResult> results) const;
+  Result<std::vector<std::optional<CachedResult>>> Outputs(
+      std::span<const reapi::ActionResult> results) const;
 
  private:
   std::shared_ptr<Connection> connection_;

@@ -1,7 +1,7 @@
 // A farm as a cache and an executor, with no gRPC in sight. docs/farm.md has the protocol.
 //
-// Every failure starts with the server's URL. Once a server has been found down or hung, later calls
-// fail at once.
+// Every failure starts with the server's URL. Once a server has been found down or hung, later
+// calls fail at once.
 #pragma once
 
 #include <filesystem>

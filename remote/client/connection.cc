@@ -33,25 +33,32 @@ reapi::Compressor BestOf(const google::protobuf::RepeatedField<int>& offered) {
 }  // namespace
 
 bool IsTransient(grpc::StatusCode code) {
-  return std::ranges::contains(std::array{grpc::UNKNOWN, grpc::DEADLINE_EXCEEDED, grpc::ABORTED, grpc::INTERNAL, grpc::UNAVAILABLE, grpc::RESOURCE_EXHAUSTED}, code);
+  return std::ranges::contains(
+      std::array{grpc::UNKNOWN, grpc::DEADLINE_EXCEEDED, grpc::ABORTED, grpc::INTERNAL,
+                 grpc::UNAVAILABLE, grpc::RESOURCE_EXHAUSTED},
+      code);
 }
 
 grpc::Status FromProto(const google::rpc::Status& status) {
   const bool is_known = status.code() >= grpc::OK && status.code() <= grpc::UNAUTHENTICATED;
-  return {is_known ? static_cast<grpc::StatusCode>(status.code()) : grpc::UNKNOWN, status.message()};
+  return {is_known ? static_cast<grpc::StatusCode>(status.code()) : grpc::UNKNOWN,
+          status.message()};
 }
 
 std::string RandomUuid() {
   std::random_device random;
-  return Format("{:08x}-{:04x}-4{:03x}-8{:03x}-{:04x}{:08x}", random(), random() >> 16, random() >> 20, random() >> 20, random() >> 16, random());
+  return Format("{:08x}-{:04x}-4{:03x}-8{:03x}-{:04x}{:08x}", random(), random() >> 16,
+                random() >> 20, random() >> 20, random() >> 16, random());
 }
 
-Result<std::shared_ptr<Connection>> Connection::Open(const std::string& url, const ConnectionOptions& options) {
+Result<std::shared_ptr<Connection>> Connection::Open(const std::string& url,
+                                                     const ConnectionOptions& options) {
   std::shared_ptr<grpc::Channel> channel = GRANARY_TRY(MakeChannel(url, options));
   return std::make_shared<Connection>(url, options, std::move(channel));
 }
 
-Connection::Connection(std::string url, ConnectionOptions options, std::shared_ptr<grpc::Channel> channel)
+Connection::Connection(std::string url, ConnectionOptions options,
+                       std::shared_ptr<grpc::Channel> channel)
     : url_(std::move(url)), options_(std::move(options)), channel_(std::move(channel)) {
   static const std::string kInvocation = RandomUuid();
   reapi::RequestMetadata metadata;
@@ -86,7 +93,9 @@ grpc::Status Connection::Call(const Attempt& attempt) {
   for (int retry = 0; retry + 1 < kAttempts && IsTransient(status.error_code()); ++retry) {
     // With jitter, so that many clients do not come back together.
     const auto backoff = kFirstBackoff * (1 << retry) * (75 + std::random_device()() % 50) / 100;
-    if (std::unique_lock lock(mutex_); changed_.wait_for(lock, backoff, [&] { return !given_up_.ok(); })) return given_up_;
+    if (std::unique_lock lock(mutex_);
+        changed_.wait_for(lock, backoff, [&] { return !given_up_.ok(); }))
+      return given_up_;
     status = CallOnce(attempt);
   }
   if (status.error_code() == grpc::UNAVAILABLE) GiveUp(status);
@@ -123,16 +132,22 @@ void Connection::Watch(const std::stop_token& stop) {
     return AskCapabilities(context, ignored);
   };
   while (true) {
-    if (std::unique_lock lock(mutex_); changed_.wait_for(lock, stop, kQuietTime, [&] { return !given_up_.ok(); }) || stop.stop_requested()) return;
+    if (std::unique_lock lock(mutex_); changed_.wait_for(lock, stop, kQuietTime, [&] {
+          return !given_up_.ok();
+        }) || stop.stop_requested())
+      return;
     if (quiet_time() > options_.timeout) {
       GiveUp({grpc::CANCELLED, Format("it finished nothing in {} s", options_.timeout.count())});
-    } else if (quiet_time() > kQuietTime && CallBriefly(ask).error_code() == grpc::DEADLINE_EXCEEDED && quiet_time() > kBriefDeadline) {
+    } else if (quiet_time() > kQuietTime &&
+               CallBriefly(ask).error_code() == grpc::DEADLINE_EXCEEDED &&
+               quiet_time() > kBriefDeadline) {
       GiveUp({grpc::CANCELLED, "it does not answer"});
     }
   }
 }
 
-grpc::Status Connection::AskCapabilities(grpc::ClientContext& context, reapi::ServerCapabilities& answer) const {
+grpc::Status Connection::AskCapabilities(grpc::ClientContext& context,
+                                         reapi::ServerCapabilities& answer) const {
   reapi::GetCapabilitiesRequest request;
   request.set_instance_name(instance());
   return reapi::Capabilities::NewStub(channel_)->GetCapabilities(&context, request, &answer);
@@ -141,15 +156,19 @@ grpc::Status Connection::AskCapabilities(grpc::ClientContext& context, reapi::Se
 Result<Capabilities> Connection::GetCapabilities() {
   const auto ask = [&] -> Result<Capabilities> {
     reapi::ServerCapabilities answer;
-    GRANARY_TRY(Explain(Call([&](grpc::ClientContext& context) { return AskCapabilities(context, answer); })));
+    GRANARY_TRY(Explain(
+        Call([&](grpc::ClientContext& context) { return AskCapabilities(context, answer); })));
     const reapi::CacheCapabilities& cache = answer.cache_capabilities();
-    if (!cache.digest_functions().empty() && !std::ranges::contains(cache.digest_functions(), reapi::SHA256)) return Refuse("it does not take SHA-256 digests");
+    if (!cache.digest_functions().empty() &&
+        !std::ranges::contains(cache.digest_functions(), reapi::SHA256))
+      return Refuse("it does not take SHA-256 digests");
     const int64_t limit = cache.max_batch_total_size_bytes();
-    return Capabilities{.max_batch_bytes = limit > 0 ? std::min(limit, kMaxBatchBytes) : kMaxBatchBytes,
-                        .stream_compressor = BestOf(cache.supported_compressors()),
-                        .batch_compressor = BestOf(cache.supported_batch_update_compressors()),
-                        .takes_results = cache.action_cache_update_capabilities().update_enabled(),
-                        .executes = answer.execution_capabilities().exec_enabled()};
+    return Capabilities{
+        .max_batch_bytes = limit > 0 ? std::min(limit, kMaxBatchBytes) : kMaxBatchBytes,
+        .stream_compressor = BestOf(cache.supported_compressors()),
+        .batch_compressor = BestOf(cache.supported_batch_update_compressors()),
+        .takes_results = cache.action_cache_update_capabilities().update_enabled(),
+        .executes = answer.execution_capabilities().exec_enabled()};
   };
   std::call_once(capabilities_asked_, [&] { capabilities_ = ask(); });
   return *capabilities_;
@@ -169,7 +188,9 @@ Status Connection::Explain(const grpc::Status& status) const {
     case grpc::UNIMPLEMENTED:
       return Refuse("it lacks a service of the Remote Execution API");
     default:
-      return Refuse(message.empty() ? Format("it failed with gRPC status {}", static_cast<int>(status.error_code())) : message);
+      return Refuse(message.empty() ? Format("it failed with gRPC status {}",
+                                             static_cast<int>(status.error_code()))
+                                    : message);
   }
 }
 

@@ -38,7 +38,8 @@ class Connection {
  public:
   using Attempt = std::function<grpc::Status(grpc::ClientContext& context)>;
 
-  static Result<std::shared_ptr<Connection>> Open(const std::string& url, const ConnectionOptions& options);
+  static Result<std::shared_ptr<Connection>> Open(const std::string& url,
+                                                  const ConnectionOptions& options);
   Connection(std::string url, ConnectionOptions options, std::shared_ptr<grpc::Channel> channel);
 
   const std::shared_ptr<grpc::Channel>& channel() const { return channel_; }
@@ -64,7 +65,8 @@ class Connection {
   using Clock = std::chrono::steady_clock;
 
   void AddHeaders(grpc::ClientContext& context) const;
-  grpc::Status AskCapabilities(grpc::ClientContext& context, reapi::ServerCapabilities& answer) const;
+  grpc::Status AskCapabilities(grpc::ClientContext& context,
+                               reapi::ServerCapabilities& answer) const;
   grpc::Status CallOnce(const Attempt& attempt);
   void Watch(const std::stop_token& stop);
 

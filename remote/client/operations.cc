@@ -9,7 +9,8 @@ namespace granary {
 
 using google::longrunning::Operation;
 
-grpc::Status Operations::Execute(const SizedDigest& action, bool skips_cache, reapi::ExecuteResponse& response) {
+grpc::Status Operations::Execute(const SizedDigest& action, bool skips_cache,
+                                 reapi::ExecuteResponse& response) {
   reapi::ExecuteRequest start;
   start.set_instance_name(connection_->instance());
   *start.mutable_action_digest() = ToProto(action);
@@ -27,7 +28,8 @@ grpc::Status Operations::Execute(const SizedDigest& action, bool skips_cache, re
   return connection_->Call([&](grpc::ClientContext& context) -> grpc::Status {
     const auto stub = reapi::Execution::NewStub(connection_->channel());
     const bool resumes = !resume.name().empty();
-    const auto updates = resumes ? stub->WaitExecution(&context, resume) : stub->Execute(&context, start);
+    const auto updates =
+        resumes ? stub->WaitExecution(&context, resume) : stub->Execute(&context, start);
     Operation last;
     for (Operation update; updates->Read(&update); last = update) follow(update.name());
     grpc::Status status = updates->Finish();
@@ -35,14 +37,16 @@ grpc::Status Operations::Execute(const SizedDigest& action, bool skips_cache, re
     if (last.done()) {
       follow("");
       if (last.has_error()) return FromProto(last.error());
-      if (!last.response().UnpackTo(&response)) return {grpc::INTERNAL, "an operation ended without a response"};
+      if (!last.response().UnpackTo(&response))
+        return {grpc::INTERNAL, "an operation ended without a response"};
       return FromProto(response.status());
     }
     if (resumes && status.error_code() == grpc::NOT_FOUND) {
       follow("");
       return {grpc::ABORTED, "it forgot an operation"};
     }
-    return status.ok() ? grpc::Status(grpc::ABORTED, "it stopped reporting on an operation") : status;
+    return status.ok() ? grpc::Status(grpc::ABORTED, "it stopped reporting on an operation")
+                       : status;
   });
 }
 

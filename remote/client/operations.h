@@ -12,11 +12,13 @@ namespace granary {
 
 class Operations {
  public:
-  explicit Operations(std::shared_ptr<Connection> connection) : connection_(std::move(connection)) {}
+  explicit Operations(std::shared_ptr<Connection> connection)
+      : connection_(std::move(connection)) {}
 
   // Waits for the action's response. After a broken stream it waits again, and if the server has
   // forgotten the operation, it starts another.
-  grpc::Status Execute(const SizedDigest& action, bool skips_cache, reapi::ExecuteResponse& response);
+  grpc::Status Execute(const SizedDigest& action, bool skips_cache,
+                       reapi::ExecuteResponse& response);
 
   // Tells the server, as far as it listens, that no action which never ended is wanted any more.
   void CancelUnfinished();

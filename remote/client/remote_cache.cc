@@ -14,9 +14,14 @@ constexpr size_t kCallsAtOnce = 64;
 class RemoteCache final : public Cache {
  public:
   RemoteCache(std::shared_ptr<Connection> connection, const SizedDigest& program, Platform platform)
-      : connection_(std::move(connection)), stub_(reapi::ActionCache::NewStub(connection_->channel())), cas_(connection_), program_(program), platform_(std::move(platform)) {}
+      : connection_(std::move(connection)),
+        stub_(reapi::ActionCache::NewStub(connection_->channel())),
+        cas_(connection_),
+        program_(program),
+        platform_(std::move(platform)) {}
 
-  Result<std::vector<std::optional<CachedResult>>> LookUp(std::span<const SizedDigest> keys) override {
+  Result<std::vector<std::optional<CachedResult>>> LookUp(
+      std::span<const SizedDigest> keys) override {
     std::vector<reapi::ActionResult> results(keys.size());
     // The capabilities are needed next, and asking beside the lookups saves a round trip.
     GRANARY_TRY(Concurrently(keys.size() + 1, kCallsAtOnce, [&](size_t turn) -> Status {
@@ -32,7 +37,9 @@ class RemoteCache final : public Cache {
     actions.reserve(entries.size());
     std::vector<reapi::UpdateActionResultRequest> updates;
     Blobs blobs;
-    const auto add_blob = [&](std::string_view bytes) { return blobs.emplace(SizedDigest::Of(bytes), bytes).first->first; };
+    const auto add_blob = [&](std::string_view bytes) {
+      return blobs.emplace(SizedDigest::Of(bytes), bytes).first->first;
+    };
     for (const auto& [key, result] : entries) {
       const TaskAction& task = actions.emplace_back(MakeAction(program_, key, platform_));
       add_blob(task.command);
@@ -56,7 +63,8 @@ class RemoteCache final : public Cache {
   Status Get(const SizedDigest& key, reapi::ActionResult& result) const {
     reapi::GetActionResultRequest request;
     request.set_instance_name(connection_->instance());
-    *request.mutable_action_digest() = ToProto(SizedDigest::Of(MakeAction(program_, key, platform_).action));
+    *request.mutable_action_digest() =
+        ToProto(SizedDigest::Of(MakeAction(program_, key, platform_).action));
     request.add_inline_output_files(kResultPath);
     const grpc::Status status = connection_->Call([&](grpc::ClientContext& context) {
       return stub_->GetActionResult(&context, request, &result);
@@ -73,7 +81,8 @@ class RemoteCache final : public Cache {
 
 }  // namespace
 
-std::unique_ptr<Cache> MakeRemoteCache(std::shared_ptr<Connection> connection, const SizedDigest& program, const Platform& platform) {
+std::unique_ptr<Cache> MakeRemoteCache(std::shared_ptr<Connection> connection,
+                                       const SizedDigest& program, const Platform& platform) {
   return std::make_unique<RemoteCache>(std::move(connection), program, platform);
 }
 

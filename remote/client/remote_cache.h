@@ -9,6 +9,7 @@
 
 namespace granary {
 
-std::unique_ptr<Cache> MakeRemoteCache(std::shared_ptr<Connection> connection, const SizedDigest& program, const Platform& platform);
+std::unique_ptr<Cache> MakeRemoteCache(std::shared_ptr<Connection> connection,
+                                       const SizedDigest& program, const Platform& platform);
 
 }  // namespace granary

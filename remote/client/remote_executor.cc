@@ -51,12 +51,17 @@ class Mailbox {
 class RemoteExecutor final : public Executor {
  public:
   RemoteExecutor(std::shared_ptr<Connection> connection, TaskProgram program, RemoteOptions options)
-      : connection_(std::move(connection)), cas_(connection_), operations_(connection_), program_(std::move(program)), options_(std::move(options)) {}
+      : connection_(std::move(connection)),
+        cas_(connection_),
+        operations_(connection_),
+        program_(std::move(program)),
+        options_(std::move(options)) {}
 
   void Run(std::span<const std::string_view> requests, const OnDone& on_done) override {
     std::vector<Task> tasks;
     for (const std::string_view request : requests) {
-      tasks.push_back({request, MakeAction(program_.digest, SizedDigest::Of(request), options_.platform)});
+      tasks.push_back(
+          {request, MakeAction(program_.digest, SizedDigest::Of(request), options_.platform)});
     }
     const HeldInterrupt interrupt;
     Mailbox mailbox;
@@ -86,10 +91,12 @@ class RemoteExecutor final : public Executor {
   };
 
   Status SendInputs(std::span<const Task> tasks) {
-    if (!GRANARY_TRY(connection_->GetCapabilities()).executes) return connection_->Refuse("it executes nothing for this client");
+    if (!GRANARY_TRY(connection_->GetCapabilities()).executes)
+      return connection_->Refuse("it executes nothing for this client");
     Blobs blobs{{program_.digest, ""}};
     for (const auto& [request, messages] : tasks) {
-      for (const std::string_view bytes : std::initializer_list<std::string_view>{request, messages.action, messages.command, messages.root}) {
+      for (const std::string_view bytes : std::initializer_list<std::string_view>{
+               request, messages.action, messages.command, messages.root}) {
         blobs.emplace(SizedDigest::Of(bytes), bytes);
       }
     }
@@ -106,9 +113,12 @@ class RemoteExecutor final : public Executor {
 
   Result<TaskOutput> Attempt(const Task& task, bool skips_cache) {
     reapi::ExecuteResponse response;
-    GRANARY_TRY(connection_->Explain(operations_.Execute(SizedDigest::Of(task.messages.action), skips_cache, response)));
-    if (const auto file = OutputOf(response.result()); !file) return connection_->Refuse(file.error().message);
-    std::optional<CachedResult> output = std::move(GRANARY_TRY(cas_.Outputs({&response.result(), 1})).front());
+    GRANARY_TRY(connection_->Explain(
+        operations_.Execute(SizedDigest::Of(task.messages.action), skips_cache, response)));
+    if (const auto file = OutputOf(response.result()); !file)
+      return connection_->Refuse(file.error().message);
+    std::optional<CachedResult> output =
+        std::move(GRANARY_TRY(cas_.Outputs({&response.result(), 1})).front());
     if (!output) return connection_->Refuse("a result is gone or damaged");
     return TaskOutput{std::move(output->bytes), output->seconds, response.cached_result()};
   }
@@ -130,7 +140,9 @@ class RemoteExecutor final : public Executor {
 
 }  // namespace
 
-std::unique_ptr<Executor> MakeRemoteExecutor(std::shared_ptr<Connection> connection, const TaskProgram& program, const RemoteOptions& options) {
+std::unique_ptr<Executor> MakeRemoteExecutor(std::shared_ptr<Connection> connection,
+                                             const TaskProgram& program,
+                                             const RemoteOptions& options) {
   return std::make_unique<RemoteExecutor>(std::move(connection), program, options);
 }
 

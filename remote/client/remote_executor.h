@@ -9,6 +9,8 @@
 
 namespace granary {
 
-std::unique_ptr<Executor> MakeRemoteExecutor(std::shared_ptr<Connection> connection, const TaskProgram& program, const RemoteOptions& options);
+std::unique_ptr<Executor> MakeRemoteExecutor(std::shared_ptr<Connection> connection,
+                                             const TaskProgram& program,
+                                             const RemoteOptions& options);
 
 }  // namespace granary

@@ -48,7 +48,7 @@ class RandomGraphs : public testing::Test {
 
  private:
   ProcessPool pool_{"tools/libexec/granary/granary-task", 2};
-  Scheduler scheduler_{pool_, nullptr};
+  Scheduler scheduler_{{.pool = &pool_}};
 };
 
 TEST_F(RandomGraphs, StaticOnesAgreeWithPlainLoops) {

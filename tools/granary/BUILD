@@ -18,8 +18,10 @@ cc_library(
         ":console",
         "//cache:local_store",
         "//executor:process_pool",
+        "//remote/client",
         "//scheduler",
         "//support",
+        "//tools/task:build_id",
     ],
 )
 
@@ -43,6 +45,7 @@ cc_library(
         "data_set.h",
         "import_options.cc",
         "inspect_command.cc",
+        "report.cc",
         "run_command.cc",
         "verify_command.cc",
     ],
@@ -52,6 +55,7 @@ cc_library(
         "import_options.h",
         "inspect_command.h",
         "model_options.h",
+        "report.h",
         "run_command.h",
         "verify_command.h",
     ],
@@ -72,12 +76,19 @@ cc_library(
 
 cc_binary(
     name = "granary",
-    srcs = ["main.cc"],
+    srcs = [
+        "main.cc",
+        "settings.cc",
+        "settings.h",
+        "task_flags.cc",
+        "task_flags.h",
+    ],
     visibility = ["//tools:__pkg__"],
     deps = [
         ":cache_command",
         ":console",
         ":model_commands",
+        ":task_runner",
         "//support",
         "//tools/task:build_id",
     ],

@@ -33,8 +33,8 @@ Ended Granary(std::string_view arguments, std::string_view environment = "") {
 }
 
 Source RunOneJob(const TaskOptions& options) {
-  TaskRunner runner(options, "executor/test_task");
-  return Ok(runner.scheduler().Run({{.request = "echo result"}})).at(0).source;
+  const auto runner = Ok(TaskRunner::Create(options, {"executor/test_task"}));
+  return Ok(runner->scheduler().Run({{.request = "echo result"}})).at(0).source;
 }
 
 TEST(CommandLine, HelpIsAResult) {

@@ -4,8 +4,8 @@ namespace granary {
 
 Status RunInspect(const InspectOptions& options) {
   const ModelSource source = GRANARY_TRY(options.SourceOf(options.model));
-  return PrintResult(
-      GRANARY_TRY(Inspect(source, options.view, TaskRunner(options.tasks).scheduler())));
+  return PrintResult(GRANARY_TRY(
+      Inspect(source, options.view, GRANARY_TRY(TaskRunner::Create(options.tasks))->scheduler())));
 }
 
 }  // namespace granary

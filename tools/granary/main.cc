@@ -1,7 +1,5 @@
-// The command line of `granary`, and all that it reads from the environment. Each subcommand is a
+// The command line of `granary`. Each subcommand is a
 // struct of options and a function, in a file of its own that knows nothing of flags.
-
-#include <sched.h>
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
@@ -18,6 +16,8 @@
 #include "tools/granary/console.h"
 #include "tools/granary/inspect_command.h"
 #include "tools/granary/run_command.h"
+#include "tools/granary/settings.h"
+#include "tools/granary/task_flags.h"
 #include "tools/granary/verify_command.h"
 #include "tools/task/build_id.h"
 
@@ -29,8 +29,6 @@ constexpr std::string_view kVersion = "0.1.0";
 constexpr int kFailedJob = 1;
 constexpr int kWrongCall = 2;
 
-// Each job takes two descriptors, and a process is commonly allowed 1,024.
-constexpr int kMaxJobs = 256;
 constexpr int kMaxRepeats = 10'000'000;
 
 // What each subcommand does, once its flags are parsed.
@@ -44,46 +42,6 @@ void AddCommand(Actions& actions, CLI::App& parent, const char* name, const char
   const auto options = std::make_shared<Options>();
   add_flags(*command, *options);
   actions[command] = [run, options] { return run(*options); };
-}
-
-// Empty if the environment names no place for it.
-std::filesystem::path DefaultStoreFolder() {
-  const auto path_in = [](const char* variable) {
-    const char* value = std::getenv(variable);
-    return std::filesystem::path(value != nullptr ? value : "");
-  };
-  if (const auto cache = path_in("XDG_CACHE_HOME"); cache.is_absolute()) return cache / "granary";
-  if (const auto home = path_in("HOME"); home.is_absolute()) return home / ".cache/granary";
-  return {};
-}
-
-// Those that this process may run on, which in a container can be far fewer than the machine's.
-int UsableCores() {
-  cpu_set_t cores;
-  return sched_getaffinity(0, sizeof(cores), &cores) == 0 ? CPU_COUNT(&cores) : kMaxJobs;
-}
-
-void AddStoreFlags(CLI::App& command, StoreOptions& options) {
-  options.folder = DefaultStoreFolder();
-  command.add_option("--cache", options.folder, "The folder of the local store")
-      ->type_name("DIR")
-      ->default_str(options.folder.string());
-  command
-      .add_option("--cache-size", options.max_bytes,
-                  "What the store may hold, such as 500M or 20G; the least recently used goes")
-      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/false).description(""))
-      ->type_name("SIZE")
-      ->default_str(FormatBytes(options.max_bytes));
-}
-
-void AddTaskFlags(CLI::App& command, TaskOptions& options) {
-  AddStoreFlags(command, options.store);
-  command.add_flag("--no-cache", options.no_cache, "Neither read nor write the local store");
-  options.jobs = std::min(UsableCores(), kMaxJobs);
-  command.add_option("-j,--jobs", options.jobs, "How many tasks run at once")
-      ->check(CLI::Range(1, kMaxJobs).description(""))
-      ->type_name("N")
-      ->capture_default_str();
 }
 
 void AddDimFlag(CLI::App& command, FixedDims& dims) {
@@ -172,7 +130,7 @@ void AddRunFlags(CLI::App& command, RunOptions& options) {
       ->required();
   command.add_option("--name", options.name, "Which model, if the folder holds several")
       ->type_name("NAME");
-  options.threads = std::min(UsableCores(), kMaxJobs);
+  options.threads = UsableCores();
   command.add_option("--threads", options.threads, "How many threads the model uses")
       ->check(CLI::Range(1, kMaxJobs).description(""))
       ->type_name("N")
@@ -218,6 +176,11 @@ void AddInspectFlags(CLI::App& command, InspectOptions& options) {
   AddModelFlags(command, options);
 }
 
+void AddCacheFlags(CLI::App& command, StoreOptions& options) {
+  AddConfigFlag(command);
+  AddStoreFlags(command, options);
+}
+
 Actions AddCommands(CLI::App& app) {
   Actions actions;
   AddCommand(actions, app, "compile", "Compile a model to a C library", AddCompileFlags,
@@ -232,16 +195,16 @@ Actions AddCommands(CLI::App& app) {
              RunInspect);
   CLI::App& cache = *app.add_subcommand("cache", "Look after the local store");
   cache.require_subcommand(1);
-  AddCommand(actions, cache, "stats", "Show what the store holds", AddStoreFlags, RunCacheStats);
+  AddCommand(actions, cache, "stats", "Show what the store holds", AddCacheFlags, RunCacheStats);
   AddCommand(actions, cache, "gc", "Drop damaged results, and shrink the store to --cache-size",
-             AddStoreFlags, RunCacheGc);
-  AddCommand(actions, cache, "verify", "Check every result against its digest", AddStoreFlags,
+             AddCacheFlags, RunCacheGc);
+  AddCommand(actions, cache, "verify", "Check every result against its digest", AddCacheFlags,
              RunCacheVerify);
   return actions;
 }
 
 // The innermost subcommand that the command line named.
-const CLI::App* Chosen(const CLI::App* app) {
+CLI::App* Chosen(CLI::App* app) {
   const std::vector<CLI::App*> named = app->get_subcommands();
   return named.empty() ? app : Chosen(named.front());
 }
@@ -259,9 +222,18 @@ int Main(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     // CLI11 would answer a misspelt subcommand only by asking for one.
     const std::vector<std::string> unknown = app.remaining(/*recurse=*/true);
-    const std::string problem =
+    std::string problem =
         unknown.empty() ? error.what() : Format("unexpected argument '{}'", unknown.front());
+    const CLI::Option* header = Chosen(&app)->get_option_no_throw("--remote-header");
+    if (!unknown.empty() && header != nullptr && header->count() > 0) {
+      // It may be the rest of a token.
+      problem = "unexpected argument, perhaps of a --remote-header that needs quotes";
+    }
     PrintError(Format("{} (see --help)", problem));
+    return kWrongCall;
+  }
+  if (const Status applied = ApplySettings(app, *Chosen(&app)); !applied) {
+    PrintError(applied.error().message);
     return kWrongCall;
   }
   const Status status = actions.at(Chosen(&app))();

@@ -18,7 +18,7 @@ struct ModelOptions : ImportOptions {
 
   Result<ModelSource> SourceOf(const std::filesystem::path& model) const {
     return ModelSource{model, dims, GRANARY_TRY(ReadBoundInputs()),
-                       GRANARY_TRY(ResolveTarget(target)), std::string(BuildId())};
+                       GRANARY_TRY(ResolveTarget(target)), BuildId()};
   }
 };
 

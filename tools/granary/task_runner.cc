@@ -4,6 +4,8 @@
 
 #include <utility>
 
+#include "tools/task/build_id.h"
+
 namespace granary {
 namespace {
 
@@ -20,17 +22,32 @@ SchedulerCallbacks ReportThrough(ProgressBar& progress) {
 
 }  // namespace
 
-std::filesystem::path InstalledTaskProgram() {
+TaskProgram InstalledTaskProgram() {
   std::error_code ignored;
   const std::filesystem::path program = std::filesystem::read_symlink("/proc/self/exe", ignored);
   // Without /proc this is a path that does not exist, never one under the working folder.
-  return "/" / program.parent_path().parent_path() / "libexec/granary/granary-task";
+  return {"/" / program.parent_path().parent_path() / "libexec/granary/granary-task",
+          TaskProgramDigest()};
 }
 
-TaskRunner::TaskRunner(const TaskOptions& options, std::filesystem::path task_program)
-    : progress_(STDERR_FILENO),
-      store_(options.store),
-      pool_(std::move(task_program), options.jobs),
-      scheduler_(pool_, options.no_cache ? nullptr : &store_, ReportThrough(progress_)) {}
+TaskRunner::TaskRunner() : progress_(STDERR_FILENO) {}
+
+Result<std::unique_ptr<TaskRunner>> TaskRunner::Create(const TaskOptions& options,
+                                                       const TaskProgram& program) {
+  std::unique_ptr<TaskRunner> runner(new TaskRunner);
+  if (!options.no_cache) runner->store_ = std::make_unique<LocalStore>(options.store);
+  runner->remote_ = GRANARY_TRY(MakeRemoteClient(options.remote, program));
+  if (options.remote_required && !runner->remote_.cache)
+    return Fail("--remote-required needs --remote-cache or --remote-executor");
+  if (options.jobs > 0) runner->pool_ = std::make_unique<ProcessPool>(program.path, options.jobs);
+
+  const FarmOptions farm{.cache = runner->remote_.cache.get(),
+                         .executor = runner->remote_.executor.get(),
+                         .uploads = !options.no_remote_upload,
+                         .is_required = options.remote_required || options.jobs == 0};
+  runner->scheduler_.emplace(Backends{runner->store_.get(), farm, runner->pool_.get()},
+                             ReportThrough(runner->progress_));
+  return runner;
+}
 
 }  // namespace granary

@@ -84,10 +84,10 @@ Result<double> VerifyCase(const VerifyOptions& options, const std::filesystem::p
 }  // namespace
 
 Status RunVerify(const VerifyOptions& options) {
-  TaskRunner runner(options.tasks);
+  const auto runner = GRANARY_TRY(TaskRunner::Create(options.tasks));
   size_t failed = 0;
   for (const std::filesystem::path& folder : options.cases) {
-    const Result<double> error = VerifyCase(options, folder, runner.scheduler());
+    const Result<double> error = VerifyCase(options, folder, runner->scheduler());
     if (error) {
       GRANARY_TRY(PrintResult(
           Format("{}: ok, within {:.1e} of the largest output\n", folder.string(), *error)));

@@ -21,7 +21,7 @@ genrule(
     name = "digest",
     srcs = [":granary-task"],
     outs = ["build_id.inc"],
-    cmd = "printf '\"%s\"' $$(sha256sum <$< | cut -c1-64) >$@",
+    cmd = "printf '{{{%s}}, %s}' $$(sha256sum <$< | cut -c1-64 | sed 's/../0x&,/g') $$(wc -c <$<) >$@",
 )
 
 cc_library(
@@ -31,4 +31,5 @@ cc_library(
         "build_id.inc",
     ],
     hdrs = ["build_id.h"],
+    deps = ["//cache"],
 )

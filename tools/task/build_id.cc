@@ -2,7 +2,7 @@
 
 namespace granary {
 
-std::string_view BuildId() {
+SizedDigest TaskProgramDigest() {
   return
 #include "tools/task/build_id.inc"
       ;

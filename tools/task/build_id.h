@@ -1,10 +1,15 @@
 #pragma once
 
-#include <string_view>
+#include <string>
+
+#include "cache/cache.h"
 
 namespace granary {
 
-// The SHA-256, in hexadecimal, of the `granary-task` that was built with this program.
-std::string_view BuildId();
+// Of the `granary-task` that was built with this program.
+SizedDigest TaskProgramDigest();
+
+// That digest in hex, which is in every key.
+inline std::string BuildId() { return TaskProgramDigest().digest.Hex(); }
 
 }  // namespace granary

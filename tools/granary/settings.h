@@ -1,0 +1,24 @@
+// Flags that may also come from the environment or a config file. Only those that say where work
+// happens are such settings, so nothing outside the command line can change an output.
+#pragma once
+
+#include <CLI/CLI.hpp>
+#include <filesystem>
+
+#include "support/error.h"
+
+namespace granary {
+
+// The group of options that are settings, and its heading in --help.
+inline constexpr const char* kSettings =
+    "SETTINGS (also from $GRANARY_NAME, or `name = value` in the config file)";
+
+// granary/ under an XDG base folder, which `variable` names or else is `default_in_home`. Empty if
+// the environment names no place for it.
+std::filesystem::path UserFolder(const char* variable, const char* default_in_home);
+
+// After parsing, gives each setting of `command` that had no flag its value from the environment,
+// or else from the config file. `app` knows which settings other commands have.
+Status ApplySettings(const CLI::App& app, CLI::App& command);
+
+}  // namespace granary

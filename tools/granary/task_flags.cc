@@ -1,0 +1,127 @@
+#include "tools/granary/task_flags.h"
+
+#include <sched.h>
+
+#include <algorithm>
+
+#include "tools/granary/settings.h"
+
+namespace granary {
+namespace {
+
+constexpr size_t kMaxRemoteJobs = 1024;
+constexpr int kMaxTimeoutSeconds = 86'400;
+
+CLI::Option* AddSetting(CLI::App& command, const char* name, const char* type, auto& value,
+                        const char* description) {
+  return command.add_option(name, value, description)->type_name(type)->group(kSettings);
+}
+
+// No error shows a value, which may be a secret.
+void AddPairsSetting(CLI::App& command, const char* name, const char* description,
+                     const std::function<void(std::string key, std::string value)>& add) {
+  const auto add_all = [=](const std::vector<std::string>& pairs) {
+    for (const std::string& pair : pairs) {
+      const size_t mark = pair.find('=');
+      if (mark == 0 || mark == std::string::npos)
+        throw CLI::ValidationError(name, "it needs NAME=VALUE");
+      add(pair.substr(0, mark), pair.substr(mark + 1));
+    }
+  };
+  command.add_option_function<std::vector<std::string>>(name, add_all, description)
+      ->allow_extra_args(false)
+      ->type_name("NAME=VALUE")
+      ->group(kSettings);
+}
+
+}  // namespace
+
+int UsableCores() {
+  cpu_set_t cores;
+  return sched_getaffinity(0, sizeof(cores), &cores) == 0 ? std::min(CPU_COUNT(&cores), kMaxJobs)
+                                                          : kMaxJobs;
+}
+
+void AddConfigFlag(CLI::App& command) {
+  command.add_option("--config", "By default, granary/config.toml under $XDG_CONFIG_HOME")
+      ->type_name("FILE")
+      ->group(kSettings);
+}
+
+void AddStoreFlags(CLI::App& command, StoreOptions& options) {
+  options.folder = UserFolder("XDG_CACHE_HOME", ".cache");
+  AddSetting(command, "--cache", "DIR", options.folder, "The folder of the local store")
+      ->default_str(options.folder.string());
+  AddSetting(command, "--cache-size", "SIZE", options.max_bytes,
+             "What the store may hold, such as 500M or 20G; the least recently used goes")
+      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/false).description(""))
+      ->default_str(FormatBytes(options.max_bytes));
+}
+
+void AddJobsFlag(CLI::App& command, int& jobs, int least) {
+  jobs = UsableCores();
+  AddSetting(command, "-j,--jobs", "N", jobs, "How many tasks run at once on this machine")
+      ->check(CLI::Range(least, kMaxJobs).description(""))
+      ->capture_default_str();
+}
+
+void AddConnectionFlags(CLI::App& command, ConnectionOptions& options) {
+  AddSetting(command, "--remote-instance", "NAME", options.instance, "The instance on the server");
+  AddPairsSetting(command, "--remote-header",
+                  "Sent with every call, such as 'authorization=Bearer TOKEN'",
+                  [&options](std::string name, std::string value) {
+                    options.headers[CLI::detail::to_lower(std::move(name))] = std::move(value);
+                  });
+  AddSetting(command, "--remote-ca", "FILE", options.authority,
+             "PEM certificates to trust, instead of the system's");
+  AddSetting(command, "--remote-certificate", "FILE", options.certificate,
+             "This client's PEM certificate, for mutual TLS");
+  AddSetting(command, "--remote-key", "FILE", options.key, "The key of that certificate");
+  command
+      .add_option_function<int>(
+          "--remote-timeout",
+          [&options](int seconds) { options.timeout = std::chrono::seconds(seconds); },
+          "For how long a server that still answers may finish nothing")
+      ->check(CLI::Range(1, kMaxTimeoutSeconds).description(""))
+      ->type_name("SECONDS")
+      ->default_str(std::to_string(options.timeout.count()))
+      ->group(kSettings);
+}
+
+void AddPlatformFlag(CLI::App& command, std::map<std::string, std::string>& platform) {
+  AddPairsSetting(command, "--remote-platform",
+                  "A platform property, which matches actions to workers",
+                  [&platform](const std::string& name, std::string value) {
+                    platform[name] = std::move(value);
+                  });
+}
+
+void AddTaskFlags(CLI::App& command, TaskOptions& options) {
+  AddConfigFlag(command);
+  AddStoreFlags(command, options.store);
+  command.add_flag("--no-cache", options.no_cache, "Neither read nor write the local store")
+      ->group(kSettings);
+  AddJobsFlag(command, options.jobs, 0);
+
+  RemoteOptions& remote = options.remote;
+  AddSetting(command, "--remote-cache", "URL", remote.cache_url,
+             "grpc://HOST:PORT or grpcs://HOST:PORT; by default, the executor");
+  AddSetting(command, "--remote-executor", "URL", remote.executor_url,
+             "Where what no cache has is compiled");
+  AddSetting(command, "--remote-jobs", "N", remote.actions_at_once,
+             "How many tasks are on the executor at once")
+      ->check(CLI::Range(size_t{1}, kMaxRemoteJobs).description(""))
+      ->capture_default_str();
+  command
+      .add_flag("--no-remote-upload", options.no_remote_upload,
+                "Keep what is compiled here out of the remote cache")
+      ->group(kSettings);
+  command
+      .add_flag("--remote-required", options.remote_required,
+                "Fail if the farm does, instead of finishing locally")
+      ->group(kSettings);
+  AddPlatformFlag(command, remote.platform);
+  AddConnectionFlags(command, remote.connection);
+}
+
+}  // namespace granary
