@@ -1,24 +1,40 @@
 load("@deps//:prefix.bzl", "PREFIX", "TEST_PREFIX")
 
+cc_library(
+    name = "fixture",
+    testonly = True,
+    srcs = [
+        "fixture.cc",
+        "models.cc",
+    ],
+    hdrs = [
+        "fixture.h",
+        "models.h",
+    ],
+    data = ["//tools:tree"],
+    visibility = ["//tests:__subpackages__"],
+    deps = [
+        "//compiler/onnx:test_model",
+        "//support:testing",
+    ],
+)
+
 # Drives the real programs from a shell, as a user does.
 cc_test(
     name = "end_to_end_test",
     size = "medium",
-    srcs = glob([
-        "*.cc",
-        "*.h",
-    ]),
+    srcs = glob(["*_test.cc"]),
     data = [
         "changing_shapes.c",
         "two_models.c",
         "//examples",
-        "//tools:tree",
     ],
     env = {
         "QEMU_AARCH64": TEST_PREFIX + "/bin/qemu-execve-aarch64",
         "TOOLCHAIN": PREFIX,
     },
     deps = [
+        ":fixture",
         "//compiler/onnx:import",
         "//compiler/onnx:tensor_file",
         "//compiler/onnx:test_model",

@@ -30,6 +30,16 @@ reapi::Compressor BestOf(const google::protobuf::RepeatedField<int>& offered) {
   return std::ranges::contains(offered, reapi::ZSTD) ? reapi::ZSTD : reapi::IDENTITY;
 }
 
+// gRPC has one code for all that can go wrong before a call starts.
+std::string_view WhyUnavailable(std::string_view url, std::string_view message) {
+  if (message.contains("CERTIFICATE_VERIFY_FAILED") || message.contains("verif"))
+    return "its certificate is not trusted for this name";
+  if (message.contains("WRONG_VERSION_NUMBER")) return "it does not speak TLS, so try grpc://";
+  if (message.contains("refused") || message.contains("resolv")) return "it cannot be reached";
+  return url.starts_with("grpcs://") ? "it cannot be reached, or wants another client certificate"
+                                     : "it cannot be reached, or wants grpcs://";
+}
+
 }  // namespace
 
 bool IsTransient(grpc::StatusCode code) {
@@ -184,7 +194,7 @@ Status Connection::Explain(const grpc::Status& status) const {
     case grpc::PERMISSION_DENIED:
       return Refuse(Format("it does not allow this ({})", message));
     case grpc::UNAVAILABLE:
-      return Refuse(Format("it cannot be reached ({})", message));
+      return Refuse(Format("{} ({})", WhyUnavailable(url_, message), message));
     case grpc::UNIMPLEMENTED:
       return Refuse("it lacks a service of the Remote Execution API");
     default:

@@ -1,0 +1,28 @@
+load("@deps//:prefix.bzl", "PREFIX")
+
+cc_library(
+    name = "fixture",
+    testonly = True,
+    srcs = ["fixture.cc"],
+    hdrs = ["fixture.h"],
+    visibility = ["//tests:__subpackages__"],
+    deps = [
+        "//support",
+        "//tests:fixture",
+    ],
+)
+
+# Builds through real servers on loopback.
+cc_test(
+    name = "farm_test",
+    size = "medium",
+    srcs = glob(["*_test.cc"]) + [
+        "relay.cc",
+        "relay.h",
+    ],
+    env = {"TOOLCHAIN": PREFIX},
+    deps = [
+        ":fixture",
+        "//support:descriptor",
+    ],
+)

@@ -1,0 +1,125 @@
+// Whatever happens to the farm in the middle of a build, it ends in the same bytes.
+
+#include <csignal>
+#include <latch>
+
+#include "tests/farm/fixture.h"
+#include "tests/farm/relay.h"
+
+namespace granary {
+namespace {
+
+using testing::HasSubstr;
+using testing::MatchesRegex;
+
+constexpr const char* kOneWarning = "granary: warning: [^\n]*\n";
+
+class Fault : public FarmTest {
+ protected:
+  // Calls `strike` once, as the server sends its first results.
+  static Relay::Tap InMidBuild(const std::function<void()>& strike) {
+    return [strike, sent = size_t{0}](Relay::Way way, std::string& piece) mutable {
+      constexpr size_t kPastTheLookups = 12'000;
+      if (way == Relay::Way::kToServer || sent > kPastTheLookups) return;
+      sent += piece.size();
+      if (sent > kPastTheLookups) strike();
+    };
+  }
+
+  // Flips a bit in each piece that is large enough to hold a blob.
+  static Relay::Tap Corrupting(Relay::Way damaged_way) {
+    return [damaged_way](Relay::Way way, std::string& piece) {
+      if (way == damaged_way && piece.size() > 4000) piece[piece.size() - 1000] ^= 1;
+    };
+  }
+
+  static std::string OneByOne(const Relay& relay) {
+    return "--remote-jobs 1 --remote-executor " + relay.url();
+  }
+
+  void ExpectFinishedLocally(const FarmBuild& build) const {
+    EXPECT_TRUE(build.is_as_local);
+    EXPECT_THAT(build.warnings, MatchesRegex(kOneWarning));
+    EXPECT_GT(build.compiled_remotely, 0);
+    EXPECT_GT(build.compiled_locally, 0);
+  }
+
+  Server server_ = Serve();
+};
+
+TEST_F(Fault, AServerThatIsDown) {
+  // The relay holds on to its port, so no other program can answer there.
+  const Relay relay(0, [](Relay::Way, std::string&) {});
+  const FarmBuild build = BuildWith(OneByOne(relay));
+  EXPECT_TRUE(build.is_as_local);
+  EXPECT_THAT(build.warnings, MatchesRegex(kOneWarning));
+  EXPECT_THAT(ErrorWith(OneByOne(relay) + " --remote-required"), HasSubstr("cannot be reached"));
+}
+
+TEST_F(Fault, AServerThatIsKilled) {
+  const Relay relay(server_.port, InMidBuild([&] { server_.daemon->Signal(SIGKILL); }));
+  ExpectFinishedLocally(BuildWith(OneByOne(relay)));
+}
+
+TEST_F(Fault, AServerThatHangs) {
+  const Relay relay(server_.port, InMidBuild([&] { server_.daemon->Signal(SIGSTOP); }));
+  const FarmBuild build = BuildWith(OneByOne(relay));
+  ExpectFinishedLocally(build);
+  EXPECT_THAT(build.warnings, HasSubstr("does not answer"));
+}
+
+TEST_F(Fault, AServerThatRestartsWithoutTheInputs) {
+  const int first_port = server_.port;
+  Server next = Serve("", "empty");
+  Relay relay(first_port, InMidBuild([&] {
+                relay.Redirect(next.port);
+                server_.daemon->Signal(SIGKILL);
+              }));
+  const FarmBuild build = BuildWith(OneByOne(relay) + " --jobs 0");
+  EXPECT_TRUE(build.is_as_local);
+  EXPECT_EQ(build.warnings, "");
+  const FarmBuild second = BuildWith("--remote-cache " + next.url);
+  EXPECT_GT(second.remote_hits, 0);
+  EXPECT_LT(second.remote_hits, second.unique);
+}
+
+TEST_F(Fault, AServerThatEvictsAlmostEverything) {
+  const Server small = Serve("--cache-size 8K", "small");
+  EXPECT_TRUE(BuildWith("--remote-executor " + small.url).is_as_local);
+}
+
+TEST_F(Fault, BlobsThatAreDamagedOnTheWayDown) {
+  BuildWith("--remote-cache " + server_.url);
+  const Relay relay(server_.port, Corrupting(Relay::Way::kToClient));
+  const FarmBuild build = BuildWith("--remote-cache " + relay.url());
+  EXPECT_TRUE(build.is_as_local);
+  EXPECT_TRUE(Differences(FilesIn("out"), Compile("--jobs 0").files).empty());
+}
+
+TEST_F(Fault, BlobsThatAreDamagedOnTheWayUp) {
+  const Relay relay(server_.port, Corrupting(Relay::Way::kToServer));
+  const FarmBuild build = BuildWith("--remote-cache " + relay.url());
+  EXPECT_TRUE(build.is_as_local);
+  EXPECT_THAT(build.warnings, MatchesRegex(kOneWarning));
+  EXPECT_TRUE(BuildWith("--remote-cache " + server_.url).is_as_local);
+}
+
+TEST_F(Fault, AnInterruptEndsTheBuildAndLeavesNoOutput) {
+  std::latch is_under_way(1);
+  std::latch is_interrupted(1);
+  const Relay relay(server_.port, InMidBuild([&] {
+                      is_under_way.count_down();
+                      is_interrupted.wait();
+                    }));
+  Daemon client(folder_, "granary compile net.onnx -o stopped --no-cache " + OneByOne(relay));
+  is_under_way.wait();
+  client.Signal(SIGINT);
+  is_interrupted.count_down();
+  EXPECT_EQ(client.Wait(), 128 + SIGINT);
+  EXPECT_TRUE(FilesIn("stopped").empty());
+  server_.daemon->Signal(SIGTERM);
+  EXPECT_EQ(server_.daemon->Wait(), 0);
+}
+
+}  // namespace
+}  // namespace granary

@@ -1,0 +1,63 @@
+// A user's shell, with real servers on loopback that end with the test.
+#pragma once
+
+#include <sys/types.h>
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "tests/fixture.h"
+
+namespace granary {
+
+// A program in the background. It is killed, if it still runs, when this goes.
+class Daemon {
+ public:
+  // Runs one shell command in `folder`, with `granary` on the PATH.
+  Daemon(const std::filesystem::path& folder, std::string_view command);
+  Daemon(const Daemon&) = delete;
+  Daemon& operator=(const Daemon&) = delete;
+  ~Daemon();
+
+  // Waits for the next line of its standard output.
+  std::string ReadLine() const;
+  void Signal(int signal) const;
+  // Waits for its end, and returns its status as a shell would.
+  int Wait();
+
+ private:
+  pid_t process_;
+  int output_;
+};
+
+struct Server {
+  std::unique_ptr<Daemon> daemon;
+  std::string url;
+  int port;
+};
+
+// What one `granary compile` of net.onnx said and wrote.
+struct FarmBuild {
+  std::string warnings;
+  int64_t unique;
+  int64_t remote_hits;
+  int64_t compiled_locally;
+  int64_t compiled_remotely;
+  bool is_as_local;  // Byte for byte.
+};
+
+class FarmTest : public EndToEndTest {
+ protected:
+  // Writes net.onnx, and compiles it locally for comparison.
+  FarmTest();
+
+  // `granary serve` on a free port, with its store in the folder `store`.
+  Server Serve(std::string_view flags = "", std::string_view store = "served") const;
+  // As a client with an empty store. It must succeed.
+  FarmBuild BuildWith(std::string_view flags) const;
+  // The one line of error of a build that must fail.
+  std::string ErrorWith(std::string_view flags) const;
+};
+
+}  // namespace granary
