@@ -23,7 +23,7 @@ cc_library(
 cc_test(
     name = "end_to_end_test",
     size = "medium",
-    srcs = glob(["*_test.cc"]),
+    srcs = glob(["*_test.cc"]) + ["tensors.h"],
     data = [
         "changing_shapes.c",
         "two_models.c",
