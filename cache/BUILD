@@ -41,14 +41,20 @@ cc_library(
 cc_library(
     name = "local_store",
     srcs = [
+        "held_store.cc",
         "local_store.cc",
+        "store_folder.cc",
+        "store_folder.h",
+        "store_socket.cc",
         "tables.cc",
         "tables.h",
         "use_log.cc",
         "use_log.h",
     ],
     hdrs = [
+        "held_store.h",
         "local_store.h",
+        "store_socket.h",
         "store_stats.h",
     ],
     deps = [
@@ -75,6 +81,7 @@ cc_binary(
 cc_test(
     name = "cache_test",
     srcs = [
+        "held_store_test.cc",
         "local_store_test.cc",
         "testing.h",
     ],

@@ -5,8 +5,10 @@
 #include <rocksdb/options.h>
 #include <rocksdb/write_batch.h>
 
+#include <algorithm>
 #include <chrono>
 #include <cstdarg>
+#include <utility>
 
 namespace granary {
 namespace {
@@ -56,6 +58,15 @@ Status Database::OpenToWrite(const std::filesystem::path& folder) {
   return Check(rocksdb::DB::Open(MakeOptions(), folder, &db_));
 }
 
+Status Database::OpenToKeep(const std::filesystem::path& folder, uint64_t max_bytes) {
+  rocksdb::Options options = MakeOptions();
+  options.max_open_files = 256;
+  // The log and a few unmerged files of this size lie on the disk beside the rows.
+  options.write_buffer_size = std::clamp(max_bytes / 16, kFileBytes / 64, 4 * kFileBytes);
+  logs_commits_ = true;
+  return Check(rocksdb::DB::Open(options, folder, &db_));
+}
+
 Result<std::optional<std::string>> Database::Get(std::string_view key) {
   if (!db_) return std::nullopt;
   std::string value;
@@ -81,12 +92,11 @@ void Database::Put(std::string_view key, std::string_view value) {
 void Database::Delete(std::string_view key) { GRANARY_CHECK(batch_->Delete(key).ok()); }
 
 Status Database::Commit() {
-  // Save writes a table straight away, so a log would only be one more thing for readers to open.
+  // Where Save follows at once, a log would only be one more thing for readers to open.
   rocksdb::WriteOptions options;
-  options.disableWAL = true;
-  GRANARY_TRY(Check(db_->Write(options, batch_.get())));
-  batch_->Clear();
-  return {};
+  options.disableWAL = !logs_commits_;
+  const auto batch = std::exchange(batch_, std::make_unique<rocksdb::WriteBatch>());
+  return Check(db_->Write(options, batch.get()));
 }
 
 Status Database::Save() {
@@ -105,7 +115,8 @@ Status Database::Compact() {
 
 Status Database::Check(const rocksdb::Status& status) {
   if (status.ok()) return {};
-  is_damaged_ |= status.IsCorruption() || status.IsPathNotFound() || status.IsNotSupported();
+  if (status.IsCorruption() || status.IsPathNotFound() || status.IsNotSupported())
+    is_damaged_ = true;
   return Fail("{}", status.ToString());
 }
 

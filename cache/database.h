@@ -1,7 +1,10 @@
 // A RocksDB database, set up to be opened for one bulk operation and closed again, thousands of
-// times. The caller sees to it that a writer is alone: RocksDB cannot be read beside one.
+// times, or else to stay open. The caller sees to it that a writer is alone: no other process can
+// read beside one. Any number of threads may read, while one at a time changes rows.
 #pragma once
 
+#include <atomic>
+#include <cstdint>
 #include <filesystem>
 #include <functional>
 #include <memory>
@@ -30,6 +33,8 @@ class Database {
   Status OpenToRead(const std::filesystem::path& folder);
   // Creates the database if need be.
   Status OpenToWrite(const std::filesystem::path& folder);
+  // The same, for a long life with about `max_bytes` of rows. Commits outlive a kill without Save.
+  Status OpenToKeep(const std::filesystem::path& folder, uint64_t max_bytes);
 
   Result<std::optional<std::string>> Get(std::string_view key);
   Status ForEach(std::string_view key_prefix, const Visitor& visit);
@@ -52,7 +57,8 @@ class Database {
 
   std::unique_ptr<rocksdb::DB> db_;
   std::unique_ptr<rocksdb::WriteBatch> batch_;
-  bool is_damaged_ = false;
+  bool logs_commits_ = false;
+  std::atomic<bool> is_damaged_ = false;
 };
 
 }  // namespace granary

@@ -66,6 +66,9 @@ Result<Tally> ReadTally(Database& database) {
   return GRANARY_TRY(ReadRow<Tally>(database, kTally)).value_or(Tally{});
 }
 
+// Eviction reads every result's row, so it makes room for many more writes.
+uint64_t BytesAfterEviction(uint64_t max_bytes) { return max_bytes - max_bytes / 10; }
+
 Status CommitWith(Database& database, const Tally& tally) {
   database.Put(kTally, Encode(tally));
   return database.Commit();
@@ -79,6 +82,16 @@ Result<std::optional<CachedResult>> ReadResult(Database& database, const Digest&
   auto bytes = GRANARY_TRY(database.Get(RowKey(kBlobs, row->blob)));
   if (!bytes || Sha256(*bytes) != row->blob) return std::nullopt;
   return CachedResult{*std::move(bytes), row->seconds};
+}
+
+Result<std::optional<uint64_t>> ResultSize(Database& database, const Digest& key) {
+  const auto row = GRANARY_TRY(ReadRow<ResultRow>(database, RowKey(kResults, key)));
+  if (!row) return std::nullopt;
+  return ReadRow<uint64_t>(database, RowKey(kBlobSizes, row->blob));
+}
+
+uint64_t LargestResult(uint64_t max_bytes) {
+  return std::max(BytesAfterEviction(max_bytes), kBytesPerResult) - kBytesPerResult;
 }
 
 Status WriteResults(Database& database, std::span<const CacheEntry> entries, uint64_t max_bytes) {
@@ -97,8 +110,7 @@ Status WriteResults(Database& database, std::span<const CacheEntry> entries, uin
   }
   GRANARY_TRY(CommitWith(database, tally));
   if (tally.bytes <= max_bytes) return {};
-  // Eviction reads every result's row, so it makes room for many more writes.
-  return Evict(database, max_bytes - max_bytes / 10);
+  return Evict(database, BytesAfterEviction(max_bytes));
 }
 
 Status MarkUsed(Database& database, std::span<const Digest> keys) {

@@ -16,6 +16,12 @@ namespace granary {
 // A result whose blob is absent, or does not match its digest, is a miss.
 Result<std::optional<CachedResult>> ReadResult(Database& database, const Digest& key);
 
+// The size of a result, without reading or checking it.
+Result<std::optional<uint64_t>> ResultSize(Database& database, const Digest& key);
+
+// The largest result that eviction does not drop as soon as it is written.
+uint64_t LargestResult(uint64_t max_bytes);
+
 // Stores the entries as the most recently used. If the store may then be over `max_bytes`, evicts.
 Status WriteResults(Database& database, std::span<const CacheEntry> entries, uint64_t max_bytes);
 

@@ -26,9 +26,11 @@ cc_library(
     srcs = [
         "process_pool.cc",
         "task_process.cc",
+    ],
+    hdrs = [
+        "process_pool.h",
         "task_process.h",
     ],
-    hdrs = ["process_pool.h"],
     deps = [
         ":channel",
         ":executor",

@@ -1,0 +1,72 @@
+#include "cache/held_store.h"
+
+#include <thread>
+
+#include "cache/testing.h"
+#include "support/testing.h"
+
+namespace granary {
+namespace {
+
+using testing::HasSubstr;
+
+class HeldStoreTest : public testing::Test {
+ protected:
+  std::unique_ptr<HeldStore> Open() const {
+    return Ok(HeldStore::Open(options_, [](std::string_view trouble) { FAIL() << trouble; }));
+  }
+
+  static void Write(HeldStore& store, int number) {
+    const CacheEntry entry = NumberedEntry(number);
+    Ok(store.Write({&entry, 1}));
+  }
+
+  static bool Holds(HeldStore& store, int number) {
+    const auto found = store.Read(NumberedKey(number).digest);
+    EXPECT_TRUE(!found || found->bytes == NumberedEntry(number).result.bytes);
+    return found.has_value();
+  }
+
+  StoreOptions options_{NewTestFolder(), 10 * (1000 + kBytesPerResult),
+                        std::chrono::milliseconds(20)};
+};
+
+TEST_F(HeldStoreTest, SharesItsRowsWithTheLocalStoreButNotItsLock) {
+  LocalStore local(options_);
+  Ok(local.Write(std::array{NumberedEntry(1)}));
+  {
+    const auto held = Open();
+    EXPECT_TRUE(Holds(*held, 1));
+    Write(*held, 2);
+    EXPECT_EQ(held->SizeOf(NumberedKey(2).digest), 1000);
+    EXPECT_THAT(MessageOf(local.LookUp(std::array{NumberedKey(2)})), HasSubstr("lock"));
+  }
+  EXPECT_TRUE(Ok(local.LookUp(std::array{NumberedKey(2)})).front());
+}
+
+TEST_F(HeldStoreTest, EvictsWhatWasLeastRecentlyUsed) {
+  const auto store = Open();
+  for (int number = 0; number < 30; ++number) {
+    Write(*store, number);
+    EXPECT_TRUE(store->SizeOf(NumberedKey(0).digest)) << number;
+    EXPECT_LE(Ok(store->Stats()).bytes, options_.max_bytes);
+  }
+  EXPECT_FALSE(Holds(*store, 1));
+  EXPECT_TRUE(Holds(*store, 29));
+}
+
+TEST_F(HeldStoreTest, ReadersBesideWritersAndEvictionGetWholeResults) {
+  const auto store = Open();
+  std::vector<std::jthread> threads;
+  for (int seed = 0; seed < 4; ++seed) {
+    threads.emplace_back([&, seed] {
+      std::mt19937 random(seed);
+      for (int turn = 0; turn < 500; ++turn) {
+        if (const int number = random() % 20; !Holds(*store, number)) Write(*store, number);
+      }
+    });
+  }
+}
+
+}  // namespace
+}  // namespace granary

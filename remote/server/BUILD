@@ -1,0 +1,91 @@
+# `granary serve`, and the way to a store that it holds.
+
+load("//remote/api:proto.bzl", "proto_api")
+
+proto_api(name = "store")
+
+cc_library(
+    name = "store_keys",
+    hdrs = ["store_keys.h"],
+    deps = [
+        ":store",
+        "//cache",
+    ],
+)
+
+cc_library(
+    name = "served_store",
+    srcs = ["served_store.cc"],
+    hdrs = ["served_store.h"],
+    visibility = ["//tools:__subpackages__"],
+    deps = [
+        ":store",
+        ":store_keys",
+        "//cache:local_store",
+        "//remote:transport",
+        "//remote/client:cas",
+    ],
+)
+
+cc_library(
+    name = "server",
+    srcs = [
+        "access.cc",
+        "address.cc",
+        "byte_stream_service.cc",
+        "cache_services.cc",
+        "call.cc",
+        "call.h",
+        "cas_service.cc",
+        "execution_queue.cc",
+        "execution_queue.h",
+        "execution_service.cc",
+        "server.cc",
+        "services.h",
+        "storage.cc",
+        "storage.h",
+        "store_service.cc",
+        "task_slot.cc",
+        "task_slot.h",
+    ],
+    hdrs = [
+        "access.h",
+        "address.h",
+        "server.h",
+    ],
+    visibility = ["//tools:__subpackages__"],
+    deps = [
+        ":store",
+        ":store_keys",
+        "//cache:local_store",
+        "//executor:process_pool",
+        "//remote:action",
+        "//remote:transport",
+        "//remote/api:bytestream",
+        "//remote/api:operations",
+        "//remote/api:remote_execution",
+        "//remote/client",
+        "//support",
+        "//support:descriptor",
+        "@deps//:crypto",
+    ],
+)
+
+cc_test(
+    name = "server_test",
+    size = "small",
+    srcs = ["server_test.cc"],
+    data = ["//executor:test_task"],
+    deps = [
+        ":server",
+        "//remote/client:cas",
+        "//support:testing",
+    ],
+)
+
+cc_binary(
+    name = "lookup_load",
+    testonly = True,
+    srcs = ["lookup_load.cc"],
+    deps = ["//remote/client:cas"],
+)

@@ -1,0 +1,139 @@
+// The capabilities and the action cache.
+
+#include <google/protobuf/unknown_field_set.h>
+
+#include <algorithm>
+#include <array>
+#include <ranges>
+
+#include "remote/api/remote_execution.grpc.pb.h"
+#include "remote/server/services.h"
+
+namespace granary {
+namespace {
+
+class CapabilitiesService final : public reapi::Capabilities::Service {
+ public:
+  CapabilitiesService(const Backend& backend, bool executes)
+      : backend_(backend), executes_(executes) {}
+
+  grpc::Status GetCapabilities(grpc::ServerContext* context,
+                               const reapi::GetCapabilitiesRequest* /*request*/,
+                               reapi::ServerCapabilities* response) override {
+    const Answer<Role> role = backend_.Admit(*context, Role::kReadOnly);
+    if (!role) return role.error().status;
+    response->mutable_low_api_version()->set_major(2);
+    response->mutable_high_api_version()->set_major(2);
+    response->mutable_high_api_version()->set_minor(3);
+
+    reapi::CacheCapabilities& cache = *response->mutable_cache_capabilities();
+    cache.add_digest_functions(reapi::SHA256);
+    cache.mutable_action_cache_update_capabilities()->set_update_enabled(*role >= Role::kReadWrite);
+    cache.set_max_batch_total_size_bytes(kMaxBatchBytes);
+    cache.set_max_cas_blob_size_bytes(backend_.storage.MaxBlobBytes());
+    cache.set_symlink_absolute_path_strategy(reapi::CacheCapabilities::ALLOWED);
+    cache.add_supported_compressors(reapi::ZSTD);
+    cache.add_supported_batch_update_compressors(reapi::ZSTD);
+
+    reapi::ExecutionCapabilities& execution = *response->mutable_execution_capabilities();
+    execution.set_digest_function(reapi::SHA256);
+    execution.add_digest_functions(reapi::SHA256);
+    execution.set_exec_enabled(executes_ && *role >= Role::kExecuteOnly);
+    return grpc::Status::OK;
+  }
+
+ private:
+  const Backend& backend_;
+  bool executes_;
+};
+
+// A client writes each output at its path, so none may lead elsewhere.
+Status CheckPath(std::string_view path) {
+  const auto is_parent = [](auto part) { return std::string_view(part) == ".."; };
+  if (path.starts_with('/') || path.contains('\0') ||
+      std::ranges::any_of(std::views::split(path, '/'), is_parent)) {
+    return Fail("an output's path escapes the action's root");
+  }
+  return {};
+}
+
+// Our ActionResult leaves out the three lists of symbolic links, whose entries are laid out as a
+// SymlinkNode is.
+Status CheckLinks(const reapi::ActionResult& result) {
+  constexpr std::array kLinkFields{10, 11, 12};
+  for (int i = 0; i < result.unknown_fields().field_count(); ++i) {
+    const google::protobuf::UnknownField& field = result.unknown_fields().field(i);
+    if (!std::ranges::contains(kLinkFields, field.number())) continue;
+    reapi::SymlinkNode link;
+    if (field.type() != google::protobuf::UnknownField::TYPE_LENGTH_DELIMITED ||
+        !link.ParseFromString(field.length_delimited())) {
+      return Fail("an output's symbolic link is malformed");
+    }
+    GRANARY_TRY(CheckPath(link.name()));
+  }
+  return {};
+}
+
+// Checks a result, and moves its inline files into blobs.
+Answer<Rows> RowsFor(const SizedDigest& action, reapi::ActionResult& result) {
+  if (result.exit_code() != 0) return Fail("this server caches no failed action");
+  GRANARY_TRY(CheckLinks(result));
+  for (const reapi::OutputDirectory& directory : result.output_directories())
+    GRANARY_TRY(CheckPath(directory.path()));
+  Rows rows;
+  for (reapi::OutputFile& file : *result.mutable_output_files()) {
+    GRANARY_TRY(CheckPath(file.path()));
+    const SizedDigest digest = GRANARY_TRY(FromProto(file.digest()));
+    if (file.contents().empty()) continue;
+    rows.AddBlob(digest, GRANARY_TRY(Verify(file.contents(), reapi::IDENTITY, digest)));
+    file.clear_contents();
+  }
+  rows.AddResult(action, result);
+  return rows;
+}
+
+class ActionCacheService final : public reapi::ActionCache::Service {
+ public:
+  explicit ActionCacheService(const Backend& backend) : backend_(backend) {}
+
+  grpc::Status GetActionResult(grpc::ServerContext* context,
+                               const reapi::GetActionResultRequest* request,
+                               reapi::ActionResult* response) override {
+    return backend_.Handle(*context, Role::kReadOnly, [&] -> Answer<> {
+      GRANARY_TRY(CheckFunction(request->digest_function()));
+      const SizedDigest action = GRANARY_TRY(FromProto(request->action_digest()));
+      std::optional<reapi::ActionResult> result = backend_.storage.FindResult(action);
+      if (!result) return Refuse(grpc::NOT_FOUND, "the action has no cached result");
+      *response = *std::move(result);
+      backend_.storage.Inline(request->inline_output_files(), *response);
+      return {};
+    });
+  }
+
+  grpc::Status UpdateActionResult(grpc::ServerContext* context,
+                                  const reapi::UpdateActionResultRequest* request,
+                                  reapi::ActionResult* response) override {
+    return backend_.Handle(*context, Role::kReadWrite, [&] -> Answer<> {
+      GRANARY_TRY(CheckFunction(request->digest_function()));
+      const SizedDigest action = GRANARY_TRY(FromProto(request->action_digest()));
+      if (!request->has_action_result()) return Fail("the request holds no result");
+      *response = request->action_result();
+      return backend_.Write(GRANARY_TRY(RowsFor(action, *response)));
+    });
+  }
+
+ private:
+  const Backend& backend_;
+};
+
+}  // namespace
+
+std::unique_ptr<grpc::Service> MakeCapabilitiesService(const Backend& backend, bool executes) {
+  return std::make_unique<CapabilitiesService>(backend, executes);
+}
+
+std::unique_ptr<grpc::Service> MakeActionCacheService(const Backend& backend) {
+  return std::make_unique<ActionCacheService>(backend);
+}
+
+}  // namespace granary

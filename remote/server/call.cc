@@ -1,0 +1,67 @@
+#include "remote/server/call.h"
+
+namespace granary {
+
+google::rpc::Status ToProto(const Answer<>& answer) {
+  google::rpc::Status status;
+  if (answer) return status;
+  status.set_code(answer.error().status.error_code());
+  status.set_message(answer.error().status.error_message());
+  return status;
+}
+
+Answer<Role> Backend::Admit(const grpc::ServerContextBase& context, Role least) const {
+  std::string_view header;
+  if (const auto found = context.client_metadata().find("authorization");
+      found != context.client_metadata().end()) {
+    header = {found->second.data(), found->second.size()};
+  }
+  const std::optional<Role> role = access.RoleOf(header);
+  if (!role) {
+    return Refuse(grpc::UNAUTHENTICATED,
+                  header.empty() ? "this server needs the header 'authorization: Bearer TOKEN'"
+                                 : "the authorization header is not 'Bearer' and a known token");
+  }
+  if (*role < least)
+    return Refuse(grpc::PERMISSION_DENIED, Format("the token is {}", NameOf(*role)));
+  return *role;
+}
+
+grpc::Status Backend::Handle(const grpc::ServerContextBase& context, Role least,
+                             const std::function<Answer<>()>& body) const {
+  const Answer<> answer = Admit(context, least).and_then([&](Role) { return body(); });
+  return answer ? grpc::Status::OK : answer.error().status;
+}
+
+Answer<> Backend::CheckSize(const SizedDigest& blob) const {
+  if (blob.size <= storage.MaxBlobBytes()) return {};
+  return Fail("a blob of {} bytes is above this server's limit of {}", blob.size,
+              storage.MaxBlobBytes());
+}
+
+Answer<> Backend::Write(const Rows& rows) const {
+  // The store has told the server's owner why, with paths that are no client's business.
+  if (!storage.Write(rows))
+    return Refuse(grpc::RESOURCE_EXHAUSTED, "the server cannot write to its store");
+  return {};
+}
+
+Answer<> CheckFunction(reapi::DigestFunction function) {
+  if (function == reapi::UNKNOWN_FUNCTION || function == reapi::SHA256) return {};
+  return Fail("this server takes only SHA-256 digests");
+}
+
+Answer<std::string> Verify(std::string data, reapi::Compressor compressor,
+                           const SizedDigest& digest) {
+  if (compressor != reapi::IDENTITY && compressor != reapi::ZSTD)
+    return Fail("this server takes no compression but zstd");
+  std::optional<std::string> bytes = Unpack(std::move(data), compressor, digest);
+  if (!bytes) return Fail("a blob does not match its digest {}", Print(digest));
+  return *std::move(bytes);
+}
+
+std::unexpected<Refusal> NoSuchBlob(const SizedDigest& digest) {
+  return Refuse(grpc::NOT_FOUND, Format("there is no blob {}", Print(digest)));
+}
+
+}  // namespace granary

@@ -1,0 +1,208 @@
+#include "remote/server/execution_queue.h"
+
+#include <grpcpp/support/status_code_enum.h>
+
+#include <random>
+#include <utility>
+
+#include "remote/server/task_slot.h"
+
+namespace granary {
+namespace {
+
+constexpr size_t kMaxOperations = 100'000;
+// For clients whose stream broke just before the end.
+constexpr size_t kEndsRemembered = 4096;
+
+constexpr std::string_view kStopping = "the server is stopping";
+
+reapi::ExecuteResponse Failure(grpc::StatusCode code, std::string_view message) {
+  reapi::ExecuteResponse response;
+  response.mutable_status()->set_code(code);
+  response.mutable_status()->set_message(message);
+  return response;
+}
+
+}  // namespace
+
+google::rpc::Status MissingInputs(std::span<const SizedDigest> blobs) {
+  google::rpc::PreconditionFailure failure;
+  for (const SizedDigest& blob : blobs) {
+    auto& violation = *failure.add_violations();
+    violation.set_type("MISSING");
+    violation.set_subject("blobs/" + Print(blob));
+  }
+  google::rpc::Status status;
+  status.set_code(grpc::FAILED_PRECONDITION);
+  status.set_message("an input of the action is missing");
+  GRANARY_CHECK(status.add_details()->PackFrom(failure));
+  return status;
+}
+
+std::string NewOperationName() {
+  std::random_device random;
+  return Format("operations/{:08x}{:08x}{:08x}{:08x}", random(), random(), random(), random());
+}
+
+ExecutionQueue::ExecutionQueue(const Storage& storage, int jobs) : storage_(storage) {
+  for (int job = 0; job < jobs; ++job) workers_.emplace_back([this] { Work(); });
+}
+
+Status ExecutionQueue::Submit(const std::string& name, const QueuedTask& task, OnEnd on_end) {
+  const std::lock_guard lock(mutex_);
+  if (has_stopped_) return Fail("{}", kStopping);
+  if (operations_.size() >= kMaxOperations || waiting_.size() >= kMaxOperations)
+    return Fail("the server's queue is full");
+  Operation& operation = operations_[name];
+  operation.action = task.action;
+  operation.watchers.push_back(std::move(on_end));
+  if (const auto shared = in_flight_.find(task.action); shared != in_flight_.end()) {
+    operation.run = shared->second;
+    operation.run->task.skips_cache |= task.skips_cache;
+    operation.is_hit = !task.skips_cache;
+  } else {
+    operation.run = waiting_.emplace_back(std::make_shared<Run>());
+    operation.run->task = task;
+    // The API forbids merging actions that may not be cached.
+    if (task.is_cacheable) in_flight_[task.action] = operation.run;
+    changed_.notify_one();
+  }
+  operation.run->operations.insert(name);
+  return {};
+}
+
+std::optional<SizedDigest> ExecutionQueue::Watch(const std::string& name, OnEnd on_end) {
+  std::unique_lock lock(mutex_);
+  const auto found = operations_.find(name);
+  if (found == operations_.end()) return std::nullopt;
+  if (found->second.run) {
+    found->second.watchers.push_back(std::move(on_end));
+    return found->second.action;
+  }
+  const Operation ended = found->second;
+  lock.unlock();
+  on_end(ended.response);
+  return ended.action;
+}
+
+bool ExecutionQueue::Cancel(const std::string& name) {
+  Notices notices;
+  {
+    const std::lock_guard lock(mutex_);
+    const auto found = operations_.find(name);
+    if (found == operations_.end()) return false;
+    const std::shared_ptr<Run> run = found->second.run;
+    if (!run) return true;
+    End(name, Failure(grpc::CANCELLED, "the operation was cancelled"), notices);
+    run->operations.erase(name);
+    if (run->operations.empty()) {
+      run->is_unwanted = true;
+      Retire(*run);
+    }
+  }
+  for (const auto& notice : notices) notice();
+  return true;
+}
+
+void ExecutionQueue::Stop(std::chrono::milliseconds grace) {
+  std::deque<std::shared_ptr<Run>> never_started;
+  {
+    const std::lock_guard lock(mutex_);
+    has_stopped_ = true;
+    kill_time_ = Clock::now() + grace;
+    never_started.swap(waiting_);
+  }
+  changed_.notify_all();
+  for (const auto& run : never_started) Finish(*run, Failure(grpc::UNAVAILABLE, kStopping));
+  workers_.clear();
+}
+
+void ExecutionQueue::Work() {
+  TaskSlot slot(storage_.program().path);
+  while (true) {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [&] { return has_stopped_ || !waiting_.empty(); });
+    if (has_stopped_) return;
+    const std::shared_ptr<Run> run = std::move(waiting_.front());
+    waiting_.pop_front();
+    const QueuedTask task = run->task;
+    lock.unlock();
+    if (!run->is_unwanted) Finish(*run, Perform(task, *run, slot));
+  }
+}
+
+reapi::ExecuteResponse ExecutionQueue::Perform(const QueuedTask& task, const Run& run,
+                                               TaskSlot& slot) const {
+  reapi::ExecuteResponse response;
+  // It missed when it was submitted, but an earlier run may just have been ending.
+  if (auto cached = task.skips_cache ? std::nullopt : storage_.FindResult(task.action)) {
+    *response.mutable_result() = *std::move(cached);
+    response.set_cached_result(true);
+    return response;
+  }
+  const std::optional<std::string> request = storage_.ReadBlob(task.request);
+  if (!request) {
+    *response.mutable_status() = MissingInputs({&task.request, 1});
+    return response;
+  }
+
+  const Clock::time_point deadline = Clock::now() + task.timeout;
+  std::optional<Result<TaskOutput>> ended = slot.Run(*request, [&] {
+    return run.is_unwanted || Clock::now() > std::min(deadline, kill_time_.load());
+  });
+  if (!ended) {
+    return Clock::now() > deadline ? Failure(grpc::DEADLINE_EXCEEDED, "the task ran out of time")
+                                   : Failure(grpc::UNAVAILABLE, kStopping);
+  }
+  Result<TaskOutput>& output = *ended;
+  if (!output) {
+    response.mutable_result()->set_exit_code(1);
+    response.mutable_result()->set_stderr_raw(output.error().message + "\n");
+    return response;
+  }
+
+  const SizedDigest digest = SizedDigest::Of(output->bytes);
+  if (digest.size > storage_.MaxBlobBytes())
+    return Failure(grpc::FAILED_PRECONDITION, "the result is too large for the server's store");
+  *response.mutable_result() = MakeResult(digest, output->seconds);
+  // Never under the request's own key: it may claim a build other than the one that ran it.
+  Rows rows;
+  rows.AddBlob(digest, std::move(output->bytes));
+  if (task.is_cacheable) rows.AddResult(task.action, response.result());
+  if (!storage_.Write(rows))
+    return Failure(grpc::RESOURCE_EXHAUSTED, "the server cannot write to its store");
+  return response;
+}
+
+void ExecutionQueue::Finish(Run& run, const reapi::ExecuteResponse& response) {
+  Notices notices;
+  {
+    const std::lock_guard lock(mutex_);
+    Retire(run);
+    for (const std::string& name : std::exchange(run.operations, {})) End(name, response, notices);
+  }
+  for (const auto& notice : notices) notice();
+}
+
+void ExecutionQueue::End(const std::string& name, const reapi::ExecuteResponse& response,
+                         Notices& notices) {
+  Operation& operation = operations_.at(name);
+  operation.run.reset();
+  operation.response = response;
+  if (operation.is_hit && !response.result().output_files().empty())
+    operation.response.set_cached_result(true);
+  for (OnEnd& watcher : std::exchange(operation.watchers, {}))
+    notices.emplace_back(std::bind_front(std::move(watcher), operation.response));
+
+  ended_.push_back(name);
+  if (ended_.size() <= kEndsRemembered) return;
+  operations_.erase(ended_.front());
+  ended_.pop_front();
+}
+
+void ExecutionQueue::Retire(const Run& run) {
+  const auto found = in_flight_.find(run.task.action);
+  if (found != in_flight_.end() && found->second.get() == &run) in_flight_.erase(found);
+}
+
+}  // namespace granary

@@ -1,0 +1,95 @@
+// Runs a server's tasks, first come first served, and caches what they make. Each submission is an
+// operation of its own, but those of one action share a run for as long as it lasts. Thread-safe.
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <deque>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <span>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "remote/server/storage.h"
+
+namespace granary {
+
+class TaskSlot;
+
+struct QueuedTask {
+  SizedDigest action;
+  SizedDigest request;
+  std::chrono::milliseconds timeout;
+  bool skips_cache = false;
+  bool is_cacheable = true;
+};
+
+// FAILED_PRECONDITION, in the form that tells a client what to upload.
+google::rpc::Status MissingInputs(std::span<const SizedDigest> blobs);
+
+// Nobody can guess it, so only those who were told can cancel the operation.
+std::string NewOperationName();
+
+class ExecutionQueue {
+ public:
+  // Called once, on any thread, with no lock held.
+  using OnEnd = std::function<void(const reapi::ExecuteResponse& response)>;
+
+  ExecutionQueue(const Storage& storage, int jobs);
+  ~ExecutionQueue() { Stop({}); }
+
+  // Fails if the queue is full or has stopped.
+  Status Submit(const std::string& name, const QueuedTask& task, OnEnd on_end);
+  // The operation's action, unless it is unknown or ended long ago.
+  std::optional<SizedDigest> Watch(const std::string& name, OnEnd on_end);
+  // A run goes on while any operation wants it. False if the operation is unknown.
+  bool Cancel(const std::string& name);
+
+  // Ends every operation: those that wait at once, and those that run after at most `grace`.
+  void Stop(std::chrono::milliseconds grace);
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  using Notices = std::vector<std::function<void()>>;
+
+  struct Run {
+    QueuedTask task;
+    std::set<std::string> operations;
+    std::atomic<bool> is_unwanted = false;
+  };
+
+  struct Operation {
+    SizedDigest action;
+    std::shared_ptr<Run> run;  // Null once it has ended.
+    bool is_hit = false;       // It gets the result of a run that another operation started.
+    std::vector<OnEnd> watchers;
+    reapi::ExecuteResponse response;
+  };
+
+  void Work();
+  reapi::ExecuteResponse Perform(const QueuedTask& task, const Run& run, TaskSlot& slot) const;
+  void Finish(Run& run, const reapi::ExecuteResponse& response);
+  // These two need the lock.
+  void End(const std::string& name, const reapi::ExecuteResponse& response, Notices& notices);
+  void Retire(const Run& run);
+
+  const Storage& storage_;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::deque<std::shared_ptr<Run>> waiting_;
+  std::map<SizedDigest, std::shared_ptr<Run>> in_flight_;  // By action.
+  std::map<std::string, Operation> operations_;
+  std::deque<std::string> ended_;  // The oldest first.
+  bool has_stopped_ = false;
+  std::atomic<Clock::time_point> kill_time_ = Clock::time_point::max();
+  std::vector<std::jthread> workers_;
+};
+
+}  // namespace granary

@@ -1,0 +1,207 @@
+// Execute, WaitExecution and CancelOperation. A client that waits takes no thread.
+
+#include <grpcpp/support/server_callback.h>
+
+#include "remote/api/operations.grpc.pb.h"
+#include "remote/api/remote_execution.grpc.pb.h"
+#include "remote/server/execution_queue.h"
+#include "remote/server/services.h"
+
+namespace granary {
+namespace {
+
+using google::longrunning::Operation;
+using Paths = google::protobuf::RepeatedPtrField<std::string>;
+using Stage = reapi::ExecuteOperationMetadata;
+
+// Of an action, a command or a root. Ours take a few hundred bytes.
+constexpr int64_t kMaxDescriptionBytes = 64 << 10;
+constexpr std::chrono::seconds kDefaultTimeout = std::chrono::minutes(10);
+constexpr std::chrono::seconds kMaxTimeout = std::chrono::hours(1);
+
+// Tells one caller that an operation exists, and then how it ended.
+class Reporter final : public grpc::ServerWriteReactor<Operation> {
+ public:
+  // It lives until both gRPC and the queue have done with it.
+  static std::shared_ptr<Reporter> Create(const Storage& storage, std::string name, Paths inlined) {
+    auto reporter = std::make_shared<Reporter>(storage, std::move(name), std::move(inlined));
+    reporter->self_ = reporter;
+    return reporter;
+  }
+
+  Reporter(const Storage& storage, std::string name, Paths inlined)
+      : storage_(storage), inlined_(std::move(inlined)) {
+    update_.set_name(std::move(name));
+  }
+
+  const std::string& name() const { return update_.name(); }
+  ExecutionQueue::OnEnd Ending() const {
+    return [self = self_](const reapi::ExecuteResponse& response) { self->Settle(response); };
+  }
+
+  void Begin(const Answer<SizedDigest>& action) {
+    if (!action) return Finish(action.error().status);
+    *progress_.mutable_action_digest() = ToProto(*action);
+    SetStage(Stage::QUEUED);
+    StartWrite(&update_);
+  }
+
+  void OnWriteDone(bool /*ok*/) override { Proceed(); }
+  void OnCancel() override { Settle(std::nullopt); }
+  void OnDone() override { self_.reset(); }
+
+ private:
+  void SetStage(Stage::Stage stage) {
+    progress_.set_stage(stage);
+    GRANARY_CHECK(update_.mutable_metadata()->PackFrom(progress_));
+  }
+
+  // Whichever comes first counts: the operation's end, or the caller's leaving.
+  void Settle(std::optional<reapi::ExecuteResponse> response) {
+    if (is_settled_.exchange(true)) return;
+    response_ = std::move(response);
+    Proceed();
+  }
+
+  void Proceed() {
+    if (--awaited_ > 0) return;
+    if (!response_) return Finish(grpc::Status::CANCELLED);
+    if (response_->has_result()) storage_.Inline(inlined_, *response_->mutable_result());
+    SetStage(Stage::COMPLETED);
+    update_.set_done(true);
+    GRANARY_CHECK(update_.mutable_response()->PackFrom(*response_));
+    StartWriteAndFinish(&update_, {}, grpc::Status::OK);
+  }
+
+  const Storage& storage_;
+  Paths inlined_;
+  std::shared_ptr<Reporter> self_;
+  Operation update_;
+  reapi::ExecuteOperationMetadata progress_;
+  std::optional<reapi::ExecuteResponse> response_;
+  std::atomic<bool> is_settled_ = false;
+  std::atomic<int> awaited_ = 2;  // The end of the first write, and Settle.
+};
+
+Answer<> RequireBlobs(const Storage& storage, std::vector<SizedDigest> blobs) {
+  std::erase_if(blobs, [&](const SizedDigest& blob) { return storage.HasBlob(blob); });
+  if (blobs.empty()) return {};
+  return std::unexpected(Refusal(MissingInputs(blobs)));
+}
+
+template <typename Message>
+Answer<Message> Load(const Storage& storage, const SizedDigest& digest) {
+  if (digest.size > kMaxDescriptionBytes)
+    return Fail("this executor runs only the tasks of granary, and this action is too large");
+  const std::optional<std::string> bytes = storage.ReadBlob(digest);
+  if (!bytes) return std::unexpected(Refusal(MissingInputs({&digest, 1})));
+  Message message;
+  if (!message.ParseFromString(*bytes)) return Fail("a part of the action is malformed");
+  return message;
+}
+
+Result<std::chrono::milliseconds> TimeoutOf(const reapi::Action& action) {
+  const google::protobuf::Duration& asked = action.timeout();
+  if (asked.seconds() < 0 || asked.nanos() < 0 || asked.seconds() > kMaxTimeout.count())
+    return Fail("an action's timeout must be between 0 and {} s", kMaxTimeout.count());
+  if (asked.seconds() == 0 && asked.nanos() == 0) return kDefaultTimeout;
+  return std::chrono::milliseconds(asked.seconds() * 1000 + asked.nanos() / 1'000'000);
+}
+
+// Refuses whatever is not a task of this server's own program.
+Answer<QueuedTask> TaskOf(const Storage& storage, const SizedDigest& digest, bool skips_cache) {
+  const reapi::Action action = GRANARY_TRY(Load<reapi::Action>(storage, digest));
+  const SizedDigest command_digest = GRANARY_TRY(FromProto(action.command_digest()));
+  const SizedDigest root_digest = GRANARY_TRY(FromProto(action.input_root_digest()));
+  GRANARY_TRY(RequireBlobs(storage, {command_digest, root_digest}));
+  const auto command = GRANARY_TRY(Load<reapi::Command>(storage, command_digest));
+  const auto root = GRANARY_TRY(Load<reapi::Directory>(storage, root_digest));
+  const SizedDigest request = GRANARY_TRY(RequestIn(command, root, storage.program().digest));
+  GRANARY_TRY(RequireBlobs(storage, {request}));
+  const std::chrono::milliseconds timeout = GRANARY_TRY(TimeoutOf(action));
+  return QueuedTask{digest, request, timeout, skips_cache, !action.do_not_cache()};
+}
+
+class ExecutionService final : public reapi::Execution::CallbackService {
+ public:
+  ExecutionService(const Backend& backend, ExecutionQueue& queue)
+      : backend_(backend), queue_(queue) {}
+
+  grpc::ServerWriteReactor<Operation>* Execute(grpc::CallbackServerContext* context,
+                                               const reapi::ExecuteRequest* request) override {
+    const auto reporter =
+        Reporter::Create(backend_.storage, NewOperationName(), request->inline_output_files());
+    reporter->Begin(Start(*context, *request, *reporter));
+    return reporter.get();
+  }
+
+  grpc::ServerWriteReactor<Operation>* WaitExecution(
+      grpc::CallbackServerContext* context, const reapi::WaitExecutionRequest* request) override {
+    const auto reporter = Reporter::Create(backend_.storage, request->name(), {});
+    reporter->Begin(Resume(*context, *reporter));
+    return reporter.get();
+  }
+
+ private:
+  // Both return the operation's action.
+  Answer<SizedDigest> Start(const grpc::CallbackServerContext& context,
+                            const reapi::ExecuteRequest& request, const Reporter& reporter) const {
+    GRANARY_TRY(backend_.Admit(context, Role::kExecuteOnly));
+    GRANARY_TRY(CheckFunction(request.digest_function()));
+    SizedDigest action = GRANARY_TRY(FromProto(request.action_digest()));
+    const bool skips_cache = request.skip_cache_lookup();
+    if (auto cached = skips_cache ? std::nullopt : backend_.storage.FindResult(action)) {
+      reapi::ExecuteResponse response;
+      *response.mutable_result() = *std::move(cached);
+      response.set_cached_result(true);
+      reporter.Ending()(response);
+      return action;
+    }
+    const QueuedTask task = GRANARY_TRY(TaskOf(backend_.storage, action, skips_cache));
+    if (const Status queued = queue_.Submit(reporter.name(), task, reporter.Ending()); !queued)
+      return Refuse(grpc::UNAVAILABLE, queued.error().message);
+    return action;
+  }
+
+  Answer<SizedDigest> Resume(const grpc::CallbackServerContext& context,
+                             const Reporter& reporter) const {
+    GRANARY_TRY(backend_.Admit(context, Role::kExecuteOnly));
+    if (const auto action = queue_.Watch(reporter.name(), reporter.Ending())) return *action;
+    return Refuse(grpc::NOT_FOUND, "there is no such operation");
+  }
+
+  const Backend& backend_;
+  ExecutionQueue& queue_;
+};
+
+class OperationsService final : public google::longrunning::Operations::Service {
+ public:
+  OperationsService(const Backend& backend, ExecutionQueue& queue)
+      : backend_(backend), queue_(queue) {}
+
+  grpc::Status CancelOperation(grpc::ServerContext* context,
+                               const google::longrunning::CancelOperationRequest* request,
+                               google::protobuf::Empty* /*response*/) override {
+    return backend_.Handle(*context, Role::kExecuteOnly, [&] -> Answer<> {
+      if (queue_.Cancel(request->name())) return {};
+      return Refuse(grpc::NOT_FOUND, "there is no such operation");
+    });
+  }
+
+ private:
+  const Backend& backend_;
+  ExecutionQueue& queue_;
+};
+
+}  // namespace
+
+std::unique_ptr<grpc::Service> MakeExecutionService(const Backend& backend, ExecutionQueue& queue) {
+  return std::make_unique<ExecutionService>(backend, queue);
+}
+
+std::unique_ptr<grpc::Service> MakeOperationsService(const Backend& backend,
+                                                     ExecutionQueue& queue) {
+  return std::make_unique<OperationsService>(backend, queue);
+}
+
+}  // namespace granary

@@ -1,0 +1,137 @@
+#include "remote/server/served_store.h"
+
+#include <grpcpp/create_channel.h>
+#include <grpcpp/security/credentials.h>
+
+#include <map>
+
+#include "cache/store_socket.h"
+#include "remote/client/connection.h"
+#include "remote/grpc_log.h"
+#include "remote/server/store.grpc.pb.h"
+#include "remote/server/store_keys.h"
+
+namespace granary {
+namespace {
+
+using Answers = std::vector<std::optional<CachedResult>>;
+
+// The server that holds a store. A Connection keeps a hung one from hanging the build.
+class ServedStore final : public Cache {
+ public:
+  ServedStore(const std::filesystem::path& folder, const SizedDigest& program)
+      : socket_(folder),
+        connection_(Format("the server of cache '{}'", folder.string()), {}, Dial(socket_)),
+        stub_(connection_.channel()),
+        program_(ToKey(program)) {}
+
+  Result<Answers> LookUp(std::span<const SizedDigest> keys) override {
+    store::Keys request;
+    *request.mutable_program() = program_;
+    for (const SizedDigest& key : keys) *request.add_requests() = ToKey(key);
+    std::map<SizedDigest, CachedResult> hits;
+    GRANARY_TRY(Call([&](grpc::ClientContext& context) {
+      const auto reader = stub_.LookUp(&context, request);
+      for (store::Entry hit; reader->Read(&hit); connection_.NoteProgress())
+        hits[FromKey(hit.request())] = {std::move(*hit.mutable_result()), hit.seconds()};
+      return reader->Finish();
+    }));
+    Answers answers(keys.size());
+    for (size_t i = 0; i < keys.size(); ++i) {
+      if (const auto hit = hits.find(keys[i]); hit != hits.end()) answers[i] = hit->second;
+    }
+    return answers;
+  }
+
+  Status Write(std::span<const CacheEntry> entries) override {
+    return Call([&](grpc::ClientContext& context) {
+      google::protobuf::Empty ignored;
+      const auto writer = stub_.Write(&context, &ignored);
+      store::Entry entry;
+      *entry.mutable_program() = program_;
+      for (const auto& [key, result] : entries) {
+        *entry.mutable_request() = ToKey(key);
+        entry.set_result(result.bytes);
+        entry.set_seconds(result.seconds);
+        if (!writer->Write(entry)) break;
+        connection_.NoteProgress();
+      }
+      writer->WritesDone();
+      return writer->Finish();
+    });
+  }
+
+  Result<ServedStats> Stats() {
+    store::Stats stats;
+    GRANARY_TRY(Call([&](grpc::ClientContext& context) {
+      return stub_.GetStats(&context, google::protobuf::Empty(), &stats);
+    }));
+    return ServedStats{{stats.results(), stats.blobs(), stats.bytes()}, stats.max_bytes()};
+  }
+
+ private:
+  static std::shared_ptr<grpc::Channel> Dial(const StoreSocket& socket) {
+    SilenceGrpc();
+    grpc::ChannelArguments arguments;
+    arguments.SetMaxReceiveMessageSize(kMaxBlobBytes);
+    // Another folder may have had this path a moment ago.
+    arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
+    return grpc::CreateCustomChannel("unix:" + socket.Path(), grpc::InsecureChannelCredentials(),
+                                     arguments);
+  }
+
+  Status Call(const Connection::Attempt& attempt) {
+    return connection_.Explain(connection_.Call(attempt));
+  }
+
+  StoreSocket socket_;
+  Connection connection_;
+  store::Store::Stub stub_;
+  store::Key program_;
+};
+
+class MaybeServedStore final : public Cache {
+ public:
+  MaybeServedStore(StoreOptions options, const SizedDigest& program)
+      : options_(std::move(options)), program_(program) {}
+
+  Result<Answers> LookUp(std::span<const SizedDigest> keys) override {
+    return Use<Answers>([&](Cache& cache) { return cache.LookUp(keys); });
+  }
+
+  Status Write(std::span<const CacheEntry> entries) override {
+    return Use<void>([&](Cache& cache) { return cache.Write(entries); });
+  }
+
+ private:
+  template <typename T>
+  Result<T> Use(const std::function<Result<T>(Cache&)>& call) const {
+    const bool was_served = IsServed(options_.folder);
+    Result<T> result = call(*Open(was_served));
+    // A server may have started or stopped meanwhile.
+    if (result || IsServed(options_.folder) == was_served) return result;
+    return call(*Open(!was_served));
+  }
+
+  std::unique_ptr<Cache> Open(bool is_served) const {
+    if (is_served) return std::make_unique<ServedStore>(options_.folder, program_);
+    return std::make_unique<LocalStore>(options_);
+  }
+
+  StoreOptions options_;
+  SizedDigest program_;
+};
+
+}  // namespace
+
+bool IsServed(const std::filesystem::path& folder) { return StoreSocket(folder).IsListening(); }
+
+std::unique_ptr<Cache> MakeStore(const StoreOptions& options, const SizedDigest& program) {
+  return std::make_unique<MaybeServedStore>(options, program);
+}
+
+Result<ServedStats> AskServerForStats(const std::filesystem::path& folder) {
+  return ServedStore(folder, {}).Stats();
+}
+
+}  // namespace granary

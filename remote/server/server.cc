@@ -1,0 +1,165 @@
+#include "remote/server/server.h"
+
+#include <grpcpp/health_check_service_interface.h>
+#include <grpcpp/resource_quota.h>
+#include <grpcpp/security/server_credentials.h>
+#include <grpcpp/server.h>
+#include <grpcpp/server_builder.h>
+#include <unistd.h>
+
+#include <chrono>
+
+#include "cache/store_socket.h"
+#include "remote/grpc_log.h"
+#include "remote/server/address.h"
+#include "remote/server/execution_queue.h"
+#include "remote/server/services.h"
+#include "remote/tls.h"
+
+namespace granary {
+namespace {
+
+using Credentials = std::shared_ptr<grpc::ServerCredentials>;
+
+constexpr int kMaxMessageBytes = 8 << 20;
+constexpr int kMaxThreads = 2048;
+// By default all but two idle threads end, and every burst of calls starts new ones.
+constexpr int kIdleThreads = 64;
+// Pings find the clients that vanished in the middle of a stream.
+constexpr int kPingMs = 60'000;
+constexpr int kShortestClientPingMs = 5'000;
+constexpr auto kGrace = std::chrono::seconds(2);
+
+constexpr const char* kHealthNames[] = {
+    "build.bazel.remote.execution.v2.ActionCache", "build.bazel.remote.execution.v2.Capabilities",
+    "build.bazel.remote.execution.v2.ContentAddressableStorage", "google.bytestream.ByteStream"};
+constexpr const char* kExecutionName = "build.bazel.remote.execution.v2.Execution";
+
+bool UsesTls(const ServerOptions& options) {
+  return !options.tls_certificate.empty() || !options.tls_key.empty();
+}
+
+Result<Credentials> CredentialsFor(const ServerOptions& options) {
+  if (!UsesTls(options)) {
+    if (options.tls_client_authority.empty()) return grpc::InsecureServerCredentials();
+    return Fail("--tls-client-ca needs --tls-certificate and --tls-key");
+  }
+  const TlsIdentity identity = GRANARY_TRY(ReadIdentity(options.tls_certificate, options.tls_key));
+  grpc::SslServerCredentialsOptions tls(GRPC_SSL_DONT_REQUEST_CLIENT_CERTIFICATE);
+  tls.pem_key_cert_pairs.push_back({identity.key, identity.certificates});
+  if (!options.tls_client_authority.empty()) {
+    tls.pem_root_certs = GRANARY_TRY(ReadCertificates(options.tls_client_authority));
+    tls.client_certificate_request = GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY;
+  }
+  return grpc::SslServerCredentials(tls);
+}
+
+class RunningServer final : public Server {
+ public:
+  RunningServer(const ServerOptions& options, const TaskProgram& program, Access access,
+                std::unique_ptr<HeldStore> store)
+      : options_(options),
+        store_(std::move(store)),
+        backend_{std::move(access), Storage(*store_, program)},
+        queue_(backend_.storage, options.jobs),
+        socket_(options.store.folder) {}
+
+  ~RunningServer() override {
+    if (on_port_) on_port_->GetHealthCheckService()->Shutdown();
+    queue_.Stop(kGrace);
+    const auto deadline = std::chrono::system_clock::now() + kGrace;
+    if (on_port_) on_port_->Shutdown(deadline);
+    if (on_socket_) on_socket_->Shutdown(deadline);
+    unlink(socket_.Path().c_str());
+  }
+
+  Status ListenOnSocket() {
+    // The store's lock is ours, so whatever is there was left by a server that was killed.
+    unlink(socket_.Path().c_str());
+    grpc::ServerBuilder builder;
+    builder.AddListeningPort("unix:" + socket_.Path(), grpc::InsecureServerCredentials());
+    builder.SetMaxReceiveMessageSize(kMaxBlobBytes);
+    Register(builder, MakeStoreService(backend_.storage));
+    on_socket_ = builder.BuildAndStart();
+    if (!on_socket_) return Fail("cannot make a socket in '{}'", options_.store.folder.string());
+    return {};
+  }
+
+  Status ListenOnPort(Address address, const Address& numeric, const Credentials& credentials) {
+    grpc::ServerBuilder builder;
+    builder.AddListeningPort(Print(numeric), credentials, &address.port);
+    // Or else a second server on this port would silently get half of the clients.
+    builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+    builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, kPingMs);
+    builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
+    builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS,
+                               kShortestClientPingMs);
+    builder.SetMaxReceiveMessageSize(kMaxMessageBytes);
+    builder.SetResourceQuota(grpc::ResourceQuota().SetMaxThreads(kMaxThreads));
+    builder.SetSyncServerOption(grpc::ServerBuilder::MAX_POLLERS, kIdleThreads);
+
+    const bool executes = options_.jobs > 0;
+    Register(builder, MakeCapabilitiesService(backend_, executes));
+    Register(builder, MakeActionCacheService(backend_));
+    Register(builder, MakeCasService(backend_));
+    Register(builder, MakeByteStreamService(backend_));
+    if (executes) {
+      Register(builder, MakeExecutionService(backend_, queue_));
+      Register(builder, MakeOperationsService(backend_, queue_));
+    }
+    on_port_ = builder.BuildAndStart();
+    if (!on_port_) return Fail("cannot listen on {}", options_.listen);
+
+    grpc::HealthCheckServiceInterface& health = *on_port_->GetHealthCheckService();
+    for (const char* name : kHealthNames) health.SetServingStatus(name, true);
+    health.SetServingStatus(kExecutionName, executes);
+    url_ = Format("{}://{}", UsesTls(options_) ? "grpcs" : "grpc", Print(address));
+    return {};
+  }
+
+  std::string Url() const override { return url_; }
+
+ private:
+  void Register(grpc::ServerBuilder& builder, std::unique_ptr<grpc::Service> service) {
+    builder.RegisterService(services_.emplace_back(std::move(service)).get());
+  }
+
+  ServerOptions options_;
+  std::unique_ptr<HeldStore> store_;
+  Backend backend_;
+  ExecutionQueue queue_;
+  StoreSocket socket_;
+  std::vector<std::unique_ptr<grpc::Service>> services_;
+  std::unique_ptr<grpc::Server> on_socket_;
+  std::unique_ptr<grpc::Server> on_port_;
+  std::string url_;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<Server>> Server::Start(const ServerOptions& options,
+                                              const TaskProgram& program, HeldStore::Warn warn) {
+  const Address address = GRANARY_TRY(ParseAddress(options.listen));
+  if (!IsLoopback(address) && !options.is_insecure &&
+      (!UsesTls(options) || options.tokens.empty())) {
+    return Fail(
+        "{} is not a loopback address, so it needs TLS (--tls-certificate and --tls-key) and "
+        "--tokens, or else --insecure",
+        options.listen);
+  }
+  SilenceGrpc();
+  const Credentials credentials = GRANARY_TRY(CredentialsFor(options));
+  Access access = options.tokens.empty() ? Access() : GRANARY_TRY(Access::Read(options.tokens));
+  const Address numeric = GRANARY_TRY(
+      WithContext(Format("cannot listen on {}", options.listen), ResolveToListen(address)));
+
+  std::unique_ptr<HeldStore> store = GRANARY_TRY(HeldStore::Open(options.store, std::move(warn)));
+  auto server =
+      std::make_unique<RunningServer>(options, program, std::move(access), std::move(store));
+  grpc::EnableDefaultHealthCheckService(true);
+  GRANARY_TRY(server->ListenOnSocket());
+  GRANARY_TRY(server->ListenOnPort(address, numeric, credentials));
+  return server;
+}
+
+}  // namespace granary

@@ -1,0 +1,361 @@
+// The protocol, as any client sees it on loopback.
+
+#include "remote/server/server.h"
+
+#include <grpcpp/create_channel.h>
+#include <grpcpp/generic/generic_stub.h>
+
+#include <future>
+#include <random>
+
+#include "remote/action.h"
+#include "remote/api/bytestream.grpc.pb.h"
+#include "remote/api/operations.grpc.pb.h"
+#include "remote/client/cas.h"
+#include "support/file.h"
+#include "support/testing.h"
+
+namespace granary {
+namespace {
+
+namespace fs = std::filesystem;
+using google::longrunning::Operation;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::Not;
+using testing::SizeIs;
+
+constexpr const char* kProgram = "executor/test_task";
+
+// An Execute whose first answer has come.
+struct Started {
+  grpc::ClientContext context;
+  std::unique_ptr<grpc::ClientReader<Operation>> updates;
+  Operation last;
+
+  // A refusal of the call is in the status too.
+  reapi::ExecuteResponse Finish() {
+    for (Operation update; updates->Read(&update);) last = update;
+    const grpc::Status status = updates->Finish();
+    reapi::ExecuteResponse response;
+    if (status.ok()) {
+      EXPECT_TRUE(last.done() && !last.has_error() && last.response().UnpackTo(&response));
+    } else if (!response.mutable_status()->ParseFromString(status.error_details()) ||
+               status.error_details().empty()) {
+      response.mutable_status()->set_code(status.error_code());
+      response.mutable_status()->set_message(status.error_message());
+    }
+    return response;
+  }
+};
+
+class ServerTest : public testing::Test {
+ protected:
+  ServerTest() { Restart(); }
+
+  void Restart(const std::string& token = "") {
+    server_.reset();
+    server_ = Ok(Server::Start(options_, program_, {}));
+    ConnectionOptions options;
+    if (!token.empty()) options.headers["authorization"] = "Bearer " + token;
+    connection_ = Ok(Connection::Open(server_->Url(), options));
+  }
+
+  // One attempt at one unary call.
+  template <typename Service, typename Request, typename Response>
+  grpc::Status Call(grpc::Status (Service::Stub::*method)(grpc::ClientContext*, const Request&,
+                                                          Response*),
+                    const Request& request, Response* response = nullptr) const {
+    Response ignored;
+    return connection_->CallBriefly([&](grpc::ClientContext& context) {
+      const auto stub = Service::NewStub(connection_->channel());
+      return std::invoke(method, *stub, &context, request, response ? response : &ignored);
+    });
+  }
+
+  SizedDigest Upload(std::string_view bytes) const {
+    SizedDigest digest = SizedDigest::Of(bytes);
+    Ok(Cas(connection_).Upload({{digest, bytes}}));
+    return digest;
+  }
+
+  bool Has(const SizedDigest& blob) const {
+    return Ok(Cas(connection_).Missing({{blob, ""}})).empty();
+  }
+
+  SizedDigest Upload(const TaskAction& task) const {
+    Upload(task.command);
+    Upload(task.root);
+    return Upload(task.action);
+  }
+
+  SizedDigest ActionFor(std::string_view request) const {
+    return Upload(MakeAction(program_.digest, Upload(request), {}));
+  }
+
+  std::unique_ptr<Started> Start(const SizedDigest& action, bool skips_cache = false) const {
+    reapi::ExecuteRequest request;
+    *request.mutable_action_digest() = ToProto(action);
+    request.set_skip_cache_lookup(skips_cache);
+    request.add_inline_output_files(kResultPath);
+    auto started = std::make_unique<Started>();
+    started->updates =
+        reapi::Execution::NewStub(connection_->channel())->Execute(&started->context, request);
+    started->updates->Read(&started->last);
+    return started;
+  }
+
+  grpc::Status PutResult(const SizedDigest& action, const reapi::ActionResult& result) const {
+    reapi::UpdateActionResultRequest request;
+    *request.mutable_action_digest() = ToProto(action);
+    *request.mutable_action_result() = result;
+    return Call<reapi::ActionCache>(&reapi::ActionCache::Stub::UpdateActionResult, request);
+  }
+
+  grpc::StatusCode GetResult(const SizedDigest& action) const {
+    reapi::GetActionResultRequest request;
+    *request.mutable_action_digest() = ToProto(action);
+    return Call<reapi::ActionCache>(&reapi::ActionCache::Stub::GetActionResult, request)
+        .error_code();
+  }
+
+  const fs::path folder_ = NewTestFolder();
+  const TaskProgram program_{kProgram, SizedDigest::Of(Ok(MapFile(kProgram)).view)};
+  ServerOptions options_{.listen = "127.0.0.1:0", .store = {folder_ / "store"}, .jobs = 2};
+  std::unique_ptr<Server> server_;
+  std::shared_ptr<Connection> connection_;
+};
+
+std::string RandomBytes(size_t size) {
+  std::mt19937 random(size);
+  std::string bytes(size, '\0');
+  for (char& byte : bytes) byte = static_cast<char>(random() % 64);
+  return bytes;
+}
+
+TEST_F(ServerTest, BlobsOfAnySizeComeBackAfterARestart) {
+  std::map<SizedDigest, std::string> sent;
+  std::vector<SizedDigest> digests;
+  for (const size_t size : {0, 1, 1000, (3 << 20) - 128, 3 << 20, 9 << 20}) {
+    const std::string bytes = RandomBytes(size);
+    sent[digests.emplace_back(Upload(bytes))] = bytes;
+  }
+  digests.push_back(SizedDigest::Of("never sent"));
+  Restart();
+  EXPECT_TRUE(Ok(Cas(connection_).Download(digests)) == sent);
+}
+
+TEST_F(ServerTest, ABlobThatDoesNotMatchItsDigestIsNeverStored) {
+  for (const size_t size : {100, 4 << 20}) {
+    std::string bytes = RandomBytes(size);
+    const SizedDigest digest = SizedDigest::Of(bytes);
+    bytes.back() ^= 1;
+    EXPECT_THAT(MessageOf(Cas(connection_).Upload({{digest, bytes}})), HasSubstr("does not match"));
+    EXPECT_FALSE(Has(digest));
+    EXPECT_FALSE(Has(SizedDigest::Of(bytes)));
+  }
+}
+
+TEST_F(ServerTest, RefusesWhatIsTooLargeAndStaysUp) {
+  using Storage = reapi::ContentAddressableStorage;
+  for (const auto& [size, code] :
+       {std::pair(4 << 20, grpc::INVALID_ARGUMENT), {9 << 20, grpc::RESOURCE_EXHAUSTED}}) {
+    reapi::BatchUpdateBlobsRequest request;
+    auto& entry = *request.add_requests();
+    entry.set_data(RandomBytes(size));
+    *entry.mutable_digest() = ToProto(SizedDigest::Of(entry.data()));
+    EXPECT_EQ(Call<Storage>(&Storage::Stub::BatchUpdateBlobs, request).error_code(), code);
+  }
+  EXPECT_TRUE(Has(Upload("small")));
+
+  options_.store.max_bytes = 1000;
+  Restart();
+  const std::string large = RandomBytes(2000);
+  EXPECT_THAT(MessageOf(Cas(connection_).Upload({{SizedDigest::Of(large), large}})),
+              HasSubstr("above this server's limit"));
+}
+
+TEST_F(ServerTest, ReadsPartOfABlobAndRefusesMalformedNames) {
+  namespace bytestream = google::bytestream;
+  const auto read = [&](const std::string& name, int64_t offset, int64_t limit) {
+    bytestream::ReadRequest request;
+    request.set_resource_name(name);
+    request.set_read_offset(offset);
+    request.set_read_limit(limit);
+    grpc::ClientContext context;
+    const auto reader =
+        bytestream::ByteStream::NewStub(connection_->channel())->Read(&context, request);
+    std::string data;
+    for (bytestream::ReadResponse chunk; reader->Read(&chunk);) data += chunk.data();
+    return std::pair(reader->Finish().error_code(), data);
+  };
+  const std::string blob = Print(Upload("0123456789"));
+  EXPECT_THAT(read("a/b/blobs/" + blob, 2, 3), testing::Pair(grpc::OK, "234"));
+  EXPECT_EQ(read("blobs/" + blob, 11, 0).first, grpc::OUT_OF_RANGE);
+  for (const std::string& name : std::vector<std::string>{
+           "", "blobs", "blobs/../10", "blobs/" + blob + "x", "compressed-blobs/lz4/" + blob})
+    EXPECT_EQ(read(name, 0, 0).first, grpc::INVALID_ARGUMENT) << name;
+}
+
+TEST_F(ServerTest, AHitNeedsEveryBlobThatItNames) {
+  const SizedDigest action = SizedDigest::Of("action");
+  ASSERT_TRUE(PutResult(action, MakeResult(SizedDigest::Of("output"), 1)).ok());
+  EXPECT_EQ(GetResult(action), grpc::NOT_FOUND);
+  Upload("output");
+  EXPECT_EQ(GetResult(action), grpc::OK);
+}
+
+TEST_F(ServerTest, CachesNoFailureAndNoPathThatEscapes) {
+  const SizedDigest action = SizedDigest::Of("action");
+  reapi::ActionResult result = MakeResult(Upload("output"), 1);
+  for (const char* path : {"/etc/x", "../x", "a/../../x"}) {
+    result.mutable_output_files(0)->set_path(path);
+    EXPECT_THAT(PutResult(action, result).error_message(), HasSubstr("escapes"));
+  }
+  result.mutable_output_files(0)->set_path("a..b");
+  result.set_exit_code(1);
+  EXPECT_EQ(PutResult(action, result).error_code(), grpc::INVALID_ARGUMENT);
+  EXPECT_EQ(GetResult(action), grpc::NOT_FOUND);
+}
+
+TEST_F(ServerTest, OnlyAReadWriteTokenWritesResults) {
+  options_.tokens = folder_ / "tokens";
+  Ok(WriteFile(options_.tokens,
+               "\xEF\xBB\xBF# Ours\r\nread-only r\r\n\r\nexecute-only x # CI\r\nread-write w"));
+  const SizedDigest action = SizedDigest::Of("action");
+  const reapi::ActionResult result = MakeResult(SizedDigest::Of(""), 1);
+  for (const auto& [token, get, put] :
+       {std::tuple("", grpc::UNAUTHENTICATED, grpc::UNAUTHENTICATED),
+        {"q", grpc::UNAUTHENTICATED, grpc::UNAUTHENTICATED},
+        {"r", grpc::NOT_FOUND, grpc::PERMISSION_DENIED},
+        {"x", grpc::NOT_FOUND, grpc::PERMISSION_DENIED},
+        {"w", grpc::OK, grpc::OK}}) {
+    Restart(token);
+    EXPECT_EQ(PutResult(action, result).error_code(), put) << token;
+    EXPECT_EQ(GetResult(action), get) << token;
+  }
+  Restart("r");
+  EXPECT_THAT(MessageOf(Cas(connection_).Upload({{SizedDigest::Of("a"), "a"}})),
+              HasSubstr("read-only"));
+  EXPECT_EQ(Start(action)->Finish().status().code(), grpc::UNAUTHENTICATED);
+}
+
+TEST_F(ServerTest, SaysWhyItCannotStart) {
+  const auto problem = [&](ServerOptions options) {
+    if (options.store.folder.empty()) options.store.folder = folder_ / "other";
+    return MessageOf(Server::Start(options, program_, {}));
+  };
+  EXPECT_THAT(problem({.listen = "0.0.0.0:0"}), HasSubstr("--insecure"));
+  EXPECT_THAT(problem({.listen = server_->Url().substr(7)}), HasSubstr("in use"));
+  EXPECT_THAT(problem(options_), HasSubstr("another `granary serve`"));
+  Ok(WriteFile(folder_ / "tokens", "read-only a\nsecret\n"));
+  EXPECT_THAT(problem({.listen = "127.0.0.1:0", .tokens = folder_ / "tokens"}),
+              testing::AllOf(HasSubstr("line 2"), Not(HasSubstr("secret"))));
+}
+
+TEST_F(ServerTest, RunsATaskOnceUnlessAskedToSkipTheCache) {
+  const SizedDigest action = ActionFor("echo hello");
+  for (const auto& [skips_cache, is_hit] :
+       {std::pair(false, false), {false, true}, {true, false}}) {
+    const reapi::ExecuteResponse response = Start(action, skips_cache)->Finish();
+    EXPECT_EQ(Ok(OutputOf(response.result()))->contents(), "hello");
+    EXPECT_EQ(response.cached_result(), is_hit);
+  }
+}
+
+TEST_F(ServerTest, IdenticalActionsInFlightShareOneJob) {
+  const SizedDigest waiting = ActionFor("await " + (folder_ / "go").string());
+  std::vector<std::unique_ptr<Started>> clients;
+  for (int i = 0; i < 5; ++i) clients.push_back(Start(waiting));
+  // If they took both jobs, this would never run.
+  Start(ActionFor("create " + (folder_ / "go").string()))->Finish();
+  int runs = 0;
+  for (const auto& client : clients) {
+    const reapi::ExecuteResponse response = client->Finish();
+    EXPECT_THAT(response.result().output_files(), SizeIs(1));
+    runs += response.cached_result() ? 0 : 1;
+  }
+  EXPECT_EQ(runs, 1);
+}
+
+TEST_F(ServerTest, CancellingAnOperationFreesItsJob) {
+  using google::longrunning::Operations;
+  options_.jobs = 1;
+  Restart();
+  const auto endless = Start(ActionFor("await /never"));
+  google::longrunning::CancelOperationRequest request;
+  request.set_name(endless->last.name());
+  EXPECT_TRUE(Call<Operations>(&Operations::Stub::CancelOperation, request).ok());
+  EXPECT_EQ(endless->Finish().status().code(), grpc::CANCELLED);
+  EXPECT_THAT(Start(ActionFor("echo"))->Finish().result().output_files(), SizeIs(1));
+}
+
+TEST_F(ServerTest, StoppingEndsTheOperationsUnderWay) {
+  const auto endless = Start(ActionFor("await /never"));
+  server_.reset();
+  EXPECT_EQ(endless->Finish().status().code(), grpc::UNAVAILABLE);
+}
+
+TEST_F(ServerTest, AFailureOrACrashIsReportedAndNotCached) {
+  for (const char* request : {"fail because", "abort because"}) {
+    const SizedDigest action = ActionFor(request);
+    EXPECT_THAT(MessageOf(OutputOf(Start(action)->Finish().result())), HasSubstr("because"));
+    EXPECT_EQ(GetResult(action), grpc::NOT_FOUND);
+  }
+}
+
+TEST_F(ServerTest, NamesAMissingInput) {
+  const SizedDigest request = SizedDigest::Of("echo");
+  const auto status = Start(Upload(MakeAction(program_.digest, request, {})))->Finish().status();
+  EXPECT_EQ(status.code(), grpc::FAILED_PRECONDITION);
+  google::rpc::PreconditionFailure failure;
+  ASSERT_TRUE(status.details_size() == 1 && status.details(0).UnpackTo(&failure));
+  EXPECT_EQ(failure.violations(0).subject(), "blobs/" + Print(request));
+}
+
+TEST_F(ServerTest, RunsNoOtherProgramCommandOrPath) {
+  const SizedDigest request = Upload("create " + (folder_ / "trace").string());
+  EXPECT_THAT(
+      Start(Upload(MakeAction(Upload("#!/bin/sh"), request, {})))->Finish().status().message(),
+      HasSubstr("the client has build"));
+
+  using Edit = std::function<void(reapi::Command&, reapi::Directory&)>;
+  for (const Edit& edit : std::vector<Edit>{
+           [](auto& command, auto&) { command.set_arguments(0, "/bin/true"); },
+           [](auto& command, auto&) { command.set_output_paths(0, "../result"); },
+           [](auto& command, auto&) { command.set_working_directory(".."); },
+           [](auto& command, auto&) { command.add_environment_variables()->set_name("A"); },
+           [](auto&, auto& root) { root.mutable_files(1)->set_name("../request"); },
+           [](auto&, auto& root) { root.add_symlinks()->set_name("result"); }}) {
+    const TaskAction task = MakeAction(program_.digest, request, {});
+    reapi::Command command;
+    reapi::Directory root;
+    ASSERT_TRUE(command.ParseFromString(task.command) && root.ParseFromString(task.root));
+    edit(command, root);
+    reapi::Action action;
+    *action.mutable_command_digest() = ToProto(Upload(command.SerializeAsString()));
+    *action.mutable_input_root_digest() = ToProto(Upload(root.SerializeAsString()));
+    EXPECT_THAT(Start(Upload(action.SerializeAsString()))->Finish().status().message(),
+                HasSubstr("runs only the tasks of granary"));
+  }
+  EXPECT_FALSE(fs::exists(folder_ / "trace"));
+}
+
+TEST_F(ServerTest, AnswersHealthChecks) {
+  grpc::ClientContext context;
+  grpc::Slice nothing;
+  const grpc::ByteBuffer request(&nothing, 1);
+  grpc::ByteBuffer response;
+  std::promise<grpc::Status> status;
+  grpc::GenericStub stub(connection_->channel());
+  stub.UnaryCall(&context, "/grpc.health.v1.Health/Check", {}, &request, &response,
+                 [&](const grpc::Status& ended) { status.set_value(ended); });
+  EXPECT_THAT(status.get_future().get().error_message(), IsEmpty());
+  grpc::Slice bytes;
+  ASSERT_TRUE(response.DumpToSingleSlice(&bytes).ok());
+  // Field 1 holds SERVING.
+  EXPECT_EQ(std::string(bytes.begin(), bytes.end()), "\x08\x01");
+}
+
+}  // namespace
+}  // namespace granary
