@@ -21,3 +21,12 @@ genrule(
     ],
     visibility = ["//tests:__subpackages__"],
 )
+
+filegroup(
+    name = "cluster_tool",
+    srcs = ["cluster"] + glob([
+        "local_cluster/*.py",
+        "local_cluster/*.yml",
+    ]),
+    visibility = ["//tests:__subpackages__"],
+)

@@ -21,3 +21,8 @@ proto_api(
         "status",
     ],
 )
+
+proto_api(
+    name = "bots",
+    imports = ["status"],
+)

@@ -2,11 +2,12 @@
 
 _LLVM_COMPONENTS = ["aarch64", "x86", "dtlto", "irreader", "linker", "lto", "option", "passes"]
 
+_PREFIXES_FOR_TESTS = ["BAZEL_PREFIX", "CLUSTER_PREFIX", "ONNX_DATA_PREFIX", "TEST_PREFIX"]
+
 def _deps_repository_impl(ctx):
     if "GRANARY_BUILD_PREFIX" not in ctx.os.environ:
         fail("run Bazel through tools/bazel, which installs the dependencies")
     prefix = ctx.os.environ["GRANARY_BUILD_PREFIX"]
-    test_prefix = ctx.os.environ["GRANARY_TEST_PREFIX"]
 
     llvm = ctx.execute([prefix + "/bin/llvm-config", "--link-static", "--libs"] + _LLVM_COMPONENTS)
     if llvm.return_code != 0:
@@ -19,14 +20,12 @@ def _deps_repository_impl(ctx):
 
     ctx.file("prefix.bzl", "\n".join([
         "PREFIX = %r" % prefix,
-        "TEST_PREFIX = %r" % test_prefix,
-        "ONNX_DATA_PREFIX = %r" % ctx.os.environ["GRANARY_ONNX_DATA_PREFIX"],
         "ABSEIL_LIBRARIES = %r" % sorted(abseil),
         "LLVM_LIBRARIES = %r" % llvm.stdout.strip().split(" "),
-    ]))
+    ] + ["%s = %r" % (name, ctx.os.environ["GRANARY_" + name]) for name in _PREFIXES_FOR_TESTS]))
     ctx.symlink(Label("//tools/toolchain:deps.BUILD"), "BUILD")
 
 deps_repository = repository_rule(
     implementation = _deps_repository_impl,
-    environ = ["GRANARY_BUILD_PREFIX", "GRANARY_ONNX_DATA_PREFIX", "GRANARY_TEST_PREFIX"],
+    environ = ["GRANARY_BUILD_PREFIX"] + ["GRANARY_" + name for name in _PREFIXES_FOR_TESTS],
 )

@@ -1,0 +1,26 @@
+# `granary worker`: a member of a BuildGrid cluster.
+
+cc_library(
+    name = "worker",
+    srcs = [
+        "lease.cc",
+        "lease.h",
+        "session.cc",
+        "session.h",
+        "worker.cc",
+    ],
+    hdrs = ["worker.h"],
+    visibility = [
+        "//tests:__subpackages__",
+        "//tools:__subpackages__",
+    ],
+    deps = [
+        "//cache",
+        "//executor",
+        "//remote:action",
+        "//remote/api:bots",
+        "//remote/client:cas",
+        "//remote/client:options",
+        "//support",
+    ],
+)

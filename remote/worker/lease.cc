@@ -1,0 +1,108 @@
+#include "remote/worker/lease.h"
+
+#include <expected>
+#include <span>
+#include <utility>
+
+#include "remote/action.h"
+
+namespace granary {
+namespace {
+
+// Far more than the command or the input root of any task.
+constexpr int64_t kMaxDescriptionBytes = 1 << 20;
+
+template <typename T>
+using Outcome = std::expected<T, google::rpc::Status>;
+
+std::unexpected<google::rpc::Status> Failure(grpc::StatusCode code, std::string_view message) {
+  google::rpc::Status status;
+  status.set_code(code);
+  status.set_message(message);
+  return std::unexpected(std::move(status));
+}
+
+// In the order of `digests`, and checked against them.
+Outcome<std::vector<std::string>> Fetch(const Cas& cas, const std::vector<SizedDigest>& digests) {
+  const auto found = cas.Download(digests);
+  if (!found) return Failure(grpc::UNAVAILABLE, found.error().message);
+  std::vector<std::string> blobs;
+  google::rpc::PreconditionFailure missing;
+  for (const SizedDigest& digest : digests) {
+    if (const auto blob = found->find(digest); blob != found->end()) {
+      blobs.push_back(blob->second);
+    } else {
+      auto& violation = *missing.add_violations();
+      violation.set_type("MISSING");
+      violation.set_subject("blobs/" + Print(digest));
+    }
+  }
+  if (missing.violations().empty()) return blobs;
+  auto failure = Failure(grpc::FAILED_PRECONDITION, "an input is gone or damaged");
+  std::ignore = failure.error().add_details()->PackFrom(missing);
+  return failure;
+}
+
+Outcome<SizedDigest> RequestOf(const bots::Lease& lease, const SizedDigest& program,
+                               const Cas& cas) {
+  reapi::Action action;
+  if (!lease.payload().UnpackTo(&action))
+    return Failure(grpc::INVALID_ARGUMENT, "the lease holds no action");
+  std::vector<SizedDigest> digests;
+  for (const reapi::Digest* named : {&action.command_digest(), &action.input_root_digest()}) {
+    const Result<SizedDigest> digest = FromProto(*named);
+    if (!digest) return Failure(grpc::INVALID_ARGUMENT, digest.error().message);
+    if (digest->size > kMaxDescriptionBytes)
+      return Failure(grpc::INVALID_ARGUMENT, "the command or the input root is too large");
+    digests.push_back(*digest);
+  }
+  return Fetch(cas, digests).and_then([&](const auto& blobs) -> Outcome<SizedDigest> {
+    reapi::Command command;
+    reapi::Directory root;
+    if (!command.ParseFromString(blobs[0]) || !root.ParseFromString(blobs[1]))
+      return Failure(grpc::INVALID_ARGUMENT, "the command or the input root is malformed");
+    const Result<SizedDigest> request = RequestIn(command, root, program);
+    if (!request) return Failure(grpc::INVALID_ARGUMENT, request.error().message);
+    return *request;
+  });
+}
+
+Outcome<reapi::ActionResult> RunTask(std::string_view request, const Cas& cas, Executor& executor) {
+  Result<TaskOutput> output;
+  executor.Run({&request, 1}, [&](size_t, Result<TaskOutput> ended) {
+    output = std::move(ended);
+    return Executor::Next::kContinue;
+  });
+  if (!output) {
+    // As if the action's command had run.
+    reapi::ActionResult failed;
+    failed.set_exit_code(1);
+    failed.set_stderr_raw(output.error().message);
+    return failed;
+  }
+  const SizedDigest digest = SizedDigest::Of(output->bytes);
+  if (const Status sent = cas.Upload({{digest, output->bytes}}); !sent)
+    return Failure(grpc::UNAVAILABLE, sent.error().message);
+  return MakeResult(digest, output->seconds);
+}
+
+}  // namespace
+
+bots::Lease RunLease(const bots::Lease& lease, const SizedDigest& program, const Cas& cas,
+                     Executor& executor) {
+  const Outcome<reapi::ActionResult> result =
+      RequestOf(lease, program, cas)
+          .and_then([&](const SizedDigest& request) { return Fetch(cas, {request}); })
+          .and_then([&](const auto& blobs) { return RunTask(blobs.front(), cas, executor); });
+  bots::Lease completed;
+  completed.set_id(lease.id());
+  completed.set_state(bots::Lease::COMPLETED);
+  if (result) {
+    std::ignore = completed.mutable_result()->PackFrom(*result);
+  } else {
+    *completed.mutable_status() = result.error();
+  }
+  return completed;
+}
+
+}  // namespace granary

@@ -1,0 +1,25 @@
+load("@deps//:prefix.bzl", "CLUSTER_PREFIX")
+
+sh_test(
+    name = "cluster_test",
+    size = "medium",
+    srcs = ["run_test"],
+    data = glob(["*.py"]) + [
+        "//examples",
+        "//tools:cluster_tool",
+        "//tools:tree",
+    ],
+    env = {"GRANARY_CLUSTER_PREFIX": CLUSTER_PREFIX},
+)
+
+cc_binary(
+    name = "sleeping_worker",
+    testonly = True,
+    srcs = ["sleeping_worker.cc"],
+    deps = [
+        "//executor:process_pool",
+        "//remote/worker",
+        "//support",
+        "//tools/task:build_id",
+    ],
+)

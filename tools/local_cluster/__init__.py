@@ -1,0 +1,1 @@
+"""A BuildGrid cluster on one machine: what tools/cluster runs."""
