@@ -29,25 +29,24 @@ Result<std::vector<size_t>> Farm::LookUp(std::span<const Job* const> jobs,
   return misses;
 }
 
-Status Farm::Obtain(std::span<const Job* const> jobs, const OnFound& on_found) {
+Status Farm::Obtain(std::span<const Job* const> jobs, const OnFound& on_found,
+                    const OnFailed& on_failed) {
   const std::vector<size_t> misses = GRANARY_TRY(LookUp(jobs, on_found));
   if (options_.executor == nullptr || misses.empty()) return {};
 
   std::vector<std::string_view> requests;
   requests.reserve(misses.size());
   for (const size_t miss : misses) requests.emplace_back(jobs[miss]->request);
-  Status status;
   options_.executor->Run(requests, [&](size_t index, Result<TaskOutput> output) {
     if (output) {
       const Source source = output->was_cached ? Source::kRemoteHit : Source::kCompiledRemotely;
       on_found(misses[index], {std::move(output->bytes), source, output->seconds});
-    } else if (status) {
-      status =
-          WithContext(jobs[misses[index]]->label, Tolerate(output.error(), "compiling locally"));
+    } else if (!Tolerate(output.error(), "compiling locally")) {
+      return on_failed(misses[index], output.error());
     }
-    return status ? Executor::Next::kContinue : Executor::Next::kStop;
+    return Executor::Next::kContinue;
   });
-  return status;
+  return {};
 }
 
 Status Farm::Share(std::span<const CacheEntry> entries) {

@@ -21,13 +21,16 @@ struct FarmOptions {
 class Farm {
  public:
   using OnFound = std::function<void(size_t index, Outcome outcome)>;
+  using OnFailed = std::function<Executor::Next(size_t index, const Error& error)>;
 
   // `warn` is called at most once.
   Farm(const FarmOptions& options, std::function<void(std::string_view message)> warn)
       : options_(options), warn_(std::move(warn)) {}
 
-  // Calls `on_found` for each job that the cache has or the executor runs.
-  Status Obtain(std::span<const Job* const> jobs, const OnFound& on_found);
+  // Calls `on_found` for each job that the cache has or the executor runs, and `on_failed` for each
+  // that a required executor cannot run.
+  Status Obtain(std::span<const Job* const> jobs, const OnFound& on_found,
+                const OnFailed& on_failed);
   Status Share(std::span<const CacheEntry> entries);
 
  private:

@@ -29,6 +29,7 @@ struct JobState {
   const Known* latest = nullptr;  // The result of its last step so far.
   double seconds = 0;
   bool is_done = false;
+  std::optional<Error> error;
 };
 
 // A request that some jobs need next: a stage, or the whole of a job that has none.
@@ -51,7 +52,12 @@ std::string NextRequest(const JobState& state) {
 // of lookups does not grow with the number of jobs.
 class Scheduler::Call {
  public:
-  Call(Scheduler& scheduler, const std::vector<Job>& jobs) : scheduler_(scheduler) {
+  Call(Scheduler& scheduler, const std::vector<Job>& jobs, Executor::Next after_failure,
+       OnProgress progress)
+      : scheduler_(scheduler),
+        jobs_(jobs),
+        after_failure_(after_failure),
+        progress_(std::move(progress)) {
     for (const Job& job : jobs) {
       const SizedDigest key = SizedDigest::Of(job.request);
       const auto [position, is_new] = states_.try_emplace(key, JobState{&job, key});
@@ -62,7 +68,7 @@ class Scheduler::Call {
                              [](const JobState* state) { return state->job->cost; });
   }
 
-  Result<std::vector<Outcome>> Run() {
+  Result<std::vector<Result<Outcome>>> Run() {
     FindWholeResults();
     Status status = AskFarm();
     while (status && done_ < states_.size()) status = RunRound();
@@ -71,10 +77,16 @@ class Scheduler::Call {
     GRANARY_TRY(status);
     GRANARY_TRY(shared);
 
-    std::vector<Outcome> outcomes;
-    outcomes.reserve(in_job_order_.size());
-    for (const JobState* state : in_job_order_) {
-      outcomes.push_back({state->latest->result.bytes, state->latest->source, state->seconds});
+    std::vector<Result<Outcome>> outcomes;
+    outcomes.reserve(jobs_.size());
+    for (size_t i = 0; i < jobs_.size(); ++i) {
+      const JobState& state = *in_job_order_[i];
+      if (state.error) {
+        outcomes.emplace_back(Fail("{}: {}", jobs_[i].label, state.error->message));
+      } else {
+        outcomes.emplace_back(
+            Outcome{state.latest->result.bytes, state.latest->source, state.seconds});
+      }
     }
     return outcomes;
   }
@@ -94,13 +106,36 @@ class Scheduler::Call {
     std::vector<const Job*> jobs;
     jobs.reserve(unfinished_.size());
     for (const JobState* state : unfinished_) jobs.push_back(state->job);
-    return scheduler_.farm_.Obtain(jobs, [&](size_t index, Outcome outcome) {
+    const auto on_found = [&](size_t index, Outcome outcome) {
       JobState& state = *unfinished_[index];
       Finish(state,
              Remember(state.key, {{std::move(outcome.result), outcome.seconds}, outcome.source}));
       ReportProgress();
       WriteNowAndThen();
-    });
+    };
+    GRANARY_TRY(scheduler_.farm_.Obtain(jobs, on_found, [&](size_t index, const Error& error) {
+      return Abandon({unfinished_[index]}, error);
+    }));
+    return CheckFailures();
+  }
+
+  Executor::Next Abandon(const std::vector<JobState*>& states, const Error& error) {
+    for (JobState* state : states) {
+      state->error = error;
+      state->is_done = true;
+      ++done_;
+    }
+    ReportProgress();
+    return after_failure_;
+  }
+
+  // Names the first to start, not the first to end, so that the message does not depend on timing.
+  Status CheckFailures() const {
+    if (after_failure_ == Executor::Next::kContinue) return {};
+    for (const JobState* state : unfinished_) {
+      if (state->error) return Fail("{}: {}", state->job->label, state->error->message);
+    }
+    return {};
   }
 
   void Finish(JobState& state, const Known& whole) {
@@ -126,7 +161,8 @@ class Scheduler::Call {
         misses.push_back(&step);
       }
     }
-    return Execute(misses);
+    Execute(misses);
+    return CheckFailures();
   }
 
   // Distinct, and the costliest first.
@@ -144,32 +180,25 @@ class Scheduler::Call {
     return steps;
   }
 
-  Status Execute(const std::vector<const Step*>& steps) {
-    if (steps.empty()) return {};
+  void Execute(const std::vector<const Step*>& steps) {
+    if (steps.empty()) return;
     if (scheduler_.pool_ == nullptr) {
-      return Fail("{}: no cache has it, and nothing may be compiled locally",
-                  steps.front()->jobs.front()->job->label);
+      for (const Step* step : steps)
+        Abandon(step->jobs, {"no cache has it, and nothing may be compiled locally"});
+      return;
     }
     std::vector<std::string_view> requests;
     requests.reserve(steps.size());
     for (const Step* step : steps) requests.emplace_back(step->request);
 
-    std::map<size_t, Error> failures;
     scheduler_.pool_->Run(requests, [&](size_t index, Result<TaskOutput> output) {
-      if (!output) {
-        failures.emplace(index, std::move(output).error());
-        return Executor::Next::kStop;
-      }
       const Step& step = *steps[index];
+      if (!output) return Abandon(step.jobs, output.error());
       Remember(step.key, {{std::move(output->bytes), output->seconds}, Source::kCompiledLocally});
       Advance(step);
       WriteNowAndThen();
       return Executor::Next::kContinue;
     });
-    if (failures.empty()) return {};
-    // The first to start, not the first to end, so that the message does not depend on timing.
-    const auto& [index, error] = *failures.begin();
-    return Fail("{}: {}", steps[index]->jobs.front()->job->label, error.message);
   }
 
   // Hands the step's result, which is now known, to the jobs that waited for it.
@@ -220,10 +249,13 @@ class Scheduler::Call {
   }
 
   void ReportProgress() const {
-    if (scheduler_.callbacks_.progress) scheduler_.callbacks_.progress(done_, states_.size());
+    if (progress_) progress_(done_, states_.size());
   }
 
   Scheduler& scheduler_;
+  const std::vector<Job>& jobs_;
+  Executor::Next after_failure_;
+  OnProgress progress_;
   std::map<SizedDigest, JobState> states_;
   std::vector<const JobState*> in_job_order_;
   std::vector<JobState*> unfinished_;  // The costliest first.
@@ -243,7 +275,17 @@ Scheduler::Scheduler(const Backends& backends, SchedulerCallbacks callbacks)
       pool_(backends.pool) {}
 
 Result<std::vector<Outcome>> Scheduler::Run(const std::vector<Job>& jobs) {
-  return Call(*this, jobs).Run();
+  std::vector<Result<Outcome>> results =
+      GRANARY_TRY(Call(*this, jobs, Executor::Next::kStop, callbacks_.progress).Run());
+  std::vector<Outcome> outcomes;
+  outcomes.reserve(results.size());
+  for (Result<Outcome>& result : results) outcomes.push_back(Must(std::move(result)));
+  return outcomes;
+}
+
+Result<std::vector<Result<Outcome>>> Scheduler::RunEach(const std::vector<Job>& jobs,
+                                                        const OnProgress& progress) {
+  return Call(*this, jobs, Executor::Next::kContinue, progress).Run();
 }
 
 void Scheduler::GiveUpStore(const Error& error) {

@@ -24,12 +24,14 @@ struct Backends {
   Executor* pool = nullptr;
 };
 
+using OnProgress = std::function<void(size_t done, size_t total)>;
+
 // Called on the thread that calls Run. Either may be empty.
 struct SchedulerCallbacks {
   // The store or the farm failed, and the scheduler carries on. Called at most once for each.
   std::function<void(std::string_view message)> warn;
   // Counts the distinct jobs of one Run.
-  std::function<void(size_t done, size_t total)> progress;
+  OnProgress progress;
 };
 
 // Not thread-safe.
@@ -41,6 +43,11 @@ class Scheduler {
   // job's label; whatever had finished by then is still cached. The store never fails a call, nor
   // does the farm unless it is required.
   Result<std::vector<Outcome>> Run(const std::vector<Job>& jobs);
+
+  // As Run, but a task that fails or crashes fails only the jobs that need it. For one part of a
+  // larger piece of work, so `progress` is called instead of the scheduler's own.
+  Result<std::vector<Result<Outcome>>> RunEach(const std::vector<Job>& jobs,
+                                               const OnProgress& progress = {});
 
  private:
   class Call;

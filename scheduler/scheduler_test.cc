@@ -150,6 +150,30 @@ TEST_F(Scheduling, TheFirstFailureToStartIsReportedAndNoneIsCached) {
   EXPECT_EQ(Ok(store_.store.Stats()).results, 0);
 }
 
+TEST_F(Scheduling, RunEachFailsOnlyTheJobsThatNeedAFailedTask) {
+  Job second_stage_fails = Staged("two", "a");
+  second_stage_fails.stages.emplace_back([](std::string_view) { return "fail b"; });
+  const std::vector<Job> jobs = {Whole("exit", 1),
+                                 {.request = "exit", .label = "its twin"},
+                                 second_stage_fails,
+                                 Staged("one", "abc")};
+  const auto outcomes = Ok(scheduler_.RunEach(jobs));
+  EXPECT_EQ(MessageOf(outcomes.at(0)), "job 'exit': the task exited with status 3");
+  EXPECT_EQ(MessageOf(outcomes.at(1)), "its twin: the task exited with status 3");
+  EXPECT_EQ(MessageOf(outcomes.at(2)), second_stage_fails.label + ": b");
+  EXPECT_EQ(Ok(outcomes.at(3)).result, "abc");
+  EXPECT_THAT(pool_.asked, ElementsAre("exit", "echo a", "fail b", "echo ab", "echo abc"));
+  EXPECT_THAT(progress_, IsEmpty());
+}
+
+TEST_F(Scheduling, RunEachGoesOnAfterAFailureOnARequiredFarm) {
+  Scheduler scheduler({.farm = {.executor = &pool_, .is_required = true}});
+  const auto outcomes = Ok(scheduler.RunEach({Whole("fail a"), Whole("exit"), Whole("echo c")}));
+  EXPECT_EQ(MessageOf(outcomes.at(0)), "job 'fail a': a");
+  EXPECT_EQ(Ok(outcomes.at(2)).source, Source::kCompiledRemotely);
+  EXPECT_EQ(MessageOf(scheduler.Run({Whole("fail a"), Whole("echo c")})), "job 'fail a': a");
+}
+
 TEST_F(Scheduling, ACacheThatCannotBeReadWarnsOnce) {
   Ok(WriteFile(store_.folder / "format", "unknown"));
   for (int build = 0; build < 2; ++build) {

@@ -1,5 +1,7 @@
 load("@deps//:prefix.bzl", "PREFIX", "TEST_PREFIX")
 
+exports_files(["bazel"])
+
 cc_library(
     name = "fixture",
     testonly = True,

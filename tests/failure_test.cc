@@ -195,7 +195,7 @@ TEST_F(FailureTest, WrongCalls) {
         {"compile -o out", "MODEL"},
         {"compile net.onnx more.onnx -o out", "more.onnx"},
         {"compile net.onnx -o out --target riscv", "riscv"},
-        {"compile net.onnx -o out --jobs 0", "--jobs"},
+        {"compile net.onnx -o out --jobs -1", "--jobs"},
         {"compile net.onnx -o out --dim batch", "NAME=EXTENT"},
         {"compile net.onnx -o out --dim batch=1 --dim batch=2", "two values"},
         {"compile net.onnx -o out --bind tokens", "INPUT=FILE"},

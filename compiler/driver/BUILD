@@ -8,9 +8,11 @@ cc_library(
         exclude = ["*_test.cc"],
     ),
     hdrs = [
+        "batch.h",
         "compile.h",
         "host.h",
         "inspect.h",
+        "kernel_counts.h",
         "source.h",
     ],
     visibility = [
@@ -30,6 +32,7 @@ cc_library(
         "//ir/text",
         "//scheduler",
         "//support",
+        "//support:descriptor",
         "//support:digest",
     ],
 )

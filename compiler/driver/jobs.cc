@@ -40,9 +40,8 @@ std::vector<Job> KernelJobs(const ModelSource& source, const std::vector<Planned
   return jobs;
 }
 
-Job LinkJob(const ModelSource& source, const LinkInput& input) {
-  const Request request{
-      .stages = {TaskStage::kLink}, .input = Encode(input), .build_id = source.build_id};
+Job LinkJob(const LinkInput& input, const std::string& build_id) {
+  const Request request{.stages = {TaskStage::kLink}, .input = Encode(input), .build_id = build_id};
   return {.request = Encode(request), .label = "linking"};
 }
 

@@ -15,6 +15,6 @@ namespace granary {
 std::vector<Job> KernelJobs(const ModelSource& source, const std::vector<PlannedKernel>& kernels,
                             const std::vector<TaskStage>& stages);
 
-Job LinkJob(const ModelSource& source, const LinkInput& input);
+Job LinkJob(const LinkInput& input, const std::string& build_id);
 
 }  // namespace granary

@@ -61,15 +61,17 @@ Status RunLld(const std::vector<std::string>& arguments, const Descriptor& outpu
   return {};
 }
 
-// The output goes through a pipe: beside a regular file, lld would make a temporary one.
+// The output goes through a pipe: beside a regular file, lld would make a temporary one. Each link
+// gets a new thread, because lld frees its input sections and symbols only when its thread ends.
 Result<std::string> CaptureLld(const std::vector<std::string>& arguments) {
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) return Fail("cannot make a pipe: {}", LastSystemError());
   const Descriptor read_end(ends[0]);
-  std::string output;
-  std::jthread reader([&] { output = ReadUntilClosed(read_end); });
-  GRANARY_TRY(RunLld(arguments, Descriptor(ends[1])));
-  reader.join();
+  Status status;
+  std::jthread linker([&] { status = RunLld(arguments, Descriptor(ends[1])); });
+  std::string output = ReadUntilClosed(read_end);
+  linker.join();
+  GRANARY_TRY(status);
   return output;
 }
 

@@ -1,5 +1,7 @@
 #include "compiler/link/link.h"
 
+#include <malloc.h>
+
 #include <cmath>
 
 #include "compiler/link/model_name.h"
@@ -186,6 +188,17 @@ TEST(LinkTest, GivesTheSameBytesWhateverWasLinkedBefore) {
     const LinkInput input = Ok(DecodeLinkInput(Encode(ExampleInput("net", target))));
     EXPECT_TRUE(Encode(Ok(Link(input))) == first[index++]) << target.name;
   }
+}
+
+// A warm task links thousands of times.
+TEST(LinkTest, LeavesNoMemoryBehind) {
+  const LinkInput input = ExampleInput("net");
+  const auto heap_after_links = [&] {
+    for (int i = 0; i < 20; ++i) Ok(Link(input));
+    return mallinfo().uordblks;
+  };
+  const int settled = heap_after_links();
+  EXPECT_LT(heap_after_links(), settled + 100'000);
 }
 
 TEST(LinkTest, KernelsImportOnlyWhatIsAllowed) {

@@ -15,7 +15,7 @@ Result<LoadedModel> CompileAndLoad(const std::filesystem::path& model, const Bou
   static const TemporaryFolder store_folder = Must(TemporaryFolder::Create());
   static LocalStore store({.folder = store_folder.path()});
   static ProcessPool pool("tools/task/granary-task", kCores);
-  static Scheduler scheduler(pool, &store);
+  static Scheduler scheduler({.store = &store, .pool = &pool});
 
   const ModelSource source{.path = model,
                            .bound = bound,

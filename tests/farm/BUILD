@@ -1,4 +1,4 @@
-load("@deps//:prefix.bzl", "PREFIX")
+load("@deps//:prefix.bzl", "BAZEL_PREFIX", "PREFIX")
 
 cc_library(
     name = "fixture",
@@ -20,7 +20,11 @@ cc_test(
         "relay.cc",
         "relay.h",
     ],
-    env = {"TOOLCHAIN": PREFIX},
+    data = ["//tests:bazel"],
+    env = {
+        "BAZEL_PREFIX": BAZEL_PREFIX,
+        "TOOLCHAIN": PREFIX,
+    },
     deps = [
         ":fixture",
         "//support:descriptor",

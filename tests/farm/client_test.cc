@@ -11,7 +11,7 @@ using testing::Not;
 using Client = FarmTest;
 
 TEST_F(Client, SharesWhatItCompiledWithTheNextClient) {
-  const Server server = Serve("--jobs 0");
+  const ServerProcess server = Serve("--jobs 0");
   const std::string cache = "--remote-required --remote-cache " + server.url;
   const FarmBuild silent = BuildWith(cache + " --no-remote-upload");
   EXPECT_EQ(silent.remote_hits, 0);
@@ -24,7 +24,7 @@ TEST_F(Client, SharesWhatItCompiledWithTheNextClient) {
 }
 
 TEST_F(Client, CompilesOnTheExecutorUnderTheActionsThatItLooksUp) {
-  const Server server = Serve();
+  const ServerProcess server = Serve();
   const std::string flags = " --jobs 0 --remote-instance team/a --remote-platform OSFamily=linux";
   const FarmBuild first = BuildWith("--remote-executor " + server.url + flags);
   EXPECT_EQ(first.compiled_remotely, first.unique);
@@ -36,7 +36,7 @@ TEST_F(Client, CompilesOnTheExecutorUnderTheActionsThatItLooksUp) {
 TEST_F(Client, SaysWhyItCannotFinishWithoutLocalJobs) {
   EXPECT_THAT(ErrorWith("--jobs 0"), HasSubstr("nothing may be compiled locally"));
   EXPECT_THAT(ErrorWith("--remote-required"), HasSubstr("needs --remote-cache"));
-  const Server server = Serve("--jobs 0");
+  const ServerProcess server = Serve("--jobs 0");
   EXPECT_THAT(ErrorWith("--jobs 0 --remote-executor " + server.url), HasSubstr("executes nothing"));
 }
 
@@ -44,7 +44,7 @@ TEST_F(Client, NamesWhatIsWrongWithAUrlOrAHeader) {
   EXPECT_THAT(ErrorWith("--remote-cache http://127.0.0.1:1"), HasSubstr("grpc:// or grpcs://"));
   EXPECT_THAT(ErrorWith("--remote-cache grpc://127.0.0.1"), HasSubstr("HOST:PORT"));
   EXPECT_THAT(ErrorWith("--remote-cache grpc://127.0.0.1:65536"), HasSubstr("HOST:PORT"));
-  const Server server = Serve();
+  const ServerProcess server = Serve();
   for (const char* flags :
        {"--remote-header 'a b=secret'", "--remote-header $'a=secret\\n'", "--remote-header secret",
         "--remote-header a=Bearer secret", "--remote-executor grpc://me:secret@127.0.0.1:1"}) {
@@ -58,7 +58,7 @@ TEST_F(Client, NamesWhatIsWrongWithAUrlOrAHeader) {
 
 TEST_F(Client, DoesWhatItsTokenAllows) {
   Succeed(R"(printf 'read-only reader-secret\nexecute-only runner-secret\n' >tokens)");
-  const Server server = Serve("--tokens tokens");
+  const ServerProcess server = Serve("--tokens tokens");
   const auto as = [&](std::string_view token, std::string_view use) {
     return Format("--remote-required --remote-header 'Authorization=Bearer {}' --remote-{} {}",
                   token, use, server.url);
@@ -79,7 +79,7 @@ TEST_F(Client, SpeaksMutualTlsAndNamesABadCertificate) {
     "$TOOLCHAIN/bin/openssl" req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc -days 2 -subj /CN=$name \
       -addext subjectAltName=IP:127.0.0.1 -keyout $name.key -out $name.pem 2>/dev/null
   done)");
-  const Server server =
+  const ServerProcess server =
       Serve("--tls-certificate server.pem --tls-key server.key --tls-client-ca client.pem");
   const auto with = [&](std::string_view authority, std::string_view certificate,
                         std::string_view key) {
@@ -101,7 +101,7 @@ TEST_F(Client, SpeaksMutualTlsAndNamesABadCertificate) {
 }
 
 TEST_F(Client, TakesSettingsFromFlagsThenTheEnvironmentThenAFile) {
-  const Server server = Serve();
+  const ServerProcess server = Serve();
   Succeed(Format(R"(mkdir -p config/granary
     printf '\xef\xbb\xbf# The farm\r\n\r\nremote-executor = "{}"\r\njobs = 0\r\nno-cache = true\r\ncache = "from file"\r\n' >config/granary/config.toml)",
                  server.url));

@@ -44,7 +44,7 @@ class Fault : public FarmTest {
     EXPECT_GT(build.compiled_locally, 0);
   }
 
-  Server server_ = Serve();
+  ServerProcess server_ = Serve();
 };
 
 TEST_F(Fault, AServerThatIsDown) {
@@ -70,7 +70,7 @@ TEST_F(Fault, AServerThatHangs) {
 
 TEST_F(Fault, AServerThatRestartsWithoutTheInputs) {
   const int first_port = server_.port;
-  Server next = Serve("", "empty");
+  ServerProcess next = Serve("", "empty");
   Relay relay(first_port, InMidBuild([&] {
                 relay.Redirect(next.port);
                 server_.daemon->Signal(SIGKILL);
@@ -84,7 +84,7 @@ TEST_F(Fault, AServerThatRestartsWithoutTheInputs) {
 }
 
 TEST_F(Fault, AServerThatEvictsAlmostEverything) {
-  const Server small = Serve("--cache-size 8K", "small");
+  const ServerProcess small = Serve("--cache-size 8K", "small");
   EXPECT_TRUE(BuildWith("--remote-executor " + small.url).is_as_local);
 }
 

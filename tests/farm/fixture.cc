@@ -71,7 +71,7 @@ FarmTest::FarmTest() {
   if (LocalFiles().empty()) LocalFiles() = Compile("--no-cache").files;
 }
 
-Server FarmTest::Serve(std::string_view flags, std::string_view store) const {
+ServerProcess FarmTest::Serve(std::string_view flags, std::string_view store) const {
   auto daemon = std::make_unique<Daemon>(
       folder_, Format("granary serve --listen 127.0.0.1:0 --cache {} {}", store, flags));
   const std::string line = daemon->ReadLine();

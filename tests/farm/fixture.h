@@ -31,7 +31,7 @@ class Daemon {
   int output_;
 };
 
-struct Server {
+struct ServerProcess {
   std::unique_ptr<Daemon> daemon;
   std::string url;
   int port;
@@ -53,7 +53,7 @@ class FarmTest : public EndToEndTest {
   FarmTest();
 
   // `granary serve` on a free port, with its store in the folder `store`.
-  Server Serve(std::string_view flags = "", std::string_view store = "served") const;
+  ServerProcess Serve(std::string_view flags = "", std::string_view store = "served") const;
   // As a client with an empty store. It must succeed.
   FarmBuild BuildWith(std::string_view flags) const;
   // The one line of error of a build that must fail.

@@ -10,15 +10,18 @@
 
 #include "support/error.h"
 #include "support/fields.h"
+#include "tools/granary/batch_command.h"
 #include "tools/granary/cache_command.h"
 #include "tools/granary/check_command.h"
 #include "tools/granary/compile_command.h"
 #include "tools/granary/console.h"
 #include "tools/granary/inspect_command.h"
 #include "tools/granary/run_command.h"
+#include "tools/granary/serve_command.h"
 #include "tools/granary/settings.h"
 #include "tools/granary/task_flags.h"
 #include "tools/granary/verify_command.h"
+#include "tools/granary/worker_command.h"
 #include "tools/task/build_id.h"
 
 namespace granary {
@@ -176,9 +179,23 @@ void AddInspectFlags(CLI::App& command, InspectOptions& options) {
   AddModelFlags(command, options);
 }
 
-void AddCacheFlags(CLI::App& command, StoreOptions& options) {
-  AddConfigFlag(command);
-  AddStoreFlags(command, options);
+void AddBatchFlags(CLI::App& command, BatchOptions& options) {
+  command.add_option("MODELS", options.models, "A folder of models, or a JSON manifest")
+      ->type_name("")
+      ->required();
+  command.add_option("-o,--output", options.folder, "Gets a folder for each model")
+      ->type_name("DIR")
+      ->required();
+  command.add_option("--report", options.report, "Write the totals and each model's, as JSON")
+      ->type_name("FILE");
+  const auto set_shard = [&options](const std::string& text) {
+    const Result<Shard> shard = Shard::Parse(text);
+    if (!shard) throw CLI::ValidationError("--shard", shard.error().message);
+    options.shard = *shard;
+  };
+  command.add_option_function<std::string>("--shard", set_shard, "Every Nth model, from the Ith")
+      ->type_name("I/N");
+  AddModelFlags(command, options);
 }
 
 Actions AddCommands(CLI::App& app) {
@@ -193,12 +210,17 @@ Actions AddCommands(CLI::App& app) {
              RunCheck);
   AddCommand(actions, app, "inspect", "Print a model at one stage of compiling", AddInspectFlags,
              RunInspect);
+  AddCommand(actions, app, "batch", "Compile many models as one job", AddBatchFlags, RunBatch);
+  AddCommand(actions, app, "serve", "Be a team's remote cache and executor", AddServeFlags,
+             RunServe);
+  AddCommand(actions, app, "worker", "Run the tasks of a BuildGrid cluster", AddWorkerFlags,
+             RunWorker);
   CLI::App& cache = *app.add_subcommand("cache", "Look after the local store");
   cache.require_subcommand(1);
-  AddCommand(actions, cache, "stats", "Show what the store holds", AddCacheFlags, RunCacheStats);
+  AddCommand(actions, cache, "stats", "Show what the store holds", AddStoreFlags, RunCacheStats);
   AddCommand(actions, cache, "gc", "Drop damaged results, and shrink the store to --cache-size",
-             AddCacheFlags, RunCacheGc);
-  AddCommand(actions, cache, "verify", "Check every result against its digest", AddCacheFlags,
+             AddStoreFlags, RunCacheGc);
+  AddCommand(actions, cache, "verify", "Check every result against its digest", AddStoreFlags,
              RunCacheVerify);
   return actions;
 }

@@ -9,15 +9,18 @@ std::string OfWhichRemote(size_t count) { return count == 0 ? "" : Format(" ({} 
 
 }  // namespace
 
+nlohmann::ordered_json Report(const KernelCounts& counts) {
+  return {{"total", counts.total},
+          {"unique", counts.unique},
+          {"local_hits", counts.local_hits},
+          {"remote_hits", counts.remote_hits},
+          {"compiled_locally", counts.compiled_locally},
+          {"compiled_remotely", counts.compiled_remotely}};
+}
+
 nlohmann::ordered_json Report(const KernelCounts& counts, double seconds) {
   return {{"version", kReportVersion},
-          {"kernels",
-           {{"total", counts.total},
-            {"unique", counts.unique},
-            {"local_hits", counts.local_hits},
-            {"remote_hits", counts.remote_hits},
-            {"compiled_locally", counts.compiled_locally},
-            {"compiled_remotely", counts.compiled_remotely}}},
+          {"kernels", Report(counts)},
           {"seconds", seconds},
           {"seconds_saved", counts.seconds_saved}};
 }

@@ -11,6 +11,8 @@
 namespace granary {
 
 nlohmann::ordered_json Report(const KernelCounts& counts, double seconds);
+// Only what that holds under "kernels".
+nlohmann::ordered_json Report(const KernelCounts& counts);
 
 // Such as "56 kernels, 27 distinct: 24 from the cache (4 remote), 3 compiled, in 0.21 s".
 std::string Summary(const KernelCounts& counts, double seconds);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "remote/server/address.h"
 #include "tools/granary/settings.h"
 
 namespace granary {
@@ -34,28 +35,10 @@ void AddPairsSetting(CLI::App& command, const char* name, const char* descriptio
       ->group(kSettings);
 }
 
-}  // namespace
-
-int UsableCores() {
-  cpu_set_t cores;
-  return sched_getaffinity(0, sizeof(cores), &cores) == 0 ? std::min(CPU_COUNT(&cores), kMaxJobs)
-                                                          : kMaxJobs;
-}
-
 void AddConfigFlag(CLI::App& command) {
   command.add_option("--config", "By default, granary/config.toml under $XDG_CONFIG_HOME")
       ->type_name("FILE")
       ->group(kSettings);
-}
-
-void AddStoreFlags(CLI::App& command, StoreOptions& options) {
-  options.folder = UserFolder("XDG_CACHE_HOME", ".cache");
-  AddSetting(command, "--cache", "DIR", options.folder, "The folder of the local store")
-      ->default_str(options.folder.string());
-  AddSetting(command, "--cache-size", "SIZE", options.max_bytes,
-             "What the store may hold, such as 500M or 20G; the least recently used goes")
-      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/false).description(""))
-      ->default_str(FormatBytes(options.max_bytes));
 }
 
 void AddJobsFlag(CLI::App& command, int& jobs, int least) {
@@ -96,8 +79,26 @@ void AddPlatformFlag(CLI::App& command, std::map<std::string, std::string>& plat
                   });
 }
 
-void AddTaskFlags(CLI::App& command, TaskOptions& options) {
+}  // namespace
+
+int UsableCores() {
+  cpu_set_t cores;
+  return sched_getaffinity(0, sizeof(cores), &cores) == 0 ? std::min(CPU_COUNT(&cores), kMaxJobs)
+                                                          : kMaxJobs;
+}
+
+void AddStoreFlags(CLI::App& command, StoreOptions& options) {
   AddConfigFlag(command);
+  options.folder = UserFolder("XDG_CACHE_HOME", ".cache");
+  AddSetting(command, "--cache", "DIR", options.folder, "The folder of the local store")
+      ->default_str(options.folder.string());
+  AddSetting(command, "--cache-size", "SIZE", options.max_bytes,
+             "What the store may hold, such as 500M or 20G; the least recently used goes")
+      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/false).description(""))
+      ->default_str(FormatBytes(options.max_bytes));
+}
+
+void AddTaskFlags(CLI::App& command, TaskOptions& options) {
   AddStoreFlags(command, options.store);
   command.add_flag("--no-cache", options.no_cache, "Neither read nor write the local store")
       ->group(kSettings);
@@ -122,6 +123,37 @@ void AddTaskFlags(CLI::App& command, TaskOptions& options) {
       ->group(kSettings);
   AddPlatformFlag(command, remote.platform);
   AddConnectionFlags(command, remote.connection);
+}
+
+void AddServeFlags(CLI::App& command, ServerOptions& options) {
+  command.add_flag("--insecure", options.is_insecure,
+                   "Listen beyond loopback even without TLS and tokens");
+  AddStoreFlags(command, options.store);
+  AddJobsFlag(command, options.jobs, 0);
+  const auto problem = [](const std::string& text) {
+    return ParseAddress(text).error_or(Error{}).message;
+  };
+  AddSetting(command, "--listen", "HOST:PORT", options.listen, "Port 0 is any that is free")
+      ->check(problem)
+      ->capture_default_str();
+  AddSetting(command, "--tokens", "FILE", options.tokens,
+             "Lines of ROLE TOKEN, where a role is read-only, execute-only or read-write");
+  AddSetting(command, "--tls-certificate", "FILE", options.tls_certificate,
+             "The server's PEM certificate");
+  AddSetting(command, "--tls-key", "FILE", options.tls_key, "The key of that certificate");
+  AddSetting(command, "--tls-client-ca", "FILE", options.tls_client_authority,
+             "Admit only clients whose certificates these vouch for");
+}
+
+void AddWorkerFlags(CLI::App& command, WorkerOptions& options) {
+  command
+      .add_option("--server", options.url, "BuildGrid, as grpc://HOST:PORT or grpcs://HOST:PORT")
+      ->type_name("URL")
+      ->required();
+  AddConfigFlag(command);
+  AddJobsFlag(command, options.jobs, 1);
+  AddPlatformFlag(command, options.platform);
+  AddConnectionFlags(command, options.connection);
 }
 
 }  // namespace granary

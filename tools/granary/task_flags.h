@@ -1,8 +1,10 @@
-// The flags that say where tasks run and where their results are kept. All are settings.
+// The flags that say where tasks run and where their results are kept.
 #pragma once
 
 #include <CLI/CLI.hpp>
 
+#include "remote/server/server.h"
+#include "remote/worker/worker.h"
 #include "tools/granary/task_runner.h"
 
 namespace granary {
@@ -13,14 +15,10 @@ constexpr int kMaxJobs = 256;
 // Those that this process may run on, which in a container can be far fewer than the machine's.
 int UsableCores();
 
-// Adds --config. A command that has settings calls this first.
-void AddConfigFlag(CLI::App& command);
-
+// A command calls one of these.
 void AddStoreFlags(CLI::App& command, StoreOptions& options);
-void AddJobsFlag(CLI::App& command, int& jobs, int least);
-void AddConnectionFlags(CLI::App& command, ConnectionOptions& options);
-void AddPlatformFlag(CLI::App& command, std::map<std::string, std::string>& platform);
-// All of the above, and those of the farm.
 void AddTaskFlags(CLI::App& command, TaskOptions& options);
+void AddServeFlags(CLI::App& command, ServerOptions& options);
+void AddWorkerFlags(CLI::App& command, WorkerOptions& options);
 
 }  // namespace granary

@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "remote/server/served_store.h"
 #include "tools/task/build_id.h"
 
 namespace granary {
@@ -35,7 +36,7 @@ TaskRunner::TaskRunner() : progress_(STDERR_FILENO) {}
 Result<std::unique_ptr<TaskRunner>> TaskRunner::Create(const TaskOptions& options,
                                                        const TaskProgram& program) {
   std::unique_ptr<TaskRunner> runner(new TaskRunner);
-  if (!options.no_cache) runner->store_ = std::make_unique<LocalStore>(options.store);
+  if (!options.no_cache) runner->store_ = MakeStore(options.store, program.digest);
   runner->remote_ = GRANARY_TRY(MakeRemoteClient(options.remote, program));
   if (options.remote_required && !runner->remote_.cache)
     return Fail("--remote-required needs --remote-cache or --remote-executor");

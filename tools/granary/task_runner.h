@@ -34,6 +34,7 @@ class TaskRunner {
       const TaskOptions& options, const TaskProgram& program = InstalledTaskProgram());
 
   Scheduler& scheduler() { return *scheduler_; }
+  ProgressBar& progress() { return progress_; }
 
  private:
   TaskRunner();

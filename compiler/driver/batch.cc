@@ -1,0 +1,148 @@
+#include "compiler/driver/batch.h"
+
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "compiler/driver/kernel_shelf.h"
+#include "compiler/driver/model_build.h"
+#include "compiler/link/model_name.h"
+#include "compiler/weights/write_weights.h"
+
+namespace granary {
+namespace {
+
+// A wave's plans, objects and libraries are in memory together, and grow with its calls.
+constexpr size_t kMaxWaveCalls = 4096;
+
+// A model of the current wave.
+struct Member {
+  std::string path;
+  std::unique_ptr<ModelBuild> build;
+  Status status;  // Its first failure, after which it is left alone.
+
+  void KeepFirstFailure(Status step) {
+    if (status) status = WithContext(path, std::move(step));
+  }
+};
+
+using Wave = std::vector<Member>;
+
+// The weights are written at once, so that only one model at a time is mapped.
+Status Prepare(const BatchModel& listed, const std::filesystem::path& folder, Member& member) {
+  const ModelSource source = GRANARY_TRY(listed.read_source());
+  member.path = source.path.string();
+  GRANARY_TRY(WithContext(member.path, CheckModelName(listed.name)));
+  ImportedModel imported = GRANARY_TRY(ImportOnnx(source.path, source.dims, source.bound));
+  const PlannedModel model = GRANARY_TRY(OptimizeAndPlan(std::move(imported), source));
+  member.build = std::make_unique<ModelBuild>(model, source, listed.name, folder / listed.output);
+  return WriteWeights(model, *GRANARY_TRY(member.build->StartWeights()));
+}
+
+class Batch {
+ public:
+  Batch(std::span<const BatchModel> models, std::filesystem::path folder, KernelShelf shelf,
+        Scheduler& scheduler, const BatchCallbacks& callbacks)
+      : models_(models),
+        folder_(std::move(folder)),
+        shelf_(std::move(shelf)),
+        scheduler_(scheduler),
+        callbacks_(callbacks) {}
+
+  Result<KernelCounts> Run() {
+    while (ended_ < models_.size()) {
+      callbacks_.progress(ended_, models_.size());
+      Wave wave = PrepareWave();
+      GRANARY_TRY(ObtainKernels(wave));
+      GRANARY_TRY(LinkAndCommit(wave));
+      for (const Member& member : wave)
+        callbacks_.ended(ended_++, member.status.transform([&] { return member.build->counts(); }));
+    }
+    callbacks_.progress(ended_, models_.size());
+    return totals_;
+  }
+
+ private:
+  Wave PrepareWave() {
+    Wave wave;
+    size_t calls = 0;
+    for (const BatchModel& listed : models_.subspan(ended_)) {
+      Member& member = wave.emplace_back();
+      member.status = Prepare(listed, folder_, member);
+      if (member.status) calls += member.build->counts().total;
+      if (wave.size() == kMaxWaveModels || calls >= kMaxWaveCalls) break;
+    }
+    totals_.total += calls;
+    return wave;
+  }
+
+  // Puts on the shelf whatever the wave needs and no earlier wave did.
+  Status ObtainKernels(Wave& wave) {
+    std::vector<Job> jobs;
+    std::vector<Member*> owners;
+    for (Member& member : wave) {
+      if (!member.status) continue;
+      for (const Job& job : member.build->kernel_jobs()) {
+        if (shelf_.Has(Sha256(job.request))) continue;
+        jobs.push_back(job);
+        owners.push_back(&member);
+      }
+    }
+    const auto kernels = GRANARY_TRY(scheduler_.RunEach(jobs, [&](size_t done, size_t total) {
+      callbacks_.progress(ended_ + (wave.size() * done / (total + 1)), models_.size());
+    }));
+    for (size_t i = 0; i < jobs.size(); ++i) {
+      if (!kernels[i]) {
+        owners[i]->KeepFirstFailure(std::unexpected(kernels[i].error()));
+      } else if (const Digest key = Sha256(jobs[i].request); !shelf_.Has(key)) {
+        GRANARY_TRY(shelf_.Add(key, *kernels[i]));
+        totals_.AddDistinct(*kernels[i]);
+      }
+    }
+    return {};
+  }
+
+  Status LinkAndCommit(Wave& wave) {
+    std::vector<Job> jobs;
+    std::vector<Member*> owners;
+    for (Member& member : wave) {
+      if (!member.status) continue;
+      member.KeepFirstFailure(AddLinkJob(*member.build, jobs));
+      if (member.status) owners.push_back(&member);
+    }
+    const auto links = GRANARY_TRY(scheduler_.RunEach(jobs));
+    for (size_t i = 0; i < jobs.size(); ++i) {
+      owners[i]->KeepFirstFailure(
+          links[i].and_then([&](const Outcome& link) { return owners[i]->build->Commit(link); }));
+    }
+    return {};
+  }
+
+  Status AddLinkJob(ModelBuild& build, std::vector<Job>& jobs) {
+    std::vector<Outcome> kernels;
+    kernels.reserve(build.kernel_jobs().size());
+    for (const Job& job : build.kernel_jobs())
+      kernels.push_back(GRANARY_TRY(shelf_.Take(Sha256(job.request))));
+    jobs.push_back(GRANARY_TRY(build.Link(kernels)));
+    return {};
+  }
+
+  std::span<const BatchModel> models_;
+  std::filesystem::path folder_;
+  KernelShelf shelf_;
+  Scheduler& scheduler_;
+  const BatchCallbacks& callbacks_;
+  size_t ended_ = 0;
+  KernelCounts totals_;
+};
+
+}  // namespace
+
+Result<KernelCounts> CompileBatch(std::span<const BatchModel> models,
+                                  const std::filesystem::path& folder, Scheduler& scheduler,
+                                  const BatchCallbacks& callbacks) {
+  KernelShelf shelf = GRANARY_TRY(KernelShelf::Create(folder));
+  return Batch(models, folder, std::move(shelf), scheduler, callbacks).Run();
+}
+
+}  // namespace granary

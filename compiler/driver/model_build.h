@@ -1,0 +1,45 @@
+// One model on its way from a plan to its five files. The caller runs the jobs, alone or beside
+// those of other models. A build keeps neither the graph nor the model's file.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "compiler/driver/kernel_counts.h"
+#include "compiler/driver/output_folder.h"
+#include "compiler/driver/source.h"
+#include "compiler/graph/plan_model.h"
+#include "compiler/link/link_io.h"
+#include "scheduler/job.h"
+
+namespace granary {
+
+// Runs the graph's passes, and plans what is left.
+Result<PlannedModel> OptimizeAndPlan(ImportedModel imported, const ModelSource& source);
+
+// Each step is taken once, in this order. Nothing appears in the folder before the last.
+class ModelBuild {
+ public:
+  ModelBuild(const PlannedModel& model, const ModelSource& source, const std::string& name,
+             const std::filesystem::path& folder);
+
+  // NAME.weights, ready for WriteWeights. It lives as long as the build.
+  Result<PendingFile*> StartWeights();
+  const std::vector<Job>& kernel_jobs() const { return kernel_jobs_; }
+  // Takes the outcome of each kernel's job, and returns the job that links them.
+  Result<Job> Link(const std::vector<Outcome>& kernels);
+  // The weights must be complete by now.
+  Status Commit(const Outcome& link);
+
+  const KernelCounts& counts() const { return counts_; }
+
+ private:
+  std::string build_id_;
+  LinkInput link_;
+  std::vector<Job> kernel_jobs_;
+  OutputFolder outputs_;
+  KernelCounts counts_;
+};
+
+}  // namespace granary

@@ -1,0 +1,30 @@
+// `granary batch`: a folder or a manifest of models to a folder for each.
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <string_view>
+
+#include "tools/granary/model_options.h"
+
+namespace granary {
+
+// Every `count`th model, starting with the `number`th.
+struct Shard {
+  size_t number = 1;
+  size_t count = 1;
+
+  // Reads "I/N".
+  static Result<Shard> Parse(std::string_view text);
+};
+
+struct BatchOptions : ModelOptions {
+  std::filesystem::path models;  // A folder or a manifest.
+  std::filesystem::path folder;
+  std::filesystem::path report;  // None if empty.
+  Shard shard;
+};
+
+Status RunBatch(const BatchOptions& options);
+
+}  // namespace granary

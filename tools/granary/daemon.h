@@ -1,0 +1,27 @@
+// What `serve` and `worker` need because they run for months.
+#pragma once
+
+#include <stop_token>
+#include <thread>
+
+#include "remote/client/client.h"
+#include "support/descriptor.h"
+#include "support/error.h"
+
+namespace granary {
+
+// The installed task program, held open. Otherwise, after an upgrade in place, a new build's
+// results would go under this one's keys.
+struct HeldTaskProgram {
+  Descriptor file;
+  TaskProgram program;  // Its path is good for as long as `file` is open.
+};
+
+Result<HeldTaskProgram> HoldTaskProgram();
+
+// Turns the first SIGTERM or SIGINT into a request to stop; a second ends the process at once. Must
+// precede all other threads. They and the task processes inherit its mask, so a signal to the whole
+// group spares the tasks.
+std::jthread StopOnSignal(const std::stop_source& source);
+
+}  // namespace granary

@@ -1,0 +1,23 @@
+#include "tools/granary/worker_command.h"
+
+#include "executor/process_pool.h"
+#include "tools/granary/console.h"
+#include "tools/granary/daemon.h"
+
+namespace granary {
+
+Status RunWorker(const WorkerOptions& options) {
+  const std::stop_source drain;
+  const std::jthread signals = StopOnSignal(drain);
+  const HeldTaskProgram held = GRANARY_TRY(HoldTaskProgram());
+  const WorkerHost host{
+      .program = held.program.digest,
+      .make_executor = [&] { return std::make_unique<ProcessPool>(held.program.path, 1); },
+      .on_joined = [&] { std::ignore = PrintResult(Format("Joined {}\n", options.url)); },
+      .warn = PrintWarning};
+  const std::stop_callback on_drain(drain.get_token(),
+                                    [] { std::ignore = PrintResult("Draining\n"); });
+  return Work(options, host, drain.get_token());
+}
+
+}  // namespace granary
