@@ -10,3 +10,15 @@ filegroup(
     ]),
     visibility = ["//tests:__subpackages__"],
 )
+
+filegroup(
+    name = "monorepo_files",
+    srcs = glob(
+        ["monorepo/**"],
+        exclude = [
+            "monorepo/bazel-*/**",
+            "monorepo/granary/**",
+        ],
+    ),
+    visibility = ["//tests:__subpackages__"],
+)

@@ -1,3 +1,5 @@
+load("@deps//:prefix.bzl", "INSTALL_PREFIX", "PREFIX")
+
 # The two programs, laid out as they are installed: `granary` finds `granary-task` from its own real
 # path. So these are copies, since a link would lead back out of the tree.
 genrule(
@@ -28,5 +30,27 @@ filegroup(
         "local_cluster/*.py",
         "local_cluster/*.yml",
     ]),
+    visibility = ["//tests:__subpackages__"],
+)
+
+genrule(
+    name = "release",
+    srcs = [
+        "//:rules_files",
+        "//tools/granary",
+        "//tools/task:granary-task",
+    ],
+    outs = ["granary.tar"],
+    cmd = " ".join([
+        "$(location make_release)",
+        PREFIX,
+        INSTALL_PREFIX + "/bin/patchelf",
+        "$(location //tools/granary) $(location //tools/task:granary-task) $@",
+    ]),
+    tags = [
+        "manual",
+        "no-cache",
+    ],
+    tools = ["make_release"],
     visibility = ["//tests:__subpackages__"],
 )

@@ -94,6 +94,12 @@ cc_library(
 )
 
 cc_library(
+    name = "ssl",
+    linkopts = ["-lssl"],
+    deps = [":crypto"],
+)
+
+cc_library(
     name = "xxhash",
     linkopts = ["-l:libxxhash.a"],
 )

@@ -2,7 +2,7 @@
 
 _LLVM_COMPONENTS = ["aarch64", "x86", "dtlto", "irreader", "linker", "lto", "option", "passes"]
 
-_PREFIXES_FOR_TESTS = ["BAZEL_PREFIX", "CLUSTER_PREFIX", "ONNX_DATA_PREFIX", "TEST_PREFIX"]
+_OTHER_PREFIXES = ["BAZEL_PREFIX", "CLUSTER_PREFIX", "INSTALL_PREFIX", "ONNX_DATA_PREFIX", "TEST_PREFIX"]
 
 def _deps_repository_impl(ctx):
     if "GRANARY_BUILD_PREFIX" not in ctx.os.environ:
@@ -22,10 +22,10 @@ def _deps_repository_impl(ctx):
         "PREFIX = %r" % prefix,
         "ABSEIL_LIBRARIES = %r" % sorted(abseil),
         "LLVM_LIBRARIES = %r" % llvm.stdout.strip().split(" "),
-    ] + ["%s = %r" % (name, ctx.os.environ["GRANARY_" + name]) for name in _PREFIXES_FOR_TESTS]))
+    ] + ["%s = %r" % (name, ctx.os.environ["GRANARY_" + name]) for name in _OTHER_PREFIXES]))
     ctx.symlink(Label("//tools/toolchain:deps.BUILD"), "BUILD")
 
 deps_repository = repository_rule(
     implementation = _deps_repository_impl,
-    environ = ["GRANARY_BUILD_PREFIX"] + ["GRANARY_" + name for name in _PREFIXES_FOR_TESTS],
+    environ = ["GRANARY_BUILD_PREFIX"] + ["GRANARY_" + name for name in _OTHER_PREFIXES],
 )

@@ -1,0 +1,117 @@
+"""A model as a C library."""
+
+load("@rules_cc//cc:defs.bzl", "CcInfo", "cc_common")
+load(":toolchain.bzl", "TOOLCHAIN_TYPE")
+
+CompiledModelInfo = provider(
+    "What `granary verify` needs of a granary_library.",
+    fields = ["name", "shared_library", "weights"],
+)
+
+def _target(ctx):
+    toolchain = ctx.toolchains[TOOLCHAIN_TYPE]
+    target = ctx.attr.target or toolchain.default_target
+    if target not in toolchain.targets:
+        fail("target must be one of %s on this platform" % ", ".join(toolchain.targets))
+    return target
+
+def _compile(ctx, name, outputs):
+    toolchain = ctx.toolchains[TOOLCHAIN_TYPE]
+    arguments = ctx.actions.args()
+    arguments.set_param_file_format("multiline")
+    arguments.use_param_file("@%s", use_always = True)
+    arguments.add("--name=" + name)
+    arguments.add("--output=" + outputs[0].dirname)
+    arguments.add("--target=" + _target(ctx))
+    for dim, extent in sorted(ctx.attr.dims.items()):
+        if "\n" in dim + extent:
+            fail("dims cannot hold a line break")
+        arguments.add("--dim=%s=%s" % (dim, extent))
+    if ctx.attr.embed_weights:
+        arguments.add("--embed-weights")
+
+    # So that no path reads as a flag.
+    arguments.add("./" + ctx.file.model.path)
+    ctx.actions.run(
+        executable = toolchain.granary,
+        arguments = ["bazel", arguments],
+        tools = toolchain.files,
+        inputs = [ctx.file.model] + ctx.files.data,
+        outputs = outputs,
+        execution_requirements = {"requires-worker-protocol": "json", "supports-workers": "1"},
+        mnemonic = "GranaryCompile",
+        progress_message = "Compiling the model %{label}",
+        toolchain = TOOLCHAIN_TYPE,
+    )
+
+def _cc_info(ctx, header, archive):
+    library = cc_common.create_library_to_link(
+        actions = ctx.actions,
+        # Two models of one name must clash, or else a program would silently get only the first.
+        alwayslink = True,
+        pic_static_library = archive,
+        static_library = archive,
+    )
+    linker_input = cc_common.create_linker_input(
+        owner = ctx.label,
+        libraries = depset([library]),
+        user_link_flags = depset(["-lm", "-pthread"]),
+    )
+    return CcInfo(
+        compilation_context = cc_common.create_compilation_context(
+            headers = depset([header]),
+            quote_includes = depset([
+                "/".join([part for part in [ctx.bin_dir.path, ctx.label.workspace_root] if part]),
+            ]),
+        ),
+        linking_context = cc_common.create_linking_context(linker_inputs = depset([linker_input])),
+    )
+
+def _granary_library_impl(ctx):
+    name = ctx.label.name.split("/")[-1]
+    header = ctx.actions.declare_file(ctx.label.name + ".h")
+    archive, shared_library, weights, manifest = [
+        ctx.actions.declare_file(pattern % name, sibling = header)
+        for pattern in ["lib%s.a", "lib%s.so", "%s.weights", "%s.json"]
+    ]
+    _compile(ctx, name, [header, archive, shared_library, weights, manifest])
+
+    # Dependents link only the archive, which retraining leaves as it was unless it embeds these.
+    needed_to_run = [] if ctx.attr.embed_weights else [weights]
+    return [
+        DefaultInfo(
+            files = depset([header, archive] + needed_to_run),
+            runfiles = ctx.runfiles(needed_to_run),
+        ),
+        OutputGroupInfo(manifest = [manifest], shared_library = [shared_library], weights = [weights]),
+        CompiledModelInfo(name = name, shared_library = shared_library, weights = weights),
+        _cc_info(ctx, header, archive),
+    ]
+
+_granary_library = rule(
+    implementation = _granary_library_impl,
+    attrs = {
+        "data": attr.label_list(allow_files = True),
+        "dims": attr.string_dict(),
+        "embed_weights": attr.bool(),
+        "model": attr.label(allow_single_file = True, mandatory = True),
+        "target": attr.string(),
+    },
+    provides = [CcInfo],
+    toolchains = [TOOLCHAIN_TYPE],
+)
+
+def granary_library(name, model, dims = {}, **attributes):
+    """Compiles a model, for C and C++ targets to depend on.
+
+    Args:
+      name: Also that of its files, and the start of its functions' names.
+      model: An .onnx or .onnxtxt file.
+      dims: The extents of symbolic dimensions, by name.
+      **attributes: `data`, `target`, `embed_weights`, and those of every rule.
+    """
+
+    # Bazel has no attribute that maps to numbers. A select() must hold strings itself.
+    if type(dims) == "dict":
+        dims = {dim: str(extent) for dim, extent in dims.items()}
+    _granary_library(name = name, model = model, dims = dims, **attributes)

@@ -1,0 +1,19 @@
+load("@deps//:prefix.bzl", "BAZEL_PREFIX", "PREFIX")
+
+# The example monorepo, built by another Bazel against an installed Granary.
+cc_test(
+    name = "rules_test",
+    size = "medium",
+    timeout = "long",
+    srcs = ["rules_test.cc"],
+    data = [
+        "//examples:monorepo_files",
+        "//tests:bazel",
+        "//tools:release",
+    ],
+    env = {
+        "BAZEL_PREFIX": BAZEL_PREFIX,
+        "TOOLCHAIN": PREFIX,
+    },
+    deps = ["//tests:fixture"],
+)

@@ -1,0 +1,112 @@
+#include <nlohmann/json.hpp>
+
+#include "tests/fixture.h"
+
+namespace granary {
+namespace {
+
+using testing::AllOf;
+using testing::HasSubstr;
+using testing::Not;
+
+// Each test has one Bazel server, since starting one takes longer than all its builds.
+class Monorepo : public EndToEndTest {
+ protected:
+  Monorepo() {
+    Succeed(R"(mkdir installed && tar -xf "$SOURCE/tools/granary.tar" -C installed
+      cp -RL --no-preserve=mode "$SOURCE/examples/monorepo" repo && ln -s ../installed repo/granary
+      echo "build --worker_extra_flag=GranaryCompile=--cache=$PWD/store" >>repo/.bazelrc
+      echo "build --repo_env=CC=$TOOLCHAIN/bin/x86_64-conda-linux-gnu-gcc" >>repo/.bazelrc)");
+  }
+  ~Monorepo() override { Try("shutdown"); }
+
+  Ended Try(std::string_view arguments) const {
+    return Shell(Format(R"(cd repo; BZLMOD={} "$SOURCE/tests/bazel" "$PWD/../base" {} 2>&1)",
+                        uses_bzlmod_ ? "1" : "", arguments));
+  }
+
+  std::string Bazel(std::string_view arguments) const {
+    Ended ended = Try(arguments);
+    if (ended.status != 0) throw std::runtime_error(Format("{}:\n{}", arguments, ended.out));
+    return std::move(ended.out);
+  }
+
+  // By all builds so far.
+  int64_t Kernels(const char* count) const {
+    const auto report = nlohmann::json::parse(Succeed("granary report --json --cache store"));
+    return report.at("kernels").at(count);
+  }
+
+  void ExpectExampleWorks() const {
+    EXPECT_THAT(Bazel("test //models:flowers_test"), HasSubstr("PASSED"));
+    EXPECT_THAT(Bazel("run //app:classify"), AllOf(HasSubstr("flowers: "), HasSubstr("fish: ")));
+  }
+
+  bool uses_bzlmod_ = false;
+};
+
+TEST_F(Monorepo, WithAWorkspaceAndAPrefixModelsShareKernels) {
+  Bazel("build //models:flowers");
+  const int64_t one_model = Kernels("compiled_locally");
+  EXPECT_GT(one_model, 2);
+  Bazel("build //models:birds");
+  EXPECT_EQ(Kernels("compiled_locally"), one_model + 1) << "only the head";
+  ExpectExampleWorks();
+  const int64_t all_models = Kernels("compiled_locally");
+
+  const std::string before = Bazel("run //app:classify");
+  Succeed("sed -i 's/head_bias = {[-0-9.]*/head_bias = {7.5/' repo/models/flowers.onnxtxt");
+  const std::string retrained = Bazel("run //app:classify --subcommands");
+  EXPECT_THAT(retrained, AllOf(HasSubstr("Compiling the model"), Not(HasSubstr("Linking"))));
+  EXPECT_NE(retrained.substr(retrained.rfind("flowers: ")),
+            before.substr(before.rfind("flowers: ")));
+  EXPECT_THAT(Try("test //models:flowers_test").out, HasSubstr("FAILED"));
+
+  const std::string all = "build //models:flowers //models:birds //models:fish";
+  const auto outputs = [&] {
+    return Succeed("cd repo/bazel-bin/models; sha256sum lib* *.{h,json,weights}");
+  };
+  const int64_t hits = Kernels("local_hits");
+  Bazel("clean");
+  EXPECT_THAT(Bazel(all), HasSubstr("3 worker"));
+  EXPECT_EQ(Kernels("local_hits"), hits + 3 * one_model);
+  EXPECT_EQ(Kernels("compiled_locally"), all_models);
+
+  const std::string from_worker = outputs();
+  const int64_t logged = Kernels("unique");
+  Bazel("clean");
+  EXPECT_THAT(Bazel(all + " --strategy=GranaryCompile=sandboxed"), HasSubstr("-sandbox"));
+  EXPECT_EQ(outputs(), from_worker);
+  EXPECT_EQ(Kernels("unique"), logged) << "a sandboxed build uses no store";
+}
+
+TEST_F(Monorepo, WithBzlmodAndAnArchiveTargetsFollowThePlatform) {
+  uses_bzlmod_ = true;
+  Succeed(
+      R"(sed -i "s|prefix = \"granary\"|urls = [\"file://$SOURCE/tools/granary.tar\"]|" repo/MODULE.bazel
+    rm -r installed/bin)");
+  ExpectExampleWorks();
+
+  const auto manifest_with = [&](std::string_view flags) {
+    Bazel(Format("build //models:birds --output_groups=manifest {}", flags));
+    return Succeed("cat repo/bazel-bin/models/birds.json");
+  };
+  EXPECT_THAT(manifest_with(""), HasSubstr(R"("target": "x86-64-v3")"));
+  EXPECT_THAT(manifest_with("--@rules_granary//:x86_level=x86-64-v2"), HasSubstr("x86-64-v2"));
+  EXPECT_THAT(manifest_with("--platforms=//:arm_server"), HasSubstr("aarch64"));
+  EXPECT_THAT(Try("build //models:birds --@rules_granary//:x86_level=native").out,
+              HasSubstr("must be one of x86-64-v2"));
+
+  Succeed("sed -i 's/Relu/Rectify/' repo/models/birds.onnxtxt");
+  const Ended failed =
+      Try("build //models:birds //models:flowers --keep_going --worker_verbose "
+          "--worker_max_instances=4");
+  EXPECT_NE(failed.status, 0);
+  EXPECT_THAT(failed.out, AllOf(HasSubstr("granary: error:"), HasSubstr("Rectify")));
+  Succeed("sed -i 's/Rectify/Tanh/' repo/models/birds.onnxtxt");
+  EXPECT_THAT(Bazel("build //models:birds --worker_verbose --worker_max_instances=4"),
+              AllOf(HasSubstr("1 worker"), Not(HasSubstr("Created new"))));
+}
+
+}  // namespace
+}  // namespace granary
