@@ -1,6 +1,7 @@
 # Remembers results by key. Knows no IR.
 
 package(default_visibility = [
+    "//compiler/driver:__pkg__",
     "//remote:__subpackages__",
     "//scheduler:__pkg__",
     "//tests:__subpackages__",
@@ -13,6 +14,32 @@ cc_library(
     deps = [
         "//support",
         "//support:digest",
+    ],
+)
+
+cc_library(
+    name = "build_record",
+    srcs = ["build_record.cc"],
+    hdrs = [
+        "build_record.h",
+        "provenance.h",
+    ],
+    deps = [
+        "//support",
+        "//support:digest",
+    ],
+)
+
+cc_library(
+    name = "build_log",
+    srcs = ["build_log.cc"],
+    hdrs = ["build_log.h"],
+    deps = [
+        ":build_record",
+        ":local_store",
+        "//support",
+        "//support:descriptor",
+        "@deps//:zstd",
     ],
 )
 
@@ -81,12 +108,14 @@ cc_binary(
 cc_test(
     name = "cache_test",
     srcs = [
+        "build_log_test.cc",
         "held_store_test.cc",
         "local_store_test.cc",
         "testing.h",
     ],
     data = [":test_writer"],
     deps = [
+        ":build_log",
         ":database",
         ":file_lock",
         ":local_store",

@@ -1,6 +1,7 @@
 # Runs tasks somewhere. Knows no IR.
 
 package(default_visibility = [
+    "//compiler/driver:__pkg__",
     "//remote:__subpackages__",
     "//scheduler:__pkg__",
     "//tests:__subpackages__",

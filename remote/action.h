@@ -13,6 +13,12 @@ namespace granary {
 
 constexpr std::string_view kResultPath = "result";
 
+constexpr const char* kRequestMetadataHeader =
+    "build.bazel.remote.execution.v2.requestmetadata-bin";
+
+// In that metadata, marks calls that a server leaves out of its log.
+constexpr std::string_view kInspectMnemonic = "GranaryInspect";
+
 using Platform = std::map<std::string, std::string>;
 
 // Serialised messages.

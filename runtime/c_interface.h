@@ -77,7 +77,13 @@ const GranaryPort* MODEL_input(size_t index);
 const GranaryPort* MODEL_output(size_t index);
 
 // Maps the weights file. While it is loaded it may be replaced by a rename, but not rewritten.
+// With a NULL path, it uses the weights that were embedded in the library.
 GranaryStatus MODEL_load(const char* weights_path, GranaryModel** model, GranaryError* error);
+
+// Uses the bytes of a weights file where they are. They must start at a multiple of 64, and stay as
+// they are until the model is unloaded.
+GranaryStatus MODEL_load_from_memory(const void* weights, size_t size, GranaryModel** model,
+                                     GranaryError* error);
 
 // `threads` counts the thread that calls run; it is at most 1024, and 0 means one for each CPU
 // that the process may use. This library must stay loaded until the pool is destroyed.

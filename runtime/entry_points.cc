@@ -5,6 +5,7 @@
 #include "runtime/report.h"
 #include "runtime/run.h"
 #include "runtime/thread_pool.h"
+#include "runtime/weights.h"
 
 namespace granary::runtime {
 namespace {
@@ -67,10 +68,21 @@ const GranaryPort* granary_v2_output(const ModelTable* table, size_t index) {
 GranaryStatus granary_v2_load(const ModelTable* table, const char* weights_path,
                               GranaryModel** model, GranaryError* error) {
   GRANARY_RETURN_FAILURE(Clear(model, "model", error));
-  if (weights_path == nullptr) {
-    return Report(error, GRANARY_BAD_ARGUMENT, "the path of the weights is null");
+  if (weights_path == nullptr && table->embedded_weights == nullptr) {
+    return Report(error, GRANARY_BAD_ARGUMENT,
+                  "the path of the weights is null, and none are embedded");
   }
-  return LoadModel(*table, weights_path, model, error);
+  if (weights_path == nullptr) return LoadModel(*table, table->embedded_weights, {}, model, error);
+  Mapping file = {};
+  GRANARY_RETURN_FAILURE(MapWeights(*table, weights_path, &file, error));
+  return LoadModel(*table, file.start, file, model, error);
+}
+
+GranaryStatus granary_v2_load_from_memory(const ModelTable* table, const void* weights, size_t size,
+                                          GranaryModel** model, GranaryError* error) {
+  GRANARY_RETURN_FAILURE(Clear(model, "model", error));
+  GRANARY_RETURN_FAILURE(CheckWeights(*table, weights, size, error));
+  return LoadModel(*table, static_cast<const char*>(weights), {}, model, error);
 }
 
 GranaryStatus granary_v2_create_pool(const ModelTable* /*table*/, int threads, GranaryPool** pool,

@@ -17,6 +17,8 @@ const GranaryPort* granary_v2_input(const ModelTable* table, size_t index);
 const GranaryPort* granary_v2_output(const ModelTable* table, size_t index);
 GranaryStatus granary_v2_load(const ModelTable* table, const char* weights_path,
                               GranaryModel** model, GranaryError* error);
+GranaryStatus granary_v2_load_from_memory(const ModelTable* table, const void* weights, size_t size,
+                                          GranaryModel** model, GranaryError* error);
 GranaryStatus granary_v2_create_pool(const ModelTable* table, int threads, GranaryPool** pool,
                                      GranaryError* error);
 GranaryStatus granary_v2_create_context(const ModelTable* table, const GranaryModel* model,

@@ -4,7 +4,7 @@
 #include "runtime/cpu.h"
 #include "runtime/report.h"
 #include "runtime/steps.h"
-#include "runtime/weights.h"
+#include "runtime/weights_format.h"
 
 namespace granary::runtime {
 namespace {
@@ -20,21 +20,27 @@ GranaryStatus RunSetup(const GranaryModel& model, GranaryError* error) {
 
 }  // namespace
 
-GranaryStatus LoadModel(const ModelTable& table, const char* weights_path, GranaryModel** result,
-                        GranaryError* error) {
-  GRANARY_RETURN_FAILURE(CheckCpu(HostFeatures(), table.x86_level, error));
-
+GranaryStatus LoadModel(const ModelTable& table, const char* weights, Mapping weights_file,
+                        GranaryModel** result, GranaryError* error) {
   Layout layout;
   layout.Add(sizeof(GranaryModel));
   const size_t derived = layout.Add(table.derived_bytes, kPageBytes);
   Mapping memory = {};
   char* start = nullptr;
-  GRANARY_RETURN_FAILURE(Allocate(layout, &memory, &start, error));
+  GranaryStatus status = CheckCpu(HostFeatures(), table.x86_level, error);
+  if (status == GRANARY_OK) status = Allocate(layout, &memory, &start, error);
+  if (status != GRANARY_OK) {
+    Unmap(weights_file);
+    return status;
+  }
   auto* model = reinterpret_cast<GranaryModel*>(start);
-  *model = {.table = &table, .memory = memory, .weights_file = {}, .derived = start + derived};
+  *model = {.table = &table,
+            .memory = memory,
+            .weights_file = weights_file,
+            .weights = weights + kWeightsHeaderBytes,
+            .derived = start + derived};
 
-  GranaryStatus status = MapWeights(table, weights_path, &model->weights_file, error);
-  if (status == GRANARY_OK) status = RunSetup(*model, error);
+  status = RunSetup(*model, error);
   if (status == GRANARY_OK) {
     *result = model;
   } else {

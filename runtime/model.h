@@ -8,14 +8,16 @@
 struct GranaryModel {
   const granary::runtime::ModelTable* table;  // First in every version: it tells whose this is.
   granary::runtime::Mapping memory;           // Holds this struct and `derived`.
-  granary::runtime::Mapping weights_file;
+  granary::runtime::Mapping weights_file;     // None if the weights are not ours to unmap.
+  const char* weights;                        // After their header.
   char* derived;
 };
 
 namespace granary::runtime {
 
-GranaryStatus LoadModel(const ModelTable& table, const char* weights_path, GranaryModel** result,
-                        GranaryError* error);
+// `weights` starts with the header. The model takes `weights_file` over, even if it fails.
+GranaryStatus LoadModel(const ModelTable& table, const char* weights, Mapping weights_file,
+                        GranaryModel** result, GranaryError* error);
 void UnloadModel(GranaryModel* model);
 
 }  // namespace granary::runtime

@@ -116,6 +116,7 @@ struct ModelTable {
   int64_t x86_level;  // The N of x86-64-vN, and 0 on other architectures.
   size_t arena_bytes;
   size_t weights_bytes;
+  const char* embedded_weights;  // A whole weights file, or null.
   size_t derived_bytes;
   size_t block_count;
   // These four are the most that any call needs. Scratch of symbolic size has its own steps.

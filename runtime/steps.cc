@@ -5,7 +5,6 @@
 #include "runtime/formula.h"
 #include "runtime/report.h"
 #include "runtime/thread_pool.h"
-#include "runtime/weights_format.h"
 
 namespace granary::runtime {
 namespace {
@@ -157,7 +156,7 @@ class Walker {
       case Space::kArena:
         return context_.arena + position;
       case Space::kWeights:
-        return context_.model->weights_file.start + kWeightsHeaderBytes + position;
+        return const_cast<char*>(context_.model->weights) + position;
       case Space::kDerived:
         return context_.model->derived + position;
       case Space::kBlock:

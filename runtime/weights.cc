@@ -18,12 +18,9 @@ const char* Shortened(const char* path) {
   return length > kMaxShown ? path + (length - kMaxShown) : path;
 }
 
-GranaryStatus MapOpenFile(const ModelTable& table, int file, const char* path, Mapping* mapping,
-                          GranaryError* error) {
-  WeightsPreamble preamble = {};
-  const ssize_t count = pread(file, &preamble, sizeof(preamble), 0);
-  if (count < 0) return Report(error, GRANARY_BAD_WEIGHTS, "%s: cannot read: %m", path);
-  if (count != sizeof(preamble) || preamble.magic != kWeightsMagic) {
+GranaryStatus CheckPreamble(const ModelTable& table, const WeightsPreamble& preamble, off_t size,
+                            const char* path, GranaryError* error) {
+  if (size < static_cast<off_t>(sizeof(preamble)) || preamble.magic != kWeightsMagic) {
     return Report(error, GRANARY_BAD_WEIGHTS, "%s: not a Granary weights file", path);
   }
   if (preamble.version != kWeightsVersion) {
@@ -36,13 +33,22 @@ GranaryStatus MapOpenFile(const ModelTable& table, int file, const char* path, M
                   "%s: belongs to other code; use the file that was compiled with this library",
                   path);
   }
-  // Not fstat, whose symbol differs between versions of glibc.
-  const off_t size = lseek(file, 0, SEEK_END);
   const off_t expected = kWeightsHeaderBytes + preamble.weights_bytes;
   if (size != expected) {
     return Report(error, GRANARY_BAD_WEIGHTS, "%s: is %s: it has %ld bytes, expected %ld", path,
                   size < expected ? "truncated" : "too long", size, expected);
   }
+  return GRANARY_OK;
+}
+
+GranaryStatus MapOpenFile(const ModelTable& table, int file, const char* path, Mapping* mapping,
+                          GranaryError* error) {
+  WeightsPreamble preamble = {};
+  const ssize_t count = pread(file, &preamble, sizeof(preamble), 0);
+  if (count < 0) return Report(error, GRANARY_BAD_WEIGHTS, "%s: cannot read: %m", path);
+  // Not fstat, whose symbol differs between versions of glibc.
+  const off_t size = lseek(file, 0, SEEK_END);
+  GRANARY_RETURN_FAILURE(CheckPreamble(table, preamble, size, path, error));
   void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file, 0);
   if (start == MAP_FAILED) {
     return Report(error, GRANARY_OUT_OF_RESOURCES, "%s: cannot map: %m", path);
@@ -64,6 +70,16 @@ GranaryStatus MapWeights(const ModelTable& table, const char* path, Mapping* map
   const GranaryStatus status = MapOpenFile(table, file, Shortened(path), mapping, error);
   close(file);
   return status;
+}
+
+GranaryStatus CheckWeights(const ModelTable& table, const void* bytes, size_t size,
+                           GranaryError* error) {
+  constexpr uintptr_t kAlignment = 64;
+  if (bytes == nullptr || reinterpret_cast<uintptr_t>(bytes) % kAlignment != 0) {
+    return Report(error, GRANARY_BAD_ARGUMENT, "the weights are null, or not aligned to 64 bytes");
+  }
+  return CheckPreamble(table, *static_cast<const WeightsPreamble*>(bytes), static_cast<off_t>(size),
+                       "the weights in memory", error);
 }
 
 }  // namespace granary::runtime

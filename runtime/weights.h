@@ -10,4 +10,8 @@ namespace granary::runtime {
 GranaryStatus MapWeights(const ModelTable& table, const char* path, Mapping* mapping,
                          GranaryError* error);
 
+// For the bytes of such a file that a caller has in memory.
+GranaryStatus CheckWeights(const ModelTable& table, const void* bytes, size_t size,
+                           GranaryError* error);
+
 }  // namespace granary::runtime

@@ -18,9 +18,11 @@ cc_library(
     ],
     deps = [
         "//cache",
+        "//cache:build_record",
         "//executor",
         "//support",
         "//support:digest",
+        "//support:timeline",
     ],
 )
 

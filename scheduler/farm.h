@@ -14,8 +14,9 @@ namespace granary {
 struct FarmOptions {
   Cache* cache = nullptr;
   Executor* executor = nullptr;
-  bool uploads = true;       // What is compiled locally goes to the cache.
-  bool is_required = false;  // A failure is an error, instead of a warning.
+  bool uploads = true;        // What is compiled locally goes to the cache.
+  bool is_one_server = true;  // Or else what the executor compiles goes to the cache too.
+  bool is_required = false;   // A failure is an error, instead of a warning.
 };
 
 class Farm {
@@ -31,6 +32,10 @@ class Farm {
   // that a required executor cannot run.
   Status Obtain(std::span<const Job* const> jobs, const OnFound& on_found,
                 const OnFailed& on_failed);
+  // For an outcome that `on_found` got.
+  bool CacheLacks(Source source) const {
+    return source == Source::kCompiledRemotely && !options_.is_one_server;
+  }
   Status Share(std::span<const CacheEntry> entries);
 
  private:

@@ -28,6 +28,7 @@ struct JobState {
   size_t steps_done = 0;
   const Known* latest = nullptr;  // The result of its last step so far.
   double seconds = 0;
+  std::vector<StageRun> runs;
   bool is_done = false;
   std::optional<Error> error;
 };
@@ -43,7 +44,7 @@ std::string NextRequest(const JobState& state) {
   if (state.job->stages.empty()) return state.job->request;
   std::string_view previous_result;
   if (state.latest != nullptr) previous_result = state.latest->result.bytes;
-  return state.job->stages[state.steps_done](previous_result);
+  return state.job->stages[state.steps_done].request(previous_result);
 }
 
 }  // namespace
@@ -73,9 +74,8 @@ class Scheduler::Call {
     Status status = AskFarm();
     while (status && done_ < states_.size()) status = RunRound();
     WriteResults();
-    const Status shared = scheduler_.farm_.Share(unshared_);
     GRANARY_TRY(status);
-    GRANARY_TRY(shared);
+    GRANARY_TRY(shared_);
 
     std::vector<Result<Outcome>> outcomes;
     outcomes.reserve(jobs_.size());
@@ -85,13 +85,24 @@ class Scheduler::Call {
         outcomes.emplace_back(Fail("{}: {}", jobs_[i].label, state.error->message));
       } else {
         outcomes.emplace_back(
-            Outcome{state.latest->result.bytes, state.latest->source, state.seconds});
+            Outcome{state.latest->result.bytes, state.latest->source, state.seconds, state.runs});
       }
     }
     return outcomes;
   }
 
  private:
+  template <typename Work>
+  std::invoke_result_t<Work> Measure(std::string_view name, Work work) {
+    return scheduler_.timeline_.Measure("driver", name, work);
+  }
+
+  // The task ended just now.
+  void AddToTimeline(std::string_view track, std::string_view name, double seconds) {
+    scheduler_.timeline_.Add(
+        track, name, std::chrono::round<Clock::duration>(std::chrono::duration<double>(seconds)));
+  }
+
   void FindWholeResults() {
     LookUp(unfinished_, [](const JobState* state) { return state->key; });
     for (JobState* state : unfinished_) {
@@ -108,13 +119,19 @@ class Scheduler::Call {
     for (const JobState* state : unfinished_) jobs.push_back(state->job);
     const auto on_found = [&](size_t index, Outcome outcome) {
       JobState& state = *unfinished_[index];
+      if (scheduler_.farm_.CacheLacks(outcome.source))
+        unshared_.push_back({state.key, {outcome.result, outcome.seconds}});
+      if (!IsHit(outcome.source)) AddToTimeline("farm", state.job->label, outcome.seconds);
       Finish(state,
              Remember(state.key, {{std::move(outcome.result), outcome.seconds}, outcome.source}));
       ReportProgress();
       WriteNowAndThen();
     };
-    GRANARY_TRY(scheduler_.farm_.Obtain(jobs, on_found, [&](size_t index, const Error& error) {
+    const auto on_failed = [&](size_t index, const Error& error) {
       return Abandon({unfinished_[index]}, error);
+    };
+    GRANARY_TRY(scheduler_.timeline_.Measure("network", "ask the farm", [&] {
+      return scheduler_.farm_.Obtain(jobs, on_found, on_failed);
     }));
     return CheckFailures();
   }
@@ -194,11 +211,19 @@ class Scheduler::Call {
     scheduler_.pool_->Run(requests, [&](size_t index, Result<TaskOutput> output) {
       const Step& step = *steps[index];
       if (!output) return Abandon(step.jobs, output.error());
+      NoteRun(*step.jobs.front(), output->seconds);
       Remember(step.key, {{std::move(output->bytes), output->seconds}, Source::kCompiledLocally});
       Advance(step);
       WriteNowAndThen();
       return Executor::Next::kContinue;
     });
+  }
+
+  void NoteRun(JobState& state, double seconds) {
+    if (state.job->stages.empty()) return AddToTimeline("task", state.job->label, seconds);
+    const std::string_view stage = state.job->stages[state.steps_done].name;
+    state.runs.push_back({std::string(stage), seconds});
+    AddToTimeline("task", Format("{}: {}", stage, state.job->label), seconds);
   }
 
   // Hands the step's result, which is now known, to the jobs that waited for it.
@@ -225,7 +250,7 @@ class Scheduler::Call {
       if (looked_up_.insert(key_of(item)).second) keys.push_back(key_of(item));
     }
     if (keys.empty()) return;
-    auto answers = scheduler_.store_->LookUp(keys);
+    auto answers = Measure("look up", [&] { return scheduler_.store_->LookUp(keys); });
     if (!answers) {
       scheduler_.GiveUpStore(answers.error());
       return;
@@ -240,11 +265,16 @@ class Scheduler::Call {
   }
 
   void WriteResults() {
-    if (scheduler_.store_ != nullptr && !unwritten_.empty()) {
-      const Status status = scheduler_.store_->Write(unwritten_);
+    if (scheduler_.store_ != nullptr && scheduler_.writes_store_ && !unwritten_.empty()) {
+      const Status status = Measure("store", [&] { return scheduler_.store_->Write(unwritten_); });
       if (!status) scheduler_.GiveUpStore(status.error());
     }
+    if (shared_ && !unshared_.empty()) {
+      shared_ = scheduler_.timeline_.Measure("network", "upload",
+                                             [&] { return scheduler_.farm_.Share(unshared_); });
+    }
     unwritten_.clear();
+    unshared_.clear();
     last_write_ = Clock::now();
   }
 
@@ -265,12 +295,14 @@ class Scheduler::Call {
   std::set<SizedDigest> looked_up_;
   std::vector<CacheEntry> unwritten_;
   std::vector<CacheEntry> unshared_;  // Whole jobs that the farm lacks.
+  Status shared_;
   Clock::time_point last_write_ = Clock::now();
 };
 
 Scheduler::Scheduler(const Backends& backends, SchedulerCallbacks callbacks)
     : callbacks_(std::move(callbacks)),
       store_(backends.store),
+      writes_store_(backends.writes_store),
       farm_(backends.farm, callbacks_.warn),
       pool_(backends.pool) {}
 

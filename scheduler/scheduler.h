@@ -13,6 +13,7 @@
 #include "scheduler/farm.h"
 #include "scheduler/job.h"
 #include "support/error.h"
+#include "support/timeline.h"
 
 namespace granary {
 
@@ -22,6 +23,7 @@ struct Backends {
   Cache* store = nullptr;
   FarmOptions farm;
   Executor* pool = nullptr;
+  bool writes_store = true;
 };
 
 using OnProgress = std::function<void(size_t done, size_t total)>;
@@ -49,6 +51,9 @@ class Scheduler {
   Result<std::vector<Result<Outcome>>> RunEach(const std::vector<Job>& jobs,
                                                const OnProgress& progress = {});
 
+  // Gets each lookup, task and write. Whoever calls Run may add its own work.
+  Timeline& timeline() { return timeline_; }
+
  private:
   class Call;
 
@@ -56,8 +61,10 @@ class Scheduler {
 
   SchedulerCallbacks callbacks_;
   Cache* store_;
+  bool writes_store_;
   Farm farm_;
   Executor* pool_;
+  Timeline timeline_;
 };
 
 }  // namespace granary

@@ -51,3 +51,22 @@ cc_library(
     name = "descriptor",
     hdrs = ["descriptor.h"],
 )
+
+cc_library(
+    name = "printable",
+    srcs = ["printable.cc"],
+    hdrs = ["printable.h"],
+    deps = [":support"],
+)
+
+cc_library(
+    name = "timeline",
+    hdrs = ["timeline.h"],
+)
+
+cc_library(
+    name = "units",
+    srcs = ["units.cc"],
+    hdrs = ["units.h"],
+    deps = [":support"],
+)

@@ -215,7 +215,8 @@ TEST_P(TargetTest, ImportsOnlyWhatIsAllowedAndExportsOnlyItsInterface) {
         Symbols("-D --defined-only out/libnet.so"),
         testing::ElementsAre("net_create_context", "net_create_pool", "net_describe_outputs",
                              "net_destroy_context", "net_destroy_pool", "net_input", "net_load",
-                             "net_output", "net_run", "net_run_in_context", "net_unload"));
+                             "net_load_from_memory", "net_output", "net_run", "net_run_in_context",
+                             "net_unload"));
   }
 }
 

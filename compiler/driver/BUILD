@@ -9,10 +9,12 @@ cc_library(
     ),
     hdrs = [
         "batch.h",
+        "build_summary.h",
         "compile.h",
+        "forecast.h",
         "host.h",
         "inspect.h",
-        "kernel_counts.h",
+        "recompile.h",
         "source.h",
     ],
     visibility = [
@@ -20,6 +22,8 @@ cc_library(
         "//tools:__subpackages__",
     ],
     deps = [
+        "//cache",
+        "//cache:build_record",
         "//compiler:target",
         "//compiler/graph:optimize",
         "//compiler/graph:plan_model",
@@ -27,6 +31,7 @@ cc_library(
         "//compiler/onnx:import",
         "//compiler/task:request",
         "//compiler/weights",
+        "//executor",
         "//ir/expr",
         "//ir/graph",
         "//ir/text",

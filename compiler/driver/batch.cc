@@ -14,6 +14,8 @@ namespace {
 
 // A wave's plans, objects and libraries are in memory together, and grow with its calls.
 constexpr size_t kMaxWaveCalls = 4096;
+// A model whose weights are to be embedded stays mapped until its wave ends.
+constexpr int64_t kMaxWaveEmbeddedBytes = int64_t{256} << 20;
 
 // A model of the current wave.
 struct Member {
@@ -29,25 +31,21 @@ struct Member {
 using Wave = std::vector<Member>;
 
 // The weights are written at once, so that only one model at a time is mapped.
-Status Prepare(const BatchModel& listed, const std::filesystem::path& folder, Member& member) {
+Status Prepare(const BatchModel& listed, Member& member) {
   const ModelSource source = GRANARY_TRY(listed.read_source());
   member.path = source.path.string();
-  GRANARY_TRY(WithContext(member.path, CheckModelName(listed.name)));
+  GRANARY_TRY(WithContext(member.path, CheckModelName(listed.output.name)));
   ImportedModel imported = GRANARY_TRY(ImportOnnx(source.path, source.dims, source.bound));
   const PlannedModel model = GRANARY_TRY(OptimizeAndPlan(std::move(imported), source));
-  member.build = std::make_unique<ModelBuild>(model, source, listed.name, folder / listed.output);
+  member.build = std::make_unique<ModelBuild>(model, source, listed.output);
   return WriteWeights(model, *GRANARY_TRY(member.build->StartWeights()));
 }
 
 class Batch {
  public:
-  Batch(std::span<const BatchModel> models, std::filesystem::path folder, KernelShelf shelf,
-        Scheduler& scheduler, const BatchCallbacks& callbacks)
-      : models_(models),
-        folder_(std::move(folder)),
-        shelf_(std::move(shelf)),
-        scheduler_(scheduler),
-        callbacks_(callbacks) {}
+  Batch(std::span<const BatchModel> models, KernelShelf shelf, Scheduler& scheduler,
+        const BatchCallbacks& callbacks)
+      : models_(models), shelf_(std::move(shelf)), scheduler_(scheduler), callbacks_(callbacks) {}
 
   Result<KernelCounts> Run() {
     while (ended_ < models_.size()) {
@@ -56,7 +54,8 @@ class Batch {
       GRANARY_TRY(ObtainKernels(wave));
       GRANARY_TRY(LinkAndCommit(wave));
       for (const Member& member : wave)
-        callbacks_.ended(ended_++, member.status.transform([&] { return member.build->counts(); }));
+        callbacks_.ended(ended_++,
+                         member.status.transform([&] { return member.build->summary(); }));
     }
     callbacks_.progress(ended_, models_.size());
     return totals_;
@@ -66,11 +65,16 @@ class Batch {
   Wave PrepareWave() {
     Wave wave;
     size_t calls = 0;
+    int64_t embedded_bytes = 0;
     for (const BatchModel& listed : models_.subspan(ended_)) {
       Member& member = wave.emplace_back();
-      member.status = Prepare(listed, folder_, member);
-      if (member.status) calls += member.build->counts().total;
-      if (wave.size() == kMaxWaveModels || calls >= kMaxWaveCalls) break;
+      member.status = scheduler_.timeline().Measure("driver", "prepare " + listed.output.name,
+                                                    [&] { return Prepare(listed, member); });
+      if (member.status) calls += member.build->summary().counts.total;
+      if (member.status) embedded_bytes += member.build->embedded_bytes();
+      if (wave.size() == kMaxWaveModels || calls >= kMaxWaveCalls ||
+          embedded_bytes >= kMaxWaveEmbeddedBytes)
+        break;
     }
     totals_.total += calls;
     return wave;
@@ -128,7 +132,6 @@ class Batch {
   }
 
   std::span<const BatchModel> models_;
-  std::filesystem::path folder_;
   KernelShelf shelf_;
   Scheduler& scheduler_;
   const BatchCallbacks& callbacks_;
@@ -142,7 +145,7 @@ Result<KernelCounts> CompileBatch(std::span<const BatchModel> models,
                                   const std::filesystem::path& folder, Scheduler& scheduler,
                                   const BatchCallbacks& callbacks) {
   KernelShelf shelf = GRANARY_TRY(KernelShelf::Create(folder));
-  return Batch(models, folder, std::move(shelf), scheduler, callbacks).Run();
+  return Batch(models, std::move(shelf), scheduler, callbacks).Run();
 }
 
 }  // namespace granary

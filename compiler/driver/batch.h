@@ -7,9 +7,8 @@
 #include <filesystem>
 #include <functional>
 #include <span>
-#include <string>
 
-#include "compiler/driver/kernel_counts.h"
+#include "compiler/driver/build_summary.h"
 #include "compiler/driver/source.h"
 #include "scheduler/scheduler.h"
 #include "support/error.h"
@@ -20,21 +19,21 @@ namespace granary {
 inline constexpr size_t kMaxWaveModels = 128;
 
 struct BatchModel {
-  std::string name;
-  std::filesystem::path output;  // Its folder, within the batch's.
+  ModelOutput output;
   // Called at the model's turn, since bound inputs take memory.
   std::function<Result<ModelSource>()> read_source;
 };
 
 struct BatchCallbacks {
   // Called for each model, in order. A kernel that an earlier model brought in is a local hit.
-  std::function<void(size_t index, Result<KernelCounts> counts)> ended;
+  std::function<void(size_t index, Result<BuildSummary> build)> ended;
   // Counts models. A wave's are counted gradually, as its kernels arrive.
   OnProgress progress;
 };
 
 // Returns the counts of the whole batch, in which each distinct kernel counts once. A model's
-// failure is only its own: the call fails if `folder` cannot be written or a required farm does.
+// failure is only its own: the call fails if `folder`, where kernels wait, cannot be written or a
+// required farm does.
 Result<KernelCounts> CompileBatch(std::span<const BatchModel> models,
                                   const std::filesystem::path& folder, Scheduler& scheduler,
                                   const BatchCallbacks& callbacks);

@@ -9,23 +9,26 @@
 
 namespace granary {
 
-Result<KernelCounts> Compile(const ModelSource& source, const std::string& name,
-                             const std::filesystem::path& folder, Scheduler& scheduler) {
-  GRANARY_TRY(CheckModelName(name));
-  return Compile(GRANARY_TRY(ImportOnnx(source.path, source.dims, source.bound)), source, name,
-                 folder, scheduler);
+Result<BuildSummary> Compile(const ModelSource& source, const ModelOutput& output,
+                             Scheduler& scheduler) {
+  GRANARY_TRY(CheckModelName(output.name));
+  const auto import = [&] { return ImportOnnx(source.path, source.dims, source.bound); };
+  return Compile(GRANARY_TRY(scheduler.timeline().Measure("driver", "import", import)), source,
+                 output, scheduler);
 }
 
-Result<KernelCounts> Compile(ImportedModel imported, const ModelSource& source,
-                             const std::string& name, const std::filesystem::path& folder,
-                             Scheduler& scheduler) {
-  const PlannedModel model = GRANARY_TRY(OptimizeAndPlan(std::move(imported), source));
-  ModelBuild build(model, source, name, folder);
+Result<BuildSummary> Compile(ImportedModel imported, const ModelSource& source,
+                             const ModelOutput& output, Scheduler& scheduler) {
+  Timeline& timeline = scheduler.timeline();
+  const auto plan = [&] { return OptimizeAndPlan(std::move(imported), source); };
+  const PlannedModel model = GRANARY_TRY(timeline.Measure("driver", "optimise and plan", plan));
+  ModelBuild build(model, source, output);
 
   // The weights are written while the kernels compile.
   PendingFile& weights = *GRANARY_TRY(build.StartWeights());
-  std::future<Status> weights_written =
-      std::async(std::launch::async, [&] { return WriteWeights(model, weights); });
+  std::future<Status> weights_written = std::async(std::launch::async, [&] {
+    return timeline.Measure("weights", "write", [&] { return WriteWeights(model, weights); });
+  });
 
   const std::string path = source.path.string();
   const std::vector<Outcome> kernels =
@@ -34,8 +37,8 @@ Result<KernelCounts> Compile(ImportedModel imported, const ModelSource& source,
   const std::vector<Outcome> linked = GRANARY_TRY(WithContext(path, scheduler.Run({link})));
 
   GRANARY_TRY(weights_written.get());
-  GRANARY_TRY(build.Commit(linked.front()));
-  return build.counts();
+  GRANARY_TRY(timeline.Measure("driver", "commit", [&] { return build.Commit(linked.front()); }));
+  return build.summary();
 }
 
 }  // namespace granary

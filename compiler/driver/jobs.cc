@@ -15,28 +15,31 @@ double EstimateCost(const Function& kernel) {
   return cost;
 }
 
-Job KernelJob(const ModelSource& source, const PlannedKernel& kernel,
-              const std::vector<TaskStage>& stages) {
-  const Request whole{stages, kernel.encoding, std::string(source.target.name),
-                      Print(kernel.variant), source.build_id};
-  Job job{.request = Encode(whole),
-          .label = Format("the kernel for {}", kernel.origin),
-          .cost = EstimateCost(kernel.function)};
-  for (const TaskStage stage : stages) {
-    job.stages.emplace_back([whole, stage](std::string_view previous) {
+}  // namespace
+
+Job KernelJob(const Request& whole, std::string_view origin) {
+  Job job{.request = Encode(whole), .label = Format("the kernel for {}", origin)};
+  for (const TaskStage stage : whole.stages) {
+    const auto request = [whole, stage](std::string_view previous) {
       return Encode(whole.ForStage(stage, stage == whole.stages.front() ? whole.input : previous));
-    });
+    };
+    job.stages.push_back({request, Name(stage)});
   }
   return job;
 }
 
-}  // namespace
-
 std::vector<Job> KernelJobs(const ModelSource& source, const std::vector<PlannedKernel>& kernels,
-                            const std::vector<TaskStage>& stages) {
+                            std::span<const TaskStage> stages) {
   std::vector<Job> jobs;
   jobs.reserve(kernels.size());
-  for (const PlannedKernel& kernel : kernels) jobs.push_back(KernelJob(source, kernel, stages));
+  for (const PlannedKernel& kernel : kernels) {
+    const Request whole{{stages.begin(), stages.end()},
+                        kernel.encoding,
+                        std::string(source.target.name),
+                        Print(kernel.variant),
+                        source.build_id};
+    jobs.emplace_back(KernelJob(whole, kernel.origin)).cost = EstimateCost(kernel.function);
+  }
   return jobs;
 }
 

@@ -1,6 +1,7 @@
 // Puts the compiler's work in the form that the scheduler takes.
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "compiler/driver/source.h"
@@ -11,9 +12,12 @@
 
 namespace granary {
 
+// Takes a kernel through its stages one by one, on this machine. `origin` names its nodes.
+Job KernelJob(const Request& whole, std::string_view origin);
+
 // For each kernel, a job that takes it through `stages`.
 std::vector<Job> KernelJobs(const ModelSource& source, const std::vector<PlannedKernel>& kernels,
-                            const std::vector<TaskStage>& stages);
+                            std::span<const TaskStage> stages);
 
 Job LinkJob(const LinkInput& input, const std::string& build_id);
 

@@ -23,7 +23,7 @@ KernelShelf::KernelShelf(std::filesystem::path folder, Descriptor file)
     : folder_(std::move(folder)), file_(std::move(file)) {}
 
 Status KernelShelf::Add(const Digest& key, const Outcome& kernel) {
-  const Entry entry{end_, kernel.result.size(), kernel.source, kernel.seconds};
+  const Entry entry{end_, kernel.result.size(), kernel.source, kernel.seconds, kernel.runs};
   for (std::string_view rest = kernel.result; !rest.empty();) {
     const ssize_t written = pwrite(*file_, rest.data(), rest.size(), end_);
     if (written < 0) return Fail("cannot write in {}: {}", folder_.string(), LastSystemError());
@@ -39,7 +39,8 @@ Result<Outcome> KernelShelf::Take(const Digest& key) {
   std::string code(entry.size, '\0');
   if (pread(*file_, code.data(), code.size(), entry.offset) != std::ssize(code))
     return Fail("cannot read a kernel back from {}: {}", folder_.string(), LastSystemError());
-  return Outcome{std::move(code), std::exchange(entry.source, Source::kLocalHit), entry.seconds};
+  return Outcome{std::move(code), std::exchange(entry.source, Source::kLocalHit), entry.seconds,
+                 std::exchange(entry.runs, {})};
 }
 
 }  // namespace granary

@@ -31,6 +31,7 @@ class KernelShelf {
     size_t size;
     Source source;
     double seconds;
+    std::vector<StageRun> runs;
   };
 
   KernelShelf(std::filesystem::path folder, Descriptor file);

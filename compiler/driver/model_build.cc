@@ -5,6 +5,7 @@
 #include "compiler/driver/jobs.h"
 #include "compiler/driver/manifest.h"
 #include "compiler/graph/optimize.h"
+#include "compiler/weights/write_weights.h"
 #include "support/digest.h"
 #include "support/fields.h"
 
@@ -21,6 +22,23 @@ WeightsFingerprint Fingerprint(const PlannedModel& model) {
   return Sha256(EncodeFields({Describe(model.weights), kernels, calls})).bytes;
 }
 
+// As on a command line, with the start of a digest for each bound value.
+std::string PrintOptions(const ModelSource& source) {
+  std::vector<std::string> flags;
+  for (const auto& [name, extent] : source.dims)
+    flags.push_back(Format("--dim {}={}", name, extent));
+  for (const auto& [name, value] : source.bound)
+    flags.push_back(Format("--bind {}={:.8}", name, Sha256(value.bytes.view).Hex()));
+  return Join(flags, " ");
+}
+
+void RecordOutcome(const Outcome& outcome, TaskRecord& task) {
+  task.source = outcome.source;
+  task.seconds = outcome.seconds;
+  task.bytes = std::ssize(outcome.result);
+  task.runs = outcome.runs;
+}
+
 }  // namespace
 
 Result<PlannedModel> OptimizeAndPlan(ImportedModel imported, const ModelSource& source) {
@@ -29,13 +47,27 @@ Result<PlannedModel> OptimizeAndPlan(ImportedModel imported, const ModelSource& 
 }
 
 ModelBuild::ModelBuild(const PlannedModel& model, const ModelSource& source,
-                       const std::string& name, const std::filesystem::path& folder)
-    : build_id_(source.build_id),
-      link_{name, source.target, model.plan, {}, Fingerprint(model)},
-      kernel_jobs_(KernelJobs(source, model.kernels,
-                              {TaskStage::kLower, TaskStage::kSchedule, TaskStage::kCodegen})),
-      outputs_(folder),
-      counts_{.total = model.plan.Calls().size()} {}
+                       const ModelOutput& output)
+    : link_{output.name, source.target, model.plan, {}, Fingerprint(model), output.embeds_weights},
+      kernel_jobs_(KernelJobs(source, model.kernels, kKernelStages)),
+      outputs_(output.folder),
+      summary_{{.total = model.plan.Calls().size()},
+               {{.start = LogTimeNow(),
+                 .model = output.name,
+                 .target = std::string(source.target.name),
+                 .options = PrintOptions(source),
+                 .build_id = source.build_id}}} {
+  if (output.embeds_weights) embedded_ = model;
+  for (size_t i = 0; i < model.kernels.size(); ++i) {
+    const PlannedKernel& kernel = model.kernels[i];
+    summary_.record.tasks.push_back({.key = Sha256(kernel_jobs_[i].request),
+
+                                     .input = kernel.encoding,
+                                     .variant = Print(kernel.variant)});
+  }
+  for (const Plan::Step* call : model.plan.Calls())
+    summary_.record.tasks[call->kernel].origins.push_back(call->origin);
+}
 
 Result<PendingFile*> ModelBuild::StartWeights() {
   PendingFile* weights = GRANARY_TRY(outputs_.Start(link_.name + ".weights"));
@@ -44,21 +76,39 @@ Result<PendingFile*> ModelBuild::StartWeights() {
 }
 
 Result<Job> ModelBuild::Link(const std::vector<Outcome>& kernels) {
-  for (const Outcome& kernel : kernels) {
-    link_.kernels.push_back(GRANARY_TRY(DecodeKernelObject(kernel.result)));
-    counts_.AddDistinct(kernel);
+  for (size_t i = 0; i < kernels.size(); ++i) {
+    link_.kernels.push_back(GRANARY_TRY(DecodeKernelObject(kernels[i].result)));
+    summary_.counts.AddDistinct(kernels[i]);
+    RecordOutcome(kernels[i], summary_.record.tasks[i]);
   }
-  return LinkJob(link_, build_id_);
+  Job job = LinkJob(link_, summary_.record.build_id);
+  summary_.record.tasks.push_back({.kind = TaskRecord::Kind::kLink, .key = Sha256(job.request)});
+  return job;
 }
 
 Status ModelBuild::Commit(const Outcome& link) {
   const LinkedModel linked = GRANARY_TRY(DecodeLinkedModel(link.result));
   const std::string& name = link_.name;
   GRANARY_TRY(outputs_.Add(name + ".h", linked.header));
-  GRANARY_TRY(outputs_.Add("lib" + name + ".a", linked.static_library));
-  GRANARY_TRY(outputs_.Add("lib" + name + ".so", linked.shared_library));
+  GRANARY_TRY(AddLibrary("lib" + name + ".a", linked.static_library));
+  GRANARY_TRY(AddLibrary("lib" + name + ".so", linked.shared_library));
   GRANARY_TRY(outputs_.Add(name + ".json", Manifest(link_, kernel_jobs_)));
+
+  TaskRecord& task = summary_.record.tasks.back();
+  RecordOutcome(link, task);
+  link_.kernels.clear();
+  if (link.source != Source::kLocalHit) task.input = Encode(link_);
   return outputs_.Commit();
+}
+
+Status ModelBuild::AddLibrary(const std::string& name, std::string_view linked) {
+  PendingFile& file = *GRANARY_TRY(outputs_.Start(name));
+  GRANARY_TRY(file.Append(linked));
+  if (!embedded_) return {};
+  const int64_t bytes = link_.plan.weights_bytes;
+  GRANARY_TRY(file.Append(WeightsHeader(link_.weights_fingerprint, bytes)));
+  GRANARY_TRY(WriteWeights(*embedded_, file));
+  return file.Append(std::string(EmbeddedPadding(bytes), '\0'));
 }
 
 }  // namespace granary

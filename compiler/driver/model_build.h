@@ -1,12 +1,12 @@
 // One model on its way from a plan to its five files. The caller runs the jobs, alone or beside
-// those of other models. A build keeps neither the graph nor the model's file.
+// those of other models. Unless it embeds the weights, a build does not keep the model's file.
 #pragma once
 
-#include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
-#include "compiler/driver/kernel_counts.h"
+#include "compiler/driver/build_summary.h"
 #include "compiler/driver/output_folder.h"
 #include "compiler/driver/source.h"
 #include "compiler/graph/plan_model.h"
@@ -21,8 +21,7 @@ Result<PlannedModel> OptimizeAndPlan(ImportedModel imported, const ModelSource& 
 // Each step is taken once, in this order. Nothing appears in the folder before the last.
 class ModelBuild {
  public:
-  ModelBuild(const PlannedModel& model, const ModelSource& source, const std::string& name,
-             const std::filesystem::path& folder);
+  ModelBuild(const PlannedModel& model, const ModelSource& source, const ModelOutput& output);
 
   // NAME.weights, ready for WriteWeights. It lives as long as the build.
   Result<PendingFile*> StartWeights();
@@ -32,14 +31,17 @@ class ModelBuild {
   // The weights must be complete by now.
   Status Commit(const Outcome& link);
 
-  const KernelCounts& counts() const { return counts_; }
+  int64_t embedded_bytes() const { return embedded_ ? link_.plan.weights_bytes : 0; }
+  const BuildSummary& summary() const { return summary_; }
 
  private:
-  std::string build_id_;
+  Status AddLibrary(const std::string& name, std::string_view linked);
+
   LinkInput link_;
   std::vector<Job> kernel_jobs_;
   OutputFolder outputs_;
-  KernelCounts counts_;
+  BuildSummary summary_;
+  std::optional<PlannedModel> embedded_;
 };
 
 }  // namespace granary

@@ -17,4 +17,11 @@ struct ModelSource {
   std::string build_id;  // Of the task program that the scheduler runs.
 };
 
+// The files that it becomes.
+struct ModelOutput {
+  std::string name;
+  std::filesystem::path folder;
+  bool embeds_weights = false;
+};
+
 }  // namespace granary

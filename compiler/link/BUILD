@@ -52,6 +52,8 @@ cc_library(
         "register_file.h",
         "table_image.cc",
         "table_image.h",
+        "weights_object.cc",
+        "weights_object.h",
     ],
     hdrs = ["link.h"],
     deps = [

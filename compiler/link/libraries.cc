@@ -90,7 +90,8 @@ Result<std::string> MakeStaticLibrary(std::span<const NamedObject> objects) {
 }
 
 Result<std::string> MakeSharedLibrary(std::string_view soname, std::string_view static_library,
-                                      std::span<const std::string_view> imports) {
+                                      std::span<const std::string_view> imports,
+                                      std::string_view script) {
   MemoryFiles files;
   const std::string archive = GRANARY_TRY(files.Add(static_library));
   std::vector<std::string> arguments = {
@@ -111,6 +112,7 @@ Result<std::string> MakeSharedLibrary(std::string_view soname, std::string_view 
   for (const std::string_view library : imports) {
     arguments.push_back(GRANARY_TRY(files.Add(library)));
   }
+  if (!script.empty()) arguments.push_back("--script=" + GRANARY_TRY(files.Add(script)));
   return CaptureLld(arguments);
 }
 

@@ -128,12 +128,13 @@ std::string Encode(const LinkInput& input) {
   return EncodeFields(
       {input.name, input.target.name, EncodePlan(input.plan),
        EncodeList(input.kernels, [](const KernelObject& kernel) { return Encode(kernel); }),
-       std::string(input.weights_fingerprint.begin(), input.weights_fingerprint.end())});
+       std::string(input.weights_fingerprint.begin(), input.weights_fingerprint.end()),
+       input.embeds_weights ? "embedded" : ""});
 }
 
 Result<LinkInput> DecodeLinkInput(std::string_view bytes) {
-  const Fields fields = GRANARY_TRY(DecodeFields(bytes, 5));
-  LinkInput input{.name = std::string(fields[0])};
+  const Fields fields = GRANARY_TRY(DecodeFields(bytes, 6));
+  LinkInput input{.name = std::string(fields[0]), .embeds_weights = !fields[5].empty()};
   input.target = GRANARY_TRY(TargetNamed(fields[1]));
   input.plan = GRANARY_TRY(DecodePlan(fields[2]));
   input.kernels = GRANARY_TRY(DecodeList(fields[3], DecodeKernelObject));

@@ -19,6 +19,8 @@ struct LinkInput {
   Plan plan;
   std::vector<KernelObject> kernels;  // What Plan::Step::kernel counts. Symbols may repeat.
   WeightsFingerprint weights_fingerprint{};
+  // Then each library lacks its end: the weights file, and EmbeddedPadding zeros.
+  bool embeds_weights = false;
 };
 
 struct LinkedModel {

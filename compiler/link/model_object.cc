@@ -122,6 +122,8 @@ std::string MakeModelObject(const TableImage& image, std::string_view c_prefix,
   exporter.Export<decltype(MODEL_input), decltype(granary_v2_input)>("input");
   exporter.Export<decltype(MODEL_output), decltype(granary_v2_output)>("output");
   exporter.Export<decltype(MODEL_load), decltype(granary_v2_load)>("load");
+  exporter.Export<decltype(MODEL_load_from_memory), decltype(granary_v2_load_from_memory)>(
+      "load_from_memory");
   exporter.Export<decltype(MODEL_unload), decltype(granary_v2_unload)>("unload");
   exporter.Export<decltype(MODEL_create_pool), decltype(granary_v2_create_pool)>("create_pool");
   exporter.Export<decltype(MODEL_destroy_pool), decltype(granary_v2_destroy_pool)>("destroy_pool");

@@ -13,7 +13,7 @@ namespace granary {
 
 struct TableImage {
   std::string bytes;  // The table comes first. Pointers are null here.
-  // What the pointer at each offset points to: another offset, or a kernel's symbol.
+  // What the pointer at each offset points to: another offset, or a symbol.
   std::map<size_t, std::variant<size_t, std::string>> pointers;
 };
 

@@ -78,7 +78,7 @@ Result<std::vector<WireField>> ParseExcept(const SharedBytes& bytes,
       fields.push_back({number, {payload, bytes.owner}});
     }
   }
-  GRANARY_TRY(Merge({unmerged, rest.data()}, message));
+  GRANARY_TRY(Merge({unmerged, std::to_address(rest.begin())}, message));
   return fields;
 }
 

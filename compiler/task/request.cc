@@ -15,6 +15,8 @@ constexpr auto kStageNames = std::to_array<std::string_view>(
 
 }  // namespace
 
+std::string_view Name(TaskStage stage) { return kStageNames[std::to_underlying(stage)]; }
+
 Request Request::ForStage(TaskStage stage, std::string_view stage_input) const {
   return {.stages = {stage},
           .input = std::string(stage_input),
@@ -24,8 +26,7 @@ Request Request::ForStage(TaskStage stage, std::string_view stage_input) const {
 }
 
 std::string Encode(const Request& request) {
-  const std::string stages = Join(
-      request.stages, ",", [](TaskStage stage) { return kStageNames[std::to_underlying(stage)]; });
+  const std::string stages = Join(request.stages, ",", [](TaskStage stage) { return Name(stage); });
   return EncodeFields({stages, request.input, request.target, request.variant, request.build_id});
 }
 

@@ -2,6 +2,7 @@
 // so nothing can reach a task without reaching its key.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -19,6 +20,12 @@ enum class TaskStage : uint8_t {
   kListAssembly,
   kLink,  // A LinkInput, to a LinkedModel.
 };
+
+std::string_view Name(TaskStage stage);
+
+// From a kernel to its code.
+inline constexpr std::array kKernelStages{TaskStage::kLower, TaskStage::kSchedule,
+                                          TaskStage::kCodegen};
 
 struct Request {
   std::vector<TaskStage> stages;  // Each takes what the one before it made.

@@ -32,6 +32,7 @@ cc_library(
         "//remote/api:bytestream",
         "//remote/api:remote_execution",
         "//support",
+        "//support:printable",
     ],
 )
 
@@ -51,6 +52,7 @@ cc_library(
     hdrs = ["client.h"],
     visibility = [
         "//remote:__subpackages__",
+        "//tests:__subpackages__",
         "//tools:__subpackages__",
     ],
     deps = [

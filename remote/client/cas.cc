@@ -108,6 +108,8 @@ Result<Blobs> Cas::Missing(const Blobs& blobs) const {
 Status Cas::Upload(const Blobs& blobs) const {
   const Capabilities server = GRANARY_TRY(connection_->GetCapabilities());
   const std::vector<Digests> transfers = Transfers(std::views::keys(blobs), server);
+  for (const SizedDigest& digest : std::views::keys(blobs))
+    connection_->bytes_sent() += digest.size;
   return Concurrently(transfers.size(), kTransfersAtOnce, [&](size_t index) {
     const SizedDigest& first = transfers[index].front();
     return FitsInBatch(first, server)

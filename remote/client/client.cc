@@ -7,15 +7,22 @@ namespace granary {
 
 Result<RemoteClient> MakeRemoteClient(const RemoteOptions& options, const TaskProgram& program) {
   RemoteClient client;
-  std::shared_ptr<Connection> connection;
+  std::vector<std::shared_ptr<Connection>> connections;
   if (!options.executor_url.empty()) {
-    connection = GRANARY_TRY(Connection::Open(options.executor_url, options.connection));
-    client.executor = MakeRemoteExecutor(connection, program, options);
+    connections.push_back(GRANARY_TRY(Connection::Open(options.executor_url, options.connection)));
+    client.executor = MakeRemoteExecutor(connections.back(), program, options);
   }
-  if (!options.cache_url.empty() && options.cache_url != options.executor_url) {
-    connection = GRANARY_TRY(Connection::Open(options.cache_url, options.connection));
+  if (!options.cache_url.empty() && options.cache_url != options.executor_url)
+    connections.push_back(GRANARY_TRY(Connection::Open(options.cache_url, options.connection)));
+  if (!connections.empty()) {
+    client.cache = MakeRemoteCache(connections.back(), program.digest, options.platform);
+    client.invocation = InvocationId();
   }
-  if (connection) client.cache = MakeRemoteCache(connection, program.digest, options.platform);
+  client.take_bytes_sent = [connections] {
+    int64_t bytes = 0;
+    for (const auto& connection : connections) bytes += connection->bytes_sent().exchange(0);
+    return bytes;
+  };
   return client;
 }
 

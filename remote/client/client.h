@@ -5,6 +5,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
@@ -33,6 +34,8 @@ struct TaskProgram {
 struct RemoteClient {
   std::unique_ptr<Cache> cache;  // Writes nothing if the server takes no results from this client.
   std::unique_ptr<Executor> executor;
+  std::string invocation;  // What a server knows this process by. Empty if there is none.
+  std::function<int64_t()> take_bytes_sent;  // Since it was last called.
 };
 
 // Fails on a bad URL, header or PEM file. No server is called until it is needed.

@@ -7,7 +7,9 @@
 #include <random>
 #include <utility>
 
+#include "remote/action.h"
 #include "remote/client/channel.h"
+#include "support/printable.h"
 
 namespace granary {
 namespace {
@@ -17,6 +19,7 @@ using namespace std::chrono_literals;
 constexpr int kAttempts = 6;
 constexpr auto kFirstBackoff = 30ms;
 // Together, these are what a hung server costs a build.
+constexpr auto kWatchInterval = 250ms;
 constexpr auto kQuietTime = 1s;
 constexpr auto kBriefDeadline = 3s;
 
@@ -61,6 +64,11 @@ std::string RandomUuid() {
                 random() >> 20, random() >> 20, random() >> 16, random());
 }
 
+const std::string& InvocationId() {
+  static const std::string kId = RandomUuid();
+  return kId;
+}
+
 Result<std::shared_ptr<Connection>> Connection::Open(const std::string& url,
                                                      const ConnectionOptions& options) {
   std::shared_ptr<grpc::Channel> channel = GRANARY_TRY(MakeChannel(url, options));
@@ -70,17 +78,19 @@ Result<std::shared_ptr<Connection>> Connection::Open(const std::string& url,
 Connection::Connection(std::string url, ConnectionOptions options,
                        std::shared_ptr<grpc::Channel> channel)
     : url_(std::move(url)), options_(std::move(options)), channel_(std::move(channel)) {
-  static const std::string kInvocation = RandomUuid();
   reapi::RequestMetadata metadata;
   metadata.mutable_tool_details()->set_tool_name("granary");
-  metadata.set_tool_invocation_id(kInvocation);
+  metadata.set_tool_invocation_id(InvocationId());
+  if (options_.only_inspects) metadata.set_action_mnemonic(kInspectMnemonic);
+  metadata.set_target_id(Printable(options_.model));
+  metadata.set_configuration_id(options_.target);
   request_metadata_ = metadata.SerializeAsString();
   watcher_ = std::jthread([this](const std::stop_token& stop) { Watch(stop); });
 }
 
 void Connection::AddHeaders(grpc::ClientContext& context) const {
   for (const auto& [name, value] : options_.headers) context.AddMetadata(name, value);
-  context.AddMetadata("build.bazel.remote.execution.v2.requestmetadata-bin", request_metadata_);
+  context.AddMetadata(kRequestMetadataHeader, request_metadata_);
 }
 
 grpc::Status Connection::CallOnce(const Attempt& attempt) {
@@ -141,17 +151,17 @@ void Connection::Watch(const std::stop_token& stop) {
     reapi::ServerCapabilities ignored;
     return AskCapabilities(context, ignored);
   };
-  while (true) {
-    if (std::unique_lock lock(mutex_); changed_.wait_for(lock, stop, kQuietTime, [&] {
+  for (Clock::time_point last_asked; true;) {
+    if (std::unique_lock lock(mutex_); changed_.wait_for(lock, stop, kWatchInterval, [&] {
           return !given_up_.ok();
         }) || stop.stop_requested())
       return;
     if (quiet_time() > options_.timeout) {
       GiveUp({grpc::CANCELLED, Format("it finished nothing in {} s", options_.timeout.count())});
-    } else if (quiet_time() > kQuietTime &&
-               CallBriefly(ask).error_code() == grpc::DEADLINE_EXCEEDED &&
-               quiet_time() > kBriefDeadline) {
-      GiveUp({grpc::CANCELLED, "it does not answer"});
+    } else if (std::min(quiet_time(), Clock::now() - last_asked) > kQuietTime) {
+      last_asked = Clock::now();
+      if (CallBriefly(ask).error_code() == grpc::DEADLINE_EXCEEDED && quiet_time() > kBriefDeadline)
+        GiveUp({grpc::CANCELLED, "it does not answer"});
     }
   }
 }

@@ -7,6 +7,7 @@
 
 #include <grpcpp/client_context.h>
 
+#include <atomic>
 #include <chrono>
 #include <condition_variable>
 #include <functional>
@@ -54,6 +55,9 @@ class Connection {
   // Ends the calls under way, and fails all later ones, with this status.
   void GiveUp(const grpc::Status& reason);
 
+  // The size of the blobs that were uploaded, before compression.
+  std::atomic<int64_t>& bytes_sent() { return bytes_sent_; }
+
   // Asks only once.
   Result<Capabilities> GetCapabilities();
 
@@ -74,6 +78,7 @@ class Connection {
   ConnectionOptions options_;
   std::shared_ptr<grpc::Channel> channel_;
   std::string request_metadata_;
+  std::atomic<int64_t> bytes_sent_ = 0;
 
   std::once_flag capabilities_asked_;
   std::optional<Result<Capabilities>> capabilities_;
@@ -88,5 +93,7 @@ class Connection {
 
 // Names an upload or an invocation.
 std::string RandomUuid();
+// That of this process.
+const std::string& InvocationId();
 
 }  // namespace granary

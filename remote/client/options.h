@@ -17,6 +17,10 @@ struct ConnectionOptions {
   std::filesystem::path key;
   // For how long a server that still answers may finish nothing.
   std::chrono::seconds timeout{60};
+  // For the server's log. Any bytes.
+  std::string model;
+  std::string target;
+  bool only_inspects = false;  // The lookups are no build.
 };
 
 }  // namespace granary

@@ -14,6 +14,8 @@
 namespace granary {
 namespace {
 
+// So many actions refused, with none taken, mean that this executor takes none of ours.
+constexpr int kMaxRefusals = 8;
 constexpr auto kInterruptPoll = std::chrono::milliseconds(50);
 
 // Hands outputs from the threads that wait for the server to the one that called Run.
@@ -67,7 +69,8 @@ class RemoteExecutor final : public Executor {
     Mailbox mailbox;
     std::atomic<bool> stops = false;
     const std::jthread dispatcher([&] {
-      const Status sent = SendInputs(tasks);
+      const Status sent =
+          CheckWilling().and_then([&] { return SendInputs(tasks, /*again=*/false); });
       std::ignore = Concurrently(tasks.size(), options_.actions_at_once, [&](size_t index) {
         if (!stops) mailbox.Post(index, sent.and_then([&] { return RunTask(tasks[index]); }));
         return Status();
@@ -81,7 +84,7 @@ class RemoteExecutor final : public Executor {
       }
       if (interrupt.HasCome()) connection_->GiveUp({grpc::CANCELLED, "interrupted"});
     }
-    operations_.CancelUnfinished();
+    if (interrupt.HasCome()) operations_.CancelUnfinished();
   }
 
  private:
@@ -90,31 +93,52 @@ class RemoteExecutor final : public Executor {
     TaskAction messages;
   };
 
-  Status SendInputs(std::span<const Task> tasks) {
+  // A server may hold a damaged copy, so the second time it is asked only about the program.
+  Status SendInputs(std::span<const Task> tasks, bool again) {
     if (!GRANARY_TRY(connection_->GetCapabilities()).executes)
       return connection_->Refuse("it executes nothing for this client");
-    Blobs blobs{{program_.digest, ""}};
+    Blobs blobs;
     for (const auto& [request, messages] : tasks) {
       for (const std::string_view bytes : std::initializer_list<std::string_view>{
                request, messages.action, messages.command, messages.root}) {
         blobs.emplace(SizedDigest::Of(bytes), bytes);
       }
     }
+    if (again) GRANARY_TRY(cas_.Upload(std::exchange(blobs, {})));
+    blobs.emplace(program_.digest, "");
+    Blobs missing = GRANARY_TRY(cas_.Missing(blobs));
+    if (missing.erase(program_.digest) > 0) GRANARY_TRY(SendProgram());
+    return cas_.Upload(missing);
+  }
+
+  Status SendProgram() {
     // One at a time, or each of many tasks would send an evicted program again.
     const std::lock_guard lock(sending_);
-    Blobs missing = GRANARY_TRY(cas_.Missing(blobs));
-    SharedBytes program;
-    if (missing.contains(program_.digest)) {
-      program = GRANARY_TRY(MapFile(program_.path));
-      missing[program_.digest] = program.view;
-    }
-    return cas_.Upload(missing);
+    if (GRANARY_TRY(cas_.Missing({{program_.digest, ""}})).empty()) return {};
+    const SharedBytes program = GRANARY_TRY(MapFile(program_.path));
+    return cas_.Upload({{program_.digest, program.view}});
+  }
+
+  Status CheckWilling() {
+    const std::lock_guard lock(judging_);
+    return has_taken_any_ || refusals_ < kMaxRefusals ? Status()
+                                                      : connection_->Explain(last_refusal_);
+  }
+
+  void Judge(const grpc::Status& status, bool is_last_attempt) {
+    const std::lock_guard lock(judging_);
+    has_taken_any_ |= status.ok();
+    if (!is_last_attempt || status.error_code() != grpc::INVALID_ARGUMENT) return;
+    ++refusals_;
+    last_refusal_ = status;
   }
 
   Result<TaskOutput> Attempt(const Task& task, bool skips_cache) {
     reapi::ExecuteResponse response;
-    GRANARY_TRY(connection_->Explain(
-        operations_.Execute(SizedDigest::Of(task.messages.action), skips_cache, response)));
+    const grpc::Status status =
+        operations_.Execute(SizedDigest::Of(task.messages.action), skips_cache, response);
+    Judge(status, /*is_last_attempt=*/skips_cache);
+    GRANARY_TRY(connection_->Explain(status));
     if (const auto file = OutputOf(response.result()); !file)
       return connection_->Refuse(file.error().message);
     std::optional<CachedResult> output =
@@ -125,8 +149,9 @@ class RemoteExecutor final : public Executor {
 
   // Servers report an evicted input or output in many ways, so any failure gets one fresh start.
   Result<TaskOutput> RunTask(const Task& task) {
+    GRANARY_TRY(CheckWilling());
     Result<TaskOutput> output = Attempt(task, /*skips_cache=*/false);
-    if (output || !SendInputs({&task, 1})) return output;
+    if (output || !SendInputs({&task, 1}, /*again=*/true)) return output;
     return Attempt(task, /*skips_cache=*/true);
   }
 
@@ -136,6 +161,11 @@ class RemoteExecutor final : public Executor {
   TaskProgram program_;
   RemoteOptions options_;
   std::mutex sending_;
+
+  std::mutex judging_;
+  bool has_taken_any_ = false;
+  int refusals_ = 0;
+  grpc::Status last_refusal_;
 };
 
 }  // namespace

@@ -28,15 +28,53 @@ cc_library(
 )
 
 cc_library(
-    name = "server",
+    name = "activity",
+    hdrs = ["activity.h"],
+    visibility = ["//tools:__subpackages__"],
+)
+
+cc_library(
+    name = "access",
     srcs = [
         "access.cc",
         "address.cc",
+    ],
+    hdrs = [
+        "access.h",
+        "address.h",
+    ],
+    deps = [
+        "//support",
+        "//support:descriptor",
+        "//support:digest",
+        "@deps//:crypto",
+    ],
+)
+
+cc_library(
+    name = "http",
+    srcs = ["http.cc"],
+    hdrs = ["http.h"],
+    # The library is one large header, and serves a few pages a minute.
+    copts = ["-O0"],
+    local_defines = ["CPPHTTPLIB_OPENSSL_SUPPORT"],
+    deps = [
+        ":access",
+        "//remote:transport",
+        "@deps//:ssl",
+    ],
+)
+
+cc_library(
+    name = "server",
+    srcs = [
         "byte_stream_service.cc",
         "cache_services.cc",
         "call.cc",
         "call.h",
         "cas_service.cc",
+        "client_log.cc",
+        "client_log.h",
         "execution_queue.cc",
         "execution_queue.h",
         "execution_service.cc",
@@ -49,14 +87,16 @@ cc_library(
         "task_slot.h",
     ],
     hdrs = [
-        "access.h",
-        "address.h",
         "server.h",
     ],
     visibility = ["//tools:__subpackages__"],
     deps = [
+        ":access",
+        ":activity",
+        ":http",
         ":store",
         ":store_keys",
+        "//cache:build_log",
         "//cache:local_store",
         "//executor:process_pool",
         "//remote:action",
@@ -66,8 +106,6 @@ cc_library(
         "//remote/api:remote_execution",
         "//remote/client",
         "//support",
-        "//support:descriptor",
-        "@deps//:crypto",
     ],
 )
 

@@ -103,7 +103,11 @@ class ActionCacheService final : public reapi::ActionCache::Service {
       GRANARY_TRY(CheckFunction(request->digest_function()));
       const SizedDigest action = GRANARY_TRY(FromProto(request->action_digest()));
       std::optional<reapi::ActionResult> result = backend_.storage.FindResult(action);
-      if (!result) return Refuse(grpc::NOT_FOUND, "the action has no cached result");
+      if (!result) {
+        backend_.log.Note(CallerOf(*context), ClientLog::Event::kMiss, action);
+        return Refuse(grpc::NOT_FOUND, "the action has no cached result");
+      }
+      backend_.log.Note(CallerOf(*context), ClientLog::Event::kHit, action, *result);
       *response = *std::move(result);
       backend_.storage.Inline(request->inline_output_files(), *response);
       return {};
@@ -118,7 +122,9 @@ class ActionCacheService final : public reapi::ActionCache::Service {
       const SizedDigest action = GRANARY_TRY(FromProto(request->action_digest()));
       if (!request->has_action_result()) return Fail("the request holds no result");
       *response = request->action_result();
-      return backend_.Write(GRANARY_TRY(RowsFor(action, *response)));
+      GRANARY_TRY(backend_.Write(GRANARY_TRY(RowsFor(action, *response))));
+      backend_.log.Note(CallerOf(*context), ClientLog::Event::kUploaded, action, *response);
+      return {};
     });
   }
 

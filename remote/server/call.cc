@@ -2,6 +2,21 @@
 
 namespace granary {
 
+namespace {
+
+// Empty if there is none.
+std::string_view HeaderOf(const grpc::ServerContextBase& context, const char* name) {
+  const auto found = context.client_metadata().find(name);
+  if (found == context.client_metadata().end()) return {};
+  return {found->second.data(), found->second.size()};
+}
+
+}  // namespace
+
+Caller CallerOf(const grpc::ServerContextBase& context) {
+  return Caller::Of(HeaderOf(context, kRequestMetadataHeader));
+}
+
 google::rpc::Status ToProto(const Answer<>& answer) {
   google::rpc::Status status;
   if (answer) return status;
@@ -11,11 +26,7 @@ google::rpc::Status ToProto(const Answer<>& answer) {
 }
 
 Answer<Role> Backend::Admit(const grpc::ServerContextBase& context, Role least) const {
-  std::string_view header;
-  if (const auto found = context.client_metadata().find("authorization");
-      found != context.client_metadata().end()) {
-    header = {found->second.data(), found->second.size()};
-  }
+  const std::string_view header = HeaderOf(context, "authorization");
   const std::optional<Role> role = access.RoleOf(header);
   if (!role) {
     return Refuse(grpc::UNAUTHENTICATED,

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "remote/server/access.h"
+#include "remote/server/client_log.h"
 #include "remote/server/storage.h"
 
 namespace granary {
@@ -52,7 +53,10 @@ struct Backend {
 
   Access access;
   Storage storage;
+  ClientLog& log;
 };
+
+Caller CallerOf(const grpc::ServerContextBase& context);
 
 Answer<> CheckFunction(reapi::DigestFunction function);
 // The blob that `data` carries, if it is the one that `digest` names.

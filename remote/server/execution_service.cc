@@ -150,15 +150,24 @@ class ExecutionService final : public reapi::Execution::CallbackService {
     GRANARY_TRY(CheckFunction(request.digest_function()));
     SizedDigest action = GRANARY_TRY(FromProto(request.action_digest()));
     const bool skips_cache = request.skip_cache_lookup();
+    const Caller caller = CallerOf(context);
+    const auto on_end = [&log = backend_.log, caller, action,
+                         tell = reporter.Ending()](const reapi::ExecuteResponse& response) {
+      using enum ClientLog::Event;
+      if (OutputOf(response.result()))
+        log.Note(caller, response.cached_result() ? kHit : kExecuted, action, response.result());
+      tell(response);
+    };
     if (auto cached = skips_cache ? std::nullopt : backend_.storage.FindResult(action)) {
       reapi::ExecuteResponse response;
       *response.mutable_result() = *std::move(cached);
       response.set_cached_result(true);
-      reporter.Ending()(response);
+      on_end(response);
       return action;
     }
     const QueuedTask task = GRANARY_TRY(TaskOf(backend_.storage, action, skips_cache));
-    if (const Status queued = queue_.Submit(reporter.name(), task, reporter.Ending()); !queued)
+    backend_.log.Note(caller, ClientLog::Event::kQueued, action);
+    if (const Status queued = queue_.Submit(reporter.name(), task, on_end); !queued)
       return Refuse(grpc::UNAVAILABLE, queued.error().message);
     return action;
   }

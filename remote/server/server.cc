@@ -39,32 +39,57 @@ bool UsesTls(const ServerOptions& options) {
   return !options.tls_certificate.empty() || !options.tls_key.empty();
 }
 
-Result<Credentials> CredentialsFor(const ServerOptions& options) {
-  if (!UsesTls(options)) {
-    if (options.tls_client_authority.empty()) return grpc::InsecureServerCredentials();
-    return Fail("--tls-client-ca needs --tls-certificate and --tls-key");
-  }
-  const TlsIdentity identity = GRANARY_TRY(ReadIdentity(options.tls_certificate, options.tls_key));
-  grpc::SslServerCredentialsOptions tls(GRPC_SSL_DONT_REQUEST_CLIENT_CERTIFICATE);
-  tls.pem_key_cert_pairs.push_back({identity.key, identity.certificates});
-  if (!options.tls_client_authority.empty()) {
-    tls.pem_root_certs = GRANARY_TRY(ReadCertificates(options.tls_client_authority));
-    tls.client_certificate_request = GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY;
-  }
-  return grpc::SslServerCredentials(tls);
+Result<ServerTls> ReadTls(const ServerOptions& options) {
+  ServerTls tls;
+  if (UsesTls(options))
+    tls.identity = GRANARY_TRY(ReadIdentity(options.tls_certificate, options.tls_key));
+  if (options.tls_client_authority.empty()) return tls;
+  if (!UsesTls(options)) return Fail("--tls-client-ca needs --tls-certificate and --tls-key");
+  tls.client_authority = GRANARY_TRY(ReadCertificates(options.tls_client_authority));
+  return tls;
 }
 
-class RunningServer final : public Server {
+Credentials CredentialsFor(const ServerTls& tls) {
+  if (tls.identity.key.empty()) return grpc::InsecureServerCredentials();
+  grpc::SslServerCredentialsOptions options(
+      tls.client_authority.empty() ? GRPC_SSL_DONT_REQUEST_CLIENT_CERTIFICATE
+                                   : GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY);
+  options.pem_key_cert_pairs.push_back({tls.identity.key, tls.identity.certificates});
+  options.pem_root_certs = tls.client_authority;
+  return grpc::SslServerCredentials(options);
+}
+
+struct Endpoint {
+  Address named;
+  Address numeric;
+};
+
+Result<Endpoint> CheckEndpoint(const std::string& text, const ServerOptions& options) {
+  const Address address = GRANARY_TRY(ParseAddress(text));
+  if (!IsLoopback(address) && !options.is_insecure &&
+      (!UsesTls(options) || options.tokens.empty())) {
+    return Fail(
+        "{} is not a loopback address, so it needs TLS (--tls-certificate and --tls-key) and "
+        "--tokens, or else --insecure",
+        text);
+  }
+  return Endpoint{address, GRANARY_TRY(WithContext(Format("cannot listen on {}", text),
+                                                   ResolveToListen(address)))};
+}
+
+class RunningServer final : public Server, public ServerView {
  public:
   RunningServer(const ServerOptions& options, const TaskProgram& program, Access access,
                 std::unique_ptr<HeldStore> store)
       : options_(options),
         store_(std::move(store)),
-        backend_{std::move(access), Storage(*store_, program)},
+        log_(options.store),
+        backend_{std::move(access), Storage(*store_, program), log_},
         queue_(backend_.storage, options.jobs),
         socket_(options.store.folder) {}
 
   ~RunningServer() override {
+    http_.reset();
     if (on_port_) on_port_->GetHealthCheckService()->Shutdown();
     queue_.Stop(kGrace);
     const auto deadline = std::chrono::system_clock::now() + kGrace;
@@ -117,7 +142,24 @@ class RunningServer final : public Server {
     return {};
   }
 
+  Status ListenForHttp(const Endpoint& endpoint, const ServerTls& tls,
+                       const std::vector<Page>& pages) {
+    http_ = GRANARY_TRY(HttpServer::Start(endpoint.numeric, tls, backend_.access, pages));
+    http_url_ = Format("{}://{}", UsesTls(options_) ? "https" : "http",
+                       Print(Address{endpoint.named.host, http_->Port()}));
+    return {};
+  }
+
   std::string Url() const override { return url_; }
+  std::string HttpUrl() const override { return http_url_; }
+
+  Result<ServerActivity> Activity() const override {
+    return ServerActivity{log_.Counts(), GRANARY_TRY(store_->Stats()).bytes, store_->max_bytes()};
+  }
+
+  Result<size_t> ReadBuilds(const std::function<void(const BuildRecord&)>& visit) const override {
+    return log_.Read(visit);
+  }
 
  private:
   void Register(grpc::ServerBuilder& builder, std::unique_ptr<grpc::Service> service) {
@@ -126,6 +168,7 @@ class RunningServer final : public Server {
 
   ServerOptions options_;
   std::unique_ptr<HeldStore> store_;
+  ClientLog log_;
   Backend backend_;
   ExecutionQueue queue_;
   StoreSocket socket_;
@@ -133,32 +176,29 @@ class RunningServer final : public Server {
   std::unique_ptr<grpc::Server> on_socket_;
   std::unique_ptr<grpc::Server> on_port_;
   std::string url_;
+  std::unique_ptr<HttpServer> http_;
+  std::string http_url_;
 };
 
 }  // namespace
 
 Result<std::unique_ptr<Server>> Server::Start(const ServerOptions& options,
-                                              const TaskProgram& program, HeldStore::Warn warn) {
-  const Address address = GRANARY_TRY(ParseAddress(options.listen));
-  if (!IsLoopback(address) && !options.is_insecure &&
-      (!UsesTls(options) || options.tokens.empty())) {
-    return Fail(
-        "{} is not a loopback address, so it needs TLS (--tls-certificate and --tls-key) and "
-        "--tokens, or else --insecure",
-        options.listen);
-  }
-  SilenceGrpc();
-  const Credentials credentials = GRANARY_TRY(CredentialsFor(options));
+                                              const ServerHost& host) {
+  const Endpoint grpc = GRANARY_TRY(CheckEndpoint(options.listen, options));
+  const Endpoint http =
+      options.http.empty() ? Endpoint() : GRANARY_TRY(CheckEndpoint(options.http, options));
+  const ServerTls tls = GRANARY_TRY(ReadTls(options));
   Access access = options.tokens.empty() ? Access() : GRANARY_TRY(Access::Read(options.tokens));
-  const Address numeric = GRANARY_TRY(
-      WithContext(Format("cannot listen on {}", options.listen), ResolveToListen(address)));
 
-  std::unique_ptr<HeldStore> store = GRANARY_TRY(HeldStore::Open(options.store, std::move(warn)));
+  std::unique_ptr<HeldStore> store = GRANARY_TRY(HeldStore::Open(options.store, host.warn));
   auto server =
-      std::make_unique<RunningServer>(options, program, std::move(access), std::move(store));
+      std::make_unique<RunningServer>(options, host.program, std::move(access), std::move(store));
+  SilenceGrpc();
   grpc::EnableDefaultHealthCheckService(true);
   GRANARY_TRY(server->ListenOnSocket());
-  GRANARY_TRY(server->ListenOnPort(address, numeric, credentials));
+  GRANARY_TRY(server->ListenOnPort(grpc.named, grpc.numeric, CredentialsFor(tls)));
+  if (!options.http.empty())
+    GRANARY_TRY(server->ListenForHttp(http, tls, host.make_pages(*server)));
   return server;
 }
 

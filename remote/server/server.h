@@ -6,13 +6,17 @@
 #include <memory>
 #include <string>
 
+#include "cache/build_record.h"
 #include "cache/held_store.h"
 #include "remote/client/client.h"
+#include "remote/server/activity.h"
+#include "remote/server/http.h"
 
 namespace granary {
 
 struct ServerOptions {
   std::string listen = "127.0.0.1:8980";
+  std::string http;  // None if empty.
   StoreOptions store;
   int jobs = 1;  // With none, it is only a cache.
   std::filesystem::path tls_certificate;
@@ -22,16 +26,33 @@ struct ServerOptions {
   bool is_insecure = false;  // Listens beyond loopback even without TLS and tokens.
 };
 
+// What the pages over HTTP are made from. Thread-safe.
+class ServerView {
+ public:
+  virtual ~ServerView() = default;
+
+  virtual Result<ServerActivity> Activity() const = 0;
+  // As ReadLog, with the builds that are under way.
+  virtual Result<size_t> ReadBuilds(const std::function<void(const BuildRecord&)>& visit) const = 0;
+};
+
+struct ServerHost {
+  TaskProgram program;
+  HeldStore::Warn warn;
+  std::function<std::vector<Page>(const ServerView& view)> make_pages;  // Needed for `http`.
+};
+
 // Serves, on threads of its own, until it is destroyed. That gives the calls under way a moment to
 // end, and closes the store.
 class Server {
  public:
   static Result<std::unique_ptr<Server>> Start(const ServerOptions& options,
-                                               const TaskProgram& program, HeldStore::Warn warn);
+                                               const ServerHost& host);
   virtual ~Server() = default;
 
-  // With the port that it really has.
+  // With the ports that it really has.
   virtual std::string Url() const = 0;
+  virtual std::string HttpUrl() const = 0;
 };
 
 }  // namespace granary

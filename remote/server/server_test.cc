@@ -55,7 +55,7 @@ class ServerTest : public testing::Test {
 
   void Restart(const std::string& token = "") {
     server_.reset();
-    server_ = Ok(Server::Start(options_, program_, {}));
+    server_ = Ok(Server::Start(options_, {program_}));
     ConnectionOptions options;
     if (!token.empty()) options.headers["authorization"] = "Bearer " + token;
     connection_ = Ok(Connection::Open(server_->Url(), options));
@@ -243,7 +243,7 @@ TEST_F(ServerTest, OnlyAReadWriteTokenWritesResults) {
 TEST_F(ServerTest, SaysWhyItCannotStart) {
   const auto problem = [&](ServerOptions options) {
     if (options.store.folder.empty()) options.store.folder = folder_ / "other";
-    return MessageOf(Server::Start(options, program_, {}));
+    return MessageOf(Server::Start(options, {program_}));
   };
   EXPECT_THAT(problem({.listen = "0.0.0.0:0"}), HasSubstr("--insecure"));
   EXPECT_THAT(problem({.listen = server_->Url().substr(7)}), HasSubstr("in use"));

@@ -203,7 +203,9 @@ class ClusterTest(unittest.TestCase):
         self.assert_fails(run(GRANARY, "worker", *flags), "misspelt")
 
     def test_up_and_down_leave_alone_what_is_not_theirs(self) -> None:
-        self.assert_fails(run("tools/cluster", "up", CLUSTER.folder, "--granary", GRANARY), "already up")
+        self.assert_fails(
+            run("tools/cluster", "up", CLUSTER.folder, "--granary", GRANARY), "already up"
+        )
         other = new_folder()
         self.assert_fails(run("tools/cluster", "down", other), "holds no cluster")
         (other / "processes").mkdir()

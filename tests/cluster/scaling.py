@@ -34,7 +34,7 @@ def time_batch(granary: Path, cluster: Cluster, folder: Path, count: int) -> flo
 def main() -> None:
     parser = argparse.ArgumentParser(prog="tools/bench_cluster", description=__doc__)
     parser.add_argument("--built", type=Path, required=True, help=argparse.SUPPRESS)
-    parser.add_argument("--models", type=int, default=WORKERS, help="in the batch")
+    parser.add_argument("--models", type=int, default=3 * WORKERS, help="in the batch")
     parser.add_argument("--task-ms", type=int, default=1500, help="how long each task takes")
     arguments = parser.parse_args()
     granary = arguments.built / "tools/bin/granary"
@@ -44,7 +44,10 @@ def main() -> None:
         cluster.up(0, [])
         try:
             worker = [arguments.built / "tests/cluster/sleeping_worker", cluster.url]
-            worker += [arguments.built / "tools/libexec/granary/granary-task", str(arguments.task_ms)]
+            worker += [
+                arguments.built / "tools/libexec/granary/granary-task",
+                str(arguments.task_ms),
+            ]
             names = [f"worker-{index}" for index in range(WORKERS)]
             cluster.start_workers(names[:1], worker)
             # So that neither time includes the one upload of the task program.

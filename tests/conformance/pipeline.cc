@@ -23,7 +23,7 @@ Result<LoadedModel> CompileAndLoad(const std::filesystem::path& model, const Bou
                            .build_id = std::string(BuildId())};
   // A new path each time, or the dynamic loader could answer with an earlier library.
   const TemporaryFolder compiled = GRANARY_TRY(TemporaryFolder::Create());
-  GRANARY_TRY(Compile(source, "model", compiled.path(), scheduler));
+  GRANARY_TRY(Compile(source, {"model", compiled.path()}, scheduler));
   return LoadedModel::Load(compiled.path(), "model", kCores);
 }
 

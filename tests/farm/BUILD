@@ -1,4 +1,4 @@
-load("@deps//:prefix.bzl", "BAZEL_PREFIX", "PREFIX")
+load("@deps//:prefix.bzl", "BAZEL_PREFIX", "PREFIX", "TEST_PREFIX")
 
 cc_library(
     name = "fixture",
@@ -23,10 +23,15 @@ cc_test(
     data = ["//tests:bazel"],
     env = {
         "BAZEL_PREFIX": BAZEL_PREFIX,
+        "TEST_TOOLS": TEST_PREFIX,
         "TOOLCHAIN": PREFIX,
     },
     deps = [
         ":fixture",
+        "//cache:build_log",
+        "//compiler/task:request",
+        "//remote/client",
         "//support:descriptor",
+        "//tools/task:build_id",
     ],
 )

@@ -33,6 +33,14 @@ TEST_F(Client, CompilesOnTheExecutorUnderTheActionsThatItLooksUp) {
   EXPECT_EQ(BuildWith("--remote-cache " + server.url + flags).remote_hits, first.unique);
 }
 
+TEST_F(Client, GivesItsCacheWhatAnotherServerExecuted) {
+  const ServerProcess executor = Serve("", "executor");
+  const ServerProcess cache = Serve("--jobs 0");
+  const std::string flags = "--jobs 0 --remote-cache " + cache.url;
+  const FarmBuild first = BuildWith(flags + " --remote-executor " + executor.url);
+  EXPECT_EQ(BuildWith(flags).remote_hits, first.compiled_remotely);
+}
+
 TEST_F(Client, SaysWhyItCannotFinishWithoutLocalJobs) {
   EXPECT_THAT(ErrorWith("--jobs 0"), HasSubstr("nothing may be compiled locally"));
   EXPECT_THAT(ErrorWith("--remote-required"), HasSubstr("needs --remote-cache"));
@@ -47,7 +55,8 @@ TEST_F(Client, NamesWhatIsWrongWithAUrlOrAHeader) {
   const ServerProcess server = Serve();
   for (const char* flags :
        {"--remote-header 'a b=secret'", "--remote-header $'a=secret\\n'", "--remote-header secret",
-        "--remote-header a=Bearer secret", "--remote-executor grpc://me:secret@127.0.0.1:1"}) {
+        "--remote_header=a=secret", "--remote-header a=Bearer secret",
+        "--remote-executor grpc://me:secret@127.0.0.1:1"}) {
     const Ended ended =
         Shell(Format("granary compile net.onnx -o out --remote-cache {} {}", server.url, flags));
     EXPECT_NE(ended.status, 0);
@@ -75,10 +84,7 @@ TEST_F(Client, DoesWhatItsTokenAllows) {
 }
 
 TEST_F(Client, SpeaksMutualTlsAndNamesABadCertificate) {
-  Succeed(R"(for name in server client stranger; do
-    "$TOOLCHAIN/bin/openssl" req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc -days 2 -subj /CN=$name \
-      -addext subjectAltName=IP:127.0.0.1 -keyout $name.key -out $name.pem 2>/dev/null
-  done)");
+  MakeCertificates();
   const ServerProcess server =
       Serve("--tls-certificate server.pem --tls-key server.key --tls-client-ca client.pem");
   const auto with = [&](std::string_view authority, std::string_view certificate,
@@ -103,7 +109,7 @@ TEST_F(Client, SpeaksMutualTlsAndNamesABadCertificate) {
 TEST_F(Client, TakesSettingsFromFlagsThenTheEnvironmentThenAFile) {
   const ServerProcess server = Serve();
   Succeed(Format(R"(mkdir -p config/granary
-    printf '\xef\xbb\xbf# The farm\r\n\r\nremote-executor = "{}"\r\njobs = 0\r\nno-cache = true\r\ncache = "from file"\r\n' >config/granary/config.toml)",
+    printf '\xef\xbb\xbf# The farm\r\n\r\nremote-executor = "{}"\r\njobs = 0\rno-cache = true\r\ncache = "from file"\r\n' >config/granary/config.toml)",
                  server.url));
   const std::string with_file = "export XDG_CONFIG_HOME=$PWD/config; ";
   EXPECT_THAT(Succeed(with_file + "granary compile net.onnx -o out"), HasSubstr(" remote), in "));

@@ -80,6 +80,13 @@ ServerProcess FarmTest::Serve(std::string_view flags, std::string_view store) co
           std::stoi(line.substr(line.rfind(':') + 1))};
 }
 
+void FarmTest::MakeCertificates() const {
+  Succeed(R"(for name in server client stranger; do
+    "$TOOLCHAIN/bin/openssl" req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc -days 2 -subj /CN=$name \
+      -addext subjectAltName=IP:127.0.0.1 -keyout $name.key -out $name.pem 2>/dev/null
+  done)");
+}
+
 FarmBuild FarmTest::BuildWith(std::string_view flags) const {
   const Ended ended = Shell(CompileCommand(flags));
   if (ended.status != 0) throw std::runtime_error(Format("{} gave: {}", flags, ended.err));

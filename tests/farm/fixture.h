@@ -54,6 +54,8 @@ class FarmTest : public EndToEndTest {
 
   // `granary serve` on a free port, with its store in the folder `store`.
   ServerProcess Serve(std::string_view flags = "", std::string_view store = "served") const;
+  // NAME.pem and NAME.key for server, client and stranger, each its own authority.
+  void MakeCertificates() const;
   // As a client with an empty store. It must succeed.
   FarmBuild BuildWith(std::string_view flags) const;
   // The one line of error of a build that must fail.

@@ -2,7 +2,11 @@
 
 #include <csignal>
 
+#include "cache/build_log.h"
+#include "compiler/task/request.h"
+#include "remote/client/client.h"
 #include "tests/farm/fixture.h"
+#include "tools/task/build_id.h"
 
 namespace granary {
 namespace {
@@ -37,6 +41,29 @@ TEST_F(Served, WhatItStoredOutlivesAKill) {
   EXPECT_TRUE(build.is_as_local);
 }
 
+TEST_F(Served, AnAuditCatchesAResultThatWasPlantedInIt) {
+  const ServerProcess server = Serve();
+  const std::string flags = " --remote-cache " + server.url;
+  BuildWith(flags);
+  EXPECT_THAT(Succeed("granary cache audit" + flags), HasSubstr("remote cache: "));
+
+  BuildRecord logged;
+  Ok(ReadLog({folder_ / "cache/granary"}, [&](const BuildRecord& only) { logged = only; }));
+  const TaskRecord& kernel = logged.tasks.front();
+  const Request request{{kKernelStages.begin(), kKernelStages.end()},
+                        kernel.input,
+                        logged.target,
+                        kernel.variant,
+                        logged.build_id};
+  const RemoteClient client =
+      Ok(MakeRemoteClient({.cache_url = server.url}, {.digest = TaskProgramDigest()}));
+  Ok(client.cache->Write(std::array{CacheEntry{SizedDigest::Of(Encode(request)), {"planted"}}}));
+  const Ended audit = Shell("granary cache audit --repair" + flags);
+  EXPECT_EQ(audit.status, 1);
+  EXPECT_THAT(audit.out, HasSubstr("differs in the remote cache: " + kernel.key.Hex()));
+  EXPECT_TRUE(BuildWith(flags + " --jobs 0").is_as_local);
+}
+
 TEST_F(Served, BazelGetsRemoteHits) {
   const ServerProcess server = Serve("--jobs 0");
   const Ended ended = Shell(Format(R"(set -e
@@ -46,6 +73,7 @@ TEST_F(Served, BazelGetsRemoteHits) {
       "$SOURCE/tests/bazel" "$PWD/../$base" build //:large --remote_cache={} \
         --remote_cache_compression 2>&1 | grep processes:
       seq 1000000 | cmp - bazel-bin/out
+      "$SOURCE/tests/bazel" "$PWD/../$base" shutdown
     done)",
                                    server.url));
   EXPECT_THAT(ended.out, testing::MatchesRegex("[^\n]*sandbox.\n[^\n]*1 remote cache hit.*"))

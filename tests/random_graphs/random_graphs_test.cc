@@ -25,7 +25,7 @@ class RandomGraphs : public testing::Test {
     const ModelSource source{.target = Ok(ResolveTarget(seed % 4 == 0 ? "x86-64-v2" : "native"))};
     const std::filesystem::path folder = NewTestFolder();
     const std::vector<std::string> names(function.results.size(), "y");
-    const auto compiled = Compile({function, names}, source, "graph", folder, scheduler_);
+    const auto compiled = Compile({function, names}, source, {"graph", folder}, scheduler_);
     ASSERT_TRUE(compiled) << MessageOf(compiled);
     LoadedModel model = Ok(LoadedModel::Load(folder, "graph", 2));
 

@@ -1,12 +1,11 @@
 #include "tools/granary/batch_command.h"
 
-#include <chrono>
 #include <utility>
 
 #include "compiler/driver/batch.h"
 #include "support/fields.h"
 #include "tools/granary/batch_list.h"
-#include "tools/granary/report.h"
+#include "tools/granary/build_command.h"
 
 namespace granary {
 namespace {
@@ -33,15 +32,15 @@ Result<ModelSource> SourceOf(const ListedModel& model, ModelOptions options) {
   return WithContext(model.path.string(), options.SourceOf(model.path));
 }
 
-Json ReportModel(const ListedModel& model, const Result<KernelCounts>& counts) {
+Json ReportModel(const ListedModel& model, const Result<BuildSummary>& build) {
   Json report{{"name", model.name},
               {"path", model.path.string()},
               {"output", model.output.string()},
-              {"status", counts ? "ok" : "failed"}};
-  if (counts) {
-    report["kernels"] = Report(*counts);
+              {"status", build ? "ok" : "failed"}};
+  if (build) {
+    report["kernels"] = Report(build->counts);
   } else {
-    report["error"] = counts.error().message;
+    report["error"] = build.error().message;
   }
   return report;
 }
@@ -58,49 +57,36 @@ Result<Shard> Shard::Parse(std::string_view text) {
 }
 
 Status RunBatch(const BatchOptions& options) {
-  const auto start = std::chrono::steady_clock::now();
   const std::vector<ListedModel> listed = GRANARY_TRY(ListShard(options));
-  const auto runner = GRANARY_TRY(TaskRunner::Create(options.tasks));
-  std::optional<PendingFile> report_file;
-  if (!options.report.empty())
-    report_file.emplace(GRANARY_TRY(StartReport(options.report, options.folder)));
+  BuildCommand command = GRANARY_TRY(BuildCommand::Start(options, options.models.string()));
+  ProgressBar& progress = command.runner().progress();
 
   std::vector<BatchModel> models;
   models.reserve(listed.size());
-  for (const ListedModel& model : listed)
-    models.push_back({model.name, model.output, [&] { return SourceOf(model, options); }});
+  for (const ListedModel& model : listed) {
+    models.push_back({{model.name, options.folder / model.output, options.embeds_weights},
+                      [&] { return SourceOf(model, options); }});
+  }
 
   Json model_reports = Json::array();
   std::vector<std::string> failures;
-  const BatchCallbacks callbacks{
-      .ended =
-          [&](size_t index, const Result<KernelCounts>& counts) {
-            const ListedModel& model = listed[index];
-            if (report_file) model_reports.push_back(ReportModel(model, counts));
-            if (counts) return;
-            runner->progress().Erase();
-            PrintError(counts.error().message);
-            failures.push_back(
-                Format("failed: {} ({})\n", model.output.string(), model.path.string()));
-          },
-      .progress = [&](size_t done, size_t total) { runner->progress().Show(done, total); }};
-  const KernelCounts totals =
-      GRANARY_TRY(CompileBatch(models, options.folder, runner->scheduler(), callbacks));
-  const double seconds =
-      std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  const auto on_ended = [&](size_t index, const Result<BuildSummary>& build) {
+    const ListedModel& model = listed[index];
+    command.Log(model.name, model.target.value_or(options.target), build);
+    if (!options.report.empty()) model_reports.push_back(ReportModel(model, build));
+    if (build) return;
+    progress.Erase();
+    PrintError(build.error().message);
+    failures.push_back(Format("failed: {} ({})\n", model.output.string(), model.path.string()));
+  };
+  const KernelCounts totals = GRANARY_TRY(
+      CompileBatch(models, options.folder, command.runner().scheduler(),
+                   {on_ended, [&](size_t done, size_t total) { progress.Show(done, total); }}));
 
-  if (report_file) {
-    Json report = Report(totals, seconds);
-    report["failed"] = failures.size();
-    report["models"] = std::move(model_reports);
-    // A path may be any bytes, and JSON holds only UTF-8.
-    GRANARY_TRY(
-        report_file->Append(report.dump(2, ' ', false, Json::error_handler_t::replace) + "\n"));
-    GRANARY_TRY(report_file->Commit());
-  }
+  const std::string summary = GRANARY_TRY(
+      command.Finish(totals, {{"failed", failures.size()}, {"models", std::move(model_reports)}}));
   GRANARY_TRY(PrintResult(Format("{}{} of {} models: {}\n", Join(failures, ""),
-                                 models.size() - failures.size(), models.size(),
-                                 Summary(totals, seconds))));
+                                 models.size() - failures.size(), models.size(), summary)));
   if (!failures.empty()) return Fail("{} of {} models failed", failures.size(), models.size());
   return {};
 }

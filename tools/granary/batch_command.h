@@ -18,10 +18,8 @@ struct Shard {
   static Result<Shard> Parse(std::string_view text);
 };
 
-struct BatchOptions : ModelOptions {
+struct BatchOptions : BuildOptions {
   std::filesystem::path models;  // A folder or a manifest.
-  std::filesystem::path folder;
-  std::filesystem::path report;  // None if empty.
   Shard shard;
 };
 

@@ -26,7 +26,8 @@ Status FindModels(const fs::path& folder, std::set<fs::path> above, std::vector<
   for (const fs::path& entry : GRANARY_TRY(ListFolder(folder))) {
     if (entry.filename().native().starts_with('.')) continue;
     if (fs::is_directory(entry, error)) {
-      GRANARY_TRY(FindModels(entry, above, found));
+      // One that cannot be read stands for its models, and fails as they would.
+      if (!FindModels(entry, above, found)) found.push_back(entry);
     } else if (HasModelExtension(entry)) {
       found.push_back(entry);
     }

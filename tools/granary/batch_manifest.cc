@@ -91,7 +91,7 @@ Result<std::map<std::string, fs::path>> ReadBoundFiles(const Json& object, const
 
 // In its one spelling, so that equal folders compare equal.
 Result<fs::path> NormalOutput(const fs::path& output) {
-  const fs::path normal = (output / "").lexically_normal().parent_path();
+  fs::path normal = (output / "").lexically_normal().parent_path();
   if (output.is_absolute() || normal.empty() || std::ranges::contains(output, fs::path("..")))
     return Fail("its output {:?} must be a folder within the batch's", output.string());
   return normal;

@@ -1,6 +1,7 @@
 #include "tools/granary/cache_command.h"
 
 #include "remote/server/served_store.h"
+#include "support/units.h"
 #include "tools/granary/console.h"
 
 namespace granary {

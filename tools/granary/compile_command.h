@@ -9,11 +9,9 @@
 
 namespace granary {
 
-struct CompileOptions : ModelOptions {
+struct CompileOptions : BuildOptions {
   std::filesystem::path model;
-  std::filesystem::path folder;
   std::optional<std::string> name;  // By default, the stem of `model`.
-  std::filesystem::path report;     // None if empty.
 };
 
 Status RunCompile(const CompileOptions& options);

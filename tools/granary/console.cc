@@ -2,7 +2,6 @@
 
 #include <unistd.h>
 
-#include <array>
 #include <cstdio>
 #include <tuple>
 
@@ -34,15 +33,6 @@ void PrintWarning(std::string_view message) {
 
 void PrintError(std::string_view message) {
   WriteTo(STDERR_FILENO, Format("granary: error: {}\n", message));
-}
-
-std::string FormatBytes(uint64_t bytes) {
-  if (bytes < 1024) return Format("{} B", bytes);
-  constexpr std::array kUnits = {"KiB", "MiB", "GiB", "TiB"};
-  double amount = static_cast<double>(bytes) / 1024;
-  size_t unit = 0;
-  for (; amount >= 1024 && unit + 1 < kUnits.size(); ++unit) amount /= 1024;
-  return Format("{:.1f} {}", amount, kUnits[unit]);
 }
 
 ProgressBar::ProgressBar(int descriptor)

@@ -3,8 +3,6 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
-#include <string>
 #include <string_view>
 
 #include "support/error.h"
@@ -17,9 +15,6 @@ Status PrintResult(std::string_view text);
 // Each is one line on standard error, such as "granary: warning: MESSAGE".
 void PrintWarning(std::string_view message);
 void PrintError(std::string_view message);
-
-// Such as "512 B" or "1.5 MiB".
-std::string FormatBytes(uint64_t bytes);
 
 // One line that is drawn over and over, and leaves nothing behind.
 class ProgressBar {

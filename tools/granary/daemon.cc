@@ -21,6 +21,8 @@ Result<HeldTaskProgram> HoldTaskProgram() {
 }
 
 std::jthread StopOnSignal(const std::stop_source& source) {
+  // A line for a log that nobody reads any more must not end the process.
+  std::signal(SIGPIPE, SIG_IGN);
   sigset_t signals;
   sigemptyset(&signals);
   sigaddset(&signals, SIGTERM);

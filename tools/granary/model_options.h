@@ -22,4 +22,12 @@ struct ModelOptions : ImportOptions {
   }
 };
 
+// Those of `compile` and `batch`.
+struct BuildOptions : ModelOptions {
+  std::filesystem::path folder;
+  bool embeds_weights = false;
+  std::filesystem::path report;  // None if empty, as is the next.
+  std::filesystem::path trace;
+};
+
 }  // namespace granary

@@ -2,11 +2,13 @@
 
 #include <sys/resource.h>
 
-#include <csignal>
 #include <latch>
 
 #include "tools/granary/console.h"
 #include "tools/granary/daemon.h"
+#include "tools/report/html.h"
+#include "tools/report/json.h"
+#include "tools/report/metrics.h"
 
 namespace granary {
 namespace {
@@ -19,17 +21,32 @@ void RaiseDescriptorLimit() {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+Result<CacheSummary> Summarise(const ServerView& server) {
+  Summariser summariser;
+  const size_t skipped =
+      GRANARY_TRY(server.ReadBuilds([&](const BuildRecord& build) { summariser.Add(build); }));
+  return std::move(summariser).Finish(skipped);
+}
+
+std::vector<Page> MakePages(const ServerView& server) {
+  return {
+      {"/", "text/html; charset=utf-8", [&] { return Summarise(server).transform(HtmlReport); }},
+      {"/report.json", "application/json", [&] { return Summarise(server).transform(JsonReport); }},
+      {"/metrics", "text/plain; version=0.0.4; charset=utf-8",
+       [&] { return server.Activity().transform(Metrics); }}};
+}
+
 }  // namespace
 
 Status RunServe(const ServerOptions& options) {
   RaiseDescriptorLimit();
-  // A warning to a log that nobody reads any more must not end the server.
-  std::signal(SIGPIPE, SIG_IGN);
   const std::stop_source stop;
   const std::jthread signals = StopOnSignal(stop);
   const HeldTaskProgram held = GRANARY_TRY(HoldTaskProgram());
-  const auto server = GRANARY_TRY(Server::Start(options, held.program, PrintWarning));
+  const auto server = GRANARY_TRY(Server::Start(options, {held.program, PrintWarning, MakePages}));
   GRANARY_TRY(PrintResult(Format("listening on {}\n", server->Url())));
+  if (!options.http.empty())
+    GRANARY_TRY(PrintResult(Format("reporting on {}\n", server->HttpUrl())));
 
   std::latch is_stopping(1);
   const std::stop_callback on_stop(stop.get_token(), [&] { is_stopping.count_down(); });

@@ -45,7 +45,9 @@ Result<std::map<std::string, Values>> ReadConfig(const CLI::App& app,
   std::string_view text = file.view;
   if (constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF"; text.starts_with(kByteOrderMark))
     text.remove_prefix(kByteOrderMark.size());
-  std::istringstream lines{std::string(text)};
+  std::string with_line_feeds(text);
+  std::ranges::replace(with_line_feeds, '\r', '\n');
+  std::istringstream lines(with_line_feeds);
   std::map<std::string, Values> config;
   try {
     for (const CLI::ConfigItem& item : CLI::ConfigTOML().from_config(lines)) {
@@ -72,6 +74,15 @@ std::filesystem::path UserFolder(const char* variable, const char* default_in_ho
   if (const std::filesystem::path home = Environment("HOME"); home.is_absolute())
     return home / default_in_home / "granary";
   return {};
+}
+
+std::vector<std::string> GivenSettings(const CLI::App& command) {
+  std::vector<std::string> arguments;
+  for (const CLI::Option* option : command.get_options(IsSetting)) {
+    for (const std::string& value : option->results())
+      arguments.push_back(Format("--{}={}", option->get_lnames().front(), value));
+  }
+  return arguments;
 }
 
 Status ApplySettings(const CLI::App& app, CLI::App& command) {

@@ -17,6 +17,9 @@ inline constexpr const char* kSettings =
 // the environment names no place for it.
 std::filesystem::path UserFolder(const char* variable, const char* default_in_home);
 
+// Those on the command line, as arguments for another `granary`. It must precede ApplySettings.
+std::vector<std::string> GivenSettings(const CLI::App& command);
+
 // After parsing, gives each setting of `command` that had no flag its value from the environment,
 // or else from the config file. `app` knows which settings other commands have.
 Status ApplySettings(const CLI::App& app, CLI::App& command);

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "remote/server/address.h"
+#include "support/units.h"
 #include "tools/granary/settings.h"
 
 namespace granary {
@@ -87,7 +88,7 @@ int UsableCores() {
                                                           : kMaxJobs;
 }
 
-void AddStoreFlags(CLI::App& command, StoreOptions& options) {
+void AddFlags(CLI::App& command, StoreOptions& options) {
   AddConfigFlag(command);
   options.folder = UserFolder("XDG_CACHE_HOME", ".cache");
   AddSetting(command, "--cache", "DIR", options.folder, "The folder of the local store")
@@ -98,8 +99,8 @@ void AddStoreFlags(CLI::App& command, StoreOptions& options) {
       ->default_str(FormatBytes(options.max_bytes));
 }
 
-void AddTaskFlags(CLI::App& command, TaskOptions& options) {
-  AddStoreFlags(command, options.store);
+void AddFlags(CLI::App& command, TaskOptions& options) {
+  AddFlags(command, options.store);
   command.add_flag("--no-cache", options.no_cache, "Neither read nor write the local store")
       ->group(kSettings);
   AddJobsFlag(command, options.jobs, 0);
@@ -125,10 +126,10 @@ void AddTaskFlags(CLI::App& command, TaskOptions& options) {
   AddConnectionFlags(command, remote.connection);
 }
 
-void AddServeFlags(CLI::App& command, ServerOptions& options) {
+void AddFlags(CLI::App& command, ServerOptions& options) {
   command.add_flag("--insecure", options.is_insecure,
                    "Listen beyond loopback even without TLS and tokens");
-  AddStoreFlags(command, options.store);
+  AddFlags(command, options.store);
   AddJobsFlag(command, options.jobs, 0);
   const auto problem = [](const std::string& text) {
     return ParseAddress(text).error_or(Error{}).message;
@@ -136,6 +137,8 @@ void AddServeFlags(CLI::App& command, ServerOptions& options) {
   AddSetting(command, "--listen", "HOST:PORT", options.listen, "Port 0 is any that is free")
       ->check(problem)
       ->capture_default_str();
+  AddSetting(command, "--http", "HOST:PORT", options.http, "Also serve the report and /metrics")
+      ->check(problem);
   AddSetting(command, "--tokens", "FILE", options.tokens,
              "Lines of ROLE TOKEN, where a role is read-only, execute-only or read-write");
   AddSetting(command, "--tls-certificate", "FILE", options.tls_certificate,
@@ -145,7 +148,7 @@ void AddServeFlags(CLI::App& command, ServerOptions& options) {
              "Admit only clients whose certificates these vouch for");
 }
 
-void AddWorkerFlags(CLI::App& command, WorkerOptions& options) {
+void AddFlags(CLI::App& command, WorkerOptions& options) {
   command
       .add_option("--server", options.url, "BuildGrid, as grpc://HOST:PORT or grpcs://HOST:PORT")
       ->type_name("URL")

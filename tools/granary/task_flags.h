@@ -16,9 +16,9 @@ constexpr int kMaxJobs = 256;
 int UsableCores();
 
 // A command calls one of these.
-void AddStoreFlags(CLI::App& command, StoreOptions& options);
-void AddTaskFlags(CLI::App& command, TaskOptions& options);
-void AddServeFlags(CLI::App& command, ServerOptions& options);
-void AddWorkerFlags(CLI::App& command, WorkerOptions& options);
+void AddFlags(CLI::App& command, StoreOptions& options);
+void AddFlags(CLI::App& command, TaskOptions& options);
+void AddFlags(CLI::App& command, ServerOptions& options);
+void AddFlags(CLI::App& command, WorkerOptions& options);
 
 }  // namespace granary

@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 
+#include "cache/build_record.h"
 #include "cache/local_store.h"
 #include "executor/process_pool.h"
 #include "remote/client/client.h"
@@ -22,6 +23,7 @@ struct TaskOptions {
   RemoteOptions remote;
   bool no_remote_upload = false;
   bool remote_required = false;
+  bool only_looks_up = false;  // Compiles nothing, anywhere, and writes no cache.
 };
 
 // ../libexec/granary/granary-task, from the running program's real folder. If it is not there, the
@@ -35,11 +37,19 @@ class TaskRunner {
 
   Scheduler& scheduler() { return *scheduler_; }
   ProgressBar& progress() { return progress_; }
+  // Each is null if the options leave it out.
+  Cache* store() { return store_.get(); }
+  Cache* remote_cache() { return remote_.cache.get(); }
+  Executor* pool() { return pool_.get(); }
+
+  // Adds a build that has just ended to the store's log, if that can be written.
+  void Log(BuildRecord build);
 
  private:
   TaskRunner();
 
   ProgressBar progress_;
+  StoreOptions store_options_;
   std::unique_ptr<Cache> store_;
   RemoteClient remote_;
   std::unique_ptr<ProcessPool> pool_;

@@ -55,6 +55,12 @@ Result<double> VerifyDataSet(const ModelSource& source, LoadedModel& model,
   return largest;
 }
 
+Result<double> VerifyCompiled(const VerifyOptions& options, const std::filesystem::path& data_set) {
+  LoadedModel model =
+      GRANARY_TRY(LoadedModel::Load(options.compiled, options.name, options.tasks.jobs));
+  return VerifyDataSet({}, model, data_set, options.tolerance);
+}
+
 Result<double> VerifyCase(const VerifyOptions& options, const std::filesystem::path& folder,
                           Scheduler& scheduler) {
   std::vector<std::filesystem::path> data_sets = GRANARY_TRY(ListFolder(folder));
@@ -70,7 +76,7 @@ Result<double> VerifyCase(const VerifyOptions& options, const std::filesystem::p
 
   const TemporaryFolder compiled = GRANARY_TRY(TemporaryFolder::Create());
   const ModelSource source = GRANARY_TRY(options.SourceOf(path));
-  GRANARY_TRY(Compile(source, "model", compiled.path(), scheduler));
+  GRANARY_TRY(Compile(source, {"model", compiled.path()}, scheduler));
   LoadedModel model = GRANARY_TRY(
       WithContext(path.string(), LoadedModel::Load(compiled.path(), "model", options.tasks.jobs)));
   double largest = 0;
@@ -87,7 +93,9 @@ Status RunVerify(const VerifyOptions& options) {
   const auto runner = GRANARY_TRY(TaskRunner::Create(options.tasks));
   size_t failed = 0;
   for (const std::filesystem::path& folder : options.cases) {
-    const Result<double> error = VerifyCase(options, folder, runner->scheduler());
+    const Result<double> error = !options.compiled.empty()
+                                     ? VerifyCompiled(options, folder)
+                                     : VerifyCase(options, folder, runner->scheduler());
     if (error) {
       GRANARY_TRY(PrintResult(
           Format("{}: ok, within {:.1e} of the largest output\n", folder.string(), *error)));

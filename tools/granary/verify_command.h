@@ -11,6 +11,9 @@ namespace granary {
 struct VerifyOptions : ModelOptions {
   // Each holds model.onnx or model.onnxtxt, and folders named test_data_set_K.
   std::vector<std::filesystem::path> cases;
+  // If set, the cases are data sets, for the model `name` that is compiled in this folder.
+  std::filesystem::path compiled;
+  std::string name;
   double tolerance = 1e-4;  // As a fraction of an output's largest magnitude.
 };
 

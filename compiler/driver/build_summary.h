@@ -1,7 +1,9 @@
+// What a build has to say for itself.
 #pragma once
 
 #include <cstddef>
 
+#include "cache/build_record.h"
 #include "scheduler/job.h"
 
 namespace granary {
@@ -22,9 +24,13 @@ struct KernelCounts {
     remote_hits += source == Source::kRemoteHit;
     compiled_locally += source == Source::kCompiledLocally;
     compiled_remotely += source == Source::kCompiledRemotely;
-    if (source == Source::kLocalHit || source == Source::kRemoteHit)
-      seconds_saved += kernel.seconds;
+    if (IsHit(source)) seconds_saved += kernel.seconds;
   }
+};
+
+struct BuildSummary {
+  KernelCounts counts;
+  BuildRecord record;  // Whoever logs it adds its end, and what the farm has to do with it.
 };
 
 }  // namespace granary

@@ -1,0 +1,137 @@
+#include "cache/build_log.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+#include <zstd.h>
+
+#include <algorithm>
+#include <map>
+#include <memory>
+
+#include "cache/store_folder.h"
+#include "support/descriptor.h"
+#include "support/fields.h"
+#include "support/file.h"
+
+namespace granary {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kLogFolder = "log";
+constexpr uint64_t kSegments = 8;
+constexpr uint64_t kLeastBound = uint64_t{16} << 20;
+constexpr size_t kMaxRecordBytes = size_t{256} << 20;
+constexpr std::string_view kFrameMagic = "\x28\xB5\x2F\xFD";
+
+// By their numbers, which rise.
+Result<std::map<int64_t, fs::path>> ListSegments(const fs::path& folder) {
+  std::map<int64_t, fs::path> segments;
+  for (const fs::path& path : GRANARY_TRY(ListFolder(folder))) {
+    if (const auto number = DecodeInteger(path.filename().string())) segments[*number] = path;
+  }
+  return segments;
+}
+
+uint64_t SizeOf(const fs::path& segment) {
+  std::error_code removed_meanwhile;
+  const uint64_t size = fs::file_size(segment, removed_meanwhile);
+  return removed_meanwhile ? 0 : size;
+}
+
+// Processes that find the last one full at the same time all choose the same next.
+Result<fs::path> SegmentWithRoom(const fs::path& folder, uint64_t bound) {
+  const std::map<int64_t, fs::path> segments = GRANARY_TRY(ListSegments(folder));
+  if (segments.empty()) return folder / "0";
+  const auto& [last_number, last] = *segments.rbegin();
+  if (SizeOf(last) < bound / kSegments) return last;
+
+  uint64_t kept = bound / kSegments;
+  for (auto older = segments.rbegin(); older != segments.rend(); ++older) {
+    if ((kept += SizeOf(older->second)) > bound) unlink(older->second.c_str());
+  }
+  return folder / std::to_string(last_number + 1);
+}
+
+std::string Frame(std::string_view record) {
+  const std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> context(ZSTD_createCCtx(),
+                                                                     ZSTD_freeCCtx);
+  ZSTD_CCtx_setParameter(context.get(), ZSTD_c_checksumFlag, 1);
+  std::string frame(ZSTD_compressBound(record.size()), '\0');
+  const size_t size =
+      ZSTD_compress2(context.get(), frame.data(), frame.size(), record.data(), record.size());
+  GRANARY_CHECK(!ZSTD_isError(size));
+  frame.resize(size);
+  return frame;
+}
+
+class FrameReader {
+ public:
+  // Takes the first frame off `bytes`. If that is damaged, takes all up to the next.
+  Result<BuildRecord> Take(std::string_view& bytes) {
+    const size_t frame = ZSTD_findFrameCompressedSize(bytes.data(), bytes.size());
+    const uint64_t size = ZSTD_getFrameContentSize(bytes.data(), bytes.size());
+    if (!ZSTD_isError(frame) && size <= kMaxRecordBytes) {
+      record_.resize(size);
+      if (ZSTD_decompressDCtx(context_.get(), record_.data(), size, bytes.data(), frame) == size) {
+        bytes.remove_prefix(frame);
+        return DecodeBuildRecord(record_);
+      }
+    }
+    bytes.remove_prefix(std::min(bytes.find(kFrameMagic, 1), bytes.size()));
+    return Fail("it is damaged");
+  }
+
+ private:
+  std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> context_{ZSTD_createDCtx(), ZSTD_freeDCtx};
+  std::string record_;
+};
+
+}  // namespace
+
+uint64_t MaxLogBytes(const StoreOptions& store) {
+  return std::max(store.max_bytes / 10, kLeastBound);
+}
+
+Status AppendToLog(const StoreOptions& store, const BuildRecord& build) {
+  if (!GRANARY_TRY(HoldsStore(store.folder))) return {};
+  const fs::path folder = store.folder / kLogFolder;
+  GRANARY_TRY(MakeFolder(folder));
+  const std::string frame = Frame(Encode(build));
+  const fs::path segment = GRANARY_TRY(SegmentWithRoom(folder, MaxLogBytes(store)));
+  const Descriptor file(open(segment.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666));
+  // In one call, so that no other process's bytes come between.
+  if (!file || write(*file, frame.data(), frame.size()) != std::ssize(frame))
+    return Fail("cannot write {}: {}", segment.string(), LastSystemError());
+  return {};
+}
+
+Result<size_t> ReadLog(const StoreOptions& store,
+                       const std::function<void(const BuildRecord&)>& visit, size_t newest_files) {
+  const fs::path folder = store.folder / kLogFolder;
+  const std::string name = Format("cache '{}'", store.folder.string());
+  std::error_code unreadable;
+  const auto is_absent = [&](const fs::path& path) {
+    return !fs::exists(path, unreadable) && !unreadable;
+  };
+  if (!GRANARY_TRY(WithContext(name, HoldsStore(store.folder))) || is_absent(folder)) return 0;
+
+  size_t skipped = 0;
+  FrameReader reader;
+  std::map<int64_t, fs::path> segments = GRANARY_TRY(ListSegments(folder));
+  while (segments.size() > newest_files) segments.erase(segments.begin());
+  for (const auto& [number, path] : segments) {
+    const Result<SharedBytes> segment = MapFile(path);
+    if (!segment && is_absent(path)) continue;
+    for (std::string_view rest = GRANARY_TRY(segment).view; !rest.empty();) {
+      if (const Result<BuildRecord> build = reader.Take(rest)) {
+        visit(*build);
+      } else {
+        ++skipped;
+      }
+    }
+  }
+  return skipped;
+}
+
+}  // namespace granary

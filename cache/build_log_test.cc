@@ -1,0 +1,90 @@
+#include "cache/build_log.h"
+
+#include <thread>
+
+#include "cache/testing.h"
+#include "support/file.h"
+#include "support/testing.h"
+
+namespace granary {
+namespace {
+
+using testing::ElementsAre;
+
+class BuildLogTest : public testing::Test {
+ protected:
+  BuildLogTest() { Ok(LocalStore(store_).Write({})); }
+
+  static BuildRecord Numbered(int number, size_t size = 100) {
+    BuildRecord build{{.model = std::to_string(number), .options = "a\n\"b\"\xff"}};
+    build.end += std::chrono::seconds(number);
+    build.tasks.push_back({.key = NumberedKey(number).digest,
+                           .source = Source::kCompiledLocally,
+                           .seconds = 0.25,
+                           .runs = {{"lower", 0.125}},
+                           .origins = {"a, b", ""},
+                           .input = NumberedEntry(number, size).result.bytes});
+    return build;
+  }
+
+  std::vector<int> Read(size_t expected_skips = 0) const {
+    std::vector<int> numbers;
+    const auto visit = [&](const BuildRecord& build) {
+      numbers.push_back(std::stoi(build.model));
+      EXPECT_TRUE(build == Numbered(numbers.back(), build.tasks.at(0).input.size()));
+    };
+    EXPECT_EQ(Ok(ReadLog(store_, visit)), expected_skips);
+    return numbers;
+  }
+
+  const StoreOptions store_{NewTestFolder(), 0};
+};
+
+TEST_F(BuildLogTest, KeepsEveryBuildOfManyWriters) {
+  EXPECT_THAT(Read(), ElementsAre());
+  {
+    std::vector<std::jthread> writers;
+    for (int writer = 0; writer < 4; ++writer) {
+      writers.emplace_back([&, writer] {
+        for (int i = 0; i < 50; ++i) Ok(AppendToLog(store_, Numbered(4 * i + writer, 40'000)));
+      });
+    }
+  }
+  EXPECT_THAT(Read(), testing::SizeIs(200));
+}
+
+TEST_F(BuildLogTest, DropsTheOldestToStayWithinItsBound) {
+  constexpr size_t kSize = 100'000;
+  for (int number = 0; number < 400; ++number) Ok(AppendToLog(store_, Numbered(number, kSize)));
+  const std::vector<int> kept = Read();
+  EXPECT_LE(kept.size() * kSize, MaxLogBytes(store_));
+  EXPECT_GE(kept.size() * kSize, MaxLogBytes(store_) * 0.7);
+  EXPECT_EQ(kept.front() + kept.size(), 400);
+}
+
+TEST_F(BuildLogTest, DamageCostsOnlyTheBuildThatItIsIn) {
+  const auto path = store_.folder / "log/0";
+  std::vector<size_t> ends;
+  for (int number = 0; number < 3; ++number) {
+    Ok(AppendToLog(store_, Numbered(number)));
+    ends.push_back(std::filesystem::file_size(path));
+  }
+  const std::string whole(Ok(MapFile(path)).view);
+  for (size_t at = ends[0] + 8; at < ends[1]; at += 7) {
+    std::string flipped = whole;
+    flipped[at] ^= 0x55;
+    for (const std::string& bytes : {flipped, whole.substr(0, at) + whole.substr(ends[1])}) {
+      Ok(WriteFile(path, bytes));
+      EXPECT_THAT(Read(1), ElementsAre(0, 2)) << at;
+    }
+  }
+}
+
+TEST_F(BuildLogTest, WritesNothingWhereThereIsNoStore) {
+  const StoreOptions nowhere{NewTestFolder()};
+  Ok(AppendToLog(nowhere, Numbered(1)));
+  EXPECT_TRUE(std::filesystem::is_empty(nowhere.folder));
+}
+
+}  // namespace
+}  // namespace granary

@@ -1,0 +1,127 @@
+#include "cache/build_record.h"
+
+#include <algorithm>
+#include <cmath>
+#include <span>
+#include <utility>
+
+#include "support/fields.h"
+
+namespace granary {
+namespace {
+
+using Fields = std::vector<std::string_view>;
+
+constexpr std::string_view kFormat = "granary build 1";
+constexpr size_t kFieldsBeforeTasks = 11;
+constexpr size_t kFieldsBeforeRuns = 8;
+
+// Keeps sums far from overflow, whatever time or size a server's client claims.
+constexpr int64_t kMaxCount = int64_t{1} << 40;
+
+std::string EncodeCount(double count) {
+  return std::to_string(std::llround(std::fmin(std::fmax(count, 0), kMaxCount)));
+}
+
+Result<int64_t> DecodeCount(std::string_view field, int64_t most = kMaxCount) {
+  const int64_t count = GRANARY_TRY(DecodeInteger(field));
+  if (count < 0 || count > most) return Fail("{} is out of range", count);
+  return count;
+}
+
+std::string EncodeSeconds(double seconds) { return EncodeCount(seconds * 1e6); }
+
+Result<double> DecodeSeconds(std::string_view field) {
+  return static_cast<double>(GRANARY_TRY(DecodeCount(field))) / 1e6;
+}
+
+std::string Encode(LogTime time) { return std::to_string(time.time_since_epoch().count()); }
+
+Result<LogTime> DecodeTime(std::string_view field) {
+  return LogTime(LogTime::duration(GRANARY_TRY(DecodeCount(field, 1000 * kMaxCount))));
+}
+
+template <typename Enum>
+Result<Enum> DecodeEnum(std::string_view field, Enum last) {
+  return static_cast<Enum>(GRANARY_TRY(DecodeCount(field, std::to_underlying(last))));
+}
+
+std::string Encode(const TaskRecord& task) {
+  std::string bytes = EncodeFields({EncodeCount(std::to_underlying(task.kind)),
+                                    std::string(task.key.bytes.begin(), task.key.bytes.end()),
+                                    EncodeCount(std::to_underlying(task.source)),
+                                    EncodeSeconds(task.seconds), EncodeCount(task.bytes),
+                                    EncodeFields({task.origins.begin(), task.origins.end()}),
+                                    task.input, task.variant});
+  for (const StageRun& run : task.runs)
+    bytes += EncodeFields({run.stage, EncodeSeconds(run.seconds)});
+  return bytes;
+}
+
+Result<TaskRecord> DecodeTask(std::string_view bytes) {
+  const Fields fields = GRANARY_TRY(DecodeFields(bytes));
+  TaskRecord task;
+  if (fields.size() < kFieldsBeforeRuns || fields.size() % 2 != 0 ||
+      fields[1].size() != task.key.bytes.size())
+    return Fail("a task is malformed");
+  task.kind = GRANARY_TRY(DecodeEnum(fields[0], TaskRecord::Kind::kAction));
+  std::ranges::copy(fields[1], task.key.bytes.begin());
+  task.source = GRANARY_TRY(DecodeEnum(fields[2], Source::kCompiledRemotely));
+  task.seconds = GRANARY_TRY(DecodeSeconds(fields[3]));
+  task.bytes = GRANARY_TRY(DecodeCount(fields[4]));
+  const Fields origins = GRANARY_TRY(DecodeFields(fields[5]));
+  task.origins.assign(origins.begin(), origins.end());
+  task.input = fields[6];
+  task.variant = fields[7];
+  for (size_t i = kFieldsBeforeRuns; i < fields.size(); i += 2) {
+    const double seconds = GRANARY_TRY(DecodeSeconds(fields[i + 1]));
+    task.runs.push_back({std::string(fields[i]), seconds});
+  }
+  return task;
+}
+
+}  // namespace
+
+LogTime LogTimeNow() {
+  return std::chrono::floor<LogTime::duration>(std::chrono::system_clock::now());
+}
+
+std::string NodesOf(const TaskRecord& kernel) {
+  constexpr size_t kCallsNamed = 3;
+  const size_t calls = kernel.origins.size();
+  const std::string named =
+      Join(std::span(kernel.origins).first(std::min(calls, kCallsNamed)), "; ");
+  return calls > kCallsNamed ? Format("{}; and {} more", named, calls - kCallsNamed) : named;
+}
+
+std::string Encode(const BuildRecord& build) {
+  std::string bytes =
+      EncodeFields({kFormat, Encode(build.start), Encode(build.end), build.client, build.invocation,
+                    build.model, build.target, build.options, build.build_id,
+                    EncodeCount(build.has_failed ? 1 : 0), EncodeCount(build.bytes_sent)});
+  for (const TaskRecord& task : build.tasks) bytes += EncodeFields({Encode(task)});
+  return bytes;
+}
+
+Result<BuildRecord> DecodeBuildRecord(std::string_view bytes) {
+  const Fields fields = GRANARY_TRY(DecodeFields(bytes));
+  if (fields.size() < kFieldsBeforeTasks || fields[0] != kFormat)
+    return Fail("its format is not this program's");
+  BuildRecord build;
+  build.start = GRANARY_TRY(DecodeTime(fields[1]));
+  build.end = GRANARY_TRY(DecodeTime(fields[2]));
+  build.client = fields[3];
+  build.invocation = fields[4];
+  build.model = fields[5];
+  build.target = fields[6];
+  build.options = fields[7];
+  build.build_id = fields[8];
+  build.has_failed = GRANARY_TRY(DecodeCount(fields[9], 1)) == 1;
+  build.bytes_sent = GRANARY_TRY(DecodeCount(fields[10]));
+  build.tasks.reserve(fields.size() - kFieldsBeforeTasks);
+  for (size_t i = kFieldsBeforeTasks; i < fields.size(); ++i)
+    build.tasks.push_back(GRANARY_TRY(DecodeTask(fields[i])));
+  return build;
+}
+
+}  // namespace granary

@@ -1,0 +1,21 @@
+#include "compiler/driver/forecast.h"
+
+#include "compiler/driver/model_build.h"
+
+namespace granary {
+
+Result<Forecast> ForecastBuild(const ModelSource& source, const std::string& name,
+                               Scheduler& scheduler) {
+  ImportedModel imported = GRANARY_TRY(ImportOnnx(source.path, source.dims, source.bound));
+  const ModelBuild build(GRANARY_TRY(OptimizeAndPlan(std::move(imported), source)), source,
+                         {.name = name});
+  const auto outcomes = GRANARY_TRY(scheduler.RunEach(build.kernel_jobs()));
+  const BuildRecord& all = build.summary().record;
+  Forecast forecast{outcomes.size(), {static_cast<const BuildFacts&>(all)}};
+  for (size_t i = 0; i < outcomes.size(); ++i) {
+    if (!outcomes[i]) forecast.misses.tasks.push_back(all.tasks[i]);
+  }
+  return forecast;
+}
+
+}  // namespace granary

@@ -1,0 +1,89 @@
+#include "compiler/driver/recompile.h"
+
+#include <map>
+#include <set>
+#include <utility>
+
+#include "compiler/driver/jobs.h"
+
+namespace granary {
+namespace {
+
+// Begins empty, so every result passes through it.
+class Witness final : public Cache {
+ public:
+  Result<std::vector<std::optional<CachedResult>>> LookUp(
+      std::span<const SizedDigest> keys) override {
+    std::vector<std::optional<CachedResult>> answers(keys.size());
+    for (size_t i = 0; i < keys.size(); ++i) {
+      if (results_.contains(keys[i])) answers[i] = results_.at(keys[i]);
+    }
+    return answers;
+  }
+
+  Status Write(std::span<const CacheEntry> entries) override {
+    for (const auto& [key, result] : entries) results_[key] = result;
+    return {};
+  }
+
+  CacheEntry EntryFor(std::string_view request) const {
+    const SizedDigest key = SizedDigest::Of(request);
+    return {key, results_.at(key)};
+  }
+
+ private:
+  std::map<SizedDigest, CachedResult> results_;
+};
+
+Job JobOf(const BuildRecord& build, const TaskRecord& kernel) {
+  return KernelJob({{kKernelStages.begin(), kKernelStages.end()},
+                    kernel.input,
+                    build.target,
+                    kernel.variant,
+                    build.build_id},
+                   NodesOf(kernel));
+}
+
+Result<Job> JobOf(const LoggedTask& logged, Scheduler& scheduler) {
+  const BuildRecord& build = *logged.build;
+  const TaskRecord& task = build.tasks[logged.index];
+  if (task.kind == TaskRecord::Kind::kKernel) return JobOf(build, task);
+
+  std::vector<Job> kernels;
+  for (const TaskRecord& kernel : build.tasks) {
+    if (kernel.kind == TaskRecord::Kind::kKernel) kernels.push_back(JobOf(build, kernel));
+  }
+  LinkInput input = GRANARY_TRY(DecodeLinkInput(task.input));
+  for (const Outcome& kernel : GRANARY_TRY(scheduler.Run(kernels)))
+    input.kernels.push_back(GRANARY_TRY(DecodeKernelObject(kernel.result)));
+  return LinkJob(input, build.build_id);
+}
+
+}  // namespace
+
+Result<std::vector<Recompiled>> Recompile(std::span<const LoggedTask> tasks, Executor& pool) {
+  Witness witness;
+  Scheduler scheduler({.store = &witness, .pool = &pool});
+  std::vector<Job> jobs;
+  for (const LoggedTask& task : tasks) {
+    Job& job = jobs.emplace_back(GRANARY_TRY(JobOf(task, scheduler)));
+    job.label = Format("{} for {}: {}", task.build->model, task.build->target, job.label);
+  }
+  GRANARY_TRY(scheduler.Run(jobs));
+
+  std::vector<Recompiled> results;
+  std::set<SizedDigest> listed;
+  for (const Job& job : jobs) {
+    results.push_back({job.label, false, witness.EntryFor(job.request)});
+    std::string previous;
+    for (const JobStage& stage : job.stages) {
+      CacheEntry entry = witness.EntryFor(stage.request(previous));
+      previous = entry.result.bytes;
+      if (listed.insert(entry.key).second)
+        results.push_back({Format("{} ({})", job.label, stage.name), true, std::move(entry)});
+    }
+  }
+  return results;
+}
+
+}  // namespace granary

@@ -1,0 +1,157 @@
+#include "remote/server/client_log.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "remote/action.h"
+
+namespace granary {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto kQuietTime = 30s;
+// For a client that is compiling, or waits in the queue. One that may not upload ends this way too.
+constexpr auto kQuietTimeAfterMiss = 15min;
+// Each request for the live report reads them.
+constexpr size_t kLiveFiles = 2;
+// Clients choose their own names, so these bound what they can make the server remember.
+constexpr size_t kMaxNameBytes = 256;
+constexpr size_t kMaxOpenTasks = 200'000;
+constexpr size_t kMaxCountedCallers = 1000;
+
+TaskRecord TaskOf(const SizedDigest& action, const reapi::ActionResult& result) {
+  TaskRecord task{
+      .kind = TaskRecord::Kind::kAction, .key = action.digest, .seconds = SecondsOf(result)};
+  for (const reapi::OutputFile& file : result.output_files())
+    task.bytes += std::clamp<int64_t>(file.digest().size_bytes(), 0, kMaxBlobBytes);
+  return task;
+}
+
+}  // namespace
+
+Caller Caller::Of(std::string_view metadata) {
+  reapi::RequestMetadata parsed;
+  if (!parsed.ParseFromString(metadata)) parsed.Clear();
+  const auto name = [](const std::string& text) { return text.substr(0, kMaxNameBytes); };
+  const std::string& tool = parsed.tool_details().tool_name();
+  return {tool.empty() ? "unknown" : name(tool), name(parsed.tool_invocation_id()),
+          name(parsed.target_id()), name(parsed.configuration_id()),
+          parsed.action_mnemonic() == kInspectMnemonic};
+}
+
+ClientLog::ClientLog(StoreOptions store) : store_(std::move(store)) {
+  writer_ = std::jthread([this](const std::stop_token& stop) {
+    std::condition_variable_any never;
+    while (!stop.stop_requested()) {
+      std::unique_lock lock(mutex_);
+      never.wait_for(lock, stop, 1s, [] { return false; });
+      const bool is_full = open_tasks_ >= kMaxOpenTasks / 2;
+      lock.unlock();
+      WriteEnded(/*takes_all=*/is_full);
+    }
+  });
+}
+
+ClientLog::~ClientLog() {
+  writer_ = {};
+  WriteEnded(/*takes_all=*/true);
+}
+
+void ClientLog::Note(const Caller& caller, Event event, const SizedDigest& action,
+                     const reapi::ActionResult& result) {
+  if (caller.only_inspects) return;
+  const TaskRecord task = TaskOf(action, result);
+  const std::lock_guard lock(mutex_);
+  Count(caller, event, task);
+  Record(caller, event, task);
+}
+
+void ClientLog::Count(const Caller& caller, Event event, const TaskRecord& task) {
+  std::pair name(caller.tool, caller.model);
+  if (!counts_.contains(name) && counts_.size() >= kMaxCountedCallers) name = {"other", ""};
+  ClientCounts& counts = counts_[name];
+  counts.misses += event == Event::kMiss;
+  counts.uploads += event == Event::kUploaded;
+  if (event != Event::kHit && event != Event::kExecuted) return;
+  ++(event == Event::kHit ? counts.hits : counts.executions);
+  (event == Event::kHit ? counts.seconds_saved : counts.seconds_executing) += task.seconds;
+  counts.result_bytes += task.bytes;
+}
+
+void ClientLog::Record(const Caller& caller, Event event, const TaskRecord& task) {
+  auto open = open_.find(caller);
+  if (open == open_.end() || !open->second.positions.contains(task.key)) {
+    // An ending whose beginning is in the log already must not count again.
+    if (event == Event::kExecuted || event == Event::kUploaded || open_tasks_ >= kMaxOpenTasks)
+      return;
+    const BuildFacts facts{.start = LogTimeNow(),
+                           .client = caller.tool,
+                           .invocation = caller.invocation,
+                           .model = caller.model,
+                           .target = caller.target};
+    open = open_.try_emplace(caller, OpenBuild{{facts}}).first;
+    open->second.positions[task.key] = open->second.record.tasks.size();
+    open->second.record.tasks.emplace_back();
+    ++open_tasks_;
+  }
+  OpenBuild& build = open->second;
+  build.last_call = Clock::now();
+  build.record.end = LogTimeNow();
+  if (event == Event::kMiss || event == Event::kQueued) {
+    build.awaited.insert(task.key);
+  } else {
+    build.awaited.erase(task.key);
+  }
+  TaskRecord& recorded = build.record.tasks[build.positions.at(task.key)] = task;
+  // A client that misses and does not execute compiles for itself.
+  recorded.source = event == Event::kHit ? Source::kRemoteHit
+                    : event == Event::kMiss || event == Event::kUploaded
+                        ? Source::kCompiledLocally
+                        : Source::kCompiledRemotely;
+  if (event == Event::kUploaded) build.record.bytes_sent += task.bytes;
+}
+
+std::vector<BuildRecord> ClientLog::TakeEnded(bool takes_all) {
+  std::vector<BuildRecord> quiet;
+  for (auto open = open_.begin(); open != open_.end();) {
+    const Clock::duration patience =
+        open->second.awaited.empty() ? kQuietTime : kQuietTimeAfterMiss;
+    if (!takes_all && Clock::now() - open->second.last_call < patience) {
+      ++open;
+      continue;
+    }
+    open_tasks_ -= quiet.emplace_back(std::move(open->second.record)).tasks.size();
+    open = open_.erase(open);
+  }
+  return quiet;
+}
+
+void ClientLog::WriteEnded(bool takes_all) {
+  const std::lock_guard alone(writing_);
+  std::unique_lock lock(mutex_);
+  std::vector<BuildRecord> quiet = TakeEnded(takes_all);
+  lock.unlock();
+  std::ranges::stable_sort(quiet, {}, &BuildRecord::end);
+  for (const BuildRecord& build : quiet) std::ignore = AppendToLog(store_, build);
+}
+
+CountsByCaller ClientLog::Counts() const {
+  const std::lock_guard lock(mutex_);
+  return counts_;
+}
+
+Result<size_t> ClientLog::Read(const std::function<void(const BuildRecord&)>& visit) const {
+  const std::lock_guard alone(writing_);
+  const size_t skipped = GRANARY_TRY(ReadLog(store_, visit, kLiveFiles));
+  std::vector<BuildRecord> under_way;
+  {
+    const std::lock_guard lock(mutex_);
+    for (const auto& [caller, build] : open_) under_way.push_back(build.record);
+  }
+  std::ranges::stable_sort(under_way, {}, &BuildRecord::end);
+  std::ranges::for_each(under_way, visit);
+  return skipped;
+}
+
+}  // namespace granary

@@ -1,0 +1,99 @@
+// A server's log of its clients, and its pages.
+
+#include <csignal>
+#include <nlohmann/json.hpp>
+
+#include "support/file.h"
+#include "tests/farm/fixture.h"
+
+namespace granary {
+namespace {
+
+using Json = nlohmann::json;
+using testing::HasSubstr;
+
+class Pages : public FarmTest {
+ protected:
+  void Start(std::string_view flags = "") {
+    server_ = Serve(Format("--http 127.0.0.1:0 {}", flags));
+    const std::string line = server_.daemon->ReadLine();
+    http_ = line.substr(line.rfind(' ') + 1);
+  }
+
+  std::string Get(std::string_view path, std::string_view flags = "") const {
+    return Shell(Format(R"("$TEST_TOOLS/bin/curl" --silent --noproxy '*' {} {}{})", flags, http_,
+                        path))
+        .out;
+  }
+
+  ServerProcess server_;
+  std::string http_;
+};
+
+TEST_F(Pages, CountWhatEachClientDid) {
+  Start();
+  const FarmBuild first = BuildWith("--jobs 0 --remote-executor " + server_.url);
+  const int64_t actions = first.unique + 1;  // The link is one too.
+  const Json own = Json::parse(Succeed("granary report --json"));
+  EXPECT_EQ(own["tasks_run"]["remote"], actions);
+  EXPECT_GT(own["bytes"]["uploaded"], 0);
+  BuildWith(R"(--name $'a"b\\<i>\xff' --remote-cache )" + server_.url);
+
+  Succeed("rm -r cache; granary explain net.onnx --target aarch64 --remote-cache " + server_.url);
+
+  const Json live = Json::parse(Get("/report.json"));
+  EXPECT_EQ(live["builds"], 2);
+  EXPECT_EQ(live["kernels"], Json({{"unique", 2 * actions},
+                                   {"local_hits", 0},
+                                   {"remote_hits", first.unique},
+                                   {"compiled_locally", 1},
+                                   {"compiled_remotely", actions}}));
+  EXPECT_EQ(live["by_client"][0]["client"], "granary");
+  EXPECT_THAT(Get("/"), HasSubstr("a\"b\\&#60;i>"));
+
+  const std::string metrics = Get("/metrics", "--fail");
+  Ok(WriteFile(folder_ / "metrics", metrics));
+  EXPECT_THAT(metrics,
+              HasSubstr(Format("granary_executions_total{{client=\"granary\",model=\"net\"}} {}\n",
+                               actions)));
+  EXPECT_THAT(
+      metrics,
+      HasSubstr("granary_uploads_total{client=\"granary\",model=\"a\\\"b\\\\<i>\uFFFD\"} 1\n"));
+  Succeed(R"("$TEST_TOOLS/bin/promtool" check metrics <metrics)");
+
+  server_.daemon->Signal(SIGTERM);
+  EXPECT_EQ(server_.daemon->Wait(), 0);
+  EXPECT_EQ(Json::parse(Succeed("granary report --json --cache served"))["kernels"],
+            live["kernels"]);
+}
+
+TEST_F(Pages, CountOnceAClientThatSharesTheStore) {
+  Start();
+  Succeed("granary compile net.onnx -o out --cache served --remote-executor " + server_.url);
+  EXPECT_EQ(Json::parse(Get("/report.json"))["builds"], 1);
+}
+
+TEST_F(Pages, HaveTheAccessRulesOfGrpc) {
+  EXPECT_THAT(Shell("granary serve --listen 127.0.0.1:0 --http 0.0.0.0:0").err,
+              HasSubstr("--insecure"));
+  MakeCertificates();
+  Succeed("echo read-only secret >tokens");
+  Start(
+      "--tokens tokens --tls-certificate server.pem --tls-key server.key --tls-client-ca "
+      "client.pem");
+  const auto status = [&](std::string_view identity, std::string_view flags) {
+    return Get(
+        "/metrics",
+        Format(
+            "--cacert server.pem --cert {0}.pem --key {0}.key -o /dev/null -w '%{{http_code}}' {1}",
+            identity, flags));
+  };
+  EXPECT_EQ(status("client", "--oauth2-bearer secret"), "200");
+  EXPECT_EQ(status("client", "--user anyone:secret"), "200");
+  EXPECT_EQ(status("client", "--user secret:wrong"), "401");
+  EXPECT_EQ(status("client", ""), "401");
+  EXPECT_EQ(status("stranger", "--oauth2-bearer secret"), "000");
+}
+
+}  // namespace
+}  // namespace granary

@@ -1,0 +1,221 @@
+#include "tools/granary/command_flags.h"
+
+#include <map>
+
+#include "support/fields.h"
+#include "tools/granary/settings.h"
+#include "tools/granary/task_flags.h"
+
+namespace granary {
+namespace {
+
+constexpr int kMaxRepeats = 10'000'000;
+constexpr size_t kMaxSample = 100'000;
+
+void AddDimFlag(CLI::App& command, FixedDims& dims) {
+  const auto add_dims = [&dims](const std::vector<std::string>& settings) {
+    for (const std::string& setting : settings) {
+      const size_t mark = setting.rfind('=');
+      const int64_t extent = DecodeInteger(setting.substr(mark + 1)).value_or(-1);
+      if (mark == std::string::npos || extent < 0) {
+        throw CLI::ValidationError("--dim", Format("'{}' is not NAME=EXTENT", setting));
+      }
+      if (dims.emplace(setting.substr(0, mark), extent).first->second != extent) {
+        throw CLI::ValidationError("--dim", Format("'{}' has two values", setting.substr(0, mark)));
+      }
+    }
+  };
+  command
+      .add_option_function<std::vector<std::string>>(
+          "--dim", add_dims, "Fix a symbolic dimension; one without a name is INPUT:AXIS")
+      ->allow_extra_args(false)
+      ->type_name("NAME=EXTENT");
+}
+
+void AddBindFlag(CLI::App& command, std::map<std::string, std::filesystem::path>& files) {
+  const auto add_files = [&files](const std::vector<std::string>& settings) {
+    for (const std::string& setting : settings) {
+      const size_t mark = setting.find('=');
+      if (mark == std::string::npos || mark == 0 || mark + 1 == setting.size()) {
+        throw CLI::ValidationError("--bind", Format("'{}' is not INPUT=FILE", setting));
+      }
+      if (!files.emplace(setting.substr(0, mark), setting.substr(mark + 1)).second) {
+        throw CLI::ValidationError("--bind",
+                                   Format("'{}' has two values", setting.substr(0, mark)));
+      }
+    }
+  };
+  command
+      .add_option_function<std::vector<std::string>>(
+          "--bind", add_files, "Turn an input into a constant, from a .pb or .npy file")
+      ->allow_extra_args(false)
+      ->type_name("INPUT=FILE");
+}
+
+void AddImportFlags(CLI::App& command, ImportOptions& options) {
+  AddDimFlag(command, options.dims);
+  AddBindFlag(command, options.bound_files);
+}
+
+void AddModelFlags(CLI::App& command, ModelOptions& options) {
+  std::vector<std::string> targets{options.target};
+  for (const Target& target : AllTargets()) targets.emplace_back(target.name);
+  command
+      .add_option("--target", options.target,
+                  "The machines that the code is for: " + Join(targets, ", "))
+      ->check(CLI::IsMember(targets).description(""))
+      ->type_name("TARGET")
+      ->capture_default_str();
+  AddImportFlags(command, options);
+  AddFlags(command, options.tasks);
+}
+
+void AddModelArgument(CLI::App& command, std::filesystem::path& model) {
+  command.add_option("MODEL", model, "An .onnx or .onnxtxt file")->type_name("")->required();
+}
+
+void AddNameFlag(CLI::App& command, std::optional<std::string>& name) {
+  command.add_option("--name", name, "By default, the model file's stem")->type_name("NAME");
+}
+
+void AddBuildFlags(CLI::App& command, BuildOptions& options, const char* outputs) {
+  command.add_option("-o,--output", options.folder, outputs)->type_name("DIR")->required();
+  command.add_flag("--embed-weights", options.embeds_weights,
+                   "Put the weights in the libraries too");
+  command.add_option("--report", options.report, "Write what the cache saved, as JSON")
+      ->type_name("FILE");
+  command.add_option("--trace", options.trace, "Write a timeline, for Perfetto")->type_name("FILE");
+  AddModelFlags(command, options);
+}
+
+// A flag whose text `parse` makes into `value`.
+template <typename Value>
+CLI::Option* AddParsed(CLI::App& command, const char* name, Value& value, auto parse,
+                       const char* description) {
+  const auto set = [=, &value](const std::string& text) {
+    const Result<Value> parsed = parse(text);
+    if (!parsed) throw CLI::ValidationError(name, parsed.error().message);
+    value = *parsed;
+  };
+  return command.add_option_function<std::string>(name, set, description);
+}
+
+}  // namespace
+
+void AddFlags(CLI::App& command, CompileOptions& options) {
+  AddModelArgument(command, options.model);
+  AddNameFlag(command, options.name);
+  AddBuildFlags(command, options, "Gets NAME.h, libNAME.a, libNAME.so, NAME.weights and NAME.json");
+}
+
+void AddFlags(CLI::App& command, RunOptions& options) {
+  command.add_option("DIR", options.folder, "What `granary compile` wrote")
+      ->type_name("")
+      ->required();
+  command.add_option("--inputs", options.inputs, "Holds input_0.pb or input_0.npy, and so on")
+      ->type_name("DIR")
+      ->required();
+  command.add_option("--outputs", options.outputs, "Gets output_0 and so on, in the same format")
+      ->type_name("DIR")
+      ->required();
+  command.add_option("--name", options.name, "Which model, if the folder holds several")
+      ->type_name("NAME");
+  options.threads = UsableCores();
+  command.add_option("--threads", options.threads, "How many threads the model uses")
+      ->check(CLI::Range(1, kMaxJobs).description(""))
+      ->type_name("N")
+      ->capture_default_str();
+  command.add_option("--repeat", options.repeats, "Time N more runs, and print median_ms=NUMBER")
+      ->check(CLI::Range(1, kMaxRepeats).description(""))
+      ->type_name("N");
+}
+
+void AddFlags(CLI::App& command, VerifyOptions& options) {
+  command.add_option("CASE_DIR", options.cases, "Holds model.onnx and test_data_set_0, and so on")
+      ->type_name("")
+      ->required();
+  CLI::Option* name =
+      command.add_option("--name", options.name, "The model in that folder")->type_name("NAME");
+  command
+      .add_option("--compiled", options.compiled,
+                  "Test what is compiled here; each CASE_DIR is then a data set")
+      ->type_name("DIR")
+      ->needs(name);
+  command
+      .add_option("--tolerance", options.tolerance, "As a fraction of each output's largest value")
+      ->check(CLI::Range(0.0, 1.0).description(""))
+      ->type_name("FRACTION")
+      ->capture_default_str();
+  AddModelFlags(command, options);
+}
+
+void AddFlags(CLI::App& command, CheckOptions& options) {
+  command.add_option("MODEL", options.models, "An .onnx or .onnxtxt file")
+      ->type_name("")
+      ->required();
+  AddImportFlags(command, options);
+}
+
+void AddFlags(CLI::App& command, InspectOptions& options) {
+  static const std::map<std::string, View> views{
+      {"graph", View::kGraph}, {"kernels", View::kKernels}, {"tensors", View::kTensors},
+      {"loops", View::kLoops}, {"llvm", View::kLlvm},       {"asm", View::kAssembly}};
+  AddModelArgument(command, options.model);
+  command
+      .add_option_function<std::string>(
+          "--stage", [&options](const std::string& name) { options.view = views.at(name); },
+          "graph, kernels, tensors, loops, llvm or asm")
+      ->check(CLI::IsMember(views).description(""))
+      ->type_name("STAGE")
+      ->required();
+  AddModelFlags(command, options);
+}
+
+void AddFlags(CLI::App& command, BatchOptions& options) {
+  command.add_option("MODELS", options.models, "A folder of models, or a JSON manifest")
+      ->type_name("")
+      ->required();
+  AddParsed(command, "--shard", options.shard, Shard::Parse, "Every Nth model, from the Ith")
+      ->type_name("I/N");
+  AddBuildFlags(command, options, "Gets a folder for each model");
+}
+
+void AddFlags(CLI::App& command, ExplainOptions& options) {
+  AddModelArgument(command, options.model);
+  AddNameFlag(command, options.name);
+  command.add_flag("--json", options.is_json, "For a program to read");
+  AddModelFlags(command, options);
+}
+
+void AddFlags(CLI::App& command, ReportOptions& options) {
+  command.add_flag("--json", options.is_json, "For a program to read");
+  command.add_option("--html", options.html, "Also write one page, with charts")->type_name("FILE");
+  AddParsed(command, "--since", options.since, ParseSince,
+            "A day such as 2026-01-31, or a time such as 12h or 7d")
+      ->type_name("WHEN");
+  command.add_option("--min-hit-rate", options.min_hit_rate, "Fail below this, from 0 to 1")
+      ->check(CLI::Range(0.0, 1.0).description(""))
+      ->type_name("FRACTION");
+  AddFlags(command, options.store);
+}
+
+void AddFlags(CLI::App& command, AuditOptions& options) {
+  command.add_option("--sample", options.sample, "How many kernels and links")
+      ->check(CLI::Range(size_t{1}, kMaxSample).description(""))
+      ->type_name("N")
+      ->capture_default_str();
+  command.add_flag("--repair", options.repairs, "Replace the results that differ");
+  AddFlags(command, options.tasks);
+}
+
+void AddFlags(CLI::App& command, BazelOptions& options) {
+  command
+      .add_option("@FILE", options.parameter_file, "The arguments of `compile`, one on each line")
+      ->type_name("");
+  command.add_flag("--persistent_worker", options.is_worker,
+                   "Take them from Bazel instead, again and again");
+  AddFlags(command, options.tasks);
+  command.callback([&] { options.settings = GivenSettings(command); });
+}
+
+}  // namespace granary

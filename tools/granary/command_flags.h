@@ -1,0 +1,30 @@
+// Each command's flags, bound to its options. task_flags.h has those of the store and the farm.
+#pragma once
+
+#include <CLI/CLI.hpp>
+
+#include "tools/granary/audit_command.h"
+#include "tools/granary/batch_command.h"
+#include "tools/granary/bazel_command.h"
+#include "tools/granary/check_command.h"
+#include "tools/granary/compile_command.h"
+#include "tools/granary/explain_command.h"
+#include "tools/granary/inspect_command.h"
+#include "tools/granary/report_command.h"
+#include "tools/granary/run_command.h"
+#include "tools/granary/verify_command.h"
+
+namespace granary {
+
+void AddFlags(CLI::App& command, AuditOptions& options);
+void AddFlags(CLI::App& command, BatchOptions& options);
+void AddFlags(CLI::App& command, BazelOptions& options);
+void AddFlags(CLI::App& command, CheckOptions& options);
+void AddFlags(CLI::App& command, CompileOptions& options);
+void AddFlags(CLI::App& command, ExplainOptions& options);
+void AddFlags(CLI::App& command, InspectOptions& options);
+void AddFlags(CLI::App& command, ReportOptions& options);
+void AddFlags(CLI::App& command, RunOptions& options);
+void AddFlags(CLI::App& command, VerifyOptions& options);
+
+}  // namespace granary
