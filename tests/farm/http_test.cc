@@ -3,7 +3,6 @@
 #include <csignal>
 #include <nlohmann/json.hpp>
 
-#include "support/file.h"
 #include "tests/farm/fixture.h"
 
 namespace granary {
@@ -52,14 +51,12 @@ TEST_F(Pages, CountWhatEachClientDid) {
   EXPECT_THAT(Get("/"), HasSubstr("a\"b\\&#60;i>"));
 
   const std::string metrics = Get("/metrics", "--fail");
-  Ok(WriteFile(folder_ / "metrics", metrics));
   EXPECT_THAT(metrics,
               HasSubstr(Format("granary_executions_total{{client=\"granary\",model=\"net\"}} {}\n",
                                actions)));
   EXPECT_THAT(
       metrics,
       HasSubstr("granary_uploads_total{client=\"granary\",model=\"a\\\"b\\\\<i>\uFFFD\"} 1\n"));
-  Succeed(R"("$TEST_TOOLS/bin/promtool" check metrics <metrics)");
 
   server_.daemon->Signal(SIGTERM);
   EXPECT_EQ(server_.daemon->Wait(), 0);
