@@ -2,6 +2,7 @@
 
 #include <random>
 #include <set>
+#include <thread>
 
 #include "cache/local_store.h"
 #include "executor/process_pool.h"
@@ -186,6 +187,24 @@ TEST_F(Scheduling, ACacheThatCannotBeWrittenWarnsOnce) {
   store_.is_full = true;
   for (int build = 0; build < 2; ++build) EXPECT_THAT(Build({Whole("echo a")}), ElementsAre("a*"));
   EXPECT_THAT(warnings_, ElementsAre("the disk is full; continuing without the cache"));
+}
+
+// Or else a killed build would leave its results in the local store, whose hits are not uploaded.
+TEST_F(Scheduling, ALongBuildUploadsAsItGoes) {
+  struct SlowPool final : Executor {
+    void Run(std::span<const std::string_view> requests, const OnDone& on_done) override {
+      std::this_thread::sleep_for(std::chrono::milliseconds(2100));
+      on_done(0, TaskOutput{"first"});
+      had_uploaded = Ok(farm->LookUp(std::array{SizedDigest::Of(requests[0])})).front().has_value();
+      on_done(1, TaskOutput{"second"});
+    }
+
+    Cache* farm = nullptr;
+    bool had_uploaded = false;
+  } pool;
+  pool.farm = &store_;
+  Ok(Scheduler({.farm = {.cache = &store_}, .pool = &pool}).Run({Whole("a"), Whole("b")}));
+  EXPECT_TRUE(pool.had_uploaded);
 }
 
 TEST_F(Scheduling, StagesAreSharedEvenWithoutACache) {

@@ -3,6 +3,8 @@
 #include <csignal>
 #include <latch>
 
+#include "remote/client/client.h"
+#include "support/file.h"
 #include "tests/farm/fixture.h"
 #include "tests/farm/relay.h"
 
@@ -102,6 +104,28 @@ TEST_F(Fault, BlobsThatAreDamagedOnTheWayUp) {
   EXPECT_TRUE(build.is_as_local);
   EXPECT_THAT(build.warnings, MatchesRegex(kOneWarning));
   EXPECT_TRUE(BuildWith("--remote-cache " + server_.url).is_as_local);
+}
+
+TEST_F(Fault, AnExecutorOfAnotherBuildIsSoonLeftAlone) {
+  std::atomic<size_t> sent = 0;
+  const Relay relay(server_.port, [&](Relay::Way way, std::string& piece) {
+    if (way == Relay::Way::kToServer) sent += piece.size();
+  });
+  Ok(WriteFile(folder_ / "other", "another build"));
+  const RemoteClient client =
+      Ok(MakeRemoteClient({.executor_url = relay.url(), .actions_at_once = 1},
+                          {folder_ / "other", SizedDigest::Of("another build")}));
+  const auto bytes_for = [&](size_t tasks) {
+    const size_t before = sent;
+    client.executor->Run(std::vector<std::string_view>(tasks, "request"),
+                         [](size_t, const Result<TaskOutput>& output) {
+                           EXPECT_THAT(MessageOf(output), HasSubstr("the client has build"));
+                           return Executor::Next::kContinue;
+                         });
+    return sent - before;
+  };
+  const size_t for_a_few = bytes_for(4);
+  EXPECT_LT(bytes_for(400), 2 * for_a_few);
 }
 
 TEST_F(Fault, AnInterruptEndsTheBuildAndLeavesNoOutput) {
