@@ -3,14 +3,20 @@ ONNX Runtime's from the same run. The exit status is 1 if any model fails or giv
 """
 
 import argparse
-import subprocess
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from .measure import Benchmark
 from .process import CommandError
-from .program import add_granary_option, add_zoo_options, fill_zoo, find_granary, positive
+from .program import (
+    add_granary_option,
+    add_zoo_options,
+    exit_with,
+    fill_zoo,
+    find_granary,
+    positive,
+)
 from .table import markdown
 
 MODELS = [
@@ -67,7 +73,4 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    try:
-        sys.exit(main())
-    except (OSError, subprocess.CalledProcessError) as failure:
-        sys.exit(f"error: {failure}")
+    exit_with(main)

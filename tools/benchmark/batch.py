@@ -6,8 +6,6 @@ take at most 12 times as long. The exit status is 1 if they do not.
 import argparse
 import json
 import random
-import subprocess
-import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import pairwise, product
@@ -15,8 +13,8 @@ from math import isqrt
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from .process import CommandError, run
-from .program import add_granary_option, find_granary, positive
+from .process import run
+from .program import add_granary_option, exit_with, find_granary, positive
 
 VARIANT_WIDTHS = [12, 24, 16, 8, 4]
 SCALE = 10
@@ -75,7 +73,6 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="tools/bench_batch", description=__doc__)
     add = parser.add_argument
     add_granary_option(parser)
-    add("--work", type=Path, default=".", help="default: in the toolchain's cache")
     add("--models", type=positive, default=100, help="in the smaller batches; default: 100")
     add("--jobs", type=positive, default=2, help="default: 2")
     return parser.parse_args()
@@ -118,7 +115,4 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    try:
-        sys.exit(main())
-    except (OSError, subprocess.CalledProcessError, CommandError) as failure:
-        sys.exit(f"error: {failure}")
+    exit_with(main)

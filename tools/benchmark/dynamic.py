@@ -4,8 +4,6 @@ Runtime at many sizes. The exit status is 1 if a check fails.
 
 import argparse
 import json
-import subprocess
-import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,8 +17,8 @@ from onnx import numpy_helper
 from .data_set import read_tensors, relative_error, write_tensors
 from .measure import TOLERANCE
 from .onnx_runtime import open_session
-from .process import CommandError, run
-from .program import add_granary_option, add_zoo_options, fill_zoo, find_granary
+from .process import run
+from .program import add_granary_option, add_zoo_options, exit_with, fill_zoo, find_granary
 
 MODELS = ["minilm_trained", "minilm_int8", "llama_small"]
 LEAST_COSINE = 0.99
@@ -180,7 +178,4 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    try:
-        sys.exit(main())
-    except (OSError, subprocess.CalledProcessError, CommandError) as failure:
-        sys.exit(f"error: {failure}")
+    exit_with(main)

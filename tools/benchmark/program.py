@@ -3,9 +3,10 @@
 import argparse
 import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
-from .process import Command, script
+from .process import Command, CommandError, script
 
 
 def positive(text: str) -> int:
@@ -17,12 +18,12 @@ def positive(text: str) -> int:
 def add_granary_option(parser: argparse.ArgumentParser) -> None:
     text = "an installed program, instead of building this checkout"
     parser.add_argument("--granary", type=Path, help=text)
+    parser.add_argument("--work", type=Path, default=".", help="default: in the toolchain's cache")
 
 
 def add_zoo_options(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("--zoo", type=Path, help="a folder of exported models; missing ones are added to it")
-    add("--work", type=Path, default=".", help="default: in the toolchain's cache")
+    text = "a folder of exported models; missing ones are added to it"
+    parser.add_argument("--zoo", type=Path, help=text)
 
 
 def prepare(command: Command) -> None:
@@ -39,3 +40,11 @@ def find_granary(given: Path | None, work: Path) -> Path:
 def fill_zoo(zoo: Path, models: list[str]) -> None:
     if missing := [name for name in models if not (zoo / name).exists()]:
         prepare(script("zoo", zoo, *missing))
+
+
+def exit_with(main: Callable[[], int]) -> None:
+    """A failed command or file ends as one message."""
+    try:
+        sys.exit(main())
+    except (OSError, subprocess.CalledProcessError, CommandError) as failure:
+        sys.exit(f"error: {failure}")

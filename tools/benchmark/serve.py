@@ -7,14 +7,13 @@ import json
 import signal
 import statistics
 import subprocess
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from .process import Command, CommandError, run
-from .program import add_granary_option, add_zoo_options, fill_zoo, find_granary, prepare
+from .process import Command, run
+from .program import add_granary_option, add_zoo_options, exit_with, fill_zoo, find_granary, prepare
 from .slow_link import ROUND_TRIP_S, slow_link_to
 
 SOURCE = Path(__file__).parents[2]
@@ -92,7 +91,4 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    try:
-        sys.exit(main())
-    except (OSError, subprocess.CalledProcessError, CommandError) as failure:
-        sys.exit(f"error: {failure}")
+    exit_with(main)

@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmark.program import add_granary_option, find_granary, positive
+from benchmark.program import add_granary_option, exit_with, find_granary, positive
 
 from .generate import grow, write_case
 
@@ -24,7 +24,6 @@ def parse_arguments() -> argparse.Namespace:
     add("--count", type=positive, default=5000, help="how many graphs; default: 5000")
     add("--seed", type=positive, default=1, help="that of the first graph; default: 1")
     add("--target", default="native", help="one that this machine can run; default: native")
-    add("--work", type=Path, default=".", help="default: in the toolchain's cache")
     add_granary_option(parser)
     return parser.parse_args()
 
@@ -100,7 +99,4 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    try:
-        sys.exit(main())
-    except (OSError, subprocess.CalledProcessError) as error:
-        sys.exit(f"error: {error}")
+    exit_with(main)
