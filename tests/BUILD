@@ -16,6 +16,7 @@ cc_library(
     data = ["//tools:tree"],
     visibility = ["//tests:__subpackages__"],
     deps = [
+        "//cache:build_log",
         "//compiler/onnx:test_model",
         "//support:testing",
     ],

@@ -11,6 +11,7 @@ namespace {
 
 using Json = nlohmann::json;
 using testing::AllOf;
+using testing::ElementsAre;
 using testing::HasSubstr;
 
 std::string Classifier(int classes, std::string_view activation = "Relu",
@@ -52,11 +53,9 @@ class Explain : public EndToEndTest {
   }
 };
 
-auto Are(auto... matchers) { return testing::ElementsAre(matchers...); }
-
 TEST_F(Explain, NothingAfterRetraining) {
   WriteModel(Classifier(1000), {.seed = 2});
-  EXPECT_THAT(Misses(), Are());
+  EXPECT_THAT(Misses(), ElementsAre());
   EXPECT_THAT(Succeed("granary explain net.onnx"), HasSubstr(": 0 of 2 distinct kernels"));
 }
 
@@ -66,61 +65,59 @@ TEST_F(Explain, AnEditedExtent) {
               testing::StartsWith("classifier: output extent 1000 -> 37 (edit, against net of 20"));
   EXPECT_THAT(Succeed("granary explain net.onnx --name sibling"),
               HasSubstr("1000 -> 37 (edit, against net"));
-  EXPECT_THAT(Misses(), Are("classifier: output extent 1000 -> 37 (edit)"));
+  EXPECT_THAT(Misses(), ElementsAre("classifier: output extent 1000 -> 37 (edit)"));
 }
 
 TEST_F(Explain, AnEditedOperation) {
   WriteModel(Classifier(1000, "Tanh"));
-  EXPECT_THAT(Misses(), Are("hidden, activation: operations matmul, max -> matmul, tanh (edit)"));
+  EXPECT_THAT(Misses(),
+              ElementsAre("hidden, activation: operations matmul, max -> matmul, tanh (edit)"));
 }
 
 TEST_F(Explain, AnEditedConstant) {
   WriteModel(Classifier(1000, "LeakyRelu <alpha = 0.5>"));
   Compile();
   WriteModel(Classifier(1000, "LeakyRelu <alpha = 0.25>"));
-  EXPECT_THAT(Misses(), Are(AllOf(HasSubstr("[0.5] -> constant"), HasSubstr("[0.25] (edit)"))));
+  EXPECT_THAT(Misses(),
+              ElementsAre(AllOf(HasSubstr("[0.5] -> constant"), HasSubstr("[0.25] (edit)"))));
 }
 
 TEST_F(Explain, AnOption) {
   const auto expected = HasSubstr(": no flags -> --dim batch=4; output extent s0 -> 4 (option)");
-  EXPECT_THAT(Misses("--dim batch=4"), Are(expected, expected));
+  EXPECT_THAT(Misses("--dim batch=4"), ElementsAre(expected, expected));
 }
 
 TEST_F(Explain, TheTarget) {
   const auto expected = testing::MatchesRegex(".*: target x86-64-v. -> aarch64 .target.");
-  EXPECT_THAT(Misses("--target aarch64"), Are(expected, expected));
+  EXPECT_THAT(Misses("--target aarch64"), ElementsAre(expected, expected));
 }
 
 TEST_F(Explain, AWeightThatBecameAnInput) {
   WriteModel(Classifier(1000, "Relu", "matrix"));
-  EXPECT_THAT(Misses(),
-              Are(AllOf(HasSubstr("classifier: weights' layout "), HasSubstr("(variant)"))));
+  EXPECT_THAT(Misses(), ElementsAre(AllOf(HasSubstr("classifier: weights' layout "),
+                                          HasSubstr("(variant)"))));
 }
 
 TEST_F(Explain, AnEviction) {
   Succeed("granary cache gc --cache-size 0");
-  EXPECT_THAT(Misses(), Are(HasSubstr("(eviction)"), HasSubstr("(eviction)")));
+  EXPECT_THAT(Misses(), ElementsAre(HasSubstr("(eviction)"), HasSubstr("(eviction)")));
 }
 
 TEST_F(Explain, TheCompilersBuild) {
   // Makes the store what another build of granary would have left.
-  const StoreOptions store{folder_ / "cache/granary"};
-  BuildRecord older;
-  Ok(ReadLog(store, [&](const BuildRecord& build) { older = build; }));
+  BuildRecord older = LastLoggedBuild();
   older.build_id = std::string(64, 'a');
   for (TaskRecord& task : older.tasks) task.key.bytes[0] ^= 1;
   Succeed("granary cache gc --cache-size 0; rm -r cache/granary/log");
-  Ok(AppendToLog(store, older));
+  Ok(AppendToLog(store_, older));
   const auto expected =
       AllOf(HasSubstr("compiler's build aaaaaaaaaaaa -> "), HasSubstr("(compiler)"));
-  EXPECT_THAT(Misses(), Are(expected, expected));
+  EXPECT_THAT(Misses(), ElementsAre(expected, expected));
 }
 
 TEST_F(Explain, ARaceWithAnotherBuild) {
-  const StoreOptions store{folder_ / "cache/granary"};
-  BuildRecord simultaneous;
-  Ok(ReadLog(store, [&](const BuildRecord& build) { simultaneous = build; }));
-  Ok(AppendToLog(store, simultaneous));
+  const BuildRecord simultaneous = LastLoggedBuild();
+  Ok(AppendToLog(store_, simultaneous));
   const Json causes = Json::parse(Succeed("granary report --json")).at("by_cause");
   EXPECT_EQ(causes.at(1).at("cause"), "race");
   EXPECT_EQ(causes.at(1).at("kernels"), 2);
@@ -138,16 +135,17 @@ TEST_F(Explain, AnEditToOneOfManyEqualLayersInOneOfManyShapes) {
         last)));
   };
   write("Relu");
-  EXPECT_THAT(Misses("--dim batch=1"), Are(HasSubstr("first, first_act; second, second_act: ")));
+  EXPECT_THAT(Misses("--dim batch=1"),
+              ElementsAre(HasSubstr("first, first_act; second, second_act: ")));
   Compile("--dim batch=4");
   write("Tanh");
   EXPECT_THAT(Misses("--dim batch=1"),
-              Are("second, second_act: operations matmul, max -> matmul, tanh (edit)"));
+              ElementsAre("second, second_act: operations matmul, max -> matmul, tanh (edit)"));
 }
 
 TEST_F(Explain, ANewKernel) {
   WriteModel(ModelOf("net (float[3] x) => (float[3] y) { [wave] y = Sin(x) }"));
-  EXPECT_THAT(Misses(), Are("wave: no earlier build had a kernel like it (new)"));
+  EXPECT_THAT(Misses(), ElementsAre("wave: no earlier build had a kernel like it (new)"));
 }
 
 }  // namespace

@@ -82,4 +82,10 @@ Files EndToEndTest::FilesIn(std::string_view path) const {
   return files;
 }
 
+BuildRecord EndToEndTest::LastLoggedBuild() const {
+  BuildRecord last;
+  Ok(ReadLog(store_, [&](const BuildRecord& build) { last = build; }));
+  return last;
+}
+
 }  // namespace granary

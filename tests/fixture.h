@@ -9,6 +9,7 @@
 #include <string>
 #include <string_view>
 
+#include "cache/build_log.h"
 #include "compiler/onnx/test_model.h"
 #include "support/testing.h"
 
@@ -49,8 +50,10 @@ class EndToEndTest : public testing::Test {
   // Compiles net.onnx into out/, and checks that the report agrees with itself and the manifest.
   Build Compile(std::string_view flags = "") const;
   Files FilesIn(std::string_view path) const;
+  BuildRecord LastLoggedBuild() const;
 
   const std::filesystem::path folder_ = NewTestFolder();
+  const StoreOptions store_{folder_ / "cache/granary"};  // The one that commands use by default.
 };
 
 }  // namespace granary

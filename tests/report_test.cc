@@ -26,8 +26,6 @@ class Report : public EndToEndTest {
   Json Read(std::string_view flags = "") const {
     return Json::parse(Succeed(Format("granary report --json {}", flags)));
   }
-
-  const StoreOptions store_{folder_ / "cache/granary"};
 };
 
 // Counts, by stage, what really reaches the task program.
@@ -123,8 +121,7 @@ TEST_F(Report, AnAuditCatchesAPlantedResultOfEachKind) {
   const Build build = Compile();
   EXPECT_THAT(Succeed("granary cache audit"),
               HasSubstr(Format("{} results compared, 0 differ", 4 * build.unique + 1)));
-  BuildRecord logged;
-  Ok(ReadLog(store_, [&](const BuildRecord& only) { logged = only; }));
+  const BuildRecord logged = LastLoggedBuild();
   const Request lowering{{TaskStage::kLower}, logged.tasks[0].input, "", "", logged.build_id};
   for (const Digest& key :
        {logged.tasks[0].key, logged.tasks.back().key, Sha256(Encode(lowering))}) {

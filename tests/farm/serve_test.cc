@@ -47,8 +47,7 @@ TEST_F(Served, AnAuditCatchesAResultThatWasPlantedInIt) {
   BuildWith(flags);
   EXPECT_THAT(Succeed("granary cache audit" + flags), HasSubstr("remote cache: "));
 
-  BuildRecord logged;
-  Ok(ReadLog({folder_ / "cache/granary"}, [&](const BuildRecord& only) { logged = only; }));
+  const BuildRecord logged = LastLoggedBuild();
   const TaskRecord& kernel = logged.tasks.front();
   const Request request{{kKernelStages.begin(), kKernelStages.end()},
                         kernel.input,
