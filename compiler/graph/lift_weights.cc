@@ -51,15 +51,9 @@ bool IsStreamable(const Function& function, const Node& node) {
   }
 }
 
-bool IsStatic(const Node& node) {
-  bool is_static = StaticCount(node.info.shape).has_value();
-  node.attributes.ForEachExpr([&](const Expr& expr) { is_static &= expr.AsInteger().has_value(); });
-  return is_static;
-}
-
 bool MustWaitForRun(const Node& node, Runs runs) {
-  return node.op == Op::kParameter || ClassOf(node.op) == OpClass::kEffect || !IsStatic(node) ||
-         (runs == Runs::kPerhaps && MayFault(node));
+  return node.op == Op::kParameter || ClassOf(node.op) == OpClass::kEffect ||
+         !MentionsNoVariable(node) || (runs == Runs::kPerhaps && MayFault(node));
 }
 
 // When each node is computed.

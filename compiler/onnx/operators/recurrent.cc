@@ -11,6 +11,7 @@
 #include "compiler/onnx/control_flow.h"
 #include "compiler/onnx/operators.h"
 #include "compiler/onnx/operators/recurrent_activations.h"
+#include "compiler/onnx/positions.h"
 #include "compiler/onnx/spelling.h"
 
 namespace granary::onnx_import {
@@ -83,15 +84,6 @@ Result<Value> InTimeOrder(const Value& x, bool runs_backward) {
   return Apply(Op::kSlice, {x}, {.shape = x.shape, .starts = {last, 0, 0}, .steps = {-1, 1, 1}});
 }
 
-// As an i64 column. Looking each length up among the possible ones makes the run fail for any
-// other.
-Result<Value> CheckLengths(const Result<Value>& lengths, const Expr& steps) {
-  const Value given = GRANARY_TRY(InsertAxes(Cast(lengths, DType::kI64), {1}));
-  Builder& builder = *given.builder;
-  return Apply(Op::kGather,
-               {Iota(builder, steps + 1), IfLess(given, 0.0, Integer(builder, steps + 1), given)});
-}
-
 Result<Layer> ReadLayer(NodeReader& node, int64_t gates, size_t states,
                         const Strings& default_activations) {
   for (const size_t index : {kX, kW, kR}) {
@@ -123,7 +115,8 @@ Result<Layer> ReadLayer(NodeReader& node, int64_t gates, size_t states,
   }
   std::optional<Value> lengths = node.OptionalInput(kLengths);
   if (lengths) {
-    lengths = GRANARY_TRY(CheckLengths(Expect(*lengths, {batch}), layer.x.shape[0]));
+    const Result<Value> column = InsertAxes(Cast(Expect(*lengths, {batch}), DType::kI64), {1});
+    lengths = GRANARY_TRY(CheckPositions(column, layer.x.shape[0] + 1));
     const Result<Value> times = AlongAxis(Iota(node.builder, layer.x.shape[0]), 0, 3);
     layer.is_live = GRANARY_TRY(Apply(Op::kLess, {times, *lengths}));
   }
