@@ -36,3 +36,10 @@ cc_library(
         "@deps//:grpc",
     ],
 )
+
+cc_library(
+    name = "missing_inputs",
+    srcs = ["missing_inputs.cc"],
+    hdrs = ["missing_inputs.h"],
+    deps = [":action"],
+)

@@ -70,3 +70,8 @@ cc_library(
     hdrs = ["units.h"],
     deps = [":support"],
 )
+
+cc_library(
+    name = "byte_order_mark",
+    hdrs = ["byte_order_mark.h"],
+)

@@ -83,7 +83,10 @@ cc_library(
         "standard_function.h",
         "tensor_proto.h",
     ],
-    implementation_deps = ["@deps//:onnx"],
+    implementation_deps = [
+        "//support:byte_order_mark",
+        "@deps//:onnx",
+    ],
     visibility = ["//tests/conformance:__pkg__"],
     deps = [
         "//ir:dtype",

@@ -5,11 +5,12 @@
 #include <algorithm>
 #include <exception>
 
+#include "support/byte_order_mark.h"
+
 namespace granary::onnx_import {
 namespace {
 
 constexpr int kMaxNesting = 100;
-constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
 // ONNX's parser recurses once for each open bracket, with no limit of its own.
 bool NestsTooDeeply(std::string_view text) {
@@ -25,7 +26,7 @@ bool NestsTooDeeply(std::string_view text) {
 }  // namespace
 
 Result<std::string> EncodeModelText(std::string_view text) {
-  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+  text = WithoutByteOrderMark(text);
   if (text.contains('\0')) return Fail("it is a binary file, or text that is not UTF-8");
   if (NestsTooDeeply(text)) return Fail("brackets nest more than {} deep", kMaxNesting);
   const std::string terminated(text);

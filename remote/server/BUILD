@@ -43,6 +43,7 @@ cc_library(
         "access.h",
         "address.h",
     ],
+    implementation_deps = ["//support:byte_order_mark"],
     deps = [
         "//support",
         "//support:descriptor",
@@ -89,6 +90,7 @@ cc_library(
     hdrs = [
         "server.h",
     ],
+    implementation_deps = ["//remote:missing_inputs"],
     visibility = ["//tools:__subpackages__"],
     deps = [
         ":access",

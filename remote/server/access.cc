@@ -8,13 +8,13 @@
 #include <ranges>
 #include <utility>
 
+#include "support/byte_order_mark.h"
 #include "support/file.h"
 
 namespace granary {
 namespace {
 
 constexpr std::array<std::string_view, 3> kRoleNames{"read-only", "execute-only", "read-write"};
-constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 constexpr const char* kScheme = "bearer";
 constexpr std::string_view kBlanks = " \t\r";
 
@@ -34,8 +34,7 @@ std::string_view NameOf(Role role) { return kRoleNames[std::to_underlying(role)]
 
 Result<Access> Access::Read(const std::filesystem::path& tokens) {
   const SharedBytes file = GRANARY_TRY(MapFile(tokens));
-  std::string_view text = file.view;
-  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+  const std::string_view text = WithoutByteOrderMark(file.view);
   Access access;
   int number = 0;
   for (const auto line : std::views::split(text, '\n')) {

@@ -5,6 +5,7 @@
 #include <random>
 #include <utility>
 
+#include "remote/missing_inputs.h"
 #include "remote/server/task_slot.h"
 
 namespace granary {
@@ -24,20 +25,6 @@ reapi::ExecuteResponse Failure(grpc::StatusCode code, std::string_view message) 
 }
 
 }  // namespace
-
-google::rpc::Status MissingInputs(std::span<const SizedDigest> blobs) {
-  google::rpc::PreconditionFailure failure;
-  for (const SizedDigest& blob : blobs) {
-    auto& violation = *failure.add_violations();
-    violation.set_type("MISSING");
-    violation.set_subject("blobs/" + Print(blob));
-  }
-  google::rpc::Status status;
-  status.set_code(grpc::FAILED_PRECONDITION);
-  status.set_message("an input of the action is missing");
-  GRANARY_CHECK(status.add_details()->PackFrom(failure));
-  return status;
-}
 
 std::string NewOperationName() {
   std::random_device random;

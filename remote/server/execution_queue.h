@@ -12,7 +12,6 @@
 #include <mutex>
 #include <optional>
 #include <set>
-#include <span>
 #include <string>
 #include <thread>
 #include <vector>
@@ -30,9 +29,6 @@ struct QueuedTask {
   bool skips_cache = false;
   bool is_cacheable = true;
 };
-
-// FAILED_PRECONDITION, in the form that tells a client what to upload.
-google::rpc::Status MissingInputs(std::span<const SizedDigest> blobs);
 
 // Nobody can guess it, so only those who were told can cancel the operation.
 std::string NewOperationName();

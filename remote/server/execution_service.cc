@@ -4,6 +4,7 @@
 
 #include "remote/api/operations.grpc.pb.h"
 #include "remote/api/remote_execution.grpc.pb.h"
+#include "remote/missing_inputs.h"
 #include "remote/server/execution_queue.h"
 #include "remote/server/services.h"
 

@@ -10,6 +10,7 @@ cc_library(
         "worker.cc",
     ],
     hdrs = ["worker.h"],
+    implementation_deps = ["//remote:missing_inputs"],
     visibility = [
         "//tests:__subpackages__",
         "//tools:__subpackages__",

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "remote/action.h"
+#include "remote/missing_inputs.h"
 
 namespace granary {
 namespace {
@@ -27,20 +28,18 @@ Outcome<std::vector<std::string>> Fetch(const Cas& cas, const std::vector<SizedD
   const auto found = cas.Download(digests);
   if (!found) return Failure(grpc::UNAVAILABLE, found.error().message);
   std::vector<std::string> blobs;
-  google::rpc::PreconditionFailure missing;
+  std::vector<SizedDigest> missing;
   for (const SizedDigest& digest : digests) {
     if (const auto blob = found->find(digest); blob != found->end()) {
       blobs.push_back(blob->second);
     } else {
-      auto& violation = *missing.add_violations();
-      violation.set_type("MISSING");
-      violation.set_subject("blobs/" + Print(digest));
+      missing.push_back(digest);
     }
   }
-  if (missing.violations().empty()) return blobs;
-  auto failure = Failure(grpc::FAILED_PRECONDITION, "an input is gone or damaged");
-  std::ignore = failure.error().add_details()->PackFrom(missing);
-  return failure;
+  if (missing.empty()) return blobs;
+  google::rpc::Status status = MissingInputs(missing);
+  status.set_message("an input is gone or damaged");
+  return std::unexpected(std::move(status));
 }
 
 Outcome<SizedDigest> RequestOf(const bots::Lease& lease, const SizedDigest& program,

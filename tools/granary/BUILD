@@ -181,6 +181,7 @@ cc_binary(
         ":store_commands",
         ":task_runner",
         "//support",
+        "//support:byte_order_mark",
         "//support:units",
         "//tools/task:build_id",
     ],

@@ -67,10 +67,10 @@ Result<BuildCommand> BuildCommand::Start(const BuildOptions& options, const std:
 
 void BuildCommand::Log(const std::string& name, const std::string& target,
                        const Result<BuildSummary>& build) {
+  if (build) return runner_->Log(build->record);
   const std::string resolved(
       ResolveTarget(target).transform([](const Target& found) { return found.name; }).value_or(""));
-  runner_->Log(build ? build->record
-                     : BuildRecord{{.model = name, .target = resolved}, /*has_failed=*/true});
+  runner_->Log({{.model = name, .target = resolved}, /*has_failed=*/true});
 }
 
 Result<std::string> BuildCommand::Finish(const KernelCounts& counts,

@@ -5,6 +5,7 @@
 #include <map>
 #include <sstream>
 
+#include "support/byte_order_mark.h"
 #include "support/file.h"
 
 namespace granary {
@@ -42,10 +43,7 @@ Status Apply(CLI::Option& option, const Values& values, std::string_view origin)
 Result<std::map<std::string, Values>> ReadConfig(const CLI::App& app,
                                                  const std::filesystem::path& path) {
   const SharedBytes file = GRANARY_TRY(MapFile(path));
-  std::string_view text = file.view;
-  if (constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF"; text.starts_with(kByteOrderMark))
-    text.remove_prefix(kByteOrderMark.size());
-  std::string with_line_feeds(text);
+  std::string with_line_feeds(WithoutByteOrderMark(file.view));
   std::ranges::replace(with_line_feeds, '\r', '\n');
   std::istringstream lines(with_line_feeds);
   std::map<std::string, Values> config;
