@@ -55,14 +55,14 @@ std::string Encode(const TaskRecord& task) {
                                     task.input, task.variant});
   for (const StageRun& run : task.runs)
     bytes += EncodeFields({run.stage, EncodeSeconds(run.seconds)});
+  if (!task.host_target.empty()) bytes += EncodeFields({task.host_target});
   return bytes;
 }
 
 Result<TaskRecord> DecodeTask(std::string_view bytes) {
   const Fields fields = GRANARY_TRY(DecodeFields(bytes));
   TaskRecord task;
-  if (fields.size() < kFieldsBeforeRuns || fields.size() % 2 != 0 ||
-      fields[1].size() != task.key.bytes.size())
+  if (fields.size() < kFieldsBeforeRuns || fields[1].size() != task.key.bytes.size())
     return Fail("a task is malformed");
   task.kind = GRANARY_TRY(DecodeEnum(fields[0], TaskRecord::Kind::kAction));
   std::ranges::copy(fields[1], task.key.bytes.begin());
@@ -73,10 +73,11 @@ Result<TaskRecord> DecodeTask(std::string_view bytes) {
   task.origins.assign(origins.begin(), origins.end());
   task.input = fields[6];
   task.variant = fields[7];
-  for (size_t i = kFieldsBeforeRuns; i < fields.size(); i += 2) {
+  for (size_t i = kFieldsBeforeRuns; i + 1 < fields.size(); i += 2) {
     const double seconds = GRANARY_TRY(DecodeSeconds(fields[i + 1]));
     task.runs.push_back({std::string(fields[i]), seconds});
   }
+  if (fields.size() % 2 != 0) task.host_target = fields.back();
   return task;
 }
 

@@ -35,6 +35,7 @@ struct TaskRecord {
   // kernels, and is itself left out after a local hit.
   std::string input;
   std::string variant;
+  std::string host_target;  // Only of a kernel that a GPU's build leaves to the CPU.
 
   bool operator==(const TaskRecord&) const = default;
 };

@@ -22,12 +22,18 @@ struct Plan {
   };
 
   enum class Space : uint8_t {
-    kInput,    // The caller's tensor.
-    kOutput,   // The caller's tensor, or else memory that the context keeps for it.
-    kArena,    // Intermediate values of static size; one arena per context.
-    kWeights,  // The weights file, counted from the end of its header.
+    // The caller's tensors, or else memory that the context keeps for them. If the target is a GPU,
+    // they are on the device: the runtime copies those that the caller has elsewhere.
+    kInput,
+    kOutput,
+    kArena,  // Intermediate values of static size; one arena per context.
+    // The weights file, counted from the end of its header. This and the next are on the host and
+    // on the device alike.
+    kWeights,
     kDerived,  // What the setup steps computed from weights; one copy per loaded model.
     kBlock,    // An intermediate value of symbolic size, in memory of the context that can grow.
+    kDeviceArena,
+    kDeviceBlock,
   };
 
   struct Location {
@@ -49,7 +55,21 @@ struct Plan {
     // i64 scalar {variable, count}: runs its body `count` times. The scalar and the variable hold
     // the number of iterations that are done.
     kScan,
-    kWhile,  // i64 scalar, bool scalar {variable}: the same, for as long as the bool is true.
+    kWhile,   // i64 scalar, bool scalar {variable}: the same, for as long as the bool is true.
+    kExtern,  // inputs, attributes, outputs {the extents of each in turn}
+  };
+
+  // A call of a user's C function.
+  struct Extern {
+    struct Argument {
+      DType dtype;
+      int64_t rank;
+    };
+
+    std::string symbol;
+    std::vector<Argument> arguments;
+    size_t input_count = 0;
+    std::vector<std::string> attribute_names;
   };
 
   struct Step {
@@ -57,7 +77,7 @@ struct Plan {
     std::vector<Location> arguments;
     std::vector<Expr> values;
     std::string origin;  // The model's nodes, for the message of a failure.
-    size_t kernel = 0;   // Of a call, among the model's distinct kernels.
+    size_t kernel = 0;   // Of a call, among the model's distinct kernels; else among the externs.
     std::vector<std::vector<Step>> bodies;
   };
   using Steps = std::vector<Step>;
@@ -69,10 +89,13 @@ struct Plan {
   std::vector<Port> outputs;
   Steps setup_steps;  // Run once, at load; they touch only kWeights and kDerived.
   Steps steps;
+  std::vector<Extern> externs;
   int64_t arena_bytes = 0;
   int64_t weights_bytes = 0;
   int64_t derived_bytes = 0;
   int64_t block_count = 0;
+  int64_t device_arena_bytes = 0;
+  int64_t device_block_count = 0;
 
   // Those of the setup come first, and those of a body where the body is.
   std::vector<const Step*> Calls() const;

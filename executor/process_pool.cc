@@ -34,8 +34,11 @@ RunningTask TakeEnded(std::vector<RunningTask>& running) {
 
 }  // namespace
 
-ProcessPool::ProcessPool(std::filesystem::path program, int max_processes)
-    : program_(std::move(program)), max_processes_(max_processes) {
+ProcessPool::ProcessPool(std::filesystem::path program, int max_processes,
+                         std::vector<std::string> arguments)
+    : program_(std::move(program)),
+      arguments_(std::move(arguments)),
+      max_processes_(max_processes) {
   GRANARY_CHECK(max_processes > 0);
 }
 
@@ -67,7 +70,7 @@ void ProcessPool::Run(std::span<const std::string_view> requests, const OnDone& 
 
 Result<std::unique_ptr<TaskProcess>> ProcessPool::Start(std::string_view request) {
   while (!idle_.empty() && !idle_.back()->IsAlive()) idle_.pop_back();
-  if (idle_.empty()) idle_.push_back(GRANARY_TRY(TaskProcess::Spawn(program_)));
+  if (idle_.empty()) idle_.push_back(GRANARY_TRY(TaskProcess::Spawn(program_, arguments_)));
   std::unique_ptr<TaskProcess> process = std::move(idle_.back());
   idle_.pop_back();
   GRANARY_TRY(process->StartTask(request));

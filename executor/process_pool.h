@@ -6,6 +6,7 @@
 
 #include <filesystem>
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "executor/executor.h"
@@ -17,7 +18,8 @@ class TaskProcess;
 class ProcessPool final : public Executor {
  public:
   // Starts nothing: a process is spawned only when a task finds none idle.
-  ProcessPool(std::filesystem::path program, int max_processes);
+  ProcessPool(std::filesystem::path program, int max_processes,
+              std::vector<std::string> arguments = {});
   ~ProcessPool() override;
 
   void Run(std::span<const std::string_view> requests, const OnDone& on_done) override;
@@ -26,6 +28,7 @@ class ProcessPool final : public Executor {
   Result<std::unique_ptr<TaskProcess>> Start(std::string_view request);
 
   std::filesystem::path program_;
+  std::vector<std::string> arguments_;
   size_t max_processes_;
   std::vector<std::unique_ptr<TaskProcess>> idle_;
 };

@@ -40,7 +40,8 @@ std::string DescribeEnd(int wait_status) {
 
 }  // namespace
 
-Result<std::unique_ptr<TaskProcess>> TaskProcess::Spawn(const std::filesystem::path& program) {
+Result<std::unique_ptr<TaskProcess>> TaskProcess::Spawn(const std::filesystem::path& program,
+                                                        std::vector<std::string> arguments) {
   const auto cannot_start = [&] {
     return Fail("cannot start {}: {}", program.string(), LastSystemError());
   };
@@ -56,13 +57,15 @@ Result<std::unique_ptr<TaskProcess>> TaskProcess::Spawn(const std::filesystem::p
   posix_spawn_file_actions_adddup2(&actions, *childs_end, STDIN_FILENO);
   posix_spawn_file_actions_adddup2(&actions, *printed, STDOUT_FILENO);
   posix_spawn_file_actions_adddup2(&actions, *printed, STDERR_FILENO);
-  std::string path = program.string();
-  std::string flag(kServeFlag);
-  const std::array<char*, 3> arguments = {path.data(), flag.data(), nullptr};
+  arguments.insert(arguments.begin(), program.string());
+  arguments.emplace_back(kServeFlag);
+  std::vector<char*> words;
+  for (std::string& argument : arguments) words.push_back(argument.data());
+  words.push_back(nullptr);
   const std::array<char*, 1> environment = {nullptr};
   pid_t id = 0;
   const int error =
-      posix_spawn(&id, path.c_str(), &actions, nullptr, arguments.data(), environment.data());
+      posix_spawn(&id, program.c_str(), &actions, nullptr, words.data(), environment.data());
   posix_spawn_file_actions_destroy(&actions);
   if (error != 0) {
     errno = error;

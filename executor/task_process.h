@@ -8,6 +8,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "executor/executor.h"
 #include "support/descriptor.h"
@@ -17,7 +18,9 @@ namespace granary {
 
 class TaskProcess {
  public:
-  static Result<std::unique_ptr<TaskProcess>> Spawn(const std::filesystem::path& program);
+  // `arguments` come before those of ServeTasks.
+  static Result<std::unique_ptr<TaskProcess>> Spawn(const std::filesystem::path& program,
+                                                    std::vector<std::string> arguments);
 
   TaskProcess(pid_t id, Descriptor channel, Descriptor printed);
   TaskProcess(const TaskProcess&) = delete;

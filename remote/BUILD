@@ -3,6 +3,16 @@
 package(default_visibility = ["//remote:__subpackages__"])
 
 cc_library(
+    name = "task_program",
+    hdrs = ["task_program.h"],
+    visibility = [
+        "//remote:__subpackages__",
+        "//tools:__subpackages__",
+    ],
+    deps = ["//cache"],
+)
+
+cc_library(
     name = "action",
     srcs = [
         "action.cc",
@@ -13,6 +23,7 @@ cc_library(
         "blob.h",
     ],
     deps = [
+        ":task_program",
         "//cache",
         "//remote/api:remote_execution",
         "//support",

@@ -10,12 +10,25 @@ namespace {
 using google::protobuf::util::TimeUtil;
 
 constexpr std::string_view kProgramPath = "granary-task";
+constexpr std::string_view kPtxasPath = "ptxas";
 constexpr std::string_view kRequestPath = "request";
 constexpr size_t kMaxMessageBytes = 1000;
 
-reapi::Command TaskCommand(const reapi::Platform& platform) {
+std::optional<SizedDigest> PtxasDigest(const TaskProgram& program) {
+  return program.ptxas.transform([](const ProgramFile& file) { return file.digest; });
+}
+
+// With the paths that its files have in an input root.
+TaskProgram InRoot(const SizedDigest& program, const std::optional<SizedDigest>& ptxas) {
+  return {{kProgramPath, program}, ptxas.transform([](const SizedDigest& digest) {
+            return ProgramFile{kPtxasPath, digest};
+          })};
+}
+
+reapi::Command TaskCommand(const TaskProgram& in_root, const reapi::Platform& platform) {
   reapi::Command command;
   command.add_arguments(Format("./{}", kProgramPath));
+  for (const std::string& argument : in_root.Arguments()) command.add_arguments(argument);
   command.add_arguments(kRequestPath);
   command.add_arguments(kResultPath);
   // Servers differ in which of the two they read, as they do for the platform.
@@ -25,21 +38,22 @@ reapi::Command TaskCommand(const reapi::Platform& platform) {
   return command;
 }
 
-reapi::Directory TaskRoot(const SizedDigest& program, const SizedDigest& request) {
+reapi::Directory TaskRoot(const TaskProgram& in_root, const SizedDigest& request) {
+  std::vector<ProgramFile> files = in_root.Files();
+  files.push_back({kRequestPath, request});
   reapi::Directory root;
-  for (const auto& [name, digest] :
-       {std::pair(kProgramPath, program), std::pair(kRequestPath, request)}) {
+  for (const auto& [path, digest] : files) {
     reapi::FileNode& file = *root.add_files();
-    file.set_name(name);
+    file.set_name(path.string());
     *file.mutable_digest() = ToProto(digest);
-    file.set_is_executable(name == kProgramPath);
+    file.set_is_executable(path != kRequestPath);
   }
   return root;
 }
 
 }  // namespace
 
-TaskAction MakeAction(const SizedDigest& program, const SizedDigest& request,
+TaskAction MakeAction(const TaskProgram& program, const SizedDigest& request,
                       const Platform& platform) {
   reapi::Action action;
   for (const auto& [name, value] : platform) {
@@ -47,8 +61,9 @@ TaskAction MakeAction(const SizedDigest& program, const SizedDigest& request,
     property.set_name(name);
     property.set_value(value);
   }
-  TaskAction task{.command = TaskCommand(action.platform()).SerializeAsString(),
-                  .root = TaskRoot(program, request).SerializeAsString()};
+  const TaskProgram in_root = InRoot(program.digest, PtxasDigest(program));
+  TaskAction task{.command = TaskCommand(in_root, action.platform()).SerializeAsString(),
+                  .root = TaskRoot(in_root, request).SerializeAsString()};
   *action.mutable_command_digest() = ToProto(SizedDigest::Of(task.command));
   *action.mutable_input_root_digest() = ToProto(SizedDigest::Of(task.root));
   task.action = action.SerializeAsString();
@@ -56,20 +71,29 @@ TaskAction MakeAction(const SizedDigest& program, const SizedDigest& request,
 }
 
 Result<SizedDigest> RequestIn(const reapi::Command& command, const reapi::Directory& root,
-                              const SizedDigest& program) {
+                              const TaskProgram& program) {
   const auto refusal =
       Fail("this executor runs only the tasks of granary, not other commands or inputs");
-  if (command.SerializeAsString() != TaskCommand(command.platform()).SerializeAsString() ||
-      root.files_size() != 2)
+  if (root.files_size() != 2 && root.files_size() != 3) return refusal;
+  std::vector<SizedDigest> digests;
+  for (const reapi::FileNode& file : root.files())
+    digests.push_back(GRANARY_TRY(FromProto(file.digest())));
+  const TaskProgram wanted =
+      InRoot(digests[0], digests.size() == 3 ? std::optional(digests[1]) : std::nullopt);
+  if (command.SerializeAsString() != TaskCommand(wanted, command.platform()).SerializeAsString() ||
+      root.SerializeAsString() != TaskRoot(wanted, digests.back()).SerializeAsString())
     return refusal;
-  const SizedDigest wanted = GRANARY_TRY(FromProto(root.files(0).digest()));
-  SizedDigest request = GRANARY_TRY(FromProto(root.files(1).digest()));
-  if (root.SerializeAsString() != TaskRoot(wanted, request).SerializeAsString()) return refusal;
-  if (wanted != program) {
+  if (wanted.digest != program.digest) {
     return Fail("this executor has build {:.12} of granary, and the client has build {:.12}",
-                program.digest.Hex(), wanted.digest.Hex());
+                program.digest.digest.Hex(), wanted.digest.digest.Hex());
   }
-  return request;
+  if (wanted.ptxas && PtxasDigest(program) != wanted.ptxas->digest) {
+    return Fail(
+        "this executor has {}, and the client has ptxas {:.12}",
+        program.ptxas ? Format("ptxas {:.12}", program.ptxas->digest.digest.Hex()) : "no ptxas",
+        wanted.ptxas->digest.digest.Hex());
+  }
+  return digests.back();
 }
 
 reapi::ActionResult MakeResult(const SizedDigest& output, double seconds) {

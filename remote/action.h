@@ -1,6 +1,7 @@
 // A task as an action of the Remote Execution API. Its input root holds the task program and the
 // request, and its command is `./granary-task request result`. So any executor can run it, and a
-// result that was compiled locally is cached under the same action.
+// result that was compiled locally is cached under the same action. A build for a GPU adds ptxas
+// to the root, and an argument that names it.
 #pragma once
 
 #include <map>
@@ -8,6 +9,7 @@
 #include <string_view>
 
 #include "remote/blob.h"
+#include "remote/task_program.h"
 
 namespace granary {
 
@@ -28,13 +30,13 @@ struct TaskAction {
   std::string root;
 };
 
-TaskAction MakeAction(const SizedDigest& program, const SizedDigest& request,
+TaskAction MakeAction(const TaskProgram& program, const SizedDigest& request,
                       const Platform& platform);
 
 // For executors that run nothing but `program`: the request in an action that MakeAction made. Any
 // other command or root is refused, with a message for the client.
 Result<SizedDigest> RequestIn(const reapi::Command& command, const reapi::Directory& root,
-                              const SizedDigest& program);
+                              const TaskProgram& program);
 
 // Of a task that succeeded.
 reapi::ActionResult MakeResult(const SizedDigest& output, double seconds);

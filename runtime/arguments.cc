@@ -63,14 +63,24 @@ bool MatchExtents(const Port& port, const int64_t* shape, Role role, int64_t* re
   return true;
 }
 
-// The messages of these two continue a sentence that begins with the tensor's name.
+// The messages of these three continue a sentence that begins with the tensor's name.
+GranaryStatus CheckDevice(GranaryDevice device, const GpuModel* gpu, GranaryError* error) {
+  const int type = device.device_type;
+  if (type == GRANARY_CPU) return GRANARY_OK;
+  if (gpu == nullptr) {
+    return Report(error, GRANARY_BAD_ARGUMENT, "is on device type %d, expected the CPU (%d)", type,
+                  GRANARY_CPU);
+  }
+  if (type == GRANARY_CUDA_HOST || (type == GRANARY_CUDA && device.device_id == gpu->device))
+    return GRANARY_OK;
+  return Report(error, GRANARY_BAD_ARGUMENT,
+                "is on device %d of type %d, expected the CPU or GPU %d", device.device_id, type,
+                gpu->device);
+}
+
 GranaryStatus CheckShape(const Port& port, const GranaryTensor& tensor, Role role,
                          int64_t* registers, GranaryError* error) {
   const GranaryTensor& expected = port.description.tensor;
-  if (tensor.device.device_type != GRANARY_CPU) {
-    return Report(error, GRANARY_BAD_ARGUMENT, "is on device type %d, expected the CPU (%d)",
-                  tensor.device.device_type, GRANARY_CPU);
-  }
   if (memcmp(&tensor.dtype, &expected.dtype, sizeof(tensor.dtype)) != 0) {
     return Report(error, GRANARY_BAD_ARGUMENT, "has type %s, expected %s",
                   Describe(tensor.dtype).characters, Describe(expected.dtype).characters);
@@ -157,7 +167,8 @@ GranaryStatus BindShapes(GranaryContext& context, Role role, List<GranaryTensor>
   }
   for (size_t i = 0; i < ports.size; ++i) {
     GranaryError cause;
-    if (CheckShape(ports[i], tensors[i], role, context.registers, &cause) != GRANARY_OK) {
+    if (CheckDevice(tensors[i].device, context.model->gpu, &cause) != GRANARY_OK ||
+        CheckShape(ports[i], tensors[i], role, context.registers, &cause) != GRANARY_OK) {
       return Blame(is_output, i, ports[i], cause, error);
     }
   }
@@ -214,6 +225,14 @@ int64_t BytesOf(const Port& port, const int64_t* registers) {
     }
   }
   return is_empty ? 0 : count * (port.description.tensor.dtype.bits / 8);
+}
+
+GranaryStatus MeasureOutput(const Port& output, const int64_t* registers, int64_t* bytes,
+                            GranaryError* error) {
+  *bytes = BytesOf(output, registers);
+  if (*bytes >= 0) return GRANARY_OK;
+  return Report(error, GRANARY_BAD_SHAPE, "output '%.200s' is not within 0 to %ld elements",
+                output.description.name, kMaxElements);
 }
 
 }  // namespace granary::runtime

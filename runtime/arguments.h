@@ -24,5 +24,8 @@ GranaryStatus CheckOverlaps(GranaryContext& context, GranaryError* error);
 
 // With the extents that `registers` hold. Negative if those are past the limits on a tensor.
 int64_t BytesOf(const Port& port, const int64_t* registers);
+// The same, but it fails instead.
+GranaryStatus MeasureOutput(const Port& output, const int64_t* registers, int64_t* bytes,
+                            GranaryError* error);
 
 }  // namespace granary::runtime

@@ -16,6 +16,10 @@ struct Block {
 
 enum class Contents : uint8_t { kLost, kKept };
 
+// What a block that is too small for `bytes` should grow to.
+GranaryStatus ChooseCapacity(const Block& block, int64_t bytes, const char* user, int64_t* capacity,
+                             GranaryError* error);
+
 // Moves the block to larger memory, or fails and leaves it as it was. `user` is for the message.
 GranaryStatus Enlarge(Block& block, int64_t bytes, Contents contents, const char* user,
                       GranaryError* error);

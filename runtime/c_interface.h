@@ -10,8 +10,8 @@ extern "C" {
 #endif
 
 // Every model's header has these types.
-#ifndef GRANARY_TYPES_V2
-#define GRANARY_TYPES_V2
+#ifndef GRANARY_TYPES_V3
+#define GRANARY_TYPES_V3
 
 typedef enum GranaryStatus {
   GRANARY_OK = 0,
@@ -20,7 +20,10 @@ typedef enum GranaryStatus {
   GRANARY_UNSUPPORTED_CPU = 3,   // It lacks instructions of the model's target.
   GRANARY_OUT_OF_RESOURCES = 4,  // Memory or threads.
   GRANARY_BAD_DATA = 5,          // An index was out of range, or an integer was divided by zero.
-  GRANARY_BAD_SHAPE = 6          // A shape that follows from the inputs does not suit a node.
+  GRANARY_BAD_SHAPE = 6,         // A shape that follows from the inputs does not suit a node.
+  GRANARY_UNSUPPORTED_GPU = 7,   // There is no driver or no GPU, or either is too old.
+  GRANARY_GPU_FAILED = 8,        // The driver reported any other error.
+  GRANARY_EXTERN_FAILED = 9      // A GranaryExtern returned a message.
 } GranaryStatus;
 
 // A function that fails describes why in one of these, unless it is given NULL.
@@ -28,8 +31,8 @@ typedef struct GranaryError {
   char message[512];
 } GranaryError;
 
-// DLPack's numbers for the device and for the kinds of element.
-enum { GRANARY_CPU = 1 };
+// DLPack's numbers for the devices and for the kinds of element.
+enum { GRANARY_CPU = 1, GRANARY_CUDA = 2, GRANARY_CUDA_HOST = 3 };
 enum { GRANARY_INT = 0, GRANARY_UINT = 1, GRANARY_FLOAT = 2, GRANARY_BFLOAT = 4, GRANARY_BOOL = 6 };
 
 typedef struct GranaryDevice {
@@ -66,11 +69,18 @@ typedef struct GranaryPort {
 
 enum { GRANARY_UNKNOWN_EXTENT = -1 };
 
+// A function that --extern names. It fills the outputs, and returns NULL or else why it could not.
+// Every tensor is compact and on the CPU. There is one attribute for each name before the NULL.
+typedef const char* GranaryExtern(const GranaryTensor* inputs, size_t input_count,
+                                  const GranaryTensor* outputs, size_t output_count,
+                                  const GranaryTensor* attributes,
+                                  const char* const* attribute_names);
+
 typedef struct GranaryModel GranaryModel;      // Weights. Any number of threads may share one.
 typedef struct GranaryContext GranaryContext;  // Working memory, for one run at a time.
 typedef struct GranaryPool GranaryPool;        // Threads. Contexts of any models may share one.
 
-#endif  // GRANARY_TYPES_V2
+#endif  // GRANARY_TYPES_V3
 
 // These return NULL past the last input or output.
 const GranaryPort* MODEL_input(size_t index);
@@ -92,6 +102,10 @@ GranaryStatus MODEL_create_pool(int threads, GranaryPool** pool, GranaryError* e
 // The model and the pool must outlive the context. With a NULL pool, runs use the calling thread.
 GranaryStatus MODEL_create_context(const GranaryModel* model, GranaryPool* pool,
                                    GranaryContext** context, GranaryError* error);
+
+// For a model on a GPU: later runs put their work on this CUstream or cudaStream_t, after what is
+// there already. A run still returns only when its work is done.
+GranaryStatus MODEL_set_stream(GranaryContext* context, void* stream, GranaryError* error);
 
 // Checks the tensors and fills the outputs' data, which may overlap no other argument's. It
 // allocates only when symbolic extents need more memory than they did before. After a failure the

@@ -25,6 +25,7 @@ GranaryStatus CreateContext(const GranaryModel& model, GranaryPool* pool, Granar
   const size_t kept_outputs = layout.Add(table.outputs.size * sizeof(Block));
   const size_t output_ports = layout.Add(table.outputs.size * sizeof(GranaryPort));
   const size_t output_extents = layout.Add(output_axes * sizeof(int64_t));
+  const size_t extern_tensors = layout.Add(table.argument_count * sizeof(GranaryTensor));
   const size_t nothing = layout.Add(kPartAlignment);
   const size_t arena = layout.Add(table.arena_bytes, kPageBytes);
   const size_t scratch = layout.Add(table.scratch_bytes, kPageBytes);
@@ -53,17 +54,29 @@ GranaryStatus CreateContext(const GranaryModel& model, GranaryPool* pool, Granar
       .scratch = {{}, start + scratch, static_cast<int64_t>(table.scratch_bytes)},
       .thread_scratch = {{}, start + thread_scratch, static_cast<int64_t>(thread_scratch_bytes)},
       .thread_scratch_stride = stride,
+      .extern_tensors = reinterpret_cast<GranaryTensor*>(start + extern_tensors),
+      .gpu = nullptr,
+      .fetched = 0,
       .is_running = false};
   for (size_t i = 0; i < table.registers.size; ++i) context->registers[i] = table.registers[i];
   // Even an empty tensor gets an address that can be read.
   for (size_t i = 0; i < table.block_count; ++i) context->blocks[i].start = start + nothing;
   for (size_t i = 0; i < table.outputs.size; ++i) context->kept_outputs[i].start = start + nothing;
-  *result = context;
-  return GRANARY_OK;
+
+  const GranaryStatus status = model.gpu == nullptr
+                                   ? GRANARY_OK
+                                   : GpuContext::Create(*model.gpu, table, &context->gpu, error);
+  if (status == GRANARY_OK) {
+    *result = context;
+  } else {
+    DestroyContext(context);
+  }
+  return status;
 }
 
 void DestroyContext(GranaryContext* context) {
   const ModelTable& table = *context->table;
+  if (context->gpu != nullptr) context->gpu->Destroy();
   for (size_t i = 0; i < table.block_count; ++i) Unmap(context->blocks[i].mapping);
   for (size_t i = 0; i < table.outputs.size; ++i) Unmap(context->kept_outputs[i].mapping);
   Unmap(context->scratch.mapping);

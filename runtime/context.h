@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/block.h"
+#include "runtime/gpu_context.h"
 #include "runtime/memory.h"
 #include "runtime/model.h"
 
@@ -36,6 +37,9 @@ struct GranaryContext {
   granary::runtime::Block scratch;
   granary::runtime::Block thread_scratch;  // One piece for each thread of the pool.
   size_t thread_scratch_stride;
+  GranaryTensor* extern_tensors;      // The arguments of the current extern call.
+  granary::runtime::GpuContext* gpu;  // Null on a CPU.
+  int64_t fetched;                    // The last scalar that came from the GPU.
   bool is_running;
 };
 

@@ -57,15 +57,15 @@ GranaryStatus GetOutputPorts(const ModelTable* table, GranaryContext* context,
 
 }  // namespace
 
-const GranaryPort* granary_v2_input(const ModelTable* table, size_t index) {
+const GranaryPort* granary_v3_input(const ModelTable* table, size_t index) {
   return PortAt(table->inputs, index);
 }
 
-const GranaryPort* granary_v2_output(const ModelTable* table, size_t index) {
+const GranaryPort* granary_v3_output(const ModelTable* table, size_t index) {
   return PortAt(table->outputs, index);
 }
 
-GranaryStatus granary_v2_load(const ModelTable* table, const char* weights_path,
+GranaryStatus granary_v3_load(const ModelTable* table, const char* weights_path,
                               GranaryModel** model, GranaryError* error) {
   GRANARY_RETURN_FAILURE(Clear(model, "model", error));
   if (weights_path == nullptr && table->embedded_weights == nullptr) {
@@ -78,20 +78,20 @@ GranaryStatus granary_v2_load(const ModelTable* table, const char* weights_path,
   return LoadModel(*table, file.start, file, model, error);
 }
 
-GranaryStatus granary_v2_load_from_memory(const ModelTable* table, const void* weights, size_t size,
+GranaryStatus granary_v3_load_from_memory(const ModelTable* table, const void* weights, size_t size,
                                           GranaryModel** model, GranaryError* error) {
   GRANARY_RETURN_FAILURE(Clear(model, "model", error));
   GRANARY_RETURN_FAILURE(CheckWeights(*table, weights, size, error));
   return LoadModel(*table, static_cast<const char*>(weights), {}, model, error);
 }
 
-GranaryStatus granary_v2_create_pool(const ModelTable* /*table*/, int threads, GranaryPool** pool,
+GranaryStatus granary_v3_create_pool(const ModelTable* /*table*/, int threads, GranaryPool** pool,
                                      GranaryError* error) {
   GRANARY_RETURN_FAILURE(Clear(pool, "pool", error));
   return CreatePool(threads, pool, error);
 }
 
-GranaryStatus granary_v2_create_context(const ModelTable* table, const GranaryModel* model,
+GranaryStatus granary_v3_create_context(const ModelTable* table, const GranaryModel* model,
                                         GranaryPool* pool, GranaryContext** context,
                                         GranaryError* error) {
   GRANARY_RETURN_FAILURE(Clear(context, "context", error));
@@ -99,7 +99,17 @@ GranaryStatus granary_v2_create_context(const ModelTable* table, const GranaryMo
   return CreateContext(*model, pool, context, error);
 }
 
-GranaryStatus granary_v2_run(const ModelTable* table, GranaryContext* context,
+GranaryStatus granary_v3_set_stream(const ModelTable* table, GranaryContext* context, void* stream,
+                                    GranaryError* error) {
+  return WithContext(table, context, error, [&] {
+    if (context->gpu == nullptr)
+      return Report(error, GRANARY_BAD_ARGUMENT, "the model was not compiled for a GPU");
+    context->gpu->stream = stream;
+    return GRANARY_OK;
+  });
+}
+
+GranaryStatus granary_v3_run(const ModelTable* table, GranaryContext* context,
                              const GranaryTensor* inputs, size_t input_count,
                              const GranaryTensor* outputs, size_t output_count,
                              GranaryError* error) {
@@ -108,27 +118,27 @@ GranaryStatus granary_v2_run(const ModelTable* table, GranaryContext* context,
   });
 }
 
-GranaryStatus granary_v2_describe_outputs(const ModelTable* table, GranaryContext* context,
+GranaryStatus granary_v3_describe_outputs(const ModelTable* table, GranaryContext* context,
                                           const GranaryTensor* inputs, size_t input_count,
                                           const GranaryPort** outputs, GranaryError* error) {
   return GetOutputPorts(table, context, DescribeOutputs, {inputs, input_count}, outputs, error);
 }
 
-GranaryStatus granary_v2_run_in_context(const ModelTable* table, GranaryContext* context,
+GranaryStatus granary_v3_run_in_context(const ModelTable* table, GranaryContext* context,
                                         const GranaryTensor* inputs, size_t input_count,
                                         const GranaryPort** outputs, GranaryError* error) {
   return GetOutputPorts(table, context, RunInContext, {inputs, input_count}, outputs, error);
 }
 
-void granary_v2_destroy_context(const ModelTable* /*table*/, GranaryContext* context) {
+void granary_v3_destroy_context(const ModelTable* /*table*/, GranaryContext* context) {
   if (context != nullptr) DestroyContext(context);
 }
 
-void granary_v2_destroy_pool(const ModelTable* /*table*/, GranaryPool* pool) {
+void granary_v3_destroy_pool(const ModelTable* /*table*/, GranaryPool* pool) {
   if (pool != nullptr) pool->destroy(pool);
 }
 
-void granary_v2_unload(const ModelTable* /*table*/, GranaryModel* model) {
+void granary_v3_unload(const ModelTable* /*table*/, GranaryModel* model) {
   if (model != nullptr) UnloadModel(model);
 }
 

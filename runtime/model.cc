@@ -38,9 +38,12 @@ GranaryStatus LoadModel(const ModelTable& table, const char* weights, Mapping we
             .memory = memory,
             .weights_file = weights_file,
             .weights = weights + kWeightsHeaderBytes,
-            .derived = start + derived};
+            .derived = start + derived,
+            .gpu = nullptr};
 
   status = RunSetup(*model, error);
+  if (status == GRANARY_OK && table.gpu.compute_capability != 0)
+    status = LoadGpuModel(table, model->weights, model->derived, &model->gpu, error);
   if (status == GRANARY_OK) {
     *result = model;
   } else {
@@ -50,6 +53,7 @@ GranaryStatus LoadModel(const ModelTable& table, const char* weights, Mapping we
 }
 
 void UnloadModel(GranaryModel* model) {
+  if (model->gpu != nullptr) UnloadGpuModel(model->gpu);
   Unmap(model->weights_file);
   Unmap(model->memory);
 }

@@ -2,6 +2,7 @@
 // loading, so any number of threads may read it.
 #pragma once
 
+#include "runtime/gpu_model.h"
 #include "runtime/memory.h"
 #include "runtime/model_table.h"
 
@@ -11,6 +12,7 @@ struct GranaryModel {
   granary::runtime::Mapping weights_file;     // None if the weights are not ours to unmap.
   const char* weights;                        // After their header.
   char* derived;
+  granary::runtime::GpuModel* gpu;  // Null on a CPU, and during the setup.
 };
 
 namespace granary::runtime {

@@ -65,7 +65,16 @@ struct Formula {
 };
 
 // These mean what their namesakes in compiler/plan.h do.
-enum class Space : uint64_t { kInput, kOutput, kArena, kWeights, kDerived, kBlock };
+enum class Space : uint64_t {
+  kInput,
+  kOutput,
+  kArena,
+  kWeights,
+  kDerived,
+  kBlock,
+  kDeviceArena,
+  kDeviceBlock
+};
 
 struct Location {
   Space space;
@@ -82,9 +91,12 @@ enum class Action : uint64_t {
   kIf,
   kScan,
   kWhile,
+  kExtern,
   // A plan has no such steps.
   kEvaluate,        // Has only a formula.
   kReserveScratch,  // {shared bytes, bytes for each thread}
+  kLaunch,  // A call's arguments, then its scratch {its variables, then the number of blocks}
+  kReplay,  // Its body only puts work on a GPU's stream, and always the same.
 };
 
 struct Step {
@@ -95,12 +107,58 @@ struct Step {
   const char* origin;
   const Formula* formula;
   List<List<Step>> bodies;
+  size_t index;  // Among the externs, the launches or the graphs.
 };
 
 struct Port {
   GranaryPort description;
   List<Register> extents;
   uint64_t depends_on_data;  // If so, its extents are known only after the last step.
+};
+
+struct Extern {
+  struct Argument {
+    GranaryDataType dtype;
+    int32_t rank;
+  };
+
+  GranaryExtern* function;
+  const char* symbol;
+  List<Argument> arguments;  // Inputs, attributes, outputs.
+  size_t input_count;
+  List<const char*> attribute_names;  // With a null one last.
+};
+
+struct GpuModule {
+  List<char> cubin;
+  const char* ptx;
+};
+
+struct GpuFunction {
+  size_t module;
+  const char* entry;
+  size_t threads;
+  size_t block_bytes;
+};
+
+struct GpuLaunch {
+  size_t function;
+  const char* origin;
+};
+
+// All zero for a CPU.
+struct GpuTable {
+  int64_t compute_capability;
+  // dlopen, dlsym and dlerror. They come from here, so that no other model imports them.
+  void* (*open_library)(const char* name, int flags);
+  void* (*find_symbol)(void* library, const char* name);
+  char* (*last_library_error)();
+  List<GpuModule> modules;
+  List<GpuFunction> functions;
+  List<GpuLaunch> launches;
+  size_t arena_bytes;
+  size_t block_count;
+  size_t graph_count;
 };
 
 struct ModelTable {
@@ -119,12 +177,14 @@ struct ModelTable {
   const char* embedded_weights;  // A whole weights file, or null.
   size_t derived_bytes;
   size_t block_count;
-  // These four are the most that any call needs. Scratch of symbolic size has its own steps.
+  // These four are the most that any step needs. Scratch of symbolic size has its own steps.
   size_t scratch_bytes;
   size_t thread_scratch_bytes;
   size_t argument_count;
   size_t variable_count;
   uint8_t weights_fingerprint[32];
+  List<Extern> externs;
+  GpuTable gpu;
 };
 
 }  // namespace granary::runtime

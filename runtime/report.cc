@@ -14,6 +14,12 @@ GranaryStatus Report(GranaryError* error, GranaryStatus status, const char* form
   return status;
 }
 
+GranaryStatus ReportFault(GranaryFault fault, const char* origin, GranaryError* error) {
+  const bool is_index = fault == GranaryFault::kIndexOutOfRange;
+  return Report(error, GRANARY_BAD_DATA, "%s in %s",
+                is_index ? "index out of range" : "integer division by zero", origin);
+}
+
 void Text::Append(const char* format, ...) {
   if (length >= sizeof(characters)) return;
   va_list arguments;

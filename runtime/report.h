@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/c_interface.h"
+#include "runtime/kernel_abi.h"
 
 namespace granary::runtime {
 
@@ -9,6 +10,10 @@ namespace granary::runtime {
 [[gnu::cold, gnu::format(printf, 3, 4)]] GranaryStatus Report(GranaryError* error,
                                                               GranaryStatus status,
                                                               const char* format, ...);
+
+// `origin` names the nodes of the kernel that faulted.
+[[gnu::cold]] GranaryStatus ReportFault(GranaryFault fault, const char* origin,
+                                        GranaryError* error);
 
 // Part of a message. What does not fit is cut off.
 struct Text {

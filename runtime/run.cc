@@ -1,6 +1,7 @@
 #include "runtime/run.h"
 
 #include "runtime/arguments.h"
+#include "runtime/gpu_run.h"
 #include "runtime/report.h"
 #include "runtime/steps.h"
 
@@ -15,14 +16,6 @@ GranaryStatus InferShapes(GranaryContext& context, List<GranaryTensor> inputs,
   return RunSteps(context, context.table->shape_steps, error);
 }
 
-GranaryStatus MeasureOutput(const GranaryContext& context, const Port& output, int64_t* bytes,
-                            GranaryError* error) {
-  *bytes = BytesOf(output, context.registers);
-  if (*bytes >= 0) return GRANARY_OK;
-  return Report(error, GRANARY_BAD_SHAPE, "output '%.200s' is not within 0 to %ld elements",
-                output.description.name, kMaxElements);
-}
-
 GranaryStatus FillOutputPorts(GranaryContext& context, Time time, GranaryError* error) {
   int64_t* extents = context.output_extents;
   for (size_t i = 0; i < context.table->outputs.size; ++i) {
@@ -30,7 +23,7 @@ GranaryStatus FillOutputPorts(GranaryContext& context, Time time, GranaryError* 
     GranaryPort& port = context.output_ports[i] = output.description;
     if (time == Time::kBeforeRun && output.depends_on_data != 0) continue;
     int64_t bytes = 0;
-    GRANARY_RETURN_FAILURE(MeasureOutput(context, output, &bytes, error));
+    GRANARY_RETURN_FAILURE(MeasureOutput(output, context.registers, &bytes, error));
     port.bytes = bytes;
     port.tensor.shape = extents;
     for (const Register extent : output.extents) *extents++ = context.registers[extent];
@@ -58,13 +51,19 @@ GranaryStatus ReserveKeptOutputs(GranaryContext& context, GranaryError* error) {
     Block& block = context.kept_outputs[i];
     if (output.depends_on_data == 0) {
       int64_t bytes = 0;
-      GRANARY_RETURN_FAILURE(MeasureOutput(context, output, &bytes, error));
+      GRANARY_RETURN_FAILURE(MeasureOutput(output, context.registers, &bytes, error));
       GRANARY_RETURN_FAILURE(
           Reserve(block, bytes, Contents::kLost, output.description.name, error));
     }
     context.outputs[i] = block.start;
   }
   return GRANARY_OK;
+}
+
+GranaryStatus RunModel(GranaryContext& context, const GranaryTensor* inputs,
+                       const GranaryTensor* outputs, GranaryError* error) {
+  if (context.gpu != nullptr) return RunOnGpu(context, inputs, outputs, error);
+  return RunSteps(context, context.table->steps, error);
 }
 
 }  // namespace
@@ -82,7 +81,7 @@ GranaryStatus Run(GranaryContext& context, List<GranaryTensor> inputs, List<Gran
   GRANARY_RETURN_FAILURE(BindShapes(context, Role::kOutput, outputs, error));
   GRANARY_RETURN_FAILURE(BindData(context, Role::kOutput, outputs, error));
   GRANARY_RETURN_FAILURE(CheckOverlaps(context, error));
-  return RunSteps(context, context.table->steps, error);
+  return RunModel(context, inputs.items, outputs.items, error);
 }
 
 GranaryStatus DescribeOutputs(GranaryContext& context, List<GranaryTensor> inputs,
@@ -97,7 +96,7 @@ GranaryStatus RunInContext(GranaryContext& context, List<GranaryTensor> inputs,
   GRANARY_RETURN_FAILURE(BindData(context, Role::kInput, inputs, error));
   GRANARY_RETURN_FAILURE(CheckKeptOutputs(context, error));
   GRANARY_RETURN_FAILURE(ReserveKeptOutputs(context, error));
-  GRANARY_RETURN_FAILURE(RunSteps(context, context.table->steps, error));
+  GRANARY_RETURN_FAILURE(RunModel(context, inputs.items, nullptr, error));
   return FillOutputPorts(context, Time::kAfterRun, error);
 }
 

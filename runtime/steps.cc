@@ -26,18 +26,10 @@ void ParallelFor(GranaryFrame* frame, GranaryLoopBody* body, int64_t count) {
   }
 }
 
-const char* Describe(GranaryFault fault) {
-  switch (fault) {
-    case GranaryFault::kIndexOutOfRange:
-      return "index out of range";
-    case GranaryFault::kDivisionByZero:
-      return "integer division by zero";
-    case GranaryFault::kNone:
-      break;
-  }
-  return "unknown fault";
-}
+// Which copy of the weights a step reads.
+enum class Reader : uint8_t { kHost, kDevice };
 
+// Work for a GPU is only put on its stream. So whatever touches the host's memory first waits.
 class Walker {
  public:
   Walker(GranaryContext& context, GranaryError* error)
@@ -48,6 +40,7 @@ class Walker {
                            .fault = GranaryFault::kNone},
                  .context = &context},
         context_(context),
+        gpu_(context.gpu),
         error_(error) {}
 
   GranaryStatus Walk(List<Step> steps) {
@@ -60,6 +53,12 @@ class Walker {
     switch (step.action) {
       case Action::kCall:
         return Call(step);
+      case Action::kLaunch:
+        return Launch(step);
+      case Action::kReplay:
+        return gpu_->Replay(step.index, error_, [&] { return Walk(step.bodies[0]); });
+      case Action::kExtern:
+        return CallExtern(step);
       case Action::kEvaluate:
         return Evaluate(step, context_.registers, error_);
       case Action::kRequire:
@@ -74,12 +73,12 @@ class Walker {
       case Action::kReserveScratch:
         return ReserveScratch(step);
       case Action::kCopy:
-        if (Value(step, 0) > 0) {
-          memcpy(Argument(step, 1) + Value(step, 1), Argument(step, 0), Value(step, 0));
-        }
-        return GRANARY_OK;
-      case Action::kIf:
-        return Walk(step.bodies[*Argument(step, 0) != 0 ? 0 : 1]);
+        return Copy(step);
+      case Action::kIf: {
+        char condition = 0;
+        GRANARY_RETURN_FAILURE(Fetch(step.arguments[0], &condition));
+        return Walk(step.bodies[condition != 0 ? 0 : 1]);
+      }
       case Action::kScan:
       case Action::kWhile:
         return Repeat(step);
@@ -87,17 +86,83 @@ class Walker {
     __builtin_unreachable();
   }
 
-  GranaryStatus Call(const Step& step) {
-    for (size_t i = 0; i < step.arguments.size; ++i) context_.buffers[i] = Argument(step, i);
+  void Gather(const Step& step, Reader reader) {
+    for (size_t i = 0; i < step.arguments.size; ++i)
+      context_.buffers[i] = AddressOf(step.arguments[i], reader);
     for (size_t i = 0; i < step.values.size; ++i) context_.variables[i] = Value(step, i);
+  }
+
+  GranaryStatus Call(const Step& step) {
+    GRANARY_RETURN_FAILURE(AwaitGpu());
+    Gather(step, Reader::kHost);
     step.kernel(&current_.frame, context_.thread_scratch.start);
     if (current_.frame.fault == GranaryFault::kNone) return GRANARY_OK;
-    return Report(error_, GRANARY_BAD_DATA, "%s in %s", Describe(current_.frame.fault),
-                  step.origin);
+    return ReportFault(current_.frame.fault, step.origin, error_);
+  }
+
+  GranaryStatus Launch(const Step& step) {
+    Gather(step, Reader::kDevice);
+    const size_t variables = step.values.size - 1;
+    void** parameter = gpu_->parameters;
+    for (size_t i = 0; i < step.arguments.size; ++i)
+      *parameter++ = static_cast<void*>(&context_.buffers[i]);
+    for (size_t i = 0; i < variables; ++i) *parameter++ = &context_.variables[i];
+    return gpu_->Launch(step.index, Value(step, variables), parameter - gpu_->parameters, error_);
+  }
+
+  GranaryStatus CallExtern(const Step& step) {
+    GRANARY_RETURN_FAILURE(AwaitGpu());
+    Gather(step, Reader::kHost);
+    const Extern& call = context_.table->externs[step.index];
+    GranaryTensor* inputs = context_.extern_tensors;
+    const int64_t* shape = context_.variables;
+    for (size_t i = 0; i < call.arguments.size; ++i) {
+      const auto [dtype, rank] = call.arguments[i];
+      inputs[i] = {context_.buffers[i], {GRANARY_CPU, 0}, rank, dtype, shape, nullptr, 0};
+      shape += rank;
+    }
+    const GranaryTensor* attributes = inputs + call.input_count;
+    const GranaryTensor* outputs = attributes + (call.attribute_names.size - 1);
+    const char* problem =
+        call.function(inputs, call.input_count, outputs, inputs + call.arguments.size - outputs,
+                      attributes, call.attribute_names.items);
+    if (problem == nullptr) return GRANARY_OK;
+    return Report(error_, GRANARY_EXTERN_FAILED, "%.100s failed in %.150s: %s", call.symbol,
+                  step.origin, problem);
+  }
+
+  GranaryStatus Copy(const Step& step) {
+    const int64_t bytes = Value(step, 0);
+    if (bytes <= 0) return GRANARY_OK;
+    const bool is_into_device = IsOnDevice(step.arguments[1]);
+    const char* from =
+        AddressOf(step.arguments[0], is_into_device ? Reader::kDevice : Reader::kHost);
+    char* into = AddressOf(step.arguments[1]) + Value(step, 1);
+    if (is_into_device || IsOnDevice(step.arguments[0]))
+      return gpu_->Copy(into, from, bytes, error_);
+    GRANARY_RETURN_FAILURE(AwaitGpu());
+    memcpy(into, from, bytes);
+    return GRANARY_OK;
+  }
+
+  template <typename Number>
+  GranaryStatus Fetch(Location location, Number* number) {
+    const char* from = AddressOf(location);
+    if (!IsOnDevice(location)) {
+      memcpy(number, from, sizeof(Number));
+      return GRANARY_OK;
+    }
+    // The copy may outlive this call if the GPU fails, so it must not go to the stack.
+    auto* into = reinterpret_cast<char*>(&context_.fetched);
+    GRANARY_RETURN_FAILURE(gpu_->Copy(into, from, sizeof(Number), error_));
+    GRANARY_RETURN_FAILURE(AwaitGpu());
+    memcpy(number, into, sizeof(Number));
+    return GRANARY_OK;
   }
 
   GranaryStatus Bind(const Step& step) {
-    const int64_t extent = *reinterpret_cast<const int64_t*>(Argument(step, 0));
+    int64_t extent = 0;
+    GRANARY_RETURN_FAILURE(Fetch(step.arguments[0], &extent));
     if (extent < 0 || extent > kMaxElements) {
       return Report(error_, GRANARY_BAD_SHAPE,
                     "a shape does not fit in %.300s: %ld is not within 0 to %ld", step.origin,
@@ -108,23 +173,36 @@ class Walker {
   }
 
   GranaryStatus Repeat(const Step& step) {
-    auto* counter = reinterpret_cast<int64_t*>(Argument(step, 0));
-    int64_t& done = Value(step, 0);
-    const bool stops = step.action == Action::kWhile;
-    for (done = 0; stops ? *Argument(step, 1) != 0 : done < Value(step, 1); ++done) {
-      *counter = done;
+    char* counter = AddressOf(step.arguments[0]);
+    for (int64_t& done = Value(step, 0) = 0;; ++done) {
+      char goes_on = 0;
+      if (step.action == Action::kWhile) {
+        GRANARY_RETURN_FAILURE(Fetch(step.arguments[1], &goes_on));
+      } else {
+        goes_on = done < Value(step, 1) ? 1 : 0;
+      }
+      if (goes_on == 0) return GRANARY_OK;
+      if (IsOnDevice(step.arguments[0])) {
+        GRANARY_RETURN_FAILURE(gpu_->Set(counter, done, error_));
+      } else {
+        memcpy(counter, &done, sizeof(done));
+      }
       GRANARY_RETURN_FAILURE(Walk(step.bodies[0]));
     }
-    return GRANARY_OK;
   }
 
   GranaryStatus ReserveArgument(const Step& step) {
-    const auto [space, number] = step.arguments[0];
-    Block& block =
-        space == Space::kOutput ? context_.kept_outputs[number] : context_.blocks[number];
+    const Location location = step.arguments[0];
+    Block& block = BlockOf(location);
+    const int64_t bytes = Value(step, 0);
     const Contents contents = step.action == Action::kGrow ? Contents::kKept : Contents::kLost;
-    GRANARY_RETURN_FAILURE(Reserve(block, Value(step, 0), contents, step.origin, error_));
-    if (space == Space::kOutput) context_.outputs[number] = block.start;
+    if (IsOnDevice(location)) {
+      GRANARY_RETURN_FAILURE(gpu_->Reserve(block, bytes, contents, step.origin, error_));
+    } else if (bytes > block.capacity) {
+      GRANARY_RETURN_FAILURE(AwaitGpu());
+      GRANARY_RETURN_FAILURE(Enlarge(block, bytes, contents, step.origin, error_));
+    }
+    if (location.space == Space::kOutput) context_.outputs[location.position] = block.start;
     return GRANARY_OK;
   }
 
@@ -144,10 +222,25 @@ class Walker {
     return GRANARY_OK;
   }
 
+  GranaryStatus AwaitGpu() { return gpu_ == nullptr ? GRANARY_OK : gpu_->Finish(error_); }
+
   int64_t& Value(const Step& step, size_t index) { return context_.registers[step.values[index]]; }
 
-  char* Argument(const Step& step, size_t index) const {
-    const auto [space, position] = step.arguments[index];
+  bool IsOnDevice(Location location) const {
+    return gpu_ != nullptr && (location.space <= Space::kOutput || location.space > Space::kBlock);
+  }
+
+  Block& BlockOf(Location location) const {
+    const auto [space, number] = location;
+    if (space == Space::kBlock) return context_.blocks[number];
+    if (space == Space::kDeviceBlock) return gpu_->blocks[number];
+    if (gpu_ == nullptr) return context_.kept_outputs[number];
+    return gpu_->ports[context_.table->inputs.size + number].staging;
+  }
+
+  char* AddressOf(Location location, Reader reader = Reader::kHost) const {
+    const auto [space, position] = location;
+    const GranaryModel& model = *context_.model;
     switch (space) {
       case Space::kInput:
         return context_.inputs[position];
@@ -155,18 +248,23 @@ class Walker {
         return context_.outputs[position];
       case Space::kArena:
         return context_.arena + position;
+      case Space::kDeviceArena:
+        return gpu_->arena + position;
       case Space::kWeights:
-        return const_cast<char*>(context_.model->weights) + position;
+        if (reader == Reader::kDevice) return model.gpu->weights + position;
+        return const_cast<char*>(model.weights) + position;
       case Space::kDerived:
-        return context_.model->derived + position;
+        return (reader == Reader::kDevice ? model.gpu->derived : model.derived) + position;
       case Space::kBlock:
-        return context_.blocks[position].start;
+      case Space::kDeviceBlock:
+        return BlockOf(location).start;
     }
     __builtin_unreachable();
   }
 
   alignas(kPartAlignment) ContextFrame current_;
   GranaryContext& context_;
+  GpuContext* gpu_;  // Null on a CPU.
   GranaryError* error_;
 };
 

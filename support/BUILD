@@ -75,3 +75,13 @@ cc_library(
     name = "byte_order_mark",
     hdrs = ["byte_order_mark.h"],
 )
+
+cc_library(
+    name = "memory_file",
+    srcs = ["memory_file.cc"],
+    hdrs = ["memory_file.h"],
+    deps = [
+        ":descriptor",
+        ":support",
+    ],
+)

@@ -1,3 +1,11 @@
+load("@deps//:prefix.bzl", "CUDA_PREFIX")
+
+genrule(
+    name = "libdevice",
+    outs = ["libdevice.bc"],
+    cmd = "cp %s/nvvm/libdevice/libdevice.10.bc $@" % CUDA_PREFIX,
+)
+
 cc_library(
     name = "codegen",
     srcs = glob(
@@ -7,7 +15,12 @@ cc_library(
         ],
         exclude = ["*_test.cc"],
     ),
-    hdrs = ["codegen.h"],
+    hdrs = [
+        "codegen.h",
+        "ptxas.h",
+    ],
+    copts = ["--embed-dir=$(BINDIR)"],
+    textual_hdrs = ["libdevice.bc"],
     visibility = ["//compiler:__subpackages__"],
     deps = [
         "//compiler:kernel_object",
@@ -16,6 +29,7 @@ cc_library(
         "//ir/expr",
         "//ir/loops",
         "//runtime:kernel_abi",
+        "//support:memory_file",
         "@deps//:llvm",
     ],
 )

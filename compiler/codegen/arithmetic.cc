@@ -8,6 +8,7 @@
 #include <bit>
 #include <utility>
 
+#include "compiler/codegen/libdevice.h"
 #include "compiler/codegen/short_float.h"
 #include "compiler/codegen/vector_math.h"
 #include "support/error.h"
@@ -58,10 +59,18 @@ Value* Arithmetic::Constant(DType dtype, Scalar value) const {
 
 Value* Arithmetic::Cast(DType from, DType into, Value* value) {
   if (from == into) return value;
+  const auto like = [&](llvm::Type* element) { return value->getType()->getWithNewType(element); };
+  const auto native = [&](DType dtype) {
+    return like(dtype == DType::kF16 ? builder_.getHalfTy() : builder_.getBFloatTy());
+  };
+  if (is_gpu_ && IsShortFloat(from) && into == DType::kF32)
+    return builder_.CreateFPExt(builder_.CreateBitCast(value, native(from)), like(TypeOf(into)));
+  if (is_gpu_ && from == DType::kF32 && IsShortFloat(into))
+    return builder_.CreateBitCast(builder_.CreateFPTrunc(value, native(into)), like(TypeOf(into)));
   if (IsShortFloat(from)) return Cast(DType::kF32, into, FromShortFloat(builder_, from, value));
   if (IsShortFloat(into))
     return ToShortFloat(builder_, into, IsFloat(from) ? value : Cast(from, DType::kF64, value));
-  llvm::Type* type = value->getType()->getWithNewType(TypeOf(into));
+  llvm::Type* type = like(TypeOf(into));
   if (into == DType::kBool) {
     Value* zero = llvm::Constant::getNullValue(value->getType());
     return IsFloat(from) ? builder_.CreateFCmpUNE(value, zero) : builder_.CreateICmpNE(value, zero);
@@ -92,7 +101,7 @@ Value* Arithmetic::Apply(ExprKind kind, DType dtype, std::span<Value* const> ope
 }
 
 Value* Arithmetic::ApplyToFloats(ExprKind kind, DType dtype, Value* a, Value* b) {
-  const bool is_f32 = dtype == DType::kF32;
+  const bool inlines = dtype == DType::kF32 && !is_gpu_;
   switch (kind) {
     case kNeg:
       return builder_.CreateFNeg(a);
@@ -107,13 +116,13 @@ Value* Arithmetic::ApplyToFloats(ExprKind kind, DType dtype, Value* a, Value* b)
     case kSqrt:
       return builder_.CreateUnaryIntrinsic(llvm::Intrinsic::sqrt, a);
     case kExp:
-      return is_f32 ? Exp(builder_, a) : CallLibm("exp", a);
+      return inlines ? Exp(builder_, a) : CallLibm("exp", a);
     case kLog:
-      return is_f32 ? Log(builder_, a) : CallLibm("log", a);
+      return inlines ? Log(builder_, a) : CallLibm("log", a);
     case kTanh:
-      return is_f32 ? Tanh(builder_, a) : CallLibm("tanh", a);
+      return inlines ? Tanh(builder_, a) : CallLibm("tanh", a);
     case kErf:
-      return is_f32 ? Erf(builder_, a) : CallLibm("erf", a);
+      return inlines ? Erf(builder_, a) : CallLibm("erf", a);
     case kAtan:
       return CallLibm("atan", a);
     case kSin:
@@ -247,7 +256,7 @@ Value* Arithmetic::CallLibm(std::string_view name, llvm::ArrayRef<Value*> operan
   }
   const llvm::SmallVector<llvm::Type*> parameters(operands.size(), type);
   const llvm::FunctionCallee function = builder_.GetInsertBlock()->getModule()->getOrInsertFunction(
-      Format("{}{}", name, type->isFloatTy() ? "f" : ""),
+      Format("{}{}{}", is_gpu_ ? kLibdevicePrefix : "", name, type->isFloatTy() ? "f" : ""),
       llvm::FunctionType::get(type, parameters, false));
   llvm::CallInst* call = builder_.CreateCall(function, operands);
   // Otherwise LLVM would fold it with the libm of whichever machine compiles the kernel.

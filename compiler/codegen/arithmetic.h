@@ -15,7 +15,8 @@ class Arithmetic {
  public:
   // A fault is noted in `fault`, an i32 on the stack, and the computation goes on with a harmless
   // value.
-  Arithmetic(llvm::IRBuilder<>& builder, llvm::Value* fault) : builder_(builder), fault_(fault) {}
+  Arithmetic(llvm::IRBuilder<>& builder, llvm::Value* fault, bool is_gpu)
+      : builder_(builder), fault_(fault), is_gpu_(is_gpu) {}
 
   llvm::Type* TypeOf(DType dtype) const;
   llvm::Value* Constant(DType dtype, Scalar value) const;
@@ -37,6 +38,7 @@ class Arithmetic {
 
   llvm::IRBuilder<>& builder_;
   llvm::Value* fault_;
+  bool is_gpu_;  // It converts 16-bit floats itself, and has libdevice for libm.
 };
 
 // One for a scalar.

@@ -5,27 +5,49 @@
 #include <llvm/IR/Module.h>
 #include <llvm/Pass.h>
 #include <llvm/Target/TargetMachine.h>
+#include <llvm/Transforms/IPO/AlwaysInliner.h>
+#include <llvm/Transforms/InstCombine/InstCombine.h>
 #include <llvm/Transforms/Scalar.h>
 #include <llvm/Transforms/Utils.h>
 
+#include <algorithm>
+
 #include "compiler/codegen/kernel_emitter.h"
+#include "compiler/codegen/launch_emitter.h"
+#include "compiler/codegen/libdevice.h"
 #include "compiler/llvm/emit.h"
 
 namespace granary {
 namespace {
 
-void Tidy(llvm::Module& module, const llvm::TargetMachine& machine) {
+void Tidy(llvm::Module& module, const llvm::TargetMachine& machine, const Target& target) {
   llvm::legacy::PassManager passes;
   passes.add(llvm::createTargetTransformInfoWrapperPass(machine.getTargetIRAnalysis()));
+  if (target.IsGpu()) passes.add(llvm::createAlwaysInlinerLegacyPass(/*InsertLifetime=*/false));
   passes.add(llvm::createPromoteMemoryToRegisterPass());
   passes.add(llvm::createEarlyCSEPass());
+  // It cancels the casts around narrow indices, and the packing of registers.
+  if (target.IsGpu()) passes.add(llvm::createInstructionCombiningPass());
   passes.add(llvm::createCFGSimplificationPass());
   passes.add(llvm::createLICMPass());
   passes.add(llvm::createEarlyCSEPass());
   passes.run(module);
 }
 
-// Calls finish(module, machine, scratch sizes) on the kernel's tidied module.
+// Returns the kernel without its code.
+Result<KernelObject> Emit(const LoopKernel& kernel, const Target& target, const std::string& symbol,
+                          llvm::Module& module) {
+  if (target.IsGpu()) {
+    KernelObject object = GRANARY_TRY(EmitLaunches(kernel, target, symbol, module));
+    LinkLibdevice(module);
+    return object;
+  }
+  if (std::ranges::any_of(kernel.body, AsLaunch)) return Fail("{} has no blocks", target.name);
+  const ScratchSizes scratch = EmitKernel(kernel, target, symbol, module);
+  return KernelObject{symbol, scratch.shared, scratch.thread};
+}
+
+// Calls finish(module, machine, the kernel without its code) on the kernel's tidied module.
 template <typename Output>
 Result<Output> Generate(const LoopKernel& kernel, const Target& target, const std::string& symbol,
                         auto finish) {
@@ -33,25 +55,30 @@ Result<Output> Generate(const LoopKernel& kernel, const Target& target, const st
   llvm::LLVMContext context;
   llvm::Module module("kernel", context);
   AdoptTarget(module, *machine);
-  const ScratchSizes scratch = EmitKernel(kernel, target, symbol, module);
-  Tidy(module, *machine);
-  return finish(module, *machine, scratch);
+  KernelObject object = GRANARY_TRY(Emit(kernel, target, symbol, module));
+  Tidy(module, *machine, target);
+  return finish(module, *machine, std::move(object));
 }
 
 }  // namespace
 
 Result<KernelObject> GenerateObject(const LoopKernel& kernel, const Target& target,
                                     const std::string& symbol) {
-  return Generate<KernelObject>(
-      kernel, target, symbol, [&](auto& module, auto& machine, const ScratchSizes& scratch) {
-        return KernelObject{symbol, scratch.shared, scratch.thread, EmitObject(module, machine)};
-      });
+  return Generate<KernelObject>(kernel, target, symbol,
+                                [&](auto& module, auto& machine, KernelObject object) {
+                                  if (target.IsGpu()) {
+                                    object.ptx = EmitAssembly(module, machine);
+                                  } else {
+                                    object.object = EmitObject(module, machine);
+                                  }
+                                  return object;
+                                });
 }
 
 Result<std::string> GenerateListing(const LoopKernel& kernel, const Target& target,
                                     Listing listing) {
   return Generate<std::string>(kernel, target, "kernel",
-                               [&](auto& module, auto& machine, const ScratchSizes& /*scratch*/) {
+                               [&](auto& module, auto& machine, const KernelObject& /*object*/) {
                                  if (listing == Listing::kAssembly)
                                    return EmitAssembly(module, machine);
                                  std::string text;

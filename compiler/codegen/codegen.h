@@ -12,7 +12,8 @@
 
 namespace granary {
 
-// Both take a verified kernel, and fail on a 16-bit float.
+// Both take a verified kernel, and fail if its loops are for another kind of target. For a GPU the
+// assembly is PTX, and the object has that but no cubin yet.
 Result<KernelObject> GenerateObject(const LoopKernel& kernel, const Target& target,
                                     const std::string& symbol);
 

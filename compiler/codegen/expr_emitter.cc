@@ -3,12 +3,34 @@
 #include <algorithm>
 #include <array>
 #include <numeric>
+#include <utility>
 
 #include "ir/expr/simplify.h"
 
 namespace granary {
 
+namespace {
+
 using llvm::Value;
+
+// The constant term of a simplified index, and the rest of it.
+std::pair<Expr, int64_t> SplitConstant(const Expr& index, const Ranges& ranges) {
+  const std::function<int64_t(const Expr&)> constant_in = [&](const Expr& sum) {
+    if (sum.kind() == ExprKind::kAdd)
+      return constant_in(sum.operand(0)) + constant_in(sum.operand(1));
+    if (sum.kind() == ExprKind::kSub)
+      return constant_in(sum.operand(0)) - constant_in(sum.operand(1));
+    return sum.AsInteger().value_or(0);
+  };
+  const int64_t constant = ranges.Of(index) ? constant_in(index) : 0;
+  return {constant == 0 ? index : Simplify(index - constant, ranges), constant};
+}
+
+llvm::Align AlignmentOf(DType dtype, int64_t elements) {
+  return llvm::Align(std::min(elements * ByteSize(dtype), kWidestAccessBytes));
+}
+
+}  // namespace
 
 void ExprEmitter::DefineCounter(const std::string& name, const Expr& extent, Value* value) {
   substitutes_.erase(name);
@@ -76,6 +98,7 @@ Value* ExprEmitter::ValueOf(const Expr& resolved) {
     for (Value*& operand : std::span(operands).subspan(keeps_first ? 1 : 0))
       operand = Widen(operand);
   }
+  if (Value* narrow = is_gpu_ ? NarrowArithmetic(resolved, operands) : nullptr) return narrow;
   if (Value* index = IndexArithmetic(resolved, operands.front(), operands.back())) return index;
   return arithmetic_.Apply(kind, resolved.operands().back().dtype(), operands);
 }
@@ -96,6 +119,22 @@ Value* ExprEmitter::ValueIfAny(Value* condition, const Expr& resolved) {
   merged->addIncoming(llvm::Constant::getNullValue(value->getType()), before);
   merged->addIncoming(value, chosen);
   return merged;
+}
+
+// Arithmetic on indices, or their comparison, in 32 bits; or null.
+Value* ExprEmitter::NarrowArithmetic(const Expr& expr, std::vector<Value*> operands) {
+  const auto fits = [&](const Expr& index) {
+    const Interval range = ranges_.Of(index).value_or(Interval{});
+    return std::in_range<int32_t>(range.min) && std::in_range<int32_t>(range.max);
+  };
+  const bool compares = expr.dtype() == DType::kBool;
+  if (!std::ranges::all_of(expr.operands(), fits) || (!compares && !fits(expr))) return nullptr;
+  llvm::Type* wide = operands.back()->getType();
+  for (Value*& operand : operands)
+    operand = builder_.CreateTrunc(operand, wide->getWithNewType(builder_.getInt32Ty()));
+  Value* result = IndexArithmetic(expr, operands.front(), operands.back());
+  if (result == nullptr) result = arithmetic_.Apply(expr.kind(), DType::kI32, operands);
+  return compares ? result : builder_.CreateSExt(result, wide);
 }
 
 // The cheaper instructions that an index's range allows, or null.
@@ -140,31 +179,34 @@ std::optional<int64_t> ExprEmitter::LaneStride(const Expr& index) const {
   return reads_other_vector ? std::nullopt : Stride(index, lane_);
 }
 
-Value* ExprEmitter::FirstLaneOf(const Expr& index) {
-  return ValueOf(Simplify(Substitute(index, {{lane_, 0}}), ranges_));
+ExprEmitter::Position ExprEmitter::FirstLaneOf(const Expr& index) {
+  const Expr first = Simplify(Substitute(index, {{lane_, 0}}), ranges_);
+  if (!is_gpu_) return {ValueOf(first)};
+  const auto [rest, constant] = SplitConstant(first, ranges_);
+  return {ValueOf(rest), constant, ranges_.AlignmentOf(first)};
 }
 
-std::vector<Value*> ExprEmitter::EachLaneOf(const Expr& index) {
+std::vector<ExprEmitter::Position> ExprEmitter::EachLaneOf(const Expr& index) {
   const std::optional<int64_t> stride = LaneStride(index);
-  Value* value = stride ? FirstLaneOf(index) : Widen(ValueOf(index));
-  std::vector<Value*> positions(lanes_);
+  const Position first = stride ? FirstLaneOf(index) : Position{Widen(ValueOf(index))};
+  std::vector<Position> positions;
   for (unsigned lane = 0; lane < lanes_; ++lane) {
-    positions[lane] = stride ? builder_.CreateNSWAdd(value, builder_.getInt64(lane * *stride))
-                             : builder_.CreateExtractElement(value, lane);
+    positions.push_back(stride ? Position{first.index, first.offset + (lane * *stride)}
+                               : Position{builder_.CreateExtractElement(first.index, lane)});
   }
   return positions;
 }
 
 Value* ExprEmitter::Load(BufferStorage& storage, const Expr& index) {
   const std::optional<int64_t> stride = LaneStride(index);
-  if (stride == 0 || stride == 1)
+  if (stride == 0 || (stride == 1 && HoldsVectors(storage)))
     return LoadAt(storage, FirstLaneOf(index), stride == 0 ? 1 : lanes_);
 
   // Gather instructions are slower than this on most cores.
   Value* vector =
       llvm::PoisonValue::get(llvm::FixedVectorType::get(arithmetic_.TypeOf(storage.dtype), lanes_));
   unsigned lane = 0;
-  for (Value* position : EachLaneOf(index)) {
+  for (const Position& position : EachLaneOf(index)) {
     vector = builder_.CreateInsertElement(vector, LoadAt(storage, position, 1), lane++);
   }
   return vector;
@@ -176,7 +218,7 @@ void ExprEmitter::Emit(const Store& store) {
   Expr value = Resolve(store.value);
   const std::optional<int64_t> stride = LaneStride(index);
 
-  if (lanes_ == 1 || stride == 1) {
+  if (lanes_ == 1 || (stride == 1 && HoldsVectors(storage))) {
     Value* elements = Widen(ValueOf(value));
     StoreAt(storage, FirstLaneOf(index), elements);
   } else if (stride == 0) {
@@ -192,7 +234,7 @@ void ExprEmitter::Emit(const Store& store) {
   } else {
     Value* elements = Widen(ValueOf(value));
     unsigned lane = 0;
-    for (Value* position : EachLaneOf(index)) {
+    for (const Position& position : EachLaneOf(index)) {
       StoreAt(storage, position, builder_.CreateExtractElement(elements, lane++));
     }
   }
@@ -208,19 +250,33 @@ void ExprEmitter::Emit(const Prefetch& prefetch) {
       {address, builder_.getInt32(0), builder_.getInt32(2), builder_.getInt32(1)});
 }
 
+Value* ExprEmitter::AddressOf(const Expr& place) {
+  return Address(buffers_.at(place.name()), FirstLaneOf(Resolve(place.operand(0))),
+                 MemoryType(place.dtype(), 1));
+}
+
+void ExprEmitter::Assign(const Expr& place, Value* value) {
+  StoreAt(buffers_.at(place.name()), FirstLaneOf(Resolve(place.operand(0))), value);
+}
+
 llvm::Type* ExprEmitter::MemoryType(DType dtype, unsigned lanes) const {
   llvm::Type* element = arithmetic_.TypeOf(dtype == DType::kBool ? DType::kU8 : dtype);
   return lanes == 1 ? element : llvm::FixedVectorType::get(element, lanes);
 }
 
-Value* ExprEmitter::Address(BufferStorage& storage, Value* position, llvm::Type* type) {
-  if (storage.address != nullptr)
-    return builder_.CreateInBoundsGEP(type->getScalarType(), storage.address, position);
+Value* ExprEmitter::Address(BufferStorage& storage, Position position, llvm::Type* type) {
+  llvm::Type* element = type->getScalarType();
+  if (storage.address != nullptr && position.offset == 0)
+    return builder_.CreateInBoundsGEP(element, storage.address, position.index);
+  if (storage.address != nullptr) {
+    return builder_.CreateConstGEP1_64(
+        element, builder_.CreateGEP(element, storage.address, position.index), position.offset);
+  }
 
-  const auto* constant =
-      llvm::dyn_cast<llvm::ConstantInt>(storage.is_scalar ? builder_.getInt64(0) : position);
-  GRANARY_CHECK(constant != nullptr);
-  llvm::AllocaInst*& slot = storage.registers[constant->getSExtValue()];
+  const auto* constant = llvm::dyn_cast<llvm::ConstantInt>(position.index);
+  GRANARY_CHECK(constant != nullptr || storage.is_scalar);
+  llvm::AllocaInst*& slot =
+      storage.registers[storage.is_scalar ? 0 : constant->getSExtValue() + position.offset];
   if (slot == nullptr) {
     llvm::BasicBlock& entry = builder_.GetInsertBlock()->getParent()->getEntryBlock();
     slot = llvm::IRBuilder<>(&entry, entry.begin()).CreateAlloca(type);
@@ -229,10 +285,11 @@ Value* ExprEmitter::Address(BufferStorage& storage, Value* position, llvm::Type*
   return slot;
 }
 
-Value* ExprEmitter::LoadAt(BufferStorage& storage, Value* position, unsigned lanes) {
+Value* ExprEmitter::LoadAt(BufferStorage& storage, Position position, unsigned lanes) {
   llvm::Type* type = MemoryType(storage.dtype, lanes);
-  llvm::LoadInst* load = builder_.CreateAlignedLoad(type, Address(storage, position, type),
-                                                    llvm::Align(ByteSize(storage.dtype)));
+  llvm::LoadInst* load = builder_.CreateAlignedLoad(
+      type, Address(storage, position, type),
+      AlignmentOf(storage.dtype, storage.address != nullptr ? position.alignment : 1));
   if (storage.is_read_only) {
     load->setMetadata(llvm::LLVMContext::MD_invariant_load,
                       llvm::MDNode::get(builder_.getContext(), {}));
@@ -240,10 +297,11 @@ Value* ExprEmitter::LoadAt(BufferStorage& storage, Value* position, unsigned lan
   return storage.dtype == DType::kBool ? arithmetic_.Cast(DType::kU8, DType::kBool, load) : load;
 }
 
-void ExprEmitter::StoreAt(BufferStorage& storage, Value* position, Value* value) {
+void ExprEmitter::StoreAt(BufferStorage& storage, Position position, Value* value) {
   if (storage.dtype == DType::kBool) value = arithmetic_.Cast(DType::kBool, DType::kU8, value);
-  builder_.CreateAlignedStore(value, Address(storage, position, value->getType()),
-                              llvm::Align(ByteSize(storage.dtype)));
+  builder_.CreateAlignedStore(
+      value, Address(storage, position, value->getType()),
+      AlignmentOf(storage.dtype, storage.address != nullptr ? position.alignment : 1));
 }
 
 }  // namespace granary

@@ -26,8 +26,10 @@ struct BufferStorage {
 // Names are never shadowed, so a later definition simply replaces one that went out of scope.
 class ExprEmitter {
  public:
-  ExprEmitter(llvm::IRBuilder<>& builder, llvm::Value* fault)
-      : builder_(builder), arithmetic_(builder, fault) {}
+  // On a GPU, each register holds one element, every buffer starts at a multiple of the widest
+  // access, and an index takes 32 bits wherever its range allows.
+  ExprEmitter(llvm::IRBuilder<>& builder, llvm::Value* fault, bool is_gpu)
+      : builder_(builder), arithmetic_(builder, fault, is_gpu), is_gpu_(is_gpu) {}
 
   void DefineBuffer(const std::string& name, BufferStorage storage) {
     buffers_[name] = std::move(storage);
@@ -45,24 +47,39 @@ class ExprEmitter {
   void Emit(const Let& let);
   void Emit(const Store& store);
   void Emit(const Prefetch& prefetch);
+  // `place` is a load. The first needs one from memory.
+  llvm::Value* AddressOf(const Expr& place);
+  void Assign(const Expr& place, llvm::Value* value);
 
  private:
+  // In a buffer, in elements.
+  struct Position {
+    llvm::Value* index;
+    int64_t offset = 0;     // Added to the address, where an instruction can hold it.
+    int64_t alignment = 1;  // Of their sum.
+  };
+
   llvm::Value* ValueOf(const Expr& resolved);
   llvm::Value* ValueIfAny(llvm::Value* condition, const Expr& resolved);
   llvm::Value* IndexArithmetic(const Expr& index, llvm::Value* a, llvm::Value* b);
+  llvm::Value* NarrowArithmetic(const Expr& expr, std::vector<llvm::Value*> operands);
   llvm::Value* Widen(llvm::Value* value);
   std::optional<int64_t> LaneStride(const Expr& index) const;
-  llvm::Value* FirstLaneOf(const Expr& index);
-  std::vector<llvm::Value*> EachLaneOf(const Expr& index);
+  Position FirstLaneOf(const Expr& index);
+  std::vector<Position> EachLaneOf(const Expr& index);
 
+  bool HoldsVectors(const BufferStorage& storage) const {
+    return !is_gpu_ || storage.address != nullptr;
+  }
   llvm::Value* Load(BufferStorage& storage, const Expr& index);
-  llvm::Value* LoadAt(BufferStorage& storage, llvm::Value* position, unsigned lanes);
-  void StoreAt(BufferStorage& storage, llvm::Value* position, llvm::Value* value);
+  llvm::Value* LoadAt(BufferStorage& storage, Position position, unsigned lanes);
+  void StoreAt(BufferStorage& storage, Position position, llvm::Value* value);
   llvm::Type* MemoryType(DType dtype, unsigned lanes) const;
-  llvm::Value* Address(BufferStorage& storage, llvm::Value* position, llvm::Type* type);
+  llvm::Value* Address(BufferStorage& storage, Position position, llvm::Type* type);
 
   llvm::IRBuilder<>& builder_;
   Arithmetic arithmetic_;
+  bool is_gpu_;
   std::map<std::string, BufferStorage> buffers_;
   std::map<std::string, llvm::Value*> variables_;
   Bindings substitutes_;

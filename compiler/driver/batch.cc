@@ -35,7 +35,7 @@ Status Prepare(const BatchModel& listed, Member& member) {
   const ModelSource source = GRANARY_TRY(listed.read_source());
   member.path = source.path.string();
   GRANARY_TRY(WithContext(member.path, CheckModelName(listed.output.name)));
-  ImportedModel imported = GRANARY_TRY(ImportOnnx(source.path, source.dims, source.bound));
+  ImportedModel imported = GRANARY_TRY(source.Import());
   const PlannedModel model = GRANARY_TRY(OptimizeAndPlan(std::move(imported), source));
   member.build = std::make_unique<ModelBuild>(model, source, listed.output);
   return WriteWeights(model, *GRANARY_TRY(member.build->StartWeights()));

@@ -12,7 +12,7 @@ namespace granary {
 Result<BuildSummary> Compile(const ModelSource& source, const ModelOutput& output,
                              Scheduler& scheduler) {
   GRANARY_TRY(CheckModelName(output.name));
-  const auto import = [&] { return ImportOnnx(source.path, source.dims, source.bound); };
+  const auto import = [&] { return source.Import(); };
   return Compile(GRANARY_TRY(scheduler.timeline().Measure("driver", "import", import)), source,
                  output, scheduler);
 }

@@ -6,7 +6,7 @@ namespace granary {
 
 Result<Forecast> ForecastBuild(const ModelSource& source, const std::string& name,
                                Scheduler& scheduler) {
-  ImportedModel imported = GRANARY_TRY(ImportOnnx(source.path, source.dims, source.bound));
+  ImportedModel imported = GRANARY_TRY(source.Import());
   const ModelBuild build(GRANARY_TRY(OptimizeAndPlan(std::move(imported), source)), source,
                          {.name = name});
   const auto outcomes = GRANARY_TRY(scheduler.RunEach(build.kernel_jobs()));

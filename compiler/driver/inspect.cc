@@ -19,16 +19,30 @@ std::vector<TaskStage> StagesUpTo(View view) {
   return stages;
 }
 
+std::string PrintRegions(const PlannedModel& model) {
+  std::string text;
+  for (size_t number = 0; const RegionSummary& region : model.regions) {
+    text += Format("region {} on {}{}: {} nodes, {} inputs, {} outputs\n", number++,
+                   region.back_end, region.owner.empty() ? "" : ", in " + Quote(region.owner),
+                   region.node_count, region.input_count, region.output_count);
+    for (const std::string& reason : region.reasons) text += Format("  {}\n", reason);
+  }
+  if (const size_t steps = model.plan.setup_steps.size(); steps > 0)
+    text += Format("at load, the host derives weights in {} steps\n", steps);
+  return text;
+}
+
 }  // namespace
 
 Result<std::string> Inspect(const ModelSource& source, View view, Scheduler& scheduler) {
   const std::string path = source.path.string();
-  ImportedModel imported = GRANARY_TRY(ImportOnnx(source.path, source.dims, source.bound));
+  ImportedModel imported = GRANARY_TRY(source.Import());
   const Function graph = Optimize(std::move(imported.function));
   if (view == View::kGraph) return Print(graph);
 
-  const PlannedModel model =
-      GRANARY_TRY(WithContext(path, PlanModel(graph, imported.output_names, source.target)));
+  const PlannedModel model = GRANARY_TRY(
+      WithContext(path, PlanModel(graph, imported.output_names, source.target, source.precision)));
+  if (view == View::kRegions) return PrintRegions(model);
   std::vector<Outcome> outcomes;
   if (view != View::kKernels) {
     outcomes = GRANARY_TRY(

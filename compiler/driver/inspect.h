@@ -10,9 +10,10 @@
 
 namespace granary {
 
-enum class View : uint8_t { kGraph, kKernels, kTensors, kLoops, kLlvm, kAssembly };
+enum class View : uint8_t { kGraph, kRegions, kKernels, kTensors, kLoops, kLlvm, kAssembly };
 
-// The graph after its passes, or each distinct kernel under a comment that names its nodes.
+// The graph after its passes, its regions, or each distinct kernel under a comment that names its
+// nodes.
 Result<std::string> Inspect(const ModelSource& source, View view, Scheduler& scheduler);
 
 }  // namespace granary

@@ -33,18 +33,21 @@ std::vector<Job> KernelJobs(const ModelSource& source, const std::vector<Planned
   std::vector<Job> jobs;
   jobs.reserve(kernels.size());
   for (const PlannedKernel& kernel : kernels) {
-    const Request whole{{stages.begin(), stages.end()},
-                        kernel.encoding,
-                        std::string(source.target.name),
-                        Print(kernel.variant),
-                        source.build_id};
+    const Request whole{
+        {stages.begin(), stages.end()},
+        kernel.encoding,
+        std::string(kernel.target.name),
+        Print(kernel.variant),
+        kernel.target.IsGpu() ? source.build_id : std::string(WithoutPtxas(source.build_id))};
     jobs.emplace_back(KernelJob(whole, kernel.origin)).cost = EstimateCost(kernel.function);
   }
   return jobs;
 }
 
 Job LinkJob(const LinkInput& input, const std::string& build_id) {
-  const Request request{.stages = {TaskStage::kLink}, .input = Encode(input), .build_id = build_id};
+  const Request request{.stages = {TaskStage::kLink},
+                        .input = Encode(input),
+                        .build_id = std::string(WithoutPtxas(build_id))};
   return {.request = Encode(request), .label = "linking"};
 }
 

@@ -26,6 +26,13 @@ Json Describe(const std::vector<Plan::Port>& ports) {
   return list;
 }
 
+Json Describe(const Launch& launch) {
+  return {{"threads", launch.threads},
+          {"shared_bytes", launch.block_bytes},
+          {"registers", launch.registers},
+          {"spilled_bytes", launch.spilled_bytes}};
+}
+
 }  // namespace
 
 std::string Manifest(const LinkInput& model, const std::vector<Job>& kernel_jobs) {
@@ -33,6 +40,8 @@ std::string Manifest(const LinkInput& model, const std::vector<Job>& kernel_jobs
   for (size_t i = 0; i < kernel_jobs.size(); ++i) {
     kernels.push_back(
         {{"key", Sha256(kernel_jobs[i].request).Hex()}, {"symbol", model.kernels[i].symbol}});
+    for (const Launch& launch : model.kernels[i].launches)
+      kernels.back()["launches"].push_back(Describe(launch));
   }
   const Json manifest{{"version", kManifestVersion},
                       {"name", model.name},

@@ -16,7 +16,7 @@ namespace {
 // compiler's build: a library takes any weights that were laid out for it.
 WeightsFingerprint Fingerprint(const PlannedModel& model) {
   const std::string kernels = Join(model.kernels, "", [](const PlannedKernel& kernel) {
-    return kernel.encoding + Print(kernel.variant);
+    return kernel.encoding + Print(Variant{kernel.variant.panel_widths});
   });
   const std::string calls = Join(model.plan.Calls(), ",", &Plan::Step::kernel);
   return Sha256(EncodeFields({Describe(model.weights), kernels, calls})).bytes;
@@ -29,6 +29,9 @@ std::string PrintOptions(const ModelSource& source) {
     flags.push_back(Format("--dim {}={}", name, extent));
   for (const auto& [name, value] : source.bound)
     flags.push_back(Format("--bind {}={:.8}", name, Sha256(value.bytes.view).Hex()));
+  for (const auto& [op, symbol] : source.externs)
+    flags.push_back(Format("--extern {}={}", op, symbol));
+  if (source.precision == Precision::kTf32) flags.emplace_back("--precision tf32");
   return Join(flags, " ");
 }
 
@@ -43,7 +46,8 @@ void RecordOutcome(const Outcome& outcome, TaskRecord& task) {
 
 Result<PlannedModel> OptimizeAndPlan(ImportedModel imported, const ModelSource& source) {
   const Function graph = Optimize(std::move(imported.function));
-  return WithContext(source.path.string(), PlanModel(graph, imported.output_names, source.target));
+  return WithContext(source.path.string(),
+                     PlanModel(graph, imported.output_names, source.target, source.precision));
 }
 
 ModelBuild::ModelBuild(const PlannedModel& model, const ModelSource& source,
@@ -60,10 +64,12 @@ ModelBuild::ModelBuild(const PlannedModel& model, const ModelSource& source,
   if (output.embeds_weights) embedded_ = model;
   for (size_t i = 0; i < model.kernels.size(); ++i) {
     const PlannedKernel& kernel = model.kernels[i];
-    summary_.record.tasks.push_back({.key = Sha256(kernel_jobs_[i].request),
-
-                                     .input = kernel.encoding,
-                                     .variant = Print(kernel.variant)});
+    const bool is_on_host = kernel.target.name != source.target.name;
+    summary_.record.tasks.push_back(
+        {.key = Sha256(kernel_jobs_[i].request),
+         .input = kernel.encoding,
+         .variant = Print(kernel.variant),
+         .host_target = std::string(is_on_host ? kernel.target.name : "")});
   }
   for (const Plan::Step* call : model.plan.Calls())
     summary_.record.tasks[call->kernel].origins.push_back(call->origin);

@@ -36,11 +36,12 @@ class Witness final : public Cache {
 };
 
 Job JobOf(const BuildRecord& build, const TaskRecord& kernel) {
+  const bool is_on_host = !kernel.host_target.empty();
   return KernelJob({{kKernelStages.begin(), kKernelStages.end()},
                     kernel.input,
-                    build.target,
+                    is_on_host ? kernel.host_target : build.target,
                     kernel.variant,
-                    build.build_id},
+                    is_on_host ? std::string(WithoutPtxas(build.build_id)) : build.build_id},
                    NodesOf(kernel));
 }
 

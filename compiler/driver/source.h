@@ -14,7 +14,11 @@ struct ModelSource {
   FixedDims dims;
   BoundInputs bound;
   Target target;
-  std::string build_id;  // Of the task program that the scheduler runs.
+  std::string build_id;  // Of the programs that the scheduler runs.
+  ExternSymbols externs;
+  Precision precision = Precision::kF32;
+
+  Result<ImportedModel> Import() const { return ImportOnnx(path, dims, bound, externs); }
 };
 
 // The files that it becomes.

@@ -23,6 +23,7 @@ PASSES = [
     "fold_batch_norm",
     "fold_constants",
     "merge_common_subexpressions",
+    "narrow_contractions",
     "recognize_attention",
     "recognize_gelu",
     "recognize_layer_norm",
@@ -67,6 +68,29 @@ cc_library(
 )
 
 cc_library(
+    name = "regions",
+    srcs = [
+        "annotate.cc",
+        "back_ends.cc",
+        "partition.cc",
+        "region_set.cc",
+        "split_regions.cc",
+    ],
+    hdrs = [
+        "annotate.h",
+        "back_ends.h",
+        "partition.h",
+        "region_set.h",
+        "split_regions.h",
+    ],
+    deps = [
+        "//compiler:target",
+        "//ir/graph",
+        "//ir/text",
+    ],
+)
+
+cc_library(
     name = "plan_model",
     srcs = [
         "arena.cc",
@@ -90,6 +114,8 @@ cc_library(
         ":extents",
         ":faults",
         ":fuse",
+        ":optimize",
+        ":regions",
         "//compiler:plan",
         "//compiler:target",
         "//compiler/schedule",
@@ -118,6 +144,7 @@ cc_test(
         ":optimize",
         ":plan_model",
         ":random_graph",
+        ":regions",
         "//compiler/ops:evaluate",
         "//support:testing",
     ],

@@ -39,9 +39,7 @@ inline std::optional<int64_t> StaticCount(std::span<const Expr> shape) {
 
 // Whether neither its shape nor its attributes mention a variable.
 inline bool MentionsNoVariable(const Node& node) {
-  bool is_static = StaticCount(node.info.shape).has_value();
-  node.attributes.ForEachExpr([&](const Expr& expr) { is_static &= expr.AsInteger().has_value(); });
-  return is_static;
+  return StaticCount(node.info.shape) && node.attributes.IsStatic();
 }
 
 // Of a tensor with static extents.

@@ -24,6 +24,7 @@ struct Hasher {
   void Mix(const std::vector<T>& values) {
     for (const T& value : values) Mix(value);
   }
+  void Mix(const std::string& text) { Mix(std::hash<std::string>()(text)); }
   void Mix(const std::optional<DType>& dtype) { Mix(dtype.has_value()); }
   template <typename T>
     requires std::is_arithmetic_v<T>

@@ -21,8 +21,8 @@ Expr SymbolicBytes(const StructInfo& info) {
 }
 
 Buffers::Buffers(const Function& main, const std::vector<Operand>& arguments,
-                 const std::vector<Plan::Location>& results, WorkingMemory& memory)
-    : main_(main), memory_(memory) {
+                 const std::vector<Plan::Location>& results)
+    : main_(main) {
   auto argument = arguments.begin();
   for (const Node& node : main.nodes) {
     if (node.op == Op::kReshape || node.op == Op::kField) {
@@ -49,12 +49,12 @@ Buffers::Buffers(const Function& main, const std::vector<Operand>& arguments,
   }
 }
 
-std::vector<Plan::Location> Buffers::Place(NodeId id) {
+std::vector<Plan::Location> Buffers::Place(NodeId id, WorkingMemory& memory) {
   std::vector<Plan::Location> locations;
   for (Buffer& buffer : std::span(buffers_).subspan(first_[id], TensorsIn(main_[id].info).size())) {
     if (!buffer.operand) {
-      buffer.operand = memory_.Allocate(buffer.bytes);
-      buffer.is_allocated = true;
+      buffer.operand = memory.Allocate(buffer.bytes);
+      buffer.memory = &memory;
     }
     locations.push_back(std::get<Plan::Location>(*buffer.operand));
   }
@@ -71,8 +71,8 @@ void Buffers::FreeAfter(NodeId id) {
 void Buffers::FreeResults() { FinishReading(main_.results); }
 
 void Buffers::FreeIfUnread(Buffer& buffer) {
-  if (buffer.is_allocated && buffer.reads_left == 0) {
-    memory_.Free(std::get<Plan::Location>(*buffer.operand), buffer.bytes);
+  if (buffer.memory != nullptr && buffer.reads_left == 0) {
+    buffer.memory->Free(std::get<Plan::Location>(*buffer.operand), buffer.bytes);
   }
 }
 

@@ -1,4 +1,4 @@
-// The memory behind the values of one fused function, as its steps are planned in order.
+// The memory behind the values of one module's main function, as its steps are planned in order.
 #pragma once
 
 #include <optional>
@@ -12,19 +12,19 @@ namespace granary {
 // Of a tensor; simplified.
 Expr SymbolicBytes(const StructInfo& info);
 
-// A call has one buffer, and an effect one for each field. A reshape or a field has its input's.
+// A node has one buffer, or one for each field of its tuple. A reshape or a field has its input's.
 class Buffers {
  public:
   // `results` says where the function's results are wanted. What can be is computed right there.
   Buffers(const Function& main, const std::vector<Operand>& arguments,
-          const std::vector<Plan::Location>& results, WorkingMemory& memory);
+          const std::vector<Plan::Location>& results);
 
   // The node must be a tensor that has been placed.
   const Operand& operator[](NodeId id) const { return *buffers_[first_[id]].operand; }
 
-  // Where a call or an effect puts its results. None overlaps its inputs.
-  std::vector<Plan::Location> Place(NodeId id);
-  // Frees what nothing after this call or effect reads.
+  // Where a call, a copy or an effect puts its results. None overlaps its inputs.
+  std::vector<Plan::Location> Place(NodeId id, WorkingMemory& memory);
+  // Frees what nothing after this node reads.
   void FreeAfter(NodeId id);
   void FreeResults();
 
@@ -33,14 +33,13 @@ class Buffers {
     Expr bytes;
     std::optional<Operand> operand;
     int reads_left = 0;
-    bool is_allocated = false;  // Here, and not by the caller.
+    WorkingMemory* memory = nullptr;  // If it was allocated here, and not by the caller.
   };
 
-  void FreeIfUnread(Buffer& buffer);
+  static void FreeIfUnread(Buffer& buffer);
   void FinishReading(const std::vector<NodeId>& ids);
 
   const Function& main_;
-  WorkingMemory& memory_;
   std::vector<Buffer> buffers_;
   std::vector<size_t> first_;  // Each node's buffer, or that of its first field.
 };

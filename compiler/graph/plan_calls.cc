@@ -8,14 +8,16 @@
 
 namespace granary {
 
-Plan::Step CallPlanner::PlanCall(const Function& kernel, const std::vector<Operand>& arguments,
-                                 Plan::Location result, const std::string& origin) {
+Plan::Step CallPlanner::PlanCall(const Function& kernel, const Target& target,
+                                 const std::vector<Operand>& arguments, Plan::Location result,
+                                 const std::string& origin) {
   std::vector<bool> is_stored;
   for (const NodeId parameter : kernel.Parameters()) {
     is_stored.push_back(CanPack(arguments[is_stored.size()], kernel[parameter].info));
   }
-  Plan::Step call{
-      .action = Plan::Action::kCall, .origin = origin, .kernel = Intern(kernel, is_stored, origin)};
+  Plan::Step call{.action = Plan::Action::kCall,
+                  .origin = origin,
+                  .kernel = Intern(kernel, target, is_stored, origin)};
   const Variant& variant = model_.kernels[call.kernel].variant;
   for (size_t i = 0; i < arguments.size(); ++i) {
     call.arguments.push_back(Locate(arguments[i], variant.panel_widths[i]));
@@ -25,6 +27,24 @@ Plan::Step CallPlanner::PlanCall(const Function& kernel, const std::vector<Opera
     call.values.push_back(Expr::Variable(std::move(name)));
   }
   return call;
+}
+
+Plan::Step CallPlanner::PlanExtern(const Function& caller, const Node& call,
+                                   const std::vector<Operand>& arguments,
+                                   const std::vector<Plan::Location>& results) {
+  std::vector<Plan::Extern>& externs = model_.plan.externs;
+  Plan::Step step{.action = Plan::Action::kExtern, .origin = call.origin, .kernel = externs.size()};
+  const std::vector<std::string>& labels = call.attributes.labels;
+  externs.push_back({call.attributes.name, {}, arguments.size() - labels.size(), labels});
+  const auto add = [&](Plan::Location location, const StructInfo& type) {
+    step.arguments.push_back(location);
+    step.values.append_range(type.shape);
+    externs.back().arguments.push_back({type.dtype, type.rank()});
+  };
+  for (size_t i = 0; i < arguments.size(); ++i)
+    add(Locate(arguments[i]), caller[call.inputs[i]].info);
+  for (size_t i = 0; i < results.size(); ++i) add(results[i], call.info.fields[i]);
+  return step;
 }
 
 Plan::Location CallPlanner::Locate(const Operand& operand, int64_t panel_width) {
@@ -40,18 +60,18 @@ Plan::Location CallPlanner::Locate(const Operand& operand, int64_t panel_width) 
 }
 
 // Choosing a variant lowers the kernel, so equal layers share that too.
-size_t CallPlanner::Intern(const Function& kernel, const std::vector<bool>& is_stored,
-                           const std::string& origin) {
-  const auto known = kernels_.try_emplace(CanonicalEncoding(kernel)).first;
-  auto& [encoding, choices] = *known;
+size_t CallPlanner::Intern(const Function& kernel, const Target& target,
+                           const std::vector<bool>& is_stored, const std::string& origin) {
+  const auto known = kernels_.try_emplace({CanonicalEncoding(kernel), target.name}).first;
+  auto& [key, choices] = *known;
   if (const auto found = choices.find(is_stored); found != choices.end()) return found->second;
 
   Function ordered = InCanonicalOrder(kernel);
-  Variant variant = ChooseVariant(ordered, is_stored, target_);
+  Variant variant = ChooseVariant(ordered, is_stored, target, precision_);
   for (const size_t index : std::views::values(choices)) {
     if (model_.kernels[index].variant == variant) return choices[is_stored] = index;
   }
-  model_.kernels.push_back({encoding, std::move(ordered), std::move(variant), origin});
+  model_.kernels.push_back({key.first, std::move(ordered), target, std::move(variant), origin});
   return choices[is_stored] = model_.kernels.size() - 1;
 }
 

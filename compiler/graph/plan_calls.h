@@ -16,26 +16,31 @@ namespace granary {
 // known.
 using Operand = std::variant<Plan::Location, NodeId>;
 
-// Adds to the model's kernels and weights. The model and the target must outlive it.
+// Adds to the model's kernels and weights. The model must outlive it.
 class CallPlanner {
  public:
-  CallPlanner(PlannedModel& model, const Target& target) : model_(model), target_(target) {}
+  CallPlanner(PlannedModel& model, Precision precision) : model_(model), precision_(precision) {}
 
-  Plan::Step PlanCall(const Function& kernel, const std::vector<Operand>& arguments,
-                      Plan::Location result, const std::string& origin);
+  Plan::Step PlanCall(const Function& kernel, const Target& target,
+                      const std::vector<Operand>& arguments, Plan::Location result,
+                      const std::string& origin);
+
+  Plan::Step PlanExtern(const Function& caller, const Node& call,
+                        const std::vector<Operand>& arguments,
+                        const std::vector<Plan::Location>& results);
 
   // `panel_width` is as in Variant.
   Plan::Location Locate(const Operand& operand, int64_t panel_width = 0);
 
  private:
-  size_t Intern(const Function& kernel, const std::vector<bool>& is_stored,
+  size_t Intern(const Function& kernel, const Target& target, const std::vector<bool>& is_stored,
                 const std::string& origin);
   bool CanPack(const Operand& operand, const StructInfo& parameter) const;
 
   PlannedModel& model_;
-  const Target& target_;
-  // Positions in model_.kernels, by encoding and by which parameters are stored.
-  std::map<std::string, std::map<std::vector<bool>, size_t>> kernels_;
+  Precision precision_;
+  // Positions in model_.kernels, by encoding and target, and by which parameters are stored.
+  std::map<std::pair<std::string, std::string_view>, std::map<std::vector<bool>, size_t>> kernels_;
   std::map<std::pair<NodeId, int64_t>, int64_t> offsets_;  // By value and panel width.
 };
 

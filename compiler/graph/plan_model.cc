@@ -4,6 +4,7 @@
 
 #include "compiler/graph/fuse.h"
 #include "compiler/graph/lift_weights.h"
+#include "compiler/graph/narrow_contractions.h"
 #include "compiler/graph/plan_buffers.h"
 #include "compiler/graph/plan_calls.h"
 #include "compiler/graph/working_memory.h"
@@ -39,6 +40,11 @@ Operands ArgumentsOf(const Stage& stage, const Operands& inputs, const Locations
   return arguments;
 }
 
+bool IsFixed(const Operand& operand) {
+  const auto* location = std::get_if<Location>(&operand);
+  return location == nullptr || location->space == Space::kDerived;
+}
+
 std::vector<Expr> ResultBytes(const Function& function) {
   std::vector<Expr> bytes;
   bytes.reserve(function.results.size());
@@ -57,8 +63,12 @@ Locations AllocateAll(const std::vector<Expr>& sizes, WorkingMemory& memory) {
 class Planner {
  public:
   // The plan of `model` must have its ports.
-  Planner(PlannedModel& model, const Target& target)
-      : model_(model), input_variables_(model.plan.inputs), calls_(model, target) {}
+  Planner(PlannedModel& model, const Target& target, Precision precision)
+      : model_(model),
+        target_(target),
+        input_variables_(model.plan.inputs),
+        calls_(model, precision),
+        working_(target.IsGpu() ? device_ : host_) {}
 
   void Run(const Function& function) {
     Plan& plan = model_.plan;
@@ -68,35 +78,62 @@ class Planner {
     }
     Locations outputs;
     for (int64_t i = 0; i < std::ssize(plan.outputs); ++i) outputs.push_back({Space::kOutput, i});
-    plan.steps = PlanFunction(function, Runs::kAlways, inputs, outputs);
-    plan.arena_bytes = working_.arena_bytes();
-    plan.block_count = working_.block_count();
+    plan.steps = PlanFunction(function, nullptr, inputs, outputs);
+    plan.arena_bytes = host_.arena_bytes();
+    plan.block_count = host_.block_count();
+    plan.device_arena_bytes = device_.arena_bytes();
+    plan.device_block_count = device_.block_count();
     plan.derived_bytes = derived_.arena_bytes();
   }
 
  private:
-  Steps PlanFunction(const Function& function, Runs runs, const Operands& inputs,
-                     const Locations& results) {
-    const auto [setup, run] = LiftWeights(function, runs, model_.weights.source);
-    const Locations derived = AllocateAll(ResultBytes(setup.function), derived_);
-    for (Plan::Step& step : PlanStage(setup, ArgumentsOf(setup, {}, {}), derived, derived_)) {
-      model_.plan.setup_steps.push_back(std::move(step));
-    }
-    return PlanStage(run, ArgumentsOf(run, inputs, derived), results, working_);
+  // What a module's kernels are compiled for, and where their values go.
+  struct Machine {
+    Target target;
+    WorkingMemory& memory;
+  };
+
+  Machine MachineOn(Side side) {
+    return side == Side::kDevice ? Machine{target_, device_} : Machine{HostOf(target_), host_};
   }
 
-  Steps PlanStage(const Stage& stage, const Operands& arguments, const Locations& results,
-                  WorkingMemory& memory) {
-    const Module module = Fuse(stage.function);
-    const Function& main = module.main;
-    Buffers buffers(main, arguments, results, memory);
+  // `owner` is the node whose body the function is, if any. The setup always runs on the host.
+  Steps PlanFunction(const Function& function, const Node* owner, const Operands& inputs,
+                     const Locations& results) {
+    const Runs runs = owner == nullptr ? Runs::kAlways : Runs::kPerhaps;
+    Function& stored = model_.weights.source;
+    const auto [setup, run] = target_.IsGpu()
+                                  ? LiftWeights(NarrowContractions(function), runs, stored)
+                                  : LiftWeights(function, runs, stored);
+    const Locations derived = AllocateAll(ResultBytes(setup.function), derived_);
+    PlanModule(Fuse(setup.function), {HostOf(target_), derived_}, ArgumentsOf(setup, {}, {}),
+               derived, model_.plan.setup_steps);
+
+    const Operands arguments = ArgumentsOf(run, inputs, derived);
+    const Side home = target_.IsGpu() ? Side::kDevice : Side::kHost;
+    std::vector<Side> sides;
+    for (const Operand& argument : arguments)
+      sides.push_back(IsFixed(argument) ? Side::kBoth : home);
+    const Module regions = SplitIntoRegions(run.function, target_, sides,
+                                            owner == nullptr ? "" : owner->origin, model_.regions);
     Steps steps;
+    PlanModule(regions, MachineOn(home), arguments, results, steps);
+    return steps;
+  }
+
+  // The module's functions are kernels, or else regions.
+  void PlanModule(const Module& module, const Machine& machine, const Operands& arguments,
+                  const Locations& results, Steps& steps) {
+    const Function& main = module.main;
+    Buffers buffers(main, arguments, results);
     for (NodeId id = 0; id < main.nodes.size(); ++id) {
       const Node& node = main[id];
-      if (node.op != Op::kCall && ClassOf(node.op) != OpClass::kEffect) continue;
+      if (node.op == Op::kParameter || node.op == Op::kReshape || node.op == Op::kField) continue;
       Operands inputs;
       for (const NodeId input : node.inputs) inputs.push_back(buffers[input]);
-      PlanNode(module, node, inputs, buffers.Place(id), steps);
+      // A region, a device copy and an extern call each say where they run.
+      const Machine own = node.attributes.name.empty() ? machine : MachineOn(SideOfResults(node));
+      PlanNode(module, node, own, inputs, buffers.Place(id, own.memory), steps);
       buffers.FreeAfter(id);
     }
     for (size_t i = 0; i < results.size(); ++i) {
@@ -105,19 +142,27 @@ class Planner {
       Copy(buffers[id], results[i], SymbolicBytes(main[id].info), main[id].origin, steps);
     }
     buffers.FreeResults();
-    return steps;
   }
 
-  void PlanNode(const Module& module, const Node& node, const Operands& inputs,
-                const Locations& results, Steps& steps) {
+  void PlanNode(const Module& module, const Node& node, const Machine& machine,
+                const Operands& inputs, const Locations& results, Steps& steps) {
     const Attributes& attributes = node.attributes;
     switch (node.op) {
       case Op::kCall:
-        if (const Expr bytes = SymbolicBytes(node.info); bytes.AsInteger() != 0) {
+        if (const Function& callee = module.functions[attributes.index]; !attributes.name.empty()) {
+          PlanModule(Fuse(callee), machine, inputs, results, steps);
+        } else if (const Expr bytes = SymbolicBytes(node.info); bytes.AsInteger() != 0) {
           Reserve(results[0], bytes, node.origin, steps);
-          steps.push_back(
-              calls_.PlanCall(module.functions[attributes.index], inputs, results[0], node.origin));
+          steps.push_back(calls_.PlanCall(callee, machine.target, inputs, results[0], node.origin));
         }
+        break;
+      case Op::kDeviceCopy:
+        Copy(inputs[0], results[0], SymbolicBytes(node.info), node.origin, steps);
+        break;
+      case Op::kExtern:
+        for (size_t i = 0; i < results.size(); ++i)
+          Reserve(results[i], SymbolicBytes(node.info.fields[i]), node.origin, steps);
+        steps.push_back(calls_.PlanExtern(module.main, node, inputs, results));
         break;
       case Op::kRequire:
         steps.push_back({Action::kRequire, {}, attributes.values, node.origin});
@@ -137,7 +182,7 @@ class Planner {
     Plan::Step step{Action::kIf, {calls_.Locate(inputs[0])}, {}, node.origin};
     const Operands arguments(inputs.begin() + 1, inputs.end());
     for (const auto& body : node.bodies) {
-      step.bodies.push_back(PlanFunction(*body, Runs::kPerhaps, arguments, results));
+      step.bodies.push_back(PlanFunction(*body, &node, arguments, results));
     }
     steps.push_back(std::move(step));
   }
@@ -165,7 +210,7 @@ class Planner {
       if (i > 0 || !stops) arguments.push_back(i < carried ? results[i] : inputs[i]);
     }
     const Locations next = AllocateAll(bytes, working_);
-    Steps body = PlanFunction(*node.bodies[0], Runs::kPerhaps, arguments, next);
+    Steps body = PlanFunction(*node.bodies[0], &node, arguments, next);
     for (size_t i = 0; i < next.size(); ++i) {
       working_.Free(next[i], bytes[i]);
       if (bytes[i].AsInteger() == 0) continue;
@@ -185,7 +230,7 @@ class Planner {
 
   void Reserve(Location location, const Expr& bytes, const std::string& origin,
                Steps& steps) const {
-    if (location.space == Space::kBlock ||
+    if (location.space == Space::kBlock || location.space == Space::kDeviceBlock ||
         (location.space == Space::kOutput &&
          !input_variables_.Decide(model_.plan.outputs[location.position].shape))) {
       steps.push_back({Action::kReserve, {location}, {bytes}, origin});
@@ -200,9 +245,12 @@ class Planner {
   }
 
   PlannedModel& model_;
+  const Target& target_;
   InputVariables input_variables_;
   CallPlanner calls_;
-  WorkingMemory working_{Space::kArena};
+  WorkingMemory host_{Space::kArena};
+  WorkingMemory device_{Space::kDeviceArena, Space::kDeviceBlock};
+  WorkingMemory& working_;  // On the target's side, where control flow keeps its values.
   WorkingMemory derived_{Space::kDerived};
   int loops_ = 0;
 };
@@ -210,7 +258,7 @@ class Planner {
 }  // namespace
 
 Result<PlannedModel> PlanModel(const Function& function, std::span<const std::string> output_names,
-                               const Target& target) {
+                               const Target& target, Precision precision) {
   GRANARY_CHECK(output_names.size() == function.results.size());
   PlannedModel model;
   for (const NodeId id : function.Parameters()) {
@@ -227,7 +275,7 @@ Result<PlannedModel> PlanModel(const Function& function, std::span<const std::st
     const StructInfo& info = function[function.results[i]].info;
     model.plan.outputs.push_back({output_names[i], info.dtype, info.shape});
   }
-  Planner(model, target).Run(function);
+  Planner(model, target, precision).Run(function);
   return model;
 }
 

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "compiler/graph/split_regions.h"
 #include "compiler/graph/weights_layout.h"
 #include "compiler/plan.h"
 #include "compiler/schedule/variant.h"
@@ -17,20 +18,23 @@ namespace granary {
 struct PlannedKernel {
   std::string encoding;  // The canonical encoding of `function`.
   Function function;
+  Target target;  // The model's, or its host.
   Variant variant;
   std::string origin;  // Of its first call; for messages, never for a key.
 };
 
 struct PlannedModel {
   Plan plan;
-  // Distinct in encoding or variant, in order of first call. Plan::Step::kernel counts these.
+  // Distinct in encoding, target or variant, in order of first call. Plan::Step::kernel counts
+  // these.
   std::vector<PlannedKernel> kernels;
   WeightsLayout weights;
+  std::vector<RegionSummary> regions;
 };
 
 // Inputs are named after the parameters' origins. Fails unless each of their extents is a constant
 // or a plain variable.
 Result<PlannedModel> PlanModel(const Function& function, std::span<const std::string> output_names,
-                               const Target& target);
+                               const Target& target, Precision precision = Precision::kF32);
 
 }  // namespace granary

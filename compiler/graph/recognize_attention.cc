@@ -20,12 +20,25 @@ struct Scores {
   std::optional<std::pair<Op, NodeId>> scale;
 };
 
+// Each operator of a 16-bit model rounds its output, which the next widens again. This gives the
+// value before both, if nothing else reads those. A kernel that holds them all rounds less often.
+NodeId Unrounded(const Rewriter& graph, NodeId id) {
+  const NodeId rounded = Skip(graph, id, Op::kCast);
+  const NodeId exact = Skip(graph, rounded, Op::kCast);
+  const bool is_round_trip = IsShortFloat(graph[rounded].info.dtype) &&
+                             graph[exact].info == graph[id].info && !graph.IsShared(id) &&
+                             !graph.IsShared(rounded);
+  return is_round_trip ? exact : id;
+}
+
 std::optional<Scores> MatchProduct(const Rewriter& graph, NodeId id) {
+  id = Unrounded(graph, id);
   if (graph[id].op != Op::kMatMul || graph.IsShared(id)) return std::nullopt;
   return Scores{graph[id].inputs[0], graph[id].inputs[1]};
 }
 
 std::optional<Scores> MatchScores(const Rewriter& graph, NodeId id) {
+  id = Unrounded(graph, id);
   const Node& node = graph[id];
   if (graph.IsShared(id)) return std::nullopt;
   auto orders = BothOrders(node, Op::kMul);
@@ -61,12 +74,12 @@ std::optional<NodeId> Recognize(Rewriter& graph, const Node& node) {
   if (node.op != Op::kMatMul || graph.IsShared(node.inputs[0])) return std::nullopt;
   const NodeId v = node.inputs[1];
   const std::optional<NodeId> guarded = MatchZeroedNan(graph, graph[node.inputs[0]]);
-  const Node& softmax = graph[guarded.value_or(node.inputs[0])];
+  const Node& softmax = graph[guarded.value_or(Unrounded(graph, node.inputs[0]))];
   if (softmax.op != Op::kSoftmax || softmax.attributes.axis != softmax.info.rank() - 1) {
     return std::nullopt;
   }
 
-  const NodeId logits = softmax.inputs[0];
+  const NodeId logits = Unrounded(graph, softmax.inputs[0]);
   std::optional<Scores> scores = MatchScores(graph, logits);
   std::optional<NodeId> bias;
   for (const auto& [term, other] : BothOrders(graph[logits], Op::kAdd)) {

@@ -13,7 +13,7 @@ constexpr int64_t kMaxBlocksTried = 64;
 
 Plan::Location WorkingMemory::Allocate(const Expr& bytes) {
   if (const auto fixed = bytes.AsInteger()) return {arena_space_, arena_.Allocate(*fixed)};
-  if (free_blocks_.empty()) return {Plan::Space::kBlock, block_count_++};
+  if (free_blocks_.empty()) return {block_space_, block_count_++};
 
   // A block that held as much need not grow. Failing that, the last is likeliest to be in cache.
   const auto newest = free_blocks_.rbegin();
@@ -22,7 +22,7 @@ Plan::Location WorkingMemory::Allocate(const Expr& bytes) {
   if (chosen == end) chosen = newest;
   const int64_t number = chosen->number;
   free_blocks_.erase(std::prev(chosen.base()));
-  return {Plan::Space::kBlock, number};
+  return {block_space_, number};
 }
 
 void WorkingMemory::Free(Plan::Location location, const Expr& bytes) {

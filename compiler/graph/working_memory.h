@@ -12,7 +12,8 @@ namespace granary {
 
 class WorkingMemory {
  public:
-  explicit WorkingMemory(Plan::Space arena_space) : arena_space_(arena_space) {}
+  explicit WorkingMemory(Plan::Space arena_space, Plan::Space block_space = Plan::Space::kBlock)
+      : arena_space_(arena_space), block_space_(block_space) {}
 
   Plan::Location Allocate(const Expr& bytes);
   void Free(Plan::Location location, const Expr& bytes);
@@ -27,6 +28,7 @@ class WorkingMemory {
   };
 
   Plan::Space arena_space_;
+  Plan::Space block_space_;
   Arena arena_;
   std::vector<FreeBlock> free_blocks_;  // In the order in which they were freed.
   int64_t block_count_ = 0;

@@ -38,6 +38,8 @@ cc_library(
     srcs = [
         "assemble.cc",
         "assemble.h",
+        "assemble_gpu.cc",
+        "assemble_gpu.h",
         "assembly.h",
         "check_plan.cc",
         "check_plan.h",
@@ -66,6 +68,7 @@ cc_library(
         "//runtime:formats",
         "//support",
         "//support:descriptor",
+        "//support:memory_file",
         "@deps//:llvm",
     ],
 )
@@ -78,6 +81,7 @@ STUBS = {
     ]
     for library in [
         "libc.so.6",
+        "libdl.so.2",
         "libm.so.6",
         "libpthread.so.0",
     ]

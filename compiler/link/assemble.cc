@@ -5,6 +5,7 @@
 #include <span>
 #include <utility>
 
+#include "compiler/link/assemble_gpu.h"
 #include "compiler/link/register_file.h"
 
 namespace granary {
@@ -15,9 +16,9 @@ using Registers = Assembly::Registers;
 using Steps = Assembly::Steps;
 
 // The runtime's enumerators start with the plan's, in the same order.
-static_assert(std::to_underlying(Action::kWhile) == std::to_underlying(runtime::Action::kWhile));
-static_assert(std::to_underlying(Plan::Space::kBlock) ==
-              std::to_underlying(runtime::Space::kBlock));
+static_assert(std::to_underlying(Action::kExtern) == std::to_underlying(runtime::Action::kExtern));
+static_assert(std::to_underlying(Plan::Space::kDeviceBlock) ==
+              std::to_underlying(runtime::Space::kDeviceBlock));
 
 int64_t X86Level(const Target& target) {
   if (target.architecture != Architecture::kX86) return 0;
@@ -25,21 +26,26 @@ int64_t X86Level(const Target& target) {
   return target.llvm_cpu.back() - '0';
 }
 
+void Raise(size_t& most, size_t need) { most = std::max(most, need); }
+
+// A size in a kernel's own variables, in those of its call.
+Expr AtCall(const Expr& size, const Plan::Step& call) {
+  Bindings arguments;
+  for (const Expr& value : call.values) arguments.emplace(Format("s{}", arguments.size()), value);
+  return Substitute(size, arguments);
+}
+
 runtime::ModelTable Scalars(const LinkInput& input) {
   const Plan& plan = input.plan;
-  runtime::ModelTable table = {.x86_level = X86Level(input.target)};
+  runtime::ModelTable table = {.x86_level = X86Level(HostOf(input.target))};
   table.arena_bytes = plan.arena_bytes;
   table.weights_bytes = plan.weights_bytes;
   table.derived_bytes = plan.derived_bytes;
   table.block_count = plan.block_count;
-  const auto raise = [](size_t& most, size_t need) { most = std::max(most, need); };
   for (const KernelObject& kernel : input.kernels) {
-    raise(table.scratch_bytes, kernel.scratch_bytes.AsInteger().value_or(0));
-    raise(table.thread_scratch_bytes, kernel.thread_scratch_bytes.AsInteger().value_or(0));
-  }
-  for (const Plan::Step* call : plan.Calls()) {
-    raise(table.argument_count, call->arguments.size());
-    raise(table.variable_count, call->values.size());
+    if (kernel.IsForGpu()) continue;
+    Raise(table.scratch_bytes, kernel.scratch_bytes.AsInteger().value_or(0));
+    Raise(table.thread_scratch_bytes, kernel.thread_scratch_bytes.AsInteger().value_or(0));
   }
   std::ranges::copy(input.weights_fingerprint, table.weights_fingerprint);
   return table;
@@ -48,10 +54,13 @@ runtime::ModelTable Scalars(const LinkInput& input) {
 class Assembler {
  public:
   explicit Assembler(const LinkInput& input)
-      : input_(input), plan_(input.plan), input_variables_(plan_.inputs) {}
+      : input_(input),
+        plan_(input.plan),
+        input_variables_(plan_.inputs),
+        assembly_{.scalars = Scalars(input)},
+        gpu_(input, assembly_) {}
 
   Result<Assembly> Run() && {
-    assembly_.scalars = Scalars(input_);
     for (const std::string& name : input_variables_.names()) registers_.Bind(name);
     assembly_.scalars.input_variable_count = input_variables_.names().size();
     for (const Plan::Port& port : plan_.inputs) {
@@ -76,6 +85,7 @@ class Assembler {
     GRANARY_TRY(MeasureOutputs(false, assembly_.shape_steps));
     GRANARY_TRY(AddSteps(plan_.steps, assembly_.steps));
     GRANARY_TRY(MeasureOutputs(true, assembly_.steps));
+    if (input_.target.IsGpu()) gpu_.GroupReplays(assembly_.steps);
     assembly_.registers = registers_.initial_values();
     return std::move(assembly_);
   }
@@ -122,13 +132,42 @@ class Assembler {
         GRANARY_TRY(AddBody(planned.bodies[0], step));
         break;
       case Action::kCall:
+        if (input_.kernels[planned.kernel].IsForGpu()) return AddLaunches(planned, step, steps);
         step.kernel_symbol = input_.kernels[planned.kernel].symbol;
         GRANARY_TRY(ReserveScratch(planned, steps));
         [[fallthrough]];
       default:
-        step.values = GRANARY_TRY(Evaluate(planned.values, step.origin, steps));
+        step.index = planned.kernel;
+        return AddWithValues(std::move(step), planned.values, steps);
     }
     steps.push_back(std::move(step));
+    return {};
+  }
+
+  Status AddWithValues(Assembly::Step step, std::span<const Expr> values, Steps& steps) {
+    step.values = GRANARY_TRY(Evaluate(values, step.origin, steps));
+    step.is_static = StaticExtents(values).has_value();
+    Raise(assembly_.scalars.argument_count, step.arguments.size());
+    Raise(assembly_.scalars.variable_count, values.size());
+    steps.push_back(std::move(step));
+    return {};
+  }
+
+  Status AddLaunches(const Plan::Step& call, Assembly::Step step, Steps& steps) {
+    const KernelObject& kernel = input_.kernels[call.kernel];
+    const runtime::Location scratch = gpu_.ScratchFor(kernel);
+    if (scratch.space == runtime::Space::kDeviceBlock) {
+      GRANARY_TRY(AddWithValues({runtime::Action::kReserve, call.origin, {}, {scratch}},
+                                std::array{AtCall(kernel.scratch_bytes, call)}, steps));
+    }
+    step.action = runtime::Action::kLaunch;
+    step.arguments.push_back(scratch);
+    for (size_t i = 0; i < kernel.launches.size(); ++i) {
+      std::vector<Expr> values = call.values;
+      values.push_back(AtCall(kernel.launches[i].blocks, call));
+      step.index = gpu_.AddLaunch(kernel, i, call.origin);
+      GRANARY_TRY(AddWithValues(step, values, steps));
+    }
     return {};
   }
 
@@ -152,9 +191,7 @@ class Assembler {
     const KernelObject& kernel = input_.kernels[call.kernel];
     std::array sizes = {kernel.scratch_bytes, kernel.thread_scratch_bytes};
     if (StaticExtents(sizes)) return {};
-    Bindings arguments;
-    for (const Expr& value : call.values) arguments.emplace(Format("s{}", arguments.size()), value);
-    for (Expr& bytes : sizes) bytes = Substitute(bytes, arguments);
+    for (Expr& bytes : sizes) bytes = AtCall(bytes, call);
     const Registers values = GRANARY_TRY(Evaluate(sizes, call.origin, steps));
     steps.push_back({runtime::Action::kReserveScratch, call.origin, values});
     return {};
@@ -187,6 +224,7 @@ class Assembler {
   InputVariables input_variables_;
   RegisterFile registers_;
   Assembly assembly_;
+  GpuAssembler gpu_;
 };
 
 }  // namespace

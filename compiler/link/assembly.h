@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "compiler/kernel_object.h"
 #include "runtime/model_table.h"
 
 namespace granary {
@@ -29,12 +30,21 @@ struct Assembly {
     std::string kernel_symbol;
     std::optional<Formula> formula;
     std::vector<std::vector<Step>> bodies;
+    size_t index = 0;
+    bool is_static = false;  // Its values are constants.
   };
   using Steps = std::vector<Step>;
 
   struct Port {
     Registers extents;
     bool depends_on_data = false;
+  };
+
+  // Points into the kernels that were assembled.
+  struct Gpu {
+    std::vector<const KernelObject*> modules;
+    std::vector<std::pair<size_t, const Launch*>> functions;  // Each with its module.
+    std::vector<std::pair<size_t, std::string>> launches;     // A function, and the call's origin.
   };
 
   runtime::ModelTable scalars{};  // Its lists are empty.
@@ -44,6 +54,7 @@ struct Assembly {
   Steps shape_steps;
   Steps steps;
   std::vector<int64_t> registers;
+  Gpu gpu;
 };
 
 }  // namespace granary

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/link/model_name.h"
 #include "ir/expr/text.h"
 #include "runtime/model_table.h"
 
@@ -53,11 +54,15 @@ bool IsValid(Plan::Location location, const Plan& plan, bool is_setup) {
       return is_offset(plan.derived_bytes);
     case Space::kBlock:
       return !is_setup && position < plan.block_count;
+    case Space::kDeviceArena:
+      return !is_setup && is_offset(plan.device_arena_bytes);
+    case Space::kDeviceBlock:
+      return !is_setup && position < plan.device_block_count;
   }
   Bug("unknown memory space");
 }
 
-bool IsWellFormed(const Plan::Step& step) {
+bool IsWellFormed(const Plan::Step& step, const Plan& plan) {
   const auto has = [&](size_t arguments, size_t values, size_t bodies) {
     return step.arguments.size() == arguments && step.values.size() == values &&
            step.bodies.size() == bodies;
@@ -72,6 +77,7 @@ bool IsWellFormed(const Plan::Step& step) {
     case Action::kReserve:
     case Action::kGrow:
       return has(1, 1, 0) && (step.arguments[0].space == Space::kBlock ||
+                              step.arguments[0].space == Space::kDeviceBlock ||
                               step.arguments[0].space == Space::kOutput);
     case Action::kCopy:
       return has(2, 2, 0);
@@ -81,13 +87,35 @@ bool IsWellFormed(const Plan::Step& step) {
       return has(1, 2, 1) && IsVariable(step.values[0]);
     case Action::kWhile:
       return has(2, 1, 1) && IsVariable(step.values[0]);
+    case Action::kExtern: {
+      if (step.kernel >= plan.externs.size()) return false;
+      const Plan::Extern& call = plan.externs[step.kernel];
+      size_t extents = 0;
+      for (const Plan::Extern::Argument& argument : call.arguments) extents += argument.rank;
+      return has(call.arguments.size(), extents, 0) &&
+             call.input_count + call.attribute_names.size() <= call.arguments.size();
+    }
   }
   Bug("unknown action");
 }
 
+// Whether the step's arguments lie where whoever takes it can reach them.
+bool CanReach(const Plan::Step& step, const LinkInput& input) {
+  const bool is_call = step.action == Action::kCall;
+  const bool is_launch = is_call && input.kernels[step.kernel].IsForGpu();
+  return (input.target.IsGpu() || !is_launch) &&
+         std::ranges::all_of(step.arguments, [&](const Plan::Location& location) {
+           if (location.space == Space::kWeights || location.space == Space::kDerived) return true;
+           const bool is_on_device = location.space > Space::kBlock ||
+                                     (location.space <= Space::kOutput && input.target.IsGpu());
+           if (is_call || step.action == Action::kExtern) return is_on_device == is_launch;
+           return input.target.IsGpu() || !is_on_device;
+         });
+}
+
 Status CheckSteps(const Plan::Steps& steps, const LinkInput& input, bool is_setup) {
   for (const Plan::Step& step : steps) {
-    if (!IsWellFormed(step)) return Fail("{}: the step is malformed", step.origin);
+    if (!IsWellFormed(step, input.plan)) return Fail("{}: the step is malformed", step.origin);
     if (step.action == Action::kCall && step.kernel >= input.kernels.size()) {
       return Fail("{}: there is no kernel {}", step.origin, step.kernel);
     }
@@ -95,6 +123,7 @@ Status CheckSteps(const Plan::Steps& steps, const LinkInput& input, bool is_setu
       if (IsValid(location, input.plan, is_setup)) continue;
       return Fail("{}: no argument can lie at position {}", step.origin, location.position);
     }
+    if (!CanReach(step, input)) return Fail("{}: an argument is on the wrong device", step.origin);
     for (const Plan::Steps& body : step.bodies) GRANARY_TRY(CheckSteps(body, input, is_setup));
   }
   return {};
@@ -105,6 +134,8 @@ Status CheckSteps(const Plan::Steps& steps, const LinkInput& input, bool is_setu
 Status CheckPlan(const LinkInput& input) {
   const Plan& plan = input.plan;
   GRANARY_TRY(CheckSize("the arena", plan.arena_bytes));
+  GRANARY_TRY(CheckSize("the device's arena", plan.device_arena_bytes));
+  GRANARY_TRY(CheckSize("the list of the device's blocks", plan.device_block_count));
   GRANARY_TRY(CheckSize("the weights file", plan.weights_bytes));
   GRANARY_TRY(CheckSize("derived data", plan.derived_bytes));
   GRANARY_TRY(CheckSize("the list of blocks", plan.block_count));
@@ -112,6 +143,8 @@ Status CheckPlan(const LinkInput& input) {
     GRANARY_TRY(CheckSize("scratch", kernel.scratch_bytes));
     GRANARY_TRY(CheckSize("thread scratch", kernel.thread_scratch_bytes));
   }
+  for (const Plan::Extern& call : plan.externs)
+    GRANARY_TRY(CheckExternSymbol(call.symbol, input.name));
   for (const Plan::Port& port : plan.inputs) GRANARY_TRY(CheckPort(port));
   for (const Plan::Port& port : plan.outputs) GRANARY_TRY(CheckPort(port));
   GRANARY_TRY(CheckSteps(plan.setup_steps, input, true));

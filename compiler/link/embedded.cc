@@ -13,6 +13,9 @@ constexpr unsigned char kX86Runtime[] = {
 constexpr unsigned char kX86Libc[] = {
 #embed "compiler/link/x86_64/libc.so.6.stub"
 };
+constexpr unsigned char kX86Libdl[] = {
+#embed "compiler/link/x86_64/libdl.so.2.stub"
+};
 constexpr unsigned char kX86Libm[] = {
 #embed "compiler/link/x86_64/libm.so.6.stub"
 };
@@ -25,6 +28,9 @@ constexpr unsigned char kArmRuntime[] = {
 };
 constexpr unsigned char kArmLibc[] = {
 #embed "compiler/link/aarch64/libc.so.6.stub"
+};
+constexpr unsigned char kArmLibdl[] = {
+#embed "compiler/link/aarch64/libdl.so.2.stub"
 };
 constexpr unsigned char kArmLibm[] = {
 #embed "compiler/link/aarch64/libm.so.6.stub"
@@ -43,9 +49,11 @@ std::string_view View(const unsigned char (&bytes)[kSize]) {
 SystemFiles SystemFilesFor(Architecture architecture) {
   switch (architecture) {
     case Architecture::kX86:
-      return {View(kX86Runtime), {View(kX86Libm), View(kX86Libpthread), View(kX86Libc)}};
+      return {View(kX86Runtime),
+              {View(kX86Libdl), View(kX86Libm), View(kX86Libpthread), View(kX86Libc)}};
     case Architecture::kArm:
-      return {View(kArmRuntime), {View(kArmLibm), View(kArmLibpthread), View(kArmLibc)}};
+      return {View(kArmRuntime),
+              {View(kArmLibdl), View(kArmLibm), View(kArmLibpthread), View(kArmLibc)}};
   }
   Bug("unknown architecture");
 }

@@ -10,7 +10,7 @@ namespace granary {
 
 struct SystemFiles {
   std::string_view runtime_object;
-  std::array<std::string_view, 3> library_stubs;
+  std::array<std::string_view, 4> library_stubs;
 };
 
 SystemFiles SystemFilesFor(Architecture architecture);

@@ -1,5 +1,7 @@
 #include "compiler/link/header.h"
 
+#include <set>
+
 #include "compiler/link/embedded.h"
 #include "compiler/link/model_name.h"
 #include "ir/expr/text.h"
@@ -29,6 +31,14 @@ std::string DescribePorts(std::string_view title, const std::vector<Plan::Port>&
   return text;
 }
 
+std::string DescribeExterns(const Plan& plan) {
+  std::set<std::string_view> symbols;
+  for (const Plan::Extern& call : plan.externs) symbols.insert(call.symbol);
+  if (symbols.empty()) return "";
+  return Format("//\n// The program must define each of these as a GranaryExtern: {}\n",
+                Join(symbols, ", "));
+}
+
 std::string InterfaceWithPrefix(std::string_view prefix) {
   constexpr std::string_view kPlaceholder = "MODEL";
   std::string text(CInterfaceText());
@@ -42,9 +52,9 @@ std::string InterfaceWithPrefix(std::string_view prefix) {
 }  // namespace
 
 std::string MakeHeader(const LinkInput& input) {
-  return Format("// {}, compiled for {}. This file is generated.\n{}{}\n{}", Quoted(input.name),
+  return Format("// {}, compiled for {}. This file is generated.\n{}{}{}\n{}", Quoted(input.name),
                 input.target.name, DescribePorts("Inputs", input.plan.inputs),
-                DescribePorts("Outputs", input.plan.outputs),
+                DescribePorts("Outputs", input.plan.outputs), DescribeExterns(input.plan),
                 InterfaceWithPrefix(CPrefix(input.name)));
 }
 

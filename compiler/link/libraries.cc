@@ -3,14 +3,13 @@
 #include <fcntl.h>
 #include <lld/Common/Driver.h>
 #include <llvm/Object/ArchiveWriter.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include <array>
 #include <thread>
 #include <vector>
 
-#include "support/descriptor.h"
+#include "support/memory_file.h"
 
 LLD_HAS_DRIVER(elf)
 
@@ -18,21 +17,11 @@ namespace granary {
 namespace {
 
 // lld wants paths.
-std::string PathOf(const Descriptor& file) { return Format("/proc/self/fd/{}", *file); }
-
-// Files that touch no file system.
 class MemoryFiles {
  public:
   // Returns the new file's path.
   Result<std::string> Add(std::string_view bytes) {
-    const Descriptor& file = files_.emplace_back(memfd_create("granary-link", MFD_CLOEXEC));
-    if (!file) return Fail("cannot make a file in memory: {}", LastSystemError());
-    while (!bytes.empty()) {
-      const ssize_t written = write(*file, bytes.data(), bytes.size());
-      if (written < 0) return Fail("cannot write a file in memory: {}", LastSystemError());
-      bytes.remove_prefix(written);
-    }
-    return PathOf(file);
+    return PathOf(files_.emplace_back(GRANARY_TRY(MakeMemoryFile(bytes))));
   }
 
  private:
@@ -91,13 +80,13 @@ Result<std::string> MakeStaticLibrary(std::span<const NamedObject> objects) {
 
 Result<std::string> MakeSharedLibrary(std::string_view soname, std::string_view static_library,
                                       std::span<const std::string_view> imports,
-                                      std::string_view script) {
+                                      Undefined undefined, std::string_view script) {
   MemoryFiles files;
   const std::string archive = GRANARY_TRY(files.Add(static_library));
   std::vector<std::string> arguments = {
       "--shared",
       Format("--soname={}", soname),
-      "-zdefs",
+      undefined == Undefined::kRefused ? "-zdefs" : "-zundefs",
       "-znoexecstack",
       "-znow",
       "--eh-frame-hdr",

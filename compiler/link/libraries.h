@@ -1,6 +1,7 @@
 // Packs objects into a static library, and links that into a shared one, all in memory.
 #pragma once
 
+#include <cstdint>
 #include <span>
 #include <string>
 #include <string_view>
@@ -16,11 +17,14 @@ struct NamedObject {
 
 Result<std::string> MakeStaticLibrary(std::span<const NamedObject> objects);
 
-// Fails if the objects use a symbol that neither they nor `imports`, which are shared libraries,
-// define. `script` is a linker script, if any. It runs lld, which is not thread-safe, opens its
+// What becomes of a symbol that neither the objects nor `imports`, which are shared libraries,
+// define.
+enum class Undefined : uint8_t { kRefused, kAllowed };
+
+// `script` is a linker script, if any. It runs lld, which is not thread-safe, opens its
 // files through /proc/self/fd, and resets LLVM's command-line options.
 Result<std::string> MakeSharedLibrary(std::string_view soname, std::string_view static_library,
                                       std::span<const std::string_view> imports,
-                                      std::string_view script = "");
+                                      Undefined undefined, std::string_view script = "");
 
 }  // namespace granary

@@ -31,30 +31,33 @@ Result<LinkedModel> Link(const LinkInput& input) {
   TableImage table = MakeTableImage(input.plan, GRANARY_TRY(Assemble(input)));
   if (input.embeds_weights)
     table.pointers[offsetof(runtime::ModelTable, embedded_weights)] = WeightsSymbol(input);
-  const std::string model_object = MakeModelObject(table, CPrefix(input.name), input.target);
+  const std::string model_object =
+      MakeModelObject(table, CPrefix(input.name), HostOf(input.target));
   const SystemFiles system = SystemFilesFor(input.target.architecture);
 
   std::vector<NamedObject> objects = {{"model.o", model_object},
                                       {"runtime.o", system.runtime_object}};
   std::set<std::string_view> symbols;
   for (const KernelObject& kernel : input.kernels) {
-    if (!symbols.insert(kernel.symbol).second) continue;
+    if (kernel.IsForGpu() || !symbols.insert(kernel.symbol).second) continue;
     objects.push_back({Format("kernel{}.o", symbols.size()), kernel.object});
   }
 
   LinkedModel model = {.header = MakeHeader(input)};
   const std::string soname = Format("lib{}.so", input.name);
+  const Undefined undefined =
+      input.plan.externs.empty() ? Undefined::kRefused : Undefined::kAllowed;
   if (input.embeds_weights) {
     const std::string hollow = GRANARY_TRY(ArchiveWith(objects, MakeHollowWeightsObject(input)));
-    model.shared_library =
-        GRANARY_TRY(MakeSharedLibrary(soname, hollow, system.library_stubs, kWeightsLinkerScript));
+    model.shared_library = GRANARY_TRY(
+        MakeSharedLibrary(soname, hollow, system.library_stubs, undefined, kWeightsLinkerScript));
     OpenEndOfSharedLibrary(model.shared_library);
     model.static_library = GRANARY_TRY(ArchiveWith(objects, MakeOpenWeightsObject(input)));
     OpenEndOfStaticLibrary(model.static_library, input);
   } else {
     model.static_library = GRANARY_TRY(MakeStaticLibrary(objects));
-    model.shared_library =
-        GRANARY_TRY(MakeSharedLibrary(soname, model.static_library, system.library_stubs));
+    model.shared_library = GRANARY_TRY(
+        MakeSharedLibrary(soname, model.static_library, system.library_stubs, undefined));
   }
   return model;
 }

@@ -69,7 +69,7 @@ std::string EncodeLocation(const Plan::Location& location) {
 
 Result<Plan::Location> DecodeLocation(std::string_view bytes) {
   const Fields fields = GRANARY_TRY(DecodeFields(bytes, 2));
-  return Plan::Location{GRANARY_TRY(DecodeEnum(fields[0], Plan::Space::kBlock)),
+  return Plan::Location{GRANARY_TRY(DecodeEnum(fields[0], Plan::Space::kDeviceBlock)),
                         GRANARY_TRY(DecodeInteger(fields[1]))};
 }
 
@@ -88,7 +88,7 @@ Result<Plan::Steps> DecodeSteps(std::string_view bytes, int depth = 0) {
   for (const std::string_view encoded : encoded_steps) {
     const Fields fields = GRANARY_TRY(DecodeFields(encoded, 6));
     Plan::Step& step = steps.emplace_back();
-    step.action = GRANARY_TRY(DecodeEnum(fields[0], Plan::Action::kWhile));
+    step.action = GRANARY_TRY(DecodeEnum(fields[0], Plan::Action::kExtern));
     step.arguments = GRANARY_TRY(DecodeList(fields[1], DecodeLocation));
     step.values = GRANARY_TRY(DecodeList(fields[2], DecodeExpr));
     step.origin = fields[3];
@@ -101,15 +101,43 @@ Result<Plan::Steps> DecodeSteps(std::string_view bytes, int depth = 0) {
   return steps;
 }
 
+std::string EncodeExtern(const Plan::Extern& call) {
+  const auto encode = [](const Plan::Extern::Argument& argument) {
+    return EncodeFields({EncodeEnum(argument.dtype), std::to_string(argument.rank)});
+  };
+  return EncodeFields({call.symbol, EncodeList(call.arguments, encode),
+                       std::to_string(call.input_count),
+                       EncodeList(call.attribute_names, std::identity())});
+}
+
+Result<Plan::Extern::Argument> DecodeExternArgument(std::string_view bytes) {
+  const Fields fields = GRANARY_TRY(DecodeFields(bytes, 2));
+  const int64_t rank = GRANARY_TRY(DecodeInteger(fields[1]));
+  if (!std::in_range<uint8_t>(rank)) return Fail("{} is no rank", rank);
+  return Plan::Extern::Argument{GRANARY_TRY(DecodeEnum(fields[0], DType::kF64)), rank};
+}
+
+Result<Plan::Extern> DecodeExtern(std::string_view bytes) {
+  const Fields fields = GRANARY_TRY(DecodeFields(bytes, 4));
+  const Fields names = GRANARY_TRY(DecodeFields(fields[3]));
+  Plan::Extern call{.symbol = std::string(fields[0]),
+                    .attribute_names = {names.begin(), names.end()}};
+  call.arguments = GRANARY_TRY(DecodeList(fields[1], DecodeExternArgument));
+  call.input_count = static_cast<uint32_t>(GRANARY_TRY(DecodeInteger(fields[2])));
+  return call;
+}
+
 std::string EncodePlan(const Plan& plan) {
-  return EncodeFields({EncodeList(plan.inputs, EncodePort), EncodeList(plan.outputs, EncodePort),
-                       EncodeSteps(plan.setup_steps), EncodeSteps(plan.steps),
-                       std::to_string(plan.arena_bytes), std::to_string(plan.weights_bytes),
-                       std::to_string(plan.derived_bytes), std::to_string(plan.block_count)});
+  return EncodeFields(
+      {EncodeList(plan.inputs, EncodePort), EncodeList(plan.outputs, EncodePort),
+       EncodeSteps(plan.setup_steps), EncodeSteps(plan.steps), std::to_string(plan.arena_bytes),
+       std::to_string(plan.weights_bytes), std::to_string(plan.derived_bytes),
+       std::to_string(plan.block_count), std::to_string(plan.device_arena_bytes),
+       std::to_string(plan.device_block_count), EncodeList(plan.externs, EncodeExtern)});
 }
 
 Result<Plan> DecodePlan(std::string_view bytes) {
-  const Fields fields = GRANARY_TRY(DecodeFields(bytes, 8));
+  const Fields fields = GRANARY_TRY(DecodeFields(bytes, 11));
   Plan plan;
   plan.inputs = GRANARY_TRY(DecodeList(fields[0], DecodePort));
   plan.outputs = GRANARY_TRY(DecodeList(fields[1], DecodePort));
@@ -119,6 +147,9 @@ Result<Plan> DecodePlan(std::string_view bytes) {
   plan.weights_bytes = GRANARY_TRY(DecodeInteger(fields[5]));
   plan.derived_bytes = GRANARY_TRY(DecodeInteger(fields[6]));
   plan.block_count = GRANARY_TRY(DecodeInteger(fields[7]));
+  plan.device_arena_bytes = GRANARY_TRY(DecodeInteger(fields[8]));
+  plan.device_block_count = GRANARY_TRY(DecodeInteger(fields[9]));
+  plan.externs = GRANARY_TRY(DecodeList(fields[10], DecodeExtern));
   return plan;
 }
 

@@ -177,14 +177,14 @@ TEST(LinkTest, LoadRefusesWrongFiles) {
 
 TEST(LinkTest, GivesTheSameBytesWhateverWasLinkedBefore) {
   std::vector<std::string> first;
-  for (const Target& target : AllTargets()) {
+  for (const Target& target : CpuTargets()) {
     first.push_back(Encode(Ok(Link(ExampleInput("net", target)))));
   }
   LinkInput broken = ExampleInput("net");
   broken.kernels[1].symbol = "undefined";
   EXPECT_FALSE(Link(broken));
 
-  for (size_t index = 0; const Target& target : AllTargets()) {
+  for (size_t index = 0; const Target& target : CpuTargets()) {
     const LinkInput input = Ok(DecodeLinkInput(Encode(ExampleInput("net", target))));
     EXPECT_TRUE(Encode(Ok(Link(input))) == first[index++]) << target.name;
   }
@@ -202,7 +202,7 @@ TEST(LinkTest, LeavesNoMemoryBehind) {
 }
 
 TEST(LinkTest, KernelsImportOnlyWhatIsAllowed) {
-  for (const Target& target : AllTargets()) {
+  for (const Target& target : CpuTargets()) {
     LinkInput input = ExampleInput("net", target);
     const auto link_calling = [&](std::string_view function) {
       input.kernels[1] = FloatKernel(target, "call", Format("call float @{}(float %x)", function),

@@ -1,6 +1,7 @@
 #include "compiler/link/model_name.h"
 
 #include <algorithm>
+#include <array>
 
 namespace granary {
 namespace {
@@ -41,6 +42,20 @@ std::string CPrefix(std::string_view name) {
   // The second kind could clash with the symbols of the runtime.
   const bool needs_lead = IsDigit(prefix.front()) || prefix.starts_with("granary_");
   return needs_lead ? "model_" + prefix : prefix;
+}
+
+Status CheckExternSymbol(std::string_view symbol, std::string_view model_name) {
+  const auto suits = [](char c) { return IsLetter(c) || IsDigit(c) || c == '_'; };
+  if (symbol.empty() || IsDigit(symbol.front()) || !std::ranges::all_of(symbol, suits))
+    return Fail("the extern symbol {:?} is not a C identifier", symbol);
+  constexpr std::array<std::string_view, 9> kStarts{
+      "input", "output", "load", "unload", "create_", "destroy_", "set_stream", "run", "describe_"};
+  const auto is_taken = [&](std::string_view start) {
+    return symbol.starts_with(Format("{}_{}", CPrefix(model_name), start));
+  };
+  if (symbol.starts_with("granary_") || std::ranges::any_of(kStarts, is_taken))
+    return Fail("the extern symbol '{}' starts like one that the model's library defines", symbol);
+  return {};
 }
 
 }  // namespace granary

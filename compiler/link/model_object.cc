@@ -61,6 +61,9 @@ llvm::GlobalVariable* DefineTable(llvm::Module& module, const TableImage& image)
     add_bytes_until(offset);
     if (const auto* symbol = std::get_if<std::string>(&pointee)) {
       pieces.push_back(DeclareHidden(module, *symbol, Signature<GranaryKernel>::Get(context)));
+    } else if (const auto* import = std::get_if<TableImage::Import>(&pointee)) {
+      pieces.push_back(llvm::cast<llvm::Constant>(
+          module.getOrInsertFunction(import->symbol, builder.getVoidTy()).getCallee()));
     } else {
       pieces.push_back(llvm::ConstantExpr::getGetElementPtr(
           builder.getInt8Ty(), table, builder.getInt64(std::get<size_t>(pointee))));
@@ -119,22 +122,23 @@ std::string MakeModelObject(const TableImage& image, std::string_view c_prefix,
 
   using namespace runtime;
   const Exporter exporter = {DefineTable(module, image), c_prefix};
-  exporter.Export<decltype(MODEL_input), decltype(granary_v2_input)>("input");
-  exporter.Export<decltype(MODEL_output), decltype(granary_v2_output)>("output");
-  exporter.Export<decltype(MODEL_load), decltype(granary_v2_load)>("load");
-  exporter.Export<decltype(MODEL_load_from_memory), decltype(granary_v2_load_from_memory)>(
+  exporter.Export<decltype(MODEL_input), decltype(granary_v3_input)>("input");
+  exporter.Export<decltype(MODEL_output), decltype(granary_v3_output)>("output");
+  exporter.Export<decltype(MODEL_load), decltype(granary_v3_load)>("load");
+  exporter.Export<decltype(MODEL_load_from_memory), decltype(granary_v3_load_from_memory)>(
       "load_from_memory");
-  exporter.Export<decltype(MODEL_unload), decltype(granary_v2_unload)>("unload");
-  exporter.Export<decltype(MODEL_create_pool), decltype(granary_v2_create_pool)>("create_pool");
-  exporter.Export<decltype(MODEL_destroy_pool), decltype(granary_v2_destroy_pool)>("destroy_pool");
-  exporter.Export<decltype(MODEL_create_context), decltype(granary_v2_create_context)>(
+  exporter.Export<decltype(MODEL_unload), decltype(granary_v3_unload)>("unload");
+  exporter.Export<decltype(MODEL_create_pool), decltype(granary_v3_create_pool)>("create_pool");
+  exporter.Export<decltype(MODEL_destroy_pool), decltype(granary_v3_destroy_pool)>("destroy_pool");
+  exporter.Export<decltype(MODEL_create_context), decltype(granary_v3_create_context)>(
       "create_context");
-  exporter.Export<decltype(MODEL_destroy_context), decltype(granary_v2_destroy_context)>(
+  exporter.Export<decltype(MODEL_destroy_context), decltype(granary_v3_destroy_context)>(
       "destroy_context");
-  exporter.Export<decltype(MODEL_run), decltype(granary_v2_run)>("run");
-  exporter.Export<decltype(MODEL_describe_outputs), decltype(granary_v2_describe_outputs)>(
+  exporter.Export<decltype(MODEL_set_stream), decltype(granary_v3_set_stream)>("set_stream");
+  exporter.Export<decltype(MODEL_run), decltype(granary_v3_run)>("run");
+  exporter.Export<decltype(MODEL_describe_outputs), decltype(granary_v3_describe_outputs)>(
       "describe_outputs");
-  exporter.Export<decltype(MODEL_run_in_context), decltype(granary_v2_run_in_context)>(
+  exporter.Export<decltype(MODEL_run_in_context), decltype(granary_v3_run_in_context)>(
       "run_in_context");
   return EmitObject(module, *machine);
 }

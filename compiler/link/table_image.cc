@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <type_traits>
+#include <utility>
 
 #include "compiler/link/dlpack_type.h"
 #include "ir/expr/text.h"
@@ -25,6 +26,10 @@ class ImageWriter {
     WriteSteps(offsetof(ModelTable, shape_steps), assembly.shape_steps);
     WriteSteps(offsetof(ModelTable, steps), assembly.steps);
     WriteList(offsetof(ModelTable, registers), assembly.registers);
+    WriteEach<runtime::Extern>(offsetof(ModelTable, externs), plan.externs,
+                               &ImageWriter::WriteExtern);
+    if (assembly.scalars.gpu.compute_capability != 0)
+      WriteGpu(offsetof(ModelTable, gpu), assembly.gpu);
     return std::move(image_);
   }
 
@@ -60,6 +65,15 @@ class ImageWriter {
   void WriteList(size_t field, const std::vector<Item>& items) {
     const size_t first = NewList<Item>(field, items.size());
     for (size_t i = 0; i < items.size(); ++i) Put(first + (i * sizeof(Item)), items[i]);
+  }
+
+  // A list of `Item`, each written by `write` from one of `sources`.
+  template <typename Item, typename Source>
+  void WriteEach(size_t field, const std::vector<Source>& sources,
+                 void (ImageWriter::*write)(size_t, const Source&)) {
+    size_t item = NewList<Item>(field, sources.size());
+    for (const Source& source : sources)
+      (this->*write)(std::exchange(item, item + sizeof(Item)), source);
   }
 
   void WriteText(size_t field, const std::string& text) {
@@ -102,11 +116,7 @@ class ImageWriter {
   }
 
   void WriteSteps(size_t field, const Assembly::Steps& steps) {
-    size_t item = NewList<runtime::Step>(field, steps.size());
-    for (const Assembly::Step& step : steps) {
-      WriteStep(item, step);
-      item += sizeof(runtime::Step);
-    }
+    WriteEach<runtime::Step>(field, steps, &ImageWriter::WriteStep);
   }
 
   void WriteStep(size_t item, const Assembly::Step& step) {
@@ -122,11 +132,8 @@ class ImageWriter {
       WriteFormula(NewPointee(item + offsetof(Step, formula), sizeof(runtime::Formula)),
                    *step.formula);
     }
-    size_t field = NewList<List<Step>>(item + offsetof(Step, bodies), step.bodies.size());
-    for (const Assembly::Steps& body : step.bodies) {
-      WriteSteps(field, body);
-      field += sizeof(List<Step>);
-    }
+    WriteEach<List<Step>>(item + offsetof(Step, bodies), step.bodies, &ImageWriter::WriteSteps);
+    Put(item + offsetof(Step, index), step.index);
   }
 
   void WriteFormula(size_t item, const Assembly::Formula& formula) {
@@ -141,6 +148,54 @@ class ImageWriter {
       Put(variable + offsetof(Variable, value), value);
       variable += sizeof(Variable);
     }
+  }
+
+  void WriteExtern(size_t item, const Plan::Extern& call) {
+    using runtime::Extern;
+    image_.pointers[item + offsetof(Extern, function)] = TableImage::Import{call.symbol};
+    WriteText(item + offsetof(Extern, symbol), call.symbol);
+    std::vector<Extern::Argument> arguments;
+    for (const auto& [dtype, rank] : call.arguments)
+      arguments.push_back({ToDlpack(dtype), static_cast<int32_t>(rank)});
+    WriteList(item + offsetof(Extern, arguments), arguments);
+    Put(item + offsetof(Extern, input_count), call.input_count);
+    const std::vector<std::string>& names = call.attribute_names;
+    const size_t first = NewList<char*>(item + offsetof(Extern, attribute_names), names.size() + 1);
+    for (size_t i = 0; i < names.size(); ++i) WriteText(first + (i * sizeof(char*)), names[i]);
+  }
+
+  void WriteGpu(size_t item, const Assembly::Gpu& gpu) {
+    using namespace runtime;
+    image_.pointers[item + offsetof(GpuTable, open_library)] = TableImage::Import{"dlopen"};
+    image_.pointers[item + offsetof(GpuTable, find_symbol)] = TableImage::Import{"dlsym"};
+    image_.pointers[item + offsetof(GpuTable, last_library_error)] = TableImage::Import{"dlerror"};
+    WriteEach<GpuModule>(item + offsetof(GpuTable, modules), gpu.modules,
+                         &ImageWriter::WriteModule);
+    WriteEach<GpuFunction>(item + offsetof(GpuTable, functions), gpu.functions,
+                           &ImageWriter::WriteFunction);
+    WriteEach<GpuLaunch>(item + offsetof(GpuTable, launches), gpu.launches,
+                         &ImageWriter::WriteLaunch);
+  }
+
+  void WriteModule(size_t item, const KernelObject* const& kernel) {
+    using runtime::GpuModule;
+    const std::string& cubin = kernel->object;
+    const size_t offset = NewList<char>(item + offsetof(GpuModule, cubin), cubin.size());
+    image_.bytes.replace(offset, cubin.size(), cubin);
+    WriteText(item + offsetof(GpuModule, ptx), kernel->ptx);
+  }
+
+  void WriteFunction(size_t item, const std::pair<size_t, const Launch*>& function) {
+    using runtime::GpuFunction;
+    const auto [module, launch] = function;
+    Put(item, GpuFunction{module, nullptr, static_cast<size_t>(launch->threads),
+                          static_cast<size_t>(launch->block_bytes)});
+    WriteText(item + offsetof(GpuFunction, entry), launch->entry);
+  }
+
+  void WriteLaunch(size_t item, const std::pair<size_t, std::string>& launch) {
+    Put(item + offsetof(runtime::GpuLaunch, function), launch.first);
+    WriteText(item + offsetof(runtime::GpuLaunch, origin), launch.second);
   }
 
   TableImage image_;

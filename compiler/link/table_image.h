@@ -12,9 +12,14 @@
 namespace granary {
 
 struct TableImage {
+  // A symbol that the model's libraries do not define.
+  struct Import {
+    std::string symbol;
+  };
+
   std::string bytes;  // The table comes first. Pointers are null here.
-  // What the pointer at each offset points to: another offset, or a symbol.
-  std::map<size_t, std::variant<size_t, std::string>> pointers;
+  // What the pointer at each offset points to: another offset, a hidden symbol, or an import.
+  std::map<size_t, std::variant<size_t, std::string, Import>> pointers;
 };
 
 TableImage MakeTableImage(const Plan& plan, const Assembly& assembly);

@@ -23,6 +23,10 @@ void RegisterBackEnds() {
   LLVMInitializeAArch64TargetMC();
   LLVMInitializeAArch64AsmPrinter();
   LLVMInitializeAArch64AsmParser();
+  LLVMInitializeNVPTXTargetInfo();
+  LLVMInitializeNVPTXTarget();
+  LLVMInitializeNVPTXTargetMC();
+  LLVMInitializeNVPTXAsmPrinter();
 }
 
 std::string Emit(llvm::Module& module, llvm::TargetMachine& machine, llvm::CodeGenFileType type) {
@@ -47,11 +51,13 @@ std::unique_ptr<llvm::TargetMachine> MakeTargetMachine(const Target& target) {
   const llvm::Target* back_end = llvm::TargetRegistry::lookupTarget(triple, error);
   if (back_end == nullptr) Bug(error);
 
+  // The oldest PTX that knows sm_90, so that drivers from CUDA 11.8 on can compile it.
+  const char* features = target.IsGpu() ? "+ptx78" : "";
   llvm::TargetOptions options;
   options.FunctionSections = true;
   options.DataSections = true;
   return std::unique_ptr<llvm::TargetMachine>(
-      back_end->createTargetMachine(triple, target.llvm_cpu, "", options, llvm::Reloc::PIC_,
+      back_end->createTargetMachine(triple, target.llvm_cpu, features, options, llvm::Reloc::PIC_,
                                     llvm::CodeModel::Small, llvm::CodeGenOptLevel::Default));
 }
 

@@ -14,6 +14,8 @@ cc_library(
         "control_flow.h",
         "dims.cc",
         "dims.h",
+        "extern_call.cc",
+        "extern_call.h",
         "import.cc",
         "interpolation.cc",
         "interpolation.h",

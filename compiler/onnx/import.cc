@@ -21,12 +21,13 @@ struct Outcome {
 // Walks a model once, and goes on past each problem to find the next.
 class Importer {
  public:
-  explicit Importer(const Model& model) : graph_(model.graph), state_{model} {}
+  Importer(const Model& model, const ExternSymbols& externs)
+      : graph_(model.graph), state_{model, externs} {}
 
   Outcome Run(const FixedDims& dims, const BoundInputs& bound) && {
     const Result<FixedDims> fixed = ResolveDims(graph_, dims, bound);
     if (!fixed) return {.problems = {fixed.error()}};
-    extents_.insert(fixed->begin(), fixed->end());
+    state_.extents.insert(fixed->begin(), fixed->end());
     for (const DeclaredTensor& input : graph_.inputs) {
       Note(Format("input '{}'", input.name), ImportInput(input, bound));
       scope_.Lose(input.name);
@@ -43,6 +44,11 @@ class Importer {
       output_names.push_back(output.name);
     }
     if (output_names.empty()) problems_.push_back({"the model has no outputs"});
+    for (const auto& [name, symbol] : state_.externs) {
+      if (!state_.used_externs.contains(name))
+        problems_.insert(problems_.begin(),
+                         {Format("--extern {}: the model has no such operator", name)});
+    }
     if (!problems_.empty()) return {.problems = std::move(problems_)};
     return {{std::move(state_.builder).Finish(std::move(results_)), std::move(output_names)}};
   }
@@ -56,8 +62,9 @@ class Importer {
   Expr ExtentOf(const DeclaredTensor::Dimension& dimension) {
     const auto* name = std::get_if<std::string>(&dimension);
     if (name == nullptr) return std::get<int64_t>(dimension);
-    if (!extents_.contains(*name)) extents_.emplace(*name, state_.builder.NewVariable(*name));
-    return extents_.at(*name);
+    if (!state_.extents.contains(*name))
+      state_.extents.emplace(*name, state_.builder.NewVariable(*name));
+    return state_.extents.at(*name);
   }
 
   Result<Value> Parameter(const DeclaredTensor& declared) {
@@ -106,16 +113,15 @@ class Importer {
   const ModelGraph& graph_;
   ImportState state_;
   Scope scope_{state_};
-  std::map<std::string, Expr> extents_;  // By the model's name for a dimension.
   std::vector<NodeId> results_;
   std::vector<Error> problems_;
 };
 
 Result<Outcome> ImportFile(const std::filesystem::path& path, const FixedDims& dims,
-                           const BoundInputs& bound) {
+                           const BoundInputs& bound, const ExternSymbols& externs) {
   const Model model = GRANARY_TRY(ReadModel(path));
   GRANARY_TRY(WithContext(path.string(), CheckOpset(model.opset)));
-  Outcome outcome = Importer(model).Run(dims, bound);
+  Outcome outcome = Importer(model, externs).Run(dims, bound);
   for (Error& problem : outcome.problems) problem.message.insert(0, path.string() + ": ");
   return outcome;
 }
@@ -124,15 +130,15 @@ Result<Outcome> ImportFile(const std::filesystem::path& path, const FixedDims& d
 }  // namespace onnx_import
 
 Result<ImportedModel> ImportOnnx(const std::filesystem::path& path, const FixedDims& dims,
-                                 const BoundInputs& bound) {
-  onnx_import::Outcome outcome = GRANARY_TRY(onnx_import::ImportFile(path, dims, bound));
+                                 const BoundInputs& bound, const ExternSymbols& externs) {
+  onnx_import::Outcome outcome = GRANARY_TRY(onnx_import::ImportFile(path, dims, bound, externs));
   if (!outcome.problems.empty()) return std::unexpected(outcome.problems.front());
   return std::move(outcome.imported);
 }
 
 Result<std::vector<Error>> CheckOnnx(const std::filesystem::path& path, const FixedDims& dims,
-                                     const BoundInputs& bound) {
-  return GRANARY_TRY(onnx_import::ImportFile(path, dims, bound)).problems;
+                                     const BoundInputs& bound, const ExternSymbols& externs) {
+  return GRANARY_TRY(onnx_import::ImportFile(path, dims, bound, externs)).problems;
 }
 
 }  // namespace granary

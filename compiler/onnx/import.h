@@ -23,6 +23,9 @@ using FixedDims = std::map<std::string, int64_t>;
 // The inputs that --bind turns into constants.
 using BoundInputs = std::map<std::string, TensorData>;
 
+// The C function that --extern gives each operator, which is spelled TYPE or DOMAIN.TYPE.
+using ExternSymbols = std::map<std::string, std::string>;
+
 struct ImportedModel {
   // Its parameters are the inputs that have no initializer and are not bound, in order, with their
   // names as origins. Each of their extents is a constant or a variable.
@@ -31,14 +34,15 @@ struct ImportedModel {
 };
 
 // A path that ends in .onnxtxt is read as ONNX's text format. A dimension that is not fixed
-// becomes a variable. `dims` and `bound` may name only what the model has.
+// becomes a variable. The options may name only what the model has.
 Result<ImportedModel> ImportOnnx(const std::filesystem::path& path, const FixedDims& dims = {},
-                                 const BoundInputs& bound = {});
+                                 const BoundInputs& bound = {}, const ExternSymbols& externs = {});
 
 // A message for each node, input or output that ImportOnnx would refuse; none if the model imports.
 // Where an earlier problem hides the type of a node's input, only its operator is checked. Fails if
 // the file is not a readable model.
 Result<std::vector<Error>> CheckOnnx(const std::filesystem::path& path, const FixedDims& dims = {},
-                                     const BoundInputs& bound = {});
+                                     const BoundInputs& bound = {},
+                                     const ExternSymbols& externs = {});
 
 }  // namespace granary

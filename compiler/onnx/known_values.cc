@@ -29,10 +29,9 @@ std::vector<int64_t> IntegersIn(const TensorData& data) {
 
 void KnownValues::NoteLastNode() {
   const Node& node = function_.nodes.back();
-  bool is_known = node.op != Op::kParameter && ClassOf(node.op) != OpClass::kEffect &&
-                  std::ranges::all_of(node.inputs, [&](NodeId id) { return Has(id); });
-  node.attributes.ForEachExpr([&](const Expr& expr) { is_known &= expr.AsInteger().has_value(); });
-  is_known_.push_back(is_known);
+  is_known_.push_back(node.op != Op::kParameter && ClassOf(node.op) != OpClass::kEffect &&
+                      node.attributes.IsStatic() &&
+                      std::ranges::all_of(node.inputs, [&](NodeId id) { return Has(id); }));
 }
 
 Result<TensorData> KnownValues::Compute(NodeId id) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "compiler/onnx/extern_call.h"
 #include "compiler/onnx/node_reader.h"
 #include "compiler/onnx/operators/function.h"
 #include "compiler/onnx/spelling.h"
@@ -135,6 +136,40 @@ Result<Scope::Inputs> Scope::InputsOf(const ModelNode& node) {
 }
 
 Result<Scope::Outputs> Scope::Run(const ModelNode& node) {
+  if (state_.externs.empty() || call_.is_standard) return Expand(node);
+  const std::string domain = node.domain.empty() ? "ai.onnx" : node.domain;
+  for (const std::string& name : {domain + "." + node.op_type, node.op_type}) {
+    if (!state_.externs.contains(name)) continue;
+    state_.used_externs.insert(name);
+    return RunExtern(state_.externs.at(name), node);
+  }
+  return Expand(node);
+}
+
+// Exporters leave stale declarations, so these count only where the operator cannot be expanded.
+Result<Scope::Outputs> Scope::RunExtern(const std::string& symbol, const ModelNode& node) {
+  const Inputs inputs = GRANARY_TRY(InputsOf(node));
+  Builder& builder = state_.builder;
+  const std::string origin = builder.origin;
+  Block discarded;
+  std::map<size_t, StructInfo> types;
+  std::ignore = builder.Fill(discarded, [&] -> Result<Values> {
+    for (const auto& [index, value] : GRANARY_TRY(Expand(node))) {
+      const auto depends_on_data = [&](const Expr& extent) { return builder.IsLocal(extent); };
+      if (std::ranges::none_of(value.shape, depends_on_data))
+        types[index] = StructInfo::Tensor(value.dtype, value.shape);
+    }
+    return {};
+  });
+  builder.origin = origin;
+  for (size_t index = 0; index < node.outputs.size(); ++index) {
+    if (!types.contains(index) && !node.outputs[index].empty())
+      types[index] = GRANARY_TRY(DeclaredType(graph_, node.outputs[index], state_.extents));
+  }
+  return CallExtern(builder, symbol, node, inputs, types);
+}
+
+Result<Scope::Outputs> Scope::Expand(const ModelNode& node) {
   const auto& functions = state_.model.functions;
   const auto local = functions.find({node.domain, node.op_type, node.overload});
   if (local != functions.end() && !call_.is_standard) {

@@ -5,11 +5,13 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <unordered_map>
 #include <vector>
 
 #include "compiler/onnx/builder.h"
+#include "compiler/onnx/import.h"
 #include "compiler/onnx/model.h"
 #include "compiler/onnx/operators.h"
 #include "support/error.h"
@@ -19,6 +21,9 @@ namespace granary::onnx_import {
 // What all the scopes of an import share.
 struct ImportState {
   const Model& model;
+  const ExternSymbols& externs;
+  std::set<std::string> used_externs;
+  std::map<std::string, Expr> extents;  // By the model's name for a dimension of an input.
   Builder builder;
   int64_t imported_nodes = 0;
   // Set by a failure that only follows from an earlier one, and so needs no message of its own.
@@ -52,6 +57,8 @@ class Scope {
   ModelNode Resolve(const ModelNode& node) const;
   Result<Inputs> InputsOf(const ModelNode& node);
   Result<Outputs> Run(const ModelNode& node);
+  Result<Outputs> RunExtern(const std::string& symbol, const ModelNode& node);
+  Result<Outputs> Expand(const ModelNode& node);
   Result<Outputs> RunOperator(const Operator& row, const ModelNode& node, const Inputs& inputs);
   Result<Outputs> Call(const ModelFunction& function, const ModelNode& node, const Inputs& inputs,
                        bool is_standard);

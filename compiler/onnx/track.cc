@@ -162,10 +162,7 @@ Tracked Track(const Function& function, const Node& node, std::span<const Tracke
   if (node.op == Op::kReshape) {
     tracked.elements = inputs[0];
   } else if (kind == OpClass::kView || kind == OpClass::kMovement) {
-    bool is_static = true;
-    node.attributes.ForEachExpr(
-        [&](const Expr& expr) { is_static &= expr.AsInteger().has_value(); });
-    if (is_static) tracked.elements = Move(node, shapes, inputs);
+    if (node.attributes.IsStatic()) tracked.elements = Move(node, shapes, inputs);
   } else if (kind == OpClass::kElementwise) {
     std::vector<TrackedElements> operands(tracked.elements.size());
     for (size_t index = 0; index < inputs.size(); ++index) {

@@ -46,13 +46,15 @@ class ProgramBuilder {
 Tensor DefineElementwise(ProgramBuilder& builder, const Node& node, std::span<const Tensor> inputs);
 Tensor DefineMovement(ProgramBuilder& builder, const Node& node, std::span<const Tensor> inputs);
 Tensor DefineReduction(ProgramBuilder& builder, const Node& node, std::span<const Tensor> inputs);
-Tensor DefineContraction(ProgramBuilder& builder, const Node& node, std::span<const Tensor> inputs);
+Tensor DefineContraction(ProgramBuilder& builder, const Node& node,
+                         std::span<const Tensor> factors);
 Tensor DefineSequential(ProgramBuilder& builder, const Node& node, std::span<const Tensor> inputs);
 
 // Parts that several classes share.
 Tensor Pad(ProgramBuilder& builder, Tensor input, const Shape& before, const Shape& after,
            const Expr& fill);
 Tensor Softmax(ProgramBuilder& builder, Tensor input, int64_t axis);
+Tensor ZeroNan(ProgramBuilder& builder, Tensor input);
 
 // A window that slides over the spatial axes of [batch, spatial..., channels].
 Tensor PadSpatialAxes(ProgramBuilder& builder, Tensor input, const Attributes& slide,

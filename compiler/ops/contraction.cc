@@ -4,6 +4,13 @@
 namespace granary {
 namespace {
 
+Tensor Widen(ProgramBuilder& builder, Tensor factor) {
+  if (!IsShortFloat(builder.TypeOf(factor))) return factor;
+  return builder.Compute("widen", builder.ShapeOf(factor), [&](const Indices& at) {
+    return Expr::Cast(DType::kF32, builder.Read(factor, at));
+  });
+}
+
 Tensor MatMul(ProgramBuilder& builder, Tensor left, Tensor right) {
   Shape rows = builder.ShapeOf(left);
   Shape columns = builder.ShapeOf(right);
@@ -45,19 +52,23 @@ Tensor Attention(ProgramBuilder& builder, std::span<const Tensor> inputs, bool z
     });
   }
   Tensor probabilities = Softmax(builder, scores, std::ssize(shape) - 1);
-  if (zeroes_nan) {
-    probabilities = builder.Compute("defined", shape, [&](const Indices& at) {
-      const Expr value = builder.Read(probabilities, at);
-      return Select(Equal(value, value), value, Expr::Number(value.dtype(), 0));
-    });
-  }
+  if (zeroes_nan) probabilities = ZeroNan(builder, probabilities);
   return MatMul(builder, probabilities, inputs[2]);
 }
 
 }  // namespace
 
+Tensor ZeroNan(ProgramBuilder& builder, Tensor input) {
+  return builder.Compute("defined", builder.ShapeOf(input), [&](const Indices& at) {
+    const Expr value = builder.Read(input, at);
+    return Select(Equal(value, value), value, Expr::Number(value.dtype(), 0));
+  });
+}
+
 Tensor DefineContraction(ProgramBuilder& builder, const Node& node,
-                         std::span<const Tensor> inputs) {
+                         std::span<const Tensor> factors) {
+  std::vector<Tensor> inputs;
+  for (const Tensor factor : factors) inputs.push_back(Widen(builder, factor));
   switch (node.op) {
     case Op::kMatMul:
       return MatMul(builder, inputs[0], inputs[1]);

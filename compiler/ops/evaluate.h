@@ -15,9 +15,10 @@ namespace granary {
 // inputs.
 Result<TensorData> Evaluate(const Node& node, std::span<const TensorData> inputs);
 
-// The results of a function without calls, node by node: the oracle for tests of passes. The
+// The results of a function, node by node: the oracle for tests of passes. The
 // arguments bind the variables that are their parameters' extents.
 Result<std::vector<TensorData>> Evaluate(const Function& function,
-                                         std::span<const TensorData> arguments);
+                                         std::span<const TensorData> arguments,
+                                         std::span<const Function> callees = {});
 
 }  // namespace granary

@@ -16,6 +16,8 @@ int64_t ScalarIn(const TensorData& tensor) {
 // Gives each node its extents' values and hands it to the static Evaluate.
 class Evaluator {
  public:
+  explicit Evaluator(std::span<const Function> callees) : callees_(callees) {}
+
   Result<Tensors> Call(const Function& function, std::span<const TensorData> arguments) {
     GRANARY_CHECK(arguments.size() == function.Parameters().size());
     std::vector<Tensors> values;  // A tuple has its fields here.
@@ -65,9 +67,14 @@ class Evaluator {
 
   Result<Tensors> Run(const Node& node, Tensors inputs) {
     const Attributes& attributes = node.attributes;
+    if (ClassOf(node.op) == OpClass::kBorder) return inputs;
     switch (node.op) {
       case Op::kField:
         return Tensors{inputs[attributes.index]};
+      case Op::kCall:
+        return Call(callees_[attributes.index], inputs);
+      case Op::kExtern:
+        return Fail("'{}' calls the user's function {}", node.origin, attributes.name);
       case Op::kRequire:
         for (const Expr& condition : attributes.values) {
           if (GRANARY_TRY(ValueOf(condition)) == 0)
@@ -127,14 +134,16 @@ class Evaluator {
     return results;
   }
 
+  std::span<const Function> callees_;
   std::map<std::string, int64_t> variables_;
 };
 
 }  // namespace
 
-Result<Tensors> Evaluate(const Function& function, std::span<const TensorData> arguments) {
+Result<Tensors> Evaluate(const Function& function, std::span<const TensorData> arguments,
+                         std::span<const Function> callees) {
   GRANARY_CHECK(arguments.size() == function.Parameters().size());
-  Evaluator evaluator;
+  Evaluator evaluator(callees);
   GRANARY_TRY(evaluator.BindParameters(function, arguments));
   return evaluator.Call(function, arguments);
 }

@@ -59,16 +59,6 @@ LoopKind KindOfLoop(const Stages& stages, size_t stage) {
   return stages.schedule.stages[stage].tiling.is_parallel ? LoopKind::kParallel : LoopKind::kSerial;
 }
 
-// The computes in one place, but for the result, which always comes last.
-std::vector<size_t> StagesIn(const Stages& stages, Placement placement) {
-  std::vector<size_t> found;
-  for (size_t stage = 0; stage < stages.Result(); ++stage) {
-    if (stages[stage].body && stages.schedule.stages[stage].placement == placement)
-      found.push_back(stage);
-  }
-  return found;
-}
-
 Status AppendStage(const Stages& stages, size_t stage, Memory memory,
                    const std::vector<Expr>& outer, const Ranges& ranges, Block& code) {
   const Buffer buffer = stages.BufferOf(stage);
@@ -117,9 +107,8 @@ bool HasHybrid(const Program& program) {
                              [](const Operation& each) { return each.loops.has_value(); });
 }
 
-Result<LoopKernel> BuildLoops(const Program& program, const Schedule& schedule) {
+Result<LoopKernel> StartLoops(const Program& program, const Schedule& schedule) {
   GRANARY_TRY(CheckSchedulable(program));
-  if (HasHybrid(program)) return PlainLoops(program);
   GRANARY_TRY(WithContext("bad schedule", CheckShape(program, schedule)));
   const Stages stages(program, schedule);
 
@@ -128,12 +117,20 @@ Result<LoopKernel> BuildLoops(const Program& program, const Schedule& schedule) 
     GRANARY_TRY(WithContext("bad schedule of " + stages[stage].name, CheckStage(stages, stage)));
     if (stages[stage].IsPlaceholder()) kernel.parameters.push_back(stages.BufferOf(stage));
   }
+  return kernel;
+}
+
+Result<LoopKernel> BuildLoops(const Program& program, const Schedule& schedule) {
+  GRANARY_TRY(CheckSchedulable(program));
+  if (HasHybrid(program)) return PlainLoops(program);
+  LoopKernel kernel = GRANARY_TRY(StartLoops(program, schedule));
   if (kernel.results.front().size == 0) return kernel;
 
-  for (const size_t stage : StagesIn(stages, Placement::kRoot)) {
+  const Stages stages(program, schedule);
+  for (const size_t stage : stages.PlacedAt(Placement::kRoot)) {
     GRANARY_TRY(AppendStage(stages, stage, Memory::kShared, {}, {}, kernel.body));
   }
-  const std::vector<size_t> inner_stages = StagesIn(stages, Placement::kThread);
+  const std::vector<size_t> inner_stages = stages.PlacedAt(Placement::kThread);
   if (schedule.outer_axes.empty() && inner_stages.empty()) {
     GRANARY_TRY(AppendStage(stages, stages.Result(), Memory::kShared, {}, {}, kernel.body));
   } else {

@@ -37,11 +37,14 @@ Expr Inliner::Element(size_t stage, const std::vector<Expr>& at) {
 }
 
 Expr Inliner::Body(size_t stage, const std::vector<Expr>& at) {
-  const Operation& operation = stages_[stage];
-  const std::vector<Axis> axes = AllAxes(operation);
+  return Part(stage, *stages_[stage].body, at);
+}
+
+Expr Inliner::Part(size_t stage, const Expr& part, const std::vector<Expr>& at) {
+  const std::vector<Axis> axes = AllAxes(stages_[stage]);
   Bindings bindings;
   for (size_t i = 0; i < axes.size(); ++i) bindings[axes[i].name] = at[i];
-  return Simplify(Expand(*operation.body, bindings), ranges_);
+  return Simplify(Expand(part, bindings), ranges_);
 }
 
 // Substituting first would let this meet the flat loads in an indirect index.

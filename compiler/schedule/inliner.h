@@ -29,6 +29,8 @@ class Inliner {
   Expr Element(size_t stage, const std::vector<Expr>& at);
   // The stage's body. For a reduction, `at` goes on to the axes that it reduces over.
   Expr Body(size_t stage, const std::vector<Expr>& at);
+  // The same for a part of the body.
+  Expr Part(size_t stage, const Expr& part, const std::vector<Expr>& at);
 
   Block lets;  // Define the variables in what was returned. Only what a branch guards is repeated.
   std::vector<Accumulator> accumulators;

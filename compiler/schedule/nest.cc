@@ -52,15 +52,6 @@ struct Span {
   int64_t length;
 };
 
-void AppendIf(const Expr& condition, const Ranges& ranges, Block then, Block& code) {
-  const Expr simplified = Simplify(condition, ranges);
-  if (!simplified.AsInteger()) {
-    code.emplace_back(If{simplified, std::move(then)});
-  } else if (simplified.AsInteger() == 1) {
-    code.append_range(std::move(then));
-  }
-}
-
 // Covers what the whole tiles of a direction leave over.
 Result<Block> BuildLeftover(const Direction& direction, const std::string& name,
                             const Ranges& ranges,
@@ -184,6 +175,15 @@ class NestBuilder {
 Result<For> BuildNest(const Stages& stages, size_t stage, const std::vector<Expr>& outer,
                       const Ranges& ranges) {
   return NestBuilder(stages, stage, outer).Run(ranges);
+}
+
+void AppendIf(const Expr& condition, const Ranges& ranges, Block then, Block& code) {
+  const Expr simplified = Simplify(condition, ranges);
+  if (!simplified.AsInteger()) {
+    code.emplace_back(If{simplified, std::move(then)});
+  } else if (simplified.AsInteger() == 1) {
+    code.append_range(std::move(then));
+  }
 }
 
 Expr NameIndex(const std::string& name, const Expr& index, Ranges& ranges, Block& code) {

@@ -13,6 +13,9 @@ namespace granary {
 Result<For> BuildNest(const Stages& stages, size_t stage, const std::vector<Expr>& outer,
                       const Ranges& ranges);
 
+// Appends `then`, under `condition` unless the ranges decide that.
+void AppendIf(const Expr& condition, const Ranges& ranges, Block then, Block& code);
+
 // Appends a let for an index, unless it is a constant or a variable already, and returns what
 // stands for it.
 Expr NameIndex(const std::string& name, const Expr& index, Ranges& ranges, Block& code);

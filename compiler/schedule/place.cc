@@ -34,7 +34,9 @@ size_t IndexCopies(const Expr& load) {
   return std::max<size_t>(std::ranges::count_if(load.operands(), divides), 1);
 }
 
-Placement Place(const Stages& stages, size_t stage, const Reads& reads) {
+enum class Repeats : uint8_t { kOnlyWhatIsFree, kAllButReductions };
+
+Placement Place(const Stages& stages, size_t stage, const Reads& reads, Repeats repeats) {
   const Operation& operation = stages[stage];
   if (stage == stages.Result()) return Placement::kRoot;
   const Placement in_host = operation.reduction ? Placement::kRegisters : Placement::kInline;
@@ -43,14 +45,15 @@ Placement Place(const Stages& stages, size_t stage, const Reads& reads) {
   const Operation& host = stages[*reads.hosts.begin()];
   const bool is_repeated =
       reads.hosts.size() > 1 || reads.is_indirect || Volume(AllAxes(host)) > Volume(operation.axes);
-  const bool is_stored = operation.reduction
-                             ? is_repeated || host.reduction
-                             : reads.is_right_factor || (is_repeated && !IsFree(*operation.body));
+  const bool is_stored = operation.reduction ? is_repeated || host.reduction
+                                             : repeats == Repeats::kOnlyWhatIsFree &&
+                                                   (reads.is_right_factor ||
+                                                    (is_repeated && !IsFree(*operation.body)));
   return is_stored || reads.index_copies > kMaxIndexCopies ? Placement::kThread : in_host;
 }
 
 // Returns the stages, other than the result, whose nests hold a reduction.
-std::set<size_t> ChooseWhatIsStored(const Program& program, Schedule& schedule) {
+std::set<size_t> ChooseWhatIsStored(const Program& program, Repeats repeats, Schedule& schedule) {
   const Stages stages(program, schedule);
   std::vector<Reads> reads(program.operations.size());
   std::set<size_t> reducing;
@@ -58,7 +61,7 @@ std::set<size_t> ChooseWhatIsStored(const Program& program, Schedule& schedule) 
     const Operation& operation = stages[stage];
     if (!operation.body) continue;
     const Placement placement = schedule.stages[stage].placement =
-        Place(stages, stage, reads[stage]);
+        Place(stages, stage, reads[stage], repeats);
     if (reads[stage].hosts.empty() && stage != stages.Result()) continue;
     if (operation.reduction)
       reducing.insert(HasNest(placement) ? stage : *reads[stage].hosts.begin());
@@ -117,8 +120,15 @@ void HoistInvariantStages(const Program& program, Schedule& schedule) {
 
 Schedule PlaceStages(const Program& program) {
   Schedule schedule{.stages = std::vector<StageSchedule>(program.operations.size())};
-  const std::set<size_t> reducing = ChooseWhatIsStored(program, schedule);
+  const std::set<size_t> reducing = ChooseWhatIsStored(program, Repeats::kOnlyWhatIsFree, schedule);
   ChooseOuterAxes(program, reducing, schedule);
+  HoistInvariantStages(program, schedule);
+  return schedule;
+}
+
+Schedule PlaceReductions(const Program& program) {
+  Schedule schedule{.stages = std::vector<StageSchedule>(program.operations.size())};
+  ChooseWhatIsStored(program, Repeats::kAllButReductions, schedule);
   HoistInvariantStages(program, schedule);
   return schedule;
 }

@@ -10,4 +10,8 @@ namespace granary {
 // and the tilings at their defaults.
 Schedule PlaceStages(const Program& program);
 
+// The rule where computing costs less than storing, as on a GPU: only a reduction is never computed
+// twice, and what must be stored goes to the root.
+Schedule PlaceReductions(const Program& program);
+
 }  // namespace granary

@@ -53,7 +53,7 @@ TestKernel KernelOf(std::string_view text) {
 // Checks the rule's schedule on every target, and returns its loops for AVX-512.
 std::string CheckedLoops(std::string_view text) {
   const TestKernel kernel = KernelOf(text);
-  for (const Target& target : AllTargets()) ExpectComputes(kernel, ByRule(kernel.program, target));
+  for (const Target& target : CpuTargets()) ExpectComputes(kernel, ByRule(kernel.program, target));
   return Print(Ok(BuildLoops(kernel.program, ByRule(kernel.program, kAvx512))));
 }
 
@@ -70,7 +70,7 @@ TEST(Rule, AgreesWithPlainLoopsOnRandomKernels) {
   for (uint32_t seed = 0; seed < 300; ++seed) {
     SCOPED_TRACE(seed);
     const TestKernel kernel = RandomKernel(seed);
-    ExpectComputes(kernel, ByRule(kernel.program, AllTargets()[seed % AllTargets().size()]));
+    ExpectComputes(kernel, ByRule(kernel.program, CpuTargets()[seed % CpuTargets().size()]));
   }
 }
 
@@ -80,7 +80,7 @@ TEST(Schedules, CoverSymbolicExtentsOfAnySize) {
     std::mt19937 random(seed);
     const TestKernel kernel = SymbolicKernel(seed);
     ExpectComputes(kernel, RandomSchedule(kernel.program, random));
-    ExpectComputes(kernel, ByRule(kernel.program, AllTargets()[seed % AllTargets().size()]));
+    ExpectComputes(kernel, ByRule(kernel.program, CpuTargets()[seed % CpuTargets().size()]));
   }
 }
 
@@ -189,7 +189,7 @@ TEST(Rule, HandlesEmptyTensors) {
 TEST(RegisterTile, FitsTheRegistersAndTheGroups) {
   std::mt19937 random(1);
   for (int i = 0; i < 400; ++i) {
-    const Target& target = AllTargets()[i % AllTargets().size()];
+    const Target& target = CpuTargets()[i % CpuTargets().size()];
     const int64_t width = 1 + (random() % 300);
     const TileSize whole{static_cast<int64_t>(1 + (random() % 200)), width * (1 + (i % 3))};
     const TileSize tile = ChooseRegisterTile(whole, width, DType::kF32, target);

@@ -56,6 +56,15 @@ void Stages::PinAxes() {
   }
 }
 
+std::vector<size_t> Stages::PlacedAt(Placement placement) const {
+  std::vector<size_t> found;
+  for (size_t stage = 0; stage < Result(); ++stage) {
+    if ((*this)[stage].body && schedule.stages[stage].placement == placement)
+      found.push_back(stage);
+  }
+  return found;
+}
+
 std::vector<size_t> Stages::FreeAxes(size_t stage) const {
   std::vector<size_t> axes;
   for (size_t axis = 0; axis < pins_[stage].size(); ++axis) {

@@ -25,6 +25,9 @@ class Stages {
   size_t Source(const Expr& load) const { return numbers_.at(load.name()); }
   const Operation& operator[](size_t stage) const { return program.operations[stage]; }
 
+  // The computes in one place, but for the result, which always comes last.
+  std::vector<size_t> PlacedAt(Placement placement) const;
+
   const Pins& PinsOf(size_t stage) const { return pins_[stage]; }
   // Whether a kRoot stage other than the result needs it, which rules out kThread.
   bool IsReadOutside(size_t stage) const { return is_read_outside_[stage]; }

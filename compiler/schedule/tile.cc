@@ -11,13 +11,6 @@ namespace {
 
 constexpr int64_t kCacheLineBytes = 64;
 
-Expr Combine(ExprKind combiner, const Expr& so_far, const Expr& term) {
-  if (combiner == ExprKind::kAdd && term.kind() == ExprKind::kMul && IsFloat(term.dtype())) {
-    return Expr::Make(ExprKind::kMulAdd, {term.operand(0), term.operand(1), so_far});
-  }
-  return Expr::Make(combiner, {so_far, term});
-}
-
 class TileBuilder {
  public:
   TileBuilder(const Stages& stages, const Tile& tile)
@@ -187,6 +180,13 @@ class TileBuilder {
 };
 
 }  // namespace
+
+Expr Combine(ExprKind combiner, const Expr& so_far, const Expr& term) {
+  if (combiner == ExprKind::kAdd && term.kind() == ExprKind::kMul && IsFloat(term.dtype())) {
+    return Expr::Make(ExprKind::kMulAdd, {term.operand(0), term.operand(1), so_far});
+  }
+  return Expr::Make(combiner, {so_far, term});
+}
 
 Result<Block> BuildTile(const Stages& stages, const Tile& tile) {
   return TileBuilder(stages, tile).Run();

@@ -21,6 +21,9 @@ struct Tile {
   Ranges ranges;  // Of the variables around the tile.
 };
 
+// One step of a reduction, as a multiply-add where it can be.
+Expr Combine(ExprKind combiner, const Expr& so_far, const Expr& term);
+
 // Fails if a reduction is placed in registers where they cannot hold it.
 Result<Block> BuildTile(const Stages& stages, const Tile& tile);
 

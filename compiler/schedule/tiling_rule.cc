@@ -93,6 +93,13 @@ bool IsContiguous(const std::vector<Expr>& positions, const Axis& axis) {
   });
 }
 
+bool RunsAlongMemory(const Probe& probe) {
+  const bool has_columns =
+      !probe.free.empty() && IsContiguous(probe.term_positions, probe.axes[probe.free.back()]);
+  const Axis& last = probe.reduction_axes.back();
+  return !has_columns && Volume({last}) >= 4 && IsContiguous(probe.term_positions, last);
+}
+
 // Whether every access steps over the two axes as over one.
 bool AreAdjacent(const std::vector<Expr>& positions, const Axis& outer, const Axis& inner) {
   return std::ranges::all_of(positions, [&](const Expr& position) {
@@ -173,6 +180,13 @@ Tiling TileAlongColumns(const Probe& probe, int64_t lanes) {
 
 }  // namespace
 
+ReductionProbe ProbeReduction(const Stages& stages, size_t stage) {
+  if (Volume(stages[stage].axes) == 0) return {};
+  const Probe probe = ProbeNest(stages, stage);
+  if (probe.reduction_axes.empty()) return {};
+  return {Volume(probe.reduction_axes), RunsAlongMemory(probe)};
+}
+
 TilingChoice ChooseTiling(const Stages& stages, size_t stage, const Target& target) {
   if (Volume(stages[stage].axes) == 0) return {};
   const Probe probe = ProbeNest(stages, stage);
@@ -184,12 +198,7 @@ TilingChoice ChooseTiling(const Stages& stages, size_t stage, const Target& targ
         probe.accumulator->at.back() == Expr::Variable(probe.axes[probe.free.back()].name)) {
       return TileMatrixProduct(stages, probe, *product, target);
     }
-    const bool has_columns =
-        !probe.free.empty() && IsContiguous(probe.term_positions, probe.axes[probe.free.back()]);
-    const Axis& last = probe.reduction_axes.back();
-    if (!has_columns && Volume({last}) >= 4 && IsContiguous(probe.term_positions, last)) {
-      return {TileAlongReduction(probe, lanes)};
-    }
+    if (RunsAlongMemory(probe)) return {TileAlongReduction(probe, lanes)};
   }
   return {probe.free.empty() ? Tiling{} : TileAlongColumns(probe, lanes)};
 }

@@ -1,5 +1,7 @@
 #include "compiler/schedule/variant.h"
 
+#include <algorithm>
+
 #include "compiler/ops/lower.h"
 #include "compiler/schedule/rule.h"
 #include "ir/graph/canonical.h"
@@ -9,7 +11,14 @@
 namespace granary {
 
 Variant ChooseVariant(const Function& kernel, const std::vector<bool>& is_stored,
-                      const Target& target) {
+                      const Target& target, Precision precision) {
+  if (target.IsGpu()) {
+    const bool multiplies_f32 = std::ranges::any_of(kernel.nodes, [&](const Node& node) {
+      return ClassOf(node.op) == OpClass::kContraction &&
+             kernel[node.inputs[0]].info.dtype == DType::kF32;
+    });
+    return {std::vector<int64_t>(is_stored.size()), multiplies_f32 ? precision : Precision::kF32};
+  }
   // The rule sees what the task will, so that no name can sway it.
   const Function canonical = Must(ParseFunction(CanonicalEncoding(kernel)));
   Variant variant = Must(RuleVariant(Must(Lower(canonical)), target));
@@ -20,13 +29,15 @@ Variant ChooseVariant(const Function& kernel, const std::vector<bool>& is_stored
 }
 
 std::string Print(const Variant& variant) {
-  return Format("panels [{}]", Join(variant.panel_widths, ", "));
+  return Format("panels [{}]{}", Join(variant.panel_widths, ", "),
+                variant.precision == Precision::kTf32 ? " tf32" : "");
 }
 
 Result<Variant> ParseVariant(std::string_view text) {
   Reader reader(text);
   GRANARY_TRY(reader.Expect("panels"));
   Variant variant{GRANARY_TRY(reader.List("[", "]", [&] { return reader.Integer(); }))};
+  if (reader.Accept("tf32")) variant.precision = Precision::kTf32;
   GRANARY_TRY(reader.ExpectEnd());
   return variant;
 }

@@ -1,5 +1,5 @@
 // The part of a kernel's schedule that the driver has to know, because it decides what the weights
-// file holds.
+// file holds, or how exact the result is.
 #pragma once
 
 #include <cstdint>
@@ -16,13 +16,15 @@ struct Variant {
   // For each parameter, 0 if it is row-major, or else the width of its panels: [rest..., n] is
   // stored as [ceil(n / width), rest..., width], with zeros after the last column.
   std::vector<int64_t> panel_widths;
+  Precision precision = Precision::kF32;  // Lower only in a kernel that gains from it.
 
   auto operator<=>(const Variant&) const = default;
 };
 
-// Only a parameter for which `is_stored` holds, since it comes from the weights file, is packed.
+// Only a parameter for which `is_stored` holds, since it comes from the weights file, is packed,
+// and only for a CPU. `precision` is the least that the user allows.
 Variant ChooseVariant(const Function& kernel, const std::vector<bool>& is_stored,
-                      const Target& target);
+                      const Target& target, Precision precision);
 
 std::string Print(const Variant& variant);
 Result<Variant> ParseVariant(std::string_view text);

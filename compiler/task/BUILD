@@ -24,6 +24,7 @@ cc_library(
         "//compiler/link",
         "//compiler/ops:lower",
         "//compiler/schedule",
+        "//compiler/schedule/gpu",
         "//ir/graph",
         "//ir/loops",
         "//ir/tensor",

@@ -17,12 +17,21 @@ constexpr auto kStageNames = std::to_array<std::string_view>(
 
 std::string_view Name(TaskStage stage) { return kStageNames[std::to_underlying(stage)]; }
 
+std::string WithPtxas(std::string_view build_id, std::string_view ptxas_digest) {
+  return Format("{}+{}", WithoutPtxas(build_id), ptxas_digest);
+}
+
+std::string_view WithoutPtxas(std::string_view build_id) {
+  return build_id.substr(0, build_id.find('+'));
+}
+
 Request Request::ForStage(TaskStage stage, std::string_view stage_input) const {
-  return {.stages = {stage},
-          .input = std::string(stage_input),
-          .target = stage == TaskStage::kLower ? "" : target,
-          .variant = stage == TaskStage::kSchedule ? variant : "",
-          .build_id = build_id};
+  return {
+      .stages = {stage},
+      .input = std::string(stage_input),
+      .target = stage == TaskStage::kLower ? "" : target,
+      .variant = stage == TaskStage::kSchedule ? variant : "",
+      .build_id = stage == TaskStage::kCodegen ? build_id : std::string(WithoutPtxas(build_id))};
 }
 
 std::string Encode(const Request& request) {

@@ -27,6 +27,11 @@ std::string_view Name(TaskStage stage);
 inline constexpr std::array kKernelStages{TaskStage::kLower, TaskStage::kSchedule,
                                           TaskStage::kCodegen};
 
+// A build id is the digest of the task program, in hexadecimal. For a GPU, ptxas is part of the
+// build, and its digest follows a plus sign.
+std::string WithPtxas(std::string_view build_id, std::string_view ptxas_digest);
+std::string_view WithoutPtxas(std::string_view build_id);
+
 struct Request {
   std::vector<TaskStage> stages;  // Each takes what the one before it made.
   std::string input;

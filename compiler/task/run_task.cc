@@ -6,9 +6,12 @@
 #include <utility>
 
 #include "compiler/codegen/codegen.h"
+#include "compiler/codegen/ptxas.h"
 #include "compiler/link/link.h"
 #include "compiler/ops/lower.h"
 #include "compiler/schedule/build_loops.h"
+#include "compiler/schedule/gpu/build_gpu_loops.h"
+#include "compiler/schedule/gpu/gpu_rule.h"
 #include "compiler/schedule/rule.h"
 #include "compiler/task/request.h"
 #include "ir/graph/text.h"
@@ -26,17 +29,24 @@ Result<std::string> RunSchedule(const Request& request) {
   const Program program = GRANARY_TRY(ParseProgram(request.input));
   const Variant variant = GRANARY_TRY(ParseVariant(request.variant));
   const Target target = GRANARY_TRY(TargetNamed(request.target));
-  const Schedule schedule = GRANARY_TRY(RuleSchedule(program, variant, target));
-  return Print(GRANARY_TRY(BuildLoops(program, schedule)));
+  const auto build = [&](const auto& schedule) { return BuildLoops(program, schedule); };
+  return Print(GRANARY_TRY(target.IsGpu()
+                               ? GpuRuleSchedule(program, variant, target).and_then(build)
+                               : RuleSchedule(program, variant, target).and_then(build)));
 }
 
 // The symbol is named by this stage's key, so two kernels with one name have the same code.
-Result<std::string> RunCodegen(const Request& request) {
+Result<std::string> RunCodegen(const Request& request, const Ptxas& ptxas) {
   const LoopKernel loops = GRANARY_TRY(ParseLoopKernel(request.input));
   const Target target = GRANARY_TRY(TargetNamed(request.target));
   const auto key = llvm::SHA256::hash(llvm::arrayRefFromStringRef(Encode(request)));
   const std::string symbol = "granary_kernel_" + llvm::toHex(key, /*LowerCase=*/true);
-  return Encode(GRANARY_TRY(GenerateObject(loops, target, symbol)));
+  if (target.IsGpu() &&
+      (ptxas.digest.empty() || request.build_id != WithPtxas(request.build_id, ptxas.digest)))
+    return Fail("this executor does not have the ptxas that the task names");
+  KernelObject object = GRANARY_TRY(GenerateObject(loops, target, symbol));
+  if (target.IsGpu()) GRANARY_TRY(RunPtxas(ptxas.path, target, object));
+  return Encode(object);
 }
 
 Result<std::string> RunListing(const Request& request, Listing listing) {
@@ -48,14 +58,14 @@ Result<std::string> RunLink(const Request& request) {
   return Encode(GRANARY_TRY(Link(GRANARY_TRY(DecodeLinkInput(request.input)))));
 }
 
-Result<std::string> RunStage(const Request& request) {
+Result<std::string> RunStage(const Request& request, const Ptxas& ptxas) {
   switch (request.stages.front()) {
     case TaskStage::kLower:
       return RunLower(request);
     case TaskStage::kSchedule:
       return RunSchedule(request);
     case TaskStage::kCodegen:
-      return RunCodegen(request);
+      return RunCodegen(request, ptxas);
     case TaskStage::kListLlvm:
       return RunListing(request, Listing::kLlvm);
     case TaskStage::kListAssembly:
@@ -68,11 +78,11 @@ Result<std::string> RunStage(const Request& request) {
 
 }  // namespace
 
-Result<std::string> RunTask(std::string_view request) {
+Result<std::string> RunTask(std::string_view request, const Ptxas& ptxas) {
   const Request whole = GRANARY_TRY(DecodeRequest(request));
   std::string value = whole.input;
   for (const TaskStage stage : whole.stages)
-    value = GRANARY_TRY(RunStage(whole.ForStage(stage, value)));
+    value = GRANARY_TRY(RunStage(whole.ForStage(stage, value), ptxas));
   return value;
 }
 

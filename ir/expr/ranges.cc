@@ -1,6 +1,7 @@
 #include "ir/expr/ranges.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "ir/expr/arithmetic.h"
 
@@ -46,10 +47,33 @@ Interval operator*(Interval a, Interval b) {
 
 void Ranges::DeclareCounter(const std::string& name, const Expr& extent) {
   variables_[name] = Below(Of(extent).value_or(Interval{}));
+  alignments_.erase(name);
 }
 
 void Ranges::DeclareValue(const std::string& name, const Expr& value) {
   variables_[name] = Of(value);
+  alignments_.erase(name);
+  if (const int64_t alignment = AlignmentOf(value); alignment > 1) alignments_[name] = alignment;
+}
+
+int64_t Ranges::AlignmentOf(const Expr& expr) const {
+  if (expr.dtype() != DType::kI64) return 1;
+  switch (expr.kind()) {
+    case kConstant:
+      return int64_t{1} << std::countr_zero<uint64_t>(expr.value().integer | kMaxAlignment);
+    case kVariable:
+      return alignments_.contains(expr.name()) ? alignments_.at(expr.name()) : 1;
+    case kMul:
+      return std::min(AlignmentOf(expr.operand(0)) * AlignmentOf(expr.operand(1)), kMaxAlignment);
+    case kAdd:
+    case kSub:
+    case kFloorMod:
+    case kMin:
+    case kMax:
+      return std::min(AlignmentOf(expr.operand(0)), AlignmentOf(expr.operand(1)));
+    default:
+      return 1;
+  }
 }
 
 std::optional<Interval> Ranges::Of(const Expr& expr) const {

@@ -35,9 +35,14 @@ class Ranges {
 
   // Nothing if `expr` is no index.
   std::optional<Interval> Of(const Expr& expr) const;
+  // The largest power of two, up to kMaxAlignment, that is known to divide an integer.
+  int64_t AlignmentOf(const Expr& expr) const;
+
+  static constexpr int64_t kMaxAlignment = 64;
 
  private:
   std::map<std::string, std::optional<Interval>> variables_;
+  std::map<std::string, int64_t> alignments_;  // Those above 1.
 };
 
 }  // namespace granary

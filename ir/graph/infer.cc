@@ -37,8 +37,8 @@ bool TakesInputCount(Op op, size_t count) {
 bool TakesType(Op op, DType dtype) {
   const bool moves =
       op == Op::kCopy || op == Op::kScatter || (op >= Op::kSelect && op <= Op::kGatherNd);
-  if (moves) return true;
-  if (IsShortFloat(dtype)) return false;
+  if (moves || ClassOf(op) == OpClass::kBorder) return true;
+  if (IsShortFloat(dtype)) return ClassOf(op) == OpClass::kContraction;
   switch (op) {
     case Op::kNot:
     case Op::kAnd:
@@ -87,13 +87,17 @@ Result<DType> InferType(const Node& node, Inputs inputs) {
     inputs = inputs.subspan(1);
   }
   const DType dtype = inputs[0].dtype;
+  const bool widens = ClassOf(op) == OpClass::kContraction && IsShortFloat(dtype);
   for (size_t i = 0; i < inputs.size(); ++i) {
-    const DType expected = IsScatter(op) && i == 1 ? DType::kI64 : dtype;
+    DType expected = dtype;
+    if (IsScatter(op) && i == 1) expected = DType::kI64;
+    if (widens && i == 3) expected = DType::kF32;
     if (inputs[i].dtype != expected)
       return Fail("cannot mix {} and {}", Name(expected), Name(inputs[i].dtype));
   }
   if (!TakesType(op, dtype)) return Fail("{} does not take {}", Name(op), Name(dtype));
   if (op == Op::kArgSort) return DType::kI64;
+  if (widens) return DType::kF32;
   const bool tests = op == Op::kIsNan || (op >= Op::kEqual && op <= Op::kLessEqual);
   return tests ? DType::kBool : dtype;
 }

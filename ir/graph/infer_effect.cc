@@ -92,14 +92,36 @@ Result<Infos> InferLoop(const Node& node, const Expr& count, Infos arguments) {
   return results;
 }
 
+Result<Infos> InferExtern(const Attributes& call, const Infos& arguments) {
+  const auto is_tensor = [](const StructInfo& info) {
+    return info.kind == StructInfo::Kind::kTensor;
+  };
+  if (call.name.empty() || call.labels.size() > arguments.size() ||
+      call.dtypes.size() != call.axes.size() || !std::ranges::all_of(arguments, is_tensor)) {
+    return Fail("extern needs a name, a tensor for each label, and a rank for each type");
+  }
+  Infos results;
+  std::span<const Expr> extents = call.shape;
+  for (const int64_t rank : call.axes) {
+    if (rank < 0 || rank > std::ssize(extents)) return Fail("extern has too few extents");
+    const Node result{.op = Op::kParameter,
+                      .attributes = {.shape = {extents.begin(), extents.begin() + rank}}};
+    results.push_back(
+        StructInfo::Tensor(call.dtypes[results.size()], GRANARY_TRY(InferShape(result, {}))));
+    extents = extents.subspan(rank);
+  }
+  return results;
+}
+
 }  // namespace
 
 Result<StructInfo> InferEffect(const Node& node, std::span<const StructInfo> inputs) {
   const Op op = node.op;
   const Shape shape = GRANARY_TRY(SimplifiedAttributes(node)).shape;
   const Infos arguments(inputs.begin(), inputs.end());
-  const size_t bodies = op == Op::kIf ? 2 : op >= Op::kScan ? 1 : 0;
+  const size_t bodies = op == Op::kIf ? 2 : op == Op::kScan || op == Op::kWhile ? 1 : 0;
   if (node.bodies.size() != bodies) return Fail("{} needs {} bodies", Name(op), bodies);
+  if (op == Op::kExtern) return InferExtern(node.attributes, arguments).transform(Tuple);
   if (op != Op::kRequire && op != Op::kIf &&
       (shape.size() != 1 || (op != Op::kScan && shape[0].kind() != ExprKind::kVariable))) {
     return Fail("the shape of {} must be one {}", Name(op),

@@ -85,6 +85,10 @@ constexpr auto kNames = std::to_array<std::string_view>({
     "if",
     "scan",
     "while",
+    "extern",
+    "region_begin",
+    "region_end",
+    "device_copy",
     "call",
     "field",
 });
@@ -104,7 +108,14 @@ OpClass ClassOf(Op op) {
   if (op < Op::kMatMul) return OpClass::kReduction;
   if (op < Op::kCumulativeSum) return OpClass::kContraction;
   if (op < Op::kRequire) return OpClass::kSequential;
-  return op < Op::kCall ? OpClass::kEffect : OpClass::kFunction;
+  if (op < Op::kRegionBegin) return OpClass::kEffect;
+  return op < Op::kCall ? OpClass::kBorder : OpClass::kFunction;
+}
+
+bool Attributes::IsStatic() const {
+  bool is_static = true;
+  ForEachExpr([&](const Expr& expr) { is_static &= expr.AsInteger().has_value(); });
+  return is_static;
 }
 
 }  // namespace granary

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -21,7 +22,7 @@ enum class Op : uint8_t {
   kIntegers,   // {values}: an i64 vector of symbolic integers, such as a tensor's extents.
 
   // Elementwise. Inputs have one type (but for select's first) and broadcast as in NumPy, from
-  // extents that are known to be 1. No primitive does arithmetic on 16-bit floats.
+  // extents that are known to be 1. None does arithmetic on 16-bit floats.
   kCopy,
   kCast,  // x {dtype}
   kNeg,
@@ -86,7 +87,7 @@ enum class Op : uint8_t {
   kSoftmax,    // x {axis}
   kLayerNorm,  // x {axis, epsilon}: zero mean and unit variance over the axes from `axis` on.
 
-  // Contractions
+  // Contractions. Their factors may be 16-bit floats, and then the result, and a bias, are f32.
   kMatMul,  // [batch..., m, k], [batch..., k, n]; the batch axes broadcast.
   // x [batch, spatial..., channels], filter [window..., channels / groups, outputs]
   // {steps, dilations, before, after, groups}
@@ -124,9 +125,20 @@ enum class Op : uint8_t {
   // A scan that stops. A bool scalar comes before its inputs, and before its body's results, and
   // says whether to go on. It binds `count`, a variable, to the number of iterations.
   kWhile,
+  // inputs..., attributes... {name, labels, dtypes, axes, shape}: calls the user's C function of
+  // that name. `labels` names the attributes. Each result has one of `dtypes`, its rank in `axes`,
+  // and the next so many extents of `shape`.
+  kExtern,
+
+  // Borders, each with the value of its input.
+  kRegionBegin,  // x {name}: the back end of that name takes over.
+  kRegionEnd,    // x {name}: it hands back.
+  kDeviceCopy,   // x {name}: into the memory of "host" or "device".
 
   // Functions
-  kCall,   // arguments... {index}: a function of the module. Several results make a tuple.
+  // arguments... {index, name}: a function of the module. Several results make a tuple. If the
+  // function is a region, `name` is its back end.
+  kCall,
   kField,  // tuple {index}
 };
 
@@ -139,6 +151,7 @@ enum class OpClass : uint8_t {
   kContraction,
   kSequential,
   kEffect,
+  kBorder,
   kFunction,
 };
 
@@ -166,6 +179,9 @@ struct Attributes {
   int64_t index = 0;
   bool descends = false;
   std::vector<Expr> values;
+  std::string name;
+  std::vector<std::string> labels;
+  std::vector<DType> dtypes;
 
   bool operator==(const Attributes&) const = default;
 
@@ -187,6 +203,9 @@ struct Attributes {
     visit("index", &Attributes::index);
     visit("descends", &Attributes::descends);
     visit("values", &Attributes::values);
+    visit("name", &Attributes::name);
+    visit("labels", &Attributes::labels);
+    visit("dtypes", &Attributes::dtypes);
   }
 
   void ForEachExpr(this auto&& self, auto&& visit) {
@@ -194,6 +213,9 @@ struct Attributes {
       for (auto& expr : *list) visit(expr);
     }
   }
+
+  // Whether it mentions no variable.
+  bool IsStatic() const;
 };
 
 }  // namespace granary

@@ -1,5 +1,6 @@
 #include <cstdlib>
 #include <map>
+#include <ranges>
 #include <utility>
 
 #include "ir/expr/text.h"
@@ -58,12 +59,14 @@ Result<TensorData> ReadData(Reader& reader, Op op) {
 
 template <typename T>
 Result<T> ReadValue(Reader& reader) {
-  if constexpr (std::is_same_v<T, std::optional<DType>>) {
+  if constexpr (std::is_same_v<T, std::optional<DType>> || std::is_same_v<T, DType>) {
     return ReadDType(reader);
-  } else if constexpr (std::is_same_v<T, std::vector<Expr>>) {
-    return reader.List("[", "]", [&] { return ReadExpr(reader); });
-  } else if constexpr (std::is_same_v<T, std::vector<int64_t>>) {
-    return reader.List("[", "]", [&] { return reader.Integer(); });
+  } else if constexpr (std::is_same_v<T, Expr>) {
+    return ReadExpr(reader);
+  } else if constexpr (std::is_same_v<T, std::string>) {
+    return reader.Quoted();
+  } else if constexpr (std::ranges::range<T>) {
+    return reader.List("[", "]", [&] { return ReadValue<typename T::value_type>(reader); });
   } else if constexpr (std::is_same_v<T, double>) {
     return ReadNumber(reader, DType::kF64).transform(&Scalar::real);
   } else if constexpr (std::is_same_v<T, bool>) {

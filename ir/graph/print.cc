@@ -8,10 +8,13 @@ std::string PrintValue(const std::optional<DType>& dtype) {
   return std::string(dtype ? Name(*dtype) : "");
 }
 std::string PrintValue(const std::vector<Expr>& values) { return Print(values); }
-std::string PrintValue(const std::vector<int64_t>& values) {
-  return Format("[{}]", Join(values, ", "));
-}
+std::string PrintValue(DType dtype) { return std::string(Name(dtype)); }
+std::string PrintValue(const std::string& text) { return Quote(text); }
 std::string PrintValue(const auto& number) { return Format("{}", number); }
+template <typename T>
+std::string PrintValue(const std::vector<T>& values) {
+  return Format("[{}]", Join(values, ", ", [](const T& value) { return PrintValue(value); }));
+}
 
 std::string PrintAttributes(const Attributes& attributes) {
   const Attributes defaults;

@@ -60,9 +60,10 @@ std::vector<Expr> Requirements(const Function& function, const Node& node) {
     return function[node.inputs[index]].info.shape;
   };
   const Shape& shape = node.info.shape;
-  bool is_static = std::ranges::all_of(
-      node.inputs, [&](NodeId id) { return StaticExtents(function[id].info.shape).has_value(); });
-  node.attributes.ForEachExpr([&](const Expr& expr) { is_static &= expr.AsInteger().has_value(); });
+  const bool is_static =
+      node.attributes.IsStatic() && std::ranges::all_of(node.inputs, [&](NodeId id) {
+        return StaticExtents(function[id].info.shape).has_value();
+      });
   if (is_static && node.op != Op::kField) return {};
 
   Conditions conditions;
@@ -105,6 +106,8 @@ std::vector<Expr> Requirements(const Function& function, const Node& node) {
     }
     case Op::kScan:
       conditions.AddLimits(node.attributes.shape);
+      [[fallthrough]];
+    case Op::kExtern:
       for (const StructInfo& field : node.info.fields) conditions.AddLimits(field.shape);
       break;
     default:

@@ -1,5 +1,6 @@
 // The loop IR: how a kernel runs. Buffers are flat, and every loop means what a serial one does;
-// its kind is a promise that lets code generation run it faster.
+// its kind is a promise that lets code generation run it faster. The one exception is the loop over
+// a GPU's threads, which work together through intrinsics.
 #pragma once
 
 #include <cstdint>
@@ -8,6 +9,7 @@
 #include <vector>
 
 #include "ir/expr/expr.h"
+#include "ir/loops/intrinsic.h"
 #include "support/error.h"
 
 namespace granary {
@@ -27,6 +29,11 @@ enum class LoopKind : uint8_t {
   kSerial,
   kParallel,  // Only in the outermost block. No iteration reads what another writes, and
               // two that write one element write the same value.
+  // One launch on a GPU. Only in the outermost block, and holds the allocations of a block's memory
+  // and then one loop over threads. No block touches what another writes.
+  kBlocks,
+  // Whole warps. A thread touches what another writes only if a barrier lies between the two.
+  kThreads,
   kUnrolled,  // Has a constant extent.
   // Has a constant extent, which may span several machine vectors, and holds only lets and stores.
   // Its iterations are independent, but for stores `x[i] = combine(x[i], value)` to one element,
@@ -62,8 +69,9 @@ struct Let {
 enum class Memory : uint8_t {
   kShared,  // Only in the outermost block.
   kThread,  // Never in the outermost block, since a parallel loop takes over the thread's scratch.
-  // One element, or else each index is constant once loops are unrolled, and all vector loops cut
-  // the buffer alike.
+  kBlock,   // On a GPU's chip, for the threads of one block. Its size is constant.
+  // One element, or else each index is constant once loops are unrolled. On a CPU, all vector loops
+  // must cut the buffer alike.
   kRegisters,
 };
 
@@ -90,9 +98,20 @@ struct Prefetch {
   bool operator==(const Prefetch&) const = default;
 };
 
-struct Statement : std::variant<For, If, Let, Allocate, Store, Prefetch> {
+struct Statement : std::variant<For, If, Let, Allocate, Store, Prefetch, Intrinsic> {
   using variant::variant;
 };
+
+// The statement if it is a loop over blocks, and otherwise null.
+inline const For* AsLaunch(const Statement& statement) {
+  const auto* loop = std::get_if<For>(&statement);
+  return loop != nullptr && loop->kind == LoopKind::kBlocks ? loop : nullptr;
+}
+
+// How many threads each block of a verified launch has.
+inline int64_t BlockSize(const For& launch) {
+  return std::get<For>(launch.body.back()).extent.value().integer;
+}
 
 struct LoopKernel {
   std::vector<Buffer> parameters;  // Only read.

@@ -10,8 +10,9 @@ namespace granary {
 namespace {
 
 constexpr auto kLoopKinds =
-    std::to_array<std::string_view>({"for", "parallel", "unrolled", "vector"});
-constexpr auto kMemories = std::to_array<std::string_view>({"shared", "thread", "registers"});
+    std::to_array<std::string_view>({"for", "parallel", "blocks", "threads", "unrolled", "vector"});
+constexpr auto kMemories =
+    std::to_array<std::string_view>({"shared", "thread", "block", "registers"});
 
 std::string PrintBuffer(const Buffer& buffer) {
   return Format("{} {}[{}]", Name(buffer.dtype), buffer.name, Print(buffer.size));
@@ -47,6 +48,10 @@ struct Printer {
   }
   std::string operator()(const Prefetch& prefetch) const {
     return Format("prefetch {}[{}]", prefetch.buffer, Print(prefetch.index));
+  }
+  std::string operator()(const Intrinsic& intrinsic) const {
+    return Format("{}({})", Name(intrinsic.kind),
+                  Join(intrinsic.operands, ", ", [](const Expr& each) { return Print(each); }));
   }
 };
 
@@ -104,6 +109,10 @@ class Parser {
     }
     if (const auto memory = FindByName<Memory>(kMemories, word)) {
       return Allocate{*memory, GRANARY_TRY(ReadBuffer())};
+    }
+    if (const auto kind = IntrinsicNamed(word)) {
+      const auto read = [&] { return ReadExpr(reader_, types_); };
+      return Intrinsic{*kind, GRANARY_TRY(reader_.List("(", ")", read))};
     }
     if (word == "if") {
       If branch{GRANARY_TRY(ReadExpr(reader_, types_))};

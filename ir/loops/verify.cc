@@ -1,4 +1,6 @@
+#include <algorithm>
 #include <map>
+#include <span>
 
 #include "ir/expr/text.h"
 #include "ir/loops/loops.h"
@@ -23,6 +25,7 @@ class Verifier {
   struct Definition {
     Role role;
     DType dtype;
+    Memory memory = Memory::kShared;
   };
 
   Status Define(const std::string& name, Definition definition) {
@@ -31,7 +34,7 @@ class Verifier {
     return {};
   }
 
-  Status Define(const Buffer& buffer, Role role) {
+  Status Define(const Buffer& buffer, Role role, Memory memory = Memory::kShared) {
     if (buffer.size.AsInteger().value_or(0) < 0)
       return Fail("'{}' has a negative size", buffer.name);
     std::vector<std::string> mentioned = extents_;
@@ -41,7 +44,7 @@ class Verifier {
     if (reads_data || mentioned != extents_) {
       return Fail("the size of '{}' is not known before the kernel runs", buffer.name);
     }
-    return Define(buffer.name, {role, buffer.dtype});
+    return Define(buffer.name, {role, buffer.dtype, memory});
   }
 
   void LeaveScope(size_t size) {
@@ -77,9 +80,13 @@ class Verifier {
 
   Status Check(const For& loop) {
     GRANARY_TRY(Check(loop.extent, DType::kI64));
-    if (loop.kind == LoopKind::kParallel && depth_ != 1) {
+    if ((loop.kind == LoopKind::kParallel || loop.kind == LoopKind::kBlocks) && depth_ != 1) {
       return Fail("the parallel loop over {} is nested", loop.variable);
     }
+    if (depth_ == 1) is_launch_ = loop.kind == LoopKind::kBlocks;
+    if (loop.kind == LoopKind::kBlocks) GRANARY_TRY(CheckLaunch(loop));
+    if (loop.kind == LoopKind::kThreads && !IsInBlock())
+      return Fail("the loop over {} is not in one over blocks", loop.variable);
     if (loop.kind >= LoopKind::kUnrolled && !loop.extent.AsInteger()) {
       return Fail("the loop over {} needs a constant extent", loop.variable);
     }
@@ -96,7 +103,26 @@ class Verifier {
     return {};
   }
 
+  bool IsInBlock() const { return is_launch_ && depth_ == 2; }
+  bool IsInThread() const { return is_launch_ && depth_ > 2; }
+
+  static Status CheckLaunch(const For& launch) {
+    const For* threads = launch.body.empty() ? nullptr : std::get_if<For>(&launch.body.back());
+    const auto allocates = [](const Statement& each) {
+      return std::holds_alternative<Allocate>(each);
+    };
+    if (threads == nullptr || threads->kind != LoopKind::kThreads ||
+        !std::ranges::all_of(std::span(launch.body).first(launch.body.size() - 1), allocates)) {
+      return Fail("the loop over {} must hold allocations and then threads", launch.variable);
+    }
+    const int64_t count = threads->extent.AsInteger().value_or(0);
+    if (count <= 0 || count > kMaxBlockThreads || count % kWarpSize != 0)
+      return Fail("a block cannot have {} threads", Print(threads->extent));
+    return {};
+  }
+
   Status Check(const If& branch) {
+    if (depth_ == 1) is_launch_ = false;
     GRANARY_TRY(Check(branch.condition, DType::kBool));
     GRANARY_TRY(Check(branch.then));
     return Check(branch.otherwise);
@@ -114,7 +140,13 @@ class Verifier {
       return Fail("'{}' must be shared exactly if it is in the outermost block",
                   allocate.buffer.name);
     }
-    return Define(allocate.buffer, Role::kBuffer);
+    if ((allocate.memory == Memory::kBlock) != IsInBlock() ||
+        (IsInThread() && allocate.memory != Memory::kRegisters) ||
+        (is_launch_ && depth_ > 1 && !allocate.buffer.size.AsInteger())) {
+      return Fail("'{}' is neither a block's memory nor a thread's registers, of a constant size",
+                  allocate.buffer.name);
+    }
+    return Define(allocate.buffer, Role::kBuffer, allocate.memory);
   }
 
   Status Check(const Store& store) {
@@ -134,10 +166,32 @@ class Verifier {
     return Check(prefetch.index, DType::kI64);
   }
 
+  // Where its place at `position` must lie.
+  static Memory MemoryFor(IntrinsicKind kind, size_t position) {
+    if (kind == IntrinsicKind::kCopyAsync) return position == 0 ? Memory::kBlock : Memory::kShared;
+    return position == 0 || kind == IntrinsicKind::kMultiplyFragments ? Memory::kRegisters
+                                                                      : Memory::kBlock;
+  }
+
+  Status Check(const Intrinsic& intrinsic) {
+    if (!IsInThread()) return Fail("{} is not in a loop over threads", Name(intrinsic.kind));
+    if (!IsWellFormed(intrinsic)) return Fail("the operands do not suit {}", Name(intrinsic.kind));
+    for (size_t i = 0; i < intrinsic.operands.size(); ++i) {
+      const Expr& operand = intrinsic.operands[i];
+      GRANARY_TRY(Check(operand, operand.dtype()));
+      if (i < PlaceCount(intrinsic.kind) &&
+          definitions_.at(operand.name()).memory != MemoryFor(intrinsic.kind, i)) {
+        return Fail("{} cannot reach '{}'", Name(intrinsic.kind), operand.name());
+      }
+    }
+    return {};
+  }
+
   std::map<std::string, Definition> definitions_;
   std::vector<std::string> extents_;
   std::vector<std::string> scope_;
   int depth_ = 0;
+  bool is_launch_ = false;  // The current statement of the outermost block.
 };
 
 }  // namespace

@@ -15,7 +15,7 @@ Result<RemoteClient> MakeRemoteClient(const RemoteOptions& options, const TaskPr
   if (!options.cache_url.empty() && options.cache_url != options.executor_url)
     connections.push_back(GRANARY_TRY(Connection::Open(options.cache_url, options.connection)));
   if (!connections.empty()) {
-    client.cache = MakeRemoteCache(connections.back(), program.digest, options.platform);
+    client.cache = MakeRemoteCache(connections.back(), program, options.platform);
     client.invocation = InvocationId();
   }
   client.take_bytes_sent = [connections] {

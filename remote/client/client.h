@@ -4,7 +4,6 @@
 // calls fail at once.
 #pragma once
 
-#include <filesystem>
 #include <functional>
 #include <map>
 #include <memory>
@@ -13,6 +12,7 @@
 #include "cache/cache.h"
 #include "executor/executor.h"
 #include "remote/client/options.h"
+#include "remote/task_program.h"
 
 namespace granary {
 
@@ -22,12 +22,6 @@ struct RemoteOptions {
   ConnectionOptions connection;
   std::map<std::string, std::string> platform;
   size_t actions_at_once = 64;
-};
-
-// The program that runs the tasks. It is read only for an executor that lacks it.
-struct TaskProgram {
-  std::filesystem::path path;
-  SizedDigest digest;
 };
 
 // Each is null if no URL names it.

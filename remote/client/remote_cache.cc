@@ -13,7 +13,7 @@ constexpr size_t kCallsAtOnce = 64;
 
 class RemoteCache final : public Cache {
  public:
-  RemoteCache(std::shared_ptr<Connection> connection, const SizedDigest& program, Platform platform)
+  RemoteCache(std::shared_ptr<Connection> connection, const TaskProgram& program, Platform platform)
       : connection_(std::move(connection)),
         stub_(reapi::ActionCache::NewStub(connection_->channel())),
         cas_(connection_),
@@ -75,14 +75,14 @@ class RemoteCache final : public Cache {
   std::shared_ptr<Connection> connection_;
   std::unique_ptr<reapi::ActionCache::Stub> stub_;
   Cas cas_;
-  SizedDigest program_;
+  TaskProgram program_;
   Platform platform_;
 };
 
 }  // namespace
 
 std::unique_ptr<Cache> MakeRemoteCache(std::shared_ptr<Connection> connection,
-                                       const SizedDigest& program, const Platform& platform) {
+                                       const TaskProgram& program, const Platform& platform) {
   return std::make_unique<RemoteCache>(std::move(connection), program, platform);
 }
 

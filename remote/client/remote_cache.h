@@ -10,6 +10,6 @@
 namespace granary {
 
 std::unique_ptr<Cache> MakeRemoteCache(std::shared_ptr<Connection> connection,
-                                       const SizedDigest& program, const Platform& platform);
+                                       const TaskProgram& program, const Platform& platform);
 
 }  // namespace granary

@@ -62,8 +62,7 @@ class RemoteExecutor final : public Executor {
   void Run(std::span<const std::string_view> requests, const OnDone& on_done) override {
     std::vector<Task> tasks;
     for (const std::string_view request : requests) {
-      tasks.push_back(
-          {request, MakeAction(program_.digest, SizedDigest::Of(request), options_.platform)});
+      tasks.push_back({request, MakeAction(program_, SizedDigest::Of(request), options_.platform)});
     }
     const HeldInterrupt interrupt;
     Mailbox mailbox;
@@ -93,7 +92,7 @@ class RemoteExecutor final : public Executor {
     TaskAction messages;
   };
 
-  // A server may hold a damaged copy, so the second time it is asked only about the program.
+  // A server may hold a damaged copy, so the second time it is asked only about the programs.
   Status SendInputs(std::span<const Task> tasks, bool again) {
     if (!GRANARY_TRY(connection_->GetCapabilities()).executes)
       return connection_->Refuse("it executes nothing for this client");
@@ -105,18 +104,20 @@ class RemoteExecutor final : public Executor {
       }
     }
     if (again) GRANARY_TRY(cas_.Upload(std::exchange(blobs, {})));
-    blobs.emplace(program_.digest, "");
+    for (const ProgramFile& file : program_.Files()) blobs.emplace(file.digest, "");
     Blobs missing = GRANARY_TRY(cas_.Missing(blobs));
-    if (missing.erase(program_.digest) > 0) GRANARY_TRY(SendProgram());
+    for (const ProgramFile& file : program_.Files()) {
+      if (missing.erase(file.digest) > 0) GRANARY_TRY(SendProgram(file));
+    }
     return cas_.Upload(missing);
   }
 
-  Status SendProgram() {
+  Status SendProgram(const ProgramFile& file) {
     // One at a time, or each of many tasks would send an evicted program again.
     const std::lock_guard lock(sending_);
-    if (GRANARY_TRY(cas_.Missing({{program_.digest, ""}})).empty()) return {};
-    const SharedBytes program = GRANARY_TRY(MapFile(program_.path));
-    return cas_.Upload({{program_.digest, program.view}});
+    if (GRANARY_TRY(cas_.Missing({{file.digest, ""}})).empty()) return {};
+    const SharedBytes program = GRANARY_TRY(MapFile(file.path));
+    return cas_.Upload({{file.digest, program.view}});
   }
 
   Status CheckWilling() {

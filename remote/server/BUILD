@@ -10,6 +10,7 @@ cc_library(
     deps = [
         ":store",
         "//cache",
+        "//remote:task_program",
     ],
 )
 

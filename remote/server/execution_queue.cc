@@ -105,7 +105,7 @@ void ExecutionQueue::Stop(std::chrono::milliseconds grace) {
 }
 
 void ExecutionQueue::Work() {
-  TaskSlot slot(storage_.program().path);
+  TaskSlot slot(storage_.program());
   while (true) {
     std::unique_lock lock(mutex_);
     changed_.wait(lock, [&] { return has_stopped_ || !waiting_.empty(); });

@@ -117,7 +117,7 @@ Answer<QueuedTask> TaskOf(const Storage& storage, const SizedDigest& digest, boo
   GRANARY_TRY(RequireBlobs(storage, {command_digest, root_digest}));
   const auto command = GRANARY_TRY(Load<reapi::Command>(storage, command_digest));
   const auto root = GRANARY_TRY(Load<reapi::Directory>(storage, root_digest));
-  const SizedDigest request = GRANARY_TRY(RequestIn(command, root, storage.program().digest));
+  const SizedDigest request = GRANARY_TRY(RequestIn(command, root, storage.program()));
   GRANARY_TRY(RequireBlobs(storage, {request}));
   const std::chrono::milliseconds timeout = GRANARY_TRY(TimeoutOf(action));
   return QueuedTask{digest, request, timeout, skips_cache, !action.do_not_cache()};

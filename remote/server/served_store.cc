@@ -19,15 +19,15 @@ using Answers = std::vector<std::optional<CachedResult>>;
 // The server that holds a store. A Connection keeps a hung one from hanging the build.
 class ServedStore final : public Cache {
  public:
-  ServedStore(const std::filesystem::path& folder, const SizedDigest& program)
+  ServedStore(const std::filesystem::path& folder, const TaskProgram& program)
       : socket_(folder),
         connection_(Format("the server of cache '{}'", folder.string()), {}, Dial(socket_)),
         stub_(connection_.channel()),
-        program_(ToKey(program)) {}
+        program_(ToKeys(program)) {}
 
   Result<Answers> LookUp(std::span<const SizedDigest> keys) override {
     store::Keys request;
-    *request.mutable_program() = program_;
+    *request.mutable_programs() = program_;
     for (const SizedDigest& key : keys) *request.add_requests() = ToKey(key);
     std::map<SizedDigest, CachedResult> hits;
     GRANARY_TRY(Call([&](grpc::ClientContext& context) {
@@ -48,7 +48,7 @@ class ServedStore final : public Cache {
       google::protobuf::Empty ignored;
       const auto writer = stub_.Write(&context, &ignored);
       store::Entry entry;
-      *entry.mutable_program() = program_;
+      *entry.mutable_programs() = program_;
       for (const auto& [key, result] : entries) {
         *entry.mutable_request() = ToKey(key);
         entry.set_result(result.bytes);
@@ -87,12 +87,12 @@ class ServedStore final : public Cache {
   StoreSocket socket_;
   Connection connection_;
   store::Store::Stub stub_;
-  store::Key program_;
+  store::Programs program_;
 };
 
 class MaybeServedStore final : public Cache {
  public:
-  MaybeServedStore(StoreOptions options, const SizedDigest& program)
+  MaybeServedStore(StoreOptions options, const TaskProgram& program)
       : options_(std::move(options)), program_(program) {}
 
   Result<Answers> LookUp(std::span<const SizedDigest> keys) override {
@@ -119,14 +119,14 @@ class MaybeServedStore final : public Cache {
   }
 
   StoreOptions options_;
-  SizedDigest program_;
+  TaskProgram program_;
 };
 
 }  // namespace
 
 bool IsServed(const std::filesystem::path& folder) { return StoreSocket(folder).IsListening(); }
 
-std::unique_ptr<Cache> MakeStore(const StoreOptions& options, const SizedDigest& program) {
+std::unique_ptr<Cache> MakeStore(const StoreOptions& options, const TaskProgram& program) {
   return std::make_unique<MaybeServedStore>(options, program);
 }
 

@@ -5,13 +5,14 @@
 #include <memory>
 
 #include "cache/local_store.h"
+#include "remote/task_program.h"
 
 namespace granary {
 
 bool IsServed(const std::filesystem::path& folder);
 
 // Each call goes through the store's server if it has one just then, and otherwise to the folder.
-std::unique_ptr<Cache> MakeStore(const StoreOptions& options, const SizedDigest& program);
+std::unique_ptr<Cache> MakeStore(const StoreOptions& options, const TaskProgram& program);
 
 struct ServedStats {
   StoreStats held;

@@ -18,7 +18,8 @@ struct ServerOptions {
   std::string listen = "127.0.0.1:8980";
   std::string http;  // None if empty.
   StoreOptions store;
-  int jobs = 1;  // With none, it is only a cache.
+  int jobs = 1;                 // With none, it is only a cache.
+  std::filesystem::path ptxas;  // If empty, any that is on the PATH.
   std::filesystem::path tls_certificate;
   std::filesystem::path tls_key;
   std::filesystem::path tls_client_authority;

@@ -90,7 +90,7 @@ class ServerTest : public testing::Test {
   }
 
   SizedDigest ActionFor(std::string_view request) const {
-    return Upload(MakeAction(program_.digest, Upload(request), {}));
+    return Upload(MakeAction(program_, Upload(request), {}));
   }
 
   std::unique_ptr<Started> Start(const SizedDigest& action, bool skips_cache = false) const {
@@ -120,7 +120,7 @@ class ServerTest : public testing::Test {
   }
 
   const fs::path folder_ = NewTestFolder();
-  const TaskProgram program_{kProgram, SizedDigest::Of(Ok(MapFile(kProgram)).view)};
+  const TaskProgram program_{{kProgram, SizedDigest::Of(Ok(MapFile(kProgram)).view)}};
   ServerOptions options_{.listen = "127.0.0.1:0", .store = {folder_ / "store"}, .jobs = 2};
   std::unique_ptr<Server> server_;
   std::shared_ptr<Connection> connection_;
@@ -306,7 +306,7 @@ TEST_F(ServerTest, AFailureOrACrashIsReportedAndNotCached) {
 
 TEST_F(ServerTest, NamesAMissingInput) {
   const SizedDigest request = SizedDigest::Of("echo");
-  const auto status = Start(Upload(MakeAction(program_.digest, request, {})))->Finish().status();
+  const auto status = Start(Upload(MakeAction(program_, request, {})))->Finish().status();
   EXPECT_EQ(status.code(), grpc::FAILED_PRECONDITION);
   google::rpc::PreconditionFailure failure;
   ASSERT_TRUE(status.details_size() == 1 && status.details(0).UnpackTo(&failure));
@@ -315,9 +315,11 @@ TEST_F(ServerTest, NamesAMissingInput) {
 
 TEST_F(ServerTest, RunsNoOtherProgramCommandOrPath) {
   const SizedDigest request = Upload("create " + (folder_ / "trace").string());
-  EXPECT_THAT(
-      Start(Upload(MakeAction(Upload("#!/bin/sh"), request, {})))->Finish().status().message(),
-      HasSubstr("the client has build"));
+  EXPECT_THAT(Start(Upload(MakeAction({{.digest = Upload("#!/bin/sh")}}, request, {})))
+                  ->Finish()
+                  .status()
+                  .message(),
+              HasSubstr("the client has build"));
 
   using Edit = std::function<void(reapi::Command&, reapi::Directory&)>;
   for (const Edit& edit : std::vector<Edit>{
@@ -327,7 +329,7 @@ TEST_F(ServerTest, RunsNoOtherProgramCommandOrPath) {
            [](auto& command, auto&) { command.add_environment_variables()->set_name("A"); },
            [](auto&, auto& root) { root.mutable_files(1)->set_name("../request"); },
            [](auto&, auto& root) { root.add_symlinks()->set_name("result"); }}) {
-    const TaskAction task = MakeAction(program_.digest, request, {});
+    const TaskAction task = MakeAction(program_, request, {});
     reapi::Command command;
     reapi::Directory root;
     ASSERT_TRUE(command.ParseFromString(task.command) && root.ParseFromString(task.root));

@@ -51,15 +51,20 @@ Status Storage::Write(const Rows& rows) const {
   return rows.entries().empty() ? Status() : store_.Write(rows.entries());
 }
 
+const ProgramFile* Storage::ProgramWith(const SizedDigest& digest) const {
+  if (digest == program_.digest) return &program_;
+  return program_.ptxas && digest == program_.ptxas->digest ? &*program_.ptxas : nullptr;
+}
+
 bool Storage::HasBlob(const SizedDigest& digest) const {
-  return IsEmptyBlob(digest) || digest == program_.digest ||
+  return IsEmptyBlob(digest) || ProgramWith(digest) != nullptr ||
          store_.SizeOf(BlobKey(digest).digest) == static_cast<uint64_t>(digest.size);
 }
 
 std::optional<std::string> Storage::ReadBlob(const SizedDigest& digest) const {
   if (IsEmptyBlob(digest)) return "";
-  if (digest == program_.digest) {
-    const SharedBytes file = MapFile(program_.path).value_or(SharedBytes{});
+  if (const ProgramFile* program = ProgramWith(digest)) {
+    const SharedBytes file = MapFile(program->path).value_or(SharedBytes{});
     return Unpack(std::string(file.view), reapi::IDENTITY, digest);
   }
   std::optional<CachedResult> row = store_.Read(BlobKey(digest).digest);

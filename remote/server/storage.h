@@ -34,7 +34,7 @@ class Rows {
 
 class Storage {
  public:
-  // The program's blob, like the empty one, is always there and takes no room.
+  // The programs' blobs, like the empty one, are always there and take no room.
   Storage(HeldStore& store, TaskProgram program) : store_(store), program_(std::move(program)) {}
 
   HeldStore& store() const { return store_; }
@@ -57,6 +57,8 @@ class Storage {
               reapi::ActionResult& result) const;
 
  private:
+  // Null unless it is one of the programs.
+  const ProgramFile* ProgramWith(const SizedDigest& digest) const;
   bool Has(const reapi::Digest& digest) const;
   bool HasFiles(const reapi::Directory& directory) const;
   bool HasAll(const reapi::OutputDirectory& output) const;

@@ -5,6 +5,7 @@
 
 #include "cache/cache.h"
 #include "remote/server/store.pb.h"
+#include "remote/task_program.h"
 
 namespace granary {
 
@@ -20,6 +21,20 @@ inline SizedDigest FromKey(const store::Key& key) {
   if (key.sha256().size() == digest.digest.bytes.size())
     std::ranges::copy(key.sha256(), digest.digest.bytes.begin());
   return digest;
+}
+
+inline store::Programs ToKeys(const TaskProgram& program) {
+  store::Programs keys;
+  *keys.mutable_task() = ToKey(program.digest);
+  if (program.ptxas) *keys.mutable_ptxas() = ToKey(program.ptxas->digest);
+  return keys;
+}
+
+// Without paths.
+inline TaskProgram FromKeys(const store::Programs& keys) {
+  TaskProgram program{{.digest = FromKey(keys.task())}};
+  if (keys.has_ptxas()) program.ptxas = {.digest = FromKey(keys.ptxas())};
+  return program;
 }
 
 }  // namespace granary

@@ -8,8 +8,8 @@ namespace {
 constexpr size_t kBytesPerWrite = size_t{16} << 20;
 
 // What a client of the farm asks for, if it sets no platform.
-SizedDigest ActionOf(const store::Key& program, const store::Key& request) {
-  return SizedDigest::Of(MakeAction(FromKey(program), FromKey(request), {}).action);
+SizedDigest ActionOf(const store::Programs& programs, const store::Key& request) {
+  return SizedDigest::Of(MakeAction(FromKeys(programs), FromKey(request), {}).action);
 }
 
 // Builds on this machine and clients of the farm get each other's results.
@@ -21,7 +21,7 @@ class StoreService final : public store::Store::Service {
                       grpc::ServerWriter<store::Entry>* writer) override {
     for (const store::Key& request : keys->requests()) {
       std::optional<CachedResult> found = storage_.store().Read(FromKey(request).digest);
-      if (!found) found = FindOutput(ActionOf(keys->program(), request));
+      if (!found) found = FindOutput(ActionOf(keys->programs(), request));
       if (!found) continue;
       store::Entry entry;
       *entry.mutable_request() = request;
@@ -40,7 +40,7 @@ class StoreService final : public store::Store::Service {
       for (size_t bytes = 0; bytes < kBytesPerWrite && (has_more = reader->Read(&entry));) {
         bytes += entry.ByteSizeLong();
         CachedResult result{std::move(*entry.mutable_result()), entry.seconds()};
-        rows.AddTaskResult(ActionOf(entry.program(), entry.request()), result);
+        rows.AddTaskResult(ActionOf(entry.programs(), entry.request()), result);
         rows.AddLocalResult({FromKey(entry.request()), std::move(result)});
       }
       if (const Status written = storage_.Write(rows); !written)

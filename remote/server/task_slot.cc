@@ -23,7 +23,8 @@ std::optional<Result<TaskOutput>> TaskSlot::Run(std::string_view request,
 }
 
 Status TaskSlot::Start(std::string_view request) {
-  if (!process_ || !process_->IsAlive()) process_ = GRANARY_TRY(TaskProcess::Spawn(program_));
+  if (!process_ || !process_->IsAlive())
+    process_ = GRANARY_TRY(TaskProcess::Spawn(program_.path, program_.Arguments()));
   return process_->StartTask(request);
 }
 

@@ -2,19 +2,19 @@
 // Like a ProcessPool, it belongs to the thread that uses it.
 #pragma once
 
-#include <filesystem>
 #include <functional>
 #include <memory>
 #include <optional>
 #include <string_view>
 
 #include "executor/task_process.h"
+#include "remote/task_program.h"
 
 namespace granary {
 
 class TaskSlot {
  public:
-  explicit TaskSlot(std::filesystem::path program) : program_(std::move(program)) {}
+  explicit TaskSlot(TaskProgram program) : program_(std::move(program)) {}
 
   // Nothing if `should_stop`, which it asks now and then, made it kill the task.
   std::optional<Result<TaskOutput>> Run(std::string_view request,
@@ -23,7 +23,7 @@ class TaskSlot {
  private:
   Status Start(std::string_view request);
 
-  std::filesystem::path program_;
+  TaskProgram program_;
   std::unique_ptr<TaskProcess> process_;
 };
 

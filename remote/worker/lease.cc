@@ -42,7 +42,7 @@ Outcome<std::vector<std::string>> Fetch(const Cas& cas, const std::vector<SizedD
   return std::unexpected(std::move(status));
 }
 
-Outcome<SizedDigest> RequestOf(const bots::Lease& lease, const SizedDigest& program,
+Outcome<SizedDigest> RequestOf(const bots::Lease& lease, const TaskProgram& program,
                                const Cas& cas) {
   reapi::Action action;
   if (!lease.payload().UnpackTo(&action))
@@ -87,7 +87,7 @@ Outcome<reapi::ActionResult> RunTask(std::string_view request, const Cas& cas, E
 
 }  // namespace
 
-bots::Lease RunLease(const bots::Lease& lease, const SizedDigest& program, const Cas& cas,
+bots::Lease RunLease(const bots::Lease& lease, const TaskProgram& program, const Cas& cas,
                      Executor& executor) {
   const Outcome<reapi::ActionResult> result =
       RequestOf(lease, program, cas)

@@ -8,9 +8,9 @@
 #include <string>
 #include <string_view>
 
-#include "cache/cache.h"
 #include "executor/executor.h"
 #include "remote/client/options.h"
+#include "remote/task_program.h"
 
 namespace granary {
 
@@ -19,11 +19,12 @@ struct WorkerOptions {
   ConnectionOptions connection;
   std::map<std::string, std::string> platform;
   int jobs = 1;
+  std::filesystem::path ptxas;  // If empty, any that is on the PATH.
 };
 
 // What a worker needs from the program around it. The functions are called from many threads.
 struct WorkerHost {
-  SizedDigest program;  // An action that names any other is refused.
+  TaskProgram program;  // An action that names any other is refused.
   // Called once for each job, on the only thread that will use the executor.
   std::function<std::unique_ptr<Executor>()> make_executor;
   std::function<void()> on_joined;  // Once, when every job has a session.

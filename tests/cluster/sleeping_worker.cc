@@ -42,7 +42,7 @@ Status Main(std::span<char*> arguments) {
   const std::chrono::milliseconds time(DecodeInteger(arguments[3]).value_or(-1));
   GRANARY_CHECK(time.count() >= 0);
   const WorkerHost host{
-      .program = TaskProgramDigest(),
+      .program = {{.digest = TaskProgramDigest()}},
       .make_executor = [&] { return std::make_unique<SleepingExecutor>(arguments[2], time); },
       .on_joined = [] { Say("Joined"); },
       .warn = Say};

@@ -55,7 +55,7 @@ TEST_F(Served, AnAuditCatchesAResultThatWasPlantedInIt) {
                         kernel.variant,
                         logged.build_id};
   const RemoteClient client =
-      Ok(MakeRemoteClient({.cache_url = server.url}, {.digest = TaskProgramDigest()}));
+      Ok(MakeRemoteClient({.cache_url = server.url}, {{.digest = TaskProgramDigest()}}));
   Ok(client.cache->Write(std::array{CacheEntry{SizedDigest::Of(Encode(request)), {"planted"}}}));
   const Ended audit = Shell("granary cache audit --repair" + flags);
   EXPECT_EQ(audit.status, 1);

@@ -12,12 +12,19 @@ cc_library(
 
 cc_library(
     name = "task_runner",
-    srcs = ["task_runner.cc"],
-    hdrs = ["task_runner.h"],
+    srcs = [
+        "programs.cc",
+        "task_runner.cc",
+    ],
+    hdrs = [
+        "programs.h",
+        "task_runner.h",
+    ],
     deps = [
         ":console",
         "//cache:build_log",
         "//cache:local_store",
+        "//compiler/task:request",
         "//executor:process_pool",
         "//remote/client",
         "//remote/server:served_store",

@@ -1,5 +1,6 @@
 #include "tools/granary/audit_command.h"
 
+#include <algorithm>
 #include <map>
 #include <random>
 
@@ -12,11 +13,12 @@ namespace granary {
 namespace {
 
 // Those whose salted keys come first, so that a task is no likelier for being in many builds.
-Result<std::vector<LoggedTask>> Sample(const StoreOptions& store, size_t count) {
+Result<std::vector<LoggedTask>> Sample(const StoreOptions& store, const TaskProgram& program,
+                                       size_t count) {
   const std::string salt = std::to_string(std::random_device()());
   std::map<Digest, LoggedTask> chosen;
   GRANARY_TRY(ReadLog(store, [&](const BuildRecord& build) {
-    if (build.build_id != BuildId()) return;
+    if (build.build_id != BuildIdOf(program) && build.build_id != BuildId()) return;
     std::shared_ptr<const BuildRecord> kept;
     for (size_t i = 0; i < build.tasks.size(); ++i) {
       const Digest rank = Sha256(salt + build.tasks[i].key.Hex());
@@ -56,23 +58,36 @@ Result<size_t> Compare(std::string_view name, Cache& cache, std::span<const Reco
   return wrong.size();
 }
 
+Result<size_t> Audit(std::span<const LoggedTask> sample, const TaskProgram& program,
+                     const TaskOptions& tasks, bool repairs) {
+  size_t wrong = 0;
+  if (sample.empty()) return wrong;
+  const auto runner = GRANARY_TRY(TaskRunner::Create(tasks, program));
+  std::vector<Recompiled> results = GRANARY_TRY(Recompile(sample, *runner->pool()));
+  if (Cache* store = runner->store())
+    wrong += GRANARY_TRY(Compare("local store", *store, results, repairs));
+  std::erase_if(results, [](const Recompiled& result) { return result.is_stage; });
+  if (Cache* remote = runner->remote_cache())
+    wrong += GRANARY_TRY(Compare("remote cache", *remote, results, repairs));
+  return wrong;
+}
+
 }  // namespace
 
 Status RunAudit(const AuditOptions& options) {
   if (options.tasks.jobs == 0) return Fail("an audit compiles on this machine, so it needs --jobs");
   TaskOptions tasks = options.tasks;
   tasks.remote.connection.only_inspects = true;
-  const auto runner = GRANARY_TRY(TaskRunner::Create(tasks));
-  const std::vector<LoggedTask> sample = GRANARY_TRY(Sample(options.tasks.store, options.sample));
+  const TaskProgram with_ptxas = GRANARY_TRY(FindPrograms(options.ptxas, PtxasUse::kIfFound));
+  std::vector<LoggedTask> sample = GRANARY_TRY(Sample(tasks.store, with_ptxas, options.sample));
   if (sample.empty()) return PrintResult("The log holds no task of this build of granary.\n");
-  std::vector<Recompiled> results = GRANARY_TRY(Recompile(sample, *runner->pool()));
 
-  size_t wrong = 0;
-  if (Cache* store = runner->store())
-    wrong += GRANARY_TRY(Compare("local store", *store, results, options.repairs));
-  std::erase_if(results, [](const Recompiled& result) { return result.is_stage; });
-  if (Cache* remote = runner->remote_cache())
-    wrong += GRANARY_TRY(Compare("remote cache", *remote, results, options.repairs));
+  // The actions of a GPU's build hold ptxas, and those of others do not.
+  const auto for_gpus = std::ranges::partition(
+      sample, [](const LoggedTask& task) { return task.build->build_id == BuildId(); });
+  const size_t wrong = GRANARY_TRY(Audit({sample.begin(), for_gpus.begin()}, InstalledTaskProgram(),
+                                         tasks, options.repairs)) +
+                       GRANARY_TRY(Audit(for_gpus, with_ptxas, tasks, options.repairs));
   if (wrong == 0) return {};
   return Fail(
       "{} cached results were wrong; {}", wrong,

@@ -8,6 +8,7 @@
 namespace granary {
 
 struct AuditOptions {
+  std::filesystem::path ptxas;
   TaskOptions tasks;
   size_t sample = 100;
   bool repairs = false;

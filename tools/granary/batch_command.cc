@@ -1,5 +1,6 @@
 #include "tools/granary/batch_command.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "compiler/driver/batch.h"
@@ -25,11 +26,23 @@ Result<std::vector<ListedModel>> ListShard(const BatchOptions& options) {
   return shard;
 }
 
-Result<ModelSource> SourceOf(const ListedModel& model, ModelOptions options) {
+// With ptxas if any of the models is for a GPU.
+Result<TaskProgram> ProgramsFor(const std::vector<ListedModel>& models,
+                                const BatchOptions& options) {
+  const bool has_gpu = std::ranges::any_of(models, [&](const ListedModel& model) {
+    return Must(ResolveTarget(model.target.value_or(options.target))).IsGpu();
+  });
+  return FindPrograms(options.ptxas, has_gpu ? PtxasUse::kRequired : PtxasUse::kNone);
+}
+
+Result<ModelSource> SourceOf(const ListedModel& model, ModelOptions options,
+                             const TaskProgram& program) {
   for (const auto& [name, extent] : model.dims) options.dims[name] = extent;
   for (const auto& [input, file] : model.bound_files) options.bound_files[input] = file;
+  for (const auto& [op, symbol] : model.externs) options.externs[op] = symbol;
+  options.precision = model.precision.value_or(options.precision);
   options.target = model.target.value_or(options.target);
-  return WithContext(model.path.string(), options.SourceOf(model.path));
+  return WithContext(model.path.string(), options.SourceOf(model.path, program));
 }
 
 Json ReportModel(const ListedModel& model, const Result<BuildSummary>& build) {
@@ -58,14 +71,16 @@ Result<Shard> Shard::Parse(std::string_view text) {
 
 Status RunBatch(const BatchOptions& options) {
   const std::vector<ListedModel> listed = GRANARY_TRY(ListShard(options));
-  BuildCommand command = GRANARY_TRY(BuildCommand::Start(options, options.models.string()));
+  const TaskProgram program = GRANARY_TRY(ProgramsFor(listed, options));
+  BuildCommand command =
+      GRANARY_TRY(BuildCommand::Start(options, options.models.string(), program));
   ProgressBar& progress = command.runner().progress();
 
   std::vector<BatchModel> models;
   models.reserve(listed.size());
   for (const ListedModel& model : listed) {
     models.push_back({{model.name, options.folder / model.output, options.embeds_weights},
-                      [&] { return SourceOf(model, options); }});
+                      [&] { return SourceOf(model, options, program); }});
   }
 
   Json model_reports = Json::array();

@@ -6,17 +6,20 @@
 #include <string>
 #include <vector>
 
+#include "compiler/target.h"
 #include "support/error.h"
 #include "tools/granary/import_options.h"
 
 namespace granary {
 
-// Its own dimensions, bound inputs and target take the place of the command line's.
+// Its own dimensions, bound inputs, externs, target and precision take the place of the command
+// line's.
 struct ListedModel : ImportOptions {
   std::filesystem::path path;
   std::string name;
   std::filesystem::path output;  // Relative, without "..", and no other model's.
   std::optional<std::string> target;
+  std::optional<Precision> precision;
 };
 
 // The models under a folder, ordered by their paths. Fails if there are none.

@@ -81,11 +81,18 @@ Result<FixedDims> ReadDims(const Json& object) {
   return dims;
 }
 
-Result<std::map<std::string, fs::path>> ReadBoundFiles(const Json& object, const fs::path& base) {
+Result<std::map<std::string, std::string>> ReadTexts(const Json& object) {
   if (!object.is_object()) return Fail("expected an object");
-  std::map<std::string, fs::path> files;
+  std::map<std::string, std::string> texts;
   for (const auto& item : object.items())
-    files.emplace(item.key(), base / GRANARY_TRY(ReadText(object, item.key())));
+    texts.emplace(item.key(), GRANARY_TRY(ReadText(object, item.key())));
+  return texts;
+}
+
+Result<std::map<std::string, fs::path>> ReadBoundFiles(const Json& object, const fs::path& base) {
+  std::map<std::string, fs::path> files;
+  for (const auto& [input, file] : GRANARY_TRY(ReadTexts(object)))
+    files.emplace(input, base / file);
   return files;
 }
 
@@ -98,7 +105,8 @@ Result<fs::path> NormalOutput(const fs::path& output) {
 }
 
 Result<ListedModel> ReadEntry(const Json& entry, const fs::path& base) {
-  GRANARY_TRY(CheckKeys(entry, {"path", "name", "output", "target", "dims", "bind"}));
+  GRANARY_TRY(CheckKeys(
+      entry, {"path", "name", "output", "target", "precision", "dims", "bind", "extern"}));
   const fs::path path = GRANARY_TRY(ReadText(entry, "path"));
   ListedModel model;
   model.path = base / path;
@@ -110,6 +118,10 @@ Result<ListedModel> ReadEntry(const Json& entry, const fs::path& base) {
   model.output = GRANARY_TRY(NormalOutput(model.output));
   if (entry.contains("target")) model.target = GRANARY_TRY(ReadText(entry, "target"));
   if (model.target && model.target != "native") GRANARY_TRY(TargetNamed(*model.target));
+  if (entry.contains("precision"))
+    model.precision = GRANARY_TRY(PrecisionNamed(GRANARY_TRY(ReadText(entry, "precision"))));
+  if (entry.contains("extern"))
+    model.externs = GRANARY_TRY(WithContext("extern", ReadTexts(entry.at("extern"))));
   if (entry.contains("dims"))
     model.dims = GRANARY_TRY(WithContext("dims", ReadDims(entry.at("dims"))));
   if (entry.contains("bind"))

@@ -50,12 +50,13 @@ nlohmann::ordered_json Report(const KernelCounts& counts) {
           {"compiled_remotely", counts.compiled_remotely}};
 }
 
-Result<BuildCommand> BuildCommand::Start(const BuildOptions& options, const std::string& name) {
+Result<BuildCommand> BuildCommand::Start(const BuildOptions& options, const std::string& name,
+                                         const TaskProgram& program) {
   BuildCommand command;
   TaskOptions tasks = options.tasks;
   tasks.remote.connection.model = name;
   tasks.remote.connection.target = GRANARY_TRY(ResolveTarget(options.target)).name;
-  command.runner_ = GRANARY_TRY(TaskRunner::Create(tasks));
+  command.runner_ = GRANARY_TRY(TaskRunner::Create(tasks, program));
   if (!options.report.empty())
     command.report_.emplace(GRANARY_TRY(StartFile(options.report, options.folder)));
   if (!options.trace.empty()) {

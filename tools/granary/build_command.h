@@ -18,7 +18,8 @@ class BuildCommand {
  public:
   // Fails if the report or the trace cannot be written, before any output is touched. `name` is for
   // a server's log.
-  static Result<BuildCommand> Start(const BuildOptions& options, const std::string& name);
+  static Result<BuildCommand> Start(const BuildOptions& options, const std::string& name,
+                                    const TaskProgram& program);
 
   TaskRunner& runner() { return *runner_; }
   void Log(const std::string& name, const std::string& target, const Result<BuildSummary>& build);

@@ -8,7 +8,8 @@ Status RunCheck(const CheckOptions& options) {
   const BoundInputs bound = GRANARY_TRY(options.ReadBoundInputs());
   size_t refused = 0;
   for (const std::filesystem::path& model : options.models) {
-    const Result<std::vector<Error>> checked = CheckOnnx(model, options.dims, bound);
+    const Result<std::vector<Error>> checked =
+        CheckOnnx(model, options.dims, bound, options.externs);
     const std::vector<Error> problems = checked ? *checked : std::vector{checked.error()};
     for (const Error& problem : problems) {
       // A lone model needs no count after its problems.

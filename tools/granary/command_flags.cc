@@ -32,29 +32,50 @@ void AddDimFlag(CLI::App& command, FixedDims& dims) {
       ->type_name("NAME=EXTENT");
 }
 
-void AddBindFlag(CLI::App& command, std::map<std::string, std::filesystem::path>& files) {
-  const auto add_files = [&files](const std::vector<std::string>& settings) {
+// A flag whose text `parse` makes into `value`.
+template <typename Value>
+CLI::Option* AddParsed(CLI::App& command, const char* name, Value& value, auto parse,
+                       const char* description) {
+  const auto set = [=, &value](const std::string& text) {
+    const Result<Value> parsed = parse(text);
+    if (!parsed) throw CLI::ValidationError(name, parsed.error().message);
+    value = *parsed;
+  };
+  return command.add_option_function<std::string>(name, set, description);
+}
+
+// A flag that may repeat, with a `form` such as INPUT=FILE.
+template <typename Value>
+void AddPairs(CLI::App& command, const char* name, const char* form,
+              std::map<std::string, Value>& pairs, const char* description) {
+  const auto add_all = [=, &pairs](const std::vector<std::string>& settings) {
     for (const std::string& setting : settings) {
       const size_t mark = setting.find('=');
       if (mark == std::string::npos || mark == 0 || mark + 1 == setting.size()) {
-        throw CLI::ValidationError("--bind", Format("'{}' is not INPUT=FILE", setting));
+        throw CLI::ValidationError(name, Format("'{}' is not {}", setting, std::string_view(form)));
       }
-      if (!files.emplace(setting.substr(0, mark), setting.substr(mark + 1)).second) {
-        throw CLI::ValidationError("--bind",
-                                   Format("'{}' has two values", setting.substr(0, mark)));
+      if (!pairs.emplace(setting.substr(0, mark), setting.substr(mark + 1)).second) {
+        throw CLI::ValidationError(name, Format("'{}' has two values", setting.substr(0, mark)));
       }
     }
   };
-  command
-      .add_option_function<std::vector<std::string>>(
-          "--bind", add_files, "Turn an input into a constant, from a .pb or .npy file")
+  command.add_option_function<std::vector<std::string>>(name, add_all, description)
       ->allow_extra_args(false)
-      ->type_name("INPUT=FILE");
+      ->type_name(form);
 }
 
 void AddImportFlags(CLI::App& command, ImportOptions& options) {
   AddDimFlag(command, options.dims);
-  AddBindFlag(command, options.bound_files);
+  AddPairs(command, "--bind", "INPUT=FILE", options.bound_files,
+           "Turn an input into a constant, from a .pb or .npy file");
+  AddPairs(command, "--extern", "OP=SYMBOL", options.externs,
+           "Send an operator, such as Gelu or com.example.Warp, to a C function");
+}
+
+void AddLibraryFlag(CLI::App& command, std::vector<std::filesystem::path>& libraries) {
+  command.add_option("--library", libraries, "A shared library with the model's extern functions")
+      ->allow_extra_args(false)
+      ->type_name("FILE");
 }
 
 void AddModelFlags(CLI::App& command, ModelOptions& options) {
@@ -66,6 +87,11 @@ void AddModelFlags(CLI::App& command, ModelOptions& options) {
       ->check(CLI::IsMember(targets).description(""))
       ->type_name("TARGET")
       ->capture_default_str();
+  AddParsed(command, "--precision", options.precision, PrecisionNamed,
+            "f32, or tf32 to let a GPU's tensor cores round the factors of products")
+      ->type_name("PRECISION")
+      ->default_str("f32");
+  AddPtxasFlag(command, options.ptxas);
   AddImportFlags(command, options);
   AddFlags(command, options.tasks);
 }
@@ -88,18 +114,6 @@ void AddBuildFlags(CLI::App& command, BuildOptions& options, const char* outputs
   AddModelFlags(command, options);
 }
 
-// A flag whose text `parse` makes into `value`.
-template <typename Value>
-CLI::Option* AddParsed(CLI::App& command, const char* name, Value& value, auto parse,
-                       const char* description) {
-  const auto set = [=, &value](const std::string& text) {
-    const Result<Value> parsed = parse(text);
-    if (!parsed) throw CLI::ValidationError(name, parsed.error().message);
-    value = *parsed;
-  };
-  return command.add_option_function<std::string>(name, set, description);
-}
-
 }  // namespace
 
 void AddFlags(CLI::App& command, CompileOptions& options) {
@@ -120,6 +134,7 @@ void AddFlags(CLI::App& command, RunOptions& options) {
       ->required();
   command.add_option("--name", options.name, "Which model, if the folder holds several")
       ->type_name("NAME");
+  AddLibraryFlag(command, options.libraries);
   options.threads = UsableCores();
   command.add_option("--threads", options.threads, "How many threads the model uses")
       ->check(CLI::Range(1, kMaxJobs).description(""))
@@ -141,6 +156,7 @@ void AddFlags(CLI::App& command, VerifyOptions& options) {
                   "Test what is compiled here; each CASE_DIR is then a data set")
       ->type_name("DIR")
       ->needs(name);
+  AddLibraryFlag(command, options.libraries);
   command
       .add_option("--tolerance", options.tolerance, "As a fraction of each output's largest value")
       ->check(CLI::Range(0.0, 1.0).description(""))
@@ -158,13 +174,14 @@ void AddFlags(CLI::App& command, CheckOptions& options) {
 
 void AddFlags(CLI::App& command, InspectOptions& options) {
   static const std::map<std::string, View> views{
-      {"graph", View::kGraph}, {"kernels", View::kKernels}, {"tensors", View::kTensors},
-      {"loops", View::kLoops}, {"llvm", View::kLlvm},       {"asm", View::kAssembly}};
+      {"graph", View::kGraph},     {"regions", View::kRegions}, {"kernels", View::kKernels},
+      {"tensors", View::kTensors}, {"loops", View::kLoops},     {"llvm", View::kLlvm},
+      {"asm", View::kAssembly}};
   AddModelArgument(command, options.model);
   command
       .add_option_function<std::string>(
           "--stage", [&options](const std::string& name) { options.view = views.at(name); },
-          "graph, kernels, tensors, loops, llvm or asm")
+          "graph, regions, kernels, tensors, loops, llvm or asm")
       ->check(CLI::IsMember(views).description(""))
       ->type_name("STAGE")
       ->required();
@@ -205,6 +222,7 @@ void AddFlags(CLI::App& command, AuditOptions& options) {
       ->type_name("N")
       ->capture_default_str();
   command.add_flag("--repair", options.repairs, "Replace the results that differ");
+  AddPtxasFlag(command, options.ptxas);
   AddFlags(command, options.tasks);
 }
 

@@ -6,9 +6,10 @@
 namespace granary {
 
 Status RunCompile(const CompileOptions& options) {
-  const ModelSource source = GRANARY_TRY(options.SourceOf(options.model));
+  const TaskProgram program = GRANARY_TRY(options.Programs());
+  const ModelSource source = GRANARY_TRY(options.SourceOf(options.model, program));
   const std::string name = options.name.value_or(options.model.stem().string());
-  BuildCommand command = GRANARY_TRY(BuildCommand::Start(options, name));
+  BuildCommand command = GRANARY_TRY(BuildCommand::Start(options, name, program));
   const Result<BuildSummary> build =
       Compile(source, {name, options.folder, options.embeds_weights}, command.runner().scheduler());
   command.Log(name, options.target, build);

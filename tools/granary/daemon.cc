@@ -9,15 +9,28 @@
 #include "tools/granary/task_runner.h"
 
 namespace granary {
+namespace {
 
-Result<HeldTaskProgram> HoldTaskProgram() {
-  const TaskProgram installed = InstalledTaskProgram();
-  Descriptor file(open(installed.path.c_str(), O_RDONLY | O_CLOEXEC));
-  if (!file) return Fail("cannot open {}: {}", installed.path.string(), LastSystemError());
-  const std::filesystem::path held = Format("/proc/self/fd/{}", *file);
-  if (SizedDigest::Of(GRANARY_TRY(MapFile(held)).view) != installed.digest)
-    return Fail("{} is of another build than this program", installed.path.string());
-  return HeldTaskProgram{std::move(file), {held, installed.digest}};
+// Gives `program` the path of a descriptor, which other processes can follow too.
+Result<Descriptor> Hold(ProgramFile& program) {
+  Descriptor file(open(program.path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file) return Fail("cannot open {}: {}", program.path.string(), LastSystemError());
+  std::error_code no_proc;
+  const std::filesystem::path held =
+      std::filesystem::canonical("/proc/self/fd", no_proc) / std::to_string(*file);
+  if (SizedDigest::Of(GRANARY_TRY(MapFile(held)).view) != program.digest)
+    return Fail("{} is of another build than this program", program.path.string());
+  program.path = held;
+  return file;
+}
+
+}  // namespace
+
+Result<HeldTaskProgram> HoldTaskProgram(const std::filesystem::path& ptxas) {
+  HeldTaskProgram held{.program = GRANARY_TRY(FindPrograms(ptxas, PtxasUse::kIfFound))};
+  held.files.push_back(GRANARY_TRY(Hold(held.program)));
+  if (held.program.ptxas) held.files.push_back(GRANARY_TRY(Hold(*held.program.ptxas)));
+  return held;
 }
 
 std::jthread StopOnSignal(const std::stop_source& source) {

@@ -3,6 +3,7 @@
 
 #include <stop_token>
 #include <thread>
+#include <vector>
 
 #include "remote/client/client.h"
 #include "support/descriptor.h"
@@ -10,14 +11,15 @@
 
 namespace granary {
 
-// The installed task program, held open. Otherwise, after an upgrade in place, a new build's
-// results would go under this one's keys.
+// The installed task program and any ptxas, held open. Otherwise, after an upgrade in place, a new
+// build's results would go under this one's keys.
 struct HeldTaskProgram {
-  Descriptor file;
-  TaskProgram program;  // Its path is good for as long as `file` is open.
+  std::vector<Descriptor> files;
+  TaskProgram program;  // Its paths are good for as long as `files` are open.
 };
 
-Result<HeldTaskProgram> HoldTaskProgram();
+// `ptxas` is as for FindPrograms.
+Result<HeldTaskProgram> HoldTaskProgram(const std::filesystem::path& ptxas);
 
 // Turns the first SIGTERM or SIGINT into a request to stop; a second ends the process at once. Must
 // precede all other threads. They and the task processes inherit its mask, so a signal to the whole

@@ -30,10 +30,11 @@ std::string Print(const Forecast& forecast, std::span<const Miss> misses) {
 }  // namespace
 
 Status RunExplain(const ExplainOptions& options) {
-  const ModelSource source = GRANARY_TRY(options.SourceOf(options.model));
+  const TaskProgram program = GRANARY_TRY(options.Programs());
+  const ModelSource source = GRANARY_TRY(options.SourceOf(options.model, program));
   TaskOptions tasks = options.tasks;
   tasks.only_looks_up = true;
-  const auto runner = GRANARY_TRY(TaskRunner::Create(tasks));
+  const auto runner = GRANARY_TRY(TaskRunner::Create(tasks, program));
   const Forecast forecast = GRANARY_TRY(ForecastBuild(
       source, options.name.value_or(options.model.stem().string()), runner->scheduler()));
 

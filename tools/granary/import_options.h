@@ -12,6 +12,7 @@ namespace granary {
 struct ImportOptions {
   FixedDims dims;
   std::map<std::string, std::filesystem::path> bound_files;  // By the input's name.
+  ExternSymbols externs;
 
   Result<BoundInputs> ReadBoundInputs() const;
 };

@@ -3,7 +3,8 @@
 namespace granary {
 
 Status RunInspect(const InspectOptions& options) {
-  const ModelSource source = GRANARY_TRY(options.SourceOf(options.model));
+  // No stage that it prints needs ptxas.
+  const ModelSource source = GRANARY_TRY(options.SourceOf(options.model, InstalledTaskProgram()));
   return PrintResult(GRANARY_TRY(
       Inspect(source, options.view, GRANARY_TRY(TaskRunner::Create(options.tasks))->scheduler())));
 }

@@ -14,11 +14,26 @@ namespace granary {
 
 struct ModelOptions : ImportOptions {
   std::string target = "native";
+  Precision precision = Precision::kF32;
+  std::filesystem::path ptxas;
   TaskOptions tasks;
 
-  Result<ModelSource> SourceOf(const std::filesystem::path& model) const {
-    return ModelSource{model, dims, GRANARY_TRY(ReadBoundInputs()),
-                       GRANARY_TRY(ResolveTarget(target)), BuildId()};
+  // Those that compiling for the target takes.
+  Result<TaskProgram> Programs() const {
+    const bool is_gpu = GRANARY_TRY(ResolveTarget(target)).IsGpu();
+    return FindPrograms(ptxas, is_gpu ? PtxasUse::kRequired : PtxasUse::kNone);
+  }
+
+  Result<ModelSource> SourceOf(const std::filesystem::path& model,
+                               const TaskProgram& program) const {
+    const Target resolved = GRANARY_TRY(ResolveTarget(target));
+    return ModelSource{model,
+                       dims,
+                       GRANARY_TRY(ReadBoundInputs()),
+                       resolved,
+                       resolved.IsGpu() ? BuildIdOf(program) : BuildId(),
+                       externs,
+                       precision};
   }
 };
 

@@ -31,6 +31,7 @@ double Median(std::vector<double> values) {
 Status RunModel(const RunOptions& options) {
   const std::string name =
       options.name.empty() ? GRANARY_TRY(OnlyModelIn(options.folder)) : options.name;
+  GRANARY_TRY(OpenLibraries(options.libraries));
   LoadedModel model = GRANARY_TRY(LoadedModel::Load(options.folder, name, options.threads));
   const TensorFiles inputs = GRANARY_TRY(ReadTensors(options.inputs, "input", model.Inputs()));
   const std::vector<TensorData> outputs =

@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <string>
+#include <vector>
 
 #include "support/error.h"
 
@@ -13,6 +14,7 @@ struct RunOptions {
   std::string name;  // May be empty if the folder holds one model.
   std::filesystem::path inputs;
   std::filesystem::path outputs;
+  std::vector<std::filesystem::path> libraries;  // That define extern functions.
   int threads = 1;
   int repeats = 0;
 };

@@ -42,7 +42,7 @@ Status RunServe(const ServerOptions& options) {
   RaiseDescriptorLimit();
   const std::stop_source stop;
   const std::jthread signals = StopOnSignal(stop);
-  const HeldTaskProgram held = GRANARY_TRY(HoldTaskProgram());
+  const HeldTaskProgram held = GRANARY_TRY(HoldTaskProgram(options.ptxas));
   const auto server = GRANARY_TRY(Server::Start(options, {held.program, PrintWarning, MakePages}));
   GRANARY_TRY(PrintResult(Format("listening on {}\n", server->Url())));
   if (!options.http.empty())

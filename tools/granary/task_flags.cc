@@ -88,6 +88,12 @@ int UsableCores() {
                                                           : kMaxJobs;
 }
 
+// It is no setting, because it changes what is compiled.
+void AddPtxasFlag(CLI::App& command, std::filesystem::path& ptxas) {
+  command.add_option("--ptxas", ptxas, "CUDA's assembler, for a GPU target; by default, from PATH")
+      ->type_name("FILE");
+}
+
 void AddFlags(CLI::App& command, StoreOptions& options) {
   AddConfigFlag(command);
   options.folder = UserFolder("XDG_CACHE_HOME", ".cache");
@@ -129,6 +135,7 @@ void AddFlags(CLI::App& command, TaskOptions& options) {
 void AddFlags(CLI::App& command, ServerOptions& options) {
   command.add_flag("--insecure", options.is_insecure,
                    "Listen beyond loopback even without TLS and tokens");
+  AddPtxasFlag(command, options.ptxas);
   AddFlags(command, options.store);
   AddJobsFlag(command, options.jobs, 0);
   const auto problem = [](const std::string& text) {
@@ -153,6 +160,7 @@ void AddFlags(CLI::App& command, WorkerOptions& options) {
       .add_option("--server", options.url, "BuildGrid, as grpc://HOST:PORT or grpcs://HOST:PORT")
       ->type_name("URL")
       ->required();
+  AddPtxasFlag(command, options.ptxas);
   AddConfigFlag(command);
   AddJobsFlag(command, options.jobs, 1);
   AddPlatformFlag(command, options.platform);

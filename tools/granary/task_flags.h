@@ -15,6 +15,8 @@ constexpr int kMaxJobs = 256;
 // Those that this process may run on, which in a container can be far fewer than the machine's.
 int UsableCores();
 
+void AddPtxasFlag(CLI::App& command, std::filesystem::path& ptxas);
+
 // A command calls one of these.
 void AddFlags(CLI::App& command, StoreOptions& options);
 void AddFlags(CLI::App& command, TaskOptions& options);

@@ -6,7 +6,6 @@
 
 #include "cache/build_log.h"
 #include "remote/server/served_store.h"
-#include "tools/task/build_id.h"
 
 namespace granary {
 namespace {
@@ -24,21 +23,13 @@ SchedulerCallbacks ReportThrough(ProgressBar& progress) {
 
 }  // namespace
 
-TaskProgram InstalledTaskProgram() {
-  std::error_code ignored;
-  const std::filesystem::path program = std::filesystem::read_symlink("/proc/self/exe", ignored);
-  // Without /proc this is a path that does not exist, never one under the working folder.
-  return {"/" / program.parent_path().parent_path() / "libexec/granary/granary-task",
-          TaskProgramDigest()};
-}
-
 TaskRunner::TaskRunner() : progress_(STDERR_FILENO) {}
 
 Result<std::unique_ptr<TaskRunner>> TaskRunner::Create(const TaskOptions& options,
                                                        const TaskProgram& program) {
   std::unique_ptr<TaskRunner> runner(new TaskRunner);
   runner->store_options_ = options.store;
-  if (!options.no_cache) runner->store_ = MakeStore(options.store, program.digest);
+  if (!options.no_cache) runner->store_ = MakeStore(options.store, program);
   RemoteOptions remote = options.remote;
   if (remote.cache_url.empty()) remote.cache_url = remote.executor_url;
   if (options.only_looks_up) remote.executor_url.clear();
@@ -47,7 +38,7 @@ Result<std::unique_ptr<TaskRunner>> TaskRunner::Create(const TaskOptions& option
   if (options.remote_required && !runner->remote_.cache)
     return Fail("--remote-required needs --remote-cache or --remote-executor");
   if (options.jobs > 0 && !options.only_looks_up)
-    runner->pool_ = std::make_unique<ProcessPool>(program.path, options.jobs);
+    runner->pool_ = std::make_unique<ProcessPool>(program.path, options.jobs, program.Arguments());
 
   const FarmOptions farm{.cache = runner->remote_.cache.get(),
                          .executor = runner->remote_.executor.get(),

@@ -12,6 +12,7 @@
 #include "remote/client/client.h"
 #include "scheduler/scheduler.h"
 #include "tools/granary/console.h"
+#include "tools/granary/programs.h"
 
 namespace granary {
 
@@ -25,10 +26,6 @@ struct TaskOptions {
   bool remote_required = false;
   bool only_looks_up = false;  // Compiles nothing, anywhere, and writes no cache.
 };
-
-// ../libexec/granary/granary-task, from the running program's real folder. If it is not there, the
-// first task to run says so.
-TaskProgram InstalledTaskProgram();
 
 class TaskRunner {
  public:

@@ -62,7 +62,7 @@ Result<double> VerifyCompiled(const VerifyOptions& options, const std::filesyste
 }
 
 Result<double> VerifyCase(const VerifyOptions& options, const std::filesystem::path& folder,
-                          Scheduler& scheduler) {
+                          const TaskProgram& program, Scheduler& scheduler) {
   std::vector<std::filesystem::path> data_sets = GRANARY_TRY(ListFolder(folder));
   std::filesystem::path path = folder / "model.onnx";
   if (!std::ranges::contains(data_sets, path) &&
@@ -75,7 +75,7 @@ Result<double> VerifyCase(const VerifyOptions& options, const std::filesystem::p
   if (data_sets.empty()) return Fail("{}: there is no test_data_set_0", folder.string());
 
   const TemporaryFolder compiled = GRANARY_TRY(TemporaryFolder::Create());
-  const ModelSource source = GRANARY_TRY(options.SourceOf(path));
+  const ModelSource source = GRANARY_TRY(options.SourceOf(path, program));
   GRANARY_TRY(Compile(source, {"model", compiled.path()}, scheduler));
   LoadedModel model = GRANARY_TRY(
       WithContext(path.string(), LoadedModel::Load(compiled.path(), "model", options.tasks.jobs)));
@@ -90,12 +90,14 @@ Result<double> VerifyCase(const VerifyOptions& options, const std::filesystem::p
 }  // namespace
 
 Status RunVerify(const VerifyOptions& options) {
-  const auto runner = GRANARY_TRY(TaskRunner::Create(options.tasks));
+  GRANARY_TRY(OpenLibraries(options.libraries));
+  const TaskProgram program = GRANARY_TRY(options.Programs());
+  const auto runner = GRANARY_TRY(TaskRunner::Create(options.tasks, program));
   size_t failed = 0;
   for (const std::filesystem::path& folder : options.cases) {
     const Result<double> error = !options.compiled.empty()
                                      ? VerifyCompiled(options, folder)
-                                     : VerifyCase(options, folder, runner->scheduler());
+                                     : VerifyCase(options, folder, program, runner->scheduler());
     if (error) {
       GRANARY_TRY(PrintResult(
           Format("{}: ok, within {:.1e} of the largest output\n", folder.string(), *error)));

@@ -14,7 +14,8 @@ struct VerifyOptions : ModelOptions {
   // If set, the cases are data sets, for the model `name` that is compiled in this folder.
   std::filesystem::path compiled;
   std::string name;
-  double tolerance = 1e-4;  // As a fraction of an output's largest magnitude.
+  std::vector<std::filesystem::path> libraries;  // That define extern functions.
+  double tolerance = 1e-4;                       // As a fraction of an output's largest magnitude.
 };
 
 // Goes on after a case that fails.

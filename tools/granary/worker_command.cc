@@ -9,10 +9,13 @@ namespace granary {
 Status RunWorker(const WorkerOptions& options) {
   const std::stop_source drain;
   const std::jthread signals = StopOnSignal(drain);
-  const HeldTaskProgram held = GRANARY_TRY(HoldTaskProgram());
+  const HeldTaskProgram held = GRANARY_TRY(HoldTaskProgram(options.ptxas));
   const WorkerHost host{
-      .program = held.program.digest,
-      .make_executor = [&] { return std::make_unique<ProcessPool>(held.program.path, 1); },
+      .program = held.program,
+      .make_executor =
+          [&] {
+            return std::make_unique<ProcessPool>(held.program.path, 1, held.program.Arguments());
+          },
       .on_joined = [&] { std::ignore = PrintResult(Format("Joined {}\n", options.url)); },
       .warn = PrintWarning};
   const std::stop_callback on_drain(drain.get_token(),

@@ -119,6 +119,16 @@ Result<Tensors> CopyInputs(const std::vector<TensorData>& inputs) {
 
 }  // namespace
 
+Status OpenLibraries(const std::vector<std::filesystem::path>& paths) {
+  for (const std::filesystem::path& path : paths) {
+    GRANARY_TRY(CheckArchitecture(path));
+    // Given a path without a slash, dlopen would search the system's folders.
+    if (dlopen(("." / path).c_str(), RTLD_NOW | RTLD_GLOBAL) == nullptr)
+      return Fail("{}", std::string_view(dlerror()));
+  }
+  return {};
+}
+
 // Each member needs those before it to outlive it.
 struct LoadedModel::Library {
   SharedLibrary code;
@@ -148,7 +158,11 @@ Result<LoadedModel> LoadedModel::Load(const std::filesystem::path& folder, std::
   SharedLibrary& code = library->code;
   code.c_prefix = CPrefix(name);
   code.handle.reset(dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL));
-  if (!code.handle) return Fail("{}", std::string_view(dlerror()));
+  if (!code.handle) {
+    const std::string_view cause = dlerror();
+    const bool lacks_extern = cause.contains("undefined symbol");
+    return Fail("{}{}", cause, lacks_extern ? "; --library FILE gives the extern functions" : "");
+  }
 
   library->input_at = GRANARY_TRY(code.Find<PortFunction>("input"));
   library->output_at = GRANARY_TRY(code.Find<PortFunction>("output"));

@@ -13,6 +13,9 @@
 
 namespace granary {
 
+// Keeps shared libraries open for good, so that models find their extern functions there.
+Status OpenLibraries(const std::vector<std::filesystem::path>& paths);
+
 class LoadedModel {
  public:
   struct Port {

@@ -6,6 +6,7 @@
 #include <tuple>
 #include <utility>
 
+#include "compiler/task/request.h"
 #include "support/fields.h"
 #include "tools/report/kernel_difference.h"
 
@@ -38,6 +39,19 @@ std::array<std::string, 2> Scopes(const BuildFacts& build) {
           EncodeFields({build.model}) + ' '};
 }
 
+// The digests in its build id: of the task program, and for a GPU of ptxas.
+std::pair<std::string_view, std::string_view> Programs(const BuildFacts& build) {
+  const std::string_view program = WithoutPtxas(build.build_id);
+  return {
+      program,
+      std::string_view(build.build_id).substr(std::min(program.size() + 1, build.build_id.size()))};
+}
+
+// A variant's panels end with a bracket, and its precision follows them.
+std::string_view PrecisionOf(const TaskRecord& kernel) {
+  return std::string_view(kernel.variant).substr(kernel.variant.rfind(']') + 1);
+}
+
 std::string OrNone(const std::string& options) { return options.empty() ? "no flags" : options; }
 
 }  // namespace
@@ -63,10 +77,12 @@ std::string Describe(const Miss& miss, const BuildFacts& build, const TaskRecord
     differences.push_back(Format("target {} -> {}", old_build.target, build.target));
   if (miss.cause == Cause::kVariant)
     differences.push_back(Format("weights' layout {} -> {}", old_kernel.variant, kernel.variant));
-  if (old_build.build_id != build.build_id) {
-    differences.push_back(
-        Format("compiler's build {:.12} -> {:.12}", old_build.build_id, build.build_id));
-  }
+  const auto [old_program, old_ptxas] = Programs(old_build);
+  const auto [program, ptxas] = Programs(build);
+  if (old_program != program)
+    differences.push_back(Format("compiler's build {:.12} -> {:.12}", old_program, program));
+  if (old_ptxas != ptxas && !old_ptxas.empty() && !ptxas.empty())
+    differences.push_back(Format("ptxas {:.12} -> {:.12}", old_ptxas, ptxas));
   return Join(differences, "; ");
 }
 
@@ -125,6 +141,7 @@ Miss History::Explain(const BuildFacts& build, const TaskRecord& kernel) const {
                         other->build->build_id != build.build_id);
     });
     if (twin.build->target != build.target) return {Cause::kTarget, twin};
+    if (PrecisionOf(*twin.kernel) != PrecisionOf(kernel)) return {Cause::kOption, twin};
     return {twin.build->build_id != build.build_id ? Cause::kCompiler : Cause::kVariant, twin};
   }
 

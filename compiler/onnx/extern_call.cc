@@ -1,0 +1,92 @@
+#include "compiler/onnx/extern_call.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace granary::onnx_import {
+namespace {
+
+TensorData EmptyVector() { return TensorData::Of(DType::kF32, {0}, Floats{}); }
+
+struct AsTensor {
+  Result<TensorData> operator()(int64_t number) const {
+    return TensorData::Of(DType::kI64, {}, Ints{number});
+  }
+  Result<TensorData> operator()(float number) const {
+    return TensorData::Of(DType::kF32, {}, Floats{number});
+  }
+  Result<TensorData> operator()(const Ints& numbers) const {
+    return TensorData::Of(DType::kI64, {std::ssize(numbers)}, numbers);
+  }
+  Result<TensorData> operator()(const Floats& numbers) const {
+    return TensorData::Of(DType::kF32, {std::ssize(numbers)}, numbers);
+  }
+  Result<TensorData> operator()(const std::string& text) const {
+    return TensorData{DType::kU8, {std::ssize(text)}, SharedBytes::Own(text)};
+  }
+  Result<TensorData> operator()(const Result<TensorData>& tensor) const { return tensor; }
+  Result<TensorData> operator()(const auto& /*other*/) const {
+    return Fail("only numbers, lists of them, a string or a tensor can go to an extern function");
+  }
+};
+
+}  // namespace
+
+Result<std::map<size_t, Value>> CallExtern(Builder& builder, const std::string& symbol,
+                                           const ModelNode& node,
+                                           const std::vector<std::optional<Value>>& inputs,
+                                           const std::map<size_t, StructInfo>& results) {
+  const auto weight = [&](TensorData data) {
+    return builder.Add({.op = Op::kWeight, .data = std::move(data)});
+  };
+  Node call{.op = Op::kExtern, .attributes = {.name = symbol}};
+  for (const std::optional<Value>& input : inputs)
+    call.inputs.push_back(input ? input->id : GRANARY_TRY(weight(EmptyVector())).id);
+
+  std::vector<ModelAttribute> attributes = node.attributes;
+  std::ranges::sort(attributes, {}, &ModelAttribute::name);
+  for (const ModelAttribute& attribute : attributes) {
+    TensorData data = GRANARY_TRY(WithContext(Format("attribute '{}'", attribute.name),
+                                              std::visit(AsTensor(), attribute.value)));
+    call.inputs.push_back(GRANARY_TRY(weight(std::move(data))).id);
+    call.attributes.labels.push_back(attribute.name);
+  }
+
+  for (size_t index = 0; index < node.outputs.size(); ++index) {
+    const StructInfo type =
+        results.contains(index) ? results.at(index) : StructInfo::Tensor(DType::kF32, {0});
+    call.attributes.dtypes.push_back(type.dtype);
+    call.attributes.axes.push_back(type.rank());
+    call.attributes.shape.append_range(type.shape);
+  }
+  const Value tuple = GRANARY_TRY(builder.Add(std::move(call)));
+  std::map<size_t, Value> outputs;
+  for (const auto& [index, type] : results) {
+    const Attributes field{.index = static_cast<int64_t>(index)};
+    outputs.emplace(index, GRANARY_TRY(builder.Add({Op::kField, {tuple.id}, field})));
+  }
+  return outputs;
+}
+
+Result<StructInfo> DeclaredType(const ModelGraph& graph, const std::string& name,
+                                const std::map<std::string, Expr>& extents) {
+  const DeclaredTensor* declared = nullptr;
+  if (graph.intermediates.contains(name)) declared = &graph.intermediates.at(name);
+  const auto output = std::ranges::find(graph.outputs, name, &DeclaredTensor::name);
+  if (output != graph.outputs.end() && output->shape) declared = &*output;
+  if (declared == nullptr || !declared->shape)
+    return Fail("the type and shape of its output '{}' must be declared in value_info", name);
+
+  StructInfo type{.dtype = GRANARY_TRY(WithContext(Format("output '{}'", name), declared->dtype))};
+  for (const DeclaredTensor::Dimension& dimension : *declared->shape) {
+    const auto* label = std::get_if<std::string>(&dimension);
+    if (label != nullptr && !extents.contains(*label)) {
+      return Fail("axis {} of its output '{}' must be a number, or a dimension of an input",
+                  type.rank(), name);
+    }
+    type.shape.push_back(label != nullptr ? extents.at(*label) : std::get<int64_t>(dimension));
+  }
+  return type;
+}
+
+}  // namespace granary::onnx_import

@@ -1,0 +1,25 @@
+// Spells a node as a call of the user's own function.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "compiler/onnx/builder.h"
+#include "compiler/onnx/model.h"
+
+namespace granary::onnx_import {
+
+// An input that is left out becomes an empty vector, and each attribute a weight. `results` has the
+// type of each output that has a name, by its position.
+Result<std::map<size_t, Value>> CallExtern(Builder& builder, const std::string& symbol,
+                                           const ModelNode& node,
+                                           const std::vector<std::optional<Value>>& inputs,
+                                           const std::map<size_t, StructInfo>& results);
+
+// What `graph` says of a value. Its named dimensions must be among `extents`.
+Result<StructInfo> DeclaredType(const ModelGraph& graph, const std::string& name,
+                                const std::map<std::string, Expr>& extents);
+
+}  // namespace granary::onnx_import

@@ -1,0 +1,35 @@
+#include "compiler/schedule/gpu/build_gpu_loops.h"
+
+#include <algorithm>
+
+#include "compiler/schedule/build_loops.h"
+#include "compiler/schedule/gpu/builders.h"
+
+namespace granary {
+
+Result<LoopKernel> BuildLoops(const Program& program, const GpuSchedule& schedule) {
+  if (HasHybrid(program)) return Fail("a GPU cannot run loops whose steps depend on each other");
+  LoopKernel kernel = GRANARY_TRY(StartLoops(program, schedule.placement));
+  const Stages stages(program, schedule.placement);
+  const bool has_rows =
+      !schedule.placement.outer_axes.empty() || !stages.PlacedAt(Placement::kThread).empty();
+  if (schedule.bindings.size() != program.operations.size() ||
+      (has_rows && !std::holds_alternative<ByTeams>(schedule.bindings[stages.Result()]))) {
+    return Fail("bad schedule: its bindings do not suit its stages");
+  }
+  if (kernel.results.front().size == 0) return kernel;
+
+  std::vector<size_t> roots = stages.PlacedAt(Placement::kRoot);
+  roots.push_back(stages.Result());
+  for (const size_t stage : roots) {
+    const Buffer buffer = stages.BufferOf(stage);
+    if (stage != stages.Result()) kernel.body.emplace_back(Allocate{Memory::kShared, buffer});
+    if (buffer.size == 0) continue;
+    const auto build = [&](const auto& binding) { return BuildLaunches(stages, stage, binding); };
+    kernel.body.append_range(GRANARY_TRY(WithContext("bad schedule of " + buffer.name,
+                                                     std::visit(build, schedule.bindings[stage]))));
+  }
+  return kernel;
+}
+
+}  // namespace granary

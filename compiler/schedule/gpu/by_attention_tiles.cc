@@ -1,0 +1,199 @@
+// Attention with a running softmax. Each row keeps the largest score and the sum of powers so far.
+// When a tile of keys raises the largest, what was summed before is scaled down to match.
+
+#include <limits>
+#include <utility>
+
+#include "compiler/schedule/gpu/attention_view.h"
+#include "compiler/schedule/gpu/builders.h"
+#include "compiler/schedule/gpu/warp_tile.h"
+#include "ir/expr/arithmetic.h"
+#include "ir/expr/simplify.h"
+
+namespace granary {
+namespace {
+
+using enum ExprKind;
+
+constexpr int64_t kRowsPerWarp = 16;
+// Lengths are padded to these, which suit either kind of core.
+constexpr int64_t kDepthUnit = 16;
+constexpr int64_t kColumnUnit = 32;
+
+const Expr kZero = Expr::Number(DType::kF32, 0);
+const Expr kLowest = Expr::Number(DType::kF32, -std::numeric_limits<double>::infinity());
+
+int64_t RoundUp(int64_t length, int64_t unit) { return CeilQuotient(length, unit) * unit; }
+
+Expr OfRow(const char* name, const Expr& own_row) {
+  return Expr::Load(name, DType::kF32, {own_row});
+}
+
+class AttentionBuilder {
+ public:
+  AttentionBuilder(const AttentionView& view, const ByAttentionTiles& binding)
+      : view_(view),
+        binding_(binding),
+        rows_(binding.warps * kRowsPerWarp),
+        grid_{view.result.batches(), CeilDiv(view.result.rows(), rows_)},
+        launch_(ElementCount(grid_), binding.warps * kWarpSize),
+        batch_(launch_.Name("batch", Unflatten(launch_.block, grid_)[0])),
+        first_row_(launch_.Name("row_tile", Unflatten(launch_.block, grid_)[1]) * rows_),
+        dtype_(binding.uses_tensor_cores ? view.FactorType() : DType::kF32),
+        depth_(RoundUp(view.key_length, kDepthUnit)),
+        columns_(RoundUp(view.value_length, kColumnUnit)),
+        // Both tiles of sums must spread their rows alike, so their left slabs lie alike.
+        queries_(view.scores.Left(batch_), {"queries", dtype_, rows_, depth_},
+                 SlabFetcher::Direction::kFixed, launch_.ranges),
+        keys_(view.scores.Right(batch_), {"keys", dtype_, binding.keys, depth_},
+              SlabFetcher::Direction::kAsInMemory, launch_.ranges),
+        values_(view.result.Right(batch_), {"values", dtype_, columns_, binding.keys, 1, false},
+                SlabFetcher::Direction::kAsInMemory, launch_.ranges),
+        powers_{"powers", dtype_, rows_, binding.keys} {}
+
+  Result<Statement> Run() && {
+    for (const Slab& slab : {queries_.slab(), keys_.slab(), values_.slab(), powers_})
+      launch_.Allocate(slab.AsBuffer());
+    const Expr lane = launch_.Name("own_lane", FloorMod(launch_.thread, kWarpSize));
+    const WarpTile::Extent rows{
+        launch_.Name("warp", FloorDiv(launch_.thread, kWarpSize)) * kRowsPerWarp, kRowsPerWarp};
+    const bool cores = binding_.uses_tensor_cores;
+    const WarpTile scores = GRANARY_TRY(WarpTile::Create("scores", queries_.slab(), keys_.slab(),
+                                                         rows, {0, binding_.keys}, lane, cores));
+    const WarpTile sums = GRANARY_TRY(
+        WarpTile::Create("sums", powers_, values_.slab(), rows, {0, columns_}, lane, cores));
+
+    Block& code = launch_.code;
+    code.append_range(sums.AllocateZeros());
+    code.append_range(AllocateForRows(sums, "largest", kLowest));
+    code.append_range(AllocateForRows(sums, "total", kZero));
+    Block first_copies = queries_.Fetch(launch_, 0, first_row_, 0, launch_.ranges);
+    first_copies.append_range(keys_.Fetch(launch_, 0, 0, 0, launch_.ranges));
+    AppendBelow(0, KeyCount(), launch_.ranges, std::move(first_copies), code);
+    code.emplace_back(OverKeys(scores, sums));
+    code.append_range(StoreResults(sums));
+    return std::move(launch_).Finish();
+  }
+
+ private:
+  Expr KeyCount() const { return view_.result.depth(); }
+
+  static Block AllocateForRows(const WarpTile& tile, const char* name, const Expr& value) {
+    const int64_t count = tile.rows().CountPerLane();
+    return {Allocate{Memory::kRegisters, {name, DType::kF32, count}},
+            For{LoopKind::kUnrolled, "i", count, {Store{name, Expr::Variable("i"), value}}}};
+  }
+
+  // The values arrive while the keys are multiplied, and the next keys while the values are.
+  For OverKeys(const WarpTile& scores, const WarpTile& sums) const {
+    OpenLoop step(LoopKind::kSerial, "step", CeilDiv(KeyCount(), binding_.keys), launch_.ranges);
+    const Expr first_key = step.counter * binding_.keys;
+    const Expr next_key = first_key + binding_.keys;
+    const Block await_copies{Intrinsic{IntrinsicKind::kCommitCopies},
+                             Intrinsic{IntrinsicKind::kAwaitCopies, {0}},
+                             Intrinsic{IntrinsicKind::kBarrier}};
+    Block& code = step.loop.body;
+    code.append_range(await_copies);
+    code.append_range(values_.Fetch(launch_, 0, 0, first_key, step.ranges));
+    code.append_range(scores.AllocateZeros());
+    code.append_range(scores.AddProduct(0, step.ranges));
+    code.append_range(FinishScores(scores, first_key, step.ranges));
+    code.emplace_back(UpdateRows(scores, sums, step.ranges));
+    code.append_range(scores.ForEachSum(
+        0, rows_, 0, binding_.keys, step.ranges, [&](const WarpTile::Element& each) -> Block {
+          const Expr place = Simplify(powers_.At(0, each.row, each.column), each.ranges);
+          return {StoreInto(place, Expr::Cast(dtype_, each.sum))};
+        }));
+    code.append_range(await_copies);
+    AppendBelow(next_key, KeyCount(), step.ranges,
+                keys_.Fetch(launch_, 0, next_key, 0, step.ranges), code);
+    code.append_range(sums.AddProduct(0, step.ranges));
+    return std::move(step.loop);
+  }
+
+  // Adds the bias, and gives the keys past the last a score that does not count.
+  Block FinishScores(const WarpTile& scores, const Expr& first_key, const Ranges& ranges) const {
+    return scores.ForEachSum(
+        0, rows_, 0, binding_.keys, ranges, [&](const WarpTile::Element& each) {
+          const Expr row = Min(first_row_ + each.row, LastOf(view_.result.rows()));
+          const Expr key = first_key + each.column;
+          Spelled score =
+              view_.scores.Around(batch_, row, Min(key, LastOf(KeyCount())), each.sum, each.ranges);
+          const Expr value =
+              Select(Simplify(Less(key, KeyCount()), each.ranges), score.value, kLowest);
+          return std::move(score).StoredAs(each.sum, value);
+        });
+  }
+
+  // Turns the scores into powers. Each lane's `total` holds only its own columns.
+  static For UpdateRows(const WarpTile& scores, const WarpTile& sums, const Ranges& ranges) {
+    OpenLoop i(LoopKind::kUnrolled, "i", scores.rows().CountPerLane(), ranges);
+    const Expr j = Expr::Variable("j");
+    const auto over_columns = [&](const WarpTile& tile, Block body) {
+      return For{LoopKind::kUnrolled, j.name(), tile.columns().CountPerLane(), std::move(body)};
+    };
+    const Expr largest = OfRow("largest", i.counter);
+    const Expr total = OfRow("total", i.counter);
+    const Expr score = scores.Sum(i.counter, j);
+    const Expr sum = sums.Sum(i.counter, j);
+    const Expr before = Expr::Variable("largest_before", DType::kF32);
+    const Expr shift = Expr::Variable("shift", DType::kF32);
+    const Expr decay = Expr::Variable("decay", DType::kF32);
+
+    Block& code = i.loop.body;
+    code = {Let{before.name(), largest},
+            over_columns(scores, {StoreInto(largest, Max(largest, score))})};
+    code.append_range(CombineAcrossLanes(kMax, largest, scores.columns().turns));
+    // While a row is wholly masked, subtracting its largest score would make NaN of it for good.
+    code.append_range(Block{
+        Let{shift.name(), Select(Equal(largest, kLowest), kZero, largest)},
+        Let{decay.name(), Expr::Make(kExp, {before - shift})}, StoreInto(total, total * decay),
+        over_columns(scores, {StoreInto(score, Expr::Make(kExp, {score - shift})),
+                              StoreInto(total, total + score)}),
+        over_columns(sums, {StoreInto(sum, sum * decay)})});
+    return std::move(i.loop);
+  }
+
+  Block StoreResults(const WarpTile& sums) const {
+    const Expr own_total = OfRow("total", Expr::Variable("i"));
+    Block code{For{LoopKind::kUnrolled, "i", sums.rows().CountPerLane(),
+                   CombineAcrossLanes(kAdd, own_total, sums.columns().turns)}};
+    code.append_range(sums.ForEachSum(
+        first_row_, view_.result.rows(), 0, view_.value_length, launch_.ranges,
+        [&](const WarpTile::Element& each) {
+          // A total of 0 or NaN means that every probability of the row is NaN.
+          const Expr total = OfRow("total", each.own_row);
+          const Expr counts = view_.zeroes_nan ? Less(kZero, total) : Simplify(Less(0, KeyCount()));
+          const Expr scale = Expr::Make(kDiv, {Expr::Number(DType::kF32, 1), total});
+          return view_.result.StoreAround(batch_, each.row, each.column,
+                                          Select(counts, each.sum * scale, kZero), each.ranges);
+        }));
+    return code;
+  }
+
+  const AttentionView& view_;
+  const ByAttentionTiles& binding_;
+  int64_t rows_;
+  Shape grid_;
+  LaunchBuilder launch_;
+  Expr batch_;
+  Expr first_row_;
+  DType dtype_;
+  int64_t depth_;
+  int64_t columns_;
+  SlabFetcher queries_;
+  SlabFetcher keys_;
+  SlabFetcher values_;
+  Slab powers_;
+};
+
+}  // namespace
+
+Result<Block> BuildLaunches(const Stages& stages, size_t stage, const ByAttentionTiles& binding) {
+  const std::optional<AttentionView> view = AttentionView::Of(stages, stage);
+  if (!view) return Fail("it is no attention");
+  if (binding.warps < 1 || binding.keys < 1) return Fail("its tile is empty");
+  return Block{GRANARY_TRY(AttentionBuilder(*view, binding).Run())};
+}
+
+}  // namespace granary

@@ -1,0 +1,170 @@
+// Reductions, softmax and layer norm. Every thread takes part in every shuffle, so a team past the
+// last point repeats that point's work, and stores nothing.
+
+#include <algorithm>
+#include <bit>
+#include <functional>
+#include <utility>
+
+#include "compiler/schedule/gpu/builders.h"
+#include "compiler/schedule/gpu/launch.h"
+#include "compiler/schedule/inliner.h"
+#include "compiler/schedule/tile.h"
+#include "ir/expr/simplify.h"
+
+namespace granary {
+namespace {
+
+constexpr int64_t kMaxLanes = 4;
+// Up to this many, the passes over a row load each element once, and keep it in a register.
+constexpr int64_t kMaxUnrolledSteps = 8;
+
+// Puts the indices of `position` among some of a stage's axes into `at`.
+void Place(const Expr& position, const Operation& stage, const std::vector<size_t>& axes,
+           std::vector<Expr>& at) {
+  const std::vector<Expr> indices = Unflatten(position, Extents(Pick<Axis>(stage.axes, axes)));
+  for (size_t i = 0; i < axes.size(); ++i) at[axes[i]] = indices[i];
+}
+
+Expr CountOf(const Operation& stage, const std::vector<size_t>& axes) {
+  return ElementCount(Extents(Pick<Axis>(stage.axes, axes)));
+}
+
+class TeamBuilder {
+ public:
+  TeamBuilder(const Stages& stages, size_t stage, std::vector<size_t> point_axes,
+              const ByTeams& binding)
+      : stages_(stages),
+        stage_(stage),
+        team_(binding.team),
+        points_(CountOf(stages[stage], point_axes)),
+        launch_(CeilDiv(points_, binding.threads / team_), binding.threads),
+        at_(stages[stage].axes.size()) {
+    own_point_ =
+        launch_.Name("point", FloorDiv(launch_.block * launch_.threads + launch_.thread, team_));
+    member_ = launch_.Name("member", FloorMod(launch_.thread, team_));
+    Place(launch_.Name("some_point", Min(own_point_, LastOf(points_))), stages[stage], point_axes,
+          at_);
+  }
+
+  // One team for each element.
+  Result<Block> ComputeElement() && {
+    Inliner epilogue(stages_, launch_.ranges);
+    const Expr value = epilogue.Element(stage_, at_);
+    for (const Inliner::Accumulator& sum : epilogue.accumulators) {
+      if (sum.is_guarded || std::ranges::any_of(sum.at, IsIndirect))
+        return Fail("a team cannot hold a reduction that is gathered from or read in a branch");
+      GRANARY_TRY(Reduce(sum.stage, sum.at, sum.buffer));
+    }
+    const Expr place = PlaceOf(stages_, stage_, at_, launch_.ranges);
+    Block code;
+    AppendBelow(member_, 1, launch_.ranges, Spelled{epilogue.lets, value}.StoredAs(place, value),
+                code);
+    return Finish(std::move(code));
+  }
+
+  // One team for each point of the outer axes.
+  Result<Block> ComputeRow(const std::vector<size_t>& reductions) && {
+    for (const size_t reduction : reductions) {
+      if (!stages_[reduction].reduction || stages_.BufferOf(reduction).size != 1)
+        return Fail("a team keeps only one number of each reduction");
+      std::vector<Expr> at;
+      for (const std::optional<size_t> pin : stages_.PinsOf(reduction))
+        at.push_back(pin ? at_[*pin] : 0);
+      GRANARY_TRY(Reduce(reduction, at, stages_[reduction].name));
+    }
+    const std::vector<size_t> free = stages_.FreeAxes(stage_);
+    return Finish(GRANARY_TRY(ShareOut(CountOf(stages_[stage_], free), [&](const Expr& position,
+                                                                           Inliner& inliner) {
+      std::vector<Expr> at = at_;
+      Place(position, stages_[stage_], free, at);
+      return Store{stages_[stage_].name, stages_.Position(stage_, at), inliner.Element(stage_, at)};
+    })));
+  }
+
+ private:
+  // Runs what `spell` gives for each position below `length`, in one of the team's threads.
+  Result<Block> ShareOut(const Expr& length,
+                         const std::function<Store(const Expr&, Inliner&)>& spell) const {
+    const bool is_long = Volume({{"", length}}) >= team_ * kMaxLanes;
+    const int64_t lanes = is_long ? std::min(kMaxLanes, Ranges().AlignmentOf(length)) : 1;
+    const Expr groups = Simplify(FloorDiv(length, lanes));
+    const Expr steps = CeilDiv(groups, team_);
+    const bool unrolls = steps.AsInteger().value_or(kMaxUnrolledSteps + 1) <= kMaxUnrolledSteps;
+    OpenLoop step(unrolls ? LoopKind::kUnrolled : LoopKind::kSerial, "step", steps, launch_.ranges);
+    const Expr group = step.counter * team_ + member_;
+
+    OpenLoop lane(LoopKind::kVector, "lane", lanes, step.ranges);
+    Inliner inliner(stages_, lane.ranges);
+    Store store = spell(group * lanes + lane.counter, inliner);
+    if (!inliner.accumulators.empty()) return Fail("a team cannot hold a reduction within another");
+    store.index = Simplify(store.index, lane.ranges);
+    lane.loop.body = std::move(inliner.lets);
+    lane.loop.body.emplace_back(std::move(store));
+    AppendBelow(group, groups, step.ranges, {std::move(lane.loop)}, step.loop.body);
+    return Block{std::move(step.loop)};
+  }
+
+  // Leaves an element of a reduction in the register `name` of each of the team's threads.
+  Status Reduce(size_t reduction, const std::vector<Expr>& at, const std::string& name) {
+    const Operation& operation = stages_[reduction];
+    const auto& [combiner, axes] = *operation.reduction;
+    const Expr sum = Expr::Load(name, operation.dtype, {0});
+    Block& code = launch_.code;
+    code.emplace_back(Allocate{Memory::kRegisters, {name, sum.dtype(), 1}});
+    code.emplace_back(StoreInto(sum, Identity(combiner, sum.dtype())));
+    if (Volume(axes) == 0) return {};
+    code.append_range(GRANARY_TRY(
+        ShareOut(ElementCount(Extents(axes)), [&](const Expr& position, Inliner& inliner) {
+          std::vector<Expr> term_at = at;
+          term_at.append_range(Unflatten(position, Extents(axes)));
+          return StoreInto(sum, Combine(combiner, sum, inliner.Body(reduction, term_at)));
+        })));
+    code.append_range(CombineAcrossLanes(combiner, sum, std::min(team_, kWarpSize)));
+    if (team_ > kWarpSize) CombineAcrossWarps(combiner, sum);
+    return {};
+  }
+
+  void CombineAcrossWarps(ExprKind combiner, const Expr& sum) {
+    const int64_t warps = team_ / kWarpSize;
+    const Buffer sums{sum.name() + "_of_warps", sum.dtype(), warps};
+    const Expr& thread = launch_.thread;
+    Block& code = launch_.code;
+    launch_.Allocate(sums);
+    AppendBelow(FloorMod(thread, kWarpSize), 1, launch_.ranges,
+                {Store{sums.name, FloorDiv(thread, kWarpSize), sum}}, code);
+    code.emplace_back(Intrinsic{IntrinsicKind::kBarrier});
+    code.emplace_back(StoreInto(sum, Expr::Load(sums.name, sums.dtype, {FloorMod(thread, warps)})));
+    code.append_range(CombineAcrossLanes(combiner, sum, warps));
+  }
+
+  Result<Block> Finish(Block stores) {
+    AppendBelow(own_point_, points_, launch_.ranges, std::move(stores), launch_.code);
+    return Block{GRANARY_TRY(std::move(launch_).Finish())};
+  }
+
+  const Stages& stages_;
+  size_t stage_;
+  int64_t team_;
+  Expr points_;
+  LaunchBuilder launch_;
+  std::vector<Expr> at_;  // Of the stage, with 0 on the axes that the team shares out.
+  Expr own_point_;
+  Expr member_;
+};
+
+}  // namespace
+
+Result<Block> BuildLaunches(const Stages& stages, size_t stage, const ByTeams& binding) {
+  const auto& [team, threads] = binding;
+  if (team < 1 || !std::has_single_bit<uint64_t>(team) || threads < team ||
+      (team > kWarpSize && team != threads)) {
+    return Fail("a block of {} threads has no teams of {}", threads, team);
+  }
+  const std::vector<size_t> reductions = stages.PlacedAt(Placement::kThread);
+  if (stage == stages.Result() && !reductions.empty())
+    return TeamBuilder(stages, stage, stages.schedule.outer_axes, binding).ComputeRow(reductions);
+  return TeamBuilder(stages, stage, stages.FreeAxes(stage), binding).ComputeElement();
+}
+
+}  // namespace granary

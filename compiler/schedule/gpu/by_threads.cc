@@ -1,0 +1,27 @@
+// A CPU's flat loop over tiles, with a thread for each of its iterations.
+
+#include <utility>
+
+#include "compiler/schedule/gpu/builders.h"
+#include "compiler/schedule/gpu/launch.h"
+#include "compiler/schedule/nest.h"
+
+namespace granary {
+
+Result<Block> BuildLaunches(const Stages& stages, size_t stage, const ByThreads& binding) {
+  const Tiling& tiling = stages.schedule.stages[stage].tiling;
+  // Over a symbolic extent, a larger tile would step back over another thread's.
+  constexpr int64_t kMaxSide = 4;
+  if (tiling.rows > kMaxSide || tiling.columns > kMaxSide || tiling.loops_epilogue ||
+      tiling.prefetches_panels || binding.threads <= 0) {
+    return Fail("its tiling does not suit a thread");
+  }
+  For nest = GRANARY_TRY(BuildNest(stages, stage, {}, {}));
+  LaunchBuilder launch(CeilDiv(nest.extent, binding.threads), binding.threads);
+  const Expr item = launch.block * launch.threads + launch.thread;
+  nest.body.insert(nest.body.begin(), Let{nest.variable, item});
+  AppendBelow(item, nest.extent, launch.ranges, std::move(nest.body), launch.code);
+  return Block{GRANARY_TRY(std::move(launch).Finish())};
+}
+
+}  // namespace granary

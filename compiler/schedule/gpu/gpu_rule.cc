@@ -1,0 +1,181 @@
+#include "compiler/schedule/gpu/gpu_rule.h"
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
+
+#include "compiler/schedule/build_loops.h"
+#include "compiler/schedule/gpu/attention_view.h"
+#include "compiler/schedule/gpu/builders.h"
+#include "compiler/schedule/gpu/product_rule.h"
+#include "compiler/schedule/gpu/slab.h"
+#include "compiler/schedule/place.h"
+#include "compiler/schedule/tiling_rule.h"
+#include "ir/expr/arithmetic.h"
+
+namespace granary {
+namespace {
+
+// With fewer, most of a tile would be padding.
+constexpr int64_t kLeastProductSide = 8;
+constexpr int64_t kMaxValueLength = 128;  // Of attention: its sums must fit in registers.
+constexpr int64_t kMaxUnrolledTerms = 25;
+constexpr int64_t kLeastTeamTerms = 8;
+constexpr int64_t kTermsPerMember = 8;
+// Enough to hide the latency of memory.
+constexpr int64_t kThreadsPerMultiprocessor = 256;
+
+int64_t Typical(const Expr& extent) { return Volume({{"", extent}}); }
+
+class GpuRule {
+ public:
+  GpuRule(const Program& program, const Variant& variant, const Target& target)
+      : program_(program),
+        target_(target),
+        result_(program.results.front().operation),
+        schedule_{PlaceReductions(program), std::vector<Binding>(program.operations.size())} {
+    schedule_.placement.variant = variant;
+  }
+
+  GpuSchedule Run() && {
+    const bool has_bound_result = TryAttention() || TryRows();
+    for (const size_t stage : Stages(program_, schedule_.placement).PlacedAt(Placement::kRoot))
+      Bind(stage);
+    if (!has_bound_result) Bind(result_);
+    return std::move(schedule_);
+  }
+
+ private:
+  int64_t BusyThreads() const { return target_.multiprocessors * kThreadsPerMultiprocessor; }
+
+  bool UsesTensorCores(DType factors) const {
+    return IsShortFloat(factors) ||
+           (factors == DType::kF32 && schedule_.placement.variant.precision == Precision::kTf32);
+  }
+
+  // Takes both if the binding suits the stage.
+  bool TryBinding(const Schedule& placement, size_t stage, const auto& binding) {
+    if (!BuildLaunches(Stages(program_, placement), stage, binding)) return false;
+    schedule_.placement = placement;
+    schedule_.bindings[stage] = binding;
+    return true;
+  }
+
+  bool TryAttention() {
+    const std::optional<Schedule> fused = WithAttentionInRegisters();
+    if (!fused) return false;
+    const Stages stages(program_, *fused);
+    const std::optional<AttentionView> view = AttentionView::Of(stages, result_);
+    if (!view || view->value_length > kMaxValueLength) return false;
+
+    const DType factors = view->FactorType();
+    const int64_t rows = Typical(view->result.rows());
+    // Fewer warps make more blocks, but each reads all keys and values.
+    const bool has_few_blocks =
+        Typical(view->result.batches()) * CeilQuotient(rows, 64) < target_.multiprocessors;
+    const int64_t warps = rows <= 32 || has_few_blocks ? 2 : 4;
+    return TryBinding(
+        *fused, result_,
+        ByAttentionTiles{warps, IsShortFloat(factors) ? 64 : 32, UsesTensorCores(factors)});
+  }
+
+  std::optional<Schedule> WithAttentionInRegisters() const {
+    Schedule fused = schedule_.placement;
+    const std::optional<ProductView> view = ProductView::Of(Stages(program_, fused), result_);
+    const auto chain = view ? FindSoftmaxBefore(program_, view->product()) : std::nullopt;
+    if (!chain) return std::nullopt;
+    // The first product is the last reduction up to the scores.
+    size_t first = chain->scores;
+    while (first > 0 && !program_.operations[first].reduction) --first;
+    if (!IsOnlyForLeftFactor(program_, first, view->product())) return std::nullopt;
+    for (size_t stage = first; stage < view->product(); ++stage) {
+      const bool reduces = program_.operations[stage].reduction.has_value();
+      fused.stages[stage].placement = reduces ? Placement::kRegisters : Placement::kInline;
+    }
+    return fused;
+  }
+
+  // Softmax and layer norm: every stored stage is one number for each row of the result.
+  bool TryRows() {
+    Schedule rows = schedule_.placement;
+    const std::vector<size_t> stored = Stages(program_, rows).PlacedAt(Placement::kRoot);
+    if (stored.empty() || !program_.operations[stored.front()].reduction) return false;
+    for (const size_t stage : stored) rows.stages[stage].placement = Placement::kThread;
+    const std::vector<Axis>& axes = program_.operations[result_].axes;
+    rows.outer_axes.resize(axes.size());
+    std::ranges::iota(rows.outer_axes, 0);
+    const Stages pinning_all(program_, rows);
+    std::erase_if(rows.outer_axes, [&](size_t axis) {
+      return std::ranges::any_of(stored, [&](size_t stage) {
+        return !std::ranges::contains(pinning_all.PinsOf(stage), axis);
+      });
+    });
+    const auto teams = ChooseTeams(stored.front());
+    return teams && TryBinding(rows, result_, *teams);
+  }
+
+  // Nothing if a thread for each element does better.
+  std::optional<ByTeams> ChooseTeams(size_t stage) const {
+    const ReductionProbe probe = ProbeReduction(Stages(program_, schedule_.placement), stage);
+    const int64_t points = Volume(program_.operations[stage].axes);
+    const bool suits = probe.runs_along_memory ? probe.terms >= kLeastTeamTerms
+                                               : probe.terms > std::max(points, kWarpSize);
+    if (!suits || points == 0) return std::nullopt;
+    // Many rows keep the GPU busy with a warp each, which needs no barrier.
+    const bool has_many = points * kWarpSize >= BusyThreads();
+    const auto wanted = std::bit_ceil<uint64_t>(CeilQuotient(probe.terms, kTermsPerMember));
+    const int64_t team = std::clamp<int64_t>(
+        wanted, 2, has_many && wanted <= 4 * kWarpSize ? kWarpSize : kMaxBlockThreads / 2);
+    return ByTeams{team, team > kWarpSize ? team : 4 * kWarpSize};
+  }
+
+  bool TryProduct(size_t stage) {
+    const Schedule placement = schedule_.placement;
+    const Stages stages(program_, placement);
+    const std::optional<ProductView> view = ProductView::Of(stages, stage);
+    if (!view || std::min(Typical(view->columns()), Typical(view->depth())) < kLeastProductSide)
+      return false;
+    const DType factors = FactorType(*view);
+    const bool cores = UsesTensorCores(factors);
+    const DType slabs = cores ? factors : stages[view->product()].dtype;
+    return TryBinding(placement, stage, ChooseProductTiles(*view, slabs, cores, target_));
+  }
+
+  void Bind(size_t stage) {
+    const Operation& operation = program_.operations[stage];
+    const int64_t elements = Volume(operation.axes);
+    if (elements == 0 || TryProduct(stage)) return;
+    const Schedule placement = schedule_.placement;
+    const auto teams = ChooseTeams(stage);
+    if (teams && TryBinding(placement, stage, *teams)) return;
+
+    const Stages stages(program_, placement);
+    const ReductionProbe probe = ProbeReduction(stages, stage);
+    // A vector saves instructions, but makes fewer threads, each with more to wait for.
+    const bool has_vectors =
+        probe.terms <= 1 ? elements >= kWarpSize * 4 : elements >= BusyThreads();
+    schedule_.placement.stages[stage].tiling = {
+        .column_axes = stages.FreeAxes(stage),
+        .columns = has_vectors ? 4 : 1,
+        .unrolled_reduction_axes = probe.terms <= kMaxUnrolledTerms ? size_t{2} : 0};
+    schedule_.bindings[stage] = ByThreads{elements >= 4 * BusyThreads() ? 256 : 128};
+  }
+
+  const Program& program_;
+  const Target& target_;
+  size_t result_;
+  GpuSchedule schedule_;
+};
+
+}  // namespace
+
+Result<GpuSchedule> GpuRuleSchedule(const Program& program, const Variant& variant,
+                                    const Target& target) {
+  GRANARY_TRY(CheckSchedulable(program));
+  if (HasHybrid(program)) return Fail("a GPU cannot run loops whose steps depend on each other");
+  if (std::ranges::any_of(variant.panel_widths, [](int64_t width) { return width != 0; }))
+    return Fail("a GPU reads no packed weights");
+  return GpuRule(program, variant, target).Run();
+}
+
+}  // namespace granary

@@ -1,0 +1,129 @@
+#include "compiler/schedule/gpu/product_view.h"
+
+#include <algorithm>
+#include <span>
+#include <utility>
+
+#include "compiler/schedule/inliner.h"
+#include "compiler/schedule/matrix_product.h"
+#include "ir/expr/simplify.h"
+
+namespace granary {
+
+std::optional<ProductView> ProductView::Of(const Stages& stages, size_t stage) {
+  ProductView view(stages, stage);
+  view.axes_ = stages[stage].axes;
+  view.stage_at_ = Variables(view.axes_);
+  if (view.axes_.empty() || !view.FindProduct()) return std::nullopt;
+  for (size_t axis = 0; axis + 1 < view.axes_.size(); ++axis)
+    (view.RightFactorMentions(axis) ? view.batch_axes_ : view.row_axes_).push_back(axis);
+  return view;
+}
+
+std::optional<ProductView> ProductView::OfLeftFactor(size_t earlier) const {
+  ProductView view = *this;
+  view.stage_ = earlier;
+  view.axes_.back().extent = (*stages_)[earlier].axes.back().extent;
+  view.stage_at_ = product_at_;
+  view.stage_at_.back() = Expr::Variable(axes_.back().name);
+  const auto is_mentioned = [&](size_t axis) { return view.RightFactorMentions(axis); };
+  if (!view.FindProduct() || view.groups_ != 1 || std::ranges::any_of(row_axes_, is_mentioned))
+    return std::nullopt;
+  return view;
+}
+
+bool ProductView::FindProduct() {
+  Ranges ranges;
+  for (const Axis& axis : axes_) ranges.DeclareCounter(axis.name, axis.extent);
+  Inliner inliner(*stages_, ranges);
+  inliner.Element(stage_, stage_at_);
+  if (inliner.accumulators.size() != 1) return false;
+  const Inliner::Accumulator& sum = inliner.accumulators.front();
+  const Operation& operation = (*stages_)[sum.stage];
+  const std::optional<MatrixProduct> product = AsMatrixProduct(operation);
+  const Axis& last = axes_.back();
+  if (!product || sum.is_guarded || std::ranges::any_of(sum.at, IsIndirect) ||
+      operation.axes.back().extent != last.extent ||
+      Simplify(sum.at.back() - Expr::Variable(last.name), ranges) != 0 ||
+      std::any_of(sum.at.begin(), sum.at.end() - 1,
+                  [&](const Expr& index) { return Mentions(index, last.name); })) {
+    return false;
+  }
+  product_ = sum.stage;
+  product_at_ = sum.at;
+  const bool is_grouped = product->group_width < last.extent.AsInteger().value_or(0);
+  columns_ = is_grouped ? product->group_width : last.extent;
+  groups_ = is_grouped ? FloorDiv(last.extent, columns_) : 1;
+  return Simplify(groups_ * columns_) == last.extent;
+}
+
+bool ProductView::RightFactorMentions(size_t axis) const {
+  const Operation& product = (*stages_)[product_];
+  for (size_t i = 0; i < product_at_.size(); ++i) {
+    if (Mentions(product.body->operand(1), product.axes[i].name) &&
+        Mentions(product_at_[i], axes_[axis].name)) {
+      return true;
+    }
+  }
+  return false;
+}
+
+Expr ProductView::batches() const {
+  return Simplify(ElementCount(Extents(Pick<Axis>(axes_, batch_axes_))) * groups_);
+}
+
+Expr ProductView::rows() const { return ElementCount(Extents(Pick<Axis>(axes_, row_axes_))); }
+
+Expr ProductView::depth() const {
+  return ElementCount(Extents((*stages_)[product_].reduction->axes));
+}
+
+std::vector<Expr> ProductView::Resolve(std::vector<Expr> at, const Expr& batch, const Expr& row,
+                                       const Expr& column) const {
+  Bindings bindings{{axes_.back().name, FloorMod(batch, groups_) * columns_ + column}};
+  const auto bind = [&](const std::vector<size_t>& axes, const Expr& position) {
+    const std::vector<Expr> indices = Unflatten(position, Extents(Pick<Axis>(axes_, axes)));
+    for (size_t i = 0; i < axes.size(); ++i) bindings[axes_[axes[i]].name] = indices[i];
+  };
+  bind(batch_axes_, FloorDiv(batch, groups_));
+  bind(row_axes_, row);
+  for (Expr& index : at) index = Substitute(index, bindings);
+  return at;
+}
+
+Spelled ProductView::SpellFactor(size_t side, std::vector<Expr> at, const Expr& depth,
+                                 const Ranges& ranges) const {
+  const Operation& product = (*stages_)[product_];
+  at.append_range(Unflatten(depth, Extents(product.reduction->axes)));
+  Inliner inliner(*stages_, ranges);
+  const Expr value = inliner.Part(product_, product.body->operand(side), at);
+  GRANARY_CHECK(inliner.accumulators.empty());
+  return {std::move(inliner.lets), value};
+}
+
+Factor ProductView::Left(const Expr& batch) const {
+  return {rows(), depth(), [=, this](const Expr& line, const Expr& k, const Ranges& ranges) {
+            return SpellFactor(0, Resolve(product_at_, batch, line, 0), k, ranges);
+          }};
+}
+
+Factor ProductView::Right(const Expr& batch) const {
+  return {columns_, depth(), [=, this](const Expr& line, const Expr& k, const Ranges& ranges) {
+            return SpellFactor(1, Resolve(product_at_, batch, 0, line), k, ranges);
+          }};
+}
+
+Spelled ProductView::Around(const Expr& batch, const Expr& row, const Expr& column, const Expr& sum,
+                            const Ranges& ranges) const {
+  return SpellAround(*stages_, stage_, Resolve(stage_at_, batch, row, column), sum, ranges);
+}
+
+Block ProductView::StoreAround(const Expr& batch, const Expr& row, const Expr& column,
+                               const Expr& sum, const Ranges& ranges) const {
+  Spelled element = Around(batch, row, column, sum, ranges);
+  const Expr value = element.value;
+  return std::move(element).StoredAs(
+      PlaceOf(*stages_, stage_, Resolve(stage_at_, batch, row, column), ranges), value);
+}
+
+}  // namespace granary

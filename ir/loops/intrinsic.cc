@@ -1,0 +1,75 @@
+#include "ir/loops/intrinsic.h"
+
+#include <algorithm>
+#include <array>
+#include <span>
+#include <utility>
+
+#include "ir/text/names.h"
+
+namespace granary {
+namespace {
+
+using enum IntrinsicKind;
+
+struct Signature {
+  std::string_view name;
+  size_t arity;
+  size_t places;  // They come first.
+};
+
+constexpr auto kSignatures = std::to_array<Signature>({
+    {"barrier", 0, 0},
+    {"copy_async", 4, 2},
+    {"commit_copies", 0, 0},
+    {"await_copies", 1, 0},
+    {"shuffle", 3, 1},
+    {"load_matrices", 2, 2},
+    {"load_matrices_transposed", 2, 2},
+    {"multiply_fragments", 3, 3},
+});
+static_assert(kSignatures.size() == std::to_underlying(kMultiplyFragments) + 1);
+
+bool IsBelow(const Expr& operand, int64_t limit) {
+  const int64_t value = operand.AsInteger().value_or(-1);
+  return operand.dtype() == DType::kI64 && value >= 0 && value < limit;
+}
+
+}  // namespace
+
+std::string_view Name(IntrinsicKind kind) { return kSignatures[std::to_underlying(kind)].name; }
+
+std::optional<IntrinsicKind> IntrinsicNamed(std::string_view name) {
+  return FindByName<IntrinsicKind>(kSignatures, name, &Signature::name);
+}
+
+size_t PlaceCount(IntrinsicKind kind) { return kSignatures[std::to_underlying(kind)].places; }
+
+bool IsWellFormed(const Intrinsic& intrinsic) {
+  const auto& [kind, operands] = intrinsic;
+  const Signature& signature = kSignatures[std::to_underlying(kind)];
+  const auto is_place = [](const Expr& operand) { return operand.kind() == ExprKind::kLoad; };
+  if (operands.size() != signature.arity ||
+      !std::ranges::all_of(std::span(operands).first(signature.places), is_place)) {
+    return false;
+  }
+  if (operands.size() < 2) return operands.empty() || IsBelow(operands[0], kWarpSize);
+
+  const DType dtype = operands[1].dtype();
+  if (operands[kind == kMultiplyFragments ? 2 : 0].dtype() != dtype) return false;
+  switch (kind) {
+    case kCopyAsync:
+      return IsBelow(operands[2], kWidestAccessBytes + 1) && operands[3].dtype() == DType::kBool &&
+             std::ranges::contains(std::array{4, 8, 16},
+                                   operands[2].value().integer * ByteSize(dtype));
+    case kShuffle:
+      return IsBelow(operands[2], kWarpSize);
+    case kLoadMatricesTransposed:
+      return IsShortFloat(dtype);
+    default:
+      return (IsShortFloat(dtype) || dtype == DType::kF32) &&
+             (kind == kLoadMatrices || operands[0].dtype() == DType::kF32);
+  }
+}
+
+}  // namespace granary

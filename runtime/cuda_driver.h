@@ -1,0 +1,67 @@
+// The part of CUDA's driver API that a model uses. It is declared here and opened at load, so that
+// neither building a program nor starting it needs anything of NVIDIA's.
+#pragma once
+
+#include <stddef.h>
+
+#include "runtime/model_table.h"
+
+namespace granary::runtime {
+
+// Handles are pointers, and so here is device memory, whose addresses are unified with the host's.
+struct CudaDriver {
+  using Handle = void*;
+  using Result = int;
+
+  static constexpr Result kSuccess = 0;
+  static constexpr Result kOutOfMemory = 2;
+  static constexpr int kCapabilityMajor = 75;  // These two are attributes of a device.
+  static constexpr int kCapabilityMinor = 76;
+  static constexpr int kMaxDynamicSharedBytes = 8;  // An attribute of a function.
+  static constexpr unsigned kMappedHostMemory = 2;
+  static constexpr unsigned kNonBlockingStream = 1;
+  static constexpr int kRelaxedCapture = 2;
+
+  Result (*init)(unsigned flags);
+  Result (*get_error_string)(Result result, const char** text);
+  Result (*get_device)(int* device, int ordinal);
+  Result (*get_attribute)(int* value, int attribute, int device);
+  Result (*get_current_context)(Handle* context);
+  Result (*get_current_device)(int* device);
+  Result (*retain_primary_context)(Handle* context, int device);
+  Result (*release_primary_context)(int device);
+  Result (*push_context)(Handle context);
+  Result (*pop_context)(Handle* context);
+  Result (*load_module)(Handle* module, const void* image);
+  Result (*unload_module)(Handle module);
+  Result (*get_function)(Handle* function, Handle module, const char* name);
+  Result (*set_attribute)(Handle function, int attribute, int value);
+  Result (*allocate)(char** memory, size_t bytes);
+  Result (*free)(char* memory);
+  Result (*allocate_host)(void** memory, size_t bytes, unsigned flags);
+  Result (*free_host)(void* memory);
+  Result (*copy)(char* into, const char* from, size_t bytes, Handle stream);
+  Result (*set_words)(char* into, unsigned word, size_t count, Handle stream);
+  Result (*create_stream)(Handle* stream, unsigned flags);
+  Result (*destroy_stream)(Handle stream);
+  Result (*synchronize)(Handle stream);
+  Result (*launch)(Handle function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                   unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
+                   Handle stream, void** parameters, void** extra);
+  Result (*begin_capture)(Handle stream, int mode);
+  Result (*end_capture)(Handle stream, Handle* graph);
+  Result (*instantiate)(Handle* executable, Handle graph, unsigned long long flags);
+  Result (*destroy_graph)(Handle graph);
+  Result (*launch_graph)(Handle executable, Handle stream);
+  Result (*destroy_executable)(Handle executable);
+
+  // Fills in the functions. The library stays open, since it cannot safely be closed.
+  GranaryStatus Open(const GpuTable& table, GranaryError* error);
+
+  // Reports a failure as "cannot WHAT: cause".
+  GranaryStatus Check(Result result, const char* what, GranaryError* error) const;
+  GranaryStatus Allocate(size_t bytes, const char* user, char** memory, GranaryError* error) const;
+  const char* Describe(Result result) const;
+};
+
+}  // namespace granary::runtime

@@ -1,0 +1,24 @@
+// Finds the programs that run tasks.
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "remote/task_program.h"
+#include "support/error.h"
+
+namespace granary {
+
+// ../libexec/granary/granary-task, from the running program's real folder. If it is not there, the
+// first task to run says so.
+TaskProgram InstalledTaskProgram();
+
+enum class PtxasUse : uint8_t { kNone, kIfFound, kRequired };
+
+// The same with a ptxas, which is `named`, or if that is empty the first on the PATH.
+Result<TaskProgram> FindPrograms(const std::filesystem::path& named, PtxasUse use);
+
+// What keys hold of them.
+std::string BuildIdOf(const TaskProgram& program);
+
+}  // namespace granary
