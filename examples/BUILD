@@ -6,6 +6,7 @@ filegroup(
         "tiny_cnn/model.onnxtxt",
     ] + glob([
         "embed_sentences/*",
+        "extern/**",
         "tiny_cnn/test_data_set_0/*",
     ]),
     visibility = ["//tests:__subpackages__"],

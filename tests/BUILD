@@ -29,6 +29,7 @@ cc_test(
     srcs = glob(["*_test.cc"]) + ["tensors.h"],
     data = [
         "changing_shapes.c",
+        "externs.c",
         "two_models.c",
         "//examples",
     ],

@@ -1,11 +1,17 @@
 """A model as a C library."""
 
 load("@rules_cc//cc:defs.bzl", "CcInfo", "cc_common")
-load(":toolchain.bzl", "TOOLCHAIN_TYPE")
+load(":toolchain.bzl", "CUDA_TARGETS", "TOOLCHAIN_TYPE")
 
 CompiledModelInfo = provider(
     "What `granary verify` needs of a granary_library.",
-    fields = ["name", "shared_library", "weights"],
+    fields = {
+        "extern_code": "The CcInfo of each library that may define an extern function.",
+        "extern_symbols": "The names of those functions.",
+        "name": "That of its files.",
+        "shared_library": "libNAME.so.",
+        "weights": "NAME.weights.",
+    },
 )
 
 def _target(ctx):
@@ -15,6 +21,12 @@ def _target(ctx):
         fail("target must be one of %s on this platform" % ", ".join(toolchain.targets))
     return target
 
+def _add_pairs(arguments, flag, pairs):
+    for key, value in sorted(pairs.items()):
+        if "\n" in key + value:
+            fail("%r for %s cannot hold a line break" % (key + "=" + value, flag))
+        arguments.add("%s=%s=%s" % (flag, key, value))
+
 def _compile(ctx, name, outputs):
     toolchain = ctx.toolchains[TOOLCHAIN_TYPE]
     arguments = ctx.actions.args()
@@ -23,12 +35,19 @@ def _compile(ctx, name, outputs):
     arguments.add("--name=" + name)
     arguments.add("--output=" + outputs[0].dirname)
     arguments.add("--target=" + _target(ctx))
-    for dim, extent in sorted(ctx.attr.dims.items()):
-        if "\n" in dim + extent:
-            fail("dims cannot hold a line break")
-        arguments.add("--dim=%s=%s" % (dim, extent))
+    arguments.add("--precision=" + ctx.attr.precision)
+    _add_pairs(arguments, "--dim", ctx.attr.dims)
+    _add_pairs(arguments, "--extern", ctx.attr.externs)
     if ctx.attr.embed_weights:
         arguments.add("--embed-weights")
+
+    # ptxas is an input and not a tool, or its models would need workers of their own.
+    inputs = [ctx.file.model] + ctx.files.data
+    if ctx.attr.target in CUDA_TARGETS:
+        if not ctx.file.ptxas:
+            fail("the target %s needs ptxas, the label of CUDA's assembler" % ctx.attr.target)
+        arguments.add("--ptxas=./" + ctx.file.ptxas.path)
+        inputs.append(ctx.file.ptxas)
 
     # So that no path reads as a flag.
     arguments.add("./" + ctx.file.model.path)
@@ -36,7 +55,7 @@ def _compile(ctx, name, outputs):
         executable = toolchain.granary,
         arguments = ["bazel", arguments],
         tools = toolchain.files,
-        inputs = [ctx.file.model] + ctx.files.data,
+        inputs = inputs,
         outputs = outputs,
         execution_requirements = {"requires-worker-protocol": "json", "supports-workers": "1"},
         mnemonic = "GranaryCompile",
@@ -52,10 +71,13 @@ def _cc_info(ctx, header, archive):
         pic_static_library = archive,
         static_library = archive,
     )
+
+    # A model on a GPU opens the driver itself.
+    for_driver = ["-ldl"] if ctx.attr.target in CUDA_TARGETS else []
     linker_input = cc_common.create_linker_input(
         owner = ctx.label,
         libraries = depset([library]),
-        user_link_flags = depset(["-lm", "-pthread"]),
+        user_link_flags = depset(["-lm", "-pthread"] + for_driver),
     )
     return CcInfo(
         compilation_context = cc_common.create_compilation_context(
@@ -78,23 +100,39 @@ def _granary_library_impl(ctx):
 
     # Dependents link only the archive, which retraining leaves as it was unless it embeds these.
     needed_to_run = [] if ctx.attr.embed_weights else [weights]
+    extern_code = [dep[CcInfo] for dep in ctx.attr.deps]
     return [
         DefaultInfo(
             files = depset([header, archive] + needed_to_run),
-            runfiles = ctx.runfiles(needed_to_run),
+            runfiles = ctx.runfiles(needed_to_run).merge_all(
+                [dep[DefaultInfo].default_runfiles for dep in ctx.attr.deps],
+            ),
         ),
         OutputGroupInfo(manifest = [manifest], shared_library = [shared_library], weights = [weights]),
-        CompiledModelInfo(name = name, shared_library = shared_library, weights = weights),
-        _cc_info(ctx, header, archive),
+        CompiledModelInfo(
+            extern_code = extern_code,
+            extern_symbols = ctx.attr.externs.values(),
+            name = name,
+            shared_library = shared_library,
+            weights = weights,
+        ),
+        cc_common.merge_cc_infos(
+            direct_cc_infos = [_cc_info(ctx, header, archive)],
+            cc_infos = extern_code,
+        ),
     ]
 
 _granary_library = rule(
     implementation = _granary_library_impl,
     attrs = {
         "data": attr.label_list(allow_files = True),
+        "deps": attr.label_list(providers = [CcInfo]),
         "dims": attr.string_dict(),
         "embed_weights": attr.bool(),
+        "externs": attr.string_dict(),
         "model": attr.label(allow_single_file = True, mandatory = True),
+        "precision": attr.string(default = "f32", values = ["f32", "tf32"]),
+        "ptxas": attr.label(allow_single_file = True, cfg = "exec"),
         "target": attr.string(),
     },
     provides = [CcInfo],
@@ -108,7 +146,8 @@ def granary_library(name, model, dims = {}, **attributes):
       name: Also that of its files, and the start of its functions' names.
       model: An .onnx or .onnxtxt file.
       dims: The extents of symbolic dimensions, by name.
-      **attributes: `data`, `target`, `embed_weights`, and those of every rule.
+      **attributes: `data`, `target`, `embed_weights`, `externs`, `deps`, `ptxas`, `precision`, and
+        those of every rule.
     """
 
     # Bazel has no attribute that maps to numbers. A select() must hold strings itself.

@@ -4,6 +4,8 @@ TOOLCHAIN_TYPE = Label("//:toolchain_type")
 
 X86_LEVELS = ["x86-64-v2", "x86-64-v3", "x86-64-v4"]
 
+CUDA_TARGETS = ["cuda:sm_80", "cuda:sm_90"]
+
 _LevelInfo = provider("The value of //:x86_level.", fields = ["level"])
 
 def _x86_level_flag_impl(ctx):
@@ -23,7 +25,7 @@ def _granary_toolchain_impl(ctx):
         granary = ctx.file.granary,
         files = depset([ctx.file.granary] + ctx.files.files),
         default_target = ctx.attr._x86_level[_LevelInfo].level if is_x86 else "aarch64",
-        targets = X86_LEVELS if is_x86 else ["aarch64"],
+        targets = X86_LEVELS + CUDA_TARGETS if is_x86 else ["aarch64"],
     )]
 
 granary_toolchain = rule(

@@ -1,4 +1,4 @@
-load("@deps//:prefix.bzl", "BAZEL_PREFIX", "PREFIX")
+load("@deps//:prefix.bzl", "BAZEL_PREFIX", "CUDA_PREFIX", "PREFIX")
 
 # The example monorepo, built by another Bazel against an installed Granary.
 cc_test(
@@ -13,6 +13,7 @@ cc_test(
     ],
     env = {
         "BAZEL_PREFIX": BAZEL_PREFIX,
+        "PTXAS": CUDA_PREFIX + "/bin/ptxas",
         "TOOLCHAIN": PREFIX,
     },
     deps = ["//tests:fixture"],

@@ -6,6 +6,7 @@ namespace granary {
 namespace {
 
 using testing::AllOf;
+using testing::ContainsRegex;
 using testing::HasSubstr;
 using testing::Not;
 
@@ -38,7 +39,8 @@ class Monorepo : public EndToEndTest {
   }
 
   void ExpectExampleWorks() const {
-    EXPECT_THAT(Bazel("test //models:flowers_test"), HasSubstr("PASSED"));
+    EXPECT_THAT(Bazel("test //models:flowers_test //models:custom_flowers_test"),
+                HasSubstr("2 tests pass"));
     EXPECT_THAT(Bazel("run //app:classify"), AllOf(HasSubstr("flowers: "), HasSubstr("fish: ")));
   }
 
@@ -78,6 +80,47 @@ TEST_F(Monorepo, WithAWorkspaceAndAPrefixModelsShareKernels) {
   EXPECT_THAT(Bazel(all + " --strategy=GranaryCompile=sandboxed"), HasSubstr("-sandbox"));
   EXPECT_EQ(outputs(), from_worker);
   EXPECT_EQ(Kernels("unique"), logged) << "a sandboxed build uses no store";
+}
+
+TEST_F(Monorepo, ExternsAndGpuModelsLinkIntoPrograms) {
+  Succeed(R"(mkdir repo/gpu && cd repo/gpu && ln -s "$PTXAS" ptxas
+    cp ../models/flowers.onnxtxt ../models/flowers_data/* .
+    "$TOOLCHAIN/bin/x86_64-conda-linux-gnu-gcc" -shared -fPIC -I../granary/share/granary/rules \
+      ../models/rectify.c -o librectify.so
+    cat >load.c <<END
+#include <stdio.h>
+#include "gpu/net.h"
+int main(void) {
+  GranaryModel* model;
+  GranaryError error;
+  if (net_load("gpu/net.weights", &model, &error) != GRANARY_UNSUPPORTED_GPU) return 1;
+  return printf("refused: %s", error.message) < 0;
+}
+END
+    flowers='model = "flowers.onnxtxt", dims = {"batch": 1}, externs = {"Relu": "rectify"}'
+    cat >BUILD <<END
+load("@rules_granary//:defs.bzl", "granary_library", "granary_test")
+
+granary_library(name = "net", $flowers, deps = ["//models:rectify"],
+                target = "cuda:sm_80", ptxas = "ptxas", precision = "tf32")
+cc_binary(name = "load", srcs = ["load.c"], deps = [":net"])
+granary_library(name = "no_ptxas", $flowers, target = "cuda:sm_90")
+
+cc_import(name = "rectify", shared_library = "librectify.so")
+granary_library(name = "prebuilt", $flowers, deps = [":rectify"])
+granary_test(name = "prebuilt_test", model = ":prebuilt", data = glob(["*.npy"]))
+granary_library(name = "no_deps", $flowers)
+granary_test(name = "no_deps_test", model = ":no_deps", data = glob(["*.npy"]))
+END)");
+  EXPECT_THAT(
+      Try("test //gpu:all --keep_going --test_output=errors").out,
+      AllOf(HasSubstr("the target cuda:sm_90 needs ptxas"), ContainsRegex("prebuilt_test +PASSED"),
+            ContainsRegex("no_deps_test +FAILED"), HasSubstr("undefined symbol: rectify")));
+  EXPECT_THAT(Succeed("cat repo/bazel-bin/gpu/net.h"), HasSubstr("compiled for cuda:sm_80"));
+  EXPECT_THAT(Succeed("cat repo/bazel-bin/gpu/net.h-0.params"), HasSubstr("--precision=tf32"));
+
+  // It hides any GPU that this machine has.
+  EXPECT_THAT(Succeed("cd repo/bazel-bin; CUDA_VISIBLE_DEVICES= gpu/load"), HasSubstr("refused: "));
 }
 
 TEST_F(Monorepo, WithBzlmodAndAnArchiveTargetsFollowThePlatform) {

@@ -1,3 +1,4 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
 load("@rules_granary//:defs.bzl", "granary_library", "granary_test")
 
 package(default_visibility = ["//visibility:public"])
@@ -26,4 +27,26 @@ granary_test(
     size = "small",
     data = glob(["flowers_data/*"]),
     model = ":flowers",
+)
+
+# The same model, with one operator sent to a C function.
+granary_library(
+    name = "custom_flowers",
+    dims = {"batch": 1},
+    externs = {"Relu": "rectify"},
+    model = "flowers.onnxtxt",
+    deps = [":rectify"],
+)
+
+cc_library(
+    name = "rectify",
+    srcs = ["rectify.c"],
+    deps = ["@rules_granary//:types"],
+)
+
+granary_test(
+    name = "custom_flowers_test",
+    size = "small",
+    data = glob(["flowers_data/*"]),
+    model = ":custom_flowers",
 )

@@ -1,0 +1,1 @@
+../runtime/c_interface.h
