@@ -109,7 +109,7 @@ GranaryStatus MODEL_set_stream(GranaryContext* context, void* stream, GranaryErr
 
 // Checks the tensors and fills the outputs' data, which may overlap no other argument's. It
 // allocates only when symbolic extents need more memory than they did before. After a failure the
-// outputs mean nothing, and the context is still usable.
+// outputs mean nothing, and the context is still usable, unless the GPU failed.
 GranaryStatus MODEL_run(GranaryContext* context, const GranaryTensor* inputs, size_t input_count,
                         const GranaryTensor* outputs, size_t output_count, GranaryError* error);
 

@@ -161,27 +161,23 @@ GranaryStatus GpuContext::Finish(GranaryError* error) {
   return status;
 }
 
-GranaryStatus GpuContext::StartRecording(GranaryError* error) {
+bool GpuContext::StartRecording() {
   stream = recording_stream;
-  return model->driver.Check(model->driver.begin_capture(stream, CudaDriver::kRelaxedCapture),
-                             "record a graph", error);
+  return model->driver.begin_capture(stream, CudaDriver::kRelaxedCapture) == CudaDriver::kSuccess;
 }
 
-GranaryStatus GpuContext::FinishRecording(Graph& graph, GranaryStatus recorded,
-                                          GranaryError* error) {
+bool GpuContext::FinishRecording(Graph& graph, GranaryStatus recorded) {
   const CudaDriver& driver = model->driver;
   Handle description = nullptr;
+  if (driver.end_capture(stream, &description) != CudaDriver::kSuccess) return false;
   Handle executable = nullptr;
-  CudaDriver::Result result = driver.end_capture(stream, &description);
-  if (result == CudaDriver::kSuccess) {
-    if (recorded == GRANARY_OK) result = driver.instantiate(&executable, description, 0);
-    driver.destroy_graph(description);
-  }
-  GRANARY_RETURN_FAILURE(recorded);
-  GRANARY_RETURN_FAILURE(driver.Check(result, "record a graph", error));
+  const bool is_made = recorded == GRANARY_OK &&
+                       driver.instantiate(&executable, description, 0) == CudaDriver::kSuccess;
+  driver.destroy_graph(description);
+  if (!is_made) return false;
   if (graph.executable != nullptr) driver.destroy_executable(graph.executable);
   graph = {executable, generation};
-  return GRANARY_OK;
+  return true;
 }
 
 }  // namespace granary::runtime

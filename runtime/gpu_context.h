@@ -39,16 +39,16 @@ struct GpuContext {
   GranaryStatus Finish(GranaryError* error);
 
   // Puts on the stream what `enqueue` would, which must depend only on the ports' addresses. While
-  // those change from run to run, recording a graph would cost more than it saves.
+  // those change from run to run, recording a graph would cost more than it saves. A recording
+  // fails if another thread synchronizes the device meanwhile, which need not fail the run.
   GranaryStatus Replay(size_t number, GranaryError* error, auto enqueue) {
     Graph& graph = graphs[number];
     if (graph.executable == nullptr || graph.generation != generation) {
       if (graph.executable != nullptr && have_ports_moved) return enqueue();
       const Handle running = stream;
-      GranaryStatus status = StartRecording(error);
-      if (status == GRANARY_OK) status = FinishRecording(graph, enqueue(), error);
+      const bool is_recorded = StartRecording() && FinishRecording(graph, enqueue());
       stream = running;
-      if (status != GRANARY_OK) return status;
+      if (!is_recorded) return enqueue();
     }
     return Enqueued(model->driver.launch_graph(graph.executable, stream), "launch a graph", error);
   }
@@ -72,8 +72,8 @@ struct GpuContext {
  private:
   GranaryStatus Acquire(GranaryError* error);
   GranaryStatus Enqueued(CudaDriver::Result result, const char* what, GranaryError* error);
-  GranaryStatus StartRecording(GranaryError* error);
-  GranaryStatus FinishRecording(Graph& graph, GranaryStatus recorded, GranaryError* error);
+  bool StartRecording();
+  bool FinishRecording(Graph& graph, GranaryStatus recorded);
   size_t PortCount() const { return table->inputs.size + table->outputs.size; }
 };
 

@@ -1,6 +1,9 @@
 load("@deps//:prefix.bzl", "PREFIX", "TEST_PREFIX")
 
-exports_files(["bazel"])
+exports_files([
+    "bazel",
+    "externs.c",
+])
 
 cc_library(
     name = "fixture",
@@ -12,12 +15,14 @@ cc_library(
     hdrs = [
         "fixture.h",
         "models.h",
+        "tensors.h",
     ],
     data = ["//tools:tree"],
     visibility = ["//tests:__subpackages__"],
     deps = [
         "//cache:build_log",
         "//compiler/onnx:test_model",
+        "//ir:dtype",
         "//support:testing",
     ],
 )
@@ -26,7 +31,7 @@ cc_library(
 cc_test(
     name = "end_to_end_test",
     size = "medium",
-    srcs = glob(["*_test.cc"]) + ["tensors.h"],
+    srcs = glob(["*_test.cc"]),
     data = [
         "changing_shapes.c",
         "externs.c",

@@ -73,12 +73,12 @@ TEST_F(Extern, TakesThePlaceOfAStandardOperator) {
 TEST_F(Extern, InspectShowsTheRegionsAndWhy) {
   WriteGraph(kRelu);
   EXPECT_EQ(Succeed("granary inspect net.onnx --stage regions"),
-            "region 0 on cpu: 3 nodes, 1 inputs, 1 outputs\n");
+            "region 0 on cpu: 3 nodes, 1 input, 1 output\n");
   EXPECT_EQ(Succeed("granary inspect net.onnx --stage regions --extern Relu=f"),
-            "region 0 on cpu: 1 nodes, 1 inputs, 1 outputs\n"
-            "region 1 on extern: 1 nodes, 1 inputs, 1 outputs\n"
+            "region 0 on cpu: 1 node, 1 input, 1 output\n"
+            "region 1 on extern: 1 node, 1 input, 1 output\n"
             "  extern of \"Relu:rectified\": --extern names it\n"
-            "region 2 on cpu: 1 nodes, 2 inputs, 1 outputs\n");
+            "region 2 on cpu: 1 node, 2 inputs, 1 output\n");
 }
 
 TEST_F(Extern, GetsItsAttributesByNameAndEmptyTensorsForWhatIsLeftOut) {

@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 
 #include <array>
+#include <ranges>
 #include <string>
 
 #include "support/fields.h"
@@ -40,6 +41,14 @@ Result<bool> Succeeds(const std::filesystem::path& ptxas, const Target& target,
   return WIFEXITED(end) && WEXITSTATUS(end) == 0;
 }
 
+std::string_view CauseIn(std::string_view log) {
+  for (const auto characters : std::views::split(log, '\n')) {
+    const std::string_view line(characters);
+    if (line.contains("error") || line.contains("fatal")) return line;
+  }
+  return log.substr(0, log.find('\n'));
+}
+
 Result<int64_t> NumberBefore(std::string_view words, std::string_view report) {
   const size_t end = report.find(words);
   if (end == std::string_view::npos) return Fail("ptxas reports no{}", words);
@@ -54,7 +63,7 @@ Status RunPtxas(const std::filesystem::path& ptxas, const Target& target, Kernel
                         GRANARY_TRY(MakeMemoryFile(""))};
   const bool succeeded = GRANARY_TRY(Succeeds(ptxas, target, streams));
   const SharedBytes log = GRANARY_TRY(MapFile(PathOf(streams[2])));
-  if (!succeeded) return Fail("ptxas failed: {}", log.view.substr(0, log.view.find('\n')));
+  if (!succeeded) return Fail("ptxas failed: {}", CauseIn(log.view));
   kernel.object = GRANARY_TRY(MapFile(PathOf(streams[1]))).view;
   if (!kernel.object.starts_with(ELFMAG)) return Fail("{} wrote no cubin", ptxas.string());
 

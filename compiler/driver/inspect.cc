@@ -19,16 +19,21 @@ std::vector<TaskStage> StagesUpTo(View view) {
   return stages;
 }
 
+std::string Counted(size_t count, std::string_view noun) {
+  return Format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
 std::string PrintRegions(const PlannedModel& model) {
   std::string text;
   for (size_t number = 0; const RegionSummary& region : model.regions) {
-    text += Format("region {} on {}{}: {} nodes, {} inputs, {} outputs\n", number++,
-                   region.back_end, region.owner.empty() ? "" : ", in " + Quote(region.owner),
-                   region.node_count, region.input_count, region.output_count);
+    text += Format("region {} on {}{}: {}, {}, {}\n", number++, region.back_end,
+                   region.owner.empty() ? "" : ", in " + Quote(region.owner),
+                   Counted(region.node_count, "node"), Counted(region.input_count, "input"),
+                   Counted(region.output_count, "output"));
     for (const std::string& reason : region.reasons) text += Format("  {}\n", reason);
   }
   if (const size_t steps = model.plan.setup_steps.size(); steps > 0)
-    text += Format("at load, the host derives weights in {} steps\n", steps);
+    text += Format("at load, the host derives weights in {}\n", Counted(steps, "step"));
   return text;
 }
 

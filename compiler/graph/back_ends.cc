@@ -3,8 +3,8 @@
 namespace granary {
 namespace {
 
-// Half of what a launch can take, which leaves room for the work that is fused with the node.
-constexpr size_t kMaxGpuInputs = 256;
+// A quarter of what a launch can take: each may bring a variable, and other work is fused with it.
+constexpr size_t kMaxGpuInputs = 128;
 
 }  // namespace
 

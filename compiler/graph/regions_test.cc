@@ -170,8 +170,11 @@ TEST(NarrowContractions, LooksThroughViewsForFactorsOfOneType) {
                 "%t = transpose %a {axes=[1, 0]}  %y = matmul %a, %t  return %y");
   ExpectRewrite(
       NarrowContractions, sources,
-      "%q = exp %wide_a  %y = attention %q, %wide_a, %wide_a, %wide_b  return %y",
-      "%q = exp %wide_a  %r = cast %q {dtype=f16}  %y = attention %r, %a, %a, %wide_b  return %y");
+      "%q = mul %wide_a, %wide_b  %y = attention %q, %wide_a, %wide_a, %wide_b  return %y",
+      R"(%q = mul %wide_a, %wide_b  %r = cast %q {dtype=f16}
+         %y = attention %r, %a, %a, %wide_b  return %y)");
+  ExpectKept(NarrowContractions, sources,
+             "%q = exp %wide_a  %y = attention %q, %wide_a, %wide_a, %wide_b  return %y");
   ExpectKept(NarrowContractions, sources, "%y = matmul %wide_a, %wide_b  return %y");
 }
 

@@ -1,10 +1,13 @@
 # ONNX's own test cases, through the real pipeline. docs/operators.md explains them.
 
 load("@deps//:prefix.bzl", "ONNX_DATA_PREFIX")
+load("//tests/cuda:environment.bzl", "CUDA_ENV")
 
 package(default_testonly = True)
 
-ENV = {"ONNX_TEST_DATA": ONNX_DATA_PREFIX + "/lib/python3.11/site-packages/onnx/backend/test/data"}
+ENV = CUDA_ENV | {
+    "ONNX_TEST_DATA": ONNX_DATA_PREFIX + "/lib/python3.11/site-packages/onnx/backend/test/data",
+}
 
 cc_library(
     name = "cases",
@@ -37,7 +40,11 @@ cc_library(
     name = "pipeline",
     srcs = ["pipeline.cc"],
     hdrs = ["pipeline.h"],
-    data = ["//tools/task:granary-task"],
+    data = [
+        "//tests/cuda:libcuda.so.1",
+        "//tools/task:granary-task",
+    ],
+    visibility = ["//tests:__subpackages__"],
     deps = [
         "//cache:local_store",
         "//compiler/driver",
@@ -45,8 +52,8 @@ cc_library(
         "//executor:process_pool",
         "//scheduler",
         "//support",
+        "//tools/granary:programs",
         "//tools/model_io:loaded_model",
-        "//tools/task:build_id",
     ],
 )
 

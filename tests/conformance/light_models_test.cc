@@ -26,7 +26,7 @@ class LightModel : public testing::TestWithParam<std::string> {};
 
 TEST_P(LightModel, CompilesAndRuns) {
   const std::string stem = OnnxTestData() / "light" / ("light_" + GetParam());
-  LoadedModel model = Ok(CompileAndLoad(stem + ".onnx"));
+  LoadedModel model = Ok(CompileAndLoad(Ok(ImportOnnx(stem + ".onnx"))));
   const TensorData expected = Ok(ReadTensorFile(stem + "_output_0.pb"));
 
   // The input from which ONNX made the expected output.

@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <cstdlib>
+#include <ranges>
 
 #include "support/file.h"
 #include "support/testing.h"
@@ -16,16 +18,15 @@ const Exceptions& Listed() {
   return exceptions;
 }
 
-class Case : public testing::TestWithParam<std::string> {};
-
-TEST_P(Case, PassesOrIsRefusedAsListed) {
-  const NodeCase node_case = ReadNodeCase(GetParam());
-  const auto listed = Listed().find(GetParam());
+void ExpectAsListed(const std::string& name, std::string_view target) {
+  const NodeCase node_case = ReadNodeCase(name);
+  const auto listed = Listed().find(name);
   EXPECT_EQ(ExceptionOf(node_case), listed == Listed().end() ? "" : listed->second)
       << "if this is intended: " << kRegenerate;
   if (node_case.refusal) return;
 
-  LoadedModel model = Ok(CompileAndLoad(node_case.model, node_case.bound));
+  LoadedModel model =
+      Ok(CompileAndLoad(Ok(ImportOnnx(node_case.model, {}, node_case.bound)), target));
   const std::vector<TensorData> outputs = Ok(model.Run(node_case.inputs));
   ASSERT_EQ(outputs.size(), node_case.outputs.size());
   for (size_t i = 0; i < outputs.size(); ++i) {
@@ -33,8 +34,22 @@ TEST_P(Case, PassesOrIsRefusedAsListed) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Onnx, Case, testing::ValuesIn(NodeCaseNames()),
-                         [](const auto& info) { return info.param; });
+// Running ptxas takes most of their time. --test_env=CUDA_CASE_STEP=1 runs them all.
+std::vector<std::string> CudaCaseNames() {
+  const char* step = std::getenv("CUDA_CASE_STEP");
+  return NodeCaseNames() | std::views::stride(step != nullptr ? std::stoi(step) : 5) |
+         std::ranges::to<std::vector>();
+}
+
+class Case : public testing::TestWithParam<std::string> {};
+class CudaCase : public Case {};
+
+TEST_P(Case, PassesOrIsRefusedAsListed) { ExpectAsListed(GetParam(), "native"); }
+TEST_P(CudaCase, PassesOrIsRefusedAsListed) { ExpectAsListed(GetParam(), "cuda:sm_80"); }
+
+constexpr auto kName = [](const auto& info) { return info.param; };
+INSTANTIATE_TEST_SUITE_P(Onnx, Case, testing::ValuesIn(NodeCaseNames()), kName);
+INSTANTIATE_TEST_SUITE_P(Onnx, CudaCase, testing::ValuesIn(CudaCaseNames()), kName);
 
 TEST(Exceptions, NameOnlyCases) {
   const std::vector<std::string> names = NodeCaseNames();

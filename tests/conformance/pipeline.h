@@ -1,6 +1,8 @@
+// Compiles as `granary` does. All calls share one store, which starts empty, and one pool of warm
+// task processes. A GPU's model runs on the fake driver; see tests/cuda/environment.bzl.
 #pragma once
 
-#include <filesystem>
+#include <string_view>
 
 #include "compiler/onnx/import.h"
 #include "support/error.h"
@@ -8,9 +10,6 @@
 
 namespace granary::conformance {
 
-// Compiles for this machine as `granary` does. All calls share one store, which starts empty, and
-// one pool of warm task processes.
-Result<LoadedModel> CompileAndLoad(const std::filesystem::path& model,
-                                   const BoundInputs& bound = {});
+Result<LoadedModel> CompileAndLoad(ImportedModel model, std::string_view target = "native");
 
 }  // namespace granary::conformance

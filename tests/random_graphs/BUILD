@@ -1,16 +1,15 @@
+load("//tests/cuda:environment.bzl", "CUDA_ENV")
+
 cc_test(
     name = "random_graphs_test",
     size = "medium",
     srcs = ["random_graphs_test.cc"],
-    data = ["//tools:tree"],
+    env = CUDA_ENV,
     deps = [
-        "//compiler/driver",
         "//compiler/graph:random_graph",
         "//compiler/ops:evaluate",
-        "//executor:process_pool",
         "//ir/graph",
-        "//scheduler",
         "//support:testing",
-        "//tools/model_io:loaded_model",
+        "//tests/conformance:pipeline",
     ],
 )

@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 from .measure import Benchmark
 from .process import CommandError
 from .program import (
+    MODELS,
     add_granary_option,
     add_zoo_options,
     exit_with,
@@ -18,22 +19,6 @@ from .program import (
     positive,
 )
 from .table import markdown
-
-MODELS = [
-    "resnet18",
-    "resnet18_legacy",
-    "resnet50",
-    "resnet101",
-    "mobilenet_v2",
-    "vit_b_16",
-    "bert_base",
-    "bert_base_legacy",
-    "minilm",
-    "minilm_trained",
-    "distilgpt2",
-    "llama_small",
-    "lstm_tagger",
-]
 
 
 def parse_arguments() -> argparse.Namespace:

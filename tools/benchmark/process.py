@@ -6,9 +6,12 @@ standard library. Whatever needs NumPy, ONNX or a peer is a script, run through 
 
 import os
 import shlex
+import signal
 import subprocess
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -51,3 +54,15 @@ def run(command: Command) -> Finished:
                 + errors.read().decode(errors="replace").strip()
             )
     return Finished(output, wall_ms, usage.ru_maxrss * 1024)
+
+
+@contextmanager
+def started(command: Command) -> Iterator[tuple[subprocess.Popen[str], str]]:
+    """A server whose first line ends in its URL."""
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            assert server.stdout
+            yield server, server.stdout.readline().split()[-1]
+        finally:
+            server.send_signal(signal.SIGCONT)
+            server.terminate()

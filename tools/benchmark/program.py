@@ -8,6 +8,22 @@ from pathlib import Path
 
 from .process import Command, CommandError, script
 
+MODELS = [
+    "resnet18",
+    "resnet18_legacy",
+    "resnet50",
+    "resnet101",
+    "mobilenet_v2",
+    "vit_b_16",
+    "bert_base",
+    "bert_base_legacy",
+    "minilm",
+    "minilm_trained",
+    "distilgpt2",
+    "llama_small",
+    "lstm_tagger",
+]
+
 
 def positive(text: str) -> int:
     if int(text) < 1:

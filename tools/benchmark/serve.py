@@ -6,13 +6,10 @@ import argparse
 import json
 import signal
 import statistics
-import subprocess
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from .process import Command, run
+from .process import Command, run, started
 from .program import add_granary_option, add_zoo_options, exit_with, fill_zoo, find_granary, prepare
 from .slow_link import ROUND_TRIP_S, slow_link_to
 
@@ -22,18 +19,6 @@ MOST_ROUND_TRIPS = 8
 MOST_HUNG_SECONDS = 10
 CLIENTS = 64
 LOAD_SECONDS = 5
-
-
-@contextmanager
-def started(command: Command) -> Iterator[tuple[subprocess.Popen[str], str]]:
-    """A server whose first line ends in its URL."""
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            assert server.stdout
-            yield server, server.stdout.readline().split()[-1]
-        finally:
-            server.send_signal(signal.SIGCONT)
-            server.terminate()
 
 
 def measure_builds(granary: Path, model: Path, serve: Command, scratch: Path) -> bool:

@@ -11,17 +11,25 @@ cc_library(
 )
 
 cc_library(
+    name = "programs",
+    srcs = ["programs.cc"],
+    hdrs = ["programs.h"],
+    visibility = ["//tests:__subpackages__"],
+    deps = [
+        "//compiler/task:request",
+        "//remote:task_program",
+        "//support",
+        "//tools/task:build_id",
+    ],
+)
+
+cc_library(
     name = "task_runner",
-    srcs = [
-        "programs.cc",
-        "task_runner.cc",
-    ],
-    hdrs = [
-        "programs.h",
-        "task_runner.h",
-    ],
+    srcs = ["task_runner.cc"],
+    hdrs = ["task_runner.h"],
     deps = [
         ":console",
+        ":programs",
         "//cache:build_log",
         "//cache:local_store",
         "//compiler/task:request",

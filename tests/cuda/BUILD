@@ -1,0 +1,42 @@
+# CUDA models on a fake driver, which checks how it is called and simulates their PTX.
+
+load("@deps//:prefix.bzl", "PREFIX")
+load(":environment.bzl", "CUDA_ENV", "CUDA_HEADER")
+
+package(
+    default_testonly = True,
+    default_visibility = ["//tests:__subpackages__"],
+)
+
+genrule(
+    name = "cuda_header",
+    outs = ["include/cuda.h"],
+    cmd = "cp %s $@" % CUDA_HEADER,
+)
+
+cc_binary(
+    name = "libcuda.so.1",
+    srcs = glob(["fake/*"]) + ["include/cuda.h"],
+    includes = ["include"],
+    linkshared = True,
+    deps = ["//support"],
+)
+
+cc_test(
+    name = "cuda_test",
+    size = "medium",
+    srcs = glob(["*_test.cc"]) + ["fixture.h"],
+    data = [
+        "device_tensors.c",
+        "include/cuda.h",
+        ":libcuda.so.1",
+        "//tests:externs.c",
+    ],
+    env = CUDA_ENV | {"TOOLCHAIN": PREFIX},
+    deps = [
+        "//compiler/graph:random_graph",
+        "//tests/farm:fixture",
+        "//tools/model_io:compare",
+        "//tools/model_io:npy",
+    ],
+)

@@ -1,0 +1,69 @@
+// ptxas as a part of the compiler: in keys, and on executors.
+
+#include "tests/cuda/fixture.h"
+
+namespace granary {
+namespace {
+
+using testing::AllOf;
+using testing::HasSubstr;
+using testing::IsEmpty;
+
+class CudaBuild : public CudaTest {
+ protected:
+  // A program that works as ptxas does, but has another digest.
+  void WriteOtherPtxas() const {
+    Succeed(R"(printf '#!/bin/sh\nexec %s "$@"\n' "$PTXAS" >other; chmod +x other)");
+  }
+};
+
+TEST_F(CudaBuild, CompilesEachKernelOnceForEachArchitectureAndPtxas) {
+  const Build cold = Compile(kSm80);
+  EXPECT_EQ(cold.compiled, cold.unique);
+  const Build warm = Compile(kSm80);
+  EXPECT_EQ(warm.compiled, 0);
+  EXPECT_THAT(Differences(cold.files, warm.files), IsEmpty());
+
+  EXPECT_THAT(Succeed(R"(mkdir bin; cp "$PTXAS" bin
+    PATH="$PWD/bin:$PATH" granary compile net.onnx -o out --target cuda:sm_80)"),
+              HasSubstr(" 0 compiled"));
+  EXPECT_EQ(Compile(R"(--target cuda:sm_90 --ptxas "$PTXAS")").compiled, cold.unique);
+  WriteOtherPtxas();
+  EXPECT_EQ(Compile("--target cuda:sm_80 --ptxas ./other").compiled, cold.unique);
+}
+
+TEST_F(CudaBuild, OnlyAGpuTargetNeedsPtxas) {
+  const std::string compile = R"(PATH="$SOURCE/tools/bin" granary compile net.onnx -o out)";
+  Succeed(compile);
+  const Ended ended = Shell(compile + " --target cuda:sm_80");
+  EXPECT_EQ(ended.status, 1);
+  EXPECT_THAT(ended.err, AllOf(HasSubstr("needs ptxas"), HasSubstr("CUDA Toolkit")));
+  EXPECT_THAT(ErrorWith("--target cuda:sm_80 --ptxas nowhere"), HasSubstr("--ptxas nowhere: "));
+}
+
+TEST_F(CudaBuild, AFailureOfPtxasIsPassedOn) {
+  Succeed(R"(printf '#!/bin/sh\necho "ptxas fatal   : too old" >&2; exit 1' >old; chmod +x old)");
+  EXPECT_THAT(ErrorWith("--target cuda:sm_80 --ptxas ./old"), HasSubstr("too old"));
+}
+
+TEST_F(CudaBuild, AServerWithTheSamePtxasGivesTheSameBytes) {
+  const Build local = Compile(kSm80);
+  const ServerProcess server = Serve(R"(--ptxas "$PTXAS")");
+  const FarmBuild remote = BuildWith(Format("{} --jobs 0 --remote-executor {}", kSm80, server.url));
+  EXPECT_EQ(remote.compiled_remotely, local.unique);
+  EXPECT_THAT(Differences(local.files, FilesIn("out")), IsEmpty());
+  EXPECT_TRUE(BuildWith("--jobs 0 --remote-executor " + server.url).is_as_local);
+}
+
+TEST_F(CudaBuild, AServerWithAnotherPtxasLeavesTheWorkToTheClient) {
+  const Build local = Compile(kSm80);
+  WriteOtherPtxas();
+  const ServerProcess server = Serve("--ptxas ./other");
+  const FarmBuild build = BuildWith(Format("{} --remote-executor {}", kSm80, server.url));
+  EXPECT_THAT(build.warnings, HasSubstr("and the client has ptxas"));
+  EXPECT_EQ(build.compiled_locally, local.unique);
+  EXPECT_THAT(Differences(local.files, FilesIn("out")), IsEmpty());
+}
+
+}  // namespace
+}  // namespace granary

@@ -1,0 +1,113 @@
+// The PTX of whole models, simulated, against the same models compiled for the CPU.
+
+#include "compiler/graph/random_graph.h"
+#include "tests/cuda/fixture.h"
+#include "tests/models.h"
+#include "tests/tensors.h"
+#include "tools/model_io/compare.h"
+
+namespace granary {
+namespace {
+
+using testing::AllOf;
+using testing::HasSubstr;
+using testing::Not;
+using Shapes = std::vector<std::vector<int64_t>>;
+
+class Results : public CudaTest {
+ protected:
+  // Each element of `runs` has the shapes of one run's inputs. Returns the largest error.
+  double ExpectAsOnCpu(const std::vector<Shapes>& runs, double tolerance = 1e-5,
+                       std::string_view flags = "") {
+    Succeed("granary compile net.onnx -o cpu");
+    Compile(Format("{} {}", kSm80, flags));
+    double worst = 0;
+    for (const Shapes& shapes : runs) {
+      std::vector<TensorData> inputs;
+      for (const auto& shape : shapes) inputs.push_back(RandomFloats(shape, random_));
+      WriteInputs(inputs);
+      Succeed("granary run cpu --inputs in --outputs got");
+      const TensorData expected = Output();
+      const Ended ended = Run();
+      EXPECT_EQ(ended.status, 0) << ended.err;
+      worst = std::max(worst, Ok(Compare(Output(), expected, tolerance)));
+    }
+    return worst;
+  }
+
+  std::string Inspect(std::string_view stage, std::string_view flags = "") const {
+    return Succeed(Format("granary inspect net.onnx --stage {} {} {}", stage, kSm80, flags));
+  }
+
+  std::mt19937 random_{1};
+};
+
+TEST_F(Results, OfAConvolutionalNetwork) { ExpectAsOnCpu({{{1, 3, 18, 18}}}); }
+
+TEST_F(Results, OfATransformerLayer) {
+  WriteModel(TransformerLayer());
+  ExpectAsOnCpu({{{1, 11, 24}}});
+}
+
+TEST_F(Results, AreRoundedToTf32OnlyOnRequest) {
+  WriteModel(ModelOf("net (float[35, 72] x, float[72, 40] w_) => (y) { y = MatMul(x, w_) }"));
+  EXPECT_THAT(Inspect("asm"), Not(HasSubstr("mma.sync")));
+  ExpectAsOnCpu({{{35, 72}}}, 1e-6);
+  EXPECT_THAT(Inspect("asm", "--precision tf32"), HasSubstr("mma.sync"));
+  EXPECT_GT(ExpectAsOnCpu({{{35, 72}}}, 0x1p-10, "--precision tf32"), 1e-5);
+}
+
+TEST_F(Results, OfShortFloatsComeFromTensorCores) {
+  for (const auto& [type, name] : {std::pair{10, ".f16.f16"}, {16, ".bf16.bf16"}}) {
+    WriteModel(ModelOf(Format(R"(net (float[n, 40] a, float[40, 24] b) => (float[n, 24] y) {{
+      left = Cast <to = {0}> (a)
+      right = Cast <to = {0}> (b)
+      product = MatMul(left, right)
+      y = Cast <to = 1> (product)
+    }})",
+                              type)));
+    EXPECT_THAT(Inspect("asm"), AllOf(HasSubstr("mma.sync"), HasSubstr(name)));
+    ExpectAsOnCpu({{{1, 40}, {40, 24}}, {{133, 40}, {40, 24}}}, type == 10 ? 0x1p-10 : 0x1p-7);
+  }
+}
+
+TEST_F(Results, OfAttentionAtAnyLength) {
+  WriteModel(R"(<ir_version: 11, opset_import: ["" : 23]>
+    net (float[1, 2, m, 32] q, float[1, 2, n, 32] k, float[1, 2, n, 32] v) => (y) {
+      y = Attention(q, k, v)
+    })");
+  const std::vector<Shapes> runs{{{1, 2, 1, 32}, {1, 2, 1, 32}, {1, 2, 1, 32}},
+                                 {{1, 2, 37, 32}, {1, 2, 75, 32}, {1, 2, 75, 32}}};
+  ExpectAsOnCpu(runs);
+  ExpectAsOnCpu(runs, 0x1p-9, "--precision tf32");
+}
+
+TEST_F(Results, CrossToACpuRegionAndBack) {
+  WriteModel(ModelOf(R"(net (float[n, 5] x) => (float[n, 5] y) <int64 axis = {0}> {
+    bent = Tanh(x)
+    sums = CumSum(bent, axis)
+    y = Mul(sums, bent)
+  })"));
+  EXPECT_THAT(Inspect("regions"), AllOf(HasSubstr("region 1 on cpu"), HasSubstr("2 on cuda")));
+  ExpectAsOnCpu({{{3, 5}}, {{0, 5}}, {{70, 5}}});
+}
+
+TEST_F(Results, CrossToAnExternFunctionAndBack) {
+  WriteModel(ModelOf("net (float[n] x) => (y) { a = Neg(x) b = Relu(a) y = Add(b, a) }"));
+  Compile(Format("{} --extern Relu=sum_and_count", kSm80));
+  Succeed(R"("$TOOLCHAIN/bin/x86_64-conda-linux-gnu-gcc" -shared -fPIC -Iout \
+    "$SOURCE/tests/externs.c" -o externs.so)");
+  WriteInputs({Floats({3}, {1, -2, 3})});
+  EXPECT_EQ(Run("", "--library externs.so").err, "");
+  Ok(Compare(Output(), Floats({3}, {98, 104, 94}), 0));
+}
+
+TEST_F(Results, AFaultInAKernelNamesItsNode) {
+  WriteModel(ModelOf("net (float[3] x, int64[2] at) => (y) { y = Gather(x, at) }"));
+  Compile(kSm80);
+  WriteInputs({Floats({3}, {1, 2, 3}), Integers({2}, {0, 3})});
+  EXPECT_THAT(Run().err, AllOf(HasSubstr("index out of range in"), HasSubstr("Gather")));
+}
+
+}  // namespace
+}  // namespace granary

@@ -1,0 +1,100 @@
+"""A model with its inputs and expected outputs, and how the bundle stores one for bundle.cc.
+
+cases.txt has a line for each case: NAME PRECISION TOLERANCE SAMPLES OPERATIONS PEER. The folder
+NAME has libmodel.so, model.weights, and sample_0 and so on. A sample is a sequence of tensors, each
+a line "ROLE TYPE BYTES STEP EXTENT..." and then that many bytes. Those of an input or a weight
+repeat until they fill its shape. Those of an output are every STEPth of its elements.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+import onnxruntime
+
+# Both are prime, so that they fall in step with no tile. A period fits in gzip's window.
+PERIOD = 4093
+STEP = 509
+MOST_STORED_ELEMENTS = 1 << 18
+
+# Fractions of the largest expected value: the project's usual one, or four times a rounding error.
+TOLERANCES = {"f32": 1e-4, "tf32": 4 * 2**-11, "f16": 4 * 2**-11, "bf16": 4 * 2**-8}
+
+
+@dataclass(frozen=True)
+class Sample:
+    inputs: list[Any]
+    outputs: list[Any]
+    weights: list[Any] = field(default_factory=list)  # Only for a peer.
+
+
+@dataclass(frozen=True)
+class Case:
+    model: Any
+    samples: list[Sample]
+    tolerance: float
+    precision: str = "f32"
+    peer: str = "-"
+
+
+# By name. A case is made only once it is chosen.
+Makers = dict[str, Callable[[], Case]]
+
+
+def reference_outputs(model: Any, inputs: list[Any]) -> list[Any]:
+    session = onnxruntime.InferenceSession(
+        model.SerializeToString(), providers=["CPUExecutionProvider"]
+    )
+    names = [value.name for value in session.get_inputs()]
+    outputs = session.run(None, dict(zip(names, inputs, strict=True)))
+    assert all(np.isfinite(output).all() and np.ptp(output) > 0 for output in outputs)
+    return list(outputs)
+
+
+def count_operations(model: Any) -> int:
+    """Multiplications and additions, in the products and convolutions of a static model."""
+    graph = onnx.shape_inference.infer_shapes(model).graph
+    shapes = {tensor.name: list(tensor.dims) for tensor in graph.initializer}
+    for value in [*graph.input, *graph.value_info, *graph.output]:
+        shapes[value.name] = [axis.dim_value for axis in value.type.tensor_type.shape.dim]
+    terms = 0
+    for node in graph.node:
+        if node.op_type in ("MatMul", "Gemm"):
+            depth = shapes[node.input[0]][-1]
+        elif node.op_type == "Conv":
+            depth = math.prod(shapes[node.input[1]][1:])
+        elif node.op_type == "Attention":
+            depth = 2 * shapes[node.input[1]][-2]
+        else:
+            continue
+        terms += depth * math.prod(shapes[node.output[0]])
+    return 2 * terms
+
+
+def encode(role: str, tensor: Any) -> bytes:
+    elements, step = tensor.reshape(-1), 1
+    if role == "output":
+        step = STEP if tensor.size > MOST_STORED_ELEMENTS else 1
+    elif elements[PERIOD:].tobytes() == elements[:-PERIOD].tobytes():
+        elements = elements[:PERIOD]
+    stored: bytes = elements[::step].tobytes()
+    type_name = tensor.dtype.name.replace("float", "f").replace("uint", "u").replace("int", "i")
+    words = [role, type_name, len(stored), step, *tensor.shape]
+    return f"{' '.join(map(str, words))}\n".encode() + stored
+
+
+def write_case(name: str, case: Case, bundle: Path) -> None:
+    """All but its compiled model."""
+    (bundle / name).mkdir(parents=True)
+    for number, sample in enumerate(case.samples):
+        roles = {"input": sample.inputs, "weight": sample.weights, "output": sample.outputs}
+        parts = [encode(role, tensor) for role, tensors in roles.items() for tensor in tensors]
+        (bundle / name / f"sample_{number}").write_bytes(b"".join(parts))
+    operations = count_operations(case.model) if name.startswith("time/") else 0
+    with (bundle / "cases.txt").open("a") as index:
+        words = [name, case.precision, case.tolerance, len(case.samples), operations, case.peer]
+        print(*words, file=index)

@@ -1,0 +1,28 @@
+// A compiled model that runs on its caller's device tensors and stream. LoadedModel takes only the
+// host's.
+#pragma once
+
+#include <filesystem>
+#include <span>
+
+#include "tools/gpu_bundle/gpu.h"
+
+namespace granary::gpu_bundle {
+
+struct DeviceModel {
+  CLibrary code;
+  Owned model;
+  Owned context;
+
+  // Opens libmodel.so and model.weights in `folder`.
+  static Result<DeviceModel> Load(const Gpu& gpu, const std::filesystem::path& folder);
+
+  // Then only the host can receive its outputs.
+  Result<bool> HasShapeFromData(std::span<const DeviceTensor> inputs, size_t output_count) const;
+
+  // This and the tensors must outlive the action.
+  Result<Action> Bind(std::span<const DeviceTensor> inputs,
+                      std::span<const DeviceTensor> outputs) const;
+};
+
+}  // namespace granary::gpu_bundle

@@ -1,0 +1,113 @@
+"""What to check, in shapes that end inside tiles, warps and vectors, and what to time."""
+
+from .seeded import Graph
+
+NO_PRODUCTS = ("f32", "f16", "bf16")
+NO_BF16 = ("f32", "tf32", "f16")
+MATMUL = "y = MatMul(a, b)"
+SOFTMAX = "y = Softmax(x)"
+LAYER_NORM = "y = LayerNormalization(x, scale, bias)"
+ATTENTION = "y = Attention(q, k, v)"
+PADDED = "<pads = [1, 1, 1, 1]>"
+
+CHECKED = {
+    "matmul_odd": Graph("a:67,45 b:45,131", MATMUL),
+    "matmul_deep": Graph("a:136,328 b:328,72", MATMUL),
+    "matmul_one_row": Graph("a:1,259", MATMUL, "b:259,77"),
+    "matmul_batched": Graph("a:2,3,17,40 b:3,40,24", MATMUL),
+    "matmul_symbolic_rows": Graph("a:n,72", MATMUL, "b:72,40", (1, 133, 19)),
+    "matmul_symbolic_depth": Graph("a:33,n b:n,24", MATMUL, lengths=(7, 101, 64)),
+    "gemm_transposed": Graph(
+        "a:56,35 b:41,56", "t = Gemm<transA = 1, transB = 1>(a, b, c) y = Relu(t)", "c:41"
+    ),
+    "conv_padded": Graph("x:2,16,9,11", f"y = Conv{PADDED}(x, w, b)", "w:24,16,3,3 b:24"),
+    "conv_strided": Graph(
+        "x:1,3,23,19", "y = Conv<strides = [2, 2], pads = [3, 3, 3, 3]>(x, w)", "w:10,3,7,7"
+    ),
+    "conv_grouped": Graph(
+        "x:1,12,10,9", "y = Conv<group = 2, dilations = [2, 1]>(x, w)", "w:14,6,3,2"
+    ),
+    "conv_depthwise": Graph(
+        "x:2,13,9,7", "y = Conv<group = 13>(x, w)", "w:13,1,3,3", kinds=NO_PRODUCTS
+    ),
+    "conv_symbolic": Graph("x:n,8,7,n", f"y = Conv{PADDED}(x, w)", "w:20,8,3,3", (1, 5, 2)),
+    "attention_odd": Graph("q:1,2,37,64 k:1,2,75,64 v:1,2,75,64", ATTENTION, layers=2),
+    "attention_symbolic": Graph(
+        "q:1,2,n,32 k:1,2,n,32 v:1,2,n,32",
+        "y = Attention<is_causal = 1>(q, k, v)",
+        lengths=(1, 70, 9),
+        layers=2,
+    ),
+    "softmax_odd": Graph("x:13,77", SOFTMAX, kinds=NO_PRODUCTS),
+    "softmax_symbolic": Graph("x:3,n", SOFTMAX, lengths=(2, 2051, 33), kinds=NO_PRODUCTS),
+    "layer_norm_odd": Graph("x:7,771", LAYER_NORM, "scale:771 bias:771", kinds=NO_PRODUCTS),
+    "layer_norm_symbolic": Graph("x:n,96", LAYER_NORM, "scale:96 bias:96", (1, 35), NO_PRODUCTS),
+    "sum_of_columns": Graph(
+        "x:301,37", "axes = Constant<value_ints = [0]>() y = ReduceSum(x, axes)", kinds=NO_PRODUCTS
+    ),
+    "max_of_rows": Graph(
+        "x:5,n",
+        "axes = Constant<value_ints = [1]>() y = ReduceMax(x, axes)",
+        lengths=(1, 3001, 31),
+        kinds=NO_PRODUCTS,
+    ),
+    "elementwise_symbolic": Graph(
+        "a:3,n b:n", "t = Mul(a, b) y = Tanh(t)", lengths=(1, 1027, 64), kinds=NO_PRODUCTS
+    ),
+    "residual_network": Graph(
+        "x:2,3,18,18",
+        f"""a = Conv{PADDED}(x, w1, b1) b = Relu(a)
+        c = MaxPool<kernel_shape = [3, 3], strides = [2, 2], pads = [1, 1, 1, 1]>(b)
+        d = Conv{PADDED}(c, w2) e = Relu(d) f = Conv(e, w3) g = Add(f, c) h = Relu(g)
+        i = GlobalAveragePool(h) j = Flatten(i) y = Gemm(j, w4, b4)""",
+        "w1:16,3,3,3 b1:16 w2:24,16,3,3 w3:16,24,1,1 w4:16,10 b4:10",
+        kinds=NO_BF16,
+        layers=4,
+    ),
+    "transformer_network": Graph(
+        "x:1,n,64",
+        """a = LayerNormalization(x, scale, bias)
+        q = MatMul(a, wq) k = MatMul(a, wk) v = MatMul(a, wv)
+        b = Attention<q_num_heads = 2, kv_num_heads = 2>(q, k, v) c = MatMul(b, wo) d = Add(x, c)
+        e = LayerNormalization(d, scale, bias) f = MatMul(e, w1) g = Gelu(f) h = MatMul(g, w2)
+        y = Add(d, h)""",
+        "scale:64 bias:64 wq:64,64 wk:64,64 wv:64,64 wo:64,64 w1:64,160 w2:160,64",
+        (21, 3),
+        NO_BF16,
+        layers=8,
+    ),
+}
+
+
+def product(rows: int, columns: int, depth: int, kinds: tuple[str, ...] = NO_BF16) -> Graph:
+    return Graph(f"a:{rows},{depth} b:{depth},{columns}", MATMUL, kinds=kinds, peer="cuBLAS")
+
+
+def convolution(channels: int, side: int, filters: int, size: int, stride: int = 1) -> Graph:
+    """On 32 images."""
+    return Graph(
+        f"x:32,{channels},{side},{side}",
+        f"y = Conv<pads = {[size // 2] * 4}, strides = {[stride] * 2}>(x, w)",
+        f"w:{filters},{channels},{size},{size}",
+        kinds=NO_BF16,
+        peer="cuDNN",
+    )
+
+
+TIMED = {
+    "overhead": Graph("x:32", "y = Neg(x)", kinds=("f32",)),
+    "matmul_4096": product(4096, 4096, 4096, ("f16", "bf16", "tf32", "f32")),
+    "matmul_1024": product(1024, 1024, 1024),
+    "matmul_128x3072x768": product(128, 3072, 768),
+    # Layers of ResNet-50.
+    "conv_7x7_3_to_64": convolution(3, 224, 64, 7, stride=2),
+    "conv_3x3_64_to_64": convolution(64, 56, 64, 3),
+    "conv_3x3_256_to_256": convolution(256, 14, 256, 3),
+    "conv_1x1_512_to_128": convolution(512, 28, 128, 1),
+    "attention_1024": Graph(
+        "q:4,12,1024,64 k:4,12,1024,64 v:4,12,1024,64", ATTENTION, kinds=NO_BF16, layers=2
+    ),
+    "softmax": Graph("x:16384,1024", SOFTMAX, kinds=("f32", "f16")),
+    "layer_norm": Graph("x:16384,1024", LAYER_NORM, "scale:1024 bias:1024", kinds=("f32", "f16")),
+    "add": Graph("a:16384,1024 b:16384,1024", "y = Add(a, b)", kinds=("f32", "f16")),
+}
