@@ -211,9 +211,9 @@ TEST_F(FailureTest, WrongCalls) {
 
 TEST_F(FailureTest, OutputsThatCannotBeWritten) {
   ExpectOneError("granary compile net.onnx -o net.onnx/out", {"net.onnx/out"});
-  // A full disk, as near as a test can come: the weights file alone takes over 64 KiB.
-  WriteModel(ModelOf(kLookup), {.seed = 2});
-  ExpectOneError("trap '' XFSZ; ulimit -f 64; granary compile net.onnx -o out --no-cache",
+  // A full disk, as near as a test can come: only the weights file takes over 512 KiB.
+  WriteModel(ModelOf("net (int64[2] at, float[50000, 3] w_) => (y) { y = Gather(w_, at) }"));
+  ExpectOneError("trap '' XFSZ; ulimit -f 512; granary compile net.onnx -o out --no-cache",
                  {"out/net.weights", "File too large"});
 }
 

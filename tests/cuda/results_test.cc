@@ -71,6 +71,17 @@ TEST_F(Results, OfShortFloatsComeFromTensorCores) {
   }
 }
 
+TEST_F(Results, OfShortFloatsMayBeComparedInPairs) {
+  WriteModel(ModelOf(R"(net (float[64, 16] a, float[16, 16] b) => (float[64, 16] y) {
+    left = Cast <to = 10> (a)
+    right = Cast <to = 10> (b)
+    product = MatMul(left, right)
+    positive = Relu(product)
+    y = Cast <to = 1> (positive)
+  })"));
+  ExpectAsOnCpu({{{64, 16}, {16, 16}}}, 0x1p-10);
+}
+
 TEST_F(Results, OfAttentionAtAnyLength) {
   WriteModel(R"(<ir_version: 11, opset_import: ["" : 23]>
     net (float[1, 2, m, 32] q, float[1, 2, n, 32] k, float[1, 2, n, 32] v) => (y) {

@@ -134,14 +134,14 @@ Block WarpTile::MultiplyScalars(const Expr& slot, const Expr& first_depth,
                                 const Ranges& ranges) const {
   Block code = LoadScalars("lefts", left_, rows_, slot, first_depth, ranges);
   code.append_range(LoadScalars("rights", right_, columns_, slot, first_depth, ranges));
-  const Expr k = Expr::Variable("k");
+  const Expr k = Expr::Variable("term");
   const Expr i = Expr::Variable("i");
   const Expr j = Expr::Variable("j");
   const Expr product = Expr::Load("lefts", left_.dtype, {i * kScalarRun + k}) *
                        Expr::Load("rights", right_.dtype, {j * kScalarRun + k});
   const Store add = StoreInto(Sum(i, j), Combine(ExprKind::kAdd, Sum(i, j), product));
   code.emplace_back(Unrolled(
-      "k", kScalarRun,
+      k.name(), kScalarRun,
       {Unrolled("i", rows_.CountPerLane(), {Unrolled("j", columns_.CountPerLane(), {add})})}));
   return code;
 }

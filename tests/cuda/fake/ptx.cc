@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <optional>
 #include <ranges>
 
 #include "tests/cuda/fake/violation.h"
@@ -109,12 +110,24 @@ class PtxParser {
       return;
     }
     instruction.words = std::views::split(name, '.') | std::ranges::to<std::vector<std::string>>();
+    std::optional<Slot> second_result;
     for (bool is_first = true; !Accept(";"); is_first = false) {
       ParseOperand(instruction.operands);
       if (is_first) instruction.first_operand_size = instruction.operands.size();
+      if (Accept("|")) second_result = SlotOf(Take());
       Accept(",");
     }
-    entry_->instructions.push_back(std::move(instruction));
+    entry_->instructions.push_back(instruction);
+    if (second_result) UnpackPredicates(std::move(instruction), *second_result);
+  }
+
+  // A comparison of pairs leaves both of its predicates in the first, as the halves of a word.
+  void UnpackPredicates(PtxInstruction comparison, Slot second) {
+    if (!comparison.words.back().ends_with("x2")) Violation("{} is not modelled", comparison.text);
+    comparison.words = {"mov", "b32"};
+    comparison.operands = {comparison.operands[0], second, comparison.operands[0]};
+    comparison.first_operand_size = 2;
+    entry_->instructions.push_back(std::move(comparison));
   }
 
   void ParseOperand(std::vector<Slot>& operands) {
@@ -132,7 +145,7 @@ class PtxParser {
   Slot SlotOf(const std::string& word) {
     const auto [known, is_new] = slots_.emplace(word, entry_->initial_values.size());
     if (!is_new) return known->second;
-    if (word[0] == '%' && word.contains('.')) Violation("{} is not modelled", word);
+    if (!IsInWord(word[0]) || (word[0] == '%' && word.contains('.'))) Violation("{} is not modelled", word);
     uint64_t value = ~uint64_t{0};
     if (std::isdigit(word[0]) != 0 || word[0] == '-') value = NumberOf(word);
     if (symbols_.contains(word)) value = symbols_.at(word);
