@@ -1,16 +1,17 @@
-"""Prints a table for each model: Granary's error, latency, compile time and peak memory, beside
-ONNX Runtime's from the same run. The exit status is 1 if any model fails or gives wrong outputs.
+"""Prints tables of Granary's latency, start-up, memory, size and build time, beside its peers' from
+the same run. The exit status is 1 if Granary fails on any model or gives wrong outputs.
 """
 
 import argparse
+import os
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from .chart import draw
+from .engines import TITLES
 from .measure import Benchmark
-from .process import CommandError
 from .program import (
-    MODELS,
     add_granary_option,
     add_zoo_options,
     exit_with,
@@ -18,7 +19,21 @@ from .program import (
     find_granary,
     positive,
 )
-from .table import markdown
+from .table import Results, tables
+
+MODELS = [
+    "resnet18",
+    "resnet50",
+    "mobilenet_v2",
+    "vit_b_16",
+    "bert_base",
+    "minilm",
+    "minilm_trained",
+    "distilgpt2",
+    "llama_small",
+    "lstm_tagger",
+]
+PEERS = list(TITLES)[1:]
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -27,8 +42,11 @@ def parse_arguments() -> argparse.Namespace:
     add("models", nargs="*", default=MODELS, metavar="MODEL", help=f"default: {' '.join(MODELS)}")
     add_granary_option(parser)
     add_zoo_options(parser)
-    add("--rounds", type=positive, default=5, help="each figure is their median; default: 5")
-    add("--repeat", type=positive, default=10, help="inferences in each round; default: 10")
+    add("--peer", action="append", choices=PEERS, help="may be repeated; default: all")
+    add("--rounds", type=positive, default=9, help="a latency is their median; default: 9")
+    text = "the peers also build this model warm, retrained and edited; may be repeated"
+    add("--rebuild", action="append", default=[], metavar="MODEL", help=text)
+    add("--chart", type=Path, metavar="FILE", help="also draw the latencies, as .svg or .png")
     return parser.parse_args()
 
 
@@ -37,24 +55,21 @@ def main() -> int:
     work: Path = arguments.work
     zoo: Path = arguments.zoo or work / "zoo"
     work.mkdir(parents=True, exist_ok=True)
-
     fill_zoo(zoo, arguments.models)
-    granary = find_granary(arguments.granary, work)
+    os.environ["GRANARY"] = str(find_granary(arguments.granary, work))
 
-    all_correct = True
+    engines = ["granary", *(peer for peer in PEERS if peer in (arguments.peer or PEERS))]
+    results: Results = {}
     for name in arguments.models:
-        print(f"## {name}\n", flush=True)
-        try:
-            with TemporaryDirectory(dir=work) as scratch:
-                benchmark = Benchmark(granary, zoo / name, Path(scratch))
-                figures = benchmark.measure(arguments.rounds, arguments.repeat)
-            print(f"{markdown(figures)}\n", flush=True)
-            all_correct &= figures.is_correct()
-        except CommandError as error:
-            print("**FAILED**\n", flush=True)
-            print(f"error: {name}: {error}", file=sys.stderr)
-            all_correct = False
-    return 0 if all_correct else 1
+        print(f"measuring {name}", file=sys.stderr)
+        with TemporaryDirectory(dir=work) as scratch:
+            rebuilding = engines if name in arguments.rebuild else engines[:1]
+            benchmark = Benchmark(zoo / name, engines, Path(scratch))
+            results[name] = benchmark.measure(arguments.rounds, rebuilding)
+    print("\n".join(tables(results, engines)))
+    if arguments.chart:
+        draw(results, engines, arguments.chart)
+    return 1 if any(figures["granary"].failure for figures in results.values()) else 0
 
 
 if __name__ == "__main__":

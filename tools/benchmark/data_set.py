@@ -1,16 +1,12 @@
-"""Reads folders in the layout of ONNX's model tests.
-
-As a script, `error EXPECTED ACTUAL` prints error=NUMBER, as a fraction of the largest expected
-output.
-"""
+"""Reads and writes folders in the layout of ONNX's model tests."""
 
 import math
-import sys
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
+from numpy.linalg import vector_norm as norm
 
 
 def read_tensors(folder: Path, kind: str) -> list[Any]:
@@ -26,22 +22,19 @@ def write_tensors(folder: Path, kind: str, arrays: dict[str, Any]) -> None:
         onnx.save_tensor(tensor, folder / f"{kind}_{position}.pb")
 
 
-def relative_error(expected_folder: Path, actual_folder: Path) -> float:
-    """That of the worst output. It is infinite if a shape differs or a NaN appears."""
-    expected = read_tensors(expected_folder, "output")
-    actual = read_tensors(actual_folder, "output")
+def error_of(actual: list[Any], expected: list[Any], order: float = math.inf) -> float:
+    """That of the worst output, over its norm of this order: by default, its largest value.
+
+    A wrong shape or a NaN is infinite.
+    """
     if not expected or [array.shape for array in expected] != [array.shape for array in actual]:
         return math.inf
     errors = [
-        float(np.abs(want.astype(np.float64) - got).max() / np.abs(want).max())
+        float(norm(want.astype(np.float64) - got, ord=order) / norm(want, ord=order))
         for want, got in zip(expected, actual, strict=True)
     ]
     return math.inf if any(map(math.isnan, errors)) else max(errors)
 
 
-if __name__ == "__main__":
-    match sys.argv[1:]:
-        case ["error", expected, actual]:
-            print(f"error={relative_error(Path(expected), Path(actual))}")
-        case _:
-            sys.exit(__doc__)
+def relative_error(expected_folder: Path, actual_folder: Path) -> float:
+    return error_of(read_tensors(actual_folder, "output"), read_tensors(expected_folder, "output"))

@@ -15,8 +15,8 @@ import onnx
 from onnx import numpy_helper
 
 from .data_set import read_tensors, relative_error, write_tensors
+from .engines.onnx_runtime import open_session
 from .measure import TOLERANCE
-from .onnx_runtime import open_session
 from .process import run
 from .program import add_granary_option, add_zoo_options, exit_with, fill_zoo, find_granary
 

@@ -1,102 +1,115 @@
 """Takes every figure for one model.
 
-Each round measures Granary and then what it is held against, so that a drift in the machine's speed
-reaches both. Only one process runs at a time, so no idle worker thread spins beside another's.
+The engines take turns in short bursts, so that a drift in the machine's speed reaches them all.
 """
 
 import shutil
 import statistics
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from .process import Command, run, script
+from .engine_process import engine_process
+from .engines import COMPILERS, Job
+from .process import CommandError, run, script
 
 THREAD_COUNTS = (1, 2)
-TOLERANCE = 1e-4
+TOLERANCE = ("error", 1e-4)
+# A last bit of difference moves a quantised activation by a whole step. So ONNX Runtime is 0.15 from
+# its own outputs once the shapes are fixed, and 0.2 from those of the float model.
+QUANTISED_TOLERANCE = ("euclidean_error", 0.2)
+QUANTISED_MODELS = ("minilm_int8",)
 MEGABYTE = 1e6
+# An engine leaves the rounds when its bursts' medians add up to this.
+PATIENCE_MS = 8000
+
+COPY = "cp"  # Stands among the engines, as the least that a build which writes weights can take.
+BUILDS = {"cold": "none", "warm": "none", "retrained": "retrained", "edited": "edited"}
 
 
-@dataclass(frozen=True)
-class Comparison:
-    """One row of the table. Another peer is another `baseline` for the same `measure`."""
-
-    measure: str
-    unit: str
-    baseline: str
-
-
-Pair = tuple[float, float]  # Granary's figure, then the baseline's.
-Samples = Iterator[tuple[Comparison, Pair]]
-
-
-@dataclass(frozen=True)
+@dataclass
 class Figures:
-    error: float
-    medians: dict[Comparison, Pair]
+    """One engine's for one model. A figure of a run ends in its number of threads."""
 
-    def is_correct(self) -> bool:
-        return self.error <= TOLERANCE
+    values: dict[str, float] = field(default_factory=dict)
+    failure: str = ""
 
 
 class Benchmark:
-    def __init__(self, granary: Path, case: Path, scratch: Path) -> None:
-        self.granary = granary
-        self.model = case / "model.onnx"
-        self.data_set = case / "test_data_set_0"
-        self.scratch = scratch
+    def __init__(self, case: Path, engines: list[str], scratch: Path) -> None:
+        self.case, self.engines, self.scratch = case, engines, scratch
+        self.figures: defaultdict[str, Figures] = defaultdict(Figures)
+        self.tolerance = QUANTISED_TOLERANCE if case.name in QUANTISED_MODELS else TOLERANCE
 
-    def measure(self, rounds: int, repeat: int) -> Figures:
-        samples: defaultdict[Comparison, list[Pair]] = defaultdict(list)
-        for _ in range(rounds):
-            for comparison, pair in (*self._compile(), *self._infer(repeat)):
-                samples[comparison].append(pair)
-        medians = {
-            comparison: (
-                statistics.median(ours for ours, _ in pairs),
-                statistics.median(theirs for _, theirs in pairs),
-            )
-            for comparison, pairs in samples.items()
-        }
-        return Figures(max(map(self._error, THREAD_COUNTS)), medians)
-
-    def _emptied(self, name: str) -> Path:
-        folder = self.scratch / name
-        shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir()
-        return folder
-
-    def _compile(self) -> Samples:
-        command: Command = [self.granary, "compile", self.model, "--cache", self._emptied("cache")]
-        files = sorted(self.model.parent.glob("model.onnx*"))
-
-        cold = run([*command, "-o", self._emptied("compiled")])
-        load_ms = run(script("onnx_runtime", "load", self.model)).figure("load_ms")
-        warm = run([*command, "-o", self._emptied("compiled")])
-        copy = run(["cp", *files, self._emptied("copy")])
-
-        yield Comparison("Cold compile", "ms", "ONNX Runtime's load"), (cold.wall_ms, load_ms)
-        yield Comparison("Warm compile", "ms", "`cp` of the model"), (warm.wall_ms, copy.wall_ms)
-        size = sum(file.stat().st_size for file in files)
-        megabytes = (cold.peak_bytes / MEGABYTE, size / MEGABYTE)
-        yield Comparison("Peak memory, compiling", "MB", "The weights"), megabytes
-
-    def _infer(self, repeat: int) -> Samples:
-        peaks: list[Pair] = []
+    def measure(self, rounds: int, rebuilding: list[str]) -> dict[str, Figures]:
+        """The engines in `rebuilding` compile again after the cold build."""
+        self._compile("cold", self.engines)
         for threads in THREAD_COUNTS:
-            command: Command = [self.granary, "run", self.scratch / "compiled"]
-            command += ["--inputs", self.data_set, "--outputs", self._emptied(f"outputs{threads}")]
-            ours = run([*command, f"--threads={threads}", f"--repeat={repeat}"])
-            theirs = run(
-                script("onnx_runtime", "run", self.model, self.data_set, str(threads), str(repeat))
-            )
-            latencies = (ours.figure("median_ms"), theirs.figure("median_ms"))
-            measure = f"Latency, {threads} thread{'s' if threads > 1 else ''}"
-            yield Comparison(measure, "ms", "ONNX Runtime"), latencies
-            peaks.append((ours.peak_bytes / MEGABYTE, theirs.peak_bytes / MEGABYTE))
-        yield Comparison("Peak memory, running", "MB", "ONNX Runtime, with Python"), peaks[-1]
+            self._infer(threads, rounds)
+        for build in list(BUILDS)[1:]:
+            self._compile(build, rebuilding)
+        return dict(self.figures)
 
-    def _error(self, threads: int) -> float:
-        outputs = self.scratch / f"outputs{threads}"
-        return run(script("data_set", "error", self.data_set, outputs)).figure("error")
+    def _job(self, engine: str, change: str = "none") -> Job:
+        model = self.scratch / change / "model.onnx"
+        if not model.exists():
+            model.parent.mkdir()
+            run(script("changes", self.case, change, model))
+            run(["sync"])
+        folder = self.scratch / engine
+        return Job(self.case.name, change, model, folder / "output", folder / "cache")
+
+    def _working(self, engines: list[str]) -> list[str]:
+        return [engine for engine in engines if not self.figures[engine].failure]
+
+    @contextmanager
+    def _trying(self, engine: str) -> Iterator[dict[str, float]]:
+        try:
+            yield self.figures[engine].values
+        except CommandError as error:
+            self.figures[engine].failure = str(error)
+
+    def _emptied(self, engine: str, build: str) -> Job:
+        job = self._job(engine, BUILDS[build])
+        shutil.rmtree(job.output, ignore_errors=True)
+        job.output.mkdir(parents=True)
+        job.cache.mkdir(exist_ok=True)
+        return job
+
+    def _compile(self, build: str, engines: list[str]) -> None:
+        job = self._emptied(COPY, build)
+        copy = run(["cp", *job.model.parent.iterdir(), job.output])
+        self.figures[COPY].values[build] = copy.wall_ms
+        shutil.rmtree(job.output)
+        for engine in self._working([each for each in engines if each in COMPILERS]):
+            job = self._emptied(engine, build)
+            with self._trying(engine) as values, engine_process(engine, job) as process:
+                values[build] = process.answer()["compile_ms"]
+                # Granary's static library is an alternative to its shared one.
+                files = [path for path in job.output.iterdir() if path.suffix != ".a"]
+                values.setdefault("output_mb", sum(f.stat().st_size for f in files) / MEGABYTE)
+            run(["sync"])
+
+    def _infer(self, threads: int, rounds: int) -> None:
+        arguments = (str(self.case / "test_data_set_0"), str(threads))
+        with ExitStack() as stack:
+            processes = {}
+            for engine in self._working(self.engines):
+                with self._trying(engine) as values:
+                    started = engine_process(engine, self._job(engine), *arguments)
+                    processes[engine] = stack.enter_context(started)
+                    first = processes[engine].answer()
+                    values |= {f"{name}{threads}": value for name, value in first.items()}
+                    measure, limit = self.tolerance
+                    if first[measure] > limit:
+                        raise CommandError(f"its outputs are off by {first[measure]:.1e}")
+
+            bursts: defaultdict[str, list[float]] = defaultdict(list)
+            for _ in range(rounds):
+                for engine in self._working(self.engines):
+                    if sum(bursts[engine]) < PATIENCE_MS:
+                        with self._trying(engine) as values:
+                            bursts[engine].append(processes[engine].burst_ms())
+                            values[f"latency_ms{threads}"] = statistics.median(bursts[engine])

@@ -6,8 +6,9 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from .process import Command, CommandError, script
+from .process import Command, CommandError
 
+TOOLS = Path(__file__).parent.parent
 MODELS = [
     "resnet18",
     "resnet18_legacy",
@@ -49,13 +50,13 @@ def prepare(command: Command) -> None:
 
 def find_granary(given: Path | None, work: Path) -> Path:
     if not given:
-        prepare([Path(__file__).parent.parent / "install", work / "granary"])
+        prepare([TOOLS / "install", work / "granary"])
     return given or work / "granary/bin/granary"
 
 
 def fill_zoo(zoo: Path, models: list[str]) -> None:
     if missing := [name for name in models if not (zoo / name).exists()]:
-        prepare(script("zoo", zoo, *missing))
+        prepare([TOOLS / "zoo", zoo, *missing])
 
 
 def exit_with(main: Callable[[], int]) -> None:

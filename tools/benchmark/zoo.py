@@ -21,7 +21,7 @@ from torch import nn
 
 from .architectures import BUILDERS, CachedDecoder, Case, FirstOutput, Inputs, text_inputs
 from .data_set import write_tensors
-from .onnx_runtime import open_session
+from .engines.onnx_runtime import open_session
 
 PUBLISHED = {"minilm_trained": "onnx/model.onnx", "minilm_int8": "onnx/model_quantized.onnx"}
 NAMES = [*BUILDERS, *PUBLISHED]

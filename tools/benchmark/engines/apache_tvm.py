@@ -1,0 +1,47 @@
+"""TVM's Relax, with its pipeline for the host's CPU. Like Granary's, its code is not tuned."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import onnx
+import tvm
+import tvm_ffi
+from tvm import relax
+from tvm.relax.frontend.onnx import from_onnx
+
+from . import Inference, Job
+
+
+def prepare(job: Job) -> Callable[[], object]:
+    def build() -> None:
+        cpu = tvm.target.codegen.llvm_get_system_cpu()
+        target = tvm.target.Target({"kind": "llvm", "mcpu": cpu, "num-cores": os.cpu_count()})
+        module = relax.transform.DecomposeOpsForInference()(from_onnx(onnx.load(job.model)))
+        pipeline = relax.get_default_pipeline(target)
+        executable = tvm.compile(module, target, relax_pipeline=pipeline)
+        executable.export_library(str(job.output / "model.so"))
+
+    return build
+
+
+def load(job: Job, inputs: list[Any], threads: int) -> Inference:
+    os.environ["TVM_NUM_THREADS"] = str(threads)
+    library = tvm.runtime.load_module(str(job.output / "model.so"))
+    main = relax.VirtualMachine(library, tvm.cpu())["main"]
+    arguments = [tvm.runtime.tensor(array) for array in inputs]
+
+    def infer() -> list[Any]:
+        results = main(*arguments)
+        is_single = isinstance(results, tvm_ffi.Tensor)
+        return [tensor.numpy() for tensor in ([results] if is_single else results)]
+
+    return infer
+
+
+def libraries() -> list[Path]:
+    return [
+        *Path(tvm.__file__).parent.rglob("libtvm_runtime.so"),
+        *Path(tvm_ffi.__file__).parent.rglob("libtvm_ffi.so"),
+    ]

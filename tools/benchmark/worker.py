@@ -1,0 +1,78 @@
+"""One engine at work on one model, in a process of its own. Each answer is a line of JSON.
+
+Usage: python -m benchmark.worker ENGINE NAME CHANGE MODEL OUTPUT CACHE [DATA_SET THREADS]
+
+Without a data set it compiles. With one it loads and runs the model, and then times a burst of
+inferences for each line that it reads.
+"""
+
+import json
+import os
+import re
+import statistics
+import sys
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from .data_set import error_of, read_tensors
+from .engines import Engine, Inference, Job, engine_named
+
+BURST_MS = 250
+MEGABYTE = 1e6
+
+
+def time_ms(action: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    action()
+    return (time.perf_counter() - start) * 1000
+
+
+def memory_mb(field: str) -> float:
+    (kibibytes,) = re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())
+    return int(kibibytes) * 1024 / MEGABYTE
+
+
+def burst_ms(infer: Inference) -> float:
+    times = [time_ms(infer)]
+    while sum(times) < BURST_MS:
+        times.append(time_ms(infer))
+    return statistics.median(times)
+
+
+def serve(engine: Engine, job: Job, data_set: Path, threads: int) -> Iterator[dict[str, float]]:
+    inputs = read_tensors(data_set, "input")
+    Path("/proc/self/clear_refs").write_text("5")  # The peak starts again from here.
+    resident_mb = memory_mb("VmRSS")
+    start = time.perf_counter()
+    infer = engine.load(job, inputs, threads)
+    outputs = infer()
+    first_ms = (time.perf_counter() - start) * 1000
+    peak_mb = memory_mb("VmHWM") - resident_mb
+    expected = read_tensors(data_set, "output")
+    yield {
+        "first_ms": first_ms,
+        "peak_mb": peak_mb,
+        "error": error_of(outputs, expected),
+        "euclidean_error": error_of(outputs, expected, order=2),
+        "runtime_mb": sum(path.stat().st_size for path in engine.libraries()) / MEGABYTE,
+    }
+    for _ in sys.stdin:
+        yield {"latency_ms": burst_ms(infer)}
+
+
+def main(engine_name: str, name: str, change: str, *rest: str) -> None:
+    # Some engines print as they work.
+    answers = os.fdopen(os.dup(sys.stdout.fileno()), "w")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    engine = engine_named(engine_name)
+    job = Job(name, change, *map(Path, rest[:3]))
+    if not rest[3:]:
+        print(json.dumps({"compile_ms": time_ms(engine.prepare(job))}), file=answers, flush=True)
+        return
+    for answer in serve(engine, job, Path(rest[3]), int(rest[4])):
+        print(json.dumps(answer), file=answers, flush=True)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
