@@ -14,9 +14,10 @@ constexpr auto kTargets = std::to_array<Target>({
     {"x86-64-v2", Architecture::kX86, kX86Triple, "x86-64-v2", 16, 16, false},
     {"x86-64-v3", Architecture::kX86, kX86Triple, "x86-64-v3", 32, 16, true},
     {"x86-64-v4", Architecture::kX86, kX86Triple, "x86-64-v4", 64, 32, true},
+    {"x86-64-v4-vnni", Architecture::kX86, kX86Triple, "x86-64-v4", 64, 32, true, true},
     {"aarch64", Architecture::kArm, kArmTriple, "generic", 16, 32, true},
-    {"cuda:sm_80", Architecture::kX86, kCudaTriple, "sm_80", 16, 255, true, 80, 108},
-    {"cuda:sm_90", Architecture::kX86, kCudaTriple, "sm_90", 16, 255, true, 90, 132},
+    {"cuda:sm_80", Architecture::kX86, kCudaTriple, "sm_80", 16, 255, true, false, 80, 108},
+    {"cuda:sm_90", Architecture::kX86, kCudaTriple, "sm_90", 16, 255, true, false, 90, 132},
 });
 
 const Target* FirstGpu() { return std::ranges::find_if(kTargets, &Target::IsGpu); }

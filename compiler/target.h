@@ -27,6 +27,7 @@ struct Target {
   int64_t vector_bytes;
   int64_t vector_registers;
   bool has_fma;
+  bool has_byte_dot = false;       // Adds four products of a u8 and an i8 to each lane of i32s.
   int64_t compute_capability = 0;  // Of a GPU, as in sm_80.
   int64_t multiprocessors = 0;     // Of its generation's largest data-centre GPU.
 

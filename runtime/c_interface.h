@@ -76,6 +76,17 @@ typedef const char* GranaryExtern(const GranaryTensor* inputs, size_t input_coun
                                   const GranaryTensor* attributes,
                                   const char* const* attribute_names);
 
+// One call of a kernel that has just ended.
+typedef struct GranaryKernelCall {
+  size_t kernel;             // Its position among the kernels in NAME.json.
+  const char* nodes;         // Those of the model that it computes.
+  const int64_t* variables;  // The values of its symbolic extents: s0, s1 and so on.
+  size_t variable_count;
+  int64_t nanoseconds;
+} GranaryKernelCall;
+
+typedef void GranaryProfiler(void* user, const GranaryKernelCall* call);
+
 typedef struct GranaryModel GranaryModel;      // Weights. Any number of threads may share one.
 typedef struct GranaryContext GranaryContext;  // Working memory, for one run at a time.
 typedef struct GranaryPool GranaryPool;        // Threads. Contexts of any models may share one.
@@ -106,6 +117,11 @@ GranaryStatus MODEL_create_context(const GranaryModel* model, GranaryPool* pool,
 // For a model on a GPU: later runs put their work on this CUstream or cudaStream_t, after what is
 // there already. A run still returns only when its work is done.
 GranaryStatus MODEL_set_stream(GranaryContext* context, void* stream, GranaryError* error);
+
+// For a model on a CPU: later runs call `profiler` after each kernel, on the thread that runs. NULL
+// turns that off again.
+GranaryStatus MODEL_set_profiler(GranaryContext* context, GranaryProfiler* profiler, void* user,
+                                 GranaryError* error);
 
 // Checks the tensors and fills the outputs' data, which may overlap no other argument's. It
 // allocates only when symbolic extents need more memory than they did before. After a failure the

@@ -57,6 +57,8 @@ GranaryStatus CreateContext(const GranaryModel& model, GranaryPool* pool, Granar
       .extern_tensors = reinterpret_cast<GranaryTensor*>(start + extern_tensors),
       .gpu = nullptr,
       .fetched = 0,
+      .profiler = nullptr,
+      .profiler_user = nullptr,
       .is_running = false};
   for (size_t i = 0; i < table.registers.size; ++i) context->registers[i] = table.registers[i];
   // Even an empty tensor gets an address that can be read.

@@ -40,6 +40,8 @@ struct GranaryContext {
   GranaryTensor* extern_tensors;      // The arguments of the current extern call.
   granary::runtime::GpuContext* gpu;  // Null on a CPU.
   int64_t fetched;                    // The last scalar that came from the GPU.
+  GranaryProfiler* profiler;          // May be null.
+  void* profiler_user;
   bool is_running;
 };
 

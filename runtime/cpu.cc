@@ -4,6 +4,7 @@
 #include <cpuid.h>
 #endif
 
+#include "runtime/model_table.h"
 #include "runtime/report.h"
 
 namespace granary::runtime {
@@ -16,7 +17,7 @@ struct Requirement {
   const char* name;
 };
 
-// The levels are those of the x86-64 psABI.
+// Levels 2 to 4 are those of the x86-64 psABI.
 constexpr Requirement kRequirements[] = {
     {2, &CpuFeatures::leaf1_ecx, 1U << 0, "SSE3"},
     {2, &CpuFeatures::leaf1_ecx, 1U << 9, "SSSE3"},
@@ -40,6 +41,7 @@ constexpr Requirement kRequirements[] = {
     {4, &CpuFeatures::leaf7_ebx, 1U << 30, "AVX512BW"},
     {4, &CpuFeatures::leaf7_ebx, 1U << 31, "AVX512VL"},
     {4, &CpuFeatures::xcr0, 0xe0, "the operating system's support for AVX-512"},
+    {kVnniLevel, &CpuFeatures::leaf7_ecx, 1U << 11, "AVX512_VNNI"},
 };
 
 }  // namespace
@@ -50,7 +52,7 @@ CpuFeatures HostFeatures() {
   // A leaf that the CPU lacks leaves its word zero.
   uint32_t unused = 0;
   __get_cpuid(1, &unused, &unused, &features.leaf1_ecx, &unused);
-  __get_cpuid_count(7, 0, &unused, &features.leaf7_ebx, &unused, &unused);
+  __get_cpuid_count(7, 0, &unused, &features.leaf7_ebx, &features.leaf7_ecx, &unused);
   __get_cpuid(0x80000001, &unused, &unused, &features.extended_leaf1_ecx, &unused);
   if ((features.leaf1_ecx & bit_OSXSAVE) != 0) {
     asm volatile("xgetbv" : "=a"(features.xcr0), "=d"(unused) : "c"(0));
@@ -62,9 +64,10 @@ CpuFeatures HostFeatures() {
 GranaryStatus CheckCpu(const CpuFeatures& features, int64_t x86_level, GranaryError* error) {
   for (const Requirement& need : kRequirements) {
     if (need.level <= x86_level && (features.*need.word & need.bits) != need.bits) {
+      const bool has_vnni = x86_level == kVnniLevel;
       return Report(error, GRANARY_UNSUPPORTED_CPU,
-                    "the model was compiled for x86-64-v%ld, and this machine lacks %s", x86_level,
-                    need.name);
+                    "the model was compiled for x86-64-v%ld%s, and this machine lacks %s",
+                    has_vnni ? 4 : x86_level, has_vnni ? "-vnni" : "", need.name);
     }
   }
   return GRANARY_OK;

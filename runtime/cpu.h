@@ -13,6 +13,7 @@ struct CpuFeatures {
   uint32_t leaf7_ebx;
   uint32_t extended_leaf1_ecx;
   uint32_t xcr0;
+  uint32_t leaf7_ecx;
 };
 
 // All zero on other architectures.

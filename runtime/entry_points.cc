@@ -109,6 +109,19 @@ GranaryStatus granary_v3_set_stream(const ModelTable* table, GranaryContext* con
   });
 }
 
+GranaryStatus granary_v3_set_profiler(const ModelTable* table, GranaryContext* context,
+                                      GranaryProfiler* profiler, void* user, GranaryError* error) {
+  return WithContext(table, context, error, [&] {
+    if (context->gpu != nullptr) {
+      return Report(error, GRANARY_BAD_ARGUMENT,
+                    "only kernels on a CPU can be timed; for a GPU, use NVIDIA's Nsight Systems");
+    }
+    context->profiler = profiler;
+    context->profiler_user = user;
+    return GRANARY_OK;
+  });
+}
+
 GranaryStatus granary_v3_run(const ModelTable* table, GranaryContext* context,
                              const GranaryTensor* inputs, size_t input_count,
                              const GranaryTensor* outputs, size_t output_count,

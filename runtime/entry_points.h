@@ -26,6 +26,8 @@ GranaryStatus granary_v3_create_context(const ModelTable* table, const GranaryMo
                                         GranaryError* error);
 GranaryStatus granary_v3_set_stream(const ModelTable* table, GranaryContext* context, void* stream,
                                     GranaryError* error);
+GranaryStatus granary_v3_set_profiler(const ModelTable* table, GranaryContext* context,
+                                      GranaryProfiler* profiler, void* user, GranaryError* error);
 GranaryStatus granary_v3_run(const ModelTable* table, GranaryContext* context,
                              const GranaryTensor* inputs, size_t input_count,
                              const GranaryTensor* outputs, size_t output_count,

@@ -254,6 +254,9 @@ TEST(CpuTest, NamesWhatIsMissing) {
   EXPECT_EQ(CheckCpu(without_avx512, 4, &error), GRANARY_UNSUPPORTED_CPU);
   EXPECT_STREQ(error.message,
                "the model was compiled for x86-64-v4, and this machine lacks AVX512F");
+  EXPECT_EQ(CheckCpu({~0U, ~0U, ~0U, ~0U, 0}, kVnniLevel, &error), GRANARY_UNSUPPORTED_CPU);
+  EXPECT_STREQ(error.message,
+               "the model was compiled for x86-64-v4-vnni, and this machine lacks AVX512_VNNI");
 }
 
 TEST(CpuTest, AgreesWithTheCompilersOwnDetection) {
@@ -263,6 +266,7 @@ TEST(CpuTest, AgreesWithTheCompilersOwnDetection) {
   EXPECT_EQ(supports(2), __builtin_cpu_supports("x86-64-v2") != 0);
   EXPECT_EQ(supports(3), __builtin_cpu_supports("x86-64-v3") != 0);
   EXPECT_EQ(supports(4), __builtin_cpu_supports("x86-64-v4") != 0);
+  EXPECT_EQ(supports(kVnniLevel), supports(4) && __builtin_cpu_supports("avx512vnni") != 0);
 }
 
 }  // namespace

@@ -25,6 +25,9 @@ inline constexpr int64_t kMaxElements = int64_t{1} << 40;
 // No target can address more, and below it no sum of sizes overflows.
 inline constexpr int64_t kMaxBytes = int64_t{1} << 48;
 
+// x86-64-v4 with VNNI.
+inline constexpr int64_t kVnniLevel = 5;
+
 // Numbers one of a context's integers, each of which is a constant, a variable, or the result of
 // one operation. The variables of the inputs come first.
 using Register = size_t;
@@ -107,7 +110,7 @@ struct Step {
   const char* origin;
   const Formula* formula;
   List<List<Step>> bodies;
-  size_t index;  // Among the externs, the launches or the graphs.
+  size_t index;  // Among the kernels, the externs, the launches or the graphs.
 };
 
 struct Port {
@@ -171,7 +174,7 @@ struct ModelTable {
   List<Step> steps;
   List<int64_t> registers;  // What they hold in a new context.
   size_t input_variable_count;
-  int64_t x86_level;  // The N of x86-64-vN, and 0 on other architectures.
+  int64_t x86_level;  // The N of x86-64-vN, or kVnniLevel, and 0 on other architectures.
   size_t arena_bytes;
   size_t weights_bytes;
   const char* embedded_weights;  // A whole weights file, or null.

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "runtime/clock.h"
 #include "runtime/formula.h"
 #include "runtime/report.h"
 #include "runtime/thread_pool.h"
@@ -95,7 +96,13 @@ class Walker {
   GranaryStatus Call(const Step& step) {
     GRANARY_RETURN_FAILURE(AwaitGpu());
     Gather(step, Reader::kHost);
+    const int64_t start = context_.profiler == nullptr ? 0 : Nanoseconds();
     step.kernel(&current_.frame, context_.thread_scratch.start);
+    if (context_.profiler != nullptr) {
+      const GranaryKernelCall call = {step.index, step.origin, context_.variables, step.values.size,
+                                      Nanoseconds() - start};
+      context_.profiler(context_.profiler_user, &call);
+    }
     if (current_.frame.fault == GranaryFault::kNone) return GRANARY_OK;
     return ReportFault(current_.frame.fault, step.origin, error_);
   }

@@ -2,19 +2,14 @@
 
 #include <linux/futex.h>
 #include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
+
+#include "runtime/clock.h"
 
 namespace granary::runtime {
 namespace {
 
 constexpr int kSpinsPerClockReading = 32;
-
-int64_t Nanoseconds() {
-  timespec now = {};
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return (now.tv_sec * 1'000'000'000) + now.tv_nsec;
-}
 
 void Pause() {
 #ifdef __x86_64__

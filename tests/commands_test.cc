@@ -48,6 +48,22 @@ TEST_F(CommandsTest, RunAnswersInTheFormatOfItsInputs) {
               MatchesRegex("median_ms=[0-9]+\\.[0-9]+\n"));
 }
 
+TEST_F(CommandsTest, ProfileCountsEachKernelsCallsAndNamesItsNodes) {
+  WriteModel(ModelOf(R"(net (float[n, n] x) => (float[n, n] y) {
+      square = MatMul(x, x)
+      fourth = MatMul(square, square)
+      y = Softmax(fourth) })"));
+  Compile();
+  Succeed("mkdir in");
+  Ok(WriteNpy(folder_ / "in/input_0.npy", Floats({2, 2}, {0, 1, 1, 0})));
+  const std::string table = Succeed("granary run out --inputs in --outputs new --profile");
+  EXPECT_THAT(table, testing::StartsWith("kernel  calls         ms  share  GFLOP/s   GB/s"));
+  EXPECT_THAT(table, testing::ContainsRegex("\n +0 +2 [^\n]*MatMul"));
+  EXPECT_THAT(table, testing::ContainsRegex("\n +1 +1 [^\n]*Softmax"));
+  EXPECT_THAT(table, testing::ContainsRegex("\n +all +3 [^\n]*100.0%"));
+  EXPECT_THAT(FilesIn("new"), ElementsAre(Key("output_0.npy")));
+}
+
 TEST_F(CommandsTest, AModelWithoutInputsAnswersInPb) {
   WriteModel(ModelOf("net () => (float[2] y) <float[2] c = {3, -4}> { y = Abs(c) }"));
   Succeed("granary compile net.onnx -o out; granary run out --inputs tmp --outputs new");

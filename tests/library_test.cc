@@ -216,7 +216,7 @@ TEST_P(TargetTest, ImportsOnlyWhatIsAllowedAndExportsOnlyItsInterface) {
         testing::ElementsAre("net_create_context", "net_create_pool", "net_describe_outputs",
                              "net_destroy_context", "net_destroy_pool", "net_input", "net_load",
                              "net_load_from_memory", "net_output", "net_run", "net_run_in_context",
-"net_set_stream", "net_unload"));
+                             "net_set_profiler", "net_set_stream", "net_unload"));
   }
 }
 

@@ -44,6 +44,7 @@ cc_test(
         "//compiler/schedule",
         "//compiler/schedule:random_kernel",
         "//ir/expr",
+        "//ir/graph",
         "//ir/loops",
         "//support",
         "//support:testing",

@@ -77,12 +77,31 @@ Value* Arithmetic::Cast(DType from, DType into, Value* value) {
   }
   if (IsFloat(from)) {
     if (IsFloat(into)) return builder_.CreateFPCast(value, type);
+    if (!is_gpu_ && from == DType::kF32 && ByteSize(into) < ByteSize(from))
+      return ToNarrow(into, value);
     const auto saturate =
         IsSigned(into) ? llvm::Intrinsic::fptosi_sat : llvm::Intrinsic::fptoui_sat;
     return builder_.CreateIntrinsic(saturate, {type, value->getType()}, {value});
   }
   if (!IsFloat(into)) return builder_.CreateIntCast(value, type, IsSigned(from));
   return IsSigned(from) ? builder_.CreateSIToFP(value, type) : builder_.CreateUIToFP(value, type);
+}
+
+// LLVM would saturate a vector one lane at a time.
+Value* Arithmetic::ToNarrow(DType into, Value* value) {
+  llvm::Type* type = value->getType();
+  const int64_t count = int64_t{1} << (8 * ByteSize(into));
+  const int64_t least = IsSigned(into) ? -count / 2 : 0;
+  Value* low = llvm::ConstantFP::get(type, static_cast<double>(least));
+  Value* high = llvm::ConstantFP::get(type, static_cast<double>(least + count - 1));
+  if (IsSigned(into)) {
+    value = builder_.CreateSelect(builder_.CreateFCmpORD(value, value), value,
+                                  llvm::Constant::getNullValue(type));
+  }
+  value = builder_.CreateSelect(builder_.CreateFCmpOGT(value, low), value, low);
+  value = builder_.CreateSelect(builder_.CreateFCmpOLT(value, high), value, high);
+  value = builder_.CreateFPToSI(value, type->getWithNewType(builder_.getInt32Ty()));
+  return builder_.CreateTrunc(value, type->getWithNewType(TypeOf(into)));
 }
 
 Value* Arithmetic::Apply(ExprKind kind, DType dtype, std::span<Value* const> operands) {

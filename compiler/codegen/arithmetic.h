@@ -29,6 +29,7 @@ class Arithmetic {
   llvm::Value* CombineLanes(ExprKind combiner, DType dtype, llvm::Value* vector);
 
  private:
+  llvm::Value* ToNarrow(DType into, llvm::Value* value);
   llvm::Value* ApplyToFloats(ExprKind kind, DType dtype, llvm::Value* a, llvm::Value* b);
   llvm::Value* ApplyToIntegers(ExprKind kind, bool is_signed, llvm::Value* a, llvm::Value* b);
   llvm::Value* Extreme(llvm::CmpInst::Predicate wins, llvm::Value* a, llvm::Value* b);

@@ -11,6 +11,7 @@
 #include "compiler/schedule/rule.h"
 #include "ir/expr/simplify.h"
 #include "ir/expr/text.h"
+#include "ir/graph/text.h"
 #include "ir/loops/interpreter.h"
 #include "ir/loops/text.h"
 #include "support/file.h"
@@ -32,6 +33,8 @@ std::vector<Target> HostTargets() {
   std::vector<Target> targets{Ok(TargetNamed("x86-64-v2"))};
   if (__builtin_cpu_supports("x86-64-v3")) targets.push_back(Ok(TargetNamed("x86-64-v3")));
   if (__builtin_cpu_supports("x86-64-v4")) targets.push_back(Ok(TargetNamed("x86-64-v4")));
+  if (__builtin_cpu_supports("x86-64-v4") && __builtin_cpu_supports("avx512vnni"))
+    targets.push_back(Ok(TargetNamed("x86-64-v4-vnni")));
   return targets;
 }
 
@@ -180,6 +183,10 @@ TEST(Codegen, VectorMathIsAccurateOverAllMagnitudes) {
   }
 }
 
+Schedule ByRule(const Program& program, const Target& target) {
+  return Ok(RuleSchedule(program, Ok(RuleVariant(program, target)), target));
+}
+
 TEST(Codegen, RandomAndRuleSchedulesComputeTheKernel) {
   const std::vector<Target> targets = HostTargets();
   for (uint32_t seed = 0; seed < 180; ++seed) {
@@ -188,9 +195,7 @@ TEST(Codegen, RandomAndRuleSchedulesComputeTheKernel) {
     const TestKernel kernel = seed < 120 ? RandomKernel(seed) : SymbolicKernel(seed);
     const Target& target = targets[seed % targets.size()];
     const Schedule schedule =
-        seed % 2 == 0
-            ? RandomSchedule(kernel.program, random)
-            : Ok(RuleSchedule(kernel.program, Ok(RuleVariant(kernel.program, target)), target));
+        seed % 2 == 0 ? RandomSchedule(kernel.program, random) : ByRule(kernel.program, target);
     const LoopKernel loops = Ok(BuildLoops(kernel.program, schedule));
     TensorData actual =
         Ok(RunNatively(loops, target, Packed(kernel.arguments, schedule.variant), kernel.variables))
@@ -198,6 +203,50 @@ TEST(Codegen, RandomAndRuleSchedulesComputeTheKernel) {
     actual.shape = kernel.expected.shape;
     EXPECT_EQ(MessageOf(Compare(actual, kernel.expected, 1e-4)), "(no error)") << Print(loops);
   }
+}
+
+// A product of bytes, of which every other one has an extreme value, where a 16-bit sum saturates.
+TestKernel ByteProduct(DType left, DType right, int64_t depth) {
+  std::mt19937 random(1);
+  const auto bytes = [&](DType dtype, int64_t rows, int64_t columns) {
+    std::vector<uint8_t> elements(rows * columns, dtype == DType::kU8 ? 0xff : 0x80);
+    for (uint8_t& each : elements) each = random() % 2 == 0 ? each : random() % 256;
+    return TensorData::Of(dtype, {rows, columns}, elements);
+  };
+  return MakeTestKernel(Ok(ParseFunction(Format(R"(func {{
+    %x = parameter {{dtype={1}, shape=[11, {0}]}}
+    %w = parameter {{dtype={2}, shape=[{0}, 70]}}
+    %y = matmul %x, %w
+    return %y
+  }})",
+                                                depth, Name(left), Name(right)))),
+                        {bytes(left, 11, depth), bytes(right, depth, 70)});
+}
+
+TEST(Codegen, MultipliesBytesExactly) {
+  for (const TestKernel& kernel :
+       {ByteProduct(DType::kU8, DType::kI8, 24), ByteProduct(DType::kI8, DType::kU8, 24),
+        ByteProduct(DType::kU8, DType::kI8, 23)}) {
+    for (const Target& target : HostTargets()) {
+      const Schedule schedule = ByRule(kernel.program, target);
+      const LoopKernel loops = Ok(BuildLoops(kernel.program, schedule));
+      const std::vector<TensorData> actual =
+          Ok(RunNatively(loops, target, Packed(kernel.arguments, schedule.variant)));
+      EXPECT_TRUE(actual[0].bytes.view == kernel.expected.bytes.view) << Print(loops);
+    }
+  }
+}
+
+TEST(Codegen, UsesEachTargetsDotProductOfBytes) {
+  const Program program = ByteProduct(DType::kU8, DType::kI8, 64).program;
+  const auto assembly = [&](std::string_view name) {
+    const Target target = Ok(TargetNamed(name));
+    const LoopKernel loops = Ok(BuildLoops(program, ByRule(program, target)));
+    return Ok(GenerateListing(loops, target, Listing::kAssembly));
+  };
+  EXPECT_THAT(assembly("x86-64-v4-vnni"), testing::ContainsRegex("vpdpbusd[^\n]*zmm"));
+  EXPECT_THAT(assembly("x86-64-v4"), testing::ContainsRegex("vpmaddwd[^\n]*zmm"));
+  EXPECT_THAT(assembly("x86-64-v3"), testing::ContainsRegex("vpmaddwd[^\n]*ymm"));
 }
 
 TEST(Codegen, ReportsFaultsFromAnyLaneAndThread) {

@@ -5,6 +5,7 @@
 #include <numeric>
 #include <utility>
 
+#include "compiler/codegen/byte_dot.h"
 #include "ir/expr/simplify.h"
 
 namespace granary {
@@ -81,6 +82,8 @@ Value* ExprEmitter::ValueOf(const Expr& resolved) {
     default:
       break;
   }
+  if (Value* padded = LoadOrConstant(resolved)) return padded;
+  if (Value* dot = DotOfBytes(resolved)) return dot;
 
   std::vector<Value*> operands;
   ExprKind kind = resolved.kind();
@@ -119,6 +122,59 @@ Value* ExprEmitter::ValueIfAny(Value* condition, const Expr& resolved) {
   merged->addIncoming(llvm::Constant::getNullValue(value->getType()), before);
   merged->addIncoming(value, chosen);
   return merged;
+}
+
+// A branch between a whole vector and a constant, as a load from one of two addresses; or null.
+// Without jumps, the windows that overlap in a padded tensor can share their loads.
+Value* ExprEmitter::LoadOrConstant(const Expr& branch) {
+  if (is_gpu_ || branch.kind() != ExprKind::kBranch || branch.dtype() == DType::kBool)
+    return nullptr;
+  const Expr& load = branch.operand(1);
+  bool checks_index = false;  // Only the side that is chosen may fault.
+  Visit(load, [&](const Expr& part) { checks_index |= part.kind() == ExprKind::kCheckedIndex; });
+  if (checks_index || load.kind() != ExprKind::kLoad ||
+      branch.operand(2).kind() != ExprKind::kConstant || !buffers_.at(load.name()).is_read_only ||
+      LaneStride(load.operand(0)) != 1 || VariesWithLane(branch.operand(0))) {
+    return nullptr;
+  }
+  auto* constant = llvm::cast<llvm::Constant>(Widen(ValueOf(branch.operand(2))));
+  llvm::GlobalVariable*& fill = constants_in_memory_[constant];
+  if (fill == nullptr) {
+    llvm::Function& function = *builder_.GetInsertBlock()->getParent();
+    fill = new llvm::GlobalVariable(*function.getParent(), constant->getType(), /*isConstant=*/true,
+                                    llvm::GlobalValue::PrivateLinkage, constant, "fill");
+    fill->setComdat(function.getComdat());
+  }
+  Value* is_inside = ValueOf(branch.operand(0));
+  Value* inside =
+      Address(buffers_.at(load.name()), FirstLaneOf(load.operand(0)), constant->getType());
+  BufferStorage chosen{load.dtype(), builder_.CreateSelect(is_inside, inside, fill), true};
+  return LoadAt(chosen, {builder_.getInt64(0)}, lanes_);
+}
+
+// Null unless it is a dot product in which the lanes share the left bytes, and each has a word of
+// the right ones.
+Value* ExprEmitter::DotOfBytes(const Expr& expr) {
+  const std::optional<ByteDot> dot = lanes_ > 1 ? MatchByteDot(expr, ranges_) : std::nullopt;
+  const auto varies = [&](const Expr& byte) { return VariesWithLane(byte); };
+  if (!dot || std::ranges::any_of(dot->left, varies) ||
+      LaneStride(dot->right.operand(0)) != int64_t{ByteDot::kTerms} ||
+      buffers_.at(dot->right.name()).address == nullptr) {
+    return nullptr;
+  }
+  // Where the bytes are neighbours, LLVM makes one load of this.
+  Value* left = builder_.getInt32(0);
+  for (size_t term = 0; term < ByteDot::kTerms; ++term) {
+    Value* byte = builder_.CreateZExt(ValueOf(dot->left[term]), builder_.getInt32Ty());
+    left = term == 0 ? byte : builder_.CreateOr(left, builder_.CreateShl(byte, 8 * term));
+  }
+  left = Widen(left);
+  Value* right =
+      builder_.CreateBitCast(LoadAt(buffers_.at(dot->right.name()),
+                                    FirstLaneOf(dot->right.operand(0)), lanes_ * ByteDot::kTerms),
+                             left->getType());
+  if (!IsSigned(dot->right.dtype())) std::swap(left, right);
+  return AddByteDots(builder_, has_byte_dot_, Widen(ValueOf(dot->sum)), left, right);
 }
 
 // Arithmetic on indices, or their comparison, in 32 bits; or null.
@@ -170,13 +226,21 @@ Value* ExprEmitter::IndexArithmetic(const Expr& index, Value* a, Value* b) {
   }
 }
 
-std::optional<int64_t> ExprEmitter::LaneStride(const Expr& index) const {
-  bool reads_other_vector = false;
-  Visit(index, [&](const Expr& part) {
-    reads_other_vector |= part.kind() == ExprKind::kVariable && part.name() != lane_ &&
-                          LaneCount(variables_.at(part.name())) > 1;
+bool ExprEmitter::ReadsVectorVariable(const Expr& expr) const {
+  bool found = false;
+  Visit(expr, [&](const Expr& part) {
+    found |= part.kind() == ExprKind::kVariable && part.name() != lane_ &&
+             LaneCount(variables_.at(part.name())) > 1;
   });
-  return reads_other_vector ? std::nullopt : Stride(index, lane_);
+  return found;
+}
+
+bool ExprEmitter::VariesWithLane(const Expr& expr) const {
+  return Mentions(expr, lane_) || ReadsVectorVariable(expr);
+}
+
+std::optional<int64_t> ExprEmitter::LaneStride(const Expr& index) const {
+  return ReadsVectorVariable(index) ? std::nullopt : Stride(index, lane_);
 }
 
 ExprEmitter::Position ExprEmitter::FirstLaneOf(const Expr& index) {

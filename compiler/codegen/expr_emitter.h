@@ -9,6 +9,7 @@
 #include <string>
 
 #include "compiler/codegen/arithmetic.h"
+#include "compiler/target.h"
 #include "ir/expr/ranges.h"
 #include "ir/loops/loops.h"
 
@@ -28,8 +29,11 @@ class ExprEmitter {
  public:
   // On a GPU, each register holds one element, every buffer starts at a multiple of the widest
   // access, and an index takes 32 bits wherever its range allows.
-  ExprEmitter(llvm::IRBuilder<>& builder, llvm::Value* fault, bool is_gpu)
-      : builder_(builder), arithmetic_(builder, fault, is_gpu), is_gpu_(is_gpu) {}
+  ExprEmitter(llvm::IRBuilder<>& builder, llvm::Value* fault, const Target& target)
+      : builder_(builder),
+        arithmetic_(builder, fault, target.IsGpu()),
+        is_gpu_(target.IsGpu()),
+        has_byte_dot_(target.has_byte_dot) {}
 
   void DefineBuffer(const std::string& name, BufferStorage storage) {
     buffers_[name] = std::move(storage);
@@ -61,9 +65,13 @@ class ExprEmitter {
 
   llvm::Value* ValueOf(const Expr& resolved);
   llvm::Value* ValueIfAny(llvm::Value* condition, const Expr& resolved);
+  llvm::Value* LoadOrConstant(const Expr& branch);
+  llvm::Value* DotOfBytes(const Expr& expr);
   llvm::Value* IndexArithmetic(const Expr& index, llvm::Value* a, llvm::Value* b);
   llvm::Value* NarrowArithmetic(const Expr& expr, std::vector<llvm::Value*> operands);
   llvm::Value* Widen(llvm::Value* value);
+  bool ReadsVectorVariable(const Expr& expr) const;  // Other than the lane.
+  bool VariesWithLane(const Expr& expr) const;
   std::optional<int64_t> LaneStride(const Expr& index) const;
   Position FirstLaneOf(const Expr& index);
   std::vector<Position> EachLaneOf(const Expr& index);
@@ -80,6 +88,8 @@ class ExprEmitter {
   llvm::IRBuilder<>& builder_;
   Arithmetic arithmetic_;
   bool is_gpu_;
+  bool has_byte_dot_;
+  std::map<llvm::Constant*, llvm::GlobalVariable*> constants_in_memory_;
   std::map<std::string, BufferStorage> buffers_;
   std::map<std::string, llvm::Value*> variables_;
   Bindings substitutes_;

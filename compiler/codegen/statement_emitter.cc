@@ -23,7 +23,7 @@ StatementEmitter::StatementEmitter(llvm::Function* function, const Target& targe
     : function_(function),
       builder_(llvm::BasicBlock::Create(function->getContext(), "entry", function)),
       fault_(builder_.CreateAlloca(builder_.getInt32Ty())),
-      exprs_(builder_, fault_, target.IsGpu()),
+      exprs_(builder_, fault_, target),
       target_(target) {
   builder_.CreateStore(builder_.getInt32(0), fault_);
 }

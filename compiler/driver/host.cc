@@ -4,7 +4,8 @@ namespace granary {
 
 Result<Target> ResolveTarget(std::string_view name) {
   if (name != "native") return TargetNamed(name);
-  if (__builtin_cpu_supports("x86-64-v4")) return TargetNamed("x86-64-v4");
+  if (__builtin_cpu_supports("x86-64-v4"))
+    return TargetNamed(__builtin_cpu_supports("avx512vnni") ? "x86-64-v4-vnni" : "x86-64-v4");
   return TargetNamed(__builtin_cpu_supports("x86-64-v3") ? "x86-64-v3" : "x86-64-v2");
 }
 

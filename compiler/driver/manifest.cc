@@ -13,14 +13,16 @@ using Json = nlohmann::ordered_json;
 
 constexpr int kManifestVersion = 1;
 
+Json Describe(const Expr& integer) {
+  const std::optional<int64_t> fixed = integer.AsInteger();
+  return fixed ? Json(*fixed) : Json(Print(integer));
+}
+
 Json Describe(const std::vector<Plan::Port>& ports) {
   Json list = Json::array();
   for (const Plan::Port& port : ports) {
     Json shape = Json::array();
-    for (const Expr& extent : port.shape) {
-      const std::optional<int64_t> fixed = extent.AsInteger();
-      shape.push_back(fixed ? Json(*fixed) : Json(Print(extent)));
-    }
+    for (const Expr& extent : port.shape) shape.push_back(Describe(extent));
     list.push_back({{"name", port.name}, {"dtype", Name(port.dtype)}, {"shape", shape}});
   }
   return list;
@@ -35,11 +37,14 @@ Json Describe(const Launch& launch) {
 
 }  // namespace
 
-std::string Manifest(const LinkInput& model, const std::vector<Job>& kernel_jobs) {
+std::string Manifest(const LinkInput& model, const std::vector<Job>& kernel_jobs,
+                     const std::vector<KernelWork>& kernel_work) {
   Json kernels = Json::array();
   for (size_t i = 0; i < kernel_jobs.size(); ++i) {
-    kernels.push_back(
-        {{"key", Sha256(kernel_jobs[i].request).Hex()}, {"symbol", model.kernels[i].symbol}});
+    kernels.push_back({{"key", Sha256(kernel_jobs[i].request).Hex()},
+                       {"symbol", model.kernels[i].symbol},
+                       {"operations", Describe(kernel_work[i].operations)},
+                       {"bytes", Describe(kernel_work[i].bytes)}});
     for (const Launch& launch : model.kernels[i].launches)
       kernels.back()["launches"].push_back(Describe(launch));
   }

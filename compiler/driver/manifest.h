@@ -3,12 +3,14 @@
 #include <string>
 #include <vector>
 
+#include "compiler/graph/kernel_work.h"
 #include "compiler/link/link_io.h"
 #include "scheduler/scheduler.h"
 
 namespace granary {
 
-// The text of NAME.json: the model's inputs and outputs, and the key of each kernel.
-std::string Manifest(const LinkInput& model, const std::vector<Job>& kernel_jobs);
+// The text of NAME.json: the model's inputs and outputs, and the key and the work of each kernel.
+std::string Manifest(const LinkInput& model, const std::vector<Job>& kernel_jobs,
+                     const std::vector<KernelWork>& kernel_work);
 
 }  // namespace granary

@@ -64,6 +64,7 @@ ModelBuild::ModelBuild(const PlannedModel& model, const ModelSource& source,
   if (output.embeds_weights) embedded_ = model;
   for (size_t i = 0; i < model.kernels.size(); ++i) {
     const PlannedKernel& kernel = model.kernels[i];
+    kernel_work_.push_back(WorkOf(kernel.function));
     const bool is_on_host = kernel.target.name != source.target.name;
     summary_.record.tasks.push_back(
         {.key = Sha256(kernel_jobs_[i].request),
@@ -98,7 +99,7 @@ Status ModelBuild::Commit(const Outcome& link) {
   GRANARY_TRY(outputs_.Add(name + ".h", linked.header));
   GRANARY_TRY(AddLibrary("lib" + name + ".a", linked.static_library));
   GRANARY_TRY(AddLibrary("lib" + name + ".so", linked.shared_library));
-  GRANARY_TRY(outputs_.Add(name + ".json", Manifest(link_, kernel_jobs_)));
+  GRANARY_TRY(outputs_.Add(name + ".json", Manifest(link_, kernel_jobs_, kernel_work_)));
 
   TaskRecord& task = summary_.record.tasks.back();
   RecordOutcome(link, task);

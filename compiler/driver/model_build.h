@@ -9,6 +9,7 @@
 #include "compiler/driver/build_summary.h"
 #include "compiler/driver/output_folder.h"
 #include "compiler/driver/source.h"
+#include "compiler/graph/kernel_work.h"
 #include "compiler/graph/plan_model.h"
 #include "compiler/link/link_io.h"
 #include "scheduler/job.h"
@@ -39,6 +40,7 @@ class ModelBuild {
 
   LinkInput link_;
   std::vector<Job> kernel_jobs_;
+  std::vector<KernelWork> kernel_work_;
   OutputFolder outputs_;
   BuildSummary summary_;
   std::optional<PlannedModel> embedded_;

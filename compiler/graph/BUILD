@@ -30,6 +30,7 @@ PASSES = [
     "remove_dead_code",
     "simplify_views",
     "sink_transposes",
+    "use_winograd",
 ]
 
 cc_library(
@@ -94,6 +95,7 @@ cc_library(
     name = "plan_model",
     srcs = [
         "arena.cc",
+        "kernel_work.cc",
         "lift_weights.cc",
         "plan_buffers.cc",
         "plan_buffers.h",
@@ -106,6 +108,7 @@ cc_library(
     ],
     hdrs = [
         "arena.h",
+        "kernel_work.h",
         "lift_weights.h",
         "plan_model.h",
         "weights_layout.h",
@@ -147,5 +150,6 @@ cc_test(
         ":regions",
         "//compiler/ops:evaluate",
         "//support:testing",
+        "//tools/model_io:compare",
     ],
 )

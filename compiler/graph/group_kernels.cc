@@ -188,7 +188,8 @@ class Grouper {
   KernelGroup GrowBackward(NodeId root) {
     const std::optional<Epilogue>& epilogue = epilogue_of_[root];
     const Op anchor_op = function_[epilogue ? epilogue->anchor : root].op;
-    const bool takes_only_views = anchor_op == Op::kMatMul || anchor_op == Op::kConv;
+    const bool takes_only_views =
+        anchor_op == Op::kMatMul || anchor_op == Op::kConv || anchor_op == Op::kIntoTiles;
     int size = epilogue ? epilogue->size : 1;
 
     std::vector<NodeId> members;

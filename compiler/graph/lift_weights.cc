@@ -12,8 +12,10 @@ namespace {
 
 // The writer recurses over a stored value's tree and shares nothing between branches.
 constexpr int kMaxStoredTreeSize = 32;
-// How much larger than its leaves a stored value may be, which leaves room for padding.
-constexpr int64_t kMaxGrowth = 2;
+// How much larger than its leaves a stored value may be: room for Winograd's filters, or padding.
+constexpr int64_t kMaxGrowth = 4;
+// The writer holds this many elements of a product's right factor for each one of the result.
+constexpr int64_t kMaxStoredDepth = 4;
 
 // In the order in which they happen.
 enum class Time : uint8_t { kCompile, kLoad, kRun };
@@ -46,6 +48,11 @@ bool IsStreamable(const Function& function, const Node& node) {
     case Op::kDiv:
     case Op::kSqrt:
       return IsFloat(node.info.dtype);
+    case Op::kMatMul: {
+      const Node& left = function[node.inputs[0]];
+      return left.op == Op::kConstant && left.info.dtype == DType::kF32 && left.info.rank() == 2 &&
+             left.data.shape[1] > 0 && left.data.shape[1] <= kMaxStoredDepth;
+    }
     default:
       return false;
   }
@@ -130,11 +137,18 @@ class Lifter {
   // The value of `id`, as a node of the function that is computed at `time`.
   NodeId Use(NodeId id, Time time) {
     if (times_[id] == time) return copies_[id];
-    if (function_[id].op != Op::kBroadcast) return Import(id, StageAt(time));
-    // Within a kernel a broadcast is free, and reading its copies is not.
-    Node broadcast = function_[id];
-    broadcast.inputs = {Import(broadcast.inputs[0], StageAt(time))};
-    return Append(StageAt(time).function, std::move(broadcast));
+    if (!IsBetterRepeated(function_[id], time)) return Import(id, StageAt(time));
+    Node node = function_[id];
+    node.inputs = {Import(node.inputs[0], StageAt(time))};
+    return Append(StageAt(time).function, std::move(node));
+  }
+
+  // Within a kernel a broadcast is free, and reading its copies is not. And what is read only once
+  // is not worth storing in a wider type.
+  bool IsBetterRepeated(const Node& node, Time time) const {
+    return node.op == Op::kBroadcast ||
+           (node.op == Op::kCast && time == Time::kLoad &&
+            ByteSize(node.info.dtype) > ByteSize(function_[node.inputs[0]].info.dtype));
   }
 
   NodeId Import(NodeId id, Stage& stage) {

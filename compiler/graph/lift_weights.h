@@ -39,9 +39,9 @@ enum class Runs : uint8_t { kAlways, kPerhaps };
 //
 // Appends to `stored` what the driver streams into the weights file; it has no parameters or
 // results. Its nodes are weights, constants, transposes, slices, pads, casts, and sums,
-// differences, products, quotients and square roots of floats; and reshapes, of a weight or
-// constant or else of unit axes only. Unfolded into a tree, each node is small, and its value is
-// not much larger than its leaves.
+// differences, products, quotients and square roots of floats; products of a narrow constant f32
+// matrix with anything; and reshapes, of a weight or constant or else of unit axes only. Unfolded
+// into a tree, each node is small, and its value is not much larger than its leaves.
 LiftedFunction LiftWeights(const Function& function, Runs runs, Function& stored);
 
 }  // namespace granary

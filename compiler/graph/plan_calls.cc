@@ -75,11 +75,14 @@ size_t CallPlanner::Intern(const Function& kernel, const Target& target,
   return choices[is_stored] = model_.kernels.size() - 1;
 }
 
-// Panels cut the last axis, so a reshape on the way to the kernel must have kept it.
+// A reshape on the way to the kernel must have kept what the layout of a panel depends on.
 bool CallPlanner::CanPack(const Operand& operand, const StructInfo& parameter) const {
   const auto* stored = std::get_if<NodeId>(&operand);
-  return stored != nullptr &&
-         HaveSameLastExtent(model_.weights.source[*stored].info.shape, parameter.shape);
+  if (stored == nullptr) return false;
+  const Shape& shape = model_.weights.source[*stored].info.shape;
+  return HaveSameLastExtent(shape, parameter.shape) &&
+         InterleavedRows(parameter.dtype, shape) ==
+             InterleavedRows(parameter.dtype, parameter.shape);
 }
 
 }  // namespace granary

@@ -7,6 +7,7 @@
 #include "compiler/graph/narrow_contractions.h"
 #include "compiler/graph/plan_buffers.h"
 #include "compiler/graph/plan_calls.h"
+#include "compiler/graph/use_winograd.h"
 #include "compiler/graph/working_memory.h"
 #include "ir/expr/text.h"
 
@@ -102,9 +103,8 @@ class Planner {
                      const Locations& results) {
     const Runs runs = owner == nullptr ? Runs::kAlways : Runs::kPerhaps;
     Function& stored = model_.weights.source;
-    const auto [setup, run] = target_.IsGpu()
-                                  ? LiftWeights(NarrowContractions(function), runs, stored)
-                                  : LiftWeights(function, runs, stored);
+    const auto [setup, run] = LiftWeights(
+        target_.IsGpu() ? NarrowContractions(function) : UseWinograd(function), runs, stored);
     const Locations derived = AllocateAll(ResultBytes(setup.function), derived_);
     PlanModule(Fuse(setup.function), {HostOf(target_), derived_}, ArgumentsOf(setup, {}, {}),
                derived, model_.plan.setup_steps);

@@ -23,7 +23,7 @@ static_assert(std::to_underlying(Plan::Space::kDeviceBlock) ==
 int64_t X86Level(const Target& target) {
   if (target.architecture != Architecture::kX86) return 0;
   GRANARY_CHECK(target.llvm_cpu.starts_with("x86-64-v"));
-  return target.llvm_cpu.back() - '0';
+  return target.has_byte_dot ? runtime::kVnniLevel : target.llvm_cpu.back() - '0';
 }
 
 void Raise(size_t& most, size_t need) { most = std::max(most, need); }

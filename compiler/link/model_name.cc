@@ -49,7 +49,7 @@ Status CheckExternSymbol(std::string_view symbol, std::string_view model_name) {
   if (symbol.empty() || IsDigit(symbol.front()) || !std::ranges::all_of(symbol, suits))
     return Fail("the extern symbol {:?} is not a C identifier", symbol);
   constexpr std::array<std::string_view, 9> kStarts{
-      "input", "output", "load", "unload", "create_", "destroy_", "set_stream", "run", "describe_"};
+      "input", "output", "load", "unload", "create_", "destroy_", "set_", "run", "describe_"};
   const auto is_taken = [&](std::string_view start) {
     return symbol.starts_with(Format("{}_{}", CPrefix(model_name), start));
   };

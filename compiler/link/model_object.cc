@@ -135,6 +135,7 @@ std::string MakeModelObject(const TableImage& image, std::string_view c_prefix,
   exporter.Export<decltype(MODEL_destroy_context), decltype(granary_v3_destroy_context)>(
       "destroy_context");
   exporter.Export<decltype(MODEL_set_stream), decltype(granary_v3_set_stream)>("set_stream");
+  exporter.Export<decltype(MODEL_set_profiler), decltype(granary_v3_set_profiler)>("set_profiler");
   exporter.Export<decltype(MODEL_run), decltype(granary_v3_run)>("run");
   exporter.Export<decltype(MODEL_describe_outputs), decltype(granary_v3_describe_outputs)>(
       "describe_outputs");

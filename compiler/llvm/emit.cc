@@ -53,6 +53,7 @@ std::unique_ptr<llvm::TargetMachine> MakeTargetMachine(const Target& target) {
 
   // The oldest PTX that knows sm_90, so that drivers from CUDA 11.8 on can compile it.
   const char* features = target.IsGpu() ? "+ptx78" : "";
+  if (target.has_byte_dot) features = "+avx512vnni";
   llvm::TargetOptions options;
   options.FunctionSections = true;
   options.DataSections = true;

@@ -16,6 +16,7 @@ cc_library(
         "plain_loops.cc",
         "reduction.cc",
         "sequential.cc",
+        "tiles.cc",
     ],
     hdrs = [
         "lower.h",

@@ -55,6 +55,8 @@ Tensor Pad(ProgramBuilder& builder, Tensor input, const Shape& before, const Sha
            const Expr& fill);
 Tensor Softmax(ProgramBuilder& builder, Tensor input, int64_t axis);
 Tensor ZeroNan(ProgramBuilder& builder, Tensor input);
+Tensor IntoTiles(ProgramBuilder& builder, const Node& node, Tensor image, Tensor matrix);
+Tensor FromTiles(ProgramBuilder& builder, const Node& node, Tensor tiles, Tensor matrix);
 
 // A window that slides over the spatial axes of [batch, spatial..., channels].
 Tensor PadSpatialAxes(ProgramBuilder& builder, Tensor input, const Attributes& slide,

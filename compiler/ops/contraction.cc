@@ -16,13 +16,17 @@ Tensor MatMul(ProgramBuilder& builder, Tensor left, Tensor right) {
   Shape columns = builder.ShapeOf(right);
   const Expr depth = std::exchange(rows.back(), 1);
   columns[columns.size() - 2] = 1;
+  const bool is_of_bytes = builder.TypeOf(left) != builder.TypeOf(right);
+  const auto read = [&](Tensor factor, const Indices& at) {
+    const Expr element = builder.ReadBroadcast(factor, at);
+    return is_of_bytes ? Expr::Cast(DType::kI32, element) : element;
+  };
   return builder.Reduce("matmul", Must(BroadcastShapes(rows, columns)), ExprKind::kAdd, {depth},
                         [&](const Indices& at, const Indices& over) {
                           Indices in_left = at;
                           Indices in_right = at;
                           in_left.back() = in_right[at.size() - 2] = over[0];
-                          return builder.ReadBroadcast(left, in_left) *
-                                 builder.ReadBroadcast(right, in_right);
+                          return read(left, in_left) * read(right, in_right);
                         });
 }
 

@@ -103,6 +103,10 @@ Tensor DefineReduction(ProgramBuilder& builder, const Node& node, std::span<cons
       return Pool(builder, node, ExprKind::kMax, input);
     case Op::kSumPool:
       return Pool(builder, node, ExprKind::kAdd, input);
+    case Op::kIntoTiles:
+      return IntoTiles(builder, node, input, inputs[1]);
+    case Op::kFromTiles:
+      return FromTiles(builder, node, input, inputs[1]);
     case Op::kSoftmax:
       return Softmax(builder, input, node.attributes.axis);
     case Op::kLayerNorm:

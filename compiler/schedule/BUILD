@@ -53,6 +53,7 @@ cc_test(
         ":random_kernel",
         ":schedule",
         "//compiler/graph:random_graph",
+        "//compiler/ops:lower",
         "//ir/graph",
         "//ir/loops",
         "//ir/tensor",

@@ -47,9 +47,9 @@ Status CheckStage(const Stages& stages, size_t stage) {
   std::vector<size_t> tiled = tiling.row_axes;
   tiled.append_range(tiling.column_axes);
   if (!AreDistinctAmong(tiled, stages.FreeAxes(stage)) ||
-      std::min({tiling.rows, tiling.columns, tiling.row_block, tiling.column_block,
+      std::min({tiling.rows, tiling.columns, tiling.row_block, tiling.column_block, tiling.passes,
                 tiling.reduction_lanes}) < 1 ||
-      (tiling.reduction_lanes > 1 && tiling.columns > 1)) {
+      (tiling.reduction_lanes > 1 && (tiling.columns > 1 || tiling.passes > 1))) {
     return Fail("its tiling does not suit it");
   }
   return {};

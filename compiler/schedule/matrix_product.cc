@@ -5,14 +5,19 @@
 namespace granary {
 
 std::optional<MatrixProduct> AsMatrixProduct(const Operation& operation) {
-  if (!operation.reduction || !operation.body || operation.axes.empty() ||
-      operation.reduction->combiner != ExprKind::kAdd || operation.body->kind() != ExprKind::kMul) {
+  if (!operation.reduction || operation.reduction->axes.empty() || !operation.body ||
+      operation.axes.empty() || operation.reduction->combiner != ExprKind::kAdd ||
+      operation.body->kind() != ExprKind::kMul) {
     return std::nullopt;
   }
   const Axis& columns = operation.axes.back();
   const Expr column = Expr::Variable(columns.name);
-  const Expr& left = operation.body->operand(0);
-  const Expr& right = operation.body->operand(1);
+  const auto factor = [&](size_t side) {
+    const Expr& value = operation.body->operand(side);
+    return value.kind() == ExprKind::kCast ? value.operand(0) : value;
+  };
+  const Expr left = factor(0);
+  const Expr right = factor(1);
   if (left.kind() != ExprKind::kLoad || right.kind() != ExprKind::kLoad ||
       right.operands().empty() || right.operands().back() != column) {
     return std::nullopt;
@@ -25,7 +30,7 @@ std::optional<MatrixProduct> AsMatrixProduct(const Operation& operation) {
     return 0;
   });
   if (Mentions(apart_from_group, columns.name)) return std::nullopt;
-  return MatrixProduct{right, group_width};
+  return MatrixProduct{left, right, group_width};
 }
 
 }  // namespace granary

@@ -10,6 +10,7 @@
 namespace granary {
 
 struct MatrixProduct {
+  Expr left;            // A load.
   Expr right;           // The load that runs along the columns, which are the last axis.
   int64_t group_width;  // How many neighbouring columns share the other factor.
 };

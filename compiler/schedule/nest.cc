@@ -5,6 +5,7 @@
 #include <functional>
 #include <utility>
 
+#include "compiler/schedule/inliner.h"
 #include "compiler/schedule/tile.h"
 #include "ir/expr/simplify.h"
 
@@ -40,6 +41,9 @@ struct Direction {
             .blocks = Simplify(CeilDiv(tiles, block))};
   }
 
+  // How many positions a block spans, if its last tile does not step back.
+  Expr Room() const { return Simplify((block + (rest.AsInteger() ? 0 : 1)) * tile); }
+
   void Place(const Expr& position, std::vector<Expr>& at) const {
     const std::vector<Expr> indices = Unflatten(position, shape);
     for (size_t i = 0; i < axes.size(); ++i) at[axes[i]] = indices[i];
@@ -50,6 +54,7 @@ struct Direction {
 struct Span {
   Expr first;
   int64_t length;
+  Expr unshifted = first;  // Where it would start if it did not step back.
 };
 
 // Covers what the whole tiles of a direction leave over.
@@ -66,10 +71,10 @@ Result<Block> BuildLeftover(const Direction& direction, const std::string& name,
     For loop{LoopKind::kSerial, name + "_piece", Simplify(CeilDiv(direction.rest, tile))};
     Ranges inside = ranges;
     inside.DeclareCounter(loop.variable, loop.extent);
-    Expr first = done + Expr::Variable(loop.variable) * tile;
-    if (tile > 1) first = Min(first, Max(direction.length - tile, 0));
+    const Expr unshifted = done + Expr::Variable(loop.variable) * tile;
+    Expr first = tile > 1 ? Min(unshifted, Max(direction.length - tile, 0)) : unshifted;
     first = NameIndex("first_" + name, first, inside, loop.body);
-    loop.body.append_range(GRANARY_TRY(build({first, tile}, inside)));
+    loop.body.append_range(GRANARY_TRY(build({first, tile, unshifted}, inside)));
     Block pieces{std::move(loop)};
     if (tile > 1)
       pieces = {If{LessEqual(tile, direction.length), std::move(pieces), std::move(code)}};
@@ -98,29 +103,56 @@ class NestBuilder {
     });
     const Direction batch = Direction::Of(stages_[stage_], batch_axes, 1, 1);
 
-    const Shape counts{batch.blocks, rows_.blocks, columns_.blocks, rows_.block};
+    const bool has_passes = tiling_.passes > 1;
+    const Shape counts{batch.blocks, rows_.blocks, columns_.blocks, has_passes ? 1 : rows_.block};
     For loop{LoopKind::kSerial, "item", ElementCount(counts)};
     ranges.DeclareCounter(loop.variable, loop.extent);
     const std::vector<Expr> item = Unflatten(Expr::Variable(loop.variable), counts);
     batch.Place(NameIndex("batch", item[0], ranges, loop.body), at_);
     column_block_ = NameIndex("column_block", item[2], ranges, loop.body);
+    row_block_ = NameIndex("row_block", item[1], ranges, loop.body);
     turn_ = NameIndex("turn", item[3], ranges, loop.body);
-    const Expr row_tile = NameIndex("row_tile", item[1] * rows_.block + turn_, ranges, loop.body);
-
-    if (rows_.whole_tiles != 0) {
-      const Ranges inside = Narrowed(ranges, row_tile, rows_.whole_tiles);
-      AppendIf(Less(row_tile, rows_.whole_tiles), ranges,
-               GRANARY_TRY(BuildColumns({row_tile * rows_.tile, rows_.tile}, inside)), loop.body);
-    }
-    if (rows_.rest != 0) {
-      const auto build = std::bind_front(&NestBuilder::BuildColumns, this);
-      AppendIf(Equal(row_tile, rows_.whole_tiles), ranges,
-               GRANARY_TRY(BuildLeftover(rows_, "row", ranges, build)), loop.body);
-    }
+    loop.body.append_range(GRANARY_TRY(has_passes ? BuildPasses(ranges) : BuildRows(ranges)));
     return loop;
   }
 
  private:
+  Result<Block> BuildPasses(Ranges ranges) {
+    const Operation& operation = stages_[stage_];
+    Inliner probe(stages_, RangesOf(operation));
+    probe.Element(stage_, Variables(operation.axes));
+    if (probe.accumulators.size() != 1 ||
+        Volume(stages_[probe.accumulators.front().stage].reduction->axes) < 2) {
+      return Fail("passes need a nest with one reduction, of several terms");
+    }
+    waiting_sums_ = {"waiting_sums", stages_[probe.accumulators.front().stage].dtype,
+                     Simplify(rows_.Room() * columns_.Room())};
+
+    pass_ = Expr::Variable("pass");
+    turn_ = Expr::Variable("turn");
+    ranges.DeclareCounter(pass_.name(), tiling_.passes);
+    ranges.DeclareCounter(turn_.name(), rows_.block);
+    const For turns{LoopKind::kSerial, turn_.name(), rows_.block, GRANARY_TRY(BuildRows(ranges))};
+    return Block{Allocate{Memory::kThread, waiting_sums_},
+                 For{LoopKind::kSerial, pass_.name(), tiling_.passes, {turns}}};
+  }
+
+  Result<Block> BuildRows(Ranges ranges) const {
+    Block code;
+    const Expr row_tile = NameIndex("row_tile", row_block_ * rows_.block + turn_, ranges, code);
+    if (rows_.whole_tiles != 0) {
+      const Ranges inside = Narrowed(ranges, row_tile, rows_.whole_tiles);
+      AppendIf(Less(row_tile, rows_.whole_tiles), ranges,
+               GRANARY_TRY(BuildColumns({row_tile * rows_.tile, rows_.tile}, inside)), code);
+    }
+    if (rows_.rest != 0) {
+      const auto build = std::bind_front(&NestBuilder::BuildColumns, this);
+      AppendIf(Equal(row_tile, rows_.whole_tiles), ranges,
+               GRANARY_TRY(BuildLeftover(rows_, "row", ranges, build)), code);
+    }
+    return code;
+  }
+
   static Ranges Narrowed(Ranges ranges, const Expr& index, const Expr& extent) {
     if (index.kind() == ExprKind::kVariable) ranges.DeclareCounter(index.name(), extent);
     return ranges;
@@ -156,8 +188,14 @@ class NestBuilder {
       columns_.Place(columns.first + column, indices);
       return indices;
     };
-    return BuildTile(stages_,
-                     {stage_, rows.length, columns.length, at, turn_, rows_.block, ranges});
+    const auto waiting_sum = [&](const Expr& row, const Expr& column) {
+      const Expr down = rows.unshifted + row - row_block_ * rows_.block * rows_.tile;
+      const Expr across =
+          columns.unshifted + column - column_block_ * columns_.block * columns_.tile;
+      return Expr::Load(waiting_sums_.name, waiting_sums_.dtype, {down * columns_.Room() + across});
+    };
+    return BuildTile(stages_, {stage_, rows.length, columns.length, at, turn_, rows_.block, pass_,
+                               waiting_sum, ranges});
   }
 
   const Stages& stages_;
@@ -166,8 +204,11 @@ class NestBuilder {
   Direction rows_;
   Direction columns_;
   std::vector<Expr> at_;  // The indices on the pinned axes and the batch axes.
+  Expr row_block_;
   Expr column_block_;
   Expr turn_;
+  Expr pass_;
+  Buffer waiting_sums_{};
 };
 
 }  // namespace

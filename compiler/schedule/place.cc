@@ -18,11 +18,28 @@ struct Reads {
   std::set<size_t> hosts;        // The stages in whose loops it would be computed.
   size_t index_copies = 1;       // How often a host's index may appear in one of its own.
   bool is_indirect = false;      // At positions that data chooses, or under a branch.
-  bool is_right_factor = false;  // Of a matrix product, which wants it contiguous.
+  bool is_left_factor = false;   // Of a matrix product, which reads it an element at a time.
+  bool is_right_factor = false;  // Of one too, which wants it contiguous.
 };
 
 bool IsFree(const Expr& body) {
   return LoadsIn(body).empty() || (body.kind() == ExprKind::kLoad && !IsIndirect(body));
+}
+
+// Whether each of its vectors is either a free one or a constant, which costs little to decide.
+bool PadsWholeVectors(const Operation& operation) {
+  constexpr int64_t kMinLanes = 8;
+  const Expr& body = *operation.body;
+  if (body.kind() != ExprKind::kBranch || operation.axes.empty()) return false;
+  const Axis& last = operation.axes.back();
+  return Volume({last}) >= kMinLanes && LoadsIn(body.operand(0)).empty() &&
+         !Mentions(body.operand(0), last.name) && IsFree(body.operand(1)) &&
+         LoadsIn(body.operand(2)).empty();
+}
+
+bool IsWorthStoring(const Operation& operation, const Reads& reads, bool is_repeated) {
+  if (PadsWholeVectors(operation)) return reads.is_left_factor;
+  return reads.is_right_factor || (is_repeated && !IsFree(*operation.body));
 }
 
 size_t IndexCopies(const Expr& load) {
@@ -47,8 +64,7 @@ Placement Place(const Stages& stages, size_t stage, const Reads& reads, Repeats 
       reads.hosts.size() > 1 || reads.is_indirect || Volume(AllAxes(host)) > Volume(operation.axes);
   const bool is_stored = operation.reduction ? is_repeated || host.reduction
                                              : repeats == Repeats::kOnlyWhatIsFree &&
-                                                   (reads.is_right_factor ||
-                                                    (is_repeated && !IsFree(*operation.body)));
+                                                   IsWorthStoring(operation, reads, is_repeated);
   return is_stored || reads.index_copies > kMaxIndexCopies ? Placement::kThread : in_host;
 }
 
@@ -74,8 +90,10 @@ std::set<size_t> ChooseWhatIsStored(const Program& program, Repeats repeats, Sch
       source.index_copies = std::max(source.index_copies, through.index_copies * IndexCopies(load));
       source.is_indirect |= through.is_indirect || IsIndirect(load) || branches;
     }
-    if (const auto product = AsMatrixProduct(operation))
+    if (const auto product = AsMatrixProduct(operation)) {
+      reads[stages.Source(product->left)].is_left_factor = true;
       reads[stages.Source(product->right)].is_right_factor = true;
+    }
   }
   reducing.erase(stages.Result());
   return reducing;

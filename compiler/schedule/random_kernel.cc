@@ -145,6 +145,11 @@ Schedule RandomSchedule(const Program& program, std::mt19937& random) {
       schedule.stages[stage].tiling = RandomTiling(stages.FreeAxes(stage), random);
     }
   }
+  for (auto& [placement, tiling] : schedule.stages) {
+    if (!HasNest(placement) || !OneIn(2, random)) continue;
+    tiling.passes = Between(2, 4, random);
+    if (!BuildLoops(program, schedule)) tiling.passes = 1;
+  }
   return schedule;
 }
 
@@ -160,11 +165,13 @@ std::vector<TensorData> Packed(const std::vector<TensorData>& arguments, const V
     const int64_t columns = argument.shape.back();
     const int64_t rows = count / columns;
     const int64_t size = CeilQuotient(columns, width) * rows * width;
+    const int64_t together = InterleavedRows(argument.dtype, ToShape(argument.shape));
     std::string bytes(size * ByteSize(argument.dtype), '\0');
     for (int64_t i = 0; i < count; ++i) {
       const int64_t column = i % columns;
+      const int64_t row = (column / width * rows) + (i / columns);
       WriteScalar(argument.dtype, bytes.data(),
-                  (((column / width * rows) + (i / columns)) * width) + (column % width),
+                  (((row / together * width) + (column % width)) * together) + (row % together),
                   ReadScalar(argument.dtype, argument.bytes.view, i));
     }
     packed.push_back({argument.dtype, {size}, SharedBytes::Own(std::move(bytes))});

@@ -33,11 +33,14 @@ int64_t Cost(TileSize whole, TileSize tile, int64_t lanes) {
 
 }  // namespace
 
-TileSize ChooseRegisterTile(TileSize whole, int64_t group_width, DType dtype,
+TileSize ChooseRegisterTile(TileSize whole, int64_t group_width, ProductTypes types,
                             const Target& target) {
-  const int64_t lanes = target.vector_bytes / ByteSize(dtype);
+  const int64_t lanes = target.vector_bytes / ByteSize(types.sums);
+  // Without a dot product of bytes, a mask splits each factor into its even and its odd ones.
+  const bool splits = ByteSize(types.factors) == 1 && !target.has_byte_dot;
+  const int64_t halves = splits ? 2 : 1;
   // Beside the sums: the left factor, and without a fused multiply-add, the product.
-  const int64_t spare_registers = target.vector_registers - (target.has_fma ? 1 : 2);
+  const int64_t spare_registers = target.vector_registers - halves - (splits ? 2 : !target.has_fma);
   const bool is_grouped = group_width < whole.columns;
 
   TileSize best{1, 1};
@@ -47,7 +50,7 @@ TileSize ChooseRegisterTile(TileSize whole, int64_t group_width, DType dtype,
       continue;
     const int64_t vectors = CeilQuotient(columns, lanes);
     for (int64_t rows = 1; rows <= std::min(whole.rows, kMaxRows); ++rows) {
-      if ((rows + 1) * vectors > spare_registers) break;
+      if ((rows + halves) * vectors > spare_registers) break;
       const int64_t cost = Cost(whole, {rows, columns}, lanes);
       if (cost >= least) continue;
       least = cost;

@@ -34,9 +34,7 @@ Result<Schedule> ChooseSchedule(const Program& program, const Target& target) {
     const auto& [tiling, panel_source] = ChooseTiling(stages, stage, target);
     schedule.stages[stage].tiling = tiling;
     schedule.stages[stage].tiling.is_parallel = steps == kParallelSteps;
-    if (panel_source && stages[*panel_source].axes.back().extent != tiling.columns) {
-      panel_widths[*panel_source] = tiling.columns;
-    }
+    if (panel_source) panel_widths[*panel_source] = tiling.columns;
   }
   for (size_t stage = 0; stage < program.operations.size(); ++stage) {
     if (stages[stage].IsPlaceholder()) schedule.variant.panel_widths.push_back(panel_widths[stage]);

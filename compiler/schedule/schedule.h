@@ -28,6 +28,8 @@ constexpr bool HasNest(Placement placement) { return placement >= Placement::kTh
 //   the rows of a tile                                                    (unrolled)
 //   the columns of a tile                                                 (vectors)
 //
+// With several passes, they come before the tiles in a block of rows, and both leave the flat loop.
+//
 // Where a tile does not divide its axis, the last one is a smaller copy of the code. What a
 // symbolic axis leaves over is covered with tiles of a few fixed sizes, and the last of those steps
 // back over its neighbour instead of past the end.
@@ -38,11 +40,15 @@ struct Tiling {
   int64_t columns = 1;
   int64_t row_block = 1;  // In tiles, as is the next.
   int64_t column_block = 1;
+  // Each pass adds a part of the terms, so that this part of a panel stays in cache for a whole
+  // block of rows. Between passes, the sums wait in the thread's scratch. The nest must have one
+  // reduction, of which they share out the first axis that is longer than 1.
+  int64_t passes = 1;
   // Above 1, vectors run along the last reduction axis instead, and a tile has one column.
   int64_t reduction_lanes = 1;
   size_t unrolled_reduction_axes = 0;  // Counted from the last.
   bool loops_epilogue = false;     // What follows a reduction is a loop over rows, to save code.
-  bool prefetches_panels = false;  // Each tile fetches its share of the next weight panel.
+  bool prefetches_panels = false;  // Each tile fetches its share of the weights that come next.
   bool is_parallel = false;        // The flat loop; for the result, the outer axes if it has any.
 };
 

@@ -1,4 +1,5 @@
 #include "compiler/graph/random_graph.h"
+#include "compiler/ops/lower.h"
 #include "compiler/schedule/build_loops.h"
 #include "compiler/schedule/random_kernel.h"
 #include "compiler/schedule/register_tile.h"
@@ -128,6 +129,39 @@ TEST(Rule, PacksTheRightFactorAndFusesTheEpilogue) {
               ElementsAre(0, testing::Ge(32), 0));
 }
 
+TEST(Rule, TakesADeepProductInPasses) {
+  const auto most_passes = [](int64_t depth) {
+    const Program program = Ok(Lower(Ok(ParseFunction(Format(R"(func {{
+      %x = parameter {{dtype=f32, shape=[128, {0}]}}
+      %w = parameter {{dtype=f32, shape=[{0}, 768]}}
+      %y = matmul %x, %w
+      return %y
+    }})",
+                                                             depth)))));
+    int64_t most = 0;
+    for (const auto& stage : ByRule(program, kAvx512).stages)
+      most = std::max(most, stage.tiling.passes);
+    return most;
+  };
+  EXPECT_EQ(most_passes(768), 1);
+  EXPECT_GT(most_passes(8192), 2);
+}
+
+TEST(Rule, TransformsWinogradTilesThatOverhangTheImage) {
+  CheckedLoops(R"(func {
+    %x = parameter {dtype=f32, shape=[2, 5, 7, 19]}
+    %matrix = parameter {dtype=f32, shape=[4, 4]}
+    %y = into_tiles %x, %matrix {window=[4, 4], steps=[2, 2], dilations=[1, 1], before=[1, 1], after=[2, 2]}
+    return %y
+  })");
+  CheckedLoops(R"(func {
+    %tiles = parameter {dtype=f32, shape=[4, 4, 2, 3, 4, 19]}
+    %matrix = parameter {dtype=f32, shape=[2, 4]}
+    %y = from_tiles %tiles, %matrix {shape=[2, 5, 7, 19]}
+    return %y
+  })");
+}
+
 TEST(Rule, TilesDenseGroupedAndDepthwiseConvolutions) {
   for (const int groups : {1, 2, 8, 24}) {
     const std::string loops = CheckedLoops(Format(R"(func {{
@@ -192,12 +226,18 @@ TEST(RegisterTile, FitsTheRegistersAndTheGroups) {
     const Target& target = CpuTargets()[i % CpuTargets().size()];
     const int64_t width = 1 + (random() % 300);
     const TileSize whole{static_cast<int64_t>(1 + (random() % 200)), width * (1 + (i % 3))};
-    const TileSize tile = ChooseRegisterTile(whole, width, DType::kF32, target);
+    const TileSize tile = ChooseRegisterTile(whole, width, {DType::kF32}, target);
     const int64_t vectors = ((tile.columns * 4) + target.vector_bytes - 1) / target.vector_bytes;
     EXPECT_LT((tile.rows + 1) * vectors, target.vector_registers);
     EXPECT_LE(tile.rows, whole.rows);
     EXPECT_TRUE(width == whole.columns || width % tile.columns == 0);
   }
+}
+
+TEST(RegisterTile, LeavesRoomToSplitBytes) {
+  const Target avx2 = Must(TargetNamed("x86-64-v3"));
+  EXPECT_EQ(ChooseRegisterTile({120, 16}, 16, {DType::kF32}, avx2).rows, 6);
+  EXPECT_EQ(ChooseRegisterTile({120, 16}, 16, {DType::kI32, DType::kI8}, avx2).rows, 4);
 }
 
 TEST(BuildLoops, RefusesSchedulesThatDoNotSuit) {

@@ -81,6 +81,11 @@ std::vector<size_t> Stages::StoredAxes(size_t stage) const {
   return axes;
 }
 
+int64_t Stages::InterleavedRows(size_t stage) const {
+  if (PanelWidth(stage) == 0) return 1;
+  return granary::InterleavedRows((*this)[stage].dtype, Extents((*this)[stage].axes));
+}
+
 Buffer Stages::BufferOf(size_t stage) const {
   const Operation& operation = (*this)[stage];
   std::vector<Axis> axes = Pick<Axis>(operation.axes, StoredAxes(stage));
@@ -98,6 +103,13 @@ Expr Stages::Position(size_t stage, std::span<const Expr> at) const {
     shape.insert(shape.begin(), CeilDiv(shape.back(), width));
     indices.back() = FloorMod(indices.back(), width);
     shape.back() = width;
+  }
+  if (const int64_t rows = InterleavedRows(stage); rows > 1) {
+    const size_t axis = indices.size() - 2;
+    indices.push_back(FloorMod(indices[axis], rows));
+    shape.emplace_back(rows);
+    indices[axis] = FloorDiv(indices[axis], rows);
+    shape[axis] = shape[axis].value().integer / rows;
   }
   return Flatten(indices, shape);
 }

@@ -36,6 +36,8 @@ class Stages {
 
   // Zero if the stage is no packed parameter.
   int64_t PanelWidth(size_t stage) const { return panel_widths_[stage]; }
+  // Of its panels, and 1 if it has none.
+  int64_t InterleavedRows(size_t stage) const;
   // Of a placeholder or a stage with a nest.
   Buffer BufferOf(size_t stage) const;
   Expr Position(size_t stage, std::span<const Expr> at) const;

@@ -4,12 +4,20 @@
 #include <utility>
 
 #include "compiler/schedule/inliner.h"
+#include "compiler/schedule/matrix_product.h"
 #include "ir/expr/simplify.h"
 
 namespace granary {
 namespace {
 
 constexpr int64_t kCacheLineBytes = 64;
+
+// The terms that a tile adds.
+struct Domain {
+  std::vector<Axis> loops;
+  std::vector<Expr> over;      // The reduction's indices at a step of the loops.
+  int64_t terms_per_step = 1;  // These follow each other on the last axis.
+};
 
 class TileBuilder {
  public:
@@ -25,21 +33,26 @@ class TileBuilder {
     const Expr value = epilogue.Element(tile_.stage, at);
 
     const bool loops = tiling_.loops_epilogue && tile_.rows > 1;
+    Block finish;
+    Block wait;
     for (const Inliner::Accumulator& accumulator : epilogue.accumulators) {
       const DType dtype = stages_[accumulator.stage].dtype;
-      const std::string registers = accumulator.buffer + (loops ? "_registers" : "");
-      GRANARY_TRY(Reduce(accumulator, registers));
+      const Expr sum = Expr::Load(accumulator.buffer + (loops ? "_registers" : ""), dtype, {slot});
+      GRANARY_TRY(Reduce(accumulator, sum.name()));
+      if (tiling_.passes > 1) wait.push_back(Copy(sum, WaitingSum()));
       if (!loops) continue;
-      code_.emplace_back(
+      finish.emplace_back(
           Allocate{Memory::kThread, {accumulator.buffer, dtype, tile_.rows * tile_.columns}});
-      code_.push_back(Across(
-          tile_.columns, {Store{accumulator.buffer, slot, Expr::Load(registers, dtype, {slot})}}));
+      finish.push_back(Copy(sum, Expr::Load(accumulator.buffer, dtype, {slot})));
     }
 
     const Expr position = Simplify(stages_.Position(tile_.stage, at), ranges);
     epilogue.lets.emplace_back(Store{stages_[tile_.stage].name, position, value});
-    code_.push_back(Across(tile_.columns, std::move(epilogue.lets),
-                           loops ? LoopKind::kSerial : LoopKind::kUnrolled));
+    finish.push_back(Across(tile_.columns, std::move(epilogue.lets),
+                            loops ? LoopKind::kSerial : LoopKind::kUnrolled));
+    if (!wait.empty())
+      finish = {If{Less(tile_.pass, tiling_.passes - 1), std::move(wait), std::move(finish)}};
+    code_.append_range(std::move(finish));
     return std::move(code_);
   }
 
@@ -59,6 +72,15 @@ class TileBuilder {
     return tile_.rows == 1 ? vector : For{over_rows, row_.name(), tile_.rows, {vector}};
   }
 
+  // Both are loads.
+  Statement Copy(const Expr& from, const Expr& into) const {
+    return Across(tile_.columns, {Store{into.name(), into.operand(0), from}});
+  }
+
+  Expr WaitingSum() const {
+    return Simplify(tile_.waiting_sum(row_, lane_), RangesWith(tile_.columns));
+  }
+
   // Returns the register of a row and a lane, which holds the reduction's identity.
   Expr AllocateRegisters(const std::string& name, const Operation& reduce, int64_t lanes) {
     const Expr identity = Identity(reduce.reduction->combiner, reduce.dtype);
@@ -67,22 +89,27 @@ class TileBuilder {
     return Expr::Load(name, reduce.dtype, {Slot(lanes)});
   }
 
-  static Store Update(const Operation& reduce, const Expr& sum, const Expr& term) {
-    return {sum.name(), sum.operand(0), Combine(reduce.reduction->combiner, sum, term)};
+  static Store Update(const Operation& reduce, const Expr& sum, const std::vector<Expr>& terms) {
+    const auto combine = std::bind_front(Combine, reduce.reduction->combiner);
+    return {sum.name(), sum.operand(0), std::ranges::fold_left(terms, sum, combine)};
   }
 
-  // Adds the term at `over` to `sum`, in each of `lanes` lanes.
-  Result<Statement> Step(const Inliner::Accumulator& accumulator, const std::vector<Axis>& loops,
-                         const std::vector<Expr>& over, const Expr& sum, int64_t lanes) const {
+  // Adds the terms of one step to `sum`, in each of `lanes` lanes.
+  Result<Statement> Step(const Inliner::Accumulator& accumulator, const Domain& domain,
+                         const Expr& sum, int64_t lanes) const {
     Ranges ranges = RangesWith(lanes);
-    for (const Axis& loop : loops) ranges.DeclareCounter(loop.name, loop.extent);
+    for (const Axis& loop : domain.loops) ranges.DeclareCounter(loop.name, loop.extent);
     std::vector<Expr> at = accumulator.at;
-    at.append_range(over);
+    at.append_range(domain.over);
     Inliner inliner(stages_, ranges);
-    const Expr term = inliner.Body(accumulator.stage, at);
+    std::vector<Expr> terms{inliner.Body(accumulator.stage, at)};
+    while (std::ssize(terms) < domain.terms_per_step) {
+      at.back() = at.back() + 1;
+      terms.push_back(inliner.Body(accumulator.stage, at));
+    }
     if (!inliner.accumulators.empty())
       return Fail("registers cannot hold a reduction within another");
-    inliner.lets.emplace_back(Update(stages_[accumulator.stage], sum, term));
+    inliner.lets.emplace_back(Update(stages_[accumulator.stage], sum, terms));
     return Across(lanes, std::move(inliner.lets));
   }
 
@@ -106,10 +133,35 @@ class TileBuilder {
     if (Volume(axes) == 0) return {};
     if (tiling_.reduction_lanes > 1 && !axes.empty()) return ReduceAlongLanes(accumulator, sum);
 
-    Block step = tiling_.prefetches_panels ? Prefetches(accumulator) : Block{};
-    step.push_back(GRANARY_TRY(Step(accumulator, axes, Variables(axes), sum, tile_.columns)));
-    code_.append_range(Loops(axes, tiling_.unrolled_reduction_axes, std::move(step)));
+    if (tiling_.passes > 1) code_.emplace_back(If{Less(0, tile_.pass), {Copy(WaitingSum(), sum)}});
+    const Domain domain = DomainOfPass(reduce);
+    Block step = tiling_.prefetches_panels ? Prefetches(accumulator, domain) : Block{};
+    step.push_back(GRANARY_TRY(Step(accumulator, domain, sum, tile_.columns)));
+    code_.append_range(Loops(domain.loops, tiling_.unrolled_reduction_axes, std::move(step)));
     return {};
+  }
+
+  Domain DomainOfPass(const Operation& reduce) const {
+    Domain domain{reduce.reduction->axes, Variables(reduce.reduction->axes)};
+    if (const std::optional<MatrixProduct> product = AsMatrixProduct(reduce)) {
+      const int64_t terms = stages_.InterleavedRows(stages_.Source(product->right));
+      Expr& depth = domain.loops.back().extent;
+      if (terms > 1 && depth.AsInteger().value_or(1) % terms == 0) {
+        domain.terms_per_step = terms;
+        depth = depth.value().integer / terms;
+        domain.over.back() = domain.over.back() * terms;
+      }
+    }
+    if (tiling_.passes == 1) return domain;
+
+    Axis& axis = *std::ranges::find_if(domain.loops.begin(), domain.loops.end() - 1,
+                                       [](const Axis& each) { return each.extent != 1; });
+    const Expr length = CeilDiv(axis.extent, tiling_.passes);
+    const Expr first = tile_.pass * length;
+    axis.extent = Simplify(Min(length, axis.extent - first), tile_.ranges);
+    for (Expr& index : domain.over)
+      index = Substitute(index, {{axis.name, first + Expr::Variable(axis.name)}});
+    return domain;
   }
 
   // Each lane sums its share of the last axis. What fills no vector goes straight into `sum`.
@@ -124,49 +176,57 @@ class TileBuilder {
     axes.back().extent = Simplify(FloorDiv(last.extent, lanes));
     over.back() = over.back() * lanes + lane_;
     Block body =
-        Loops({axes.back()}, 0, {GRANARY_TRY(Step(accumulator, axes, over, partial, lanes))});
+        Loops({axes.back()}, 0, {GRANARY_TRY(Step(accumulator, {axes, over}, partial, lanes))});
     const Expr done = axes.back().extent * lanes;
     const Expr rest = axes.back().extent = Simplify(FloorMod(last.extent, lanes));
     if (!rest.AsInteger()) {
       over.back() = done + Expr::Variable(last.name);
       body.append_range(
-          Loops({axes.back()}, 0, {GRANARY_TRY(Step(accumulator, axes, over, sum, 1))}));
+          Loops({axes.back()}, 0, {GRANARY_TRY(Step(accumulator, {axes, over}, sum, 1))}));
     } else if (rest != 0) {
       over.back() = done + lane_;
-      body.push_back(GRANARY_TRY(Step(accumulator, axes, over, sum, rest.value().integer)));
+      body.push_back(GRANARY_TRY(Step(accumulator, {axes, over}, sum, rest.value().integer)));
     }
     axes.pop_back();
     code_.append_range(Loops(axes, 0, std::move(body)));
-    code_.push_back(Across(lanes, {Update(reduce, sum, partial)}));
+    code_.push_back(Across(lanes, {Update(reduce, sum, {partial})}));
     return {};
   }
 
-  // The tiles of a block of rows read one panel in turn. Each fetches its share of the next, a
-  // little at every step, so that weights arrive from memory evenly and before they are needed.
-  Block Prefetches(const Inliner::Accumulator& accumulator) const {
+  // The tiles of a block of rows read one stretch of packed weights in turn. Each fetches its share
+  // of the next, a little at every step, so that they arrive evenly and before they are needed.
+  Block Prefetches(const Inliner::Accumulator& accumulator, const Domain& domain) const {
     const Operation& reduce = stages_[accumulator.stage];
-    const std::vector<Axis>& axes = reduce.reduction->axes;
     Ranges ranges = tile_.ranges;
-    for (const Axis& axis : axes) ranges.DeclareCounter(axis.name, axis.extent);
-    const Expr step =
-        tile_.turn * ElementCount(Extents(axes)) + Flatten(Variables(axes), Extents(axes));
+    Bindings at_start{{row_.name(), 0}, {lane_.name(), 0}};
+    for (const Axis& axis : domain.loops) {
+      ranges.DeclareCounter(axis.name, axis.extent);
+      at_start[axis.name] = 0;
+    }
+    Bindings first_term;
+    for (size_t i = 0; const Axis& axis : AllAxes(reduce)) {
+      const size_t rank = accumulator.at.size();
+      first_term[axis.name] =
+          Substitute(i < rank ? accumulator.at[i] : domain.over[i - rank], at_start);
+      ++i;
+    }
+    const Expr steps = ElementCount(Extents(domain.loops));
+    const Expr step = tile_.turn * steps + Flatten(Variables(domain.loops), Extents(domain.loops));
 
     Block prefetches;
     for (const Expr& load : LoadsIn(*reduce.body)) {
       const size_t source = stages_.Source(load);
-      const int64_t width = stages_.PanelWidth(source);
-      if (width == 0) continue;
-      std::vector<Expr> next_panel(load.operands().size());
-      next_panel.back() =
-          Substitute(accumulator.at.back(), {{row_.name(), 0}, {lane_.name(), 0}}) + width;
+      const int64_t step_length = stages_.PanelWidth(source) * domain.terms_per_step;
+      if (step_length == 0 || IsIndirect(load)) continue;
+      const Expr next =
+          stages_.Position(source, Substitute(load, first_term).operands()) + steps * step_length;
       // A share that is not known yet is held to one line, to keep a loop out of each step.
       const int64_t line_length = kCacheLineBytes / ByteSize(load.dtype());
-      Expr share = CeilDiv(width, tile_.turns);
+      Expr share = CeilDiv(step_length, tile_.turns);
       if (!share.AsInteger()) share = Min(share, line_length);
-      for (int64_t line = 0; line < share.AsInteger().value_or(1); line += line_length) {
-        const Expr index = stages_.Position(source, next_panel) + step * share + line;
-        prefetches.emplace_back(Prefetch{load.name(), Simplify(index, ranges)});
-      }
+      for (int64_t line = 0; line < share.AsInteger().value_or(1); line += line_length)
+        prefetches.emplace_back(
+            Prefetch{load.name(), Simplify(next + step * share + line, ranges)});
     }
     return prefetches;
   }

@@ -16,8 +16,11 @@ struct Tile {
   int64_t columns;
   // The stage's indices at a row and a column of the tile.
   std::function<std::vector<Expr>(const Expr& row, const Expr& column)> at;
-  Expr turn;      // Which of the tiles in a block of rows this is.
-  Expr turns;     // How many such a block has.
+  Expr turn;   // Which of the tiles in a block of rows this is.
+  Expr turns;  // How many such a block has.
+  Expr pass;
+  // The load of a sum that waits for the next pass, at a row and a column of the tile.
+  std::function<Expr(const Expr& row, const Expr& column)> waiting_sum;
   Ranges ranges;  // Of the variables around the tile.
 };
 

@@ -14,7 +14,9 @@ namespace {
 // What surely stays in a core's second-level cache beside the data that streams through it, and
 // its share of the last level.
 constexpr int64_t kCoreCacheBytes = int64_t{256} << 10;
-constexpr int64_t kSharedCacheBytes = int64_t{2} << 20;
+constexpr int64_t kSharedCacheBytes = int64_t{4} << 20;
+// Of a panel, at a time. The cache also holds as much that is on its way.
+constexpr int64_t kPassBytes = int64_t{192} << 10;
 
 constexpr int64_t kMaxUnrolledTerms = 9;
 constexpr int64_t kMaxUnrolledEpilogue = 6;  // In operations on one element.
@@ -28,8 +30,10 @@ struct Probe {
   std::vector<Expr> term_positions;  // Of the loads in its reduction.
   int64_t epilogue_size = 0;
   std::optional<Inliner::Accumulator> accumulator;
+  bool has_one_accumulator = false;
   std::vector<Axis> reduction_axes;
-  Expr term;
+  std::vector<Expr> term_at;
+  Ranges ranges;
 
   int64_t Extent(size_t axis) const { return Volume({axes[axis]}); }
   int64_t Length(const std::vector<size_t>& flattened) const {
@@ -62,7 +66,7 @@ int64_t SizeOf(const Expr& expr) {
 Probe ProbeNest(const Stages& stages, size_t stage) {
   Probe probe{.axes = stages[stage].axes, .free = stages.FreeAxes(stage)};
   std::erase_if(probe.free, [&](size_t axis) { return probe.Extent(axis) == 1; });
-  Ranges ranges = RangesOf(stages[stage]);
+  Ranges& ranges = probe.ranges = RangesOf(stages[stage]);
   const std::vector<Expr> at = Variables(probe.axes);
 
   Inliner epilogue(stages, ranges);
@@ -72,16 +76,17 @@ Probe ProbeNest(const Stages& stages, size_t stage) {
   probe.positions = LoadPositions(expressions);
   probe.positions.push_back(Simplify(stages.Position(stage, at), ranges));
   if (epilogue.accumulators.empty()) return probe;
+  probe.has_one_accumulator = epilogue.accumulators.size() == 1;
 
   const Inliner::Accumulator& accumulator =
       probe.accumulator.emplace(epilogue.accumulators.front());
   probe.reduction_axes = stages[accumulator.stage].reduction->axes;
   for (const Axis& axis : probe.reduction_axes) ranges.DeclareCounter(axis.name, axis.extent);
-  std::vector<Expr> term_at = accumulator.at;
-  term_at.append_range(Variables(probe.reduction_axes));
+  probe.term_at = accumulator.at;
+  probe.term_at.append_range(Variables(probe.reduction_axes));
   Inliner terms(stages, ranges);
-  probe.term = terms.Body(accumulator.stage, term_at);
-  probe.term_positions = LoadPositions(ExpressionsOf(terms, probe.term));
+  const Expr term = terms.Body(accumulator.stage, probe.term_at);
+  probe.term_positions = LoadPositions(ExpressionsOf(terms, term));
   probe.positions.append_range(probe.term_positions);
   return probe;
 }
@@ -119,14 +124,33 @@ size_t AxesWithin(const std::vector<Axis>& axes, int64_t terms) {
   return count;
 }
 
+// Passes leave threads fewer items to share, so a panel that is not much too large gets just one.
+int64_t CountPasses(const std::vector<Axis>& axes, int64_t term_bytes) {
+  const int64_t wanted = CeilQuotient(Volume(axes), CeilQuotient(kPassBytes, term_bytes));
+  if (wanted <= 2 || !StaticExtents(Extents(axes))) return 1;
+  const auto first = std::ranges::find_if(axes, [](const Axis& axis) { return axis.extent != 1; });
+  return std::min(wanted, Volume({*first}));
+}
+
+// The axes, other than the columns, along which a product's right factor stays the same.
+std::vector<size_t> RowAxes(const Stages& stages, const Probe& probe, const Expr& right) {
+  Inliner inliner(stages, probe.ranges);
+  const Expr value = inliner.Part(probe.accumulator->stage, right, probe.term_at);
+  const std::vector<Expr> expressions = ExpressionsOf(inliner, value);
+  std::vector<size_t> axes(probe.free.begin(), probe.free.end() - 1);
+  std::erase_if(axes, [&](size_t axis) {
+    return std::ranges::any_of(
+        expressions, [&](const Expr& each) { return Mentions(each, probe.axes[axis].name); });
+  });
+  return axes;
+}
+
 TilingChoice TileMatrixProduct(const Stages& stages, const Probe& probe,
                                const MatrixProduct& product, const Target& target) {
-  Tiling tiling{.column_axes = {probe.free.back()}};
-  for (const size_t axis : probe.free) {
-    if (!Mentions(probe.term.operand(1), probe.axes[axis].name)) tiling.row_axes.push_back(axis);
-  }
+  Tiling tiling{RowAxes(stages, probe, product.right), {probe.free.back()}};
   const TileSize whole{probe.Length(tiling.row_axes), probe.Length(tiling.column_axes)};
-  const TileSize tile = ChooseRegisterTile(whole, product.group_width, probe.term.dtype(), target);
+  const ProductTypes types{stages[probe.accumulator->stage].dtype, product.right.dtype()};
+  const TileSize tile = ChooseRegisterTile(whole, product.group_width, types, target);
   tiling.rows = tile.rows;
   tiling.columns = tile.columns;
   tiling.unrolled_reduction_axes = AxesWithin(probe.reduction_axes, 3);
@@ -134,10 +158,12 @@ TilingChoice TileMatrixProduct(const Stages& stages, const Probe& probe,
 
   // A small right factor stays in cache while the rows pass by. A large one is read once, a panel
   // at a time, and all rows that fit in the last level take their turn at each panel.
-  const int64_t depth_bytes = Volume(probe.reduction_axes) * ByteSize(probe.term.dtype());
-  const int64_t row_tiles = CeilQuotient(whole.rows, tile.rows);
-  if (depth_bytes > kCoreCacheBytes / whole.columns) {
-    const int64_t row_bytes = Volume({probe.reduction_axes.back()}) * ByteSize(probe.term.dtype());
+  const size_t right = stages.Source(product.right);
+  const int64_t element_bytes = ByteSize(types.factors);
+  const int64_t right_elements = Volume(Pick<Axis>(stages[right].axes, stages.FreeAxes(right)));
+  if (right_elements > kCoreCacheBytes / element_bytes) {
+    const int64_t row_tiles = CeilQuotient(whole.rows, tile.rows);
+    const int64_t row_bytes = Volume({probe.reduction_axes.back()}) * element_bytes;
     const bool knows_rows =
         StaticExtents(Extents(Pick<Axis>(probe.axes, tiling.row_axes))).has_value();
     tiling.row_block =
@@ -145,8 +171,10 @@ TilingChoice TileMatrixProduct(const Stages& stages, const Probe& probe,
             ? CeilQuotient(row_tiles, CeilQuotient(whole.rows * row_bytes, kSharedCacheBytes))
             : CeilQuotient(kSharedCacheBytes, tile.rows * row_bytes);
     tiling.prefetches_panels = tiling.row_block > 1;
+    if (tiling.prefetches_panels && probe.has_one_accumulator)
+      tiling.passes = CountPasses(probe.reduction_axes, tile.columns * element_bytes);
   }
-  return {tiling, stages.Source(product.right)};
+  return {tiling, right};
 }
 
 Tiling TileAlongReduction(const Probe& probe, int64_t lanes) {

@@ -10,6 +10,13 @@
 
 namespace granary {
 
+int64_t InterleavedRows(DType dtype, std::span<const Expr> shape) {
+  constexpr int64_t kWordBytes = 4;
+  const bool divides =
+      shape.size() >= 2 && shape.end()[-2].AsInteger().value_or(1) % kWordBytes == 0;
+  return ByteSize(dtype) == 1 && divides ? kWordBytes : 1;
+}
+
 Variant ChooseVariant(const Function& kernel, const std::vector<bool>& is_stored,
                       const Target& target, Precision precision) {
   if (target.IsGpu()) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,12 +15,17 @@ namespace granary {
 
 struct Variant {
   // For each parameter, 0 if it is row-major, or else the width of its panels: [rest..., n] is
-  // stored as [ceil(n / width), rest..., width], with zeros after the last column.
+  // stored as [ceil(n / width), rest..., width], with zeros after the last column. See also
+  // InterleavedRows.
   std::vector<int64_t> panel_widths;
   Precision precision = Precision::kF32;  // Lower only in a kernel that gains from it.
 
   auto operator<=>(const Variant&) const = default;
 };
+
+// A panel of bytes holds its rows four at a time, if they divide, so that each column is a word for
+// a dot product instruction: [k, width] is stored as [k / 4, width, 4]. Other panels give 1.
+int64_t InterleavedRows(DType dtype, std::span<const Expr> shape);
 
 // Only a parameter for which `is_stored` holds, since it comes from the weights file, is packed,
 // and only for a CPU. `precision` is the least that the user allows.

@@ -50,6 +50,17 @@ void ApplyInPlace(Op op, DType dtype, char* left, const char* right, int64_t cou
   }
 }
 
+void MultiplyMatrices(std::span<const float> left, int64_t depth, const char* __restrict right,
+                      int64_t columns, char* __restrict into) {
+  const size_t row_bytes = columns * sizeof(float);
+  std::memset(into, 0, left.size() / depth * row_bytes);
+  for (size_t i = 0; i < left.size(); ++i) {
+    const auto add_term = [factor = left[i]](auto sum, auto term) { return sum + (factor * term); };
+    ApplyEach(add_term, DType::kF32, into + (i / depth * row_bytes),
+              right + (i % depth * row_bytes), columns);
+  }
+}
+
 void ConvertElements(DType from_type, const char* from, DType into_type, char* into,
                      int64_t count) {
   const std::string_view elements(from, count * ByteSize(from_type));

@@ -52,6 +52,8 @@ Strided<const char> BlockReader::ReadNode(NodeId id, const Block& block) {
       return ReadSlice(node, block);
     case Op::kPad:
       return ReadPad(node, block);
+    case Op::kMatMul:
+      return ReadProduct(node, block);
     default:
       return ReadElementwise(node, block);
   }
@@ -129,6 +131,33 @@ Strided<const char> BlockReader::ReadPad(const Node& node, const Block& block) {
   }
   CopyStrided(ReadNode(node.inputs[0], inside), into, inside.extents, element_bytes);
   return padded;
+}
+
+Strided<const char> BlockReader::ReadProduct(const Node& node, const Block& block) {
+  const TensorData& matrix = source_[node.inputs[0]].data;
+  const size_t row_axis = block.extents.size() - 2;
+  const int64_t rows = block.extents[row_axis];
+  const int64_t depth = matrix.shape[1];
+  const int64_t columns = block.extents.back();
+  std::vector<float> left(rows * depth);
+  for (int64_t i = 0; i < rows * depth; ++i) {
+    const int64_t row = block.starts[row_axis] + (i / depth * block.steps[row_axis]);
+    left[i] = static_cast<float>(
+        ReadScalar(DType::kF32, matrix.bytes.view, (row * depth) + (i % depth)).real());
+  }
+
+  Block needed = block;
+  needed.starts[row_axis] = 0;
+  needed.steps[row_axis] = 1;
+  needed.extents[row_axis] = depth;
+  const char* right = ReadOperand(node.inputs[1], needed);
+  const int64_t element_bytes = ByteSize(DType::kF32);
+  char* products = TakeBuffer(block.ElementCount() * element_bytes);
+  for (int64_t i = 0; i < block.ElementCount() / (rows * columns); ++i) {
+    MultiplyMatrices(left, depth, right + (i * depth * columns * element_bytes), columns,
+                     products + (i * rows * columns * element_bytes));
+  }
+  return {products, RowMajorStrides(block.extents, element_bytes)};
 }
 
 Strided<const char> BlockReader::ReadElementwise(const Node& node, const Block& block) {

@@ -40,6 +40,7 @@ class BlockReader {
   Strided<const char> ReadReshape(const Node& node, const Block& block);
   Strided<const char> ReadSlice(const Node& node, const Block& block);
   Strided<const char> ReadPad(const Node& node, const Block& block);
+  Strided<const char> ReadProduct(const Node& node, const Block& block);
   Strided<const char> ReadElementwise(const Node& node, const Block& block);
   // Broadcasts an operand to the block, and copies it to a row-major buffer.
   char* ReadOperand(NodeId operand, const Block& block);

@@ -25,14 +25,16 @@ class Writer {
     const StructInfo& info = source_[tensor.value].info;
     if (ByteSize(info) == 0) return {};
     Block block = Block::Whole(StaticExtents(info.shape).value());
-    if (tensor.panel_width == 0) return WriteBlock(tensor.value, block, 0);
+    if (tensor.panel_width == 0) return WriteBlock(tensor.value, block, {});
 
     const int64_t width = tensor.panel_width;
     const int64_t columns = block.extents.back();
     for (int64_t column = 0; column < columns; column += width) {
       block.starts.back() = column;
       block.extents.back() = std::min(width, columns - column);
-      GRANARY_TRY(WriteBlock(tensor.value, block, width - block.extents.back()));
+      GRANARY_TRY(
+          WriteBlock(tensor.value, block,
+                     {width - block.extents.back(), InterleavedRows(info.dtype, info.shape)}));
     }
     return {};
   }
@@ -51,30 +53,46 @@ class Writer {
   }
 
  private:
-  // Writes in row-major order, with `zeros` elements after each row.
-  Status WriteBlock(NodeId value, const Block& block, int64_t zeros) {
+  // How a block's order departs from row-major.
+  struct Rows {
+    int64_t zeros = 0;        // After each one.
+    int64_t interleaved = 1;  // How many at a time.
+  };
+
+  Status WriteBlock(NodeId value, const Block& block, Rows rows) {
     const int64_t element_bytes = ByteSize(source_[value].info.dtype);
     Block padded = block;
-    if (zeros > 0) padded.extents.back() += zeros;
+    if (rows.zeros > 0) padded.extents.back() += rows.zeros;
     const int64_t bytes = padded.ElementCount() * element_bytes;
-    if (bytes > kBlockBytes) return WriteHalves(value, block, zeros);
+    if (bytes > kBlockBytes) return WriteHalves(value, block, rows);
 
     char* into = GRANARY_TRY(Extend(bytes));
-    if (zeros > 0) std::memset(into, 0, bytes);
-    CopyStrided(reader_.Read(value, block), {into, RowMajorStrides(padded.extents, element_bytes)},
-                block.extents, element_bytes);
+    if (rows.zeros > 0) std::memset(into, 0, bytes);
+    Strided<const char> from = reader_.Read(value, block);
+    std::vector<int64_t> extents = block.extents;
+    if (rows.interleaved > 1) {
+      for (std::vector<int64_t>* shape : {&extents, &padded.extents}) {
+        shape->end()[-2] /= rows.interleaved;
+        shape->push_back(rows.interleaved);
+      }
+      from.strides.push_back(from.strides.end()[-2]);
+      from.strides.end()[-3] *= rows.interleaved;
+    }
+    CopyStrided(from, {into, RowMajorStrides(padded.extents, element_bytes)}, extents,
+                element_bytes);
     return {};
   }
 
-  // A panel's row is far smaller than a block, so it is never cut.
-  Status WriteHalves(NodeId value, Block block, int64_t zeros) {
+  // The rows of a panel that are interleaved are far smaller than a block, so they are never cut.
+  Status WriteHalves(NodeId value, Block block, Rows rows) {
     const auto outermost = std::ranges::find_if(block.extents, [](int64_t n) { return n > 1; });
     const int64_t extent = *outermost;
-    *outermost = extent / 2;
-    GRANARY_TRY(WriteBlock(value, block, zeros));
+    const int64_t unit = block.extents.end() - outermost == 2 ? rows.interleaved : 1;
+    *outermost = extent / 2 / unit * unit;
+    GRANARY_TRY(WriteBlock(value, block, rows));
     block.starts[outermost - block.extents.begin()] += *outermost;
     *outermost = extent - *outermost;
-    return WriteBlock(value, block, zeros);
+    return WriteBlock(value, block, rows);
   }
 
   // Room for the next `bytes` of the file.

@@ -40,9 +40,10 @@ TensorData Unpack(std::string_view memory, const StructInfo& info, int64_t width
     const int64_t size = ByteSize(info.dtype);
     const int64_t columns = shape.back();
     const int64_t rows = ByteSize(info) / size / columns;
+    const int64_t together = InterleavedRows(info.dtype, info.shape);
     for (int64_t i = 0; i < StoredBytes(info, width) / size; ++i) {
-      const int64_t row = i / width % rows;
-      const int64_t column = (i / width / rows * width) + (i % width);
+      const int64_t row = ((i / together / width * together) + (i % together)) % rows;
+      const int64_t column = (i / width / rows * width) + (i / together % width);
       const std::string_view element = memory.substr(i * size, size);
       if (column < columns) {
         bytes.replace(((row * columns) + column) * size, size, element);
@@ -188,6 +189,25 @@ TEST(WriteWeights, SlicesBackwardThroughPadding) {
       %y = slice %b {shape=[5, 1, 12], starts=[1, 0, 35], steps=[2, 1, -3]}
       return %padded, %y)",
                       {0, 1, 4, 64});
+}
+
+TEST(WriteWeights, MultipliesByANarrowConstantMatrix) {
+  ExpectStoredExactly(R"(
+      %w = weight f32[5, 2, 301]
+      %matrix = constant f32[3, 2] [1, 0, 0.5, -2, 0, 4]
+      %y = matmul %matrix, %w
+      return %y)",
+                      {0, 16});
+}
+
+TEST(WriteWeights, InterleavesRowsOfBytes) {
+  ExpectStoredExactly(R"(
+      %w = weight f32[3, 12, 37]
+      %range = constant f32[] [127]
+      %scaled = mul %w, %range
+      %y = cast %scaled {dtype=i8}
+      return %y)",
+                      {0, 8, 32});
 }
 
 TEST(WriteWeights, RoundsEveryStepInItsOwnType) {

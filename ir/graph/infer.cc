@@ -1,6 +1,7 @@
 #include "ir/graph/infer.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "ir/graph/infer_effect.h"
 #include "ir/graph/infer_shape.h"
@@ -23,6 +24,8 @@ bool TakesInputCount(Op op, size_t count) {
       return count == 3 || count == 4;
     case Op::kSelect:
       return count == 3;
+    case Op::kIntoTiles:
+    case Op::kFromTiles:
     case Op::kMatMul:
     case Op::kConv:
       return count == 2;
@@ -87,6 +90,8 @@ Result<DType> InferType(const Node& node, Inputs inputs) {
     inputs = inputs.subspan(1);
   }
   const DType dtype = inputs[0].dtype;
+  if (op == Op::kMatMul && std::minmax(dtype, inputs[1].dtype) == std::pair(DType::kI8, DType::kU8))
+    return DType::kI32;
   const bool widens = ClassOf(op) == OpClass::kContraction && IsShortFloat(dtype);
   for (size_t i = 0; i < inputs.size(); ++i) {
     DType expected = dtype;

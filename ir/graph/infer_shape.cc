@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 #include <numeric>
+#include <ranges>
 
 #include "ir/expr/simplify.h"
 #include "ir/expr/text.h"
@@ -229,6 +230,27 @@ Result<Shape> ConvShape(const StructInfo& input, const StructInfo& filter, const
   return shape;
 }
 
+Result<Shape> IntoTilesShape(const StructInfo& input, const StructInfo& matrix,
+                             const Attributes& slide) {
+  if (input.rank() != 4 || matrix.shape != ToShape(slide.window) ||
+      !std::ranges::equal(slide.window, std::views::reverse(slide.window))) {
+    return Fail("{} does not suit the tiles of {}", Print(matrix), Print(input));
+  }
+  Shape shape = matrix.shape;
+  shape.append_range(GRANARY_TRY(WindowShape(input, matrix.shape, slide)));
+  return shape;
+}
+
+Result<Shape> FromTilesShape(const StructInfo& tiles, const StructInfo& matrix,
+                             const Shape& image) {
+  if (matrix.rank() == 2 && image.size() == 4 && IsBelow(0, matrix.shape[0])) {
+    const auto along = [&](size_t axis) { return Simplify(CeilDiv(image[axis], matrix.shape[0])); };
+    const Expr& side = matrix.shape[1];
+    if (tiles.shape == Shape{side, side, image[0], along(1), along(2), image[3]}) return image;
+  }
+  return Fail("{} does not make {} of {}", Print(matrix), Print(image), Print(tiles));
+}
+
 std::span<const Expr> BatchAxes(const Shape& shape) {
   return std::span(shape).first(shape.size() - 2);
 }
@@ -309,6 +331,10 @@ Result<Shape> ApplyRule(const Node& node, Inputs inputs) {
     case Op::kMaxPool:
     case Op::kSumPool:
       return WindowShape(inputs[0], ToShape(attributes.window), attributes);
+    case Op::kIntoTiles:
+      return IntoTilesShape(inputs[0], inputs[1], attributes);
+    case Op::kFromTiles:
+      return FromTilesShape(inputs[0], inputs[1], attributes.shape);
     case Op::kSoftmax:
     case Op::kLayerNorm:
     case Op::kCumulativeSum:

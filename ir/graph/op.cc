@@ -67,6 +67,8 @@ constexpr auto kNames = std::to_array<std::string_view>({
     "reduce_max",
     "max_pool",
     "sum_pool",
+    "into_tiles",
+    "from_tiles",
     "softmax",
     "layer_norm",
     "matmul",

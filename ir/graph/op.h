@@ -84,11 +84,21 @@ enum class Op : uint8_t {
   // axis. Padding holds the reduction's identity.
   kMaxPool,
   kSumPool,
+  // The two ends of a Winograd convolution, which multiply each tile by a matrix along both of its
+  // axes. x [batch, height, width, channels], matrix [t, t] {window, steps, dilations, before,
+  // after}: the tiles are a pool's windows, padded with zeros, and the result is
+  // [t, t, batch, rows, columns, channels].
+  kIntoTiles,
+  // Such tiles, matrix [m, t] {shape}: lays the m by m products side by side, and crops them to
+  // `shape`, which is [batch, height, width, channels].
+  kFromTiles,
   kSoftmax,    // x {axis}
   kLayerNorm,  // x {axis, epsilon}: zero mean and unit variance over the axes from `axis` on.
 
   // Contractions. Their factors may be 16-bit floats, and then the result, and a bias, are f32.
-  kMatMul,  // [batch..., m, k], [batch..., k, n]; the batch axes broadcast.
+  // [batch..., m, k], [batch..., k, n]; the batch axes broadcast. Factors of u8 and i8, in either
+  // order, give i32.
+  kMatMul,
   // x [batch, spatial..., channels], filter [window..., channels / groups, outputs]
   // {steps, dilations, before, after, groups}
   kConv,

@@ -2,7 +2,7 @@
 
 TOOLCHAIN_TYPE = Label("//:toolchain_type")
 
-X86_LEVELS = ["x86-64-v2", "x86-64-v3", "x86-64-v4"]
+X86_LEVELS = ["x86-64-v2", "x86-64-v3", "x86-64-v4", "x86-64-v4-vnni"]
 
 CUDA_TARGETS = ["cuda:sm_80", "cuda:sm_90"]
 

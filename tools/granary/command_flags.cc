@@ -140,6 +140,7 @@ void AddFlags(CLI::App& command, RunOptions& options) {
       ->check(CLI::Range(1, kMaxJobs).description(""))
       ->type_name("N")
       ->capture_default_str();
+  command.add_flag("--profile", options.profiles, "Print each kernel's time, GFLOP/s and GB/s");
   command.add_option("--repeat", options.repeats, "Time N more runs, and print median_ms=NUMBER")
       ->check(CLI::Range(1, kMaxRepeats).description(""))
       ->type_name("N");

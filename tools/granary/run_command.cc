@@ -5,6 +5,8 @@
 #include "support/file.h"
 #include "tools/granary/console.h"
 #include "tools/granary/data_set.h"
+#include "tools/granary/median.h"
+#include "tools/granary/profile.h"
 #include "tools/model_io/loaded_model.h"
 
 namespace granary {
@@ -21,11 +23,6 @@ Result<std::string> OnlyModelIn(const std::filesystem::path& folder) {
   return names.front();
 }
 
-double Median(std::vector<double> values) {
-  std::ranges::sort(values);
-  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
-}
-
 }  // namespace
 
 Status RunModel(const RunOptions& options) {
@@ -40,6 +37,10 @@ Status RunModel(const RunOptions& options) {
       inputs.paths.empty() ? ".pb" : inputs.paths.front().extension().string();
   GRANARY_TRY(WriteOutputs(options.outputs, extension, model.Outputs(), outputs));
 
+  if (options.profiles) {
+    GRANARY_TRY(PrintResult(GRANARY_TRY(Profile(model, inputs.tensors, std::max(options.repeats, 1),
+                                                options.folder / (name + ".json")))));
+  }
   if (options.repeats == 0) return {};
   return PrintResult(Format("median_ms={:.6f}\n",
                             Median(GRANARY_TRY(model.Time(inputs.tensors, options.repeats)))));

@@ -17,6 +17,7 @@ struct RunOptions {
   std::vector<std::filesystem::path> libraries;  // That define extern functions.
   int threads = 1;
   int repeats = 0;
+  bool profiles = false;
 };
 
 Status RunModel(const RunOptions& options);

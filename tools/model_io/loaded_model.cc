@@ -215,4 +215,24 @@ Result<std::vector<double>> LoadedModel::Time(const std::vector<TensorData>& inp
   return milliseconds;
 }
 
+Result<std::vector<LoadedModel::KernelCall>> LoadedModel::Profile(
+    const std::vector<TensorData>& inputs) {
+  const Tensors arguments = GRANARY_TRY(CopyInputs(inputs));
+  auto* set_profiler =
+      GRANARY_TRY(library_->code.Find<decltype(MODEL_set_profiler)>("set_profiler"));
+  GranaryProfiler* append = [](void* calls, const GranaryKernelCall* call) {
+    static_cast<std::vector<KernelCall>*>(calls)->push_back(
+        {call->kernel,
+         call->nodes,
+         {call->variables, call->variables + call->variable_count},
+         static_cast<double>(call->nanoseconds) / 1e6});
+  };
+  std::vector<KernelCall> calls;
+  GRANARY_TRY(Call(set_profiler, library_->context.get(), append, &calls));
+  const Result<const GranaryPort*> outputs = library_->Run(arguments);
+  GRANARY_TRY(Call(set_profiler, library_->context.get(), nullptr, nullptr));
+  GRANARY_TRY(outputs);
+  return calls;
+}
+
 }  // namespace granary

@@ -43,6 +43,16 @@ class LoadedModel {
   // that each of those took, for inference alone.
   Result<std::vector<double>> Time(const std::vector<TensorData>& inputs, int repeats);
 
+  struct KernelCall {
+    size_t kernel;  // Its position in the manifest.
+    std::string nodes;
+    std::vector<int64_t> variables;
+    double milliseconds;
+  };
+
+  // Runs once, and returns the calls in their order.
+  Result<std::vector<KernelCall>> Profile(const std::vector<TensorData>& inputs);
+
  private:
   struct Library;
 

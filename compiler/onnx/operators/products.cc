@@ -7,8 +7,17 @@
 namespace granary::onnx_import {
 
 Result<Value> MatMul(const Value& a, const Value& b) {
-  const Value product = GRANARY_TRY(Apply(Op::kMatMul, {a.rank() == 1 ? InsertAxes(a, {0}) : a,
-                                                        b.rank() == 1 ? InsertAxes(b, {1}) : b}));
+  if (a.dtype != b.dtype) return Fail("cannot mix {} and {}", Name(a.dtype), Name(b.dtype));
+  return MatMul(a, b, [](const Value& left, const Value& right) {
+    return Apply(Op::kMatMul, {left, right});
+  });
+}
+
+Result<Value> MatMul(const Value& a, const Value& b,
+                     const std::function<Result<Value>(const Value&, const Value&)>& multiply) {
+  const Value left = GRANARY_TRY(a.rank() == 1 ? InsertAxes(a, {0}) : a);
+  const Value right = GRANARY_TRY(b.rank() == 1 ? InsertAxes(b, {1}) : b);
+  const Value product = GRANARY_TRY(multiply(left, right));
   Ints added;
   if (a.rank() == 1) added.push_back(product.rank() - 2);
   if (b.rank() == 1) added.push_back(product.rank() - 1);

@@ -54,12 +54,15 @@ Result<Value> Quantize(const Result<Value>& steps, const Result<Value>& zero_poi
   return Cast(Apply(Op::kRound, {steps}) + Cast(zero_point, DType::kF32), dtype);
 }
 
+Status CheckZeroPoint(const Value& x, const Value& zero_point) {
+  if (zero_point.dtype == x.dtype) return {};
+  return Fail("the zero point of {} cannot be {}", Name(x.dtype), Name(zero_point.dtype));
+}
+
 // x - zero_point, as an f32. That is exact for 16 bits or fewer, and unlike integer arithmetic, it
 // is done to weights as they are written, so that they are stored ready and packed.
 Result<Value> Center(const Value& x, const Result<Value>& zero_point) {
-  const DType dtype = GRANARY_TRY(zero_point).dtype;
-  if (dtype != x.dtype)
-    return Fail("the zero point of {} cannot be {}", Name(x.dtype), Name(dtype));
+  GRANARY_TRY(CheckZeroPoint(x, GRANARY_TRY(zero_point)));
   return Cast(x, DType::kF32) - Cast(zero_point, DType::kF32);
 }
 
@@ -117,15 +120,54 @@ Result<Value> PerLine(const Value& parameter, const Value& matrix) {
   return Within(parameter, lines);
 }
 
-// A factor of a product, less its zero point, as an i32.
-Result<Value> Factor(NodeReader& node, size_t index, size_t zero_point_index,
-                     Granularity granularity) {
+struct Factor {
+  Value bytes;
+  std::optional<Value> zero_point;  // An i32 that broadcasts against them.
+};
+
+Result<Factor> ReadFactor(NodeReader& node, size_t index, size_t zero_point_index,
+                          Granularity granularity) {
   const Value x = node.Input(index);
   if (x.dtype != DType::kI8 && x.dtype != DType::kU8) {
     return Fail("input {} is {} instead of an 8-bit integer", index, Name(x.dtype));
   }
   const std::optional<Value> zero_point = node.OptionalInput(zero_point_index);
-  return Cast(zero_point ? Center(x, granularity(*zero_point, x)) : x, DType::kI32);
+  if (!zero_point) return Factor{x, std::nullopt};
+  GRANARY_TRY(CheckZeroPoint(x, *zero_point));
+  return Factor{x, GRANARY_TRY(Cast(granularity(*zero_point, x), DType::kI32))};
+}
+
+// Less its zero point, as an i32.
+Result<Value> Centered(const Result<Factor>& factor) {
+  const auto [bytes, zero_point] = GRANARY_TRY(factor);
+  return Cast(zero_point ? Cast(bytes, DType::kF32) - Cast(*zero_point, DType::kF32) : bytes,
+              DType::kI32);
+}
+
+// The same numbers in the other kind of byte.
+Result<Factor> WithOtherSign(const Factor& factor) {
+  const bool is_signed = IsSigned(factor.bytes.dtype);
+  const Value shift =
+      GRANARY_TRY(Number(*factor.bytes.builder, DType::kI32, is_signed ? 128 : -128));
+  const Result<Value> shifted = Cast(factor.bytes, DType::kI32) + shift;
+  return Factor{GRANARY_TRY(Cast(shifted, is_signed ? DType::kU8 : DType::kI8)),
+                GRANARY_TRY(factor.zero_point ? *factor.zero_point + shift : shift)};
+}
+
+// The bytes are multiplied as they are, which CPUs have an instruction for, and the zero points are
+// made up for afterwards: (a - p)(b - q) = ab - pb - (a - p)q.
+Result<Value> MultiplyFactors(Factor left, const Factor& right) {
+  if (left.bytes.dtype == right.bytes.dtype) left = GRANARY_TRY(WithOtherSign(left));
+  return MatMul(left.bytes, right.bytes, [&](const Value& a, const Value& b) {
+    Result<Value> sums = Apply(Op::kMatMul, {a, b});
+    Result<Value> centered = Cast(a, DType::kI32);
+    if (const std::optional<Value>& p = left.zero_point) {
+      sums = sums - *p * Reduce(Op::kReduceSum, Cast(b, DType::kI32), {b.rank() - 2});
+      centered = centered - *p;
+    }
+    const std::optional<Value>& q = right.zero_point;
+    return q ? sums - Reduce(Op::kReduceSum, centered, {a.rank() - 1}) * *q : sums;
+  });
 }
 
 // The inputs with which QLinearMatMul and QLinearConv both start.
@@ -149,31 +191,31 @@ Result<Value> Requantize(NodeReader& node, const Value& sums, const Result<Value
 }
 
 Result<Value> ImportMatMulInteger(NodeReader& node) {
-  const Value left = GRANARY_TRY(Factor(node, 0, 2, PerLine<-2>));
-  return MatMul(left, GRANARY_TRY(Factor(node, 1, 3, PerLine<-1>)));
+  const Factor left = GRANARY_TRY(ReadFactor(node, 0, 2, PerLine<-2>));
+  return MultiplyFactors(left, GRANARY_TRY(ReadFactor(node, 1, 3, PerLine<-1>)));
 }
 
 Result<Value> ImportQLinearMatMul(NodeReader& node) {
-  const Value left = GRANARY_TRY(Factor(node, kLeft, kLeftZeroPoint, PerLine<-2>));
-  const Value right = GRANARY_TRY(Factor(node, kRight, kRightZeroPoint, PerLine<-1>));
-  Value scale = GRANARY_TRY(PerLine<-2>(node.Input(kLeftScale), left) *
-                            PerLine<-1>(node.Input(kRightScale), right));
+  const Factor left = GRANARY_TRY(ReadFactor(node, kLeft, kLeftZeroPoint, PerLine<-2>));
+  const Factor right = GRANARY_TRY(ReadFactor(node, kRight, kRightZeroPoint, PerLine<-1>));
+  Value scale = GRANARY_TRY(PerLine<-2>(node.Input(kLeftScale), left.bytes) *
+                            PerLine<-1>(node.Input(kRightScale), right.bytes));
   // The product lacks the axis that stands in for a vector's missing one.
-  if (scale.rank() >= 2 && left.rank() == 1)
+  if (scale.rank() >= 2 && left.bytes.rank() == 1)
     scale = GRANARY_TRY(RemoveAxes(scale, {scale.rank() - 2}));
-  if (scale.rank() >= 2 && right.rank() == 1)
+  if (scale.rank() >= 2 && right.bytes.rank() == 1)
     scale = GRANARY_TRY(RemoveAxes(scale, {scale.rank() - 1}));
-  return Requantize(node, GRANARY_TRY(MatMul(left, right)), scale);
+  return Requantize(node, GRANARY_TRY(MultiplyFactors(left, right)), scale);
 }
 
 Result<Value> ImportConvInteger(NodeReader& node) {
-  const Value x = GRANARY_TRY(Factor(node, 0, 2, PerTensor));
-  return Convolve(node, x, GRANARY_TRY(Factor(node, 1, 3, PerFilter)), std::nullopt);
+  const Value x = GRANARY_TRY(Centered(ReadFactor(node, 0, 2, PerTensor)));
+  return Convolve(node, x, GRANARY_TRY(Centered(ReadFactor(node, 1, 3, PerFilter))), std::nullopt);
 }
 
 Result<Value> ImportQLinearConv(NodeReader& node) {
-  const Value x = GRANARY_TRY(Factor(node, kLeft, kLeftZeroPoint, PerTensor));
-  const Value filter = GRANARY_TRY(Factor(node, kRight, kRightZeroPoint, PerFilter));
+  const Value x = GRANARY_TRY(Centered(ReadFactor(node, kLeft, kLeftZeroPoint, PerTensor)));
+  const Value filter = GRANARY_TRY(Centered(ReadFactor(node, kRight, kRightZeroPoint, PerFilter)));
   const Value sums = GRANARY_TRY(Convolve(node, x, filter, node.OptionalInput(kBias)));
   return Requantize(
       node, sums,

@@ -145,7 +145,8 @@ class PtxParser {
   Slot SlotOf(const std::string& word) {
     const auto [known, is_new] = slots_.emplace(word, entry_->initial_values.size());
     if (!is_new) return known->second;
-    if (!IsInWord(word[0]) || (word[0] == '%' && word.contains('.'))) Violation("{} is not modelled", word);
+    if (!IsInWord(word[0]) || (word[0] == '%' && word.contains('.')))
+      Violation("{} is not modelled", word);
     uint64_t value = ~uint64_t{0};
     if (std::isdigit(word[0]) != 0 || word[0] == '-') value = NumberOf(word);
     if (symbols_.contains(word)) value = symbols_.at(word);

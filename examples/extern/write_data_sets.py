@@ -1,6 +1,6 @@
 """Writes two data sets of different shapes, with the outputs that NumPy gives.
 
-Usage: "$(tools/toolchain/prefix bench)/bin/python" examples/extern/generate.py
+Usage: "$(tools/toolchain/prefix bench)/bin/python" examples/extern/write_data_sets.py
 """
 
 from pathlib import Path

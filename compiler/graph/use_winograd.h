@@ -1,0 +1,14 @@
+#pragma once
+
+#include "ir/graph/graph.h"
+
+namespace granary {
+
+// Computes a dense 3x3 convolution by a fixed filter with fewer multiplications, where that is
+// faster on a CPU: as into_tiles, one matrix product for each point of a tile, and from_tiles. The
+// filter is transformed too, and grows by up to four times.
+//
+// The rounding differs, and an infinity or a NaN in the input spoils the tiles that it is in.
+Function UseWinograd(Function function);
+
+}  // namespace granary
