@@ -6,7 +6,6 @@
 #include <utility>
 #include <vector>
 
-#include "compiler/graph/rewriter.h"
 #include "ir/expr/arithmetic.h"
 
 namespace granary {
@@ -130,20 +129,19 @@ bool IsPlainConvolution(const Rewriter& graph, const Node& node) {
          slide.steps == ones && slide.dilations == ones && slide.IsStatic();
 }
 
-std::optional<NodeId> RewriteConvolution(Rewriter& graph, const Node& conv) {
-  if (!IsPlainConvolution(graph, conv)) return std::nullopt;
+}  // namespace
+
+NodeId ConvolveInTiles(Rewriter& graph, const Node& conv, int64_t step) {
   const Shape& output = conv.info.shape;
-  const std::optional<int64_t> step = ChooseStep(output, graph.ShapeOf(conv.inputs[1]));
-  if (!step) return std::nullopt;
-  const int64_t side = *step + kTaps - 1;
+  const int64_t side = step + kTaps - 1;
   const Transforms transforms(graph, side);
 
   Attributes slide = conv.attributes;
   slide.window = {side, side};
-  slide.steps = {*step, *step};
+  slide.steps = {step, step};
   for (size_t axis = 0; axis < 2; ++axis) {
     const int64_t extent = output[axis + 1].value().integer;
-    slide.after[axis] = slide.after[axis].value().integer + ((*step - (extent % *step)) % *step);
+    slide.after[axis] = slide.after[axis].value().integer + ((step - (extent % step)) % step);
   }
   const NodeId tiles = graph.Add(Op::kIntoTiles, {conv.inputs[0], transforms.Input()}, slide);
   Shape shape = graph.ShapeOf(tiles);
@@ -157,10 +155,14 @@ std::optional<NodeId> RewriteConvolution(Rewriter& graph, const Node& conv) {
   return graph.Add(Op::kFromTiles, {results, transforms.Output()}, {.shape = output});
 }
 
-}  // namespace
-
 Function UseWinograd(Function function) {
-  return Rewriter::Apply(std::move(function), RewriteConvolution);
+  const auto rewrite = [](Rewriter& graph, const Node& node) -> std::optional<NodeId> {
+    if (!IsPlainConvolution(graph, node)) return std::nullopt;
+    return ChooseStep(node.info.shape, graph.ShapeOf(node.inputs[1])).transform([&](int64_t step) {
+      return ConvolveInTiles(graph, node, step);
+    });
+  };
+  return Rewriter::Apply(std::move(function), rewrite);
 }
 
 }  // namespace granary

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "compiler/graph/rewriter.h"
 #include "ir/graph/graph.h"
 
 namespace granary {
@@ -10,5 +11,8 @@ namespace granary {
 //
 // The rounding differs, and an infinity or a NaN in the input spoils the tiles that it is in.
 Function UseWinograd(Function function);
+
+// What it does to one convolution, for tiles of `step` by `step` outputs: 2 or 4.
+NodeId ConvolveInTiles(Rewriter& graph, const Node& conv, int64_t step);
 
 }  // namespace granary

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <optional>
 #include <random>
-#include <set>
 #include <string>
 
 #include "compiler/graph/extents.h"
@@ -44,15 +44,14 @@ TEST(UseWinograd, LeavesWhatItCannotSpeedUp) {
 }
 
 TEST(UseWinograd, AgreesWithTheDirectConvolutionAtEveryEdge) {
-  std::set<int64_t> sides;
-  for (uint32_t seed = 0; seed < 6; ++seed) {
+  for (uint32_t seed = 0; seed < 24; ++seed) {
     std::mt19937 random(seed);
     const int64_t batch = 1 + (seed % 2);
-    const auto extent = [&] { return 9 + (random() % 6); };
+    const auto extent = [&] { return 3 + (random() % 9); };
     const auto pad = [&] { return random() % 3; };
     Function direct = Parse(Format(R"(
-        %x = parameter {{dtype=f32, shape=[{}, {}, {}, 67]}}
-        %w = weight f32[3, 3, 67, 70]
+        %x = parameter {{dtype=f32, shape=[{}, {}, {}, 3]}}
+        %w = weight f32[3, 3, 3, 5]
         %y = conv %x, %w {{steps=[1, 1], dilations=[1, 1], before=[{}, {}], after=[{}, {}], groups=1}}
         return %y)",
                                    batch, extent(), extent(), pad(), pad(), pad(), pad()));
@@ -60,12 +59,15 @@ TEST(UseWinograd, AgreesWithTheDirectConvolutionAtEveryEdge) {
     direct.nodes[1].data = RandomFloats(direct.nodes[1].data.shape, random);
     const std::array images{
         RandomFloats(StaticExtents(direct.nodes[0].info.shape).value(), random)};
-    const Function tiled = UseWinograd(direct);
+    const int64_t step = seed % 4 < 2 ? 2 : 4;
+    const Function tiled = Rewriter::Apply(direct, [&](Rewriter& graph, const Node& node) {
+      return node.op == Op::kConv ? std::optional(ConvolveInTiles(graph, node, step))
+                                  : std::nullopt;
+    });
     Ok(Verify(tiled));
-    sides.insert(TileSide(tiled));
+    EXPECT_EQ(TileSide(tiled), step + 2);
     Ok(Compare(Ok(Evaluate(tiled, images))[0], Ok(Evaluate(direct, images))[0], 1e-5));
   }
-  EXPECT_THAT(sides, testing::IsSupersetOf({4, 6}));
 }
 
 }  // namespace
