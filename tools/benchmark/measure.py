@@ -16,10 +16,10 @@ from .engines import COMPILERS, Job
 from .process import CommandError, run, script
 
 THREAD_COUNTS = (1, 2)
-TOLERANCE = ("error", 1e-4)
+TOLERANCE = 1e-4
 # A last bit of difference moves a quantised activation by a whole step. So ONNX Runtime is 0.15 from
 # its own outputs once the shapes are fixed, and 0.2 from those of the float model.
-QUANTISED_TOLERANCE = ("euclidean_error", 0.2)
+QUANTISED_TOLERANCE = 0.2
 QUANTISED_MODELS = ("minilm_int8",)
 MEGABYTE = 1e6
 # An engine leaves the rounds when its bursts' medians add up to this.
@@ -41,7 +41,11 @@ class Benchmark:
     def __init__(self, case: Path, engines: list[str], scratch: Path) -> None:
         self.case, self.engines, self.scratch = case, engines, scratch
         self.figures: defaultdict[str, Figures] = defaultdict(Figures)
-        self.tolerance = QUANTISED_TOLERANCE if case.name in QUANTISED_MODELS else TOLERANCE
+        self.tolerance = (
+            ("euclidean_error", QUANTISED_TOLERANCE)
+            if case.name in QUANTISED_MODELS
+            else ("error", TOLERANCE)
+        )
 
     def measure(self, rounds: int, rebuilding: list[str]) -> dict[str, Figures]:
         """The engines in `rebuilding` compile again after the cold build."""
