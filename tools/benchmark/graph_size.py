@@ -14,7 +14,7 @@ from .program import add_granary_option, exit_with, find_granary
 
 NODE_COUNTS = (1_000, 10_000, 100_000)
 MOST_GROWTH = 12
-ROUNDS = 3
+ROUNDS = 5
 WEIGHT = f"Constant <value = float[4, 4] {{{', '.join(['0.25'] * 16)}}}> ()"
 
 # Each gives the four nodes that make x{i + 1} from x{i}.
@@ -38,18 +38,26 @@ def model_text(shape: str, nodes: int) -> Iterator[str]:
     yield "}\n"
 
 
-def measure(granary: Path, work: Path, shape: str, nodes: int) -> tuple[float, float]:
-    """Milliseconds and megabytes."""
+def measure(granary: Path, work: Path, shape: str) -> list[tuple[float, float]]:
+    """Milliseconds and megabytes for each size. The sizes take turns, so drift reaches them all."""
     with TemporaryDirectory(dir=work) as scratch:
-        model = Path(scratch, "net.onnxtxt")
-        with model.open("w") as file:
-            file.writelines(model_text(shape, nodes))
-        builds = [
-            run([granary, "compile", model, "-o", f"{scratch}/out", f"--cache={scratch}/store{i}"])
+        models = [Path(scratch, f"net{nodes}.onnxtxt") for nodes in NODE_COUNTS]
+        for model, nodes in zip(models, NODE_COUNTS, strict=True):
+            model.write_text("".join(model_text(shape, nodes)))
+        rounds = [
+            [
+                run([granary, "compile", model, "-o", f"{scratch}/out", f"--cache={model}.{i}"])
+                for model in models
+            ]
             for i in range(ROUNDS)
         ]
-    milliseconds = statistics.median(build.wall_ms for build in builds)
-    return milliseconds, max(build.peak_bytes for build in builds) / 1e6
+    return [
+        (
+            statistics.median(build.wall_ms for build in builds),
+            max(build.peak_bytes for build in builds) / 1e6,
+        )
+        for builds in zip(*rounds, strict=True)
+    ]
 
 
 def main() -> int:
@@ -63,7 +71,7 @@ def main() -> int:
     print("|---" + "|--:" * (len(NODE_COUNTS) + 1) + "|")
     worst = 0.0
     for shape in SHAPES:
-        figures = [measure(granary, arguments.work, shape, nodes) for nodes in NODE_COUNTS]
+        figures = measure(granary, arguments.work, shape)
         growth = max(
             larger / smaller
             for series in zip(*figures, strict=True)
