@@ -16,6 +16,8 @@ from .process import CommandError, script
 
 PATIENCE_SECONDS = 600
 MAX_REASON_LENGTH = 160
+# What follows a compiler's "error:", or the name of a package's own exception.
+REASON = re.compile(r"^(?:.*[Ee]rror|[\w.]+\.[A-Z]\w+): (.+)", re.MULTILINE)
 
 
 class EngineProcess:
@@ -42,7 +44,7 @@ class EngineProcess:
 
     def _reason(self) -> str:
         self.log.seek(0)
-        errors = re.findall(r".*[Ee]rror: (.+)", self.log.read().decode(errors="replace"))
+        errors = re.findall(REASON, self.log.read().decode(errors="replace"))
         reason = errors[-1] if errors else f"it ended with status {self.child.wait()}"
         return reason[:MAX_REASON_LENGTH]
 

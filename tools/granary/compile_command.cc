@@ -1,11 +1,24 @@
 #include "tools/granary/compile_command.h"
 
+#include <malloc.h>
+
 #include "compiler/driver/compile.h"
 #include "tools/granary/build_command.h"
 
 namespace granary {
+namespace {
+
+// Each pass frees one graph and builds another. Past 32 MB, malloc would give the first back to the
+// system and fault the second in afresh, which makes large graphs slower for each node.
+void KeepFreedMemory() {
+  mallopt(M_MMAP_MAX, 0);
+  mallopt(M_TRIM_THRESHOLD, -1);
+}
+
+}  // namespace
 
 Status RunCompile(const CompileOptions& options) {
+  KeepFreedMemory();
   const TaskProgram program = GRANARY_TRY(options.Programs());
   const ModelSource source = GRANARY_TRY(options.SourceOf(options.model, program));
   const std::string name = options.name.value_or(options.model.stem().string());
