@@ -51,7 +51,7 @@ class EngineProcess:
 
 @contextmanager
 def engine_process(engine: str, job: Job, *arguments: str) -> Iterator[EngineProcess]:
-    command = script("worker", engine, job.name, job.change, job.model, job.output, job.cache)
+    command = script("worker", engine, job.case, job.change, job.model, job.output, job.cache)
     pipe = subprocess.PIPE
     with (
         TemporaryFile() as log,

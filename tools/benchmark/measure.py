@@ -63,7 +63,7 @@ class Benchmark:
             run(script("changes", self.case, change, model))
             run(["sync"])
         folder = self.scratch / engine
-        return Job(self.case.name, change, model, folder / "output", folder / "cache")
+        return Job(self.case, change, model, folder / "output", folder / "cache")
 
     def _working(self, engines: list[str]) -> list[str]:
         return [engine for engine in engines if not self.figures[engine].failure]

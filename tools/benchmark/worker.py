@@ -1,6 +1,6 @@
 """One engine at work on one model, in a process of its own. Each answer is a line of JSON.
 
-Usage: python -m benchmark.worker ENGINE NAME CHANGE MODEL OUTPUT CACHE [DATA_SET THREADS]
+Usage: python -m benchmark.worker ENGINE CASE CHANGE MODEL OUTPUT CACHE [DATA_SET THREADS]
 
 Without a data set it compiles. With one it loads and runs the model, and then times a burst of
 inferences for each line that it reads.
@@ -61,12 +61,12 @@ def serve(engine: Engine, job: Job, data_set: Path, threads: int) -> Iterator[di
         yield {"latency_ms": burst_ms(infer)}
 
 
-def main(engine_name: str, name: str, change: str, *rest: str) -> None:
+def main(engine_name: str, case: str, change: str, *rest: str) -> None:
     # Some engines print as they work.
     answers = os.fdopen(os.dup(sys.stdout.fileno()), "w")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     engine = engine_named(engine_name)
-    job = Job(name, change, *map(Path, rest[:3]))
+    job = Job(Path(case), change, *map(Path, rest[:3]))
     if not rest[3:]:
         print(json.dumps({"compile_ms": time_ms(engine.prepare(job))}), file=answers, flush=True)
         return

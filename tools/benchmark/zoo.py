@@ -25,6 +25,8 @@ from .engines.onnx_runtime import open_session
 
 PUBLISHED = {"minilm_trained": "onnx/model.onnx", "minilm_int8": "onnx/model_quantized.onnx"}
 NAMES = [*BUILDERS, *PUBLISHED]
+# The weights for peers that read no ONNX. One seed gives different ones in different PyTorches.
+STATE_FILE = "state.pt"
 
 
 def randomise(case: Case) -> None:
@@ -86,6 +88,7 @@ def write_data_set(model: Path, index: int, sample: Inputs) -> list[Any]:
 def write_seeded(case: Case, model: Path) -> None:
     with torch.no_grad():
         randomise(case)
+    torch.save(case.model.state_dict(), model.with_name(STATE_FILE))
     export(case, model)
     for index, sample in enumerate(case.samples):
         outputs = write_data_set(model, index, sample)

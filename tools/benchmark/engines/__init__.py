@@ -25,7 +25,7 @@ Inference = Callable[[], list[Any]]  # Gives the outputs, as NumPy arrays.
 
 @dataclass(frozen=True)
 class Job:
-    name: str  # In the zoo.
+    case: Path  # Its folder in the zoo.
     change: str  # As in `changes`, and `model` has it already.
     model: Path
     output: Path  # An empty folder for a compiler, and then what it left there.

@@ -11,7 +11,7 @@ from torch import nn
 
 from ..architectures import BUILDERS
 from ..changes import RETRAINED_SCALE
-from ..zoo import randomise
+from ..zoo import STATE_FILE
 from . import Inference, Job
 
 SETTINGS = {"freezing": True, "cpp.dynamic_threads": True}
@@ -27,13 +27,12 @@ def apply_change(model: nn.Module, change: str) -> None:
 
 
 def prepare(job: Job) -> Callable[[], object]:
-    if job.name not in BUILDERS:
+    if job.case.name not in BUILDERS:
         raise ValueError("the model is published only as ONNX")
     os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(job.cache)
     torch.set_grad_enabled(False)
-    torch.manual_seed(0)
-    case = BUILDERS[job.name]()
-    randomise(case)
+    case = BUILDERS[job.case.name]()
+    case.model.eval().load_state_dict(torch.load(job.case / STATE_FILE))
     apply_change(case.model, job.change)
     return lambda: torch._inductor.aoti_compile_and_package(
         torch.export.export(case.model, tuple(case.samples[0].values())),
