@@ -17,7 +17,7 @@ FLAGS = [
     "--iree-llvmcpu-target-cpu=host",
     "--iree-opt-level=O3",
     "--iree-opt-data-tiling",
-    "--iree-llvmcpu-stack-allocation-limit=131072",  # Attention needs more than the default.
+    "--iree-llvmcpu-stack-allocation-limit=1048576",  # Attention needs more than the default.
 ]
 
 
