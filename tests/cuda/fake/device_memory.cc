@@ -14,8 +14,7 @@ uint64_t DeviceMemory::Allocate(size_t bytes) {
 }
 
 void* DeviceMemory::AllocatePinned(size_t bytes) {
-  std::string memory(bytes, '\xff');
-  memory.reserve(sizeof(memory));  // So that moving it keeps its address.
+  std::vector<char> memory(bytes, '\xff');
   void* address = memory.data();
   allocations_[reinterpret_cast<uint64_t>(address)] = std::move(memory);
   return address;

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 #include <map>
-#include <string>
+#include <vector>
 
 namespace granary::fake_cuda {
 
@@ -25,7 +25,7 @@ class DeviceMemory {
   // Above any address of a process.
   static constexpr uint64_t kStart = uint64_t{1} << 60;
 
-  std::map<uint64_t, std::string> allocations_;
+  std::map<uint64_t, std::vector<char>> allocations_;
   uint64_t next_ = kStart;  // No address is used twice, so a stale one is always found out.
   size_t used_bytes_ = 0;
 };

@@ -65,6 +65,7 @@ char* Reach(FakeGpu& gpu, CUdeviceptr address, size_t bytes) {
 
 }  // namespace
 
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the names are not cuda.h's.
 CUresult cuGetErrorString(CUresult error, const char** text) {
   *text = error == CUDA_ERROR_OUT_OF_MEMORY ? "out of memory"
           : error == CUDA_ERROR_NO_DEVICE   ? "no CUDA-capable device is detected"
@@ -298,3 +299,4 @@ CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream) {
 CUresult cuGraphExecDestroy(CUgraphExec executable) {
   return CleanUp(__func__, Needs::kContext, [&](FakeGpu& gpu) { gpu.Destroy(executable); });
 }
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
