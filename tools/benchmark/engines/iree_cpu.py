@@ -11,13 +11,14 @@ from ..process import run
 from . import Inference, Job
 
 PROGRAMS = Path(sys.executable).parent
+STACK_BYTES = 1 << 20  # Attention needs more than the default.
 FLAGS = [
     "--iree-hal-target-device=local",
     "--iree-hal-local-target-device-backends=llvm-cpu",
     "--iree-llvmcpu-target-cpu=host",
     "--iree-opt-level=O3",
     "--iree-opt-data-tiling",
-    "--iree-llvmcpu-stack-allocation-limit=1048576",  # Attention needs more than the default.
+    f"--iree-llvmcpu-stack-allocation-limit={STACK_BYTES}",
 ]
 
 
@@ -33,7 +34,9 @@ def prepare(job: Job) -> Callable[[], object]:
 
 
 def load(job: Job, inputs: list[Any], threads: int) -> Inference:
-    iree.runtime.flags.parse_flags(f"--task_topology_group_count={threads}")
+    iree.runtime.flags.parse_flags(
+        f"--task_topology_group_count={threads}", f"--task_worker_stack_size={2 * STACK_BYTES}"
+    )
     driver = "local-sync" if threads == 1 else "local-task"
     module = iree.runtime.load_vm_flatbuffer_file(str(job.output / "model.vmfb"), driver=driver)
     # The entry point is named after the graph.
