@@ -88,7 +88,7 @@ TEST_F(Explain, AnOption) {
 }
 
 TEST_F(Explain, TheTarget) {
-  const auto expected = testing::MatchesRegex(".*: target x86-64-v. -> aarch64 .target.");
+  const auto expected = testing::MatchesRegex(".*: target x86-64-v.(-vnni)? -> aarch64 .target.");
   EXPECT_THAT(Misses("--target aarch64"), ElementsAre(expected, expected));
 }
 
