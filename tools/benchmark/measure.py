@@ -97,12 +97,11 @@ class Benchmark:
             run(["sync"])
 
     def _infer(self, threads: int, rounds: int) -> None:
-        arguments = (str(self.case / "test_data_set_0"), str(threads))
         with ExitStack() as stack:
             processes = {}
             for engine in self._working(self.engines):
                 with self._trying(engine) as values:
-                    started = engine_process(engine, self._job(engine), *arguments)
+                    started = engine_process(engine, self._job(engine), str(threads))
                     processes[engine] = stack.enter_context(started)
                     first = processes[engine].answer()
                     values |= {f"{name}{threads}": value for name, value in first.items()}

@@ -1,9 +1,9 @@
 """One engine at work on one model, in a process of its own. Each answer is a line of JSON.
 
-Usage: python -m benchmark.worker ENGINE CASE CHANGE MODEL OUTPUT CACHE [DATA_SET THREADS]
+Usage: python -m benchmark.worker ENGINE CASE CHANGE MODEL OUTPUT CACHE [THREADS]
 
-Without a data set it compiles. With one it loads and runs the model, and then times a burst of
-inferences for each line that it reads.
+Without a thread count it compiles. With one it loads the model, runs it on the case's first data
+set, and then times a burst of inferences for each line that it reads.
 """
 
 import json
@@ -40,7 +40,8 @@ def burst_ms(infer: Inference) -> float:
     return statistics.median(times)
 
 
-def serve(engine: Engine, job: Job, data_set: Path, threads: int) -> Iterator[dict[str, float]]:
+def serve(engine: Engine, job: Job, threads: int) -> Iterator[dict[str, float]]:
+    data_set = job.case / "test_data_set_0"
     inputs = read_tensors(data_set, "input")
     Path("/proc/self/clear_refs").write_text("5")  # The peak starts again from here.
     resident_mb = memory_mb("VmRSS")
@@ -70,7 +71,7 @@ def main(engine_name: str, case: str, change: str, *rest: str) -> None:
     if not rest[3:]:
         print(json.dumps({"compile_ms": time_ms(engine.prepare(job))}), file=answers, flush=True)
         return
-    for answer in serve(engine, job, Path(rest[3]), int(rest[4])):
+    for answer in serve(engine, job, int(rest[3])):
         print(json.dumps(answer), file=answers, flush=True)
 
 
