@@ -37,9 +37,9 @@ class EngineProcess:
         figures: dict[str, float] = json.loads(line)
         return figures
 
-    def burst_ms(self) -> float:
+    def burst_ms(self, least_ms: float) -> float:
         self.child.send_signal(signal.SIGCONT)
-        print(file=self.child.stdin, flush=True)
+        print(least_ms, file=self.child.stdin, flush=True)
         return self.answer()["latency_ms"]
 
     def _reason(self) -> str:
@@ -51,7 +51,8 @@ class EngineProcess:
 
 @contextmanager
 def engine_process(engine: str, job: Job, *arguments: str) -> Iterator[EngineProcess]:
-    command = script("worker", engine, job.case, job.change, job.model, job.output, job.cache)
+    paths = job.model, job.output, job.cache, job.records or ""
+    command = script("worker", engine, job.case, job.change, *paths)
     pipe = subprocess.PIPE
     with (
         TemporaryFile() as log,

@@ -22,6 +22,7 @@ TOLERANCE = 1e-4
 QUANTISED_TOLERANCE = 0.2
 QUANTISED_MODELS = ("minilm_int8",)
 MEGABYTE = 1e6
+BURST_MS = 250
 # An engine leaves the rounds when its bursts' medians add up to this.
 PATIENCE_MS = 8000
 
@@ -37,15 +38,29 @@ class Figures:
     failure: str = ""
 
 
+def fixed_copy(case: Path, change: str, scratch: Path) -> Path:
+    model = scratch / change / "model.onnx"
+    if not model.exists():
+        model.parent.mkdir()
+        run(script("changes", case, change, model))
+        run(["sync"])
+    return model
+
+
+def check_outputs(case: Path, first_answer: dict[str, float]) -> None:
+    measure, limit = (
+        ("euclidean_error", QUANTISED_TOLERANCE)
+        if case.name in QUANTISED_MODELS
+        else ("error", TOLERANCE)
+    )
+    if first_answer[measure] > limit:
+        raise CommandError(f"its outputs are off by {first_answer[measure]:.1e}")
+
+
 class Benchmark:
     def __init__(self, case: Path, engines: list[str], scratch: Path) -> None:
         self.case, self.engines, self.scratch = case, engines, scratch
         self.figures: defaultdict[str, Figures] = defaultdict(Figures)
-        self.tolerance = (
-            ("euclidean_error", QUANTISED_TOLERANCE)
-            if case.name in QUANTISED_MODELS
-            else ("error", TOLERANCE)
-        )
 
     def measure(self, rounds: int, rebuilding: list[str]) -> dict[str, Figures]:
         """The engines in `rebuilding` compile again after the cold build."""
@@ -57,11 +72,7 @@ class Benchmark:
         return dict(self.figures)
 
     def _job(self, engine: str, change: str = "none") -> Job:
-        model = self.scratch / change / "model.onnx"
-        if not model.exists():
-            model.parent.mkdir()
-            run(script("changes", self.case, change, model))
-            run(["sync"])
+        model = fixed_copy(self.case, change, self.scratch)
         folder = self.scratch / engine
         return Job(self.case, change, model, folder / "output", folder / "cache")
 
@@ -105,14 +116,12 @@ class Benchmark:
                     processes[engine] = stack.enter_context(started)
                     first = processes[engine].answer()
                     values |= {f"{name}{threads}": value for name, value in first.items()}
-                    measure, limit = self.tolerance
-                    if first[measure] > limit:
-                        raise CommandError(f"its outputs are off by {first[measure]:.1e}")
+                    check_outputs(self.case, first)
 
             bursts: defaultdict[str, list[float]] = defaultdict(list)
             for _ in range(rounds):
                 for engine in self._working(self.engines):
                     if sum(bursts[engine]) < PATIENCE_MS:
                         with self._trying(engine) as values:
-                            bursts[engine].append(processes[engine].burst_ms())
+                            bursts[engine].append(processes[engine].burst_ms(BURST_MS))
                             values[f"latency_ms{threads}"] = statistics.median(bursts[engine])

@@ -1,6 +1,7 @@
 """What the commands that test Granary share: their options, and the program and models to test."""
 
 import argparse
+import os
 import subprocess
 import sys
 from collections.abc import Callable
@@ -24,6 +25,8 @@ MODELS = [
     "llama_small",
     "lstm_tagger",
 ]
+# The rest repeat an architecture.
+MEASURED_MODELS = [name for name in MODELS if name != "resnet101" and "legacy" not in name]
 
 
 def positive(text: str) -> int:
@@ -43,6 +46,13 @@ def add_zoo_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--zoo", type=Path, help=text)
 
 
+def add_measuring_options(parser: argparse.ArgumentParser) -> None:
+    text = f"default: {' '.join(MEASURED_MODELS)}"
+    parser.add_argument("models", nargs="*", default=MEASURED_MODELS, metavar="MODEL", help=text)
+    add_granary_option(parser)
+    add_zoo_options(parser)
+
+
 def prepare(command: Command) -> None:
     """Standard output is kept for results."""
     subprocess.run(command, stdout=sys.stderr, check=True)
@@ -57,6 +67,16 @@ def find_granary(given: Path | None, work: Path) -> Path:
 def fill_zoo(zoo: Path, models: list[str]) -> None:
     if missing := [name for name in models if not (zoo / name).exists()]:
         prepare([TOOLS / "zoo", zoo, *missing])
+
+
+def set_up(arguments: argparse.Namespace) -> Path:
+    """Acts on the measuring options, and returns the zoo."""
+    work: Path = arguments.work
+    zoo: Path = arguments.zoo or work / "zoo"
+    work.mkdir(parents=True, exist_ok=True)
+    fill_zoo(zoo, arguments.models)
+    os.environ["GRANARY"] = str(find_granary(arguments.granary, work))
+    return zoo
 
 
 def exit_with(main: Callable[[], int]) -> None:

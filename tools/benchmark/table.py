@@ -35,9 +35,13 @@ def number(value: float | None) -> str:
     return "" if value is None else f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
 
+def row(cells: list[str]) -> str:
+    return f"| {' | '.join(cells)} |"
+
+
 def table(title: str, header: list[str], rows: Iterable[list[str]], align: str = "--:") -> str:
     lines = [header, ["---"] + [align] * (len(header) - 1), *rows]
-    return "\n".join([f"### {title}\n", *(f"| {' | '.join(line)} |" for line in lines), ""])
+    return "\n".join([f"### {title}\n", *map(row, lines), ""])
 
 
 def comparison(results: Results, title: str, measure: str, engines: list[str]) -> str:

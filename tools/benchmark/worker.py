@@ -1,9 +1,10 @@
 """One engine at work on one model, in a process of its own. Each answer is a line of JSON.
 
-Usage: python -m benchmark.worker ENGINE CASE CHANGE MODEL OUTPUT CACHE [THREADS]
+Usage: python -m benchmark.worker ENGINE CASE CHANGE MODEL OUTPUT CACHE RECORDS [THREADS]
 
-Without a thread count it compiles. With one it loads the model, runs it on the case's first data
-set, and then times a burst of inferences for each line that it reads.
+RECORDS may be empty. Without a thread count it compiles. With one it loads the model, runs it on
+the case's first data set, and then times a burst of inferences for each line that it reads, which
+gives the burst's least length in ms.
 """
 
 import json
@@ -18,7 +19,6 @@ from pathlib import Path
 from .data_set import error_of, read_tensors
 from .engines import Engine, Inference, Job, engine_named
 
-BURST_MS = 250
 MEGABYTE = 1e6
 
 
@@ -33,9 +33,9 @@ def memory_mb(field: str) -> float:
     return int(kibibytes) * 1024 / MEGABYTE
 
 
-def burst_ms(infer: Inference) -> float:
+def burst_ms(infer: Inference, least_ms: float) -> float:
     times = [time_ms(infer)]
-    while sum(times) < BURST_MS:
+    while sum(times) < least_ms:
         times.append(time_ms(infer))
     return statistics.median(times)
 
@@ -58,8 +58,8 @@ def serve(engine: Engine, job: Job, threads: int) -> Iterator[dict[str, float]]:
         "euclidean_error": error_of(outputs, expected, order=2),
         "runtime_mb": sum(path.stat().st_size for path in engine.libraries()) / MEGABYTE,
     }
-    for _ in sys.stdin:
-        yield {"latency_ms": burst_ms(infer)}
+    for line in sys.stdin:
+        yield {"latency_ms": burst_ms(infer, float(line))}
 
 
 def main(engine_name: str, case: str, change: str, *rest: str) -> None:
@@ -67,11 +67,19 @@ def main(engine_name: str, case: str, change: str, *rest: str) -> None:
     answers = os.fdopen(os.dup(sys.stdout.fileno()), "w")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     engine = engine_named(engine_name)
-    job = Job(Path(case), change, *map(Path, rest[:3]))
-    if not rest[3:]:
+    model, output, cache, records, *threads = rest
+    job = Job(
+        Path(case),
+        change,
+        Path(model),
+        Path(output),
+        Path(cache),
+        Path(records) if records else None,
+    )
+    if not threads:
         print(json.dumps({"compile_ms": time_ms(engine.prepare(job))}), file=answers, flush=True)
         return
-    for answer in serve(engine, job, int(rest[3])):
+    for answer in serve(engine, job, int(threads[0])):
         print(json.dumps(answer), file=answers, flush=True)
 
 

@@ -30,6 +30,7 @@ class Job:
     model: Path
     output: Path  # An empty folder for a compiler, and then what it left there.
     cache: Path  # For whatever it keeps between builds.
+    records: Path | None = None  # What its tuner wrote.
 
 
 class Engine(Protocol):

@@ -14,16 +14,24 @@ from tvm.relax.frontend.onnx import from_onnx
 from . import Inference, Job
 
 
-def prepare(job: Job) -> Callable[[], object]:
-    def build() -> None:
-        cpu = tvm.target.codegen.llvm_get_system_cpu()
-        target = tvm.target.Target({"kind": "llvm", "mcpu": cpu, "num-cores": os.cpu_count()})
-        module = relax.transform.DecomposeOpsForInference()(from_onnx(onnx.load(job.model)))
-        pipeline = relax.get_default_pipeline(target)
-        executable = tvm.compile(module, target, relax_pipeline=pipeline)
-        executable.export_library(str(job.output / "model.so"))
+def host() -> Any:
+    cpu = tvm.target.codegen.llvm_get_system_cpu()
+    return tvm.target.Target({"kind": "llvm", "mcpu": cpu, "num-cores": os.cpu_count()})
 
-    return build
+
+def imported(model: Path) -> Any:
+    """Its weights are constants."""
+    return relax.transform.DecomposeOpsForInference()(from_onnx(onnx.load(model)))
+
+
+def export(module: Any, job: Job) -> None:
+    target = host()
+    executable = tvm.compile(module, target, relax_pipeline=relax.get_default_pipeline(target))
+    executable.export_library(str(job.output / "model.so"))
+
+
+def prepare(job: Job) -> Callable[[], object]:
+    return lambda: export(imported(job.model), job)
 
 
 def load(job: Job, inputs: list[Any], threads: int) -> Inference:

@@ -47,6 +47,8 @@ def ports(describe: Any) -> Any:
 
 def prepare(job: Job) -> Callable[[], object]:
     options: list[str | Path] = ["--name", "model", "-o", job.output, "--cache", job.cache]
+    if job.records:
+        options += ["--records", job.records]
     return lambda: run([os.environ["GRANARY"], "compile", job.model, *options])
 
 
