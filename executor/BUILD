@@ -2,6 +2,7 @@
 
 package(default_visibility = [
     "//compiler/driver:__pkg__",
+    "//compiler/tune:__subpackages__",
     "//remote:__subpackages__",
     "//scheduler:__pkg__",
     "//tests:__subpackages__",
@@ -36,6 +37,7 @@ cc_library(
         ":channel",
         ":executor",
         "//support",
+        "//support:child_process",
         "//support:descriptor",
     ],
 )

@@ -1,8 +1,6 @@
-// One running task program, seen from its parent. It runs one task at a time, with an empty
-// environment, and is killed when this object is destroyed.
+// One running task program, seen from its parent. It runs one task at a time, and is killed
+// when this object is destroyed.
 #pragma once
-
-#include <sys/types.h>
 
 #include <filesystem>
 #include <memory>
@@ -11,6 +9,7 @@
 #include <vector>
 
 #include "executor/executor.h"
+#include "support/child_process.h"
 #include "support/descriptor.h"
 #include "support/error.h"
 
@@ -19,30 +18,26 @@ namespace granary {
 class TaskProcess {
  public:
   // `arguments` come before those of ServeTasks.
-  static Result<std::unique_ptr<TaskProcess>> Spawn(const std::filesystem::path& program,
-                                                    std::vector<std::string> arguments);
+  static Result<std::unique_ptr<TaskProcess>> Spawn(
+      const std::filesystem::path& program, std::vector<std::string> arguments,
+      ChildProcess::Environment environment = ChildProcess::Environment::kEmpty);
 
-  TaskProcess(pid_t id, Descriptor channel, Descriptor printed);
-  TaskProcess(const TaskProcess&) = delete;
-  TaskProcess& operator=(const TaskProcess&) = delete;
-  ~TaskProcess();
+  TaskProcess(ChildProcess child, Descriptor&& printed);
 
   // If the process dies, these fail with the way it ended and the last that the task printed.
   Status StartTask(std::string_view request);
   Result<TaskOutput> FinishTask();
 
   // Becomes readable when FinishTask has something to report.
-  int Channel() const { return *channel_; }
+  int Channel() const { return child_.Channel(); }
 
   // Between tasks: whether the process is still there to take another.
   bool IsAlive() const;
 
  private:
-  int KillAndWait();
   std::unexpected<Error> Crashed();
 
-  pid_t id_;  // Zero once it has been waited for.
-  Descriptor channel_;
+  ChildProcess child_;
   Descriptor printed_;  // Its stdout and stderr: a file in memory, which unlike a pipe never fills.
 };
 

@@ -36,6 +36,16 @@ cc_library(
     ],
 )
 
+# How one who holds a pool runs a loop on it.
+cc_library(
+    name = "pool_interface",
+    hdrs = ["thread_pool.h"],
+    deps = [
+        ":c_interface",
+        ":kernel_abi",
+    ],
+)
+
 # The runtime as it ships.
 [
     genrule(

@@ -13,6 +13,7 @@ cc_library(
     ],
     visibility = [
         "//compiler/driver:__pkg__",
+        "//compiler/tune:__subpackages__",
         "//tests:__subpackages__",
         "//tools:__subpackages__",
     ],

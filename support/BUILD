@@ -85,3 +85,18 @@ cc_library(
         ":support",
     ],
 )
+
+cc_library(
+    name = "child_process",
+    srcs = ["child_process.cc"],
+    hdrs = ["child_process.h"],
+    deps = [
+        ":descriptor",
+        ":support",
+    ],
+)
+
+cc_library(
+    name = "median",
+    hdrs = ["median.h"],
+)

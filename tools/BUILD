@@ -1,20 +1,21 @@
-load("@deps//:prefix.bzl", "INSTALL_PREFIX", "PREFIX")
+load("@deps//:prefix.bzl", "INSTALL_PREFIX", "PREFIX", "XGBOOST_PREFIX")
 
-# The two programs, laid out as they are installed: `granary` finds `granary-task` from its own real
+# What `granary` starts, by the name under libexec/granary.
+HELPERS = {
+    "granary-measure": "//tools/measure:granary-measure",
+    "granary-task": "//tools/task:granary-task",
+    "granary-trees": "//tools/trees:granary-trees",
+}
+
+# The programs, laid out as they are installed: `granary` finds the others from its own real
 # path. So these are copies, since a link would lead back out of the tree.
 genrule(
     name = "tree",
-    srcs = [
-        "//tools/granary",
-        "//tools/task:granary-task",
-    ],
-    outs = [
-        "bin/granary",
-        "libexec/granary/granary-task",
-    ],
-    cmd = " && ".join([
-        "cp $(location //tools/granary) $(location bin/granary)",
-        "cp $(location //tools/task:granary-task) $(location libexec/granary/granary-task)",
+    srcs = ["//tools/granary"] + HELPERS.values(),
+    outs = ["bin/granary"] + ["libexec/granary/" + name for name in HELPERS],
+    cmd = " && ".join(["cp $(location //tools/granary) $(location bin/granary)"] + [
+        "cp $(location %s) $(location libexec/granary/%s)" % (label, name)
+        for name, label in HELPERS.items()
     ]),
     # Made only when asked for, and never cached: copying again is faster, and fills no disk.
     tags = [
@@ -38,15 +39,15 @@ genrule(
     srcs = [
         "//:rules_files",
         "//tools/granary",
-        "//tools/task:granary-task",
-    ],
+    ] + HELPERS.values(),
     outs = ["granary.tar"],
     cmd = " ".join([
         "$(location make_release)",
         PREFIX,
+        XGBOOST_PREFIX,
         INSTALL_PREFIX + "/bin/patchelf",
-        "$(location //tools/granary) $(location //tools/task:granary-task) $@",
-    ]),
+        "$@ $(location //tools/granary)",
+    ] + ["$(location %s)" % label for label in HELPERS.values()]),
     tags = [
         "manual",
         "no-cache",

@@ -46,7 +46,7 @@ Result<std::string> Inspect(const ModelSource& source, View view, Scheduler& sch
   if (view == View::kGraph) return Print(graph);
 
   const PlannedModel model = GRANARY_TRY(
-      WithContext(path, PlanModel(graph, imported.output_names, source.target, source.precision)));
+      WithContext(path, PlanModel(graph, imported.output_names, source.target, source.variants)));
   if (view == View::kRegions) return PrintRegions(model);
   std::vector<Outcome> outcomes;
   if (view != View::kKernels) {

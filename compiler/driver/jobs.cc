@@ -28,19 +28,24 @@ Job KernelJob(const Request& whole, std::string_view origin) {
   return job;
 }
 
+Job KernelJob(const PlannedKernel& kernel, const Variant& variant, const std::string& build_id,
+              std::span<const TaskStage> stages) {
+  const Request whole{{stages.begin(), stages.end()},
+                      kernel.encoding,
+                      std::string(kernel.target.name),
+                      Print(variant),
+                      kernel.target.IsGpu() ? build_id : std::string(WithoutPtxas(build_id))};
+  Job job = KernelJob(whole, kernel.origin);
+  job.cost = EstimateCost(kernel.function);
+  return job;
+}
+
 std::vector<Job> KernelJobs(const ModelSource& source, const std::vector<PlannedKernel>& kernels,
                             std::span<const TaskStage> stages) {
   std::vector<Job> jobs;
   jobs.reserve(kernels.size());
-  for (const PlannedKernel& kernel : kernels) {
-    const Request whole{
-        {stages.begin(), stages.end()},
-        kernel.encoding,
-        std::string(kernel.target.name),
-        Print(kernel.variant),
-        kernel.target.IsGpu() ? source.build_id : std::string(WithoutPtxas(source.build_id))};
-    jobs.emplace_back(KernelJob(whole, kernel.origin)).cost = EstimateCost(kernel.function);
-  }
+  for (const PlannedKernel& kernel : kernels)
+    jobs.push_back(KernelJob(kernel, kernel.variant, source.build_id, stages));
   return jobs;
 }
 

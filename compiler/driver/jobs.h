@@ -15,6 +15,10 @@ namespace granary {
 // Takes a kernel through its stages one by one, on this machine. `origin` names its nodes.
 Job KernelJob(const Request& whole, std::string_view origin);
 
+// Takes a kernel through `stages`, in one of its variants.
+Job KernelJob(const PlannedKernel& kernel, const Variant& variant, const std::string& build_id,
+              std::span<const TaskStage> stages = kKernelStages);
+
 // For each kernel, a job that takes it through `stages`.
 std::vector<Job> KernelJobs(const ModelSource& source, const std::vector<PlannedKernel>& kernels,
                             std::span<const TaskStage> stages);

@@ -31,7 +31,7 @@ std::string PrintOptions(const ModelSource& source) {
     flags.push_back(Format("--bind {}={:.8}", name, Sha256(value.bytes.view).Hex()));
   for (const auto& [op, symbol] : source.externs)
     flags.push_back(Format("--extern {}={}", op, symbol));
-  if (source.precision == Precision::kTf32) flags.emplace_back("--precision tf32");
+  if (source.variants.precision == Precision::kTf32) flags.emplace_back("--precision tf32");
   return Join(flags, " ");
 }
 
@@ -47,7 +47,7 @@ void RecordOutcome(const Outcome& outcome, TaskRecord& task) {
 Result<PlannedModel> OptimizeAndPlan(ImportedModel imported, const ModelSource& source) {
   const Function graph = Optimize(std::move(imported.function));
   return WithContext(source.path.string(),
-                     PlanModel(graph, imported.output_names, source.target, source.precision));
+                     PlanModel(graph, imported.output_names, source.target, source.variants));
 }
 
 ModelBuild::ModelBuild(const PlannedModel& model, const ModelSource& source,

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <string>
 
+#include "compiler/graph/plan_model.h"
 #include "compiler/onnx/import.h"
 #include "compiler/target.h"
 
@@ -16,7 +17,7 @@ struct ModelSource {
   Target target;
   std::string build_id;  // Of the programs that the scheduler runs.
   ExternSymbols externs;
-  Precision precision = Precision::kF32;
+  VariantOptions variants;
 
   Result<ImportedModel> Import() const { return ImportOnnx(path, dims, bound, externs); }
 };

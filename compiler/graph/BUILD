@@ -122,6 +122,7 @@ cc_library(
         "//compiler:plan",
         "//compiler:target",
         "//compiler/schedule",
+        "//compiler/tune:records",
         "//ir/graph",
     ],
 )

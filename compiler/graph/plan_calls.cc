@@ -4,6 +4,7 @@
 
 #include "compiler/graph/arena.h"
 #include "compiler/graph/extents.h"
+#include "compiler/tune/apply_record.h"
 #include "ir/graph/canonical.h"
 
 namespace granary {
@@ -67,11 +68,16 @@ size_t CallPlanner::Intern(const Function& kernel, const Target& target,
   if (const auto found = choices.find(is_stored); found != choices.end()) return found->second;
 
   Function ordered = InCanonicalOrder(kernel);
-  Variant variant = ChooseVariant(ordered, is_stored, target, precision_);
+  Variant variant = ChooseVariant(ordered, is_stored, target, options_.precision);
+  if (options_.records) {
+    const Status applied = ApplyRecord(*options_.records, key.first, is_stored, target, variant);
+    if (!applied) options_.warn(Format("{}: {}", origin, applied.error().message));
+  }
   for (const size_t index : std::views::values(choices)) {
     if (model_.kernels[index].variant == variant) return choices[is_stored] = index;
   }
-  model_.kernels.push_back({key.first, std::move(ordered), target, std::move(variant), origin});
+  model_.kernels.push_back(
+      {key.first, std::move(ordered), target, std::move(variant), is_stored, origin});
   return choices[is_stored] = model_.kernels.size() - 1;
 }
 

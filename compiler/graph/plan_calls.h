@@ -16,10 +16,11 @@ namespace granary {
 // known.
 using Operand = std::variant<Plan::Location, NodeId>;
 
-// Adds to the model's kernels and weights. The model must outlive it.
+// Adds to the model's kernels and weights. The model and the options must outlive it.
 class CallPlanner {
  public:
-  CallPlanner(PlannedModel& model, Precision precision) : model_(model), precision_(precision) {}
+  CallPlanner(PlannedModel& model, const VariantOptions& options)
+      : model_(model), options_(options) {}
 
   Plan::Step PlanCall(const Function& kernel, const Target& target,
                       const std::vector<Operand>& arguments, Plan::Location result,
@@ -38,7 +39,7 @@ class CallPlanner {
   bool CanPack(const Operand& operand, const StructInfo& parameter) const;
 
   PlannedModel& model_;
-  Precision precision_;
+  const VariantOptions& options_;
   // Positions in model_.kernels, by encoding and target, and by which parameters are stored.
   std::map<std::pair<std::string, std::string_view>, std::map<std::vector<bool>, size_t>> kernels_;
   std::map<std::pair<NodeId, int64_t>, int64_t> offsets_;  // By value and panel width.

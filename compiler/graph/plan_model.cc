@@ -64,11 +64,11 @@ Locations AllocateAll(const std::vector<Expr>& sizes, WorkingMemory& memory) {
 class Planner {
  public:
   // The plan of `model` must have its ports.
-  Planner(PlannedModel& model, const Target& target, Precision precision)
+  Planner(PlannedModel& model, const Target& target, const VariantOptions& options)
       : model_(model),
         target_(target),
         input_variables_(model.plan.inputs),
-        calls_(model, precision),
+        calls_(model, options),
         working_(target.IsGpu() ? device_ : host_) {}
 
   void Run(const Function& function) {
@@ -258,7 +258,7 @@ class Planner {
 }  // namespace
 
 Result<PlannedModel> PlanModel(const Function& function, std::span<const std::string> output_names,
-                               const Target& target, Precision precision) {
+                               const Target& target, const VariantOptions& options) {
   GRANARY_CHECK(output_names.size() == function.results.size());
   PlannedModel model;
   for (const NodeId id : function.Parameters()) {
@@ -275,7 +275,7 @@ Result<PlannedModel> PlanModel(const Function& function, std::span<const std::st
     const StructInfo& info = function[function.results[i]].info;
     model.plan.outputs.push_back({output_names[i], info.dtype, info.shape});
   }
-  Planner(model, target, precision).Run(function);
+  Planner(model, target, options).Run(function);
   return model;
 }
 

@@ -2,6 +2,8 @@
 // plan that calls them, and the layout of the weights file.
 #pragma once
 
+#include <functional>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
@@ -11,6 +13,7 @@
 #include "compiler/plan.h"
 #include "compiler/schedule/variant.h"
 #include "compiler/target.h"
+#include "compiler/tune/records.h"
 #include "ir/graph/graph.h"
 
 namespace granary {
@@ -20,7 +23,8 @@ struct PlannedKernel {
   Function function;
   Target target;  // The model's, or its host.
   Variant variant;
-  std::string origin;  // Of its first call; for messages, never for a key.
+  std::vector<bool> is_stored;  // For each parameter of its first call.
+  std::string origin;           // Of its first call; for messages, never for a key.
 };
 
 struct PlannedModel {
@@ -32,9 +36,17 @@ struct PlannedModel {
   std::vector<RegionSummary> regions;
 };
 
+// What decides kernels' variants, beside the rules.
+struct VariantOptions {
+  Precision precision = Precision::kF32;
+  std::shared_ptr<const TuningRecords> records;  // May be null.
+  // Gets each record that is skipped because it does not fit its kernel.
+  std::function<void(std::string_view message)> warn;
+};
+
 // Inputs are named after the parameters' origins. Fails unless each of their extents is a constant
 // or a plain variable.
 Result<PlannedModel> PlanModel(const Function& function, std::span<const std::string> output_names,
-                               const Target& target, Precision precision = Precision::kF32);
+                               const Target& target, const VariantOptions& options = {});
 
 }  // namespace granary

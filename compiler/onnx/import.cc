@@ -50,7 +50,9 @@ class Importer {
                          {Format("--extern {}: the model has no such operator", name)});
     }
     if (!problems_.empty()) return {.problems = std::move(problems_)};
-    return {{std::move(state_.builder).Finish(std::move(results_)), std::move(output_names)}};
+    return {{std::move(state_.builder).Finish(std::move(results_)),
+             std::move(output_names),
+             {std::from_range, state_.extents}}};
   }
 
  private:

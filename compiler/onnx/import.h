@@ -31,6 +31,7 @@ struct ImportedModel {
   // names as origins. Each of their extents is a constant or a variable.
   Function function;
   std::vector<std::string> output_names;
+  std::map<std::string, Expr> dims;  // The variable or the fixed extent of each, by its name.
 };
 
 // A path that ends in .onnxtxt is read as ONNX's text format. A dimension that is not fixed

@@ -10,8 +10,8 @@
 #include "compiler/ops/evaluate.h"
 #include "compiler/ops/lower.h"
 #include "compiler/schedule/build_loops.h"
+#include "compiler/schedule/panels.h"
 #include "compiler/schedule/stages.h"
-#include "ir/expr/arithmetic.h"
 #include "ir/graph/text.h"
 
 namespace granary {
@@ -155,27 +155,8 @@ Schedule RandomSchedule(const Program& program, std::mt19937& random) {
 
 std::vector<TensorData> Packed(const std::vector<TensorData>& arguments, const Variant& variant) {
   std::vector<TensorData> packed;
-  for (const TensorData& argument : arguments) {
-    const int64_t width = variant.panel_widths[packed.size()];
-    const int64_t count = argument.ElementCount();
-    if (width == 0 || count == 0) {
-      packed.push_back({argument.dtype, {count}, argument.bytes});
-      continue;
-    }
-    const int64_t columns = argument.shape.back();
-    const int64_t rows = count / columns;
-    const int64_t size = CeilQuotient(columns, width) * rows * width;
-    const int64_t together = InterleavedRows(argument.dtype, ToShape(argument.shape));
-    std::string bytes(size * ByteSize(argument.dtype), '\0');
-    for (int64_t i = 0; i < count; ++i) {
-      const int64_t column = i % columns;
-      const int64_t row = (column / width * rows) + (i / columns);
-      WriteScalar(argument.dtype, bytes.data(),
-                  (((row / together * width) + (column % width)) * together) + (row % together),
-                  ReadScalar(argument.dtype, argument.bytes.view, i));
-    }
-    packed.push_back({argument.dtype, {size}, SharedBytes::Own(std::move(bytes))});
-  }
+  for (const TensorData& argument : arguments)
+    packed.push_back(InPanels(argument, variant.panel_widths[packed.size()]));
   return packed;
 }
 

@@ -31,27 +31,41 @@ int64_t Cost(TileSize whole, TileSize tile, int64_t lanes) {
          column_cost(whole.columns % tile.columns);
 }
 
+int64_t Lanes(ProductTypes types, const Target& target) {
+  return target.vector_bytes / ByteSize(types.sums);
+}
+
 }  // namespace
 
-TileSize ChooseRegisterTile(TileSize whole, int64_t group_width, ProductTypes types,
-                            const Target& target) {
-  const int64_t lanes = target.vector_bytes / ByteSize(types.sums);
+int64_t MostRows(int64_t columns, ProductTypes types, const Target& target) {
   // Without a dot product of bytes, a mask splits each factor into its even and its odd ones.
   const bool splits = ByteSize(types.factors) == 1 && !target.has_byte_dot;
   const int64_t halves = splits ? 2 : 1;
   // Beside the sums: the left factor, and without a fused multiply-add, the product.
   const int64_t spare_registers = target.vector_registers - halves - (splits ? 2 : !target.has_fma);
-  const bool is_grouped = group_width < whole.columns;
+  return (spare_registers / CeilQuotient(columns, Lanes(types, target))) - halves;
+}
 
+std::vector<int64_t> TileWidths(int64_t whole, int64_t group_width, ProductTypes types,
+                                const Target& target) {
+  const int64_t lanes = Lanes(types, target);
+  std::vector<int64_t> widths;
+  for (int64_t columns = 1; columns <= std::min(group_width, kMaxVectors * lanes); ++columns) {
+    const bool suits =
+        group_width < whole ? group_width % columns == 0 : columns % lanes == 0 || columns == whole;
+    if (suits && MostRows(columns, types, target) > 0) widths.push_back(columns);
+  }
+  return widths;
+}
+
+TileSize ChooseRegisterTile(TileSize whole, int64_t group_width, ProductTypes types,
+                            const Target& target) {
   TileSize best{1, 1};
   int64_t least = std::numeric_limits<int64_t>::max();
-  for (int64_t columns = 1; columns <= std::min(group_width, kMaxVectors * lanes); ++columns) {
-    if (is_grouped ? group_width % columns != 0 : columns % lanes != 0 && columns != whole.columns)
-      continue;
-    const int64_t vectors = CeilQuotient(columns, lanes);
-    for (int64_t rows = 1; rows <= std::min(whole.rows, kMaxRows); ++rows) {
-      if ((rows + halves) * vectors > spare_registers) break;
-      const int64_t cost = Cost(whole, {rows, columns}, lanes);
+  for (const int64_t columns : TileWidths(whole.columns, group_width, types, target)) {
+    const int64_t most_rows = std::min({whole.rows, kMaxRows, MostRows(columns, types, target)});
+    for (int64_t rows = 1; rows <= most_rows; ++rows) {
+      const int64_t cost = Cost(whole, {rows, columns}, Lanes(types, target));
       if (cost >= least) continue;
       least = cost;
       best = {rows, columns};

@@ -4,6 +4,7 @@
 
 #include "compiler/schedule/inliner.h"
 #include "compiler/schedule/matrix_product.h"
+#include "compiler/schedule/nest_probe.h"
 #include "compiler/schedule/register_tile.h"
 #include "ir/expr/arithmetic.h"
 #include "ir/expr/simplify.h"
@@ -22,75 +23,6 @@ constexpr int64_t kMaxUnrolledTerms = 9;
 constexpr int64_t kMaxUnrolledEpilogue = 6;  // In operations on one element.
 constexpr int64_t kColumnsPerItem = 4096;
 
-// A nest's code at a general point, from which the rule reads strides and sizes.
-struct Probe {
-  std::vector<Axis> axes;            // Of the stage.
-  std::vector<size_t> free;          // Those of more than one element that the nest runs over.
-  std::vector<Expr> positions;       // Of all its loads, and of its store.
-  std::vector<Expr> term_positions;  // Of the loads in its reduction.
-  int64_t epilogue_size = 0;
-  std::optional<Inliner::Accumulator> accumulator;
-  bool has_one_accumulator = false;
-  std::vector<Axis> reduction_axes;
-  std::vector<Expr> term_at;
-  Ranges ranges;
-
-  int64_t Extent(size_t axis) const { return Volume({axes[axis]}); }
-  int64_t Length(const std::vector<size_t>& flattened) const {
-    return Volume(Pick<Axis>(axes, flattened));
-  }
-};
-
-std::vector<Expr> ExpressionsOf(const Inliner& inliner, const Expr& value) {
-  std::vector<Expr> expressions{value};
-  for (const Statement& let : inliner.lets) expressions.push_back(std::get<Let>(let).value);
-  return expressions;
-}
-
-std::vector<Expr> LoadPositions(const std::vector<Expr>& expressions) {
-  std::vector<Expr> positions;
-  for (const Expr& expression : expressions) {
-    for (const Expr& load : LoadsIn(expression)) positions.push_back(load.operand(0));
-  }
-  return positions;
-}
-
-// Counts the instructions that data goes through.
-int64_t SizeOf(const Expr& expr) {
-  if (expr.kind() <= ExprKind::kLoad) return 0;
-  int64_t size = expr.kind() >= ExprKind::kExp && expr.kind() <= ExprKind::kErf ? 16 : 1;
-  for (const Expr& operand : expr.operands()) size += SizeOf(operand);
-  return size;
-}
-
-Probe ProbeNest(const Stages& stages, size_t stage) {
-  Probe probe{.axes = stages[stage].axes, .free = stages.FreeAxes(stage)};
-  std::erase_if(probe.free, [&](size_t axis) { return probe.Extent(axis) == 1; });
-  Ranges& ranges = probe.ranges = RangesOf(stages[stage]);
-  const std::vector<Expr> at = Variables(probe.axes);
-
-  Inliner epilogue(stages, ranges);
-  const Expr value = epilogue.Element(stage, at);
-  const std::vector<Expr> expressions = ExpressionsOf(epilogue, value);
-  for (const Expr& expression : expressions) probe.epilogue_size += SizeOf(expression);
-  probe.positions = LoadPositions(expressions);
-  probe.positions.push_back(Simplify(stages.Position(stage, at), ranges));
-  if (epilogue.accumulators.empty()) return probe;
-  probe.has_one_accumulator = epilogue.accumulators.size() == 1;
-
-  const Inliner::Accumulator& accumulator =
-      probe.accumulator.emplace(epilogue.accumulators.front());
-  probe.reduction_axes = stages[accumulator.stage].reduction->axes;
-  for (const Axis& axis : probe.reduction_axes) ranges.DeclareCounter(axis.name, axis.extent);
-  probe.term_at = accumulator.at;
-  probe.term_at.append_range(Variables(probe.reduction_axes));
-  Inliner terms(stages, ranges);
-  const Expr term = terms.Body(accumulator.stage, probe.term_at);
-  probe.term_positions = LoadPositions(ExpressionsOf(terms, term));
-  probe.positions.append_range(probe.term_positions);
-  return probe;
-}
-
 bool IsContiguous(const std::vector<Expr>& positions, const Axis& axis) {
   return std::ranges::all_of(positions, [&](const Expr& position) {
     const std::optional<int64_t> stride = Stride(position, axis.name);
@@ -98,7 +30,7 @@ bool IsContiguous(const std::vector<Expr>& positions, const Axis& axis) {
   });
 }
 
-bool RunsAlongMemory(const Probe& probe) {
+bool RunsAlongMemory(const NestProbe& probe) {
   const bool has_columns =
       !probe.free.empty() && IsContiguous(probe.term_positions, probe.axes[probe.free.back()]);
   const Axis& last = probe.reduction_axes.back();
@@ -115,15 +47,6 @@ bool AreAdjacent(const std::vector<Expr>& positions, const Axis& outer, const Ax
   });
 }
 
-// As many of the last reduction axes as hold at most `terms` terms together.
-size_t AxesWithin(const std::vector<Axis>& axes, int64_t terms) {
-  size_t count = 0;
-  while (count < axes.size() &&
-         Volume({axes.end() - static_cast<int64_t>(count) - 1, axes.end()}) <= terms)
-    ++count;
-  return count;
-}
-
 // Passes leave threads fewer items to share, so a panel that is not much too large gets just one.
 int64_t CountPasses(const std::vector<Axis>& axes, int64_t term_bytes) {
   const int64_t wanted = CeilQuotient(Volume(axes), CeilQuotient(kPassBytes, term_bytes));
@@ -133,7 +56,7 @@ int64_t CountPasses(const std::vector<Axis>& axes, int64_t term_bytes) {
 }
 
 // The axes, other than the columns, along which a product's right factor stays the same.
-std::vector<size_t> RowAxes(const Stages& stages, const Probe& probe, const Expr& right) {
+std::vector<size_t> RowAxes(const Stages& stages, const NestProbe& probe, const Expr& right) {
   Inliner inliner(stages, probe.ranges);
   const Expr value = inliner.Part(probe.accumulator->stage, right, probe.term_at);
   const std::vector<Expr> expressions = ExpressionsOf(inliner, value);
@@ -145,7 +68,7 @@ std::vector<size_t> RowAxes(const Stages& stages, const Probe& probe, const Expr
   return axes;
 }
 
-TilingChoice TileMatrixProduct(const Stages& stages, const Probe& probe,
+TilingChoice TileMatrixProduct(const Stages& stages, const NestProbe& probe,
                                const MatrixProduct& product, const Target& target) {
   Tiling tiling{RowAxes(stages, probe, product.right), {probe.free.back()}};
   const TileSize whole{probe.Length(tiling.row_axes), probe.Length(tiling.column_axes)};
@@ -177,13 +100,13 @@ TilingChoice TileMatrixProduct(const Stages& stages, const Probe& probe,
   return {tiling, right};
 }
 
-Tiling TileAlongReduction(const Probe& probe, int64_t lanes) {
+Tiling TileAlongReduction(const NestProbe& probe, int64_t lanes) {
   // Several vectors hide the latency of a long sum; a short one would spend more on joining them.
   const bool is_long = Volume({probe.reduction_axes.back()}) >= 16 * lanes;
   return {.reduction_lanes = is_long ? 4 * lanes : lanes};
 }
 
-Tiling TileAlongColumns(const Probe& probe, int64_t lanes) {
+Tiling TileAlongColumns(const NestProbe& probe, int64_t lanes) {
   Tiling tiling;
   auto first = probe.free.end() - 1;
   while (first != probe.free.begin() &&
@@ -210,14 +133,14 @@ Tiling TileAlongColumns(const Probe& probe, int64_t lanes) {
 
 ReductionProbe ProbeReduction(const Stages& stages, size_t stage) {
   if (Volume(stages[stage].axes) == 0) return {};
-  const Probe probe = ProbeNest(stages, stage);
+  const NestProbe probe = ProbeNest(stages, stage);
   if (probe.reduction_axes.empty()) return {};
   return {Volume(probe.reduction_axes), RunsAlongMemory(probe)};
 }
 
 TilingChoice ChooseTiling(const Stages& stages, size_t stage, const Target& target) {
   if (Volume(stages[stage].axes) == 0) return {};
-  const Probe probe = ProbeNest(stages, stage);
+  const NestProbe probe = ProbeNest(stages, stage);
   const int64_t lanes = target.vector_bytes / std::max<int64_t>(ByteSize(stages[stage].dtype), 4);
 
   if (probe.accumulator && Volume(probe.reduction_axes) > 1) {

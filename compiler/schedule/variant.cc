@@ -17,6 +17,13 @@ int64_t InterleavedRows(DType dtype, std::span<const Expr> shape) {
   return ByteSize(dtype) == 1 && divides ? kWordBytes : 1;
 }
 
+Variant PackingOnly(const std::vector<bool>& is_stored, Variant variant) {
+  for (size_t i = 0; i < is_stored.size(); ++i) {
+    if (!is_stored[i]) variant.panel_widths[i] = 0;
+  }
+  return variant;
+}
+
 Variant ChooseVariant(const Function& kernel, const std::vector<bool>& is_stored,
                       const Target& target, Precision precision) {
   if (target.IsGpu()) {
@@ -28,16 +35,13 @@ Variant ChooseVariant(const Function& kernel, const std::vector<bool>& is_stored
   }
   // The rule sees what the task will, so that no name can sway it.
   const Function canonical = Must(ParseFunction(CanonicalEncoding(kernel)));
-  Variant variant = Must(RuleVariant(Must(Lower(canonical)), target));
-  for (size_t i = 0; i < is_stored.size(); ++i) {
-    if (!is_stored[i]) variant.panel_widths[i] = 0;
-  }
-  return variant;
+  return PackingOnly(is_stored, Must(RuleVariant(Must(Lower(canonical)), target)));
 }
 
 std::string Print(const Variant& variant) {
-  return Format("panels [{}]{}", Join(variant.panel_widths, ", "),
-                variant.precision == Precision::kTf32 ? " tf32" : "");
+  return Format("panels [{}]{}{}", Join(variant.panel_widths, ", "),
+                variant.precision == Precision::kTf32 ? " tf32" : "",
+                variant.tuning.empty() ? "" : " tuned " + Quote(variant.tuning));
 }
 
 Result<Variant> ParseVariant(std::string_view text) {
@@ -45,6 +49,7 @@ Result<Variant> ParseVariant(std::string_view text) {
   GRANARY_TRY(reader.Expect("panels"));
   Variant variant{GRANARY_TRY(reader.List("[", "]", [&] { return reader.Integer(); }))};
   if (reader.Accept("tf32")) variant.precision = Precision::kTf32;
+  if (reader.Accept("tuned")) variant.tuning = GRANARY_TRY(reader.Quoted());
   GRANARY_TRY(reader.ExpectEnd());
   return variant;
 }

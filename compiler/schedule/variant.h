@@ -1,5 +1,5 @@
 // The part of a kernel's schedule that the driver has to know, because it decides what the weights
-// file holds, or how exact the result is.
+// file holds or how exact the result is, or because it comes from a tuning record.
 #pragma once
 
 #include <cstdint>
@@ -19,6 +19,7 @@ struct Variant {
   // InterleavedRows.
   std::vector<int64_t> panel_widths;
   Precision precision = Precision::kF32;  // Lower only in a kernel that gains from it.
+  std::string tuning;  // The choices of a tuning record. If it is empty, the rules choose.
 
   auto operator<=>(const Variant&) const = default;
 };
@@ -27,8 +28,10 @@ struct Variant {
 // a dot product instruction: [k, width] is stored as [k / 4, width, 4]. Other panels give 1.
 int64_t InterleavedRows(DType dtype, std::span<const Expr> shape);
 
-// Only a parameter for which `is_stored` holds, since it comes from the weights file, is packed,
-// and only for a CPU. `precision` is the least that the user allows.
+// Only a parameter that is stored, since it comes from the weights file, can be packed.
+Variant PackingOnly(const std::vector<bool>& is_stored, Variant variant);
+
+// By rule. Nothing is packed for a GPU. `precision` is the least that the user allows.
 Variant ChooseVariant(const Function& kernel, const std::vector<bool>& is_stored,
                       const Target& target, Precision precision);
 

@@ -24,7 +24,7 @@ cc_library(
         "//compiler/link",
         "//compiler/ops:lower",
         "//compiler/schedule",
-        "//compiler/schedule/gpu",
+        "//compiler/tune/space",
         "//ir/graph",
         "//ir/loops",
         "//ir/tensor",

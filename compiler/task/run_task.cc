@@ -9,11 +9,8 @@
 #include "compiler/codegen/ptxas.h"
 #include "compiler/link/link.h"
 #include "compiler/ops/lower.h"
-#include "compiler/schedule/build_loops.h"
-#include "compiler/schedule/gpu/build_gpu_loops.h"
-#include "compiler/schedule/gpu/gpu_rule.h"
-#include "compiler/schedule/rule.h"
 #include "compiler/task/request.h"
+#include "compiler/tune/space/schedule_loops.h"
 #include "ir/graph/text.h"
 #include "ir/loops/text.h"
 #include "ir/tensor/text.h"
@@ -29,10 +26,7 @@ Result<std::string> RunSchedule(const Request& request) {
   const Program program = GRANARY_TRY(ParseProgram(request.input));
   const Variant variant = GRANARY_TRY(ParseVariant(request.variant));
   const Target target = GRANARY_TRY(TargetNamed(request.target));
-  const auto build = [&](const auto& schedule) { return BuildLoops(program, schedule); };
-  return Print(GRANARY_TRY(target.IsGpu()
-                               ? GpuRuleSchedule(program, variant, target).and_then(build)
-                               : RuleSchedule(program, variant, target).and_then(build)));
+  return Print(GRANARY_TRY(ScheduleLoops(program, variant, target)));
 }
 
 // The symbol is named by this stage's key, so two kernels with one name have the same code.

@@ -112,4 +112,6 @@ StructuralHash StructuralHash::Of(std::string_view canonical_encoding) {
   return {hash.high64, hash.low64};
 }
 
+std::string StructuralHash::Hex() const { return Format("{:016x}{:016x}", high, low); }
+
 }  // namespace granary

@@ -29,6 +29,7 @@ struct StructuralHash {
   uint64_t low;
 
   static StructuralHash Of(std::string_view canonical_encoding);
+  std::string Hex() const;
   auto operator<=>(const StructuralHash&) const = default;
 };
 

@@ -48,6 +48,9 @@ def _compile(ctx, name, outputs):
             fail("the target %s needs ptxas, the label of CUDA's assembler" % ctx.attr.target)
         arguments.add("--ptxas=./" + ctx.file.ptxas.path)
         inputs.append(ctx.file.ptxas)
+    if ctx.file.records:
+        arguments.add("--records=./" + ctx.file.records.path)
+        inputs.append(ctx.file.records)
 
     # So that no path reads as a flag.
     arguments.add("./" + ctx.file.model.path)
@@ -133,6 +136,7 @@ _granary_library = rule(
         "model": attr.label(allow_single_file = True, mandatory = True),
         "precision": attr.string(default = "f32", values = ["f32", "tf32"]),
         "ptxas": attr.label(allow_single_file = True, cfg = "exec"),
+        "records": attr.label(allow_single_file = True),
         "target": attr.string(),
     },
     provides = [CcInfo],
@@ -146,8 +150,8 @@ def granary_library(name, model, dims = {}, **attributes):
       name: Also that of its files, and the start of its functions' names.
       model: An .onnx or .onnxtxt file.
       dims: The extents of symbolic dimensions, by name.
-      **attributes: `data`, `target`, `embed_weights`, `externs`, `deps`, `ptxas`, `precision`, and
-        those of every rule.
+      **attributes: `data`, `target`, `embed_weights`, `externs`, `deps`, `ptxas`, `precision`,
+        `records`, and those of every rule.
     """
 
     # Bazel has no attribute that maps to numbers. A select() must hold strings itself.

@@ -16,6 +16,7 @@ cc_binary(
         "//runtime:c_interface",
         "//support",
         "//tools/model_io:compare",
+        "//tools/model_io:gpu",
         "//tools/model_io:loaded_model",
     ],
 )

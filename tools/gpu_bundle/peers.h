@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "tools/gpu_bundle/bundle.h"
-#include "tools/gpu_bundle/gpu.h"
+#include "tools/model_io/gpu.h"
 
 namespace granary::gpu_bundle {
 

@@ -80,7 +80,6 @@ cc_library(
         "explain_command.cc",
         "import_options.cc",
         "inspect_command.cc",
-        "median.h",
         "profile.cc",
         "profile.h",
         "run_command.cc",
@@ -107,6 +106,7 @@ cc_library(
         "//compiler/onnx:tensor_file",
         "//ir/expr",
         "//support",
+        "//support:median",
         "//support:printable",
         "//tools/model_io:compare",
         "//tools/model_io:loaded_model",
@@ -131,6 +131,20 @@ cc_library(
         "//compiler/driver",
         "//compiler/link:link_io",
         "//support",
+    ],
+)
+
+cc_library(
+    name = "tune_command",
+    srcs = [
+        "tune_command.cc",
+        "tune_workloads.cc",
+        "tune_workloads.h",
+    ],
+    hdrs = ["tune_command.h"],
+    deps = [
+        ":model_commands",
+        "//compiler/tune",
     ],
 )
 
@@ -199,6 +213,7 @@ cc_binary(
         ":model_commands",
         ":store_commands",
         ":task_runner",
+        ":tune_command",
         "//support",
         "//support:byte_order_mark",
         "//support:units",

@@ -1,6 +1,7 @@
 #include "tools/granary/command_flags.h"
 
 #include <map>
+#include <ranges>
 
 #include "support/fields.h"
 #include "tools/granary/settings.h"
@@ -10,20 +11,23 @@ namespace granary {
 namespace {
 
 constexpr int kMaxRepeats = 10'000'000;
+constexpr int kMaxSeconds = 1'000'000;
 constexpr size_t kMaxSample = 100'000;
+
+void ReadExtent(const char* flag, const std::string& setting, FixedDims& dims) {
+  const size_t mark = setting.rfind('=');
+  const int64_t extent = DecodeInteger(setting.substr(mark + 1)).value_or(-1);
+  if (mark == std::string::npos || extent < 0) {
+    throw CLI::ValidationError(flag, Format("'{}' is not NAME=EXTENT", setting));
+  }
+  if (dims.emplace(setting.substr(0, mark), extent).first->second != extent) {
+    throw CLI::ValidationError(flag, Format("'{}' has two values", setting.substr(0, mark)));
+  }
+}
 
 void AddDimFlag(CLI::App& command, FixedDims& dims) {
   const auto add_dims = [&dims](const std::vector<std::string>& settings) {
-    for (const std::string& setting : settings) {
-      const size_t mark = setting.rfind('=');
-      const int64_t extent = DecodeInteger(setting.substr(mark + 1)).value_or(-1);
-      if (mark == std::string::npos || extent < 0) {
-        throw CLI::ValidationError("--dim", Format("'{}' is not NAME=EXTENT", setting));
-      }
-      if (dims.emplace(setting.substr(0, mark), extent).first->second != extent) {
-        throw CLI::ValidationError("--dim", Format("'{}' has two values", setting.substr(0, mark)));
-      }
-    }
+    for (const std::string& setting : settings) ReadExtent("--dim", setting, dims);
   };
   command
       .add_option_function<std::vector<std::string>>(
@@ -78,7 +82,7 @@ void AddLibraryFlag(CLI::App& command, std::vector<std::filesystem::path>& libra
       ->type_name("FILE");
 }
 
-void AddModelFlags(CLI::App& command, ModelOptions& options) {
+void AddTargetFlags(CLI::App& command, ModelOptions& options) {
   std::vector<std::string> targets{options.target};
   for (const Target& target : AllTargets()) targets.emplace_back(target.name);
   command
@@ -94,6 +98,56 @@ void AddModelFlags(CLI::App& command, ModelOptions& options) {
   AddPtxasFlag(command, options.ptxas);
   AddImportFlags(command, options);
   AddFlags(command, options.tasks);
+}
+
+void AddModelFlags(CLI::App& command, ModelOptions& options) {
+  command.add_option("--records", options.records_file, "What `granary tune` has found")
+      ->type_name("FILE");
+  AddTargetFlags(command, options);
+}
+
+void AddThreadsFlag(CLI::App& command, int& threads) {
+  threads = UsableCores();
+  command.add_option("--threads", threads, "How many threads the model uses")
+      ->check(CLI::Range(1, kMaxJobs).description(""))
+      ->type_name("N")
+      ->capture_default_str();
+}
+
+void AddSizesFlag(CLI::App& command, std::vector<FixedDims>& sizes) {
+  const auto add_sizes = [&sizes](const std::vector<std::string>& lists) {
+    for (const std::string& list : lists) {
+      FixedDims& size = sizes.emplace_back();
+      for (const auto setting : std::views::split(list, ','))
+        ReadExtent("--at", {std::from_range, setting}, size);
+    }
+  };
+  command
+      .add_option_function<std::vector<std::string>>(
+          "--at", add_sizes, "Measure with these extents of the symbolic dimensions; may repeat")
+      ->allow_extra_args(false)
+      ->type_name("NAME=EXTENT,...");
+}
+
+// Those for studying the search, more than for using it.
+void AddSearchFlags(CLI::App& command, TuneOptions& options) {
+  static const std::map<std::string, Strategy> strategies{{"from-rule", Strategy::kFromRule},
+                                                          {"from-scratch", Strategy::kFromScratch},
+                                                          {"random", Strategy::kRandom}};
+  command
+      .add_option_function<std::string>(
+          "--search",
+          [&options](const std::string& name) { options.strategy = strategies.at(name); },
+          "from-rule, from-scratch or random")
+      ->check(CLI::IsMember(strategies).description(""))
+      ->type_name("HOW")
+      ->default_str("from-rule");
+  command.add_option("--trials", options.trials, "Try this many candidates of each kernel")
+      ->check(CLI::Range(1, kMaxRepeats).description(""))
+      ->type_name("N");
+  command.add_option("--seed", options.seed, "Of the search's random choices")->type_name("N");
+  command.add_option("--log", options.log, "Append a line of JSON for each trial")
+      ->type_name("FILE");
 }
 
 void AddModelArgument(CLI::App& command, std::filesystem::path& model) {
@@ -135,11 +189,7 @@ void AddFlags(CLI::App& command, RunOptions& options) {
   command.add_option("--name", options.name, "Which model, if the folder holds several")
       ->type_name("NAME");
   AddLibraryFlag(command, options.libraries);
-  options.threads = UsableCores();
-  command.add_option("--threads", options.threads, "How many threads the model uses")
-      ->check(CLI::Range(1, kMaxJobs).description(""))
-      ->type_name("N")
-      ->capture_default_str();
+  AddThreadsFlag(command, options.threads);
   command.add_flag("--profile", options.profiles, "Print each kernel's time, GFLOP/s and GB/s");
   command.add_option("--repeat", options.repeats, "Time N more runs, and print median_ms=NUMBER")
       ->check(CLI::Range(1, kMaxRepeats).description(""))
@@ -196,6 +246,35 @@ void AddFlags(CLI::App& command, BatchOptions& options) {
   AddParsed(command, "--shard", options.shard, Shard::Parse, "Every Nth model, from the Ith")
       ->type_name("I/N");
   AddBuildFlags(command, options, "Gets a folder for each model");
+}
+
+void AddFlags(CLI::App& command, TuneOptions& options) {
+  command.add_option("MODEL", options.models, "An .onnx or .onnxtxt file")->type_name("");
+  command.add_option("--records", options.output, "Gets the records, beside those it has")
+      ->type_name("FILE")
+      ->required();
+  command.add_option("--merge", options.merged_files, "First add the records of another file")
+      ->allow_extra_args(false)
+      ->type_name("FILE");
+  command.add_option("--seconds", options.seconds, "The most that the whole command takes")
+      ->check(CLI::Range(1, kMaxSeconds).description(""))
+      ->type_name("N")
+      ->capture_default_str();
+  AddThreadsFlag(command, options.threads);
+  AddSizesFlag(command, options.sizes);
+  command.add_flag("--again", options.again, "Also tune the kernels that have a record");
+  command.add_option("--cost-model", options.cost_model, "trees, random, or a program of your own")
+      ->type_name("MODEL")
+      ->capture_default_str();
+  command
+      .add_option("--cost-model-file", options.cost_model_file,
+                  "Load the cost model, if this exists, and save it at the end")
+      ->type_name("FILE");
+  AddSearchFlags(command, options);
+  AddTargetFlags(command, options);
+  command.callback([&options] {
+    if (options.models.empty() && options.merged_files.empty()) throw CLI::RequiredError("MODEL");
+  });
 }
 
 void AddFlags(CLI::App& command, ExplainOptions& options) {

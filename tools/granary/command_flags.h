@@ -12,6 +12,7 @@
 #include "tools/granary/inspect_command.h"
 #include "tools/granary/report_command.h"
 #include "tools/granary/run_command.h"
+#include "tools/granary/tune_command.h"
 #include "tools/granary/verify_command.h"
 
 namespace granary {
@@ -21,6 +22,7 @@ void AddFlags(CLI::App& command, BatchOptions& options);
 void AddFlags(CLI::App& command, BazelOptions& options);
 void AddFlags(CLI::App& command, CheckOptions& options);
 void AddFlags(CLI::App& command, CompileOptions& options);
+void AddFlags(CLI::App& command, TuneOptions& options);
 void AddFlags(CLI::App& command, ExplainOptions& options);
 void AddFlags(CLI::App& command, InspectOptions& options);
 void AddFlags(CLI::App& command, ReportOptions& options);

@@ -35,15 +35,18 @@ void PrintError(std::string_view message) {
   WriteTo(STDERR_FILENO, Format("granary: error: {}\n", message));
 }
 
+void PrintProgress(std::string_view line) { WriteTo(STDERR_FILENO, Format("{}\n", line)); }
+
 ProgressBar::ProgressBar(int descriptor)
     : descriptor_(descriptor), is_terminal_(isatty(descriptor) != 0) {}
 
-void ProgressBar::Show(size_t done, size_t total) {
+void ProgressBar::Show(size_t done, size_t total, std::string_view note) {
   if (done >= total) {
     Erase();
   } else if (is_terminal_) {
     const std::string filled(kBarWidth * done / total, '#');
-    WriteTo(descriptor_, Format("{}[{:<{}}] {}/{}", kEraseLine, filled, kBarWidth, done, total));
+    WriteTo(descriptor_,
+            Format("{}[{:<{}}] {}/{}{}", kEraseLine, filled, kBarWidth, done, total, note));
     is_shown_ = true;
   }
 }

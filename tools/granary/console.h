@@ -15,6 +15,7 @@ Status PrintResult(std::string_view text);
 // Each is one line on standard error, such as "granary: warning: MESSAGE".
 void PrintWarning(std::string_view message);
 void PrintError(std::string_view message);
+void PrintProgress(std::string_view line);  // As it is.
 
 // One line that is drawn over and over, and leaves nothing behind.
 class ProgressBar {
@@ -25,8 +26,8 @@ class ProgressBar {
   ProgressBar& operator=(const ProgressBar&) = delete;
   ~ProgressBar() { Erase(); }
 
-  // Erases the bar once all is done.
-  void Show(size_t done, size_t total);
+  // Erases the bar once all is done. The note follows the numbers.
+  void Show(size_t done, size_t total, std::string_view note = "");
   void Erase();
 
  private:

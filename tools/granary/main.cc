@@ -36,7 +36,10 @@ void AddCommand(Actions& actions, CLI::App& parent, const char* name, const char
   CLI::App* command = parent.add_subcommand(name, description);
   const auto options = std::make_shared<Options>();
   AddFlags(*command, *options);
-  actions[command] = [run, options] { return run(*options); };
+  actions[command] = [run, options]() -> Status {
+    if constexpr (std::derived_from<Options, ModelOptions>) GRANARY_TRY(options->ReadFiles());
+    return run(*options);
+  };
 }
 
 Actions AddCommands(CLI::App& app) {
@@ -48,6 +51,7 @@ Actions AddCommands(CLI::App& app) {
   AddCommand(actions, app, "check", "List every unsupported node, without compiling", RunCheck);
   AddCommand(actions, app, "inspect", "Print a model at one stage of compiling", RunInspect);
   AddCommand(actions, app, "batch", "Compile many models as one job", RunBatch);
+  AddCommand(actions, app, "tune", "Search for faster schedules, and record them", RunTune);
   AddCommand(actions, app, "serve", "Be a team's remote cache and executor", RunServe);
   AddCommand(actions, app, "worker", "Run the tasks of a BuildGrid cluster", RunWorker);
   AddCommand(actions, app, "explain", "Say which kernels would be compiled, and why", RunExplain);

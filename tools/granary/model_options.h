@@ -16,7 +16,15 @@ struct ModelOptions : ImportOptions {
   std::string target = "native";
   Precision precision = Precision::kF32;
   std::filesystem::path ptxas;
+  std::optional<std::filesystem::path> records_file;
+  std::shared_ptr<const TuningRecords> records;  // Of that file, once ReadFiles has been called.
   TaskOptions tasks;
+
+  Status ReadFiles() {
+    if (records_file)
+      records = std::make_shared<TuningRecords>(GRANARY_TRY(ReadRecords(*records_file)));
+    return {};
+  }
 
   // Those that compiling for the target takes.
   Result<TaskProgram> Programs() const {
@@ -33,7 +41,7 @@ struct ModelOptions : ImportOptions {
                        resolved,
                        resolved.IsGpu() ? BuildIdOf(program) : BuildId(),
                        externs,
-                       precision};
+                       {precision, records, PrintWarning}};
   }
 };
 

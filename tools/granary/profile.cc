@@ -8,8 +8,8 @@
 #include "ir/expr/simplify.h"
 #include "ir/expr/text.h"
 #include "support/file.h"
+#include "support/median.h"
 #include "support/printable.h"
-#include "tools/granary/median.h"
 
 namespace granary {
 namespace {

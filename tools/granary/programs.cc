@@ -29,12 +29,15 @@ std::filesystem::path FindOnPath(std::string_view name) {
 
 }  // namespace
 
-TaskProgram InstalledTaskProgram() {
+std::filesystem::path InstalledProgram(std::string_view name) {
   std::error_code ignored;
   const std::filesystem::path program = std::filesystem::read_symlink("/proc/self/exe", ignored);
   // Without /proc this is a path that does not exist, never one under the working folder.
-  return {{"/" / program.parent_path().parent_path() / "libexec/granary/granary-task",
-           TaskProgramDigest()}};
+  return "/" / program.parent_path().parent_path() / "libexec/granary" / name;
+}
+
+TaskProgram InstalledTaskProgram() {
+  return {{InstalledProgram("granary-task"), TaskProgramDigest()}};
 }
 
 Result<TaskProgram> FindPrograms(const std::filesystem::path& named, PtxasUse use) {

@@ -9,8 +9,9 @@
 
 namespace granary {
 
-// ../libexec/granary/granary-task, from the running program's real folder. If it is not there, the
-// first task to run says so.
+// ../libexec/granary/NAME, from the running program's real folder. If it is not there, whoever
+// starts it says so.
+std::filesystem::path InstalledProgram(std::string_view name);
 TaskProgram InstalledTaskProgram();
 
 enum class PtxasUse : uint8_t { kNone, kIfFound, kRequired };

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "support/file.h"
+#include "support/median.h"
 #include "tools/granary/console.h"
 #include "tools/granary/data_set.h"
-#include "tools/granary/median.h"
 #include "tools/granary/profile.h"
 #include "tools/model_io/loaded_model.h"
 

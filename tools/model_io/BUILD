@@ -17,9 +17,28 @@ cc_library(
 )
 
 cc_library(
+    name = "gpu",
+    srcs = ["gpu.cc"],
+    hdrs = [
+        "c_library.h",
+        "gpu.h",
+    ],
+    linkopts = ["-ldl"],
+    deps = [
+        "//compiler/link:link_io",
+        "//ir:dtype",
+        "//runtime:c_interface",
+        "//support",
+    ],
+)
+
+cc_library(
     name = "loaded_model",
     srcs = ["loaded_model.cc"],
-    hdrs = ["loaded_model.h"],
+    hdrs = [
+        "loaded_model.h",
+        "model_library.h",
+    ],
     linkopts = ["-ldl"],
     deps = [
         "//compiler/link:link_io",

@@ -13,12 +13,10 @@
 #include "compiler/link/model_name.h"
 #include "runtime/c_interface.h"
 #include "support/file.h"
+#include "tools/model_io/model_library.h"
 
 namespace granary {
 namespace {
-
-template <typename Object>
-using Handle = std::unique_ptr<Object, void (*)(Object*)>;
 
 using PortFunction = decltype(MODEL_input);
 
@@ -41,36 +39,6 @@ Status CheckArchitecture(const std::filesystem::path& path) {
     return Fail("{} was compiled for another architecture than this machine's", path.string());
   }
   return {};
-}
-
-struct SharedLibrary {
-  Handle<void> handle{nullptr, [](void* open) { dlclose(open); }};
-  std::string c_prefix;
-
-  template <typename Function>
-  Result<Function*> Find(std::string_view name) const {
-    void* address = dlsym(handle.get(), Format("{}_{}", c_prefix, name).c_str());
-    if (address == nullptr) return Fail("{}", std::string_view(dlerror()));
-    return reinterpret_cast<Function*>(address);
-  }
-};
-
-// Calls a function of the C interface that can fail.
-template <typename Function, typename... Arguments>
-Status Call(Function* function, Arguments... arguments) {
-  GranaryError error;
-  if (function(arguments..., &error) == GRANARY_OK) return {};
-  return Fail("{}", std::string_view(error.message));
-}
-
-template <typename Object, typename Creator, typename... Arguments>
-Result<Handle<Object>> Create(const SharedLibrary& library, std::string_view create_name,
-                              std::string_view destroy_name, Arguments... arguments) {
-  auto* create = GRANARY_TRY(library.Find<Creator>(create_name));
-  auto* destroy = GRANARY_TRY(library.Find<void(Object*)>(destroy_name));
-  Object* object = nullptr;
-  GRANARY_TRY(Call(create, arguments..., &object));
-  return Handle<Object>(object, destroy);
 }
 
 std::vector<int64_t> ShapeOf(const GranaryTensor& tensor) {
@@ -131,7 +99,7 @@ Status OpenLibraries(const std::vector<std::filesystem::path>& paths) {
 
 // Each member needs those before it to outlive it.
 struct LoadedModel::Library {
-  SharedLibrary code;
+  ModelLibrary code;
   PortFunction* input_at = nullptr;
   PortFunction* output_at = nullptr;
   decltype(MODEL_run_in_context)* run = nullptr;
@@ -141,7 +109,7 @@ struct LoadedModel::Library {
 
   Result<const GranaryPort*> Run(const Tensors& inputs) const {
     const GranaryPort* outputs = nullptr;
-    GRANARY_TRY(Call(run, context.get(), inputs.views.data(), inputs.views.size(), &outputs));
+    GRANARY_TRY(CallModel(run, context.get(), inputs.views.data(), inputs.views.size(), &outputs));
     return outputs;
   }
 };
@@ -155,7 +123,7 @@ Result<LoadedModel> LoadedModel::Load(const std::filesystem::path& folder, std::
   GRANARY_TRY(CheckArchitecture(path));
 
   auto library = std::make_unique<Library>();
-  SharedLibrary& code = library->code;
+  ModelLibrary& code = library->code;
   code.c_prefix = CPrefix(name);
   code.handle.reset(dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL));
   if (!code.handle) {
@@ -168,11 +136,11 @@ Result<LoadedModel> LoadedModel::Load(const std::filesystem::path& folder, std::
   library->output_at = GRANARY_TRY(code.Find<PortFunction>("output"));
   library->run = GRANARY_TRY(code.Find<decltype(MODEL_run_in_context)>("run_in_context"));
   library->model = GRANARY_TRY(
-      Create<GranaryModel, decltype(MODEL_load)>(code, "load", "unload", weights.c_str()));
-  library->pool = GRANARY_TRY(Create<GranaryPool, decltype(MODEL_create_pool)>(
-      code, "create_pool", "destroy_pool", threads));
-  library->context = GRANARY_TRY(Create<GranaryContext, decltype(MODEL_create_context)>(
-      code, "create_context", "destroy_context", library->model.get(), library->pool.get()));
+      code.Create<GranaryModel, decltype(MODEL_load)>("load", "unload", weights.c_str()));
+  library->pool = GRANARY_TRY(code.Create<GranaryPool, decltype(MODEL_create_pool)>(
+      "create_pool", "destroy_pool", threads));
+  library->context = GRANARY_TRY(code.Create<GranaryContext, decltype(MODEL_create_context)>(
+      "create_context", "destroy_context", library->model.get(), library->pool.get()));
   return LoadedModel(std::move(library));
 }
 
@@ -228,9 +196,9 @@ Result<std::vector<LoadedModel::KernelCall>> LoadedModel::Profile(
          static_cast<double>(call->nanoseconds) / 1e6});
   };
   std::vector<KernelCall> calls;
-  GRANARY_TRY(Call(set_profiler, library_->context.get(), append, &calls));
+  GRANARY_TRY(CallModel(set_profiler, library_->context.get(), append, &calls));
   const Result<const GranaryPort*> outputs = library_->Run(arguments);
-  GRANARY_TRY(Call(set_profiler, library_->context.get(), nullptr, nullptr));
+  GRANARY_TRY(CallModel(set_profiler, library_->context.get(), nullptr, nullptr));
   GRANARY_TRY(outputs);
   return calls;
 }

@@ -29,6 +29,7 @@ cc_library(
     textual_hdrs = ["page.css"],
     deps = [
         "//cache:build_record",
+        "//compiler/schedule",
         "//compiler/task:request",
         "//ir/expr",
         "//ir/graph",

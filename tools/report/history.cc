@@ -6,7 +6,9 @@
 #include <tuple>
 #include <utility>
 
+#include "compiler/schedule/variant.h"
 #include "compiler/task/request.h"
+#include "ir/graph/canonical.h"
 #include "support/fields.h"
 #include "tools/report/kernel_difference.h"
 
@@ -47,9 +49,15 @@ std::pair<std::string_view, std::string_view> Programs(const BuildFacts& build) 
       std::string_view(build.build_id).substr(std::min(program.size() + 1, build.build_id.size()))};
 }
 
-// A variant's panels end with a bracket, and its precision follows them.
-std::string_view PrecisionOf(const TaskRecord& kernel) {
-  return std::string_view(kernel.variant).substr(kernel.variant.rfind(']') + 1);
+Variant VariantOf(const TaskRecord& kernel) {
+  return ParseVariant(kernel.variant).value_or(Variant{});
+}
+
+std::string DescribeRecord(const TaskRecord& old_kernel, const TaskRecord& kernel) {
+  const std::string hash = StructuralHash::Of(kernel.input).Hex();
+  if (VariantOf(kernel).tuning.empty()) return Format("tuning record {} no longer applies", hash);
+  return Format("tuning record {} {}", hash,
+                VariantOf(old_kernel).tuning.empty() ? "is new" : "has changed");
 }
 
 std::string OrNone(const std::string& options) { return options.empty() ? "no flags" : options; }
@@ -58,7 +66,7 @@ std::string OrNone(const std::string& options) { return options.empty() ? "no fl
 
 std::string_view Name(Cause cause) {
   constexpr auto kNames = std::to_array<std::string_view>(
-      {"new", "edit", "option", "target", "variant", "compiler", "eviction", "race"});
+      {"new", "edit", "option", "target", "variant", "record", "compiler", "eviction", "race"});
   return kNames[std::to_underlying(cause)];
 }
 
@@ -77,6 +85,7 @@ std::string Describe(const Miss& miss, const BuildFacts& build, const TaskRecord
     differences.push_back(Format("target {} -> {}", old_build.target, build.target));
   if (miss.cause == Cause::kVariant)
     differences.push_back(Format("weights' layout {} -> {}", old_kernel.variant, kernel.variant));
+  if (miss.cause == Cause::kRecord) differences.push_back(DescribeRecord(old_kernel, kernel));
   const auto [old_program, old_ptxas] = Programs(old_build);
   const auto [program, ptxas] = Programs(build);
   if (old_program != program)
@@ -141,8 +150,11 @@ Miss History::Explain(const BuildFacts& build, const TaskRecord& kernel) const {
                         other->build->build_id != build.build_id);
     });
     if (twin.build->target != build.target) return {Cause::kTarget, twin};
-    if (PrecisionOf(*twin.kernel) != PrecisionOf(kernel)) return {Cause::kOption, twin};
-    return {twin.build->build_id != build.build_id ? Cause::kCompiler : Cause::kVariant, twin};
+    const Variant before = VariantOf(*twin.kernel);
+    const Variant now = VariantOf(kernel);
+    if (before.precision != now.precision) return {Cause::kOption, twin};
+    if (twin.build->build_id != build.build_id) return {Cause::kCompiler, twin};
+    return {before.tuning != now.tuning ? Cause::kRecord : Cause::kVariant, twin};
   }
 
   if (const Sighting* before = FindAtPlace(build, kernel))

@@ -20,6 +20,7 @@ enum class Cause : uint8_t {
   kOption,  // --dim or --bind has.
   kTarget,
   kVariant,  // The same kernel, with its weights laid out otherwise.
+  kRecord,   // The same kernel, with another tuning record or none.
   kCompiler,
   kEviction,  // An earlier build had this very key.
   kRace,      // So had one that was still running.

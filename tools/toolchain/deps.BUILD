@@ -1,7 +1,7 @@
 # Headers need no mention here: the toolchain searches the prefix's include folder.
 
 load("@granary//tools/toolchain:cc_config.bzl", "cc_config")
-load(":prefix.bzl", "ABSEIL_LIBRARIES", "LLVM_LIBRARIES", "PREFIX")
+load(":prefix.bzl", "ABSEIL_LIBRARIES", "LLVM_LIBRARIES", "PREFIX", "XGBOOST_PREFIX")
 
 package(default_visibility = ["//visibility:public"])
 
@@ -97,6 +97,17 @@ cc_library(
     name = "ssl",
     linkopts = ["-lssl"],
     deps = [":crypto"],
+)
+
+# From a prefix of its own, so that another version rebuilds only the program that holds it.
+cc_library(
+    name = "xgboost",
+    hdrs = ["include/xgboost/c_api.h"],
+    includes = ["include"],
+    linkopts = [
+        XGBOOST_PREFIX + "/lib/libxgboost.so",
+        "-Wl,-rpath,%s/lib" % XGBOOST_PREFIX,
+    ],
 )
 
 cc_library(

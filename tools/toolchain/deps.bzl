@@ -2,7 +2,7 @@
 
 _LLVM_COMPONENTS = ["aarch64", "nvptx", "x86", "dtlto", "irreader", "linker", "lto", "option", "passes"]
 
-_OTHER_PREFIXES = ["BAZEL_PREFIX", "CLUSTER_PREFIX", "CUDA_PREFIX", "INSTALL_PREFIX", "ONNX_DATA_PREFIX", "TEST_PREFIX"]
+_OTHER_PREFIXES = ["BAZEL_PREFIX", "CLUSTER_PREFIX", "CUDA_PREFIX", "INSTALL_PREFIX", "ONNX_DATA_PREFIX", "TEST_PREFIX", "XGBOOST_PREFIX"]
 
 def _deps_repository_impl(ctx):
     if "GRANARY_BUILD_PREFIX" not in ctx.os.environ:
@@ -23,6 +23,7 @@ def _deps_repository_impl(ctx):
         "ABSEIL_LIBRARIES = %r" % sorted(abseil),
         "LLVM_LIBRARIES = %r" % llvm.stdout.strip().split(" "),
     ] + ["%s = %r" % (name, ctx.os.environ["GRANARY_" + name]) for name in _OTHER_PREFIXES]))
+    ctx.symlink(ctx.os.environ["GRANARY_XGBOOST_PREFIX"] + "/include/xgboost/c_api.h", "include/xgboost/c_api.h")
     ctx.symlink(Label("//tools/toolchain:deps.BUILD"), "BUILD")
 
 deps_repository = repository_rule(

@@ -11,7 +11,7 @@
 
 #include "support/error.h"
 
-namespace granary::gpu_bundle {
+namespace granary {
 
 using Action = std::function<Status()>;
 using Owned = std::shared_ptr<void>;  // A library's object, and the call that ends it.
@@ -60,4 +60,4 @@ struct CLibrary {
   }
 };
 
-}  // namespace granary::gpu_bundle
+}  // namespace granary

@@ -5,9 +5,9 @@
 
 #include "ir/tensor_data.h"
 #include "runtime/c_interface.h"
-#include "tools/gpu_bundle/c_library.h"
+#include "tools/model_io/c_library.h"
 
-namespace granary::gpu_bundle {
+namespace granary {
 
 struct DeviceTensor {
   DType dtype;
@@ -28,6 +28,7 @@ struct Gpu {
 
   static Result<Gpu> Open();
 
+  Result<std::string> Name() const;
   Result<Owned> Allocate(size_t bytes) const;
   Result<DeviceTensor> Upload(const TensorData& tensor) const;
   Result<TensorData> Download(const DeviceTensor& tensor) const;
@@ -35,4 +36,4 @@ struct Gpu {
   Status Spoil(const DeviceTensor& tensor) const;
 };
 
-}  // namespace granary::gpu_bundle
+}  // namespace granary

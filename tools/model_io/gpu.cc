@@ -1,8 +1,10 @@
-#include "tools/gpu_bundle/gpu.h"
+#include "tools/model_io/gpu.h"
+
+#include <array>
 
 #include "compiler/link/dlpack_type.h"
 
-namespace granary::gpu_bundle {
+namespace granary {
 namespace {
 
 constexpr int kCapabilityMajor = 75;
@@ -48,6 +50,14 @@ Result<Gpu> Gpu::Open() {
   return gpu;
 }
 
+Result<std::string> Gpu::Name() const {
+  int device = 0;
+  std::array<char, 256> name{};
+  GRANARY_TRY(driver.Call("cuDeviceGet", &device, 0));
+  GRANARY_TRY(driver.Call("cuDeviceGetName", name.data(), static_cast<int>(name.size()), device));
+  return name.data();
+}
+
 Result<Owned> Gpu::Allocate(size_t bytes) const {
   return driver.Create("cuMemAlloc_v2", "cuMemFree_v2", bytes == 0 ? size_t{1} : bytes);
 }
@@ -70,4 +80,4 @@ Status Gpu::Spoil(const DeviceTensor& tensor) const {
   return Copy(*this, tensor.memory.get(), ones.data(), ones.size());
 }
 
-}  // namespace granary::gpu_bundle
+}  // namespace granary

@@ -1,0 +1,67 @@
+# Guesses how fast a candidate is, before it is compiled.
+
+package(default_visibility = [
+    "//compiler:__subpackages__",
+    "//tests:__subpackages__",
+    "//tools:__subpackages__",
+])
+
+cc_library(
+    name = "features",
+    srcs = [
+        "block_runs.cc",
+        "block_runs.h",
+        "features.cc",
+        "locality.cc",
+        "locality.h",
+    ],
+    hdrs = ["features.h"],
+    deps = [
+        ":cost_model",
+        "//compiler/schedule",
+        "//ir/expr",
+        "//ir/loops",
+    ],
+)
+
+cc_library(
+    name = "cost_model",
+    srcs = [
+        "cost_model.cc",
+        "plug_in.cc",
+    ],
+    hdrs = [
+        "cost_model.h",
+        "plug_in.h",
+    ],
+    deps = [
+        "//support",
+        "//support:child_process",
+        "//support:printable",
+    ],
+)
+
+cc_library(
+    name = "boosted_trees",
+    srcs = ["boosted_trees.cc"],
+    hdrs = ["boosted_trees.h"],
+    deps = [
+        ":cost_model",
+        "@deps//:xgboost",
+    ],
+)
+
+cc_test(
+    name = "cost_test",
+    size = "small",
+    srcs = glob(["*_test.cc"]),
+    data = [
+        "//examples",
+        "//tools/trees:granary-trees",
+    ],
+    deps = [
+        ":boosted_trees",
+        ":features",
+        "//support:testing",
+    ],
+)

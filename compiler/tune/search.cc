@@ -1,0 +1,126 @@
+#include "compiler/tune/search.h"
+
+#include <algorithm>
+#include <ranges>
+#include <utility>
+
+#include "ir/loops/text.h"
+
+namespace granary {
+namespace {
+
+constexpr size_t kElders = 4;      // Measured points that are parents in the first generation.
+constexpr size_t kStrangers = 24;  // Random points beside their children.
+constexpr size_t kChildren = 28;
+constexpr size_t kParents = 6;
+constexpr int kGenerations = 3;
+constexpr size_t kLastTries = 64;
+constexpr size_t kMaxDescribed = 4096;
+
+}  // namespace
+
+Search::Search(SearchSpace space, std::vector<bool> is_stored, FeatureContext context,
+               Strategy strategy, uint32_t seed)
+    : space_(std::move(space)),
+      is_stored_(std::move(is_stored)),
+      context_(std::move(context)),
+      strategy_(strategy),
+      random_(seed) {
+  if (strategy_ != Strategy::kFromRule) return;
+  const Candidate& rule = Describe(space_.ByRule());
+  proposed_.insert(rule.loops);
+  Observe(rule.choices, 1);
+}
+
+void Search::Suggest(const Choices& choices) {
+  if (Result<SearchPoint> point = space_.At(choices)) suggested_ = *std::move(point);
+}
+
+const Candidate& Search::Describe(const SearchPoint& point) {
+  const auto [entry, is_new] = described_.try_emplace(point.choices);
+  if (is_new) {
+    const Variant variant = point.VariantFor(is_stored_);
+    const LoopKernel loops = Must(space_.LoopsAt(point, variant));
+    entry->second = {point.choices, variant, FeaturesOf(loops, context_),
+                     StructuralHash::Of(Print(loops))};
+  }
+  return entry->second;
+}
+
+const Candidate& Search::Sample() {
+  return Describe(
+      space_.Walk([&](const Knob& knob) { return knob.options[Below(knob.options.size())]; }));
+}
+
+// Turns one or two knobs, to the next option or to any. The others stay as near as they can.
+const Candidate& Search::Mutate(const Choices& parent) {
+  std::set<std::string> turned;
+  for (size_t turns = Below(3) == 0 ? 2 : 1; turns > 0 && !parent.empty(); --turns)
+    turned.insert(std::next(parent.begin(), Below(parent.size()))->first);
+  return Describe(space_.Walk([&](const Knob& knob) {
+    const size_t count = knob.options.size();
+    if (!parent.contains(knob.name)) return knob.options[Below(count)];
+    const int64_t inherited = knob.Nearest(parent.at(knob.name));
+    if (!turned.contains(knob.name)) return inherited;
+    const size_t at = std::ranges::find(knob.options, inherited) - knob.options.begin();
+    const size_t steps = Below(2) == 0 ? 1 + Below(count - 1) : Below(2) == 0 ? 1 : count - 1;
+    return knob.options[(at + steps) % count];
+  }));
+}
+
+std::vector<Choices> Search::Fastest() const {
+  std::vector<std::pair<double, const Choices*>> ranked;
+  for (const auto& [choices, speed] : speeds_) ranked.emplace_back(speed, &choices);
+  std::ranges::stable_sort(ranked, std::greater(), [](const auto& each) { return each.first; });
+  std::vector<Choices> fastest;
+  for (const auto& [speed, choices] : std::views::take(ranked, kElders))
+    fastest.push_back(*choices);
+  return fastest;
+}
+
+// The highest score comes first.
+Result<Search::Population> Search::Evolve(CostModel& model) {
+  Population population;
+  std::set<StructuralHash> born;
+  std::vector<Choices> parents = Fastest();
+  for (int generation = 0; generation < kGenerations; ++generation) {
+    std::vector<const Candidate*> children;
+    std::vector<Features> features;
+    const auto add = [&](const Candidate& child) {
+      if (proposed_.contains(child.loops) || !born.insert(child.loops).second) return;
+      children.push_back(&child);
+      features.push_back(child.features);
+    };
+    for (size_t i = 0; i < kChildren && !parents.empty(); ++i)
+      add(Mutate(parents[std::min(Below(parents.size()), Below(parents.size()))]));
+    for (size_t i = 0; i < kStrangers && generation == 0; ++i) add(Sample());
+    if (children.empty()) break;
+
+    const std::vector<double> scores = GRANARY_TRY(model.Predict(features));
+    for (size_t i = 0; i < children.size(); ++i) population.emplace_back(scores[i], children[i]);
+    std::ranges::stable_sort(population, std::greater(), &Population::value_type::first);
+    parents.clear();
+    for (const auto& [score, parent] : std::views::take(population, kParents))
+      parents.push_back(parent->choices);
+  }
+  return population;
+}
+
+Result<std::vector<Candidate>> Search::Propose(size_t count, CostModel& model) {
+  if (described_.size() > kMaxDescribed) described_.clear();
+  std::vector<Candidate> proposal;
+  const auto offer = [&](const Candidate& candidate) {
+    if (proposal.size() < count && proposed_.insert(candidate.loops).second)
+      proposal.push_back(candidate);
+  };
+  if (const auto point = std::exchange(suggested_, std::nullopt)) offer(Describe(*point));
+  if (strategy_ != Strategy::kRandom) {
+    // A few neighbours of the fastest get in whatever the model says, in case it is wrong.
+    for (size_t i = 0; i < count / 4 && !speeds_.empty(); ++i) offer(Mutate(Fastest().front()));
+    for (const auto& [score, candidate] : GRANARY_TRY(Evolve(model))) offer(*candidate);
+  }
+  for (size_t i = 0; i < kLastTries && proposal.size() < count; ++i) offer(Sample());
+  return proposal;
+}
+
+}  // namespace granary

@@ -1,0 +1,168 @@
+#include "compiler/tune/workloads.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "compiler/graph/kernel_work.h"
+#include "ir/expr/simplify.h"
+#include "ir/graph/canonical.h"
+
+namespace granary {
+namespace {
+
+constexpr size_t kMaxUses = 16;
+constexpr double kMaxArgumentBytes = 4e9;
+// For sums in another order, and for a schedule that rounds other values to a few bits.
+constexpr double kTolerance = 1e-4;
+constexpr double kRoundedTolerance = 1e-2;
+
+std::optional<std::vector<int64_t>> ValuesOf(Shape formulas, const Bindings& sizes) {
+  for (Expr& formula : formulas) formula = Simplify(Substitute(formula, sizes));
+  return StaticExtents(formulas);
+}
+
+Bindings CanonicalBindings(std::span<const int64_t> variables) {
+  Bindings bindings;
+  for (const int64_t value : variables) bindings.emplace(Format("s{}", bindings.size()), value);
+  return bindings;
+}
+
+// Operations, then bytes.
+std::vector<int64_t> WorkIn(const Function& kernel, const KernelUse& use) {
+  const KernelWork work = WorkOf(kernel);
+  return *ValuesOf({work.operations, work.bytes}, CanonicalBindings(use.variables));
+}
+
+// A table counts only as far as it is gathered from.
+int64_t WeightsRead(const Function& kernel, const KernelUse& use) {
+  int64_t bytes = 0;
+  for (const KernelUse::Argument& each : use.parameters) bytes += each.is_weight ? each.Bytes() : 0;
+  return std::min(bytes, WorkIn(kernel, use)[1]);
+}
+
+Result<KernelUse> UseOf(const Function& kernel, const Plan::Step& call,
+                        const std::vector<int64_t>& variables, double calls) {
+  Bindings sizes;
+  for (const auto& [name, value] : std::views::zip(CanonicalVariables(kernel), variables))
+    sizes.emplace(name, value);
+  double bytes = 0;
+  const auto argument = [&](NodeId id) {
+    const StructInfo& info = kernel[id].info;
+    KernelUse::Argument made{info.dtype, *ValuesOf(info.shape, sizes)};
+    bytes += std::ranges::fold_left(made.shape, 1.0 * ByteSize(info.dtype), std::multiplies());
+    return made;
+  };
+  KernelUse use{variables, {}, argument(kernel.results.front()), calls};
+  for (const auto& [id, location] : std::views::zip(kernel.Parameters(), call.arguments)) {
+    use.parameters.emplace_back(argument(id)).is_weight =
+        location.space == Plan::Space::kWeights || location.space == Plan::Space::kDerived;
+  }
+  if (bytes > kMaxArgumentBytes)
+    return Fail("{}: its arguments take {:.1f} GB, and tuning's limit is 4", call.origin,
+                bytes / 1e9);
+  return use;
+}
+
+void AddUse(KernelUse use, Workload& workload) {
+  std::vector<KernelUse>& uses = workload.uses;
+  const auto same = std::ranges::find(uses, use.variables, &KernelUse::variables);
+  if (same != uses.end()) {
+    same->calls += use.calls;
+  } else if (uses.size() < kMaxUses) {
+    // One piece of code serves them all, so they must agree on what is packed.
+    for (size_t i = 0; !uses.empty() && i < use.parameters.size(); ++i)
+      use.parameters[i].is_weight = uses.front().parameters[i].is_weight;
+    uses.push_back(std::move(use));
+  }
+}
+
+double ToleranceFor(const PlannedKernel& kernel) {
+  const bool has_short_floats = std::ranges::any_of(
+      kernel.function.nodes, [](const Node& node) { return IsShortFloat(node.info.dtype); });
+  return has_short_floats || kernel.variant.precision == Precision::kTf32 ? kRoundedTolerance
+                                                                          : kTolerance;
+}
+
+// The calls that follow each other before the first of them comes round again.
+struct Cycle {
+  std::vector<Workload*> workloads;
+  int64_t bytes = 0;
+
+  void Close() const {
+    for (Workload* each : workloads) each->cycle_bytes = std::max(each->cycle_bytes, bytes);
+  }
+};
+
+struct RunReader {
+  Workloads& all;
+  const PlannedModel& model;
+
+  Status Read(const Plan::Steps& steps, const Bindings& sizes, double runs, Cycle& cycle) const {
+    for (const Plan::Step& step : steps) {
+      if (step.action == Plan::Action::kCall) {
+        GRANARY_TRY(ReadCall(step, sizes, runs, cycle));
+      } else if (step.action == Plan::Action::kIf) {
+        for (const Plan::Steps& body : step.bodies) GRANARY_TRY(Read(body, sizes, runs / 2, cycle));
+      } else if (!step.bodies.empty()) {
+        GRANARY_TRY(ReadLoop(step, sizes, runs, cycle));
+      }
+    }
+    return {};
+  }
+
+  // A loop whose length data decides counts once.
+  Status ReadLoop(const Plan::Step& loop, Bindings sizes, double runs, Cycle& around) const {
+    const int64_t count = ValuesOf({loop.values.back()}, sizes).value_or(std::vector{1L}).front();
+    if (count < 1) return {};
+    sizes[loop.values.front().name()] = 0;
+    Cycle cycle;
+    GRANARY_TRY(Read(loop.bodies.front(), sizes, runs * count, cycle));
+    cycle.Close();
+    around.bytes += cycle.bytes;
+    return {};
+  }
+
+  Status ReadCall(const Plan::Step& call, const Bindings& sizes, double runs, Cycle& cycle) const {
+    const PlannedKernel& kernel = model.kernels[call.kernel];
+    const RecordKey key = RecordKey::Of(kernel.encoding, kernel.target, kernel.variant.precision);
+    const auto variables = ValuesOf(call.values, sizes);
+    if (!variables) {
+      all.unsized.insert(key);
+      return {};
+    }
+    KernelUse use = GRANARY_TRY(UseOf(kernel.function, call, *variables, runs));
+    if (!all.kernels.contains(key)) {
+      all.kernels[key] = {kernel,
+                          {.threads = all.threads,
+                           .is_on_gpu = kernel.target.IsGpu(),
+                           .tolerance = ToleranceFor(kernel)}};
+    }
+    cycle.bytes += WeightsRead(kernel.function, use);
+    AddUse(std::move(use), *cycle.workloads.emplace_back(&all.kernels.at(key).workload));
+    return {};
+  }
+};
+
+}  // namespace
+
+FeatureContext TunableKernel::Context() const {
+  const KernelUse& use = workload.uses.front();
+  const std::vector<int64_t> work = WorkIn(planned.function, use);
+  const Target& target = planned.target;
+  return {.variables = use.variables,
+          .operations = static_cast<double>(work[0]),
+          .bytes = static_cast<double>(work[1]),
+          .weight_bytes = static_cast<double>(WeightsRead(planned.function, use)),
+          .cycle_bytes = static_cast<double>(workload.cycle_bytes),
+          .vector_bytes = target.vector_bytes,
+          .workers = target.IsGpu() ? target.multiprocessors : workload.threads};
+}
+
+Status Workloads::AddRun(const PlannedModel& model, const Bindings& sizes) {
+  Cycle cycle;
+  GRANARY_TRY(RunReader{*this, model}.Read(model.plan.steps, sizes, 1, cycle));
+  cycle.Close();
+  return {};
+}
+
+}  // namespace granary

@@ -1,0 +1,58 @@
+#include "tools/measure/loaded_harness.h"
+
+#include <chrono>
+#include <vector>
+
+#include "compiler/link/dlpack_type.h"
+#include "compiler/link/weights_file.h"
+#include "compiler/tune/measure/race.h"
+#include "support/memory_file.h"
+
+namespace granary {
+
+Result<std::unique_ptr<LoadedHarness>> LoadedHarness::Load(std::string_view library, int threads,
+                                                           GranaryPool* pool, bool is_on_gpu) {
+  std::unique_ptr<LoadedHarness> harness(new LoadedHarness(GRANARY_TRY(MakeMemoryFile(library))));
+  ModelLibrary& code = harness->code_;
+  code.c_prefix = kHarnessName;
+  code.handle.reset(dlopen(PathOf(harness->file_).c_str(), RTLD_NOW | RTLD_LOCAL));
+  if (!code.handle) return Fail("{}", std::string_view(dlerror()));
+
+  const Descriptor no_weights = GRANARY_TRY(MakeMemoryFile(WeightsHeader({}, 0)));
+  harness->model_ = GRANARY_TRY(code.Create<GranaryModel, decltype(MODEL_load)>(
+      "load", "unload", PathOf(no_weights).c_str()));
+  if (pool == nullptr) {
+    harness->own_pool_ = GRANARY_TRY(code.Create<GranaryPool, decltype(MODEL_create_pool)>(
+        "create_pool", "destroy_pool", threads));
+    pool = harness->pool();
+  }
+  harness->context_ = GRANARY_TRY(code.Create<GranaryContext, decltype(MODEL_create_context)>(
+      "create_context", "destroy_context", harness->model_.get(), pool));
+  harness->run_ = GRANARY_TRY(code.Find<decltype(MODEL_run)>("run"));
+  harness->is_on_gpu_ = is_on_gpu;
+  return harness;
+}
+
+Result<double> LoadedHarness::Call(std::span<const KernelBuffer> parameters, KernelBuffer result,
+                                   std::span<const int64_t> variables) const {
+  const auto tensor_of = [&](void* data, std::span<const int64_t> shape) {
+    return GranaryTensor{.data = data,
+                         .device = {is_on_gpu_ ? GRANARY_CUDA : GRANARY_CPU},
+                         .ndim = static_cast<int32_t>(shape.size()),
+                         .dtype = ToDlpack(DType::kU8),
+                         .shape = shape.data()};
+  };
+  std::vector<GranaryTensor> inputs;
+  for (const KernelBuffer& each : parameters)
+    inputs.push_back(tensor_of(each.data, {&each.bytes, 1}));
+  std::vector<int64_t> sizes{0, result.bytes};
+  sizes.append_range(variables);
+  inputs.push_back(tensor_of(nullptr, sizes));
+  const GranaryTensor output = tensor_of(result.data, {&result.bytes, 1});
+
+  const auto start = std::chrono::steady_clock::now();
+  GRANARY_TRY(CallModel(run_, context_.get(), inputs.data(), inputs.size(), &output, size_t{1}));
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
+
+}  // namespace granary

@@ -1,0 +1,37 @@
+// Answers each encoded Race with its RaceResult, as ServeTasks describes.
+
+#include <memory>
+
+#include "compiler/tune/measure/race.h"
+#include "executor/task_main.h"
+#include "tools/measure/track.h"
+
+namespace granary {
+namespace {
+
+// What the next race may want again.
+struct Stadium {
+  std::unique_ptr<Machine> machine;
+  std::unique_ptr<Track> track;
+
+  Result<std::string> Run(std::string_view request) {
+    const Race race = GRANARY_TRY(DecodeRace(request));
+    if (!track || !track->Suits(race)) {
+      track.reset();
+      if (!machine || machine->IsGpu() != race.workload.is_on_gpu)
+        machine = GRANARY_TRY(Machine::Open(race.workload.is_on_gpu));
+      track = GRANARY_TRY(Track::Prepare(race, *machine));
+    }
+    return Encode(
+        RaceResult{GRANARY_TRY(track->Run(race.candidate, race.length)), machine->name()});
+  }
+};
+
+}  // namespace
+}  // namespace granary
+
+int main(int argc, char** argv) {
+  granary::Stadium stadium;
+  return granary::ServeTasks(argc, argv,
+                             [&](std::string_view request) { return stadium.Run(request); });
+}

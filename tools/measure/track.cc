@@ -1,0 +1,123 @@
+#include "tools/measure/track.h"
+
+#include <chrono>
+#include <ranges>
+
+#include "compiler/plan.h"
+#include "compiler/schedule/panels.h"
+#include "ir/expr/arithmetic.h"
+#include "tools/model_io/compare.h"
+
+namespace granary {
+
+Result<std::unique_ptr<Track>> Track::Prepare(const Race& race, Machine& machine) {
+  std::unique_ptr<Track> track(new Track(race.workload, machine));
+  track->rule_ = {race.rule,
+                  GRANARY_TRY(LoadedHarness::Load(race.rule.library, race.workload.threads, nullptr,
+                                                  machine.IsGpu()))};
+  if (!track->MakeUpArguments(WideIntegers::kZerosAndOnes))
+    GRANARY_TRY(track->MakeUpArguments(WideIntegers::kOnes));
+  return track;
+}
+
+Status Track::MakeUpArguments(WideIntegers integers) {
+  arguments_.clear();
+  for (const KernelUse& use : workload_.uses) {
+    Arguments& arguments = arguments_.emplace_back();
+    for (const KernelUse::Argument& parameter : use.parameters) {
+      const SharedBytes bytes = SharedBytes::Own(
+          MadeUpElements(parameter.dtype, parameter.Bytes(), arguments.values.size(), integers));
+      arguments.values.push_back({parameter.dtype, parameter.shape, bytes});
+      arguments.activations.push_back(
+          parameter.is_weight ? nullptr : GRANARY_TRY(machine_.Upload(bytes.view)));
+    }
+    arguments.result = GRANARY_TRY(machine_.Upload(std::string(use.result.Bytes(), '\0')));
+    arguments.expected = GRANARY_TRY(OutputOf(rule_, arguments_.size() - 1));
+  }
+  return {};
+}
+
+// Also notes the sizes of the entrant's parameters.
+Result<TensorData> Track::OutputOf(Entrant& entrant, size_t use) const {
+  const auto& [variables, parameters, result, calls] = workload_.uses[use];
+  const Arguments& arguments = arguments_[use];
+  entrant.parameter_bytes.resize(use);
+  std::vector<int64_t>& sizes = entrant.parameter_bytes.emplace_back();
+  std::vector<Owned> memory = arguments.activations;
+  std::vector<KernelBuffer> buffers;
+  for (size_t i = 0; i < parameters.size(); ++i) {
+    const TensorData packed = InPanels(arguments.values[i], entrant.contestant.panel_widths[i]);
+    if (!memory[i]) memory[i] = GRANARY_TRY(machine_.Upload(packed.bytes.view));
+    buffers.push_back({memory[i].get(), sizes.emplace_back(std::ssize(packed.bytes.view))});
+  }
+  // An element that nothing writes stays a NaN, or a -1.
+  const Owned output = GRANARY_TRY(machine_.Upload(std::string(result.Bytes(), '\xFF')));
+  GRANARY_TRY(entrant.harness->Call(buffers, {output.get(), result.Bytes()}, variables));
+  return TensorData{result.dtype, result.shape,
+                    SharedBytes::Own(GRANARY_TRY(machine_.Download(output, result.Bytes())))};
+}
+
+Status Track::Admit(const Contestant& candidate) {
+  Entrant entrant{candidate, GRANARY_TRY(LoadedHarness::Load(
+                                 candidate.library, 0, rule_.harness->pool(), machine_.IsGpu()))};
+  for (size_t use = 0; use < arguments_.size(); ++use) {
+    const TensorData output = GRANARY_TRY(OutputOf(entrant, use));
+    const TensorData& expected = arguments_[use].expected;
+    if (output.bytes.view == expected.bytes.view) continue;
+    GRANARY_TRY(WithContext("its output is wrong, which is a bug in Granary",
+                            Compare(output, expected, workload_.tolerance)));
+  }
+  std::swap(candidate_, entrant);
+  return {};
+}
+
+Result<double> Track::Time(const Entrant& entrant) {
+  double seconds = 0;
+  for (const auto& [use, arguments, sizes] :
+       std::views::zip(workload_.uses, arguments_, entrant.parameter_bytes)) {
+    GranaryPool* const pool = rule_.harness->pool();
+    const KernelBuffer result{arguments.result.get(), use.result.Bytes()};
+    machine_.Rewrite(result.data, result.bytes, pool);
+    // A ring may move when it grows, so it is asked for all its weights at once.
+    std::map<DType, int64_t> weight_bytes;
+    std::vector<int64_t> offsets;
+    for (const auto& [parameter, bytes] : std::views::zip(use.parameters, sizes)) {
+      offsets.push_back(parameter.is_weight ? weight_bytes[parameter.dtype] : 0);
+      if (parameter.is_weight)
+        weight_bytes[parameter.dtype] += CeilQuotient(bytes, Plan::kAlignment) * Plan::kAlignment;
+    }
+    std::map<DType, void*> weights;
+    for (const auto& [dtype, bytes] : weight_bytes)
+      weights[dtype] = GRANARY_TRY(machine_.ColdWeights(dtype, bytes, workload_.cycle_bytes));
+
+    std::vector<KernelBuffer> buffers;
+    for (size_t i = 0; i < sizes.size(); ++i) {
+      void* const activation = arguments.activations[i].get();
+      if (activation != nullptr) machine_.Rewrite(activation, sizes[i], pool);
+      void* const start = activation != nullptr ? activation : weights.at(use.parameters[i].dtype);
+      buffers.push_back({static_cast<char*>(start) + offsets[i], sizes[i]});
+    }
+    seconds += use.calls * GRANARY_TRY(entrant.harness->Call(buffers, result, use.variables));
+  }
+  return seconds;
+}
+
+Result<std::vector<Lap>> Track::Run(const Contestant& candidate, RaceLength length) {
+  using Clock = std::chrono::steady_clock;
+  constexpr int64_t kMaxLaps = 2000;
+  if (candidate != candidate_.contestant) GRANARY_TRY(Admit(candidate));
+  machine_.RecallWeights(workload_.cycle_bytes);
+  // The first call wakes the threads.
+  GRANARY_TRY(Time(rule_));
+
+  const auto end = Clock::now() + std::chrono::duration<double>(length.seconds);
+  std::vector<Lap> laps;
+  while (std::ssize(laps) < (Clock::now() < end ? kMaxLaps : length.laps)) {
+    Lap& lap = laps.emplace_back();
+    lap.candidate = GRANARY_TRY(Time(candidate_));
+    lap.rule = GRANARY_TRY(Time(rule_));
+  }
+  return laps;
+}
+
+}  // namespace granary

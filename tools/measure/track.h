@@ -1,0 +1,55 @@
+// One kernel's arguments and its rule's schedule, which candidates are held against one by one.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "compiler/tune/measure/race.h"
+#include "tools/measure/loaded_harness.h"
+#include "tools/measure/machine.h"
+#include "tools/measure/made_up.h"
+
+namespace granary {
+
+class Track {
+ public:
+  // Fails if the rule's schedule cannot run on made-up arguments.
+  static Result<std::unique_ptr<Track>> Prepare(const Race& race, Machine& machine);
+
+  bool Suits(const Race& race) const {
+    return race.workload == workload_ && race.rule == rule_.contestant;
+  }
+
+  // Fails, before any lap, if the candidate's output is not the rule's.
+  Result<std::vector<Lap>> Run(const Contestant& candidate, RaceLength length);
+
+ private:
+  struct Entrant {
+    Contestant contestant;
+    std::unique_ptr<LoadedHarness> harness;
+    std::vector<std::vector<int64_t>> parameter_bytes;  // For each use, in its layout.
+  };
+
+  // Of one use.
+  struct Arguments {
+    std::vector<TensorData> values;
+    std::vector<Owned> activations;  // Null for a weight.
+    Owned result;
+    TensorData expected;
+  };
+
+  Track(Workload workload, Machine& machine) : workload_(std::move(workload)), machine_(machine) {}
+
+  Status MakeUpArguments(WideIntegers integers);
+  Result<TensorData> OutputOf(Entrant& entrant, size_t use) const;
+  Status Admit(const Contestant& candidate);
+  Result<double> Time(const Entrant& entrant);
+
+  Workload workload_;
+  Machine& machine_;
+  std::vector<Arguments> arguments_;
+  Entrant rule_;
+  Entrant candidate_;  // The last that was right. It runs on the rule's threads.
+};
+
+}  // namespace granary

@@ -1,0 +1,9 @@
+#include <iostream>
+
+#include "compiler/tune/cost/boosted_trees.h"
+#include "compiler/tune/cost/plug_in.h"
+
+int main() {
+  std::ios::sync_with_stdio(false);
+  granary::ServeCostModel(*granary::MakeBoostedTrees(), std::cin, std::cout);
+}
