@@ -3,6 +3,7 @@ filegroup(
     name = "examples",
     srcs = [
         "classify.c",
+        "cost_model/neighbours.py",
         "tiny_cnn/model.onnxtxt",
     ] + glob([
         "embed_sentences/*",

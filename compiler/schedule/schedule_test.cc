@@ -130,21 +130,23 @@ TEST(Rule, PacksTheRightFactorAndFusesTheEpilogue) {
 }
 
 TEST(Rule, TakesADeepProductInPasses) {
-  const auto most_passes = [](int64_t depth) {
+  const auto most_passes = [](int64_t rows, int64_t depth) {
     const Program program = Ok(Lower(Ok(ParseFunction(Format(R"(func {{
-      %x = parameter {{dtype=f32, shape=[128, {0}]}}
+      %x = parameter {{dtype=f32, shape=[{1}, {0}]}}
       %w = parameter {{dtype=f32, shape=[{0}, 768]}}
       %y = matmul %x, %w
       return %y
     }})",
-                                                             depth)))));
+                                                             depth, rows)))));
     int64_t most = 0;
     for (const auto& stage : ByRule(program, kAvx512).stages)
       most = std::max(most, stage.tiling.passes);
     return most;
   };
-  EXPECT_EQ(most_passes(768), 1);
-  EXPECT_GT(most_passes(8192), 2);
+  EXPECT_EQ(most_passes(128, 64), 1);
+  EXPECT_EQ(most_passes(128, 768), 8) << "slabs for the first-level cache";
+  EXPECT_EQ(most_passes(16, 768), 1) << "too few rows would use a slab";
+  EXPECT_GT(most_passes(16, 8192), 2) << "the panel outgrows the second level too";
 }
 
 TEST(Rule, TransformsWinogradTilesThatOverhangTheImage) {

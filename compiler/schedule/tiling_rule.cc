@@ -19,6 +19,13 @@ constexpr int64_t kSharedCacheBytes = int64_t{4} << 20;
 // Of a panel, at a time. The cache also holds as much that is on its way.
 constexpr int64_t kPassBytes = int64_t{192} << 10;
 
+// The same for the first-level cache. The tuner found these, as it did the rest of this group.
+constexpr int64_t kSlabBytes = int64_t{20} << 10;
+constexpr int64_t kLeastSlabUses = 4;
+constexpr int64_t kLeastBlockRows = 72;
+constexpr int64_t kMostBlockRows = 128;
+constexpr int64_t kLeastItems = 7;
+
 constexpr int64_t kMaxUnrolledTerms = 9;
 constexpr int64_t kMaxUnrolledEpilogue = 6;  // In operations on one element.
 constexpr int64_t kColumnsPerItem = 4096;
@@ -47,12 +54,51 @@ bool AreAdjacent(const std::vector<Expr>& positions, const Axis& outer, const Ax
   });
 }
 
-// Passes leave threads fewer items to share, so a panel that is not much too large gets just one.
-int64_t CountPasses(const std::vector<Axis>& axes, int64_t term_bytes) {
-  const int64_t wanted = CeilQuotient(Volume(axes), CeilQuotient(kPassBytes, term_bytes));
-  if (wanted <= 2 || !StaticExtents(Extents(axes))) return 1;
+// As many as `wanted`, if the first axis that is longer than 1 allows that.
+int64_t CountPasses(const NestProbe& probe, int64_t wanted) {
+  const std::vector<Axis>& axes = probe.reduction_axes;
+  if (!probe.has_one_accumulator || !StaticExtents(Extents(axes))) return 1;
   const auto first = std::ranges::find_if(axes, [](const Axis& axis) { return axis.extent != 1; });
   return std::min(wanted, Volume({*first}));
+}
+
+// In tiles: about `rows`, but so that the blocks come out equal.
+int64_t RowBlock(const NestProbe& probe, const Tiling& tiling, int64_t rows) {
+  if (!StaticExtents(Extents(Pick<Axis>(probe.axes, tiling.row_axes))))
+    return CeilQuotient(rows, tiling.rows);
+  const int64_t all = probe.Length(tiling.row_axes);
+  return CeilQuotient(CeilQuotient(all, tiling.rows), CeilQuotient(all, rows));
+}
+
+// A slab of a panel stays in the first-level cache while a block of rows, which stays in the
+// second, passes over it. Changes nothing if the slab is too large, or threads would have too few
+// items.
+bool BlockForNearCaches(const NestProbe& probe, int64_t element_bytes, Tiling& tiling) {
+  const int64_t terms = Volume(probe.reduction_axes);
+  const int64_t panel_bytes = terms * tiling.columns * element_bytes;
+  const int64_t passes = CountPasses(probe, CeilQuotient(panel_bytes, kSlabBytes));
+  const int64_t rows =
+      std::clamp(kCoreCacheBytes / (terms * element_bytes), kLeastBlockRows, kMostBlockRows);
+  const int64_t block = RowBlock(probe, tiling, rows);
+  const int64_t item_elements = block * tiling.rows * tiling.columns;
+  const bool has_items = passes == 1 || probe.Length(probe.free) >= kLeastItems * item_elements;
+  if (block < kLeastSlabUses || panel_bytes > passes * kSlabBytes || !has_items) return false;
+  tiling.row_block = block;
+  tiling.passes = passes;
+  tiling.prefetches_panels = true;
+  return true;
+}
+
+// The right factor is read once, a panel at a time, and all rows that fit in the last level take
+// their turn at each panel.
+void BlockForFarCaches(const NestProbe& probe, int64_t element_bytes, Tiling& tiling) {
+  const int64_t row_bytes = Volume({probe.reduction_axes.back()}) * element_bytes;
+  tiling.row_block = RowBlock(probe, tiling, CeilQuotient(kSharedCacheBytes, row_bytes));
+  tiling.prefetches_panels = tiling.row_block > 1;
+  const int64_t wanted = CeilQuotient(Volume(probe.reduction_axes),
+                                      CeilQuotient(kPassBytes, tiling.columns * element_bytes));
+  // Passes leave threads fewer items to share, so a panel that is not much too large gets just one.
+  if (tiling.prefetches_panels && wanted > 2) tiling.passes = CountPasses(probe, wanted);
 }
 
 // The axes, other than the columns, along which a product's right factor stays the same.
@@ -79,24 +125,15 @@ TilingChoice TileMatrixProduct(const Stages& stages, const NestProbe& probe,
   tiling.unrolled_reduction_axes = AxesWithin(probe.reduction_axes, 3);
   tiling.loops_epilogue = probe.epilogue_size > kMaxUnrolledEpilogue;
 
-  // A small right factor stays in cache while the rows pass by. A large one is read once, a panel
-  // at a time, and all rows that fit in the last level take their turn at each panel.
   const size_t right = stages.Source(product.right);
   const int64_t element_bytes = ByteSize(types.factors);
-  const int64_t right_elements = Volume(Pick<Axis>(stages[right].axes, stages.FreeAxes(right)));
-  if (right_elements > kCoreCacheBytes / element_bytes) {
-    const int64_t row_tiles = CeilQuotient(whole.rows, tile.rows);
-    const int64_t row_bytes = Volume({probe.reduction_axes.back()}) * element_bytes;
-    const bool knows_rows =
-        StaticExtents(Extents(Pick<Axis>(probe.axes, tiling.row_axes))).has_value();
-    tiling.row_block =
-        knows_rows
-            ? CeilQuotient(row_tiles, CeilQuotient(whole.rows * row_bytes, kSharedCacheBytes))
-            : CeilQuotient(kSharedCacheBytes, tile.rows * row_bytes);
-    tiling.prefetches_panels = tiling.row_block > 1;
-    if (tiling.prefetches_panels && probe.has_one_accumulator)
-      tiling.passes = CountPasses(probe.reduction_axes, tile.columns * element_bytes);
-  }
+  const int64_t right_bytes =
+      Volume(Pick<Axis>(stages[right].axes, stages.FreeAxes(right))) * element_bytes;
+  // A small right factor stays in cache while the rows pass by.
+  const bool is_given = stages[right].IsPlaceholder();
+  if (is_given && right_bytes > kSlabBytes && BlockForNearCaches(probe, element_bytes, tiling))
+    return {tiling, right};
+  if (right_bytes > kCoreCacheBytes) BlockForFarCaches(probe, element_bytes, tiling);
   return {tiling, right};
 }
 

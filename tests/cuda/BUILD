@@ -22,10 +22,19 @@ cc_binary(
     deps = ["//support"],
 )
 
+cc_library(
+    name = "fixture",
+    hdrs = ["fixture.h"],
+    deps = [
+        "//tests/farm:fixture",
+        "//tools/model_io:npy",
+    ],
+)
+
 cc_test(
     name = "cuda_test",
     size = "medium",
-    srcs = glob(["*_test.cc"]) + ["fixture.h"],
+    srcs = glob(["*_test.cc"]),
     data = [
         "device_tensors.c",
         "include/cuda.h",
@@ -34,8 +43,8 @@ cc_test(
     ],
     env = CUDA_ENV | {"TOOLCHAIN": PREFIX},
     deps = [
+        ":fixture",
         "//compiler/graph:random_graph",
-        "//tests/farm:fixture",
         "//tools/model_io:compare",
         "//tools/model_io:npy",
     ],

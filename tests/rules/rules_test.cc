@@ -82,6 +82,18 @@ TEST_F(Monorepo, WithAWorkspaceAndAPrefixModelsShareKernels) {
   EXPECT_EQ(Kernels("unique"), logged) << "a sandboxed build uses no store";
 }
 
+TEST_F(Monorepo, RecordsAreAnInputOfTheModel) {
+  Succeed(R"(cd repo/models
+    ../granary/bin/granary tune flowers.onnxtxt --dim batch=1 --target x86-64-v2 --no-cache \
+      --records tuning.txt --trials 1 2>&1
+    echo 'granary_library(name = "tuned", model = "flowers.onnxtxt", dims = {"batch": 1},
+                          target = "x86-64-v2", records = "tuning.txt")' >>BUILD*
+    sed -i -E '2,$s/ [^ ]+ "/ gone.rows=1 "/' tuning.txt)");
+  EXPECT_THAT(Bazel("build //models:tuned"), HasSubstr("there is no gone.rows to choose"));
+  Succeed("sed -i '2s/^/x/' repo/models/tuning.txt");
+  EXPECT_THAT(Try("build //models:tuned").out, HasSubstr("tuning.txt: line 2: "));
+}
+
 TEST_F(Monorepo, ExternsAndGpuModelsLinkIntoPrograms) {
   Succeed(R"(mkdir repo/gpu && cd repo/gpu && ln -s "$PTXAS" ptxas
     cp ../models/flowers.onnxtxt ../models/flowers_data/* .

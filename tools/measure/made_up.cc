@@ -15,9 +15,9 @@ double MadeUpNumber(DType dtype, WideIntegers integers, std::mt19937& random) {
   const int coin = static_cast<int>(random() % 2);
   if (IsFloat(dtype)) return (1.0 + (random() % 16)) / (coin == 0 ? 16 : -16);
   if (dtype == DType::kBool) return coin;
-  if (ByteSize(dtype) == 1)
+  if (!IsWideInteger(dtype))
     return static_cast<double>(random() % 256) - (IsSigned(dtype) ? 128 : 0);
-  return integers == WideIntegers::kOnes ? 1 : coin;
+  return integers == WideIntegers::kZerosAndOnes ? coin : integers == WideIntegers::kOnes;
 }
 
 }  // namespace

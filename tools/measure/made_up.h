@@ -8,8 +8,10 @@
 
 namespace granary {
 
-// Wide integers may be indices or divisors. Most kernels take one of these, and some only one.
-enum class WideIntegers : uint8_t { kZerosAndOnes, kOnes };
+// Wide integers may be indices or divisors. A kernel gets the first of these that it takes.
+enum class WideIntegers : uint8_t { kZerosAndOnes, kOnes, kZeros };
+
+inline bool IsWideInteger(DType dtype) { return IsInteger(dtype) && ByteSize(dtype) > 1; }
 
 // Floats are small multiples of 1/16 other than zero, so that sums of their products come out the
 // same in any order, and nothing is subnormal.

@@ -15,8 +15,9 @@ Result<std::unique_ptr<Track>> Track::Prepare(const Race& race, Machine& machine
   track->rule_ = {race.rule,
                   GRANARY_TRY(LoadedHarness::Load(race.rule.library, race.workload.threads, nullptr,
                                                   machine.IsGpu()))};
-  if (!track->MakeUpArguments(WideIntegers::kZerosAndOnes))
-    GRANARY_TRY(track->MakeUpArguments(WideIntegers::kOnes));
+  using enum WideIntegers;
+  if (!track->MakeUpArguments(kZerosAndOnes) && !track->MakeUpArguments(kOnes))
+    GRANARY_TRY(track->MakeUpArguments(kZeros));
   return track;
 }
 
@@ -37,18 +38,21 @@ Status Track::MakeUpArguments(WideIntegers integers) {
   return {};
 }
 
-// Also notes the sizes of the entrant's parameters.
+// Also notes the entrant's parameters.
 Result<TensorData> Track::OutputOf(Entrant& entrant, size_t use) const {
   const auto& [variables, parameters, result, calls] = workload_.uses[use];
   const Arguments& arguments = arguments_[use];
-  entrant.parameter_bytes.resize(use);
-  std::vector<int64_t>& sizes = entrant.parameter_bytes.emplace_back();
+  entrant.parameters.resize(use);
+  std::vector<Parameter>& kept = entrant.parameters.emplace_back();
   std::vector<Owned> memory = arguments.activations;
   std::vector<KernelBuffer> buffers;
   for (size_t i = 0; i < parameters.size(); ++i) {
     const TensorData packed = InPanels(arguments.values[i], entrant.contestant.panel_widths[i]);
     if (!memory[i]) memory[i] = GRANARY_TRY(machine_.Upload(packed.bytes.view));
-    buffers.push_back({memory[i].get(), sizes.emplace_back(std::ssize(packed.bytes.view))});
+    buffers.push_back({memory[i].get(), std::ssize(packed.bytes.view)});
+    // Other indices than these might be out of range.
+    const bool is_cold = parameters[i].is_weight && !IsWideInteger(parameters[i].dtype);
+    kept.push_back({buffers.back().bytes, is_cold ? nullptr : memory[i]});
   }
   // An element that nothing writes stays a NaN, or a -1.
   const Owned output = GRANARY_TRY(machine_.Upload(std::string(result.Bytes(), '\xFF')));
@@ -71,32 +75,38 @@ Status Track::Admit(const Contestant& candidate) {
   return {};
 }
 
+Result<std::vector<KernelBuffer>> Track::Stage(const KernelUse& use,
+                                               std::span<const Parameter> parameters) {
+  // A ring may move when it grows, so it is asked for all its weights at once.
+  std::map<DType, int64_t> cold_bytes;
+  std::vector<int64_t> offsets;
+  for (const auto& [argument, parameter] : std::views::zip(use.parameters, parameters)) {
+    offsets.push_back(parameter.memory ? 0 : cold_bytes[argument.dtype]);
+    if (!parameter.memory)
+      cold_bytes[argument.dtype] +=
+          CeilQuotient(parameter.bytes, Plan::kAlignment) * Plan::kAlignment;
+  }
+  std::map<DType, void*> cold;
+  for (const auto& [dtype, bytes] : cold_bytes)
+    cold[dtype] = GRANARY_TRY(machine_.ColdWeights(dtype, bytes, workload_.cycle_bytes));
+
+  std::vector<KernelBuffer> buffers;
+  for (const auto& [argument, parameter, offset] :
+       std::views::zip(use.parameters, parameters, offsets)) {
+    void* const start = parameter.memory ? parameter.memory.get() : cold.at(argument.dtype);
+    if (!argument.is_weight) machine_.Rewrite(start, parameter.bytes, rule_.harness->pool());
+    buffers.push_back({static_cast<char*>(start) + offset, parameter.bytes});
+  }
+  return buffers;
+}
+
 Result<double> Track::Time(const Entrant& entrant) {
   double seconds = 0;
-  for (const auto& [use, arguments, sizes] :
-       std::views::zip(workload_.uses, arguments_, entrant.parameter_bytes)) {
-    GranaryPool* const pool = rule_.harness->pool();
+  for (const auto& [use, arguments, parameters] :
+       std::views::zip(workload_.uses, arguments_, entrant.parameters)) {
     const KernelBuffer result{arguments.result.get(), use.result.Bytes()};
-    machine_.Rewrite(result.data, result.bytes, pool);
-    // A ring may move when it grows, so it is asked for all its weights at once.
-    std::map<DType, int64_t> weight_bytes;
-    std::vector<int64_t> offsets;
-    for (const auto& [parameter, bytes] : std::views::zip(use.parameters, sizes)) {
-      offsets.push_back(parameter.is_weight ? weight_bytes[parameter.dtype] : 0);
-      if (parameter.is_weight)
-        weight_bytes[parameter.dtype] += CeilQuotient(bytes, Plan::kAlignment) * Plan::kAlignment;
-    }
-    std::map<DType, void*> weights;
-    for (const auto& [dtype, bytes] : weight_bytes)
-      weights[dtype] = GRANARY_TRY(machine_.ColdWeights(dtype, bytes, workload_.cycle_bytes));
-
-    std::vector<KernelBuffer> buffers;
-    for (size_t i = 0; i < sizes.size(); ++i) {
-      void* const activation = arguments.activations[i].get();
-      if (activation != nullptr) machine_.Rewrite(activation, sizes[i], pool);
-      void* const start = activation != nullptr ? activation : weights.at(use.parameters[i].dtype);
-      buffers.push_back({static_cast<char*>(start) + offsets[i], sizes[i]});
-    }
+    machine_.Rewrite(result.data, result.bytes, rule_.harness->pool());
+    const std::vector<KernelBuffer> buffers = GRANARY_TRY(Stage(use, parameters));
     seconds += use.calls * GRANARY_TRY(entrant.harness->Call(buffers, result, use.variables));
   }
   return seconds;

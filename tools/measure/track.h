@@ -24,10 +24,15 @@ class Track {
   Result<std::vector<Lap>> Run(const Contestant& candidate, RaceLength length);
 
  private:
+  struct Parameter {
+    int64_t bytes;  // In the entrant's layout.
+    Owned memory;   // Null for a weight that is cold, and lies elsewhere at each call.
+  };
+
   struct Entrant {
     Contestant contestant;
     std::unique_ptr<LoadedHarness> harness;
-    std::vector<std::vector<int64_t>> parameter_bytes;  // For each use, in its layout.
+    std::vector<std::vector<Parameter>> parameters;  // For each use.
   };
 
   // Of one use.
@@ -43,6 +48,9 @@ class Track {
   Status MakeUpArguments(WideIntegers integers);
   Result<TensorData> OutputOf(Entrant& entrant, size_t use) const;
   Status Admit(const Contestant& candidate);
+  // Leaves them as warm or as cold as the model would.
+  Result<std::vector<KernelBuffer>> Stage(const KernelUse& use,
+                                          std::span<const Parameter> parameters);
   Result<double> Time(const Entrant& entrant);
 
   Workload workload_;

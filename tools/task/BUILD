@@ -1,4 +1,5 @@
 package(default_visibility = [
+    "//compiler/tune:__pkg__",
     "//tests:__subpackages__",
     "//tools:__subpackages__",
 ])

@@ -10,15 +10,16 @@ cc_library(
     name = "features",
     srcs = [
         "block_runs.cc",
-        "block_runs.h",
         "features.cc",
         "locality.cc",
+    ],
+    hdrs = [
+        "block_runs.h",
+        "features.h",
         "locality.h",
     ],
-    hdrs = ["features.h"],
     deps = [
         ":cost_model",
-        "//compiler/schedule",
         "//ir/expr",
         "//ir/loops",
     ],
@@ -56,12 +57,12 @@ cc_test(
     size = "small",
     srcs = glob(["*_test.cc"]),
     data = [
-        "//examples",
         "//tools/trees:granary-trees",
     ],
     deps = [
         ":boosted_trees",
         ":features",
+        "//compiler/schedule:random_kernel",
         "//support:testing",
     ],
 )

@@ -103,7 +103,7 @@ class NestSpace {
     const auto first =
         std::ranges::find_if(terms, [](const Axis& axis) { return axis.extent != 1; });
     const int64_t most = std::min(Volume({*first}), Volume(terms) / kLeastPassTerms);
-    std::vector<int64_t> passes = UpTo(most, {1, 2, 3, 4, 6, 8, 12, 16});
+    std::vector<int64_t> passes = UpTo(most, {1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64});
     if (by_rule_.passes > passes.back()) passes.push_back(by_rule_.passes);
     tiling.passes = knobs.Choose("passes", passes, by_rule_.passes);
   }

@@ -87,6 +87,10 @@ CUresult cuDeviceGet(CUdevice* device, int ordinal) {
   return Do(__func__, Needs::kInit, [&](FakeGpu&) { *device = 0; });
 }
 
+CUresult cuDeviceGetName(char* name, int length, CUdevice) {
+  return Do(__func__, Needs::kInit, [&](FakeGpu&) { std::snprintf(name, length, "Fake GPU"); });
+}
+
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice) {
   const bool is_major = attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR;
   Require(is_major || attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR,
