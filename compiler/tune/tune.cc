@@ -17,6 +17,7 @@ struct Account {
   Seconds spent{};
   Seconds last_round{};
 
+  bool WasSearched() const { return tuner.trials() > 0 || tuner.is_exhausted(); }
   double Latency() const { return tuner.rule_seconds() / tuner.record().speedup; }
 };
 
@@ -25,27 +26,26 @@ class Campaign {
   Campaign(const TuningPlan& plan, TuningTools& tools) : plan_(plan), tools_(tools) {}
 
   Result<TuningProgress> Run(const Workloads& workloads) && {
-    const TuningRecords known = GRANARY_TRY(UpdateRecords(plan_.records, [](TuningRecords&) {}));
+    known_ = GRANARY_TRY(UpdateRecords(plan_.records, [](TuningRecords&) {}));
     progress_.kernels = workloads.kernels.size();
-    for (const auto& [key, kernel] : workloads.kernels) GRANARY_TRY(Enter(key, kernel, known));
+    for (const auto& [key, kernel] : workloads.kernels) GRANARY_TRY(Enter(key, kernel));
     if (accounts_.empty() && has_failures_ && progress_.already_recorded == 0)
       return Fail("no kernel can be measured on this machine");
     while (Account* account = Neediest()) GRANARY_TRY(RunRound(*account));
     GRANARY_TRY(UpdateRecords(plan_.records, [&](TuningRecords& records) {
       for (const Account& each : accounts_) {
-        if (each.tuner.trials() > 0 || each.tuner.is_exhausted())
-          records[each.tuner.key()] = each.tuner.record();
+        if (each.WasSearched()) Store(each.tuner, records);
       }
     }));
     return progress_;
   }
 
  private:
-  Status Enter(const RecordKey& key, const TunableKernel& kernel, const TuningRecords& known) {
+  Status Enter(const RecordKey& key, const TunableKernel& kernel) {
     const PlannedKernel& planned = kernel.planned;
     Variant recorded = planned.variant;
-    if (!plan_.repeats_recorded && known.contains(key) &&
-        ApplyRecord(known, planned.encoding, planned.is_stored, planned.target, recorded)) {
+    if (!plan_.repeats_recorded && known_.contains(key) &&
+        ApplyRecord(known_, planned.encoding, planned.is_stored, planned.target, recorded)) {
       ++progress_.already_recorded;
       return {};
     }
@@ -57,13 +57,21 @@ class Campaign {
         WithContext(Format("cannot measure the kernel for {}", planned.origin),
                     built.front().and_then(std::bind_front(&KernelTuner::Start, &tuner)));
     if (started) {
-      if (known.contains(key)) tuner.Suggest(known.at(key).choices);
+      if (known_.contains(key)) tuner.Suggest(known_.at(key).choices);
       accounts_.push_back({std::move(tuner)});
     } else if (tools_.Left() > Seconds(0.01)) {
       plan_.warn(started.error().message);
       has_failures_ = true;
     }
     return {};
+  }
+
+  // It replaces the record that was there at the start. One that came since stays if it is better.
+  void Store(const KernelTuner& tuner, TuningRecords& records) const {
+    const RecordKey& key = tuner.key();
+    if (known_.contains(key) && records.contains(key) && records.at(key) == known_.at(key))
+      records.erase(key);
+    Merge({{key, tuner.record()}}, records);
   }
 
   int64_t TrialsLeft(const KernelTuner& tuner) const {
@@ -92,8 +100,8 @@ class Campaign {
     account.spent += account.last_round = last_round_ = left - tools_.Left();
     const bool has_won = tuner.record() != before;
     if (has_won) {
-      GRANARY_TRY(UpdateRecords(
-          plan_.records, [&](TuningRecords& records) { records[tuner.key()] = tuner.record(); }));
+      GRANARY_TRY(
+          UpdateRecords(plan_.records, [&](TuningRecords& records) { Store(tuner, records); }));
     }
     Tally();
     plan_.on_round(progress_, has_won ? &tuner : nullptr);
@@ -105,7 +113,7 @@ class Campaign {
     double by_rule = 0;
     double tuned = 0;
     for (const Account& each : accounts_) {
-      progress_.searched += each.tuner.trials() > 0 || each.tuner.is_exhausted();
+      progress_.searched += each.WasSearched();
       progress_.improved += !each.tuner.record().choices.empty();
       progress_.trials += each.tuner.trials();
       by_rule += each.tuner.rule_seconds();
@@ -116,6 +124,7 @@ class Campaign {
 
   const TuningPlan& plan_;
   TuningTools& tools_;
+  TuningRecords known_;
   std::deque<Account> accounts_;
   TuningProgress progress_;
   Seconds last_round_{};

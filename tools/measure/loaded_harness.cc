@@ -16,7 +16,7 @@ Result<std::unique_ptr<LoadedHarness>> LoadedHarness::Load(std::string_view libr
   ModelLibrary& code = harness->code_;
   code.c_prefix = kHarnessName;
   code.handle.reset(dlopen(PathOf(harness->file_).c_str(), RTLD_NOW | RTLD_LOCAL));
-  if (!code.handle) return Fail("{}", std::string_view(dlerror()));
+  if (!code.handle) return Fail("this machine cannot load code for the target");
 
   const Descriptor no_weights = GRANARY_TRY(MakeMemoryFile(WeightsHeader({}, 0)));
   harness->model_ = GRANARY_TRY(code.Create<GranaryModel, decltype(MODEL_load)>(

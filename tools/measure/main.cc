@@ -10,7 +10,7 @@ namespace granary {
 namespace {
 
 // What the next race may want again.
-struct Stadium {
+struct Venue {
   std::unique_ptr<Machine> machine;
   std::unique_ptr<Track> track;
 
@@ -31,7 +31,7 @@ struct Stadium {
 }  // namespace granary
 
 int main(int argc, char** argv) {
-  granary::Stadium stadium;
+  granary::Venue venue;
   return granary::ServeTasks(argc, argv,
-                             [&](std::string_view request) { return stadium.Run(request); });
+                             [&](std::string_view request) { return venue.Run(request); });
 }
