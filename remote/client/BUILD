@@ -21,6 +21,7 @@ cc_library(
         "connection.cc",
     ],
     hdrs = [
+        "backoff.h",
         "cas.h",
         "concurrently.h",
         "connection.h",

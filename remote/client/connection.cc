@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "remote/action.h"
+#include "remote/client/backoff.h"
 #include "remote/client/channel.h"
 #include "support/printable.h"
 
@@ -111,8 +112,7 @@ grpc::Status Connection::CallOnce(const Attempt& attempt) {
 grpc::Status Connection::Call(const Attempt& attempt) {
   grpc::Status status = CallOnce(attempt);
   for (int retry = 0; retry + 1 < kAttempts && IsTransient(status.error_code()); ++retry) {
-    // With jitter, so that many clients do not come back together.
-    const auto backoff = kFirstBackoff * (1 << retry) * (75 + std::random_device()() % 50) / 100;
+    const auto backoff = Backoff(kFirstBackoff, retry);
     if (std::unique_lock lock(mutex_);
         changed_.wait_for(lock, backoff, [&] { return !given_up_.ok(); }))
       return given_up_;

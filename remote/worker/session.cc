@@ -1,10 +1,10 @@
 #include "remote/worker/session.h"
 
 #include <algorithm>
-#include <random>
 #include <utility>
 
 #include "remote/api/bots.grpc.pb.h"
+#include "remote/client/backoff.h"
 
 namespace granary {
 namespace {
@@ -30,12 +30,6 @@ bool Pause(Clock::duration time, const std::stop_token& stop) {
   std::unique_lock lock(mutex);
   std::condition_variable_any().wait_for(lock, stop, time, [] { return false; });
   return !stop.stop_requested();
-}
-
-// With jitter, so that a cluster's workers do not come back together.
-Clock::duration Backoff(int failures) {
-  return kFirstBackoff * (1 << std::min(failures - 1, kMaxDoublings)) *
-         (75 + std::random_device()() % 50) / 100;
 }
 
 // A server that is shutting down cancels its calls.
@@ -173,7 +167,8 @@ Status Session::Serve(const std::stop_token& drain) {
     }
     if (++failures == 1 && !drains) host_.warn(Format("{}; trying again", cause.error().message));
     if (drains && (session_.leases().empty() || failures > kFailuresInDrain)) return {};
-    Pause(Backoff(failures), drains ? std::stop_token() : drain);
+    Pause(Backoff(kFirstBackoff, std::min(failures - 1, kMaxDoublings)),
+          drains ? std::stop_token() : drain);
     // The old connection may have given up, or be waiting minutes to dial again.
     GRANARY_TRY(Connect());
   }
