@@ -105,7 +105,7 @@ Status TuneModels(const TuneOptions& options, Deadline deadline) {
     if (log.is_open()) log << LogLine(trial) << '\n' << std::flush;
     if (trial.speed) return;
     plan.warn(Format("{}: dropped the candidate {}: {}",
-                     workloads.kernels.at(trial.kernel).planned.origin,
+                     Printable(workloads.kernels.at(trial.kernel).planned.origin),
                      Print(trial.candidate.choices), trial.speed.error().message));
   };
   plan.on_round = [&](const TuningProgress& progress, const KernelTuner* winner) {
