@@ -103,7 +103,8 @@ Answer<Message> Load(const Storage& storage, const SizedDigest& digest) {
 
 Result<std::chrono::milliseconds> TimeoutOf(const reapi::Action& action) {
   const google::protobuf::Duration& asked = action.timeout();
-  if (asked.seconds() < 0 || asked.nanos() < 0 || asked.seconds() > kMaxTimeout.count())
+  if (asked.seconds() < 0 || asked.nanos() < 0 ||
+      asked.seconds() + asked.nanos() * 1e-9 > kMaxTimeout.count())
     return Fail("an action's timeout must be between 0 and {} s", kMaxTimeout.count());
   if (asked.seconds() == 0 && asked.nanos() == 0) return kDefaultTimeout;
   return std::chrono::milliseconds(asked.seconds() * 1000 + asked.nanos() / 1'000'000);

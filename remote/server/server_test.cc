@@ -89,8 +89,12 @@ class ServerTest : public testing::Test {
     return Upload(task.action);
   }
 
-  SizedDigest ActionFor(std::string_view request) const {
-    return Upload(MakeAction(program_, Upload(request), {}));
+  // The action has the fields of `more` too.
+  SizedDigest ActionFor(std::string_view request,
+                        const reapi::Action& more = reapi::Action::default_instance()) const {
+    TaskAction task = MakeAction(program_, Upload(request), {});
+    task.action += more.SerializeAsString();
+    return Upload(task);
   }
 
   std::unique_ptr<Started> Start(const SizedDigest& action, bool skips_cache = false) const {
@@ -288,6 +292,25 @@ TEST_F(ServerTest, CancellingAnOperationFreesItsJob) {
   EXPECT_TRUE(Call<Operations>(&Operations::Stub::CancelOperation, request).ok());
   EXPECT_EQ(endless->Finish().status().code(), grpc::CANCELLED);
   EXPECT_THAT(Start(ActionFor("echo"))->Finish().result().output_files(), SizeIs(1));
+}
+
+TEST_F(ServerTest, EndsATaskAtItsTimeoutAndRefusesOneAboveAnHour) {
+  reapi::Action timed;
+  timed.mutable_timeout()->set_nanos(1'000'000);
+  EXPECT_EQ(Start(ActionFor("await /never", timed))->Finish().status().code(),
+            grpc::DEADLINE_EXCEEDED);
+  timed.mutable_timeout()->set_seconds(3600);
+  EXPECT_EQ(Start(ActionFor("echo", timed))->Finish().status().code(), grpc::INVALID_ARGUMENT);
+  timed.mutable_timeout()->set_nanos(0);
+  EXPECT_EQ(Start(ActionFor("echo", timed))->Finish().status().code(), grpc::OK);
+}
+
+TEST_F(ServerTest, KeepsNoResultOfAnActionThatMayNotBeCached) {
+  reapi::Action uncached;
+  uncached.set_do_not_cache(true);
+  const SizedDigest action = ActionFor("echo hello", uncached);
+  EXPECT_THAT(Start(action)->Finish().result().output_files(), SizeIs(1));
+  EXPECT_EQ(GetResult(action), grpc::NOT_FOUND);
 }
 
 TEST_F(ServerTest, StoppingEndsTheOperationsUnderWay) {
