@@ -67,7 +67,8 @@ class ByteStreamService final : public bytestream::ByteStream::Service {
     });
   }
 
-  // Nothing is kept of a broken write, so the client starts again from its beginning.
+  // Nothing is kept of a broken write, so the client starts again from its beginning. The API has
+  // NOT_FOUND for that, but Bazel would then give the upload up.
   grpc::Status QueryWriteStatus(grpc::ServerContext* context,
                                 const bytestream::QueryWriteStatusRequest* request,
                                 bytestream::QueryWriteStatusResponse* response) override {

@@ -201,6 +201,21 @@ TEST_F(ServerTest, ReadsPartOfABlobAndRefusesMalformedNames) {
     EXPECT_EQ(read(name, 0, 0).first, grpc::INVALID_ARGUMENT) << name;
 }
 
+TEST_F(ServerTest, AWriteThatItDoesNotKnowStartsAtZero) {
+  using google::bytestream::ByteStream;
+  google::bytestream::QueryWriteStatusRequest request;
+  request.set_resource_name("uploads/id/blobs/" + Print(SizedDigest::Of("blob")));
+  google::bytestream::QueryWriteStatusResponse response;
+  EXPECT_TRUE(Call<ByteStream>(&ByteStream::Stub::QueryWriteStatus, request, &response).ok());
+  EXPECT_FALSE(response.complete());
+  EXPECT_EQ(response.committed_size(), 0);
+
+  Upload("blob");
+  EXPECT_TRUE(Call<ByteStream>(&ByteStream::Stub::QueryWriteStatus, request, &response).ok());
+  EXPECT_TRUE(response.complete());
+  EXPECT_EQ(response.committed_size(), 4);
+}
+
 TEST_F(ServerTest, AHitNeedsEveryBlobThatItNames) {
   const SizedDigest action = SizedDigest::Of("action");
   ASSERT_TRUE(PutResult(action, MakeResult(SizedDigest::Of("output"), 1)).ok());
