@@ -153,9 +153,8 @@ def positions(graph: Graph, x: Value) -> Value:
 def selection(graph: Graph, x: Value) -> Value:
     if graph.chance(0.5):
         x = operand(graph, x, np.bool_) if graph.chance(0.5) else x
-        need(
-            x.is_exact and x.rank > 0
-        )  # For a scalar, ONNX Runtime gives a row that ONNX does not.
+        # For a scalar, ONNX Runtime gives a row that ONNX does not.
+        need(x.is_exact and x.rank > 0)
         return graph.add("NonZero", x)
     axis = any_axis(graph, x)
     return graph.add("Compress", x, with_shape(graph, np.bool_, [x.shape[axis]]), axis=axis)
