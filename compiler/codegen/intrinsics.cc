@@ -94,7 +94,9 @@ struct IntrinsicEmitter {
     const nvvm::ID mma = dtype == DType::kF16    ? nvvm::nvvm_mma_m16n8k16_row_col_f32_f32
                          : dtype == DType::kBF16 ? nvvm::nvvm_mma_m16n8k16_row_col_bf16
                                                  : nvvm::nvvm_mma_m16n8k8_row_col_tf32;
-    Value* results = builder.CreateIntrinsic(mma, registers);
+    llvm::CallInst* results = builder.CreateIntrinsic(mma, registers);
+    // A whole warp must run it together, which LLVM's declaration of mma does not say.
+    results->setConvergent();
     for (unsigned i = 0; i < sums.ElementsPerLane(); ++i)
       exprs.Assign(After(operands[0], i), builder.CreateExtractValue(results, i));
   }

@@ -57,6 +57,13 @@ TEST_F(Results, AreRoundedToTf32OnlyOnRequest) {
   EXPECT_GT(ExpectAsOnCpu({{{35, 72}}}, 0x1p-10, "--precision tf32"), 1e-5);
 }
 
+TEST_F(Results, OfTensorCoresComeFromAWholeWarp) {
+  WriteModel(ModelOf("net (float[35, 72] x, float[72, 40] w_) => (y) { y = MatMul(x, w_) }"));
+  EXPECT_THAT(Inspect("llvm", "--precision tf32"),
+              AllOf(testing::ContainsRegex("call [^\n]*nvvm\\.mma[^\n]* #[0-9]"),
+                    HasSubstr("= { convergent }")));
+}
+
 TEST_F(Results, OfShortFloatsComeFromTensorCores) {
   for (const auto& [type, name] : {std::pair{10, ".f16.f16"}, {16, ".bf16.bf16"}}) {
     WriteModel(ModelOf(Format(R"(net (float[n, 40] a, float[40, 24] b) => (float[n, 24] y) {{
