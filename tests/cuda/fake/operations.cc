@@ -194,8 +194,13 @@ PtxOperation Convert(Adjustment adjust) {
   });
 }
 
+// Ties go away from zero. The carry would turn a NaN, such as that of fresh memory, into a zero.
+U32 RoundToTf32(U32 bits) {
+  return (std::isfinite(std::bit_cast<float>(bits)) ? bits + 0x1000 : bits) & ~0x1fffU;
+}
+
 PtxOperation Conversion(const PtxInstruction& instruction, std::string_view into) {
-  if (into == "tf32") return Lift<U32>([](U32 a) { return (a + 0x1000) & ~0x1fffU; });
+  if (into == "tf32") return Lift<U32>(RoundToTf32);
   if (into.ends_with("x2")) {
     return [one = Conversion(instruction, into.substr(0, into.size() - 2))](
                U64 a, U64 b, U64, U64) { return (one(a, 0, 0, 0) << 16) | one(b, 0, 0, 0); };
