@@ -16,6 +16,8 @@ using granary::fake_cuda::Violation;
 namespace {
 
 constexpr CUresult kInjectedFailure = CUDA_ERROR_UNKNOWN;
+// That of compute capability 8.6, 8.9 and 12.0. The code of every target must run on the last.
+constexpr int kMaxSharedBytes = 99 << 10;
 
 FakeGpu& Gpu() {
   static FakeGpu gpu;
@@ -52,10 +54,6 @@ CUresult Do(std::string_view call, Needs needs, const std::function<void(FakeGpu
 
 void Require(bool holds, std::string_view rule) {
   if (!holds) Violation("{}", rule);
-}
-
-unsigned MaxSharedBytes(const FakeGpu& gpu) {
-  return (gpu.capability < 90 ? 99 : 227) << 10;  // The least in each generation.
 }
 
 char* Reach(FakeGpu& gpu, CUdeviceptr address, size_t bytes) {
@@ -178,7 +176,7 @@ CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* 
 CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int value) {
   Require(attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, "not modelled");
   return Do(__func__, Needs::kContext, [&](FakeGpu& gpu) {
-    Require(std::cmp_less_equal(value, MaxSharedBytes(gpu)), "no block has so much memory");
+    Require(value <= kMaxSharedBytes, "no block has so much memory");
     gpu.Live(function).max_shared_bytes = value;
   });
 }
