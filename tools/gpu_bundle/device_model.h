@@ -6,13 +6,14 @@
 #include <span>
 
 #include "tools/model_io/gpu.h"
+#include "tools/model_io/model_library.h"
 
 namespace granary::gpu_bundle {
 
 struct DeviceModel {
-  CLibrary code;
-  Owned model;
-  Owned context;
+  ModelLibrary code;
+  Handle<GranaryModel> model{nullptr, nullptr};
+  Handle<GranaryContext> context{nullptr, nullptr};
 
   // Opens libmodel.so and model.weights in `folder`.
   static Result<DeviceModel> Load(const Gpu& gpu, const std::filesystem::path& folder);

@@ -13,10 +13,10 @@ namespace granary {
 Result<std::unique_ptr<LoadedHarness>> LoadedHarness::Load(std::string_view library, int threads,
                                                            GranaryPool* pool, bool is_on_gpu) {
   std::unique_ptr<LoadedHarness> harness(new LoadedHarness(GRANARY_TRY(MakeMemoryFile(library))));
-  ModelLibrary& code = harness->code_;
-  code.c_prefix = kHarnessName;
-  code.handle.reset(dlopen(PathOf(harness->file_).c_str(), RTLD_NOW | RTLD_LOCAL));
-  if (!code.handle) return Fail("this machine cannot load code for the target");
+  Result<ModelLibrary> opened = ModelLibrary::Open(PathOf(harness->file_), kHarnessName);
+  if (!opened) return Fail("this machine cannot load code for the target");
+  harness->code_ = *std::move(opened);
+  const ModelLibrary& code = harness->code_;
 
   const Descriptor no_weights = GRANARY_TRY(MakeMemoryFile(WeightsHeader({}, 0)));
   harness->model_ = GRANARY_TRY(code.Create<GranaryModel, decltype(MODEL_load)>(

@@ -1,4 +1,4 @@
-// A C library that is opened by name, so that building its caller needs none of its headers.
+// One of NVIDIA's libraries, opened by name, so that building its caller needs none of its headers.
 #pragma once
 
 #include <dlfcn.h>

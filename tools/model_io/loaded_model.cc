@@ -117,21 +117,20 @@ struct LoadedModel::Library {
 Result<LoadedModel> LoadedModel::Load(const std::filesystem::path& folder, std::string_view name,
                                       int threads) {
   GRANARY_TRY(CheckModelName(name));
-  // Given a path without a slash, dlopen would search the system's folders.
   const std::filesystem::path path = (folder.empty() ? "." : folder) / Format("lib{}.so", name);
   const std::filesystem::path weights = folder / Format("{}.weights", name);
   GRANARY_TRY(CheckArchitecture(path));
 
-  auto library = std::make_unique<Library>();
-  ModelLibrary& code = library->code;
-  code.c_prefix = CPrefix(name);
-  code.handle.reset(dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL));
-  if (!code.handle) {
-    const std::string_view cause = dlerror();
+  Result<ModelLibrary> opened = ModelLibrary::Open(path.string(), CPrefix(name));
+  if (!opened) {
+    const std::string_view cause = opened.error().message;
     const bool lacks_extern = cause.contains("undefined symbol");
     return Fail("{}{}", cause, lacks_extern ? "; --library FILE gives the extern functions" : "");
   }
 
+  auto library = std::make_unique<Library>();
+  library->code = *std::move(opened);
+  const ModelLibrary& code = library->code;
   library->input_at = GRANARY_TRY(code.Find<PortFunction>("input"));
   library->output_at = GRANARY_TRY(code.Find<PortFunction>("output"));
   library->run = GRANARY_TRY(code.Find<decltype(MODEL_run_in_context)>("run_in_context"));

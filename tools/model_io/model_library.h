@@ -27,6 +27,15 @@ struct ModelLibrary {
   Handle<void> handle{nullptr, [](void* open) { dlclose(open); }};
   std::string c_prefix;
 
+  // `path` must have a slash, or dlopen would search the system's folders.
+  static Result<ModelLibrary> Open(const std::string& path, std::string_view c_prefix) {
+    ModelLibrary library;
+    library.handle.reset(dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL));
+    if (!library.handle) return Fail("{}", std::string_view(dlerror()));
+    library.c_prefix = c_prefix;
+    return library;
+  }
+
   template <typename Function>
   Result<Function*> Find(std::string_view name) const {
     void* address = dlsym(handle.get(), Format("{}_{}", c_prefix, name).c_str());
