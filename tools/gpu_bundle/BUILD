@@ -15,6 +15,7 @@ cc_binary(
         "//ir:dtype",
         "//runtime:c_interface",
         "//support",
+        "//support:median",
         "//tools/model_io:compare",
         "//tools/model_io:gpu",
         "//tools/model_io:loaded_model",

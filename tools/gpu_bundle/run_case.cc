@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 
+#include "support/median.h"
 #include "tools/gpu_bundle/device_model.h"
 #include "tools/gpu_bundle/peers.h"
 #include "tools/model_io/loaded_model.h"
@@ -28,10 +29,7 @@ Result<std::vector<double>> TimeInTurns(const std::vector<Action>& actions) {
     }
   }
   std::vector<double> medians;
-  for (std::vector<double>& each : times) {
-    std::ranges::sort(each);
-    medians.push_back(each[each.size() / 2]);
-  }
+  for (const std::vector<double>& each : times) medians.push_back(Median(each));
   return medians;
 }
 
