@@ -17,7 +17,8 @@ namespace {
 
 using Streams = std::array<Descriptor, 3>;  // Its input, output and error.
 
-// The paths are the same wherever it runs, so they cannot tell two cubins apart.
+// The paths are the same wherever it runs, so they cannot tell two cubins apart. It opens them,
+// which a ChildProcess's socket would not allow.
 Result<bool> Succeeds(const std::filesystem::path& ptxas, const Target& target,
                       const Streams& streams) {
   std::array<std::string, 6> words{"ptxas", "--verbose", Format("--gpu-name={}", target.llvm_cpu),

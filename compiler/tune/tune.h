@@ -20,7 +20,7 @@ struct TuningProgress {
 };
 
 struct TuningPlan {
-  std::filesystem::path records;  // It is brought up to date after every round.
+  std::filesystem::path records;  // It is written after each win, and at the end.
   bool repeats_recorded = false;
   // For each kernel. Without it, one rests when it has long made no progress.
   std::optional<int64_t> trials;
