@@ -61,6 +61,19 @@ TEST(Recurrent, ActivationsTakeTheirParametersInOrder) {
             "f32[1,2,1,1] -0.5 -0.4898");
 }
 
+TEST(Recurrent, ActivationsHaveTheStandardsFormulasAndDefaults) {
+  const auto activate = [](std::string_view name) {
+    return Y(21, "float[1,2,1] x = {-1, 1}, float[1,1,1] w = {1}",
+             Format(R"(y = RNN<activations=["{}"]>(x, w, w))", name));
+  };
+  EXPECT_EQ(activate("Elu"), "f32[1,1,2,1] -0.6321 1");
+  EXPECT_EQ(activate("HardSigmoid"), "f32[1,1,2,1] 0.3 0.7");
+  EXPECT_EQ(activate("LeakyRelu"), "f32[1,1,2,1] -0.01 1");
+  EXPECT_EQ(activate("Softplus"), "f32[1,1,2,1] 0.3133 1.313");
+  EXPECT_EQ(activate("Softsign"), "f32[1,1,2,1] -0.5 0.5");
+  EXPECT_EQ(activate("ThresholdedRelu"), "f32[1,1,2,1] 0 1");
+}
+
 TEST(Recurrent, GruResetsBeforeOrAfterItsProduct) {
   EXPECT_EQ(Layer(kGru, "all, y = GRU(x, w, r, b)"), "f32[1,2,1] -0.05594 0.1851");
   EXPECT_EQ(Layer(kGru, "all, y = GRU<linear_before_reset=1>(x, w, r, b)"),

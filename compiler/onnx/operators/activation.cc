@@ -1,4 +1,5 @@
-// Activation functions.
+#include "compiler/onnx/operators/activation.h"
+
 #include <array>
 #include <limits>
 #include <optional>
@@ -8,6 +9,27 @@
 #include "compiler/onnx/spelling.h"
 
 namespace granary::onnx_import {
+
+Result<Value> Elu(const Result<Value>& x, double alpha) {
+  return IfLess(x, 0.0, (Apply(Op::kExp, {x}) - 1.0) * alpha, x);
+}
+
+Result<Value> HardSigmoid(const Result<Value>& x, double alpha, double beta) {
+  return Clamp((x * alpha) + beta, 0.0, 1.0);
+}
+
+Result<Value> LeakyRelu(const Result<Value>& x, double alpha) {
+  return IfLess(x, 0.0, x * alpha, x);
+}
+
+// log(1 + exp(x)), arranged so that the exponential cannot overflow.
+Result<Value> Softplus(const Result<Value>& x) {
+  const Result<Value> tail = Apply(Op::kExp, {Apply(Op::kNeg, {Apply(Op::kAbs, {x})})});
+  return Apply(Op::kMax, {x, 0.0}) + Apply(Op::kLog, {tail + 1.0});
+}
+
+Result<Value> Softsign(const Result<Value>& x) { return x / (Apply(Op::kAbs, {x}) + 1.0); }
+
 namespace {
 
 Result<Value> ImportRelu(NodeReader& node) { return Apply(Op::kMax, {node.Input(0), 0.0}); }
@@ -30,8 +52,7 @@ Result<Value> ImportClip(NodeReader& node) {
 }
 
 Result<Value> ImportLeakyRelu(NodeReader& node) {
-  const Value x = node.Input(0);
-  return IfLess(x, 0.0, x * node.Float("alpha", 0.01F), x);
+  return LeakyRelu(node.Input(0), node.Float("alpha", 0.01F));
 }
 
 Result<Value> ImportPRelu(NodeReader& node) {
@@ -56,10 +77,6 @@ Result<Value> ImportShrink(NodeReader& node) {
               x.dtype);
 }
 
-Result<Value> Elu(const Result<Value>& x, double alpha) {
-  return IfLess(x, 0.0, (Apply(Op::kExp, {x}) - 1.0) * alpha, x);
-}
-
 Result<Value> ImportElu(NodeReader& node) { return Elu(node.Input(0), node.Float("alpha", 1)); }
 
 Result<Value> ImportSelu(NodeReader& node) {
@@ -70,10 +87,6 @@ Result<Value> ImportCelu(NodeReader& node) {
   const Value x = node.Input(0);
   const double alpha = node.Float("alpha", 1);
   return IfLess(x, 0.0, (Apply(Op::kExp, {x / alpha}) - 1.0) * alpha, x);
-}
-
-Result<Value> HardSigmoid(const Value& x, double alpha, double beta) {
-  return Clamp((x * alpha) + beta, 0.0, 1.0);
 }
 
 Result<Value> ImportHardSigmoid(NodeReader& node) {
@@ -95,20 +108,12 @@ Result<Value> ImportGelu(NodeReader& node) {
   return Apply(approximation == "tanh" ? Op::kGeluTanh : Op::kGelu, {node.Input(0)});
 }
 
-// log(1 + exp(x)), arranged so that the exponential cannot overflow.
-Result<Value> ImportSoftplus(NodeReader& node) {
-  const Value x = node.Input(0);
-  const Result<Value> tail = Apply(Op::kExp, {Apply(Op::kNeg, {Apply(Op::kAbs, {x})})});
-  return Apply(Op::kMax, {x, 0.0}) + Apply(Op::kLog, {tail + 1.0});
-}
+Result<Value> ImportSoftplus(NodeReader& node) { return Softplus(node.Input(0)); }
+Result<Value> ImportSoftsign(NodeReader& node) { return Softsign(node.Input(0)); }
 
 Result<Value> ImportMish(NodeReader& node) {
-  return node.Input(0) * Apply(Op::kTanh, {ImportSoftplus(node)});
-}
-
-Result<Value> ImportSoftsign(NodeReader& node) {
   const Value x = node.Input(0);
-  return x / (Apply(Op::kAbs, {x}) + 1.0);
+  return x * Apply(Op::kTanh, {Softplus(x)});
 }
 
 constexpr auto kOperators = std::to_array<Operator>({

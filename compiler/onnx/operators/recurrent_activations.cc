@@ -5,6 +5,7 @@
 #include <optional>
 #include <string_view>
 
+#include "compiler/onnx/operators/activation.h"
 #include "compiler/onnx/spelling.h"
 
 namespace granary::onnx_import {
@@ -21,31 +22,17 @@ struct Formula {
 
 constexpr auto kFormulas = std::to_array<Formula>({
     {"Affine", 2, [](X x, double alpha, double beta) { return (alpha * x) + beta; }, {1, 0}},
-    {"Elu",
-     1,
-     [](X x, double alpha, double) {
-       return IfLess(x, 0.0, alpha * (Apply(Op::kExp, {x}) - 1.0), x);
-     },
-     {1}},
-    {"HardSigmoid",
-     2,
-     [](X x, double alpha, double beta) { return Clamp((alpha * x) + beta, 0.0, 1.0); },
-     {0.2F, 0.5F}},
-    {"LeakyRelu",
-     1,
-     [](X x, double alpha, double) { return IfLess(x, 0.0, alpha * x, x); },
-     {0.01F}},
+    {"Elu", 1, [](X x, double alpha, double) { return Elu(x, alpha); }, {1}},
+    {"HardSigmoid", 2, HardSigmoid, {0.2F, 0.5F}},
+    {"LeakyRelu", 1, [](X x, double alpha, double) { return LeakyRelu(x, alpha); }, {0.01F}},
     {"Relu", 0, [](X x, double, double) { return Apply(Op::kMax, {x, 0.0}); }},
     {"ScaledTanh", 2,
      [](X x, double alpha, double beta) { return alpha * Apply(Op::kTanh, {beta * x}); }},
     {"Sigmoid", 0, [](X x, double, double) { return Apply(Op::kSigmoid, {x}); }},
-    {"Softplus", 0,
-     [](X x, double, double) {
-       const Result<Value> small = Apply(Op::kExp, {-1.0 * Apply(Op::kAbs, {x})});
-       return Apply(Op::kMax, {x, 0.0}) + Apply(Op::kLog, {1.0 + small});
-     }},
-    {"Softsign", 0, [](X x, double, double) { return x / (1.0 + Apply(Op::kAbs, {x})); }},
+    {"Softplus", 0, [](X x, double, double) { return Softplus(x); }},
+    {"Softsign", 0, [](X x, double, double) { return Softsign(x); }},
     {"Tanh", 0, [](X x, double, double) { return Apply(Op::kTanh, {x}); }},
+    // Unlike the operator of this name, it keeps an x that equals alpha.
     {"ThresholdedRelu", 1, [](X x, double alpha, double) { return IfLess(x, alpha, 0.0, x); }, {1}},
 });
 
