@@ -139,6 +139,16 @@ TEST(Windows, AnOddPadGoesWhereAutoPadSays) {
             "f32[1,1,3] 1 3 5");
 }
 
+TEST(Windows, PadsAtEitherEndExcludeAutoPad) {
+  const std::string inputs = With(kRow, "float[1,1,2] w = {10, 1}");
+  for (const std::string_view op : {"Conv", "ConvTranspose"}) {
+    for (const std::string_view pads : {"1, 0", "0, 1"}) {
+      EXPECT_THAT(Y(17, inputs, Format(R"(y = {}<auto_pad="VALID", pads=[{}]>(x, w))", op, pads)),
+                  HasSubstr("both pads and auto_pad"));
+    }
+  }
+}
+
 TEST(Windows, GroupsKeepTheirChannels) {
   EXPECT_EQ(Y(17, "float[1,4,1] x = {1, 2, 3, 4}, float[2,2,1] w = {1, 10, 100, 1000}",
               "y = Conv<group=2>(x, w)"),

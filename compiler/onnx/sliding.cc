@@ -57,25 +57,37 @@ Result<Ints> ReadFilterWindow(NodeReader& node, const Value& x, const Value& fil
   return CheckList("kernel_shape", window, GRANARY_TRY(SpatialShape(x)).size(), 1);
 }
 
+Result<Spacing> ReadSpacing(NodeReader& node, size_t rank) {
+  const Ints steps = GRANARY_TRY(ReadList(node, "strides", rank, 1));
+  const Ints dilations = GRANARY_TRY(ReadList(node, "dilations", rank, 1));
+  const Ints pads = GRANARY_TRY(ReadList(node, "pads", 2 * rank, 0));
+  const auto middle = pads.begin() + std::ssize(steps);
+  return Spacing{steps, dilations, Ints(pads.begin(), middle), Ints(middle, pads.end())};
+}
+
+Result<std::string> ReadAutoPad(NodeReader& node, const Spacing& spacing) {
+  std::string mode =
+      GRANARY_TRY(node.Choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"}));
+  const Ints none(spacing.before.size(), 0);
+  if (mode == "NOTSET" || (spacing.before == none && spacing.after == none)) return mode;
+  return Fail("it has both pads and auto_pad");
+}
+
 Result<Sliding> ReadSliding(NodeReader& node, const Value& x, const Ints& window, bool rounds_up) {
   const Shape extents = GRANARY_TRY(SpatialShape(x));
   const size_t rank = extents.size();
   GRANARY_TRY(CheckList("kernel_shape", window, rank, 1));
-  const Ints steps = GRANARY_TRY(ReadList(node, "strides", rank, 1));
-  const Ints dilations = GRANARY_TRY(ReadList(node, "dilations", rank, 1));
-  const Ints pads = GRANARY_TRY(ReadList(node, "pads", 2 * rank, 0));
-  const std::string mode =
-      GRANARY_TRY(node.Choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"}));
-  if (mode != "NOTSET" && pads != Ints(2 * rank, 0)) return Fail("it has both pads and auto_pad");
+  const Spacing spacing = GRANARY_TRY(ReadSpacing(node, rank));
+  const std::string mode = GRANARY_TRY(ReadAutoPad(node, spacing));
 
-  Sliding sliding{{.steps = steps, .dilations = dilations}};
+  Sliding sliding{{.steps = spacing.steps, .dilations = spacing.dilations}};
   for (size_t axis = 0; axis < rank; ++axis) {
     const Expr& extent = extents[axis];
-    const int64_t step = steps[axis];
-    const int64_t reach = ((window[axis] - 1) * dilations[axis]) + 1;
+    const int64_t step = spacing.steps[axis];
+    const int64_t reach = spacing.Reach(axis, window[axis]);
     const bool is_same = mode.starts_with("SAME");
-    Expr before = pads[axis];
-    Expr after = pads[rank + axis];
+    Expr before = spacing.before[axis];
+    Expr after = spacing.after[axis];
     if (is_same) {
       const Expr total = Greatest(reach - 1 - FloorMod(extent - 1, step), 0);
       before = Simplify(FloorDiv(mode == "SAME_UPPER" ? total : total + 1, 2));
@@ -83,7 +95,7 @@ Result<Sliding> ReadSliding(NodeReader& node, const Value& x, const Ints& window
       after = Simplify(reach - 1 - before);
     } else if (rounds_up && mode == "NOTSET") {
       // Enough to round up, but no window starts in it.
-      after = std::min(pads[rank + axis] + step, reach) - 1;
+      after = std::min(spacing.after[axis] + step, reach) - 1;
     } else if (rounds_up && !node.builder.Require(Equal(FloorMod(extent - reach, step), 0))) {
       // The standard's formula rounds down here, and its shape inference rounds up.
       return Fail("ceil_mode has no agreed meaning with auto_pad VALID");
@@ -95,7 +107,7 @@ Result<Sliding> ReadSliding(NodeReader& node, const Value& x, const Ints& window
     if (slack.AsInteger() && (is_same || rounds_up)) after = Max(after - FloorMod(slack, step), 0);
     sliding.attributes.before.push_back(before);
     sliding.attributes.after.push_back(after);
-    sliding.overhang.push_back(is_same ? 0 : Max(after - pads[rank + axis], 0));
+    sliding.overhang.push_back(is_same ? 0 : Max(after - spacing.after[axis], 0));
   }
   return sliding;
 }

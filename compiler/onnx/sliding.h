@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <string_view>
 
 #include "compiler/onnx/node_reader.h"
@@ -22,6 +23,29 @@ Result<Ints> ReadList(NodeReader& node, std::string_view name, size_t size, int6
 
 // The window of a filter for `x`, with which kernel_shape must agree.
 Result<Ints> ReadFilterWindow(NodeReader& node, const Value& x, const Value& filter);
+
+// The attributes strides, dilations and pads, with an entry for each spatial axis.
+struct Spacing {
+  Ints steps;
+  Ints dilations;
+  Ints before;
+  Ints after;
+
+  // How many elements a window of `taps` spans, as a number or an Expr.
+  template <typename Extent>
+  Extent Reach(size_t axis, const Extent& taps) const {
+    return ((taps - 1) * dilations[axis]) + 1;
+  }
+  // How far such a window can move within `extent` and its padding. Negative if it does not fit.
+  template <typename Extent>
+  Expr Slack(size_t axis, const Expr& extent, const Extent& taps) const {
+    return extent + before[axis] + after[axis] - Reach(axis, taps);
+  }
+};
+
+Result<Spacing> ReadSpacing(NodeReader& node, size_t rank);
+// The attribute auto_pad. Fails if `spacing` has pads too.
+Result<std::string> ReadAutoPad(NodeReader& node, const Spacing& spacing);
 
 // How a window slides over the spatial axes.
 struct Sliding {

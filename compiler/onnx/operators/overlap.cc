@@ -72,9 +72,7 @@ Result<Value> ImportCol2Im(NodeReader& node) {
   const size_t rank = image.size();
   if (x.rank() != 3) return Fail("the input has rank {}, not 3", x.rank());
   if (window.size() != rank) return Fail("image_shape and block_shape differ in length");
-  const Ints steps = GRANARY_TRY(ReadList(node, "strides", rank, 1));
-  const Ints dilations = GRANARY_TRY(ReadList(node, "dilations", rank, 1));
-  const Ints pads = GRANARY_TRY(ReadList(node, "pads", 2 * rank, 0));
+  const Spacing spacing = GRANARY_TRY(ReadSpacing(node, rank));
   // These check the limits on both shapes, before any arithmetic is done on them.
   GRANARY_TRY(Broadcast(Integer(node.builder, 0), image));
   GRANARY_TRY(Broadcast(Integer(node.builder, 0), window));
@@ -82,11 +80,11 @@ Result<Value> ImportCol2Im(NodeReader& node) {
   Shape patches;
   std::vector<Placement> places;
   for (size_t axis = 0; axis < rank; ++axis) {
-    const Expr reach = ((window[axis] - 1) * dilations[axis]) + 1;
-    const Expr slack = image[axis] + pads[axis] + pads[rank + axis] - reach;
+    const Expr slack = spacing.Slack(axis, image[axis], window[axis]);
     GRANARY_TRY(node.builder.Require(And(Less(0, window[axis]), LessEqual(0, slack))));
-    patches.push_back(FloorDiv(slack, steps[axis]) + 1);
-    places.push_back({steps[axis], dilations[axis], pads[axis], image[axis]});
+    patches.push_back(FloorDiv(slack, spacing.steps[axis]) + 1);
+    places.push_back(
+        {spacing.steps[axis], spacing.dilations[axis], spacing.before[axis], image[axis]});
   }
   const Expr& batch = x.shape[0];
   const Expr taps = ElementCount(window);
@@ -101,27 +99,24 @@ Result<Value> ImportCol2Im(NodeReader& node) {
 Result<std::vector<Placement>> ReadPlacements(NodeReader& node, const Shape& patches,
                                               const Ints& window) {
   const size_t rank = patches.size();
-  const Ints steps = GRANARY_TRY(ReadList(node, "strides", rank, 1));
-  const Ints dilations = GRANARY_TRY(ReadList(node, "dilations", rank, 1));
-  const Ints pads = GRANARY_TRY(ReadList(node, "pads", 2 * rank, 0));
+  const Spacing spacing = GRANARY_TRY(ReadSpacing(node, rank));
   const Ints extra = GRANARY_TRY(ReadList(node, "output_padding", rank, 0));
   const std::optional<Ints> wanted = node.Attribute<Ints>("output_shape");
   if (wanted) {
     GRANARY_TRY(CountElements(*wanted));
     if (wanted->size() != rank) return Fail("output_shape does not have {} extents", rank);
   }
-  const std::string mode =
-      GRANARY_TRY(node.Choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"}));
-  if (mode != "NOTSET" && pads != Ints(2 * rank, 0)) return Fail("it has both pads and auto_pad");
+  const std::string mode = GRANARY_TRY(ReadAutoPad(node, spacing));
 
   std::vector<Placement> places;
   for (size_t axis = 0; axis < rank; ++axis) {
-    const int64_t reach = ((window[axis] - 1) * dilations[axis]) + 1;
-    const Expr whole = ((patches[axis] - 1) * steps[axis]) + reach + extra[axis];
-    Placement place{steps[axis], dilations[axis], pads[axis],
-                    whole - pads[axis] - pads[rank + axis]};
+    const int64_t step = spacing.steps[axis];
+    const Expr whole =
+        ((patches[axis] - 1) * step) + spacing.Reach(axis, window[axis]) + extra[axis];
+    Placement place{step, spacing.dilations[axis], spacing.before[axis],
+                    whole - spacing.before[axis] - spacing.after[axis]};
     if (wanted || mode.starts_with("SAME")) {
-      place.extent = wanted ? Expr((*wanted)[axis]) : patches[axis] * steps[axis];
+      place.extent = wanted ? Expr((*wanted)[axis]) : patches[axis] * step;
       // An output that is longer than the patches reach grows at its end.
       const Expr excess = Max(whole - place.extent, 0);
       if (wanted && node.opset < 11) {

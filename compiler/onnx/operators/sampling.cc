@@ -66,7 +66,7 @@ Result<Value> ImportGridSample(NodeReader& node) {
 // What each tap of a deformed window reads at each output position, as
 // [batch * offset groups, taps, positions, channels of the group].
 Result<Value> DeformedPatches(NodeReader& node, const Ints& window, const Shape& output,
-                              const Attributes& slide, int64_t groups) {
+                              const Spacing& spacing, int64_t groups) {
   Builder& builder = node.builder;
   const Value x = node.Input(0);
   const int64_t rank = std::ssize(window);
@@ -83,9 +83,10 @@ Result<Value> DeformedPatches(NodeReader& node, const Ints& window, const Shape&
   std::vector<Taps> axes;
   for (const int64_t axis : AxisRange(0, rank)) {
     const Result<Value> regular =
-        (SliceAxis(position, 0, axis, 1) * Integer(builder, slide.steps[axis])) +
-        (Reshape(SliceAxis(tap, 0, axis, 1), {taps, 1}) * Integer(builder, slide.dilations[axis])) -
-        Integer(builder, slide.before[axis]);
+        (SliceAxis(position, 0, axis, 1) * Integer(builder, spacing.steps[axis])) +
+        (Reshape(SliceAxis(tap, 0, axis, 1), {taps, 1}) *
+         Integer(builder, spacing.dilations[axis])) -
+        Integer(builder, spacing.before[axis]);
     const Result<Value> offset = RemoveAxes(SliceAxis(offsets, 2, axis, 1), {2});
     axes.push_back(GRANARY_TRY(LinearTaps(Cast(regular, offsets.dtype) + offset)));
   }
@@ -115,20 +116,16 @@ Result<Value> ImportDeformConv(NodeReader& node) {
                 Join(extents, ", "), channels, groups, offset_groups);
   }
   const size_t rank = image.size();
-  const Ints pads = GRANARY_TRY(ReadList(node, "pads", 2 * rank, 0));
-  Attributes slide{.before = ToShape(pads)};
-  slide.steps = GRANARY_TRY(ReadList(node, "strides", rank, 1));
-  slide.dilations = GRANARY_TRY(ReadList(node, "dilations", rank, 1));
+  const Spacing spacing = GRANARY_TRY(ReadSpacing(node, rank));
   Shape output;
   for (size_t axis = 0; axis < rank; ++axis) {
-    const int64_t reach = ((window[axis] - 1) * slide.dilations[axis]) + 1;
-    const Expr slack = image[axis] + pads[axis] + pads[rank + axis] - reach;
-    output.push_back(FloorDiv(slack, slide.steps[axis]) + 1);
+    const Expr slack = spacing.Slack(axis, image[axis], window[axis]);
+    output.push_back(FloorDiv(slack, spacing.steps[axis]) + 1);
   }
 
   const Expr& batch = x.shape[0];
   const Expr depth = ElementCount(ToShape(window)) * extents[1];
-  const Result<Value> patches = DeformedPatches(node, window, output, slide, offset_groups);
+  const Result<Value> patches = DeformedPatches(node, window, output, spacing, offset_groups);
   const Result<Value> products = Apply(
       Op::kMatMul,
       {Reshape(filter, {groups, extents[0] / groups, depth}),
