@@ -185,6 +185,16 @@ TEST(Import, RefusesAnInterfaceThatDoesNotFit) {
               HasSubstr("opset 99 is not supported"));
 }
 
+TEST(Import, RefusesAnExternSymbolThatIsNoCIdentifier) {
+  const auto path = ModelFile("(float[2] x) => (y) { y = Relu(x) }");
+  const auto import_with = [&](const std::string& symbol) {
+    return ImportOnnx(path, {}, {}, ExternSymbols{{"Relu", symbol}});
+  };
+  EXPECT_TRUE(import_with("_f1").has_value());
+  for (const char* symbol : {"", "1st", "ns::f", "f g"})
+    EXPECT_THAT(MessageOf(import_with(symbol)), HasSubstr("is not a C identifier"));
+}
+
 TEST(Check, ListsEveryProblemOnce) {
   EXPECT_THAT(Problems("(float[2] x) => (y) { y = Relu(x) }"), IsEmpty());
   EXPECT_THAT(
