@@ -60,9 +60,9 @@ std::optional<Value> NodeReader::OptionalInput(size_t index) {
   return inputs_[index];
 }
 
-Result<std::vector<Value>> NodeReader::AllInputs() {
+Result<std::vector<Value>> NodeReader::AllInputs(size_t first) {
   std::vector<Value> values;
-  for (size_t index = 0; index < inputs_.size(); ++index) {
+  for (size_t index = first; index < inputs_.size(); ++index) {
     const std::optional<Value> input = OptionalInput(index);
     if (!input) return Fail("input {} is missing", index);
     values.push_back(*input);
@@ -111,7 +111,7 @@ Result<TensorData> NodeReader::KnownInput(size_t index, std::string_view role) {
 Result<Ints> NodeReader::KnownInts(size_t index, std::string_view role) {
   const TensorData data = GRANARY_TRY(KnownInput(index, role));
   if (!IsSigned(data.dtype)) {
-    return Fail("input '{}' ({}) must hold signed integers, not {}", node_.inputs[index], role,
+    return Fail("{} must hold signed integers, not {}", DescribeInput(index, role),
                 Name(data.dtype));
   }
   return IntegersIn(data);

@@ -53,11 +53,11 @@ class NodeReader {
   // The attribute "axis", resolved.
   Result<int64_t> Axis(int64_t fallback, int64_t rank);
 
-  size_t InputCount() const { return inputs_.size(); }
   // Only for the inputs that the table of operators requires.
   Value Input(size_t index);
   std::optional<Value> OptionalInput(size_t index);
-  Result<std::vector<Value>> AllInputs();
+  // Those from `first` on. Fails if one of them is left out.
+  Result<std::vector<Value>> AllInputs(size_t first = 0);
 
   // The elements of an integer scalar or list with a structural role: constants if they are known,
   // symbolic if they follow from shapes, and otherwise read at run time, when they saturate at

@@ -21,16 +21,6 @@ Result<Value> ImportIf(NodeReader& node) {
       [&] { return node.import_graph(*otherwise, {}); }));
 }
 
-Result<Values> InputsFrom(NodeReader& node, size_t first) {
-  Values values;
-  for (size_t index = first; index < node.InputCount(); ++index) {
-    const std::optional<Value> input = node.OptionalInput(index);
-    if (!input) return Fail("input {} is missing", index);
-    values.push_back(*input);
-  }
-  return values;
-}
-
 // All iterations must give one shape. So where the body computes an extent of a result from its own
 // data, the extent that it declares is taken, and checked at run time.
 Result<Values> ImportIteration(NodeReader& node, const ModelGraph& body, const Values& arguments) {
@@ -75,7 +65,7 @@ Result<Value> ImportLoop(NodeReader& node) {
     return results;
   };
   return node.SetOutputs(
-      While(condition.value_or(yes), GRANARY_TRY(InputsFrom(node, 2)), iterate, limit));
+      While(condition.value_or(yes), GRANARY_TRY(node.AllInputs(2)), iterate, limit));
 }
 
 // Along which axis each of some tensors is scanned, and whether from the end.
@@ -133,7 +123,7 @@ Result<Value> ImportScan(NodeReader& node) {
   const auto body = [&](const Values& arguments) {
     return ImportIteration(node, *graph, arguments);
   };
-  const Values inputs = GRANARY_TRY(InputsFrom(node, node.opset < 9 ? 1 : 0));
+  const Values inputs = GRANARY_TRY(node.AllInputs(node.opset < 9 ? 1 : 0));
   const int64_t count = GRANARY_TRY(node.RequiredAttribute<int64_t>("num_scan_inputs"));
   if (count < 1 || count > std::ssize(inputs)) {
     return Fail("num_scan_inputs must be from 1 to {}", inputs.size());
