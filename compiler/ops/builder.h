@@ -51,10 +51,7 @@ Tensor DefineContraction(ProgramBuilder& builder, const Node& node,
 Tensor DefineSequential(ProgramBuilder& builder, const Node& node, std::span<const Tensor> inputs);
 
 // Parts that several classes share.
-Tensor Pad(ProgramBuilder& builder, Tensor input, const Shape& before, const Shape& after,
-           const Expr& fill);
 Tensor Softmax(ProgramBuilder& builder, Tensor input, int64_t axis);
-Tensor ZeroNan(ProgramBuilder& builder, Tensor input);
 Tensor IntoTiles(ProgramBuilder& builder, const Node& node, Tensor image, Tensor matrix);
 Tensor FromTiles(ProgramBuilder& builder, const Node& node, Tensor tiles, Tensor matrix);
 

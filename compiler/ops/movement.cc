@@ -100,8 +100,6 @@ Indices GatherSource(const ProgramBuilder& builder, const Node& gather, Tensor d
   return source;
 }
 
-}  // namespace
-
 Tensor Pad(ProgramBuilder& builder, Tensor input, const Shape& before, const Shape& after,
            const Expr& fill) {
   const Shape inner = builder.ShapeOf(input);
@@ -122,6 +120,8 @@ Tensor Pad(ProgramBuilder& builder, Tensor input, const Shape& before, const Sha
     return Branch(is_inside, builder.Read(input, source), fill);
   });
 }
+
+}  // namespace
 
 Tensor PadSpatialAxes(ProgramBuilder& builder, Tensor input, const Attributes& slide,
                       const Expr& fill) {
