@@ -102,6 +102,7 @@ TEST(Activations, Values) {
   EXPECT_EQ(Y(22, kSigns, "y = LeakyRelu<alpha=0.5>(x)"), "f32[3] -1 0 3");
   EXPECT_EQ(Y(22, kSigns, "y = Selu(x)"), "f32[3] -1.52 0 3.152");
   EXPECT_EQ(Y(22, kSigns, "y = HardSwish(x)"), "f32[3] -0.3333 0 3");
+  EXPECT_EQ(Y(24, kSigns, "y = Swish<alpha=2.0>(x)"), "f32[3] -0.03597 0 2.993");
   EXPECT_EQ(Y(22, kSigns, "y = Gelu(x)"), "f32[3] -0.0455 0 2.996");
   EXPECT_EQ(Y(22, kSigns, "y = Gelu<approximate=\"tanh\">(x)"), "f32[3] -0.0454 0 2.996");
   EXPECT_EQ(Y(22, "float[2] x = {0, 200}", "y = Softplus(x)"), "f32[2] 0.6931 200");
