@@ -19,6 +19,8 @@ std::string Introduction() {
 Granary reads ONNX's default domain at opsets {} to {}. It takes the operators below, and expands a model's
 own functions. Tensors may be bool, integers of 8 to 64 bits, float16, bfloat16, float32 or float64. Any other
 operator, attribute or type is refused with the node and the cause; `granary check MODEL` lists all of them.
+Axes must be known at compile time, but for those of CumSum and CumProd; `--bind` can fix an input that holds them.
+[Adding an operator](adding-an-operator.md) takes a function and a row in a table.
 )",
                 kRegenerate, onnx_import::kOldestOpset, onnx_import::kNewestOpset);
 }

@@ -123,7 +123,7 @@ Result<Value> ImportRange(NodeReader& node) {
 constexpr auto kOperators = std::to_array<Operator>({
     {"Constant", 6, 0, ImportConstant, "no sparse tensors"},
     {"ConstantOfShape", 9, 1, ImportConstantOfShape},
-    {"Range", 11, 3, ImportRange},
+    {"Range", 11, 3, ImportRange, "stash_type only float"},
     {"Shape", 6, 1, ImportShape, "", ShortFloats::kKept},
     {"Size", 6, 1, ImportSize, "", ShortFloats::kKept},
 });

@@ -153,7 +153,9 @@ Result<Value> ImportScan(NodeReader& node) {
 constexpr auto kOperators = std::to_array<Operator>({
     {"If", 6, 1, ImportIf, "the branches agree in rank, unless the condition is known",
      ShortFloats::kKept},
-    {"Loop", 6, 0, ImportLoop, "carried values keep their shapes", ShortFloats::kKept},
+    {"Loop", 6, 0, ImportLoop,
+     "carried values keep their shapes; without a condition input, the body may not stop it",
+     ShortFloats::kKept},
     {"Scan", 8, 0, ImportScan, "no sequence_lens", ShortFloats::kKept},
 });
 

@@ -228,7 +228,8 @@ Result<Value> ImportPad(NodeReader& node) {
 }
 
 constexpr auto kOperators = std::to_array<Operator>({
-    {"Pad", 6, 1, ImportPad, "", ShortFloats::kKept},
+    {"Pad", 6, 1, ImportPad, "an axis is both cropped and padded only in mode constant",
+     ShortFloats::kKept},
     {"Slice", 6, 1, ImportSlice, "", ShortFloats::kKept},
     {"Split", 6, 1, ImportSplit, "", ShortFloats::kKept},
 });

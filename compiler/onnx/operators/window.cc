@@ -1,6 +1,7 @@
 // Convolution and pooling.
 #include <array>
 #include <optional>
+#include <string_view>
 
 #include "compiler/onnx/operators.h"
 #include "compiler/onnx/operators/products.h"
@@ -139,14 +140,16 @@ Result<Value> ImportGlobalMaxPool(NodeReader& node) {
   return Reduce(Op::kReduceMax, node.Input(0), SpatialAxes(node));
 }
 
+constexpr std::string_view kCeilMode = "ceil_mode with auto_pad VALID only if it changes nothing";
+
 constexpr auto kOperators = std::to_array<Operator>({
-    {"AveragePool", 6, 1, ImportAveragePool},
+    {"AveragePool", 6, 1, ImportAveragePool, kCeilMode},
     {"Conv", 6, 2, ImportConv, "the window has fixed extents"},
     {"GlobalAveragePool", 6, 1, ImportGlobalAveragePool},
     {"GlobalLpPool", 6, 1, ImportGlobalLpPool},
     {"GlobalMaxPool", 6, 1, ImportGlobalMaxPool},
-    {"LpPool", 6, 1, ImportLpPool},
-    {"MaxPool", 6, 1, ImportMaxPool},
+    {"LpPool", 6, 1, ImportLpPool, kCeilMode},
+    {"MaxPool", 6, 1, ImportMaxPool, kCeilMode},
 });
 
 }  // namespace
