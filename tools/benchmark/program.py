@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import shutil
 import subprocess
 import sys
 from collections.abc import Callable
@@ -37,7 +38,7 @@ def positive(text: str) -> int:
 
 def add_granary_option(parser: argparse.ArgumentParser) -> None:
     text = "an installed program, instead of building this checkout"
-    parser.add_argument("--granary", type=Path, help=text)
+    parser.add_argument("--granary", metavar="PROGRAM", help=text)
     parser.add_argument("--work", type=Path, default=".", help="default: in the toolchain's cache")
 
 
@@ -58,10 +59,14 @@ def prepare(command: Command) -> None:
     subprocess.run(command, stdout=sys.stderr, check=True)
 
 
-def find_granary(given: Path | None, work: Path) -> Path:
+def find_granary(given: str | None, work: Path) -> Path:
     if not given:
         prepare([TOOLS / "install", work / "granary"])
-    return given or work / "granary/bin/granary"
+        return work / "granary/bin/granary"
+    if program := shutil.which(given):
+        # A Path drops a leading "./", and what is left would be looked for on the PATH.
+        return Path(program).absolute()
+    raise CommandError(f"{given} is no program")
 
 
 def fill_zoo(zoo: Path, models: list[str]) -> None:
