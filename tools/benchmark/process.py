@@ -1,7 +1,7 @@
 """Runs a command in a process of its own, and measures it.
 
-On Linux a child's peak memory starts from its parent's, so the measuring process imports only the
-standard library. Whatever needs NumPy, ONNX or a peer is a script, run through `script`.
+On Linux a child's peak memory starts from its parent's, so whoever reads `peak_bytes` imports only
+the standard library. Whatever needs NumPy, ONNX or a peer can be a script, run through `script`.
 """
 
 import os
@@ -62,7 +62,10 @@ def started(command: Command) -> Iterator[tuple[subprocess.Popen[str], str]]:
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             assert server.stdout
-            yield server, server.stdout.readline().split()[-1]
+            words = server.stdout.readline().split()
+            if not words:
+                raise CommandError(f"{shlex.join(map(str, command))} did not start")
+            yield server, words[-1]
         finally:
             server.send_signal(signal.SIGCONT)
             server.terminate()
