@@ -4,7 +4,27 @@ exports_files([
 ])
 
 filegroup(
-    name = "rules_files",
-    srcs = glob(["rules/**"]),
+    name = "release_files",
+    srcs = glob([
+        "packaging/**",
+        "rules/**",
+    ]),
     visibility = ["//tools:__pkg__"],
+)
+
+filegroup(
+    name = "python_files",
+    srcs = [
+        "docs/python.md",
+        "pyproject.toml",
+        "python/granary/py.typed",
+        "//tools/granary:version.h",
+    ] + glob(["python/**/*.py"]),
+    visibility = ["//tests:__subpackages__"],
+)
+
+filegroup(
+    name = "manual",
+    srcs = ["README.md"] + glob(["docs/**"]),
+    visibility = ["//tests:__subpackages__"],
 )

@@ -1,4 +1,4 @@
-// What the build log keeps of one build. docs/reports.md has the format.
+// What the build log keeps of one build. docs/formats/store.md has the format.
 #pragma once
 
 #include <chrono>

@@ -41,8 +41,10 @@ Result<std::unique_ptr<HeldStore>> HeldStore::Open(const StoreOptions& options, 
     return Fail("{}: another `granary serve` is serving it", Name(options));
   Descriptor lock = GRANARY_TRY(WithContext(Name(options), LockToWrite(options)));
   std::unique_ptr<HeldStore> store(new HeldStore(options, std::move(warn), std::move(lock)));
-  Status opened = store->OpenDatabase();
-  if (!opened && store->database_->IsDamaged()) opened = store->StartAfresh(opened.error());
+  const Status format = CheckFormat(options.folder);
+  Status opened = format ? store->OpenDatabase() : format;
+  if (!opened && (!format || store->database_->IsDamaged()))
+    opened = store->StartAfresh(opened.error());
   if (!opened) store->database_.reset();
   GRANARY_TRY(WithContext(Name(options), opened));
   return store;
@@ -109,14 +111,12 @@ Status HeldStore::OpenDatabase() {
 
 Status HeldStore::StartAfresh(const Error& damage) {
   database_.reset();
-  std::error_code error;
-  std::filesystem::remove_all(options_.folder / kDatabaseFolder, error);
-  if (error) return Fail("it is damaged, and cannot be emptied: {}", error.message());
+  GRANARY_TRY(EmptyStore(options_.folder));
   if (Status opened = OpenDatabase(); !opened) {
     database_.reset();
     return opened;
   }
-  Report(Format("it was damaged, and has been emptied ({})", damage.message));
+  Report(WasEmptied(damage).message);
   return {};
 }
 

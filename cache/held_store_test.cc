@@ -44,6 +44,15 @@ TEST_F(HeldStoreTest, SharesItsRowsWithTheLocalStoreButNotItsLock) {
   EXPECT_TRUE(Ok(local.LookUp(std::array{NumberedKey(2)})).front());
 }
 
+TEST_F(HeldStoreTest, HealsADamagedFormatAndSaysSoOnce) {
+  Write(*Open(), 1);
+  std::filesystem::resize_file(options_.folder / "format", 0);
+  std::vector<std::string> troubles;
+  Ok(HeldStore::Open(options_, [&](std::string_view trouble) { troubles.emplace_back(trouble); }));
+  EXPECT_THAT(troubles, testing::ElementsAre(HasSubstr("has been emptied")));
+  Write(*Open(), 2);
+}
+
 TEST_F(HeldStoreTest, EvictsWhatWasLeastRecentlyUsed) {
   const auto store = Open();
   for (int number = 0; number < 30; ++number) {

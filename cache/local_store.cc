@@ -25,40 +25,43 @@ enum class Access {
   kWrite,
 };
 
-// Always fails, to say what became of the store.
-Status EmptyDamagedStore(const StoreOptions& options, const Error& damage) {
-  const Descriptor lock = GRANARY_TRY(LockToWrite(options));
-  std::error_code error;
-  fs::remove_all(options.folder / kDatabaseFolder, error);
-  if (error) return Fail("it is damaged, and cannot be emptied: {}", error.message());
-  return Fail("it was damaged, and has been emptied ({})", damage.message);
+struct Attempt {
+  Status status;
+  bool met_damage;
+};
+
+// The caller holds the lock.
+Attempt Run(const fs::path& folder, Access access, const Operation& operation) {
+  if (Status format = CheckFormat(folder); !format) return {std::move(format), true};
+  Database database;
+  const Status status = [&] -> Status {
+    if (access != Access::kWrite) {
+      GRANARY_TRY(database.OpenToRead(folder / kDatabaseFolder));
+      return operation(database);
+    }
+    GRANARY_TRY(database.OpenToWrite(folder / kDatabaseFolder));
+    GRANARY_TRY(MarkUsed(database, TakeUses(folder / kUseLog)));
+    GRANARY_TRY(operation(database));
+    return database.Save();
+  }();
+  return {status, !status && database.IsDamaged()};
 }
 
 // Runs the operation under the lock. Where there is no store yet, only a write runs at all.
 Status Transact(const StoreOptions& options, Access access, const Operation& operation) {
-  const bool writes = access == Access::kWrite;
-  if (!writes && !GRANARY_TRY(HoldsStore(options.folder))) return {};
-
-  const auto run = [&](Database& database) -> Status {
-    if (!writes) {
-      GRANARY_TRY(database.OpenToRead(options.folder / kDatabaseFolder));
-      return operation(database);
-    }
-    GRANARY_TRY(database.OpenToWrite(options.folder / kDatabaseFolder));
-    GRANARY_TRY(MarkUsed(database, TakeUses(options.folder / kUseLog)));
-    GRANARY_TRY(operation(database));
-    return database.Save();
-  };
-
-  Status status;
-  {
-    const Descriptor lock = GRANARY_TRY(writes ? LockToWrite(options) : LockToRead(options));
-    Database database;
-    status = run(database);
-    if (status || !database.IsDamaged()) return status;
+  if (access != Access::kWrite) {
+    if (!GRANARY_TRY(HoldsStore(options.folder))) return {};
+    const Descriptor shared = GRANARY_TRY(LockToRead(options));
+    const auto [status, met_damage] = Run(options.folder, access, operation);
+    if (!met_damage) return status;
+    if (access == Access::kInspect) return Fail("it is damaged ({})", status.error().message);
   }
-  if (access == Access::kInspect) return Fail("it is damaged ({})", status.error().message);
-  return EmptyDamagedStore(options, status.error());
+  // A reader tries again, so that of all who met the damage, only one empties the store.
+  const Descriptor alone = GRANARY_TRY(LockToWrite(options));
+  const auto [status, met_damage] = Run(options.folder, access, operation);
+  if (!met_damage) return status;
+  GRANARY_TRY(EmptyStore(options.folder));
+  return std::unexpected(WasEmptied(status.error()));
 }
 
 Status Use(const StoreOptions& options, Access access, const Operation& operation) {

@@ -1,9 +1,9 @@
 // The cache in a folder on this machine, which any number of processes and threads may share. Each
 // call takes a file lock, opens the database and closes it again: between calls nothing is held.
-// docs/store.md has the format.
+// docs/formats/store.md has the format.
 //
 // Every error names the folder. A store of another format is refused and left as it is. One that
-// RocksDB finds damaged fails the call and is emptied, so that the next build has a cache again.
+// is damaged fails the call and is emptied, so that the next build has a cache again.
 #pragma once
 
 #include <chrono>

@@ -185,12 +185,12 @@ TEST_F(Store, RecoversFromDamageToAnyFile) {
   Ok(Write(store_, 10, 20));
   Ok(Hits(store_, 0, 20));
   for (const auto& [name, contents] : Files(folder_)) {
-    if (name == "format") continue;
     std::string flipped = contents + "x";
     flipped[flipped.size() / 2] ^= 1;
     const std::vector<std::optional<std::string>> damages = {
         std::nullopt, "", contents.substr(0, contents.size() / 2), flipped};
     for (size_t i = 0; i < damages.size(); ++i) {
+      if (name == "format" && !damages[i]) continue;  // Then it may be someone else's folder.
       SCOPED_TRACE(Format("{}, damage {}", name, i));
       const fs::path copy = NewTestFolder();
       fs::copy(folder_, copy, fs::copy_options::recursive);
@@ -209,6 +209,18 @@ TEST_F(Store, RecoversFromDamageToAnyFile) {
   }
 }
 
+TEST_F(Store, NoFlippedBitPassesForAnotherFormat) {
+  Ok(Write(store_, 0, 1));
+  const std::string format = Files(folder_).at("format");
+  for (size_t bit = 0; bit < 8 * format.size(); ++bit) {
+    std::string flipped = format;
+    flipped[bit / 8] ^= 1 << (bit % 8);
+    Ok(WriteFile(folder_ / "format", flipped));
+    ASSERT_THAT(MessageOf(Hits(store_, 0, 1)), HasSubstr("has been emptied")) << flipped;
+    ASSERT_EQ(Files(folder_).at("format"), format);
+  }
+}
+
 TEST_F(Store, VerifyReportsDamageAndChangesNothing) {
   Ok(Write(store_, 0, 1));
   Ok(WriteFile(folder_ / "rocksdb/CURRENT", "nonsense"));
@@ -219,7 +231,7 @@ TEST_F(Store, VerifyReportsDamageAndChangesNothing) {
 
 TEST_F(Store, AnotherFormatIsRefusedAndLeftUntouched) {
   Ok(Write(store_, 0, 1));
-  Ok(WriteFile(folder_ / "format", "granary store 2\n"));
+  Ok(WriteFile(folder_ / "format", "granary store 2\ngranary store 2\n"));
   const auto before = Files(folder_);
   EXPECT_THAT(MessageOf(Hits(store_, 0, 1)), HasSubstr("a newer granary"));
   EXPECT_THAT(MessageOf(Write(store_, 0, 1)), HasSubstr("a newer granary"));

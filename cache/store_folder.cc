@@ -1,5 +1,9 @@
 #include "cache/store_folder.h"
 
+#include <algorithm>
+#include <functional>
+#include <ranges>
+
 #include "cache/file_lock.h"
 #include "support/file.h"
 
@@ -11,7 +15,18 @@ namespace fs = std::filesystem;
 constexpr std::string_view kFormatFile = "format";
 constexpr std::string_view kLockFile = "lock";
 
-constexpr std::string_view kFormat = "granary store 1\n";
+// Twice, so that a flipped bit cannot pass for another version.
+constexpr std::string_view kFormat = "granary store 1\ngranary store 1\n";
+
+// Whether `text` is our format, whole, cut short or with some bytes changed.
+bool ResemblesFormat(std::string_view text) {
+  if (kFormat.starts_with(text)) return true;
+  const size_t half = text.size() / 2;
+  if (text.substr(0, half) == text.substr(half)) return false;
+  const auto equal_bytes =
+      std::ranges::count(std::views::zip_transform(std::equal_to(), text, kFormat), true);
+  return equal_bytes > std::ssize(kFormat) / 2;
+}
 
 Result<bool> Exists(const fs::path& path) {
   std::error_code error;
@@ -31,10 +46,26 @@ Result<bool> HoldsStore(const fs::path& folder) {
     if (has_contents) return Fail("it has no '{}' file, so it may not be a store", kFormatFile);
     return false;
   }
-  if (GRANARY_TRY(MapFile(folder / kFormatFile)).view != kFormat) {
+  if (!ResemblesFormat(GRANARY_TRY(MapFile(folder / kFormatFile)).view)) {
     return Fail("its format is not this program's; a newer granary may have written it");
   }
   return true;
+}
+
+Status CheckFormat(const fs::path& folder) {
+  if (GRANARY_TRY(MapFile(folder / kFormatFile)).view == kFormat) return {};
+  return Fail("its '{}' file is corrupt", kFormatFile);
+}
+
+Status EmptyStore(const fs::path& folder) {
+  std::error_code error;
+  fs::remove_all(folder / kDatabaseFolder, error);
+  if (error) return Fail("it is damaged, and cannot be emptied: {}", error.message());
+  return CheckFormat(folder) ? Status() : WriteFile(folder / kFormatFile, kFormat);
+}
+
+Error WasEmptied(const Error& damage) {
+  return {Format("it was damaged, and has been emptied ({})", damage.message)};
 }
 
 Result<Descriptor> LockToRead(const StoreOptions& options) {

@@ -15,6 +15,14 @@ inline constexpr std::string_view kDatabaseFolder = "rocksdb";
 // Whether the folder holds a store yet. Fails if it holds something that is not ours to change.
 Result<bool> HoldsStore(const std::filesystem::path& folder);
 
+// Fails if the store's format file is damaged.
+Status CheckFormat(const std::filesystem::path& folder);
+
+// Makes a damaged store whole and empty, but for its log. The caller holds the lock to write.
+Status EmptyStore(const std::filesystem::path& folder);
+// What to tell the user afterwards.
+Error WasEmptied(const Error& damage);
+
 Result<Descriptor> LockToRead(const StoreOptions& options);
 // Creates the store if there is none.
 Result<Descriptor> LockToWrite(const StoreOptions& options);

@@ -1,5 +1,5 @@
-// The rows of the local store, which docs/store.md lays out: results by key, and the blobs that
-// they name by digest. Each function that changes rows commits them together.
+// The rows of the local store, which docs/formats/store.md lays out: results by key, and the
+// blobs that they name by digest. Each function that changes rows commits them together.
 #pragma once
 
 #include <cstdint>

@@ -74,7 +74,7 @@ cc_library(
     testonly = True,
     srcs = SOURCES,
     hdrs = glob(["*.h"]),
-    visibility = ["//visibility:private"],
+    visibility = ["//tests/fuzz:__pkg__"],
 )
 
 cc_test(

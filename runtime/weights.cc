@@ -21,6 +21,12 @@ const char* Shortened(const char* path) {
 GranaryStatus CheckPreamble(const ModelTable& table, const WeightsPreamble& preamble, off_t size,
                             const char* path, GranaryError* error) {
   if (size < static_cast<off_t>(sizeof(preamble)) || preamble.magic != kWeightsMagic) {
+    constexpr char kLfsPointer[] = "version https://git-lfs";
+    if (size >= static_cast<off_t>(sizeof(kLfsPointer)) &&
+        memcmp(&preamble, kLfsPointer, sizeof(kLfsPointer) - 1) == 0) {
+      return Report(error, GRANARY_BAD_WEIGHTS, "%s: is a Git LFS pointer; run 'git lfs pull'",
+                    path);
+    }
     return Report(error, GRANARY_BAD_WEIGHTS, "%s: not a Granary weights file", path);
   }
   if (preamble.version != kWeightsVersion) {

@@ -44,7 +44,10 @@ cc_test(
     name = "support_test",
     size = "small",
     srcs = glob(["*_test.cc"]),
-    deps = [":testing"],
+    deps = [
+        ":testing",
+        ":user_file",
+    ],
 )
 
 cc_library(
@@ -72,8 +75,10 @@ cc_library(
 )
 
 cc_library(
-    name = "byte_order_mark",
-    hdrs = ["byte_order_mark.h"],
+    name = "user_file",
+    srcs = ["user_file.cc"],
+    hdrs = ["user_file.h"],
+    deps = [":support"],
 )
 
 cc_library(

@@ -89,7 +89,7 @@ TEST_F(FailureTest, ATruncatedModel) {
 
 TEST_F(FailureTest, AFileThatIsNotOnnx) {
   Succeed("echo '<html>Please sign in</html>' >net.onnx");
-  ExpectModelRefused({"net.onnx", "not a valid ONNX model"});
+  ExpectModelRefused({"net.onnx", "cannot read it as an ONNX model"});
   Succeed("rm net.onnx; mkdir net.onnx");
   ExpectModelRefused({"net.onnx", "not a regular file"});
 }

@@ -1,4 +1,4 @@
-load("@deps//:prefix.bzl", "INSTALL_PREFIX", "PREFIX", "XGBOOST_PREFIX")
+load("@deps//:prefix.bzl", "CUDA_PREFIX", "INSTALL_PREFIX", "PREFIX", "XGBOOST_PREFIX")
 
 # What `granary` starts, by the name under libexec/granary.
 HELPERS = {
@@ -37,14 +37,13 @@ filegroup(
 genrule(
     name = "release",
     srcs = [
-        "//:rules_files",
+        "//:release_files",
         "//tools/granary",
     ] + HELPERS.values(),
     outs = ["granary.tar"],
     cmd = " ".join([
         "$(location make_release)",
-        PREFIX,
-        XGBOOST_PREFIX,
+        "'%s %s %s'" % (PREFIX, XGBOOST_PREFIX, CUDA_PREFIX),
         INSTALL_PREFIX + "/bin/patchelf",
         "$@ $(location //tools/granary)",
     ] + ["$(location %s)" % label for label in HELPERS.values()]),

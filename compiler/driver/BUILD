@@ -15,6 +15,7 @@ cc_library(
         "host.h",
         "inspect.h",
         "jobs.h",
+        "manifest.h",
         "model_build.h",
         "output_folder.h",
         "recompile.h",

@@ -11,8 +11,6 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-constexpr int kManifestVersion = 1;
-
 Json Describe(const Expr& integer) {
   const std::optional<int64_t> fixed = integer.AsInteger();
   return fixed ? Json(*fixed) : Json(Print(integer));

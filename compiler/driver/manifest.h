@@ -9,6 +9,8 @@
 
 namespace granary {
 
+inline constexpr int kManifestVersion = 1;
+
 // The text of NAME.json: the model's inputs and outputs, and the key and the work of each kernel.
 std::string Manifest(const LinkInput& model, const std::vector<Job>& kernel_jobs,
                      const std::vector<KernelWork>& kernel_work);

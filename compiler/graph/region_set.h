@@ -34,7 +34,6 @@ class RegionSet {
   const std::vector<Region>& regions() const { return regions_; }
   // In constant time. Nothing for a source.
   std::optional<size_t> RegionOf(NodeId id) const { return region_of_[id]; }
-  const std::set<size_t>& NeededBy(size_t region) const { return needs_[region]; }
 
   // Merges the regions of one back end that are neighbours or lie side by side, unless another back
   // end must run between them, which would make a cycle. Takes about linear time.

@@ -1,5 +1,6 @@
 #include "compiler/graph/use_winograd.h"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <optional>
@@ -31,17 +32,20 @@ std::optional<int64_t> ChooseStep(const Shape& output, const Shape& filter) {
     return batch * static_cast<double>(CeilQuotient((*extents)[0], step) *
                                        CeilQuotient((*extents)[1], step));
   };
-  const auto share = [&](size_t axis) {
-    return kElementCost / static_cast<double>(filter[axis].value().integer);
-  };
+  const auto inputs = static_cast<double>(filter[2].value().integer);
+  const auto outputs = static_cast<double>(filter[3].value().integer);
 
   // For one input channel and one output channel.
   double least = kTaps * kTaps * (count(1) + kWeightCost);
   std::optional<int64_t> best;
   for (const int64_t step : {2, 4}) {
-    const double cost =
-        std::pow(step + kTaps - 1, 2) * ((count(step) * (1 + share(2) + share(3))) + kWeightCost);
-    if (cost >= least) continue;
+    const double points = std::pow(step + kTaps - 1, 2);
+    const double per_tile = 1 + (kElementCost / inputs) + (kElementCost / outputs);
+    const double cost = points * ((count(step) * per_tile) + kWeightCost);
+    // The tiles and the filter grow, and must still be tensors.
+    const double largest =
+        points * std::max({count(step) * inputs, count(step) * outputs, inputs * outputs});
+    if (cost >= least || largest > static_cast<double>(kMaxElements)) continue;
     least = cost;
     best = step;
   }

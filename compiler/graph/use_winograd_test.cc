@@ -43,6 +43,10 @@ TEST(UseWinograd, LeavesWhatItCannotSpeedUp) {
   EXPECT_EQ(SideFor("1, 56, 56, 64", "parameter {dtype=f32, shape=[3, 3, 64, 64]}"), 0);
 }
 
+TEST(UseWinograd, LeavesAnImageWhoseTilesWouldBeAboveTheLimit) {
+  EXPECT_EQ(SideFor("1, 100000, 100000, 64", "weight f32[3, 3, 64, 64]"), 0);
+}
+
 TEST(UseWinograd, AgreesWithTheDirectConvolutionAtEveryEdge) {
   for (uint32_t seed = 0; seed < 24; ++seed) {
     std::mt19937 random(seed);

@@ -61,6 +61,7 @@ cc_library(
         ":model",
         "//ir:dtype",
         "//support",
+        "//support:user_file",
     ],
 )
 
@@ -85,16 +86,14 @@ cc_library(
         "standard_function.h",
         "tensor_proto.h",
     ],
-    implementation_deps = [
-        "//support:byte_order_mark",
-        "@deps//:onnx",
-    ],
+    implementation_deps = ["@deps//:onnx"],
     visibility = ["//tests/conformance:__pkg__"],
     deps = [
         "//ir:dtype",
         "//ir/expr",
         "//ir/graph",
         "//support",
+        "//support:user_file",
     ],
 )
 

@@ -4,7 +4,7 @@
 #include <charconv>
 #include <system_error>
 
-#include "support/file.h"
+#include "support/user_file.h"
 
 namespace granary::onnx_import {
 namespace {
@@ -46,17 +46,8 @@ Result<SharedBytes> ExternalData::Map(const std::string& location) {
     return Fail("its location '{}' must be relative to the model's folder, without '..'", location);
   }
   const std::filesystem::path path = folder_ / relative.lexically_normal();
-  if (!files_.contains(path)) files_.emplace(path, GRANARY_TRY(MapDownloadedFile(path)));
+  if (!files_.contains(path)) files_.emplace(path, GRANARY_TRY(MapUserFile(path)));
   return files_.at(path);
-}
-
-Result<SharedBytes> MapDownloadedFile(const std::filesystem::path& path) {
-  SharedBytes bytes = GRANARY_TRY(MapFile(path));
-  if (bytes.view.starts_with("version https://git-lfs")) {
-    return Fail("{}: this is a Git LFS pointer; fetch the real file with 'git lfs pull'",
-                path.string());
-  }
-  return bytes;
 }
 
 }  // namespace granary::onnx_import

@@ -28,7 +28,4 @@ class ExternalData {
   std::map<std::filesystem::path, SharedBytes> files_;
 };
 
-// Maps a model or its data. Fails for the small text file that Git LFS leaves in the place of one.
-Result<SharedBytes> MapDownloadedFile(const std::filesystem::path& path);
-
 }  // namespace granary::onnx_import

@@ -69,7 +69,7 @@ TEST(ModelFile, SaysWhatIsWrongWithIt) {
   EXPECT_THAT(MessageOf(ImportOnnx("absent.onnx")), HasSubstr("absent.onnx: No such file"));
   EXPECT_THAT(MessageOf(ImportOnnx(NewTestFolder())), HasSubstr("not a regular file"));
   EXPECT_THAT(RefusalOf("a.onnx", ""), HasSubstr("the file is empty"));
-  EXPECT_THAT(RefusalOf("a.onnx", "<html></html>"), HasSubstr("not a valid ONNX model"));
+  EXPECT_THAT(RefusalOf("a.onnx", "<html></html>"), HasSubstr("cannot read it as an ONNX model"));
   EXPECT_THAT(RefusalOf("a.onnx", "version https://git-lfs.github.com/spec/v1\n"),
               HasSubstr("Git LFS pointer"));
   EXPECT_THAT(RefusalOf("a.onnxtxt", "g (float x) =>\n oops"), HasSubstr("line: 2"));

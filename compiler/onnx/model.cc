@@ -1,7 +1,6 @@
 #include "compiler/onnx/model.h"
 
 #include <onnx/onnx_pb.h>
-#include <strings.h>
 
 #include <algorithm>
 #include <string_view>
@@ -11,6 +10,7 @@
 #include "compiler/onnx/model_text.h"
 #include "compiler/onnx/tensor_proto.h"
 #include "compiler/onnx/wire.h"
+#include "support/user_file.h"
 
 namespace granary::onnx_import {
 namespace {
@@ -190,14 +190,16 @@ Result<ModelFunction> DecodeFunction(std::string bytes) {
 }
 
 Result<Model> ReadModel(const std::filesystem::path& path) {
-  SharedBytes bytes = GRANARY_TRY(MapDownloadedFile(path));
+  SharedBytes bytes = GRANARY_TRY(MapUserFile(path));
   if (bytes.view.empty()) return Fail("{}: the file is empty", path.string());
-  if (strcasecmp(path.extension().c_str(), ".onnxtxt") == 0) {
-    bytes = SharedBytes::Own(GRANARY_TRY(
-        WithContext(path.string() + ": not valid ONNX text", EncodeModelText(bytes.view))));
+  if (HasExtension(path, ".onnxtxt")) {
+    const std::string text = GRANARY_TRY(ReadUserText(path));
+    bytes = SharedBytes::Own(
+        GRANARY_TRY(WithContext(path.string() + ": not valid ONNX text", EncodeModelText(text))));
   }
   ExternalData external_data(path.parent_path());
-  return WithContext(path.string() + ": not a valid ONNX model", DecodeModel(bytes, external_data));
+  return WithContext(path.string() + ": cannot read it as an ONNX model",
+                     DecodeModel(bytes, external_data));
 }
 
 }  // namespace granary::onnx_import

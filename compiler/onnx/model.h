@@ -17,6 +17,9 @@
 
 namespace granary::onnx_import {
 
+// In one graph of the file, and in all once functions are expanded.
+inline constexpr int64_t kMaxNodes = int64_t{1} << 19;
+
 using Ints = std::vector<int64_t>;
 using Floats = std::vector<float>;
 using Strings = std::vector<std::string>;

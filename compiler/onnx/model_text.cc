@@ -5,8 +5,6 @@
 #include <algorithm>
 #include <exception>
 
-#include "support/byte_order_mark.h"
-
 namespace granary::onnx_import {
 namespace {
 
@@ -26,8 +24,6 @@ bool NestsTooDeeply(std::string_view text) {
 }  // namespace
 
 Result<std::string> EncodeModelText(std::string_view text) {
-  text = WithoutByteOrderMark(text);
-  if (text.contains('\0')) return Fail("it is a binary file, or text that is not UTF-8");
   if (NestsTooDeeply(text)) return Fail("brackets nest more than {} deep", kMaxNesting);
   const std::string terminated(text);
   onnx::OnnxParser parser(terminated.c_str());

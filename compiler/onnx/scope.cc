@@ -12,9 +12,8 @@
 namespace granary::onnx_import {
 namespace {
 
-// A function may call itself, or call another twice that calls another twice.
+// A function may call itself.
 constexpr int kMaxDepth = 48;
-constexpr int64_t kMaxImportedNodes = int64_t{1} << 19;
 
 std::string NameOf(const ModelNode& node) {
   if (!node.name.empty()) return node.name;
@@ -96,8 +95,9 @@ Result<Value> Scope::Find(const std::string& name) {
 
 Status Scope::ImportNode(const ModelNode& node) {
   if (depth_ > kMaxDepth) return Fail("functions and bodies nest more than {} deep", kMaxDepth);
-  if (++state_.imported_nodes > kMaxImportedNodes && depth_ > 0) {
-    return Fail("the model expands to more than {} nodes", kMaxImportedNodes);
+  // A function may call another twice, which calls another twice, and so on.
+  if (++state_.imported_nodes > kMaxNodes && depth_ > 0) {
+    return Fail("the model expands to more than {} nodes", kMaxNodes);
   }
   state_.builder.origin = call_.is_standard      ? call_.origin
                           : call_.origin.empty() ? NameOf(node)

@@ -5,11 +5,12 @@
 #include "compiler/onnx/external_data.h"
 #include "compiler/onnx/tensor_proto.h"
 #include "support/file.h"
+#include "support/user_file.h"
 
 namespace granary {
 
 Result<TensorData> ReadTensorFile(const std::filesystem::path& path) {
-  const SharedBytes bytes = GRANARY_TRY(onnx_import::MapDownloadedFile(path));
+  const SharedBytes bytes = GRANARY_TRY(MapUserFile(path));
   if (bytes.view.empty()) return Fail("{}: the file is empty", path.string());
   onnx_import::ExternalData external_data(path.parent_path());
   const auto tensor = onnx_import::DecodeTensor(bytes, external_data);

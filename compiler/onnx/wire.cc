@@ -5,7 +5,10 @@
 #include <algorithm>
 #include <cstdint>
 #include <limits>
+#include <map>
 #include <string_view>
+
+#include "compiler/onnx/model.h"
 
 namespace granary::onnx_import {
 namespace {
@@ -63,6 +66,7 @@ Result<std::vector<WireField>> ParseExcept(const SharedBytes& bytes,
                                            std::initializer_list<int> held_back,
                                            google::protobuf::MessageLite& message) {
   std::vector<WireField> fields;
+  std::map<int, int64_t> counts;
   std::string_view rest = bytes.view;
   const char* unmerged = rest.data();
   while (!rest.empty()) {
@@ -73,6 +77,8 @@ Result<std::vector<WireField>> ParseExcept(const SharedBytes& bytes,
     const uint64_t wire_type = tag & 7;
     const std::string_view payload = GRANARY_TRY(TakePayload(rest, wire_type));
     if (wire_type == kLengthDelimited && std::ranges::contains(held_back, number)) {
+      if (++counts[number] > kMaxNodes)
+        return Fail("a list of its nodes or tensors is longer than the limit of {}", kMaxNodes);
       GRANARY_TRY(Merge({unmerged, field_start}, message));
       unmerged = rest.data();
       fields.push_back({number, {payload, bytes.owner}});

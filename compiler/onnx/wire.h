@@ -20,7 +20,7 @@ struct WireField {
 };
 
 // Parses `bytes` into `message`, but for the length-delimited fields whose numbers are in
-// `held_back`, which it returns in order.
+// `held_back`, which it returns in order. Fails if one number has more than kMaxNodes.
 Result<std::vector<WireField>> ParseExcept(const SharedBytes& bytes,
                                            std::initializer_list<int> held_back,
                                            google::protobuf::MessageLite& message);

@@ -52,6 +52,7 @@ Tensor DefineSequential(ProgramBuilder& builder, const Node& node, std::span<con
 
 // Parts that several classes share.
 Tensor Softmax(ProgramBuilder& builder, Tensor input, int64_t axis);
+Tensor ZeroNan(ProgramBuilder& builder, Tensor input);
 Tensor IntoTiles(ProgramBuilder& builder, const Node& node, Tensor image, Tensor matrix);
 Tensor FromTiles(ProgramBuilder& builder, const Node& node, Tensor tiles, Tensor matrix);
 

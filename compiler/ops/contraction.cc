@@ -47,13 +47,6 @@ Tensor Conv(ProgramBuilder& builder, const Node& conv, Tensor input, Tensor filt
                         });
 }
 
-Tensor ZeroNan(ProgramBuilder& builder, Tensor input) {
-  return builder.Compute("defined", builder.ShapeOf(input), [&](const Indices& at) {
-    const Expr value = builder.Read(input, at);
-    return Select(Equal(value, value), value, Expr::Number(value.dtype(), 0));
-  });
-}
-
 Tensor Attention(ProgramBuilder& builder, std::span<const Tensor> inputs, bool zeroes_nan) {
   Tensor scores = MatMul(builder, inputs[0], inputs[1]);
   const Shape shape = builder.ShapeOf(scores);
@@ -68,6 +61,13 @@ Tensor Attention(ProgramBuilder& builder, std::span<const Tensor> inputs, bool z
 }
 
 }  // namespace
+
+Tensor ZeroNan(ProgramBuilder& builder, Tensor input) {
+  return builder.Compute("defined", builder.ShapeOf(input), [&](const Indices& at) {
+    const Expr value = builder.Read(input, at);
+    return Select(Equal(value, value), value, Expr::Number(value.dtype(), 0));
+  });
+}
 
 Tensor DefineContraction(ProgramBuilder& builder, const Node& node,
                          std::span<const Tensor> factors) {

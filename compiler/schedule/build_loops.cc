@@ -10,6 +10,9 @@
 namespace granary {
 namespace {
 
+// A variant comes from outside, and the code that prefetches a panel grows with its width.
+constexpr int64_t kMaxPanelWidth = 4096;
+
 bool AreDistinctAmong(std::vector<size_t> axes, const std::vector<size_t>& allowed) {
   std::ranges::sort(axes);
   return std::ranges::includes(allowed, axes);
@@ -33,7 +36,8 @@ Status CheckStage(const Stages& stages, size_t stage) {
   const auto& [placement, tiling] = stages.schedule.stages[stage];
   if (operation.IsPlaceholder()) {
     const int64_t width = stages.PanelWidth(stage);
-    if (width < 0 || (width > 0 && operation.axes.empty())) return Fail("it cannot be packed");
+    if (width < 0 || width > kMaxPanelWidth || (width > 0 && operation.axes.empty()))
+      return Fail("it cannot be packed");
     return {};
   }
   if (!HasNest(placement)) {

@@ -1,5 +1,7 @@
 #include "compiler/schedule/matrix_product.h"
 
+#include <algorithm>
+
 #include "compiler/schedule/stages.h"
 
 namespace granary {
@@ -26,7 +28,7 @@ std::optional<MatrixProduct> AsMatrixProduct(const Operation& operation) {
   int64_t group_width = Volume({columns});
   const Expr apart_from_group = Rewrite(left, [&](const Expr& part) -> Expr {
     if (part.kind() != ExprKind::kFloorDiv || part.operand(0) != column) return part;
-    group_width = part.operand(1).AsInteger().value_or(1);
+    group_width = std::max<int64_t>(part.operand(1).AsInteger().value_or(1), 1);
     return 0;
   });
   if (Mentions(apart_from_group, columns.name)) return std::nullopt;

@@ -21,8 +21,9 @@ int64_t StepCost(int64_t rows, int64_t vectors) {
   return (4 * std::max({rows * vectors, rows + vectors + 1, int64_t{8}})) + vectors + 4;
 }
 
-int64_t Cost(TileSize whole, TileSize tile, int64_t lanes) {
-  const auto column_cost = [&](int64_t columns) {
+// Wide, since a guess for symbolic rows may meet the most columns that a tensor has.
+__int128 Cost(TileSize whole, TileSize tile, int64_t lanes) {
+  const auto column_cost = [&](int64_t columns) -> __int128 {
     const int64_t vectors = CeilQuotient(columns, lanes);
     return (whole.rows / tile.rows * StepCost(tile.rows, vectors)) +
            StepCost(whole.rows % tile.rows, vectors);
@@ -61,11 +62,11 @@ std::vector<int64_t> TileWidths(int64_t whole, int64_t group_width, ProductTypes
 TileSize ChooseRegisterTile(TileSize whole, int64_t group_width, ProductTypes types,
                             const Target& target) {
   TileSize best{1, 1};
-  int64_t least = std::numeric_limits<int64_t>::max();
+  __int128 least = std::numeric_limits<int64_t>::max();
   for (const int64_t columns : TileWidths(whole.columns, group_width, types, target)) {
     const int64_t most_rows = std::min({whole.rows, kMaxRows, MostRows(columns, types, target)});
     for (int64_t rows = 1; rows <= most_rows; ++rows) {
-      const int64_t cost = Cost(whole, {rows, columns}, Lanes(types, target));
+      const __int128 cost = Cost(whole, {rows, columns}, Lanes(types, target));
       if (cost >= least) continue;
       least = cost;
       best = {rows, columns};

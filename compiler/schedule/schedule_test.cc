@@ -4,6 +4,7 @@
 #include "compiler/schedule/random_kernel.h"
 #include "compiler/schedule/register_tile.h"
 #include "compiler/schedule/rule.h"
+#include "compiler/schedule/stages.h"
 #include "ir/graph/text.h"
 #include "ir/loops/interpreter.h"
 #include "ir/loops/text.h"
@@ -222,6 +223,12 @@ TEST(Rule, HandlesEmptyTensors) {
               Not(HasSubstr("mul_add")));
 }
 
+TEST(Volume, Saturates) {
+  const Axis wide{"i", int64_t{1} << 40};
+  EXPECT_GT(Volume({wide, wide}), Volume({wide}));
+  EXPECT_EQ(Volume({wide, wide, Axis{"j", 0}}), 0);
+}
+
 TEST(RegisterTile, FitsTheRegistersAndTheGroups) {
   std::mt19937 random(1);
   for (int i = 0; i < 400; ++i) {
@@ -256,6 +263,8 @@ TEST(BuildLoops, RefusesSchedulesThatDoNotSuit) {
   EXPECT_THAT(message_after([](Schedule& s) { s.stages[4].tiling.row_axes = {1}; }),
               HasSubstr("tiling"));
   EXPECT_THAT(message_after([](Schedule& s) { s.stages[4].tiling.rows = 0; }), HasSubstr("tiling"));
+  EXPECT_THAT(message_after([](Schedule& s) { s.variant.panel_widths[1] = int64_t{1} << 62; }),
+              HasSubstr("cannot be packed"));
 }
 
 }  // namespace

@@ -10,6 +10,8 @@ namespace {
 
 constexpr int64_t kTypicalExtent = 64;
 constexpr int64_t kLargestGuess = int64_t{1} << 32;
+// A reduction's axes together may span more points than an integer holds.
+constexpr int64_t kLargestVolume = int64_t{1} << 62;
 
 }  // namespace
 
@@ -131,8 +133,15 @@ bool Contains(const Expr& expr, ExprKind kind) {
 bool IsIndirect(const Expr& load) { return Contains(load, ExprKind::kCheckedIndex); }
 
 int64_t Volume(const std::vector<Axis>& axes) {
-  const Expr count = ElementCount(Extents(axes));
-  if (const std::optional<int64_t> exact = count.AsInteger()) return *exact;
+  const Shape shape = Extents(axes);
+  if (const auto extents = StaticExtents(shape)) {
+    return std::ranges::fold_left(*extents, int64_t{1}, [](int64_t volume, int64_t extent) {
+      return static_cast<int64_t>(std::min<__int128>(__int128{volume} * extent, kLargestVolume));
+    });
+  }
+  const Expr count = ElementCount(shape);
+  if (const std::optional<int64_t> exact = count.AsInteger())
+    return std::clamp<int64_t>(*exact, 0, kLargestVolume);
   const Expr typical = Rewrite(count, [](const Expr& part) -> Expr {
     return part.kind() == ExprKind::kVariable ? kTypicalExtent : part;
   });

@@ -22,8 +22,8 @@ cc_library(
         "//compiler/tune/space",
         "//ir/graph",
         "//support",
-        "//support:byte_order_mark",
         "//support:descriptor",
+        "//support:user_file",
     ],
 )
 

@@ -9,10 +9,10 @@
 #include <ranges>
 
 #include "ir/graph/canonical.h"
-#include "support/byte_order_mark.h"
 #include "support/descriptor.h"
 #include "support/fields.h"
 #include "support/file.h"
+#include "support/user_file.h"
 
 namespace granary {
 namespace {
@@ -96,7 +96,7 @@ std::string Print(const TuningRecords& records) {
 Result<TuningRecords> ParseRecords(std::string_view text) {
   TuningRecords records;
   bool has_heading = false;
-  for (int64_t number = 0; const auto part : std::views::split(WithoutByteOrderMark(text), '\n')) {
+  for (int64_t number = 0; const auto part : std::views::split(text, '\n')) {
     const std::string_view line = Trimmed(std::string_view(part));
     const std::string where = Format("line {}", ++number);
     if (line.empty()) continue;
@@ -111,7 +111,7 @@ Result<TuningRecords> ParseRecords(std::string_view text) {
 }
 
 Result<TuningRecords> ReadRecords(const std::filesystem::path& path) {
-  return WithContext(path.string(), ParseRecords(GRANARY_TRY(MapFile(path)).view));
+  return WithContext(path.string(), ParseRecords(GRANARY_TRY(ReadUserText(path))));
 }
 
 Result<TuningRecords> UpdateRecords(const std::filesystem::path& path,

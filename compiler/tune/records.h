@@ -1,4 +1,4 @@
-// What tuning has found, as a text file for version control. docs/tuning.md has the format.
+// What tuning has found, as a text file for version control. See docs/formats/records.md.
 #pragma once
 
 #include <compare>

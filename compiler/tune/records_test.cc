@@ -39,7 +39,9 @@ TEST(Records, SurviveEditors) {
   std::string text = "\xEF\xBB\xBF";
   for (const auto line : std::views::split(kFile, '\n'))
     text += Format("  {}\t\r\n\r\n", std::string_view(line));
-  EXPECT_EQ(Print(Ok(ParseRecords(text))), kFile);
+  const std::filesystem::path path = NewTestFolder() / "records";
+  Ok(WriteFile(path, text));
+  EXPECT_EQ(Print(Ok(ReadRecords(path))), kFile);
   EXPECT_TRUE(Ok(ParseRecords("")).empty());
 }
 

@@ -93,7 +93,8 @@ class PlanInterpreter {
       return;
     }
     ASSERT_EQ(call.action, Plan::Action::kCall);
-    const auto& [encoding, kernel, target, variant, is_stored, origin] = model_.kernels[call.kernel];
+    const auto& [encoding, kernel, target, variant, is_stored, origin] =
+        model_.kernels[call.kernel];
     EXPECT_LE(std::ranges::count_if(kernel.nodes,
                                     [](const Node& node) {
                                       return ClassOf(node.op) == OpClass::kReduction ||

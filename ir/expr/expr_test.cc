@@ -185,6 +185,7 @@ TEST(Stride, IsKnownWhereTheIndexIsLinear) {
   EXPECT_EQ(Stride(index, "other"), 0);
   EXPECT_EQ(Stride(index, "k"), std::nullopt);
   EXPECT_EQ(Stride(index, "n"), std::nullopt);
+  EXPECT_EQ(Stride(Parse("(i * 4294967297 + table[0]) * 4294967296"), "i"), int64_t{1} << 32);
 }
 
 TEST(Arithmetic, HandlesTheEdges) {

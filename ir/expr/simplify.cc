@@ -1,6 +1,7 @@
 #include "ir/expr/simplify.h"
 
 #include <algorithm>
+#include <array>
 #include <functional>
 #include <map>
 #include <numeric>
@@ -291,8 +292,8 @@ std::optional<int64_t> Stride(const Expr& index, const std::string& variable) {
   const std::optional<int64_t> right =
       index.kind() == kMul ? index.operand(1).AsInteger() : Stride(index.operand(1), variable);
   if (!left || !right) return std::nullopt;
-  if (index.kind() == kMul) return *left * *right;
-  return index.kind() == kAdd ? *left + *right : *left - *right;
+  // It wraps, as the index does.
+  return Must(Apply(index.kind(), DType::kI64, std::array{Scalar{*left}, Scalar{*right}})).integer;
 }
 
 }  // namespace granary

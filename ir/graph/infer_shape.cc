@@ -17,6 +17,8 @@ using Inputs = std::span<const StructInfo>;
 
 // Products of a window, step or dilation with an extent stay far from overflow.
 constexpr int64_t kMaxWindow = int64_t{1} << 20;
+// An extent that the simplifier cannot take apart may double in size with each node.
+constexpr int kMaxExtentParts = 1 << 16;
 
 // False unless both are known.
 bool IsBelow(const Expr& a, const Expr& b) { return Simplify(Less(a, b)).AsInteger() == 1; }
@@ -35,12 +37,22 @@ bool AreWithin(const Range& values, int64_t count, int64_t least, int64_t most) 
          });
 }
 
+// Whether it fits in so many levels and parts. It uses up the parts.
+bool Fits(const Expr& expr, int levels, int& parts) {
+  return levels > 0 && --parts >= 0 && std::ranges::all_of(expr.operands(), [&](const Expr& each) {
+           return Fits(each, levels - 1, parts);
+         });
+}
+
 Status CheckLimits(const Shape& shape) {
   if (std::ssize(shape) > kMaxRank) {
     return Fail("rank {} is above the limit of {}", shape.size(), kMaxRank);
   }
   int64_t count = 1;
   for (const Expr& extent : shape) {
+    // A kernel travels as text, so a parser must be able to read its extents.
+    if (int parts = kMaxExtentParts; !Fits(extent, Reader::kMaxDepth, parts))
+      return Fail("a symbolic extent is too complex");
     const int64_t known = extent.AsInteger().value_or(1);
     if (known < 0) return Fail("shape {} has a negative extent", Print(shape));
     if (known > kMaxElements / count) {

@@ -102,5 +102,15 @@ TEST(Infer, RefusesWhatDoesNotFit) {
   }
 }
 
+TEST(Infer, RefusesExtentsThatKeepGrowing) {
+  std::string doubling = "func { %0 = parameter {dtype=f32, shape=[div(n, 2)]}";
+  for (int i = 0; i < 64; ++i) doubling += Format(" %{0} = concat %{1}, %{1}", i + 1, i);
+  EXPECT_THAT(MessageOf(ParseFunction(doubling + " return }")), testing::HasSubstr("too complex"));
+
+  Example long_sum{"concat"};
+  for (int i = 0; i < 210; ++i) long_sum.inputs.push_back(Format("f32[n{}]", i));
+  EXPECT_THAT(InfoOrError(long_sum), testing::HasSubstr("too complex"));
+}
+
 }  // namespace
 }  // namespace granary

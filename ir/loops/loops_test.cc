@@ -65,6 +65,8 @@ TEST(VerifyLoops, ChecksNamesTypesAndPlaces) {
            {"for i < 2 { parallel j < 2 {} }", "is nested"},
            {"for i < 2 { unrolled j < i {} }", "needs a constant extent"},
            {"for i < 2 { vector j < i {} }", "needs a constant extent"},
+           {"vector i < 9223372036854775807 {}", "unrolls to more than"},
+           {"unrolled i < 1000 { for j < 2 { vector k < 99 {} } }", "k unrolls to more than"},
            {"vector i < 2 { if true {} }", "more than lets and stores"},
            {"let v = 1", "outermost block"},
            {"thread u8 s[1]", "outermost block"},

@@ -8,6 +8,10 @@
 namespace granary {
 namespace {
 
+// Code generation repeats a statement for each iteration of the unrolled and vector loops around
+// it.
+constexpr int64_t kMaxCopies = int64_t{1} << 16;
+
 class Verifier {
  public:
   Status Run(const LoopKernel& kernel) {
@@ -96,9 +100,15 @@ class Verifier {
         return Fail("the vector loop over {} holds more than lets and stores", loop.variable);
       }
     }
+    const int64_t copies =
+        loop.kind >= LoopKind::kUnrolled ? std::max<int64_t>(loop.extent.value().integer, 1) : 1;
+    if (copies > kMaxCopies / copies_)
+      return Fail("the loop over {} unrolls to more than {} copies", loop.variable, kMaxCopies);
     const size_t outer_scope = scope_.size();
     GRANARY_TRY(Define(loop.variable, {Role::kVariable, DType::kI64}));
+    copies_ *= copies;
     GRANARY_TRY(Check(loop.body));
+    copies_ /= copies;
     LeaveScope(outer_scope);
     return {};
   }
@@ -191,6 +201,7 @@ class Verifier {
   std::vector<std::string> extents_;
   std::vector<std::string> scope_;
   int depth_ = 0;
+  int64_t copies_ = 1;
   bool is_launch_ = false;  // The current statement of the outermost block.
 };
 

@@ -6,6 +6,7 @@
 #include <set>
 #include <utility>
 
+#include "ir/expr/simplify.h"
 #include "ir/expr/text.h"
 
 namespace granary {
@@ -13,6 +14,15 @@ namespace {
 
 using Names = std::set<std::string>;
 using Operations = std::map<std::string, const Operation*>;
+
+// For an operation's own axes, and again for those that it reduces over. They leave room above the
+// graph's limits, and keep the arithmetic of schedules from overflowing.
+constexpr size_t kMaxAxes = 32;
+constexpr int64_t kMaxPoints = int64_t{1} << 48;
+
+// Inlining recurses through each level of an expression, and a few times more for each load.
+constexpr int kMaxInlinedDepth = 4096;
+constexpr int kDepthOfLoad = 4;
 
 bool IsI64(const Expr& expr) { return expr.dtype() == DType::kI64; }
 
@@ -59,14 +69,33 @@ Status VerifyHybrid(const Operation& hybrid, const Names& extents, const Operati
   return Verify(kernel);
 }
 
+Status VerifyAxes(const std::vector<Axis>& axes, const Names& extents) {
+  if (axes.size() > kMaxAxes)
+    return Fail("{} axes are above the limit of {}", axes.size(), kMaxAxes);
+  int64_t points = 1;
+  for (const Axis& axis : axes) {
+    GRANARY_TRY(VerifyExpr(axis.extent, extents, {}));
+    const int64_t known = Simplify(axis.extent).AsInteger().value_or(1);
+    if (!IsI64(axis.extent) || known < 0) return Fail("{} is no extent", Print(axis.extent));
+    if (known > kMaxPoints / points)
+      return Fail("its axes are above the limit of {} points", kMaxPoints);
+    points *= std::max<int64_t>(known, 1);
+  }
+  return {};
+}
+
+// `depths` has that of each earlier operation.
+int InlinedDepth(const Expr& expr, const std::map<std::string, int>& depths) {
+  int below = expr.kind() == ExprKind::kLoad ? depths.at(expr.name()) + kDepthOfLoad : 0;
+  for (const Expr& operand : expr.operands())
+    below = std::max(below, InlinedDepth(operand, depths));
+  return below + 1;
+}
+
 Status VerifyOperation(const Operation& operation, const Names& extents,
                        const Operations& earlier) {
-  for (const Axis& axis : AllAxes(operation)) {
-    if (!IsI64(axis.extent) || axis.extent.AsInteger().value_or(0) < 0) {
-      return Fail("{} is no extent", Print(axis.extent));
-    }
-    GRANARY_TRY(VerifyExpr(axis.extent, extents, {}));
-  }
+  GRANARY_TRY(VerifyAxes(operation.axes, extents));
+  if (operation.reduction) GRANARY_TRY(VerifyAxes(operation.reduction->axes, extents));
   if (operation.loops) return VerifyHybrid(operation, extents, earlier);
   if (operation.body) return VerifyCompute(operation, *operation.body, extents, earlier);
   if (operation.reduction) return Fail("a placeholder cannot reduce");
@@ -128,11 +157,15 @@ Status Verify(const Program& program) {
   const Names extents(program.variables.begin(), program.variables.end());
   if (extents.size() != program.variables.size()) return Fail("a variable is listed twice");
   Operations earlier;
+  std::map<std::string, int> depths;
   for (const Operation& operation : program.operations) {
     GRANARY_TRY(WithContext(operation.name, VerifyOperation(operation, extents, earlier)));
     if (!earlier.emplace(operation.name, &operation).second) {
       return Fail("'{}' is defined twice", operation.name);
     }
+    const int depth = operation.body ? InlinedDepth(*operation.body, depths) : 0;
+    if (depth > kMaxInlinedDepth) return Fail("'{}' ends too long a chain", operation.name);
+    depths[operation.name] = depth;
   }
   std::set<Tensor> seen;
   for (const Tensor result : program.results) {

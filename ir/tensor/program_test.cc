@@ -32,6 +32,9 @@ TEST(VerifyProgram, ChecksNamesTypesAndRanks) {
            {"f32 b[i < m] = a[i] return [b]", "'m' is not defined"},
            {"f32 b[i < 4, j < i] = a[i] return [b]", "'i' is not defined"},
            {"f32 b[i < -1] return []", "-1 is no extent"},
+           {"f32 b[i < 2 - 3] return []", "2 - 3 is no extent"},
+           {"f32 b[i < 4294967296, j < 4294967296] return []", "above the limit"},
+           {"f32 b[] = reduce add[k < 9223372036854775807] a[0] return [b]", "above the limit"},
            {"f32 b[a < 4] = a return [b]", "'a' is not i64"},
            {"f32 b[i < 4] = a[i, i] return [b]", "suits no earlier operation"},
            {"i32 b[i < 4] = a[i] return [b]", "the body is not i32"},
@@ -43,6 +46,12 @@ TEST(VerifyProgram, ChecksNamesTypesAndRanks) {
        }) {
     EXPECT_THAT(MessageOf(ParseProgram("f32 a[i < 4] " + rest)), HasSubstr(message)) << rest;
   }
+}
+
+TEST(VerifyProgram, RefusesAChainThatIsTooLongToInline) {
+  std::string text = "f32 t0[]";
+  for (int i = 0; i < 1000; ++i) text += Format(" f32 t{}[] = t{}[]", i + 1, i);
+  EXPECT_THAT(MessageOf(ParseProgram(text + " return []")), HasSubstr("too long a chain"));
 }
 
 TEST(VerifyProgram, ChecksWhatTextCannotSay) {

@@ -44,7 +44,7 @@ cc_library(
         "access.h",
         "address.h",
     ],
-    implementation_deps = ["//support:byte_order_mark"],
+    implementation_deps = ["//support:user_file"],
     deps = [
         "//support",
         "//support:descriptor",

@@ -8,8 +8,7 @@
 #include <ranges>
 #include <utility>
 
-#include "support/byte_order_mark.h"
-#include "support/file.h"
+#include "support/user_file.h"
 
 namespace granary {
 namespace {
@@ -33,8 +32,7 @@ bool EndsLine(std::string_view word) { return word.empty() || word.starts_with('
 std::string_view NameOf(Role role) { return kRoleNames[std::to_underlying(role)]; }
 
 Result<Access> Access::Read(const std::filesystem::path& tokens) {
-  const SharedBytes file = GRANARY_TRY(MapFile(tokens));
-  const std::string_view text = WithoutByteOrderMark(file.view);
+  const std::string text = GRANARY_TRY(ReadUserText(tokens));
   Access access;
   int number = 0;
   for (const auto line : std::views::split(text, '\n')) {

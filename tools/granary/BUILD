@@ -1,5 +1,7 @@
 # The `granary` program. It finds its task program only as part of //tools:tree.
 
+exports_files(["version.h"])
+
 cc_library(
     name = "console",
     srcs = ["console.cc"],
@@ -80,6 +82,8 @@ cc_library(
         "explain_command.cc",
         "import_options.cc",
         "inspect_command.cc",
+        "pkg_config.cc",
+        "pkg_config.h",
         "profile.cc",
         "profile.h",
         "run_command.cc",
@@ -95,6 +99,7 @@ cc_library(
         "model_options.h",
         "run_command.h",
         "verify_command.h",
+        "version.h",
     ],
     deps = [
         ":console",
@@ -108,6 +113,7 @@ cc_library(
         "//support",
         "//support:median",
         "//support:printable",
+        "//support:user_file",
         "//tools/model_io:compare",
         "//tools/model_io:loaded_model",
         "//tools/model_io:npy",
@@ -117,19 +123,33 @@ cc_library(
 )
 
 cc_library(
-    name = "batch_command",
+    name = "batch_list",
     srcs = [
-        "batch_command.cc",
         "batch_folder.cc",
-        "batch_list.h",
         "batch_manifest.cc",
     ],
+    hdrs = [
+        "batch_list.h",
+        "import_options.h",
+    ],
+    visibility = ["//tests/fuzz:__pkg__"],
+    deps = [
+        "//compiler:target",
+        "//compiler/link:link_io",
+        "//compiler/onnx:import",
+        "//support",
+        "//support:user_file",
+    ],
+)
+
+cc_library(
+    name = "batch_command",
+    srcs = ["batch_command.cc"],
     hdrs = ["batch_command.h"],
     deps = [
+        ":batch_list",
         ":model_commands",
-        "//compiler:target",
         "//compiler/driver",
-        "//compiler/link:link_io",
         "//support",
     ],
 )
@@ -188,6 +208,8 @@ cc_binary(
     srcs = [
         "command_flags.cc",
         "command_flags.h",
+        "complete.cc",
+        "complete.h",
         "main.cc",
         "settings.cc",
         "settings.h",
@@ -215,8 +237,8 @@ cc_binary(
         ":task_runner",
         ":tune_command",
         "//support",
-        "//support:byte_order_mark",
         "//support:units",
+        "//support:user_file",
         "//tools/task:build_id",
     ],
 )

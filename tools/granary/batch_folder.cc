@@ -1,9 +1,8 @@
-#include <strings.h>
-
 #include <map>
 #include <set>
 
 #include "support/file.h"
+#include "support/user_file.h"
 #include "tools/granary/batch_list.h"
 
 namespace granary {
@@ -12,9 +11,7 @@ namespace {
 namespace fs = std::filesystem;
 
 bool HasModelExtension(const fs::path& path) {
-  const fs::path extension = path.extension();
-  return strcasecmp(extension.c_str(), ".onnx") == 0 ||
-         strcasecmp(extension.c_str(), ".onnxtxt") == 0;
+  return HasExtension(path, ".onnx") || HasExtension(path, ".onnxtxt");
 }
 
 // `above` holds the real paths of the folders on the way here, to which a link may lead back.

@@ -7,7 +7,7 @@
 
 #include "compiler/link/model_name.h"
 #include "compiler/target.h"
-#include "support/file.h"
+#include "support/user_file.h"
 #include "tools/granary/batch_list.h"
 
 namespace granary {
@@ -16,7 +16,7 @@ namespace {
 namespace fs = std::filesystem;
 using Json = nlohmann::json;
 
-constexpr int kManifestVersion = 1;
+constexpr int kBatchVersion = 1;
 constexpr int kEntryDepth = 2;
 
 // The parser would keep the last of two equal keys without a word.
@@ -139,8 +139,13 @@ Result<std::vector<ListedModel>> ParseManifest(std::string_view text, const fs::
   GRANARY_TRY(CheckSyntax(text));
   const Json manifest = Json::parse(text);
   // First, because another version may have other keys.
-  if (!manifest.contains("version") || manifest.at("version") != kManifestVersion)
-    return Fail(R"(expected an object with "version": {} and "models")", kManifestVersion);
+  const auto version = manifest.find("version");
+  if (version != manifest.end() && version->is_number() && *version > kBatchVersion) {
+    return Fail(R"(it is for a newer Granary: it has "version": {}, and this reads "version": {})",
+                version->dump(), kBatchVersion);
+  }
+  if (version == manifest.end() || *version != kBatchVersion)
+    return Fail(R"(expected an object with "version": {} and "models")", kBatchVersion);
   GRANARY_TRY(CheckKeys(manifest, {"version", "models"}));
   const auto entries = manifest.find("models");
   if (entries == manifest.end() || !entries->is_array() || entries->empty())
@@ -163,8 +168,8 @@ Result<std::vector<ListedModel>> ParseManifest(std::string_view text, const fs::
 }  // namespace
 
 Result<std::vector<ListedModel>> ReadBatchManifest(const fs::path& path) {
-  const SharedBytes file = GRANARY_TRY(MapFile(path));
-  return WithContext(path.string(), ParseManifest(file.view, path.parent_path()));
+  const std::string text = GRANARY_TRY(ReadUserText(path));
+  return WithContext(path.string(), ParseManifest(text, path.parent_path()));
 }
 
 }  // namespace granary

@@ -1,5 +1,6 @@
 #include "tools/granary/command_flags.h"
 
+#include <algorithm>
 #include <map>
 #include <ranges>
 
@@ -68,6 +69,19 @@ void AddPairs(CLI::App& command, const char* name, const char* form,
       ->type_name(form);
 }
 
+// A flag whose value is a name in `choices`. Completion reads them from the name of its type.
+template <typename Value>
+CLI::Option* AddChoice(CLI::App& command, const char* name, Value& value,
+                       const std::vector<std::pair<std::string, Value>>& choices,
+                       const char* description) {
+  const auto set = [choices, &value](const std::string& chosen) {
+    value = std::ranges::find(choices, chosen, &std::pair<std::string, Value>::first)->second;
+  };
+  return command.add_option_function<std::string>(name, set, description)
+      ->check(CLI::IsMember(choices).description(""))
+      ->type_name(Join(choices, "|", [](const auto& choice) { return choice.first; }));
+}
+
 void AddImportFlags(CLI::App& command, ImportOptions& options) {
   AddDimFlag(command, options.dims);
   AddPairs(command, "--bind", "INPUT=FILE", options.bound_files,
@@ -83,17 +97,13 @@ void AddLibraryFlag(CLI::App& command, std::vector<std::filesystem::path>& libra
 }
 
 void AddTargetFlags(CLI::App& command, ModelOptions& options) {
-  std::vector<std::string> targets{options.target};
-  for (const Target& target : AllTargets()) targets.emplace_back(target.name);
-  command
-      .add_option("--target", options.target,
-                  "The machines that the code is for: " + Join(targets, ", "))
-      ->check(CLI::IsMember(targets).description(""))
-      ->type_name("TARGET")
-      ->capture_default_str();
+  std::vector<std::pair<std::string, std::string>> targets{{options.target, options.target}};
+  for (const Target& target : AllTargets()) targets.emplace_back(target.name, target.name);
+  AddChoice(command, "--target", options.target, targets, "The machines that the code is for")
+      ->default_str(options.target);
   AddParsed(command, "--precision", options.precision, PrecisionNamed,
-            "f32, or tf32 to let a GPU's tensor cores round the factors of products")
-      ->type_name("PRECISION")
+            "tf32 lets a GPU's tensor cores round the factors of products")
+      ->type_name("f32|tf32")
       ->default_str("f32");
   AddPtxasFlag(command, options.ptxas);
   AddImportFlags(command, options);
@@ -131,16 +141,11 @@ void AddSizesFlag(CLI::App& command, std::vector<FixedDims>& sizes) {
 
 // Those for studying the search, more than for using it.
 void AddSearchFlags(CLI::App& command, TuneOptions& options) {
-  static const std::map<std::string, Strategy> strategies{{"from-rule", Strategy::kFromRule},
-                                                          {"from-scratch", Strategy::kFromScratch},
-                                                          {"random", Strategy::kRandom}};
-  command
-      .add_option_function<std::string>(
-          "--search",
-          [&options](const std::string& name) { options.strategy = strategies.at(name); },
-          "from-rule, from-scratch or random")
-      ->check(CLI::IsMember(strategies).description(""))
-      ->type_name("HOW")
+  AddChoice(command, "--search", options.strategy,
+            {{"from-rule", Strategy::kFromRule},
+             {"from-scratch", Strategy::kFromScratch},
+             {"random", Strategy::kRandom}},
+            "How to choose candidates")
       ->default_str("from-rule");
   command.add_option("--trials", options.trials, "Try this many candidates of each kernel")
       ->check(CLI::Range(1, kMaxRepeats).description(""))
@@ -174,6 +179,7 @@ void AddFlags(CLI::App& command, CompileOptions& options) {
   AddModelArgument(command, options.model);
   AddNameFlag(command, options.name);
   AddBuildFlags(command, options, "Gets NAME.h, libNAME.a, libNAME.so, NAME.weights and NAME.json");
+  command.add_flag("--pkg-config", options.writes_pkg_config, "Also write NAME.pc");
 }
 
 void AddFlags(CLI::App& command, RunOptions& options) {
@@ -224,17 +230,16 @@ void AddFlags(CLI::App& command, CheckOptions& options) {
 }
 
 void AddFlags(CLI::App& command, InspectOptions& options) {
-  static const std::map<std::string, View> views{
-      {"graph", View::kGraph},     {"regions", View::kRegions}, {"kernels", View::kKernels},
-      {"tensors", View::kTensors}, {"loops", View::kLoops},     {"llvm", View::kLlvm},
-      {"asm", View::kAssembly}};
   AddModelArgument(command, options.model);
-  command
-      .add_option_function<std::string>(
-          "--stage", [&options](const std::string& name) { options.view = views.at(name); },
-          "graph, regions, kernels, tensors, loops, llvm or asm")
-      ->check(CLI::IsMember(views).description(""))
-      ->type_name("STAGE")
+  AddChoice(command, "--stage", options.view,
+            {{"graph", View::kGraph},
+             {"regions", View::kRegions},
+             {"kernels", View::kKernels},
+             {"tensors", View::kTensors},
+             {"loops", View::kLoops},
+             {"llvm", View::kLlvm},
+             {"asm", View::kAssembly}},
+            "What to print")
       ->required();
   AddModelFlags(command, options);
 }

@@ -12,6 +12,7 @@ namespace granary {
 struct CompileOptions : BuildOptions {
   std::filesystem::path model;
   std::optional<std::string> name;  // By default, the stem of `model`.
+  bool writes_pkg_config = false;
 };
 
 Status RunCompile(const CompileOptions& options);

@@ -4,6 +4,7 @@
 
 #include "compiler/onnx/tensor_file.h"
 #include "support/file.h"
+#include "support/user_file.h"
 #include "tools/model_io/npy.h"
 
 namespace granary {
@@ -38,7 +39,7 @@ bool Suits(const TensorData& tensor, const LoadedModel::Port& port) {
 }  // namespace
 
 Result<TensorData> ReadTensor(const std::filesystem::path& path) {
-  return path.extension() == ".npy" ? ReadNpy(path) : ReadTensorFile(path);
+  return HasExtension(path, ".npy") ? ReadNpy(path) : ReadTensorFile(path);
 }
 
 bool HasTensor(const std::filesystem::path& folder, std::string_view role, size_t number) {

@@ -1,27 +1,29 @@
-// The command line of `granary`. Each subcommand is a
-// struct of options and a function, in a file of its own that knows nothing of flags.
+// The command line of `granary`. Each subcommand is a struct of options and a function, in a file
+// of its own that knows nothing of flags.
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <cstdio>
 #include <cstdlib>
 #include <functional>
 #include <map>
 #include <memory>
+#include <new>
 
 #include "support/error.h"
 #include "tools/granary/cache_command.h"
 #include "tools/granary/command_flags.h"
+#include "tools/granary/complete.h"
 #include "tools/granary/console.h"
 #include "tools/granary/serve_command.h"
 #include "tools/granary/settings.h"
 #include "tools/granary/task_flags.h"
+#include "tools/granary/version.h"
 #include "tools/granary/worker_command.h"
 #include "tools/task/build_id.h"
 
 namespace granary {
 namespace {
-
-constexpr std::string_view kVersion = "0.1.0";
 
 constexpr int kFailedJob = 1;
 constexpr int kWrongCall = 2;
@@ -74,12 +76,22 @@ CLI::App* Chosen(CLI::App* app) {
   return named.empty() ? app : Chosen(named.front());
 }
 
+// Unfinished files have no names, so there is nothing to clean up.
+[[noreturn]] void ExitOutOfMemory() {
+  std::fputs("granary: error: out of memory\n", stderr);
+  std::_Exit(kFailedJob);
+}
+
 int Main(int argc, char** argv) {
+  std::set_new_handler(ExitOutOfMemory);
   CLI::App app("Compiles ONNX models to native code, each kernel only once.", "granary");
   app.require_subcommand(1);
-  app.set_version_flag("--version", Format("granary {} (build {})", kVersion, BuildId()),
+  app.set_version_flag("--version", Format("granary {} (build {})", kProgramVersion, BuildId()),
                        "Print the version, and the build id that is in every key");
   const Actions actions = AddCommands(app);
+  // The words of a command that is half typed would not parse.
+  if (argc > 2 && std::string_view(argv[1]) == "--complete")
+    return PrintResult(Complete(app, {argv + 2, argv + argc})) ? EXIT_SUCCESS : kFailedJob;
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& help) {

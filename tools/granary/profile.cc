@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 #include <ranges>
 
+#include "compiler/driver/manifest.h"
 #include "ir/expr/simplify.h"
 #include "ir/expr/text.h"
 #include "support/file.h"
@@ -72,6 +73,8 @@ Result<std::string> Profile(LoadedModel& model, const std::vector<TensorData>& i
                             const std::filesystem::path& manifest) {
   const Json counts =
       Json::parse(GRANARY_TRY(MapFile(manifest)).view, nullptr, /*allow_exceptions=*/false);
+  if (counts.contains("version") && counts["version"] > kManifestVersion)
+    return Fail("{}: a newer Granary wrote it", manifest.string());
   std::map<size_t, std::vector<double>> times;  // Of each kernel, in each run.
   std::vector<LoadedModel::KernelCall> calls;
   for (int run = 0; run < runs; ++run) {

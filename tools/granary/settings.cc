@@ -5,8 +5,7 @@
 #include <map>
 #include <sstream>
 
-#include "support/byte_order_mark.h"
-#include "support/file.h"
+#include "support/user_file.h"
 
 namespace granary {
 namespace {
@@ -42,10 +41,7 @@ Status Apply(CLI::Option& option, const Values& values, std::string_view origin)
 
 Result<std::map<std::string, Values>> ReadConfig(const CLI::App& app,
                                                  const std::filesystem::path& path) {
-  const SharedBytes file = GRANARY_TRY(MapFile(path));
-  std::string with_line_feeds(WithoutByteOrderMark(file.view));
-  std::ranges::replace(with_line_feeds, '\r', '\n');
-  std::istringstream lines(with_line_feeds);
+  std::istringstream lines(GRANARY_TRY(ReadUserText(path)));
   std::map<std::string, Values> config;
   try {
     for (const CLI::ConfigItem& item : CLI::ConfigTOML().from_config(lines)) {

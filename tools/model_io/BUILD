@@ -55,6 +55,7 @@ cc_library(
     deps = [
         "//ir:dtype",
         "//support",
+        "//support:user_file",
     ],
 )
 

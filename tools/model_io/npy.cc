@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "support/file.h"
+#include "support/user_file.h"
 
 namespace granary {
 namespace {
@@ -178,7 +179,7 @@ std::string EncodeHeader(const TensorData& tensor) {
 }  // namespace
 
 Result<TensorData> ReadNpy(const std::filesystem::path& path) {
-  const SharedBytes file = GRANARY_TRY(MapFile(path));
+  const SharedBytes file = GRANARY_TRY(MapUserFile(path));
   return WithContext(path.string(), Decode(file));
 }
 

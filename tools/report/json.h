@@ -1,4 +1,4 @@
-// What programs read. docs/reports.md lists the fields.
+// What programs read. docs/formats/report.md lists the fields.
 #pragma once
 
 #include <span>

@@ -1,7 +1,16 @@
-"""Describes the pinned GCC and lld to Bazel."""
+"""Describes the pinned GCC and lld to Bazel, or Clang with GCC's libraries."""
 
 load("@bazel_tools//tools/build_defs/cc:action_names.bzl", "ACTION_NAMES")
 load("@bazel_tools//tools/cpp:cc_toolchain_config_lib.bzl", "feature", "flag_group", "flag_set", "tool_path")
+
+def clang_flags(prefix):
+    """Shows Clang the headers that the pinned GCC sees. Compiler warnings are GCC's job."""
+    return [
+        "--target=x86_64-conda-linux-gnu",
+        "--sysroot=%s/x86_64-conda-linux-gnu/sysroot" % prefix,
+        "--gcc-toolchain=" + prefix,
+        "-w",
+    ]
 
 def _flags(name, actions, flags, enabled = True):
     return feature(
@@ -14,6 +23,9 @@ def _cc_config_impl(ctx):
     prefix = ctx.attr.prefix
     tool_prefix = prefix + "/bin/x86_64-conda-linux-gnu-"
     tools = {name: name for name in ["ar", "cpp", "gcov", "ld", "nm", "objdump", "strip"]} | {"gcc": "g++"}
+    paths = {name: tool_prefix + tool for name, tool in tools.items()}
+    if ctx.attr.uses_clang:
+        paths["gcc"] = prefix + "/bin/clang-22"
     links = [ACTION_NAMES.cpp_link_executable, ACTION_NAMES.cpp_link_dynamic_library]
     return cc_common.create_cc_toolchain_config_info(
         ctx = ctx,
@@ -23,7 +35,7 @@ def _cc_config_impl(ctx):
         target_libc = "glibc",
         target_system_name = "local",
         cxx_builtin_include_directories = [prefix],
-        tool_paths = [tool_path(name = name, path = tool_prefix + tool) for name, tool in tools.items()],
+        tool_paths = [tool_path(name = name, path = path) for name, path in paths.items()],
         features = [
             _flags("granary_compile", [ACTION_NAMES.cpp_compile], [
                 "-std=c++23",
@@ -43,6 +55,12 @@ def _cc_config_impl(ctx):
                 "-isystem",
                 prefix + "/include",
             ]),
+            _flags("clang", [ACTION_NAMES.cpp_compile] + links, clang_flags(prefix) + [
+                "--driver-mode=g++",
+                # The libraries' templates must get the names that GCC gave them.
+                "-fclang-abi-compat=17",
+                "-Wl,-rpath,%s/lib" % prefix,
+            ], enabled = ctx.attr.uses_clang),
             _flags("granary_link", links, [
                 "-B" + prefix + "/bin",
                 "-fuse-ld=lld",
@@ -56,6 +74,9 @@ def _cc_config_impl(ctx):
 
 cc_config = rule(
     implementation = _cc_config_impl,
-    attrs = {"prefix": attr.string(mandatory = True)},
+    attrs = {
+        "prefix": attr.string(mandatory = True),
+        "uses_clang": attr.bool(),
+    },
     provides = [CcToolchainConfigInfo],
 )

@@ -4,18 +4,12 @@ Headers are checked through the sources that include them.
 """
 
 load("@deps//:prefix.bzl", "PREFIX")
+load(":cc_config.bzl", "clang_flags")
 
-_TRIPLE = "x86_64-conda-linux-gnu"
-
-# Shows Clang the headers that the pinned GCC sees. Compiler warnings are GCC's job.
-_FLAGS = [
-    "--target=" + _TRIPLE,
-    "--sysroot=%s/%s/sysroot" % (PREFIX, _TRIPLE),
-    "--gcc-toolchain=" + PREFIX,
+_FLAGS = clang_flags(PREFIX) + [
     "-isystem%s/include" % PREFIX,
     "-std=c++23",
     "-DNDEBUG",
-    "-w",
 ]
 
 def _precompiled_header_impl(ctx):

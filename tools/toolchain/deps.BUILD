@@ -7,9 +7,18 @@ package(default_visibility = ["//visibility:public"])
 
 filegroup(name = "no_files")
 
+config_setting(
+    name = "clang",
+    define_values = {"compiler": "clang"},
+)
+
 cc_config(
     name = "cc_config",
     prefix = PREFIX,
+    uses_clang = select({
+        ":clang": True,
+        "//conditions:default": False,
+    }),
 )
 
 cc_toolchain(

@@ -2,7 +2,7 @@
 
 _LLVM_COMPONENTS = ["aarch64", "nvptx", "x86", "dtlto", "irreader", "linker", "lto", "option", "passes"]
 
-_OTHER_PREFIXES = ["BAZEL_PREFIX", "CLUSTER_PREFIX", "CUDA_PREFIX", "INSTALL_PREFIX", "ONNX_DATA_PREFIX", "TEST_PREFIX", "XGBOOST_PREFIX"]
+_OTHER_PREFIXES = ["BAZEL_PREFIX", "CLUSTER_PREFIX", "CUDA_PREFIX", "INSTALL_PREFIX", "ONNX_DATA_PREFIX", "PACKAGES_PREFIX", "TEST_PREFIX", "XGBOOST_PREFIX"]
 
 def _deps_repository_impl(ctx):
     if "GRANARY_BUILD_PREFIX" not in ctx.os.environ:

@@ -33,6 +33,7 @@ cc_test(
         "//compiler/schedule:random_kernel",
         "//ir/graph",
         "//ir/loops",
+        "//ir/tensor",
         "//support:testing",
         "//tools/model_io:compare",
     ],

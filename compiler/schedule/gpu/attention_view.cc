@@ -15,7 +15,8 @@ namespace {
 bool Matches(const Program& program, size_t product, const SoftmaxChain& chain) {
   const std::span operations(program.operations);
   const Shape shape = Extents(operations[chain.scores].axes);
-  if (shape.size() != operations[product].axes.size()) return false;
+  if (shape.size() != operations[product].axes.size() || !IsFloat(operations[chain.scores].dtype))
+    return false;
   ProgramBuilder builder;
   builder.program.operations.assign_range(operations.first(chain.scores + 1));
   Tensor weights = Softmax(builder, {chain.scores}, std::ssize(shape) - 1);

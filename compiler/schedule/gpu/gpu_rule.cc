@@ -71,8 +71,9 @@ class GpuRule {
     const DType factors = view->FactorType();
     const int64_t rows = Typical(view->result.rows());
     // Fewer warps make more blocks, but each reads all keys and values.
-    const bool has_few_blocks =
-        Typical(view->result.batches()) * CeilQuotient(rows, 64) < target_.multiprocessors;
+    const int64_t heads =
+        std::min<int64_t>(Typical(view->result.batches()), target_.multiprocessors);
+    const bool has_few_blocks = heads * CeilQuotient(rows, 64) < target_.multiprocessors;
     const int64_t warps = rows <= 32 || has_few_blocks ? 2 : 4;
     return TryBinding(
         *fused, result_,

@@ -7,6 +7,7 @@
 #include "ir/graph/text.h"
 #include "ir/loops/interpreter.h"
 #include "ir/loops/text.h"
+#include "ir/tensor/text.h"
 #include "support/testing.h"
 #include "tools/model_io/compare.h"
 
@@ -300,6 +301,16 @@ TEST(GpuSchedules, NeedEveryBarrierAndEveryWait) {
   EXPECT_THAT(MessagesWithout(IntrinsicKind::kBarrier, attention), races(2));
   EXPECT_THAT(MessagesWithout(IntrinsicKind::kAwaitCopies, attention), races(2));
   EXPECT_THAT(MessagesWithout(IntrinsicKind::kBarrier, softmax), races(2));
+}
+
+TEST(GpuRule, SeesNoSoftmaxAmongIntegers) {
+  const Program program = Ok(ParseProgram(R"(
+    i32 w[i < 8, j < 8]
+    i32 x[i < 8, j < 8]
+    i32 largest[i < 8, j < 8] = reduce max[k < 8] x[i, k]
+    i32 y[i < 8, j < 8] = reduce add[k < 8] largest[i, k] * w[k, j]
+    return [y])"));
+  EXPECT_EQ(MessageOf(GpuRuleSchedule(program, {}, GpuTargets().front())), "(no error)");
 }
 
 TEST(BuildGpuLoops, RefusesBindingsThatDoNotSuit) {

@@ -1,5 +1,6 @@
 #include "compiler/schedule/gpu/launch.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "compiler/schedule/gpu/gpu_schedule.h"
@@ -62,10 +63,11 @@ Spelled SpellAround(const Stages& stages, size_t stage, const std::vector<Expr>&
                     const Expr& sum, const Ranges& ranges) {
   Inliner inliner(stages, ranges);
   const Expr value = inliner.Element(stage, at);
-  GRANARY_CHECK(inliner.accumulators.size() == 1);
+  // Two reads of the one sum may no longer look alike at these indices.
   const auto replace = [&](const Expr& part) {
     const bool is_sum =
-        part.kind() == ExprKind::kLoad && part.name() == inliner.accumulators[0].buffer;
+        part.kind() == ExprKind::kLoad &&
+        std::ranges::contains(inliner.accumulators, part.name(), &Inliner::Accumulator::buffer);
     return is_sum ? sum : part;
   };
   return Spelled{inliner.lets, value}.Rewritten(

@@ -39,6 +39,7 @@ cc_library(
         "//support",
         "//support:child_process",
         "//support:printable",
+        "//support:user_file",
     ],
 )
 

@@ -5,6 +5,7 @@
 
 #include "support/file.h"
 #include "support/printable.h"
+#include "support/user_file.h"
 
 namespace granary {
 namespace {
@@ -59,7 +60,7 @@ Status SaveCostModel(CostModel& model, std::string_view name, const std::filesys
 
 Status LoadCostModel(CostModel& model, std::string_view name, const std::filesystem::path& path) {
   const auto load = [&](const std::string& state) { return model.Load(state); };
-  return WithContext(path.string(), StateIn(GRANARY_TRY(MapFile(path)).view, name).and_then(load));
+  return WithContext(path.string(), StateIn(GRANARY_TRY(ReadUserText(path)), name).and_then(load));
 }
 
 }  // namespace granary

@@ -1,0 +1,2 @@
+complete --command granary --arguments \
+    '(granary --complete (commandline --current-process --cut-at-cursor --tokenize)[2..] (commandline --current-token --cut-at-cursor))'

@@ -1,0 +1,69 @@
+"""Borrows the memory of other libraries' tensors for the length of a call."""
+
+import ctypes
+from collections.abc import Sequence
+from ctypes import c_char_p, c_size_t, c_uint32, c_void_p, py_object
+from typing import Any, Protocol
+
+from ._c_interface import CTensor
+
+CUDA = 2
+LEGACY_DEFAULT_STREAM = 1
+READ_ONLY, IS_COPIED = 1, 2
+
+_capsule_name = ctypes.PYFUNCTYPE(c_char_p, py_object)(("PyCapsule_GetName", ctypes.pythonapi))
+_capsule_pointer = ctypes.PYFUNCTYPE(c_void_p, py_object, c_char_p)(
+    ("PyCapsule_GetPointer", ctypes.pythonapi)
+)
+
+
+class Tensor(Protocol):
+    """Whatever speaks DLPack: an array of NumPy, PyTorch, JAX or CuPy."""
+
+    def __dlpack__(self, *, stream: Any = None) -> Any: ...
+
+    def __dlpack_device__(self) -> tuple[Any, int]: ...
+
+
+class _Versioned(ctypes.Structure):
+    _fields_ = (
+        ("major", c_uint32),
+        ("minor", c_uint32),
+        ("manager", c_void_p),
+        ("deleter", c_void_p),
+        ("flags", ctypes.c_uint64),
+        ("tensor", CTensor),
+    )
+
+
+class Borrowed:
+    """The tensors as C arguments. It never consumes a capsule, so each frees its own tensor."""
+
+    def __init__(self, tensors: Sequence[Tensor], *, to_write: bool = False) -> None:
+        self._capsules = [_export(tensor) for tensor in tensors]
+        views = [_view(capsule, to_write) for capsule in self._capsules]
+        self.arguments = (CTensor * len(views))(*views), c_size_t(len(views))
+
+
+def _export(tensor: Any) -> object:
+    if not hasattr(tensor, "__dlpack__"):
+        raise TypeError(f"expected a NumPy array or a DLPack tensor, not {type(tensor).__name__}")
+    # A context's stream waits for that one.
+    stream = {"stream": LEGACY_DEFAULT_STREAM} if tensor.__dlpack_device__()[0] == CUDA else {}
+    try:
+        return tensor.__dlpack__(max_version=(1, 0), **stream)
+    except TypeError:  # How the protocol tells a producer from before DLPack 1.0.
+        return tensor.__dlpack__(**stream)
+
+
+def _view(capsule: object, to_write: bool) -> CTensor:
+    name = _capsule_name(capsule)
+    address = _capsule_pointer(capsule, name)
+    if name == b"dltensor":
+        return CTensor.from_address(address)
+    if name != b"dltensor_versioned" or (managed := _Versioned.from_address(address)).major != 1:
+        raise BufferError("the tensor is in no version of DLPack that Granary knows")
+    if to_write and managed.flags & (READ_ONLY | IS_COPIED):
+        raise BufferError("a tensor in `out` cannot be written")
+    view: CTensor = managed.tensor
+    return view

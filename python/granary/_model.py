@@ -1,0 +1,150 @@
+"""A loaded model, which is called like a function."""
+
+import ctypes
+import json
+import os
+import weakref
+from collections import deque
+from collections.abc import Sequence
+from ctypes import POINTER, byref
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._c_interface import CPort, Error, Handle, Library
+from ._dlpack import Borrowed, Tensor
+
+StrPath = str | os.PathLike[str]
+
+MANIFEST_VERSION = 1
+UNKNOWN_EXTENT = -1
+
+
+@dataclass(frozen=True)
+class Port:
+    """An input or output. An extent that is not fixed is a variable, or a formula of variables."""
+
+    name: str
+    dtype: str
+    shape: tuple[int | str, ...]
+
+
+class Model:
+    """What `compile` and `load` return. Any number of threads may call one at once."""
+
+    def __init__(self, library: Library, weights: Path, threads: int) -> None:
+        self.inputs = tuple(map(_describe, library.ports("input")))
+        self.outputs = tuple(map(_describe, library.ports("output")))
+        self._library, self._threads = library, threads
+        self._weights = Handle(library, "load", "unload", os.fsencode(weights))
+        self._start_pool()
+
+    def __call__(self, /, *inputs: Tensor, **named: Tensor) -> tuple[NDArray[Any], ...]:
+        """Takes the inputs in order or by name, and returns new arrays for the outputs."""
+        given = self._borrow(inputs, named)
+        lease = self._lease()
+        ports = POINTER(CPort)()
+        self._library.call("describe_outputs", lease.context, *given.arguments, byref(ports))
+        described = ports[: len(self.outputs)]
+        if any(UNKNOWN_EXTENT in port.tensor.extents() for port in described):
+            self._library.call("run_in_context", lease.context, *given.arguments, byref(ports))
+            return tuple(_view(port, lease) for port in ports[: len(self.outputs)])
+        arrays = tuple(np.empty(port.tensor.extents(), _dtype(port)) for port in described)
+        taken = Borrowed(arrays, to_write=True)
+        self._library.call("run", lease.context, *given.arguments, *taken.arguments)
+        return arrays
+
+    def run(self, inputs: Sequence[Tensor], out: Sequence[Tensor]) -> None:
+        """Writes the outputs into the caller's tensors, which may be on the model's GPU."""
+        given, taken = self._borrow(inputs, {}), Borrowed(out, to_write=True)
+        lease = self._lease()
+        self._library.call("run", lease.context, *given.arguments, *taken.arguments)
+
+    def _borrow(self, inputs: Sequence[Tensor], named: dict[str, Tensor]) -> Borrowed:
+        rest = [port.name for port in self.inputs[len(inputs) :]]
+        if len(inputs) > len(self.inputs) or sorted(named) != sorted(rest):
+            names = [port.name for port in self.inputs]
+            given = f"{len(inputs)} in order, and by name {list(named)}"
+            raise TypeError(f"the model's inputs are {names}, but it was given {given}")
+        return Borrowed([_compact(each) for each in (*inputs, *(named[name] for name in rest))])
+
+    def _start_pool(self) -> None:
+        self._pool = Handle(self._library, "create_pool", "destroy_pool", self._threads)
+        self._idle: deque[Handle] = deque()
+        self._process = os.getpid()
+
+    def _lease(self) -> "_Lease":
+        if self._process != os.getpid():  # Threads do not survive a fork.
+            self._start_pool()
+        try:
+            context = self._idle.pop()
+        except IndexError:
+            made_from = self._weights, self._pool
+            context = Handle(self._library, "create_context", "destroy_context", *made_from)
+        lease = _Lease(context)
+        weakref.finalize(lease, self._idle.append, context)
+        return lease
+
+
+@dataclass
+class _Lease:
+    """A context that no other call uses, for as long as this lives."""
+
+    context: Handle
+
+
+def load(folder: StrPath, *, name: str | None = None, threads: int = 0) -> Model:
+    """Loads what `granary compile` wrote. With 0 threads, it uses one for each CPU."""
+    if not 0 <= threads < 2**31:
+        raise ValueError(f"there cannot be {threads} threads")
+    folder = Path(folder)
+    names = [path.stem for path in folder.glob("*.weights")] if name is None else [name]
+    if len(names) != 1:
+        found = f"name one of {sorted(names)}" if names else "there is no compiled model here"
+        raise Error(f"{folder}: {found}")
+    library = Library(folder / f"lib{names[0]}.so", _c_prefix(folder / f"{names[0]}.json"))
+    return Model(library, folder / f"{names[0]}.weights", threads)
+
+
+def _c_prefix(manifest: Path) -> str:
+    try:
+        fields = json.loads(manifest.read_bytes())
+        if fields["version"] > MANIFEST_VERSION:
+            raise Error(f"{manifest}: a newer Granary wrote it")
+        return str(fields["c_prefix"])
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise Error(f"{manifest}: cannot read it as a model's manifest: {error}") from None
+
+
+def _describe(port: CPort) -> Port:
+    shape = tuple(
+        port.axis_names[axis].decode(errors="replace") if extent == UNKNOWN_EXTENT else extent
+        for axis, extent in enumerate(port.tensor.extents())
+    )
+    return Port(port.name.decode(errors="replace"), port.tensor.dtype(), shape)
+
+
+def _dtype(port: CPort) -> str:
+    dtype: str = port.tensor.dtype()
+    if dtype == "bfloat16":
+        raise Error(f"NumPy has no bfloat16 for output {_describe(port).name!r}; use Model.run")
+    return dtype
+
+
+def _compact(tensor: Any) -> Any:
+    """Copies a NumPy array only if its elements lie otherwise than C needs them."""
+    if not isinstance(tensor, np.ndarray | np.generic):
+        return tensor
+    return np.require(tensor, tensor.dtype.newbyteorder("="), ["C_CONTIGUOUS", "ALIGNED"])
+
+
+def _view(port: CPort, lease: _Lease) -> NDArray[Any]:
+    """An array in the context's own memory, which holds on to the context."""
+    if port.bytes == 0:
+        return np.empty(port.tensor.extents(), _dtype(port))
+    memory: Any = (ctypes.c_char * port.bytes).from_address(port.tensor.data)
+    memory.lease = lease
+    return np.frombuffer(memory, _dtype(port)).reshape(port.tensor.extents())

@@ -1,0 +1,39 @@
+#include "support/user_file.h"
+
+#include <strings.h>
+
+#include "support/file.h"
+
+namespace granary {
+
+Result<SharedBytes> MapUserFile(const std::filesystem::path& path) {
+  SharedBytes bytes = GRANARY_TRY(MapFile(path));
+  if (bytes.view.starts_with("version https://git-lfs")) {
+    return Fail("{}: this is a Git LFS pointer; fetch the real file with 'git lfs pull'",
+                path.string());
+  }
+  return bytes;
+}
+
+Result<std::string> ReadUserText(const std::filesystem::path& path) {
+  const SharedBytes file = GRANARY_TRY(MapUserFile(path));
+  std::string_view bytes = file.view;
+  if (bytes.contains('\0'))
+    return Fail("{}: it is a binary file, or UTF-16; save text as UTF-8", path.string());
+  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+  if (bytes.starts_with(kByteOrderMark)) bytes.remove_prefix(kByteOrderMark.size());
+
+  std::string text;
+  text.reserve(bytes.size());
+  for (char before = '\0'; const char byte : bytes) {
+    if (byte != '\n' || before != '\r') text += byte == '\r' ? '\n' : byte;
+    before = byte;
+  }
+  return text;
+}
+
+bool HasExtension(const std::filesystem::path& path, const char* extension) {
+  return strcasecmp(path.extension().c_str(), extension) == 0;
+}
+
+}  // namespace granary

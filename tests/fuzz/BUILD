@@ -1,0 +1,68 @@
+# Fuzz targets for all that Granary parses. tools/fuzz_parsers runs them under libFuzzer.
+
+cc_library(
+    name = "targets",
+    testonly = True,
+    srcs = [
+        "sanitizer_options.cc",
+        "seeds.cc",
+        "targets.cc",
+    ],
+    hdrs = [
+        "seeds.h",
+        "targets.h",
+    ],
+    deps = [
+        "//cache:build_record",
+        "//compiler/graph:optimize",
+        "//compiler/graph:plan_model",
+        "//compiler/link:link_io",
+        "//compiler/onnx:import",
+        "//compiler/onnx:tensor_file",
+        "//compiler/task:request",
+        "//compiler/task:run_task",
+        "//compiler/tune:records",
+        "//runtime",
+        "//support",
+        "//support:memory_file",
+        "//tools/granary:batch_list",
+        "//tools/model_io:npy",
+    ],
+    alwayslink = True,
+)
+
+cc_test(
+    name = "fuzz_test",
+    size = "small",
+    srcs = ["fuzz_test.cc"],
+    data = glob(["findings/*/*"]),
+    deps = [
+        ":targets",
+        "//compiler/onnx:test_model",
+        "//support:testing",
+    ],
+)
+
+cc_binary(
+    name = "write_seeds",
+    testonly = True,
+    srcs = ["write_seeds.cc"],
+    deps = [":targets"],
+)
+
+cc_library(
+    name = "entry",
+    testonly = True,
+    srcs = ["fuzzer.cc"],
+    deps = [":targets"],
+    alwayslink = True,
+)
+
+# Only with --config=asan.
+cc_binary(
+    name = "fuzzer",
+    testonly = True,
+    linkopts = ["-fsanitize=fuzzer"],
+    tags = ["manual"],
+    deps = [":entry"],
+)

@@ -1,0 +1,17 @@
+// Valid inputs for the fuzzers to start from.
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <set>
+#include <span>
+#include <string>
+
+namespace granary {
+
+using FuzzSeeds = std::map<std::string, std::set<std::string>>;
+
+// By target. Those for models, the IRs and requests come from `models`, which are .onnx files.
+FuzzSeeds MakeSeeds(std::span<const std::filesystem::path> models);
+
+}  // namespace granary

@@ -1,0 +1,88 @@
+"""What the release archive holds besides the programs."""
+
+from pathlib import Path
+
+import numpy as np
+from fixture import PREFIX, UserTest
+
+CMAKE_LISTS = """
+cmake_minimum_required(VERSION 3.20)
+project(app C)
+find_package(Granary REQUIRED)
+granary_add_model(tiny_cnn MODEL tiny_cnn/model.onnxtxt TARGET x86-64-v2)
+add_executable(classify classify.c)
+target_link_libraries(classify PRIVATE tiny_cnn)
+file(GENERATE OUTPUT weights_path CONTENT "$<TARGET_PROPERTY:tiny_cnn,GRANARY_WEIGHTS>")
+"""
+
+
+class CompiledModels(UserTest):
+    def check_classifies(self, command: str) -> None:
+        data = "examples/tiny_cnn/test_data_set_0"
+        printed = self.shell(f"tail -c 3072 {data}/input_0.npy | {command}")
+        expected = np.load(f"{data}/output_0.npy")[0]
+        np.testing.assert_allclose(list(map(float, printed.split())), expected, atol=1e-5)
+
+    def test_cmake_compiles_a_model_again_only_when_it_changes(self) -> None:
+        Path("examples/CMakeLists.txt").write_text(CMAKE_LISTS)
+        self.shell("cmake -S examples -B 'the build' -G Ninja; cmake --build 'the build'")
+        self.check_classifies("""'the build/classify' "$(cat 'the build/weights_path')" """)
+        self.assertIn("no work to do", self.shell("cmake --build 'the build'"))
+        rebuilt = self.shell("touch examples/tiny_cnn/model.onnxtxt; cmake --build 'the build'")
+        self.assertIn(" 0 compiled", rebuilt)
+
+    def test_pkg_config_finds_a_model_that_was_moved(self) -> None:
+        self.shell("""
+            granary compile examples/tiny_cnn/model.onnxtxt --name tiny_cnn -o out --pkg-config
+            mv out moved; export PKG_CONFIG_PATH=moved
+            cc examples/classify.c $(pkg-config --cflags --libs tiny_cnn) -o shared
+            cc examples/classify.c $(pkg-config --cflags --libs --static tiny_cnn) -static -o static
+        """)
+        weights = "$(PKG_CONFIG_PATH=moved pkg-config --variable=weights tiny_cnn)"
+        self.check_classifies(f"LD_LIBRARY_PATH=moved ./shared {weights}")
+        self.check_classifies(f"./static {weights}")
+
+    def test_pkg_config_gets_no_name_that_it_would_misread(self) -> None:
+        command = "granary compile examples/tiny_cnn/model.onnxtxt -o out --pkg-config"
+        self.assertIn("--name", self.shell(f"! {command} --name 'a #b' 2>&1"))
+        self.assertFalse(Path("out").exists())
+
+
+class Completion(UserTest):
+    CASES = (
+        ("granary c", {"cache", "check", "compile"}),
+        ("granary cache v", {"verify"}),
+        ("granary compile net.onnx --no-c", {"--no-cache"}),
+        ("granary inspect --no-cache --stage l", {"llvm", "loops"}),
+        ("granary compile --target aa", {"aarch64"}),
+    )
+
+    def check(self, script: str) -> None:
+        for line, expected in self.CASES:
+            printed = self.shell(script.replace("LINE", line).replace("SHARE", f"{PREFIX}/share"))
+            self.assertEqual(set(printed.split()), expected, line)
+
+    def test_bash(self) -> None:
+        self.check("""source 'SHARE/bash-completion/completions/granary'
+            COMP_WORDS=(LINE); COMP_CWORD=$((${#COMP_WORDS[@]} - 1))
+            _granary granary; echo "${COMPREPLY[@]}" """)
+
+    def test_zsh(self) -> None:
+        self.check("""zsh -c 'fpath=("SHARE/zsh/site-functions"); autoload _granary
+            compadd() { print -l -- ${(P)2} }; words=(LINE); CURRENT=$#words; _granary'""")
+
+    def test_fish(self) -> None:
+        self.check("""mkdir -p empty; cd empty; fish --no-config -c '
+            source "SHARE/fish/vendor_completions.d/granary.fish"; complete --do-complete "LINE"'""")
+
+    def test_a_file_is_left_to_the_shell(self) -> None:
+        self.assertEqual(self.shell("granary --complete compile --records ''"), "")
+        self.assertEqual(self.shell("granary --complete compile ne"), "")
+
+
+class Licences(UserTest):
+    def test_linked_and_shared_libraries_have_theirs(self) -> None:
+        folder = PREFIX / "share/granary/licenses"
+        packages = {path.name.rsplit("-", 2)[0] for path in folder.iterdir() if any(path.iterdir())}
+        linked = {"llvmdev", "rocksdb", "cuda-nvvm-tools", "sysroot_linux-64"}
+        self.assertLessEqual(linked | {"libgrpc", "libonnx", "libxgboost", "openssl"}, packages)

@@ -1,0 +1,19 @@
+cc_binary(
+    name = "libdisk_faults.so",
+    testonly = True,
+    srcs = ["disk_faults.cc"],
+    linkopts = ["-ldl"],
+    linkshared = True,
+)
+
+# What a release must withstand: faults, inputs past the limits, odd files and old ones.
+cc_test(
+    name = "release",
+    size = "medium",
+    srcs = ["long_run.h"] + glob(["*_test.cc"]),
+    data = [":libdisk_faults.so"] + glob(["formats/**"]),
+    deps = [
+        "//tests:fixture",
+        "//tools/model_io:npy",
+    ],
+)

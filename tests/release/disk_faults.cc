@@ -1,0 +1,89 @@
+// Preloaded into `granary`, this makes one folder's disk fail at a chosen moment:
+//
+//   FAULT         kill: SIGKILL, halfway through if it is a write; full: ENOSPC; read-only: EROFS
+//   FAULT_FOLDER  Only changes under this absolute path count, and fail
+//   FAULT_AFTER   How many of them succeed first
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cerrno>
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+namespace {
+
+namespace fs = std::filesystem;
+
+enum class Change { kTakesRoom, kTakesNoRoom };
+
+bool IsDue(const fs::path& path) {
+  static std::atomic<int> changes = 0;
+  std::error_code ignored;
+  return fs::absolute(path, ignored).native().starts_with(std::getenv("FAULT_FOLDER")) &&
+         changes++ >= std::stoi(std::getenv("FAULT_AFTER"));
+}
+
+// Sets errno if so.
+bool Fails(Change change) {
+  const std::string_view fault = std::getenv("FAULT");
+  if (fault == "kill") std::raise(SIGKILL);
+  if (fault == "full" && change == Change::kTakesNoRoom) return false;
+  errno = fault == "full" ? ENOSPC : EROFS;
+  return true;
+}
+
+bool Fails(const fs::path& path, Change change) { return IsDue(path) && Fails(change); }
+
+template <typename Function>
+Function* Real(Function* /*ours*/, const char* name) {
+  return reinterpret_cast<Function*>(dlsym(RTLD_NEXT, name));
+}
+
+}  // namespace
+
+// NOLINTBEGIN(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)
+extern "C" {
+
+ssize_t write(int file, const void* bytes, size_t size) {
+  std::error_code ignored;
+  if (!IsDue(fs::read_symlink("/proc/self/fd/" + std::to_string(file), ignored)))
+    return Real(write, "write")(file, bytes, size);
+  static std::atomic<bool> is_torn = false;
+  if (size > 1 && !is_torn.exchange(true)) {
+    const ssize_t written = Real(write, "write")(file, bytes, size / 2);
+    Fails(Change::kTakesRoom);
+    return written;
+  }
+  Fails(Change::kTakesRoom);
+  return -1;
+}
+
+int open(const char* path, int flags, ...) {
+  const bool creates = (flags & O_CREAT) != 0 && access(path, F_OK) != 0;
+  const bool changes = creates || (flags & O_ACCMODE) != O_RDONLY;
+  if (changes && Fails(path, creates ? Change::kTakesRoom : Change::kTakesNoRoom)) return -1;
+  return openat(AT_FDCWD, path, flags, 0666);
+}
+
+int mkdir(const char* path, mode_t mode) noexcept {
+  if (access(path, F_OK) != 0 && Fails(path, Change::kTakesRoom)) return -1;
+  return mkdirat(AT_FDCWD, path, mode);
+}
+
+int rename(const char* from, const char* into) noexcept {
+  return Fails(into, Change::kTakesNoRoom) ? -1 : renameat(AT_FDCWD, from, AT_FDCWD, into);
+}
+
+int unlink(const char* path) noexcept {
+  return Fails(path, Change::kTakesNoRoom) ? -1 : unlinkat(AT_FDCWD, path, 0);
+}
+}
+// NOLINTEND(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)
