@@ -2,6 +2,7 @@
 
 #include <csignal>
 #include <random>
+#include <set>
 
 #include "support/file.h"
 #include "tests/fixture.h"
@@ -191,7 +192,13 @@ TEST_F(FaultsTest, ManyBuildsOnOneStoreWhileItEvicts) {
   EXPECT_THAT(ended.err, MatchesRegex("(granary: warning: [^\n]*still locked[^\n]*\n)*"));
   for (size_t build = 0; build < models.size(); ++build)
     EXPECT_THAT(Differences(right_[models[build]], FilesIn(Format("out{}", build))), IsEmpty());
-  EXPECT_THAT(Succeed("granary report --json --cache store"), HasSubstr("eviction"));
+
+  for (const int model : std::set(std::from_range, models))
+    Succeed(CompileCommand(model, "out", "--cache unbounded"));
+  const auto results_in = [&](std::string_view store) {
+    return std::stoi(Succeed(Format("granary cache verify --cache {} | cut -d: -f2", store)));
+  };
+  EXPECT_LT(results_in("store"), results_in("unbounded"));
   ExpectHealthyStore(0);
 }
 
