@@ -33,3 +33,14 @@ cc_library(
         "//executor:process_pool",
     ],
 )
+
+cc_test(
+    name = "runner_test",
+    size = "small",
+    srcs = ["runner_test.cc"],
+    deps = [
+        ":runner",
+        "//support",
+        "//support:testing",
+    ],
+)
