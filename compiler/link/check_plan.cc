@@ -103,12 +103,15 @@ bool IsWellFormed(const Plan::Step& step, const Plan& plan) {
 bool CanReach(const Plan::Step& step, const LinkInput& input) {
   const bool is_call = step.action == Action::kCall;
   const bool is_launch = is_call && input.kernels[step.kernel].IsForGpu();
+  // These touch a scalar on the host at once, without waiting for a GPU's copy into it or from it.
+  const bool is_control = step.action == Action::kBind || !step.bodies.empty();
   return (input.target.IsGpu() || !is_launch) &&
          std::ranges::all_of(step.arguments, [&](const Plan::Location& location) {
            if (location.space == Space::kWeights || location.space == Space::kDerived) return true;
            const bool is_on_device = location.space > Space::kBlock ||
                                      (location.space <= Space::kOutput && input.target.IsGpu());
            if (is_call || step.action == Action::kExtern) return is_on_device == is_launch;
+           if (is_control) return is_on_device == input.target.IsGpu();
            return input.target.IsGpu() || !is_on_device;
          });
 }

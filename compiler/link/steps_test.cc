@@ -112,6 +112,22 @@ TEST(StepsTest, RefusesAVariableThatOnlyOneBranchBinds) {
   EXPECT_TRUE(LinkAndLoad(plan));
 }
 
+TEST(StepsTest, RefusesAGpusControlFlowOnTheHostsMemory) {
+  const Plan::Location scalar{kArena, 0};
+  const Expr n = Parse("n");
+  const std::vector<Plan::Steps> one_body(1);
+  const Plan::Steps steps = {{kBind, {scalar}, {n}, "bind"},
+                             {kIf, {scalar}, {}, "if", 0, std::vector<Plan::Steps>(2)},
+                             {kScan, {scalar}, {n, Parse("2")}, "scan", 0, one_body},
+                             {kWhile, {{kDeviceArena, 0}, scalar}, {n}, "while", 0, one_body}};
+  for (const Plan::Step& step : steps) {
+    LinkInput input = {.name = "net", .target = Ok(TargetNamed("cuda:sm_80"))};
+    input.plan.arena_bytes = input.plan.device_arena_bytes = Plan::kAlignment;
+    input.plan.steps.push_back(step);
+    EXPECT_EQ(MessageOf(Link(input)), step.origin + ": an argument is on the wrong device");
+  }
+}
+
 TEST(StepsTest, ALackOfMemoryNamesTheNodeAndLeavesTheContextUsable) {
   LoadedModel model =
       Ok(LinkAndLoad({.inputs = {Carrier("x", "n")},
