@@ -6,22 +6,28 @@ package(default_visibility = [
     "//tools:__subpackages__",
 ])
 
+cc_library(
+    name = "model_name",
+    srcs = ["model_name.cc"],
+    hdrs = ["model_name.h"],
+    deps = ["//support"],
+)
+
 # What the driver needs, without LLVM.
 cc_library(
     name = "link_io",
     srcs = [
         "dlpack_type.cc",
         "link_io.cc",
-        "model_name.cc",
         "weights_file.cc",
     ],
     hdrs = [
         "dlpack_type.h",
         "link_io.h",
-        "model_name.h",
         "weights_file.h",
     ],
     deps = [
+        ":model_name",
         "//compiler:kernel_object",
         "//compiler:plan",
         "//compiler:target",

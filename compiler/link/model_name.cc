@@ -44,10 +44,15 @@ std::string CPrefix(std::string_view name) {
   return needs_lead ? "model_" + prefix : prefix;
 }
 
-Status CheckExternSymbol(std::string_view symbol, std::string_view model_name) {
+Status CheckExternSpelling(std::string_view symbol) {
   const auto suits = [](char c) { return IsLetter(c) || IsDigit(c) || c == '_'; };
   if (symbol.empty() || IsDigit(symbol.front()) || !std::ranges::all_of(symbol, suits))
     return Fail("the extern symbol {:?} is not a C identifier", symbol);
+  return {};
+}
+
+Status CheckExternSymbol(std::string_view symbol, std::string_view model_name) {
+  GRANARY_TRY(CheckExternSpelling(symbol));
   constexpr std::array<std::string_view, 9> kStarts{
       "input", "output", "load", "unload", "create_", "destroy_", "set_", "run", "describe_"};
   const auto is_taken = [&](std::string_view start) {

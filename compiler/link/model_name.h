@@ -18,7 +18,9 @@ Status CheckModelName(std::string_view name);
 // "3d model" gives "model_3d_model".
 std::string CPrefix(std::string_view name);
 
-// Refuses what is no C identifier, or could be a name that the model's libraries define.
+// Refuses an extern symbol that is no C identifier.
+Status CheckExternSpelling(std::string_view symbol);
+// That, and refuses one that could be a name that the model's libraries define.
 Status CheckExternSymbol(std::string_view symbol, std::string_view model_name);
 
 }  // namespace granary

@@ -46,6 +46,7 @@ cc_library(
     ],
     deps = [
         ":model",
+        "//compiler/link:model_name",
         "//compiler/ops:evaluate",
         "//ir/expr",
         "//ir/graph",

@@ -1,18 +1,12 @@
 #include "compiler/onnx/extern_call.h"
 
 #include <algorithm>
-#include <cctype>
-#include <string_view>
 #include <utility>
+
+#include "compiler/link/model_name.h"
 
 namespace granary::onnx_import {
 namespace {
-
-bool IsCIdentifier(std::string_view symbol) {
-  const auto suits = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
-  return !symbol.empty() && std::ranges::all_of(symbol, suits) &&
-         std::isdigit(static_cast<unsigned char>(symbol.front())) == 0;
-}
 
 TensorData EmptyVector() { return TensorData::Of(DType::kF32, {0}, Floats{}); }
 
@@ -45,7 +39,7 @@ Result<std::map<size_t, Value>> CallExtern(Builder& builder, const std::string& 
                                            const std::vector<std::optional<Value>>& inputs,
                                            const std::map<size_t, StructInfo>& results) {
   // Only the link knows the model's name, so it refuses the symbols that clash with the library's.
-  if (!IsCIdentifier(symbol)) return Fail("the extern symbol {:?} is not a C identifier", symbol);
+  GRANARY_TRY(CheckExternSpelling(symbol));
   const auto weight = [&](TensorData data) {
     return builder.Add({.op = Op::kWeight, .data = std::move(data)});
   };
