@@ -114,8 +114,7 @@ Status ModelBuild::AddLibrary(const std::string& name, std::string_view linked) 
   if (!embedded_) return {};
   const int64_t bytes = link_.plan.weights_bytes;
   GRANARY_TRY(file.Append(WeightsHeader(link_.weights_fingerprint, bytes)));
-  GRANARY_TRY(WriteWeights(*embedded_, file));
-  return file.Append(std::string(EmbeddedPadding(bytes), '\0'));
+  return WriteWeights(*embedded_, file);
 }
 
 }  // namespace granary

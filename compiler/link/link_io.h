@@ -19,7 +19,7 @@ struct LinkInput {
   Plan plan;
   std::vector<KernelObject> kernels;  // What Plan::Step::kernel counts. Symbols may repeat.
   WeightsFingerprint weights_fingerprint{};
-  // Then each library lacks its end: the weights file, and EmbeddedPadding zeros.
+  // Then each library lacks its end, which is the weights file.
   bool embeds_weights = false;
 };
 

@@ -17,7 +17,4 @@ std::string WeightsHeader(const WeightsFingerprint& fingerprint, int64_t weights
 // Code reaches data by 32-bit offsets, which would have to span embedded weights.
 inline constexpr int64_t kMaxEmbeddedBytes = 2'000'000'000;
 
-// A member of an archive ends at an even offset.
-constexpr int64_t EmbeddedPadding(int64_t weights_bytes) { return weights_bytes % 2; }
-
 }  // namespace granary

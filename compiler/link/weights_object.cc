@@ -32,9 +32,9 @@ void WriteAt(std::string& file, size_t offset, const Struct& value) {
   file.replace(offset, sizeof(value), BytesOf(value));
 }
 
+// The planner aligns the end of the weights, so the archive's member needs no padding after them.
 uint64_t RoomFor(const LinkInput& input) {
-  const int64_t bytes = input.plan.weights_bytes;
-  return runtime::kWeightsHeaderBytes + bytes + EmbeddedPadding(bytes);
+  return runtime::kWeightsHeaderBytes + input.plan.weights_bytes;
 }
 
 // LLVM writes no section that it does not have the bytes of.
