@@ -7,7 +7,6 @@
 #include "compiler/driver/kernel_shelf.h"
 #include "compiler/driver/model_build.h"
 #include "compiler/link/model_name.h"
-#include "compiler/weights/write_weights.h"
 
 namespace granary {
 namespace {
@@ -38,7 +37,8 @@ Status Prepare(const BatchModel& listed, Member& member) {
   ImportedModel imported = GRANARY_TRY(source.Import());
   const PlannedModel model = GRANARY_TRY(OptimizeAndPlan(std::move(imported), source));
   member.build = std::make_unique<ModelBuild>(model, source, listed.output);
-  return WriteWeights(model, *GRANARY_TRY(member.build->StartWeights()));
+  GRANARY_TRY(member.build->StartWeights());
+  return member.build->FillWeights(model);
 }
 
 class Batch {

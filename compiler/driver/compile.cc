@@ -5,7 +5,6 @@
 
 #include "compiler/driver/model_build.h"
 #include "compiler/link/model_name.h"
-#include "compiler/weights/write_weights.h"
 
 namespace granary {
 
@@ -25,9 +24,9 @@ Result<BuildSummary> Compile(ImportedModel imported, const ModelSource& source,
   ModelBuild build(model, source, output);
 
   // The weights are written while the kernels compile.
-  PendingFile& weights = *GRANARY_TRY(build.StartWeights());
+  GRANARY_TRY(build.StartWeights());
   std::future<Status> weights_written = std::async(std::launch::async, [&] {
-    return timeline.Measure("weights", "write", [&] { return WriteWeights(model, weights); });
+    return timeline.Measure("weights", "write", [&] { return build.FillWeights(model); });
   });
 
   const std::string path = source.path.string();

@@ -76,10 +76,14 @@ ModelBuild::ModelBuild(const PlannedModel& model, const ModelSource& source,
     summary_.record.tasks[call->kernel].origins.push_back(call->origin);
 }
 
-Result<PendingFile*> ModelBuild::StartWeights() {
-  PendingFile* weights = GRANARY_TRY(outputs_.Start(link_.name + ".weights"));
-  GRANARY_TRY(weights->Append(WeightsHeader(link_.weights_fingerprint, link_.plan.weights_bytes)));
-  return weights;
+Status ModelBuild::StartWeights() {
+  weights_ = GRANARY_TRY(outputs_.Start(link_.name + ".weights"));
+  return AppendWeightsHeader(*weights_);
+}
+
+Status ModelBuild::FillWeights(const PlannedModel& model) const {
+  if (embedded_) return {};
+  return WriteWeights(model, {weights_});
 }
 
 Result<Job> ModelBuild::Link(const std::vector<Outcome>& kernels) {
@@ -97,8 +101,9 @@ Status ModelBuild::Commit(const Outcome& link) {
   const LinkedModel linked = GRANARY_TRY(DecodeLinkedModel(link.result));
   const std::string& name = link_.name;
   GRANARY_TRY(outputs_.Add(name + ".h", linked.header));
-  GRANARY_TRY(AddLibrary("lib" + name + ".a", linked.static_library));
-  GRANARY_TRY(AddLibrary("lib" + name + ".so", linked.shared_library));
+  PendingFile* archive = GRANARY_TRY(StartLibrary("lib" + name + ".a", linked.static_library));
+  PendingFile* shared = GRANARY_TRY(StartLibrary("lib" + name + ".so", linked.shared_library));
+  if (embedded_) GRANARY_TRY(WriteWeights(*embedded_, {weights_, archive, shared}));
   GRANARY_TRY(outputs_.Add(name + ".json", Manifest(link_, kernel_jobs_, kernel_work_)));
 
   TaskRecord& task = summary_.record.tasks.back();
@@ -108,13 +113,15 @@ Status ModelBuild::Commit(const Outcome& link) {
   return outputs_.Commit();
 }
 
-Status ModelBuild::AddLibrary(const std::string& name, std::string_view linked) {
-  PendingFile& file = *GRANARY_TRY(outputs_.Start(name));
-  GRANARY_TRY(file.Append(linked));
-  if (!embedded_) return {};
-  const int64_t bytes = link_.plan.weights_bytes;
-  GRANARY_TRY(file.Append(WeightsHeader(link_.weights_fingerprint, bytes)));
-  return WriteWeights(*embedded_, file);
+Status ModelBuild::AppendWeightsHeader(PendingFile& file) const {
+  return file.Append(WeightsHeader(link_.weights_fingerprint, link_.plan.weights_bytes));
+}
+
+Result<PendingFile*> ModelBuild::StartLibrary(const std::string& name, std::string_view linked) {
+  PendingFile* file = GRANARY_TRY(outputs_.Start(name));
+  GRANARY_TRY(file->Append(linked));
+  if (embedded_) GRANARY_TRY(AppendWeightsHeader(*file));
+  return file;
 }
 
 }  // namespace granary

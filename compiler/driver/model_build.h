@@ -24,24 +24,29 @@ class ModelBuild {
  public:
   ModelBuild(const PlannedModel& model, const ModelSource& source, const ModelOutput& output);
 
-  // NAME.weights, ready for WriteWeights. It lives as long as the build.
-  Result<PendingFile*> StartWeights();
+  // Opens NAME.weights, so that a folder which cannot be written is found before any work.
+  Status StartWeights();
+  // May run on another thread until Commit. Leaves embedded weights to Commit, which packs them
+  // once for all three files.
+  Status FillWeights(const PlannedModel& model) const;
   const std::vector<Job>& kernel_jobs() const { return kernel_jobs_; }
   // Takes the outcome of each kernel's job, and returns the job that links them.
   Result<Job> Link(const std::vector<Outcome>& kernels);
-  // The weights must be complete by now.
   Status Commit(const Outcome& link);
 
   int64_t embedded_bytes() const { return embedded_ ? link_.plan.weights_bytes : 0; }
   const BuildSummary& summary() const { return summary_; }
 
  private:
-  Status AddLibrary(const std::string& name, std::string_view linked);
+  Status AppendWeightsHeader(PendingFile& file) const;
+  // If the weights are embedded, the file is ready for them.
+  Result<PendingFile*> StartLibrary(const std::string& name, std::string_view linked);
 
   LinkInput link_;
   std::vector<Job> kernel_jobs_;
   std::vector<KernelWork> kernel_work_;
   OutputFolder outputs_;
+  PendingFile* weights_ = nullptr;  // In `outputs_`.
   BuildSummary summary_;
   std::optional<PlannedModel> embedded_;
 };

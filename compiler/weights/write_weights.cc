@@ -17,8 +17,8 @@ constexpr int64_t kBlockBytes = int64_t{1} << 20;
 
 class Writer {
  public:
-  Writer(const Function& source, PendingFile& file)
-      : source_(source), reader_(source), file_(file) {}
+  Writer(const Function& source, const std::vector<PendingFile*>& files)
+      : source_(source), reader_(source), files_(files) {}
 
   Status Write(const StoredTensor& tensor) {
     GRANARY_TRY(ZeroUpTo(tensor.offset));
@@ -47,7 +47,8 @@ class Writer {
   }
 
   Status Flush() {
-    GRANARY_TRY(file_.Append({buffer_.data(), static_cast<size_t>(buffered_)}));
+    const std::string_view bytes(buffer_.data(), static_cast<size_t>(buffered_));
+    for (PendingFile* file : files_) GRANARY_TRY(file->Append(bytes));
     buffered_ = 0;
     return {};
   }
@@ -106,7 +107,7 @@ class Writer {
 
   const Function& source_;
   BlockReader reader_;
-  PendingFile& file_;
+  const std::vector<PendingFile*>& files_;
   std::vector<char> buffer_ = std::vector<char>(kBlockBytes);
   int64_t buffered_ = 0;
   int64_t position_ = 0;
@@ -114,8 +115,8 @@ class Writer {
 
 }  // namespace
 
-Status WriteWeights(const PlannedModel& model, PendingFile& file) {
-  Writer writer(model.weights.source, file);
+Status WriteWeights(const PlannedModel& model, const std::vector<PendingFile*>& files) {
+  Writer writer(model.weights.source, files);
   for (const StoredTensor& tensor : model.weights.tensors) GRANARY_TRY(writer.Write(tensor));
   GRANARY_TRY(writer.ZeroUpTo(model.plan.weights_bytes));
   return writer.Flush();

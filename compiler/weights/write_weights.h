@@ -2,14 +2,16 @@
 // tensor, it holds a few cache-sized blocks at a time.
 #pragma once
 
+#include <vector>
+
 #include "compiler/graph/plan_model.h"
 #include "support/error.h"
 #include "support/file.h"
 
 namespace granary {
 
-// Appends exactly `model.plan.weights_bytes` bytes, which are the same on every host. Fails only if
-// the file does.
-Status WriteWeights(const PlannedModel& model, PendingFile& file);
+// Appends to each file exactly `model.plan.weights_bytes` bytes, which are the same on every host.
+// Fails only if a file does.
+Status WriteWeights(const PlannedModel& model, const std::vector<PendingFile*>& files);
 
 }  // namespace granary

@@ -24,9 +24,13 @@ PlannedModel PlanFor(const Function& function) {
 std::string WeightsOf(const PlannedModel& model) {
   const std::filesystem::path path = NewTestFolder() / "weights";
   PendingFile file = Ok(PendingFile::Create(path));
-  Ok(WriteWeights(model, file));
+  const std::filesystem::path twin_path = path.parent_path() / "twin";
+  PendingFile twin = Ok(PendingFile::Create(twin_path));
+  Ok(WriteWeights(model, {&file, &twin}));
   Ok(file.Commit());
+  Ok(twin.Commit());
   std::string bytes(Ok(MapFile(path)).view);
+  EXPECT_TRUE(Ok(MapFile(twin_path)).view == bytes);
   EXPECT_EQ(std::ssize(bytes), model.plan.weights_bytes);
   return bytes;
 }
