@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "compiler/driver/jobs.h"
+#include "compiler/driver/model_build.h"
 #include "compiler/graph/optimize.h"
 #include "ir/graph/text.h"
 #include "ir/text/reader.h"
@@ -42,11 +43,9 @@ std::string PrintRegions(const PlannedModel& model) {
 Result<std::string> Inspect(const ModelSource& source, View view, Scheduler& scheduler) {
   const std::string path = source.path.string();
   ImportedModel imported = GRANARY_TRY(source.Import());
-  const Function graph = Optimize(std::move(imported.function));
-  if (view == View::kGraph) return Print(graph);
+  if (view == View::kGraph) return Print(Optimize(std::move(imported.function)));
 
-  const PlannedModel model = GRANARY_TRY(
-      WithContext(path, PlanModel(graph, imported.output_names, source.target, source.variants)));
+  const PlannedModel model = GRANARY_TRY(OptimizeAndPlan(std::move(imported), source));
   if (view == View::kRegions) return PrintRegions(model);
   std::vector<Outcome> outcomes;
   if (view != View::kKernels) {
