@@ -25,7 +25,7 @@ struct Block {
 // size, which are kept for the next block.
 class BlockReader {
  public:
-  // `source` is a LiftedModel::stored, and must outlive the reader.
+  // `source` is a WeightsLayout::source, and must outlive the reader.
   explicit BlockReader(const Function& source) : source_(source) {}
 
   // Valid until the next call.
