@@ -76,7 +76,7 @@ class ByteStreamService final : public bytestream::ByteStream::Service {
       const Resource blob = GRANARY_TRY(ParseResource(request->resource_name()));
       if (!backend_.storage.HasBlob(blob.digest)) return {};
       response->set_complete(true);
-      response->set_committed_size(blob.compressor == reapi::IDENTITY ? blob.digest.size : -1);
+      response->set_committed_size(blob.digest.size);
       return {};
     });
   }

@@ -216,6 +216,16 @@ TEST_F(ServerTest, AWriteThatItDoesNotKnowStartsAtZero) {
   EXPECT_EQ(response.committed_size(), 4);
 }
 
+TEST_F(ServerTest, ACompressedWriteEndsAtTheBlobsOwnSize) {
+  using google::bytestream::ByteStream;
+  google::bytestream::QueryWriteStatusRequest request;
+  request.set_resource_name("uploads/id/compressed-blobs/zstd/" + Print(Upload("blob")));
+  google::bytestream::QueryWriteStatusResponse response;
+  EXPECT_TRUE(Call<ByteStream>(&ByteStream::Stub::QueryWriteStatus, request, &response).ok());
+  EXPECT_TRUE(response.complete());
+  EXPECT_EQ(response.committed_size(), 4);
+}
+
 TEST_F(ServerTest, AHitNeedsEveryBlobThatItNames) {
   const SizedDigest action = SizedDigest::Of("action");
   ASSERT_TRUE(PutResult(action, MakeResult(SizedDigest::Of("output"), 1)).ok());
