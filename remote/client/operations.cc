@@ -39,6 +39,9 @@ grpc::Status Operations::Execute(const SizedDigest& action, bool skips_cache,
       if (last.has_error()) return FromProto(last.error());
       if (!last.response().UnpackTo(&response))
         return {grpc::INTERNAL, "an operation ended without a response"};
+      // Here the task ran out of time, not the call, and it would again.
+      if (response.status().code() == grpc::DEADLINE_EXCEEDED)
+        return {grpc::CANCELLED, "a task ran out of time"};
       return FromProto(response.status());
     }
     if (resumes && status.error_code() == grpc::NOT_FOUND) {

@@ -12,6 +12,7 @@
 #include "remote/api/bytestream.grpc.pb.h"
 #include "remote/api/operations.grpc.pb.h"
 #include "remote/client/cas.h"
+#include "remote/client/operations.h"
 #include "support/file.h"
 #include "support/testing.h"
 
@@ -328,6 +329,17 @@ TEST_F(ServerTest, EndsATaskAtItsTimeoutAndRefusesOneAboveAnHour) {
   EXPECT_EQ(Start(ActionFor("echo", timed))->Finish().status().code(), grpc::INVALID_ARGUMENT);
   timed.mutable_timeout()->set_nanos(0);
   EXPECT_EQ(Start(ActionFor("echo", timed))->Finish().status().code(), grpc::OK);
+}
+
+TEST_F(ServerTest, OurClientTakesATasksTimeoutAsFinal) {
+  reapi::Action timed;
+  timed.mutable_timeout()->set_nanos(1'000'000);
+  Operations operations(connection_);
+  reapi::ExecuteResponse response;
+  const grpc::Status status =
+      operations.Execute(ActionFor("await /never", timed), /*skips_cache=*/false, response);
+  EXPECT_THAT(status.error_message(), HasSubstr("ran out of time"));
+  EXPECT_FALSE(IsTransient(status.error_code()));
 }
 
 TEST_F(ServerTest, KeepsNoResultOfAnActionThatMayNotBeCached) {
