@@ -92,7 +92,10 @@ cc_library(
         "server.h",
     ],
     implementation_deps = ["//remote:missing_inputs"],
-    visibility = ["//tools:__subpackages__"],
+    visibility = [
+        "//remote/worker:__pkg__",
+        "//tools:__subpackages__",
+    ],
     deps = [
         ":access",
         ":activity",

@@ -25,3 +25,19 @@ cc_library(
         "//support",
     ],
 )
+
+cc_test(
+    name = "lease_test",
+    size = "small",
+    srcs = [
+        "lease.h",
+        "lease_test.cc",
+    ],
+    data = ["//executor:test_task"],
+    deps = [
+        ":worker",
+        "//executor:process_pool",
+        "//remote/server",
+        "//support:testing",
+    ],
+)

@@ -97,6 +97,8 @@ bots::Lease RunLease(const bots::Lease& lease, const TaskProgram& program, const
   completed.set_id(lease.id());
   completed.set_state(bots::Lease::COMPLETED);
   if (result) {
+    // The API wants a status on every completed lease.
+    completed.mutable_status()->set_code(grpc::OK);
     std::ignore = completed.mutable_result()->PackFrom(*result);
   } else {
     *completed.mutable_status() = result.error();
