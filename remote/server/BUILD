@@ -106,11 +106,11 @@ cc_library(
         "//cache:local_store",
         "//executor:process_pool",
         "//remote:action",
+        "//remote:task_program",
         "//remote:transport",
         "//remote/api:bytestream",
         "//remote/api:operations",
         "//remote/api:remote_execution",
-        "//remote/client",
         "//support",
     ],
 )

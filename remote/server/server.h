@@ -3,14 +3,15 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <string>
 
 #include "cache/build_record.h"
 #include "cache/held_store.h"
-#include "remote/client/client.h"
 #include "remote/server/activity.h"
 #include "remote/server/http.h"
+#include "remote/task_program.h"
 
 namespace granary {
 

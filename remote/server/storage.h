@@ -11,7 +11,7 @@
 
 #include "cache/held_store.h"
 #include "remote/action.h"
-#include "remote/client/client.h"
+#include "remote/task_program.h"
 
 namespace granary {
 

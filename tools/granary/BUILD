@@ -182,7 +182,7 @@ cc_library(
     ],
     deps = [
         ":console",
-        ":task_runner",
+        ":programs",
         "//executor:process_pool",
         "//remote/server",
         "//remote/worker",

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "support/file.h"
-#include "tools/granary/task_runner.h"
+#include "tools/granary/programs.h"
 
 namespace granary {
 namespace {

@@ -5,7 +5,7 @@
 #include <thread>
 #include <vector>
 
-#include "remote/client/client.h"
+#include "remote/task_program.h"
 #include "support/descriptor.h"
 #include "support/error.h"
 
