@@ -45,6 +45,7 @@ cc_test(
     size = "small",
     srcs = glob(["*_test.cc"]),
     deps = [
+        ":interrupt",
         ":testing",
         ":user_file",
     ],
@@ -99,6 +100,12 @@ cc_library(
         ":descriptor",
         ":support",
     ],
+)
+
+cc_library(
+    name = "interrupt",
+    srcs = ["interrupt.cc"],
+    hdrs = ["interrupt.h"],
 )
 
 cc_library(

@@ -44,5 +44,6 @@ cc_library(
         "//support",
         "//support:descriptor",
         "//support:digest",
+        "//support:interrupt",
     ],
 )

@@ -1,6 +1,6 @@
 #include "compiler/driver/output_folder.h"
 
-#include <csignal>
+#include "support/interrupt.h"
 
 namespace granary {
 
@@ -14,16 +14,9 @@ Status OutputFolder::Add(const std::string& name, std::string_view bytes) {
 }
 
 Status OutputFolder::Commit() {
-  sigset_t all;
-  sigset_t before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_BLOCK, &all, &before);
-  Status status;
-  for (PendingFile& file : files_) {
-    if (status) status = file.Commit();
-  }
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
-  return status;
+  const HeldInterrupt interrupt;
+  for (PendingFile& file : files_) GRANARY_TRY(file.Commit());
+  return {};
 }
 
 }  // namespace granary

@@ -44,8 +44,6 @@ cc_library(
     name = "client",
     srcs = [
         "client.cc",
-        "interrupt.cc",
-        "interrupt.h",
         "remote_cache.cc",
         "remote_cache.h",
         "remote_executor.cc",
@@ -64,5 +62,6 @@ cc_library(
         "//executor",
         "//remote:action",
         "//support",
+        "//support:interrupt",
     ],
 )

@@ -7,9 +7,9 @@
 #include "remote/action.h"
 #include "remote/client/cas.h"
 #include "remote/client/concurrently.h"
-#include "remote/client/interrupt.h"
 #include "remote/client/operations.h"
 #include "support/file.h"
+#include "support/interrupt.h"
 
 namespace granary {
 namespace {
