@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdarg>
+#include <tuple>
 #include <utility>
 
 namespace granary {
@@ -64,6 +65,8 @@ Status Database::OpenToKeep(const std::filesystem::path& folder, uint64_t max_by
   // The log and a few unmerged files of this size lie on the disk beside the rows.
   options.write_buffer_size = std::clamp(max_bytes / 16, kFileBytes / 64, 4 * kFileBytes);
   logs_commits_ = true;
+  folder_ = folder;
+  max_bytes_ = max_bytes;
   return Check(rocksdb::DB::Open(options, folder, &db_));
 }
 
@@ -96,11 +99,13 @@ Status Database::Commit() {
   rocksdb::WriteOptions options;
   options.disableWAL = !logs_commits_;
   const auto batch = std::exchange(batch_, std::make_unique<rocksdb::WriteBatch>());
-  return Check(db_->Write(options, batch.get()));
+  if (is_stuck_) return Fail("an earlier write failed");
+  return CheckWrite(db_->Write(options, batch.get()));
 }
 
 Status Database::Save() {
-  GRANARY_TRY(Check(db_->Flush({})));
+  if (is_stuck_) return Fail("an earlier write failed");
+  GRANARY_TRY(CheckWrite(db_->Flush({})));
   // Closing would cancel the merges, and every writer would leave one more file behind.
   rocksdb::WaitForCompactOptions options;
   options.timeout = kMaxMergeTime;
@@ -111,6 +116,20 @@ Status Database::Compact() {
   rocksdb::CompactRangeOptions options;
   options.bottommost_level_compaction = rocksdb::BottommostLevelCompaction::kForceOptimized;
   return Check(db_->CompactRange(options, nullptr, nullptr));
+}
+
+Status Database::Reopen() {
+  db_.reset();
+  const Status opened = OpenToKeep(folder_, max_bytes_);
+  is_stuck_ = !opened;
+  if (is_stuck_) std::ignore = OpenToRead(folder_);
+  return opened;
+}
+
+Status Database::CheckWrite(const rocksdb::Status& status) {
+  // From a full disk it recovers by itself.
+  if (status.IsIOError() && !status.IsNoSpace()) is_stuck_ = true;
+  return Check(status);
 }
 
 Status Database::Check(const rocksdb::Status& status) {

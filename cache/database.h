@@ -49,16 +49,25 @@ class Database {
   // Rewrites every file, which gives back the room of all that was deleted.
   Status Compact();
 
+  // After most kinds of failed write, RocksDB takes no other until it is opened again.
+  bool IsStuck() const { return is_stuck_; }
+  // After OpenToKeep, while no other thread uses it. If this fails, it can still be read.
+  Status Reopen();
+
   // Whether some failure lay with the files' contents, not with the disk or the permissions.
   bool IsDamaged() const { return is_damaged_; }
 
  private:
   Status Check(const rocksdb::Status& status);
+  Status CheckWrite(const rocksdb::Status& status);
 
+  std::filesystem::path folder_;
+  uint64_t max_bytes_ = 0;
   std::unique_ptr<rocksdb::DB> db_;
   std::unique_ptr<rocksdb::WriteBatch> batch_;
   bool logs_commits_ = false;
   std::atomic<bool> is_damaged_ = false;
+  std::atomic<bool> is_stuck_ = false;
 };
 
 }  // namespace granary

@@ -120,6 +120,16 @@ Status HeldStore::StartAfresh(const Error& damage) {
   return {};
 }
 
+Status HeldStore::ReopenIfStuck() {
+  const auto is_stuck = [&] { return database_ && database_->IsStuck(); };
+  if (const std::shared_lock shared(replacing_); !is_stuck()) return {};
+  const std::lock_guard alone(replacing_);
+  if (!is_stuck()) return {};
+  const Status reopened = database_->Reopen();
+  // Damage is for Use to deal with.
+  return database_->IsDamaged() ? Status() : reopened;
+}
+
 Status HeldStore::Use(const Operation& operation) {
   Status status = Fail("it is damaged");
   if (const std::shared_lock shared(replacing_); database_) {
@@ -139,6 +149,7 @@ Status HeldStore::Use(const Operation& operation) {
 }
 
 Status HeldStore::Change(const Operation& operation) {
+  GRANARY_TRY(ReopenIfStuck());
   return Use([&](Database& database) -> Status {
     const std::lock_guard alone(changing_);
     std::vector<Digest> uses;

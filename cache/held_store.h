@@ -47,6 +47,7 @@ class HeldStore {
 
   Status OpenDatabase();
   Status StartAfresh(const Error& damage);
+  Status ReopenIfStuck();
   Status Use(const Operation& operation);
   // One at a time, and after the uses so far.
   Status Change(const Operation& operation);

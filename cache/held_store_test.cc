@@ -1,5 +1,8 @@
 #include "cache/held_store.h"
 
+#include <sys/resource.h>
+
+#include <csignal>
 #include <thread>
 
 #include "cache/testing.h"
@@ -51,6 +54,29 @@ TEST_F(HeldStoreTest, HealsADamagedFormatAndSaysSoOnce) {
   Ok(HeldStore::Open(options_, [&](std::string_view trouble) { troubles.emplace_back(trouble); }));
   EXPECT_THAT(troubles, testing::ElementsAre(HasSubstr("has been emptied")));
   Write(*Open(), 2);
+}
+
+TEST_F(HeldStoreTest, TakesWritesAgainOnceItsDiskDoes) {
+  const auto store = Ok(HeldStore::Open(options_, {}));
+  Write(*store, 1);
+  std::signal(SIGXFSZ, SIG_IGN);
+  rlimit limit{};
+  getrlimit(RLIMIT_FSIZE, &limit);
+  const rlimit nothing{0, limit.rlim_max};
+
+  // Under this limit the test cannot print either.
+  setrlimit(RLIMIT_FSIZE, &nothing);
+  const Status first = store->Write(std::array{NumberedEntry(2)});
+  const Status second = store->Write(std::array{NumberedEntry(2)});
+  const bool still_answers = Holds(*store, 1);
+  setrlimit(RLIMIT_FSIZE, &limit);
+
+  EXPECT_FALSE(first);
+  EXPECT_FALSE(second);
+  EXPECT_TRUE(still_answers);
+  Write(*store, 3);
+  EXPECT_TRUE(Holds(*store, 1));
+  EXPECT_TRUE(Holds(*store, 3));
 }
 
 TEST_F(HeldStoreTest, EvictsWhatWasLeastRecentlyUsed) {
