@@ -32,7 +32,7 @@ class Embed : public EndToEndTest {
 TEST_F(Embed, EveryWayToLoadGivesTheSameOutput) {
   const std::string expected = Succeed(Program("file.c", "plain/libtiny_cnn.a"));
   EXPECT_EQ(Succeed(Program("memory.c", "plain/libtiny_cnn.a")), expected);
-  Succeed("rm whole/*.weights");
+  Succeed("cmp plain/tiny_cnn.weights whole/tiny_cnn.weights; rm whole/*.weights");
   EXPECT_EQ(Succeed(Program("embedded.c", "whole/libtiny_cnn.a")), expected);
   EXPECT_EQ(Succeed(Program("embedded.c", "whole/libtiny_cnn.so")), expected);
   Succeed(R"("$TOOLCHAIN/bin/x86_64-conda-linux-gnu-strip" whole/libtiny_cnn.so)");
