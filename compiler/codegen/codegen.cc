@@ -1,6 +1,8 @@
 #include "compiler/codegen/codegen.h"
 
 #include <llvm/Analysis/TargetTransformInfo.h>
+#include <llvm/IR/DiagnosticInfo.h>
+#include <llvm/IR/DiagnosticPrinter.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
 #include <llvm/Pass.h>
@@ -34,6 +36,14 @@ void Tidy(llvm::Module& module, const llvm::TargetMachine& machine, const Target
   passes.run(module);
 }
 
+void KeepFirstError(const llvm::DiagnosticInfo* diagnostic, void* kept) {
+  auto& error = *static_cast<std::string*>(kept);
+  if (diagnostic->getSeverity() != llvm::DS_Error || !error.empty()) return;
+  llvm::raw_string_ostream stream(error);
+  llvm::DiagnosticPrinterRawOStream printer(stream);
+  diagnostic->print(printer);
+}
+
 // Returns the kernel without its code.
 Result<KernelObject> Emit(const LoopKernel& kernel, const Target& target, const std::string& symbol,
                           llvm::Module& module) {
@@ -52,12 +62,18 @@ template <typename Output>
 Result<Output> Generate(const LoopKernel& kernel, const Target& target, const std::string& symbol,
                         auto finish) {
   const std::unique_ptr<llvm::TargetMachine> machine = MakeTargetMachine(target);
+  std::string error;
   llvm::LLVMContext context;
+  context.setDiagnosticHandlerCallBack(KeepFirstError, &error);
   llvm::Module module("kernel", context);
   AdoptTarget(module, *machine);
   KernelObject object = GRANARY_TRY(Emit(kernel, target, symbol, module));
-  Tidy(module, *machine, target);
-  return finish(module, *machine, std::move(object));
+  if (error.empty()) {
+    Tidy(module, *machine, target);
+    Output output = finish(module, *machine, std::move(object));
+    if (error.empty()) return output;
+  }
+  return Fail("cannot generate code: {}", error);
 }
 
 }  // namespace

@@ -288,8 +288,9 @@ void ExprEmitter::Emit(const Store& store) {
   } else if (stride == 0) {
     if (value.kind() == ExprKind::kMulAdd)
       value = value.operand(2) + value.operand(0) * value.operand(1);
-    GRANARY_CHECK(value.operands().size() == 2 &&
-                  value.operand(0) == Expr::Load(store.buffer, storage.dtype, {index}));
+    if (value.operands().size() != 2 ||
+        value.operand(0) != Expr::Load(store.buffer, storage.dtype, {index}))
+      return Refuse("all lanes store to one element, but do not reduce into it");
     Value* terms =
         arithmetic_.CombineLanes(value.kind(), storage.dtype, Widen(ValueOf(value.operand(1))));
     Value* sum = arithmetic_.Apply(value.kind(), storage.dtype,
@@ -338,16 +339,19 @@ Value* ExprEmitter::Address(BufferStorage& storage, Position position, llvm::Typ
   }
 
   const auto* constant = llvm::dyn_cast<llvm::ConstantInt>(position.index);
-  GRANARY_CHECK(constant != nullptr || storage.is_scalar);
+  if (constant == nullptr && !storage.is_scalar) Refuse("a register's index is not a constant");
+  const bool is_first = storage.is_scalar || constant == nullptr;
   llvm::AllocaInst*& slot =
-      storage.registers[storage.is_scalar ? 0 : constant->getSExtValue() + position.offset];
+      storage.registers[is_first ? 0 : constant->getSExtValue() + position.offset];
   if (slot == nullptr) {
     llvm::BasicBlock& entry = builder_.GetInsertBlock()->getParent()->getEntryBlock();
     slot = llvm::IRBuilder<>(&entry, entry.begin()).CreateAlloca(type);
   }
-  GRANARY_CHECK(slot->getAllocatedType() == type);
+  if (slot->getAllocatedType() != type) Refuse("a register is used with two numbers of lanes");
   return slot;
 }
+
+void ExprEmitter::Refuse(const char* cause) const { builder_.getContext().emitError(cause); }
 
 Value* ExprEmitter::LoadAt(BufferStorage& storage, Position position, unsigned lanes) {
   llvm::Type* type = MemoryType(storage.dtype, lanes);

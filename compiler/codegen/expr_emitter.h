@@ -84,6 +84,9 @@ class ExprEmitter {
   void StoreAt(BufferStorage& storage, Position position, llvm::Value* value);
   llvm::Type* MemoryType(DType dtype, unsigned lanes) const;
   llvm::Value* Address(BufferStorage& storage, Position position, llvm::Type* type);
+  // For loops that are valid, but that no machine code suits. It reports to the LLVM context, and
+  // emitting goes on.
+  void Refuse(const char* cause) const;
 
   llvm::IRBuilder<>& builder_;
   Arithmetic arithmetic_;

@@ -39,9 +39,10 @@ bool AreWithin(const Range& values, int64_t count, int64_t least, int64_t most) 
 
 // Whether it fits in so many levels and parts. It uses up the parts.
 bool Fits(const Expr& expr, int levels, int& parts) {
-  return levels > 0 && --parts >= 0 && std::ranges::all_of(expr.operands(), [&](const Expr& each) {
-           return Fits(each, levels - 1, parts);
-         });
+  if (levels == 0 || parts == 0) return false;
+  --parts;
+  return std::ranges::all_of(expr.operands(),
+                             [&](const Expr& each) { return Fits(each, levels - 1, parts); });
 }
 
 Status CheckLimits(const Shape& shape) {
