@@ -8,6 +8,7 @@
 #include "cache/build_record.h"
 #include "compiler/graph/optimize.h"
 #include "compiler/graph/plan_model.h"
+#include "compiler/link/link_io.h"
 #include "compiler/onnx/import.h"
 #include "compiler/onnx/tensor_file.h"
 #include "compiler/task/request.h"
@@ -66,10 +67,32 @@ std::string TakeLine(std::string_view& text) {
   return line;
 }
 
+// Objects are for lld to parse, and it ends the task's process at a malformed one. So each becomes
+// that of an empty kernel.
+void ReplaceObjects(Request& request) {
+  Result<LinkInput> link = DecodeLinkInput(request.input);
+  if (!link) return;
+  const Request codegen{.stages = {TaskStage::kCodegen},
+                        .target = std::string(HostOf(link->target).name),
+                        .input = "kernel() () {}"};
+  const KernelObject empty = Must(DecodeKernelObject(Must(RunTask(Encode(codegen), {}))));
+  for (KernelObject& kernel : link->kernels) {
+    if (kernel.IsForGpu()) continue;
+    kernel.object = empty.object;
+    if (kernel.symbol.size() == empty.symbol.size()) kernel.symbol = empty.symbol;
+  }
+  request.input = Encode(*link);
+}
+
+bool Runs(Request request) {
+  ReplaceObjects(request);
+  return RunTask(Encode(request), {}).has_value();
+}
+
 // A request's fields start with their lengths, which most mutations would spoil. So the bytes are
 // also read as a stage's number, a target and a variant, each on a line, and then the input.
 bool FuzzRequest(std::string_view bytes) {
-  if (RunTask(bytes, {})) return true;
+  if (Result<Request> request = DecodeRequest(bytes)) return Runs(std::move(*request));
   const std::string stage = TakeLine(bytes);
   if (stage.size() != 1 || stage[0] < '0' || stage[0] > '0' + std::to_underlying(TaskStage::kLink))
     return false;
@@ -77,7 +100,7 @@ bool FuzzRequest(std::string_view bytes) {
   request.target = TakeLine(bytes);
   request.variant = TakeLine(bytes);
   request.input = bytes;
-  return RunTask(Encode(request), {}).has_value();
+  return Runs(std::move(request));
 }
 
 bool FuzzNpy(std::string_view bytes) {
