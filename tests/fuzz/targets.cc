@@ -73,8 +73,8 @@ void ReplaceObjects(Request& request) {
   Result<LinkInput> link = DecodeLinkInput(request.input);
   if (!link) return;
   const Request codegen{.stages = {TaskStage::kCodegen},
-                        .target = std::string(HostOf(link->target).name),
-                        .input = "kernel() () {}"};
+                        .input = "kernel() () {}",
+                        .target = std::string(HostOf(link->target).name)};
   const KernelObject empty = Must(DecodeKernelObject(Must(RunTask(Encode(codegen), {}))));
   for (KernelObject& kernel : link->kernels) {
     if (kernel.IsForGpu()) continue;

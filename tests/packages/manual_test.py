@@ -55,7 +55,7 @@ class Manual(UserTest):
             for command, rest in re.findall(
                 r"(?:^|[`$] ?)granary ([a-z]+)\b([^`#\n]*)", text, re.MULTILINE
             ):
-                used.setdefault(command, set()).update(re.findall(r"--[a-z-]+", rest))
+                used.setdefault(command, set()).update(re.findall(r"--[\w-]+", rest))
         self.assertIn("--repeat", used["run"])
         # These start the first lines of files.
         for command in used.keys() - {"build", "cache", "records", "store"}:
