@@ -11,19 +11,19 @@ namespace {
 
 // What the next race may want again.
 struct Venue {
-  std::unique_ptr<Machine> machine;
+  std::unique_ptr<Processor> processor;
   std::unique_ptr<Track> track;
 
   Result<std::string> Run(std::string_view request) {
     const Race race = GRANARY_TRY(DecodeRace(request));
     if (!track || !track->Suits(race)) {
       track.reset();
-      if (!machine || machine->IsGpu() != race.workload.is_on_gpu)
-        machine = GRANARY_TRY(Machine::Open(race.workload.is_on_gpu));
-      track = GRANARY_TRY(Track::Prepare(race, *machine));
+      if (!processor || processor->IsGpu() != race.workload.is_on_gpu)
+        processor = GRANARY_TRY(Processor::Open(race.workload.is_on_gpu));
+      track = GRANARY_TRY(Track::Prepare(race, *processor));
     }
     return Encode(
-        RaceResult{GRANARY_TRY(track->Run(race.candidate, race.length)), machine->name()});
+        RaceResult{GRANARY_TRY(track->Run(race.candidate, race.length)), processor->name()});
   }
 };
 

@@ -10,11 +10,11 @@
 
 namespace granary {
 
-Result<std::unique_ptr<Track>> Track::Prepare(const Race& race, Machine& machine) {
-  std::unique_ptr<Track> track(new Track(race.workload, machine));
+Result<std::unique_ptr<Track>> Track::Prepare(const Race& race, Processor& processor) {
+  std::unique_ptr<Track> track(new Track(race.workload, processor));
   track->rule_ = {race.rule,
                   GRANARY_TRY(LoadedHarness::Load(race.rule.library, race.workload.threads, nullptr,
-                                                  machine.IsGpu()))};
+                                                  processor.IsGpu()))};
   using enum WideIntegers;
   if (!track->MakeUpArguments(kZerosAndOnes) && !track->MakeUpArguments(kOnes))
     GRANARY_TRY(track->MakeUpArguments(kZeros));
@@ -30,9 +30,9 @@ Status Track::MakeUpArguments(WideIntegers integers) {
           MadeUpElements(parameter.dtype, parameter.Bytes(), arguments.values.size(), integers));
       arguments.values.push_back({parameter.dtype, parameter.shape, bytes});
       arguments.activations.push_back(
-          parameter.is_weight ? nullptr : GRANARY_TRY(machine_.Upload(bytes.view)));
+          parameter.is_weight ? nullptr : GRANARY_TRY(processor_.Upload(bytes.view)));
     }
-    arguments.result = GRANARY_TRY(machine_.Upload(std::string(use.result.Bytes(), '\0')));
+    arguments.result = GRANARY_TRY(processor_.Upload(std::string(use.result.Bytes(), '\0')));
     arguments.expected = GRANARY_TRY(OutputOf(rule_, arguments_.size() - 1));
   }
   return {};
@@ -48,22 +48,22 @@ Result<TensorData> Track::OutputOf(Entrant& entrant, size_t use) const {
   std::vector<KernelBuffer> buffers;
   for (size_t i = 0; i < parameters.size(); ++i) {
     const TensorData packed = InPanels(arguments.values[i], entrant.contestant.panel_widths[i]);
-    if (!memory[i]) memory[i] = GRANARY_TRY(machine_.Upload(packed.bytes.view));
+    if (!memory[i]) memory[i] = GRANARY_TRY(processor_.Upload(packed.bytes.view));
     buffers.push_back({memory[i].get(), std::ssize(packed.bytes.view)});
     // Other indices than these might be out of range.
     const bool is_cold = parameters[i].is_weight && !IsWideInteger(parameters[i].dtype);
     kept.push_back({buffers.back().bytes, is_cold ? nullptr : memory[i]});
   }
   // An element that nothing writes stays a NaN, or a -1.
-  const Owned output = GRANARY_TRY(machine_.Upload(std::string(result.Bytes(), '\xFF')));
+  const Owned output = GRANARY_TRY(processor_.Upload(std::string(result.Bytes(), '\xFF')));
   GRANARY_TRY(entrant.harness->Call(buffers, {output.get(), result.Bytes()}, variables));
   return TensorData{result.dtype, result.shape,
-                    SharedBytes::Own(GRANARY_TRY(machine_.Download(output, result.Bytes())))};
+                    SharedBytes::Own(GRANARY_TRY(processor_.Download(output, result.Bytes())))};
 }
 
 Status Track::Admit(const Contestant& candidate) {
   Entrant entrant{candidate, GRANARY_TRY(LoadedHarness::Load(
-                                 candidate.library, 0, rule_.harness->pool(), machine_.IsGpu()))};
+                                 candidate.library, 0, rule_.harness->pool(), processor_.IsGpu()))};
   for (size_t use = 0; use < arguments_.size(); ++use) {
     const TensorData output = GRANARY_TRY(OutputOf(entrant, use));
     const TensorData& expected = arguments_[use].expected;
@@ -88,13 +88,13 @@ Result<std::vector<KernelBuffer>> Track::Stage(const KernelUse& use,
   }
   std::map<DType, void*> cold;
   for (const auto& [dtype, bytes] : cold_bytes)
-    cold[dtype] = GRANARY_TRY(machine_.ColdWeights(dtype, bytes, workload_.cycle_bytes));
+    cold[dtype] = GRANARY_TRY(processor_.ColdWeights(dtype, bytes, workload_.cycle_bytes));
 
   std::vector<KernelBuffer> buffers;
   for (const auto& [argument, parameter, offset] :
        std::views::zip(use.parameters, parameters, offsets)) {
     void* const start = parameter.memory ? parameter.memory.get() : cold.at(argument.dtype);
-    if (!argument.is_weight) machine_.Rewrite(start, parameter.bytes, rule_.harness->pool());
+    if (!argument.is_weight) processor_.Rewrite(start, parameter.bytes, rule_.harness->pool());
     buffers.push_back({static_cast<char*>(start) + offset, parameter.bytes});
   }
   return buffers;
@@ -105,7 +105,7 @@ Result<double> Track::Time(const Entrant& entrant) {
   for (const auto& [use, arguments, parameters] :
        std::views::zip(workload_.uses, arguments_, entrant.parameters)) {
     const KernelBuffer result{arguments.result.get(), use.result.Bytes()};
-    machine_.Rewrite(result.data, result.bytes, rule_.harness->pool());
+    processor_.Rewrite(result.data, result.bytes, rule_.harness->pool());
     const std::vector<KernelBuffer> buffers = GRANARY_TRY(Stage(use, parameters));
     seconds += use.calls * GRANARY_TRY(entrant.harness->Call(buffers, result, use.variables));
   }
@@ -116,7 +116,7 @@ Result<std::vector<Lap>> Track::Run(const Contestant& candidate, RaceLength leng
   using Clock = std::chrono::steady_clock;
   constexpr int64_t kMaxLaps = 2000;
   if (candidate != candidate_.contestant) GRANARY_TRY(Admit(candidate));
-  machine_.RecallWeights(workload_.cycle_bytes);
+  processor_.RecallWeights(workload_.cycle_bytes);
   // The first call wakes the threads.
   GRANARY_TRY(Time(rule_));
 

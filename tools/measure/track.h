@@ -6,15 +6,15 @@
 
 #include "compiler/tune/measure/race.h"
 #include "tools/measure/loaded_harness.h"
-#include "tools/measure/machine.h"
 #include "tools/measure/made_up.h"
+#include "tools/measure/processor.h"
 
 namespace granary {
 
 class Track {
  public:
   // Fails if the rule's schedule cannot run on made-up arguments.
-  static Result<std::unique_ptr<Track>> Prepare(const Race& race, Machine& machine);
+  static Result<std::unique_ptr<Track>> Prepare(const Race& race, Processor& processor);
 
   bool Suits(const Race& race) const {
     return race.workload == workload_ && race.rule == rule_.contestant;
@@ -43,7 +43,8 @@ class Track {
     TensorData expected;
   };
 
-  Track(Workload workload, Machine& machine) : workload_(std::move(workload)), machine_(machine) {}
+  Track(Workload workload, Processor& processor)
+      : workload_(std::move(workload)), processor_(processor) {}
 
   Status MakeUpArguments(WideIntegers integers);
   Result<TensorData> OutputOf(Entrant& entrant, size_t use) const;
@@ -54,7 +55,7 @@ class Track {
   Result<double> Time(const Entrant& entrant);
 
   Workload workload_;
-  Machine& machine_;
+  Processor& processor_;
   std::vector<Arguments> arguments_;
   Entrant rule_;
   Entrant candidate_;  // The last that was right. It runs on the rule's threads.

@@ -13,9 +13,9 @@
 namespace granary {
 
 // It must outlive its memory.
-class Machine {
+class Processor {
  public:
-  static Result<std::unique_ptr<Machine>> Open(bool is_gpu);
+  static Result<std::unique_ptr<Processor>> Open(bool is_gpu);
 
   bool IsGpu() const { return gpu_.has_value(); }
   const std::string& name() const { return name_; }

@@ -1,4 +1,4 @@
-#include "tools/measure/machine.h"
+#include "tools/measure/processor.h"
 
 #include <sys/mman.h>
 
@@ -41,14 +41,14 @@ void RewriteLines(GranaryFrame* frame, void*, int64_t begin, int64_t end) {
 
 }  // namespace
 
-Result<std::unique_ptr<Machine>> Machine::Open(bool is_gpu) {
-  auto machine = std::make_unique<Machine>();
-  if (is_gpu) machine->gpu_ = GRANARY_TRY(Gpu::Open());
-  machine->name_ = is_gpu ? GRANARY_TRY(machine->gpu_->Name()) : CpuName();
-  return machine;
+Result<std::unique_ptr<Processor>> Processor::Open(bool is_gpu) {
+  auto processor = std::make_unique<Processor>();
+  if (is_gpu) processor->gpu_ = GRANARY_TRY(Gpu::Open());
+  processor->name_ = is_gpu ? GRANARY_TRY(processor->gpu_->Name()) : CpuName();
+  return processor;
 }
 
-Result<Owned> Machine::Upload(std::string_view bytes) const {
+Result<Owned> Processor::Upload(std::string_view bytes) const {
   if (gpu_) return GRANARY_TRY(gpu_->Upload({DType::kU8, {}, {bytes}})).memory;
   const int64_t unit = std::ssize(bytes) >= kHugePageBytes / 8 ? kHugePageBytes : kLineBytes;
   const int64_t size = CeilQuotient(std::ssize(bytes) + 1, unit) * unit;
@@ -59,12 +59,12 @@ Result<Owned> Machine::Upload(std::string_view bytes) const {
   return memory;
 }
 
-Result<std::string> Machine::Download(const Owned& memory, size_t bytes) const {
+Result<std::string> Processor::Download(const Owned& memory, size_t bytes) const {
   if (!gpu_) return std::string(static_cast<const char*>(memory.get()), bytes);
   return std::string(GRANARY_TRY(gpu_->Download({DType::kU8, {}, bytes, memory})).bytes.view);
 }
 
-Result<void*> Machine::ColdWeights(DType dtype, int64_t bytes, int64_t cycle_bytes) {
+Result<void*> Processor::ColdWeights(DType dtype, int64_t bytes, int64_t cycle_bytes) {
   bytes = CeilQuotient(bytes + 1, kLineBytes) * kLineBytes;
   const int64_t cycle =
       CeilQuotient(std::min(cycle_bytes, kMaxCycleBytes), kLineBytes) * kLineBytes;
@@ -79,7 +79,7 @@ Result<void*> Machine::ColdWeights(DType dtype, int64_t bytes, int64_t cycle_byt
   return static_cast<char*>(ring.memory.get()) + std::exchange(ring.next, ring.next + bytes);
 }
 
-void Machine::RecallWeights(int64_t cycle_bytes) const {
+void Processor::RecallWeights(int64_t cycle_bytes) const {
   if (gpu_ || cycle_bytes > kMaxRecalledBytes) return;
   for (const WeightRing& ring : std::views::values(rings_)) {
     const auto* bytes = static_cast<const volatile char*>(ring.memory.get());
@@ -91,7 +91,7 @@ void Machine::RecallWeights(int64_t cycle_bytes) const {
   }
 }
 
-void Machine::Rewrite(void* memory, int64_t bytes, GranaryPool* pool) const {
+void Processor::Rewrite(void* memory, int64_t bytes, GranaryPool* pool) const {
   if (gpu_) return;
   GranaryFrame frame{.scratch = memory};
   const int64_t lines = CeilQuotient(bytes, kLineBytes);
