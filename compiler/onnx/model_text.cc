@@ -23,10 +23,9 @@ bool NestsTooDeeply(std::string_view text) {
 
 }  // namespace
 
-Result<std::string> EncodeModelText(std::string_view text) {
+Result<std::string> EncodeModelText(const std::string& text) {
   if (NestsTooDeeply(text)) return Fail("brackets nest more than {} deep", kMaxNesting);
-  const std::string terminated(text);
-  onnx::OnnxParser parser(terminated.c_str());
+  onnx::OnnxParser parser(text.c_str());
   onnx::ModelProto model;
   try {
     const auto status = parser.Parse(model);

@@ -2,13 +2,12 @@
 #pragma once
 
 #include <string>
-#include <string_view>
 
 #include "support/error.h"
 
 namespace granary::onnx_import {
 
 // The bytes of the .onnx file that `text` describes. An error gives the line and column.
-Result<std::string> EncodeModelText(std::string_view text);
+Result<std::string> EncodeModelText(const std::string& text);
 
 }  // namespace granary::onnx_import

@@ -57,7 +57,8 @@ void MoveOutside(onnx::TensorProto& weight, const std::string& location, std::st
 Status WriteTestModel(const std::filesystem::path& path, std::string_view text,
                       const TestModelOptions& options) {
   onnx::ModelProto model;
-  GRANARY_CHECK(model.ParseFromString(GRANARY_TRY(onnx_import::EncodeModelText(text))));
+  GRANARY_CHECK(
+      model.ParseFromString(GRANARY_TRY(onnx_import::EncodeModelText(std::string(text)))));
   onnx::GraphProto& graph = *model.mutable_graph();
   const auto declared = graph.input();
   graph.clear_input();
