@@ -65,8 +65,6 @@ Status Database::OpenToKeep(const std::filesystem::path& folder, uint64_t max_by
   // The log and a few unmerged files of this size lie on the disk beside the rows.
   options.write_buffer_size = std::clamp(max_bytes / 16, kFileBytes / 64, 4 * kFileBytes);
   logs_commits_ = true;
-  folder_ = folder;
-  max_bytes_ = max_bytes;
   return Check(rocksdb::DB::Open(options, folder, &db_));
 }
 
@@ -118,11 +116,11 @@ Status Database::Compact() {
   return Check(db_->CompactRange(options, nullptr, nullptr));
 }
 
-Status Database::Reopen() {
+Status Database::Reopen(const std::filesystem::path& folder, uint64_t max_bytes) {
   db_.reset();
-  const Status opened = OpenToKeep(folder_, max_bytes_);
+  const Status opened = OpenToKeep(folder, max_bytes);
   is_stuck_ = !opened;
-  if (is_stuck_) std::ignore = OpenToRead(folder_);
+  if (is_stuck_) std::ignore = OpenToRead(folder);
   return opened;
 }
 

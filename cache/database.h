@@ -51,8 +51,8 @@ class Database {
 
   // After most kinds of failed write, RocksDB takes no other until it is opened again.
   bool IsStuck() const { return is_stuck_; }
-  // After OpenToKeep, while no other thread uses it. If this fails, it can still be read.
-  Status Reopen();
+  // As OpenToKeep, while no other thread uses it. If this fails, it can still be read.
+  Status Reopen(const std::filesystem::path& folder, uint64_t max_bytes);
 
   // Whether some failure lay with the files' contents, not with the disk or the permissions.
   bool IsDamaged() const { return is_damaged_; }
@@ -61,8 +61,6 @@ class Database {
   Status Check(const rocksdb::Status& status);
   Status CheckWrite(const rocksdb::Status& status);
 
-  std::filesystem::path folder_;
-  uint64_t max_bytes_ = 0;
   std::unique_ptr<rocksdb::DB> db_;
   std::unique_ptr<rocksdb::WriteBatch> batch_;
   bool logs_commits_ = false;

@@ -125,7 +125,7 @@ Status HeldStore::ReopenIfStuck() {
   if (const std::shared_lock shared(replacing_); !is_stuck()) return {};
   const std::lock_guard alone(replacing_);
   if (!is_stuck()) return {};
-  const Status reopened = database_->Reopen();
+  const Status reopened = database_->Reopen(options_.folder / kDatabaseFolder, options_.max_bytes);
   // Damage is for Use to deal with.
   return database_->IsDamaged() ? Status() : reopened;
 }
