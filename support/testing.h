@@ -1,4 +1,4 @@
-// What tests in every folder need: the value or the message of a Result, and a folder to write in.
+// What tests in every folder need: a Result's value or message, a folder to write in, a long text.
 #pragma once
 
 #include <gmock/gmock.h>
@@ -8,6 +8,7 @@
 #include <source_location>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 
 #include "support/error.h"
 
@@ -33,6 +34,12 @@ inline std::filesystem::path NewTestFolder() {
   std::filesystem::remove_all(folder);
   std::filesystem::create_directories(folder);
   return folder;
+}
+
+inline std::string Repeat(std::string_view piece, int count) {
+  std::string text;
+  for (int i = 0; i < count; ++i) text += piece;
+  return text;
 }
 
 }  // namespace granary

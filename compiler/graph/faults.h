@@ -13,12 +13,8 @@ inline bool MayFault(const Node& node) {
     case Op::kRem:
     case Op::kMod:
       return IsInteger(node.info.dtype);
-    case Op::kGather:
-    case Op::kGatherElements:
-    case Op::kGatherNd:
-      return true;
     default:
-      return IsScatter(node.op);
+      return IsGather(node.op) || IsScatter(node.op);
   }
 }
 

@@ -42,7 +42,7 @@ KernelWork WorkOf(const Function& kernel) {
   for (const Node& node : kernel.nodes) {
     operations = operations + OperationsOf(kernel, node);
     touched.push_back(&node);
-    if (node.op >= Op::kGather && node.op <= Op::kGatherNd) touched[node.inputs[0]] = &node;
+    if (IsGather(node.op)) touched[node.inputs[0]] = &node;
   }
   Expr bytes;
   for (const std::vector<NodeId>& buffers : {kernel.Parameters(), kernel.results}) {
@@ -50,9 +50,7 @@ KernelWork WorkOf(const Function& kernel) {
       bytes = bytes + ElementCount(touched[id]->info.shape) * ByteSize(kernel[id].info.dtype);
   }
 
-  Bindings numbered;
-  for (std::string& name : CanonicalVariables(kernel))
-    numbered.emplace(std::move(name), Expr::Variable(Format("s{}", numbered.size())));
+  const Bindings numbered = ToNumbered(CanonicalVariables(kernel));
   return {Simplify(Substitute(operations, numbered)), Simplify(Substitute(bytes, numbered))};
 }
 

@@ -20,8 +20,6 @@ constexpr int64_t kMaxStoredDepth = 4;
 // In the order in which they happen.
 enum class Time : uint8_t { kCompile, kLoad, kRun };
 
-bool IsData(const Node& node) { return node.op == Op::kWeight || node.op == Op::kConstant; }
-
 bool IsInlined(const Node& node) {
   return node.op == Op::kConstant && HasOneElement(node.info.shape);
 }
@@ -40,7 +38,7 @@ bool IsStreamable(const Function& function, const Node& node) {
       return true;
     case Op::kReshape: {
       const Node& input = function[node.inputs[0]];
-      return IsData(input) || WithoutUnitAxes(input.info.shape) == WithoutUnitAxes(node.info.shape);
+      return IsData(input.op) || WithoutUnitAxes(input.info.shape) == WithoutUnitAxes(node.info.shape);
     }
     case Op::kAdd:
     case Op::kSub:
@@ -80,7 +78,7 @@ std::vector<Time> ChooseTimes(const Function& function, Runs runs) {
 
     const int64_t elements = StaticCount(node.info.shape).value();
     Tree& tree = trees[id];
-    if (IsData(node)) {
+    if (IsData(node.op)) {
       tree.leaf_elements = elements;
     } else if (IsStreamable(function, node)) {
       for (const NodeId input : node.inputs) {

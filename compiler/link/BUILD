@@ -71,6 +71,7 @@ cc_library(
         "//compiler/llvm:emit",
         "//compiler/llvm:unused_back_ends",
         "//ir/expr",
+        "//ir/graph",
         "//runtime:formats",
         "//support",
         "//support:descriptor",

@@ -7,6 +7,7 @@
 
 #include "compiler/link/assemble_gpu.h"
 #include "compiler/link/register_file.h"
+#include "ir/graph/canonical.h"
 
 namespace granary {
 namespace {
@@ -30,9 +31,7 @@ void Raise(size_t& most, size_t need) { most = std::max(most, need); }
 
 // A size in a kernel's own variables, in those of its call.
 Expr AtCall(const Expr& size, const Plan::Step& call) {
-  Bindings arguments;
-  for (const Expr& value : call.values) arguments.emplace(Format("s{}", arguments.size()), value);
-  return Substitute(size, arguments);
+  return Substitute(size, FromNumbered(call.values));
 }
 
 runtime::ModelTable Scalars(const LinkInput& input) {

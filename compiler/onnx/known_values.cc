@@ -49,7 +49,7 @@ Result<TensorData> KnownValues::Compute(NodeId id) {
 
 Status KnownValues::ComputeNode(NodeId id) {
   const Node& node = function_[id];
-  if (node.op == Op::kConstant || node.op == Op::kWeight) {
+  if (IsData(node.op)) {
     computed_[id] = node.data;
     return {};
   }

@@ -32,7 +32,7 @@ TrackedElements Move(Node node, std::span<const Shape> shapes,
   TrackedElements pool;
   std::vector<TensorData> numbered;
   for (size_t index = 0; index < inputs.size(); ++index) {
-    const bool holds_indices = index == 1 && node.op >= Op::kGather && node.op <= Op::kGatherNd;
+    const bool holds_indices = index == 1 && IsGather(node.op);
     std::vector<int64_t> numbers;
     for (const std::optional<Expr>& element : inputs[index]) {
       if (holds_indices && !(element && element->AsInteger())) return unknown;

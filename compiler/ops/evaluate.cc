@@ -10,7 +10,7 @@
 namespace granary {
 
 Result<TensorData> Evaluate(const Node& node, std::span<const TensorData> inputs) {
-  if (node.op == Op::kConstant || node.op == Op::kWeight) return node.data;
+  if (IsData(node.op)) return node.data;
 
   Function alone;
   Node copy{.op = node.op, .attributes = node.attributes};

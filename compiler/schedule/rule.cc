@@ -1,8 +1,5 @@
 #include "compiler/schedule/rule.h"
 
-#include <algorithm>
-#include <map>
-
 #include "compiler/schedule/build_loops.h"
 #include "compiler/schedule/place.h"
 #include "compiler/schedule/stages.h"
@@ -18,8 +15,7 @@ constexpr int64_t kParallelSteps = int64_t{1} << 15;
 Result<Schedule> ChooseSchedule(const Program& program, const Target& target) {
   GRANARY_TRY(CheckSchedulable(program));
   if (HasHybrid(program)) {
-    const size_t parameters = std::ranges::count_if(program.operations, &Operation::IsPlaceholder);
-    return Schedule{.variant = {std::vector<int64_t>(parameters)}};
+    return Schedule{.variant = {std::vector<int64_t>(program.ParameterCount())}};
   }
   const Schedule placed = PlaceStages(program);
   const Stages stages(program, placed);

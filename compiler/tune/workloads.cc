@@ -21,16 +21,10 @@ std::optional<std::vector<int64_t>> ValuesOf(Shape formulas, const Bindings& siz
   return StaticExtents(formulas);
 }
 
-Bindings CanonicalBindings(std::span<const int64_t> variables) {
-  Bindings bindings;
-  for (const int64_t value : variables) bindings.emplace(Format("s{}", bindings.size()), value);
-  return bindings;
-}
-
 // Operations, then bytes.
 std::vector<int64_t> WorkIn(const Function& kernel, const KernelUse& use) {
   const KernelWork work = WorkOf(kernel);
-  return *ValuesOf({work.operations, work.bytes}, CanonicalBindings(use.variables));
+  return *ValuesOf({work.operations, work.bytes}, FromNumbered(use.variables));
 }
 
 // A table counts only as far as it is gathered from.

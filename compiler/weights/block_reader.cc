@@ -12,8 +12,6 @@ namespace {
 
 using AxisMap = std::vector<std::optional<size_t>>;
 
-bool IsData(const Node& node) { return node.op == Op::kWeight || node.op == Op::kConstant; }
-
 Strided<const char> ReadData(const TensorData& data, const Shape& shape, const Block& block) {
   Strided<const char> view{std::to_address(data.bytes.view.begin()),
                            RowMajorStrides(StaticExtents(shape).value(), ByteSize(data.dtype))};
@@ -42,7 +40,7 @@ Strided<const char> BlockReader::Read(NodeId id, const Block& block) {
 
 Strided<const char> BlockReader::ReadNode(NodeId id, const Block& block) {
   const Node& node = source_[id];
-  if (IsData(node)) return ReadData(node.data, node.info.shape, block);
+  if (IsData(node.op)) return ReadData(node.data, node.info.shape, block);
   switch (node.op) {
     case Op::kTranspose:
       return ReadTranspose(node, block);
@@ -84,7 +82,7 @@ Strided<const char> BlockReader::ReadTranspose(const Node& node, const Block& bl
 
 Strided<const char> BlockReader::ReadReshape(const Node& node, const Block& block) {
   const Node& input = source_[node.inputs[0]];
-  if (IsData(input)) return ReadData(input.data, node.info.shape, block);
+  if (IsData(input.op)) return ReadData(input.data, node.info.shape, block);
   AxisMap axes(input.info.shape.size());
   size_t next = 0;
   for (size_t i = 0; i < axes.size(); ++i) {

@@ -20,8 +20,7 @@ std::vector<Expr> RoleOf(const std::string& variable, std::vector<Expr> exprs,
     if (part.kind() != ExprKind::kVariable) return part;
     if (part.name() == variable) return Expr::Variable("this");
     const auto found = std::ranges::find(earlier, part.name());
-    return Expr::Variable(found == earlier.end() ? "other"
-                                                 : Format("s{}", found - earlier.begin()));
+    return found == earlier.end() ? Expr::Variable("other") : NumberedVariable(found - earlier.begin());
   };
   for (Expr& expr : exprs) expr = Simplify(Rewrite(expr, disguise));
   return exprs;
@@ -88,10 +87,7 @@ Function InCanonicalOrder(const Function& function) {
 
 std::string CanonicalEncoding(const Function& function) {
   Function canonical = InCanonicalOrder(function);
-  Bindings numbered;
-  for (const std::string& name : VariablesOf(canonical)) {
-    numbered.emplace(name, Expr::Variable(Format("s{}", numbered.size())));
-  }
+  const Bindings numbered = ToNumbered(VariablesOf(canonical));
   const auto rename = [&](Expr& expr) { expr = Simplify(Substitute(expr, numbered)); };
   for (Node& node : canonical.nodes) {
     GRANARY_CHECK(node.bodies.empty());
@@ -105,6 +101,14 @@ std::string CanonicalEncoding(const Function& function) {
 
 std::vector<std::string> CanonicalVariables(const Function& function) {
   return VariablesOf(InCanonicalOrder(function));
+}
+
+Expr NumberedVariable(size_t number) { return Expr::Variable(Format("s{}", number)); }
+
+Bindings ToNumbered(const std::vector<std::string>& variables) {
+  Bindings bindings;
+  for (const std::string& name : variables) bindings.emplace(name, NumberedVariable(bindings.size()));
+  return bindings;
 }
 
 StructuralHash StructuralHash::Of(std::string_view canonical_encoding) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <ranges>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -22,6 +23,17 @@ std::string CanonicalEncoding(const Function& function);
 // The variables that the encoding calls s0, s1 and so on. A kernel takes their values in this
 // order.
 std::vector<std::string> CanonicalVariables(const Function& function);
+Expr NumberedVariable(size_t number);
+// From each of `variables` to the numbered one in its place.
+Bindings ToNumbered(const std::vector<std::string>& variables);
+
+// From each numbered variable to the value in its place.
+Bindings FromNumbered(const std::ranges::range auto& values) {
+  Bindings bindings;
+  for (const auto& value : values)
+    bindings.emplace(NumberedVariable(bindings.size()).name(), value);
+  return bindings;
+}
 
 // XXH3-128 of a canonical encoding. Quick, but not proof of equality.
 struct StructuralHash {

@@ -74,13 +74,13 @@ bool TakesType(Op op, DType dtype) {
 
 Result<DType> InferType(const Node& node, Inputs inputs) {
   const Op op = node.op;
-  if (op == Op::kConstant || op == Op::kWeight) return node.data.dtype;
+  if (IsData(op)) return node.data.dtype;
   if (op == Op::kIota || op == Op::kIntegers) return DType::kI64;
   if (op == Op::kParameter || op == Op::kCast) {
     if (!node.attributes.dtype) return Fail("{} needs a type", Name(op));
     return *node.attributes.dtype;
   }
-  if (op >= Op::kGather && op <= Op::kGatherNd) {
+  if (IsGather(op)) {
     if (!IsSigned(inputs[1].dtype)) return Fail("indices cannot be {}", Name(inputs[1].dtype));
     return inputs[0].dtype;
   }

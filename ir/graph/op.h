@@ -169,6 +169,8 @@ std::string_view Name(Op op);
 std::optional<Op> OpNamed(std::string_view name);
 OpClass ClassOf(Op op);
 
+constexpr bool IsData(Op op) { return op == Op::kWeight || op == Op::kConstant; }
+constexpr bool IsGather(Op op) { return op >= Op::kGather && op <= Op::kGatherNd; }
 constexpr bool IsScatter(Op op) { return op >= Op::kScatter && op <= Op::kScatterMax; }
 
 // One struct for every primitive; what a primitive does not use keeps its default.

@@ -125,7 +125,7 @@ class FunctionParser {
     GRANARY_TRY(reader_.Expect("="));
 
     Node node{.op = GRANARY_TRY(reader_.Keyword("an operator", OpNamed))};
-    if (node.op == Op::kConstant || node.op == Op::kWeight) {
+    if (IsData(node.op)) {
       node.data = GRANARY_TRY(ReadData(reader_, node.op));
     } else if (ClassOf(node.op) != OpClass::kSource && reader_.Peek().starts_with('%')) {
       node.inputs = GRANARY_TRY(ReadIds());

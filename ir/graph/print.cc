@@ -73,7 +73,7 @@ std::string Print(const Function& function) {
   for (NodeId id = 0; id < function.nodes.size(); ++id) {
     const Node& node = function[id];
     text += Format("  %{} = {}{}", id, Name(node.op), PrintIds(node.inputs));
-    if (node.op == Op::kConstant || node.op == Op::kWeight) text += " " + Print(node.info);
+    if (IsData(node.op)) text += " " + Print(node.info);
     if (node.op == Op::kConstant) text += PrintElements(node.data);
     text += PrintAttributes(node.attributes);
     if (!node.origin.empty()) text += " " + Quote(node.origin);

@@ -104,6 +104,10 @@ Status VerifyOperation(const Operation& operation, const Names& extents,
 
 }  // namespace
 
+size_t Program::ParameterCount() const {
+  return std::ranges::count_if(operations, &Operation::IsPlaceholder);
+}
+
 Expr Program::Read(Tensor tensor, std::vector<Expr> indices) const {
   const Operation& source = (*this)[tensor];
   return Expr::Load(source.name, source.dtype, std::move(indices));

@@ -60,6 +60,7 @@ struct Program {
 
   const Operation& operator[](Tensor tensor) const { return operations[tensor.operation]; }
   Expr Read(Tensor tensor, std::vector<Expr> indices) const;
+  size_t ParameterCount() const;
   bool operator==(const Program&) const = default;
 };
 

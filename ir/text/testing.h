@@ -78,10 +78,4 @@ void ExpectRobustRoundTrip(const std::string& text, auto parse) {
   EXPECT_LT(refused, kMutations);
 }
 
-inline std::string Repeat(std::string_view piece, int count) {
-  std::string text;
-  for (int i = 0; i < count; ++i) text += piece;
-  return text;
-}
-
 }  // namespace granary

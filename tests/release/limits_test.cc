@@ -14,12 +14,6 @@ using testing::HasSubstr;
 // Anonymous memory, in KiB, and seconds of the processor.
 constexpr std::string_view kCaps = "ulimit -d 500000 -t 20";
 
-std::string Repeated(std::string_view text, int64_t times) {
-  std::string repeated;
-  for (int64_t time = 0; time < times; ++time) repeated += text;
-  return repeated;
-}
-
 // A field of protobuf's wire format that holds a message.
 std::string WireField(int number, std::string_view payload) {
   std::string field(1, static_cast<char>(number << 3 | 2));
@@ -48,7 +42,7 @@ class LimitsTest : public EndToEndTest {
 
 TEST_F(LimitsTest, Nodes) {
   constexpr int kGraph = 7, kOpset = 8, kNode = 1;
-  const std::string graph = WireField(kGraph, Repeated(WireField(kNode, ""), 20'000'000));
+  const std::string graph = WireField(kGraph, Repeat(WireField(kNode, ""), 20'000'000));
   ExpectRefused(CompileCapped("net.onnx", graph + WireField(kOpset, "\x10\x12")), "524288");
 }
 
@@ -64,8 +58,7 @@ TEST_F(LimitsTest, NodesThatFunctionsExpandTo) {
 }
 
 TEST_F(LimitsTest, Rank) {
-  ExpectGraphRefused(Format("net (float[1{}] x) => (y) {{ y = Neg(x) }}", Repeated(", 1", 16)),
-                     "16");
+  ExpectGraphRefused(Format("net (float[1{}] x) => (y) {{ y = Neg(x) }}", Repeat(", 1", 16)), "16");
   ExpectGraphRefused(R"(net (float[1] x) => (y) <int64[1] rank = {1000000000000}> {
                           shape = ConstantOfShape <value = int64[1] {1}> (rank)
                           y = Reshape(x, shape) })",
@@ -91,7 +84,7 @@ TEST_F(LimitsTest, Nesting) {
   };
   EXPECT_EQ(CompileCapped("net.onnxtxt", ModelOf(nested(32))).err, "");
   ExpectGraphRefused(nested(33), "more than 32 deep");
-  ExpectGraphRefused(Repeated("(", 1'000'000), "more than 100 deep");
+  ExpectGraphRefused(Repeat("(", 1'000'000), "more than 100 deep");
 }
 
 TEST_F(LimitsTest, FoldedConstants) {

@@ -110,6 +110,7 @@ cc_library(
         "//compiler/onnx:input_names",
         "//compiler/onnx:tensor_file",
         "//ir/expr",
+        "//ir/graph",
         "//support",
         "//support:median",
         "//support:printable",

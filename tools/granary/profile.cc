@@ -8,6 +8,7 @@
 #include "compiler/driver/manifest.h"
 #include "ir/expr/simplify.h"
 #include "ir/expr/text.h"
+#include "ir/graph/canonical.h"
 #include "support/file.h"
 #include "support/median.h"
 #include "support/printable.h"
@@ -35,8 +36,7 @@ Result<double> Count(const Json& manifest, const LoadedModel::KernelCall& call,
   if (count.is_number()) return count.get<double>();
   if (count.is_string()) {
     Reader reader(count.get_ref<const std::string&>());
-    Bindings values;
-    for (const int64_t value : call.variables) values.emplace(Format("s{}", values.size()), value);
+    const Bindings values = FromNumbered(call.variables);
     if (const auto total = Simplify(Substitute(GRANARY_TRY(ReadExpr(reader)), values)).AsInteger())
       return static_cast<double>(*total);
   }

@@ -31,6 +31,7 @@ cc_library(
         ":race",
         "//compiler/link:link_io",
         "//executor:process_pool",
+        "//ir/graph",
     ],
 )
 

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "ir/graph/canonical.h"
+
 namespace granary {
 
 LinkInput HarnessOf(KernelObject kernel, const KernelUse& use, const Target& target) {
@@ -13,7 +15,7 @@ LinkInput HarnessOf(KernelObject kernel, const KernelUse& use, const Target& tar
   }
   call.arguments.push_back({Plan::Space::kOutput, 0});
   for (size_t i = 0; i < use.variables.size(); ++i)
-    call.values.push_back(Expr::Variable(Format("s{}", i)));
+    call.values.push_back(NumberedVariable(i));
 
   const Expr result_bytes = Expr::Variable("result_bytes");
   plan.outputs.push_back({"result", DType::kU8, {result_bytes}});

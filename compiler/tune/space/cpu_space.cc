@@ -181,7 +181,7 @@ class NestSpace {
 Result<std::function<Schedule(const Chooser&)>> CpuWalk(const Program& program,
                                                         const Target& target) {
   // Probes read strides, so they see nothing packed.
-  const size_t parameters = std::ranges::count_if(program.operations, &Operation::IsPlaceholder);
+  const size_t parameters = program.ParameterCount();
   const Schedule by_rule =
       GRANARY_TRY(RuleSchedule(program, {std::vector<int64_t>(parameters)}, target));
   std::vector<NestSpace> nests;

@@ -116,7 +116,7 @@ StageWalk WalkOf(const Stages& stages, size_t stage, const ByAttentionTiles& by_
 Result<std::function<GpuSchedule(const Chooser&)>> GpuWalk(const Program& program,
                                                            Precision precision,
                                                            const Target& target) {
-  const size_t parameters = std::ranges::count_if(program.operations, &Operation::IsPlaceholder);
+  const size_t parameters = program.ParameterCount();
   const GpuSchedule by_rule =
       GRANARY_TRY(GpuRuleSchedule(program, {std::vector<int64_t>(parameters), precision}, target));
   const Stages stages(program, by_rule.placement);

@@ -52,7 +52,7 @@ SearchPoint RandomPoint(const SearchSpace& space, std::mt19937& random) {
 
 Variant AllStored(const SearchPoint& point, const Program& program) {
   return point.VariantFor(std::vector<bool>(
-      std::ranges::count_if(program.operations, &Operation::IsPlaceholder), true));
+      program.ParameterCount(), true));
 }
 
 // Through the text of its variant, as a task gets it.
