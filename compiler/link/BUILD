@@ -52,7 +52,6 @@ cc_library(
         "header.cc",
         "header.h",
         "libraries.cc",
-        "libraries.h",
         "link.cc",
         "model_object.cc",
         "model_object.h",
@@ -63,7 +62,10 @@ cc_library(
         "weights_object.cc",
         "weights_object.h",
     ],
-    hdrs = ["link.h"],
+    hdrs = [
+        "libraries.h",
+        "link.h",
+    ],
     deps = [
         ":embedded",
         ":link_io",

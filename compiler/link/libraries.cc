@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <lld/Common/Driver.h>
 #include <llvm/Object/ArchiveWriter.h>
+#include <llvm/Support/CrashRecoveryContext.h>
 #include <unistd.h>
 
 #include <array>
@@ -44,7 +45,10 @@ Status RunLld(const std::vector<std::string>& arguments, const Descriptor& outpu
   for (const std::string& argument : arguments) argv.push_back(argument.c_str());
   std::string log;
   llvm::raw_string_ostream stream(log);
+  // Or else lld exits at a fatal error, and the log is lost.
+  llvm::CrashRecoveryContext::Enable();
   const lld::Result result = lld::lldMain(argv, stream, stream, {{lld::Gnu, &lld::elf::link}});
+  llvm::CrashRecoveryContext::Disable();
   if (!result.canRunAgain) Bug(Format("lld crashed: {}", log));
   if (result.retCode != 0) return Fail("{}", log.substr(0, log.find('\n')));
   return {};

@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "compiler/link/libraries.h"
 #include "compiler/link/model_name.h"
 #include "compiler/link/test_kernels.h"
 #include "support/file.h"
@@ -213,6 +214,14 @@ TEST(LinkTest, KernelsImportOnlyWhatIsAllowed) {
                 HasSubstr("undefined symbol: __extendhfsf2"));
     EXPECT_TRUE(link_calling("erff"));
   }
+}
+
+TEST(LinkDeathTest, AFatalErrorOfTheLinkerIsShown) {
+  const LinkedModel model = Ok(Link(ExampleInput("net")));
+  const std::string_view cut_short = std::string_view(model.shared_library).substr(0, 32);
+  EXPECT_DEATH(std::ignore = MakeSharedLibrary("libnet.so", model.static_library, {&cut_short, 1},
+                                               Undefined::kAllowed),
+               "lld crashed: .*file is too short");
 }
 
 TEST(LinkTest, RefusesAPlanThatPointsOutside) {
