@@ -108,6 +108,11 @@ TEST(Activations, Values) {
   EXPECT_EQ(Y(22, "float[2] x = {0, 200}", "y = Softplus(x)"), "f32[2] 0.6931 200");
 }
 
+TEST(Activations, SoftplusKeepsItsDigitsFarBelowZero) {
+  EXPECT_EQ(Y(22, "float[3] x = {-12, -20, -80}", "y = Softplus(x)"),
+            "f32[3] 6.144e-06 2.061e-09 1.805e-35");
+}
+
 TEST(Activations, ClipBoundsMoveFromAttributesToInputs) {
   EXPECT_EQ(Y(9, kSigns, "y = Clip<min=-1.0>(x)"), "f32[3] -1 0 3");
   EXPECT_EQ(Y(13, With(kSigns, "float top = {1}"), "y = Clip(x, \"\", top)"), "f32[3] -2 0 1");

@@ -25,7 +25,9 @@ Result<Value> LeakyRelu(const Result<Value>& x, double alpha) {
 // log(1 + exp(x)), arranged so that the exponential cannot overflow.
 Result<Value> Softplus(const Result<Value>& x) {
   const Result<Value> tail = Apply(Op::kExp, {Apply(Op::kNeg, {Apply(Op::kAbs, {x})})});
-  return Apply(Op::kMax, {x, 0.0}) + Apply(Op::kLog, {tail + 1.0});
+  // Far below 0, what this sum rounds away is the whole result.
+  const Result<Value> sum = tail + 1.0;
+  return Apply(Op::kMax, {x, 0.0}) + (Apply(Op::kLog, {sum}) + (tail - (sum - 1.0)));
 }
 
 Result<Value> Softsign(const Result<Value>& x) { return x / (Apply(Op::kAbs, {x}) + 1.0); }
