@@ -107,7 +107,9 @@ Status Database::Save() {
   // Closing would cancel the merges, and every writer would leave one more file behind.
   rocksdb::WaitForCompactOptions options;
   options.timeout = kMaxMergeTime;
-  return Check(db_->WaitForCompact(options));
+  const rocksdb::Status merged = db_->WaitForCompact(options);
+  // The data is safe by now, and a later writer goes on merging.
+  return merged.IsTimedOut() ? Status() : Check(merged);
 }
 
 Status Database::Compact() {
