@@ -38,7 +38,8 @@ bool IsStreamable(const Function& function, const Node& node) {
       return true;
     case Op::kReshape: {
       const Node& input = function[node.inputs[0]];
-      return IsData(input.op) || WithoutUnitAxes(input.info.shape) == WithoutUnitAxes(node.info.shape);
+      return IsData(input.op) ||
+             WithoutUnitAxes(input.info.shape) == WithoutUnitAxes(node.info.shape);
     }
     case Op::kAdd:
     case Op::kSub:

@@ -23,8 +23,7 @@ Expr ValueAt(std::span<const Expr> values, int64_t first, const Expr& index) {
 
 // A view of nothing, or a gather from it, passes the run's checks only where it is empty too.
 bool IsEmpty(const ProgramBuilder& builder, const Node& node, std::span<const Tensor> inputs) {
-  const bool picks =
-      ClassOf(node.op) == OpClass::kView || IsGather(node.op);
+  const bool picks = ClassOf(node.op) == OpClass::kView || IsGather(node.op);
   return ElementCount(node.info.shape) == 0 ||
          (picks && ElementCount(builder.ShapeOf(inputs[0])) == 0);
 }

@@ -20,7 +20,8 @@ std::vector<Expr> RoleOf(const std::string& variable, std::vector<Expr> exprs,
     if (part.kind() != ExprKind::kVariable) return part;
     if (part.name() == variable) return Expr::Variable("this");
     const auto found = std::ranges::find(earlier, part.name());
-    return found == earlier.end() ? Expr::Variable("other") : NumberedVariable(found - earlier.begin());
+    return found == earlier.end() ? Expr::Variable("other")
+                                  : NumberedVariable(found - earlier.begin());
   };
   for (Expr& expr : exprs) expr = Simplify(Rewrite(expr, disguise));
   return exprs;
@@ -107,7 +108,8 @@ Expr NumberedVariable(size_t number) { return Expr::Variable(Format("s{}", numbe
 
 Bindings ToNumbered(const std::vector<std::string>& variables) {
   Bindings bindings;
-  for (const std::string& name : variables) bindings.emplace(name, NumberedVariable(bindings.size()));
+  for (const std::string& name : variables)
+    bindings.emplace(name, NumberedVariable(bindings.size()));
   return bindings;
 }
 

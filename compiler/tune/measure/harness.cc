@@ -14,8 +14,7 @@ LinkInput HarnessOf(KernelObject kernel, const KernelUse& use, const Target& tar
     call.arguments.push_back({Plan::Space::kInput, i});
   }
   call.arguments.push_back({Plan::Space::kOutput, 0});
-  for (size_t i = 0; i < use.variables.size(); ++i)
-    call.values.push_back(NumberedVariable(i));
+  for (size_t i = 0; i < use.variables.size(); ++i) call.values.push_back(NumberedVariable(i));
 
   const Expr result_bytes = Expr::Variable("result_bytes");
   plan.outputs.push_back({"result", DType::kU8, {result_bytes}});

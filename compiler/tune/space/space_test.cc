@@ -51,8 +51,7 @@ SearchPoint RandomPoint(const SearchSpace& space, std::mt19937& random) {
 }
 
 Variant AllStored(const SearchPoint& point, const Program& program) {
-  return point.VariantFor(std::vector<bool>(
-      program.ParameterCount(), true));
+  return point.VariantFor(std::vector<bool>(program.ParameterCount(), true));
 }
 
 // Through the text of its variant, as a task gets it.
