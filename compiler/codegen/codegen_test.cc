@@ -117,7 +117,8 @@ bool IsClose(DType dtype, Scalar actual, Scalar expected) {
   if (!IsFloat(dtype)) return actual.integer == expected.integer;
   if (std::isnan(expected.real())) return std::isnan(actual.real());
   if (std::isinf(expected.real())) return actual.real() == expected.real();
-  return std::abs(actual.real() - expected.real()) <= (5e-7 * std::abs(expected.real())) + 2e-38;
+  return std::abs(actual.real() - expected.real()) <=
+         (5e-7 * std::abs(expected.real())) + std::numeric_limits<float>::denorm_min();
 }
 
 void ExpectAsInterpreted(const LoopKernel& loops, const Target& target, const TensorData& a,

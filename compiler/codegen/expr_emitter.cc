@@ -279,22 +279,25 @@ Value* ExprEmitter::Load(BufferStorage& storage, const Expr& index) {
 void ExprEmitter::Emit(const Store& store) {
   BufferStorage& storage = buffers_.at(store.buffer);
   const Expr index = Resolve(store.index);
-  Expr value = Resolve(store.value);
+  const Expr value = Resolve(store.value);
   const std::optional<int64_t> stride = LaneStride(index);
 
   if (lanes_ == 1 || (stride == 1 && HoldsVectors(storage))) {
     Value* elements = Widen(ValueOf(value));
     StoreAt(storage, FirstLaneOf(index), elements);
   } else if (stride == 0) {
-    if (value.kind() == ExprKind::kMulAdd)
-      value = value.operand(2) + value.operand(0) * value.operand(1);
-    if (value.operands().size() != 2 ||
-        value.operand(0) != Expr::Load(store.buffer, storage.dtype, {index}))
+    // Simplifying the whole value could fold the reduction away, where its terms are constant.
+    const Expr& given = store.value;
+    const Expr update = given.kind() == ExprKind::kMulAdd
+                            ? given.operand(2) + (given.operand(0) * given.operand(1))
+                            : given;
+    const Expr so_far = Expr::Load(store.buffer, storage.dtype, {index});
+    if (update.operands().size() != 2 || Resolve(update.operand(0)) != so_far)
       return Refuse("all lanes store to one element, but do not reduce into it");
-    Value* terms =
-        arithmetic_.CombineLanes(value.kind(), storage.dtype, Widen(ValueOf(value.operand(1))));
-    Value* sum = arithmetic_.Apply(value.kind(), storage.dtype,
-                                   std::array{ValueOf(value.operand(0)), terms});
+    Value* terms = arithmetic_.CombineLanes(update.kind(), storage.dtype,
+                                            Widen(ValueOf(Resolve(update.operand(1)))));
+    Value* sum =
+        arithmetic_.Apply(update.kind(), storage.dtype, std::array{ValueOf(so_far), terms});
     StoreAt(storage, FirstLaneOf(index), sum);
   } else {
     Value* elements = Widen(ValueOf(value));

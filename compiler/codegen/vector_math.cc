@@ -56,26 +56,29 @@ Value* MulAdd(Builder& builder, Value* a, Value* b, Value* c) {
   return builder.CreateIntrinsic(llvm::Intrinsic::fmuladd, {a->getType()}, {a, b, c});
 }
 
-// With x = n ln 2 + r, this is 2^(n - 1) * 2 e^r. Halving the power keeps it finite at the top of
-// the range, and makes it zero at the bottom.
+// With x = n ln 2 + r, this is 2^n e^r. Not every such power is a normal float, so it is applied in
+// two factors. At the bottom of the range the first is zero, which unlike an underflow takes no
+// time.
 Value* Exp(Builder& builder, Value* x) {
-  constexpr std::array kTwiceExp{2.0F,
-                                 2.0F,
-                                 2 * 0.49999994F,
-                                 2 * 0.16666515F,
-                                 2 * 0.041668456F,
-                                 2 * 0.00836941F,
-                                 2 * 0.0013813161F};
-  // Adding this rounds to an integer, and leaves the exponent field of 2^(n - 1) in the low bits.
-  constexpr float kRounder = (3 << (kMantissaBits - 1)) + 126;
+  constexpr std::array kExp{1.0F,         1.0F,        0.49999994F,  0.16666515F,
+                            0.041668456F, 0.00836941F, 0.0013813161F};
+  // Adding this rounds to an integer, and leaves the exponent field of 2^n in the low bits.
+  constexpr float kRounder = (3 << (kMantissaBits - 1)) + 127;
+  constexpr int kSubnormalShift = kMantissaBits + 1;
 
-  x = Clamp(builder, x, -87.4F, 89);
-  Value* rounded = MulAdd(builder, x, Like(x, std::numbers::log2e_v<float>), Like(x, kRounder));
-  Value* n = builder.CreateFSub(rounded, Like(x, kRounder));
+  x = Clamp(builder, x, -104.6F, 89);
+  Value* is_negative = builder.CreateFCmpOLT(x, Like(x, 0));
+  Value* rounder =
+      builder.CreateSelect(is_negative, Like(x, kRounder + kSubnormalShift), Like(x, kRounder - 1));
+  Value* second =
+      builder.CreateSelect(is_negative, Like(x, 1.0 / (1 << kSubnormalShift)), Like(x, 2));
+
+  Value* rounded = MulAdd(builder, x, Like(x, std::numbers::log2e_v<float>), rounder);
+  Value* n = builder.CreateFSub(rounded, rounder);
   Value* r = MulAdd(builder, n, Like(x, -kLn2Low), MulAdd(builder, n, Like(x, -kLn2High), x));
-  Value* power =
+  Value* first =
       builder.CreateBitCast(builder.CreateShl(Bits(builder, rounded), kMantissaBits), x->getType());
-  return builder.CreateFMul(Polynomial(builder, r, kTwiceExp), power);
+  return builder.CreateFMul(builder.CreateFMul(Polynomial(builder, r, kExp), second), first);
 }
 
 // With x = 2^n (1 + f) and 1 + f between the square roots of 1/2 and 2, this is n ln 2 + ln(1 + f).

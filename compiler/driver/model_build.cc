@@ -45,7 +45,7 @@ void RecordOutcome(const Outcome& outcome, TaskRecord& task) {
 }  // namespace
 
 Result<PlannedModel> OptimizeAndPlan(ImportedModel imported, const ModelSource& source) {
-  const Function graph = Optimize(std::move(imported.function));
+  const Function graph = Optimize(std::move(imported.function), source.target);
   return WithContext(source.path.string(),
                      PlanModel(graph, imported.output_names, source.target, source.variants));
 }

@@ -64,6 +64,7 @@ bool Rereads(const Node& user, const Node& input) {
     case Op::kReduceProduct:
     case Op::kReduceMin:
     case Op::kReduceMax:
+    case Op::kReduceMean:
       return false;
     default:
       return ClassOf(user.op) != OpClass::kElementwise || input.info.shape != user.info.shape;

@@ -43,11 +43,15 @@ KernelWork WorkOf(const Function& kernel) {
     operations = operations + OperationsOf(kernel, node);
     touched.push_back(&node);
     if (IsGather(node.op)) touched[node.inputs[0]] = &node;
+    // It hardly ever reads the image and the filter of the direct convolution.
+    if (node.op == Op::kFromTiles) touched[node.inputs[3]] = touched[node.inputs[4]] = nullptr;
   }
   Expr bytes;
   for (const std::vector<NodeId>& buffers : {kernel.Parameters(), kernel.results}) {
-    for (const NodeId id : buffers)
+    for (const NodeId id : buffers) {
+      if (touched[id] == nullptr) continue;
       bytes = bytes + ElementCount(touched[id]->info.shape) * ByteSize(kernel[id].info.dtype);
+    }
   }
 
   const Bindings numbered = ToNumbered(CanonicalVariables(kernel));

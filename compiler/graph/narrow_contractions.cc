@@ -37,33 +37,17 @@ NodeId AddNarrow(Rewriter& graph, const Widened& factor) {
   return id;
 }
 
-// Whether it is a value of type `narrow` but for views and scaling.
-bool ComesFrom(const Rewriter& graph, NodeId id, DType narrow) {
-  for (size_t steps = 0; steps < kMaxViews; ++steps, id = graph[id].inputs[0]) {
-    const Op op = graph[id].op;
-    if (ClassOf(op) != OpClass::kView && op != Op::kMul && op != Op::kDiv) break;
-  }
-  return graph[id].op == Op::kCast && graph[graph[id].inputs[0]].info.dtype == narrow;
-}
-
 std::optional<NodeId> NarrowNode(Rewriter& graph, const Node& node) {
   if (ClassOf(node.op) != OpClass::kContraction) return std::nullopt;
-  const size_t first = node.op == Op::kAttention ? 1 : 0;
-  const std::optional<Widened> left = MatchWidened(graph, node.inputs[first]);
-  const std::optional<Widened> right = MatchWidened(graph, node.inputs[first + 1]);
-  if (!left || !right || left->dtype != right->dtype) return std::nullopt;
-  if (node.op == Op::kAttention && !ComesFrom(graph, node.inputs[0], left->dtype))
-    return std::nullopt;
-
-  std::vector<NodeId> inputs = node.inputs;
-  inputs[first] = AddNarrow(graph, *left);
-  inputs[first + 1] = AddNarrow(graph, *right);
-  if (node.op == Op::kAttention) {
-    const std::optional<Widened> queries = MatchWidened(graph, inputs[0]);
-    inputs[0] = queries && queries->dtype == left->dtype
-                    ? AddNarrow(graph, *queries)
-                    : graph.Add(Op::kCast, {inputs[0]}, {.dtype = left->dtype});
+  std::vector<Widened> factors;
+  for (const NodeId input : node.inputs | std::views::take(node.op == Op::kAttention ? 3 : 2)) {
+    std::optional<Widened> factor = MatchWidened(graph, input);
+    if (!factor || (!factors.empty() && factor->dtype != factors.front().dtype))
+      return std::nullopt;
+    factors.push_back(*std::move(factor));
   }
+  std::vector<NodeId> inputs = node.inputs;
+  for (size_t i = 0; i < factors.size(); ++i) inputs[i] = AddNarrow(graph, factors[i]);
   return graph.AddLike(node, inputs);
 }
 

@@ -5,8 +5,7 @@
 namespace granary {
 
 // Gives a contraction the 16-bit floats that its factors were widened from, so that they stay half
-// as large in memory and can go to tensor cores. Attention's scaled queries are rounded to the type
-// of its keys and values; nothing else changes a value.
+// as large in memory and can go to tensor cores. It changes no value.
 Function NarrowContractions(Function function);
 
 }  // namespace granary

@@ -1,15 +1,16 @@
 #include "compiler/graph/optimize.h"
 
+#include <functional>
 #include <memory>
 #include <utility>
 
 #include "compiler/graph/flatten_rows.h"
-#include "compiler/graph/fold_batch_norm.h"
 #include "compiler/graph/fold_constants.h"
 #include "compiler/graph/merge_common_subexpressions.h"
 #include "compiler/graph/recognize_attention.h"
 #include "compiler/graph/recognize_gelu.h"
-#include "compiler/graph/recognize_layer_norm.h"
+#include "compiler/graph/recognize_norms.h"
+#include "compiler/graph/roundings.h"
 #include "compiler/graph/simplify_views.h"
 #include "compiler/graph/sink_transposes.h"
 #include "ir/graph/canonical.h"
@@ -17,16 +18,16 @@
 namespace granary {
 namespace {
 
-Function OptimizeBodies(Function function) {
+Function OptimizeBodies(Function function, const Target& target) {
   for (Node& node : function.nodes) {
-    for (auto& body : node.bodies) body = std::make_shared<const Function>(Optimize(*body));
+    for (auto& body : node.bodies) body = std::make_shared<const Function>(Optimize(*body, target));
   }
   return function;
 }
 
 }  // namespace
 
-Function Optimize(Function function, const PassObserver& observe) {
+Function Optimize(Function function, const Target& target, const PassObserver& observe) {
   const auto run = [&](std::string_view name, auto pass) {
     function = pass(std::move(function));
     if (observe) observe(name, function);
@@ -34,19 +35,20 @@ Function Optimize(Function function, const PassObserver& observe) {
 
   // From here on, the order of the nodes follows from the structure.
   run("canonical order", InCanonicalOrder);
-  run("optimize bodies", OptimizeBodies);
+  run("optimize bodies", std::bind_back(OptimizeBodies, target));
+  if (!target.IsGpu()) run("skip roundings", SkipRoundings);
   run("simplify views", SimplifyViews);
   run("fold constants", FoldConstants);
   run("merge common subexpressions", MergeCommonSubexpressions);
 
-  run("recognize layer norm", RecognizeLayerNorm);
+  run("recognize norms", RecognizeNorms);
   run("recognize gelu", RecognizeGelu);
   run("recognize attention", RecognizeAttention);
+  if (target.IsGpu()) run("keep roundings", KeepRoundings);
 
   run("sink transposes", SinkTransposes);
   run("reshape unit transposes", ReshapeUnitTransposes);
   run("flatten rows", FlattenRows);
-  run("fold batch norm", FoldBatchNorm);
 
   // Each user of a value got its own views of it.
   run("merge common subexpressions", MergeCommonSubexpressions);

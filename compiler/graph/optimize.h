@@ -6,6 +6,7 @@
 #include <functional>
 #include <string_view>
 
+#include "compiler/target.h"
 #include "ir/graph/graph.h"
 
 namespace granary {
@@ -14,7 +15,9 @@ using PassObserver = std::function<void(std::string_view pass, const Function& a
 
 // Takes a function without calls, and keeps its parameters, its effects in their order, and the
 // types of its results. A node may move past a later effect, but never before an earlier one.
-// Floats may round differently afterwards. Time is linear in the number of nodes.
-Function Optimize(Function function, const PassObserver& observe = {});
+// No pass reorders arithmetic or removes a cast that the model spells out, but a recognised pattern
+// may round differently. The target decides only where 16-bit floats are rounded. Time is linear in
+// the number of nodes.
+Function Optimize(Function function, const Target& target, const PassObserver& observe = {});
 
 }  // namespace granary

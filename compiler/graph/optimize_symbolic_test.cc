@@ -9,7 +9,9 @@
 namespace granary {
 namespace {
 
-Function AllPasses(Function function) { return Optimize(std::move(function)); }
+Function AllPasses(Function function) {
+  return Optimize(std::move(function), CpuTargets().front());
+}
 
 TEST(OptimizeSymbolic, CancelsTransposesAcrossReshapes) {
   ExpectRewrite(AllPasses, "%x = parameter {dtype=f32, shape=[n, m, 3, 4]}", R"(

@@ -1,18 +1,19 @@
 #include "compiler/graph/optimize.h"
 
 #include <map>
+#include <ranges>
 #include <string>
 
 #include "compiler/graph/flatten_rows.h"
-#include "compiler/graph/fold_batch_norm.h"
 #include "compiler/graph/fold_constants.h"
 #include "compiler/graph/merge_common_subexpressions.h"
 #include "compiler/graph/pass_testing.h"
 #include "compiler/graph/random_graph.h"
 #include "compiler/graph/recognize_attention.h"
 #include "compiler/graph/recognize_gelu.h"
-#include "compiler/graph/recognize_layer_norm.h"
+#include "compiler/graph/recognize_norms.h"
 #include "compiler/graph/remove_dead_code.h"
+#include "compiler/graph/roundings.h"
 #include "compiler/graph/simplify_views.h"
 #include "compiler/graph/sink_transposes.h"
 #include "compiler/ops/evaluate.h"
@@ -155,31 +156,29 @@ TEST(SinkTransposes, LeavesACacheInItsLayout) {
       return %present)");
 }
 
-constexpr auto kDenseLayer = R"(
+constexpr auto kHalves = R"(
     %x = parameter {dtype=f32, shape=[2, 3]}
-    %w = weight f32[3, 4]
-    %b = weight f32[4]
-    %s = weight f32[4]
-    %t = weight f32[4])";
-constexpr auto kNormalizedLayer = R"(
-    %product = matmul %x, %w
-    %biased = add %product, %b
-    %scaled = mul %biased, %s
-    %y = add %scaled, %t
-    return %y)";
+    %past = parameter {dtype=f16, shape=[1, 3]}
+    %rounded = cast %x {dtype=f16, is_implicit=true})";
 
-TEST(FoldBatchNorm, LeavesOneBias) {
-  ExpectRewrite(FoldBatchNorm, kDenseLayer, kNormalizedLayer, R"(
-      %ws = mul %w, %s
-      %bs = mul %b, %s
-      %bias = add %bs, %t
-      %product = matmul %x, %ws
-      %y = add %product, %bias
-      return %y)");
+TEST(SkipRoundings, CarriesTheUnroundedValueThroughDataMovement) {
+  ExpectRewrite(SkipRoundings, kHalves, R"(
+      %present = concat %past, %rounded
+      %y = cast %present {dtype=f32}
+      return %y, %present)",
+                R"(
+      %wide_past = cast %past {dtype=f32}
+      %y = concat %wide_past, %x
+      %narrow = cast %x {dtype=f16}
+      %present = concat %past, %narrow
+      return %y, %present)");
 }
 
-TEST(FoldBatchNorm, NeverRepeatsAContraction) {
-  ExpectKept(FoldBatchNorm, kDenseLayer, std::string(kNormalizedLayer) + ", %product");
+TEST(SkipRoundings, KeepsTheModelsOwnCasts) {
+  ExpectKept(SkipRoundings, "%x = parameter {dtype=f32, shape=[2]}",
+             "%own = cast %x {dtype=f16}  %y = cast %own {dtype=f32}  return %y");
+  ExpectRewrite(SkipRoundings, kHalves, "%y = cast %rounded {dtype=i32}  return %y",
+                "%narrow = cast %x {dtype=f16}  %y = cast %narrow {dtype=i32}  return %y");
 }
 
 TEST(FlattenRows, FlattensTheEpilogueToo) {
@@ -250,7 +249,7 @@ TEST(RecognizeGelu, FindsBothSpellingsOfTheApproximation) {
   }
 }
 
-TEST(RecognizeLayerNorm, NeedsTrueMeans) {
+TEST(RecognizeNorms, NeedsTrueMeans) {
   const std::string x = "%x = parameter {dtype=f32, shape=[2, 4]}\n";
   const std::string spelled = R"(
       %sum = reduce_sum %x {axes=[1]}
@@ -265,12 +264,55 @@ TEST(RecognizeLayerNorm, NeedsTrueMeans) {
       %deviation = sqrt %safe
       %y = div %centered, %deviation
       return %y)";
-  ExpectRewrite(RecognizeLayerNorm, x + "%count = constant f32[] [4]", spelled,
+  ExpectRewrite(RecognizeNorms, x + "%count = constant f32[] [4]", spelled,
                 "%y = layer_norm %x {axis=1, epsilon=0.125}\nreturn %y");
-  ExpectKept(RecognizeLayerNorm, x + "%count = constant f32[] [3]", spelled);
+  ExpectKept(RecognizeNorms, x + "%count = constant f32[] [3]", spelled);
 }
 
-TEST(RecognizeAttention, MovesTheScaleAndKeepsTheGuard) {
+// Appends a rounding to each line of a function that has one node on each line.
+std::string WithRoundings(std::string_view nodes, bool is_implicit) {
+  std::string text;
+  for (const auto line : std::views::split(nodes, '\n')) {
+    const std::string_view node(line);
+    const std::string_view name = node.substr(0, node.find(' '));
+    text += Format(
+        "{0}_wide{1}\n{0}_narrow = cast {0}_wide {{dtype=f16, is_implicit={2}}}\n"
+        "{0} = cast {0}_narrow {{dtype=f32}}\n",
+        name, node.substr(name.size()), is_implicit);
+  }
+  return text;
+}
+
+TEST(RecognizeNorms, LooksThroughImplicitRoundingsOnly) {
+  const std::string sources = R"(
+      %x = parameter {dtype=f32, shape=[2, 4]}
+      %small = constant f16[] [0.125]
+      %epsilon = cast %small {dtype=f32}
+      %power = constant f32[] [-0.5])";
+  constexpr std::string_view kFactor =
+      "%squares = mul %c, %c\n%square = reduce_mean %squares {axes=[1]}\n"
+      "%safe = add %square, %epsilon\n%factor = pow %safe, %power";
+  const std::string end = "%y = mul %c, %factor  return %y";
+  for (const auto& [centered, norm] :
+       {std::pair("%mean = reduce_mean %x {axes=[1]}\n%c = sub %x, %mean", "layer_norm %x"),
+        std::pair("%c = neg %x", "rms_norm %c")}) {
+    const std::string start = WithRoundings(centered, true);
+    ExpectRewrite(RecognizeNorms, sources, start + WithRoundings(kFactor, true) + end,
+                  Format("{}%y = {} {{axis=1, epsilon=0.125}}  return %y", start, norm));
+    ExpectKept(RecognizeNorms, sources, start + WithRoundings(kFactor, false) + end);
+  }
+}
+
+TEST(RecognizeAttention, LooksThroughImplicitRoundingsOnly) {
+  const std::string sources = "%q = parameter {dtype=f32, shape=[4, 4]}";
+  constexpr std::string_view kStart = "%scores = matmul %q, %q\n%p = softmax %scores {axis=1}";
+  const std::string end = "%y = matmul %p, %q  return %y";
+  ExpectRewrite(RecognizeAttention, sources, WithRoundings(kStart, true) + end,
+                "%y = attention %q, %q, %q  return %y");
+  ExpectKept(RecognizeAttention, sources, WithRoundings(kStart, false) + end);
+}
+
+TEST(RecognizeAttention, KeepsTheScaleAndTheGuard) {
   const std::string sources = R"(
       %q = parameter {dtype=f32, shape=[2, 5, 4]}
       %k = parameter {dtype=f32, shape=[2, 4, 6]}
@@ -288,8 +330,9 @@ TEST(RecognizeAttention, MovesTheScaleAndKeepsTheGuard) {
       %y = matmul %safe, %v
       return %y)";
   ExpectRewrite(RecognizeAttention, sources + "%fill = constant f32[] [0]", spelled, R"(
-      %scaled = div %q, %scale
-      %y = attention %scaled, %k, %v, %mask {zeroes_nan=true}
+      %one = constant f32[] [1]
+      %factor = div %one, %scale
+      %y = attention %q, %k, %v, %mask, %factor {is_scaled=true, zeroes_nan=true}
       return %y)");
   ExpectKept(RecognizeAttention, sources + "%fill = constant f32[] [1]", spelled);
 }
@@ -302,7 +345,7 @@ TEST(Optimize, EveryPassKeepsTheValuesOfRandomGraphs) {
     const std::vector<TensorData> arguments = RandomArguments(function, seed);
     const auto expected = Evaluate(function, arguments);
     std::string before = Print(function);
-    Optimize(function, [&](std::string_view pass, const Function& after) {
+    Optimize(function, CpuTargets().front(), [&](std::string_view pass, const Function& after) {
       int& count = changes[std::string(pass)];
       if (Print(after) == before) return;
       count += expected ? 1 : 0;

@@ -1,6 +1,8 @@
 #include "compiler/graph/patterns.h"
 
 #include <cmath>
+#include <string>
+#include <utility>
 
 #include "compiler/graph/extents.h"
 
@@ -27,13 +29,23 @@ NodeId Skip(const Rewriter& graph, NodeId x, Op op) {
   return graph[x].op == op ? graph[x].inputs[0] : x;
 }
 
+NodeId Unrounded(const Rewriter& graph, NodeId x) {
+  if (graph[x].op != Op::kCast) return x;
+  const Node& rounding = graph[graph[x].inputs[0]];
+  if (rounding.op != Op::kCast || !rounding.attributes.is_implicit) return x;
+  return graph[rounding.inputs[0]].info == graph[x].info ? rounding.inputs[0] : x;
+}
+
 std::vector<std::pair<NodeId, NodeId>> BothOrders(const Node& node, Op op) {
   if (node.op != op) return {};
   return {{node.inputs[0], node.inputs[1]}, {node.inputs[1], node.inputs[0]}};
 }
 
 std::optional<double> Coefficient(const Rewriter& graph, NodeId id) {
-  const Node& node = graph[Skip(graph, id, Op::kReshape)];
+  id = Skip(graph, id, Op::kReshape);
+  const NodeId narrow = Skip(graph, id, Op::kCast);
+  const bool widens = graph[id].info.dtype == DType::kF32 && IsShortFloat(graph[narrow].info.dtype);
+  const Node& node = graph[widens ? Skip(graph, narrow, Op::kReshape) : id];
   if ((node.op != Op::kConstant && node.op != Op::kWeight) || !IsFloat(node.info.dtype) ||
       !HasOneElement(node.info.shape)) {
     return std::nullopt;
@@ -46,6 +58,12 @@ bool IsCoefficient(const Rewriter& graph, NodeId id, double expected) {
   if (!value) return false;
   const double rounded = Narrow(graph[id].info.dtype, Scalar::Real(expected)).real();
   return std::abs(*value - rounded) <= 1e-6 * std::abs(expected);
+}
+
+NodeId AddNumber(Rewriter& graph, DType dtype, double value) {
+  std::string bytes(ByteSize(dtype), '\0');
+  WriteScalar(dtype, bytes.data(), 0, Narrow(dtype, Scalar::Real(value)));
+  return graph.Add({.op = Op::kConstant, .data = {dtype, {}, SharedBytes::Own(std::move(bytes))}});
 }
 
 std::optional<NodeId> MatchScaled(const Rewriter& graph, const Node& node, double factor) {

@@ -205,7 +205,7 @@ TEST(PlanModel, RunsAVeryDeepModelInTwoBuffers) {
     x = Ok(function.Add({i % 2 == 0 ? Op::kSoftmax : Op::kNeg, {x}}));
   }
   function.results = {x};
-  const PlannedModel model = Ok(PlanFor(Optimize(function)));
+  const PlannedModel model = Ok(PlanFor(Optimize(function, CpuTargets().front())));
   EXPECT_THAT(model.kernels, SizeIs(1));
   EXPECT_EQ(model.plan.arena_bytes, 2 * 64);
 }
@@ -213,8 +213,8 @@ TEST(PlanModel, RunsAVeryDeepModelInTwoBuffers) {
 TEST(PlanModel, IgnoresNamesNodeOrderAndWeights) {
   for (uint32_t seed = 0; seed < 500; ++seed) {
     const Function function = MakeRandomGraph(seed).function;
-    ASSERT_EQ(Summarize(Ok(PlanFor(Optimize(function)))),
-              Summarize(Ok(PlanFor(Optimize(Disguise(function, seed))))))
+    ASSERT_EQ(Summarize(Ok(PlanFor(Optimize(function, CpuTargets().front())))),
+              Summarize(Ok(PlanFor(Optimize(Disguise(function, seed), CpuTargets().front())))))
         << "seed " << seed;
   }
 }

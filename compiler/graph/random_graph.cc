@@ -70,6 +70,7 @@ class Generator : RandomBuilder {
 
   NodeId Unary(NodeId x) {
     if (Below(4) == 0) return Add(Op::kCast, {x}, {.dtype = DType::kF32});
+    if (Below(8) == 0) return AddRoundedMask(x);
     return Add(std::array{Op::kNeg, Op::kTanh, Op::kSigmoid, Op::kCopy}[Below(4)], {x});
   }
 
@@ -149,12 +150,22 @@ class Generator : RandomBuilder {
     if (axes[0] + 1 < Rank(x) && Below(2) == 0) axes.push_back(Rank(x) - 1);
     const auto may_be_empty = [&](int64_t axis) { return !ShapeOf(x)[axis].AsInteger(); };
     const bool sums = Below(2) == 0 || std::ranges::any_of(axes, may_be_empty);
-    return Add(sums ? Op::kReduceSum : Op::kReduceMax, {x}, {.axes = axes});
+    const Op other = Below(2) == 0 ? Op::kReduceMax : Op::kReduceMean;
+    return Add(sums ? Op::kReduceSum : other, {x}, {.axes = axes});
+  }
+
+  // Its values are the same whether or not a pass skips the rounding.
+  NodeId AddRoundedMask(NodeId x) {
+    const NodeId mask = Add(Op::kCast, {Add(Op::kLess, {Weight({ShapeOf(x).back()}), Number(0)})},
+                            {.dtype = DType::kF32});
+    const NodeId rounded = Add(Op::kCast, {mask}, {.dtype = DType::kF16, .is_implicit = true});
+    return Add(Op::kAdd, {x, Add(Op::kCast, {rounded}, {.dtype = DType::kF32})});
   }
 
   NodeId Normalize(NodeId x) {
     if (Below(2) == 0) return Add(Op::kSoftmax, {x}, {.axis = Below(Rank(x))});
-    return Add(Op::kLayerNorm, {x}, {.axis = Below(Rank(x)), .epsilon = 0.25});
+    const Op norm = Below(2) == 0 ? Op::kLayerNorm : Op::kRmsNorm;
+    return Add(norm, {x}, {.axis = Below(Rank(x)), .epsilon = 0.25});
   }
 
   // A batch normalisation, as far as a pass can tell.

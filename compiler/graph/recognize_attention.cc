@@ -20,25 +20,20 @@ struct Scores {
   std::optional<std::pair<Op, NodeId>> scale;
 };
 
-// Each operator of a 16-bit model rounds its output, which the next widens again. This gives the
-// value before both, if nothing else reads those. A kernel that holds them all rounds less often.
-NodeId Unrounded(const Rewriter& graph, NodeId id) {
-  const NodeId rounded = Skip(graph, id, Op::kCast);
-  const NodeId exact = Skip(graph, rounded, Op::kCast);
-  const bool is_round_trip = IsShortFloat(graph[rounded].info.dtype) &&
-                             graph[exact].info == graph[id].info && !graph.IsShared(id) &&
-                             !graph.IsShared(rounded);
-  return is_round_trip ? exact : id;
+// Looks through an implicit rounding that nothing else reads.
+NodeId SkipOwnRounding(const Rewriter& graph, NodeId id) {
+  const bool is_shared = graph.IsShared(id) || graph.IsShared(Skip(graph, id, Op::kCast));
+  return is_shared ? id : Unrounded(graph, id);
 }
 
 std::optional<Scores> MatchProduct(const Rewriter& graph, NodeId id) {
-  id = Unrounded(graph, id);
+  id = SkipOwnRounding(graph, id);
   if (graph[id].op != Op::kMatMul || graph.IsShared(id)) return std::nullopt;
   return Scores{graph[id].inputs[0], graph[id].inputs[1]};
 }
 
 std::optional<Scores> MatchScores(const Rewriter& graph, NodeId id) {
-  id = Unrounded(graph, id);
+  id = SkipOwnRounding(graph, id);
   const Node& node = graph[id];
   if (graph.IsShared(id)) return std::nullopt;
   auto orders = BothOrders(node, Op::kMul);
@@ -66,6 +61,12 @@ std::optional<NodeId> MatchZeroedNan(const Rewriter& graph, const Node& node) {
   return p;
 }
 
+// What to multiply by, in place of applying `op` with `scale`.
+NodeId AddFactor(Rewriter& graph, Op op, NodeId scale) {
+  if (op == Op::kMul) return scale;
+  return graph.Add(Op::kDiv, {AddNumber(graph, graph[scale].info.dtype, 1), scale});
+}
+
 bool HaveSameBatch(const Shape& a, const Shape& b) {
   return std::equal(a.begin(), a.end() - 2, b.begin(), b.end() - 2);
 }
@@ -74,12 +75,12 @@ std::optional<NodeId> Recognize(Rewriter& graph, const Node& node) {
   if (node.op != Op::kMatMul || graph.IsShared(node.inputs[0])) return std::nullopt;
   const NodeId v = node.inputs[1];
   const std::optional<NodeId> guarded = MatchZeroedNan(graph, graph[node.inputs[0]]);
-  const Node& softmax = graph[guarded.value_or(Unrounded(graph, node.inputs[0]))];
+  const Node& softmax = graph[guarded.value_or(SkipOwnRounding(graph, node.inputs[0]))];
   if (softmax.op != Op::kSoftmax || softmax.attributes.axis != softmax.info.rank() - 1) {
     return std::nullopt;
   }
 
-  const NodeId logits = Unrounded(graph, softmax.inputs[0]);
+  const NodeId logits = SkipOwnRounding(graph, softmax.inputs[0]);
   std::optional<Scores> scores = MatchScores(graph, logits);
   std::optional<NodeId> bias;
   for (const auto& [term, other] : BothOrders(graph[logits], Op::kAdd)) {
@@ -96,11 +97,11 @@ std::optional<NodeId> Recognize(Rewriter& graph, const Node& node) {
   }
 
   std::vector<NodeId> inputs = {scores->q, scores->k, v};
-  if (const auto& scale = scores->scale) {
-    inputs[0] = graph.Add(scale->first, {scores->q, scale->second});
-  }
   if (bias) inputs.push_back(AddUnbroadcast(graph, *bias));
-  return graph.Add(Op::kAttention, inputs, {.zeroes_nan = guarded.has_value()});
+  if (scores->scale)
+    inputs.push_back(AddFactor(graph, scores->scale->first, scores->scale->second));
+  return graph.Add(Op::kAttention, inputs,
+                   {.is_scaled = scores->scale.has_value(), .zeroes_nan = guarded.has_value()});
 }
 
 }  // namespace

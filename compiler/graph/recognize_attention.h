@@ -4,7 +4,7 @@
 
 namespace granary {
 
-// Finds softmax(q k * scale + bias) v. The scale, whose value is not read, moves onto q.
+// Finds softmax(q k * scale + bias) v, through implicit roundings. It does not read the scale.
 Function RecognizeAttention(Function function);
 
 }  // namespace granary

@@ -168,13 +168,11 @@ TEST(NarrowContractions, LooksThroughViewsForFactorsOfOneType) {
   ExpectRewrite(NarrowContractions, sources,
                 "%t = transpose %wide_a {axes=[1, 0]}  %y = matmul %wide_a, %t  return %y",
                 "%t = transpose %a {axes=[1, 0]}  %y = matmul %a, %t  return %y");
-  ExpectRewrite(
-      NarrowContractions, sources,
-      "%q = mul %wide_a, %wide_b  %y = attention %q, %wide_a, %wide_a, %wide_b  return %y",
-      R"(%q = mul %wide_a, %wide_b  %r = cast %q {dtype=f16}
-         %y = attention %r, %a, %a, %wide_b  return %y)");
+  ExpectRewrite(NarrowContractions, sources,
+                "%y = attention %wide_a, %wide_a, %wide_a, %wide_b  return %y",
+                "%y = attention %a, %a, %a, %wide_b  return %y");
   ExpectKept(NarrowContractions, sources,
-             "%q = exp %wide_a  %y = attention %q, %wide_a, %wide_a, %wide_b  return %y");
+             "%q = mul %wide_a, %wide_b  %y = attention %q, %wide_a, %wide_a  return %y");
   ExpectKept(NarrowContractions, sources, "%y = matmul %wide_a, %wide_b  return %y");
 }
 

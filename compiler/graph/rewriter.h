@@ -14,7 +14,8 @@ namespace granary {
 class Rewriter {
  public:
   // Sees a node whose inputs are already rewritten. Returns a node with the same value and struct
-  // info, or nothing to keep it. A rule adds at most a few nodes for each of the node's inputs.
+  // info, or nothing to keep it. A rule adds at most a few dozen nodes, and a few more for each
+  // input.
   using Rule = std::function<std::optional<NodeId>(Rewriter& graph, const Node& node)>;
 
   // Also removes dead code. The rule never sees an effect, and what it adds goes where the node
@@ -27,7 +28,7 @@ class Rewriter {
   bool IsFixed(NodeId id) const { return is_fixed_[id]; }
   // As counted before the pass, so it may guide a choice but must not decide correctness.
   bool IsShared(NodeId id) const { return uses_[id] > 1; }
-  // The id that the current node gets if it is kept and the rule adds nothing.
+  // The id that the current node gets if it is kept and the rule adds nothing more.
   NodeId NextId() const { return built_.nodes.size(); }
 
   // A new node takes the origin of the one being rewritten, unless it has its own.

@@ -68,7 +68,8 @@ std::optional<Attributes> AttributesBefore(const Node& node, const Axes& axes) {
       attributes.axis = axes[attributes.axis];
       if (attributes.axis < node.attributes.axis) return std::nullopt;
       return attributes;
-    case Op::kLayerNorm:  // The same axes must be the trailing ones.
+    case Op::kLayerNorm:
+    case Op::kRmsNorm:  // The same axes must be the trailing ones.
       if (std::any_of(axes.begin() + attributes.axis, axes.end(),
                       [&](int64_t axis) { return axis < attributes.axis; })) {
         return std::nullopt;
@@ -78,6 +79,7 @@ std::optional<Attributes> AttributesBefore(const Node& node, const Axes& axes) {
     case Op::kReduceProduct:
     case Op::kReduceMin:
     case Op::kReduceMax:
+    case Op::kReduceMean:
       for (int64_t& axis : attributes.axes) axis = axes[axis];
       std::ranges::sort(attributes.axes);
       return attributes;

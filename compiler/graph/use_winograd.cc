@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "compiler/graph/winograd_noise.h"
 #include "ir/expr/arithmetic.h"
 
 namespace granary {
@@ -156,7 +157,10 @@ NodeId ConvolveInTiles(Rewriter& graph, const Node& conv, int64_t step) {
       graph.Add(Op::kMatMul, {rows, TransformFilter(graph, conv.inputs[1], transforms.Filter())});
   shape.back() = output.back();
   const NodeId results = graph.Add(Op::kReshape, {products}, {.shape = shape});
-  return graph.Add(Op::kFromTiles, {results, transforms.Output()}, {.shape = output});
+  const NodeId filter = graph.Add(Op::kTranspose, {conv.inputs[1]}, {.axes = {3, 0, 1, 2}});
+  const NodeId noise = AddWinogradNoise(graph, conv, slide, filter);
+  return graph.Add(Op::kFromTiles, {results, transforms.Output(), noise, conv.inputs[0], filter},
+                   conv.attributes);
 }
 
 Function UseWinograd(Function function) {

@@ -9,7 +9,8 @@ namespace granary {
 // faster on a CPU: as into_tiles, one matrix product for each point of a tile, and from_tiles. The
 // filter is transformed too, and grows by up to four times.
 //
-// The rounding differs, and an infinity or a NaN in the input spoils the tiles that it is in.
+// The transforms mix all of a tile's inputs into each of its outputs. So an output that its
+// neighbours' inputs could have spoilt is computed directly instead: see winograd_noise.h.
 Function UseWinograd(Function function);
 
 // What it does to one convolution, for tiles of `step` by `step` outputs: 2 or 4.

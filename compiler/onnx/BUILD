@@ -20,6 +20,8 @@ cc_library(
         "interpolation.cc",
         "interpolation.h",
         "known_values.cc",
+        "node_order.cc",
+        "node_order.h",
         "node_reader.cc",
         "operators.cc",
         "positions.cc",

@@ -158,6 +158,16 @@ TEST(Functions, ADefinitionMayDependOnRanks) {
             "f32[1,1,1,2] -4 3");
 }
 
+TEST(NodeOrder, FollowsTheValuesThatNodesAndTheirBodiesRead) {
+  EXPECT_EQ(Y(21, "float x = {2}, bool c = {1}", R"(
+      y = If<then_branch = a () => (float t) { t = Neg(u) u = Mul(late, late) },
+             else_branch = b () => (float e) { e = Identity(x) }>(c)
+      late = Add(later, x)
+      later = Abs(x))"),
+            "f32[] -16");
+  EXPECT_THAT(Y(21, "float x = {2}", "y = Add(x, z) z = Neg(y)"), HasSubstr("an earlier node"));
+}
+
 TEST(Functions, AttentionRunsAtAnyLength) {
   EXPECT_EQ(Y(23, "", "q = Sub(v, v) y = Attention<is_causal=1>(q, q, v)",
               {"float[b,1,n,1] v", "float[1,1,3,1] v = {3, 6, 9}"}),

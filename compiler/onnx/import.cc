@@ -32,11 +32,11 @@ class Importer {
       Note(Format("input '{}'", input.name), ImportInput(input, bound));
       scope_.Lose(input.name);
     }
-    for (const ModelNode& node : graph_.nodes) {
-      const Status status = scope_.ImportNode(node);
+    for (const ModelNode* node : scope_.NodesInOrder()) {
+      const Status status = scope_.ImportNode(*node);
       if (status) continue;
-      Note(Describe(node), status);
-      StandIn(node);
+      Note(Describe(*node), status);
+      StandIn(*node);
     }
     std::vector<std::string> output_names;
     for (const DeclaredTensor& output : graph_.outputs) {

@@ -13,7 +13,8 @@ const std::vector<OperatorFamily>& OperatorFamilies() {
       RecurrentOperators(),     QuantizedOperators(),   SignalOperators(),
       ScatterOperators(),       SelectionOperators(),   SortingOperators(),
       AlgebraOperators(),       OverlapOperators(),     SamplingOperators(),
-      DetectionOperators(),     ControlOperators(),     FunctionOperators(),
+      DetectionOperators(),     ControlOperators(),     AttentionOperators(),
+      FunctionOperators(),
   };
   return families;
 }

@@ -45,6 +45,7 @@ const Operator* FindOperator(std::string_view name);
 
 OperatorFamily ActivationOperators();
 OperatorFamily AlgebraOperators();
+OperatorFamily AttentionOperators();
 OperatorFamily ConstantOperators();
 OperatorFamily ControlOperators();
 OperatorFamily DetectionOperators();

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "compiler/onnx/extern_call.h"
+#include "compiler/onnx/node_order.h"
 #include "compiler/onnx/node_reader.h"
 #include "compiler/onnx/operators/function.h"
 #include "compiler/onnx/spelling.h"
@@ -41,7 +42,7 @@ Result<DType> Widen(std::vector<std::optional<Value>>& inputs) {
   for (std::optional<Value>& input : inputs) {
     if (!input || !IsFloat(input->dtype)) continue;
     if (!first) first = input->dtype;
-    if (IsShortFloat(input->dtype)) input = GRANARY_TRY(Cast(*input, DType::kF32));
+    input = GRANARY_TRY(Widened(*input));
   }
   return first && IsShortFloat(*first) ? *first : DType::kF32;
 }
@@ -91,6 +92,16 @@ Result<Value> Scope::Find(const std::string& name) {
   if (!data) return Fail("initializer '{}': {}", name, data.error().message);
   value = GRANARY_TRY(state_.builder.Add({.op = Op::kWeight, .data = *data, .origin = name}));
   return *value;
+}
+
+bool Scope::IsDefined(const std::string& name) const {
+  return values_.contains(name) || graph_.initializers.contains(name) ||
+         std::ranges::contains(call_.left_out, name) ||
+         (outer_ != nullptr && outer_->IsDefined(name));
+}
+
+std::vector<const ModelNode*> Scope::NodesInOrder() const {
+  return InTopologicalOrder(graph_.nodes, std::bind_front(&Scope::IsDefined, this));
 }
 
 Status Scope::ImportNode(const ModelNode& node) {
@@ -181,7 +192,7 @@ Result<Scope::Outputs> Scope::Expand(const ModelNode& node) {
       row.short_floats == ShortFloats::kWidened ? GRANARY_TRY(Widen(inputs)) : DType::kF32;
   Outputs outputs = GRANARY_TRY(RunOperator(row, node, inputs));
   for (auto& [index, value] : outputs) {
-    if (value.dtype == DType::kF32) value = GRANARY_TRY(Cast(value, narrow));
+    if (value.dtype == DType::kF32) value = GRANARY_TRY(Rounded(value, narrow));
   }
   return outputs;
 }
@@ -260,11 +271,11 @@ Result<Values> Scope::ImportBody(const ModelGraph& body, const Values& arguments
 
 Status Scope::ImportNodes() {
   const std::string origin = state_.builder.origin;
-  for (const ModelNode& node : graph_.nodes) {
-    const Status status = ImportNode(node);
+  for (const ModelNode* node : NodesInOrder()) {
+    const Status status = ImportNode(*node);
     // Naming each level of a runaway recursion would bury the cause.
     constexpr int kMaxNamedDepth = 4;
-    GRANARY_TRY(status || depth_ > kMaxNamedDepth ? status : WithContext(Describe(node), status));
+    GRANARY_TRY(status || depth_ > kMaxNamedDepth ? status : WithContext(Describe(*node), status));
   }
   state_.builder.origin = origin;
   return {};

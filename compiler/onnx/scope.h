@@ -45,6 +45,8 @@ class Scope {
   void Lose(const std::string& name) { values_.try_emplace(name); }
   Result<Value> Find(const std::string& name);
 
+  // The order in which to import them, once the inputs are defined.
+  std::vector<const ModelNode*> NodesInOrder() const;
   Status ImportNode(const ModelNode& node);
 
  private:
@@ -54,6 +56,7 @@ class Scope {
   Scope(ImportState& state, const ModelGraph& graph, int64_t opset, int depth)
       : state_(state), graph_(graph), opset_(opset), depth_(depth) {}
 
+  bool IsDefined(const std::string& name) const;
   ModelNode Resolve(const ModelNode& node) const;
   Result<Inputs> InputsOf(const ModelNode& node);
   Result<Outputs> Run(const ModelNode& node);

@@ -93,6 +93,15 @@ Result<Value> Transpose(const Result<Value>& x, const Ints& axes) {
   return !x || axes == AxisRange(0, x->rank()) ? x : Apply(Op::kTranspose, {x}, {.axes = axes});
 }
 
+Result<Value> Widened(const Result<Value>& x) {
+  return x && IsShortFloat(x->dtype) ? Cast(x, DType::kF32) : x;
+}
+
+Result<Value> Rounded(const Result<Value>& x, DType dtype) {
+  if (!x || x->dtype != DType::kF32 || !IsShortFloat(dtype)) return Cast(x, dtype);
+  return Apply(Op::kCast, {x}, {.dtype = dtype, .is_implicit = true});
+}
+
 Result<Value> InsertAxes(const Result<Value>& x, const Ints& axes) {
   const Shape kept = GRANARY_TRY(x).shape;
   Shape shape;
@@ -134,6 +143,7 @@ Result<Value> Reduce(Op op, const Result<Value>& x, Ints axes) {
 
 Result<Value> Mean(const Result<Value>& x, const Ints& axes) {
   const Shape shape = GRANARY_TRY(x).shape;
+  if (IsFloat(x->dtype)) return Reduce(Op::kReduceMean, x, axes);
   Expr count = 1;
   for (const int64_t axis : axes) count = count * shape[axis];
   const Result<Value> sum = Reduce(Op::kReduceSum, x, axes);

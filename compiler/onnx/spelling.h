@@ -57,6 +57,11 @@ Result<Value> Cast(const Result<Value>& x, DType dtype);
 Result<Value> Reshape(const Result<Value>& x, const Shape& shape);
 Result<Value> Transpose(const Result<Value>& x, const Ints& axes);
 
+// An operator computes on 16-bit floats in f32. These are the casts before and after that, and the
+// second is implicit, so that a pass may leave it out.
+Result<Value> Widened(const Result<Value>& x);
+Result<Value> Rounded(const Result<Value>& x, DType dtype);
+
 // Each of the `axes` is resolved; an inserted one is a position in the result.
 Result<Value> InsertAxes(const Result<Value>& x, const Ints& axes);
 Result<Value> RemoveAxes(const Result<Value>& x, const Ints& axes);

@@ -7,8 +7,8 @@ package(default_visibility = [
 cc_library(
     name = "lower",
     srcs = [
+        "attention.cc",
         "builder.cc",
-        "builder.h",
         "contraction.cc",
         "elementwise.cc",
         "lower.cc",
@@ -19,6 +19,7 @@ cc_library(
         "tiles.cc",
     ],
     hdrs = [
+        "builder.h",
         "lower.h",
         "plain_loops.h",
     ],

@@ -1,6 +1,7 @@
 // What the definitions of primitives are written with.
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <span>
 #include <string_view>
@@ -51,10 +52,22 @@ Tensor DefineContraction(ProgramBuilder& builder, const Node& node,
 Tensor DefineSequential(ProgramBuilder& builder, const Node& node, std::span<const Tensor> inputs);
 
 // Parts that several classes share.
-Tensor Softmax(ProgramBuilder& builder, Tensor input, int64_t axis);
-Tensor ZeroNan(ProgramBuilder& builder, Tensor input);
+
+// Batch axes broadcast. Each matrix on the last batch axis of `right` serves `groups` of `left`.
+Tensor MatMul(ProgramBuilder& builder, Tensor left, Tensor right, int64_t groups = 1);
+Tensor Attention(ProgramBuilder& builder, const Attributes& attributes,
+                 std::span<const Tensor> inputs);
+
+// Which of the rows for which softmax is not defined give zeros instead of NaN.
+enum class ZeroRows : uint8_t {
+  kNone,
+  kMasked,  // Those that hold only -inf.
+  kAll,
+};
+Tensor Softmax(ProgramBuilder& builder, Tensor input, int64_t axis, ZeroRows zero_rows);
+
 Tensor IntoTiles(ProgramBuilder& builder, const Node& node, Tensor image, Tensor matrix);
-Tensor FromTiles(ProgramBuilder& builder, const Node& node, Tensor tiles, Tensor matrix);
+Tensor FromTiles(ProgramBuilder& builder, const Node& node, std::span<const Tensor> inputs);
 
 // A window that slides over the spatial axes of [batch, spatial..., channels].
 Tensor PadSpatialAxes(ProgramBuilder& builder, Tensor input, const Attributes& slide,

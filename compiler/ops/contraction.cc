@@ -11,25 +11,6 @@ Tensor Widen(ProgramBuilder& builder, Tensor factor) {
   });
 }
 
-Tensor MatMul(ProgramBuilder& builder, Tensor left, Tensor right) {
-  Shape rows = builder.ShapeOf(left);
-  Shape columns = builder.ShapeOf(right);
-  const Expr depth = std::exchange(rows.back(), 1);
-  columns[columns.size() - 2] = 1;
-  const bool is_of_bytes = builder.TypeOf(left) != builder.TypeOf(right);
-  const auto read = [&](Tensor factor, const Indices& at) {
-    const Expr element = builder.ReadBroadcast(factor, at);
-    return is_of_bytes ? Expr::Cast(DType::kI32, element) : element;
-  };
-  return builder.Reduce("matmul", Must(BroadcastShapes(rows, columns)), ExprKind::kAdd, {depth},
-                        [&](const Indices& at, const Indices& over) {
-                          Indices in_left = at;
-                          Indices in_right = at;
-                          in_left.back() = in_right[at.size() - 2] = over[0];
-                          return read(left, in_left) * read(right, in_right);
-                        });
-}
-
 Tensor Conv(ProgramBuilder& builder, const Node& conv, Tensor input, Tensor filter) {
   const Attributes& slide = conv.attributes;
   const Tensor padded = PadSpatialAxes(builder, input, slide, Expr::Number(conv.info.dtype, 0));
@@ -47,26 +28,27 @@ Tensor Conv(ProgramBuilder& builder, const Node& conv, Tensor input, Tensor filt
                         });
 }
 
-Tensor Attention(ProgramBuilder& builder, std::span<const Tensor> inputs, bool zeroes_nan) {
-  Tensor scores = MatMul(builder, inputs[0], inputs[1]);
-  const Shape shape = builder.ShapeOf(scores);
-  if (inputs.size() == 4) {
-    scores = builder.Compute("biased", shape, [&](const Indices& at) {
-      return builder.Read(scores, at) + builder.ReadBroadcast(inputs[3], at);
-    });
-  }
-  Tensor probabilities = Softmax(builder, scores, std::ssize(shape) - 1);
-  if (zeroes_nan) probabilities = ZeroNan(builder, probabilities);
-  return MatMul(builder, probabilities, inputs[2]);
-}
-
 }  // namespace
 
-Tensor ZeroNan(ProgramBuilder& builder, Tensor input) {
-  return builder.Compute("defined", builder.ShapeOf(input), [&](const Indices& at) {
-    const Expr value = builder.Read(input, at);
-    return Select(Equal(value, value), value, Expr::Number(value.dtype(), 0));
-  });
+Tensor MatMul(ProgramBuilder& builder, Tensor left, Tensor right, int64_t groups) {
+  Shape rows = builder.ShapeOf(left);
+  Shape columns = builder.ShapeOf(right);
+  const Expr depth = std::exchange(rows.back(), 1);
+  columns.end()[-2] = 1;
+  if (groups > 1) columns.end()[-3] = 1;
+  const bool is_of_bytes = builder.TypeOf(left) != builder.TypeOf(right);
+  const auto read = [&](Tensor factor, const Indices& at) {
+    const Expr element = builder.ReadBroadcast(factor, at);
+    return is_of_bytes ? Expr::Cast(DType::kI32, element) : element;
+  };
+  return builder.Reduce("matmul", Must(BroadcastShapes(rows, columns)), ExprKind::kAdd, {depth},
+                        [&](const Indices& at, const Indices& over) {
+                          Indices in_left = at;
+                          Indices in_right = at;
+                          in_left.back() = in_right.end()[-2] = over[0];
+                          if (groups > 1) in_right.end()[-3] = FloorDiv(at.end()[-3], groups);
+                          return read(left, in_left) * read(right, in_right);
+                        });
 }
 
 Tensor DefineContraction(ProgramBuilder& builder, const Node& node,
@@ -79,7 +61,7 @@ Tensor DefineContraction(ProgramBuilder& builder, const Node& node,
     case Op::kConv:
       return Conv(builder, node, inputs[0], inputs[1]);
     case Op::kAttention:
-      return Attention(builder, inputs, node.attributes.zeroes_nan);
+      return Attention(builder, node.attributes, inputs);
     default:
       Bug(Name(node.op));
   }

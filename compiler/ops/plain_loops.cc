@@ -20,10 +20,15 @@ Block ComputeLoops(const Operation& compute, const Expr& element) {
   if (!compute.reduction) return Nest(compute.axes, {Store{compute.name, position, element}});
 
   const auto& [combiner, axes] = *compute.reduction;
-  const Expr so_far = Expr::Load(compute.name, compute.dtype, {position});
-  Block body{Store{compute.name, position, Identity(combiner, compute.dtype)}};
-  body.append_range(
-      Nest(axes, {Store{compute.name, position, Expr::Make(combiner, {so_far, element})}}));
+  const DType wide = RunningType(combiner, compute.dtype);
+  const Expr total = Expr::Load(compute.name + "_total", wide, {0});
+  Block body{Allocate{Memory::kRegisters, {total.name(), wide, 1}},
+             Store{total.name(), 0, Identity(combiner, wide)}};
+  body.append_range(Nest(
+      axes, {Store{total.name(), 0, Expr::Make(combiner, {total, Expr::Cast(wide, element)})}}));
+  body.emplace_back(Store{compute.name, position, Expr::Cast(compute.dtype, total)});
+  // The outermost block cannot hold a register.
+  if (compute.axes.empty()) return {For{LoopKind::kSerial, "once", 1, std::move(body)}};
   return Nest(compute.axes, std::move(body));
 }
 

@@ -17,21 +17,25 @@ struct Lines {
   }
 };
 
-std::string Accumulate(const std::string& y, const std::string& x, const Lines& lines,
+std::string Accumulate(const std::string& y, const Operation& x, const Lines& lines,
                        ExprKind combiner) {
   return Format(R"({{
     parallel outer < {2} {{
       let length = {3}
       let inner = {4}
+      thread {6} totals[{4}]
       for i < length {{
         for c < inner {{
           let at = (outer * length + i) * inner + c
-          if equal(i, 0) {{ {0}[at] = {1}[at] }} else {{ {0}[at] = {5}({0}[at - inner], {1}[at]) }}
+          let term = {6}({1}[at])
+          if equal(i, 0) {{ totals[c] = term }} else {{ totals[c] = {5}(totals[c], term) }}
+          {0}[at] = {7}(totals[c])
         }}
       }}
     }}
   }})",
-                y, x, Print(lines.outer), Print(lines.length), Print(lines.inner), Name(combiner));
+                y, x.name, Print(lines.outer), Print(lines.length), Print(lines.inner),
+                Name(combiner), Name(RunningType(combiner, x.dtype)), Name(x.dtype));
 }
 
 // A merge sort from the bottom up, between the two halves of `order`. Forty passes are enough for
@@ -117,7 +121,7 @@ Tensor DefineSequential(ProgramBuilder& builder, const Node& node, std::span<con
 
     const Lines lines = Lines::Along(node.info.shape, node.attributes.axis);
     if (node.op == Op::kArgSort) return Sort(y, sources[0]->name, lines, node.attributes.descends);
-    return Accumulate(y, sources[0]->name, lines,
+    return Accumulate(y, *sources[0], lines,
                       node.op == Op::kCumulativeSum ? ExprKind::kAdd : ExprKind::kMul);
   });
 }

@@ -32,7 +32,8 @@ Expr KeepChecks(const Expr& load, Expr value, const Block& lets) {
 
 Expr Inliner::Element(size_t stage, const std::vector<Expr>& at) {
   if (!stages_[stage].reduction) return Body(stage, at);
-  accumulators.push_back({stage, at, Format("tile_{}", accumulators.size()), is_guarded_});
+  const auto guard = guard_.transform([&](const Expr& each) { return Simplify(each, ranges_); });
+  accumulators.push_back({stage, at, Format("tile_{}", accumulators.size()), guard, lets.size()});
   return Expr::Load(accumulators.back().buffer, stages_[stage].dtype, {slot_});
 }
 
@@ -50,15 +51,33 @@ Expr Inliner::Part(size_t stage, const Expr& part, const std::vector<Expr>& at) 
 // Substituting first would let this meet the flat loads in an indirect index.
 Expr Inliner::Expand(const Expr& expr, const Bindings& bindings) {
   if (expr.kind() == ExprKind::kVariable) return Substitute(expr, bindings);
-  const bool was_guarded = is_guarded_;
+  if (expr.kind() == ExprKind::kBranch) return ExpandBranch(expr, bindings);
   std::vector<Expr> operands;
-  for (const Expr& operand : expr.operands()) {
-    operands.push_back(Expand(operand, bindings));
-    is_guarded_ |= expr.kind() == ExprKind::kBranch;
-  }
-  is_guarded_ = was_guarded;
+  for (const Expr& operand : expr.operands()) operands.push_back(Expand(operand, bindings));
   const Expr expanded = expr.WithOperands(std::move(operands));
   return expr.kind() == ExprKind::kLoad ? Read(Simplify(expanded, ranges_)) : expanded;
+}
+
+Expr Inliner::ExpandBranch(const Expr& branch, const Bindings& bindings) {
+  const Expr condition = Expand(branch.operand(0), bindings);
+  const std::optional<Expr> outer = guard_;
+  const Expr never = Expr::Number(DType::kBool, 0);
+  const auto expand_under = [&](const Expr& guard, const Expr& side) {
+    guard_ = outer ? Expr::Make(ExprKind::kBranch, {*outer, guard, never}) : guard;
+    return Expand(side, bindings);
+  };
+  const Expr if_true = expand_under(condition, branch.operand(1));
+  const Expr if_false = expand_under(Expr::Make(ExprKind::kNot, {condition}), branch.operand(2));
+  guard_ = outer;
+
+  // Between two accumulators there is nothing to skip.
+  const auto is_accumulator = [&](const Expr& side) {
+    return side.kind() == ExprKind::kLoad &&
+           std::ranges::contains(accumulators, side.name(), &Accumulator::buffer);
+  };
+  const bool selects = is_accumulator(if_true) && is_accumulator(if_false);
+  return Expr::Make(selects ? ExprKind::kSelect : ExprKind::kBranch,
+                    {condition, if_true, if_false});
 }
 
 Expr Inliner::Read(const Expr& load) {
@@ -69,7 +88,7 @@ Expr Inliner::Read(const Expr& load) {
                    ? load.WithOperands({stages_.Position(source, load.operands())})
                    : Element(source, load.operands());
   value = KeepChecks(load, std::move(value), lets);
-  if (is_guarded_) return value;
+  if (guard_) return value;
   if (value.kind() > ExprKind::kLoad) {
     const std::string name = Format("v{}", lets.size());
     ranges_.DeclareValue(name, value);

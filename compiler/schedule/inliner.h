@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -18,7 +19,9 @@ class Inliner {
     size_t stage;
     std::vector<Expr> at;
     std::string buffer;
-    bool is_guarded;  // By a branch, so the element may not exist.
+    // If a branch reads it, the condition under which it does. Elsewhere the element may not exist.
+    std::optional<Expr> guard;
+    size_t guard_lets;  // The guard mentions only so many of the first lets.
   };
 
   // The code reads each accumulator's buffer at `slot`.
@@ -37,13 +40,14 @@ class Inliner {
 
  private:
   Expr Expand(const Expr& expr, const Bindings& bindings);
+  Expr ExpandBranch(const Expr& branch, const Bindings& bindings);
   Expr Read(const Expr& load);
 
   const Stages& stages_;
   Ranges ranges_;
   Expr slot_;
   std::map<Expr, Expr> values_;
-  bool is_guarded_ = false;
+  std::optional<Expr> guard_;
 };
 
 }  // namespace granary

@@ -17,7 +17,7 @@ constexpr size_t kMaxIndexCopies = 64;
 struct Reads {
   std::set<size_t> hosts;        // The stages in whose loops it would be computed.
   size_t index_copies = 1;       // How often a host's index may appear in one of its own.
-  bool is_indirect = false;      // At positions that data chooses, or under a branch.
+  bool is_indirect = false;      // At positions that data chooses, or only at some positions.
   bool is_left_factor = false;   // Of a matrix product, which reads it an element at a time.
   bool is_right_factor = false;  // Of one too, which wants it contiguous.
 };
@@ -40,6 +40,12 @@ bool PadsWholeVectors(const Operation& operation) {
 bool IsWorthStoring(const Operation& operation, const Reads& reads, bool is_repeated) {
   if (PadsWholeVectors(operation)) return reads.is_left_factor;
   return reads.is_right_factor || (is_repeated && !IsFree(*operation.body));
+}
+
+// A branch on data skips rare work, which storing its sides would do after all.
+bool BranchesOnPosition(const Expr& body) {
+  return (body.kind() == ExprKind::kBranch && LoadsIn(body.operand(0)).empty()) ||
+         std::ranges::any_of(body.operands(), BranchesOnPosition);
 }
 
 size_t IndexCopies(const Expr& load) {
@@ -83,7 +89,7 @@ std::set<size_t> ChooseWhatIsStored(const Program& program, Repeats repeats, Sch
       reducing.insert(HasNest(placement) ? stage : *reads[stage].hosts.begin());
 
     const Reads through = placement == Placement::kInline ? reads[stage] : Reads{{stage}};
-    const bool branches = Contains(*operation.body, ExprKind::kBranch);
+    const bool branches = BranchesOnPosition(*operation.body);
     for (const Expr& load : LoadsIn(*operation.body)) {
       Reads& source = reads[stages.Source(load)];
       source.hosts.insert_range(through.hosts);

@@ -111,7 +111,7 @@ TestKernel MakeTestKernel(Function function, std::vector<TensorData> arguments) 
 TestKernel RandomKernel(uint32_t seed) {
   auto [function, arguments] = MakeRandomGraph(seed);
   function.results = {std::ranges::max(function.results)};
-  return MakeTestKernel(Optimize(std::move(function)), std::move(arguments));
+  return MakeTestKernel(Optimize(std::move(function), CpuTargets().front()), std::move(arguments));
 }
 
 TestKernel SymbolicKernel(uint32_t seed) {

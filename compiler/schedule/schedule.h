@@ -11,10 +11,12 @@
 namespace granary {
 
 enum class Placement : uint8_t {
-  kInline,     // Computed wherever it is read. Not for a reduction.
-  kRegisters,  // A reduction, computed in the tile of the stage that reads it.
-  kThread,     // Into a thread's scratch, for each point of the schedule's outer axes.
-  kRoot,       // Whole, before whatever reads it.
+  kInline,  // Computed wherever it is read. Not for a reduction.
+  // A reduction, computed in the tile of the stage that reads it. If that reads it in a branch, it
+  // is computed only for the elements that take the branch.
+  kRegisters,
+  kThread,  // Into a thread's scratch, for each point of the schedule's outer axes.
+  kRoot,    // Whole, before whatever reads it.
 };
 
 constexpr bool HasNest(Placement placement) { return placement >= Placement::kThread; }

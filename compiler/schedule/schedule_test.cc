@@ -76,6 +76,22 @@ TEST(Rule, AgreesWithPlainLoopsOnRandomKernels) {
   }
 }
 
+TEST(Schedules, CutLongSumsIntoBlocksThatCoverEachTermOnce) {
+  for (uint32_t seed = 0; seed < 40; ++seed) {
+    std::mt19937 random(seed);
+    const int64_t inner = 1 + (random() % (seed % 2 == 0 ? 20 : 900));
+    const int64_t outer = 1 + ((400 + (random() % 2000)) / inner);
+    const std::string text = Format(
+        "func {{ %x = parameter {{dtype=f32, shape=[3, {}]}} %y = reduce_sum %x {{axes=[1, 2]}} "
+        "return %y }}",
+        seed % 4 < 2 ? Format("{}, {}", outer, inner) : "n, m");
+    const TestKernel kernel =
+        MakeTestKernel(Ok(ParseFunction(text)), {RandomFloats({3, outer, inner}, random)});
+    ExpectComputes(kernel, RandomSchedule(kernel.program, random));
+    ExpectComputes(kernel, ByRule(kernel.program, CpuTargets()[seed % CpuTargets().size()]));
+  }
+}
+
 TEST(Schedules, CoverSymbolicExtentsOfAnySize) {
   for (uint32_t seed = 0; seed < 240; ++seed) {
     SCOPED_TRACE(seed);
@@ -160,7 +176,10 @@ TEST(Rule, TransformsWinogradTilesThatOverhangTheImage) {
   CheckedLoops(R"(func {
     %tiles = parameter {dtype=f32, shape=[4, 4, 2, 3, 4, 19]}
     %matrix = parameter {dtype=f32, shape=[2, 4]}
-    %y = from_tiles %tiles, %matrix {shape=[2, 5, 7, 19]}
+    %noise = parameter {dtype=f32, shape=[2, 5, 7, 1]}
+    %x = parameter {dtype=f32, shape=[2, 5, 7, 9]}
+    %filter = parameter {dtype=f32, shape=[19, 3, 3, 9]}
+    %y = from_tiles %tiles, %matrix, %noise, %x, %filter {steps=[1, 1], dilations=[1, 1], before=[1, 1], after=[1, 1]}
     return %y
   })");
 }

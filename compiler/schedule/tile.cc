@@ -5,12 +5,15 @@
 
 #include "compiler/schedule/inliner.h"
 #include "compiler/schedule/matrix_product.h"
+#include "compiler/schedule/summation.h"
 #include "ir/expr/simplify.h"
 
 namespace granary {
 namespace {
 
 constexpr int64_t kCacheLineBytes = 64;
+// Of a reduction that is computed for one element at a time.
+constexpr int64_t kGuardedLanes = 32;
 
 // The terms that a tile adds.
 struct Domain {
@@ -21,8 +24,8 @@ struct Domain {
 
 class TileBuilder {
  public:
-  TileBuilder(const Stages& stages, const Tile& tile)
-      : stages_(stages), tile_(tile), tiling_(stages.schedule.stages[tile.stage].tiling) {}
+  TileBuilder(const Stages& stages, const Tile& tile, const Tiling& tiling)
+      : stages_(stages), tile_(tile), tiling_(tiling) {}
 
   Result<Block> Run() {
     const Ranges ranges = RangesWith(tile_.columns);
@@ -32,13 +35,17 @@ class TileBuilder {
     Inliner epilogue(stages_, ranges, slot);
     const Expr value = epilogue.Element(tile_.stage, at);
 
-    const bool loops = tiling_.loops_epilogue && tile_.rows > 1;
+    const bool has_guards = std::ranges::any_of(
+        epilogue.accumulators, [](const auto& each) { return each.guard.has_value(); });
+    if (has_guards && tiling_.passes > 1) return Fail("a reduction in a branch takes one pass");
+    const bool loops = tiling_.loops_epilogue && tile_.rows > 1 && !has_guards;
     Block finish;
     Block wait;
     for (const Inliner::Accumulator& accumulator : epilogue.accumulators) {
       const DType dtype = stages_[accumulator.stage].dtype;
       const Expr sum = Expr::Load(accumulator.buffer + (loops ? "_registers" : ""), dtype, {slot});
-      GRANARY_TRY(Reduce(accumulator, sum.name()));
+      GRANARY_TRY(accumulator.guard ? ReduceWhereGuarded(accumulator, epilogue.lets)
+                                    : Reduce(accumulator, sum.name()));
       if (tiling_.passes > 1) wait.push_back(Copy(sum, WaitingSum()));
       if (!loops) continue;
       finish.emplace_back(
@@ -123,22 +130,123 @@ class TileBuilder {
     return body;
   }
 
-  Status Reduce(const Inliner::Accumulator& accumulator, const std::string& registers) {
-    if (accumulator.is_guarded || std::ranges::any_of(accumulator.at, IsIndirect)) {
-      return Fail("registers cannot hold a reduction that is gathered from or read in a branch");
+  // A row and a lane of the registers of a reduction.
+  struct RunningSum {
+    Expr sum;
+    int64_t lanes;
+  };
+
+  // The same loops, cut into blocks if the sums need that. `body` rounds each `additions` times.
+  Block SummingLoops(const Operation& reduce, std::vector<Axis> axes, size_t unrolled, Block body,
+                     const std::vector<RunningSum>& sums, int64_t additions = 1) const {
+    if (axes.empty()) return body;
+    // The inner axes fit in one block, and the next is the one to cut.
+    size_t cut = axes.size() - 1;
+    const auto steps = [&](size_t axis) { return MostSteps(axes[axis].extent, tile_.ranges); };
+    while (cut > 0 && steps(cut) <= kMaxRunningAdditions / additions) additions *= steps(cut--);
+    int64_t repeats = 1;
+    for (size_t axis = 0; axis < cut; ++axis)
+      repeats = std::min(repeats, kMaxElements / steps(axis)) * steps(axis);
+    const auto blocks =
+        ChooseSumBlocks(reduce.reduction->combiner, reduce.dtype, steps(cut), additions, repeats);
+    if (!blocks) return Loops(axes, unrolled, std::move(body));
+
+    const Axis whole = axes[cut];
+    const Axis block{whole.name + "_block",
+                     Simplify(CeilDiv(whole.extent, blocks->steps), tile_.ranges)};
+    const Expr first = Expr::Variable(block.name) * blocks->steps;
+    Ranges ranges = tile_.ranges;
+    ranges.DeclareCounter(block.name, block.extent);
+    For within{LoopKind::kSerial, whole.name + "_in_block",
+               Simplify(Min(blocks->steps, whole.extent - first), ranges)};
+    within.body = {Let{whole.name, first + Expr::Variable(within.variable)}};
+    within.body.append_range(Loops({axes.begin() + static_cast<int64_t>(cut) + 1, axes.end()},
+                                   unrolled, std::move(body)));
+    For over_blocks{LoopKind::kSerial, block.name, block.extent, {std::move(within)}};
+
+    Block code;
+    Block finish;
+    for (const auto& [sum, lanes] : sums) {
+      const BlockedSum blocked(sum, blocks->total_type, whole.name);
+      code.emplace_back(blocked.AllocateTotals(tile_.rows * lanes));
+      code.push_back(Across(lanes, {blocked.ClearTotal()}));
+      over_blocks.body.push_back(Across(lanes, blocked.EndBlock()));
+      finish.push_back(Across(lanes, {blocked.Finish()}));
     }
+    axes.resize(cut);
+    code.append_range(Loops(axes, 0, {std::move(over_blocks)}));
+    code.append_range(std::move(finish));
+    return code;
+  }
+
+  Status Reduce(const Inliner::Accumulator& accumulator, const std::string& registers) {
+    if (std::ranges::any_of(accumulator.at, IsIndirect))
+      return Fail("registers cannot hold a reduction that is gathered from");
     const Operation& reduce = stages_[accumulator.stage];
     const std::vector<Axis>& axes = reduce.reduction->axes;
     const Expr sum = AllocateRegisters(registers, reduce, tile_.columns);
     if (Volume(axes) == 0) return {};
     if (tiling_.reduction_lanes > 1 && !axes.empty()) return ReduceAlongLanes(accumulator, sum);
 
-    if (tiling_.passes > 1) code_.emplace_back(If{Less(0, tile_.pass), {Copy(WaitingSum(), sum)}});
     const Domain domain = DomainOfPass(reduce);
     Block step = tiling_.prefetches_panels ? Prefetches(accumulator, domain) : Block{};
     step.push_back(GRANARY_TRY(Step(accumulator, domain, sum, tile_.columns)));
-    code_.append_range(Loops(domain.loops, tiling_.unrolled_reduction_axes, std::move(step)));
+    code_.append_range(SummingLoops(reduce, domain.loops, tiling_.unrolled_reduction_axes,
+                                    std::move(step), {{sum, tile_.columns}}));
+    // Each pass starts from the identity, and so is a block of the sum.
+    if (tiling_.passes > 1) {
+      code_.emplace_back(
+          If{Less(0, tile_.pass), {Across(tile_.columns, {Update(reduce, sum, {WaitingSum()})})}});
+    }
     return {};
+  }
+
+  // The guard is expected to hold seldom. One test covers the whole tile, and behind it the
+  // elements that need the reduction take their turns.
+  Status ReduceWhereGuarded(const Inliner::Accumulator& accumulator, const Block& lets) {
+    const Operation& reduce = stages_[accumulator.stage];
+    const int64_t count = tile_.rows * tile_.columns;
+    const Expr sum = AllocateRegisters(accumulator.buffer, reduce, tile_.columns);
+    const auto name = [&](const char* what) { return accumulator.buffer + what; };
+    const auto with_guard = [&](const Expr& place, const Expr& value) {
+      Block code(lets.begin(), lets.begin() + static_cast<int64_t>(accumulator.guard_lets));
+      code.emplace_back(StoreInto(place, value));
+      return Across(tile_.columns, std::move(code));
+    };
+    const Expr any = Expr::Load(name("_any"), DType::kBool, {0});
+    code_.emplace_back(Allocate{Memory::kRegisters, {any.name(), DType::kBool, 1}});
+    code_.emplace_back(StoreInto(any, Expr::Number(DType::kBool, 0)));
+    code_.push_back(with_guard(any, Or(any, *accumulator.guard)));
+
+    const Expr slot = Expr::Variable(name("_slot"));
+    const Expr needed = Expr::Load(name("_needed"), DType::kBool, {Slot(tile_.columns)});
+    const Expr result = Expr::Load(name("_results"), reduce.dtype, {Slot(tile_.columns)});
+    Block one = GRANARY_TRY(ReduceOne(accumulator, slot, name("_one")));
+    one.emplace_back(Store{result.name(), slot, Expr::Load(name("_one"), reduce.dtype, {0})});
+    code_.emplace_back(If{any,
+                          {Allocate{Memory::kThread, {needed.name(), DType::kBool, count}},
+                           Allocate{Memory::kThread, {result.name(), reduce.dtype, count}},
+                           with_guard(needed, *accumulator.guard), Copy(sum, result),
+                           For{LoopKind::kSerial,
+                               slot.name(),
+                               count,
+                               {If{needed.WithOperands({slot}), std::move(one)}}},
+                           Copy(result, sum)}});
+    return {};
+  }
+
+  // The element in one slot of the tile, as a tile of its own.
+  Result<Block> ReduceOne(Inliner::Accumulator accumulator, const Expr& slot,
+                          const std::string& registers) const {
+    Tile one{.stage = tile_.stage, .rows = 1, .columns = 1, .ranges = tile_.ranges};
+    one.ranges.DeclareCounter(slot.name(), tile_.rows * tile_.columns);
+    const Bindings place{{row_.name(), FloorDiv(slot, tile_.columns)},
+                         {lane_.name(), FloorMod(slot, tile_.columns)}};
+    for (Expr& index : accumulator.at) index = Substitute(index, place);
+    const Tiling along_lanes{.reduction_lanes = kGuardedLanes};
+    TileBuilder builder(stages_, one, along_lanes);
+    GRANARY_TRY(builder.Reduce(accumulator, registers));
+    return std::move(builder.code_);
   }
 
   Domain DomainOfPass(const Operation& reduce) const {
@@ -175,8 +283,10 @@ class TileBuilder {
 
     axes.back().extent = Simplify(FloorDiv(last.extent, lanes));
     over.back() = over.back() * lanes + lane_;
-    Block body =
-        Loops({axes.back()}, 0, {GRANARY_TRY(Step(accumulator, {axes, over}, partial, lanes))});
+    Block body = SummingLoops(reduce, {axes.back()}, 0,
+                              {GRANARY_TRY(Step(accumulator, {axes, over}, partial, lanes))},
+                              {{partial, lanes}});
+    const int64_t additions = MostSteps(axes.back().extent, tile_.ranges);
     const Expr done = axes.back().extent * lanes;
     const Expr rest = axes.back().extent = Simplify(FloorMod(last.extent, lanes));
     if (!rest.AsInteger()) {
@@ -188,7 +298,8 @@ class TileBuilder {
       body.push_back(GRANARY_TRY(Step(accumulator, {axes, over}, sum, rest.value().integer)));
     }
     axes.pop_back();
-    code_.append_range(Loops(axes, 0, std::move(body)));
+    code_.append_range(
+        SummingLoops(reduce, axes, 0, std::move(body), {{partial, lanes}, {sum, 1}}, additions));
     code_.push_back(Across(lanes, {Update(reduce, sum, {partial})}));
     return {};
   }
@@ -249,7 +360,7 @@ Expr Combine(ExprKind combiner, const Expr& so_far, const Expr& term) {
 }
 
 Result<Block> BuildTile(const Stages& stages, const Tile& tile) {
-  return TileBuilder(stages, tile).Run();
+  return TileBuilder(stages, tile, stages.schedule.stages[tile.stage].tiling).Run();
 }
 
 }  // namespace granary

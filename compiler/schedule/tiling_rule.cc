@@ -6,6 +6,7 @@
 #include "compiler/schedule/matrix_product.h"
 #include "compiler/schedule/nest_probe.h"
 #include "compiler/schedule/register_tile.h"
+#include "compiler/schedule/summation.h"
 #include "ir/expr/arithmetic.h"
 #include "ir/expr/simplify.h"
 
@@ -54,12 +55,13 @@ bool AreAdjacent(const std::vector<Expr>& positions, const Axis& outer, const Ax
   });
 }
 
-// As many as `wanted`, if the first axis that is longer than 1 allows that.
+// As many as `wanted`, if the first axis that is longer than 1 allows that. Each pass is an
+// addition to the waiting sums.
 int64_t CountPasses(const NestProbe& probe, int64_t wanted) {
   const std::vector<Axis>& axes = probe.reduction_axes;
   if (!probe.has_one_accumulator || !StaticExtents(Extents(axes))) return 1;
   const auto first = std::ranges::find_if(axes, [](const Axis& axis) { return axis.extent != 1; });
-  return std::min(wanted, Volume({*first}));
+  return std::min({wanted, Volume({*first}), kMaxRunningAdditions});
 }
 
 // In tiles: about `rows`, but so that the blocks come out equal.

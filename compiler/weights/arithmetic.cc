@@ -1,5 +1,7 @@
 #include "compiler/weights/arithmetic.h"
 
+#include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstring>
 #include <functional>
@@ -52,12 +54,26 @@ void ApplyInPlace(Op op, DType dtype, char* left, const char* right, int64_t cou
 
 void MultiplyMatrices(std::span<const float> left, int64_t depth, const char* __restrict right,
                       int64_t columns, char* __restrict into) {
-  const size_t row_bytes = columns * sizeof(float);
-  std::memset(into, 0, left.size() / depth * row_bytes);
-  for (size_t i = 0; i < left.size(); ++i) {
-    const auto add_term = [factor = left[i]](auto sum, auto term) { return sum + (factor * term); };
-    ApplyEach(add_term, DType::kF32, into + (i / depth * row_bytes),
-              right + (i % depth * row_bytes), columns);
+  constexpr int64_t kBlock = 256;
+  for (int64_t row = 0; row < std::ssize(left) / depth; ++row) {
+    for (int64_t first = 0; first < columns; first += kBlock) {
+      const int64_t count = std::min(kBlock, columns - first);
+      // As wide as the sums of a product that is folded when compiling.
+      std::array<double, kBlock> sums{};
+      for (int64_t step = 0; step < depth; ++step) {
+        const float factor = left[(row * depth) + step];
+        const char* terms = right + (((step * columns) + first) * sizeof(float));
+        for (int64_t i = 0; i < count; ++i) {
+          float term = 0;
+          std::memcpy(&term, terms + (i * sizeof term), sizeof term);
+          sums[i] += factor * term;
+        }
+      }
+      for (int64_t i = 0; i < count; ++i) {
+        const auto sum = static_cast<float>(sums[i]);
+        std::memcpy(into + (((row * columns) + first + i) * sizeof sum), &sum, sizeof sum);
+      }
+    }
   }
 }
 

@@ -13,7 +13,7 @@ namespace granary {
 // left = left `op` right, for floats and + - * /. A square root ignores `right`.
 void ApplyInPlace(Op op, DType dtype, char* left, const char* right, int64_t count);
 
-// Of row-major f32s, where `left` has `depth` columns. The terms are added in order, from zero.
+// Of row-major f32s, where `left` has `depth` columns. The terms are added in order, in f64.
 void MultiplyMatrices(std::span<const float> left, int64_t depth, const char* right,
                       int64_t columns, char* into);
 

@@ -134,7 +134,8 @@ class PlanInterpreter {
 TEST(WriteWeights, PlansOfRandomGraphsGiveExactlyTheirValues) {
   for (uint32_t seed = 0; seed < 600; ++seed) {
     const RandomGraph graph = MakeRandomGraph(seed);
-    const Function function = seed % 2 == 0 ? Optimize(graph.function) : graph.function;
+    const Function function =
+        seed % 2 == 0 ? Optimize(graph.function, CpuTargets().front()) : graph.function;
     SCOPED_TRACE(Format("seed {}\n{}", seed, Print(function)));
     std::vector<std::string> expected;
     for (const TensorData& value : Ok(Evaluate(function, graph.arguments))) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "ir/graph/attention.h"
 #include "ir/graph/infer_effect.h"
 #include "ir/graph/infer_shape.h"
 #include "ir/graph/text.h"
@@ -12,7 +13,8 @@ namespace {
 
 using Inputs = std::span<const StructInfo>;
 
-bool TakesInputCount(Op op, size_t count) {
+bool TakesInputCount(const Node& node, size_t count) {
+  const Op op = node.op;
   if (ClassOf(op) == OpClass::kSource) return count == 0;
   if (IsScatter(op)) return count == 3;
   switch (op) {
@@ -21,11 +23,12 @@ bool TakesInputCount(Op op, size_t count) {
     case Op::kConcat:
       return count >= 1;
     case Op::kAttention:
-      return count == 3 || count == 4;
+      return AttentionInputs::Of(node.attributes, count).has_value();
     case Op::kSelect:
       return count == 3;
-    case Op::kIntoTiles:
     case Op::kFromTiles:
+      return count == 5;
+    case Op::kIntoTiles:
     case Op::kMatMul:
     case Op::kConv:
       return count == 2;
@@ -54,8 +57,11 @@ bool TakesType(Op op, DType dtype) {
     case Op::kMod:
       return IsInteger(dtype);
     case Op::kPow:
+    case Op::kReduceMean:
+    case Op::kFromTiles:
     case Op::kSoftmax:
     case Op::kLayerNorm:
+    case Op::kRmsNorm:
     case Op::kAttention:
       return IsFloat(dtype);
     case Op::kMin:
@@ -70,6 +76,12 @@ bool TakesType(Op op, DType dtype) {
       if (op >= Op::kFloor && op <= Op::kIsNan) return IsFloat(dtype);
       return dtype != DType::kBool;
   }
+}
+
+bool HoldsPositions(const Node& node, size_t input, size_t count) {
+  if (node.op != Op::kAttention) return IsScatter(node.op) && input == 1;
+  const AttentionInputs optional = *AttentionInputs::Of(node.attributes, count);
+  return input == optional.offset || input == optional.length;
 }
 
 Result<DType> InferType(const Node& node, Inputs inputs) {
@@ -94,9 +106,8 @@ Result<DType> InferType(const Node& node, Inputs inputs) {
     return DType::kI32;
   const bool widens = ClassOf(op) == OpClass::kContraction && IsShortFloat(dtype);
   for (size_t i = 0; i < inputs.size(); ++i) {
-    DType expected = dtype;
-    if (IsScatter(op) && i == 1) expected = DType::kI64;
-    if (widens && i == 3) expected = DType::kF32;
+    DType expected = widens && i >= 3 ? DType::kF32 : dtype;
+    if (HoldsPositions(node, i, inputs.size())) expected = DType::kI64;
     if (inputs[i].dtype != expected)
       return Fail("cannot mix {} and {}", Name(expected), Name(inputs[i].dtype));
   }
@@ -133,7 +144,7 @@ Result<StructInfo> InferField(int64_t index, const StructInfo& tuple) {
 Result<StructInfo> Infer(const Node& node, Inputs inputs, std::span<const Function> callees) {
   if (ClassOf(node.op) == OpClass::kEffect) return InferEffect(node, inputs);
   if (!node.bodies.empty()) return Fail("{} has no body", Name(node.op));
-  if (!TakesInputCount(node.op, inputs.size())) {
+  if (!TakesInputCount(node, inputs.size())) {
     return Fail("{} does not take {} inputs", Name(node.op), inputs.size());
   }
   if (node.op == Op::kCall) return InferCall(node.attributes.index, inputs, callees);

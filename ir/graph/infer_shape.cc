@@ -1,12 +1,14 @@
 #include "ir/graph/infer_shape.h"
 
 #include <algorithm>
+#include <cmath>
 #include <functional>
 #include <numeric>
 #include <ranges>
 
 #include "ir/expr/simplify.h"
 #include "ir/expr/text.h"
+#include "ir/graph/attention.h"
 #include "ir/graph/infer.h"
 #include "ir/graph/text.h"
 
@@ -254,9 +256,16 @@ Result<Shape> IntoTilesShape(const StructInfo& input, const StructInfo& matrix,
   return shape;
 }
 
-Result<Shape> FromTilesShape(const StructInfo& tiles, const StructInfo& matrix,
-                             const Shape& image) {
-  if (matrix.rank() == 2 && image.size() == 4 && IsBelow(0, matrix.shape[0])) {
+Result<Shape> FromTilesShape(Inputs inputs, const Attributes& slide) {
+  const StructInfo& tiles = inputs[0];
+  const StructInfo& matrix = inputs[1];
+  StructInfo filter = inputs[4];
+  if (filter.rank() != 4 || slide.groups != 1) return Fail("{} is no dense filter", Print(filter));
+  std::ranges::rotate(filter.shape, filter.shape.begin() + 1);
+  Shape image = GRANARY_TRY(ConvShape(inputs[3], filter, slide));
+  for (Expr& extent : image) extent = Simplify(extent);
+  GRANARY_TRY(CheckBroadcastsTo(inputs[2].shape, image));
+  if (matrix.rank() == 2 && IsBelow(0, matrix.shape[0])) {
     const auto along = [&](size_t axis) { return Simplify(CeilDiv(image[axis], matrix.shape[0])); };
     const Expr& side = matrix.shape[1];
     if (tiles.shape == Shape{side, side, image[0], along(1), along(2), image[3]}) return image;
@@ -278,17 +287,39 @@ Result<Shape> MatMulShape(const Shape& a, const Shape& b) {
   return shape;
 }
 
-Result<Shape> AttentionShape(Inputs inputs) {
-  const Shape scores = GRANARY_TRY(MatMulShape(inputs[0].shape, inputs[1].shape));
-  GRANARY_TRY(CheckLimits(scores));
-  Shape shape = GRANARY_TRY(MatMulShape(scores, inputs[2].shape));
-  for (const StructInfo& input : inputs.first(3)) {
-    if (!std::ranges::equal(BatchAxes(input.shape), BatchAxes(shape))) {
-      return Fail("the batch axes of {} and {} differ", Print(input.shape), Print(shape));
-    }
+// The shape that keys or values would have with a head for each one of the queries.
+Result<Shape> WithRepeatedHeads(const StructInfo& input, const Shape& queries, int64_t groups) {
+  Shape shape = input.shape;
+  if (shape.size() > 2) shape.end()[-3] = Simplify(shape.end()[-3] * groups);
+  if (shape.size() != queries.size() || shape.size() < (groups > 1 ? 3 : 2) ||
+      !std::ranges::equal(BatchAxes(shape), BatchAxes(queries))) {
+    return Fail("the batch axes of {} and {} differ", Print(input.shape), Print(queries));
   }
-  if (inputs.size() == 4) GRANARY_TRY(CheckBroadcastsTo(inputs[3].shape, scores));
   return shape;
+}
+
+Result<Shape> AttentionShape(Inputs inputs, const Attributes& attributes) {
+  const auto& window = attributes.window;
+  if (!IsWithin(attributes.groups, 1, kMaxWindow) || !std::isfinite(attributes.softcap) ||
+      (!window.empty() && !AreWithin(window, 2, kUnboundedWindow, kMaxElements))) {
+    return Fail("the groups, the cap or the window are out of range");
+  }
+  const Shape& queries = inputs[0].shape;
+  const Shape keys = GRANARY_TRY(WithRepeatedHeads(inputs[1], queries, attributes.groups));
+  const Shape values = GRANARY_TRY(WithRepeatedHeads(inputs[2], queries, attributes.groups));
+  const Shape scores = GRANARY_TRY(MatMulShape(queries, keys));
+  GRANARY_TRY(CheckLimits(scores));
+
+  const auto [bias, scale, offset, length] = *AttentionInputs::Of(attributes, inputs.size());
+  if (bias) GRANARY_TRY(CheckBroadcastsTo(inputs[*bias].shape, scores));
+  if (scale) GRANARY_TRY(CheckBroadcastsTo(inputs[*scale].shape, Shape(scores.size(), 1)));
+  Shape sequences = inputs[1].shape;
+  sequences.end()[-2] = sequences.back() = 1;
+  if (attributes.groups > 1) sequences.end()[-3] = 1;
+  for (const std::optional<size_t> position : {offset, length}) {
+    if (position) GRANARY_TRY(CheckBroadcastsTo(inputs[*position].shape, sequences));
+  }
+  return MatMulShape(scores, values);
 }
 
 Result<Shape> ScatterShape(Inputs inputs) {
@@ -340,6 +371,7 @@ Result<Shape> ApplyRule(const Node& node, Inputs inputs) {
     case Op::kReduceProduct:
     case Op::kReduceMin:
     case Op::kReduceMax:
+    case Op::kReduceMean:
       return ReduceShape(inputs[0], attributes.axes);
     case Op::kMaxPool:
     case Op::kSumPool:
@@ -347,9 +379,10 @@ Result<Shape> ApplyRule(const Node& node, Inputs inputs) {
     case Op::kIntoTiles:
       return IntoTilesShape(inputs[0], inputs[1], attributes);
     case Op::kFromTiles:
-      return FromTilesShape(inputs[0], inputs[1], attributes.shape);
+      return FromTilesShape(inputs, attributes);
     case Op::kSoftmax:
     case Op::kLayerNorm:
+    case Op::kRmsNorm:
     case Op::kCumulativeSum:
     case Op::kCumulativeProduct:
     case Op::kArgSort:
@@ -360,7 +393,7 @@ Result<Shape> ApplyRule(const Node& node, Inputs inputs) {
     case Op::kConv:
       return ConvShape(inputs[0], inputs[1], attributes);
     case Op::kAttention:
-      return AttentionShape(inputs);
+      return AttentionShape(inputs, attributes);
     default:
       return IsScatter(node.op) ? ScatterShape(inputs) : ElementwiseShape(inputs);
   }

@@ -24,7 +24,9 @@ enum class Op : uint8_t {
   // Elementwise. Inputs have one type (but for select's first) and broadcast as in NumPy, from
   // extents that are known to be 1. None does arithmetic on 16-bit floats.
   kCopy,
-  kCast,  // x {dtype}
+  // x {dtype, is_implicit}. An implicit cast is not one that the model spells out. It rounds the
+  // result of an operator on 16-bit floats, and a pass may leave it out.
+  kCast,
   kNeg,
   kAbs,
   kNot,  // This, and, or and xor work on each bit of an integer.
@@ -80,6 +82,7 @@ enum class Op : uint8_t {
   kReduceProduct,
   kReduceMin,
   kReduceMax,
+  kReduceMean,  // Of floats. The mean of equal elements is exactly that element.
   // x [batch, spatial..., channels] {window, steps, dilations, before, after}, for each spatial
   // axis. Padding holds the reduction's identity.
   kMaxPool,
@@ -89,22 +92,23 @@ enum class Op : uint8_t {
   // after}: the tiles are a pool's windows, padded with zeros, and the result is
   // [t, t, batch, rows, columns, channels].
   kIntoTiles,
-  // Such tiles, matrix [m, t] {shape}: lays the m by m products side by side, and crops them to
-  // `shape`, which is [batch, height, width, channels].
+  // Such tiles, matrix [m, t], noise, x, filter [outputs, window..., channels] {steps, dilations,
+  // before, after}: lays the m by m products side by side, and crops them to the shape of the
+  // convolution of x. Where one is not at least `noise` in magnitude, it is that convolution's
+  // element instead. A negative `noise` says what that is: NaN if it is infinite, and otherwise 0.
   kFromTiles,
   kSoftmax,    // x {axis}
   kLayerNorm,  // x {axis, epsilon}: zero mean and unit variance over the axes from `axis` on.
+  kRmsNorm,    // x {axis, epsilon}: unit mean square over the same.
 
-  // Contractions. Their factors may be 16-bit floats, and then the result, and a bias, are f32.
+  // Contractions. Their factors may be 16-bit floats, and then all their other floats are f32.
   // [batch..., m, k], [batch..., k, n]; the batch axes broadcast. Factors of u8 and i8, in either
   // order, give i32.
   kMatMul,
   // x [batch, spatial..., channels], filter [window..., channels / groups, outputs]
   // {steps, dilations, before, after, groups}
   kConv,
-  // q [batch..., m, d], k [batch..., d, n], v [batch..., n, e] with equal batch axes, and perhaps a
-  // bias that broadcasts to [batch..., m, n] {zeroes_nan}: softmax(q k + bias) v. With zeroes_nan,
-  // a probability that is NaN, as in a wholly masked row, counts as zero.
+  // q, k, v, ...: softmax(q k) v, with the options that attention.h describes.
   kAttention,
 
   // Work whose steps depend on each other. Each is a kernel by itself.
@@ -187,6 +191,11 @@ struct Attributes {
   std::vector<Expr> after;
   int64_t groups = 1;
   double epsilon = 0;
+  bool is_implicit = false;
+  bool is_scaled = false;
+  bool is_padded = false;
+  double softcap = 0;
+  bool zeroes_masked = false;
   bool zeroes_nan = false;
   int64_t index = 0;
   bool descends = false;
@@ -211,6 +220,11 @@ struct Attributes {
     visit("after", &Attributes::after);
     visit("groups", &Attributes::groups);
     visit("epsilon", &Attributes::epsilon);
+    visit("is_implicit", &Attributes::is_implicit);
+    visit("is_scaled", &Attributes::is_scaled);
+    visit("is_padded", &Attributes::is_padded);
+    visit("softcap", &Attributes::softcap);
+    visit("zeroes_masked", &Attributes::zeroes_masked);
     visit("zeroes_nan", &Attributes::zeroes_nan);
     visit("index", &Attributes::index);
     visit("descends", &Attributes::descends);

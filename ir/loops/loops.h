@@ -90,6 +90,11 @@ struct Store {
   bool operator==(const Store&) const = default;
 };
 
+// `place` is a load of the element.
+inline Store StoreInto(const Expr& place, const Expr& value) {
+  return {place.name(), place.operand(0), value};
+}
+
 // A hint that the element will be read in a while. It need not exist.
 struct Prefetch {
   std::string buffer;

@@ -75,6 +75,12 @@ Buffer RowMajorBuffer(const Operation& operation);
 // What a reduction over nothing gives.
 Expr Identity(ExprKind combiner, DType dtype);
 
+// The type in which one running total can take any number of terms. A sum in f32 drifts, and stops
+// growing altogether after a few million.
+constexpr DType RunningType(ExprKind combiner, DType dtype) {
+  return combiner == ExprKind::kAdd && dtype == DType::kF32 ? DType::kF64 : dtype;
+}
+
 // Checks names, types and ranks.
 Status Verify(const Program& program);
 

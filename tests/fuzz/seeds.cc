@@ -32,8 +32,8 @@ Status AddModel(const std::filesystem::path& path, const Target& target, FuzzSee
   seeds["onnx"].emplace(GRANARY_TRY(MapFile(path)).view);
   ImportedModel imported = GRANARY_TRY(ImportOnnx(path));
   seeds["ir"].insert(Print(imported.function));
-  const PlannedModel model =
-      GRANARY_TRY(PlanModel(Optimize(std::move(imported.function)), imported.output_names, target));
+  const PlannedModel model = GRANARY_TRY(
+      PlanModel(Optimize(std::move(imported.function), target), imported.output_names, target));
   LinkInput link{"net", target, model.plan};
   for (const PlannedKernel& kernel : model.kernels) {
     const Request whole{.target = std::string(kernel.target.name),

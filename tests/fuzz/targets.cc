@@ -51,9 +51,10 @@ bool FuzzOnnx(std::string_view bytes) {
   Result<ImportedModel> model = ImportOnnx(PathOf(file));
   if (!model) return false;
   Must(Verify(model->function));
-  const Function optimized = Optimize(std::move(model->function));
+  const Target target = Must(TargetNamed("x86-64-v3"));
+  const Function optimized = Optimize(std::move(model->function), target);
   Must(Verify(optimized));
-  return PlanModel(optimized, model->output_names, Must(TargetNamed("x86-64-v3"))).has_value();
+  return PlanModel(optimized, model->output_names, target).has_value();
 }
 
 bool FuzzIr(std::string_view text) {

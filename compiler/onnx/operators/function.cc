@@ -8,7 +8,6 @@ namespace granary::onnx_import {
 namespace {
 
 constexpr auto kOperators = std::to_array<Operator>({
-    {"Attention", 23, 3},
     {"BlackmanWindow", 17, 1},
     {"CausalConvWithState", 27, 2},
     {"CenterCropPad", 18, 2, nullptr, "", ShortFloats::kKept},
@@ -27,8 +26,6 @@ Status CheckChoices(NodeReader& node) {
   GRANARY_TRY(node.Choice("reduction", {"mean", "sum", "none"}));
   GRANARY_TRY(node.Choice("activation", {"none", "silu", "swish"}));
   GRANARY_TRY(node.Choice("update_rule", {"linear", "gated", "delta", "gated_delta"}));
-  const int64_t mode = node.Int("qk_matmul_output_mode", 0);
-  if (mode < 0 || mode > 3) return Fail("qk_matmul_output_mode must be from 0 to 3");
   return {};
 }
 

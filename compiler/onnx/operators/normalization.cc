@@ -18,17 +18,12 @@ Result<DType> StashType(NodeReader& node) {
   return WithContext("stash_type", DTypeFromOnnx(node.Int("stash_type", kFloat32)));
 }
 
-Result<Value> Widened(const Value& x) { return IsShortFloat(x.dtype) ? Cast(x, DType::kF32) : x; }
-
 Result<Value> Standardize(const Result<Value>& x, int64_t axis, double epsilon) {
   return Apply(Op::kLayerNorm, {x}, {.axis = axis, .epsilon = epsilon});
 }
 
-Result<Value> RootMeanSquare(const Result<Value>& x, const Ints& axes, double epsilon) {
-  return Apply(Op::kSqrt, {Mean(x * x, axes) + epsilon});
-}
-
-// The scale and the shift depend on weights alone, so they are computed once, ahead of time.
+// The scale is computed once, ahead of time. Folding the mean into the shift as well would cancel
+// catastrophically where it is large beside the deviation.
 Result<Value> ImportBatchNormalization(NodeReader& node) {
   node.Attribute<float>("momentum");  // Bears only on training.
   if (node.opset < 7 ? !node.Flag("is_test") : node.Flag("training_mode")) {
@@ -43,8 +38,7 @@ Result<Value> ImportBatchNormalization(NodeReader& node) {
         x.dtype);
   };
   const Result<Value> scale = statistic(1) / Apply(Op::kSqrt, {statistic(4) + Epsilon(node)});
-  const Result<Value> shift = statistic(2) - (statistic(3) * scale);
-  return (x * scale) + shift;
+  return ((x - statistic(3)) * scale) + statistic(2);
 }
 
 Result<Value> ImportLayerNormalization(NodeReader& node) {
@@ -54,14 +48,16 @@ Result<Value> ImportLayerNormalization(NodeReader& node) {
   if (node.WantsOutput(1) || node.WantsOutput(2)) {
     const Ints axes = AxisRange(axis, x.rank());
     const Result<Value> mean = Mean(x, axes);
-    const Result<Value> deviation = RootMeanSquare(x - mean, axes, Epsilon(node));
+    const Result<Value> centered = x - mean;
+    const Result<Value> deviation =
+        Apply(Op::kSqrt, {Mean(centered * centered, axes) + Epsilon(node)});
     node.SetOutput(1, GRANARY_TRY(Cast(mean, stash_type)));
     node.SetOutput(2, GRANARY_TRY(Cast(1.0 / deviation, stash_type)));
   }
   const Result<Value> scaled =
       Standardize(x, axis, Epsilon(node)) * Within(Widened(node.Input(1)), x.shape);
   const std::optional<Value> bias = node.OptionalInput(2);
-  return Cast(bias ? scaled + Within(Widened(*bias), x.shape) : scaled, node.Input(0).dtype);
+  return Rounded(bias ? scaled + Within(Widened(*bias), x.shape) : scaled, node.Input(0).dtype);
 }
 
 Result<Value> ImportRmsNormalization(NodeReader& node) {
@@ -69,8 +65,9 @@ Result<Value> ImportRmsNormalization(NodeReader& node) {
   const Value scale = GRANARY_TRY(Widened(node.Input(1)));
   const int64_t axis = GRANARY_TRY(node.Axis(-1, x.rank()));
   GRANARY_TRY(StashType(node));
-  const Result<Value> normalized = x / RootMeanSquare(x, AxisRange(axis, x.rank()), Epsilon(node));
-  return Cast(Cast(normalized, scale.dtype) * Within(scale, x.shape), node.Input(1).dtype);
+  const Result<Value> normalized =
+      Apply(Op::kRmsNorm, {x}, {.axis = axis, .epsilon = Epsilon(node)});
+  return Rounded(Cast(normalized, scale.dtype) * Within(scale, x.shape), node.Input(1).dtype);
 }
 
 Result<Value> ScaleAndShiftChannels(NodeReader& node, const Result<Value>& normalized) {

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <span>
 
-#include "compiler/ops/builder.h"
 #include "compiler/schedule/gpu/slab.h"
 #include "compiler/schedule/matrix_product.h"
 #include "ir/expr/simplify.h"
@@ -19,8 +18,7 @@ bool Matches(const Program& program, size_t product, const SoftmaxChain& chain) 
     return false;
   ProgramBuilder builder;
   builder.program.operations.assign_range(operations.first(chain.scores + 1));
-  Tensor weights = Softmax(builder, {chain.scores}, std::ssize(shape) - 1);
-  if (chain.zeroes_nan) weights = ZeroNan(builder, weights);
+  const Tensor weights = Softmax(builder, {chain.scores}, std::ssize(shape) - 1, chain.zero_rows);
 
   Indices at = Variables(operations[product].axes);
   at.back() = Expr::Variable(operations[product].reduction->axes.back().name);
@@ -55,8 +53,8 @@ std::optional<SoftmaxChain> FindSoftmaxBefore(const Program& program, size_t pro
     --largest;
   }
   if (largest == 0) return std::nullopt;
-  for (const bool zeroes_nan : {false, true}) {
-    const SoftmaxChain chain{largest - 1, zeroes_nan};
+  for (const ZeroRows zero_rows : {ZeroRows::kNone, ZeroRows::kMasked, ZeroRows::kAll}) {
+    const SoftmaxChain chain{largest - 1, zero_rows};
     if (Matches(program, product, chain)) return chain;
   }
   return std::nullopt;
@@ -70,7 +68,7 @@ std::optional<AttentionView> AttentionView::Of(const Stages& stages, size_t stag
   const int64_t key_length = scores->depth().AsInteger().value_or(0);
   const int64_t value_length = result->columns().AsInteger().value_or(0);
   if (key_length == 0 || value_length == 0 || result->depth() == 0) return std::nullopt;
-  return AttentionView{*scores, *result, chain->zeroes_nan, key_length, value_length};
+  return AttentionView{*scores, *result, chain->zero_rows, key_length, value_length};
 }
 
 DType AttentionView::FactorType() const {

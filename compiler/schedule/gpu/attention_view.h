@@ -5,13 +5,14 @@
 #include <optional>
 #include <vector>
 
+#include "compiler/ops/builder.h"
 #include "compiler/schedule/gpu/product_view.h"
 
 namespace granary {
 
 struct SoftmaxChain {
   size_t scores;  // The stage that the softmax reads.
-  bool zeroes_nan;
+  ZeroRows zero_rows;
 };
 
 // Nothing unless the product's left factor is a softmax over its last axis, read as it is.
@@ -29,7 +30,7 @@ struct AttentionView {
 
   ProductView scores;
   ProductView result;
-  bool zeroes_nan;
+  ZeroRows zero_rows;
   int64_t key_length;
   int64_t value_length;
 };

@@ -29,6 +29,9 @@ Expr OfRow(const char* name, const Expr& own_row) {
   return Expr::Load(name, DType::kF32, {own_row});
 }
 
+// While a row is wholly masked, subtracting its largest score would make NaN of it for good.
+Expr ShiftFor(const Expr& largest) { return Select(Equal(largest, kLowest), kZero, largest); }
+
 class AttentionBuilder {
  public:
   AttentionBuilder(const AttentionView& view, const ByAttentionTiles& binding)
@@ -70,7 +73,7 @@ class AttentionBuilder {
     Block first_copies = queries_.Fetch(launch_, 0, first_row_, 0, launch_.ranges);
     first_copies.append_range(keys_.Fetch(launch_, 0, 0, 0, launch_.ranges));
     AppendBelow(0, KeyCount(), launch_.ranges, std::move(first_copies), code);
-    code.emplace_back(OverKeys(scores, sums));
+    code.append_range(InBlocks(OverKeys(scores, sums), sums));
     code.append_range(StoreResults(sums));
     return std::move(launch_).Finish();
   }
@@ -102,13 +105,46 @@ class AttentionBuilder {
     code.append_range(scores.ForEachSum(
         0, rows_, 0, binding_.keys, step.ranges, [&](const WarpTile::Element& each) -> Block {
           const Expr place = Simplify(powers_.At(0, each.row, each.column), each.ranges);
-          return {StoreInto(place, Expr::Cast(dtype_, each.sum))};
+          return {StoreInto(place, Expr::Cast(dtype_, Defined(each.sum)))};
         }));
     code.append_range(await_copies);
     AppendBelow(next_key, KeyCount(), step.ranges,
                 keys_.Fetch(launch_, 0, next_key, 0, step.ranges), code);
     code.append_range(sums.AddProduct(0, step.ranges));
     return std::move(step.loop);
+  }
+
+  // The totals of the blocks so far are scaled down only when the next block joins them.
+  Block InBlocks(For over_keys, const WarpTile& sums) const {
+    const auto blocks = ChooseSlabBlocks(dtype_, binding_.keys, binding_.uses_tensor_cores,
+                                         MostSteps(over_keys.extent, launch_.ranges));
+    if (!blocks) return {std::move(over_keys)};
+    const Expr i = Expr::Variable("i");
+    const Expr j = Expr::Variable("j");
+    const auto over_rows = [&](Block body) {
+      return For{LoopKind::kUnrolled, i.name(), sums.rows().CountPerLane(), std::move(body)};
+    };
+    const BlockedSum of_values(sums.Sum(i, j), blocks->total_type);
+    const BlockedSum of_powers(OfRow("total", i), blocks->total_type);
+    const Expr largest = OfRow("largest", i);
+    const Expr before = OfRow("largest_of_totals", i);
+    const Expr decay = Expr::Variable("decay", blocks->total_type);
+    Block rescale{Let{decay.name(),
+                      Expr::Cast(decay.dtype(), Expr::Make(kExp, {before - ShiftFor(largest)}))},
+                  StoreInto(before, largest), StoreInto(of_powers.total, of_powers.total * decay),
+                  For{LoopKind::kUnrolled,
+                      j.name(),
+                      sums.columns().CountPerLane(),
+                      {StoreInto(of_values.total, of_values.total * Defined(decay))}}};
+    rescale.append_range(of_powers.EndBlock());
+
+    Block code = AllocateForRows(sums, "largest_of_totals", kLowest);
+    code.emplace_back(of_powers.AllocateTotals(sums.rows().CountPerLane()));
+    code.emplace_back(over_rows({of_powers.ClearTotal()}));
+    code.append_range(
+        sums.InBlocks(std::move(over_keys), *blocks, {over_rows(std::move(rescale))}));
+    code.emplace_back(over_rows({of_powers.Finish()}));
+    return code;
   }
 
   // Adds the bias, and gives the keys past the last a score that does not count.
@@ -125,8 +161,14 @@ class AttentionBuilder {
         });
   }
 
+  // Where a row without a softmax counts as zeros, only the values may make its sums NaN.
+  Expr Defined(const Expr& factor) const {
+    if (view_.zero_rows != ZeroRows::kAll) return factor;
+    return Select(Equal(factor, factor), factor, Expr::Number(factor.dtype(), 0));
+  }
+
   // Turns the scores into powers. Each lane's `total` holds only its own columns.
-  static For UpdateRows(const WarpTile& scores, const WarpTile& sums, const Ranges& ranges) {
+  For UpdateRows(const WarpTile& scores, const WarpTile& sums, const Ranges& ranges) const {
     OpenLoop i(LoopKind::kUnrolled, "i", scores.rows().CountPerLane(), ranges);
     const Expr j = Expr::Variable("j");
     const auto over_columns = [&](const WarpTile& tile, Block body) {
@@ -140,18 +182,27 @@ class AttentionBuilder {
     const Expr shift = Expr::Variable("shift", DType::kF32);
     const Expr decay = Expr::Variable("decay", DType::kF32);
 
+    // The total is that of the powers as they are multiplied, so their rounding mostly cancels.
+    const Expr power =
+        Expr::Cast(DType::kF32, Expr::Cast(dtype_, Expr::Make(kExp, {score - shift})));
+
     Block& code = i.loop.body;
     code = {Let{before.name(), largest},
             over_columns(scores, {StoreInto(largest, Max(largest, score))})};
     code.append_range(CombineAcrossLanes(kMax, largest, scores.columns().turns));
-    // While a row is wholly masked, subtracting its largest score would make NaN of it for good.
     code.append_range(Block{
-        Let{shift.name(), Select(Equal(largest, kLowest), kZero, largest)},
-        Let{decay.name(), Expr::Make(kExp, {before - shift})}, StoreInto(total, total * decay),
-        over_columns(scores, {StoreInto(score, Expr::Make(kExp, {score - shift})),
-                              StoreInto(total, total + score)}),
-        over_columns(sums, {StoreInto(sum, sum * decay)})});
+        Let{shift.name(), ShiftFor(largest)}, Let{decay.name(), Expr::Make(kExp, {before - shift})},
+        StoreInto(total, total * decay),
+        over_columns(scores, {StoreInto(score, power), StoreInto(total, total + score)}),
+        over_columns(sums, {StoreInto(sum, sum * Defined(decay))})});
     return std::move(i.loop);
+  }
+
+  // A total of 0 means that the row is wholly masked, and NaN that it has no softmax either.
+  Expr Counts(const Expr& total) const {
+    if (view_.zero_rows == ZeroRows::kNone) return Simplify(Less(0, KeyCount()));
+    return view_.zero_rows == ZeroRows::kAll ? Less(kZero, total)
+                                             : Expr::Make(kNot, {Equal(total, kZero)});
   }
 
   Block StoreResults(const WarpTile& sums) const {
@@ -161,12 +212,11 @@ class AttentionBuilder {
     code.append_range(sums.ForEachSum(
         first_row_, view_.result.rows(), 0, view_.value_length, launch_.ranges,
         [&](const WarpTile::Element& each) {
-          // A total of 0 or NaN means that every probability of the row is NaN.
           const Expr total = OfRow("total", each.own_row);
-          const Expr counts = view_.zeroes_nan ? Less(kZero, total) : Simplify(Less(0, KeyCount()));
           const Expr scale = Expr::Make(kDiv, {Expr::Number(DType::kF32, 1), total});
           return view_.result.StoreAround(batch_, each.row, each.column,
-                                          Select(counts, each.sum * scale, kZero), each.ranges);
+                                          each.sum * Select(Counts(total), scale, kZero),
+                                          each.ranges);
         }));
     return code;
   }

@@ -62,7 +62,10 @@ class ProductBuilder {
       copies.append_range(right.Fetch(launch, slot, first_column, first_depth, ranges));
       return copies;
     };
-    launch.code.emplace_back(Pipeline(steps, launch.ranges, fetch, sums));
+    const For pipeline = Pipeline(steps, launch.ranges, fetch, sums);
+    const auto blocks = ChooseSlabBlocks(dtype, binding_.slab_depth, binding_.uses_tensor_cores,
+                                         MostSteps(share, launch.ranges));
+    launch.code.append_range(blocks ? sums.InBlocks(pipeline, *blocks) : Block{pipeline});
 
     const auto store = [&](const WarpTile::Element& each) -> Block {
       if (binding_.splits == 1)

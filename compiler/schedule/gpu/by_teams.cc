@@ -9,6 +9,7 @@
 #include "compiler/schedule/gpu/builders.h"
 #include "compiler/schedule/gpu/launch.h"
 #include "compiler/schedule/inliner.h"
+#include "compiler/schedule/summation.h"
 #include "compiler/schedule/tile.h"
 #include "ir/expr/simplify.h"
 
@@ -52,7 +53,7 @@ class TeamBuilder {
     Inliner epilogue(stages_, launch_.ranges);
     const Expr value = epilogue.Element(stage_, at_);
     for (const Inliner::Accumulator& sum : epilogue.accumulators) {
-      if (sum.is_guarded || std::ranges::any_of(sum.at, IsIndirect))
+      if (sum.guard || std::ranges::any_of(sum.at, IsIndirect))
         return Fail("a team cannot hold a reduction that is gathered from or read in a branch");
       GRANARY_TRY(Reduce(sum.stage, sum.at, sum.buffer));
     }
@@ -74,18 +75,18 @@ class TeamBuilder {
       GRANARY_TRY(Reduce(reduction, at, stages_[reduction].name));
     }
     const std::vector<size_t> free = stages_.FreeAxes(stage_);
-    return Finish(GRANARY_TRY(ShareOut(CountOf(stages_[stage_], free), [&](const Expr& position,
-                                                                           Inliner& inliner) {
+    const auto spell = [&](const Expr& position, Inliner& inliner) {
       std::vector<Expr> at = at_;
       Place(position, stages_[stage_], free, at);
       return Store{stages_[stage_].name, stages_.Position(stage_, at), inliner.Element(stage_, at)};
-    })));
+    };
+    return Finish({GRANARY_TRY(ShareOut(CountOf(stages_[stage_], free), spell))});
   }
 
  private:
   // Runs what `spell` gives for each position below `length`, in one of the team's threads.
-  Result<Block> ShareOut(const Expr& length,
-                         const std::function<Store(const Expr&, Inliner&)>& spell) const {
+  Result<For> ShareOut(const Expr& length,
+                       const std::function<Store(const Expr&, Inliner&)>& spell) const {
     const bool is_long = Volume({{"", length}}) >= team_ * kMaxLanes;
     const int64_t lanes = is_long ? std::min(kMaxLanes, Ranges().AlignmentOf(length)) : 1;
     const Expr groups = Simplify(FloorDiv(length, lanes));
@@ -102,7 +103,7 @@ class TeamBuilder {
     lane.loop.body = std::move(inliner.lets);
     lane.loop.body.emplace_back(std::move(store));
     AppendBelow(group, groups, step.ranges, {std::move(lane.loop)}, step.loop.body);
-    return Block{std::move(step.loop)};
+    return std::move(step.loop);
   }
 
   // Leaves an element of a reduction in the register `name` of each of the team's threads.
@@ -114,15 +115,29 @@ class TeamBuilder {
     code.emplace_back(Allocate{Memory::kRegisters, {name, sum.dtype(), 1}});
     code.emplace_back(StoreInto(sum, Identity(combiner, sum.dtype())));
     if (Volume(axes) == 0) return {};
-    code.append_range(GRANARY_TRY(
+    For steps = GRANARY_TRY(
         ShareOut(ElementCount(Extents(axes)), [&](const Expr& position, Inliner& inliner) {
           std::vector<Expr> term_at = at;
           term_at.append_range(Unflatten(position, Extents(axes)));
           return StoreInto(sum, Combine(combiner, sum, inliner.Body(reduction, term_at)));
-        })));
+        }));
+    code.append_range(InBlocks(std::move(steps), combiner, sum));
     code.append_range(CombineAcrossLanes(combiner, sum, std::min(team_, kWarpSize)));
     if (team_ > kWarpSize) CombineAcrossWarps(combiner, sum);
     return {};
+  }
+
+  Block InBlocks(For steps, ExprKind combiner, const Expr& sum) const {
+    const auto blocks =
+        ChooseSumBlocks(combiner, sum.dtype(), MostSteps(steps.extent, launch_.ranges), 1);
+    if (!blocks) return {std::move(steps)};
+    const BlockedSum blocked(sum, blocks->total_type);
+    steps.body.emplace_back(
+        AtEndOfBlock(Expr::Variable(steps.variable), *blocks, blocked.EndBlock()));
+    Block code{blocked.AllocateTotals(1), blocked.ClearTotal(), std::move(steps)};
+    code.append_range(blocked.EndBlock());
+    code.emplace_back(blocked.Finish());
+    return code;
   }
 
   void CombineAcrossWarps(ExprKind combiner, const Expr& sum) {

@@ -171,15 +171,16 @@ TEST_P(Seeded, AttentionTilesAgreeWithPlainLoops) {
   body += Matrix("k", dtype, "2", depth, keys);
   body += Matrix("v", dtype, "2", keys, columns);
   // The logarithm masks about half of the keys, and so some rows whole.
-  const bool zeroes_nan = Flip();
+  constexpr std::array<std::string_view, 3> kEmptyRows{"", "zeroes_nan=true", "zeroes_masked=true"};
+  const std::string_view empty_rows = kEmptyRows[Between(0, 2)];
   body += Format(R"(
     %x = parameter {{dtype=f32, shape=[{}, {}]}}
     %zero = constant f32[] [0]
     %positive = max %x, %zero
     %bias = log %positive
-    %heads = attention %q, %k, %v, %bias {{zeroes_nan={}}}
+    %heads = attention %q, %k, %v, %bias {{{}}}
     %y = transpose %heads {{axes=[1, 0, 2]}})",
-                 rows, keys, zeroes_nan);
+                 rows, keys, empty_rows);
   SCOPED_TRACE(body);
   const TestKernel kernel = KernelOf(body, extents_);
   GpuSchedule schedule = ByRule(kernel);
@@ -251,6 +252,43 @@ TEST(GpuRule, SplitsADeepProductWithFewTiles) {
   GpuSchedule schedule = ByRule(kernel);
   EXPECT_GT(std::get<ByProductTiles>(BindingOfResult(kernel, schedule)).splits, 1);
   ExpectComputes(kernel, schedule);
+}
+
+// One running total of so many equal terms would be wrong in the fifth digit.
+TEST(GpuSchedules, SumInBlocks) {
+  constexpr int64_t kTerms = 6000;
+  const auto expect_accurate = [&](const std::string& body, const Binding& binding) {
+    for (const std::string& terms : {std::to_string(kTerms), std::string("n")}) {
+      const TestKernel kernel = KernelOf(Format(R"(
+          %row = parameter {{dtype=f32, shape=[1, {0}]}}
+          %tenth = constant f32[] [0.1]
+          %left = broadcast %tenth {{shape=[1, {0}]}}
+          %right = broadcast %tenth {{shape=[{0}, 8]}}
+          {1})",
+                                                terms, body),
+                                         {{"n", kTerms}});
+      GpuSchedule schedule = ByRule(kernel);
+      BindingOfResult(kernel, schedule) = binding;
+      ExpectComputes(kernel, schedule, 1e-5);
+    }
+  };
+  expect_accurate("%y = reduce_sum %left {axes=[1]}", ByTeams{1, 32});
+  expect_accurate("%y = matmul %left, %right",
+                  ByProductTiles{.tile = {16, 32, 1, 1}, .slab_depth = 16});
+  expect_accurate("%q = broadcast %tenth {shape=[1, 1]}  %y = attention %q, %row, %right",
+                  ByAttentionTiles{1, 32, false});
+}
+
+TEST(GpuRule, KeepsMaskedAndGroupedAttentionInOneLaunch) {
+  EXPECT_THAT(RuleLoops(R"(
+    %q = parameter {dtype=f32, shape=[1, 4, 9, 8]}
+    %k = parameter {dtype=f32, shape=[1, 2, 8, 40]}
+    %v = parameter {dtype=f32, shape=[1, 2, 40, 8]}
+    %offset = constant i64[] [-2]
+    %length = constant i64[] [5]
+    %y = attention %q, %k, %v, %offset, %length
+         {window=[3, 0], groups=2, is_padded=true, softcap=2, zeroes_masked=true})"),
+              Not(HasSubstr("shared")));
 }
 
 TEST(GpuRule, GivesEachThreadOfAnElementwiseKernelAVector) {

@@ -67,10 +67,6 @@ Spelled SpellAround(const Stages& stages, size_t stage, const std::vector<Expr>&
 // Where the stage's element at `at` is stored, as a load.
 Expr PlaceOf(const Stages& stages, size_t stage, const std::vector<Expr>& at, const Ranges& ranges);
 
-inline Store StoreInto(const Expr& place, const Expr& value) {
-  return {place.name(), place.operand(0), value};
-}
-
 // Leaves in `place`, a register, what it holds in `lanes` neighbouring lanes, combined.
 Block CombineAcrossLanes(ExprKind combiner, const Expr& place, int64_t lanes);
 

@@ -7,6 +7,7 @@
 #include <limits>
 #include <span>
 
+#include "compiler/schedule/gpu/warp_tile.h"
 #include "ir/expr/arithmetic.h"
 
 namespace granary {
@@ -29,6 +30,7 @@ constexpr auto kScalarTiles = std::to_array<BlockTile>({{128, 128, 4, 2},
                                                         {32, 64, 2, 2},
                                                         {16, 64, 1, 2}});
 
+constexpr int64_t kMaxSumBytes = 512;  // In one thread's registers.
 constexpr int64_t kMaxSplits = 32;
 constexpr int64_t kLeastStepsPerSplit = 4;
 constexpr double kBytesPerCycle = 32;  // From the second-level cache.
@@ -64,6 +66,15 @@ double Cycles(const Problem& problem, const ByProductTiles& choice) {
   return (steps * std::max(waves * step, kLeastStepCycles)) + storing + adding;
 }
 
+// A long sum has totals beside it, which only the smaller tiles have room for.
+bool FitsRegisters(const ProductView& view, DType dtype, const ByProductTiles& choice) {
+  const int64_t steps = MostSteps(CeilDiv(view.depth(), choice.slab_depth * choice.splits), {});
+  const auto blocks = ChooseSlabBlocks(dtype, choice.slab_depth, choice.uses_tensor_cores, steps);
+  const BlockTile& tile = choice.tile;
+  const int64_t sums = tile.rows * tile.columns / (tile.row_warps * tile.column_warps * kWarpSize);
+  return !blocks || sums * (ByteSize(DType::kF32) + ByteSize(blocks->total_type)) <= kMaxSumBytes;
+}
+
 }  // namespace
 
 ByProductTiles ChooseProductTiles(const ProductView& view, DType dtype, bool uses_tensor_cores,
@@ -95,7 +106,7 @@ ByProductTiles ChooseProductTiles(const ProductView& view, DType dtype, bool use
     choice.tile = tile;
     for (choice.splits = 1; choice.splits <= std::max<int64_t>(most_splits, 1); ++choice.splits) {
       const double cycles = Cycles(problem, choice);
-      if (cycles >= least) continue;
+      if (cycles >= least || !FitsRegisters(view, dtype, choice)) continue;
       least = cycles;
       best = choice;
     }

@@ -42,7 +42,7 @@ bool ProductView::FindProduct() {
   const Operation& operation = (*stages_)[sum.stage];
   const std::optional<MatrixProduct> product = AsMatrixProduct(operation);
   const Axis& last = axes_.back();
-  if (!product || sum.is_guarded || std::ranges::any_of(sum.at, IsIndirect) ||
+  if (!product || sum.guard || std::ranges::any_of(sum.at, IsIndirect) ||
       operation.axes.back().extent != last.extent ||
       Simplify(sum.at.back() - Expr::Variable(last.name), ranges) != 0 ||
       std::any_of(sum.at.begin(), sum.at.end() - 1,

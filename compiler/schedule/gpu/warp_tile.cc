@@ -5,6 +5,7 @@
 
 #include "compiler/schedule/nest.h"
 #include "compiler/schedule/tile.h"
+#include "ir/expr/arithmetic.h"
 #include "ir/expr/simplify.h"
 #include "ir/loops/fragments.h"
 
@@ -73,6 +74,14 @@ Block LoadFragments(const std::string& name, const Slab& slab, const Spread& lin
 
 }  // namespace
 
+std::optional<SumBlocks> ChooseSlabBlocks(DType dtype, int64_t slab_depth, bool uses_tensor_cores,
+                                          int64_t steps) {
+  if (!uses_tensor_cores) return ChooseSumBlocks(ExprKind::kAdd, dtype, steps, slab_depth);
+  // A tensor core rounds once for a whole fragment.
+  const int64_t fragments = CeilQuotient(slab_depth, FragmentsOf(dtype).left.length);
+  return ChooseSumBlocks(ExprKind::kAdd, DType::kF32, steps, fragments);
+}
+
 Result<WarpTile> WarpTile::Create(std::string name, const Slab& left, const Slab& right,
                                   const Extent& rows, const Extent& columns, const Expr& lane,
                                   bool uses_tensor_cores) {
@@ -113,7 +122,7 @@ Expr WarpTile::Sum(const Expr& own_row, const Expr& own_column) const {
 }
 
 Block WarpTile::AllocateZeros() const {
-  const int64_t count = rows_.CountPerLane() * columns_.CountPerLane();
+  const int64_t count = SumCount();
   return {
       Allocate{Memory::kRegisters, {name_, SumType(), count}},
       Unrolled("own", count, {Store{name_, Expr::Variable("own"), Expr::Number(SumType(), 0)}})};
@@ -128,6 +137,19 @@ Block WarpTile::AddProduct(const Expr& slot, const Ranges& ranges) const {
   step.loop.body = uses_tensor_cores_ ? MultiplyFragments(slot, first_depth, step.ranges)
                                       : MultiplyScalars(slot, first_depth, step.ranges);
   return {std::move(step.loop)};
+}
+
+Block WarpTile::InBlocks(For loop, const SumBlocks& blocks, const Block& rescale) const {
+  const BlockedSum blocked(Expr::Load(name_, SumType(), {Expr::Variable("own")}),
+                           blocks.total_type);
+  const auto for_each = [&](Block body) { return Unrolled("own", SumCount(), std::move(body)); };
+  Block end_block = rescale;
+  end_block.emplace_back(for_each(blocked.EndBlock()));
+  loop.body.emplace_back(AtEndOfBlock(Expr::Variable(loop.variable), blocks, end_block));
+  Block code{blocked.AllocateTotals(SumCount()), for_each({blocked.ClearTotal()}), std::move(loop)};
+  code.append_range(std::move(end_block));
+  code.emplace_back(for_each({blocked.Finish()}));
+  return code;
 }
 
 Block WarpTile::MultiplyScalars(const Expr& slot, const Expr& first_depth,

@@ -3,9 +3,11 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 
 #include "compiler/schedule/gpu/slab.h"
+#include "compiler/schedule/summation.h"
 
 namespace granary {
 
@@ -23,6 +25,10 @@ struct Spread {
     return first + (FloorDiv(own, run) * turns + turn) * run + FloorMod(own, run);
   }
 };
+
+// For a loop of at most `steps`, each of which adds a product of slabs of that type and depth.
+std::optional<SumBlocks> ChooseSlabBlocks(DType dtype, int64_t slab_depth, bool uses_tensor_cores,
+                                          int64_t steps);
 
 class WarpTile {
  public:
@@ -45,6 +51,10 @@ class WarpTile {
   Block AllocateZeros() const;
   Block AddProduct(const Expr& slot, const Ranges& ranges) const;
 
+  // `loop` adds products to the sums. This is the same in blocks. A block ends with `rescale`,
+  // which may change the totals.
+  Block InBlocks(For loop, const SumBlocks& blocks, const Block& rescale = {}) const;
+
   struct Element {
     Expr own_row;
     Expr row;
@@ -62,6 +72,7 @@ class WarpTile {
   WarpTile() = default;
 
   DType SumType() const { return uses_tensor_cores_ ? DType::kF32 : left_.dtype; }
+  int64_t SumCount() const { return rows_.CountPerLane() * columns_.CountPerLane(); }
   Block MultiplyScalars(const Expr& slot, const Expr& first_depth, const Ranges& ranges) const;
   Block MultiplyFragments(const Expr& slot, const Expr& first_depth, const Ranges& ranges) const;
 

@@ -1,0 +1,20 @@
+# Compiled code on the values where floats go wrong: long sums, outliers, infinities and 16 bits.
+
+load("//tests/cuda:environment.bzl", "CUDA_ENV")
+
+cc_test(
+    name = "numerics_test",
+    size = "medium",
+    srcs = glob([
+        "*.cc",
+        "*.h",
+    ]),
+    env = CUDA_ENV,
+    deps = [
+        "//compiler/onnx:import",
+        "//compiler/onnx:test_model",
+        "//ir/expr",
+        "//support:testing",
+        "//tests/conformance:pipeline",
+    ],
+)
