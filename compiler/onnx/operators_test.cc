@@ -217,6 +217,18 @@ TEST(Normalization, AFullyMaskedRowIsNan) {
             "f32[2,2] 7 7 1 0");
 }
 
+TEST(Normalization, LogSoftmaxKeepsTheDigitsOfALikelyClass) {
+  EXPECT_EQ(Y(17, "float[3,2] x = {0, -30, 5, 5, 0, -inf}", "y = LogSoftmax(x)"),
+            "f32[3,2] -9.358e-14 -30 -0.6931 -0.6931 0 -inf");
+}
+
+TEST(Normalization, MeanVarianceFarFromZeroAndOfAConstant) {
+  const std::string_view normalize = "y = MeanVarianceNormalization<axes=[-1]>(x)";
+  EXPECT_EQ(Y(13, "float[3] x = {10000, 10001, 10002}", normalize), "f32[3] -1.225 0 1.225");
+  EXPECT_EQ(Y(18, "float[7] x = {0.1, 0.1, 0.1, 0.1, 0.1, 0.1, 0.1}", normalize),
+            "f32[7] 0 0 0 0 0 0 0");
+}
+
 TEST(Normalization, Values) {
   const std::string inputs = With(kMatrix, "float[3] s = {1, 2, 4}, float[3] b = {0, 1, 2}");
   EXPECT_EQ(Y(17, inputs, "y = BatchNormalization<epsilon=0.0>(x, s, b, b, s)"),
@@ -282,15 +294,15 @@ TEST(Indexing, PadModes) {
   EXPECT_EQ(Y(19, inputs, "y = Pad<mode=\"reflect\">(x, p)"), "f32[6] 3 0 -2 0 3 0");
   EXPECT_EQ(Y(19, inputs, "y = Pad<mode=\"edge\">(x, p)"), "f32[6] -2 -2 -2 0 3 3");
   EXPECT_EQ(Y(19, inputs, "y = Pad<mode=\"wrap\">(x, p)"), "f32[6] 0 3 -2 0 3 -2");
+  EXPECT_EQ(Y(19, inputs, "y = Pad<mode=\"wrap\">(x, crop)"), "f32[3] 0 3 0");
 }
 
 TEST(Operators, RefuseWhatRuntimesAndTheStandardDisagreeOn) {
-  const std::string inputs =
-      With(kRow, "float[3] k = {1, 1, 0.5}, int64[0] none = {}, int64[6] p = {0,0,-1,0,0,2}");
+  const std::string inputs = With(kRow, "float[3] k = {1, 1, 0.5}, int64[0] none = {}");
   for (const std::string_view node :
        {R"(y = Resize<coordinate_transformation_mode="align_corners">(x, "", k))",
         R"(y = MaxPool<kernel_shape=[2], strides=[2], auto_pad="VALID", ceil_mode=1>(x))",
-        R"(y = Pad<mode="reflect">(x, p))", "y = Squeeze(x, none)"}) {
+        "y = Squeeze(x, none)"}) {
     EXPECT_THAT(Y(18, inputs, node), HasSubstr("no agreed meaning"));
   }
 }

@@ -17,6 +17,14 @@ TEST(Quantized, RoundsTiesToEvenBeforeTheZeroPointAndSaturates) {
             "i8[6] 1 3 1 3 127 -128");
 }
 
+TEST(Quantized, ZerosHaveAScaleOfOne) {
+  const std::string_view zeros = "float[2] x = {0, -0.0}";
+  EXPECT_EQ(Y(11, zeros, "y, s, z = DynamicQuantizeLinear(x)"), "u8[2] 0 0");
+  EXPECT_EQ(Y(11, zeros, "q, y, z = DynamicQuantizeLinear(x)"), "f32[] 1");
+  EXPECT_EQ(Y(11, zeros, "q, s, y = DynamicQuantizeLinear(x)"), "u8[] 0");
+  EXPECT_EQ(Y(11, "float[0] x = {}", "q, y, z = DynamicQuantizeLinear(x)"), "f32[] 1");
+}
+
 TEST(Quantized, TheLastBlockMayBeShort) {
   EXPECT_EQ(Y(21, "int8[1,5] x = {1, 2, 3, 4, 5}, float[1,2] s = {1, 10}, int8[1,2] z = {0, 3}",
               "y = DequantizeLinear<axis=-1, block_size=3>(x, s, z)"),

@@ -6,7 +6,7 @@ load("//tests/cuda:environment.bzl", "CUDA_ENV")
 package(default_testonly = True)
 
 ENV = CUDA_ENV | {
-    "ONNX_TEST_DATA": ONNX_DATA_PREFIX + "/lib/python3.11/site-packages/onnx/backend/test/data",
+    "ONNX_TEST_DATA": ONNX_DATA_PREFIX + "/share/onnx",
 }
 
 cc_library(

@@ -1,4 +1,4 @@
-// The cases whose expected output is further from the exact answer than ONNX's tolerance allows.
+// The cases that a right answer fails.
 #pragma once
 
 #include <optional>
@@ -6,10 +6,12 @@
 #include <string_view>
 
 #include "ir/tensor_data.h"
+#include "tests/conformance/tolerance.h"
 
 namespace granary::conformance {
 
-// If the case is one of them, puts the exact values in, and says what was wrong.
-std::optional<std::string> CorrectExpectedOutput(std::string_view name, TensorData& expected);
+// If the case is one of them, corrects it, and says what was wrong.
+std::optional<std::string> CorrectCase(std::string_view name, TensorData& expected,
+                                       Tolerance& tolerance);
 
 }  // namespace granary::conformance

@@ -1,6 +1,5 @@
 #include "tests/conformance/exceptions.h"
 
-#include <algorithm>
 #include <ranges>
 
 namespace granary::conformance {
@@ -37,15 +36,21 @@ std::string Print(const Exceptions& exceptions) {
 }
 
 Counts CountCases(const Exceptions& exceptions) {
-  const size_t all = NodeCaseNames().size();
-  const auto count = [&](std::string_view kind) -> size_t {
-    return std::ranges::count_if(exceptions,
-                                 [&](const auto& entry) { return entry.second.starts_with(kind); });
-  };
-  return {.all = all,
-          .as_they_are = all - exceptions.size(),
-          .with_binding = all - count(kRefused) - count(kErratum),
-          .refused = count(kRefused)};
+  Counts counts;
+  for (const std::string& name : NodeCaseNames()) {
+    const auto listed = exceptions.find(name);
+    const std::string exception = listed == exceptions.end() ? "" : listed->second;
+    const bool passes = !exception.starts_with(kRefused) && !exception.starts_with(kErratum);
+    if (IsConverted(name)) {
+      counts.converted += passes;
+      continue;
+    }
+    ++counts.all;
+    counts.as_they_are += exception.empty();
+    counts.with_binding += passes;
+    counts.refused += exception.starts_with(kRefused);
+  }
+  return counts;
 }
 
 }  // namespace granary::conformance

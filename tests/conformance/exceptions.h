@@ -22,11 +22,13 @@ using Exceptions = std::map<std::string, std::string>;
 Exceptions ParseExceptions(std::string_view text);
 std::string Print(const Exceptions& exceptions);
 
+// The first four leave out the converted cases.
 struct Counts {
   size_t all = 0;
   size_t as_they_are = 0;
   size_t with_binding = 0;  // Those that pass as they are included.
   size_t refused = 0;
+  size_t converted = 0;  // Those of them that pass.
 };
 
 Counts CountCases(const Exceptions& exceptions);

@@ -1,5 +1,6 @@
 #include "tests/conformance/node_case.h"
 
+#include <fstream>
 #include <set>
 
 #include "compiler/onnx/model.h"
@@ -38,6 +39,14 @@ Result<NodeCase> Import(const path& file) {
   return result;
 }
 
+Tolerance ReadTolerance(const path& file) {
+  Tolerance tolerance;
+  std::ifstream text(file);
+  text >> tolerance.relative >> tolerance.absolute;
+  GRANARY_CHECK(!text.fail());
+  return tolerance;
+}
+
 }  // namespace
 
 std::vector<std::string> NodeCaseNames() {
@@ -50,12 +59,12 @@ std::vector<std::string> NodeCaseNames() {
 
 NodeCase ReadNodeCase(const std::string& name) {
   const path folder = OnnxTestData() / "node" / name;
-  // No case has a second data set, or a tolerance of its own.
-  GRANARY_CHECK(!exists(folder / "test_data_set_1") && !exists(folder / "data.json"));
+  GRANARY_CHECK(!exists(folder / "test_data_set_1"));
   const path file = folder / "model.onnx";
   Result<NodeCase> imported = Import(file);
   if (imported) {
-    imported->erratum = CorrectExpectedOutput(name, imported->outputs.front());
+    imported->tolerance = ReadTolerance(folder / "tolerance.txt");
+    imported->erratum = CorrectCase(name, imported->outputs.front(), imported->tolerance);
     return *std::move(imported);
   }
   const std::string prefix = file.string() + ": ";

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "compiler/onnx/import.h"
+#include "tests/conformance/tolerance.h"
 
 namespace granary::conformance {
 
@@ -18,11 +19,15 @@ struct NodeCase {
   BoundInputs bound;  // Its shapes and axes, if it does not import as it is.
   std::vector<TensorData> inputs;
   std::vector<TensorData> outputs;
-  std::optional<std::string> erratum;  // What had to be corrected in `outputs`.
+  Tolerance tolerance;
+  std::optional<std::string> erratum;  // Why `outputs` or `tolerance` had to be corrected.
 };
 
 // Sorted.
 std::vector<std::string> NodeCaseNames();
+
+// Whether this is no case of ONNX's own, but one of too new an opset after its version converter.
+inline bool IsConverted(const std::string& name) { return name.ends_with("_converted"); }
 
 NodeCase ReadNodeCase(const std::string& name);
 

@@ -30,7 +30,8 @@ void ExpectAsListed(const std::string& name, std::string_view target) {
   const std::vector<TensorData> outputs = Ok(model.Run(node_case.inputs));
   ASSERT_EQ(outputs.size(), node_case.outputs.size());
   for (size_t i = 0; i < outputs.size(); ++i) {
-    Ok(WithContext(Format("output {}", i), CheckClose(outputs[i], node_case.outputs[i])));
+    Ok(WithContext(Format("output {}", i),
+                   CheckClose(outputs[i], node_case.outputs[i], node_case.tolerance)));
   }
 }
 
@@ -47,7 +48,11 @@ class CudaCase : public Case {};
 TEST_P(Case, PassesOrIsRefusedAsListed) { ExpectAsListed(GetParam(), "native"); }
 TEST_P(CudaCase, PassesOrIsRefusedAsListed) { ExpectAsListed(GetParam(), "cuda:sm_80"); }
 
-constexpr auto kName = [](const auto& info) { return info.param; };
+constexpr auto kName = [](const auto& info) {
+  std::string name = info.param;
+  std::ranges::replace(name, '-', '_');
+  return name;
+};
 INSTANTIATE_TEST_SUITE_P(Onnx, Case, testing::ValuesIn(NodeCaseNames()), kName);
 INSTANTIATE_TEST_SUITE_P(Onnx, CudaCase, testing::ValuesIn(CudaCaseNames()), kName);
 
@@ -60,9 +65,10 @@ TEST(Exceptions, NameOnlyCases) {
 
 TEST(Exceptions, AreFew) {
   const Counts counts = CountCases(Listed());
-  EXPECT_EQ(counts.all, 1765);
+  EXPECT_EQ(counts.all, 2228);
   EXPECT_GE(counts.as_they_are, 1200);
   EXPECT_GE(counts.with_binding, 1400);
+  EXPECT_GE(counts.converted, 100);
 }
 
 TEST(OperatorsPage, IsCurrent) {

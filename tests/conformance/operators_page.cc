@@ -29,7 +29,7 @@ std::string Conformance(const Counts& counts) {
   return Format(R"(
 ## Conformance
 
-| ONNX 1.22's operator cases | Count |
+| ONNX 1.24's operator cases | Count |
 |---|---|
 | All | {} |
 | Pass as they are | {} |
@@ -38,20 +38,24 @@ std::string Conformance(const Counts& counts) {
 | Errata | {} |
 
 `tools/bazel test //tests/conformance/...` compiles each case for the machine, loads its library and runs it
-through the C interface. As in ONNX's own runner, each float must be within {:g} + {:g} × |expected|, and all
-else must be equal. An input is bound only if the case does not import without that, and only if it holds
-[extents or axes](../tests/conformance/shape_inputs.cc).
+through the C interface. As in ONNX's own runner, each float must be within {:g} + {:g} × |expected|, unless
+it is a bfloat16 or the case has a tolerance of its own, and all else must be equal. An input is bound only if the case does not import
+without that, and only if it holds [extents or axes](../tests/conformance/shape_inputs.cc).
+
+A case has the newest opset that changed its operator, so Granary refuses some only for their opset. Those run again
+after ONNX's version converter, where it takes them, and {} more pass that way.
 
 [`exceptions.txt`](../tests/conformance/exceptions.txt) names each case that does not pass as it is, with the
 cause. The test fails on a crash, on a wrong answer, and on any difference from that list. It also runs ONNX's
 nine light models, whose weights are all equal, so their outputs prove little.
 
-An [erratum](../tests/conformance/errata.cc) is a case that the exact answer fails, because its expected output
-holds rounding noise beyond the tolerance. It is checked against the exact answer, and not counted as passing.
+An [erratum](../tests/conformance/errata.cc) is a case that a right answer fails: its expected output holds rounding
+noise beyond the tolerance, digits that its own graph rounds away, or a mistake of its generator. It is checked with that
+corrected, and not counted as passing.
 )",
                 counts.all, counts.as_they_are, counts.with_binding, counts.refused,
-                counts.all - counts.with_binding - counts.refused, kAbsoluteTolerance,
-                kRelativeTolerance);
+                counts.all - counts.with_binding - counts.refused, Tolerance().absolute,
+                Tolerance().relative, counts.converted);
 }
 
 std::string Supported() {

@@ -17,6 +17,11 @@ TEST(CheckClose, HoldsEachElementToItsOwnSize) {
   EXPECT_FALSE(CheckClose(Floats({1000, 2e-7}), Floats({1000, 0})));
 }
 
+TEST(CheckClose, TakesACasesOwnTolerance) {
+  EXPECT_FALSE(CheckClose(Floats({0}), Floats({3e-8}), {.absolute = 0}));
+  EXPECT_TRUE(CheckClose(Floats({1002}), Floats({1000}), {.relative = 1e-2}));
+}
+
 TEST(CheckClose, WantsTheSameNanAndInfinities) {
   constexpr float kNan = std::numeric_limits<float>::quiet_NaN();
   constexpr float kInfinity = std::numeric_limits<float>::infinity();

@@ -32,8 +32,9 @@ def error_of(actual: list[Any], expected: list[Any], order: float = math.inf) ->
     errors = [
         float(norm(want.astype(np.float64) - got, ord=order) / norm(want, ord=order))
         for want, got in zip(expected, actual, strict=True)
+        if not np.array_equal(want, got)  # Zeros, or no elements, have no norm to divide by.
     ]
-    return math.inf if any(map(math.isnan, errors)) else max(errors)
+    return math.inf if any(map(math.isnan, errors)) else max(errors, default=0.0)
 
 
 def relative_error(expected_folder: Path, actual_folder: Path) -> float:

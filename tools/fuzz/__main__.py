@@ -1,6 +1,7 @@
-"""Compiles seeded random graphs and compares three runs of each with ONNX Runtime's. A graph that
-fails, or is refused, is cut down to its first value that fails, and kept in WORK/failed/SEED for
-`granary verify`. The exit status is 1 if there is one.
+"""Compiles seeded random graphs and compares each element of four runs with ONNX Runtime's. The runs
+have plain inputs, then outliers and zeros, then infinities and NaN. A graph that fails, or is
+refused, is cut down to its first value that fails, and kept in WORK/failed/SEED. The exit status is
+1 if there is one.
 """
 
 import argparse
@@ -9,13 +10,19 @@ import subprocess
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
+import numpy as np
+from benchmark.data_set import read_tensors
+from benchmark.process import Command
 from benchmark.program import add_granary_option, exit_with, find_granary, positive
 
 from .generate import grow, write_case
+from .graph import Graph, Value
+from .reference import Ball
 
-BATCH = 50  # Cases that share one start of Granary and its task processes.
-SECONDS_PER_CASE = 30
+SECONDS_PER_COMMAND = 120
+GRAPHS_PER_REPORT = 50
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -28,54 +35,69 @@ def parse_arguments() -> argparse.Namespace:
     return parser.parse_args()
 
 
+def failure_of(command: Command) -> str | None:
+    try:
+        ended = subprocess.run(
+            command, capture_output=True, text=True, timeout=SECONDS_PER_COMMAND, check=False
+        )
+    except subprocess.TimeoutExpired:
+        return f"no end after {SECONDS_PER_COMMAND} s"
+    return f"{ended.stderr.strip()} (status {ended.returncode})" if ended.returncode else None
+
+
+def mismatch(actual: Any, ball: Ball) -> str | None:
+    want = ball.array
+    if (actual.dtype, actual.shape) != (want.dtype, want.shape):
+        return f"it is {actual.dtype}{list(actual.shape)}, expected {want.dtype}{list(want.shape)}"
+    misses = np.argwhere(ball.misses(actual))
+    if len(misses) == 0:
+        return None
+    at = tuple(misses[0])
+    return (
+        f"{len(misses)} of {want.size} elements are off; {misses[0].tolist()} is {actual[at]!s}, "
+        f"expected {want[at]!s} within {ball.radius[at]:.1e}"
+    )
+
+
 class Fuzzer:
     def __init__(self, granary: Path, target: str, scratch: Path, kept: Path) -> None:
-        self.command = [str(granary), "verify", f"--target={target}", f"--cache={scratch}/cache"]
-        self.cases = scratch / "cases"
+        self.granary = granary
+        self.options: Command = [f"--target={target}", f"--cache={scratch}/cache"]
+        self.scratch = scratch
         self.kept = kept
+        self.elements = 0
+        self.open_elements = 0
 
-    def run_batch(self, seeds: range) -> tuple[int, int]:
-        """Returns how many graphs ONNX Runtime took, and how many of those failed."""
-        shutil.rmtree(self.cases, ignore_errors=True)
-        folders = {seed: self.cases / str(seed) for seed in seeds}
-        folders = {seed: path for seed, path in folders.items() if write_case(path, *grow(seed))}
-        if not folders:
-            return 0, 0
-        output, _ = self._verify(list(folders.values()))
-        # A crash leaves the cases after it unrun, so each that did not pass runs again alone.
-        doubtful = [seed for seed, path in folders.items() if f"{path}: ok" not in output]
-        failed = [seed for seed in doubtful if self._verify([folders[seed]])[1]]
-        for seed in failed:
-            self._keep_smallest(seed)
-        if doubtful and not failed:
-            sys.exit(f"error: seed {doubtful[0]} passes alone, but not after those from {seeds[0]}")
-        return len(folders), len(failed)
-
-    def _verify(self, folders: list[Path]) -> tuple[str, str | None]:
-        """Standard output, and the failure if there was one."""
-        limit = SECONDS_PER_CASE * (1 + len(folders) // 5)
-        try:
-            ended = subprocess.run(
-                [*self.command, *folders],
-                capture_output=True,
-                text=True,
-                timeout=limit,
-                check=False,
-            )
-        except subprocess.TimeoutExpired:
-            return "", f"no end after {limit} s"
-        failure = f"{ended.stderr.strip()} (status {ended.returncode})"
-        return ended.stdout, failure if ended.returncode else None
-
-    def _keep_smallest(self, seed: int) -> None:
+    def agrees(self, seed: int) -> bool:
         graph, outputs = grow(seed)
-        folder = self.kept / str(seed)
+        for ball in (ball for y in outputs for ball in y.balls):
+            self.elements += ball.radius.size
+            self.open_elements += int(np.isinf(ball.radius).sum())
+        if not self._failure(self.scratch / "case", graph, outputs):
+            return True
         for wanted in [*([value] for value in graph.values), outputs]:
-            shutil.rmtree(folder, ignore_errors=True)
-            if write_case(folder, graph, wanted) and (failure := self._verify([folder])[1]):
+            if failure := self._failure(self.kept / str(seed), graph, wanted):
                 print(f"seed {seed}: {failure}", flush=True)
-                return
-        print(f"seed {seed}: {folder} fails only in some runs", flush=True)
+                return False
+        print(f"seed {seed}: {self.kept / str(seed)} fails only in some runs", flush=True)
+        return False
+
+    def _failure(self, folder: Path, graph: Graph, outputs: list[Value]) -> str | None:
+        shutil.rmtree(folder, ignore_errors=True)
+        data_sets = write_case(folder, graph, outputs)
+        compiled = folder / "compiled"
+        model = folder / "model.onnx"
+        if failure := failure_of([self.granary, "compile", model, "-o", compiled, *self.options]):
+            return failure
+        for index, data_set in enumerate(data_sets):
+            actual = data_set / "actual"
+            paths: Command = [compiled, "--inputs", data_set, "--outputs", actual]
+            if failure := failure_of([self.granary, "run", *paths]):
+                return failure
+            for y, array in zip(outputs, read_tensors(actual, "output"), strict=True):
+                if failure := mismatch(array, y.balls[index]):
+                    return f"{data_set}: {y.name}: {failure}"
+        return None
 
 
 def main() -> int:
@@ -83,18 +105,19 @@ def main() -> int:
     work: Path = arguments.work
     work.mkdir(parents=True, exist_ok=True)
     granary = find_granary(arguments.granary, work)
-    compared = failed = 0
-    seed: int = arguments.seed
-    with TemporaryDirectory(dir=work) as scratch:
+    seeds = range(arguments.seed, arguments.seed + arguments.count)
+    failed = 0
+    # Overflow and NaN are what the inputs are drawn for.
+    with TemporaryDirectory(dir=work) as scratch, np.errstate(all="ignore"):
         fuzzer = Fuzzer(granary, arguments.target, Path(scratch), work / "failed")
-        while compared < arguments.count:
-            seeds = range(seed, seed + min(BATCH, arguments.count - compared))
-            taken, wrong = fuzzer.run_batch(seeds)
-            compared, failed, seed = compared + taken, failed + wrong, seeds.stop
-            print(f"{compared} of {arguments.count}, {failed} failed", file=sys.stderr)
+        for done, seed in enumerate(seeds, 1):
+            failed += not fuzzer.agrees(seed)
+            if done % GRAPHS_PER_REPORT == 0:
+                print(f"{done} of {len(seeds)}, {failed} failed", file=sys.stderr)
     print(
-        f"{compared - failed} of {compared} graphs agree, from seeds {arguments.seed} to {seed - 1}"
+        f"{len(seeds) - failed} of {len(seeds)} graphs agree, from seeds {seeds[0]} to {seeds[-1]}"
     )
+    print(f"{fuzzer.open_elements:,} of their {fuzzer.elements:,} elements were left open")
     return 1 if failed else 0
 
 

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from .graph import Graph, Value, need
-from .operands import any_axis, any_extent, size_of, with_rank, with_shape
+from .graph import Graph, Value
+from .operands import any_axis, any_extent, is_short, size_of, with_rank, with_shape
+from .reference import need
 
 
 def einsum(graph: Graph, x: Value) -> Value:
@@ -36,7 +37,7 @@ def resize(graph: Graph, x: Value) -> Value:
 
 
 def per_channel(graph: Graph, x: Value) -> Value:
-    need(x.is_never_empty)
+    need(x.is_never_empty and is_short(x))
     x = with_rank(graph, x, max(x.rank, 3))
     op = graph.random.choice(["GlobalAveragePool", "GlobalMaxPool", "InstanceNormalization"])
     if op != "InstanceNormalization":
@@ -56,7 +57,7 @@ def quantize(graph: Graph, x: Value) -> Value:
 
 
 def recurrent(graph: Graph, x: Value) -> Value:
-    need(x.dtype == np.float32 and x.is_never_empty)
+    need(x.dtype == np.float32 and x.is_never_empty and is_short(x))
     x = with_rank(graph, x, 3)
     op, gates = graph.random.choice([("RNN", 1), ("GRU", 3), ("LSTM", 4)])
     direction = graph.random.choice(["forward", "reverse", "bidirectional"])

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 from onnx import TensorProto, helper
 
-from .graph import DATA_SETS, Graph, Value, need
-from .operands import any_axis, with_shape
+from .graph import DATA_SETS, Graph, Value
+from .operands import any_axis, is_short, with_shape
+from .reference import need
 
 
 class Body:
@@ -79,7 +80,7 @@ def loop(graph: Graph, x: Value) -> Value:
 
 def scan(graph: Graph, x: Value) -> Value:
     axis = any_axis(graph, x) % x.rank
-    need(x.is_never_empty)
+    need(x.is_never_empty and is_short(x))
     first = with_shape(graph, x.dtype, x.shape[:axis] + x.shape[axis + 1 :])
     body = Body(graph, x.dtype)
     state = body.mix(body.input(), body.input())

@@ -3,11 +3,12 @@
 import numpy as np
 from onnx import helper
 
-from .graph import Graph, Value, need
+from .graph import Graph, Value
 from .operands import DTYPES, number, operand
+from .reference import need
 
 CURVES = (
-    "Sigmoid Tanh Exp Erf Sin Cos Atan Softplus Softsign Elu Selu Gelu Mish LeakyRelu HardSwish"
+    "Sigmoid Tanh Exp Exp Erf Sin Cos Atan Softplus Softsign Elu Selu Gelu Mish LeakyRelu HardSwish"
 )
 
 
@@ -18,7 +19,10 @@ def unary(graph: Graph, x: Value) -> Value:
 
 
 def curve(graph: Graph, x: Value) -> Value:
-    return graph.add(graph.random.choice(CURVES.split()), x, rounds=True)
+    op = graph.random.choice(CURVES.split())
+    # A few trials do not find the range of a wave over a wide ball.
+    need(op not in ("Sin", "Cos") or all(np.all(ball.radius < 0.1) for ball in x.balls))
+    return graph.add(op, x, rounds=True)
 
 
 def of_positive(graph: Graph, x: Value) -> Value:
@@ -85,8 +89,7 @@ def clip(graph: Graph, x: Value) -> Value:
 
 def cast(graph: Graph, x: Value) -> Value:
     dtype = np.dtype(graph.random.choice(DTYPES))
-    # ONNX Runtime computes float16 in float32, and drops the casts between.
-    need(x.is_exact or dtype == np.float32)
+    need(x.is_exact or dtype.kind == "f")
     if x.is_float and dtype.kind in "iu":  # ONNX leaves a float that is out of range undefined.
         wide = x.elements.astype(np.float64)
         need(np.all((wide >= np.iinfo(dtype).min) & (wide <= np.iinfo(dtype).max)))

@@ -1,8 +1,7 @@
 """An ONNX graph that grows one node at a time.
 
 ONNX Runtime runs each node as it is proposed, on every data set. So a step chooses from real shapes
-and values, and needs no rules of its own for which nodes are valid. Each node also runs on values
-with a little noise in them, and is dropped if that noise grows: rounding would decide its result.
+and values, and needs no rules of its own for which nodes are valid.
 """
 
 from collections.abc import Sequence
@@ -11,27 +10,13 @@ from random import Random
 from typing import Any
 
 import numpy as np
-import onnx
-import onnxruntime
 from onnx import helper, numpy_helper
-from onnxruntime.capi import onnxruntime_pybind11_state as errors
 
-DATA_SETS = 3
-OPSET = 21
-MAX_ELEMENTS = 6000
-MAX_WEIGHT_ELEMENTS = 50_000
-MAX_RANK = 5
-MAX_MAGNITUDE = 1000
-RELATIVE_NOISE = 1e-6
-ABSOLUTE_NOISE = 2e-7  # Of ONNX Runtime's own approximations.
-MAX_DRIFT = 2e-5  # A share of the largest value, like the tolerance of `granary verify`.
-REFUSALS = (
-    errors.Fail,
-    errors.InvalidArgument,
-    errors.InvalidGraph,
-    errors.NotImplemented,
-    errors.RuntimeException,
-)
+from .inputs import DATA_SET_KINDS, plain
+from .reference import Ball, Reference, declare, make_model, need
+
+DATA_SETS = len(DATA_SET_KINDS)
+MAX_WEIGHT_ELEMENTS = 150_000
 
 Extent = tuple[int, ...]  # In each data set.
 Shape = list[Extent]
@@ -45,21 +30,28 @@ def is_fixed(extent: Extent) -> bool:
     return len(set(extent)) == 1
 
 
-class Unfit(Exception):
-    """A step does not suit its input, or ONNX Runtime is no oracle for the node it proposed."""
+@dataclass(frozen=True)
+class Scale:
+    """How large a graph's tensors are."""
 
-
-def need(condition: object) -> None:
-    if not condition:
-        raise Unfit
+    sizes: list[int]  # Those that a new axis may have.
+    max_elements: int
 
 
 @dataclass(eq=False)
 class Value:
     name: str
-    arrays: list[Any]  # One for each data set.
-    noisy: list[Any]
-    is_exact: bool = True  # Whether every implementation must give these very bits.
+    balls: list[Ball]  # One for each data set.
+    is_literal: bool = False  # Whether it is a number that says what to compute, like an exponent.
+
+    @property
+    def arrays(self) -> list[Any]:
+        return [ball.array for ball in self.balls]
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether every implementation must give these very values."""
+        return all(ball.is_exact for ball in self.balls)
 
     @property
     def dtype(self) -> Any:
@@ -87,36 +79,12 @@ class Value:
         return np.concatenate([array.ravel() for array in self.arrays])
 
     def declared(self, dims: Sequence[int | str | None] | None = None) -> Any:
-        dims = [None] * self.rank if dims is None else dims
-        kind = helper.np_dtype_to_tensor_dtype(self.dtype)
-        return helper.make_tensor_value_info(self.name, kind, dims)
-
-
-def make_model(graph: Any) -> Any:
-    return helper.make_model(graph, ir_version=10, opset_imports=[helper.make_opsetid("", OPSET)])
-
-
-def run(model: Any, feeds: list[dict[str, Any]]) -> list[list[Any]]:
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.intra_op_num_threads = 1
-    options.log_severity_level = 4
-    try:
-        session = onnxruntime.InferenceSession(model.SerializeToString(), options)
-        return [session.run(None, feed) for feed in feeds]
-    except REFUSALS as refusal:
-        raise Unfit from refusal
-
-
-def check_result(array: Any, noisy: Any) -> None:
-    need(array.size <= MAX_ELEMENTS and array.ndim <= MAX_RANK and array.shape == noisy.shape)
-    wide = array.astype(np.float64)
-    largest = np.abs(wide).max(initial=0)
-    need(largest <= MAX_MAGNITUDE and np.abs(wide - noisy).max(initial=0) <= MAX_DRIFT * largest)
+        return declare(self.name, self.dtype, [None] * self.rank if dims is None else list(dims))
 
 
 class Graph:
-    def __init__(self, seed: int) -> None:
+    def __init__(self, seed: int, scale: Scale) -> None:
+        self.scale = scale
         self.random = Random(seed)
         self.numbers = np.random.default_rng(seed)
         self.values: list[Value] = []  # What steps may build on.
@@ -129,22 +97,24 @@ class Graph:
     def chance(self, probability: float) -> bool:
         return self.random.random() < probability
 
+    def fits(self, shape: Sequence[int]) -> bool:
+        return bool(np.prod(shape) <= self.scale.max_elements)
+
     def new_name(self) -> str:
         self._names += 1
         return f"v{self._names}"
 
-    def draw(self, dtype: Any, shape: Sequence[int]) -> Any:
+    def draw(self, dtype: Any, shape: Sequence[int], floats: Any = plain) -> Any:
         match np.dtype(dtype).kind:
-            case "f":  # Quarters bring ties, zeros and halves.
-                floats = self.numbers.uniform(-2, 2, shape)
-                return np.array(np.round(floats * 4) / 4 if self.chance(0.3) else floats, dtype)
+            case "f":
+                return np.array(floats(self.numbers, list(shape)), dtype)
             case "b":
                 return np.array(self.numbers.integers(0, 2, shape), dtype)
             case kind:
                 return np.array(self.numbers.integers(0 if kind == "u" else -9, 10, shape), dtype)
 
     def input(self, arrays: list[Any]) -> Value:
-        value = Value(self.new_name(), arrays, arrays)
+        value = Value(self.new_name(), list(map(Ball.exact, arrays)))
         dims: list[int | str] = []
         for extent in value.shape:
             if is_fixed(extent):
@@ -158,17 +128,18 @@ class Graph:
 
     def random_input(self, dtype: Any, shape: Shape) -> Value:
         sizes = [[extent[index] for extent in shape] for index in range(DATA_SETS)]
-        need(all(np.prod(size) <= MAX_ELEMENTS for size in sizes))
-        return self.input([self.draw(dtype, size) for size in sizes])
+        need(all(map(self.fits, sizes)))
+        kinds = zip(sizes, DATA_SET_KINDS, strict=True)
+        return self.input([self.draw(dtype, size, kind) for size, kind in kinds])
 
-    def weight(self, elements: Any, dtype: Any = np.int64) -> Value:
-        arrays = [np.array(elements, dtype)] * DATA_SETS
-        self._weights.append(Value(self.new_name(), arrays, arrays))
+    def weight(self, elements: Any, dtype: Any = np.int64, *, is_literal: bool = True) -> Value:
+        balls = [Ball.exact(np.array(elements, dtype))] * DATA_SETS
+        self._weights.append(Value(self.new_name(), balls, is_literal))
         return self._weights[-1]
 
     def random_weight(self, dtype: Any, shape: Sequence[int]) -> Value:
-        need(np.prod(shape) <= MAX_WEIGHT_ELEMENTS)
-        return self.weight(self.draw(dtype, shape), dtype)
+        need(np.prod(shape) <= max(MAX_WEIGHT_ELEMENTS, self.scale.max_elements))
+        return self.weight(self.draw(dtype, shape), dtype, is_literal=False)
 
     def add(self, op: str, *inputs: Value, rounds: bool = False, **attributes: Any) -> Value:
         return self.add_many(op, inputs, 1, rounds=rounds, **attributes)[0]
@@ -189,25 +160,16 @@ class Graph:
         read = list(dict.fromkeys([*inputs, *captures]))
         rounds = rounds and any(x.is_float for x in read)
         need(not rounds or all(x.dtype != np.float16 for x in read))
-        feeds = [{x.name: x.arrays[index] for x in read} for index in range(DATA_SETS)]
-        for index in range(DATA_SETS):
-            feeds.append(
-                {x.name: self._shake(x, index) if rounds else x.noisy[index] for x in read}
-            )
-        untyped = [onnx.ValueInfoProto(name=name) for name in names]
-        alone = helper.make_graph([node], op, [x.declared() for x in read], untyped)
-        results = run(make_model(alone), feeds)
-
+        reference = Reference(node, {x.name: x.arrays[0] for x in read}, rounds, self.numbers)
+        literals = {x.name for x in read if x.is_literal}
+        results = [
+            reference.results({x.name: x.balls[i] for x in read}, literals, self.scale.max_elements)
+            for i in range(DATA_SETS)
+        ]
         values = []
-        for name, arrays in zip(names, zip(*results, strict=True), strict=True):
-            value = Value(name, list(arrays[:DATA_SETS]), list(arrays[DATA_SETS:]))
-            need(len({array.ndim for array in arrays}) == 1)
-            value.is_exact = not value.is_float or (not rounds and all(x.is_exact for x in read))
-            for index, noisy in enumerate(value.noisy):
-                if rounds and value.is_float and all(x.arrays[index].size for x in read):
-                    value.noisy[index] = self._add_noise(noisy, ABSOLUTE_NOISE)
-                check_result(value.arrays[index], value.noisy[index])
-            values.append(value)
+        for name, balls in zip(names, zip(*results, strict=True), strict=True):
+            need(len({ball.array.ndim for ball in balls}) == 1)
+            values.append(Value(name, list(balls)))
         self._nodes.append((node, read))
         return values
 
@@ -229,13 +191,3 @@ class Graph:
         )
         feeds = [{x.name: x.arrays[index] for x, _ in inputs} for index in range(DATA_SETS)]
         return make_model(graph), feeds
-
-    def _add_noise(self, array: Any, scale: Any) -> Any:
-        return np.array(array + scale * self.numbers.uniform(-1, 1, array.shape), array.dtype)
-
-    def _shake(self, value: Value, index: int) -> Any:
-        array = value.noisy[index]
-        # A weight of one element may be an exponent, which must stay whole.
-        if not value.is_float or (array.size == 1 and value in self._weights):
-            return array
-        return self._add_noise(array, RELATIVE_NOISE * array)

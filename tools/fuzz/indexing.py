@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from .graph import DATA_SETS, MAX_ELEMENTS, Graph, Shape, Value, fixed, need
+from .graph import DATA_SETS, Graph, Shape, Value, fixed
 from .operands import any_axis, any_extent, size_of, with_shape
+from .reference import need
 
 
 def indices_below(graph: Graph, limits: Shape, shape: Shape) -> Value:
@@ -15,7 +16,7 @@ def indices_below(graph: Graph, limits: Shape, shape: Shape) -> Value:
     def draw(index: int) -> Any:
         highs = np.array([limit[index] for limit in limits])
         size = [extent[index] for extent in shape]
-        need(np.prod(size) <= MAX_ELEMENTS)
+        need(graph.fits(size))
         return graph.numbers.integers(-highs, highs, size)
 
     return graph.input([draw(index) for index in range(DATA_SETS)])

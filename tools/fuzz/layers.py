@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from .graph import Graph, Value, fixed, need
+from .graph import Graph, Value, fixed
 from .operands import (
-    SIZES,
     any_axis,
     any_extent,
     broadcast_shape,
@@ -15,6 +14,17 @@ from .operands import (
     with_rank,
     with_shape,
 )
+from .reference import magnitude, need
+
+# Constants that give another result in any other order.
+EXTREME_CHAINS = [
+    [("Add", 1e8), ("Sub", 1e8)],
+    [("Mul", 1e30), ("Mul", 1e30), ("Mul", 1e-30)],
+    [("Mul", 1e-30), ("Mul", 1e-30), ("Mul", 1e30), ("Mul", 1e30)],
+    [("Mul", np.inf)],
+    [("Add", -np.inf)],
+    [("Mul", 0.0)],
+]
 
 
 def reduce(graph: Graph, x: Value) -> Value:
@@ -23,6 +33,8 @@ def reduce(graph: Graph, x: Value) -> Value:
         kinds += ["Mean", "Prod", "L1", "L2", "SumSquare", "LogSumExp"]
     kind = graph.random.choice(kinds)
     need(kind == "Sum" or x.is_never_empty)
+    if kind == "Prod":  # No order of the factors may overflow or underflow.
+        need(all(np.abs(np.log(m[m > 0])).sum() < 80 for m in map(magnitude, x.arrays)))
     axes = [graph.weight(some_axes(graph, x.rank))] if graph.chance(0.9) else []
     rounds = kind not in ("Max", "Min")
     return graph.add(f"Reduce{kind}", x, *axes, rounds=rounds, keepdims=graph.random.randint(0, 1))
@@ -127,9 +139,11 @@ def window(graph: Graph, x: Value) -> Value:
     if "Conv" in op:
         channels = size_of(x.shape[1])
         groups = graph.random.choice([1, 1, *(n for n in (2, 3, channels) if channels % n == 0)])
-        each = graph.random.choice(SIZES if groups == 1 else [1, 1, 2, 3])
+        each = graph.random.choice(graph.scale.sizes if groups == 1 else [1, 1, 2, 3])
         filters = [groups * each, channels // groups] if op == "Conv" else [channels, each]
         inputs.append(with_shape(graph, x.dtype, list(map(fixed, filters + kernel))))
+        # ONNX does not say whether padding is multiplied.
+        need(np.isfinite(inputs[1].elements).all())
         inputs += [graph.random_weight(x.dtype, [groups * each])] * graph.random.randint(0, 1)
         options["group"] = groups
     elif op == "AveragePool" and len(set(pads)) == 1:  # ONNX Runtime counts the wrong axis's pads.
@@ -149,5 +163,38 @@ def window(graph: Graph, x: Value) -> Value:
     )[0]
 
 
+def conv3x3(graph: Graph, x: Value) -> Value:
+    """Dense, so that Winograd's algorithm takes it if the image is large."""
+    need(x.rank == 4 and x.is_float and all(min(extent) > 2 for extent in x.shape[1:]))
+    channels = size_of(x.shape[1])
+    inputs = [graph.random_weight(x.dtype, [channels, channels, 3, 3])]
+    inputs += [graph.random_weight(x.dtype, [channels])] * graph.random.randint(0, 1)
+    return graph.add("Conv", x, *inputs, rounds=True, pads=[graph.random.choice([0, 1, 1])] * 4)
+
+
+def constant_chain(graph: Graph, x: Value) -> Value:
+    """A product, then arithmetic with constants, which a pass would like to fold into its weights."""
+    need(x.is_float and x.rank > 0)
+    if x.rank == 4 and graph.chance(0.5):
+        y = conv3x3(graph, x)
+        channels = [size_of(y.shape[1]), 1, 1]
+    else:
+        channels = [graph.random.choice(graph.scale.sizes)]
+        weight = graph.random_weight(x.dtype, [size_of(x.shape[-1]), *channels])
+        y = graph.add("MatMul", x, weight, rounds=True)
+    chain: list[tuple[str, float | None]] = []
+    for _ in range(graph.random.randint(2, 3)):
+        ordinary = [(graph.random.choice(["Add", "Sub", "Mul"]), None)]
+        chain += graph.random.choice(EXTREME_CHAINS) if graph.chance(0.3) else ordinary
+    for op, extreme in chain:
+        elements = graph.draw(x.dtype, channels if graph.chance(0.7) else [])
+        if extreme is not None:
+            elements.flat[0] = extreme
+        y = graph.add(op, y, graph.weight(elements, x.dtype, is_literal=False), rounds=True)
+    return y
+
+
 STEPS = [reduce, matmul, window, window] * 3 + [softmax, layer_norm, attention] * 2
-STEPS += [rank_elements, cumulate, batch_norm, gemm]
+STEPS += [rank_elements, cumulate, batch_norm, gemm, conv3x3, constant_chain, constant_chain]
+# Those that sum along an axis.
+LONG_STEPS = [reduce, reduce, softmax, layer_norm, layer_norm, matmul, cumulate]

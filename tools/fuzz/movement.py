@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from .graph import DATA_SETS, MAX_ELEMENTS, Graph, Value, fixed, is_fixed, need
+from .graph import DATA_SETS, Graph, Value, fixed, is_fixed
 from .operands import (
     any_axis,
     any_extent,
@@ -15,6 +15,7 @@ from .operands import (
     some_axes,
     with_shape,
 )
+from .reference import need
 
 END = 2**63 - 1
 
@@ -128,7 +129,7 @@ def gather(graph: Graph, x: Value) -> Value:
         shape = x.shape
         shape[axis] = any_extent(graph)
     dtype = graph.random.choice([np.int32, np.int64])
-    need(all(np.prod(size) <= MAX_ELEMENTS for size in zip(*shape, strict=True)))
+    need(all(graph.fits(size) for size in zip(*shape, strict=True)))
     is_weight = all(map(is_fixed, shape)) and graph.chance(0.5)
     arrays = [
         np.array(graph.numbers.integers(-limit, limit, [extent[index] for extent in shape]), dtype)

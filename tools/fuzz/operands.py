@@ -4,19 +4,19 @@ from typing import Any
 
 import numpy as np
 
-from .graph import Extent, Graph, Shape, Value, fixed, is_fixed, need
+from .graph import Extent, Graph, Shape, Value, fixed, is_fixed
+from .reference import need
 
-# Mostly around the widths of vectors, where tails begin.
-SIZES = [1, 1, 2, 2, 3, 3, 4, 5, 6, 7, 8, 9, 15, 16, 17, 33] * 2 + [48, 50, 67, 130]
 FLOATS = [np.float32] * 8 + [np.float64] * 2
 INTEGERS = [np.int64, np.int32] * 2 + [np.int8, np.int16, np.uint8, np.uint16, np.uint32, np.uint64]
 DTYPES = [*FLOATS, *FLOATS, *INTEGERS, np.bool_, np.bool_, np.float16]
 
 
 def any_extent(graph: Graph) -> Extent:
-    if graph.variables and graph.chance(0.35):
-        return graph.random.choice(list(graph.variables))
-    return fixed(graph.random.choice(SIZES))
+    variables = [extent for extent in graph.variables if max(extent) <= max(graph.scale.sizes)]
+    if variables and graph.chance(0.35):
+        return graph.random.choice(variables)
+    return fixed(graph.random.choice(graph.scale.sizes))
 
 
 def any_axis(graph: Graph, x: Value) -> int:
@@ -68,6 +68,11 @@ def broadcast_shape(graph: Graph, shape: Shape) -> Shape:
 def operand(graph: Graph, x: Value, dtype: Any = None) -> Value:
     shape = x.shape if graph.chance(0.4) else broadcast_shape(graph, x.shape)
     return with_shape(graph, x.dtype if dtype is None else dtype, shape)
+
+
+def is_short(x: Value) -> bool:
+    """For the steps that ONNX Runtime takes too slowly, or sums too roughly, along a long axis."""
+    return all(array.size <= 6000 for array in x.arrays)
 
 
 def number(graph: Graph, x: Value, value: float) -> Value:

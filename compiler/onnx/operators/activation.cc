@@ -22,12 +22,16 @@ Result<Value> LeakyRelu(const Result<Value>& x, double alpha) {
   return IfLess(x, 0.0, x * alpha, x);
 }
 
+Result<Value> Log1p(const Result<Value>& x) {
+  // Near 0, what this sum rounds away is the whole result.
+  const Result<Value> sum = x + 1.0;
+  return Apply(Op::kLog, {sum}) + ((x - (sum - 1.0)) / sum);
+}
+
 // log(1 + exp(x)), arranged so that the exponential cannot overflow.
 Result<Value> Softplus(const Result<Value>& x) {
   const Result<Value> tail = Apply(Op::kExp, {Apply(Op::kNeg, {Apply(Op::kAbs, {x})})});
-  // Far below 0, what this sum rounds away is the whole result.
-  const Result<Value> sum = tail + 1.0;
-  return Apply(Op::kMax, {x, 0.0}) + (Apply(Op::kLog, {sum}) + (tail - (sum - 1.0)));
+  return Apply(Op::kMax, {x, 0.0}) + Log1p(tail);
 }
 
 Result<Value> Softsign(const Result<Value>& x) { return x / (Apply(Op::kAbs, {x}) + 1.0); }

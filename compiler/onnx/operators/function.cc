@@ -14,7 +14,6 @@ constexpr auto kOperators = std::to_array<Operator>({
     {"HammingWindow", 17, 1},
     {"HannWindow", 17, 1},
     {"LinearAttention", 27, 3},
-    {"MeanVarianceNormalization", 9, 1},
     {"NegativeLogLikelihoodLoss", 12, 2},
     {"RotaryEmbedding", 23, 3},
     {"SoftmaxCrossEntropyLoss", 12, 2},

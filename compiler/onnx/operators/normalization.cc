@@ -4,6 +4,7 @@
 #include <span>
 
 #include "compiler/onnx/operators.h"
+#include "compiler/onnx/operators/activation.h"
 #include "compiler/onnx/spelling.h"
 #include "ir/expr/text.h"
 
@@ -106,6 +107,20 @@ Result<Value> ImportLpNormalization(NodeReader& node) {
   return Apply(Op::kSelect, {Apply(Op::kEqual, {norm, 0.0}), 0.0, x / norm});
 }
 
+// ONNX's own definition subtracts the squared mean from the mean square, which cancels to noise or
+// to less than 0 where the values lie far from 0.
+Result<Value> ImportMeanVarianceNormalization(NodeReader& node) {
+  constexpr float kEpsilon = 1e-9F;
+  const Value x = node.Input(0);
+  const Ints given = node.Attribute<Ints>("axes").value_or(Ints{0, 2, 3});
+  const Ints axes =
+      given.empty() ? AxisRange(0, x.rank()) : GRANARY_TRY(ResolveAxes(given, x.rank()));
+  // So small an epsilon would turn the rounding of a constant's mean into 1 or -1.
+  const Result<Value> centered =
+      x - Clamp(Mean(x, axes), Reduce(Op::kReduceMin, x, axes), Reduce(Op::kReduceMax, x, axes));
+  return centered / (Apply(Op::kSqrt, {Mean(centered * centered, axes)}) + kEpsilon);
+}
+
 // The sum over neighbouring channels is a pool in which they play the spatial axis.
 Result<Value> ImportLrn(NodeReader& node) {
   const Value x = node.Input(0);
@@ -127,9 +142,13 @@ Result<Value> Softmax(const Result<Value>& x, int64_t axis) {
   return Apply(Op::kSoftmax, {x}, {.axis = axis});
 }
 
+// The peak's own 1 stays out of the sum, or a likely class's loss would round to 0.
 Result<Value> LogSoftmax(const Result<Value>& x, int64_t axis) {
   const Result<Value> shifted = x - Reduce(Op::kReduceMax, x, {axis});
-  return shifted - Apply(Op::kLog, {Reduce(Op::kReduceSum, Apply(Op::kExp, {shifted}), {axis})});
+  const Result<Value> is_peak = Apply(Op::kEqual, {shifted, 0.0});
+  const Result<Value> lesser = Apply(Op::kSelect, {is_peak, 0.0, Apply(Op::kExp, {shifted})});
+  const Result<Value> peaks = Reduce(Op::kReduceSum, Cast(is_peak, GRANARY_TRY(x).dtype), {axis});
+  return shifted - Log1p(Reduce(Op::kReduceSum, lesser, {axis}) + (peaks - 1.0));
 }
 
 // Before opset 13, the axis and all that follow it are normalised together.
@@ -151,6 +170,7 @@ constexpr auto kOperators = std::to_array<Operator>({
     {"LayerNormalization", 17, 2, ImportLayerNormalization, "", ShortFloats::kKept},
     {"LogSoftmax", 6, 1, ImportSoftmax<LogSoftmax>},
     {"LpNormalization", 6, 1, ImportLpNormalization},
+    {"MeanVarianceNormalization", 9, 1, ImportMeanVarianceNormalization},
     {"RMSNormalization", 23, 2, ImportRmsNormalization, "", ShortFloats::kKept},
     {"Softmax", 6, 1, ImportSoftmax<Softmax>},
 });

@@ -20,7 +20,7 @@ Result<DType> TypeAttribute(NodeReader& node, std::string_view name, DType fallb
 }
 
 // In f32, but rounded as a `precision` would be.
-Result<Value> Rounded(const Result<Value>& x, DType precision) {
+Result<Value> InPrecision(const Result<Value>& x, DType precision) {
   return Cast(Cast(x, precision), DType::kF32);
 }
 
@@ -80,9 +80,26 @@ Result<Value> ImportQuantizeLinear(NodeReader& node) {
   if (precision != DType::kF32 && !IsShortFloat(precision)) {
     return Fail("dividing in {} is not supported", Name(precision));
   }
-  const Result<Value> steps = Rounded(node.Input(0), precision) / Rounded(scale, precision);
-  return Quantize(Rounded(steps, precision),
+  const Result<Value> steps = InPrecision(node.Input(0), precision) / InPrecision(scale, precision);
+  return Quantize(InPrecision(steps, precision),
                   zero_point ? Spread(node, *zero_point) : Number(node.builder, dtype, 0));
+}
+
+Result<Value> ImportDynamicQuantizeLinear(NodeReader& node) {
+  constexpr double kSteps = 255;
+  const Value x = node.Input(0);
+  if (x.dtype != DType::kF32) return Fail("the input is {} instead of f32", Name(x.dtype));
+  const Ints axes = AxisRange(0, x.rank());
+  const Result<Value> least = Apply(Op::kMin, {Reshape(Reduce(Op::kReduceMin, x, axes), {}), 0.0});
+  const Result<Value> most = Apply(Op::kMax, {Reshape(Reduce(Op::kReduceMax, x, axes), {}), 0.0});
+  const Result<Value> step = (most - least) / kSteps;
+  // Zeros have no range to divide, and ONNX gives them a scale of 1.
+  const Result<Value> scale = Apply(Op::kSelect, {Apply(Op::kEqual, {step, 0.0}), 1.0, step});
+  const Result<Value> zero_point =
+      Quantize(0.0 - (least / scale), Number(node.builder, DType::kU8, 0));
+  node.SetOutput(1, GRANARY_TRY(scale));
+  node.SetOutput(2, GRANARY_TRY(zero_point));
+  return Quantize(x / scale, zero_point);
 }
 
 Result<Value> ImportDequantizeLinear(NodeReader& node) {
@@ -227,7 +244,7 @@ constexpr std::string_view kWholeBytes = "no 8-bit floats, or types smaller than
 constexpr auto kOperators = std::to_array<Operator>({
     {"ConvInteger", 10, 2, ImportConvInteger},
     {"DequantizeLinear", 10, 2, ImportDequantizeLinear, kWholeBytes, ShortFloats::kKept},
-    {"DynamicQuantizeLinear", 11, 1, nullptr},
+    {"DynamicQuantizeLinear", 11, 1, ImportDynamicQuantizeLinear},
     {"MatMulInteger", 10, 2, ImportMatMulInteger},
     {"QLinearConv", 10, 8, ImportQLinearConv},
     {"QLinearMatMul", 10, 8, ImportQLinearMatMul, "no 8-bit floats; one scale for the output"},

@@ -3,6 +3,7 @@
 #include <array>
 #include <optional>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "compiler/onnx/operators.h"
@@ -198,38 +199,39 @@ Result<Value> ImportPad(NodeReader& node) {
   const Value fill = GRANARY_TRY(PadFill(node, x.dtype));
   const Shape none(x.rank(), 0);
   Attributes padding{.before = none, .after = none};
+  std::vector<std::tuple<int64_t, Expr, Expr>> crops;
   for (size_t index = 0; index < axes.size(); ++index) {
     const int64_t axis = axes[index];
     const Expr first = Saturate(pads[index]);
     const Expr second = Saturate(pads[axes.size() + index]);
     const Expr before = Greatest(first, 0);
     const Expr after = Greatest(second, 0);
-    // A negative pad crops.
+    // A negative pad crops. Only a constant's padding can be cropped from the other side.
     const Expr skipped = Greatest(0 - first, 0);
     const Expr cropped = skipped + Greatest(0 - second, 0);
-    if (!node.builder.Require(LessEqual(cropped, x.shape[axis]))) {
+    const Expr extent = mode == "constant" ? before + x.shape[axis] + after : x.shape[axis];
+    if (!node.builder.Require(LessEqual(cropped, extent))) {
       return Fail("pads {} and {} are out of range for extent {}", Print(first), Print(second),
                   Print(x.shape[axis]));
     }
-    if (mode != "constant" &&
-        !node.builder.Require(Or(Equal(cropped, 0), Equal(before + after, 0)))) {
-      return Fail("mode '{}' has no agreed meaning on an axis that is also cropped", mode);
-    }
-    x = GRANARY_TRY(SliceAxis(x, axis, skipped, Simplify(x.shape[axis] - cropped)));
     if (mode == "constant") {
       padding.before[axis] = before;
       padding.after[axis] = after;
+      crops.emplace_back(axis, skipped, Simplify(extent - cropped));
     } else {
+      x = GRANARY_TRY(SliceAxis(x, axis, skipped, Simplify(extent - cropped)));
       x = GRANARY_TRY(PadFromInside(x, axis, before, after, mode));
     }
   }
-  if (padding.before == none && padding.after == none) return x;
-  return Apply(Op::kPad, {x, fill}, padding);
+  if (padding.before != none || padding.after != none)
+    x = GRANARY_TRY(Apply(Op::kPad, {x, fill}, padding));
+  for (const auto& [axis, start, extent] : crops)
+    x = GRANARY_TRY(SliceAxis(x, axis, start, extent));
+  return x;
 }
 
 constexpr auto kOperators = std::to_array<Operator>({
-    {"Pad", 6, 1, ImportPad, "an axis is both cropped and padded only in mode constant",
-     ShortFloats::kKept},
+    {"Pad", 6, 1, ImportPad, "", ShortFloats::kKept},
     {"Slice", 6, 1, ImportSlice, "", ShortFloats::kKept},
     {"Split", 6, 1, ImportSplit, "", ShortFloats::kKept},
 });

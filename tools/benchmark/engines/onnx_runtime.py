@@ -8,10 +8,13 @@ import onnxruntime
 from . import Inference, Job
 
 
-def open_session(model: Path, threads: int = 0) -> Any:
+def open_session(model: Path, threads: int = 0, *, optimises: bool = True) -> Any:
     """With no count of threads, it takes every core."""
     options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
+    levels = onnxruntime.GraphOptimizationLevel
+    options.graph_optimization_level = (
+        levels.ORT_ENABLE_ALL if optimises else levels.ORT_DISABLE_ALL
+    )
     options.intra_op_num_threads = threads
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
