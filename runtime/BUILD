@@ -46,6 +46,13 @@ cc_library(
     ],
 )
 
+# The programs count their jobs as a pool counts its threads.
+cc_library(
+    name = "usable_cpus",
+    srcs = ["usable_cpus.cc"],
+    hdrs = ["usable_cpus.h"],
+)
+
 # The runtime as it ships.
 [
     genrule(

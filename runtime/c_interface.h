@@ -23,7 +23,8 @@ typedef enum GranaryStatus {
   GRANARY_BAD_SHAPE = 6,         // A shape that follows from the inputs does not suit a node.
   GRANARY_UNSUPPORTED_GPU = 7,   // There is no driver or no GPU, or either is too old.
   GRANARY_GPU_FAILED = 8,        // The driver reported any other error.
-  GRANARY_EXTERN_FAILED = 9      // A GranaryExtern returned a message.
+  GRANARY_EXTERN_FAILED = 9,     // A GranaryExtern returned a message.
+  GRANARY_CANCELLED = 10         // By `cancel`, or by the progress handler.
 } GranaryStatus;
 
 // A function that fails describes why in one of these, unless it is given NULL.
@@ -97,8 +98,8 @@ typedef struct GranaryPool GranaryPool;        // Threads. Contexts of any model
 const GranaryPort* MODEL_input(size_t index);
 const GranaryPort* MODEL_output(size_t index);
 
-// Maps the weights file. While it is loaded it may be replaced by a rename, but not rewritten.
-// With a NULL path, it uses the weights that were embedded in the library.
+// Maps the weights file. While it is loaded it may be replaced by a rename; once it is overwritten,
+// runs fail. With a NULL path, it uses the weights that were embedded in the library.
 GranaryStatus MODEL_load(const char* weights_path, GranaryModel** model, GranaryError* error);
 
 // Uses the bytes of a weights file where they are. They must start at a multiple of 64, and stay as
@@ -107,7 +108,8 @@ GranaryStatus MODEL_load_from_memory(const void* weights, size_t size, GranaryMo
                                      GranaryError* error);
 
 // `threads` counts the thread that calls run; it is at most 1024, and 0 means one for each CPU
-// that the process may use. This library must stay loaded until the pool is destroyed.
+// that the process may use, within its cgroup's quota. This library must stay loaded until the pool
+// is destroyed.
 GranaryStatus MODEL_create_pool(int threads, GranaryPool** pool, GranaryError* error);
 
 // The model and the pool must outlive the context. With a NULL pool, runs use the calling thread.
@@ -122,6 +124,16 @@ GranaryStatus MODEL_set_stream(GranaryContext* context, void* stream, GranaryErr
 // turns that off again.
 GranaryStatus MODEL_set_profiler(GranaryContext* context, GranaryProfiler* profiler, void* user,
                                  GranaryError* error);
+
+// Later runs call `handler` between two kernels about every 50 ms, on the thread that runs, and end
+// with GRANARY_CANCELLED if it returns anything but 0. NULL turns that off again.
+GranaryStatus MODEL_set_progress_handler(GranaryContext* context, int (*handler)(void* user),
+                                         void* user, GranaryError* error);
+
+// Makes the context's current run end with GRANARY_CANCELLED before its next kernel. Any thread or
+// signal handler may call it. Returns 0, and does nothing, if no call is using the context or that
+// call has been cancelled already.
+int MODEL_cancel(GranaryContext* context);
 
 // Checks the tensors and fills the outputs' data, which may overlap no other argument's. It
 // allocates only when symbolic extents need more memory than they did before. After a failure the

@@ -5,9 +5,9 @@
 
 namespace granary::runtime {
 
-inline int64_t Nanoseconds() {
+inline int64_t Nanoseconds(clockid_t clock = CLOCK_MONOTONIC) {
   timespec now = {};
-  clock_gettime(CLOCK_MONOTONIC, &now);
+  clock_gettime(clock, &now);
   return (now.tv_sec * 1'000'000'000) + now.tv_nsec;
 }
 

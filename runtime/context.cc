@@ -59,7 +59,9 @@ GranaryStatus CreateContext(const GranaryModel& model, GranaryPool* pool, Granar
       .fetched = 0,
       .profiler = nullptr,
       .profiler_user = nullptr,
-      .is_running = false};
+      .progress_handler = nullptr,
+      .progress_user = nullptr,
+      .state = kContextIdle};
   for (size_t i = 0; i < table.registers.size; ++i) context->registers[i] = table.registers[i];
   // Even an empty tensor gets an address that can be read.
   for (size_t i = 0; i < table.block_count; ++i) context->blocks[i].start = start + nothing;

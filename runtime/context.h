@@ -8,6 +8,9 @@
 
 namespace granary::runtime {
 
+// The states of a context. One that is cancelled is still in use.
+enum : uint8_t { kContextIdle, kContextInUse, kContextCancelled };
+
 // The memory of one argument.
 struct Span {
   uintptr_t begin;
@@ -42,7 +45,9 @@ struct GranaryContext {
   int64_t fetched;                    // The last scalar that came from the GPU.
   GranaryProfiler* profiler;          // May be null.
   void* profiler_user;
-  bool is_running;
+  int (*progress_handler)(void* user);  // May be null.
+  void* progress_user;
+  int state;  // Atomic.
 };
 
 namespace granary::runtime {

@@ -33,15 +33,20 @@ GranaryStatus CheckOwner(const ModelTable* table, const Handle* handle, const ch
   return GRANARY_OK;
 }
 
+bool ChangeState(GranaryContext& context, int from, int into) {
+  return __atomic_compare_exchange_n(&context.state, &from, into, false, __ATOMIC_ACQUIRE,
+                                     __ATOMIC_RELAXED);
+}
+
 // Calls `use` while no other thread can use the context.
 GranaryStatus WithContext(const ModelTable* table, GranaryContext* context, GranaryError* error,
                           auto use) {
   GRANARY_RETURN_FAILURE(CheckOwner(table, context, "context", error));
-  if (__atomic_exchange_n(&context->is_running, true, __ATOMIC_ACQUIRE)) {
+  if (!ChangeState(*context, kContextIdle, kContextInUse)) {
     return Report(error, GRANARY_BAD_ARGUMENT, "the context is in use; give each thread its own");
   }
   const GranaryStatus status = use();
-  __atomic_store_n(&context->is_running, false, __ATOMIC_RELEASE);
+  __atomic_store_n(&context->state, kContextIdle, __ATOMIC_RELEASE);
   return status;
 }
 
@@ -57,15 +62,15 @@ GranaryStatus GetOutputPorts(const ModelTable* table, GranaryContext* context,
 
 }  // namespace
 
-const GranaryPort* granary_v3_input(const ModelTable* table, size_t index) {
+const GranaryPort* granary_v4_input(const ModelTable* table, size_t index) {
   return PortAt(table->inputs, index);
 }
 
-const GranaryPort* granary_v3_output(const ModelTable* table, size_t index) {
+const GranaryPort* granary_v4_output(const ModelTable* table, size_t index) {
   return PortAt(table->outputs, index);
 }
 
-GranaryStatus granary_v3_load(const ModelTable* table, const char* weights_path,
+GranaryStatus granary_v4_load(const ModelTable* table, const char* weights_path,
                               GranaryModel** model, GranaryError* error) {
   GRANARY_RETURN_FAILURE(Clear(model, "model", error));
   if (weights_path == nullptr && table->embedded_weights == nullptr) {
@@ -78,20 +83,20 @@ GranaryStatus granary_v3_load(const ModelTable* table, const char* weights_path,
   return LoadModel(*table, file.start, file, model, error);
 }
 
-GranaryStatus granary_v3_load_from_memory(const ModelTable* table, const void* weights, size_t size,
+GranaryStatus granary_v4_load_from_memory(const ModelTable* table, const void* weights, size_t size,
                                           GranaryModel** model, GranaryError* error) {
   GRANARY_RETURN_FAILURE(Clear(model, "model", error));
   GRANARY_RETURN_FAILURE(CheckWeights(*table, weights, size, error));
   return LoadModel(*table, static_cast<const char*>(weights), {}, model, error);
 }
 
-GranaryStatus granary_v3_create_pool(const ModelTable* /*table*/, int threads, GranaryPool** pool,
+GranaryStatus granary_v4_create_pool(const ModelTable* /*table*/, int threads, GranaryPool** pool,
                                      GranaryError* error) {
   GRANARY_RETURN_FAILURE(Clear(pool, "pool", error));
   return CreatePool(threads, pool, error);
 }
 
-GranaryStatus granary_v3_create_context(const ModelTable* table, const GranaryModel* model,
+GranaryStatus granary_v4_create_context(const ModelTable* table, const GranaryModel* model,
                                         GranaryPool* pool, GranaryContext** context,
                                         GranaryError* error) {
   GRANARY_RETURN_FAILURE(Clear(context, "context", error));
@@ -99,7 +104,7 @@ GranaryStatus granary_v3_create_context(const ModelTable* table, const GranaryMo
   return CreateContext(*model, pool, context, error);
 }
 
-GranaryStatus granary_v3_set_stream(const ModelTable* table, GranaryContext* context, void* stream,
+GranaryStatus granary_v4_set_stream(const ModelTable* table, GranaryContext* context, void* stream,
                                     GranaryError* error) {
   return WithContext(table, context, error, [&] {
     if (context->gpu == nullptr)
@@ -109,7 +114,7 @@ GranaryStatus granary_v3_set_stream(const ModelTable* table, GranaryContext* con
   });
 }
 
-GranaryStatus granary_v3_set_profiler(const ModelTable* table, GranaryContext* context,
+GranaryStatus granary_v4_set_profiler(const ModelTable* table, GranaryContext* context,
                                       GranaryProfiler* profiler, void* user, GranaryError* error) {
   return WithContext(table, context, error, [&] {
     if (context->gpu != nullptr) {
@@ -122,7 +127,22 @@ GranaryStatus granary_v3_set_profiler(const ModelTable* table, GranaryContext* c
   });
 }
 
-GranaryStatus granary_v3_run(const ModelTable* table, GranaryContext* context,
+GranaryStatus granary_v4_set_progress_handler(const ModelTable* table, GranaryContext* context,
+                                              int (*handler)(void* user), void* user,
+                                              GranaryError* error) {
+  return WithContext(table, context, error, [&] {
+    context->progress_handler = handler;
+    context->progress_user = user;
+    return GRANARY_OK;
+  });
+}
+
+int granary_v4_cancel(const ModelTable* table, GranaryContext* context) {
+  if (context == nullptr || context->table != table) return 0;
+  return ChangeState(*context, kContextInUse, kContextCancelled) ? 1 : 0;
+}
+
+GranaryStatus granary_v4_run(const ModelTable* table, GranaryContext* context,
                              const GranaryTensor* inputs, size_t input_count,
                              const GranaryTensor* outputs, size_t output_count,
                              GranaryError* error) {
@@ -131,27 +151,27 @@ GranaryStatus granary_v3_run(const ModelTable* table, GranaryContext* context,
   });
 }
 
-GranaryStatus granary_v3_describe_outputs(const ModelTable* table, GranaryContext* context,
+GranaryStatus granary_v4_describe_outputs(const ModelTable* table, GranaryContext* context,
                                           const GranaryTensor* inputs, size_t input_count,
                                           const GranaryPort** outputs, GranaryError* error) {
   return GetOutputPorts(table, context, DescribeOutputs, {inputs, input_count}, outputs, error);
 }
 
-GranaryStatus granary_v3_run_in_context(const ModelTable* table, GranaryContext* context,
+GranaryStatus granary_v4_run_in_context(const ModelTable* table, GranaryContext* context,
                                         const GranaryTensor* inputs, size_t input_count,
                                         const GranaryPort** outputs, GranaryError* error) {
   return GetOutputPorts(table, context, RunInContext, {inputs, input_count}, outputs, error);
 }
 
-void granary_v3_destroy_context(const ModelTable* /*table*/, GranaryContext* context) {
+void granary_v4_destroy_context(const ModelTable* /*table*/, GranaryContext* context) {
   if (context != nullptr) DestroyContext(context);
 }
 
-void granary_v3_destroy_pool(const ModelTable* /*table*/, GranaryPool* pool) {
+void granary_v4_destroy_pool(const ModelTable* /*table*/, GranaryPool* pool) {
   if (pool != nullptr) pool->destroy(pool);
 }
 
-void granary_v3_unload(const ModelTable* /*table*/, GranaryModel* model) {
+void granary_v4_unload(const ModelTable* /*table*/, GranaryModel* model) {
   if (model != nullptr) UnloadModel(model);
 }
 

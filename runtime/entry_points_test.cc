@@ -58,19 +58,20 @@ class EntryPointsTest : public testing::Test {
  protected:
   void SetUp() override {
     ASSERT_EQ(Load(WeightsFile(), &model_), "");
-    ASSERT_EQ(granary_v3_create_context(&table_, model_, nullptr, &context_, nullptr), GRANARY_OK);
+    ASSERT_EQ(granary_v4_create_context(&table_, model_, nullptr, &context_, nullptr), GRANARY_OK);
   }
 
   void TearDown() override {
     on_kernel = nullptr;
-    granary_v3_destroy_context(&table_, context_);
-    granary_v3_unload(&table_, model_);
+    granary_v4_destroy_context(&table_, context_);
+    granary_v4_unload(&table_, model_);
   }
 
   static std::string WeightsFile(WeightsPreamble preamble = kPreamble) {
     std::string file(reinterpret_cast<const char*>(&preamble), sizeof(preamble));
     file.resize(kWeightsHeaderBytes);
-    return file.append(reinterpret_cast<const char*>(kWeights.data()), sizeof(kWeights));
+    file.append(reinterpret_cast<const char*>(kWeights.data()), sizeof(kWeights));
+    return file.append(preamble.version == kFirstWeightsVersion ? 0 : kWeightsChecksumBytes, 'c');
   }
 
   // Empty after a success.
@@ -82,7 +83,7 @@ class EntryPointsTest : public testing::Test {
     const std::string path = testing::TempDir() + "/net.weights";
     std::remove(path.c_str());
     std::ofstream(path, std::ios::binary) << file;
-    return Message(granary_v3_load(&table_, path.c_str(), model, &error_));
+    return Message(granary_v4_load(&table_, path.c_str(), model, &error_));
   }
 
   // The tensors are a, b and sum.
@@ -92,10 +93,10 @@ class EntryPointsTest : public testing::Test {
     tensors[1].data = b_.data();
     tensors[2].data = sum_.data();
     change(tensors.data());
-    return Message(granary_v3_run(&table_, context_, tensors.data(), 2, &tensors[2], 1, &error_));
+    return Message(granary_v4_run(&table_, context_, tensors.data(), 2, &tensors[2], 1, &error_));
   }
 
-  static constexpr WeightsPreamble kPreamble = {kWeightsMagic, kWeightsVersion, 16, {7}};
+  static constexpr WeightsPreamble kPreamble = {kWeightsMagic, kWeightsVersion, 16, {{7}, {9}}};
 
   ModelTable table_ = {.inputs = {kInputs.data(), 2},
                        .outputs = {&kOutput, 1},
@@ -106,7 +107,7 @@ class EntryPointsTest : public testing::Test {
                        .scratch_bytes = 100,
                        .thread_scratch_bytes = 5000,
                        .argument_count = kArguments.size(),
-                       .weights_fingerprint = {7}};
+                       .weights_fingerprint = kPreamble.fingerprint};
   GranaryModel* model_ = nullptr;
   GranaryContext* context_ = nullptr;
   GranaryError error_{};
@@ -151,7 +152,7 @@ TEST_F(EntryPointsTest, AContextKeepsOutputsAndRefusesThemAsInputs) {
   inputs[1].data = b_.data();
   const GranaryPort* kept = nullptr;
   const auto run = [&] {
-    return Message(granary_v3_run_in_context(&table_, context_, inputs.data(), 2, &kept, &error_));
+    return Message(granary_v4_run_in_context(&table_, context_, inputs.data(), 2, &kept, &error_));
   };
   ASSERT_EQ(run(), "");
   ASSERT_EQ(kept->bytes, sizeof(sum_));
@@ -206,17 +207,17 @@ TEST_F(EntryPointsTest, AContextServesOneRunAtATime) {
 TEST_F(EntryPointsTest, RefusesNullAndForeignHandles) {
   const ModelTable other = table_;
   GranaryContext* context = context_;
-  EXPECT_EQ(Message(granary_v3_create_context(&other, model_, nullptr, &context, &error_)),
+  EXPECT_EQ(Message(granary_v4_create_context(&other, model_, nullptr, &context, &error_)),
             "the model comes from another model's library");
   EXPECT_EQ(context, nullptr);
-  granary_v3_destroy_context(&table_, context);
-  EXPECT_EQ(Message(granary_v3_run(&table_, nullptr, nullptr, 2, nullptr, 1, &error_)),
+  granary_v4_destroy_context(&table_, context);
+  EXPECT_EQ(Message(granary_v4_run(&table_, nullptr, nullptr, 2, nullptr, 1, &error_)),
             "the context is null");
-  EXPECT_EQ(Message(granary_v3_run(&table_, context_, nullptr, 2, nullptr, 1, &error_)),
+  EXPECT_EQ(Message(granary_v4_run(&table_, context_, nullptr, 2, nullptr, 1, &error_)),
             "the array of inputs is null");
-  EXPECT_EQ(granary_v3_run(&other, context_, nullptr, 2, nullptr, 1, nullptr),
+  EXPECT_EQ(granary_v4_run(&other, context_, nullptr, 2, nullptr, 1, nullptr),
             GRANARY_BAD_ARGUMENT);
-  EXPECT_EQ(granary_v3_create_pool(&table_, 1, nullptr, nullptr), GRANARY_BAD_ARGUMENT);
+  EXPECT_EQ(granary_v4_create_pool(&table_, 1, nullptr, nullptr), GRANARY_BAD_ARGUMENT);
 }
 
 TEST_F(EntryPointsTest, RefusesWrongWeights) {
@@ -226,22 +227,63 @@ TEST_F(EntryPointsTest, RefusesWrongWeights) {
   EXPECT_THAT(Load("x" + good, &model), EndsWith("not a Granary weights file"));
   EXPECT_THAT(Load(good.substr(0, good.size() - 1), &model), HasSubstr("is truncated"));
   EXPECT_THAT(Load(good + "x", &model), HasSubstr("is too long"));
-  EXPECT_THAT(Load(WeightsFile({kWeightsMagic, 2}), &model), HasSubstr("format version 2"));
-  EXPECT_THAT(Load(WeightsFile({kWeightsMagic, 1, 16, {8}}), &model), HasSubstr("other code"));
-  EXPECT_THAT(Load(WeightsFile({kWeightsMagic, 1, 15, {7}}), &model), HasSubstr("other code"));
+  EXPECT_THAT(Load(WeightsFile({kWeightsMagic, 3}), &model), HasSubstr("format version 3"));
+  EXPECT_THAT(Load(WeightsFile({kWeightsMagic, 2, 16, {{7}}}), &model), HasSubstr("another order"));
+  EXPECT_THAT(Load(WeightsFile({kWeightsMagic, 1, 16, {{8}}}), &model), HasSubstr("other code"));
+  EXPECT_THAT(Load(WeightsFile({kWeightsMagic, 1, 15, {{7}}}), &model), HasSubstr("other code"));
 
   const auto load_path = [&](const std::string& path) {
-    return Message(granary_v3_load(&table_, path.c_str(), &model, &error_));
+    return Message(granary_v4_load(&table_, path.c_str(), &model, &error_));
   };
   EXPECT_THAT(load_path(testing::TempDir()), EndsWith("Is a directory"));
   EXPECT_THAT(load_path(std::string(1000, 'x')), EndsWith("cannot open: File name too long"));
   EXPECT_EQ(model, nullptr);
 }
 
+TEST_F(EntryPointsTest, WeightsOfTheFirstFormatNeedOnlyTheLayout) {
+  GranaryModel* model = nullptr;
+  EXPECT_EQ(Load(WeightsFile({kWeightsMagic, kFirstWeightsVersion, 16, {{7}}}), &model), "");
+  granary_v4_unload(&table_, model);
+}
+
+TEST_F(EntryPointsTest, WeightsThatAreOverwrittenFailTheRun) {
+  const auto overwrite = [](const std::string& file) {
+    std::ofstream(testing::TempDir() + "/net.weights", std::ios::binary) << file;
+  };
+  std::string retrained = WeightsFile();
+  ++retrained.back();
+  for (const std::string& file : {retrained, std::string("something shorter")}) {
+    overwrite(file);
+    EXPECT_THAT(RunAfter(), HasSubstr("overwritten after it was loaded"));
+  }
+  overwrite(WeightsFile());
+  EXPECT_EQ(RunAfter(), "");
+  on_kernel = [&](GranaryFrame&, void*) { overwrite(retrained); };
+  EXPECT_THAT(RunAfter(), HasSubstr("overwritten after it was loaded"));
+}
+
+TEST_F(EntryPointsTest, CancellingEndsOnlyTheCurrentRunBeforeItsNextKernel) {
+  const std::array steps = {kCall, kCall, kCall};
+  table_.steps = {steps.data(), steps.size()};
+  const ModelTable other = table_;
+  int calls = 0;
+  on_kernel = [&](GranaryFrame&, void*) {
+    if (++calls != 2) return;
+    EXPECT_EQ(granary_v4_cancel(&other, context_), 0);
+    EXPECT_EQ(granary_v4_cancel(&table_, context_), 1);
+  };
+  EXPECT_EQ(RunAfter(), "the run was cancelled");
+  EXPECT_EQ(calls, 2);
+  EXPECT_EQ(granary_v4_cancel(&table_, context_), 0);
+  EXPECT_EQ(granary_v4_cancel(&table_, nullptr), 0);
+  EXPECT_EQ(RunAfter(), "");
+  EXPECT_EQ(calls, 5);
+}
+
 TEST_F(EntryPointsTest, ReportsALackOfMemory) {
   table_.arena_bytes = size_t{1} << 48;
   GranaryContext* context = nullptr;
-  EXPECT_EQ(granary_v3_create_context(&table_, model_, nullptr, &context, &error_),
+  EXPECT_EQ(granary_v4_create_context(&table_, model_, nullptr, &context, &error_),
             GRANARY_OUT_OF_RESOURCES);
   EXPECT_THAT(error_.message, HasSubstr("cannot allocate"));
 }

@@ -38,6 +38,7 @@ GranaryStatus LoadModel(const ModelTable& table, const char* weights, Mapping we
             .memory = memory,
             .weights_file = weights_file,
             .weights = weights + kWeightsHeaderBytes,
+            .stamp = StampOf(weights),
             .derived = start + derived,
             .gpu = nullptr};
 

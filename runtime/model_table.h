@@ -7,6 +7,7 @@
 
 #include "runtime/c_interface.h"
 #include "runtime/kernel_abi.h"
+#include "runtime/weights_format.h"
 
 namespace granary::runtime {
 
@@ -185,7 +186,7 @@ struct ModelTable {
   size_t thread_scratch_bytes;
   size_t argument_count;
   size_t variable_count;
-  uint8_t weights_fingerprint[32];
+  WeightsFingerprint weights_fingerprint;
   List<Extern> externs;
   GpuTable gpu;
 };

@@ -4,6 +4,7 @@
 #include "runtime/gpu_run.h"
 #include "runtime/report.h"
 #include "runtime/steps.h"
+#include "runtime/weights.h"
 
 namespace granary::runtime {
 namespace {
@@ -62,8 +63,12 @@ GranaryStatus ReserveKeptOutputs(GranaryContext& context, GranaryError* error) {
 
 GranaryStatus RunModel(GranaryContext& context, const GranaryTensor* inputs,
                        const GranaryTensor* outputs, GranaryError* error) {
-  if (context.gpu != nullptr) return RunOnGpu(context, inputs, outputs, error);
-  return RunSteps(context, context.table->steps, error);
+  const GranaryModel& model = *context.model;
+  const char* weights_file = model.weights - kWeightsHeaderBytes;
+  GRANARY_RETURN_FAILURE(CheckUnchanged(weights_file, model.stamp, error));
+  GRANARY_RETURN_FAILURE(context.gpu != nullptr ? RunOnGpu(context, inputs, outputs, error)
+                                                : RunSteps(context, context.table->steps, error));
+  return CheckUnchanged(weights_file, model.stamp, error);
 }
 
 }  // namespace

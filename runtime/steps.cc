@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "runtime/clock.h"
+#include "runtime/float_mode.h"
 #include "runtime/formula.h"
 #include "runtime/report.h"
 #include "runtime/thread_pool.h"
@@ -10,20 +11,32 @@
 namespace granary::runtime {
 namespace {
 
+constexpr int64_t kProgressNanoseconds = 50'000'000;
+
 // Lets ParallelFor get from the frame that a kernel knows to the context.
 struct ContextFrame {
   GranaryFrame frame;
   const GranaryContext* context;
+  GranaryLoopBody* body;  // Of the current parallel loop.
 };
+
+// A worker inherits the mode of the thread that made it, and the pool may be another library's.
+void RunBodyInDefaultMode(GranaryFrame* frame, void* thread_scratch, int64_t begin, int64_t end) {
+  const DefaultFloatMode mode;
+  reinterpret_cast<ContextFrame*>(frame)->body(frame, thread_scratch, begin, end);
+}
 
 void ParallelFor(GranaryFrame* frame, GranaryLoopBody* body, int64_t count) {
   if (count <= 0) return;
-  const GranaryContext& context = *reinterpret_cast<ContextFrame*>(frame)->context;
+  ContextFrame& current = *reinterpret_cast<ContextFrame*>(frame);
+  const GranaryContext& context = *current.context;
   char* scratch = context.thread_scratch.start;
   if (context.pool == nullptr) {
     body(frame, scratch, 0, count);
   } else {
-    context.pool->run(context.pool, {frame, body, count, scratch, context.thread_scratch_stride});
+    current.body = body;
+    context.pool->run(context.pool,
+                      {frame, RunBodyInDefaultMode, count, scratch, context.thread_scratch_stride});
   }
 }
 
@@ -39,7 +52,8 @@ class Walker {
                            .scratch = context.scratch.start,
                            .parallel_for = ParallelFor,
                            .fault = GranaryFault::kNone},
-                 .context = &context},
+                 .context = &context,
+                 .body = nullptr},
         context_(context),
         gpu_(context.gpu),
         error_(error) {}
@@ -87,6 +101,23 @@ class Walker {
     __builtin_unreachable();
   }
 
+  // Comes before each step that can take long, and each iteration of a loop.
+  GranaryStatus CheckCancelled() {
+    bool is_cancelled = __atomic_load_n(&context_.state, __ATOMIC_RELAXED) == kContextCancelled;
+    if (!is_cancelled && context_.progress_handler != nullptr && IsProgressDue()) {
+      is_cancelled = context_.progress_handler(context_.progress_user) != 0;
+      mode_.Reassert();
+      progress_due_ = 0;
+    }
+    return is_cancelled ? Report(error_, GRANARY_CANCELLED, "the run was cancelled") : GRANARY_OK;
+  }
+
+  bool IsProgressDue() {
+    const int64_t now = Nanoseconds(CLOCK_MONOTONIC_COARSE);
+    if (progress_due_ == 0) progress_due_ = now + kProgressNanoseconds;
+    return now >= progress_due_;
+  }
+
   void Gather(const Step& step, Reader reader) {
     for (size_t i = 0; i < step.arguments.size; ++i)
       context_.buffers[i] = AddressOf(step.arguments[i], reader);
@@ -94,6 +125,7 @@ class Walker {
   }
 
   GranaryStatus Call(const Step& step) {
+    GRANARY_RETURN_FAILURE(CheckCancelled());
     GRANARY_RETURN_FAILURE(AwaitGpu());
     Gather(step, Reader::kHost);
     const int64_t start = context_.profiler == nullptr ? 0 : Nanoseconds();
@@ -102,6 +134,7 @@ class Walker {
       const GranaryKernelCall call = {step.index, step.origin, context_.variables, step.values.size,
                                       Nanoseconds() - start};
       context_.profiler(context_.profiler_user, &call);
+      mode_.Reassert();
     }
     if (current_.frame.fault == GranaryFault::kNone) return GRANARY_OK;
     return ReportFault(current_.frame.fault, step.origin, error_);
@@ -118,6 +151,7 @@ class Walker {
   }
 
   GranaryStatus CallExtern(const Step& step) {
+    GRANARY_RETURN_FAILURE(CheckCancelled());
     GRANARY_RETURN_FAILURE(AwaitGpu());
     Gather(step, Reader::kHost);
     const Extern& call = context_.table->externs[step.index];
@@ -133,6 +167,7 @@ class Walker {
     const char* problem =
         call.function(inputs, call.input_count, outputs, inputs + call.arguments.size - outputs,
                       attributes, call.attribute_names.items);
+    mode_.Reassert();
     if (problem == nullptr) return GRANARY_OK;
     return Report(error_, GRANARY_EXTERN_FAILED, "%.100s failed in %.150s: %s", call.symbol,
                   step.origin, problem);
@@ -189,6 +224,7 @@ class Walker {
         goes_on = done < Value(step, 1) ? 1 : 0;
       }
       if (goes_on == 0) return GRANARY_OK;
+      GRANARY_RETURN_FAILURE(CheckCancelled());
       if (IsOnDevice(step.arguments[0])) {
         GRANARY_RETURN_FAILURE(gpu_->Set(counter, done, error_));
       } else {
@@ -273,6 +309,8 @@ class Walker {
   GranaryContext& context_;
   GpuContext* gpu_;  // Null on a CPU.
   GranaryError* error_;
+  DefaultFloatMode mode_;
+  int64_t progress_due_ = 0;  // Zero until the wait for it has started.
 };
 
 }  // namespace

@@ -5,17 +5,23 @@
 
 #include <errno.h>
 #include <pthread.h>
-#include <sched.h>
 #include <signal.h>
+#include <unistd.h>
 
 #include "runtime/memory.h"
 #include "runtime/report.h"
+#include "runtime/usable_cpus.h"
 #include "runtime/wait_word.h"
 
 namespace granary::runtime {
 namespace {
 
-constexpr int kMaxThreads = 1024;
+constexpr int kMaxThreads = kMaxCpus;
+
+// These concern the thread that they reach. A fault that is blocked kills the process without its
+// crash handler, and a profiler's timer that is blocked charges the time to another thread.
+constexpr int kThreadSignals[] = {SIGABRT, SIGBUS,  SIGFPE,  SIGILL,   SIGSEGV,
+                                  SIGSYS,  SIGTRAP, SIGPROF, SIGVTALRM};
 
 // Longer than the gaps between a model's loops, so that workers sleep only between runs.
 constexpr int64_t kSpinNanoseconds = 300'000;
@@ -42,6 +48,7 @@ struct Pool {
   Mapping memory;
   Thread* threads;
   size_t started_threads;
+  pid_t process;  // The one that has the workers.
   int64_t spin_nanoseconds;
 
   alignas(kPartAlignment) bool is_taken;
@@ -163,20 +170,25 @@ void Run(GranaryPool* interface, const Loop& loop) {
 
 void Destroy(GranaryPool* interface) {
   Pool& pool = *reinterpret_cast<Pool*>(interface);
-  __atomic_store_n(&pool.is_stopping, true, __ATOMIC_RELAXED);
-  AlertWorkers(pool);
-  for (size_t thread = 1; thread < pool.started_threads; ++thread) {
-    pthread_join(pool.threads[thread].handle, nullptr);
+  // A forked child lacks the workers, and their handles may by now name threads of its own.
+  if (getpid() == pool.process) {
+    __atomic_store_n(&pool.is_stopping, true, __ATOMIC_RELAXED);
+    AlertWorkers(pool);
+    for (size_t thread = 1; thread < pool.started_threads; ++thread) {
+      pthread_join(pool.threads[thread].handle, nullptr);
+    }
   }
   Unmap(pool.memory);
 }
 
-// Returns 0 or an error number. The workers block every signal, which is the program's to handle.
+// Returns 0 or an error number. The workers leave the signals that are meant for the whole process
+// to the program's own threads.
 int StartWorkers(Pool& pool) {
-  sigset_t all;
+  sigset_t blocked;
   sigset_t before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
+  sigfillset(&blocked);
+  for (const int signal : kThreadSignals) sigdelset(&blocked, signal);
+  pthread_sigmask(SIG_BLOCK, &blocked, &before);
   int failure = 0;
   for (pool.started_threads = 1; pool.started_threads < pool.interface.threads;
        ++pool.started_threads) {
@@ -189,12 +201,6 @@ int StartWorkers(Pool& pool) {
   return failure;
 }
 
-int AvailableCpus() {
-  cpu_set_t cpus;
-  static_assert(CPU_SETSIZE == kMaxThreads);  // The call fails on a machine with more.
-  return sched_getaffinity(0, sizeof(cpus), &cpus) == 0 ? CPU_COUNT(&cpus) : kMaxThreads;
-}
-
 }  // namespace
 
 GranaryStatus CreatePool(int threads, GranaryPool** result, GranaryError* error) {
@@ -202,7 +208,7 @@ GranaryStatus CreatePool(int threads, GranaryPool** result, GranaryError* error)
     return Report(error, GRANARY_BAD_ARGUMENT, "the number of threads is %d, expected 0 to %d",
                   threads, kMaxThreads);
   }
-  const int cpus = AvailableCpus();
+  const int cpus = threads == 1 ? 1 : UsableCpus();
   if (threads == 0) threads = cpus;
 
   Layout layout;
@@ -214,6 +220,7 @@ GranaryStatus CreatePool(int threads, GranaryPool** result, GranaryError* error)
   Pool& pool = *reinterpret_cast<Pool*>(start);
   pool.interface = {.threads = static_cast<size_t>(threads), .run = Run, .destroy = Destroy};
   pool.memory = memory;
+  pool.process = getpid();
   pool.threads = reinterpret_cast<Thread*>(start + thread_array);
   // With too few CPUs, a thread that spins keeps one that has work from running.
   pool.spin_nanoseconds = threads <= cpus ? kSpinNanoseconds : 0;

@@ -2,9 +2,11 @@
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
+#include <pthread.h>
 
 #include <algorithm>
 #include <atomic>
+#include <csignal>
 #include <functional>
 #include <memory>
 #include <random>
@@ -110,6 +112,22 @@ TEST(ThreadPoolTest, AStuckThreadLosesTheRestOfItsShare) {
     while (done < 600) std::this_thread::yield();
   });
   EXPECT_LT(callers_iterations, 300);
+}
+
+TEST(ThreadPoolTest, WorkersTakeTheirOwnSignalsAndNotThoseOfTheProcess) {
+  sigset_t mask;
+  std::atomic<bool> is_read = false;
+  ParallelFor(MakePool(2), 2, [&](size_t thread, int64_t, int64_t) {
+    if (thread != 0) {
+      pthread_sigmask(SIG_BLOCK, nullptr, &mask);
+      is_read = true;
+    }
+    while (!is_read) std::this_thread::yield();
+  });
+  for (const int signal : {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS, SIGABRT, SIGPROF})
+    EXPECT_EQ(sigismember(&mask, signal), 0) << signal;
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGCHLD, SIGALRM, SIGUSR1})
+    EXPECT_EQ(sigismember(&mask, signal), 1) << signal;
 }
 
 TEST(ThreadPoolTest, RefusesABadNumberOfThreads) {

@@ -18,6 +18,15 @@ const char* Shortened(const char* path) {
   return length > kMaxShown ? path + (length - kMaxShown) : path;
 }
 
+bool IsSame(const auto& left, const auto& right) {
+  static_assert(sizeof(left) == sizeof(right));
+  return memcmp(&left, &right, sizeof(left)) == 0;
+}
+
+const char* TailOf(const char* file, const WeightsPreamble& preamble) {
+  return file + WeightsFileBytes(preamble.weights_bytes, preamble.version) - kWeightsChecksumBytes;
+}
+
 GranaryStatus CheckPreamble(const ModelTable& table, const WeightsPreamble& preamble, off_t size,
                             const char* path, GranaryError* error) {
   if (size < static_cast<off_t>(sizeof(preamble)) || preamble.magic != kWeightsMagic) {
@@ -29,17 +38,24 @@ GranaryStatus CheckPreamble(const ModelTable& table, const WeightsPreamble& prea
     }
     return Report(error, GRANARY_BAD_WEIGHTS, "%s: not a Granary weights file", path);
   }
-  if (preamble.version != kWeightsVersion) {
-    return Report(error, GRANARY_BAD_WEIGHTS, "%s: has format version %ld, expected %ld", path,
-                  preamble.version, kWeightsVersion);
+  if (preamble.version < kFirstWeightsVersion || preamble.version > kWeightsVersion) {
+    return Report(error, GRANARY_BAD_WEIGHTS, "%s: has format version %ld, expected %ld to %ld",
+                  path, preamble.version, kFirstWeightsVersion, kWeightsVersion);
   }
   if (static_cast<size_t>(preamble.weights_bytes) != table.weights_bytes ||
-      memcmp(preamble.fingerprint, table.weights_fingerprint, sizeof(preamble.fingerprint)) != 0) {
+      !IsSame(preamble.fingerprint.layout, table.weights_fingerprint.layout)) {
     return Report(error, GRANARY_BAD_WEIGHTS,
                   "%s: belongs to other code; use the file that was compiled with this library",
                   path);
   }
-  const off_t expected = kWeightsHeaderBytes + preamble.weights_bytes;
+  if (preamble.version != kFirstWeightsVersion &&
+      !IsSame(preamble.fingerprint.wiring, table.weights_fingerprint.wiring)) {
+    return Report(error, GRANARY_BAD_WEIGHTS,
+                  "%s: belongs to other code, whose inputs, outputs or nodes are in another order "
+                  "or connected otherwise; use the file that was compiled with this library",
+                  path);
+  }
+  const off_t expected = WeightsFileBytes(preamble.weights_bytes, preamble.version);
   if (size != expected) {
     return Report(error, GRANARY_BAD_WEIGHTS, "%s: is %s: it has %ld bytes, expected %ld", path,
                   size < expected ? "truncated" : "too long", size, expected);
@@ -86,6 +102,24 @@ GranaryStatus CheckWeights(const ModelTable& table, const void* bytes, size_t si
   }
   return CheckPreamble(table, *static_cast<const WeightsPreamble*>(bytes), static_cast<off_t>(size),
                        "the weights in memory", error);
+}
+
+WeightsStamp StampOf(const char* file) {
+  WeightsStamp stamp = {};
+  memcpy(&stamp.preamble, file, sizeof(stamp.preamble));
+  memcpy(stamp.tail, TailOf(file, stamp.preamble), sizeof(stamp.tail));
+  return stamp;
+}
+
+GranaryStatus CheckUnchanged(const char* file, const WeightsStamp& stamp, GranaryError* error) {
+  // Only a file with the same preamble is long enough for its tail to be read.
+  if (memcmp(file, &stamp.preamble, sizeof(stamp.preamble)) == 0 &&
+      memcmp(TailOf(file, stamp.preamble), stamp.tail, sizeof(stamp.tail)) == 0) {
+    return GRANARY_OK;
+  }
+  return Report(error, GRANARY_BAD_WEIGHTS,
+                "the weights file was overwritten after it was loaded, so load it again; a file "
+                "that is replaced by a rename stays usable");
 }
 
 }  // namespace granary::runtime

@@ -3,6 +3,7 @@
 
 #include "runtime/memory.h"
 #include "runtime/model_table.h"
+#include "runtime/weights_format.h"
 
 namespace granary::runtime {
 
@@ -13,5 +14,16 @@ GranaryStatus MapWeights(const ModelTable& table, const char* path, Mapping* map
 // For the bytes of such a file that a caller has in memory.
 GranaryStatus CheckWeights(const ModelTable& table, const void* bytes, size_t size,
                            GranaryError* error);
+
+// A mapping shows whatever is later copied over its file. The two ends of the file tell that
+// without a system call, because one is the fingerprint and the other the checksum.
+struct WeightsStamp {
+  WeightsPreamble preamble;
+  char tail[kWeightsChecksumBytes];
+};
+
+// `file` points at the header of weights that have passed one of the checks above.
+WeightsStamp StampOf(const char* file);
+GranaryStatus CheckUnchanged(const char* file, const WeightsStamp& stamp, GranaryError* error);
 
 }  // namespace granary::runtime

@@ -35,6 +35,7 @@ cc_test(
     data = [
         "changing_shapes.c",
         "externs.c",
+        "host_program.c",
         "two_models.c",
         "//examples",
     ],

@@ -1,5 +1,7 @@
 // What run, verify, check and inspect do when all is well.
 
+#include <cmath>
+
 #include "compiler/onnx/tensor_file.h"
 #include "support/file.h"
 #include "tests/fixture.h"
@@ -93,6 +95,22 @@ TEST_F(CommandsTest, VerifyRunsDataSetsOfAnySize) {
   EXPECT_THAT(Succeed("granary verify ."), HasSubstr(".: ok"));
   Succeed("cp test_data_set_{1,2}/output_0.npy");
   EXPECT_THAT(Shell("granary verify .").err, HasSubstr("test_data_set_2/output_0.npy"));
+}
+
+TEST_F(CommandsTest, VerifyComparesEachElementWhateverTheOthersHold) {
+  WriteModel(ModelOf("net (float[4] x) => (float[4] y) { y = Abs(x) }"), {}, "model.onnx");
+  Succeed("mkdir test_data_set_0");
+  Ok(WriteNpy(folder_ / "test_data_set_0/input_0.npy", Floats({4}, {1e9, NAN, 2, 0})));
+  const auto verify = [&](float last, std::string_view flags) {
+    Ok(WriteNpy(folder_ / "test_data_set_0/output_0.npy", Floats({4}, {1e9, NAN, 2, last})));
+    return Shell(Format("granary verify . {}", flags));
+  };
+  EXPECT_THAT(verify(0.5, "").err, HasSubstr("element [3] is 0, expected 0.5 to within 0.0002"));
+  EXPECT_THAT(verify(0.1F, "--tolerance 0.1").out,
+              HasSubstr("ok, with errors of up to 50.0% of the tolerance"));
+  EXPECT_THAT(verify(2e-5F, "--rtol 1e-3").err, HasSubstr("to within 1e-05"));
+  EXPECT_EQ(verify(2e-5F, "--rtol 0 --atol 3e-5").status, 0);
+  EXPECT_EQ(verify(0, "--atol 0 --tolerance 0").status, 2);
 }
 
 TEST_F(CommandsTest, BindTurnsAnInputIntoAConstant) {

@@ -1,5 +1,6 @@
 // The compiled libraries, in C programs and through dlopen, on every target.
 
+#include <csignal>
 #include <random>
 #include <sstream>
 
@@ -8,6 +9,7 @@
 #include "support/file.h"
 #include "tests/fixture.h"
 #include "tests/models.h"
+#include "tests/tensors.h"
 #include "tools/model_io/compare.h"
 #include "tools/model_io/loaded_model.h"
 #include "tools/model_io/npy.h"
@@ -130,6 +132,63 @@ TEST_F(LibraryTest, TheSentenceExampleTokenizesPadsAndPools) {
             "\n! barns\n  1.0000  Barns!\n\nhay\n  1.0000  barx\n");
 }
 
+class HostProgramTest : public LibraryTest {
+ protected:
+  void ExpectToBear(std::string_view habit, std::string_view graph, std::string_view target) const {
+    const char* externs = graph.contains("Relu") ? "--extern Relu=copy_and_spoil" : "";
+    WriteModel(ModelOf(graph));
+    Compile(Format("--target {} {}", target, externs));
+    EXPECT_EQ(Succeed(Format("{} {}", BuildProgram(target, "tests/host_program.c", "out/libnet.a"),
+                             habit)),
+              "");
+  }
+
+  // It reads, computes and rounds subnormals: at load, and before and after an extern function.
+  static constexpr std::string_view kSubnormals = R"(
+      net (float16[262144] x, float[262144] w_any) => (float[262144] y)
+          <float tiny = {1e-33}, float three = {3}> {
+        wide = Cast <to = 1> (x)
+        small = Mul(wide, tiny)
+        copied = Relu(small)
+        derived = Exp(w_any)
+        scaled = Mul(copied, derived)
+        y = Div(scaled, three) })";
+  static constexpr std::string_view kEndless = R"(net (bool go) => (float y) <float zero = {0}> {
+      y = Loop <body = step (int64 i, bool on, float a) => (bool more, float b) {
+        more = And(on, go)
+        b = Identity(a) }> ("", go, zero) })";
+};
+
+TEST_F(HostProgramTest, NoThreadsFloatingPointModeChangesAResult) {
+  for (const char* target : {"x86-64-v2", "native", "aarch64"})
+    ExpectToBear("modes", kSubnormals, target);
+}
+
+TEST_F(HostProgramTest, AForkedChildUsesAndDestroysPoolsInAnyOrder) {
+  ExpectToBear("fork", kSubnormals, "native");
+}
+
+TEST_F(HostProgramTest, AnEndlessLoopCanBeCancelled) {
+  for (const char* target : {"native", "aarch64"}) ExpectToBear("cancel", kEndless, target);
+}
+
+TEST_F(HostProgramTest, CtrlCEndsTheCommandsThatRunAnEndlessLoop) {
+  WriteModel(ModelOf(kEndless), {}, "model.onnx");
+  Succeed("mkdir test_data_set_0; granary compile model.onnx -o out");
+  Ok(WriteNpy(folder_ / "test_data_set_0/input_0.npy", Truth(true)));
+  Ok(WriteNpy(folder_ / "test_data_set_0/output_0.npy", Floats({}, {0})));
+  for (const char* command : {"run out --inputs test_data_set_0 --outputs new", "verify ."}) {
+    // Without job control, a command in the background ignores the signal.
+    const Ended ended = Shell(Format(R"sh(set -m; granary {} &
+        until grep -q libmodel.so /proc/$!/maps && [[ -z "$(ls tmp)" ]]; do
+          kill -0 $!; sleep 0.02
+        done
+        kill -INT $!; wait $!)sh",
+                                     command));
+    EXPECT_EQ(ended.status, 128 + SIGINT) << ended.err;
+  }
+}
+
 class TargetTest : public LibraryTest, public testing::WithParamInterface<std::string_view> {
  protected:
   static bool CanRun() {
@@ -200,6 +259,7 @@ TEST_P(TargetTest, MemoryGrowsOnlyWhenARunNeedsMore) {
 TEST_P(TargetTest, ImportsOnlyWhatIsAllowedAndExportsOnlyItsInterface) {
   const std::vector<std::string> allowed = Words<std::string>(R"(
       __errno_location __sched_cpucount sched_getaffinity clock_gettime sigfillset syscall
+      getpid read sigdelset strcmp strncmp
       open close lseek pread mmap munmap madvise pthread_create pthread_join pthread_sigmask
       bcmp memcmp memcpy memmove memset strlen snprintf vsnprintf fmaf nearbyintf roundevenf)");
   for (const Case& network : {Cnn(), Transformer()}) {
@@ -213,10 +273,11 @@ TEST_P(TargetTest, ImportsOnlyWhatIsAllowedAndExportsOnlyItsInterface) {
     }
     EXPECT_THAT(
         Symbols("-D --defined-only out/libnet.so"),
-        testing::ElementsAre("net_create_context", "net_create_pool", "net_describe_outputs",
-                             "net_destroy_context", "net_destroy_pool", "net_input", "net_load",
-                             "net_load_from_memory", "net_output", "net_run", "net_run_in_context",
-                             "net_set_profiler", "net_set_stream", "net_unload"));
+        testing::ElementsAre("net_cancel", "net_create_context", "net_create_pool",
+                             "net_describe_outputs", "net_destroy_context", "net_destroy_pool",
+                             "net_input", "net_load", "net_load_from_memory", "net_output",
+                             "net_run", "net_run_in_context", "net_set_profiler",
+                             "net_set_progress_handler", "net_set_stream", "net_unload"));
   }
 }
 

@@ -63,7 +63,7 @@ Result<std::vector<TensorData>> RunNatively(const LoopKernel& loops, const Targe
 
   const std::filesystem::path folder = NewTestFolder();
   Ok(WriteFile(folder / "libtest.so", Ok(Link(input)).shared_library));
-  Ok(WriteFile(folder / "test.weights", WeightsHeader({}, 0)));
+  Ok(WriteFile(folder / "test.weights", WeightsFile({})));
   return Ok(LoadedModel::Load(folder, "test", 2)).Run(arguments);
 }
 

@@ -5,22 +5,12 @@
 #include "compiler/driver/jobs.h"
 #include "compiler/driver/manifest.h"
 #include "compiler/graph/optimize.h"
+#include "compiler/weights/fingerprint.h"
 #include "compiler/weights/write_weights.h"
 #include "support/digest.h"
-#include "support/fields.h"
 
 namespace granary {
 namespace {
-
-// Covers which kernels run and what they find where, but neither the weights' values nor the
-// compiler's build: a library takes any weights that were laid out for it.
-WeightsFingerprint Fingerprint(const PlannedModel& model) {
-  const std::string kernels = Join(model.kernels, "", [](const PlannedKernel& kernel) {
-    return kernel.encoding + Print(Variant{kernel.variant.panel_widths});
-  });
-  const std::string calls = Join(model.plan.Calls(), ",", &Plan::Step::kernel);
-  return Sha256(EncodeFields({Describe(model.weights), kernels, calls})).bytes;
-}
 
 // As on a command line, with the start of a digest for each bound value.
 std::string PrintOptions(const ModelSource& source) {
@@ -52,7 +42,8 @@ Result<PlannedModel> OptimizeAndPlan(ImportedModel imported, const ModelSource& 
 
 ModelBuild::ModelBuild(const PlannedModel& model, const ModelSource& source,
                        const ModelOutput& output)
-    : link_{output.name, source.target, model.plan, {}, Fingerprint(model), output.embeds_weights},
+    : link_{output.name, source.target,        model.plan,
+            {},          FingerprintOf(model), output.embeds_weights},
       kernel_jobs_(KernelJobs(source, model.kernels, kKernelStages)),
       outputs_(output.folder),
       summary_{{.total = model.plan.Calls().size()},
@@ -78,12 +69,12 @@ ModelBuild::ModelBuild(const PlannedModel& model, const ModelSource& source,
 
 Status ModelBuild::StartWeights() {
   weights_ = GRANARY_TRY(outputs_.Start(link_.name + ".weights"));
-  return AppendWeightsHeader(*weights_);
+  return {};
 }
 
 Status ModelBuild::FillWeights(const PlannedModel& model) const {
   if (embedded_) return {};
-  return WriteWeights(model, {weights_});
+  return WriteWeights(model, link_.weights_fingerprint, {weights_});
 }
 
 Result<Job> ModelBuild::Link(const std::vector<Outcome>& kernels) {
@@ -103,7 +94,8 @@ Status ModelBuild::Commit(const Outcome& link) {
   GRANARY_TRY(outputs_.Add(name + ".h", linked.header));
   PendingFile* archive = GRANARY_TRY(StartLibrary("lib" + name + ".a", linked.static_library));
   PendingFile* shared = GRANARY_TRY(StartLibrary("lib" + name + ".so", linked.shared_library));
-  if (embedded_) GRANARY_TRY(WriteWeights(*embedded_, {weights_, archive, shared}));
+  if (embedded_)
+    GRANARY_TRY(WriteWeights(*embedded_, link_.weights_fingerprint, {weights_, archive, shared}));
   GRANARY_TRY(outputs_.Add(name + ".json", Manifest(link_, kernel_jobs_, kernel_work_)));
 
   TaskRecord& task = summary_.record.tasks.back();
@@ -113,14 +105,9 @@ Status ModelBuild::Commit(const Outcome& link) {
   return outputs_.Commit();
 }
 
-Status ModelBuild::AppendWeightsHeader(PendingFile& file) const {
-  return file.Append(WeightsHeader(link_.weights_fingerprint, link_.plan.weights_bytes));
-}
-
 Result<PendingFile*> ModelBuild::StartLibrary(const std::string& name, std::string_view linked) {
   PendingFile* file = GRANARY_TRY(outputs_.Start(name));
   GRANARY_TRY(file->Append(linked));
-  if (embedded_) GRANARY_TRY(AppendWeightsHeader(*file));
   return file;
 }
 

@@ -38,7 +38,6 @@ class ModelBuild {
   const BuildSummary& summary() const { return summary_; }
 
  private:
-  Status AppendWeightsHeader(PendingFile& file) const;
   // If the weights are embedded, the file is ready for them.
   Result<PendingFile*> StartLibrary(const std::string& name, std::string_view linked);
 

@@ -36,6 +36,7 @@ cc_library(
         "//runtime:c_interface",
         "//runtime:formats",
         "//support",
+        "@deps//:xxhash",
     ],
 )
 

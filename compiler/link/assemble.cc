@@ -46,7 +46,7 @@ runtime::ModelTable Scalars(const LinkInput& input) {
     Raise(table.scratch_bytes, kernel.scratch_bytes.AsInteger().value_or(0));
     Raise(table.thread_scratch_bytes, kernel.thread_scratch_bytes.AsInteger().value_or(0));
   }
-  std::ranges::copy(input.weights_fingerprint, table.weights_fingerprint);
+  table.weights_fingerprint = input.weights_fingerprint;
   return table;
 }
 

@@ -1,6 +1,5 @@
 #include "compiler/link/link_io.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "ir/expr/text.h"
@@ -159,7 +158,8 @@ std::string Encode(const LinkInput& input) {
   return EncodeFields(
       {input.name, input.target.name, EncodePlan(input.plan),
        EncodeList(input.kernels, [](const KernelObject& kernel) { return Encode(kernel); }),
-       std::string(input.weights_fingerprint.begin(), input.weights_fingerprint.end()),
+       std::string_view(reinterpret_cast<const char*>(&input.weights_fingerprint),
+                        sizeof(WeightsFingerprint)),
        input.embeds_weights ? "embedded" : ""});
 }
 
@@ -169,10 +169,10 @@ Result<LinkInput> DecodeLinkInput(std::string_view bytes) {
   input.target = GRANARY_TRY(TargetNamed(fields[1]));
   input.plan = GRANARY_TRY(DecodePlan(fields[2]));
   input.kernels = GRANARY_TRY(DecodeList(fields[3], DecodeKernelObject));
-  if (fields[4].size() != input.weights_fingerprint.size()) {
+  if (fields[4].size() != sizeof(WeightsFingerprint)) {
     return Fail("the weights' fingerprint has {} bytes", fields[4].size());
   }
-  std::ranges::copy(fields[4], input.weights_fingerprint.begin());
+  fields[4].copy(reinterpret_cast<char*>(&input.weights_fingerprint), sizeof(WeightsFingerprint));
   return input;
 }
 

@@ -51,7 +51,7 @@ LinkInput ExampleInput(std::string name, const Target& target = HostTarget()) {
                .weights_bytes = 2 * kBytes,
                .derived_bytes = 64 + kBytes},
       .kernels = {add, FloatKernel(target, "mod", "frem float %x, %y"), add},
-      .weights_fingerprint = {1, 2, 3}};
+      .weights_fingerprint = {{1, 2, 3}, {4}}};
 }
 
 std::vector<float> CountFrom(float first, int64_t count) {
@@ -80,7 +80,7 @@ std::filesystem::path Install(const LinkInput& input, std::string_view weights =
   const std::filesystem::path folder = NewTestFolder();
   Ok(WriteFile(folder / Format("lib{}.so", input.name), Ok(Link(input)).shared_library));
   Ok(WriteFile(folder / Format("{}.weights", input.name),
-               WeightsHeader(input.weights_fingerprint, std::ssize(weights)).append(weights)));
+               WeightsFile(input.weights_fingerprint, weights)));
   return folder;
 }
 
@@ -96,7 +96,7 @@ TEST(LinkTest, RunsOnAnyNumberOfThreads) {
 TEST(LinkTest, ModelsOfOneNameKeepTheirOwnPlansInOneProcess) {
   LinkInput other = ExampleInput("net");
   other.plan.inputs[0].name = "other";
-  other.weights_fingerprint = {4};
+  other.weights_fingerprint = {{4}};
   LoadedModel first = Ok(LoadedModel::Load(Install(ExampleInput("net")), "net", 2));
   LoadedModel second = Ok(LoadedModel::Load(Install(other, ExampleWeights(5)), "net", 2));
   EXPECT_EQ(first.Inputs().at(0).name, "x");
@@ -162,7 +162,7 @@ TEST(LinkTest, WrongInputsAreNamed) {
 TEST(LinkTest, LoadRefusesWrongFiles) {
   const std::filesystem::path folder = Install(ExampleInput("net"));
   const auto load = [&] { return MessageOf(LoadedModel::Load(folder, "net", 1)); };
-  Ok(WriteFile(folder / "net.weights", WeightsHeader({9}, 2 * kBytes) + ExampleWeights()));
+  Ok(WriteFile(folder / "net.weights", WeightsFile({{9}}, ExampleWeights())));
   EXPECT_THAT(load(), HasSubstr("net.weights: belongs to other code"));
 
   Ok(WriteFile(folder / "libnet.so", Ok(Link(ExampleInput("other"))).shared_library));

@@ -33,7 +33,7 @@ Result<LoadedModel> LinkAndLoad(Plan plan) {
   const LinkedModel linked = GRANARY_TRY(Link(GRANARY_TRY(DecodeLinkInput(Encode(input)))));
   const std::filesystem::path folder = NewTestFolder();
   Ok(WriteFile(folder / "libnet.so", linked.shared_library));
-  Ok(WriteFile(folder / "net.weights", WeightsHeader({}, 0)));
+  Ok(WriteFile(folder / "net.weights", WeightsFile({})));
   return LoadedModel::Load(folder, "net", 1);
 }
 

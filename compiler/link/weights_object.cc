@@ -34,7 +34,7 @@ void WriteAt(std::string& file, size_t offset, const Struct& value) {
 
 // The planner aligns the end of the weights, so the archive's member needs no padding after them.
 uint64_t RoomFor(const LinkInput& input) {
-  return runtime::kWeightsHeaderBytes + input.plan.weights_bytes;
+  return runtime::WeightsFileBytes(input.plan.weights_bytes);
 }
 
 // LLVM writes no section that it does not have the bytes of.

@@ -13,18 +13,25 @@ cc_library(
         "arithmetic.h",
         "block_reader.cc",
         "block_reader.h",
+        "fingerprint.cc",
         "strided.cc",
         "strided.h",
         "write_weights.cc",
     ],
-    hdrs = ["write_weights.h"],
+    hdrs = [
+        "fingerprint.h",
+        "write_weights.h",
+    ],
     # At -O2, GCC vectorises no loop whose length is unknown.
     copts = ["-O3"],
     deps = [
         "//compiler/graph:extents",
         "//compiler/graph:plan_model",
+        "//compiler/link:link_io",
+        "//ir/expr",
         "//ir/graph",
         "//support",
+        "//support:digest",
     ],
 )
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 #include <vector>
 
 #include "compiler/graph/extents.h"
@@ -46,14 +47,23 @@ class Writer {
     return {};
   }
 
-  Status Flush() {
-    const std::string_view bytes(buffer_.data(), static_cast<size_t>(buffered_));
+  // Bypasses the buffer.
+  Status Append(std::string_view bytes) {
+    checksum_.Add(bytes);
     for (PendingFile* file : files_) GRANARY_TRY(file->Append(bytes));
-    buffered_ = 0;
     return {};
   }
 
+  Status Finish() {
+    GRANARY_TRY(Flush());
+    return Append(checksum_.Bytes());
+  }
+
  private:
+  Status Flush() {
+    return Append({buffer_.data(), static_cast<size_t>(std::exchange(buffered_, 0))});
+  }
+
   // How a block's order departs from row-major.
   struct Rows {
     int64_t zeros = 0;        // After each one.
@@ -111,15 +121,18 @@ class Writer {
   std::vector<char> buffer_ = std::vector<char>(kBlockBytes);
   int64_t buffered_ = 0;
   int64_t position_ = 0;
+  WeightsChecksum checksum_;
 };
 
 }  // namespace
 
-Status WriteWeights(const PlannedModel& model, const std::vector<PendingFile*>& files) {
+Status WriteWeights(const PlannedModel& model, const WeightsFingerprint& fingerprint,
+                    const std::vector<PendingFile*>& files) {
   Writer writer(model.weights.source, files);
+  GRANARY_TRY(writer.Append(WeightsHeader(fingerprint, model.plan.weights_bytes)));
   for (const StoredTensor& tensor : model.weights.tensors) GRANARY_TRY(writer.Write(tensor));
   GRANARY_TRY(writer.ZeroUpTo(model.plan.weights_bytes));
-  return writer.Flush();
+  return writer.Finish();
 }
 
 }  // namespace granary

@@ -5,13 +5,15 @@
 #include <vector>
 
 #include "compiler/graph/plan_model.h"
+#include "compiler/link/weights_file.h"
 #include "support/error.h"
 #include "support/file.h"
 
 namespace granary {
 
-// Appends to each file exactly `model.plan.weights_bytes` bytes, which are the same on every host.
-// Fails only if a file does.
-Status WriteWeights(const PlannedModel& model, const std::vector<PendingFile*>& files);
+// Appends a whole weights file to each of `files`. Its bytes are the same on every host. Fails only
+// if a file does.
+Status WriteWeights(const PlannedModel& model, const WeightsFingerprint& fingerprint,
+                    const std::vector<PendingFile*>& files);
 
 }  // namespace granary

@@ -26,13 +26,14 @@ std::string WeightsOf(const PlannedModel& model) {
   PendingFile file = Ok(PendingFile::Create(path));
   const std::filesystem::path twin_path = path.parent_path() / "twin";
   PendingFile twin = Ok(PendingFile::Create(twin_path));
-  Ok(WriteWeights(model, {&file, &twin}));
+  Ok(WriteWeights(model, {}, {&file, &twin}));
   Ok(file.Commit());
   Ok(twin.Commit());
   std::string bytes(Ok(MapFile(path)).view);
   EXPECT_TRUE(Ok(MapFile(twin_path)).view == bytes);
-  EXPECT_EQ(std::ssize(bytes), model.plan.weights_bytes);
-  return bytes;
+  EXPECT_EQ(std::ssize(bytes), runtime::WeightsFileBytes(model.plan.weights_bytes));
+  EXPECT_TRUE(Ok(VerifyWeightsFile(path)));
+  return bytes.substr(runtime::kWeightsHeaderBytes, model.plan.weights_bytes);
 }
 
 // The row-major tensor at the start of `memory`. Checks that the last panel ends in zeros.

@@ -2,16 +2,30 @@
 
 import ctypes
 import os
+import shutil
+import struct
 import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
 from ctypes import POINTER, byref, c_char_p, c_int32, c_int64, c_size_t, c_uint8, c_void_p
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any, BinaryIO
 
 ERROR_BYTES = 512
+CANCELLED = 10
+MFD_CLOEXEC = 1
+ELF_HEADER = struct.Struct("<4s36xQ10xHH")  # The magic, then e_shoff, e_shentsize and e_shnum.
+
+_LIBC = ctypes.CDLL(None, use_errno=True)
 
 
 class Error(RuntimeError):
     """A model could not be compiled, loaded or run."""
+
+
+class Cancelled(Error):
+    """`Model.cancel` stopped the call."""
 
 
 class CTensor(ctypes.Structure):
@@ -62,24 +76,39 @@ class Handle:
 
 
 class Library:
+    """A private copy of a model's code, which is closed when nothing uses it any more.
+
+    The file itself would crash the process once it was overwritten. Besides, for a path or a file
+    that it has seen, dlopen answers with the code that was there before.
+    """
+
     def __init__(self, path: Path, c_prefix: str) -> None:
         self._c_prefix = c_prefix
-        # For a path that it has seen, dlopen would answer with the code that was there before.
-        with TemporaryDirectory() as folder:
-            link = Path(folder, path.name)
-            link.symlink_to(path.absolute())
-            try:
-                self._code = ctypes.CDLL(str(link))
-            except OSError as error:
-                raise Error(str(error).replace(str(link), str(path))) from None
+        try:
+            with _copy_in_memory(path) as copy, TemporaryDirectory() as folder:
+                link = Path(folder, path.name)
+                link.symlink_to(f"/proc/self/fd/{copy.fileno()}")
+                try:
+                    self._code = ctypes.CDLL(str(link))
+                except OSError as error:
+                    raise Error(str(error).replace(str(link), str(path))) from None
+        except OSError as error:
+            raise Error(f"{path}: cannot open: {error.strerror}") from None
+        cleanup = weakref.finalize(self, _LIBC.dlclose, c_void_p(self._code._handle))
+        cleanup.atexit = False  # type: ignore[misc]
+
+    def function(self, name: str) -> Any:
+        """None if the library is from before there was such a function."""
+        return getattr(self._code, f"{self._c_prefix}_{name}", None)
 
     def call(self, name: str, *arguments: object) -> None:
         error = ctypes.create_string_buffer(ERROR_BYTES)
-        if getattr(self._code, f"{self._c_prefix}_{name}")(*arguments, error) != 0:
-            raise Error(error.value.decode(errors="replace"))
+        if status := getattr(self._code, f"{self._c_prefix}_{name}")(*arguments, error):
+            kind = Cancelled if status == CANCELLED else Error
+            raise kind(error.value.decode(errors="replace"))
 
     def destroy(self, name: str, handle: c_void_p, owner: int, _kept_alive: object) -> None:
-        # After a fork, a pool would wait for threads that only the parent has.
+        # A forked child has neither the parent's threads nor its GPU.
         if os.getpid() == owner:
             getattr(self._code, f"{self._c_prefix}_{name}")(handle)
 
@@ -90,3 +119,21 @@ class Library:
         while port := port_at(c_size_t(len(ports))):
             ports.append(port.contents)
         return ports
+
+
+@contextmanager
+def _copy_in_memory(library: Path) -> Iterator[BinaryIO]:
+    """Not in a temporary folder, whose file system may forbid running code."""
+    # Some builds of Python lack os.memfd_create.
+    descriptor = _LIBC.memfd_create(os.fsencode(library.name)[:200], MFD_CLOEXEC)
+    if descriptor < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    with open(descriptor, "w+b") as copy, library.open("rb") as original:
+        shutil.copyfileobj(original, copy)
+        copy.flush()
+        header = os.pread(descriptor, ELF_HEADER.size, 0).ljust(ELF_HEADER.size, b"\xff")
+        magic, sections_start, section_bytes, sections = ELF_HEADER.unpack(header)
+        # The section headers come last. Loading a truncated library would raise a signal.
+        if magic != b"\x7fELF" or copy.tell() < sections_start + sections * section_bytes:
+            raise Error(f"{library} is not a whole shared library")
+        yield copy

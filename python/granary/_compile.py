@@ -37,10 +37,10 @@ def compile(
     if records is not None:
         arguments += ["--records", os.path.abspath(records)]
     arguments += [f"--target={target}", *flags, os.path.abspath(path)]
-    # A loaded model outlives its files.
+    # A loaded model outlives its files, and nothing can overwrite temporary ones.
     with TemporaryDirectory() if folder is None else nullcontext(folder) as output:
         _run(["compile", "--name", name, "--output", os.path.abspath(output), *arguments])
-        return load(output, name=name, threads=threads)
+        return load(output, name=name, threads=threads, mmap=folder is None)
 
 
 def _run(arguments: list[str]) -> None:

@@ -15,12 +15,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._c_interface import CPort, Error, Handle, Library
+from ._context import Context
 from ._dlpack import Borrowed, Tensor
 
 StrPath = str | os.PathLike[str]
 
 MANIFEST_VERSION = 1
 UNKNOWN_EXTENT = -1
+PAGE_BYTES = 4096
 
 
 @dataclass(frozen=True)
@@ -35,11 +37,11 @@ class Port:
 class Model:
     """What `compile` and `load` return. Any number of threads may call one at once."""
 
-    def __init__(self, library: Library, weights: Path, threads: int) -> None:
+    def __init__(self, library: Library, weights: Handle, threads: int) -> None:
         self.inputs = tuple(map(_describe, library.ports("input")))
         self.outputs = tuple(map(_describe, library.ports("output")))
         self._library, self._threads = library, threads
-        self._weights = Handle(library, "load", "unload", os.fsencode(weights))
+        self._weights = weights
         self._start_pool()
 
     def __call__(self, /, *inputs: Tensor, **named: Tensor) -> tuple[NDArray[Any], ...]:
@@ -47,21 +49,25 @@ class Model:
         given = self._borrow(inputs, named)
         lease = self._lease()
         ports = POINTER(CPort)()
-        self._library.call("describe_outputs", lease.context, *given.arguments, byref(ports))
+        lease.context.call("describe_outputs", *given.arguments, byref(ports))
         described = ports[: len(self.outputs)]
         if any(UNKNOWN_EXTENT in port.tensor.extents() for port in described):
-            self._library.call("run_in_context", lease.context, *given.arguments, byref(ports))
+            lease.context.call("run_in_context", *given.arguments, byref(ports))
             return tuple(_view(port, lease) for port in ports[: len(self.outputs)])
         arrays = tuple(np.empty(port.tensor.extents(), _dtype(port)) for port in described)
         taken = Borrowed(arrays, to_write=True)
-        self._library.call("run", lease.context, *given.arguments, *taken.arguments)
+        lease.context.call("run", *given.arguments, *taken.arguments)
         return arrays
 
     def run(self, inputs: Sequence[Tensor], out: Sequence[Tensor]) -> None:
         """Writes the outputs into the caller's tensors, which may be on the model's GPU."""
         given, taken = self._borrow(inputs, {}), Borrowed(out, to_write=True)
         lease = self._lease()
-        self._library.call("run", lease.context, *given.arguments, *taken.arguments)
+        lease.context.call("run", *given.arguments, *taken.arguments)
+
+    def cancel(self) -> int:
+        """Makes the runs that are under way raise `Cancelled`, and returns how many there were."""
+        return sum(context.cancel() for context in self._contexts)
 
     def _borrow(self, inputs: Sequence[Tensor], named: dict[str, Tensor]) -> Borrowed:
         rest = [port.name for port in self.inputs[len(inputs) :]]
@@ -73,7 +79,8 @@ class Model:
 
     def _start_pool(self) -> None:
         self._pool = Handle(self._library, "create_pool", "destroy_pool", self._threads)
-        self._idle: deque[Handle] = deque()
+        self._contexts: list[Context] = []
+        self._idle: deque[Context] = deque()
         self._process = os.getpid()
 
     def _lease(self) -> "_Lease":
@@ -82,8 +89,8 @@ class Model:
         try:
             context = self._idle.pop()
         except IndexError:
-            made_from = self._weights, self._pool
-            context = Handle(self._library, "create_context", "destroy_context", *made_from)
+            context = Context(self._library, self._weights, self._pool)
+            self._contexts.append(context)
         lease = _Lease(context)
         weakref.finalize(lease, self._idle.append, context)
         return lease
@@ -93,11 +100,17 @@ class Model:
 class _Lease:
     """A context that no other call uses, for as long as this lives."""
 
-    context: Handle
+    context: Context
 
 
-def load(folder: StrPath, *, name: str | None = None, threads: int = 0) -> Model:
-    """Loads what `granary compile` wrote. With 0 threads, it uses one for each CPU."""
+def load(
+    folder: StrPath, *, name: str | None = None, threads: int = 0, mmap: bool = False
+) -> Model:
+    """Loads what `granary compile` wrote. With 0 threads, it uses one for each CPU.
+
+    The model has its own copy of the files, unless `mmap` lets it share the weights with other
+    processes.
+    """
     if not 0 <= threads < 2**31:
         raise ValueError(f"there cannot be {threads} threads")
     folder = Path(folder)
@@ -106,7 +119,24 @@ def load(folder: StrPath, *, name: str | None = None, threads: int = 0) -> Model
         found = f"name one of {sorted(names)}" if names else "there is no compiled model here"
         raise Error(f"{folder}: {found}")
     library = Library(folder / f"lib{names[0]}.so", _c_prefix(folder / f"{names[0]}.json"))
-    return Model(library, folder / f"{names[0]}.weights", threads)
+    weights = folder / f"{names[0]}.weights"
+    if mmap:
+        return Model(library, Handle(library, "load", "unload", os.fsencode(weights)), threads)
+    return Model(library, _load_copy(library, weights), threads)
+
+
+def _load_copy(library: Library, weights: Path) -> Handle:
+    try:
+        size = weights.stat().st_size
+        memory = np.zeros(size + 2 * PAGE_BYTES, np.uint8)
+        copy = memory[-memory.ctypes.data % PAGE_BYTES :]
+        with weights.open("rb") as file:
+            size = file.readinto(copy.data)
+        return Handle(library, "load_from_memory", "unload", copy.ctypes, ctypes.c_size_t(size))
+    except OSError as error:
+        raise Error(f"{weights}: cannot open: {error.strerror}") from None
+    except Error as error:
+        raise Error(str(error).replace("the weights in memory", str(weights))) from None
 
 
 def _c_prefix(manifest: Path) -> str:

@@ -51,8 +51,10 @@ def _granary_test_impl(ctx):
         "verify",
         "--compiled=" + _folder(model.weights),
         "--name=" + model.name,
-        "--tolerance=" + ctx.attr.tolerance,
     ] + sorted({_folder(file): None for file in ctx.files.data})
+    for flag in ["tolerance", "rtol", "atol"]:
+        if getattr(ctx.attr, flag):
+            command.append("--%s=%s" % (flag, getattr(ctx.attr, flag)))
     files = [model.shared_library, model.weights] + ctx.files.data
     if model.extern_code:
         externs = _link_externs(ctx, model)
@@ -75,6 +77,7 @@ granary_test = rule(
     implementation = _granary_test_impl,
     doc = "Runs a granary_library on data sets, and compares its outputs with theirs.",
     attrs = {
+        "atol": attr.string(doc = "As `granary verify --atol`."),
         "data": attr.label_list(
             doc = "Files named input_K and output_K. Those of one folder are one data set.",
             allow_empty = False,
@@ -82,7 +85,8 @@ granary_test = rule(
             mandatory = True,
         ),
         "model": attr.label(mandatory = True, providers = [CompiledModelInfo]),
-        "tolerance": attr.string(doc = "A fraction of each output's largest value.", default = "1e-4"),
+        "rtol": attr.string(doc = "As `granary verify --rtol`."),
+        "tolerance": attr.string(doc = "As `granary verify --tolerance`."),
     },
     fragments = ["cpp"],
     test = True,

@@ -60,7 +60,7 @@ std::string Npy(std::string_view header, size_t data_bytes) {
 std::string Weights() {
   const runtime::WeightsPreamble preamble{runtime::kWeightsMagic, runtime::kWeightsVersion, 64};
   return std::string(reinterpret_cast<const char*>(&preamble), sizeof(preamble)) +
-         std::string(64, '\1');
+         std::string(64 + runtime::kWeightsChecksumBytes, '\1');
 }
 
 }  // namespace

@@ -119,7 +119,8 @@ bool FuzzWeights(std::string_view bytes) {
   GranaryError error;
   if (runtime::MapWeights(table, PathOf(file).c_str(), &mapping, &error) != GRANARY_OK)
     return false;
-  GRANARY_CHECK(mapping.size == runtime::kWeightsHeaderBytes + table.weights_bytes);
+  const int64_t version = runtime::StampOf(mapping.start).preamble.version;
+  GRANARY_CHECK(static_cast<int64_t>(mapping.size) == runtime::WeightsFileBytes(64, version));
   GRANARY_CHECK(runtime::CheckWeights(table, mapping.start, mapping.size, &error) == GRANARY_OK);
   munmap(mapping.start, mapping.size);
   return true;

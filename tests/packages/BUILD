@@ -9,6 +9,7 @@ sh_test(
         "//:manual",
         "//:python_files",
         "//examples",
+        "//tests/release:formats",
         "//tools:release",
     ],
     env = {

@@ -2,7 +2,10 @@
 
 import gc
 import multiprocessing
+import os
+import signal
 import sys
+import time
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -10,10 +13,14 @@ from typing import Any
 
 import granary
 import numpy as np
-from fixture import UserTest
+from fixture import SOURCE, UserTest
 from numpy.testing import assert_allclose, assert_array_equal
 
 DIFFERENCE = "(float[n, 2] a, float[n, 2] b) => (y, z) { y = Sub(a, b) z = Greater(a, b) }"
+ENDLESS = """(bool go, float[2] x) => (y) {
+    y = Loop <body = step (int64 i, bool on, float[2] a) => (bool more, float[2] b) {
+        more = And(on, go)
+        b = Neg(a) }> ("", go, x) }"""
 
 
 def compile_graph(graph: str, **options: Any) -> granary.Model:
@@ -102,6 +109,103 @@ class Calls(UserTest):
         self.assertEqual(second.inputs[0].shape, (4,))
         assert_array_equal(first(x)[0], -x)
         assert_array_equal(second(x)[0], abs(x))
+
+
+class Files(UserTest):
+    SCALED = "(float[2] x) => (y) <float[2] w = {%d, 3}> { y = %s(x, w) }"
+
+    def test_a_folder_that_is_copied_over_leaves_loaded_models_as_they_are(self) -> None:
+        x = floats(2)
+        models = [compile_graph(self.SCALED % (2, "Mul"), folder="out")]
+        for graph in self.SCALED % (5, "Mul"), self.SCALED % (7, "Add"):
+            compile_graph(graph, folder="new")
+            self.shell("cp new/* out")
+            models.append(granary.load("out"))
+        self.shell("truncate -s 0 out/*")
+        for model, y in zip(models, [x * [2, 3], x * [5, 3], x + [7, 3]], strict=True):
+            assert_allclose(model(x)[0], y, rtol=1e-6)
+
+    def test_mapped_weights_that_are_copied_over_are_an_error(self) -> None:
+        compile_graph(self.SCALED % (2, "Mul"), folder="out")
+        compile_graph(self.SCALED % (5, "Mul"), folder="new")
+        model = granary.load("out", mmap=True)
+        assert_array_equal(model(np.ones(2, np.float32))[0], [2, 3])
+        self.shell("cp new/* out")
+        with self.assertRaisesRegex(granary.Error, "overwritten after it was loaded"):
+            model(floats(2))
+
+    def test_files_that_are_half_copied_or_missing_are_named(self) -> None:
+        compile_graph(self.SCALED % (2, "Mul"), folder="good")
+        for damage, message in (
+            ("truncate -s 5000 out/libnet.so", "out/libnet.so is not a whole"),
+            ("truncate -s 0 out/libnet.so", "out/libnet.so is not a whole"),
+            ("rm out/libnet.so", "out/libnet.so: cannot open: No such file"),
+            ("truncate -s -1 out/net.weights", "out/net.weights: is truncated"),
+            ("truncate -s 0 out/net.weights", "out/net.weights: not a Granary"),
+            ("rm out/net.weights", "out/net.weights: cannot open: No such file"),
+        ):
+            self.shell(f"cp -rT good out; {damage}")
+            with self.assertRaisesRegex(granary.Error, message):
+                granary.load("out", name="net")
+
+    def test_a_model_that_is_dropped_gives_back_its_library(self) -> None:
+        def held() -> tuple[int, int]:
+            maps = Path("/proc/self/maps").read_text()
+            return maps.count("libnet.so"), len(os.listdir("/proc/self/fd"))
+
+        compile_graph(DIFFERENCE, folder="out")
+        gc.collect()
+        before = held()
+        model = granary.load("out", threads=2)
+        model(floats(3, 2), floats(3, 2))
+        self.assertGreater(held(), before)
+        del model
+        self.assertEqual(held(), before)
+
+    def test_a_folder_of_the_first_format_loads(self) -> None:
+        folder = SOURCE / "tests/release/formats/v1"
+        for mmap in False, True:
+            model = granary.load(folder / "compiled", mmap=mmap)
+            (y,) = model(np.load(folder / "data_set/input_0.npy"))
+            assert_allclose(y, np.load(folder / "data_set/output_0.npy"), rtol=1e-6)
+            with self.assertRaisesRegex(granary.Error, "compile it again"):
+                model.cancel()
+
+
+class Stopping(UserTest):
+    def test_ctrl_c_stops_an_endless_loop_and_other_handlers_let_it_go_on(self) -> None:
+        model, x = compile_graph(ENDLESS), floats(2)
+        alarms: list[int] = []
+
+        def on_alarm(number: int, _frame: object) -> None:
+            alarms.append(number)
+            if len(alarms) % 2 == 0:
+                signal.raise_signal(signal.SIGINT)
+            signal.setitimer(signal.ITIMER_REAL, 0.05)
+
+        for number, handler in (
+            (signal.SIGALRM, on_alarm),
+            (signal.SIGINT, signal.default_int_handler),
+        ):
+            self.addCleanup(signal.signal, number, signal.signal(number, handler))
+        for expected in 2, 4:
+            with self.assertRaises(KeyboardInterrupt):
+                signal.setitimer(signal.ITIMER_REAL, 0.05)
+                model(np.array(True), x)
+            self.assertEqual(len(alarms), expected)
+            assert_array_equal(model(np.array(False), x)[0], x)
+
+    def test_cancel_stops_the_runs_of_other_threads(self) -> None:
+        model, x = compile_graph(ENDLESS), floats(2)
+        self.assertEqual(model.cancel(), 0)
+        with ThreadPoolExecutor(2) as pool:
+            runs = [pool.submit(model, np.array(True), x) for _ in range(2)]
+            while not all(run.done() for run in runs):
+                model.cancel()
+                time.sleep(0.01)
+        for run in runs:
+            self.assertIsInstance(run.exception(), granary.Cancelled)
+        assert_array_equal(model(np.array(False), x)[0], x)
 
 
 class Failures(UserTest):

@@ -6,12 +6,21 @@ cc_binary(
     linkshared = True,
 )
 
+filegroup(
+    name = "formats",
+    srcs = glob(["formats/**"]),
+    visibility = ["//tests/packages:__pkg__"],
+)
+
 # What a release must withstand: faults, inputs past the limits, odd files and old ones.
 cc_test(
     name = "release",
     size = "medium",
     srcs = ["long_run.h"] + glob(["*_test.cc"]),
-    data = [":libdisk_faults.so"] + glob(["formats/**"]),
+    data = [
+        ":formats",
+        ":libdisk_faults.so",
+    ],
     deps = [
         "//tests:fixture",
         "//tools/model_io:npy",

@@ -61,6 +61,16 @@ TEST_F(FirstFormatsTest, ACompiledModelRunsAndItsWeightsSuitTodaysCode) {
              granary verify --compiled new --name net data_set)");
 }
 
+TEST_F(FirstFormatsTest, WeightsOfEitherFormatVerifyAndSuitTodaysCode) {
+  EXPECT_EQ(Succeed(R"(cp "$SOURCE/tests/release/formats/v2/net.weights" .
+                       granary weights verify compiled/net.weights net.weights)"),
+            "compiled/net.weights: its size is right, and format 1 holds no checksum\n"
+            "net.weights: ok\n");
+  Succeed(R"(granary compile net.onnxtxt -o new --target x86-64-v2 --records records.txt
+             cp net.weights new
+             granary verify --compiled new --name net data_set)");
+}
+
 TEST_F(FirstFormatsTest, RecordsStillApplyAndMerge) {
   Succeed("granary compile net.onnxtxt -o new --target x86-64-v2");
   EXPECT_THAT(Succeed("granary explain net.onnxtxt --target x86-64-v2 --records records.txt"),

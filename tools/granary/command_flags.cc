@@ -214,12 +214,24 @@ void AddFlags(CLI::App& command, VerifyOptions& options) {
       ->type_name("DIR")
       ->needs(name);
   AddLibraryFlag(command, options.libraries);
-  command
-      .add_option("--tolerance", options.tolerance, "As a fraction of each output's largest value")
+  CLI::Option* tolerance =
+      command.add_option("--tolerance", options.tolerance, "As a fraction of each element's scale")
+          ->check(CLI::Range(0.0, 1.0).description(""))
+          ->type_name("FRACTION")
+          ->capture_default_str();
+  command.add_option("--rtol", options.rtol, "Or allow this fraction of each element (1e-3)")
       ->check(CLI::Range(0.0, 1.0).description(""))
       ->type_name("FRACTION")
-      ->capture_default_str();
+      ->excludes(tolerance);
+  command.add_option("--atol", options.atol, "and this difference besides (1e-5)")
+      ->check(CLI::NonNegativeNumber.description(""))
+      ->type_name("NUMBER")
+      ->excludes(tolerance);
   AddModelFlags(command, options);
+}
+
+void AddFlags(CLI::App& command, WeightsOptions& options) {
+  command.add_option("FILE", options.files, "A NAME.weights")->type_name("")->required();
 }
 
 void AddFlags(CLI::App& command, CheckOptions& options) {

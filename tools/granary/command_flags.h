@@ -14,6 +14,7 @@
 #include "tools/granary/run_command.h"
 #include "tools/granary/tune_command.h"
 #include "tools/granary/verify_command.h"
+#include "tools/granary/weights_command.h"
 
 namespace granary {
 
@@ -28,5 +29,6 @@ void AddFlags(CLI::App& command, InspectOptions& options);
 void AddFlags(CLI::App& command, ReportOptions& options);
 void AddFlags(CLI::App& command, RunOptions& options);
 void AddFlags(CLI::App& command, VerifyOptions& options);
+void AddFlags(CLI::App& command, WeightsOptions& options);
 
 }  // namespace granary

@@ -59,6 +59,9 @@ Actions AddCommands(CLI::App& app) {
   AddCommand(actions, app, "explain", "Say which kernels would be compiled, and why", RunExplain);
   AddCommand(actions, app, "report", "Show what the cache saved", RunReport);
   AddCommand(actions, app, "bazel", "What the Bazel rules run", RunBazel);
+  CLI::App& weights = *app.add_subcommand("weights", "Look after weights files");
+  weights.require_subcommand(1);
+  AddCommand(actions, weights, "verify", "Check files against their checksums", RunWeightsVerify);
   CLI::App& cache = *app.add_subcommand("cache", "Look after the local store");
   cache.require_subcommand(1);
   AddCommand(actions, cache, "stats", "Show what the store holds", RunCacheStats);

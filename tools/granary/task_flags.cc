@@ -1,10 +1,9 @@
 #include "tools/granary/task_flags.h"
 
-#include <sched.h>
-
 #include <algorithm>
 
 #include "remote/server/address.h"
+#include "runtime/usable_cpus.h"
 #include "support/units.h"
 #include "tools/granary/settings.h"
 
@@ -82,11 +81,7 @@ void AddPlatformFlag(CLI::App& command, std::map<std::string, std::string>& plat
 
 }  // namespace
 
-int UsableCores() {
-  cpu_set_t cores;
-  return sched_getaffinity(0, sizeof(cores), &cores) == 0 ? std::min(CPU_COUNT(&cores), kMaxJobs)
-                                                          : kMaxJobs;
-}
+int UsableCores() { return std::min(runtime::UsableCpus(), kMaxJobs); }
 
 // It is no setting, because it changes what is compiled.
 void AddPtxasFlag(CLI::App& command, std::filesystem::path& ptxas) {

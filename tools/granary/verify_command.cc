@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/driver/compile.h"
+#include "compiler/link/weights_file.h"
 #include "compiler/onnx/input_names.h"
 #include "support/file.h"
 #include "support/temporary_folder.h"
@@ -40,16 +41,21 @@ Result<std::vector<TensorData>> ReadInputs(const ModelSource& source, const Load
   return inputs;
 }
 
-// These return the largest error.
+Tolerance ToleranceOf(const VerifyOptions& options) {
+  if (!options.rtol && !options.atol) return ScaledTolerance{options.tolerance};
+  return ElementTolerance{options.rtol.value_or(1e-3), options.atol.value_or(1e-5)};
+}
+
+// These return the largest share of its tolerance that an element uses.
 Result<double> VerifyDataSet(const ModelSource& source, LoadedModel& model,
-                             const std::filesystem::path& folder, double tolerance) {
+                             const std::filesystem::path& folder, const Tolerance& tolerance) {
   const std::vector<TensorData> inputs = GRANARY_TRY(ReadInputs(source, model, folder));
   const TensorFiles expected = GRANARY_TRY(ReadTensors(folder, "output", model.Outputs()));
   const std::vector<TensorData> outputs =
       GRANARY_TRY(WithContext(folder.string(), model.Run(inputs)));
   double largest = 0;
   for (size_t i = 0; i < outputs.size(); ++i) {
-    const Result<double> error = Compare(outputs[i], expected.tensors[i], tolerance);
+    const Result<double> error = CompareElements(outputs[i], expected.tensors[i], tolerance);
     largest = std::max(largest, GRANARY_TRY(WithContext(expected.paths[i].string(), error)));
   }
   return largest;
@@ -58,7 +64,15 @@ Result<double> VerifyDataSet(const ModelSource& source, LoadedModel& model,
 Result<double> VerifyCompiled(const VerifyOptions& options, const std::filesystem::path& data_set) {
   LoadedModel model =
       GRANARY_TRY(LoadedModel::Load(options.compiled, options.name, options.tasks.jobs));
-  return VerifyDataSet({}, model, data_set, options.tolerance);
+  GRANARY_TRY(VerifyWeightsFile(options.compiled / (options.name + ".weights")));
+  return VerifyDataSet({}, model, data_set, ToleranceOf(options));
+}
+
+// The files are gone before the model runs, so interrupting an endless run leaves nothing behind.
+Result<LoadedModel> CompileAndLoad(const ModelSource& source, int threads, Scheduler& scheduler) {
+  const TemporaryFolder compiled = GRANARY_TRY(TemporaryFolder::Create());
+  GRANARY_TRY(Compile(source, {"model", compiled.path()}, scheduler));
+  return WithContext(source.path.string(), LoadedModel::Load(compiled.path(), "model", threads));
 }
 
 Result<double> VerifyCase(const VerifyOptions& options, const std::filesystem::path& folder,
@@ -74,15 +88,12 @@ Result<double> VerifyCase(const VerifyOptions& options, const std::filesystem::p
   });
   if (data_sets.empty()) return Fail("{}: there is no test_data_set_0", folder.string());
 
-  const TemporaryFolder compiled = GRANARY_TRY(TemporaryFolder::Create());
   const ModelSource source = GRANARY_TRY(options.SourceOf(path, program));
-  GRANARY_TRY(Compile(source, {"model", compiled.path()}, scheduler));
-  LoadedModel model = GRANARY_TRY(
-      WithContext(path.string(), LoadedModel::Load(compiled.path(), "model", options.tasks.jobs)));
+  LoadedModel model = GRANARY_TRY(CompileAndLoad(source, options.tasks.jobs, scheduler));
   double largest = 0;
   for (const std::filesystem::path& data_set : data_sets) {
-    largest =
-        std::max(largest, GRANARY_TRY(VerifyDataSet(source, model, data_set, options.tolerance)));
+    largest = std::max(largest,
+                       GRANARY_TRY(VerifyDataSet(source, model, data_set, ToleranceOf(options))));
   }
   return largest;
 }
@@ -99,8 +110,8 @@ Status RunVerify(const VerifyOptions& options) {
                                      ? VerifyCompiled(options, folder)
                                      : VerifyCase(options, folder, program, runner->scheduler());
     if (error) {
-      GRANARY_TRY(PrintResult(
-          Format("{}: ok, within {:.1e} of the largest output\n", folder.string(), *error)));
+      GRANARY_TRY(PrintResult(Format("{}: ok, with errors of up to {:.1f}% of the tolerance\n",
+                                     folder.string(), 100 * *error)));
     } else if (options.cases.size() == 1) {
       return std::unexpected(error.error());
     } else {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <vector>
 
 #include "tools/granary/model_options.h"
@@ -15,7 +16,10 @@ struct VerifyOptions : ModelOptions {
   std::filesystem::path compiled;
   std::string name;
   std::vector<std::filesystem::path> libraries;  // That define extern functions.
-  double tolerance = 1e-4;                       // As a fraction of an output's largest magnitude.
+  double tolerance = 1e-4;                       // As a fraction of each element's scale.
+  // Either of these replaces it, and holds each element to its own magnitude.
+  std::optional<double> rtol;
+  std::optional<double> atol;
 };
 
 // Goes on after a case that fails.

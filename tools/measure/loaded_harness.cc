@@ -18,7 +18,7 @@ Result<std::unique_ptr<LoadedHarness>> LoadedHarness::Load(std::string_view libr
   harness->code_ = *std::move(opened);
   const ModelLibrary& code = harness->code_;
 
-  const Descriptor no_weights = GRANARY_TRY(MakeMemoryFile(WeightsHeader({}, 0)));
+  const Descriptor no_weights = GRANARY_TRY(MakeMemoryFile(WeightsFile({})));
   harness->model_ = GRANARY_TRY(code.Create<GranaryModel, decltype(MODEL_load)>(
       "load", "unload", PathOf(no_weights).c_str()));
   if (pool == nullptr) {

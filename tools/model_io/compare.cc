@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstring>
 #include <limits>
+#include <vector>
 
 namespace granary {
 namespace {
@@ -56,42 +57,123 @@ double Distance(double actual, double expected) {
   return std::isnan(distance) ? std::numeric_limits<double>::infinity() : distance;
 }
 
-Result<double> CompareFloats(const TensorData& actual, const TensorData& expected,
-                             double tolerance) {
-  double magnitude = 0;
-  double worst = 0;
-  int64_t worst_index = 0;
-  for (int64_t index = 0, count = expected.ElementCount(); index < count; ++index) {
-    const double wanted = FloatAt(expected, index);
-    if (std::isfinite(wanted)) magnitude = std::max(magnitude, std::abs(wanted));
-    if (const double distance = Distance(FloatAt(actual, index), wanted); distance > worst) {
-      worst = distance;
-      worst_index = index;
+// The scale of each element of a tensor, as ScaledTolerance describes it. Magnitudes are counted by
+// their binary exponents, so that a large tensor needs no sort.
+class Scales {
+ public:
+  explicit Scales(const TensorData& expected) {
+    std::vector<int64_t> counts(kExponents);
+    for (int64_t index = 0, count = expected.ElementCount(); index < count; ++index) {
+      const double magnitude = std::abs(FloatAt(expected, index));
+      if (!std::isfinite(magnitude)) continue;
+      const int exponent = ExponentOf(magnitude);
+      ++counts[exponent];
+      largest_up_to_[exponent] = std::max(largest_up_to_[exponent], magnitude);
     }
+    for (int exponent = 1; exponent < kExponents; ++exponent) {
+      counts[exponent] += counts[exponent - 1];
+      largest_up_to_[exponent] = std::max(largest_up_to_[exponent], largest_up_to_[exponent - 1]);
+    }
+    // The first decile is ordinary even where a mask fills most of the tensor. It skips the zeros,
+    // which say nothing of the scale, unless there is hardly anything else.
+    const int64_t zeros = counts.front();
+    const int64_t last = counts.back() - 1;
+    const int64_t rank = std::min(zeros + ((last - zeros) / 10), last * 99 / 100);
+    ordinary_ = static_cast<int>(std::ranges::upper_bound(counts, rank) - counts.begin());
   }
-  if (worst == 0) return 0.0;
-  const double fraction = worst / magnitude;
-  if (std::isinf(fraction)) return Fail("{}", DescribeMismatch(actual, expected, worst_index));
-  if (fraction <= tolerance) return fraction;
-  return Fail("{}: off by {:.3g} of the largest expected value, and the tolerance is {:g}",
-              DescribeMismatch(actual, expected, worst_index), fraction, tolerance);
-}
 
-}  // namespace
+  double Largest() const { return largest_up_to_.back(); }
 
-Result<double> Compare(const TensorData& actual, const TensorData& expected, double tolerance) {
+  // `wanted` must be finite.
+  double Of(double wanted) const {
+    const int reach = std::max(ExponentOf(std::abs(wanted)), ordinary_) + kReach;
+    return std::max(largest_up_to_[std::min(reach, kExponents - 1)],
+                    std::min(Largest(), kLeastScale));
+  }
+
+ private:
+  static constexpr int kExponents = 2048;
+  static constexpr int kReach = 6;  // What is 64 to 128 times as large still counts.
+  // Probabilities near zero hold the rounding errors of numbers near one.
+  static constexpr double kLeastScale = 0.1;
+
+  static int ExponentOf(double magnitude) {
+    constexpr int kMantissaBits = std::numeric_limits<double>::digits - 1;
+    return static_cast<int>(std::bit_cast<uint64_t>(magnitude) >> kMantissaBits);
+  }
+
+  std::vector<double> largest_up_to_ = std::vector<double>(kExponents);
+  int ordinary_ = 0;  // An exponent.
+};
+
+// Checks all but the values of floats.
+Status CompareExactParts(const TensorData& actual, const TensorData& expected) {
   if (actual.dtype != expected.dtype || actual.shape != expected.shape) {
     return Fail("the tensor is {}[{}], expected {}[{}]", Name(actual.dtype),
                 Join(actual.shape, ", "), Name(expected.dtype), Join(expected.shape, ", "));
   }
   GRANARY_CHECK(actual.bytes.view.size() == expected.bytes.view.size());
-  if (IsFloat(expected.dtype)) return CompareFloats(actual, expected, tolerance);
+  if (IsFloat(expected.dtype)) return {};
 
   const std::string_view bytes = actual.bytes.view;
   const auto* const different = std::ranges::mismatch(bytes, expected.bytes.view).in1;
-  if (different == bytes.end()) return 0.0;
+  if (different == bytes.end()) return {};
   const int64_t index = (different - bytes.begin()) / ByteSize(actual.dtype);
   return Fail("{}", DescribeMismatch(actual, expected, index));
+}
+
+struct WorstElement {
+  int64_t index = 0;
+  double error = 0;
+};
+
+// An element's error is its distance over `unit_of` its expected value. Fails if one is infinite.
+Result<WorstElement> FindWorst(const TensorData& actual, const TensorData& expected, auto unit_of) {
+  WorstElement worst;
+  for (int64_t index = 0, count = expected.ElementCount(); index < count; ++index) {
+    const double wanted = FloatAt(expected, index);
+    const double distance = Distance(FloatAt(actual, index), wanted);
+    if (distance == 0) continue;
+    const double error = std::isinf(distance) ? distance : distance / unit_of(wanted);
+    if (!std::isfinite(error)) return Fail("{}", DescribeMismatch(actual, expected, index));
+    if (error > worst.error) worst = {index, error};
+  }
+  return worst;
+}
+
+Result<double> CompareWithin(const TensorData& actual, const TensorData& expected, auto allowed) {
+  const auto [index, share] = GRANARY_TRY(FindWorst(actual, expected, allowed));
+  if (share <= 1) return share;
+  return Fail("{} to within {:.3g}", DescribeMismatch(actual, expected, index),
+              allowed(FloatAt(expected, index)));
+}
+
+}  // namespace
+
+Result<double> CompareElements(const TensorData& actual, const TensorData& expected,
+                               const Tolerance& tolerance) {
+  GRANARY_TRY(CompareExactParts(actual, expected));
+  if (!IsFloat(expected.dtype)) return 0.0;
+  if (const auto* own = std::get_if<ElementTolerance>(&tolerance)) {
+    return CompareWithin(actual, expected, [own](double wanted) {
+      return own->absolute + (own->relative * std::abs(wanted));
+    });
+  }
+  const Scales scales(expected);
+  const double fraction = std::get<ScaledTolerance>(tolerance).fraction;
+  return CompareWithin(actual, expected,
+                       [&](double wanted) { return fraction * scales.Of(wanted); });
+}
+
+Result<double> Compare(const TensorData& actual, const TensorData& expected, double tolerance) {
+  GRANARY_TRY(CompareExactParts(actual, expected));
+  if (!IsFloat(expected.dtype)) return 0.0;
+  const double largest = Scales(expected).Largest();
+  const auto unit_of = [largest](double /*wanted*/) { return largest; };
+  const auto [index, fraction] = GRANARY_TRY(FindWorst(actual, expected, unit_of));
+  if (fraction <= tolerance) return fraction;
+  return Fail("{}: off by {:.3g} of the largest expected value, and the tolerance is {:g}",
+              DescribeMismatch(actual, expected, index), fraction, tolerance);
 }
 
 }  // namespace granary

@@ -4,6 +4,7 @@
 #include <elf.h>
 
 #include <algorithm>
+#include <cfenv>
 #include <chrono>
 #include <cstdlib>
 #include <cstring>
@@ -90,9 +91,14 @@ Result<Tensors> CopyInputs(const std::vector<TensorData>& inputs) {
 Status OpenLibraries(const std::vector<std::filesystem::path>& paths) {
   for (const std::filesystem::path& path : paths) {
     GRANARY_TRY(CheckArchitecture(path));
+    // Opening a library that was linked with -ffast-math can turn on flush-to-zero, which would
+    // reach the weights that this program goes on to compute.
+    std::fenv_t mode;
+    std::fegetenv(&mode);
     // Given a path without a slash, dlopen would search the system's folders.
-    if (dlopen(("." / path).c_str(), RTLD_NOW | RTLD_GLOBAL) == nullptr)
-      return Fail("{}", std::string_view(dlerror()));
+    const void* library = dlopen(("." / path).c_str(), RTLD_NOW | RTLD_GLOBAL);
+    std::fesetenv(&mode);
+    if (library == nullptr) return Fail("{}", std::string_view(dlerror()));
   }
   return {};
 }

@@ -1,0 +1,61 @@
+"""The working memory of one call at a time, and the ways to stop a call that is in it."""
+
+import ctypes
+import threading
+from collections.abc import Generator
+
+from ._c_interface import Cancelled, Error, Handle, Library
+
+ProgressHandler = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p)
+
+
+class Context:
+    def __init__(self, library: Library, weights: Handle, pool: Handle) -> None:
+        self._library = library
+        self._handle = Handle(library, "create_context", "destroy_context", weights, pool)
+        self._can_stop = library.function("cancel") is not None
+        self._raised: list[BaseException] = []
+        signals = _handle_signals(self._raised)
+        next(signals)
+        self._handler = ProgressHandler(signals.send)
+        self._is_handling = False
+
+    def call(self, name: str, *arguments: object) -> None:
+        """On the main thread, signal handlers run meanwhile, and what they raise ends the call."""
+        is_main = threading.current_thread() is threading.main_thread()
+        if self._can_stop and is_main != self._is_handling:
+            handler = self._handler if is_main else None
+            self._library.call("set_progress_handler", self._handle, handler, None)
+            self._is_handling = is_main
+        try:
+            self._library.call(name, self._handle, *arguments)
+        except Cancelled:
+            if self._raised:
+                raise self._raised[0] from None
+            raise
+        finally:
+            self._raised.clear()
+
+    def cancel(self) -> bool:
+        if not self._can_stop:
+            raise Error("this model is from before runs could be cancelled; compile it again")
+        return bool(self._library.function("cancel")(self._handle))
+
+
+def _handle_signals(raised: list[BaseException]) -> Generator[int, None, None]:
+    """Runs the handlers of pending signals each time it is resumed, and yields whether one raised.
+
+    A handler may run as soon as Python code does. Only a generator is inside its `try` by then, and
+    ctypes would swallow what a function let out.
+    """
+    while True:
+        try:
+            while True:
+                yield len(raised)
+                ctypes.pythonapi.PyErr_CheckSignals()
+        except GeneratorExit:
+            return
+        except BaseException as error:  # noqa: BLE001 - The call raises it again.
+            # Whoever clears the frames of a traceback, as unittest does, would close this one.
+            inner = error.__traceback__.tb_next if error.__traceback__ else None
+            raised.append(error.with_traceback(inner))
