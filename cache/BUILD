@@ -34,6 +34,7 @@ cc_library(
     name = "build_log",
     srcs = ["build_log.cc"],
     hdrs = ["build_log.h"],
+    implementation_deps = ["//support:output_guard"],
     deps = [
         ":build_record",
         ":local_store",

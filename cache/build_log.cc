@@ -12,6 +12,7 @@
 #include "support/descriptor.h"
 #include "support/fields.h"
 #include "support/file.h"
+#include "support/output_guard.h"
 
 namespace granary {
 namespace {
@@ -121,6 +122,7 @@ Result<size_t> ReadLog(const StoreOptions& store,
   std::map<int64_t, fs::path> segments = GRANARY_TRY(ListSegments(folder));
   while (segments.size() > newest_files) segments.erase(segments.begin());
   for (const auto& [number, path] : segments) {
+    NoteInput(path);
     const Result<SharedBytes> segment = MapFile(path);
     if (!segment && is_absent(path)) continue;
     for (std::string_view rest = GRANARY_TRY(segment).view; !rest.empty();) {

@@ -17,6 +17,14 @@ cc_library(
         "format.h",
         "temporary_folder.h",
     ],
+    implementation_deps = [":destination"],
+)
+
+cc_library(
+    name = "destination",
+    srcs = ["destination.cc"],
+    hdrs = ["destination.h"],
+    visibility = ["//visibility:private"],
 )
 
 # Apart from the rest, because libcrypto cannot go into the statically linked task program.
@@ -45,7 +53,10 @@ cc_test(
     size = "small",
     srcs = glob(["*_test.cc"]),
     deps = [
+        ":descriptor",
+        ":input_files",
         ":interrupt",
+        ":output_guard",
         ":testing",
         ":user_file",
     ],
@@ -79,6 +90,23 @@ cc_library(
     name = "user_file",
     srcs = ["user_file.cc"],
     hdrs = ["user_file.h"],
+    implementation_deps = [":input_files"],
+    deps = [":support"],
+)
+
+cc_library(
+    name = "input_files",
+    srcs = ["input_files.cc"],
+    hdrs = ["input_files.h"],
+    implementation_deps = [":output_guard"],
+    deps = [":support"],
+)
+
+cc_library(
+    name = "output_guard",
+    srcs = ["output_guard.cc"],
+    hdrs = ["output_guard.h"],
+    implementation_deps = [":destination"],
     deps = [":support"],
 )
 

@@ -7,8 +7,12 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <random>
 #include <system_error>
+#include <tuple>
 #include <utility>
+
+#include "support/destination.h"
 
 namespace granary {
 namespace {
@@ -20,7 +24,32 @@ std::unexpected<Error> SystemError(std::string_view verb, const std::filesystem:
 }
 
 std::filesystem::path TemporaryName(const std::filesystem::path& path) {
-  return path.parent_path() / Format(".{}.{}.tmp", path.filename().string(), getpid());
+  // Containers and machines that share a folder may have the same process ids.
+  static const unsigned salt = std::random_device()();
+  return path.parent_path() / Format(".{}.{}.{:x}.tmp", path.filename().string(), getpid(), salt);
+}
+
+// Each step may fail: only root can give a file away, and some file systems have no modes.
+void CopyOwnerAndMode(const std::filesystem::path& from, int descriptor) {
+  struct stat status{};
+  if (stat(from.c_str(), &status) != 0) return;
+  std::ignore = fchown(descriptor, static_cast<uid_t>(-1), status.st_gid);
+  fchmod(descriptor, status.st_mode & ACCESSPERMS);
+  std::ignore = fchown(descriptor, status.st_uid, static_cast<gid_t>(-1));
+}
+
+int OpenStream(const Destination& stream) {
+  // Opening it anew would lose its place in the file, and cannot be done for a socket.
+  if (stream.descriptor) return fcntl(*stream.descriptor, F_DUPFD_CLOEXEC, 0);
+  return open(stream.path.c_str(), O_WRONLY | O_CLOEXEC | O_NOCTTY);
+}
+
+// Whether `descriptor` writes to what `path` names already, as that of a stream does.
+bool IsInPlace(int descriptor, const std::filesystem::path& path) {
+  struct stat opened{};
+  struct stat named{};
+  return fstat(descriptor, &opened) == 0 && stat(path.c_str(), &named) == 0 &&
+         opened.st_dev == named.st_dev && opened.st_ino == named.st_ino;
 }
 
 Result<SharedBytes> MapDescriptor(int descriptor, const std::filesystem::path& path) {
@@ -47,6 +76,13 @@ Result<SharedBytes> MapFile(const std::filesystem::path& path) {
 }
 
 Result<PendingFile> PendingFile::Create(std::filesystem::path path) {
+  Destination destination = FindDestination(path);
+  if (destination.is_stream) {
+    const int stream = OpenStream(destination);
+    if (stream < 0) return SystemError("write", path);
+    return PendingFile(std::move(path), stream, /*is_named=*/false);
+  }
+  path = std::move(destination.path);
   const std::filesystem::path folder = path.has_parent_path() ? path.parent_path() : ".";
   int descriptor = open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, kFileMode);
   const bool is_named = descriptor < 0 && errno == EOPNOTSUPP;  // NFS, for one.
@@ -55,6 +91,7 @@ Result<PendingFile> PendingFile::Create(std::filesystem::path path) {
         open(TemporaryName(path).c_str(), O_CREAT | O_TRUNC | O_WRONLY | O_CLOEXEC, kFileMode);
   }
   if (descriptor < 0) return SystemError("write", path);
+  CopyOwnerAndMode(path, descriptor);
   return PendingFile(std::move(path), descriptor, is_named);
 }
 
@@ -82,6 +119,10 @@ Status PendingFile::Append(std::string_view bytes) {
 }
 
 Status PendingFile::Commit() {
+  if (IsInPlace(descriptor_, path_)) {
+    if (close(std::exchange(descriptor_, -1)) != 0) return SystemError("write", path_);
+    return {};
+  }
   const std::filesystem::path temporary = TemporaryName(path_);
   if (!is_named_) {
     // A link cannot replace a file, but a rename can.

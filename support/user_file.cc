@@ -2,21 +2,18 @@
 
 #include <strings.h>
 
-#include "support/file.h"
+#include "support/input_files.h"
 
 namespace granary {
 
-Result<SharedBytes> MapUserFile(const std::filesystem::path& path) {
-  SharedBytes bytes = GRANARY_TRY(MapFile(path));
-  if (bytes.view.starts_with("version https://git-lfs")) {
-    return Fail("{}: this is a Git LFS pointer; fetch the real file with 'git lfs pull'",
-                path.string());
-  }
-  return bytes;
+Result<SharedBytes> ReadUserFile(const std::filesystem::path& path) {
+  InputFiles files;
+  const SharedBytes mapped = GRANARY_TRY(files.Map(path));
+  return files.IfUnchanged<SharedBytes>(SharedBytes::Own(std::string(mapped.view)));
 }
 
 Result<std::string> ReadUserText(const std::filesystem::path& path) {
-  const SharedBytes file = GRANARY_TRY(MapUserFile(path));
+  const SharedBytes file = GRANARY_TRY(ReadUserFile(path));
   std::string_view bytes = file.view;
   if (bytes.contains('\0'))
     return Fail("{}: it is a binary file, or UTF-16; save text as UTF-8", path.string());

@@ -10,8 +10,8 @@
 
 namespace granary {
 
-// As MapFile, but refuses the pointer that Git LFS leaves in place of a file it has not fetched.
-Result<SharedBytes> MapUserFile(const std::filesystem::path& path);
+// A copy of what InputFiles::Map gives, so that later changes to the file do not reach it.
+Result<SharedBytes> ReadUserFile(const std::filesystem::path& path);
 
 // UTF-8 without a byte-order mark, in which every line ends with a line feed alone.
 Result<std::string> ReadUserText(const std::filesystem::path& path);

@@ -44,6 +44,18 @@ cc_library(
         "//support",
         "//support:descriptor",
         "//support:digest",
+        "//support:input_files",
         "//support:interrupt",
+    ],
+)
+
+cc_test(
+    name = "driver_test",
+    size = "small",
+    srcs = glob(["*_test.cc"]),
+    deps = [
+        ":driver",
+        "//support",
+        "//support:testing",
     ],
 )

@@ -19,6 +19,7 @@ constexpr int64_t kMaxWaveEmbeddedBytes = int64_t{256} << 20;
 // A model of the current wave.
 struct Member {
   std::string path;
+  InputFiles inputs;
   std::unique_ptr<ModelBuild> build;
   Status status;  // Its first failure, after which it is left alone.
 
@@ -35,6 +36,7 @@ Status Prepare(const BatchModel& listed, Member& member) {
   member.path = source.path.string();
   GRANARY_TRY(WithContext(member.path, CheckModelName(listed.output.name)));
   ImportedModel imported = GRANARY_TRY(source.Import());
+  member.inputs = imported.files;
   const PlannedModel model = GRANARY_TRY(OptimizeAndPlan(std::move(imported), source));
   member.build = std::make_unique<ModelBuild>(model, source, listed.output);
   GRANARY_TRY(member.build->StartWeights());
@@ -116,8 +118,8 @@ class Batch {
     }
     const auto links = GRANARY_TRY(scheduler_.RunEach(jobs));
     for (size_t i = 0; i < jobs.size(); ++i) {
-      owners[i]->KeepFirstFailure(
-          links[i].and_then([&](const Outcome& link) { return owners[i]->build->Commit(link); }));
+      owners[i]->KeepFirstFailure(links[i].and_then(
+          [&](const Outcome& link) { return owners[i]->build->Commit(link, owners[i]->inputs); }));
     }
     return {};
   }

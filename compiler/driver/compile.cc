@@ -19,6 +19,7 @@ Result<BuildSummary> Compile(const ModelSource& source, const ModelOutput& outpu
 Result<BuildSummary> Compile(ImportedModel imported, const ModelSource& source,
                              const ModelOutput& output, Scheduler& scheduler) {
   Timeline& timeline = scheduler.timeline();
+  const InputFiles inputs = imported.files;
   const auto plan = [&] { return OptimizeAndPlan(std::move(imported), source); };
   const PlannedModel model = GRANARY_TRY(timeline.Measure("driver", "optimise and plan", plan));
   ModelBuild build(model, source, output);
@@ -36,7 +37,8 @@ Result<BuildSummary> Compile(ImportedModel imported, const ModelSource& source,
   const std::vector<Outcome> linked = GRANARY_TRY(WithContext(path, scheduler.Run({link})));
 
   GRANARY_TRY(weights_written.get());
-  GRANARY_TRY(timeline.Measure("driver", "commit", [&] { return build.Commit(linked.front()); }));
+  GRANARY_TRY(
+      timeline.Measure("driver", "commit", [&] { return build.Commit(linked.front(), inputs); }));
   return build.summary();
 }
 

@@ -43,7 +43,10 @@ std::string PrintRegions(const PlannedModel& model) {
 Result<std::string> Inspect(const ModelSource& source, View view, Scheduler& scheduler) {
   const std::string path = source.path.string();
   ImportedModel imported = GRANARY_TRY(source.Import());
-  if (view == View::kGraph) return Print(Optimize(std::move(imported.function), source.target));
+  if (view == View::kGraph) {
+    return imported.files.IfUnchanged<std::string>(
+        Print(Optimize(std::move(imported.function), source.target)));
+  }
 
   const PlannedModel model = GRANARY_TRY(OptimizeAndPlan(std::move(imported), source));
   if (view == View::kRegions) return PrintRegions(model);

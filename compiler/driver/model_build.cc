@@ -36,8 +36,9 @@ void RecordOutcome(const Outcome& outcome, TaskRecord& task) {
 
 Result<PlannedModel> OptimizeAndPlan(ImportedModel imported, const ModelSource& source) {
   const Function graph = Optimize(std::move(imported.function), source.target);
-  return WithContext(source.path.string(),
-                     PlanModel(graph, imported.output_names, source.target, source.variants));
+  return imported.files.IfUnchanged(
+      WithContext(source.path.string(),
+                  PlanModel(graph, imported.output_names, source.target, source.variants)));
 }
 
 ModelBuild::ModelBuild(const PlannedModel& model, const ModelSource& source,
@@ -88,7 +89,7 @@ Result<Job> ModelBuild::Link(const std::vector<Outcome>& kernels) {
   return job;
 }
 
-Status ModelBuild::Commit(const Outcome& link) {
+Status ModelBuild::Commit(const Outcome& link, const InputFiles& inputs) {
   const LinkedModel linked = GRANARY_TRY(DecodeLinkedModel(link.result));
   const std::string& name = link_.name;
   GRANARY_TRY(outputs_.Add(name + ".h", linked.header));
@@ -102,7 +103,8 @@ Status ModelBuild::Commit(const Outcome& link) {
   RecordOutcome(link, task);
   link_.kernels.clear();
   if (link.source != Source::kLocalHit) task.input = Encode(link_);
-  return outputs_.Commit();
+  GRANARY_TRY(inputs.CheckUnchanged());
+  return outputs_.Commit(name);
 }
 
 Result<PendingFile*> ModelBuild::StartLibrary(const std::string& name, std::string_view linked) {

@@ -13,6 +13,7 @@
 #include "compiler/graph/plan_model.h"
 #include "compiler/link/link_io.h"
 #include "scheduler/job.h"
+#include "support/input_files.h"
 
 namespace granary {
 
@@ -32,7 +33,8 @@ class ModelBuild {
   const std::vector<Job>& kernel_jobs() const { return kernel_jobs_; }
   // Takes the outcome of each kernel's job, and returns the job that links them.
   Result<Job> Link(const std::vector<Outcome>& kernels);
-  Status Commit(const Outcome& link);
+  // Fails if one of `inputs`, from which the weights were read, has changed since the import.
+  Status Commit(const Outcome& link, const InputFiles& inputs);
 
   int64_t embedded_bytes() const { return embedded_ ? link_.plan.weights_bytes : 0; }
   const BuildSummary& summary() const { return summary_; }

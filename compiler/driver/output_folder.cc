@@ -1,8 +1,40 @@
 #include "compiler/driver/output_folder.h"
 
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+
+#include "support/descriptor.h"
 #include "support/interrupt.h"
 
 namespace granary {
+namespace {
+
+// Waits for the lock of the file at `path`, which its holder removes before it lets go. The folder
+// itself would not do: a script may hold its lock, and over NFS that binds only one machine.
+Result<Descriptor> Lock(const std::filesystem::path& path) {
+  constexpr int kFlags = O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK;
+  while (true) {
+    int number = open(path.c_str(), O_RDWR | kFlags, 0666);
+    // The file may be another user's.
+    if (number < 0 && errno == EACCES) number = open(path.c_str(), O_RDONLY | kFlags, 0666);
+    Descriptor file(number);
+    if (!file) return Fail("cannot write {}: {}", path.string(), LastSystemError());
+    if (flock(*file, LOCK_EX) != 0) {
+      if (errno == EINTR) continue;
+      return file;  // A file system that has no locks must still take a model.
+    }
+    struct stat held{};
+    struct stat named{};
+    if (fstat(*file, &held) == 0 && stat(path.c_str(), &named) == 0 && held.st_ino == named.st_ino)
+      return file;
+  }
+}
+
+}  // namespace
 
 Result<PendingFile*> OutputFolder::Start(const std::string& name) {
   GRANARY_TRY(MakeFolder(path_));
@@ -13,10 +45,16 @@ Status OutputFolder::Add(const std::string& name, std::string_view bytes) {
   return GRANARY_TRY(Start(name))->Append(bytes);
 }
 
-Status OutputFolder::Commit() {
+Status OutputFolder::Commit(const std::string& model_name) {
   const HeldInterrupt interrupt;
-  for (PendingFile& file : files_) GRANARY_TRY(file.Commit());
-  return {};
+  const std::filesystem::path lock_file = path_ / Format(".{}.lock", model_name);
+  const Descriptor lock = GRANARY_TRY(Lock(lock_file));
+  Status status;
+  for (PendingFile& file : files_) {
+    if (status) status = file.Commit();
+  }
+  unlink(lock_file.c_str());
+  return status;
 }
 
 }  // namespace granary

@@ -18,8 +18,9 @@ class OutputFolder {
   Result<PendingFile*> Start(const std::string& name);
   Status Add(const std::string& name, std::string_view bytes);
 
-  // Holds back signals meanwhile, so that Ctrl-C cannot part a library from its weights.
-  Status Commit();
+  // Neither Ctrl-C nor another build of the same name can part a library from its weights: signals
+  // are held back meanwhile, and such builds take turns.
+  Status Commit(const std::string& model_name);
 
  private:
   std::filesystem::path path_;

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <string>
+#include <vector>
 
 #include "compiler/graph/plan_model.h"
 #include "compiler/onnx/import.h"
@@ -18,8 +19,9 @@ struct ModelSource {
   std::string build_id;  // Of the programs that the scheduler runs.
   ExternSymbols externs;
   VariantOptions variants;
+  DeclaredData declared;
 
-  Result<ImportedModel> Import() const { return ImportOnnx(path, dims, bound, externs); }
+  Result<ImportedModel> Import() const { return ImportOnnx(path, dims, bound, externs, declared); }
 };
 
 // The files that it becomes.
@@ -27,6 +29,11 @@ struct ModelOutput {
   std::string name;
   std::filesystem::path folder;
   bool embeds_weights = false;
+
+  std::vector<std::filesystem::path> Paths() const {
+    return {folder / (name + ".h"), folder / ("lib" + name + ".a"), folder / ("lib" + name + ".so"),
+            folder / (name + ".weights"), folder / (name + ".json")};
+  }
 };
 
 }  // namespace granary

@@ -53,6 +53,7 @@ cc_library(
         "//ir/expr",
         "//ir/graph",
         "//support",
+        "//support:input_files",
     ],
 )
 
@@ -64,7 +65,7 @@ cc_library(
         ":model",
         "//ir:dtype",
         "//support",
-        "//support:user_file",
+        "//support:input_files",
     ],
 )
 
@@ -89,13 +90,17 @@ cc_library(
         "standard_function.h",
         "tensor_proto.h",
     ],
-    implementation_deps = ["@deps//:onnx"],
+    implementation_deps = [
+        "//support:output_guard",
+        "@deps//:onnx",
+    ],
     visibility = ["//tests/conformance:__pkg__"],
     deps = [
         "//ir:dtype",
         "//ir/expr",
         "//ir/graph",
         "//support",
+        "//support:input_files",
         "//support:user_file",
     ],
 )

@@ -1,6 +1,7 @@
 #include <random>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "compiler/onnx/import.h"
@@ -105,12 +106,81 @@ TEST(ModelFile, DamageGivesAMessageOrAValidGraph) {
   }
 }
 
-TEST(ExternalData, FollowsSymbolicLinks) {
-  const fs::path model = NetworkFile({.external_data = true});
-  const fs::path sandbox = NewTestFolder();
-  fs::create_symlink(model, sandbox / "model.onnx");
-  fs::create_symlink(model.string() + ".data", sandbox / "model.onnx.data");
-  EXPECT_EQ(Weights(sandbox / "model.onnx").at(1).view, Weights(model).at(1).view);
+// Lays out a model and its data under a new folder, and imports m/model.onnx.
+class LinkedData : public testing::Test {
+ protected:
+  using Links = std::vector<std::pair<fs::path, fs::path>>;
+
+  void LayOut(const fs::path& model, const fs::path& data, const Links& links) {
+    root_ = NewTestFolder();
+    const fs::path original = NetworkFile({.external_data = true});
+    fs::rename(original, Place(model));
+    fs::rename(original.string() + ".data", Place(data));
+    for (const auto& [link, target] : links) fs::create_symlink(target, Place(link));
+  }
+
+  fs::path Place(const fs::path& path) const {
+    Ok(MakeFolder((root_ / path).parent_path()));
+    return root_ / path;
+  }
+
+  std::string Import(const DeclaredData& declared = {}, const char* model = "m/model.onnx") const {
+    return MessageOf(ImportOnnx(root_ / model, {}, {}, {}, declared));
+  }
+
+  static constexpr std::string_view kFine = "(no error)";
+  static constexpr std::string_view kOutside = "outside the model's folder";
+  fs::path root_;
+};
+
+TEST_F(LinkedData, IsFollowedIntoTheFolderAsGivenOrAsResolved) {
+  LayOut("far/a", "m/deep/b", {{"m/model.onnx", "../far/a"}, {"m/model.onnx.data", "deep/b"}});
+  EXPECT_EQ(Import(), kFine);
+  LayOut("far/a", "far/b", {{"m/model.onnx", "../far/a"}, {"m/model.onnx.data", "../far/b"}});
+  EXPECT_EQ(Import(), kFine);
+  LayOut("far/model.onnx", "far/model.onnx.data", {{"m", "far"}});
+  EXPECT_EQ(Import(), kFine);
+}
+
+TEST_F(LinkedData, IsFollowedNowhereElseUnlessDeclared) {
+  for (const Links& links : {Links{{"m/model.onnx.data", "../m2/b"}},
+                             Links{{"m/model.onnx.data", "hop"}, {"m/hop", "../m2/b"}},
+                             Links{{"m/model.onnx.data", "up/m2/b"}, {"m/up", ".."}}}) {
+    LayOut("m/model.onnx", "m2/b", links);
+    EXPECT_THAT(Import(), HasSubstr(kOutside));
+    EXPECT_THAT(Import({{root_ / "m2/absent", root_ / "m"}}), HasSubstr(kOutside));
+    for (const char* declared : {"m2/b", "m2", "m/model.onnx.data"})
+      EXPECT_EQ(Import({{root_ / declared}}), kFine);
+  }
+}
+
+TEST_F(LinkedData, IsFollowedInHuggingFacesCache) {
+  const char* model = "repo/snapshots/rev/onnx/model.onnx";
+  const Links links{{model, "../../../blobs/a"}, {Format("{}.data", model), "../../../blobs/b"}};
+  LayOut("repo/blobs/a", "repo/blobs/b", links);
+  EXPECT_EQ(Import({}, model), kFine);
+
+  // Either file, or both, may be in the store that repositories share.
+  const auto share = [&](const fs::path& blob, const fs::path& shared) {
+    fs::rename(root_ / blob, Place(shared));
+    fs::create_symlink("../.." / shared, root_ / blob);
+  };
+  share("repo/blobs/a", "blobs/01/01a");
+  EXPECT_THAT(Import({}, model), HasSubstr(kOutside));
+  Ok(WriteFile(root_ / "blobs/.huggingface-shared-blobs", "1\n"));
+  EXPECT_EQ(Import({}, model), kFine);
+  share("repo/blobs/b", "blobs/02/02b");
+  EXPECT_EQ(Import({}, model), kFine);
+  fs::rename(root_ / "blobs/01/01a", root_ / "repo/blobs/a");
+  EXPECT_EQ(Import({}, model), kFine);
+  share("blobs/02/02b", "other/private/b");
+  EXPECT_THAT(Import({}, model), HasSubstr(kOutside));
+}
+
+TEST_F(LinkedData, MustBeDeclaredByItsOwnNameForBazel) {
+  LayOut("src/a", "bin/b", {{"m/model.onnx", "../src/a"}, {"m/model.onnx.data", "../bin/b"}});
+  EXPECT_EQ(Import({{root_ / "./m/model.onnx.data"}, /*is_for_bazel=*/true}), kFine);
+  EXPECT_THAT(Import({{root_ / "bin/b"}, /*is_for_bazel=*/true}), HasSubstr("`data` attribute"));
 }
 
 TEST(ExternalData, NamesTheNodeWhoseDataIsMissingOrShort) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 #include <string_view>
+#include <tuple>
 #include <utility>
 
 #include "compiler/onnx/dims.h"
@@ -120,10 +121,13 @@ class Importer {
 };
 
 Result<Outcome> ImportFile(const std::filesystem::path& path, const FixedDims& dims,
-                           const BoundInputs& bound, const ExternSymbols& externs) {
-  const Model model = GRANARY_TRY(ReadModel(path));
+                           const BoundInputs& bound, const ExternSymbols& externs,
+                           const DeclaredData& declared) {
+  const Model model = GRANARY_TRY(ReadModel(path, declared));
   GRANARY_TRY(WithContext(path.string(), CheckOpset(model.opset)));
   Outcome outcome = Importer(model, externs).Run(dims, bound);
+  GRANARY_TRY(model.files.CheckUnchanged());
+  outcome.imported.files = model.files;
   for (Error& problem : outcome.problems) problem.message.insert(0, path.string() + ": ");
   return outcome;
 }
@@ -132,15 +136,22 @@ Result<Outcome> ImportFile(const std::filesystem::path& path, const FixedDims& d
 }  // namespace onnx_import
 
 Result<ImportedModel> ImportOnnx(const std::filesystem::path& path, const FixedDims& dims,
-                                 const BoundInputs& bound, const ExternSymbols& externs) {
-  onnx_import::Outcome outcome = GRANARY_TRY(onnx_import::ImportFile(path, dims, bound, externs));
+                                 const BoundInputs& bound, const ExternSymbols& externs,
+                                 const DeclaredData& declared) {
+  onnx_import::Outcome outcome =
+      GRANARY_TRY(onnx_import::ImportFile(path, dims, bound, externs, declared));
   if (!outcome.problems.empty()) return std::unexpected(outcome.problems.front());
   return std::move(outcome.imported);
 }
 
 Result<std::vector<Error>> CheckOnnx(const std::filesystem::path& path, const FixedDims& dims,
-                                     const BoundInputs& bound, const ExternSymbols& externs) {
-  return GRANARY_TRY(onnx_import::ImportFile(path, dims, bound, externs)).problems;
+                                     const BoundInputs& bound, const ExternSymbols& externs,
+                                     const DeclaredData& declared) {
+  return GRANARY_TRY(onnx_import::ImportFile(path, dims, bound, externs, declared)).problems;
+}
+
+void NoteModelFiles(const std::filesystem::path& path) {
+  std::ignore = onnx_import::ReadModel(path);
 }
 
 }  // namespace granary

@@ -11,9 +11,11 @@
 #include <string>
 #include <vector>
 
+#include "compiler/onnx/external_data.h"
 #include "ir/graph/graph.h"
 #include "ir/tensor_data.h"
 #include "support/error.h"
+#include "support/input_files.h"
 
 namespace granary {
 
@@ -32,18 +34,24 @@ struct ImportedModel {
   Function function;
   std::vector<std::string> output_names;
   std::map<std::string, Expr> dims;  // The variable or the fixed extent of each, by its name.
+  InputFiles files;  // Whoever reads the weights must then check that these are unchanged.
 };
 
 // A path that ends in .onnxtxt is read as ONNX's text format. A dimension that is not fixed
 // becomes a variable. The options may name only what the model has.
 Result<ImportedModel> ImportOnnx(const std::filesystem::path& path, const FixedDims& dims = {},
-                                 const BoundInputs& bound = {}, const ExternSymbols& externs = {});
+                                 const BoundInputs& bound = {}, const ExternSymbols& externs = {},
+                                 const DeclaredData& declared = {});
 
 // A message for each node, input or output that ImportOnnx would refuse; none if the model imports.
 // Where an earlier problem hides the type of a node's input, only its operator is checked. Fails if
 // the file is not a readable model.
 Result<std::vector<Error>> CheckOnnx(const std::filesystem::path& path, const FixedDims& dims = {},
                                      const BoundInputs& bound = {},
-                                     const ExternSymbols& externs = {});
+                                     const ExternSymbols& externs = {},
+                                     const DeclaredData& declared = {});
+
+// Makes a model's files known to OutputGuard ahead of its import, as far as it can be read.
+void NoteModelFiles(const std::filesystem::path& path);
 
 }  // namespace granary

@@ -185,21 +185,25 @@ Result<Model> DecodeModel(const SharedBytes& bytes, ExternalData& external_data)
 }  // namespace
 
 Result<ModelFunction> DecodeFunction(std::string bytes) {
-  ExternalData unused({});
+  InputFiles no_files;
+  ExternalData unused({}, {}, no_files);
   return GRANARY_TRY(DecodeNamedFunction(SharedBytes::Own(std::move(bytes)), unused)).second;
 }
 
-Result<Model> ReadModel(const std::filesystem::path& path) {
-  SharedBytes bytes = GRANARY_TRY(MapUserFile(path));
+Result<Model> ReadModel(const std::filesystem::path& path, const DeclaredData& declared) {
+  InputFiles files;
+  SharedBytes bytes = GRANARY_TRY(files.Map(path));
   if (bytes.view.empty()) return Fail("{}: the file is empty", path.string());
   if (HasExtension(path, ".onnxtxt")) {
     const std::string text = GRANARY_TRY(ReadUserText(path));
     bytes = SharedBytes::Own(
         GRANARY_TRY(WithContext(path.string() + ": not valid ONNX text", EncodeModelText(text))));
   }
-  ExternalData external_data(path.parent_path());
-  return WithContext(path.string() + ": cannot read it as an ONNX model",
-                     DecodeModel(bytes, external_data));
+  ExternalData external_data(path, declared, files);
+  Model model = GRANARY_TRY(files.IfUnchanged(WithContext(
+      path.string() + ": cannot read it as an ONNX model", DecodeModel(bytes, external_data))));
+  model.files = std::move(files);
+  return model;
 }
 
 }  // namespace granary::onnx_import

@@ -12,8 +12,10 @@
 #include <variant>
 #include <vector>
 
+#include "compiler/onnx/external_data.h"
 #include "ir/tensor_data.h"
 #include "support/error.h"
+#include "support/input_files.h"
 
 namespace granary::onnx_import {
 
@@ -82,12 +84,13 @@ struct Model {
   int64_t opset = 0;
   ModelGraph graph;
   std::map<FunctionName, ModelFunction> functions;
+  InputFiles files;  // The model's own, and those of its external data.
 };
 
 // From the bytes of a FunctionProto that needs no external data.
 Result<ModelFunction> DecodeFunction(std::string bytes);
 
 // Tensors are slices of the mapped files, whose pages are not touched. Errors name the path.
-Result<Model> ReadModel(const std::filesystem::path& path);
+Result<Model> ReadModel(const std::filesystem::path& path, const DeclaredData& declared = {});
 
 }  // namespace granary::onnx_import

@@ -5,15 +5,19 @@
 #include "compiler/onnx/external_data.h"
 #include "compiler/onnx/tensor_proto.h"
 #include "support/file.h"
-#include "support/user_file.h"
+#include "support/input_files.h"
 
 namespace granary {
 
 Result<TensorData> ReadTensorFile(const std::filesystem::path& path) {
-  const SharedBytes bytes = GRANARY_TRY(MapUserFile(path));
+  InputFiles files;
+  const SharedBytes bytes = GRANARY_TRY(files.Map(path));
   if (bytes.view.empty()) return Fail("{}: the file is empty", path.string());
-  onnx_import::ExternalData external_data(path.parent_path());
-  const auto tensor = onnx_import::DecodeTensor(bytes, external_data);
+  onnx_import::ExternalData external_data(path, {}, files);
+  auto tensor = onnx_import::DecodeTensor(bytes, external_data);
+  if (tensor && tensor->data)
+    tensor->data->bytes = SharedBytes::Own(std::string(tensor->data->bytes.view));
+  GRANARY_TRY(files.CheckUnchanged());
   if (!tensor) return Fail("{}: not an ONNX tensor: {}", path.string(), tensor.error().message);
   return WithContext(path.string(), tensor->data);
 }

@@ -10,6 +10,7 @@
 
 namespace granary {
 
+// The elements are a copy, so that later changes to the file do not reach them.
 Result<TensorData> ReadTensorFile(const std::filesystem::path& path);
 
 // Replaces `path` atomically.

@@ -133,6 +133,9 @@ Result<NamedTensor> DecodeTensor(const SharedBytes& bytes, ExternalData& externa
   TensorProto header;
   const std::vector<WireField> payloads = GRANARY_TRY(ParseExcept(
       bytes, {TensorProto::kRawDataFieldNumber, TensorProto::kFloatDataFieldNumber}, header));
+  for (const auto& entry : header.external_data()) {
+    if (entry.key() == "location") external_data.Protect(entry.value());
+  }
   return NamedTensor{header.name(), DecodeData(bytes, header, payloads, external_data)};
 }
 

@@ -41,6 +41,9 @@ def _compile(ctx, name, outputs):
     if ctx.attr.embed_weights:
         arguments.add("--embed-weights")
 
+    # A worker runs outside the sandbox, so Granary itself refuses any other external data.
+    arguments.add_all(ctx.files.data, format_each = "--data=./%s")
+
     # ptxas is an input and not a tool, or its models would need workers of their own.
     inputs = [ctx.file.model] + ctx.files.data
     if ctx.attr.target in CUDA_TARGETS:

@@ -15,6 +15,10 @@ target_link_libraries(classify PRIVATE tiny_cnn)
 file(GENERATE OUTPUT weights_path CONTENT "$<TARGET_PROPERTY:tiny_cnn,GRANARY_WEIGHTS>")
 """
 
+SCALE = """<opset_import: ["" : 18]>
+net (float[2] x) => (y) <float[2] w = ["location": "the weights.bin"]> { y = Mul(x, w) }
+"""
+
 
 class CompiledModels(UserTest):
     def check_classifies(self, command: str) -> None:
@@ -30,6 +34,22 @@ class CompiledModels(UserTest):
         self.assertIn("no work to do", self.shell("cmake --build 'the build'"))
         rebuilt = self.shell("touch examples/tiny_cnn/model.onnxtxt; cmake --build 'the build'")
         self.assertIn(" 0 compiled", rebuilt)
+
+    def test_cmake_notices_external_data_that_it_was_not_told_of(self) -> None:
+        Path("app/sub").mkdir(parents=True)
+        Path("app/CMakeLists.txt").write_text(
+            "cmake_minimum_required(VERSION 3.16)\nproject(app C)\nadd_subdirectory(sub)\n"
+        )
+        Path("app/sub/CMakeLists.txt").write_text(
+            "find_package(Granary REQUIRED)\ngranary_add_model(net MODEL net.onnxtxt)\n"
+        )
+        Path("app/sub/net.onnxtxt").write_text(SCALE)
+        self.shell("cmake -S app -B 'the build' -G Ninja -Werror=dev")
+        for weights in (b"original", b"improved"):
+            Path("app/sub/the weights.bin").write_bytes(weights)
+            self.shell("cmake --build 'the build'")
+            self.assertIn(weights, Path("the build/sub/net.granary/net.weights").read_bytes())
+            self.assertIn("no work to do", self.shell("cmake --build 'the build'"))
 
     def test_pkg_config_finds_a_model_that_was_moved(self) -> None:
         self.shell("""

@@ -82,7 +82,7 @@ TEST_F(Monorepo, WithAWorkspaceAndAPrefixModelsShareKernels) {
   EXPECT_EQ(Kernels("unique"), logged) << "a sandboxed build uses no store";
 }
 
-TEST_F(Monorepo, RecordsAreAnInputOfTheModel) {
+TEST_F(Monorepo, RecordsAndExternalDataAreInputsOfTheModel) {
   Succeed(R"(cd repo/models
     ../granary/bin/granary tune flowers.onnxtxt --dim batch=1 --target x86-64-v2 --no-cache \
       --records tuning.txt --trials 1 2>&1
@@ -92,6 +92,23 @@ TEST_F(Monorepo, RecordsAreAnInputOfTheModel) {
   EXPECT_THAT(Bazel("build //models:tuned"), HasSubstr("there is no gone.rows to choose"));
   Succeed("sed -i '2s/^/x/' repo/models/tuning.txt");
   EXPECT_THAT(Try("build //models:tuned").out, HasSubstr("tuning.txt: line 2: "));
+
+  Succeed(
+      R"(mkdir repo/split && cd repo/split && printf trained! >../elsewhere && ln -s ../elsewhere w.bin
+    echo '<opset_import: ["" : 18]> net (float[2] x) => (y)
+          <float[2] w = ["location": "w.bin"]> { y = Mul(x, w) }' >net.onnxtxt
+    echo 'load("@rules_granary//:defs.bzl", "granary_library")' >BUILD
+    echo 'granary_library(name = "undeclared", model = "net.onnxtxt")' >>BUILD
+    echo 'granary_library(name = "net", model = "net.onnxtxt", data = ["w.bin"])' >>BUILD)");
+  for (const std::string_view strategy : {"worker", "sandboxed", "local"}) {
+    const std::string weights = Format("{:-<8.8}", strategy);
+    Succeed(Format("printf %s {} >repo/elsewhere", weights));
+    EXPECT_THAT(
+        Try(Format("build //split:all --keep_going --strategy=GranaryCompile={}", strategy)).out,
+        HasSubstr(
+            "split/w.bin is not an input of this Bazel action; add it to the target's `data`"));
+    EXPECT_THAT(Succeed("cat repo/bazel-bin/split/net.weights"), HasSubstr(weights));
+  }
 }
 
 TEST_F(Monorepo, ExternsAndGpuModelsLinkIntoPrograms) {

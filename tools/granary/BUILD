@@ -21,6 +21,7 @@ cc_library(
         "//compiler/task:request",
         "//remote:task_program",
         "//support",
+        "//support:output_guard",
         "//tools/task:build_id",
     ],
 )
@@ -64,6 +65,7 @@ cc_library(
         "//compiler/driver",
         "//remote/server:served_store",
         "//support",
+        "//support:output_guard",
         "//support:printable",
         "//support:units",
         "//tools/report",
@@ -79,6 +81,8 @@ cc_library(
         "compile_command.cc",
         "data_set.cc",
         "data_set.h",
+        "depfile.cc",
+        "depfile.h",
         "explain_command.cc",
         "import_options.cc",
         "inspect_command.cc",
@@ -116,6 +120,7 @@ cc_library(
         "//ir/graph",
         "//support",
         "//support:median",
+        "//support:output_guard",
         "//support:printable",
         "//support:user_file",
         "//tools/model_io:compare",
@@ -155,6 +160,7 @@ cc_library(
         ":model_commands",
         "//compiler/driver",
         "//support",
+        "//support:output_guard",
     ],
 )
 
@@ -169,6 +175,7 @@ cc_library(
     deps = [
         ":model_commands",
         "//compiler/tune",
+        "//support:output_guard",
     ],
 )
 

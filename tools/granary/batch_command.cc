@@ -1,10 +1,12 @@
 #include "tools/granary/batch_command.h"
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
 #include "compiler/driver/batch.h"
 #include "support/fields.h"
+#include "support/output_guard.h"
 #include "tools/granary/batch_list.h"
 #include "tools/granary/build_command.h"
 
@@ -45,6 +47,17 @@ Result<ModelSource> SourceOf(const ListedModel& model, ModelOptions options,
   return WithContext(model.path.string(), options.SourceOf(model.path, program));
 }
 
+// One model's outputs may be another's inputs, so all are looked at before any is compiled. What
+// cannot be read fails at its turn.
+OutputGuard GuardInputs(const std::vector<ListedModel>& models, const BatchOptions& options) {
+  std::ignore = options.ReadBoundInputs();
+  for (const ListedModel& model : models) {
+    std::ignore = model.ReadBoundInputs();
+    NoteModelFiles(model.path);
+  }
+  return {};
+}
+
 Json ReportModel(const ListedModel& model, const Result<BuildSummary>& build) {
   Json report{{"name", model.name},
               {"path", model.path.string()},
@@ -72,6 +85,9 @@ Result<Shard> Shard::Parse(std::string_view text) {
 Status RunBatch(const BatchOptions& options) {
   const std::vector<ListedModel> listed = GRANARY_TRY(ListShard(options));
   const TaskProgram program = GRANARY_TRY(ProgramsFor(listed, options));
+  OutputGuard guard = GuardInputs(listed, options);
+  GRANARY_TRY(guard.Claim(options.report));
+  GRANARY_TRY(guard.Claim(options.trace));
   BuildCommand command =
       GRANARY_TRY(BuildCommand::Start(options, options.models.string(), program));
   ProgressBar& progress = command.runner().progress();
@@ -79,8 +95,13 @@ Status RunBatch(const BatchOptions& options) {
   std::vector<BatchModel> models;
   models.reserve(listed.size());
   for (const ListedModel& model : listed) {
-    models.push_back({{model.name, options.folder / model.output, options.embeds_weights},
-                      [&] { return SourceOf(model, options, program); }});
+    const ModelOutput output{model.name, options.folder / model.output, options.embeds_weights};
+    const auto read_source = [&, output]() -> Result<ModelSource> {
+      for (const std::filesystem::path& path : output.Paths())
+        GRANARY_TRY(WithContext(model.path.string(), guard.Claim(path)));
+      return SourceOf(model, options, program);
+    };
+    models.push_back({output, read_source});
   }
 
   Json model_reports = Json::array();

@@ -29,7 +29,7 @@ struct Ended {
 // In a process of its own, so that no model can end the worker or leave anything behind in it. Its
 // summary is dropped: times and hits go to the build log.
 Result<Ended> RunCompiler(std::vector<std::string> arguments, char** environment) {
-  arguments.insert(arguments.begin(), {"granary", "compile"});
+  arguments.insert(arguments.begin(), {"granary", "compile", "--for-bazel"});
   std::vector<char*> argv;
   for (std::string& argument : arguments) argv.push_back(argument.data());
   argv.push_back(nullptr);
@@ -77,6 +77,9 @@ Status Work(const std::vector<std::string>& settings) {
       Json request;
       std::cin >> request;
       arguments.append_range(request.value("arguments", std::vector<std::string>()));
+      // Under a rule other than ours, only the request says what the action's inputs are.
+      for (const Json& input : request.value("inputs", Json::array()))
+        arguments.push_back("--data=" + input.at("path").get<std::string>());
       response["requestId"] = request.value("requestId", 0);
     } catch (const Json::exception&) {
       return Fail("standard input holds something other than Bazel's work requests, in JSON");

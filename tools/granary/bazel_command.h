@@ -16,6 +16,7 @@ struct BazelOptions {
 };
 
 // A worker has the store and the farm of its settings. A single run is hermetic: it has neither.
+// Both refuse external data that is not among the action's inputs.
 Status RunBazel(const BazelOptions& options);
 
 }  // namespace granary

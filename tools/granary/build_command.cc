@@ -17,7 +17,13 @@ std::string Summary(const KernelCounts& counts, double seconds) {
                 OfWhichRemote(counts.compiled_remotely), seconds);
 }
 
-// The file may be inside `output_folder`, which need not exist yet.
+Status Complete(PendingFile& file, std::string_view text) {
+  GRANARY_TRY(file.Append(text));
+  return file.Commit();
+}
+
+}  // namespace
+
 Result<PendingFile> StartFile(const std::filesystem::path& path,
                               const std::filesystem::path& output_folder) {
   std::error_code unreadable;
@@ -33,13 +39,6 @@ Result<PendingFile> StartFile(const std::filesystem::path& path,
     GRANARY_TRY(MakeFolder(parent));
   return PendingFile::Create(path);
 }
-
-Status Complete(PendingFile& file, std::string_view text) {
-  GRANARY_TRY(file.Append(text));
-  return file.Commit();
-}
-
-}  // namespace
 
 nlohmann::ordered_json Report(const KernelCounts& counts) {
   return {{"total", counts.total},

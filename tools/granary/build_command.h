@@ -35,6 +35,11 @@ class BuildCommand {
   std::optional<PendingFile> trace_;
 };
 
+// A file that is written beside the model's. It may be inside `output_folder`, which need not exist
+// yet.
+Result<PendingFile> StartFile(const std::filesystem::path& path,
+                              const std::filesystem::path& output_folder);
+
 // What a report holds under "kernels".
 nlohmann::ordered_json Report(const KernelCounts& counts);
 

@@ -88,6 +88,11 @@ void AddImportFlags(CLI::App& command, ImportOptions& options) {
            "Turn an input into a constant, from a .pb or .npy file");
   AddPairs(command, "--extern", "OP=SYMBOL", options.externs,
            "Send an operator, such as Gelu or com.example.Warp, to a C function");
+  command
+      .add_option("--data", options.declared.paths,
+                  "A file or folder outside the model's, to which its external data may link")
+      ->allow_extra_args(false)
+      ->type_name("PATH");
 }
 
 void AddLibraryFlag(CLI::App& command, std::vector<std::filesystem::path>& libraries) {
@@ -180,6 +185,11 @@ void AddFlags(CLI::App& command, CompileOptions& options) {
   AddNameFlag(command, options.name);
   AddBuildFlags(command, options, "Gets NAME.h, libNAME.a, libNAME.so, NAME.weights and NAME.json");
   command.add_flag("--pkg-config", options.writes_pkg_config, "Also write NAME.pc");
+  command
+      .add_option("--depfile", options.depfile, "List the files that were read, for Make or Ninja")
+      ->type_name("FILE");
+  command.add_flag("--for-bazel", options.declared.is_for_bazel,
+                   "Refuse external data that --data does not name");
 }
 
 void AddFlags(CLI::App& command, RunOptions& options) {

@@ -13,6 +13,7 @@ struct CompileOptions : BuildOptions {
   std::filesystem::path model;
   std::optional<std::string> name;  // By default, the stem of `model`.
   bool writes_pkg_config = false;
+  std::filesystem::path depfile;  // None if empty.
 };
 
 Status RunCompile(const CompileOptions& options);

@@ -4,6 +4,7 @@
 
 #include "compiler/onnx/tensor_file.h"
 #include "support/file.h"
+#include "support/output_guard.h"
 #include "support/user_file.h"
 #include "tools/model_io/npy.h"
 
@@ -74,9 +75,12 @@ Result<TensorFiles> ReadTensors(const std::filesystem::path& folder, std::string
 Status WriteOutputs(const std::filesystem::path& folder, std::string_view extension,
                     const std::vector<LoadedModel::Port>& ports,
                     const std::vector<TensorData>& tensors) {
+  const auto path_of = [&](size_t i) { return folder / Format("output_{}{}", i, extension); };
+  OutputGuard guard;
+  for (size_t i = 0; i < tensors.size(); ++i) GRANARY_TRY(guard.Claim(path_of(i)));
   GRANARY_TRY(MakeFolder(folder));
   for (size_t i = 0; i < tensors.size(); ++i) {
-    const std::filesystem::path path = folder / Format("output_{}{}", i, extension);
+    const std::filesystem::path path = path_of(i);
     GRANARY_TRY(extension == ".npy" ? WriteNpy(path, tensors[i])
                                     : WriteTensorFile(path, tensors[i], ports[i].name));
   }

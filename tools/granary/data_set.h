@@ -28,7 +28,8 @@ bool HasTensor(const std::filesystem::path& folder, std::string_view role, size_
 Result<TensorFiles> ReadTensors(const std::filesystem::path& folder, std::string_view role,
                                 const std::vector<LoadedModel::Port>& ports);
 
-// Writes output_K with `extension`, and makes the folder if it is missing.
+// Writes output_K with `extension`, and makes the folder if it is missing. Writes none if one would
+// overwrite an input.
 Status WriteOutputs(const std::filesystem::path& folder, std::string_view extension,
                     const std::vector<LoadedModel::Port>& ports,
                     const std::vector<TensorData>& tensors);

@@ -13,6 +13,7 @@ struct ImportOptions {
   FixedDims dims;
   std::map<std::string, std::filesystem::path> bound_files;  // By the input's name.
   ExternSymbols externs;
+  DeclaredData declared;
 
   Result<BoundInputs> ReadBoundInputs() const;
 };

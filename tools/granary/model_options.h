@@ -6,6 +6,7 @@
 
 #include "compiler/driver/host.h"
 #include "compiler/driver/source.h"
+#include "support/output_guard.h"
 #include "tools/granary/import_options.h"
 #include "tools/granary/task_runner.h"
 #include "tools/task/build_id.h"
@@ -21,6 +22,11 @@ struct ModelOptions : ImportOptions {
   TaskOptions tasks;
 
   Status ReadFiles() {
+    const ConnectionOptions& connection = tasks.remote.connection;
+    for (const std::filesystem::path& path :
+         {connection.authority, connection.certificate, connection.key})
+      NoteInput(path);
+    for (const std::filesystem::path& path : declared.paths) NoteInput(path);
     if (records_file)
       records = std::make_shared<TuningRecords>(GRANARY_TRY(ReadRecords(*records_file)));
     return {};
@@ -41,7 +47,8 @@ struct ModelOptions : ImportOptions {
                        resolved,
                        resolved.IsGpu() ? BuildIdOf(program) : BuildId(),
                        externs,
-                       {precision, records, PrintWarning}};
+                       {precision, records, PrintWarning},
+                       declared};
   }
 };
 

@@ -7,6 +7,7 @@
 
 #include "compiler/task/request.h"
 #include "support/file.h"
+#include "support/output_guard.h"
 #include "tools/task/build_id.h"
 
 namespace granary {
@@ -52,6 +53,7 @@ Result<TaskProgram> FindPrograms(const std::filesystem::path& named, PtxasUse us
         named.empty() ? "a GPU target needs ptxas, which is not on the PATH"
                       : Format("--ptxas {}: there is no such program", named.string()));
   }
+  NoteInput(path);
   program.ptxas = {path, SizedDigest::Of(GRANARY_TRY(MapFile(path)).view)};
   return program;
 }

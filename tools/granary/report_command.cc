@@ -6,6 +6,7 @@
 #include "cache/build_log.h"
 #include "support/fields.h"
 #include "support/file.h"
+#include "support/output_guard.h"
 #include "tools/granary/console.h"
 #include "tools/report/html.h"
 #include "tools/report/json.h"
@@ -33,6 +34,7 @@ Status RunReport(const ReportOptions& options) {
       GRANARY_TRY(ReadLog(options.store, [&](const BuildRecord& build) { summariser.Add(build); }));
   const CacheSummary summary = std::move(summariser).Finish(skipped);
 
+  GRANARY_TRY(OutputGuard().Claim(options.html));
   if (!options.html.empty()) GRANARY_TRY(WriteFile(options.html, HtmlReport(summary)));
   GRANARY_TRY(PrintResult(options.is_json ? JsonReport(summary) : TerminalReport(summary)));
   const double rate = HitRate(summary.total.Hits(), summary.total.Compiled()).value_or(1);

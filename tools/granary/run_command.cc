@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "compiler/driver/source.h"
 #include "support/file.h"
 #include "support/median.h"
+#include "support/output_guard.h"
 #include "tools/granary/console.h"
 #include "tools/granary/data_set.h"
 #include "tools/granary/profile.h"
@@ -28,6 +30,9 @@ Result<std::string> OnlyModelIn(const std::filesystem::path& folder) {
 Status RunModel(const RunOptions& options) {
   const std::string name =
       options.name.empty() ? GRANARY_TRY(OnlyModelIn(options.folder)) : options.name;
+  for (const std::filesystem::path& path : ModelOutput{name, options.folder}.Paths())
+    NoteInput(path);
+  for (const std::filesystem::path& path : options.libraries) NoteInput(path);
   GRANARY_TRY(OpenLibraries(options.libraries));
   LoadedModel model = GRANARY_TRY(LoadedModel::Load(options.folder, name, options.threads));
   const TensorFiles inputs = GRANARY_TRY(ReadTensors(options.inputs, "input", model.Inputs()));

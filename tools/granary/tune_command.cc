@@ -6,11 +6,13 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 #include <thread>
+#include <tuple>
 
 #include "compiler/tune/cost/plug_in.h"
 #include "compiler/tune/tune.h"
 #include "support/descriptor.h"
 #include "support/file.h"
+#include "support/output_guard.h"
 #include "support/printable.h"
 #include "tools/granary/tune_workloads.h"
 
@@ -28,6 +30,24 @@ std::jthread EndProcessAt(Deadline limit) {
     PrintWarning("the time ran out in the middle of a step; the records so far are kept");
     std::_Exit(EXIT_SUCCESS);
   });
+}
+
+// The records and the cost model are read in order to be replaced, so this precedes that.
+Status GuardOutputs(const TuneOptions& options) {
+  std::ignore = options.ReadBoundInputs();
+  if (!options.models.empty()) std::ignore = options.Programs();
+  for (const std::filesystem::path& model : options.models) NoteModelFiles(model);
+  if (options.cost_model != "trees" && options.cost_model != "random")
+    NoteInput(options.cost_model);
+  for (const std::filesystem::path& path : options.merged_files) {
+    // Merging the records into themselves loses none.
+    if (std::error_code absent; !std::filesystem::equivalent(path, options.output, absent))
+      NoteInput(path);
+  }
+  OutputGuard guard;
+  for (const std::filesystem::path& path : {options.output, options.cost_model_file, options.log})
+    GRANARY_TRY(guard.Claim(path));
+  return {};
 }
 
 Status MergeFiles(const TuneOptions& options) {
@@ -133,6 +153,7 @@ Status RunTune(const TuneOptions& options) {
   // Starting and ending a process takes some of the time too.
   const Deadline limit = std::chrono::steady_clock::now() + Seconds(options.seconds - 0.1);
   const std::jthread watchdog = EndProcessAt(limit);
+  GRANARY_TRY(GuardOutputs(options));
   if (!options.merged_files.empty()) GRANARY_TRY(MergeFiles(options));
   if (options.models.empty()) return {};
   // For the last records and the cost model.

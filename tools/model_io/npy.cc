@@ -179,7 +179,7 @@ std::string EncodeHeader(const TensorData& tensor) {
 }  // namespace
 
 Result<TensorData> ReadNpy(const std::filesystem::path& path) {
-  const SharedBytes file = GRANARY_TRY(MapUserFile(path));
+  const SharedBytes file = GRANARY_TRY(ReadUserFile(path));
   return WithContext(path.string(), Decode(file));
 }
 

@@ -9,6 +9,8 @@
 if(CMAKE_VERSION VERSION_LESS 3.20)
   message(FATAL_ERROR "Granary needs CMake 3.20 or later")
 endif()
+# CMake then translates a depfile for each generator. This holds only within this file.
+cmake_policy(SET CMP0116 NEW)
 include(CMakeFindDependencyMacro)
 find_dependency(Threads)
 
@@ -36,6 +38,9 @@ function(granary_add_model name)
 
   set(flags ${given_DIMS})
   list(TRANSFORM flags PREPEND "--dim=")
+  foreach(file IN LISTS given_DATA)
+    list(APPEND flags "--data=${file}")
+  endforeach()
   if(DEFINED given_RECORDS)
     list(APPEND flags "--records=${given_RECORDS}")
   endif()
@@ -49,7 +54,8 @@ function(granary_add_model name)
   add_custom_command(
     OUTPUT ${outputs}
     COMMAND Granary::granary compile "${given_MODEL}" --name "${name}" --output "${folder}"
-            --target "${target}" ${flags} ${given_FLAGS}
+            --target "${target}" --depfile "${folder}/${name}.d" ${flags} ${given_FLAGS}
+    DEPFILE "${folder}/${name}.d"
     DEPENDS "$<TARGET_FILE:Granary::granary>" "${given_MODEL}" ${given_DATA} ${given_RECORDS}
     WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}"
     COMMENT "Compiling the model ${name}"
