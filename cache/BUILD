@@ -46,8 +46,19 @@ cc_library(
 
 cc_library(
     name = "database",
-    srcs = ["database.cc"],
-    hdrs = ["database.h"],
+    srcs = [
+        "database.cc",
+        "rocksdb_setup.cc",
+        "rocksdb_setup.h",
+        "salvage.cc",
+        "sst_file.cc",
+    ],
+    hdrs = [
+        "database.h",
+        "row_store.h",
+        "salvage.h",
+        "sst_file.h",
+    ],
     visibility = ["//visibility:private"],
     deps = [
         "//support",
@@ -71,6 +82,8 @@ cc_library(
     srcs = [
         "held_store.cc",
         "local_store.cc",
+        "rebuild.cc",
+        "rebuild.h",
         "store_folder.cc",
         "store_folder.h",
         "store_socket.cc",

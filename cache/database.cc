@@ -1,69 +1,72 @@
 #include "cache/database.h"
 
 #include <rocksdb/db.h>
-#include <rocksdb/env.h>
 #include <rocksdb/options.h>
 #include <rocksdb/write_batch.h>
 
 #include <algorithm>
 #include <chrono>
-#include <cstdarg>
 #include <tuple>
 #include <utility>
+
+#include "cache/rocksdb_setup.h"
+#include "support/file.h"
 
 namespace granary {
 namespace {
 
-// A writer merges files while it holds the lock, so they are small and each merge is short.
-constexpr uint64_t kFileBytes = uint64_t{8} << 20;
 constexpr auto kMaxMergeTime = std::chrono::seconds(30);
 
-// By default, every open would leave another log file.
-class SilentLogger final : public rocksdb::Logger {
- public:
-  using rocksdb::Logger::Logv;
-  void Logv(const char* /*format*/, va_list /*arguments*/) override {}
-};
+}  // namespace
 
-rocksdb::Options MakeOptions() {
-  rocksdb::Options options;
-  options.create_if_missing = true;
-  options.info_log = std::make_shared<SilentLogger>();
-  options.compression = rocksdb::kLZ4Compression;
-  options.target_file_size_base = kFileBytes;
-  options.max_bytes_for_level_base = kFileBytes;
-
-  // Opening starts no threads, and reads a table only when a key leads to it.
-  options.max_open_files = 64;
-  options.max_file_opening_threads = 1;
-  options.skip_stats_update_on_db_open = true;
-  options.stats_dump_period_sec = 0;
-  options.stats_persist_period_sec = 0;
-  options.allow_fallocate = false;
-  return options;
+bool HoldsRows(const std::filesystem::path& file) {
+  const std::filesystem::path extension = file.extension();
+  return extension == ".sst" || extension == ".log" || extension == kUnfinishedExtension;
 }
 
-}  // namespace
+Result<bool> Database::CreateFrom(const std::filesystem::path& folder,
+                                  const std::vector<std::string>& files) {
+  std::unique_ptr<rocksdb::DB> db;
+  rocksdb::Status status = rocksdb::DB::Open(GRANARY_TRY(RocksDbOptions()), folder, &db);
+  rocksdb::IngestExternalFileOptions options;
+  options.move_files = true;
+  if (status.ok()) status = db->IngestExternalFile(files, options);
+  if (status.ok() || IsLackOfRoom(status)) return status.ok();
+  return Fail("{}", status.ToString());
+}
 
 Database::Database() : batch_(std::make_unique<rocksdb::WriteBatch>()) {}
 
 Database::~Database() = default;
 
+Result<bool> Database::Find(const std::filesystem::path& folder) {
+  if (std::error_code error; !std::filesystem::exists(folder, error) && !error) return false;
+  const std::vector<std::filesystem::path> files = GRANARY_TRY(ListFolder(folder));
+  const bool exists = std::ranges::contains(files, folder / "CURRENT");
+  if (std::ranges::contains(files, kUnfinishedExtension, &std::filesystem::path::extension))
+    GRANARY_TRY(Check(rocksdb::Status::Corruption("its rewriting was interrupted")));
+  // RocksDB would start afresh, and delete them.
+  if (!exists && std::ranges::any_of(files, HoldsRows))
+    GRANARY_TRY(Check(rocksdb::Status::Corruption("the file CURRENT is missing")));
+  return exists;
+}
+
 Status Database::OpenToRead(const std::filesystem::path& folder) {
-  std::error_code error;
-  if (!std::filesystem::exists(folder / "CURRENT", error) && !error) return {};
-  return Check(rocksdb::DB::OpenForReadOnly(MakeOptions(), folder, &db_));
+  if (!GRANARY_TRY(Find(folder))) return {};
+  return Check(rocksdb::DB::OpenForReadOnly(GRANARY_TRY(RocksDbOptions()), folder, &db_));
 }
 
 Status Database::OpenToWrite(const std::filesystem::path& folder) {
-  return Check(rocksdb::DB::Open(MakeOptions(), folder, &db_));
+  GRANARY_TRY(Find(folder));
+  return Check(rocksdb::DB::Open(GRANARY_TRY(RocksDbOptions()), folder, &db_));
 }
 
 Status Database::OpenToKeep(const std::filesystem::path& folder, uint64_t max_bytes) {
-  rocksdb::Options options = MakeOptions();
+  GRANARY_TRY(Find(folder));
+  rocksdb::Options options = GRANARY_TRY(RocksDbOptions());
   options.max_open_files = 256;
   // The log and a few unmerged files of this size lie on the disk beside the rows.
-  options.write_buffer_size = std::clamp(max_bytes / 16, kFileBytes / 64, 4 * kFileBytes);
+  options.write_buffer_size = std::clamp(max_bytes / 16, kSstFileBytes / 64, 4 * kSstFileBytes);
   logs_commits_ = true;
   return Check(rocksdb::DB::Open(options, folder, &db_));
 }
@@ -112,12 +115,6 @@ Status Database::Save() {
   return merged.IsTimedOut() ? Status() : Check(merged);
 }
 
-Status Database::Compact() {
-  rocksdb::CompactRangeOptions options;
-  options.bottommost_level_compaction = rocksdb::BottommostLevelCompaction::kForceOptimized;
-  return Check(db_->CompactRange(options, nullptr, nullptr));
-}
-
 Status Database::Reopen(const std::filesystem::path& folder, uint64_t max_bytes) {
   db_.reset();
   const Status opened = OpenToKeep(folder, max_bytes);
@@ -134,8 +131,7 @@ Status Database::CheckWrite(const rocksdb::Status& status) {
 
 Status Database::Check(const rocksdb::Status& status) {
   if (status.ok()) return {};
-  if (status.IsCorruption() || status.IsPathNotFound() || status.IsNotSupported())
-    is_damaged_ = true;
+  if (IsDamage(status)) is_damaged_ = true;
   return Fail("{}", status.ToString());
 }
 

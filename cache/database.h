@@ -6,12 +6,13 @@
 #include <atomic>
 #include <cstdint>
 #include <filesystem>
-#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
+#include "cache/row_store.h"
 #include "support/error.h"
 
 namespace rocksdb {
@@ -22,12 +23,21 @@ class WriteBatch;
 
 namespace granary {
 
-class Database {
+// Of a sorted file that is meant for CreateFrom. A folder that holds one is no database yet.
+inline constexpr std::string_view kUnfinishedExtension = ".new";
+
+// Whether this is a sorted file or a write-ahead log, by its name.
+bool HoldsRows(const std::filesystem::path& file);
+
+class Database final : public RowStore {
  public:
-  using Visitor = std::function<void(std::string_view key, std::string_view value)>;
+  // Makes a database in `folder` of sorted files that lie there and share no range of keys. Returns
+  // false, and leaves those files, if the disk has no room for the database's own.
+  static Result<bool> CreateFrom(const std::filesystem::path& folder,
+                                 const std::vector<std::string>& files);
 
   Database();
-  ~Database();
+  ~Database() override;
 
   // Changes no file. A database that does not exist reads as empty.
   Status OpenToRead(const std::filesystem::path& folder);
@@ -36,18 +46,14 @@ class Database {
   // The same, for a long life with about `max_bytes` of rows. Commits outlive a kill without Save.
   Status OpenToKeep(const std::filesystem::path& folder, uint64_t max_bytes);
 
-  Result<std::optional<std::string>> Get(std::string_view key);
-  Status ForEach(std::string_view key_prefix, const Visitor& visit);
-
-  // These take effect at Commit, all together.
-  void Put(std::string_view key, std::string_view value);
-  void Delete(std::string_view key);
-  Status Commit();
+  Result<std::optional<std::string>> Get(std::string_view key) override;
+  Status ForEach(std::string_view key_prefix, const Visitor& visit) override;
+  void Put(std::string_view key, std::string_view value) override;
+  void Delete(std::string_view key) override;
+  Status Commit() override;
 
   // Makes the commits durable, and finishes the merging of files that they call for.
   Status Save();
-  // Rewrites every file, which gives back the room of all that was deleted.
-  Status Compact();
 
   // After most kinds of failed write, RocksDB takes no other until it is opened again.
   bool IsStuck() const { return is_stuck_; }
@@ -58,6 +64,8 @@ class Database {
   bool IsDamaged() const { return is_damaged_; }
 
  private:
+  // Whether there is a database. Fails if there are only the remains of one.
+  Result<bool> Find(const std::filesystem::path& folder);
   Status Check(const rocksdb::Status& status);
   Status CheckWrite(const rocksdb::Status& status);
 

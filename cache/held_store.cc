@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "cache/database.h"
+#include "cache/rebuild.h"
 #include "cache/store_folder.h"
 #include "cache/store_socket.h"
 #include "cache/tables.h"
@@ -36,7 +37,7 @@ Status ChangeNothing(Database& /*database*/) { return {}; }
 
 }  // namespace
 
-Result<std::unique_ptr<HeldStore>> HeldStore::Open(const StoreOptions& options, Warn warn) {
+Result<std::unique_ptr<HeldStore>> HeldStore::Open(const StoreOptions& options, StoreWarning warn) {
   if (StoreSocket(options.folder).IsListening())
     return Fail("{}: another `granary serve` is serving it", Name(options));
   Descriptor lock = GRANARY_TRY(WithContext(Name(options), LockToWrite(options)));
@@ -44,13 +45,13 @@ Result<std::unique_ptr<HeldStore>> HeldStore::Open(const StoreOptions& options, 
   const Status format = CheckFormat(options.folder);
   Status opened = format ? store->OpenDatabase() : format;
   if (!opened && (!format || store->database_->IsDamaged()))
-    opened = store->StartAfresh(opened.error());
+    opened = store->Repair(opened.error()).and_then([&] { return store->OpenDatabase(); });
   if (!opened) store->database_.reset();
   GRANARY_TRY(WithContext(Name(options), opened));
   return store;
 }
 
-HeldStore::HeldStore(StoreOptions options, Warn warn, Descriptor lock)
+HeldStore::HeldStore(StoreOptions options, StoreWarning warn, Descriptor lock)
     : options_(std::move(options)), warn_(std::move(warn)), lock_(std::move(lock)) {}
 
 HeldStore::~HeldStore() {
@@ -109,19 +110,17 @@ Status HeldStore::OpenDatabase() {
   return WriteResults(*database_, {}, options_.max_bytes);
 }
 
-Status HeldStore::StartAfresh(const Error& damage) {
-  database_.reset();
-  GRANARY_TRY(EmptyStore(options_.folder));
-  if (Status opened = OpenDatabase(); !opened) {
-    database_.reset();
-    return opened;
-  }
-  Report(WasEmptied(damage).message);
-  return {};
+Status HeldStore::Repair(const Error& damage) {
+  database_ = std::make_unique<Database>();
+  const Result<std::string> repaired = RepairStore(options_.folder, damage);
+  // Whatever fails, as on a full disk, lookups go on with what can be read.
+  const Status opened = database_->Reopen(options_.folder / kDatabaseFolder, options_.max_bytes);
+  Report(GRANARY_TRY(repaired));
+  return opened;
 }
 
 Status HeldStore::ReopenIfStuck() {
-  const auto is_stuck = [&] { return database_ && database_->IsStuck(); };
+  const auto is_stuck = [&] { return database_->IsStuck(); };
   if (const std::shared_lock shared(replacing_); !is_stuck()) return {};
   const std::lock_guard alone(replacing_);
   if (!is_stuck()) return {};
@@ -131,20 +130,16 @@ Status HeldStore::ReopenIfStuck() {
 }
 
 Status HeldStore::Use(const Operation& operation) {
-  Status status = Fail("it is damaged");
-  if (const std::shared_lock shared(replacing_); database_) {
-    status = operation(*database_);
-    if (status) return status;
-    if (!database_->IsDamaged()) {
-      Report(status.error().message);
-      return status;
-    }
+  std::shared_lock shared(replacing_);
+  Status status = operation(*database_);
+  if (!status && database_->IsDamaged()) {
+    shared.unlock();
+    const std::lock_guard alone(replacing_);
+    // Another thread may have come first.
+    status = database_->IsDamaged() ? Repair(status.error()) : Status();
+    if (status) status = operation(*database_);
   }
-  const std::lock_guard alone(replacing_);
-  if (!database_ || database_->IsDamaged()) {
-    if (const Status emptied = StartAfresh(status.error()); !emptied)
-      Report(emptied.error().message);
-  }
+  if (!status) Report(status.error().message);
   return status;
 }
 

@@ -1,7 +1,8 @@
 // A local store that one process keeps open, and locked, for as long as it likes. Thread-safe:
 // lookups run beside each other and beside a write. A write that has returned outlives a kill.
 //
-// A lookup that fails is a miss. If RocksDB finds the database damaged, it is emptied.
+// A lookup that fails is a miss. A call that finds the database damaged repairs it and goes on,
+// while the others wait.
 #pragma once
 
 #include <functional>
@@ -22,11 +23,8 @@ class Database;
 
 class HeldStore {
  public:
-  // Hears of each new kind of trouble, on any thread.
-  using Warn = std::function<void(std::string_view message)>;
-
-  // Evicts down to the bound.
-  static Result<std::unique_ptr<HeldStore>> Open(const StoreOptions& options, Warn warn);
+  // Evicts down to the bound. `warn` hears of each new kind of trouble, on any thread.
+  static Result<std::unique_ptr<HeldStore>> Open(const StoreOptions& options, StoreWarning warn);
   ~HeldStore();
 
   // Both count as a use of the key.
@@ -43,10 +41,10 @@ class HeldStore {
  private:
   using Operation = std::function<Status(Database&)>;
 
-  HeldStore(StoreOptions options, Warn warn, Descriptor lock);
+  HeldStore(StoreOptions options, StoreWarning warn, Descriptor lock);
 
   Status OpenDatabase();
-  Status StartAfresh(const Error& damage);
+  Status Repair(const Error& damage);
   Status ReopenIfStuck();
   Status Use(const Operation& operation);
   // One at a time, and after the uses so far.
@@ -55,11 +53,11 @@ class HeldStore {
   void Report(const std::string& trouble);
 
   StoreOptions options_;
-  Warn warn_;
+  StoreWarning warn_;
   Descriptor lock_;
 
   std::shared_mutex replacing_;
-  std::unique_ptr<Database> database_;  // Null if it was damaged and could not be replaced.
+  std::unique_ptr<Database> database_;  // Null only if Open failed.
   std::mutex changing_;
 
   std::mutex noting_;

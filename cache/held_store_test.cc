@@ -2,6 +2,7 @@
 
 #include <sys/resource.h>
 
+#include <atomic>
 #include <csignal>
 #include <thread>
 
@@ -52,8 +53,37 @@ TEST_F(HeldStoreTest, HealsADamagedFormatAndSaysSoOnce) {
   std::filesystem::resize_file(options_.folder / "format", 0);
   std::vector<std::string> troubles;
   Ok(HeldStore::Open(options_, [&](std::string_view trouble) { troubles.emplace_back(trouble); }));
-  EXPECT_THAT(troubles, testing::ElementsAre(HasSubstr("has been emptied")));
-  Write(*Open(), 2);
+  EXPECT_THAT(troubles, testing::ElementsAre(HasSubstr("has been repaired")));
+  EXPECT_TRUE(Holds(*Open(), 1));
+}
+
+TEST_F(HeldStoreTest, RepairsABadBlockWhileItServesAndKeepsWhatIsOnlyInItsLog) {
+  options_.max_bytes *= 1000;
+  {
+    const auto store = Open();
+    for (int number = 0; number < 100; ++number) Write(*store, number);
+  }
+  FlipByte(LargestSstFile(options_.folder), 20'000);
+  std::vector<std::string> troubles;
+  const auto store = Ok(
+      HeldStore::Open(options_, [&](std::string_view trouble) { troubles.emplace_back(trouble); }));
+  Write(*store, 100);
+  std::atomic<int> refilled = 0;
+  {
+    std::vector<std::jthread> threads;
+    for (int first = 0; first < 4; ++first) {
+      threads.emplace_back([&, first] {
+        for (int number = first; number < 100; number += 4) {
+          if (Holds(*store, number)) continue;
+          Write(*store, number);
+          ++refilled;
+        }
+      });
+    }
+  }
+  EXPECT_THAT(refilled.load(), testing::AllOf(testing::Ge(1), testing::Le(5)));
+  EXPECT_THAT(troubles, testing::ElementsAre(HasSubstr("has been repaired")));
+  for (int number = 0; number <= 100; ++number) EXPECT_TRUE(Holds(*store, number)) << number;
 }
 
 TEST_F(HeldStoreTest, TakesWritesAgainOnceItsDiskDoes) {

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "cache/database.h"
+#include "cache/rebuild.h"
 #include "cache/store_folder.h"
 #include "cache/tables.h"
 #include "cache/use_log.h"
@@ -47,8 +48,13 @@ Attempt Run(const fs::path& folder, Access access, const Operation& operation) {
   return {status, !status && database.IsDamaged()};
 }
 
+std::string Name(const StoreOptions& options) {
+  return Format("cache '{}'", options.folder.string());
+}
+
 // Runs the operation under the lock. Where there is no store yet, only a write runs at all.
-Status Transact(const StoreOptions& options, Access access, const Operation& operation) {
+Status Transact(const StoreOptions& options, const StoreWarning& warn, Access access,
+                const Operation& operation) {
   if (access != Access::kWrite) {
     if (!GRANARY_TRY(HoldsStore(options.folder))) return {};
     const Descriptor shared = GRANARY_TRY(LockToRead(options));
@@ -56,28 +62,30 @@ Status Transact(const StoreOptions& options, Access access, const Operation& ope
     if (!met_damage) return status;
     if (access == Access::kInspect) return Fail("it is damaged ({})", status.error().message);
   }
-  // A reader tries again, so that of all who met the damage, only one empties the store.
+  // A reader tries again, so that of all who met the damage, only one repairs the store.
   const Descriptor alone = GRANARY_TRY(LockToWrite(options));
   const auto [status, met_damage] = Run(options.folder, access, operation);
   if (!met_damage) return status;
-  GRANARY_TRY(EmptyStore(options.folder));
-  return std::unexpected(WasEmptied(status.error()));
+  const std::string repaired = GRANARY_TRY(RepairStore(options.folder, status.error()));
+  if (warn) warn(Format("{}: {}", Name(options), repaired));
+  return Run(options.folder, access, operation).status;
 }
 
-Status Use(const StoreOptions& options, Access access, const Operation& operation) {
-  return WithContext(Format("cache '{}'", options.folder.string()),
-                     Transact(options, access, operation));
+Status Use(const StoreOptions& options, const StoreWarning& warn, Access access,
+           const Operation& operation) {
+  return WithContext(Name(options), Transact(options, warn, access, operation));
 }
 
 }  // namespace
 
-LocalStore::LocalStore(StoreOptions options) : options_(std::move(options)) {}
+LocalStore::LocalStore(StoreOptions options, StoreWarning warn)
+    : options_(std::move(options)), warn_(std::move(warn)) {}
 
 Result<std::vector<std::optional<CachedResult>>> LocalStore::LookUp(
     std::span<const SizedDigest> keys) {
   std::vector<std::optional<CachedResult>> answers(keys.size());
   uint64_t logged_uses = 0;
-  GRANARY_TRY(Use(options_, Access::kRead, [&](Database& database) -> Status {
+  GRANARY_TRY(Use(options_, warn_, Access::kRead, [&](Database& database) -> Status {
     std::vector<Digest> hits;
     for (size_t i = 0; i < keys.size(); ++i) {
       answers[i] = GRANARY_TRY(ReadResult(database, keys[i].digest));
@@ -88,20 +96,20 @@ Result<std::vector<std::optional<CachedResult>>> LocalStore::LookUp(
   }));
   // The answers are good whether or not this works.
   if (logged_uses > kMaxLoggedUses) {
-    std::ignore = Use(options_, Access::kWrite, [](Database&) { return Status(); });
+    std::ignore = Use(options_, warn_, Access::kWrite, [](Database&) { return Status(); });
   }
   return answers;
 }
 
 Status LocalStore::Write(std::span<const CacheEntry> entries) {
-  return Use(options_, Access::kWrite, [&](Database& database) {
+  return Use(options_, warn_, Access::kWrite, [&](Database& database) {
     return WriteResults(database, entries, options_.max_bytes);
   });
 }
 
 Result<StoreStats> LocalStore::Stats() const {
   StoreStats stats;
-  GRANARY_TRY(Use(options_, Access::kInspect, [&](Database& database) -> Status {
+  GRANARY_TRY(Use(options_, warn_, Access::kInspect, [&](Database& database) -> Status {
     stats = GRANARY_TRY(CountRows(database));
     return {};
   }));
@@ -109,7 +117,7 @@ Result<StoreStats> LocalStore::Stats() const {
 }
 
 Status LocalStore::Verify() const {
-  return Use(options_, Access::kInspect, [](Database& database) -> Status {
+  return Use(options_, warn_, Access::kInspect, [](Database& database) -> Status {
     const size_t damaged = GRANARY_TRY(FindDamagedResults(database)).size();
     if (damaged > 0) return Fail("{} of its results failed their digest check", damaged);
     return {};
@@ -117,12 +125,8 @@ Status LocalStore::Verify() const {
 }
 
 Status LocalStore::CollectGarbage() {
-  return Use(options_, Access::kWrite, [&](Database& database) -> Status {
-    const std::vector<Digest> damaged = GRANARY_TRY(FindDamagedResults(database));
-    GRANARY_TRY(DeleteResults(database, damaged));
-    GRANARY_TRY(Evict(database, options_.max_bytes));
-    return database.Compact();
-  });
+  const Descriptor alone = GRANARY_TRY(WithContext(Name(options_), LockToWrite(options_)));
+  return WithContext(Name(options_), ShrinkStore(options_.folder, options_.max_bytes));
 }
 
 }  // namespace granary

@@ -3,12 +3,14 @@
 // docs/formats/store.md has the format.
 //
 // Every error names the folder. A store of another format is refused and left as it is. One that
-// is damaged fails the call and is emptied, so that the next build has a cache again.
+// is damaged is repaired by the call that finds out, which then goes on.
 #pragma once
 
 #include <chrono>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
+#include <string_view>
 
 #include "cache/cache.h"
 #include "cache/store_stats.h"
@@ -21,10 +23,13 @@ struct StoreOptions {
   std::chrono::milliseconds lock_patience = std::chrono::seconds(10);
 };
 
+// Hears of trouble that a store has overcome, in a message that names its folder.
+using StoreWarning = std::function<void(std::string_view message)>;
+
 class LocalStore final : public Cache {
  public:
   // Touches no file.
-  explicit LocalStore(StoreOptions options);
+  explicit LocalStore(StoreOptions options, StoreWarning warn = {});
 
   Result<std::vector<std::optional<CachedResult>>> LookUp(
       std::span<const SizedDigest> keys) override;
@@ -35,11 +40,12 @@ class LocalStore final : public Cache {
   Result<StoreStats> Stats() const;
   Status Verify() const;
 
-  // Drops damaged results, evicts down to the bound and gives the room back.
+  // Drops damaged results, evicts down to the bound and gives the room back, even on a full disk.
   Status CollectGarbage();
 
  private:
   StoreOptions options_;
+  StoreWarning warn_;
 };
 
 }  // namespace granary

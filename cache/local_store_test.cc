@@ -72,8 +72,17 @@ class Store : public testing::Test {
 
   LocalStore BoundedTo(uint64_t max_bytes) const { return LocalStore({folder_, max_bytes}); }
 
+  // A copy of the store, whose warnings are noted.
+  LocalStore CopyTo(const fs::path& folder) {
+    fs::copy(folder_, folder, fs::copy_options::recursive);
+    warnings_.clear();
+    return LocalStore({.folder = folder}, note_);
+  }
+
+  std::vector<std::string> warnings_;
+  const StoreWarning note_ = [this](std::string_view text) { warnings_.emplace_back(text); };
   const fs::path folder_ = NewTestFolder() / "new/store";
-  LocalStore store_{{.folder = folder_}};
+  LocalStore store_{{.folder = folder_}, note_};
 };
 
 TEST_F(Store, ReadingCreatesNothing) {
@@ -193,20 +202,79 @@ TEST_F(Store, RecoversFromDamageToAnyFile) {
       if (name == "format" && !damages[i]) continue;  // Then it may be someone else's folder.
       SCOPED_TRACE(Format("{}, damage {}", name, i));
       const fs::path copy = NewTestFolder();
-      fs::copy(folder_, copy, fs::copy_options::recursive);
+      LocalStore store = CopyTo(copy);
       fs::remove(copy / name);
       if (damages[i]) Ok(WriteFile(copy / name, *damages[i]));
 
-      // One build may lose its cache, but the next has it again.
-      LocalStore store({.folder = copy});
-      const Status first = Hits(store, 0, 20).and_then([&](auto) { return Write(store, 0, 20); });
-      if (!first) {
-        EXPECT_THAT(first.error().message, HasSubstr("has been emptied"));
-      }
+      // Only the damaged file's rows go. To RocksDB, half a manifest is a write that never ended.
+      const bool loses_a_write = name.ends_with(".sst") || (name.contains("MANIFEST") && i >= 2);
+      EXPECT_GE(Ok(Hits(store, 0, 20)).size(), loses_a_write ? 10 : 20);
       ASSERT_EQ(MessageOf(Write(store, 0, 20)), "(no error)");
       EXPECT_THAT(Ok(Hits(store, 0, 20)), SizeIs(20));
+      EXPECT_THAT(warnings_, testing::AnyOf(IsEmpty(), ElementsAre(HasSubstr("been repaired"))));
     }
   }
+}
+
+TEST_F(Store, BadBlocksLoseOnlyTheirOwnRows) {
+  // With small blobs, damage is as likely in one table as in another.
+  constexpr int kResults = 3000;
+  constexpr size_t kMostRowsInABlock = 120;
+  std::vector<CacheEntry> entries;
+  std::vector<SizedDigest> keys;
+  for (int number = 0; number < kResults; ++number)
+    keys.push_back(entries.emplace_back(NumberedEntry(number, 50)).key);
+  Ok(store_.Write(entries));
+  std::mt19937 random(1);
+  for (int round = 0; round < 12; ++round) {
+    const fs::path copy = NewTestFolder();
+    LocalStore store = CopyTo(copy);
+    const fs::path file = LargestSstFile(copy);
+    const size_t blocks = 1 + (round % 4);
+    // The index is at the end.
+    for (size_t i = 0; i < blocks; ++i)
+      FlipByte(file, round == 0 ? 0 : random() % (fs::file_size(file) * 9 / 10));
+    EXPECT_FALSE(store.Verify() && store.Stats());
+
+    Ok(store.LookUp(keys));
+    // A lookup does not read the sizes, but a write that evicts does.
+    Ok(LocalStore({copy, kResults * (50 + kBytesPerResult) * 2}, note_)
+           .Write(std::array{NumberedEntry(kResults, size_t{2} << 20)}));
+    EXPECT_THAT(warnings_, ElementsAre(HasSubstr("has been repaired")));
+    const auto answers = Ok(store.LookUp(keys));
+    size_t lost = 0;
+    for (int number = 0; number < kResults; ++number) {
+      lost += !answers[number];
+      EXPECT_TRUE(!answers[number] || answers[number]->bytes == entries[number].result.bytes);
+    }
+    EXPECT_LE(lost, blocks * kMostRowsInABlock) << round;
+    EXPECT_EQ(Ok(store.Stats()).bytes, (kResults - lost) * (50 + kBytesPerResult));
+    Ok(store.Verify());
+  }
+}
+
+TEST_F(Store, ARepairBringsBackNothingThatWasReplacedOrEvicted) {
+  Ok(store_.Write(std::array{NumberedEntry(0), CacheEntry{NumberedKey(1), {"wrong"}}}));
+  LocalStore bounded = BoundedTo(3 * kEntryBytes);
+  Ok(Write(bounded, 1, 4));
+  ASSERT_THAT(Ok(Hits(store_, 0, 4)), ElementsAre(2, 3));
+  Ok(store_.Write(std::array{CacheEntry{NumberedKey(4), {"wrong"}}}));
+  Ok(Write(store_, 4, 5));
+  fs::remove(folder_ / "rocksdb/CURRENT");
+  EXPECT_THAT(Ok(Hits(store_, 0, 5)), ElementsAre(2, 3, 4));
+  EXPECT_THAT(warnings_, ElementsAre(HasSubstr("3 results are kept")));
+}
+
+TEST_F(Store, CollectingGarbageKeepsAStoreOfManyFilesWhole) {
+  for (int number = 0; number < 6; ++number)
+    Ok(store_.Write(
+        std::array{NumberedEntry(100 + number, size_t{3} << 20), NumberedEntry(number)}));
+  const StoreStats before = Ok(store_.Stats());
+  Ok(store_.CollectGarbage());
+  Ok(store_.Verify());
+  EXPECT_EQ(Ok(store_.Stats()).bytes, before.bytes);
+  EXPECT_THAT(Ok(Hits(store_, 0, 6)), SizeIs(6));
+  EXPECT_THAT(warnings_, IsEmpty());
 }
 
 TEST_F(Store, NoFlippedBitPassesForAnotherFormat) {
@@ -216,7 +284,8 @@ TEST_F(Store, NoFlippedBitPassesForAnotherFormat) {
     std::string flipped = format;
     flipped[bit / 8] ^= 1 << (bit % 8);
     Ok(WriteFile(folder_ / "format", flipped));
-    ASSERT_THAT(MessageOf(Hits(store_, 0, 1)), HasSubstr("has been emptied")) << flipped;
+    ASSERT_THAT(Ok(Hits(store_, 0, 1)), ElementsAre(0)) << flipped;
+    ASSERT_THAT(warnings_, SizeIs(bit + 1));
     ASSERT_EQ(Files(folder_).at("format"), format);
   }
 }

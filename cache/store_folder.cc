@@ -57,15 +57,8 @@ Status CheckFormat(const fs::path& folder) {
   return Fail("its '{}' file is corrupt", kFormatFile);
 }
 
-Status EmptyStore(const fs::path& folder) {
-  std::error_code error;
-  fs::remove_all(folder / kDatabaseFolder, error);
-  if (error) return Fail("it is damaged, and cannot be emptied: {}", error.message());
+Status RestoreFormat(const fs::path& folder) {
   return CheckFormat(folder) ? Status() : WriteFile(folder / kFormatFile, kFormat);
-}
-
-Error WasEmptied(const Error& damage) {
-  return {Format("it was damaged, and has been emptied ({})", damage.message)};
 }
 
 Result<Descriptor> LockToRead(const StoreOptions& options) {

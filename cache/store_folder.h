@@ -17,11 +17,8 @@ Result<bool> HoldsStore(const std::filesystem::path& folder);
 
 // Fails if the store's format file is damaged.
 Status CheckFormat(const std::filesystem::path& folder);
-
-// Makes a damaged store whole and empty, but for its log. The caller holds the lock to write.
-Status EmptyStore(const std::filesystem::path& folder);
-// What to tell the user afterwards.
-Error WasEmptied(const Error& damage);
+// Writes it again if so. The caller holds the lock to write.
+Status RestoreFormat(const std::filesystem::path& folder);
 
 Result<Descriptor> LockToRead(const StoreOptions& options);
 // Creates the store if there is none.

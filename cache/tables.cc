@@ -49,12 +49,12 @@ std::string RowKey(std::string_view table, const Digest& digest) {
 }
 
 template <typename Row>
-Result<std::optional<Row>> ReadRow(Database& database, std::string_view key) {
+Result<std::optional<Row>> ReadRow(RowStore& database, std::string_view key) {
   return GRANARY_TRY(database.Get(key)).transform(Decode<Row>);
 }
 
 template <typename Row>
-Result<std::map<Digest, Row>> ReadTable(Database& database, std::string_view table) {
+Result<std::map<Digest, Row>> ReadTable(RowStore& database, std::string_view table) {
   std::map<Digest, Row> rows;
   GRANARY_TRY(database.ForEach(table, [&](std::string_view key, std::string_view value) {
     rows.emplace_hint(rows.end(), Decode<Digest>(key.substr(table.size())), Decode<Row>(value));
@@ -62,21 +62,21 @@ Result<std::map<Digest, Row>> ReadTable(Database& database, std::string_view tab
   return rows;
 }
 
-Result<Tally> ReadTally(Database& database) {
+Result<Tally> ReadTally(RowStore& database) {
   return GRANARY_TRY(ReadRow<Tally>(database, kTally)).value_or(Tally{});
 }
 
 // Eviction reads every result's row, so it makes room for many more writes.
 uint64_t BytesAfterEviction(uint64_t max_bytes) { return max_bytes - max_bytes / 10; }
 
-Status CommitWith(Database& database, const Tally& tally) {
+Status CommitWith(RowStore& database, const Tally& tally) {
   database.Put(kTally, Encode(tally));
   return database.Commit();
 }
 
 }  // namespace
 
-Result<std::optional<CachedResult>> ReadResult(Database& database, const Digest& key) {
+Result<std::optional<CachedResult>> ReadResult(RowStore& database, const Digest& key) {
   const auto row = GRANARY_TRY(ReadRow<ResultRow>(database, RowKey(kResults, key)));
   if (!row) return std::nullopt;
   auto bytes = GRANARY_TRY(database.Get(RowKey(kBlobs, row->blob)));
@@ -84,7 +84,7 @@ Result<std::optional<CachedResult>> ReadResult(Database& database, const Digest&
   return CachedResult{*std::move(bytes), row->seconds};
 }
 
-Result<std::optional<uint64_t>> ResultSize(Database& database, const Digest& key) {
+Result<std::optional<uint64_t>> ResultSize(RowStore& database, const Digest& key) {
   const auto row = GRANARY_TRY(ReadRow<ResultRow>(database, RowKey(kResults, key)));
   if (!row) return std::nullopt;
   return ReadRow<uint64_t>(database, RowKey(kBlobSizes, row->blob));
@@ -94,7 +94,7 @@ uint64_t LargestResult(uint64_t max_bytes) {
   return std::max(BytesAfterEviction(max_bytes), kBytesPerResult) - kBytesPerResult;
 }
 
-Status WriteResults(Database& database, std::span<const CacheEntry> entries, uint64_t max_bytes) {
+Status WriteResults(RowStore& database, std::span<const CacheEntry> entries, uint64_t max_bytes) {
   Tally tally = GRANARY_TRY(ReadTally(database));
   std::set<Digest> written;
   for (const auto& [key, result] : entries) {
@@ -113,7 +113,7 @@ Status WriteResults(Database& database, std::span<const CacheEntry> entries, uin
   return Evict(database, BytesAfterEviction(max_bytes));
 }
 
-Status MarkUsed(Database& database, std::span<const Digest> keys) {
+Status MarkUsed(RowStore& database, std::span<const Digest> keys) {
   Tally tally = GRANARY_TRY(ReadTally(database));
   for (const Digest& key : keys) {
     auto row = GRANARY_TRY(ReadRow<ResultRow>(database, RowKey(kResults, key)));
@@ -124,12 +124,12 @@ Status MarkUsed(Database& database, std::span<const Digest> keys) {
   return CommitWith(database, tally);
 }
 
-Status DeleteResults(Database& database, std::span<const Digest> keys) {
+Status DeleteResults(RowStore& database, std::span<const Digest> keys) {
   for (const Digest& key : keys) database.Delete(RowKey(kResults, key));
   return database.Commit();
 }
 
-Status Evict(Database& database, uint64_t max_bytes) {
+Status Evict(RowStore& database, uint64_t max_bytes) {
   const auto results = GRANARY_TRY(ReadTable<ResultRow>(database, kResults));
   std::vector<std::pair<Digest, ResultRow>> newest_first(results.begin(), results.end());
   std::ranges::sort(newest_first, std::greater(),
@@ -155,7 +155,7 @@ Status Evict(Database& database, uint64_t max_bytes) {
   return CommitWith(database, tally);
 }
 
-Result<StoreStats> CountRows(Database& database) {
+Result<StoreStats> CountRows(RowStore& database) {
   StoreStats stats;
   GRANARY_TRY(database.ForEach(kResults, [&](std::string_view, std::string_view) {
     ++stats.results;
@@ -168,13 +168,39 @@ Result<StoreStats> CountRows(Database& database) {
   return stats;
 }
 
-Result<std::vector<Digest>> FindDamagedResults(Database& database) {
+Result<std::vector<Digest>> FindDamagedResults(RowStore& database) {
   const auto results = GRANARY_TRY(ReadTable<ResultRow>(database, kResults));
   std::vector<Digest> damaged;
   for (const auto& [key, row] : results) {
     if (!GRANARY_TRY(ReadResult(database, key))) damaged.push_back(key);
   }
   return damaged;
+}
+
+Result<uint64_t> DropDamagedRows(RowStore& database) {
+  std::map<Digest, uint64_t> sizes;
+  GRANARY_TRY(database.ForEach(kBlobs, [&](std::string_view key, std::string_view blob) {
+    if (const Digest digest = Sha256(blob); key == RowKey(kBlobs, digest)) {
+      sizes[digest] = blob.size();
+    } else {
+      database.Delete(key);
+    }
+  }));
+  for (const auto& [blob, size] : GRANARY_TRY(ReadTable<uint64_t>(database, kBlobSizes))) {
+    if (!sizes.contains(blob)) database.Delete(RowKey(kBlobSizes, blob));
+  }
+  for (const auto& [blob, size] : sizes) database.Put(RowKey(kBlobSizes, blob), Encode(size));
+
+  Tally tally = GRANARY_TRY(ReadTally(database));
+  uint64_t dropped = 0;
+  for (const auto& [key, row] : GRANARY_TRY(ReadTable<ResultRow>(database, kResults))) {
+    tally.uses = std::max(tally.uses, row.last_use);
+    if (sizes.contains(row.blob)) continue;
+    database.Delete(RowKey(kResults, key));
+    ++dropped;
+  }
+  GRANARY_TRY(CommitWith(database, tally));
+  return dropped;
 }
 
 }  // namespace granary

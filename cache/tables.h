@@ -8,35 +8,40 @@
 #include <vector>
 
 #include "cache/cache.h"
-#include "cache/database.h"
+#include "cache/row_store.h"
 #include "cache/store_stats.h"
 
 namespace granary {
 
 // A result whose blob is absent, or does not match its digest, is a miss.
-Result<std::optional<CachedResult>> ReadResult(Database& database, const Digest& key);
+Result<std::optional<CachedResult>> ReadResult(RowStore& database, const Digest& key);
 
 // The size of a result, without reading or checking it.
-Result<std::optional<uint64_t>> ResultSize(Database& database, const Digest& key);
+Result<std::optional<uint64_t>> ResultSize(RowStore& database, const Digest& key);
 
 // The largest result that eviction does not drop as soon as it is written.
 uint64_t LargestResult(uint64_t max_bytes);
 
 // Stores the entries as the most recently used. If the store may then be over `max_bytes`, evicts.
-Status WriteResults(Database& database, std::span<const CacheEntry> entries, uint64_t max_bytes);
+Status WriteResults(RowStore& database, std::span<const CacheEntry> entries, uint64_t max_bytes);
 
 // Makes these the most recently used, the last one most of all. Passes over unknown keys.
-Status MarkUsed(Database& database, std::span<const Digest> keys);
+Status MarkUsed(RowStore& database, std::span<const Digest> keys);
 
 // Leaves their blobs for Evict.
-Status DeleteResults(Database& database, std::span<const Digest> keys);
+Status DeleteResults(RowStore& database, std::span<const Digest> keys);
 
 // Keeps the most recently used results that fit in `max_bytes`, and only the blobs that they name.
-Status Evict(Database& database, uint64_t max_bytes);
+Status Evict(RowStore& database, uint64_t max_bytes);
 
-Result<StoreStats> CountRows(Database& database);
+Result<StoreStats> CountRows(RowStore& database);
 
 // The keys that have a row, but that ReadResult would miss.
-Result<std::vector<Digest>> FindDamagedResults(Database& database);
+Result<std::vector<Digest>> FindDamagedResults(RowStore& database);
+
+// Makes the tables agree after any loss of rows: drops the blobs that fail their digests and the
+// results that lack one, and works out the sizes and the clock again. Returns how many results it
+// dropped.
+Result<uint64_t> DropDamagedRows(RowStore& database);
 
 }  // namespace granary

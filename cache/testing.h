@@ -1,6 +1,9 @@
-// Entries that follow from a number, so that any process can check what another one wrote.
+// Entries that follow from a number, so that any process can check what another one wrote, and
+// damage to the files that hold them.
 #pragma once
 
+#include <filesystem>
+#include <fstream>
 #include <random>
 #include <string>
 
@@ -16,6 +19,21 @@ inline CacheEntry NumberedEntry(int number, size_t size = 1000) {
   std::string bytes(size, '\0');
   for (char& byte : bytes) byte = static_cast<char>(random());
   return {NumberedKey(number), {std::move(bytes), number * 0.5}};
+}
+
+inline std::filesystem::path LargestSstFile(const std::filesystem::path& store) {
+  std::filesystem::directory_entry largest;
+  for (const auto& file : std::filesystem::directory_iterator(store / "rocksdb")) {
+    if (file.path().extension() != ".sst") continue;
+    if (largest.path().empty() || file.file_size() > largest.file_size()) largest = file;
+  }
+  return largest;
+}
+
+inline void FlipByte(const std::filesystem::path& path, std::streamoff offset) {
+  std::fstream file(path, std::ios::in | std::ios::out | std::ios::binary);
+  const int byte = file.seekg(offset).get();
+  file.seekp(offset).put(static_cast<char>(~byte));
 }
 
 }  // namespace granary

@@ -6,8 +6,6 @@
 #include <cerrno>
 #include <utility>
 
-#include "executor/task_process.h"
-
 namespace granary {
 namespace {
 
@@ -35,9 +33,10 @@ RunningTask TakeEnded(std::vector<RunningTask>& running) {
 }  // namespace
 
 ProcessPool::ProcessPool(std::filesystem::path program, int max_processes,
-                         std::vector<std::string> arguments)
+                         std::vector<std::string> arguments, ProgramChecks checks)
     : program_(std::move(program)),
       arguments_(std::move(arguments)),
+      checks_(std::move(checks)),
       max_processes_(max_processes) {
   GRANARY_CHECK(max_processes > 0);
 }
@@ -70,7 +69,10 @@ void ProcessPool::Run(std::span<const std::string_view> requests, const OnDone& 
 
 Result<std::unique_ptr<TaskProcess>> ProcessPool::Start(std::string_view request) {
   while (!idle_.empty() && !idle_.back()->IsAlive()) idle_.pop_back();
-  if (idle_.empty()) idle_.push_back(GRANARY_TRY(TaskProcess::Spawn(program_, arguments_)));
+  if (idle_.empty()) {
+    idle_.push_back(GRANARY_TRY(
+        TaskProcess::Spawn(program_, arguments_, ChildProcess::Environment::kEmpty, checks_)));
+  }
   std::unique_ptr<TaskProcess> process = std::move(idle_.back());
   idle_.pop_back();
   GRANARY_TRY(process->StartTask(request));

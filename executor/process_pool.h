@@ -10,16 +10,15 @@
 #include <vector>
 
 #include "executor/executor.h"
+#include "executor/task_process.h"
 
 namespace granary {
-
-class TaskProcess;
 
 class ProcessPool final : public Executor {
  public:
   // Starts nothing: a process is spawned only when a task finds none idle.
   ProcessPool(std::filesystem::path program, int max_processes,
-              std::vector<std::string> arguments = {});
+              std::vector<std::string> arguments = {}, ProgramChecks checks = {});
   ~ProcessPool() override;
 
   void Run(std::span<const std::string_view> requests, const OnDone& on_done) override;
@@ -29,6 +28,7 @@ class ProcessPool final : public Executor {
 
   std::filesystem::path program_;
   std::vector<std::string> arguments_;
+  ProgramChecks checks_;
   size_t max_processes_;
   std::vector<std::unique_ptr<TaskProcess>> idle_;
 };

@@ -25,22 +25,27 @@ std::string Quote(int printed) {
   return start > 0 ? "..." + text : text;
 }
 
+Status Ask(const std::function<Status()>& check) { return check ? check() : Status(); }
+
 }  // namespace
 
 Result<std::unique_ptr<TaskProcess>> TaskProcess::Spawn(const std::filesystem::path& program,
                                                         std::vector<std::string> arguments,
-                                                        ChildProcess::Environment environment) {
+                                                        ChildProcess::Environment environment,
+                                                        ProgramChecks checks) {
   Descriptor printed(memfd_create("task output", MFD_CLOEXEC));
   if (!printed || fcntl(*printed, F_SETFL, O_APPEND) != 0)
     return Fail("cannot start {}: {}", program.string(), LastSystemError());
   arguments.emplace_back(kServeFlag);
-  return std::make_unique<TaskProcess>(
-      GRANARY_TRY(ChildProcess::Spawn(program, std::move(arguments), environment, *printed)),
-      std::move(printed));
+  GRANARY_TRY(Ask(checks.program));
+  ChildProcess child =
+      GRANARY_TRY(ChildProcess::Spawn(program, std::move(arguments), environment, *printed));
+  GRANARY_TRY(Ask(checks.program));
+  return std::make_unique<TaskProcess>(std::move(child), std::move(printed), std::move(checks));
 }
 
-TaskProcess::TaskProcess(ChildProcess child, Descriptor&& printed)
-    : child_(std::move(child)), printed_(std::move(printed)) {}
+TaskProcess::TaskProcess(ChildProcess child, Descriptor&& printed, ProgramChecks checks)
+    : child_(std::move(child)), printed_(std::move(printed)), checks_(std::move(checks)) {}
 
 Status TaskProcess::StartTask(std::string_view request) {
   if (request.size() > kMaxMessageBytes) {
@@ -55,6 +60,7 @@ Result<TaskOutput> TaskProcess::FinishTask() {
   if (!reply) return Crashed();
   // A later crash is not to be blamed on what this task printed.
   std::ignore = ftruncate(*printed_, 0);
+  GRANARY_TRY(Ask(checks_.helpers));
   if (reply->kind != MessageKind::kResult) return Fail("{}", reply->bytes);
   return TaskOutput{std::move(reply->bytes), reply->seconds};
 }

@@ -4,12 +4,43 @@ package(default_visibility = ["//remote:__subpackages__"])
 
 cc_library(
     name = "task_program",
+    srcs = ["task_program.cc"],
     hdrs = ["task_program.h"],
     visibility = [
         "//remote:__subpackages__",
         "//tools:__subpackages__",
     ],
-    deps = ["//cache"],
+    deps = [
+        "//cache",
+        "//executor:process_pool",
+        "//support",
+        "//support:descriptor",
+    ],
+)
+
+cc_test(
+    name = "task_program_test",
+    size = "small",
+    srcs = ["task_program_test.cc"],
+    data = ["//executor:test_task"],
+    deps = [
+        ":task_program",
+        "//support:testing",
+    ],
+)
+
+cc_library(
+    name = "address",
+    srcs = ["address.cc"],
+    hdrs = ["address.h"],
+    visibility = [
+        "//remote:__subpackages__",
+        "//tools:__subpackages__",
+    ],
+    deps = [
+        "//support",
+        "//support:descriptor",
+    ],
 )
 
 cc_library(

@@ -27,6 +27,13 @@ cc_library(
     ],
 )
 
+cc_binary(
+    name = "libtask_stand_in.so",
+    testonly = True,
+    srcs = ["task_stand_in.cc"],
+    linkshared = True,
+)
+
 # Drives the real programs from a shell, as a user does.
 cc_test(
     name = "end_to_end_test",
@@ -37,6 +44,7 @@ cc_test(
         "externs.c",
         "host_program.c",
         "two_models.c",
+        ":libtask_stand_in.so",
         "//examples",
     ],
     env = {

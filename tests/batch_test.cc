@@ -200,14 +200,13 @@ TEST_F(BatchTest, ACrashFailsOnlyTheModelsThatNeedItsKernel) {
   WriteModel(Scaling("2"), {}, "in/a.onnx");
   WriteModel(Scaling("3"), {}, "in/b.onnx");
   WriteModel(Scaling("2"), {}, "in/c.onnx");
-  // An installation whose first task crashes.
+  // The first task crashes.
   const Ended ended = Shell(R"sh(
-    mkdir -p copy/bin copy/libexec/granary
-    real="$(readlink -f "$(command -v granary)")"; cp "$real" copy/bin
     printf '#!/bin/sh\nif [ -e crashed ]; then exec "%s" "$@"; fi\n: >crashed; kill -KILL $$\n' \
-      "${real%/bin/*}/libexec/granary/granary-task" >copy/libexec/granary/granary-task
-    chmod +x copy/libexec/granary/granary-task
-    copy/bin/granary batch in -o out --jobs 1 --report report.json)sh");
+      "$SOURCE/tools/libexec/granary/granary-task" >task
+    chmod +x task
+    LD_PRELOAD="$SOURCE/tests/libtask_stand_in.so" TASK_STAND_IN=./task \
+      granary batch in -o out --jobs 1 --report report.json)sh");
   EXPECT_EQ(ended.status, 1);
   EXPECT_THAT(ended.err, ContainsRegex("in/c.onnx: the kernel for [^\n]*killed by signal 9"));
   EXPECT_THAT(Each(ReadReport(), "status"), ElementsAre("failed", "ok", "failed"));

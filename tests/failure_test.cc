@@ -62,14 +62,15 @@ class FailureTest : public EndToEndTest {
     EXPECT_FALSE(std::filesystem::exists(folder_ / "new"));
   }
 
-  // Makes broken/bin/granary, whose task program is a script, and a model that needs tasks.
-  void InstallWithTaskProgram(std::string_view script) const {
-    Succeed(R"(mkdir -p broken/{bin,libexec/granary}; cp "$SOURCE/tools/bin/granary" broken/bin)");
-    const std::filesystem::path program = folder_ / "broken/libexec/granary/granary-task";
+  // Makes a model that needs tasks. Returns a command that compiles it with a script for each.
+  std::string CompileWithTasksThatRun(std::string_view script) const {
+    const std::filesystem::path program = folder_ / "task";
     Ok(WriteFile(program, Format("#!/bin/sh\n{}\n", script)));
     std::filesystem::permissions(program, std::filesystem::perms::owner_all);
     WriteModel(
         ModelOf("net (float[9] x, float[9] w_b) => (float[9] y) { [shift] y = Add(x, w_b) }"));
+    return R"(LD_PRELOAD="$SOURCE/tests/libtask_stand_in.so" TASK_STAND_IN=./task )"
+           "granary compile net.onnx -o out";
   }
 
   Files earlier_;
@@ -218,21 +219,33 @@ TEST_F(FailureTest, OutputsThatCannotBeWritten) {
 }
 
 TEST_F(FailureTest, ACrashedTaskIsReportedWithItsKernel) {
-  InstallWithTaskProgram("ulimit -c 0; echo 'last words' >&2; kill -SEGV $$");
-  ExpectOneError("broken/bin/granary compile net.onnx -o out",
+  ExpectOneError(CompileWithTasksThatRun("ulimit -c 0; echo 'last words' >&2; kill -SEGV $$"),
                  {"net.onnx", "the kernel for shift", "signal 11", "last words"});
   // The failure is not remembered.
   EXPECT_THAT(Succeed("granary compile net.onnx -o new"), HasSubstr("1 compiled"));
 }
 
+TEST_F(FailureTest, ATaskProgramOfAnotherBuildCompilesNothing) {
+  Succeed(R"(mkdir -p mixed/{bin,libexec/granary}
+             cp "$SOURCE/tools/bin/granary" mixed/bin
+             { cat "$SOURCE/tools/libexec/granary/granary-task"; echo; } >mixed/libexec/granary/granary-task
+             chmod +x mixed/libexec/granary/granary-task)");
+  const std::string stats = Succeed("granary cache stats");
+  ExpectOneError("mixed/bin/granary compile net.onnx -o out --target aarch64",
+                 {"mixed/libexec/granary/granary-task is of another build"});
+  EXPECT_EQ(Succeed("granary cache stats"), stats);
+  // A warm build does not so much as read it.
+  Succeed("rm -r mixed/libexec; mixed/bin/granary compile net.onnx -o new");
+}
+
 TEST_F(FailureTest, AKilledCompileLeavesNoTrace) {
-  InstallWithTaskProgram(": >started; exec cat >/dev/null");
+  const std::string compile = CompileWithTasksThatRun(": >started; exec cat >/dev/null");
   for (const int signal : {SIGTERM, SIGKILL}) {
     const Ended ended = Shell(Format(R"(rm -f started
-        broken/bin/granary compile net.onnx -o out &
+        {} &
         until [[ -e started ]]; do kill -0 $!; sleep 0.01; done
         kill -{} $!; wait $!)",
-                                     signal));
+                                     compile, signal));
     EXPECT_EQ(ended.status, 128 + signal);
   }
   Succeed("granary cache verify");

@@ -10,6 +10,27 @@ cc_library(
 )
 
 cc_library(
+    name = "url",
+    srcs = ["url.cc"],
+    hdrs = ["url.h"],
+    deps = [
+        ":options",
+        "//remote:address",
+        "//support",
+    ],
+)
+
+cc_test(
+    name = "url_test",
+    size = "small",
+    srcs = ["url_test.cc"],
+    deps = [
+        ":url",
+        "//support:testing",
+    ],
+)
+
+cc_library(
     name = "cas",
     srcs = [
         "byte_stream.cc",
@@ -30,6 +51,7 @@ cc_library(
     ],
     deps = [
         ":options",
+        ":url",
         "//remote:action",
         "//remote:transport",
         "//remote/api:bytestream",

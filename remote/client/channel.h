@@ -10,8 +10,7 @@
 
 namespace granary {
 
-// `url` is grpc://HOST:PORT, grpcs://HOST[:PORT] or unix:PATH. This checks it, the headers and the
-// PEM files, but connects only when a call is made.
+// Checks the URL and the PEM files, but connects only when a call is made.
 Result<std::shared_ptr<grpc::Channel>> MakeChannel(std::string_view url,
                                                    const ConnectionOptions& options);
 

@@ -10,6 +10,7 @@
 #include "remote/action.h"
 #include "remote/client/backoff.h"
 #include "remote/client/channel.h"
+#include "remote/client/url.h"
 #include "support/printable.h"
 
 namespace granary {
@@ -72,13 +73,17 @@ const std::string& InvocationId() {
 
 Result<std::shared_ptr<Connection>> Connection::Open(const std::string& url,
                                                      const ConnectionOptions& options) {
+  Headers headers = GRANARY_TRY(HeadersFor(url, options.headers));
   std::shared_ptr<grpc::Channel> channel = GRANARY_TRY(MakeChannel(url, options));
-  return std::make_shared<Connection>(url, options, std::move(channel));
+  return std::make_shared<Connection>(url, options, std::move(channel), std::move(headers));
 }
 
 Connection::Connection(std::string url, ConnectionOptions options,
-                       std::shared_ptr<grpc::Channel> channel)
-    : url_(std::move(url)), options_(std::move(options)), channel_(std::move(channel)) {
+                       std::shared_ptr<grpc::Channel> channel, Headers headers)
+    : url_(std::move(url)),
+      options_(std::move(options)),
+      channel_(std::move(channel)),
+      headers_(std::move(headers)) {
   reapi::RequestMetadata metadata;
   metadata.mutable_tool_details()->set_tool_name("granary");
   metadata.set_tool_invocation_id(InvocationId());
@@ -90,7 +95,7 @@ Connection::Connection(std::string url, ConnectionOptions options,
 }
 
 void Connection::AddHeaders(grpc::ClientContext& context) const {
-  for (const auto& [name, value] : options_.headers) context.AddMetadata(name, value);
+  for (const auto& [name, value] : headers_) context.AddMetadata(name, value);
   context.AddMetadata(kRequestMetadataHeader, request_metadata_);
 }
 
@@ -200,7 +205,8 @@ Status Connection::Explain(const grpc::Status& status) const {
     case grpc::OK:
       return {};
     case grpc::UNAUTHENTICATED:
-      return Refuse(Format("it refused the credentials ({})", message));
+      return Refuse(Format("it refused the credentials ({}){}", message,
+                           headers_.empty() ? "; no --remote-header was given with this URL" : ""));
     case grpc::PERMISSION_DENIED:
       return Refuse(Format("it does not allow this ({})", message));
     case grpc::UNAVAILABLE:
@@ -218,7 +224,7 @@ std::unexpected<Error> Connection::Refuse(std::string_view cause) const {
   std::string text(cause);
   std::ranges::replace_if(text, [](unsigned char c) { return c < ' '; }, ' ');
   // A server may quote a token that it refuses. The token is the last word, as in "Bearer TOKEN".
-  for (const auto& [name, value] : options_.headers) {
+  for (const auto& [name, value] : headers_) {
     const std::string secret = value.substr(value.rfind(' ') + 1);
     if (secret.size() >= kShortestSecret) text = absl::StrReplaceAll(text, {{secret, "..."}});
   }

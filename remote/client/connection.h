@@ -41,7 +41,8 @@ class Connection {
 
   static Result<std::shared_ptr<Connection>> Open(const std::string& url,
                                                   const ConnectionOptions& options);
-  Connection(std::string url, ConnectionOptions options, std::shared_ptr<grpc::Channel> channel);
+  Connection(std::string url, ConnectionOptions options, std::shared_ptr<grpc::Channel> channel,
+             Headers headers = {});
 
   const std::shared_ptr<grpc::Channel>& channel() const { return channel_; }
   const std::string& instance() const { return options_.instance; }
@@ -77,6 +78,7 @@ class Connection {
   std::string url_;
   ConnectionOptions options_;
   std::shared_ptr<grpc::Channel> channel_;
+  Headers headers_;  // Those of `options_` that are for this server.
   std::string request_metadata_;
   std::atomic<int64_t> bytes_sent_ = 0;
 

@@ -5,12 +5,23 @@
 #include <filesystem>
 #include <map>
 #include <string>
+#include <vector>
 
 namespace granary {
 
+// By name, in lower case. Their values are secrets: no message shows one.
+using Headers = std::map<std::string, std::string>;
+
+// Headers for one server, which no other is sent.
+struct UrlHeaders {
+  std::string url;
+  Headers headers;
+  bool may_be_unencrypted = false;  // Whether this URL's headers may cross a network without TLS.
+};
+
 struct ConnectionOptions {
   std::string instance;
-  std::map<std::string, std::string> headers;  // Their values are secrets: no message shows one.
+  std::vector<UrlHeaders> headers;  // Of two with one URL and name, the later counts.
   // PEM files, for grpcs://. Without the first, the system's authorities are trusted.
   std::filesystem::path authority;
   std::filesystem::path certificate;

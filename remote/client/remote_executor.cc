@@ -116,6 +116,8 @@ class RemoteExecutor final : public Executor {
     // One at a time, or each of many tasks would send an evicted program again.
     const std::lock_guard lock(sending_);
     if (GRANARY_TRY(cas_.Missing({{file.digest, ""}})).empty()) return {};
+    // Not every server checks a blob against its digest.
+    GRANARY_TRY(file.Check());
     const SharedBytes program = GRANARY_TRY(MapFile(file.path));
     return cas_.Upload({{file.digest, program.view}});
   }

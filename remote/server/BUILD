@@ -38,14 +38,15 @@ cc_library(
     name = "access",
     srcs = [
         "access.cc",
-        "address.cc",
+        "peer.cc",
     ],
     hdrs = [
         "access.h",
-        "address.h",
+        "peer.h",
     ],
     implementation_deps = ["//support:user_file"],
     deps = [
+        "//remote:address",
         "//support",
         "//support:descriptor",
         "//support:digest",
@@ -118,9 +119,13 @@ cc_library(
 cc_test(
     name = "server_test",
     size = "small",
-    srcs = ["server_test.cc"],
+    srcs = [
+        "peer_test.cc",
+        "server_test.cc",
+    ],
     data = ["//executor:test_task"],
     deps = [
+        ":access",
         ":server",
         "//remote/client:cas",
         "//support:testing",

@@ -8,6 +8,7 @@
 #include <ranges>
 #include <utility>
 
+#include "remote/server/peer.h"
 #include "support/user_file.h"
 
 namespace granary {
@@ -30,6 +31,12 @@ bool EndsLine(std::string_view word) { return word.empty() || word.starts_with('
 }  // namespace
 
 std::string_view NameOf(Role role) { return kRoleNames[std::to_underlying(role)]; }
+
+Access Access::OwnedBy(uid_t owner) {
+  Access access;
+  access.owner_ = owner;
+  return access;
+}
 
 Result<Access> Access::Read(const std::filesystem::path& tokens) {
   const std::string text = GRANARY_TRY(ReadUserText(tokens));
@@ -70,6 +77,16 @@ std::optional<Role> Access::RoleOf(std::string_view authorization) const {
     if (CRYPTO_memcmp(&token, &offered, sizeof(offered)) == 0) found = role;
   }
   return found;
+}
+
+Status Access::CheckOwner(const Address& local, const Address& peer) const {
+  if (!owner_) return {};
+  constexpr std::string_view kRule =
+      "without --tokens, only the user who started this server may write to it";
+  if (GRANARY_TRY(WithContext(Format("{}, and it cannot tell who is calling", kRule),
+                              UserOfPeer(local, peer))) == *owner_)
+    return {};
+  return Fail("{}", kRule);
 }
 
 }  // namespace granary

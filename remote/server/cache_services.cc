@@ -20,15 +20,17 @@ class CapabilitiesService final : public reapi::Capabilities::Service {
   grpc::Status GetCapabilities(grpc::ServerContext* context,
                                const reapi::GetCapabilitiesRequest* /*request*/,
                                reapi::ServerCapabilities* response) override {
-    const Answer<Role> role = backend_.Admit(*context, Role::kReadOnly);
-    if (!role) return role.error().status;
+    if (const Answer<> admitted = backend_.Admit(*context, Role::kReadOnly); !admitted)
+      return admitted.error().status;
+    const auto is_at_least = [&](Role role) { return backend_.Admit(*context, role).has_value(); };
     response->mutable_low_api_version()->set_major(2);
     response->mutable_high_api_version()->set_major(2);
     response->mutable_high_api_version()->set_minor(3);
 
     reapi::CacheCapabilities& cache = *response->mutable_cache_capabilities();
     cache.add_digest_functions(reapi::SHA256);
-    cache.mutable_action_cache_update_capabilities()->set_update_enabled(*role >= Role::kReadWrite);
+    cache.mutable_action_cache_update_capabilities()->set_update_enabled(
+        is_at_least(Role::kReadWrite));
     cache.set_max_batch_total_size_bytes(kMaxBatchBytes);
     cache.set_max_cas_blob_size_bytes(backend_.storage.MaxBlobBytes());
     cache.set_symlink_absolute_path_strategy(reapi::CacheCapabilities::ALLOWED);
@@ -38,7 +40,7 @@ class CapabilitiesService final : public reapi::Capabilities::Service {
     reapi::ExecutionCapabilities& execution = *response->mutable_execution_capabilities();
     execution.set_digest_function(reapi::SHA256);
     execution.add_digest_functions(reapi::SHA256);
-    execution.set_exec_enabled(executes_ && *role >= Role::kExecuteOnly);
+    execution.set_exec_enabled(executes_ && is_at_least(Role::kExecuteOnly));
     return grpc::Status::OK;
   }
 

@@ -1,5 +1,7 @@
 #include "remote/server/call.h"
 
+#include <absl/strings/str_replace.h>
+
 namespace granary {
 
 namespace {
@@ -9,6 +11,12 @@ std::string_view HeaderOf(const grpc::ServerContextBase& context, const char* na
   const auto found = context.client_metadata().find(name);
   if (found == context.client_metadata().end()) return {};
   return {found->second.data(), found->second.size()};
+}
+
+// gRPC gives it as a URI: ipv4:HOST:PORT, or ipv6:[HOST]:PORT with the brackets escaped.
+Address PeerOf(const grpc::ServerContextBase& context) {
+  const std::string uri = absl::StrReplaceAll(context.peer(), {{"%5B", "["}, {"%5D", "]"}});
+  return ParseAddress(uri.substr(uri.find(':') + 1)).value_or(Address{});
 }
 
 }  // namespace
@@ -25,7 +33,7 @@ google::rpc::Status ToProto(const Answer<>& answer) {
   return status;
 }
 
-Answer<Role> Backend::Admit(const grpc::ServerContextBase& context, Role least) const {
+Answer<> Backend::Admit(const grpc::ServerContextBase& context, Role least) const {
   const std::string_view header = HeaderOf(context, "authorization");
   const std::optional<Role> role = access.RoleOf(header);
   if (!role) {
@@ -35,12 +43,15 @@ Answer<Role> Backend::Admit(const grpc::ServerContextBase& context, Role least) 
   }
   if (*role < least)
     return Refuse(grpc::PERMISSION_DENIED, Format("the token is {}", NameOf(*role)));
-  return *role;
+  if (least == Role::kReadOnly) return {};
+  if (const Status is_owner = access.CheckOwner(address, PeerOf(context)); !is_owner)
+    return Refuse(grpc::PERMISSION_DENIED, is_owner.error().message);
+  return {};
 }
 
 grpc::Status Backend::Handle(const grpc::ServerContextBase& context, Role least,
                              const std::function<Answer<>()>& body) const {
-  const Answer<> answer = Admit(context, least).and_then([&](Role) { return body(); });
+  const Answer<> answer = Admit(context, least).and_then(body);
   return answer ? grpc::Status::OK : answer.error().status;
 }
 

@@ -42,7 +42,7 @@ google::rpc::Status ToProto(const Answer<>& answer);
 // What the services share. It outlives them.
 struct Backend {
   // Fails unless the caller has at least this role.
-  Answer<Role> Admit(const grpc::ServerContextBase& context, Role least) const;
+  Answer<> Admit(const grpc::ServerContextBase& context, Role least) const;
   // Runs `body` for such a caller.
   grpc::Status Handle(const grpc::ServerContextBase& context, Role least,
                       const std::function<Answer<>()>& body) const;
@@ -54,6 +54,7 @@ struct Backend {
   Access access;
   Storage storage;
   ClientLog& log;
+  Address address;  // Numeric. Set before the first call.
 };
 
 Caller CallerOf(const grpc::ServerContextBase& context);

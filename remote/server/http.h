@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "remote/address.h"
 #include "remote/server/access.h"
-#include "remote/server/address.h"
 #include "remote/tls.h"
 
 namespace granary {

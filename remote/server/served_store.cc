@@ -92,8 +92,8 @@ class ServedStore final : public Cache {
 
 class MaybeServedStore final : public Cache {
  public:
-  MaybeServedStore(StoreOptions options, const TaskProgram& program)
-      : options_(std::move(options)), program_(program) {}
+  MaybeServedStore(StoreOptions options, const TaskProgram& program, StoreWarning warn)
+      : options_(std::move(options)), program_(program), warn_(std::move(warn)) {}
 
   Result<Answers> LookUp(std::span<const SizedDigest> keys) override {
     return Use<Answers>([&](Cache& cache) { return cache.LookUp(keys); });
@@ -115,19 +115,21 @@ class MaybeServedStore final : public Cache {
 
   std::unique_ptr<Cache> Open(bool is_served) const {
     if (is_served) return std::make_unique<ServedStore>(options_.folder, program_);
-    return std::make_unique<LocalStore>(options_);
+    return std::make_unique<LocalStore>(options_, warn_);
   }
 
   StoreOptions options_;
   TaskProgram program_;
+  StoreWarning warn_;
 };
 
 }  // namespace
 
 bool IsServed(const std::filesystem::path& folder) { return StoreSocket(folder).IsListening(); }
 
-std::unique_ptr<Cache> MakeStore(const StoreOptions& options, const TaskProgram& program) {
-  return std::make_unique<MaybeServedStore>(options, program);
+std::unique_ptr<Cache> MakeStore(const StoreOptions& options, const TaskProgram& program,
+                                 StoreWarning warn) {
+  return std::make_unique<MaybeServedStore>(options, program, std::move(warn));
 }
 
 Result<ServedStats> AskServerForStats(const std::filesystem::path& folder) {

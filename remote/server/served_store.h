@@ -12,7 +12,8 @@ namespace granary {
 bool IsServed(const std::filesystem::path& folder);
 
 // Each call goes through the store's server if it has one just then, and otherwise to the folder.
-std::unique_ptr<Cache> MakeStore(const StoreOptions& options, const TaskProgram& program);
+std::unique_ptr<Cache> MakeStore(const StoreOptions& options, const TaskProgram& program,
+                                 StoreWarning warn);
 
 struct ServedStats {
   StoreStats held;

@@ -5,14 +5,17 @@
 #include <grpcpp/security/server_credentials.h>
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <chrono>
+#include <cstdio>
 
 #include "cache/store_socket.h"
+#include "remote/address.h"
 #include "remote/grpc_log.h"
-#include "remote/server/address.h"
 #include "remote/server/execution_queue.h"
+#include "remote/server/peer.h"
 #include "remote/server/services.h"
 #include "remote/tls.h"
 
@@ -77,14 +80,20 @@ Result<Endpoint> CheckEndpoint(const std::string& text, const ServerOptions& opt
                                                    ResolveToListen(address)))};
 }
 
+Result<Access> AccessFor(const ServerOptions& options, const Endpoint& endpoint, uid_t owner) {
+  if (!options.tokens.empty()) return Access::Read(options.tokens);
+  // Any other address has taken --insecure, which opens the server to the network.
+  return IsLoopback(endpoint.numeric) ? Access::OwnedBy(owner) : Access();
+}
+
 class RunningServer final : public Server, public ServerView {
  public:
   RunningServer(const ServerOptions& options, const TaskProgram& program, Access access,
-                std::unique_ptr<HeldStore> store)
+                std::unique_ptr<HeldStore> store, const Address& address)
       : options_(options),
         store_(std::move(store)),
         log_(options.store),
-        backend_{std::move(access), Storage(*store_, program), log_},
+        backend_{std::move(access), Storage(*store_, program), log_, address},
         queue_(backend_.storage, options.jobs),
         socket_(options.store.folder) {}
 
@@ -99,20 +108,31 @@ class RunningServer final : public Server, public ServerView {
   }
 
   Status ListenOnSocket() {
+    // Whoever can connect can write results, with no token. So whatever the umask, the socket is
+    // made where nobody else can reach it, and is private before it moves to its place.
+    const std::string nursery = socket_.Path() + ".new";
+    const std::string unplaced = nursery + "/socket";
     // The store's lock is ours, so whatever is there was left by a server that was killed.
-    unlink(socket_.Path().c_str());
+    std::error_code is_absent;
+    std::filesystem::remove_all(nursery, is_absent);
+    const auto failure = [&] {
+      return Fail("cannot make a socket in '{}'", options_.store.folder.string());
+    };
+    if (mkdir(nursery.c_str(), S_IRWXU) != 0) return failure();
     grpc::ServerBuilder builder;
-    builder.AddListeningPort("unix:" + socket_.Path(), grpc::InsecureServerCredentials());
+    builder.AddListeningPort("unix:" + unplaced, grpc::InsecureServerCredentials());
     builder.SetMaxReceiveMessageSize(kMaxBlobBytes);
     Register(builder, MakeStoreService(backend_.storage));
     on_socket_ = builder.BuildAndStart();
-    if (!on_socket_) return Fail("cannot make a socket in '{}'", options_.store.folder.string());
-    return {};
+    const bool is_placed = on_socket_ && chmod(unplaced.c_str(), S_IRUSR | S_IWUSR) == 0 &&
+                           rename(unplaced.c_str(), socket_.Path().c_str()) == 0;
+    rmdir(nursery.c_str());
+    return is_placed ? Status() : failure();
   }
 
-  Status ListenOnPort(Address address, const Address& numeric, const Credentials& credentials) {
+  Status ListenOnPort(const std::string& host, const Credentials& credentials) {
     grpc::ServerBuilder builder;
-    builder.AddListeningPort(Print(numeric), credentials, &address.port);
+    builder.AddListeningPort(Print(backend_.address), credentials, &backend_.address.port);
     // Or else a second server on this port would silently get half of the clients.
     builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
     builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, kPingMs);
@@ -138,7 +158,8 @@ class RunningServer final : public Server, public ServerView {
     grpc::HealthCheckServiceInterface& health = *on_port_->GetHealthCheckService();
     for (const char* name : kHealthNames) health.SetServingStatus(name, true);
     health.SetServingStatus(kExecutionName, executes);
-    url_ = Format("{}://{}", UsesTls(options_) ? "grpcs" : "grpc", Print(address));
+    url_ = Format("{}://{}", UsesTls(options_) ? "grpcs" : "grpc",
+                  Print(Address{host, backend_.address.port}));
     return {};
   }
 
@@ -148,6 +169,16 @@ class RunningServer final : public Server, public ServerView {
     http_url_ = Format("{}://{}", UsesTls(options_) ? "https" : "http",
                        Print(Address{endpoint.named.host, http_->Port()}));
     return {};
+  }
+
+  // Clients that may not upload do not try, so nobody else would notice.
+  void WarnIfOwnerIsUnknowable(const StoreWarning& warn) const {
+    if (!backend_.access.HasOwner() || !warn) return;
+    if (const Status known = CheckPeersAreKnown(backend_.address); !known) {
+      warn(Format(
+          "this system cannot tell who is calling ({}), so every client is read-only; use --tokens",
+          known.error().message));
+    }
   }
 
   std::string Url() const override { return url_; }
@@ -188,15 +219,16 @@ Result<std::unique_ptr<Server>> Server::Start(const ServerOptions& options,
   const Endpoint http =
       options.http.empty() ? Endpoint() : GRANARY_TRY(CheckEndpoint(options.http, options));
   const ServerTls tls = GRANARY_TRY(ReadTls(options));
-  Access access = options.tokens.empty() ? Access() : GRANARY_TRY(Access::Read(options.tokens));
+  Access access = GRANARY_TRY(AccessFor(options, grpc, host.owner));
 
   std::unique_ptr<HeldStore> store = GRANARY_TRY(HeldStore::Open(options.store, host.warn));
-  auto server =
-      std::make_unique<RunningServer>(options, host.program, std::move(access), std::move(store));
+  auto server = std::make_unique<RunningServer>(options, host.program, std::move(access),
+                                                std::move(store), grpc.numeric);
   SilenceGrpc();
   grpc::EnableDefaultHealthCheckService(true);
   GRANARY_TRY(server->ListenOnSocket());
-  GRANARY_TRY(server->ListenOnPort(grpc.named, grpc.numeric, CredentialsFor(tls)));
+  GRANARY_TRY(server->ListenOnPort(grpc.named.host, CredentialsFor(tls)));
+  server->WarnIfOwnerIsUnknowable(host.warn);
   if (!options.http.empty())
     GRANARY_TRY(server->ListenForHttp(http, tls, host.make_pages(*server)));
   return server;

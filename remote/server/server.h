@@ -2,6 +2,8 @@
 // docs/serve.md says what it does and refuses.
 #pragma once
 
+#include <unistd.h>
+
 #include <filesystem>
 #include <functional>
 #include <memory>
@@ -40,8 +42,9 @@ class ServerView {
 
 struct ServerHost {
   TaskProgram program;
-  HeldStore::Warn warn;
+  StoreWarning warn;
   std::function<std::vector<Page>(const ServerView& view)> make_pages;  // Needed for `http`.
+  uid_t owner = geteuid();  // On loopback and without tokens, no other user may write.
 };
 
 // Serves, on threads of its own, until it is destroyed. That gives the calls under way a moment to

@@ -4,6 +4,7 @@
 
 #include <grpcpp/create_channel.h>
 #include <grpcpp/generic/generic_stub.h>
+#include <sys/stat.h>
 
 #include <future>
 #include <random>
@@ -56,9 +57,10 @@ class ServerTest : public testing::Test {
 
   void Restart(const std::string& token = "") {
     server_.reset();
-    server_ = Ok(Server::Start(options_, {program_}));
+    server_ = Ok(Server::Start(options_, {.program = program_, .owner = owner_}));
     ConnectionOptions options;
-    if (!token.empty()) options.headers["authorization"] = "Bearer " + token;
+    if (!token.empty())
+      options.headers = {{server_->Url(), {{"authorization", "Bearer " + token}}}};
     connection_ = Ok(Connection::Open(server_->Url(), options));
   }
 
@@ -127,6 +129,7 @@ class ServerTest : public testing::Test {
   const fs::path folder_ = NewTestFolder();
   const TaskProgram program_{{kProgram, SizedDigest::Of(Ok(MapFile(kProgram)).view)}};
   ServerOptions options_{.listen = "127.0.0.1:0", .store = {folder_ / "store"}, .jobs = 2};
+  uid_t owner_ = geteuid();
   std::unique_ptr<Server> server_;
   std::shared_ptr<Connection> connection_;
 };
@@ -268,6 +271,45 @@ TEST_F(ServerTest, OnlyAReadWriteTokenWritesResults) {
   EXPECT_THAT(MessageOf(Cas(connection_).Upload({{SizedDigest::Of("a"), "a"}})),
               HasSubstr("read-only"));
   EXPECT_EQ(Start(action)->Finish().status().code(), grpc::UNAUTHENTICATED);
+}
+
+TEST_F(ServerTest, WithoutTokensOtherUsersOnlyRead) {
+  const SizedDigest owners = SizedDigest::Of("the owner's action");
+  const reapi::ActionResult result = MakeResult(Upload("output"), 1);
+  ASSERT_TRUE(PutResult(owners, result).ok());
+  const SizedDigest task = ActionFor("echo");
+
+  ++owner_;
+  for (const bool is_insecure : {false, true}) {
+    options_.is_insecure = is_insecure;
+    Restart("any");
+    EXPECT_EQ(GetResult(owners), grpc::OK);
+    const grpc::Status put = PutResult(task, result);
+    EXPECT_EQ(put.error_code(), grpc::PERMISSION_DENIED);
+    EXPECT_THAT(put.error_message(), HasSubstr("only the user who started"));
+    EXPECT_EQ(Start(task)->Finish().status().code(), grpc::PERMISSION_DENIED);
+    EXPECT_EQ(GetResult(task), grpc::NOT_FOUND);
+    for (const size_t size : {100, 4 << 20}) {
+      const std::string blob = RandomBytes(size);
+      EXPECT_THAT(MessageOf(Cas(connection_).Upload({{SizedDigest::Of(blob), blob}})),
+                  HasSubstr("only the user who started"));
+    }
+    const Capabilities offered = Ok(connection_->GetCapabilities());
+    EXPECT_FALSE(offered.takes_results || offered.executes);
+  }
+
+  options_.tokens = folder_ / "tokens";
+  Ok(WriteFile(options_.tokens, "read-write w"));
+  Restart("w");
+  EXPECT_TRUE(PutResult(task, result).ok());
+}
+
+TEST_F(ServerTest, ItsSocketIsPrivateWhateverTheUmask) {
+  const mode_t usual = umask(0);
+  Restart();
+  umask(usual);
+  EXPECT_EQ(fs::status(folder_ / "store/socket").permissions(),
+            fs::perms::owner_read | fs::perms::owner_write);
 }
 
 TEST_F(ServerTest, SaysWhyItCannotStart) {

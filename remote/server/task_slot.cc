@@ -23,8 +23,7 @@ std::optional<Result<TaskOutput>> TaskSlot::Run(std::string_view request,
 }
 
 Status TaskSlot::Start(std::string_view request) {
-  if (!process_ || !process_->IsAlive())
-    process_ = GRANARY_TRY(TaskProcess::Spawn(program_.path, program_.Arguments()));
+  if (!process_ || !process_->IsAlive()) process_ = GRANARY_TRY(program_.Spawn());
   return process_->StartTask(request);
 }
 

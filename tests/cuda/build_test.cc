@@ -41,6 +41,13 @@ TEST_F(CudaBuild, OnlyAGpuTargetNeedsPtxas) {
   EXPECT_THAT(ErrorWith("--target cuda:sm_80 --ptxas nowhere"), HasSubstr("--ptxas nowhere: "));
 }
 
+TEST_F(CudaBuild, APtxasThatChangesDuringABuildGivesNoResult) {
+  Succeed(R"(printf '#!/bin/sh\necho >>changing; exec %s "$@"\n' "$PTXAS" >changing
+             chmod +x changing)");
+  EXPECT_THAT(ErrorWith("--target cuda:sm_80 --ptxas ./changing --jobs 1"),
+              HasSubstr("changing is of another build"));
+}
+
 TEST_F(CudaBuild, AFailureOfPtxasIsPassedOn) {
   Succeed(R"(printf '#!/bin/sh\necho "ptxas fatal   : too old" >&2; exit 1' >old; chmod +x old)");
   EXPECT_THAT(ErrorWith("--target cuda:sm_80 --ptxas ./old"), HasSubstr("too old"));

@@ -70,6 +70,16 @@ TEST_F(Pages, CountOnceAClientThatSharesTheStore) {
   EXPECT_EQ(Json::parse(Get("/report.json"))["builds"], 1);
 }
 
+TEST_F(Pages, TakeNoWrites) {
+  Start();
+  for (const char* method : {"PUT", "POST"}) {
+    EXPECT_EQ(Get("/ac/" + std::string(64, 'a'),
+                  Format("--request {} --data result -o /dev/null -w '%{{http_code}}'", method)),
+              "404");
+  }
+  EXPECT_THAT(Succeed("granary cache stats --cache served"), HasSubstr("results  0\n"));
+}
+
 TEST_F(Pages, HaveTheAccessRulesOfGrpc) {
   EXPECT_THAT(Shell("granary serve --listen 127.0.0.1:0 --http 0.0.0.0:0").err,
               HasSubstr("--insecure"));

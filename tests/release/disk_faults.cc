@@ -1,6 +1,7 @@
 // Preloaded into `granary`, this makes one folder's disk fail at a chosen moment:
 //
 //   FAULT         kill: SIGKILL, halfway through if it is a write; full: ENOSPC; read-only: EROFS
+//                 small: ENOSPC for a write that takes the folder past FAULT_AFTER blocks of 4 KiB
 //   FAULT_FOLDER  Only changes under this absolute path count, and fail
 //   FAULT_AFTER   How many of them succeed first
 
@@ -15,6 +16,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <filesystem>
+#include <map>
 #include <string>
 #include <string_view>
 
@@ -24,11 +26,31 @@ namespace fs = std::filesystem;
 
 enum class Change { kTakesRoom, kTakesNoRoom };
 
+bool IsUnderFolder(const fs::path& path) {
+  std::error_code ignored;
+  return fs::absolute(path, ignored).native().starts_with(std::getenv("FAULT_FOLDER"));
+}
+
+bool IsDiskSmall() { return std::string_view(std::getenv("FAULT")) == "small"; }
+
 bool IsDue(const fs::path& path) {
   static std::atomic<int> changes = 0;
-  std::error_code ignored;
-  return fs::absolute(path, ignored).native().starts_with(std::getenv("FAULT_FOLDER")) &&
+  return !IsDiskSmall() && IsUnderFolder(path) &&
          changes++ >= std::stoi(std::getenv("FAULT_AFTER"));
+}
+
+bool Fits(int appended_file, size_t size) {
+  std::map<ino_t, off_t> sizes;
+  struct stat file{};
+  std::error_code ignored;
+  for (const auto& entry : fs::recursive_directory_iterator(std::getenv("FAULT_FOLDER"), ignored)) {
+    if (stat(entry.path().c_str(), &file) == 0 && S_ISREG(file.st_mode))
+      sizes[file.st_ino] = file.st_size;
+  }
+  if (fstat(appended_file, &file) == 0) sizes[file.st_ino] = file.st_size + size;
+  off_t blocks = 0;
+  for (const auto& [number, bytes] : sizes) blocks += (bytes + 4095) / 4096;
+  return blocks <= std::stoi(std::getenv("FAULT_AFTER"));
 }
 
 // Sets errno if so.
@@ -54,8 +76,12 @@ extern "C" {
 
 ssize_t write(int file, const void* bytes, size_t size) {
   std::error_code ignored;
-  if (!IsDue(fs::read_symlink("/proc/self/fd/" + std::to_string(file), ignored)))
-    return Real(write, "write")(file, bytes, size);
+  const fs::path path = fs::read_symlink("/proc/self/fd/" + std::to_string(file), ignored);
+  if (IsDiskSmall() && IsUnderFolder(path) && !Fits(file, size)) {
+    errno = ENOSPC;
+    return -1;
+  }
+  if (!IsDue(path)) return Real(write, "write")(file, bytes, size);
   static std::atomic<bool> is_torn = false;
   if (size > 1 && !is_torn.exchange(true)) {
     const ssize_t written = Real(write, "write")(file, bytes, size / 2);

@@ -66,6 +66,15 @@ class FaultsTest : public EndToEndTest {
                 HasSubstr(" 0 compiled"));
   }
 
+  int ResultsIn(std::string_view store) const {
+    return std::stoi(Succeed(Format("granary cache verify --cache {} | cut -d: -f2", store)));
+  }
+
+  // Makes the store `whole`, of three models.
+  void FillStore() const {
+    for (const int model : {0, 1, 2}) Succeed(CompileCommand(model, "out", "--cache whole"));
+  }
+
   // Each file that is there under its own name is that of some whole build.
   void ExpectWholeFiles(std::string_view output) const {
     for (const auto& [name, bytes] : FilesIn(output)) {
@@ -114,6 +123,57 @@ TEST_F(FaultsTest, AStoreWhoseDiskFillsUp) {
   EXPECT_GT(warnings, 0);
 }
 
+TEST_F(FaultsTest, GcWorksOnADiskWithoutOneFreeBlock) {
+  FillStore();
+  const int blocks = std::stoi(Succeed(
+      R"(sum=0; for size in $(find whole -type f -printf '%s '); do
+           sum=$((sum + (size + 4095) / 4096)); done; echo $sum)"));
+  const auto results_after = [&](std::string_view fault, std::string_view bound) {
+    Succeed(Format("rm -rf store; cp -r whole store; {} granary cache gc --cache store {}", fault,
+                   bound));
+    return ResultsIn("store");
+  };
+  const std::string full = WithFault("small", "store", blocks);
+  EXPECT_EQ(results_after(full, ""), ResultsIn("whole"));
+  const int wanted = results_after("", "--cache-size 100K");
+  ASSERT_THAT(wanted, testing::AllOf(testing::Gt(0), testing::Lt(ResultsIn("whole"))));
+  EXPECT_EQ(results_after(full, "--cache-size 100K"), wanted);
+  ExpectHealthyStore(0);
+
+  // This disk takes nothing, whatever is deleted.
+  const std::string overfull = WithFault("full", "store", 0);
+  EXPECT_EQ(results_after(overfull, ""), ResultsIn("whole"));
+  EXPECT_EQ(results_after(overfull, "--cache-size 100K"), 0);
+  ExpectHealthyStore(0);
+}
+
+TEST_F(FaultsTest, AGcThatIsKilledLosesNothing) {
+  FillStore();
+  const int results = ResultsIn("whole");
+  for (int after = 0; !HasFailure(); after += QuickOrLong(4, 1)) {
+    SCOPED_TRACE(after);
+    const Ended ended =
+        Shell(Format("rm -rf store; cp -r whole store; {} granary cache gc --cache store",
+                     WithFault("kill", "store", after)));
+    if (ended.status == 0) break;
+    ASSERT_EQ(ended.status, kKilled);
+    EXPECT_THAT(Shell(CompileCommand(0, "out", "--cache store")).out, HasSubstr(" 0 compiled"));
+    EXPECT_EQ(ResultsIn("store"), results);
+  }
+}
+
+TEST_F(FaultsTest, TheBuildThatFindsABadBlockRefillsItAndLosesNoMore) {
+  Succeed(CompileCommand(0, "out", "--cache store") + "; granary cache gc --cache store");
+  const int results = ResultsIn("store");
+  // The largest blob is the link's, which every build reads.
+  Succeed(R"(file=$(echo store/rocksdb/*.sst)
+             printf damage | dd of=$file bs=1 seek=$(($(wc -c <$file) / 2)) conv=notrunc status=none)");
+  const std::string warning = ExpectRightBuild(0);
+  EXPECT_THAT(warning, MatchesRegex(kOneWarning));
+  EXPECT_GE(std::stoi(warning.substr(warning.find("repaired; ") + 10)), results / 2);
+  ExpectHealthyStore(0);
+}
+
 TEST_F(FaultsTest, AnOutputFolderWhoseDiskFillsUpKeepsItsEarlierFiles) {
   ExpectRightBuild(0);
   for (int after = 0;; ++after) {
@@ -160,7 +220,7 @@ TEST_F(FaultsTest, FlippedBytesInAnyFileHealWithOneWarning) {
       for (const int model : {0, 1, 2}) warnings += ExpectRightBuild(model);
       // No build reads every byte.
       warnings += Shell("granary cache gc --cache store").err;
-      EXPECT_THAT(warnings, AnyOf("", MatchesRegex("granary: [^\n]*has been emptied[^\n]*\n")));
+      EXPECT_THAT(warnings, AnyOf("", MatchesRegex("granary: [^\n]*has been repaired[^\n]*\n")));
       healed += !warnings.empty();
       ExpectHealthyStore(0);
       Succeed("granary report --cache store 2>&1");
@@ -195,10 +255,7 @@ TEST_F(FaultsTest, ManyBuildsOnOneStoreWhileItEvicts) {
 
   for (const int model : std::set(std::from_range, models))
     Succeed(CompileCommand(model, "out", "--cache unbounded"));
-  const auto results_in = [&](std::string_view store) {
-    return std::stoi(Succeed(Format("granary cache verify --cache {} | cut -d: -f2", store)));
-  };
-  EXPECT_LT(results_in("store"), results_in("unbounded"));
+  EXPECT_LT(ResultsIn("store"), ResultsIn("unbounded"));
   ExpectHealthyStore(0);
 }
 

@@ -5,7 +5,6 @@
 #include <csignal>
 #include <utility>
 
-#include "support/file.h"
 #include "tools/granary/programs.h"
 
 namespace granary {
@@ -16,11 +15,8 @@ Result<Descriptor> Hold(ProgramFile& program) {
   Descriptor file(open(program.path.c_str(), O_RDONLY | O_CLOEXEC));
   if (!file) return Fail("cannot open {}: {}", program.path.string(), LastSystemError());
   std::error_code no_proc;
-  const std::filesystem::path held =
-      std::filesystem::canonical("/proc/self/fd", no_proc) / std::to_string(*file);
-  if (SizedDigest::Of(GRANARY_TRY(MapFile(held)).view) != program.digest)
-    return Fail("{} is of another build than this program", program.path.string());
-  program.path = held;
+  program.path = std::filesystem::canonical("/proc/self/fd", no_proc) / std::to_string(*file);
+  GRANARY_TRY(program.Check());
   return file;
 }
 

@@ -11,8 +11,8 @@
 
 namespace granary {
 
-// The installed task program and any ptxas, held open. Otherwise, after an upgrade in place, a new
-// build's results would go under this one's keys.
+// The installed task program and any ptxas, held open, so that tasks still run after an upgrade has
+// put other files in their place.
 struct HeldTaskProgram {
   std::vector<Descriptor> files;
   TaskProgram program;  // Its paths are good for as long as `files` are open.

@@ -33,7 +33,9 @@ Ended Granary(std::string_view arguments, std::string_view environment = "") {
 }
 
 Source RunOneJob(const TaskOptions& options) {
-  const auto runner = Ok(TaskRunner::Create(options, {{"executor/test_task"}}));
+  constexpr const char* kProgram = "executor/test_task";
+  const auto runner =
+      Ok(TaskRunner::Create(options, {{kProgram, SizedDigest::Of(Ok(MapFile(kProgram)).view)}}));
   return Ok(runner->scheduler().Run({{.request = "echo result"}})).at(0).source;
 }
 

@@ -3,18 +3,22 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <cerrno>
 #include <cstdio>
 #include <cstdlib>
+#include <exception>
 #include <functional>
 #include <map>
 #include <memory>
 #include <new>
+#include <system_error>
 
 #include "support/error.h"
 #include "tools/granary/cache_command.h"
 #include "tools/granary/command_flags.h"
 #include "tools/granary/complete.h"
 #include "tools/granary/console.h"
+#include "tools/granary/remote_headers.h"
 #include "tools/granary/serve_command.h"
 #include "tools/granary/settings.h"
 #include "tools/granary/task_flags.h"
@@ -29,7 +33,7 @@ constexpr int kFailedJob = 1;
 constexpr int kWrongCall = 2;
 
 // What each subcommand does, once its flags are parsed.
-using Actions = std::map<const CLI::App*, std::function<Status()>>;
+using Actions = std::map<const CLI::App*, std::function<Status(const std::vector<UrlHeaders>&)>>;
 
 // Adds a subcommand that calls `run`, with the flags of its options.
 template <typename Options>
@@ -38,7 +42,9 @@ void AddCommand(Actions& actions, CLI::App& parent, const char* name, const char
   CLI::App* command = parent.add_subcommand(name, description);
   const auto options = std::make_shared<Options>();
   AddFlags(*command, *options);
-  actions[command] = [run, options]() -> Status {
+  actions[command] = [run, options](const std::vector<UrlHeaders>& headers) -> Status {
+    if constexpr (requires { options->tasks; }) options->tasks.remote.connection.headers = headers;
+    if constexpr (requires { options->connection; }) options->connection.headers = headers;
     if constexpr (std::derived_from<Options, ModelOptions>) GRANARY_TRY(options->ReadFiles());
     return run(*options);
   };
@@ -85,8 +91,27 @@ CLI::App* Chosen(CLI::App* app) {
   std::_Exit(kFailedJob);
 }
 
+// Libraries also take memory without `new`. RocksDB terminates when it cannot map some, and throws
+// when it cannot start a thread, from where it cannot be unwound and often on a thread of its own.
+[[noreturn]] void ExitIfOutOfResources() {
+  if (std::current_exception() == nullptr && errno == ENOMEM) ExitOutOfMemory();
+  try {
+    if (std::current_exception() != nullptr) throw;
+  } catch (const std::bad_alloc&) {
+    ExitOutOfMemory();
+  } catch (const std::exception& error) {
+    const auto* system = dynamic_cast<const std::system_error*>(&error);
+    if (system == nullptr || system->code() != std::errc::resource_unavailable_try_again)
+      Bug(error.what());
+    std::fputs("granary: error: out of memory, or of threads\n", stderr);
+    std::_Exit(kFailedJob);
+  }
+  std::abort();
+}
+
 int Main(int argc, char** argv) {
   std::set_new_handler(ExitOutOfMemory);
+  std::set_terminate(ExitIfOutOfResources);
   CLI::App app("Compiles ONNX models to native code, each kernel only once.", "granary");
   app.require_subcommand(1);
   app.set_version_flag("--version", Format("granary {} (build {})", kProgramVersion, BuildId()),
@@ -115,11 +140,12 @@ int Main(int argc, char** argv) {
     PrintError(Format("{} (see --help)", problem));
     return kWrongCall;
   }
-  if (const Status applied = ApplySettings(app, *Chosen(&app)); !applied) {
-    PrintError(applied.error().message);
+  const auto headers = ApplySettings(app, *Chosen(&app)).and_then(BindHeaders);
+  if (!headers) {
+    PrintError(headers.error().message);
     return kWrongCall;
   }
-  const Status status = actions.at(Chosen(&app))();
+  const Status status = actions.at(Chosen(&app))(*headers);
   if (!status) PrintError(status.error().message);
   return status ? EXIT_SUCCESS : kFailedJob;
 }

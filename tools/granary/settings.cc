@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <map>
+#include <set>
 #include <sstream>
 
 #include "support/user_file.h"
@@ -21,10 +22,20 @@ bool IsSetting(const CLI::Option* option) {
   return option != nullptr && option->get_group() == kSettings;
 }
 
-bool HasSetting(const CLI::App& app, const std::string& name) {
-  return IsSetting(app.get_option_no_throw("--" + name)) ||
-         std::ranges::any_of(app.get_subcommands({}),
-                             [&](const CLI::App* command) { return HasSetting(*command, name); });
+// Those of all commands.
+std::set<std::string> SettingNames(const CLI::App& app) {
+  std::set<std::string> names;
+  for (const CLI::Option* option : app.get_options(IsSetting))
+    names.insert(option->get_lnames().front());
+  for (const CLI::App* command : app.get_subcommands({})) names.merge(SettingNames(*command));
+  return names;
+}
+
+std::string VariableFor(const std::string& name) {
+  std::string variable = "GRANARY_" + name;
+  std::ranges::transform(variable, variable.begin(),
+                         [](char c) { return c == '-' ? '_' : std::toupper(c); });
+  return variable;
 }
 
 // `origin` names where the values came from, in an error.
@@ -39,7 +50,7 @@ Status Apply(CLI::Option& option, const Values& values, std::string_view origin)
   return {};
 }
 
-Result<std::map<std::string, Values>> ReadConfig(const CLI::App& app,
+Result<std::map<std::string, Values>> ReadConfig(const std::set<std::string>& names,
                                                  const std::filesystem::path& path) {
   std::istringstream lines(GRANARY_TRY(ReadUserText(path)));
   std::map<std::string, Values> config;
@@ -49,7 +60,7 @@ Result<std::map<std::string, Values>> ReadConfig(const CLI::App& app,
       const std::string name = item.fullname();
       const bool is_quotable =
           name.find_first_not_of("abcdefghijklmnopqrstuvwxyz-_.") == std::string::npos;
-      if (!HasSetting(app, name) || name == "config")
+      if (!names.contains(name) || name == "config")
         return Fail("{}: {} is no setting (flags that change the output go on the command line)",
                     path.string(), is_quotable ? "'" + name + "'" : "a line");
       config[name].append_range(item.inputs);
@@ -79,15 +90,23 @@ std::vector<std::string> GivenSettings(const CLI::App& command) {
   return arguments;
 }
 
-Status ApplySettings(const CLI::App& app, CLI::App& command) {
+Result<SettingSources> ApplySettings(const CLI::App& app, CLI::App& command) {
   const std::vector<CLI::Option*> settings = command.get_options(IsSetting);
   if (settings.empty()) return {};
+  SettingSource flags{"the command line"};
+  for (const CLI::Option* option : command.get_options()) {
+    for (const std::string& name : option->get_lnames()) flags.values[name] = option->results();
+  }
+
+  const std::set<std::string> names = SettingNames(app);
+  SettingSource environment{"the environment"};
+  for (const std::string& name : names) {
+    if (const std::string value = Environment(VariableFor(name)); !value.empty())
+      environment.values[name] = {value};
+  }
   for (CLI::Option* option : settings) {
-    std::string variable = "GRANARY_" + option->get_lnames().front();
-    std::ranges::transform(variable, variable.begin(),
-                           [](char c) { return c == '-' ? '_' : std::toupper(c); });
-    if (const std::string value = Environment(variable); !value.empty())
-      GRANARY_TRY(Apply(*option, {value}, "$" + variable));
+    const std::string& name = option->get_lnames().front();
+    GRANARY_TRY(Apply(*option, environment.values[name], "$" + VariableFor(name)));
   }
 
   const CLI::Option& named = *command.get_option("--config");
@@ -96,12 +115,12 @@ Status ApplySettings(const CLI::App& app, CLI::App& command) {
     path = named.results().front();
   } else if (std::error_code unreadable;
              !path.is_absolute() || !std::filesystem::exists(path, unreadable)) {
-    return {};
+    return SettingSources{environment, flags};
   }
-  std::map<std::string, Values> config = GRANARY_TRY(ReadConfig(app, path));
+  SettingSource file{path.string(), GRANARY_TRY(ReadConfig(names, path))};
   for (CLI::Option* option : settings)
-    GRANARY_TRY(Apply(*option, config[option->get_lnames().front()], path.string()));
-  return {};
+    GRANARY_TRY(Apply(*option, file.values[option->get_lnames().front()], file.name));
+  return SettingSources{file, environment, flags};
 }
 
 }  // namespace granary

@@ -2,9 +2,10 @@
 
 #include <algorithm>
 
-#include "remote/server/address.h"
+#include "remote/address.h"
 #include "runtime/usable_cpus.h"
 #include "support/units.h"
+#include "tools/granary/remote_headers.h"
 #include "tools/granary/settings.h"
 
 namespace granary {
@@ -23,10 +24,9 @@ void AddPairsSetting(CLI::App& command, const char* name, const char* descriptio
                      const std::function<void(std::string key, std::string value)>& add) {
   const auto add_all = [=](const std::vector<std::string>& pairs) {
     for (const std::string& pair : pairs) {
-      const size_t mark = pair.find('=');
-      if (mark == 0 || mark == std::string::npos)
-        throw CLI::ValidationError(name, "it needs NAME=VALUE");
-      add(pair.substr(0, mark), pair.substr(mark + 1));
+      const auto parts = SplitPair(pair);
+      if (!parts) throw CLI::ValidationError(name, parts.error().message);
+      add(parts->first, parts->second);
     }
   };
   command.add_option_function<std::vector<std::string>>(name, add_all, description)
@@ -50,11 +50,14 @@ void AddJobsFlag(CLI::App& command, int& jobs, int least) {
 
 void AddConnectionFlags(CLI::App& command, ConnectionOptions& options) {
   AddSetting(command, "--remote-instance", "NAME", options.instance, "The instance on the server");
+  // BindHeaders reads these two, since it matters where they were given.
   AddPairsSetting(command, "--remote-header",
-                  "Sent with every call, such as 'authorization=Bearer TOKEN'",
-                  [&options](std::string name, std::string value) {
-                    options.headers[CLI::detail::to_lower(std::move(name))] = std::move(value);
-                  });
+                  "Such as 'authorization=Bearer TOKEN', for the URLs that are given with it",
+                  [](const std::string& /*name*/, const std::string& /*value*/) {});
+  command
+      .add_flag("--remote-insecure-headers",
+                "Send headers to the URLs that are given with this even without TLS")
+      ->group(kSettings);
   AddSetting(command, "--remote-ca", "FILE", options.authority,
              "PEM certificates to trust, instead of the system's");
   AddSetting(command, "--remote-certificate", "FILE", options.certificate,

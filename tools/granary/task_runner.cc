@@ -29,7 +29,8 @@ Result<std::unique_ptr<TaskRunner>> TaskRunner::Create(const TaskOptions& option
                                                        const TaskProgram& program) {
   std::unique_ptr<TaskRunner> runner(new TaskRunner);
   runner->store_options_ = options.store;
-  if (!options.no_cache) runner->store_ = MakeStore(options.store, program);
+  const SchedulerCallbacks callbacks = ReportThrough(runner->progress_);
+  if (!options.no_cache) runner->store_ = MakeStore(options.store, program, callbacks.warn);
   RemoteOptions remote = options.remote;
   if (remote.cache_url.empty()) remote.cache_url = remote.executor_url;
   if (options.only_looks_up) remote.executor_url.clear();
@@ -37,8 +38,7 @@ Result<std::unique_ptr<TaskRunner>> TaskRunner::Create(const TaskOptions& option
   runner->remote_ = GRANARY_TRY(MakeRemoteClient(remote, program));
   if (options.remote_required && !runner->remote_.cache)
     return Fail("--remote-required needs --remote-cache or --remote-executor");
-  if (options.jobs > 0 && !options.only_looks_up)
-    runner->pool_ = std::make_unique<ProcessPool>(program.path, options.jobs, program.Arguments());
+  if (options.jobs > 0 && !options.only_looks_up) runner->pool_ = program.MakePool(options.jobs);
 
   const FarmOptions farm{.cache = runner->remote_.cache.get(),
                          .executor = runner->remote_.executor.get(),
@@ -46,8 +46,7 @@ Result<std::unique_ptr<TaskRunner>> TaskRunner::Create(const TaskOptions& option
                          .is_one_server = remote.cache_url == remote.executor_url,
                          .is_required = options.remote_required || options.jobs == 0};
   runner->scheduler_.emplace(
-      Backends{runner->store_.get(), farm, runner->pool_.get(), !options.only_looks_up},
-      ReportThrough(runner->progress_));
+      Backends{runner->store_.get(), farm, runner->pool_.get(), !options.only_looks_up}, callbacks);
   return runner;
 }
 

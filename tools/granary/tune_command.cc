@@ -102,14 +102,14 @@ Status TuneModels(const TuneOptions& options, Deadline deadline) {
   if (const size_t count = workloads.unsized.size(); count > 0)
     PrintWarning(Format("data decides the sizes of {} kernels, which is not measured", count));
   const auto tasks = GRANARY_TRY(TaskRunner::Create(options.tasks, program));
-  ProcessPool linker(program.path, std::max(options.tasks.jobs, 1));
+  const auto linker = program.MakePool(std::max(options.tasks.jobs, 1));
   Runner runner(InstalledProgram("granary-measure"));
   const std::unique_ptr<CostModel> cost_model = GRANARY_TRY(StartCostModel(options));
   std::ofstream log;
   if (!options.log.empty()) log.open(options.log, std::ios::app);
   if (!log) return Fail("cannot write {}: {}", options.log.string(), LastSystemError());
 
-  TuningTools tools{{tasks->scheduler(), linker, BuildIdOf(program)},
+  TuningTools tools{{tasks->scheduler(), *linker, BuildIdOf(program)},
                     runner,
                     *cost_model,
                     deadline,

@@ -1,6 +1,5 @@
 #include "tools/granary/worker_command.h"
 
-#include "executor/process_pool.h"
 #include "tools/granary/console.h"
 #include "tools/granary/daemon.h"
 
@@ -12,10 +11,7 @@ Status RunWorker(const WorkerOptions& options) {
   const HeldTaskProgram held = GRANARY_TRY(HoldTaskProgram(options.ptxas));
   const WorkerHost host{
       .program = held.program,
-      .make_executor =
-          [&] {
-            return std::make_unique<ProcessPool>(held.program.path, 1, held.program.Arguments());
-          },
+      .make_executor = [&] { return held.program.MakePool(1); },
       .on_joined = [&] { std::ignore = PrintResult(Format("Joined {}\n", options.url)); },
       .warn = PrintWarning};
   const std::stop_callback on_drain(drain.get_token(),

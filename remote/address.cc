@@ -1,4 +1,4 @@
-#include "remote/server/address.h"
+#include "remote/address.h"
 
 #include <arpa/inet.h>
 #include <netdb.h>

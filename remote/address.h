@@ -1,4 +1,4 @@
-// Where a server listens.
+// A host and a port, such as where a server listens.
 #pragma once
 
 #include <string>

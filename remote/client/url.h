@@ -1,0 +1,32 @@
+// A server's URL, and the headers that may go to it.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "remote/client/options.h"
+#include "support/error.h"
+
+namespace granary {
+
+// Equal for two spellings of one URL.
+struct ServerUrl {
+  enum class Transport : uint8_t { kPlain, kTls, kUnixSocket };
+
+  Transport transport;
+  std::string target;  // As gRPC names it.
+  bool is_on_this_machine;
+
+  bool operator==(const ServerUrl&) const = default;
+};
+
+// `url` is grpc://HOST:PORT, grpcs://HOST[:PORT] or unix:PATH. Looks up no name.
+Result<ServerUrl> ParseUrl(std::string_view url);
+
+// Those that were given for this URL. Fails if one is malformed, or if they would leave this
+// machine unencrypted and the user has not allowed that.
+Result<Headers> HeadersFor(std::string_view url, std::span<const UrlHeaders> given);
+
+}  // namespace granary
