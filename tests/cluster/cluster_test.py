@@ -57,8 +57,10 @@ def setUpModule() -> None:
 
 def tearDownModule() -> None:
     assert PROCESSES.running() == ["buildgrid", "postgres", "worker-0", "worker-1"]
+    private = Path(CLUSTER.url.removeprefix("unix:")).parent
     assert run("tools/cluster", "down", CLUSTER.folder).returncode == 0
     assert PROCESSES.running() == []
+    assert not private.exists()
 
 
 class Build:
@@ -201,6 +203,11 @@ class ClusterTest(unittest.TestCase):
             self.assert_fails(run(GRANARY, "worker", "--server", url), "cannot be reached")
         flags = ["--server", CLUSTER.url, "--remote-instance", "misspelt"]
         self.assert_fails(run(GRANARY, "worker", *flags), "misspelt")
+
+    def test_no_other_user_can_reach_the_cluster(self) -> None:
+        address = Path(CLUSTER.url.removeprefix("unix:"))
+        self.assertTrue(address.is_socket())
+        self.assertEqual(address.parent.stat().st_mode & 0o777, 0o700)
 
     def test_up_and_down_leave_alone_what_is_not_theirs(self) -> None:
         self.assert_fails(

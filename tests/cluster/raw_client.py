@@ -18,7 +18,7 @@ def digest_of(blob: bytes) -> Any:
 
 class RawClient:
     def __init__(self, url: str) -> None:
-        self.channel = grpc.insecure_channel(url.removeprefix("grpc://"))
+        self.channel = grpc.insecure_channel(url)
 
     def upload(self, blob: bytes) -> Any:
         request = api.BatchUpdateBlobsRequest(requests=[{"digest": digest_of(blob), "data": blob}])

@@ -1,4 +1,4 @@
-"""Starts or stops a BuildGrid cluster with Granary's workers, on loopback."""
+"""Starts or stops a BuildGrid cluster with Granary's workers, on this machine."""
 
 import argparse
 import shutil

@@ -1,5 +1,6 @@
-"""PostgreSQL, BuildGrid and workers on loopback, with all their state in one folder."""
+"""PostgreSQL, BuildGrid and workers on this machine, with all their state in one folder."""
 
+import contextlib
 import json
 import os
 import secrets
@@ -8,6 +9,7 @@ import signal
 import socket
 import subprocess
 import sys
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -61,18 +63,22 @@ class Cluster:
         self.folder = folder.resolve()
         self.processes = Processes(self.folder / "processes")
         self._variables = self.folder / "buildgrid.json"
+        self._private = self.folder / "private"  # A link to the folder of BuildGrid's socket.
 
     @property
     def url(self) -> str:
-        return f"grpc://{json.loads(self._variables.read_text())['BUILDGRID_ADDRESS']}"
+        return f"unix:{self._private.resolve() / 'socket'}"
 
     def up(self, workers: int, worker_command: Sequence[str | Path]) -> None:
         """Leaves nothing running if it fails. The workers get `--server URL` added."""
         self._claim_folder()
         try:
+            # Whoever reaches BuildGrid can write results, so no other user may. The cluster's own
+            # folder may have too long a path for a socket.
+            self._private.symlink_to(tempfile.mkdtemp(prefix="granary-cluster-"))
             variables = {
                 "BUILDGRID_DATABASE": self._start_database(),
-                "BUILDGRID_ADDRESS": free_address(),
+                "BUILDGRID_ADDRESS": self.url,
                 "BUILDGRID_STORAGE": str(self.folder / "storage"),
             }
             write_secret(self._variables, json.dumps(variables))
@@ -90,6 +96,7 @@ class Cluster:
         self.processes.stop([n for n in self.processes.running() if n.startswith("worker")])
         self.processes.stop(["buildgrid"])
         self.processes.stop(["postgres"], signal.SIGINT)
+        self._remove_socket()
 
     def start_workers(self, names: Sequence[str], command: Sequence[str | Path]) -> None:
         """Each name starts with `worker`."""
@@ -120,7 +127,16 @@ class Cluster:
         # BuildGrid keeps its results in memory, so nothing here is of use to the next one.
         for name in ("postgres", "processes", "storage"):
             shutil.rmtree(self.folder / name, ignore_errors=True)
+        self._remove_socket()
         self.processes.folder.mkdir()
+
+    def _remove_socket(self) -> None:
+        if not self._private.is_symlink():
+            return
+        (self._private / "socket").unlink(missing_ok=True)
+        with contextlib.suppress(FileNotFoundError):
+            self._private.readlink().rmdir()
+        self._private.unlink()
 
     def _start_database(self) -> str:
         """Returns how to connect to it."""
