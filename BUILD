@@ -25,6 +25,9 @@ filegroup(
 
 filegroup(
     name = "manual",
-    srcs = ["README.md"] + glob(["docs/**"]),
+    srcs = [
+        "CHANGELOG.md",
+        "README.md",
+    ] + glob(["docs/**"]),
     visibility = ["//tests:__subpackages__"],
 )

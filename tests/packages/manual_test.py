@@ -9,7 +9,7 @@ from pathlib import Path
 
 from fixture import SOURCE, UserTest
 
-PAGES = [SOURCE / "README.md", *sorted(SOURCE.glob("docs/**/*.md"))]
+PAGES = [SOURCE / "README.md", SOURCE / "CHANGELOG.md", *sorted(SOURCE.glob("docs/**/*.md"))]
 DEFAULT_ADDRESS = "127.0.0.1:8980"
 
 
