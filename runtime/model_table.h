@@ -68,7 +68,7 @@ struct Formula {
   List<Variable> variables;
 };
 
-// These mean what their namesakes in compiler/plan.h do.
+// These mean what their namesakes in ir/plan/plan.h do.
 enum class Space : uint64_t {
   kInput,
   kOutput,

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "compiler/onnx/tensor_file.h"
+#include "compiler/onnx/file/tensor_file.h"
 #include "support/file.h"
 #include "tests/fixture.h"
 #include "tests/models.h"

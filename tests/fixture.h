@@ -10,7 +10,7 @@
 #include <string_view>
 
 #include "cache/build_log.h"
-#include "compiler/onnx/test_model.h"
+#include "tests/support/test_model.h"
 #include "support/testing.h"
 
 namespace granary {

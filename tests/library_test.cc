@@ -5,7 +5,7 @@
 #include <sstream>
 
 #include "compiler/onnx/import.h"
-#include "compiler/ops/evaluate.h"
+#include "compiler/lower/evaluate.h"
 #include "support/file.h"
 #include "tests/fixture.h"
 #include "tests/models.h"

@@ -14,10 +14,10 @@
 
 #include <algorithm>
 
-#include "compiler/codegen/kernel_emitter.h"
-#include "compiler/codegen/launch_emitter.h"
-#include "compiler/codegen/libdevice.h"
-#include "compiler/llvm/emit.h"
+#include "compiler/codegen/cpu/kernel_emitter.h"
+#include "compiler/codegen/gpu/launch_emitter.h"
+#include "compiler/codegen/common/libdevice.h"
+#include "compiler/codegen/llvm/emit.h"
 
 namespace granary {
 namespace {

@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <string>
 
-#include "compiler/kernel_object.h"
-#include "compiler/target.h"
+#include "compiler/codegen/common/kernel_object.h"
+#include "compiler/target/target.h"
 #include "ir/loops/loops.h"
 #include "support/error.h"
 

@@ -4,7 +4,7 @@
 #include <utility>
 #include <vector>
 
-#include "compiler/driver/kernel_shelf.h"
+#include "compiler/driver/kernel_spool.h"
 #include "compiler/driver/model_build.h"
 #include "compiler/link/model_name.h"
 

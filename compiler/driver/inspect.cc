@@ -4,9 +4,9 @@
 
 #include "compiler/driver/jobs.h"
 #include "compiler/driver/model_build.h"
-#include "compiler/graph/optimize.h"
+#include "compiler/passes/optimize.h"
 #include "ir/graph/text.h"
-#include "ir/text/reader.h"
+#include "ir/text/token_reader.h"
 
 namespace granary {
 namespace {

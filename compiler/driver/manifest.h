@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "compiler/graph/kernel_work.h"
+#include "compiler/fusion/kernel_work.h"
 #include "compiler/link/link_io.h"
 #include "scheduler/scheduler.h"
 

@@ -4,8 +4,8 @@
 
 #include "compiler/driver/jobs.h"
 #include "compiler/driver/manifest.h"
-#include "compiler/graph/optimize.h"
-#include "compiler/weights/fingerprint.h"
+#include "compiler/passes/optimize.h"
+#include "compiler/plan/fingerprint.h"
 #include "compiler/weights/write_weights.h"
 #include "support/digest.h"
 

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "compiler/graph/plan_model.h"
+#include "compiler/plan/plan_model.h"
 #include "compiler/onnx/import.h"
-#include "compiler/target.h"
+#include "compiler/target/target.h"
 
 namespace granary {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/link/assembly.h"
+#include "compiler/link/runtime_plan.h"
 #include "compiler/link/link_io.h"
 #include "support/error.h"
 

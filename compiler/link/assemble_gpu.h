@@ -5,7 +5,7 @@
 #include <map>
 #include <string>
 
-#include "compiler/link/assembly.h"
+#include "compiler/link/runtime_plan.h"
 #include "compiler/link/link_io.h"
 
 namespace granary {

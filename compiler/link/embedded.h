@@ -4,7 +4,7 @@
 #include <array>
 #include <string_view>
 
-#include "compiler/target.h"
+#include "compiler/target/target.h"
 
 namespace granary {
 

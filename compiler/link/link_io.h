@@ -5,10 +5,10 @@
 #include <string_view>
 #include <vector>
 
-#include "compiler/kernel_object.h"
-#include "compiler/link/weights_file.h"
-#include "compiler/plan.h"
-#include "compiler/target.h"
+#include "compiler/codegen/common/kernel_object.h"
+#include "compiler/weights/weights_file.h"
+#include "ir/plan/plan.h"
+#include "compiler/target/target.h"
 #include "support/error.h"
 
 namespace granary {

@@ -6,7 +6,7 @@
 
 #include <type_traits>
 
-#include "compiler/llvm/emit.h"
+#include "compiler/codegen/llvm/emit.h"
 #include "runtime/entry_points.h"
 
 namespace granary {

@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "compiler/link/table_image.h"
-#include "compiler/target.h"
+#include "compiler/target/target.h"
 
 namespace granary {
 

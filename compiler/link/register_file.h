@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "compiler/link/assembly.h"
+#include "compiler/link/runtime_plan.h"
 #include "ir/expr/expr.h"
 #include "support/error.h"
 

@@ -6,8 +6,8 @@
 #include <string>
 #include <variant>
 
-#include "compiler/link/assembly.h"
-#include "compiler/plan.h"
+#include "compiler/link/runtime_plan.h"
+#include "ir/plan/plan.h"
 
 namespace granary {
 

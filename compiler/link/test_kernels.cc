@@ -5,7 +5,7 @@
 #include <llvm/Support/SourceMgr.h>
 #include <llvm/Target/TargetMachine.h>
 
-#include "compiler/llvm/emit.h"
+#include "compiler/codegen/llvm/emit.h"
 
 namespace granary {
 namespace {

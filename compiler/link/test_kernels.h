@@ -3,8 +3,8 @@
 
 #include <string_view>
 
-#include "compiler/kernel_object.h"
-#include "compiler/target.h"
+#include "compiler/codegen/common/kernel_object.h"
+#include "compiler/target/target.h"
 
 namespace granary {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compiler/onnx/import.h"
-#include "compiler/onnx/model.h"
+#include "compiler/onnx/file/model.h"
 #include "support/error.h"
 
 namespace granary::onnx_import {

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "compiler/onnx/builder.h"
-#include "compiler/onnx/model.h"
+#include "compiler/frontend/graph_builder.h"
+#include "compiler/onnx/file/model.h"
 
 namespace granary::onnx_import {
 

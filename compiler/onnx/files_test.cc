@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "compiler/onnx/import.h"
-#include "compiler/onnx/tensor_file.h"
-#include "compiler/onnx/test_model.h"
+#include "compiler/onnx/file/tensor_file.h"
+#include "tests/support/test_model.h"
 #include "support/file.h"
 #include "support/testing.h"
 

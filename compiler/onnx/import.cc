@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "compiler/onnx/dims.h"
-#include "compiler/onnx/model.h"
+#include "compiler/onnx/file/model.h"
 #include "compiler/onnx/scope.h"
 
 namespace granary {

@@ -11,7 +11,7 @@
 #include <string>
 #include <vector>
 
-#include "compiler/onnx/external_data.h"
+#include "compiler/onnx/file/external_data.h"
 #include "ir/graph/graph.h"
 #include "ir/tensor_data.h"
 #include "support/error.h"

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "compiler/onnx/test_model.h"
+#include "tests/support/test_model.h"
 #include "ir/graph/text.h"
 #include "support/testing.h"
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "compiler/onnx/model.h"
+#include "compiler/onnx/file/model.h"
 
 namespace granary::onnx_import {
 

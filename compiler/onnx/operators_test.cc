@@ -1,4 +1,4 @@
-#include "compiler/onnx/operators.h"
+#include "compiler/onnx/operators/operators.h"
 
 #include <string>
 #include <string_view>

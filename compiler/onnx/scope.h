@@ -10,10 +10,10 @@
 #include <unordered_map>
 #include <vector>
 
-#include "compiler/onnx/builder.h"
+#include "compiler/frontend/graph_builder.h"
 #include "compiler/onnx/import.h"
-#include "compiler/onnx/model.h"
-#include "compiler/onnx/operators.h"
+#include "compiler/onnx/file/model.h"
+#include "compiler/onnx/operators/operators.h"
 #include "support/error.h"
 
 namespace granary::onnx_import {

@@ -6,7 +6,7 @@
 
 #include "compiler/onnx/import.h"
 #include "compiler/onnx/testing.h"
-#include "compiler/ops/evaluate.h"
+#include "compiler/lower/evaluate.h"
 #include "ir/expr/scalar.h"
 #include "support/file.h"
 #include "support/testing.h"

@@ -1,4 +1,4 @@
-#include "compiler/onnx/symbolic.h"
+#include "compiler/frontend/symbolic.h"
 
 #include <random>
 #include <string>

@@ -3,8 +3,8 @@
 #include <vector>
 
 #include "compiler/onnx/import.h"
-#include "compiler/onnx/model.h"
-#include "compiler/ops/evaluate.h"
+#include "compiler/onnx/file/model.h"
+#include "compiler/lower/evaluate.h"
 #include "ir/expr/scalar.h"
 #include "support/file.h"
 #include "support/testing.h"

@@ -6,11 +6,11 @@
 #include <utility>
 
 #include "compiler/codegen/codegen.h"
-#include "compiler/codegen/ptxas.h"
+#include "compiler/codegen/gpu/ptxas.h"
 #include "compiler/link/link.h"
-#include "compiler/ops/lower.h"
+#include "compiler/lower/lower.h"
 #include "compiler/task/request.h"
-#include "compiler/tune/space/schedule_loops.h"
+#include "compiler/schedule/schedule_loops.h"
 #include "ir/graph/text.h"
 #include "ir/loops/text.h"
 #include "ir/tensor/text.h"

@@ -5,7 +5,7 @@
 #include <functional>
 #include <optional>
 
-#include "compiler/tune/contestants.h"
+#include "compiler/tune/candidates.h"
 #include "compiler/tune/measure/runner.h"
 #include "compiler/tune/search.h"
 

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "compiler/tune/cost/features.h"
-#include "compiler/tune/space/search_space.h"
+#include "compiler/schedule/space/search_space.h"
 #include "ir/graph/canonical.h"
 
 namespace granary {

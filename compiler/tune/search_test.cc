@@ -2,9 +2,9 @@
 
 #include <cmath>
 
-#include "compiler/tune/apply_record.h"
+#include "compiler/schedule/space/apply_record.h"
 #include "compiler/tune/cost/boosted_trees.h"
-#include "compiler/tune/measure/race.h"
+#include "compiler/tune/measure/comparison.h"
 #include "support/testing.h"
 
 namespace granary {

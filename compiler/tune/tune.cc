@@ -4,7 +4,7 @@
 #include <deque>
 #include <ranges>
 
-#include "compiler/tune/apply_record.h"
+#include "compiler/schedule/space/apply_record.h"
 
 namespace granary {
 namespace {

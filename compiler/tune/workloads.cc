@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
-#include "compiler/graph/kernel_work.h"
+#include "compiler/fusion/kernel_work.h"
 #include "ir/expr/simplify.h"
 #include "ir/graph/canonical.h"
 

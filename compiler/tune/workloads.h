@@ -4,10 +4,10 @@
 #include <map>
 #include <set>
 
-#include "compiler/graph/plan_model.h"
+#include "compiler/plan/plan_model.h"
 #include "compiler/tune/cost/features.h"
-#include "compiler/tune/measure/race.h"
-#include "compiler/tune/records.h"
+#include "compiler/tune/measure/comparison.h"
+#include "compiler/schedule/space/records.h"
 
 namespace granary {
 

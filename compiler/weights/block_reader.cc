@@ -4,7 +4,7 @@
 #include <numeric>
 #include <utility>
 
-#include "compiler/graph/extents.h"
+#include "ir/graph/extents.h"
 #include "compiler/weights/arithmetic.h"
 
 namespace granary {

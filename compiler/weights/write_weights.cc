@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "compiler/graph/extents.h"
+#include "ir/graph/extents.h"
 #include "compiler/weights/block_reader.h"
 #include "compiler/weights/strided.h"
 

@@ -4,8 +4,8 @@
 
 #include <vector>
 
-#include "compiler/graph/plan_model.h"
-#include "compiler/link/weights_file.h"
+#include "compiler/plan/plan_model.h"
+#include "compiler/weights/weights_file.h"
 #include "support/error.h"
 #include "support/file.h"
 

@@ -10,7 +10,7 @@
 #include <string>
 
 #include "ir/expr/expr.h"
-#include "ir/text/reader.h"
+#include "ir/text/token_reader.h"
 
 namespace granary {
 

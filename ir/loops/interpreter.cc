@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "ir/loops/lockstep.h"
-#include "ir/loops/machine.h"
+#include "ir/loops/interpreter_state.h"
 
 namespace granary {
 

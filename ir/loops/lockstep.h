@@ -2,7 +2,7 @@
 // intrinsic to the next, and meet there.
 #pragma once
 
-#include "ir/loops/machine.h"
+#include "ir/loops/interpreter_state.h"
 
 namespace granary {
 

@@ -5,7 +5,7 @@
 #include <functional>
 #include <utility>
 
-#include "ir/loops/machine.h"
+#include "ir/loops/interpreter_state.h"
 
 namespace granary {
 

@@ -4,7 +4,7 @@
 #include <functional>
 #include <random>
 
-#include "compiler/onnx/tensor_file.h"
+#include "compiler/onnx/file/tensor_file.h"
 #include "ir/expr/scalar.h"
 #include "support/testing.h"
 #include "tests/conformance/onnx_data.h"

@@ -3,8 +3,8 @@
 #include <fstream>
 #include <set>
 
-#include "compiler/onnx/model.h"
-#include "compiler/onnx/tensor_file.h"
+#include "compiler/onnx/file/model.h"
+#include "compiler/onnx/file/tensor_file.h"
 #include "support/file.h"
 #include "tests/conformance/errata.h"
 #include "tests/conformance/onnx_data.h"

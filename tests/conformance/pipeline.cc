@@ -4,7 +4,7 @@
 
 #include "cache/local_store.h"
 #include "compiler/driver/compile.h"
-#include "compiler/driver/host.h"
+#include "compiler/target/host.h"
 #include "executor/process_pool.h"
 #include "scheduler/scheduler.h"
 #include "support/temporary_folder.h"

@@ -4,7 +4,7 @@
 #include <set>
 #include <string>
 
-#include "compiler/onnx/model.h"
+#include "compiler/onnx/file/model.h"
 
 namespace granary::conformance {
 

@@ -1,6 +1,6 @@
 // The PTX of whole models, simulated, against the same models compiled for the CPU.
 
-#include "compiler/graph/random_graph.h"
+#include "tests/support/random_graph.h"
 #include "tests/cuda/fixture.h"
 #include "tests/models.h"
 #include "tests/tensors.h"

@@ -1,6 +1,6 @@
 #include <vector>
 
-#include "compiler/onnx/test_model.h"
+#include "tests/support/test_model.h"
 #include "support/file.h"
 #include "support/testing.h"
 #include "tests/fuzz/seeds.h"

@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "cache/build_record.h"
-#include "compiler/graph/optimize.h"
-#include "compiler/graph/plan_model.h"
+#include "compiler/passes/optimize.h"
+#include "compiler/plan/plan_model.h"
 #include "compiler/link/link_io.h"
 #include "compiler/onnx/import.h"
 #include "compiler/task/request.h"

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "compiler/onnx/import.h"
-#include "compiler/onnx/test_model.h"
+#include "tests/support/test_model.h"
 #include "ir/expr/scalar.h"
 #include "support/testing.h"
 #include "tests/conformance/pipeline.h"

@@ -9,8 +9,8 @@
 #include <utility>
 #include <vector>
 
-#include "compiler/graph/random_graph.h"
-#include "compiler/ops/evaluate.h"
+#include "tests/support/random_graph.h"
+#include "compiler/lower/evaluate.h"
 #include "ir/graph/text.h"
 #include "support/testing.h"
 #include "tests/conformance/pipeline.h"

@@ -4,8 +4,8 @@
 #include <csignal>
 #include <nlohmann/json.hpp>
 
-#include "compiler/graph/random_graph.h"
-#include "compiler/tune/records.h"
+#include "tests/support/random_graph.h"
+#include "compiler/schedule/space/records.h"
 #include "tests/cuda/fixture.h"
 #include "tests/models.h"
 #include "tools/model_io/compare.h"

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "compiler/target.h"
+#include "compiler/target/target.h"
 #include "support/error.h"
 #include "tools/granary/import_options.h"
 

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "compiler/link/model_name.h"
-#include "compiler/target.h"
+#include "compiler/target/target.h"
 #include "support/user_file.h"
 #include "tools/granary/batch_list.h"
 

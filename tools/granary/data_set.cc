@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "compiler/onnx/tensor_file.h"
+#include "compiler/onnx/file/tensor_file.h"
 #include "support/file.h"
 #include "support/output_guard.h"
 #include "support/user_file.h"

@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <string>
 
-#include "compiler/driver/host.h"
+#include "compiler/target/host.h"
 #include "compiler/driver/source.h"
 #include "support/output_guard.h"
 #include "tools/granary/import_options.h"

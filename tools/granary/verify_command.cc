@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "compiler/driver/compile.h"
-#include "compiler/link/weights_file.h"
-#include "compiler/onnx/input_names.h"
+#include "compiler/weights/weights_file.h"
+#include "compiler/onnx/file/input_names.h"
 #include "support/file.h"
 #include "support/temporary_folder.h"
 #include "tools/granary/data_set.h"

@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "compiler/link/weights_file.h"
+#include "compiler/weights/weights_file.h"
 #include "tools/granary/console.h"
 
 namespace granary {

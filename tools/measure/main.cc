@@ -2,9 +2,9 @@
 
 #include <memory>
 
-#include "compiler/tune/measure/race.h"
+#include "compiler/tune/measure/comparison.h"
 #include "executor/task_main.h"
-#include "tools/measure/track.h"
+#include "tools/measure/kernel_benchmark.h"
 
 namespace granary {
 namespace {

@@ -9,7 +9,7 @@
 
 #include "ir/expr/arithmetic.h"
 #include "runtime/thread_pool.h"
-#include "tools/measure/made_up.h"
+#include "tools/measure/synthetic_inputs.h"
 
 namespace granary {
 namespace {

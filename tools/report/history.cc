@@ -6,7 +6,7 @@
 #include <tuple>
 #include <utility>
 
-#include "compiler/schedule/variant.h"
+#include "compiler/schedule/common/variant.h"
 #include "compiler/task/request.h"
 #include "ir/graph/canonical.h"
 #include "support/fields.h"

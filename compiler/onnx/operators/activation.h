@@ -1,7 +1,7 @@
 // The formulas that are operators, and also parts of others, such as a recurrent layer.
 #pragma once
 
-#include "compiler/onnx/builder.h"
+#include "compiler/frontend/graph_builder.h"
 #include "support/error.h"
 
 namespace granary::onnx_import {

@@ -5,10 +5,10 @@
 #include <span>
 #include <utility>
 
-#include "compiler/onnx/control_flow.h"
-#include "compiler/onnx/operators.h"
-#include "compiler/onnx/positions.h"
-#include "compiler/onnx/spelling.h"
+#include "compiler/frontend/control_flow.h"
+#include "compiler/onnx/operators/operators.h"
+#include "compiler/frontend/index_ops.h"
+#include "compiler/frontend/tensor_ops.h"
 
 namespace granary::onnx_import {
 namespace {

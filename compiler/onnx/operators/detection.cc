@@ -5,13 +5,13 @@
 #include <string>
 #include <vector>
 
-#include "compiler/onnx/control_flow.h"
-#include "compiler/onnx/extents.h"
-#include "compiler/onnx/interpolation.h"
-#include "compiler/onnx/operators.h"
-#include "compiler/onnx/positions.h"
-#include "compiler/onnx/sliding.h"
-#include "compiler/onnx/spelling.h"
+#include "compiler/frontend/control_flow.h"
+#include "compiler/frontend/extents.h"
+#include "compiler/frontend/interpolation.h"
+#include "compiler/onnx/operators/operators.h"
+#include "compiler/frontend/index_ops.h"
+#include "compiler/onnx/operators/sliding.h"
+#include "compiler/frontend/tensor_ops.h"
 
 namespace granary::onnx_import {
 namespace {

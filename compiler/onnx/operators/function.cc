@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "compiler/onnx/operators.h"
+#include "compiler/onnx/operators/operators.h"
 
 namespace granary::onnx_import {
 namespace {

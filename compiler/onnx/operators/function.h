@@ -1,7 +1,7 @@
 // Operators that ONNX defines in terms of others. Each is expanded from that definition.
 #pragma once
 
-#include "compiler/onnx/node_reader.h"
+#include "compiler/onnx/operators/node_reader.h"
 #include "support/error.h"
 
 namespace granary::onnx_import {

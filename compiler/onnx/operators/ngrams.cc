@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "compiler/onnx/extents.h"
-#include "compiler/onnx/positions.h"
-#include "compiler/onnx/spelling.h"
+#include "compiler/frontend/extents.h"
+#include "compiler/frontend/index_ops.h"
+#include "compiler/frontend/tensor_ops.h"
 
 namespace granary::onnx_import {
 namespace {

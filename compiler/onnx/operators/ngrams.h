@@ -1,7 +1,7 @@
 // Counts the n-grams of a vocabulary in rows of tokens.
 #pragma once
 
-#include "compiler/onnx/node_reader.h"
+#include "compiler/onnx/operators/node_reader.h"
 #include "support/error.h"
 
 namespace granary::onnx_import {

@@ -4,8 +4,8 @@
 #include <functional>
 #include <optional>
 
-#include "compiler/onnx/builder.h"
-#include "compiler/onnx/node_reader.h"
+#include "compiler/frontend/graph_builder.h"
+#include "compiler/onnx/operators/node_reader.h"
 #include "support/error.h"
 
 namespace granary::onnx_import {

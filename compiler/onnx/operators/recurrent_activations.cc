@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "compiler/onnx/operators/activation.h"
-#include "compiler/onnx/spelling.h"
+#include "compiler/frontend/tensor_ops.h"
 
 namespace granary::onnx_import {
 namespace {

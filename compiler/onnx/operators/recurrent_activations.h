@@ -5,9 +5,9 @@
 #include <functional>
 #include <vector>
 
-#include "compiler/onnx/builder.h"
-#include "compiler/onnx/model.h"
-#include "compiler/onnx/node_reader.h"
+#include "compiler/frontend/graph_builder.h"
+#include "compiler/onnx/file/model.h"
+#include "compiler/onnx/operators/node_reader.h"
 #include "support/error.h"
 
 namespace granary::onnx_import {

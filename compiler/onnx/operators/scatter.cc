@@ -5,11 +5,11 @@
 #include <span>
 #include <string>
 
-#include "compiler/onnx/extents.h"
-#include "compiler/onnx/operators.h"
-#include "compiler/onnx/positions.h"
-#include "compiler/onnx/sliding.h"
-#include "compiler/onnx/spelling.h"
+#include "compiler/frontend/extents.h"
+#include "compiler/onnx/operators/operators.h"
+#include "compiler/frontend/index_ops.h"
+#include "compiler/onnx/operators/sliding.h"
+#include "compiler/frontend/tensor_ops.h"
 
 namespace granary::onnx_import {
 namespace {

@@ -4,12 +4,12 @@
 #include <optional>
 #include <span>
 
-#include "compiler/onnx/control_flow.h"
-#include "compiler/onnx/extents.h"
-#include "compiler/onnx/operators.h"
+#include "compiler/frontend/control_flow.h"
+#include "compiler/frontend/extents.h"
+#include "compiler/onnx/operators/operators.h"
 #include "compiler/onnx/operators/ngrams.h"
-#include "compiler/onnx/positions.h"
-#include "compiler/onnx/spelling.h"
+#include "compiler/frontend/index_ops.h"
+#include "compiler/frontend/tensor_ops.h"
 
 namespace granary::onnx_import {
 namespace {

@@ -3,8 +3,8 @@
 #include <array>
 #include <numbers>
 
-#include "compiler/onnx/operators.h"
-#include "compiler/onnx/spelling.h"
+#include "compiler/onnx/operators/operators.h"
+#include "compiler/frontend/tensor_ops.h"
 
 namespace granary::onnx_import {
 namespace {

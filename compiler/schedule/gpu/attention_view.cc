@@ -4,7 +4,7 @@
 #include <span>
 
 #include "compiler/schedule/gpu/slab.h"
-#include "compiler/schedule/matrix_product.h"
+#include "compiler/schedule/common/matrix_product.h"
 #include "ir/expr/simplify.h"
 
 namespace granary {

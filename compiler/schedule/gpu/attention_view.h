@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "compiler/ops/builder.h"
+#include "compiler/lower/program_builder.h"
 #include "compiler/schedule/gpu/product_view.h"
 
 namespace granary {

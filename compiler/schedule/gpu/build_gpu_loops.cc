@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "compiler/schedule/build_loops.h"
+#include "compiler/schedule/common/build_loops.h"
 #include "compiler/schedule/gpu/builders.h"
 
 namespace granary {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "compiler/schedule/gpu/gpu_schedule.h"
-#include "compiler/schedule/stages.h"
+#include "compiler/schedule/common/stages.h"
 
 namespace granary {
 

@@ -8,9 +8,9 @@
 
 #include "compiler/schedule/gpu/builders.h"
 #include "compiler/schedule/gpu/launch.h"
-#include "compiler/schedule/inliner.h"
-#include "compiler/schedule/summation.h"
-#include "compiler/schedule/tile.h"
+#include "compiler/schedule/common/inliner.h"
+#include "compiler/schedule/common/summation.h"
+#include "compiler/schedule/common/tile.h"
 #include "ir/expr/simplify.h"
 
 namespace granary {

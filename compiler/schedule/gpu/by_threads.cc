@@ -4,7 +4,7 @@
 
 #include "compiler/schedule/gpu/builders.h"
 #include "compiler/schedule/gpu/launch.h"
-#include "compiler/schedule/nest.h"
+#include "compiler/schedule/common/nest.h"
 
 namespace granary {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "compiler/schedule/gpu/gpu_schedule.h"
-#include "compiler/target.h"
+#include "compiler/target/target.h"
 #include "ir/tensor/program.h"
 
 namespace granary {

@@ -6,7 +6,7 @@
 #include <variant>
 #include <vector>
 
-#include "compiler/schedule/schedule.h"
+#include "compiler/schedule/common/schedule.h"
 
 namespace granary {
 

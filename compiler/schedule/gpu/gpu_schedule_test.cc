@@ -1,9 +1,9 @@
 #include <functional>
 
-#include "compiler/graph/random_graph.h"
+#include "tests/support/random_graph.h"
 #include "compiler/schedule/gpu/build_gpu_loops.h"
 #include "compiler/schedule/gpu/gpu_rule.h"
-#include "compiler/schedule/random_kernel.h"
+#include "tests/support/random_kernel.h"
 #include "ir/graph/text.h"
 #include "ir/loops/interpreter.h"
 #include "ir/loops/text.h"

@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "compiler/schedule/gpu/gpu_schedule.h"
-#include "compiler/schedule/inliner.h"
-#include "compiler/schedule/nest.h"
+#include "compiler/schedule/common/inliner.h"
+#include "compiler/schedule/common/nest.h"
 #include "ir/expr/simplify.h"
 
 namespace granary {

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string>
 
-#include "compiler/schedule/stages.h"
+#include "compiler/schedule/common/stages.h"
 #include "ir/expr/ranges.h"
 #include "ir/loops/loops.h"
 

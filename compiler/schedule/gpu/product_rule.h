@@ -2,7 +2,7 @@
 
 #include "compiler/schedule/gpu/gpu_schedule.h"
 #include "compiler/schedule/gpu/product_view.h"
-#include "compiler/target.h"
+#include "compiler/target/target.h"
 
 namespace granary {
 

@@ -4,8 +4,8 @@
 #include <span>
 #include <utility>
 
-#include "compiler/schedule/inliner.h"
-#include "compiler/schedule/matrix_product.h"
+#include "compiler/schedule/common/inliner.h"
+#include "compiler/schedule/common/matrix_product.h"
 #include "ir/expr/simplify.h"
 
 namespace granary {

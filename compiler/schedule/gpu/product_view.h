@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "compiler/schedule/gpu/launch.h"
-#include "compiler/schedule/stages.h"
+#include "compiler/schedule/common/stages.h"
 
 namespace granary {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "compiler/schedule/nest.h"
+#include "compiler/schedule/common/nest.h"
 #include "ir/expr/arithmetic.h"
 #include "ir/expr/simplify.h"
 

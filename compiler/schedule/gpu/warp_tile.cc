@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "compiler/schedule/nest.h"
-#include "compiler/schedule/tile.h"
+#include "compiler/schedule/common/nest.h"
+#include "compiler/schedule/common/tile.h"
 #include "ir/expr/arithmetic.h"
 #include "ir/expr/simplify.h"
 #include "ir/loops/fragments.h"

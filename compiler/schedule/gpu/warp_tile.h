@@ -7,7 +7,7 @@
 #include <string>
 
 #include "compiler/schedule/gpu/slab.h"
-#include "compiler/schedule/summation.h"
+#include "compiler/schedule/common/summation.h"
 
 namespace granary {
 

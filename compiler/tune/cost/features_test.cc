@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "compiler/schedule/build_loops.h"
-#include "compiler/schedule/random_kernel.h"
+#include "compiler/schedule/common/build_loops.h"
+#include "tests/support/random_kernel.h"
 #include "compiler/tune/cost/locality.h"
 #include "ir/loops/text.h"
 #include "support/testing.h"

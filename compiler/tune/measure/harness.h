@@ -1,7 +1,7 @@
 #pragma once
 
 #include "compiler/link/link_io.h"
-#include "compiler/tune/measure/race.h"
+#include "compiler/tune/measure/comparison.h"
 
 namespace granary {
 

@@ -6,7 +6,7 @@
 #include <memory>
 #include <utility>
 
-#include "compiler/tune/measure/race.h"
+#include "compiler/tune/measure/comparison.h"
 #include "executor/task_process.h"
 
 namespace granary {

@@ -1,0 +1,312 @@
+#include "compiler/codegen/common/arithmetic.h"
+
+#include <llvm/Analysis/VectorUtils.h>
+#include <llvm/IR/Module.h>
+#include <llvm/IR/PatternMatch.h>
+
+#include <array>
+#include <bit>
+#include <utility>
+
+#include "compiler/codegen/common/libdevice.h"
+#include "compiler/codegen/common/short_float.h"
+#include "compiler/codegen/common/vector_math.h"
+#include "support/error.h"
+
+namespace granary {
+namespace {
+
+using llvm::Value;
+using enum ExprKind;
+
+Value* IntegerLike(const Value* x, int64_t number) {
+  return llvm::ConstantInt::getSigned(x->getType(), number);
+}
+
+bool IsNumber(Value* x, double number) {
+  return llvm::PatternMatch::match(x, llvm::PatternMatch::m_SpecificFP(number));
+}
+
+}  // namespace
+
+unsigned LaneCount(const Value* value) {
+  const auto* vector = llvm::dyn_cast<llvm::FixedVectorType>(value->getType());
+  return vector == nullptr ? 1 : vector->getNumElements();
+}
+
+llvm::Type* Arithmetic::TypeOf(DType dtype) const {
+  switch (dtype) {
+    case DType::kBool:
+      return builder_.getInt1Ty();
+    case DType::kF32:
+      return builder_.getFloatTy();
+    case DType::kF64:
+      return builder_.getDoubleTy();
+    default:
+      return builder_.getIntNTy(8 * ByteSize(dtype));
+  }
+}
+
+Value* Arithmetic::Constant(DType dtype, Scalar value) const {
+  if (IsShortFloat(dtype)) {
+    std::array<char, 2> bits{};
+    WriteScalar(dtype, bits.data(), 0, value);
+    return builder_.getInt16(std::bit_cast<uint16_t>(bits));
+  }
+  if (IsFloat(dtype)) return llvm::ConstantFP::get(TypeOf(dtype), value.real());
+  return llvm::ConstantInt::get(TypeOf(dtype), value.integer, IsSigned(dtype));
+}
+
+Value* Arithmetic::Cast(DType from, DType into, Value* value) {
+  if (from == into) return value;
+  const auto like = [&](llvm::Type* element) { return value->getType()->getWithNewType(element); };
+  const auto native = [&](DType dtype) {
+    return like(dtype == DType::kF16 ? builder_.getHalfTy() : builder_.getBFloatTy());
+  };
+  if (is_gpu_ && IsShortFloat(from) && into == DType::kF32)
+    return builder_.CreateFPExt(builder_.CreateBitCast(value, native(from)), like(TypeOf(into)));
+  if (is_gpu_ && from == DType::kF32 && IsShortFloat(into))
+    return builder_.CreateBitCast(builder_.CreateFPTrunc(value, native(into)), like(TypeOf(into)));
+  if (IsShortFloat(from)) return Cast(DType::kF32, into, FromShortFloat(builder_, from, value));
+  if (IsShortFloat(into))
+    return ToShortFloat(builder_, into, IsFloat(from) ? value : Cast(from, DType::kF64, value));
+  llvm::Type* type = like(TypeOf(into));
+  if (into == DType::kBool) {
+    Value* zero = llvm::Constant::getNullValue(value->getType());
+    return IsFloat(from) ? builder_.CreateFCmpUNE(value, zero) : builder_.CreateICmpNE(value, zero);
+  }
+  if (IsFloat(from)) {
+    if (IsFloat(into)) return builder_.CreateFPCast(value, type);
+    if (!is_gpu_ && from == DType::kF32 && ByteSize(into) < ByteSize(from))
+      return ToNarrow(into, value);
+    const auto saturate =
+        IsSigned(into) ? llvm::Intrinsic::fptosi_sat : llvm::Intrinsic::fptoui_sat;
+    return builder_.CreateIntrinsic(saturate, {type, value->getType()}, {value});
+  }
+  if (!IsFloat(into)) return builder_.CreateIntCast(value, type, IsSigned(from));
+  return IsSigned(from) ? builder_.CreateSIToFP(value, type) : builder_.CreateUIToFP(value, type);
+}
+
+// LLVM would saturate a vector one lane at a time.
+Value* Arithmetic::ToNarrow(DType into, Value* value) {
+  llvm::Type* type = value->getType();
+  const int64_t count = int64_t{1} << (8 * ByteSize(into));
+  const int64_t least = IsSigned(into) ? -count / 2 : 0;
+  Value* low = llvm::ConstantFP::get(type, static_cast<double>(least));
+  Value* high = llvm::ConstantFP::get(type, static_cast<double>(least + count - 1));
+  if (IsSigned(into)) {
+    value = builder_.CreateSelect(builder_.CreateFCmpORD(value, value), value,
+                                  llvm::Constant::getNullValue(type));
+  }
+  value = builder_.CreateSelect(builder_.CreateFCmpOGT(value, low), value, low);
+  value = builder_.CreateSelect(builder_.CreateFCmpOLT(value, high), value, high);
+  value = builder_.CreateFPToSI(value, type->getWithNewType(builder_.getInt32Ty()));
+  return builder_.CreateTrunc(value, type->getWithNewType(TypeOf(into)));
+}
+
+Value* Arithmetic::Apply(ExprKind kind, DType dtype, std::span<Value* const> operands) {
+  Value* a = operands.front();
+  Value* b = operands.size() > 1 ? operands[1] : nullptr;
+  if (kind == kSelect) return builder_.CreateSelect(a, b, operands[2]);
+  if (IsShortFloat(dtype)) {
+    std::vector<Value*> wide;
+    for (Value* operand : operands) wide.push_back(Cast(dtype, DType::kF32, operand));
+    Value* result = Apply(kind, DType::kF32, wide);
+    return result->getType()->isFPOrFPVectorTy() ? Cast(DType::kF32, dtype, result) : result;
+  }
+  if (kind == kMulAdd) return MulAdd(builder_, a, b, operands[2]);
+  return IsFloat(dtype) ? ApplyToFloats(kind, dtype, a, b)
+                        : ApplyToIntegers(kind, IsSigned(dtype), a, b);
+}
+
+Value* Arithmetic::ApplyToFloats(ExprKind kind, DType dtype, Value* a, Value* b) {
+  const bool inlines = dtype == DType::kF32 && !is_gpu_;
+  switch (kind) {
+    case kNeg:
+      return builder_.CreateFNeg(a);
+    case kAbs:
+      return builder_.CreateUnaryIntrinsic(llvm::Intrinsic::fabs, a);
+    case kFloor:
+      return builder_.CreateUnaryIntrinsic(llvm::Intrinsic::floor, a);
+    case kCeil:
+      return builder_.CreateUnaryIntrinsic(llvm::Intrinsic::ceil, a);
+    case kRound:
+      return builder_.CreateUnaryIntrinsic(llvm::Intrinsic::roundeven, a);
+    case kSqrt:
+      return builder_.CreateUnaryIntrinsic(llvm::Intrinsic::sqrt, a);
+    case kExp:
+      return inlines ? Exp(builder_, a) : CallLibm("exp", a);
+    case kLog:
+      return inlines ? Log(builder_, a) : CallLibm("log", a);
+    case kTanh:
+      return inlines ? Tanh(builder_, a) : CallLibm("tanh", a);
+    case kErf:
+      return inlines ? Erf(builder_, a) : CallLibm("erf", a);
+    case kAtan:
+      return CallLibm("atan", a);
+    case kSin:
+      return CallLibm("sin", a);
+    case kCos:
+      return CallLibm("cos", a);
+    case kAdd:
+      return builder_.CreateFAdd(a, b);
+    case kSub:
+      return builder_.CreateFSub(a, b);
+    case kMul:
+      return builder_.CreateFMul(a, b);
+    case kDiv:
+      return builder_.CreateFDiv(a, b);
+    case kRem:
+      return CallLibm("fmod", {a, b});
+    case kPow:
+      if (IsNumber(b, 2)) return builder_.CreateFMul(a, a);
+      if (IsNumber(b, 3)) return builder_.CreateFMul(builder_.CreateFMul(a, a), a);
+      return CallLibm("pow", {a, b});
+    case kMin:
+      return Extreme(llvm::CmpInst::FCMP_OLT, a, b);
+    case kMax:
+      return Extreme(llvm::CmpInst::FCMP_OGT, a, b);
+    case kEqual:
+      return builder_.CreateFCmpOEQ(a, b);
+    case kLess:
+      return builder_.CreateFCmpOLT(a, b);
+    case kLessEqual:
+      return builder_.CreateFCmpOLE(a, b);
+    default:
+      Bug(Name(kind));
+  }
+}
+
+// The first select is one instruction on x86, and keeps a NaN in `b`. The second folds away where
+// `a` is a constant, as in a ReLU.
+Value* Arithmetic::Extreme(llvm::CmpInst::Predicate wins, Value* a, Value* b) {
+  if (llvm::isa<llvm::Constant>(b)) std::swap(a, b);
+  Value* winner = builder_.CreateSelect(builder_.CreateFCmp(wins, a, b), a, b);
+  return builder_.CreateSelect(builder_.CreateFCmpUNO(a, a), a, winner);
+}
+
+Value* Arithmetic::ApplyToIntegers(ExprKind kind, bool is_signed, Value* a, Value* b) {
+  const auto less = [&](Value* x, Value* y) {
+    return is_signed ? builder_.CreateICmpSLT(x, y) : builder_.CreateICmpULT(x, y);
+  };
+  switch (kind) {
+    case kNeg:
+      return builder_.CreateNeg(a);
+    case kAbs:
+      return builder_.CreateSelect(less(a, IntegerLike(a, 0)), builder_.CreateNeg(a), a);
+    case kNot:
+      return builder_.CreateNot(a);
+    case kAdd:
+      return builder_.CreateAdd(a, b);
+    case kSub:
+      return builder_.CreateSub(a, b);
+    case kMul:
+      return builder_.CreateMul(a, b);
+    case kMin:
+      return builder_.CreateSelect(less(a, b), a, b);
+    case kMax:
+      return builder_.CreateSelect(less(a, b), b, a);
+    case kAnd:
+      return builder_.CreateAnd(a, b);
+    case kOr:
+      return builder_.CreateOr(a, b);
+    case kXor:
+      return builder_.CreateXor(a, b);
+    case kShiftLeft:
+    case kShiftRight: {
+      Value* shifted = kind == kShiftLeft ? builder_.CreateShl(a, b) : builder_.CreateLShr(a, b);
+      Value* width = IntegerLike(a, a->getType()->getScalarSizeInBits());
+      return builder_.CreateSelect(less(b, width), shifted, IntegerLike(a, 0));
+    }
+    case kEqual:
+      return builder_.CreateICmpEQ(a, b);
+    case kLess:
+      return less(a, b);
+    case kLessEqual:
+      return builder_.CreateNot(less(b, a));
+    case kCheckedIndex: {
+      Value* is_outside = builder_.CreateICmpUGE(a, b);
+      FaultIf(is_outside, GranaryFault::kIndexOutOfRange);
+      return builder_.CreateSelect(is_outside, IntegerLike(a, 0), a);
+    }
+    default:
+      return Divide(kind, is_signed, a, b);
+  }
+}
+
+// The hardware traps on a divisor of 0, and of -1 for the least integer, so it sees neither.
+Value* Arithmetic::Divide(ExprKind kind, bool is_signed, Value* a, Value* b) {
+  GRANARY_CHECK(IsDivision(kind));
+  Value* zero = IntegerLike(a, 0);
+  Value* one = IntegerLike(a, 1);
+  Value* is_zero = builder_.CreateICmpEQ(b, zero);
+  FaultIf(is_zero, GranaryFault::kDivisionByZero);
+  b = builder_.CreateSelect(is_zero, one, b);
+
+  Value* quotient = nullptr;
+  if (is_signed) {
+    Value* negates = builder_.CreateICmpEQ(b, IntegerLike(b, -1));
+    quotient = builder_.CreateSDiv(builder_.CreateSelect(negates, builder_.CreateNeg(a), a),
+                                   builder_.CreateSelect(negates, one, b));
+  } else {
+    quotient = builder_.CreateUDiv(a, b);
+  }
+  if (is_signed && (kind == kFloorDiv || kind == kFloorMod)) {
+    Value* is_inexact = builder_.CreateICmpNE(builder_.CreateMul(quotient, b), a);
+    Value* is_negative = builder_.CreateICmpSLT(builder_.CreateXor(a, b), zero);
+    quotient = builder_.CreateSub(
+        quotient, builder_.CreateZExt(builder_.CreateAnd(is_inexact, is_negative), a->getType()));
+  }
+  return kind == kDiv || kind == kFloorDiv ? quotient
+                                           : builder_.CreateSub(a, builder_.CreateMul(quotient, b));
+}
+
+Value* Arithmetic::CallLibm(std::string_view name, llvm::ArrayRef<Value*> operands) {
+  llvm::Type* type = operands.front()->getType();
+  if (type->isVectorTy()) {
+    Value* results = llvm::PoisonValue::get(type);
+    for (unsigned lane = 0; lane < LaneCount(results); ++lane) {
+      llvm::SmallVector<Value*> scalars;
+      for (Value* operand : operands)
+        scalars.push_back(builder_.CreateExtractElement(operand, lane));
+      results = builder_.CreateInsertElement(results, CallLibm(name, scalars), lane);
+    }
+    return results;
+  }
+  const llvm::SmallVector<llvm::Type*> parameters(operands.size(), type);
+  const llvm::FunctionCallee function = builder_.GetInsertBlock()->getModule()->getOrInsertFunction(
+      Format("{}{}{}", is_gpu_ ? kLibdevicePrefix : "", name, type->isFloatTy() ? "f" : ""),
+      llvm::FunctionType::get(type, parameters, false));
+  llvm::CallInst* call = builder_.CreateCall(function, operands);
+  // Otherwise LLVM would fold it with the libm of whichever machine compiles the kernel.
+  call->addFnAttr(llvm::Attribute::NoBuiltin);
+  return call;
+}
+
+Value* Arithmetic::CombineLanes(ExprKind combiner, DType dtype, Value* vector) {
+  const unsigned lanes = LaneCount(vector);
+  if (!vector->getType()->isVectorTy()) return vector;
+  if (lanes == 1) return builder_.CreateExtractElement(vector, uint64_t{0});
+  const unsigned half = lanes / 2;
+  const auto half_from = [&](unsigned first) {
+    return builder_.CreateShuffleVector(vector, llvm::createSequentialMask(first, half, 0));
+  };
+  Value* combined = CombineLanes(combiner, dtype,
+                                 Apply(combiner, dtype, std::array{half_from(0), half_from(half)}));
+  if (lanes % 2 == 0) return combined;
+  return Apply(combiner, dtype,
+               std::array{combined, builder_.CreateExtractElement(vector, lanes - 1)});
+}
+
+void Arithmetic::FaultIf(Value* condition, GranaryFault fault) {
+  if (const auto* known = llvm::dyn_cast<llvm::Constant>(condition);
+      known != nullptr && known->isNullValue())
+    return;
+  if (condition->getType()->isVectorTy()) condition = builder_.CreateOrReduce(condition);
+  Value* before = builder_.CreateLoad(builder_.getInt32Ty(), fault_);
+  builder_.CreateStore(
+      builder_.CreateSelect(condition, builder_.getInt32(std::to_underlying(fault)), before),
+      fault_);
+}
+
+}  // namespace granary

@@ -1,0 +1,378 @@
+#include "compiler/codegen/common/expr_emitter.h"
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+#include <utility>
+
+#include "compiler/codegen/common/dot_product.h"
+#include "ir/expr/simplify.h"
+
+namespace granary {
+
+namespace {
+
+using llvm::Value;
+
+// The constant term of a simplified index, and the rest of it.
+std::pair<Expr, int64_t> SplitConstant(const Expr& index, const Ranges& ranges) {
+  const std::function<int64_t(const Expr&)> constant_in = [&](const Expr& sum) {
+    if (sum.kind() == ExprKind::kAdd)
+      return constant_in(sum.operand(0)) + constant_in(sum.operand(1));
+    if (sum.kind() == ExprKind::kSub)
+      return constant_in(sum.operand(0)) - constant_in(sum.operand(1));
+    return sum.AsInteger().value_or(0);
+  };
+  const int64_t constant = ranges.Of(index) ? constant_in(index) : 0;
+  return {constant == 0 ? index : Simplify(index - constant, ranges), constant};
+}
+
+llvm::Align AlignmentOf(DType dtype, int64_t elements) {
+  return llvm::Align(std::min(elements * ByteSize(dtype), kWidestAccessBytes));
+}
+
+}  // namespace
+
+void ExprEmitter::DefineCounter(const std::string& name, const Expr& extent, Value* value) {
+  substitutes_.erase(name);
+  ranges_.DeclareCounter(name, extent);
+  variables_[name] = value;
+}
+
+void ExprEmitter::DefineLanes(const std::string& name, int64_t first, unsigned count) {
+  std::vector<uint64_t> lanes(count);
+  std::ranges::iota(lanes, 0);
+  DefineCounter(name, count, llvm::ConstantDataVector::get(builder_.getContext(), lanes));
+  substitutes_[name] = count == 1 ? first : Expr::Variable(name) + first;
+  lane_ = name;
+  lanes_ = count;
+}
+
+void ExprEmitter::LeaveLanes() {
+  lane_.clear();
+  lanes_ = 1;
+}
+
+Expr ExprEmitter::Resolve(const Expr& expr) const {
+  return Simplify(Substitute(expr, substitutes_), ranges_);
+}
+
+void ExprEmitter::Emit(const Let& let) {
+  const Expr value = Resolve(let.value);
+  variables_[let.name] = ValueOf(value);
+  substitutes_.erase(let.name);
+  ranges_.DeclareValue(let.name, value);
+}
+
+Value* ExprEmitter::Widen(Value* value) {
+  return LaneCount(value) == lanes_ ? value : builder_.CreateVectorSplat(lanes_, value);
+}
+
+Value* ExprEmitter::ValueOf(const Expr& resolved) {
+  switch (resolved.kind()) {
+    case ExprKind::kConstant:
+      return arithmetic_.Constant(resolved.dtype(), resolved.value());
+    case ExprKind::kVariable:
+      return variables_.at(resolved.name());
+    case ExprKind::kLoad:
+      return Load(buffers_.at(resolved.name()), resolved.operand(0));
+    case ExprKind::kCast:
+      return arithmetic_.Cast(resolved.operand(0).dtype(), resolved.dtype(),
+                              ValueOf(resolved.operand(0)));
+    default:
+      break;
+  }
+  if (Value* padded = LoadOrConstant(resolved)) return padded;
+  if (Value* dot = DotOfBytes(resolved)) return dot;
+
+  std::vector<Value*> operands;
+  ExprKind kind = resolved.kind();
+  if (kind == ExprKind::kBranch) {
+    Value* condition = ValueOf(resolved.operand(0));
+    operands = {condition, ValueIfAny(condition, resolved.operand(1)),
+                ValueIfAny(builder_.CreateNot(condition), resolved.operand(2))};
+    kind = ExprKind::kSelect;
+  } else {
+    for (const Expr& operand : resolved.operands()) operands.push_back(ValueOf(operand));
+  }
+  if (std::ranges::any_of(operands, [](const Value* operand) { return LaneCount(operand) > 1; })) {
+    // A scalar condition can choose between whole vectors.
+    const bool keeps_first = kind == ExprKind::kSelect;
+    for (Value*& operand : std::span(operands).subspan(keeps_first ? 1 : 0))
+      operand = Widen(operand);
+  }
+  if (Value* narrow = is_gpu_ ? NarrowArithmetic(resolved, operands) : nullptr) return narrow;
+  if (Value* index = IndexArithmetic(resolved, operands.front(), operands.back())) return index;
+  return arithmetic_.Apply(kind, resolved.operands().back().dtype(), operands);
+}
+
+// Zero, and nothing is read, unless the condition holds in some lane.
+Value* ExprEmitter::ValueIfAny(Value* condition, const Expr& resolved) {
+  llvm::BasicBlock* before = builder_.GetInsertBlock();
+  auto* chosen = llvm::BasicBlock::Create(builder_.getContext(), "chosen", before->getParent());
+  auto* after = llvm::BasicBlock::Create(builder_.getContext(), "after", before->getParent());
+  builder_.CreateCondBr(LaneCount(condition) > 1 ? builder_.CreateOrReduce(condition) : condition,
+                        chosen, after);
+  builder_.SetInsertPoint(chosen);
+  Value* value = ValueOf(resolved);
+  chosen = builder_.GetInsertBlock();
+  builder_.CreateBr(after);
+  builder_.SetInsertPoint(after);
+  llvm::PHINode* merged = builder_.CreatePHI(value->getType(), 2);
+  merged->addIncoming(llvm::Constant::getNullValue(value->getType()), before);
+  merged->addIncoming(value, chosen);
+  return merged;
+}
+
+// A branch between a whole vector and a constant, as a load from one of two addresses; or null.
+// Without jumps, the windows that overlap in a padded tensor can share their loads.
+Value* ExprEmitter::LoadOrConstant(const Expr& branch) {
+  if (is_gpu_ || branch.kind() != ExprKind::kBranch || branch.dtype() == DType::kBool)
+    return nullptr;
+  const Expr& load = branch.operand(1);
+  bool checks_index = false;  // Only the side that is chosen may fault.
+  Visit(load, [&](const Expr& part) { checks_index |= part.kind() == ExprKind::kCheckedIndex; });
+  if (checks_index || load.kind() != ExprKind::kLoad ||
+      branch.operand(2).kind() != ExprKind::kConstant || !buffers_.at(load.name()).is_read_only ||
+      LaneStride(load.operand(0)) != 1 || VariesWithLane(branch.operand(0))) {
+    return nullptr;
+  }
+  auto* constant = llvm::cast<llvm::Constant>(Widen(ValueOf(branch.operand(2))));
+  llvm::GlobalVariable*& fill = constants_in_memory_[constant];
+  if (fill == nullptr) {
+    llvm::Function& function = *builder_.GetInsertBlock()->getParent();
+    fill = new llvm::GlobalVariable(*function.getParent(), constant->getType(), /*isConstant=*/true,
+                                    llvm::GlobalValue::PrivateLinkage, constant, "fill");
+    fill->setComdat(function.getComdat());
+  }
+  Value* is_inside = ValueOf(branch.operand(0));
+  Value* inside =
+      Address(buffers_.at(load.name()), FirstLaneOf(load.operand(0)), constant->getType());
+  BufferStorage chosen{load.dtype(), builder_.CreateSelect(is_inside, inside, fill), true};
+  return LoadAt(chosen, {builder_.getInt64(0)}, lanes_);
+}
+
+// Null unless it is a dot product in which the lanes share the left bytes, and each has a word of
+// the right ones.
+Value* ExprEmitter::DotOfBytes(const Expr& expr) {
+  const std::optional<ByteDot> dot = lanes_ > 1 ? MatchByteDot(expr, ranges_) : std::nullopt;
+  const auto varies = [&](const Expr& byte) { return VariesWithLane(byte); };
+  if (!dot || std::ranges::any_of(dot->left, varies) ||
+      LaneStride(dot->right.operand(0)) != int64_t{ByteDot::kTerms} ||
+      buffers_.at(dot->right.name()).address == nullptr) {
+    return nullptr;
+  }
+  // Where the bytes are neighbours, LLVM makes one load of this.
+  Value* left = builder_.getInt32(0);
+  for (size_t term = 0; term < ByteDot::kTerms; ++term) {
+    Value* byte = builder_.CreateZExt(ValueOf(dot->left[term]), builder_.getInt32Ty());
+    left = term == 0 ? byte : builder_.CreateOr(left, builder_.CreateShl(byte, 8 * term));
+  }
+  left = Widen(left);
+  Value* right =
+      builder_.CreateBitCast(LoadAt(buffers_.at(dot->right.name()),
+                                    FirstLaneOf(dot->right.operand(0)), lanes_ * ByteDot::kTerms),
+                             left->getType());
+  if (!IsSigned(dot->right.dtype())) std::swap(left, right);
+  return AddByteDots(builder_, has_byte_dot_, Widen(ValueOf(dot->sum)), left, right);
+}
+
+// Arithmetic on indices, or their comparison, in 32 bits; or null.
+Value* ExprEmitter::NarrowArithmetic(const Expr& expr, std::vector<Value*> operands) {
+  const auto fits = [&](const Expr& index) {
+    const Interval range = ranges_.Of(index).value_or(Interval{});
+    return std::in_range<int32_t>(range.min) && std::in_range<int32_t>(range.max);
+  };
+  const bool compares = expr.dtype() == DType::kBool;
+  if (!std::ranges::all_of(expr.operands(), fits) || (!compares && !fits(expr))) return nullptr;
+  llvm::Type* wide = operands.back()->getType();
+  for (Value*& operand : operands)
+    operand = builder_.CreateTrunc(operand, wide->getWithNewType(builder_.getInt32Ty()));
+  Value* result = IndexArithmetic(expr, operands.front(), operands.back());
+  if (result == nullptr) result = arithmetic_.Apply(expr.kind(), DType::kI32, operands);
+  return compares ? result : builder_.CreateSExt(result, wide);
+}
+
+// The cheaper instructions that an index's range allows, or null.
+Value* ExprEmitter::IndexArithmetic(const Expr& index, Value* a, Value* b) {
+  if (!ranges_.Of(index)) return nullptr;
+  const auto is_at_least = [&](size_t operand, int64_t least) {
+    return ranges_.Of(index.operand(operand)).value_or(Interval{}).min >= least;
+  };
+  const bool is_unsigned = is_at_least(0, 0) && is_at_least(1, 0);
+  const auto divide = [&](llvm::Instruction::BinaryOps instruction) -> Value* {
+    if (!is_unsigned) return nullptr;
+    if (llvm::isa<llvm::Constant>(b) && is_at_least(1, 1))
+      return builder_.CreateBinOp(instruction, a, b);
+    // An extent is zero only where the result goes unused, but the hardware would trap.
+    Value* divisor = builder_.CreateBinaryIntrinsic(llvm::Intrinsic::umax, b,
+                                                    llvm::ConstantInt::get(b->getType(), 1));
+    // If strength reduction could see the division, it would repeat it in the innermost loop.
+    return builder_.CreateFreeze(builder_.CreateBinOp(instruction, a, divisor));
+  };
+  switch (index.kind()) {
+    case ExprKind::kAdd:
+      return builder_.CreateNSWAdd(a, b);
+    case ExprKind::kSub:
+      return builder_.CreateNSWSub(a, b);
+    case ExprKind::kMul:
+      return builder_.CreateNSWMul(a, b);
+    case ExprKind::kFloorDiv:
+      return divide(llvm::Instruction::UDiv);
+    case ExprKind::kFloorMod:
+      return divide(llvm::Instruction::URem);
+    default:
+      return nullptr;
+  }
+}
+
+bool ExprEmitter::ReadsVectorVariable(const Expr& expr) const {
+  bool found = false;
+  Visit(expr, [&](const Expr& part) {
+    found |= part.kind() == ExprKind::kVariable && part.name() != lane_ &&
+             LaneCount(variables_.at(part.name())) > 1;
+  });
+  return found;
+}
+
+bool ExprEmitter::VariesWithLane(const Expr& expr) const {
+  return Mentions(expr, lane_) || ReadsVectorVariable(expr);
+}
+
+std::optional<int64_t> ExprEmitter::LaneStride(const Expr& index) const {
+  return ReadsVectorVariable(index) ? std::nullopt : Stride(index, lane_);
+}
+
+ExprEmitter::Position ExprEmitter::FirstLaneOf(const Expr& index) {
+  const Expr first = Simplify(Substitute(index, {{lane_, 0}}), ranges_);
+  if (!is_gpu_) return {ValueOf(first)};
+  const auto [rest, constant] = SplitConstant(first, ranges_);
+  return {ValueOf(rest), constant, ranges_.AlignmentOf(first)};
+}
+
+std::vector<ExprEmitter::Position> ExprEmitter::EachLaneOf(const Expr& index) {
+  const std::optional<int64_t> stride = LaneStride(index);
+  const Position first = stride ? FirstLaneOf(index) : Position{Widen(ValueOf(index))};
+  std::vector<Position> positions;
+  for (unsigned lane = 0; lane < lanes_; ++lane) {
+    positions.push_back(stride ? Position{first.index, first.offset + (lane * *stride)}
+                               : Position{builder_.CreateExtractElement(first.index, lane)});
+  }
+  return positions;
+}
+
+Value* ExprEmitter::Load(BufferStorage& storage, const Expr& index) {
+  const std::optional<int64_t> stride = LaneStride(index);
+  if (stride == 0 || (stride == 1 && HoldsVectors(storage)))
+    return LoadAt(storage, FirstLaneOf(index), stride == 0 ? 1 : lanes_);
+
+  // Gather instructions are slower than this on most cores.
+  Value* vector =
+      llvm::PoisonValue::get(llvm::FixedVectorType::get(arithmetic_.TypeOf(storage.dtype), lanes_));
+  unsigned lane = 0;
+  for (const Position& position : EachLaneOf(index)) {
+    vector = builder_.CreateInsertElement(vector, LoadAt(storage, position, 1), lane++);
+  }
+  return vector;
+}
+
+void ExprEmitter::Emit(const Store& store) {
+  BufferStorage& storage = buffers_.at(store.buffer);
+  const Expr index = Resolve(store.index);
+  const Expr value = Resolve(store.value);
+  const std::optional<int64_t> stride = LaneStride(index);
+
+  if (lanes_ == 1 || (stride == 1 && HoldsVectors(storage))) {
+    Value* elements = Widen(ValueOf(value));
+    StoreAt(storage, FirstLaneOf(index), elements);
+  } else if (stride == 0) {
+    // Simplifying the whole value could fold the reduction away, where its terms are constant.
+    const Expr& given = store.value;
+    const Expr update = given.kind() == ExprKind::kMulAdd
+                            ? given.operand(2) + (given.operand(0) * given.operand(1))
+                            : given;
+    const Expr so_far = Expr::Load(store.buffer, storage.dtype, {index});
+    if (update.operands().size() != 2 || Resolve(update.operand(0)) != so_far)
+      return Refuse("all lanes store to one element, but do not reduce into it");
+    Value* terms = arithmetic_.CombineLanes(update.kind(), storage.dtype,
+                                            Widen(ValueOf(Resolve(update.operand(1)))));
+    Value* sum =
+        arithmetic_.Apply(update.kind(), storage.dtype, std::array{ValueOf(so_far), terms});
+    StoreAt(storage, FirstLaneOf(index), sum);
+  } else {
+    Value* elements = Widen(ValueOf(value));
+    unsigned lane = 0;
+    for (const Position& position : EachLaneOf(index)) {
+      StoreAt(storage, position, builder_.CreateExtractElement(elements, lane++));
+    }
+  }
+}
+
+void ExprEmitter::Emit(const Prefetch& prefetch) {
+  const BufferStorage& storage = buffers_.at(prefetch.buffer);
+  Value* address =
+      builder_.CreateGEP(MemoryType(storage.dtype, 1), storage.address, Emit(prefetch.index));
+  // For reading, into the second-level cache, as data.
+  builder_.CreateIntrinsic(
+      llvm::Intrinsic::prefetch, {address->getType()},
+      {address, builder_.getInt32(0), builder_.getInt32(2), builder_.getInt32(1)});
+}
+
+Value* ExprEmitter::AddressOf(const Expr& place) {
+  return Address(buffers_.at(place.name()), FirstLaneOf(Resolve(place.operand(0))),
+                 MemoryType(place.dtype(), 1));
+}
+
+void ExprEmitter::Assign(const Expr& place, Value* value) {
+  StoreAt(buffers_.at(place.name()), FirstLaneOf(Resolve(place.operand(0))), value);
+}
+
+llvm::Type* ExprEmitter::MemoryType(DType dtype, unsigned lanes) const {
+  llvm::Type* element = arithmetic_.TypeOf(dtype == DType::kBool ? DType::kU8 : dtype);
+  return lanes == 1 ? element : llvm::FixedVectorType::get(element, lanes);
+}
+
+Value* ExprEmitter::Address(BufferStorage& storage, Position position, llvm::Type* type) {
+  llvm::Type* element = type->getScalarType();
+  if (storage.address != nullptr && position.offset == 0)
+    return builder_.CreateInBoundsGEP(element, storage.address, position.index);
+  if (storage.address != nullptr) {
+    return builder_.CreateConstGEP1_64(
+        element, builder_.CreateGEP(element, storage.address, position.index), position.offset);
+  }
+
+  const auto* constant = llvm::dyn_cast<llvm::ConstantInt>(position.index);
+  if (constant == nullptr && !storage.is_scalar) Refuse("a register's index is not a constant");
+  const bool is_first = storage.is_scalar || constant == nullptr;
+  llvm::AllocaInst*& slot =
+      storage.registers[is_first ? 0 : constant->getSExtValue() + position.offset];
+  if (slot == nullptr) {
+    llvm::BasicBlock& entry = builder_.GetInsertBlock()->getParent()->getEntryBlock();
+    slot = llvm::IRBuilder<>(&entry, entry.begin()).CreateAlloca(type);
+  }
+  if (slot->getAllocatedType() != type) Refuse("a register is used with two numbers of lanes");
+  return slot;
+}
+
+void ExprEmitter::Refuse(const char* cause) const { builder_.getContext().emitError(cause); }
+
+Value* ExprEmitter::LoadAt(BufferStorage& storage, Position position, unsigned lanes) {
+  llvm::Type* type = MemoryType(storage.dtype, lanes);
+  llvm::LoadInst* load = builder_.CreateAlignedLoad(
+      type, Address(storage, position, type),
+      AlignmentOf(storage.dtype, storage.address != nullptr ? position.alignment : 1));
+  if (storage.is_read_only) {
+    load->setMetadata(llvm::LLVMContext::MD_invariant_load,
+                      llvm::MDNode::get(builder_.getContext(), {}));
+  }
+  return storage.dtype == DType::kBool ? arithmetic_.Cast(DType::kU8, DType::kBool, load) : load;
+}
+
+void ExprEmitter::StoreAt(BufferStorage& storage, Position position, Value* value) {
+  if (storage.dtype == DType::kBool) value = arithmetic_.Cast(DType::kBool, DType::kU8, value);
+  builder_.CreateAlignedStore(
+      value, Address(storage, position, value->getType()),
+      AlignmentOf(storage.dtype, storage.address != nullptr ? position.alignment : 1));
+}
+
+}  // namespace granary

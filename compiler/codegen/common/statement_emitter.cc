@@ -1,0 +1,130 @@
+#include "compiler/codegen/common/statement_emitter.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "ir/expr/simplify.h"
+
+namespace granary {
+namespace {
+
+using llvm::Value;
+
+constexpr int64_t kScratchAlignment = 64;
+
+}  // namespace
+
+Expr EndOf(const Buffer& buffer, const Expr& offset) {
+  return Simplify(offset + CeilDiv(buffer.size * ByteSize(buffer.dtype), kScratchAlignment) *
+                               kScratchAlignment);
+}
+
+StatementEmitter::StatementEmitter(llvm::Function* function, const Target& target)
+    : function_(function),
+      builder_(llvm::BasicBlock::Create(function->getContext(), "entry", function)),
+      fault_(builder_.CreateAlloca(builder_.getInt32Ty())),
+      exprs_(builder_, fault_, target),
+      target_(target) {
+  builder_.CreateStore(builder_.getInt32(0), fault_);
+}
+
+void StatementEmitter::ReturnWithFaultAt(Value* address) {
+  Value* fault = builder_.CreateLoad(builder_.getInt32Ty(), fault_);
+  const auto report = [&] {
+    builder_.CreateStore(fault, address)->setAtomic(llvm::AtomicOrdering::Monotonic);
+  };
+  EmitIf(builder_.CreateIsNotNull(fault), report, [] {});
+  builder_.CreateRetVoid();
+}
+
+Value* StatementEmitter::Offset(Value* address, const Expr& bytes) {
+  return builder_.CreateInBoundsGEP(builder_.getInt8Ty(), address, exprs_.Emit(bytes));
+}
+
+llvm::BasicBlock* StatementEmitter::NewBlock(const std::string& name) {
+  return llvm::BasicBlock::Create(function_->getContext(), name, function_);
+}
+
+void StatementEmitter::EmitIf(Value* condition, llvm::function_ref<void()> then,
+                              llvm::function_ref<void()> otherwise) {
+  llvm::BasicBlock* then_block = NewBlock("then");
+  llvm::BasicBlock* else_block = NewBlock("else");
+  llvm::BasicBlock* after = NewBlock("after");
+  builder_.CreateCondBr(condition, then_block, else_block);
+  for (const auto& [block, emit] :
+       {std::pair(then_block, then), std::pair(else_block, otherwise)}) {
+    builder_.SetInsertPoint(block);
+    emit();
+    builder_.CreateBr(after);
+  }
+  builder_.SetInsertPoint(after);
+}
+
+// The test is at the bottom, behind a guard, which is the form that LLVM optimises.
+void StatementEmitter::EmitCounted(const For& loop, Value* begin, Value* end) {
+  const auto iterate = [&] {
+    llvm::BasicBlock* before = builder_.GetInsertBlock();
+    llvm::BasicBlock* body = NewBlock(loop.variable + ".body");
+    builder_.CreateBr(body);
+    builder_.SetInsertPoint(body);
+    llvm::PHINode* counter = builder_.CreatePHI(builder_.getInt64Ty(), 2, loop.variable);
+    exprs_.DefineCounter(loop.variable, exprs_.Resolve(loop.extent), counter);
+    Emit(loop.body);
+    Value* next =
+        builder_.CreateAdd(counter, builder_.getInt64(1), "", /*HasNUW=*/true, /*HasNSW=*/true);
+    counter->addIncoming(begin, before);
+    counter->addIncoming(next, builder_.GetInsertBlock());
+    llvm::BasicBlock* after = NewBlock(loop.variable + ".end");
+    builder_.CreateCondBr(builder_.CreateICmpNE(next, end), body, after);
+    builder_.SetInsertPoint(after);
+  };
+  EmitIf(builder_.CreateICmpSLT(begin, end), iterate, [] {});
+}
+
+// In pieces of one machine vector of floats. LLVM would split a longer vector too, but it takes
+// apart into scalars one whose length is no power of two.
+void StatementEmitter::EmitVector(const For& loop, int64_t count) {
+  const int64_t lanes = target_.vector_bytes / ByteSize(DType::kF32);
+  for (int64_t first = 0; first < count; first += lanes) {
+    exprs_.DefineLanes(loop.variable, first, std::min(lanes, count - first));
+    Emit(loop.body);
+  }
+  exprs_.LeaveLanes();
+}
+
+void StatementEmitter::Emit(const For& loop) {
+  const std::optional<int64_t> count = exprs_.Resolve(loop.extent).AsInteger();
+  if (count && loop.kind == LoopKind::kVector) {
+    EmitVector(loop, *count);
+  } else if (count && (loop.kind == LoopKind::kUnrolled || *count <= 1)) {
+    for (int64_t i = 0; i < *count; ++i) {
+      exprs_.DefineConstant(loop.variable, i);
+      Emit(loop.body);
+    }
+  } else if (loop.kind == LoopKind::kParallel) {
+    EmitParallel(loop);
+  } else {
+    EmitCounted(loop, builder_.getInt64(0), exprs_.Emit(loop.extent));
+  }
+}
+
+void StatementEmitter::Emit(const If& branch) {
+  EmitIf(
+      exprs_.Emit(branch.condition), [&] { Emit(branch.then); }, [&] { Emit(branch.otherwise); });
+}
+
+void StatementEmitter::Emit(const Block& block) {
+  for (const Statement& statement : block)
+    std::visit([&](const auto& each) { Emit(each); }, statement);
+}
+
+void StatementEmitter::Emit(const Allocate& allocate) {
+  const Buffer& buffer = allocate.buffer;
+  if (allocate.memory != Memory::kRegisters) return EmitAllocation(allocate);
+  exprs_.DefineBuffer(buffer.name, {.dtype = buffer.dtype, .is_scalar = buffer.size == 1});
+}
+
+void StatementEmitter::EmitParallel(const For& /*loop*/) { Bug("the target has no thread pool"); }
+void StatementEmitter::EmitIntrinsic(const Intrinsic& intrinsic) { Bug(Name(intrinsic.kind)); }
+
+}  // namespace granary

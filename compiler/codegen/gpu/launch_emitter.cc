@@ -1,0 +1,136 @@
+#include "compiler/codegen/gpu/launch_emitter.h"
+
+#include <llvm/IR/IntrinsicsNVPTX.h>
+#include <llvm/IR/Module.h>
+#include <llvm/Support/NVPTXAddrSpace.h>
+
+#include <limits>
+#include <utility>
+#include <vector>
+
+#include "compiler/codegen/gpu/intrinsics.h"
+#include "compiler/codegen/common/statement_emitter.h"
+
+namespace granary {
+namespace {
+
+using llvm::Value;
+using ScratchOffsets = std::vector<std::pair<Buffer, Expr>>;
+
+constexpr size_t kMaxParameters = 512;  // Of 8 bytes each.
+// With more memory than this, a block is taken to hold tiles.
+constexpr int64_t kSmallBlockBytes = 1024;
+
+size_t BufferCount(const LoopKernel& kernel) {
+  return kernel.parameters.size() + kernel.results.size();
+}
+
+// Its parameters are as Launch says.
+llvm::Function* AddEntry(const LoopKernel& kernel, const std::string& name, llvm::Module& module) {
+  llvm::IRBuilder<> types(module.getContext());
+  llvm::Type* pointer = types.getPtrTy(llvm::NVPTXAS::ADDRESS_SPACE_GLOBAL);
+  std::vector<llvm::Type*> parameters(BufferCount(kernel) + 1, pointer);
+  parameters.insert(parameters.end(), kernel.variables.size(), types.getInt64Ty());
+  parameters.push_back(pointer);
+  llvm::Function* entry =
+      llvm::Function::Create(llvm::FunctionType::get(types.getVoidTy(), parameters, false),
+                             llvm::Function::ExternalLinkage, name, module);
+  entry->setCallingConv(llvm::CallingConv::PTX_Kernel);
+  entry->setDoesNotThrow();
+  entry->setConvergent();
+  for (size_t i = 0; i <= BufferCount(kernel); ++i)
+    entry->addParamAttr(i, llvm::Attribute::NoAlias);
+  return entry;
+}
+
+// A launch says how large it is.
+llvm::GlobalVariable* BlockMemory(llvm::Module& module) {
+  constexpr std::string_view kName = "block_memory";
+  if (llvm::GlobalVariable* known = module.getNamedGlobal(kName)) return known;
+  auto* memory = new llvm::GlobalVariable(
+      module, llvm::ArrayType::get(llvm::Type::getInt8Ty(module.getContext()), 0),
+      /*isConstant=*/false, llvm::GlobalValue::ExternalLinkage, nullptr, kName, nullptr,
+      llvm::GlobalValue::NotThreadLocal, llvm::NVPTXAS::ADDRESS_SPACE_SHARED);
+  memory->setAlignment(llvm::Align(kWidestAccessBytes));
+  return memory;
+}
+
+class EntryEmitter final : StatementEmitter {
+ public:
+  EntryEmitter(llvm::Function* entry, const LoopKernel& kernel, const ScratchOffsets& scratch,
+               const Target& target)
+      : StatementEmitter(entry, target) {
+    llvm::Argument* argument = entry->arg_begin();
+    for (const Buffer& buffer : kernel.parameters)
+      exprs_.DefineBuffer(buffer.name, {buffer.dtype, argument++, /*is_read_only=*/true});
+    for (const Buffer& buffer : kernel.results)
+      exprs_.DefineBuffer(buffer.name, {buffer.dtype, argument++});
+    Value* scratch_start = argument++;
+    for (const std::string& name : kernel.variables) exprs_.DefineExtent(name, argument++);
+    for (const auto& [buffer, offset] : scratch)
+      exprs_.DefineBuffer(buffer.name, {buffer.dtype, Offset(scratch_start, offset)});
+  }
+
+  Launch Run(const For& over_blocks) {
+    const For& over_threads = std::get<For>(over_blocks.body.back());
+    // No grid is larger, which often lets indices take 32 bits.
+    const Expr blocks = Min(over_blocks.extent, std::numeric_limits<int32_t>::max());
+    DefinePosition(over_blocks.variable, blocks, llvm::Intrinsic::nvvm_read_ptx_sreg_ctaid_x);
+    DefinePosition(over_threads.variable, over_threads.extent,
+                   llvm::Intrinsic::nvvm_read_ptx_sreg_tid_x);
+    Emit(Block(over_blocks.body.begin(), over_blocks.body.end() - 1));
+    Emit(over_threads.body);
+    ReturnWithFaultAt(function_->arg_end() - 1);
+
+    Launch launch{function_->getName().str(), over_blocks.extent, BlockSize(over_blocks),
+                  block_bytes_.value().integer};
+    function_->addFnAttr("nvvm.reqntid", std::to_string(launch.threads));
+    // Otherwise ptxas would spill a tile's registers to make room for another block.
+    if (launch.block_bytes > kSmallBlockBytes) function_->addFnAttr("nvvm.minctasm", "1");
+    return launch;
+  }
+
+ private:
+  void DefinePosition(const std::string& name, const Expr& extent, llvm::Intrinsic::ID special) {
+    Value* position = builder_.CreateIntrinsic(special, {});
+    exprs_.DefineCounter(name, extent, builder_.CreateZExt(position, builder_.getInt64Ty(), name));
+  }
+
+  void EmitAllocation(const Allocate& allocate) override {
+    const Buffer& buffer = allocate.buffer;
+    Value* address = Offset(BlockMemory(*function_->getParent()), block_bytes_);
+    exprs_.DefineBuffer(buffer.name, {buffer.dtype, address});
+    block_bytes_ = EndOf(buffer, block_bytes_);
+  }
+
+  void EmitIntrinsic(const Intrinsic& intrinsic) override {
+    granary::EmitIntrinsic(intrinsic, builder_, exprs_);
+  }
+
+  Expr block_bytes_;
+};
+
+}  // namespace
+
+Result<KernelObject> EmitLaunches(const LoopKernel& kernel, const Target& target,
+                                  const std::string& symbol, llvm::Module& module) {
+  if (BufferCount(kernel) + kernel.variables.size() + 2 > kMaxParameters)
+    return Fail("a launch takes at most {} parameters", kMaxParameters);
+  KernelObject object{.symbol = symbol};
+  ScratchOffsets scratch;
+  for (const Statement& statement : kernel.body) {
+    if (const For* launch = AsLaunch(statement)) {
+      llvm::Function* entry =
+          AddEntry(kernel, Format("{}_{}", symbol, object.launches.size()), module);
+      object.launches.push_back(EntryEmitter(entry, kernel, scratch, target).Run(*launch));
+    } else if (const auto* allocate = std::get_if<Allocate>(&statement)) {
+      scratch.emplace_back(allocate->buffer, object.scratch_bytes);
+      object.scratch_bytes = EndOf(allocate->buffer, object.scratch_bytes);
+    } else {
+      return Fail("{} runs only loops over blocks", target.name);
+    }
+  }
+  return object;
+}
+
+}  // namespace granary

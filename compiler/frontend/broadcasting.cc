@@ -1,0 +1,188 @@
+#include "compiler/frontend/broadcasting.h"
+
+#include <algorithm>
+#include <set>
+#include <span>
+
+#include "compiler/frontend/tensor_ops.h"
+#include "ir/expr/simplify.h"
+#include "ir/expr/text.h"
+
+namespace granary::onnx_import {
+namespace {
+
+bool IsNeverOne(const Expr& extent) { return Proves(Or(Less(1, extent), Less(extent, 1))); }
+
+// Whether `extent` can be 1 only if `other` is too, so that it is never stretched to it.
+bool NeverStretches(const Expr& extent, const Expr& other) {
+  return other == 1 || IsNeverOne(extent) || Simplify(Replace(other, extent, 1)) == 1 ||
+         Proves(Equal(Min(extent, 2), Min(other, 2)));
+}
+
+// Of extents that broadcast together: the greatest, unless one is zero.
+Expr Combined(const std::set<Expr>& extents) {
+  Expr greatest = 0;
+  Expr none_is_zero = 1;
+  for (const Expr& extent : extents) {
+    greatest = Greatest(greatest, extent);
+    none_is_zero = Least(none_is_zero, extent);
+  }
+  return Simplify(greatest * none_is_zero);
+}
+
+void CollectMaxOperands(const Expr& expr, std::set<Expr>& operands) {
+  if (expr.kind() != ExprKind::kMax) {
+    operands.insert(expr);
+    return;
+  }
+  for (const Expr& operand : expr.operands()) CollectMaxOperands(operand, operands);
+}
+
+// Undoes Combined, so that meeting an extent again, as a mask does in each layer, changes nothing.
+std::set<Expr> SourcesOf(const Expr& extent) {
+  const std::vector<Expr> factors =
+      extent.kind() == ExprKind::kMul ? extent.operands() : std::vector{extent};
+  for (const Expr& factor : factors) {
+    std::set<Expr> sources;
+    CollectMaxOperands(factor, sources);
+    if (Combined(sources) == extent) return sources;
+  }
+  return {extent};
+}
+
+// Of two extents that must be equal, the one to go on with.
+const Expr& Plainer(const Expr& a, const Expr& b) {
+  return b.AsInteger() || SizeOf(b) < SizeOf(a) ? b : a;
+}
+
+Expr CommonExtent(const Expr& a, const Expr& b) {
+  if (a.AsInteger() || b.AsInteger()) return a.AsInteger() ? a : b;
+  const bool a_stays = NeverStretches(a, b);
+  const bool b_stays = NeverStretches(b, a);
+  if (a_stays && b_stays) return Plainer(a, b);
+  if (a_stays || b_stays) return a_stays ? a : b;
+  std::set<Expr> sources = SourcesOf(a);
+  sources.merge(SourcesOf(b));
+  return Combined(sources);
+}
+
+Shape Simplified(Shape shape) {
+  for (Expr& extent : shape) extent = Simplify(extent);
+  return shape;
+}
+
+Status ReconcileElementwise(Values& inputs) {
+  Shape shape;
+  for (const Value& input : inputs) shape = GRANARY_TRY(CommonShape(shape, input.shape));
+  for (Value& input : inputs) input = GRANARY_TRY(Within(input, shape));
+  return {};
+}
+
+Status ReconcileMatMul(Value& a, Value& b) {
+  const Expr depth = Plainer(a.shape.back(), b.shape[b.rank() - 2]);
+  const std::string misfit = Format("cannot multiply {} by {}", Print(a.shape), Print(b.shape));
+  const Shape batch =
+      GRANARY_TRY(WithContext(misfit, CommonShape({a.shape.begin(), a.shape.end() - 2},
+                                                  {b.shape.begin(), b.shape.end() - 2})));
+  const auto fit = [&](const Value& matrix, int64_t depth_axis) -> Result<Value> {
+    Shape own = matrix.shape;
+    own[depth_axis] = depth;
+    Shape whole = batch;
+    whole.insert(whole.end(), own.end() - 2, own.end());
+    return WithContext(misfit, Within(Expect(matrix, own), whole));
+  };
+  a = GRANARY_TRY(fit(a, a.rank() - 1));
+  b = GRANARY_TRY(fit(b, b.rank() - 2));
+  return {};
+}
+
+Status ReconcileConcat(int64_t axis, Values& inputs) {
+  Shape shape = inputs[0].shape;
+  GRANARY_TRY(ResolveAxis(axis, std::ssize(shape)));
+  const auto misfit = [&](const Value& input) {
+    return Format("cannot join {} and {} on axis {}", Print(inputs[0].shape), Print(input.shape),
+                  axis);
+  };
+  for (const Value& input : inputs) {
+    if (input.shape.size() != shape.size()) return Fail("{}", misfit(input));
+    for (size_t at = 0; at < shape.size(); ++at) {
+      if (!shape[at].AsInteger()) shape[at] = Plainer(shape[at], input.shape[at]);
+    }
+  }
+  for (Value& input : inputs) {
+    shape[axis] = input.shape[axis];
+    if (input.shape != shape) input = GRANARY_TRY(WithContext(misfit(input), Expect(input, shape)));
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<Shape> CommonShape(const Shape& a, const Shape& b) {
+  Shape shape = a.size() < b.size() ? b : a;
+  const Shape& shorter = a.size() < b.size() ? a : b;
+  for (size_t axis = 0; axis < shorter.size(); ++axis) {
+    Expr& extent = shape[shape.size() - shorter.size() + axis];
+    const Expr& other = shorter[axis];
+    if (extent == other || other == 1) continue;
+    if (extent != 1 && extent.AsInteger() && other.AsInteger()) {
+      return Fail("shapes {} and {} do not broadcast", Print(a), Print(b));
+    }
+    extent = extent == 1 ? other : CommonExtent(extent, other);
+  }
+  return shape;
+}
+
+// A slice keeps each index as it is, which a reshape between such shapes would hide.
+Result<Value> Expect(const Result<Value>& x, const Shape& shape) {
+  const Shape wanted = Simplified(shape);
+  if (!x || x->shape == wanted) return x;
+  const auto may_be_equal = [&](const Expr& a, const Expr& b) {
+    return x->builder->Require(Equal(a, b)).has_value();
+  };
+  if (!std::ranges::equal(x->shape, wanted, may_be_equal)) {
+    return Fail("shape {} should be {}", Print(x->shape), Print(wanted));
+  }
+  return Apply(Op::kSlice, {x},
+               {.shape = wanted, .starts = Shape(x->rank(), 0), .steps = Ints(x->rank(), 1)});
+}
+
+Result<Value> Within(const Result<Value>& x, const Shape& shape) {
+  const Shape own = GRANARY_TRY(x).shape;
+  const auto misfit = [&] {
+    return Fail("shape {} does not broadcast to {}", Print(own), Print(shape));
+  };
+  if (own.size() > shape.size()) return misfit();
+  Shape checked = own;
+  Shape stretched = own;
+  for (size_t axis = 0; axis < own.size(); ++axis) {
+    const Expr& given = shape[shape.size() - own.size() + axis];
+    if (own[axis] == 1 || own[axis] == given) continue;
+    stretched[axis] = Simplify(given);
+    if (NeverStretches(own[axis], stretched[axis])) checked[axis] = stretched[axis];
+  }
+  Result<Value> fitted = Expect(x, checked);
+  if (!fitted) return misfit();
+  if (checked == stretched) return fitted;
+  return Apply(Op::kBroadcast, {fitted}, {.shape = stretched});
+}
+
+Result<Value> Broadcast(const Result<Value>& x, const Shape& shape) {
+  Result<Value> fitted = Within(x, shape);
+  if (!fitted || fitted->shape == Simplified(shape)) return fitted;
+  return Apply(Op::kBroadcast, {fitted}, {.shape = shape});
+}
+
+// Whatever else does not fit is left for the graph to refuse.
+Status Reconcile(Op op, int64_t axis, Values& inputs) {
+  const auto is_static = [](const Value& input) { return StaticExtents(input.shape).has_value(); };
+  if (inputs.size() < 2 || std::ranges::all_of(inputs, is_static)) return {};
+  if (ClassOf(op) == OpClass::kElementwise) return ReconcileElementwise(inputs);
+  if (op == Op::kConcat) return ReconcileConcat(axis, inputs);
+  if (op == Op::kMatMul && inputs[0].rank() >= 2 && inputs[1].rank() >= 2) {
+    return ReconcileMatMul(inputs[0], inputs[1]);
+  }
+  return {};
+}
+
+}  // namespace granary::onnx_import

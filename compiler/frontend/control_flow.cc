@@ -1,0 +1,174 @@
+#include "compiler/frontend/control_flow.h"
+
+#include <array>
+#include <span>
+#include <utility>
+
+#include "compiler/frontend/tensor_ops.h"
+#include "ir/expr/text.h"
+
+namespace granary::onnx_import {
+namespace {
+
+Result<Value> Parameter(Builder& builder, DType dtype, const Shape& shape) {
+  return builder.Add({.op = Op::kParameter, .attributes = {.dtype = dtype, .shape = shape}});
+}
+
+Result<Value> AsCondition(const Value& value) {
+  if (value.dtype != DType::kBool) return Fail("a condition cannot be {}", Name(value.dtype));
+  return WithContext("a condition must be one element", Reshape(value, {}));
+}
+
+std::optional<int64_t> KnownInteger(const Value& scalar) {
+  const std::optional<std::vector<Expr>> elements = scalar.builder->Elements(scalar);
+  return elements ? elements->front().AsInteger() : std::nullopt;
+}
+
+// Gives `node` its bodies, and the values that they capture after `arguments`.
+Result<Values> AddWithBodies(Builder& builder, Node node, const Values& arguments,
+                             std::span<const Block> blocks, size_t result_count) {
+  for (const Value& argument : arguments) node.inputs.push_back(argument.id);
+  builder.AttachBodies(node, blocks);
+  const Value tuple = GRANARY_TRY(builder.Add(std::move(node)));
+  Values results;
+  for (const int64_t index : AxisRange(0, static_cast<int64_t>(result_count))) {
+    results.push_back(GRANARY_TRY(builder.Add({Op::kField, {tuple.id}, {.index = index}})));
+  }
+  return results;
+}
+
+// A loop's body, spelled before it is clear which kind of loop it belongs to.
+struct Iteration {
+  Block block;
+  Value counter;
+  std::optional<Value> condition;
+  Values results;  // Carried, then stacked.
+};
+
+Result<Iteration> SpellIteration(Builder& builder, const Values& carried, const LoopBody& body,
+                                 bool gives_condition) {
+  Iteration iteration;
+  iteration.results = GRANARY_TRY(builder.Fill(iteration.block, [&] -> Result<Values> {
+    iteration.counter = GRANARY_TRY(Parameter(builder, DType::kI64, {}));
+    Values current;
+    for (const Value& value : carried) {
+      current.push_back(GRANARY_TRY(Parameter(builder, value.dtype, value.shape)));
+    }
+    Values results = GRANARY_TRY(body(iteration.counter, current));
+    if (results.size() < carried.size() + (gives_condition ? 1 : 0)) {
+      return Fail("its body has too few outputs for {} carried values", carried.size());
+    }
+    if (gives_condition) {
+      iteration.condition = GRANARY_TRY(AsCondition(results.front()));
+      results.erase(results.begin());
+    }
+    for (size_t index = 0; index < carried.size(); ++index) {
+      results[index] =
+          GRANARY_TRY(WithContext(Format("carried value {} must keep its shape", index),
+                                  Expect(results[index], carried[index].shape)));
+    }
+    return results;
+  }));
+  return iteration;
+}
+
+Result<Values> AddScan(Builder& builder, const Expr& count, const Values& carried,
+                       const Iteration& iteration) {
+  const Node scan = {.op = Op::kScan,
+                     .attributes = {.shape = {count}, .index = std::ssize(carried)}};
+  return AddWithBodies(builder, scan, carried, {&iteration.block, 1}, iteration.results.size());
+}
+
+// Binds each of `variables` that is not already the extent of `value` to that extent.
+Result<Value> Rename(const Value& value, const Shape& variables) {
+  Builder& builder = *value.builder;
+  for (const int64_t axis : AxisRange(0, value.rank())) {
+    if (variables[axis] == value.shape[axis]) continue;
+    GRANARY_TRY(builder.Bind(variables[axis], GRANARY_TRY(Integer(builder, value.shape[axis]))));
+  }
+  return Expect(value, variables);
+}
+
+Result<std::vector<Shape>> MergeShapes(Builder& builder, const Values& then,
+                                       const Values& otherwise) {
+  if (then.size() != otherwise.size()) {
+    return Fail("its branches have {} and {} outputs", then.size(), otherwise.size());
+  }
+  std::vector<Shape> shapes;
+  for (size_t index = 0; index < then.size(); ++index) {
+    Shape& shape = shapes.emplace_back(then[index].shape);
+    const Shape& other = otherwise[index].shape;
+    if (shape.size() != other.size()) {
+      return Fail(
+          "its branches give shapes {} and {}, whose ranks differ, so its condition must be "
+          "known at compile time; --dim or --bind may fix it",
+          Print(shape), Print(other));
+    }
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      if (shape[axis] != other[axis]) shape[axis] = builder.NewVariable("extent");
+    }
+  }
+  return shapes;
+}
+
+}  // namespace
+
+Result<Values> Scan(Builder& builder, const Expr& count, const Values& carried,
+                    const LoopBody& body) {
+  return AddScan(builder, count, carried,
+                 GRANARY_TRY(SpellIteration(builder, carried, body, false)));
+}
+
+Result<Values> While(const Value& condition, const Values& carried, const LoopBody& body,
+                     const std::optional<Value>& limit) {
+  Builder& builder = *condition.builder;
+  const Value starts = GRANARY_TRY(AsCondition(condition));
+  Iteration iteration = GRANARY_TRY(SpellIteration(builder, carried, body, true));
+  const bool never_stops = KnownInteger(*iteration.condition) == 1;
+  if (never_stops && !limit) return Fail("it has no trip count, and its condition stays true");
+  // Exporters write a huge limit for "none", and no variable could hold it.
+  const std::optional<int64_t> most = limit ? KnownInteger(*limit) : std::nullopt;
+  if (never_stops && most.value_or(0) <= kMaxElements) {
+    const Result<Value> count = Apply(Op::kMax, {*limit, 0.0}) * Cast(starts, DType::kI64);
+    return AddScan(builder, GRANARY_TRY(builder.Extent(GRANARY_TRY(count))), carried, iteration);
+  }
+
+  const auto within_limit = [&](const Value& go_on, const Operand& next) -> Result<Value> {
+    return limit ? Apply(Op::kAnd, {go_on, Apply(Op::kLess, {next, *limit})}) : go_on;
+  };
+  GRANARY_TRY(builder.Fill(iteration.block, [&] -> Result<Values> {
+    Values results = {GRANARY_TRY(within_limit(*iteration.condition, iteration.counter + 1.0))};
+    results.insert(results.end(), iteration.results.begin(), iteration.results.end());
+    return results;
+  }));
+  Values arguments = {GRANARY_TRY(within_limit(starts, 0.0))};
+  arguments.insert(arguments.end(), carried.begin(), carried.end());
+  const Attributes loop = {.shape = {builder.NewVariable("iterations")},
+                           .index = std::ssize(carried)};
+  return AddWithBodies(builder, {.op = Op::kWhile, .attributes = loop}, arguments,
+                       {&iteration.block, 1}, iteration.results.size());
+}
+
+Result<Values> If(const Value& condition, const Branch& then, const Branch& otherwise) {
+  Builder& builder = *condition.builder;
+  const Value scalar = GRANARY_TRY(AsCondition(condition));
+  if (const auto truth = KnownInteger(scalar)) return *truth != 0 ? then() : otherwise();
+
+  std::array<Block, 2> blocks;
+  std::array<Values, 2> results;
+  results[0] = GRANARY_TRY(builder.Fill(blocks[0], then));
+  results[1] = GRANARY_TRY(builder.Fill(blocks[1], otherwise));
+  const std::vector<Shape> shapes = GRANARY_TRY(MergeShapes(builder, results[0], results[1]));
+  for (size_t side = 0; side < blocks.size(); ++side) {
+    GRANARY_TRY(builder.Fill(blocks[side], [&] -> Result<Values> {
+      Values renamed;
+      for (size_t index = 0; index < shapes.size(); ++index) {
+        renamed.push_back(GRANARY_TRY(Rename(results[side][index], shapes[index])));
+      }
+      return renamed;
+    }));
+  }
+  return AddWithBodies(builder, {.op = Op::kIf}, {scalar}, blocks, shapes.size());
+}
+
+}  // namespace granary::onnx_import

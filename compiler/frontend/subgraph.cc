@@ -1,0 +1,54 @@
+#include "compiler/frontend/subgraph.h"
+
+namespace granary::onnx_import {
+namespace {
+
+std::set<NodeId> LiveNodes(const Function& all, const KnownValues& known, const Block& block) {
+  std::vector<NodeId> pending = block.results;
+  for (const NodeId id : block.nodes) {
+    const Op op = all[id].op;
+    if (op == Op::kParameter || ClassOf(op) == OpClass::kEffect) pending.push_back(id);
+  }
+  std::set<NodeId> live;
+  while (!pending.empty()) {
+    const NodeId id = pending.back();
+    pending.pop_back();
+    if (!live.insert(id).second || !(block.nodes.contains(id) || known.Has(id))) continue;
+    pending.insert(pending.end(), all[id].inputs.begin(), all[id].inputs.end());
+  }
+  return live;
+}
+
+}  // namespace
+
+std::set<NodeId> Captures(const Function& all, const KnownValues& known, const Block& block) {
+  std::set<NodeId> captures = LiveNodes(all, known, block);
+  std::erase_if(captures, [&](NodeId id) { return block.nodes.contains(id) || known.Has(id); });
+  return captures;
+}
+
+Function Extract(const Function& all, const KnownValues& known, const Block& block,
+                 const std::set<NodeId>& captures) {
+  Function extracted;
+  std::map<NodeId, NodeId> ids;
+  const auto put = [&](NodeId id, Node node) {
+    if (!ids.emplace(id, extracted.nodes.size()).second) return;
+    for (NodeId& input : node.inputs) input = ids.at(input);
+    extracted.nodes.push_back(std::move(node));
+  };
+  for (const NodeId id : block.nodes) {
+    if (all[id].op == Op::kParameter) put(id, all[id]);
+  }
+  for (const NodeId id : captures) {
+    const Node& outer = all[id];
+    put(id, {.op = Op::kParameter,
+             .attributes = {.dtype = outer.info.dtype, .shape = outer.info.shape},
+             .origin = outer.origin,
+             .info = outer.info});
+  }
+  for (const NodeId id : LiveNodes(all, known, block)) put(id, all[id]);
+  for (const NodeId id : block.results) extracted.results.push_back(ids.at(id));
+  return extracted;
+}
+
+}  // namespace granary::onnx_import

@@ -1,0 +1,103 @@
+#include "compiler/fusion/fuse.h"
+
+#include <algorithm>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "compiler/fusion/group_kernels.h"
+#include "ir/graph/canonical.h"
+
+namespace granary {
+namespace {
+
+Node Parameter(const StructInfo& info) {
+  return {.op = Op::kParameter, .attributes = {.dtype = info.dtype, .shape = info.shape}};
+}
+
+bool StaysInMain(Op op) {
+  return op == Op::kReshape || op == Op::kField || ClassOf(op) == OpClass::kEffect;
+}
+
+// Copies a group into a function of its own, depth first, so that nothing around the group affects
+// the order. A group's size bounds the recursion.
+class Outliner {
+ public:
+  Outliner(const Function& function, const KernelGroup& group)
+      : function_(function), group_(group) {
+    NodeId result = Copy(group.back());
+    if (ClassOf(kernel[result].op) == OpClass::kSource) {
+      result = Must(kernel.Add({.op = Op::kCopy, .inputs = {result}}));
+    }
+    kernel.results = {result};
+  }
+
+  Function kernel;
+  std::vector<NodeId> arguments;  // In the function that the group came from.
+
+ private:
+  NodeId Copy(NodeId id) {
+    if (const auto found = copies_.find(id); found != copies_.end()) return found->second;
+    if (!std::ranges::binary_search(group_, id)) {
+      arguments.push_back(id);
+      return copies_[id] = Must(kernel.Add(Parameter(function_[id].info)));
+    }
+    Node node = function_[id];
+    for (NodeId& input : node.inputs) input = Copy(input);
+    kernel.nodes.push_back(std::move(node));
+    return copies_[id] = kernel.nodes.size() - 1;
+  }
+
+  const Function& function_;
+  const KernelGroup& group_;
+  std::unordered_map<NodeId, NodeId> copies_;
+};
+
+std::string JoinOrigins(const Function& function, const KernelGroup& group) {
+  std::vector<std::string_view> origins;
+  for (const NodeId id : group) {
+    const Node& node = function[id];
+    if (node.op == Op::kConstant || node.origin.empty()) continue;
+    if (!std::ranges::contains(origins, node.origin)) origins.push_back(node.origin);
+  }
+  return Join(origins, ", ");
+}
+
+NodeId AddCall(Module& module, Function kernel, std::vector<NodeId> arguments, std::string origin) {
+  module.functions.push_back(std::move(kernel));
+  return Must(module.main.Add({.op = Op::kCall,
+                               .inputs = std::move(arguments),
+                               .attributes = {.index = std::ssize(module.functions) - 1},
+                               .origin = std::move(origin)},
+                              module.functions));
+}
+
+}  // namespace
+
+Module Fuse(const Function& function) {
+  const Function ordered = InCanonicalOrder(function);
+  Module module;
+  std::vector<NodeId> in_main(ordered.nodes.size());
+  for (const NodeId id : ordered.Parameters()) in_main[id] = Must(module.main.Add(ordered[id]));
+
+  for (const KernelGroup& group : GroupKernels(ordered)) {
+    const NodeId root = group.back();
+    if (StaysInMain(ordered[root].op)) {
+      Node node = ordered[root];
+      for (NodeId& input : node.inputs) input = in_main[input];
+      in_main[root] = Must(module.main.Add(std::move(node)));
+      continue;
+    }
+    Outliner outlined(ordered, group);
+    for (NodeId& argument : outlined.arguments) argument = in_main[argument];
+    in_main[root] = AddCall(module, std::move(outlined.kernel), std::move(outlined.arguments),
+                            JoinOrigins(ordered, group));
+  }
+
+  for (const NodeId result : ordered.results) module.main.results.push_back(in_main[result]);
+  return module;
+}
+
+}  // namespace granary

@@ -1,0 +1,259 @@
+// First each anchor, a contraction or a reduction, takes the elementwise work after it: its
+// epilogue. Then, from the results backward, each value that must be in memory takes the work
+// before it. Only a group's last node is read from outside, so groups cannot form a cycle.
+#include "compiler/fusion/group_kernels.h"
+
+#include <algorithm>
+#include <functional>
+#include <map>
+#include <optional>
+#include <set>
+#include <utility>
+
+#include "ir/graph/extents.h"
+#include "ir/graph/faults.h"
+
+namespace granary {
+namespace {
+
+// Sizes count a node once for each path to it, since that is how often it will be inlined.
+constexpr int kMaxEpilogueSize = 32;
+constexpr int kMaxKernelSize = 48;
+
+bool IsAnchor(Op op) {
+  return ClassOf(op) == OpClass::kReduction || ClassOf(op) == OpClass::kContraction;
+}
+
+// These share a kernel with nothing, so their inputs and their values are in memory.
+bool StandsAlone(Op op) {
+  return ClassOf(op) == OpClass::kEffect || op == Op::kField || ClassOf(op) == OpClass::kSequential;
+}
+
+// Whether computing an element several times beats storing it.
+bool IsCheap(Op op) {
+  switch (op) {
+    case Op::kSqrt:
+    case Op::kExp:
+    case Op::kLog:
+    case Op::kSin:
+    case Op::kCos:
+    case Op::kTanh:
+    case Op::kErf:
+    case Op::kAtan:
+    case Op::kSigmoid:
+    case Op::kGelu:
+    case Op::kGeluTanh:
+    case Op::kRem:
+    case Op::kMod:
+    case Op::kPow:
+    case Op::kConcat:  // Branches for each element.
+      return false;
+    default:
+      return true;
+  }
+}
+
+// Whether `user` may ask for one element of `input` several times.
+bool Rereads(const Node& user, const Node& input) {
+  switch (user.op) {
+    case Op::kReshape:
+    case Op::kTranspose:
+    case Op::kSlice:
+    case Op::kConcat:
+    case Op::kReduceSum:
+    case Op::kReduceProduct:
+    case Op::kReduceMin:
+    case Op::kReduceMax:
+    case Op::kReduceMean:
+      return false;
+    default:
+      return ClassOf(user.op) != OpClass::kElementwise || input.info.shape != user.info.shape;
+  }
+}
+
+// Whether `user` may never ask for some elements of `input`.
+bool MaySkip(const Node& user, NodeId input) {
+  switch (user.op) {
+    case Op::kSlice:
+    case Op::kGather:
+    case Op::kGatherElements:
+    case Op::kGatherNd:
+    case Op::kMaxPool:
+    case Op::kSumPool:
+      return input == user.inputs[0];
+    case Op::kPad:
+      return input == user.inputs[1];
+    default:
+      return false;
+  }
+}
+
+class Grouper {
+ public:
+  explicit Grouper(const Function& function)
+      : function_(function),
+        uses_(function.UseCounts()),
+        users_(function.nodes.size()),
+        epilogue_of_(function.nodes.size()),
+        is_in_memory_(function.nodes.size()) {
+    for (NodeId id = 0; id < function.nodes.size(); ++id) {
+      for (const NodeId input : function[id].inputs) users_[input].push_back(id);
+    }
+  }
+
+  std::vector<KernelGroup> Run() && {
+    for (const OpClass anchors : {OpClass::kContraction, OpClass::kReduction}) {
+      for (NodeId id = 0; id < function_.nodes.size(); ++id) {
+        if (ClassOf(function_[id].op) == anchors) ClaimEpilogue(id);
+      }
+    }
+
+    std::vector<KernelGroup> groups;
+    for (const NodeId result : function_.results) is_in_memory_[result] = true;
+    for (const NodeId effect : function_.Effects()) is_in_memory_[effect] = true;
+    for (NodeId id = function_.nodes.size(); id-- > 0;) {
+      const Node& node = function_[id];
+      if (!is_in_memory_[id] || node.op == Op::kParameter) continue;
+      if (node.op == Op::kReshape || StandsAlone(node.op)) {
+        for (const NodeId input : node.inputs) is_in_memory_[input] = true;
+        groups.push_back({id});
+      } else {
+        groups.push_back(GrowBackward(id));
+      }
+    }
+    std::ranges::reverse(groups);
+    return groups;
+  }
+
+ private:
+  struct Epilogue {
+    NodeId anchor;
+    int size;
+  };
+
+  // What the nodes already in a group ask of one of their inputs.
+  struct Demand {
+    int own_uses = 0;  // By nodes that are in no other group.
+    int paths = 0;
+    bool is_reread = false;
+    bool is_partial = false;
+  };
+
+  // Takes users in order for as long as they fit, then goes back to the last point at which one
+  // value alone left the group.
+  void ClaimEpilogue(NodeId anchor) {
+    std::map<NodeId, int> sizes = {{anchor, 1}};
+    std::set<NodeId> waiting;
+    int open_uses = 0;
+    NodeId end = anchor;
+    for (NodeId last = anchor; std::ssize(sizes) < kMaxEpilogueSize;) {
+      if (uses_[last] > kMaxEpilogueSize) break;
+      open_uses += uses_[last];
+      waiting.insert(users_[last].begin(), users_[last].end());
+      if (waiting.empty()) break;
+      last = waiting.extract(waiting.begin()).value();
+      if (epilogue_of_[last] || !FitsEpilogue(anchor, function_[last], sizes, open_uses)) break;
+
+      int size = 1;
+      for (const NodeId input : function_[last].inputs) {
+        if (!sizes.contains(input)) continue;
+        size += sizes[input];
+        --open_uses;
+      }
+      if (size > kMaxEpilogueSize) break;
+      sizes[last] = size;
+      if (open_uses == 0 && function_[last].op != Op::kReshape) end = last;
+    }
+    for (const auto& [id, size] : sizes) {
+      if (id <= end) epilogue_of_[id] = {anchor, size};
+    }
+  }
+
+  bool FitsEpilogue(NodeId anchor, const Node& node, const std::map<NodeId, int>& members,
+                    int open_uses) const {
+    if (node.op == Op::kReshape) {
+      const Shape& source = function_[node.inputs[0]].info.shape;
+      return HaveSameLastExtent(node.info.shape, source) &&
+             ElementCount(node.info.shape) == ElementCount(source);
+    }
+    if (node.op == Op::kTranspose) {  // The one that brings the heads together.
+      return function_[anchor].op == Op::kAttention && open_uses == 1 &&
+             node.attributes.axes.back() == node.info.rank() - 1;
+    }
+    return ClassOf(node.op) == OpClass::kElementwise &&
+           std::ranges::none_of(node.inputs, [&](NodeId input) {
+             return members.contains(input) && Rereads(node, function_[input]);
+           });
+  }
+
+  KernelGroup GrowBackward(NodeId root) {
+    const std::optional<Epilogue>& epilogue = epilogue_of_[root];
+    const Op anchor_op = function_[epilogue ? epilogue->anchor : root].op;
+    const bool takes_only_views =
+        anchor_op == Op::kMatMul || anchor_op == Op::kConv || anchor_op == Op::kIntoTiles;
+    int size = epilogue ? epilogue->size : 1;
+
+    std::vector<NodeId> members;
+    // Highest first, so that a node is decided after all of its users.
+    std::map<NodeId, Demand, std::greater<>> demands = {{root, {uses_[root], 1}}};
+    while (!demands.empty()) {
+      const auto [id, demand] = *demands.begin();
+      demands.erase(demands.begin());
+      const Node& node = function_[id];
+      const bool is_own = demand.own_uses == uses_[id];
+      const bool is_core = id == root || (epilogue && epilogue_of_[id] &&
+                                          epilogue_of_[id]->anchor == epilogue->anchor);
+      if (!is_core && node.op != Op::kConstant) {
+        if (size + demand.paths > kMaxKernelSize ||
+            !FitsPrologue(id, demand, is_own && !takes_only_views)) {
+          is_in_memory_[id] = true;
+          continue;
+        }
+        size += demand.paths;
+      }
+      members.push_back(id);
+      for (const NodeId input : node.inputs) {
+        Demand& next = demands[input];
+        next.own_uses += is_own ? 1 : 0;
+        next.paths += IsAnchor(node.op) ? 1 : demand.paths;
+        next.is_reread |= demand.is_reread || Rereads(node, function_[input]);
+        next.is_partial |= demand.is_partial || MaySkip(node, input);
+      }
+    }
+    return WithoutLeadingReshapes(members);
+  }
+
+  bool FitsPrologue(NodeId id, const Demand& demand, bool may_compute) const {
+    const Op op = function_[id].op;
+    if (op == Op::kParameter || StandsAlone(op) || epilogue_of_[id]) return false;
+    if (op == Op::kIota || op == Op::kIntegers || ClassOf(op) == OpClass::kView) return true;
+    if (demand.is_partial && MayFault(function_[id])) return false;
+    return may_compute && !is_in_memory_[id] && (IsCheap(op) || !demand.is_reread);
+  }
+
+  // A reshape of memory is free outside the kernel, and inside would only tell equal kernels apart.
+  KernelGroup WithoutLeadingReshapes(const std::vector<NodeId>& falling) {
+    KernelGroup group;
+    for (auto id = falling.rbegin(); id != falling.rend(); ++id) {
+      const Node& node = function_[*id];
+      if (node.op == Op::kReshape && !std::ranges::binary_search(group, node.inputs[0])) {
+        is_in_memory_[*id] = true;
+      } else {
+        group.push_back(*id);
+      }
+    }
+    return group;
+  }
+
+  const Function& function_;
+  std::vector<int> uses_;
+  std::vector<std::vector<NodeId>> users_;
+  std::vector<std::optional<Epilogue>> epilogue_of_;  // An anchor is in its own.
+  std::vector<bool> is_in_memory_;
+};
+
+}  // namespace
+
+std::vector<KernelGroup> GroupKernels(const Function& function) { return Grouper(function).Run(); }
+
+}  // namespace granary

@@ -1,0 +1,70 @@
+#include "compiler/lower/program_builder.h"
+#include "ir/graph/infer.h"
+
+namespace granary {
+namespace {
+
+Tensor Widen(ProgramBuilder& builder, Tensor factor) {
+  if (!IsShortFloat(builder.TypeOf(factor))) return factor;
+  return builder.Compute("widen", builder.ShapeOf(factor), [&](const Indices& at) {
+    return Expr::Cast(DType::kF32, builder.Read(factor, at));
+  });
+}
+
+Tensor Conv(ProgramBuilder& builder, const Node& conv, Tensor input, Tensor filter) {
+  const Attributes& slide = conv.attributes;
+  const Tensor padded = PadSpatialAxes(builder, input, slide, Expr::Number(conv.info.dtype, 0));
+  Shape domain = builder.ShapeOf(filter);
+  const Expr outputs_per_group = FloorDiv(domain.back(), slide.groups);
+  domain.pop_back();
+  return builder.Reduce("conv", conv.info.shape, ExprKind::kAdd, domain,
+                        [&](const Indices& at, const Indices& over) {
+                          Indices in_input = InWindow(slide, at, over);
+                          const Expr group = FloorDiv(at.back(), outputs_per_group);
+                          in_input.back() = group * domain.back() + over.back();
+                          Indices in_filter = over;
+                          in_filter.push_back(at.back());
+                          return builder.Read(padded, in_input) * builder.Read(filter, in_filter);
+                        });
+}
+
+}  // namespace
+
+Tensor MatMul(ProgramBuilder& builder, Tensor left, Tensor right, int64_t groups) {
+  Shape rows = builder.ShapeOf(left);
+  Shape columns = builder.ShapeOf(right);
+  const Expr depth = std::exchange(rows.back(), 1);
+  columns.end()[-2] = 1;
+  if (groups > 1) columns.end()[-3] = 1;
+  const bool is_of_bytes = builder.TypeOf(left) != builder.TypeOf(right);
+  const auto read = [&](Tensor factor, const Indices& at) {
+    const Expr element = builder.ReadBroadcast(factor, at);
+    return is_of_bytes ? Expr::Cast(DType::kI32, element) : element;
+  };
+  return builder.Reduce("matmul", Must(BroadcastShapes(rows, columns)), ExprKind::kAdd, {depth},
+                        [&](const Indices& at, const Indices& over) {
+                          Indices in_left = at;
+                          Indices in_right = at;
+                          in_left.back() = in_right.end()[-2] = over[0];
+                          if (groups > 1) in_right.end()[-3] = FloorDiv(at.end()[-3], groups);
+                          return read(left, in_left) * read(right, in_right);
+                        });
+}
+
+Tensor DefineContraction(ProgramBuilder& builder, const Node& node,
+                         std::span<const Tensor> factors) {
+  std::vector<Tensor> inputs;
+  for (const Tensor factor : factors) inputs.push_back(Widen(builder, factor));
+  switch (node.op) {
+    case Op::kMatMul:
+      return MatMul(builder, inputs[0], inputs[1]);
+    case Op::kConv:
+      return Conv(builder, node, inputs[0], inputs[1]);
+    case Op::kAttention:
+      return Attention(builder, node.attributes, inputs);
+    default:
+      Bug(Name(node.op));
+  }
+}
+
+}  // namespace granary

@@ -1,0 +1,70 @@
+#include "compiler/lower/program_builder.h"
+
+#include <utility>
+
+#include "ir/expr/simplify.h"
+#include "ir/loops/text.h"
+
+namespace granary {
+namespace {
+
+std::vector<Axis> NameAxes(std::string_view letter, const Shape& shape) {
+  std::vector<Axis> axes;
+  for (const Expr& extent : shape) axes.push_back({Format("{}{}", letter, axes.size()), extent});
+  return axes;
+}
+
+}  // namespace
+
+std::string ProgramBuilder::NextName(std::string_view role) const {
+  return Format("{}_{}", role, program.operations.size());
+}
+
+Tensor ProgramBuilder::Add(std::string_view role, Operation operation) {
+  operation.name = NextName(role);
+  if (operation.body) {
+    operation.dtype = operation.body->dtype();
+    operation.body = Simplify(*operation.body, RangesOf(operation));
+  }
+  program.operations.push_back(std::move(operation));
+  return {program.operations.size() - 1};
+}
+
+Tensor ProgramBuilder::Placeholder(DType dtype, const Shape& shape) {
+  return Add("in", {.dtype = dtype, .axes = NameAxes("i", shape)});
+}
+
+Tensor ProgramBuilder::Compute(std::string_view role, const Shape& shape, const Element& element) {
+  const std::vector<Axis> axes = NameAxes("i", shape);
+  return Add(role, {.axes = axes, .body = element(Variables(axes))});
+}
+
+Tensor ProgramBuilder::Reduce(std::string_view role, const Shape& shape, ExprKind combiner,
+                              const Shape& domain, const Term& term) {
+  const std::vector<Axis> axes = NameAxes("i", shape);
+  const Reduction reduction{combiner, NameAxes("k", domain)};
+  const Expr body = term(Variables(axes), Variables(reduction.axes));
+  return Add(role, {.axes = axes, .reduction = reduction, .body = body});
+}
+
+Tensor ProgramBuilder::Hybrid(std::string_view role, DType dtype, const Shape& shape,
+                              const std::function<std::string(const std::string& name)>& loops) {
+  NameTypes types{{NextName(role), dtype}};
+  for (const Operation& earlier : program.operations) types[earlier.name] = earlier.dtype;
+  const std::string text = loops(NextName(role));
+  Reader reader(text);
+  return Add(
+      role,
+      {.dtype = dtype, .axes = NameAxes("i", shape), .loops = Must(ReadBlock(reader, types))});
+}
+
+Expr ProgramBuilder::ReadBroadcast(Tensor tensor, const Indices& at) const {
+  const Shape shape = ShapeOf(tensor);
+  Indices own(at.end() - std::ssize(shape), at.end());
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] == 1) own[axis] = 0;
+  }
+  return Read(tensor, own);
+}
+
+}  // namespace granary

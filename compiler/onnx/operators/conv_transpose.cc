@@ -1,0 +1,179 @@
+// The transposes of sliding a window: each input position has a patch, and the patches are added up
+// where they overlap. Nothing is multiplied by an inserted zero.
+#include <array>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "compiler/frontend/extents.h"
+#include "compiler/onnx/operators/operators.h"
+#include "compiler/frontend/index_ops.h"
+#include "compiler/onnx/operators/sliding.h"
+#include "compiler/frontend/tensor_ops.h"
+
+namespace granary::onnx_import {
+namespace {
+
+// Along one axis, tap t of patch i lands at i * step + t * dilation - before, if below `extent`.
+struct Placement {
+  int64_t step;
+  int64_t dilation;
+  Expr before;
+  Expr extent;
+};
+
+// Replaces the axes [patches, taps] at `axis` by one of the output. Each output element looks up
+// the taps that land on it, so that all can be computed independently.
+Result<Value> AddOverlaps(const Value& x, int64_t axis, const Placement& place) {
+  Builder& builder = *x.builder;
+  const Result<Value> patches = Integer(builder, x.shape[axis]);
+  const Result<Value> taps = Integer(builder, x.shape[axis + 1]);
+  const Result<Value> step = Integer(builder, place.step);
+  const Result<Value> target =
+      AlongAxis(Iota(builder, place.extent), 0, 2) + Integer(builder, place.before);
+  // Without dilation, only every step-th tap can land on a given element.
+  const Result<Value> tap = place.dilation == 1
+                                ? Apply(Op::kMod, {target, step}) +
+                                      (Iota(builder, CeilDiv(x.shape[axis + 1], place.step)) * step)
+                                : Iota(builder, x.shape[axis + 1]);
+  const Result<Value> origin = target - (tap * Integer(builder, place.dilation));
+  const Result<Value> patch = Clamp(origin / step, 0.0, patches - 1.0);
+  const Result<Value> lands =
+      Apply(Op::kAnd, {Apply(Op::kEqual, {patch * step, origin}), Apply(Op::kLess, {tap, taps})});
+
+  Shape merged = x.shape;
+  merged[axis] = merged[axis] * merged[axis + 1];
+  merged.erase(merged.begin() + axis + 1);
+  const Result<Value> source = (patch * taps) + Apply(Op::kMin, {tap, taps - 1.0});
+  const Result<Value> terms = Apply(Op::kSelect, {InsertAxes(lands, AxisRange(2, x.rank() - axis)),
+                                                  Take(Reshape(x, merged), source, axis), 0.0});
+  return RemoveAxes(Reduce(Op::kReduceSum, terms, {axis + 1}), {axis + 1});
+}
+
+// From [batch, patches..., taps..., channels] to [batch, spatial..., channels].
+Result<Value> AddPatches(const Result<Value>& patches, std::span<const Placement> places) {
+  const int64_t rank = std::ssize(places);
+  Ints paired = {0};
+  for (const int64_t axis : AxisRange(1, rank + 1))
+    paired.insert(paired.end(), {axis, axis + rank});
+  paired.push_back((2 * rank) + 1);
+  Value x = GRANARY_TRY(Transpose(patches, paired));
+  for (const int64_t axis : AxisRange(0, rank)) {
+    x = GRANARY_TRY(AddOverlaps(x, axis + 1, places[axis]));
+  }
+  return x;
+}
+
+Result<Value> ImportCol2Im(NodeReader& node) {
+  const Value x = node.Input(0);
+  const Shape image = GRANARY_TRY(node.Extents(1, "image_shape"));
+  const Shape window = GRANARY_TRY(node.Extents(2, "block_shape"));
+  const size_t rank = image.size();
+  if (x.rank() != 3) return Fail("the input has rank {}, not 3", x.rank());
+  if (window.size() != rank) return Fail("image_shape and block_shape differ in length");
+  const Spacing spacing = GRANARY_TRY(ReadSpacing(node, rank));
+  // These check the limits on both shapes, before any arithmetic is done on them.
+  GRANARY_TRY(Broadcast(Integer(node.builder, 0), image));
+  GRANARY_TRY(Broadcast(Integer(node.builder, 0), window));
+
+  Shape patches;
+  std::vector<Placement> places;
+  for (size_t axis = 0; axis < rank; ++axis) {
+    const Expr slack = spacing.Slack(axis, image[axis], window[axis]);
+    GRANARY_TRY(node.builder.Require(And(Less(0, window[axis]), LessEqual(0, slack))));
+    patches.push_back(FloorDiv(slack, spacing.steps[axis]) + 1);
+    places.push_back(
+        {spacing.steps[axis], spacing.dilations[axis], spacing.before[axis], image[axis]});
+  }
+  const Expr& batch = x.shape[0];
+  const Expr taps = ElementCount(window);
+  const Expr channels = FloorDiv(x.shape[1], Max(taps, 1));
+  const Result<Value> columns = Expect(x, {batch, channels * taps, ElementCount(patches)});
+  const Result<Value> turned =
+      Transpose(Reshape(columns, {batch, channels, taps, x.shape[2]}), {0, 3, 2, 1});
+  return ChannelsFirst(
+      AddPatches(Reshape(turned, Joined({{batch}, patches, window, {channels}})), places));
+}
+
+Result<std::vector<Placement>> ReadPlacements(NodeReader& node, const Shape& patches,
+                                              const Ints& window) {
+  const size_t rank = patches.size();
+  const Spacing spacing = GRANARY_TRY(ReadSpacing(node, rank));
+  const Ints extra = GRANARY_TRY(ReadList(node, "output_padding", rank, 0));
+  const std::optional<Ints> wanted = node.Attribute<Ints>("output_shape");
+  if (wanted) {
+    GRANARY_TRY(CountElements(*wanted));
+    if (wanted->size() != rank) return Fail("output_shape does not have {} extents", rank);
+  }
+  const std::string mode = GRANARY_TRY(ReadAutoPad(node, spacing));
+
+  std::vector<Placement> places;
+  for (size_t axis = 0; axis < rank; ++axis) {
+    const int64_t step = spacing.steps[axis];
+    const Expr whole =
+        ((patches[axis] - 1) * step) + spacing.Reach(axis, window[axis]) + extra[axis];
+    Placement place{step, spacing.dilations[axis], spacing.before[axis],
+                    whole - spacing.before[axis] - spacing.after[axis]};
+    if (wanted || mode.starts_with("SAME")) {
+      place.extent = wanted ? Expr((*wanted)[axis]) : patches[axis] * step;
+      // An output that is longer than the patches reach grows at its end.
+      const Expr excess = Max(whole - place.extent, 0);
+      if (wanted && node.opset < 11) {
+        // That opset's formula puts an odd element on one side, and all else on the other.
+        GRANARY_TRY(WithContext("before opset 11, output_shape cannot cut off an odd number",
+                                node.builder.Require(Equal(FloorMod(excess, 2), 0))));
+      }
+      place.before = mode == "SAME_UPPER" ? FloorDiv(excess, 2) : CeilDiv(excess, 2);
+    }
+    places.push_back(place);
+  }
+  return places;
+}
+
+// A pointwise convolution makes the patches.
+Result<Value> ImportConvTranspose(NodeReader& node) {
+  const Value x = node.Input(0);
+  const Value filter = node.Input(1);
+  const Shape patches = GRANARY_TRY(SpatialShape(x));
+  const Ints window = GRANARY_TRY(ReadFilterWindow(node, x, filter));
+  const std::vector<Placement> places = GRANARY_TRY(ReadPlacements(node, patches, window));
+  const Ints extents = GRANARY_TRY(RequireStatic(filter.shape, "the filter"));
+  const int64_t groups = node.Int("group", 1);
+  if (groups < 1 || groups > extents[0] || extents[0] % groups != 0) {
+    return Fail("{} channels do not make {} groups", extents[0], groups);
+  }
+  const Expr& batch = x.shape[0];
+  const Expr inputs = extents[0] / groups;
+  const Expr outputs = extents[1];
+  const Expr taps = ElementCount(ToShape(window));
+  const Expr count = ElementCount(patches);
+
+  const Result<Value> matrix =
+      Reshape(Transpose(Reshape(filter, {groups, inputs, outputs, taps}), {1, 0, 3, 2}),
+              {1, inputs, outputs * taps * groups});
+  const Result<Value> pixels =
+      Reshape(ChannelsLast(GRANARY_TRY(Expect(x, Joined({{batch, extents[0]}, patches})))),
+              {batch, count, extents[0]});
+  const Result<Value> products =
+      Apply(Op::kConv, {pixels, matrix},
+            {.steps = {1}, .dilations = {1}, .before = {0}, .after = {0}, .groups = groups});
+  const Result<Value> by_tap =
+      Transpose(Reshape(products, {batch, count, groups, taps, outputs}), {0, 1, 3, 2, 4});
+  const Result<Value> y = AddPatches(
+      Reshape(by_tap, Joined({{batch}, patches, ToShape(window), {outputs * groups}})), places);
+  const std::optional<Value> bias = node.OptionalInput(2);
+  return ChannelsFirst(bias ? y + Expect(*bias, {outputs * groups}) : y);
+}
+
+constexpr auto kOperators = std::to_array<Operator>({
+    {"Col2Im", 18, 3, ImportCol2Im},
+    {"ConvTranspose", 6, 2, ImportConvTranspose,
+     "before opset 11, output_shape only if it cuts off as much on both sides"},
+});
+
+}  // namespace
+
+OperatorFamily OverlapOperators() { return {"Transposed convolution", kOperators}; }
+
+}  // namespace granary::onnx_import

@@ -1,0 +1,20 @@
+#include "compiler/partition/back_ends.h"
+
+namespace granary {
+namespace {
+
+// A quarter of what a launch can take: each may bring a variable, and other work is fused with it.
+constexpr size_t kMaxGpuInputs = 128;
+
+}  // namespace
+
+BackEndChoice ChooseBackEnd(const Node& node, const Target& target) {
+  if (node.op == Op::kExtern) return {kExternBackEnd, "--extern names it"};
+  if (target.IsGpu() && ClassOf(node.op) == OpClass::kSequential)
+    return {kCpuBackEnd, "each of its steps depends on the one before"};
+  if (target.IsGpu() && ClassOf(node.op) != OpClass::kEffect && node.inputs.size() > kMaxGpuInputs)
+    return {kCpuBackEnd, "it has more inputs than a launch can take"};
+  return {BackEndOf(target)};
+}
+
+}  // namespace granary

@@ -1,0 +1,129 @@
+#include "compiler/passes/sink_transposes.h"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "ir/graph/extents.h"
+#include "compiler/passes/rewriter.h"
+#include "compiler/passes/views.h"
+
+namespace granary {
+namespace {
+
+using Axes = std::vector<int64_t>;
+
+Axes Inverse(const Axes& axes) {
+  Axes inverse(axes.size());
+  for (int64_t i = 0; i < std::ssize(axes); ++i) inverse[axes[i]] = i;
+  return inverse;
+}
+
+// Reorders an attribute that has an entry for each axis, or is unused.
+template <typename T>
+void Untranspose(std::vector<T>& entries, const Axes& axes) {
+  const std::vector<T> transposed = entries;
+  for (size_t i = 0; i < transposed.size(); ++i) entries[axes[i]] = transposed[i];
+}
+
+// How many inputs, from the first, have the axes of the node's value.
+size_t CountLaidOutInputs(const Node& node) {
+  if (ClassOf(node.op) == OpClass::kElementwise || node.op == Op::kConcat) {
+    return node.inputs.size();
+  }
+  return std::min<size_t>(node.inputs.size(), 1);
+}
+
+// The transpose to sink: the first among the inputs that is computed at run time and not broadcast.
+const Node* FindTranspose(const Rewriter& graph, const Node& node) {
+  const bool broadcasts = ClassOf(node.op) == OpClass::kElementwise;
+  for (const NodeId input : std::span(node.inputs).first(CountLaidOutInputs(node))) {
+    if (graph[input].op != Op::kTranspose || graph.IsFixed(input)) continue;
+    if (!broadcasts || graph.ShapeOf(input) == node.info.shape) return &graph[input];
+  }
+  return nullptr;
+}
+
+// What `node` needs to work before the transpose by `axes`, if it can and is no slower there.
+std::optional<Attributes> AttributesBefore(const Node& node, const Axes& axes) {
+  Attributes attributes = node.attributes;
+  if (ClassOf(node.op) == OpClass::kElementwise) return attributes;
+  switch (node.op) {
+    case Op::kSlice:
+    case Op::kPad:
+      Untranspose(attributes.shape, axes);
+      Untranspose(attributes.starts, axes);
+      Untranspose(attributes.steps, axes);
+      Untranspose(attributes.before, axes);
+      Untranspose(attributes.after, axes);
+      return attributes;
+    case Op::kGather:  // Only a vector of indices keeps the rank.
+      if (node.info.rank() != std::ssize(axes)) return std::nullopt;
+      [[fallthrough]];
+    case Op::kConcat:
+      attributes.axis = axes[attributes.axis];
+      return attributes;
+    case Op::kSoftmax:
+      attributes.axis = axes[attributes.axis];
+      if (attributes.axis < node.attributes.axis) return std::nullopt;
+      return attributes;
+    case Op::kLayerNorm:
+    case Op::kRmsNorm:  // The same axes must be the trailing ones.
+      if (std::any_of(axes.begin() + attributes.axis, axes.end(),
+                      [&](int64_t axis) { return axis < attributes.axis; })) {
+        return std::nullopt;
+      }
+      return attributes;
+    case Op::kReduceSum:
+    case Op::kReduceProduct:
+    case Op::kReduceMin:
+    case Op::kReduceMax:
+    case Op::kReduceMean:
+      for (int64_t& axis : attributes.axes) axis = axes[axis];
+      std::ranges::sort(attributes.axes);
+      return attributes;
+    default:
+      return std::nullopt;
+  }
+}
+
+// What a transpose by `axes` would turn into `x`, as far as broadcasting can tell.
+NodeId AddInverseTranspose(Rewriter& graph, NodeId x, const Axes& axes) {
+  Shape shape = graph.ShapeOf(x);
+  if (shape.size() < axes.size()) {
+    if (HasOneElement(shape)) return x;
+    shape.insert(shape.begin(), axes.size() - shape.size(), 1);
+    x = AddReshape(graph, x, shape);
+  }
+  return AddTranspose(graph, x, Inverse(axes));
+}
+
+// Such as a cache of keys, which would be transposed on its way in and again on its way out.
+bool ExtendsAParameter(const Rewriter& graph, const Node& node) {
+  const auto is_parameter = [&](NodeId id) { return graph[id].op == Op::kParameter; };
+  return node.op == Op::kConcat && std::ranges::any_of(node.inputs, is_parameter);
+}
+
+std::optional<NodeId> Sink(Rewriter& graph, const Node& node) {
+  if (node.op == Op::kTranspose) return AddTranspose(graph, node.inputs[0], node.attributes.axes);
+  if (node.op == Op::kReshape) return AddReshape(graph, node.inputs[0], node.info.shape);
+
+  const Node* transpose = FindTranspose(graph, node);
+  if (transpose == nullptr || ExtendsAParameter(graph, node)) return std::nullopt;
+  const Axes& axes = transpose->attributes.axes;
+  std::optional<Attributes> attributes = AttributesBefore(node, axes);
+  if (!attributes) return std::nullopt;
+
+  std::vector<NodeId> inputs = node.inputs;
+  for (NodeId& input : std::span(inputs).first(CountLaidOutInputs(node))) {
+    input = AddInverseTranspose(graph, input, axes);
+  }
+  return AddTranspose(graph, graph.Add(node.op, inputs, *std::move(attributes)), axes);
+}
+
+}  // namespace
+
+Function SinkTransposes(Function function) { return Rewriter::Apply(std::move(function), Sink); }
+
+}  // namespace granary

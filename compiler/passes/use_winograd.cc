@@ -1,0 +1,176 @@
+#include "compiler/passes/use_winograd.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "compiler/passes/winograd_noise.h"
+#include "ir/expr/arithmetic.h"
+
+namespace granary {
+namespace {
+
+constexpr int64_t kTaps = 3;
+
+// A tile of side t is evaluated at the first t - 1 of these and at infinity. They lie closer to the
+// unit circle than small integers do, which keeps the rounding errors smaller.
+constexpr std::array kPoints{0.0, 0.625, -0.625, 1.5, -1.5};
+
+// What it costs, in multiply-adds, to fetch a weight from memory, and to transform an element of a
+// tile and pass it through the caches.
+constexpr double kWeightCost = 40;
+constexpr double kElementCost = 50;
+
+// The side of a tile of outputs, unless the direct algorithm is the cheapest.
+std::optional<int64_t> ChooseStep(const Shape& output, const Shape& filter) {
+  const auto extents = StaticExtents(std::span(output).subspan(1));
+  if (!extents || ElementCount(filter) == 0) return std::nullopt;
+  const auto batch = static_cast<double>(output[0].AsInteger().value_or(1));
+  const auto count = [&](int64_t step) {
+    return batch * static_cast<double>(CeilQuotient((*extents)[0], step) *
+                                       CeilQuotient((*extents)[1], step));
+  };
+  const auto inputs = static_cast<double>(filter[2].value().integer);
+  const auto outputs = static_cast<double>(filter[3].value().integer);
+
+  // For one input channel and one output channel.
+  double least = kTaps * kTaps * (count(1) + kWeightCost);
+  std::optional<int64_t> best;
+  for (const int64_t step : {2, 4}) {
+    const double points = std::pow(step + kTaps - 1, 2);
+    const double per_tile = 1 + (kElementCost / inputs) + (kElementCost / outputs);
+    const double cost = points * ((count(step) * per_tile) + kWeightCost);
+    // The tiles and the filter grow, and must still be tensors.
+    const double largest =
+        points * std::max({count(step) * inputs, count(step) * outputs, inputs * outputs});
+    if (cost >= least || largest > static_cast<double>(kMaxElements)) continue;
+    least = cost;
+    best = step;
+  }
+  return best;
+}
+
+// The matrices of Toom and Cook's construction, for tiles of one side.
+class Transforms {
+ public:
+  Transforms(Rewriter& graph, int64_t side) : graph_(graph), side_(side) {}
+
+  NodeId Input() const {
+    return Add(side_, side_, [&](int64_t point, int64_t power) { return Vanishing(point)[power]; });
+  }
+  NodeId Filter() const {
+    return Add(side_, kTaps, [&](int64_t point, int64_t power) {
+      return Power(point, power, kTaps) / ValueAtOwnPoint(point);
+    });
+  }
+  NodeId Output() const {
+    const int64_t step = side_ - kTaps + 1;
+    return Add(step, side_,
+               [&](int64_t power, int64_t point) { return Power(point, power, step); });
+  }
+
+ private:
+  bool IsInfinite(int64_t point) const { return point == side_ - 1; }
+
+  // At infinity, only the last of a polynomial's `terms` counts.
+  double Power(int64_t point, int64_t power, int64_t terms) const {
+    if (IsInfinite(point)) return power == terms - 1 ? 1 : 0;
+    double product = 1;
+    for (int64_t i = 0; i < power; ++i) product *= kPoints[point];
+    return product;
+  }
+
+  // The coefficients of the monic polynomial that is zero at every other finite point.
+  std::vector<double> Vanishing(int64_t point) const {
+    std::vector<double> coefficients(side_);
+    coefficients[0] = 1;
+    for (int64_t root = 0; !IsInfinite(root); ++root) {
+      if (root == point) continue;
+      double lower = 0;
+      for (double& each : coefficients) each = std::exchange(lower, each) - (kPoints[root] * each);
+    }
+    return coefficients;
+  }
+
+  double ValueAtOwnPoint(int64_t point) const {
+    double product = 1;
+    for (int64_t root = 0; !IsInfinite(point) && !IsInfinite(root); ++root) {
+      if (root != point) product *= kPoints[point] - kPoints[root];
+    }
+    return product;
+  }
+
+  NodeId Add(int64_t rows, int64_t columns, auto element) const {
+    std::vector<float> elements(rows * columns);
+    for (int64_t i = 0; i < rows * columns; ++i)
+      elements[i] = static_cast<float>(element(i / columns, i % columns));
+    return graph_.Add(
+        {.op = Op::kConstant, .data = TensorData::Of(DType::kF32, {rows, columns}, elements)});
+  }
+
+  Rewriter& graph_;
+  int64_t side_;
+};
+
+// From [3, 3, inputs, outputs] to [side, side, inputs, outputs].
+NodeId TransformFilter(Rewriter& graph, NodeId filter, NodeId matrix) {
+  const auto transpose = [&](NodeId x, std::vector<int64_t> axes) {
+    return graph.Add(Op::kTranspose, {x}, {.axes = std::move(axes)});
+  };
+  const NodeId half = graph.Add(Op::kMatMul, {matrix, transpose(filter, {1, 2, 0, 3})});
+  return transpose(graph.Add(Op::kMatMul, {matrix, transpose(half, {2, 1, 0, 3})}), {0, 2, 1, 3});
+}
+
+bool IsPlainConvolution(const Rewriter& graph, const Node& node) {
+  if (node.op != Op::kConv || node.info.rank() != 4) return false;
+  const Attributes& slide = node.attributes;
+  const Node& filter = graph[node.inputs[1]];
+  const std::vector<int64_t> ones{1, 1};
+  return filter.info.dtype == DType::kF32 && graph.IsFixed(node.inputs[1]) &&
+         filter.info.shape[0] == kTaps && filter.info.shape[1] == kTaps && slide.groups == 1 &&
+         slide.steps == ones && slide.dilations == ones && slide.IsStatic();
+}
+
+}  // namespace
+
+NodeId ConvolveInTiles(Rewriter& graph, const Node& conv, int64_t step) {
+  const Shape& output = conv.info.shape;
+  const int64_t side = step + kTaps - 1;
+  const Transforms transforms(graph, side);
+
+  Attributes slide = conv.attributes;
+  slide.window = {side, side};
+  slide.steps = {step, step};
+  for (size_t axis = 0; axis < 2; ++axis) {
+    const int64_t extent = output[axis + 1].value().integer;
+    slide.after[axis] = slide.after[axis].value().integer + ((step - (extent % step)) % step);
+  }
+  const NodeId tiles = graph.Add(Op::kIntoTiles, {conv.inputs[0], transforms.Input()}, slide);
+  Shape shape = graph.ShapeOf(tiles);
+  const Expr count = ElementCount(std::span(shape).subspan(2, 3));
+  const NodeId rows =
+      graph.Add(Op::kReshape, {tiles}, {.shape = {side, side, count, shape.back()}});
+  const NodeId products =
+      graph.Add(Op::kMatMul, {rows, TransformFilter(graph, conv.inputs[1], transforms.Filter())});
+  shape.back() = output.back();
+  const NodeId results = graph.Add(Op::kReshape, {products}, {.shape = shape});
+  const NodeId filter = graph.Add(Op::kTranspose, {conv.inputs[1]}, {.axes = {3, 0, 1, 2}});
+  const NodeId noise = AddWinogradNoise(graph, conv, slide, filter);
+  return graph.Add(Op::kFromTiles, {results, transforms.Output(), noise, conv.inputs[0], filter},
+                   conv.attributes);
+}
+
+Function UseWinograd(Function function) {
+  const auto rewrite = [](Rewriter& graph, const Node& node) -> std::optional<NodeId> {
+    if (!IsPlainConvolution(graph, node)) return std::nullopt;
+    return ChooseStep(node.info.shape, graph.ShapeOf(node.inputs[1])).transform([&](int64_t step) {
+      return ConvolveInTiles(graph, node, step);
+    });
+  };
+  return Rewriter::Apply(std::move(function), rewrite);
+}
+
+}  // namespace granary

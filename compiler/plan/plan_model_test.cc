@@ -1,0 +1,223 @@
+#include "compiler/plan/plan_model.h"
+
+#include <algorithm>
+#include <array>
+#include <random>
+#include <string>
+#include <vector>
+
+#include "compiler/plan/arena.h"
+#include "compiler/passes/optimize.h"
+#include "tests/support/random_graph.h"
+#include "ir/graph/text.h"
+#include "support/testing.h"
+
+namespace granary {
+namespace {
+
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::SizeIs;
+
+Result<PlannedModel> PlanFor(const Function& function) {
+  const std::vector<std::string> names(function.results.size(), "y");
+  return PlanModel(function, names, Ok(TargetNamed("x86-64-v3")));
+}
+
+Result<PlannedModel> PlanFor(const std::string& body) {
+  return PlanFor(Ok(ParseFunction("func {" + body + "\n}")));
+}
+
+std::string Print(const std::vector<Plan::Location>& locations) {
+  constexpr std::array kSpaces = {"in", "out", "arena", "weights", "derived", "block"};
+  return Join(locations, " ", [&](const Plan::Location& location) {
+    return Format("{}{}", kSpaces[std::to_underlying(location.space)], location.position);
+  });
+}
+
+// Everything but names and the weights' values.
+std::string Summarize(const PlannedModel& model) {
+  std::string text = Describe(model.weights);
+  for (const PlannedKernel& kernel : model.kernels) text += kernel.encoding + Print(kernel.variant);
+  for (const Plan::Step* call : model.plan.Calls()) {
+    text += Format("\n{}({})", call->kernel, Print(call->arguments));
+  }
+  return text;
+}
+
+TEST(Arena, ReusesWhatWasFreedLast) {
+  Arena arena;
+  std::vector<int64_t> offsets(5);
+  for (int64_t& offset : offsets) offset = arena.Allocate(100);
+  for (const int i : {0, 4, 2}) arena.Free(offsets[i], 100);
+  for (const int i : {2, 4, 0}) EXPECT_EQ(arena.Allocate(100), offsets[i]);
+  EXPECT_EQ(arena.size(), 5 * 128);
+}
+
+TEST(Arena, NeverOverlapsLiveValuesAndLosesNothing) {
+  std::mt19937 random(1);
+  Arena arena;
+  std::vector<std::pair<int64_t, int64_t>> live;
+  for (int step = 0; step < 5000; ++step) {
+    if (random() % 400 < live.size()) {
+      std::swap(live[random() % live.size()], live.back());
+      arena.Free(live.back().first, live.back().second);
+      live.pop_back();
+      continue;
+    }
+    const auto bytes = static_cast<int64_t>(1 + (random() % 3000));
+    const int64_t offset = arena.Allocate(bytes);
+    ASSERT_EQ(offset % Plan::kAlignment, 0);
+    ASSERT_LE(offset + bytes, arena.size());
+    for (const auto& [start, size] : live) {
+      ASSERT_TRUE(offset + bytes <= start || start + size <= offset);
+    }
+    live.emplace_back(offset, bytes);
+  }
+  for (const auto& [start, size] : live) arena.Free(start, size);
+  EXPECT_EQ(arena.Allocate(arena.size()), 0);
+}
+
+TEST(PlanModel, LiftsWhatTheDriverCannotDoIntoSetup) {
+  const PlannedModel model = Ok(PlanFor(R"(
+      %x = parameter {dtype=f32, shape=[8]} "x"
+      %w = weight f32[8]
+      %stored = sqrt %w
+      %derived = exp %stored
+      %y = add %x, %derived
+      return %y)"));
+  EXPECT_EQ(Describe(model.weights), "0: f32[8]\n");
+  EXPECT_EQ(model.weights.source[model.weights.tensors[0].value].op, Op::kSqrt);
+  ASSERT_THAT(model.plan.setup_steps, SizeIs(1));
+  ASSERT_THAT(model.plan.steps, SizeIs(1));
+  using enum Plan::Space;
+  using Locations = std::vector<Plan::Location>;
+  EXPECT_EQ(model.plan.setup_steps[0].arguments, (Locations{{kWeights, 0}, {kDerived, 0}}));
+  EXPECT_EQ(model.plan.steps[0].arguments, (Locations{{kInput, 0}, {kDerived, 0}, {kOutput, 0}}));
+  EXPECT_EQ(model.plan.inputs[0].name, "x");
+}
+
+TEST(PlanModel, StoresNoBroadcast) {
+  const PlannedModel model = Ok(PlanFor(R"(
+      %x = parameter {dtype=f32, shape=[1024, 1024]}
+      %row = weight f32[1024]
+      %column = weight f32[1024, 1]
+      %wide = broadcast %row {shape=[1024, 1024]}
+      %table = mul %row, %column
+      %y = concat %x, %wide, %table
+      return %y)"));
+  EXPECT_EQ(model.plan.weights_bytes, 2 * 4096);
+  EXPECT_EQ(model.plan.derived_bytes, 1024 * 4096);
+}
+
+TEST(PlanModel, SharesKernelsWhetherOrNotEqualWeightsWereMerged) {
+  const PlannedModel model = Ok(PlanFor(R"(
+      %x = parameter {dtype=f32, shape=[8]}
+      %w = weight f32[8]
+      %v = weight f32[8]
+      %a = mul %x, %w
+      %merged = add %a, %w
+      %b = mul %x, %w
+      %apart = add %b, %v
+      return %merged, %apart)"));
+  EXPECT_THAT(model.plan.steps, SizeIs(2));
+  EXPECT_THAT(model.kernels, SizeIs(1));
+  EXPECT_THAT(model.weights.tensors, SizeIs(2));
+}
+
+TEST(PlanModel, CallsNothingForAnEmptyResult) {
+  const PlannedModel model = Ok(PlanFor(R"(
+      %x = parameter {dtype=f32, shape=[0, 3]}
+      %y = neg %x
+      return %y)"));
+  EXPECT_THAT(model.plan.steps, IsEmpty());
+}
+
+TEST(PlanModel, RefusesAnInputWhoseExtentIsAFormula) {
+  EXPECT_THAT(MessageOf(PlanFor(R"(
+      %x = parameter {dtype=f32, shape=[batch + 1, 8]} "x"
+      return %x)")),
+              HasSubstr("input 'x' has the extent"));
+}
+
+TEST(PlanModel, ReusesBlocksAndPassesEachCallItsOwnVariables) {
+  const PlannedModel model = Ok(PlanFor(R"(
+      %x = parameter {dtype=f32, shape=[z, a]}
+      %0 = softmax %x {axis=1}
+      %1 = softmax %0 {axis=1}
+      %2 = softmax %1 {axis=1}
+      %3 = softmax %2 {axis=1}
+      %4 = softmax %3 {axis=1}
+      return %4)"));
+  EXPECT_THAT(model.kernels, SizeIs(1));
+  EXPECT_EQ(model.plan.block_count, 2);
+  EXPECT_EQ(model.plan.arena_bytes, 0);
+  ASSERT_THAT(model.plan.Calls(), SizeIs(5));
+  for (const Plan::Step* call : model.plan.Calls()) {
+    EXPECT_THAT(call->values, testing::ElementsAre(Expr::Variable("z"), Expr::Variable("a")));
+    EXPECT_NE(call->arguments[0], call->arguments[1]);
+  }
+}
+
+TEST(PlanModel, PacksWeightsThatALoopHoldsOrIsGiven) {
+  const PlannedModel model = Ok(PlanFor(R"(
+      %x = parameter {dtype=f32, shape=[4, 64]}
+      %steps = parameter {dtype=f32, shape=[n]}
+      %given = weight f32[64, 64]
+      %loop = scan %x, %given {shape=[n], index=1} func {
+        %i = parameter {dtype=i64, shape=[]}
+        %h = parameter {dtype=f32, shape=[4, 64]}
+        %w = parameter {dtype=f32, shape=[64, 64]}
+        %held = weight f32[64, 64]
+        %a = matmul %h, %w
+        %b = matmul %a, %held
+        return %b
+      }
+      %y = field %loop {index=0}
+      return %y)"));
+  ASSERT_THAT(model.weights.tensors, SizeIs(2));
+  for (const StoredTensor& tensor : model.weights.tensors) EXPECT_GT(tensor.panel_width, 0);
+}
+
+TEST(PlanModel, LiftsFromABranchOnlyWhatCannotFault) {
+  const PlannedModel model = Ok(PlanFor(R"(
+      %c = parameter {dtype=bool, shape=[]}
+      %either = if %c func {
+        %w = weight f32[8]
+        %y = exp %w "safe"
+        return %y
+      } func {
+        %w = weight f32[8]
+        %at = weight i64[8]
+        %y = gather %w, %at "risky"
+        return %y
+      }
+      %y = field %either {index=0}
+      return %y)"));
+  ASSERT_THAT(model.plan.setup_steps, SizeIs(1));
+  EXPECT_EQ(model.plan.setup_steps[0].origin, "safe");
+}
+
+TEST(PlanModel, RunsAVeryDeepModelInTwoBuffers) {
+  Function function;
+  NodeId x = Ok(function.Add({Op::kParameter, {}, {.dtype = DType::kF32, .shape = {16}}}));
+  for (int i = 0; i < 20'000; ++i) {
+    x = Ok(function.Add({i % 2 == 0 ? Op::kSoftmax : Op::kNeg, {x}}));
+  }
+  function.results = {x};
+  const PlannedModel model = Ok(PlanFor(Optimize(function, CpuTargets().front())));
+  EXPECT_THAT(model.kernels, SizeIs(1));
+  EXPECT_EQ(model.plan.arena_bytes, 2 * 64);
+}
+
+TEST(PlanModel, IgnoresNamesNodeOrderAndWeights) {
+  for (uint32_t seed = 0; seed < 500; ++seed) {
+    const Function function = MakeRandomGraph(seed).function;
+    ASSERT_EQ(Summarize(Ok(PlanFor(Optimize(function, CpuTargets().front())))),
+              Summarize(Ok(PlanFor(Optimize(Disguise(function, seed), CpuTargets().front())))))
+        << "seed " << seed;
+  }
+}
+
+}  // namespace
+}  // namespace granary

@@ -1,0 +1,238 @@
+#include "compiler/schedule/common/nest.h"
+
+#include <algorithm>
+#include <array>
+#include <functional>
+#include <utility>
+
+#include "compiler/schedule/common/inliner.h"
+#include "compiler/schedule/common/tile.h"
+#include "ir/expr/simplify.h"
+
+namespace granary {
+namespace {
+
+// Rising, and far apart, because each is another copy of the code.
+constexpr std::array<int64_t, 3> kLeftoverTiles{1, 4, 16};
+
+// Some axes of a stage, flattened into one, and cut into tiles and blocks of tiles.
+struct Direction {
+  std::vector<size_t> axes;
+  Shape shape;
+  Expr length;
+  int64_t tile;
+  Expr whole_tiles;
+  Expr rest;
+  Expr block;
+  Expr blocks;
+
+  static Direction Of(const Operation& stage, const std::vector<size_t>& axes, int64_t tile,
+                      int64_t block) {
+    const Shape shape = Extents(Pick<Axis>(stage.axes, axes));
+    const Expr length = ElementCount(shape);
+    const Expr tiles = CeilDiv(length, tile);
+    return {.axes = axes,
+            .shape = shape,
+            .length = length,
+            .tile = tile,
+            .whole_tiles = Simplify(FloorDiv(length, tile)),
+            .rest = Simplify(FloorMod(length, tile)),
+            .block = Simplify(Min(block, tiles)),
+            .blocks = Simplify(CeilDiv(tiles, block))};
+  }
+
+  // How many positions a block spans, if its last tile does not step back.
+  Expr Room() const { return Simplify((block + (rest.AsInteger() ? 0 : 1)) * tile); }
+
+  void Place(const Expr& position, std::vector<Expr>& at) const {
+    const std::vector<Expr> indices = Unflatten(position, shape);
+    for (size_t i = 0; i < axes.size(); ++i) at[axes[i]] = indices[i];
+  }
+};
+
+// The part of a direction that one tile covers.
+struct Span {
+  Expr first;
+  int64_t length;
+  Expr unshifted = first;  // Where it would start if it did not step back.
+};
+
+// Covers what the whole tiles of a direction leave over.
+Result<Block> BuildLeftover(const Direction& direction, const std::string& name,
+                            const Ranges& ranges,
+                            const std::function<Result<Block>(const Span&, const Ranges&)>& build) {
+  const Expr done = direction.whole_tiles * direction.tile;
+  if (const std::optional<int64_t> rest = direction.rest.AsInteger())
+    return build({done, *rest}, ranges);
+
+  Block code;
+  for (const int64_t tile : kLeftoverTiles) {
+    if (tile >= direction.tile) break;
+    For loop{LoopKind::kSerial, name + "_piece", Simplify(CeilDiv(direction.rest, tile))};
+    Ranges inside = ranges;
+    inside.DeclareCounter(loop.variable, loop.extent);
+    const Expr unshifted = done + Expr::Variable(loop.variable) * tile;
+    Expr first = tile > 1 ? Min(unshifted, Max(direction.length - tile, 0)) : unshifted;
+    first = NameIndex("first_" + name, first, inside, loop.body);
+    loop.body.append_range(GRANARY_TRY(build({first, tile, unshifted}, inside)));
+    Block pieces{std::move(loop)};
+    if (tile > 1)
+      pieces = {If{LessEqual(tile, direction.length), std::move(pieces), std::move(code)}};
+    code = std::move(pieces);
+  }
+  return code;
+}
+
+class NestBuilder {
+ public:
+  NestBuilder(const Stages& stages, size_t stage, const std::vector<Expr>& outer)
+      : stages_(stages),
+        stage_(stage),
+        tiling_(stages.schedule.stages[stage].tiling),
+        rows_(Direction::Of(stages[stage], tiling_.row_axes, tiling_.rows, tiling_.row_block)),
+        columns_(Direction::Of(stages[stage], tiling_.column_axes, tiling_.columns,
+                               tiling_.column_block)) {
+    for (const std::optional<size_t> pin : stages.PinsOf(stage))
+      at_.push_back(pin ? outer[*pin] : 0);
+  }
+
+  Result<For> Run(Ranges ranges) {
+    std::vector<size_t> batch_axes = stages_.FreeAxes(stage_);
+    std::erase_if(batch_axes, [&](size_t axis) {
+      return std::ranges::contains(rows_.axes, axis) || std::ranges::contains(columns_.axes, axis);
+    });
+    const Direction batch = Direction::Of(stages_[stage_], batch_axes, 1, 1);
+
+    const bool has_passes = tiling_.passes > 1;
+    const Shape counts{batch.blocks, rows_.blocks, columns_.blocks, has_passes ? 1 : rows_.block};
+    For loop{LoopKind::kSerial, "item", ElementCount(counts)};
+    ranges.DeclareCounter(loop.variable, loop.extent);
+    const std::vector<Expr> item = Unflatten(Expr::Variable(loop.variable), counts);
+    batch.Place(NameIndex("batch", item[0], ranges, loop.body), at_);
+    column_block_ = NameIndex("column_block", item[2], ranges, loop.body);
+    row_block_ = NameIndex("row_block", item[1], ranges, loop.body);
+    turn_ = NameIndex("turn", item[3], ranges, loop.body);
+    loop.body.append_range(GRANARY_TRY(has_passes ? BuildPasses(ranges) : BuildRows(ranges)));
+    return loop;
+  }
+
+ private:
+  Result<Block> BuildPasses(Ranges ranges) {
+    const Operation& operation = stages_[stage_];
+    Inliner probe(stages_, RangesOf(operation));
+    probe.Element(stage_, Variables(operation.axes));
+    if (probe.accumulators.size() != 1 ||
+        Volume(stages_[probe.accumulators.front().stage].reduction->axes) < 2) {
+      return Fail("passes need a nest with one reduction, of several terms");
+    }
+    waiting_sums_ = {"waiting_sums", stages_[probe.accumulators.front().stage].dtype,
+                     Simplify(rows_.Room() * columns_.Room())};
+
+    pass_ = Expr::Variable("pass");
+    turn_ = Expr::Variable("turn");
+    ranges.DeclareCounter(pass_.name(), tiling_.passes);
+    ranges.DeclareCounter(turn_.name(), rows_.block);
+    const For turns{LoopKind::kSerial, turn_.name(), rows_.block, GRANARY_TRY(BuildRows(ranges))};
+    return Block{Allocate{Memory::kThread, waiting_sums_},
+                 For{LoopKind::kSerial, pass_.name(), tiling_.passes, {turns}}};
+  }
+
+  Result<Block> BuildRows(Ranges ranges) const {
+    Block code;
+    const Expr row_tile = NameIndex("row_tile", row_block_ * rows_.block + turn_, ranges, code);
+    if (rows_.whole_tiles != 0) {
+      const Ranges inside = Narrowed(ranges, row_tile, rows_.whole_tiles);
+      AppendIf(Less(row_tile, rows_.whole_tiles), ranges,
+               GRANARY_TRY(BuildColumns({row_tile * rows_.tile, rows_.tile}, inside)), code);
+    }
+    if (rows_.rest != 0) {
+      const auto build = std::bind_front(&NestBuilder::BuildColumns, this);
+      AppendIf(Equal(row_tile, rows_.whole_tiles), ranges,
+               GRANARY_TRY(BuildLeftover(rows_, "row", ranges, build)), code);
+    }
+    return code;
+  }
+
+  static Ranges Narrowed(Ranges ranges, const Expr& index, const Expr& extent) {
+    if (index.kind() == ExprKind::kVariable) ranges.DeclareCounter(index.name(), extent);
+    return ranges;
+  }
+
+  Result<Block> BuildColumns(const Span& rows, const Ranges& ranges) const {
+    Block code;
+    if (columns_.whole_tiles != 0) {
+      const Expr first = column_block_ * columns_.block;
+      const Expr count = Simplify(Min(columns_.block, columns_.whole_tiles - first), ranges);
+      For loop{LoopKind::kSerial, "step", count};
+      Ranges inside = ranges;
+      inside.DeclareCounter(loop.variable, count);
+      const Expr column_tile =
+          NameIndex("column_tile", first + Expr::Variable(loop.variable), inside, loop.body);
+      inside = Narrowed(inside, column_tile, columns_.whole_tiles);
+      loop.body.append_range(
+          GRANARY_TRY(BuildOne(rows, {column_tile * columns_.tile, columns_.tile}, inside)));
+      code.emplace_back(std::move(loop));
+    }
+    if (columns_.rest != 0) {
+      const auto build = std::bind_front(&NestBuilder::BuildOne, this, rows);
+      AppendIf(Equal(column_block_, columns_.blocks - 1), ranges,
+               GRANARY_TRY(BuildLeftover(columns_, "column", ranges, build)), code);
+    }
+    return code;
+  }
+
+  Result<Block> BuildOne(const Span& rows, const Span& columns, const Ranges& ranges) const {
+    const auto at = [&](const Expr& row, const Expr& column) {
+      std::vector<Expr> indices = at_;
+      rows_.Place(rows.first + row, indices);
+      columns_.Place(columns.first + column, indices);
+      return indices;
+    };
+    const auto waiting_sum = [&](const Expr& row, const Expr& column) {
+      const Expr down = rows.unshifted + row - row_block_ * rows_.block * rows_.tile;
+      const Expr across =
+          columns.unshifted + column - column_block_ * columns_.block * columns_.tile;
+      return Expr::Load(waiting_sums_.name, waiting_sums_.dtype, {down * columns_.Room() + across});
+    };
+    return BuildTile(stages_, {stage_, rows.length, columns.length, at, turn_, rows_.block, pass_,
+                               waiting_sum, ranges});
+  }
+
+  const Stages& stages_;
+  size_t stage_;
+  const Tiling& tiling_;
+  Direction rows_;
+  Direction columns_;
+  std::vector<Expr> at_;  // The indices on the pinned axes and the batch axes.
+  Expr row_block_;
+  Expr column_block_;
+  Expr turn_;
+  Expr pass_;
+  Buffer waiting_sums_{};
+};
+
+}  // namespace
+
+Result<For> BuildNest(const Stages& stages, size_t stage, const std::vector<Expr>& outer,
+                      const Ranges& ranges) {
+  return NestBuilder(stages, stage, outer).Run(ranges);
+}
+
+void AppendIf(const Expr& condition, const Ranges& ranges, Block then, Block& code) {
+  const Expr simplified = Simplify(condition, ranges);
+  if (!simplified.AsInteger()) {
+    code.emplace_back(If{simplified, std::move(then)});
+  } else if (simplified.AsInteger() == 1) {
+    code.append_range(std::move(then));
+  }
+}
+
+Expr NameIndex(const std::string& name, const Expr& index, Ranges& ranges, Block& code) {
+  Expr value = Simplify(index, ranges);
+  if (value.kind() == ExprKind::kConstant || value.kind() == ExprKind::kVariable) return value;
+  ranges.DeclareValue(name, value);
+  code.emplace_back(Let{name, value});
+  return Expr::Variable(name);
+}
+
+}  // namespace granary

@@ -1,0 +1,366 @@
+#include "compiler/schedule/common/tile.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "compiler/schedule/common/inliner.h"
+#include "compiler/schedule/common/matrix_product.h"
+#include "compiler/schedule/common/summation.h"
+#include "ir/expr/simplify.h"
+
+namespace granary {
+namespace {
+
+constexpr int64_t kCacheLineBytes = 64;
+// Of a reduction that is computed for one element at a time.
+constexpr int64_t kGuardedLanes = 32;
+
+// The terms that a tile adds.
+struct Domain {
+  std::vector<Axis> loops;
+  std::vector<Expr> over;      // The reduction's indices at a step of the loops.
+  int64_t terms_per_step = 1;  // These follow each other on the last axis.
+};
+
+class TileBuilder {
+ public:
+  TileBuilder(const Stages& stages, const Tile& tile, const Tiling& tiling)
+      : stages_(stages), tile_(tile), tiling_(tiling) {}
+
+  Result<Block> Run() {
+    const Ranges ranges = RangesWith(tile_.columns);
+    // A tile of one column leaves its lanes to the reduction.
+    const std::vector<Expr> at = tile_.at(row_, tile_.columns == 1 ? 0 : lane_);
+    const Expr slot = Slot(tile_.columns);
+    Inliner epilogue(stages_, ranges, slot);
+    const Expr value = epilogue.Element(tile_.stage, at);
+
+    const bool has_guards = std::ranges::any_of(
+        epilogue.accumulators, [](const auto& each) { return each.guard.has_value(); });
+    if (has_guards && tiling_.passes > 1) return Fail("a reduction in a branch takes one pass");
+    const bool loops = tiling_.loops_epilogue && tile_.rows > 1 && !has_guards;
+    Block finish;
+    Block wait;
+    for (const Inliner::Accumulator& accumulator : epilogue.accumulators) {
+      const DType dtype = stages_[accumulator.stage].dtype;
+      const Expr sum = Expr::Load(accumulator.buffer + (loops ? "_registers" : ""), dtype, {slot});
+      GRANARY_TRY(accumulator.guard ? ReduceWhereGuarded(accumulator, epilogue.lets)
+                                    : Reduce(accumulator, sum.name()));
+      if (tiling_.passes > 1) wait.push_back(Copy(sum, WaitingSum()));
+      if (!loops) continue;
+      finish.emplace_back(
+          Allocate{Memory::kThread, {accumulator.buffer, dtype, tile_.rows * tile_.columns}});
+      finish.push_back(Copy(sum, Expr::Load(accumulator.buffer, dtype, {slot})));
+    }
+
+    const Expr position = Simplify(stages_.Position(tile_.stage, at), ranges);
+    epilogue.lets.emplace_back(Store{stages_[tile_.stage].name, position, value});
+    finish.push_back(Across(tile_.columns, std::move(epilogue.lets),
+                            loops ? LoopKind::kSerial : LoopKind::kUnrolled));
+    if (!wait.empty())
+      finish = {If{Less(tile_.pass, tiling_.passes - 1), std::move(wait), std::move(finish)}};
+    code_.append_range(std::move(finish));
+    return std::move(code_);
+  }
+
+ private:
+  Ranges RangesWith(int64_t lanes) const {
+    Ranges ranges = tile_.ranges;
+    ranges.DeclareCounter(row_.name(), tile_.rows);
+    ranges.DeclareCounter(lane_.name(), lanes);
+    return ranges;
+  }
+
+  Expr Slot(int64_t lanes) const { return Simplify(row_ * lanes + lane_, RangesWith(lanes)); }
+
+  // Runs `body` for each lane of each row.
+  Statement Across(int64_t lanes, Block body, LoopKind over_rows = LoopKind::kUnrolled) const {
+    const For vector{LoopKind::kVector, lane_.name(), lanes, std::move(body)};
+    return tile_.rows == 1 ? vector : For{over_rows, row_.name(), tile_.rows, {vector}};
+  }
+
+  // Both are loads.
+  Statement Copy(const Expr& from, const Expr& into) const {
+    return Across(tile_.columns, {Store{into.name(), into.operand(0), from}});
+  }
+
+  Expr WaitingSum() const {
+    return Simplify(tile_.waiting_sum(row_, lane_), RangesWith(tile_.columns));
+  }
+
+  // Returns the register of a row and a lane, which holds the reduction's identity.
+  Expr AllocateRegisters(const std::string& name, const Operation& reduce, int64_t lanes) {
+    const Expr identity = Identity(reduce.reduction->combiner, reduce.dtype);
+    code_.emplace_back(Allocate{Memory::kRegisters, {name, reduce.dtype, tile_.rows * lanes}});
+    code_.push_back(Across(lanes, {Store{name, Slot(lanes), identity}}));
+    return Expr::Load(name, reduce.dtype, {Slot(lanes)});
+  }
+
+  static Store Update(const Operation& reduce, const Expr& sum, const std::vector<Expr>& terms) {
+    const auto combine = std::bind_front(Combine, reduce.reduction->combiner);
+    return {sum.name(), sum.operand(0), std::ranges::fold_left(terms, sum, combine)};
+  }
+
+  // Adds the terms of one step to `sum`, in each of `lanes` lanes.
+  Result<Statement> Step(const Inliner::Accumulator& accumulator, const Domain& domain,
+                         const Expr& sum, int64_t lanes) const {
+    Ranges ranges = RangesWith(lanes);
+    for (const Axis& loop : domain.loops) ranges.DeclareCounter(loop.name, loop.extent);
+    std::vector<Expr> at = accumulator.at;
+    at.append_range(domain.over);
+    Inliner inliner(stages_, ranges);
+    std::vector<Expr> terms{inliner.Body(accumulator.stage, at)};
+    while (std::ssize(terms) < domain.terms_per_step) {
+      at.back() = at.back() + 1;
+      terms.push_back(inliner.Body(accumulator.stage, at));
+    }
+    if (!inliner.accumulators.empty())
+      return Fail("registers cannot hold a reduction within another");
+    inliner.lets.emplace_back(Update(stages_[accumulator.stage], sum, terms));
+    return Across(lanes, std::move(inliner.lets));
+  }
+
+  Block Loops(const std::vector<Axis>& axes, size_t unrolled, Block body) const {
+    for (size_t i = axes.size(); i-- > 0;) {
+      if (axes[i].extent == 1) continue;
+      const bool unrolls = i + unrolled >= axes.size() && axes[i].extent.AsInteger();
+      const LoopKind kind = unrolls ? LoopKind::kUnrolled : LoopKind::kSerial;
+      body = {For{kind, axes[i].name, axes[i].extent, std::move(body)}};
+    }
+    return body;
+  }
+
+  // A row and a lane of the registers of a reduction.
+  struct RunningSum {
+    Expr sum;
+    int64_t lanes;
+  };
+
+  // The same loops, cut into blocks if the sums need that. `body` rounds each `additions` times.
+  Block SummingLoops(const Operation& reduce, std::vector<Axis> axes, size_t unrolled, Block body,
+                     const std::vector<RunningSum>& sums, int64_t additions = 1) const {
+    if (axes.empty()) return body;
+    // The inner axes fit in one block, and the next is the one to cut.
+    size_t cut = axes.size() - 1;
+    const auto steps = [&](size_t axis) { return MostSteps(axes[axis].extent, tile_.ranges); };
+    while (cut > 0 && steps(cut) <= kMaxRunningAdditions / additions) additions *= steps(cut--);
+    int64_t repeats = 1;
+    for (size_t axis = 0; axis < cut; ++axis)
+      repeats = std::min(repeats, kMaxElements / steps(axis)) * steps(axis);
+    const auto blocks =
+        ChooseSumBlocks(reduce.reduction->combiner, reduce.dtype, steps(cut), additions, repeats);
+    if (!blocks) return Loops(axes, unrolled, std::move(body));
+
+    const Axis whole = axes[cut];
+    const Axis block{whole.name + "_block",
+                     Simplify(CeilDiv(whole.extent, blocks->steps), tile_.ranges)};
+    const Expr first = Expr::Variable(block.name) * blocks->steps;
+    Ranges ranges = tile_.ranges;
+    ranges.DeclareCounter(block.name, block.extent);
+    For within{LoopKind::kSerial, whole.name + "_in_block",
+               Simplify(Min(blocks->steps, whole.extent - first), ranges)};
+    within.body = {Let{whole.name, first + Expr::Variable(within.variable)}};
+    within.body.append_range(Loops({axes.begin() + static_cast<int64_t>(cut) + 1, axes.end()},
+                                   unrolled, std::move(body)));
+    For over_blocks{LoopKind::kSerial, block.name, block.extent, {std::move(within)}};
+
+    Block code;
+    Block finish;
+    for (const auto& [sum, lanes] : sums) {
+      const BlockedSum blocked(sum, blocks->total_type, whole.name);
+      code.emplace_back(blocked.AllocateTotals(tile_.rows * lanes));
+      code.push_back(Across(lanes, {blocked.ClearTotal()}));
+      over_blocks.body.push_back(Across(lanes, blocked.EndBlock()));
+      finish.push_back(Across(lanes, {blocked.Finish()}));
+    }
+    axes.resize(cut);
+    code.append_range(Loops(axes, 0, {std::move(over_blocks)}));
+    code.append_range(std::move(finish));
+    return code;
+  }
+
+  Status Reduce(const Inliner::Accumulator& accumulator, const std::string& registers) {
+    if (std::ranges::any_of(accumulator.at, IsIndirect))
+      return Fail("registers cannot hold a reduction that is gathered from");
+    const Operation& reduce = stages_[accumulator.stage];
+    const std::vector<Axis>& axes = reduce.reduction->axes;
+    const Expr sum = AllocateRegisters(registers, reduce, tile_.columns);
+    if (Volume(axes) == 0) return {};
+    if (tiling_.reduction_lanes > 1 && !axes.empty()) return ReduceAlongLanes(accumulator, sum);
+
+    const Domain domain = DomainOfPass(reduce);
+    Block step = tiling_.prefetches_panels ? Prefetches(accumulator, domain) : Block{};
+    step.push_back(GRANARY_TRY(Step(accumulator, domain, sum, tile_.columns)));
+    code_.append_range(SummingLoops(reduce, domain.loops, tiling_.unrolled_reduction_axes,
+                                    std::move(step), {{sum, tile_.columns}}));
+    // Each pass starts from the identity, and so is a block of the sum.
+    if (tiling_.passes > 1) {
+      code_.emplace_back(
+          If{Less(0, tile_.pass), {Across(tile_.columns, {Update(reduce, sum, {WaitingSum()})})}});
+    }
+    return {};
+  }
+
+  // The guard is expected to hold seldom. One test covers the whole tile, and behind it the
+  // elements that need the reduction take their turns.
+  Status ReduceWhereGuarded(const Inliner::Accumulator& accumulator, const Block& lets) {
+    const Operation& reduce = stages_[accumulator.stage];
+    const int64_t count = tile_.rows * tile_.columns;
+    const Expr sum = AllocateRegisters(accumulator.buffer, reduce, tile_.columns);
+    const auto name = [&](const char* what) { return accumulator.buffer + what; };
+    const auto with_guard = [&](const Expr& place, const Expr& value) {
+      Block code(lets.begin(), lets.begin() + static_cast<int64_t>(accumulator.guard_lets));
+      code.emplace_back(StoreInto(place, value));
+      return Across(tile_.columns, std::move(code));
+    };
+    const Expr any = Expr::Load(name("_any"), DType::kBool, {0});
+    code_.emplace_back(Allocate{Memory::kRegisters, {any.name(), DType::kBool, 1}});
+    code_.emplace_back(StoreInto(any, Expr::Number(DType::kBool, 0)));
+    code_.push_back(with_guard(any, Or(any, *accumulator.guard)));
+
+    const Expr slot = Expr::Variable(name("_slot"));
+    const Expr needed = Expr::Load(name("_needed"), DType::kBool, {Slot(tile_.columns)});
+    const Expr result = Expr::Load(name("_results"), reduce.dtype, {Slot(tile_.columns)});
+    Block one = GRANARY_TRY(ReduceOne(accumulator, slot, name("_one")));
+    one.emplace_back(Store{result.name(), slot, Expr::Load(name("_one"), reduce.dtype, {0})});
+    code_.emplace_back(If{any,
+                          {Allocate{Memory::kThread, {needed.name(), DType::kBool, count}},
+                           Allocate{Memory::kThread, {result.name(), reduce.dtype, count}},
+                           with_guard(needed, *accumulator.guard), Copy(sum, result),
+                           For{LoopKind::kSerial,
+                               slot.name(),
+                               count,
+                               {If{needed.WithOperands({slot}), std::move(one)}}},
+                           Copy(result, sum)}});
+    return {};
+  }
+
+  // The element in one slot of the tile, as a tile of its own.
+  Result<Block> ReduceOne(Inliner::Accumulator accumulator, const Expr& slot,
+                          const std::string& registers) const {
+    Tile one{.stage = tile_.stage, .rows = 1, .columns = 1, .ranges = tile_.ranges};
+    one.ranges.DeclareCounter(slot.name(), tile_.rows * tile_.columns);
+    const Bindings place{{row_.name(), FloorDiv(slot, tile_.columns)},
+                         {lane_.name(), FloorMod(slot, tile_.columns)}};
+    for (Expr& index : accumulator.at) index = Substitute(index, place);
+    const Tiling along_lanes{.reduction_lanes = kGuardedLanes};
+    TileBuilder builder(stages_, one, along_lanes);
+    GRANARY_TRY(builder.Reduce(accumulator, registers));
+    return std::move(builder.code_);
+  }
+
+  Domain DomainOfPass(const Operation& reduce) const {
+    Domain domain{reduce.reduction->axes, Variables(reduce.reduction->axes)};
+    if (const std::optional<MatrixProduct> product = AsMatrixProduct(reduce)) {
+      const int64_t terms = stages_.InterleavedRows(stages_.Source(product->right));
+      Expr& depth = domain.loops.back().extent;
+      if (terms > 1 && depth.AsInteger().value_or(1) % terms == 0) {
+        domain.terms_per_step = terms;
+        depth = depth.value().integer / terms;
+        domain.over.back() = domain.over.back() * terms;
+      }
+    }
+    if (tiling_.passes == 1) return domain;
+
+    Axis& axis = *std::ranges::find_if(domain.loops.begin(), domain.loops.end() - 1,
+                                       [](const Axis& each) { return each.extent != 1; });
+    const Expr length = CeilDiv(axis.extent, tiling_.passes);
+    const Expr first = tile_.pass * length;
+    axis.extent = Simplify(Min(length, axis.extent - first), tile_.ranges);
+    for (Expr& index : domain.over)
+      index = Substitute(index, {{axis.name, first + Expr::Variable(axis.name)}});
+    return domain;
+  }
+
+  // Each lane sums its share of the last axis. What fills no vector goes straight into `sum`.
+  Status ReduceAlongLanes(const Inliner::Accumulator& accumulator, const Expr& sum) {
+    const Operation& reduce = stages_[accumulator.stage];
+    std::vector<Axis> axes = reduce.reduction->axes;
+    std::vector<Expr> over = Variables(axes);
+    const Axis last = axes.back();
+    const int64_t lanes = std::min(tiling_.reduction_lanes, Volume({last}));
+    const Expr partial = AllocateRegisters(sum.name() + "_lanes", reduce, lanes);
+
+    axes.back().extent = Simplify(FloorDiv(last.extent, lanes));
+    over.back() = over.back() * lanes + lane_;
+    Block body = SummingLoops(reduce, {axes.back()}, 0,
+                              {GRANARY_TRY(Step(accumulator, {axes, over}, partial, lanes))},
+                              {{partial, lanes}});
+    const int64_t additions = MostSteps(axes.back().extent, tile_.ranges);
+    const Expr done = axes.back().extent * lanes;
+    const Expr rest = axes.back().extent = Simplify(FloorMod(last.extent, lanes));
+    if (!rest.AsInteger()) {
+      over.back() = done + Expr::Variable(last.name);
+      body.append_range(
+          Loops({axes.back()}, 0, {GRANARY_TRY(Step(accumulator, {axes, over}, sum, 1))}));
+    } else if (rest != 0) {
+      over.back() = done + lane_;
+      body.push_back(GRANARY_TRY(Step(accumulator, {axes, over}, sum, rest.value().integer)));
+    }
+    axes.pop_back();
+    code_.append_range(
+        SummingLoops(reduce, axes, 0, std::move(body), {{partial, lanes}, {sum, 1}}, additions));
+    code_.push_back(Across(lanes, {Update(reduce, sum, {partial})}));
+    return {};
+  }
+
+  // The tiles of a block of rows read one stretch of packed weights in turn. Each fetches its share
+  // of the next, a little at every step, so that they arrive evenly and before they are needed.
+  Block Prefetches(const Inliner::Accumulator& accumulator, const Domain& domain) const {
+    const Operation& reduce = stages_[accumulator.stage];
+    Ranges ranges = tile_.ranges;
+    Bindings at_start{{row_.name(), 0}, {lane_.name(), 0}};
+    for (const Axis& axis : domain.loops) {
+      ranges.DeclareCounter(axis.name, axis.extent);
+      at_start[axis.name] = 0;
+    }
+    Bindings first_term;
+    for (size_t i = 0; const Axis& axis : AllAxes(reduce)) {
+      const size_t rank = accumulator.at.size();
+      first_term[axis.name] =
+          Substitute(i < rank ? accumulator.at[i] : domain.over[i - rank], at_start);
+      ++i;
+    }
+    const Expr steps = ElementCount(Extents(domain.loops));
+    const Expr step = tile_.turn * steps + Flatten(Variables(domain.loops), Extents(domain.loops));
+
+    Block prefetches;
+    for (const Expr& load : LoadsIn(*reduce.body)) {
+      const size_t source = stages_.Source(load);
+      const int64_t step_length = stages_.PanelWidth(source) * domain.terms_per_step;
+      if (step_length == 0 || IsIndirect(load)) continue;
+      const Expr next =
+          stages_.Position(source, Substitute(load, first_term).operands()) + steps * step_length;
+      // A share that is not known yet is held to one line, to keep a loop out of each step.
+      const int64_t line_length = kCacheLineBytes / ByteSize(load.dtype());
+      Expr share = CeilDiv(step_length, tile_.turns);
+      if (!share.AsInteger()) share = Min(share, line_length);
+      for (int64_t line = 0; line < share.AsInteger().value_or(1); line += line_length)
+        prefetches.emplace_back(
+            Prefetch{load.name(), Simplify(next + step * share + line, ranges)});
+    }
+    return prefetches;
+  }
+
+  const Stages& stages_;
+  const Tile& tile_;
+  const Tiling& tiling_;
+  const Expr row_ = Expr::Variable("row");
+  const Expr lane_ = Expr::Variable("lane");
+  Block code_;
+};
+
+}  // namespace
+
+Expr Combine(ExprKind combiner, const Expr& so_far, const Expr& term) {
+  if (combiner == ExprKind::kAdd && term.kind() == ExprKind::kMul && IsFloat(term.dtype())) {
+    return Expr::Make(ExprKind::kMulAdd, {term.operand(0), term.operand(1), so_far});
+  }
+  return Expr::Make(combiner, {so_far, term});
+}
+
+Result<Block> BuildTile(const Stages& stages, const Tile& tile) {
+  return TileBuilder(stages, tile, stages.schedule.stages[tile.stage].tiling).Run();
+}
+
+}  // namespace granary

@@ -1,0 +1,57 @@
+#include "compiler/schedule/common/variant.h"
+
+#include <algorithm>
+
+#include "compiler/lower/lower.h"
+#include "compiler/schedule/cpu/rule.h"
+#include "ir/graph/canonical.h"
+#include "ir/graph/text.h"
+#include "ir/text/token_reader.h"
+
+namespace granary {
+
+int64_t InterleavedRows(DType dtype, std::span<const Expr> shape) {
+  constexpr int64_t kWordBytes = 4;
+  const bool divides =
+      shape.size() >= 2 && shape.end()[-2].AsInteger().value_or(1) % kWordBytes == 0;
+  return ByteSize(dtype) == 1 && divides ? kWordBytes : 1;
+}
+
+Variant PackingOnly(const std::vector<bool>& is_stored, Variant variant) {
+  for (size_t i = 0; i < is_stored.size(); ++i) {
+    if (!is_stored[i]) variant.panel_widths[i] = 0;
+  }
+  return variant;
+}
+
+Variant ChooseVariant(const Function& kernel, const std::vector<bool>& is_stored,
+                      const Target& target, Precision precision) {
+  if (target.IsGpu()) {
+    const bool multiplies_f32 = std::ranges::any_of(kernel.nodes, [&](const Node& node) {
+      return ClassOf(node.op) == OpClass::kContraction &&
+             kernel[node.inputs[0]].info.dtype == DType::kF32;
+    });
+    return {std::vector<int64_t>(is_stored.size()), multiplies_f32 ? precision : Precision::kF32};
+  }
+  // The rule sees what the task will, so that no name can sway it.
+  const Function canonical = Must(ParseFunction(CanonicalEncoding(kernel)));
+  return PackingOnly(is_stored, Must(RuleVariant(Must(Lower(canonical)), target)));
+}
+
+std::string Print(const Variant& variant) {
+  return Format("panels [{}]{}{}", Join(variant.panel_widths, ", "),
+                variant.precision == Precision::kTf32 ? " tf32" : "",
+                variant.tuning.empty() ? "" : " tuned " + Quote(variant.tuning));
+}
+
+Result<Variant> ParseVariant(std::string_view text) {
+  Reader reader(text);
+  GRANARY_TRY(reader.Expect("panels"));
+  Variant variant{GRANARY_TRY(reader.List("[", "]", [&] { return reader.Integer(); }))};
+  if (reader.Accept("tf32")) variant.precision = Precision::kTf32;
+  if (reader.Accept("tuned")) variant.tuning = GRANARY_TRY(reader.Quoted());
+  GRANARY_TRY(reader.ExpectEnd());
+  return variant;
+}
+
+}  // namespace granary

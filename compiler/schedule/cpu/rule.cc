@@ -1,0 +1,57 @@
+#include "compiler/schedule/cpu/rule.h"
+
+#include "compiler/schedule/common/build_loops.h"
+#include "compiler/schedule/common/place.h"
+#include "compiler/schedule/common/stages.h"
+#include "compiler/schedule/cpu/tiling_rule.h"
+
+namespace granary {
+namespace {
+
+// Below this many steps, handing work to another core takes longer than doing it.
+constexpr int64_t kParallelSteps = int64_t{1} << 15;
+
+// The schedule, with the variant that suits it best.
+Result<Schedule> ChooseSchedule(const Program& program, const Target& target) {
+  GRANARY_TRY(CheckSchedulable(program));
+  if (HasHybrid(program)) {
+    return Schedule{.variant = {std::vector<int64_t>(program.ParameterCount())}};
+  }
+  const Schedule placed = PlaceStages(program);
+  const Stages stages(program, placed);
+
+  Schedule schedule = placed;
+  std::map<size_t, int64_t> panel_widths;
+  int64_t steps = 0;  // Of the stages so far, which the nest of this one may all hold.
+  for (size_t stage = 0; stage < program.operations.size(); ++stage) {
+    if (stages[stage].IsPlaceholder()) continue;
+    steps = std::min(steps + Volume(AllAxes(stages[stage])), kParallelSteps);
+    if (!HasNest(placed.stages[stage].placement)) continue;
+    const auto& [tiling, panel_source] = ChooseTiling(stages, stage, target);
+    schedule.stages[stage].tiling = tiling;
+    schedule.stages[stage].tiling.is_parallel = steps == kParallelSteps;
+    if (panel_source) panel_widths[*panel_source] = tiling.columns;
+  }
+  for (size_t stage = 0; stage < program.operations.size(); ++stage) {
+    if (stages[stage].IsPlaceholder()) schedule.variant.panel_widths.push_back(panel_widths[stage]);
+  }
+  return schedule;
+}
+
+}  // namespace
+
+Result<Schedule> RuleSchedule(const Program& program, const Variant& variant,
+                              const Target& target) {
+  Schedule schedule = GRANARY_TRY(ChooseSchedule(program, target));
+  if (variant.panel_widths.size() != schedule.variant.panel_widths.size()) {
+    return Fail("the variant does not suit the kernel's parameters");
+  }
+  schedule.variant = variant;
+  return schedule;
+}
+
+Result<Variant> RuleVariant(const Program& program, const Target& target) {
+  return GRANARY_TRY(ChooseSchedule(program, target)).variant;
+}
+
+}  // namespace granary

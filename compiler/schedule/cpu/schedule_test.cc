@@ -1,0 +1,290 @@
+#include "tests/support/random_graph.h"
+#include "compiler/lower/lower.h"
+#include "compiler/schedule/common/build_loops.h"
+#include "tests/support/random_kernel.h"
+#include "compiler/schedule/cpu/register_tile.h"
+#include "compiler/schedule/cpu/rule.h"
+#include "compiler/schedule/common/stages.h"
+#include "ir/graph/text.h"
+#include "ir/loops/interpreter.h"
+#include "ir/loops/text.h"
+#include "ir/tensor/text.h"
+#include "support/testing.h"
+#include "tools/model_io/compare.h"
+
+namespace granary {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::Not;
+
+const Target kAvx512 = Must(TargetNamed("x86-64-v4"));
+
+void ExpectComputes(const TestKernel& kernel, const Schedule& schedule) {
+  const LoopKernel loops = Ok(BuildLoops(kernel.program, schedule));
+  ASSERT_EQ(Ok(ParseLoopKernel(Print(loops))), loops);
+  const std::vector<TensorData> packed = Packed(kernel.arguments, schedule.variant);
+  std::vector<std::string_view> arguments;
+  arguments.reserve(packed.size());
+  for (const TensorData& argument : packed) arguments.push_back(argument.bytes.view);
+
+  TensorData actual = kernel.expected;
+  SCOPED_TRACE(Print(kernel.program) + Print(loops));
+  const auto results = Interpret(loops, arguments, kernel.variables);
+  ASSERT_EQ(MessageOf(results), "(no error)");
+  actual.bytes = SharedBytes::Own(results->front());
+  EXPECT_EQ(MessageOf(Compare(actual, kernel.expected, 1e-4)), "(no error)");
+}
+
+Schedule ByRule(const Program& program, const Target& target) {
+  return Ok(RuleSchedule(program, Ok(RuleVariant(program, target)), target));
+}
+
+TestKernel KernelOf(std::string_view text) {
+  const Function function = Ok(ParseFunction(text));
+  std::mt19937 random(1);
+  std::vector<TensorData> arguments;
+  for (const NodeId id : function.Parameters()) {
+    arguments.push_back(RandomFloats(
+        StaticExtents(function[id].info.shape).value_or(std::vector<int64_t>{}), random));
+  }
+  return MakeTestKernel(function, arguments);
+}
+
+// Checks the rule's schedule on every target, and returns its loops for AVX-512.
+std::string CheckedLoops(std::string_view text) {
+  const TestKernel kernel = KernelOf(text);
+  for (const Target& target : CpuTargets()) ExpectComputes(kernel, ByRule(kernel.program, target));
+  return Print(Ok(BuildLoops(kernel.program, ByRule(kernel.program, kAvx512))));
+}
+
+TEST(Schedules, RandomOnesAgreeWithPlainLoops) {
+  for (uint32_t seed = 0; seed < 300; ++seed) {
+    SCOPED_TRACE(seed);
+    std::mt19937 random(seed);
+    const TestKernel kernel = RandomKernel(seed);
+    ExpectComputes(kernel, RandomSchedule(kernel.program, random));
+  }
+}
+
+TEST(Rule, AgreesWithPlainLoopsOnRandomKernels) {
+  for (uint32_t seed = 0; seed < 300; ++seed) {
+    SCOPED_TRACE(seed);
+    const TestKernel kernel = RandomKernel(seed);
+    ExpectComputes(kernel, ByRule(kernel.program, CpuTargets()[seed % CpuTargets().size()]));
+  }
+}
+
+TEST(Schedules, CutLongSumsIntoBlocksThatCoverEachTermOnce) {
+  for (uint32_t seed = 0; seed < 40; ++seed) {
+    std::mt19937 random(seed);
+    const int64_t inner = 1 + (random() % (seed % 2 == 0 ? 20 : 900));
+    const int64_t outer = 1 + ((400 + (random() % 2000)) / inner);
+    const std::string text = Format(
+        "func {{ %x = parameter {{dtype=f32, shape=[3, {}]}} %y = reduce_sum %x {{axes=[1, 2]}} "
+        "return %y }}",
+        seed % 4 < 2 ? Format("{}, {}", outer, inner) : "n, m");
+    const TestKernel kernel =
+        MakeTestKernel(Ok(ParseFunction(text)), {RandomFloats({3, outer, inner}, random)});
+    ExpectComputes(kernel, RandomSchedule(kernel.program, random));
+    ExpectComputes(kernel, ByRule(kernel.program, CpuTargets()[seed % CpuTargets().size()]));
+  }
+}
+
+TEST(Schedules, CoverSymbolicExtentsOfAnySize) {
+  for (uint32_t seed = 0; seed < 240; ++seed) {
+    SCOPED_TRACE(seed);
+    std::mt19937 random(seed);
+    const TestKernel kernel = SymbolicKernel(seed);
+    ExpectComputes(kernel, RandomSchedule(kernel.program, random));
+    ExpectComputes(kernel, ByRule(kernel.program, CpuTargets()[seed % CpuTargets().size()]));
+  }
+}
+
+TEST(Rule, KeepsRegisterTilesWhereRowsAreSymbolic) {
+  const Program program = Ok(ParseProgram(R"(symbolic [n]
+    f32 x[i < n, j < 256]
+    f32 w[i < 256, j < 1024]
+    f32 y[i < n, j < 1024] = reduce add[k < 256] x[i, k] * w[k, j]
+    return [y])"));
+  const Schedule schedule = ByRule(program, kAvx512);
+  EXPECT_GE(schedule.stages[2].tiling.rows * schedule.stages[2].tiling.columns, 16 * 16);
+  EXPECT_THAT(Print(Ok(BuildLoops(program, schedule))), HasSubstr("prefetch w["));
+}
+
+TEST(Rule, KeepsTheCheckOfAnIndexThatAnInlinedStageIgnores) {
+  const Program program = Ok(ParseProgram(R"(
+    i64 at[i < 2]
+    f32 zeros[i < 3] = f32(0)
+    f32 y[i < 2] = zeros[checked_index(at[i], 3)]
+    return [y])"));
+  const LoopKernel loops = Ok(BuildLoops(program, ByRule(program, kAvx512)));
+  const auto message_for = [&](int64_t index) {
+    const TensorData at = TensorData::Of(DType::kI64, {2}, std::vector<int64_t>{0, index});
+    const std::vector<std::string_view> arguments = {at.bytes.view};
+    return MessageOf(Interpret(loops, arguments, {}));
+  };
+  EXPECT_EQ(message_for(2), "(no error)");
+  EXPECT_THAT(message_for(3), HasSubstr("out of range"));
+}
+
+constexpr std::string_view kDense = R"(func {
+  %x = parameter {dtype=f32, shape=[13, 20]}
+  %w = parameter {dtype=f32, shape=[20, 133]}
+  %b = parameter {dtype=f32, shape=[133]}
+  %p = matmul %x, %w
+  %y = add %p, %b
+  return %y
+})";
+
+TEST(Rule, PacksTheRightFactorAndFusesTheEpilogue) {
+  const std::string loops = CheckedLoops(kDense);
+  EXPECT_THAT(loops, HasSubstr("mul_add("));
+  EXPECT_THAT(loops, Not(HasSubstr("shared")));
+  EXPECT_THAT(Ok(RuleVariant(KernelOf(kDense).program, kAvx512)).panel_widths,
+              ElementsAre(0, testing::Ge(32), 0));
+}
+
+TEST(Rule, TakesADeepProductInPasses) {
+  const auto most_passes = [](int64_t rows, int64_t depth) {
+    const Program program = Ok(Lower(Ok(ParseFunction(Format(R"(func {{
+      %x = parameter {{dtype=f32, shape=[{1}, {0}]}}
+      %w = parameter {{dtype=f32, shape=[{0}, 768]}}
+      %y = matmul %x, %w
+      return %y
+    }})",
+                                                             depth, rows)))));
+    int64_t most = 0;
+    for (const auto& stage : ByRule(program, kAvx512).stages)
+      most = std::max(most, stage.tiling.passes);
+    return most;
+  };
+  EXPECT_EQ(most_passes(128, 64), 1);
+  EXPECT_EQ(most_passes(128, 768), 8) << "slabs for the first-level cache";
+  EXPECT_EQ(most_passes(16, 768), 1) << "too few rows would use a slab";
+  EXPECT_GT(most_passes(16, 8192), 2) << "the panel outgrows the second level too";
+}
+
+TEST(Rule, TransformsWinogradTilesThatOverhangTheImage) {
+  CheckedLoops(R"(func {
+    %x = parameter {dtype=f32, shape=[2, 5, 7, 19]}
+    %matrix = parameter {dtype=f32, shape=[4, 4]}
+    %y = into_tiles %x, %matrix {window=[4, 4], steps=[2, 2], dilations=[1, 1], before=[1, 1], after=[2, 2]}
+    return %y
+  })");
+  CheckedLoops(R"(func {
+    %tiles = parameter {dtype=f32, shape=[4, 4, 2, 3, 4, 19]}
+    %matrix = parameter {dtype=f32, shape=[2, 4]}
+    %noise = parameter {dtype=f32, shape=[2, 5, 7, 1]}
+    %x = parameter {dtype=f32, shape=[2, 5, 7, 9]}
+    %filter = parameter {dtype=f32, shape=[19, 3, 3, 9]}
+    %y = from_tiles %tiles, %matrix, %noise, %x, %filter {steps=[1, 1], dilations=[1, 1], before=[1, 1], after=[1, 1]}
+    return %y
+  })");
+}
+
+TEST(Rule, TilesDenseGroupedAndDepthwiseConvolutions) {
+  for (const int groups : {1, 2, 8, 24}) {
+    const std::string loops = CheckedLoops(Format(R"(func {{
+      %x = parameter {{dtype=f32, shape=[2, 5, 9, 24]}}
+      %w = parameter {{dtype=f32, shape=[3, 3, {}, 24]}}
+      %y = conv %x, %w {{steps=[2, 1], dilations=[1, 2], before=[1, 2], after=[0, 1], groups={}}}
+      return %y
+    }})",
+                                                  24 / groups, groups));
+    EXPECT_THAT(loops, HasSubstr("unrolled row")) << groups;
+    EXPECT_THAT(loops, HasSubstr("vector lane")) << groups;
+  }
+}
+
+TEST(Rule, KeepsEachHeadOfAttentionInOneThread) {
+  const std::string loops = CheckedLoops(R"(func {
+    %x = parameter {dtype=f32, shape=[2, 19, 3, 8]}
+    %mask = parameter {dtype=f32, shape=[2, 1, 1, 19]}
+    %q = transpose %x {axes=[0, 2, 1, 3]}
+    %k = transpose %x {axes=[0, 2, 3, 1]}
+    %heads = attention %q, %k, %q, %mask {zeroes_nan=true}
+    %y = transpose %heads {axes=[0, 2, 1, 3]}
+    return %y
+  })");
+  EXPECT_THAT(loops, HasSubstr("outer < 6"));
+  EXPECT_THAT(loops, Not(HasSubstr("shared")));
+}
+
+TEST(Rule, NormalisesEachRowWithoutScratch) {
+  const std::string loops = CheckedLoops(R"(func {
+    %x = parameter {dtype=f32, shape=[5, 301]}
+    %y = layer_norm %x {axis=1, epsilon=1e-05}
+    return %y
+  })");
+  EXPECT_THAT(loops, HasSubstr("outer < 5"));
+  EXPECT_THAT(loops, Not(testing::AnyOf(HasSubstr("shared"), HasSubstr("thread"))));
+}
+
+TEST(Rule, CutsChainsOfShufflesWhoseIndicesWouldExplode) {
+  std::string text = "func { %r0 = parameter {dtype=f32, shape=[3, 5, 7]}";
+  for (int i = 1; i <= 24; ++i) {
+    text += Format(
+        " %t{0} = transpose %r{1} {{axes=[2, 1, 0]}} %r{0} = reshape %t{0} {{shape=[3, 5, 7]}}", i,
+        i - 1);
+  }
+  EXPECT_LT(CheckedLoops(text + " return %r24 }").size(), 200'000);
+}
+
+TEST(Rule, HandlesEmptyTensors) {
+  EXPECT_THAT(CheckedLoops(R"(func {
+    %x = parameter {dtype=f32, shape=[3, 0]}
+    %w = parameter {dtype=f32, shape=[0, 40]}
+    %y = matmul %x, %w
+    return %y
+  })"),
+              Not(HasSubstr("mul_add")));
+}
+
+TEST(Volume, Saturates) {
+  const Axis wide{"i", int64_t{1} << 40};
+  EXPECT_GT(Volume({wide, wide}), Volume({wide}));
+  EXPECT_EQ(Volume({wide, wide, Axis{"j", 0}}), 0);
+}
+
+TEST(RegisterTile, FitsTheRegistersAndTheGroups) {
+  std::mt19937 random(1);
+  for (int i = 0; i < 400; ++i) {
+    const Target& target = CpuTargets()[i % CpuTargets().size()];
+    const int64_t width = 1 + (random() % 300);
+    const TileSize whole{static_cast<int64_t>(1 + (random() % 200)), width * (1 + (i % 3))};
+    const TileSize tile = ChooseRegisterTile(whole, width, {DType::kF32}, target);
+    const int64_t vectors = ((tile.columns * 4) + target.vector_bytes - 1) / target.vector_bytes;
+    EXPECT_LT((tile.rows + 1) * vectors, target.vector_registers);
+    EXPECT_LE(tile.rows, whole.rows);
+    EXPECT_TRUE(width == whole.columns || width % tile.columns == 0);
+  }
+}
+
+TEST(RegisterTile, LeavesRoomToSplitBytes) {
+  const Target avx2 = Must(TargetNamed("x86-64-v3"));
+  EXPECT_EQ(ChooseRegisterTile({120, 16}, 16, {DType::kF32}, avx2).rows, 6);
+  EXPECT_EQ(ChooseRegisterTile({120, 16}, 16, {DType::kI32, DType::kI8}, avx2).rows, 4);
+}
+
+TEST(BuildLoops, RefusesSchedulesThatDoNotSuit) {
+  const Program program = KernelOf(kDense).program;
+  const auto message_after = [&](auto change) {
+    Schedule schedule = ByRule(program, kAvx512);
+    change(schedule);
+    return MessageOf(BuildLoops(program, schedule));
+  };
+  EXPECT_THAT(message_after([](Schedule& s) { s.stages.pop_back(); }), HasSubstr("other stages"));
+  EXPECT_THAT(message_after([](Schedule& s) { s.outer_axes = {0, 0}; }), HasSubstr("outer axes"));
+  EXPECT_THAT(message_after([](Schedule& s) { s.stages[3].placement = Placement::kInline; }),
+              HasSubstr("goes in registers"));
+  EXPECT_THAT(message_after([](Schedule& s) { s.stages[4].tiling.row_axes = {1}; }),
+              HasSubstr("tiling"));
+  EXPECT_THAT(message_after([](Schedule& s) { s.stages[4].tiling.rows = 0; }), HasSubstr("tiling"));
+  EXPECT_THAT(message_after([](Schedule& s) { s.variant.panel_widths[1] = int64_t{1} << 62; }),
+              HasSubstr("cannot be packed"));
+}
+
+}  // namespace
+}  // namespace granary

@@ -1,0 +1,203 @@
+#include "compiler/schedule/space/cpu_space.h"
+
+#include <algorithm>
+#include <set>
+
+#include "compiler/schedule/common/matrix_product.h"
+#include "compiler/schedule/common/nest_probe.h"
+#include "compiler/schedule/cpu/register_tile.h"
+#include "compiler/schedule/cpu/rule.h"
+#include "compiler/schedule/cpu/tiling_rule.h"
+#include "ir/expr/arithmetic.h"
+
+namespace granary {
+namespace {
+
+// These bound the size of the code, and with it the time that a candidate takes to compile.
+constexpr int64_t kMaxRows = 16;
+constexpr int64_t kMaxUnrolledTerms = 512;       // In vectors.
+constexpr int64_t kMaxUnrolledOperations = 768;  // Of an epilogue, in vectors too.
+
+constexpr int64_t kLeastPassTerms = 48;
+constexpr int64_t kAllTiles = 0;
+constexpr int64_t kMaxSymbolicBlock = 4096;
+
+// The schedules of one nest. The rule decides what kind of nest it is.
+class NestSpace {
+ public:
+  NestSpace(const Stages& stages, size_t stage, const Tiling& by_rule, const Target& target)
+      : stage_(stage),
+        name_(stages[stage].name),
+        probe_(ProbeNest(stages, stage)),
+        by_rule_(by_rule),
+        target_(target),
+        lanes_(target.vector_bytes / std::max<int64_t>(ByteSize(stages[stage].dtype), 4)),
+        is_outermost_(stages.schedule.stages[stage].placement == Placement::kRoot) {
+    const std::optional<size_t> right = ChooseTiling(stages, stage, target).panel_source;
+    if (!right) return;
+    const Operation& sum = stages[probe_.accumulator->stage];
+    const MatrixProduct product = *AsMatrixProduct(sum);
+    product_ = {{sum.dtype, product.right.dtype()}, product.group_width};
+    const auto& operations = stages.program.operations;
+    if (stages[*right].IsPlaceholder()) {
+      packed_parameter_ = std::ranges::count_if(operations.begin(), operations.begin() + *right,
+                                                &Operation::IsPlaceholder);
+    }
+  }
+
+  void Walk(const Chooser& chooser, Schedule& schedule) const {
+    const StageKnobs knobs{chooser, name_};
+    Tiling& tiling = schedule.stages[stage_].tiling;
+    if (product_) {
+      TileProduct(knobs, tiling);
+    } else if (by_rule_.reduction_lanes > 1) {
+      tiling.reduction_lanes =
+          knobs.Choose("lanes", UpTo(Volume({probe_.reduction_axes.back()}), Vectors({1, 2, 4, 8})),
+                       by_rule_.reduction_lanes);
+    } else if (!by_rule_.column_axes.empty()) {
+      TileAlongColumns(knobs, tiling);
+    }
+    if (is_outermost_ && !probe_.free.empty())
+      tiling.is_parallel = knobs.Flag("parallel", by_rule_.is_parallel);
+    if (packed_parameter_) schedule.variant.panel_widths[*packed_parameter_] = tiling.columns;
+  }
+
+ private:
+  struct Product {
+    ProductTypes types;
+    int64_t group_width;
+  };
+
+  std::vector<int64_t> Vectors(std::vector<int64_t> counts) const {
+    for (int64_t& count : counts) count *= lanes_;
+    return counts;
+  }
+
+  bool IsStatic(const std::vector<size_t>& axes) const {
+    return StaticExtents(Extents(Pick<Axis>(probe_.axes, axes))).has_value();
+  }
+
+  // Fewer axes leave more leftovers, but their positions take no division.
+  static void KeepLastAxes(const StageKnobs& knobs, std::string_view what,
+                           std::vector<size_t>& axes) {
+    if (axes.empty()) return;
+    const int64_t all = std::ssize(axes);
+    axes.erase(axes.begin(), axes.end() - knobs.Choose(what, Counting(1, all), all));
+  }
+
+  void TileProduct(const StageKnobs& knobs, Tiling& tiling) const {
+    KeepLastAxes(knobs, "row_axes", tiling.row_axes);
+    tiling.columns = knobs.Choose("columns",
+                                  TileWidths(probe_.Length(tiling.column_axes),
+                                             product_->group_width, product_->types, target_),
+                                  by_rule_.columns);
+    const int64_t most_rows = std::min({probe_.Length(tiling.row_axes), kMaxRows,
+                                        MostRows(tiling.columns, product_->types, target_)});
+    tiling.rows = knobs.Choose("rows", Counting(1, most_rows), by_rule_.rows);
+    ChooseLoops(knobs, tiling);
+    if (packed_parameter_)
+      tiling.prefetches_panels = knobs.Flag("prefetch", by_rule_.prefetches_panels);
+
+    const std::vector<Axis>& terms = probe_.reduction_axes;
+    if (!probe_.has_one_accumulator || !StaticExtents(Extents(terms))) return;
+    const auto first =
+        std::ranges::find_if(terms, [](const Axis& axis) { return axis.extent != 1; });
+    const int64_t most = std::min(Volume({*first}), Volume(terms) / kLeastPassTerms);
+    std::vector<int64_t> passes = UpTo(most, {1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64});
+    if (by_rule_.passes > passes.back()) passes.push_back(by_rule_.passes);
+    tiling.passes = knobs.Choose("passes", passes, by_rule_.passes);
+  }
+
+  void TileAlongColumns(const StageKnobs& knobs, Tiling& tiling) const {
+    KeepLastAxes(knobs, "column_axes", tiling.column_axes);
+    const int64_t rule_vectors = by_rule_.rows * CeilQuotient(by_rule_.columns, lanes_);
+    const int64_t most_vectors = std::max(
+        rule_vectors,
+        std::min(target_.vector_registers, kMaxUnrolledOperations / (probe_.epilogue_size + 1)));
+    std::set<int64_t> widths;
+    for (const int64_t width : Vectors(UpTo(most_vectors, {1, 2, 3, 4, 6, 8})))
+      widths.insert(std::min(width, probe_.Length(tiling.column_axes)));
+    tiling.columns = knobs.Choose("columns", {std::from_range, widths}, by_rule_.columns);
+
+    const auto first = std::ranges::find(probe_.free, tiling.column_axes.front());
+    if (first != probe_.free.begin()) tiling.row_axes = {first[-1]};
+    const int64_t most_rows = std::min({probe_.Length(tiling.row_axes), kMaxRows,
+                                        most_vectors / CeilQuotient(tiling.columns, lanes_)});
+    tiling.rows = knobs.Choose("rows", Counting(1, most_rows), by_rule_.rows);
+    ChooseLoops(knobs, tiling);
+    if (tiling.rows == 1 && tiling.row_block == 1) tiling.row_axes.clear();
+  }
+
+  // Those around a tile, and within it.
+  void ChooseLoops(const StageKnobs& knobs, Tiling& tiling) const {
+    tiling.row_block =
+        ChooseBlock(knobs, "row_block", tiling.row_axes, tiling.rows, by_rule_.row_block);
+    tiling.column_block = ChooseBlock(knobs, "column_block", tiling.column_axes, tiling.columns,
+                                      by_rule_.column_block);
+    if (!probe_.accumulator) return;
+    const int64_t vectors = tiling.rows * CeilQuotient(tiling.columns, lanes_);
+    tiling.unrolled_reduction_axes =
+        knobs.Choose("unrolled_axes",
+                     Counting(0, AxesWithin(probe_.reduction_axes, kMaxUnrolledTerms / vectors)),
+                     by_rule_.unrolled_reduction_axes);
+    if (tiling.rows == 1) return;
+    const bool must_loop = vectors * probe_.epilogue_size > kMaxUnrolledOperations;
+    tiling.loops_epilogue = must_loop || knobs.Flag("loop_epilogue", by_rule_.loops_epilogue);
+  }
+
+  int64_t ChooseBlock(const StageKnobs& knobs, std::string_view what,
+                      const std::vector<size_t>& axes, int64_t tile, int64_t by_rule) const {
+    std::set<int64_t> sizes{1};
+    if (!IsStatic(axes)) {
+      for (int64_t size = 2; size <= kMaxSymbolicBlock; size *= 2) sizes.insert(size);
+      sizes.insert(by_rule);
+      return knobs.Choose(what, {std::from_range, sizes}, by_rule);
+    }
+    // Blocks of these sizes come out nearly equal.
+    const int64_t tiles = CeilQuotient(probe_.Length(axes), tile);
+    if (tiles == 1) return 1;
+    for (int64_t parts = 2; parts < tiles; parts += parts < 4 ? 1 : parts < 8 ? 2 : parts)
+      sizes.insert(CeilQuotient(tiles, parts));
+    if (by_rule < tiles) sizes.insert(by_rule);
+    std::vector<int64_t> options(std::from_range, sizes);
+    options.push_back(kAllTiles);
+    const int64_t size = knobs.Choose(what, options, by_rule < tiles ? by_rule : kAllTiles);
+    return size == kAllTiles ? tiles : size;
+  }
+
+  size_t stage_;
+  std::string name_;
+  NestProbe probe_;
+  Tiling by_rule_;
+  Target target_;
+  int64_t lanes_;
+  bool is_outermost_;
+  std::optional<Product> product_;
+  std::optional<size_t> packed_parameter_;
+};
+
+}  // namespace
+
+Result<std::function<Schedule(const Chooser&)>> CpuWalk(const Program& program,
+                                                        const Target& target) {
+  // Probes read strides, so they see nothing packed.
+  const size_t parameters = program.ParameterCount();
+  const Schedule by_rule =
+      GRANARY_TRY(RuleSchedule(program, {std::vector<int64_t>(parameters)}, target));
+  std::vector<NestSpace> nests;
+  if (!by_rule.stages.empty()) {
+    const Stages stages(program, by_rule);
+    for (size_t stage = 0; stage < by_rule.stages.size(); ++stage) {
+      const auto& [placement, tiling] = by_rule.stages[stage];
+      if (HasNest(placement) && Volume(stages[stage].axes) > 0)
+        nests.emplace_back(stages, stage, tiling, target);
+    }
+  }
+  return [by_rule, nests](const Chooser& chooser) {
+    Schedule schedule = by_rule;
+    for (const NestSpace& nest : nests) nest.Walk(chooser, schedule);
+    return schedule;
+  };
+}
+
+}  // namespace granary

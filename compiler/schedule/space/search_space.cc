@@ -1,0 +1,61 @@
+#include "compiler/schedule/space/search_space.h"
+
+#include <algorithm>
+
+#include "compiler/schedule/common/build_loops.h"
+#include "compiler/schedule/gpu/build_gpu_loops.h"
+#include "compiler/schedule/space/cpu_space.h"
+#include "compiler/schedule/space/gpu_space.h"
+
+namespace granary {
+namespace {
+
+auto& VariantIn(auto& schedule) {
+  auto* gpu = std::get_if<GpuSchedule>(&schedule);
+  return (gpu != nullptr ? gpu->placement : std::get<Schedule>(schedule)).variant;
+}
+
+}  // namespace
+
+Variant SearchPoint::VariantFor(const std::vector<bool>& is_stored) const {
+  Variant variant = PackingOnly(is_stored, VariantIn(schedule));
+  variant.tuning = Print(choices);
+  return variant;
+}
+
+Result<SearchSpace> SearchSpace::Of(Program program, Precision precision, const Target& target) {
+  const auto with = [&](auto walk) { return SearchSpace(std::move(program), std::move(walk)); };
+  return target.IsGpu() ? GpuWalk(program, precision, target).transform(with)
+                        : CpuWalk(program, target).transform(with);
+}
+
+SearchPoint SearchSpace::Walk(const Chooser& chooser) const {
+  SearchPoint point;
+  point.schedule = walk_([&](const Knob& knob) {
+    point.knobs.push_back(knob);
+    return point.choices[knob.name] = chooser(knob);
+  });
+  return point;
+}
+
+Result<SearchPoint> SearchSpace::At(const Choices& choices) const {
+  SearchPoint point = Walk([&](const Knob& knob) {
+    return choices.contains(knob.name) ? knob.Nearest(choices.at(knob.name)) : knob.by_rule;
+  });
+  for (const auto& [name, value] : choices) {
+    if (!point.choices.contains(name)) return Fail("there is no {} to choose", name);
+    if (point.choices.at(name) != value) return Fail("{} cannot be {}", name, value);
+  }
+  return point;
+}
+
+Result<LoopKernel> SearchSpace::LoopsAt(SearchPoint point, const Variant& variant) const {
+  Variant& own = VariantIn(point.schedule);
+  if (variant.panel_widths.size() != own.panel_widths.size())
+    return Fail("the variant does not suit the kernel's parameters");
+  own = variant;
+  return std::visit([&](const auto& schedule) { return BuildLoops(program_, schedule); },
+                    point.schedule);
+}
+
+}  // namespace granary

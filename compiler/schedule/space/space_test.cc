@@ -1,0 +1,148 @@
+#include <set>
+
+#include "tests/support/random_graph.h"
+#include "compiler/lower/lower.h"
+#include "tests/support/random_kernel.h"
+#include "compiler/schedule/cpu/rule.h"
+#include "compiler/schedule/schedule_loops.h"
+#include "compiler/schedule/space/search_space.h"
+#include "ir/graph/text.h"
+#include "ir/loops/interpreter.h"
+#include "ir/loops/text.h"
+#include "support/testing.h"
+#include "tools/model_io/compare.h"
+
+namespace granary {
+namespace {
+
+using testing::HasSubstr;
+
+const Target kAvx512 = Must(TargetNamed("x86-64-v4"));
+
+// Each kind of nest and of binding. {0} is a number of rows and {1} one of channels.
+constexpr auto kLayers = std::to_array<std::string_view>({
+    R"(%x = parameter {{dtype=f32, shape=[{0}, {1}]}}
+       %w = parameter {{dtype=f32, shape=[{1}, 40]}}
+       %p = matmul %x, %w  %y = tanh %p)",
+    R"(%x = parameter {{dtype=f32, shape=[1, 3, {0}, {1}]}}
+       %w = parameter {{dtype=f32, shape=[3, 3, 1, {1}]}}
+       %y = conv %x, %w {{steps=[1, 1], dilations=[1, 1], before=[1, 1], after=[1, 1], groups={1}}})",
+    R"(%x = parameter {{dtype=f32, shape=[1, 3, {0}, 12]}}
+       %w = parameter {{dtype=f32, shape=[3, 3, 12, {1}]}}
+       %y = conv %x, %w {{steps=[2, 2], dilations=[1, 1], before=[1, 1], after=[1, 1]}})",
+    R"(%x = parameter {{dtype=f32, shape=[{0}, {1}]}}  %y = softmax %x {{axis=1}})",
+    R"(%q = parameter {{dtype=f32, shape=[2, {0}, 16]}}
+       %k = transpose %q {{axes=[0, 2, 1]}}
+       %y = attention %q, %k, %q)",
+});
+
+Function Layer(size_t number, int64_t rows, int64_t channels) {
+  const std::string body = FormatArguments(kLayers[number], std::make_format_args(rows, channels));
+  return Ok(ParseFunction("func {" + body + " return %y }"));
+}
+
+TestKernel SmallLayer(uint32_t seed) {
+  const Function layer = Layer(seed % kLayers.size(), 5 + (seed % 13), 17 + (seed * 7 % 90));
+  return MakeTestKernel(layer, RandomArguments(layer, seed));
+}
+
+SearchPoint RandomPoint(const SearchSpace& space, std::mt19937& random) {
+  return space.Walk([&](const Knob& knob) { return knob.options[random() % knob.options.size()]; });
+}
+
+Variant AllStored(const SearchPoint& point, const Program& program) {
+  return point.VariantFor(std::vector<bool>(program.ParameterCount(), true));
+}
+
+// Through the text of its variant, as a task gets it.
+void ExpectRandomPointComputes(const TestKernel& kernel, const Target& target, uint32_t seed) {
+  std::mt19937 random(seed);
+  const SearchSpace space = Ok(SearchSpace::Of(kernel.program, Precision::kF32, target));
+  const Variant variant = AllStored(RandomPoint(space, random), kernel.program);
+  SCOPED_TRACE(Format("seed {} on {}: {}", seed, target.name, Print(variant)));
+  const LoopKernel loops =
+      Ok(ScheduleLoops(kernel.program, Ok(ParseVariant(Print(variant))), target));
+  const std::vector<TensorData> packed = Packed(kernel.arguments, variant);
+  std::vector<std::string_view> arguments;
+  for (const TensorData& argument : packed) arguments.push_back(argument.bytes.view);
+  TensorData actual = kernel.expected;
+  actual.bytes = SharedBytes::Own(Ok(Interpret(loops, arguments, kernel.variables)).front());
+  EXPECT_EQ(MessageOf(Compare(actual, kernel.expected, 1e-4)), "(no error)");
+}
+
+TEST(SearchSpace, EveryPointComputesItsKernelOnACpu) {
+  for (uint32_t seed = 0; seed < 120; ++seed) {
+    const Target& target = CpuTargets()[seed / kLayers.size() % CpuTargets().size()];
+    for (const auto make : {SmallLayer, RandomKernel, SymbolicKernel})
+      ExpectRandomPointComputes(make(seed), target, seed);
+  }
+}
+
+TEST(SearchSpace, EveryPointComputesItsKernelOnAGpu) {
+  for (uint32_t seed = 0; seed < 15; ++seed) {
+    for (const auto make : {SmallLayer, SymbolicKernel})
+      ExpectRandomPointComputes(make(seed), GpuTargets().front(), seed);
+  }
+}
+
+// Too large to interpret.
+void ForLargeLayers(auto check) {
+  for (uint32_t seed = 0; seed < 70; ++seed) {
+    std::mt19937 random(seed);
+    const Target& target = AllTargets()[seed % AllTargets().size()];
+    const Precision precision =
+        target.IsGpu() && seed % 2 == 0 ? Precision::kTf32 : Precision::kF32;
+    const Function layer =
+        Layer(seed % kLayers.size(), 1 + (random() % 3000), 2 + (random() % 9000));
+    const Program program = Ok(Lower(layer));
+    SCOPED_TRACE(Format("{} on {}", Print(layer), target.name));
+    check(program, Ok(SearchSpace::Of(program, precision, target)), target, random);
+  }
+}
+
+TEST(SearchSpace, EveryPointOfALargeKernelIsValid) {
+  ForLargeLayers([](const Program& program, const SearchSpace& space, const Target&, auto& random) {
+    for (int i = 0; i < 8; ++i) {
+      const SearchPoint point = RandomPoint(space, random);
+      EXPECT_EQ(Ok(space.At(point.choices)).choices, point.choices);
+      EXPECT_EQ(MessageOf(Verify(Ok(space.LoopsAt(point, AllStored(point, program))))),
+                "(no error)");
+    }
+  });
+}
+
+TEST(SearchSpace, HoldsTheRulesSchedule) {
+  ForLargeLayers([](const Program& program, const SearchSpace& space, const Target& target, auto&) {
+    const Variant tuned = AllStored(space.ByRule(), program);
+    const Variant plain = target.IsGpu() ? Variant{tuned.panel_widths, tuned.precision}
+                                         : Ok(RuleVariant(program, target));
+    EXPECT_EQ(Print(Ok(ScheduleLoops(program, tuned, target))),
+              Print(Ok(ScheduleLoops(program, plain, target))));
+  });
+}
+
+TEST(SearchSpace, PacksWeightsAsWideAsTheTile) {
+  const Program program = Ok(Lower(Layer(2, 30, 200)));
+  const SearchSpace space = Ok(SearchSpace::Of(program, Precision::kF32, kAvx512));
+  std::mt19937 random(1);
+  std::set<int64_t> widths;
+  for (int i = 0; i < 100; ++i) {
+    const SearchPoint point = RandomPoint(space, random);
+    widths.insert(point.VariantFor({false, true}).panel_widths[1]);
+    EXPECT_THAT(point.VariantFor({false, false}).panel_widths, testing::Each(0));
+  }
+  EXPECT_THAT(widths, testing::ElementsAre(16, 32, 48, 64, 80, 96, 112, 128));
+}
+
+TEST(SearchSpace, RefusesChoicesThatItDoesNotOffer) {
+  const SearchSpace space =
+      Ok(SearchSpace::Of(Ok(Lower(Layer(0, 30, 200))), Precision::kF32, kAvx512));
+  const Choices by_rule = space.ByRule().choices;
+  EXPECT_EQ(Ok(space.At({})).choices, by_rule);
+  EXPECT_EQ(MessageOf(space.At({{"gone.rows", 2}})), "there is no gone.rows to choose");
+  for (const auto& [name, value] : by_rule)
+    EXPECT_THAT(MessageOf(space.At({{name, 1 << 30}})), HasSubstr(name + " cannot be"));
+}
+
+}  // namespace
+}  // namespace granary

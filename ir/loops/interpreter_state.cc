@@ -1,0 +1,109 @@
+#include "ir/loops/interpreter_state.h"
+
+#include <array>
+#include <utility>
+
+#include "ir/expr/arithmetic.h"
+
+namespace granary {
+
+std::vector<Scalar>& Machine::VariableNamed(const std::string& name) {
+  return variables_.try_emplace(name, threads_).first->second;
+}
+
+Status Machine::Reset(const Buffer& buffer) {
+  return BufferNamed(buffer.name)
+      .Of(now)
+      .Reset(buffer, Prepare(buffer.size)().integer, /*is_watched=*/threads_ > 1);
+}
+
+Machine::Value Machine::Prepare(const Expr& expr) {
+  std::vector<Value> operands;
+  for (const Expr& operand : expr.operands()) operands.push_back(Prepare(operand));
+  switch (expr.kind()) {
+    case ExprKind::kConstant:
+      return [value = expr.value()] { return value; };
+    case ExprKind::kVariable:
+      return [this, &slots = VariableNamed(expr.name())] { return slots[now.thread]; };
+    case ExprKind::kLoad:
+      return [this, &buffer = BufferNamed(expr.name()), index = std::move(operands[0])] {
+        return Note(buffer.Of(now).Read(index().integer, now));
+      };
+    case ExprKind::kBranch:
+      return [operands = std::move(operands)] {
+        return operands[operands[0]().integer != 0 ? 1 : 2]();
+      };
+    case ExprKind::kCast:
+      return [from = expr.operand(0).dtype(), into = expr.dtype(), value = std::move(operands[0])] {
+        return ConvertScalar(from, into, value());
+      };
+    default:
+      return [this, kind = expr.kind(), dtype = expr.operands().back().dtype(),
+              operands = std::move(operands)] {
+        std::array<Scalar, 3> values;
+        for (size_t i = 0; i < operands.size(); ++i) values[i] = operands[i]();
+        return Note(Apply(kind, dtype, values));
+      };
+  }
+}
+
+Machine::Action Machine::Prepare(const Block& block) {
+  std::vector<Action> actions;
+  for (const Statement& statement : block) actions.push_back(Prepare(statement));
+  return [actions = std::move(actions)] {
+    for (const Action& action : actions) action();
+  };
+}
+
+Machine::Action Machine::Prepare(const Statement& statement) {
+  return std::visit([&](const auto& each) { return Prepare(each); }, statement);
+}
+
+Machine::Action Machine::Prepare(const For& loop) {
+  return [this, &counters = VariableNamed(loop.variable), extent = Prepare(loop.extent),
+          body = Prepare(loop.body)] {
+    const int64_t count = extent().integer;
+    int64_t& counter = counters[now.thread].integer;
+    for (counter = 0; counter < count && status; ++counter) body();
+  };
+}
+
+Machine::Action Machine::Prepare(const If& branch) {
+  return
+      [condition = Prepare(branch.condition), then = Prepare(branch.then),
+       otherwise = Prepare(branch.otherwise)] { (condition().integer != 0 ? then : otherwise)(); };
+}
+
+Machine::Action Machine::Prepare(const Let& let) {
+  return [this, &slots = VariableNamed(let.name), value = Prepare(let.value)] {
+    slots[now.thread] = value();
+  };
+}
+
+Machine::Action Machine::Prepare(const Allocate& allocate) {
+  const Buffer& buffer = allocate.buffer;
+  if (allocate.memory != Memory::kRegisters) return [this, &buffer] { Note(Reset(buffer)); };
+  Copies& copies = BufferNamed(buffer.name);
+  copies.states.resize(threads_);
+  return [this, &copies, &buffer, size = Prepare(buffer.size)] {
+    Note(copies.Of(now).Reset(buffer, size().integer, /*is_watched=*/false));
+  };
+}
+
+Machine::Action Machine::Prepare(const Store& store) {
+  return [this, &buffer = BufferNamed(store.buffer), index = Prepare(store.index),
+          value = Prepare(store.value)] {
+    const int64_t position = index().integer;
+    Note(buffer.Of(now).Write(position, value(), now));
+  };
+}
+
+Machine::Action Machine::Prepare(const Prefetch& /*prefetch*/) {
+  return [] {};
+}
+
+Machine::Action Machine::Prepare(const Intrinsic& /*intrinsic*/) {
+  Bug("an intrinsic needs threads in lockstep");
+}
+
+}  // namespace granary

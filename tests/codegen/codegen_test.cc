@@ -1,0 +1,305 @@
+#include "compiler/codegen/codegen.h"
+
+#include <bit>
+#include <cmath>
+#include <limits>
+#include <numeric>
+
+#include "compiler/link/link.h"
+#include "compiler/schedule/common/build_loops.h"
+#include "tests/support/random_kernel.h"
+#include "compiler/schedule/cpu/rule.h"
+#include "ir/expr/simplify.h"
+#include "ir/expr/text.h"
+#include "ir/graph/text.h"
+#include "ir/loops/interpreter.h"
+#include "ir/loops/text.h"
+#include "support/file.h"
+#include "support/testing.h"
+#include "tools/model_io/compare.h"
+#include "tools/model_io/loaded_model.h"
+
+namespace granary {
+namespace {
+
+using testing::HasSubstr;
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+constexpr std::array kTypes{DType::kBool, DType::kI8,  DType::kI16, DType::kI32, DType::kI64,
+                            DType::kU8,   DType::kU16, DType::kU32, DType::kU64, DType::kF16,
+                            DType::kBF16, DType::kF32, DType::kF64};
+
+std::vector<Target> HostTargets() {
+  std::vector<Target> targets{Ok(TargetNamed("x86-64-v2"))};
+  if (__builtin_cpu_supports("x86-64-v3")) targets.push_back(Ok(TargetNamed("x86-64-v3")));
+  if (__builtin_cpu_supports("x86-64-v4")) targets.push_back(Ok(TargetNamed("x86-64-v4")));
+  if (__builtin_cpu_supports("x86-64-v4") && __builtin_cpu_supports("avx512vnni"))
+    targets.push_back(Ok(TargetNamed("x86-64-v4-vnni")));
+  return targets;
+}
+
+// Compiles the kernel as a model of one call, and runs that on two threads.
+Result<std::vector<TensorData>> RunNatively(const LoopKernel& loops, const Target& target,
+                                            const std::vector<TensorData>& arguments,
+                                            const std::vector<int64_t>& variables = {}) {
+  Ok(Verify(loops));
+  Bindings values;
+  for (size_t i = 0; i < variables.size(); ++i) values[loops.variables[i]] = variables[i];
+  KernelObject object = Ok(GenerateObject(loops, target, "kernel"));
+  for (Expr* bytes : {&object.scratch_bytes, &object.thread_scratch_bytes})
+    *bytes = Simplify(Substitute(*bytes, values));
+  LinkInput input{.name = "test", .target = target, .kernels = {object}};
+  Plan::Step& call = input.plan.steps.emplace_back(Plan::Action::kCall);
+  call.values = ToShape(variables);
+  const auto add_ports = [&](const std::vector<Buffer>& buffers, Plan::Space space,
+                             std::vector<Plan::Port>& ports) {
+    for (const Buffer& buffer : buffers) {
+      call.arguments.push_back({space, std::ssize(ports)});
+      ports.push_back({buffer.name, buffer.dtype, {Simplify(Substitute(buffer.size, values))}});
+    }
+  };
+  add_ports(loops.parameters, Plan::Space::kInput, input.plan.inputs);
+  add_ports(loops.results, Plan::Space::kOutput, input.plan.outputs);
+
+  const std::filesystem::path folder = NewTestFolder();
+  Ok(WriteFile(folder / "libtest.so", Ok(Link(input)).shared_library));
+  Ok(WriteFile(folder / "test.weights", WeightsFile({})));
+  return Ok(LoadedModel::Load(folder, "test", 2)).Run(arguments);
+}
+
+TensorData VectorOf(DType dtype, const std::vector<Scalar>& elements) {
+  std::string bytes(elements.size() * ByteSize(dtype), '\0');
+  for (int64_t i = 0; i < std::ssize(elements); ++i)
+    WriteScalar(dtype, bytes.data(), i, elements[i]);
+  return {dtype, {std::ssize(elements)}, SharedBytes::Own(std::move(bytes))};
+}
+
+// A kernel with a result for each of the values, made from the elements of two parameters.
+LoopKernel Elementwise(DType dtype, int64_t steps, int64_t lanes,
+                       const std::function<std::vector<Expr>(Expr, Expr)>& values) {
+  const Expr at = Expr::Variable("step") * lanes + Expr::Variable("lane");
+  LoopKernel loops{.parameters = {{"a", dtype, steps * lanes}, {"b", dtype, steps * lanes}}};
+  Block stores;
+  for (const Expr& value : values(Expr::Load("a", dtype, {at}), Expr::Load("b", dtype, {at}))) {
+    loops.results.push_back({Format("y{}", stores.size()), value.dtype(), steps * lanes});
+    stores.emplace_back(Store{loops.results.back().name, at, value});
+  }
+  loops.body = {
+      For{LoopKind::kSerial, "step", steps, {For{LoopKind::kVector, "lane", lanes, stores}}}};
+  return loops;
+}
+
+std::vector<Scalar> EdgeValues(DType dtype) {
+  std::vector<Scalar> values;
+  for (const double real : {-kInfinity, -3e9, -130.0, -7.0, -2.5, -1.0, -0.0, 0.0, 0.5, 1.0, 1.5,
+                            2.0, 3.0, 300.0, 1e19, kInfinity, std::nan("")}) {
+    values.push_back(ConvertScalar(DType::kF64, dtype, Scalar::Real(real)));
+  }
+  return values;
+}
+
+// Every cast, and every kind that takes the type, on operands that cannot fault.
+std::vector<Expr> AllOperations(const Expr& a, const Expr& b) {
+  std::vector<Expr> values{Select(Equal(a, b), b, a)};
+  for (const DType dtype : kTypes) values.push_back(Expr::Cast(dtype, a));
+  const Expr divisor = Select(Equal(b, Expr::Number(b.dtype(), 0)), Expr::Number(b.dtype(), 5), b);
+  for (auto kind = ExprKind::kNeg; kind < ExprKind::kCheckedIndex;
+       kind = static_cast<ExprKind>(std::to_underlying(kind) + 1)) {
+    const Expr right = IsDivision(kind) && !IsFloat(b.dtype()) ? divisor : b;
+    for (const auto& operands : {std::vector{a}, {a, right}, {a, Expr::Number(a.dtype(), 3)}}) {
+      if (CheckOperands(kind, operands)) values.push_back(Expr::Make(kind, operands));
+    }
+  }
+  return values;
+}
+
+bool IsClose(DType dtype, Scalar actual, Scalar expected) {
+  if (!IsFloat(dtype)) return actual.integer == expected.integer;
+  if (std::isnan(expected.real())) return std::isnan(actual.real());
+  if (std::isinf(expected.real())) return actual.real() == expected.real();
+  return std::abs(actual.real() - expected.real()) <=
+         (5e-7 * std::abs(expected.real())) + std::numeric_limits<float>::denorm_min();
+}
+
+void ExpectAsInterpreted(const LoopKernel& loops, const Target& target, const TensorData& a,
+                         const TensorData& b) {
+  const std::vector<std::string> expected =
+      Ok(Interpret(loops, std::array{a.bytes.view, b.bytes.view}));
+  const std::vector<TensorData> results = Ok(RunNatively(loops, target, {a, b}));
+  const Block& stores = std::get<For>(std::get<For>(loops.body[0]).body[0]).body;
+  for (size_t result = 0; result < results.size(); ++result) {
+    const DType dtype = results[result].dtype;
+    for (int64_t i = 0; i < a.ElementCount(); ++i) {
+      const Scalar actual = ReadScalar(dtype, results[result].bytes.view, i);
+      const Scalar wanted = ReadScalar(dtype, expected[result], i);
+      ASSERT_TRUE(IsClose(dtype, actual, wanted))
+          << Format("{} on {}, with {} a = {} and b = {}, gives {}, not {}",
+                    Print(std::get<Store>(stores[result]).value), target.name, Name(a.dtype),
+                    Print(a.dtype, ReadScalar(a.dtype, a.bytes.view, i)),
+                    Print(b.dtype, ReadScalar(b.dtype, b.bytes.view, i)), Print(dtype, actual),
+                    Print(dtype, wanted));
+    }
+  }
+}
+
+TEST(Codegen, EveryOperationAgreesWithTheInterpreterOnEdgeValues) {
+  for (const DType dtype : kTypes) {
+    const std::vector<Scalar> edges = EdgeValues(dtype);
+    std::vector<Scalar> a;
+    std::vector<Scalar> b;
+    for (const Scalar edge : edges) {
+      a.insert(a.end(), edges.size(), edge);
+      b.append_range(edges);
+    }
+    // The odd length leaves one lane over, so scalar code runs too.
+    const LoopKernel loops =
+        Elementwise(dtype, std::ssize(edges), std::ssize(edges), AllOperations);
+    for (const Target& target : HostTargets())
+      ExpectAsInterpreted(loops, target, VectorOf(dtype, a), VectorOf(dtype, b));
+  }
+}
+
+TEST(Codegen, VectorMathIsAccurateOverAllMagnitudes) {
+  constexpr int64_t kCount = 1 << 18;
+  std::mt19937 random(1);
+  std::vector<Scalar> any_bits;
+  std::vector<Scalar> moderate;
+  for (int64_t i = 0; i < kCount; ++i) {
+    any_bits.push_back(Scalar::Real(std::bit_cast<float>(static_cast<uint32_t>(random()))));
+    moderate.push_back(
+        Scalar::Real(std::uniform_real_distribution(-1.0, 1.0)(random) * (i % 4 == 0 ? 100 : 10)));
+  }
+  const LoopKernel loops =
+      Elementwise(DType::kF32, kCount / 16, 16, [](const Expr& a, const Expr& b) {
+        std::vector<Expr> values;
+        for (const ExprKind kind :
+             {ExprKind::kExp, ExprKind::kLog, ExprKind::kTanh, ExprKind::kErf}) {
+          values.insert(values.end(), {Expr::Make(kind, {a}), Expr::Make(kind, {b})});
+        }
+        return values;
+      });
+  for (const Target& target : HostTargets()) {
+    ExpectAsInterpreted(loops, target, VectorOf(DType::kF32, any_bits),
+                        VectorOf(DType::kF32, moderate));
+  }
+}
+
+Schedule ByRule(const Program& program, const Target& target) {
+  return Ok(RuleSchedule(program, Ok(RuleVariant(program, target)), target));
+}
+
+TEST(Codegen, RandomAndRuleSchedulesComputeTheKernel) {
+  const std::vector<Target> targets = HostTargets();
+  for (uint32_t seed = 0; seed < 180; ++seed) {
+    SCOPED_TRACE(seed);
+    std::mt19937 random(seed);
+    const TestKernel kernel = seed < 120 ? RandomKernel(seed) : SymbolicKernel(seed);
+    const Target& target = targets[seed % targets.size()];
+    const Schedule schedule =
+        seed % 2 == 0 ? RandomSchedule(kernel.program, random) : ByRule(kernel.program, target);
+    const LoopKernel loops = Ok(BuildLoops(kernel.program, schedule));
+    TensorData actual =
+        Ok(RunNatively(loops, target, Packed(kernel.arguments, schedule.variant), kernel.variables))
+            .front();
+    actual.shape = kernel.expected.shape;
+    EXPECT_EQ(MessageOf(Compare(actual, kernel.expected, 1e-4)), "(no error)") << Print(loops);
+  }
+}
+
+// A product of bytes, of which every other one has an extreme value, where a 16-bit sum saturates.
+TestKernel ByteProduct(DType left, DType right, int64_t depth) {
+  std::mt19937 random(1);
+  const auto bytes = [&](DType dtype, int64_t rows, int64_t columns) {
+    std::vector<uint8_t> elements(rows * columns, dtype == DType::kU8 ? 0xff : 0x80);
+    for (uint8_t& each : elements) each = random() % 2 == 0 ? each : random() % 256;
+    return TensorData::Of(dtype, {rows, columns}, elements);
+  };
+  return MakeTestKernel(Ok(ParseFunction(Format(R"(func {{
+    %x = parameter {{dtype={1}, shape=[11, {0}]}}
+    %w = parameter {{dtype={2}, shape=[{0}, 70]}}
+    %y = matmul %x, %w
+    return %y
+  }})",
+                                                depth, Name(left), Name(right)))),
+                        {bytes(left, 11, depth), bytes(right, depth, 70)});
+}
+
+TEST(Codegen, MultipliesBytesExactly) {
+  for (const TestKernel& kernel :
+       {ByteProduct(DType::kU8, DType::kI8, 24), ByteProduct(DType::kI8, DType::kU8, 24),
+        ByteProduct(DType::kU8, DType::kI8, 23)}) {
+    for (const Target& target : HostTargets()) {
+      const Schedule schedule = ByRule(kernel.program, target);
+      const LoopKernel loops = Ok(BuildLoops(kernel.program, schedule));
+      const std::vector<TensorData> actual =
+          Ok(RunNatively(loops, target, Packed(kernel.arguments, schedule.variant)));
+      EXPECT_TRUE(actual[0].bytes.view == kernel.expected.bytes.view) << Print(loops);
+    }
+  }
+}
+
+TEST(Codegen, UsesEachTargetsDotProductOfBytes) {
+  const Program program = ByteProduct(DType::kU8, DType::kI8, 64).program;
+  const auto assembly = [&](std::string_view name) {
+    const Target target = Ok(TargetNamed(name));
+    const LoopKernel loops = Ok(BuildLoops(program, ByRule(program, target)));
+    return Ok(GenerateListing(loops, target, Listing::kAssembly));
+  };
+  EXPECT_THAT(assembly("x86-64-v4-vnni"), testing::ContainsRegex("vpdpbusd[^\n]*zmm"));
+  EXPECT_THAT(assembly("x86-64-v4"), testing::ContainsRegex("vpmaddwd[^\n]*zmm"));
+  EXPECT_THAT(assembly("x86-64-v3"), testing::ContainsRegex("vpmaddwd[^\n]*ymm"));
+}
+
+TEST(Codegen, ReportsFaultsFromAnyLaneAndThread) {
+  const auto message_for = [](std::string_view value, int64_t last) {
+    const LoopKernel loops = Ok(ParseLoopKernel(Format(R"(kernel(i64 x[10]) (i64 y[10]) {{
+      parallel t < 2 {{ vector l < 5 {{ let i = x[t * 5 + l]  y[t * 5 + l] = {} }} }}
+    }})",
+                                                       value)));
+    std::vector<int64_t> x(10, 1);
+    x.back() = last;
+    return MessageOf(
+        RunNatively(loops, HostTargets().back(), {TensorData::Of(DType::kI64, {10}, x)}));
+  };
+  EXPECT_EQ(message_for("x[checked_index(i, 10)]", 9), "(no error)");
+  EXPECT_THAT(message_for("x[checked_index(i, 10)]", 10), HasSubstr("out of range"));
+  EXPECT_THAT(message_for("x[checked_index(i, 10)]", -1), HasSubstr("out of range"));
+  EXPECT_EQ(message_for("div(7, i)", 2), "(no error)");
+  EXPECT_THAT(message_for("div(7, i)", 0), HasSubstr("zero"));
+}
+
+TEST(Codegen, UsesEachTargetsWidestMultiplyAdd) {
+  const LoopKernel loops = Elementwise(DType::kF32, 8, 16, [](const Expr& a, const Expr& b) {
+    return std::vector{Expr::Make(ExprKind::kMulAdd, {a, b, a})};
+  });
+  const auto assembly = [&](std::string_view target) {
+    return Ok(GenerateListing(loops, Ok(TargetNamed(target)), Listing::kAssembly));
+  };
+  EXPECT_THAT(assembly("x86-64-v2"), HasSubstr("\tmulps"));
+  EXPECT_THAT(assembly("x86-64-v3"), testing::ContainsRegex("vfmadd...ps[^\n]*ymm"));
+  EXPECT_THAT(assembly("x86-64-v4"), testing::ContainsRegex("vfmadd...ps[^\n]*zmm"));
+  EXPECT_THAT(assembly("aarch64"), testing::ContainsRegex("fmla[^\n]*\\.4s"));
+}
+
+TEST(Codegen, ConvertsEveryShortFloatAndEachTieBetweenTwo) {
+  constexpr int64_t kCount = 1 << 16;
+  std::vector<uint16_t> bits(kCount);
+  std::ranges::iota(bits, 0);
+  for (const DType dtype : {DType::kF16, DType::kBF16}) {
+    const TensorData all = TensorData::Of(dtype, {kCount}, bits);
+    std::ranges::rotate(bits, bits.begin() + 1);
+    const LoopKernel loops = Elementwise(dtype, kCount / 16, 16, [&](const Expr& a, const Expr& b) {
+      const Expr half = Expr::Number(DType::kF64, 0.5);
+      const Expr tie = (Expr::Cast(DType::kF64, a) + Expr::Cast(DType::kF64, b)) * half;
+      std::vector values{Expr::Cast(DType::kF32, a),
+                         Expr::Cast(dtype, Expr::Cast(DType::kF32, tie))};
+      for (const double nudge : {1 - 1e-12, 1.0, 1 + 1e-12})
+        values.push_back(Expr::Cast(dtype, tie * Expr::Number(DType::kF64, nudge)));
+      return values;
+    });
+    ExpectAsInterpreted(loops, HostTargets().back(), all, TensorData::Of(dtype, {kCount}, bits));
+  }
+}
+
+}  // namespace
+}  // namespace granary

@@ -1,0 +1,39 @@
+#include "tools/measure/synthetic_inputs.h"
+
+#include <algorithm>
+#include <random>
+
+#include "ir/expr/expr.h"
+
+namespace granary {
+namespace {
+
+// Longer tensors repeat. It is prime, so that no mistaken stride reads the same values.
+constexpr int64_t kPeriod = 8191;
+
+double MadeUpNumber(DType dtype, WideIntegers integers, std::mt19937& random) {
+  const int coin = static_cast<int>(random() % 2);
+  if (IsFloat(dtype)) return (1.0 + (random() % 16)) / (coin == 0 ? 16 : -16);
+  if (dtype == DType::kBool) return coin;
+  if (!IsWideInteger(dtype))
+    return static_cast<double>(random() % 256) - (IsSigned(dtype) ? 128 : 0);
+  return integers == WideIntegers::kZerosAndOnes ? coin : integers == WideIntegers::kOnes;
+}
+
+}  // namespace
+
+std::string MadeUpElements(DType dtype, int64_t bytes, uint32_t seed, WideIntegers integers) {
+  std::mt19937 random(seed);
+  const int64_t count = std::min(bytes / ByteSize(dtype), kPeriod);
+  std::string period(count * ByteSize(dtype), '\0');
+  for (int64_t i = 0; i < count; ++i) {
+    const double number = MadeUpNumber(dtype, integers, random);
+    WriteScalar(dtype, period.data(), i, Expr::Number(dtype, number).value());
+  }
+  std::string elements;
+  elements.reserve(bytes);
+  while (std::ssize(elements) < bytes) elements.append(period, 0, bytes - elements.size());
+  return elements;
+}
+
+}  // namespace granary
