@@ -8,7 +8,7 @@
 #include "ir/expr/scalar.h"
 #include "support/testing.h"
 #include "tests/conformance/onnx_data.h"
-#include "tests/conformance/pipeline.h"
+#include "tests/support/compile_and_load.h"
 #include "tests/conformance/tolerance.h"
 
 namespace granary::conformance {

@@ -7,7 +7,7 @@
 #include "tests/conformance/exceptions.h"
 #include "tests/conformance/node_case.h"
 #include "tests/conformance/operators_page.h"
-#include "tests/conformance/pipeline.h"
+#include "tests/support/compile_and_load.h"
 #include "tests/conformance/tolerance.h"
 
 namespace granary::conformance {

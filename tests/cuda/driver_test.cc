@@ -3,7 +3,7 @@
 
 #include "tests/support/random_graph.h"
 #include "tests/cuda/fixture.h"
-#include "tests/models.h"
+#include "tests/support/models.h"
 #include "tools/model_io/compare.h"
 
 namespace granary {

@@ -2,8 +2,8 @@
 
 #include "tests/support/random_graph.h"
 #include "tests/cuda/fixture.h"
-#include "tests/models.h"
-#include "tests/tensors.h"
+#include "tests/support/models.h"
+#include "tests/support/tensors.h"
 #include "tools/model_io/compare.h"
 
 namespace granary {
@@ -114,7 +114,7 @@ TEST_F(Results, CrossToAnExternFunctionAndBack) {
   WriteModel(ModelOf("net (float[n] x) => (y) { a = Neg(x) b = Relu(a) y = Add(b, a) }"));
   Compile(Format("{} --extern Relu=sum_and_count", kSm80));
   Succeed(R"("$TOOLCHAIN/bin/x86_64-conda-linux-gnu-gcc" -shared -fPIC -Iout \
-    "$SOURCE/tests/externs.c" -o externs.so)");
+    "$SOURCE/tests/end_to_end/externs.c" -o externs.so)");
   WriteInputs({Floats({3}, {1, -2, 3})});
   EXPECT_EQ(Run("", "--library externs.so").err, "");
   Ok(Compare(Output(), Floats({3}, {98, 104, 94}), 0));

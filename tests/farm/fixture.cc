@@ -10,7 +10,7 @@
 #include <nlohmann/json.hpp>
 
 #include "support/file.h"
-#include "tests/models.h"
+#include "tests/support/models.h"
 
 namespace granary {
 namespace {

@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "tests/fixture.h"
+#include "tests/support/fixture.h"
 
 namespace granary {
 

@@ -69,10 +69,10 @@ TEST_F(Served, BazelGetsRemoteHits) {
     mkdir workspace && cd workspace && touch WORKSPACE
     echo 'genrule(name = "large", outs = ["out"], cmd = "seq 1000000 >$@")' >BUILD
     for base in first second; do
-      "$SOURCE/tests/bazel" "$PWD/../$base" build //:large --remote_cache={} \
+      "$SOURCE/tests/support/bazel" "$PWD/../$base" build //:large --remote_cache={} \
         --remote_cache_compression 2>&1 | grep processes:
       seq 1000000 | cmp - bazel-bin/out
-      "$SOURCE/tests/bazel" "$PWD/../$base" shutdown
+      "$SOURCE/tests/support/bazel" "$PWD/../$base" shutdown
     done)",
                                    server.url));
   EXPECT_THAT(ended.out, testing::MatchesRegex("[^\n]*sandbox.\n[^\n]*1 remote cache hit.*"))

@@ -1,4 +1,4 @@
-# Fuzz targets for all that Granary parses. tools/fuzz_parsers runs them under libFuzzer.
+# Fuzz targets for all that Granary parses. tests/checks/fuzz_parsers runs them under libFuzzer.
 
 cc_library(
     name = "targets",

@@ -1,4 +1,4 @@
-// libFuzzer's entry, for the target that $FUZZ_TARGET names. tools/fuzz_parsers runs it.
+// libFuzzer's entry, for the target that $FUZZ_TARGET names. tests/checks/fuzz_parsers runs it.
 
 #include <cstdint>
 #include <cstdlib>

@@ -20,7 +20,7 @@
 #include "runtime/weights.h"
 #include "runtime/weights_format.h"
 #include "support/memory_file.h"
-#include "tools/granary/batch_list.h"
+#include "tools/granary/common/batch_list.h"
 #include "tools/model_io/npy.h"
 
 namespace granary {

@@ -10,7 +10,7 @@
 #include "tests/support/test_model.h"
 #include "ir/expr/scalar.h"
 #include "support/testing.h"
-#include "tests/conformance/pipeline.h"
+#include "tests/support/compile_and_load.h"
 
 namespace granary {
 

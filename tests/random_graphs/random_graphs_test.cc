@@ -13,7 +13,7 @@
 #include "compiler/lower/evaluate.h"
 #include "ir/graph/text.h"
 #include "support/testing.h"
-#include "tests/conformance/pipeline.h"
+#include "tests/support/compile_and_load.h"
 #include "tests/random_graphs/elements.h"
 
 namespace granary {

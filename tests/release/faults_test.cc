@@ -5,8 +5,8 @@
 #include <set>
 
 #include "support/file.h"
-#include "tests/fixture.h"
-#include "tests/models.h"
+#include "tests/support/fixture.h"
+#include "tests/support/models.h"
 #include "tests/release/long_run.h"
 
 namespace granary {

@@ -2,8 +2,8 @@
 // time.
 
 #include "support/file.h"
-#include "tests/fixture.h"
-#include "tests/models.h"
+#include "tests/support/fixture.h"
+#include "tests/support/models.h"
 #include "tests/release/long_run.h"
 
 namespace granary {

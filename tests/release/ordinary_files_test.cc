@@ -6,9 +6,9 @@
 #include <ranges>
 
 #include "support/file.h"
-#include "tests/fixture.h"
-#include "tests/models.h"
-#include "tests/tensors.h"
+#include "tests/support/fixture.h"
+#include "tests/support/models.h"
+#include "tests/support/tensors.h"
 #include "tools/model_io/npy.h"
 
 namespace granary {

@@ -1,9 +1,9 @@
 // No command loses a user's file, takes in one that it should not, or builds from one that changes.
 
 #include "support/file.h"
-#include "tests/fixture.h"
-#include "tests/models.h"
-#include "tests/tensors.h"
+#include "tests/support/fixture.h"
+#include "tests/support/models.h"
+#include "tests/support/tensors.h"
 #include "tools/model_io/npy.h"
 
 namespace granary {

@@ -1,6 +1,6 @@
 #include <nlohmann/json.hpp>
 
-#include "tests/fixture.h"
+#include "tests/support/fixture.h"
 
 namespace granary {
 namespace {
@@ -22,7 +22,7 @@ class Monorepo : public EndToEndTest {
   ~Monorepo() override { Try("shutdown"); }
 
   Ended Try(std::string_view arguments) const {
-    return Shell(Format(R"(cd repo; BZLMOD={} "$SOURCE/tests/bazel" "$PWD/../base" {} 2>&1)",
+    return Shell(Format(R"(cd repo; BZLMOD={} "$SOURCE/tests/support/bazel" "$PWD/../base" {} 2>&1)",
                         uses_bzlmod_ ? "1" : "", arguments));
   }
 

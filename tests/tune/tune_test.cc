@@ -7,7 +7,7 @@
 #include "tests/support/random_graph.h"
 #include "compiler/schedule/space/records.h"
 #include "tests/cuda/fixture.h"
-#include "tests/models.h"
+#include "tests/support/models.h"
 #include "tools/model_io/compare.h"
 
 namespace granary {

@@ -3,18 +3,18 @@
 
 #include <CLI/CLI.hpp>
 
-#include "tools/granary/audit_command.h"
-#include "tools/granary/batch_command.h"
-#include "tools/granary/bazel_command.h"
-#include "tools/granary/check_command.h"
-#include "tools/granary/compile_command.h"
-#include "tools/granary/explain_command.h"
-#include "tools/granary/inspect_command.h"
-#include "tools/granary/report_command.h"
-#include "tools/granary/run_command.h"
-#include "tools/granary/tune_command.h"
-#include "tools/granary/verify_command.h"
-#include "tools/granary/weights_command.h"
+#include "tools/granary/commands/audit_command.h"
+#include "tools/granary/commands/batch_command.h"
+#include "tools/granary/commands/bazel_command.h"
+#include "tools/granary/commands/check_command.h"
+#include "tools/granary/commands/compile_command.h"
+#include "tools/granary/commands/explain_command.h"
+#include "tools/granary/commands/inspect_command.h"
+#include "tools/granary/commands/report_command.h"
+#include "tools/granary/commands/run_command.h"
+#include "tools/granary/commands/tune_command.h"
+#include "tools/granary/commands/verify_command.h"
+#include "tools/granary/commands/weights_command.h"
 
 namespace granary {
 

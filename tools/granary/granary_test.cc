@@ -8,8 +8,8 @@
 #include "support/descriptor.h"
 #include "support/file.h"
 #include "support/testing.h"
-#include "tools/granary/console.h"
-#include "tools/granary/task_runner.h"
+#include "tools/granary/common/console.h"
+#include "tools/granary/common/task_runner.h"
 
 namespace granary {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "remote/server/server.h"
 #include "remote/worker/worker.h"
-#include "tools/granary/task_runner.h"
+#include "tools/granary/common/task_runner.h"
 
 namespace granary {
 

@@ -1,0 +1,117 @@
+"""Packs a bundle of at most 50 MB that checks and times compiled models on a GPU. Its machine needs
+only x86-64 Linux and NVIDIA's driver. There: tar xf BUNDLE && gpu_check/gpu_check
+"""
+
+import argparse
+import filecmp
+import json
+import shutil
+import subprocess
+import sys
+import tarfile
+from fnmatch import fnmatchcase
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import onnx
+from benchmark.program import (
+    add_granary_option,
+    add_zoo_options,
+    exit_with,
+    find_granary,
+    prepare,
+)
+
+from .case import Makers, write_case
+from .graphs import CHECKED, TIMED
+from .node_cases import node_cases
+from .seeded import seeded_cases
+from .whole_models import whole_models
+
+MOST_BYTES = 50_000_000
+ROOT = Path(__file__).parents[2]
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="tests/checks/gpu_check", description=__doc__)
+    parser.add_argument("bundle", type=Path, help="the .tar.gz file to write")
+    text = "pack only the cases whose names contain one; * and ? are wildcards"
+    parser.add_argument("patterns", nargs="*", metavar="pattern", help=text)
+    targets = ["cuda:sm_90", "cuda:sm_80"]
+    parser.add_argument("--target", choices=targets, default=targets[0], help="default: the first")
+    add_granary_option(parser)
+    add_zoo_options(parser)
+    parser.add_argument("--runner", type=Path, help="the bundle's program, instead of building it")
+    parser.add_argument("--ptxas", type=Path, required=True, help="default: the pinned one")
+    parser.add_argument("--node-cases", type=Path, required=True, help="default: the pinned ones")
+    return parser.parse_intermixed_args()
+
+
+def choose(makers: Makers, patterns: list[str]) -> Makers:
+    chosen = set()
+    for pattern in patterns or [""]:
+        if not (names := [name for name in makers if fnmatchcase(name, f"*{pattern}*")]):
+            sys.exit(f"error: no case's name contains '{pattern}'")
+        chosen.update(names)
+    return {name: make for name, make in makers.items() if name in chosen}
+
+
+def build_runner() -> Path:
+    target = "//tools/gpu_bundle:gpu_check"
+    subprocess.run([ROOT / "tools/bazel", "build", target], cwd=ROOT, stdout=sys.stderr, check=True)
+    return ROOT / "bazel-bin/tools/gpu_bundle/gpu_check"
+
+
+def write_cases(makers: Makers, bundle: Path, manifest: Path) -> None:
+    entries = []
+    for number, (name, make) in enumerate(makers.items()):
+        case = make()
+        write_case(name, case, bundle)
+        path = f"{number}.onnx"
+        onnx.save(case.model, manifest.parent / path)
+        entries.append({"path": path, "name": "model", "output": name, "precision": case.precision})
+    manifest.write_text(json.dumps({"version": 1, "models": entries}))
+
+
+def take_compiled(names: list[str], compiled: Path, bundle: Path) -> None:
+    """Neighbours with the same weights share one file."""
+    previous = None
+    for name in names:
+        (compiled / name / "libmodel.so").rename(bundle / name / "libmodel.so")
+        weights = (compiled / name / "model.weights").rename(bundle / name / "model.weights")
+        if previous and filecmp.cmp(previous, weights, shallow=False):
+            weights.unlink()
+            weights.hardlink_to(previous)
+        previous = weights
+
+
+def main() -> int:
+    options = parse_arguments()
+    makers = seeded_cases("check", CHECKED) | node_cases(options.node_cases)
+    makers |= seeded_cases("time", TIMED) | whole_models(options.zoo or options.work / "zoo")
+    makers = choose(makers, options.patterns)
+
+    options.bundle.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=options.bundle.parent) as temporary:
+        staging = Path(temporary)
+        bundle, manifest, compiled = staging / "bundle", staging / "all.json", staging / "compiled"
+        bundle.mkdir()
+        granary = find_granary(options.granary, options.work)
+        shutil.copy(options.runner or build_runner(), bundle / "gpu_check")
+        print(f"making {len(makers)} cases", file=sys.stderr)
+        write_cases(makers, bundle, manifest)
+        flags = ["--target", options.target, "--ptxas", options.ptxas]
+        prepare([granary, "batch", manifest, "-o", compiled, *flags])
+        take_compiled(list(makers), compiled, bundle)
+
+        archive = staging / "bundle.tar.gz"
+        with tarfile.open(archive, "w:gz", compresslevel=6) as tar:
+            tar.add(bundle, "gpu_check")
+        if (size := archive.stat().st_size) > MOST_BYTES:
+            sys.exit(f"error: the bundle has {size:,} bytes, and may have {MOST_BYTES:,}")
+        archive.replace(options.bundle)
+    print(f"{options.bundle}: {len(makers)} cases for {options.target}, {size / 1e6:.1f} MB")
+    return 0
+
+
+exit_with(main)

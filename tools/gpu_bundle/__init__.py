@@ -1,1 +1,0 @@
-"""The bundle that checks and times compiled models on a GPU. Run tools/gpu_check."""

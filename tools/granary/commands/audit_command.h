@@ -1,0 +1,20 @@
+// `granary cache audit`: compiles logged tasks again, and compares with what the caches hold.
+#pragma once
+
+#include <cstddef>
+
+#include "tools/granary/common/task_runner.h"
+
+namespace granary {
+
+struct AuditOptions {
+  std::filesystem::path ptxas;
+  TaskOptions tasks;
+  size_t sample = 100;
+  bool repairs = false;
+};
+
+// Fails if a result differs, even once it is repaired.
+Status RunAudit(const AuditOptions& options);
+
+}  // namespace granary

@@ -1,0 +1,28 @@
+// `granary batch`: a folder or a manifest of models to a folder for each.
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <string_view>
+
+#include "tools/granary/common/model_options.h"
+
+namespace granary {
+
+// Every `count`th model, starting with the `number`th.
+struct Shard {
+  size_t number = 1;
+  size_t count = 1;
+
+  // Reads "I/N".
+  static Result<Shard> Parse(std::string_view text);
+};
+
+struct BatchOptions : BuildOptions {
+  std::filesystem::path models;  // A folder or a manifest.
+  Shard shard;
+};
+
+Status RunBatch(const BatchOptions& options);
+
+}  // namespace granary

@@ -1,0 +1,17 @@
+// `granary check`: lists all that stands in the way of compiling some models.
+#pragma once
+
+#include <filesystem>
+#include <vector>
+
+#include "tools/granary/common/import_options.h"
+
+namespace granary {
+
+struct CheckOptions : ImportOptions {
+  std::vector<std::filesystem::path> models;
+};
+
+Status RunCheck(const CheckOptions& options);
+
+}  // namespace granary

@@ -1,0 +1,57 @@
+#include "tools/granary/commands/serve_command.h"
+
+#include <sys/resource.h>
+
+#include <latch>
+
+#include "tools/granary/common/console.h"
+#include "tools/granary/common/daemon.h"
+#include "report/html.h"
+#include "report/json.h"
+#include "report/metrics.h"
+
+namespace granary {
+namespace {
+
+// Each client, job and table file takes descriptors, and the usual 1,024 is only a soft limit.
+void RaiseDescriptorLimit() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+Result<CacheSummary> Summarise(const ServerView& server) {
+  Summariser summariser;
+  const size_t skipped =
+      GRANARY_TRY(server.ReadBuilds([&](const BuildRecord& build) { summariser.Add(build); }));
+  return std::move(summariser).Finish(skipped);
+}
+
+std::vector<Page> MakePages(const ServerView& server) {
+  return {
+      {"/", "text/html; charset=utf-8", [&] { return Summarise(server).transform(HtmlReport); }},
+      {"/report.json", "application/json", [&] { return Summarise(server).transform(JsonReport); }},
+      {"/metrics", "text/plain; version=0.0.4; charset=utf-8",
+       [&] { return server.Activity().transform(Metrics); }}};
+}
+
+}  // namespace
+
+Status RunServe(const ServerOptions& options) {
+  RaiseDescriptorLimit();
+  const std::stop_source stop;
+  const std::jthread signals = StopOnSignal(stop);
+  const HeldTaskProgram held = GRANARY_TRY(HoldTaskProgram(options.ptxas));
+  const auto server = GRANARY_TRY(Server::Start(options, {held.program, PrintWarning, MakePages}));
+  GRANARY_TRY(PrintResult(Format("listening on {}\n", server->Url())));
+  if (!options.http.empty())
+    GRANARY_TRY(PrintResult(Format("reporting on {}\n", server->HttpUrl())));
+
+  std::latch is_stopping(1);
+  const std::stop_callback on_stop(stop.get_token(), [&] { is_stopping.count_down(); });
+  is_stopping.wait();
+  return {};
+}
+
+}  // namespace granary

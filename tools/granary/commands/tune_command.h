@@ -1,0 +1,32 @@
+// `granary tune`: looks for faster schedules of models' kernels, and keeps them as records.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "compiler/tune/search.h"
+#include "tools/granary/common/model_options.h"
+
+namespace granary {
+
+struct TuneOptions : ModelOptions {
+  std::vector<std::filesystem::path> models;
+  std::filesystem::path output;  // The records.
+  std::vector<std::filesystem::path> merged_files;
+  int seconds = 300;
+  int threads = 1;
+  std::vector<FixedDims> sizes;  // Each is one run of each model.
+  bool again = false;
+  std::string cost_model = "trees";
+  std::filesystem::path cost_model_file;  // None if empty, as is the next.
+  std::filesystem::path log;
+  Strategy strategy = Strategy::kFromRule;
+  std::optional<int64_t> trials;
+  uint32_t seed = 0;
+};
+
+Status RunTune(const TuneOptions& options);
+
+}  // namespace granary

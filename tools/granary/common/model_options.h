@@ -1,0 +1,63 @@
+// The flags that every command which compiles a model has.
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "compiler/target/host.h"
+#include "compiler/driver/source.h"
+#include "support/output_guard.h"
+#include "tools/granary/common/import_options.h"
+#include "tools/granary/common/task_runner.h"
+#include "tools/task/build_id.h"
+
+namespace granary {
+
+struct ModelOptions : ImportOptions {
+  std::string target = "native";
+  Precision precision = Precision::kF32;
+  std::filesystem::path ptxas;
+  std::optional<std::filesystem::path> records_file;
+  std::shared_ptr<const TuningRecords> records;  // Of that file, once ReadFiles has been called.
+  TaskOptions tasks;
+
+  Status ReadFiles() {
+    const ConnectionOptions& connection = tasks.remote.connection;
+    for (const std::filesystem::path& path :
+         {connection.authority, connection.certificate, connection.key})
+      NoteInput(path);
+    for (const std::filesystem::path& path : declared.paths) NoteInput(path);
+    if (records_file)
+      records = std::make_shared<TuningRecords>(GRANARY_TRY(ReadRecords(*records_file)));
+    return {};
+  }
+
+  // Those that compiling for the target takes.
+  Result<TaskProgram> Programs() const {
+    const bool is_gpu = GRANARY_TRY(ResolveTarget(target)).IsGpu();
+    return FindPrograms(ptxas, is_gpu ? PtxasUse::kRequired : PtxasUse::kNone);
+  }
+
+  Result<ModelSource> SourceOf(const std::filesystem::path& model,
+                               const TaskProgram& program) const {
+    const Target resolved = GRANARY_TRY(ResolveTarget(target));
+    return ModelSource{model,
+                       dims,
+                       GRANARY_TRY(ReadBoundInputs()),
+                       resolved,
+                       resolved.IsGpu() ? BuildIdOf(program) : BuildId(),
+                       externs,
+                       {precision, records, PrintWarning},
+                       declared};
+  }
+};
+
+// Those of `compile` and `batch`.
+struct BuildOptions : ModelOptions {
+  std::filesystem::path folder;
+  bool embeds_weights = false;
+  std::filesystem::path report;  // None if empty, as is the next.
+  std::filesystem::path trace;
+};
+
+}  // namespace granary

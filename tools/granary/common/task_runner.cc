@@ -1,0 +1,61 @@
+#include "tools/granary/common/task_runner.h"
+
+#include <unistd.h>
+
+#include <utility>
+
+#include "cache/build_log.h"
+#include "remote/server/served_store.h"
+
+namespace granary {
+namespace {
+
+SchedulerCallbacks ReportThrough(ProgressBar& progress) {
+  return {
+      .warn =
+          [&progress](std::string_view message) {
+            progress.Erase();
+            PrintWarning(message);
+          },
+      .progress = [&progress](size_t done, size_t total) { progress.Show(done, total); },
+  };
+}
+
+}  // namespace
+
+TaskRunner::TaskRunner() : progress_(STDERR_FILENO) {}
+
+Result<std::unique_ptr<TaskRunner>> TaskRunner::Create(const TaskOptions& options,
+                                                       const TaskProgram& program) {
+  std::unique_ptr<TaskRunner> runner(new TaskRunner);
+  runner->store_options_ = options.store;
+  const SchedulerCallbacks callbacks = ReportThrough(runner->progress_);
+  if (!options.no_cache) runner->store_ = MakeStore(options.store, program, callbacks.warn);
+  RemoteOptions remote = options.remote;
+  if (remote.cache_url.empty()) remote.cache_url = remote.executor_url;
+  if (options.only_looks_up) remote.executor_url.clear();
+  remote.connection.only_inspects |= options.only_looks_up;
+  runner->remote_ = GRANARY_TRY(MakeRemoteClient(remote, program));
+  if (options.remote_required && !runner->remote_.cache)
+    return Fail("--remote-required needs --remote-cache or --remote-executor");
+  if (options.jobs > 0 && !options.only_looks_up) runner->pool_ = program.MakePool(options.jobs);
+
+  const FarmOptions farm{.cache = runner->remote_.cache.get(),
+                         .executor = runner->remote_.executor.get(),
+                         .uploads = !options.no_remote_upload && !options.only_looks_up,
+                         .is_one_server = remote.cache_url == remote.executor_url,
+                         .is_required = options.remote_required || options.jobs == 0};
+  runner->scheduler_.emplace(
+      Backends{runner->store_.get(), farm, runner->pool_.get(), !options.only_looks_up}, callbacks);
+  return runner;
+}
+
+void TaskRunner::Log(BuildRecord build) {
+  build.end = LogTimeNow();
+  build.invocation = remote_.invocation;
+  build.bytes_sent = remote_.take_bytes_sent();
+  // If the store is unusable the build has warned already, and one that is read-only is no fault.
+  if (store_) std::ignore = AppendToLog(store_options_, build);
+}
+
+}  // namespace granary

@@ -1,0 +1,56 @@
+// What a command that compiles needs around its Scheduler: the store, the farm, the process pool
+// and the progress bar. Making one starts no process, touches no store and calls no server.
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <optional>
+
+#include "cache/build_record.h"
+#include "cache/local_store.h"
+#include "executor/process_pool.h"
+#include "remote/client/client.h"
+#include "scheduler/scheduler.h"
+#include "tools/granary/common/console.h"
+#include "tools/granary/common/programs.h"
+
+namespace granary {
+
+// The flags that all such commands share. None changes what is compiled.
+struct TaskOptions {
+  StoreOptions store;
+  bool no_cache = false;
+  int jobs = 1;
+  RemoteOptions remote;
+  bool no_remote_upload = false;
+  bool remote_required = false;
+  bool only_looks_up = false;  // Compiles nothing, anywhere, and writes no cache.
+};
+
+class TaskRunner {
+ public:
+  static Result<std::unique_ptr<TaskRunner>> Create(
+      const TaskOptions& options, const TaskProgram& program = InstalledTaskProgram());
+
+  Scheduler& scheduler() { return *scheduler_; }
+  ProgressBar& progress() { return progress_; }
+  // Each is null if the options leave it out.
+  Cache* store() { return store_.get(); }
+  Cache* remote_cache() { return remote_.cache.get(); }
+  Executor* pool() { return pool_.get(); }
+
+  // Adds a build that has just ended to the store's log, if that can be written.
+  void Log(BuildRecord build);
+
+ private:
+  TaskRunner();
+
+  ProgressBar progress_;
+  StoreOptions store_options_;
+  std::unique_ptr<Cache> store_;
+  RemoteClient remote_;
+  std::unique_ptr<ProcessPool> pool_;
+  std::optional<Scheduler> scheduler_;
+};
+
+}  // namespace granary
