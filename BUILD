@@ -1,5 +1,6 @@
 exports_files([
     ".clang-tidy",
+    "packaging/make_release",
     "docs/operators.md",
 ])
 
@@ -18,7 +19,7 @@ filegroup(
         "docs/python.md",
         "pyproject.toml",
         "python/granary/py.typed",
-        "//tools/granary:version.h",
+        "//tools/granary/common:version.h",
     ] + glob(["python/**/*.py"]),
     visibility = ["//tests:__subpackages__"],
 )

@@ -1,8 +1,10 @@
 # Remembers results by key. Knows no IR.
 
 package(default_visibility = [
+    "//benchmarks:__pkg__",
     "//compiler/driver:__pkg__",
     "//remote:__subpackages__",
+    "//report:__pkg__",
     "//scheduler:__pkg__",
     "//tests:__subpackages__",
     "//tools:__subpackages__",
@@ -116,7 +118,10 @@ cc_binary(
         "testing.h",
     ],
     visibility = ["//visibility:private"],
-    deps = [":local_store"],
+    deps = [
+        ":cache",
+        ":local_store",
+    ],
 )
 
 cc_test(
@@ -130,9 +135,11 @@ cc_test(
     data = [":test_writer"],
     deps = [
         ":build_log",
+        ":cache",
         ":database",
         ":file_lock",
         ":local_store",
+        "//support",
         "//support:testing",
     ],
 )

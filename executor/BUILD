@@ -5,7 +5,8 @@ package(default_visibility = [
     "//compiler/tune:__subpackages__",
     "//remote:__subpackages__",
     "//scheduler:__pkg__",
-    "//tests:__subpackages__",
+    "//benchmarks:__pkg__",
+"//tests:__subpackages__",
     "//tools:__subpackages__",
 ])
 
@@ -70,6 +71,7 @@ cc_test(
     data = [":test_task"],
     deps = [
         ":process_pool",
+        "//support",
         "//support:testing",
     ],
 )

@@ -25,6 +25,7 @@ cc_test(
     data = ["//executor:test_task"],
     deps = [
         ":task_program",
+        "//support",
         "//support:testing",
     ],
 )

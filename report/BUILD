@@ -29,7 +29,7 @@ cc_library(
     textual_hdrs = ["page.css"],
     deps = [
         "//cache:build_record",
-        "//compiler/schedule",
+        "//compiler/schedule/common",
         "//compiler/task:request",
         "//ir/expr",
         "//ir/graph",
@@ -39,11 +39,4 @@ cc_library(
         "//support:timeline",
         "//support:units",
     ],
-)
-
-cc_binary(
-    name = "invent_log",
-    testonly = True,
-    srcs = ["invent_log.cc"],
-    deps = ["//cache:build_log"],
 )

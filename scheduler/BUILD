@@ -22,7 +22,6 @@ cc_library(
         "//cache:build_record",
         "//executor",
         "//support",
-        "//support:digest",
         "//support:timeline",
     ],
 )
@@ -36,6 +35,7 @@ cc_test(
         ":scheduler",
         "//cache:local_store",
         "//executor:process_pool",
+        "//support",
         "//support:testing",
     ],
 )

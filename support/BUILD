@@ -57,6 +57,7 @@ cc_test(
         ":input_files",
         ":interrupt",
         ":output_guard",
+        ":support",
         ":testing",
         ":user_file",
     ],

@@ -42,7 +42,7 @@ genrule(
     ] + HELPERS.values(),
     outs = ["granary.tar"],
     cmd = " ".join([
-        "$(location make_release)",
+        "$(location //:packaging/make_release)",
         "'%s %s %s'" % (PREFIX, XGBOOST_PREFIX, CUDA_PREFIX),
         INSTALL_PREFIX + "/bin/patchelf",
         "$@ $(location //tools/granary)",
@@ -51,6 +51,6 @@ genrule(
         "manual",
         "no-cache",
     ],
-    tools = ["make_release"],
+    tools = ["//:packaging/make_release"],
     visibility = ["//tests:__subpackages__"],
 )

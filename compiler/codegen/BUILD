@@ -1,54 +1,25 @@
-load("@deps//:prefix.bzl", "CUDA_PREFIX")
+# The code generation stage's entry point: from loops to a kernel's object.
 
-genrule(
-    name = "libdevice",
-    outs = ["libdevice.bc"],
-    cmd = "cp %s/nvvm/libdevice/libdevice.10.bc $@" % CUDA_PREFIX,
-)
+load("//compiler:layers.bzl", "layers_above")
+
+package(default_visibility = layers_above())
 
 cc_library(
     name = "codegen",
     srcs = glob(
-        [
-            "*.cc",
-            "*.h",
-        ],
+        ["*.cc"],
         exclude = ["*_test.cc"],
     ),
-    hdrs = [
-        "codegen.h",
-        "ptxas.h",
-    ],
-    copts = ["--embed-dir=$(BINDIR)"],
-    textual_hdrs = ["libdevice.bc"],
-    visibility = ["//compiler:__subpackages__"],
+    hdrs = glob(["*.h"]),
     deps = [
-        "//compiler:kernel_object",
-        "//compiler:target",
-        "//compiler/llvm:emit",
-        "//ir/expr",
-        "//ir/loops",
-        "//runtime:kernel_abi",
-        "//support:memory_file",
-        "@deps//:llvm",
-    ],
-)
-
-cc_test(
-    name = "codegen_test",
-    size = "medium",
-    srcs = ["codegen_test.cc"],
-    deps = [
-        ":codegen",
-        "//compiler/link",
-        "//compiler/schedule",
-        "//compiler/schedule:random_kernel",
-        "//ir/expr",
-        "//ir/graph",
+        "//compiler/codegen/common",
+        "//compiler/codegen/common:kernel_object",
+        "//compiler/codegen/cpu",
+        "//compiler/codegen/gpu",
+        "//compiler/codegen/llvm:emit",
+        "//compiler/target",
         "//ir/loops",
         "//support",
-        "//support:testing",
-        "//tools/model_io:compare",
-        "//tools/model_io:loaded_model",
+        "@deps//:llvm",
     ],
 )

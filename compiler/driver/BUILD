@@ -1,39 +1,26 @@
+# Runs a build: imports and plans a model, has its tasks run, and writes its files.
+
+load("//compiler:layers.bzl", "layers_above")
+
+package(default_visibility = layers_above())
+
 cc_library(
     name = "driver",
     srcs = glob(
-        [
-            "*.cc",
-            "*.h",
-        ],
+        ["*.cc"],
         exclude = ["*_test.cc"],
     ),
-    hdrs = [
-        "batch.h",
-        "build_summary.h",
-        "compile.h",
-        "forecast.h",
-        "host.h",
-        "inspect.h",
-        "jobs.h",
-        "manifest.h",
-        "model_build.h",
-        "output_folder.h",
-        "recompile.h",
-        "source.h",
-    ],
-    visibility = [
-        "//compiler/tune:__subpackages__",
-        "//tests:__subpackages__",
-        "//tools:__subpackages__",
-    ],
+    hdrs = glob(["*.h"]),
     deps = [
         "//cache",
         "//cache:build_record",
-        "//compiler:target",
-        "//compiler/graph:optimize",
-        "//compiler/graph:plan_model",
+        "//compiler/fusion",
         "//compiler/link:link_io",
-        "//compiler/onnx:import",
+        "//compiler/link:model_name",
+        "//compiler/onnx",
+        "//compiler/passes",
+        "//compiler/plan",
+        "//compiler/target",
         "//compiler/task:request",
         "//compiler/weights",
         "//executor",

@@ -11,6 +11,8 @@
 
 namespace granary::onnx_import {
 
+using Ints = std::vector<int64_t>;
+
 // For an operator that cannot work with a symbolic extent. The failure names `what`, as in "the
 // window", and suggests --dim.
 Result<int64_t> RequireStatic(const Expr& extent, std::string_view what);

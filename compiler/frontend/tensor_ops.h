@@ -10,7 +10,6 @@
 
 #include "compiler/frontend/broadcasting.h"
 #include "compiler/frontend/graph_builder.h"
-#include "compiler/onnx/file/model.h"
 #include "ir/graph/op.h"
 #include "support/error.h"
 

@@ -1,10 +1,9 @@
-load("@deps//:prefix.bzl", "PREFIX")
+# Links kernels, a plan and the runtime into a header and two libraries.
 
-package(default_visibility = [
-    "//compiler:__subpackages__",
-    "//tests:__subpackages__",
-    "//tools:__subpackages__",
-])
+load("@deps//:prefix.bzl", "PREFIX")
+load("//compiler:layers.bzl", "layers_above")
+
+package(default_visibility = layers_above())
 
 cc_library(
     name = "model_name",
@@ -19,24 +18,20 @@ cc_library(
     srcs = [
         "dlpack_type.cc",
         "link_io.cc",
-        "weights_file.cc",
     ],
     hdrs = [
         "dlpack_type.h",
         "link_io.h",
-        "weights_file.h",
     ],
     deps = [
-        ":model_name",
-        "//compiler:kernel_object",
-        "//compiler:plan",
-        "//compiler:target",
+        "//compiler/codegen/common:kernel_object",
+        "//compiler/target",
+        "//compiler/weights:weights_file",
         "//ir:dtype",
         "//ir/expr",
+        "//ir/plan",
         "//runtime:c_interface",
-        "//runtime:formats",
         "//support",
-        "@deps//:xxhash",
     ],
 )
 
@@ -47,7 +42,6 @@ cc_library(
         "assemble.h",
         "assemble_gpu.cc",
         "assemble_gpu.h",
-        "assembly.h",
         "check_plan.cc",
         "check_plan.h",
         "header.cc",
@@ -58,6 +52,7 @@ cc_library(
         "model_object.h",
         "register_file.cc",
         "register_file.h",
+        "runtime_plan.h",
         "table_image.cc",
         "table_image.h",
         "weights_object.cc",
@@ -70,14 +65,16 @@ cc_library(
     deps = [
         ":embedded",
         ":link_io",
-        "//compiler:target",
-        "//compiler/llvm:emit",
-        "//compiler/llvm:unused_back_ends",
+        ":model_name",
+        "//compiler/codegen/common:kernel_object",
+        "//compiler/codegen/llvm:emit",
+        "//compiler/codegen/llvm:unused_back_ends",
+        "//compiler/target",
         "//ir/expr",
         "//ir/graph",
+        "//ir/plan",
         "//runtime:formats",
         "//support",
-        "//support:descriptor",
         "//support:memory_file",
         "@deps//:llvm",
     ],
@@ -122,10 +119,7 @@ cc_library(
         "//runtime:x86_64.o",
     ],
     visibility = ["//visibility:private"],
-    deps = [
-        "//compiler:target",
-        "//runtime:c_interface",
-    ],
+    deps = ["//compiler/target"],
 )
 
 cc_test(
@@ -139,9 +133,12 @@ cc_test(
     ],
     deps = [
         ":link",
-        ":link_io",
-        "//compiler/llvm:emit",
+        ":model_name",
+        "//compiler/codegen/common:kernel_object",
+        "//compiler/codegen/llvm:emit",
+        "//compiler/target",
         "//ir/expr",
+        "//support",
         "//support:testing",
         "//tools/model_io:loaded_model",
         "@deps//:llvm",

@@ -26,7 +26,7 @@ std::string WeightsOf(const PlannedModel& model) {
   PendingFile file = Ok(PendingFile::Create(path));
   const std::filesystem::path twin_path = path.parent_path() / "twin";
   PendingFile twin = Ok(PendingFile::Create(twin_path));
-  Ok(WriteWeights(model, {}, {&file, &twin}));
+  Ok(WriteWeights(model.weights, model.plan.weights_bytes, {}, {&file, &twin}));
   Ok(file.Commit());
   Ok(twin.Commit());
   std::string bytes(Ok(MapFile(path)).view);

@@ -1,63 +1,25 @@
-package(default_visibility = [
-    "//compiler:__subpackages__",
-    "//tests:__subpackages__",
-    "//tools:__subpackages__",
-])
+# The schedule stage's entry points, which choose between the rules and a tuning record.
+
+load("//compiler:layers.bzl", "layers_above")
+
+package(default_visibility = layers_above())
 
 cc_library(
     name = "schedule",
     srcs = glob(
         ["*.cc"],
-        exclude = [
-            "*_test.cc",
-            "random_kernel.cc",
-        ],
+        exclude = ["*_test.cc"],
     ),
-    hdrs = glob(
-        ["*.h"],
-        exclude = ["random_kernel.h"],
-    ),
+    hdrs = glob(["*.h"]),
     deps = [
-        "//compiler:target",
-        "//compiler/ops:lower",
-        "//ir/expr",
+        "//compiler/lower",
+        "//compiler/schedule/common",
+        "//compiler/schedule/cpu",
+        "//compiler/schedule/gpu",
+        "//compiler/schedule/space",
+        "//compiler/target",
         "//ir/graph",
         "//ir/loops",
         "//ir/tensor",
-        "//ir/text",
-    ],
-)
-
-cc_library(
-    name = "random_kernel",
-    testonly = True,
-    srcs = ["random_kernel.cc"],
-    hdrs = ["random_kernel.h"],
-    deps = [
-        ":schedule",
-        "//compiler/graph:optimize",
-        "//compiler/graph:random_graph",
-        "//compiler/ops:evaluate",
-        "//compiler/ops:lower",
-        "//ir/expr",
-        "//ir/graph",
-        "//ir/tensor",
-    ],
-)
-
-cc_test(
-    name = "schedule_test",
-    size = "medium",
-    srcs = ["schedule_test.cc"],
-    deps = [
-        ":random_kernel",
-        ":schedule",
-        "//compiler/graph:random_graph",
-        "//compiler/ops:lower",
-        "//ir/graph",
-        "//ir/loops",
-        "//ir/tensor",
-        "//support:testing",
-        "//tools/model_io:compare",
     ],
 )

@@ -1,8 +1,8 @@
-package(default_visibility = [
-    "//compiler:__subpackages__",
-    "//tests:__subpackages__",
-    "//tools:__subpackages__",
-])
+# A task's request, and the function that carries one out.
+
+load("//compiler:layers.bzl", "layers_above")
+
+package(default_visibility = layers_above())
 
 cc_library(
     name = "request",
@@ -21,10 +21,10 @@ cc_library(
     deps = [
         ":request",
         "//compiler/codegen",
+        "//compiler/codegen/gpu",
         "//compiler/link",
-        "//compiler/ops:lower",
+        "//compiler/lower",
         "//compiler/schedule",
-        "//compiler/tune/space",
         "//ir/graph",
         "//ir/loops",
         "//ir/tensor",

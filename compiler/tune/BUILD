@@ -1,55 +1,37 @@
 # Finds faster schedules by measuring them, and keeps them as records.
 
-package(default_visibility = [
-    "//compiler:__subpackages__",
-    "//tests:__subpackages__",
-    "//tools:__subpackages__",
-])
+load("//compiler:layers.bzl", "layers_above")
 
-# All that a build needs of tuning.
-cc_library(
-    name = "records",
-    srcs = [
-        "apply_record.cc",
-        "records.cc",
-    ],
-    hdrs = [
-        "apply_record.h",
-        "records.h",
-    ],
-    deps = [
-        "//compiler/ops:lower",
-        "//compiler/tune/space",
-        "//ir/graph",
-        "//support",
-        "//support:descriptor",
-        "//support:user_file",
-    ],
-)
+package(default_visibility = layers_above())
 
 cc_library(
     name = "tune",
     srcs = [
-        "contestants.cc",
+        "candidates.cc",
         "kernel_tuner.cc",
         "search.cc",
         "tune.cc",
         "workloads.cc",
     ],
     hdrs = [
-        "contestants.h",
+        "candidates.h",
         "kernel_tuner.h",
         "search.h",
         "tune.h",
         "workloads.h",
     ],
     deps = [
-        ":records",
         "//compiler/driver",
-        "//compiler/graph:plan_model",
+        "//compiler/fusion",
+        "//compiler/plan",
+        "//compiler/schedule/space",
         "//compiler/tune/cost:features",
+        "//compiler/tune/measure:comparison",
         "//compiler/tune/measure:runner",
         "//executor",
+        "//ir/expr",
+        "//ir/graph",
+        "//ir/loops",
         "//scheduler",
     ],
 )
@@ -64,8 +46,13 @@ cc_test(
     ],
     deps = [
         ":tune",
+        "//compiler/link:link_io",
+        "//compiler/schedule/space",
+        "//compiler/task:request",
         "//compiler/tune/cost:boosted_trees",
+        "//compiler/tune/measure:comparison",
         "//executor:process_pool",
+        "//ir/graph",
         "//support:testing",
     ],
 )

@@ -1,49 +1,40 @@
-# Writes the weights file.
+# Lifts the work on weights out of a model, lays the weights out, and writes their file.
 
-package(default_visibility = [
-    "//compiler:__subpackages__",
-    "//tests:__subpackages__",
-    "//tools:__subpackages__",
-])
+load("//compiler:layers.bzl", "layers_above")
+
+package(default_visibility = layers_above())
 
 cc_library(
     name = "weights",
-    srcs = [
-        "arithmetic.cc",
-        "arithmetic.h",
-        "block_reader.cc",
-        "block_reader.h",
-        "fingerprint.cc",
-        "strided.cc",
-        "strided.h",
-        "write_weights.cc",
-    ],
-    hdrs = [
-        "fingerprint.h",
-        "write_weights.h",
-    ],
+    srcs = glob(
+        ["*.cc"],
+        exclude = [
+            "*_test.cc",
+            "weights_file.cc",
+        ],
+    ),
+    hdrs = glob(
+        ["*.h"],
+        exclude = ["weights_file.h"],
+    ),
     # At -O2, GCC vectorises no loop whose length is unknown.
     copts = ["-O3"],
     deps = [
-        "//compiler/graph:extents",
-        "//compiler/graph:plan_model",
-        "//compiler/link:link_io",
+        ":weights_file",
+        "//ir:dtype",
         "//ir/expr",
         "//ir/graph",
         "//support",
-        "//support:digest",
     ],
 )
 
-cc_test(
-    name = "weights_test",
-    size = "small",
-    srcs = ["write_weights_test.cc"],
+cc_library(
+    name = "weights_file",
+    srcs = ["weights_file.cc"],
+    hdrs = ["weights_file.h"],
     deps = [
-        ":weights",
-        "//compiler/graph:optimize",
-        "//compiler/graph:random_graph",
-        "//compiler/ops:evaluate",
-        "//support:testing",
+        "//runtime:formats",
+        "//support",
+        "@deps//:xxhash",
     ],
 )

@@ -126,12 +126,12 @@ class Writer {
 
 }  // namespace
 
-Status WriteWeights(const PlannedModel& model, const WeightsFingerprint& fingerprint,
+Status WriteWeights(const WeightsLayout& layout, int64_t weights_bytes, const WeightsFingerprint& fingerprint,
                     const std::vector<PendingFile*>& files) {
-  Writer writer(model.weights.source, files);
-  GRANARY_TRY(writer.Append(WeightsHeader(fingerprint, model.plan.weights_bytes)));
-  for (const StoredTensor& tensor : model.weights.tensors) GRANARY_TRY(writer.Write(tensor));
-  GRANARY_TRY(writer.ZeroUpTo(model.plan.weights_bytes));
+  Writer writer(layout.source, files);
+  GRANARY_TRY(writer.Append(WeightsHeader(fingerprint, weights_bytes)));
+  for (const StoredTensor& tensor : layout.tensors) GRANARY_TRY(writer.Write(tensor));
+  GRANARY_TRY(writer.ZeroUpTo(weights_bytes));
   return writer.Finish();
 }
 

@@ -4,8 +4,8 @@
 
 #include <vector>
 
-#include "compiler/plan/plan_model.h"
 #include "compiler/weights/weights_file.h"
+#include "compiler/weights/weights_layout.h"
 #include "support/error.h"
 #include "support/file.h"
 
@@ -13,7 +13,7 @@ namespace granary {
 
 // Appends a whole weights file to each of `files`. Its bytes are the same on every host. Fails only
 // if a file does.
-Status WriteWeights(const PlannedModel& model, const WeightsFingerprint& fingerprint,
+Status WriteWeights(const WeightsLayout& layout, int64_t weights_bytes, const WeightsFingerprint& fingerprint,
                     const std::vector<PendingFile*>& files);
 
 }  // namespace granary

@@ -8,7 +8,8 @@ cc_library(
     visibility = [
         "//compiler:__subpackages__",
         "//ir:__subpackages__",
-        "//tests:__subpackages__",
+        "//report:__pkg__",
+"//tests:__subpackages__",
         "//tools:__subpackages__",
     ],
     deps = [

@@ -8,6 +8,7 @@ cc_library(
     visibility = [
         "//compiler:__subpackages__",
         "//ir:__subpackages__",
+        "//report:__pkg__",
         "//tests:__subpackages__",
         "//tools:__subpackages__",
     ],
@@ -26,6 +27,8 @@ cc_test(
     srcs = glob(["*_test.cc"]),
     deps = [
         ":graph",
+        "//ir/expr",
         "//ir/text:testing",
+        "//support:testing",
     ],
 )

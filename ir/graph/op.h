@@ -1,5 +1,5 @@
 // The graph's primitives. Every ONNX operator is spelled in these at import, so passes stay small.
-// What each one computes is written once, in compiler/ops.
+// What each one computes is written once, in compiler/lower.
 #pragma once
 
 #include <cstdint>

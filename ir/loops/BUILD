@@ -12,7 +12,6 @@ cc_library(
         "//tools:__subpackages__",
     ],
     deps = [
-        "//ir:dtype",
         "//ir/expr",
         "//ir/text",
         "//support",

@@ -12,10 +12,8 @@ cc_library(
         "//tools:__subpackages__",
     ],
     deps = [
-        "//ir:dtype",
         "//ir/expr",
         "//ir/loops",
-        "//ir/text",
         "//support",
     ],
 )
@@ -26,6 +24,7 @@ cc_test(
     srcs = glob(["*_test.cc"]),
     deps = [
         ":tensor",
+        "//ir/expr",
         "//ir/text:testing",
     ],
 )

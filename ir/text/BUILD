@@ -1,9 +1,9 @@
 cc_library(
     name = "text",
-    srcs = ["reader.cc"],
+    srcs = ["token_reader.cc"],
     hdrs = [
         "names.h",
-        "reader.h",
+        "token_reader.h",
     ],
     visibility = [
         "//compiler:__subpackages__",
@@ -23,7 +23,7 @@ cc_library(
 cc_test(
     name = "text_test",
     size = "small",
-    srcs = ["reader_test.cc"],
+    srcs = ["token_reader_test.cc"],
     deps = [
         ":text",
         "//support:testing",

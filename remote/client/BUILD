@@ -83,6 +83,7 @@ cc_library(
         "//cache",
         "//executor",
         "//remote:action",
+        "//remote:task_program",
         "//support",
         "//support:interrupt",
     ],

@@ -8,7 +8,6 @@ cc_library(
     name = "store_keys",
     hdrs = ["store_keys.h"],
     deps = [
-        ":store",
         "//cache",
         "//remote:task_program",
     ],
@@ -20,9 +19,9 @@ cc_library(
     hdrs = ["served_store.h"],
     visibility = ["//tools:__subpackages__"],
     deps = [
-        ":store",
         ":store_keys",
         "//cache:local_store",
+        "//remote:task_program",
         "//remote:transport",
         "//remote/client:cas",
     ],
@@ -31,7 +30,7 @@ cc_library(
 cc_library(
     name = "activity",
     hdrs = ["activity.h"],
-    visibility = ["//tools:__subpackages__"],
+    visibility = ["//report:__pkg__", "//tools:__subpackages__"],
 )
 
 cc_library(
@@ -63,6 +62,7 @@ cc_library(
     local_defines = ["CPPHTTPLIB_OPENSSL_SUPPORT"],
     deps = [
         ":access",
+        "//remote:address",
         "//remote:transport",
         "@deps//:ssl",
     ],
@@ -101,12 +101,13 @@ cc_library(
         ":access",
         ":activity",
         ":http",
-        ":store",
         ":store_keys",
         "//cache:build_log",
+        "//cache:build_record",
         "//cache:local_store",
         "//executor:process_pool",
         "//remote:action",
+        "//remote:address",
         "//remote:task_program",
         "//remote:transport",
         "//remote/api:bytestream",
@@ -127,7 +128,10 @@ cc_test(
     deps = [
         ":access",
         ":server",
+        "//remote:action",
         "//remote/client:cas",
+        "//support",
+        "//support:descriptor",
         "//support:testing",
     ],
 )
@@ -136,5 +140,9 @@ cc_binary(
     name = "lookup_load",
     testonly = True,
     srcs = ["lookup_load.cc"],
-    deps = ["//remote/client:cas"],
+    deps = [
+        "//remote:action",
+        "//remote/client:cas",
+        "//support",
+    ],
 )

@@ -12,17 +12,17 @@ cc_library(
     hdrs = ["worker.h"],
     implementation_deps = ["//remote:missing_inputs"],
     visibility = [
-        "//tests:__subpackages__",
+        "//benchmarks:__pkg__",
+"//tests:__subpackages__",
         "//tools:__subpackages__",
     ],
     deps = [
-        "//cache",
         "//executor",
         "//remote:action",
+        "//remote:task_program",
         "//remote/api:bots",
         "//remote/client:cas",
         "//remote/client:options",
-        "//support",
     ],
 )
 
@@ -35,9 +35,13 @@ cc_test(
     ],
     data = ["//executor:test_task"],
     deps = [
-        ":worker",
+        "//executor",
         "//executor:process_pool",
+        "//remote:action",
+        "//remote:task_program",
+        "//remote/client:cas",
         "//remote/server",
+        "//support",
         "//support:testing",
     ],
 )

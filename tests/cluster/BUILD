@@ -11,15 +11,3 @@ sh_test(
     ],
     env = {"GRANARY_CLUSTER_PREFIX": CLUSTER_PREFIX},
 )
-
-cc_binary(
-    name = "sleeping_worker",
-    testonly = True,
-    srcs = ["sleeping_worker.cc"],
-    deps = [
-        "//executor:process_pool",
-        "//remote/worker",
-        "//support",
-        "//tools/task:build_id",
-    ],
-)

@@ -28,32 +28,12 @@ cc_library(
     ],
     deps = [
         ":tolerance",
-        "//compiler/onnx:import",
-        "//compiler/onnx:model",
-        "//compiler/onnx:tensor_file",
+        "//compiler/onnx",
+        "//compiler/onnx/file",
+        "//compiler/onnx/operators",
+        "//ir:dtype",
         "//ir/expr",
         "//support",
-    ],
-)
-
-cc_library(
-    name = "pipeline",
-    srcs = ["pipeline.cc"],
-    hdrs = ["pipeline.h"],
-    data = [
-        "//tests/cuda:libcuda.so.1",
-        "//tools/task:granary-task",
-    ],
-    visibility = ["//tests:__subpackages__"],
-    deps = [
-        "//cache:local_store",
-        "//compiler/driver",
-        "//compiler/onnx:import",
-        "//executor:process_pool",
-        "//scheduler",
-        "//support",
-        "//tools/granary:programs",
-        "//tools/model_io:loaded_model",
     ],
 )
 
@@ -62,6 +42,7 @@ cc_library(
     srcs = ["tolerance.cc"],
     hdrs = ["tolerance.h"],
     deps = [
+        "//ir:dtype",
         "//ir/expr",
         "//support",
     ],
@@ -79,9 +60,10 @@ cc_test(
     env = ENV,
     deps = [
         ":cases",
-        ":pipeline",
         ":tolerance",
+        "//support",
         "//support:testing",
+        "//tests/support:compile_and_load",
     ],
 )
 
@@ -93,11 +75,11 @@ cc_test(
     env = ENV,
     deps = [
         ":cases",
-        ":pipeline",
         ":tolerance",
-        "//compiler/onnx:tensor_file",
+        "//compiler/onnx/file",
         "//ir/expr",
         "//support:testing",
+        "//tests/support:compile_and_load",
     ],
 )
 
@@ -115,5 +97,8 @@ cc_binary(
     name = "regenerate",
     srcs = ["regenerate.cc"],
     env = ENV,
-    deps = [":cases"],
+    deps = [
+        ":cases",
+        "//support",
+    ],
 )

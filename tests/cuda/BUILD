@@ -26,6 +26,7 @@ cc_library(
     name = "fixture",
     hdrs = ["fixture.h"],
     deps = [
+        "//support",
         "//tests/farm:fixture",
         "//tools/model_io:npy",
     ],
@@ -39,13 +40,13 @@ cc_test(
         "device_tensors.c",
         "include/cuda.h",
         ":libcuda.so.1",
-        "//tests:externs.c",
+        "//tests/end_to_end:externs.c",
     ],
     env = CUDA_ENV | {"TOOLCHAIN": PREFIX},
     deps = [
         ":fixture",
-        "//compiler/graph:random_graph",
+        "//tests/support:fixture",
+        "//tests/support:random_graph",
         "//tools/model_io:compare",
-        "//tools/model_io:npy",
     ],
 )

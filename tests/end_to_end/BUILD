@@ -1,31 +1,8 @@
 load("@deps//:prefix.bzl", "PREFIX", "TEST_PREFIX")
 
 exports_files([
-    "bazel",
     "externs.c",
 ])
-
-cc_library(
-    name = "fixture",
-    testonly = True,
-    srcs = [
-        "fixture.cc",
-        "models.cc",
-    ],
-    hdrs = [
-        "fixture.h",
-        "models.h",
-        "tensors.h",
-    ],
-    data = ["//tools:tree"],
-    visibility = ["//tests:__subpackages__"],
-    deps = [
-        "//cache:build_log",
-        "//compiler/onnx:test_model",
-        "//ir:dtype",
-        "//support:testing",
-    ],
-)
 
 cc_binary(
     name = "libtask_stand_in.so",
@@ -52,20 +29,20 @@ cc_test(
         "TOOLCHAIN": PREFIX,
     },
     deps = [
-        ":fixture",
         "//cache:build_log",
         "//compiler/driver",
-        "//compiler/onnx:import",
-        "//compiler/onnx:tensor_file",
-        "//compiler/onnx:test_model",
-        "//compiler/ops:evaluate",
+        "//compiler/lower",
+        "//compiler/onnx",
+        "//compiler/onnx/file",
         "//compiler/task:request",
         "//executor:process_pool",
-        "//support:testing",
+        "//ir:dtype",
+        "//report",
+        "//support",
+        "//tests/support:fixture",
         "//tools/model_io:compare",
         "//tools/model_io:loaded_model",
         "//tools/model_io:npy",
-        "//tools/report",
         "//tools/task:build_id",
     ],
 )

@@ -205,7 +205,7 @@ TEST_F(BatchTest, ACrashFailsOnlyTheModelsThatNeedItsKernel) {
     printf '#!/bin/sh\nif [ -e crashed ]; then exec "%s" "$@"; fi\n: >crashed; kill -KILL $$\n' \
       "$SOURCE/tools/libexec/granary/granary-task" >task
     chmod +x task
-    LD_PRELOAD="$SOURCE/tests/libtask_stand_in.so" TASK_STAND_IN=./task \
+    LD_PRELOAD="$SOURCE/tests/end_to_end/libtask_stand_in.so" TASK_STAND_IN=./task \
       granary batch in -o out --jobs 1 --report report.json)sh");
   EXPECT_EQ(ended.status, 1);
   EXPECT_THAT(ended.err, ContainsRegex("in/c.onnx: the kernel for [^\n]*killed by signal 9"));

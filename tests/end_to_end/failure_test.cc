@@ -69,7 +69,7 @@ class FailureTest : public EndToEndTest {
     std::filesystem::permissions(program, std::filesystem::perms::owner_all);
     WriteModel(
         ModelOf("net (float[9] x, float[9] w_b) => (float[9] y) { [shift] y = Add(x, w_b) }"));
-    return R"(LD_PRELOAD="$SOURCE/tests/libtask_stand_in.so" TASK_STAND_IN=./task )"
+    return R"(LD_PRELOAD="$SOURCE/tests/end_to_end/libtask_stand_in.so" TASK_STAND_IN=./task )"
            "granary compile net.onnx -o out";
   }
 

@@ -8,7 +8,7 @@ cc_library(
     visibility = ["//tests:__subpackages__"],
     deps = [
         "//support",
-        "//tests:fixture",
+        "//tests/support:fixture",
     ],
 )
 
@@ -20,7 +20,7 @@ cc_test(
         "relay.cc",
         "relay.h",
     ],
-    data = ["//tests:bazel"],
+    data = ["//tests/support:bazel"],
     env = {
         "BAZEL_PREFIX": BAZEL_PREFIX,
         "TEST_TOOLS": TEST_PREFIX,
@@ -31,6 +31,7 @@ cc_test(
         "//cache:build_log",
         "//compiler/task:request",
         "//remote/client",
+        "//support",
         "//support:descriptor",
         "//tools/task:build_id",
     ],

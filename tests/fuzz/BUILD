@@ -14,18 +14,21 @@ cc_library(
     ],
     deps = [
         "//cache:build_record",
-        "//compiler/graph:optimize",
-        "//compiler/graph:plan_model",
         "//compiler/link:link_io",
-        "//compiler/onnx:import",
-        "//compiler/onnx:tensor_file",
+        "//compiler/onnx",
+        "//compiler/onnx/file",
+        "//compiler/passes",
+        "//compiler/plan",
+        "//compiler/schedule/space",
         "//compiler/task:request",
         "//compiler/task:run_task",
-        "//compiler/tune:records",
+        "//ir/graph",
+        "//ir/loops",
+        "//ir/tensor",
         "//runtime",
         "//support",
         "//support:memory_file",
-        "//tools/granary:batch_list",
+        "//tools/granary/common:batch_list",
         "//tools/model_io:npy",
     ],
     alwayslink = True,
@@ -38,8 +41,9 @@ cc_test(
     data = glob(["findings/*/*"]),
     deps = [
         ":targets",
-        "//compiler/onnx:test_model",
+        "//support",
         "//support:testing",
+        "//tests/support:test_model",
     ],
 )
 
@@ -47,7 +51,10 @@ cc_binary(
     name = "write_seeds",
     testonly = True,
     srcs = ["write_seeds.cc"],
-    deps = [":targets"],
+    deps = [
+        ":targets",
+        "//support",
+    ],
 )
 
 cc_library(

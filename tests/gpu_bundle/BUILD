@@ -11,9 +11,7 @@ cc_binary(
         "-static-libstdc++",
     ],
     deps = [
-        "//compiler/link:link_io",
         "//ir:dtype",
-        "//runtime:c_interface",
         "//support",
         "//support:median",
         "//tools/model_io:compare",

@@ -11,10 +11,10 @@ cc_test(
     ]),
     env = CUDA_ENV,
     deps = [
-        "//compiler/onnx:import",
-        "//compiler/onnx:test_model",
+        "//compiler/onnx",
         "//ir/expr",
         "//support:testing",
-        "//tests/conformance:pipeline",
+        "//tests/support:compile_and_load",
+        "//tests/support:test_model",
     ],
 )

@@ -10,11 +10,12 @@ cc_test(
     ],
     env = CUDA_ENV,
     deps = [
-        "//compiler/graph:random_graph",
-        "//compiler/ops:evaluate",
+        "//compiler/lower",
         "//ir/expr",
         "//ir/graph",
+        "//support",
         "//support:testing",
-        "//tests/conformance:pipeline",
+        "//tests/support:compile_and_load",
+        "//tests/support:random_graph",
     ],
 )

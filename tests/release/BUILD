@@ -22,7 +22,8 @@ cc_test(
         ":libdisk_faults.so",
     ],
     deps = [
-        "//tests:fixture",
+        "//support",
+        "//tests/support:fixture",
         "//tools/model_io:npy",
     ],
 )

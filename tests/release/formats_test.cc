@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "support/file.h"
-#include "tests/fixture.h"
+#include "tests/support/fixture.h"
 
 namespace granary {
 namespace {

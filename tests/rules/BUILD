@@ -8,7 +8,7 @@ cc_test(
     srcs = ["rules_test.cc"],
     data = [
         "//examples:monorepo_files",
-        "//tests:bazel",
+        "//tests/support:bazel",
         "//tools:release",
     ],
     env = {
@@ -16,5 +16,5 @@ cc_test(
         "PTXAS": CUDA_PREFIX + "/bin/ptxas",
         "TOOLCHAIN": PREFIX,
     },
-    deps = ["//tests:fixture"],
+    deps = ["//tests/support:fixture"],
 )

@@ -11,9 +11,10 @@ cc_test(
     ],
     env = CUDA_ENV | {"PYTHON_FOLDER": CLUSTER_PREFIX + "/bin"},
     deps = [
-        "//compiler/graph:random_graph",
-        "//compiler/tune:records",
+        "//compiler/schedule/space",
         "//tests/cuda:fixture",
+        "//tests/support:fixture",
+        "//tests/support:random_graph",
         "//tools/model_io:compare",
     ],
 )

@@ -42,6 +42,7 @@ cc_library(
     linkopts = ["-ldl"],
     deps = [
         "//compiler/link:link_io",
+        "//compiler/link:model_name",
         "//ir:dtype",
         "//runtime:c_interface",
         "//support",
@@ -67,6 +68,7 @@ cc_test(
     deps = [
         ":compare",
         ":npy",
+        "//support",
         "//support:testing",
     ],
 )

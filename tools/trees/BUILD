@@ -6,5 +6,8 @@ cc_binary(
         "//compiler/tune:__subpackages__",
         "//tools:__pkg__",
     ],
-    deps = ["//compiler/tune/cost:boosted_trees"],
+    deps = [
+        "//compiler/tune/cost:boosted_trees",
+        "//compiler/tune/cost:cost_model",
+    ],
 )

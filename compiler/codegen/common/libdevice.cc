@@ -12,7 +12,7 @@ namespace granary {
 namespace {
 
 alignas(4) constexpr unsigned char kBitcode[] = {
-#embed "compiler/codegen/libdevice.bc"
+#embed "compiler/codegen/common/libdevice.bc"
 };
 
 }  // namespace

@@ -12,6 +12,7 @@
 #include <variant>
 #include <vector>
 
+#include "compiler/frontend/extents.h"
 #include "compiler/onnx/file/external_data.h"
 #include "ir/tensor_data.h"
 #include "support/error.h"
@@ -22,7 +23,6 @@ namespace granary::onnx_import {
 // In one graph of the file, and in all once functions are expanded.
 inline constexpr int64_t kMaxNodes = int64_t{1} << 19;
 
-using Ints = std::vector<int64_t>;
 using Floats = std::vector<float>;
 using Strings = std::vector<std::string>;
 

@@ -31,10 +31,6 @@ int64_t InterleavedRows(DType dtype, std::span<const Expr> shape);
 // Only a parameter that is stored, since it comes from the weights file, can be packed.
 Variant PackingOnly(const std::vector<bool>& is_stored, Variant variant);
 
-// By rule. Nothing is packed for a GPU. `precision` is the least that the user allows.
-Variant ChooseVariant(const Function& kernel, const std::vector<bool>& is_stored,
-                      const Target& target, Precision precision);
-
 std::string Print(const Variant& variant);
 Result<Variant> ParseVariant(std::string_view text);
 

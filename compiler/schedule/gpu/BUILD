@@ -1,10 +1,8 @@
 # Schedules for a GPU: which threads compute what, and their path to loops.
 
-package(default_visibility = [
-    "//compiler:__subpackages__",
-    "//tests:__subpackages__",
-    "//tools:__subpackages__",
-])
+load("//compiler:layers.bzl", "layers_above")
+
+package(default_visibility = layers_above())
 
 cc_library(
     name = "gpu",
@@ -14,9 +12,10 @@ cc_library(
     ),
     hdrs = glob(["*.h"]),
     deps = [
-        "//compiler:target",
-        "//compiler/ops:lower",
-        "//compiler/schedule",
+        "//compiler/lower",
+        "//compiler/schedule/common",
+        "//compiler/schedule/cpu",
+        "//compiler/target",
         "//ir/expr",
         "//ir/loops",
         "//ir/tensor",
@@ -29,12 +28,12 @@ cc_test(
     srcs = glob(["*_test.cc"]),
     deps = [
         ":gpu",
-        "//compiler/graph:random_graph",
-        "//compiler/schedule:random_kernel",
         "//ir/graph",
         "//ir/loops",
         "//ir/tensor",
         "//support:testing",
+        "//tests/support:random_graph",
+        "//tests/support:random_kernel",
         "//tools/model_io:compare",
     ],
 )

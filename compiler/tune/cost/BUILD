@@ -1,10 +1,8 @@
 # Guesses how fast a candidate is, before it is compiled.
 
-package(default_visibility = [
-    "//compiler:__subpackages__",
-    "//tests:__subpackages__",
-    "//tools:__subpackages__",
-])
+load("//compiler:layers.bzl", "layers_above")
+
+package(default_visibility = layers_above())
 
 cc_library(
     name = "features",
@@ -62,8 +60,12 @@ cc_test(
     ],
     deps = [
         ":boosted_trees",
+        ":cost_model",
         ":features",
-        "//compiler/schedule:random_kernel",
+        "//compiler/schedule/common",
+        "//ir/loops",
+        "//support",
         "//support:testing",
+        "//tests/support:random_kernel",
     ],
 )

@@ -1,15 +1,13 @@
 # The tuner's side of measuring. //tools/measure is the other.
 
-package(default_visibility = [
-    "//compiler:__subpackages__",
-    "//tests:__subpackages__",
-    "//tools:__subpackages__",
-])
+load("//compiler:layers.bzl", "layers_above")
+
+package(default_visibility = layers_above())
 
 cc_library(
-    name = "race",
-    srcs = ["race.cc"],
-    hdrs = ["race.h"],
+    name = "comparison",
+    srcs = ["comparison.cc"],
+    hdrs = ["comparison.h"],
     deps = [
         "//ir:dtype",
         "//support",
@@ -28,7 +26,7 @@ cc_library(
         "runner.h",
     ],
     deps = [
-        ":race",
+        ":comparison",
         "//compiler/link:link_io",
         "//executor:process_pool",
         "//ir/graph",

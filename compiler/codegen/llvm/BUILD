@@ -1,12 +1,15 @@
-package(default_visibility = ["//compiler:__subpackages__"])
+# Runs LLVM's passes and back ends.
+
+load("//compiler:layers.bzl", "layers_above")
+
+package(default_visibility = layers_above())
 
 cc_library(
     name = "emit",
     srcs = ["emit.cc"],
     hdrs = ["emit.h"],
     deps = [
-        "//compiler:target",
-        "//support",
+        "//compiler/target",
         "@deps//:llvm",
     ],
 )

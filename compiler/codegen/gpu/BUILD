@@ -1,0 +1,23 @@
+# Emits a GPU kernel's launches, and assembles their PTX.
+
+load("//compiler:layers.bzl", "layers_above")
+
+package(default_visibility = layers_above())
+
+cc_library(
+    name = "gpu",
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["*_test.cc"],
+    ),
+    hdrs = glob(["*.h"]),
+    deps = [
+        "//compiler/codegen/common",
+        "//compiler/codegen/common:kernel_object",
+        "//compiler/target",
+        "//ir/loops",
+        "//support",
+        "//support:memory_file",
+        "@deps//:llvm",
+    ],
+)

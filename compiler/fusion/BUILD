@@ -1,0 +1,29 @@
+# Groups a graph's nodes into kernels.
+
+load("//compiler:layers.bzl", "layers_above")
+
+package(default_visibility = layers_above())
+
+cc_library(
+    name = "fusion",
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["*_test.cc"],
+    ),
+    hdrs = glob(["*.h"]),
+    deps = [
+        "//ir/expr",
+        "//ir/graph",
+    ],
+)
+
+cc_test(
+    name = "fusion_test",
+    size = "small",
+    srcs = glob(["*_test.cc"]),
+    deps = [
+        ":fusion",
+        "//ir/graph",
+        "//support:testing",
+    ],
+)

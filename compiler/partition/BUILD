@@ -1,0 +1,32 @@
+# Splits a graph into regions, each for one back end.
+
+load("//compiler:layers.bzl", "layers_above")
+
+package(default_visibility = layers_above())
+
+cc_library(
+    name = "partition",
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["*_test.cc"],
+    ),
+    hdrs = glob(["*.h"]),
+    deps = [
+        "//compiler/target",
+        "//ir/graph",
+        "//ir/text",
+    ],
+)
+
+cc_test(
+    name = "partition_test",
+    size = "small",
+    srcs = glob(["*_test.cc"]),
+    deps = [
+        ":partition",
+        "//compiler/lower",
+        "//compiler/passes",
+        "//tests/support:pass_testing",
+        "//tests/support:random_graph",
+    ],
+)

@@ -1,0 +1,45 @@
+# Plans a model's buffers and steps, and the kernels that those call.
+
+load("//compiler:layers.bzl", "layers_above")
+
+package(default_visibility = layers_above())
+
+cc_library(
+    name = "plan",
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["*_test.cc"],
+    ),
+    hdrs = glob(["*.h"]),
+    deps = [
+        "//compiler/fusion",
+        "//compiler/partition",
+        "//compiler/passes",
+        "//compiler/schedule",
+        "//compiler/schedule/common",
+        "//compiler/schedule/space",
+        "//compiler/target",
+        "//compiler/weights",
+        "//compiler/weights:weights_file",
+        "//ir/expr",
+        "//ir/graph",
+        "//ir/plan",
+        "//support",
+        "//support:digest",
+    ],
+)
+
+cc_test(
+    name = "plan_test",
+    size = "small",
+    srcs = glob(["*_test.cc"]),
+    deps = [
+        ":plan",
+        "//compiler/lower",
+        "//compiler/passes",
+        "//compiler/weights",
+        "//ir/graph",
+        "//support:testing",
+        "//tests/support:random_graph",
+    ],
+)

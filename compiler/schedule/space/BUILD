@@ -1,0 +1,47 @@
+# The schedules among which the tuner searches, and the records that name one of them.
+
+load("//compiler:layers.bzl", "layers_above")
+
+package(default_visibility = layers_above())
+
+cc_library(
+    name = "space",
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["*_test.cc"],
+    ),
+    hdrs = glob(["*.h"]),
+    deps = [
+        "//compiler/lower",
+        "//compiler/schedule/common",
+        "//compiler/schedule/cpu",
+        "//compiler/schedule/gpu",
+        "//compiler/target",
+        "//ir/expr",
+        "//ir/graph",
+        "//ir/loops",
+        "//ir/tensor",
+        "//support",
+        "//support:descriptor",
+        "//support:user_file",
+    ],
+)
+
+cc_test(
+    name = "space_test",
+    size = "medium",
+    srcs = glob(["*_test.cc"]),
+    deps = [
+        ":space",
+        "//compiler/lower",
+        "//compiler/schedule",
+        "//compiler/schedule/cpu",
+        "//ir/graph",
+        "//ir/loops",
+        "//support",
+        "//support:testing",
+        "//tests/support:random_graph",
+        "//tests/support:random_kernel",
+        "//tools/model_io:compare",
+    ],
+)

@@ -1,0 +1,22 @@
+# The plan IR: the steps that a compiled model takes, and the memory that they use.
+
+package(default_visibility = [
+    "//compiler:__subpackages__",
+    "//ir:__subpackages__",
+    "//report:__pkg__",
+    "//tests:__subpackages__",
+    "//tools:__subpackages__",
+])
+
+cc_library(
+    name = "plan",
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["*_test.cc"],
+    ),
+    hdrs = glob(["*.h"]),
+    deps = [
+        "//ir:dtype",
+        "//ir/expr",
+    ],
+)
