@@ -45,7 +45,7 @@ Status Prepare(const BatchModel& listed, Member& member) {
 
 class Batch {
  public:
-  Batch(std::span<const BatchModel> models, KernelShelf shelf, Scheduler& scheduler,
+  Batch(std::span<const BatchModel> models, KernelSpool shelf, Scheduler& scheduler,
         const BatchCallbacks& callbacks)
       : models_(models), shelf_(std::move(shelf)), scheduler_(scheduler), callbacks_(callbacks) {}
 
@@ -134,7 +134,7 @@ class Batch {
   }
 
   std::span<const BatchModel> models_;
-  KernelShelf shelf_;
+  KernelSpool shelf_;
   Scheduler& scheduler_;
   const BatchCallbacks& callbacks_;
   size_t ended_ = 0;
@@ -146,7 +146,7 @@ class Batch {
 Result<KernelCounts> CompileBatch(std::span<const BatchModel> models,
                                   const std::filesystem::path& folder, Scheduler& scheduler,
                                   const BatchCallbacks& callbacks) {
-  KernelShelf shelf = GRANARY_TRY(KernelShelf::Create(folder));
+  KernelSpool shelf = GRANARY_TRY(KernelSpool::Create(folder));
   return Batch(models, std::move(shelf), scheduler, callbacks).Run();
 }
 

@@ -10,19 +10,19 @@
 
 namespace granary {
 
-Result<KernelShelf> KernelShelf::Create(const std::filesystem::path& folder) {
+Result<KernelSpool> KernelSpool::Create(const std::filesystem::path& folder) {
   GRANARY_TRY(MakeFolder(folder));
   std::string path = folder / ".kernels.XXXXXX";
   Descriptor file(mkostemp(path.data(), O_CLOEXEC));
   if (!file || unlink(path.c_str()) != 0)
     return Fail("cannot write in {}: {}", folder.string(), LastSystemError());
-  return KernelShelf(folder, std::move(file));
+  return KernelSpool(folder, std::move(file));
 }
 
-KernelShelf::KernelShelf(std::filesystem::path folder, Descriptor file)
+KernelSpool::KernelSpool(std::filesystem::path folder, Descriptor file)
     : folder_(std::move(folder)), file_(std::move(file)) {}
 
-Status KernelShelf::Add(const Digest& key, const Outcome& kernel) {
+Status KernelSpool::Add(const Digest& key, const Outcome& kernel) {
   const Entry entry{end_, kernel.result.size(), kernel.source, kernel.seconds, kernel.runs};
   for (std::string_view rest = kernel.result; !rest.empty();) {
     const ssize_t written = pwrite(*file_, rest.data(), rest.size(), end_);
@@ -34,7 +34,7 @@ Status KernelShelf::Add(const Digest& key, const Outcome& kernel) {
   return {};
 }
 
-Result<Outcome> KernelShelf::Take(const Digest& key) {
+Result<Outcome> KernelSpool::Take(const Digest& key) {
   Entry& entry = index_.at(key);
   std::string code(entry.size, '\0');
   if (pread(*file_, code.data(), code.size(), entry.offset) != std::ssize(code))

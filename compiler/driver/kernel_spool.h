@@ -15,10 +15,10 @@
 
 namespace granary {
 
-class KernelShelf {
+class KernelSpool {
  public:
   // Makes the folder if it is missing.
-  static Result<KernelShelf> Create(const std::filesystem::path& folder);
+  static Result<KernelSpool> Create(const std::filesystem::path& folder);
 
   bool Has(const Digest& key) const { return index_.contains(key); }
   Status Add(const Digest& key, const Outcome& kernel);
@@ -34,7 +34,7 @@ class KernelShelf {
     std::vector<StageRun> runs;
   };
 
-  KernelShelf(std::filesystem::path folder, Descriptor file);
+  KernelSpool(std::filesystem::path folder, Descriptor file);
 
   std::filesystem::path folder_;
   Descriptor file_;

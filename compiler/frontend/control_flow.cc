@@ -10,7 +10,7 @@
 namespace granary::onnx_import {
 namespace {
 
-Result<Value> Parameter(Builder& builder, DType dtype, const Shape& shape) {
+Result<Value> Parameter(GraphBuilder& builder, DType dtype, const Shape& shape) {
   return builder.Add({.op = Op::kParameter, .attributes = {.dtype = dtype, .shape = shape}});
 }
 
@@ -25,8 +25,8 @@ std::optional<int64_t> KnownInteger(const Value& scalar) {
 }
 
 // Gives `node` its bodies, and the values that they capture after `arguments`.
-Result<Values> AddWithBodies(Builder& builder, Node node, const Values& arguments,
-                             std::span<const Block> blocks, size_t result_count) {
+Result<Values> AddWithBodies(GraphBuilder& builder, Node node, const Values& arguments,
+                             std::span<const BodyNodes> blocks, size_t result_count) {
   for (const Value& argument : arguments) node.inputs.push_back(argument.id);
   builder.AttachBodies(node, blocks);
   const Value tuple = GRANARY_TRY(builder.Add(std::move(node)));
@@ -39,13 +39,13 @@ Result<Values> AddWithBodies(Builder& builder, Node node, const Values& argument
 
 // A loop's body, spelled before it is clear which kind of loop it belongs to.
 struct Iteration {
-  Block block;
+  BodyNodes block;
   Value counter;
   std::optional<Value> condition;
   Values results;  // Carried, then stacked.
 };
 
-Result<Iteration> SpellIteration(Builder& builder, const Values& carried, const LoopBody& body,
+Result<Iteration> SpellIteration(GraphBuilder& builder, const Values& carried, const LoopBody& body,
                                  bool gives_condition) {
   Iteration iteration;
   iteration.results = GRANARY_TRY(builder.Fill(iteration.block, [&] -> Result<Values> {
@@ -72,7 +72,7 @@ Result<Iteration> SpellIteration(Builder& builder, const Values& carried, const 
   return iteration;
 }
 
-Result<Values> AddScan(Builder& builder, const Expr& count, const Values& carried,
+Result<Values> AddScan(GraphBuilder& builder, const Expr& count, const Values& carried,
                        const Iteration& iteration) {
   const Node scan = {.op = Op::kScan,
                      .attributes = {.shape = {count}, .index = std::ssize(carried)}};
@@ -81,7 +81,7 @@ Result<Values> AddScan(Builder& builder, const Expr& count, const Values& carrie
 
 // Binds each of `variables` that is not already the extent of `value` to that extent.
 Result<Value> Rename(const Value& value, const Shape& variables) {
-  Builder& builder = *value.builder;
+  GraphBuilder& builder = *value.builder;
   for (const int64_t axis : AxisRange(0, value.rank())) {
     if (variables[axis] == value.shape[axis]) continue;
     GRANARY_TRY(builder.Bind(variables[axis], GRANARY_TRY(Integer(builder, value.shape[axis]))));
@@ -89,7 +89,7 @@ Result<Value> Rename(const Value& value, const Shape& variables) {
   return Expect(value, variables);
 }
 
-Result<std::vector<Shape>> MergeShapes(Builder& builder, const Values& then,
+Result<std::vector<Shape>> MergeShapes(GraphBuilder& builder, const Values& then,
                                        const Values& otherwise) {
   if (then.size() != otherwise.size()) {
     return Fail("its branches have {} and {} outputs", then.size(), otherwise.size());
@@ -113,7 +113,7 @@ Result<std::vector<Shape>> MergeShapes(Builder& builder, const Values& then,
 
 }  // namespace
 
-Result<Values> Scan(Builder& builder, const Expr& count, const Values& carried,
+Result<Values> Scan(GraphBuilder& builder, const Expr& count, const Values& carried,
                     const LoopBody& body) {
   return AddScan(builder, count, carried,
                  GRANARY_TRY(SpellIteration(builder, carried, body, false)));
@@ -121,7 +121,7 @@ Result<Values> Scan(Builder& builder, const Expr& count, const Values& carried,
 
 Result<Values> While(const Value& condition, const Values& carried, const LoopBody& body,
                      const std::optional<Value>& limit) {
-  Builder& builder = *condition.builder;
+  GraphBuilder& builder = *condition.builder;
   const Value starts = GRANARY_TRY(AsCondition(condition));
   Iteration iteration = GRANARY_TRY(SpellIteration(builder, carried, body, true));
   const bool never_stops = KnownInteger(*iteration.condition) == 1;
@@ -150,11 +150,11 @@ Result<Values> While(const Value& condition, const Values& carried, const LoopBo
 }
 
 Result<Values> If(const Value& condition, const Branch& then, const Branch& otherwise) {
-  Builder& builder = *condition.builder;
+  GraphBuilder& builder = *condition.builder;
   const Value scalar = GRANARY_TRY(AsCondition(condition));
   if (const auto truth = KnownInteger(scalar)) return *truth != 0 ? then() : otherwise();
 
-  std::array<Block, 2> blocks;
+  std::array<BodyNodes, 2> blocks;
   std::array<Values, 2> results;
   results[0] = GRANARY_TRY(builder.Fill(blocks[0], then));
   results[1] = GRANARY_TRY(builder.Fill(blocks[1], otherwise));

@@ -17,7 +17,7 @@ using Branch = std::function<Result<Values>()>;
 // `body` returns the next carried values, which must keep their types and shapes, and then any
 // values to stack. The result is the last carried values, and then each stacked one with a new
 // first axis of extent `count`.
-Result<Values> Scan(Builder& builder, const Expr& count, const Values& carried,
+Result<Values> Scan(GraphBuilder& builder, const Expr& count, const Values& carried,
                     const LoopBody& body);
 
 // A scan that runs while a condition, of one bool element, holds. `body` returns the next condition

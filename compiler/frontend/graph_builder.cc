@@ -26,17 +26,17 @@ std::optional<std::vector<Expr>> Whole(const TrackedElements& elements) {
 
 }  // namespace
 
-Value Builder::ValueOf(NodeId id) {
+Value GraphBuilder::ValueOf(NodeId id) {
   const StructInfo& info = function_[id].info;
   return {this, id, info.dtype, info.shape};
 }
 
-Result<Value> Builder::Add(Node node) {
+Result<Value> GraphBuilder::Add(Node node) {
   const Value value = ValueOf(GRANARY_TRY(Append(std::move(node))));
   return FollowElements(value);
 }
 
-Result<NodeId> Builder::Append(Node node) {
+Result<NodeId> GraphBuilder::Append(Node node) {
   if (node.origin.empty()) node.origin = origin;
   node.attributes.ForEachExpr([](Expr& expr) { expr = Simplify(expr); });
   GRANARY_TRY(function_.Add(std::move(node)));
@@ -53,15 +53,15 @@ Result<NodeId> Builder::Append(Node node) {
   return id;
 }
 
-Status Builder::Require(const Expr& condition) { return RequireAll({condition}); }
+Status GraphBuilder::Require(const Expr& condition) { return RequireAll({condition}); }
 
-Status Builder::RequireAll(const std::vector<Expr>& conditions) {
+Status GraphBuilder::RequireAll(const std::vector<Expr>& conditions) {
   Node check{.op = Op::kRequire};
   for (const Expr& given : conditions) {
     const Expr condition = Simplify(given);
     if (condition.AsInteger() == 0) return Fail("it needs {}, which never holds", Print(given));
     if (condition.AsInteger() == 1) continue;
-    const auto has_checked = [&](const Block* block) {
+    const auto has_checked = [&](const BodyNodes* block) {
       return block->required.contains(condition);
     };
     if (std::ranges::any_of(open_blocks_, has_checked)) continue;
@@ -72,32 +72,32 @@ Status Builder::RequireAll(const std::vector<Expr>& conditions) {
   return {};
 }
 
-Expr Builder::NewVariable(std::string_view hint) {
+Expr GraphBuilder::NewVariable(std::string_view hint) {
   std::string stem(hint.substr(0, kMaxHintLength));
   std::ranges::replace_if(
       stem, [](unsigned char letter) { return std::isalnum(letter) == 0; }, '_');
   if (stem.empty() || std::isalpha(static_cast<unsigned char>(stem[0])) == 0) stem.insert(0, "n");
   std::string name = stem;
   while (!name_uses_.emplace(name, 1).second) name = Format("{}_{}", stem, ++name_uses_[stem]);
-  for (Block* block : open_blocks_) block->variables.push_back(name);
+  for (BodyNodes* block : open_blocks_) block->variables.push_back(name);
   return Expr::Variable(std::move(name));
 }
 
-bool Builder::IsLocal(const Expr& extent) const {
+bool GraphBuilder::IsLocal(const Expr& extent) const {
   return std::ranges::any_of(open_blocks_.back()->variables,
                              [&](const std::string& name) { return Mentions(extent, name); });
 }
 
-Status Builder::Bind(const Expr& variable, const Value& value) {
+Status GraphBuilder::Bind(const Expr& variable, const Value& value) {
   const Value scalar = GRANARY_TRY(Cast(Reshape(value, {}), DType::kI64));
   GRANARY_TRY(
       Append({.op = Op::kBind, .inputs = {scalar.id}, .attributes = {.shape = {variable}}}));
   return {};
 }
 
-Result<Expr> Builder::Alias(const Expr& extent) {
+Result<Expr> GraphBuilder::Alias(const Expr& extent) {
   if (extent.operands().empty()) return extent;
-  for (const Block* block : open_blocks_) {
+  for (const BodyNodes* block : open_blocks_) {
     if (const auto found = block->aliases.find(extent); found != block->aliases.end()) {
       return found->second;
     }
@@ -108,11 +108,11 @@ Result<Expr> Builder::Alias(const Expr& extent) {
   return variable;
 }
 
-Result<Expr> Builder::Extent(const Value& value) {
+Result<Expr> GraphBuilder::Extent(const Value& value) {
   return GRANARY_TRY(Extents(GRANARY_TRY(Reshape(value, {})))).front();
 }
 
-Result<Shape> Builder::Extents(const Value& value) {
+Result<Shape> GraphBuilder::Extents(const Value& value) {
   Shape extents = GRANARY_TRY(Read(value, false));
   for (const Expr& extent : extents) {
     if (const auto known = extent.AsInteger()) GRANARY_TRY(CountElements({&*known, 1}));
@@ -121,9 +121,9 @@ Result<Shape> Builder::Extents(const Value& value) {
   return extents;
 }
 
-Result<std::vector<Expr>> Builder::Integers(const Value& value) { return Read(value, true); }
+Result<std::vector<Expr>> GraphBuilder::Integers(const Value& value) { return Read(value, true); }
 
-Result<std::vector<Expr>> Builder::Read(const Value& value, bool is_signed) {
+Result<std::vector<Expr>> GraphBuilder::Read(const Value& value, bool is_signed) {
   if (!IsInteger(value.dtype)) return Fail("it must hold integers, not {}", Name(value.dtype));
   const Value list = GRANARY_TRY(Cast(Reshape(value, {ElementCount(value.shape)}), DType::kI64));
   if (!IsKnown(list) && !TrackedCount(function_[list.id].info)) {
@@ -133,7 +133,7 @@ Result<std::vector<Expr>> Builder::Read(const Value& value, bool is_signed) {
   }
   if (IsKnown(list)) return ToShape(IntegersIn(GRANARY_TRY(Compute(list))));
   const std::pair key(value.id, is_signed);
-  for (const Block* block : open_blocks_) {
+  for (const BodyNodes* block : open_blocks_) {
     if (const auto found = block->lists.find(key); found != block->lists.end())
       return found->second;
   }
@@ -149,7 +149,7 @@ Result<std::vector<Expr>> Builder::Read(const Value& value, bool is_signed) {
 }
 
 // No variable is negative, so a signed integer is the difference of two.
-Result<Expr> Builder::ReadAtRunTime(const Value& element, bool is_signed) {
+Result<Expr> GraphBuilder::ReadAtRunTime(const Value& element, bool is_signed) {
   if (!is_signed) {
     Expr variable = NewVariable("extent");
     GRANARY_TRY(Bind(variable, element));
@@ -163,7 +163,7 @@ Result<Expr> Builder::ReadAtRunTime(const Value& element, bool is_signed) {
   return Simplify(above - below);
 }
 
-TrackedElements Builder::ElementsOf(NodeId id) {
+TrackedElements GraphBuilder::ElementsOf(NodeId id) {
   if (const auto found = tracked_.find(id); found != tracked_.end()) return found->second;
   TrackedElements elements(*TrackedCount(function_[id].info));
   if (!known_.Has(id)) return elements;
@@ -174,13 +174,13 @@ TrackedElements Builder::ElementsOf(NodeId id) {
   return elements;
 }
 
-std::optional<std::vector<Expr>> Builder::Elements(const Value& value) {
+std::optional<std::vector<Expr>> GraphBuilder::Elements(const Value& value) {
   return TrackedCount(function_[value.id].info) ? Whole(ElementsOf(value.id)) : std::nullopt;
 }
 
 // A value that follows wholly from shapes is made afresh from its elements. Then nothing needs the
 // nodes that computed it, and it is known if the elements turn out to be constants.
-Result<Value> Builder::FollowElements(const Value& value) {
+Result<Value> GraphBuilder::FollowElements(const Value& value) {
   const Node& node = function_[value.id];
   const auto is_small = [&](NodeId id) { return TrackedCount(function_[id].info).has_value(); };
   if (IsKnown(value) || !is_small(value.id)) return value;
@@ -216,7 +216,7 @@ Result<Value> Builder::FollowElements(const Value& value) {
   return ValueOf(id);
 }
 
-std::vector<std::string> Builder::InputsBehind(const Value& value) const {
+std::vector<std::string> GraphBuilder::InputsBehind(const Value& value) const {
   std::vector<std::string> names;
   std::set<NodeId> pending = {value.id};
   while (!pending.empty()) {
@@ -229,7 +229,7 @@ std::vector<std::string> Builder::InputsBehind(const Value& value) const {
   return names;
 }
 
-Result<Values> Builder::Fill(Block& block, const std::function<Result<Values>()>& spell) {
+Result<Values> GraphBuilder::Fill(BodyNodes& block, const std::function<Result<Values>()>& spell) {
   open_blocks_.push_back(&block);
   Result<Values> results = spell();
   open_blocks_.pop_back();
@@ -238,17 +238,17 @@ Result<Values> Builder::Fill(Block& block, const std::function<Result<Values>()>
   return results;
 }
 
-void Builder::AttachBodies(Node& node, std::span<const Block> blocks) const {
+void GraphBuilder::AttachBodies(Node& node, std::span<const BodyNodes> blocks) const {
   std::set<NodeId> captures;
-  for (const Block& block : blocks) captures.merge(Captures(function_, known_, block));
-  for (const Block& block : blocks) {
+  for (const BodyNodes& block : blocks) captures.merge(Captures(function_, known_, block));
+  for (const BodyNodes& block : blocks) {
     node.bodies.push_back(
         std::make_shared<const Function>(Extract(function_, known_, block, captures)));
   }
   node.inputs.insert(node.inputs.end(), captures.begin(), captures.end());
 }
 
-Function Builder::Finish(std::vector<NodeId> results) && {
+Function GraphBuilder::Finish(std::vector<NodeId> results) && {
   main_.results = std::move(results);
   return Extract(function_, known_, main_, {});
 }

@@ -16,7 +16,7 @@
 #include <utility>
 #include <vector>
 
-#include "compiler/frontend/subgraph.h"
+#include "compiler/frontend/body_nodes.h"
 #include "compiler/frontend/extents.h"
 #include "compiler/frontend/known_values.h"
 #include "compiler/frontend/symbolic.h"
@@ -27,11 +27,11 @@
 
 namespace granary::onnx_import {
 
-class Builder;
+class GraphBuilder;
 
 // A tensor in the graph.
 struct Value {
-  Builder* builder = nullptr;
+  GraphBuilder* builder = nullptr;
   NodeId id = 0;
   DType dtype = DType::kF32;
   Shape shape;
@@ -41,11 +41,11 @@ struct Value {
 
 using Values = std::vector<Value>;
 
-class Builder {
+class GraphBuilder {
  public:
-  Builder() = default;
-  Builder(const Builder&) = delete;  // Values point to it.
-  Builder& operator=(const Builder&) = delete;
+  GraphBuilder() = default;
+  GraphBuilder(const GraphBuilder&) = delete;  // Values point to it.
+  GraphBuilder& operator=(const GraphBuilder&) = delete;
 
   std::string origin;  // Of the nodes that are added from now on.
 
@@ -88,9 +88,9 @@ class Builder {
   std::vector<std::string> InputsBehind(const Value& value) const;
 
   // Adds to `block` the nodes that `spell` adds, and makes what it returns the block's results.
-  Result<Values> Fill(Block& block, const std::function<Result<Values>()>& spell);
+  Result<Values> Fill(BodyNodes& block, const std::function<Result<Values>()>& spell);
   // Makes `blocks` the bodies of `node`, and appends to its inputs the values that they capture.
-  void AttachBodies(Node& node, std::span<const Block> blocks) const;
+  void AttachBodies(Node& node, std::span<const BodyNodes> blocks) const;
 
   Function Finish(std::vector<NodeId> results) &&;
 
@@ -109,8 +109,8 @@ class Builder {
   // How often each name was asked for. The text form of the IR reads these first ones as numbers.
   std::map<std::string, int64_t> name_uses_ = {
       {"true", 1}, {"false", 1}, {"inf", 1}, {"infinity", 1}, {"nan", 1}};
-  Block main_;
-  std::vector<Block*> open_blocks_ = {&main_};  // From the outermost.
+  BodyNodes main_;
+  std::vector<BodyNodes*> open_blocks_ = {&main_};  // From the outermost.
 };
 
 }  // namespace granary::onnx_import

@@ -14,7 +14,7 @@ Result<Value> Flat(const Result<Value>& x) {
   return Reshape(x, {ElementCount(GRANARY_TRY(x).shape)});
 }
 
-Result<Value> PositionsAlong(Builder& builder, const Shape& shape, int64_t axis) {
+Result<Value> PositionsAlong(GraphBuilder& builder, const Shape& shape, int64_t axis) {
   return AlongAxis(Iota(builder, shape[axis]), axis, std::ssize(shape));
 }
 
@@ -56,7 +56,7 @@ Result<Value> ScatterAt(Op op, const Result<Value>& x, int64_t depth,
 Result<Value> TruePositions(const Result<Value>& mask) {
   const Value flags = GRANARY_TRY(Flat(mask));
   if (flags.dtype != DType::kBool) return Fail("a condition cannot be {}", Name(flags.dtype));
-  Builder& builder = *flags.builder;
+  GraphBuilder& builder = *flags.builder;
   const Result<Value> ones = Cast(flags, DType::kI64);
   const Expr count = GRANARY_TRY(builder.Extent(GRANARY_TRY(Reduce(Op::kReduceSum, ones, {0}))));
   // Slot 0 takes all the false ones, and is then cut off.
@@ -68,7 +68,7 @@ Result<Value> TruePositions(const Result<Value>& mask) {
 }
 
 Result<Value> Coordinates(const Result<Value>& positions, const Shape& shape) {
-  Builder& builder = *GRANARY_TRY(positions).builder;
+  GraphBuilder& builder = *GRANARY_TRY(positions).builder;
   Shape extents;  // An empty tensor has no positions, but must not bring a divisor of zero.
   for (const Expr& extent : shape) extents.push_back(Max(extent, 1));
   Shape strides;

@@ -15,7 +15,7 @@ Shape Joined(const std::vector<Shape>& parts);
 Result<Value> Flat(const Result<Value>& x);
 
 // 0, 1, 2, ... along `axis`, turned to broadcast against `shape`.
-Result<Value> PositionsAlong(Builder& builder, const Shape& shape, int64_t axis);
+Result<Value> PositionsAlong(GraphBuilder& builder, const Shape& shape, int64_t axis);
 
 // The parts of `x` at `positions` along `axis`, as kGather takes them.
 Result<Value> Take(const Result<Value>& x, const Result<Value>& positions, int64_t axis = 0);

@@ -11,7 +11,7 @@
 namespace granary::onnx_import {
 namespace {
 
-Result<Value> ScalarConstant(Builder& builder, DType dtype, Scalar scalar) {
+Result<Value> ScalarConstant(GraphBuilder& builder, DType dtype, Scalar scalar) {
   std::string bytes(ByteSize(dtype), '\0');
   WriteScalar(dtype, bytes.data(), 0, scalar);
   return Constant(builder, {dtype, {}, SharedBytes::Own(std::move(bytes))});
@@ -49,11 +49,11 @@ Result<Value> IfLess(const Operand& a, const Operand& b, const Operand& if_less,
   return Apply(Op::kSelect, {Apply(Op::kLess, {a, b}), if_less, otherwise});
 }
 
-Result<Value> Constant(Builder& builder, TensorData data) {
+Result<Value> Constant(GraphBuilder& builder, TensorData data) {
   return builder.Add({.op = Op::kConstant, .data = std::move(data)});
 }
 
-Result<Value> Number(Builder& builder, DType dtype, double number) {
+Result<Value> Number(GraphBuilder& builder, DType dtype, double number) {
   const Scalar scalar = ConvertScalar(DType::kF64, dtype, Scalar::Real(number));
   if (!IsFloat(dtype) && ConvertScalar(dtype, DType::kF64, scalar).real() != number) {
     return Fail("it needs the number {}, which type {} does not hold", number, Name(dtype));
@@ -61,11 +61,11 @@ Result<Value> Number(Builder& builder, DType dtype, double number) {
   return ScalarConstant(builder, dtype, scalar);
 }
 
-Result<Value> Iota(Builder& builder, const Expr& count) {
+Result<Value> Iota(GraphBuilder& builder, const Expr& count) {
   return builder.Add({.op = Op::kIota, .attributes = {.shape = {count}}});
 }
 
-Result<Value> IntegerVector(Builder& builder, const std::vector<Expr>& integers) {
+Result<Value> IntegerVector(GraphBuilder& builder, const std::vector<Expr>& integers) {
   Shape values;
   for (const Expr& integer : integers) values.push_back(Simplify(integer));
   if (const std::optional<Ints> known = StaticExtents(values)) {
@@ -74,7 +74,7 @@ Result<Value> IntegerVector(Builder& builder, const std::vector<Expr>& integers)
   return builder.Add({.op = Op::kIntegers, .attributes = {.values = values}});
 }
 
-Result<Value> Integer(Builder& builder, const Expr& integer, DType dtype) {
+Result<Value> Integer(GraphBuilder& builder, const Expr& integer, DType dtype) {
   if (const std::optional<int64_t> known = Simplify(integer).AsInteger()) {
     return ScalarConstant(builder, dtype, ConvertScalar(DType::kI64, dtype, {*known}));
   }

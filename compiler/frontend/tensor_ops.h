@@ -42,14 +42,14 @@ Result<Value> Clamp(const Operand& x, const Operand& low, const Operand& high);
 Result<Value> IfLess(const Operand& a, const Operand& b, const Operand& if_less,
                      const Operand& otherwise);
 
-Result<Value> Constant(Builder& builder, TensorData data);
+Result<Value> Constant(GraphBuilder& builder, TensorData data);
 // A scalar. Fails if `dtype` is an integer type that does not hold `number`.
-Result<Value> Number(Builder& builder, DType dtype, double number);
+Result<Value> Number(GraphBuilder& builder, DType dtype, double number);
 // The i64 vector 0, 1, 2, ...
-Result<Value> Iota(Builder& builder, const Expr& count);
+Result<Value> Iota(GraphBuilder& builder, const Expr& count);
 // Symbolic integers as data: an i64 vector, and a scalar of any type.
-Result<Value> IntegerVector(Builder& builder, const std::vector<Expr>& integers);
-Result<Value> Integer(Builder& builder, const Expr& integer, DType dtype = DType::kI64);
+Result<Value> IntegerVector(GraphBuilder& builder, const std::vector<Expr>& integers);
+Result<Value> Integer(GraphBuilder& builder, const Expr& integer, DType dtype = DType::kI64);
 
 // These add no node where they would change nothing.
 Result<Value> Cast(const Result<Value>& x, DType dtype);

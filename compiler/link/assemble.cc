@@ -13,8 +13,8 @@ namespace granary {
 namespace {
 
 using Action = Plan::Action;
-using Registers = Assembly::Registers;
-using Steps = Assembly::Steps;
+using Registers = RuntimePlan::Registers;
+using Steps = RuntimePlan::Steps;
 
 // The runtime's enumerators start with the plan's, in the same order.
 static_assert(std::to_underlying(Action::kExtern) == std::to_underlying(runtime::Action::kExtern));
@@ -59,7 +59,7 @@ class Assembler {
         assembly_{.scalars = Scalars(input)},
         gpu_(input, assembly_) {}
 
-  Result<Assembly> Run() && {
+  Result<RuntimePlan> Run() && {
     for (const std::string& name : input_variables_.names()) registers_.Bind(name);
     assembly_.scalars.input_variable_count = input_variables_.names().size();
     for (const Plan::Port& port : plan_.inputs) {
@@ -112,7 +112,7 @@ class Assembler {
   }
 
   Status AddStep(const Plan::Step& planned, Steps& steps) {
-    Assembly::Step step = {static_cast<runtime::Action>(planned.action), planned.origin};
+    RuntimePlan::Step step = {static_cast<runtime::Action>(planned.action), planned.origin};
     for (const auto& [space, position] : planned.arguments) {
       step.arguments.push_back({static_cast<runtime::Space>(space), static_cast<size_t>(position)});
     }
@@ -143,7 +143,7 @@ class Assembler {
     return {};
   }
 
-  Status AddWithValues(Assembly::Step step, std::span<const Expr> values, Steps& steps) {
+  Status AddWithValues(RuntimePlan::Step step, std::span<const Expr> values, Steps& steps) {
     step.values = GRANARY_TRY(Evaluate(values, step.origin, steps));
     step.is_static = StaticExtents(values).has_value();
     Raise(assembly_.scalars.argument_count, step.arguments.size());
@@ -152,7 +152,7 @@ class Assembler {
     return {};
   }
 
-  Status AddLaunches(const Plan::Step& call, Assembly::Step step, Steps& steps) {
+  Status AddLaunches(const Plan::Step& call, RuntimePlan::Step step, Steps& steps) {
     const KernelObject& kernel = input_.kernels[call.kernel];
     const runtime::Location scratch = gpu_.ScratchFor(kernel);
     if (scratch.space == runtime::Space::kDeviceBlock) {
@@ -170,7 +170,7 @@ class Assembler {
     return {};
   }
 
-  Status AddBranches(const Plan::Step& planned, Assembly::Step& step) {
+  Status AddBranches(const Plan::Step& planned, RuntimePlan::Step& step) {
     const std::set<std::string> first = GRANARY_TRY(AddBody(planned.bodies[0], step));
     const std::set<std::string> second = GRANARY_TRY(AddBody(planned.bodies[1], step));
     for (const std::string& variable : first) {
@@ -180,7 +180,7 @@ class Assembler {
   }
 
   // Returns the variables that the body binds.
-  Result<std::set<std::string>> AddBody(const Plan::Steps& body, Assembly::Step& step) {
+  Result<std::set<std::string>> AddBody(const Plan::Steps& body, RuntimePlan::Step& step) {
     registers_.EnterBody();
     GRANARY_TRY(AddSteps(body, step.bodies.emplace_back()));
     return registers_.LeaveBody();
@@ -198,7 +198,7 @@ class Assembler {
 
   Status Require(const Expr& condition, const std::string& origin, Steps& steps) {
     if (!registers_.Assume(condition)) return {};
-    Assembly::Step step = {runtime::Action::kRequire, origin};
+    RuntimePlan::Step step = {runtime::Action::kRequire, origin};
     step.values = {
         GRANARY_TRY(WithContext(origin, registers_.Compute(condition, step.formula.emplace())))};
     steps.push_back(std::move(step));
@@ -209,7 +209,7 @@ class Assembler {
                              Steps& steps) {
     Registers results;
     for (const Expr& value : values) {
-      Assembly::Formula formula;
+      RuntimePlan::Formula formula;
       results.push_back(GRANARY_TRY(WithContext(origin, registers_.Compute(value, formula))));
       if (formula.operations.empty()) continue;
       steps.push_back(
@@ -222,12 +222,12 @@ class Assembler {
   const Plan& plan_;
   InputVariables input_variables_;
   RegisterFile registers_;
-  Assembly assembly_;
+  RuntimePlan assembly_;
   GpuAssembler gpu_;
 };
 
 }  // namespace
 
-Result<Assembly> Assemble(const LinkInput& input) { return Assembler(input).Run(); }
+Result<RuntimePlan> Assemble(const LinkInput& input) { return Assembler(input).Run(); }
 
 }  // namespace granary

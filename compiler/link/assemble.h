@@ -7,6 +7,6 @@
 namespace granary {
 
 // The plan must pass CheckPlan. Fails if it mentions a variable before that has a value.
-Result<Assembly> Assemble(const LinkInput& input);
+Result<RuntimePlan> Assemble(const LinkInput& input);
 
 }  // namespace granary

@@ -10,7 +10,7 @@ namespace {
 using runtime::Action;
 using runtime::Space;
 
-bool CanReplay(const Assembly::Step& step) {
+bool CanReplay(const RuntimePlan::Step& step) {
   const auto stays_on_device = [](const runtime::Location& location) {
     return location.space != Space::kArena && location.space != Space::kBlock &&
            location.space != Space::kDeviceBlock;
@@ -21,7 +21,7 @@ bool CanReplay(const Assembly::Step& step) {
 
 }  // namespace
 
-GpuAssembler::GpuAssembler(const LinkInput& input, Assembly& assembly)
+GpuAssembler::GpuAssembler(const LinkInput& input, RuntimePlan& assembly)
     : plan_(input.plan), assembly_(assembly), scalars_(assembly.scalars.gpu) {
   scalars_.compute_capability = input.target.compute_capability;
   scalars_.arena_bytes = plan_.device_arena_bytes;
@@ -40,7 +40,7 @@ runtime::Location GpuAssembler::ScratchFor(const KernelObject& kernel) {
 
 size_t GpuAssembler::AddLaunch(const KernelObject& kernel, size_t launch,
                                const std::string& origin) {
-  Assembly::Gpu& gpu = assembly_.gpu;
+  RuntimePlan::Gpu& gpu = assembly_.gpu;
   const auto [first, is_new] = first_functions_.try_emplace(kernel.symbol, gpu.functions.size());
   if (is_new) {
     for (const Launch& each : kernel.launches) gpu.functions.push_back({gpu.modules.size(), &each});
@@ -50,17 +50,17 @@ size_t GpuAssembler::AddLaunch(const KernelObject& kernel, size_t launch,
   return gpu.launches.size() - 1;
 }
 
-void GpuAssembler::GroupReplays(Assembly::Steps& steps) {
-  Assembly::Steps grouped;
+void GpuAssembler::GroupReplays(RuntimePlan::Steps& steps) {
+  RuntimePlan::Steps grouped;
   for (auto first = steps.begin(); first != steps.end();) {
     const auto end = std::find_if_not(first, steps.end(), CanReplay);
     if (end - first > 1) {
-      Assembly::Step replay{.action = Action::kReplay, .index = scalars_.graph_count++};
+      RuntimePlan::Step replay{.action = Action::kReplay, .index = scalars_.graph_count++};
       replay.bodies.emplace_back(std::move_iterator(first), std::move_iterator(end));
       grouped.push_back(std::move(replay));
       first = end;
     } else {
-      for (Assembly::Steps& body : first->bodies) GroupReplays(body);
+      for (RuntimePlan::Steps& body : first->bodies) GroupReplays(body);
       grouped.push_back(std::move(*first++));
     }
   }

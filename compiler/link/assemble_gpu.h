@@ -13,7 +13,7 @@ namespace granary {
 class GpuAssembler {
  public:
   // Both must outlive it.
-  GpuAssembler(const LinkInput& input, Assembly& assembly);
+  GpuAssembler(const LinkInput& input, RuntimePlan& assembly);
 
   // The scratch of all kernels. If its size is static it never moves, so that graphs can use it.
   runtime::Location ScratchFor(const KernelObject& kernel);
@@ -21,11 +21,11 @@ class GpuAssembler {
   size_t AddLaunch(const KernelObject& kernel, size_t launch, const std::string& origin);
 
   // Puts each run of steps that are the same in every run of the model into one kReplay.
-  void GroupReplays(Assembly::Steps& steps);
+  void GroupReplays(RuntimePlan::Steps& steps);
 
  private:
   const Plan& plan_;
-  Assembly& assembly_;
+  RuntimePlan& assembly_;
   runtime::GpuTable& scalars_;
   std::map<std::string, size_t> first_functions_;  // By the kernel's symbol.
 };

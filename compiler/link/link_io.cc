@@ -44,7 +44,7 @@ std::string EncodeExprs(const std::vector<Expr>& values) {
 }
 
 Result<Expr> DecodeExpr(std::string_view text) {
-  Reader reader(text);
+  TokenReader reader(text);
   Expr value = GRANARY_TRY(ReadExpr(reader));
   GRANARY_TRY(reader.ExpectEnd());
   return value;
@@ -81,7 +81,7 @@ std::string EncodeSteps(const Plan::Steps& steps) {
 }
 
 Result<Plan::Steps> DecodeSteps(std::string_view bytes, int depth = 0) {
-  if (depth > Reader::kMaxDepth) return Fail("the plan is nested too deeply");
+  if (depth > TokenReader::kMaxDepth) return Fail("the plan is nested too deeply");
   const Fields encoded_steps = GRANARY_TRY(DecodeFields(bytes));
   Plan::Steps steps;
   for (const std::string_view encoded : encoded_steps) {

@@ -44,7 +44,7 @@ Register RegisterFile::Bind(const std::string& variable) {
   return variables_[variable];
 }
 
-Result<Register> RegisterFile::Compute(const Expr& value, Assembly::Formula& formula) {
+Result<Register> RegisterFile::Compute(const Expr& value, RuntimePlan::Formula& formula) {
   const Register result = GRANARY_TRY(Emit(value, formula.operations));
   if (formula.operations.empty() && value.dtype() != DType::kBool) return result;
   formula.text = Print(value);

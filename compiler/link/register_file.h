@@ -21,7 +21,7 @@ class RegisterFile {
 
   // Appends to `formula` what remains to be done for `value`, and describes `value` there if that
   // is anything, or if it is a condition. Fails if it mentions a variable that has no value.
-  Result<runtime::Register> Compute(const Expr& value, Assembly::Formula& formula);
+  Result<runtime::Register> Compute(const Expr& value, RuntimePlan::Formula& formula);
 
   // Notes that the condition holds from here on. False if that was known.
   bool Assume(const Expr& condition);

@@ -13,7 +13,7 @@
 
 namespace granary {
 
-struct Assembly {
+struct RuntimePlan {
   using Registers = std::vector<runtime::Register>;
 
   struct Formula {

@@ -17,7 +17,7 @@ using enum Plan::Space;
 using testing::HasSubstr;
 
 Expr Parse(std::string_view text) {
-  Reader reader(text);
+  TokenReader reader(text);
   return Ok(ReadExpr(reader));
 }
 

@@ -18,7 +18,7 @@ using runtime::ModelTable;
 // image.
 class ImageWriter {
  public:
-  TableImage Write(const Plan& plan, const Assembly& assembly) && {
+  TableImage Write(const Plan& plan, const RuntimePlan& assembly) && {
     Put(Reserve(sizeof(ModelTable)), assembly.scalars);
     WritePorts(offsetof(ModelTable, inputs), plan.inputs, assembly.inputs);
     WritePorts(offsetof(ModelTable, outputs), plan.outputs, assembly.outputs);
@@ -86,7 +86,7 @@ class ImageWriter {
   }
 
   void WritePorts(size_t field, const std::vector<Plan::Port>& planned,
-                  const std::vector<Assembly::Port>& ports) {
+                  const std::vector<RuntimePlan::Port>& ports) {
     using runtime::Port;
     size_t item = NewList<Port>(field, ports.size());
     for (size_t i = 0; i < ports.size(); ++i, item += sizeof(Port)) {
@@ -115,11 +115,11 @@ class ImageWriter {
     }
   }
 
-  void WriteSteps(size_t field, const Assembly::Steps& steps) {
+  void WriteSteps(size_t field, const RuntimePlan::Steps& steps) {
     WriteEach<runtime::Step>(field, steps, &ImageWriter::WriteStep);
   }
 
-  void WriteStep(size_t item, const Assembly::Step& step) {
+  void WriteStep(size_t item, const RuntimePlan::Step& step) {
     using runtime::Step;
     Put(item + offsetof(Step, action), step.action);
     if (step.action == runtime::Action::kCall) {
@@ -136,7 +136,7 @@ class ImageWriter {
     Put(item + offsetof(Step, index), step.index);
   }
 
-  void WriteFormula(size_t item, const Assembly::Formula& formula) {
+  void WriteFormula(size_t item, const RuntimePlan::Formula& formula) {
     using runtime::Formula;
     using runtime::Variable;
     WriteList(item + offsetof(Formula, operations), formula.operations);
@@ -164,7 +164,7 @@ class ImageWriter {
     for (size_t i = 0; i < names.size(); ++i) WriteText(first + (i * sizeof(char*)), names[i]);
   }
 
-  void WriteGpu(size_t item, const Assembly::Gpu& gpu) {
+  void WriteGpu(size_t item, const RuntimePlan::Gpu& gpu) {
     using namespace runtime;
     image_.pointers[item + offsetof(GpuTable, open_library)] = TableImage::Import{"dlopen"};
     image_.pointers[item + offsetof(GpuTable, find_symbol)] = TableImage::Import{"dlsym"};
@@ -204,7 +204,7 @@ class ImageWriter {
 
 }  // namespace
 
-TableImage MakeTableImage(const Plan& plan, const Assembly& assembly) {
+TableImage MakeTableImage(const Plan& plan, const RuntimePlan& assembly) {
   return ImageWriter().Write(plan, assembly);
 }
 

@@ -22,6 +22,6 @@ struct TableImage {
   std::map<size_t, std::variant<size_t, std::string, Import>> pointers;
 };
 
-TableImage MakeTableImage(const Plan& plan, const Assembly& assembly);
+TableImage MakeTableImage(const Plan& plan, const RuntimePlan& assembly);
 
 }  // namespace granary

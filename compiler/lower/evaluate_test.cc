@@ -219,7 +219,7 @@ TEST(Evaluate, Faults) {
 }
 
 TEST(Lower, GivesEachResultAComputeOfItsOwn) {
-  const Program program = Ok(Lower(Ok(ParseFunction(R"(func {
+  const TensorProgram program = Ok(Lower(Ok(ParseFunction(R"(func {
     %x = parameter {dtype=f32, shape=[n, 6]}
     %y = reshape %x {shape=[n, 2, 3]}
     return %y, %y, %x

@@ -66,7 +66,7 @@ Result<Tensor> Define(ProgramBuilder& builder, const Node& node, std::span<const
 
 }  // namespace
 
-Result<Program> Lower(const Function& kernel) {
+Result<TensorProgram> Lower(const Function& kernel) {
   ProgramBuilder builder;
   std::vector<Tensor> tensors;
   for (const Node& node : kernel.nodes) {
@@ -75,7 +75,7 @@ Result<Program> Lower(const Function& kernel) {
     tensors.push_back(GRANARY_TRY(Define(builder, node, inputs)));
   }
 
-  Program& program = builder.program;
+  TensorProgram& program = builder.program;
   program.variables = CanonicalVariables(kernel);
   std::ranges::sort(program.variables, {},
                     [](const std::string& name) { return std::pair(name.size(), name); });

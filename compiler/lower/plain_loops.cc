@@ -34,7 +34,7 @@ Block ComputeLoops(const Operation& compute, const Expr& element) {
 
 }  // namespace
 
-LoopKernel PlainLoops(const Program& program) {
+LoopKernel PlainLoops(const TensorProgram& program) {
   LoopKernel kernel{.variables = program.variables};
   kernel.results.resize(program.results.size());
   std::map<std::string, Shape> shapes;
@@ -53,7 +53,7 @@ LoopKernel PlainLoops(const Program& program) {
     }
     const auto result = std::ranges::find(program.results, Tensor{i});
     if (result == program.results.end()) {
-      kernel.body.emplace_back(Allocate{Memory::kShared, buffer});
+      kernel.body.emplace_back(Allocate{Memory::kGlobalScratch, buffer});
     } else {
       kernel.results[result - program.results.begin()] = buffer;
     }

@@ -7,6 +7,6 @@
 
 namespace granary {
 
-LoopKernel PlainLoops(const Program& program);
+LoopKernel PlainLoops(const TensorProgram& program);
 
 }  // namespace granary

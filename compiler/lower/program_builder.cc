@@ -52,7 +52,7 @@ Tensor ProgramBuilder::Hybrid(std::string_view role, DType dtype, const Shape& s
   NameTypes types{{NextName(role), dtype}};
   for (const Operation& earlier : program.operations) types[earlier.name] = earlier.dtype;
   const std::string text = loops(NextName(role));
-  Reader reader(text);
+  TokenReader reader(text);
   return Add(
       role,
       {.dtype = dtype, .axes = NameAxes("i", shape), .loops = Must(ReadBlock(reader, types))});

@@ -36,7 +36,7 @@ class ProgramBuilder {
   // Reads as if the tensor were broadcast to the shape that `at` is in.
   Expr ReadBroadcast(Tensor tensor, const Indices& at) const;
 
-  Program program;
+  TensorProgram program;
 
  private:
   std::string NextName(std::string_view role) const;

@@ -34,7 +34,7 @@ struct AsTensor {
 
 }  // namespace
 
-Result<std::map<size_t, Value>> CallExtern(Builder& builder, const std::string& symbol,
+Result<std::map<size_t, Value>> CallExtern(GraphBuilder& builder, const std::string& symbol,
                                            const ModelNode& node,
                                            const std::vector<std::optional<Value>>& inputs,
                                            const std::map<size_t, StructInfo>& results) {

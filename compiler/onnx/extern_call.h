@@ -13,7 +13,7 @@ namespace granary::onnx_import {
 
 // An input that is left out becomes an empty vector, and each attribute a weight. `results` has the
 // type of each output that has a name, by its position. Fails if `symbol` is no C identifier.
-Result<std::map<size_t, Value>> CallExtern(Builder& builder, const std::string& symbol,
+Result<std::map<size_t, Value>> CallExtern(GraphBuilder& builder, const std::string& symbol,
                                            const ModelNode& node,
                                            const std::vector<std::optional<Value>>& inputs,
                                            const std::map<size_t, StructInfo>& results);

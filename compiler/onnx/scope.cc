@@ -160,7 +160,7 @@ Result<Scope::Outputs> Scope::Run(const ModelNode& node) {
 // Exporters leave stale declarations, so these count only where the operator cannot be expanded.
 Result<Scope::Outputs> Scope::RunExtern(const std::string& symbol, const ModelNode& node) {
   const Inputs inputs = GRANARY_TRY(InputsOf(node));
-  Builder& builder = state_.builder;
+  GraphBuilder& builder = state_.builder;
   const std::string origin = builder.origin;
   Block discarded;
   std::map<size_t, StructInfo> types;

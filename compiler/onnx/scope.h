@@ -24,7 +24,7 @@ struct ImportState {
   const ExternSymbols& externs;
   std::set<std::string> used_externs;
   std::map<std::string, Expr> extents;  // By the model's name for a dimension of an input.
-  Builder builder;
+  GraphBuilder builder;
   int64_t imported_nodes = 0;
   // Set by a failure that only follows from an earlier one, and so needs no message of its own.
   bool met_lost_value = false;

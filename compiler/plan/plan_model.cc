@@ -23,17 +23,17 @@ using Operands = std::vector<Operand>;
 
 constexpr int64_t kCounterBytes = sizeof(int64_t);
 
-Operands ArgumentsOf(const Stage& stage, const Operands& inputs, const Locations& derived) {
+Operands ArgumentsOf(const LiftedPart& stage, const Operands& inputs, const Locations& derived) {
   Operands arguments;
   for (const auto& [kind, index] : stage.sources) {
     switch (kind) {
-      case Stage::Source::Kind::kInput:
+      case LiftedPart::Source::Kind::kInput:
         arguments.push_back(inputs[index]);
         break;
-      case Stage::Source::Kind::kStored:
+      case LiftedPart::Source::Kind::kStored:
         arguments.emplace_back(static_cast<NodeId>(index));
         break;
-      case Stage::Source::Kind::kDerived:
+      case LiftedPart::Source::Kind::kDerived:
         arguments.emplace_back(derived[index]);
         break;
     }

@@ -8,7 +8,7 @@
 
 namespace granary {
 
-Result<LoopKernel> ScheduleLoops(const Program& program, const Variant& variant,
+Result<LoopKernel> ScheduleLoops(const TensorProgram& program, const Variant& variant,
                                  const Target& target) {
   if (variant.tuning.empty()) {
     const auto build = [&](const auto& schedule) { return BuildLoops(program, schedule); };

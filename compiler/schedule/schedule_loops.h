@@ -8,7 +8,7 @@
 namespace granary {
 
 // A task's schedule stage: by the variant's tuning, or without one by the rules.
-Result<LoopKernel> ScheduleLoops(const Program& program, const Variant& variant,
+Result<LoopKernel> ScheduleLoops(const TensorProgram& program, const Variant& variant,
                                  const Target& target);
 
 }  // namespace granary

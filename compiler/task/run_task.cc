@@ -23,7 +23,7 @@ Result<std::string> RunLower(const Request& request) {
 }
 
 Result<std::string> RunSchedule(const Request& request) {
-  const Program program = GRANARY_TRY(ParseProgram(request.input));
+  const TensorProgram program = GRANARY_TRY(ParseProgram(request.input));
   const Variant variant = GRANARY_TRY(ParseVariant(request.variant));
   const Target target = GRANARY_TRY(TargetNamed(request.target));
   return Print(GRANARY_TRY(ScheduleLoops(program, variant, target)));

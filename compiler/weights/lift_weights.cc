@@ -106,10 +106,10 @@ class Lifter {
         setup_results_(function.nodes.size()) {}
 
   LiftedFunction Run() && {
-    Stage& run = lifted_.run;
+    LiftedPart& run = lifted_.run;
     for (const NodeId id : function_.Parameters()) {
       copies_[id] = Append(run.function, function_[id]);
-      run.sources.push_back({Stage::Source::Kind::kInput, run.sources.size()});
+      run.sources.push_back({LiftedPart::Source::Kind::kInput, run.sources.size()});
     }
     for (NodeId id = 0; id < function_.nodes.size(); ++id) {
       if (function_[id].op == Op::kParameter) continue;
@@ -131,7 +131,7 @@ class Lifter {
     return function.nodes.size() - 1;
   }
 
-  Stage& StageAt(Time time) { return time == Time::kLoad ? lifted_.setup : lifted_.run; }
+  LiftedPart& StageAt(Time time) { return time == Time::kLoad ? lifted_.setup : lifted_.run; }
 
   // The value of `id`, as a node of the function that is computed at `time`.
   NodeId Use(NodeId id, Time time) {
@@ -150,7 +150,7 @@ class Lifter {
             ByteSize(node.info.dtype) > ByteSize(function_[node.inputs[0]].info.dtype));
   }
 
-  NodeId Import(NodeId id, Stage& stage) {
+  NodeId Import(NodeId id, LiftedPart& stage) {
     const Node& node = function_[id];
     if (IsInlined(node)) return Append(stage.function, node);
     stage.sources.push_back(SourceOf(id));
@@ -160,14 +160,14 @@ class Lifter {
                             .origin = node.origin}));
   }
 
-  Stage::Source SourceOf(NodeId id) {
-    if (times_[id] == Time::kCompile) return {Stage::Source::Kind::kStored, copies_[id]};
+  LiftedPart::Source SourceOf(NodeId id) {
+    if (times_[id] == Time::kCompile) return {LiftedPart::Source::Kind::kStored, copies_[id]};
     std::vector<NodeId>& results = lifted_.setup.function.results;
     if (!setup_results_[id]) {
       setup_results_[id] = results.size();
       results.push_back(copies_[id]);
     }
-    return {Stage::Source::Kind::kDerived, *setup_results_[id]};
+    return {LiftedPart::Source::Kind::kDerived, *setup_results_[id]};
   }
 
   const Function& function_;

@@ -9,7 +9,7 @@
 namespace granary {
 
 // A function without weights, whose constants have one element, and where its arguments come from.
-struct Stage {
+struct LiftedPart {
   struct Source {
     enum class Kind : uint8_t {
       kInput,    // `index` counts the original function's parameters.
@@ -28,8 +28,8 @@ struct Stage {
 };
 
 struct LiftedFunction {
-  Stage setup;  // The lifted work that is not stored. It runs once, at load.
-  Stage run;    // Has the function's results and effects, and its parameters before all others.
+  LiftedPart setup;  // The lifted work that is not stored. It runs once, at load.
+  LiftedPart run;    // Has the function's results and effects, and its parameters before all others.
 };
 
 // A body runs only perhaps, so what could fault stays in it.

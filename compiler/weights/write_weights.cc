@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "ir/graph/extents.h"
-#include "compiler/weights/block_reader.h"
+#include "compiler/weights/chunk_reader.h"
 #include "compiler/weights/strided.h"
 
 namespace granary {
@@ -25,7 +25,7 @@ class Writer {
     GRANARY_TRY(ZeroUpTo(tensor.offset));
     const StructInfo& info = source_[tensor.value].info;
     if (ByteSize(info) == 0) return {};
-    Block block = Block::Whole(StaticExtents(info.shape).value());
+    Chunk block = Chunk::Whole(StaticExtents(info.shape).value());
     if (tensor.panel_width == 0) return WriteBlock(tensor.value, block, {});
 
     const int64_t width = tensor.panel_width;
@@ -70,9 +70,9 @@ class Writer {
     int64_t interleaved = 1;  // How many at a time.
   };
 
-  Status WriteBlock(NodeId value, const Block& block, Rows rows) {
+  Status WriteBlock(NodeId value, const Chunk& block, Rows rows) {
     const int64_t element_bytes = ByteSize(source_[value].info.dtype);
-    Block padded = block;
+    Chunk padded = block;
     if (rows.zeros > 0) padded.extents.back() += rows.zeros;
     const int64_t bytes = padded.ElementCount() * element_bytes;
     if (bytes > kBlockBytes) return WriteHalves(value, block, rows);
@@ -95,7 +95,7 @@ class Writer {
   }
 
   // The rows of a panel that are interleaved are far smaller than a block, so they are never cut.
-  Status WriteHalves(NodeId value, Block block, Rows rows) {
+  Status WriteHalves(NodeId value, Chunk block, Rows rows) {
     const auto outermost = std::ranges::find_if(block.extents, [](int64_t n) { return n > 1; });
     const int64_t extent = *outermost;
     const int64_t unit = block.extents.end() - outermost == 2 ? rows.interleaved : 1;
@@ -116,7 +116,7 @@ class Writer {
   }
 
   const Function& source_;
-  BlockReader reader_;
+  ChunkReader reader_;
   const std::vector<PendingFile*>& files_;
   std::vector<char> buffer_ = std::vector<char>(kBlockBytes);
   int64_t buffered_ = 0;

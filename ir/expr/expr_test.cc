@@ -14,7 +14,7 @@ using testing::HasSubstr;
 using Values = std::map<std::string, int64_t>;
 
 Result<Expr> TryParse(std::string_view text) {
-  Reader reader(text);
+  TokenReader reader(text);
   Expr expr = GRANARY_TRY(ReadExpr(reader, {{"x", DType::kF32}, {"table", DType::kI64}}));
   GRANARY_TRY(reader.ExpectEnd());
   return expr;

@@ -74,7 +74,7 @@ std::optional<Expr> ParseConstant(std::string_view text) {
   });
 }
 
-std::string PeekSigned(Reader& reader) {
+std::string PeekSigned(TokenReader& reader) {
   const std::string sign = reader.Accept("-") ? "-" : "";
   return sign + std::string(reader.Peek());
 }
@@ -89,7 +89,7 @@ int Height(const Expr& expr) {
 // bounds the height too, for whatever walks the tree later.
 class ExprParser {
  public:
-  ExprParser(Reader& reader, const NameTypes& types) : reader_(reader), types_(types) {}
+  ExprParser(TokenReader& reader, const NameTypes& types) : reader_(reader), types_(types) {}
 
   Result<Expr> Sum(int depth) {
     Expr sum = GRANARY_TRY(Product(depth));
@@ -120,7 +120,7 @@ class ExprParser {
   }
 
   Result<Expr> Primary(int depth) {
-    if (depth > Reader::kMaxDepth) return TooDeep();
+    if (depth > TokenReader::kMaxDepth) return TooDeep();
     if (reader_.Accept("(")) {
       Expr inner = GRANARY_TRY(Sum(depth + 1));
       GRANARY_TRY(reader_.Expect(")"));
@@ -159,7 +159,7 @@ class ExprParser {
       return reader_.Refuse(Format("the operands do not suit {}", Name(kind)));
     }
     Expr made = Expr::Make(kind, std::move(operands));
-    if (Height(made) > Reader::kMaxDepth) return TooDeep();
+    if (Height(made) > TokenReader::kMaxDepth) return TooDeep();
     return made;
   }
 
@@ -167,7 +167,7 @@ class ExprParser {
     return reader_.Refuse("the expression is nested too deeply");
   }
 
-  Reader& reader_;
+  TokenReader& reader_;
   const NameTypes& types_;
 };
 
@@ -175,7 +175,7 @@ class ExprParser {
 
 std::string Print(const Expr& expr) { return PrintAt(expr, Precedence::kSum); }
 
-Result<Expr> ReadExpr(Reader& reader, const NameTypes& types) {
+Result<Expr> ReadExpr(TokenReader& reader, const NameTypes& types) {
   return ExprParser(reader, types).Sum(0);
 }
 
@@ -183,7 +183,7 @@ std::string Print(std::span<const Expr> integers) {
   return Format("[{}]", Join(integers, ", ", [](const Expr& item) { return Print(item); }));
 }
 
-Result<std::vector<Expr>> ReadIntegers(Reader& reader, const NameTypes& types) {
+Result<std::vector<Expr>> ReadIntegers(TokenReader& reader, const NameTypes& types) {
   return ExprParser(reader, types).Integers(0);
 }
 
@@ -195,13 +195,13 @@ std::string Print(DType dtype, Scalar value) {
   return std::to_string(value.integer);
 }
 
-Result<Scalar> ReadNumber(Reader& reader, DType dtype) {
+Result<Scalar> ReadNumber(TokenReader& reader, DType dtype) {
   const std::optional<Scalar> value = ParseNumber(PeekSigned(reader), dtype);
   if (!value) return reader.Expected(Format("a number of type {}", Name(dtype)));
   reader.Take();
   return *value;
 }
 
-Result<DType> ReadDType(Reader& reader) { return reader.Keyword("a type", DTypeNamed); }
+Result<DType> ReadDType(TokenReader& reader) { return reader.Keyword("a type", DTypeNamed); }
 
 }  // namespace granary

@@ -18,16 +18,16 @@ namespace granary {
 using NameTypes = std::map<std::string, DType>;
 
 std::string Print(const Expr& expr);
-Result<Expr> ReadExpr(Reader& reader, const NameTypes& types = {});
+Result<Expr> ReadExpr(TokenReader& reader, const NameTypes& types = {});
 
 // "[n, 8]": a shape, or indices.
 std::string Print(std::span<const Expr> integers);
-Result<std::vector<Expr>> ReadIntegers(Reader& reader, const NameTypes& types = {});
+Result<std::vector<Expr>> ReadIntegers(TokenReader& reader, const NameTypes& types = {});
 
 // A number without its suffix, in the fewest digits that read back exactly.
 std::string Print(DType dtype, Scalar value);
-Result<Scalar> ReadNumber(Reader& reader, DType dtype);
+Result<Scalar> ReadNumber(TokenReader& reader, DType dtype);
 
-Result<DType> ReadDType(Reader& reader);
+Result<DType> ReadDType(TokenReader& reader);
 
 }  // namespace granary

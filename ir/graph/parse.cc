@@ -18,8 +18,8 @@ SharedBytes Zeros(int64_t size) {
   return {.view = std::string_view(zeros, size)};
 }
 
-Result<StructInfo> ReadInfo(Reader& reader, int depth = 0) {
-  if (depth > Reader::kMaxDepth) return reader.Refuse("the type is nested too deeply");
+Result<StructInfo> ReadInfo(TokenReader& reader, int depth = 0) {
+  if (depth > TokenReader::kMaxDepth) return reader.Refuse("the type is nested too deeply");
   StructInfo info;
   const bool is_function = reader.Accept("func");
   if (reader.Peek() == "(") {
@@ -38,7 +38,7 @@ Result<StructInfo> ReadInfo(Reader& reader, int depth = 0) {
   return info;
 }
 
-Result<TensorData> ReadData(Reader& reader, Op op) {
+Result<TensorData> ReadData(TokenReader& reader, Op op) {
   const DType dtype = GRANARY_TRY(ReadDType(reader));
   std::vector<int64_t> shape = GRANARY_TRY(reader.List("[", "]", [&] { return reader.Integer(); }));
   if (op == Op::kWeight) {
@@ -58,7 +58,7 @@ Result<TensorData> ReadData(Reader& reader, Op op) {
 }
 
 template <typename T>
-Result<T> ReadValue(Reader& reader) {
+Result<T> ReadValue(TokenReader& reader) {
   if constexpr (std::is_same_v<T, std::optional<DType>> || std::is_same_v<T, DType>) {
     return ReadDType(reader);
   } else if constexpr (std::is_same_v<T, Expr>) {
@@ -77,7 +77,7 @@ Result<T> ReadValue(Reader& reader) {
 }
 
 // Returns the attribute's name.
-Result<std::string> ReadAttribute(Reader& reader, Attributes& attributes) {
+Result<std::string> ReadAttribute(TokenReader& reader, Attributes& attributes) {
   std::string name = GRANARY_TRY(reader.Word());
   GRANARY_TRY(reader.Expect("="));
   Status status = reader.Refuse(Format("there is no attribute '{}'", name));
@@ -91,11 +91,11 @@ Result<std::string> ReadAttribute(Reader& reader, Attributes& attributes) {
 
 class FunctionParser {
  public:
-  FunctionParser(Reader& reader, std::span<const Function> callees, int depth = 0)
+  FunctionParser(TokenReader& reader, std::span<const Function> callees, int depth = 0)
       : reader_(reader), callees_(callees), depth_(depth) {}
 
   Result<Function> Run() {
-    if (depth_ > Reader::kMaxDepth) return reader_.Refuse("the bodies are nested too deeply");
+    if (depth_ > TokenReader::kMaxDepth) return reader_.Refuse("the bodies are nested too deeply");
     GRANARY_TRY(reader_.Expect("func"));
     GRANARY_TRY(reader_.Expect("{"));
     while (!reader_.Accept("return")) GRANARY_TRY(ReadNode());
@@ -120,7 +120,7 @@ class FunctionParser {
     const std::string_view name = reader_.Peek();
     if (!name.starts_with('%') || ids_.contains(name))
       return reader_.Expected("a new value or 'return'");
-    const Reader start = reader_;
+    const TokenReader start = reader_;
     reader_.Take();
     GRANARY_TRY(reader_.Expect("="));
 
@@ -148,7 +148,7 @@ class FunctionParser {
     return {};
   }
 
-  Reader& reader_;
+  TokenReader& reader_;
   std::span<const Function> callees_;
   int depth_;
   Function function_;
@@ -158,14 +158,14 @@ class FunctionParser {
 }  // namespace
 
 Result<Function> ParseFunction(std::string_view text) {
-  Reader reader(text);
+  TokenReader reader(text);
   Function function = GRANARY_TRY(FunctionParser(reader, {}).Run());
   GRANARY_TRY(reader.ExpectEnd());
   return function;
 }
 
 Result<Module> ParseModule(std::string_view text) {
-  Reader reader(text);
+  TokenReader reader(text);
   Module module;
   while (true) {
     module.main = GRANARY_TRY(FunctionParser(reader, module.functions).Run());

@@ -16,7 +16,7 @@ using testing::HasSubstr;
 std::string KernelWith(std::string_view body) {
   return Format(R"(kernel(f32 x[128]) (f32 y[128]) {{
     blocks b < 2 {{
-      block f32 s[256]
+      shared f32 s[256]
       threads t < 64 {{
         registers f32 r[10]
         {}
@@ -76,7 +76,7 @@ TEST(GpuInterpreter, ReportsEachKindOfMistake) {
 TEST(GpuVerifier, RefusesWhatNoGpuCouldRun) {
   for (const auto& [body, message] : std::map<std::string, std::string>{
            {"threads u < 32 { }", "not in one over blocks"},
-           {"block f32 inner[4]", "neither a block's memory"},
+           {"shared f32 inner[4]", "neither a block's memory"},
            {"thread f32 inner[4]", "neither a block's memory"},
            {"copy_async(r[0], x[0], 1, true)", "cannot reach 'r'"},
            {"copy_async(s[0], x[0], 3, true)", "do not suit"},

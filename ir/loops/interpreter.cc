@@ -17,7 +17,7 @@ Result<std::vector<std::string>> Interpret(const LoopKernel& kernel,
     if (const For* launch = AsLaunch(statement)) threads = std::max(threads, BlockSize(*launch));
   }
 
-  Machine machine(threads);
+  InterpreterState machine(threads);
   for (size_t i = 0; i < variables.size(); ++i) {
     std::ranges::fill(machine.VariableNamed(kernel.variables[i]), Scalar{variables[i]});
   }

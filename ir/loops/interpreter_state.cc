@@ -7,17 +7,17 @@
 
 namespace granary {
 
-std::vector<Scalar>& Machine::VariableNamed(const std::string& name) {
+std::vector<Scalar>& InterpreterState::VariableNamed(const std::string& name) {
   return variables_.try_emplace(name, threads_).first->second;
 }
 
-Status Machine::Reset(const Buffer& buffer) {
+Status InterpreterState::Reset(const Buffer& buffer) {
   return BufferNamed(buffer.name)
       .Of(now)
       .Reset(buffer, Prepare(buffer.size)().integer, /*is_watched=*/threads_ > 1);
 }
 
-Machine::Value Machine::Prepare(const Expr& expr) {
+InterpreterState::Value InterpreterState::Prepare(const Expr& expr) {
   std::vector<Value> operands;
   for (const Expr& operand : expr.operands()) operands.push_back(Prepare(operand));
   switch (expr.kind()) {
@@ -47,7 +47,7 @@ Machine::Value Machine::Prepare(const Expr& expr) {
   }
 }
 
-Machine::Action Machine::Prepare(const Block& block) {
+InterpreterState::Action InterpreterState::Prepare(const Block& block) {
   std::vector<Action> actions;
   for (const Statement& statement : block) actions.push_back(Prepare(statement));
   return [actions = std::move(actions)] {
@@ -55,11 +55,11 @@ Machine::Action Machine::Prepare(const Block& block) {
   };
 }
 
-Machine::Action Machine::Prepare(const Statement& statement) {
+InterpreterState::Action InterpreterState::Prepare(const Statement& statement) {
   return std::visit([&](const auto& each) { return Prepare(each); }, statement);
 }
 
-Machine::Action Machine::Prepare(const For& loop) {
+InterpreterState::Action InterpreterState::Prepare(const For& loop) {
   return [this, &counters = VariableNamed(loop.variable), extent = Prepare(loop.extent),
           body = Prepare(loop.body)] {
     const int64_t count = extent().integer;
@@ -68,19 +68,19 @@ Machine::Action Machine::Prepare(const For& loop) {
   };
 }
 
-Machine::Action Machine::Prepare(const If& branch) {
+InterpreterState::Action InterpreterState::Prepare(const If& branch) {
   return
       [condition = Prepare(branch.condition), then = Prepare(branch.then),
        otherwise = Prepare(branch.otherwise)] { (condition().integer != 0 ? then : otherwise)(); };
 }
 
-Machine::Action Machine::Prepare(const Let& let) {
+InterpreterState::Action InterpreterState::Prepare(const Let& let) {
   return [this, &slots = VariableNamed(let.name), value = Prepare(let.value)] {
     slots[now.thread] = value();
   };
 }
 
-Machine::Action Machine::Prepare(const Allocate& allocate) {
+InterpreterState::Action InterpreterState::Prepare(const Allocate& allocate) {
   const Buffer& buffer = allocate.buffer;
   if (allocate.memory != Memory::kRegisters) return [this, &buffer] { Note(Reset(buffer)); };
   Copies& copies = BufferNamed(buffer.name);
@@ -90,7 +90,7 @@ Machine::Action Machine::Prepare(const Allocate& allocate) {
   };
 }
 
-Machine::Action Machine::Prepare(const Store& store) {
+InterpreterState::Action InterpreterState::Prepare(const Store& store) {
   return [this, &buffer = BufferNamed(store.buffer), index = Prepare(store.index),
           value = Prepare(store.value)] {
     const int64_t position = index().integer;
@@ -98,11 +98,11 @@ Machine::Action Machine::Prepare(const Store& store) {
   };
 }
 
-Machine::Action Machine::Prepare(const Prefetch& /*prefetch*/) {
+InterpreterState::Action InterpreterState::Prepare(const Prefetch& /*prefetch*/) {
   return [] {};
 }
 
-Machine::Action Machine::Prepare(const Intrinsic& /*intrinsic*/) {
+InterpreterState::Action InterpreterState::Prepare(const Intrinsic& /*intrinsic*/) {
   Bug("an intrinsic needs threads in lockstep");
 }
 

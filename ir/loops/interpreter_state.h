@@ -13,7 +13,7 @@
 
 namespace granary {
 
-class Machine {
+class InterpreterState {
  public:
   using Value = std::function<Scalar()>;
   using Action = std::function<void()>;
@@ -26,7 +26,7 @@ class Machine {
   };
 
   // `threads` is the most that any block has, or 1 on a CPU.
-  explicit Machine(int64_t threads) : threads_(threads) {}
+  explicit InterpreterState(int64_t threads) : threads_(threads) {}
 
   // These refer to the machine and to the code. They run as the thread of `now`.
   Value Prepare(const Expr& expr);

@@ -29,7 +29,7 @@ bool HasIntrinsic(const Block& block) {
 
 class Lockstep {
  public:
-  Lockstep(const For& launch, Machine& machine)
+  Lockstep(const For& launch, InterpreterState& machine)
       : launch_(launch), machine_(machine), copies_(BlockSize(launch)) {}
 
   void Run() {
@@ -72,7 +72,7 @@ class Lockstep {
     return Fail("a block ends while its copies are under way");
   }
 
-  JointAction InTurn(Machine::Action action) {
+  JointAction InTurn(InterpreterState::Action action) {
     return [this, action = std::move(action)](const Threads& threads) {
       for (const int32_t thread : threads) {
         machine_.now.thread = thread;
@@ -166,7 +166,7 @@ class Lockstep {
 
   ThreadCopies& Own() { return copies_[machine_.now.thread]; }
 
-  Machine::Action PrepareCopy(const std::vector<Expr>& operands) {
+  InterpreterState::Action PrepareCopy(const std::vector<Expr>& operands) {
     const auto start = [this, into = PreparePlace(operands[0], machine_),
                         from = PreparePlace(operands[1], machine_),
                         count = operands[2].value().integer,
@@ -193,12 +193,12 @@ class Lockstep {
   }
 
   const For& launch_;
-  Machine& machine_;
+  InterpreterState& machine_;
   std::vector<ThreadCopies> copies_;
 };
 
 }  // namespace
 
-void RunLaunch(const For& launch, Machine& machine) { Lockstep(launch, machine).Run(); }
+void RunLaunch(const For& launch, InterpreterState& machine) { Lockstep(launch, machine).Run(); }
 
 }  // namespace granary

@@ -6,6 +6,6 @@
 
 namespace granary {
 
-void RunLaunch(const For& launch, Machine& machine);
+void RunLaunch(const For& launch, InterpreterState& machine);
 
 }  // namespace granary

@@ -67,9 +67,12 @@ struct Let {
 };
 
 enum class Memory : uint8_t {
-  kShared,  // Only in the outermost block.
-  kThread,  // Never in the outermost block, since a parallel loop takes over the thread's scratch.
-  kBlock,   // On a GPU's chip, for the threads of one block. Its size is constant.
+  // Scratch memory that all threads see. It is allocated only in the outermost block.
+  kGlobalScratch,
+  // Scratch memory of one CPU thread. It is never allocated in the outermost block, since a
+  // parallel loop takes over the calling thread's scratch.
+  kThreadScratch,
+  kShared,  // A GPU's shared memory, for the threads of one block. Its size is constant.
   // One element, or else each index is constant once loops are unrolled. On a CPU, all vector loops
   // must cut the buffer alike.
   kRegisters,

@@ -13,7 +13,7 @@ using testing::HasSubstr;
 using Examples = std::vector<std::pair<std::string, std::string>>;
 
 constexpr const char* kEveryStatement = R"(kernel(u8 x[4]) (u8 y[4]) {
-  shared u8 reversed[4]
+  global u8 reversed[4]
   parallel t < 2 {
     thread u8 pair[2]
     prefetch x[t + 100]
@@ -61,7 +61,7 @@ TEST(VerifyLoops, ChecksNamesTypesAndPlaces) {
            {"if 1 {}", "1 is not bool"},
            {"for i < 2_i32 {}", "is not i64"},
            {"x[0] = 0_u8", "'x' cannot be written"},
-           {"shared u8 s[-1]", "negative size"},
+           {"global u8 s[-1]", "negative size"},
            {"for i < 2 { parallel j < 2 {} }", "is nested"},
            {"for i < 2 { unrolled j < i {} }", "needs a constant extent"},
            {"for i < 2 { vector j < i {} }", "needs a constant extent"},
@@ -70,7 +70,7 @@ TEST(VerifyLoops, ChecksNamesTypesAndPlaces) {
            {"vector i < 2 { if true {} }", "more than lets and stores"},
            {"let v = 1", "outermost block"},
            {"thread u8 s[1]", "outermost block"},
-           {"for i < 2 { shared u8 s[1] }", "outermost block"},
+           {"for i < 2 { global u8 s[1] }", "outermost block"},
        }) {
     EXPECT_THAT(MessageOf(WithBody(body)), HasSubstr(message)) << body;
   }
@@ -91,7 +91,7 @@ TEST(Interpret, StopsAtTheFirstFault) {
            {"for i < -4 { y[i] = 0_u8 }", "part of y is never written"},
            {"y[0] = div(x[0], 0_u8)", "an integer is divided by zero"},
            {"y[0] = x[checked_index(i64(x[0]), 4)]", "an index is out of range"},
-           {"shared f64 s[4611686018427387904] s[0] = 0_f64",
+           {"global f64 s[4611686018427387904] s[0] = 0_f64",
             "s is above the limit of 1073741824 bytes"},
        }) {
     EXPECT_EQ(MessageOf(OnLetters(Ok(WithBody(body)))), message) << body;

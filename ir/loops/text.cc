@@ -12,7 +12,7 @@ namespace {
 constexpr auto kLoopKinds =
     std::to_array<std::string_view>({"for", "parallel", "blocks", "threads", "unrolled", "vector"});
 constexpr auto kMemories =
-    std::to_array<std::string_view>({"shared", "thread", "block", "registers"});
+    std::to_array<std::string_view>({"global", "thread", "shared", "registers"});
 
 std::string PrintBuffer(const Buffer& buffer) {
   return Format("{} {}[{}]", Name(buffer.dtype), buffer.name, Print(buffer.size));
@@ -57,7 +57,7 @@ struct Printer {
 
 class Parser {
  public:
-  Parser(Reader& reader, NameTypes types) : reader_(reader), types_(std::move(types)) {}
+  Parser(TokenReader& reader, NameTypes types) : reader_(reader), types_(std::move(types)) {}
 
   Result<LoopKernel> Run() {
     LoopKernel kernel;
@@ -72,7 +72,7 @@ class Parser {
   }
 
   Result<Block> ReadBlock(int depth) {
-    if (depth > Reader::kMaxDepth) return reader_.Refuse("the loops are nested too deeply");
+    if (depth > TokenReader::kMaxDepth) return reader_.Refuse("the loops are nested too deeply");
     GRANARY_TRY(reader_.Expect("{"));
     Block block;
     while (!reader_.Accept("}")) block.push_back(GRANARY_TRY(ReadStatement(depth + 1)));
@@ -134,7 +134,7 @@ class Parser {
     return Store{word, index, GRANARY_TRY(ReadAfter("="))};
   }
 
-  Reader& reader_;
+  TokenReader& reader_;
   NameTypes types_;
 };
 
@@ -142,7 +142,7 @@ class Parser {
 
 std::string Print(const Block& block) { return Printer{}(block); }
 
-Result<Block> ReadBlock(Reader& reader, const NameTypes& types) {
+Result<Block> ReadBlock(TokenReader& reader, const NameTypes& types) {
   return Parser(reader, types).ReadBlock(0);
 }
 
@@ -154,7 +154,7 @@ std::string Print(const LoopKernel& kernel) {
 }
 
 Result<LoopKernel> ParseLoopKernel(std::string_view text) {
-  Reader reader(text);
+  TokenReader reader(text);
   LoopKernel kernel = GRANARY_TRY(Parser(reader, {}).Run());
   GRANARY_TRY(Verify(kernel));
   return kernel;

@@ -25,6 +25,6 @@ Result<LoopKernel> ParseLoopKernel(std::string_view text);
 
 // A block alone, with its braces, which is not verified. `types` has the buffers around it.
 std::string Print(const Block& block);
-Result<Block> ReadBlock(Reader& reader, const NameTypes& types);
+Result<Block> ReadBlock(TokenReader& reader, const NameTypes& types);
 
 }  // namespace granary

@@ -29,7 +29,7 @@ class Verifier {
   struct Definition {
     Role role;
     DType dtype;
-    Memory memory = Memory::kShared;
+    Memory memory = Memory::kGlobalScratch;
   };
 
   Status Define(const std::string& name, Definition definition) {
@@ -38,7 +38,7 @@ class Verifier {
     return {};
   }
 
-  Status Define(const Buffer& buffer, Role role, Memory memory = Memory::kShared) {
+  Status Define(const Buffer& buffer, Role role, Memory memory = Memory::kGlobalScratch) {
     if (buffer.size.AsInteger().value_or(0) < 0)
       return Fail("'{}' has a negative size", buffer.name);
     std::vector<std::string> mentioned = extents_;
@@ -146,11 +146,11 @@ class Verifier {
   }
 
   Status Check(const Allocate& allocate) {
-    if ((allocate.memory == Memory::kShared) != (depth_ == 1)) {
-      return Fail("'{}' must be shared exactly if it is in the outermost block",
+    if ((allocate.memory == Memory::kGlobalScratch) != (depth_ == 1)) {
+      return Fail("'{}' must be global exactly if it is in the outermost block",
                   allocate.buffer.name);
     }
-    if ((allocate.memory == Memory::kBlock) != IsInBlock() ||
+    if ((allocate.memory == Memory::kShared) != IsInBlock() ||
         (IsInThread() && allocate.memory != Memory::kRegisters) ||
         (is_launch_ && depth_ > 1 && !allocate.buffer.size.AsInteger())) {
       return Fail("'{}' is neither a block's memory nor a thread's registers, of a constant size",
@@ -178,9 +178,9 @@ class Verifier {
 
   // Where its place at `position` must lie.
   static Memory MemoryFor(IntrinsicKind kind, size_t position) {
-    if (kind == IntrinsicKind::kCopyAsync) return position == 0 ? Memory::kBlock : Memory::kShared;
+    if (kind == IntrinsicKind::kCopyAsync) return position == 0 ? Memory::kShared : Memory::kGlobalScratch;
     return position == 0 || kind == IntrinsicKind::kMultiplyFragments ? Memory::kRegisters
-                                                                      : Memory::kBlock;
+                                                                      : Memory::kShared;
   }
 
   Status Check(const Intrinsic& intrinsic) {

@@ -11,7 +11,7 @@ namespace granary {
 namespace {
 
 // Calls `visit` as each lane of a warp.
-Status ForEachLane(Machine& machine, int32_t first_thread, const auto& visit) {
+Status ForEachLane(InterpreterState& machine, int32_t first_thread, const auto& visit) {
   for (int32_t lane = 0; lane < kWarpSize; ++lane) {
     machine.now.thread = first_thread + lane;
     GRANARY_TRY(visit(lane));
@@ -19,7 +19,7 @@ Status ForEachLane(Machine& machine, int32_t first_thread, const auto& visit) {
   return {};
 }
 
-WarpAction PrepareShuffle(const std::vector<Expr>& operands, Machine& machine) {
+WarpAction PrepareShuffle(const std::vector<Expr>& operands, InterpreterState& machine) {
   return [&machine, into = PreparePlace(operands[0], machine), value = machine.Prepare(operands[1]),
           mask = operands[2].value().integer](int32_t first_thread) -> Status {
     std::array<Scalar, kWarpSize> values;
@@ -34,7 +34,7 @@ WarpAction PrepareShuffle(const std::vector<Expr>& operands, Machine& machine) {
   };
 }
 
-WarpAction PrepareLoad(const Intrinsic& load, Machine& machine) {
+WarpAction PrepareLoad(const Intrinsic& load, InterpreterState& machine) {
   return [&machine, into = PreparePlace(load.operands[0], machine),
           from = PreparePlace(load.operands[1], machine),
           length = kWidestAccessBytes / ByteSize(load.operands[0].dtype()),
@@ -73,7 +73,7 @@ double RoundToTf32(double value) {
 // A matrix whose elements lie in the registers of a warp.
 class Fragment {
  public:
-  Fragment(const Expr& place, const FragmentLayout& layout, Machine& machine)
+  Fragment(const Expr& place, const FragmentLayout& layout, InterpreterState& machine)
       : machine_(machine), place_(PreparePlace(place, machine)), layout_(layout) {
     for (int64_t lane = 0; lane < kWarpSize; ++lane) {
       for (int64_t element = 0; element < layout.ElementsPerLane(); ++element) {
@@ -109,13 +109,13 @@ class Fragment {
     });
   }
 
-  Machine& machine_;
+  InterpreterState& machine_;
   PlaceAction place_;
   FragmentLayout layout_;
   std::vector<int64_t> positions_;  // In the matrix, of each element of each lane.
 };
 
-WarpAction PrepareMultiply(const std::vector<Expr>& operands, Machine& machine) {
+WarpAction PrepareMultiply(const std::vector<Expr>& operands, InterpreterState& machine) {
   const DType dtype = operands[1].dtype();
   const FragmentLayouts layouts = FragmentsOf(dtype);
   return [dtype, layouts, sums = Fragment(operands[0], layouts.sums, machine),
@@ -139,14 +139,14 @@ WarpAction PrepareMultiply(const std::vector<Expr>& operands, Machine& machine) 
 
 }  // namespace
 
-PlaceAction PreparePlace(const Expr& place, Machine& machine) {
+PlaceAction PreparePlace(const Expr& place, InterpreterState& machine) {
   return [&machine, &buffer = machine.BufferNamed(place.name()),
           index = machine.Prepare(place.operand(0))] {
     return std::pair(&buffer.Of(machine.now), index().integer);
   };
 }
 
-WarpAction PrepareForWarp(const Intrinsic& intrinsic, Machine& machine) {
+WarpAction PrepareForWarp(const Intrinsic& intrinsic, InterpreterState& machine) {
   switch (intrinsic.kind) {
     case IntrinsicKind::kShuffle:
       return PrepareShuffle(intrinsic.operands, machine);

@@ -11,9 +11,9 @@ namespace granary {
 
 // The state and the index that an intrinsic's operand names, for the current thread.
 using PlaceAction = std::function<std::pair<BufferState*, int64_t>()>;
-PlaceAction PreparePlace(const Expr& place, Machine& machine);
+PlaceAction PreparePlace(const Expr& place, InterpreterState& machine);
 
 using WarpAction = std::function<Status(int32_t first_thread)>;
-WarpAction PrepareForWarp(const Intrinsic& intrinsic, Machine& machine);
+WarpAction PrepareForWarp(const Intrinsic& intrinsic, InterpreterState& machine);
 
 }  // namespace granary

@@ -104,11 +104,11 @@ Status VerifyOperation(const Operation& operation, const Names& extents,
 
 }  // namespace
 
-size_t Program::ParameterCount() const {
+size_t TensorProgram::ParameterCount() const {
   return std::ranges::count_if(operations, &Operation::IsPlaceholder);
 }
 
-Expr Program::Read(Tensor tensor, std::vector<Expr> indices) const {
+Expr TensorProgram::Read(Tensor tensor, std::vector<Expr> indices) const {
   const Operation& source = (*this)[tensor];
   return Expr::Load(source.name, source.dtype, std::move(indices));
 }
@@ -157,7 +157,7 @@ Expr Identity(ExprKind combiner, DType dtype) {
   }
 }
 
-Status Verify(const Program& program) {
+Status Verify(const TensorProgram& program) {
   const Names extents(program.variables.begin(), program.variables.end());
   if (extents.size() != program.variables.size()) return Fail("a variable is listed twice");
   Operations earlier;

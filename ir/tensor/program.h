@@ -53,7 +53,7 @@ struct Tensor {
   auto operator<=>(const Tensor&) const = default;
 };
 
-struct Program {
+struct TensorProgram {
   std::vector<Operation> operations;
   std::vector<Tensor> results;         // Distinct, and no placeholders.
   std::vector<std::string> variables;  // The symbolic extents, in the order that a call gives them.
@@ -61,7 +61,7 @@ struct Program {
   const Operation& operator[](Tensor tensor) const { return operations[tensor.operation]; }
   Expr Read(Tensor tensor, std::vector<Expr> indices) const;
   size_t ParameterCount() const;
-  bool operator==(const Program&) const = default;
+  bool operator==(const TensorProgram&) const = default;
 };
 
 Shape Extents(const std::vector<Axis>& axes);
@@ -82,6 +82,6 @@ constexpr DType RunningType(ExprKind combiner, DType dtype) {
 }
 
 // Checks names, types and ranks.
-Status Verify(const Program& program);
+Status Verify(const TensorProgram& program);
 
 }  // namespace granary

@@ -55,7 +55,7 @@ TEST(VerifyProgram, RefusesAChainThatIsTooLongToInline) {
 }
 
 TEST(VerifyProgram, ChecksWhatTextCannotSay) {
-  Program program = Ok(ParseProgram(kLayer));
+  TensorProgram program = Ok(ParseProgram(kLayer));
   program.results = {{9}};
   EXPECT_THAT(MessageOf(Verify(program)), HasSubstr("a compute of its own"));
   std::swap(program.operations[1], program.operations[2]);

@@ -14,7 +14,7 @@ std::string PrintAxes(const std::vector<Axis>& axes) {
                 }));
 }
 
-Result<std::vector<Axis>> ReadAxes(Reader& reader) {
+Result<std::vector<Axis>> ReadAxes(TokenReader& reader) {
   return reader.List("[", "]", [&] -> Result<Axis> {
     const std::string name = GRANARY_TRY(reader.Word());
     GRANARY_TRY(reader.Expect("<"));
@@ -24,7 +24,7 @@ Result<std::vector<Axis>> ReadAxes(Reader& reader) {
   });
 }
 
-Result<Operation> ReadOperation(Reader& reader, NameTypes& types) {
+Result<Operation> ReadOperation(TokenReader& reader, NameTypes& types) {
   Operation operation{};
   operation.dtype = GRANARY_TRY(ReadDType(reader));
   operation.name = GRANARY_TRY(reader.Word());
@@ -45,7 +45,7 @@ Result<Operation> ReadOperation(Reader& reader, NameTypes& types) {
 
 }  // namespace
 
-std::string Print(const Program& program) {
+std::string Print(const TensorProgram& program) {
   std::string text;
   if (!program.variables.empty()) text = Format("symbolic [{}]\n", Join(program.variables, ", "));
   for (const Operation& operation : program.operations) {
@@ -64,9 +64,9 @@ std::string Print(const Program& program) {
   return text + Format("return [{}]\n", Join(program.results, ", ", name));
 }
 
-Result<Program> ParseProgram(std::string_view text) {
-  Reader reader(text);
-  Program program;
+Result<TensorProgram> ParseProgram(std::string_view text) {
+  TokenReader reader(text);
+  TensorProgram program;
   NameTypes types;
   std::map<std::string, Tensor, std::less<>> tensors;
   if (reader.Accept("symbolic")) {

@@ -17,7 +17,7 @@
 
 namespace granary {
 
-std::string Print(const Program& program);
-Result<Program> ParseProgram(std::string_view text);
+std::string Print(const TensorProgram& program);
+Result<TensorProgram> ParseProgram(std::string_view text);
 
 }  // namespace granary

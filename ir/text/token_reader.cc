@@ -26,9 +26,9 @@ size_t TokenLength(std::string_view text) {
 
 }  // namespace
 
-Reader::Reader(std::string_view text) : rest_(text) { Take(); }
+TokenReader::TokenReader(std::string_view text) : rest_(text) { Take(); }
 
-void Reader::SkipSpace() {
+void TokenReader::SkipSpace() {
   while (!rest_.empty()) {
     if (rest_.starts_with("//")) {
       rest_.remove_prefix(std::min(rest_.find('\n'), rest_.size()));
@@ -41,7 +41,7 @@ void Reader::SkipSpace() {
   }
 }
 
-std::string_view Reader::Take() {
+std::string_view TokenReader::Take() {
   const std::string_view taken = token_;
   SkipSpace();
   token_ = rest_.substr(0, TokenLength(rest_));
@@ -49,28 +49,28 @@ std::string_view Reader::Take() {
   return taken;
 }
 
-bool Reader::Accept(std::string_view token) {
+bool TokenReader::Accept(std::string_view token) {
   if (token_ != token) return false;
   Take();
   return true;
 }
 
-Status Reader::Expect(std::string_view token) {
+Status TokenReader::Expect(std::string_view token) {
   if (!Accept(token)) return Expected(Format("'{}'", token));
   return {};
 }
 
-Status Reader::ExpectEnd() const {
+Status TokenReader::ExpectEnd() const {
   if (!token_.empty()) return Expected("the end");
   return {};
 }
 
-Result<std::string> Reader::Word() {
+Result<std::string> TokenReader::Word() {
   if (token_.empty() || !IsWordPart(token_[0]) || IsDigit(token_[0])) return Expected("a name");
   return std::string(Take());
 }
 
-Result<int64_t> Reader::Integer() {
+Result<int64_t> TokenReader::Integer() {
   std::string text = Accept("-") ? "-" : "";
   text += token_;
   int64_t value = 0;
@@ -80,7 +80,7 @@ Result<int64_t> Reader::Integer() {
   return value;
 }
 
-Result<std::string> Reader::Quoted() {
+Result<std::string> TokenReader::Quoted() {
   if (token_.size() < 2 || token_.front() != '"' || token_.back() != '"') {
     return Expected("a quoted string");
   }
@@ -100,12 +100,12 @@ Result<std::string> Reader::Quoted() {
   return text;
 }
 
-std::unexpected<Error> Reader::Expected(std::string_view what) const {
+std::unexpected<Error> TokenReader::Expected(std::string_view what) const {
   return Refuse(token_.empty() ? Format("expected {} before the end", what)
                                : Format("expected {}, not '{}'", what, token_.substr(0, 40)));
 }
 
-std::unexpected<Error> Reader::Refuse(std::string_view why) const {
+std::unexpected<Error> TokenReader::Refuse(std::string_view why) const {
   return Fail("line {}: {}", line_, why);
 }
 

@@ -12,12 +12,12 @@
 
 namespace granary {
 
-class Reader {
+class TokenReader {
  public:
   // Parsers recurse, so they refuse what is nested deeper than this.
   static constexpr int kMaxDepth = 200;
 
-  explicit Reader(std::string_view text);
+  explicit TokenReader(std::string_view text);
 
   // Empty at the end of the text.
   std::string_view Peek() const { return token_; }
@@ -62,7 +62,7 @@ class Reader {
   int line_ = 1;
 };
 
-// Any bytes, in the form that Reader::Quoted reads.
+// Any bytes, in the form that TokenReader::Quoted reads.
 std::string Quote(std::string_view text);
 
 }  // namespace granary

@@ -184,7 +184,7 @@ TEST(Codegen, VectorMathIsAccurateOverAllMagnitudes) {
   }
 }
 
-Schedule ByRule(const Program& program, const Target& target) {
+Schedule ByRule(const TensorProgram& program, const Target& target) {
   return Ok(RuleSchedule(program, Ok(RuleVariant(program, target)), target));
 }
 
@@ -239,7 +239,7 @@ TEST(Codegen, MultipliesBytesExactly) {
 }
 
 TEST(Codegen, UsesEachTargetsDotProductOfBytes) {
-  const Program program = ByteProduct(DType::kU8, DType::kI8, 64).program;
+  const TensorProgram program = ByteProduct(DType::kU8, DType::kI8, 64).program;
   const auto assembly = [&](std::string_view name) {
     const Target target = Ok(TargetNamed(name));
     const LoopKernel loops = Ok(BuildLoops(program, ByRule(program, target)));

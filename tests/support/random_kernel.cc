@@ -63,7 +63,7 @@ Tiling RandomTiling(std::vector<size_t> axes, std::mt19937& random) {
 }
 
 // Stores every stage at the root, which is always right, and then moves those that it can.
-Schedule RandomPlacement(const Program& program, std::mt19937& random) {
+Schedule RandomPlacement(const TensorProgram& program, std::mt19937& random) {
   Schedule schedule{.stages =
                         std::vector(program.operations.size(), StageSchedule{Placement::kRoot})};
   const Tensor result = program.results.front();
@@ -134,7 +134,7 @@ TestKernel SymbolicKernel(uint32_t seed) {
                          RandomFloats({k, m}, random), RandomFloats({n, 3}, random)});
 }
 
-Schedule RandomSchedule(const Program& program, std::mt19937& random) {
+Schedule RandomSchedule(const TensorProgram& program, std::mt19937& random) {
   Schedule schedule = RandomPlacement(program, random);
   const Stages stages(program, schedule);
   for (size_t stage = 0; stage < program.operations.size(); ++stage) {

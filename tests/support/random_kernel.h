@@ -12,7 +12,7 @@
 namespace granary {
 
 struct TestKernel {
-  Program program;
+  TensorProgram program;
   std::vector<TensorData> arguments;
   TensorData expected;             // From the plain loops.
   std::vector<int64_t> variables;  // The values of the program's.
@@ -29,7 +29,7 @@ TestKernel RandomKernel(uint32_t seed);
 TestKernel SymbolicKernel(uint32_t seed);
 
 // Any that BuildLoops accepts.
-Schedule RandomSchedule(const Program& program, std::mt19937& random);
+Schedule RandomSchedule(const TensorProgram& program, std::mt19937& random);
 
 // The arguments in the layouts of `variant`, each flat.
 std::vector<TensorData> Packed(const std::vector<TensorData>& arguments, const Variant& variant);

@@ -11,7 +11,7 @@ namespace {
 constexpr size_t kFieldsBeforeLaunches = 4;
 
 Result<std::vector<Expr>> DecodeIntegers(std::string_view text, size_t count) {
-  Reader reader(text);
+  TokenReader reader(text);
   std::vector<Expr> integers = GRANARY_TRY(ReadIntegers(reader));
   if (integers.size() != count) return Fail("expected {} integers, not {}", count, integers.size());
   return integers;

@@ -105,7 +105,7 @@ class FunctionEmitter final : StatementEmitter {
 
   void EmitAllocation(const Allocate& allocate) override {
     const Buffer& buffer = allocate.buffer;
-    if (allocate.memory == Memory::kShared) {
+    if (allocate.memory == Memory::kGlobalScratch) {
       state_.shared_offsets.emplace_back(buffer, state_.scratch.shared);
       DefineShared(buffer, state_.scratch.shared);
       state_.scratch.shared = EndOf(buffer, state_.scratch.shared);

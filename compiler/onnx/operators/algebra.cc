@@ -104,7 +104,7 @@ Result<Term> TakeDiagonals(const Term& term) {
   Labels distinct;
   for (const char label : term.labels) distinct += Without({label}, distinct);
   if (distinct == term.labels) return term;
-  Builder& builder = *term.value.builder;
+  GraphBuilder& builder = *term.value.builder;
   const Shape shape = ShapeOf(term, term.labels);
   const Shape diagonal = ShapeOf(term, distinct);
   Result<Value> positions = Integer(builder, 0);

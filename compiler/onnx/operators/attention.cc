@@ -127,7 +127,7 @@ class AttentionReader {
     attributes_.is_scaled = true;
     attributes_.softcap = std::max(node_.Float("softcap", 0), 0.0);
     const std::optional<float> scale = node_.Attribute<float>("scale");
-    Builder& builder = node_.builder;
+    GraphBuilder& builder = node_.builder;
     scale_ = GRANARY_TRY(
         scale ? Number(builder, queries_.dtype, *scale)
               : 1.0 / Apply(Op::kSqrt, {Integer(builder, queries_.shape[3], queries_.dtype)}));

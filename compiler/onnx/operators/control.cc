@@ -85,7 +85,7 @@ using ScanBody = std::function<Result<Values>(const Values& arguments)>;
 // Gives `body` the states and one part of each sequence, for each step.
 Result<Values> ScanSequences(const Values& states, Values sequences, Courses courses,
                              const ScanBody& body) {
-  Builder& builder = *sequences[0].builder;
+  GraphBuilder& builder = *sequences[0].builder;
   for (size_t index = 0; index < sequences.size(); ++index) {
     Value& sequence = sequences[index];
     const int64_t axis = courses.axes[index] =

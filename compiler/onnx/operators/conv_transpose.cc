@@ -26,7 +26,7 @@ struct Placement {
 // Replaces the axes [patches, taps] at `axis` by one of the output. Each output element looks up
 // the taps that land on it, so that all can be computed independently.
 Result<Value> AddOverlaps(const Value& x, int64_t axis, const Placement& place) {
-  Builder& builder = *x.builder;
+  GraphBuilder& builder = *x.builder;
   const Result<Value> patches = Integer(builder, x.shape[axis]);
   const Result<Value> taps = Integer(builder, x.shape[axis + 1]);
   const Result<Value> step = Integer(builder, place.step);
@@ -174,6 +174,6 @@ constexpr auto kOperators = std::to_array<Operator>({
 
 }  // namespace
 
-OperatorFamily OverlapOperators() { return {"Transposed convolution", kOperators}; }
+OperatorFamily ConvTransposeOperators() { return {"Transposed convolution", kOperators}; }
 
 }  // namespace granary::onnx_import

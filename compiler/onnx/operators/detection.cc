@@ -128,7 +128,7 @@ Result<Value> ReadRegions(NodeReader& node, int64_t columns) {
 // up to one pixel outside the image is moved into it, and one further out reads zero.
 Result<Taps> SampleBins(const Result<Value>& start, const Result<Value>& length, int64_t bins,
                         int64_t samples_per_bin, const Expr& extent) {
-  Builder& builder = *GRANARY_TRY(start).builder;
+  GraphBuilder& builder = *GRANARY_TRY(start).builder;
   const DType dtype = start->dtype;
   const Result<Value> bin = length / static_cast<double>(bins);
   Expr samples = samples_per_bin;
@@ -189,7 +189,7 @@ struct Maxima {
 // Of `bins` runs of whole pixels along `axis`, which cover those from `first` to `last`.
 Result<Maxima> BinMaxima(const Value& x, int64_t axis, const Result<Value>& first,
                          const Result<Value>& last, int64_t bins) {
-  Builder& builder = *x.builder;
+  GraphBuilder& builder = *x.builder;
   const Result<Value> bin = Apply(Op::kMax, {last - first + 1.0, 1.0}) / static_cast<double>(bins);
   const Result<Value> index = AlongAxis(Cast(Iota(builder, bins), x.dtype), 0, 2);
   const auto edge = [&](Op rounding, const Result<Value>& at) {

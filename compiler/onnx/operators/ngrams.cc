@@ -16,7 +16,7 @@ namespace {
 constexpr int64_t kMaxGramLength = 16;
 
 template <typename Element>
-Result<Value> Weight(Builder& builder, DType dtype, const std::vector<Element>& elements) {
+Result<Value> Weight(GraphBuilder& builder, DType dtype, const std::vector<Element>& elements) {
   return builder.Add(
       {.op = Op::kWeight, .data = TensorData::Of(dtype, {std::ssize(elements)}, elements)});
 }
@@ -25,7 +25,7 @@ Result<Value> Weight(Builder& builder, DType dtype, const std::vector<Element>& 
 // `most_skipped` tokens between its own, as [grams, rows].
 Result<Value> CountGrams(const Value& rows, const Value& grams, int64_t length,
                          int64_t most_skipped) {
-  Builder& builder = *rows.builder;
+  GraphBuilder& builder = *rows.builder;
   const Expr& tokens = rows.shape[1];
   const Expr spacings = length == 1 ? Expr(1) : Min(most_skipped + 1, tokens);
   const Result<Value> spacing = AlongAxis(Iota(builder, spacings), 0, 2) + 1.0;

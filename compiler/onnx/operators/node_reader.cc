@@ -16,7 +16,7 @@ constexpr int64_t kMaxListLength = int64_t{1} << 16;
 }  // namespace
 
 NodeReader::NodeReader(const ModelNode& node, std::vector<std::optional<Value>> inputs,
-                       int64_t opset, Builder& builder, GraphImporter import_graph)
+                       int64_t opset, GraphBuilder& builder, GraphImporter import_graph)
     : opset(opset),
       builder(builder),
       import_graph(std::move(import_graph)),

@@ -23,10 +23,10 @@ class NodeReader {
   using GraphImporter = std::function<Result<Values>(const ModelGraph&, const Values& arguments)>;
 
   NodeReader(const ModelNode& node, std::vector<std::optional<Value>> inputs, int64_t opset,
-             Builder& builder, GraphImporter import_graph);
+             GraphBuilder& builder, GraphImporter import_graph);
 
   const int64_t opset;
-  Builder& builder;
+  GraphBuilder& builder;
   const GraphImporter import_graph;
 
   // An attribute of another type counts as absent, and as not understood.

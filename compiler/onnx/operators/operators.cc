@@ -12,7 +12,7 @@ const std::vector<OperatorFamily>& OperatorFamilies() {
       SliceOperators(),         ResizeOperators(),      TrigonometricOperators(),
       RecurrentOperators(),     QuantizedOperators(),   SignalOperators(),
       ScatterOperators(),       SelectionOperators(),   SortingOperators(),
-      AlgebraOperators(),       OverlapOperators(),     SamplingOperators(),
+      AlgebraOperators(),       ConvTransposeOperators(),     SamplingOperators(),
       DetectionOperators(),     ControlOperators(),     AttentionOperators(),
       FunctionOperators(),
   };

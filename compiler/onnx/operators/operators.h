@@ -54,7 +54,7 @@ OperatorFamily FunctionOperators();
 OperatorFamily IndexingOperators();
 OperatorFamily MatrixOperators();
 OperatorFamily NormalizationOperators();
-OperatorFamily OverlapOperators();
+OperatorFamily ConvTransposeOperators();
 OperatorFamily QuantizedOperators();
 OperatorFamily RecurrentOperators();
 OperatorFamily ReductionOperators();

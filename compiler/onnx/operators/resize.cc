@@ -96,7 +96,7 @@ Result<Value> Filter(const Result<Value>& distance, const Method& method) {
 
 Result<Value> Blend(const Value& x, const Result<Value>& source, const Stretch& stretch,
                     const Method& method) {
-  Builder& builder = *x.builder;
+  GraphBuilder& builder = *x.builder;
   // Antialiasing widens the filter as much as the axis shrinks.
   const Result<Value> narrowing =
       method.antialiases ? Apply(Op::kMin, {stretch.scale, 1.0}) : Real(stretch, 1);

@@ -31,7 +31,7 @@ Result<Expr> Floor(const Result<Value>& real) {
 
 // The standard aligns corners with the unrounded extent, and ONNX Runtime with the rounded one.
 Result<Expr> ScaledExtent(const Expr& from, const Value& scale, bool must_be_whole) {
-  Builder& builder = *scale.builder;
+  GraphBuilder& builder = *scale.builder;
   const std::optional<double> known = KnownReal(scale);
   if (known == 1) return from;
   if (known && !(*known > 0 && *known <= kMaxResizedExtent)) {

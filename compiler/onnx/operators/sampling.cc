@@ -18,7 +18,7 @@ namespace {
 // Brings positions outside an axis into it, unless they are to stand for zeros.
 Result<Value> PadPositions(const Value& positions, const Expr& extent, std::string_view padding,
                            bool aligns_corners) {
-  Builder& builder = *positions.builder;
+  GraphBuilder& builder = *positions.builder;
   if (padding == "zeros") return positions;
   if (padding == "border") return Clamp(positions, 0.0, Integer(builder, extent - 1));
   // The mirror stands on the last pixel, or on its outer edge.
@@ -67,7 +67,7 @@ Result<Value> ImportGridSample(NodeReader& node) {
 // [batch * offset groups, taps, positions, channels of the group].
 Result<Value> DeformedPatches(NodeReader& node, const Ints& window, const Shape& output,
                               const Spacing& spacing, int64_t groups) {
-  Builder& builder = node.builder;
+  GraphBuilder& builder = node.builder;
   const Value x = node.Input(0);
   const int64_t rank = std::ssize(window);
   const Expr& batch = x.shape[0];

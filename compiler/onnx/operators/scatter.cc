@@ -66,7 +66,7 @@ Result<Value> ImportScatterNd(NodeReader& node) {
 }
 
 Result<Value> ImportTensorScatter(NodeReader& node) {
-  Builder& builder = node.builder;
+  GraphBuilder& builder = node.builder;
   const Value cache = node.Input(0);
   const Value update = node.Input(1);
   const int64_t axis = GRANARY_TRY(node.Axis(-2, cache.rank()));

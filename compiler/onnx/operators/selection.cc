@@ -27,7 +27,7 @@ Result<Value> ImportCompress(NodeReader& node) {
 }
 
 Result<Value> ImportOneHot(NodeReader& node) {
-  Builder& builder = node.builder;
+  GraphBuilder& builder = node.builder;
   const int64_t axis = GRANARY_TRY(node.Axis(-1, node.Input(0).rank() + 1));
   const Expr depth =
       GRANARY_TRY(builder.Extent(GRANARY_TRY(Cast(Reshape(node.Input(1), {}), DType::kI64))));
@@ -43,7 +43,7 @@ Result<Value> ImportOneHot(NodeReader& node) {
 }
 
 Result<Value> ImportEyeLike(NodeReader& node) {
-  Builder& builder = node.builder;
+  GraphBuilder& builder = node.builder;
   const Value x = node.Input(0);
   if (x.rank() != 2) return Fail("the input has rank {}, and so is no matrix", x.rank());
   const std::optional<int64_t> given = node.Attribute<int64_t>("dtype");

@@ -14,7 +14,7 @@ namespace {
 
 // Where the shape is data, any of its numbers may turn out to be 0 or -1.
 Result<Shape> ResolveAtRunTime(const Value& x, const Shape& given, bool zero_copies) {
-  Builder& builder = *x.builder;
+  GraphBuilder& builder = *x.builder;
   Shape shape;
   Expr inferred_count = 0;
   for (const Expr& number : given) {

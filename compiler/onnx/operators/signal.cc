@@ -29,16 +29,16 @@ Complex Multiply(Op op, const Complex& a, const Complex& b) {
           Apply(op, {a.real, b.imaginary}) + Apply(op, {a.imaginary, b.real})};
 }
 
-Result<Value> Real(Builder& builder, const Expr& integer) {
+Result<Value> Real(GraphBuilder& builder, const Expr& integer) {
   return Integer(builder, integer, DType::kF64);
 }
 
-Result<Value> RealIota(Builder& builder, const Expr& count) {
+Result<Value> RealIota(GraphBuilder& builder, const Expr& count) {
   return Cast(Iota(builder, count), DType::kF64);
 }
 
 // exp(turn * i * row * column / period)
-Complex Roots(Builder& builder, const Expr& rows, const Expr& columns, const Expr& period,
+Complex Roots(GraphBuilder& builder, const Expr& rows, const Expr& columns, const Expr& period,
               double turn) {
   const Result<Value> products = AlongAxis(Iota(builder, rows), 0, 2) * Iota(builder, columns);
   const Result<Value> phases = Apply(Op::kMod, {products, Integer(builder, period)});
@@ -58,7 +58,7 @@ int64_t SplitOf(const Expr& length) {
 // Transforms each row of a matrix, by Cooley and Tukey's method where its length has factors.
 Result<Complex> TransformRows(const Complex& x, double turn) {
   const Value real = GRANARY_TRY(x.real);
-  Builder& builder = *real.builder;
+  GraphBuilder& builder = *real.builder;
   const Expr& rows = real.shape[0];
   const Expr& length = real.shape[1];
   const int64_t outer = SplitOf(length);
@@ -133,7 +133,7 @@ Expr OneSidedLength(const Expr& length) { return FloorDiv(length, 2) + 1; }
 
 // How often each coefficient of a one-sided spectrum stands in the whole: the first and the middle
 // one once, those between them twice, and the rest never.
-Result<Value> Multiplicities(Builder& builder, const Expr& length) {
+Result<Value> Multiplicities(GraphBuilder& builder, const Expr& length) {
   const Result<Value> k = RealIota(builder, length);
   return Apply(Op::kMin, {Clamp(Real(builder, length + 1) - (2.0 * k), 0.0, 2.0), k + 1.0});
 }
@@ -179,7 +179,7 @@ Result<Value> ImportDft(NodeReader& node) {
 }
 
 Result<Value> ImportStft(NodeReader& node) {
-  Builder& builder = node.builder;
+  GraphBuilder& builder = node.builder;
   Value signal = node.Input(0);
   if (signal.rank() == 2) signal = GRANARY_TRY(InsertAxes(signal, {2}));  // As PyTorch exports it.
   if (signal.rank() != 3) return Fail("the signal has rank {} instead of 3", signal.rank());
@@ -207,7 +207,7 @@ Result<Value> ImportStft(NodeReader& node) {
 
 Result<Value> ImportMelWeightMatrix(NodeReader& node) {
   constexpr double kBreakHertz = 700;
-  Builder& builder = node.builder;
+  GraphBuilder& builder = node.builder;
   const Expr bands = GRANARY_TRY(builder.Extent(node.Input(0)));
   const Expr length = GRANARY_TRY(builder.Extent(node.Input(1)));
   const auto scalar = [&](size_t index) {

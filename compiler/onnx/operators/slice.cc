@@ -30,7 +30,7 @@ Expr Saturate(const Expr& integer) {
 }
 
 // A bound of a slice, counted from the front. It may lie outside the axis.
-Result<Expr> ResolveBound(Builder& builder, const Expr& given, const Expr& extent) {
+Result<Expr> ResolveBound(GraphBuilder& builder, const Expr& given, const Expr& extent) {
   const Expr bound = Saturate(given);
   // Exporters write one huge number or another for "to the end". Checking that it is past the end
   // keeps it out of the result's extent.
@@ -63,7 +63,7 @@ Run Backward(const Expr& start, const Expr& end, const Expr& stride, const Expr&
 // A view has fixed steps, so this gathers.
 Result<Value> SliceByRunTimeStep(const Value& x, int64_t axis, const Expr& start, const Expr& end,
                                  const Expr& step) {
-  Builder& builder = *x.builder;
+  GraphBuilder& builder = *x.builder;
   const Expr stride = GRANARY_TRY(builder.Alias(Greatest(step, 0 - step)));
   GRANARY_TRY(builder.Require(Less(0, stride)));
   const Run forward = Forward(start, end, stride, x.shape[axis]);
@@ -160,7 +160,7 @@ Result<Value> ImportSplit(NodeReader& node) {
 Result<Value> PadFromInside(const Value& x, int64_t axis, const Expr& before, const Expr& after,
                             std::string_view mode) {
   if (before == 0 && after == 0) return x;
-  Builder& builder = *x.builder;
+  GraphBuilder& builder = *x.builder;
   const Expr& extent = x.shape[axis];
   if (!builder.Require(Or(Less(0, extent), Equal(before + after, 0)))) {
     return Fail("axis {} is empty, so it has nothing to pad with", axis);

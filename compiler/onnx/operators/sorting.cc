@@ -86,7 +86,7 @@ Result<Value> RowsAlong(const Value& x, int64_t axis) {
 // The stable lexicographic order of a matrix's rows: a sort by each column, from the last.
 Result<Value> SortRows(const Value& rows) {
   if (rows.shape[1] == 1) return Apply(Op::kArgSort, {Flat(rows)});
-  Builder& builder = *rows.builder;
+  GraphBuilder& builder = *rows.builder;
   const auto sort_by_column = [&](const Value& step, const Values& order) -> Result<Values> {
     const Result<Value> column = Take(rows, Integer(builder, -1) - step, 1);
     return Values{GRANARY_TRY(Take(order[0], Apply(Op::kArgSort, {Take(column, order[0])})))};

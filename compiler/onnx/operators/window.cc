@@ -29,7 +29,7 @@ Result<Value> Pool(Op op, const Result<Value>& x, const Sliding& sliding) {
 
 // The row-major position, within its image, of the first element in each window that is its peak.
 Result<Value> PeakPositions(const Value& x, const Value& peaks, const Attributes& pool) {
-  Builder& builder = *x.builder;
+  GraphBuilder& builder = *x.builder;
   const Shape image = GRANARY_TRY(SpatialShape(x));
   const int64_t spatial = std::ssize(image);
   const auto number = [&](const Expr& integer) { return Integer(builder, integer); };
@@ -57,7 +57,7 @@ Result<Value> PeakPositions(const Value& x, const Value& peaks, const Attributes
 }
 
 Result<Value> ColumnMajor(Result<Value> row_major, const Shape& image) {
-  Builder& builder = *GRANARY_TRY(row_major).builder;
+  GraphBuilder& builder = *GRANARY_TRY(row_major).builder;
   Result<Value> position = Integer(builder, 0);
   for (size_t axis = image.size(); axis-- > 0;) {
     const Result<Value> extent = Integer(builder, image[axis]);

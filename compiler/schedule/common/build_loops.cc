@@ -18,7 +18,7 @@ bool AreDistinctAmong(std::vector<size_t> axes, const std::vector<size_t>& allow
   return std::ranges::includes(allowed, axes);
 }
 
-Status CheckShape(const Program& program, const Schedule& schedule) {
+Status CheckShape(const TensorProgram& program, const Schedule& schedule) {
   if (schedule.stages.size() != program.operations.size()) return Fail("it has other stages");
   const Tensor result = program.results.front();
   if (schedule.stages[result.operation].placement != Placement::kRoot)
@@ -67,12 +67,12 @@ Status AppendStage(const Stages& stages, size_t stage, Memory memory,
                    const std::vector<Expr>& outer, const Ranges& ranges, Block& code) {
   const Buffer buffer = stages.BufferOf(stage);
   if (stage != stages.Result()) {
-    const bool is_scalar = memory == Memory::kThread && buffer.size == 1;
+    const bool is_scalar = memory == Memory::kThreadScratch && buffer.size == 1;
     code.emplace_back(Allocate{is_scalar ? Memory::kRegisters : memory, buffer});
   }
   if (buffer.size == 0) return {};
   For nest = GRANARY_TRY(BuildNest(stages, stage, outer, ranges));
-  if (memory == Memory::kShared) nest.kind = KindOfLoop(stages, stage);
+  if (memory == Memory::kGlobalScratch) nest.kind = KindOfLoop(stages, stage);
   code.emplace_back(std::move(nest));
   return {};
 }
@@ -92,26 +92,26 @@ Result<For> BuildOuterLoop(const Stages& stages, const std::vector<size_t>& inne
     outer[outer_axes[i]] = NameIndex(Format("outer{}", i), indices[i], ranges, loop.body);
   }
   for (const size_t stage : inner_stages) {
-    GRANARY_TRY(AppendStage(stages, stage, Memory::kThread, outer, ranges, loop.body));
+    GRANARY_TRY(AppendStage(stages, stage, Memory::kThreadScratch, outer, ranges, loop.body));
   }
-  GRANARY_TRY(AppendStage(stages, stages.Result(), Memory::kThread, outer, ranges, loop.body));
+  GRANARY_TRY(AppendStage(stages, stages.Result(), Memory::kThreadScratch, outer, ranges, loop.body));
   return loop;
 }
 
 }  // namespace
 
-Status CheckSchedulable(const Program& program) {
+Status CheckSchedulable(const TensorProgram& program) {
   if (program.results.size() != 1)
     return Fail("a kernel has one result, not {}", program.results.size());
   return {};
 }
 
-bool HasHybrid(const Program& program) {
+bool HasHybrid(const TensorProgram& program) {
   return std::ranges::any_of(program.operations,
                              [](const Operation& each) { return each.loops.has_value(); });
 }
 
-Result<LoopKernel> StartLoops(const Program& program, const Schedule& schedule) {
+Result<LoopKernel> StartLoops(const TensorProgram& program, const Schedule& schedule) {
   GRANARY_TRY(CheckSchedulable(program));
   GRANARY_TRY(WithContext("bad schedule", CheckShape(program, schedule)));
   const Stages stages(program, schedule);
@@ -124,7 +124,7 @@ Result<LoopKernel> StartLoops(const Program& program, const Schedule& schedule) 
   return kernel;
 }
 
-Result<LoopKernel> BuildLoops(const Program& program, const Schedule& schedule) {
+Result<LoopKernel> BuildLoops(const TensorProgram& program, const Schedule& schedule) {
   GRANARY_TRY(CheckSchedulable(program));
   if (HasHybrid(program)) return PlainLoops(program);
   LoopKernel kernel = GRANARY_TRY(StartLoops(program, schedule));
@@ -132,11 +132,11 @@ Result<LoopKernel> BuildLoops(const Program& program, const Schedule& schedule) 
 
   const Stages stages(program, schedule);
   for (const size_t stage : stages.PlacedAt(Placement::kRoot)) {
-    GRANARY_TRY(AppendStage(stages, stage, Memory::kShared, {}, {}, kernel.body));
+    GRANARY_TRY(AppendStage(stages, stage, Memory::kGlobalScratch, {}, {}, kernel.body));
   }
   const std::vector<size_t> inner_stages = stages.PlacedAt(Placement::kThread);
   if (schedule.outer_axes.empty() && inner_stages.empty()) {
-    GRANARY_TRY(AppendStage(stages, stages.Result(), Memory::kShared, {}, {}, kernel.body));
+    GRANARY_TRY(AppendStage(stages, stages.Result(), Memory::kGlobalScratch, {}, {}, kernel.body));
   } else {
     kernel.body.emplace_back(GRANARY_TRY(BuildOuterLoop(stages, inner_stages)));
   }

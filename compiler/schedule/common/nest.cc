@@ -133,7 +133,7 @@ class NestBuilder {
     ranges.DeclareCounter(pass_.name(), tiling_.passes);
     ranges.DeclareCounter(turn_.name(), rows_.block);
     const For turns{LoopKind::kSerial, turn_.name(), rows_.block, GRANARY_TRY(BuildRows(ranges))};
-    return Block{Allocate{Memory::kThread, waiting_sums_},
+    return Block{Allocate{Memory::kThreadScratch, waiting_sums_},
                  For{LoopKind::kSerial, pass_.name(), tiling_.passes, {turns}}};
   }
 

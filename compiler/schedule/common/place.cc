@@ -75,7 +75,7 @@ Placement Place(const Stages& stages, size_t stage, const Reads& reads, Repeats 
 }
 
 // Returns the stages, other than the result, whose nests hold a reduction.
-std::set<size_t> ChooseWhatIsStored(const Program& program, Repeats repeats, Schedule& schedule) {
+std::set<size_t> ChooseWhatIsStored(const TensorProgram& program, Repeats repeats, Schedule& schedule) {
   const Stages stages(program, schedule);
   std::vector<Reads> reads(program.operations.size());
   std::set<size_t> reducing;
@@ -106,7 +106,7 @@ std::set<size_t> ChooseWhatIsStored(const Program& program, Repeats repeats, Sch
 }
 
 // The axes along which every stored reduction is independent, but for those that tiles need.
-void ChooseOuterAxes(const Program& program, const std::set<size_t>& reducing, Schedule& schedule) {
+void ChooseOuterAxes(const TensorProgram& program, const std::set<size_t>& reducing, Schedule& schedule) {
   const std::vector<Axis>& axes = program[program.results.front()].axes;
   for (size_t axis = 0; axis + 1 < axes.size() && !reducing.empty(); ++axis) {
     if (axes[axis].extent != 1) schedule.outer_axes.push_back(axis);
@@ -126,7 +126,7 @@ void ChooseOuterAxes(const Program& program, const std::set<size_t>& reducing, S
 }
 
 // A stage that ignores an outer axis would be computed again for each of its values.
-void HoistInvariantStages(const Program& program, Schedule& schedule) {
+void HoistInvariantStages(const TensorProgram& program, Schedule& schedule) {
   for (size_t stage = schedule.stages.size(); stage-- > 0;) {
     Placement& placement = schedule.stages[stage].placement;
     if (placement != Placement::kThread) continue;
@@ -142,7 +142,7 @@ void HoistInvariantStages(const Program& program, Schedule& schedule) {
 
 }  // namespace
 
-Schedule PlaceStages(const Program& program) {
+Schedule PlaceStages(const TensorProgram& program) {
   Schedule schedule{.stages = std::vector<StageSchedule>(program.operations.size())};
   const std::set<size_t> reducing = ChooseWhatIsStored(program, Repeats::kOnlyWhatIsFree, schedule);
   ChooseOuterAxes(program, reducing, schedule);
@@ -150,7 +150,7 @@ Schedule PlaceStages(const Program& program) {
   return schedule;
 }
 
-Schedule PlaceReductions(const Program& program) {
+Schedule PlaceReductions(const TensorProgram& program) {
   Schedule schedule{.stages = std::vector<StageSchedule>(program.operations.size())};
   ChooseWhatIsStored(program, Repeats::kAllButReductions, schedule);
   HoistInvariantStages(program, schedule);

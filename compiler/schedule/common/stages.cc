@@ -15,7 +15,7 @@ constexpr int64_t kLargestVolume = int64_t{1} << 62;
 
 }  // namespace
 
-Stages::Stages(const Program& program, const Schedule& schedule)
+Stages::Stages(const TensorProgram& program, const Schedule& schedule)
     : program(program), schedule(schedule) {
   size_t parameter = 0;
   for (const Operation& operation : program.operations) {

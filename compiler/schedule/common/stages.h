@@ -19,7 +19,7 @@ class Stages {
   // For each axis of a stage, the outer axis that it always equals, if there is one.
   using Pins = std::vector<std::optional<size_t>>;
 
-  Stages(const Program& program, const Schedule& schedule);
+  Stages(const TensorProgram& program, const Schedule& schedule);
 
   size_t Result() const { return program.results.front().operation; }
   size_t Source(const Expr& load) const { return numbers_.at(load.name()); }
@@ -42,7 +42,7 @@ class Stages {
   Buffer BufferOf(size_t stage) const;
   Expr Position(size_t stage, std::span<const Expr> at) const;
 
-  const Program& program;
+  const TensorProgram& program;
   const Schedule& schedule;
 
  private:

@@ -49,7 +49,7 @@ class TileBuilder {
       if (tiling_.passes > 1) wait.push_back(Copy(sum, WaitingSum()));
       if (!loops) continue;
       finish.emplace_back(
-          Allocate{Memory::kThread, {accumulator.buffer, dtype, tile_.rows * tile_.columns}});
+          Allocate{Memory::kThreadScratch, {accumulator.buffer, dtype, tile_.rows * tile_.columns}});
       finish.push_back(Copy(sum, Expr::Load(accumulator.buffer, dtype, {slot})));
     }
 
@@ -224,8 +224,8 @@ class TileBuilder {
     Block one = GRANARY_TRY(ReduceOne(accumulator, slot, name("_one")));
     one.emplace_back(Store{result.name(), slot, Expr::Load(name("_one"), reduce.dtype, {0})});
     code_.emplace_back(If{any,
-                          {Allocate{Memory::kThread, {needed.name(), DType::kBool, count}},
-                           Allocate{Memory::kThread, {result.name(), reduce.dtype, count}},
+                          {Allocate{Memory::kThreadScratch, {needed.name(), DType::kBool, count}},
+                           Allocate{Memory::kThreadScratch, {result.name(), reduce.dtype, count}},
                            with_guard(needed, *accumulator.guard), Copy(sum, result),
                            For{LoopKind::kSerial,
                                slot.name(),

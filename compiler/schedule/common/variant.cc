@@ -27,7 +27,7 @@ std::string Print(const Variant& variant) {
 }
 
 Result<Variant> ParseVariant(std::string_view text) {
-  Reader reader(text);
+  TokenReader reader(text);
   GRANARY_TRY(reader.Expect("panels"));
   Variant variant{GRANARY_TRY(reader.List("[", "]", [&] { return reader.Integer(); }))};
   if (reader.Accept("tf32")) variant.precision = Precision::kTf32;

@@ -12,7 +12,7 @@ namespace {
 constexpr int64_t kParallelSteps = int64_t{1} << 15;
 
 // The schedule, with the variant that suits it best.
-Result<Schedule> ChooseSchedule(const Program& program, const Target& target) {
+Result<Schedule> ChooseSchedule(const TensorProgram& program, const Target& target) {
   GRANARY_TRY(CheckSchedulable(program));
   if (HasHybrid(program)) {
     return Schedule{.variant = {std::vector<int64_t>(program.ParameterCount())}};
@@ -40,7 +40,7 @@ Result<Schedule> ChooseSchedule(const Program& program, const Target& target) {
 
 }  // namespace
 
-Result<Schedule> RuleSchedule(const Program& program, const Variant& variant,
+Result<Schedule> RuleSchedule(const TensorProgram& program, const Variant& variant,
                               const Target& target) {
   Schedule schedule = GRANARY_TRY(ChooseSchedule(program, target));
   if (variant.panel_widths.size() != schedule.variant.panel_widths.size()) {
@@ -50,7 +50,7 @@ Result<Schedule> RuleSchedule(const Program& program, const Variant& variant,
   return schedule;
 }
 
-Result<Variant> RuleVariant(const Program& program, const Target& target) {
+Result<Variant> RuleVariant(const TensorProgram& program, const Target& target) {
   return GRANARY_TRY(ChooseSchedule(program, target)).variant;
 }
 

@@ -37,7 +37,7 @@ void ExpectComputes(const TestKernel& kernel, const Schedule& schedule) {
   EXPECT_EQ(MessageOf(Compare(actual, kernel.expected, 1e-4)), "(no error)");
 }
 
-Schedule ByRule(const Program& program, const Target& target) {
+Schedule ByRule(const TensorProgram& program, const Target& target) {
   return Ok(RuleSchedule(program, Ok(RuleVariant(program, target)), target));
 }
 
@@ -103,7 +103,7 @@ TEST(Schedules, CoverSymbolicExtentsOfAnySize) {
 }
 
 TEST(Rule, KeepsRegisterTilesWhereRowsAreSymbolic) {
-  const Program program = Ok(ParseProgram(R"(symbolic [n]
+  const TensorProgram program = Ok(ParseProgram(R"(symbolic [n]
     f32 x[i < n, j < 256]
     f32 w[i < 256, j < 1024]
     f32 y[i < n, j < 1024] = reduce add[k < 256] x[i, k] * w[k, j]
@@ -114,7 +114,7 @@ TEST(Rule, KeepsRegisterTilesWhereRowsAreSymbolic) {
 }
 
 TEST(Rule, KeepsTheCheckOfAnIndexThatAnInlinedStageIgnores) {
-  const Program program = Ok(ParseProgram(R"(
+  const TensorProgram program = Ok(ParseProgram(R"(
     i64 at[i < 2]
     f32 zeros[i < 3] = f32(0)
     f32 y[i < 2] = zeros[checked_index(at[i], 3)]
@@ -141,14 +141,14 @@ constexpr std::string_view kDense = R"(func {
 TEST(Rule, PacksTheRightFactorAndFusesTheEpilogue) {
   const std::string loops = CheckedLoops(kDense);
   EXPECT_THAT(loops, HasSubstr("mul_add("));
-  EXPECT_THAT(loops, Not(HasSubstr("shared")));
+  EXPECT_THAT(loops, Not(HasSubstr("global")));
   EXPECT_THAT(Ok(RuleVariant(KernelOf(kDense).program, kAvx512)).panel_widths,
               ElementsAre(0, testing::Ge(32), 0));
 }
 
 TEST(Rule, TakesADeepProductInPasses) {
   const auto most_passes = [](int64_t rows, int64_t depth) {
-    const Program program = Ok(Lower(Ok(ParseFunction(Format(R"(func {{
+    const TensorProgram program = Ok(Lower(Ok(ParseFunction(Format(R"(func {{
       %x = parameter {{dtype=f32, shape=[{1}, {0}]}}
       %w = parameter {{dtype=f32, shape=[{0}, 768]}}
       %y = matmul %x, %w
@@ -209,7 +209,7 @@ TEST(Rule, KeepsEachHeadOfAttentionInOneThread) {
     return %y
   })");
   EXPECT_THAT(loops, HasSubstr("outer < 6"));
-  EXPECT_THAT(loops, Not(HasSubstr("shared")));
+  EXPECT_THAT(loops, Not(HasSubstr("global")));
 }
 
 TEST(Rule, NormalisesEachRowWithoutScratch) {
@@ -219,7 +219,7 @@ TEST(Rule, NormalisesEachRowWithoutScratch) {
     return %y
   })");
   EXPECT_THAT(loops, HasSubstr("outer < 5"));
-  EXPECT_THAT(loops, Not(testing::AnyOf(HasSubstr("shared"), HasSubstr("thread"))));
+  EXPECT_THAT(loops, Not(testing::AnyOf(HasSubstr("global"), HasSubstr("thread"))));
 }
 
 TEST(Rule, CutsChainsOfShufflesWhoseIndicesWouldExplode) {
@@ -269,7 +269,7 @@ TEST(RegisterTile, LeavesRoomToSplitBytes) {
 }
 
 TEST(BuildLoops, RefusesSchedulesThatDoNotSuit) {
-  const Program program = KernelOf(kDense).program;
+  const TensorProgram program = KernelOf(kDense).program;
   const auto message_after = [&](auto change) {
     Schedule schedule = ByRule(program, kAvx512);
     change(schedule);

@@ -11,7 +11,7 @@ namespace granary {
 namespace {
 
 // Whether the operations from `scores` up to `product` are just those that lowering would write.
-bool Matches(const Program& program, size_t product, const SoftmaxChain& chain) {
+bool Matches(const TensorProgram& program, size_t product, const SoftmaxChain& chain) {
   const std::span operations(program.operations);
   const Shape shape = Extents(operations[chain.scores].axes);
   if (shape.size() != operations[product].axes.size() || !IsFloat(operations[chain.scores].dtype))
@@ -29,7 +29,7 @@ bool Matches(const Program& program, size_t product, const SoftmaxChain& chain) 
 
 }  // namespace
 
-bool IsOnlyForLeftFactor(const Program& program, size_t first, size_t product) {
+bool IsOnlyForLeftFactor(const TensorProgram& program, size_t first, size_t product) {
   for (size_t reader = product; reader < program.operations.size(); ++reader) {
     const std::optional<Expr>& body = program.operations[reader].body;
     if (!body) continue;
@@ -43,7 +43,7 @@ bool IsOnlyForLeftFactor(const Program& program, size_t first, size_t product) {
   return true;
 }
 
-std::optional<SoftmaxChain> FindSoftmaxBefore(const Program& program, size_t product) {
+std::optional<SoftmaxChain> FindSoftmaxBefore(const TensorProgram& program, size_t product) {
   const Operation& operation = program.operations[product];
   if (!AsMatrixProduct(operation) || operation.reduction->axes.size() != 1) return std::nullopt;
   // The softmax starts with its maximum, which reads the scores just before it.

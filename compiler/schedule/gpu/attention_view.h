@@ -16,10 +16,10 @@ struct SoftmaxChain {
 };
 
 // Nothing unless the product's left factor is a softmax over its last axis, read as it is.
-std::optional<SoftmaxChain> FindSoftmaxBefore(const Program& program, size_t product);
+std::optional<SoftmaxChain> FindSoftmaxBefore(const TensorProgram& program, size_t product);
 
 // Whether nothing from `product` on, but its left factor, reads the stages from `first` up to it.
-bool IsOnlyForLeftFactor(const Program& program, size_t first, size_t product);
+bool IsOnlyForLeftFactor(const TensorProgram& program, size_t first, size_t product);
 
 struct AttentionView {
   // Every reduction from the scores on must be placed in registers.

@@ -7,7 +7,7 @@
 
 namespace granary {
 
-Result<LoopKernel> BuildLoops(const Program& program, const GpuSchedule& schedule) {
+Result<LoopKernel> BuildLoops(const TensorProgram& program, const GpuSchedule& schedule) {
   if (HasHybrid(program)) return Fail("a GPU cannot run loops whose steps depend on each other");
   LoopKernel kernel = GRANARY_TRY(StartLoops(program, schedule.placement));
   const Stages stages(program, schedule.placement);
@@ -23,7 +23,7 @@ Result<LoopKernel> BuildLoops(const Program& program, const GpuSchedule& schedul
   roots.push_back(stages.Result());
   for (const size_t stage : roots) {
     const Buffer buffer = stages.BufferOf(stage);
-    if (stage != stages.Result()) kernel.body.emplace_back(Allocate{Memory::kShared, buffer});
+    if (stage != stages.Result()) kernel.body.emplace_back(Allocate{Memory::kGlobalScratch, buffer});
     if (buffer.size == 0) continue;
     const auto build = [&](const auto& binding) { return BuildLaunches(stages, stage, binding); };
     kernel.body.append_range(GRANARY_TRY(WithContext("bad schedule of " + buffer.name,

@@ -8,6 +8,6 @@
 namespace granary {
 
 // Fails on a hybrid, and on a schedule that does not suit the program; any other computes it.
-Result<LoopKernel> BuildLoops(const Program& program, const GpuSchedule& schedule);
+Result<LoopKernel> BuildLoops(const TensorProgram& program, const GpuSchedule& schedule);
 
 }  // namespace granary

@@ -24,7 +24,7 @@ class ProductBuilder {
 
   Result<Block> Run() const {
     if (binding_.splits == 1) return Block{GRANARY_TRY(Multiply())};
-    return Block{Allocate{Memory::kShared, sums_}, GRANARY_TRY(Multiply()),
+    return Block{Allocate{Memory::kGlobalScratch, sums_}, GRANARY_TRY(Multiply()),
                  GRANARY_TRY(AddParts())};
   }
 

@@ -29,7 +29,7 @@ int64_t Typical(const Expr& extent) { return Volume({{"", extent}}); }
 
 class GpuRule {
  public:
-  GpuRule(const Program& program, const Variant& variant, const Target& target)
+  GpuRule(const TensorProgram& program, const Variant& variant, const Target& target)
       : program_(program),
         target_(target),
         result_(program.results.front().operation),
@@ -162,7 +162,7 @@ class GpuRule {
     schedule_.bindings[stage] = ByThreads{elements >= 4 * BusyThreads() ? 256 : 128};
   }
 
-  const Program& program_;
+  const TensorProgram& program_;
   const Target& target_;
   size_t result_;
   GpuSchedule schedule_;
@@ -170,7 +170,7 @@ class GpuRule {
 
 }  // namespace
 
-Result<GpuSchedule> GpuRuleSchedule(const Program& program, const Variant& variant,
+Result<GpuSchedule> GpuRuleSchedule(const TensorProgram& program, const Variant& variant,
                                     const Target& target) {
   GRANARY_TRY(CheckSchedulable(program));
   if (HasHybrid(program)) return Fail("a GPU cannot run loops whose steps depend on each other");

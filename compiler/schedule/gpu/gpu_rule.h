@@ -8,7 +8,7 @@ namespace granary {
 
 // The schedule that a kernel gets on a GPU without tuning. It looks only at shapes, strides and the
 // target. Fails on a hybrid, and where CheckSchedulable does.
-Result<GpuSchedule> GpuRuleSchedule(const Program& program, const Variant& variant,
+Result<GpuSchedule> GpuRuleSchedule(const TensorProgram& program, const Variant& variant,
                                     const Target& target);
 
 }  // namespace granary

@@ -187,7 +187,7 @@ TEST_P(Seeded, AttentionTilesAgreeWithPlainLoops) {
   auto& tiles = std::get<ByAttentionTiles>(BindingOfResult(kernel, schedule));
   tiles = {Between(1, 2), 32 * Between(1, 2), Flip()};
   EXPECT_THAT(ExpectComputes(kernel, schedule, tiles.uses_tensor_cores ? kRounded : kExact),
-              Not(HasSubstr("shared")));
+              Not(HasSubstr("global")));
 }
 
 TEST_P(Seeded, TeamsAgreeWithPlainLoops) {
@@ -288,7 +288,7 @@ TEST(GpuRule, KeepsMaskedAndGroupedAttentionInOneLaunch) {
     %length = constant i64[] [5]
     %y = attention %q, %k, %v, %offset, %length
          {window=[3, 0], groups=2, is_padded=true, softcap=2, zeroes_masked=true})"),
-              Not(HasSubstr("shared")));
+              Not(HasSubstr("global")));
 }
 
 TEST(GpuRule, GivesEachThreadOfAnElementwiseKernelAVector) {
@@ -342,7 +342,7 @@ TEST(GpuSchedules, NeedEveryBarrierAndEveryWait) {
 }
 
 TEST(GpuRule, SeesNoSoftmaxAmongIntegers) {
-  const Program program = Ok(ParseProgram(R"(
+  const TensorProgram program = Ok(ParseProgram(R"(
     i32 w[i < 8, j < 8]
     i32 x[i < 8, j < 8]
     i32 largest[i < 8, j < 8] = reduce max[k < 8] x[i, k]

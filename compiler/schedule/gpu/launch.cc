@@ -18,7 +18,7 @@ LaunchBuilder::LaunchBuilder(const Expr& blocks, int64_t threads)
 
 void LaunchBuilder::Allocate(const Buffer& buffer) {
   block_bytes_ += buffer.size.value().integer * ByteSize(buffer.dtype);
-  over_blocks_.body.emplace_back(granary::Allocate{Memory::kBlock, buffer});
+  over_blocks_.body.emplace_back(granary::Allocate{Memory::kShared, buffer});
 }
 
 Expr LaunchBuilder::Name(const std::string& name, const Expr& index) {

@@ -178,7 +178,7 @@ class NestSpace {
 
 }  // namespace
 
-Result<std::function<Schedule(const Chooser&)>> CpuWalk(const Program& program,
+Result<std::function<Schedule(const Chooser&)>> CpuWalk(const TensorProgram& program,
                                                         const Target& target) {
   // Probes read strides, so they see nothing packed.
   const size_t parameters = program.ParameterCount();

@@ -11,7 +11,7 @@ namespace granary {
 
 // Stages stay where the rule places them. The knobs are those of each nest's Tiling, and a
 // product's weights are packed in panels as wide as its tile. Fails where the rule does.
-Result<std::function<Schedule(const Chooser&)>> CpuWalk(const Program& program,
+Result<std::function<Schedule(const Chooser&)>> CpuWalk(const TensorProgram& program,
                                                         const Target& target);
 
 }  // namespace granary

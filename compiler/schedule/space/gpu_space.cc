@@ -113,7 +113,7 @@ StageWalk WalkOf(const Stages& stages, size_t stage, const ByAttentionTiles& by_
 
 }  // namespace
 
-Result<std::function<GpuSchedule(const Chooser&)>> GpuWalk(const Program& program,
+Result<std::function<GpuSchedule(const Chooser&)>> GpuWalk(const TensorProgram& program,
                                                            Precision precision,
                                                            const Target& target) {
   const size_t parameters = program.ParameterCount();

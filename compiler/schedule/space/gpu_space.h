@@ -11,7 +11,7 @@ namespace granary {
 
 // Each stage keeps the kind of binding that the rule gives it. The knobs are that binding's
 // numbers. Fails where the rule does.
-Result<std::function<GpuSchedule(const Chooser&)>> GpuWalk(const Program& program,
+Result<std::function<GpuSchedule(const Chooser&)>> GpuWalk(const TensorProgram& program,
                                                            Precision precision,
                                                            const Target& target);
 

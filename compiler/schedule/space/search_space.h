@@ -28,7 +28,7 @@ struct SearchPoint {
 class SearchSpace {
  public:
   // Fails where the rule does.
-  static Result<SearchSpace> Of(Program program, Precision precision, const Target& target);
+  static Result<SearchSpace> Of(TensorProgram program, Precision precision, const Target& target);
 
   SearchPoint Walk(const Chooser& chooser) const;
   SearchPoint ByRule() const { return Walk(&Knob::by_rule); }
@@ -40,10 +40,10 @@ class SearchSpace {
   Result<LoopKernel> LoopsAt(SearchPoint point, const Variant& variant) const;
 
  private:
-  SearchSpace(Program program, std::function<AnySchedule(const Chooser&)> walk)
+  SearchSpace(TensorProgram program, std::function<AnySchedule(const Chooser&)> walk)
       : program_(std::move(program)), walk_(std::move(walk)) {}
 
-  Program program_;
+  TensorProgram program_;
   std::function<AnySchedule(const Chooser&)> walk_;
 };
 

@@ -50,7 +50,7 @@ SearchPoint RandomPoint(const SearchSpace& space, std::mt19937& random) {
   return space.Walk([&](const Knob& knob) { return knob.options[random() % knob.options.size()]; });
 }
 
-Variant AllStored(const SearchPoint& point, const Program& program) {
+Variant AllStored(const SearchPoint& point, const TensorProgram& program) {
   return point.VariantFor(std::vector<bool>(program.ParameterCount(), true));
 }
 
@@ -94,14 +94,14 @@ void ForLargeLayers(auto check) {
         target.IsGpu() && seed % 2 == 0 ? Precision::kTf32 : Precision::kF32;
     const Function layer =
         Layer(seed % kLayers.size(), 1 + (random() % 3000), 2 + (random() % 9000));
-    const Program program = Ok(Lower(layer));
+    const TensorProgram program = Ok(Lower(layer));
     SCOPED_TRACE(Format("{} on {}", Print(layer), target.name));
     check(program, Ok(SearchSpace::Of(program, precision, target)), target, random);
   }
 }
 
 TEST(SearchSpace, EveryPointOfALargeKernelIsValid) {
-  ForLargeLayers([](const Program& program, const SearchSpace& space, const Target&, auto& random) {
+  ForLargeLayers([](const TensorProgram& program, const SearchSpace& space, const Target&, auto& random) {
     for (int i = 0; i < 8; ++i) {
       const SearchPoint point = RandomPoint(space, random);
       EXPECT_EQ(Ok(space.At(point.choices)).choices, point.choices);
@@ -112,7 +112,7 @@ TEST(SearchSpace, EveryPointOfALargeKernelIsValid) {
 }
 
 TEST(SearchSpace, HoldsTheRulesSchedule) {
-  ForLargeLayers([](const Program& program, const SearchSpace& space, const Target& target, auto&) {
+  ForLargeLayers([](const TensorProgram& program, const SearchSpace& space, const Target& target, auto&) {
     const Variant tuned = AllStored(space.ByRule(), program);
     const Variant plain = target.IsGpu() ? Variant{tuned.panel_widths, tuned.precision}
                                          : Ok(RuleVariant(program, target));
@@ -122,7 +122,7 @@ TEST(SearchSpace, HoldsTheRulesSchedule) {
 }
 
 TEST(SearchSpace, PacksWeightsAsWideAsTheTile) {
-  const Program program = Ok(Lower(Layer(2, 30, 200)));
+  const TensorProgram program = Ok(Lower(Layer(2, 30, 200)));
   const SearchSpace space = Ok(SearchSpace::Of(program, Precision::kF32, kAvx512));
   std::mt19937 random(1);
   std::set<int64_t> widths;

@@ -1,4 +1,4 @@
-#include "compiler/weights/block_reader.h"
+#include "compiler/weights/chunk_reader.h"
 
 #include <functional>
 #include <numeric>
@@ -12,7 +12,7 @@ namespace {
 
 using AxisMap = std::vector<std::optional<size_t>>;
 
-Strided<const char> ReadData(const TensorData& data, const Shape& shape, const Block& block) {
+Strided<const char> ReadData(const TensorData& data, const Shape& shape, const Chunk& block) {
   Strided<const char> view{std::to_address(data.bytes.view.begin()),
                            RowMajorStrides(StaticExtents(shape).value(), ByteSize(data.dtype))};
   for (size_t axis = 0; axis < shape.size(); ++axis) {
@@ -24,21 +24,21 @@ Strided<const char> ReadData(const TensorData& data, const Shape& shape, const B
 
 }  // namespace
 
-Block Block::Whole(std::vector<int64_t> extents) {
+Chunk Chunk::Whole(std::vector<int64_t> extents) {
   const size_t rank = extents.size();
   return {std::vector<int64_t>(rank, 0), std::vector<int64_t>(rank, 1), std::move(extents)};
 }
 
-int64_t Block::ElementCount() const {
+int64_t Chunk::ElementCount() const {
   return std::accumulate(extents.begin(), extents.end(), int64_t{1}, std::multiplies());
 }
 
-Strided<const char> BlockReader::Read(NodeId id, const Block& block) {
+Strided<const char> ChunkReader::Read(NodeId id, const Chunk& block) {
   buffers_taken_ = 0;
   return ReadNode(id, block);
 }
 
-Strided<const char> BlockReader::ReadNode(NodeId id, const Block& block) {
+Strided<const char> ChunkReader::ReadNode(NodeId id, const Chunk& block) {
   const Node& node = source_[id];
   if (IsData(node.op)) return ReadData(node.data, node.info.shape, block);
   switch (node.op) {
@@ -57,9 +57,9 @@ Strided<const char> BlockReader::ReadNode(NodeId id, const Block& block) {
   }
 }
 
-Strided<const char> BlockReader::ReadRearranged(NodeId input, const Block& block,
+Strided<const char> ChunkReader::ReadRearranged(NodeId input, const Chunk& block,
                                                 std::span<const std::optional<size_t>> axes) {
-  Block needed = Block::Whole(std::vector<int64_t>(axes.size(), 1));
+  Chunk needed = Chunk::Whole(std::vector<int64_t>(axes.size(), 1));
   for (size_t i = 0; i < axes.size(); ++i) {
     if (!axes[i]) continue;
     needed.starts[i] = block.starts[*axes[i]];
@@ -74,13 +74,13 @@ Strided<const char> BlockReader::ReadRearranged(NodeId input, const Block& block
   return view;
 }
 
-Strided<const char> BlockReader::ReadTranspose(const Node& node, const Block& block) {
+Strided<const char> ChunkReader::ReadTranspose(const Node& node, const Chunk& block) {
   AxisMap axes(node.attributes.axes.size());
   for (size_t i = 0; i < axes.size(); ++i) axes[node.attributes.axes[i]] = i;
   return ReadRearranged(node.inputs[0], block, axes);
 }
 
-Strided<const char> BlockReader::ReadReshape(const Node& node, const Block& block) {
+Strided<const char> ChunkReader::ReadReshape(const Node& node, const Chunk& block) {
   const Node& input = source_[node.inputs[0]];
   if (IsData(input.op)) return ReadData(input.data, node.info.shape, block);
   AxisMap axes(input.info.shape.size());
@@ -93,8 +93,8 @@ Strided<const char> BlockReader::ReadReshape(const Node& node, const Block& bloc
   return ReadRearranged(node.inputs[0], block, axes);
 }
 
-Strided<const char> BlockReader::ReadSlice(const Node& node, const Block& block) {
-  Block needed = block;
+Strided<const char> ChunkReader::ReadSlice(const Node& node, const Chunk& block) {
+  Chunk needed = block;
   for (size_t axis = 0; axis < block.extents.size(); ++axis) {
     // A step that is never taken may be huge.
     const int64_t step = IsUnit(node.info.shape[axis]) ? 1 : node.attributes.steps[axis];
@@ -105,14 +105,14 @@ Strided<const char> BlockReader::ReadSlice(const Node& node, const Block& block)
   return ReadNode(node.inputs[0], needed);
 }
 
-Strided<const char> BlockReader::ReadPad(const Node& node, const Block& block) {
+Strided<const char> ChunkReader::ReadPad(const Node& node, const Chunk& block) {
   const int64_t element_bytes = ByteSize(node.info.dtype);
   Strided<char> into{ReadOperand(node.inputs[1], block),
                      RowMajorStrides(block.extents, element_bytes)};
   Strided<const char> padded{into.first, into.strides};
 
   // Trims the block, from both ends of each axis, to the part that the input covers.
-  Block inside = block;
+  Chunk inside = block;
   for (size_t axis = 0; axis < block.extents.size(); ++axis) {
     const int64_t limit = source_[node.inputs[0]].info.shape[axis].AsInteger().value();
     const auto is_padding = [&](int64_t position) { return position < 0 || position >= limit; };
@@ -131,7 +131,7 @@ Strided<const char> BlockReader::ReadPad(const Node& node, const Block& block) {
   return padded;
 }
 
-Strided<const char> BlockReader::ReadProduct(const Node& node, const Block& block) {
+Strided<const char> ChunkReader::ReadProduct(const Node& node, const Chunk& block) {
   const TensorData& matrix = source_[node.inputs[0]].data;
   const size_t row_axis = block.extents.size() - 2;
   const int64_t rows = block.extents[row_axis];
@@ -144,7 +144,7 @@ Strided<const char> BlockReader::ReadProduct(const Node& node, const Block& bloc
         ReadScalar(DType::kF32, matrix.bytes.view, (row * depth) + (i % depth)).real());
   }
 
-  Block needed = block;
+  Chunk needed = block;
   needed.starts[row_axis] = 0;
   needed.steps[row_axis] = 1;
   needed.extents[row_axis] = depth;
@@ -158,7 +158,7 @@ Strided<const char> BlockReader::ReadProduct(const Node& node, const Block& bloc
   return {products, RowMajorStrides(block.extents, element_bytes)};
 }
 
-Strided<const char> BlockReader::ReadElementwise(const Node& node, const Block& block) {
+Strided<const char> ChunkReader::ReadElementwise(const Node& node, const Chunk& block) {
   const DType dtype = node.info.dtype;
   const int64_t count = block.ElementCount();
   char* values = ReadOperand(node.inputs[0], block);
@@ -173,7 +173,7 @@ Strided<const char> BlockReader::ReadElementwise(const Node& node, const Block& 
   return {values, RowMajorStrides(block.extents, ByteSize(dtype))};
 }
 
-char* BlockReader::ReadOperand(NodeId operand, const Block& block) {
+char* ChunkReader::ReadOperand(NodeId operand, const Chunk& block) {
   const StructInfo& info = source_[operand].info;
   AxisMap axes(info.shape.size());
   for (size_t i = 0; i < axes.size(); ++i) {
@@ -187,7 +187,7 @@ char* BlockReader::ReadOperand(NodeId operand, const Block& block) {
   return buffer;
 }
 
-char* BlockReader::TakeBuffer(int64_t bytes) {
+char* ChunkReader::TakeBuffer(int64_t bytes) {
   if (buffers_taken_ == buffers_.size()) buffers_.emplace_back();
   std::vector<char>& buffer = buffers_[buffers_taken_++];
   if (std::ssize(buffer) < bytes) buffer.resize(bytes);

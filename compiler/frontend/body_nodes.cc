@@ -1,9 +1,9 @@
-#include "compiler/frontend/subgraph.h"
+#include "compiler/frontend/body_nodes.h"
 
 namespace granary::onnx_import {
 namespace {
 
-std::set<NodeId> LiveNodes(const Function& all, const KnownValues& known, const Block& block) {
+std::set<NodeId> LiveNodes(const Function& all, const KnownValues& known, const BodyNodes& block) {
   std::vector<NodeId> pending = block.results;
   for (const NodeId id : block.nodes) {
     const Op op = all[id].op;
@@ -21,13 +21,13 @@ std::set<NodeId> LiveNodes(const Function& all, const KnownValues& known, const 
 
 }  // namespace
 
-std::set<NodeId> Captures(const Function& all, const KnownValues& known, const Block& block) {
+std::set<NodeId> Captures(const Function& all, const KnownValues& known, const BodyNodes& block) {
   std::set<NodeId> captures = LiveNodes(all, known, block);
   std::erase_if(captures, [&](NodeId id) { return block.nodes.contains(id) || known.Has(id); });
   return captures;
 }
 
-Function Extract(const Function& all, const KnownValues& known, const Block& block,
+Function Extract(const Function& all, const KnownValues& known, const BodyNodes& block,
                  const std::set<NodeId>& captures) {
   Function extracted;
   std::map<NodeId, NodeId> ids;

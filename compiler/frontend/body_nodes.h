@@ -13,7 +13,7 @@
 
 namespace granary::onnx_import {
 
-struct Block {
+struct BodyNodes {
   std::set<NodeId> nodes;
   std::vector<NodeId> results;
 
@@ -26,10 +26,10 @@ struct Block {
 
 // The values from outside that `block` must be given. Known ones it gets copies of instead, so that
 // its weights are packed like any others.
-std::set<NodeId> Captures(const Function& all, const KnownValues& known, const Block& block);
+std::set<NodeId> Captures(const Function& all, const KnownValues& known, const BodyNodes& block);
 
 // Without dead nodes. Its parameters are the block's own, and then `captures`.
-Function Extract(const Function& all, const KnownValues& known, const Block& block,
+Function Extract(const Function& all, const KnownValues& known, const BodyNodes& block,
                  const std::set<NodeId>& captures);
 
 }  // namespace granary::onnx_import
