@@ -8,7 +8,6 @@ package(default_visibility = [
 
 cc_library(
     name = "dtype",
-    srcs = ["dtype.cc"],
     hdrs = [
         "dtype.h",
         "tensor_data.h",

@@ -5,6 +5,8 @@
 #include <optional>
 #include <string_view>
 
+#include "support/enum_table.h"
+
 namespace granary {
 
 // A bool takes one byte in memory, which holds 0 or 1.
@@ -24,16 +26,47 @@ enum class DType : uint8_t {
   kF64,
 };
 
-// "bool", "i64", "f32" and so on.
-std::string_view Name(DType dtype);
-std::optional<DType> DTypeNamed(std::string_view name);
+enum class DTypeClass : uint8_t { kBool, kSigned, kUnsigned, kFloat };
 
-int64_t ByteSize(DType dtype);
+struct DTypeInfo {
+  DType key;
+  std::string_view name;  // As the IRs and the manifest print it.
+  DTypeClass type_class;
+  int64_t bits;  // That one element takes in memory.
+};
 
-constexpr bool IsFloat(DType dtype) { return dtype >= DType::kF16; }
-constexpr bool IsShortFloat(DType dtype) { return dtype == DType::kF16 || dtype == DType::kBF16; }
-constexpr bool IsSigned(DType dtype) { return dtype >= DType::kI8 && dtype <= DType::kI64; }
-constexpr bool IsUnsigned(DType dtype) { return dtype >= DType::kU8 && dtype <= DType::kU64; }
+inline constexpr auto kDTypes = MakeEnumTable<DTypeInfo>({
+    {DType::kBool, "bool", DTypeClass::kBool, 8},
+    {DType::kI8, "i8", DTypeClass::kSigned, 8},
+    {DType::kI16, "i16", DTypeClass::kSigned, 16},
+    {DType::kI32, "i32", DTypeClass::kSigned, 32},
+    {DType::kI64, "i64", DTypeClass::kSigned, 64},
+    {DType::kU8, "u8", DTypeClass::kUnsigned, 8},
+    {DType::kU16, "u16", DTypeClass::kUnsigned, 16},
+    {DType::kU32, "u32", DTypeClass::kUnsigned, 32},
+    {DType::kU64, "u64", DTypeClass::kUnsigned, 64},
+    {DType::kF16, "f16", DTypeClass::kFloat, 16},
+    {DType::kBF16, "bf16", DTypeClass::kFloat, 16},
+    {DType::kF32, "f32", DTypeClass::kFloat, 32},
+    {DType::kF64, "f64", DTypeClass::kFloat, 64},
+});
+
+constexpr std::string_view Name(DType dtype) { return kDTypes[dtype].name; }
+constexpr std::optional<DType> DTypeNamed(std::string_view name) { return kDTypes.Named(name); }
+
+constexpr int64_t BitSize(DType dtype) { return kDTypes[dtype].bits; }
+constexpr int64_t ByteSize(DType dtype) { return BitSize(dtype) / 8; }
+
+constexpr bool IsFloat(DType dtype) { return kDTypes[dtype].type_class == DTypeClass::kFloat; }
+// Floats narrower than f32 are storage types: arithmetic widens them first.
+constexpr bool IsShortFloat(DType dtype) { return IsFloat(dtype) && BitSize(dtype) < 32; }
+constexpr bool IsSigned(DType dtype) { return kDTypes[dtype].type_class == DTypeClass::kSigned; }
+constexpr bool IsUnsigned(DType dtype) { return kDTypes[dtype].type_class == DTypeClass::kUnsigned; }
 constexpr bool IsInteger(DType dtype) { return IsSigned(dtype) || IsUnsigned(dtype); }
+constexpr bool IsNumber(DType dtype) { return dtype != DType::kBool; }
+// Bitwise operations take bools and integers.
+constexpr bool IsBits(DType dtype) { return !IsFloat(dtype); }
+// For the rows of operations that take every type.
+constexpr bool IsAny(DType /*dtype*/) { return true; }
 
 }  // namespace granary

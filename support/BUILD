@@ -11,6 +11,7 @@ cc_library(
     ],
     hdrs = [
         "bytes.h",
+        "enum_table.h",
         "error.h",
         "fields.h",
         "file.h",

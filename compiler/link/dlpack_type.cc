@@ -1,7 +1,5 @@
 #include "compiler/link/dlpack_type.h"
 
-#include <utility>
-
 #include "support/error.h"
 
 namespace granary {
@@ -17,13 +15,12 @@ uint8_t CodeOf(DType dtype) {
 }  // namespace
 
 GranaryDataType ToDlpack(DType dtype) {
-  return {.code = CodeOf(dtype), .bits = static_cast<uint8_t>(8 * ByteSize(dtype)), .lanes = 1};
+  return {.code = CodeOf(dtype), .bits = static_cast<uint8_t>(BitSize(dtype)), .lanes = 1};
 }
 
 DType FromDlpack(GranaryDataType type) {
-  for (int number = 0; number <= std::to_underlying(DType::kF64); ++number) {
-    const auto dtype = static_cast<DType>(number);
-    if (CodeOf(dtype) == type.code && 8 * ByteSize(dtype) == type.bits) return dtype;
+  for (const DTypeInfo& info : kDTypes) {
+    if (CodeOf(info.key) == type.code && info.bits == type.bits) return info.key;
   }
   Bug("no element type matches a DLPack type");
 }

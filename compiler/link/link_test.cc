@@ -113,7 +113,7 @@ TEST(LinkTest, RunsAnEmptyPlan) {
 
 TEST(LinkTest, PortsKeepEveryTypeAndShape) {
   LinkInput input = {.name = "ports", .target = HostTarget()};
-  for (int number = 0; number <= std::to_underlying(DType::kF64); ++number) {
+  for (int number = 0; number < std::ssize(kDTypes); ++number) {
     input.plan.inputs.push_back({Format("port{}", number), static_cast<DType>(number),
                                  Shape(number % 4, Expr(number % 3))});
   }

@@ -1,3 +1,4 @@
+#include "compiler/plan/plan_model.h"
 #include "compiler/weights/write_weights.h"
 
 #include <algorithm>

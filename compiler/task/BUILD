@@ -8,10 +8,7 @@ cc_library(
     name = "request",
     srcs = ["request.cc"],
     hdrs = ["request.h"],
-    deps = [
-        "//ir/text",
-        "//support",
-    ],
+    deps = ["//support"],
 )
 
 cc_library(

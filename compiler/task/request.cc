@@ -4,18 +4,24 @@
 #include <ranges>
 #include <utility>
 
-#include "ir/text/names.h"
+#include "support/enum_table.h"
 #include "support/fields.h"
 
 namespace granary {
 namespace {
 
-constexpr auto kStageNames = std::to_array<std::string_view>(
-    {"lower", "schedule", "codegen", "list-llvm", "list-assembly", "link"});
+constexpr auto kStages = MakeEnumTable<EnumName<TaskStage>>({
+    {TaskStage::kLower, "lower"},
+    {TaskStage::kSchedule, "schedule"},
+    {TaskStage::kCodegen, "codegen"},
+    {TaskStage::kListLlvm, "list-llvm"},
+    {TaskStage::kListAssembly, "list-assembly"},
+    {TaskStage::kLink, "link"},
+});
 
 }  // namespace
 
-std::string_view Name(TaskStage stage) { return kStageNames[std::to_underlying(stage)]; }
+std::string_view Name(TaskStage stage) { return kStages[stage].name; }
 
 std::string WithPtxas(std::string_view build_id, std::string_view ptxas_digest) {
   return Format("{}+{}", WithoutPtxas(build_id), ptxas_digest);
@@ -47,7 +53,7 @@ Result<Request> DecodeRequest(std::string_view bytes) {
                   .build_id = std::string(fields[4])};
   for (const auto name : std::views::split(fields[0], ',')) {
     const std::optional<TaskStage> stage =
-        FindByName<TaskStage>(kStageNames, std::string_view(name));
+        kStages.Named(std::string_view(name));
     if (!stage) return Fail("there is no stage '{}'", std::string_view(name));
     request.stages.push_back(*stage);
   }

@@ -6,68 +6,67 @@
 #include <utility>
 
 #include "ir/expr/arithmetic.h"
-#include "ir/text/names.h"
+#include "support/enum_table.h"
 #include "support/error.h"
 
 namespace granary {
 namespace {
 
 using enum ExprKind;
+using enum ExprClass;
 
-constexpr bool IsAny(DType /*dtype*/) { return true; }
-constexpr bool IsBits(DType dtype) { return !IsFloat(dtype); }
-constexpr bool IsNumber(DType dtype) { return dtype != DType::kBool; }
 constexpr bool IsI64(DType dtype) { return dtype == DType::kI64; }
 
-struct Signature {
+struct ExprInfo {
+  ExprKind key;
   std::string_view name;
+  ExprClass expr_class;
   size_t arity = 0;  // Zero where Make does not apply.
-  bool (*accepts)(DType) = IsAny;
+  bool (*takes)(DType) = IsAny;
 };
 
-constexpr auto kSignatures = std::to_array<Signature>({
-    {"constant"},
-    {"variable"},
-    {"load"},
-    {"cast"},
-    {"neg", 1, IsNumber},
-    {"abs", 1, IsNumber},
-    {"not", 1, IsBits},
-    {"floor", 1, IsFloat},
-    {"ceil", 1, IsFloat},
-    {"round", 1, IsFloat},
-    {"sqrt", 1, IsFloat},
-    {"exp", 1, IsFloat},
-    {"log", 1, IsFloat},
-    {"sin", 1, IsFloat},
-    {"cos", 1, IsFloat},
-    {"tanh", 1, IsFloat},
-    {"erf", 1, IsFloat},
-    {"atan", 1, IsFloat},
-    {"add", 2, IsNumber},
-    {"sub", 2, IsNumber},
-    {"mul", 2, IsNumber},
-    {"div", 2, IsNumber},
-    {"rem", 2, IsNumber},
-    {"floor_div", 2, IsInteger},
-    {"floor_mod", 2, IsInteger},
-    {"pow", 2, IsFloat},
-    {"min", 2},
-    {"max", 2},
-    {"and", 2, IsBits},
-    {"or", 2, IsBits},
-    {"xor", 2, IsBits},
-    {"shift_left", 2, IsUnsigned},
-    {"shift_right", 2, IsUnsigned},
-    {"equal", 2},
-    {"less", 2, IsNumber},
-    {"less_equal", 2, IsNumber},
-    {"checked_index", 2, IsI64},
-    {"select", 3},
-    {"branch", 3},
-    {"mul_add", 3, IsFloat},
+constexpr auto kExprKinds = MakeEnumTable<ExprInfo>({
+    {kConstant, "constant", kLeaf},
+    {kVariable, "variable", kLeaf},
+    {kLoad, "load", kLeaf},
+    {kCast, "cast", kSimple},
+    {kNeg, "neg", kSimple, 1, IsNumber},
+    {kAbs, "abs", kSimple, 1, IsNumber},
+    {kNot, "not", kSimple, 1, IsBits},
+    {kFloor, "floor", kSimple, 1, IsFloat},
+    {kCeil, "ceil", kSimple, 1, IsFloat},
+    {kRound, "round", kSimple, 1, IsFloat},
+    {kSqrt, "sqrt", kMathFunction, 1, IsFloat},
+    {kExp, "exp", kMathFunction, 1, IsFloat},
+    {kLog, "log", kMathFunction, 1, IsFloat},
+    {kSin, "sin", kMathFunction, 1, IsFloat},
+    {kCos, "cos", kMathFunction, 1, IsFloat},
+    {kTanh, "tanh", kMathFunction, 1, IsFloat},
+    {kErf, "erf", kMathFunction, 1, IsFloat},
+    {kAtan, "atan", kMathFunction, 1, IsFloat},
+    {kAdd, "add", kSimple, 2, IsNumber},
+    {kSub, "sub", kSimple, 2, IsNumber},
+    {kMul, "mul", kSimple, 2, IsNumber},
+    {kDiv, "div", kDivision, 2, IsNumber},
+    {kRem, "rem", kDivision, 2, IsNumber},
+    {kFloorDiv, "floor_div", kDivision, 2, IsInteger},
+    {kFloorMod, "floor_mod", kDivision, 2, IsInteger},
+    {kPow, "pow", kSimple, 2, IsFloat},
+    {kMin, "min", kSimple, 2},
+    {kMax, "max", kSimple, 2},
+    {kAnd, "and", kSimple, 2, IsBits},
+    {kOr, "or", kSimple, 2, IsBits},
+    {kXor, "xor", kSimple, 2, IsBits},
+    {kShiftLeft, "shift_left", kSimple, 2, IsUnsigned},
+    {kShiftRight, "shift_right", kSimple, 2, IsUnsigned},
+    {kEqual, "equal", kSimple, 2},
+    {kLess, "less", kSimple, 2, IsNumber},
+    {kLessEqual, "less_equal", kSimple, 2, IsNumber},
+    {kCheckedIndex, "checked_index", kSimple, 2, IsI64},
+    {kSelect, "select", kSimple, 3},
+    {kBranch, "branch", kSimple, 3},
+    {kMulAdd, "mul_add", kSimple, 3, IsFloat},
 });
-static_assert(kSignatures.size() == std::to_underlying(kMulAdd) + 1);
 
 bool IsIndexConstant(const Expr& expr, int64_t value) {
   return IsI64(expr.dtype()) && expr.AsInteger() == value;
@@ -83,21 +82,25 @@ Expr Fold(ExprKind kind, const Expr& a, const Expr& b) {
 
 }  // namespace
 
-std::string_view Name(ExprKind kind) { return kSignatures[std::to_underlying(kind)].name; }
+std::string_view Name(ExprKind kind) { return kExprKinds[kind].name; }
+std::optional<ExprKind> ExprKindNamed(std::string_view name) { return kExprKinds.Named(name); }
+ExprClass ClassOf(ExprKind kind) { return kExprKinds[kind].expr_class; }
 
-std::optional<ExprKind> ExprKindNamed(std::string_view name) {
-  return FindByName<ExprKind>(kSignatures, name, &Signature::name);
+std::vector<ExprKind> AllExprKinds() {
+  std::vector<ExprKind> kinds;
+  for (const ExprInfo& info : kExprKinds) kinds.push_back(info.key);
+  return kinds;
 }
 
 bool CheckOperands(ExprKind kind, const std::vector<Expr>& operands) {
-  const Signature& signature = kSignatures[std::to_underlying(kind)];
+  const ExprInfo& signature = kExprKinds[kind];
   if (operands.empty() || operands.size() != signature.arity) return false;
   const DType dtype = operands.back().dtype();
   const bool chooses = kind == kSelect || kind == kBranch;
   for (size_t i = 0; i < operands.size(); ++i) {
     if (operands[i].dtype() != (chooses && i == 0 ? DType::kBool : dtype)) return false;
   }
-  return signature.accepts(dtype);
+  return signature.takes(dtype);
 }
 
 Expr::Expr(int64_t value) : Expr(Node{kConstant, DType::kI64, {value}}) {}

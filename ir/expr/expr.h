@@ -65,12 +65,21 @@ enum class ExprKind : uint8_t {
   kMulAdd,  // a * b + c, rounded once or twice as the target prefers.
 };
 
+enum class ExprClass : uint8_t {
+  kLeaf,  // A constant, a variable or a load, which computes nothing itself.
+  kSimple,
+  kDivision,      // Faults on an integer divisor of zero.
+  kMathFunction,  // A square root or a transcendental function.
+};
+
+// These read the table in expr.cc, which has a row for each kind.
 std::string_view Name(ExprKind kind);
 std::optional<ExprKind> ExprKindNamed(std::string_view name);
+ExprClass ClassOf(ExprKind kind);
+std::vector<ExprKind> AllExprKinds();
 
-constexpr bool IsDivision(ExprKind kind) {
-  return kind >= ExprKind::kDiv && kind <= ExprKind::kFloorMod;
-}
+inline bool IsLeaf(ExprKind kind) { return ClassOf(kind) == ExprClass::kLeaf; }
+inline bool IsDivision(ExprKind kind) { return ClassOf(kind) == ExprClass::kDivision; }
 
 class Expr {
  public:

@@ -219,7 +219,7 @@ TEST(ExprText, RandomIndicesAndConstantsRoundTrip) {
     const Expr index = RandomIndex(random, 4);
     ASSERT_TRUE(Parse(Print(index)) == index) << Print(index);
 
-    const auto dtype = static_cast<DType>(round % (std::to_underlying(DType::kF64) + 1));
+    const auto dtype = static_cast<DType>(round % kDTypes.size());
     const std::array bits{static_cast<uint32_t>(random()), static_cast<uint32_t>(random())};
     const Expr constant = Expr::Constant(
         dtype, ReadScalar(dtype, {reinterpret_cast<const char*>(bits.data()), sizeof(bits)}, 0));

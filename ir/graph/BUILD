@@ -15,7 +15,6 @@ cc_library(
     deps = [
         "//ir:dtype",
         "//ir/expr",
-        "//ir/text",
         "//support",
         "@deps//:xxhash",
     ],

@@ -14,68 +14,13 @@ namespace {
 using Inputs = std::span<const StructInfo>;
 
 bool TakesInputCount(const Node& node, size_t count) {
-  const Op op = node.op;
-  if (ClassOf(op) == OpClass::kSource) return count == 0;
-  if (IsScatter(op)) return count == 3;
-  switch (op) {
-    case Op::kCall:
-      return true;
-    case Op::kConcat:
-      return count >= 1;
-    case Op::kAttention:
-      return AttentionInputs::Of(node.attributes, count).has_value();
-    case Op::kSelect:
-      return count == 3;
-    case Op::kFromTiles:
-      return count == 5;
-    case Op::kIntoTiles:
-    case Op::kMatMul:
-    case Op::kConv:
-      return count == 2;
-    default: {
-      const bool is_binary =
-          (op >= Op::kAdd && op <= Op::kLessEqual) || (op >= Op::kPad && op <= Op::kGatherNd);
-      return count == (is_binary ? 2 : 1);
-    }
-  }
+  if (node.op == Op::kConcat) return count >= 1;
+  if (node.op == Op::kAttention) return AttentionInputs::Of(node.attributes, count).has_value();
+  return count == InfoOf(node.op).input_count.value_or(count);
 }
 
-bool TakesType(Op op, DType dtype) {
-  const bool moves =
-      op == Op::kCopy || op == Op::kScatter || (op >= Op::kSelect && op <= Op::kGatherNd);
-  if (moves || ClassOf(op) == OpClass::kBorder) return true;
-  if (IsShortFloat(dtype)) return ClassOf(op) == OpClass::kContraction;
-  switch (op) {
-    case Op::kNot:
-    case Op::kAnd:
-    case Op::kOr:
-    case Op::kXor:
-      return !IsFloat(dtype);
-    case Op::kShiftLeft:
-    case Op::kShiftRight:
-      return IsUnsigned(dtype);
-    case Op::kMod:
-      return IsInteger(dtype);
-    case Op::kPow:
-    case Op::kReduceMean:
-    case Op::kFromTiles:
-    case Op::kSoftmax:
-    case Op::kLayerNorm:
-    case Op::kRmsNorm:
-    case Op::kAttention:
-      return IsFloat(dtype);
-    case Op::kMin:
-    case Op::kMax:
-    case Op::kEqual:
-    case Op::kScatterMin:
-    case Op::kScatterMax:
-    case Op::kReduceMin:
-    case Op::kReduceMax:
-      return true;
-    default:
-      if (op >= Op::kFloor && op <= Op::kIsNan) return IsFloat(dtype);
-      return dtype != DType::kBool;
-  }
+bool AreMixedBytes(DType a, DType b) {
+  return (a == DType::kU8 && b == DType::kI8) || (a == DType::kI8 && b == DType::kU8);
 }
 
 bool HoldsPositions(const Node& node, size_t input, size_t count) {
@@ -102,7 +47,7 @@ Result<DType> InferType(const Node& node, Inputs inputs) {
     inputs = inputs.subspan(1);
   }
   const DType dtype = inputs[0].dtype;
-  if (op == Op::kMatMul && std::minmax(dtype, inputs[1].dtype) == std::pair(DType::kI8, DType::kU8))
+  if (op == Op::kMatMul && AreMixedBytes(dtype, inputs[1].dtype))
     return DType::kI32;
   const bool widens = ClassOf(op) == OpClass::kContraction && IsShortFloat(dtype);
   for (size_t i = 0; i < inputs.size(); ++i) {
@@ -111,11 +56,10 @@ Result<DType> InferType(const Node& node, Inputs inputs) {
     if (inputs[i].dtype != expected)
       return Fail("cannot mix {} and {}", Name(expected), Name(inputs[i].dtype));
   }
-  if (!TakesType(op, dtype)) return Fail("{} does not take {}", Name(op), Name(dtype));
+  if (!InfoOf(op).takes(dtype)) return Fail("{} does not take {}", Name(op), Name(dtype));
   if (op == Op::kArgSort) return DType::kI64;
   if (widens) return DType::kF32;
-  const bool tests = op == Op::kIsNan || (op >= Op::kEqual && op <= Op::kLessEqual);
-  return tests ? DType::kBool : dtype;
+  return InfoOf(op).trait == OpTrait::kGivesBool ? DType::kBool : dtype;
 }
 
 // Caller and callee share the names of symbolic variables.

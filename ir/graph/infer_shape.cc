@@ -54,7 +54,7 @@ Status CheckLimits(const Shape& shape) {
   int64_t count = 1;
   for (const Expr& extent : shape) {
     // A kernel travels as text, so a parser must be able to read its extents.
-    if (int parts = kMaxExtentParts; !Fits(extent, Reader::kMaxDepth, parts))
+    if (int parts = kMaxExtentParts; !Fits(extent, TokenReader::kMaxDepth, parts))
       return Fail("a symbolic extent is too complex");
     const int64_t known = extent.AsInteger().value_or(1);
     if (known < 0) return Fail("shape {} has a negative extent", Print(shape));

@@ -169,13 +169,26 @@ enum class OpClass : uint8_t {
   kFunction,
 };
 
-std::string_view Name(Op op);
-std::optional<Op> OpNamed(std::string_view name);
-OpClass ClassOf(Op op);
+enum class OpTrait : uint8_t { kPlain, kGivesBool, kGathers, kScatters };
 
-constexpr bool IsData(Op op) { return op == Op::kWeight || op == Op::kConstant; }
-constexpr bool IsGather(Op op) { return op >= Op::kGather && op <= Op::kGatherNd; }
-constexpr bool IsScatter(Op op) { return op >= Op::kScatter && op <= Op::kScatterMax; }
+// A primitive's row in the table in op.cc.
+struct OpInfo {
+  Op key;
+  std::string_view name;
+  OpClass op_class;
+  std::optional<size_t> input_count;  // Nothing if it varies.
+  bool (*takes)(DType);               // Says which types the inputs that hold its data may have.
+  OpTrait trait = OpTrait::kPlain;
+};
+
+const OpInfo& InfoOf(Op op);
+std::optional<Op> OpNamed(std::string_view name);
+
+inline std::string_view Name(Op op) { return InfoOf(op).name; }
+inline OpClass ClassOf(Op op) { return InfoOf(op).op_class; }
+inline bool IsGather(Op op) { return InfoOf(op).trait == OpTrait::kGathers; }
+inline bool IsScatter(Op op) { return InfoOf(op).trait == OpTrait::kScatters; }
+inline bool IsData(Op op) { return op == Op::kWeight || op == Op::kConstant; }
 
 // One struct for every primitive; what a primitive does not use keeps its default.
 struct Attributes {

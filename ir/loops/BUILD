@@ -13,7 +13,6 @@ cc_library(
     ],
     deps = [
         "//ir/expr",
-        "//ir/text",
         "//support",
     ],
 )

@@ -5,7 +5,7 @@
 #include <span>
 #include <utility>
 
-#include "ir/text/names.h"
+#include "support/enum_table.h"
 
 namespace granary {
 namespace {
@@ -13,22 +13,22 @@ namespace {
 using enum IntrinsicKind;
 
 struct Signature {
+  IntrinsicKind key;
   std::string_view name;
   size_t arity;
   size_t places;  // They come first.
 };
 
-constexpr auto kSignatures = std::to_array<Signature>({
-    {"barrier", 0, 0},
-    {"copy_async", 4, 2},
-    {"commit_copies", 0, 0},
-    {"await_copies", 1, 0},
-    {"shuffle", 3, 1},
-    {"load_matrices", 2, 2},
-    {"load_matrices_transposed", 2, 2},
-    {"multiply_fragments", 3, 3},
+constexpr auto kSignatures = MakeEnumTable<Signature>({
+    {kBarrier, "barrier", 0, 0},
+    {kCopyAsync, "copy_async", 4, 2},
+    {kCommitCopies, "commit_copies", 0, 0},
+    {kAwaitCopies, "await_copies", 1, 0},
+    {kShuffle, "shuffle", 3, 1},
+    {kLoadMatrices, "load_matrices", 2, 2},
+    {kLoadMatricesTransposed, "load_matrices_transposed", 2, 2},
+    {kMultiplyFragments, "multiply_fragments", 3, 3},
 });
-static_assert(kSignatures.size() == std::to_underlying(kMultiplyFragments) + 1);
 
 bool IsBelow(const Expr& operand, int64_t limit) {
   const int64_t value = operand.AsInteger().value_or(-1);
@@ -37,17 +37,17 @@ bool IsBelow(const Expr& operand, int64_t limit) {
 
 }  // namespace
 
-std::string_view Name(IntrinsicKind kind) { return kSignatures[std::to_underlying(kind)].name; }
+std::string_view Name(IntrinsicKind kind) { return kSignatures[kind].name; }
 
 std::optional<IntrinsicKind> IntrinsicNamed(std::string_view name) {
-  return FindByName<IntrinsicKind>(kSignatures, name, &Signature::name);
+  return kSignatures.Named(name);
 }
 
-size_t PlaceCount(IntrinsicKind kind) { return kSignatures[std::to_underlying(kind)].places; }
+size_t PlaceCount(IntrinsicKind kind) { return kSignatures[kind].places; }
 
 bool IsWellFormed(const Intrinsic& intrinsic) {
   const auto& [kind, operands] = intrinsic;
-  const Signature& signature = kSignatures[std::to_underlying(kind)];
+  const Signature& signature = kSignatures[kind];
   const auto is_place = [](const Expr& operand) { return operand.kind() == ExprKind::kLoad; };
   if (operands.size() != signature.arity ||
       !std::ranges::all_of(std::span(operands).first(signature.places), is_place)) {

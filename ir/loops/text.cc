@@ -4,15 +4,26 @@
 #include <utility>
 
 #include "ir/expr/text.h"
-#include "ir/text/names.h"
+#include "support/enum_table.h"
 
 namespace granary {
 namespace {
 
-constexpr auto kLoopKinds =
-    std::to_array<std::string_view>({"for", "parallel", "blocks", "threads", "unrolled", "vector"});
-constexpr auto kMemories =
-    std::to_array<std::string_view>({"global", "thread", "shared", "registers"});
+constexpr auto kLoopKinds = MakeEnumTable<EnumName<LoopKind>>({
+    {LoopKind::kSerial, "for"},
+    {LoopKind::kParallel, "parallel"},
+    {LoopKind::kBlocks, "blocks"},
+    {LoopKind::kThreads, "threads"},
+    {LoopKind::kUnrolled, "unrolled"},
+    {LoopKind::kVector, "vector"},
+});
+
+constexpr auto kMemories = MakeEnumTable<EnumName<Memory>>({
+    {Memory::kGlobalScratch, "global"},
+    {Memory::kThreadScratch, "thread"},
+    {Memory::kShared, "shared"},
+    {Memory::kRegisters, "registers"},
+});
 
 std::string PrintBuffer(const Buffer& buffer) {
   return Format("{} {}[{}]", Name(buffer.dtype), buffer.name, Print(buffer.size));
@@ -29,7 +40,7 @@ struct Printer {
     return text + indent + "}";
   }
   std::string operator()(const For& loop) const {
-    return Format("{} {} < {} {}", kLoopKinds[std::to_underlying(loop.kind)], loop.variable,
+    return Format("{} {} < {} {}", kLoopKinds[loop.kind].name, loop.variable,
                   Print(loop.extent), (*this)(loop.body));
   }
   std::string operator()(const If& branch) const {
@@ -40,7 +51,7 @@ struct Printer {
     return Format("let {} = {}", let.name, Print(let.value));
   }
   std::string operator()(const Allocate& allocate) const {
-    return Format("{} {}", kMemories[std::to_underlying(allocate.memory)],
+    return Format("{} {}", kMemories[allocate.memory].name,
                   PrintBuffer(allocate.buffer));
   }
   std::string operator()(const Store& store) const {
@@ -101,13 +112,13 @@ class Parser {
 
   Result<Statement> ReadStatement(int depth) {
     const std::string word = GRANARY_TRY(reader_.Word());
-    if (const auto kind = FindByName<LoopKind>(kLoopKinds, word)) {
+    if (const auto kind = kLoopKinds.Named(word)) {
       const std::string variable = GRANARY_TRY(reader_.Word());
       const Expr extent = GRANARY_TRY(ReadAfter("<"));
       types_[variable] = DType::kI64;
       return For{*kind, variable, extent, GRANARY_TRY(ReadBlock(depth))};
     }
-    if (const auto memory = FindByName<Memory>(kMemories, word)) {
+    if (const auto memory = kMemories.Named(word)) {
       return Allocate{*memory, GRANARY_TRY(ReadBuffer())};
     }
     if (const auto kind = IntrinsicNamed(word)) {

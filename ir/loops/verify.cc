@@ -8,6 +8,8 @@
 namespace granary {
 namespace {
 
+bool IsUnrolledOrVector(LoopKind kind) { return kind == LoopKind::kUnrolled || kind == LoopKind::kVector; }
+
 // Code generation repeats a statement for each iteration of the unrolled and vector loops around
 // it.
 constexpr int64_t kMaxCopies = int64_t{1} << 16;
@@ -91,7 +93,7 @@ class Verifier {
     if (loop.kind == LoopKind::kBlocks) GRANARY_TRY(CheckLaunch(loop));
     if (loop.kind == LoopKind::kThreads && !IsInBlock())
       return Fail("the loop over {} is not in one over blocks", loop.variable);
-    if (loop.kind >= LoopKind::kUnrolled && !loop.extent.AsInteger()) {
+    if (IsUnrolledOrVector(loop.kind) && !loop.extent.AsInteger()) {
       return Fail("the loop over {} needs a constant extent", loop.variable);
     }
     for (const Statement& statement : loop.body) {
@@ -101,7 +103,7 @@ class Verifier {
       }
     }
     const int64_t copies =
-        loop.kind >= LoopKind::kUnrolled ? std::max<int64_t>(loop.extent.value().integer, 1) : 1;
+        IsUnrolledOrVector(loop.kind) ? std::max<int64_t>(loop.extent.value().integer, 1) : 1;
     if (copies > kMaxCopies / copies_)
       return Fail("the loop over {} unrolls to more than {} copies", loop.variable, kMaxCopies);
     const size_t outer_scope = scope_.size();

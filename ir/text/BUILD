@@ -2,7 +2,6 @@ cc_library(
     name = "text",
     srcs = ["token_reader.cc"],
     hdrs = [
-        "names.h",
         "token_reader.h",
     ],
     visibility = [

@@ -103,8 +103,8 @@ std::vector<Expr> AllOperations(const Expr& a, const Expr& b) {
   std::vector<Expr> values{Select(Equal(a, b), b, a)};
   for (const DType dtype : kTypes) values.push_back(Expr::Cast(dtype, a));
   const Expr divisor = Select(Equal(b, Expr::Number(b.dtype(), 0)), Expr::Number(b.dtype(), 5), b);
-  for (auto kind = ExprKind::kNeg; kind < ExprKind::kCheckedIndex;
-       kind = static_cast<ExprKind>(std::to_underlying(kind) + 1)) {
+  for (const ExprKind kind : AllExprKinds()) {
+    if (kind == ExprKind::kCheckedIndex) continue;
     const Expr right = IsDivision(kind) && !IsFloat(b.dtype()) ? divisor : b;
     for (const auto& operands : {std::vector{a}, {a, right}, {a, Expr::Number(a.dtype(), 3)}}) {
       if (CheckOperands(kind, operands)) values.push_back(Expr::Make(kind, operands));

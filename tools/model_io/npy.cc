@@ -22,8 +22,8 @@ std::string TypeCode(DType dtype) {
 
 Result<DType> ParseType(std::string_view descr) {
   if (!descr.empty() && std::string_view("<>|=").contains(descr.front())) {
-    for (int number = 0; number <= std::to_underlying(DType::kF64); ++number) {
-      const auto dtype = static_cast<DType>(number);
+    for (const DTypeInfo& info : kDTypes) {
+      const DType dtype = info.key;
       if (dtype != DType::kBF16 && descr.substr(1) == TypeCode(dtype)) return dtype;
     }
   }

@@ -89,7 +89,7 @@ Expr Inliner::Read(const Expr& load) {
                    : Element(source, load.operands());
   value = KeepChecks(load, std::move(value), lets);
   if (guard_) return value;
-  if (value.kind() > ExprKind::kLoad) {
+  if (!IsLeaf(value.kind())) {
     const std::string name = Format("v{}", lets.size());
     ranges_.DeclareValue(name, value);
     lets.emplace_back(Let{name, value});

@@ -15,8 +15,10 @@ std::vector<Expr> LoadPositions(const std::vector<Expr>& expressions) {
 
 // Counts the instructions that data goes through.
 int64_t SizeOf(const Expr& expr) {
-  if (expr.kind() <= ExprKind::kLoad) return 0;
-  int64_t size = expr.kind() >= ExprKind::kExp && expr.kind() <= ExprKind::kErf ? 16 : 1;
+  if (IsLeaf(expr.kind())) return 0;
+  // A square root is one instruction, and the other functions take many.
+  const bool is_long = ClassOf(expr.kind()) == ExprClass::kMathFunction && expr.kind() != ExprKind::kSqrt;
+  int64_t size = is_long ? 16 : 1;
   for (const Expr& operand : expr.operands()) size += SizeOf(operand);
   return size;
 }

@@ -144,7 +144,7 @@ class LoopSurvey {
     if (kind == ExprKind::kLoad) {
       CountAccess(expr, false, visit);
     } else if (expr.dtype() != DType::kI64 && expr.dtype() != DType::kBool) {
-      const bool is_function = kind >= ExprKind::kSqrt && kind <= ExprKind::kAtan;
+      const bool is_function = ClassOf(kind) == ExprClass::kMathFunction;
       visit.counts.arithmetic += visit.runs * Share() * (is_function ? kFunctionOperations : 1);
     } else if (IsDivision(kind)) {
       visit.counts.divisions += visit.runs * Share(&expr) * ShareOfHoisted(expr);
