@@ -1,12 +1,12 @@
 # Runs tasks somewhere. Knows no IR.
 
 package(default_visibility = [
+    "//benchmarks:__pkg__",
     "//compiler/driver:__pkg__",
     "//compiler/tune:__subpackages__",
     "//remote:__subpackages__",
     "//scheduler:__pkg__",
-    "//benchmarks:__pkg__",
-"//tests:__subpackages__",
+    "//tests:__subpackages__",
     "//tools:__subpackages__",
 ])
 

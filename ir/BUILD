@@ -2,7 +2,7 @@ package(default_visibility = [
     "//compiler:__subpackages__",
     "//ir:__subpackages__",
     "//report:__pkg__",
-"//tests:__subpackages__",
+    "//tests:__subpackages__",
     "//tools:__subpackages__",
 ])
 

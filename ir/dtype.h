@@ -61,7 +61,9 @@ constexpr bool IsFloat(DType dtype) { return kDTypes[dtype].type_class == DTypeC
 // Floats narrower than f32 are storage types: arithmetic widens them first.
 constexpr bool IsShortFloat(DType dtype) { return IsFloat(dtype) && BitSize(dtype) < 32; }
 constexpr bool IsSigned(DType dtype) { return kDTypes[dtype].type_class == DTypeClass::kSigned; }
-constexpr bool IsUnsigned(DType dtype) { return kDTypes[dtype].type_class == DTypeClass::kUnsigned; }
+constexpr bool IsUnsigned(DType dtype) {
+  return kDTypes[dtype].type_class == DTypeClass::kUnsigned;
+}
 constexpr bool IsInteger(DType dtype) { return IsSigned(dtype) || IsUnsigned(dtype); }
 constexpr bool IsNumber(DType dtype) { return dtype != DType::kBool; }
 // Bitwise operations take bools and integers.

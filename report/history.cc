@@ -9,8 +9,8 @@
 #include "compiler/schedule/common/variant.h"
 #include "compiler/task/request.h"
 #include "ir/graph/canonical.h"
-#include "support/fields.h"
 #include "report/kernel_difference.h"
+#include "support/fields.h"
 
 namespace granary {
 namespace {

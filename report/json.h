@@ -4,8 +4,8 @@
 #include <span>
 #include <string>
 
-#include "support/timeline.h"
 #include "report/summary.h"
+#include "support/timeline.h"
 
 namespace granary {
 

@@ -14,9 +14,9 @@
 
 #include <algorithm>
 
+#include "compiler/codegen/common/libdevice.h"
 #include "compiler/codegen/cpu/kernel_emitter.h"
 #include "compiler/codegen/gpu/launch_emitter.h"
-#include "compiler/codegen/common/libdevice.h"
 #include "compiler/codegen/llvm/emit.h"
 
 namespace granary {

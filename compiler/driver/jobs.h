@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "compiler/driver/source.h"
-#include "compiler/plan/plan_model.h"
 #include "compiler/link/link_io.h"
+#include "compiler/plan/plan_model.h"
 #include "compiler/task/request.h"
 #include "scheduler/scheduler.h"
 

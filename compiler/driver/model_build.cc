@@ -75,7 +75,8 @@ Status ModelBuild::StartWeights() {
 
 Status ModelBuild::FillWeights(const PlannedModel& model) const {
   if (embedded_) return {};
-  return WriteWeights(model.weights, model.plan.weights_bytes, link_.weights_fingerprint, {weights_});
+  return WriteWeights(model.weights, model.plan.weights_bytes, link_.weights_fingerprint,
+                      {weights_});
 }
 
 Result<Job> ModelBuild::Link(const std::vector<Outcome>& kernels) {
@@ -96,7 +97,8 @@ Status ModelBuild::Commit(const Outcome& link, const InputFiles& inputs) {
   PendingFile* archive = GRANARY_TRY(StartLibrary("lib" + name + ".a", linked.static_library));
   PendingFile* shared = GRANARY_TRY(StartLibrary("lib" + name + ".so", linked.shared_library));
   if (embedded_)
-    GRANARY_TRY(WriteWeights(embedded_->weights, embedded_->plan.weights_bytes, link_.weights_fingerprint, {weights_, archive, shared}));
+    GRANARY_TRY(WriteWeights(embedded_->weights, embedded_->plan.weights_bytes,
+                             link_.weights_fingerprint, {weights_, archive, shared}));
   GRANARY_TRY(outputs_.Add(name + ".json", Manifest(link_, kernel_jobs_, kernel_work_)));
 
   TaskRecord& task = summary_.record.tasks.back();

@@ -10,8 +10,8 @@
 #include "compiler/driver/output_folder.h"
 #include "compiler/driver/source.h"
 #include "compiler/fusion/kernel_work.h"
-#include "compiler/plan/plan_model.h"
 #include "compiler/link/link_io.h"
+#include "compiler/plan/plan_model.h"
 #include "scheduler/job.h"
 #include "support/input_files.h"
 

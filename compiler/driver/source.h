@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "compiler/plan/plan_model.h"
 #include "compiler/onnx/import.h"
+#include "compiler/plan/plan_model.h"
 #include "compiler/target/target.h"
 
 namespace granary {

@@ -172,7 +172,8 @@ Tracked Track(const Function& function, const Node& node, std::span<const Tracke
     for (size_t at = 0; at < operands.size(); ++at) {
       tracked.elements[at] = arithmetic.Apply(node.op, operands[at]);
     }
-  } else if ((node.op == Op::kReduceSum || node.op == Op::kReduceProduct || node.op == Op::kReduceMin || node.op == Op::kReduceMax) &&
+  } else if ((node.op == Op::kReduceSum || node.op == Op::kReduceProduct ||
+              node.op == Op::kReduceMin || node.op == Op::kReduceMax) &&
              tracked.elements.size() == 1 && !inputs[0].empty()) {
     std::optional<Expr>& total = tracked.elements[0] = inputs[0][0];
     for (const std::optional<Expr>& element : std::span(inputs[0]).subspan(1)) {

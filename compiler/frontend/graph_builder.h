@@ -17,10 +17,10 @@
 #include <vector>
 
 #include "compiler/frontend/body_nodes.h"
+#include "compiler/frontend/data_propagation.h"
 #include "compiler/frontend/extents.h"
 #include "compiler/frontend/known_values.h"
 #include "compiler/frontend/symbolic.h"
-#include "compiler/frontend/data_propagation.h"
 #include "ir/graph/graph.h"
 #include "ir/tensor_data.h"
 #include "support/error.h"

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "compiler/link/runtime_plan.h"
 #include "compiler/link/link_io.h"
+#include "compiler/link/runtime_plan.h"
 #include "support/error.h"
 
 namespace granary {

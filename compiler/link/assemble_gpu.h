@@ -5,8 +5,8 @@
 #include <map>
 #include <string>
 
-#include "compiler/link/runtime_plan.h"
 #include "compiler/link/link_io.h"
+#include "compiler/link/runtime_plan.h"
 
 namespace granary {
 

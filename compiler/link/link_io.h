@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "compiler/codegen/common/kernel_object.h"
+#include "compiler/target/target.h"
 #include "compiler/weights/weights_file.h"
 #include "ir/plan/plan.h"
-#include "compiler/target/target.h"
 #include "support/error.h"
 
 namespace granary {

@@ -1,8 +1,8 @@
 // Checks --dim and --bind against a model's inputs.
 #pragma once
 
-#include "compiler/onnx/import.h"
 #include "compiler/onnx/file/model.h"
+#include "compiler/onnx/import.h"
 #include "support/error.h"
 
 namespace granary::onnx_import {

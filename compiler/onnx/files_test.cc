@@ -4,11 +4,11 @@
 #include <utility>
 #include <vector>
 
-#include "compiler/onnx/import.h"
 #include "compiler/onnx/file/tensor_file.h"
-#include "tests/support/test_model.h"
+#include "compiler/onnx/import.h"
 #include "support/file.h"
 #include "support/testing.h"
+#include "tests/support/test_model.h"
 
 namespace granary {
 namespace {

@@ -4,9 +4,9 @@
 #include <string_view>
 #include <vector>
 
-#include "tests/support/test_model.h"
 #include "ir/graph/text.h"
 #include "support/testing.h"
+#include "tests/support/test_model.h"
 
 namespace granary {
 namespace {

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <utility>
 
-#include "compiler/onnx/extern_call.h"
-#include "compiler/onnx/node_order.h"
-#include "compiler/onnx/operators/node_reader.h"
-#include "compiler/onnx/operators/function.h"
 #include "compiler/frontend/tensor_ops.h"
+#include "compiler/onnx/extern_call.h"
 #include "compiler/onnx/file/standard_function.h"
+#include "compiler/onnx/node_order.h"
+#include "compiler/onnx/operators/function.h"
+#include "compiler/onnx/operators/node_reader.h"
 
 namespace granary::onnx_import {
 namespace {

@@ -11,8 +11,8 @@
 #include <vector>
 
 #include "compiler/frontend/graph_builder.h"
-#include "compiler/onnx/import.h"
 #include "compiler/onnx/file/model.h"
+#include "compiler/onnx/import.h"
 #include "compiler/onnx/operators/operators.h"
 #include "support/error.h"
 

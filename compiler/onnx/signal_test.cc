@@ -4,9 +4,9 @@
 #include <string_view>
 #include <vector>
 
+#include "compiler/lower/evaluate.h"
 #include "compiler/onnx/import.h"
 #include "compiler/onnx/testing.h"
-#include "compiler/lower/evaluate.h"
 #include "ir/expr/scalar.h"
 #include "support/file.h"
 #include "support/testing.h"

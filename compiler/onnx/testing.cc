@@ -2,9 +2,9 @@
 
 #include <vector>
 
-#include "compiler/onnx/import.h"
-#include "compiler/onnx/file/model.h"
 #include "compiler/lower/evaluate.h"
+#include "compiler/onnx/file/model.h"
+#include "compiler/onnx/import.h"
 #include "ir/expr/scalar.h"
 #include "support/file.h"
 #include "support/testing.h"

@@ -2,14 +2,14 @@
 #include <array>
 #include <random>
 
+#include "compiler/lower/evaluate.h"
 #include "compiler/partition/annotate.h"
 #include "compiler/partition/back_ends.h"
-#include "compiler/passes/narrow_contractions.h"
 #include "compiler/partition/partition.h"
+#include "compiler/partition/region_set.h"
+#include "compiler/passes/narrow_contractions.h"
 #include "tests/support/pass_testing.h"
 #include "tests/support/random_graph.h"
-#include "compiler/partition/region_set.h"
-#include "compiler/lower/evaluate.h"
 
 namespace granary {
 namespace {

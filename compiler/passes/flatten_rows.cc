@@ -6,9 +6,9 @@
 #include <utility>
 #include <vector>
 
-#include "ir/graph/extents.h"
 #include "compiler/passes/rewriter.h"
 #include "compiler/passes/views.h"
+#include "ir/graph/extents.h"
 
 namespace granary {
 namespace {

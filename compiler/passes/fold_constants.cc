@@ -4,9 +4,9 @@
 #include <utility>
 #include <vector>
 
-#include "ir/graph/extents.h"
-#include "compiler/passes/rewriter.h"
 #include "compiler/lower/evaluate.h"
+#include "compiler/passes/rewriter.h"
+#include "ir/graph/extents.h"
 
 namespace granary {
 namespace {

@@ -4,11 +4,10 @@
 #include <ranges>
 #include <string>
 
+#include "compiler/lower/evaluate.h"
 #include "compiler/passes/flatten_rows.h"
 #include "compiler/passes/fold_constants.h"
 #include "compiler/passes/merge_common_subexpressions.h"
-#include "tests/support/pass_testing.h"
-#include "tests/support/random_graph.h"
 #include "compiler/passes/recognize_attention.h"
 #include "compiler/passes/recognize_gelu.h"
 #include "compiler/passes/recognize_norms.h"
@@ -16,9 +15,10 @@
 #include "compiler/passes/roundings.h"
 #include "compiler/passes/simplify_views.h"
 #include "compiler/passes/sink_transposes.h"
-#include "compiler/lower/evaluate.h"
 #include "ir/graph/text.h"
 #include "support/testing.h"
+#include "tests/support/pass_testing.h"
+#include "tests/support/random_graph.h"
 
 namespace granary {
 namespace {

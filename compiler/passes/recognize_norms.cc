@@ -6,9 +6,9 @@
 #include <utility>
 #include <vector>
 
-#include "ir/graph/extents.h"
 #include "compiler/passes/patterns.h"
 #include "compiler/passes/rewriter.h"
+#include "ir/graph/extents.h"
 
 namespace granary {
 namespace {

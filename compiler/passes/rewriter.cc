@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "ir/graph/extents.h"
 #include "compiler/passes/remove_dead_code.h"
+#include "ir/graph/extents.h"
 
 namespace granary {
 

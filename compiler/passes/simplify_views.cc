@@ -5,10 +5,10 @@
 #include <utility>
 #include <vector>
 
-#include "ir/graph/extents.h"
-#include "ir/graph/faults.h"
 #include "compiler/passes/rewriter.h"
 #include "compiler/passes/views.h"
+#include "ir/graph/extents.h"
+#include "ir/graph/faults.h"
 
 namespace granary {
 namespace {

@@ -6,10 +6,10 @@
 #include <random>
 #include <string>
 
+#include "compiler/lower/evaluate.h"
 #include "ir/graph/extents.h"
 #include "tests/support/pass_testing.h"
 #include "tests/support/random_graph.h"
-#include "compiler/lower/evaluate.h"
 #include "tools/model_io/compare.h"
 
 namespace granary {

@@ -5,9 +5,9 @@
 #include <optional>
 #include <utility>
 
-#include "ir/graph/extents.h"
 #include "compiler/passes/patterns.h"
 #include "ir/expr/simplify.h"
+#include "ir/graph/extents.h"
 
 namespace granary {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <span>
 
-#include "ir/graph/extents.h"
 #include "ir/expr/simplify.h"
+#include "ir/graph/extents.h"
 
 namespace granary {
 namespace {

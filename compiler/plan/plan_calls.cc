@@ -3,10 +3,10 @@
 #include <ranges>
 
 #include "compiler/plan/arena.h"
-#include "ir/graph/extents.h"
 #include "compiler/schedule/choose_variant.h"
 #include "compiler/schedule/space/apply_record.h"
 #include "ir/graph/canonical.h"
+#include "ir/graph/extents.h"
 
 namespace granary {
 

@@ -3,12 +3,12 @@
 #include <utility>
 
 #include "compiler/fusion/fuse.h"
-#include "compiler/weights/lift_weights.h"
 #include "compiler/passes/narrow_contractions.h"
+#include "compiler/passes/use_winograd.h"
 #include "compiler/plan/plan_buffers.h"
 #include "compiler/plan/plan_calls.h"
-#include "compiler/passes/use_winograd.h"
 #include "compiler/plan/working_memory.h"
+#include "compiler/weights/lift_weights.h"
 #include "ir/expr/text.h"
 
 namespace granary {

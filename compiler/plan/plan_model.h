@@ -9,12 +9,12 @@
 #include <vector>
 
 #include "compiler/partition/split_regions.h"
-#include "compiler/weights/weights_layout.h"
-#include "ir/plan/plan.h"
 #include "compiler/schedule/common/variant.h"
-#include "compiler/target/target.h"
 #include "compiler/schedule/space/records.h"
+#include "compiler/target/target.h"
+#include "compiler/weights/weights_layout.h"
 #include "ir/graph/graph.h"
+#include "ir/plan/plan.h"
 
 namespace granary {
 

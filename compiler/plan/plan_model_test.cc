@@ -6,11 +6,11 @@
 #include <string>
 #include <vector>
 
-#include "compiler/plan/arena.h"
 #include "compiler/passes/optimize.h"
-#include "tests/support/random_graph.h"
+#include "compiler/plan/arena.h"
 #include "ir/graph/text.h"
 #include "support/testing.h"
+#include "tests/support/random_graph.h"
 
 namespace granary {
 namespace {

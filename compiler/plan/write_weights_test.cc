@@ -1,5 +1,5 @@
-#include "compiler/plan/plan_model.h"
 #include "compiler/weights/write_weights.h"
+#include "compiler/plan/plan_model.h"
 
 #include <algorithm>
 #include <array>
@@ -7,12 +7,12 @@
 #include <string>
 #include <vector>
 
-#include "ir/graph/extents.h"
-#include "compiler/passes/optimize.h"
-#include "tests/support/random_graph.h"
 #include "compiler/lower/evaluate.h"
+#include "compiler/passes/optimize.h"
+#include "ir/graph/extents.h"
 #include "ir/graph/text.h"
 #include "support/testing.h"
+#include "tests/support/random_graph.h"
 
 namespace granary {
 namespace {

@@ -1,9 +1,9 @@
 #include "compiler/schedule/schedule_loops.h"
 
 #include "compiler/schedule/common/build_loops.h"
+#include "compiler/schedule/cpu/rule.h"
 #include "compiler/schedule/gpu/build_gpu_loops.h"
 #include "compiler/schedule/gpu/gpu_rule.h"
-#include "compiler/schedule/cpu/rule.h"
 #include "compiler/schedule/space/search_space.h"
 
 namespace granary {

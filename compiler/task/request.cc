@@ -52,8 +52,7 @@ Result<Request> DecodeRequest(std::string_view bytes) {
                   .variant = std::string(fields[3]),
                   .build_id = std::string(fields[4])};
   for (const auto name : std::views::split(fields[0], ',')) {
-    const std::optional<TaskStage> stage =
-        kStages.Named(std::string_view(name));
+    const std::optional<TaskStage> stage = kStages.Named(std::string_view(name));
     if (!stage) return Fail("there is no stage '{}'", std::string_view(name));
     request.stages.push_back(*stage);
   }

@@ -8,8 +8,8 @@
 #include <set>
 #include <vector>
 
-#include "compiler/tune/cost/features.h"
 #include "compiler/schedule/space/search_space.h"
+#include "compiler/tune/cost/features.h"
 #include "ir/graph/canonical.h"
 
 namespace granary {

@@ -5,9 +5,9 @@
 #include <set>
 
 #include "compiler/plan/plan_model.h"
+#include "compiler/schedule/space/records.h"
 #include "compiler/tune/cost/features.h"
 #include "compiler/tune/measure/comparison.h"
-#include "compiler/schedule/space/records.h"
 
 namespace granary {
 

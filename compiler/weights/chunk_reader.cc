@@ -4,8 +4,8 @@
 #include <numeric>
 #include <utility>
 
-#include "ir/graph/extents.h"
 #include "compiler/weights/arithmetic.h"
+#include "ir/graph/extents.h"
 
 namespace granary {
 namespace {

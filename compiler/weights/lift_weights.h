@@ -29,7 +29,7 @@ struct LiftedPart {
 
 struct LiftedFunction {
   LiftedPart setup;  // The lifted work that is not stored. It runs once, at load.
-  LiftedPart run;    // Has the function's results and effects, and its parameters before all others.
+  LiftedPart run;  // Has the function's results and effects, and its parameters before all others.
 };
 
 // A body runs only perhaps, so what could fault stays in it.

@@ -5,9 +5,9 @@
 #include <utility>
 #include <vector>
 
-#include "ir/graph/extents.h"
 #include "compiler/weights/chunk_reader.h"
 #include "compiler/weights/strided.h"
+#include "ir/graph/extents.h"
 
 namespace granary {
 namespace {
@@ -126,8 +126,8 @@ class Writer {
 
 }  // namespace
 
-Status WriteWeights(const WeightsLayout& layout, int64_t weights_bytes, const WeightsFingerprint& fingerprint,
-                    const std::vector<PendingFile*>& files) {
+Status WriteWeights(const WeightsLayout& layout, int64_t weights_bytes,
+                    const WeightsFingerprint& fingerprint, const std::vector<PendingFile*>& files) {
   Writer writer(layout.source, files);
   GRANARY_TRY(writer.Append(WeightsHeader(fingerprint, weights_bytes)));
   for (const StoredTensor& tensor : layout.tensors) GRANARY_TRY(writer.Write(tensor));

@@ -13,7 +13,7 @@ namespace granary {
 
 // Appends a whole weights file to each of `files`. Its bytes are the same on every host. Fails only
 // if a file does.
-Status WriteWeights(const WeightsLayout& layout, int64_t weights_bytes, const WeightsFingerprint& fingerprint,
-                    const std::vector<PendingFile*>& files);
+Status WriteWeights(const WeightsLayout& layout, int64_t weights_bytes,
+                    const WeightsFingerprint& fingerprint, const std::vector<PendingFile*>& files);
 
 }  // namespace granary

@@ -9,7 +9,7 @@ cc_library(
         "//compiler:__subpackages__",
         "//ir:__subpackages__",
         "//report:__pkg__",
-"//tests:__subpackages__",
+        "//tests:__subpackages__",
         "//tools:__subpackages__",
     ],
     deps = [

@@ -47,8 +47,7 @@ Result<DType> InferType(const Node& node, Inputs inputs) {
     inputs = inputs.subspan(1);
   }
   const DType dtype = inputs[0].dtype;
-  if (op == Op::kMatMul && AreMixedBytes(dtype, inputs[1].dtype))
-    return DType::kI32;
+  if (op == Op::kMatMul && AreMixedBytes(dtype, inputs[1].dtype)) return DType::kI32;
   const bool widens = ClassOf(op) == OpClass::kContraction && IsShortFloat(dtype);
   for (size_t i = 0; i < inputs.size(); ++i) {
     DType expected = widens && i >= 3 ? DType::kF32 : dtype;

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "ir/loops/lockstep.h"
 #include "ir/loops/interpreter_state.h"
+#include "ir/loops/lockstep.h"
 
 namespace granary {
 

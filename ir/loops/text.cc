@@ -40,8 +40,8 @@ struct Printer {
     return text + indent + "}";
   }
   std::string operator()(const For& loop) const {
-    return Format("{} {} < {} {}", kLoopKinds[loop.kind].name, loop.variable,
-                  Print(loop.extent), (*this)(loop.body));
+    return Format("{} {} < {} {}", kLoopKinds[loop.kind].name, loop.variable, Print(loop.extent),
+                  (*this)(loop.body));
   }
   std::string operator()(const If& branch) const {
     return Format("if {} {}{}", Print(branch.condition), (*this)(branch.then),
@@ -51,8 +51,7 @@ struct Printer {
     return Format("let {} = {}", let.name, Print(let.value));
   }
   std::string operator()(const Allocate& allocate) const {
-    return Format("{} {}", kMemories[allocate.memory].name,
-                  PrintBuffer(allocate.buffer));
+    return Format("{} {}", kMemories[allocate.memory].name, PrintBuffer(allocate.buffer));
   }
   std::string operator()(const Store& store) const {
     return Format("{}[{}] = {}", store.buffer, Print(store.index), Print(store.value));

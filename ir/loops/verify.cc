@@ -8,7 +8,9 @@
 namespace granary {
 namespace {
 
-bool IsUnrolledOrVector(LoopKind kind) { return kind == LoopKind::kUnrolled || kind == LoopKind::kVector; }
+bool IsUnrolledOrVector(LoopKind kind) {
+  return kind == LoopKind::kUnrolled || kind == LoopKind::kVector;
+}
 
 // Code generation repeats a statement for each iteration of the unrolled and vector loops around
 // it.
@@ -180,7 +182,8 @@ class Verifier {
 
   // Where its place at `position` must lie.
   static Memory MemoryFor(IntrinsicKind kind, size_t position) {
-    if (kind == IntrinsicKind::kCopyAsync) return position == 0 ? Memory::kShared : Memory::kGlobalScratch;
+    if (kind == IntrinsicKind::kCopyAsync)
+      return position == 0 ? Memory::kShared : Memory::kGlobalScratch;
     return position == 0 || kind == IntrinsicKind::kMultiplyFragments ? Memory::kRegisters
                                                                       : Memory::kShared;
   }

@@ -30,7 +30,10 @@ cc_library(
 cc_library(
     name = "activity",
     hdrs = ["activity.h"],
-    visibility = ["//report:__pkg__", "//tools:__subpackages__"],
+    visibility = [
+        "//report:__pkg__",
+        "//tools:__subpackages__",
+    ],
 )
 
 cc_library(

@@ -13,7 +13,7 @@ cc_library(
     implementation_deps = ["//remote:missing_inputs"],
     visibility = [
         "//benchmarks:__pkg__",
-"//tests:__subpackages__",
+        "//tests:__subpackages__",
         "//tools:__subpackages__",
     ],
     deps = [

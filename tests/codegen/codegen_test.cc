@@ -7,7 +7,6 @@
 
 #include "compiler/link/link.h"
 #include "compiler/schedule/common/build_loops.h"
-#include "tests/support/random_kernel.h"
 #include "compiler/schedule/cpu/rule.h"
 #include "ir/expr/simplify.h"
 #include "ir/expr/text.h"
@@ -16,6 +15,7 @@
 #include "ir/loops/text.h"
 #include "support/file.h"
 #include "support/testing.h"
+#include "tests/support/random_kernel.h"
 #include "tools/model_io/compare.h"
 #include "tools/model_io/loaded_model.h"
 

@@ -8,8 +8,8 @@
 #include "ir/expr/scalar.h"
 #include "support/testing.h"
 #include "tests/conformance/onnx_data.h"
-#include "tests/support/compile_and_load.h"
 #include "tests/conformance/tolerance.h"
+#include "tests/support/compile_and_load.h"
 
 namespace granary::conformance {
 namespace {

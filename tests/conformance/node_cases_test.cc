@@ -7,8 +7,8 @@
 #include "tests/conformance/exceptions.h"
 #include "tests/conformance/node_case.h"
 #include "tests/conformance/operators_page.h"
-#include "tests/support/compile_and_load.h"
 #include "tests/conformance/tolerance.h"
+#include "tests/support/compile_and_load.h"
 
 namespace granary::conformance {
 namespace {

@@ -1,9 +1,9 @@
 // What the runtime asks of the driver, and what it makes of the answers. The fake one aborts the
 // process at a misuse or a leak, which no test here would take for an exit status of 0 or 1.
 
-#include "tests/support/random_graph.h"
 #include "tests/cuda/fixture.h"
 #include "tests/support/models.h"
+#include "tests/support/random_graph.h"
 #include "tools/model_io/compare.h"
 
 namespace granary {

@@ -1,8 +1,8 @@
 // The PTX of whole models, simulated, against the same models compiled for the CPU.
 
-#include "tests/support/random_graph.h"
 #include "tests/cuda/fixture.h"
 #include "tests/support/models.h"
+#include "tests/support/random_graph.h"
 #include "tests/support/tensors.h"
 #include "tools/model_io/compare.h"
 

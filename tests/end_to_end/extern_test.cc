@@ -32,7 +32,8 @@ class Extern : public EndToEndTest {
   void CompileGraph(std::string_view graph, std::string_view flags) const {
     WriteGraph(graph);
     Compile(flags);
-    Succeed(Format(R"({} -shared -fPIC -Iout "$SOURCE/tests/end_to_end/externs.c" -o externs.so)", kCc));
+    Succeed(Format(R"({} -shared -fPIC -Iout "$SOURCE/tests/end_to_end/externs.c" -o externs.so)",
+                   kCc));
   }
 
   Ended Run(const std::vector<TensorData>& inputs) const {
@@ -145,9 +146,10 @@ TEST_F(Extern, ItsMessageComesBackWithAStatusAndTheContextStaysUsable) {
       printf("%s, then %g", error.message, y[1]);
     })"));
   for (const std::string_view library : {"out/libnet.a", "out/libnet.so"}) {
-    EXPECT_THAT(Succeed(Format(R"({} -Iout main.c "$SOURCE/tests/end_to_end/externs.c" {} -lm -pthread -o main
+    EXPECT_THAT(Succeed(Format(
+                    R"({} -Iout main.c "$SOURCE/tests/end_to_end/externs.c" {} -lm -pthread -o main
                           LD_LIBRARY_PATH=out ./main)",
-                               kCc, library)),
+                    kCc, library)),
                 AllOf(HasSubstr("sum_and_count failed in "), HasSubstr("rectified"),
                       HasSubstr(": a sum is negative, then 100")));
   }

@@ -4,8 +4,8 @@
 #include <random>
 #include <sstream>
 
-#include "compiler/onnx/import.h"
 #include "compiler/lower/evaluate.h"
+#include "compiler/onnx/import.h"
 #include "support/file.h"
 #include "tests/support/fixture.h"
 #include "tests/support/models.h"
@@ -138,8 +138,9 @@ class HostProgramTest : public LibraryTest {
     const char* externs = graph.contains("Relu") ? "--extern Relu=copy_and_spoil" : "";
     WriteModel(ModelOf(graph));
     Compile(Format("--target {} {}", target, externs));
-    EXPECT_EQ(Succeed(Format("{} {}", BuildProgram(target, "tests/end_to_end/host_program.c", "out/libnet.a"),
-                             habit)),
+    EXPECT_EQ(Succeed(Format(
+                  "{} {}", BuildProgram(target, "tests/end_to_end/host_program.c", "out/libnet.a"),
+                  habit)),
               "");
   }
 
@@ -237,10 +238,10 @@ TEST_P(TargetTest, MemoryGrowsOnlyWhenARunNeedsMore) {
       y = Softmax(once) })"));
   const auto run = [&](std::string_view flags, std::string_view sizes) {
     Compile(Format("--target {} {}", GetParam(), flags));
-    return Succeed(
-        Format("{} {}",
-               BuildProgram(GetParam(), "tests/end_to_end/changing_shapes.c", "out/libnet.a -Wl,--wrap=mmap"),
-               sizes));
+    return Succeed(Format("{} {}",
+                          BuildProgram(GetParam(), "tests/end_to_end/changing_shapes.c",
+                                       "out/libnet.a -Wl,--wrap=mmap"),
+                          sizes));
   };
   EXPECT_THAT(run("", "100 100 3 0 17179869184 4000 100"),
               testing::MatchesRegex("200 rows, 51200 bytes, sum 200, grew\n"

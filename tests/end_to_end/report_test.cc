@@ -6,9 +6,9 @@
 #include "compiler/driver/compile.h"
 #include "compiler/task/request.h"
 #include "executor/process_pool.h"
+#include "report/summary.h"
 #include "tests/support/fixture.h"
 #include "tests/support/models.h"
-#include "report/summary.h"
 #include "tools/task/build_id.h"
 
 namespace granary {

@@ -1,10 +1,10 @@
 #include <vector>
 
-#include "tests/support/test_model.h"
 #include "support/file.h"
 #include "support/testing.h"
 #include "tests/fuzz/seeds.h"
 #include "tests/fuzz/targets.h"
+#include "tests/support/test_model.h"
 
 namespace granary {
 namespace {

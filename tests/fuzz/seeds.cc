@@ -4,10 +4,10 @@
 #include <utility>
 
 #include "cache/build_record.h"
-#include "compiler/passes/optimize.h"
-#include "compiler/plan/plan_model.h"
 #include "compiler/link/link_io.h"
 #include "compiler/onnx/import.h"
+#include "compiler/passes/optimize.h"
+#include "compiler/plan/plan_model.h"
 #include "compiler/task/request.h"
 #include "compiler/task/run_task.h"
 #include "ir/graph/text.h"

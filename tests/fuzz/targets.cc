@@ -6,14 +6,14 @@
 #include <utility>
 
 #include "cache/build_record.h"
+#include "compiler/link/link_io.h"
+#include "compiler/onnx/file/tensor_file.h"
+#include "compiler/onnx/import.h"
 #include "compiler/passes/optimize.h"
 #include "compiler/plan/plan_model.h"
-#include "compiler/link/link_io.h"
-#include "compiler/onnx/import.h"
-#include "compiler/onnx/file/tensor_file.h"
+#include "compiler/schedule/space/records.h"
 #include "compiler/task/request.h"
 #include "compiler/task/run_task.h"
-#include "compiler/schedule/space/records.h"
 #include "ir/graph/text.h"
 #include "ir/loops/text.h"
 #include "ir/tensor/text.h"

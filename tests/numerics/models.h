@@ -7,10 +7,10 @@
 #include <vector>
 
 #include "compiler/onnx/import.h"
-#include "tests/support/test_model.h"
 #include "ir/expr/scalar.h"
 #include "support/testing.h"
 #include "tests/support/compile_and_load.h"
+#include "tests/support/test_model.h"
 
 namespace granary {
 

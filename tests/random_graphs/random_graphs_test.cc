@@ -9,12 +9,12 @@
 #include <utility>
 #include <vector>
 
-#include "tests/support/random_graph.h"
 #include "compiler/lower/evaluate.h"
 #include "ir/graph/text.h"
 #include "support/testing.h"
-#include "tests/support/compile_and_load.h"
 #include "tests/random_graphs/elements.h"
+#include "tests/support/compile_and_load.h"
+#include "tests/support/random_graph.h"
 
 namespace granary {
 namespace {

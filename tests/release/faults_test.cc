@@ -5,9 +5,9 @@
 #include <set>
 
 #include "support/file.h"
+#include "tests/release/long_run.h"
 #include "tests/support/fixture.h"
 #include "tests/support/models.h"
-#include "tests/release/long_run.h"
 
 namespace granary {
 namespace {

@@ -2,9 +2,9 @@
 // time.
 
 #include "support/file.h"
+#include "tests/release/long_run.h"
 #include "tests/support/fixture.h"
 #include "tests/support/models.h"
-#include "tests/release/long_run.h"
 
 namespace granary {
 namespace {

@@ -22,8 +22,9 @@ class Monorepo : public EndToEndTest {
   ~Monorepo() override { Try("shutdown"); }
 
   Ended Try(std::string_view arguments) const {
-    return Shell(Format(R"(cd repo; BZLMOD={} "$SOURCE/tests/support/bazel" "$PWD/../base" {} 2>&1)",
-                        uses_bzlmod_ ? "1" : "", arguments));
+    return Shell(
+        Format(R"(cd repo; BZLMOD={} "$SOURCE/tests/support/bazel" "$PWD/../base" {} 2>&1)",
+               uses_bzlmod_ ? "1" : "", arguments));
   }
 
   std::string Bazel(std::string_view arguments) const {

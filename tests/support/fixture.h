@@ -10,8 +10,8 @@
 #include <string_view>
 
 #include "cache/build_log.h"
-#include "tests/support/test_model.h"
 #include "support/testing.h"
+#include "tests/support/test_model.h"
 
 namespace granary {
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "tests/support/random_graph.h"
 #include "ir/expr/simplify.h"
 #include "ir/graph/requirements.h"
+#include "tests/support/random_graph.h"
 
 namespace granary {
 

@@ -8,9 +8,9 @@
 #include <numeric>
 #include <utility>
 
-#include "tests/support/random_builder.h"
 #include "ir/expr/scalar.h"
 #include "ir/expr/simplify.h"
+#include "tests/support/random_builder.h"
 
 namespace granary {
 namespace {

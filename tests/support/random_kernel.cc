@@ -5,14 +5,14 @@
 #include <map>
 #include <utility>
 
-#include "compiler/passes/optimize.h"
-#include "tests/support/random_graph.h"
 #include "compiler/lower/evaluate.h"
 #include "compiler/lower/lower.h"
+#include "compiler/passes/optimize.h"
 #include "compiler/schedule/common/build_loops.h"
 #include "compiler/schedule/common/panels.h"
 #include "compiler/schedule/common/stages.h"
 #include "ir/graph/text.h"
+#include "tests/support/random_graph.h"
 
 namespace granary {
 namespace {

@@ -4,10 +4,10 @@
 #include <csignal>
 #include <nlohmann/json.hpp>
 
-#include "tests/support/random_graph.h"
 #include "compiler/schedule/space/records.h"
 #include "tests/cuda/fixture.h"
 #include "tests/support/models.h"
+#include "tests/support/random_graph.h"
 #include "tools/model_io/compare.h"
 
 namespace granary {

@@ -14,16 +14,16 @@
 #include <system_error>
 
 #include "support/error.h"
-#include "tools/granary/commands/cache_command.h"
 #include "tools/granary/command_flags.h"
-#include "tools/granary/complete.h"
-#include "tools/granary/common/console.h"
-#include "tools/granary/remote_headers.h"
+#include "tools/granary/commands/cache_command.h"
 #include "tools/granary/commands/serve_command.h"
+#include "tools/granary/commands/worker_command.h"
+#include "tools/granary/common/console.h"
+#include "tools/granary/common/version.h"
+#include "tools/granary/complete.h"
+#include "tools/granary/remote_headers.h"
 #include "tools/granary/settings.h"
 #include "tools/granary/task_flags.h"
-#include "tools/granary/common/version.h"
-#include "tools/granary/commands/worker_command.h"
 #include "tools/task/build_id.h"
 
 namespace granary {

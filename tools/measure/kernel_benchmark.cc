@@ -3,9 +3,9 @@
 #include <chrono>
 #include <ranges>
 
-#include "ir/plan/plan.h"
 #include "compiler/schedule/common/panels.h"
 #include "ir/expr/arithmetic.h"
+#include "ir/plan/plan.h"
 #include "tools/model_io/compare.h"
 
 namespace granary {

@@ -6,8 +6,8 @@
 
 #include "compiler/tune/measure/comparison.h"
 #include "tools/measure/loaded_harness.h"
-#include "tools/measure/synthetic_inputs.h"
 #include "tools/measure/processor.h"
+#include "tools/measure/synthetic_inputs.h"
 
 namespace granary {
 

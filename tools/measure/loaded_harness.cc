@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "compiler/link/dlpack_type.h"
-#include "compiler/weights/weights_file.h"
 #include "compiler/tune/measure/comparison.h"
+#include "compiler/weights/weights_file.h"
 #include "support/memory_file.h"
 
 namespace granary {

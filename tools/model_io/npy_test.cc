@@ -38,8 +38,7 @@ TEST(NpyTest, RoundTrips) {
   std::mt19937 random(1);
   const std::filesystem::path path = NewTestFolder() / "x.npy";
   for (int trial = 0; trial < 100; ++trial) {
-    TensorData tensor = {.dtype =
-                             static_cast<DType>(trial % kDTypes.size())};
+    TensorData tensor = {.dtype = static_cast<DType>(trial % kDTypes.size())};
     if (tensor.dtype == DType::kBF16) continue;
     int64_t size = ByteSize(tensor.dtype);
     while (random() % 3 != 0) size *= tensor.shape.emplace_back(random() % 4);

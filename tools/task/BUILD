@@ -1,7 +1,7 @@
 package(default_visibility = [
-    "//compiler/tune:__pkg__",
     "//benchmarks:__pkg__",
-"//tests:__subpackages__",
+    "//compiler/tune:__pkg__",
+    "//tests:__subpackages__",
     "//tools:__subpackages__",
 ])
 

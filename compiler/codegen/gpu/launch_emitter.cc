@@ -8,8 +8,8 @@
 #include <utility>
 #include <vector>
 
-#include "compiler/codegen/gpu/intrinsics.h"
 #include "compiler/codegen/common/statement_emitter.h"
+#include "compiler/codegen/gpu/intrinsics.h"
 
 namespace granary {
 namespace {

@@ -5,8 +5,8 @@
 #include <optional>
 #include <string>
 
-#include "compiler/onnx/operators/operators.h"
 #include "compiler/frontend/tensor_ops.h"
+#include "compiler/onnx/operators/operators.h"
 
 namespace granary::onnx_import {
 

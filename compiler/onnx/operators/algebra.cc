@@ -10,9 +10,9 @@
 
 #include "compiler/frontend/control_flow.h"
 #include "compiler/frontend/extents.h"
-#include "compiler/onnx/operators/operators.h"
 #include "compiler/frontend/index_ops.h"
 #include "compiler/frontend/tensor_ops.h"
+#include "compiler/onnx/operators/operators.h"
 
 namespace granary::onnx_import {
 namespace {

@@ -6,9 +6,9 @@
 #include <utility>
 
 #include "compiler/frontend/control_flow.h"
-#include "compiler/onnx/operators/operators.h"
 #include "compiler/frontend/index_ops.h"
 #include "compiler/frontend/tensor_ops.h"
+#include "compiler/onnx/operators/operators.h"
 
 namespace granary::onnx_import {
 namespace {

@@ -7,10 +7,10 @@
 #include <vector>
 
 #include "compiler/frontend/extents.h"
-#include "compiler/onnx/operators/operators.h"
 #include "compiler/frontend/index_ops.h"
-#include "compiler/onnx/operators/sliding.h"
 #include "compiler/frontend/tensor_ops.h"
+#include "compiler/onnx/operators/operators.h"
+#include "compiler/onnx/operators/sliding.h"
 
 namespace granary::onnx_import {
 namespace {

@@ -7,11 +7,11 @@
 
 #include "compiler/frontend/control_flow.h"
 #include "compiler/frontend/extents.h"
-#include "compiler/frontend/interpolation.h"
-#include "compiler/onnx/operators/operators.h"
 #include "compiler/frontend/index_ops.h"
-#include "compiler/onnx/operators/sliding.h"
+#include "compiler/frontend/interpolation.h"
 #include "compiler/frontend/tensor_ops.h"
+#include "compiler/onnx/operators/operators.h"
+#include "compiler/onnx/operators/sliding.h"
 
 namespace granary::onnx_import {
 namespace {

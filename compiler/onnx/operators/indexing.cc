@@ -4,8 +4,8 @@
 #include <optional>
 #include <vector>
 
-#include "compiler/onnx/operators/operators.h"
 #include "compiler/frontend/tensor_ops.h"
+#include "compiler/onnx/operators/operators.h"
 #include "ir/expr/text.h"
 
 namespace granary::onnx_import {

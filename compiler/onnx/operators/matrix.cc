@@ -2,9 +2,9 @@
 #include <array>
 #include <optional>
 
+#include "compiler/frontend/tensor_ops.h"
 #include "compiler/onnx/operators/operators.h"
 #include "compiler/onnx/operators/products.h"
-#include "compiler/frontend/tensor_ops.h"
 
 namespace granary::onnx_import {
 namespace {

@@ -3,9 +3,9 @@
 #include <optional>
 #include <span>
 
-#include "compiler/onnx/operators/operators.h"
-#include "compiler/onnx/operators/activation.h"
 #include "compiler/frontend/tensor_ops.h"
+#include "compiler/onnx/operators/activation.h"
+#include "compiler/onnx/operators/operators.h"
 #include "ir/expr/text.h"
 
 namespace granary::onnx_import {

@@ -6,14 +6,14 @@ namespace granary::onnx_import {
 
 const std::vector<OperatorFamily>& OperatorFamilies() {
   static const std::vector<OperatorFamily> families = {
-      ConstantOperators(),      ElementwiseOperators(), ActivationOperators(),
-      MatrixOperators(),        WindowOperators(),      ReductionOperators(),
-      NormalizationOperators(), ShapeOperators(),       IndexingOperators(),
-      SliceOperators(),         ResizeOperators(),      TrigonometricOperators(),
-      RecurrentOperators(),     QuantizedOperators(),   SignalOperators(),
-      ScatterOperators(),       SelectionOperators(),   SortingOperators(),
-      AlgebraOperators(),       ConvTransposeOperators(),     SamplingOperators(),
-      DetectionOperators(),     ControlOperators(),     AttentionOperators(),
+      ConstantOperators(),      ElementwiseOperators(),   ActivationOperators(),
+      MatrixOperators(),        WindowOperators(),        ReductionOperators(),
+      NormalizationOperators(), ShapeOperators(),         IndexingOperators(),
+      SliceOperators(),         ResizeOperators(),        TrigonometricOperators(),
+      RecurrentOperators(),     QuantizedOperators(),     SignalOperators(),
+      ScatterOperators(),       SelectionOperators(),     SortingOperators(),
+      AlgebraOperators(),       ConvTransposeOperators(), SamplingOperators(),
+      DetectionOperators(),     ControlOperators(),       AttentionOperators(),
       FunctionOperators(),
   };
   return families;

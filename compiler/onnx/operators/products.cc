@@ -1,7 +1,7 @@
 #include "compiler/onnx/operators/products.h"
 
-#include "compiler/onnx/operators/sliding.h"
 #include "compiler/frontend/tensor_ops.h"
+#include "compiler/onnx/operators/sliding.h"
 #include "ir/expr/text.h"
 
 namespace granary::onnx_import {

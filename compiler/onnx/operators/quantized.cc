@@ -4,9 +4,9 @@
 #include <optional>
 #include <string_view>
 
+#include "compiler/frontend/tensor_ops.h"
 #include "compiler/onnx/operators/operators.h"
 #include "compiler/onnx/operators/products.h"
-#include "compiler/frontend/tensor_ops.h"
 
 namespace granary::onnx_import {
 namespace {

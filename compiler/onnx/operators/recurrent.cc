@@ -9,10 +9,10 @@
 #include <vector>
 
 #include "compiler/frontend/control_flow.h"
-#include "compiler/onnx/operators/operators.h"
-#include "compiler/onnx/operators/recurrent_activations.h"
 #include "compiler/frontend/index_ops.h"
 #include "compiler/frontend/tensor_ops.h"
+#include "compiler/onnx/operators/operators.h"
+#include "compiler/onnx/operators/recurrent_activations.h"
 
 namespace granary::onnx_import {
 namespace {

@@ -5,8 +5,8 @@
 #include <optional>
 #include <string_view>
 
-#include "compiler/onnx/operators/activation.h"
 #include "compiler/frontend/tensor_ops.h"
+#include "compiler/onnx/operators/activation.h"
 
 namespace granary::onnx_import {
 namespace {

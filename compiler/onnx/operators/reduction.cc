@@ -3,8 +3,8 @@
 #include <limits>
 #include <optional>
 
-#include "compiler/onnx/operators/operators.h"
 #include "compiler/frontend/tensor_ops.h"
+#include "compiler/onnx/operators/operators.h"
 
 namespace granary::onnx_import {
 namespace {

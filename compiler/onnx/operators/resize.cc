@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
+#include "compiler/frontend/tensor_ops.h"
 #include "compiler/onnx/operators/operators.h"
 #include "compiler/onnx/operators/resize_axes.h"
-#include "compiler/frontend/tensor_ops.h"
 
 namespace granary::onnx_import {
 namespace {

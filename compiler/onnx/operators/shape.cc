@@ -5,8 +5,8 @@
 #include <span>
 #include <string>
 
-#include "compiler/onnx/operators/operators.h"
 #include "compiler/frontend/tensor_ops.h"
+#include "compiler/onnx/operators/operators.h"
 #include "ir/expr/text.h"
 
 namespace granary::onnx_import {

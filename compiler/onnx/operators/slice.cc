@@ -6,8 +6,8 @@
 #include <tuple>
 #include <vector>
 
-#include "compiler/onnx/operators/operators.h"
 #include "compiler/frontend/tensor_ops.h"
+#include "compiler/onnx/operators/operators.h"
 #include "ir/expr/simplify.h"
 #include "ir/expr/text.h"
 

@@ -3,10 +3,10 @@
 #include <optional>
 #include <string_view>
 
+#include "compiler/frontend/tensor_ops.h"
 #include "compiler/onnx/operators/operators.h"
 #include "compiler/onnx/operators/products.h"
 #include "compiler/onnx/operators/sliding.h"
-#include "compiler/frontend/tensor_ops.h"
 #include "ir/expr/text.h"
 
 namespace granary::onnx_import {

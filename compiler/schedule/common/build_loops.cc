@@ -94,7 +94,8 @@ Result<For> BuildOuterLoop(const Stages& stages, const std::vector<size_t>& inne
   for (const size_t stage : inner_stages) {
     GRANARY_TRY(AppendStage(stages, stage, Memory::kThreadScratch, outer, ranges, loop.body));
   }
-  GRANARY_TRY(AppendStage(stages, stages.Result(), Memory::kThreadScratch, outer, ranges, loop.body));
+  GRANARY_TRY(
+      AppendStage(stages, stages.Result(), Memory::kThreadScratch, outer, ranges, loop.body));
   return loop;
 }
 

@@ -17,7 +17,8 @@ std::vector<Expr> LoadPositions(const std::vector<Expr>& expressions) {
 int64_t SizeOf(const Expr& expr) {
   if (IsLeaf(expr.kind())) return 0;
   // A square root is one instruction, and the other functions take many.
-  const bool is_long = ClassOf(expr.kind()) == ExprClass::kMathFunction && expr.kind() != ExprKind::kSqrt;
+  const bool is_long =
+      ClassOf(expr.kind()) == ExprClass::kMathFunction && expr.kind() != ExprKind::kSqrt;
   int64_t size = is_long ? 16 : 1;
   for (const Expr& operand : expr.operands()) size += SizeOf(operand);
   return size;

@@ -75,7 +75,8 @@ Placement Place(const Stages& stages, size_t stage, const Reads& reads, Repeats 
 }
 
 // Returns the stages, other than the result, whose nests hold a reduction.
-std::set<size_t> ChooseWhatIsStored(const TensorProgram& program, Repeats repeats, Schedule& schedule) {
+std::set<size_t> ChooseWhatIsStored(const TensorProgram& program, Repeats repeats,
+                                    Schedule& schedule) {
   const Stages stages(program, schedule);
   std::vector<Reads> reads(program.operations.size());
   std::set<size_t> reducing;
@@ -106,7 +107,8 @@ std::set<size_t> ChooseWhatIsStored(const TensorProgram& program, Repeats repeat
 }
 
 // The axes along which every stored reduction is independent, but for those that tiles need.
-void ChooseOuterAxes(const TensorProgram& program, const std::set<size_t>& reducing, Schedule& schedule) {
+void ChooseOuterAxes(const TensorProgram& program, const std::set<size_t>& reducing,
+                     Schedule& schedule) {
   const std::vector<Axis>& axes = program[program.results.front()].axes;
   for (size_t axis = 0; axis + 1 < axes.size() && !reducing.empty(); ++axis) {
     if (axes[axis].extent != 1) schedule.outer_axes.push_back(axis);

@@ -19,7 +19,9 @@ enum class Placement : uint8_t {
   kRoot,    // Whole, before whatever reads it.
 };
 
-constexpr bool HasNest(Placement placement) { return placement == Placement::kThread || placement == Placement::kRoot; }
+constexpr bool HasNest(Placement placement) {
+  return placement == Placement::kThread || placement == Placement::kRoot;
+}
 
 // The loop nest of one stage. Its axes are flattened into rows, columns and, from the rest, a
 // batch. The loops, from the outside in:

@@ -48,8 +48,8 @@ class TileBuilder {
                                     : Reduce(accumulator, sum.name()));
       if (tiling_.passes > 1) wait.push_back(Copy(sum, WaitingSum()));
       if (!loops) continue;
-      finish.emplace_back(
-          Allocate{Memory::kThreadScratch, {accumulator.buffer, dtype, tile_.rows * tile_.columns}});
+      finish.emplace_back(Allocate{Memory::kThreadScratch,
+                                   {accumulator.buffer, dtype, tile_.rows * tile_.columns}});
       finish.push_back(Copy(sum, Expr::Load(accumulator.buffer, dtype, {slot})));
     }
 

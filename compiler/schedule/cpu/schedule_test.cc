@@ -1,15 +1,15 @@
-#include "tests/support/random_graph.h"
 #include "compiler/lower/lower.h"
 #include "compiler/schedule/common/build_loops.h"
-#include "tests/support/random_kernel.h"
+#include "compiler/schedule/common/stages.h"
 #include "compiler/schedule/cpu/register_tile.h"
 #include "compiler/schedule/cpu/rule.h"
-#include "compiler/schedule/common/stages.h"
 #include "ir/graph/text.h"
 #include "ir/loops/interpreter.h"
 #include "ir/loops/text.h"
 #include "ir/tensor/text.h"
 #include "support/testing.h"
+#include "tests/support/random_graph.h"
+#include "tests/support/random_kernel.h"
 #include "tools/model_io/compare.h"
 
 namespace granary {
@@ -154,7 +154,7 @@ TEST(Rule, TakesADeepProductInPasses) {
       %y = matmul %x, %w
       return %y
     }})",
-                                                             depth, rows)))));
+                                                                   depth, rows)))));
     int64_t most = 0;
     for (const auto& stage : ByRule(program, kAvx512).stages)
       most = std::max(most, stage.tiling.passes);

@@ -5,8 +5,8 @@
 #include "compiler/schedule/common/inliner.h"
 #include "compiler/schedule/common/matrix_product.h"
 #include "compiler/schedule/common/nest_probe.h"
-#include "compiler/schedule/cpu/register_tile.h"
 #include "compiler/schedule/common/summation.h"
+#include "compiler/schedule/cpu/register_tile.h"
 #include "ir/expr/arithmetic.h"
 #include "ir/expr/simplify.h"
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <span>
 
-#include "compiler/schedule/gpu/slab.h"
 #include "compiler/schedule/common/matrix_product.h"
+#include "compiler/schedule/gpu/slab.h"
 #include "ir/expr/simplify.h"
 
 namespace granary {

@@ -23,7 +23,8 @@ Result<LoopKernel> BuildLoops(const TensorProgram& program, const GpuSchedule& s
   roots.push_back(stages.Result());
   for (const size_t stage : roots) {
     const Buffer buffer = stages.BufferOf(stage);
-    if (stage != stages.Result()) kernel.body.emplace_back(Allocate{Memory::kGlobalScratch, buffer});
+    if (stage != stages.Result())
+      kernel.body.emplace_back(Allocate{Memory::kGlobalScratch, buffer});
     if (buffer.size == 0) continue;
     const auto build = [&](const auto& binding) { return BuildLaunches(stages, stage, binding); };
     kernel.body.append_range(GRANARY_TRY(WithContext("bad schedule of " + buffer.name,

@@ -2,8 +2,8 @@
 // binding does not suit the stage.
 #pragma once
 
-#include "compiler/schedule/gpu/gpu_schedule.h"
 #include "compiler/schedule/common/stages.h"
+#include "compiler/schedule/gpu/gpu_schedule.h"
 
 namespace granary {
 

@@ -6,11 +6,11 @@
 #include <functional>
 #include <utility>
 
-#include "compiler/schedule/gpu/builders.h"
-#include "compiler/schedule/gpu/launch.h"
 #include "compiler/schedule/common/inliner.h"
 #include "compiler/schedule/common/summation.h"
 #include "compiler/schedule/common/tile.h"
+#include "compiler/schedule/gpu/builders.h"
+#include "compiler/schedule/gpu/launch.h"
 #include "ir/expr/simplify.h"
 
 namespace granary {

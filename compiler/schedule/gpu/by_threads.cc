@@ -2,9 +2,9 @@
 
 #include <utility>
 
+#include "compiler/schedule/common/nest.h"
 #include "compiler/schedule/gpu/builders.h"
 #include "compiler/schedule/gpu/launch.h"
-#include "compiler/schedule/common/nest.h"
 
 namespace granary {
 

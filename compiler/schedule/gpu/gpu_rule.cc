@@ -5,12 +5,12 @@
 #include <numeric>
 
 #include "compiler/schedule/common/build_loops.h"
+#include "compiler/schedule/common/place.h"
+#include "compiler/schedule/cpu/tiling_rule.h"
 #include "compiler/schedule/gpu/attention_view.h"
 #include "compiler/schedule/gpu/builders.h"
 #include "compiler/schedule/gpu/product_rule.h"
 #include "compiler/schedule/gpu/slab.h"
-#include "compiler/schedule/common/place.h"
-#include "compiler/schedule/cpu/tiling_rule.h"
 #include "ir/expr/arithmetic.h"
 
 namespace granary {

@@ -1,14 +1,14 @@
 #include <functional>
 
-#include "tests/support/random_graph.h"
 #include "compiler/schedule/gpu/build_gpu_loops.h"
 #include "compiler/schedule/gpu/gpu_rule.h"
-#include "tests/support/random_kernel.h"
 #include "ir/graph/text.h"
 #include "ir/loops/interpreter.h"
 #include "ir/loops/text.h"
 #include "ir/tensor/text.h"
 #include "support/testing.h"
+#include "tests/support/random_graph.h"
+#include "tests/support/random_kernel.h"
 #include "tools/model_io/compare.h"
 
 namespace granary {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "compiler/schedule/gpu/gpu_schedule.h"
 #include "compiler/schedule/common/inliner.h"
 #include "compiler/schedule/common/nest.h"
+#include "compiler/schedule/gpu/gpu_schedule.h"
 #include "ir/expr/simplify.h"
 
 namespace granary {

@@ -7,8 +7,8 @@
 #include <optional>
 #include <vector>
 
-#include "compiler/schedule/gpu/launch.h"
 #include "compiler/schedule/common/stages.h"
+#include "compiler/schedule/gpu/launch.h"
 
 namespace granary {
 

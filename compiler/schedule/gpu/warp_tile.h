@@ -6,8 +6,8 @@
 #include <optional>
 #include <string>
 
-#include "compiler/schedule/gpu/slab.h"
 #include "compiler/schedule/common/summation.h"
+#include "compiler/schedule/gpu/slab.h"
 
 namespace granary {
 

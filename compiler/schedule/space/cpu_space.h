@@ -3,8 +3,8 @@
 #include <functional>
 
 #include "compiler/schedule/common/schedule.h"
-#include "compiler/target/target.h"
 #include "compiler/schedule/space/knobs.h"
+#include "compiler/target/target.h"
 #include "ir/tensor/program.h"
 
 namespace granary {

@@ -9,8 +9,8 @@
 #include <string>
 #include <string_view>
 
-#include "compiler/target/target.h"
 #include "compiler/schedule/space/knobs.h"
+#include "compiler/target/target.h"
 #include "support/error.h"
 
 namespace granary {

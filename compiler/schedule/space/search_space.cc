@@ -23,7 +23,8 @@ Variant SearchPoint::VariantFor(const std::vector<bool>& is_stored) const {
   return variant;
 }
 
-Result<SearchSpace> SearchSpace::Of(TensorProgram program, Precision precision, const Target& target) {
+Result<SearchSpace> SearchSpace::Of(TensorProgram program, Precision precision,
+                                    const Target& target) {
   const auto with = [&](auto walk) { return SearchSpace(std::move(program), std::move(walk)); };
   return target.IsGpu() ? GpuWalk(program, precision, target).transform(with)
                         : CpuWalk(program, target).transform(with);

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "compiler/schedule/gpu/gpu_schedule.h"
-#include "compiler/target/target.h"
 #include "compiler/schedule/space/knobs.h"
+#include "compiler/target/target.h"
 #include "ir/loops/loops.h"
 #include "ir/tensor/program.h"
 

@@ -1,8 +1,6 @@
 #include <set>
 
-#include "tests/support/random_graph.h"
 #include "compiler/lower/lower.h"
-#include "tests/support/random_kernel.h"
 #include "compiler/schedule/cpu/rule.h"
 #include "compiler/schedule/schedule_loops.h"
 #include "compiler/schedule/space/search_space.h"
@@ -10,6 +8,8 @@
 #include "ir/loops/interpreter.h"
 #include "ir/loops/text.h"
 #include "support/testing.h"
+#include "tests/support/random_graph.h"
+#include "tests/support/random_kernel.h"
 #include "tools/model_io/compare.h"
 
 namespace granary {
@@ -101,24 +101,26 @@ void ForLargeLayers(auto check) {
 }
 
 TEST(SearchSpace, EveryPointOfALargeKernelIsValid) {
-  ForLargeLayers([](const TensorProgram& program, const SearchSpace& space, const Target&, auto& random) {
-    for (int i = 0; i < 8; ++i) {
-      const SearchPoint point = RandomPoint(space, random);
-      EXPECT_EQ(Ok(space.At(point.choices)).choices, point.choices);
-      EXPECT_EQ(MessageOf(Verify(Ok(space.LoopsAt(point, AllStored(point, program))))),
-                "(no error)");
-    }
-  });
+  ForLargeLayers(
+      [](const TensorProgram& program, const SearchSpace& space, const Target&, auto& random) {
+        for (int i = 0; i < 8; ++i) {
+          const SearchPoint point = RandomPoint(space, random);
+          EXPECT_EQ(Ok(space.At(point.choices)).choices, point.choices);
+          EXPECT_EQ(MessageOf(Verify(Ok(space.LoopsAt(point, AllStored(point, program))))),
+                    "(no error)");
+        }
+      });
 }
 
 TEST(SearchSpace, HoldsTheRulesSchedule) {
-  ForLargeLayers([](const TensorProgram& program, const SearchSpace& space, const Target& target, auto&) {
-    const Variant tuned = AllStored(space.ByRule(), program);
-    const Variant plain = target.IsGpu() ? Variant{tuned.panel_widths, tuned.precision}
-                                         : Ok(RuleVariant(program, target));
-    EXPECT_EQ(Print(Ok(ScheduleLoops(program, tuned, target))),
-              Print(Ok(ScheduleLoops(program, plain, target))));
-  });
+  ForLargeLayers(
+      [](const TensorProgram& program, const SearchSpace& space, const Target& target, auto&) {
+        const Variant tuned = AllStored(space.ByRule(), program);
+        const Variant plain = target.IsGpu() ? Variant{tuned.panel_widths, tuned.precision}
+                                             : Ok(RuleVariant(program, target));
+        EXPECT_EQ(Print(Ok(ScheduleLoops(program, tuned, target))),
+                  Print(Ok(ScheduleLoops(program, plain, target))));
+      });
 }
 
 TEST(SearchSpace, PacksWeightsAsWideAsTheTile) {

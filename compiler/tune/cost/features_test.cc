@@ -3,10 +3,10 @@
 #include <cmath>
 
 #include "compiler/schedule/common/build_loops.h"
-#include "tests/support/random_kernel.h"
 #include "compiler/tune/cost/locality.h"
 #include "ir/loops/text.h"
 #include "support/testing.h"
+#include "tests/support/random_kernel.h"
 
 namespace granary {
 namespace {

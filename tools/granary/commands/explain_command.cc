@@ -2,9 +2,9 @@
 
 #include "cache/build_log.h"
 #include "compiler/driver/forecast.h"
-#include "support/printable.h"
 #include "report/json.h"
 #include "report/tables.h"
+#include "support/printable.h"
 
 namespace granary {
 namespace {

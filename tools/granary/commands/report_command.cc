@@ -4,13 +4,13 @@
 #include <map>
 
 #include "cache/build_log.h"
+#include "report/html.h"
+#include "report/json.h"
+#include "report/tables.h"
 #include "support/fields.h"
 #include "support/file.h"
 #include "support/output_guard.h"
 #include "tools/granary/common/console.h"
-#include "report/html.h"
-#include "report/json.h"
-#include "report/tables.h"
 
 namespace granary {
 

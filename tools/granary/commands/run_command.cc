@@ -6,9 +6,9 @@
 #include "support/file.h"
 #include "support/median.h"
 #include "support/output_guard.h"
+#include "tools/granary/commands/profile.h"
 #include "tools/granary/common/console.h"
 #include "tools/granary/common/data_set.h"
-#include "tools/granary/commands/profile.h"
 #include "tools/model_io/loaded_model.h"
 
 namespace granary {

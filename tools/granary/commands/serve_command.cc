@@ -4,11 +4,11 @@
 
 #include <latch>
 
-#include "tools/granary/common/console.h"
-#include "tools/granary/common/daemon.h"
 #include "report/html.h"
 #include "report/json.h"
 #include "report/metrics.h"
+#include "tools/granary/common/console.h"
+#include "tools/granary/common/daemon.h"
 
 namespace granary {
 namespace {

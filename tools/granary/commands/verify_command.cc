@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "compiler/driver/compile.h"
-#include "compiler/weights/weights_file.h"
 #include "compiler/onnx/file/input_names.h"
+#include "compiler/weights/weights_file.h"
 #include "support/file.h"
 #include "support/temporary_folder.h"
 #include "tools/granary/common/data_set.h"

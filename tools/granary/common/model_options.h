@@ -4,8 +4,8 @@
 #include <filesystem>
 #include <string>
 
-#include "compiler/target/host.h"
 #include "compiler/driver/source.h"
+#include "compiler/target/host.h"
 #include "support/output_guard.h"
 #include "tools/granary/common/import_options.h"
 #include "tools/granary/common/task_runner.h"
