@@ -1,19 +1,61 @@
-// Where a result came from.
+// Says where a job's result came from, and counts results by that.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string>
+#include <utility>
 
 namespace granary {
 
-// A job counts as compiled exactly when its last stage ran in the call that returned it.
+// Where a result came from. A job counts as compiled if its last stage ran in the call that
+// returned it, and as a hit otherwise. The build log stores these numbers.
 enum class Source : uint8_t { kLocalHit, kRemoteHit, kCompiledLocally, kCompiledRemotely };
+
+inline constexpr std::array kSources{Source::kLocalHit, Source::kRemoteHit,
+                                     Source::kCompiledLocally, Source::kCompiledRemotely};
 
 constexpr bool IsHit(Source source) {
   return source == Source::kLocalHit || source == Source::kRemoteHit;
 }
 
-// A task that ran on this machine as one stage of a job.
+// How many results came from each source.
+struct SourceCounts {
+  int64_t local_hits = 0;
+  int64_t remote_hits = 0;
+  int64_t compiled_locally = 0;
+  int64_t compiled_remotely = 0;
+
+  void Add(Source source) { ++(this->*Field(source)); }
+  SourceCounts& operator+=(const SourceCounts& other) {
+    for (const Source source : kSources) this->*Field(source) += other.From(source);
+    return *this;
+  }
+
+  int64_t From(Source source) const { return this->*Field(source); }
+  int64_t Hits() const { return local_hits + remote_hits; }
+  int64_t Compiled() const { return compiled_locally + compiled_remotely; }
+  int64_t Total() const { return Hits() + Compiled(); }
+
+  bool operator==(const SourceCounts&) const = default;
+
+ private:
+  static int64_t SourceCounts::* Field(Source source) {
+    switch (source) {
+      case Source::kLocalHit:
+        return &SourceCounts::local_hits;
+      case Source::kRemoteHit:
+        return &SourceCounts::remote_hits;
+      case Source::kCompiledLocally:
+        return &SourceCounts::compiled_locally;
+      case Source::kCompiledRemotely:
+        return &SourceCounts::compiled_remotely;
+    }
+    std::unreachable();
+  }
+};
+
+// Records that one stage of a job (lower, schedule or codegen, for a kernel) ran on this machine.
 struct StageRun {
   std::string stage;
   double seconds = 0;
