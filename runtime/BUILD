@@ -1,3 +1,5 @@
+# The code that ships inside every compiled model. It uses only libc.
+
 load("@deps//:prefix.bzl", "PREFIX")
 
 package(default_visibility = [
@@ -22,6 +24,40 @@ cc_library(
     hdrs = ["c_interface.h"],
 )
 
+# What the plan IR and a model's table have in common.
+cc_library(
+    name = "plan_types",
+    hdrs = ["plan_types.h"],
+    visibility = [
+        "//compiler:__subpackages__",
+        "//ir/plan:__pkg__",
+        "//tests:__subpackages__",
+        "//tools:__subpackages__",
+    ],
+)
+
+# The features that targets are made of.
+cc_library(
+    name = "cpu_features",
+    hdrs = ["cpu_features.h"],
+)
+
+# Detects the host's features. The compiler resolves "native" with it.
+cc_library(
+    name = "cpu",
+    srcs = [
+        "cpu.cc",
+        "report.cc",
+        "report.h",
+    ],
+    hdrs = ["cpu.h"],
+    deps = [
+        ":c_interface",
+        ":cpu_features",
+        ":kernel_abi",
+    ],
+)
+
 # What the link stage writes and the runtime reads.
 cc_library(
     name = "formats",
@@ -32,11 +68,13 @@ cc_library(
     ],
     deps = [
         ":c_interface",
+        ":cpu_features",
         ":kernel_abi",
+        ":plan_types",
     ],
 )
 
-# How one who holds a pool runs a loop on it.
+# For programs that run their own loops on a model's thread pool.
 cc_library(
     name = "pool_interface",
     hdrs = ["thread_pool.h"],
@@ -46,14 +84,14 @@ cc_library(
     ],
 )
 
-# The programs count their jobs as a pool counts its threads.
+# The programs' default number of jobs is a pool's default number of threads.
 cc_library(
     name = "usable_cpus",
     srcs = ["usable_cpus.cc"],
     hdrs = ["usable_cpus.h"],
 )
 
-# The runtime as it ships.
+# The runtime as it ships: one object for each architecture, which the link stage embeds.
 [
     genrule(
         name = architecture,

@@ -18,5 +18,18 @@ cc_library(
     deps = [
         "//ir:dtype",
         "//ir/expr",
+        "//ir/text",
+        "//runtime:plan_types",
+        "//support",
+    ],
+)
+
+cc_test(
+    name = "plan_test",
+    size = "small",
+    srcs = glob(["*_test.cc"]),
+    deps = [
+        ":plan",
+        "//ir/text:testing",
     ],
 )

@@ -1,65 +1,37 @@
-// The plan: which kernels a model calls, in which order, on which memory. The graph passes make
-// it, the link stage turns it into a table, and the runtime walks that table.
+// The plan IR says which kernels a model calls, in which order, and on which memory. The planner
+// makes it from a fused graph, the link stage turns it into a table in the model's library, and the
+// runtime interprets that table. ir/plan/text.h has its text form.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <set>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "ir/dtype.h"
 #include "ir/expr/shape.h"
+#include "runtime/plan_types.h"
+#include "support/error.h"
 
 namespace granary {
 
 struct Plan {
-  // An input or output of the model. An input's extents are constants and plain variables.
+  // The runtime uses the same types. runtime/plan_types.h says what each enumerator means.
+  using Action = runtime::StepAction;
+  using Space = runtime::MemorySpace;
+  using Location = runtime::Location;
+
+  // An input or output of the model. Each extent of an input is a constant or a plain variable.
   struct Port {
     std::string name;
     DType dtype;
     Shape shape;
   };
 
-  enum class Space : uint8_t {
-    // The caller's tensors, or else memory that the context keeps for them. If the target is a GPU,
-    // they are on the device: the runtime copies those that the caller has elsewhere.
-    kInput,
-    kOutput,
-    kArena,  // Intermediate values of static size; one arena per context.
-    // The weights file, counted from the end of its header. This and the next are on the host and
-    // on the device alike.
-    kWeights,
-    kDerived,  // What the setup steps computed from weights; one copy per loaded model.
-    kBlock,    // An intermediate value of symbolic size, in memory of the context that can grow.
-    kDeviceArena,
-    kDeviceBlock,
-  };
-
-  struct Location {
-    Space space;
-    int64_t position;  // The number of an input, output or block, and otherwise an offset in bytes.
-
-    bool operator==(const Location&) const = default;
-  };
-
-  // Each comment lists a step's arguments, then {its values}.
-  enum class Action : uint8_t {
-    kCall,     // The kernel's parameters, then its results {its variables}
-    kRequire,  // {conditions}
-    kBind,     // i64 scalar {variable}
-    kReserve,  // block, or output that depends on data {bytes}: what it held is lost.
-    kGrow,     // The same, but it keeps what it held.
-    kCopy,     // from, into {bytes, offset in `into`}
-    kIf,       // bool scalar: runs the first body, or else the second.
-    // i64 scalar {variable, count}: runs its body `count` times. The scalar and the variable hold
-    // the number of iterations that are done.
-    kScan,
-    kWhile,   // i64 scalar, bool scalar {variable}: the same, for as long as the bool is true.
-    kExtern,  // inputs, attributes, outputs {the extents of each in turn}
-  };
-
-  // A call of a user's C function.
+  // The signature of one call of a user's C function.
   struct Extern {
     struct Argument {
       DType dtype;
@@ -67,7 +39,7 @@ struct Plan {
     };
 
     std::string symbol;
-    std::vector<Argument> arguments;
+    std::vector<Argument> arguments;  // The inputs, then the attributes, then the outputs.
     size_t input_count = 0;
     std::vector<std::string> attribute_names;
   };
@@ -76,8 +48,9 @@ struct Plan {
     Action action;
     std::vector<Location> arguments;
     std::vector<Expr> values;
-    std::string origin;  // The model's nodes, for the message of a failure.
-    size_t kernel = 0;   // Of a call, among the model's distinct kernels; else among the externs.
+    std::string origin;  // Names the model's nodes that the step comes from, for error messages.
+    // For kCall, an index into the model's distinct kernels. For kExtern, one into `externs`.
+    size_t kernel = 0;
     std::vector<std::vector<Step>> bodies;
   };
   using Steps = std::vector<Step>;
@@ -87,7 +60,7 @@ struct Plan {
 
   std::vector<Port> inputs;
   std::vector<Port> outputs;
-  Steps setup_steps;  // Run once, at load; they touch only kWeights and kDerived.
+  Steps setup_steps;  // These run once, at load, and touch only kWeights and kDerived.
   Steps steps;
   std::vector<Extern> externs;
   int64_t arena_bytes = 0;
@@ -97,17 +70,27 @@ struct Plan {
   int64_t device_arena_bytes = 0;
   int64_t device_block_count = 0;
 
-  // Those of the setup come first, and those of a body where the body is.
+  // Returns every kCall step, those inside bodies too, in the order of the plan's text: the setup
+  // comes first.
   std::vector<const Step*> Calls() const;
 };
 
-// The variables that a run knows before it reads any data.
+// Checks that each step has the arguments, values and bodies that its action takes, that each
+// argument starts inside the plan's memory, and that no static size is above kMaxBytes. The link
+// stage checks the rest: that the kernels exist, that each step can reach its arguments on the
+// target, and that each variable is bound before its use.
+Status Verify(const Plan& plan);
+
+// Fails unless `bytes` is within 0 to kMaxBytes. The message starts with `what`.
+Status CheckMemorySize(std::string_view what, int64_t bytes);
+
+// The variables in the shapes of a model's inputs, which a run knows before it reads any data.
 class InputVariables {
  public:
   explicit InputVariables(const std::vector<Plan::Port>& inputs);
 
   const std::set<std::string>& names() const { return names_; }
-  // Whether `values` mention no others.
+  // Whether the inputs' shapes decide all of `values`, because those mention no other variable.
   bool Decide(std::span<const Expr> values) const;
 
  private:
