@@ -4,73 +4,101 @@
 #include <cpuid.h>
 #endif
 
-#include "runtime/model_table.h"
 #include "runtime/report.h"
 
 namespace granary::runtime {
+
+#ifdef __x86_64__
+
 namespace {
 
-struct Requirement {
-  int level;
-  uint32_t CpuFeatures::* word;
-  uint32_t bits;
-  const char* name;
+struct Outputs {
+  uint32_t eax;
+  uint32_t ebx;
+  uint32_t ecx;
+  uint32_t edx;
+
+  uint32_t operator[](X86Register name) const {
+    switch (name) {
+      case X86Register::kEax:
+        return eax;
+      case X86Register::kEbx:
+        return ebx;
+      case X86Register::kEcx:
+        return ecx;
+      case X86Register::kEdx:
+        return edx;
+    }
+    __builtin_unreachable();
+  }
 };
 
-// Levels 2 to 4 are those of the x86-64 psABI.
-constexpr Requirement kRequirements[] = {
-    {2, &CpuFeatures::leaf1_ecx, 1U << 0, "SSE3"},
-    {2, &CpuFeatures::leaf1_ecx, 1U << 9, "SSSE3"},
-    {2, &CpuFeatures::leaf1_ecx, 1U << 13, "CMPXCHG16B"},
-    {2, &CpuFeatures::leaf1_ecx, 1U << 19, "SSE4.1"},
-    {2, &CpuFeatures::leaf1_ecx, 1U << 20, "SSE4.2"},
-    {2, &CpuFeatures::leaf1_ecx, 1U << 23, "POPCNT"},
-    {2, &CpuFeatures::extended_leaf1_ecx, 1U << 0, "LAHF"},
-    {3, &CpuFeatures::leaf1_ecx, 1U << 28, "AVX"},
-    {3, &CpuFeatures::leaf7_ebx, 1U << 5, "AVX2"},
-    {3, &CpuFeatures::leaf1_ecx, 1U << 12, "FMA"},
-    {3, &CpuFeatures::leaf1_ecx, 1U << 22, "MOVBE"},
-    {3, &CpuFeatures::leaf1_ecx, 1U << 29, "F16C"},
-    {3, &CpuFeatures::leaf7_ebx, 1U << 3, "BMI1"},
-    {3, &CpuFeatures::leaf7_ebx, 1U << 8, "BMI2"},
-    {3, &CpuFeatures::extended_leaf1_ecx, 1U << 5, "LZCNT"},
-    {3, &CpuFeatures::xcr0, 0x06, "the operating system's support for AVX"},
-    {4, &CpuFeatures::leaf7_ebx, 1U << 16, "AVX512F"},
-    {4, &CpuFeatures::leaf7_ebx, 1U << 17, "AVX512DQ"},
-    {4, &CpuFeatures::leaf7_ebx, 1U << 28, "AVX512CD"},
-    {4, &CpuFeatures::leaf7_ebx, 1U << 30, "AVX512BW"},
-    {4, &CpuFeatures::leaf7_ebx, 1U << 31, "AVX512VL"},
-    {4, &CpuFeatures::xcr0, 0xe0, "the operating system's support for AVX-512"},
-    {kVnniLevel, &CpuFeatures::leaf7_ecx, 1U << 11, "AVX512_VNNI"},
-};
+// Returns zeros for a leaf that the CPU lacks.
+Outputs Cpuid(uint32_t leaf, uint32_t subleaf) {
+  Outputs outputs = {};
+  __get_cpuid_count(leaf, subleaf, &outputs.eax, &outputs.ebx, &outputs.ecx, &outputs.edx);
+  return outputs;
+}
+
+// Returns zeros unless the operating system has enabled the instruction.
+Outputs Xgetbv(uint32_t subleaf) {
+  Outputs outputs = {};
+  if ((Cpuid(1, 0).ecx & bit_OSXSAVE) != 0) {
+    asm volatile("xgetbv" : "=a"(outputs.eax), "=d"(outputs.edx) : "c"(subleaf));
+  }
+  return outputs;
+}
+
+Outputs Execute(const FeatureProbe& probe) {
+  return probe.instruction == FeatureProbe::Instruction::kCpuid ? Cpuid(probe.leaf, probe.subleaf)
+                                                                : Xgetbv(probe.subleaf);
+}
+
+bool HaveSameOutputs(const FeatureProbe& a, const FeatureProbe& b) {
+  return a.instruction == b.instruction && a.leaf == b.leaf && a.subleaf == b.subleaf;
+}
 
 }  // namespace
 
-CpuFeatures HostFeatures() {
-  CpuFeatures features = {};
-#ifdef __x86_64__
-  // A leaf that the CPU lacks leaves its word zero.
-  uint32_t unused = 0;
-  __get_cpuid(1, &unused, &unused, &features.leaf1_ecx, &unused);
-  __get_cpuid_count(7, 0, &unused, &features.leaf7_ebx, &features.leaf7_ecx, &unused);
-  __get_cpuid(0x80000001, &unused, &unused, &features.extended_leaf1_ecx, &unused);
-  if ((features.leaf1_ecx & bit_OSXSAVE) != 0) {
-    asm volatile("xgetbv" : "=a"(features.xcr0), "=d"(unused) : "c"(0));
-  }
-#endif
-  return features;
-}
-
-GranaryStatus CheckCpu(const CpuFeatures& features, int64_t x86_level, GranaryError* error) {
-  for (const Requirement& need : kRequirements) {
-    if (need.level <= x86_level && (features.*need.word & need.bits) != need.bits) {
-      const bool has_vnni = x86_level == kVnniLevel;
-      return Report(error, GRANARY_UNSUPPORTED_CPU,
-                    "the model was compiled for x86-64-v%ld%s, and this machine lacks %s",
-                    has_vnni ? 4 : x86_level, has_vnni ? "-vnni" : "", need.name);
+// CPUID traps to the hypervisor in a virtual machine, so one execution serves all the features
+// that it reports.
+FeatureSet HostFeatures() {
+  FeatureSet present = {};
+  FeatureSet probed = {};
+  for (const FeatureInfo& first : kFeatures) {
+    if (probed.Has(first.key)) continue;
+    const Outputs outputs = Execute(first.probe);
+    for (const FeatureInfo& feature : kFeatures) {
+      const FeatureProbe& probe = feature.probe;
+      if (!HaveSameOutputs(probe, first.probe)) continue;
+      probed = probed | FeatureSet::Of(feature.key);
+      if ((outputs[probe.output] & probe.mask) == probe.mask)
+        present = present | FeatureSet::Of(feature.key);
     }
   }
-  return GRANARY_OK;
+  return present;
+}
+
+#else
+
+FeatureSet HostFeatures() { return kAarch64Baseline; }
+
+#endif
+
+GranaryStatus CheckCpu(FeatureSet available, FeatureSet required, const char* target_name,
+                       GranaryError* error) {
+  if (available.Contains(required)) return GRANARY_OK;
+  for (const FeatureInfo& feature : kFeatures) {
+    if (!required.Has(feature.key) || available.Has(feature.key)) continue;
+    return Report(error, GRANARY_UNSUPPORTED_CPU,
+                  "the model was compiled for %s, and this machine lacks %s", target_name,
+                  feature.name);
+  }
+  // The models in one program share one copy of the runtime, which may be an older release's.
+  return Report(error, GRANARY_UNSUPPORTED_CPU,
+                "the model was compiled for %s, which the runtime of an older model in this "
+                "program cannot detect; compile that model again",
+                target_name);
 }
 
 }  // namespace granary::runtime

@@ -1,25 +1,17 @@
-// Refuses a CPU that would meet an illegal instruction in a model's kernels.
+// Finds the features of the CPU that this process runs on. The runtime uses them to refuse a model
+// whose kernels would hit an illegal instruction, and the compiler to resolve `--target native`.
 #pragma once
 
-#include <stdint.h>
-
 #include "runtime/c_interface.h"
+#include "runtime/cpu_features.h"
 
 namespace granary::runtime {
 
-// The registers in which an x86 CPU and its operating system say what they support.
-struct CpuFeatures {
-  uint32_t leaf1_ecx;
-  uint32_t leaf7_ebx;
-  uint32_t extended_leaf1_ecx;
-  uint32_t xcr0;
-  uint32_t leaf7_ecx;
-};
+FeatureSet HostFeatures();
 
-// All zero on other architectures.
-CpuFeatures HostFeatures();
-
-// Level 0 needs nothing.
-GranaryStatus CheckCpu(const CpuFeatures& features, int64_t x86_level, GranaryError* error);
+// Fails unless `available` has all of `required`. The message names the target that the model was
+// compiled for, and the first missing feature.
+GranaryStatus CheckCpu(FeatureSet available, FeatureSet required, const char* target_name,
+                       GranaryError* error);
 
 }  // namespace granary::runtime

@@ -8,7 +8,10 @@ cc_library(
     name = "target",
     srcs = ["target.cc"],
     hdrs = ["target.h"],
-    deps = ["//support"],
+    deps = [
+        "//runtime:cpu_features",
+        "//support",
+    ],
 )
 
 # Only the programs may look at the host, since a task must not depend on where it runs.
@@ -22,6 +25,21 @@ cc_library(
     ],
     deps = [
         ":target",
+        "//runtime:cpu",
         "//support",
+    ],
+)
+
+cc_test(
+    name = "target_test",
+    size = "small",
+    srcs = ["target_test.cc"],
+    data = ["//:rules/private/toolchain.bzl"],
+    deps = [
+        ":host",
+        ":target",
+        "//runtime:cpu",
+        "//support",
+        "//support:testing",
     ],
 )

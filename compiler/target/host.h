@@ -1,4 +1,5 @@
-// The one place where the compiler looks at the machine that it runs on.
+// The one place where the compiler looks at the machine that it runs on. It detects features as a
+// compiled model does at load, so the two always agree.
 #pragma once
 
 #include <string_view>
@@ -8,7 +9,12 @@
 
 namespace granary {
 
-// As TargetNamed, but "native" is the highest level that this machine has.
+// Whether this machine's CPU can run the target's kernels: it has the target's architecture and all
+// of its features. This is false for every GPU target.
+bool HostCanRun(const Target& target);
+
+// Like TargetNamed, but "native" gives the most capable target that this machine can run. If it can
+// run none, that is the least capable one.
 Result<Target> ResolveTarget(std::string_view name);
 
 }  // namespace granary

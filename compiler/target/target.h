@@ -1,47 +1,60 @@
-// The machines that Granary generates code for. Each is a named level, never one CPU model, so
-// that similar machines share results.
+// The machines that Granary generates code for. A target is a named set of features, never one CPU
+// model, so that similar machines share cached results. target.cc has one row for each target, and
+// runtime/cpu_features.h one for each feature.
 #pragma once
 
 #include <cstdint>
 #include <span>
+#include <string>
 #include <string_view>
 
+#include "runtime/cpu_features.h"
 #include "support/error.h"
 
 namespace granary {
 
-// Of the CPU, which for a GPU is the one that drives it.
+using runtime::Feature;
+using runtime::FeatureSet;
+
+// The instruction set of a target's CPU. For a GPU, that is the CPU that drives it.
 enum class Architecture : uint8_t { kX86, kArm };
 
-// What a matrix product of f32 may round its factors to.
+// The format to which a GPU may round the f32 operands of a matrix product.
 enum class Precision : uint8_t { kF32, kTf32 };
 
-// "f32" or "tf32".
+// Parses "f32" or "tf32".
 Result<Precision> PrecisionNamed(std::string_view name);
 
 struct Target {
-  std::string_view name;
+  std::string_view name;  // As `--target` takes it.
   Architecture architecture;
   std::string_view triple;
   std::string_view llvm_cpu;
+  FeatureSet features;  // All that generated code may use, including what `llvm_cpu` implies.
   int64_t vector_bytes;
   int64_t vector_registers;
-  bool has_fma;
-  bool has_byte_dot = false;       // Adds four products of a u8 and an i8 to each lane of i32s.
-  int64_t compute_capability = 0;  // Of a GPU, as in sm_80.
-  int64_t multiprocessors = 0;     // Of its generation's largest data-centre GPU.
+  int64_t compute_capability = 0;  // 80 for sm_80, and 0 for a CPU.
+  int64_t multiprocessors = 0;     // As many as the generation's largest data-centre GPU has.
 
-  bool IsGpu() const { return compute_capability != 0; }
+  constexpr bool Has(Feature feature) const { return features.Has(feature); }
+  constexpr bool IsGpu() const { return compute_capability != 0; }
 };
 
+// The CPU targets of one architecture are listed from the least capable to the most.
 std::span<const Target> AllTargets();
 std::span<const Target> CpuTargets();
 std::span<const Target> GpuTargets();
 
-// The CPU that runs a model's library, and whatever its GPU cannot. A CPU is its own host.
+// Fails on an unknown name, with a message that lists the targets. "native" is unknown here,
+// because a task must not depend on the machine that runs it; see host.h.
+Result<Target> TargetNamed(std::string_view name);
+
+// Returns the CPU target that runs a model's library, and the kernels that its GPU cannot run. A
+// CPU target is its own host.
 Target HostOf(const Target& target);
 
-// Knows no "native": only the driver may look at the host.
-Result<Target> TargetNamed(std::string_view name);
+// Returns the feature string that LLVM needs beside `llvm_cpu`, such as "+avx512vnni". For a GPU,
+// it selects the version of PTX.
+std::string LlvmFeatures(const Target& target);
 
 }  // namespace granary

@@ -1,8 +1,12 @@
-"""Granary's files, and the target that they compile for."""
+"""The toolchain of the Bazel rules: a release's programs, and the targets that they compile for."""
 
 TOOLCHAIN_TYPE = Label("//:toolchain_type")
 
+# These lists repeat the rows of compiler/target/target.cc, which Starlark cannot read.
+# //compiler/target:target_test fails if they disagree.
 X86_LEVELS = ["x86-64-v2", "x86-64-v3", "x86-64-v4", "x86-64-v4-vnni"]
+
+ARM_TARGETS = ["aarch64"]
 
 CUDA_TARGETS = ["cuda:sm_80", "cuda:sm_90"]
 
@@ -25,14 +29,14 @@ def _granary_toolchain_impl(ctx):
         granary = ctx.file.granary,
         files = depset([ctx.file.granary] + ctx.files.files),
         default_target = ctx.attr._x86_level[_LevelInfo].level if is_x86 else "aarch64",
-        targets = X86_LEVELS + CUDA_TARGETS if is_x86 else ["aarch64"],
+        targets = X86_LEVELS + CUDA_TARGETS if is_x86 else ARM_TARGETS,
     )]
 
 granary_toolchain = rule(
     implementation = _granary_toolchain_impl,
     attrs = {
-        "cpu": attr.string(doc = "Of the target platform.", values = ["aarch64", "x86_64"]),
-        "files": attr.label_list(doc = "All that the program needs.", allow_files = True),
+        "cpu": attr.string(doc = "The target platform's CPU.", values = ["aarch64", "x86_64"]),
+        "files": attr.label_list(doc = "The files that `granary` needs to run.", allow_files = True),
         "granary": attr.label(allow_single_file = True, mandatory = True),
         "_x86_level": attr.label(default = "//:x86_level"),
     },
@@ -42,7 +46,7 @@ def define_toolchains(name):
     """In the repository of a release, defines a toolchain for each CPU that it compiles for.
 
     Args:
-      name: The start of their names.
+      name: The prefix of the toolchains' names.
     """
     for cpu in ["aarch64", "x86_64"]:
         granary_toolchain(
