@@ -22,13 +22,14 @@
 namespace granary {
 namespace {
 
-void Tidy(llvm::Module& module, const llvm::TargetMachine& machine, const Target& target) {
+void RunCleanUpPasses(llvm::Module& module, const llvm::TargetMachine& machine,
+                      const Target& target) {
   llvm::legacy::PassManager passes;
   passes.add(llvm::createTargetTransformInfoWrapperPass(machine.getTargetIRAnalysis()));
   if (target.IsGpu()) passes.add(llvm::createAlwaysInlinerLegacyPass(/*InsertLifetime=*/false));
   passes.add(llvm::createPromoteMemoryToRegisterPass());
   passes.add(llvm::createEarlyCSEPass());
-  // It cancels the casts around narrow indices, and the packing of registers.
+  // InstCombine removes the casts around 32-bit indices, and redundant packing of registers.
   if (target.IsGpu()) passes.add(llvm::createInstructionCombiningPass());
   passes.add(llvm::createCFGSimplificationPass());
   passes.add(llvm::createLICMPass());
@@ -44,7 +45,7 @@ void KeepFirstError(const llvm::DiagnosticInfo* diagnostic, void* kept) {
   diagnostic->print(printer);
 }
 
-// Returns the kernel without its code.
+// Adds the kernel's functions to `module`. The result describes the kernel but holds no code yet.
 Result<KernelObject> Emit(const LoopKernel& kernel, const Target& target, const std::string& symbol,
                           llvm::Module& module) {
   if (target.IsGpu()) {
@@ -54,10 +55,11 @@ Result<KernelObject> Emit(const LoopKernel& kernel, const Target& target, const 
   }
   if (std::ranges::any_of(kernel.body, AsLaunch)) return Fail("{} has no blocks", target.name);
   const ScratchSizes scratch = EmitKernel(kernel, target, symbol, module);
-  return KernelObject{symbol, scratch.shared, scratch.thread};
+  return KernelObject{symbol, scratch.global, scratch.thread};
 }
 
-// Calls finish(module, machine, the kernel without its code) on the kernel's tidied module.
+// Builds and optimises the kernel's module, and returns finish(module, machine, object), where
+// `object` is Emit's result. Fails if any step reports an error to the LLVM context.
 template <typename Output>
 Result<Output> Generate(const LoopKernel& kernel, const Target& target, const std::string& symbol,
                         auto finish) {
@@ -69,7 +71,7 @@ Result<Output> Generate(const LoopKernel& kernel, const Target& target, const st
   AdoptTarget(module, *machine);
   KernelObject object = GRANARY_TRY(Emit(kernel, target, symbol, module));
   if (error.empty()) {
-    Tidy(module, *machine, target);
+    RunCleanUpPasses(module, *machine, target);
     Output output = finish(module, *machine, std::move(object));
     if (error.empty()) return output;
   }

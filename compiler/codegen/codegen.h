@@ -1,5 +1,6 @@
-// Turns loops into machine code through LLVM. The loops already say how to tile, unroll and
-// vectorise, so LLVM only tidies up and runs its back end.
+// The code generation stage turns a kernel's loops into machine code through LLVM. The schedule has
+// already tiled, unrolled and vectorised the loops, so LLVM runs only a few clean-up passes and its
+// back end.
 #pragma once
 
 #include <cstdint>
@@ -12,12 +13,15 @@
 
 namespace granary {
 
-// Both take a verified kernel, and fail if its loops are for another kind of target. For a GPU the
-// assembly is PTX, and the object has that but no cubin yet.
+// Compiles a verified kernel into an object that defines `symbol`. Fails if the loops were
+// scheduled for a CPU and the target is a GPU, or the reverse, or if they use registers or vector
+// lanes in a way that no machine code can. For a GPU the result holds PTX; RunPtxas adds the cubin.
 Result<KernelObject> GenerateObject(const LoopKernel& kernel, const Target& target,
                                     const std::string& symbol);
 
 enum class Listing : uint8_t { kLlvm, kAssembly };
+// Compiles as GenerateObject does, but returns the optimised LLVM IR or the assembly as text. A
+// GPU's assembly is PTX.
 Result<std::string> GenerateListing(const LoopKernel& kernel, const Target& target,
                                     Listing listing);
 

@@ -34,7 +34,7 @@ unsigned LaneCount(const Value* value) {
   return vector == nullptr ? 1 : vector->getNumElements();
 }
 
-llvm::Type* Arithmetic::TypeOf(DType dtype) const {
+llvm::Type* ArithmeticEmitter::TypeOf(DType dtype) const {
   switch (dtype) {
     case DType::kBool:
       return builder_.getInt1Ty();
@@ -47,7 +47,7 @@ llvm::Type* Arithmetic::TypeOf(DType dtype) const {
   }
 }
 
-Value* Arithmetic::Constant(DType dtype, Scalar value) const {
+Value* ArithmeticEmitter::Constant(DType dtype, Scalar value) const {
   if (IsShortFloat(dtype)) {
     std::array<char, 2> bits{};
     WriteScalar(dtype, bits.data(), 0, value);
@@ -57,7 +57,7 @@ Value* Arithmetic::Constant(DType dtype, Scalar value) const {
   return llvm::ConstantInt::get(TypeOf(dtype), value.integer, IsSigned(dtype));
 }
 
-Value* Arithmetic::Cast(DType from, DType into, Value* value) {
+Value* ArithmeticEmitter::Cast(DType from, DType into, Value* value) {
   if (from == into) return value;
   const auto like = [&](llvm::Type* element) { return value->getType()->getWithNewType(element); };
   const auto native = [&](DType dtype) {
@@ -78,7 +78,7 @@ Value* Arithmetic::Cast(DType from, DType into, Value* value) {
   if (IsFloat(from)) {
     if (IsFloat(into)) return builder_.CreateFPCast(value, type);
     if (!is_gpu_ && from == DType::kF32 && ByteSize(into) < ByteSize(from))
-      return ToNarrow(into, value);
+      return SaturateToSmallInteger(into, value);
     const auto saturate =
         IsSigned(into) ? llvm::Intrinsic::fptosi_sat : llvm::Intrinsic::fptoui_sat;
     return builder_.CreateIntrinsic(saturate, {type, value->getType()}, {value});
@@ -87,8 +87,9 @@ Value* Arithmetic::Cast(DType from, DType into, Value* value) {
   return IsSigned(from) ? builder_.CreateSIToFP(value, type) : builder_.CreateUIToFP(value, type);
 }
 
-// LLVM would saturate a vector one lane at a time.
-Value* Arithmetic::ToNarrow(DType into, Value* value) {
+// Converts f32 to an 8- or 16-bit integer with saturation. LLVM's saturating intrinsics would
+// convert a vector one lane at a time.
+Value* ArithmeticEmitter::SaturateToSmallInteger(DType into, Value* value) {
   llvm::Type* type = value->getType();
   const int64_t count = int64_t{1} << (8 * ByteSize(into));
   const int64_t least = IsSigned(into) ? -count / 2 : 0;
@@ -104,7 +105,7 @@ Value* Arithmetic::ToNarrow(DType into, Value* value) {
   return builder_.CreateTrunc(value, type->getWithNewType(TypeOf(into)));
 }
 
-Value* Arithmetic::Apply(ExprKind kind, DType dtype, std::span<Value* const> operands) {
+Value* ArithmeticEmitter::Apply(ExprKind kind, DType dtype, std::span<Value* const> operands) {
   Value* a = operands.front();
   Value* b = operands.size() > 1 ? operands[1] : nullptr;
   if (kind == kSelect) return builder_.CreateSelect(a, b, operands[2]);
@@ -119,7 +120,7 @@ Value* Arithmetic::Apply(ExprKind kind, DType dtype, std::span<Value* const> ope
                         : ApplyToIntegers(kind, IsSigned(dtype), a, b);
 }
 
-Value* Arithmetic::ApplyToFloats(ExprKind kind, DType dtype, Value* a, Value* b) {
+Value* ArithmeticEmitter::ApplyToFloats(ExprKind kind, DType dtype, Value* a, Value* b) {
   const bool inlines = dtype == DType::kF32 && !is_gpu_;
   switch (kind) {
     case kNeg:
@@ -163,9 +164,9 @@ Value* Arithmetic::ApplyToFloats(ExprKind kind, DType dtype, Value* a, Value* b)
       if (IsNumber(b, 3)) return builder_.CreateFMul(builder_.CreateFMul(a, a), a);
       return CallLibm("pow", {a, b});
     case kMin:
-      return Extreme(llvm::CmpInst::FCMP_OLT, a, b);
+      return MinOrMax(llvm::CmpInst::FCMP_OLT, a, b);
     case kMax:
-      return Extreme(llvm::CmpInst::FCMP_OGT, a, b);
+      return MinOrMax(llvm::CmpInst::FCMP_OGT, a, b);
     case kEqual:
       return builder_.CreateFCmpOEQ(a, b);
     case kLess:
@@ -177,15 +178,16 @@ Value* Arithmetic::ApplyToFloats(ExprKind kind, DType dtype, Value* a, Value* b)
   }
 }
 
-// The first select is one instruction on x86, and keeps a NaN in `b`. The second folds away where
-// `a` is a constant, as in a ReLU.
-Value* Arithmetic::Extreme(llvm::CmpInst::Predicate wins, Value* a, Value* b) {
+// Emits a minimum or maximum that propagates NaN. The first select is one instruction on x86, and
+// keeps a NaN in `b`. The second keeps one in `a`, and folds away if `a` is a constant, as in a
+// ReLU.
+Value* ArithmeticEmitter::MinOrMax(llvm::CmpInst::Predicate predicate, Value* a, Value* b) {
   if (llvm::isa<llvm::Constant>(b)) std::swap(a, b);
-  Value* winner = builder_.CreateSelect(builder_.CreateFCmp(wins, a, b), a, b);
-  return builder_.CreateSelect(builder_.CreateFCmpUNO(a, a), a, winner);
+  Value* chosen = builder_.CreateSelect(builder_.CreateFCmp(predicate, a, b), a, b);
+  return builder_.CreateSelect(builder_.CreateFCmpUNO(a, a), a, chosen);
 }
 
-Value* Arithmetic::ApplyToIntegers(ExprKind kind, bool is_signed, Value* a, Value* b) {
+Value* ArithmeticEmitter::ApplyToIntegers(ExprKind kind, bool is_signed, Value* a, Value* b) {
   const auto less = [&](Value* x, Value* y) {
     return is_signed ? builder_.CreateICmpSLT(x, y) : builder_.CreateICmpULT(x, y);
   };
@@ -234,8 +236,9 @@ Value* Arithmetic::ApplyToIntegers(ExprKind kind, bool is_signed, Value* a, Valu
   }
 }
 
-// The hardware traps on a divisor of 0, and of -1 for the least integer, so it sees neither.
-Value* Arithmetic::Divide(ExprKind kind, bool is_signed, Value* a, Value* b) {
+// The hardware traps on division by zero and on the most negative integer divided by -1, so both
+// divisors are replaced before the instruction.
+Value* ArithmeticEmitter::Divide(ExprKind kind, bool is_signed, Value* a, Value* b) {
   GRANARY_CHECK(IsDivision(kind));
   Value* zero = IntegerLike(a, 0);
   Value* one = IntegerLike(a, 1);
@@ -261,7 +264,7 @@ Value* Arithmetic::Divide(ExprKind kind, bool is_signed, Value* a, Value* b) {
                                            : builder_.CreateSub(a, builder_.CreateMul(quotient, b));
 }
 
-Value* Arithmetic::CallLibm(std::string_view name, llvm::ArrayRef<Value*> operands) {
+Value* ArithmeticEmitter::CallLibm(std::string_view name, llvm::ArrayRef<Value*> operands) {
   llvm::Type* type = operands.front()->getType();
   if (type->isVectorTy()) {
     Value* results = llvm::PoisonValue::get(type);
@@ -283,7 +286,7 @@ Value* Arithmetic::CallLibm(std::string_view name, llvm::ArrayRef<Value*> operan
   return call;
 }
 
-Value* Arithmetic::CombineLanes(ExprKind combiner, DType dtype, Value* vector) {
+Value* ArithmeticEmitter::CombineLanes(ExprKind combiner, DType dtype, Value* vector) {
   const unsigned lanes = LaneCount(vector);
   if (!vector->getType()->isVectorTy()) return vector;
   if (lanes == 1) return builder_.CreateExtractElement(vector, uint64_t{0});
@@ -298,7 +301,7 @@ Value* Arithmetic::CombineLanes(ExprKind combiner, DType dtype, Value* vector) {
                std::array{combined, builder_.CreateExtractElement(vector, lanes - 1)});
 }
 
-void Arithmetic::FaultIf(Value* condition, GranaryFault fault) {
+void ArithmeticEmitter::FaultIf(Value* condition, GranaryFault fault) {
   if (const auto* known = llvm::dyn_cast<llvm::Constant>(condition);
       known != nullptr && known->isNullValue())
     return;

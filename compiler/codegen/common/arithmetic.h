@@ -1,5 +1,5 @@
-// The instructions for each kind of expression, on scalars or on vectors of equal length. A bool is
-// an i1, and a 16-bit float is its bits.
+// Emits the LLVM instructions for one operation of the expression IR, on scalars or on vectors of
+// equal length. A bool is represented as an i1, and a 16-bit float as an i16 that holds its bits.
 #pragma once
 
 #include <llvm/IR/IRBuilder.h>
@@ -11,38 +11,38 @@
 
 namespace granary {
 
-class Arithmetic {
+class ArithmeticEmitter {
  public:
-  // A fault is noted in `fault`, an i32 on the stack, and the computation goes on with a harmless
-  // value.
-  Arithmetic(llvm::IRBuilder<>& builder, llvm::Value* fault, bool is_gpu)
+  // `fault` points to an i32 on the stack. On a bad index or a division by zero, the emitted code
+  // stores a GranaryFault there and continues with a harmless value.
+  ArithmeticEmitter(llvm::IRBuilder<>& builder, llvm::Value* fault, bool is_gpu)
       : builder_(builder), fault_(fault), is_gpu_(is_gpu) {}
 
   llvm::Type* TypeOf(DType dtype) const;
   llvm::Value* Constant(DType dtype, Scalar value) const;
   llvm::Value* Cast(DType from, DType into, llvm::Value* value);
 
-  // As granary::Apply.
+  // Emits what granary::Apply computes. `dtype` is the type of the last operand.
   llvm::Value* Apply(ExprKind kind, DType dtype, std::span<llvm::Value* const> operands);
 
-  // Combines a vector's lanes, in a tree.
+  // Reduces a vector to a scalar with the binary operation `combiner`, in a tree.
   llvm::Value* CombineLanes(ExprKind combiner, DType dtype, llvm::Value* vector);
 
  private:
-  llvm::Value* ToNarrow(DType into, llvm::Value* value);
+  llvm::Value* SaturateToSmallInteger(DType into, llvm::Value* value);
   llvm::Value* ApplyToFloats(ExprKind kind, DType dtype, llvm::Value* a, llvm::Value* b);
   llvm::Value* ApplyToIntegers(ExprKind kind, bool is_signed, llvm::Value* a, llvm::Value* b);
-  llvm::Value* Extreme(llvm::CmpInst::Predicate wins, llvm::Value* a, llvm::Value* b);
+  llvm::Value* MinOrMax(llvm::CmpInst::Predicate predicate, llvm::Value* a, llvm::Value* b);
   llvm::Value* Divide(ExprKind kind, bool is_signed, llvm::Value* a, llvm::Value* b);
   llvm::Value* CallLibm(std::string_view name, llvm::ArrayRef<llvm::Value*> operands);
   void FaultIf(llvm::Value* condition, GranaryFault fault);
 
   llvm::IRBuilder<>& builder_;
   llvm::Value* fault_;
-  bool is_gpu_;  // It converts 16-bit floats itself, and has libdevice for libm.
+  bool is_gpu_;  // A GPU converts 16-bit floats in hardware, and uses libdevice for libm.
 };
 
-// One for a scalar.
+// Returns the number of elements of a vector, or 1 for a scalar.
 unsigned LaneCount(const llvm::Value* value);
 
 }  // namespace granary

@@ -4,6 +4,7 @@
 #include <llvm/IR/IntrinsicsX86.h>
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "compiler/codegen/common/arithmetic.h"
@@ -14,27 +15,36 @@ namespace {
 
 using llvm::Value;
 
-bool IsWidenedByte(const Expr& factor) {
-  if (factor.kind() != ExprKind::kCast) return false;
-  return factor.operand(0).dtype() == DType::kU8 || factor.operand(0).dtype() == DType::kI8;
+// Emits an intrinsic that takes the sums, the unsigned bytes and the signed bytes, in that order.
+template <llvm::Intrinsic::ID kIntrinsic>
+Value* CallIntrinsic(llvm::IRBuilder<>& builder, Value* sums, Value* unsigned_bytes,
+                     Value* signed_bytes) {
+  llvm::Type* bytes = llvm::Intrinsic::getType(builder.getContext(), kIntrinsic)->getParamType(1);
+  return builder.CreateIntrinsic(kIntrinsic, {sums, builder.CreateBitCast(unsigned_bytes, bytes),
+                                              builder.CreateBitCast(signed_bytes, bytes)});
 }
 
-// Zero unless an instruction has this many lanes.
-llvm::Intrinsic::ID InstructionFor(unsigned lanes) {
-  switch (lanes) {
-    case 4:
-      return llvm::Intrinsic::x86_avx512_vpdpbusd_128;
-    case 8:
-      return llvm::Intrinsic::x86_avx512_vpdpbusd_256;
-    case 16:
-      return llvm::Intrinsic::x86_avx512_vpdpbusd_512;
-    default:
-      return llvm::Intrinsic::not_intrinsic;
-  }
-}
+struct DotInstruction {
+  Feature feature;  // The target must have this.
+  unsigned vector_bits;
+  // Has the contract of AddByteDots. In particular, it must not saturate.
+  Value* (*emit)(llvm::IRBuilder<>& builder, Value* sums, Value* unsigned_bytes,
+                 Value* signed_bytes);
+};
 
-// The even bytes, and then the odd ones, as pairs of 16-bit integers, which x86 multiplies and adds
-// in one instruction.
+// The dot-product instructions. The first row that suits the target and the vector is used.
+//
+// An instruction leaves more registers for a tile than AddInPairs does, which MostRows in
+// compiler/schedule/cpu/register_tile.cc must know. UsesEachTargetsDotProductOfBytes in
+// tests/codegen checks that each instruction reaches the assembly.
+constexpr auto kDotInstructions = std::to_array<DotInstruction>({
+    {Feature::kAvx512Vnni, 128, CallIntrinsic<llvm::Intrinsic::x86_avx512_vpdpbusd_128>},
+    {Feature::kAvx512Vnni, 256, CallIntrinsic<llvm::Intrinsic::x86_avx512_vpdpbusd_256>},
+    {Feature::kAvx512Vnni, 512, CallIntrinsic<llvm::Intrinsic::x86_avx512_vpdpbusd_512>},
+});
+
+// The portable fallback. It widens the even bytes, and then the odd ones, to 16 bits, and adds
+// their products in pairs. On x86, LLVM selects pmaddwd for that.
 Value* AddInPairs(llvm::IRBuilder<>& builder, Value* sums, Value* unsigned_bytes,
                   Value* signed_bytes) {
   const unsigned lanes = LaneCount(sums);
@@ -54,6 +64,11 @@ Value* AddInPairs(llvm::IRBuilder<>& builder, Value* sums, Value* unsigned_bytes
     sums = builder.CreateAdd(sums, builder.CreateAdd(even, odd));
   }
   return sums;
+}
+
+bool IsWidenedByte(const Expr& factor) {
+  if (factor.kind() != ExprKind::kCast) return false;
+  return factor.operand(0).dtype() == DType::kU8 || factor.operand(0).dtype() == DType::kI8;
 }
 
 }  // namespace
@@ -80,14 +95,13 @@ std::optional<ByteDot> MatchByteDot(const Expr& expr, const Ranges& ranges) {
   return dot;
 }
 
-Value* AddByteDots(llvm::IRBuilder<>& builder, bool has_instruction, Value* sums,
+Value* AddByteDots(llvm::IRBuilder<>& builder, const Target& target, Value* sums,
                    Value* unsigned_bytes, Value* signed_bytes) {
-  const llvm::Intrinsic::ID instruction = InstructionFor(LaneCount(sums));
-  if (!has_instruction || instruction == llvm::Intrinsic::not_intrinsic)
-    return AddInPairs(builder, sums, unsigned_bytes, signed_bytes);
-  llvm::Type* bytes = llvm::Intrinsic::getType(builder.getContext(), instruction)->getParamType(1);
-  return builder.CreateIntrinsic(instruction, {sums, builder.CreateBitCast(unsigned_bytes, bytes),
-                                               builder.CreateBitCast(signed_bytes, bytes)});
+  for (const DotInstruction& instruction : kDotInstructions) {
+    if (target.Has(instruction.feature) && instruction.vector_bits == 32 * LaneCount(sums))
+      return instruction.emit(builder, sums, unsigned_bytes, signed_bytes);
+  }
+  return AddInPairs(builder, sums, unsigned_bytes, signed_bytes);
 }
 
 }  // namespace granary

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 #include <numeric>
 #include <utility>
 
@@ -14,7 +15,7 @@ namespace {
 
 using llvm::Value;
 
-// The constant term of a simplified index, and the rest of it.
+// Splits a simplified index into its variable part and its constant term.
 std::pair<Expr, int64_t> SplitConstant(const Expr& index, const Ranges& ranges) {
   const std::function<int64_t(const Expr&)> constant_in = [&](const Expr& sum) {
     if (sum.kind() == ExprKind::kAdd)
@@ -64,7 +65,7 @@ void ExprEmitter::Emit(const Let& let) {
   ranges_.DeclareValue(let.name, value);
 }
 
-Value* ExprEmitter::Widen(Value* value) {
+Value* ExprEmitter::Broadcast(Value* value) {
   return LaneCount(value) == lanes_ ? value : builder_.CreateVectorSplat(lanes_, value);
 }
 
@@ -83,7 +84,7 @@ Value* ExprEmitter::ValueOf(const Expr& resolved) {
       break;
   }
   if (Value* padded = LoadOrConstant(resolved)) return padded;
-  if (Value* dot = DotOfBytes(resolved)) return dot;
+  if (Value* dot = EmitByteDot(resolved)) return dot;
 
   std::vector<Value*> operands;
   ExprKind kind = resolved.kind();
@@ -99,14 +100,15 @@ Value* ExprEmitter::ValueOf(const Expr& resolved) {
     // A scalar condition can choose between whole vectors.
     const bool keeps_first = kind == ExprKind::kSelect;
     for (Value*& operand : std::span(operands).subspan(keeps_first ? 1 : 0))
-      operand = Widen(operand);
+      operand = Broadcast(operand);
   }
   if (Value* narrow = is_gpu_ ? NarrowArithmetic(resolved, operands) : nullptr) return narrow;
   if (Value* index = IndexArithmetic(resolved, operands.front(), operands.back())) return index;
   return arithmetic_.Apply(kind, resolved.operands().back().dtype(), operands);
 }
 
-// Zero, and nothing is read, unless the condition holds in some lane.
+// Evaluates `resolved` only if the condition holds in some lane. Otherwise the value is zero and no
+// memory is read.
 Value* ExprEmitter::ValueIfAny(Value* condition, const Expr& resolved) {
   llvm::BasicBlock* before = builder_.GetInsertBlock();
   auto* chosen = llvm::BasicBlock::Create(builder_.getContext(), "chosen", before->getParent());
@@ -124,8 +126,9 @@ Value* ExprEmitter::ValueIfAny(Value* condition, const Expr& resolved) {
   return merged;
 }
 
-// A branch between a whole vector and a constant, as a load from one of two addresses; or null.
-// Without jumps, the windows that overlap in a padded tensor can share their loads.
+// Emits a branch between a contiguous load and a constant as one load from a selected address.
+// Without jumps, overlapping windows of a padded tensor can share their loads. Returns null for any
+// other expression.
 Value* ExprEmitter::LoadOrConstant(const Expr& branch) {
   if (is_gpu_ || branch.kind() != ExprKind::kBranch || branch.dtype() == DType::kBool)
     return nullptr;
@@ -137,7 +140,7 @@ Value* ExprEmitter::LoadOrConstant(const Expr& branch) {
       LaneStride(load.operand(0)) != 1 || VariesWithLane(branch.operand(0))) {
     return nullptr;
   }
-  auto* constant = llvm::cast<llvm::Constant>(Widen(ValueOf(branch.operand(2))));
+  auto* constant = llvm::cast<llvm::Constant>(Broadcast(ValueOf(branch.operand(2))));
   llvm::GlobalVariable*& fill = constants_in_memory_[constant];
   if (fill == nullptr) {
     llvm::Function& function = *builder_.GetInsertBlock()->getParent();
@@ -152,9 +155,9 @@ Value* ExprEmitter::LoadOrConstant(const Expr& branch) {
   return LoadAt(chosen, {builder_.getInt64(0)}, lanes_);
 }
 
-// Null unless it is a dot product in which the lanes share the left bytes, and each has a word of
-// the right ones.
-Value* ExprEmitter::DotOfBytes(const Expr& expr) {
+// Emits a ByteDot whose left bytes are the same in all lanes, and whose right bytes are contiguous
+// in memory, four for each lane. Returns null for any other expression.
+Value* ExprEmitter::EmitByteDot(const Expr& expr) {
   const std::optional<ByteDot> dot = lanes_ > 1 ? MatchByteDot(expr, ranges_) : std::nullopt;
   const auto varies = [&](const Expr& byte) { return VariesWithLane(byte); };
   if (!dot || std::ranges::any_of(dot->left, varies) ||
@@ -162,22 +165,22 @@ Value* ExprEmitter::DotOfBytes(const Expr& expr) {
       buffers_.at(dot->right.name()).address == nullptr) {
     return nullptr;
   }
-  // Where the bytes are neighbours, LLVM makes one load of this.
+  // Packs the left bytes into a word. If they are adjacent in memory, LLVM makes this one load.
   Value* left = builder_.getInt32(0);
   for (size_t term = 0; term < ByteDot::kTerms; ++term) {
     Value* byte = builder_.CreateZExt(ValueOf(dot->left[term]), builder_.getInt32Ty());
     left = term == 0 ? byte : builder_.CreateOr(left, builder_.CreateShl(byte, 8 * term));
   }
-  left = Widen(left);
+  left = Broadcast(left);
   Value* right =
       builder_.CreateBitCast(LoadAt(buffers_.at(dot->right.name()),
                                     FirstLaneOf(dot->right.operand(0)), lanes_ * ByteDot::kTerms),
                              left->getType());
   if (!IsSigned(dot->right.dtype())) std::swap(left, right);
-  return AddByteDots(builder_, has_byte_dot_, Widen(ValueOf(dot->sum)), left, right);
+  return AddByteDots(builder_, target_, Broadcast(ValueOf(dot->sum)), left, right);
 }
 
-// Arithmetic on indices, or their comparison, in 32 bits; or null.
+// Emits arithmetic on indices, or their comparison, in 32 bits. Returns null if they may not fit.
 Value* ExprEmitter::NarrowArithmetic(const Expr& expr, std::vector<Value*> operands) {
   const auto fits = [&](const Expr& index) {
     const Interval range = ranges_.Of(index).value_or(Interval{});
@@ -193,7 +196,8 @@ Value* ExprEmitter::NarrowArithmetic(const Expr& expr, std::vector<Value*> opera
   return compares ? result : builder_.CreateSExt(result, wide);
 }
 
-// The cheaper instructions that an index's range allows, or null.
+// Emits the cheaper instruction that an index's known range allows: one that cannot overflow, or an
+// unsigned division. Returns null if there is none.
 Value* ExprEmitter::IndexArithmetic(const Expr& index, Value* a, Value* b) {
   if (!ranges_.Of(index)) return nullptr;
   const auto is_at_least = [&](size_t operand, int64_t least) {
@@ -204,10 +208,11 @@ Value* ExprEmitter::IndexArithmetic(const Expr& index, Value* a, Value* b) {
     if (!is_unsigned) return nullptr;
     if (llvm::isa<llvm::Constant>(b) && is_at_least(1, 1))
       return builder_.CreateBinOp(instruction, a, b);
-    // An extent is zero only where the result goes unused, but the hardware would trap.
+    // The divisor is an extent. If it is zero the result is unused, but the hardware would trap.
     Value* divisor = builder_.CreateBinaryIntrinsic(llvm::Intrinsic::umax, b,
                                                     llvm::ConstantInt::get(b->getType(), 1));
-    // If strength reduction could see the division, it would repeat it in the innermost loop.
+    // The freeze hides the division from strength reduction, which would repeat it in the innermost
+    // loop.
     return builder_.CreateFreeze(builder_.CreateBinOp(instruction, a, divisor));
   };
   switch (index.kind()) {
@@ -252,7 +257,7 @@ ExprEmitter::Position ExprEmitter::FirstLaneOf(const Expr& index) {
 
 std::vector<ExprEmitter::Position> ExprEmitter::EachLaneOf(const Expr& index) {
   const std::optional<int64_t> stride = LaneStride(index);
-  const Position first = stride ? FirstLaneOf(index) : Position{Widen(ValueOf(index))};
+  const Position first = stride ? FirstLaneOf(index) : Position{Broadcast(ValueOf(index))};
   std::vector<Position> positions;
   for (unsigned lane = 0; lane < lanes_; ++lane) {
     positions.push_back(stride ? Position{first.index, first.offset + (lane * *stride)}
@@ -279,28 +284,28 @@ Value* ExprEmitter::Load(BufferStorage& storage, const Expr& index) {
 void ExprEmitter::Emit(const Store& store) {
   BufferStorage& storage = buffers_.at(store.buffer);
   const Expr index = Resolve(store.index);
-  const Expr value = Resolve(store.value);
   const std::optional<int64_t> stride = LaneStride(index);
 
   if (lanes_ == 1 || (stride == 1 && HoldsVectors(storage))) {
-    Value* elements = Widen(ValueOf(value));
+    Value* elements = Broadcast(Emit(store.value));
     StoreAt(storage, FirstLaneOf(index), elements);
   } else if (stride == 0) {
-    // Simplifying the whole value could fold the reduction away, where its terms are constant.
+    // All lanes store to one element, so this must be a reduction. Its operands are resolved one by
+    // one, because simplifying the whole value would fold a reduction of constants away.
     const Expr& given = store.value;
     const Expr update = given.kind() == ExprKind::kMulAdd
                             ? given.operand(2) + (given.operand(0) * given.operand(1))
                             : given;
     const Expr so_far = Expr::Load(store.buffer, storage.dtype, {index});
     if (update.operands().size() != 2 || Resolve(update.operand(0)) != so_far)
-      return Refuse("all lanes store to one element, but do not reduce into it");
+      return ReportUnsupported("all lanes store to one element, but do not reduce into it");
     Value* terms = arithmetic_.CombineLanes(update.kind(), storage.dtype,
-                                            Widen(ValueOf(Resolve(update.operand(1)))));
+                                            Broadcast(ValueOf(Resolve(update.operand(1)))));
     Value* sum =
         arithmetic_.Apply(update.kind(), storage.dtype, std::array{ValueOf(so_far), terms});
     StoreAt(storage, FirstLaneOf(index), sum);
   } else {
-    Value* elements = Widen(ValueOf(value));
+    Value* elements = Broadcast(Emit(store.value));
     unsigned lane = 0;
     for (const Position& position : EachLaneOf(index)) {
       StoreAt(storage, position, builder_.CreateExtractElement(elements, lane++));
@@ -312,7 +317,7 @@ void ExprEmitter::Emit(const Prefetch& prefetch) {
   const BufferStorage& storage = buffers_.at(prefetch.buffer);
   Value* address =
       builder_.CreateGEP(MemoryType(storage.dtype, 1), storage.address, Emit(prefetch.index));
-  // For reading, into the second-level cache, as data.
+  // The arguments ask for a read, into L2, of data.
   builder_.CreateIntrinsic(
       llvm::Intrinsic::prefetch, {address->getType()},
       {address, builder_.getInt32(0), builder_.getInt32(2), builder_.getInt32(1)});
@@ -342,7 +347,8 @@ Value* ExprEmitter::Address(BufferStorage& storage, Position position, llvm::Typ
   }
 
   const auto* constant = llvm::dyn_cast<llvm::ConstantInt>(position.index);
-  if (constant == nullptr && !storage.is_scalar) Refuse("a register's index is not a constant");
+  if (constant == nullptr && !storage.is_scalar)
+    ReportUnsupported("a register's index is not a constant");
   const bool is_first = storage.is_scalar || constant == nullptr;
   llvm::AllocaInst*& slot =
       storage.registers[is_first ? 0 : constant->getSExtValue() + position.offset];
@@ -350,11 +356,14 @@ Value* ExprEmitter::Address(BufferStorage& storage, Position position, llvm::Typ
     llvm::BasicBlock& entry = builder_.GetInsertBlock()->getParent()->getEntryBlock();
     slot = llvm::IRBuilder<>(&entry, entry.begin()).CreateAlloca(type);
   }
-  if (slot->getAllocatedType() != type) Refuse("a register is used with two numbers of lanes");
+  if (slot->getAllocatedType() != type)
+    ReportUnsupported("a register is used with two numbers of lanes");
   return slot;
 }
 
-void ExprEmitter::Refuse(const char* cause) const { builder_.getContext().emitError(cause); }
+void ExprEmitter::ReportUnsupported(const char* cause) const {
+  builder_.getContext().emitError(cause);
+}
 
 Value* ExprEmitter::LoadAt(BufferStorage& storage, Position position, unsigned lanes) {
   llvm::Type* type = MemoryType(storage.dtype, lanes);

@@ -1,4 +1,5 @@
-// What code generation hands to the link stage for one kernel.
+// A KernelObject is what code generation hands to the link stage for one kernel. This header and
+// its encoding do not depend on LLVM, so the driver can use them.
 #pragma once
 
 #include <cstdint>
@@ -11,31 +12,35 @@
 
 namespace granary {
 
-// One entry point of a kernel for a GPU. Its parameters, of 8 bytes each, are the kernel's buffers,
-// its scratch, its variables, and the address of a GranaryFault.
+// Describes one entry point of a GPU kernel. Its parameters take 8 bytes each. They are, in order,
+// the kernel's buffers, its scratch memory, its variables, and the address of a GranaryFault.
 struct Launch {
   std::string entry;
   Expr blocks;
   int64_t threads = 0;
-  int64_t block_bytes = 0;  // Of shared memory.
-  // As ptxas reports them, for one thread.
+  int64_t block_bytes = 0;  // The shared memory that each block needs.
+  // RunPtxas fills these in. Both are per thread.
   int64_t registers = 0;
   int64_t spilled_bytes = 0;
 };
 
 struct KernelObject {
-  std::string symbol;  // A GranaryKernel: hidden, and in a COMDAT group of this name.
-  // In the kernel's variables s0, s1 and so on, whose values it finds in GranaryFrame::variables.
+  // The name of the kernel's GranaryKernel function, which is hidden, and of its COMDAT group.
+  std::string symbol;
+  // The scratch memory that all threads share, and that each thread needs for itself. Both are
+  // formulas in the kernel's variables s0, s1 and so on, whose values GranaryFrame::variables
+  // holds.
   Expr scratch_bytes;
   Expr thread_scratch_bytes;
   std::string object;  // A position-independent ELF relocatable file, or for a GPU a cubin.
-  // Only for a GPU, where `symbol` is no more than a name.
+  // Only a GPU kernel has these. Its code defines the launches' entry points, and not `symbol`.
   std::string ptx;
-  std::vector<Launch> launches;  // In order.
+  std::vector<Launch> launches;  // They run in this order.
 
   bool IsForGpu() const { return !ptx.empty(); }
 };
 
+// These convert to and from the bytes of a task's result. Decoding fails on malformed bytes.
 std::string Encode(const KernelObject& kernel);
 Result<KernelObject> DecodeKernelObject(std::string_view bytes);
 

@@ -18,10 +18,10 @@ alignas(4) constexpr unsigned char kBitcode[] = {
 }  // namespace
 
 void LinkLibdevice(llvm::Module& module) {
-  const auto is_wanted = [](const llvm::Function& function) {
+  const auto is_libdevice = [](const llvm::Function& function) {
     return function.getName().starts_with(kLibdevicePrefix);
   };
-  if (std::ranges::none_of(module, is_wanted)) return;
+  if (std::ranges::none_of(module, is_libdevice)) return;
 
   const llvm::StringRef bytes(reinterpret_cast<const char*>(kBitcode), sizeof(kBitcode));
   std::unique_ptr<llvm::Module> library =

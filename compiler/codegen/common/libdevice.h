@@ -1,4 +1,4 @@
-// NVIDIA's mathematical functions for GPUs, as bitcode that is embedded when Granary is built.
+// libdevice is NVIDIA's libm for GPUs. Its bitcode is embedded when Granary is built.
 #pragma once
 
 #include <string_view>
@@ -9,10 +9,10 @@ class Module;
 
 namespace granary {
 
-// Comes before the name that a function has in libm.
+// A function's name in libdevice is this prefix followed by its name in libm.
 inline constexpr std::string_view kLibdevicePrefix = "__nv_";
 
-// Defines those that the module calls, marked to be inlined.
+// Links the libdevice functions that `module` calls into it, and marks them to be always inlined.
 void LinkLibdevice(llvm::Module& module);
 
 }  // namespace granary

@@ -11,7 +11,7 @@ using Builder = llvm::IRBuilder<>;
 constexpr uint32_t kMagnitudeMask = 0x7fff'ffff;
 constexpr uint32_t kInfinityBits = 0x7f80'0000;
 constexpr int kHalfShift = 13;  // The mantissa bits that f32 has beyond f16's.
-constexpr int kBrainShift = 16;
+constexpr int kBfloatShift = 16;
 
 Value* Like(const Value* x, uint64_t number) {
   return llvm::ConstantInt::get(x->getType(), number);
@@ -21,7 +21,8 @@ Value* Reinterpret(Builder& builder, Value* x, llvm::Type* element) {
   return builder.CreateBitCast(x, x->getType()->getWithNewType(element));
 }
 
-// Rounds to odd, so that rounding again to fewer bits gives what rounding once would.
+// Returns the bits of `real` as an f32. An f64 is rounded to odd, so that a second rounding to
+// fewer bits gives the same result as a single one.
 Value* F32BitsOf(Builder& builder, Value* real) {
   if (real->getType()->getScalarType()->isFloatTy())
     return Reinterpret(builder, real, builder.getInt32Ty());
@@ -38,6 +39,7 @@ Value* F32BitsOf(Builder& builder, Value* real) {
   return builder.CreateOr(builder.CreateSub(bits, went_up), is_inexact);
 }
 
+// Shifts right, and rounds to the nearest integer with ties to even.
 Value* ShiftRounding(Builder& builder, Value* bits, int shift) {
   Value* is_odd = builder.CreateAnd(builder.CreateLShr(bits, shift), 1);
   Value* below_half = Like(bits, (1U << (shift - 1)) - 1);
@@ -48,7 +50,7 @@ Value* HalfMagnitude(Builder& builder, Value* magnitude) {
   const auto bits_of = [&](float real) { return Like(magnitude, std::bit_cast<uint32_t>(real)); };
   Value* normal =
       ShiftRounding(builder, builder.CreateSub(magnitude, bits_of(0x1p-15F)), kHalfShift);
-  // Beside 0.5, an f32's last place is an f16's least value, so the sum does the rounding.
+  // One ulp of the f32 0.5 is the smallest subnormal f16, so adding 0.5 does the rounding.
   Value* real = Reinterpret(builder, magnitude, builder.getFloatTy());
   Value* sum = builder.CreateFAdd(real, llvm::ConstantFP::get(real->getType(), 0.5));
   Value* subnormal =
@@ -63,9 +65,9 @@ Value* HalfMagnitude(Builder& builder, Value* magnitude) {
 Value* FromShortFloat(Builder& builder, DType from, Value* bits) {
   Value* wide = builder.CreateZExt(bits, bits->getType()->getWithNewType(builder.getInt32Ty()));
   if (from == DType::kBF16)
-    return Reinterpret(builder, builder.CreateShl(wide, kBrainShift), builder.getFloatTy());
+    return Reinterpret(builder, builder.CreateShl(wide, kBfloatShift), builder.getFloatTy());
 
-  // Multiplying makes up for the exponents' biases, and normalises a subnormal.
+  // The multiplication corrects for the different exponent biases, and normalises a subnormal.
   Value* magnitude = builder.CreateAnd(wide, 0x7fff);
   Value* small =
       Reinterpret(builder, builder.CreateShl(magnitude, kHalfShift), builder.getFloatTy());
@@ -84,7 +86,7 @@ Value* ToShortFloat(Builder& builder, DType into, Value* real) {
   Value* magnitude = builder.CreateAnd(bits, kMagnitudeMask);
   const bool is_half = into == DType::kF16;
   Value* rounded =
-      is_half ? HalfMagnitude(builder, magnitude) : ShiftRounding(builder, magnitude, kBrainShift);
+      is_half ? HalfMagnitude(builder, magnitude) : ShiftRounding(builder, magnitude, kBfloatShift);
   Value* is_nan = builder.CreateICmpUGT(magnitude, Like(bits, kInfinityBits));
   Value* unsigned_bits =
       builder.CreateSelect(is_nan, Like(bits, is_half ? 0x7e00 : 0x7fc0), rounded);

@@ -1,5 +1,6 @@
-// Conversions between the bits of f16 or bf16 and wider floats, in integer arithmetic, because LLVM
-// would call helpers that libc lacks on most targets.
+// Emits conversions between the bits of an f16 or bf16 and wider floats, for scalars and vectors.
+// They manipulate the bits, because on most CPUs LLVM's own conversions call helpers that libc
+// lacks.
 #pragma once
 
 #include <llvm/IR/IRBuilder.h>
@@ -8,9 +9,10 @@
 
 namespace granary {
 
-// To f32, exactly.
+// Widens the bits of a value of type `from` to f32, which is exact.
 llvm::Value* FromShortFloat(llvm::IRBuilder<>& builder, DType from, llvm::Value* bits);
-// From f32 or f64, to the nearest, with ties to even.
+// Rounds an f32 or f64 to the nearest value of type `into`, with ties to even, and returns its
+// bits.
 llvm::Value* ToShortFloat(llvm::IRBuilder<>& builder, DType into, llvm::Value* real);
 
 }  // namespace granary

@@ -60,7 +60,7 @@ void StatementEmitter::EmitIf(Value* condition, llvm::function_ref<void()> then,
   builder_.SetInsertPoint(after);
 }
 
-// The test is at the bottom, behind a guard, which is the form that LLVM optimises.
+// Emits a rotated loop, with a guard before it and the test at the bottom, as LLVM's passes expect.
 void StatementEmitter::EmitCounted(const For& loop, Value* begin, Value* end) {
   const auto iterate = [&] {
     llvm::BasicBlock* before = builder_.GetInsertBlock();
@@ -81,8 +81,8 @@ void StatementEmitter::EmitCounted(const For& loop, Value* begin, Value* end) {
   EmitIf(builder_.CreateICmpSLT(begin, end), iterate, [] {});
 }
 
-// In pieces of one machine vector of floats. LLVM would split a longer vector too, but it takes
-// apart into scalars one whose length is no power of two.
+// Splits the loop into pieces that fill one vector register with f32. LLVM could split a longer
+// vector itself, but it scalarises one whose length is not a power of two.
 void StatementEmitter::EmitVector(const For& loop, int64_t count) {
   const int64_t lanes = target_.vector_bytes / ByteSize(DType::kF32);
   for (int64_t first = 0; first < count; first += lanes) {

@@ -1,4 +1,5 @@
-// Emits the statements of one function. What only a CPU or only a GPU has is left to a subclass.
+// Emits LLVM IR for the statements of one function. The subclasses in cpu/ and gpu/ add what
+// differs between devices: parameters, memory, parallel loops and intrinsics.
 #pragma once
 
 #include <llvm/IR/IRBuilder.h>
@@ -11,23 +12,26 @@
 
 namespace granary {
 
-// Where the next buffer starts, if this one starts at `offset`.
+// Returns the aligned byte offset at which the next buffer can start, if `buffer` starts at
+// `offset`.
 Expr EndOf(const Buffer& buffer, const Expr& offset);
 
 class StatementEmitter {
  public:
+  // Starts the body of `function`, which must be empty. `target` must outlive the emitter.
   StatementEmitter(llvm::Function* function, const Target& target);
   virtual ~StatementEmitter() = default;
 
  protected:
   virtual void Emit(const Block& block);
+  // Emits a serial loop over the iterations from `begin` up to, but not including, `end`.
   void EmitCounted(const For& loop, llvm::Value* begin, llvm::Value* end);
-  // Stores the fault, if there was one, at `address`.
+  // Ends the function. If a fault has occurred, the code first stores it at `address`.
   void ReturnWithFaultAt(llvm::Value* address);
   llvm::Value* Offset(llvm::Value* address, const Expr& bytes);
 
   virtual void EmitParallel(const For& loop);
-  virtual void EmitAllocation(const Allocate& allocate) = 0;  // Never of registers.
+  virtual void EmitAllocation(const Allocate& allocate) = 0;  // Not called for registers.
   virtual void EmitIntrinsic(const Intrinsic& intrinsic);
 
   llvm::Function* function_;

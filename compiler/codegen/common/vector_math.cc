@@ -16,7 +16,7 @@ using Limits = std::numeric_limits<float>;
 
 constexpr int kMantissaBits = 23;
 
-// ln 2 in two parts, of which the first times any exponent is exact.
+// ln 2 is split in two (Cody and Waite), so that the high part times any exponent is exact.
 constexpr float kLn2High = 0.693359375F;
 constexpr auto kLn2Low = static_cast<float>(std::numbers::ln2 - kLn2High);
 
@@ -40,7 +40,7 @@ Value* Clamp(Builder& builder, Value* x, float low, float high) {
   return builder.CreateSelect(builder.CreateFCmpOLT(Like(x, high), x), Like(x, high), x);
 }
 
-// x P(x^2) / Q(x^2), for an odd function that rounds to 1 from `limit` on.
+// Approximates an odd function by x P(x^2) / Q(x^2). Beyond `limit` the function must round to 1.
 Value* Saturating(Builder& builder, Value* x, float limit, std::span<const float> p,
                   std::span<const float> q) {
   Value* square = builder.CreateFMul(x, x);
@@ -56,9 +56,9 @@ Value* MulAdd(Builder& builder, Value* a, Value* b, Value* c) {
   return builder.CreateIntrinsic(llvm::Intrinsic::fmuladd, {a->getType()}, {a, b, c});
 }
 
-// With x = n ln 2 + r, this is 2^n e^r. Not every such power is a normal float, so it is applied in
-// two factors. At the bottom of the range the first is zero, which unlike an underflow takes no
-// time.
+// With x = n ln 2 + r, the result is 2^n e^r. 2^n may not be a normal float, so it is applied as
+// two factors. At the bottom of the range the first factor is exactly zero, which avoids the
+// processor's slow handling of underflow.
 Value* Exp(Builder& builder, Value* x) {
   constexpr std::array kExp{1.0F,         1.0F,        0.49999994F,  0.16666515F,
                             0.041668456F, 0.00836941F, 0.0013813161F};

@@ -15,18 +15,18 @@ namespace {
 
 using llvm::Value;
 
-// What the functions of one kernel have in common.
+// The state that the emitters of one kernel's functions share.
 struct KernelState {
   const LoopKernel& kernel;
   const Target& target;
   const std::string& symbol;
   llvm::Module& module;
-  std::vector<std::pair<Buffer, Expr>> shared_offsets;
+  std::vector<std::pair<Buffer, Expr>> global_offsets;
   ScratchSizes scratch;
   std::set<Expr> thread_peaks;  // The bytes in use after each allocation.
 };
 
-// Its parameters are the frame, the thread's scratch and `integers` i64s.
+// Declares a function whose parameters are the frame, the thread's scratch and `integers` i64s.
 llvm::Function* AddFunction(KernelState& state, const std::string& name, size_t integers) {
   llvm::IRBuilder<> types(state.module.getContext());
   std::vector<llvm::Type*> parameters{types.getPtrTy(), types.getPtrTy()};
@@ -63,7 +63,7 @@ class FunctionEmitter final : StatementEmitter {
       Value* slot = builder_.CreateConstInBoundsGEP1_64(builder_.getInt64Ty(), extents, count++);
       exprs_.DefineExtent(name, builder_.CreateLoad(builder_.getInt64Ty(), slot, name));
     }
-    for (const auto& [buffer, offset] : state.shared_offsets) DefineShared(buffer, offset);
+    for (const auto& [buffer, offset] : state.global_offsets) DefineGlobalScratch(buffer, offset);
   }
 
   void EmitKernel() {
@@ -76,7 +76,7 @@ class FunctionEmitter final : StatementEmitter {
     return builder_.CreateLoad(builder_.getPtrTy(), Offset(function_->getArg(0), offset));
   }
 
-  void DefineShared(const Buffer& buffer, const Expr& offset) {
+  void DefineGlobalScratch(const Buffer& buffer, const Expr& offset) {
     exprs_.DefineBuffer(
         buffer.name, {buffer.dtype, Offset(FrameField(offsetof(GranaryFrame, scratch)), offset)});
   }
@@ -106,9 +106,9 @@ class FunctionEmitter final : StatementEmitter {
   void EmitAllocation(const Allocate& allocate) override {
     const Buffer& buffer = allocate.buffer;
     if (allocate.memory == Memory::kGlobalScratch) {
-      state_.shared_offsets.emplace_back(buffer, state_.scratch.shared);
-      DefineShared(buffer, state_.scratch.shared);
-      state_.scratch.shared = EndOf(buffer, state_.scratch.shared);
+      state_.global_offsets.emplace_back(buffer, state_.scratch.global);
+      DefineGlobalScratch(buffer, state_.scratch.global);
+      state_.scratch.global = EndOf(buffer, state_.scratch.global);
     } else {
       exprs_.DefineBuffer(buffer.name, {buffer.dtype, Offset(function_->getArg(1), thread_bytes_)});
       thread_bytes_ = EndOf(buffer, thread_bytes_);
@@ -117,7 +117,7 @@ class FunctionEmitter final : StatementEmitter {
   }
 
   KernelState& state_;
-  Expr thread_bytes_;  // In use at this point.
+  Expr thread_bytes_;  // The per-thread scratch that is in use at the current statement.
 };
 
 }  // namespace

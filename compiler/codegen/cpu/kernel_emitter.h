@@ -1,4 +1,5 @@
-// Emits a kernel's functions: a GranaryKernel, and a GranaryLoopBody for each parallel loop.
+// Emits a CPU kernel as LLVM functions that follow runtime/kernel_abi.h: one GranaryKernel, and one
+// GranaryLoopBody for each parallel loop.
 #pragma once
 
 #include <string>
@@ -12,12 +13,14 @@ class Module;
 
 namespace granary {
 
-// In bytes, and in terms of the kernel's variables.
+// The bytes of scratch memory that a kernel needs, as formulas in its variables.
 struct ScratchSizes {
-  Expr shared;
-  Expr thread;
+  Expr global;  // Shared by all threads.
+  Expr thread;  // For each thread.
 };
 
+// Adds the kernel to `module` under the name `symbol`. The kernel must have no loops over GPU
+// blocks.
 ScratchSizes EmitKernel(const LoopKernel& kernel, const Target& target, const std::string& symbol,
                         llvm::Module& module);
 

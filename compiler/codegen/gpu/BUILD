@@ -17,7 +17,6 @@ cc_library(
         "//compiler/target",
         "//ir/loops",
         "//support",
-        "//support:memory_file",
         "@deps//:llvm",
     ],
 )

@@ -4,6 +4,7 @@
 
 #include <vector>
 
+#include "compiler/codegen/common/expr_emitter.h"
 #include "ir/loops/fragments.h"
 
 namespace granary {
@@ -32,7 +33,7 @@ struct IntrinsicEmitter {
         copy, {exprs.AddressOf(operands[0]), exprs.AddressOf(operands[1]), read_bytes});
   }
 
-  // A word at a time.
+  // shfl moves 32 bits, so a wider value takes two.
   void Shuffle(const Operands& operands) const {
     Value* value = exprs.Emit(operands[1]);
     llvm::Type* bits = builder.getIntNTy(value->getType()->getScalarSizeInBits());
@@ -69,7 +70,7 @@ struct IntrinsicEmitter {
     }
   }
 
-  // One register of a factor's fragment, as mma takes it.
+  // Returns the 32-bit register of an operand's fragment that starts at `place`, in mma's format.
   Value* WordAt(const Expr& place) const {
     if (place.dtype() == DType::kF32)
       return builder.CreateIntrinsic(nvvm::nvvm_f2tf32_rna, {exprs.Emit(place)});

@@ -17,15 +17,15 @@ namespace {
 using llvm::Value;
 using ScratchOffsets = std::vector<std::pair<Buffer, Expr>>;
 
-constexpr size_t kMaxParameters = 512;  // Of 8 bytes each.
-// With more memory than this, a block is taken to hold tiles.
+constexpr size_t kMaxParameters = 512;  // CUDA allows 4 KB, and each takes 8 bytes.
+// A block that needs more shared memory than this is assumed to hold tiles.
 constexpr int64_t kSmallBlockBytes = 1024;
 
 size_t BufferCount(const LoopKernel& kernel) {
   return kernel.parameters.size() + kernel.results.size();
 }
 
-// Its parameters are as Launch says.
+// Declares an entry point with the parameters that Launch describes.
 llvm::Function* AddEntry(const LoopKernel& kernel, const std::string& name, llvm::Module& module) {
   llvm::IRBuilder<> types(module.getContext());
   llvm::Type* pointer = types.getPtrTy(llvm::NVPTXAS::ADDRESS_SPACE_GLOBAL);
@@ -43,8 +43,8 @@ llvm::Function* AddEntry(const LoopKernel& kernel, const std::string& name, llvm
   return entry;
 }
 
-// A launch says how large it is.
-llvm::GlobalVariable* BlockMemory(llvm::Module& module) {
+// Returns the array of dynamic shared memory, whose size each launch sets.
+llvm::GlobalVariable* SharedMemory(llvm::Module& module) {
   constexpr std::string_view kName = "block_memory";
   if (llvm::GlobalVariable* known = module.getNamedGlobal(kName)) return known;
   auto* memory = new llvm::GlobalVariable(
@@ -73,7 +73,7 @@ class EntryEmitter final : StatementEmitter {
 
   Launch Run(const For& over_blocks) {
     const For& over_threads = std::get<For>(over_blocks.body.back());
-    // No grid is larger, which often lets indices take 32 bits.
+    // CUDA limits a grid to this many blocks. Stating the bound often lets indices fit in 32 bits.
     const Expr blocks = Min(over_blocks.extent, std::numeric_limits<int32_t>::max());
     DefinePosition(over_blocks.variable, blocks, llvm::Intrinsic::nvvm_read_ptx_sreg_ctaid_x);
     DefinePosition(over_threads.variable, over_threads.extent,
@@ -98,7 +98,7 @@ class EntryEmitter final : StatementEmitter {
 
   void EmitAllocation(const Allocate& allocate) override {
     const Buffer& buffer = allocate.buffer;
-    Value* address = Offset(BlockMemory(*function_->getParent()), block_bytes_);
+    Value* address = Offset(SharedMemory(*function_->getParent()), block_bytes_);
     exprs_.DefineBuffer(buffer.name, {buffer.dtype, address});
     block_bytes_ = EndOf(buffer, block_bytes_);
   }

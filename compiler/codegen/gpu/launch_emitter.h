@@ -1,4 +1,4 @@
-// Emits a kernel for a GPU: an entry point for each of its launches.
+// Emits a GPU kernel as LLVM functions, with one entry point for each of its launches.
 #pragma once
 
 #include <string>
@@ -13,8 +13,9 @@ class Module;
 
 namespace granary {
 
-// Returns the kernel without its code. Fails if it has anything but launches and their scratch in
-// its outermost block, or more parameters than a launch can take.
+// Adds the entry points to `module`. The result describes them, but holds no code yet. Fails if the
+// kernel's outermost block holds anything but launches and scratch allocations, or if the kernel
+// has more parameters than a launch can take.
 Result<KernelObject> EmitLaunches(const LoopKernel& kernel, const Target& target,
                                   const std::string& symbol, llvm::Module& module);
 

@@ -15,12 +15,13 @@
 namespace granary {
 namespace {
 
-using Streams = std::array<Descriptor, 3>;  // Its input, output and error.
+using Streams = std::array<Descriptor, 3>;  // Standard input, output and error.
 
-// The paths are the same wherever it runs, so they cannot tell two cubins apart. It opens them,
-// which a ChildProcess's socket would not allow.
-Result<bool> Succeeds(const std::filesystem::path& ptxas, const Target& target,
-                      const Streams& streams) {
+// Runs ptxas and returns whether it succeeded. The paths are the same on every machine, so they
+// cannot make two cubins differ. ptxas opens them by name, which rules out ChildProcess and its
+// socket.
+Result<bool> Execute(const std::filesystem::path& ptxas, const Target& target,
+                     const Streams& streams) {
   std::array<std::string, 6> words{"ptxas", "--verbose", Format("--gpu-name={}", target.llvm_cpu),
                                    "--output-file=/proc/self/fd/1", "/proc/self/fd/0"};
   std::array<char*, words.size()> arguments{};
@@ -42,7 +43,7 @@ Result<bool> Succeeds(const std::filesystem::path& ptxas, const Target& target,
   return WIFEXITED(end) && WEXITSTATUS(end) == 0;
 }
 
-std::string_view CauseIn(std::string_view log) {
+std::string_view FirstErrorIn(std::string_view log) {
   for (const auto characters : std::views::split(log, '\n')) {
     const std::string_view line(characters);
     if (line.contains("error") || line.contains("fatal")) return line;
@@ -62,9 +63,9 @@ Result<int64_t> NumberBefore(std::string_view words, std::string_view report) {
 Status RunPtxas(const std::filesystem::path& ptxas, const Target& target, KernelObject& kernel) {
   const Streams streams{GRANARY_TRY(MakeMemoryFile(kernel.ptx)), GRANARY_TRY(MakeMemoryFile("")),
                         GRANARY_TRY(MakeMemoryFile(""))};
-  const bool succeeded = GRANARY_TRY(Succeeds(ptxas, target, streams));
+  const bool succeeded = GRANARY_TRY(Execute(ptxas, target, streams));
   const SharedBytes log = GRANARY_TRY(MapFile(PathOf(streams[2])));
-  if (!succeeded) return Fail("ptxas failed: {}", CauseIn(log.view));
+  if (!succeeded) return Fail("ptxas failed: {}", FirstErrorIn(log.view));
   kernel.object = GRANARY_TRY(MapFile(PathOf(streams[1]))).view;
   if (!kernel.object.starts_with(ELFMAG)) return Fail("{} wrote no cubin", ptxas.string());
 

@@ -1,4 +1,5 @@
-// Runs the CUDA Toolkit's assembler, with no environment and no file outside memory.
+// Runs ptxas, the CUDA Toolkit's assembler. It gets an empty environment and only in-memory files,
+// so that its output does not depend on where it runs.
 #pragma once
 
 #include <filesystem>
@@ -8,7 +9,8 @@
 
 namespace granary {
 
-// Gives a kernel that has its PTX the cubin, and its launches what ptxas reports of them.
+// Assembles `kernel.ptx` into the cubin `kernel.object`, and fills in each launch's registers and
+// spills. Fails if ptxas cannot be started, rejects the PTX, or does not report those figures.
 Status RunPtxas(const std::filesystem::path& ptxas, const Target& target, KernelObject& kernel);
 
 }  // namespace granary

@@ -51,15 +51,12 @@ std::unique_ptr<llvm::TargetMachine> MakeTargetMachine(const Target& target) {
   const llvm::Target* back_end = llvm::TargetRegistry::lookupTarget(triple, error);
   if (back_end == nullptr) Bug(error);
 
-  // The oldest PTX that knows sm_90, so that drivers from CUDA 11.8 on can compile it.
-  const char* features = target.IsGpu() ? "+ptx78" : "";
-  if (target.has_byte_dot) features = "+avx512vnni";
   llvm::TargetOptions options;
   options.FunctionSections = true;
   options.DataSections = true;
-  return std::unique_ptr<llvm::TargetMachine>(
-      back_end->createTargetMachine(triple, target.llvm_cpu, features, options, llvm::Reloc::PIC_,
-                                    llvm::CodeModel::Small, llvm::CodeGenOptLevel::Default));
+  return std::unique_ptr<llvm::TargetMachine>(back_end->createTargetMachine(
+      triple, target.llvm_cpu, LlvmFeatures(target), options, llvm::Reloc::PIC_,
+      llvm::CodeModel::Small, llvm::CodeGenOptLevel::Default));
 }
 
 void AdoptTarget(llvm::Module& module, const llvm::TargetMachine& machine) {
