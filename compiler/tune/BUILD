@@ -6,23 +6,15 @@ package(default_visibility = layers_above())
 
 cc_library(
     name = "tune",
-    srcs = [
-        "candidates.cc",
-        "kernel_tuner.cc",
-        "search.cc",
-        "tune.cc",
-        "workloads.cc",
-    ],
-    hdrs = [
-        "candidates.h",
-        "kernel_tuner.h",
-        "search.h",
-        "tune.h",
-        "workloads.h",
-    ],
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["*_test.cc"],
+    ),
+    hdrs = glob(["*.h"]),
     deps = [
         "//compiler/driver",
         "//compiler/fusion",
+        "//compiler/link:link_io",
         "//compiler/plan",
         "//compiler/schedule/space",
         "//compiler/tune/cost:features",
@@ -53,6 +45,7 @@ cc_test(
         "//compiler/tune/measure:comparison",
         "//executor:process_pool",
         "//ir/graph",
+        "//scheduler",
         "//support:testing",
     ],
 )

@@ -1,28 +1,55 @@
 #include "compiler/tune/candidates.h"
 
+#include <utility>
+
 #include "compiler/driver/jobs.h"
-#include "compiler/tune/measure/harness.h"
+#include "compiler/link/link_io.h"
+#include "executor/executor.h"
+#include "ir/graph/canonical.h"
+#include "scheduler/scheduler.h"
 
 namespace granary {
+namespace {
 
-Result<std::vector<Result<Contestant>>> ContestantBuilder::Build(
+// Returns the input that links `kernel` into a harness, as CompiledVariant describes one.
+LinkInput HarnessOf(KernelObject kernel, const KernelUse& use, const Target& target) {
+  Plan plan;
+  Plan::Step call{.action = Plan::Action::kCall, .origin = "the kernel"};
+  for (int64_t i = 0; i < std::ssize(use.parameters); ++i) {
+    plan.inputs.push_back({Format("input{}", i), DType::kU8, {Expr::Variable(Format("n{}", i))}});
+    call.arguments.push_back({Plan::Space::kInput, i});
+  }
+  call.arguments.push_back({Plan::Space::kOutput, 0});
+  for (size_t i = 0; i < use.variables.size(); ++i) call.values.push_back(NumberedVariable(i));
+
+  const Expr result_bytes = Expr::Variable("result_bytes");
+  plan.outputs.push_back({"result", DType::kU8, {result_bytes}});
+  plan.inputs.push_back({"sizes", DType::kU8, {0, result_bytes}});
+  plan.inputs.back().shape.append_range(call.values);
+  plan.steps.push_back(std::move(call));
+  return {std::string(kHarnessName), target, std::move(plan), {std::move(kernel)}};
+}
+
+}  // namespace
+
+Result<std::vector<Result<CompiledVariant>>> CandidateBuilder::Build(
     const TunableKernel& kernel, std::span<const Variant> variants) const {
   std::vector<Job> jobs;
   for (const Variant& variant : variants)
     jobs.push_back(KernelJob(kernel.planned, variant, build_id));
   const auto outcomes = GRANARY_TRY(scheduler.RunEach(jobs, [](size_t, size_t) {}));
 
-  std::vector<Result<Contestant>> contestants(variants.size());
-  std::vector<size_t> compiled;
+  std::vector<Result<CompiledVariant>> built(variants.size());
+  std::vector<size_t> linked_variants;
   std::vector<std::string> links;
   for (size_t i = 0; i < variants.size(); ++i) {
     const Result<KernelObject> object =
         outcomes[i].and_then([](const Outcome& each) { return DecodeKernelObject(each.result); });
     if (!object) {
-      contestants[i] = std::unexpected(object.error());
+      built[i] = std::unexpected(object.error());
       continue;
     }
-    compiled.push_back(i);
+    linked_variants.push_back(i);
     const LinkInput harness =
         HarnessOf(*object, kernel.workload.uses.front(), kernel.planned.target);
     links.push_back(LinkJob(harness, build_id).request);
@@ -30,15 +57,15 @@ Result<std::vector<Result<Contestant>>> ContestantBuilder::Build(
 
   const std::vector<std::string_view> requests(links.begin(), links.end());
   linker.Run(requests, [&](size_t link, const Result<TaskOutput>& output) {
-    const size_t i = compiled[link];
-    contestants[i] =
+    const size_t i = linked_variants[link];
+    built[i] =
         output.and_then([](const TaskOutput& linked) { return DecodeLinkedModel(linked.bytes); })
             .transform([&](LinkedModel model) {
-              return Contestant{std::move(model.shared_library), variants[i].panel_widths};
+              return CompiledVariant{std::move(model.shared_library), variants[i].panel_widths};
             });
     return Executor::Next::kContinue;
   });
-  return contestants;
+  return built;
 }
 
 }  // namespace granary

@@ -1,3 +1,5 @@
+// Compiles the variants of a kernel that the search proposes, and links each into a library that
+// `granary-measure` can time.
 #pragma once
 
 #include <span>
@@ -5,20 +7,23 @@
 #include <vector>
 
 #include "compiler/tune/workloads.h"
-#include "executor/executor.h"
-#include "scheduler/scheduler.h"
 
 namespace granary {
 
-// Makes variants of a kernel ready to race.
-struct ContestantBuilder {
-  Scheduler& scheduler;  // Each variant is the very task that a build with its record would run.
-  Executor& linker;      // Nobody wants a harness twice, so no cache sees one.
+class Executor;
+class Scheduler;
+
+struct CandidateBuilder {
+  // Compiles each variant with the same task as a build with its record, which is then a cache hit.
+  Scheduler& scheduler;
+  // Links the harnesses. It bypasses the caches, because no harness is needed twice.
+  Executor& linker;
   std::string build_id;
 
-  // A variant's failure is only its own. Nothing is still compiling when it returns.
-  Result<std::vector<Result<Contestant>>> Build(const TunableKernel& kernel,
-                                                std::span<const Variant> variants) const;
+  // Returns a library or an error for each variant, in order. The call as a whole fails only if the
+  // scheduler does. No task is still running when it returns, so none disturbs a measurement.
+  Result<std::vector<Result<CompiledVariant>>> Build(const TunableKernel& kernel,
+                                                     std::span<const Variant> variants) const;
 };
 
 }  // namespace granary

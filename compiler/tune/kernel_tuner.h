@@ -1,4 +1,5 @@
-// Tunes one kernel, a round at a time: propose, build, race, learn, and confirm a winner.
+// Tunes one kernel, a round at a time. A round proposes candidates, compiles them, times each
+// against the rule's schedule, measures the best again to confirm it, and updates the cost model.
 #pragma once
 
 #include <chrono>
@@ -13,21 +14,23 @@ namespace granary {
 
 using Deadline = std::chrono::time_point<std::chrono::steady_clock, Seconds>;
 
+// The outcome of trying one candidate.
 struct Trial {
   const RecordKey& kernel;
   const Candidate& candidate;
-  const Result<double>& speed;  // Or why it was dropped.
+  const Result<double>& speed;  // Relative to the rule, or why the candidate was dropped.
 };
 
-// What all kernels' tuners share.
+// The services and settings that the tuners of all kernels share.
 struct TuningTools {
-  ContestantBuilder builder;
+  CandidateBuilder builder;
   Runner& runner;
   CostModel& cost_model;
-  Deadline deadline;  // Nothing is begun that would end later.
+  Deadline deadline;  // No measurement starts unless it is expected to end by then.
   Strategy strategy = Strategy::kFromRule;
   uint32_t seed = 0;
-  Seconds patience{10};  // For a race, beyond many times what it should take.
+  // A comparison counts as hung after this time plus a large multiple of its expected duration.
+  Seconds grace_period{10};
   std::function<void(const Trial&)> on_trial = [](const Trial&) {};
 
   Seconds Left() const { return deadline - std::chrono::steady_clock::now(); }
@@ -35,37 +38,38 @@ struct TuningTools {
 
 class KernelTuner {
  public:
-  // The kernel and the tools must outlive it.
+  // `kernel` and `tools` must outlive the tuner.
   KernelTuner(RecordKey key, const TunableKernel& kernel, TuningTools& tools);
 
-  // Times the rule's schedule. Until that has succeeded, nothing else may be called.
-  Status Start(Contestant rule);
+  // Times the rule's schedule. This must succeed before any other call.
+  Status Start(CompiledVariant rule);
   void Suggest(const Choices& choices) { search_.Suggest(choices); }
   // Tries at most `count` candidates. Fails only if the cost model or a required farm does.
   Status RunRound(size_t count);
 
   const RecordKey& key() const { return key_; }
   const TunableKernel& kernel() const { return kernel_; }
-  const TuningRecord& record() const { return record_; }  // The best that is confirmed.
-  double rule_seconds() const { return rule_seconds_; }   // Of all its calls.
+  const TuningRecord& record() const { return record_; }  // The best confirmed candidate.
+  double rule_seconds() const { return rule_seconds_; }   // For all calls of the kernel.
   int64_t trials() const { return trials_; }
   int64_t trials_since_progress() const { return trials_ - last_progress_; }
   bool is_exhausted() const { return is_exhausted_; }
 
  private:
-  // Nothing if there is no time for it.
-  std::optional<Result<RaceResult>> RunRace(const Contestant& candidate, RaceLength length);
-  std::optional<Result<double>> SpeedOf(const Contestant& candidate);
-  void Confirm(const Candidate& candidate, const Contestant& contestant, Result<double>& speed);
+  // These two return nothing if too little time is left before the deadline.
+  std::optional<Result<ComparisonResult>> RunComparison(const CompiledVariant& candidate,
+                                                        ComparisonLength length);
+  std::optional<Result<double>> SpeedOf(const CompiledVariant& candidate);
+  void Confirm(const Candidate& candidate, const CompiledVariant& compiled, Result<double>& speed);
 
   RecordKey key_;
   const TunableKernel& kernel_;
   TuningTools& tools_;
   Search search_;
-  Contestant rule_;
+  CompiledVariant rule_;
   TuningRecord record_;
   double rule_seconds_ = 0;
-  double lap_seconds_ = 0;  // Of one call for each use.
+  double sample_seconds_ = 0;  // The estimated time of one call for each use.
   double best_speed_ = 0;
   int64_t trials_ = 0;
   int64_t last_progress_ = 0;

@@ -1,4 +1,4 @@
-// With the real task program and runner. Faults come in where a candidate is linked.
+// These tests use the real task program and runner, and inject faults when a candidate is linked.
 
 #include "compiler/tune/kernel_tuner.h"
 
@@ -6,6 +6,7 @@
 #include "compiler/task/request.h"
 #include "executor/process_pool.h"
 #include "ir/graph/text.h"
+#include "scheduler/scheduler.h"
 #include "support/testing.h"
 
 namespace granary {
@@ -23,10 +24,10 @@ Workloads WorkloadsOf(std::string_view body, const Bindings& sizes = {}) {
   return workloads;
 }
 
-// Puts each of its loops in place of one kernel, in turn.
-class Saboteur final : public Executor {
+// Links the kernels in `bodies` in place of the first kernels of the next batch.
+class FaultInjector final : public Executor {
  public:
-  explicit Saboteur(Executor& pool) : pool_(pool) {}
+  explicit FaultInjector(Executor& pool) : pool_(pool) {}
 
   void Run(std::span<const std::string_view> requests, const OnDone& on_done) override {
     std::vector<std::string> changed(requests.begin(), requests.end());
@@ -68,14 +69,14 @@ class Tuner : public testing::Test {
 
   ProcessPool pool_{"tools/task/granary-task", 2};
   Scheduler scheduler_{{.pool = &pool_}};
-  Saboteur linker_{pool_};
+  FaultInjector linker_{pool_};
   Runner runner_{"tools/measure/granary-measure"};
   std::unique_ptr<CostModel> model_ = MakeRandomModel(1);
   TuningTools tools_{.builder = {scheduler_, linker_},
                      .runner = runner_,
                      .cost_model = *model_,
                      .deadline = std::chrono::steady_clock::now() + Seconds(250),
-                     .patience = Seconds(3)};
+                     .grace_period = Seconds(3)};
   TunableKernel kernel_ =
       WorkloadsOf("%x = parameter {dtype=f32, shape=[4096]}  %y = neg %x").kernels.begin()->second;
   KernelTuner tuner_{{}, kernel_, tools_};

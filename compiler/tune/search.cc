@@ -9,12 +9,12 @@
 namespace granary {
 namespace {
 
-constexpr size_t kElders = 4;      // Measured points that are parents in the first generation.
-constexpr size_t kStrangers = 24;  // Random points beside their children.
+constexpr size_t kFirstParents = 4;   // They are the fastest points so far.
+constexpr size_t kRandomPoints = 24;  // These join the first generation.
 constexpr size_t kChildren = 28;
 constexpr size_t kParents = 6;
 constexpr int kGenerations = 3;
-constexpr size_t kLastTries = 64;
+constexpr size_t kRandomAttempts = 64;
 constexpr size_t kMaxDescribed = 4096;
 
 }  // namespace
@@ -47,21 +47,22 @@ const Candidate& Search::Describe(const SearchPoint& point) {
   return entry->second;
 }
 
-const Candidate& Search::Sample() {
+const Candidate& Search::RandomPoint() {
   return Describe(
       space_.Walk([&](const Knob& knob) { return knob.options[Below(knob.options.size())]; }));
 }
 
-// Turns one or two knobs, to the next option or to any. The others stay as near as they can.
+// Changes one or two knobs, each to an adjacent option or to a random one. The other knobs take the
+// option nearest to the parent's.
 const Candidate& Search::Mutate(const Choices& parent) {
-  std::set<std::string> turned;
-  for (size_t turns = Below(3) == 0 ? 2 : 1; turns > 0 && !parent.empty(); --turns)
-    turned.insert(std::next(parent.begin(), Below(parent.size()))->first);
+  std::set<std::string> mutated;
+  for (size_t left = Below(3) == 0 ? 2 : 1; left > 0 && !parent.empty(); --left)
+    mutated.insert(std::next(parent.begin(), Below(parent.size()))->first);
   return Describe(space_.Walk([&](const Knob& knob) {
     const size_t count = knob.options.size();
     if (!parent.contains(knob.name)) return knob.options[Below(count)];
     const int64_t inherited = knob.Nearest(parent.at(knob.name));
-    if (!turned.contains(knob.name)) return inherited;
+    if (!mutated.contains(knob.name)) return inherited;
     const size_t at = std::ranges::find(knob.options, inherited) - knob.options.begin();
     const size_t steps = Below(2) == 0 ? 1 + Below(count - 1) : Below(2) == 0 ? 1 : count - 1;
     return knob.options[(at + steps) % count];
@@ -73,27 +74,27 @@ std::vector<Choices> Search::Fastest() const {
   for (const auto& [choices, speed] : speeds_) ranked.emplace_back(speed, &choices);
   std::ranges::stable_sort(ranked, std::greater(), [](const auto& each) { return each.first; });
   std::vector<Choices> fastest;
-  for (const auto& [speed, choices] : std::views::take(ranked, kElders))
+  for (const auto& [speed, choices] : std::views::take(ranked, kFirstParents))
     fastest.push_back(*choices);
   return fastest;
 }
 
-// The highest score comes first.
+// Returns the new candidates of all generations, with the highest score first.
 Result<Search::Population> Search::Evolve(CostModel& model) {
   Population population;
-  std::set<StructuralHash> born;
+  std::set<StructuralHash> seen;
   std::vector<Choices> parents = Fastest();
   for (int generation = 0; generation < kGenerations; ++generation) {
     std::vector<const Candidate*> children;
     std::vector<Features> features;
     const auto add = [&](const Candidate& child) {
-      if (proposed_.contains(child.loops) || !born.insert(child.loops).second) return;
+      if (proposed_.contains(child.loops) || !seen.insert(child.loops).second) return;
       children.push_back(&child);
       features.push_back(child.features);
     };
     for (size_t i = 0; i < kChildren && !parents.empty(); ++i)
       add(Mutate(parents[std::min(Below(parents.size()), Below(parents.size()))]));
-    for (size_t i = 0; i < kStrangers && generation == 0; ++i) add(Sample());
+    for (size_t i = 0; i < kRandomPoints && generation == 0; ++i) add(RandomPoint());
     if (children.empty()) break;
 
     const std::vector<double> scores = GRANARY_TRY(model.Predict(features));
@@ -115,11 +116,11 @@ Result<std::vector<Candidate>> Search::Propose(size_t count, CostModel& model) {
   };
   if (const auto point = std::exchange(suggested_, std::nullopt)) offer(Describe(*point));
   if (strategy_ != Strategy::kRandom) {
-    // A few neighbours of the fastest get in whatever the model says, in case it is wrong.
+    // A few mutations of the fastest point bypass the cost model, in case it is wrong.
     for (size_t i = 0; i < count / 4 && !speeds_.empty(); ++i) offer(Mutate(Fastest().front()));
     for (const auto& [score, candidate] : GRANARY_TRY(Evolve(model))) offer(*candidate);
   }
-  for (size_t i = 0; i < kLastTries && proposal.size() < count; ++i) offer(Sample());
+  for (size_t i = 0; i < kRandomAttempts && proposal.size() < count; ++i) offer(RandomPoint());
   return proposal;
 }
 

@@ -1,5 +1,5 @@
-// Decides which points of one kernel's space to measure next. It never proposes the same loops
-// twice.
+// Chooses which points of one kernel's search space to measure next. It never proposes the same
+// loops twice, even if different choices lead to them.
 #pragma once
 
 #include <cstdint>
@@ -15,13 +15,14 @@
 namespace granary {
 
 enum class Strategy : uint8_t {
-  // Evolution: the fastest points so far and some random ones are mutated for a few generations, of
-  // which the cost model chooses the parents.
+  // An evolutionary search. The fastest points so far are mutated and joined by random ones, and
+  // the cost model selects the parents of each later generation.
   kFromRule,
-  kFromScratch,  // The same, without the rule's schedule among the first parents.
-  kRandom,       // The baseline, which asks no cost model.
+  kFromScratch,  // The same, but the rule's schedule is not among the first parents.
+  kRandom,       // Uniform sampling, which ignores the cost model.
 };
 
+// A point of the search space, with what is known about it before it is compiled.
 struct Candidate {
   Choices choices;
   Variant variant;
@@ -34,17 +35,19 @@ class Search {
   Search(SearchSpace space, std::vector<bool> is_stored, FeatureContext context, Strategy strategy,
          uint32_t seed);
 
-  // Makes a point the first of the next proposal, if it is in the space.
+  // Puts a point first in the next proposal. Does nothing if it is not in the space.
   void Suggest(const Choices& choices);
-  // At most `count`. None if the space seems to be used up.
+  // Returns at most `count` new candidates, and none if the space appears to be exhausted. Fails
+  // only if the cost model does.
   Result<std::vector<Candidate>> Propose(size_t count, CostModel& model);
+  // Reports a candidate's measured speed, which is 0 if it was dropped.
   void Observe(const Choices& choices, double speed) { speeds_[choices] = speed; }
 
  private:
-  using Population = std::vector<std::pair<double, const Candidate*>>;  // With their scores.
+  using Population = std::vector<std::pair<double, const Candidate*>>;  // Score and candidate.
 
   const Candidate& Describe(const SearchPoint& point);
-  const Candidate& Sample();
+  const Candidate& RandomPoint();
   const Candidate& Mutate(const Choices& parent);
   std::vector<Choices> Fastest() const;
   Result<Population> Evolve(CostModel& model);

@@ -81,22 +81,22 @@ TEST(Search, StartsWithASuggestion) {
   EXPECT_EQ(Ok(search.Propose(8, *model))[0].choices, choices);
 }
 
-TEST(RaceResult, RarelyTakesNoiseForAWin) {
+TEST(ComparisonResult, RarelyTakesNoiseForAWin) {
   std::mt19937 random(1);
   std::lognormal_distribution noise(0.0, 0.1);
   const auto wins = [&](double speed) {
     int count = 0;
-    for (int race = 0; race < 1000; ++race) {
-      RaceResult result;
-      for (int lap = 0; lap < 41; ++lap)
-        result.laps.push_back({speed * noise(random), noise(random)});
-      count += result.LeastSpeed() > 1;
+    for (int comparison = 0; comparison < 1000; ++comparison) {
+      ComparisonResult result;
+      for (int sample = 0; sample < 41; ++sample)
+        result.samples.push_back({speed * noise(random), noise(random)});
+      count += result.SpeedLowerBound() > 1;
     }
     return count;
   };
   EXPECT_LT(wins(1), 8);
   EXPECT_GT(wins(1.2), 950);
-  EXPECT_EQ((RaceResult{{{2, 1}, {2, 1}}}.LeastSpeed()), 0);
+  EXPECT_EQ((ComparisonResult{{{2, 1}, {2, 1}}}.SpeedLowerBound()), 0);
 }
 
 }  // namespace

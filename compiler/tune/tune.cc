@@ -10,9 +10,11 @@ namespace granary {
 namespace {
 
 constexpr int64_t kRoundTrials = 8;
-constexpr int64_t kPatientTrials = 256;
+// A kernel without a limit on trials stops after this many without progress.
+constexpr int64_t kEarlyStoppingTrials = 256;
 
-struct Account {
+// A kernel's tuner, and the time that it has used.
+struct TimedTuner {
   KernelTuner tuner;
   Seconds spent{};
   Seconds last_round{};
@@ -21,19 +23,19 @@ struct Account {
   double Latency() const { return tuner.rule_seconds() / tuner.record().speedup; }
 };
 
-class Campaign {
+class TuningSession {
  public:
-  Campaign(const TuningPlan& plan, TuningTools& tools) : plan_(plan), tools_(tools) {}
+  TuningSession(const TuningPlan& plan, TuningTools& tools) : plan_(plan), tools_(tools) {}
 
   Result<TuningProgress> Run(const Workloads& workloads) && {
     known_ = GRANARY_TRY(UpdateRecords(plan_.records, [](TuningRecords&) {}));
     progress_.kernels = workloads.kernels.size();
-    for (const auto& [key, kernel] : workloads.kernels) GRANARY_TRY(Enter(key, kernel));
-    if (accounts_.empty() && has_failures_ && progress_.already_recorded == 0)
+    for (const auto& [key, kernel] : workloads.kernels) GRANARY_TRY(AddKernel(key, kernel));
+    if (tuners_.empty() && has_failures_ && progress_.already_recorded == 0)
       return Fail("no kernel can be measured on this machine");
-    while (Account* account = Neediest()) GRANARY_TRY(RunRound(*account));
+    while (TimedTuner* timed = NextTuner()) GRANARY_TRY(RunRound(*timed));
     GRANARY_TRY(UpdateRecords(plan_.records, [&](TuningRecords& records) {
-      for (const Account& each : accounts_) {
+      for (const TimedTuner& each : tuners_) {
         if (each.WasSearched()) Store(each.tuner, records);
       }
     }));
@@ -41,7 +43,7 @@ class Campaign {
   }
 
  private:
-  Status Enter(const RecordKey& key, const TunableKernel& kernel) {
+  Status AddKernel(const RecordKey& key, const TunableKernel& kernel) {
     const PlannedKernel& planned = kernel.planned;
     Variant recorded = planned.variant;
     if (!plan_.repeats_recorded && known_.contains(key) &&
@@ -58,7 +60,7 @@ class Campaign {
                     built.front().and_then(std::bind_front(&KernelTuner::Start, &tuner)));
     if (started) {
       if (known_.contains(key)) tuner.Suggest(known_.at(key).choices);
-      accounts_.push_back({std::move(tuner)});
+      tuners_.push_back({std::move(tuner)});
     } else if (tools_.Left() > Seconds(0.01)) {
       plan_.warn(started.error().message);
       has_failures_ = true;
@@ -66,7 +68,8 @@ class Campaign {
     return {};
   }
 
-  // It replaces the record that was there at the start. One that came since stays if it is better.
+  // Replaces the record that was in the file at the start. One that another process has written
+  // since then is kept if it is better.
   void Store(const KernelTuner& tuner, TuningRecords& records) const {
     const RecordKey& key = tuner.key();
     if (known_.contains(key) && records.contains(key) && records.at(key) == known_.at(key))
@@ -77,42 +80,43 @@ class Campaign {
   int64_t TrialsLeft(const KernelTuner& tuner) const {
     if (tuner.is_exhausted()) return 0;
     return plan_.trials ? *plan_.trials - tuner.trials()
-                        : kPatientTrials - tuner.trials_since_progress();
+                        : kEarlyStoppingTrials - tuner.trials_since_progress();
   }
 
-  // Each has one round, the slowest first, before any has two. Null if none has time for another.
-  Account* Neediest() {
-    auto open = std::views::filter(accounts_, [&](const Account& each) {
+  // Returns the kernel that has had the least time relative to its latency, so every kernel has one
+  // round, the slowest first, before any has two. Returns null if none can have another round.
+  TimedTuner* NextTuner() {
+    auto open = std::views::filter(tuners_, [&](const TimedTuner& each) {
       const Seconds expected = each.spent > Seconds(0) ? each.last_round : last_round_;
       return TrialsLeft(each.tuner) > 0 && expected < tools_.Left();
     });
-    const auto neediest = std::ranges::min_element(open, {}, [](const Account& each) {
+    const auto next = std::ranges::min_element(open, {}, [](const TimedTuner& each) {
       return std::pair(each.spent.count() / each.Latency(), -each.Latency());
     });
-    return neediest == open.end() ? nullptr : &*neediest;
+    return next == open.end() ? nullptr : &*next;
   }
 
-  Status RunRound(Account& account) {
-    KernelTuner& tuner = account.tuner;
+  Status RunRound(TimedTuner& timed) {
+    KernelTuner& tuner = timed.tuner;
     const TuningRecord before = tuner.record();
     const Seconds left = tools_.Left();
     GRANARY_TRY(tuner.RunRound(std::min(kRoundTrials, TrialsLeft(tuner))));
-    account.spent += account.last_round = last_round_ = left - tools_.Left();
-    const bool has_won = tuner.record() != before;
-    if (has_won) {
+    timed.spent += timed.last_round = last_round_ = left - tools_.Left();
+    const bool has_improved = tuner.record() != before;
+    if (has_improved) {
       GRANARY_TRY(
           UpdateRecords(plan_.records, [&](TuningRecords& records) { Store(tuner, records); }));
     }
-    Tally();
-    plan_.on_round(progress_, has_won ? &tuner : nullptr);
+    UpdateProgress();
+    plan_.on_round(progress_, has_improved ? &tuner : nullptr);
     return {};
   }
 
-  void Tally() {
+  void UpdateProgress() {
     progress_ = {progress_.kernels, progress_.already_recorded};
     double by_rule = 0;
     double tuned = 0;
-    for (const Account& each : accounts_) {
+    for (const TimedTuner& each : tuners_) {
       progress_.searched += each.WasSearched();
       progress_.improved += !each.tuner.record().choices.empty();
       progress_.trials += each.tuner.trials();
@@ -125,7 +129,7 @@ class Campaign {
   const TuningPlan& plan_;
   TuningTools& tools_;
   TuningRecords known_;
-  std::deque<Account> accounts_;
+  std::deque<TimedTuner> tuners_;
   TuningProgress progress_;
   Seconds last_round_{};
   bool has_failures_ = false;
@@ -135,7 +139,7 @@ class Campaign {
 
 Result<TuningProgress> Tune(const Workloads& workloads, const TuningPlan& plan,
                             TuningTools& tools) {
-  return Campaign(plan, tools).Run(workloads);
+  return TuningSession(plan, tools).Run(workloads);
 }
 
 }  // namespace granary

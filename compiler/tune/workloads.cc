@@ -12,7 +12,8 @@ namespace {
 
 constexpr size_t kMaxUses = 16;
 constexpr double kMaxArgumentBytes = 4e9;
-// For sums in another order, and for a schedule that rounds other values to a few bits.
+// The first tolerance allows for reordered sums. The second is for kernels with 16-bit floats or
+// tf32, where schedules may round at different points.
 constexpr double kTolerance = 1e-4;
 constexpr double kRoundedTolerance = 1e-2;
 
@@ -21,13 +22,13 @@ std::optional<std::vector<int64_t>> ValuesOf(Shape formulas, const Bindings& siz
   return StaticExtents(formulas);
 }
 
-// Operations, then bytes.
+// Returns the number of operations and the number of bytes, in that order.
 std::vector<int64_t> WorkIn(const Function& kernel, const KernelUse& use) {
   const KernelWork work = WorkOf(kernel);
   return *ValuesOf({work.operations, work.bytes}, FromNumbered(use.variables));
 }
 
-// A table counts only as far as it is gathered from.
+// Returns the bytes of weights that one call reads. Only the gathered rows of a table count.
 int64_t WeightsRead(const Function& kernel, const KernelUse& use) {
   int64_t bytes = 0;
   for (const KernelUse::Argument& each : use.parameters) bytes += each.is_weight ? each.Bytes() : 0;
@@ -77,7 +78,7 @@ double ToleranceFor(const PlannedKernel& kernel) {
                                                                           : kTolerance;
 }
 
-// The calls that follow each other before the first of them comes round again.
+// The calls of one iteration of a loop, or of one run of the model, and the bytes of their weights.
 struct Cycle {
   std::vector<Workload*> workloads;
   int64_t bytes = 0;
@@ -104,7 +105,7 @@ struct RunReader {
     return {};
   }
 
-  // A loop whose length data decides counts once.
+  // A loop whose trip count depends on data is assumed to run once.
   Status ReadLoop(const Plan::Step& loop, Bindings sizes, double runs, Cycle& around) const {
     const int64_t count = ValuesOf({loop.values.back()}, sizes).value_or(std::vector{1L}).front();
     if (count < 1) return {};

@@ -1,4 +1,4 @@
-// Reads off models' plans how they use each kernel, so that it can be measured alone.
+// Derives from models' plans how each kernel is called, so that it can be measured in isolation.
 #pragma once
 
 #include <map>
@@ -12,20 +12,21 @@
 namespace granary {
 
 struct TunableKernel {
-  PlannedKernel planned;  // As the first model has it, with the rule's variant.
+  PlannedKernel planned;  // Taken from the first model that uses it, with the rule's variant.
   Workload workload;
 
-  // For its first use.
+  // Returns the context for the features of the kernel's first use.
   FeatureContext Context() const;
 };
 
 struct Workloads {
   int threads = 1;
   std::map<RecordKey, TunableKernel> kernels;
-  std::set<RecordKey> unsized;  // Those with a call whose extents only data decides.
+  // Kernels with a call whose extents depend on data, and cannot be measured.
+  std::set<RecordKey> unsized;
 
-  // Adds the calls of one run, in which the inputs' variables have the values in `sizes`. Fails if
-  // a kernel's arguments are too large to make up.
+  // Adds the calls of one run of `model`, in which the inputs' variables have the values in
+  // `sizes`. Fails if a kernel's arguments are too large to synthesise.
   Status AddRun(const PlannedModel& model, const Bindings& sizes);
 };
 

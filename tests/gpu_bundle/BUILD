@@ -13,7 +13,6 @@ cc_binary(
     deps = [
         "//ir:dtype",
         "//support",
-        "//support:median",
         "//tools/model_io:compare",
         "//tools/model_io:gpu",
         "//tools/model_io:loaded_model",

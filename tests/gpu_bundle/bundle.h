@@ -1,4 +1,4 @@
-// Reads the cases that case.py writes. It describes the files.
+// Reads the bundle's cases. case.py writes them, and documents the files.
 #pragma once
 
 #include <filesystem>
@@ -22,12 +22,15 @@ struct Case {
 };
 
 struct StoredTensor {
-  TensorData tensor;  // Has the whole shape, but only the stored elements.
+  // A tensor of which the file may hold only a part. `tensor` has the whole shape, but only the
+  // stored elements.
+  TensorData tensor;
   size_t step = 1;
 
   size_t WholeBytes() const;
-  TensorData Repeated() const;                                             // As an input.
-  Result<double> Check(const TensorData& actual, double tolerance) const;  // As an output.
+  TensorData Repeated() const;  // Returns the whole input, made by repeating the stored elements.
+  // Compares every `step`th element of an output with the stored ones, and returns the error.
+  Result<double> Check(const TensorData& actual, double tolerance) const;
 };
 
 struct Sample {

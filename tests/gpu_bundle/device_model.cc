@@ -39,8 +39,8 @@ Result<bool> DeviceModel::HasShapeFromData(std::span<const DeviceTensor> inputs,
   });
 }
 
-Result<Action> DeviceModel::Bind(std::span<const DeviceTensor> inputs,
-                                 std::span<const DeviceTensor> outputs) const {
+Result<BoundCall> DeviceModel::Bind(std::span<const DeviceTensor> inputs,
+                                    std::span<const DeviceTensor> outputs) const {
   auto* run = GRANARY_TRY(code.Find<decltype(MODEL_run)>("run"));
   return [run, context = context.get(), from = ViewsOf(inputs), into = ViewsOf(outputs)] {
     return CallModel(run, context, from.data(), from.size(), into.data(), into.size());

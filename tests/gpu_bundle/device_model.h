@@ -1,5 +1,5 @@
-// A compiled model that runs on its caller's device tensors and stream. LoadedModel takes only the
-// host's.
+// Runs a compiled model on its caller's device tensors and stream. LoadedModel takes only host
+// tensors.
 #pragma once
 
 #include <filesystem>
@@ -18,12 +18,12 @@ struct DeviceModel {
   // Opens libmodel.so and model.weights in `folder`.
   static Result<DeviceModel> Load(const Gpu& gpu, const std::filesystem::path& folder);
 
-  // Then only the host can receive its outputs.
+  // Returns whether an output's shape depends on data. Such a model can return only host tensors.
   Result<bool> HasShapeFromData(std::span<const DeviceTensor> inputs, size_t output_count) const;
 
-  // This and the tensors must outlive the action.
-  Result<Action> Bind(std::span<const DeviceTensor> inputs,
-                      std::span<const DeviceTensor> outputs) const;
+  // Returns a call that runs the model once. The model and the tensors must outlive it.
+  Result<BoundCall> Bind(std::span<const DeviceTensor> inputs,
+                         std::span<const DeviceTensor> outputs) const;
 };
 
 }  // namespace granary::gpu_bundle

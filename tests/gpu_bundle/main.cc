@@ -1,4 +1,4 @@
-// Runs the cases of the bundle that it lies in.
+// `gpu_check` runs the cases of the bundle that contains it, on a real GPU.
 #include <fnmatch.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -37,7 +37,7 @@ struct Options {
   std::vector<Case> cases;
 };
 
-void Say(const std::string& line) {
+void PrintLine(const std::string& line) {
   std::puts(line.c_str());
   std::fflush(stdout);
 }
@@ -82,34 +82,35 @@ Result<Options> ReadOptions(std::span<char*> arguments) {
   return options;
 }
 
-void Introduce(const Gpu& gpu) {
-  Say(Format("GPU 0 is sm_{}.", gpu.capability));
+void PrintPreamble(const Gpu& gpu) {
+  PrintLine(Format("GPU 0 is sm_{}.", gpu.capability));
   for (const std::string_view peer : {"cuBLAS", "cuDNN"}) {
     const Result<CLibrary> library = OpenPeer(peer);
-    Say(library
+    PrintLine(
+        library
             ? Format("{} is {}.", peer, library->name)
             : Format("{} is absent. If it is installed, add its folder to LD_LIBRARY_PATH.", peer));
   }
-  Say(Format("{}\n", kLegend));
+  PrintLine(Format("{}\n", kLegend));
 }
 
 // Runs cases from `next` on, and leaves it at the first that fails.
 ExitStatus Work(const Options& options, size_t& next) {
   const Result<Gpu> gpu = Gpu::Open();
   if (!gpu) return Refuse(gpu.error());
-  if (next == 0) Introduce(*gpu);
+  if (next == 0) PrintPreamble(*gpu);
   for (; next < options.cases.size(); ++next) {
     const Case& test = options.cases[next];
     alarm(options.timeout);
     const Result<std::string> figures = RunCase(*gpu, options.bundle / test.name, test);
-    Say(Format("{:4} {:44} {}", figures ? "ok" : "FAIL", test.name,
-               figures ? *figures : figures.error().message));
+    PrintLine(Format("{:4} {:44} {}", figures ? "ok" : "FAIL", test.name,
+                     figures ? *figures : figures.error().message));
     if (!figures) return kFailed;
   }
   return kPassed;
 }
 
-// A kernel's fault spoils CUDA for its whole process, so each failure is followed by a new worker.
+// A kernel's fault makes CUDA unusable in its process, so a new worker starts after each failure.
 ExitStatus Supervise(const Options& options) {
   void* shared =
       mmap(nullptr, sizeof(size_t), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -128,23 +129,23 @@ ExitStatus Supervise(const Options& options) {
     failed.push_back(next < options.cases.size() ? options.cases[next].name : "shutdown");
     if (!WIFSIGNALED(status)) continue;
     const int signal = WTERMSIG(status);
-    Say(Format("FAIL {:44} {}", failed.back(),
-               std::string_view(signal == SIGALRM ? "timed out" : strsignal(signal))));
+    PrintLine(Format("FAIL {:44} {}", failed.back(),
+                     std::string_view(signal == SIGALRM ? "timed out" : strsignal(signal))));
   }
-  Say(Format("\n{} cases, {} failed", options.cases.size(), failed.size()));
-  for (const std::string& name : failed) Say(Format("  {}", name));
+  PrintLine(Format("\n{} cases, {} failed", options.cases.size(), failed.size()));
+  for (const std::string& name : failed) PrintLine(Format("  {}", name));
   return failed.empty() ? kPassed : kFailed;
 }
 
 ExitStatus Main(std::span<char*> arguments) {
   if (std::ranges::contains(arguments, std::string_view("--help"))) {
-    Say(std::string(kUsage));
+    PrintLine(std::string(kUsage));
     return kPassed;
   }
   const Result<Options> options = ReadOptions(arguments);
   if (!options) return Refuse(options.error());
   if (!options->lists) return Supervise(*options);
-  for (const Case& test : options->cases) Say(test.name);
+  for (const Case& test : options->cases) PrintLine(test.name);
   return kPassed;
 }
 

@@ -19,10 +19,10 @@ Result<PeerCall> BindProduct(const Gpu& gpu, const CLibrary& cublas, bool is_tf3
   const int depth = left.shape[1];
   const int columns = right.shape[1];
 
-  const Owned handle = GRANARY_TRY(cublas.Create("cublasCreate_v2", "cublasDestroy_v2"));
+  const SharedHandle handle = GRANARY_TRY(cublas.Create("cublasCreate_v2", "cublasDestroy_v2"));
   GRANARY_TRY(cublas.Call("cublasSetStream_v2", handle.get(), gpu.stream.get()));
   // Its matrices are column-major, so the factors change places.
-  const Action enqueue = GRANARY_TRY(
+  const BoundCall enqueue = GRANARY_TRY(
       cublas.Bind("cublasGemmEx", handle.get(), kUntransposed, kUntransposed, columns, rows, depth,
                   &kOne, right.memory.get(), type, columns, left.memory.get(), type, depth, &kZero,
                   output.memory.get(), type, columns, compute, kDefaultAlgorithm));
@@ -30,7 +30,7 @@ Result<PeerCall> BindProduct(const Gpu& gpu, const CLibrary& cublas, bool is_tf3
 }
 
 // cudnnConvolutionFwdAlgoPerf_t
-struct Trial {
+struct AlgorithmPerformance {
   int algorithm;
   int status;
   float milliseconds;
@@ -80,7 +80,7 @@ Result<PeerCall> BindConvolution(const Gpu& gpu, const CLibrary& cudnn, bool is_
   GRANARY_TRY(
       cudnn.Call("cudnnSetConvolutionMathType", window, is_true_f32 ? kFmaMath : kTensorOpMath));
 
-  Trial fastest{};
+  AlgorithmPerformance fastest{};
   int count = 0;
   GRANARY_TRY(cudnn.Call("cudnnFindConvolutionForwardAlgorithmEx", handle, from,
                          images.memory.get(), filter, filters.memory.get(), window, into,

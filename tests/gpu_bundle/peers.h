@@ -1,4 +1,5 @@
-// The same work in cuBLAS or cuDNN, on the same tensors, with sums in f32 as in Granary's code.
+// Runs a case's work in cuBLAS or cuDNN for comparison, on the same tensors and, as Granary does,
+// with accumulation in f32.
 #pragma once
 
 #include <string_view>
@@ -10,11 +11,11 @@
 namespace granary::gpu_bundle {
 
 struct PeerCall {
-  Action enqueue;
-  std::vector<Owned> objects;  // What it uses, besides the tensors.
+  BoundCall enqueue;
+  std::vector<SharedHandle> objects;  // Keeps the library's objects alive for `enqueue`.
 };
 
-// `name` is a Case::peer.
+// Opens the library that a Case::peer names.
 Result<CLibrary> OpenPeer(std::string_view name);
 
 // cuBLAS multiplies two matrices. cuDNN convolves NCHW images with square filters of odd size,

@@ -11,18 +11,19 @@
 namespace granary::gpu_bundle {
 namespace {
 
-// The median microseconds of each. They take turns, so that all meet the same clocks and heat.
-Result<std::vector<double>> TimeInTurns(const std::vector<Action>& actions) {
+// Returns the median microseconds of each call. The calls alternate, so that all see the same clock
+// speeds and temperatures.
+Result<std::vector<double>> TimeInTurns(const std::vector<BoundCall>& calls) {
   using Clock = std::chrono::steady_clock;
   constexpr int kWarmingRounds = 2;
   constexpr int kRounds = 7;
   constexpr std::chrono::milliseconds kTurn{40};
-  std::vector<std::vector<double>> times(actions.size());
+  std::vector<std::vector<double>> times(calls.size());
   for (int round = -kWarmingRounds; round < kRounds; ++round) {
-    for (size_t i = 0; i < actions.size(); ++i) {
+    for (size_t i = 0; i < calls.size(); ++i) {
       for (Clock::time_point start = Clock::now(), end = start + kTurn; start < end;
            start = Clock::now()) {
-        GRANARY_TRY(actions[i]());
+        GRANARY_TRY(calls[i]());
         const std::chrono::duration<double, std::micro> taken = Clock::now() - start;
         if (round >= 0) times[i].push_back(taken.count());
       }
@@ -61,14 +62,14 @@ struct DeviceSample {
     for (const TensorData& input : sample.inputs) inputs.push_back(GRANARY_TRY(gpu.Upload(input)));
     for (const StoredTensor& output : sample.outputs) {
       const size_t bytes = output.WholeBytes();
-      Owned memory = GRANARY_TRY(gpu.Allocate(bytes));
+      SharedHandle memory = GRANARY_TRY(gpu.Allocate(bytes));
       outputs.push_back({output.tensor.dtype, output.tensor.shape, bytes, std::move(memory)});
     }
     return {};
   }
 
-  Result<double> Check(const Action& run) const {
-    for (const DeviceTensor& output : outputs) GRANARY_TRY(gpu.Spoil(output));
+  Result<double> Check(const BoundCall& run) const {
+    for (const DeviceTensor& output : outputs) GRANARY_TRY(gpu.Poison(output));
     GRANARY_TRY(run());
     std::vector<TensorData> actual;
     for (const DeviceTensor& output : outputs) actual.push_back(GRANARY_TRY(gpu.Download(output)));
@@ -85,20 +86,20 @@ struct DeviceSample {
     return Format("{:9.1f} us {:7.0f} GB/s", microseconds, bytes / microseconds / 1e3);
   }
 
-  Result<std::string> TimeBesidePeer(const Action& run) const {
+  Result<std::string> TimeBesidePeer(const BoundCall& run) const {
     const CLibrary library = GRANARY_TRY(OpenPeer(test.peer));
     const DeviceTensor right =
         sample.weights.empty() ? inputs[1] : GRANARY_TRY(gpu.Upload(sample.weights[0]));
     const PeerCall call = GRANARY_TRY(BindPeer(gpu, library, test, inputs[0], right, outputs[0]));
     // It waits after each call, because a model's run does.
-    const Action peer = [&] { return call.enqueue().and_then(gpu.wait); };
+    const BoundCall peer = [&] { return call.enqueue().and_then(gpu.wait); };
     GRANARY_TRY(Check(peer));
     const std::vector<double> times = GRANARY_TRY(TimeInTurns({run, peer}));
     return Format("{}  {:6}{}  ratio {:.2f}", Speed(times[0]), test.peer, Speed(times[1]),
                   times[1] / times[0]);
   }
 
-  Result<std::string> Time(const Action& run) const {
+  Result<std::string> Time(const BoundCall& run) const {
     std::string remark;
     if (test.peer != "-") {
       Result<std::string> both = TimeBesidePeer(run);
@@ -128,10 +129,11 @@ Result<std::string> RunCase(const Gpu& gpu, const std::filesystem::path& folder,
     DeviceSample device{gpu, test, sample};
     GRANARY_TRY(device.Upload());
     if (GRANARY_TRY(on_device.HasShapeFromData(device.inputs, device.outputs.size()))) continue;
-    const Action run = GRANARY_TRY(on_device.Bind(device.inputs, device.outputs));
+    const BoundCall run = GRANARY_TRY(on_device.Bind(device.inputs, device.outputs));
     GRANARY_TRY(note("device tensors", device.Check(run)));
     if (test.IsTimed()) timing = GRANARY_TRY(device.Time(run));
-    // This run goes through the recorded graph, and meets what earlier ones left in the arena.
+    // This run replays the captured CUDA graph, and finds stale data from earlier runs in the
+    // arena.
     GRANARY_TRY(note("device tensors again", device.Check(run)));
   }
   return Format("error {:.1e} of {:.1e}{}", worst, test.tolerance, timing);

@@ -1,4 +1,4 @@
-# Times the tuner's candidates. Unlike the task program it is linked dynamically, to load them.
+# Times the tuner's candidates. It is linked dynamically, so that it can load their libraries.
 cc_binary(
     name = "granary-measure",
     srcs = glob([
@@ -11,7 +11,6 @@ cc_binary(
     ],
     deps = [
         "//compiler/link:link_io",
-        "//compiler/schedule/common",
         "//compiler/tune/measure:comparison",
         "//compiler/weights:weights_file",
         "//executor:task_main",
@@ -20,8 +19,7 @@ cc_binary(
         "//ir/plan",
         "//runtime:c_interface",
         "//runtime:pool_interface",
-        "//support:descriptor",
-        "//support:memory_file",
+        "//support",
         "//tools/model_io:compare",
         "//tools/model_io:gpu",
         "//tools/model_io:loaded_model",

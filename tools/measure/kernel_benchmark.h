@@ -1,4 +1,5 @@
-// One kernel's arguments and its rule's schedule, which candidates are held against one by one.
+// Benchmarks one kernel. It keeps synthetic arguments and the rule's loaded schedule, so that many
+// candidates can be checked and timed against them.
 #pragma once
 
 #include <memory>
@@ -11,54 +12,59 @@
 
 namespace granary {
 
-class Track {
+class KernelBenchmark {
  public:
-  // Fails if the rule's schedule cannot run on made-up arguments.
-  static Result<std::unique_ptr<Track>> Prepare(const Race& race, Processor& processor);
+  // Loads the rule's schedule and computes its outputs. Fails if it cannot be loaded, or cannot run
+  // on synthetic arguments. `processor` must outlive the benchmark.
+  static Result<std::unique_ptr<KernelBenchmark>> Prepare(const Comparison& comparison,
+                                                          Processor& processor);
 
-  bool Suits(const Race& race) const {
-    return race.workload == workload_ && race.rule == rule_.contestant;
+  // Returns whether this benchmark was prepared for the same workload and rule.
+  bool Matches(const Comparison& comparison) const {
+    return comparison.workload == workload_ && comparison.rule == rule_.compiled;
   }
 
-  // Fails, before any lap, if the candidate's output is not the rule's.
-  Result<std::vector<Lap>> Run(const Contestant& candidate, RaceLength length);
+  // Times the candidate and the rule alternately. Fails before any timing if their outputs differ
+  // by more than the workload's tolerance.
+  Result<std::vector<TimingSample>> Run(const CompiledVariant& candidate, ComparisonLength length);
 
  private:
   struct Parameter {
-    int64_t bytes;  // In the entrant's layout.
-    Owned memory;   // Null for a weight that is cold, and lies elsewhere at each call.
+    int64_t bytes;        // The size in the variant's layout.
+    SharedHandle memory;  // Null for a cold weight, which gets another address at each call.
   };
 
-  struct Entrant {
-    Contestant contestant;
+  struct LoadedVariant {
+    CompiledVariant compiled;
     std::unique_ptr<LoadedHarness> harness;
     std::vector<std::vector<Parameter>> parameters;  // For each use.
   };
 
-  // Of one use.
+  // The arguments and the expected result of one use.
   struct Arguments {
     std::vector<TensorData> values;
-    std::vector<Owned> activations;  // Null for a weight.
-    Owned result;
+    std::vector<SharedHandle> activations;  // Null for a weight.
+    SharedHandle result;
     TensorData expected;
   };
 
-  Track(Workload workload, Processor& processor)
+  KernelBenchmark(Workload workload, Processor& processor)
       : workload_(std::move(workload)), processor_(processor) {}
 
-  Status MakeUpArguments(WideIntegers integers);
-  Result<TensorData> OutputOf(Entrant& entrant, size_t use) const;
-  Status Admit(const Contestant& candidate);
-  // Leaves them as warm or as cold as the model would.
-  Result<std::vector<KernelBuffer>> Stage(const KernelUse& use,
-                                          std::span<const Parameter> parameters);
-  Result<double> Time(const Entrant& entrant);
+  Status SynthesizeArguments(WideIntegers integers);
+  Result<TensorData> OutputOf(LoadedVariant& variant, size_t use) const;
+  Status LoadAndCheck(const CompiledVariant& candidate);
+  // Returns the buffers for one call, each as warm or as cold in the caches as in the model.
+  Result<std::vector<KernelBuffer>> PrepareBuffers(const KernelUse& use,
+                                                   std::span<const Parameter> parameters);
+  Result<double> Time(const LoadedVariant& variant);
 
   Workload workload_;
   Processor& processor_;
   std::vector<Arguments> arguments_;
-  Entrant rule_;
-  Entrant candidate_;  // The last that was right. It runs on the rule's threads.
+  LoadedVariant rule_;
+  LoadedVariant
+      candidate_;  // The last candidate that passed the check. It uses the rule's thread pool.
 };
 
 }  // namespace granary

@@ -1,4 +1,4 @@
-// The caller's side of HarnessOf.
+// Loads and calls a harness: a model that wraps one kernel, as CompiledVariant describes.
 #pragma once
 
 #include <span>
@@ -16,20 +16,22 @@ struct KernelBuffer {
 
 class LoadedHarness {
  public:
-  // Without a `pool` it makes one of `threads`, which others may share for as long as it lives.
+  // Loads the shared library whose bytes are `library`. If `pool` is null, the harness creates its
+  // own with `threads` threads, which other harnesses may share while this one lives.
   static Result<std::unique_ptr<LoadedHarness>> Load(std::string_view library, int threads,
                                                      GranaryPool* pool, bool is_on_gpu);
 
   GranaryPool* pool() const { return own_pool_.get(); }
 
-  // Returns the seconds that it took.
+  // Calls the kernel once, and returns the seconds that it took.
   Result<double> Call(std::span<const KernelBuffer> parameters, KernelBuffer result,
                       std::span<const int64_t> variables) const;
 
  private:
   explicit LoadedHarness(Descriptor file) : file_(std::move(file)) {}
 
-  // Each member needs those before it to outlive it. The file's number names the library.
+  // Members are destroyed in reverse order, and each depends on those before it. The file stays
+  // open because the dynamic loader identifies the library by a path with its descriptor's number.
   Descriptor file_;
   ModelLibrary code_;
   Handle<GranaryModel> model_{nullptr, nullptr};

@@ -1,4 +1,5 @@
-// Answers each encoded Race with its RaceResult, as ServeTasks describes.
+// `granary-measure` answers each encoded Comparison with a ComparisonResult, over the protocol of
+// ServeTasks.
 
 #include <memory>
 
@@ -9,21 +10,22 @@
 namespace granary {
 namespace {
 
-// What the next race may want again.
-struct Venue {
+// Keeps the processor and the last benchmark, since consecutive requests are usually for one
+// kernel.
+struct BenchmarkServer {
   std::unique_ptr<Processor> processor;
-  std::unique_ptr<Track> track;
+  std::unique_ptr<KernelBenchmark> benchmark;
 
   Result<std::string> Run(std::string_view request) {
-    const Race race = GRANARY_TRY(DecodeRace(request));
-    if (!track || !track->Suits(race)) {
-      track.reset();
-      if (!processor || processor->IsGpu() != race.workload.is_on_gpu)
-        processor = GRANARY_TRY(Processor::Open(race.workload.is_on_gpu));
-      track = GRANARY_TRY(Track::Prepare(race, *processor));
+    const Comparison comparison = GRANARY_TRY(DecodeComparison(request));
+    if (!benchmark || !benchmark->Matches(comparison)) {
+      benchmark.reset();
+      if (!processor || processor->IsGpu() != comparison.workload.is_on_gpu)
+        processor = GRANARY_TRY(Processor::Open(comparison.workload.is_on_gpu));
+      benchmark = GRANARY_TRY(KernelBenchmark::Prepare(comparison, *processor));
     }
-    return Encode(
-        RaceResult{GRANARY_TRY(track->Run(race.candidate, race.length)), processor->name()});
+    return Encode(ComparisonResult{
+        GRANARY_TRY(benchmark->Run(comparison.candidate, comparison.length)), processor->name()});
   }
 };
 
@@ -31,7 +33,7 @@ struct Venue {
 }  // namespace granary
 
 int main(int argc, char** argv) {
-  granary::Venue venue;
+  granary::BenchmarkServer server;
   return granary::ServeTasks(argc, argv,
-                             [&](std::string_view request) { return venue.Run(request); });
+                             [&](std::string_view request) { return server.Run(request); });
 }

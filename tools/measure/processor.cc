@@ -16,15 +16,15 @@ namespace {
 
 constexpr int64_t kLineBytes = 64;
 constexpr int64_t kHugePageBytes = int64_t{2} << 20;
-// No cache holds a longer cycle, so it need not be made any longer.
+// A cycle of this length already exceeds every cache.
 constexpr int64_t kMaxCycleBytes = int64_t{512} << 20;
-constexpr int64_t kMaxRecalledBytes = int64_t{48} << 20;
-// A model leaves the kernels of smaller values to one thread.
-constexpr int64_t kLeastSharedBytes = int64_t{16} << 10;
+constexpr int64_t kMaxWarmedBytes = int64_t{48} << 20;
+// A model computes values smaller than this on one thread.
+constexpr int64_t kMinParallelBytes = int64_t{16} << 10;
 
 std::string CpuName() {
-  std::ifstream facts("/proc/cpuinfo");
-  for (std::string line; std::getline(facts, line);) {
+  std::ifstream cpuinfo("/proc/cpuinfo");
+  for (std::string line; std::getline(cpuinfo, line);) {
     if (const size_t mark = line.find(": "); line.starts_with("model name") && mark != line.npos)
       return line.substr(mark + 2);
   }
@@ -48,18 +48,18 @@ Result<std::unique_ptr<Processor>> Processor::Open(bool is_gpu) {
   return processor;
 }
 
-Result<Owned> Processor::Upload(std::string_view bytes) const {
+Result<SharedHandle> Processor::Upload(std::string_view bytes) const {
   if (gpu_) return GRANARY_TRY(gpu_->Upload({DType::kU8, {}, {bytes}})).memory;
   const int64_t unit = std::ssize(bytes) >= kHugePageBytes / 8 ? kHugePageBytes : kLineBytes;
   const int64_t size = CeilQuotient(std::ssize(bytes) + 1, unit) * unit;
-  Owned memory(std::aligned_alloc(unit, size), std::free);
+  SharedHandle memory(std::aligned_alloc(unit, size), std::free);
   if (!memory) return Fail("cannot allocate {} bytes", size);
   if (unit == kHugePageBytes) madvise(memory.get(), size, MADV_HUGEPAGE);
   std::ranges::copy(bytes, static_cast<char*>(memory.get()));
   return memory;
 }
 
-Result<std::string> Processor::Download(const Owned& memory, size_t bytes) const {
+Result<std::string> Processor::Download(const SharedHandle& memory, size_t bytes) const {
   if (!gpu_) return std::string(static_cast<const char*>(memory.get()), bytes);
   return std::string(GRANARY_TRY(gpu_->Download({DType::kU8, {}, bytes, memory})).bytes.view);
 }
@@ -73,14 +73,14 @@ Result<void*> Processor::ColdWeights(DType dtype, int64_t bytes, int64_t cycle_b
     // With room to spare, because the next kernel's weights may be a little larger.
     const int64_t size = cycle + (2 * bytes);
     ring = {};
-    ring = {GRANARY_TRY(Upload(MadeUpElements(dtype, size, 0, WideIntegers::kOnes))), size};
+    ring = {GRANARY_TRY(Upload(SyntheticElements(dtype, size, 0, WideIntegers::kOnes))), size};
   }
   if (ring.next + (bytes / 2) > cycle || ring.next + bytes > ring.bytes) ring.next = 0;
   return static_cast<char*>(ring.memory.get()) + std::exchange(ring.next, ring.next + bytes);
 }
 
-void Processor::RecallWeights(int64_t cycle_bytes) const {
-  if (gpu_ || cycle_bytes > kMaxRecalledBytes) return;
+void Processor::WarmWeights(int64_t cycle_bytes) const {
+  if (gpu_ || cycle_bytes > kMaxWarmedBytes) return;
   for (const WeightRing& ring : std::views::values(rings_)) {
     const auto* bytes = static_cast<const volatile char*>(ring.memory.get());
     const int64_t cycle = std::min(cycle_bytes, ring.bytes);
@@ -95,7 +95,7 @@ void Processor::Rewrite(void* memory, int64_t bytes, GranaryPool* pool) const {
   if (gpu_) return;
   GranaryFrame frame{.scratch = memory};
   const int64_t lines = CeilQuotient(bytes, kLineBytes);
-  if (bytes < kLeastSharedBytes) return RewriteLines(&frame, nullptr, 0, lines);
+  if (bytes < kMinParallelBytes) return RewriteLines(&frame, nullptr, 0, lines);
   pool->run(pool, {&frame, RewriteLines, lines});
 }
 

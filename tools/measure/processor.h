@@ -1,4 +1,5 @@
-// The processor that kernels run on, and its memory, whose caches are kept as a model keeps them.
+// Manages the memory of the CPU or GPU on which kernels are measured, and puts its caches into the
+// state that a kernel would find inside a model.
 #pragma once
 
 #include <map>
@@ -12,7 +13,7 @@
 
 namespace granary {
 
-// It must outlive its memory.
+// A Processor must outlive the memory that it returns.
 class Processor {
  public:
   static Result<std::unique_ptr<Processor>> Open(bool is_gpu);
@@ -20,22 +21,25 @@ class Processor {
   bool IsGpu() const { return gpu_.has_value(); }
   const std::string& name() const { return name_; }
 
-  // A copy, aligned as a model's buffers are.
-  Result<Owned> Upload(std::string_view bytes) const;
-  Result<std::string> Download(const Owned& memory, size_t bytes) const;
+  // Copies `bytes` into the processor's memory, aligned as a model's buffers are.
+  Result<SharedHandle> Upload(std::string_view bytes) const;
+  Result<std::string> Download(const SharedHandle& memory, size_t bytes) const;
 
-  // Weights that were last read `cycle_bytes` of others ago. Their values are made up, and in no
-  // layout. They last until a call with a longer cycle or more bytes.
+  // Returns `bytes` of synthetic weights, in no particular layout. They come from a ring, in which
+  // about `cycle_bytes` of other weights have been used since these last were. They stay valid
+  // until a call with a longer cycle or more bytes.
   Result<void*> ColdWeights(DType dtype, int64_t bytes, int64_t cycle_bytes);
-  // Brings those of a short cycle back into the caches that a compile has pushed them out of.
-  void RecallWeights(int64_t cycle_bytes) const;
+  // Reads the rings back into the caches if the cycle is short enough to fit, since compiling the
+  // candidates has evicted them.
+  void WarmWeights(int64_t cycle_bytes) const;
 
-  // Leaves memory as an earlier kernel would: just written, a part by each thread.
+  // Rewrites `memory` with its own contents, a part on each thread, so that the caches hold it as
+  // if an earlier kernel had just produced it. Does nothing on a GPU.
   void Rewrite(void* memory, int64_t bytes, GranaryPool* pool) const;
 
  private:
   struct WeightRing {
-    Owned memory;
+    SharedHandle memory;
     int64_t bytes = 0;
     int64_t next = 0;
   };

@@ -8,10 +8,10 @@
 namespace granary {
 namespace {
 
-// Longer tensors repeat. It is prime, so that no mistaken stride reads the same values.
+// Longer tensors repeat with this period. It is prime, so a wrong stride reads different values.
 constexpr int64_t kPeriod = 8191;
 
-double MadeUpNumber(DType dtype, WideIntegers integers, std::mt19937& random) {
+double SyntheticNumber(DType dtype, WideIntegers integers, std::mt19937& random) {
   const int coin = static_cast<int>(random() % 2);
   if (IsFloat(dtype)) return (1.0 + (random() % 16)) / (coin == 0 ? 16 : -16);
   if (dtype == DType::kBool) return coin;
@@ -22,12 +22,12 @@ double MadeUpNumber(DType dtype, WideIntegers integers, std::mt19937& random) {
 
 }  // namespace
 
-std::string MadeUpElements(DType dtype, int64_t bytes, uint32_t seed, WideIntegers integers) {
+std::string SyntheticElements(DType dtype, int64_t bytes, uint32_t seed, WideIntegers integers) {
   std::mt19937 random(seed);
   const int64_t count = std::min(bytes / ByteSize(dtype), kPeriod);
   std::string period(count * ByteSize(dtype), '\0');
   for (int64_t i = 0; i < count; ++i) {
-    const double number = MadeUpNumber(dtype, integers, random);
+    const double number = SyntheticNumber(dtype, integers, random);
     WriteScalar(dtype, period.data(), i, Expr::Number(dtype, number).value());
   }
   std::string elements;

@@ -1,4 +1,4 @@
-// The data that candidates are checked and timed on.
+// Generates the data on which candidates are checked and timed.
 #pragma once
 
 #include <cstdint>
@@ -8,13 +8,14 @@
 
 namespace granary {
 
-// Wide integers may be indices or divisors. A kernel gets the first of these that it takes.
+// The values of integers wider than a byte. They may be indices or divisors, so the benchmark tries
+// each choice until the kernel runs without a fault.
 enum class WideIntegers : uint8_t { kZerosAndOnes, kOnes, kZeros };
 
 inline bool IsWideInteger(DType dtype) { return IsInteger(dtype) && ByteSize(dtype) > 1; }
 
-// Floats are small multiples of 1/16 other than zero, so that sums of their products come out the
-// same in any order, and nothing is subnormal.
-std::string MadeUpElements(DType dtype, int64_t bytes, uint32_t seed, WideIntegers integers);
+// Returns `bytes` bytes of pseudo-random elements. Floats are small non-zero multiples of 1/16, so
+// sums of their products are the same in any order, and nothing is subnormal.
+std::string SyntheticElements(DType dtype, int64_t bytes, uint32_t seed, WideIntegers integers);
 
 }  // namespace granary

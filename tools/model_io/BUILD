@@ -56,7 +56,6 @@ cc_library(
     deps = [
         "//ir:dtype",
         "//support",
-        "//support:user_file",
     ],
 )
 

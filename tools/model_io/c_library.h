@@ -1,4 +1,5 @@
-// One of NVIDIA's libraries, opened by name, so that building its caller needs none of its headers.
+// Opens one of NVIDIA's C libraries at run time and calls its functions by name, so that the caller
+// builds without NVIDIA's headers.
 #pragma once
 
 #include <dlfcn.h>
@@ -13,14 +14,15 @@
 
 namespace granary {
 
-using Action = std::function<Status()>;
-using Owned = std::shared_ptr<void>;  // A library's object, and the call that ends it.
+using BoundCall = std::function<Status()>;
+// Owns a library's object, and destroys it with the last copy.
+using SharedHandle = std::shared_ptr<void>;
 
 struct CLibrary {
-  void* handle;  // Never closed: NVIDIA's libraries cannot safely be.
+  void* handle;  // It is never closed, because NVIDIA's libraries cannot be unloaded safely.
   std::string name;
 
-  // Opens the first that it can.
+  // Opens the first of `names` that loads, or fails with the error for the last.
   static Result<CLibrary> Open(const std::vector<std::string>& names) {
     for (const std::string& name : names) {
       if (void* handle = dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL)) return CLibrary{handle, name};
@@ -34,10 +36,10 @@ struct CLibrary {
     return Fail("{} lacks {}", name, symbol);
   }
 
-  // For a function that returns 0 or an error's number. Nothing converts the arguments, so each
-  // must have its parameter's size.
+  // Binds arguments to a function that returns 0 or an error code. They are passed without
+  // conversion, so each must have exactly the size of its parameter.
   template <typename... Arguments>
-  Result<Action> Bind(const char* symbol, Arguments... arguments) const {
+  Result<BoundCall> Bind(const char* symbol, Arguments... arguments) const {
     auto* function = GRANARY_TRY(Find<int(Arguments...)>(symbol));
     return [=]() -> Status {
       if (const int code = function(arguments...)) return Fail("{} gave error {}", symbol, code);
@@ -50,13 +52,14 @@ struct CLibrary {
     return GRANARY_TRY(Bind(symbol, arguments...))();
   }
 
-  // For a function whose first parameter receives a new object.
+  // Calls `create`, whose first parameter receives a new object. The result calls `destroy` on it.
   template <typename... Arguments>
-  Result<Owned> Create(const char* create, const char* destroy, Arguments... arguments) const {
+  Result<SharedHandle> Create(const char* create, const char* destroy,
+                              Arguments... arguments) const {
     void* object = nullptr;
     GRANARY_TRY(Call(create, &object, arguments...));
-    return Owned(object,
-                 [self = *this, destroy](void* old) { std::ignore = self.Call(destroy, old); });
+    return SharedHandle(
+        object, [self = *this, destroy](void* old) { std::ignore = self.Call(destroy, old); });
   }
 };
 

@@ -57,8 +57,8 @@ double Distance(double actual, double expected) {
   return std::isnan(distance) ? std::numeric_limits<double>::infinity() : distance;
 }
 
-// The scale of each element of a tensor, as ScaledTolerance describes it. Magnitudes are counted by
-// their binary exponents, so that a large tensor needs no sort.
+// Computes the scale of each element, as ScaledTolerance describes it. It keeps a histogram of
+// binary exponents, so that a large tensor needs no sort.
 class Scales {
  public:
   explicit Scales(const TensorData& expected) {
@@ -74,8 +74,9 @@ class Scales {
       counts[exponent] += counts[exponent - 1];
       largest_up_to_[exponent] = std::max(largest_up_to_[exponent], largest_up_to_[exponent - 1]);
     }
-    // The first decile is ordinary even where a mask fills most of the tensor. It skips the zeros,
-    // which say nothing of the scale, unless there is hardly anything else.
+    // The ordinary magnitude is the first decile, which holds even if a mask fills most of the
+    // tensor. Zeros say nothing about the scale, so they are skipped unless they are 99% of the
+    // elements.
     const int64_t zeros = counts.front();
     const int64_t last = counts.back() - 1;
     const int64_t rank = std::min(zeros + ((last - zeros) / 10), last * 99 / 100);
@@ -93,8 +94,8 @@ class Scales {
 
  private:
   static constexpr int kExponents = 2048;
-  static constexpr int kReach = 6;  // What is 64 to 128 times as large still counts.
-  // Probabilities near zero hold the rounding errors of numbers near one.
+  static constexpr int kReach = 6;  // Values 64 to 128 times as large still count.
+  // The scale's floor. Probabilities near zero carry the rounding errors of numbers near one.
   static constexpr double kLeastScale = 0.1;
 
   static int ExponentOf(double magnitude) {
@@ -103,10 +104,10 @@ class Scales {
   }
 
   std::vector<double> largest_up_to_ = std::vector<double>(kExponents);
-  int ordinary_ = 0;  // An exponent.
+  int ordinary_ = 0;  // The exponent of the ordinary magnitude.
 };
 
-// Checks all but the values of floats.
+// Checks everything but the values of floats.
 Status CompareExactParts(const TensorData& actual, const TensorData& expected) {
   if (actual.dtype != expected.dtype || actual.shape != expected.shape) {
     return Fail("the tensor is {}[{}], expected {}[{}]", Name(actual.dtype),
@@ -127,7 +128,8 @@ struct WorstElement {
   double error = 0;
 };
 
-// An element's error is its distance over `unit_of` its expected value. Fails if one is infinite.
+// Finds the element with the largest error, which is its distance from the expected value divided
+// by unit_of(that value). Fails if an error is not finite.
 Result<WorstElement> FindWorst(const TensorData& actual, const TensorData& expected, auto unit_of) {
   WorstElement worst;
   for (int64_t index = 0, count = expected.ElementCount(); index < count; ++index) {

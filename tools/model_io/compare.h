@@ -1,5 +1,14 @@
-// Decides whether a model's output is the expected one. Types and shapes must be equal, and NaN,
-// infinities, integers and bools must match exactly. A failure names the worst element.
+// Decides whether an output equals the expected one, up to rounding. Types and shapes must be
+// equal, and NaN, infinities, integers and bools must match exactly. A failure names the worst
+// element.
+//
+// Use CompareElements for real data, as `granary verify` does. There one huge value, such as an
+// attention mask, must not hide errors in the other elements.
+//
+// Use Compare only when the inputs are synthetic and drawn from one narrow range, as in the tuner,
+// the GPU bundle and the tests of schedules. It tolerates the error of a reordered sum even in an
+// element that is far smaller than its terms, which CompareElements may reject. For the same
+// fraction it is never the stricter of the two.
 #pragma once
 
 #include <variant>
@@ -9,10 +18,9 @@
 
 namespace granary {
 
-// An element may differ by `fraction` of its scale. The rounding errors of a sum follow its terms
-// and not its result, so the scale is the largest expected magnitude in the tensor. But it leaves
-// out values that dwarf both the element and the tensor's ordinary values, which would hide any
-// error.
+// An element may differ by `fraction` of its scale. The rounding error of a sum depends on its
+// terms and not on its result, so the scale is the largest expected magnitude in the tensor,
+// leaving out values that are far larger than both the element and the tensor's ordinary values.
 struct ScaledTolerance {
   double fraction;
 };
@@ -25,13 +33,13 @@ struct ElementTolerance {
 
 using Tolerance = std::variant<ScaledTolerance, ElementTolerance>;
 
-// Returns the largest share of its tolerance that an element uses.
+// Holds each element to its own bound. Returns the largest ratio of error to bound, which is at
+// most 1.
 Result<double> CompareElements(const TensorData& actual, const TensorData& expected,
                                const Tolerance& tolerance);
 
-// Bounds the error in the maximum norm: a float may differ by `tolerance` times the largest finite
-// expected magnitude. That suits only inputs that were drawn from one narrow range, and no user's
-// data. Returns the largest difference as a fraction of that magnitude.
+// Holds all elements to one bound: `tolerance` times the largest finite expected magnitude. Returns
+// the largest difference as a fraction of that magnitude.
 Result<double> Compare(const TensorData& actual, const TensorData& expected, double tolerance);
 
 }  // namespace granary

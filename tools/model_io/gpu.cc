@@ -41,7 +41,7 @@ Result<Gpu> Gpu::Open() {
   void* context = nullptr;
   GRANARY_TRY(driver.Call("cuDevicePrimaryCtxRetain", &context, device));
   GRANARY_TRY(driver.Call("cuCtxPushCurrent_v2", context));
-  gpu.context = Owned(context, [=](void* current) {
+  gpu.context = SharedHandle(context, [=](void* current) {
     std::ignore = driver.Call("cuCtxPopCurrent_v2", &current);
     std::ignore = driver.Call("cuDevicePrimaryCtxRelease_v2", device);
   });
@@ -58,7 +58,7 @@ Result<std::string> Gpu::Name() const {
   return name.data();
 }
 
-Result<Owned> Gpu::Allocate(size_t bytes) const {
+Result<SharedHandle> Gpu::Allocate(size_t bytes) const {
   return driver.Create("cuMemAlloc_v2", "cuMemFree_v2", bytes == 0 ? size_t{1} : bytes);
 }
 
@@ -75,7 +75,7 @@ Result<TensorData> Gpu::Download(const DeviceTensor& tensor) const {
   return TensorData{tensor.dtype, tensor.shape, SharedBytes::Own(std::move(bytes))};
 }
 
-Status Gpu::Spoil(const DeviceTensor& tensor) const {
+Status Gpu::Poison(const DeviceTensor& tensor) const {
   const std::string ones(tensor.bytes, '\xFF');
   return Copy(*this, tensor.memory.get(), ones.data(), ones.size());
 }

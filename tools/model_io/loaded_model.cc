@@ -103,7 +103,7 @@ Status OpenLibraries(const std::vector<std::filesystem::path>& paths) {
   return {};
 }
 
-// Each member needs those before it to outlive it.
+// Members are destroyed in reverse order, and each depends on those before it.
 struct LoadedModel::Library {
   ModelLibrary code;
   PortFunction* input_at = nullptr;

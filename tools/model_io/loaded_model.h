@@ -1,5 +1,5 @@
-// A compiled model, driven through its public C interface as a user's program would drive it.
-// One thread at a time may use it.
+// Loads a compiled model and runs it through its public C interface, as a user's program would. One
+// thread at a time may use a LoadedModel.
 #pragma once
 
 #include <filesystem>
@@ -13,7 +13,8 @@
 
 namespace granary {
 
-// Keeps shared libraries open for good, so that models find their extern functions there.
+// Opens shared libraries globally and never closes them, so that models that are loaded later find
+// their extern functions there.
 Status OpenLibraries(const std::vector<std::filesystem::path>& paths);
 
 class LoadedModel {
@@ -22,7 +23,7 @@ class LoadedModel {
     std::string name;
     DType dtype;
     std::vector<int64_t> shape;           // Negative where an extent is symbolic.
-    std::vector<std::string> axis_names;  // Empty where it is not.
+    std::vector<std::string> axis_names;  // Empty where an extent is fixed.
   };
 
   // Opens libNAME.so and NAME.weights in `folder`. With 0 threads, it uses every available CPU.
@@ -36,7 +37,8 @@ class LoadedModel {
   std::vector<Port> Inputs() const;
   std::vector<Port> Outputs() const;
 
-  // Fails with the library's own message, which names the input or the node.
+  // Runs once and returns copies of the outputs. Fails with the library's own message, which names
+  // the input or the node.
   Result<std::vector<TensorData>> Run(const std::vector<TensorData>& inputs);
 
   // Runs once to warm up and then `repeats` times on the same buffers. Returns the milliseconds
@@ -50,7 +52,7 @@ class LoadedModel {
     double milliseconds;
   };
 
-  // Runs once, and returns the calls in their order.
+  // Runs once, and returns the kernel calls in the order in which they ran.
   Result<std::vector<KernelCall>> Profile(const std::vector<TensorData>& inputs);
 
  private:

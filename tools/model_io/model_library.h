@@ -15,7 +15,8 @@ namespace granary {
 template <typename Object>
 using Handle = std::unique_ptr<Object, void (*)(Object*)>;
 
-// Calls a function that can fail.
+// Calls a function of the C interface whose last parameter is a GranaryError, and returns that
+// error.
 template <typename Function, typename... Arguments>
 Status CallModel(Function* function, Arguments... arguments) {
   GranaryError error;
@@ -36,6 +37,7 @@ struct ModelLibrary {
     return library;
   }
 
+  // Looks up the function PREFIX_name.
   template <typename Function>
   Result<Function*> Find(std::string_view name) const {
     void* address = dlsym(handle.get(), Format("{}_{}", c_prefix, name).c_str());
@@ -43,6 +45,8 @@ struct ModelLibrary {
     return reinterpret_cast<Function*>(address);
   }
 
+  // Calls a function that creates an object. The handle destroys it, and must not outlive the
+  // library.
   template <typename Object, typename Creator, typename... Arguments>
   Result<Handle<Object>> Create(std::string_view create_name, std::string_view destroy_name,
                                 Arguments... arguments) const {

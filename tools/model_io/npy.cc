@@ -14,7 +14,7 @@ namespace {
 constexpr std::string_view kMagic = "\x93NUMPY";
 constexpr size_t kMaxRank = 64;  // NumPy's own limit.
 
-// Such as "f4", which follows the byte order in a header's 'descr'.
+// Returns a code such as "f4", which follows the byte order in a header's 'descr'.
 std::string TypeCode(DType dtype) {
   if (dtype == DType::kBool) return "b1";
   return Format("{}{}", Name(dtype).front(), ByteSize(dtype));
@@ -162,7 +162,7 @@ Result<TensorData> Decode(const SharedBytes& file) {
   return tensor;
 }
 
-// In version 1, padded so that the elements are aligned.
+// Returns a header of version 1, padded so that the elements are aligned.
 std::string EncodeHeader(const TensorData& tensor) {
   constexpr size_t kAlignment = 64;
   constexpr size_t kPreambleBytes = kMagic.size() + 4;

@@ -1,4 +1,4 @@
-// NumPy's .npy files, in format versions 1 to 3. Errors name the file.
+// Reads NumPy's .npy files, in format versions 1 to 3, and writes them. Errors name the file.
 #pragma once
 
 #include <filesystem>
@@ -8,7 +8,7 @@
 
 namespace granary {
 
-// Maps the file. Big-endian elements and Fortran order are converted, in a copy.
+// Reads a whole file. Big-endian elements and Fortran order are converted.
 Result<TensorData> ReadNpy(const std::filesystem::path& path);
 
 // Replaces the file atomically. Refuses bf16, for which NumPy has no type.

@@ -1,3 +1,4 @@
+// Identifies the compiler's build by the digest of `granary-task`, which is computed at build time.
 #pragma once
 
 #include <string>
@@ -6,10 +7,10 @@
 
 namespace granary {
 
-// Of the `granary-task` that was built with this program.
+// Returns the digest of the `granary-task` that was built with this program.
 SizedDigest TaskProgramDigest();
 
-// That digest in hex, which is in every key.
+// Returns that digest in hexadecimal. It is part of every task's key.
 inline std::string BuildId() { return TaskProgramDigest().digest.Hex(); }
 
 }  // namespace granary

@@ -1,3 +1,5 @@
+// `granary-task` runs compilation and link tasks, for a local pool or a remote executor.
+//
 // Usage: granary-task [--ptxas=DIGEST:PATH] ARGUMENT..., with the arguments of ServeTasks.
 
 #include "compiler/task/run_task.h"

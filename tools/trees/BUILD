@@ -1,4 +1,4 @@
-# The default cost model. As a plug-in of its own, it spares every other command loading XGBoost.
+# The default cost model. It is a plug-in, so that no other program has to load XGBoost.
 cc_binary(
     name = "granary-trees",
     srcs = ["main.cc"],

@@ -1,3 +1,5 @@
+// `granary-trees` serves the default cost model as a plug-in, on standard input and output.
+
 #include <iostream>
 
 #include "compiler/tune/cost/boosted_trees.h"

@@ -1,4 +1,4 @@
-# Guesses how fast a candidate is, before it is compiled.
+# Predicts how fast a candidate is, before it is compiled.
 
 load("//compiler:layers.bzl", "layers_above")
 
@@ -33,12 +33,7 @@ cc_library(
         "cost_model.h",
         "plug_in.h",
     ],
-    deps = [
-        "//support",
-        "//support:child_process",
-        "//support:printable",
-        "//support:user_file",
-    ],
+    deps = ["//support"],
 )
 
 cc_library(

@@ -10,9 +10,10 @@
 namespace granary {
 namespace {
 
-constexpr int64_t kSamples = 192;  // Of all the loops around a block together.
+constexpr int64_t kSamples = 192;  // The budget for a whole loop nest.
 constexpr int64_t kSamplesOfOneLoop = 48;
 
+// Returns whether the counts within `block` may differ from one run of it to the next.
 bool MayVary(const Block& block) {
   return std::ranges::any_of(block, [](const Statement& statement) {
     const auto* loop = std::get_if<For>(&statement);
@@ -49,7 +50,8 @@ struct RunCounter {
     const int64_t taken =
         std::min({extent, samples, MayVary(loop.body) ? kSamplesOfOneLoop : int64_t{1}});
     for (int64_t i = 0; i < taken; ++i) {
-      // One value from each stretch. Steps of the golden ratio fall in with no period of the loop.
+      // Takes one value from each of `taken` equal ranges. Advancing the phase by the golden ratio
+      // keeps the samples from aliasing with any period of the loop.
       phase = std::fmod(phase + std::numbers::phi, 1);
       values[loop.variable] = static_cast<int64_t>((i + phase) * extent / taken);
       Count(loop.body, weight * extent / taken, samples / taken);

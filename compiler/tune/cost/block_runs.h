@@ -1,4 +1,4 @@
-// Follows a kernel's index arithmetic without touching any data.
+// Estimates how often each block of a kernel runs, by evaluating its index arithmetic without data.
 #pragma once
 
 #include <cstdint>
@@ -11,13 +11,14 @@ namespace granary {
 
 using IndexValues = std::map<std::string, int64_t>;
 
-// A load, a float, a fault and a variable without a value all count as zero.
+// Evaluates an integer expression. A load, a float, an operation that faults and a variable that is
+// missing from `values` all count as zero.
 int64_t IndexValue(const Expr& expr, const IndexValues& values);
 
 using BlockRuns = std::map<const Block*, double>;
 
-// How often each block within `body` runs. Where a counter steers branches or other loops, this is
-// an estimate from some of its values.
+// Returns how often each block within `body` runs, and omits blocks that were never reached. If
+// branches or inner extents depend on a loop's counter, the counts are estimated by sampling it.
 BlockRuns CountRuns(const Block& body, IndexValues variables);
 
 }  // namespace granary

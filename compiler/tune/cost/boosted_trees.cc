@@ -21,9 +21,9 @@ constexpr auto kParameters = std::to_array<std::pair<const char*, const char*>>(
     {"nthread", "1"},
     {"verbosity", "0"},
 });
-// Training starts afresh each time, so it waits until there are this many more candidates.
+// Training uses all examples each time, so it waits until their number has grown by this factor.
 constexpr double kRetrainingGrowth = 1.08;
-constexpr double kLeastWeight = 0.2;
+constexpr double kMinWeight = 0.2;
 
 using Object = std::unique_ptr<void, int (*)(void*)>;
 
@@ -45,7 +45,7 @@ Result<Object> MatrixOf(std::span<const Features> rows) {
   return Object(matrix, XGDMatrixFree);
 }
 
-// With the trees in `state`, if it has any.
+// Creates a booster, which starts with the trees in `state` unless that is empty.
 Result<Object> BoosterOf(const std::string& state, std::span<const DMatrixHandle> training) {
   BoosterHandle handle = nullptr;
   GRANARY_TRY(Checked(XGBoosterCreate(training.data(), training.size(), &handle)));
@@ -81,8 +81,8 @@ class BoostedTrees final : public CostModel {
     for (const Measured& candidate : candidates) {
       features_.push_back(candidate.features);
       speeds_.push_back(candidate.speed);
-      // It matters less how slow a slow candidate is.
-      weights_.push_back(std::max(candidate.speed, kLeastWeight));
+      // Errors in predicting slow candidates matter less.
+      weights_.push_back(std::max(candidate.speed, kMinWeight));
     }
     return features_.size() > trained_on_ * kRetrainingGrowth ? Train() : Status{};
   }

@@ -1,3 +1,5 @@
+// The default cost model is XGBoost's gradient-boosted trees. It runs in `granary-trees`, so that
+// no other program loads XGBoost.
 #pragma once
 
 #include <memory>
@@ -6,7 +8,8 @@
 
 namespace granary {
 
-// Gradient-boosted trees, from XGBoost. Those that were loaded stay, and new ones correct them.
+// Returns an untrained model. After a Load, training keeps the loaded trees and adds new ones that
+// correct them.
 std::unique_ptr<CostModel> MakeBoostedTrees();
 
 }  // namespace granary

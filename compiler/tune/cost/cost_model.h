@@ -1,4 +1,4 @@
-// Learns from measured candidates which others are worth measuring.
+// A cost model learns from the measured candidates to predict which others are worth measuring.
 #pragma once
 
 #include <cstdint>
@@ -13,13 +13,14 @@
 
 namespace granary {
 
-// It grows whenever a feature comes, goes or changes its meaning.
+// Increment this whenever a feature is added, is removed or changes its meaning.
 inline constexpr int64_t kFeatureVersion = 1;
 
-using Features = std::vector<float>;  // Finite, and equally many for every candidate.
+// A candidate's features are all finite, and every candidate has the same number of them.
+using Features = std::vector<float>;
 
 struct Measured {
-  std::string kernel;  // Equal for the candidates of one.
+  std::string kernel;  // Identifies the kernel that the candidate computes.
   Features features;
   double speed;  // The time of the rule's schedule over the candidate's; 0 if it was dropped.
 };
@@ -28,19 +29,21 @@ class CostModel {
  public:
   virtual ~CostModel() = default;
 
-  // Takes what Save gave, in this process or another.
+  // Restores a state that Save returned, in this process or another.
   virtual Status Load(const std::string& state) = 0;
   virtual Result<std::string> Save() = 0;
-  // With those that were measured since the last call.
+  // Learns from the candidates that were measured since the last call.
   virtual Status Update(std::span<const Measured> candidates) = 0;
-  // A score for each candidate of one kernel. Only their order counts: the highest is tried first.
+  // Returns a score for each candidate; all belong to one kernel. Only the order of the scores
+  // matters, and the highest is tried first.
   virtual Result<std::vector<double>> Predict(std::span<const Features> candidates) = 0;
 };
 
-// The baseline, which learns nothing.
+// Returns the baseline model, which learns nothing and gives random scores.
 std::unique_ptr<CostModel> MakeRandomModel(uint32_t seed);
 
-// The file holds the state, the feature version and `name`, which says whose state it is.
+// These keep a model's state in a file, with the feature version and `name`, which identifies the
+// cost model. Loading fails if the file has another version or name.
 Status SaveCostModel(CostModel& model, std::string_view name, const std::filesystem::path& path);
 Status LoadCostModel(CostModel& model, std::string_view name, const std::filesystem::path& path);
 

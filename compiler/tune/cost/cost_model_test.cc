@@ -71,11 +71,11 @@ TEST(SavedCostModel, IsRefusedUnlessItSuits) {
 }
 
 TEST(PlugIn, ThatMisbehavesGetsAClearMessage) {
-  const auto message_for = [](std::string_view script, int patience = 60) {
+  const auto message_for = [](std::string_view script, int timeout = 60) {
     const std::filesystem::path path = NewTestFolder() / "plug-in";
     Ok(WriteFile(path, Format("#!/bin/sh\nread -r request\n{}\n", script)));
     std::filesystem::permissions(path, std::filesystem::perms::owner_all);
-    return MessageOf(Ok(StartPlugIn(path, std::chrono::seconds(patience)))->Predict(kRising));
+    return MessageOf(Ok(StartPlugIn(path, std::chrono::seconds(timeout)))->Predict(kRising));
   };
   EXPECT_EQ(message_for(R"(echo '{"scores": [1, 2.5, -3]}')"), "(no error)");
   EXPECT_THAT(message_for("exit 3"), HasSubstr("plug-in exited with status 3"));

@@ -1,5 +1,6 @@
-// Describes scheduled loops by what they make the machine do. Nothing here knows an operator or a
-// knob, so what is learnt on one kernel carries over to others.
+// Extracts the cost model's features from scheduled loops: instruction counts, cache traffic and
+// parallelism. No feature refers to an operator or a knob, so what is learnt on one kernel carries
+// over to others.
 #pragma once
 
 #include <cstdint>
@@ -10,17 +11,18 @@
 
 namespace granary {
 
-// What all candidates of a kernel have in common.
+// Describes the work and the machine, which are the same for all candidates of a kernel.
 struct FeatureContext {
   std::vector<int64_t> variables;
-  double operations;  // As in KernelWork, as are the bytes.
+  double operations;  // `operations` and `bytes` are those of KernelWork.
   double bytes;
-  double weight_bytes;  // Among those.
-  double cycle_bytes;   // Of the weights that the model reads before it calls the kernel again.
+  double weight_bytes;  // The part of `bytes` that is weights.
+  double cycle_bytes;   // As in Workload.
   int64_t vector_bytes;
   int64_t workers;  // Threads, or a GPU's multiprocessors.
 };
 
+// Returns the features of one candidate. Any change to them needs a new kFeatureVersion.
 Features FeaturesOf(const LoopKernel& loops, const FeatureContext& context);
 
 }  // namespace granary

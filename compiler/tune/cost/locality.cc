@@ -10,24 +10,25 @@ namespace {
 
 constexpr double kLineBytes = 64;
 constexpr int64_t kCacheWayBytes = 4096;
-constexpr int64_t kMaxFollowedSteps = 128;
+constexpr int64_t kMaxTracedSteps = 128;
 
-// What one access has touched so far.
+// The memory that one access has touched so far, as contiguous segments of equal size.
 struct Footprint {
-  double stretch_bytes;
-  double stretches = 1;
+  double segment_bytes;
+  double segments = 1;
 
   Footprint Repeated(double places, double distance) const {
-    if (distance > std::max(stretch_bytes, kLineBytes)) return {stretch_bytes, stretches * places};
-    return {stretch_bytes + ((places - 1) * distance), stretches};
+    if (distance > std::max(segment_bytes, kLineBytes)) return {segment_bytes, segments * places};
+    return {segment_bytes + ((places - 1) * distance), segments};
   }
-  double Bytes() const { return stretches * std::max(stretch_bytes, kLineBytes); }
+  double Bytes() const { return segments * std::max(segment_bytes, kLineBytes); }
 };
 
-// Where one access goes as a loop counts up.
-struct Course {
-  int64_t distance = 0;         // The least step, in elements.
-  std::vector<int64_t> places;  // Distinct, after each step. Empty if every step is `distance`.
+// Describes how one access moves as a loop's counter increases.
+struct AccessPattern {
+  int64_t distance = 0;  // The smallest step, in elements.
+  // The number of distinct positions after each step. It is empty if every step is `distance`.
+  std::vector<int64_t> places;
 
   double PlacesAfter(int64_t steps) const {
     if (places.empty()) return distance == 0 ? 1 : steps;
@@ -36,12 +37,12 @@ struct Course {
   }
 };
 
-class Follower {
+class AccessTracer {
  public:
-  Follower(const LoopPath& path, IndexValues variables)
+  AccessTracer(const LoopPath& path, IndexValues variables)
       : path_(path), values_(std::move(variables)) {}
 
-  // With every other counter at zero.
+  // Evaluates `expr` in iteration `step` of `loop`, with every other counter at zero.
   int64_t ValueAt(const Expr& expr, const For& loop, int64_t step) {
     values_[loop.variable] = step;
     for (const Let* let : path_.lets) values_[let->name] = IndexValue(let->value, values_);
@@ -50,21 +51,21 @@ class Follower {
     return value;
   }
 
-  Course Follow(const Expr& position, const For& loop, int64_t extent) {
+  AccessPattern Trace(const Expr& position, const For& loop, int64_t extent) {
     const int64_t start = ValueAt(position, loop, 0);
     const auto moved = [&](int64_t step) { return ValueAt(position, loop, step) - start; };
     const int64_t stride = moved(1);
     if (moved(extent / 2) == extent / 2 * stride && moved(extent - 1) == (extent - 1) * stride)
       return {std::abs(stride)};
 
-    Course course;
+    AccessPattern pattern;
     std::set<int64_t> seen;
-    for (int64_t step = 0; step < std::min(extent, kMaxFollowedSteps); ++step) {
+    for (int64_t step = 0; step < std::min(extent, kMaxTracedSteps); ++step) {
       seen.insert(moved(step));
-      course.places.push_back(std::ssize(seen));
+      pattern.places.push_back(std::ssize(seen));
     }
-    if (seen.size() > 1) course.distance = *std::next(seen.begin()) - *seen.begin();
-    return course;
+    if (seen.size() > 1) pattern.distance = *std::next(seen.begin()) - *seen.begin();
+    return pattern;
   }
 
  private:
@@ -72,21 +73,22 @@ class Follower {
   IndexValues values_;
 };
 
-// Notes the traffic for each cache that holds the footprints of `runs` runs. False if none does.
-bool NoteIfCached(std::span<const MemoryAccess> accesses, std::span<const Footprint> footprints,
-                  double runs, Locality& locality) {
+// `footprints` cover `runs` runs of the block. Records the traffic per run for each cache that they
+// fit in, and returns false if they fit in none.
+bool RecordIfCached(std::span<const MemoryAccess> accesses, std::span<const Footprint> footprints,
+                    double runs, Locality& locality) {
   double bytes = 0;
-  double stretches = 0;
+  double segments = 0;
   for (const auto& [access, footprint] : std::views::zip(accesses, footprints)) {
     const double distinct = std::min(1.0, access.buffer_bytes / footprint.Bytes());
     bytes += distinct * footprint.Bytes();
-    stretches += distinct * footprint.stretches;
+    segments += distinct * footprint.segments;
   }
   for (size_t cache = 0; cache < kCacheBytes.size(); ++cache) {
     if (bytes <= kCacheBytes[cache]) locality.missed_bytes[cache] = bytes / runs;
   }
-  if (bytes <= kCacheBytes.front()) locality.near_stretches = stretches / runs;
-  if (bytes <= kCacheBytes.back()) locality.far_stretches = stretches / runs;
+  if (bytes <= kCacheBytes.front()) locality.near_segments = segments / runs;
+  if (bytes <= kCacheBytes.back()) locality.far_segments = segments / runs;
   return bytes <= kCacheBytes.back();
 }
 
@@ -94,32 +96,34 @@ bool NoteIfCached(std::span<const MemoryAccess> accesses, std::span<const Footpr
 
 Locality LocalityOf(std::span<const MemoryAccess> accesses, const LoopPath& path,
                     IndexValues variables) {
-  Follower follower(path, std::move(variables));
+  AccessTracer tracer(path, std::move(variables));
   Locality locality;
   std::vector<Footprint> inside;
   for (const MemoryAccess& access : accesses) inside.push_back({access.element_bytes});
   double runs = 1;
-  NoteIfCached(accesses, inside, runs, locality);
+  RecordIfCached(accesses, inside, runs, locality);
 
   for (const For* loop : std::views::reverse(path.loops)) {
-    const int64_t extent = follower.ValueAt(loop->extent, *loop, 0);
+    const int64_t extent = tracer.ValueAt(loop->extent, *loop, 0);
     if (extent <= 1) continue;
-    std::vector<Course> courses;
+    std::vector<AccessPattern> patterns;
     for (const MemoryAccess& access : accesses) {
-      const Course& course = courses.emplace_back(follower.Follow(access.position, *loop, extent));
-      const auto distance = static_cast<int64_t>(course.distance * access.element_bytes);
+      const AccessPattern& pattern =
+          patterns.emplace_back(tracer.Trace(access.position, *loop, extent));
+      const auto distance = static_cast<int64_t>(pattern.distance * access.element_bytes);
       if (loop->kind != LoopKind::kUnrolled || distance == 0) continue;
-      const double rivals = 1.0 * extent * std::gcd(distance, kCacheWayBytes) / kCacheWayBytes;
-      locality.rivals = std::max(locality.rivals, rivals);
+      const double set_conflicts =
+          1.0 * extent * std::gcd(distance, kCacheWayBytes) / kCacheWayBytes;
+      locality.set_conflicts = std::max(locality.set_conflicts, set_conflicts);
     }
     std::vector<Footprint> footprints = inside;
     for (int64_t steps = 1; steps < extent;) {
       steps = std::min(steps + ((steps + 1) / 2), extent);
       for (size_t i = 0; i < accesses.size(); ++i) {
-        footprints[i] = inside[i].Repeated(courses[i].PlacesAfter(steps),
-                                           courses[i].distance * accesses[i].element_bytes);
+        footprints[i] = inside[i].Repeated(patterns[i].PlacesAfter(steps),
+                                           patterns[i].distance * accesses[i].element_bytes);
       }
-      if (!NoteIfCached(accesses, footprints, runs * steps, locality)) return locality;
+      if (!RecordIfCached(accesses, footprints, runs * steps, locality)) return locality;
     }
     inside = std::move(footprints);
     runs *= extent;

@@ -1,5 +1,5 @@
-// Estimates what the accesses of one block cost in traffic, from how far the loops around it can go
-// before what they touch outgrows a cache.
+// Estimates the cache traffic of one block's memory accesses. It grows their footprint through the
+// enclosing loops, from the innermost outwards, until that no longer fits in a cache.
 #pragma once
 
 #include <array>
@@ -10,6 +10,7 @@
 
 namespace granary {
 
+// The capacities of the modelled caches, in increasing order.
 inline constexpr std::array kCacheBytes{32.0 * 1024, 192.0 * 1024, 1024.0 * 1024};
 
 struct MemoryAccess {
@@ -18,22 +19,24 @@ struct MemoryAccess {
   double buffer_bytes;
 };
 
-// The loops around a block, from the outside in, and the indices that are named on the way.
+// The loops that enclose a block, outermost first, and the indices that are defined on the way in.
 struct LoopPath {
   std::vector<const For*> loops;
   std::vector<const Let*> lets;
 };
 
-// Each figure but the last is for one run of the block.
+// All figures but `set_conflicts` are for one run of the block.
 struct Locality {
   std::array<double, kCacheBytes.size()> missed_bytes{};
-  // Separate stretches of memory among those that pass the smallest cache, and the largest. A
-  // hardware prefetcher starts afresh at each.
-  double near_stretches = 0;
-  double far_stretches = 0;
-  double rivals = 0;  // How many of a tile's lines want one set of the first-level cache.
+  // The number of separate contiguous segments in the misses of the smallest cache, and of the
+  // largest. A hardware prefetcher has to restart at each.
+  double near_segments = 0;
+  double far_segments = 0;
+  double set_conflicts = 0;  // How many of a register tile's cache lines map to one set of L1.
 };
 
+// Returns the estimate for a block that makes `accesses` inside the loops of `path`. `variables`
+// gives the values of the kernel's symbolic extents.
 Locality LocalityOf(std::span<const MemoryAccess> accesses, const LoopPath& path,
                     IndexValues variables);
 

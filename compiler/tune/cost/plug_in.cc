@@ -32,7 +32,8 @@ class PlugIn final : public CostModel {
 
   Result<std::string> Save() override {
     Json answer = GRANARY_TRY(Ask({{"op", "save"}}));
-    if (!answer["state"].is_string()) return Blame("answered 'save' without a string as its state");
+    if (!answer["state"].is_string())
+      return Failure("answered 'save' without a string as its state");
     return answer["state"];
   }
 
@@ -49,36 +50,36 @@ class PlugIn final : public CostModel {
     const Json& scores = answer["scores"];
     if (!scores.is_array() || scores.size() != candidates.size() ||
         !std::ranges::all_of(scores, &Json::is_number)) {
-      return Blame(
+      return Failure(
           Format("answered 'predict' without {} numbers as its scores", candidates.size()));
     }
     return scores.get<std::vector<double>>();
   }
 
  private:
-  std::unexpected<Error> Blame(std::string_view what) const {
+  std::unexpected<Error> Failure(std::string_view what) const {
     return Fail("the cost model {} {}", name_, what);
   }
 
-  // After a call on the socket that moved nothing.
-  std::unexpected<Error> Lost(ssize_t count) {
+  // Ends the program and returns the error, after a send or recv that transferred nothing.
+  std::unexpected<Error> ConnectionLost(ssize_t count) {
     const bool is_silent = count < 0 && errno == EAGAIN;
     const std::string end = child_.End();
-    return Blame(is_silent ? "does not answer; does it flush its output?" : end);
+    return Failure(is_silent ? "does not answer; does it flush its output?" : end);
   }
 
   Result<std::string> Exchange(std::string_view request) {
-    if (child_.HasEnded()) return Blame("has ended");
+    if (child_.HasEnded()) return Failure("has ended");
     while (!request.empty()) {
       const ssize_t count = send(child_.Channel(), request.data(), request.size(), MSG_NOSIGNAL);
-      if (count <= 0 && errno != EINTR) return Lost(count);
+      if (count <= 0 && errno != EINTR) return ConnectionLost(count);
       request.remove_prefix(std::max<ssize_t>(count, 0));
     }
     std::string answer;
     for (std::string_view part; !part.contains('\n'); answer += part) {
       const ssize_t count = recv(child_.Channel(), buffer_.data(), buffer_.size(), 0);
-      if (count == 0 || (count < 0 && errno != EINTR)) return Lost(count);
-      if (answer.size() > kMaxAnswerBytes) return Blame("answered with a line of over 256 MiB");
+      if (count == 0 || (count < 0 && errno != EINTR)) return ConnectionLost(count);
+      if (answer.size() > kMaxAnswerBytes) return Failure("answered with a line of over 256 MiB");
       part = {buffer_.data(), static_cast<size_t>(std::max<ssize_t>(count, 0))};
     }
     return answer;
@@ -90,11 +91,11 @@ class PlugIn final : public CostModel {
     const auto is_shallow = [](int depth, auto, const Json&) { return depth <= kMaxAnswerDepth; };
     Json answer = Json::parse(line, is_shallow, /*allow_exceptions=*/false);
     if (!answer.is_object()) {
-      return Blame(Format("answered '{}' with '{}', which is not one JSON object",
-                          request["op"].get<std::string>(),
-                          Printable(line.substr(0, std::min(line.size() - 1, kQuotedBytes)))));
+      return Failure(Format("answered '{}' with '{}', which is not one JSON object",
+                            request["op"].get<std::string>(),
+                            Printable(line.substr(0, std::min(line.size() - 1, kQuotedBytes)))));
     }
-    if (answer.contains("error")) return Blame("failed: " + answer["error"].dump());
+    if (answer.contains("error")) return Failure("failed: " + answer["error"].dump());
     return answer;
   }
 
@@ -126,10 +127,10 @@ Result<Json> Answer(CostModel& model, const Json& request) {
 }  // namespace
 
 Result<std::unique_ptr<CostModel>> StartPlugIn(const std::filesystem::path& program,
-                                               std::chrono::seconds patience) {
+                                               std::chrono::seconds timeout) {
   ChildProcess child = GRANARY_TRY(WithContext(
       "the cost model", ChildProcess::Spawn(program, {}, ChildProcess::Environment::kInherited)));
-  const timeval limit{.tv_sec = patience.count()};
+  const timeval limit{.tv_sec = timeout.count()};
   for (const int direction : {SO_RCVTIMEO, SO_SNDTIMEO})
     GRANARY_CHECK(setsockopt(child.Channel(), SOL_SOCKET, direction, &limit, sizeof(limit)) == 0);
   return std::make_unique<PlugIn>(program, std::move(child));

@@ -1,4 +1,5 @@
-// A cost model in a program of its own, over JSON lines. docs/tuning.md has the protocol.
+// Runs a cost model in a separate program, which exchanges lines of JSON with the tuner. The
+// protocol is public, and docs/tuning.md describes it.
 #pragma once
 
 #include <chrono>
@@ -10,11 +11,12 @@
 
 namespace granary {
 
-// A call fails if the program dies, is silent for `patience`, or answers anything unexpected.
+// Starts `program` and returns a proxy for its model. A call on the proxy fails if the program
+// exits, is silent for `timeout`, or gives an unexpected answer.
 Result<std::unique_ptr<CostModel>> StartPlugIn(
-    const std::filesystem::path& program, std::chrono::seconds patience = std::chrono::seconds(60));
+    const std::filesystem::path& program, std::chrono::seconds timeout = std::chrono::seconds(60));
 
-// The program's side. Returns when the requests end.
+// Implements the plug-in's side of the protocol for `model`. Returns when `requests` ends.
 void ServeCostModel(CostModel& model, std::istream& requests, std::ostream& answers);
 
 }  // namespace granary

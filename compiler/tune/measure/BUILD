@@ -1,4 +1,4 @@
-# The tuner's side of measuring. //tools/measure is the other.
+# Asks //tools/measure, which runs as a process of its own, to time candidates.
 
 load("//compiler:layers.bzl", "layers_above")
 
@@ -11,25 +11,16 @@ cc_library(
     deps = [
         "//ir:dtype",
         "//support",
-        "//support:median",
     ],
 )
 
 cc_library(
     name = "runner",
-    srcs = [
-        "harness.cc",
-        "runner.cc",
-    ],
-    hdrs = [
-        "harness.h",
-        "runner.h",
-    ],
+    srcs = ["runner.cc"],
+    hdrs = ["runner.h"],
     deps = [
         ":comparison",
-        "//compiler/link:link_io",
         "//executor:process_pool",
-        "//ir/graph",
     ],
 )
 

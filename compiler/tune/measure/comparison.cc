@@ -13,11 +13,11 @@ namespace granary {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelUse::Argument, dtype, shape, is_weight)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelUse, variables, parameters, result, calls)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Workload, uses, cycle_bytes, threads, is_on_gpu, tolerance)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Contestant, panel_widths)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RaceLength, laps, seconds)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Race, workload, rule, candidate, length)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Lap, rule, candidate)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RaceResult, laps, processor)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CompiledVariant, panel_widths)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ComparisonLength, samples, seconds)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Comparison, workload, rule, candidate, length)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TimingSample, rule, candidate)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ComparisonResult, samples, processor)
 
 namespace {
 
@@ -32,9 +32,9 @@ Result<Message> Decode(std::string_view text) {
   }
 }
 
-std::vector<double> SortedSpeeds(const std::vector<Lap>& laps) {
+std::vector<double> SortedSpeeds(const std::vector<TimingSample>& samples) {
   std::vector<double> speeds;
-  for (const Lap& lap : laps) speeds.push_back(lap.rule / lap.candidate);
+  for (const TimingSample& sample : samples) speeds.push_back(sample.rule / sample.candidate);
   std::ranges::sort(speeds);
   return speeds;
 }
@@ -45,36 +45,40 @@ int64_t KernelUse::Argument::Bytes() const {
   return std::ranges::fold_left(shape, ByteSize(dtype), std::multiplies());
 }
 
-double RaceResult::RuleSeconds() const {
-  return Median({std::from_range, std::views::transform(laps, &Lap::rule)});
+double ComparisonResult::RuleSeconds() const {
+  return Median({std::from_range, std::views::transform(samples, &TimingSample::rule)});
 }
 
-double RaceResult::Speed() const { return Median(SortedSpeeds(laps)); }
+double ComparisonResult::Speed() const { return Median(SortedSpeeds(samples)); }
 
-// How many laps fall below the true median is a count of heads, whatever the noise looks like.
-double RaceResult::LeastSpeed() const {
+// This is the sign test: whatever the noise's distribution, the number of samples below the true
+// median is binomial.
+double ComparisonResult::SpeedLowerBound() const {
   constexpr double kDeviations = 3.1;
-  const auto count = static_cast<double>(laps.size());
+  const auto count = static_cast<double>(samples.size());
   const double below = std::floor((count - (kDeviations * std::sqrt(count))) / 2);
-  return below < 0 ? 0 : SortedSpeeds(laps)[static_cast<size_t>(below)];
+  return below < 0 ? 0 : SortedSpeeds(samples)[static_cast<size_t>(below)];
 }
 
-std::string Encode(const Race& race) {
-  return EncodeFields({Json(race).dump(), race.rule.library, race.candidate.library});
+std::string Encode(const Comparison& comparison) {
+  return EncodeFields(
+      {Json(comparison).dump(), comparison.rule.library, comparison.candidate.library});
 }
 
-std::string Encode(const RaceResult& result) {
+std::string Encode(const ComparisonResult& result) {
   return Json(result).dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
-Result<Race> DecodeRace(std::string_view bytes) {
+Result<Comparison> DecodeComparison(std::string_view bytes) {
   const std::vector<std::string_view> fields = GRANARY_TRY(DecodeFields(bytes, 3));
-  Race race = GRANARY_TRY(Decode<Race>(fields[0]));
-  race.rule.library = fields[1];
-  race.candidate.library = fields[2];
-  return race;
+  Comparison comparison = GRANARY_TRY(Decode<Comparison>(fields[0]));
+  comparison.rule.library = fields[1];
+  comparison.candidate.library = fields[2];
+  return comparison;
 }
 
-Result<RaceResult> DecodeRaceResult(std::string_view bytes) { return Decode<RaceResult>(bytes); }
+Result<ComparisonResult> DecodeComparisonResult(std::string_view bytes) {
+  return Decode<ComparisonResult>(bytes);
+}
 
 }  // namespace granary

@@ -1,5 +1,7 @@
-// What the tuner asks of `granary-measure`: to time a candidate beside the rule's schedule. Taking
-// turns cancels whatever else slows the machine, so only the ratio within a lap is used.
+// These are the messages between the tuner and `granary-measure`. The tuner asks for a comparison,
+// which times a candidate against the baseline: the schedule that the rules choose. The two run
+// alternately and only their ratio within a sample is used, which cancels other load on the
+// machine.
 #pragma once
 
 #include <cstdint>
@@ -12,7 +14,7 @@
 
 namespace granary {
 
-// How a model calls a kernel, for one set of values of its variables.
+// Describes how a model calls a kernel, for one set of values of the kernel's variables.
 struct KernelUse {
   struct Argument {
     DType dtype;
@@ -26,65 +28,74 @@ struct KernelUse {
   std::vector<int64_t> variables;
   std::vector<Argument> parameters;
   Argument result;
-  double calls = 1;  // In one run of the model.
+  double calls = 1;  // The number of calls in one run of the model.
 
   bool operator==(const KernelUse&) const = default;
 };
 
+// Describes all uses of a kernel, and the conditions under which to measure it.
 struct Workload {
   std::vector<KernelUse> uses;
-  // Of the weights that the model reads before it comes back to the same ones.
+  // The bytes of weights that the model reads before it reads the same ones again. This reuse
+  // distance decides which cache holds the kernel's weights.
   int64_t cycle_bytes = 0;
   int threads = 1;
   bool is_on_gpu = false;
-  double tolerance = 0;  // As for Compare.
+  double tolerance = 0;  // For Compare, between the candidate's output and the rule's.
 
   bool operator==(const Workload&) const = default;
 };
 
-struct Contestant {
-  std::string library;  // Of its harness.
+// One variant of a kernel, linked into a harness so that it runs under the runtime that ships.
+//
+// A harness is a model without weights whose plan is one call of the kernel. It has an input of
+// bytes for each parameter, and one output for the result. One more input, which has no elements,
+// passes the sizes in its shape: [0, the result's bytes, the kernel's variables...].
+struct CompiledVariant {
+  std::string library;  // The bytes of the harness's shared library.
   std::vector<int64_t> panel_widths;
 
-  bool operator==(const Contestant&) const = default;
+  bool operator==(const CompiledVariant&) const = default;
 };
 
-// The name of that library's model.
+// The model name of every harness.
 inline constexpr std::string_view kHarnessName = "kernel";
 
-// A race goes on until it has taken both.
-struct RaceLength {
-  int64_t laps;
+// A comparison takes at least `samples` samples, and goes on for `seconds` unless it reaches a cap
+// on their number first.
+struct ComparisonLength {
+  int64_t samples;
   double seconds;
 };
 
-struct Race {
+struct Comparison {
   Workload workload;
-  Contestant rule;
-  Contestant candidate;
-  RaceLength length;
+  CompiledVariant rule;
+  CompiledVariant candidate;
+  ComparisonLength length;
 };
 
-// The seconds that all uses take, each as often as the model calls it.
-struct Lap {
+// One timing of each variant, in seconds. It sums the uses, each weighted by its number of calls.
+struct TimingSample {
   double rule;
   double candidate;
 };
 
-struct RaceResult {
-  std::vector<Lap> laps;
+struct ComparisonResult {
+  std::vector<TimingSample> samples;
   std::string processor;
 
-  // The medians. A speed is the rule's time over the candidate's.
+  // These return medians over the samples. A speed is the rule's time divided by the candidate's.
   double RuleSeconds() const;
   double Speed() const;
-  // Chance would put the true speed below this about once in a thousand races.
-  double LeastSpeed() const;
+  // Returns a lower confidence bound, which exceeds the true speed in about one comparison in a
+  // thousand. It is 0 if there are too few samples.
+  double SpeedLowerBound() const;
 };
 
-std::string Encode(const Race& race);
-std::string Encode(const RaceResult& result);
-Result<Race> DecodeRace(std::string_view bytes);
-Result<RaceResult> DecodeRaceResult(std::string_view bytes);
+std::string Encode(const Comparison& comparison);
+std::string Encode(const ComparisonResult& result);
+Result<Comparison> DecodeComparison(std::string_view bytes);
+Result<ComparisonResult> DecodeComparisonResult(std::string_view bytes);
 
 }  // namespace granary

@@ -8,8 +8,8 @@
 namespace granary {
 namespace {
 
-bool AnswersWithin(const TaskProcess& process, Seconds patience) {
-  const auto deadline = std::chrono::steady_clock::now() + patience;
+bool AnswersWithin(const TaskProcess& process, Seconds timeout) {
+  const auto deadline = std::chrono::steady_clock::now() + timeout;
   pollfd answer{.fd = process.Channel(), .events = POLLIN};
   while (true) {
     const Seconds left = deadline - std::chrono::steady_clock::now();
@@ -28,16 +28,16 @@ Status Runner::Start() {
   return {};
 }
 
-Result<RaceResult> Runner::Run(const Race& race, Seconds patience) {
+Result<ComparisonResult> Runner::Run(const Comparison& comparison, Seconds timeout) {
   GRANARY_TRY(Start());
-  // A candidate that failed may have spoilt the process, so only a success keeps it.
+  // A failed candidate may have corrupted the process, so it is reused only after a success.
   std::unique_ptr<TaskProcess> process = std::move(process_);
-  GRANARY_TRY(process->StartTask(Encode(race)));
-  if (!AnswersWithin(*process, patience))
-    return Fail("it did not end within {:.1f} s", patience.count());
+  GRANARY_TRY(process->StartTask(Encode(comparison)));
+  if (!AnswersWithin(*process, timeout))
+    return Fail("it did not end within {:.1f} s", timeout.count());
   const TaskOutput output = GRANARY_TRY(process->FinishTask());
   process_ = std::move(process);
-  return DecodeRaceResult(output.bytes);
+  return DecodeComparisonResult(output.bytes);
 }
 
 }  // namespace granary

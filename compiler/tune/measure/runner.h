@@ -1,4 +1,5 @@
-// Runs races in a process of their own, so that a candidate which crashes or hangs costs one race.
+// Runs comparisons in a separate process, so that a candidate which crashes or hangs fails only its
+// own comparison.
 #pragma once
 
 #include <chrono>
@@ -17,10 +18,11 @@ class Runner {
  public:
   explicit Runner(std::filesystem::path program) : program_(std::move(program)) {}
 
-  // Starts the program, unless it is running.
+  // Starts the program, unless it is already running.
   Status Start();
-  // Fails if the candidate's output is wrong, or it crashes, or the race outlasts `patience`.
-  Result<RaceResult> Run(const Race& race, Seconds patience);
+  // Runs one comparison, and restarts the program first if necessary. Fails if the candidate
+  // crashes or gives a wrong output, or if no answer comes within `timeout`.
+  Result<ComparisonResult> Run(const Comparison& comparison, Seconds timeout);
 
  private:
   std::filesystem::path program_;

@@ -19,7 +19,7 @@ TEST(RunnerTest, KeepsItsTimeLimitAcrossASignal) {
 
   std::signal(SIGALRM, [](int) {});
   alarm(1);
-  EXPECT_EQ(MessageOf(runner.Run(Race{}, Seconds(2))), "it did not end within 2.0 s");
+  EXPECT_EQ(MessageOf(runner.Run(Comparison{}, Seconds(2))), "it did not end within 2.0 s");
 }
 
 }  // namespace
