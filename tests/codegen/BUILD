@@ -1,14 +1,23 @@
-# Generated code against the interpreter, on random kernels and schedules.
+# Compares generated code with the interpreter, on every CPU target. aarch64 runs under qemu.
+
+load("@deps//:prefix.bzl", "PREFIX", "TEST_PREFIX")
 
 cc_test(
     name = "codegen_test",
     size = "medium",
     srcs = glob(["*_test.cc"]),
+    data = ["run_model.c"],
+    env = {
+        "QEMU_AARCH64": TEST_PREFIX + "/bin/qemu-execve-aarch64",
+        "TOOLCHAIN": PREFIX,
+    },
+    shard_count = 2,
     deps = [
         "//compiler/codegen",
         "//compiler/link",
         "//compiler/schedule/common",
         "//compiler/schedule/cpu",
+        "//compiler/target:host",
         "//ir/expr",
         "//ir/graph",
         "//ir/loops",

@@ -1,13 +1,24 @@
+// Compiles kernels for each CPU target, runs them, and compares them with the interpreter. Code for
+// aarch64 runs under qemu. A target that this machine cannot run is reported as skipped.
+
 #include "compiler/codegen/codegen.h"
 
+#include <sys/wait.h>
+
+#include <algorithm>
 #include <bit>
+#include <cctype>
 #include <cmath>
+#include <cstdlib>
+#include <functional>
 #include <limits>
 #include <numeric>
+#include <stdexcept>
 
 #include "compiler/link/link.h"
 #include "compiler/schedule/common/build_loops.h"
 #include "compiler/schedule/cpu/rule.h"
+#include "compiler/target/host.h"
 #include "ir/expr/simplify.h"
 #include "ir/expr/text.h"
 #include "ir/graph/text.h"
@@ -25,23 +36,65 @@ namespace {
 using testing::HasSubstr;
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
-constexpr std::array kTypes{DType::kBool, DType::kI8,  DType::kI16, DType::kI32, DType::kI64,
-                            DType::kU8,   DType::kU16, DType::kU32, DType::kU64, DType::kF16,
-                            DType::kBF16, DType::kF32, DType::kF64};
 
-std::vector<Target> HostTargets() {
-  std::vector<Target> targets{Ok(TargetNamed("x86-64-v2"))};
-  if (__builtin_cpu_supports("x86-64-v3")) targets.push_back(Ok(TargetNamed("x86-64-v3")));
-  if (__builtin_cpu_supports("x86-64-v4")) targets.push_back(Ok(TargetNamed("x86-64-v4")));
-  if (__builtin_cpu_supports("x86-64-v4") && __builtin_cpu_supports("avx512vnni"))
-    targets.push_back(Ok(TargetNamed("x86-64-v4-vnni")));
-  return targets;
+bool IsEmulated(const Target& target) { return target.architecture == Architecture::kArm; }
+
+// Returns the exit status of a shell command, in which $root is the system root for aarch64.
+int ShellForArm(std::string_view command) {
+  const std::string script =
+      Format(R"(root="$TOOLCHAIN/aarch64-conda-linux-gnu/sysroot"; {})", command);
+  const int status = std::system(script.c_str());
+  return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+}
+
+// Cross-compiles run_model.c against the model in `folder`. Every model here is named "test", so
+// the program can run any of them.
+std::filesystem::path BuildArmRunner(const std::filesystem::path& folder) {
+  const int status = ShellForArm(Format(R"(TMPDIR='{0}' "$TOOLCHAIN/bin/clang-22" \
+      --no-default-config --target=aarch64-unknown-linux-gnu --sysroot="$root" -fuse-ld=lld \
+      -no-pie -nostdlib "$root/usr/lib/crt1.o" "$root/usr/lib/crti.o" "$root/usr/lib/crtn.o" \
+      -I'{0}' tests/codegen/run_model.c '{0}/libtest.so' -lc -lm -lpthread -o '{0}/run_model')",
+                                        folder.string()));
+  if (status != 0) throw std::runtime_error("cannot cross-compile run_model.c");
+  return std::filesystem::absolute(folder / "run_model");
+}
+
+// Runs the model in `folder` under qemu. Only an error that the model's run reports is returned.
+// Any other failure, such as a missing emulator or output of the wrong size, ends the test.
+Result<std::vector<TensorData>> RunUnderQemu(const std::filesystem::path& folder,
+                                             const std::vector<TensorData>& inputs,
+                                             const std::vector<Plan::Port>& ports) {
+  constexpr int kRunFailed = 3;  // As in run_model.c.
+  static const std::filesystem::path runner = BuildArmRunner(folder);
+  std::string input_bytes;
+  for (const TensorData& input : inputs) input_bytes += input.bytes.view;
+  Ok(WriteFile(folder / "inputs", input_bytes));
+
+  const int status = ShellForArm(Format(
+      R"(cd '{}' && LD_LIBRARY_PATH=. "$QEMU_AARCH64" -L "$root" '{}' <inputs >outputs 2>errors)",
+      folder.string(), runner.string()));
+  const std::string errors(Ok(MapFile(folder / "errors")).view);
+  if (status == kRunFailed) return Fail("{}", errors);
+  if (status != 0) throw std::runtime_error(Format("qemu ended with {}: {}", status, errors));
+
+  const SharedBytes output_bytes = Ok(MapFile(folder / "outputs"));
+  std::vector<TensorData> outputs;
+  size_t offset = 0;
+  for (const Plan::Port& port : ports) {
+    const int64_t count = port.shape.front().AsInteger().value();
+    const size_t size = count * ByteSize(port.dtype);
+    if (offset + size > output_bytes.view.size()) throw std::runtime_error("too little output");
+    outputs.push_back({port.dtype, {count}, output_bytes.Slice(offset, size)});
+    offset += size;
+  }
+  if (offset != output_bytes.view.size()) throw std::runtime_error("too much output");
+  return outputs;
 }
 
 // Compiles the kernel as a model of one call, and runs that on two threads.
-Result<std::vector<TensorData>> RunNatively(const LoopKernel& loops, const Target& target,
-                                            const std::vector<TensorData>& arguments,
-                                            const std::vector<int64_t>& variables = {}) {
+Result<std::vector<TensorData>> RunKernel(const LoopKernel& loops, const Target& target,
+                                          const std::vector<TensorData>& arguments,
+                                          const std::vector<int64_t>& variables = {}) {
   Ok(Verify(loops));
   Bindings values;
   for (size_t i = 0; i < variables.size(); ++i) values[loops.variables[i]] = variables[i];
@@ -62,10 +115,32 @@ Result<std::vector<TensorData>> RunNatively(const LoopKernel& loops, const Targe
   add_ports(loops.results, Plan::Space::kOutput, input.plan.outputs);
 
   const std::filesystem::path folder = NewTestFolder();
-  Ok(WriteFile(folder / "libtest.so", Ok(Link(input)).shared_library));
+  const LinkedModel linked = Ok(Link(input));
+  Ok(WriteFile(folder / "libtest.so", linked.shared_library));
   Ok(WriteFile(folder / "test.weights", WeightsFile({})));
-  return Ok(LoadedModel::Load(folder, "test", 2)).Run(arguments);
+  if (!IsEmulated(target)) return Ok(LoadedModel::Load(folder, "test", 2)).Run(arguments);
+  Ok(WriteFile(folder / "test.h", linked.header));
+  return RunUnderQemu(folder, arguments, input.plan.outputs);
 }
+
+// The parameter is the target's position in CpuTargets().
+class GeneratedCode : public testing::TestWithParam<size_t> {
+ protected:
+  void SetUp() override {
+    if (!IsEmulated(target_) && !HostCanRun(target_))
+      GTEST_SKIP() << "this machine lacks the instructions of " << target_.name;
+  }
+
+  const Target target_ = CpuTargets()[GetParam()];
+};
+
+INSTANTIATE_TEST_SUITE_P(On, GeneratedCode, testing::Range(size_t{0}, CpuTargets().size()),
+                         [](const auto& info) {
+                           std::string name(CpuTargets()[info.param].name);
+                           std::ranges::replace_if(
+                               name, [](char c) { return std::isalnum(c) == 0; }, '_');
+                           return name;
+                         });
 
 TensorData VectorOf(DType dtype, const std::vector<Scalar>& elements) {
   std::string bytes(elements.size() * ByteSize(dtype), '\0');
@@ -101,7 +176,7 @@ std::vector<Scalar> EdgeValues(DType dtype) {
 // Every cast, and every kind that takes the type, on operands that cannot fault.
 std::vector<Expr> AllOperations(const Expr& a, const Expr& b) {
   std::vector<Expr> values{Select(Equal(a, b), b, a)};
-  for (const DType dtype : kTypes) values.push_back(Expr::Cast(dtype, a));
+  for (const DTypeInfo& type : kDTypes) values.push_back(Expr::Cast(type.key, a));
   const Expr divisor = Select(Equal(b, Expr::Number(b.dtype(), 0)), Expr::Number(b.dtype(), 5), b);
   for (const ExprKind kind : AllExprKinds()) {
     if (kind == ExprKind::kCheckedIndex) continue;
@@ -125,7 +200,7 @@ void ExpectAsInterpreted(const LoopKernel& loops, const Target& target, const Te
                          const TensorData& b) {
   const std::vector<std::string> expected =
       Ok(Interpret(loops, std::array{a.bytes.view, b.bytes.view}));
-  const std::vector<TensorData> results = Ok(RunNatively(loops, target, {a, b}));
+  const std::vector<TensorData> results = Ok(RunKernel(loops, target, {a, b}));
   const Block& stores = std::get<For>(std::get<For>(loops.body[0]).body[0]).body;
   for (size_t result = 0; result < results.size(); ++result) {
     const DType dtype = results[result].dtype;
@@ -142,8 +217,9 @@ void ExpectAsInterpreted(const LoopKernel& loops, const Target& target, const Te
   }
 }
 
-TEST(Codegen, EveryOperationAgreesWithTheInterpreterOnEdgeValues) {
-  for (const DType dtype : kTypes) {
+TEST_P(GeneratedCode, AgreesWithTheInterpreterOnEdgeValuesOfEveryOperation) {
+  for (const DTypeInfo& type : kDTypes) {
+    const DType dtype = type.key;
     const std::vector<Scalar> edges = EdgeValues(dtype);
     std::vector<Scalar> a;
     std::vector<Scalar> b;
@@ -154,12 +230,11 @@ TEST(Codegen, EveryOperationAgreesWithTheInterpreterOnEdgeValues) {
     // The odd length leaves one lane over, so scalar code runs too.
     const LoopKernel loops =
         Elementwise(dtype, std::ssize(edges), std::ssize(edges), AllOperations);
-    for (const Target& target : HostTargets())
-      ExpectAsInterpreted(loops, target, VectorOf(dtype, a), VectorOf(dtype, b));
+    ExpectAsInterpreted(loops, target_, VectorOf(dtype, a), VectorOf(dtype, b));
   }
 }
 
-TEST(Codegen, VectorMathIsAccurateOverAllMagnitudes) {
+TEST_P(GeneratedCode, HasAccurateVectorMathOverAllMagnitudes) {
   constexpr int64_t kCount = 1 << 18;
   std::mt19937 random(1);
   std::vector<Scalar> any_bits;
@@ -178,35 +253,34 @@ TEST(Codegen, VectorMathIsAccurateOverAllMagnitudes) {
         }
         return values;
       });
-  for (const Target& target : HostTargets()) {
-    ExpectAsInterpreted(loops, target, VectorOf(DType::kF32, any_bits),
-                        VectorOf(DType::kF32, moderate));
-  }
+  ExpectAsInterpreted(loops, target_, VectorOf(DType::kF32, any_bits),
+                      VectorOf(DType::kF32, moderate));
 }
 
 Schedule ByRule(const TensorProgram& program, const Target& target) {
   return Ok(RuleSchedule(program, Ok(RuleVariant(program, target)), target));
 }
 
-TEST(Codegen, RandomAndRuleSchedulesComputeTheKernel) {
-  const std::vector<Target> targets = HostTargets();
+TEST_P(GeneratedCode, ComputesRandomKernelsUnderRandomAndRuleSchedules) {
   for (uint32_t seed = 0; seed < 180; ++seed) {
+    // Targets take alternate pairs of seeds, so that each gets both kinds of schedule.
+    if (seed / 2 % 2 != GetParam() % 2) continue;
     SCOPED_TRACE(seed);
     std::mt19937 random(seed);
     const TestKernel kernel = seed < 120 ? RandomKernel(seed) : SymbolicKernel(seed);
-    const Target& target = targets[seed % targets.size()];
     const Schedule schedule =
-        seed % 2 == 0 ? RandomSchedule(kernel.program, random) : ByRule(kernel.program, target);
+        seed % 2 == 0 ? RandomSchedule(kernel.program, random) : ByRule(kernel.program, target_);
     const LoopKernel loops = Ok(BuildLoops(kernel.program, schedule));
     TensorData actual =
-        Ok(RunNatively(loops, target, Packed(kernel.arguments, schedule.variant), kernel.variables))
+        Ok(RunKernel(loops, target_, Packed(kernel.arguments, schedule.variant), kernel.variables))
             .front();
     actual.shape = kernel.expected.shape;
     EXPECT_EQ(MessageOf(Compare(actual, kernel.expected, 1e-4)), "(no error)") << Print(loops);
   }
 }
 
-// A product of bytes, of which every other one has an extreme value, where a 16-bit sum saturates.
+// A product of bytes. About half of them have the extreme value, at which a 16-bit sum would
+// saturate.
 TestKernel ByteProduct(DType left, DType right, int64_t depth) {
   std::mt19937 random(1);
   const auto bytes = [&](DType dtype, int64_t rows, int64_t columns) {
@@ -224,17 +298,15 @@ TestKernel ByteProduct(DType left, DType right, int64_t depth) {
                         {bytes(left, 11, depth), bytes(right, depth, 70)});
 }
 
-TEST(Codegen, MultipliesBytesExactly) {
+TEST_P(GeneratedCode, MultipliesBytesExactly) {
   for (const TestKernel& kernel :
        {ByteProduct(DType::kU8, DType::kI8, 24), ByteProduct(DType::kI8, DType::kU8, 24),
         ByteProduct(DType::kU8, DType::kI8, 23)}) {
-    for (const Target& target : HostTargets()) {
-      const Schedule schedule = ByRule(kernel.program, target);
-      const LoopKernel loops = Ok(BuildLoops(kernel.program, schedule));
-      const std::vector<TensorData> actual =
-          Ok(RunNatively(loops, target, Packed(kernel.arguments, schedule.variant)));
-      EXPECT_TRUE(actual[0].bytes.view == kernel.expected.bytes.view) << Print(loops);
-    }
+    const Schedule schedule = ByRule(kernel.program, target_);
+    const LoopKernel loops = Ok(BuildLoops(kernel.program, schedule));
+    const std::vector<TensorData> actual =
+        Ok(RunKernel(loops, target_, Packed(kernel.arguments, schedule.variant)));
+    EXPECT_TRUE(actual[0].bytes.view == kernel.expected.bytes.view) << Print(loops);
   }
 }
 
@@ -250,16 +322,15 @@ TEST(Codegen, UsesEachTargetsDotProductOfBytes) {
   EXPECT_THAT(assembly("x86-64-v3"), testing::ContainsRegex("vpmaddwd[^\n]*ymm"));
 }
 
-TEST(Codegen, ReportsFaultsFromAnyLaneAndThread) {
-  const auto message_for = [](std::string_view value, int64_t last) {
+TEST_P(GeneratedCode, ReportsFaultsFromAnyLaneAndThread) {
+  const auto message_for = [&](std::string_view value, int64_t last) {
     const LoopKernel loops = Ok(ParseLoopKernel(Format(R"(kernel(i64 x[10]) (i64 y[10]) {{
       parallel t < 2 {{ vector l < 5 {{ let i = x[t * 5 + l]  y[t * 5 + l] = {} }} }}
     }})",
                                                        value)));
     std::vector<int64_t> x(10, 1);
     x.back() = last;
-    return MessageOf(
-        RunNatively(loops, HostTargets().back(), {TensorData::Of(DType::kI64, {10}, x)}));
+    return MessageOf(RunKernel(loops, target_, {TensorData::Of(DType::kI64, {10}, x)}));
   };
   EXPECT_EQ(message_for("x[checked_index(i, 10)]", 9), "(no error)");
   EXPECT_THAT(message_for("x[checked_index(i, 10)]", 10), HasSubstr("out of range"));
@@ -281,7 +352,7 @@ TEST(Codegen, UsesEachTargetsWidestMultiplyAdd) {
   EXPECT_THAT(assembly("aarch64"), testing::ContainsRegex("fmla[^\n]*\\.4s"));
 }
 
-TEST(Codegen, ConvertsEveryShortFloatAndEachTieBetweenTwo) {
+TEST_P(GeneratedCode, ConvertsEveryShortFloatAndEachTieBetweenTwo) {
   constexpr int64_t kCount = 1 << 16;
   std::vector<uint16_t> bits(kCount);
   std::ranges::iota(bits, 0);
@@ -297,7 +368,7 @@ TEST(Codegen, ConvertsEveryShortFloatAndEachTieBetweenTwo) {
         values.push_back(Expr::Cast(dtype, tie * Expr::Number(DType::kF64, nudge)));
       return values;
     });
-    ExpectAsInterpreted(loops, HostTargets().back(), all, TensorData::Of(dtype, {kCount}, bits));
+    ExpectAsInterpreted(loops, target_, all, TensorData::Of(dtype, {kCount}, bits));
   }
 }
 
