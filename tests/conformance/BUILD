@@ -58,6 +58,7 @@ cc_test(
         "//:docs/operators.md",
     ],
     env = ENV,
+    shard_count = 3,
     deps = [
         ":cases",
         ":tolerance",
@@ -73,6 +74,7 @@ cc_test(
     timeout = "long",
     srcs = ["light_models_test.cc"],
     env = ENV,
+    shard_count = 2,
     deps = [
         ":cases",
         ":tolerance",

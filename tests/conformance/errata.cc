@@ -24,8 +24,8 @@ std::string ZeroImaginaryParts(TensorData& expected) {
   return "ONNX expects 1.9e-7 for imaginary parts that are exactly 0";
 }
 
-// On each axis, the last of a window's five taps hangs over the end. That is no padding to
-// ONNX 1.22's case of this name, to ONNX Runtime or to PyTorch.
+// On each axis, the last of a window's five taps lies past the end. ONNX 1.22's case of this name,
+// ONNX Runtime and PyTorch do not count that as padding.
 std::string LeaveOverhangOutOfMean(TensorData& expected) {
   const int64_t side = expected.shape.back();
   std::string bytes(expected.bytes.view);
@@ -40,9 +40,9 @@ std::string LeaveOverhangOutOfMean(TensorData& expected) {
   return "ONNX counts what ceil_mode adds to a window as padding, unlike its earlier releases";
 }
 
-// These cases spell LogSoftmax out as log(1 + tiny), yet expect the operator's own accuracy. ONNX's
+// These cases expand LogSoftmax into log(1 + tiny), yet expect the operator's own accuracy. ONNX's
 // reference evaluator gives 0 for them.
-std::string AllowForRoundedSum(DType dtype, Tolerance& tolerance) {
+std::string AllowForRoundedSum(DType dtype, CaseTolerance& tolerance) {
   GRANARY_CHECK(tolerance.absolute == 0);
   const int digits = dtype == DType::kF16 ? 11 : dtype == DType::kF32 ? 24 : 53;
   tolerance.absolute = std::ldexp(1.0, -digits);
@@ -52,7 +52,7 @@ std::string AllowForRoundedSum(DType dtype, Tolerance& tolerance) {
 }  // namespace
 
 std::optional<std::string> CorrectCase(std::string_view name, TensorData& expected,
-                                       Tolerance& tolerance) {
+                                       CaseTolerance& tolerance) {
   if (name == "test_dft_inverse" || name == "test_dft_inverse_opset19")
     return ZeroImaginaryParts(expected);
   if (name == "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True")

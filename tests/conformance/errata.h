@@ -1,4 +1,4 @@
-// The cases that a right answer fails.
+// Corrects the errata: those of ONNX's cases that a right answer would fail.
 #pragma once
 
 #include <optional>
@@ -10,8 +10,8 @@
 
 namespace granary::conformance {
 
-// If the case is one of them, corrects it, and says what was wrong.
+// If the case is an erratum, corrects `expected` or `tolerance` and returns what was wrong.
 std::optional<std::string> CorrectCase(std::string_view name, TensorData& expected,
-                                       Tolerance& tolerance);
+                                       CaseTolerance& tolerance);
 
 }  // namespace granary::conformance

@@ -35,8 +35,8 @@ std::string Print(const Exceptions& exceptions) {
   return text;
 }
 
-Counts CountCases(const Exceptions& exceptions) {
-  Counts counts;
+CaseCounts CountCases(const Exceptions& exceptions) {
+  CaseCounts counts;
   for (const std::string& name : NodeCaseNames()) {
     const auto listed = exceptions.find(name);
     const std::string exception = listed == exceptions.end() ? "" : listed->second;

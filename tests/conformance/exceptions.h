@@ -1,4 +1,4 @@
-// The committed list of the operator cases that do not pass as they are.
+// Reads and writes exceptions.txt, the list of the operator cases that do not pass as they are.
 #pragma once
 
 #include <cstddef>
@@ -13,24 +13,25 @@ namespace granary::conformance {
 constexpr std::string_view kExceptionsPath = "tests/conformance/exceptions.txt";
 constexpr std::string_view kRegenerate = "tools/bazel run //tests/conformance:regenerate";
 
-// "refused: CAUSE", "erratum: FAULT", "needs --bind: INPUTS", or nothing.
+// Returns the case's entry in the list: "refused: CAUSE", "erratum: FAULT" or "needs --bind:
+// INPUTS". It is empty for a case that passes as it is.
 std::string ExceptionOf(const NodeCase& node_case);
 
-// By the name of the case.
+// Maps the name of a case to its entry.
 using Exceptions = std::map<std::string, std::string>;
 
 Exceptions ParseExceptions(std::string_view text);
 std::string Print(const Exceptions& exceptions);
 
-// The first four leave out the converted cases.
-struct Counts {
+// All counts but the last leave out the cases for which IsConverted holds.
+struct CaseCounts {
   size_t all = 0;
   size_t as_they_are = 0;
-  size_t with_binding = 0;  // Those that pass as they are included.
+  size_t with_binding = 0;  // This includes the cases that pass as they are.
   size_t refused = 0;
-  size_t converted = 0;  // Those of them that pass.
+  size_t converted = 0;  // The converted cases that pass.
 };
 
-Counts CountCases(const Exceptions& exceptions);
+CaseCounts CountCases(const Exceptions& exceptions);
 
 }  // namespace granary::conformance

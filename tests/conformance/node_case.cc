@@ -39,8 +39,8 @@ Result<NodeCase> Import(const path& file) {
   return result;
 }
 
-Tolerance ReadTolerance(const path& file) {
-  Tolerance tolerance;
+CaseTolerance ReadTolerance(const path& file) {
+  CaseTolerance tolerance;
   std::ifstream text(file);
   text >> tolerance.relative >> tolerance.absolute;
   GRANARY_CHECK(!text.fail());

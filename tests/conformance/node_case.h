@@ -1,5 +1,5 @@
-// One of ONNX's operator cases, and what the importer makes of it. Only the importer may refuse a
-// case: whatever it takes must then compile, and give the expected outputs.
+// Reads one of ONNX's operator cases and tries to import it. Only the importer may refuse a case:
+// whatever it accepts must then compile, and give the expected outputs.
 #pragma once
 
 #include <filesystem>
@@ -15,18 +15,19 @@ namespace granary::conformance {
 struct NodeCase {
   std::filesystem::path model;
   std::optional<std::string> refusal;
-  // The rest is of a case that is not refused.
-  BoundInputs bound;  // Its shapes and axes, if it does not import as it is.
+  // The remaining fields are set only if the case is not refused.
+  BoundInputs bound;  // The shape and axis inputs, if the case imports only with them bound.
   std::vector<TensorData> inputs;
   std::vector<TensorData> outputs;
-  Tolerance tolerance;
+  CaseTolerance tolerance;
   std::optional<std::string> erratum;  // Why `outputs` or `tolerance` had to be corrected.
 };
 
-// Sorted.
+// Returns the names of all cases, sorted.
 std::vector<std::string> NodeCaseNames();
 
-// Whether this is no case of ONNX's own, but one of too new an opset after its version converter.
+// Returns whether the case is a copy of one whose opset is too new, made by ONNX's version
+// converter.
 inline bool IsConverted(const std::string& name) { return name.ends_with("_converted"); }
 
 NodeCase ReadNodeCase(const std::string& name);

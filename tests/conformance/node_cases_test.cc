@@ -64,7 +64,7 @@ TEST(Exceptions, NameOnlyCases) {
 }
 
 TEST(Exceptions, AreFew) {
-  const Counts counts = CountCases(Listed());
+  const CaseCounts counts = CountCases(Listed());
   EXPECT_EQ(counts.all, 2228);
   EXPECT_GE(counts.as_they_are, 1200);
   EXPECT_GE(counts.with_binding, 1400);

@@ -1,3 +1,4 @@
+// Locates the test data that ONNX publishes.
 #pragma once
 
 #include <cstdlib>
@@ -7,7 +8,7 @@
 
 namespace granary::conformance {
 
-// The folder of ONNX's test data, which Bazel names to tests and to `bazel run` alike.
+// Returns the data's folder, which Bazel passes in the environment to tests and to `bazel run`.
 inline std::filesystem::path OnnxTestData() {
   const char* folder = std::getenv("ONNX_TEST_DATA");
   GRANARY_CHECK(folder != nullptr);

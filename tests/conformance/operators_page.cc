@@ -25,7 +25,7 @@ Axes must be known at compile time, but for those of CumSum and CumProd; `--bind
                 kRegenerate, onnx_import::kOldestOpset, onnx_import::kNewestOpset);
 }
 
-std::string Conformance(const Counts& counts) {
+std::string Conformance(const CaseCounts& counts) {
   return Format(R"(
 ## Conformance
 
@@ -54,8 +54,8 @@ noise beyond the tolerance, digits that its own graph rounds away, or a mistake 
 corrected, and not counted as passing.
 )",
                 counts.all, counts.as_they_are, counts.with_binding, counts.refused,
-                counts.all - counts.with_binding - counts.refused, Tolerance().absolute,
-                Tolerance().relative, counts.converted);
+                counts.all - counts.with_binding - counts.refused, CaseTolerance().absolute,
+                CaseTolerance().relative, counts.converted);
 }
 
 std::string Supported() {
@@ -81,7 +81,7 @@ std::string Limits() {
 
 }  // namespace
 
-std::string OperatorsPage(const Counts& counts) {
+std::string OperatorsPage(const CaseCounts& counts) {
   return Introduction() + Conformance(counts) + Supported() + Limits();
 }
 

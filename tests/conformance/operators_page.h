@@ -1,4 +1,4 @@
-// The manual's page on operators, made from the importer's table and the conformance counts.
+// Generates the manual's page on operators from the importer's table and the conformance counts.
 #pragma once
 
 #include <string>
@@ -10,6 +10,6 @@ namespace granary::conformance {
 
 constexpr std::string_view kOperatorsPagePath = "docs/operators.md";
 
-std::string OperatorsPage(const Counts& counts);
+std::string OperatorsPage(const CaseCounts& counts);
 
 }  // namespace granary::conformance

@@ -20,7 +20,7 @@ Status Regenerate() {
     const std::string exception = ExceptionOf(ReadNodeCase(name));
     if (!exception.empty()) exceptions[name] = exception;
   }
-  const Counts counts = CountCases(exceptions);
+  const CaseCounts counts = CountCases(exceptions);
   std::cout << Format("Of {} cases, {} import as they are, and {} with --bind\n", counts.all,
                       counts.as_they_are, counts.with_binding);
   GRANARY_TRY(WriteFile(workspace / kExceptionsPath, Print(exceptions)));

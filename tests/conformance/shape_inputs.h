@@ -8,7 +8,7 @@
 
 namespace granary::conformance {
 
-// The integer inputs whose values reach a shape or an axis of some node.
+// Returns the integer inputs whose values reach a shape or an axis of some node.
 std::set<std::string> ShapeInputs(const onnx_import::Model& model);
 
 }  // namespace granary::conformance

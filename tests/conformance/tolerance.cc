@@ -11,7 +11,7 @@ namespace {
 // ONNX's runner allows this type two units in the last place.
 constexpr double kBfloat16Tolerance = 0x1p-6;
 
-bool IsClose(double actual, double expected, Tolerance tolerance) {
+bool IsClose(double actual, double expected, CaseTolerance tolerance) {
   if (std::isnan(expected)) return std::isnan(actual);
   if (std::isinf(expected)) return actual == expected;
   return std::abs(actual - expected) <=
@@ -20,7 +20,7 @@ bool IsClose(double actual, double expected, Tolerance tolerance) {
 
 }  // namespace
 
-Status CheckClose(const TensorData& actual, const TensorData& expected, Tolerance tolerance) {
+Status CheckClose(const TensorData& actual, const TensorData& expected, CaseTolerance tolerance) {
   const DType dtype = expected.dtype;
   if (dtype == DType::kBF16) tolerance.relative = std::max(tolerance.relative, kBfloat16Tolerance);
   if (actual.dtype != dtype || actual.shape != expected.shape) {

@@ -43,6 +43,7 @@ cc_test(
         "//tests/end_to_end:externs.c",
     ],
     env = CUDA_ENV | {"TOOLCHAIN": PREFIX},
+    shard_count = 2,
     deps = [
         ":fixture",
         "//tests/support:fixture",

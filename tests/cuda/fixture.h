@@ -1,4 +1,4 @@
-// A user's shell on a machine whose NVIDIA driver is the fake one.
+// A fixture that runs shell commands with the fake NVIDIA driver in place of a real one.
 #pragma once
 
 #include <algorithm>
@@ -23,18 +23,18 @@ class CudaTest : public FarmTest {
 
   TensorData Output() const { return Ok(ReadNpy(folder_ / "got/output_0.npy")); }
 
-  // `settings` are those of fake/gpu.h.
+  // Runs `command` on the fake driver. `settings` assigns the environment variables of fake/gpu.h.
   Ended OnGpu(std::string_view command, std::string_view settings = "") const {
     return Shell(Format(R"(LD_LIBRARY_PATH="$SOURCE/tests/cuda" FAKE_CUDA_LOG=calls {} {})",
                         settings, command));
   }
 
-  // The model in out/.
+  // Runs the model in out/.
   Ended Run(std::string_view settings = "", std::string_view flags = "") const {
     return OnGpu(Format("granary run out --inputs in --outputs got {}", flags), settings);
   }
 
-  // What the last command asked of the driver.
+  // Returns the driver calls that the last command made.
   std::vector<std::string> Calls() const {
     return std::views::split(std::string(Ok(MapFile(folder_ / "calls")).view), '\n') |
            std::views::filter([](const auto& line) { return !line.empty(); }) |

@@ -70,7 +70,7 @@ TEST(LongSums, AreAccurateInProducts) {
   EXPECT_THAT(RunText("(float[1, 1000, 100, 100] x) => (float y) { y = Conv(x, x) }",
                       {Filled({1, 1000, 100, 100}, kTerm)}),
               testing::Each(testing::DoubleNear(kTerms * kSquare, 1e-5 * kTerms * kSquare)));
-  // These are taken in passes.
+  // These products are large enough for their reduction axis to be blocked.
   for (const int64_t depth : {8192, 100'000}) {
     const auto y = RunText(Format("(float[96, {0}] x, float[{0}, 384] w) => (float y) "
                                   "{{ y = MatMul(x, w) }}",

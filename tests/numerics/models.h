@@ -1,4 +1,4 @@
-// Compiles a graph in ONNX's text format with default settings, and runs it on floats.
+// These helpers compile a graph in ONNX's text format with default settings, and run it on floats.
 #pragma once
 
 #include <cstdint>
@@ -21,7 +21,7 @@ inline ImportedModel ImportText(std::string_view graph) {
 }
 
 inline LoadedModel CompileText(std::string_view graph, std::string_view target = "native") {
-  return Ok(conformance::CompileAndLoad(ImportText(graph), target));
+  return Ok(CompileAndLoad(ImportText(graph), target));
 }
 
 inline TensorData Floats(std::vector<int64_t> shape, const std::vector<float>& elements) {
@@ -39,7 +39,7 @@ inline std::vector<double> Elements(const TensorData& tensor) {
   return elements;
 }
 
-// The elements of the first output.
+// Returns the elements of the first output.
 inline std::vector<double> RunText(std::string_view graph, const std::vector<TensorData>& inputs,
                                    std::string_view target = "native") {
   return Elements(Ok(CompileText(graph, target).Run(inputs)).front());

@@ -1,4 +1,5 @@
-// What a model spells out is what is computed.
+// Graph rewrites must keep the rounding and overflow behaviour of the operations that a model
+// lists.
 
 #include <cmath>
 #include <limits>

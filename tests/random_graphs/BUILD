@@ -1,3 +1,5 @@
+# Compares the whole compiler with the interpreter, on seeded random graphs.
+
 load("//tests/cuda:environment.bzl", "CUDA_ENV")
 
 cc_test(
@@ -9,6 +11,7 @@ cc_test(
         "random_graphs_test.cc",
     ],
     env = CUDA_ENV,
+    shard_count = 2,
     deps = [
         "//compiler/lower",
         "//ir/expr",

@@ -41,18 +41,19 @@ TensorData NoiseFor(const Shape& shape, std::mt19937& random) {
 
 }  // namespace
 
-void Spoil(std::vector<TensorData>& tensors, Spoiler spoiler, std::mt19937& random) {
+void InjectSpecialValues(std::vector<TensorData>& tensors, SpecialValues kind,
+                         std::mt19937& random) {
   constexpr std::array kOutliers = {1e3, -1e4, 1e6};
   constexpr std::array kNotFinite = {kInfinity, -kInfinity,
                                      std::numeric_limits<double>::quiet_NaN()};
   for (TensorData& tensor : tensors) {
     const int64_t count = tensor.ElementCount();
-    if (spoiler == Spoiler::kNone || tensor.shape.empty() || count == 0) continue;
+    if (kind == SpecialValues::kNone || tensor.shape.empty() || count == 0) continue;
     std::string bytes(tensor.bytes.view);
     const auto put = [&](double value) {
       WriteScalar(tensor.dtype, bytes.data(), random() % count, Scalar::Real(value));
     };
-    const bool is_finite = spoiler == Spoiler::kOutliersAndZeros;
+    const bool is_finite = kind == SpecialValues::kOutliersAndZeros;
     for (int64_t zeros = is_finite ? random() % count : 0; zeros > 0; --zeros) put(0);
     put((is_finite ? kOutliers : kNotFinite)[random() % kOutliers.size()]);
     tensor.bytes = SharedBytes::Own(std::move(bytes));
@@ -77,8 +78,8 @@ Function WithNoise(const Function& function, std::mt19937& random) {
   return noisy;
 }
 
-Result<int64_t> CompareElements(const TensorData& actual, const TensorData& expected,
-                                std::span<const TensorData> noisy) {
+Result<int64_t> CompareWithNoise(const TensorData& actual, const TensorData& expected,
+                                 std::span<const TensorData> noisy) {
   if (actual.shape != expected.shape) {
     return Fail("the shape is [{}], expected [{}]", Join(actual.shape, ", "),
                 Join(expected.shape, ", "));

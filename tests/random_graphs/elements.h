@@ -1,4 +1,5 @@
-// Inputs that are hard on arithmetic, and a comparison that holds each element to its own accuracy.
+// Makes inputs that are numerically difficult, and compares results with a bound for each element
+// that follows its sensitivity to rounding.
 #pragma once
 
 #include <cstdint>
@@ -11,18 +12,22 @@
 
 namespace granary {
 
-enum class Spoiler : uint8_t { kNone, kOutliersAndZeros, kNotFinite };
+enum class SpecialValues : uint8_t { kNone, kOutliersAndZeros, kNotFinite };
 
-// Replaces some elements of f32 tensors. Scalars stay, since graphs count with them.
-void Spoil(std::vector<TensorData>& tensors, Spoiler spoiler, std::mt19937& random);
+// Replaces some elements of f32 tensors with special values. Scalars are kept, because graphs use
+// them as counts.
+void InjectSpecialValues(std::vector<TensorData>& tensors, SpecialValues kind,
+                         std::mt19937& random);
 
-// The same function, but each f32 value outside its bodies is off by a few roundings.
+// Returns a copy of `function` in which each f32 value outside nested bodies is perturbed by a few
+// rounding errors.
 Function WithNoise(const Function& function, std::mt19937& random);
 
-// Each element must be near the expected one, or be the same infinity, or NaN like it. `noisy`
-// holds the same result from copies with noise. An element may be further off where they are, and
-// is left open where they disagree on whether it is finite. Returns how many elements it compared.
-Result<int64_t> CompareElements(const TensorData& actual, const TensorData& expected,
-                                std::span<const TensorData> noisy = {});
+// Checks that each element is near the expected one, is the same infinity, or is NaN like it.
+// `noisy` holds the same result from copies that WithNoise made. An element's bound grows with
+// their deviation, and it is skipped if they disagree on whether it is finite. Returns how many
+// elements were compared.
+Result<int64_t> CompareWithNoise(const TensorData& actual, const TensorData& expected,
+                                 std::span<const TensorData> noisy = {});
 
 }  // namespace granary

@@ -1,5 +1,5 @@
-// Optimised, fused and scheduled machine code against the same graph interpreted node by node, as
-// plain loops. The fake driver simulates a GPU's.
+// Compares optimised, fused and scheduled machine code with the same graph interpreted node by
+// node, as plain loops. The fake driver simulates the code for a GPU.
 
 #include <array>
 #include <cstdint>
@@ -23,22 +23,22 @@ constexpr int kNoisyCopies = 3;
 
 class RandomGraphs : public testing::TestWithParam<std::string> {
  protected:
-  // Compiles once, and runs on `runs` sets of plain arguments, then on spoilt ones.
+  // Compiles once, and runs on `runs` sets of ordinary arguments and then on two with special
+  // values.
   void Check(const Function& function, uint32_t seed, uint32_t runs) {
     SCOPED_TRACE(Format("seed {}\n{}", seed, Print(function)));
     const std::string cpu = seed % 4 == 0 ? "x86-64-v2" : "native";
     const std::vector<std::string> names(function.results.size(), "y");
-    auto model =
-        conformance::CompileAndLoad({function, names}, GetParam() == "cpu" ? cpu : "cuda:sm_80");
+    auto model = CompileAndLoad({function, names}, GetParam() == "cpu" ? cpu : "cuda:sm_80");
     ASSERT_TRUE(model) << MessageOf(model);
 
     std::mt19937 random(seed);
-    std::vector spoilers(runs, Spoiler::kNone);
-    spoilers.insert(spoilers.end(), {Spoiler::kOutliersAndZeros, Spoiler::kNotFinite});
-    for (uint32_t run = 0; run < spoilers.size(); ++run) {
+    std::vector kinds(runs, SpecialValues::kNone);
+    kinds.insert(kinds.end(), {SpecialValues::kOutliersAndZeros, SpecialValues::kNotFinite});
+    for (uint32_t run = 0; run < kinds.size(); ++run) {
       SCOPED_TRACE(Format("run {}", run));
       std::vector<TensorData> arguments = RandomArguments(function, (seed * runs) + run);
-      Spoil(arguments, spoilers[run], random);
+      InjectSpecialValues(arguments, kinds[run], random);
       const auto expected = Evaluate(function, arguments);
       const auto actual = model->Run(arguments);
       ASSERT_EQ(actual.has_value(), expected.has_value())
@@ -47,13 +47,13 @@ class RandomGraphs : public testing::TestWithParam<std::string> {
       if (!expected) continue;
 
       std::vector<std::vector<TensorData>> noisy(expected->size());
-      for (int copy = 0; copy < kNoisyCopies && spoilers[run] != Spoiler::kNone; ++copy) {
+      for (int copy = 0; copy < kNoisyCopies && kinds[run] != SpecialValues::kNone; ++copy) {
         const std::vector<TensorData> results =
             Ok(Evaluate(WithNoise(function, random), arguments));
         for (size_t i = 0; i < results.size(); ++i) noisy[i].push_back(results[i]);
       }
       for (size_t i = 0; i < expected->size(); ++i) {
-        const Result<int64_t> compared = CompareElements((*actual)[i], (*expected)[i], noisy[i]);
+        const Result<int64_t> compared = CompareWithNoise((*actual)[i], (*expected)[i], noisy[i]);
         ASSERT_TRUE(compared) << "result " << i << ": " << MessageOf(compared);
         elements_ += (*expected)[i].ElementCount();
         compared_elements_ += *compared;
@@ -126,24 +126,24 @@ TEST(LongAxes, AgreeWithFloat64) {
                             TensorData::Of(DType::kF64, shape, wide)};
 
       const Function function = LongSum(op, x[0], axis);
-      LoadedModel model = Ok(conformance::CompileAndLoad({function, {"y"}}));
+      LoadedModel model = Ok(CompileAndLoad({function, {"y"}}));
       const TensorData expected = Ok(Evaluate(LongSum(op, x[1], axis), std::vector{x[1]})).at(0);
-      const Result<int64_t> compared = CompareElements(Ok(model.Run({x[0]})).at(0), expected);
+      const Result<int64_t> compared = CompareWithNoise(Ok(model.Run({x[0]})).at(0), expected);
       EXPECT_TRUE(compared) << Print(function) << MessageOf(compared);
     }
   }
 }
 
-TEST(CompareElements, LetsNoElementHideAnother) {
+TEST(CompareWithNoise, LetsNoElementHideAnother) {
   constexpr float kNan = std::numeric_limits<float>::quiet_NaN();
   const auto pair = [](float a, float b) {
     return TensorData::Of(DType::kF32, {2}, std::vector{a, b});
   };
-  EXPECT_TRUE(CompareElements(pair(1e9F + 64, 1), pair(1e9F, 1)));
-  EXPECT_FALSE(CompareElements(pair(1e9F, 1.001F), pair(1e9F, 1)));
-  EXPECT_FALSE(CompareElements(pair(kNan, kNan), pair(kNan, 1)));
-  EXPECT_FALSE(CompareElements(pair(0, 1), pair(kNan, 1)));
-  EXPECT_EQ(Ok(CompareElements(pair(0, 1.001F), pair(kNan, 1), std::vector{pair(5, 1.001F)})), 1);
+  EXPECT_TRUE(CompareWithNoise(pair(1e9F + 64, 1), pair(1e9F, 1)));
+  EXPECT_FALSE(CompareWithNoise(pair(1e9F, 1.001F), pair(1e9F, 1)));
+  EXPECT_FALSE(CompareWithNoise(pair(kNan, kNan), pair(kNan, 1)));
+  EXPECT_FALSE(CompareWithNoise(pair(0, 1), pair(kNan, 1)));
+  EXPECT_EQ(Ok(CompareWithNoise(pair(0, 1.001F), pair(kNan, 1), std::vector{pair(5, 1.001F)})), 1);
 }
 
 }  // namespace

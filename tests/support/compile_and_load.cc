@@ -10,7 +10,7 @@
 #include "support/temporary_folder.h"
 #include "tools/granary/common/programs.h"
 
-namespace granary::conformance {
+namespace granary {
 
 Result<LoadedModel> CompileAndLoad(ImportedModel model, std::string_view target) {
   constexpr int kCores = 2;
@@ -28,4 +28,4 @@ Result<LoadedModel> CompileAndLoad(ImportedModel model, std::string_view target)
   return LoadedModel::Load(compiled.path(), "model", kCores);
 }
 
-}  // namespace granary::conformance
+}  // namespace granary

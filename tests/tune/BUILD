@@ -1,3 +1,5 @@
+# Runs `granary tune` from a shell, and builds with the records that it writes.
+
 load("@deps//:prefix.bzl", "CLUSTER_PREFIX")
 load("//tests/cuda:environment.bzl", "CUDA_ENV")
 
@@ -10,6 +12,7 @@ cc_test(
         "//tests/cuda:libcuda.so.1",
     ],
     env = CUDA_ENV | {"PYTHON_FOLDER": CLUSTER_PREFIX + "/bin"},
+    shard_count = 2,
     deps = [
         "//compiler/schedule/space",
         "//tests/cuda:fixture",

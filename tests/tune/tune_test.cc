@@ -200,7 +200,7 @@ TEST_F(Tuning, BuildsCandidatesOnAServer) {
   EXPECT_EQ(BuildWith("--records records --remote-cache " + server.url).remote_hits, 2);
 }
 
-TEST_F(Tuning, RacesAGpusKernels) {
+TEST_F(Tuning, MeasuresAGpusKernels) {
   WriteModel(ModelOf(
       "net (float[4, 16] x, float[16, 16] w_0) => (float[4, 16] y) { y = MatMul(x, w_0) }"));
   EXPECT_THAT(Tune(Format("net.onnx {}", kSm80)), HasSubstr("in 2 trials"));

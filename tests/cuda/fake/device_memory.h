@@ -1,4 +1,5 @@
-// The memory that a GPU can reach. The host faults if it touches the GPU's own.
+// Simulates the memory that a GPU can access: its own, and the host's pinned memory. Device
+// addresses are invalid on the host, so the host crashes if it dereferences one.
 #pragma once
 
 #include <cstdint>
@@ -15,7 +16,8 @@ class DeviceMemory {
   void Free(uint64_t address);
   void FreePinned(void* address);
 
-  // Where the bytes are kept. Null if `address` is the host's, and not pinned.
+  // Returns the storage behind an address range, or null for host memory that is not pinned. A
+  // device range outside every allocation is a violation.
   char* Find(uint64_t address, size_t bytes);
 
   size_t allocation_count() const { return allocations_.size(); }
@@ -26,7 +28,7 @@ class DeviceMemory {
   static constexpr uint64_t kStart = uint64_t{1} << 60;
 
   std::map<uint64_t, std::vector<char>> allocations_;
-  uint64_t next_ = kStart;  // No address is used twice, so a stale one is always found out.
+  uint64_t next_ = kStart;  // Addresses are never reused, so every use after free is detected.
   size_t used_bytes_ = 0;
 };
 

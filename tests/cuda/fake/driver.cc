@@ -1,5 +1,5 @@
-// A libcuda.so.1 for machines without a GPU. cuda.h holds it to the real names and signatures. It
-// is stricter than the real driver, and ends the process at the first misuse.
+// This is a libcuda.so.1 for machines without a GPU. Including cuda.h checks its names and
+// signatures. It is stricter than the real driver, and ends the process at the first misuse.
 #include <elf.h>
 
 #include <algorithm>
@@ -16,7 +16,7 @@ using granary::fake_cuda::Violation;
 namespace {
 
 constexpr CUresult kInjectedFailure = CUDA_ERROR_UNKNOWN;
-// That of compute capability 8.6, 8.9 and 12.0. The code of every target must run on the last.
+// The limit of compute capabilities 8.6, 8.9 and 12.0. Every target's code must run on 12.0.
 constexpr int kMaxSharedBytes = 99 << 10;
 
 FakeGpu& Gpu() {
@@ -32,13 +32,14 @@ enum class Needs : uint8_t { kNothing, kInit, kContext };
 CUresult CleanUp(std::string_view call, Needs needs, const std::function<void(FakeGpu&)>& body) {
   FakeGpu& gpu = Gpu();
   const std::scoped_lock lock(gpu.mutex);
-  if (needs >= Needs::kInit && !gpu.is_initialized) Violation("{} comes before cuInit", call);
+  if (needs != Needs::kNothing && !gpu.is_initialized) Violation("{} comes before cuInit", call);
   if (needs == Needs::kContext && (context_stack.empty() || gpu.primary_context.references == 0))
     Violation("{} has no current context", call);
   body(gpu);
   return CUDA_SUCCESS;
 }
 
+// Runs a call that may fail by itself or by injection.
 CUresult Try(std::string_view call, Needs needs, const std::function<CUresult(FakeGpu&)>& body) {
   CUresult result = kInjectedFailure;
   CleanUp(call, needs, [&](FakeGpu& gpu) {
@@ -56,7 +57,7 @@ void Require(bool holds, std::string_view rule) {
   if (!holds) Violation("{}", rule);
 }
 
-char* Reach(FakeGpu& gpu, CUdeviceptr address, size_t bytes) {
+char* Resolve(FakeGpu& gpu, CUdeviceptr address, size_t bytes) {
   char* found = gpu.memory.Find(address, bytes);
   return found != nullptr ? found : std::bit_cast<char*>(address);
 }
@@ -210,7 +211,7 @@ CUresult cuMemcpyAsync(CUdeviceptr into, CUdeviceptr from, size_t bytes, CUstrea
         gpu.memory.Find(into, bytes) == nullptr || gpu.memory.Find(from, bytes) == nullptr;
     Require(!is_pageable || !gpu.StreamOf(stream).captured, "a graph copies pageable memory");
     gpu.Enqueue(stream, [=, &gpu] {
-      std::memcpy(Reach(gpu, into, bytes), Reach(gpu, from, bytes), bytes);
+      std::memcpy(Resolve(gpu, into, bytes), Resolve(gpu, from, bytes), bytes);
     });
   });
 }

@@ -24,7 +24,8 @@
 
 namespace granary::fake_cuda {
 
-// It is done only when someone waits for it, and so reads its sources as late as a GPU may.
+// Queued work runs only when the host waits for it, so it reads its inputs as late as a real GPU
+// may.
 using GpuWork = std::vector<std::function<void()>>;
 
 }  // namespace granary::fake_cuda
@@ -61,7 +62,7 @@ namespace granary::fake_cuda {
 class FakeGpu {
  public:
   FakeGpu();
-  // Whatever is left when the process ends has leaked.
+  // Reports as a leak whatever is still allocated when the process ends.
   ~FakeGpu();
 
   // Logs a call, and says whether it is the one to fail.

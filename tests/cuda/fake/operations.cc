@@ -48,7 +48,7 @@ PtxOperation WithType(std::string_view type, const auto& visit) {
   return {};
 }
 
-// What arithmetic on a float is done in.
+// The type in which arithmetic on T is computed.
 template <typename T>
 using Real = std::conditional_t<std::is_same_v<T, double>, double, float>;
 
@@ -102,7 +102,7 @@ PtxOperation Product(const PtxInstruction& instruction) {
   };
 }
 
-// Of `length` bits from `start`.
+// Returns a mask of `length` bits that starts at bit `start`.
 U64 FieldMask(U32 start, U32 length) {
   return (length >= 64 ? ~U64{0} : (U64{1} << length) - 1) << start;
 }

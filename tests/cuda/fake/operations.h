@@ -1,4 +1,4 @@
-// The PTX instructions that compute one register from others.
+// Implements the PTX instructions that compute one register from others.
 #pragma once
 
 #include <cstdint>
@@ -27,13 +27,14 @@ uint64_t ToBits(T value) {
   return bits;
 }
 
-// Of a type such as "u16" or "bf16".
+// Returns the bits in a PTX type such as "u16" or "bf16".
 int BitWidthOf(std::string_view type);
 
-// It ignores the operands that its instruction lacks.
+// An operation ignores the operands that its instruction does not have.
 using PtxOperation = std::function<uint64_t(uint64_t a, uint64_t b, uint64_t c, uint64_t d)>;
 
-// Empty for an instruction that is not modelled. Approximations are computed exactly.
+// Returns an empty function if the instruction is not modelled. Approximate instructions are
+// computed exactly.
 PtxOperation OperationOf(const PtxInstruction& instruction);
 
 }  // namespace granary::fake_cuda

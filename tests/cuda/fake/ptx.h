@@ -1,4 +1,4 @@
-// Reads the PTX that LLVM prints.
+// Parses the subset of PTX that LLVM prints for Granary's kernels.
 #pragma once
 
 #include <cstdint>

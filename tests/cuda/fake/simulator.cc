@@ -22,11 +22,20 @@ enum class Kind : uint8_t {
   kCommitCopies,
   kAwaitCopies,
   kUnknown,
-  // A thread waits at these.
   kWarp,
   kBarrier,
   kReturn,
 };
+
+// Returns whether a thread stops at the instruction to wait for the rest of its warp or block.
+bool WaitsForOthers(Kind kind) {
+  return kind == Kind::kWarp || kind == Kind::kBarrier || kind == Kind::kReturn;
+}
+
+bool MovesElements(Kind kind) {
+  return kind == Kind::kLoad || kind == Kind::kStore || kind == Kind::kPack ||
+         kind == Kind::kUnpack;
+}
 
 enum class StateSpace : uint8_t { kGeneric, kShared, kLocal, kParameters, kGlobal };
 
@@ -35,7 +44,7 @@ struct Decoded {
   StateSpace space = StateSpace::kGeneric;
   bool is_signed = false;
   int element_bits = 0;
-  std::array<Slot, 5> slots{};  // The first operands, at hand.
+  std::array<Slot, 5> slots{};  // A copy of the first operands, for speed.
   PtxOperation operation;
   const PtxInstruction* source;
 };
@@ -62,7 +71,7 @@ Decoded Decode(const PtxInstruction& instruction) {
   if (decoded.kind == Kind::kCompute) {
     decoded.operation = OperationOf(instruction);
     if (!decoded.operation) decoded.kind = Kind::kUnknown;
-  } else if (decoded.kind <= Kind::kUnpack) {
+  } else if (MovesElements(decoded.kind)) {
     decoded.element_bits = BitWidthOf(instruction.words.back());
     decoded.is_signed = instruction.words.back().starts_with('s');
   }
@@ -73,7 +82,7 @@ Decoded Decode(const PtxInstruction& instruction) {
   return decoded;
 }
 
-// It lands only when its thread waits for it.
+// A cp.async in flight. Its bytes arrive only when its thread waits for its group.
 struct AsyncCopy {
   char* into;
   const char* from;
@@ -122,7 +131,7 @@ class Simulator {
   }
 
  private:
-  // Until it is at a barrier or has returned.
+  // Runs the warp until it reaches a barrier or returns.
   void RunWarp(std::span<GpuThread> warp) {
     while (true) {
       for (GpuThread& thread : warp) RunThread(thread);
@@ -138,12 +147,13 @@ class Simulator {
         MultiplyMatrices(instruction, lanes);
       } else {
         LoadMatrices(instruction, lanes, [&](uint64_t address) {
-          return Reach(warp[0], decoded, StateSpace::kShared, address, 16);
+          return Resolve(warp[0], decoded, StateSpace::kShared, address, 16);
         });
       }
     }
   }
 
+  // Moves the threads past the instruction at which they wait, which must be the same for all.
   const Decoded& PassTogether(std::span<GpuThread> threads) {
     const Decoded& first = code_[threads[0].position];
     for (GpuThread& thread : threads) {
@@ -163,7 +173,7 @@ class Simulator {
       if (decoded.kind == Kind::kCompute) {
         values[slots[0]] = decoded.operation(values[slots[1]], values[slots[2]], values[slots[3]],
                                              values[slots[4]]);
-      } else if (decoded.kind < Kind::kWarp) {
+      } else if (!WaitsForOthers(decoded.kind)) {
         Execute(thread, decoded);
       } else {
         --thread.position;
@@ -179,8 +189,8 @@ class Simulator {
     switch (decoded.kind) {
       case Kind::kLoad: {
         const size_t count = slots.size() - 2;
-        const char* from = Reach(thread, decoded, decoded.space,
-                                 operand(count) + operand(count + 1), count * size);
+        const char* from = Resolve(thread, decoded, decoded.space,
+                                   operand(count) + operand(count + 1), count * size);
         for (size_t i = 0; i < count; ++i, from += size) {
           operand(i) = decoded.is_signed && (from[size - 1] & 0x80) != 0 ? ~uint64_t{0} : 0;
           std::memcpy(&operand(i), from, size);
@@ -189,7 +199,7 @@ class Simulator {
       }
       case Kind::kStore: {
         const size_t count = slots.size() - 2;
-        char* into = Reach(thread, decoded, decoded.space, operand(0) + operand(1), count * size);
+        char* into = Resolve(thread, decoded, decoded.space, operand(0) + operand(1), count * size);
         for (size_t i = 0; i < count; ++i) std::memcpy(into + (i * size), &operand(2 + i), size);
         return;
       }
@@ -218,8 +228,8 @@ class Simulator {
         const uint64_t from = operand(2) + operand(3);
         if (from % bytes != 0) Violation("{:#x} is misaligned for {}", from, decoded.source->text);
         thread.copies.push_back(
-            {Reach(thread, decoded, StateSpace::kShared, operand(0) + operand(1), bytes),
-             read_bytes == 0 ? nullptr : Reach(thread, decoded, StateSpace::kGlobal, from, bytes),
+            {Resolve(thread, decoded, StateSpace::kShared, operand(0) + operand(1), bytes),
+             read_bytes == 0 ? nullptr : Resolve(thread, decoded, StateSpace::kGlobal, from, bytes),
              bytes, read_bytes, thread.committed_groups});
         std::fill_n(thread.copies.back().into, bytes, '\xff');
         return;
@@ -239,8 +249,9 @@ class Simulator {
     }
   }
 
-  char* Reach(GpuThread& thread, const Decoded& decoded, StateSpace space, uint64_t address,
-              size_t bytes) {
+  // Returns the storage behind an access, after checking its bounds and alignment.
+  char* Resolve(GpuThread& thread, const Decoded& decoded, StateSpace space, uint64_t address,
+                size_t bytes) {
     const auto within = [&](StateSpace own, uint64_t start, std::string& memory) -> char* {
       if (space != own && space != StateSpace::kGeneric) return nullptr;
       return address >= start && address - start + bytes <= memory.size()

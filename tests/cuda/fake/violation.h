@@ -1,3 +1,4 @@
+// Reports a misuse of the fake driver or GPU.
 #pragma once
 
 #include <cstdio>

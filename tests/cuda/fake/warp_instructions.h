@@ -1,5 +1,5 @@
-// The PTX instructions that a warp's lanes execute together. The layouts are written out as the PTX
-// manual gives them, and share nothing with the compiler's.
+// Implements the PTX instructions that a warp's lanes execute together. The fragment layouts follow
+// the PTX manual and share no code with the compiler's, so that they check it independently.
 #pragma once
 
 #include <array>
