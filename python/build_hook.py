@@ -1,4 +1,4 @@
-"""Puts the programs in the wheel: those installed in $GRANARY_PREFIX, or else new ones."""
+"""Puts the programs in the wheel: those installed in $GRANARY_PREFIX, or else a new build."""
 
 import os
 import subprocess

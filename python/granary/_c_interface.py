@@ -1,11 +1,14 @@
-"""A compiled model's C interface, as its header declares it."""
+"""The ctypes binding of a compiled model's C interface.
+
+`Model` is built on this module. The benchmarks use it directly, to time the bare C calls.
+"""
 
 import ctypes
 import os
 import shutil
 import struct
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from ctypes import POINTER, byref, c_char_p, c_int32, c_int64, c_size_t, c_uint8, c_void_p
 from pathlib import Path
@@ -48,12 +51,14 @@ class CTensor(ctypes.Structure):
         return tuple(self.shape[axis] for axis in range(self.ndim))
 
     def dtype(self) -> str:
-        """NumPy's name for it."""
+        """Returns NumPy's name for the element type."""
         kind = {0: "int", 1: "uint", 2: "float", 4: "bfloat", 6: "bool"}[self.code]
         return kind if kind == "bool" else f"{kind}{self.bits}"
 
 
 class CPort(ctypes.Structure):
+    """GranaryPort, which describes an input or an output."""
+
     _fields_ = (
         ("name", c_char_p),
         ("tensor", CTensor),
@@ -62,50 +67,58 @@ class CPort(ctypes.Structure):
     )
 
 
+def tensor_list(tensors: Sequence[CTensor]) -> tuple[ctypes.Array[CTensor], c_size_t]:
+    """Copies the descriptors into the two arguments by which C takes a list: array and length."""
+    return (CTensor * len(tensors))(*tensors), c_size_t(len(tensors))
+
+
 class Handle:
-    """Keeps alive the handles that it was made from, and destroys its own when it dies."""
+    """Owns a C object, which the function `create` makes from `arguments` and `destroy` frees.
+
+    The library and the arguments, which may be other handles, stay alive until it is freed.
+    """
 
     def __init__(self, library: "Library", create: str, destroy: str, *arguments: object) -> None:
-        self._as_parameter_ = c_void_p()  # What ctypes passes for this object.
+        self._as_parameter_ = c_void_p()  # ctypes passes this in place of the handle.
         library.call(create, *arguments, byref(self._as_parameter_))
         cleanup = weakref.finalize(
             self, library.destroy, destroy, self._as_parameter_, os.getpid(), arguments
         )
-        # A daemon thread may still be running the model. The stubs take this property for a slot.
+        # Free nothing at exit, when a daemon thread may still be running the model. The type stubs
+        # wrongly declare this property as a slot.
         cleanup.atexit = False  # type: ignore[misc]
 
 
 class Library:
-    """A private copy of a model's code, which is closed when nothing uses it any more.
+    """A model's code. It owns the open shared library, and closes it when nothing uses it."""
 
-    The file itself would crash the process once it was overwritten. Besides, for a path or a file
-    that it has seen, dlopen answers with the code that was there before.
-    """
-
-    def __init__(self, path: Path, c_prefix: str) -> None:
-        self._c_prefix = c_prefix
-        try:
-            with _copy_in_memory(path) as copy, TemporaryDirectory() as folder:
-                link = Path(folder, path.name)
-                link.symlink_to(f"/proc/self/fd/{copy.fileno()}")
-                try:
-                    self._code = ctypes.CDLL(str(link))
-                except OSError as error:
-                    raise Error(str(error).replace(str(link), str(path))) from None
-        except OSError as error:
-            raise Error(f"{path}: cannot open: {error.strerror}") from None
+    def __init__(self, code: ctypes.CDLL, c_prefix: str) -> None:
+        self._code, self._c_prefix = code, c_prefix
         cleanup = weakref.finalize(self, _LIBC.dlclose, c_void_p(self._code._handle))
         cleanup.atexit = False  # type: ignore[misc]
 
     def function(self, name: str) -> Any:
-        """None if the library is from before there was such a function."""
+        """Returns a function by its unprefixed name, or None if the library is too old for it."""
         return getattr(self._code, f"{self._c_prefix}_{name}", None)
 
-    def call(self, name: str, *arguments: object) -> None:
+    def bind(self, name: str, *arguments: object) -> Callable[[], None]:
+        """Prepares a call of a function whose last parameter is a GranaryError.
+
+        The result makes the call and raises `Error` if it fails. It may be called many times, but
+        by only one thread at a time.
+        """
+        function = getattr(self._code, f"{self._c_prefix}_{name}")
         error = ctypes.create_string_buffer(ERROR_BYTES)
-        if status := getattr(self._code, f"{self._c_prefix}_{name}")(*arguments, error):
-            kind = Cancelled if status == CANCELLED else Error
-            raise kind(error.value.decode(errors="replace"))
+
+        def call() -> None:
+            if status := function(*arguments, error):
+                kind = Cancelled if status == CANCELLED else Error
+                raise kind(error.value.decode(errors="replace"))
+
+        return call
+
+    def call(self, name: str, *arguments: object) -> None:
+        self.bind(name, *arguments)()
 
     def destroy(self, name: str, handle: c_void_p, owner: int, _kept_alive: object) -> None:
         # A forked child has neither the parent's threads nor its GPU.
@@ -113,6 +126,7 @@ class Library:
             getattr(self._code, f"{self._c_prefix}_{name}")(handle)
 
     def ports(self, role: str) -> list[CPort]:
+        """Returns the model's ports in order. The role is "input" or "output"."""
         port_at = getattr(self._code, f"{self._c_prefix}_{role}")
         port_at.restype = POINTER(CPort)
         ports: list[CPort] = []
@@ -121,9 +135,27 @@ class Library:
         return ports
 
 
+def open_private_copy(path: Path) -> ctypes.CDLL:
+    """Opens a copy of a shared library, and raises `Error` if the file is missing or damaged.
+
+    Opening the file itself would crash the process once the file was overwritten. Besides, dlopen
+    returns the code that it loaded earlier for a path or a file that it has already seen.
+    """
+    try:
+        with _copy_in_memory(path) as copy, TemporaryDirectory() as folder:
+            link = Path(folder, path.name)
+            link.symlink_to(f"/proc/self/fd/{copy.fileno()}")
+            try:
+                return ctypes.CDLL(str(link))
+            except OSError as error:
+                raise Error(str(error).replace(str(link), str(path))) from None
+    except OSError as error:
+        raise Error(f"{path}: cannot open: {error.strerror}") from None
+
+
 @contextmanager
 def _copy_in_memory(library: Path) -> Iterator[BinaryIO]:
-    """Not in a temporary folder, whose file system may forbid running code."""
+    """Copies to a memfd, because a temporary folder's file system may forbid running code."""
     # Some builds of Python lack os.memfd_create.
     descriptor = _LIBC.memfd_create(os.fsencode(library.name)[:200], MFD_CLOEXEC)
     if descriptor < 0:

@@ -1,4 +1,4 @@
-"""The working memory of one call at a time, and the ways to stop a call that is in it."""
+"""A context holds the working memory of one call at a time, and can stop that call."""
 
 import ctypes
 import threading
@@ -21,7 +21,7 @@ class Context:
         self._is_handling = False
 
     def call(self, name: str, *arguments: object) -> None:
-        """On the main thread, signal handlers run meanwhile, and what they raise ends the call."""
+        """Calls a C function. On the main thread, a signal handler that raises cancels it."""
         is_main = threading.current_thread() is threading.main_thread()
         if self._can_stop and is_main != self._is_handling:
             handler = self._handler if is_main else None
@@ -45,8 +45,8 @@ class Context:
 def _handle_signals(raised: list[BaseException]) -> Generator[int, None, None]:
     """Runs the handlers of pending signals each time it is resumed, and yields whether one raised.
 
-    A handler may run as soon as Python code does. Only a generator is inside its `try` by then, and
-    ctypes would swallow what a function let out.
+    A handler may run as soon as any Python code does. A function would not have entered its `try`
+    by then, and ctypes would swallow the exception. A generator resumes inside its `try`.
     """
     while True:
         try:
@@ -56,6 +56,7 @@ def _handle_signals(raised: list[BaseException]) -> Generator[int, None, None]:
         except GeneratorExit:
             return
         except BaseException as error:  # noqa: BLE001 - The call raises it again.
-            # Whoever clears the frames of a traceback, as unittest does, would close this one.
+            # Drop this frame from the traceback. Otherwise clearing the traceback's frames, as
+            # unittest does, would close the generator.
             inner = error.__traceback__.tb_next if error.__traceback__ else None
             raised.append(error.with_traceback(inner))

@@ -2,10 +2,10 @@
 
 import ctypes
 from collections.abc import Sequence
-from ctypes import c_char_p, c_size_t, c_uint32, c_void_p, py_object
+from ctypes import c_char_p, c_uint32, c_void_p, py_object
 from typing import Any, Protocol
 
-from ._c_interface import CTensor
+from ._c_interface import CTensor, tensor_list
 
 CUDA = 2
 LEGACY_DEFAULT_STREAM = 1
@@ -18,7 +18,7 @@ _capsule_pointer = ctypes.PYFUNCTYPE(c_void_p, py_object, c_char_p)(
 
 
 class Tensor(Protocol):
-    """Whatever speaks DLPack: an array of NumPy, PyTorch, JAX or CuPy."""
+    """Any tensor that supports DLPack, such as an array of NumPy, PyTorch, JAX or CuPy."""
 
     def __dlpack__(self, *, stream: Any = None) -> Any: ...
 
@@ -26,6 +26,8 @@ class Tensor(Protocol):
 
 
 class _Versioned(ctypes.Structure):
+    """DLPack's DLManagedTensorVersioned."""
+
     _fields_ = (
         ("major", c_uint32),
         ("minor", c_uint32),
@@ -37,22 +39,22 @@ class _Versioned(ctypes.Structure):
 
 
 class Borrowed:
-    """The tensors as C arguments. It never consumes a capsule, so each frees its own tensor."""
+    """Holds tensors as C arguments. No capsule is consumed, so each frees its own tensor."""
 
     def __init__(self, tensors: Sequence[Tensor], *, to_write: bool = False) -> None:
         self._capsules = [_export(tensor) for tensor in tensors]
         views = [_view(capsule, to_write) for capsule in self._capsules]
-        self.arguments = (CTensor * len(views))(*views), c_size_t(len(views))
+        self.arguments = tensor_list(views)
 
 
 def _export(tensor: Any) -> object:
     if not hasattr(tensor, "__dlpack__"):
         raise TypeError(f"expected a NumPy array or a DLPack tensor, not {type(tensor).__name__}")
-    # A context's stream waits for that one.
+    # The producer syncs with the legacy default stream, which a context's stream waits for.
     stream = {"stream": LEGACY_DEFAULT_STREAM} if tensor.__dlpack_device__()[0] == CUDA else {}
     try:
         return tensor.__dlpack__(max_version=(1, 0), **stream)
-    except TypeError:  # How the protocol tells a producer from before DLPack 1.0.
+    except TypeError:  # A producer from before DLPack 1.0 does not take `max_version`.
         return tensor.__dlpack__(**stream)
 
 

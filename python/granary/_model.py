@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._c_interface import CPort, Error, Handle, Library
+from ._c_interface import CPort, Error, Handle, Library, open_private_copy
 from ._context import Context
 from ._dlpack import Borrowed, Tensor
 
@@ -75,7 +75,7 @@ class Model:
             names = [port.name for port in self.inputs]
             given = f"{len(inputs)} in order, and by name {list(named)}"
             raise TypeError(f"the model's inputs are {names}, but it was given {given}")
-        return Borrowed([_compact(each) for each in (*inputs, *(named[name] for name in rest))])
+        return Borrowed([_contiguous(each) for each in (*inputs, *(named[name] for name in rest))])
 
     def _start_pool(self) -> None:
         self._pool = Handle(self._library, "create_pool", "destroy_pool", self._threads)
@@ -98,7 +98,7 @@ class Model:
 
 @dataclass
 class _Lease:
-    """A context that no other call uses, for as long as this lives."""
+    """Reserves a context: no other call uses it for as long as this object lives."""
 
     context: Context
 
@@ -118,7 +118,8 @@ def load(
     if len(names) != 1:
         found = f"name one of {sorted(names)}" if names else "there is no compiled model here"
         raise Error(f"{folder}: {found}")
-    library = Library(folder / f"lib{names[0]}.so", _c_prefix(folder / f"{names[0]}.json"))
+    c_prefix = _c_prefix(folder / f"{names[0]}.json")
+    library = Library(open_private_copy(folder / f"lib{names[0]}.so"), c_prefix)
     weights = folder / f"{names[0]}.weights"
     if mmap:
         return Model(library, Handle(library, "load", "unload", os.fsencode(weights)), threads)
@@ -164,15 +165,15 @@ def _dtype(port: CPort) -> str:
     return dtype
 
 
-def _compact(tensor: Any) -> Any:
-    """Copies a NumPy array only if its elements lie otherwise than C needs them."""
+def _contiguous(tensor: Any) -> Any:
+    """Copies a NumPy array only if it is not contiguous, aligned and in native byte order."""
     if not isinstance(tensor, np.ndarray | np.generic):
         return tensor
     return np.require(tensor, tensor.dtype.newbyteorder("="), ["C_CONTIGUOUS", "ALIGNED"])
 
 
 def _view(port: CPort, lease: _Lease) -> NDArray[Any]:
-    """An array in the context's own memory, which holds on to the context."""
+    """Returns an array in the context's own memory. The array keeps the lease alive."""
     if port.bytes == 0:
         return np.empty(port.tensor.extents(), _dtype(port))
     memory: Any = (ctypes.c_char * port.bytes).from_address(port.tensor.data)
