@@ -1,10 +1,10 @@
-# The programs that benchmarks start. `benchmarks/run` builds them.
+# The programs that benchmarks start. Each benchmark builds those that it needs.
 
 package(default_testonly = True)
 
 cc_binary(
     name = "invent_log",
-    srcs = ["invent_log.cc"],
+    srcs = ["programs/invent_log.cc"],
     deps = [
         "//cache:build_log",
         "//support",
@@ -13,11 +13,21 @@ cc_binary(
 
 cc_binary(
     name = "sleeping_worker",
-    srcs = ["sleeping_worker.cc"],
+    srcs = ["programs/sleeping_worker.cc"],
     deps = [
         "//executor:process_pool",
         "//remote/worker",
         "//support",
         "//tools/task:build_id",
     ],
+)
+
+filegroup(
+    name = "synthetic_models",
+    srcs = [
+        "__init__.py",
+        "models/__init__.py",
+        "models/synthetic.py",
+    ],
+    visibility = ["//tests/cluster:__pkg__"],
 )

@@ -9,15 +9,17 @@ from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from .process import run
-from .program import add_granary_option, exit_with, find_granary
+from .harness.command import add_granary_options, check_requirements, exit_with, find_granary
+from .harness.markdown import Row, print_table
+from .harness.process import run
+from .models.synthetic import HEADER
 
 NODE_COUNTS = (1_000, 10_000, 100_000)
-MOST_GROWTH = 12
+MAX_GROWTH = 12
 ROUNDS = 5
 WEIGHT = f"Constant <value = float[4, 4] {{{', '.join(['0.25'] * 16)}}}> ()"
 
-# Each gives the four nodes that make x{i + 1} from x{i}.
+# Each function returns the four nodes that make x{i + 1} from x{i}.
 SHAPES: dict[str, Callable[[int], str]] = {
     "Residual layers": lambda i: (
         f"w{i} = {WEIGHT} p{i} = MatMul(x{i}, w{i}) r{i} = Relu(p{i}) x{i + 1} = Add(r{i}, x{i})"
@@ -32,14 +34,14 @@ SHAPES: dict[str, Callable[[int], str]] = {
 
 
 def model_text(shape: str, nodes: int) -> Iterator[str]:
-    yield '<ir_version: 8, opset_import: ["" : 18]>\n'
+    yield f"{HEADER}\n"
     yield f"net (float[4, 4] x0) => (float[4, 4] x{nodes // 4}) {{\n"
     yield from (f"{SHAPES[shape](i)}\n" for i in range(nodes // 4))
     yield "}\n"
 
 
 def measure(granary: Path, work: Path, shape: str) -> list[tuple[float, float]]:
-    """Milliseconds and megabytes for each size. The sizes take turns, so drift reaches them all."""
+    """Returns the ms and the MB for each size. Sizes take turns, so drift affects them alike."""
     with TemporaryDirectory(dir=work) as scratch:
         models = [Path(scratch, f"net{nodes}.onnxtxt") for nodes in NODE_COUNTS]
         for model, nodes in zip(models, NODE_COUNTS, strict=True):
@@ -60,27 +62,30 @@ def measure(granary: Path, work: Path, shape: str) -> list[tuple[float, float]]:
     ]
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(prog="tools/bench_graph_size", description=__doc__)
-    add_granary_option(parser)
-    arguments = parser.parse_args()
-    arguments.work.mkdir(parents=True, exist_ok=True)
-    granary = find_granary(arguments.granary, arguments.work)
+def growth(figures: list[tuple[float, float]]) -> float:
+    """Returns the largest factor, in time or in memory, from one size to the next."""
+    return max(
+        larger / smaller
+        for series in zip(*figures, strict=True)
+        for smaller, larger in pairwise(series)
+    )
 
-    print(f"| Graph | {' | '.join(f'{nodes:,} nodes' for nodes in NODE_COUNTS)} | Most growth |")
-    print("|---" + "|--:" * (len(NODE_COUNTS) + 1) + "|")
-    worst = 0.0
-    for shape in SHAPES:
-        figures = measure(granary, arguments.work, shape)
-        growth = max(
-            larger / smaller
-            for series in zip(*figures, strict=True)
-            for smaller, larger in pairwise(series)
-        )
-        cells = " | ".join(f"{ms:,.0f} ms, {mb:,.0f} MB" for ms, mb in figures)
-        print(f"| {shape} | {cells} | {growth:.1f} |", flush=True)
-        worst = max(worst, growth)
-    return 0 if worst <= MOST_GROWTH else 1
+
+def row(shape: str, figures: list[tuple[float, float]]) -> Row:
+    return [shape, *(f"{ms:,.0f} ms, {mb:,.0f} MB" for ms, mb in figures), f"{growth(figures):.1f}"]
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="benchmarks/run graph_size", description=__doc__)
+    add_granary_options(parser)
+    arguments = parser.parse_args()
+    granary = find_granary(arguments)
+
+    results = {shape: measure(granary, arguments.work, shape) for shape in SHAPES}
+    header = ["Graph", *(f"{nodes:,} nodes" for nodes in NODE_COUNTS), "Most growth"]
+    print_table(header, map(row, results, results.values()))
+    text = f"ten times the nodes take at most {MAX_GROWTH} times the time and the memory"
+    return check_requirements({text: max(map(growth, results.values())) <= MAX_GROWTH})
 
 
 if __name__ == "__main__":

@@ -1,21 +1,25 @@
-"""Holds a model's x86-64-v3 code, on one thread, against this machine's AVX2 peak."""
+"""Compares the speed of a model's x86-64-v3 code, on one thread, with this machine's AVX2 peak."""
 
 import argparse
 import math
+import re
 import statistics
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import onnx
 
-from .process import Command, run
-from .program import add_granary_option, add_zoo_options, exit_with, fill_zoo, find_granary
+from .harness.command import add_granary_options, exit_with, find_granary
+from .harness.markdown import print_table
+from .harness.process import Command, run
+from .models.catalog import add_zoo_option, fill_zoo
 
 ROUNDS = 15
+PEAK_SOURCE = Path(__file__).parent / "programs/peak.cc"
 
 
 def nominal_operations(model: Path) -> int:
-    """Twice the multiply-adds of its Conv and Gemm nodes, done directly."""
+    """Counts two operations for each multiply-add of the Conv and Gemm nodes, without Winograd."""
     graph = onnx.shape_inference.infer_shapes(onnx.load(model)).graph
     weights = {tensor.name: math.prod(tensor.dims) for tensor in graph.initializer}
     shapes = {
@@ -29,22 +33,24 @@ def nominal_operations(model: Path) -> int:
     )
 
 
+def processor_name() -> str:
+    name = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    return name[1] if name else "Unknown"
+
+
 def main() -> int:
-    parser = argparse.ArgumentParser(prog="tools/bench_peak", description=__doc__)
+    parser = argparse.ArgumentParser(prog="benchmarks/run peak", description=__doc__)
     parser.add_argument("model", nargs="?", default="resnet50", help="default: resnet50")
-    add_granary_option(parser)
-    add_zoo_options(parser)
+    add_granary_options(parser)
+    add_zoo_option(parser)
     arguments = parser.parse_args()
-    work: Path = arguments.work
-    case: Path = (arguments.zoo or work / "zoo") / arguments.model
-    work.mkdir(parents=True, exist_ok=True)
-    fill_zoo(case.parent, [case.name])
-    granary = find_granary(arguments.granary, work)
+    case = fill_zoo(arguments, [arguments.model]) / arguments.model
+    granary = find_granary(arguments)
     operations = nominal_operations(case / "model.onnx")
 
-    with TemporaryDirectory(dir=work) as scratch:
+    with TemporaryDirectory(dir=arguments.work) as scratch:
         loop, out = Path(scratch, "peak"), Path(scratch, "out")
-        run(["g++", "-std=c++23", "-O2", "-mavx2", Path(__file__).with_suffix(".cc"), "-o", loop])
+        run(["g++", "-std=c++23", "-O2", "-mavx2", PEAK_SOURCE, "-o", loop])
         flags = ["--target=x86-64-v3", f"--cache={scratch}/store"]
         run([granary, "compile", case / "model.onnx", "-o", out, *flags])
         infer: Command = [granary, "run", out, "--inputs", case / "test_data_set_0"]
@@ -54,7 +60,8 @@ def main() -> int:
             for _ in range(ROUNDS)
         ]
     peak, rate = map(statistics.median, zip(*rounds, strict=True))
-    print(f"{case.name}: {rate:.1f} GFLOP/s, which is {rate / peak:.0%} of the peak of {peak:.1f}")
+    row = [processor_name(), f"{rate:.0f}", f"{peak:.0f}", f"{rate / peak:.0%}"]
+    print_table(["Processor", "GFLOP/s", "Peak", "Share"], [row])
     return 0
 
 

@@ -1,14 +1,14 @@
-"""Measures the tuner itself: how near it comes to the rule's schedule without
-knowing it, how well the trees rank kernels that they have not seen, and how many trials the search
-takes to match random search.
+"""Measures the tuner itself: how near it comes to the default schedule without being given it, how
+well its cost model ranks kernels that it has not seen, and how many trials the guided search takes
+to match random search.
 """
 
 import argparse
 import json
 import math
-import os
 import shutil
 import subprocess
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,11 +20,13 @@ import numpy as np
 import onnx
 from scipy.stats import spearmanr
 
-from .process import run
-from .program import add_granary_option, add_zoo_options, exit_with, set_up
-from .table import number, table
+from .harness.command import add_granary_options, exit_with, find_granary
+from .harness.markdown import Row, print_table
+from .harness.process import run
+from .models.catalog import add_zoo_option, fill_zoo
+from .models.synthetic import HEADER
 
-SEEDS = 5
+SEEDS = 5  # The table gives this number in words.
 RANDOM_TRIALS = 192
 GUIDED_TRIALS = 96
 RANKED_MODELS = ["resnet50", "mobilenet_v2", "bert_base"]
@@ -43,7 +45,7 @@ class Layer:
     def write(self, path: Path) -> Path:
         rank = ", ".join("?" * len(self.input))
         model = onnx.parser.parse_model(
-            f"""<ir_version: 8, opset_import: ["" : 18]>
+            f"""{HEADER}
             layer (float{list(self.input)} x) => (float[{rank}] y) {{ {self.node} }}"""
         )
         ones = np.ones(self.weights, np.float32)
@@ -57,17 +59,17 @@ def matmul(rows: int, depth: int, columns: int) -> Layer:
 
 
 def convolution(side: int, weights: tuple[int, int, int], stride: int, groups: int = 1) -> Layer:
-    """The weights are outputs, inputs and the window's side."""
+    """`weights` gives the output channels, the input channels of a group, and the filter's side."""
     outputs, inputs, window = weights
-    slide = f"strides = {[stride] * 2}, pads = {[window // 2] * 4}, group = {groups}"
+    attributes = f"strides = {[stride] * 2}, pads = {[window // 2] * 4}, group = {groups}"
     # The transposes cancel the importer's, which leaves one kernel.
-    node = f"""image = Transpose <perm = [0, 3, 1, 2]> (x)  sums = Conv <{slide}> (image, w)
+    node = f"""image = Transpose <perm = [0, 3, 1, 2]> (x)  sums = Conv <{attributes}> (image, w)
                result = Relu(sums)  y = Transpose <perm = [0, 2, 3, 1]> (result)"""
     return Layer(node, (1, side, side, inputs * groups), (outputs, inputs, window, window))
 
 
 LAYERS = {
-    "Matmul": matmul(128, 384, 1536),
+    "Product": matmul(128, 384, 1536),
     "Convolution": convolution(28, (256, 128, 3), stride=2),
     "Depthwise": convolution(40, (240, 1, 3), stride=1, groups=240),
 }
@@ -78,6 +80,7 @@ class Tuner:
         self.granary, self.scratch = granary, scratch
 
     def search(self, model: Path, *flags: str | Path, records: str = "") -> list[Trial]:
+        """Runs `granary tune`, starting from the text of a records file, and returns its log."""
         log, file = self.scratch / "log", self.scratch / "records"
         log.unlink(missing_ok=True)
         file.write_text(records)
@@ -85,7 +88,10 @@ class Tuner:
         return list(map(json.loads, log.read_text().splitlines()))
 
     def measure_again(self, model: Path, trial: Trial) -> float:
-        """The best of many noisy speeds is too good. A search tries its kernel's record first."""
+        """Returns a trial's speed from new measurements, since the best of many is biased upward.
+
+        The trial is written as the kernel's record, which a search measures first.
+        """
         heading, record = (self.scratch / "records").read_text().splitlines()
         choices = ",".join(f"{name}={value}" for name, value in trial["choices"].items())
         records = f'{heading}\n{" ".join(record.split()[:4])} {choices} ""'
@@ -93,6 +99,7 @@ class Tuner:
         return median(speeds(self.search(model, *flags, records=records))[0] for _ in range(9))
 
     def scores(self, training: list[Trial], kernels: list[list[Trial]]) -> list[list[float]]:
+        """Trains a new cost model, and returns its score for each trial of each kernel."""
         requests: list[dict[str, Any]] = [{"op": "update", "candidates": training}]
         requests += [{"op": "predict", "features": [t["features"] for t in k]} for k in kernels]
         trees = self.granary.resolve().parent.parent / "libexec/granary/granary-trees"
@@ -105,16 +112,14 @@ def speeds(trials: list[Trial]) -> list[float]:
     return [trial["speed"] for trial in trials]
 
 
-def from_scratch(tuner: Tuner, layers: dict[str, Path]) -> str:
-    rows = []
-    for name, model in layers.items():
-        trials = tuner.search(model, "--search=from-scratch", "--seconds=60")
-        best = max(trials, key=lambda trial: trial["speed"])
-        rows.append([name, str(len(trials)), number(tuner.measure_again(model, best))])
-    return table("From scratch, in a minute", ["Kernel", "Trials", "Speed over the rule's"], rows)
+def speed_from_scratch(tuner: Tuner, model: Path) -> float:
+    """Returns the speed, over the default schedule's, that a minute's search reaches without it."""
+    trials = tuner.search(model, "--search=from-scratch", "--seconds=60")
+    return tuner.measure_again(model, max(trials, key=lambda trial: trial["speed"]))
 
 
 def correlations(tuner: Tuner, kernels: list[list[Trial]]) -> Iterator[float]:
+    """Cross-validates the cost model, and yields its rank correlation on each held-out kernel."""
     for fold in range(FOLDS):
         unseen = kernels[fold::FOLDS]
         training = [t for i, trials in enumerate(kernels) if i % FOLDS != fold for t in trials]
@@ -122,56 +127,75 @@ def correlations(tuner: Tuner, kernels: list[list[Trial]]) -> Iterator[float]:
             yield spearmanr(scores, speeds(trials)).statistic
 
 
-def ranking(tuner: Tuner, models: list[Path], saved: Path) -> str:
-    """Also trains the cost model in `saved`."""
+def rank_correlations(tuner: Tuner, models: list[Path], saved: Path) -> list[float]:
+    """Returns a correlation for each kernel of the models, and trains the cost model in `saved`."""
     flags = "--search=random", f"--trials={RANKED_TRIALS}", "--seconds=3000"
     found: dict[str, list[Trial]] = {}
     for trial in tuner.search(models[0], *models[1:], *flags, "--cost-model-file", saved):
         found.setdefault(trial["kernel"], []).append(trial)
     kernels = [found[key] for key in sorted(found) if len(found[key]) == RANKED_TRIALS]
-    each = list(correlations(tuner, kernels))
-    cells = [str(len(each)), *map(number, (mean(each), median(each), min(each)))]
-    return table("Rank correlation", ["Unseen kernels", "Mean", "Median", "Least"], [cells])
+    return list(correlations(tuner, kernels))
 
 
 def trials_to_reach(goal: float, trials: list[Trial]) -> float:
     return next((i + 1 for i, speed in enumerate(speeds(trials)) if speed >= goal), math.inf)
 
 
-def against_random(tuner: Tuner, layers: dict[str, Path], saved: Path) -> str:
-    rows = []
-    for name, model in layers.items():
-        untrained, trained = [], []
-        for seed in (f"--seed={each}" for each in range(SEEDS)):
-            random = tuner.search(model, seed, "--search=random", f"--trials={RANDOM_TRIALS}")
-            goal = max(speeds(random))
-            flags = seed, "--search=from-scratch", f"--trials={GUIDED_TRIALS}"
-            untrained.append(trials_to_reach(goal, tuner.search(model, *flags)))
-            copy = shutil.copyfile(saved, saved.with_suffix(".copy"))
-            trials = tuner.search(model, *flags, "--cost-model-file", copy)
-            trained.append(trials_to_reach(goal, trials))
-        cells = (f"{median(each)} ({', '.join(map(str, each))})" for each in (untrained, trained))
-        rows.append([name, *(cell.replace("inf", f">{GUIDED_TRIALS}") for cell in cells)])
-    title = f"Trials to match the best of {RANDOM_TRIALS} random ones: the median, and each seed"
-    return table(title, ["Kernel", "Untrained", "With the saved cost model"], rows)
+def trials_to_match_random(tuner: Tuner, model: Path, saved: Path) -> tuple[float, float]:
+    """Returns the median over seeds, with an untrained cost model and with the one in `saved`."""
+    untrained, trained = [], []
+    for seed in (f"--seed={each}" for each in range(SEEDS)):
+        random = tuner.search(model, seed, "--search=random", f"--trials={RANDOM_TRIALS}")
+        goal = max(speeds(random))
+        flags = seed, "--search=from-scratch", f"--trials={GUIDED_TRIALS}"
+        untrained.append(trials_to_reach(goal, tuner.search(model, *flags)))
+        copy = shutil.copyfile(saved, saved.with_suffix(".copy"))
+        trials = tuner.search(model, *flags, "--cost-model-file", copy)
+        trained.append(trials_to_reach(goal, trials))
+    print(f"{model.stem}, by seed: untrained {untrained}, trained {trained}", file=sys.stderr)
+    return median(untrained), median(trained)
+
+
+def print_results(
+    speedups: list[float], trials: list[tuple[float, float]], ranks: list[float]
+) -> None:
+    """`speedups` and `trials` have an entry for each of LAYERS."""
+    untrained, trained = (
+        [f">{GUIDED_TRIALS}" if math.isinf(count) else f"{count:.0f}" for count in counts]
+        for counts in zip(*trials, strict=True)
+    )
+    speed = "Speed over the rule's, after a minute without the rule's schedule"
+    matching = f"Trials to match the best of {RANDOM_TRIALS} random ones: the median of five seeds"
+    rows: list[Row] = [
+        [speed, *(f"{each:.2f}" for each in speedups)],
+        [matching, *untrained],
+        ["The same, with a cost model saved from other networks", *trained],
+    ]
+    print_table(["Figure", *LAYERS], rows)
+    *others, last = (f"`{name}`" for name in RANKED_MODELS)
+    print(
+        f"On {len(ranks)} kernels of {', '.join(others)} and {last}, with {RANKED_TRIALS} random "
+        f"candidates each, the cost model's rank correlation is {mean(ranks):.3f} on the mean, "
+        f"{median(ranks):.3f} at the median and {min(ranks):.3f} at the least."
+    )
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(prog="tools/bench_search", description=__doc__)
-    add_granary_option(parser)
-    add_zoo_options(parser)
-    parser.set_defaults(models=RANKED_MODELS)
+    parser = argparse.ArgumentParser(prog="benchmarks/run search", description=__doc__)
+    add_granary_options(parser)
+    add_zoo_option(parser)
     arguments = parser.parse_args()
-    zoo = set_up(arguments)
+    zoo = fill_zoo(arguments, RANKED_MODELS)
+    granary = find_granary(arguments)
     with TemporaryDirectory(dir=arguments.work) as folder:
         scratch = Path(folder)
-        tuner, saved = Tuner(Path(os.environ["GRANARY"]), scratch), scratch / "trees.json"
-        layers = {name: layer.write(scratch / f"{name}.onnx") for name, layer in LAYERS.items()}
-        print(from_scratch(tuner, layers), flush=True)
-        print(
-            ranking(tuner, [zoo / name / "model.onnx" for name in RANKED_MODELS], saved), flush=True
-        )
-        print(against_random(tuner, layers, saved))
+        tuner, saved = Tuner(granary, scratch), scratch / "trees.json"
+        layers = [layer.write(scratch / f"{name}.onnx") for name, layer in LAYERS.items()]
+        speedups = [speed_from_scratch(tuner, layer) for layer in layers]
+        networks = [zoo / name / "model.onnx" for name in RANKED_MODELS]
+        ranks = rank_correlations(tuner, networks, saved)
+        trials = [trials_to_match_random(tuner, layer, saved) for layer in layers]
+    print_results(speedups, trials, ranks)
     return 0
 
 

@@ -1,5 +1,5 @@
-"""Measures `granary serve` on loopback: what distance and a hung server cost a build of ResNet-50,
-and lookups under load beside buildbox-casd's. The exit status is 1 if a check fails.
+"""Measures `granary serve` on loopback: what a slow link and a hung server cost a build of
+ResNet-50, and lookups under load beside buildbox-casd's. The exit status is 1 if a check fails.
 """
 
 import argparse
@@ -9,24 +9,36 @@ import statistics
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from .process import Command, run, started
-from .program import add_granary_option, add_zoo_options, exit_with, fill_zoo, find_granary, prepare
-from .slow_link import ROUND_TRIP_S, slow_link_to
+from .harness.command import (
+    ROOT,
+    add_granary_options,
+    bazel_build,
+    check_requirements,
+    exit_with,
+    find_granary,
+)
+from .harness.markdown import print_farm_table
+from .harness.process import Command, run, running_server
+from .harness.slow_link import ROUND_TRIP_S, slow_link_to
+from .models.catalog import add_zoo_option, fill_zoo
 
-SOURCE = Path(__file__).parents[2]
 ROUNDS = 5
-MOST_ROUND_TRIPS = 8
-MOST_HUNG_SECONDS = 10
+MAX_ROUND_TRIPS = 8
+MAX_HUNG_SECONDS = 10
 CLIENTS = 64
 LOAD_SECONDS = 5
 
 
-def measure_builds(granary: Path, model: Path, serve: Command, scratch: Path) -> bool:
+def measure_builds(
+    granary: Path, model: Path, serve: Command, scratch: Path
+) -> tuple[float, float]:
+    """Returns the round trips that a remote hit adds, and the seconds that a hung server adds."""
+
     def build_ms(*flags: str | Path) -> float:
         with TemporaryDirectory(dir=scratch) as outputs:
             return run([granary, "compile", model, "-o", outputs, *flags]).wall_ms
 
-    with started(serve) as (server, url):
+    with running_server(serve) as (server, url):
         build_ms("--cache", scratch / "store", "--remote-cache", url, "--remote-required")
         far = f"--remote-cache={slow_link_to(url)}"
         pairs = [
@@ -40,39 +52,55 @@ def measure_builds(granary: Path, model: Path, serve: Command, scratch: Path) ->
         alone, hung = build_ms("--no-cache"), build_ms("--no-cache", "--remote-executor", url)
 
     local, remote = map(statistics.median, zip(*pairs, strict=True))
-    trips, lost = (remote - local) / (ROUND_TRIP_S * 1000), (hung - alone) / 1000
-    print(f"Local hit {local:.0f} ms, remote hit {remote:.0f} ms: {trips:.1f} round trips more.")
-    print(f"Cold {alone:.0f} ms, with a hung server {hung:.0f} ms: {lost:.1f} s more.\n")
-    return bool(trips <= MOST_ROUND_TRIPS and lost <= MOST_HUNG_SECONDS)
+    return (remote - local) / (ROUND_TRIP_S * 1000), (hung - alone) / 1000
 
 
-def measure_load(name: str, serve: Command) -> bool:
-    load = SOURCE / "bazel-bin/remote/server/lookup_load"
-    with started(serve) as (_, url):
-        figures = json.loads(run([load, url, str(CLIENTS), str(LOAD_SECONDS)]).output)
-    print("| {} | {per_second:,} | {p99_ms:.1f} ms | {errors} |".format(name, **figures))
-    return not figures["errors"]
+def measure_load(load_program: Path, serve: Command) -> dict[str, float]:
+    with running_server(serve) as (_, url):
+        return dict(json.loads(run([load_program, url, str(CLIENTS), str(LOAD_SECONDS)]).output))
+
+
+def describe_load(figures: dict[str, float]) -> str:
+    rate, p99_ms, errors = figures["per_second"], figures["p99_ms"], figures["errors"]
+    return f"{rate:,.0f} a second, p99 {p99_ms:.0f} ms, {errors or 'no'} errors"
+
+
+def print_results(
+    trips: float, hung_seconds: float, ours: dict[str, float], theirs: dict[str, float]
+) -> None:
+    link = f"a link with a {ROUND_TRIP_S * 1000:.0f} ms round trip"
+    load = f"{CLIENTS} clients that look up for {LOAD_SECONDS} s, nine hits to a miss"
+    rows = {
+        f"A fully cached ResNet-50 through {link}, less a local hit": f"{trips:.1f} round trips",
+        "A cold build with a server that is stopped, less one without": f"{hung_seconds:.1f} s",
+        f"{load}: `granary serve`": describe_load(ours),
+        "The same on buildbox-casd": describe_load(theirs),
+    }
+    print_farm_table("benchmarks/run serve", rows.items())
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(prog="tools/bench_serve", description=__doc__)
-    add_granary_option(parser)
-    add_zoo_options(parser)
+    parser = argparse.ArgumentParser(prog="benchmarks/run serve", description=__doc__)
+    add_granary_options(parser)
+    add_zoo_option(parser)
     arguments = parser.parse_args()
-    arguments.work.mkdir(parents=True, exist_ok=True)
-    zoo: Path = arguments.zoo or arguments.work / "zoo"
-    fill_zoo(zoo, ["resnet50"])
-    granary = find_granary(arguments.granary, arguments.work)
-    prepare(["env", "-C", SOURCE, "tools/bazel", "build", "//remote/server:lookup_load"])
+    model = fill_zoo(arguments, ["resnet50"]) / "resnet50/model.onnx"
+    granary = find_granary(arguments)
+    load_program = bazel_build("//remote/server:lookup_load") / "remote/server/lookup_load"
 
     with TemporaryDirectory(dir=arguments.work) as folder:
         scratch = Path(folder)
         serve: Command = [granary, "serve", "--listen=127.0.0.1:0", "--cache", scratch / "served"]
-        holds = measure_builds(granary, zoo / "resnet50/model.onnx", serve, scratch)
-        print(f"| {CLIENTS} clients | Lookups a second | p99 | Errors |\n|---|--:|--:|--:|")
-        holds &= measure_load("`granary serve`", serve)
-        measure_load("buildbox-casd", [SOURCE / "tests/support/buildbox", scratch / "casd"])
-    return 0 if holds else 1
+        trips, hung_seconds = measure_builds(granary, model, serve, scratch)
+        ours = measure_load(load_program, serve)
+        theirs = measure_load(load_program, [ROOT / "tests/support/buildbox", scratch / "casd"])
+    print_results(trips, hung_seconds, ours, theirs)
+    requirements = {
+        f"a remote hit adds at most {MAX_ROUND_TRIPS} round trips": trips <= MAX_ROUND_TRIPS,
+        f"a hung server adds at most {MAX_HUNG_SECONDS} s": hung_seconds <= MAX_HUNG_SECONDS,
+        "no lookup fails under load": not ours["errors"],
+    }
+    return check_requirements(requirements)
 
 
 if __name__ == "__main__":

@@ -1,43 +1,98 @@
 """Tunes each model, and compares its latency with and without the records. A model that the work
 folder has tuned for as many seconds and threads is only measured: remove its folder under `tuned`
 to tune it again. The exit status is 1 if Granary fails on any model or gives wrong outputs.
+
+The gain is smaller than the machine's noise, and two processes of one build differ in speed for as
+long as they live. So each sample is a *sitting*: both sides are compiled again, and take turns in
+new processes. The confidence interval comes from how much the sittings differ.
 """
 
 import argparse
 import json
+import math
 import os
+import re
 import shutil
 import sys
+import time
+from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from statistics import geometric_mean, median
 from tempfile import TemporaryDirectory
 
-from .engine_process import EngineProcess, engine_process
 from .engines import Job, granary
-from .measure import BURST_MS, check_outputs, fixed_copy
-from .paired import Estimate, estimate, sit
-from .process import Command, CommandError, run, script
-from .program import add_measuring_options, exit_with, positive, set_up
-from .table import number, row, table
+from .engines.client import EngineProcess, check_outputs, engine_process
+from .harness.command import add_granary_options, exit_with, find_granary, positive
+from .harness.markdown import Row, number, print_table
+from .harness.process import Command, CommandError, python_module, run
+from .models.catalog import MEASURED_MODELS, add_model_arguments, fill_zoo, fixed_shape_copy
 
 PEER = "meta_schedule"
-TITLES = {"granary": "Granary", PEER: "MetaSchedule"}
-HEADER = ["Model", "Untuned, ms", "Tuned, ms", "Tuned over untuned (95%)"]
-PEER_HEADER = ["MetaSchedule, ms", "Tuned over it (95%)"]
-LEAST_SITTINGS = 6
+TITLES = {"granary": "Granary", PEER: "TVM's MetaSchedule"}
+MIN_SITTINGS = 6
+SITTING_SECONDS = 1
+MIN_ROUNDS = 3
+ROUND_BURST_MS = 40
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A median, and the ends of its 95% confidence interval."""
+
+    median: float
+    low: float
+    high: float
+
+    def __str__(self) -> str:
+        return f"{self.median:.3f} ({self.low:.3f} to {self.high:.3f})"
+
+
+def estimate(samples: Iterable[float]) -> Estimate:
+    """The interval is the sign test's, which needs six samples and assumes no distribution."""
+    ordered = sorted(samples)
+    count = len(ordered)
+
+    def tail(most: int) -> float:
+        return sum(math.comb(count, k) for k in range(most + 1)) * 0.5**count
+
+    outside = max(k for k in range(count) if tail(k) <= 0.025)
+    return Estimate(median(ordered), ordered[outside], ordered[-1 - outside])
+
+
+def run_sitting(jobs: dict[str, Job], threads: int) -> list[dict[str, float]]:
+    """Returns each build's latency in each round. Wrong outputs raise CommandError."""
+    with ExitStack() as stack:
+        processes = {
+            name: stack.enter_context(engine_process("granary", job, str(threads)))
+            for name, job in jobs.items()
+        }
+        for name, process in processes.items():
+            check_outputs(jobs[name].case, process.answer())
+        rounds: list[dict[str, float]] = []
+        end = time.monotonic() + SITTING_SECONDS
+        while time.monotonic() < end or len(rounds) < MIN_ROUNDS:
+            rounds.append(
+                {name: process.burst_ms(ROUND_BURST_MS) for name, process in processes.items()}
+            )
+        return rounds
 
 
 @dataclass(frozen=True)
 class Tuning:
     seconds: float
-    summary: str
+    summary: str  # The tuner's last line of output.
+
+    def count(self, noun: str) -> str:
+        """Returns the number before this word in the summary. A tuner that was cut off has none."""
+        found = re.search(rf"(\d+) {noun}\b", self.summary)
+        return f"{int(found[1]):,}" if found else ""
 
 
 @dataclass
 class Result:
-    """The lists have a figure for each sitting."""
+    """The measurements of one model. Each list has an entry for each sitting."""
 
     untuned_ms: list[float] = field(default_factory=list)
     tuned_ms: list[float] = field(default_factory=list)
@@ -53,7 +108,7 @@ class Result:
 class Comparison:
     def __init__(self, case: Path, options: argparse.Namespace, scratch: Path) -> None:
         self.case, self.options, self.scratch = case, options, scratch
-        self.model = fixed_copy(case, "none", scratch)
+        self.model = fixed_shape_copy(case, "none", scratch)
         self.result = Result()
 
     def measure(self) -> Result:
@@ -66,6 +121,7 @@ class Comparison:
         return self.result
 
     def _tune(self, engine: str) -> Path:
+        """Returns the path of the engine's records, and tunes first unless an earlier run did."""
         seconds, threads = self.options.seconds, self.options.threads
         folder: Path = self.options.work / f"tuned/{self.case.name}/{engine}_{seconds}s_{threads}t"
         records, finished = folder / "records", folder / "finished.json"
@@ -76,7 +132,8 @@ class Comparison:
             folder.mkdir(parents=True)
             command: Command
             if engine == PEER:
-                command = script(f"engines.{PEER}", self.model, records, str(seconds), str(threads))
+                command = python_module(f"benchmarks.engines.{PEER}", self.model, records)
+                command += [str(seconds), str(threads)]
             else:
                 command = [os.environ["GRANARY"], "tune", self.model, "--records", records]
                 command += [f"--seconds={seconds}", f"--threads={threads}"]
@@ -87,16 +144,16 @@ class Comparison:
         self.result.tunings[engine] = Tuning(**json.loads(finished.read_text()))
         return records
 
-    def _emptied(self, name: str, records: Path | None) -> Job:
+    def _empty_job(self, name: str, records: Path | None) -> Job:
         output = self.scratch / name
         shutil.rmtree(output, ignore_errors=True)
         output.mkdir()
         return Job(self.case, "none", self.model, output, self.scratch / "cache", records)
 
     def _start_peer(self, stack: ExitStack) -> EngineProcess | None:
-        """One process serves every sitting: it starts slowly, and is not within a few percent."""
+        """One process serves every sitting: it starts slowly, and the gap dwarfs the noise."""
         try:
-            job = self._emptied(PEER, self._tune(PEER))
+            job = self._empty_job(PEER, self._tune(PEER))
             with engine_process(PEER, job) as compiler:
                 compiler.answer()
             process = stack.enter_context(engine_process(PEER, job, str(self.options.threads)))
@@ -109,56 +166,73 @@ class Comparison:
     def _sittings(self, records: Path | None, peer: EngineProcess | None) -> None:
         sides = [("untuned", None), ("tuned", records)]
         for _ in range(self.options.sittings):
-            # New files too, because the weights are mapped, and their pages' places matter.
-            jobs = {name: self._emptied(name, given) for name, given in sides}
+            # Write new files too: the weights are mapped, and their physical pages affect speed.
+            jobs = {name: self._empty_job(name, given) for name, given in sides}
             for job in jobs.values():
                 granary.prepare(job)()
             run(["sync"])
-            rounds = sit(jobs, self.options.threads)
+            rounds = run_sitting(jobs, self.options.threads)
             self.result.untuned_ms.append(median(each["untuned"] for each in rounds))
             self.result.tuned_ms.append(median(each["tuned"] for each in rounds))
             self.result.ratios.append(median(each["tuned"] / each["untuned"] for each in rounds))
             if peer:
-                self.result.peer_ms.append(peer.burst_ms(BURST_MS))
+                self.result.peer_ms.append(peer.burst_ms())
             sides.reverse()
 
 
-def cells(name: str, result: Result, width: int) -> list[str]:
-    line = [f"`{name}`"]
+def model_row(name: str, result: Result) -> Row:
+    row = [f"`{name}`"]
     if result.ratios:
         # Two medians could fall on different sides of a change in the machine's speed.
-        line += [number(geometric_mean(each)) for each in (result.untuned_ms, result.tuned_ms)]
-        line.append(str(estimate(result.ratios)))
-    if result.peer_ms:
-        line += [number(geometric_mean(result.peer_ms)), str(result.over_peer())]
-    return line + [""] * (width - len(line))
+        row += [number(geometric_mean(each)) for each in (result.untuned_ms, result.tuned_ms)]
+        row.append(str(estimate(result.ratios)))
+        if tuning := result.tunings.get("granary"):
+            improved = tuning.count("improved")
+            row += [improved and f"{improved} of {tuning.count('kernels')}", number(tuning.seconds)]
+    return row
 
 
-def means(results: list[Result]) -> list[str]:
+def mean_row(results: Iterable[Result]) -> Row:
     """The first sitting of every model makes one sample of the mean, and so on."""
     sittings = zip(*(result.ratios for result in results if result.ratios), strict=True)
     samples = list(map(geometric_mean, sittings))
-    over_peer = [result.over_peer().median for result in results if result.peer_ms]
-    peer_cell = number(geometric_mean(over_peer) if over_peer else None)
-    return ["Geometric mean", "", "", str(estimate(samples)) if samples else "", "", peer_cell]
+    return ["Geometric mean", "", "", str(estimate(samples)) if samples else ""]
 
 
-def tunings(results: dict[str, Result]) -> str:
-    rows = []
+def tuner_row(result: Result, engine: str) -> Row:
+    tuning = result.tunings.get(engine)  # With --control, Granary has none.
+    row = [
+        TITLES[engine],
+        *([number(tuning.seconds), tuning.count("trials")] if tuning else ["", ""]),
+    ]
+    if engine == PEER:
+        return [*row, number(geometric_mean(result.peer_ms)), str(result.over_peer())]
+    return [*row, number(geometric_mean(result.tuned_ms))]
+
+
+def print_results(results: dict[str, Result]) -> None:
+    header = ["Model", "Untuned, ms", "Tuned, ms", "Tuned over untuned (95%)"]
+    header += ["Kernels improved", "Seconds used"]
+    print_table(header, [*map(model_row, results, results.values()), mean_row(results.values())])
+
+    header = ["Tuner", "Seconds", "Trials", "Latency, ms", "Granary over it (95%)"]
     for name, result in results.items():
-        for engine, title in TITLES.items():
-            tuning, failure = result.tunings.get(engine), result.failures.get(engine)
-            notes = [tuning.summary] if tuning else []
-            notes += [f"**Failed:** {failure.splitlines()[-1]}"] if failure else []
-            if notes:
-                seconds = number(tuning.seconds if tuning else None)
-                rows.append([f"`{name}`", title, seconds, " ".join(notes).replace("|", "\\|")])
-    return table("Tuning", ["Model", "By", "Seconds", "Summary"], rows, "---") if rows else ""
+        if result.peer_ms:
+            rows = [tuner_row(result, engine) for engine in TITLES]
+            print_table(header, rows, title=f"Beside MetaSchedule: `{name}`")
+
+    if failures := [
+        [TITLES[engine], f"`{name}`", why.splitlines()[-1]]
+        for name, result in results.items()
+        for engine, why in result.failures.items()
+    ]:
+        print_table(["Tuner", "Model", "Why"], failures, title="Failures", text_columns=3)
 
 
 def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="tools/bench_tune", description=__doc__)
-    add_measuring_options(parser)
+    parser = argparse.ArgumentParser(prog="benchmarks/run tune", description=__doc__)
+    add_granary_options(parser)
+    add_model_arguments(parser, MEASURED_MODELS)
     add = parser.add_argument
     add("--seconds", type=positive, default=300, help="of tuning, for each model; default: 300")
     add("--threads", type=positive, default=2, help="default: 2")
@@ -167,25 +241,22 @@ def parse_arguments() -> argparse.Namespace:
     add("--sittings", type=positive, default=12, help=text)
     add("--control", action="store_true", help="give neither side records, to see the noise")
     arguments = parser.parse_args()
-    if arguments.sittings < LEAST_SITTINGS:
-        parser.error(f"an interval needs at least {LEAST_SITTINGS} sittings")
+    if arguments.sittings < MIN_SITTINGS:
+        parser.error(f"an interval needs at least {MIN_SITTINGS} sittings")
     return arguments
 
 
 def main() -> int:
     arguments = parse_arguments()
-    zoo = set_up(arguments)
+    zoo = fill_zoo(arguments, arguments.models)
+    os.environ["GRANARY"] = str(find_granary(arguments))
 
-    header = HEADER + PEER_HEADER * bool(arguments.peer)
     results: dict[str, Result] = {}
-    rows = []
     for name in arguments.models:
         with TemporaryDirectory(dir=arguments.work) as scratch:
             results[name] = Comparison(zoo / name, arguments, Path(scratch)).measure()
-        rows.append(cells(name, results[name], len(header)))
-        print(row(rows[-1]), flush=True)
-    rows.append(means(list(results.values()))[: len(header)])
-    print("", table("Latency", header, rows), tunings(results), sep="\n")
+        print("measured", *model_row(name, results[name]), sep="  ", file=sys.stderr)
+    print_results(results)
     return 1 if any("granary" in result.failures for result in results.values()) else 0
 
 

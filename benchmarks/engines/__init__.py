@@ -1,6 +1,7 @@
-"""Granary and its peers, each a module that provides what `Engine` lists.
+"""Granary and its peers. Each is a module that provides the functions of `Engine` or `Compiler`.
 
-A module imports its engine when it is itself imported, so no figure includes that time.
+An engine runs in a `worker` process, which a benchmark drives through `client`. A module imports
+its engine's packages when it is itself imported, so no figure includes that time.
 """
 
 import importlib
@@ -17,32 +18,35 @@ TITLES = {
     "iree_cpu": "IREE",
     "aot_inductor": "AOTInductor",
 }
-# The others compile while they load, and leave no files.
+# The other engines compile while they load, and leave no files.
 COMPILERS = ("granary", "apache_tvm", "iree_cpu", "aot_inductor")
 
-Inference = Callable[[], list[Any]]  # Gives the outputs, as NumPy arrays.
+Inference = Callable[[], list[Any]]  # Runs the model, and returns its outputs as NumPy arrays.
 
 
 @dataclass(frozen=True)
 class Job:
-    case: Path  # Its folder in the zoo.
-    change: str  # As in `changes`, and `model` has it already.
+    """A model for one engine to compile or load, and the folders to use."""
+
+    case: Path  # The model's folder in the zoo.
+    change: str  # The change from models/variants.py that `model` already has.
     model: Path
-    output: Path  # An empty folder for a compiler, and then what it left there.
-    cache: Path  # For whatever it keeps between builds.
-    records: Path | None = None  # What its tuner wrote.
+    output: Path  # `prepare` gets this folder empty, and `load` gets what the build left there.
+    cache: Path  # The engine may keep files here between builds.
+    records: Path | None = None  # What the engine's tuner wrote, if it ran.
 
 
 class Engine(Protocol):
-    def load(self, job: Job, inputs: list[Any], threads: int) -> Inference: ...
+    def load(self, job: Job, inputs: list[Any], threads: int) -> Inference:
+        """Loads the model. The caller must keep `inputs` alive, since they may not be copied."""
 
     def libraries(self) -> list[Path]:
-        """What a program needs besides the output, the C and C++ libraries, and Python."""
+        """Returns the runtime libraries that a program needs, besides those of C and C++."""
 
 
 class Compiler(Engine, Protocol):
     def prepare(self, job: Job) -> Callable[[], object]:
-        """Gives the build, so that only it is timed."""
+        """Does the setup that is not timed, and returns a function that compiles the model."""
 
 
 def engine_named(name: str) -> Compiler:

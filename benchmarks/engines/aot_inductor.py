@@ -9,9 +9,9 @@ import torch
 import torch._inductor
 from torch import nn
 
-from ..architectures import BUILDERS
-from ..changes import RETRAINED_SCALE
-from ..zoo import STATE_FILE
+from ..models.architectures import BUILDERS
+from ..models.variants import RETRAINED_SCALE
+from ..models.zoo import STATE_FILE
 from . import Inference, Job
 
 SETTINGS = {"freezing": True, "cpp.dynamic_threads": True}
@@ -31,11 +31,11 @@ def prepare(job: Job) -> Callable[[], object]:
         raise ValueError("the model is published only as ONNX")
     os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(job.cache)
     torch.set_grad_enabled(False)
-    case = BUILDERS[job.case.name]()
-    case.model.eval().load_state_dict(torch.load(job.case / STATE_FILE))
-    apply_change(case.model, job.change)
+    network = BUILDERS[job.case.name]()
+    network.model.eval().load_state_dict(torch.load(job.case / STATE_FILE))
+    apply_change(network.model, job.change)
     return lambda: torch._inductor.aoti_compile_and_package(
-        torch.export.export(case.model, tuple(case.samples[0].values())),
+        torch.export.export(network.model, tuple(network.samples[0].values())),
         package_path=str(job.output / "model.pt2"),
         inductor_configs=SETTINGS,
     )
@@ -43,7 +43,7 @@ def prepare(job: Job) -> Callable[[], object]:
 
 def load(job: Job, inputs: list[Any], threads: int) -> Inference:
     torch.set_num_threads(threads)
-    # As a C++ program would. Python's aoti_load_package first spends seconds probing the compiler.
+    # Load it as a C++ program would: aoti_load_package first spends seconds probing the compiler.
     package = str(job.output / "model.pt2")
     loader = torch._C._aoti.AOTIModelPackageLoader(package, "model", False, 1, -1)
     arguments = [torch.tensor(array) for array in inputs]

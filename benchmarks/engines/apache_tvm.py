@@ -20,7 +20,7 @@ def host() -> Any:
 
 
 def imported(model: Path) -> Any:
-    """Its weights are constants."""
+    """Imports the model into Relax, with its weights as constants."""
     return relax.transform.DecomposeOpsForInference()(from_onnx(onnx.load(model)))
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import iree.runtime
 
-from ..process import run
+from ..harness.process import run
 from . import Inference, Job
 
 PROGRAMS = Path(sys.executable).parent
@@ -25,7 +25,7 @@ FLAGS = [
 def prepare(job: Job) -> Callable[[], object]:
     def build() -> None:
         imported = job.cache / "model.mlir"
-        # Left alone, it loads the system's C++ library before ONNX asks for a newer one.
+        # Otherwise the importer loads the system's C++ library, which is too old for ONNX.
         libraries = f"LD_LIBRARY_PATH={PROGRAMS.parent}/lib"
         run(["env", libraries, PROGRAMS / "iree-import-onnx", job.model, "-o", imported])
         run([PROGRAMS / "iree-compile", imported, *FLAGS, "-o", job.output / "model.vmfb"])

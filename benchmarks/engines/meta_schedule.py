@@ -1,12 +1,12 @@
 """TVM, with the schedules that its MetaSchedule finds. As a program, this is the tuner.
 
-Usage: python -m benchmark.engines.meta_schedule MODEL RECORDS SECONDS THREADS
+Usage: python -m benchmarks.engines.meta_schedule MODEL RECORDS SECONDS THREADS
 
 RECORDS is a folder. The passes are those of Relax's `static_shape_tuning_pipeline` with weights
-packed ahead, which counts trials and has no limit on time.
+packed ahead. That pipeline itself cannot be used, because it limits trials and not time.
 """
 
-# Without TVM installed, mypy takes its classes and decorators for Any.
+# Without TVM installed, mypy treats its classes and decorators as Any.
 # mypy: allow-subclassing-any
 
 import os
@@ -31,8 +31,8 @@ __all__ = ["libraries", "load", "prepare"]
 # The defaults are meant for hours on many cores: they would not reach every task in minutes.
 POPULATION, GENERATIONS = 32, 2
 TRIAL_MS = 30
-TRIAL_PATIENCE_SECONDS = 10
-LEAST_TRIALS, MOST_TRIALS = 4, 64  # In a round, which is for one task.
+TRIAL_TIMEOUT_SECONDS = 10
+MIN_TRIALS, MAX_TRIALS = 4, 64  # These bound a round, which tunes one task.
 FIRST_PASS_TRIALS_PER_SECOND = 0.5
 
 # Tuning imports every target's intrinsics, and CUDA's take most of a minute to parse.
@@ -78,7 +78,7 @@ def fused(model: Path) -> Any:
 
 
 def tune(model: Path, records: Path, seconds: int, threads: int) -> str:
-    """Returns a summary. The time starts once the tasks are known."""
+    """Tunes for `seconds`, counted from when the tasks are known, and returns a summary."""
     os.environ["TVM_NUM_THREADS"] = str(threads)
     records.mkdir()
     target = host()
@@ -106,9 +106,9 @@ def tune(model: Path, records: Path, seconds: int, threads: int) -> str:
             task_weights=weights,
             work_dir=str(records),
             max_trials_global=2**30,
-            num_trials_per_iter=min(max(trials, LEAST_TRIALS), MOST_TRIALS),
+            num_trials_per_iter=min(max(trials, MIN_TRIALS), MAX_TRIALS),
             builder=Builder(os.cpu_count() or 1, is_over),
-            runner=ms.runner.LocalRunner(TRIAL_PATIENCE_SECONDS, timing),
+            runner=ms.runner.LocalRunner(TRIAL_TIMEOUT_SECONDS, timing),
             database=database,
             cost_model="xgb",
         )

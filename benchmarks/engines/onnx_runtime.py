@@ -5,18 +5,8 @@ from typing import Any
 
 import onnxruntime
 
+from ..models.reference import open_session
 from . import Inference, Job
-
-
-def open_session(model: Path, threads: int = 0, *, optimises: bool = True) -> Any:
-    """With no count of threads, it takes every core."""
-    options = onnxruntime.SessionOptions()
-    levels = onnxruntime.GraphOptimizationLevel
-    options.graph_optimization_level = (
-        levels.ORT_ENABLE_ALL if optimises else levels.ORT_DISABLE_ALL
-    )
-    options.intra_op_num_threads = threads
-    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
 def load(job: Job, inputs: list[Any], threads: int) -> Inference:

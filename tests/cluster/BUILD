@@ -5,6 +5,7 @@ sh_test(
     size = "medium",
     srcs = ["run_test"],
     data = glob(["*.py"]) + [
+        "//benchmarks:synthetic_models",
         "//examples",
         "//tools:cluster_tool",
         "//tools:tree",

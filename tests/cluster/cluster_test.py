@@ -16,7 +16,8 @@ from pathlib import Path
 from grpc import StatusCode
 from local_cluster.cluster import Cluster
 from raw_client import TASK_COMMAND, RawClient, digest_of
-from small_models import files_under, write_new_model
+
+from benchmarks.models.synthetic import write_new_model
 
 GRANARY = Path("tools/bin/granary").resolve()
 TASK_PROGRAM = Path("tools/libexec/granary/granary-task").resolve()
@@ -31,6 +32,10 @@ def run(*command: str | Path) -> subprocess.CompletedProcess[str]:
 
 def new_folder() -> Path:
     return Path(tempfile.mkdtemp(dir=SCRATCH))
+
+
+def files_under(folder: Path) -> dict[Path, bytes]:
+    return {p.relative_to(folder): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
 
 
 def wait_until(condition: Callable[[], bool]) -> None:

@@ -26,7 +26,7 @@ class RawClient:
         return digest_of(blob)
 
     def execute(self, arguments: Sequence[str], program: Any, request: Any) -> Any:
-        """The response to an action with a task's inputs and outputs, given as digests."""
+        """Runs an action shaped like a task, whose two inputs are given as digests."""
         command = api.Command(arguments=arguments, output_files=["result"], output_paths=["result"])
         root = api.Directory()
         root.files.add(name="granary-task", digest=program, is_executable=True)
@@ -40,7 +40,7 @@ class RawClient:
         return api.ExecuteResponse.FromString(last.response.value)
 
     def leased(self) -> int:
-        """How many actions are with a worker."""
+        """Returns how many actions workers are executing."""
         return self._count(api.ExecutionStage.EXECUTING)
 
     def queued(self) -> int:

@@ -6,7 +6,6 @@ import argparse
 import filecmp
 import json
 import shutil
-import subprocess
 import sys
 import tarfile
 from fnmatch import fnmatchcase
@@ -14,13 +13,15 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import onnx
-from benchmark.program import (
-    add_granary_option,
-    add_zoo_options,
+
+from benchmarks.harness.command import (
+    add_granary_options,
+    bazel_build,
     exit_with,
     find_granary,
-    prepare,
+    run_setup,
 )
+from benchmarks.models.catalog import add_zoo_option
 
 from .case import Makers, write_case
 from .graphs import CHECKED, TIMED
@@ -28,8 +29,7 @@ from .node_cases import node_cases
 from .seeded import seeded_cases
 from .whole_models import whole_models
 
-MOST_BYTES = 50_000_000
-ROOT = Path(__file__).parents[2]
+MAX_BYTES = 50_000_000
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -39,8 +39,8 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("patterns", nargs="*", metavar="pattern", help=text)
     targets = ["cuda:sm_90", "cuda:sm_80"]
     parser.add_argument("--target", choices=targets, default=targets[0], help="default: the first")
-    add_granary_option(parser)
-    add_zoo_options(parser)
+    add_granary_options(parser)
+    add_zoo_option(parser)
     parser.add_argument("--runner", type=Path, help="the bundle's program, instead of building it")
     parser.add_argument("--ptxas", type=Path, required=True, help="default: the pinned one")
     parser.add_argument("--node-cases", type=Path, required=True, help="default: the pinned ones")
@@ -57,9 +57,7 @@ def choose(makers: Makers, patterns: list[str]) -> Makers:
 
 
 def build_runner() -> Path:
-    target = "//tools/gpu_bundle:gpu_check"
-    subprocess.run([ROOT / "tools/bazel", "build", target], cwd=ROOT, stdout=sys.stderr, check=True)
-    return ROOT / "bazel-bin/tools/gpu_bundle/gpu_check"
+    return bazel_build("//tests/gpu_bundle:gpu_check") / "tests/gpu_bundle/gpu_check"
 
 
 def write_cases(makers: Makers, bundle: Path, manifest: Path) -> None:
@@ -74,7 +72,7 @@ def write_cases(makers: Makers, bundle: Path, manifest: Path) -> None:
 
 
 def take_compiled(names: list[str], compiled: Path, bundle: Path) -> None:
-    """Neighbours with the same weights share one file."""
+    """Moves the compiled files into the bundle. Consecutive cases share equal weights files."""
     previous = None
     for name in names:
         (compiled / name / "libmodel.so").rename(bundle / name / "libmodel.so")
@@ -88,7 +86,7 @@ def take_compiled(names: list[str], compiled: Path, bundle: Path) -> None:
 def main() -> int:
     options = parse_arguments()
     makers = seeded_cases("check", CHECKED) | node_cases(options.node_cases)
-    makers |= seeded_cases("time", TIMED) | whole_models(options.zoo or options.work / "zoo")
+    makers |= seeded_cases("time", TIMED) | whole_models(options)
     makers = choose(makers, options.patterns)
 
     options.bundle.parent.mkdir(parents=True, exist_ok=True)
@@ -96,22 +94,23 @@ def main() -> int:
         staging = Path(temporary)
         bundle, manifest, compiled = staging / "bundle", staging / "all.json", staging / "compiled"
         bundle.mkdir()
-        granary = find_granary(options.granary, options.work)
+        granary = find_granary(options)
         shutil.copy(options.runner or build_runner(), bundle / "gpu_check")
         print(f"making {len(makers)} cases", file=sys.stderr)
         write_cases(makers, bundle, manifest)
         flags = ["--target", options.target, "--ptxas", options.ptxas]
-        prepare([granary, "batch", manifest, "-o", compiled, *flags])
+        run_setup([granary, "batch", manifest, "-o", compiled, *flags])
         take_compiled(list(makers), compiled, bundle)
 
         archive = staging / "bundle.tar.gz"
         with tarfile.open(archive, "w:gz", compresslevel=6) as tar:
             tar.add(bundle, "gpu_check")
-        if (size := archive.stat().st_size) > MOST_BYTES:
-            sys.exit(f"error: the bundle has {size:,} bytes, and may have {MOST_BYTES:,}")
+        if (size := archive.stat().st_size) > MAX_BYTES:
+            sys.exit(f"error: the bundle has {size:,} bytes, and may have {MAX_BYTES:,}")
         archive.replace(options.bundle)
     print(f"{options.bundle}: {len(makers)} cases for {options.target}, {size / 1e6:.1f} MB")
     return 0
 
 
-exit_with(main)
+if __name__ == "__main__":
+    exit_with(main)

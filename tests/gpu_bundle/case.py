@@ -2,8 +2,8 @@
 
 cases.txt has a line for each case: NAME PRECISION TOLERANCE SAMPLES OPERATIONS PEER. The folder
 NAME has libmodel.so, model.weights, and sample_0 and so on. A sample is a sequence of tensors, each
-a line "ROLE TYPE BYTES STEP EXTENT..." and then that many bytes. Those of an input or a weight
-repeat until they fill its shape. Those of an output are every STEPth of its elements.
+a line "ROLE TYPE BYTES STEP EXTENT..." and then that many bytes. The bytes of an input or a weight
+repeat until they fill its shape. An output stores only every STEPth element.
 """
 
 import math
@@ -16,10 +16,10 @@ import numpy as np
 import onnx
 import onnxruntime
 
-# Both are prime, so that they fall in step with no tile. A period fits in gzip's window.
+# Both are prime, so that they align with no tile size. A period fits in gzip's window.
 PERIOD = 4093
 STEP = 509
-MOST_STORED_ELEMENTS = 1 << 18
+MAX_STORED_ELEMENTS = 1 << 18
 
 # Fractions of the largest expected value: the project's usual one, or four times a rounding error.
 TOLERANCES = {"f32": 1e-4, "tf32": 4 * 2**-11, "f16": 4 * 2**-11, "bf16": 4 * 2**-8}
@@ -29,7 +29,7 @@ TOLERANCES = {"f32": 1e-4, "tf32": 4 * 2**-11, "f16": 4 * 2**-11, "bf16": 4 * 2*
 class Sample:
     inputs: list[Any]
     outputs: list[Any]
-    weights: list[Any] = field(default_factory=list)  # Only for a peer.
+    weights: list[Any] = field(default_factory=list)  # Only cuBLAS or cuDNN reads these.
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Case:
     peer: str = "-"
 
 
-# By name. A case is made only once it is chosen.
+# For each case's name, a function that makes it. Only the chosen cases are made.
 Makers = dict[str, Callable[[], Case]]
 
 
@@ -56,7 +56,7 @@ def reference_outputs(model: Any, inputs: list[Any]) -> list[Any]:
 
 
 def count_operations(model: Any) -> int:
-    """Multiplications and additions, in the products and convolutions of a static model."""
+    """Counts the multiplications and additions in a static model's products and convolutions."""
     graph = onnx.shape_inference.infer_shapes(model).graph
     shapes = {tensor.name: list(tensor.dims) for tensor in graph.initializer}
     for value in [*graph.input, *graph.value_info, *graph.output]:
@@ -78,7 +78,7 @@ def count_operations(model: Any) -> int:
 def encode(role: str, tensor: Any) -> bytes:
     elements, step = tensor.reshape(-1), 1
     if role == "output":
-        step = STEP if tensor.size > MOST_STORED_ELEMENTS else 1
+        step = STEP if tensor.size > MAX_STORED_ELEMENTS else 1
     elif elements[PERIOD:].tobytes() == elements[:-PERIOD].tobytes():
         elements = elements[:PERIOD]
     stored: bytes = elements[::step].tobytes()
@@ -88,7 +88,7 @@ def encode(role: str, tensor: Any) -> bytes:
 
 
 def write_case(name: str, case: Case, bundle: Path) -> None:
-    """All but its compiled model."""
+    """Writes the case's samples and its line in cases.txt, but not its compiled model."""
     (bundle / name).mkdir(parents=True)
     for number, sample in enumerate(case.samples):
         roles = {"input": sample.inputs, "weight": sample.weights, "output": sample.outputs}

@@ -1,4 +1,4 @@
-"""What to check, in shapes that end inside tiles, warps and vectors, and what to time."""
+"""The graphs to check, whose shapes leave partial tiles, warps and vectors, and those to time."""
 
 from .seeded import Graph
 
@@ -84,7 +84,7 @@ def product(rows: int, columns: int, depth: int, kinds: tuple[str, ...] = NO_BF1
 
 
 def convolution(channels: int, side: int, filters: int, size: int, stride: int = 1) -> Graph:
-    """On 32 images."""
+    """Returns a convolution of a batch of 32 images."""
     return Graph(
         f"x:32,{channels},{side},{side}",
         f"y = Conv<pads = {[size // 2] * 4}, strides = {[stride] * 2}>(x, w)",

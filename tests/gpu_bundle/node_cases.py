@@ -1,14 +1,16 @@
-"""A spread of ONNX's own cases: for each operator, the one with the most input that we compile."""
+"""Picks from ONNX's node tests: for each operator, the supported case with the largest inputs."""
 
 from functools import partial
 from pathlib import Path
 
 import onnx
-from benchmark.data_set import read_tensors
+
+from benchmarks.harness.command import ROOT
+from benchmarks.models.data_set import read_tensors
 
 from .case import TOLERANCES, Case, Makers, Sample
 
-EXCEPTIONS = Path(__file__).parents[2] / "tests/conformance/exceptions.txt"
+EXCEPTIONS = ROOT / "tests/conformance/exceptions.txt"
 NEEDS_BIND = "needs --bind: "
 
 

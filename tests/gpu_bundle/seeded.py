@@ -18,10 +18,10 @@ TYPES = {"f32": np.float32, "tf32": np.float32, "f16": np.float16, "bf16": ml_dt
 class Graph:
     inputs: str  # As in "a:n,37 b:37,5".
     nodes: str  # In ONNX's text syntax. The output is y.
-    weights: str = ""  # Like the inputs.
+    weights: str = ""  # In the same syntax as the inputs.
     lengths: tuple[int, ...] = (0,)  # Each sample's value of the symbolic extent n.
     kinds: tuple[str, ...] = tuple(TYPES)
-    layers: int = 1  # That round one after another. Their errors add as a random walk does.
+    layers: int = 1  # Layers that round in sequence. The tolerance grows with the square root.
     peer: str = "-"
 
 
@@ -53,7 +53,7 @@ def make_case(graph: Graph, kind: str) -> Case:
 
     weights = {}
     for name, extents in read_shapes(graph.weights).items():
-        # So that a layer's results are about as large as its inputs.
+        # Scale by the fan-in, so that a layer's results are about as large as its inputs.
         terms = extents[:1] if len(extents) == 2 else extents[1:]
         weights[name] = draw(extents, scale=math.prod(map(int, terms)) ** -0.5)
 

@@ -1,13 +1,14 @@
 """Models of the zoo, with weights that repeat so that they compress."""
 
+import argparse
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import onnx
-from benchmark.data_set import read_tensors
-from benchmark.program import fill_zoo
 from onnx import numpy_helper
+
+from benchmarks.models.catalog import fill_zoo
+from benchmarks.models.data_set import read_tensors
 
 from .case import PERIOD, TOLERANCES, Case, Makers, Sample, reference_outputs
 
@@ -15,8 +16,8 @@ from .case import PERIOD, TOLERANCES, Case, Makers, Sample, reference_outputs
 TOLERANCE = {"f32": TOLERANCES["f32"], "tf32": 4e-3}
 
 
-def make_case(zoo: Path, name: str, precision: str) -> Case:
-    fill_zoo(zoo, [name])
+def make_case(options: argparse.Namespace, name: str, precision: str) -> Case:
+    zoo = fill_zoo(options, [name])
     model = onnx.load(zoo / name / "model.onnx")
     random = np.random.default_rng(0)
     for tensor in model.graph.initializer:
@@ -28,9 +29,9 @@ def make_case(zoo: Path, name: str, precision: str) -> Case:
     return Case(model, [sample], TOLERANCE[precision], precision)
 
 
-def whole_models(zoo: Path) -> Makers:
+def whole_models(options: argparse.Namespace) -> Makers:
     return {
-        f"time/{name}/{precision}": partial(make_case, zoo, name, precision)
+        f"time/{name}/{precision}": partial(make_case, options, name, precision)
         for name in ("resnet50", "bert_base")
         for precision in TOLERANCE
     }

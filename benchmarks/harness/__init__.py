@@ -1,0 +1,1 @@
+"""What benchmarks and checks share: options, running and timing commands, and printing tables."""

@@ -1,0 +1,30 @@
+"""Runs models in ONNX Runtime, which gives the expected outputs."""
+
+from pathlib import Path
+from typing import Any
+
+import onnxruntime
+
+Feed = dict[str, Any]  # Arrays by name. A model ignores those that it has no input for.
+
+
+def open_session(model: Path, threads: int = 0, *, optimises: bool = True) -> Any:
+    """Loads a model on the CPU. With 0 threads, it uses every core."""
+    options = onnxruntime.SessionOptions()
+    levels = onnxruntime.GraphOptimizationLevel
+    options.graph_optimization_level = (
+        levels.ORT_ENABLE_ALL if optimises else levels.ORT_DISABLE_ALL
+    )
+    options.intra_op_num_threads = threads
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+def inputs_of(session: Any, feed: Feed) -> Feed:
+    """Returns the arrays that the model takes, in the order of its inputs."""
+    return {port.name: feed[port.name] for port in session.get_inputs()}
+
+
+def outputs_of(session: Any, feed: Feed) -> Feed:
+    """Runs the model, and returns its outputs in their order."""
+    names = [port.name for port in session.get_outputs()]
+    return dict(zip(names, session.run(names, inputs_of(session, feed)), strict=True))
