@@ -1,5 +1,5 @@
-"""Compiles seeded random graphs and compares each element of four runs with ONNX Runtime's. The runs
-have plain inputs, then outliers and zeros, then infinities and NaN. A graph that fails, or is
+"""Compiles seeded random graphs and compares each element of four runs with ONNX Runtime's. The
+runs have plain inputs, then outliers and zeros, then infinities and NaN. A graph that fails, or is
 refused, is cut down to its first value that fails, and kept in WORK/failed/SEED. The exit status is
 1 if there is one.
 """
@@ -13,13 +13,14 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
-from benchmark.data_set import read_tensors
-from benchmark.process import Command
-from benchmark.program import add_granary_option, exit_with, find_granary, positive
+
+from benchmarks.harness.command import add_granary_options, exit_with, find_granary, positive
+from benchmarks.harness.process import Command
+from benchmarks.models.data_set import read_tensors
 
 from .generate import grow, write_case
 from .graph import Graph, Value
-from .reference import Ball
+from .reference import Interval
 
 SECONDS_PER_COMMAND = 120
 GRAPHS_PER_REPORT = 50
@@ -31,7 +32,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--count", type=positive, default=5000, help="how many graphs; default: 5000")
     add("--seed", type=positive, default=1, help="that of the first graph; default: 1")
     add("--target", default="native", help="one that this machine can run; default: native")
-    add_granary_option(parser)
+    add_granary_options(parser, work_folder="fuzz")
     return parser.parse_args()
 
 
@@ -45,17 +46,17 @@ def failure_of(command: Command) -> str | None:
     return f"{ended.stderr.strip()} (status {ended.returncode})" if ended.returncode else None
 
 
-def mismatch(actual: Any, ball: Ball) -> str | None:
-    want = ball.array
+def mismatch(actual: Any, interval: Interval) -> str | None:
+    want = interval.array
     if (actual.dtype, actual.shape) != (want.dtype, want.shape):
         return f"it is {actual.dtype}{list(actual.shape)}, expected {want.dtype}{list(want.shape)}"
-    misses = np.argwhere(ball.misses(actual))
-    if len(misses) == 0:
+    outside = np.argwhere(interval.outside(actual))
+    if len(outside) == 0:
         return None
-    at = tuple(misses[0])
+    at = tuple(outside[0])
     return (
-        f"{len(misses)} of {want.size} elements are off; {misses[0].tolist()} is {actual[at]!s}, "
-        f"expected {want[at]!s} within {ball.radius[at]:.1e}"
+        f"{len(outside)} of {want.size} elements are off; {outside[0].tolist()} is {actual[at]!s}, "
+        f"expected {want[at]!s} within {interval.radius[at]:.1e}"
     )
 
 
@@ -66,13 +67,14 @@ class Fuzzer:
         self.scratch = scratch
         self.kept = kept
         self.elements = 0
-        self.open_elements = 0
+        self.unbounded_elements = 0
 
     def agrees(self, seed: int) -> bool:
+        """Tests one graph. If it fails, this keeps and reports the first value that does."""
         graph, outputs = grow(seed)
-        for ball in (ball for y in outputs for ball in y.balls):
-            self.elements += ball.radius.size
-            self.open_elements += int(np.isinf(ball.radius).sum())
+        for interval in (interval for y in outputs for interval in y.intervals):
+            self.elements += interval.radius.size
+            self.unbounded_elements += int(np.isinf(interval.radius).sum())
         if not self._failure(self.scratch / "case", graph, outputs):
             return True
         for wanted in [*([value] for value in graph.values), outputs]:
@@ -95,7 +97,7 @@ class Fuzzer:
             if failure := failure_of([self.granary, "run", *paths]):
                 return failure
             for y, array in zip(outputs, read_tensors(actual, "output"), strict=True):
-                if failure := mismatch(array, y.balls[index]):
+                if failure := mismatch(array, y.intervals[index]):
                     return f"{data_set}: {y.name}: {failure}"
         return None
 
@@ -103,11 +105,10 @@ class Fuzzer:
 def main() -> int:
     arguments = parse_arguments()
     work: Path = arguments.work
-    work.mkdir(parents=True, exist_ok=True)
-    granary = find_granary(arguments.granary, work)
+    granary = find_granary(arguments)
     seeds = range(arguments.seed, arguments.seed + arguments.count)
     failed = 0
-    # Overflow and NaN are what the inputs are drawn for.
+    # The inputs are meant to cause overflow and NaN, so NumPy need not warn of them.
     with TemporaryDirectory(dir=work) as scratch, np.errstate(all="ignore"):
         fuzzer = Fuzzer(granary, arguments.target, Path(scratch), work / "failed")
         for done, seed in enumerate(seeds, 1):
@@ -117,7 +118,7 @@ def main() -> int:
     print(
         f"{len(seeds) - failed} of {len(seeds)} graphs agree, from seeds {seeds[0]} to {seeds[-1]}"
     )
-    print(f"{fuzzer.open_elements:,} of their {fuzzer.elements:,} elements were left open")
+    print(f"{fuzzer.unbounded_elements:,} of their {fuzzer.elements:,} elements were not compared")
     return 1 if failed else 0
 
 

@@ -1,17 +1,17 @@
-"""Steps for operators that the importer spells in many primitives."""
+"""Steps for operators that the importer expands into many primitives."""
 
 import numpy as np
 
 from .graph import Graph, Value
 from .operands import any_axis, any_extent, is_short, size_of, with_rank, with_shape
-from .reference import need
+from .reference import require
 
 
 def einsum(graph: Graph, x: Value) -> Value:
-    need(x.rank > 0 and x.is_never_empty)
+    require(x.rank > 0 and x.is_never_empty)
     left = "abcde"[: x.rank]
     extents = dict(zip(left, x.shape, strict=True)) | {"z": any_extent(graph)}
-    need(min(extents["z"]) > 0)
+    require(min(extents["z"]) > 0)
     right = graph.random.sample(list(extents), graph.random.randint(1, 2))
     letters = sorted({*left, *right})
     result = graph.random.sample(letters, graph.random.randint(0, len(letters)))
@@ -21,7 +21,7 @@ def einsum(graph: Graph, x: Value) -> Value:
 
 
 def resize(graph: Graph, x: Value) -> Value:
-    need(x.is_float and x.is_never_empty)
+    require(x.is_float and x.is_never_empty)
     x = with_rank(graph, x, 4)
     scales = graph.weight([1, 1, *graph.random.choices([1, 2, 4], k=2)], np.float32)
     mode = graph.random.choice(["nearest", "linear"])
@@ -37,7 +37,7 @@ def resize(graph: Graph, x: Value) -> Value:
 
 
 def per_channel(graph: Graph, x: Value) -> Value:
-    need(x.is_never_empty and is_short(x))
+    require(x.is_never_empty and is_short(x))
     x = with_rank(graph, x, max(x.rank, 3))
     op = graph.random.choice(["GlobalAveragePool", "GlobalMaxPool", "InstanceNormalization"])
     if op != "InstanceNormalization":
@@ -47,7 +47,7 @@ def per_channel(graph: Graph, x: Value) -> Value:
 
 
 def quantize(graph: Graph, x: Value) -> Value:
-    need(x.is_exact and x.dtype == np.float32)
+    require(x.is_exact and x.dtype == np.float32)
     axis = any_axis(graph, x)
     shape = [size_of(x.shape[axis])] if graph.chance(0.5) else []
     scale = graph.weight(2.0 ** graph.numbers.integers(-7, 0, shape), np.float32)
@@ -57,7 +57,7 @@ def quantize(graph: Graph, x: Value) -> Value:
 
 
 def recurrent(graph: Graph, x: Value) -> Value:
-    need(x.dtype == np.float32 and x.is_never_empty and is_short(x))
+    require(x.dtype == np.float32 and x.is_never_empty and is_short(x))
     x = with_rank(graph, x, 3)
     op, gates = graph.random.choice([("RNN", 1), ("GRU", 3), ("LSTM", 4)])
     direction = graph.random.choice(["forward", "reverse", "bidirectional"])

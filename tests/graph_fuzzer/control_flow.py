@@ -1,4 +1,4 @@
-"""Steps with bodies, which read values from the graph around them."""
+"""Steps for If, Loop and Scan, whose subgraphs capture values from the enclosing graph."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ from onnx import TensorProto, helper
 
 from .graph import DATA_SETS, Graph, Value
 from .operands import any_axis, is_short, with_shape
-from .reference import need
+from .reference import require
 
 
 class Body:
@@ -18,7 +18,7 @@ class Body:
         self.inputs: list[Any] = []
 
     def input(self, kind: int | None = None) -> str:
-        """With a `kind`, a scalar."""
+        """Adds an input: a scalar of type `kind`, or by default a tensor of the body's type."""
         name = self.graph.new_name()
         self.inputs.append(
             helper.make_tensor_value_info(name, kind or self.kind, [] if kind else None)
@@ -80,7 +80,7 @@ def loop(graph: Graph, x: Value) -> Value:
 
 def scan(graph: Graph, x: Value) -> Value:
     axis = any_axis(graph, x) % x.rank
-    need(x.is_never_empty and is_short(x))
+    require(x.is_never_empty and is_short(x))
     first = with_shape(graph, x.dtype, x.shape[:axis] + x.shape[axis + 1 :])
     body = Body(graph, x.dtype)
     state = body.mix(body.input(), body.input())

@@ -1,13 +1,13 @@
-"""Steps that work on each element. One whose result jumps takes only exact values."""
+"""Steps for elementwise operators. A discontinuous operator gets only exact inputs."""
 
 import numpy as np
 from onnx import helper
 
 from .graph import Graph, Value
 from .operands import DTYPES, number, operand
-from .reference import need
+from .reference import require
 
-CURVES = (
+NONLINEAR = (
     "Sigmoid Tanh Exp Exp Erf Sin Cos Atan Softplus Softsign Elu Selu Gelu Mish LeakyRelu HardSwish"
 )
 
@@ -18,27 +18,29 @@ def unary(graph: Graph, x: Value) -> Value:
     )
 
 
-def curve(graph: Graph, x: Value) -> Value:
-    op = graph.random.choice(CURVES.split())
-    # A few trials do not find the range of a wave over a wide ball.
-    need(op not in ("Sin", "Cos") or all(np.all(ball.radius < 0.1) for ball in x.balls))
+def nonlinear(graph: Graph, x: Value) -> Value:
+    op = graph.random.choice(NONLINEAR.split())
+    # A few trials do not find the range of a periodic function over a wide interval.
+    require(
+        op not in ("Sin", "Cos") or all(np.all(interval.radius < 0.1) for interval in x.intervals)
+    )
     return graph.add(op, x, rounds=True)
 
 
 def of_positive(graph: Graph, x: Value) -> Value:
-    need(x.is_float)
+    require(x.is_float)
     positive = graph.add("Add", graph.add("Abs", x), number(graph, x, 0.5), rounds=True)
     op = graph.random.choice(["Sqrt", "Log", "Reciprocal", "Pow"])
     return graph.add(op, positive, *([operand(graph, x)] if op == "Pow" else []), rounds=True)
 
 
 def power(graph: Graph, x: Value) -> Value:
-    need(x.is_float)
+    require(x.is_float)
     return graph.add("Pow", x, number(graph, x, graph.random.choice([2, 3])), rounds=True)
 
 
-def stairs(graph: Graph, x: Value) -> Value:
-    need(x.is_exact)
+def round_or_sign(graph: Graph, x: Value) -> Value:
+    require(x.is_exact)
     return graph.add(graph.random.choice(["Floor", "Ceil", "Round", "Sign"]), x)
 
 
@@ -54,15 +56,15 @@ def variadic(graph: Graph, x: Value) -> Value:
 
 
 def divide(graph: Graph, x: Value) -> Value:
-    need(x.dtype != np.bool_)
+    require(x.dtype != np.bool_)
     divisor = operand(graph, x)
     if not divisor.elements.all():
-        need(divisor.is_exact)
+        require(divisor.is_exact)
         is_zero = graph.add("Equal", divisor, number(graph, x, 0))
         divisor = graph.add("Where", is_zero, number(graph, x, 3), divisor)
     if graph.chance(0.6):
         return graph.add("Div", x, divisor, rounds=True)
-    need(x.is_exact and divisor.is_exact)
+    require(x.is_exact and divisor.is_exact)
     return graph.add("Mod", x, divisor, fmod=int(x.is_float or graph.chance(0.5)))
 
 
@@ -73,7 +75,7 @@ def logic(graph: Graph, x: Value) -> Value:
 
 def compare(graph: Graph, x: Value) -> Value:
     other = operand(graph, x)
-    need(x.is_exact and other.is_exact)
+    require(x.is_exact and other.is_exact)
     ops = ["Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual"]
     return graph.add(graph.random.choice(ops), x, other)
 
@@ -89,12 +91,24 @@ def clip(graph: Graph, x: Value) -> Value:
 
 def cast(graph: Graph, x: Value) -> Value:
     dtype = np.dtype(graph.random.choice(DTYPES))
-    need(x.is_exact or dtype.kind == "f")
+    require(x.is_exact or dtype.kind == "f")
     if x.is_float and dtype.kind in "iu":  # ONNX leaves a float that is out of range undefined.
         wide = x.elements.astype(np.float64)
-        need(np.all((wide >= np.iinfo(dtype).min) & (wide <= np.iinfo(dtype).max)))
+        require(np.all((wide >= np.iinfo(dtype).min) & (wide <= np.iinfo(dtype).max)))
     return graph.add("Cast", x, to=helper.np_dtype_to_tensor_dtype(dtype))
 
 
-STEPS = [unary, curve, curve, of_positive, power, stairs, variadic, divide, logic, compare, where]
+STEPS = [
+    unary,
+    nonlinear,
+    nonlinear,
+    of_positive,
+    power,
+    round_or_sign,
+    variadic,
+    divide,
+    logic,
+    compare,
+    where,
+]
 STEPS += [clip, cast, cast, *[arithmetic] * 5]

@@ -1,4 +1,4 @@
-"""From a seed to a case in the layout of ONNX's model tests."""
+"""Grows a graph from a seed, and writes it in the layout of ONNX's model tests."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -7,20 +7,21 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-from benchmark.data_set import write_tensors
+
+from benchmarks.models.data_set import write_tensors
 
 from . import composite, control_flow, elementwise, indexing, layers, movement
 from .graph import DATA_SETS, Graph, Scale, Value, fixed, is_fixed
 from .operands import DTYPES, any_extent
-from .reference import Unfit, magnitude, need
+from .reference import Rejected, magnitude, require
 
 Step = Callable[[Graph, Value], Value]
 
-# Mostly around the widths of vectors, where tails begin.
+# Most sizes are near a vector width, where remainder loops begin.
 SMALL = Scale([1, 1, 2, 2, 3, 3, 4, 5, 6, 7, 8, 9, 15, 16, 17, 33] * 2 + [48, 50, 67, 130], 6000)
 LARGE = Scale([1, 1, 2, 3, 4], 300_000)
 MAX_MAGNITUDE = 1e15  # Sums of squares stay finite, however they are arranged.
-MAX_PLAIN_RADIUS = 1e-3  # A share of the largest value.
+MAX_PLAIN_RADIUS = 1e-3  # As a fraction of the largest value.
 
 STEPS = [*elementwise.STEPS, *movement.STEPS, *indexing.STEPS]
 STEPS += [*layers.STEPS, *composite.STEPS, *control_flow.STEPS]
@@ -57,7 +58,7 @@ def image_input(graph: Graph) -> Value:
 class Kind:
     scale: Scale
     first_input: Callable[[Graph], Value]
-    first_steps: Sequence[Step]  # Those that may follow the first input.
+    first_steps: Sequence[Step]  # The steps that may follow the first input.
     max_values: int
 
 
@@ -71,7 +72,7 @@ def is_worth_comparing(y: Value) -> bool:
     """Most elements of the plain data set must be well conditioned."""
     if not any(array.size for array in y.arrays):
         return False
-    plain = y.balls[0]
+    plain = y.intervals[0]
     is_tight = plain.radius <= MAX_PLAIN_RADIUS * magnitude(plain.array).max(initial=0)
     return bool(
         magnitude(y.elements).max() <= MAX_MAGNITUDE and 2 * is_tight.sum() >= is_tight.size
@@ -79,21 +80,21 @@ def is_worth_comparing(y: Value) -> bool:
 
 
 def grow(seed: int) -> tuple[Graph, list[Value]]:
-    """Also returns the outputs."""
+    """Returns the seed's graph, and the values that are its outputs."""
     kind = KINDS[seed % len(KINDS)]
     graph = Graph(seed, kind.scale)
     if graph.chance(0.6):
         add_variables(graph)
     while not graph.values:
-        with suppress(Unfit):
+        with suppress(Rejected):
             graph.values.append(kind.first_input(graph))
 
     count = graph.random.randint(kind.max_values // 4 + 1, kind.max_values)
     while len(graph.values) < count:
         x = graph.random.choice(graph.values) if graph.chance(0.2) else graph.values[-1]
-        with suppress(Unfit):
+        with suppress(Rejected):
             y = graph.random.choice(kind.first_steps if len(graph.values) == 1 else STEPS)(graph, x)
-            need(is_worth_comparing(y))
+            require(is_worth_comparing(y))
             graph.values.append(y)
     others = graph.values[:-1]
     extra = min(len(others), graph.random.choice([0, 1, 1, 2]))
@@ -101,13 +102,13 @@ def grow(seed: int) -> tuple[Graph, list[Value]]:
 
 
 def write_case(folder: Path, graph: Graph, outputs: list[Value]) -> list[Path]:
-    """Returns its data sets, in which radius_N.pb says how far each element may be off."""
+    """Returns the folders of the data sets, in which radius_N.pb holds each element's bound."""
     model, feeds = graph.case(outputs)
     folder.mkdir(parents=True)
     onnx.save(model, folder / "model.onnx")
     data_sets = [folder / f"test_data_set_{index}" for index in range(DATA_SETS)]
     for index, data_set in enumerate(data_sets):
         write_tensors(data_set, "input", feeds[index])
-        write_tensors(data_set, "output", {y.name: y.balls[index].array for y in outputs})
-        write_tensors(data_set, "radius", {y.name: y.balls[index].radius for y in outputs})
+        write_tensors(data_set, "output", {y.name: y.intervals[index].array for y in outputs})
+        write_tensors(data_set, "radius", {y.name: y.intervals[index].radius for y in outputs})
     return data_sets

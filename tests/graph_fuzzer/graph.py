@@ -13,12 +13,12 @@ import numpy as np
 from onnx import helper, numpy_helper
 
 from .inputs import DATA_SET_KINDS, plain
-from .reference import Ball, Reference, declare, make_model, need
+from .reference import Interval, Reference, declare, make_model, require
 
 DATA_SETS = len(DATA_SET_KINDS)
 MAX_WEIGHT_ELEMENTS = 150_000
 
-Extent = tuple[int, ...]  # In each data set.
+Extent = tuple[int, ...]  # An axis's size in each data set.
 Shape = list[Extent]
 
 
@@ -34,24 +34,24 @@ def is_fixed(extent: Extent) -> bool:
 class Scale:
     """How large a graph's tensors are."""
 
-    sizes: list[int]  # Those that a new axis may have.
+    sizes: list[int]  # The sizes that a new axis may have.
     max_elements: int
 
 
 @dataclass(eq=False)
 class Value:
     name: str
-    balls: list[Ball]  # One for each data set.
-    is_literal: bool = False  # Whether it is a number that says what to compute, like an exponent.
+    intervals: list[Interval]  # One for each data set.
+    is_literal: bool = False  # A literal, such as an exponent, is never perturbed.
 
     @property
     def arrays(self) -> list[Any]:
-        return [ball.array for ball in self.balls]
+        return [interval.array for interval in self.intervals]
 
     @property
     def is_exact(self) -> bool:
         """Whether every implementation must give these very values."""
-        return all(ball.is_exact for ball in self.balls)
+        return all(interval.is_exact for interval in self.intervals)
 
     @property
     def dtype(self) -> Any:
@@ -87,12 +87,12 @@ class Graph:
         self.scale = scale
         self.random = Random(seed)
         self.numbers = np.random.default_rng(seed)
-        self.values: list[Value] = []  # What steps may build on.
+        self.values: list[Value] = []  # The values that steps may build on.
         self.variables: dict[Extent, str] = {}
         self._names = 0
         self._inputs: list[tuple[Value, list[int | str]]] = []
         self._weights: list[Value] = []
-        self._nodes: list[tuple[Any, list[Value]]] = []  # Each with what it reads.
+        self._nodes: list[tuple[Any, list[Value]]] = []  # Each node, and what it reads.
 
     def chance(self, probability: float) -> bool:
         return self.random.random() < probability
@@ -114,12 +114,12 @@ class Graph:
                 return np.array(self.numbers.integers(0 if kind == "u" else -9, 10, shape), dtype)
 
     def input(self, arrays: list[Any]) -> Value:
-        value = Value(self.new_name(), list(map(Ball.exact, arrays)))
+        value = Value(self.new_name(), list(map(Interval.exact, arrays)))
         dims: list[int | str] = []
         for extent in value.shape:
             if is_fixed(extent):
                 dims.append(extent[0])
-            elif self.chance(0.1):  # Nothing but the run shows that it equals another.
+            elif self.chance(0.1):  # A name of its own hides that it equals another axis.
                 dims.append(f"{value.name}_{len(dims)}")
             else:
                 dims.append(self.variables.setdefault(extent, f"n{len(self.variables)}"))
@@ -128,17 +128,17 @@ class Graph:
 
     def random_input(self, dtype: Any, shape: Shape) -> Value:
         sizes = [[extent[index] for extent in shape] for index in range(DATA_SETS)]
-        need(all(map(self.fits, sizes)))
+        require(all(map(self.fits, sizes)))
         kinds = zip(sizes, DATA_SET_KINDS, strict=True)
         return self.input([self.draw(dtype, size, kind) for size, kind in kinds])
 
     def weight(self, elements: Any, dtype: Any = np.int64, *, is_literal: bool = True) -> Value:
-        balls = [Ball.exact(np.array(elements, dtype))] * DATA_SETS
-        self._weights.append(Value(self.new_name(), balls, is_literal))
+        intervals = [Interval.exact(np.array(elements, dtype))] * DATA_SETS
+        self._weights.append(Value(self.new_name(), intervals, is_literal))
         return self._weights[-1]
 
     def random_weight(self, dtype: Any, shape: Sequence[int]) -> Value:
-        need(np.prod(shape) <= max(MAX_WEIGHT_ELEMENTS, self.scale.max_elements))
+        require(np.prod(shape) <= max(MAX_WEIGHT_ELEMENTS, self.scale.max_elements))
         return self.weight(self.draw(dtype, shape), dtype, is_literal=False)
 
     def add(self, op: str, *inputs: Value, rounds: bool = False, **attributes: Any) -> Value:
@@ -159,22 +159,24 @@ class Graph:
         node = helper.make_node(op, [x.name for x in inputs], names, names[0], **attributes)
         read = list(dict.fromkeys([*inputs, *captures]))
         rounds = rounds and any(x.is_float for x in read)
-        need(not rounds or all(x.dtype != np.float16 for x in read))
+        require(not rounds or all(x.dtype != np.float16 for x in read))
         reference = Reference(node, {x.name: x.arrays[0] for x in read}, rounds, self.numbers)
         literals = {x.name for x in read if x.is_literal}
         results = [
-            reference.results({x.name: x.balls[i] for x in read}, literals, self.scale.max_elements)
+            reference.results(
+                {x.name: x.intervals[i] for x in read}, literals, self.scale.max_elements
+            )
             for i in range(DATA_SETS)
         ]
         values = []
-        for name, balls in zip(names, zip(*results, strict=True), strict=True):
-            need(len({ball.array.ndim for ball in balls}) == 1)
-            values.append(Value(name, list(balls)))
+        for name, intervals in zip(names, zip(*results, strict=True), strict=True):
+            require(len({interval.array.ndim for interval in intervals}) == 1)
+            values.append(Value(name, list(intervals)))
         self._nodes.append((node, read))
         return values
 
     def case(self, outputs: list[Value]) -> tuple[Any, list[dict[str, Any]]]:
-        """A model of what `outputs` need, and its inputs in each data set."""
+        """Returns a model of the nodes that `outputs` depend on, and each data set's inputs."""
         live = {value.name for value in outputs}
         nodes = []
         for node, read in reversed(self._nodes):

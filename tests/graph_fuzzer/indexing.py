@@ -1,4 +1,4 @@
-"""Steps that write or look up by position."""
+"""Steps that gather, scatter or rearrange by index."""
 
 from typing import Any
 
@@ -6,32 +6,32 @@ import numpy as np
 
 from .graph import DATA_SETS, Graph, Shape, Value, fixed
 from .operands import any_axis, any_extent, size_of, with_shape
-from .reference import need
+from .reference import require
 
 
 def indices_below(graph: Graph, limits: Shape, shape: Shape) -> Value:
-    """Its last axis has an index, perhaps negative, for each of the limits."""
-    need(all(min(limit) > 0 for limit in limits))
+    """Adds an input of indices, some negative. Its last axis has one for each of the limits."""
+    require(all(min(limit) > 0 for limit in limits))
 
     def draw(index: int) -> Any:
         highs = np.array([limit[index] for limit in limits])
         size = [extent[index] for extent in shape]
-        need(graph.fits(size))
+        require(graph.fits(size))
         return graph.numbers.integers(-highs, highs, size)
 
     return graph.input([draw(index) for index in range(DATA_SETS)])
 
 
 def any_reduction(graph: Graph, x: Value) -> dict[str, Any]:
-    """Always one, since without it ONNX does not say which of two updates to one element stays."""
-    need(x.dtype not in (np.float16, np.bool_))  # ONNX has no arithmetic on bools.
+    """A scatter always gets a reduction, since ONNX leaves duplicate indices undefined without."""
+    require(x.dtype not in (np.float16, np.bool_))  # ONNX has no arithmetic on bools.
     reduction = graph.random.choice(["add", "mul", "min", "max"])
     return {"reduction": reduction, "rounds": reduction in ("add", "mul")}
 
 
 def gather_nd(graph: Graph, x: Value) -> Value:
     batch = any_axis(graph, x) % x.rank if graph.chance(0.3) else 0
-    need(x.rank > 0 and x.is_never_empty)
+    require(x.rank > 0 and x.is_never_empty)
     limits = x.shape[batch : graph.random.randint(batch + 1, x.rank)]
     indices = indices_below(
         graph, limits, [*x.shape[:batch], any_extent(graph), fixed(len(limits))]
@@ -57,21 +57,21 @@ def scatter_elements(graph: Graph, x: Value) -> Value:
 
 
 def one_hot(graph: Graph, x: Value) -> Value:
-    need(x.dtype == np.int64 and x.is_never_empty)
+    require(x.dtype == np.int64 and x.is_never_empty)
     depth = graph.weight(graph.random.randint(1, 9))
     axis = graph.random.randint(-1, x.rank)
     return graph.add("OneHot", x, depth, graph.random_weight(np.float32, [2]), axis=axis)
 
 
 def unique(graph: Graph, x: Value) -> Value:
-    need(x.is_exact and x.is_never_empty and x.rank > 0)
+    require(x.is_exact and x.is_never_empty and x.rank > 0)
     axis = any_axis(graph, x) if graph.chance(0.5) else None
     results = graph.add_many("Unique", [x], 4, axis=axis, sorted=graph.random.randint(0, 1))
     return graph.random.choice(results)
 
 
 def reverse_sequence(graph: Graph, x: Value) -> Value:
-    need(x.rank > 1 and x.is_never_empty)
+    require(x.rank > 1 and x.is_never_empty)
     time = graph.random.randint(0, 1)
     sizes = zip(x.shape[time], x.shape[1 - time], strict=True)
     lengths = graph.input([graph.numbers.integers(1, most + 1, batch) for most, batch in sizes])
@@ -79,7 +79,7 @@ def reverse_sequence(graph: Graph, x: Value) -> Value:
 
 
 def depth_to_space(graph: Graph, x: Value) -> Value:
-    need(x.rank == 4)
+    require(x.rank == 4)
     if size_of(x.shape[1]) % 4:
         x = graph.add("Tile", x, graph.weight([1, 4, 1, 1]))
     return graph.add("DepthToSpace", x, blocksize=2, mode=graph.random.choice(["DCR", "CRD"]))

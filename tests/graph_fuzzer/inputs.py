@@ -1,4 +1,4 @@
-"""The floats of a graph's inputs. Its first data set is plain, so that NaN cannot drown a fault."""
+"""Draws a graph's float inputs. The first data set is plain, so that NaN cannot hide a bug."""
 
 from typing import Any
 
@@ -11,12 +11,12 @@ NOT_FINITE = [np.nan, np.inf, -np.inf]
 
 def plain(numbers: Any, shape: list[int]) -> Any:
     floats = np.asarray(numbers.uniform(-2, 2, shape))
-    # Quarters bring ties, zeros and halves.
+    # Rounding to quarters produces ties, zeros and exact halves.
     return np.asarray(np.round(floats * 4) / 4) if numbers.random() < 0.3 else floats
 
 
 def with_some(numbers: Any, floats: Any, specials: list[float]) -> Any:
-    """A few, so that most results stay clear of them."""
+    """Overwrites only a few elements with special values, so that most results are unaffected."""
     for _ in range(numbers.integers(1, 4) if floats.size and numbers.random() < 0.8 else 0):
         floats.flat[numbers.integers(floats.size)] = numbers.choice(specials)
     return floats

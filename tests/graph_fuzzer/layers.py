@@ -1,4 +1,4 @@
-"""Steps that reduce or contract, and the spelled-out patterns that the passes look for."""
+"""Steps that reduce or contract, and the decomposed patterns that the passes match."""
 
 import numpy as np
 
@@ -14,9 +14,9 @@ from .operands import (
     with_rank,
     with_shape,
 )
-from .reference import magnitude, need
+from .reference import magnitude, require
 
-# Constants that give another result in any other order.
+# These chains give another result if they are reassociated.
 EXTREME_CHAINS = [
     [("Add", 1e8), ("Sub", 1e8)],
     [("Mul", 1e30), ("Mul", 1e30), ("Mul", 1e-30)],
@@ -32,9 +32,9 @@ def reduce(graph: Graph, x: Value) -> Value:
     if x.is_float:
         kinds += ["Mean", "Prod", "L1", "L2", "SumSquare", "LogSumExp"]
     kind = graph.random.choice(kinds)
-    need(kind == "Sum" or x.is_never_empty)
+    require(kind == "Sum" or x.is_never_empty)
     if kind == "Prod":  # No order of the factors may overflow or underflow.
-        need(all(np.abs(np.log(m[m > 0])).sum() < 80 for m in map(magnitude, x.arrays)))
+        require(all(np.abs(np.log(m[m > 0])).sum() < 80 for m in map(magnitude, x.arrays)))
     axes = [graph.weight(some_axes(graph, x.rank))] if graph.chance(0.9) else []
     rounds = kind not in ("Max", "Min")
     return graph.add(f"Reduce{kind}", x, *axes, rounds=rounds, keepdims=graph.random.randint(0, 1))
@@ -42,7 +42,7 @@ def reduce(graph: Graph, x: Value) -> Value:
 
 def rank_elements(graph: Graph, x: Value) -> Value:
     axis = any_axis(graph, x)
-    need(x.is_exact and x.is_never_empty)
+    require(x.is_exact and x.is_never_empty)
     first, second = (graph.random.randint(0, 1) for _ in range(2))
     if graph.chance(0.5):
         op = graph.random.choice(["ArgMax", "ArgMin"])
@@ -64,12 +64,12 @@ def softmax(graph: Graph, x: Value) -> Value:
 
 
 def layer_norm(graph: Graph, x: Value) -> Value:
-    need(x.is_float)
+    require(x.is_float)
     axis = any_axis(graph, x) % x.rank
     if graph.chance(0.5):
         affine = [with_shape(graph, x.dtype, x.shape[axis:]) for _ in range(2)]
         return graph.add("LayerNormalization", x, *affine, rounds=True, axis=axis, epsilon=0.125)
-    need(x.is_never_empty)
+    require(x.is_never_empty)
     axes = graph.weight(range(axis, x.rank))
     if graph.chance(0.7):  # Otherwise it is an RMS norm.
         x = graph.add("Sub", x, graph.add("ReduceMean", x, axes, rounds=True), rounds=True)
@@ -79,7 +79,7 @@ def layer_norm(graph: Graph, x: Value) -> Value:
 
 
 def batch_norm(graph: Graph, x: Value) -> Value:
-    need(x.rank > 1 and x.is_float)
+    require(x.rank > 1 and x.is_float)
     channels = [size_of(x.shape[1])]
     terms = [graph.random_weight(x.dtype, channels) for _ in range(3)]
     variance = graph.weight(np.abs(graph.draw(x.dtype, channels)) + 0.5, x.dtype)
@@ -87,7 +87,7 @@ def batch_norm(graph: Graph, x: Value) -> Value:
 
 
 def matmul(graph: Graph, x: Value) -> Value:
-    need(x.rank > 0)
+    require(x.rank > 0)
     batch = broadcast_shape(graph, x.shape[:-2]) if graph.chance(0.4) else []
     if graph.chance(0.1):
         return graph.add("MatMul", x, with_shape(graph, x.dtype, x.shape[-1:]), rounds=True)
@@ -99,7 +99,7 @@ def matmul(graph: Graph, x: Value) -> Value:
 
 
 def gemm(graph: Graph, x: Value) -> Value:
-    need(x.rank == 2)
+    require(x.rank == 2)
     flip_a, flip_b = (graph.random.randint(0, 1) for _ in range(2))
     columns = any_extent(graph)
     right = with_shape(graph, x.dtype, [x.shape[1 - flip_a], columns][:: -1 if flip_b else 1])
@@ -111,7 +111,7 @@ def gemm(graph: Graph, x: Value) -> Value:
 
 
 def attention(graph: Graph, x: Value) -> Value:
-    need(x.rank > 1 and x.is_float)
+    require(x.rank > 1 and x.is_float)
     length = any_extent(graph)
     keys = with_shape(graph, x.dtype, [*x.shape[:-2], x.shape[-1], length])
     values = with_shape(graph, x.dtype, [*x.shape[:-2], length, any_extent(graph)])
@@ -123,9 +123,9 @@ def attention(graph: Graph, x: Value) -> Value:
 
 
 def window(graph: Graph, x: Value) -> Value:
-    need(x.is_float)
+    require(x.is_float)
     x = with_rank(graph, x, graph.random.choice([3, 4, 4, 4, 5]))
-    need(all(min(extent) > 0 for extent in x.shape[1:]))
+    require(all(min(extent) > 0 for extent in x.shape[1:]))
     op = graph.random.choice(["Conv", "Conv", "Conv", "ConvTranspose", "MaxPool", "AveragePool"])
     spatial = x.rank - 2
     kernel = graph.random.choices([1, 2, 3], k=spatial)
@@ -133,7 +133,7 @@ def window(graph: Graph, x: Value) -> Value:
     pads = [graph.random.randrange(size) for size in kernel * 2]
     for axis, extent in enumerate(x.shape[2:]):  # ONNX leaves a window that never fits undefined.
         span = (kernel[axis] - 1) * dilations[axis] + 1
-        need(min(extent) + pads[axis] + pads[axis + spatial] >= span)
+        require(min(extent) + pads[axis] + pads[axis + spatial] >= span)
     inputs = [x]
     options = {}
     if "Conv" in op:
@@ -143,7 +143,7 @@ def window(graph: Graph, x: Value) -> Value:
         filters = [groups * each, channels // groups] if op == "Conv" else [channels, each]
         inputs.append(with_shape(graph, x.dtype, list(map(fixed, filters + kernel))))
         # ONNX does not say whether padding is multiplied.
-        need(np.isfinite(inputs[1].elements).all())
+        require(np.isfinite(inputs[1].elements).all())
         inputs += [graph.random_weight(x.dtype, [groups * each])] * graph.random.randint(0, 1)
         options["group"] = groups
     elif op == "AveragePool" and len(set(pads)) == 1:  # ONNX Runtime counts the wrong axis's pads.
@@ -164,8 +164,8 @@ def window(graph: Graph, x: Value) -> Value:
 
 
 def conv3x3(graph: Graph, x: Value) -> Value:
-    """Dense, so that Winograd's algorithm takes it if the image is large."""
-    need(x.rank == 4 and x.is_float and all(min(extent) > 2 for extent in x.shape[1:]))
+    """Adds an ungrouped convolution, which Winograd's algorithm takes if the image is large."""
+    require(x.rank == 4 and x.is_float and all(min(extent) > 2 for extent in x.shape[1:]))
     channels = size_of(x.shape[1])
     inputs = [graph.random_weight(x.dtype, [channels, channels, 3, 3])]
     inputs += [graph.random_weight(x.dtype, [channels])] * graph.random.randint(0, 1)
@@ -173,8 +173,8 @@ def conv3x3(graph: Graph, x: Value) -> Value:
 
 
 def constant_chain(graph: Graph, x: Value) -> Value:
-    """A product, then arithmetic with constants, which a pass would like to fold into its weights."""
-    need(x.is_float and x.rank > 0)
+    """Adds a product, then arithmetic with constants that a pass might fold into its weights."""
+    require(x.is_float and x.rank > 0)
     if x.rank == 4 and graph.chance(0.5):
         y = conv3x3(graph, x)
         channels = [size_of(y.shape[1]), 1, 1]
@@ -196,5 +196,5 @@ def constant_chain(graph: Graph, x: Value) -> Value:
 
 STEPS = [reduce, matmul, window, window] * 3 + [softmax, layer_norm, attention] * 2
 STEPS += [rank_elements, cumulate, batch_norm, gemm, conv3x3, constant_chain, constant_chain]
-# Those that sum along an axis.
+# These steps sum along an axis, so they follow an input with a long one.
 LONG_STEPS = [reduce, reduce, softmax, layer_norm, layer_norm, matmul, cumulate]

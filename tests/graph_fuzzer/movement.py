@@ -15,23 +15,23 @@ from .operands import (
     some_axes,
     with_shape,
 )
-from .reference import need
+from .reference import require
 
 END = 2**63 - 1
 
 
 def transpose(graph: Graph, x: Value) -> Value:
-    need(x.rank > 1)
+    require(x.rank > 1)
     return graph.add("Transpose", x, perm=graph.random.sample(range(x.rank), x.rank))
 
 
 def merge_axes(graph: Graph, x: Value) -> Value:
-    need(x.rank > 1)
+    require(x.rank > 1)
     axis = graph.random.randrange(x.rank - 1)
     if graph.chance(0.3):
         return graph.add("Flatten", x, axis=axis + 1)
     extents = [extent_of(graph, x, index) for index in range(x.rank)]
-    # Where a computed zero would stand for another extent, Granary fails the run.
+    # Without allowzero a computed 0 copies the input's extent, and Granary fails such a run.
     allows_zero = not x.is_never_empty or graph.chance(0.3)
     if allows_zero or graph.chance(0.5):
         merged = graph.add("Mul", *extents[axis : axis + 2])
@@ -61,7 +61,7 @@ def expand(graph: Graph, x: Value) -> Value:
 
 
 def tile(graph: Graph, x: Value) -> Value:
-    need(x.rank > 0)
+    require(x.rank > 0)
     return graph.add("Tile", x, graph.weight(graph.random.choices([1, 1, 2, 3], k=x.rank)))
 
 
@@ -106,7 +106,7 @@ def split(graph: Graph, x: Value) -> Value:
 
 
 def pad(graph: Graph, x: Value) -> Value:
-    need(x.rank > 0)
+    require(x.rank > 0)
     mode = graph.random.choice(["constant", "constant", "edge", "reflect", "wrap"])
     pads = graph.random.choices([0, 0, 0, 1, 2, *[-1] * (mode == "constant")], k=2 * x.rank)
     # ONNX does not say what lies beyond a whole copy of the axis, or of an axis cropped away.
@@ -114,7 +114,7 @@ def pad(graph: Graph, x: Value) -> Value:
         max(a, b, 0) + 1 if mode != "constant" else -min(a, 0) - min(b, 0)
         for a, b in zip(pads[: x.rank], pads[x.rank :], strict=True)
     ]
-    need(all(min(extent) >= size for extent, size in zip(x.shape, least, strict=True)))
+    require(all(min(extent) >= size for extent, size in zip(x.shape, least, strict=True)))
     fill = [graph.random_weight(x.dtype, [])] if mode == "constant" else []
     return graph.add("Pad", x, graph.weight(pads), *fill, mode=mode)
 
@@ -122,14 +122,14 @@ def pad(graph: Graph, x: Value) -> Value:
 def gather(graph: Graph, x: Value) -> Value:
     axis = any_axis(graph, x)
     limits = x.shape[axis]
-    need(min(limits) > 0)
+    require(min(limits) > 0)
     op = graph.random.choice(["Gather", "Gather", "GatherElements"])
     shape = [any_extent(graph) for _ in range(graph.random.randint(0, 2))]
     if op == "GatherElements":
         shape = x.shape
         shape[axis] = any_extent(graph)
     dtype = graph.random.choice([np.int32, np.int64])
-    need(all(graph.fits(size) for size in zip(*shape, strict=True)))
+    require(all(graph.fits(size) for size in zip(*shape, strict=True)))
     is_weight = all(map(is_fixed, shape)) and graph.chance(0.5)
     arrays = [
         np.array(graph.numbers.integers(-limit, limit, [extent[index] for extent in shape]), dtype)
@@ -145,7 +145,7 @@ def triangle(graph: Graph, x: Value) -> Value:
 
 
 def positions(graph: Graph, x: Value) -> Value:
-    need(x.rank > 0)
+    require(x.rank > 0)
     limit = graph.add("Squeeze", extent_of(graph, x, -1))
     counted = graph.add("Range", graph.weight(0), limit, graph.weight(1))
     return graph.add("Add", x, graph.add("CastLike", counted, x), rounds=True)
@@ -155,7 +155,7 @@ def selection(graph: Graph, x: Value) -> Value:
     if graph.chance(0.5):
         x = operand(graph, x, np.bool_) if graph.chance(0.5) else x
         # For a scalar, ONNX Runtime gives a row that ONNX does not.
-        need(x.is_exact and x.rank > 0)
+        require(x.is_exact and x.rank > 0)
         return graph.add("NonZero", x)
     axis = any_axis(graph, x)
     return graph.add("Compress", x, with_shape(graph, np.bool_, [x.shape[axis]]), axis=axis)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .graph import Extent, Graph, Shape, Value, fixed, is_fixed
-from .reference import need
+from .reference import require
 
 FLOATS = [np.float32] * 8 + [np.float64] * 2
 INTEGERS = [np.int64, np.int32] * 2 + [np.int8, np.int16, np.uint8, np.uint16, np.uint32, np.uint64]
@@ -20,24 +20,24 @@ def any_extent(graph: Graph) -> Extent:
 
 
 def any_axis(graph: Graph, x: Value) -> int:
-    """It may count from the end."""
-    need(x.rank > 0)
+    """Returns an axis of `x`, which may be negative."""
+    require(x.rank > 0)
     return graph.random.randrange(-x.rank, x.rank)
 
 
 def some_axes(graph: Graph, rank: int) -> list[int]:
-    need(rank > 0)
+    require(rank > 0)
     axes = graph.random.sample(range(rank), graph.random.randint(1, rank))
     return [axis - rank if graph.chance(0.3) else axis for axis in axes]
 
 
 def size_of(extent: Extent) -> int:
-    need(is_fixed(extent))
+    require(is_fixed(extent))
     return extent[0]
 
 
 def with_shape(graph: Graph, dtype: Any, shape: Shape) -> Value:
-    """An earlier value, a weight or an input."""
+    """Returns an earlier value, a new weight or a new input, of this type and shape."""
     earlier = [x for x in graph.values if x.dtype == dtype and x.shape == shape]
     if earlier and graph.chance(0.6):
         return graph.random.choice(earlier)
@@ -47,17 +47,17 @@ def with_shape(graph: Graph, dtype: Any, shape: Shape) -> Value:
 
 
 def with_rank(graph: Graph, x: Value, rank: int) -> Value:
-    need(x.rank <= rank)
+    require(x.rank <= rank)
     return graph.add("Unsqueeze", x, graph.weight(range(rank - x.rank))) if x.rank < rank else x
 
 
 def broadcast_shape(graph: Graph, shape: Shape) -> Shape:
-    """One that broadcasts with `shape`, in either direction."""
+    """Returns a shape that broadcasts with `shape`, in either direction."""
 
     def partner(extent: Extent) -> Extent:
         if extent == fixed(1) and graph.chance(0.3):
             return any_extent(graph)
-        if graph.variables and graph.chance(0.1):  # Stretched in some runs only.
+        if graph.variables and graph.chance(0.1):  # It is broadcast in only some data sets.
             return tuple(1 if graph.chance(0.5) else size for size in extent)
         return fixed(1) if graph.chance(0.3) else extent
 
@@ -71,7 +71,7 @@ def operand(graph: Graph, x: Value, dtype: Any = None) -> Value:
 
 
 def is_short(x: Value) -> bool:
-    """For the steps that ONNX Runtime takes too slowly, or sums too roughly, along a long axis."""
+    """Guards the steps on which ONNX Runtime is too slow or too inaccurate for large tensors."""
     return all(array.size <= 6000 for array in x.arrays)
 
 
@@ -80,5 +80,5 @@ def number(graph: Graph, x: Value, value: float) -> Value:
 
 
 def extent_of(graph: Graph, x: Value, axis: int) -> Value:
-    """As the graph computes it: a vector of one element."""
+    """Adds nodes that compute an axis's size, as a vector of one element."""
     return graph.add("Gather", graph.add("Shape", x), graph.weight([axis]))

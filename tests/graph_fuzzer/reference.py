@@ -1,10 +1,13 @@
-"""What one node must give: for each element, a value and a radius around it.
+"""Computes the expected results of one node, in midpoint-radius interval arithmetic.
 
-ONNX Runtime gives the value, in float64 where it can, or ONNX's evaluator where the runtime departs
-from the specification. The radius is how far the element moves when the inputs move within their
-own radii, plus what the node itself may round away. So it follows each element's conditioning, and
-an outlier widens only the elements that it reaches. An infinite radius leaves an element open:
-rounding decides whether it is finite, or ONNX does not say what it is.
+Each element has a value, the midpoint, and an error bound, the radius. ONNX Runtime gives the
+value, in float64 where it can, or ONNX's evaluator where the runtime departs from the
+specification. The radius is estimated, not proved: it is how far the element moves in trials that
+perturb the inputs within their own radii, plus the node's own rounding error. So it follows each
+element's conditioning, and an outlier widens only the elements that it reaches.
+
+An element with an infinite radius is *unbounded*, and any result for it passes. Either rounding
+decides whether it is finite, or ONNX does not say what it is.
 """
 
 from collections.abc import Callable, Iterator
@@ -21,29 +24,46 @@ from onnxruntime.capi import onnxruntime_pybind11_state as errors
 
 OPSET = 21
 MAX_RANK = 5
-# What a node may round away, as a share of a value. A sum gets that of its terms' magnitudes.
+# A node's own relative rounding error. For a sum, it is relative to the sum of the magnitudes.
 ROUNDING = {"float32": 4e-6, "float64": 1e-10}
 SUM_ROUNDING = {"float32": 1e-5, "float64": 1e-10}
-# For formulas that take 1 from something near it, so that they are only as exact as 1 is.
+# The absolute error of the operators in NEAR_ONE, whose formulas may cancel against 1.
 ABSOLUTE_ROUNDING = 2e-6
-# What an open element is tried as, in the trials' order.
-STAND_INS = [np.nan, np.inf, -np.inf, 0, 1, -1, 1e4, -1e4, 0.5, -0.5]
+# The values that an unbounded input element takes in successive trials.
+TRIAL_VALUES = [np.nan, np.inf, -np.inf, 0, 1, -1, 1e4, -1e4, 0.5, -0.5]
 
 SUMS = {"AveragePool", "Conv", "ConvTranspose", "CumSum", "Einsum", "GlobalAveragePool", "MatMul"}
 SUMS |= {"ReduceL1", "ReduceMean", "ReduceSum", "ReduceSumSquare", "Sum"}
-# Each result of these is only as exact as a sum of positive terms.
+# These have the relative error of a sum of positive terms.
 NORMS = {"InstanceNormalization", "LayerNormalization", "ReduceL2", "Softmax"}
 NEAR_ONE = {"Elu", "Erf", "Gelu", "GRU", "HardSwish", "LogSoftmax", "LSTM", "Mish", "RNN", "Selu"}
 NEAR_ONE |= {"Cos", "ReduceLogSumExp", "Sigmoid", "Sin", "Softplus", "Tanh"}
-# IEEE 754 leaves these no freedom, which is what shows that a chain of them was re-associated.
+# IEEE 754 fixes the results of these. They get no tolerance, so a reassociated chain is caught.
 CORRECTLY_ROUNDED = {"Add", "Sub"}
 # ONNX does not say how these order a NaN, or what integer it becomes.
-OPEN_ON_NAN = {"ArgMax", "ArgMin", "Clip", "GlobalMaxPool", "If", "Loop", "Max", "MaxPool", "Min"}
-OPEN_ON_NAN |= {"QuantizeLinear", "ReduceMax", "ReduceMin", "Relu", "Scan", "ScatterElements"}
-OPEN_ON_NAN |= {"ScatterND", "TopK", "Unique"}
+UNSPECIFIED_ON_NAN = {
+    "ArgMax",
+    "ArgMin",
+    "Clip",
+    "GlobalMaxPool",
+    "If",
+    "Loop",
+    "Max",
+    "MaxPool",
+    "Min",
+}
+UNSPECIFIED_ON_NAN |= {
+    "QuantizeLinear",
+    "ReduceMax",
+    "ReduceMin",
+    "Relu",
+    "Scan",
+    "ScatterElements",
+}
+UNSPECIFIED_ON_NAN |= {"ScatterND", "TopK", "Unique"}
 # Whether these multiply an infinity by zero depends on how their formula is arranged.
-OPEN_ON_INFINITY = {"Einsum", "Gelu", "GRU", "HardSwish", "LSTM", "Mish", "ReduceLogSumExp"}
-OPEN_ON_INFINITY |= {"Resize", "RNN"}
+UNSPECIFIED_ON_INFINITY = {"Einsum", "Gelu", "GRU", "HardSwish", "LSTM", "Mish", "ReduceLogSumExp"}
+UNSPECIFIED_ON_INFINITY |= {"Resize", "RNN"}
 
 REFUSALS = (
     errors.Fail,
@@ -54,37 +74,38 @@ REFUSALS = (
 )
 
 
-class Unfit(Exception):
-    """A step does not suit its input, or ONNX Runtime is no oracle for the node it proposed."""
+class Rejected(Exception):
+    """A step does not suit its input, or ONNX Runtime cannot be trusted on its node."""
 
 
-def need(condition: object) -> None:
+def require(condition: object) -> None:
+    """Abandons the current step unless the condition holds. The generator then draws another."""
     if not condition:
-        raise Unfit
+        raise Rejected
 
 
 @dataclass(frozen=True)
-class Ball:
-    """A tensor, and how far each element may be from it."""
+class Interval:
+    """A tensor of midpoints, and for each element the radius within which a result must lie."""
 
     array: Any
     radius: Any
 
     @classmethod
-    def exact(cls, array: Any) -> "Ball":
+    def exact(cls, array: Any) -> "Interval":
         return cls(array, np.zeros(array.shape))
 
     @cached_property
     def is_exact(self) -> bool:
         return not self.radius.any()
 
-    def misses(self, other: Any) -> Any:
-        """Which elements of a tensor of this shape and type lie outside."""
+    def outside(self, other: Any) -> Any:
+        """Returns a mask of the elements of `other` that lie outside. Shapes must be equal."""
         return distance(self.array, other) > self.radius
 
 
 def distance(a: Any, b: Any) -> Any:
-    """It is 0 between NaNs, and infinite between unequal elements unless both are finite floats."""
+    """Returns |a - b| for finite floats. Other elements give 0 if equal or both NaN, else inf."""
     if a.dtype.kind != "f":
         return np.where(a == b, 0, np.inf)
     apart = np.abs(a.astype(np.float64) - b)
@@ -93,7 +114,7 @@ def distance(a: Any, b: Any) -> Any:
 
 
 def magnitude(array: Any) -> Any:
-    """Of the finite elements; the others have 0."""
+    """Returns the absolute values, with 0 for the elements that are not finite."""
     return np.where(np.isfinite(array), np.abs(array.astype(np.float64)), 0)
 
 
@@ -106,12 +127,13 @@ def make_model(graph: Any) -> Any:
 
 
 def runtime_departs(op: str, inputs: list[Any]) -> bool:
+    """Returns whether ONNX Runtime departs from the specification on these inputs."""
     match op:
-        case "InstanceNormalization":  # It cancels, and only in float32.
+        case "InstanceNormalization":  # Its variance cancels, and it has only float32.
             return True
-        case "LogSoftmax":  # Beside an infinite peak or NaN, it gives numbers.
+        case "LogSoftmax":  # It gives numbers in a row that holds inf or NaN.
             return not (inputs[0] < np.inf).all()
-        case "Erf" | "Sign":  # It makes a number of NaN.
+        case "Erf" | "Sign":  # It turns NaN into a number.
             return bool(np.isnan(inputs[0]).any())
     # On empty tensors, it ignores negative axes, Gemm's beta and MatMul's broadcasting.
     return (op.startswith("Reduce") or op in ("Gemm", "MatMul")) and inputs[0].size == 0
@@ -139,17 +161,17 @@ def open_session(model: Any) -> Any | None:
 
 
 def runner(node: Any, example: dict[str, Any], widens: bool) -> Callable[[dict[str, Any]], Any]:
-    """Runs the node alone. If it `widens`, it computes float32 in float64, and rounds once."""
+    """Returns a function that runs the node. With `widens`, float32 is computed in float64."""
     wide_session = open_session(model_of(node, widened(example))) if widens else None
     session: Any = wide_session or open_session(model_of(node, example))
-    need(session)
+    require(session)
 
     def run(feed: dict[str, Any]) -> list[Any]:
         feed = {name: np.asarray(x) for name, x in feed.items()}
         try:
             results = session.run(None, widened(feed) if wide_session else feed)
         except REFUSALS as refusal:
-            raise Unfit from refusal
+            raise Rejected from refusal
         if runtime_departs(node.op_type, list(feed.values())):
             feed = widened(feed) if widens else feed
             results = list(
@@ -161,6 +183,8 @@ def runner(node: Any, example: dict[str, Any], widens: bool) -> Callable[[dict[s
 
 
 class Reference:
+    """The oracle for one node."""
+
     def __init__(self, node: Any, example: dict[str, Any], rounds: bool, numbers: Any) -> None:
         """With `rounds`, implementations may differ in the last bits of a float."""
         self._node = node
@@ -170,54 +194,62 @@ class Reference:
         is_float32 = all(x.dtype != np.float64 for x in example.values())
         self._run = runner(node, example, widens=self._rounds and is_float32)
 
-    def results(self, inputs: dict[str, Ball], literals: set[str], limit: int) -> list[Ball]:
-        """`literals` name the inputs, such as an exponent, that no implementation rounds."""
+    def results(
+        self, inputs: dict[str, Interval], literals: set[str], limit: int
+    ) -> list[Interval]:
+        """Returns the outputs, and rejects the node if one has more than `limit` elements.
+
+        `literals` names the inputs, such as an exponent, that no implementation rounds.
+        """
         results = self._run({name: x.array for name, x in inputs.items()})
-        need(all(y.size <= limit and y.ndim <= MAX_RANK for y in results))
+        require(all(y.size <= limit and y.ndim <= MAX_RANK for y in results))
         radii = [np.zeros(y.shape) for y in results]
-        opened = {name: self._opened(x) for name, x in inputs.items()}
-        moving = {
+        relaxed = {name: self._relaxed(x) for name, x in inputs.items()}
+        perturbed = {
             name: self._trials(x, self._rounds and name not in literals, position)
-            for position, (name, x) in enumerate(opened.items())
+            for position, (name, x) in enumerate(relaxed.items())
             if not x.is_exact or (self._rounds and x.array.dtype.kind == "f")
         }
-        # No number in the place of a NaN would show whether it beats an infinity.
-        if self._op in OPEN_ON_NAN and any(np.isinf(x.radius).any() for x in opened.values()):
+        has_unbounded = any(np.isinf(x.radius).any() for x in relaxed.values())
+        # No trial value shows whether a NaN would win over an infinity, so those are unbounded.
+        if self._op in UNSPECIFIED_ON_NAN and has_unbounded:
             radii = [np.where(np.isinf(y), np.inf, 0) for y in results]
-        still = {name: x.array for name, x in inputs.items()}
-        for arrays in zip(*moving.values(), strict=True):
-            moved = self._run(still | dict(zip(moving, arrays, strict=True)))
-            need([y.shape for y in moved] == [y.shape for y in results])
+        midpoints = {name: x.array for name, x in inputs.items()}
+        for arrays in zip(*perturbed.values(), strict=True):
+            moved = self._run(midpoints | dict(zip(perturbed, arrays, strict=True)))
+            require([y.shape for y in moved] == [y.shape for y in results])
             radii = list(map(np.maximum, radii, map(distance, results, moved)))
 
-        balls = []
+        intervals = []
         for y, radius in zip(results, radii, strict=True):
-            need(y.dtype.kind == "f" or not radius.any())
-            own = self._own_rounding(still, y) if self._rounds and y.dtype.kind == "f" else 0
-            balls.append(Ball(y, np.asarray(radius + own)))
-        return balls
+            require(y.dtype.kind == "f" or not radius.any())
+            own = self._own_rounding(midpoints, y) if self._rounds and y.dtype.kind == "f" else 0
+            intervals.append(Interval(y, np.asarray(radius + own)))
+        return intervals
 
-    def _opened(self, x: Ball) -> Ball:
-        if x.array.dtype.kind != "f" or self._op not in OPEN_ON_NAN | OPEN_ON_INFINITY:
-            return x
-        is_open = np.isnan(x.array) if self._op in OPEN_ON_NAN else ~np.isfinite(x.array)
-        return Ball(x.array, np.where(is_open, np.inf, x.radius))
+    def _relaxed(self, x: Interval) -> Interval:
+        """Makes unbounded the input elements whose effect on this operator is unspecified."""
+        if x.array.dtype.kind == "f" and self._op in UNSPECIFIED_ON_NAN:
+            return Interval(x.array, np.where(np.isnan(x.array), np.inf, x.radius))
+        if x.array.dtype.kind == "f" and self._op in UNSPECIFIED_ON_INFINITY:
+            return Interval(x.array, np.where(np.isfinite(x.array), x.radius, np.inf))
+        return x
 
-    def _trials(self, x: Ball, is_rounded: bool, position: int) -> Iterator[Any]:
-        """Each move is also made backwards, for the operators that are flat on one side."""
+    def _trials(self, x: Interval, is_rounded: bool, position: int) -> Iterator[Any]:
+        """Yields perturbed inputs, in opposite pairs since an operator may be flat on one side."""
         shape, dtype = x.array.shape, x.array.dtype
-        is_open = np.isinf(x.radius)
-        radius = np.where(is_open, 0, x.radius)
-        # A formula of several steps is as good as an exact one of inputs that are a little off.
+        is_unbounded = np.isinf(x.radius)
+        radius = np.where(is_unbounded, 0, x.radius)
+        # Backward error: a rounded formula equals the exact one on slightly perturbed inputs.
         rounding = ROUNDING[dtype.name] * magnitude(x.array) if is_rounded else 0
-        for index in range(0, len(STAND_INS), 2):
+        for index in range(0, len(TRIAL_VALUES), 2):
             # Neighbouring operands first move together, then against each other, then at random.
             planned = {0: 1, 2: (-1) ** position}
             draw = planned.get(index) or self._numbers.uniform(-1, 1, shape)
             # Moves of one size could cancel exactly, as they do in a softmax.
             move = (np.sign(draw) + draw) / 2 * radius + draw * rounding
-            yield np.where(is_open, STAND_INS[index], x.array + move).astype(dtype)
-            yield np.where(is_open, STAND_INS[index + 1], x.array - move).astype(dtype)
+            yield np.where(is_unbounded, TRIAL_VALUES[index], x.array + move).astype(dtype)
+            yield np.where(is_unbounded, TRIAL_VALUES[index + 1], x.array - move).astype(dtype)
 
     def _own_rounding(self, inputs: dict[str, Any], y: Any) -> Any:
         share = (SUM_ROUNDING if self._op in NORMS else ROUNDING)[y.dtype.name]
@@ -232,7 +264,7 @@ class Reference:
             name: magnitude(x).astype(x.dtype) if x.dtype.kind == "f" else x
             for name, x in inputs.items()
         }
-        if self._op == "Conv":  # Winograd mixes a filter's taps, so a small one is no more exact.
+        if self._op == "Conv":  # Winograd mixes the taps, so small ones share the others' error.
             taps = terms[self._node.input[1]]
             terms[self._node.input[1]] = np.maximum(taps, taps.mean())
         return radius + SUM_ROUNDING[y.dtype.name] * self._run(terms)[0]
