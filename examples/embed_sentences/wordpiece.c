@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-// BERT takes a longer word for unknown.
+// BERT treats a longer word as unknown.
 enum { kMaxWord = 100, kMaxPieces = 1 << 16, kPieceBytes = kMaxWord + sizeof("##") };
 
 typedef struct Piece {
@@ -20,7 +20,7 @@ struct Vocabulary {
 
 static int CompareTexts(const void* a, const void* b) { return strcmp(a, b); }
 
-// Negative if there is no such piece.
+// Returns the piece's id, or a negative number if there is no such piece.
 static int64_t Find(const Vocabulary* vocabulary, const char* text) {
   const Piece* piece =
       bsearch(text, vocabulary->pieces, vocabulary->size, sizeof(Piece), CompareTexts);
@@ -52,7 +52,7 @@ Vocabulary* ReadVocabulary(const char* path) {
 
 void FreeVocabulary(Vocabulary* vocabulary) { free(vocabulary); }
 
-// Takes the longest piece that fits, again and again. Returns their number, or 0 if none does.
+// Splits a word greedily into the longest pieces. Returns their number, or 0 if that fails.
 static size_t CutWord(const Vocabulary* vocabulary, const char* word, size_t length,
                       int64_t ids[kMaxWord]) {
   if (length > kMaxWord) return 0;

@@ -7,8 +7,8 @@
 
 typedef struct Vocabulary Vocabulary;
 
-// Reads a vocab.txt, with one piece on each line. NULL if that fails, or a special piece is
-// missing.
+// Reads a vocab.txt, with one piece on each line. Returns NULL if that fails, or if a special piece
+// is missing.
 Vocabulary* ReadVocabulary(const char* path);
 void FreeVocabulary(Vocabulary* vocabulary);
 

@@ -93,7 +93,8 @@ class Completion(UserTest):
 
     def test_fish(self) -> None:
         self.check("""mkdir -p empty; cd empty; fish --no-config -c '
-            source "SHARE/fish/vendor_completions.d/granary.fish"; complete --do-complete "LINE"'""")
+            source "SHARE/fish/vendor_completions.d/granary.fish"
+            complete --do-complete "LINE"'""")
 
     def test_a_file_is_left_to_the_shell(self) -> None:
         self.assertEqual(self.shell("granary --complete compile --records ''"), "")

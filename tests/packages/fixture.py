@@ -21,7 +21,7 @@ class UserTest(unittest.TestCase):
         shutil.copytree(SOURCE / "examples", "examples", copy_function=shutil.copyfile)
 
     def shell(self, commands: str) -> str:
-        """The standard output of commands that must succeed."""
+        """Runs commands that must succeed, and returns their standard output."""
         ended = subprocess.run(
             ["bash", "-e", "-o", "pipefail", "-c", commands],
             capture_output=True,

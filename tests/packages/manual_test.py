@@ -1,5 +1,5 @@
-"""Runs the manual. The `sh` and `python` blocks of a page run in order, in one folder. Commands that
-need a network, a GPU or a build stand in `bash` blocks, and only their flags are checked.
+"""Runs the manual. The `sh` and `python` blocks of a page run in order, in one folder. Commands
+that need a network, a GPU or a build stand in `bash` blocks, and only their flags are checked.
 """
 
 import re

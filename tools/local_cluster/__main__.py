@@ -45,7 +45,7 @@ def find_granary(named: str | None) -> str:
 
 def main() -> None:
     arguments = parse_arguments()
-    # As an exception, so that a cluster that is half up goes down again.
+    # Turn SIGTERM into an exception, so that a half-started cluster is stopped again.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     cluster = Cluster(arguments.folder)
     try:

@@ -39,14 +39,14 @@ def run(what: str, command: Sequence[str | Path], variables: dict[str, str] | No
 
 
 def as_database_user() -> list[str]:
-    """What goes before a PostgreSQL command, since those do not run under root's id.
+    """Returns the words to put before a PostgreSQL command, which refuses to run as root.
 
     The other user must still reach the packages and the state, which are often in root's home.
     """
     if os.geteuid() != 0:
         return []
     in_namespace = ["unshare", f"--map-user={NOBODY}", f"--map-group={NOBODY}"]
-    # Containers commonly allow this one, and no namespaces.
+    # Containers that forbid user namespaces commonly allow this instead.
     with_capability = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
     with_capability += ["--securebits=+no_setuid_fixup"]
     with_capability += ["--inh-caps=+dac_override", "--ambient-caps=+dac_override"]
@@ -70,7 +70,7 @@ class Cluster:
         return f"unix:{self._private.resolve() / 'socket'}"
 
     def up(self, workers: int, worker_command: Sequence[str | Path]) -> None:
-        """Leaves nothing running if it fails. The workers get `--server URL` added."""
+        """Starts everything, or nothing if it fails. Each worker also gets `--server URL`."""
         self._claim_folder()
         try:
             # Whoever reaches BuildGrid can write results, so no other user may. The cluster's own
@@ -92,14 +92,14 @@ class Cluster:
     def down(self) -> None:
         if not self.processes.folder.is_dir():
             raise ClusterError(f"{self.folder} holds no cluster")
-        # In this order, so that the workers can report their last tasks.
+        # The workers stop first, so that they can still report their last tasks.
         self.processes.stop([n for n in self.processes.running() if n.startswith("worker")])
         self.processes.stop(["buildgrid"])
         self.processes.stop(["postgres"], signal.SIGINT)
         self._remove_socket()
 
     def start_workers(self, names: Sequence[str], command: Sequence[str | Path]) -> None:
-        """Each name starts with `worker`."""
+        """Waits until they have joined. Each name must start with `worker`, for `down` to see."""
         for name in names:
             self.processes.start(name, command)
         for name in names:
@@ -139,7 +139,7 @@ class Cluster:
         self._private.unlink()
 
     def _start_database(self) -> str:
-        """Returns how to connect to it."""
+        """Starts PostgreSQL with BuildGrid's tables, and returns its connection URL."""
         user, data = as_database_user(), self.folder / "postgres"
         # Other users of this machine can reach the port.
         password, password_file = secrets.token_hex(16), self.folder / "password"

@@ -14,11 +14,11 @@ POLL_SECONDS = 0.02
 
 
 class ClusterError(Exception):
-    """A failure that ends as one message."""
+    """A failure that is shown to the user as one message, without a traceback."""
 
 
 def identity(pid: int) -> str | None:
-    """What tells a live process from any other that has had, or will have, its id."""
+    """Returns a text that identifies a live process even if its id is reused, or else None."""
     try:
         fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
     except OSError:
@@ -29,7 +29,7 @@ def identity(pid: int) -> str | None:
 
 
 class Processes:
-    """Those whose NAME.pid and NAME.log are in one folder."""
+    """Manages named processes, each with NAME.pid and NAME.log in one folder."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -49,7 +49,7 @@ class Processes:
         (self.folder / f"{name}.pid").write_text(identity(process.pid) or "")
 
     def pid(self, name: str) -> int | None:
-        """None unless the very process that was started still runs."""
+        """Returns the id only while the process that was started under this name still runs."""
         path = self.folder / f"{name}.pid"
         record = path.read_text() if path.exists() else ""
         number = record.partition(" ")[0]
@@ -65,8 +65,8 @@ class Processes:
         deadline = time.monotonic() + START_SECONDS
         while not is_ready():
             if not self.pid(name) or time.monotonic() > deadline:
-                last_words = "\n".join(self.log(name).splitlines()[-10:])
-                raise ClusterError(f"{name} did not start:\n{last_words}")
+                log_tail = "\n".join(self.log(name).splitlines()[-10:])
+                raise ClusterError(f"{name} did not start:\n{log_tail}")
             time.sleep(POLL_SECONDS)
 
     def await_line(self, name: str, text: str) -> None:
