@@ -1,4 +1,5 @@
-// Immutable bytes that are cheap to pass around: a view, and whatever keeps it valid.
+// SharedBytes holds immutable bytes that are cheap to copy: a view, and a share in whatever keeps
+// that view valid.
 #pragma once
 
 #include <memory>
@@ -17,6 +18,7 @@ struct SharedBytes {
     return {*owner, owner};
   }
 
+  // Returns a part of the bytes, which keeps all of them alive.
   SharedBytes Slice(size_t offset, size_t size) const { return {view.substr(offset, size), owner}; }
 };
 

@@ -1,4 +1,5 @@
-// A running program whose standard input is a socket to its parent. It is killed with this object.
+// Starts a program whose standard input is a socket to this process. Destroying the ChildProcess
+// kills the program.
 #pragma once
 
 #include <sys/types.h>
@@ -19,8 +20,9 @@ class ChildProcess {
  public:
   enum class Environment : uint8_t { kEmpty, kInherited };
 
-  // All that it prints goes to the descriptor `printed`. Without one, its standard output is the
-  // socket too, and its standard error is the parent's.
+  // Starts `program`, which is looked for on the PATH unless it holds a slash. Its standard output
+  // and error go to the descriptor `printed`. Without one, its standard output is the socket too,
+  // and its standard error is this process's.
   static Result<ChildProcess> Spawn(const std::filesystem::path& program,
                                     std::vector<std::string> arguments, Environment environment,
                                     std::optional<int> printed = std::nullopt);
@@ -30,9 +32,11 @@ class ChildProcess {
   ChildProcess& operator=(ChildProcess&&) = delete;
   ~ChildProcess();
 
+  // Returns this process's end of the socket, which the object still owns.
   int Channel() const { return *channel_; }
 
-  // Kills it, and says how it ended, such as "exited with status 1". Only once.
+  // Kills the program, waits for it, and returns how it ended, such as "exited with status 1". It
+  // may be called only once.
   std::string End();
   bool HasEnded() const { return id_ == 0; }
 

@@ -1,4 +1,4 @@
-// Owns a file descriptor, so that every early return closes it.
+// A Descriptor owns a file descriptor, so that every early return closes it.
 #pragma once
 
 #include <unistd.h>
@@ -28,7 +28,7 @@ class Descriptor {
   int number_;
 };
 
-// Why the last system call failed.
+// Returns the text of errno.
 inline std::string LastSystemError() { return std::generic_category().message(errno); }
 
 }  // namespace granary

@@ -1,4 +1,4 @@
-// SHA-256, which names everything that addresses a store.
+// Computes SHA-256, the hash behind every cache key and every blob's name.
 #pragma once
 
 #include <array>

@@ -1,5 +1,5 @@
-// A user's error and our bug are different things. What a user can cause travels up as a Result
-// and ends as one message; a broken invariant stops the process at a GRANARY_CHECK.
+// Keeps a user's errors apart from our bugs. A failure that a user can cause travels up as a Result
+// and ends as one message. A broken invariant stops the process at a GRANARY_CHECK.
 #pragma once
 
 #include <expected>
@@ -13,7 +13,8 @@
 namespace granary {
 
 struct Error {
-  std::string message;  // Lower case and without a full stop, so that context can go before it.
+  // The message starts in lower case and has no full stop, so that context can go before it.
+  std::string message;
 };
 
 template <typename T>
@@ -32,10 +33,11 @@ Result<T> WithContext(std::string_view context, Result<T> result) {
   return result;
 }
 
+// Reports an internal error and aborts the process.
 [[noreturn]] void Bug(std::string_view what,
                       std::source_location where = std::source_location::current());
 
-// The value of a result that only a bug could have made fail.
+// Returns the value of a result that only a bug could have made fail, and aborts if it did.
 template <typename T>
 T Must(Result<T> result, std::source_location where = std::source_location::current()) {
   if (!result) Bug(result.error().message, where);
@@ -52,5 +54,5 @@ T Must(Result<T> result, std::source_location where = std::source_location::curr
     *std::move(granary_tried);                                                    \
   })
 
-// Always on, unlike assert.
+// Aborts unless the condition holds. Unlike assert, it is in every build.
 #define GRANARY_CHECK(...) ((__VA_ARGS__) ? void() : ::granary::Bug("expected " #__VA_ARGS__))

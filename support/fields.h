@@ -1,5 +1,5 @@
-// The framing of task requests and results: a list of byte strings, each behind its length.
-// One list has one encoding, so the bytes can be hashed into a key.
+// Frames task requests and results as a list of byte strings, each after its length. A list has
+// only one encoding, so the bytes can be hashed into a key.
 #pragma once
 
 #include <cstdint>
@@ -13,12 +13,12 @@ namespace granary {
 
 std::string EncodeFields(const std::vector<std::string_view>& fields);
 
-// The views point into `bytes`.
+// Returns views into `bytes`, or fails if the framing is malformed.
 Result<std::vector<std::string_view>> DecodeFields(std::string_view bytes);
-// Also fails unless there are exactly `count` fields.
+// This overload also fails unless there are exactly `count` fields.
 Result<std::vector<std::string_view>> DecodeFields(std::string_view bytes, size_t count);
 
-// Reads a field that std::to_string wrote.
+// Parses a decimal integer, as std::to_string writes it. Fails if anything follows the digits.
 Result<int64_t> DecodeInteger(std::string_view field);
 
 }  // namespace granary

@@ -1,5 +1,5 @@
-// std::format, with its machinery compiled once instead of in every file that calls it, which
-// halves the time that a typical file takes to build.
+// Wraps std::format so that its machinery is compiled once instead of in every file that calls it.
+// That halves the time that a typical file takes to build.
 #pragma once
 
 #include <format>

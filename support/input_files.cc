@@ -54,7 +54,8 @@ class GuardedMapping {
     return registry;
   }
 
-  // Taking the lock is safe: a fault comes from reading a mapping, which no holder of it does.
+  // Locking in a signal handler is safe here: the fault comes from reading a mapping, which no
+  // holder of the lock does.
   static bool ReplaceByZeros(const char* address) {
     Registry& registry = TheRegistry();
     const std::lock_guard lock(registry.mutex);
@@ -83,8 +84,8 @@ bool Equal(const timespec& a, const timespec& b) {
 }
 
 bool IsUnchanged(const struct stat& before, const struct stat& now) {
-  // A writer can set the time of modification back, but not that of the last change. The latter
-  // also moves with the mode, and with the hard links that build systems make while others read.
+  // A writer can set mtime back, but not ctime. However, ctime also changes with the mode, and with
+  // the hard links that build systems make while others read.
   const bool only_writes_count =
       before.st_nlink == 1 && now.st_nlink == 1 && before.st_mode == now.st_mode;
   return before.st_dev == now.st_dev && before.st_ino == now.st_ino &&
@@ -104,7 +105,7 @@ Result<SharedBytes> InputFiles::Map(const std::filesystem::path& path) {
   NoteInput(path);
   const auto file = std::make_shared<File>();
   file->path = path;
-  // It comes first, so that no change can fall between the two. If it fails, so does the mapping.
+  // Stat before mapping, so that any change after this is seen. If it fails, so does the mapping.
   stat(path.c_str(), &file->status);
   SharedBytes bytes = GRANARY_TRY(MapFile(path));
   files_.push_back(file);

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <atomic>
+#include <condition_variable>
 #include <csignal>
 #include <mutex>
 
@@ -10,33 +11,41 @@ namespace {
 
 constexpr std::array kSignals{SIGINT, SIGTERM, SIGHUP};
 
-std::atomic<int> held_signal = 0;
+std::atomic<int> pending_signal = 0;
 
-std::mutex changing;
+std::mutex holders_mutex;
 int holders = 0;
-std::array<struct sigaction, kSignals.size()> earlier{};
+std::array<struct sigaction, kSignals.size()> earlier_handlers{};
 
 }  // namespace
 
-HeldInterrupt::HeldInterrupt() {
-  const std::lock_guard lock(changing);
+DeferredInterrupt::DeferredInterrupt() {
+  const std::lock_guard lock(holders_mutex);
   if (holders++ > 0) return;
   struct sigaction hold{};
-  hold.sa_handler = [](int signal) { held_signal = signal; };
+  hold.sa_handler = [](int signal) { pending_signal = signal; };
   hold.sa_flags = SA_RESETHAND | SA_RESTART;
   for (size_t i = 0; i < kSignals.size(); ++i) {
-    sigaction(kSignals[i], nullptr, &earlier[i]);
-    if (earlier[i].sa_handler != SIG_IGN) sigaction(kSignals[i], &hold, nullptr);
+    sigaction(kSignals[i], nullptr, &earlier_handlers[i]);
+    if (earlier_handlers[i].sa_handler != SIG_IGN) sigaction(kSignals[i], &hold, nullptr);
   }
 }
 
-HeldInterrupt::~HeldInterrupt() {
-  const std::lock_guard lock(changing);
+DeferredInterrupt::~DeferredInterrupt() {
+  const std::lock_guard lock(holders_mutex);
   if (--holders > 0) return;
-  for (size_t i = 0; i < kSignals.size(); ++i) sigaction(kSignals[i], &earlier[i], nullptr);
-  if (const int signal = held_signal.exchange(0)) raise(signal);
+  for (size_t i = 0; i < kSignals.size(); ++i)
+    sigaction(kSignals[i], &earlier_handlers[i], nullptr);
+  if (const int signal = pending_signal.exchange(0)) raise(signal);
 }
 
-bool HeldInterrupt::HasCome() const { return held_signal != 0; }
+bool DeferredInterrupt::IsPending() const { return pending_signal != 0; }
+
+bool SleepUnlessStopped(std::chrono::duration<double> time, const std::stop_token& stop) {
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  std::condition_variable_any().wait_for(lock, stop, time, [] { return false; });
+  return !stop.stop_requested();
+}
 
 }  // namespace granary

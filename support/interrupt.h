@@ -1,18 +1,26 @@
+// Lets work stop cleanly when it is told to, by a signal or by a stop token.
 #pragma once
+
+#include <chrono>
+#include <stop_token>
 
 namespace granary {
 
-// Holds back SIGINT, SIGTERM and SIGHUP from the whole process, so that there is time to tidy up.
-// When the last of these objects dies, on any thread, the signal that came takes its course. A
-// second one of its kind acts at once.
-class HeldInterrupt {
+// Defers SIGINT, SIGTERM and SIGHUP for the whole process, so that there is time to clean up. When
+// the last of these objects is destroyed, on any thread, a signal that arrived is raised again. A
+// second signal of the same kind acts at once.
+class DeferredInterrupt {
  public:
-  HeldInterrupt();
-  HeldInterrupt(const HeldInterrupt&) = delete;
-  HeldInterrupt& operator=(const HeldInterrupt&) = delete;
-  ~HeldInterrupt();
+  DeferredInterrupt();
+  DeferredInterrupt(const DeferredInterrupt&) = delete;
+  DeferredInterrupt& operator=(const DeferredInterrupt&) = delete;
+  ~DeferredInterrupt();
 
-  bool HasCome() const;
+  // Returns whether a signal has arrived and is waiting to act.
+  bool IsPending() const;
 };
+
+// Sleeps for `time` and returns true, or returns false as soon as `stop` is requested.
+bool SleepUnlessStopped(std::chrono::duration<double> time, const std::stop_token& stop);
 
 }  // namespace granary

@@ -11,15 +11,15 @@ namespace {
 
 void InterruptAnotherThreadUnderTwoHolders() {
   std::signal(SIGTERM, SIG_DFL);
-  const HeldInterrupt outer;
+  const DeferredInterrupt outer;
   {
-    const HeldInterrupt inner;
+    const DeferredInterrupt inner;
     std::thread([] { raise(SIGTERM); }).join();
   }
-  if (outer.HasCome()) std::fputs("still held", stderr);
+  if (outer.IsPending()) std::fputs("still held", stderr);
 }
 
-TEST(HeldInterruptDeathTest, ActsWhenTheLastHolderDies) {
+TEST(HeldInterruptDeathTest, ActsWhenTheLastOneIsDestroyed) {
   EXPECT_EXIT(InterruptAnotherThreadUnderTwoHolders(), testing::KilledBySignal(SIGTERM),
               "still held");
 }

@@ -1,3 +1,4 @@
+// Summarises repeated timings by their median.
 #pragma once
 
 #include <algorithm>
@@ -5,6 +6,7 @@
 
 namespace granary {
 
+// Requires at least one value.
 inline double Median(std::vector<double> values) {
   std::ranges::sort(values);
   return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;

@@ -1,4 +1,4 @@
-// A file that touches no file system, for tools that take only paths.
+// Makes files that exist only in memory, for tools that take nothing but paths.
 #pragma once
 
 #include <string>
@@ -9,9 +9,10 @@
 
 namespace granary {
 
-// It is closed in programs that this one starts, unless it is duplicated.
+// Returns a file that holds `bytes`. Child processes do not inherit it unless it is duplicated.
 Result<Descriptor> MakeMemoryFile(std::string_view bytes);
 
+// Returns a path that names the file within this process, for as long as it is open.
 inline std::string PathOf(const Descriptor& file) { return Format("/proc/self/fd/{}", *file); }
 
 }  // namespace granary

@@ -6,17 +6,17 @@
 #include <set>
 #include <system_error>
 
-#include "support/destination.h"
+#include "support/file.h"
 
 namespace granary {
 namespace {
 
 namespace fs = std::filesystem;
 
-std::mutex noting;
+std::mutex inputs_mutex;
 std::set<fs::path> noted_inputs;
 
-// What the path will lead to once its missing folders are made.
+// Returns what the path will lead to once its missing folders are made.
 fs::path RealPath(const fs::path& path) {
   std::error_code error;
   const fs::path real = fs::weakly_canonical("." / path, error);
@@ -26,12 +26,12 @@ fs::path RealPath(const fs::path& path) {
 }  // namespace
 
 void NoteInput(const fs::path& path) {
-  const std::lock_guard lock(noting);
+  const std::lock_guard lock(inputs_mutex);
   noted_inputs.insert(path);
 }
 
 OutputGuard::OutputGuard() {
-  const std::lock_guard lock(noting);
+  const std::lock_guard lock(inputs_mutex);
   for (const fs::path& path : noted_inputs) {
     if (const std::optional<FileId> file = RegularFileAt(path)) inputs_.emplace(*file, path);
   }

@@ -1,5 +1,5 @@
-// Keeps a command from writing over its own inputs, or from writing two outputs to one file. Files
-// are compared by what they are and not by their names, so no symbolic or hard link gets past.
+// Keeps a command from writing over its own inputs, or from writing two outputs to one file. Inputs
+// are compared by device and inode rather than by name, so no symbolic or hard link gets past.
 #pragma once
 
 #include <sys/types.h>
@@ -13,11 +13,11 @@
 
 namespace granary {
 
-// Counts a file among this process's inputs. Reading one through support/input_files.h or
-// support/user_file.h does so already: this is for those that other code opens.
+// Records a file as an input of this process. support/input_files.h and support/user_file.h do so
+// themselves, so call this only for files that other code opens.
 void NoteInput(const std::filesystem::path& path);
 
-// Guards the inputs that were noted before it was made.
+// An OutputGuard protects the inputs that were noted before it was constructed.
 class OutputGuard {
  public:
   OutputGuard();

@@ -1,3 +1,5 @@
+// A TemporaryFolder is a new folder under $TMPDIR. Destroying it removes the folder and all that it
+// holds.
 #pragma once
 
 #include <filesystem>
@@ -7,7 +9,6 @@
 
 namespace granary {
 
-// A new folder under TMPDIR, which goes with this object, whatever it holds by then.
 class TemporaryFolder {
  public:
   static Result<TemporaryFolder> Create();

@@ -1,4 +1,4 @@
-// What tests in every folder need: a Result's value or message, a folder to write in, a long text.
+// Holds the small helpers that tests in every folder use.
 #pragma once
 
 #include <gmock/gmock.h>
@@ -14,7 +14,7 @@
 
 namespace granary {
 
-// The value of a result. A failure ends the test with its message.
+// Returns the value of a result. A failure ends the test with its message.
 template <typename T>
 T Ok(Result<T> result, std::source_location where = std::source_location::current()) {
   if (!result)
@@ -27,7 +27,7 @@ std::string MessageOf(const Result<T>& result) {
   return result ? "(no error)" : result.error().message;
 }
 
-// A new, empty folder that Bazel removes after the test.
+// Makes an empty folder, which Bazel removes after the test.
 inline std::filesystem::path NewTestFolder() {
   static int count = 0;
   std::filesystem::path folder = Format("{}/folder{}", testing::TempDir(), count++);

@@ -1,4 +1,4 @@
-// What a build did when. Thread-safe.
+// A Timeline records what a build did and when, for --trace. It is thread-safe.
 #pragma once
 
 #include <chrono>
@@ -14,16 +14,16 @@ class Timeline {
   using Clock = std::chrono::steady_clock;
 
   struct Span {
-    std::string track;  // Who did it.
+    std::string track;  // Says who did the work, such as "driver", "task" or "farm".
     std::string name;
     Clock::time_point start;
     Clock::time_point end;
   };
 
-  // Until this is called it keeps nothing. It must come before any other thread's call.
+  // Starts recording; until then, spans are dropped. Call it before other threads use the timeline.
   void Enable() { is_enabled_ = true; }
 
-  // The span ends now.
+  // Adds a span that ends at the time of the call.
   void Add(std::string_view track, std::string_view name, Clock::duration length) {
     if (!is_enabled_) return;
     const Clock::time_point end = Clock::now();
@@ -31,7 +31,7 @@ class Timeline {
     spans_.push_back({std::string(track), std::string(name), end - length, end});
   }
 
-  // Returns what `work` does.
+  // Calls `work`, adds a span for it, and returns its result.
   auto Measure(std::string_view track, std::string_view name, auto work) {
     const Clock::time_point start = Clock::now();
     auto result = work();

@@ -29,6 +29,12 @@ Result<std::string> ReadUserText(const std::filesystem::path& path) {
   return text;
 }
 
+Status CheckFormatVersion(uint64_t version, uint64_t newest, std::string_view label) {
+  if (version <= newest) return {};
+  return Fail("it is for a newer Granary: it has {0} {1}, and this reads {0} {2}", label, version,
+              newest);
+}
+
 bool HasExtension(const std::filesystem::path& path, const char* extension) {
   return strcasecmp(path.extension().c_str(), extension) == 0;
 }

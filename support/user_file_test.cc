@@ -25,5 +25,12 @@ TEST(UserText, NamesWhatItIsInstead) {
   EXPECT_THAT(MessageOf(Read("version https://git-lfs.github.com/spec/v1\n")), HasSubstr("LFS"));
 }
 
+TEST(FormatVersion, OnlyANewerOneIsRefused) {
+  EXPECT_TRUE(CheckFormatVersion(1, 2));
+  EXPECT_TRUE(CheckFormatVersion(2, 2));
+  EXPECT_EQ(MessageOf(CheckFormatVersion(3, 2)),
+            "it is for a newer Granary: it has version 3, and this reads version 2");
+}
+
 }  // namespace
 }  // namespace granary
