@@ -36,77 +36,45 @@ cc_library(
     name = "build_log",
     srcs = ["build_log.cc"],
     hdrs = ["build_log.h"],
-    implementation_deps = ["//support:output_guard"],
     deps = [
         ":build_record",
         ":local_store",
         "//support",
-        "//support:descriptor",
         "@deps//:zstd",
-    ],
-)
-
-cc_library(
-    name = "database",
-    srcs = [
-        "database.cc",
-        "rocksdb_setup.cc",
-        "rocksdb_setup.h",
-        "salvage.cc",
-        "sst_file.cc",
-    ],
-    hdrs = [
-        "database.h",
-        "row_store.h",
-        "salvage.h",
-        "sst_file.h",
-    ],
-    visibility = ["//visibility:private"],
-    deps = [
-        "//support",
-        "@deps//:rocksdb",
-    ],
-)
-
-cc_library(
-    name = "file_lock",
-    srcs = ["file_lock.cc"],
-    hdrs = ["file_lock.h"],
-    visibility = ["//visibility:private"],
-    deps = [
-        "//support",
-        "//support:descriptor",
     ],
 )
 
 cc_library(
     name = "local_store",
     srcs = [
-        "held_store.cc",
+        "database.cc",
+        "exclusive_store.cc",
         "local_store.cc",
         "rebuild.cc",
         "rebuild.h",
+        "rocksdb_setup.cc",
+        "rocksdb_setup.h",
+        "salvage.cc",
+        "salvage.h",
+        "sst_file.cc",
+        "sst_file.h",
         "store_folder.cc",
-        "store_folder.h",
-        "store_socket.cc",
         "tables.cc",
         "tables.h",
-        "use_log.cc",
-        "use_log.h",
     ],
     hdrs = [
-        "held_store.h",
+        "database.h",
+        "exclusive_store.h",
         "local_store.h",
-        "store_socket.h",
-        "store_stats.h",
+        "row_store.h",
+        "store.h",
+        "store_folder.h",
     ],
     deps = [
         ":cache",
-        ":database",
-        ":file_lock",
         "//support",
-        "//support:descriptor",
         "//support:digest",
+        "@deps//:rocksdb",
     ],
 )
 
@@ -128,16 +96,15 @@ cc_test(
     name = "cache_test",
     srcs = [
         "build_log_test.cc",
-        "held_store_test.cc",
+        "exclusive_store_test.cc",
         "local_store_test.cc",
         "testing.h",
     ],
     data = [":test_writer"],
+    shard_count = 2,
     deps = [
         ":build_log",
         ":cache",
-        ":database",
-        ":file_lock",
         ":local_store",
         "//support",
         "//support:testing",

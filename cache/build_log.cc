@@ -25,7 +25,7 @@ constexpr uint64_t kLeastBound = uint64_t{16} << 20;
 constexpr size_t kMaxRecordBytes = size_t{256} << 20;
 constexpr std::string_view kFrameMagic = "\x28\xB5\x2F\xFD";
 
-// By their numbers, which rise.
+// Returns the log's files by number. A later file has a higher one.
 Result<std::map<int64_t, fs::path>> ListSegments(const fs::path& folder) {
   std::map<int64_t, fs::path> segments;
   for (const fs::path& path : GRANARY_TRY(ListFolder(folder))) {
@@ -40,7 +40,8 @@ uint64_t SizeOf(const fs::path& segment) {
   return removed_meanwhile ? 0 : size;
 }
 
-// Processes that find the last one full at the same time all choose the same next.
+// Returns the file to append to, deleting old ones if it starts a new one. Processes that find the
+// last file full at the same time all choose the same next one.
 Result<fs::path> SegmentWithRoom(const fs::path& folder, uint64_t bound) {
   const std::map<int64_t, fs::path> segments = GRANARY_TRY(ListSegments(folder));
   if (segments.empty()) return folder / "0";
@@ -68,7 +69,8 @@ std::string Frame(std::string_view record) {
 
 class FrameReader {
  public:
-  // Takes the first frame off `bytes`. If that is damaged, takes all up to the next.
+  // Removes the first frame from `bytes` and decodes it. If it is damaged, skips to the next frame
+  // and fails.
   Result<BuildRecord> Take(std::string_view& bytes) {
     const size_t frame = ZSTD_findFrameCompressedSize(bytes.data(), bytes.size());
     const uint64_t size = ZSTD_getFrameContentSize(bytes.data(), bytes.size());
@@ -101,7 +103,7 @@ Status AppendToLog(const StoreOptions& store, const BuildRecord& build) {
   const std::string frame = Frame(Encode(build));
   const fs::path segment = GRANARY_TRY(SegmentWithRoom(folder, MaxLogBytes(store)));
   const Descriptor file(open(segment.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666));
-  // In one call, so that no other process's bytes come between.
+  // Write it in one call, so that no other process's bytes come in between.
   if (!file || write(*file, frame.data(), frame.size()) != std::ssize(frame))
     return Fail("cannot write {}: {}", segment.string(), LastSystemError());
   return {};
@@ -110,7 +112,7 @@ Status AppendToLog(const StoreOptions& store, const BuildRecord& build) {
 Result<size_t> ReadLog(const StoreOptions& store,
                        const std::function<void(const BuildRecord&)>& visit, size_t newest_files) {
   const fs::path folder = store.folder / kLogFolder;
-  const std::string name = Format("cache '{}'", store.folder.string());
+  const std::string name = StoreName(store.folder);
   std::error_code unreadable;
   const auto is_absent = [&](const fs::path& path) {
     return !fs::exists(path, unreadable) && !unreadable;

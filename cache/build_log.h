@@ -1,5 +1,6 @@
-// The builds that used a store, in files beside its database. Any number of processes append at
-// once, with no lock, so that a warm build never waits for a writer or opens the database to write.
+// The build log records each build that used a store, in files beside the database. Any number of
+// processes may append at once without a lock, so a warm build never waits for a writer or opens
+// the database to write.
 #pragma once
 
 #include <cstddef>
@@ -11,14 +12,14 @@
 
 namespace granary {
 
-// Past this, the oldest builds go.
+// Returns the log's size limit, past which its oldest builds are deleted.
 uint64_t MaxLogBytes(const StoreOptions& store);
 
-// Does nothing unless the folder holds a store.
+// Appends one build to the log. Does nothing unless the folder already holds a store.
 Status AppendToLog(const StoreOptions& store, const BuildRecord& build);
 
-// Visits the builds, oldest first. Returns how many it had to skip: those that are damaged, and
-// those of a newer format. With `newest_files`, it reads only so many of the log's.
+// Visits the builds, oldest first, from the last `newest_files` of the log's files. Returns how
+// many it skipped because they are damaged or of another format.
 Result<size_t> ReadLog(const StoreOptions& store,
                        const std::function<void(const BuildRecord&)>& visit,
                        size_t newest_files = SIZE_MAX);

@@ -1,6 +1,7 @@
 #include "cache/build_record.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <span>
 #include <utility>
@@ -15,6 +16,8 @@ using Fields = std::vector<std::string_view>;
 constexpr std::string_view kFormat = "granary build 1";
 constexpr size_t kFieldsBeforeTasks = 11;
 constexpr size_t kFieldsBeforeRuns = 8;
+constexpr std::array kTaskKinds{TaskRecord::Kind::kKernel, TaskRecord::Kind::kLink,
+                                TaskRecord::Kind::kClientAction};
 
 // Keeps sums far from overflow, whatever time or size a server's client claims.
 constexpr int64_t kMaxCount = int64_t{1} << 40;
@@ -41,9 +44,13 @@ Result<LogTime> DecodeTime(std::string_view field) {
   return LogTime(LogTime::duration(GRANARY_TRY(DecodeCount(field, 1000 * kMaxCount))));
 }
 
-template <typename Enum>
-Result<Enum> DecodeEnum(std::string_view field, Enum last) {
-  return static_cast<Enum>(GRANARY_TRY(DecodeCount(field, std::to_underlying(last))));
+template <typename Enum, size_t kCount>
+Result<Enum> DecodeEnum(std::string_view field, const std::array<Enum, kCount>& values) {
+  const int64_t number = GRANARY_TRY(DecodeInteger(field));
+  for (const Enum value : values) {
+    if (std::to_underlying(value) == number) return value;
+  }
+  return Fail("{} is out of range", number);
 }
 
 std::string Encode(const TaskRecord& task) {
@@ -64,9 +71,9 @@ Result<TaskRecord> DecodeTask(std::string_view bytes) {
   TaskRecord task;
   if (fields.size() < kFieldsBeforeRuns || fields[1].size() != task.key.bytes.size())
     return Fail("a task is malformed");
-  task.kind = GRANARY_TRY(DecodeEnum(fields[0], TaskRecord::Kind::kAction));
+  task.kind = GRANARY_TRY(DecodeEnum(fields[0], kTaskKinds));
   std::ranges::copy(fields[1], task.key.bytes.begin());
-  task.source = GRANARY_TRY(DecodeEnum(fields[2], Source::kCompiledRemotely));
+  task.source = GRANARY_TRY(DecodeEnum(fields[2], kSources));
   task.seconds = GRANARY_TRY(DecodeSeconds(fields[3]));
   task.bytes = GRANARY_TRY(DecodeCount(fields[4]));
   const Fields origins = GRANARY_TRY(DecodeFields(fields[5]));

@@ -1,5 +1,5 @@
-// Remembers the results of tasks by key. Calls are in bulk, because each one costs a lock or a
-// round trip. A cache may forget any result at any time, but never returns a damaged one.
+// A Cache remembers the results of tasks by key. Calls are in bulk, because each one costs a lock
+// or a round trip. A cache may forget any result at any time, but never returns a damaged one.
 #pragma once
 
 #include <cstdint>
@@ -14,7 +14,8 @@
 
 namespace granary {
 
-// Names bytes, as the Remote Execution API does. That of a task's request is its key.
+// Identifies bytes by their hash and size, as the Remote Execution API does. A task's key is the
+// SizedDigest of its request.
 struct SizedDigest {
   Digest digest;
   int64_t size = 0;
@@ -37,7 +38,7 @@ class Cache {
  public:
   virtual ~Cache() = default;
 
-  // One answer for each key, in order. A miss is no failure.
+  // Returns one answer for each key, in order. A miss is an empty answer, not a failure.
   virtual Result<std::vector<std::optional<CachedResult>>> LookUp(
       std::span<const SizedDigest> keys) = 0;
 

@@ -65,7 +65,7 @@ Status Database::OpenToKeep(const std::filesystem::path& folder, uint64_t max_by
   GRANARY_TRY(Find(folder));
   rocksdb::Options options = GRANARY_TRY(RocksDbOptions());
   options.max_open_files = 256;
-  // The log and a few unmerged files of this size lie on the disk beside the rows.
+  // The log and a few uncompacted files of this size take room on the disk besides the rows.
   options.write_buffer_size = std::clamp(max_bytes / 16, kSstFileBytes / 64, 4 * kSstFileBytes);
   logs_commits_ = true;
   return Check(rocksdb::DB::Open(options, folder, &db_));
@@ -96,7 +96,7 @@ void Database::Put(std::string_view key, std::string_view value) {
 void Database::Delete(std::string_view key) { GRANARY_CHECK(batch_->Delete(key).ok()); }
 
 Status Database::Commit() {
-  // Where Save follows at once, a log would only be one more thing for readers to open.
+  // When Save follows at once, a write-ahead log would only be one more file for readers to open.
   rocksdb::WriteOptions options;
   options.disableWAL = !logs_commits_;
   const auto batch = std::exchange(batch_, std::make_unique<rocksdb::WriteBatch>());
@@ -107,11 +107,11 @@ Status Database::Commit() {
 Status Database::Save() {
   if (is_stuck_) return Fail("an earlier write failed");
   GRANARY_TRY(CheckWrite(db_->Flush({})));
-  // Closing would cancel the merges, and every writer would leave one more file behind.
+  // Closing would cancel compaction, and every writer would leave one more file behind.
   rocksdb::WaitForCompactOptions options;
   options.timeout = kMaxMergeTime;
   const rocksdb::Status merged = db_->WaitForCompact(options);
-  // The data is safe by now, and a later writer goes on merging.
+  // The data is safe by now, and a later writer continues the compaction.
   return merged.IsTimedOut() ? Status() : Check(merged);
 }
 
@@ -124,7 +124,7 @@ Status Database::Reopen(const std::filesystem::path& folder, uint64_t max_bytes)
 }
 
 Status Database::CheckWrite(const rocksdb::Status& status) {
-  // From a full disk it recovers by itself.
+  // RocksDB recovers from a full disk by itself.
   if (status.IsIOError() && !status.IsNoSpace()) is_stuck_ = true;
   return Check(status);
 }

@@ -1,6 +1,6 @@
-// A RocksDB database, set up to be opened for one bulk operation and closed again, thousands of
-// times, or else to stay open. The caller sees to it that a writer is alone: no other process can
-// read beside one. Any number of threads may read, while one at a time changes rows.
+// Wraps a RocksDB database, which is either opened for one bulk operation at a time or kept open by
+// a server. The caller must lock out all other processes while it writes. Any number of threads may
+// read, while one at a time changes rows.
 #pragma once
 
 #include <atomic>
@@ -23,27 +23,28 @@ class WriteBatch;
 
 namespace granary {
 
-// Of a sorted file that is meant for CreateFrom. A folder that holds one is no database yet.
+// Marks an SST file that is written for CreateFrom. A folder that holds one is not yet a database.
 inline constexpr std::string_view kUnfinishedExtension = ".new";
 
-// Whether this is a sorted file or a write-ahead log, by its name.
+// Returns whether the name is that of an SST file or a write-ahead log.
 bool HoldsRows(const std::filesystem::path& file);
 
 class Database final : public RowStore {
  public:
-  // Makes a database in `folder` of sorted files that lie there and share no range of keys. Returns
-  // false, and leaves those files, if the disk has no room for the database's own.
+  // Makes a database in `folder` from SST files that lie there and whose key ranges do not overlap.
+  // Returns false, and leaves those files, if the disk has no room for the database's own.
   static Result<bool> CreateFrom(const std::filesystem::path& folder,
                                  const std::vector<std::string>& files);
 
   Database();
   ~Database() override;
 
-  // Changes no file. A database that does not exist reads as empty.
+  // Opens the database without changing any file. One that does not exist reads as empty.
   Status OpenToRead(const std::filesystem::path& folder);
-  // Creates the database if need be.
+  // Opens the database, creating it if need be. Commits are lost unless Save follows.
   Status OpenToWrite(const std::filesystem::path& folder);
-  // The same, for a long life with about `max_bytes` of rows. Commits outlive a kill without Save.
+  // Opens or creates the database for long use with about `max_bytes` of rows. Commits go to a
+  // write-ahead log, so they survive a kill without Save.
   Status OpenToKeep(const std::filesystem::path& folder, uint64_t max_bytes);
 
   Result<std::optional<std::string>> Get(std::string_view key) override;
@@ -52,19 +53,21 @@ class Database final : public RowStore {
   void Delete(std::string_view key) override;
   Status Commit() override;
 
-  // Makes the commits durable, and finishes the merging of files that they call for.
+  // Makes the commits durable, and waits a limited time for the compactions that they trigger.
   Status Save();
 
-  // After most kinds of failed write, RocksDB takes no other until it is opened again.
+  // Returns whether a write has failed in a way that makes RocksDB refuse others until Reopen.
   bool IsStuck() const { return is_stuck_; }
-  // As OpenToKeep, while no other thread uses it. If this fails, it can still be read.
+  // Closes the database and calls OpenToKeep. No other thread may be using it. If that fails, it is
+  // left open for reading if possible.
   Status Reopen(const std::filesystem::path& folder, uint64_t max_bytes);
 
-  // Whether some failure lay with the files' contents, not with the disk or the permissions.
+  // Returns whether any failure so far came from the files' contents, rather than from a lack of
+  // room or of permission.
   bool IsDamaged() const { return is_damaged_; }
 
  private:
-  // Whether there is a database. Fails if there are only the remains of one.
+  // Returns whether the folder holds a database. Fails if it holds only the remains of one.
   Result<bool> Find(const std::filesystem::path& folder);
   Status Check(const rocksdb::Status& status);
   Status CheckWrite(const rocksdb::Status& status);

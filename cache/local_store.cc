@@ -8,19 +8,19 @@
 #include "cache/rebuild.h"
 #include "cache/store_folder.h"
 #include "cache/tables.h"
-#include "cache/use_log.h"
 
 namespace granary {
 namespace {
 
 namespace fs = std::filesystem;
 
-// Past this, a lookup folds the log in itself, since a writer may never come.
+// When the use log holds more keys than this, a lookup applies it to the database itself, since a
+// writer may never come.
 constexpr uint64_t kMaxLoggedUses = 8192;
 
 using Operation = std::function<Status(Database&)>;
 
-enum class Access {
+enum class OpenMode {
   kInspect,  // Changes nothing.
   kRead,     // Changes nothing, unless the database is damaged.
   kWrite,
@@ -31,12 +31,12 @@ struct Attempt {
   bool met_damage;
 };
 
-// The caller holds the lock.
-Attempt Run(const fs::path& folder, Access access, const Operation& operation) {
+// Opens the database and runs the operation once. The caller holds the lock.
+Attempt Run(const fs::path& folder, OpenMode mode, const Operation& operation) {
   if (Status format = CheckFormat(folder); !format) return {std::move(format), true};
   Database database;
   const Status status = [&] -> Status {
-    if (access != Access::kWrite) {
+    if (mode != OpenMode::kWrite) {
       GRANARY_TRY(database.OpenToRead(folder / kDatabaseFolder));
       return operation(database);
     }
@@ -48,32 +48,28 @@ Attempt Run(const fs::path& folder, Access access, const Operation& operation) {
   return {status, !status && database.IsDamaged()};
 }
 
-std::string Name(const StoreOptions& options) {
-  return Format("cache '{}'", options.folder.string());
-}
-
 // Runs the operation under the lock. Where there is no store yet, only a write runs at all.
-Status Transact(const StoreOptions& options, const StoreWarning& warn, Access access,
+Status Transact(const StoreOptions& options, const StoreWarning& warn, OpenMode mode,
                 const Operation& operation) {
-  if (access != Access::kWrite) {
+  if (mode != OpenMode::kWrite) {
     if (!GRANARY_TRY(HoldsStore(options.folder))) return {};
     const Descriptor shared = GRANARY_TRY(LockToRead(options));
-    const auto [status, met_damage] = Run(options.folder, access, operation);
+    const auto [status, met_damage] = Run(options.folder, mode, operation);
     if (!met_damage) return status;
-    if (access == Access::kInspect) return Fail("it is damaged ({})", status.error().message);
+    if (mode == OpenMode::kInspect) return Fail("it is damaged ({})", status.error().message);
   }
-  // A reader tries again, so that of all who met the damage, only one repairs the store.
-  const Descriptor alone = GRANARY_TRY(LockToWrite(options));
-  const auto [status, met_damage] = Run(options.folder, access, operation);
+  // A reader that met damage retries under the exclusive lock, so that only one process repairs it.
+  const Descriptor exclusive = GRANARY_TRY(LockToWrite(options));
+  const auto [status, met_damage] = Run(options.folder, mode, operation);
   if (!met_damage) return status;
   const std::string repaired = GRANARY_TRY(RepairStore(options.folder, status.error()));
-  if (warn) warn(Format("{}: {}", Name(options), repaired));
-  return Run(options.folder, access, operation).status;
+  if (warn) warn(Format("{}: {}", StoreName(options.folder), repaired));
+  return Run(options.folder, mode, operation).status;
 }
 
-Status Use(const StoreOptions& options, const StoreWarning& warn, Access access,
-           const Operation& operation) {
-  return WithContext(Name(options), Transact(options, warn, access, operation));
+Status TransactInContext(const StoreOptions& options, const StoreWarning& warn, OpenMode mode,
+                         const Operation& operation) {
+  return WithContext(StoreName(options.folder), Transact(options, warn, mode, operation));
 }
 
 }  // namespace
@@ -85,39 +81,42 @@ Result<std::vector<std::optional<CachedResult>>> LocalStore::LookUp(
     std::span<const SizedDigest> keys) {
   std::vector<std::optional<CachedResult>> answers(keys.size());
   uint64_t logged_uses = 0;
-  GRANARY_TRY(Use(options_, warn_, Access::kRead, [&](Database& database) -> Status {
-    std::vector<Digest> hits;
-    for (size_t i = 0; i < keys.size(); ++i) {
-      answers[i] = GRANARY_TRY(ReadResult(database, keys[i].digest));
-      if (answers[i]) hits.push_back(keys[i].digest);
-    }
-    logged_uses = AppendUses(options_.folder / kUseLog, hits);
-    return {};
-  }));
+  GRANARY_TRY(
+      TransactInContext(options_, warn_, OpenMode::kRead, [&](Database& database) -> Status {
+        std::vector<Digest> hits;
+        for (size_t i = 0; i < keys.size(); ++i) {
+          answers[i] = GRANARY_TRY(ReadResult(database, keys[i].digest));
+          if (answers[i]) hits.push_back(keys[i].digest);
+        }
+        logged_uses = AppendUses(options_.folder / kUseLog, hits);
+        return {};
+      }));
   // The answers are good whether or not this works.
   if (logged_uses > kMaxLoggedUses) {
-    std::ignore = Use(options_, warn_, Access::kWrite, [](Database&) { return Status(); });
+    std::ignore =
+        TransactInContext(options_, warn_, OpenMode::kWrite, [](Database&) { return Status(); });
   }
   return answers;
 }
 
 Status LocalStore::Write(std::span<const CacheEntry> entries) {
-  return Use(options_, warn_, Access::kWrite, [&](Database& database) {
+  return TransactInContext(options_, warn_, OpenMode::kWrite, [&](Database& database) {
     return WriteResults(database, entries, options_.max_bytes);
   });
 }
 
 Result<StoreStats> LocalStore::Stats() const {
   StoreStats stats;
-  GRANARY_TRY(Use(options_, warn_, Access::kInspect, [&](Database& database) -> Status {
-    stats = GRANARY_TRY(CountRows(database));
-    return {};
-  }));
+  GRANARY_TRY(
+      TransactInContext(options_, warn_, OpenMode::kInspect, [&](Database& database) -> Status {
+        stats = GRANARY_TRY(CountRows(database));
+        return {};
+      }));
   return stats;
 }
 
 Status LocalStore::Verify() const {
-  return Use(options_, warn_, Access::kInspect, [](Database& database) -> Status {
+  return TransactInContext(options_, warn_, OpenMode::kInspect, [](Database& database) -> Status {
     const size_t damaged = GRANARY_TRY(FindDamagedResults(database)).size();
     if (damaged > 0) return Fail("{} of its results failed their digest check", damaged);
     return {};
@@ -125,8 +124,9 @@ Status LocalStore::Verify() const {
 }
 
 Status LocalStore::CollectGarbage() {
-  const Descriptor alone = GRANARY_TRY(WithContext(Name(options_), LockToWrite(options_)));
-  return WithContext(Name(options_), ShrinkStore(options_.folder, options_.max_bytes));
+  const Descriptor exclusive =
+      GRANARY_TRY(WithContext(StoreName(options_.folder), LockToWrite(options_)));
+  return WithContext(StoreName(options_.folder), ShrinkStore(options_.folder, options_.max_bytes));
 }
 
 }  // namespace granary

@@ -6,7 +6,7 @@
 #include <random>
 
 #include "cache/database.h"
-#include "cache/file_lock.h"
+#include "cache/store_folder.h"
 #include "cache/testing.h"
 #include "support/file.h"
 #include "support/testing.h"
@@ -320,7 +320,7 @@ TEST_F(Store, SomeoneElsesFilesAreLeftUntouched) {
 
 TEST_F(Store, GivesUpOnALockThatIsNeverReleased) {
   Ok(Write(store_, 0, 1));
-  LocalStore store({.folder = folder_, .lock_patience = std::chrono::milliseconds(10)});
+  LocalStore store({.folder = folder_, .lock_timeout = std::chrono::milliseconds(10)});
   {
     const Descriptor reader = Ok(LockFile(folder_ / "lock", LockMode::kShared, {}));
     EXPECT_THAT(Ok(Hits(store, 0, 1)), ElementsAre(0));

@@ -5,7 +5,6 @@
 #include "cache/salvage.h"
 #include "cache/store_folder.h"
 #include "cache/tables.h"
-#include "cache/use_log.h"
 
 namespace granary {
 namespace {
@@ -14,7 +13,7 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kNoRoom = "No space left on device";
 
-// If the disk is too full for all that the bound allows, the least recently used give way. Returns
+// Saves at most `max_bytes` of results, and evicts more if the disk is too full for those. Returns
 // how many results are left.
 Result<uint64_t> SaveWithin(const fs::path& folder, Salvage& rows, uint64_t max_bytes) {
   GRANARY_TRY(MarkUsed(rows, TakeUses(folder / kUseLog)));
@@ -51,7 +50,8 @@ Status ShrinkStore(const fs::path& folder, uint64_t max_bytes) {
   Salvage rows(folder / kDatabaseFolder);
   GRANARY_TRY(rows.Load());
   const uint64_t damaged = GRANARY_TRY(DropDamagedRows(rows));
-  // Rewriting would lose everything, which is worth it only to a user who has asked for room.
+  // If the disk takes no writes, rewriting loses everything. Do that only if the store is over its
+  // limit.
   if (!GRANARY_TRY(rows.CanReuseRoom()) && GRANARY_TRY(CountRows(rows)).bytes <= max_bytes) {
     if (damaged > 0) return Fail("cannot drop {} damaged results: {}", damaged, kNoRoom);
     return {};

@@ -28,7 +28,7 @@ bool HasHeadroom() {
   return pages != MAP_FAILED && munmap(pages, kHeadroomBytes) == 0;
 }
 
-// RocksDB keeps only the text of most errors of the system.
+// RocksDB keeps only the text of most system errors, not their numbers.
 bool IsSystemError(const rocksdb::Status& status, int number) {
   return status.IsIOError() && status.ToString().ends_with(std::generic_category().message(number));
 }
@@ -43,7 +43,7 @@ Result<rocksdb::Options> RocksDbOptions() {
   options.compression = rocksdb::kLZ4Compression;
   options.target_file_size_base = kSstFileBytes;
   options.max_bytes_for_level_base = kSstFileBytes;
-  // No commit depends on an earlier one for being right, so those after a damaged one are kept.
+  // Each commit is valid without the earlier ones, so those after a damaged one are kept.
   options.wal_recovery_mode = rocksdb::WALRecoveryMode::kSkipAnyCorruptedRecords;
 
   // Opening starts no threads, and reads a table only when a key leads to it.

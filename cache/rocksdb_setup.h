@@ -1,4 +1,4 @@
-// How the store configures RocksDB, and what RocksDB's failures mean to it.
+// Configures RocksDB for the store, and classifies its failures.
 #pragma once
 
 #include <rocksdb/options.h>
@@ -10,15 +10,16 @@
 
 namespace granary {
 
-// A writer merges files while it holds the lock, so they are small and each merge is short.
+// A writer compacts while it holds the lock, so files are small to keep each compaction short.
 inline constexpr uint64_t kSstFileBytes = uint64_t{8} << 20;
 
 // Fails if the process has too little memory left for RocksDB to start.
 Result<rocksdb::Options> RocksDbOptions();
 
-// Whether the failure lies with a file's contents, and not with room, limits or permissions.
+// Returns whether the failure comes from a file's contents, and not from room, limits or
+// permissions.
 bool IsDamage(const rocksdb::Status& status);
-// Whether the disk, or the user's share of it, is full.
+// Returns whether the disk is full, or the user's quota is used up.
 bool IsLackOfRoom(const rocksdb::Status& status);
 
 }  // namespace granary

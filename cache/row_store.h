@@ -1,4 +1,5 @@
-// Rows of bytes in the order of their keys: what the store's tables are kept in.
+// A RowStore is an ordered key-value store. The code in tables.h works on one, whether it is a live
+// Database or the Salvage of a damaged one.
 #pragma once
 
 #include <functional>

@@ -19,7 +19,7 @@ namespace fs = std::filesystem;
 
 // Values up to this size stay in memory. That is all of them but the blobs.
 constexpr size_t kSmallValueBytes = 64;
-// Of values whose files have been deleted to make room.
+// This limits the values that are kept in memory because their files were deleted to make room.
 constexpr uint64_t kMaxBytesInMemory = uint64_t{512} << 20;
 constexpr size_t kMaxOpenFiles = 64;
 // RocksDB's sequence numbers have 56 bits.
@@ -58,7 +58,7 @@ Status Salvage::Load() {
     if (!HoldsRows(path)) continue;
     File& file = files_.emplace_back(path);
     const bool is_log = path.extension() == ".log";
-    // What an unfinished Save wrote is later than all that it read.
+    // The rows that an unfinished Save wrote are newer than all those that it read.
     const uint64_t number = path.extension() == kUnfinishedExtension
                                 ? DecodeInteger(path.stem().string()).value_or(0)
                                 : 0;
@@ -129,7 +129,7 @@ Status Salvage::Remove(File& file) {
 }
 
 Status Salvage::RemoveAllButRows() {
-  // First of all, so that RocksDB never takes the files that follow for a database.
+  // Remove this first, so that RocksDB never takes the files that follow for a database.
   GRANARY_TRY(RemovePath(folder_ / "CURRENT"));
   open_files_.clear();
   for (File& file : files_) file.rows = 0;
@@ -191,7 +191,8 @@ Result<bool> Salvage::Save() {
   GRANARY_TRY(RemoveAllButRows());
   if (rows_.empty()) return true;
   std::vector<std::string> saved;
-  // Backwards, since the blobs sort first, and a file that also holds later rows could not go.
+  // Go backwards. The blobs sort first, and going forwards could not delete a file of blobs that
+  // also holds later rows.
   for (Cursor next = rows_.rbegin(); next != rows_.rend();) {
     const File* const file = GRANARY_TRY(SaveNextFile(next));
     if (file == nullptr) return false;

@@ -1,8 +1,9 @@
-// The rows of a closed database, taken straight from its sorted files and its logs, and written
-// back as a new one. So it needs no file to be whole, and almost no room on the disk: an old file
-// goes as soon as its rows are in new ones, or are in memory if the disk is full.
+// Reads the rows of a closed database straight from its SST files and logs, and writes them back as
+// a new database. No file needs to be intact, and almost no free disk is needed: each old file is
+// deleted as soon as its rows are in new ones, or are in memory if the disk is full.
 //
-// It holds every key in memory. No file changes before Save. The caller is alone with the folder.
+// It holds every key in memory. No row on the disk changes before Save. The caller must have the
+// folder to itself.
 #pragma once
 
 #include <cstdint>
@@ -25,8 +26,9 @@ class Salvage final : public RowStore {
  public:
   explicit Salvage(std::filesystem::path folder) : folder_(std::move(folder)) {}
 
-  // Whether the disk takes a write once some room is freed. Others may have a prior claim to it,
-  // and Save would then lose rows. This deletes only files that no database needs.
+  // Returns whether the disk accepts a write after some space is freed. If it does not, as when
+  // others have a prior claim to the space, Save would lose rows. This deletes only files that no
+  // database needs.
   Result<bool> CanReuseRoom() const;
 
   // Finds the latest version of each row that is not damaged.
@@ -47,12 +49,12 @@ class Salvage final : public RowStore {
  private:
   struct File {
     std::filesystem::path path;
-    size_t rows = 0;  // That have yet to be saved elsewhere.
+    size_t rows = 0;  // How many of its rows are not yet saved elsewhere.
   };
 
   struct Row {
     uint64_t sequence = 0;
-    File* file = nullptr;              // Null if it is on no disk.
+    File* file = nullptr;              // Null if the row exists only in memory.
     std::optional<std::string> value;  // None if it must be read from the file.
   };
 

@@ -18,7 +18,7 @@
 namespace granary {
 namespace {
 
-// A stretch of keys that cannot be read is probed at two to this power of places.
+// A range of keys that cannot be read is bisected this many times in search of intact blocks.
 constexpr int kProbeDepth = 8;
 
 Status UnlessDamage(const rocksdb::Status& status) {
@@ -26,7 +26,7 @@ Status UnlessDamage(const rocksdb::Status& status) {
   return Fail("{}", status.ToString());
 }
 
-// None if the iterator is at no row.
+// Returns nothing if the iterator is not at a row.
 std::optional<RowVersion> VersionAt(const rocksdb::Iterator& row) {
   rocksdb::ParsedEntryInfo entry;
   if (!row.Valid() || !rocksdb::ParseEntry(row.key(), rocksdb::BytewiseComparator(), &entry).ok())
@@ -82,7 +82,7 @@ class SstScan {
     return position;
   }
 
-  // Looks for whole blocks strictly between the two positions.
+  // Looks for intact blocks strictly between the two positions.
   Status Probe(uint64_t low, uint64_t high, int depth) {
     if (depth == 0 || high <= low || high - low < 2) return {};
     const uint64_t middle = low + ((high - low) / 2);
@@ -136,7 +136,8 @@ Result<std::optional<std::string>> SstFile::Get(std::string_view key) {
   return std::string(*version->value);
 }
 
-// Only RocksDB's repair reads a log by itself. It turns it into a sorted file, here in memory.
+// Only RocksDB's RepairDB can read a log by itself. It converts the log to an SST file, here in
+// memory.
 Status SstFile::ForEachInLog(const std::filesystem::path& log, const Visitor& visit) {
   std::string bytes;
   GRANARY_TRY(UnlessDamage(rocksdb::ReadFileToString(rocksdb::Env::Default(), log, &bytes)));

@@ -1,5 +1,5 @@
-// RocksDB's sorted files of rows, read and written one at a time, with no database around them.
-// Damage is no failure here: what it hides is passed over.
+// Reads and writes RocksDB's sorted files of rows (SST files) one at a time, without a database.
+// Damage is not a failure here: the rows that it hides are skipped.
 #pragma once
 
 #include <cstdint>
@@ -35,11 +35,11 @@ class SstFile {
   static Result<std::unique_ptr<SstFile>> Open(const std::filesystem::path& path);
   ~SstFile();
 
-  // Visits the rows of the blocks that are whole, in no order, and some perhaps twice.
+  // Visits the rows of the intact blocks in no particular order. A row may be visited twice.
   Status ForEach(const Visitor& visit);
   Result<std::optional<std::string>> Get(std::string_view key);
 
-  // The same for a write-ahead log.
+  // Does the same as ForEach, for a write-ahead log.
   static Status ForEachInLog(const std::filesystem::path& log, const Visitor& visit);
 
  private:
@@ -51,7 +51,7 @@ class SstFile {
   std::unique_ptr<rocksdb::Iterator> row_;  // Null if the file cannot be read at all.
 };
 
-// Returns false, and leaves no file, if the disk has no room for it.
+// Writes the rows as one file. Returns false, and leaves no file, if the disk has no room for it.
 Result<bool> WriteSstFile(const std::filesystem::path& path,
                           const std::map<std::string_view, std::string>& rows);
 

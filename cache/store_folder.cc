@@ -1,11 +1,20 @@
 #include "cache/store_folder.h"
 
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
 #include <algorithm>
+#include <cerrno>
 #include <functional>
 #include <ranges>
+#include <thread>
 
-#include "cache/file_lock.h"
+#include "support/descriptor.h"
 #include "support/file.h"
+#include "support/format.h"
 
 namespace granary {
 namespace {
@@ -15,10 +24,11 @@ namespace fs = std::filesystem;
 constexpr std::string_view kFormatFile = "format";
 constexpr std::string_view kLockFile = "lock";
 
-// Twice, so that a flipped bit cannot pass for another version.
+// The line appears twice, so that one flipped bit cannot pass for another version.
 constexpr std::string_view kFormat = "granary store 1\ngranary store 1\n";
 
-// Whether `text` is our format, whole, cut short or with some bytes changed.
+// Returns whether `text` is our format marker, whether intact, cut short or with some bytes
+// changed.
 bool ResemblesFormat(std::string_view text) {
   if (kFormat.starts_with(text)) return true;
   const size_t half = text.size() / 2;
@@ -35,11 +45,15 @@ Result<bool> Exists(const fs::path& path) {
   return exists;
 }
 
+// flock has no timeout of its own, short of a signal.
+constexpr auto kPollInterval = std::chrono::milliseconds(2);
+
 }  // namespace
 
 Result<bool> HoldsStore(const fs::path& folder) {
   if (folder.empty()) return Fail("no folder is set");
-  // In this order, because another process may be creating the store, format first.
+  // Check the contents first: another process may be creating the store, and it writes the format
+  // file before them.
   const bool has_contents =
       GRANARY_TRY(Exists(folder / kDatabaseFolder)) || GRANARY_TRY(Exists(folder / kUseLog));
   if (!GRANARY_TRY(Exists(folder / kFormatFile))) {
@@ -62,7 +76,7 @@ Status RestoreFormat(const fs::path& folder) {
 }
 
 Result<Descriptor> LockToRead(const StoreOptions& options) {
-  return LockFile(options.folder / kLockFile, LockMode::kShared, options.lock_patience);
+  return LockFile(options.folder / kLockFile, LockMode::kShared, options.lock_timeout);
 }
 
 Result<Descriptor> LockToWrite(const StoreOptions& options) {
@@ -71,12 +85,62 @@ Result<Descriptor> LockToWrite(const StoreOptions& options) {
     fs::create_directories(options.folder, error);
     if (error) return Fail("cannot create the folder: {}", error.message());
   }
-  Descriptor lock = GRANARY_TRY(
-      LockFile(options.folder / kLockFile, LockMode::kExclusive, options.lock_patience));
+  Descriptor lock =
+      GRANARY_TRY(LockFile(options.folder / kLockFile, LockMode::kExclusive, options.lock_timeout));
   if (!GRANARY_TRY(HoldsStore(options.folder))) {
     GRANARY_TRY(WriteFile(options.folder / kFormatFile, kFormat));
   }
   return lock;
+}
+
+Result<Descriptor> LockFile(const std::filesystem::path& path, LockMode mode,
+                            std::chrono::milliseconds timeout) {
+  const bool is_shared = mode == LockMode::kShared;
+  // NFS grants an exclusive lock only on a file that is open for writing.
+  const int access = is_shared ? O_RDONLY : O_RDWR;
+  Descriptor file(open(path.c_str(), access | O_CREAT | O_CLOEXEC | O_NONBLOCK, 0666));
+  if (!file) return Fail("cannot open the lock: {}", LastSystemError());
+
+  const auto deadline = std::chrono::steady_clock::now() + timeout;
+  while (flock(*file, (is_shared ? LOCK_SH : LOCK_EX) | LOCK_NB) != 0) {
+    if (errno != EWOULDBLOCK) return Fail("cannot take the lock: {}", LastSystemError());
+    if (std::chrono::steady_clock::now() > deadline) {
+      return Fail("still locked by another process after {} ms", timeout.count());
+    }
+    std::this_thread::sleep_for(kPollInterval);
+  }
+  return file;
+}
+
+uint64_t AppendUses(const std::filesystem::path& log, std::span<const Digest> keys) {
+  if (keys.empty()) return 0;
+  const Descriptor file(
+      open(log.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NONBLOCK, 0666));
+  if (!file || write(*file, keys.data(), keys.size_bytes()) < 0) return 0;
+  return std::max<off_t>(lseek(*file, 0, SEEK_CUR), 0) / sizeof(Digest);
+}
+
+std::vector<Digest> TakeUses(const std::filesystem::path& log) {
+  const SharedBytes bytes = MapFile(log).value_or(SharedBytes{});
+  std::vector<Digest> keys(bytes.view.size() / sizeof(Digest));
+  bytes.view.copy(reinterpret_cast<char*>(keys.data()), keys.size() * sizeof(Digest));
+  unlink(log.c_str());
+  return keys;
+}
+
+StoreSocket::StoreSocket(const std::filesystem::path& folder)
+    : folder_(open(folder.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC)) {}
+
+std::string StoreSocket::Path() const { return Format("/proc/self/fd/{}/socket", *folder_); }
+
+bool StoreSocket::IsListening() const {
+  if (!folder_) return false;
+  sockaddr_un address{.sun_family = AF_UNIX};
+  Path().copy(address.sun_path, sizeof(address.sun_path) - 1);
+  const Descriptor probe(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  // A server that is hung, or that is not open to this user, holds the store all the same.
+  return connect(*probe, reinterpret_cast<const sockaddr*>(&address), sizeof(address)) == 0 ||
+         errno == EAGAIN || errno == EACCES;
 }
 
 }  // namespace granary

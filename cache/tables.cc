@@ -10,11 +10,11 @@
 namespace granary {
 namespace {
 
-// A row's key is one of these letters and then, but for the tally, a digest.
+// A row's key is one of these letters, followed by a digest except in the row of counters.
 constexpr std::string_view kBlobs = "b";
 constexpr std::string_view kResults = "r";
 constexpr std::string_view kBlobSizes = "s";  // So that eviction need not read the blobs.
-constexpr std::string_view kTally = "t";
+constexpr std::string_view kCounters = "t";
 
 struct ResultRow {
   Digest blob;
@@ -22,14 +22,14 @@ struct ResultRow {
   uint64_t last_use = 0;
 };
 
-struct Tally {
-  uint64_t uses = 0;   // The store's clock, which unlike a real one never runs backwards.
+struct Counters {
+  uint64_t uses = 0;   // A logical clock for eviction, which never runs backwards.
   uint64_t bytes = 0;  // Exact after an eviction, and otherwise an upper bound.
 };
 
 // Rows are stored as they lie in memory.
 static_assert(std::endian::native == std::endian::little);
-static_assert(sizeof(ResultRow) == 48 && sizeof(Tally) == 16);
+static_assert(sizeof(ResultRow) == 48 && sizeof(Counters) == 16);
 
 template <typename Row>
 std::string_view Encode(const Row& row) {
@@ -62,15 +62,15 @@ Result<std::map<Digest, Row>> ReadTable(RowStore& database, std::string_view tab
   return rows;
 }
 
-Result<Tally> ReadTally(RowStore& database) {
-  return GRANARY_TRY(ReadRow<Tally>(database, kTally)).value_or(Tally{});
+Result<Counters> ReadCounters(RowStore& database) {
+  return GRANARY_TRY(ReadRow<Counters>(database, kCounters)).value_or(Counters{});
 }
 
 // Eviction reads every result's row, so it makes room for many more writes.
 uint64_t BytesAfterEviction(uint64_t max_bytes) { return max_bytes - max_bytes / 10; }
 
-Status CommitWith(RowStore& database, const Tally& tally) {
-  database.Put(kTally, Encode(tally));
+Status CommitWith(RowStore& database, const Counters& counters) {
+  database.Put(kCounters, Encode(counters));
   return database.Commit();
 }
 
@@ -95,33 +95,33 @@ uint64_t LargestResult(uint64_t max_bytes) {
 }
 
 Status WriteResults(RowStore& database, std::span<const CacheEntry> entries, uint64_t max_bytes) {
-  Tally tally = GRANARY_TRY(ReadTally(database));
+  Counters counters = GRANARY_TRY(ReadCounters(database));
   std::set<Digest> written;
   for (const auto& [key, result] : entries) {
-    const ResultRow row{Sha256(result.bytes), result.seconds, ++tally.uses};
+    const ResultRow row{Sha256(result.bytes), result.seconds, ++counters.uses};
     database.Put(RowKey(kResults, key.digest), Encode(row));
-    tally.bytes += kBytesPerResult;
+    counters.bytes += kBytesPerResult;
     // A blob that the store already has is written again, in case that copy is damaged.
     if (!written.insert(row.blob).second) continue;
     const uint64_t size = result.bytes.size();
     database.Put(RowKey(kBlobs, row.blob), result.bytes);
     database.Put(RowKey(kBlobSizes, row.blob), Encode(size));
-    tally.bytes += size;
+    counters.bytes += size;
   }
-  GRANARY_TRY(CommitWith(database, tally));
-  if (tally.bytes <= max_bytes) return {};
+  GRANARY_TRY(CommitWith(database, counters));
+  if (counters.bytes <= max_bytes) return {};
   return Evict(database, BytesAfterEviction(max_bytes));
 }
 
 Status MarkUsed(RowStore& database, std::span<const Digest> keys) {
-  Tally tally = GRANARY_TRY(ReadTally(database));
+  Counters counters = GRANARY_TRY(ReadCounters(database));
   for (const Digest& key : keys) {
     auto row = GRANARY_TRY(ReadRow<ResultRow>(database, RowKey(kResults, key)));
     if (!row) continue;
-    row->last_use = ++tally.uses;
+    row->last_use = ++counters.uses;
     database.Put(RowKey(kResults, key), Encode(*row));
   }
-  return CommitWith(database, tally);
+  return CommitWith(database, counters);
 }
 
 Status DeleteResults(RowStore& database, std::span<const Digest> keys) {
@@ -136,13 +136,13 @@ Status Evict(RowStore& database, uint64_t max_bytes) {
                     [](const auto& result) { return result.second.last_use; });
 
   auto unclaimed_blobs = GRANARY_TRY(ReadTable<uint64_t>(database, kBlobSizes));
-  Tally tally = GRANARY_TRY(ReadTally(database));
-  tally.bytes = 0;
+  Counters counters = GRANARY_TRY(ReadCounters(database));
+  counters.bytes = 0;
   for (const auto& [key, row] : newest_first) {
     const auto blob = unclaimed_blobs.find(row.blob);
     const uint64_t cost = kBytesPerResult + (blob == unclaimed_blobs.end() ? 0 : blob->second);
-    if (cost <= max_bytes - tally.bytes) {
-      tally.bytes += cost;
+    if (cost <= max_bytes - counters.bytes) {
+      counters.bytes += cost;
       unclaimed_blobs.erase(row.blob);
     } else {
       database.Delete(RowKey(kResults, key));
@@ -152,7 +152,7 @@ Status Evict(RowStore& database, uint64_t max_bytes) {
     database.Delete(RowKey(kBlobs, blob));
     database.Delete(RowKey(kBlobSizes, blob));
   }
-  return CommitWith(database, tally);
+  return CommitWith(database, counters);
 }
 
 Result<StoreStats> CountRows(RowStore& database) {
@@ -191,15 +191,15 @@ Result<uint64_t> DropDamagedRows(RowStore& database) {
   }
   for (const auto& [blob, size] : sizes) database.Put(RowKey(kBlobSizes, blob), Encode(size));
 
-  Tally tally = GRANARY_TRY(ReadTally(database));
+  Counters counters = GRANARY_TRY(ReadCounters(database));
   uint64_t dropped = 0;
   for (const auto& [key, row] : GRANARY_TRY(ReadTable<ResultRow>(database, kResults))) {
-    tally.uses = std::max(tally.uses, row.last_use);
+    counters.uses = std::max(counters.uses, row.last_use);
     if (sizes.contains(row.blob)) continue;
     database.Delete(RowKey(kResults, key));
     ++dropped;
   }
-  GRANARY_TRY(CommitWith(database, tally));
+  GRANARY_TRY(CommitWith(database, counters));
   return dropped;
 }
 

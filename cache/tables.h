@@ -1,5 +1,5 @@
-// The rows of the local store, which docs/formats/store.md lays out: results by key, and the
-// blobs that they name by digest. Each function that changes rows commits them together.
+// Implements the local store's tables, which docs/formats/store.md lays out: results by key, and
+// the blobs that they name by digest. Each function that changes rows commits its changes together.
 #pragma once
 
 #include <cstdint>
@@ -9,26 +9,26 @@
 
 #include "cache/cache.h"
 #include "cache/row_store.h"
-#include "cache/store_stats.h"
+#include "cache/store.h"
 
 namespace granary {
 
 // A result whose blob is absent, or does not match its digest, is a miss.
 Result<std::optional<CachedResult>> ReadResult(RowStore& database, const Digest& key);
 
-// The size of a result, without reading or checking it.
+// Returns the size of a result, without reading or checking it.
 Result<std::optional<uint64_t>> ResultSize(RowStore& database, const Digest& key);
 
-// The largest result that eviction does not drop as soon as it is written.
+// Returns the size of the largest result that eviction does not drop as soon as it is written.
 uint64_t LargestResult(uint64_t max_bytes);
 
 // Stores the entries as the most recently used. If the store may then be over `max_bytes`, evicts.
 Status WriteResults(RowStore& database, std::span<const CacheEntry> entries, uint64_t max_bytes);
 
-// Makes these the most recently used, the last one most of all. Passes over unknown keys.
+// Marks these results as the most recently used, in order. Unknown keys are ignored.
 Status MarkUsed(RowStore& database, std::span<const Digest> keys);
 
-// Leaves their blobs for Evict.
+// Deletes the results' rows. Their blobs stay until the next Evict.
 Status DeleteResults(RowStore& database, std::span<const Digest> keys);
 
 // Keeps the most recently used results that fit in `max_bytes`, and only the blobs that they name.
@@ -36,12 +36,12 @@ Status Evict(RowStore& database, uint64_t max_bytes);
 
 Result<StoreStats> CountRows(RowStore& database);
 
-// The keys that have a row, but that ReadResult would miss.
+// Returns the keys that have a row, but that ReadResult would miss.
 Result<std::vector<Digest>> FindDamagedResults(RowStore& database);
 
-// Makes the tables agree after any loss of rows: drops the blobs that fail their digests and the
-// results that lack one, and works out the sizes and the clock again. Returns how many results it
-// dropped.
+// Makes the tables consistent after any loss of rows. It drops the blobs that fail their digests
+// and the results that lack a blob, and recomputes the sizes and the use counter. Returns how many
+// results it dropped.
 Result<uint64_t> DropDamagedRows(RowStore& database);
 
 }  // namespace granary

@@ -11,7 +11,7 @@ namespace granary {
 namespace {
 
 Status WritePairs(const char* folder, int first, int end) {
-  LocalStore store({.folder = folder, .lock_patience = std::chrono::minutes(1)});
+  LocalStore store({.folder = folder, .lock_timeout = std::chrono::minutes(1)});
   for (int number = first; number < end; number += 2) {
     const std::array pair = {NumberedEntry(number), NumberedEntry(number + 1)};
     GRANARY_TRY(store.Write(pair));

@@ -1,5 +1,5 @@
-// Entries that follow from a number, so that any process can check what another one wrote, and
-// damage to the files that hold them.
+// Makes test entries that follow from a number, so that any process can check what another one
+// wrote, and damages the files that hold them.
 #pragma once
 
 #include <filesystem>

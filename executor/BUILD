@@ -38,8 +38,6 @@ cc_library(
         ":channel",
         ":executor",
         "//support",
-        "//support:child_process",
-        "//support:descriptor",
     ],
 )
 

@@ -2,18 +2,27 @@
 
 #include <sys/socket.h>
 
+#include <algorithm>
+#include <array>
 #include <cerrno>
 #include <span>
+#include <utility>
 
 namespace granary {
 namespace {
 
-// In the host's byte order, since both ends are on one machine.
+// This is sent in the host's byte order, since both ends are on one machine.
 struct Header {
   uint64_t kind;
   uint64_t size;
   double seconds;
 };
+
+bool IsMessageKind(uint64_t number) {
+  using enum MessageKind;
+  return std::ranges::any_of(std::array{kRequest, kResult, kFailure},
+                             [&](MessageKind kind) { return std::to_underlying(kind) == number; });
+}
 
 Status CheckSize(uint64_t size) {
   if (size <= kMaxMessageBytes) return {};
@@ -52,7 +61,7 @@ Status SendMessage(int socket, MessageKind kind, std::string_view bytes, double 
 Result<Message> ReceiveMessage(int socket) {
   Header header{};
   GRANARY_TRY(ReceiveAll(socket, std::as_writable_bytes(std::span(&header, 1))));
-  if (header.kind > std::to_underlying(MessageKind::kFailure)) return Fail("malformed message");
+  if (!IsMessageKind(header.kind)) return Fail("malformed message");
   GRANARY_TRY(CheckSize(header.size));
   Message message{static_cast<MessageKind>(header.kind), std::string(header.size, '\0'),
                   header.seconds};

@@ -1,6 +1,7 @@
-// How a ProcessPool talks to a task program: one request, then one result or failure, over a socket
-// pair that is the program's standard input. Unlike a plain pipe, a socket can be written without
-// the risk of SIGPIPE, and without changing how the whole process treats that signal.
+// Carries messages between a TaskProcess and its task program: one request, and then one result or
+// failure. They go over a socket pair that is the program's standard input. Unlike a pipe, a socket
+// can be written without the risk of SIGPIPE, and without changing how the whole process treats
+// that signal.
 #pragma once
 
 #include <cstdint>
@@ -19,7 +20,7 @@ enum class MessageKind : uint8_t { kRequest, kResult, kFailure };
 struct Message {
   MessageKind kind;
   std::string bytes;
-  double seconds;  // That the task took. Zero in a request.
+  double seconds;  // How long the task took. It is zero in a request.
 };
 
 // Both block until the whole message has passed, and fail if the other end is gone.

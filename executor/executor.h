@@ -1,5 +1,5 @@
-// Runs tasks somewhere. A task is a pure function from request bytes to result bytes, so where it
-// runs, and beside what, changes nothing.
+// An Executor runs tasks, on this machine or another. A task is a pure function from request bytes
+// to result bytes, so where it runs, and beside what, changes nothing.
 #pragma once
 
 #include <cstddef>
@@ -14,8 +14,8 @@ namespace granary {
 
 struct TaskOutput {
   std::string bytes;
-  double seconds = 0;       // Spent in the task itself, without queueing or transfer.
-  bool was_cached = false;  // The executor remembered it, and ran nothing.
+  double seconds = 0;       // The time in the task itself, without queueing or transfer.
+  bool was_cached = false;  // The executor answered from its own cache, and ran nothing.
 };
 
 class Executor {

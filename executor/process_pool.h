@@ -1,7 +1,7 @@
-// Runs tasks on this machine, in child processes that stay warm from one task to the next. A crash
-// costs only the task that was running. The program's `main` is ServeTasks.
+// A ProcessPool runs tasks on this machine, in child processes that are reused from one task to the
+// next. A crash costs only the task that was running. The program's `main` must call ServeTasks.
 //
-// Not thread-safe. The children die with the pool, and with the thread that started them.
+// It is not thread-safe. The children die with the pool, and with the thread that started them.
 #pragma once
 
 #include <filesystem>
@@ -16,7 +16,7 @@ namespace granary {
 
 class ProcessPool final : public Executor {
  public:
-  // Starts nothing: a process is spawned only when a task finds none idle.
+  // The constructor starts nothing. A process is spawned only when a task finds none idle.
   ProcessPool(std::filesystem::path program, int max_processes,
               std::vector<std::string> arguments = {}, ProgramChecks checks = {});
   ~ProcessPool() override;

@@ -57,14 +57,14 @@ TEST(ProcessPool, AFailureKeepsItsProcess) {
   EXPECT_THAT(answers, ElementsAre(answers[2], "error: no such thing", answers[0]));
 }
 
-TEST(ProcessPool, ACrashCostsOneTaskAndQuotesOnlyItsWords) {
+TEST(ProcessPool, ACrashCostsOneTaskAndQuotesOnlyItsOutput) {
   ProcessPool pool(kTask, 1);
   EXPECT_THAT(Answers(pool, {"print earlier", "abort last\nwords\n", "echo a", "exit", "echo b"}),
               ElementsAre("", "error: the task was killed by signal 6 (Aborted): last words", "a",
                           "error: the task exited with status 3", "b"));
 }
 
-TEST(ProcessPool, ATalkativeTaskNeitherBlocksNorFloodsTheMessage) {
+TEST(ProcessPool, AVerboseTaskNeitherBlocksNorFloodsTheMessage) {
   ProcessPool pool(kTask, 1);
   const std::string message = Answers(pool, {"exit " + std::string(1'000'000, 'x') + "end"})[0];
   EXPECT_THAT(message, testing::EndsWith("xend"));

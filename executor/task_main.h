@@ -1,4 +1,4 @@
-// The `main` of a task program: the other end of a ProcessPool, or a remote action.
+// Provides the `main` of a task program, which a ProcessPool or a remote executor runs.
 #pragma once
 
 #include <functional>

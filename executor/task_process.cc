@@ -14,8 +14,8 @@ namespace {
 
 constexpr off_t kMaxQuotedBytes = 2000;
 
-// The end of what was printed, as one line.
-std::string Quote(int printed) {
+// Returns the end of what was printed, as one line.
+std::string TailOf(int printed) {
   const off_t size = lseek(printed, 0, SEEK_END);
   const off_t start = std::max<off_t>(size - kMaxQuotedBytes, 0);
   std::string text(kMaxQuotedBytes, '\0');
@@ -25,7 +25,7 @@ std::string Quote(int printed) {
   return start > 0 ? "..." + text : text;
 }
 
-Status Ask(const std::function<Status()>& check) { return check ? check() : Status(); }
+Status RunCheck(const std::function<Status()>& check) { return check ? check() : Status(); }
 
 }  // namespace
 
@@ -37,10 +37,10 @@ Result<std::unique_ptr<TaskProcess>> TaskProcess::Spawn(const std::filesystem::p
   if (!printed || fcntl(*printed, F_SETFL, O_APPEND) != 0)
     return Fail("cannot start {}: {}", program.string(), LastSystemError());
   arguments.emplace_back(kServeFlag);
-  GRANARY_TRY(Ask(checks.program));
+  GRANARY_TRY(RunCheck(checks.program));
   ChildProcess child =
       GRANARY_TRY(ChildProcess::Spawn(program, std::move(arguments), environment, *printed));
-  GRANARY_TRY(Ask(checks.program));
+  GRANARY_TRY(RunCheck(checks.program));
   return std::make_unique<TaskProcess>(std::move(child), std::move(printed), std::move(checks));
 }
 
@@ -58,9 +58,9 @@ Status TaskProcess::StartTask(std::string_view request) {
 Result<TaskOutput> TaskProcess::FinishTask() {
   Result<Message> reply = ReceiveMessage(Channel());
   if (!reply) return Crashed();
-  // A later crash is not to be blamed on what this task printed.
+  // Clear the output, so that the message for a later crash does not quote this task's.
   std::ignore = ftruncate(*printed_, 0);
-  GRANARY_TRY(Ask(checks_.helpers));
+  GRANARY_TRY(RunCheck(checks_.helpers));
   if (reply->kind != MessageKind::kResult) return Fail("{}", reply->bytes);
   return TaskOutput{std::move(reply->bytes), reply->seconds};
 }
@@ -72,7 +72,7 @@ bool TaskProcess::IsAlive() const {
 
 std::unexpected<Error> TaskProcess::Crashed() {
   const std::string end = child_.End();
-  const std::string printed = Quote(*printed_);
+  const std::string printed = TailOf(*printed_);
   return Fail("the task {}{}{}", end, printed.empty() ? "" : ": ", printed);
 }
 

@@ -1,5 +1,5 @@
-// One running task program, seen from its parent. It runs one task at a time, and is killed
-// when this object is destroyed.
+// A TaskProcess is one running task program, seen from its parent. It runs one task at a time, and
+// destroying the object kills it.
 #pragma once
 
 #include <filesystem>
@@ -16,17 +16,18 @@
 
 namespace granary {
 
-// Says whether files are still the ones that results are keyed by. Any may be left out.
+// Checks that the executables are still those whose digests are in the results' keys. Either check
+// may be empty.
 struct ProgramChecks {
-  // Asked before and after the program starts. From then on the kernel keeps its code as it is.
+  // Called before and after the program starts. From then on, the kernel keeps its code unchanged.
   std::function<Status()> program;
-  // Asked after each task, for the programs that tasks start.
+  // Called after each task, to check the programs that tasks start, such as ptxas.
   std::function<Status()> helpers;
 };
 
 class TaskProcess {
  public:
-  // `arguments` come before those of ServeTasks.
+  // Starts the program, with `arguments` before those that ServeTasks reads.
   static Result<std::unique_ptr<TaskProcess>> Spawn(
       const std::filesystem::path& program, std::vector<std::string> arguments,
       ChildProcess::Environment environment = ChildProcess::Environment::kEmpty,
@@ -34,21 +35,23 @@ class TaskProcess {
 
   TaskProcess(ChildProcess child, Descriptor&& printed, ProgramChecks checks);
 
-  // If the process dies, these fail with the way it ended and the last that the task printed.
+  // StartTask sends a request, and FinishTask waits for its result. If the process dies, they fail
+  // with how it ended and the last text that it printed.
   Status StartTask(std::string_view request);
   Result<TaskOutput> FinishTask();
 
-  // Becomes readable when FinishTask has something to report.
+  // Returns a descriptor that becomes readable when FinishTask has something to report.
   int Channel() const { return child_.Channel(); }
 
-  // Between tasks: whether the process is still there to take another.
+  // Returns whether the process can take another task. Call it only between tasks.
   bool IsAlive() const;
 
  private:
   std::unexpected<Error> Crashed();
 
   ChildProcess child_;
-  Descriptor printed_;  // Its stdout and stderr: a file in memory, which unlike a pipe never fills.
+  // Holds its stdout and stderr in a memory file, which unlike a pipe never fills.
+  Descriptor printed_;
   ProgramChecks checks_;
 };
 

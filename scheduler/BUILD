@@ -22,7 +22,6 @@ cc_library(
         "//cache:build_record",
         "//executor",
         "//support",
-        "//support:timeline",
     ],
 )
 

@@ -4,7 +4,7 @@
 
 namespace granary {
 
-// Returns the misses.
+// Calls `on_found` for each hit, and returns the indices of the misses.
 Result<std::vector<size_t>> Farm::LookUp(std::span<const Job* const> jobs,
                                          const OnFound& on_found) {
   std::vector<std::optional<CachedResult>> answers(jobs.size());
@@ -14,7 +14,7 @@ Result<std::vector<size_t>> Farm::LookUp(std::span<const Job* const> jobs,
     if (auto found = options_.cache->LookUp(keys)) {
       answers = *std::move(found);
     } else {
-      GRANARY_TRY(Tolerate(found.error(), "continuing without it"));
+      GRANARY_TRY(WarnOrFail(found.error(), "continuing without it"));
       options_.cache = nullptr;
     }
   }
@@ -41,7 +41,7 @@ Status Farm::Obtain(std::span<const Job* const> jobs, const OnFound& on_found,
     if (output) {
       const Source source = output->was_cached ? Source::kRemoteHit : Source::kCompiledRemotely;
       on_found(misses[index], {std::move(output->bytes), source, output->seconds});
-    } else if (!Tolerate(output.error(), "compiling locally")) {
+    } else if (!WarnOrFail(output.error(), "compiling locally")) {
       return on_failed(misses[index], output.error());
     }
     return Executor::Next::kContinue;
@@ -49,16 +49,16 @@ Status Farm::Obtain(std::span<const Job* const> jobs, const OnFound& on_found,
   return {};
 }
 
-Status Farm::Share(std::span<const CacheEntry> entries) {
+Status Farm::Upload(std::span<const CacheEntry> entries) {
   if (options_.cache == nullptr || !options_.uploads || entries.empty()) return {};
   const Status written = options_.cache->Write(entries);
   if (written) return {};
-  GRANARY_TRY(Tolerate(written.error(), "uploading no more"));
+  GRANARY_TRY(WarnOrFail(written.error(), "uploading no more"));
   options_.uploads = false;
   return {};
 }
 
-Status Farm::Tolerate(const Error& error, std::string_view consequence) {
+Status Farm::WarnOrFail(const Error& error, std::string_view consequence) {
   if (options_.is_required) return std::unexpected(error);
   if (const auto warn = std::exchange(warn_, nullptr))
     warn(Format("{}; {}", error.message, consequence));

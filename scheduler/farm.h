@@ -1,4 +1,5 @@
-// The scheduler's dealings with other machines, which see only whole jobs.
+// The Farm is the scheduler's use of a remote cache and a remote executor. They see only whole
+// jobs, never their stages.
 #pragma once
 
 #include <functional>
@@ -11,11 +12,12 @@
 
 namespace granary {
 
+// The cache and the executor are not owned, and either may be null.
 struct FarmOptions {
   Cache* cache = nullptr;
   Executor* executor = nullptr;
-  bool uploads = true;        // What is compiled locally goes to the cache.
-  bool is_one_server = true;  // Or else what the executor compiles goes to the cache too.
+  bool uploads = true;        // Whether what is compiled here is uploaded to the cache.
+  bool is_one_server = true;  // If false, what the executor compiles is uploaded to the cache too.
   bool is_required = false;   // A failure is an error, instead of a warning.
 };
 
@@ -32,15 +34,17 @@ class Farm {
   // that a required executor cannot run.
   Status Obtain(std::span<const Job* const> jobs, const OnFound& on_found,
                 const OnFailed& on_failed);
-  // For an outcome that `on_found` got.
+  // Returns whether an outcome that `on_found` received still needs uploading to the cache.
   bool CacheLacks(Source source) const {
     return source == Source::kCompiledRemotely && !options_.is_one_server;
   }
-  Status Share(std::span<const CacheEntry> entries);
+  // Writes entries to the cache, if uploads are on. A failure turns them off and warns, or is
+  // returned if the farm is required.
+  Status Upload(std::span<const CacheEntry> entries);
 
  private:
   Result<std::vector<size_t>> LookUp(std::span<const Job* const> jobs, const OnFound& on_found);
-  Status Tolerate(const Error& error, std::string_view consequence);
+  Status WarnOrFail(const Error& error, std::string_view consequence);
 
   FarmOptions options_;
   std::function<void(std::string_view message)> warn_;

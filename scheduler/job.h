@@ -1,4 +1,8 @@
-// What the scheduler is asked for, and what it answers.
+// Defines the jobs that the scheduler takes, and the outcomes that it returns.
+//
+// A task is one request, and the unit that is run and cached. A job is a task that the caller wants
+// the result of. On this machine, a job may run as a chain of smaller tasks, its stages. A kernel's
+// stages are lower, schedule and codegen: see TaskStage in compiler/task/request.h.
 #pragma once
 
 #include <functional>
@@ -11,7 +15,7 @@
 namespace granary {
 
 struct JobStage {
-  // Builds its request from the result of the stage before. The first gets an empty view.
+  // Builds the stage's request from the result of the stage before. The first gets an empty view.
   std::function<std::string(std::string_view previous_result)> request;
   std::string_view name;
 };
@@ -19,19 +23,20 @@ struct JobStage {
 struct Job {
   std::string request;  // The whole task. Its key is the SHA-256 of these bytes.
   std::string label;    // Names the job in an error.
-  double cost = 0;      // In any unit: the costliest starts first.
+  double cost = 0;      // An estimate in any unit. The costliest jobs start first.
 
-  // Another way to the same result, taken on this machine after a miss: each stage is a task with a
-  // key of its own, so that jobs share the stages they have in common. If there are none, `request`
-  // itself runs.
+  // After a miss, this machine runs these instead of `request`, and they must give the same result.
+  // Each has a key of its own, so jobs share the stages that they have in common. If there are
+  // none, `request` itself runs.
   std::vector<JobStage> stages;
 };
 
 struct Outcome {
   std::string result;
   Source source = Source::kLocalHit;
-  double seconds = 0;          // That all its stages took, whenever they ran.
-  std::vector<StageRun> runs;  // A stage that jobs shared is among those of only one.
+  double seconds = 0;  // The total time of its stages, whether they ran in this call or earlier.
+  // The stages that ran. One that several jobs shared is listed in only one of them.
+  std::vector<StageRun> runs;
 };
 
 }  // namespace granary

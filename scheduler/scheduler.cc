@@ -15,8 +15,8 @@ using Clock = std::chrono::steady_clock;
 // Results are written in bulk, but often enough that a killed build has little to do again.
 constexpr auto kWriteInterval = std::chrono::seconds(2);
 
-// The result of one request, whole or stage.
-struct Known {
+// The result of one request, which is a whole job or a stage.
+struct KnownResult {
   CachedResult result;
   Source source = Source::kLocalHit;
 };
@@ -26,7 +26,7 @@ struct JobState {
   const Job* job;
   SizedDigest key;
   size_t steps_done = 0;
-  const Known* latest = nullptr;  // The result of its last step so far.
+  const KnownResult* latest = nullptr;  // The result of its last step so far.
   double seconds = 0;
   std::vector<StageRun> runs;
   bool is_done = false;
@@ -75,7 +75,7 @@ class Scheduler::Call {
     while (status && done_ < states_.size()) status = RunRound();
     WriteResults();
     GRANARY_TRY(status);
-    GRANARY_TRY(shared_);
+    GRANARY_TRY(upload_status_);
 
     std::vector<Result<Outcome>> outcomes;
     outcomes.reserve(jobs_.size());
@@ -97,7 +97,7 @@ class Scheduler::Call {
     return scheduler_.timeline_.Measure("driver", name, work);
   }
 
-  // The task ended just now.
+  // Adds a span for a task that has just ended.
   void AddToTimeline(std::string_view track, std::string_view name, double seconds) {
     scheduler_.timeline_.Add(
         track, name, std::chrono::round<Clock::duration>(std::chrono::duration<double>(seconds)));
@@ -120,15 +120,15 @@ class Scheduler::Call {
     const auto on_found = [&](size_t index, Outcome outcome) {
       JobState& state = *unfinished_[index];
       if (scheduler_.farm_.CacheLacks(outcome.source))
-        unshared_.push_back({state.key, {outcome.result, outcome.seconds}});
+        to_upload_.push_back({state.key, {outcome.result, outcome.seconds}});
       if (!IsHit(outcome.source)) AddToTimeline("farm", state.job->label, outcome.seconds);
       Finish(state,
              Remember(state.key, {{std::move(outcome.result), outcome.seconds}, outcome.source}));
       ReportProgress();
-      WriteNowAndThen();
+      WritePeriodically();
     };
     const auto on_failed = [&](size_t index, const Error& error) {
-      return Abandon({unfinished_[index]}, error);
+      return FailJobs({unfinished_[index]}, error);
     };
     GRANARY_TRY(scheduler_.timeline_.Measure("network", "ask the farm", [&] {
       return scheduler_.farm_.Obtain(jobs, on_found, on_failed);
@@ -136,7 +136,7 @@ class Scheduler::Call {
     return CheckFailures();
   }
 
-  Executor::Next Abandon(const std::vector<JobState*>& states, const Error& error) {
+  Executor::Next FailJobs(const std::vector<JobState*>& states, const Error& error) {
     for (JobState* state : states) {
       state->error = error;
       state->is_done = true;
@@ -146,7 +146,8 @@ class Scheduler::Call {
     return after_failure_;
   }
 
-  // Names the first to start, not the first to end, so that the message does not depend on timing.
+  // Reports the failed job that was first to start rather than to end, so that the message does not
+  // depend on timing.
   Status CheckFailures() const {
     if (after_failure_ == Executor::Next::kContinue) return {};
     for (const JobState* state : unfinished_) {
@@ -155,15 +156,15 @@ class Scheduler::Call {
     return {};
   }
 
-  void Finish(JobState& state, const Known& whole) {
+  void Finish(JobState& state, const KnownResult& whole) {
     state.latest = &whole;
     state.seconds = whole.result.seconds;
     state.is_done = true;
     ++done_;
   }
 
-  const Known& Remember(const SizedDigest& key, Known known) {
-    unwritten_.push_back({key, known.result});
+  const KnownResult& Remember(const SizedDigest& key, KnownResult known) {
+    to_store_.push_back({key, known.result});
     return known_.emplace(key, std::move(known)).first->second;
   }
 
@@ -182,7 +183,7 @@ class Scheduler::Call {
     return CheckFailures();
   }
 
-  // Distinct, and the costliest first.
+  // Returns the distinct requests that the unfinished jobs need next, the costliest first.
   std::vector<Step> NextSteps() {
     std::erase_if(unfinished_, [](const JobState* state) { return state->is_done; });
     std::vector<Step> steps;
@@ -201,7 +202,7 @@ class Scheduler::Call {
     if (steps.empty()) return;
     if (scheduler_.pool_ == nullptr) {
       for (const Step* step : steps)
-        Abandon(step->jobs, {"no cache has it, and nothing may be compiled locally"});
+        FailJobs(step->jobs, {"no cache has it, and nothing may be compiled locally"});
       return;
     }
     std::vector<std::string_view> requests;
@@ -210,11 +211,11 @@ class Scheduler::Call {
 
     scheduler_.pool_->Run(requests, [&](size_t index, Result<TaskOutput> output) {
       const Step& step = *steps[index];
-      if (!output) return Abandon(step.jobs, output.error());
+      if (!output) return FailJobs(step.jobs, output.error());
       NoteRun(*step.jobs.front(), output->seconds);
       Remember(step.key, {{std::move(output->bytes), output->seconds}, Source::kCompiledLocally});
       Advance(step);
-      WriteNowAndThen();
+      WritePeriodically();
       return Executor::Next::kContinue;
     });
   }
@@ -228,13 +229,13 @@ class Scheduler::Call {
 
   // Hands the step's result, which is now known, to the jobs that waited for it.
   void Advance(const Step& step) {
-    const Known& known = known_.at(step.key);
+    const KnownResult& known = known_.at(step.key);
     for (JobState* state : step.jobs) {
       state->latest = &known;
       state->seconds += known.result.seconds;
       if (++state->steps_done < state->job->stages.size()) continue;
-      unshared_.push_back({state->key, {known.result.bytes, state->seconds}});
-      if (state->key != step.key) unwritten_.push_back(unshared_.back());
+      to_upload_.push_back({state->key, {known.result.bytes, state->seconds}});
+      if (state->key != step.key) to_store_.push_back(to_upload_.back());
       state->is_done = true;
       ++done_;
       ReportProgress();
@@ -252,29 +253,29 @@ class Scheduler::Call {
     if (keys.empty()) return;
     auto answers = Measure("look up", [&] { return scheduler_.store_->LookUp(keys); });
     if (!answers) {
-      scheduler_.GiveUpStore(answers.error());
+      scheduler_.DisableStore(answers.error());
       return;
     }
     for (size_t i = 0; i < keys.size(); ++i) {
-      if (auto& answer = answers->at(i)) known_.emplace(keys[i], Known{*std::move(answer)});
+      if (auto& answer = answers->at(i)) known_.emplace(keys[i], KnownResult{*std::move(answer)});
     }
   }
 
-  void WriteNowAndThen() {
+  void WritePeriodically() {
     if (Clock::now() - last_write_ > kWriteInterval) WriteResults();
   }
 
   void WriteResults() {
-    if (scheduler_.store_ != nullptr && scheduler_.writes_store_ && !unwritten_.empty()) {
-      const Status status = Measure("store", [&] { return scheduler_.store_->Write(unwritten_); });
-      if (!status) scheduler_.GiveUpStore(status.error());
+    if (scheduler_.store_ != nullptr && scheduler_.writes_store_ && !to_store_.empty()) {
+      const Status status = Measure("store", [&] { return scheduler_.store_->Write(to_store_); });
+      if (!status) scheduler_.DisableStore(status.error());
     }
-    if (shared_ && !unshared_.empty()) {
-      shared_ = scheduler_.timeline_.Measure("network", "upload",
-                                             [&] { return scheduler_.farm_.Share(unshared_); });
+    if (upload_status_ && !to_upload_.empty()) {
+      upload_status_ = scheduler_.timeline_.Measure(
+          "network", "upload", [&] { return scheduler_.farm_.Upload(to_upload_); });
     }
-    unwritten_.clear();
-    unshared_.clear();
+    to_store_.clear();
+    to_upload_.clear();
     last_write_ = Clock::now();
   }
 
@@ -291,11 +292,11 @@ class Scheduler::Call {
   std::vector<JobState*> unfinished_;  // The costliest first.
   size_t done_ = 0;
 
-  std::map<SizedDigest, Known> known_;
+  std::map<SizedDigest, KnownResult> known_;
   std::set<SizedDigest> looked_up_;
-  std::vector<CacheEntry> unwritten_;
-  std::vector<CacheEntry> unshared_;  // Whole jobs that the farm lacks.
-  Status shared_;
+  std::vector<CacheEntry> to_store_;
+  std::vector<CacheEntry> to_upload_;  // Whole jobs that the farm lacks.
+  Status upload_status_;
   Clock::time_point last_write_ = Clock::now();
 };
 
@@ -320,7 +321,7 @@ Result<std::vector<Result<Outcome>>> Scheduler::RunEach(const std::vector<Job>& 
   return Call(*this, jobs, Executor::Next::kContinue, progress).Run();
 }
 
-void Scheduler::GiveUpStore(const Error& error) {
+void Scheduler::DisableStore(const Error& error) {
   store_ = nullptr;
   if (callbacks_.warn) callbacks_.warn(Format("{}; continuing without the cache", error.message));
 }

@@ -1,5 +1,5 @@
-// Turns wanted tasks into their results, running as few as it can: equal requests run once, and
-// what a cache holds does not run at all. It knows nothing of what the bytes mean.
+// The Scheduler turns jobs into their results, running as few tasks as it can: equal requests run
+// once, and what a cache holds does not run at all. It knows nothing of what the bytes mean.
 #pragma once
 
 #include <cstddef>
@@ -28,36 +28,36 @@ struct Backends {
 
 using OnProgress = std::function<void(size_t done, size_t total)>;
 
-// Called on the thread that calls Run. Either may be empty.
+// These are called on the thread that calls Run. Either may be empty.
 struct SchedulerCallbacks {
-  // The store or the farm failed, and the scheduler carries on. Called at most once for each.
+  // Called when the store or the farm fails and the scheduler continues, at most once for each.
   std::function<void(std::string_view message)> warn;
-  // Counts the distinct jobs of one Run.
+  // Called with the numbers of finished and of all distinct jobs in one Run.
   OnProgress progress;
 };
 
-// Not thread-safe.
+// A Scheduler is not thread-safe.
 class Scheduler {
  public:
   explicit Scheduler(const Backends& backends, SchedulerCallbacks callbacks = {});
 
-  // One outcome for each job, in order. If a task fails or crashes, so does the call, with the
-  // job's label; whatever had finished by then is still cached. The store never fails a call, nor
-  // does the farm unless it is required.
+  // Returns one outcome for each job, in order. If a task fails or crashes, the call fails with the
+  // job's label, and whatever had finished by then is still cached. The store never fails a call,
+  // nor does the farm unless it is required.
   Result<std::vector<Outcome>> Run(const std::vector<Job>& jobs);
 
-  // As Run, but a task that fails or crashes fails only the jobs that need it. For one part of a
-  // larger piece of work, so `progress` is called instead of the scheduler's own.
+  // As Run, but a task that fails or crashes fails only the jobs that need it. It is meant for one
+  // part of a larger piece of work, so it calls `progress` instead of the scheduler's own callback.
   Result<std::vector<Result<Outcome>>> RunEach(const std::vector<Job>& jobs,
                                                const OnProgress& progress = {});
 
-  // Gets each lookup, task and write. Whoever calls Run may add its own work.
+  // Returns the timeline of each lookup, task and write. The caller may add spans of its own.
   Timeline& timeline() { return timeline_; }
 
  private:
   class Call;
 
-  void GiveUpStore(const Error& error);
+  void DisableStore(const Error& error);
 
   SchedulerCallbacks callbacks_;
   Cache* store_;

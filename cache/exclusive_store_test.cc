@@ -1,4 +1,4 @@
-#include "cache/held_store.h"
+#include "cache/exclusive_store.h"
 
 #include <sys/resource.h>
 
@@ -6,6 +6,7 @@
 #include <csignal>
 #include <thread>
 
+#include "cache/local_store.h"
 #include "cache/testing.h"
 #include "support/testing.h"
 
@@ -14,18 +15,18 @@ namespace {
 
 using testing::HasSubstr;
 
-class HeldStoreTest : public testing::Test {
+class ExclusiveStoreTest : public testing::Test {
  protected:
-  std::unique_ptr<HeldStore> Open() const {
-    return Ok(HeldStore::Open(options_, [](std::string_view trouble) { FAIL() << trouble; }));
+  std::unique_ptr<ExclusiveStore> Open() const {
+    return Ok(ExclusiveStore::Open(options_, [](std::string_view trouble) { FAIL() << trouble; }));
   }
 
-  static void Write(HeldStore& store, int number) {
+  static void Write(ExclusiveStore& store, int number) {
     const CacheEntry entry = NumberedEntry(number);
     Ok(store.Write({&entry, 1}));
   }
 
-  static bool Holds(HeldStore& store, int number) {
+  static bool Holds(ExclusiveStore& store, int number) {
     const auto found = store.Read(NumberedKey(number).digest);
     EXPECT_TRUE(!found || found->bytes == NumberedEntry(number).result.bytes);
     return found.has_value();
@@ -35,7 +36,7 @@ class HeldStoreTest : public testing::Test {
                         std::chrono::milliseconds(20)};
 };
 
-TEST_F(HeldStoreTest, SharesItsRowsWithTheLocalStoreButNotItsLock) {
+TEST_F(ExclusiveStoreTest, SharesItsRowsWithTheLocalStoreButNotItsLock) {
   LocalStore local(options_);
   Ok(local.Write(std::array{NumberedEntry(1)}));
   {
@@ -48,16 +49,17 @@ TEST_F(HeldStoreTest, SharesItsRowsWithTheLocalStoreButNotItsLock) {
   EXPECT_TRUE(Ok(local.LookUp(std::array{NumberedKey(2)})).front());
 }
 
-TEST_F(HeldStoreTest, HealsADamagedFormatAndSaysSoOnce) {
+TEST_F(ExclusiveStoreTest, HealsADamagedFormatAndSaysSoOnce) {
   Write(*Open(), 1);
   std::filesystem::resize_file(options_.folder / "format", 0);
   std::vector<std::string> troubles;
-  Ok(HeldStore::Open(options_, [&](std::string_view trouble) { troubles.emplace_back(trouble); }));
+  Ok(ExclusiveStore::Open(options_,
+                          [&](std::string_view trouble) { troubles.emplace_back(trouble); }));
   EXPECT_THAT(troubles, testing::ElementsAre(HasSubstr("has been repaired")));
   EXPECT_TRUE(Holds(*Open(), 1));
 }
 
-TEST_F(HeldStoreTest, RepairsABadBlockWhileItServesAndKeepsWhatIsOnlyInItsLog) {
+TEST_F(ExclusiveStoreTest, RepairsABadBlockWhileItServesAndKeepsWhatIsOnlyInItsLog) {
   options_.max_bytes *= 1000;
   {
     const auto store = Open();
@@ -65,8 +67,8 @@ TEST_F(HeldStoreTest, RepairsABadBlockWhileItServesAndKeepsWhatIsOnlyInItsLog) {
   }
   FlipByte(LargestSstFile(options_.folder), 20'000);
   std::vector<std::string> troubles;
-  const auto store = Ok(
-      HeldStore::Open(options_, [&](std::string_view trouble) { troubles.emplace_back(trouble); }));
+  const auto store = Ok(ExclusiveStore::Open(
+      options_, [&](std::string_view trouble) { troubles.emplace_back(trouble); }));
   Write(*store, 100);
   std::atomic<int> refilled = 0;
   {
@@ -86,8 +88,8 @@ TEST_F(HeldStoreTest, RepairsABadBlockWhileItServesAndKeepsWhatIsOnlyInItsLog) {
   for (int number = 0; number <= 100; ++number) EXPECT_TRUE(Holds(*store, number)) << number;
 }
 
-TEST_F(HeldStoreTest, TakesWritesAgainOnceItsDiskDoes) {
-  const auto store = Ok(HeldStore::Open(options_, {}));
+TEST_F(ExclusiveStoreTest, TakesWritesAgainOnceItsDiskDoes) {
+  const auto store = Ok(ExclusiveStore::Open(options_, {}));
   Write(*store, 1);
   std::signal(SIGXFSZ, SIG_IGN);
   rlimit limit{};
@@ -109,7 +111,7 @@ TEST_F(HeldStoreTest, TakesWritesAgainOnceItsDiskDoes) {
   EXPECT_TRUE(Holds(*store, 3));
 }
 
-TEST_F(HeldStoreTest, EvictsWhatWasLeastRecentlyUsed) {
+TEST_F(ExclusiveStoreTest, EvictsWhatWasLeastRecentlyUsed) {
   const auto store = Open();
   for (int number = 0; number < 30; ++number) {
     Write(*store, number);
@@ -120,7 +122,7 @@ TEST_F(HeldStoreTest, EvictsWhatWasLeastRecentlyUsed) {
   EXPECT_TRUE(Holds(*store, 29));
 }
 
-TEST_F(HeldStoreTest, ReadersBesideWritersAndEvictionGetWholeResults) {
+TEST_F(ExclusiveStoreTest, ReadersBesideWritersAndEvictionGetWholeResults) {
   const auto store = Open();
   std::vector<std::jthread> threads;
   for (int seed = 0; seed < 4; ++seed) {
