@@ -14,7 +14,6 @@ cc_library(
         "//cache",
         "//executor:process_pool",
         "//support",
-        "//support:descriptor",
     ],
 )
 
@@ -38,22 +37,13 @@ cc_library(
         "//remote:__subpackages__",
         "//tools:__subpackages__",
     ],
-    deps = [
-        "//support",
-        "//support:descriptor",
-    ],
+    deps = ["//support"],
 )
 
 cc_library(
-    name = "action",
-    srcs = [
-        "action.cc",
-        "blob.cc",
-    ],
-    hdrs = [
-        "action.h",
-        "blob.h",
-    ],
+    name = "protocol",
+    srcs = ["protocol.cc"],
+    hdrs = ["protocol.h"],
     deps = [
         ":task_program",
         "//cache",
@@ -65,24 +55,11 @@ cc_library(
 
 cc_library(
     name = "transport",
-    srcs = [
-        "grpc_log.cc",
-        "tls.cc",
-    ],
-    hdrs = [
-        "grpc_log.h",
-        "tls.h",
-    ],
+    srcs = ["transport.cc"],
+    hdrs = ["transport.h"],
     deps = [
         "//support",
         "@deps//:crypto",
         "@deps//:grpc",
     ],
-)
-
-cc_library(
-    name = "missing_inputs",
-    srcs = ["missing_inputs.cc"],
-    hdrs = ["missing_inputs.h"],
-    deps = [":action"],
 )

@@ -13,7 +13,7 @@
 namespace granary {
 namespace {
 
-// Whatever the resolver would say of it.
+// `localhost` always means 127.0.0.1, whatever the resolver would say.
 std::string WithoutLocalhost(const std::string& host) {
   return host == "localhost" ? "127.0.0.1" : host;
 }
@@ -55,7 +55,7 @@ Result<Address> ResolveToListen(const Address& address) {
   }
   const std::unique_ptr<addrinfo, decltype(&freeaddrinfo)> owner(first, freeaddrinfo);
 
-  // gRPC would not say why it cannot bind.
+  // Try to bind here, since gRPC would not say why it cannot.
   const Descriptor probe(socket(first->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
   const int yes = 1;
   if (!probe || setsockopt(*probe, SOL_SOCKET, SO_REUSEADDR, &yes, sizeof(yes)) != 0 ||

@@ -1,4 +1,4 @@
-// A host and a port, such as where a server listens.
+// Parses and resolves a host and a port, such as where a server listens.
 #pragma once
 
 #include <string>
@@ -9,18 +9,19 @@
 namespace granary {
 
 struct Address {
-  std::string host;  // Without brackets.
-  int port = 0;      // Zero for any that is free.
+  std::string host;  // An IPv6 address has no brackets here.
+  int port = 0;      // Zero means any free port.
 };
 
-// HOST:PORT, with an IPv6 host in brackets.
+// Parses HOST:PORT, with an IPv6 host in brackets.
 Result<Address> ParseAddress(std::string_view text);
 std::string Print(const Address& address);
 
-// Looks up no name: `localhost` is the only one that counts.
+// Returns whether the host is a loopback address or `localhost`. It never asks DNS.
 bool IsLoopback(const Address& address);
 
-// The same with a numeric host. Fails, with the system's reason, unless it can be listened on now.
+// Returns the address with a numeric host. Fails, with the system's reason, unless it can be
+// listened on at this moment.
 Result<Address> ResolveToListen(const Address& address);
 
 }  // namespace granary

@@ -12,8 +12,8 @@
 namespace granary {
 namespace {
 
-// Changes whenever a file is written or replaced. Unlike the time of its last write, the time of
-// its last change cannot be set back.
+// A stamp changes whenever a file is written or replaced. It uses ctime, which unlike mtime cannot
+// be set back.
 using FileStamp = std::array<uint64_t, 5>;
 
 Result<FileStamp> StampOf(const std::filesystem::path& path) {

@@ -1,4 +1,5 @@
-// The programs that run tasks, which are also the inputs that every action has.
+// Identifies the executables that run tasks by their paths and digests. The digests are in every
+// key, and the files are inputs of every remote action.
 #pragma once
 
 #include <filesystem>
@@ -16,23 +17,23 @@ struct ProgramFile {
   std::filesystem::path path;
   SizedDigest digest;
 
-  // Fails unless the file has that digest now. A process reads the file only the first time, and
-  // again after it has changed. Thread-safe.
+  // Fails unless the file still has that digest. A process hashes the file only the first time, and
+  // again after it has changed. It is thread-safe.
   Status Check() const;
 };
 
 struct TaskProgram : ProgramFile {
-  std::optional<ProgramFile> ptxas;  // What it starts for a GPU's kernels.
+  std::optional<ProgramFile> ptxas;  // The assembler that it starts for a GPU's kernels.
 
   std::vector<ProgramFile> Files() const {
     return ptxas ? std::vector<ProgramFile>{*this, *ptxas} : std::vector<ProgramFile>{*this};
   }
 
-  // Those that come before the task program's own.
+  // Returns the arguments that go before those that ServeTasks reads.
   std::vector<std::string> Arguments() const;
 
-  // These give a result only if it is the work of files with those digests, which are in its key.
-  // The pool reads no file before its first task, so a warm build does not pay for that.
+  // The processes that these start return a result only if the files still match their digests. The
+  // pool reads no file before its first task, so a warm build does not pay for the check.
   std::unique_ptr<ProcessPool> MakePool(int max_processes) const;
   Result<std::unique_ptr<TaskProcess>> Spawn() const;
 };

@@ -33,17 +33,12 @@ cc_test(
 cc_library(
     name = "cas",
     srcs = [
-        "byte_stream.cc",
-        "byte_stream.h",
         "cas.cc",
-        "channel.cc",
-        "channel.h",
         "concurrently.cc",
         "connection.cc",
         "operations.cc",
     ],
     hdrs = [
-        "backoff.h",
         "cas.h",
         "concurrently.h",
         "connection.h",
@@ -52,25 +47,18 @@ cc_library(
     deps = [
         ":options",
         ":url",
-        "//remote:action",
+        "//remote:protocol",
         "//remote:transport",
         "//remote/api:bytestream",
         "//remote/api:operations",
         "//remote/api:remote_execution",
         "//support",
-        "//support:printable",
     ],
 )
 
 cc_library(
     name = "client",
-    srcs = [
-        "client.cc",
-        "remote_cache.cc",
-        "remote_cache.h",
-        "remote_executor.cc",
-        "remote_executor.h",
-    ],
+    srcs = ["client.cc"],
     hdrs = ["client.h"],
     visibility = [
         "//remote:__subpackages__",
@@ -82,9 +70,8 @@ cc_library(
         ":options",
         "//cache",
         "//executor",
-        "//remote:action",
+        "//remote:protocol",
         "//remote:task_program",
         "//support",
-        "//support:interrupt",
     ],
 )

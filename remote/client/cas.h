@@ -1,5 +1,6 @@
-// Moves blobs to and from a server's content-addressable storage: small ones in batches and large
-// ones in streams, all at once, and compressed where the server offers it. Thread-safe.
+// Moves blobs to and from a server's content-addressable storage (CAS). Small blobs go in batches
+// and large ones in streams, concurrently, and compressed where the server offers it. It is
+// thread-safe.
 #pragma once
 
 #include <map>
@@ -20,14 +21,14 @@ class Cas {
  public:
   explicit Cas(std::shared_ptr<Connection> connection) : connection_(std::move(connection)) {}
 
-  // Those of `blobs` that the server lacks.
+  // Returns those of `blobs` that the server lacks.
   Result<Blobs> Missing(const Blobs& blobs) const;
   Status Upload(const Blobs& blobs) const;
-  // Leaves out each blob that the server lacks, or sends damaged.
+  // Returns the blobs by digest, leaving out each that the server lacks or sends damaged.
   Result<std::map<SizedDigest, std::string>> Download(std::span<const SizedDigest> digests) const;
 
-  // What the tasks that gave these results wrote. Nothing for one that failed, or whose file is
-  // gone or damaged.
+  // Returns the output of each result's task, in order. An entry is empty if the task failed, or if
+  // its file is missing or damaged.
   Result<std::vector<std::optional<CachedResult>>> Outputs(
       std::span<const reapi::ActionResult> results) const;
 

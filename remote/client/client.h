@@ -1,4 +1,5 @@
-// A farm as a cache and an executor, with no gRPC in sight. docs/farm.md has the protocol.
+// Presents servers of the Remote Execution API as a Cache and an Executor, without exposing gRPC.
+// docs/farm.md has the protocol.
 //
 // Every failure starts with the server's URL. Once a server has been found down or hung, later
 // calls fail at once.
@@ -17,19 +18,19 @@
 namespace granary {
 
 struct RemoteOptions {
-  std::string cache_url;  // By default, the executor's.
+  std::string cache_url;  // If empty, the executor's server is the cache too.
   std::string executor_url;
   ConnectionOptions connection;
   std::map<std::string, std::string> platform;
   size_t actions_at_once = 64;
 };
 
-// Each is null if no URL names it.
+// The cache and the executor are each null if no URL names them.
 struct RemoteClient {
   std::unique_ptr<Cache> cache;  // Writes nothing if the server takes no results from this client.
   std::unique_ptr<Executor> executor;
-  std::string invocation;  // What a server knows this process by. Empty if there is none.
-  std::function<int64_t()> take_bytes_sent;  // Since it was last called.
+  std::string invocation;  // Identifies this process to servers. It is empty if there are none.
+  std::function<int64_t()> take_bytes_sent;  // Returns the bytes uploaded since its last call.
 };
 
 // Fails on a bad URL, header or PEM file. No server is called until it is needed.

@@ -12,7 +12,7 @@ Status Concurrently(size_t count, size_t width, const std::function<Status(size_
   std::atomic<size_t> next = 0;
   std::once_flag has_failed;
   Status outcome;
-  const auto take_turns = [&] {
+  const auto run_items = [&] {
     for (size_t index = next++; index < count; index = next++) {
       const Status status = work(index);
       if (status) continue;
@@ -21,8 +21,8 @@ Status Concurrently(size_t count, size_t width, const std::function<Status(size_
     }
   };
   std::vector<std::jthread> threads;
-  while (threads.size() + 1 < std::min(count, width)) threads.emplace_back(take_turns);
-  take_turns();
+  while (threads.size() + 1 < std::min(count, width)) threads.emplace_back(run_items);
+  run_items();
   threads.clear();
   return outcome;
 }

@@ -1,3 +1,4 @@
+// Runs blocking calls to a server on several threads at once.
 #pragma once
 
 #include <cstddef>
@@ -7,8 +8,8 @@
 
 namespace granary {
 
-// Calls `work` for each index below `count`, in order, on up to `width` threads that mostly wait
-// for a server. After a failure no more are started, and the first is returned.
+// Calls `work` for each index below `count`, starting them in order on up to `width` threads. After
+// a failure it starts no more, and returns that failure once the others have ended.
 Status Concurrently(size_t count, size_t width, const std::function<Status(size_t index)>& work);
 
 }  // namespace granary

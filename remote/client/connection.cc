@@ -1,16 +1,22 @@
 #include "remote/client/connection.h"
 
 #include <absl/strings/str_replace.h>
+#include <grpcpp/channel.h>
+#include <grpcpp/create_channel.h>
+#include <grpcpp/security/credentials.h>
 
 #include <algorithm>
 #include <array>
+#include <memory>
 #include <random>
+#include <string_view>
 #include <utility>
 
-#include "remote/action.h"
-#include "remote/client/backoff.h"
-#include "remote/client/channel.h"
+#include "remote/client/options.h"
 #include "remote/client/url.h"
+#include "remote/protocol.h"
+#include "remote/transport.h"
+#include "support/error.h"
 #include "support/printable.h"
 
 namespace granary {
@@ -20,22 +26,60 @@ using namespace std::chrono_literals;
 
 constexpr int kAttempts = 6;
 constexpr auto kFirstBackoff = 30ms;
-// Together, these are what a hung server costs a build.
+// A hung server delays a build by about the sum of these three.
 constexpr auto kWatchInterval = 250ms;
 constexpr auto kQuietTime = 1s;
-constexpr auto kBriefDeadline = 3s;
+constexpr auto kShortDeadline = 3s;
 
-// A shorter value is no token, and hiding it would garble a message.
+// A shorter header value is not a token, and hiding it would garble a message.
 constexpr size_t kShortestSecret = 6;
 
-// What gRPC lets a server receive by default, less room for the digests.
+// This is what gRPC lets a server receive by default, less room for the digests.
 constexpr int64_t kMaxBatchBytes = int64_t{3} << 20;
+
+constexpr int kMaxMessageBytes = 64 << 20;
+// By default the window starts at 64 KiB, and widening it costs a round trip each time.
+constexpr int kWindowBytes = 8 << 20;
+constexpr int kReconnectMs = 100;
+
+Result<std::shared_ptr<grpc::ChannelCredentials>> TlsCredentials(const ConnectionOptions& options) {
+  grpc::SslCredentialsOptions tls;
+  if (!options.authority.empty())
+    tls.pem_root_certs = GRANARY_TRY(ReadCertificates(options.authority));
+  if (!options.certificate.empty() || !options.key.empty()) {
+    const TlsIdentity identity = GRANARY_TRY(ReadIdentity(options.certificate, options.key));
+    tls.pem_cert_chain = identity.certificates;
+    tls.pem_private_key = identity.key;
+  }
+  return grpc::SslCredentials(tls);
+}
+
+Result<std::shared_ptr<grpc::Channel>> MakeChannel(std::string_view url,
+                                                   const ConnectionOptions& options) {
+  SilenceGrpc();
+  const ServerUrl server = GRANARY_TRY(ParseUrl(url));
+  const bool is_secure = server.transport == ServerUrl::Transport::kTls;
+
+  grpc::ChannelArguments arguments;
+  arguments.SetMaxReceiveMessageSize(kMaxMessageBytes);
+  arguments.SetInt(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, kWindowBytes);
+  arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, kReconnectMs);
+  // Looking up a service config costs a DNS query, and would let DNS change how calls are made.
+  arguments.SetInt(GRPC_ARG_SERVICE_CONFIG_DISABLE_RESOLUTION, 1);
+  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
+  // $http_proxy would take the calls off this machine, and their headers with them.
+  if (server.is_on_this_machine) arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+  return grpc::CreateCustomChannel(
+      server.target,
+      is_secure ? GRANARY_TRY(TlsCredentials(options)) : grpc::InsecureChannelCredentials(),
+      arguments);
+}
 
 reapi::Compressor BestOf(const google::protobuf::RepeatedField<int>& offered) {
   return std::ranges::contains(offered, reapi::ZSTD) ? reapi::ZSTD : reapi::IDENTITY;
 }
 
-// gRPC has one code for all that can go wrong before a call starts.
+// gRPC has one code for all that can go wrong before a call starts, so read the message.
 std::string_view WhyUnavailable(std::string_view url, std::string_view message) {
   if (message.contains("CERTIFICATE_VERIFY_FAILED") || message.contains("verif"))
     return "its certificate is not trusted for this name";
@@ -58,6 +102,11 @@ grpc::Status FromProto(const google::rpc::Status& status) {
   const bool is_known = status.code() >= grpc::OK && status.code() <= grpc::UNAUTHENTICATED;
   return {is_known ? static_cast<grpc::StatusCode>(status.code()) : grpc::UNKNOWN,
           status.message()};
+}
+
+std::chrono::milliseconds Backoff(std::chrono::milliseconds first, int doublings) {
+  const int percent = 75 + static_cast<int>(std::random_device()() % 50);
+  return first * (1 << doublings) * percent / 100;
 }
 
 std::string RandomUuid() {
@@ -104,12 +153,12 @@ grpc::Status Connection::CallOnce(const Attempt& attempt) {
   AddHeaders(context);
   std::unique_lock lock(mutex_);
   if (!given_up_.ok()) return given_up_;
-  if (under_way_.empty()) last_progress_ = Clock::now();
-  under_way_.insert(&context);
+  if (in_flight_.empty()) last_progress_ = Clock::now();
+  in_flight_.insert(&context);
   lock.unlock();
   grpc::Status status = attempt(context);
   lock.lock();
-  under_way_.erase(&context);
+  in_flight_.erase(&context);
   last_progress_ = Clock::now();
   return status.ok() || given_up_.ok() ? status : given_up_;
 }
@@ -127,10 +176,10 @@ grpc::Status Connection::Call(const Attempt& attempt) {
   return status;
 }
 
-grpc::Status Connection::CallBriefly(const Attempt& attempt) const {
+grpc::Status Connection::CallWithDeadline(const Attempt& attempt) const {
   grpc::ClientContext context;
   AddHeaders(context);
-  context.set_deadline(std::chrono::system_clock::now() + kBriefDeadline);
+  context.set_deadline(std::chrono::system_clock::now() + kShortDeadline);
   return attempt(context);
 }
 
@@ -142,14 +191,14 @@ void Connection::NoteProgress() {
 void Connection::GiveUp(const grpc::Status& reason) {
   const std::lock_guard lock(mutex_);
   if (given_up_.ok()) given_up_ = reason;
-  for (grpc::ClientContext* context : under_way_) context->TryCancel();
+  for (grpc::ClientContext* context : in_flight_) context->TryCancel();
   changed_.notify_all();
 }
 
 void Connection::Watch(const std::stop_token& stop) {
   const auto quiet_time = [&] {
     const std::lock_guard lock(mutex_);
-    return under_way_.empty() ? Clock::duration() : Clock::now() - last_progress_;
+    return in_flight_.empty() ? Clock::duration() : Clock::now() - last_progress_;
   };
   const auto ask = [&](grpc::ClientContext& context) {
     const std::stop_callback cancel(stop, [&] { context.TryCancel(); });
@@ -165,7 +214,8 @@ void Connection::Watch(const std::stop_token& stop) {
       GiveUp({grpc::CANCELLED, Format("it finished nothing in {} s", options_.timeout.count())});
     } else if (std::min(quiet_time(), Clock::now() - last_asked) > kQuietTime) {
       last_asked = Clock::now();
-      if (CallBriefly(ask).error_code() == grpc::DEADLINE_EXCEEDED && quiet_time() > kBriefDeadline)
+      if (CallWithDeadline(ask).error_code() == grpc::DEADLINE_EXCEEDED &&
+          quiet_time() > kShortDeadline)
         GiveUp({grpc::CANCELLED, "it does not answer"});
     }
   }

@@ -1,10 +1,13 @@
-// Calls to one server, with its headers, retries and a watch for hangs. Thread-safe.
+// A Connection makes calls to one server, adding its headers, retrying, and watching for hangs. It
+// is thread-safe.
 //
 // A deadline cannot tell a hung server from a long queue or a slow link. So whenever calls make no
-// progress for a moment, the server is asked for its capabilities: if it does not answer, or if it
-// finishes nothing within the timeout, it is given up, and every call fails at once from then on.
+// progress for a moment, the server is asked for its capabilities. If it does not answer, or if it
+// finishes nothing within the timeout, the connection gives up, and every call fails at once from
+// then on.
 #pragma once
 
+#include <grpcpp/channel.h>
 #include <grpcpp/client_context.h>
 
 #include <atomic>
@@ -15,11 +18,13 @@
 #include <mutex>
 #include <optional>
 #include <set>
+#include <string>
+#include <string_view>
 #include <thread>
 
 #include "remote/api/remote_execution.grpc.pb.h"
-#include "remote/blob.h"
 #include "remote/client/options.h"
+#include "remote/protocol.h"
 
 namespace granary {
 
@@ -32,6 +37,7 @@ struct Capabilities {
   bool executes;
 };
 
+// Returns whether a call that failed with this code is worth retrying.
 bool IsTransient(grpc::StatusCode code);
 grpc::Status FromProto(const google::rpc::Status& status);
 
@@ -39,6 +45,7 @@ class Connection {
  public:
   using Attempt = std::function<grpc::Status(grpc::ClientContext& context)>;
 
+  // Fails on a bad URL, header or PEM file. It connects only when the first call is made.
   static Result<std::shared_ptr<Connection>> Open(const std::string& url,
                                                   const ConnectionOptions& options);
   Connection(std::string url, ConnectionOptions options, std::shared_ptr<grpc::Channel> channel,
@@ -47,23 +54,24 @@ class Connection {
   const std::shared_ptr<grpc::Channel>& channel() const { return channel_; }
   const std::string& instance() const { return options_.instance; }
 
-  // Repeats `attempt`, with backoff, while it fails in a way that may pass.
+  // Repeats `attempt` a few times, with backoff, while its failure is transient.
   grpc::Status Call(const Attempt& attempt);
-  // One attempt with a short deadline, even if the server was given up.
-  grpc::Status CallBriefly(const Attempt& attempt) const;
-  // A long stream calls this for each part that it moves.
+  // Makes one attempt with a short deadline, even if the connection has given up.
+  grpc::Status CallWithDeadline(const Attempt& attempt) const;
+  // A long stream calls this for each chunk, so that it is not taken for a hang.
   void NoteProgress();
   // Ends the calls under way, and fails all later ones, with this status.
   void GiveUp(const grpc::Status& reason);
 
-  // The size of the blobs that were uploaded, before compression.
+  // Returns the total size of the uploaded blobs, before compression.
   std::atomic<int64_t>& bytes_sent() { return bytes_sent_; }
 
-  // Asks only once.
+  // Asks the server the first time, and returns the same answer or failure from then on.
   Result<Capabilities> GetCapabilities();
 
-  // A failure in the user's terms, after the server's URL.
+  // Turns a failed status into an error in the user's terms, which starts with the server's URL.
   Status Explain(const grpc::Status& status) const;
+  // Makes an error of the URL and `cause`, hiding any token that the server quoted.
   std::unexpected<Error> Refuse(std::string_view cause) const;
 
  private:
@@ -87,15 +95,19 @@ class Connection {
 
   std::mutex mutex_;
   std::condition_variable_any changed_;
-  std::set<grpc::ClientContext*> under_way_;
+  std::set<grpc::ClientContext*> in_flight_;
   Clock::time_point last_progress_;
   grpc::Status given_up_;
-  std::jthread watcher_;  // Last, so that it stops first.
+  std::jthread watcher_;  // This is declared last, so that it stops first.
 };
 
-// Names an upload or an invocation.
+// Returns a new id for an upload or an invocation.
 std::string RandomUuid();
-// That of this process.
+// Returns the id by which servers group this process's calls.
 const std::string& InvocationId();
+
+// Returns how long to wait before a retry: `first` doubled so many times, with up to 25% of jitter
+// so that clients that failed together do not retry together.
+std::chrono::milliseconds Backoff(std::chrono::milliseconds first, int doublings);
 
 }  // namespace granary

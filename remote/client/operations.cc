@@ -2,8 +2,8 @@
 
 #include <utility>
 
-#include "remote/action.h"
 #include "remote/api/operations.grpc.pb.h"
+#include "remote/protocol.h"
 
 namespace granary {
 
@@ -39,7 +39,7 @@ grpc::Status Operations::Execute(const SizedDigest& action, bool skips_cache,
       if (last.has_error()) return FromProto(last.error());
       if (!last.response().UnpackTo(&response))
         return {grpc::INTERNAL, "an operation ended without a response"};
-      // Here the task ran out of time, not the call, and it would again.
+      // The task timed out, not the call, so a retry would only time out again.
       if (response.status().code() == grpc::DEADLINE_EXCEEDED)
         return {grpc::CANCELLED, "a task ran out of time"};
       return FromProto(response.status());
@@ -59,7 +59,7 @@ void Operations::CancelUnfinished() {
   for (const std::string& name : std::exchange(unfinished_, {})) {
     google::longrunning::CancelOperationRequest request;
     request.set_name(name);
-    const grpc::Status status = connection_->CallBriefly([&](grpc::ClientContext& context) {
+    const grpc::Status status = connection_->CallWithDeadline([&](grpc::ClientContext& context) {
       google::protobuf::Empty ignored;
       return stub->CancelOperation(&context, request, &ignored);
     });

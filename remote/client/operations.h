@@ -1,4 +1,5 @@
-// Takes actions through a server's execution service, and knows which are under way. Thread-safe.
+// Runs actions through a server's execution service. The API calls each execution an operation, and
+// this class tracks the unfinished ones so that it can cancel them. It is thread-safe.
 #pragma once
 
 #include <memory>
@@ -15,12 +16,13 @@ class Operations {
   explicit Operations(std::shared_ptr<Connection> connection)
       : connection_(std::move(connection)) {}
 
-  // Waits for the action's response. After a broken stream it waits again, and if the server has
-  // forgotten the operation, it starts another.
+  // Starts the action and waits for its response. After a broken stream it waits again, and if the
+  // server has forgotten the operation, it starts another.
   grpc::Status Execute(const SizedDigest& action, bool skips_cache,
                        reapi::ExecuteResponse& response);
 
-  // Tells the server, as far as it listens, that no action which never ended is wanted any more.
+  // Asks the server to cancel every unfinished operation. It stops early if the server does not
+  // answer.
   void CancelUnfinished();
 
  private:

@@ -1,4 +1,5 @@
-// How to reach a server of the Remote Execution API. Nothing here changes what is compiled.
+// Holds the options for reaching a server of the Remote Execution API. None changes what is
+// compiled.
 #pragma once
 
 #include <chrono>
@@ -9,10 +10,10 @@
 
 namespace granary {
 
-// By name, in lower case. Their values are secrets: no message shows one.
+// Headers by their names, in lower case. The values are secrets, so no message may show one.
 using Headers = std::map<std::string, std::string>;
 
-// Headers for one server, which no other is sent.
+// Headers that are sent to one server only.
 struct UrlHeaders {
   std::string url;
   Headers headers;
@@ -21,17 +22,17 @@ struct UrlHeaders {
 
 struct ConnectionOptions {
   std::string instance;
-  std::vector<UrlHeaders> headers;  // Of two with one URL and name, the later counts.
-  // PEM files, for grpcs://. Without the first, the system's authorities are trusted.
+  std::vector<UrlHeaders> headers;  // If two have the same URL and name, the later one wins.
+  // These are PEM files for grpcs://. Without `authority`, the system's authorities are trusted.
   std::filesystem::path authority;
   std::filesystem::path certificate;
   std::filesystem::path key;
-  // For how long a server that still answers may finish nothing.
+  // A server that still answers is given up if it finishes nothing for this long.
   std::chrono::seconds timeout{60};
-  // For the server's log. Any bytes.
+  // These two label the build in the server's log, and may hold any bytes.
   std::string model;
   std::string target;
-  bool only_inspects = false;  // The lookups are no build.
+  bool only_inspects = false;  // Tells the server not to log the calls as a build.
 };
 
 }  // namespace granary

@@ -16,7 +16,7 @@ Status CheckHeaders(const Headers& headers) {
     const bool is_name =
         !name.empty() &&
         name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-_.") == std::string::npos;
-    // A mistyped name may hold the secret too.
+    // Do not quote the name: a mistyped one may hold the secret.
     if (!is_name) return Fail("a header's name may hold only letters, digits, '-', '_' and '.'");
     if (!std::ranges::all_of(value, [](char c) { return c >= ' ' && c <= '~'; }))
       return Fail("the value of the header '{}' is not printable ASCII", name);
@@ -24,7 +24,7 @@ Status CheckHeaders(const Headers& headers) {
   return {};
 }
 
-// HOST:PORT, if that is what follows the scheme.
+// Returns the HOST:PORT that follows the scheme, in lower case, or fails if something else does.
 Result<std::string> AddressIn(std::string_view url, bool is_secure) {
   std::string_view address = url.substr(url.find("://") + 3);
   if (address.ends_with('/')) address.remove_suffix(1);

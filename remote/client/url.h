@@ -1,4 +1,4 @@
-// A server's URL, and the headers that may go to it.
+// Parses a server's URL, and selects the headers that may be sent to it.
 #pragma once
 
 #include <cstdint>
@@ -11,7 +11,7 @@
 
 namespace granary {
 
-// Equal for two spellings of one URL.
+// A URL in normal form, so that two ways of writing the same one compare equal.
 struct ServerUrl {
   enum class Transport : uint8_t { kPlain, kTls, kUnixSocket };
 
@@ -22,11 +22,11 @@ struct ServerUrl {
   bool operator==(const ServerUrl&) const = default;
 };
 
-// `url` is grpc://HOST:PORT, grpcs://HOST[:PORT] or unix:PATH. Looks up no name.
+// Parses grpc://HOST:PORT, grpcs://HOST[:PORT] or unix:PATH. It never asks DNS.
 Result<ServerUrl> ParseUrl(std::string_view url);
 
-// Those that were given for this URL. Fails if one is malformed, or if they would leave this
-// machine unencrypted and the user has not allowed that.
+// Returns the headers that were given for this URL. Fails if one is malformed, or if they would
+// leave this machine unencrypted and the user has not allowed that.
 Result<Headers> HeadersFor(std::string_view url, std::span<const UrlHeaders> given);
 
 }  // namespace granary

@@ -37,7 +37,7 @@ TEST(HeadersFor, NeedNoTlsOnThisMachine) {
     EXPECT_EQ(Ok(HeadersFor(url, std::vector<UrlHeaders>{{url, Token()}})), Token()) << url;
 }
 
-TEST(HeadersFor, CrossANetworkUnencryptedOnlyWithLeaveForThatUrl) {
+TEST(HeadersFor, CrossANetworkUnencryptedOnlyIfAllowedForThatUrl) {
   for (const char* url : {"grpc://farm.invalid:1", "grpc://localhost.invalid:1",
                           "grpc://127.0.0.1.invalid:1", "grpc://[2001:db8::1]:1"}) {
     std::vector<UrlHeaders> given{{url, Token()}, {"grpc://other.invalid:1", {}, true}};

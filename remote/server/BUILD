@@ -46,11 +46,9 @@ cc_library(
         "access.h",
         "peer.h",
     ],
-    implementation_deps = ["//support:user_file"],
     deps = [
         "//remote:address",
         "//support",
-        "//support:descriptor",
         "//support:digest",
         "@deps//:crypto",
     ],
@@ -74,11 +72,10 @@ cc_library(
 cc_library(
     name = "server",
     srcs = [
-        "byte_stream_service.cc",
-        "cache_services.cc",
+        "action_cache_service.cc",
+        "blob_services.cc",
         "call.cc",
         "call.h",
-        "cas_service.cc",
         "client_log.cc",
         "client_log.h",
         "execution_queue.cc",
@@ -89,13 +86,10 @@ cc_library(
         "storage.cc",
         "storage.h",
         "store_service.cc",
-        "task_slot.cc",
-        "task_slot.h",
     ],
     hdrs = [
         "server.h",
     ],
-    implementation_deps = ["//remote:missing_inputs"],
     visibility = [
         "//remote/worker:__pkg__",
         "//tools:__subpackages__",
@@ -109,8 +103,8 @@ cc_library(
         "//cache:build_record",
         "//cache:local_store",
         "//executor:process_pool",
-        "//remote:action",
         "//remote:address",
+        "//remote:protocol",
         "//remote:task_program",
         "//remote:transport",
         "//remote/api:bytestream",
@@ -131,10 +125,9 @@ cc_test(
     deps = [
         ":access",
         ":server",
-        "//remote:action",
+        "//remote:protocol",
         "//remote/client:cas",
         "//support",
-        "//support:descriptor",
         "//support:testing",
     ],
 )
@@ -144,7 +137,7 @@ cc_binary(
     testonly = True,
     srcs = ["lookup_load.cc"],
     deps = [
-        "//remote:action",
+        "//remote:protocol",
         "//remote/client:cas",
         "//support",
     ],

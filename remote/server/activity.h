@@ -1,4 +1,4 @@
-// What a server has done since it started.
+// Holds the counters of what a server has done since it started, for its /metrics page.
 #pragma once
 
 #include <cstdint>
@@ -18,7 +18,7 @@ struct ClientCounts {
   double result_bytes = 0;
 };
 
-// By the client's tool and its model or target.
+// The key is the client's tool, and its model or Bazel target.
 using CountsByCaller = std::map<std::pair<std::string, std::string>, ClientCounts>;
 
 struct ServerActivity {

@@ -6,7 +6,7 @@ namespace granary {
 
 namespace {
 
-// Empty if there is none.
+// Returns an empty view if the call has no such header.
 std::string_view HeaderOf(const grpc::ServerContextBase& context, const char* name) {
   const auto found = context.client_metadata().find(name);
   if (found == context.client_metadata().end()) return {};
@@ -33,36 +33,37 @@ google::rpc::Status ToProto(const Answer<>& answer) {
   return status;
 }
 
-Answer<> Backend::Admit(const grpc::ServerContextBase& context, Role least) const {
+Answer<> ServerState::Admit(const grpc::ServerContextBase& context, Permission needed) const {
   const std::string_view header = HeaderOf(context, "authorization");
-  const std::optional<Role> role = access.RoleOf(header);
+  const std::optional<ClientRole> role = access.RoleOf(header);
   if (!role) {
     return Refuse(grpc::UNAUTHENTICATED,
                   header.empty() ? "this server needs the header 'authorization: Bearer TOKEN'"
                                  : "the authorization header is not 'Bearer' and a known token");
   }
-  if (*role < least)
+  if (!Allows(*role, needed))
     return Refuse(grpc::PERMISSION_DENIED, Format("the token is {}", NameOf(*role)));
-  if (least == Role::kReadOnly) return {};
+  if (needed == Permission::kRead) return {};
   if (const Status is_owner = access.CheckOwner(address, PeerOf(context)); !is_owner)
     return Refuse(grpc::PERMISSION_DENIED, is_owner.error().message);
   return {};
 }
 
-grpc::Status Backend::Handle(const grpc::ServerContextBase& context, Role least,
-                             const std::function<Answer<>()>& body) const {
-  const Answer<> answer = Admit(context, least).and_then(body);
+grpc::Status ServerState::Handle(const grpc::ServerContextBase& context, Permission needed,
+                                 const std::function<Answer<>()>& body) const {
+  const Answer<> answer = Admit(context, needed).and_then(body);
   return answer ? grpc::Status::OK : answer.error().status;
 }
 
-Answer<> Backend::CheckSize(const SizedDigest& blob) const {
+Answer<> ServerState::CheckSize(const SizedDigest& blob) const {
   if (blob.size <= storage.MaxBlobBytes()) return {};
   return Fail("a blob of {} bytes is above this server's limit of {}", blob.size,
               storage.MaxBlobBytes());
 }
 
-Answer<> Backend::Write(const Rows& rows) const {
-  // The store has told the server's owner why, with paths that are no client's business.
+Answer<> ServerState::Write(const RowBatch& rows) const {
+  // The store has already warned the server's owner. Its message holds paths that clients should
+  // not see.
   if (!storage.Write(rows))
     return Refuse(grpc::RESOURCE_EXHAUSTED, "the server cannot write to its store");
   return {};

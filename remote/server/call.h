@@ -1,4 +1,5 @@
-// What every service does with a call: checks who makes it, and turns a failure into a status.
+// Holds what every service does with a call: checking who makes it, and turning a failure into a
+// gRPC status.
 #pragma once
 
 #include <grpcpp/server_context.h>
@@ -18,13 +19,14 @@ namespace granary {
 // With its digests, a batch still fits in the 4 MiB that a gRPC client takes by default.
 constexpr int64_t kMaxBatchBytes = int64_t{3} << 20;
 
+// A call's failure, as the status that the client gets.
 struct Refusal {
   Refusal(grpc::StatusCode code, const std::string& message) : status(code, message) {}
-  // With its details.
+  // This keeps the status's details, such as a list of missing blobs.
   explicit Refusal(const google::rpc::Status& full)
       : status(static_cast<grpc::StatusCode>(full.code()), full.message(),
                full.SerializeAsString()) {}
-  // Implicit, so that GRANARY_TRY passes on whatever is wrong with a request.
+  // This is implicit, so that GRANARY_TRY turns any Error into INVALID_ARGUMENT.
   Refusal(const Error& error) : Refusal(grpc::INVALID_ARGUMENT, error.message) {}
 
   grpc::Status status;
@@ -40,27 +42,28 @@ inline std::unexpected<Refusal> Refuse(grpc::StatusCode code, const std::string&
 google::rpc::Status ToProto(const Answer<>& answer);
 
 // What the services share. It outlives them.
-struct Backend {
-  // Fails unless the caller has at least this role.
-  Answer<> Admit(const grpc::ServerContextBase& context, Role least) const;
-  // Runs `body` for such a caller.
-  grpc::Status Handle(const grpc::ServerContextBase& context, Role least,
+struct ServerState {
+  // Fails unless the caller has this permission.
+  Answer<> Admit(const grpc::ServerContextBase& context, Permission needed) const;
+  // Runs `body` if the caller has the permission, and returns the call's status.
+  grpc::Status Handle(const grpc::ServerContextBase& context, Permission needed,
                       const std::function<Answer<>()>& body) const;
 
-  // Whether a blob of this size may be uploaded.
+  // Fails if the blob is too large to be uploaded.
   Answer<> CheckSize(const SizedDigest& blob) const;
-  Answer<> Write(const Rows& rows) const;
+  Answer<> Write(const RowBatch& rows) const;
 
-  Access access;
+  AccessControl access;
   Storage storage;
   ClientLog& log;
-  Address address;  // Numeric. Set before the first call.
+  Address address;  // The numeric address that it listens on, which is set before the first call.
 };
 
 Caller CallerOf(const grpc::ServerContextBase& context);
 
+// Fails unless the request's digest function is SHA-256, or is left unset.
 Answer<> CheckFunction(reapi::DigestFunction function);
-// The blob that `data` carries, if it is the one that `digest` names.
+// Decompresses `data` and returns the blob. Fails unless it matches `digest`.
 Answer<std::string> Verify(std::string data, reapi::Compressor compressor,
                            const SizedDigest& digest);
 std::unexpected<Refusal> NoSuchBlob(const SizedDigest& digest);

@@ -1,19 +1,22 @@
 #include "remote/server/client_log.h"
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
-#include "remote/action.h"
+#include "remote/protocol.h"
+#include "support/interrupt.h"
 
 namespace granary {
 namespace {
 
 using namespace std::chrono_literals;
 
-constexpr auto kQuietTime = 30s;
-// For a client that is compiling, or waits in the queue. One that may not upload ends this way too.
-constexpr auto kQuietTimeAfterMiss = 15min;
-// Each request for the live report reads them.
+constexpr auto kIdleTime = 30s;
+// After a miss, a client may be compiling or waiting in the queue. The build of one that may not
+// upload also ends only after this.
+constexpr auto kIdleTimeAfterMiss = 15min;
+// Each request for the live report reads this many of the log's files.
 constexpr size_t kLiveFiles = 2;
 // Clients choose their own names, so these bound what they can make the server remember.
 constexpr size_t kMaxNameBytes = 256;
@@ -22,7 +25,7 @@ constexpr size_t kMaxCountedCallers = 1000;
 
 TaskRecord TaskOf(const SizedDigest& action, const reapi::ActionResult& result) {
   TaskRecord task{
-      .kind = TaskRecord::Kind::kAction, .key = action.digest, .seconds = SecondsOf(result)};
+      .kind = TaskRecord::Kind::kClientAction, .key = action.digest, .seconds = SecondsOf(result)};
   for (const reapi::OutputFile& file : result.output_files())
     task.bytes += std::clamp<int64_t>(file.digest().size_bytes(), 0, kMaxBlobBytes);
   return task;
@@ -42,10 +45,8 @@ Caller Caller::Of(std::string_view metadata) {
 
 ClientLog::ClientLog(StoreOptions store) : store_(std::move(store)) {
   writer_ = std::jthread([this](const std::stop_token& stop) {
-    std::condition_variable_any never;
-    while (!stop.stop_requested()) {
+    while (SleepUnlessStopped(1s, stop)) {
       std::unique_lock lock(mutex_);
-      never.wait_for(lock, stop, 1s, [] { return false; });
       const bool is_full = open_tasks_ >= kMaxOpenTasks / 2;
       lock.unlock();
       WriteEnded(/*takes_all=*/is_full);
@@ -82,7 +83,8 @@ void ClientLog::Count(const Caller& caller, Event event, const TaskRecord& task)
 void ClientLog::Record(const Caller& caller, Event event, const TaskRecord& task) {
   auto open = open_.find(caller);
   if (open == open_.end() || !open->second.positions.contains(task.key)) {
-    // An ending whose beginning is in the log already must not count again.
+    // If the miss before an execution or upload is already in the log, do not count the action
+    // again.
     if (event == Event::kExecuted || event == Event::kUploaded || open_tasks_ >= kMaxOpenTasks)
       return;
     const BuildFacts facts{.start = LogTimeNow(),
@@ -113,27 +115,26 @@ void ClientLog::Record(const Caller& caller, Event event, const TaskRecord& task
 }
 
 std::vector<BuildRecord> ClientLog::TakeEnded(bool takes_all) {
-  std::vector<BuildRecord> quiet;
+  std::vector<BuildRecord> ended;
   for (auto open = open_.begin(); open != open_.end();) {
-    const Clock::duration patience =
-        open->second.awaited.empty() ? kQuietTime : kQuietTimeAfterMiss;
-    if (!takes_all && Clock::now() - open->second.last_call < patience) {
+    const Clock::duration timeout = open->second.awaited.empty() ? kIdleTime : kIdleTimeAfterMiss;
+    if (!takes_all && Clock::now() - open->second.last_call < timeout) {
       ++open;
       continue;
     }
-    open_tasks_ -= quiet.emplace_back(std::move(open->second.record)).tasks.size();
+    open_tasks_ -= ended.emplace_back(std::move(open->second.record)).tasks.size();
     open = open_.erase(open);
   }
-  return quiet;
+  return ended;
 }
 
 void ClientLog::WriteEnded(bool takes_all) {
-  const std::lock_guard alone(writing_);
+  const std::lock_guard writing(write_mutex_);
   std::unique_lock lock(mutex_);
-  std::vector<BuildRecord> quiet = TakeEnded(takes_all);
+  std::vector<BuildRecord> ended = TakeEnded(takes_all);
   lock.unlock();
-  std::ranges::stable_sort(quiet, {}, &BuildRecord::end);
-  for (const BuildRecord& build : quiet) std::ignore = AppendToLog(store_, build);
+  std::ranges::stable_sort(ended, {}, &BuildRecord::end);
+  for (const BuildRecord& build : ended) std::ignore = AppendToLog(store_, build);
 }
 
 CountsByCaller ClientLog::Counts() const {
@@ -142,7 +143,7 @@ CountsByCaller ClientLog::Counts() const {
 }
 
 Result<size_t> ClientLog::Read(const std::function<void(const BuildRecord&)>& visit) const {
-  const std::lock_guard alone(writing_);
+  const std::lock_guard writing(write_mutex_);
   const size_t skipped = GRANARY_TRY(ReadLog(store_, visit, kLiveFiles));
   std::vector<BuildRecord> under_way;
   {

@@ -1,22 +1,23 @@
-// Groups clients' calls into builds by their request metadata, and adds each to the store's build
-// log once it has been quiet for a while. Thread-safe.
+// Groups clients' calls into builds by their request metadata, and adds each build to the store's
+// log once it has been idle for a while. It is thread-safe.
 #pragma once
 
 #include <chrono>
-#include <condition_variable>
 #include <functional>
 #include <map>
 #include <mutex>
 #include <set>
 #include <string>
 #include <thread>
+#include <vector>
 
 #include "cache/build_log.h"
-#include "remote/blob.h"
+#include "remote/protocol.h"
 #include "remote/server/activity.h"
 
 namespace granary {
 
+// Who made a call, according to its request metadata.
 struct Caller {
   std::string tool;
   std::string invocation;
@@ -24,7 +25,7 @@ struct Caller {
   std::string target;
   bool only_inspects = false;
 
-  // From a serialised RequestMetadata, which may be empty or malformed.
+  // Parses a serialised RequestMetadata, which may be empty or malformed.
   static Caller Of(std::string_view metadata);
   auto operator<=>(const Caller&) const = default;
 };
@@ -40,7 +41,7 @@ class ClientLog {
             const reapi::ActionResult& result = {});
 
   CountsByCaller Counts() const;
-  // As ReadLog, for the newest part of the log, and then visits the builds that are still under
+  // Visits the newest part of the log as ReadLog does, and then the builds that are still under
   // way.
   Result<size_t> Read(const std::function<void(const BuildRecord&)>& visit) const;
 
@@ -49,12 +50,12 @@ class ClientLog {
 
   struct OpenBuild {
     BuildRecord record;
-    std::map<Digest, size_t> positions;  // In `record.tasks`.
+    std::map<Digest, size_t> positions;  // Each action's index in `record.tasks`.
     Clock::time_point last_call;
-    std::set<Digest> awaited;  // Missed, and neither executed nor uploaded yet.
+    std::set<Digest> awaited;  // The actions that missed, and are not yet executed or uploaded.
   };
 
-  // These three need `mutex_`.
+  // The caller of these three holds `mutex_`.
   void Count(const Caller& caller, Event event, const TaskRecord& task);
   void Record(const Caller& caller, Event event, const TaskRecord& task);
   std::vector<BuildRecord> TakeEnded(bool takes_all);
@@ -62,7 +63,7 @@ class ClientLog {
   void WriteEnded(bool takes_all);
 
   StoreOptions store_;
-  mutable std::mutex writing_;  // So that Read sees each build once. Taken before `mutex_`.
+  mutable std::mutex write_mutex_;  // Makes Read see each build once. Lock it before `mutex_`.
   mutable std::mutex mutex_;
   std::map<Caller, OpenBuild> open_;
   size_t open_tasks_ = 0;

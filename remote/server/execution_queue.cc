@@ -1,18 +1,25 @@
 #include "remote/server/execution_queue.h"
 
 #include <grpcpp/support/status_code_enum.h>
+#include <poll.h>
 
+#include <functional>
+#include <memory>
+#include <optional>
 #include <random>
+#include <string_view>
 #include <utility>
 
-#include "remote/missing_inputs.h"
-#include "remote/server/task_slot.h"
+#include "executor/task_process.h"
+#include "remote/protocol.h"
+#include "remote/task_program.h"
 
 namespace granary {
 namespace {
 
+constexpr int kStopPollMs = 50;
 constexpr size_t kMaxOperations = 100'000;
-// For clients whose stream broke just before the end.
+// This many ended operations are kept, for clients whose stream broke just before the end.
 constexpr size_t kEndsRemembered = 4096;
 
 constexpr std::string_view kStopping = "the server is stopping";
@@ -25,6 +32,41 @@ reapi::ExecuteResponse Failure(grpc::StatusCode code, std::string_view message) 
 }
 
 }  // namespace
+
+// One of the server's jobs: a task process that is kept for the next task, and can be killed in the
+// middle of one. Like a ProcessPool, it must stay on one thread.
+class TaskSlot {
+ public:
+  explicit TaskSlot(TaskProgram program) : program_(std::move(program)) {}
+
+  // Runs the task, polling `should_stop`. If that returns true, kills the task and returns nothing.
+  std::optional<Result<TaskOutput>> Run(std::string_view request,
+                                        const std::function<bool()>& should_stop);
+
+ private:
+  Status Start(std::string_view request);
+
+  TaskProgram program_;
+  std::unique_ptr<TaskProcess> process_;
+};
+
+std::optional<Result<TaskOutput>> TaskSlot::Run(std::string_view request,
+                                                const std::function<bool()>& should_stop) {
+  if (const Status started = Start(request); !started)
+    return Result<TaskOutput>(std::unexpected(started.error()));
+  for (pollfd channel{.fd = process_->Channel(), .events = POLLIN};
+       poll(&channel, 1, kStopPollMs) <= 0;) {
+    if (!should_stop()) continue;
+    process_.reset();
+    return std::nullopt;
+  }
+  return process_->FinishTask();
+}
+
+Status TaskSlot::Start(std::string_view request) {
+  if (!process_ || !process_->IsAlive()) process_ = GRANARY_TRY(program_.Spawn());
+  return process_->StartTask(request);
+}
 
 std::string NewOperationName() {
   std::random_device random;
@@ -73,21 +115,21 @@ std::optional<SizedDigest> ExecutionQueue::Watch(const std::string& name, OnEnd 
 }
 
 bool ExecutionQueue::Cancel(const std::string& name) {
-  Notices notices;
+  Callbacks callbacks;
   {
     const std::lock_guard lock(mutex_);
     const auto found = operations_.find(name);
     if (found == operations_.end()) return false;
     const std::shared_ptr<Run> run = found->second.run;
     if (!run) return true;
-    End(name, Failure(grpc::CANCELLED, "the operation was cancelled"), notices);
+    End(name, Failure(grpc::CANCELLED, "the operation was cancelled"), callbacks);
     run->operations.erase(name);
     if (run->operations.empty()) {
-      run->is_unwanted = true;
+      run->is_cancelled = true;
       Retire(*run);
     }
   }
-  for (const auto& notice : notices) notice();
+  for (const auto& callback : callbacks) callback();
   return true;
 }
 
@@ -114,7 +156,7 @@ void ExecutionQueue::Work() {
     waiting_.pop_front();
     const QueuedTask task = run->task;
     lock.unlock();
-    if (!run->is_unwanted) Finish(*run, Perform(task, *run, slot));
+    if (!run->is_cancelled) Finish(*run, Perform(task, *run, slot));
   }
 }
 
@@ -135,7 +177,7 @@ reapi::ExecuteResponse ExecutionQueue::Perform(const QueuedTask& task, const Run
 
   const Clock::time_point deadline = Clock::now() + task.timeout;
   std::optional<Result<TaskOutput>> ended = slot.Run(*request, [&] {
-    return run.is_unwanted || Clock::now() > std::min(deadline, kill_time_.load());
+    return run.is_cancelled || Clock::now() > std::min(deadline, kill_time_.load());
   });
   if (!ended) {
     return Clock::now() > deadline ? Failure(grpc::DEADLINE_EXCEEDED, "the task ran out of time")
@@ -152,8 +194,9 @@ reapi::ExecuteResponse ExecutionQueue::Perform(const QueuedTask& task, const Run
   if (digest.size > storage_.MaxBlobBytes())
     return Failure(grpc::FAILED_PRECONDITION, "the result is too large for the server's store");
   *response.mutable_result() = MakeResult(digest, output->seconds);
-  // Never under the request's own key: it may claim a build other than the one that ran it.
-  Rows rows;
+  // Store it under the action and never under the request's own key, since the request may name a
+  // build other than the one that ran it.
+  RowBatch rows;
   rows.AddBlob(digest, std::move(output->bytes));
   if (task.is_cacheable) rows.AddResult(task.action, response.result());
   if (!storage_.Write(rows))
@@ -162,24 +205,25 @@ reapi::ExecuteResponse ExecutionQueue::Perform(const QueuedTask& task, const Run
 }
 
 void ExecutionQueue::Finish(Run& run, const reapi::ExecuteResponse& response) {
-  Notices notices;
+  Callbacks callbacks;
   {
     const std::lock_guard lock(mutex_);
     Retire(run);
-    for (const std::string& name : std::exchange(run.operations, {})) End(name, response, notices);
+    for (const std::string& name : std::exchange(run.operations, {}))
+      End(name, response, callbacks);
   }
-  for (const auto& notice : notices) notice();
+  for (const auto& callback : callbacks) callback();
 }
 
 void ExecutionQueue::End(const std::string& name, const reapi::ExecuteResponse& response,
-                         Notices& notices) {
+                         Callbacks& callbacks) {
   Operation& operation = operations_.at(name);
   operation.run.reset();
   operation.response = response;
   if (operation.is_hit && !response.result().output_files().empty())
     operation.response.set_cached_result(true);
   for (OnEnd& watcher : std::exchange(operation.watchers, {}))
-    notices.emplace_back(std::bind_front(std::move(watcher), operation.response));
+    callbacks.emplace_back(std::bind_front(std::move(watcher), operation.response));
 
   ended_.push_back(name);
   if (ended_.size() <= kEndsRemembered) return;

@@ -1,5 +1,6 @@
-// Runs a server's tasks, first come first served, and caches what they make. Each submission is an
-// operation of its own, but those of one action share a run for as long as it lasts. Thread-safe.
+// Runs a server's tasks in the order of their arrival, and caches their results. Each submission is
+// an operation of its own, but concurrent operations for one action share a single run. It is
+// thread-safe.
 #pragma once
 
 #include <atomic>
@@ -30,7 +31,8 @@ struct QueuedTask {
   bool is_cacheable = true;
 };
 
-// Nobody can guess it, so only those who were told can cancel the operation.
+// Returns a name that cannot be guessed, so that only clients who were told it can cancel the
+// operation.
 std::string NewOperationName();
 
 class ExecutionQueue {
@@ -41,11 +43,13 @@ class ExecutionQueue {
   ExecutionQueue(const Storage& storage, int jobs);
   ~ExecutionQueue() { Stop({}); }
 
-  // Fails if the queue is full or has stopped.
+  // Queues the task as the operation `name`. Fails if the queue is full or has stopped.
   Status Submit(const std::string& name, const QueuedTask& task, OnEnd on_end);
-  // The operation's action, unless it is unknown or ended long ago.
+  // Calls `on_end` when the operation ends, or at once if it has. Returns its action, or nothing if
+  // the operation is unknown or ended long ago.
   std::optional<SizedDigest> Watch(const std::string& name, OnEnd on_end);
-  // A run goes on while any operation wants it. False if the operation is unknown.
+  // Cancels an operation, and its run unless another operation shares that. Returns false if the
+  // operation is unknown.
   bool Cancel(const std::string& name);
 
   // Ends every operation: those that wait at once, and those that run after at most `grace`.
@@ -53,12 +57,12 @@ class ExecutionQueue {
 
  private:
   using Clock = std::chrono::steady_clock;
-  using Notices = std::vector<std::function<void()>>;
+  using Callbacks = std::vector<std::function<void()>>;
 
   struct Run {
     QueuedTask task;
     std::set<std::string> operations;
-    std::atomic<bool> is_unwanted = false;
+    std::atomic<bool> is_cancelled = false;
   };
 
   struct Operation {
@@ -72,8 +76,8 @@ class ExecutionQueue {
   void Work();
   reapi::ExecuteResponse Perform(const QueuedTask& task, const Run& run, TaskSlot& slot) const;
   void Finish(Run& run, const reapi::ExecuteResponse& response);
-  // These two need the lock.
-  void End(const std::string& name, const reapi::ExecuteResponse& response, Notices& notices);
+  // The caller of these two holds `mutex_`.
+  void End(const std::string& name, const reapi::ExecuteResponse& response, Callbacks& callbacks);
   void Retire(const Run& run);
 
   const Storage& storage_;

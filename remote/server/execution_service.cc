@@ -1,10 +1,10 @@
-// Execute, WaitExecution and CancelOperation. A client that waits takes no thread.
+// Implements Execute, WaitExecution and CancelOperation. A client that waits occupies no thread.
 
 #include <grpcpp/support/server_callback.h>
 
 #include "remote/api/operations.grpc.pb.h"
 #include "remote/api/remote_execution.grpc.pb.h"
-#include "remote/missing_inputs.h"
+#include "remote/protocol.h"
 #include "remote/server/execution_queue.h"
 #include "remote/server/services.h"
 
@@ -13,37 +13,38 @@ namespace {
 
 using google::longrunning::Operation;
 using Paths = google::protobuf::RepeatedPtrField<std::string>;
-using Stage = reapi::ExecuteOperationMetadata;
+using Progress = reapi::ExecuteOperationMetadata;
 
-// Of an action, a command or a root. Ours take a few hundred bytes.
+// This limits the size of an action, a command or a root. Ours take a few hundred bytes.
 constexpr int64_t kMaxDescriptionBytes = 64 << 10;
 constexpr std::chrono::seconds kDefaultTimeout = std::chrono::minutes(10);
 constexpr std::chrono::seconds kMaxTimeout = std::chrono::hours(1);
 
 // Tells one caller that an operation exists, and then how it ended.
-class Reporter final : public grpc::ServerWriteReactor<Operation> {
+class OperationStream final : public grpc::ServerWriteReactor<Operation> {
  public:
   // It lives until both gRPC and the queue have done with it.
-  static std::shared_ptr<Reporter> Create(const Storage& storage, std::string name, Paths inlined) {
-    auto reporter = std::make_shared<Reporter>(storage, std::move(name), std::move(inlined));
-    reporter->self_ = reporter;
-    return reporter;
+  static std::shared_ptr<OperationStream> Create(const Storage& storage, std::string name,
+                                                 Paths inlined) {
+    auto stream = std::make_shared<OperationStream>(storage, std::move(name), std::move(inlined));
+    stream->self_ = stream;
+    return stream;
   }
 
-  Reporter(const Storage& storage, std::string name, Paths inlined)
+  OperationStream(const Storage& storage, std::string name, Paths inlined)
       : storage_(storage), inlined_(std::move(inlined)) {
     update_.set_name(std::move(name));
   }
 
   const std::string& name() const { return update_.name(); }
-  ExecutionQueue::OnEnd Ending() const {
+  ExecutionQueue::OnEnd EndCallback() const {
     return [self = self_](const reapi::ExecuteResponse& response) { self->Settle(response); };
   }
 
   void Begin(const Answer<SizedDigest>& action) {
     if (!action) return Finish(action.error().status);
     *progress_.mutable_action_digest() = ToProto(*action);
-    SetStage(Stage::QUEUED);
+    SetStage(Progress::QUEUED);
     StartWrite(&update_);
   }
 
@@ -52,7 +53,7 @@ class Reporter final : public grpc::ServerWriteReactor<Operation> {
   void OnDone() override { self_.reset(); }
 
  private:
-  void SetStage(Stage::Stage stage) {
+  void SetStage(Progress::Stage stage) {
     progress_.set_stage(stage);
     GRANARY_CHECK(update_.mutable_metadata()->PackFrom(progress_));
   }
@@ -68,7 +69,7 @@ class Reporter final : public grpc::ServerWriteReactor<Operation> {
     if (--awaited_ > 0) return;
     if (!response_) return Finish(grpc::Status::CANCELLED);
     if (response_->has_result()) storage_.Inline(inlined_, *response_->mutable_result());
-    SetStage(Stage::COMPLETED);
+    SetStage(Progress::COMPLETED);
     update_.set_done(true);
     GRANARY_CHECK(update_.mutable_response()->PackFrom(*response_));
     StartWriteAndFinish(&update_, {}, grpc::Status::OK);
@@ -76,9 +77,9 @@ class Reporter final : public grpc::ServerWriteReactor<Operation> {
 
   const Storage& storage_;
   Paths inlined_;
-  std::shared_ptr<Reporter> self_;
+  std::shared_ptr<OperationStream> self_;
   Operation update_;
-  reapi::ExecuteOperationMetadata progress_;
+  Progress progress_;
   std::optional<reapi::ExecuteResponse> response_;
   std::atomic<bool> is_settled_ = false;
   std::atomic<int> awaited_ = 2;  // The end of the first write, and Settle.
@@ -126,93 +127,95 @@ Answer<QueuedTask> TaskOf(const Storage& storage, const SizedDigest& digest, boo
 
 class ExecutionService final : public reapi::Execution::CallbackService {
  public:
-  ExecutionService(const Backend& backend, ExecutionQueue& queue)
-      : backend_(backend), queue_(queue) {}
+  ExecutionService(const ServerState& state, ExecutionQueue& queue)
+      : state_(state), queue_(queue) {}
 
   grpc::ServerWriteReactor<Operation>* Execute(grpc::CallbackServerContext* context,
                                                const reapi::ExecuteRequest* request) override {
-    const auto reporter =
-        Reporter::Create(backend_.storage, NewOperationName(), request->inline_output_files());
-    reporter->Begin(Start(*context, *request, *reporter));
-    return reporter.get();
+    const auto stream =
+        OperationStream::Create(state_.storage, NewOperationName(), request->inline_output_files());
+    stream->Begin(Start(*context, *request, *stream));
+    return stream.get();
   }
 
   grpc::ServerWriteReactor<Operation>* WaitExecution(
       grpc::CallbackServerContext* context, const reapi::WaitExecutionRequest* request) override {
-    const auto reporter = Reporter::Create(backend_.storage, request->name(), {});
-    reporter->Begin(Resume(*context, *reporter));
-    return reporter.get();
+    const auto stream = OperationStream::Create(state_.storage, request->name(), {});
+    stream->Begin(Resume(*context, *stream));
+    return stream.get();
   }
 
  private:
   // Both return the operation's action.
   Answer<SizedDigest> Start(const grpc::CallbackServerContext& context,
-                            const reapi::ExecuteRequest& request, const Reporter& reporter) const {
-    GRANARY_TRY(backend_.Admit(context, Role::kExecuteOnly));
+                            const reapi::ExecuteRequest& request,
+                            const OperationStream& stream) const {
+    GRANARY_TRY(state_.Admit(context, Permission::kExecute));
     GRANARY_TRY(CheckFunction(request.digest_function()));
     SizedDigest action = GRANARY_TRY(FromProto(request.action_digest()));
     const bool skips_cache = request.skip_cache_lookup();
     const Caller caller = CallerOf(context);
-    const auto on_end = [&log = backend_.log, caller, action,
-                         tell = reporter.Ending()](const reapi::ExecuteResponse& response) {
+    const auto on_end = [&log = state_.log, caller, action,
+                         notify = stream.EndCallback()](const reapi::ExecuteResponse& response) {
       using enum ClientLog::Event;
       if (OutputOf(response.result()))
         log.Note(caller, response.cached_result() ? kHit : kExecuted, action, response.result());
-      tell(response);
+      notify(response);
     };
-    if (auto cached = skips_cache ? std::nullopt : backend_.storage.FindResult(action)) {
+    if (auto cached = skips_cache ? std::nullopt : state_.storage.FindResult(action)) {
       reapi::ExecuteResponse response;
       *response.mutable_result() = *std::move(cached);
       response.set_cached_result(true);
       on_end(response);
       return action;
     }
-    const QueuedTask task = GRANARY_TRY(TaskOf(backend_.storage, action, skips_cache));
-    backend_.log.Note(caller, ClientLog::Event::kQueued, action);
-    if (const Status queued = queue_.Submit(reporter.name(), task, on_end); !queued)
+    const QueuedTask task = GRANARY_TRY(TaskOf(state_.storage, action, skips_cache));
+    state_.log.Note(caller, ClientLog::Event::kQueued, action);
+    if (const Status queued = queue_.Submit(stream.name(), task, on_end); !queued)
       return Refuse(grpc::UNAVAILABLE, queued.error().message);
     return action;
   }
 
   Answer<SizedDigest> Resume(const grpc::CallbackServerContext& context,
-                             const Reporter& reporter) const {
-    GRANARY_TRY(backend_.Admit(context, Role::kExecuteOnly));
-    if (const auto action = queue_.Watch(reporter.name(), reporter.Ending())) return *action;
+                             const OperationStream& stream) const {
+    GRANARY_TRY(state_.Admit(context, Permission::kExecute));
+    if (const auto action = queue_.Watch(stream.name(), stream.EndCallback())) return *action;
     return Refuse(grpc::NOT_FOUND, "there is no such operation");
   }
 
-  const Backend& backend_;
+  const ServerState& state_;
   ExecutionQueue& queue_;
 };
 
 class OperationsService final : public google::longrunning::Operations::Service {
  public:
-  OperationsService(const Backend& backend, ExecutionQueue& queue)
-      : backend_(backend), queue_(queue) {}
+  OperationsService(const ServerState& state, ExecutionQueue& queue)
+      : state_(state), queue_(queue) {}
 
   grpc::Status CancelOperation(grpc::ServerContext* context,
                                const google::longrunning::CancelOperationRequest* request,
                                google::protobuf::Empty* /*response*/) override {
-    return backend_.Handle(*context, Role::kExecuteOnly, [&] -> Answer<> {
+    return state_.Handle(*context, Permission::kExecute, [&] -> Answer<> {
       if (queue_.Cancel(request->name())) return {};
       return Refuse(grpc::NOT_FOUND, "there is no such operation");
     });
   }
 
  private:
-  const Backend& backend_;
+  const ServerState& state_;
   ExecutionQueue& queue_;
 };
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> MakeExecutionService(const Backend& backend, ExecutionQueue& queue) {
-  return std::make_unique<ExecutionService>(backend, queue);
+std::unique_ptr<grpc::Service> MakeExecutionService(const ServerState& state,
+                                                    ExecutionQueue& queue) {
+  return std::make_unique<ExecutionService>(state, queue);
 }
 
-std::unique_ptr<grpc::Service> MakeOperationsService(const Backend& backend,
+std::unique_ptr<grpc::Service> MakeOperationsService(const ServerState& state,
                                                      ExecutionQueue& queue) {
-  return std::make_unique<OperationsService>(backend, queue);
+  return std::make_unique<OperationsService>(state, queue);
 }
 
 }  // namespace granary

@@ -16,8 +16,8 @@ std::string AsBearer(const std::string& authorization) {
   return "Bearer " + login.substr(login.find(':') + 1);
 }
 
-void Answer(const Page& page, const Access& access, const httplib::Request& request,
-            httplib::Response& response) {
+void Respond(const HttpPage& page, const AccessControl& access, const httplib::Request& request,
+             httplib::Response& response) {
   response.set_header("X-Content-Type-Options", "nosniff");
   response.set_header("Cache-Control", "no-store");
   if (!access.RoleOf(AsBearer(request.get_header_value("Authorization")))) {
@@ -28,7 +28,7 @@ void Answer(const Page& page, const Access& access, const httplib::Request& requ
   } else if (const Result<std::string> content = page.make()) {
     response.set_content(*content, page.content_type);
   } else {
-    // The cause holds paths that are no client's business.
+    // The cause holds paths that clients should not see.
     response.status = httplib::InternalServerError_500;
     response.set_content("The server cannot read its store.\n", "text/plain");
   }
@@ -63,19 +63,20 @@ class RunningHttpServer final : public HttpServer {
 }  // namespace
 
 Result<std::unique_ptr<HttpServer>> HttpServer::Start(const Address& numeric, const ServerTls& tls,
-                                                      const Access& access,
-                                                      const std::vector<Page>& pages) {
+                                                      const AccessControl& access,
+                                                      const std::vector<HttpPage>& pages) {
   std::unique_ptr<httplib::Server> server = MakeServer(tls);
   server->set_payload_max_length(1024);
-  // By default it shares its port with any other server, and holds it for a minute after its end.
+  // By default, httplib shares its port with any other server, and holds it for a minute after it
+  // ends.
   server->set_socket_options([](socket_t socket) {
     const int yes = 1;
     setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &yes, sizeof(yes));
   });
-  for (const Page& page : pages) {
+  for (const HttpPage& page : pages) {
     server->Get(page.path,
                 [page, &access](const httplib::Request& request, httplib::Response& response) {
-                  Answer(page, access, request, response);
+                  Respond(page, access, request, response);
                 });
   }
   int port = numeric.port;

@@ -1,4 +1,4 @@
-// Pages over HTTP, for whoever may read the cache.
+// Serves the report and the metrics over HTTP, to any client that may read the cache.
 #pragma once
 
 #include <functional>
@@ -8,29 +8,29 @@
 
 #include "remote/address.h"
 #include "remote/server/access.h"
-#include "remote/tls.h"
+#include "remote/transport.h"
 
 namespace granary {
 
-struct Page {
+struct HttpPage {
   std::string path;
   std::string content_type;
   std::function<Result<std::string>()> make;  // Called on any thread.
 };
 
-// The same for gRPC and HTTP.
+// The TLS settings, which gRPC and HTTP share.
 struct ServerTls {
   TlsIdentity identity;          // With no key, there is no TLS.
-  std::string client_authority;  // If any, clients need a certificate from it.
+  std::string client_authority;  // If set, clients need a certificate from this authority.
 };
 
-// Serves until it is destroyed.
+// An HttpServer serves on threads of its own until it is destroyed.
 class HttpServer {
  public:
-  // `access` must outlive it.
+  // Starts listening on the numeric address. `access` must outlive the server.
   static Result<std::unique_ptr<HttpServer>> Start(const Address& numeric, const ServerTls& tls,
-                                                   const Access& access,
-                                                   const std::vector<Page>& pages);
+                                                   const AccessControl& access,
+                                                   const std::vector<HttpPage>& pages);
   virtual ~HttpServer() = default;
 
   virtual int Port() const = 0;

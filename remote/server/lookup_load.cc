@@ -10,8 +10,8 @@
 #include <latch>
 #include <random>
 
-#include "remote/action.h"
 #include "remote/client/cas.h"
+#include "remote/protocol.h"
 #include "support/fields.h"
 
 namespace granary {
@@ -43,12 +43,12 @@ Status Fill(const std::shared_ptr<Connection>& connection) {
   return {};
 }
 
-// One attempt, which is right if it hits exactly the results that were written.
+// Looks up one key, and returns whether it hit or missed as it should.
 bool LookUp(const Connection& connection, reapi::ActionCache::Stub& stub, int number) {
   reapi::GetActionResultRequest request;
   *request.mutable_action_digest() = ToProto(SizedDigest::Of(ActionText(number)));
   reapi::ActionResult result;
-  const grpc::Status status = connection.CallBriefly([&](grpc::ClientContext& context) {
+  const grpc::Status status = connection.CallWithDeadline([&](grpc::ClientContext& context) {
     return stub.GetActionResult(&context, request, &result);
   });
   return number < kResults ? status.ok() && OutputOf(result)

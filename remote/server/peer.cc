@@ -68,8 +68,8 @@ Result<inet_diag_msg> FindSocket(const Address& local, const Address& peer) {
 
 Result<uid_t> UserOfPeer(const Address& local, const Address& peer) {
   const inet_diag_msg found = GRANARY_TRY(FindSocket(local, peer));
-  // A socket that has been closed counts as root's, and for want of a connection the kernel answers
-  // with one that listens on the peer's port.
+  // The kernel reports a closed socket as root's. If it finds no connection, it reports any socket
+  // that listens on the peer's port.
   if (found.idiag_state != TCP_ESTABLISHED || found.idiag_inode == 0)
     return Fail("the connection is closed");
   return found.idiag_uid;

@@ -1,5 +1,5 @@
-// Which user of this machine is at the other end of a TCP connection. The kernel says so, and the
-// client need send nothing: so it works for Bazel as it does for Granary.
+// Finds which user of this machine is at the other end of a TCP connection. The kernel is asked and
+// the client sends nothing, so it works for Bazel as it does for Granary.
 #pragma once
 
 #include <sys/types.h>
@@ -9,11 +9,11 @@
 
 namespace granary {
 
-// Both addresses are numeric. Fails unless `peer` is a socket on this machine that is connected to
-// `local`, and that its process still holds open.
+// Returns the user who owns the peer's socket. Both addresses must be numeric. Fails unless `peer`
+// is an open socket on this machine that is connected to `local`.
 Result<uid_t> UserOfPeer(const Address& local, const Address& peer);
 
-// Fails if this kernel cannot tell. A server must be listening on the numeric address.
+// Fails if this kernel cannot identify peers. A server must be listening on the numeric address.
 Status CheckPeersAreKnown(const Address& local);
 
 }  // namespace granary

@@ -5,23 +5,23 @@
 
 #include <map>
 
-#include "cache/store_socket.h"
+#include "cache/store_folder.h"
 #include "remote/client/connection.h"
-#include "remote/grpc_log.h"
 #include "remote/server/store.grpc.pb.h"
 #include "remote/server/store_keys.h"
+#include "remote/transport.h"
 
 namespace granary {
 namespace {
 
 using Answers = std::vector<std::optional<CachedResult>>;
 
-// The server that holds a store. A Connection keeps a hung one from hanging the build.
+// Calls the server that holds a store. The Connection keeps a hung one from hanging the build.
 class ServedStore final : public Cache {
  public:
   ServedStore(const std::filesystem::path& folder, const TaskProgram& program)
       : socket_(folder),
-        connection_(Format("the server of cache '{}'", folder.string()), {}, Dial(socket_)),
+        connection_("the server of " + StoreName(folder), {}, Dial(socket_)),
         stub_(connection_.channel()),
         program_(ToKeys(program)) {}
 

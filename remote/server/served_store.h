@@ -1,4 +1,4 @@
-// A local store that `granary serve` may be holding, seen from another process.
+// Gives a process access to a local store whether or not `granary serve` is holding it.
 #pragma once
 
 #include <filesystem>
@@ -9,15 +9,17 @@
 
 namespace granary {
 
+// Returns whether a server holds the store at this moment.
 bool IsServed(const std::filesystem::path& folder);
 
-// Each call goes through the store's server if it has one just then, and otherwise to the folder.
+// Returns a cache whose every call goes through the store's server if it has one at that moment,
+// and otherwise straight to the folder.
 std::unique_ptr<Cache> MakeStore(const StoreOptions& options, const TaskProgram& program,
                                  StoreWarning warn);
 
 struct ServedStats {
   StoreStats held;
-  uint64_t max_bytes;  // The server's bound, which is the one that counts.
+  uint64_t max_bytes;  // The server's size limit, which overrides the caller's.
 };
 
 Result<ServedStats> AskServerForStats(const std::filesystem::path& folder);

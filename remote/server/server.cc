@@ -11,13 +11,13 @@
 #include <chrono>
 #include <cstdio>
 
-#include "cache/store_socket.h"
+#include "cache/exclusive_store.h"
+#include "cache/store_folder.h"
 #include "remote/address.h"
-#include "remote/grpc_log.h"
 #include "remote/server/execution_queue.h"
 #include "remote/server/peer.h"
 #include "remote/server/services.h"
-#include "remote/tls.h"
+#include "remote/transport.h"
 
 namespace granary {
 namespace {
@@ -80,21 +80,22 @@ Result<Endpoint> CheckEndpoint(const std::string& text, const ServerOptions& opt
                                                    ResolveToListen(address)))};
 }
 
-Result<Access> AccessFor(const ServerOptions& options, const Endpoint& endpoint, uid_t owner) {
-  if (!options.tokens.empty()) return Access::Read(options.tokens);
-  // Any other address has taken --insecure, which opens the server to the network.
-  return IsLoopback(endpoint.numeric) ? Access::OwnedBy(owner) : Access();
+Result<AccessControl> AccessFor(const ServerOptions& options, const Endpoint& endpoint,
+                                uid_t owner) {
+  if (!options.tokens.empty()) return AccessControl::Read(options.tokens);
+  // Without tokens, any other address needed --insecure, which opens the server to the network.
+  return IsLoopback(endpoint.numeric) ? AccessControl::OwnedBy(owner) : AccessControl();
 }
 
 class RunningServer final : public Server, public ServerView {
  public:
-  RunningServer(const ServerOptions& options, const TaskProgram& program, Access access,
-                std::unique_ptr<HeldStore> store, const Address& address)
+  RunningServer(const ServerOptions& options, const TaskProgram& program, AccessControl access,
+                std::unique_ptr<ExclusiveStore> store, const Address& address)
       : options_(options),
         store_(std::move(store)),
         log_(options.store),
-        backend_{std::move(access), Storage(*store_, program), log_, address},
-        queue_(backend_.storage, options.jobs),
+        state_{std::move(access), Storage(*store_, program), log_, address},
+        queue_(state_.storage, options.jobs),
         socket_(options.store.folder) {}
 
   ~RunningServer() override {
@@ -110,30 +111,30 @@ class RunningServer final : public Server, public ServerView {
   Status ListenOnSocket() {
     // Whoever can connect can write results, with no token. So whatever the umask, the socket is
     // made where nobody else can reach it, and is private before it moves to its place.
-    const std::string nursery = socket_.Path() + ".new";
-    const std::string unplaced = nursery + "/socket";
+    const std::string private_folder = socket_.Path() + ".new";
+    const std::string private_socket = private_folder + "/socket";
     // The store's lock is ours, so whatever is there was left by a server that was killed.
     std::error_code is_absent;
-    std::filesystem::remove_all(nursery, is_absent);
+    std::filesystem::remove_all(private_folder, is_absent);
     const auto failure = [&] {
       return Fail("cannot make a socket in '{}'", options_.store.folder.string());
     };
-    if (mkdir(nursery.c_str(), S_IRWXU) != 0) return failure();
+    if (mkdir(private_folder.c_str(), S_IRWXU) != 0) return failure();
     grpc::ServerBuilder builder;
-    builder.AddListeningPort("unix:" + unplaced, grpc::InsecureServerCredentials());
+    builder.AddListeningPort("unix:" + private_socket, grpc::InsecureServerCredentials());
     builder.SetMaxReceiveMessageSize(kMaxBlobBytes);
-    Register(builder, MakeStoreService(backend_.storage));
+    Register(builder, MakeStoreService(state_.storage));
     on_socket_ = builder.BuildAndStart();
-    const bool is_placed = on_socket_ && chmod(unplaced.c_str(), S_IRUSR | S_IWUSR) == 0 &&
-                           rename(unplaced.c_str(), socket_.Path().c_str()) == 0;
-    rmdir(nursery.c_str());
+    const bool is_placed = on_socket_ && chmod(private_socket.c_str(), S_IRUSR | S_IWUSR) == 0 &&
+                           rename(private_socket.c_str(), socket_.Path().c_str()) == 0;
+    rmdir(private_folder.c_str());
     return is_placed ? Status() : failure();
   }
 
   Status ListenOnPort(const std::string& host, const Credentials& credentials) {
     grpc::ServerBuilder builder;
-    builder.AddListeningPort(Print(backend_.address), credentials, &backend_.address.port);
-    // Or else a second server on this port would silently get half of the clients.
+    builder.AddListeningPort(Print(state_.address), credentials, &state_.address.port);
+    // With SO_REUSEPORT, a second server on this port would silently get half of the clients.
     builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
     builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, kPingMs);
     builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
@@ -144,13 +145,13 @@ class RunningServer final : public Server, public ServerView {
     builder.SetSyncServerOption(grpc::ServerBuilder::MAX_POLLERS, kIdleThreads);
 
     const bool executes = options_.jobs > 0;
-    Register(builder, MakeCapabilitiesService(backend_, executes));
-    Register(builder, MakeActionCacheService(backend_));
-    Register(builder, MakeCasService(backend_));
-    Register(builder, MakeByteStreamService(backend_));
+    Register(builder, MakeCapabilitiesService(state_, executes));
+    Register(builder, MakeActionCacheService(state_));
+    Register(builder, MakeCasService(state_));
+    Register(builder, MakeByteStreamService(state_));
     if (executes) {
-      Register(builder, MakeExecutionService(backend_, queue_));
-      Register(builder, MakeOperationsService(backend_, queue_));
+      Register(builder, MakeExecutionService(state_, queue_));
+      Register(builder, MakeOperationsService(state_, queue_));
     }
     on_port_ = builder.BuildAndStart();
     if (!on_port_) return Fail("cannot listen on {}", options_.listen);
@@ -159,22 +160,23 @@ class RunningServer final : public Server, public ServerView {
     for (const char* name : kHealthNames) health.SetServingStatus(name, true);
     health.SetServingStatus(kExecutionName, executes);
     url_ = Format("{}://{}", UsesTls(options_) ? "grpcs" : "grpc",
-                  Print(Address{host, backend_.address.port}));
+                  Print(Address{host, state_.address.port}));
     return {};
   }
 
   Status ListenForHttp(const Endpoint& endpoint, const ServerTls& tls,
-                       const std::vector<Page>& pages) {
-    http_ = GRANARY_TRY(HttpServer::Start(endpoint.numeric, tls, backend_.access, pages));
+                       const std::vector<HttpPage>& pages) {
+    http_ = GRANARY_TRY(HttpServer::Start(endpoint.numeric, tls, state_.access, pages));
     http_url_ = Format("{}://{}", UsesTls(options_) ? "https" : "http",
                        Print(Address{endpoint.named.host, http_->Port()}));
     return {};
   }
 
-  // Clients that may not upload do not try, so nobody else would notice.
+  // Warns if the kernel cannot identify callers. Read-only clients never try to upload, so nobody
+  // else would notice.
   void WarnIfOwnerIsUnknowable(const StoreWarning& warn) const {
-    if (!backend_.access.HasOwner() || !warn) return;
-    if (const Status known = CheckPeersAreKnown(backend_.address); !known) {
+    if (!state_.access.HasOwner() || !warn) return;
+    if (const Status known = CheckPeersAreKnown(state_.address); !known) {
       warn(Format(
           "this system cannot tell who is calling ({}), so every client is read-only; use --tokens",
           known.error().message));
@@ -198,9 +200,9 @@ class RunningServer final : public Server, public ServerView {
   }
 
   ServerOptions options_;
-  std::unique_ptr<HeldStore> store_;
+  std::unique_ptr<ExclusiveStore> store_;
   ClientLog log_;
-  Backend backend_;
+  ServerState state_;
   ExecutionQueue queue_;
   StoreSocket socket_;
   std::vector<std::unique_ptr<grpc::Service>> services_;
@@ -219,9 +221,10 @@ Result<std::unique_ptr<Server>> Server::Start(const ServerOptions& options,
   const Endpoint http =
       options.http.empty() ? Endpoint() : GRANARY_TRY(CheckEndpoint(options.http, options));
   const ServerTls tls = GRANARY_TRY(ReadTls(options));
-  Access access = GRANARY_TRY(AccessFor(options, grpc, host.owner));
+  AccessControl access = GRANARY_TRY(AccessFor(options, grpc, host.owner));
 
-  std::unique_ptr<HeldStore> store = GRANARY_TRY(HeldStore::Open(options.store, host.warn));
+  std::unique_ptr<ExclusiveStore> store =
+      GRANARY_TRY(ExclusiveStore::Open(options.store, host.warn));
   auto server = std::make_unique<RunningServer>(options, host.program, std::move(access),
                                                 std::move(store), grpc.numeric);
   SilenceGrpc();

@@ -1,5 +1,5 @@
-// One machine as a cache and an executor of the Remote Execution API, with no gRPC in sight.
-// docs/serve.md says what it does and refuses.
+// Makes one machine a cache and an executor of the Remote Execution API, without exposing gRPC.
+// docs/serve.md says what it does and what it refuses.
 #pragma once
 
 #include <unistd.h>
@@ -8,9 +8,10 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "cache/build_record.h"
-#include "cache/held_store.h"
+#include "cache/store.h"
 #include "remote/server/activity.h"
 #include "remote/server/http.h"
 #include "remote/task_program.h"
@@ -19,9 +20,9 @@ namespace granary {
 
 struct ServerOptions {
   std::string listen = "127.0.0.1:8980";
-  std::string http;  // None if empty.
+  std::string http;  // The address for the report's pages. If empty, they are not served.
   StoreOptions store;
-  int jobs = 1;                 // With none, it is only a cache.
+  int jobs = 1;                 // With zero jobs, the server is only a cache.
   std::filesystem::path ptxas;  // If empty, any that is on the PATH.
   std::filesystem::path tls_certificate;
   std::filesystem::path tls_key;
@@ -30,32 +31,33 @@ struct ServerOptions {
   bool is_insecure = false;  // Listens beyond loopback even without TLS and tokens.
 };
 
-// What the pages over HTTP are made from. Thread-safe.
+// The data that the HTTP pages are made from. It is thread-safe.
 class ServerView {
  public:
   virtual ~ServerView() = default;
 
   virtual Result<ServerActivity> Activity() const = 0;
-  // As ReadLog, with the builds that are under way.
+  // Visits the newest builds in the log as ReadLog does, and then those that are under way.
   virtual Result<size_t> ReadBuilds(const std::function<void(const BuildRecord&)>& visit) const = 0;
 };
 
+// What a server needs from the program around it.
 struct ServerHost {
   TaskProgram program;
   StoreWarning warn;
-  std::function<std::vector<Page>(const ServerView& view)> make_pages;  // Needed for `http`.
+  std::function<std::vector<HttpPage>(const ServerView& view)> make_pages;  // Needed for `http`.
   uid_t owner = geteuid();  // On loopback and without tokens, no other user may write.
 };
 
-// Serves, on threads of its own, until it is destroyed. That gives the calls under way a moment to
-// end, and closes the store.
+// A Server serves on threads of its own until it is destroyed. The destructor gives calls in flight
+// a moment to end, and closes the store.
 class Server {
  public:
   static Result<std::unique_ptr<Server>> Start(const ServerOptions& options,
                                                const ServerHost& host);
   virtual ~Server() = default;
 
-  // With the ports that it really has.
+  // These return the URLs with the actual ports, even if the options asked for port 0.
   virtual std::string Url() const = 0;
   virtual std::string HttpUrl() const = 0;
 };

@@ -9,11 +9,11 @@
 #include <future>
 #include <random>
 
-#include "remote/action.h"
 #include "remote/api/bytestream.grpc.pb.h"
 #include "remote/api/operations.grpc.pb.h"
 #include "remote/client/cas.h"
 #include "remote/client/operations.h"
+#include "remote/protocol.h"
 #include "support/file.h"
 #include "support/testing.h"
 
@@ -70,7 +70,7 @@ class ServerTest : public testing::Test {
                                                           Response*),
                     const Request& request, Response* response = nullptr) const {
     Response ignored;
-    return connection_->CallBriefly([&](grpc::ClientContext& context) {
+    return connection_->CallWithDeadline([&](grpc::ClientContext& context) {
       const auto stub = Service::NewStub(connection_->channel());
       return std::invoke(method, *stub, &context, request, response ? response : &ignored);
     });

@@ -1,4 +1,5 @@
-// The server's gRPC services. Instance names are ignored: all share one store.
+// Makes the server's gRPC services. Each keeps references to its arguments. Instance names are
+// ignored, so all instances share one store.
 #pragma once
 
 #include <grpcpp/impl/service_type.h>
@@ -11,14 +12,16 @@ namespace granary {
 
 class ExecutionQueue;
 
-std::unique_ptr<grpc::Service> MakeCapabilitiesService(const Backend& backend, bool executes);
-std::unique_ptr<grpc::Service> MakeActionCacheService(const Backend& backend);
-std::unique_ptr<grpc::Service> MakeCasService(const Backend& backend);
-std::unique_ptr<grpc::Service> MakeByteStreamService(const Backend& backend);
-std::unique_ptr<grpc::Service> MakeExecutionService(const Backend& backend, ExecutionQueue& queue);
-std::unique_ptr<grpc::Service> MakeOperationsService(const Backend& backend, ExecutionQueue& queue);
+std::unique_ptr<grpc::Service> MakeCapabilitiesService(const ServerState& state, bool executes);
+std::unique_ptr<grpc::Service> MakeActionCacheService(const ServerState& state);
+std::unique_ptr<grpc::Service> MakeCasService(const ServerState& state);
+std::unique_ptr<grpc::Service> MakeByteStreamService(const ServerState& state);
+std::unique_ptr<grpc::Service> MakeExecutionService(const ServerState& state,
+                                                    ExecutionQueue& queue);
+std::unique_ptr<grpc::Service> MakeOperationsService(const ServerState& state,
+                                                     ExecutionQueue& queue);
 
-// For the socket in the store's folder alone: it asks for no token.
+// This service asks for no token, so it must be offered only on the socket in the store's folder.
 std::unique_ptr<grpc::Service> MakeStoreService(const Storage& storage);
 
 }  // namespace granary

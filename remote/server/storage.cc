@@ -31,15 +31,15 @@ bool IsEmptyBlob(const SizedDigest& digest) {
 
 }  // namespace
 
-void Rows::AddBlob(const SizedDigest& digest, std::string bytes) {
+void RowBatch::AddBlob(const SizedDigest& digest, std::string bytes) {
   entries_.push_back({BlobKey(digest), {std::move(bytes)}});
 }
 
-void Rows::AddResult(const SizedDigest& action, const reapi::ActionResult& result) {
+void RowBatch::AddResult(const SizedDigest& action, const reapi::ActionResult& result) {
   entries_.push_back({ActionKey(action), {result.SerializeAsString()}});
 }
 
-void Rows::AddTaskResult(const SizedDigest& action, const CachedResult& output) {
+void RowBatch::AddTaskResult(const SizedDigest& action, const CachedResult& output) {
   const SizedDigest digest = SizedDigest::Of(output.bytes);
   AddBlob(digest, output.bytes);
   AddResult(action, MakeResult(digest, output.seconds));
@@ -47,7 +47,7 @@ void Rows::AddTaskResult(const SizedDigest& action, const CachedResult& output) 
 
 int64_t Storage::MaxBlobBytes() const { return std::min(store_.MaxResultBytes(), kMaxStoredBytes); }
 
-Status Storage::Write(const Rows& rows) const {
+Status Storage::Write(const RowBatch& rows) const {
   return rows.entries().empty() ? Status() : store_.Write(rows.entries());
 }
 

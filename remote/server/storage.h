@@ -1,6 +1,6 @@
-// A store as the Remote Execution API sees it: blobs by digest, and results by action. Both are
-// rows beside those of local builds, under one bound. Whatever is found counts as used.
-// Thread-safe.
+// Presents a store as the Remote Execution API sees it: blobs by digest, and results by action.
+// Both are stored beside the results of local builds, under one size limit. Whatever is found
+// counts as used, for eviction. It is thread-safe.
 #pragma once
 
 #include <functional>
@@ -9,21 +9,21 @@
 #include <string>
 #include <vector>
 
-#include "cache/held_store.h"
-#include "remote/action.h"
+#include "cache/exclusive_store.h"
+#include "remote/protocol.h"
 #include "remote/task_program.h"
 
 namespace granary {
 
-// Rows that are written together.
-class Rows {
+// Collects rows for one atomic write.
+class RowBatch {
  public:
   // The caller has checked that `digest` is that of `bytes`.
   void AddBlob(const SizedDigest& digest, std::string bytes);
   void AddResult(const SizedDigest& action, const reapi::ActionResult& result);
-  // The action's result, and the blob that it names.
+  // Adds a task's output as a blob, and the action's result that names it.
   void AddTaskResult(const SizedDigest& action, const CachedResult& output);
-  // Where a local build would keep it.
+  // Adds a result under the key that a local build looks it up by.
   void AddLocalResult(CacheEntry entry) { entries_.push_back(std::move(entry)); }
 
   std::span<const CacheEntry> entries() const { return entries_; }
@@ -34,36 +34,37 @@ class Rows {
 
 class Storage {
  public:
-  // The programs' blobs, like the empty one, are always there and take no room.
-  Storage(HeldStore& store, TaskProgram program) : store_(store), program_(std::move(program)) {}
+  // The programs' blobs, like the empty blob, always exist and take no room in the store.
+  Storage(ExclusiveStore& store, TaskProgram program)
+      : store_(store), program_(std::move(program)) {}
 
-  HeldStore& store() const { return store_; }
+  ExclusiveStore& store() const { return store_; }
   const TaskProgram& program() const { return program_; }
   int64_t MaxBlobBytes() const;
 
-  Status Write(const Rows& rows) const;
+  Status Write(const RowBatch& rows) const;
 
   bool HasBlob(const SizedDigest& digest) const;
   std::optional<std::string> ReadBlob(const SizedDigest& digest) const;
-  // Calls `visit` once for each distinct directory that is there, the root first, for as long as it
-  // returns true. Returns whether it saw them all.
+  // Calls `visit` once for each distinct stored directory, the root first, until it returns false.
+  // Returns whether every directory was found and visited.
   bool WalkTree(const SizedDigest& root,
                 const std::function<bool(const reapi::Directory&)>& visit) const;
 
-  // A miss unless every blob that it names is there.
+  // Returns the action's result, or nothing unless every blob that it names is stored too.
   std::optional<reapi::ActionResult> FindResult(const SizedDigest& action) const;
-  // Gives the output files with these paths their contents, as far as those are small.
+  // Copies the contents of the output files with these paths into `result`, up to 1 MiB in all.
   void Inline(const google::protobuf::RepeatedPtrField<std::string>& paths,
               reapi::ActionResult& result) const;
 
  private:
-  // Null unless it is one of the programs.
+  // Returns the program that has this digest, or null.
   const ProgramFile* ProgramWith(const SizedDigest& digest) const;
   bool Has(const reapi::Digest& digest) const;
   bool HasFiles(const reapi::Directory& directory) const;
   bool HasAll(const reapi::OutputDirectory& output) const;
 
-  HeldStore& store_;
+  ExclusiveStore& store_;
   TaskProgram program_;
 };
 

@@ -1,4 +1,4 @@
-// Digests as they travel on a store's socket.
+// Converts digests to and from the messages in store.proto.
 #pragma once
 
 #include <algorithm>
@@ -30,7 +30,7 @@ inline store::Programs ToKeys(const TaskProgram& program) {
   return keys;
 }
 
-// Without paths.
+// The result has digests but no paths.
 inline TaskProgram FromKeys(const store::Programs& keys) {
   TaskProgram program{{.digest = FromKey(keys.task())}};
   if (keys.has_ptxas()) program.ptxas = {.digest = FromKey(keys.ptxas())};

@@ -1,3 +1,5 @@
+// Implements the server's end of store.proto. served_store.cc has the client's.
+
 #include "remote/server/services.h"
 #include "remote/server/store.grpc.pb.h"
 #include "remote/server/store_keys.h"
@@ -7,7 +9,7 @@ namespace {
 
 constexpr size_t kBytesPerWrite = size_t{16} << 20;
 
-// What a client of the farm asks for, if it sets no platform.
+// Returns the action that a remote client would look up for this request, if it sets no platform.
 SizedDigest ActionOf(const store::Programs& programs, const store::Key& request) {
   return SizedDigest::Of(MakeAction(FromKeys(programs), FromKey(request), {}).action);
 }
@@ -35,7 +37,7 @@ class StoreService final : public store::Store::Service {
   grpc::Status Write(grpc::ServerContext* /*context*/, grpc::ServerReader<store::Entry>* reader,
                      google::protobuf::Empty* /*response*/) override {
     for (bool has_more = true; has_more;) {
-      Rows rows;
+      RowBatch rows;
       store::Entry entry;
       for (size_t bytes = 0; bytes < kBytesPerWrite && (has_more = reader->Read(&entry));) {
         bytes += entry.ByteSizeLong();

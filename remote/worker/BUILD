@@ -5,12 +5,9 @@ cc_library(
     srcs = [
         "lease.cc",
         "lease.h",
-        "session.cc",
-        "session.h",
         "worker.cc",
     ],
     hdrs = ["worker.h"],
-    implementation_deps = ["//remote:missing_inputs"],
     visibility = [
         "//benchmarks:__pkg__",
         "//tests:__subpackages__",
@@ -18,11 +15,12 @@ cc_library(
     ],
     deps = [
         "//executor",
-        "//remote:action",
+        "//remote:protocol",
         "//remote:task_program",
         "//remote/api:bots",
         "//remote/client:cas",
         "//remote/client:options",
+        "//support",
     ],
 )
 
@@ -37,7 +35,7 @@ cc_test(
     deps = [
         "//executor",
         "//executor:process_pool",
-        "//remote:action",
+        "//remote:protocol",
         "//remote:task_program",
         "//remote/client:cas",
         "//remote/server",

@@ -4,17 +4,16 @@
 #include <span>
 #include <utility>
 
-#include "remote/action.h"
-#include "remote/missing_inputs.h"
+#include "remote/protocol.h"
 
 namespace granary {
 namespace {
 
-// Far more than the command or the input root of any task.
+// This is far more than the command or the input root of any task needs.
 constexpr int64_t kMaxDescriptionBytes = 1 << 20;
 
 template <typename T>
-using Outcome = std::expected<T, google::rpc::Status>;
+using RpcResult = std::expected<T, google::rpc::Status>;
 
 std::unexpected<google::rpc::Status> Failure(grpc::StatusCode code, std::string_view message) {
   google::rpc::Status status;
@@ -23,8 +22,8 @@ std::unexpected<google::rpc::Status> Failure(grpc::StatusCode code, std::string_
   return std::unexpected(std::move(status));
 }
 
-// In the order of `digests`, and checked against them.
-Outcome<std::vector<std::string>> Fetch(const Cas& cas, const std::vector<SizedDigest>& digests) {
+// Downloads the blobs in the order of `digests`, and checks them against those.
+RpcResult<std::vector<std::string>> Fetch(const Cas& cas, const std::vector<SizedDigest>& digests) {
   const auto found = cas.Download(digests);
   if (!found) return Failure(grpc::UNAVAILABLE, found.error().message);
   std::vector<std::string> blobs;
@@ -42,8 +41,8 @@ Outcome<std::vector<std::string>> Fetch(const Cas& cas, const std::vector<SizedD
   return std::unexpected(std::move(status));
 }
 
-Outcome<SizedDigest> RequestOf(const bots::Lease& lease, const TaskProgram& program,
-                               const Cas& cas) {
+RpcResult<SizedDigest> RequestOf(const bots::Lease& lease, const TaskProgram& program,
+                                 const Cas& cas) {
   reapi::Action action;
   if (!lease.payload().UnpackTo(&action))
     return Failure(grpc::INVALID_ARGUMENT, "the lease holds no action");
@@ -55,7 +54,7 @@ Outcome<SizedDigest> RequestOf(const bots::Lease& lease, const TaskProgram& prog
       return Failure(grpc::INVALID_ARGUMENT, "the command or the input root is too large");
     digests.push_back(*digest);
   }
-  return Fetch(cas, digests).and_then([&](const auto& blobs) -> Outcome<SizedDigest> {
+  return Fetch(cas, digests).and_then([&](const auto& blobs) -> RpcResult<SizedDigest> {
     reapi::Command command;
     reapi::Directory root;
     if (!command.ParseFromString(blobs[0]) || !root.ParseFromString(blobs[1]))
@@ -66,14 +65,15 @@ Outcome<SizedDigest> RequestOf(const bots::Lease& lease, const TaskProgram& prog
   });
 }
 
-Outcome<reapi::ActionResult> RunTask(std::string_view request, const Cas& cas, Executor& executor) {
+RpcResult<reapi::ActionResult> RunTask(std::string_view request, const Cas& cas,
+                                       Executor& executor) {
   Result<TaskOutput> output;
   executor.Run({&request, 1}, [&](size_t, Result<TaskOutput> ended) {
     output = std::move(ended);
     return Executor::Next::kContinue;
   });
   if (!output) {
-    // As if the action's command had run.
+    // Report the failure as if the action's command had run and failed.
     reapi::ActionResult failed;
     failed.set_exit_code(1);
     failed.set_stderr_raw(output.error().message);
@@ -89,7 +89,7 @@ Outcome<reapi::ActionResult> RunTask(std::string_view request, const Cas& cas, E
 
 bots::Lease RunLease(const bots::Lease& lease, const TaskProgram& program, const Cas& cas,
                      Executor& executor) {
-  const Outcome<reapi::ActionResult> result =
+  const RpcResult<reapi::ActionResult> result =
       RequestOf(lease, program, cas)
           .and_then([&](const SizedDigest& request) { return Fetch(cas, {request}); })
           .and_then([&](const auto& blobs) { return RunTask(blobs.front(), cas, executor); });

@@ -1,3 +1,4 @@
+// Runs one lease, which is an action that a cluster has assigned to this worker.
 #pragma once
 
 #include "executor/executor.h"
@@ -9,9 +10,9 @@ namespace granary {
 
 namespace bots = google::devtools::remoteworkers::v1test2;
 
-// Fetches the request of the lease's action, runs it and uploads what it wrote. Returns the lease,
-// completed. Only the request is ever read, so an action that is no task of `program` is refused.
-// The status is UNAVAILABLE if the storage failed, which has the server queue the action again.
+// Fetches the request of the lease's action, runs it, uploads its output, and returns the completed
+// lease. The action's own command never runs, so any action but a task of `program` is refused. The
+// status is UNAVAILABLE if the storage failed, which makes the server queue the action again.
 bots::Lease RunLease(const bots::Lease& lease, const TaskProgram& program, const Cas& cas,
                      Executor& executor);
 

@@ -1,7 +1,6 @@
 #include "remote/worker/lease.h"
-
 #include "executor/process_pool.h"
-#include "remote/action.h"
+#include "remote/protocol.h"
 #include "remote/server/server.h"
 #include "support/file.h"
 #include "support/testing.h"

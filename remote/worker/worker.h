@@ -1,4 +1,4 @@
-// Takes tasks from a BuildGrid cluster, through the Remote Workers API. See docs/cluster.md.
+// Runs tasks for a BuildGrid cluster, through the Remote Workers API. See docs/cluster.md.
 #pragma once
 
 #include <functional>
@@ -27,7 +27,7 @@ struct WorkerHost {
   TaskProgram program;  // An action that names any other is refused.
   // Called once for each job, on the only thread that will use the executor.
   std::function<std::unique_ptr<Executor>()> make_executor;
-  std::function<void()> on_joined;  // Once, when every job has a session.
+  std::function<void()> on_joined;  // Called once, when every job has a session.
   std::function<void(std::string_view message)> warn;
 };
 

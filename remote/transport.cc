@@ -1,5 +1,6 @@
-#include "remote/tls.h"
+#include "remote/transport.h"
 
+#include <absl/log/globals.h>
 #include <openssl/pem.h>
 #include <openssl/x509.h>
 
@@ -44,5 +45,7 @@ Result<TlsIdentity> ReadIdentity(const std::filesystem::path& certificates,
   }
   return identity;
 }
+
+void SilenceGrpc() { absl::SetMinLogLevel(absl::LogSeverityAtLeast::kFatal); }
 
 }  // namespace granary

@@ -1,4 +1,5 @@
-// The capabilities and the action cache.
+// Implements the ActionCache service, which maps actions to their results, and the Capabilities
+// service.
 
 #include <google/protobuf/unknown_field_set.h>
 
@@ -14,15 +15,15 @@ namespace {
 
 class CapabilitiesService final : public reapi::Capabilities::Service {
  public:
-  CapabilitiesService(const Backend& backend, bool executes)
-      : backend_(backend), executes_(executes) {}
+  CapabilitiesService(const ServerState& state, bool executes)
+      : state_(state), executes_(executes) {}
 
   grpc::Status GetCapabilities(grpc::ServerContext* context,
                                const reapi::GetCapabilitiesRequest* /*request*/,
                                reapi::ServerCapabilities* response) override {
-    if (const Answer<> admitted = backend_.Admit(*context, Role::kReadOnly); !admitted)
+    if (const Answer<> admitted = state_.Admit(*context, Permission::kRead); !admitted)
       return admitted.error().status;
-    const auto is_at_least = [&](Role role) { return backend_.Admit(*context, role).has_value(); };
+    const auto may = [&](Permission needed) { return state_.Admit(*context, needed).has_value(); };
     response->mutable_low_api_version()->set_major(2);
     response->mutable_high_api_version()->set_major(2);
     response->mutable_high_api_version()->set_minor(3);
@@ -30,9 +31,9 @@ class CapabilitiesService final : public reapi::Capabilities::Service {
     reapi::CacheCapabilities& cache = *response->mutable_cache_capabilities();
     cache.add_digest_functions(reapi::SHA256);
     cache.mutable_action_cache_update_capabilities()->set_update_enabled(
-        is_at_least(Role::kReadWrite));
+        may(Permission::kWriteResults));
     cache.set_max_batch_total_size_bytes(kMaxBatchBytes);
-    cache.set_max_cas_blob_size_bytes(backend_.storage.MaxBlobBytes());
+    cache.set_max_cas_blob_size_bytes(state_.storage.MaxBlobBytes());
     cache.set_symlink_absolute_path_strategy(reapi::CacheCapabilities::ALLOWED);
     cache.add_supported_compressors(reapi::ZSTD);
     cache.add_supported_batch_update_compressors(reapi::ZSTD);
@@ -40,16 +41,16 @@ class CapabilitiesService final : public reapi::Capabilities::Service {
     reapi::ExecutionCapabilities& execution = *response->mutable_execution_capabilities();
     execution.set_digest_function(reapi::SHA256);
     execution.add_digest_functions(reapi::SHA256);
-    execution.set_exec_enabled(executes_ && is_at_least(Role::kExecuteOnly));
+    execution.set_exec_enabled(executes_ && may(Permission::kExecute));
     return grpc::Status::OK;
   }
 
  private:
-  const Backend& backend_;
+  const ServerState& state_;
   bool executes_;
 };
 
-// A client writes each output at its path, so none may lead elsewhere.
+// A client writes each output at its path, so no path may lead outside the action's root.
 Status CheckPath(std::string_view path) {
   const auto is_parent = [](auto part) { return std::string_view(part) == ".."; };
   if (path.starts_with('/') || path.contains('\0') ||
@@ -77,12 +78,12 @@ Status CheckLinks(const reapi::ActionResult& result) {
 }
 
 // Checks a result, and moves its inline files into blobs.
-Answer<Rows> RowsFor(const SizedDigest& action, reapi::ActionResult& result) {
+Answer<RowBatch> RowsFor(const SizedDigest& action, reapi::ActionResult& result) {
   if (result.exit_code() != 0) return Fail("this server caches no failed action");
   GRANARY_TRY(CheckLinks(result));
   for (const reapi::OutputDirectory& directory : result.output_directories())
     GRANARY_TRY(CheckPath(directory.path()));
-  Rows rows;
+  RowBatch rows;
   for (reapi::OutputFile& file : *result.mutable_output_files()) {
     GRANARY_TRY(CheckPath(file.path()));
     const SizedDigest digest = GRANARY_TRY(FromProto(file.digest()));
@@ -96,22 +97,22 @@ Answer<Rows> RowsFor(const SizedDigest& action, reapi::ActionResult& result) {
 
 class ActionCacheService final : public reapi::ActionCache::Service {
  public:
-  explicit ActionCacheService(const Backend& backend) : backend_(backend) {}
+  explicit ActionCacheService(const ServerState& state) : state_(state) {}
 
   grpc::Status GetActionResult(grpc::ServerContext* context,
                                const reapi::GetActionResultRequest* request,
                                reapi::ActionResult* response) override {
-    return backend_.Handle(*context, Role::kReadOnly, [&] -> Answer<> {
+    return state_.Handle(*context, Permission::kRead, [&] -> Answer<> {
       GRANARY_TRY(CheckFunction(request->digest_function()));
       const SizedDigest action = GRANARY_TRY(FromProto(request->action_digest()));
-      std::optional<reapi::ActionResult> result = backend_.storage.FindResult(action);
+      std::optional<reapi::ActionResult> result = state_.storage.FindResult(action);
       if (!result) {
-        backend_.log.Note(CallerOf(*context), ClientLog::Event::kMiss, action);
+        state_.log.Note(CallerOf(*context), ClientLog::Event::kMiss, action);
         return Refuse(grpc::NOT_FOUND, "the action has no cached result");
       }
-      backend_.log.Note(CallerOf(*context), ClientLog::Event::kHit, action, *result);
+      state_.log.Note(CallerOf(*context), ClientLog::Event::kHit, action, *result);
       *response = *std::move(result);
-      backend_.storage.Inline(request->inline_output_files(), *response);
+      state_.storage.Inline(request->inline_output_files(), *response);
       return {};
     });
   }
@@ -119,29 +120,29 @@ class ActionCacheService final : public reapi::ActionCache::Service {
   grpc::Status UpdateActionResult(grpc::ServerContext* context,
                                   const reapi::UpdateActionResultRequest* request,
                                   reapi::ActionResult* response) override {
-    return backend_.Handle(*context, Role::kReadWrite, [&] -> Answer<> {
+    return state_.Handle(*context, Permission::kWriteResults, [&] -> Answer<> {
       GRANARY_TRY(CheckFunction(request->digest_function()));
       const SizedDigest action = GRANARY_TRY(FromProto(request->action_digest()));
       if (!request->has_action_result()) return Fail("the request holds no result");
       *response = request->action_result();
-      GRANARY_TRY(backend_.Write(GRANARY_TRY(RowsFor(action, *response))));
-      backend_.log.Note(CallerOf(*context), ClientLog::Event::kUploaded, action, *response);
+      GRANARY_TRY(state_.Write(GRANARY_TRY(RowsFor(action, *response))));
+      state_.log.Note(CallerOf(*context), ClientLog::Event::kUploaded, action, *response);
       return {};
     });
   }
 
  private:
-  const Backend& backend_;
+  const ServerState& state_;
 };
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> MakeCapabilitiesService(const Backend& backend, bool executes) {
-  return std::make_unique<CapabilitiesService>(backend, executes);
+std::unique_ptr<grpc::Service> MakeCapabilitiesService(const ServerState& state, bool executes) {
+  return std::make_unique<CapabilitiesService>(state, executes);
 }
 
-std::unique_ptr<grpc::Service> MakeActionCacheService(const Backend& backend) {
-  return std::make_unique<ActionCacheService>(backend);
+std::unique_ptr<grpc::Service> MakeActionCacheService(const ServerState& state) {
+  return std::make_unique<ActionCacheService>(state);
 }
 
 }  // namespace granary
