@@ -7,24 +7,11 @@ package(default_visibility = [
 
 cc_library(
     name = "report",
-    srcs = [
-        "history.cc",
-        "html.cc",
-        "json.cc",
-        "kernel_difference.cc",
-        "kernel_difference.h",
-        "metrics.cc",
-        "summary.cc",
-        "tables.cc",
-    ],
-    hdrs = [
-        "history.h",
-        "html.h",
-        "json.h",
-        "metrics.h",
-        "summary.h",
-        "tables.h",
-    ],
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["*_test.cc"],
+    ),
+    hdrs = glob(["*.h"]),
     copts = ["--embed-dir=."],
     textual_hdrs = ["page.css"],
     deps = [
@@ -35,8 +22,5 @@ cc_library(
         "//ir/graph",
         "//remote/server:activity",
         "//support",
-        "//support:printable",
-        "//support:timeline",
-        "//support:units",
     ],
 )

@@ -3,18 +3,35 @@
 #include <algorithm>
 #include <array>
 #include <ranges>
+#include <string>
+#include <string_view>
 #include <tuple>
 #include <utility>
 
 #include "compiler/schedule/common/variant.h"
 #include "compiler/task/request.h"
+#include "ir/expr/text.h"
 #include "ir/graph/canonical.h"
-#include "report/kernel_difference.h"
+#include "ir/graph/text.h"
+#include "support/enum_table.h"
 #include "support/fields.h"
 
 namespace granary {
 namespace {
 
+constexpr auto kCauses = MakeEnumTable<EnumName<MissCause>>({
+    {MissCause::kNew, "new"},
+    {MissCause::kEdit, "edit"},
+    {MissCause::kOption, "option"},
+    {MissCause::kTarget, "target"},
+    {MissCause::kVariant, "variant"},
+    {MissCause::kRecord, "record"},
+    {MissCause::kCompiler, "compiler"},
+    {MissCause::kEviction, "eviction"},
+    {MissCause::kRace, "race"},
+});
+
+// How many of the latest kernels with one encoding or outline are kept to compare with.
 constexpr size_t kCandidates = 32;
 constexpr std::string_view kBetweenNodes = ", ";
 
@@ -26,7 +43,7 @@ std::string Outline(std::string_view encoding) {
   return outline;
 }
 
-// For two encodings with one outline.
+// Counts the words that differ between two encodings with the same outline.
 int CountOtherNumbers(std::string_view a, std::string_view b) {
   int count = 0;
   for (const auto [word, other] :
@@ -35,13 +52,14 @@ int CountOtherNumbers(std::string_view a, std::string_view b) {
   return count;
 }
 
-// Where a node is looked for: in builds just like this one, and then in any of its model.
+// Returns the prefixes under which a node is looked up: first among builds with the same model,
+// target and options, and then among all builds of the model.
 std::array<std::string, 2> Scopes(const BuildFacts& build) {
   return {EncodeFields({build.model, build.target, build.options}),
           EncodeFields({build.model}) + ' '};
 }
 
-// The digests in its build id: of the task program, and for a GPU of ptxas.
+// Returns the digests in the build id: the task program's, and for a GPU, that of ptxas.
 std::pair<std::string_view, std::string_view> Programs(const BuildFacts& build) {
   const std::string_view program = WithoutPtxas(build.build_id);
   return {
@@ -62,30 +80,92 @@ std::string DescribeRecord(const TaskRecord& old_kernel, const TaskRecord& kerne
 
 std::string OrNone(const std::string& options) { return options.empty() ? "no flags" : options; }
 
+// Each of the ...Difference functions returns an empty string if it finds no difference.
+
+std::string TensorDifference(std::string_view what, const StructInfo& before,
+                             const StructInfo& after) {
+  if (before == after) return "";
+  std::vector<size_t> axes;
+  for (size_t axis = 0; before.rank() == after.rank() && axis < after.shape.size(); ++axis) {
+    if (before.shape[axis] != after.shape[axis]) axes.push_back(axis);
+  }
+  if (axes.size() != 1 || before.dtype != after.dtype)
+    return Format("{} {} -> {}", what, Print(before), Print(after));
+  return Format("{} extent {} -> {}", what, Print(before.shape[axes[0]]),
+                Print(after.shape[axes[0]]));
+}
+
+std::string Operations(const Function& kernel) {
+  std::vector<std::string_view> names;
+  for (const Node& node : kernel.nodes) {
+    if (!node.inputs.empty()) names.push_back(Name(node.op));
+  }
+  return Join(names, ", ");
+}
+
+std::string SignatureDifference(const Function& before, const Function& after) {
+  if (Operations(before) != Operations(after))
+    return Format("operations {} -> {}", Operations(before), Operations(after));
+  for (const auto [old_id, id] : std::views::zip(before.results, after.results)) {
+    if (before[old_id].info != after[id].info)
+      return TensorDifference("output", before[old_id].info, after[id].info);
+  }
+  const std::vector<NodeId> old_inputs = before.Parameters();
+  const std::vector<NodeId> inputs = after.Parameters();
+  for (size_t i = 0; i < std::min(old_inputs.size(), inputs.size()); ++i) {
+    if (before[old_inputs[i]].info != after[inputs[i]].info)
+      return TensorDifference(Format("input {}", i), before[old_inputs[i]].info,
+                              after[inputs[i]].info);
+  }
+  return "";
+}
+
+// Returns a line of graph IR without its node's number and type.
+std::string_view OperationOf(std::string_view line) {
+  if (const size_t mark = line.find(" = "); mark != std::string_view::npos)
+    line.remove_prefix(mark + 3);
+  return line.substr(0, line.rfind(" : "));
+}
+
+std::string LineDifference(std::string_view before, std::string_view after) {
+  for (const auto [old_line, line] :
+       std::views::zip(std::views::split(before, '\n'), std::views::split(after, '\n'))) {
+    if (!std::ranges::equal(old_line, line))
+      return Format("{} -> {}", OperationOf(std::string_view(old_line)),
+                    OperationOf(std::string_view(line)));
+  }
+  return "";
+}
+
+// Returns the difference between two kernels' encodings that a person would name first. It falls
+// back on comparing lines, since another build may have written text that this one cannot parse.
+std::string KernelDifference(std::string_view before, std::string_view after) {
+  const Result<Function> old_kernel = ParseFunction(before);
+  const Result<Function> kernel = ParseFunction(after);
+  std::string difference = old_kernel && kernel ? SignatureDifference(*old_kernel, *kernel) : "";
+  return difference.empty() ? LineDifference(before, after) : difference;
+}
+
 }  // namespace
 
-std::string_view Name(Cause cause) {
-  constexpr auto kNames = std::to_array<std::string_view>(
-      {"new", "edit", "option", "target", "variant", "record", "compiler", "eviction", "race"});
-  return kNames[std::to_underlying(cause)];
-}
+std::string_view Name(MissCause cause) { return kCauses[cause].name; }
 
 std::string Describe(const Miss& miss, const BuildFacts& build, const TaskRecord& kernel) {
   if (!miss.nearest.kernel) return "no earlier build had a kernel like it";
-  if (miss.cause == Cause::kEviction) return "an earlier build had it, and it was evicted";
-  if (miss.cause == Cause::kRace) return "another build was compiling it at the same time";
+  if (miss.cause == MissCause::kEviction) return "an earlier build had it, and it was evicted";
+  if (miss.cause == MissCause::kRace) return "another build was compiling it at the same time";
   const BuildFacts& old_build = *miss.nearest.build;
   const TaskRecord& old_kernel = *miss.nearest.kernel;
   std::vector<std::string> differences;
-  if (miss.cause == Cause::kOption)
+  if (miss.cause == MissCause::kOption)
     differences.push_back(Format("{} -> {}", OrNone(old_build.options), OrNone(build.options)));
   if (old_kernel.input != kernel.input)
     differences.push_back(KernelDifference(old_kernel.input, kernel.input));
   if (old_build.target != build.target)
     differences.push_back(Format("target {} -> {}", old_build.target, build.target));
-  if (miss.cause == Cause::kVariant)
+  if (miss.cause == MissCause::kVariant)
     differences.push_back(Format("weights' layout {} -> {}", old_kernel.variant, kernel.variant));
-  if (miss.cause == Cause::kRecord) differences.push_back(DescribeRecord(old_kernel, kernel));
+  if (miss.cause == MissCause::kRecord) differences.push_back(DescribeRecord(old_kernel, kernel));
   const auto [old_program, old_ptxas] = Programs(old_build);
   const auto [program, ptxas] = Programs(build);
   if (old_program != program)
@@ -95,13 +175,14 @@ std::string Describe(const Miss& miss, const BuildFacts& build, const TaskRecord
   return Join(differences, "; ");
 }
 
-void History::Add(const BuildRecord& build) {
+void KernelHistory::Add(const BuildRecord& build) {
   const auto facts = std::make_shared<const BuildFacts>(build);
   const std::array scopes = Scopes(build);
   for (const TaskRecord& task : build.tasks) {
     const bool was_stored = task.bytes > 0 || IsHit(task.source);
     if (task.kind == TaskRecord::Kind::kLink || !was_stored) continue;
-    Sighting& seen = by_key_.try_emplace(task.key, Known{{}, build.end}).first->second.latest;
+    LoggedKernel& seen =
+        by_key_.try_emplace(task.key, KeyHistory{{}, build.end}).first->second.latest;
     seen.build = facts;
     // A server's record of a key says less than a client's.
     const bool is_kernel = task.kind == TaskRecord::Kind::kKernel;
@@ -111,12 +192,12 @@ void History::Add(const BuildRecord& build) {
     }
     for (const std::string& origin : task.origins) {
       for (const std::string& scope : scopes)
-        by_place_[scope + origin.substr(0, origin.find(kBetweenNodes))] = seen;
+        by_node_[scope + origin.substr(0, origin.find(kBetweenNodes))] = seen;
     }
   }
 }
 
-void History::Index(const Sighting& seen) {
+void KernelHistory::Index(const LoggedKernel& seen) {
   const std::string& encoding = seen.kernel->input;
   for (Latest* latest : {&by_encoding_[encoding], &by_outline_[Outline(encoding)]}) {
     latest->insert(latest->begin(), &seen);
@@ -124,49 +205,54 @@ void History::Index(const Sighting& seen) {
   }
 }
 
-const Sighting* History::FindAtPlace(const BuildFacts& build, const TaskRecord& kernel) const {
+const LoggedKernel* KernelHistory::FindByNode(const BuildFacts& build,
+                                              const TaskRecord& kernel) const {
   for (const std::string& scope : Scopes(build)) {
     for (const std::string& origin : kernel.origins) {
       for (const auto node : std::views::split(origin, kBetweenNodes)) {
-        const auto earlier = by_place_.find(scope + std::string(node.begin(), node.end()));
-        if (earlier != by_place_.end()) return &earlier->second;
+        const auto earlier = by_node_.find(scope + std::string(node.begin(), node.end()));
+        if (earlier != by_node_.end()) return &earlier->second;
       }
     }
   }
   return nullptr;
 }
 
-Miss History::Explain(const BuildFacts& build, const TaskRecord& kernel) const {
+Miss KernelHistory::Explain(const BuildFacts& build, const TaskRecord& kernel) const {
   if (const auto same = by_key_.find(kernel.key); same != by_key_.end()) {
-    return {same->second.first_stored > build.start ? Cause::kRace : Cause::kEviction,
+    return {same->second.first_stored > build.start ? MissCause::kRace : MissCause::kEviction,
             same->second.latest};
   }
   if (kernel.kind != TaskRecord::Kind::kKernel) return {};
 
-  if (const auto twins = by_encoding_.find(kernel.input); twins != by_encoding_.end()) {
-    const Sighting& twin = *std::ranges::min(twins->second, {}, [&](const Sighting* other) {
-      return std::tuple(other->build->target != build.target,
-                        other->kernel->variant != kernel.variant,
-                        other->build->build_id != build.build_id);
-    });
-    if (twin.build->target != build.target) return {Cause::kTarget, twin};
-    const Variant before = VariantOf(*twin.kernel);
+  if (const auto same_encoding = by_encoding_.find(kernel.input);
+      same_encoding != by_encoding_.end()) {
+    const LoggedKernel& match =
+        *std::ranges::min(same_encoding->second, {}, [&](const LoggedKernel* other) {
+          return std::tuple(other->build->target != build.target,
+                            other->kernel->variant != kernel.variant,
+                            other->build->build_id != build.build_id);
+        });
+    if (match.build->target != build.target) return {MissCause::kTarget, match};
+    const Variant before = VariantOf(*match.kernel);
     const Variant now = VariantOf(kernel);
-    if (before.precision != now.precision) return {Cause::kOption, twin};
-    if (twin.build->build_id != build.build_id) return {Cause::kCompiler, twin};
-    return {before.tuning != now.tuning ? Cause::kRecord : Cause::kVariant, twin};
+    if (before.precision != now.precision) return {MissCause::kOption, match};
+    if (match.build->build_id != build.build_id) return {MissCause::kCompiler, match};
+    return {before.tuning != now.tuning ? MissCause::kRecord : MissCause::kVariant, match};
   }
 
-  if (const Sighting* before = FindAtPlace(build, kernel))
-    return {before->build->options != build.options ? Cause::kOption : Cause::kEdit, *before};
+  if (const LoggedKernel* before = FindByNode(build, kernel))
+    return {before->build->options != build.options ? MissCause::kOption : MissCause::kEdit,
+            *before};
 
   const auto alike = by_outline_.find(Outline(kernel.input));
   if (alike == by_outline_.end()) return {};
-  const Sighting& nearest = *std::ranges::min(alike->second, {}, [&](const Sighting* other) {
-    return std::pair(other->kernel->origins != kernel.origins,
-                     CountOtherNumbers(other->kernel->input, kernel.input));
-  });
-  return {nearest.kernel->origins == kernel.origins ? Cause::kEdit : Cause::kNew, nearest};
+  const LoggedKernel& nearest =
+      *std::ranges::min(alike->second, {}, [&](const LoggedKernel* other) {
+        return std::pair(other->kernel->origins != kernel.origins,
+                         CountOtherNumbers(other->kernel->input, kernel.input));
+      });
+  return {nearest.kernel->origins == kernel.origins ? MissCause::kEdit : MissCause::kNew, nearest};
 }
 
 }  // namespace granary

@@ -1,5 +1,5 @@
-// The kernels of earlier builds, indexed to say why a later one missed. Each call takes a bounded
-// time for each kernel, however many builds came before.
+// Indexes the kernels of earlier builds, to explain why a later one missed the cache. Each call
+// takes a bounded time for each kernel, however many builds came before.
 #pragma once
 
 #include <cstdint>
@@ -14,54 +14,59 @@
 
 namespace granary {
 
-enum class Cause : uint8_t {
+enum class MissCause : uint8_t {
   kNew,     // No earlier build had a kernel for these nodes.
   kEdit,    // The nodes have changed.
-  kOption,  // --dim or --bind has.
+  kOption,  // An option such as --dim, --bind or --precision has changed.
+  // The same kernel was compiled for another target.
   kTarget,
   kVariant,  // The same kernel, with its weights laid out otherwise.
   kRecord,   // The same kernel, with another tuning record or none.
+  // The same kernel was compiled by another build of Granary or ptxas.
   kCompiler,
   kEviction,  // An earlier build had this very key.
-  kRace,      // So had one that was still running.
+  kRace,      // A build that was still running had this very key.
 };
 
-std::string_view Name(Cause cause);
+std::string_view Name(MissCause cause);
 
 // A kernel as one build had it. Either both are null or neither is.
-struct Sighting {
+struct LoggedKernel {
   std::shared_ptr<const BuildFacts> build;
   std::shared_ptr<const TaskRecord> kernel;
 };
 
+// Why a kernel missed, and the earlier kernel that is most like it, if there is one.
 struct Miss {
-  Cause cause = Cause::kNew;
-  Sighting nearest;
+  MissCause cause = MissCause::kNew;
+  LoggedKernel nearest;
 };
 
-// What differs, such as "output extent 1000 -> 37".
+// Returns what differs from the nearest kernel, such as "output extent 1000 -> 37".
 std::string Describe(const Miss& miss, const BuildFacts& build, const TaskRecord& kernel);
 
-class History {
+class KernelHistory {
  public:
   void Add(const BuildRecord& build);
+  // Explains a miss of `kernel` in `build` by the builds that have been added so far.
   Miss Explain(const BuildFacts& build, const TaskRecord& kernel) const;
 
  private:
-  using Latest = std::vector<const Sighting*>;  // The newest first.
+  using Latest = std::vector<const LoggedKernel*>;  // The newest first.
 
-  struct Known {
-    Sighting latest;
+  struct KeyHistory {
+    LoggedKernel latest;
     LogTime first_stored;
   };
 
-  void Index(const Sighting& seen);
-  const Sighting* FindAtPlace(const BuildFacts& build, const TaskRecord& kernel) const;
+  void Index(const LoggedKernel& seen);
+  const LoggedKernel* FindByNode(const BuildFacts& build, const TaskRecord& kernel) const;
 
-  std::map<Digest, Known> by_key_;
+  std::map<Digest, KeyHistory> by_key_;
   std::unordered_map<std::string_view, Latest> by_encoding_;
-  std::unordered_map<std::string, Latest> by_outline_;  // The encoding without its numbers.
-  std::unordered_map<std::string, Sighting> by_place_;  // A node's name, after each of Scopes.
+  std::unordered_map<std::string, Latest> by_outline_;  // By the encoding without its digits.
+  // By a scope (see Scopes) followed by a node's name.
+  std::unordered_map<std::string, LoggedKernel> by_node_;
 };
 
 }  // namespace granary

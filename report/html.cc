@@ -1,9 +1,10 @@
 #include "report/html.h"
 
 #include <algorithm>
-#include <array>
+#include <utility>
 
 #include "report/tables.h"
+#include "support/enum_table.h"
 
 namespace granary {
 namespace {
@@ -12,8 +13,13 @@ constexpr char kStyle[] = {
 #embed "report/page.css"
     , '\0'};
 
-constexpr std::array kSourceNames{"Local hit", "Remote hit", "Compiled locally",
-                                  "Compiled remotely"};
+constexpr auto kSourceLabels = MakeEnumTable<EnumName<Source>>({
+    {Source::kLocalHit, "Local hit"},
+    {Source::kRemoteHit, "Remote hit"},
+    {Source::kCompiledLocally, "Compiled locally"},
+    {Source::kCompiledRemotely, "Compiled remotely"},
+});
+
 constexpr size_t kMaxNarrowColumns = 4;
 
 constexpr int kMaxDays = 60;
@@ -25,7 +31,8 @@ constexpr double kWidth = 1020;
 constexpr double kHeight = 170;
 constexpr double kBottom = 26;
 
-// For an element's content. No user's text goes into an attribute.
+// Escapes text for an element's content. That suffices, since no user's text goes into an
+// attribute.
 std::string Escape(std::string_view text) {
   std::string escaped;
   for (const char c : text)
@@ -33,26 +40,30 @@ std::string Escape(std::string_view text) {
   return escaped;
 }
 
-std::string Bar(const std::vector<double>& parts) {
+// Returns the class that page.css colours a source by.
+std::string ClassOf(Source source) { return Format("source{}", std::to_underlying(source)); }
+
+std::string Bar(const std::vector<ReportTable::BarPart>& parts) {
   std::string html = "<td class=bar><svg>";
   double start = 0;
-  for (size_t source = 0; source < parts.size(); start += parts[source++]) {
-    html += Format(R"(<rect class="source{}" x="{:.1f}%" width="{:.1f}%" height="10"/>)", source,
-                   100 * start, 100 * parts[source]);
+  for (const auto& [source, fraction] : parts) {
+    html += Format(R"(<rect class="{}" x="{:.1f}%" width="{:.1f}%" height="10"/>)", ClassOf(source),
+                   100 * start, 100 * fraction);
+    start += fraction;
   }
   return html + "</svg>";
 }
 
-std::string Section(const Table& table) {
+std::string Section(const ReportTable& table) {
   const auto cell = [&](std::string_view tag, size_t column, std::string_view text) {
-    const bool is_number = table.columns[column].second == Table::Align::kNumber;
+    const bool is_number = table.headings[column].align == ReportTable::Align::kNumber;
     return Format("<{}{}>{}", tag, is_number ? " class=number" : "", Escape(text));
   };
   std::string html =
       Format("<section{}><h2>{}</h2><table><tr>",
-             table.columns.size() <= kMaxNarrowColumns ? " class=narrow" : "", table.title);
-  for (size_t i = 0; i < table.columns.size(); ++i) html += cell("th", i, table.columns[i].first);
-  for (const Table::Row& row : table.rows) {
+             table.headings.size() <= kMaxNarrowColumns ? " class=narrow" : "", table.title);
+  for (size_t i = 0; i < table.headings.size(); ++i) html += cell("th", i, table.headings[i].title);
+  for (const ReportTable::Row& row : table.rows) {
     html += "\n<tr>";
     for (size_t i = 0; i < row.cells.size(); ++i) html += cell("td", i, row.cells[i]);
     if (!row.bar.empty()) html += Bar(row.bar);
@@ -60,19 +71,19 @@ std::string Section(const Table& table) {
   return html + "</table></section>\n";
 }
 
-// Even, with one digit that is not zero, so that half of it is a round number too.
+// Rounds up to an even number with one significant digit, so that half of it is round too.
 int64_t AxisEnd(int64_t largest) {
   int64_t step = 2;
   while (5 * step < largest) step *= 10;
   return std::max((largest + step - 1) / step * step, step);
 }
 
-std::string DayChart(const std::map<std::chrono::sys_days, Tally>& by_day) {
+std::string DayChart(const std::map<std::chrono::sys_days, BuildTotals>& by_day) {
   const auto first = by_day.upper_bound(by_day.rbegin()->first - std::chrono::days(kMaxDays));
   const int64_t days = (by_day.rbegin()->first - first->first).count() + 1;
   int64_t largest = 0;
   for (auto day = first; day != by_day.end(); ++day)
-    largest = std::max(largest, day->second.Hits() + day->second.Compiled());
+    largest = std::max(largest, day->second.kernels.Total());
   const int64_t end = AxisEnd(largest);
   const auto y = [&](int64_t kernels) { return kTop + kHeight - kHeight * kernels / end; };
   const double step = kWidth / std::max<int64_t>(days, 7);
@@ -93,19 +104,18 @@ std::string DayChart(const std::map<std::chrono::sys_days, Tally>& by_day) {
   for (auto day = first; day != by_day.end(); ++day) {
     const double x = kLeft + step * ((day->first - first->first).count() + 0.15);
     int64_t below = 0;
-    for (size_t source = 0; const int64_t kernels : day->second.kernels) {
+    for (const auto& [source, label] : kSourceLabels) {
+      const int64_t kernels = day->second.kernels.From(source);
       html += Format(
-          R"(<rect class="source{}" x="{:.1f}" y="{:.1f}" width="{:.1f}" height="{:.1f}"><title>{}: {}</title></rect>)",
-          source, x, y(below + kernels), 0.7 * step, y(0) - y(kernels), kSourceNames[source],
-          kernels);
+          R"(<rect class="{}" x="{:.1f}" y="{:.1f}" width="{:.1f}" height="{:.1f}"><title>{}: {}</title></rect>)",
+          ClassOf(source), x, y(below + kernels), 0.7 * step, y(0) - y(kernels), label, kernels);
       below += kernels;
-      ++source;
     }
   }
   html += "</svg><p class=legend>";
-  for (size_t source = 0; source < kSourceNames.size(); ++source) {
-    html += Format(R"(<svg><rect class="source{}" width="10" height="10"/></svg>{})", source,
-                   kSourceNames[source]);
+  for (const auto& [source, label] : kSourceLabels) {
+    html +=
+        Format(R"(<svg><rect class="{}" width="10" height="10"/></svg>{})", ClassOf(source), label);
   }
   return html + "</section>\n";
 }
@@ -117,7 +127,7 @@ std::string Body(const CacheSummary& summary) {
   for (const auto& [name, value] : Headlines(summary))
     html += Format("<div><dt>{}<dd>{}</div>", name, value);
   html += "</dl>\n<main>" + DayChart(summary.by_day);
-  for (const Table& table : Tables(summary)) html += Section(table);
+  for (const ReportTable& table : Tables(summary)) html += Section(table);
   return html + "</main>";
 }
 

@@ -1,3 +1,4 @@
+// Renders the report as an HTML page, from the tables in tables.h.
 #pragma once
 
 #include <string>
@@ -6,7 +7,7 @@
 
 namespace granary {
 
-// One page that needs no other file and runs no script.
+// Returns one page that needs no other file and runs no script.
 std::string HtmlReport(const CacheSummary& summary);
 
 }  // namespace granary

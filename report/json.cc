@@ -24,16 +24,16 @@ Json Rate(int64_t hits, int64_t misses) {
 
 Json Time(LogTime time) { return time.time_since_epoch() / std::chrono::seconds(1); }
 
-Json WithTally(Json json, const Tally& tally) {
-  json["builds"] = tally.builds;
-  json["kernels"] = {{"unique", tally.Hits() + tally.Compiled()},
-                     {"local_hits", tally.From(Source::kLocalHit)},
-                     {"remote_hits", tally.From(Source::kRemoteHit)},
-                     {"compiled_locally", tally.From(Source::kCompiledLocally)},
-                     {"compiled_remotely", tally.From(Source::kCompiledRemotely)}};
-  json["hit_rate"] = Rate(tally.Hits(), tally.Compiled());
-  json["seconds_saved"] = tally.seconds_saved;
-  json["seconds_compiling"] = tally.seconds_compiling;
+Json WithTotals(Json json, const BuildTotals& totals) {
+  json["builds"] = totals.builds;
+  json["kernels"] = {{"unique", totals.kernels.Total()},
+                     {"local_hits", totals.kernels.local_hits},
+                     {"remote_hits", totals.kernels.remote_hits},
+                     {"compiled_locally", totals.kernels.compiled_locally},
+                     {"compiled_remotely", totals.kernels.compiled_remotely}};
+  json["hit_rate"] = Rate(totals.kernels.Hits(), totals.kernels.Compiled());
+  json["seconds_saved"] = totals.seconds_saved;
+  json["seconds_compiling"] = totals.seconds_compiling;
   return json;
 }
 
@@ -43,17 +43,17 @@ Json ListOf(const auto& items, auto describe) {
   return list;
 }
 
-Json Tallies(const char* what, const std::map<std::string, Tally>& by_name) {
+Json TotalsByName(const char* what, const std::map<std::string, BuildTotals>& by_name) {
   return ListOf(by_name,
-                [&](const auto& named) { return WithTally({{what, named.first}}, named.second); });
+                [&](const auto& named) { return WithTotals({{what, named.first}}, named.second); });
 }
 
 }  // namespace
 
 std::string JsonReport(const CacheSummary& summary) {
-  const Tally& total = summary.total;
-  const int64_t remote_hits = total.From(Source::kRemoteHit);
-  Json json = WithTally({{"version", kVersion}}, total);
+  const BuildTotals& total = summary.total;
+  const int64_t remote_hits = total.kernels.remote_hits;
+  Json json = WithTotals({{"version", kVersion}}, total);
   json["failed_builds"] = summary.failed_builds;
   json["unreadable_records"] = summary.unreadable_builds;
   json["tasks_run"] = {{"local", summary.local_tasks}, {"remote", summary.remote_tasks}};
@@ -61,8 +61,8 @@ std::string JsonReport(const CacheSummary& summary) {
                    {"downloaded", summary.bytes_received},
                    {"uploaded", summary.bytes_sent}};
   json["hit_rate_by_tier"] = {
-      {"local", Rate(total.From(Source::kLocalHit), remote_hits + total.Compiled())},
-      {"remote", Rate(remote_hits, total.Compiled())}};
+      {"local", Rate(total.kernels.local_hits, remote_hits + total.kernels.Compiled())},
+      {"remote", Rate(remote_hits, total.kernels.Compiled())}};
   json["by_stage"] = ListOf(summary.by_stage, [](const auto& named) -> Json {
     const auto [wanted, ran] = named.second;
     return {{"stage", named.first},
@@ -70,11 +70,11 @@ std::string JsonReport(const CacheSummary& summary) {
             {"ran", ran},
             {"hit_rate", Rate(wanted - ran, ran)}};
   });
-  json["by_model"] = Tallies("model", summary.by_model);
-  json["by_target"] = Tallies("target", summary.by_target);
-  json["by_client"] = Tallies("client", summary.by_client);
+  json["by_model"] = TotalsByName("model", summary.by_model);
+  json["by_target"] = TotalsByName("target", summary.by_target);
+  json["by_client"] = TotalsByName("client", summary.by_client);
   json["by_day"] = ListOf(summary.by_day, [](const auto& dated) {
-    return WithTally({{"day", FormatDay(dated.first)}}, dated.second);
+    return WithTotals({{"day", FormatDay(dated.first)}}, dated.second);
   });
   json["by_cause"] = ListOf(summary.by_cause, [](const auto& entry) -> Json {
     return {{"cause", Name(entry.first)},
@@ -102,7 +102,7 @@ std::string JsonExplanation(const BuildRecord& build, size_t unique_kernels,
   for (size_t i = 0; i < misses.size(); ++i) {
     const TaskRecord& kernel = build.tasks[i];
     Json nearest;
-    if (const Sighting& earlier = misses[i].nearest; earlier.kernel) {
+    if (const LoggedKernel& earlier = misses[i].nearest; earlier.kernel) {
       nearest = {{"key", earlier.kernel->key.Hex()},
                  {"model", earlier.build->model},
                  {"time", Time(earlier.build->end)}};

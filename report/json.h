@@ -1,4 +1,5 @@
-// What programs read. docs/formats/report.md lists the fields.
+// Writes the reports that programs read. docs/formats/report.md lists their fields, and within a
+// version a field may be added but not removed or changed.
 #pragma once
 
 #include <span>
@@ -9,13 +10,15 @@
 
 namespace granary {
 
+// Returns the output of `granary report --json`.
 std::string JsonReport(const CacheSummary& summary);
 
-// `build` holds only the kernels that miss, one for each of `misses`.
+// Returns the output of `granary explain --json`. `build` holds only the kernels that miss, one for
+// each of `misses`.
 std::string JsonExplanation(const BuildRecord& build, size_t unique_kernels,
                             std::span<const Miss> misses);
 
-// In the Trace Event format, which Perfetto opens.
+// Returns the timeline in the Trace Event format, which Perfetto opens.
 std::string JsonTrace(const Timeline& timeline);
 
 }  // namespace granary

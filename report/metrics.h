@@ -1,3 +1,4 @@
+// Writes a server's /metrics page, from its live counters rather than from the build log.
 #pragma once
 
 #include <string>
@@ -6,7 +7,7 @@
 
 namespace granary {
 
-// In Prometheus's text format.
+// Returns the counters in Prometheus's text format.
 std::string Metrics(const ServerActivity& activity);
 
 }  // namespace granary

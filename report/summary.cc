@@ -1,6 +1,7 @@
 #include "report/summary.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "compiler/task/request.h"
 
@@ -9,15 +10,8 @@ namespace {
 
 constexpr size_t kListed = 10;
 
-void AddTo(Tally& sum, const Tally& part) {
-  sum.builds += part.builds;
-  for (size_t source = 0; source < sum.kernels.size(); ++source)
-    sum.kernels[source] += part.kernels[source];
-  sum.seconds_saved += part.seconds_saved;
-  sum.seconds_compiling += part.seconds_compiling;
-}
-
-// A kernel whose last stage hit may still have run the others, and one that missed may have shared.
+// Returns the time that this build spent on the task. A hit may still have run its earlier stages,
+// and a miss may have shared some with another job.
 double SecondsSpent(const TaskRecord& task) {
   if (task.runs.empty()) return IsHit(task.source) ? 0 : task.seconds;
   double seconds = 0;
@@ -33,7 +27,8 @@ std::optional<double> HitRate(int64_t hits, int64_t misses) {
 }
 
 void Summariser::Add(const BuildRecord& build) {
-  // A client that shares its server's store is logged by both, and the server comes later.
+  // A build that shares its server's store is logged by both. Skip the server's record, which comes
+  // later.
   if (!build.client.empty() && own_invocations_.contains(build.invocation)) return;
   if (build.client.empty() && !build.invocation.empty()) own_invocations_.insert(build.invocation);
   if (build.end >= since_) Count(build);
@@ -41,12 +36,12 @@ void Summariser::Add(const BuildRecord& build) {
 }
 
 void Summariser::Count(const BuildRecord& build) {
-  Tally tally{.builds = 1};
+  BuildTotals totals{.builds = 1};
   for (const TaskRecord& task : build.tasks) {
     CountStages(task);
     const double saved = IsHit(task.source) ? std::max(task.seconds - SecondsSpent(task), 0.0) : 0;
-    tally.seconds_saved += saved;
-    tally.seconds_compiling += SecondsSpent(task);
+    totals.seconds_saved += saved;
+    totals.seconds_compiling += SecondsSpent(task);
     if (task.source == Source::kLocalHit) {
       summary_.bytes_from_store += task.bytes;
     } else if (task.source != Source::kCompiledLocally) {
@@ -54,7 +49,7 @@ void Summariser::Count(const BuildRecord& build) {
     }
     if (task.kind == TaskRecord::Kind::kLink) continue;
 
-    ++tally.kernels[std::to_underlying(task.source)];
+    totals.kernels.Add(task.source);
     if (!IsHit(task.source)) CountMiss(build, task);
     SharedKernel& shared = kernels_[task.key];
     if (shared.builds++ == 0) shared.nodes = NodesOf(task);
@@ -63,20 +58,20 @@ void Summariser::Count(const BuildRecord& build) {
   }
   summary_.failed_builds += build.has_failed ? 1 : 0;
   summary_.bytes_sent += build.bytes_sent;
-  AddTo(summary_.total, tally);
-  AddTo(summary_.by_model[build.model], tally);
-  AddTo(summary_.by_target[build.target], tally);
-  AddTo(summary_.by_day[std::chrono::floor<std::chrono::days>(build.end)], tally);
-  if (!build.client.empty()) AddTo(summary_.by_client[build.client], tally);
+  summary_.total += totals;
+  summary_.by_model[build.model] += totals;
+  summary_.by_target[build.target] += totals;
+  summary_.by_day[std::chrono::floor<std::chrono::days>(build.end)] += totals;
+  if (!build.client.empty()) summary_.by_client[build.client] += totals;
 }
 
 void Summariser::CountStages(const TaskRecord& task) {
   const bool ran_remotely = task.source == Source::kCompiledRemotely;
   summary_.remote_tasks += ran_remotely ? 1 : 0;
   const auto count = [&](TaskStage stage, bool ran_locally) {
-    StageTally& tally = summary_.by_stage[std::string(Name(stage))];
-    ++tally.wanted;
-    tally.ran += ran_locally || ran_remotely ? 1 : 0;
+    StageTotals& totals = summary_.by_stage[std::string(Name(stage))];
+    ++totals.wanted;
+    totals.ran += ran_locally || ran_remotely ? 1 : 0;
     summary_.local_tasks += ran_locally ? 1 : 0;
   };
   if (task.kind == TaskRecord::Kind::kLink)

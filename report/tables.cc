@@ -1,17 +1,17 @@
 #include "report/tables.h"
 
 #include <algorithm>
+#include <array>
 #include <ctime>
+#include <functional>
 
 #include "compiler/task/request.h"
 #include "support/printable.h"
-#include "support/units.h"
 
 namespace granary {
 namespace {
 
-using enum Table::Align;
-using Tallies = std::vector<std::pair<std::string, Tally>>;
+using enum ReportTable::Align;
 
 constexpr size_t kMaxRows = 20;
 constexpr size_t kMaxNameBytes = 48;
@@ -21,135 +21,182 @@ std::string Percent(int64_t hits, int64_t misses) {
   return rate ? Format("{:.1f}%", 100 * *rate) : "-";
 }
 
+std::string Percent(const SourceCounts& kernels) {
+  return Percent(kernels.Hits(), kernels.Compiled());
+}
+
 std::string Count(int64_t count) { return std::to_string(count); }
 
 std::string NameCell(std::string_view name) {
   if (name.empty()) return "(unnamed)";
   if (name.size() <= kMaxNameBytes) return Printable(name);
   size_t end = kMaxNameBytes - 3;
-  while (end > 0 && (name[end] & 0xC0) == 0x80) --end;  // Not within a character.
+  while (end > 0 && (name[end] & 0xC0) == 0x80) --end;  // Do not split a character.
   return Printable(name.substr(0, end)) + "...";
 }
 
 double Fraction(int64_t part, int64_t whole) { return HitRate(part, whole - part).value_or(0); }
 
-Table TallyTable(std::string_view what, const Tallies& tallies, size_t of) {
-  Table table{of > tallies.size() ? Format("By {} ({} of {})", what, tallies.size(), of)
-                                  : Format("By {}", what),
-              {{std::string(what), kText},
-               {"builds", kNumber},
-               {"hits", kNumber},
-               {"compiled", kNumber},
-               {"hit rate", kNumber},
-               {"saved", kNumber},
-               {"spent", kNumber}}};
-  for (const auto& [name, tally] : tallies) {
-    Table::Row& row = table.rows.emplace_back();
-    row.cells = {NameCell(name),
-                 Count(tally.builds),
-                 Count(tally.Hits()),
-                 Count(tally.Compiled()),
-                 Percent(tally.Hits(), tally.Compiled()),
-                 FormatSeconds(tally.seconds_saved),
-                 FormatSeconds(tally.seconds_compiling)};
-    for (const int64_t part : tally.kernels)
-      row.bar.push_back(Fraction(part, tally.Hits() + tally.Compiled()));
+// One column of a table that has a row for each Item.
+template <typename Item>
+struct Column {
+  std::string_view title;
+  ReportTable::Align align;
+  std::string (*cell)(const Item&);
+};
+
+// The builds of one day, model, target or client.
+struct Group {
+  std::string name;
+  BuildTotals totals;
+};
+
+// A cache, with the number of kernels that were looked up in it.
+struct Tier {
+  std::string name;
+  int64_t reached;
+  int64_t hits;
+};
+
+struct StageItem : StageTotals {
+  std::string name;
+};
+
+struct CauseItem : CauseTotals {
+  MissCause cause;
+};
+
+// GroupTable replaces the first title with "day", "model" and so on.
+constexpr Column<Group> kGroupColumns[] = {
+    {"name", kText, [](auto& group) { return NameCell(group.name); }},
+    {"builds", kNumber, [](auto& group) { return Count(group.totals.builds); }},
+    {"hits", kNumber, [](auto& group) { return Count(group.totals.kernels.Hits()); }},
+    {"compiled", kNumber, [](auto& group) { return Count(group.totals.kernels.Compiled()); }},
+    {"hit rate", kNumber, [](auto& group) { return Percent(group.totals.kernels); }},
+    {"saved", kNumber, [](auto& group) { return FormatSeconds(group.totals.seconds_saved); }},
+    {"spent", kNumber, [](auto& group) { return FormatSeconds(group.totals.seconds_compiling); }},
+};
+
+constexpr Column<Tier> kTierColumns[] = {
+    {"tier", kText, [](auto& tier) { return tier.name; }},
+    {"reached", kNumber, [](auto& tier) { return Count(tier.reached); }},
+    {"hits", kNumber, [](auto& tier) { return Count(tier.hits); }},
+    {"hit rate", kNumber, [](auto& tier) { return Percent(tier.hits, tier.reached - tier.hits); }},
+};
+
+constexpr Column<StageItem> kStageColumns[] = {
+    {"stage", kText, [](auto& stage) { return stage.name; }},
+    {"wanted", kNumber, [](auto& stage) { return Count(stage.wanted); }},
+    {"ran", kNumber, [](auto& stage) { return Count(stage.ran); }},
+    {"hit rate", kNumber, [](auto& stage) { return Percent(stage.wanted - stage.ran, stage.ran); }},
+};
+
+constexpr Column<CauseItem> kCauseColumns[] = {
+    {"cause", kText, [](auto& item) { return std::string(Name(item.cause)); }},
+    {"kernels", kNumber, [](auto& item) { return Count(item.kernels); }},
+    {"spent", kNumber, [](auto& item) { return FormatSeconds(item.seconds); }},
+};
+
+constexpr Column<CostlyMiss> kMissColumns[] = {
+    {"spent", kNumber, [](auto& miss) { return FormatSeconds(miss.seconds); }},
+    {"when", kNumber, [](auto& miss) { return FormatTime(miss.time); }},
+    {"model", kText, [](auto& miss) { return NameCell(miss.model); }},
+    {"nodes", kText, [](auto& miss) { return NameCell(miss.nodes); }},
+    {"cause", kText, [](auto& miss) { return std::string(Name(miss.cause)); }},
+    {"difference", kText, [](auto& miss) { return Printable(miss.difference); }},
+};
+
+constexpr Column<SharedKernel> kSharedColumns[] = {
+    {"models", kNumber, [](auto& kernel) { return Count(std::ssize(kernel.models)); }},
+    {"builds", kNumber, [](auto& kernel) { return Count(kernel.builds); }},
+    {"saved", kNumber, [](auto& kernel) { return FormatSeconds(kernel.seconds_saved); }},
+    {"key", kText, [](auto& kernel) { return kernel.key.Hex().substr(0, 12); }},
+    {"nodes", kText, [](auto& kernel) { return NameCell(kernel.nodes); }},
+};
+
+template <typename Item, size_t kCount>
+ReportTable MakeTable(std::string title, const Column<Item> (&columns)[kCount],
+                      const std::vector<Item>& items) {
+  ReportTable table{std::move(title)};
+  for (const Column<Item>& column : columns)
+    table.headings.push_back({std::string(column.title), column.align});
+  for (const Item& item : items) {
+    ReportTable::Row& row = table.rows.emplace_back();
+    for (const Column<Item>& column : columns) row.cells.push_back(column.cell(item));
   }
   return table;
 }
 
-Table LargestOf(std::string_view what, const std::map<std::string, Tally>& by_name) {
-  Tallies tallies(by_name.begin(), by_name.end());
-  std::ranges::stable_sort(tallies, std::greater(), [](const auto& named) {
-    return named.second.Hits() + named.second.Compiled();
-  });
-  tallies.resize(std::min(tallies.size(), kMaxRows));
-  return TallyTable(what, tallies, by_name.size());
-}
-
-Table DayTable(const CacheSummary& summary) {
-  Tallies tallies;
-  for (const auto& [day, tally] : summary.by_day) tallies.emplace_back(FormatDay(day), tally);
-  tallies.erase(tallies.begin(), tallies.end() - std::min(tallies.size(), kMaxRows));
-  return TallyTable("day", tallies, summary.by_day.size());
-}
-
-Table TierTable(const Tally& total) {
-  Table table{"By tier",
-              {{"tier", kText}, {"reached", kNumber}, {"hits", kNumber}, {"hit rate", kNumber}}};
-  int64_t reached = total.Hits() + total.Compiled();
-  for (const auto& [name, source] :
-       {std::pair("local store", Source::kLocalHit), {"remote cache", Source::kRemoteHit}}) {
-    const int64_t hits = total.From(source);
-    table.rows.push_back({{name, Count(reached), Count(hits), Percent(hits, reached - hits)}});
-    reached -= hits;
+// `groups` are those to show, out of `count`. `noun` says what the builds are grouped by.
+ReportTable GroupTable(std::string_view noun, const std::vector<Group>& groups, size_t count) {
+  const std::string shown =
+      count > groups.size() ? Format(" ({} of {})", groups.size(), count) : "";
+  ReportTable table = MakeTable(Format("By {}{}", noun, shown), kGroupColumns, groups);
+  table.headings.front().title = noun;
+  for (size_t i = 0; i < groups.size(); ++i) {
+    const SourceCounts& kernels = groups[i].totals.kernels;
+    for (const Source source : kSources)
+      table.rows[i].bar.push_back({source, Fraction(kernels.From(source), kernels.Total())});
   }
   return table;
 }
 
-Table StageTable(const CacheSummary& summary) {
-  Table table{"By stage",
-              {{"stage", kText}, {"wanted", kNumber}, {"ran", kNumber}, {"hit rate", kNumber}}};
+ReportTable LargestGroups(std::string_view noun,
+                          const std::map<std::string, BuildTotals>& by_name) {
+  std::vector<Group> groups;
+  for (const auto& [name, totals] : by_name) groups.push_back({name, totals});
+  std::ranges::stable_sort(groups, std::greater(),
+                           [](const Group& group) { return group.totals.kernels.Total(); });
+  groups.resize(std::min(groups.size(), kMaxRows));
+  return GroupTable(noun, groups, by_name.size());
+}
+
+ReportTable LatestDays(const CacheSummary& summary) {
+  std::vector<Group> groups;
+  for (const auto& [day, totals] : summary.by_day) groups.push_back({FormatDay(day), totals});
+  groups.erase(groups.begin(), groups.end() - std::min(groups.size(), kMaxRows));
+  return GroupTable("day", groups, summary.by_day.size());
+}
+
+ReportTable TierTable(const SourceCounts& kernels) {
+  const std::vector<Tier> tiers{
+      {"local store", kernels.Total(), kernels.local_hits},
+      {"remote cache", kernels.Total() - kernels.local_hits, kernels.remote_hits}};
+  return MakeTable("By tier", kTierColumns, tiers);
+}
+
+ReportTable StageTable(const CacheSummary& summary) {
+  std::vector<StageItem> stages;
   for (const TaskStage stage :
        {TaskStage::kLower, TaskStage::kSchedule, TaskStage::kCodegen, TaskStage::kLink}) {
     const auto found = summary.by_stage.find(Name(stage));
-    if (found == summary.by_stage.end()) continue;
-    const auto [wanted, ran] = found->second;
-    table.rows.push_back({{found->first, Count(wanted), Count(ran), Percent(wanted - ran, ran)}});
+    if (found != summary.by_stage.end()) stages.push_back({found->second, found->first});
+  }
+  return MakeTable("By stage", kStageColumns, stages);
+}
+
+ReportTable CauseTable(const CacheSummary& summary) {
+  std::vector<CauseItem> causes;
+  for (const auto& [cause, totals] : summary.by_cause) causes.push_back({totals, cause});
+  ReportTable table = MakeTable("Misses by cause", kCauseColumns, causes);
+  for (size_t i = 0; i < causes.size(); ++i) {
+    const double share = Fraction(causes[i].kernels, summary.total.kernels.Compiled());
+    table.rows[i].bar = {
+        {Source::kLocalHit, 0}, {Source::kRemoteHit, 0}, {Source::kCompiledLocally, share}};
   }
   return table;
 }
 
-Table CauseTable(const CacheSummary& summary) {
-  Table table{"Misses by cause", {{"cause", kText}, {"kernels", kNumber}, {"spent", kNumber}}};
-  for (const auto& [cause, tally] : summary.by_cause) {
-    table.rows.push_back(
-        {{std::string(Name(cause)), Count(tally.kernels), FormatSeconds(tally.seconds)},
-         {0, 0, Fraction(tally.kernels, summary.total.Compiled())}});
-  }
-  return table;
-}
-
-Table MissTable(const CacheSummary& summary) {
-  Table table{"Costliest misses",
-              {{"spent", kNumber},
-               {"when", kNumber},
-               {"model", kText},
-               {"nodes", kText},
-               {"cause", kText},
-               {"difference", kText}}};
-  for (const CostlyMiss& miss : summary.costliest_misses) {
-    table.rows.push_back(
-        {{FormatSeconds(miss.seconds), FormatTime(miss.time), NameCell(miss.model),
-          NameCell(miss.nodes), std::string(Name(miss.cause)), Printable(miss.difference)}});
-  }
-  return table;
-}
-
-Table SharedTable(const CacheSummary& summary) {
-  Table table{"Most shared kernels",
-              {{"models", kNumber},
-               {"builds", kNumber},
-               {"saved", kNumber},
-               {"key", kText},
-               {"nodes", kText}}};
-  for (const SharedKernel& kernel : summary.most_shared) {
-    table.rows.push_back({{Count(std::ssize(kernel.models)), Count(kernel.builds),
-                           FormatSeconds(kernel.seconds_saved), kernel.key.Hex().substr(0, 12),
-                           NameCell(kernel.nodes)}});
-  }
-  return table;
-}
-
+// Counts characters rather than bytes, so that the columns line up.
 size_t Width(std::string_view text) {
   return std::ranges::count_if(text, [](char c) { return (c & 0xC0) != 0x80; });
 }
 
-std::string Print(const Table& table) {
+std::string Print(const ReportTable& table) {
   std::vector<std::vector<std::string>> lines(1);
-  for (const auto& [name, align] : table.columns) lines[0].push_back(name);
-  for (const Table::Row& row : table.rows) lines.push_back(row.cells);
-  std::vector<size_t> widths(table.columns.size());
+  for (const auto& [title, align] : table.headings) lines[0].push_back(title);
+  for (const ReportTable::Row& row : table.rows) lines.push_back(row.cells);
+  std::vector<size_t> widths(table.headings.size());
   for (const auto& line : lines) {
     for (size_t i = 0; i < line.size(); ++i) widths[i] = std::max(widths[i], Width(line[i]));
   }
@@ -157,7 +204,7 @@ std::string Print(const Table& table) {
   for (const auto& line : lines) {
     for (size_t i = 0; i < line.size(); ++i) {
       const std::string gap(widths[i] - Width(line[i]), ' ');
-      text += "  " + (table.columns[i].second == kNumber ? gap + line[i] : line[i] + gap);
+      text += "  " + (table.headings[i].align == kNumber ? gap + line[i] : line[i] + gap);
     }
     text.erase(text.find_last_not_of(' ') + 1).append("\n");
   }
@@ -167,10 +214,10 @@ std::string Print(const Table& table) {
 }  // namespace
 
 std::vector<std::pair<std::string, std::string>> Headlines(const CacheSummary& summary) {
-  const Tally& total = summary.total;
+  const BuildTotals& total = summary.total;
   std::vector<std::pair<std::string, std::string>> figures{
       {"Builds", Count(total.builds)},
-      {"Hit rate", Percent(total.Hits(), total.Compiled())},
+      {"Hit rate", Percent(total.kernels)},
       {"Compile time saved", FormatSeconds(total.seconds_saved)},
       {"Compile time spent", FormatSeconds(total.seconds_compiling)},
       {"Tasks run locally", Count(summary.local_tasks)},
@@ -185,17 +232,18 @@ std::vector<std::pair<std::string, std::string>> Headlines(const CacheSummary& s
   return figures;
 }
 
-std::vector<Table> Tables(const CacheSummary& summary) {
-  std::vector<Table> tables{TierTable(summary.total),
-                            StageTable(summary),
-                            CauseTable(summary),
-                            DayTable(summary),
-                            LargestOf("model", summary.by_model),
-                            LargestOf("target", summary.by_target),
-                            LargestOf("client", summary.by_client),
-                            MissTable(summary),
-                            SharedTable(summary)};
-  std::erase_if(tables, [](const Table& table) { return table.rows.empty(); });
+std::vector<ReportTable> Tables(const CacheSummary& summary) {
+  std::vector<ReportTable> tables{
+      TierTable(summary.total.kernels),
+      StageTable(summary),
+      CauseTable(summary),
+      LatestDays(summary),
+      LargestGroups("model", summary.by_model),
+      LargestGroups("target", summary.by_target),
+      LargestGroups("client", summary.by_client),
+      MakeTable("Costliest misses", kMissColumns, summary.costliest_misses),
+      MakeTable("Most shared kernels", kSharedColumns, summary.most_shared)};
+  std::erase_if(tables, [](const ReportTable& table) { return table.rows.empty(); });
   return tables;
 }
 
@@ -203,7 +251,7 @@ std::string TerminalReport(const CacheSummary& summary) {
   if (summary.total.builds == 0) return Format("{}\n", kNoBuilds);
   std::string text;
   for (const auto& [name, value] : Headlines(summary)) text += Format("{:<21}{}\n", name, value);
-  for (const Table& table : Tables(summary)) text += "\n" + Print(table);
+  for (const ReportTable& table : Tables(summary)) text += "\n" + Print(table);
   return text;
 }
 

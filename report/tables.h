@@ -1,9 +1,17 @@
-// A summary as the tables that a person reads, in a terminal or on a page.
+// Lays a CacheSummary out as the tables that a person reads, in a terminal or on the HTML page.
+//
+// To add a column:
+//  1. Add one row, with its title and how to format its cell, to that table's list of columns in
+//     tables.cc. The terminal and the page both follow from it.
+//  2. If it shows a new figure, add a field for that in summary.h, and count it in summary.cc.
+//  3. To give programs the figure too, add it to json.cc and to docs/formats/report.md.
+// docs/reports.md shows the tables. A server's /metrics (metrics.cc) has live counters of its own,
+// and does not follow them.
 #pragma once
 
-#include <chrono>
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -11,30 +19,41 @@
 
 namespace granary {
 
-struct Table {
+// A table whose cells are already formatted, which the terminal and the HTML page both draw.
+struct ReportTable {
   enum class Align : uint8_t { kText, kNumber };
 
+  struct Heading {
+    std::string title;
+    Align align;
+  };
+
+  struct BarPart {
+    Source source;    // Chooses the colour.
+    double fraction;  // Its share of the bar's width.
+  };
+
   struct Row {
-    std::vector<std::string> cells;  // Printable.
-    std::vector<double> bar;  // Its parts, in the order of Source, as fractions of the width.
+    std::vector<std::string> cells;  // Each is one line of valid UTF-8, not yet escaped for HTML.
+    std::vector<BarPart> bar;        // A stacked bar after the cells, which only the page draws.
   };
 
   std::string title;
-  std::vector<std::pair<std::string, Align>> columns;
+  std::vector<Heading> headings;
   std::vector<Row> rows;
 };
 
 inline constexpr std::string_view kNoBuilds = "The log holds no builds for this period.";
 
-// Each figure's name, and its value.
+// Returns the name and the value of each figure that goes above the tables.
 std::vector<std::pair<std::string, std::string>> Headlines(const CacheSummary& summary);
-// Those that have rows. A long one keeps only its largest, or its latest.
-std::vector<Table> Tables(const CacheSummary& summary);
+// Returns the tables that have any rows. A long one keeps only its largest or latest rows.
+std::vector<ReportTable> Tables(const CacheSummary& summary);
 
-// The whole report.
+// Returns the headlines and the tables as plain text.
 std::string TerminalReport(const CacheSummary& summary);
 
-// In UTC: "2026-01-31" and "2026-01-31 17:05".
+// These format a time in UTC, as "2026-01-31" and as "2026-01-31 17:05".
 std::string FormatDay(LogTime time);
 std::string FormatTime(LogTime time);
 
