@@ -19,6 +19,7 @@ cc_binary(
         "-lc",
         "-lgrpc++",
     ],
+    local_defines = ["CLI11_COMPILE"],  # See cli11.cc.
     visibility = ["//tools:__pkg__"],
     deps = [
         "//remote:address",
@@ -27,8 +28,6 @@ cc_binary(
         "//remote/worker",
         "//runtime:usable_cpus",
         "//support",
-        "//support:units",
-        "//support:user_file",
         "//tools/granary/commands",
         "//tools/granary/common",
         "//tools/task:build_id",
@@ -45,7 +44,6 @@ cc_test(
     ],
     deps = [
         "//support",
-        "//support:descriptor",
         "//support:testing",
         "//tools/granary/common",
     ],

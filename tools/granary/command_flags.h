@@ -1,4 +1,4 @@
-// Each command's flags, bound to its options. task_flags.h has those of the store and the farm.
+// Binds each command's flags to its options. task_flags.h has the flags of the store and the farm.
 #pragma once
 
 #include <CLI/CLI.hpp>
@@ -14,7 +14,6 @@
 #include "tools/granary/commands/run_command.h"
 #include "tools/granary/commands/tune_command.h"
 #include "tools/granary/commands/verify_command.h"
-#include "tools/granary/commands/weights_command.h"
 
 namespace granary {
 

@@ -46,7 +46,7 @@ TEST(CommandLine, HelpIsAResult) {
   EXPECT_EQ(ended.err, "");
 }
 
-TEST(CommandLine, AWrongCallIsOneLineAndStatus2) {
+TEST(CommandLine, AUsageErrorIsOneLineAndStatus2) {
   for (const auto& [arguments, named] : {std::pair{"", "subcommand"},
                                          {"cach", "'cach'"},
                                          {"cache", "subcommand"},

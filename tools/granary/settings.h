@@ -1,13 +1,15 @@
-// Flags that may also come from the environment or a config file. Only those that say where work
-// happens are such settings, so nothing outside the command line can change an output.
+// Handles settings: flags that may also come from the environment or a config file. Only flags that
+// say where work happens are settings, so nothing outside the command line can change an output.
 #pragma once
 
 #include <CLI/CLI.hpp>
 #include <filesystem>
 #include <map>
 #include <string>
+#include <utility>
 #include <vector>
 
+#include "remote/client/options.h"
 #include "support/error.h"
 
 namespace granary {
@@ -16,7 +18,7 @@ namespace granary {
 inline constexpr const char* kSettings =
     "SETTINGS (also from $GRANARY_NAME, or `name = value` in the config file)";
 
-// The config file, the environment or the command line.
+// The values from one place: the config file, the environment or the command line.
 struct SettingSource {
   std::string name;
   std::map<std::string, std::vector<std::string>> values;  // By flag, without its dashes.
@@ -25,16 +27,26 @@ struct SettingSource {
 // Each overrides those before it.
 using SettingSources = std::vector<SettingSource>;
 
-// granary/ under an XDG base folder, which `variable` names or else is `default_in_home`. Empty if
-// the environment names no place for it.
+// Returns granary/ under an XDG base folder, which is the value of `variable` or else
+// `default_in_home` under $HOME. Returns an empty path if neither is set.
 std::filesystem::path UserFolder(const char* variable, const char* default_in_home);
 
-// Those on the command line, as arguments for another `granary`. It must precede ApplySettings.
+// Returns the settings that were on the command line, as arguments for another `granary`. Call it
+// before ApplySettings.
 std::vector<std::string> GivenSettings(const CLI::App& command);
 
 // After parsing, gives each setting of `command` that had no flag its value from the environment,
-// or else from the config file. `app` knows which settings other commands have. Returns all that
-// each source held, overridden or not.
+// or else from the config file. `app` supplies the names of other commands' settings. Returns all
+// that each source held, even values that were overridden.
 Result<SettingSources> ApplySettings(const CLI::App& app, CLI::App& command);
+
+// Splits NAME=VALUE. No error shows the text, which may be a secret.
+Result<std::pair<std::string, std::string>> SplitPair(const std::string& pair);
+
+// Decides which URLs each --remote-header is for, so that a token kept in one place is never sent
+// to a URL from another. A source's headers, and its permission to send them unencrypted, are for
+// the URLs that it names. If it names none, they are for those set by the sources that it
+// overrides.
+Result<std::vector<UrlHeaders>> BindHeaders(const SettingSources& sources);
 
 }  // namespace granary

@@ -4,8 +4,7 @@
 
 #include "remote/address.h"
 #include "runtime/usable_cpus.h"
-#include "support/units.h"
-#include "tools/granary/remote_headers.h"
+#include "support/printable.h"
 #include "tools/granary/settings.h"
 
 namespace granary {
@@ -86,7 +85,7 @@ void AddPlatformFlag(CLI::App& command, std::map<std::string, std::string>& plat
 
 int UsableCores() { return std::min(runtime::UsableCpus(), kMaxJobs); }
 
-// It is no setting, because it changes what is compiled.
+// This is not a setting, because it changes what is compiled.
 void AddPtxasFlag(CLI::App& command, std::filesystem::path& ptxas) {
   command.add_option("--ptxas", ptxas, "CUDA's assembler, for a GPU target; by default, from PATH")
       ->type_name("FILE");

@@ -1,4 +1,4 @@
-// The flags that say where tasks run and where their results are kept.
+// Adds the flags that say where tasks run and where their results are kept.
 #pragma once
 
 #include <CLI/CLI.hpp>
@@ -12,12 +12,13 @@ namespace granary {
 // Each job takes two descriptors, and a process is commonly allowed 1,024.
 constexpr int kMaxJobs = 256;
 
-// Those that this process may run on, which in a container can be far fewer than the machine's.
+// Returns how many cores this process may use, up to kMaxJobs. In a container that can be far fewer
+// than the machine has.
 int UsableCores();
 
 void AddPtxasFlag(CLI::App& command, std::filesystem::path& ptxas);
 
-// A command calls one of these.
+// A command may call only one of these, since their flags overlap.
 void AddFlags(CLI::App& command, StoreOptions& options);
 void AddFlags(CLI::App& command, TaskOptions& options);
 void AddFlags(CLI::App& command, ServerOptions& options);

@@ -12,7 +12,8 @@
 namespace granary {
 namespace {
 
-// Those whose salted keys come first, so that a task is no likelier for being in many builds.
+// Picks the `count` logged tasks whose salted keys sort first, so that a task is no likelier for
+// being in many builds.
 Result<std::vector<LoggedTask>> Sample(const StoreOptions& store, const TaskProgram& program,
                                        size_t count) {
   const std::string salt = std::to_string(std::random_device()());
@@ -35,7 +36,7 @@ Result<std::vector<LoggedTask>> Sample(const StoreOptions& store, const TaskProg
   return sample;
 }
 
-// Returns how many differ.
+// Compares the recompiled results with those in `cache`, and returns how many differ.
 Result<size_t> Compare(std::string_view name, Cache& cache, std::span<const Recompiled> results,
                        bool repairs) {
   std::vector<SizedDigest> keys;

@@ -1,4 +1,4 @@
-// `granary cache audit`: compiles logged tasks again, and compares with what the caches hold.
+// `granary cache audit` compiles logged tasks again, and compares them with what the caches hold.
 #pragma once
 
 #include <cstddef>
@@ -14,7 +14,7 @@ struct AuditOptions {
   bool repairs = false;
 };
 
-// Fails if a result differs, even once it is repaired.
+// Fails if any cached result differs, even if `repairs` has replaced it.
 Status RunAudit(const AuditOptions& options);
 
 }  // namespace granary

@@ -1,6 +1,7 @@
 #include "tools/granary/commands/batch_command.h"
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 #include <tuple>
 #include <utility>
 
@@ -28,7 +29,7 @@ Result<std::vector<ListedModel>> ListShard(const BatchOptions& options) {
   return shard;
 }
 
-// With ptxas if any of the models is for a GPU.
+// Returns the task program, with ptxas if any of the models is for a GPU.
 Result<TaskProgram> ProgramsFor(const std::vector<ListedModel>& models,
                                 const BatchOptions& options) {
   const bool has_gpu = std::ranges::any_of(models, [&](const ListedModel& model) {
@@ -47,8 +48,8 @@ Result<ModelSource> SourceOf(const ListedModel& model, ModelOptions options,
   return WithContext(model.path.string(), options.SourceOf(model.path, program));
 }
 
-// One model's outputs may be another's inputs, so all are looked at before any is compiled. What
-// cannot be read fails at its turn.
+// One model's outputs may be another's inputs, so all inputs are noted before any model is
+// compiled. A file that cannot be read fails later, when its model is compiled.
 OutputGuard GuardInputs(const std::vector<ListedModel>& models, const BatchOptions& options) {
   std::ignore = options.ReadBoundInputs();
   for (const ListedModel& model : models) {

@@ -1,4 +1,4 @@
-// `granary batch`: a folder or a manifest of models to a folder for each.
+// `granary batch` compiles a folder or a manifest of models, each into a folder of its own.
 #pragma once
 
 #include <cstddef>
@@ -9,7 +9,7 @@
 
 namespace granary {
 
-// Every `count`th model, starting with the `number`th.
+// Selects every `count`th model, starting with the `number`th.
 struct Shard {
   size_t number = 1;
   size_t count = 1;

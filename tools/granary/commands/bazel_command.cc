@@ -26,8 +26,8 @@ struct Ended {
   std::string messages;
 };
 
-// In a process of its own, so that no model can end the worker or leave anything behind in it. Its
-// summary is dropped: times and hits go to the build log.
+// Runs `granary compile` in a child process, so that no model can crash the worker or leave state
+// in it. Its summary is dropped, since times and hits go to the build log.
 Result<Ended> RunCompiler(std::vector<std::string> arguments, char** environment) {
   arguments.insert(arguments.begin(), {"granary", "compile", "--for-bazel"});
   std::vector<char*> argv;
@@ -66,7 +66,7 @@ Status RunOnce(const std::string& parameter_file) {
   return {};
 }
 
-// Bazel's protocol for workers, in JSON.
+// Answers requests in Bazel's JSON worker protocol, until standard input ends.
 Status Work(const std::vector<std::string>& settings) {
   // Bazel passes on no variables, and the store and the config file are found from this one.
   if (const passwd* user = getpwuid(getuid())) setenv("HOME", user->pw_dir, /*replace=*/0);

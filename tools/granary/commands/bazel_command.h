@@ -1,4 +1,4 @@
-// `granary bazel`: what the Bazel rules run, once or as a persistent worker.
+// `granary bazel` is what the Bazel rules run, once or as a persistent worker.
 #pragma once
 
 #include <string>
@@ -11,12 +11,12 @@ namespace granary {
 struct BazelOptions {
   std::string parameter_file;  // "@FILE", with one argument of `compile` on each line.
   bool is_worker = false;
-  TaskOptions tasks;                  // Only checked here.
-  std::vector<std::string> settings;  // As the command line gave those.
+  TaskOptions tasks;                  // Parsed only to validate the settings.
+  std::vector<std::string> settings;  // Those settings as arguments, for each `compile`.
 };
 
-// A worker has the store and the farm of its settings. A single run is hermetic: it has neither.
-// Both refuse external data that is not among the action's inputs.
+// A worker uses the store and the farm that its settings name. A single run is hermetic, and uses
+// neither. Both refuse external data that is not among the action's inputs.
 Status RunBazel(const BazelOptions& options);
 
 }  // namespace granary

@@ -1,7 +1,7 @@
 #include "tools/granary/commands/cache_command.h"
 
 #include "remote/server/served_store.h"
-#include "support/units.h"
+#include "support/printable.h"
 #include "tools/granary/common/console.h"
 
 namespace granary {
@@ -14,7 +14,7 @@ Result<ServedStats> StatsOf(const StoreOptions& options) {
 
 Status CheckNotServed(const StoreOptions& options) {
   if (!IsServed(options.folder)) return {};
-  return Fail("cache '{}': stop the `granary serve` that holds it first", options.folder.string());
+  return Fail("{}: stop the `granary serve` that holds it first", StoreName(options.folder));
 }
 
 }  // namespace

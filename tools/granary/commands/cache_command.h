@@ -1,4 +1,5 @@
-// `granary cache stats|gc|verify`: looks after the local store.
+// `granary cache stats`, `gc` and `verify` look after the local store. The last two fail while a
+// server holds it.
 #pragma once
 
 #include "cache/local_store.h"

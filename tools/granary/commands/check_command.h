@@ -1,4 +1,4 @@
-// `granary check`: lists all that stands in the way of compiling some models.
+// `granary check` lists every reason why some models cannot be compiled.
 #pragma once
 
 #include <filesystem>

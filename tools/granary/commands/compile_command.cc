@@ -12,8 +12,7 @@
 #include "support/file.h"
 #include "support/output_guard.h"
 #include "tools/granary/common/build_command.h"
-#include "tools/granary/common/depfile.h"
-#include "tools/granary/common/pkg_config.h"
+#include "tools/granary/common/build_system_files.h"
 
 namespace granary {
 namespace {
@@ -38,7 +37,7 @@ Status GuardOutputs(const CompileOptions& options, const ModelOutput& output) {
   return {};
 }
 
-// The files that decide the outputs, but for Granary's own.
+// Returns the files that the outputs depend on, other than Granary's own.
 std::vector<std::filesystem::path> Dependencies(const CompileOptions& options,
                                                 const ImportedModel& model,
                                                 const TaskProgram& program) {

@@ -1,4 +1,4 @@
-// `granary compile`: a model to a header, two libraries, weights and a manifest.
+// `granary compile` turns a model into a header, two libraries, a weights file and a manifest.
 #pragma once
 
 #include <filesystem>

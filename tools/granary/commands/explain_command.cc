@@ -13,7 +13,7 @@ std::string Print(const Forecast& forecast, std::span<const Miss> misses) {
   const BuildRecord& build = forecast.misses;
   std::string text;
   for (size_t i = 0; i < misses.size(); ++i) {
-    const Sighting& nearest = misses[i].nearest;
+    const LoggedKernel& nearest = misses[i].nearest;
     const std::string where = nearest.build ? Format(", against {} of {}", nearest.build->model,
                                                      FormatTime(nearest.build->end))
                                             : "";
@@ -38,7 +38,7 @@ Status RunExplain(const ExplainOptions& options) {
   const Forecast forecast = GRANARY_TRY(ForecastBuild(
       source, options.name.value_or(options.model.stem().string()), runner->scheduler()));
 
-  History history;
+  KernelHistory history;
   if (!options.tasks.no_cache && !forecast.misses.tasks.empty())
     GRANARY_TRY(
         ReadLog(options.tasks.store, [&](const BuildRecord& build) { history.Add(build); }));

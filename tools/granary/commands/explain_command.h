@@ -1,4 +1,4 @@
-// `granary explain`: which kernels a build would compile, and why.
+// `granary explain` says which kernels a build would compile, and why.
 #pragma once
 
 #include <filesystem>

@@ -37,7 +37,8 @@ Status RunReport(const ReportOptions& options) {
   GRANARY_TRY(OutputGuard().Claim(options.html));
   if (!options.html.empty()) GRANARY_TRY(WriteFile(options.html, HtmlReport(summary)));
   GRANARY_TRY(PrintResult(options.is_json ? JsonReport(summary) : TerminalReport(summary)));
-  const double rate = HitRate(summary.total.Hits(), summary.total.Compiled()).value_or(1);
+  const double rate =
+      HitRate(summary.total.kernels.Hits(), summary.total.kernels.Compiled()).value_or(1);
   if (rate < options.min_hit_rate)
     return Fail("the hit rate is {:.4f}, which is below {}", rate, options.min_hit_rate);
   return {};

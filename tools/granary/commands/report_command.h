@@ -1,4 +1,4 @@
-// `granary report`: what the cache saved, from the store's build log.
+// `granary report` shows what the cache saved, from the store's build log. report/ has the tables.
 #pragma once
 
 #include <chrono>
@@ -17,7 +17,7 @@ struct ReportOptions {
   double min_hit_rate = 0;
 };
 
-// A day in UTC such as 2026-01-31, or a time before now such as 30m, 12h or 7d.
+// Parses a day in UTC such as 2026-01-31, or an age such as 30m, 12h or 7d.
 Result<std::chrono::sys_seconds> ParseSince(const std::string& text);
 
 Status RunReport(const ReportOptions& options);

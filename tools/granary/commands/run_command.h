@@ -1,4 +1,4 @@
-// `granary run`: runs a compiled model on tensors from files.
+// `granary run` runs a compiled model on tensors from files, and can time or profile it.
 #pragma once
 
 #include <filesystem>
@@ -14,7 +14,7 @@ struct RunOptions {
   std::string name;  // May be empty if the folder holds one model.
   std::filesystem::path inputs;
   std::filesystem::path outputs;
-  std::vector<std::filesystem::path> libraries;  // That define extern functions.
+  std::vector<std::filesystem::path> libraries;  // These define the extern functions.
   int threads = 1;
   int repeats = 0;
   bool profiles = false;

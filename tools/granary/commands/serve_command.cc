@@ -28,7 +28,7 @@ Result<CacheSummary> Summarise(const ServerView& server) {
   return std::move(summariser).Finish(skipped);
 }
 
-std::vector<Page> MakePages(const ServerView& server) {
+std::vector<HttpPage> MakePages(const ServerView& server) {
   return {
       {"/", "text/html; charset=utf-8", [&] { return Summarise(server).transform(HtmlReport); }},
       {"/report.json", "application/json", [&] { return Summarise(server).transform(JsonReport); }},
@@ -42,8 +42,9 @@ Status RunServe(const ServerOptions& options) {
   RaiseDescriptorLimit();
   const std::stop_source stop;
   const std::jthread signals = StopOnSignal(stop);
-  const HeldTaskProgram held = GRANARY_TRY(HoldTaskProgram(options.ptxas));
-  const auto server = GRANARY_TRY(Server::Start(options, {held.program, PrintWarning, MakePages}));
+  const PinnedTaskProgram pinned = GRANARY_TRY(PinTaskProgram(options.ptxas));
+  const auto server =
+      GRANARY_TRY(Server::Start(options, {pinned.program, PrintWarning, MakePages}));
   GRANARY_TRY(PrintResult(Format("listening on {}\n", server->Url())));
   if (!options.http.empty())
     GRANARY_TRY(PrintResult(Format("reporting on {}\n", server->HttpUrl())));

@@ -1,3 +1,4 @@
+// `granary serve` makes this machine a team's remote cache and executor.
 #pragma once
 
 #include "remote/server/server.h"

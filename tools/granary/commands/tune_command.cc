@@ -1,38 +1,40 @@
 #include "tools/granary/commands/tune_command.h"
 
 #include <algorithm>
-#include <condition_variable>
 #include <cstdlib>
 #include <fstream>
 #include <nlohmann/json.hpp>
+#include <ranges>
+#include <set>
 #include <thread>
 #include <tuple>
 
+#include "compiler/driver/model_build.h"
 #include "compiler/tune/cost/plug_in.h"
 #include "compiler/tune/tune.h"
+#include "compiler/tune/workloads.h"
 #include "support/descriptor.h"
 #include "support/file.h"
+#include "support/interrupt.h"
 #include "support/output_guard.h"
 #include "support/printable.h"
-#include "tools/granary/commands/tune_workloads.h"
 
 namespace granary {
 namespace {
 
-// The tuner stops by itself in good time, unless it is kept waiting by a large model, a farm or a
-// plug-in. Every file is whole at every moment, so the process may then simply end.
+// Starts a watchdog that exits the process at `limit`. The tuner stops earlier by itself unless a
+// large model, a farm or a plug-in keeps it waiting. Files are replaced atomically, so exiting at
+// any moment is safe.
 std::jthread EndProcessAt(Deadline limit) {
   return std::jthread([limit](const std::stop_token& stop) {
-    std::mutex mutex;
-    std::unique_lock lock(mutex);
-    std::condition_variable_any().wait_until(lock, stop, limit, [] { return false; });
-    if (stop.stop_requested()) return;
+    if (!SleepUnlessStopped(limit - std::chrono::steady_clock::now(), stop)) return;
     PrintWarning("the time ran out in the middle of a step; the records so far are kept");
     std::_Exit(EXIT_SUCCESS);
   });
 }
 
-// The records and the cost model are read in order to be replaced, so this precedes that.
+// Call this before the records and the cost model are read. Reading would note them as inputs, and
+// they are meant to be replaced.
 Status GuardOutputs(const TuneOptions& options) {
   std::ignore = options.ReadBoundInputs();
   if (!options.models.empty()) std::ignore = options.Programs();
@@ -73,7 +75,7 @@ Result<std::unique_ptr<CostModel>> StartCostModel(const TuneOptions& options) {
                                         : std::filesystem::path(options.cost_model)));
   const std::filesystem::path& file = options.cost_model_file;
   if (file.empty()) return model;
-  GRANARY_TRY(PendingFile::Create(file));  // So that no training is lost for want of a place.
+  GRANARY_TRY(PendingFile::Create(file));  // Fail before training if the file cannot be written.
   if (std::error_code unreadable; std::filesystem::exists(file, unreadable))
     GRANARY_TRY(LoadCostModel(*model, CostModelName(options), file));
   return model;
@@ -94,6 +96,39 @@ std::string Summary(const TuningProgress& progress) {
   if (progress.searched > 0) text += Format("; together {:.3f}x as fast", progress.speedup);
   const size_t left = progress.kernels - progress.already_recorded - progress.searched;
   return left == 0 ? text : Format("{}; {} left for another run", text, left);
+}
+
+Result<Bindings> VariablesAt(const FixedDims& size, const std::map<std::string, Expr>& symbolic) {
+  Bindings values;
+  for (const auto& [name, variable] : symbolic) {
+    if (!size.contains(name))
+      return Fail("'{0}' is symbolic; name a size with --at {0}=N, or fix it with --dim", name);
+    values[variable.name()] = size.at(name);
+  }
+  return values;
+}
+
+// Returns the kernels of all the models, at each of the sizes. Fails unless the sizes name exactly
+// the symbolic dimensions.
+Result<Workloads> ReadWorkloads(const TuneOptions& options, const TaskProgram& program) {
+  Workloads workloads{options.threads};
+  std::set<std::string> unused;
+  for (const FixedDims& size : options.sizes) unused.insert_range(std::views::keys(size));
+  for (const std::filesystem::path& path : options.models) {
+    const ModelSource source = GRANARY_TRY(options.SourceOf(path, program));
+    ImportedModel imported = GRANARY_TRY(source.Import());
+    std::map<std::string, Expr> symbolic = imported.dims;
+    std::erase_if(symbolic, [](const auto& dim) { return dim.second.AsInteger().has_value(); });
+    for (const std::string& name : std::views::keys(symbolic)) unused.erase(name);
+
+    const PlannedModel model = GRANARY_TRY(OptimizeAndPlan(std::move(imported), source));
+    const auto add_run = [&](const Bindings& values) { return workloads.AddRun(model, values); };
+    for (const FixedDims& size : options.sizes.empty() ? std::vector<FixedDims>(1) : options.sizes)
+      GRANARY_TRY(WithContext(path.string(), VariablesAt(size, symbolic).and_then(add_run)));
+  }
+  if (!unused.empty())
+    return Fail("--at {}: no model has such a symbolic dimension", *unused.begin());
+  return workloads;
 }
 
 Status TuneModels(const TuneOptions& options, Deadline deadline) {
@@ -156,7 +191,7 @@ Status RunTune(const TuneOptions& options) {
   GRANARY_TRY(GuardOutputs(options));
   if (!options.merged_files.empty()) GRANARY_TRY(MergeFiles(options));
   if (options.models.empty()) return {};
-  // For the last records and the cost model.
+  // Keep some time for writing the last records and the cost model.
   const Seconds reserve(std::min(0.05 * options.seconds, 2.0));
   return TuneModels(options, limit - reserve);
 }

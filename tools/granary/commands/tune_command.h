@@ -1,4 +1,4 @@
-// `granary tune`: looks for faster schedules of models' kernels, and keeps them as records.
+// `granary tune` searches for faster schedules of models' kernels, and keeps them as records.
 #pragma once
 
 #include <filesystem>
@@ -13,14 +13,14 @@ namespace granary {
 
 struct TuneOptions : ModelOptions {
   std::vector<std::filesystem::path> models;
-  std::filesystem::path output;  // The records.
+  std::filesystem::path output;  // The file of records.
   std::vector<std::filesystem::path> merged_files;
   int seconds = 300;
   int threads = 1;
-  std::vector<FixedDims> sizes;  // Each is one run of each model.
+  std::vector<FixedDims> sizes;  // Each model is measured at each of these sizes.
   bool again = false;
   std::string cost_model = "trees";
-  std::filesystem::path cost_model_file;  // None if empty, as is the next.
+  std::filesystem::path cost_model_file;  // This and `log` are not written if empty.
   std::filesystem::path log;
   Strategy strategy = Strategy::kFromRule;
   std::optional<int64_t> trials;

@@ -1,12 +1,14 @@
 #include "tools/granary/commands/verify_command.h"
 
 #include <algorithm>
+#include <functional>
 
 #include "compiler/driver/compile.h"
 #include "compiler/onnx/file/input_names.h"
 #include "compiler/weights/weights_file.h"
 #include "support/file.h"
 #include "support/temporary_folder.h"
+#include "tools/granary/common/console.h"
 #include "tools/granary/common/data_set.h"
 #include "tools/model_io/compare.h"
 #include "tools/model_io/loaded_model.h"
@@ -46,7 +48,7 @@ Tolerance ToleranceOf(const VerifyOptions& options) {
   return ElementTolerance{options.rtol.value_or(1e-3), options.atol.value_or(1e-5)};
 }
 
-// These return the largest share of its tolerance that an element uses.
+// This, VerifyCompiled and VerifyCase return the largest error, as a fraction of the tolerance.
 Result<double> VerifyDataSet(const ModelSource& source, LoadedModel& model,
                              const std::filesystem::path& folder, const Tolerance& tolerance) {
   const std::vector<TensorData> inputs = GRANARY_TRY(ReadInputs(source, model, folder));
@@ -98,29 +100,47 @@ Result<double> VerifyCase(const VerifyOptions& options, const std::filesystem::p
   return largest;
 }
 
+// Prints the verdict of `verify` on each path, or its error, and fails if any failed. A lone path's
+// error is returned as it is. `noun` is the plural for what the paths name.
+Status VerifyEach(const std::vector<std::filesystem::path>& paths, std::string_view noun,
+                  const std::function<Result<std::string>(const std::filesystem::path&)>& verify) {
+  size_t failed = 0;
+  for (const std::filesystem::path& path : paths) {
+    const Result<std::string> verdict = verify(path);
+    if (verdict) {
+      GRANARY_TRY(PrintResult(Format("{}: {}\n", path.string(), *verdict)));
+    } else if (paths.size() == 1) {
+      return std::unexpected(verdict.error());
+    } else {
+      PrintError(verdict.error().message);
+      ++failed;
+    }
+  }
+  if (failed > 0) return Fail("{} of {} {} failed", failed, paths.size(), noun);
+  return {};
+}
+
 }  // namespace
 
 Status RunVerify(const VerifyOptions& options) {
   GRANARY_TRY(OpenLibraries(options.libraries));
   const TaskProgram program = GRANARY_TRY(options.Programs());
   const auto runner = GRANARY_TRY(TaskRunner::Create(options.tasks, program));
-  size_t failed = 0;
-  for (const std::filesystem::path& folder : options.cases) {
-    const Result<double> error = !options.compiled.empty()
-                                     ? VerifyCompiled(options, folder)
-                                     : VerifyCase(options, folder, program, runner->scheduler());
-    if (error) {
-      GRANARY_TRY(PrintResult(Format("{}: ok, with errors of up to {:.1f}% of the tolerance\n",
-                                     folder.string(), 100 * *error)));
-    } else if (options.cases.size() == 1) {
-      return std::unexpected(error.error());
-    } else {
-      PrintError(error.error().message);
-      ++failed;
-    }
-  }
-  if (failed > 0) return Fail("{} of {} cases failed", failed, options.cases.size());
-  return {};
+  const auto verify = [&](const std::filesystem::path& folder) -> Result<std::string> {
+    const double error = GRANARY_TRY(options.compiled.empty()
+                                         ? VerifyCase(options, folder, program, runner->scheduler())
+                                         : VerifyCompiled(options, folder));
+    return Format("ok, with errors of up to {:.1f}% of the tolerance", 100 * error);
+  };
+  return VerifyEach(options.cases, "cases", verify);
+}
+
+Status RunWeightsVerify(const WeightsOptions& options) {
+  const auto verify = [](const std::filesystem::path& file) -> Result<std::string> {
+    const bool has_checksum = GRANARY_TRY(VerifyWeightsFile(file));
+    return has_checksum ? "ok" : "its size is right, and format 1 holds no checksum";
+  };
+  return VerifyEach(options.files, "files", verify);
 }
 
 }  // namespace granary

@@ -1,10 +1,13 @@
-// `granary verify`: compiles and runs test cases in ONNX's layout, and compares their outputs.
+// `granary verify` compiles and runs test cases in ONNX's layout, and compares their outputs.
+// `granary weights verify` checks weights files against their checksums.
 #pragma once
 
 #include <filesystem>
 #include <optional>
+#include <string>
 #include <vector>
 
+#include "support/error.h"
 #include "tools/granary/common/model_options.h"
 
 namespace granary {
@@ -15,14 +18,21 @@ struct VerifyOptions : ModelOptions {
   // If set, the cases are data sets, for the model `name` that is compiled in this folder.
   std::filesystem::path compiled;
   std::string name;
-  std::vector<std::filesystem::path> libraries;  // That define extern functions.
+  std::vector<std::filesystem::path> libraries;  // These define the extern functions.
   double tolerance = 1e-4;                       // As a fraction of each element's scale.
-  // Either of these replaces it, and holds each element to its own magnitude.
+  // Setting either of these replaces `tolerance` with a bound from each element's own magnitude.
   std::optional<double> rtol;
   std::optional<double> atol;
 };
 
-// Goes on after a case that fails.
+// Checks every case, even after one fails.
 Status RunVerify(const VerifyOptions& options);
+
+struct WeightsOptions {
+  std::vector<std::filesystem::path> files;
+};
+
+// Checks every file, even after one fails.
+Status RunWeightsVerify(const WeightsOptions& options);
 
 }  // namespace granary

@@ -8,10 +8,10 @@ namespace granary {
 Status RunWorker(const WorkerOptions& options) {
   const std::stop_source drain;
   const std::jthread signals = StopOnSignal(drain);
-  const HeldTaskProgram held = GRANARY_TRY(HoldTaskProgram(options.ptxas));
+  const PinnedTaskProgram pinned = GRANARY_TRY(PinTaskProgram(options.ptxas));
   const WorkerHost host{
-      .program = held.program,
-      .make_executor = [&] { return held.program.MakePool(1); },
+      .program = pinned.program,
+      .make_executor = [&] { return pinned.program.MakePool(1); },
       .on_joined = [&] { std::ignore = PrintResult(Format("Joined {}\n", options.url)); },
       .warn = PrintWarning};
   const std::stop_callback on_drain(drain.get_token(),

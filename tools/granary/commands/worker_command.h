@@ -1,3 +1,4 @@
+// `granary worker` makes this machine a worker of a BuildGrid cluster.
 #pragma once
 
 #include "remote/worker/worker.h"

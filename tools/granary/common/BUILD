@@ -15,24 +15,19 @@ cc_library(
         "//compiler/task:request",
         "//remote:task_program",
         "//support",
-        "//support:output_guard",
         "//tools/task:build_id",
     ],
 )
 
 cc_library(
     name = "batch_list",
-    srcs = [
-        "batch_folder.cc",
-        "batch_manifest.cc",
-    ],
+    srcs = ["batch_list.cc"],
     hdrs = ["batch_list.h"],
     deps = [
         ":import_options",
         "//compiler/link:model_name",
         "//compiler/target",
         "//support",
-        "//support:user_file",
     ],
 )
 
@@ -51,8 +46,6 @@ cc_library(
         "//compiler/onnx/file",
         "//ir:dtype",
         "//support",
-        "//support:output_guard",
-        "//support:user_file",
         "//tools/model_io:loaded_model",
         "//tools/model_io:npy",
     ],
@@ -94,8 +87,6 @@ cc_library(
         "//report",
         "//scheduler",
         "//support",
-        "//support:descriptor",
-        "//support:output_guard",
         "//tools/task:build_id",
     ],
 )

@@ -1,4 +1,4 @@
-// Which models a batch holds, and where each one's files go. docs/batch.md has the rules.
+// Lists the models of a batch, and decides where each one's files go. docs/batch.md has the rules.
 #pragma once
 
 #include <filesystem>
@@ -12,23 +12,23 @@
 
 namespace granary {
 
-// Its own dimensions, bound inputs, externs, target and precision take the place of the command
-// line's.
+// One model of a batch. Its dimensions, bound inputs, externs, target and precision override the
+// command line's.
 struct ListedModel : ImportOptions {
   std::filesystem::path path;
   std::string name;
-  std::filesystem::path output;  // Relative, without "..", and no other model's.
+  std::filesystem::path output;  // Its folder within the batch's, which no other model shares.
   std::optional<std::string> target;
   std::optional<Precision> precision;
 };
 
-// The models under a folder, ordered by their paths. Fails if there are none.
+// Returns the models under a folder, ordered by their paths. Fails if there are none.
 Result<std::vector<ListedModel>> ListModelsUnder(const std::filesystem::path& folder);
 
-// The models of a manifest, in its order. Opens none of them.
+// Returns the models of a manifest, in its order, without opening any of them.
 Result<std::vector<ListedModel>> ReadBatchManifest(const std::filesystem::path& path);
 
-// NAME/model.onnx stands for NAME, and any other path for itself without its extension.
+// Returns NAME for NAME/model.onnx, and any other path without its extension.
 std::filesystem::path WithoutModelSuffix(const std::filesystem::path& path);
 
 }  // namespace granary

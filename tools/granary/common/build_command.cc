@@ -1,5 +1,7 @@
 #include "tools/granary/common/build_command.h"
 
+#include <nlohmann/json.hpp>
+
 #include "report/json.h"
 
 namespace granary {
@@ -90,6 +92,10 @@ Result<std::string> BuildCommand::Finish(const KernelCounts& counts,
   }
   if (trace_) GRANARY_TRY(Complete(*trace_, JsonTrace(runner_->scheduler().timeline())));
   return Summary(counts, seconds);
+}
+
+Result<std::string> BuildCommand::Finish(const KernelCounts& counts) {
+  return Finish(counts, nullptr);
 }
 
 }  // namespace granary

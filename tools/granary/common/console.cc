@@ -13,7 +13,7 @@ namespace {
 constexpr size_t kBarWidth = 30;
 constexpr std::string_view kEraseLine = "\r\x1b[K";
 
-// In one call, so that the lines of processes that share a terminal do not mix.
+// Writes in one call, so that the lines of processes that share a terminal do not mix.
 void WriteTo(int descriptor, std::string_view text) {
   std::ignore = write(descriptor, text.data(), text.size());
 }

@@ -1,4 +1,4 @@
-// What `granary` says. Results go to standard output; progress, warnings and failures go to
+// Prints what `granary` says. Results go to standard output; progress, warnings and failures go to
 // standard error.
 #pragma once
 
@@ -12,12 +12,12 @@ namespace granary {
 // Writes `text` as it is. Fails if standard output cannot take it, as on a full disk.
 Status PrintResult(std::string_view text);
 
-// Each is one line on standard error, such as "granary: warning: MESSAGE".
+// Each prints one line on standard error, such as "granary: warning: MESSAGE".
 void PrintWarning(std::string_view message);
 void PrintError(std::string_view message);
-void PrintProgress(std::string_view line);  // As it is.
+void PrintProgress(std::string_view line);  // Adds no prefix.
 
-// One line that is drawn over and over, and leaves nothing behind.
+// A line that is redrawn in place, and erased at the end.
 class ProgressBar {
  public:
   // Draws nothing unless `descriptor` is a terminal.
@@ -26,7 +26,7 @@ class ProgressBar {
   ProgressBar& operator=(const ProgressBar&) = delete;
   ~ProgressBar() { Erase(); }
 
-  // Erases the bar once all is done. The note follows the numbers.
+  // Draws the bar, with `note` after the numbers, or erases it once `done` reaches `total`.
   void Show(size_t done, size_t total, std::string_view note = "");
   void Erase();
 

@@ -11,7 +11,7 @@ namespace granary {
 namespace {
 
 // Gives `program` the path of a descriptor, which other processes can follow too.
-Result<Descriptor> Hold(ProgramFile& program) {
+Result<Descriptor> Pin(ProgramFile& program) {
   Descriptor file(open(program.path.c_str(), O_RDONLY | O_CLOEXEC));
   if (!file) return Fail("cannot open {}: {}", program.path.string(), LastSystemError());
   std::error_code no_proc;
@@ -22,15 +22,15 @@ Result<Descriptor> Hold(ProgramFile& program) {
 
 }  // namespace
 
-Result<HeldTaskProgram> HoldTaskProgram(const std::filesystem::path& ptxas) {
-  HeldTaskProgram held{.program = GRANARY_TRY(FindPrograms(ptxas, PtxasUse::kIfFound))};
-  held.files.push_back(GRANARY_TRY(Hold(held.program)));
-  if (held.program.ptxas) held.files.push_back(GRANARY_TRY(Hold(*held.program.ptxas)));
-  return held;
+Result<PinnedTaskProgram> PinTaskProgram(const std::filesystem::path& ptxas) {
+  PinnedTaskProgram pinned{.program = GRANARY_TRY(FindPrograms(ptxas, PtxasUse::kIfFound))};
+  pinned.files.push_back(GRANARY_TRY(Pin(pinned.program)));
+  if (pinned.program.ptxas) pinned.files.push_back(GRANARY_TRY(Pin(*pinned.program.ptxas)));
+  return pinned;
 }
 
 std::jthread StopOnSignal(const std::stop_source& source) {
-  // A line for a log that nobody reads any more must not end the process.
+  // Writing to a log whose reader has gone must not end the process.
   std::signal(SIGPIPE, SIG_IGN);
   sigset_t signals;
   sigemptyset(&signals);

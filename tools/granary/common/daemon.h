@@ -1,4 +1,5 @@
-// What `serve` and `worker` need because they run for months.
+// Holds what `serve` and `worker` need because they run for months: surviving an upgrade, and
+// stopping cleanly.
 #pragma once
 
 #include <stop_token>
@@ -13,17 +14,17 @@ namespace granary {
 
 // The installed task program and any ptxas, held open, so that tasks still run after an upgrade has
 // put other files in their place.
-struct HeldTaskProgram {
+struct PinnedTaskProgram {
   std::vector<Descriptor> files;
-  TaskProgram program;  // Its paths are good for as long as `files` are open.
+  TaskProgram program;  // Its paths are valid for as long as `files` are open.
 };
 
-// `ptxas` is as for FindPrograms.
-Result<HeldTaskProgram> HoldTaskProgram(const std::filesystem::path& ptxas);
+// Opens the programs, and fails unless they match their digests. `ptxas` is as for FindPrograms.
+Result<PinnedTaskProgram> PinTaskProgram(const std::filesystem::path& ptxas);
 
-// Turns the first SIGTERM or SIGINT into a request to stop; a second ends the process at once. Must
-// precede all other threads. They and the task processes inherit its mask, so a signal to the whole
-// group spares the tasks.
+// Turns the first SIGTERM or SIGINT into a request to stop; a second ends the process at once. Call
+// it before starting any other thread. Threads and task processes inherit its signal mask, so a
+// signal to the whole process group spares the tasks.
 std::jthread StopOnSignal(const std::stop_source& source);
 
 }  // namespace granary

@@ -12,10 +12,10 @@ namespace granary {
 namespace {
 
 std::vector<std::filesystem::path> FilesFor(const std::filesystem::path& folder,
-                                            std::string_view role, size_t number) {
+                                            std::string_view prefix, size_t number) {
   std::vector<std::filesystem::path> found;
   for (const std::string_view extension : {".pb", ".npy"}) {
-    const std::filesystem::path path = folder / Format("{}_{}{}", role, number, extension);
+    const std::filesystem::path path = folder / Format("{}_{}{}", prefix, number, extension);
     if (std::error_code unreadable; std::filesystem::exists(path, unreadable))
       found.push_back(path);
   }
@@ -30,7 +30,7 @@ std::string TypeText(const LoadedModel::Port& port) {
   return Format("{}[{}]", Name(port.dtype), Join(extents, ", "));
 }
 
-bool Suits(const TensorData& tensor, const LoadedModel::Port& port) {
+bool Matches(const TensorData& tensor, const LoadedModel::Port& port) {
   return tensor.dtype == port.dtype &&
          std::ranges::equal(tensor.shape, port.shape, [](int64_t extent, int64_t expected) {
            return expected < 0 || extent == expected;
@@ -43,31 +43,31 @@ Result<TensorData> ReadTensor(const std::filesystem::path& path) {
   return HasExtension(path, ".npy") ? ReadNpy(path) : ReadTensorFile(path);
 }
 
-bool HasTensor(const std::filesystem::path& folder, std::string_view role, size_t number) {
-  return !FilesFor(folder, role, number).empty();
+bool HasTensor(const std::filesystem::path& folder, std::string_view prefix, size_t number) {
+  return !FilesFor(folder, prefix, number).empty();
 }
 
-Result<TensorFiles> ReadTensors(const std::filesystem::path& folder, std::string_view role,
+Result<TensorFiles> ReadTensors(const std::filesystem::path& folder, std::string_view prefix,
                                 const std::vector<LoadedModel::Port>& ports) {
   GRANARY_TRY(ListFolder(folder));  // So that a missing folder is not taken for an empty one.
   TensorFiles files;
   for (const LoadedModel::Port& port : ports) {
     const size_t number = files.paths.size();
-    const std::vector<std::filesystem::path> found = FilesFor(folder, role, number);
+    const std::vector<std::filesystem::path> found = FilesFor(folder, prefix, number);
     if (found.size() != 1) {
       return Fail("{0}: {1} '{2}' needs either {1}_{3}.pb or {1}_{3}.npy, and there is {4}",
-                  folder.string(), role, port.name, number,
+                  folder.string(), prefix, port.name, number,
                   found.empty() ? "neither" : "one of each");
     }
     const std::filesystem::path& path = files.paths.emplace_back(found.front());
     const TensorData& tensor = files.tensors.emplace_back(GRANARY_TRY(ReadTensor(path)));
-    if (!Suits(tensor, port)) {
-      return Fail("{}: {} '{}' must be {}, not {}[{}]", path.string(), role, port.name,
+    if (!Matches(tensor, port)) {
+      return Fail("{}: {} '{}' must be {}, not {}[{}]", path.string(), prefix, port.name,
                   TypeText(port), Name(tensor.dtype), Join(tensor.shape, ", "));
     }
   }
-  if (const auto extra = FilesFor(folder, role, ports.size()); !extra.empty()) {
-    return Fail("{}: the model has no {} {}", extra.front().string(), role, ports.size());
+  if (const auto extra = FilesFor(folder, prefix, ports.size()); !extra.empty()) {
+    return Fail("{}: the model has no {} {}", extra.front().string(), prefix, ports.size());
   }
   return files;
 }

@@ -1,5 +1,5 @@
-// A folder of tensors in the layout of ONNX's tests: input_0.pb, input_1.pb, output_0.pb and so on,
-// or the same as .npy.
+// Reads and writes a folder of tensors in the layout of ONNX's tests: input_0.pb, input_1.pb,
+// output_0.pb and so on, or the same as .npy.
 #pragma once
 
 #include <filesystem>
@@ -18,14 +18,15 @@ struct TensorFiles {
   std::vector<std::filesystem::path> paths;
 };
 
-// A file that does not end in .npy must hold a TensorProto.
+// Reads a .npy file, or under any other extension a TensorProto.
 Result<TensorData> ReadTensor(const std::filesystem::path& path);
 
-bool HasTensor(const std::filesystem::path& folder, std::string_view role, size_t number);
+// Returns whether the folder holds PREFIX_NUMBER in either format. `prefix` is "input" or "output".
+bool HasTensor(const std::filesystem::path& folder, std::string_view prefix, size_t number);
 
-// Reads ROLE_K for each of `ports`. Fails if one is missing, is there in both formats, or has
-// another type, rank or fixed extent than its port, and if there are more.
-Result<TensorFiles> ReadTensors(const std::filesystem::path& folder, std::string_view role,
+// Reads PREFIX_K for each of `ports`. Fails if one is missing, exists in both formats, or differs
+// from its port in type, rank or a fixed extent, and if there are more files than ports.
+Result<TensorFiles> ReadTensors(const std::filesystem::path& folder, std::string_view prefix,
                                 const std::vector<LoadedModel::Port>& ports);
 
 // Writes output_K with `extension`, and makes the folder if it is missing. Writes none if one would

@@ -1,4 +1,4 @@
-// The flags that every command which reads a model has.
+// Holds the options of every command that reads a model.
 #pragma once
 
 #include <filesystem>
@@ -15,6 +15,7 @@ struct ImportOptions {
   ExternSymbols externs;
   DeclaredData declared;
 
+  // Reads the tensors that `bound_files` names.
   Result<BoundInputs> ReadBoundInputs() const;
 };
 

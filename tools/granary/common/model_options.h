@@ -1,4 +1,4 @@
-// The flags that every command which compiles a model has.
+// Holds the options of every command that compiles a model.
 #pragma once
 
 #include <filesystem>
@@ -18,9 +18,10 @@ struct ModelOptions : ImportOptions {
   Precision precision = Precision::kF32;
   std::filesystem::path ptxas;
   std::optional<std::filesystem::path> records_file;
-  std::shared_ptr<const TuningRecords> records;  // Of that file, once ReadFiles has been called.
+  std::shared_ptr<const TuningRecords> records;  // That file's records, once ReadFiles has run.
   TaskOptions tasks;
 
+  // Reads the records, and notes the other files that the flags name as inputs, for OutputGuard.
   Status ReadFiles() {
     const ConnectionOptions& connection = tasks.remote.connection;
     for (const std::filesystem::path& path :
@@ -32,7 +33,7 @@ struct ModelOptions : ImportOptions {
     return {};
   }
 
-  // Those that compiling for the target takes.
+  // Returns the task program, with ptxas if the target is a GPU.
   Result<TaskProgram> Programs() const {
     const bool is_gpu = GRANARY_TRY(ResolveTarget(target)).IsGpu();
     return FindPrograms(ptxas, is_gpu ? PtxasUse::kRequired : PtxasUse::kNone);
@@ -52,11 +53,11 @@ struct ModelOptions : ImportOptions {
   }
 };
 
-// Those of `compile` and `batch`.
+// The further options of `compile` and `batch`.
 struct BuildOptions : ModelOptions {
   std::filesystem::path folder;
   bool embeds_weights = false;
-  std::filesystem::path report;  // None if empty, as is the next.
+  std::filesystem::path report;  // This and `trace` are not written if empty.
   std::filesystem::path trace;
 };
 

@@ -18,7 +18,7 @@ bool CanRun(const std::filesystem::path& path) {
   return std::filesystem::is_regular_file(path, unreadable) && access(path.c_str(), X_OK) == 0;
 }
 
-// Empty if there is none.
+// Returns an empty path if there is no such program.
 std::filesystem::path FindOnPath(std::string_view name) {
   const char* folders = std::getenv("PATH");
   for (const auto folder : std::views::split(std::string_view(folders ? folders : ""), ':')) {

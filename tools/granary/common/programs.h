@@ -1,4 +1,4 @@
-// Finds the programs that run tasks.
+// Finds the helper programs that are installed with `granary`, and ptxas.
 #pragma once
 
 #include <filesystem>
@@ -9,17 +9,18 @@
 
 namespace granary {
 
-// ../libexec/granary/NAME, from the running program's real folder. If it is not there, whoever
-// starts it says so.
+// Returns ../libexec/granary/NAME, from the running program's real folder. It does not check that
+// the file exists.
 std::filesystem::path InstalledProgram(std::string_view name);
 TaskProgram InstalledTaskProgram();
 
 enum class PtxasUse : uint8_t { kNone, kIfFound, kRequired };
 
-// The same with a ptxas, which is `named`, or if that is empty the first on the PATH.
+// Returns the installed task program with a ptxas, as `use` asks. That is `named`, or if that is
+// empty, the first on the PATH.
 Result<TaskProgram> FindPrograms(const std::filesystem::path& named, PtxasUse use);
 
-// What keys hold of them.
+// Returns the build id that goes into keys, which is made of the programs' digests.
 std::string BuildIdOf(const TaskProgram& program);
 
 }  // namespace granary

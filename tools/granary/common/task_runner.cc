@@ -54,7 +54,8 @@ void TaskRunner::Log(BuildRecord build) {
   build.end = LogTimeNow();
   build.invocation = remote_.invocation;
   build.bytes_sent = remote_.take_bytes_sent();
-  // If the store is unusable the build has warned already, and one that is read-only is no fault.
+  // Ignore a failure: the build has already warned of an unusable store, and a read-only one is
+  // fine.
   if (store_) std::ignore = AppendToLog(store_options_, build);
 }
 

@@ -1,5 +1,5 @@
-// What a command that compiles needs around its Scheduler: the store, the farm, the process pool
-// and the progress bar. Making one starts no process, touches no store and calls no server.
+// A TaskRunner owns a command's Scheduler and all that it needs: the store, the farm, the process
+// pool and the progress bar. Making one starts no process, touches no store and calls no server.
 #pragma once
 
 #include <filesystem>
@@ -16,7 +16,7 @@
 
 namespace granary {
 
-// The flags that all such commands share. None changes what is compiled.
+// The options of every command that runs tasks. None changes what is compiled.
 struct TaskOptions {
   StoreOptions store;
   bool no_cache = false;

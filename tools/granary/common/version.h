@@ -1,3 +1,4 @@
+// Holds Granary's release number.
 #pragma once
 
 #include <string_view>

@@ -1,3 +1,5 @@
+#include "tools/granary/common/batch_list.h"
+
 #include <algorithm>
 #include <map>
 #include <nlohmann/json.hpp>
@@ -7,8 +9,8 @@
 
 #include "compiler/link/model_name.h"
 #include "compiler/target/target.h"
+#include "support/file.h"
 #include "support/user_file.h"
-#include "tools/granary/common/batch_list.h"
 
 namespace granary {
 namespace {
@@ -17,9 +19,32 @@ namespace fs = std::filesystem;
 using Json = nlohmann::json;
 
 constexpr int kBatchVersion = 1;
-constexpr int kEntryDepth = 2;
+constexpr int kEntryDepth = 2;  // The nesting of a model's entry in a manifest.
 
-// The parser would keep the last of two equal keys without a word.
+bool HasModelExtension(const fs::path& path) {
+  return HasExtension(path, ".onnx") || HasExtension(path, ".onnxtxt");
+}
+
+// `above` holds the real paths of the folders on the way here, to which a link may lead back.
+Status FindModels(const fs::path& folder, std::set<fs::path> above, std::vector<fs::path>& found) {
+  std::error_code error;
+  const fs::path real = fs::canonical(folder, error);
+  if (error) return Fail("cannot read {}: {}", folder.string(), error.message());
+  if (!above.insert(real).second) return {};
+  for (const fs::path& entry : GRANARY_TRY(ListFolder(folder))) {
+    if (entry.filename().native().starts_with('.')) continue;
+    if (fs::is_directory(entry, error)) {
+      // List a folder that cannot be read as if it were a model, so that its failure is reported.
+      if (!FindModels(entry, above, found)) found.push_back(entry);
+    } else if (HasModelExtension(entry)) {
+      found.push_back(entry);
+    }
+  }
+  return {};
+}
+
+// Checks the JSON's syntax, and refuses repeated keys, of which the parser would silently keep the
+// last.
 Status CheckSyntax(std::string_view text) {
   std::vector<std::set<std::string>> open_objects;
   size_t entries = 0;
@@ -43,7 +68,7 @@ Status CheckSyntax(std::string_view text) {
   try {
     std::ignore = Json::parse(text, watch);
   } catch (const Json::exception& error) {
-    // Without the library's number for the error, and the bytes that it quotes.
+    // Drop the library's error number, and the bytes that it quotes.
     std::string_view cause = error.what();
     cause.remove_prefix(cause.find(' ') + 1);
     return Fail("neither a folder nor a JSON manifest: {}",
@@ -96,7 +121,7 @@ Result<std::map<std::string, fs::path>> ReadBoundFiles(const Json& object, const
   return files;
 }
 
-// In its one spelling, so that equal folders compare equal.
+// Normalises an output folder, so that equal folders compare equal.
 Result<fs::path> NormalOutput(const fs::path& output) {
   fs::path normal = (output / "").lexically_normal().parent_path();
   if (output.is_absolute() || normal.empty() || std::ranges::contains(output, fs::path("..")))
@@ -129,7 +154,7 @@ Result<ListedModel> ReadEntry(const Json& entry, const fs::path& base) {
   return model;
 }
 
-// Such as `models[3] ("a/net.onnx")`.
+// Names an entry in an error, such as `models[3] ("a/net.onnx")`.
 std::string NameEntry(const Json& entries, size_t index) {
   const Result<std::string> path = ReadText(entries[index], "path");
   return Format("models[{}]{}", index, path ? Format(" ({:?})", *path) : "");
@@ -138,12 +163,10 @@ std::string NameEntry(const Json& entries, size_t index) {
 Result<std::vector<ListedModel>> ParseManifest(std::string_view text, const fs::path& base) {
   GRANARY_TRY(CheckSyntax(text));
   const Json manifest = Json::parse(text);
-  // First, because another version may have other keys.
+  // Check the version first, because another version may have other keys.
   const auto version = manifest.find("version");
-  if (version != manifest.end() && version->is_number() && *version > kBatchVersion) {
-    return Fail(R"(it is for a newer Granary: it has "version": {}, and this reads "version": {})",
-                version->dump(), kBatchVersion);
-  }
+  if (version != manifest.end() && version->is_number_unsigned())
+    GRANARY_TRY(CheckFormatVersion(version->get<uint64_t>(), kBatchVersion, R"("version":)"));
   if (version == manifest.end() || *version != kBatchVersion)
     return Fail(R"(expected an object with "version": {} and "models")", kBatchVersion);
   GRANARY_TRY(CheckKeys(manifest, {"version", "models"}));
@@ -166,6 +189,36 @@ Result<std::vector<ListedModel>> ParseManifest(std::string_view text, const fs::
 }
 
 }  // namespace
+
+fs::path WithoutModelSuffix(const fs::path& path) {
+  const fs::path parent = path.parent_path();
+  const bool is_named_by_parent =
+      path.stem() == "model" && parent.has_filename() && parent.filename() != "..";
+  return is_named_by_parent ? parent : parent / path.stem();
+}
+
+Result<std::vector<ListedModel>> ListModelsUnder(const fs::path& folder) {
+  std::vector<fs::path> paths;
+  GRANARY_TRY(FindModels(folder, {}, paths));
+  if (paths.empty()) return Fail("{} holds no .onnx or .onnxtxt file", folder.string());
+
+  std::map<fs::path, size_t> claims;
+  for (const fs::path& path : paths) ++claims[WithoutModelSuffix(path.lexically_relative(folder))];
+
+  // Models that want the same output folder each use their file's full name, which is unique.
+  std::set<fs::path> own_paths;
+  for (const fs::path& path : paths) own_paths.insert(path.lexically_relative(folder));
+  std::vector<ListedModel> models;
+  for (const fs::path& path : paths) {
+    const fs::path own = path.lexically_relative(folder);
+    const fs::path wanted = WithoutModelSuffix(own);
+    ListedModel& model = models.emplace_back();
+    model.path = path;
+    model.name = wanted.filename();
+    model.output = claims[wanted] > 1 || own_paths.contains(wanted) ? own : wanted;
+  }
+  return models;
+}
 
 Result<std::vector<ListedModel>> ReadBatchManifest(const fs::path& path) {
   const std::string text = GRANARY_TRY(ReadUserText(path));

@@ -1,11 +1,15 @@
-#include "tools/granary/common/depfile.h"
+#include "tools/granary/common/build_system_files.h"
 
+#include <algorithm>
+#include <cctype>
 #include <system_error>
+
+#include "tools/granary/common/version.h"
 
 namespace granary {
 namespace {
 
-// As GCC does it.
+// Escapes a path for Make, as GCC does.
 Result<std::string> Escape(const std::filesystem::path& path) {
   std::string text;
   size_t backslashes = 0;
@@ -38,6 +42,26 @@ Result<std::string> Depfile(std::span<const std::filesystem::path> outputs,
     text += " \\\n  " + GRANARY_TRY(Escape(absolute));
   }
   return text + "\n";
+}
+
+Result<std::string> PkgConfigFile(std::string_view model_name) {
+  const auto is_plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 || std::string_view("._+-").contains(c);
+  };
+  if (!std::ranges::all_of(model_name, is_plain)) {
+    return Fail("--pkg-config needs a --name of ASCII letters, digits and ._+-, not {:?}",
+                model_name);
+  }
+  return Format(R"(weights=${{pcfiledir}}/{0}.weights
+
+Name: {0}
+Description: A model that Granary compiled
+Version: {1}
+Cflags: -I${{pcfiledir}}
+Libs: -L${{pcfiledir}} -l{0}
+Libs.private: -lm -pthread -ldl
+)",
+                model_name, kProgramVersion);
 }
 
 }  // namespace granary
