@@ -226,7 +226,7 @@ TEST_F(BatchTest, AKilledBatchResumesFromTheCache) {
   ExpectAsCompiled("out/m259", "in/m259.onnx");
 }
 
-TEST_F(BatchTest, ShardsPartTheModels) {
+TEST_F(BatchTest, ShardsPartitionTheModels) {
   for (const char* name : {"a", "b", "c"}) WriteModel(Scaling("2"), {}, Format("in/{}.onnx", name));
   EXPECT_THAT(Each(Batch("in --shard 2/2"), "name"), ElementsAre("b"));
   EXPECT_EQ(Succeed("ls -A out"), "b\n");

@@ -190,7 +190,7 @@ TEST_F(FailureTest, VerifyNamesTheOutputThatDiffersAndGoesOn) {
               testing::FieldsAre(kFailedJob, HasSubstr("good: ok"), HasSubstr("1 of 2 cases")));
 }
 
-TEST_F(FailureTest, WrongCalls) {
+TEST_F(FailureTest, UsageErrors) {
   for (const auto& [arguments, mention] :
        {std::pair{"compile net.onnx", "--output"},
         {"compile -o out", "MODEL"},

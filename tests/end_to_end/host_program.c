@@ -1,5 +1,5 @@
-// A program that treats a model as real hosts do. Its argument names one habit, and it ends with
-// status 0 if the model bears that. library_test.cc has the models.
+// A program that treats a model as real hosts do. Its argument names one scenario, and it exits
+// with status 0 if the model works in it. library_test.cc has the models.
 #define _GNU_SOURCE
 
 #include <fenv.h>

@@ -6,6 +6,7 @@
 
 #include "compiler/lower/evaluate.h"
 #include "compiler/onnx/import.h"
+#include "compiler/target/host.h"
 #include "support/file.h"
 #include "tests/support/fixture.h"
 #include "tests/support/models.h"
@@ -192,9 +193,9 @@ TEST_F(HostProgramTest, CtrlCEndsTheCommandsThatRunAnEndlessLoop) {
 
 class TargetTest : public LibraryTest, public testing::WithParamInterface<std::string_view> {
  protected:
+  // Programs for aarch64 run under qemu.
   static bool CanRun() {
-    if (GetParam() == "x86-64-v3") return __builtin_cpu_supports("x86-64-v3") != 0;
-    return GetParam() != "x86-64-v4" || __builtin_cpu_supports("x86-64-v4") != 0;
+    return GetParam() == "aarch64" || HostCanRun(Ok(TargetNamed(GetParam())));
   }
 
   std::set<std::string> Symbols(std::string_view arguments) const {
@@ -212,14 +213,14 @@ INSTANTIATE_TEST_SUITE_P(, TargetTest,
                          testing::Values("x86-64-v2", "x86-64-v3", "x86-64-v4", "aarch64"));
 
 TEST_P(TargetTest, AgreesWithTheInterpreter) {
-  if (!CanRun()) GTEST_SKIP() << "this machine lacks the target's instructions";
+  if (!CanRun()) GTEST_SKIP() << "this machine lacks the instructions of " << GetParam();
   CompileAs("first", Cnn(), GetParam());
   CompileAs("second", Transformer(), GetParam());
   ExpectBothInOneProgram(Cnn(), Transformer(), GetParam());
 }
 
 TEST_P(TargetTest, TheCExampleAgreesWithOnnxRuntime) {
-  if (!CanRun()) GTEST_SKIP() << "this machine lacks the target's instructions";
+  if (!CanRun()) GTEST_SKIP() << "this machine lacks the instructions of " << GetParam();
   Succeed(Format(R"(cp -rL "$SOURCE/examples/tiny_cnn" .
                     granary compile tiny_cnn/model.onnxtxt --name tiny_cnn -o out --target {})",
                  GetParam()));
@@ -231,7 +232,7 @@ TEST_P(TargetTest, TheCExampleAgreesWithOnnxRuntime) {
 }
 
 TEST_P(TargetTest, MemoryGrowsOnlyWhenARunNeedsMore) {
-  if (!CanRun()) GTEST_SKIP() << "this machine lacks the target's instructions";
+  if (!CanRun()) GTEST_SKIP() << "this machine lacks the instructions of " << GetParam();
   WriteModel(ModelOf(R"(net (float[n, 64] x) => (float[?, 64] y) {
       [stack] twice = Concat <axis = 0> (x, x)
       once = Softmax(twice)

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cache/build_log.h"
+#include "cache/local_store.h"
 #include "compiler/driver/compile.h"
 #include "compiler/task/request.h"
 #include "executor/process_pool.h"
@@ -59,7 +60,7 @@ TEST_F(Report, CountsTheTasksThatReallyRan) {
     all += runs;
   }
   EXPECT_EQ(summary.local_tasks, all);
-  EXPECT_EQ(summary.total.Compiled(), counter.runs["codegen"]);
+  EXPECT_EQ(summary.total.kernels.Compiled(), counter.runs["codegen"]);
   EXPECT_LT(counter.runs["lower"], counter.runs["codegen"]) << "targets share their lowering";
 }
 

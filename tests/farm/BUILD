@@ -26,13 +26,13 @@ cc_test(
         "TEST_TOOLS": TEST_PREFIX,
         "TOOLCHAIN": PREFIX,
     },
+    shard_count = 2,
     deps = [
         ":fixture",
         "//cache:build_log",
         "//compiler/task:request",
         "//remote/client",
         "//support",
-        "//support:descriptor",
         "//tools/task:build_id",
     ],
 )

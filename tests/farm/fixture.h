@@ -1,4 +1,4 @@
-// A user's shell, with real servers on loopback that end with the test.
+// Gives tests a user's shell, with real servers on loopback that end with the test.
 #pragma once
 
 #include <sys/types.h>
@@ -11,7 +11,7 @@
 
 namespace granary {
 
-// A program in the background. It is killed, if it still runs, when this goes.
+// A program in the background, which the destructor kills if it still runs.
 class Daemon {
  public:
   // Runs one shell command in `folder`, with `granary` on the PATH.
@@ -44,7 +44,7 @@ struct FarmBuild {
   int64_t remote_hits;
   int64_t compiled_locally;
   int64_t compiled_remotely;
-  bool is_as_local;  // Byte for byte.
+  bool is_as_local;  // Whether its files equal a local build's, byte for byte.
 };
 
 class FarmTest : public EndToEndTest {
@@ -52,13 +52,13 @@ class FarmTest : public EndToEndTest {
   // Writes net.onnx, and compiles it locally for comparison.
   FarmTest();
 
-  // `granary serve` on a free port, with its store in the folder `store`.
+  // Starts `granary serve` on a free port, with its store in the folder `store`.
   ServerProcess Serve(std::string_view flags = "", std::string_view store = "served") const;
-  // NAME.pem and NAME.key for server, client and stranger, each its own authority.
+  // Writes NAME.pem and NAME.key for server, client and stranger, each its own authority.
   void MakeCertificates() const;
-  // As a client with an empty store. It must succeed.
+  // Compiles net.onnx as a client with an empty store. The build must succeed.
   FarmBuild BuildWith(std::string_view flags) const;
-  // The one line of error of a build that must fail.
+  // Runs a build that must fail, and returns its one line of error.
   std::string ErrorWith(std::string_view flags) const;
 };
 

@@ -1,4 +1,4 @@
-// A TCP link to a server on loopback, on which a test injects faults.
+// A Relay is a TCP proxy to a server on loopback, in which a test injects faults.
 #pragma once
 
 #include <atomic>

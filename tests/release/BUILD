@@ -21,6 +21,7 @@ cc_test(
         ":formats",
         ":libdisk_faults.so",
     ],
+    shard_count = 3,
     deps = [
         "//support",
         "//tests/support:fixture",

@@ -16,5 +16,6 @@ cc_test(
         "PTXAS": CUDA_PREFIX + "/bin/ptxas",
         "TOOLCHAIN": PREFIX,
     },
+    shard_count = 2,  # Each test starts its own Bazel anyway.
     deps = ["//tests/support:fixture"],
 )

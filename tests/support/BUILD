@@ -32,6 +32,7 @@ cc_library(
         "//compiler/lower",
         "//compiler/passes",
         "//compiler/schedule/common",
+        "//compiler/weights:tensor_layout",
         "//ir/graph",
         "//ir/tensor",
     ],

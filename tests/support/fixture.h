@@ -1,5 +1,6 @@
-// A user's shell. Each test starts in an empty folder with an empty store, `granary` on the PATH,
-// and the repository's files under $SOURCE. A step that fails unexpectedly ends the test.
+// Gives end-to-end tests a user's shell. Each test starts in an empty folder with an empty store,
+// `granary` on the PATH, and the repository's files under $SOURCE. A step that fails unexpectedly
+// ends the test.
 #pragma once
 
 #include <cstdint>
@@ -15,6 +16,7 @@
 
 namespace granary {
 
+// A shell's exit status, and what it printed.
 struct Ended {
   int status;
   std::string out;
@@ -24,7 +26,7 @@ struct Ended {
 // Each file's bytes, by its name.
 using Files = std::map<std::string, std::string>;
 
-// The names of the files that differ, or that only one side has.
+// Returns the names of the files that differ, or that only one side has.
 std::set<std::string> Differences(const Files& before, const Files& after);
 
 // What one `granary compile` reported and wrote.
@@ -41,8 +43,9 @@ class EndToEndTest : public testing::Test {
  protected:
   EndToEndTest();
 
+  // Runs commands in bash, in the test's folder, stopping at the first that fails.
   Ended Shell(std::string_view commands) const;
-  // The standard output of commands that must succeed, with nothing on standard error.
+  // Runs commands that must succeed with nothing on standard error, and returns their output.
   std::string Succeed(std::string_view commands) const;
 
   void WriteModel(std::string_view text, const TestModelOptions& options = {},

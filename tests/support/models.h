@@ -1,4 +1,4 @@
-// Small networks, as text for WriteTestModel, and edits that keep what they compute.
+// Provides small networks as text for WriteTestModel, and edits that keep what they compute.
 #pragma once
 
 #include <string>
@@ -9,10 +9,11 @@ namespace granary {
 // Puts the standard opset in front of a graph.
 std::string ModelOf(std::string_view graph);
 
-// A ResNet in small: a stem, a block with a projection, `blocks` equal blocks, and a classifier.
+// Returns a small ResNet: a stem, a block with a projection, `blocks` equal blocks, and a
+// classifier.
 std::string ResidualCnn(int blocks = 2, int classes = 10);
 
-// One encoder layer, with attention and GELU spelled out as exporters do.
+// Returns one encoder layer, with attention and GELU decomposed as exporters write them.
 std::string TransformerLayer();
 
 // These two edit the networks above, whose tensors' names start with w_, p_ or v_.

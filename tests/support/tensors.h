@@ -1,4 +1,4 @@
-// Small tensors for tests to write down.
+// Makes small tensors from literal values, for tests.
 #pragma once
 
 #include <cstdint>
