@@ -1,4 +1,5 @@
-// The element types of tensors and scalar expressions.
+// The element types of tensors and scalar expressions. Each type's properties are its row in
+// kDTypes, which the predicates below read.
 #pragma once
 
 #include <cstdint>
@@ -9,7 +10,7 @@
 
 namespace granary {
 
-// A bool takes one byte in memory, which holds 0 or 1.
+// A bool occupies one byte in memory, which holds 0 or 1.
 enum class DType : uint8_t {
   kBool,
   kI8,
@@ -30,9 +31,9 @@ enum class DTypeClass : uint8_t { kBool, kSigned, kUnsigned, kFloat };
 
 struct DTypeInfo {
   DType key;
-  std::string_view name;  // As the IRs and the manifest print it.
+  std::string_view name;  // The IRs and the manifest print this name.
   DTypeClass type_class;
-  int64_t bits;  // That one element takes in memory.
+  int64_t bits;  // The size of one element in memory.
 };
 
 inline constexpr auto kDTypes = MakeEnumTable<DTypeInfo>({
@@ -68,7 +69,7 @@ constexpr bool IsInteger(DType dtype) { return IsSigned(dtype) || IsUnsigned(dty
 constexpr bool IsNumber(DType dtype) { return dtype != DType::kBool; }
 // Bitwise operations take bools and integers.
 constexpr bool IsBits(DType dtype) { return !IsFloat(dtype); }
-// For the rows of operations that take every type.
+// The tables of operations use this for an operation that accepts every type.
 constexpr bool IsAny(DType /*dtype*/) { return true; }
 
 }  // namespace granary

@@ -1,4 +1,5 @@
-// The elements of a tensor that is known at compile time: a weight, a constant, or a user's input.
+// TensorData holds the elements of a tensor that is known at compile time: a weight, a constant, or
+// an input that the user supplies. Copies are cheap, because they share the bytes.
 #pragma once
 
 #include <cstdint>
@@ -12,9 +13,11 @@ namespace granary {
 struct TensorData {
   DType dtype = DType::kF32;
   std::vector<int64_t> shape;
-  // Row-major and little-endian. They may lie in a mapped model file, so they may be unaligned.
+  // The elements are row-major and little-endian. They may lie in a mapped model file, so they may
+  // be unaligned.
   SharedBytes bytes;
 
+  // Returns a tensor with a copy of `elements`, whose C++ type must be the one that stores `dtype`.
   template <typename Element>
   static TensorData Of(DType dtype, std::vector<int64_t> shape,
                        const std::vector<Element>& elements) {

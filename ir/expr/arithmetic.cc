@@ -56,7 +56,7 @@ double ApplyToReals(ExprKind kind, double a, double b) {
   }
 }
 
-// Arithmetic on 16-bit floats is that of f32, rounded again.
+// A 16-bit float's result is rounded to f32 first, and then to its own type.
 Scalar RoundResult(DType dtype, double exact) {
   return Narrow(dtype, Scalar::Real(dtype == DType::kF64 ? exact : static_cast<float>(exact)));
 }
@@ -71,7 +71,7 @@ bool IsEqual(DType dtype, Scalar a, Scalar b) {
   return IsFloat(dtype) ? a.real() == b.real() : a.integer == b.integer;
 }
 
-// In unsigned arithmetic, where overflow wraps.
+// Computes in unsigned arithmetic, where overflow wraps instead of being undefined.
 uint64_t ApplyToIntegers(ExprKind kind, DType dtype, Scalar left, Scalar right) {
   const auto a = static_cast<uint64_t>(left.integer);
   const auto b = static_cast<uint64_t>(right.integer);

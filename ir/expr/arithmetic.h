@@ -1,4 +1,5 @@
-// What each kind of expression computes. Generated code is tested against this.
+// The reference semantics of scalar expressions. Constant folding and the interpreter compute with
+// these functions, and generated code is tested against them.
 #pragma once
 
 #include <span>
@@ -8,11 +9,13 @@
 
 namespace granary {
 
-// Any kind but a constant, variable, load or cast. `dtype` is that of the last operand. Fails on a
-// fault.
+// Returns the result of the operation `kind`, which must not be a constant, a variable, a load or a
+// cast. `dtype` is the type of the last operand. Fails on a fault: an integer division by zero, or
+// a checked index that is out of range.
 Result<Scalar> Apply(ExprKind kind, DType dtype, std::span<const Scalar> operands);
 
-// The divisor must not be zero, nor the quotient overflow.
+// These divide and round down or up. The divisor must not be zero, and the quotient must not
+// overflow.
 constexpr int64_t FloorQuotient(int64_t dividend, int64_t divisor) {
   const bool rounded_up = dividend % divisor != 0 && (dividend < 0) != (divisor < 0);
   return (dividend / divisor) - (rounded_up ? 1 : 0);

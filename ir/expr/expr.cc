@@ -21,7 +21,7 @@ struct ExprInfo {
   ExprKind key;
   std::string_view name;
   ExprClass expr_class;
-  size_t arity = 0;  // Zero where Make does not apply.
+  size_t arity = 0;  // It is zero for the kinds that Expr::Make does not build.
   bool (*takes)(DType) = IsAny;
 };
 

@@ -1,9 +1,11 @@
-// Scalar expressions, shared by all three IRs: an extent in the graph, the body of a tensor
-// expression and an index in a loop are the same type, with one printer and one simplifier.
+// Scalar expressions, which all IRs share. An extent in the graph, the body of a tensor expression
+// and an index in a loop are the same type, with one printer and one simplifier.
 //
-// An Expr is an immutable tree that is cheap to copy and safe to share between threads. Every
-// operand is evaluated, a select's too, so each load must be within bounds unless a branch guards
-// it.
+// An Expr is an immutable tree that is cheap to copy and safe to share between threads. Evaluation
+// is eager, even for a select, so every load must be in bounds unless a kBranch guards it.
+//
+// A *fault* is an error that is detected at run time and fails the run: an integer division by
+// zero, or a checked index that is out of range.
 #pragma once
 
 #include <cstdint>
@@ -20,17 +22,20 @@
 
 namespace granary {
 
+// A new kind needs a row in expr.cc, its semantics in arithmetic.cc, and its code in
+// compiler/codegen. Do not reorder the kinds: their order sorts the terms of simplified
+// expressions, which are part of kernels' keys.
 enum class ExprKind : uint8_t {
   kConstant,
   kVariable,
-  kLoad,  // From the named tensor or buffer, at the operands.
-  kCast,  // Floats go to integers toward zero, saturating; NaN gives 0.
+  kLoad,  // Reads the named tensor or buffer. The operands are the indices.
+  kCast,  // A float becomes an integer by truncation with saturation, and NaN becomes 0.
   kNeg,
   kAbs,
-  kNot,  // This, and, or and xor work on each bit of an integer.
+  kNot,  // kNot, kAnd, kOr and kXor are logical on bools, and bitwise on integers.
   kFloor,
   kCeil,
-  kRound,  // Ties go to even.
+  kRound,  // Rounds to the nearest integer, with ties to even.
   kSqrt,
   kExp,
   kLog,
@@ -42,29 +47,33 @@ enum class ExprKind : uint8_t {
   kAdd,  // Integer arithmetic wraps.
   kSub,
   kMul,
-  kDiv,  // Integers truncate. An integer divisor of zero is a fault, here and in the next three.
-  kRem,  // Has the sign of the dividend.
+  kDiv,  // Truncates integers. This and the next three fault on an integer divisor of zero.
+  kRem,  // The result has the sign of the dividend.
   kFloorDiv,
-  kFloorMod,  // Has the sign of the divisor.
+  kFloorMod,  // The result has the sign of the divisor.
   kPow,
-  kMin,  // NaN if either is.
+  kMin,  // kMin and kMax return NaN if either operand is NaN.
   kMax,
   kAnd,
   kOr,
   kXor,
-  kShiftLeft,  // Of unsigned integers. A shift by their width or more gives 0.
+  kShiftLeft,  // Shifts take unsigned integers. A shift by their width or more gives 0.
   kShiftRight,
   kEqual,
   kLess,
   kLessEqual,
-  kCheckedIndex,  // (index, extent): the index if it is in [0, extent), else a fault and 0.
+  // Takes an index and an extent, and returns the index if it is in [0, extent). Otherwise it
+  // faults and returns 0, so that a load at the result stays in bounds.
+  kCheckedIndex,
+  // Takes a condition and two values, and evaluates all three.
   kSelect,
-  // A select that skips the side that it does not choose. Vector code skips a side only if no lane
-  // chooses it, so a side's loads must be within bounds in every lane if they are in one.
+  // A select that evaluates only the chosen value. Vector code skips a value only if no lane
+  // chooses it, so its loads must be in bounds in every lane if they are in one.
   kBranch,
-  kMulAdd,  // a * b + c, rounded once or twice as the target prefers.
+  kMulAdd,  // Computes a * b + c, rounded once or twice as the target prefers.
 };
 
+// Groups the kinds by what passes and cost models need to know about them.
 enum class ExprClass : uint8_t {
   kLeaf,  // A constant, a variable or a load, which computes nothing itself.
   kSimple,
@@ -87,26 +96,27 @@ class Expr {
   Expr(int64_t value = 0);  // NOLINT(google-explicit-constructor)
 
   static Expr Constant(DType dtype, Scalar value);
-  // `value` converted to `dtype`.
+  // Returns the constant `value`, converted to `dtype` as kCast would convert it.
   static Expr Number(DType dtype, double value);
   static Expr Variable(std::string name, DType dtype = DType::kI64);
   static Expr Load(std::string name, DType dtype, std::vector<Expr> indices);
   static Expr Cast(DType dtype, Expr value);
-  // Any other kind, exactly as given. The operands must pass CheckOperands.
+  // Builds a node of any other kind, without folding. The operands must pass CheckOperands.
   static Expr Make(ExprKind kind, std::vector<Expr> operands);
 
   ExprKind kind() const { return node_->kind; }
   DType dtype() const { return node_->dtype; }
-  Scalar value() const { return node_->value; }            // Of a constant.
-  const std::string& name() const { return node_->name; }  // Of a variable or a load.
+  Scalar value() const { return node_->value; }            // Only a constant has one.
+  const std::string& name() const { return node_->name; }  // Only variables and loads have one.
   const std::vector<Expr>& operands() const { return node_->operands; }
   const Expr& operand(size_t index) const { return node_->operands[index]; }
 
-  // The value, if this is an integer or bool constant.
+  // Returns the value if this is an integer or bool constant. It does not simplify first.
   std::optional<int64_t> AsInteger() const;
+  // Returns this node with new operands, which must have the same types as the old ones.
   Expr WithOperands(std::vector<Expr> operands) const;
 
-  // Structural. Simplify both sides first to compare what they mean.
+  // Comparison is structural. To test for symbolic equality, simplify both sides first.
   std::strong_ordering operator<=>(const Expr& other) const;
   bool operator==(const Expr& other) const { return (*this <=> other) == 0; }
 
@@ -124,7 +134,7 @@ class Expr {
   std::shared_ptr<const Node> node_;
 };
 
-// Whether the number and types of `operands` suit `kind`.
+// Returns whether `kind` accepts this number of operands, and their types.
 bool CheckOperands(ExprKind kind, const std::vector<Expr>& operands);
 
 // These fold i64 constants and identities, so arithmetic on static extents stays static.
@@ -137,6 +147,7 @@ Expr CeilDiv(const Expr& a, const Expr& b);
 Expr Min(const Expr& a, const Expr& b);
 Expr Max(const Expr& a, const Expr& b);
 
+// These build the node as Expr::Make does, without folding.
 Expr Equal(Expr a, Expr b);
 Expr Less(Expr a, Expr b);
 Expr LessEqual(Expr a, Expr b);
@@ -150,10 +161,11 @@ void Visit(const Expr& expr, const std::function<void(const Expr&)>& visit);
 Expr Rewrite(const Expr& expr, const std::function<Expr(const Expr&)>& rewrite);
 
 using Bindings = std::map<std::string, Expr>;
-// Replaces variables, all at once.
+// Replaces the bound variables simultaneously, so a replacement is not itself rewritten.
 Expr Substitute(const Expr& expr, const Bindings& bindings);
+// Returns whether `variable` occurs in `expr`.
 bool Mentions(const Expr& expr, std::string_view variable);
-// Appends those of the variables in `expr` that `names` lacks, in order of first appearance.
+// Appends each variable of `expr` that is not yet in `names`, in order of first appearance.
 void CollectVariables(const Expr& expr, std::vector<std::string>& names);
 
 }  // namespace granary

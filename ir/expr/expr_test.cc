@@ -213,6 +213,17 @@ TEST(Arithmetic, HandlesTheEdges) {
   }
 }
 
+TEST(DTypeTable, EveryNameRoundTrips) {
+  for (const DTypeInfo& row : kDTypes) EXPECT_EQ(DTypeNamed(Name(row.key)), row.key) << row.name;
+  EXPECT_EQ(DTypeNamed(""), std::nullopt);
+}
+
+TEST(ExprTable, EveryNameRoundTrips) {
+  for (const ExprKind kind : AllExprKinds())
+    EXPECT_EQ(ExprKindNamed(Name(kind)), kind) << Name(kind);
+  EXPECT_EQ(ExprKindNamed(""), std::nullopt);
+}
+
 TEST(ExprText, RandomIndicesAndConstantsRoundTrip) {
   std::mt19937 random(2);
   for (int round = 0; round < 2000; ++round) {

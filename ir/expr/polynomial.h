@@ -1,5 +1,6 @@
-// The simplifier's normal form for indices: a sum of products of atoms, where an atom is a variable
-// or whatever else cannot be multiplied out.
+// The simplifier's normal form for indices is a polynomial with integer coefficients. Its
+// indeterminates are *atoms*: variables, and subexpressions that cannot be multiplied out, such as
+// a quotient or a minimum.
 #pragma once
 
 #include <cstdint>
@@ -12,15 +13,17 @@
 namespace granary {
 
 struct Polynomial {
-  using Product = std::vector<Expr>;  // Sorted. The constant term's is empty.
+  using Product = std::vector<Expr>;  // The atoms are sorted. The constant term has none.
 
   std::map<Product, int64_t> terms;  // No coefficient is zero.
 
   static Polynomial Constant(int64_t value);
   static Polynomial Atom(Expr atom);
 
+  // Adds the term `coefficient` * `product`.
   void Add(const Product& product, int64_t coefficient);
 
+  // These return nullopt unless the polynomial is a constant, or exactly one atom.
   std::optional<int64_t> AsConstant() const;
   std::optional<Expr> AsAtom() const;
   Expr ToExpr() const;

@@ -26,6 +26,7 @@ Interval Quotient(Interval dividend, Interval divisor) {
   return {divide(dividend.min), divide(dividend.max)};
 }
 
+// Returns the range of a counter that stays below `extent`.
 Interval Below(Interval extent) {
   return {0, extent.max == kUnbounded ? kUnbounded : std::max<int64_t>(extent.max, 1) - 1};
 }

@@ -1,4 +1,5 @@
-// One element of any type, as constants and the interpreter hold it.
+// Scalar holds one element of any type, for constants and for the interpreter. The functions here
+// move it to and from memory, and between types.
 #pragma once
 
 #include <bit>
@@ -9,7 +10,8 @@
 
 namespace granary {
 
-// Does not know its type. Floats are widened to double, and integers and bools to 64 bits.
+// A Scalar does not record its type. A float is stored as the bits of a double, and an integer or a
+// bool is extended to 64 bits.
 struct Scalar {
   int64_t integer = 0;
 
@@ -17,14 +19,15 @@ struct Scalar {
   double real() const { return std::bit_cast<double>(integer); }
 };
 
-// The memory need not be aligned.
+// These read and write element `index` of an array of `dtype`, which need not be aligned. They do
+// not check bounds.
 Scalar ReadScalar(DType dtype, std::string_view elements, int64_t index);
 void WriteScalar(DType dtype, char* elements, int64_t index, Scalar value);
 
 // Rounds a float, or wraps an integer, to what `dtype` can hold.
 Scalar Narrow(DType dtype, Scalar value);
 
-// As ExprKind::kCast does.
+// Converts `value` with the semantics of ExprKind::kCast.
 Scalar ConvertScalar(DType from, DType into, Scalar value);
 
 }  // namespace granary

@@ -1,4 +1,5 @@
-// Shapes, whose extents are symbolic integers. A static extent is a constant.
+// A shape is a list of extents, each of which is an i64 expression. A static extent is a constant,
+// and a symbolic one mentions variables whose values are known only at run time.
 #pragma once
 
 #include <cstdint>
@@ -10,16 +11,17 @@
 
 namespace granary {
 
-// Each extent is kept simplified, so == compares what they mean.
+// The IRs keep every extent simplified, so == tests for symbolic equality.
 using Shape = std::vector<Expr>;
 
 Shape ToShape(std::span<const int64_t> extents);
-// The extents, if all are constant.
+// Returns the extents as numbers, or nullopt if any is symbolic.
 std::optional<std::vector<int64_t>> StaticExtents(std::span<const Expr> shape);
 
+// Returns the simplified product of the extents.
 Expr ElementCount(std::span<const Expr> shape);
 
-// Between indices and their position in row-major order.
+// These convert between one index for each axis and a row-major offset. They do not simplify.
 Expr Flatten(std::span<const Expr> indices, std::span<const Expr> shape);
 std::vector<Expr> Unflatten(const Expr& position, std::span<const Expr> shape);
 

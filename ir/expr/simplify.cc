@@ -31,7 +31,8 @@ struct Division {
   Polynomial remainder;
 };
 
-// Moves into the quotient whatever is plainly a multiple of the divisor.
+// Moves into the quotient each term whose coefficient is a multiple of the divisor, and as much of
+// the constant term as is.
 Division TakeMultiples(const Polynomial& dividend, int64_t divisor) {
   Division parts;
   for (const auto& [product, coefficient] : dividend.terms) {
@@ -47,7 +48,7 @@ Division TakeMultiples(const Polynomial& dividend, int64_t divisor) {
   return parts;
 }
 
-// The quotient, if it is a polynomial that long division finds within a few steps.
+// Returns the exact quotient, if polynomial long division finds one within a few steps.
 std::optional<Polynomial> DivideExactly(Polynomial dividend, const Polynomial& divisor) {
   const auto leading = [](const Polynomial& polynomial) {
     return *std::ranges::max_element(polynomial.terms, {}, [](const auto& term) {
@@ -71,6 +72,7 @@ std::optional<Polynomial> DivideExactly(Polynomial dividend, const Polynomial& d
   return quotient;
 }
 
+// Leaves the division unsimplified, as a pair of atoms.
 Division Opaque(const Expr& dividend, const Expr& divisor) {
   return {Polynomial::Atom(Expr::Make(kFloorDiv, {dividend, divisor})),
           Polynomial::Atom(Expr::Make(kFloorMod, {dividend, divisor}))};
@@ -86,7 +88,7 @@ int CountDivisions(const Polynomial& polynomial) {
   return count;
 }
 
-// The divisor of an atom `kind`(x, positive constant), or else 0.
+// Returns c if `atom` is `kind`(x, c) for a positive constant c, and otherwise 0.
 int64_t ConstantDivisor(const Expr& atom, ExprKind kind) {
   return atom.kind() == kind ? std::max<int64_t>(atom.operand(1).AsInteger().value_or(0), 0) : 0;
 }
@@ -98,7 +100,7 @@ class Simplifier {
   Expr Run(const Expr& expr) {
     if (expr.kind() == kConstant) return expr;
     if (ranges_.Of(expr)) return Normalize(expr).ToExpr();
-    // Deciding a select among the operands may leave an index.
+    // Folding a select in an operand may turn the whole expression into an index.
     const Expr rebuilt = RunOnOperands(expr);
     return ranges_.Of(rebuilt) ? Normalize(rebuilt).ToExpr() : Decide(rebuilt);
   }
@@ -110,6 +112,7 @@ class Simplifier {
     return expr.WithOperands(std::move(operands));
   }
 
+  // Folds a select, a comparison or a logical operation whose outcome is known.
   Expr Decide(const Expr& expr) {
     const auto truth = [](bool value) { return Expr::Constant(DType::kBool, {value}); };
     switch (expr.kind()) {
@@ -124,7 +127,7 @@ class Simplifier {
       case kOr:
         if (expr.operand(0) == truth(false)) return expr.operand(1);
         if (expr.operand(1) == truth(false)) return expr.operand(0);
-        // A true side may stand for both only if the other reads no data, which could fault.
+        // `true or x` folds only if x reads no data, because that could drop a fault.
         return std::ranges::contains(expr.operands(), truth(true)) && ComparesIndices(expr)
                    ? truth(true)
                    : expr;
@@ -200,8 +203,8 @@ class Simplifier {
     return Polynomial::Atom(Expr::Make(kind, std::move(operands)));
   }
 
-  // The rules below expand the operands of atoms again, which would double the time with each
-  // level of nesting.
+  // Memoises divisions. The rules below expand the operands of atoms again, which would otherwise
+  // double the time with each level of nesting.
   const Division& DivideOnce(const Expr& dividend, const Expr& divisor) {
     const std::pair key(dividend, divisor);
     if (const auto known = divisions_.find(key); known != divisions_.end()) return known->second;
@@ -229,7 +232,7 @@ class Simplifier {
       return {Polynomial::Constant(least), dividend - Polynomial::Constant(least) * divisor};
     }
 
-    // With 0 <= r < f, dividing (x * f + r) by (d * f) is dividing x by d, and r stays behind.
+    // If 0 <= r < f, then (x * f + r) / (d * f) is x / d, and r goes into the remainder.
     std::set<int64_t, std::greater<>> factors;
     for (const auto& [product, coefficient] : dividend.terms) {
       if (!product.empty()) factors.insert(std::gcd(coefficient % divisor, divisor));
@@ -292,7 +295,7 @@ std::optional<int64_t> Stride(const Expr& index, const std::string& variable) {
   const std::optional<int64_t> right =
       index.kind() == kMul ? index.operand(1).AsInteger() : Stride(index.operand(1), variable);
   if (!left || !right) return std::nullopt;
-  // It wraps, as the index does.
+  // The stride wraps on overflow, as the index does.
   return Must(Apply(index.kind(), DType::kI64, std::array{Scalar{*left}, Scalar{*right}})).integer;
 }
 

@@ -1,6 +1,5 @@
-// Brings every index in an expression to a normal form, and decides the comparisons that the ranges
-// decide. This is what turns a chain of reshapes, transposes and tiles back into a plain stride.
-// Arithmetic on data is left exactly as it is.
+// The algebraic simplifier for index arithmetic. It is what turns a chain of reshapes, transposes
+// and tilings back into a plain stride.
 #pragma once
 
 #include <cstdint>
@@ -12,9 +11,13 @@
 
 namespace granary {
 
+// Returns `expr` with every index (see ranges.h) in a normal form, and with the comparisons and
+// selects folded that `ranges` decides. Arithmetic on data is left exactly as it is, so no
+// floating-point result changes.
 Expr Simplify(const Expr& expr, const Ranges& ranges = {});
 
-// How much a simplified index grows with each step of `variable`, if that is a constant.
+// Returns how much `index`, which must be simplified, grows when `variable` grows by 1. Returns
+// nullopt if that is not a constant.
 std::optional<int64_t> Stride(const Expr& index, const std::string& variable);
 
 }  // namespace granary

@@ -85,8 +85,8 @@ int Height(const Expr& expr) {
   return below + 1;
 }
 
-// `depth` bounds the parser's own recursion. A long sum makes a tall tree without any, so Make
-// bounds the height too, for whatever walks the tree later.
+// `depth` bounds the parser's own recursion. A long sum builds a tall tree without recursing, so
+// Make also bounds the tree's height, to protect the passes that walk it later.
 class ExprParser {
  public:
   ExprParser(TokenReader& reader, const NameTypes& types) : reader_(reader), types_(types) {}

@@ -1,21 +1,19 @@
-// The attention primitive, which is softmax(q k) v for q [batch..., m, d], k [batch..., d, n] and
-// v [batch..., n, e]. Its attributes add to that, in this order:
+// The attention primitive computes softmax(q k) v for q [batch..., m, d], k [batch..., d, n] and v
+// [batch..., n, e]. Its attributes modify that, and apply in this order:
 //
-//   groups         The last batch axis counts heads. Each head of k and v serves so many
-//   neighbouring
-//                  heads of q. The other batch axes are equal.
-//   is_scaled      The scores are multiplied by an input of one element.
-//   softcap        If it is not zero, each score s becomes softcap * tanh(s / softcap).
-//                  A bias, if there is one, is added here.
-//   window         [left, right]. Query i stands at the position offset + i, where `offset` is an
-//                  input. It sees only the keys from `left` before that position to `right` after
-//                  it. Either may be kUnboundedWindow, and a `right` of 0 makes attention causal.
-//   is_padded      Only the first `length` keys and values exist, where `length` is an input. What
-//                  the others hold makes no difference.
-//   zeroes_masked  A bias of -inf hides a key whatever its score, and a query that sees no key
-//   gives
-//                  zeros instead of NaN.
-//   zeroes_nan     Any probability that is NaN counts as zero.
+// - `groups`: The last batch axis counts heads, and each head of k and v serves this many
+//   consecutive heads of q. The other batch axes are equal.
+// - `is_scaled`: The scores are multiplied by the input `scale`, which has one element.
+// - `softcap`: Unless it is zero, each score s becomes softcap * tanh(s / softcap). The input
+//   `bias`, if there is one, is added after that.
+// - `window`: It is [left, right]. Query i stands at position `offset` + i, where `offset` is an
+//   input, and attends only to the keys from `left` before that position to `right` after it.
+//   Either may be kUnboundedWindow. A `right` of 0 makes attention causal.
+// - `is_padded`: Only the first `length` keys and values count, where `length` is an input. What
+//   the others hold has no effect.
+// - `zeroes_masked`: A bias of -inf masks a key whatever its score, and a query whose keys are all
+//   masked gives zeros instead of NaN.
+// - `zeroes_nan`: A probability that is NaN counts as zero.
 #pragma once
 
 #include <cstddef>
@@ -28,12 +26,13 @@ namespace granary {
 
 inline constexpr int64_t kUnboundedWindow = -1;
 
-// Where an attention node has its optional inputs. Those that it has follow v in this order.
+// Gives the positions of an attention node's optional inputs. Those that are present follow v, in
+// the order of these fields.
 struct AttentionInputs {
-  // Nothing if `count` inputs do not suit the attributes.
+  // Returns nullopt if a node with these attributes cannot have `count` inputs.
   static std::optional<AttentionInputs> Of(const Attributes& attributes, size_t count);
 
-  std::optional<size_t> bias;  // Broadcasts to [batch..., m, n].
+  std::optional<size_t> bias;  // It broadcasts to [batch..., m, n].
   std::optional<size_t> scale;
   // These two are i64, and broadcast to [batch..., 1, 1]. With groups, all heads share them.
   std::optional<size_t> offset;

@@ -13,21 +13,23 @@
 namespace granary {
 namespace {
 
-// What `variable` does in `exprs`, in terms that hold no name but the numbers of `earlier` ones.
+// Returns `exprs` in a form that shows how they use `variable`, but holds no original name. The
+// `earlier` variables appear by their numbers, and all others are anonymous.
 std::vector<Expr> RoleOf(const std::string& variable, std::vector<Expr> exprs,
                          const std::vector<std::string>& earlier) {
-  const auto disguise = [&](const Expr& part) {
+  const auto anonymize = [&](const Expr& part) {
     if (part.kind() != ExprKind::kVariable) return part;
     if (part.name() == variable) return Expr::Variable("this");
     const auto found = std::ranges::find(earlier, part.name());
     return found == earlier.end() ? Expr::Variable("other")
                                   : NumberedVariable(found - earlier.begin());
   };
-  for (Expr& expr : exprs) expr = Simplify(Rewrite(expr, disguise));
+  for (Expr& expr : exprs) expr = Simplify(Rewrite(expr, anonymize));
   return exprs;
 }
 
-// Within one expression variables are sorted by name, so there their roles decide the order.
+// Returns the variables in order of first use. The simplifier sorts those within one expression by
+// name, which must not affect the result, so RoleOf breaks such ties.
 std::vector<std::string> VariablesOf(const Function& function) {
   std::vector<Expr> exprs;
   for (const Node& node : function.nodes) {
@@ -64,7 +66,7 @@ Function InCanonicalOrder(const Function& function) {
   std::vector<NodeId> new_ids(function.nodes.size(), kUnplaced);
 
   const auto place = [&](NodeId root) {
-    std::vector<std::pair<NodeId, size_t>> path{{root, 0}};  // Each node with its next input.
+    std::vector<std::pair<NodeId, size_t>> path{{root, 0}};  // Pairs a node with its next input.
     while (!path.empty()) {
       const auto [id, next] = path.back();
       const Node& node = function[id];

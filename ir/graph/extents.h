@@ -1,4 +1,4 @@
-// Questions about shapes that several passes ask.
+// Predicates on shapes, and sizes of static tensors, that several graph passes need.
 #pragma once
 
 #include <algorithm>
@@ -17,7 +17,7 @@ inline bool HasOneElement(std::span<const Expr> shape) {
   return std::ranges::all_of(shape, IsUnit);
 }
 
-// Whether only the last extent may differ from 1.
+// Returns whether every extent but the last is 1.
 inline bool IsRow(std::span<const Expr> shape) {
   return shape.empty() || HasOneElement(shape.first(shape.size() - 1));
 }
@@ -26,9 +26,9 @@ inline bool HaveSameLastExtent(const Shape& a, const Shape& b) {
   return !a.empty() && !b.empty() && a.back() == b.back();
 }
 
-// The number of elements, unless an extent is symbolic.
+// Returns the number of elements, or nullopt if an extent is symbolic.
 inline std::optional<int64_t> StaticCount(std::span<const Expr> shape) {
-  uint64_t count = 1;  // May wrap on its way to an extent of zero.
+  uint64_t count = 1;  // It is unsigned because it may overflow before an extent of zero.
   for (const Expr& extent : shape) {
     const std::optional<int64_t> value = extent.AsInteger();
     if (!value) return std::nullopt;
@@ -37,12 +37,12 @@ inline std::optional<int64_t> StaticCount(std::span<const Expr> shape) {
   return count;
 }
 
-// Whether neither its shape nor its attributes mention a variable.
+// Returns whether both the node's shape and its attributes are static.
 inline bool MentionsNoVariable(const Node& node) {
   return StaticCount(node.info.shape) && node.attributes.IsStatic();
 }
 
-// Of a tensor with static extents.
+// Returns the size of a tensor, whose extents must all be static.
 inline int64_t ByteSize(const StructInfo& info) {
   return StaticCount(info.shape).value() * ByteSize(info.dtype);
 }

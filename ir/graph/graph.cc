@@ -84,4 +84,15 @@ Status Verify(const Module& module) {
   return Verify(module.main, functions);
 }
 
+bool MayFault(const Node& node) {
+  switch (node.op) {
+    case Op::kDiv:
+    case Op::kRem:
+    case Op::kMod:
+      return IsInteger(node.info.dtype);
+    default:
+      return IsGather(node.op) || IsScatter(node.op);
+  }
+}
+
 }  // namespace granary

@@ -1,7 +1,9 @@
-// The graph IR: functions of primitives over tensors.
+// The graph IR represents a model as functions of primitives (op.h) over tensors. The importer
+// produces it, the passes rewrite it, and fusion cuts it into kernels. text.h shows an example.
 //
-// A node has one value and is known by its position, and its inputs come before it. Functions are
-// plain data: a pass reads one and builds another.
+// A function is a list of nodes in SSA form. Each node has one value, is identified by its
+// position, and comes after its inputs. Functions are plain data: a pass reads one and builds
+// another.
 #pragma once
 
 #include <cstdint>
@@ -19,7 +21,7 @@ namespace granary {
 
 using NodeId = uint32_t;
 
-// Limits on every tensor, which keep all index arithmetic far from overflow.
+// Every tensor obeys these limits, which keep all index arithmetic far from overflow.
 constexpr int64_t kMaxRank = 16;
 constexpr int64_t kMaxElements = int64_t{1} << 40;
 
@@ -29,43 +31,55 @@ struct Node {
   Op op;
   std::vector<NodeId> inputs;
   Attributes attributes;
-  TensorData data;     // Of a constant or a weight.
-  std::string origin;  // The model's name for this input or node; in messages, never in a key.
-  // Of an if, a scan or a while. A body sees only its parameters, its own weights, and the symbolic
-  // variables, whose names are shared by a function and all the bodies in it.
+  TensorData data;  // Only a constant or a weight has data.
+  // The model's name for the input or node that this came from. It appears in messages and reports,
+  // and never in a cache key.
+  std::string origin;
+  // Only an if, a scan or a while has bodies. A body sees nothing but its parameters, its own
+  // weights and the symbolic variables, whose names a function shares with all the bodies in it.
   std::vector<std::shared_ptr<const Function>> bodies;
-  StructInfo info;  // Filled in by Function::Add.
+  StructInfo info;  // The type of the node's value, which Function::Add infers.
 };
 
 struct Function {
   std::vector<Node> nodes;
   std::vector<NodeId> results;
 
-  // Appends `node` with its struct info inferred, or says why its inputs and attributes do not fit
-  // together. A call finds its callee in `callees`. What symbolic extents leave open is accepted:
-  // whoever first builds a graph must put a kRequire before such a node (see requirements.h).
+  // Infers the type of `node`, appends it and returns its id. Fails if its inputs and attributes
+  // break the primitive's typing rules. A call finds its callee in `callees`.
+  //
+  // A node that is valid for only some values of its symbolic extents is accepted. Whoever first
+  // builds the graph must guard it with a kRequire: see requirements.h.
   Result<NodeId> Add(Node node, std::span<const Function> callees = {});
 
-  // References into `nodes` do not survive Add.
+  // Add invalidates the returned reference.
   const Node& operator[](NodeId id) const { return nodes[id]; }
 
-  // The kParameter nodes, in order.
+  // Returns the kParameter nodes, in order.
   std::vector<NodeId> Parameters() const;
-  // The nodes of class kEffect, in order.
+  // Returns the nodes of class kEffect, in order.
   std::vector<NodeId> Effects() const;
-  // Of kind kFunction.
+  // Returns the function's type, whose kind is kFunction.
   StructInfo Signature() const;
-  // For each node, how often it is an input or a result.
+  // Returns how many times each node is used, as an input or as a result.
   std::vector<int> UseCounts() const;
 };
 
 struct Module {
-  std::vector<Function> functions;  // What calls refer to. Each calls only those before it.
+  // A kCall indexes this list. A function calls only earlier ones.
+  std::vector<Function> functions;
   Function main;
 };
 
-// Checks the order of nodes, and each one's struct info against its inputs.
+// These check that every input comes before its use, and that every node has the type that
+// inference gives it. The error names the first node that is wrong.
 Status Verify(const Function& function, std::span<const Function> callees = {});
 Status Verify(const Module& module);
+
+// Returns whether `node` can *fault*: fail the run with an index that is out of range, or with an
+// integer division by zero. Passes must preserve faults. A node that a result or an effect needs
+// keeps the faults of all its elements, and gains none. Only a dead node, or one that feeds only an
+// empty tensor, may lose them.
+bool MayFault(const Node& node);
 
 }  // namespace granary

@@ -89,6 +89,11 @@ StructuralHash HashOf(const Function& function) {
   return StructuralHash::Of(CanonicalEncoding(function));
 }
 
+TEST(OpTable, EveryNameRoundTrips) {
+  for (const OpInfo& row : AllOps()) EXPECT_EQ(OpNamed(Name(row.key)), row.key) << row.name;
+  EXPECT_EQ(OpNamed(""), std::nullopt);
+}
+
 TEST(GraphText, FunctionsRoundTripAndSurviveMutation) {
   const Function function = Ok(ParseFunction(kNetwork));
   const Function again = Ok(ParseFunction(Print(function)));

@@ -17,16 +17,17 @@ namespace {
 
 using Inputs = std::span<const StructInfo>;
 
-// Products of a window, step or dilation with an extent stay far from overflow.
+// This limit keeps the product of a window, a step or a dilation with an extent from overflowing.
 constexpr int64_t kMaxWindow = int64_t{1} << 20;
-// An extent that the simplifier cannot take apart may double in size with each node.
+// An extent that does not simplify may double in size with each node, so its size is limited.
 constexpr int kMaxExtentParts = 1 << 16;
 
-// False unless both are known.
+// Returns whether a < b is provable. It is false where the outcome depends on a variable.
 bool IsBelow(const Expr& a, const Expr& b) { return Simplify(Less(a, b)).AsInteger() == 1; }
 
 bool Differ(const Expr& a, const Expr& b) { return IsBelow(a, b) || IsBelow(b, a); }
 
+// Checks the bounds of a constant. A symbolic value passes.
 bool IsWithin(const Expr& value, int64_t least, int64_t most) {
   const int64_t known = value.AsInteger().value_or(least);
   return known >= least && known <= most;
@@ -39,7 +40,8 @@ bool AreWithin(const Range& values, int64_t count, int64_t least, int64_t most) 
          });
 }
 
-// Whether it fits in so many levels and parts. It uses up the parts.
+// Returns whether `expr` is at most `levels` deep and has at most `parts` nodes. It subtracts the
+// nodes that it visits from `parts`.
 bool Fits(const Expr& expr, int levels, int& parts) {
   if (levels == 0 || parts == 0) return false;
   --parts;
@@ -53,7 +55,7 @@ Status CheckLimits(const Shape& shape) {
   }
   int64_t count = 1;
   for (const Expr& extent : shape) {
-    // A kernel travels as text, so a parser must be able to read its extents.
+    // Kernels are sent to tasks as text, so the parser must be able to read their extents.
     if (int parts = kMaxExtentParts; !Fits(extent, TokenReader::kMaxDepth, parts))
       return Fail("a symbolic extent is too complex");
     const int64_t known = extent.AsInteger().value_or(1);
@@ -123,7 +125,7 @@ Result<Shape> SliceShape(const Shape& input, const Attributes& slice) {
   for (int64_t axis = 0; axis < rank; ++axis) {
     const int64_t count = slice.shape[axis].AsInteger().value_or(1);
     if (slice.shape[axis] == 0) continue;
-    if (!slice.shape[axis].AsInteger()) {  // It may be empty.
+    if (!slice.shape[axis].AsInteger()) {  // The slice may be empty at run time.
       if (IsWithin(slice.steps[axis], -kMaxElements, kMaxElements)) continue;
       return Fail("the slice's step on axis {} is above the limit of {}", axis, kMaxElements);
     }
@@ -167,32 +169,32 @@ Result<Shape> PadShape(Inputs inputs, const Attributes& pad) {
 
 Result<Shape> GatherShape(Op op, const StructInfo& data, const StructInfo& indices, int64_t axis) {
   GRANARY_TRY(CheckAxis(axis, data));
-  const auto misfit = [&] {
+  const auto mismatch = [&] {
     return Fail("indices {} do not suit {} at axis {}", Print(indices), Print(data), axis);
   };
   Shape shape = indices.shape;
   int64_t depth = 1;
   if (op == Op::kGatherElements) {
-    if (indices.rank() != data.rank()) return misfit();
+    if (indices.rank() != data.rank()) return mismatch();
     for (int64_t i = 0; i < data.rank(); ++i) {
-      if (i != axis && IsBelow(data.shape[i], shape[i])) return misfit();
+      if (i != axis && IsBelow(data.shape[i], shape[i])) return mismatch();
     }
   } else {
     if (op == Op::kGather) {
       shape.insert(shape.begin(), data.shape.begin(), data.shape.begin() + axis);
     } else {
-      if (indices.rank() <= axis) return misfit();
+      if (indices.rank() <= axis) return mismatch();
       depth = shape.back().AsInteger().value_or(0);
       shape.pop_back();
       if (depth < 1 || axis + depth > data.rank() ||
           !std::equal(shape.begin(), shape.begin() + axis, data.shape.begin())) {
-        return misfit();
+        return mismatch();
       }
     }
     shape.insert(shape.end(), data.shape.begin() + axis + depth, data.shape.end());
   }
-  // No index is in range, and not even the element that stands in for a bad one exists.
-  if (ElementCount(data.shape) == 0 && IsBelow(0, ElementCount(shape))) return misfit();
+  // Empty data has no valid index, and no element 0 for a faulting index to read.
+  if (ElementCount(data.shape) == 0 && IsBelow(0, ElementCount(shape))) return mismatch();
   return shape;
 }
 
@@ -287,7 +289,7 @@ Result<Shape> MatMulShape(const Shape& a, const Shape& b) {
   return shape;
 }
 
-// The shape that keys or values would have with a head for each one of the queries.
+// Returns the shape that the keys or values would have with one head for each query head.
 Result<Shape> WithRepeatedHeads(const StructInfo& input, const Shape& queries, int64_t groups) {
   Shape shape = input.shape;
   if (shape.size() > 2) shape.end()[-3] = Simplify(shape.end()[-3] * groups);
@@ -413,7 +415,6 @@ Result<Shape> BroadcastShapes(std::span<const Expr> a, std::span<const Expr> b) 
   return shape;
 }
 
-// The rules check constants, so none may hide in an expression.
 Result<Attributes> SimplifiedAttributes(const Node& node) {
   Attributes attributes = node.attributes;
   Status status;

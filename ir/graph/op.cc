@@ -8,7 +8,7 @@ namespace {
 using enum OpClass;
 using enum OpTrait;
 
-// These leave out the short floats, which only contractions do arithmetic on.
+// These predicates exclude the 16-bit floats, on which only contractions do arithmetic.
 constexpr bool IsWide(DType dtype) { return !IsShortFloat(dtype); }
 constexpr bool IsWideFloat(DType dtype) { return IsWide(dtype) && IsFloat(dtype); }
 constexpr bool IsWideNumber(DType dtype) { return IsWide(dtype) && IsNumber(dtype); }
@@ -119,6 +119,8 @@ constexpr auto kOps = MakeEnumTable<OpInfo>({
 const OpInfo& InfoOf(Op op) { return kOps[op]; }
 
 std::optional<Op> OpNamed(std::string_view name) { return kOps.Named(name); }
+
+std::span<const OpInfo> AllOps() { return {kOps.begin(), kOps.end()}; }
 
 bool Attributes::IsStatic() const {
   bool is_static = true;

@@ -1,9 +1,21 @@
-// The graph's primitives. Every ONNX operator is spelled in these at import, so passes stay small.
-// What each one computes is written once, in compiler/lower.
+// The graph IR's primitives, and their attributes. The importer expands every ONNX operator into
+// these, so passes, fusion and schedules have only this small set to handle.
+//
+// Add a primitive only if the others cannot express the work, or if passes must see it whole. It
+// needs:
+//
+// 1. An enumerator below, and a row in the table in op.cc. The row gives its name, its class, its
+//    number of inputs and the types that it accepts.
+// 2. A shape rule in ApplyRule in infer_shape.cc, unless it is elementwise. If its result's type is
+//    not that of its inputs or bool, it also needs a case in InferType in infer.cc.
+// 3. A case in requirements.cc, if symbolic extents could take it out of bounds.
+// 4. Its definition as a tensor expression, in compiler/lower. That is the one place that says what
+//    it computes: both the interpreter and the generated kernels derive from it.
 #pragma once
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -12,24 +24,29 @@
 
 namespace granary {
 
-// Each comment lists inputs, then {attributes}. Axes are never negative.
+// A primitive's comment starts with its signature: its inputs in order, and then in braces the
+// fields of Attributes that it uses. So `x, indices {axis}` has two inputs and one attribute. `x
+// [a, b]` gives an input's shape, and `...` means any number of inputs or axes. Where there is no
+// signature, an elementwise primitive has the usual operands and no attributes, and any other has
+// the signature of the one above it. Axes are never negative.
 enum class Op : uint8_t {
-  // Sources
-  kParameter,  // {dtype, shape}
-  kConstant,   // Data with a structural role: passes may read it, and it may be in a key.
-  kWeight,     // Data that no pass reads and no key holds.
+  // Sources have no inputs.
+  kParameter,  // {dtype, shape}: an argument of the function.
+  kConstant,   // Node::data, which passes may read and a kernel's key may include.
+  kWeight,     // Node::data, which no pass reads and no key includes.
   kIota,       // {shape}: the i64 vector 0, 1, 2, ...
   kIntegers,   // {values}: an i64 vector of symbolic integers, such as a tensor's extents.
 
-  // Elementwise. Inputs have one type (but for select's first) and broadcast as in NumPy, from
-  // extents that are known to be 1. None does arithmetic on 16-bit floats.
+  // Elementwise primitives take inputs of one type, apart from select's condition. Inputs broadcast
+  // as in NumPy, but only along extents that are the constant 1. None does arithmetic on 16-bit
+  // floats. Those that are named after an ExprKind have its semantics.
   kCopy,
-  // x {dtype, is_implicit}. An implicit cast is not one that the model spells out. It rounds the
-  // result of an operator on 16-bit floats, and a pass may leave it out.
+  // x {dtype, is_implicit}: converts x. An implicit cast is one that the importer added, to round
+  // the result of an operator on 16-bit floats, and a pass may remove it.
   kCast,
   kNeg,
   kAbs,
-  kNot,  // This, and, or and xor work on each bit of an integer.
+  kNot,  // kNot, kAnd, kOr and kXor are logical on bools, and bitwise on integers.
   kFloor,
   kCeil,
   kRound,
@@ -48,114 +65,127 @@ enum class Op : uint8_t {
   kAdd,
   kSub,
   kMul,
-  kDiv,  // Integers truncate.
-  kRem,  // Has the sign of the dividend.
-  kMod,  // Of integers; has the sign of the divisor.
-  kPow,  // Of floats.
-  kMin,  // NaN if either is.
+  kDiv,  // Truncates integers.
+  kRem,  // The result has the sign of the dividend.
+  kMod,  // Takes integers. The result has the sign of the divisor.
+  kPow,  // Takes floats.
+  kMin,  // kMin and kMax return NaN if either input is NaN.
   kMax,
   kAnd,
   kOr,
   kXor,
-  kShiftLeft,  // Of unsigned integers. A shift by their width or more gives 0.
+  kShiftLeft,  // Shifts take unsigned integers. A shift by their width or more gives 0.
   kShiftRight,
   kEqual,
   kLess,
   kLessEqual,
   kSelect,  // condition, if_true, if_false
 
-  // Views: each output element is one input element, found from its position alone.
+  // In a view, each output element is one input element, chosen by the output's index alone.
   kReshape,    // x {shape}
   kTranspose,  // x {axes}: output axis i is input axis axes[i].
-  kBroadcast,  // x {shape}. A symbolic extent of x may turn out to be 1, or that of `shape`.
-  kSlice,      // x {starts, steps, shape}, for every axis. Steps may be negative.
+  kBroadcast,  // x {shape}: each symbolic extent of x must, at run time, be 1 or match `shape`.
+  kSlice,      // x {starts, steps, shape}: each lists every axis. Steps may be negative.
 
-  // Other data movement. A negative index counts from the end; one out of range is a fault.
-  kConcat,          // x... {axis}
-  kPad,             // x, scalar fill {before, after}, for every axis and not negative.
+  // These move data in other ways. A negative index counts from the end, and an index that is out
+  // of range is a fault. The gathers index as ONNX's operators of the same names do.
+  kConcat,  // x... {axis}
+  // x, fill {before, after}: `fill` is a scalar. Both lists have a non-negative width for every
+  // axis.
+  kPad,
   kGather,          // x, indices {axis}
   kGatherElements,  // x, indices {axis}
   kGatherNd,        // x, indices {axis}: the axes before `axis` are batch axes.
 
-  // Reductions. The reduced axes, in rising order, stay with extent 1.
-  kReduceSum,  // x {axes}
+  // Reductions, and the primitives that contain one.
+  kReduceSum,  // x {axes}: the axes are in ascending order, and are kept with extent 1.
   kReduceProduct,
   kReduceMin,
   kReduceMax,
-  kReduceMean,  // Of floats. The mean of equal elements is exactly that element.
-  // x [batch, spatial..., channels] {window, steps, dilations, before, after}, for each spatial
-  // axis. Padding holds the reduction's identity.
+  kReduceMean,  // Takes floats. The mean of equal elements is exactly that element.
+  // x [batch, spatial..., channels] {window, steps, dilations, before, after}: each attribute lists
+  // the spatial axes. Padding holds the reduction's identity.
   kMaxPool,
   kSumPool,
-  // The two ends of a Winograd convolution, which multiply each tile by a matrix along both of its
-  // axes. x [batch, height, width, channels], matrix [t, t] {window, steps, dilations, before,
-  // after}: the tiles are a pool's windows, padded with zeros, and the result is
-  // [t, t, batch, rows, columns, channels].
+  // x [batch, height, width, channels], matrix [t, t] {window, steps, dilations, before, after}:
+  // Winograd's input transform. It cuts x into zero-padded tiles, placed as a pool's windows are,
+  // and multiplies each by the matrix along both axes. The result is [t, t, batch, rows of tiles,
+  // columns of tiles, channels].
   kIntoTiles,
-  // Such tiles, matrix [m, t], noise, x, filter [outputs, window..., channels] {steps, dilations,
-  // before, after}: lays the m by m products side by side, and crops them to the shape of the
-  // convolution of x. Where one is not at least `noise` in magnitude, it is that convolution's
-  // element instead. A negative `noise` says what that is: NaN if it is infinite, and otherwise 0.
+  // tiles, matrix [m, t], noise, x, filter [outputs, window..., channels] {steps, dilations,
+  // before, after}: Winograd's output transform. It multiplies each tile by the matrix along both
+  // axes, lays the m by m results side by side, and crops them to the shape of the convolution of x
+  // with the filter. An element that is not at least `noise` in magnitude is recomputed by direct
+  // convolution. Where `noise` is negative, the element is NaN if `noise` is -inf, and otherwise 0.
   kFromTiles,
   kSoftmax,    // x {axis}
-  kLayerNorm,  // x {axis, epsilon}: zero mean and unit variance over the axes from `axis` on.
-  kRmsNorm,    // x {axis, epsilon}: unit mean square over the same.
+  kLayerNorm,  // x {axis, epsilon}: gives zero mean and unit variance over `axis` and later axes.
+  kRmsNorm,    // x {axis, epsilon}: gives unit mean square over `axis` and later axes.
 
-  // Contractions. Their factors may be 16-bit floats, and then all their other floats are f32.
-  // [batch..., m, k], [batch..., k, n]; the batch axes broadcast. Factors of u8 and i8, in either
-  // order, give i32.
+  // Contractions sum products. The inputs that they multiply, their *factors*, may be 16-bit
+  // floats, and then their other float inputs and their result are f32.
+  //
+  // a [batch..., m, k], b [batch..., k, n]: the batch axes broadcast. One u8 and one i8 factor, in
+  // either order, give i32.
   kMatMul,
   // x [batch, spatial..., channels], filter [window..., channels / groups, outputs]
   // {steps, dilations, before, after, groups}
   kConv,
-  // q, k, v, ...: softmax(q k) v, with the options that attention.h describes.
+  // q, k, v, optional inputs...: softmax(q k) v. attention.h describes its attributes.
   kAttention,
 
-  // Work whose steps depend on each other. Each is a kernel by itself.
-  kCumulativeSum,  // x {axis}: each element includes itself.
+  // Sequential primitives have iterations that depend on each other. Each is a kernel by itself.
+  kCumulativeSum,  // x {axis}: an inclusive prefix sum.
   kCumulativeProduct,
-  // x {axis, descends}: the i64 positions that sort each line. Stable; NaN is the largest value.
+  // x {axis, descends}: the i64 indices that sort x along `axis`. The sort is stable, and NaN is
+  // the largest value.
   kArgSort,
-  // x [rows, columns], i64 positions [n], updates [n, columns]: x, with update i put into, or
-  // combined with, the row at position i, in order. Positions are as for gather.
+  // x [rows, columns], indices [n], updates [n, columns]: a copy of x in which update i replaces,
+  // or is combined with, the row indices[i], in order of i. The indices are i64, and follow the
+  // same rules as a gather's.
   kScatter,
   kScatterAdd,
   kScatterMul,
   kScatterMin,
   kScatterMax,
 
-  // Effects, which the plan carries out in their order, even if no result needs them. A node may
-  // mention a variable only after the effect that binds it. Each makes a tuple, perhaps empty.
-  kRequire,  // {values}: the run fails unless these conditions on symbolic integers hold.
-  kBind,     // i64 scalar {shape=[variable]}: the run fails unless it is in [0, kMaxElements].
-  // bool scalar, arguments...: the results of the first body, or else of the second. These have
-  // equal types, so where their extents differ, both bind one variable to their own.
+  // Effects run in program order, even if no result depends on them. A node may mention a symbolic
+  // variable only after the effect that binds it. Each gives a tuple, which may be empty.
+  kRequire,  // {values}: fails the run unless all these conditions on symbolic integers hold.
+  // value {shape=[variable]}: binds the variable to an i64 scalar. The run fails unless the value
+  // is in [0, kMaxElements].
+  kBind,
+  // condition, arguments...: calls the first body if the bool scalar is true, and otherwise the
+  // second. Their results must have equal types, so where an extent differs between them, each
+  // binds the same variable to its own extent.
   kIf,
-  // carried..., fixed... {shape=[count], index=the number of carried values}. Its body maps
-  // (i64 scalar iteration, carried..., fixed...) to (carried..., stacked...), and it gives the last
-  // carried values, then each stacked one with a new first axis of extent `count`. Neither kind
-  // mentions a variable that the body binds.
+  // carried..., invariant... {shape=[count], index}: a loop of `count` iterations with `index`
+  // carried values. Its body maps (iteration, carried..., invariant...) to (carried...,
+  // stacked...), where `iteration` is an i64 scalar. The result is the final carried values, and
+  // then each stacked value with a new first axis of extent `count`. No result's shape may mention
+  // a variable that the body binds.
   kScan,
-  // A scan that stops. A bool scalar comes before its inputs, and before its body's results, and
-  // says whether to go on. It binds `count`, a variable, to the number of iterations.
+  // A scan that runs while a condition holds. The condition is a bool scalar that comes first among
+  // its inputs, and first among its body's results. `count` is a variable, which the loop binds to
+  // the number of iterations.
   kWhile,
-  // inputs..., attributes... {name, labels, dtypes, axes, shape}: calls the user's C function of
-  // that name. `labels` names the attributes. Each result has one of `dtypes`, its rank in `axes`,
-  // and the next so many extents of `shape`.
+  // inputs..., attributes... {name, labels, dtypes, axes, shape}: calls the user's C function
+  // `name`. The last inputs hold the operator's attributes, which `labels` names. Result i has type
+  // dtypes[i] and rank axes[i], and `shape` is all the results' shapes, concatenated.
   kExtern,
 
-  // Borders, each with the value of its input.
-  kRegionBegin,  // x {name}: the back end of that name takes over.
-  kRegionEnd,    // x {name}: it hands back.
-  kDeviceCopy,   // x {name}: into the memory of "host" or "device".
+  // Borders mark where a value moves between back ends or memories. Each returns its input.
+  kRegionBegin,  // x {name}: x enters a region of the back end `name`.
+  kRegionEnd,    // x {name}: x leaves that region.
+  kDeviceCopy,   // x {name}: copies x into the memory of "host" or "device".
 
-  // Functions
-  // arguments... {index, name}: a function of the module. Several results make a tuple. If the
-  // function is a region, `name` is its back end.
+  // arguments... {index, name}: calls function `index` of the module. Several results make a tuple.
+  // If the function is a region, `name` is its back end.
   kCall,
-  kField,  // tuple {index}
+  kField,  // tuple {index}: one field of the tuple.
 };
 
+// These are the groups in the list above. Passes, fusion and lowering dispatch on them.
 enum class OpClass : uint8_t {
   kSource,
   kElementwise,
@@ -169,6 +199,7 @@ enum class OpClass : uint8_t {
   kFunction,
 };
 
+// Marks the primitives whose typing rules differ from the rest of their class.
 enum class OpTrait : uint8_t { kPlain, kGivesBool, kGathers, kScatters };
 
 // A primitive's row in the table in op.cc.
@@ -176,13 +207,15 @@ struct OpInfo {
   Op key;
   std::string_view name;
   OpClass op_class;
-  std::optional<size_t> input_count;  // Nothing if it varies.
-  bool (*takes)(DType);               // Says which types the inputs that hold its data may have.
+  std::optional<size_t> input_count;  // It is nullopt if the number varies.
+  bool (*takes)(DType);               // Returns whether the data inputs may have this type.
   OpTrait trait = OpTrait::kPlain;
 };
 
+// These read the table in op.cc, which has a row for each primitive.
 const OpInfo& InfoOf(Op op);
 std::optional<Op> OpNamed(std::string_view name);
+std::span<const OpInfo> AllOps();
 
 inline std::string_view Name(Op op) { return InfoOf(op).name; }
 inline OpClass ClassOf(Op op) { return InfoOf(op).op_class; }
@@ -190,7 +223,9 @@ inline bool IsGather(Op op) { return InfoOf(op).trait == OpTrait::kGathers; }
 inline bool IsScatter(Op op) { return InfoOf(op).trait == OpTrait::kScatters; }
 inline bool IsData(Op op) { return op == Op::kWeight || op == Op::kConstant; }
 
-// One struct for every primitive; what a primitive does not use keeps its default.
+// All primitives share this one struct. A field that a primitive does not use keeps its default,
+// and is not printed. A new field must also be listed in ForEachField, and in ForEachExpr if it
+// holds expressions.
 struct Attributes {
   std::optional<DType> dtype;
   Shape shape;
@@ -219,7 +254,8 @@ struct Attributes {
 
   bool operator==(const Attributes&) const = default;
 
-  // Calls visit(name, pointer to member) for each field, so that nothing else lists them.
+  // Calls visit(name, pointer to member) for each field. The printer and the parser use it, so
+  // these names and their order are part of the canonical encoding.
   static void ForEachField(auto&& visit) {
     visit("dtype", &Attributes::dtype);
     visit("shape", &Attributes::shape);
@@ -247,13 +283,14 @@ struct Attributes {
     visit("dtypes", &Attributes::dtypes);
   }
 
+  // Calls `visit` with a reference to each expression in the attributes.
   void ForEachExpr(this auto&& self, auto&& visit) {
     for (auto* list : {&self.shape, &self.starts, &self.before, &self.after, &self.values}) {
       for (auto& expr : *list) visit(expr);
     }
   }
 
-  // Whether it mentions no variable.
+  // Returns whether every expression in the attributes is an integer constant.
   bool IsStatic() const;
 };
 

@@ -17,7 +17,7 @@ struct Conditions {
       open.push_back(simplified);
   }
 
-  // An empty axis does not excuse the others, whose product is still a stride.
+  // The limit applies even if one axis is empty, because the product of the others is a stride.
   void AddLimits(const Shape& shape) {
     if (StaticExtents(shape)) return;
     Expr count = 1;
@@ -90,7 +90,7 @@ std::vector<Expr> Requirements(const Function& function, const Node& node) {
       [[fallthrough]];
     case Op::kGather:
     case Op::kGatherNd:
-      // A bad index reads element 0 instead, which must exist.
+      // An index that faults reads element 0 instead, which must exist.
       conditions.Add(Or(Less(0, ElementCount(input(0))), Equal(ElementCount(shape), 0)));
       break;
     case Op::kMaxPool:

@@ -1,4 +1,5 @@
-// The part of the typing rules that symbolic extents put off until run time.
+// Derives the run-time checks that a node with symbolic extents needs. They are the part of the
+// typing rules (infer.h) that cannot be decided at compile time.
 #pragma once
 
 #include <vector>
@@ -7,9 +8,9 @@
 
 namespace granary {
 
-// The conditions under which `node`, whose inputs are in `function` and whose struct info is
-// inferred, stays within its tensors and the limits on them. Those that always hold are left out,
-// so a static node has none. Whoever evaluates one must count an overflow as false.
+// Returns the conditions under which `node` stays in bounds and within the limits on tensors. Its
+// type must be inferred, and its inputs must be in `function`. Conditions that always hold are
+// omitted, so a static node has none. Whoever evaluates a condition must treat overflow as false.
 std::vector<Expr> Requirements(const Function& function, const Node& node);
 
 }  // namespace granary

@@ -1,4 +1,5 @@
-// What is known at compile time about a value in the graph.
+// StructInfo is the type of a value in the graph: its structure, element type and symbolic shape.
+// The name is that of the same idea in TVM's Relax.
 #pragma once
 
 #include <cstdint>
@@ -14,9 +15,10 @@ struct StructInfo {
   enum class Kind : uint8_t { kTensor, kShape, kTuple, kFunction };
 
   Kind kind = Kind::kTensor;
-  DType dtype = DType::kF32;       // Of a tensor.
-  Shape shape;                     // Of a tensor; the extents that a shape value holds.
-  std::vector<StructInfo> fields;  // Of a tuple; a function's parameters, then its result.
+  DType dtype = DType::kF32;  // A tensor's element type.
+  Shape shape;                // A tensor's shape, or the extents that a shape value holds.
+  // A tuple's fields, or a function's parameters and then its result.
+  std::vector<StructInfo> fields;
 
   static StructInfo Tensor(DType dtype, Shape shape) {
     return {.dtype = dtype, .shape = std::move(shape)};
@@ -26,7 +28,7 @@ struct StructInfo {
   bool operator==(const StructInfo&) const = default;
 };
 
-// The symbolic variables in `info`, once each, in order of first appearance.
+// Returns the symbolic variables in `info`, once each, in order of first appearance.
 std::vector<std::string> SymbolicVariables(const StructInfo& info);
 
 }  // namespace granary

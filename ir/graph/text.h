@@ -1,5 +1,5 @@
-// The graph IR as text. Parsing what was printed gives the same graph, but for weights' values,
-// which are not printed and come back as zeros.
+// The text form of the graph IR. Parsing what was printed gives the same graph, except that
+// weights' values are not printed and come back as zeros.
 //
 //   func {
 //     %0 = parameter {dtype=f32, shape=[n, 8]} "x" : f32[n, 8]
@@ -10,8 +10,9 @@
 //     return %4
 //   }
 //
-// The parser takes any word after %, and infers struct infos that are left out. The bodies of an
-// if, a scan or a while follow its origin. A module is its functions, then main.
+// A line gives a node's primitive, inputs, attributes, quoted origin, bodies and type, in that
+// order. The parser accepts any word after %, and infers a type that is omitted. A module is its
+// functions followed by main.
 #pragma once
 
 #include <string>
@@ -25,6 +26,7 @@ std::string Print(const StructInfo& info);
 std::string Print(const Function& function);
 std::string Print(const Module& module);
 
+// These check types as they parse. An error gives the line.
 Result<Function> ParseFunction(std::string_view text);
 Result<Module> ParseModule(std::string_view text);
 

@@ -9,23 +9,23 @@ namespace {
 constexpr int64_t kMaxBufferBytes = int64_t{1} << 30;
 constexpr int32_t kSeveral = -1;
 
-bool AreUnordered(const Moment& earlier, const Moment& now) {
+bool AreUnordered(const Epoch& earlier, const Epoch& now) {
   return now.launch != 0 && earlier.launch == now.launch &&
          (earlier.block != now.block ||
           (earlier.barriers == now.barriers && earlier.thread != now.thread));
 }
 
-// Stands for both readers.
-Moment Merge(const Moment& earlier, Moment now) {
+// Returns one epoch that represents both reads.
+Epoch Merge(const Epoch& earlier, Epoch now) {
   if (AreUnordered(earlier, now)) (earlier.block == now.block ? now.thread : now.block) = kSeveral;
   return now;
 }
 
-std::string Describe(const Moment& moment) {
-  if (moment.block == kSeveral) return "several blocks";
+std::string Describe(const Epoch& epoch) {
+  if (epoch.block == kSeveral) return "several blocks";
   return Format("{} of block {}",
-                moment.thread == kSeveral ? "several threads" : Format("thread {}", moment.thread),
-                moment.block);
+                epoch.thread == kSeveral ? "several threads" : Format("thread {}", epoch.thread),
+                epoch.block);
 }
 
 }  // namespace
@@ -50,11 +50,11 @@ Status BufferState::Reset(const Buffer& buffer, int64_t size, bool is_watched) {
   return {};
 }
 
-Status BufferState::CheckAccess(int64_t index, const Moment& now, bool writes) const {
+Status BufferState::CheckAccess(int64_t index, const Epoch& now, bool writes) const {
   if (index < 0 || index >= size_) return Fail("{}[{}] does not exist", name_, index);
   if (histories_.empty()) return {};
   const History& history = histories_[index];
-  const auto race = [&](std::string_view what, const Moment& earlier) {
+  const auto race = [&](std::string_view what, const Epoch& earlier) {
     return Fail("a race on {}[{}]: {} {} it, and it was {} by {}", name_, index, Describe(now),
                 writes ? "writes" : "reads", what, Describe(earlier));
   };
@@ -64,7 +64,7 @@ Status BufferState::CheckAccess(int64_t index, const Moment& now, bool writes) c
   return {};
 }
 
-Result<Scalar> BufferState::Read(int64_t index, const Moment& now) {
+Result<Scalar> BufferState::Read(int64_t index, const Epoch& now) {
   GRANARY_TRY(CheckAccess(index, now, /*writes=*/false));
   if (!argument_ && !is_written_[index]) {
     return Fail("{}[{}] is read before it is written", name_, index);
@@ -73,7 +73,7 @@ Result<Scalar> BufferState::Read(int64_t index, const Moment& now) {
   return ReadScalar(dtype_, argument_.value_or(bytes_), index);
 }
 
-Status BufferState::Write(int64_t index, Scalar value, const Moment& now) {
+Status BufferState::Write(int64_t index, Scalar value, const Epoch& now) {
   GRANARY_TRY(CheckAccess(index, now, /*writes=*/true));
   WriteScalar(dtype_, bytes_.data(), index, value);
   is_written_[index] = true;
@@ -81,13 +81,13 @@ Status BufferState::Write(int64_t index, Scalar value, const Moment& now) {
   return {};
 }
 
-Status BufferState::StartCopy(int64_t index, const Moment& now) {
+Status BufferState::StartCopy(int64_t index, const Epoch& now) {
   GRANARY_TRY(Write(index, {}, now));
   histories_.at(index).is_in_flight = true;
   return {};
 }
 
-Status BufferState::FinishCopy(int64_t index, Scalar value, const Moment& now) {
+Status BufferState::FinishCopy(int64_t index, Scalar value, const Epoch& now) {
   histories_.at(index).is_in_flight = false;
   return Write(index, value, now);
 }

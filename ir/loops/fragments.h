@@ -1,6 +1,7 @@
-// How the lanes of a warp share the small matrices that tensor cores multiply. The layouts are
-// those of NVIDIA's PTX manual, under "Matrix Fragments for mma.m16n8k16" for 16-bit floats and
-// "for mma.m16n8k8" for TF32. Schedules and the interpreter both read them here.
+// Describes which lane of a warp holds each element of a *fragment*, one of the small matrices that
+// tensor cores multiply. The layouts are those of NVIDIA's PTX manual, under "Matrix Fragments for
+// mma.m16n8k16" for 16-bit floats and "for mma.m16n8k8" for TF32. Schedules and the interpreter
+// both take them from here.
 #pragma once
 
 #include <cstdint>
@@ -10,11 +11,12 @@
 
 namespace granary {
 
-// A fragment's lines are its rows, except that those of a right factor are its columns.
+// A layout is given in *lines*, which are the rows of the left factor and of the sums, and the
+// columns of the right factor.
 struct FragmentLayout {
   int64_t lines;
-  int64_t length;  // Of a line.
-  int64_t run;     // How many neighbours in a line one lane holds.
+  int64_t length;  // The number of elements in a line.
+  int64_t run;     // The number of consecutive elements of a line that one lane holds.
 
   struct Place {
     Expr line;
@@ -23,7 +25,8 @@ struct FragmentLayout {
 
   int64_t ElementsPerLane() const { return lines * length / kWarpSize; }
 
-  // Four lanes share a line. A lane's runs go down the lines first, eight apart.
+  // Returns the line of a lane's `element`-th register, and its position in that line. Four lanes
+  // share a line. A lane's successive runs step down by eight lines first, and then along the line.
   Place PlaceOf(const Expr& lane, const Expr& element) const {
     const Expr runs_before = FloorDiv(element, run);
     return {
@@ -32,13 +35,14 @@ struct FragmentLayout {
   }
 };
 
+// The layouts of PTX's A, B and accumulator fragments.
 struct FragmentLayouts {
   FragmentLayout left;
   FragmentLayout right;
   FragmentLayout sums;
 };
 
-// `factors` is f16, bf16 or f32.
+// Returns the layouts for factors of the given type, which must be f16, bf16 or f32.
 constexpr FragmentLayouts FragmentsOf(DType factors) {
   if (IsShortFloat(factors)) return {{16, 16, 2}, {8, 16, 2}, {16, 8, 2}};
   return {{16, 8, 1}, {8, 8, 1}, {16, 8, 2}};

@@ -90,6 +90,14 @@ TEST(GpuVerifier, RefusesWhatNoGpuCouldRun) {
               HasSubstr("not in a loop over threads"));
 }
 
+TEST(IntrinsicTable, EveryNameRoundTrips) {
+  using enum IntrinsicKind;
+  for (const IntrinsicKind kind : {kBarrier, kCopyAsync, kCommitCopies, kAwaitCopies, kShuffle,
+                                   kLoadMatrices, kLoadMatricesTransposed, kMultiplyFragments}) {
+    EXPECT_EQ(IntrinsicNamed(Name(kind)), kind) << Name(kind);
+  }
+}
+
 TEST(GpuText, SurvivesMutation) {
   const std::string text = KernelWith(R"(
     copy_async(s[t * 4], x[0], 4, less(t, 3))  commit_copies()  await_copies(0)  barrier()

@@ -17,30 +17,30 @@ Result<std::vector<std::string>> Interpret(const LoopKernel& kernel,
     if (const For* launch = AsLaunch(statement)) threads = std::max(threads, BlockSize(*launch));
   }
 
-  InterpreterState machine(threads);
+  InterpreterState interpreter(threads);
   for (size_t i = 0; i < variables.size(); ++i) {
-    std::ranges::fill(machine.VariableNamed(kernel.variables[i]), Scalar{variables[i]});
+    std::ranges::fill(interpreter.VariableNamed(kernel.variables[i]), Scalar{variables[i]});
   }
   for (size_t i = 0; i < arguments.size(); ++i) {
     const Buffer& buffer = kernel.parameters[i];
-    const int64_t size = machine.Prepare(buffer.size)().integer;
+    const int64_t size = interpreter.Prepare(buffer.size)().integer;
     GRANARY_CHECK(std::ssize(arguments[i]) == size * ByteSize(buffer.dtype));
-    machine.BufferNamed(buffer.name).Of({}).Borrow(buffer, arguments[i]);
+    interpreter.BufferNamed(buffer.name).Of({}).Borrow(buffer, arguments[i]);
   }
-  for (const Buffer& buffer : kernel.results) GRANARY_TRY(machine.Reset(buffer));
+  for (const Buffer& buffer : kernel.results) GRANARY_TRY(interpreter.Reset(buffer));
 
   for (const Statement& statement : kernel.body) {
     if (const For* launch = AsLaunch(statement)) {
-      RunLaunch(*launch, machine);
+      RunLaunch(*launch, interpreter);
     } else {
-      machine.Prepare(statement)();
+      interpreter.Prepare(statement)();
     }
-    GRANARY_TRY(machine.status);
+    GRANARY_TRY(interpreter.status);
   }
 
   std::vector<std::string> results;
   for (const Buffer& buffer : kernel.results) {
-    results.push_back(GRANARY_TRY(machine.BufferNamed(buffer.name).Of({}).TakeBytes()));
+    results.push_back(GRANARY_TRY(interpreter.BufferNamed(buffer.name).Of({}).TakeBytes()));
   }
   return results;
 }

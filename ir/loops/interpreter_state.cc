@@ -27,7 +27,7 @@ InterpreterState::Value InterpreterState::Prepare(const Expr& expr) {
       return [this, &slots = VariableNamed(expr.name())] { return slots[now.thread]; };
     case ExprKind::kLoad:
       return [this, &buffer = BufferNamed(expr.name()), index = std::move(operands[0])] {
-        return Note(buffer.Of(now).Read(index().integer, now));
+        return Unwrap(buffer.Of(now).Read(index().integer, now));
       };
     case ExprKind::kBranch:
       return [operands = std::move(operands)] {
@@ -42,7 +42,7 @@ InterpreterState::Value InterpreterState::Prepare(const Expr& expr) {
               operands = std::move(operands)] {
         std::array<Scalar, 3> values;
         for (size_t i = 0; i < operands.size(); ++i) values[i] = operands[i]();
-        return Note(Apply(kind, dtype, values));
+        return Unwrap(Apply(kind, dtype, values));
       };
   }
 }
@@ -82,11 +82,11 @@ InterpreterState::Action InterpreterState::Prepare(const Let& let) {
 
 InterpreterState::Action InterpreterState::Prepare(const Allocate& allocate) {
   const Buffer& buffer = allocate.buffer;
-  if (allocate.memory != Memory::kRegisters) return [this, &buffer] { Note(Reset(buffer)); };
-  Copies& copies = BufferNamed(buffer.name);
-  copies.states.resize(threads_);
-  return [this, &copies, &buffer, size = Prepare(buffer.size)] {
-    Note(copies.Of(now).Reset(buffer, size().integer, /*is_watched=*/false));
+  if (allocate.memory != Memory::kRegisters) return [this, &buffer] { Unwrap(Reset(buffer)); };
+  BufferInstances& instances = BufferNamed(buffer.name);
+  instances.states.resize(threads_);
+  return [this, &instances, &buffer, size = Prepare(buffer.size)] {
+    Unwrap(instances.Of(now).Reset(buffer, size().integer, /*is_watched=*/false));
   };
 }
 
@@ -94,7 +94,7 @@ InterpreterState::Action InterpreterState::Prepare(const Store& store) {
   return [this, &buffer = BufferNamed(store.buffer), index = Prepare(store.index),
           value = Prepare(store.value)] {
     const int64_t position = index().integer;
-    Note(buffer.Of(now).Write(position, value(), now));
+    Unwrap(buffer.Of(now).Write(position, value(), now));
   };
 }
 

@@ -1,6 +1,6 @@
-// The interpreter's state, and how one thread changes it. Code is turned into closures, so that
-// names are looked up once and not for every element. Names are never shadowed, so one slot for
-// each thread serves each.
+// The interpreter's variables and buffers, and the semantics of the statements that one thread runs
+// by itself. Code is compiled to closures, so that names are looked up once rather than for every
+// element. The IR has no shadowing, so each variable needs only one slot for each thread.
 #pragma once
 
 #include <functional>
@@ -18,35 +18,39 @@ class InterpreterState {
   using Value = std::function<Scalar()>;
   using Action = std::function<void()>;
 
-  // A buffer: one for all threads, or registers, of which each has its own.
-  struct Copies {
+  // The storage of one buffer. All threads share a single instance, except that each has its own
+  // registers.
+  struct BufferInstances {
     std::vector<BufferState> states{1};
 
-    BufferState& Of(const Moment& now) { return states[states.size() == 1 ? 0 : now.thread]; }
+    BufferState& Of(const Epoch& now) { return states[states.size() == 1 ? 0 : now.thread]; }
   };
 
-  // `threads` is the most that any block has, or 1 on a CPU.
+  // `threads` is the size of the largest thread block, or 1 for a CPU kernel.
   explicit InterpreterState(int64_t threads) : threads_(threads) {}
 
-  // These refer to the machine and to the code. They run as the thread of `now`.
+  // These return a closure that runs the code as the thread that `now` then names. Both this object
+  // and the code must outlive the closure.
   Value Prepare(const Expr& expr);
   Action Prepare(const Block& block);
   Action Prepare(const Statement& statement);
 
-  // Its value in each thread.
+  // Returns the variable's slot in each thread.
   std::vector<Scalar>& VariableNamed(const std::string& name);
-  Copies& BufferNamed(const std::string& name) { return buffers_[name]; }
+  BufferInstances& BufferNamed(const std::string& name) { return buffers_[name]; }
+  // Allocates `buffer` afresh, with no element initialised.
   Status Reset(const Buffer& buffer);
 
-  // Keeps the first failure, after which every loop ends.
+  // Returns the value in `result`. On an error it returns a default value and records the first
+  // such error in `status`, which ends every loop.
   template <typename T>
-  T Note(Result<T> result) {
+  T Unwrap(Result<T> result) {
     if (result) return *std::move(result);
     if (status) status = std::unexpected(std::move(result).error());
     return T();
   }
 
-  Moment now;
+  Epoch now;
   Status status;
 
  private:
@@ -60,7 +64,7 @@ class InterpreterState {
 
   int64_t threads_;
   std::map<std::string, std::vector<Scalar>> variables_;
-  std::map<std::string, Copies> buffers_;
+  std::map<std::string, BufferInstances> buffers_;
 };
 
 }  // namespace granary

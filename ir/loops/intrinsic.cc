@@ -16,7 +16,7 @@ struct Signature {
   IntrinsicKind key;
   std::string_view name;
   size_t arity;
-  size_t places;  // They come first.
+  size_t places;  // The number of leading operands that are places.
 };
 
 constexpr auto kSignatures = MakeEnumTable<Signature>({

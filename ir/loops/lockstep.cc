@@ -1,18 +1,177 @@
 #include "ir/loops/lockstep.h"
 
 #include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+#include <cstdint>
 #include <deque>
+#include <functional>
 #include <numeric>
 #include <span>
 #include <utility>
 
-#include "ir/loops/warp.h"
+#include "ir/loops/fragments.h"
 
 namespace granary {
 namespace {
 
-using Threads = std::vector<int32_t>;  // Those that reach a statement, in rising order.
-using JointAction = std::function<void(const Threads&)>;
+using Threads = std::vector<int32_t>;  // The active threads, in ascending order.
+using LockstepAction = std::function<void(const Threads&)>;
+using WarpAction = std::function<Status(int32_t first_thread)>;
+
+// Returns the buffer and the index that an intrinsic's operand names in the current thread.
+using PlaceAction = std::function<std::pair<BufferState*, int64_t>()>;
+
+PlaceAction PreparePlace(const Expr& place, InterpreterState& interpreter) {
+  return [&interpreter, &buffer = interpreter.BufferNamed(place.name()),
+          index = interpreter.Prepare(place.operand(0))] {
+    return std::pair(&buffer.Of(interpreter.now), index().integer);
+  };
+}
+
+// Calls `visit` for each lane of a warp, with that lane as the current thread.
+Status ForEachLane(InterpreterState& interpreter, int32_t first_thread, const auto& visit) {
+  for (int32_t lane = 0; lane < kWarpSize; ++lane) {
+    interpreter.now.thread = first_thread + lane;
+    GRANARY_TRY(visit(lane));
+  }
+  return {};
+}
+
+WarpAction PrepareShuffle(const std::vector<Expr>& operands, InterpreterState& interpreter) {
+  return [&interpreter, into = PreparePlace(operands[0], interpreter),
+          value = interpreter.Prepare(operands[1]),
+          mask = operands[2].value().integer](int32_t first_thread) -> Status {
+    std::array<Scalar, kWarpSize> values;
+    GRANARY_TRY(ForEachLane(interpreter, first_thread, [&](int32_t lane) {
+      values[lane] = value();
+      return Status();
+    }));
+    return ForEachLane(interpreter, first_thread, [&](int32_t lane) {
+      const auto [state, index] = into();
+      return state->Write(index, values[lane ^ mask], interpreter.now);
+    });
+  };
+}
+
+WarpAction PrepareLoad(const Intrinsic& load, InterpreterState& interpreter) {
+  return [&interpreter, into = PreparePlace(load.operands[0], interpreter),
+          from = PreparePlace(load.operands[1], interpreter),
+          length = kWidestAccessBytes / ByteSize(load.operands[0].dtype()),
+          transposes =
+              load.kind == IntrinsicKind::kLoadMatricesTransposed](int32_t first_thread) -> Status {
+    std::array<std::pair<BufferState*, int64_t>, kWarpSize> rows;
+    GRANARY_TRY(ForEachLane(interpreter, first_thread, [&](int32_t lane) -> Status {
+      rows[lane] = from();
+      if (rows[lane].second % length != 0) return Fail("a row of a matrix is not aligned");
+      return {};
+    }));
+    const int64_t run = length / 4;
+    return ForEachLane(interpreter, first_thread, [&](int32_t lane) -> Status {
+      const auto [registers, first] = into();
+      for (int64_t element = 0; element < 4 * run; ++element) {
+        int64_t row = lane / 4;
+        int64_t column = (lane % 4 * run) + (element % run);
+        if (transposes) std::swap(row, column);
+        const auto [state, start] = rows[(element / run * 8) + row];
+        const Scalar value = GRANARY_TRY(state->Read(start + column, interpreter.now));
+        GRANARY_TRY(registers->Write(first + element, value, interpreter.now));
+      }
+      return {};
+    });
+  };
+}
+
+// Rounds to ten bits of mantissa, with ties away from zero.
+double RoundToTf32(double value) {
+  constexpr uint32_t kLastPlace = 1 << 13;
+  if (!std::isfinite(value)) return value;
+  const auto bits = std::bit_cast<uint32_t>(static_cast<float>(value));
+  return std::bit_cast<float>((bits + (kLastPlace / 2)) & ~(kLastPlace - 1));
+}
+
+// A matrix whose elements lie in the registers of a warp.
+class Fragment {
+ public:
+  Fragment(const Expr& place, const FragmentLayout& layout, InterpreterState& interpreter)
+      : interpreter_(interpreter), place_(PreparePlace(place, interpreter)), layout_(layout) {
+    for (int64_t lane = 0; lane < kWarpSize; ++lane) {
+      for (int64_t element = 0; element < layout.ElementsPerLane(); ++element) {
+        const auto [line, position] = layout.PlaceOf(lane, element);
+        positions_.push_back((line * layout.length + position).value().integer);
+      }
+    }
+  }
+
+  // Gathers the matrix from all lanes, line by line.
+  Result<std::vector<double>> Read(int32_t first_thread) const {
+    std::vector<double> matrix(positions_.size());
+    GRANARY_TRY(ForEachElement(first_thread, [&](BufferState& state, int64_t index, int64_t at) {
+      return state.Read(index, interpreter_.now).transform([&](Scalar x) {
+        matrix[at] = x.real();
+      });
+    }));
+    return matrix;
+  }
+
+  Status Write(int32_t first_thread, const std::vector<double>& matrix) const {
+    return ForEachElement(first_thread, [&](BufferState& state, int64_t index, int64_t at) {
+      return state.Write(index, Narrow(DType::kF32, Scalar::Real(matrix[at])), interpreter_.now);
+    });
+  }
+
+ private:
+  Status ForEachElement(int32_t first_thread, const auto& visit) const {
+    const int64_t count = layout_.ElementsPerLane();
+    return ForEachLane(interpreter_, first_thread, [&](int32_t lane) -> Status {
+      const auto [state, first] = place_();
+      for (int64_t i = 0; i < count; ++i)
+        GRANARY_TRY(visit(*state, first + i, positions_[(lane * count) + i]));
+      return {};
+    });
+  }
+
+  InterpreterState& interpreter_;
+  PlaceAction place_;
+  FragmentLayout layout_;
+  std::vector<int64_t> positions_;  // The offset in the matrix of each element of each lane.
+};
+
+WarpAction PrepareMultiply(const std::vector<Expr>& operands, InterpreterState& interpreter) {
+  const DType dtype = operands[1].dtype();
+  const FragmentLayouts layouts = FragmentsOf(dtype);
+  return [dtype, layouts, sums = Fragment(operands[0], layouts.sums, interpreter),
+          left = Fragment(operands[1], layouts.left, interpreter),
+          right =
+              Fragment(operands[2], layouts.right, interpreter)](int32_t first_thread) -> Status {
+    std::array factors{GRANARY_TRY(left.Read(first_thread)), GRANARY_TRY(right.Read(first_thread))};
+    for (std::vector<double>& factor : factors) {
+      if (dtype == DType::kF32) std::ranges::transform(factor, factor.begin(), RoundToTf32);
+    }
+    std::vector<double> matrix = GRANARY_TRY(sums.Read(first_thread));
+    const int64_t columns = layouts.sums.length;
+    const int64_t depth = layouts.left.length;
+    for (int64_t at = 0; at < std::ssize(matrix); ++at) {
+      for (int64_t k = 0; k < depth; ++k)
+        matrix[at] +=
+            factors[0][(at / columns * depth) + k] * factors[1][(at % columns * depth) + k];
+    }
+    return sums.Write(first_thread, matrix);
+  };
+}
+
+// Prepares one of the intrinsics in which the lanes of a warp exchange values.
+WarpAction PrepareForWarp(const Intrinsic& intrinsic, InterpreterState& interpreter) {
+  switch (intrinsic.kind) {
+    case IntrinsicKind::kShuffle:
+      return PrepareShuffle(intrinsic.operands, interpreter);
+    case IntrinsicKind::kMultiplyFragments:
+      return PrepareMultiply(intrinsic.operands, interpreter);
+    default:
+      return PrepareLoad(intrinsic, interpreter);
+  }
+}
 
 bool HasIntrinsic(const Block& block);
 
@@ -29,27 +188,28 @@ bool HasIntrinsic(const Block& block) {
 
 class Lockstep {
  public:
-  Lockstep(const For& launch, InterpreterState& machine)
-      : launch_(launch), machine_(machine), copies_(BlockSize(launch)) {}
+  Lockstep(const For& launch, InterpreterState& interpreter)
+      : launch_(launch), interpreter_(interpreter), copies_(BlockSize(launch)) {}
 
   void Run() {
     const For& over_threads = std::get<For>(launch_.body.back());
     Threads all(copies_.size());
     std::ranges::iota(all, 0);
     for (const int32_t thread : all)
-      machine_.VariableNamed(over_threads.variable)[thread] = {thread};
-    const JointAction body = Prepare(over_threads.body);
+      interpreter_.VariableNamed(over_threads.variable)[thread] = {thread};
+    const LockstepAction body = Prepare(over_threads.body);
 
-    Moment& now = machine_.now;
-    const int64_t blocks = machine_.Prepare(launch_.extent)().integer;
+    Epoch& now = interpreter_.now;
+    const int64_t blocks = interpreter_.Prepare(launch_.extent)().integer;
     const int32_t number = now.launch + 1;
-    for (int32_t block = 0; block < blocks && machine_.status; ++block) {
+    for (int32_t block = 0; block < blocks && interpreter_.status; ++block) {
       now = {.launch = number, .block = block};
-      std::ranges::fill(machine_.VariableNamed(launch_.variable), Scalar{block});
+      std::ranges::fill(interpreter_.VariableNamed(launch_.variable), Scalar{block});
       for (const Statement& allocate : std::span(launch_.body).first(launch_.body.size() - 1))
-        machine_.Prepare(allocate)();
+        interpreter_.Prepare(allocate)();
       body(all);
-      for (ThreadCopies& copies : copies_) machine_.Note(CheckArrived(std::exchange(copies, {})));
+      for (ThreadCopies& copies : copies_)
+        interpreter_.Unwrap(CheckArrived(std::exchange(copies, {})));
     }
     now = {.launch = number};
   }
@@ -72,10 +232,10 @@ class Lockstep {
     return Fail("a block ends while its copies are under way");
   }
 
-  JointAction InTurn(InterpreterState::Action action) {
+  LockstepAction InTurn(InterpreterState::Action action) {
     return [this, action = std::move(action)](const Threads& threads) {
       for (const int32_t thread : threads) {
-        machine_.now.thread = thread;
+        interpreter_.now.thread = thread;
         action();
       }
     };
@@ -84,42 +244,43 @@ class Lockstep {
   std::pair<Threads, Threads> Split(const Threads& threads, const auto& condition) {
     std::pair<Threads, Threads> parts;
     for (const int32_t thread : threads) {
-      machine_.now.thread = thread;
+      interpreter_.now.thread = thread;
       (condition() ? parts.first : parts.second).push_back(thread);
     }
     return parts;
   }
 
-  JointAction Prepare(const Block& block) {
-    std::vector<JointAction> actions;
+  LockstepAction Prepare(const Block& block) {
+    std::vector<LockstepAction> actions;
     for (const Statement& statement : block) actions.push_back(Prepare(statement));
     return [this, actions = std::move(actions)](const Threads& threads) {
-      for (const JointAction& action : actions) {
-        if (machine_.status && !threads.empty()) action(threads);
+      for (const LockstepAction& action : actions) {
+        if (interpreter_.status && !threads.empty()) action(threads);
       }
     };
   }
 
-  JointAction Prepare(const Statement& statement) {
-    if (!HasIntrinsic(statement)) return InTurn(machine_.Prepare(statement));
+  LockstepAction Prepare(const Statement& statement) {
+    if (!HasIntrinsic(statement)) return InTurn(interpreter_.Prepare(statement));
     if (const auto* loop = std::get_if<For>(&statement)) return Prepare(*loop);
     if (const auto* branch = std::get_if<If>(&statement)) return Prepare(*branch);
     return Prepare(std::get<Intrinsic>(statement));
   }
 
-  JointAction Prepare(const For& loop) {
-    return [this, &counters = machine_.VariableNamed(loop.variable),
-            extent = machine_.Prepare(loop.extent), body = Prepare(loop.body)](Threads threads) {
-      for (int64_t counter = 0; !threads.empty() && machine_.status; ++counter) {
-        threads = Split(threads, [&] { return counter < extent().integer; }).first;
-        std::ranges::fill(counters, Scalar{counter});
-        body(threads);
-      }
-    };
+  LockstepAction Prepare(const For& loop) {
+    return
+        [this, &counters = interpreter_.VariableNamed(loop.variable),
+         extent = interpreter_.Prepare(loop.extent), body = Prepare(loop.body)](Threads threads) {
+          for (int64_t counter = 0; !threads.empty() && interpreter_.status; ++counter) {
+            threads = Split(threads, [&] { return counter < extent().integer; }).first;
+            std::ranges::fill(counters, Scalar{counter});
+            body(threads);
+          }
+        };
   }
 
-  JointAction Prepare(const If& branch) {
-    return [this, condition = machine_.Prepare(branch.condition), then = Prepare(branch.then),
+  LockstepAction Prepare(const If& branch) {
+    return [this, condition = interpreter_.Prepare(branch.condition), then = Prepare(branch.then),
             otherwise = Prepare(branch.otherwise)](const Threads& threads) {
       const auto [chosen, others] = Split(threads, [&] { return condition().integer != 0; });
       then(chosen);
@@ -127,10 +288,10 @@ class Lockstep {
     };
   }
 
-  JointAction Prepare(const Intrinsic& intrinsic) {
+  LockstepAction Prepare(const Intrinsic& intrinsic) {
     switch (intrinsic.kind) {
       case IntrinsicKind::kBarrier:
-        return [this](const Threads& threads) { machine_.Note(PassBarrier(threads)); };
+        return [this](const Threads& threads) { interpreter_.Unwrap(PassBarrier(threads)); };
       case IntrinsicKind::kCopyAsync:
         return InTurn(PrepareCopy(intrinsic.operands));
       case IntrinsicKind::kCommitCopies:
@@ -139,8 +300,8 @@ class Lockstep {
         return InTurn([this, left = intrinsic.operands[0].value().integer] { Await(left); });
       default:
         return [this, &intrinsic,
-                action = PrepareForWarp(intrinsic, machine_)](const Threads& threads) {
-          machine_.Note(ForEachWarp(threads, intrinsic.kind, action));
+                action = PrepareForWarp(intrinsic, interpreter_)](const Threads& threads) {
+          interpreter_.Unwrap(ForEachWarp(threads, intrinsic.kind, action));
         };
     }
   }
@@ -148,7 +309,7 @@ class Lockstep {
   Status PassBarrier(const Threads& threads) {
     if (threads.size() != copies_.size())
       return Fail("only {} of {} threads reach a barrier", threads.size(), copies_.size());
-    ++machine_.now.barriers;
+    ++interpreter_.now.barriers;
     return {};
   }
 
@@ -164,41 +325,43 @@ class Lockstep {
     return {};
   }
 
-  ThreadCopies& Own() { return copies_[machine_.now.thread]; }
+  ThreadCopies& Own() { return copies_[interpreter_.now.thread]; }
 
   InterpreterState::Action PrepareCopy(const std::vector<Expr>& operands) {
-    const auto start = [this, into = PreparePlace(operands[0], machine_),
-                        from = PreparePlace(operands[1], machine_),
+    const auto start = [this, into = PreparePlace(operands[0], interpreter_),
+                        from = PreparePlace(operands[1], interpreter_),
                         count = operands[2].value().integer,
-                        condition = machine_.Prepare(operands[3])] -> Status {
+                        condition = interpreter_.Prepare(operands[3])] -> Status {
       const auto [target, first] = into();
       const auto [source, source_first] = from();
       if (first % count != 0 || source_first % count != 0) return Fail("a copy is not aligned");
       const bool reads = condition().integer != 0;
       for (int64_t i = 0; i < count; ++i) {
-        const Scalar value = GRANARY_TRY(source->Read(source_first + i, machine_.now));
-        GRANARY_TRY(target->StartCopy(first + i, machine_.now));
+        const Scalar value = GRANARY_TRY(source->Read(source_first + i, interpreter_.now));
+        GRANARY_TRY(target->StartCopy(first + i, interpreter_.now));
         Own().open.push_back({target, first + i, reads ? value : Scalar{}});
       }
       return {};
     };
-    return [this, start] { machine_.Note(start()); };
+    return [this, start] { interpreter_.Unwrap(start()); };
   }
 
   void Await(int64_t left) {
     for (auto& groups = Own().committed; std::ssize(groups) > left; groups.pop_front()) {
       for (const auto& [into, index, value] : groups.front())
-        machine_.Note(into->FinishCopy(index, value, machine_.now));
+        interpreter_.Unwrap(into->FinishCopy(index, value, interpreter_.now));
     }
   }
 
   const For& launch_;
-  InterpreterState& machine_;
+  InterpreterState& interpreter_;
   std::vector<ThreadCopies> copies_;
 };
 
 }  // namespace
 
-void RunLaunch(const For& launch, InterpreterState& machine) { Lockstep(launch, machine).Run(); }
+void RunLaunch(const For& launch, InterpreterState& interpreter) {
+  Lockstep(launch, interpreter).Run();
+}
 
 }  // namespace granary

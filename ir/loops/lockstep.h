@@ -1,11 +1,13 @@
-// Interprets a loop over a GPU's blocks. A block's threads run one after another from each
-// intrinsic to the next, and meet there.
+// The part of the interpreter that runs GPU kernels. Thread blocks run one after another. Within
+// one, the threads take turns at each statement that contains no intrinsic, and they all meet at
+// every intrinsic.
 #pragma once
 
 #include "ir/loops/interpreter_state.h"
 
 namespace granary {
 
-void RunLaunch(const For& launch, InterpreterState& machine);
+// Runs a loop of kind kBlocks. An error is left in `interpreter.status`.
+void RunLaunch(const For& launch, InterpreterState& interpreter);
 
 }  // namespace granary

@@ -1,6 +1,9 @@
-// The loop IR: how a kernel runs. Buffers are flat, and every loop means what a serial one does;
-// its kind is a promise that lets code generation run it faster. The one exception is the loop over
-// a GPU's threads, which work together through intrinsics.
+// The loop IR says how a kernel runs, as nested loops over flat buffers. Schedules produce it and
+// code generation consumes it. text.h shows an example.
+//
+// Every loop has the semantics of a serial loop, and its kind is a promise that lets code
+// generation run it faster. The one exception is the loop over a GPU's threads, which run
+// concurrently and cooperate through intrinsics.
 #pragma once
 
 #include <cstdint>
@@ -17,30 +20,35 @@ namespace granary {
 struct Buffer {
   std::string name;
   DType dtype;
-  Expr size;  // In elements, and in terms of the kernel's variables alone.
+  Expr size;  // The number of elements. It may mention only the kernel's symbolic extents.
 
   bool operator==(const Buffer&) const = default;
 };
 
 struct Statement;
+// A sequence of statements, which is also a scope. It is unrelated to a GPU's thread block.
 using Block = std::vector<Statement>;
 
 enum class LoopKind : uint8_t {
   kSerial,
-  kParallel,  // Only in the outermost block. No iteration reads what another writes, and
-              // two that write one element write the same value.
-  // One launch on a GPU. Only in the outermost block, and holds the allocations of a block's memory
-  // and then one loop over threads. No block touches what another writes.
+  // Runs on a CPU's threads, and may appear only at the top level of a kernel. No iteration reads
+  // what another writes, and two that write one element write the same value.
+  kParallel,
+  // One GPU launch, with an iteration for each thread block. It may appear only at the top level,
+  // and holds allocations of shared memory followed by one kThreads loop. No thread block accesses
+  // what another writes.
   kBlocks,
-  // Whole warps. A thread touches what another writes only if a barrier lies between the two.
+  // Runs over the threads of a thread block, and its extent is a constant multiple of kWarpSize. A
+  // thread may access what another writes only if a barrier separates the two.
   kThreads,
-  kUnrolled,  // Has a constant extent.
-  // Has a constant extent, which may span several machine vectors, and holds only lets and stores.
-  // Its iterations are independent, but for stores `x[i] = combine(x[i], value)` to one element,
-  // which may be combined in any order.
+  kUnrolled,  // Its extent is constant.
+  // Its extent is constant, and may span several machine vectors. It holds only lets and stores.
+  // Its iterations are independent, except that stores `x[i] = combine(x[i], value)` to one element
+  // form a reduction, which may be reassociated.
   kVector,
 };
 
+// Runs `body` with `variable` counting over [0, extent).
 struct For {
   LoopKind kind;
   std::string variable;
@@ -58,7 +66,8 @@ struct If {
   bool operator==(const If&) const = default;
 };
 
-// This and Allocate define a name for the rest of their block.
+// A Let, like an Allocate, defines its name for the rest of the enclosing block. Names are never
+// shadowed.
 struct Let {
   std::string name;
   Expr value;
@@ -67,14 +76,14 @@ struct Let {
 };
 
 enum class Memory : uint8_t {
-  // Scratch memory that all threads see. It is allocated only in the outermost block.
+  // Scratch memory that all threads can access. It is allocated only at the top level of a kernel.
   kGlobalScratch,
-  // Scratch memory of one CPU thread. It is never allocated in the outermost block, since a
-  // parallel loop takes over the calling thread's scratch.
+  // Scratch memory that is private to one CPU thread. It is never allocated at the top level,
+  // because a parallel loop reuses the calling thread's scratch.
   kThreadScratch,
-  kShared,  // A GPU's shared memory, for the threads of one block. Its size is constant.
-  // One element, or else each index is constant once loops are unrolled. On a CPU, all vector loops
-  // must cut the buffer alike.
+  kShared,  // The shared memory of one GPU thread block. Its size is constant.
+  // Registers. Unless the buffer has one element, every index must be constant once loops are
+  // unrolled. On a CPU, all vector loops must divide the buffer into the same vectors.
   kRegisters,
 };
 
@@ -93,12 +102,12 @@ struct Store {
   bool operator==(const Store&) const = default;
 };
 
-// `place` is a load of the element.
+// Returns a store of `value` to the element that `place`, which must be a load, would read.
 inline Store StoreInto(const Expr& place, const Expr& value) {
   return {place.name(), place.operand(0), value};
 }
 
-// A hint that the element will be read in a while. It need not exist.
+// Hints that an element of a parameter will be read soon. The index may be out of bounds.
 struct Prefetch {
   std::string buffer;
   Expr index;
@@ -110,19 +119,19 @@ struct Statement : std::variant<For, If, Let, Allocate, Store, Prefetch, Intrins
   using variant::variant;
 };
 
-// The statement if it is a loop over blocks, and otherwise null.
+// Returns the statement if it is a kBlocks loop, and otherwise null.
 inline const For* AsLaunch(const Statement& statement) {
   const auto* loop = std::get_if<For>(&statement);
   return loop != nullptr && loop->kind == LoopKind::kBlocks ? loop : nullptr;
 }
 
-// How many threads each block of a verified launch has.
+// Returns the number of threads in each thread block of `launch`, which must have passed Verify.
 inline int64_t BlockSize(const For& launch) {
   return std::get<For>(launch.body.back()).extent.value().integer;
 }
 
 struct LoopKernel {
-  std::vector<Buffer> parameters;  // Only read.
+  std::vector<Buffer> parameters;  // They are read-only.
   std::vector<Buffer> results;
   Block body;
   std::vector<std::string> variables;  // The symbolic extents, whose values come with each call.
@@ -130,7 +139,8 @@ struct LoopKernel {
   bool operator==(const LoopKernel&) const = default;
 };
 
-// Checks names, types and where each kind of statement stands. The interpreter checks bounds.
+// Checks names and types, and that each statement and kind of loop appears only where it may.
+// Bounds and races are checked only by the interpreter.
 Status Verify(const LoopKernel& kernel);
 
 }  // namespace granary

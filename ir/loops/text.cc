@@ -1,6 +1,5 @@
 #include "ir/loops/text.h"
 
-#include <array>
 #include <utility>
 
 #include "ir/expr/text.h"

@@ -1,4 +1,4 @@
-// The loop IR as text. Parsing verifies.
+// The text form of the loop IR. A kernel lists its parameters and then its results:
 //
 //   kernel(f32 x[64]) (f32 y[64]) {
 //     parallel t < 4 {
@@ -9,7 +9,8 @@
 //     }
 //   }
 //
-// A kernel with symbolic extents lists them first, as in `kernel[n](f32 x[n * 4])`.
+// A kernel with symbolic extents lists them first, as in `kernel[n](f32 x[n * 4])`. An allocation
+// starts with its memory, as in `registers f32 sums[8]`.
 #pragma once
 
 #include <string>
@@ -21,9 +22,11 @@
 namespace granary {
 
 std::string Print(const LoopKernel& kernel);
+// Fails if the text is malformed, or if the kernel does not pass Verify.
 Result<LoopKernel> ParseLoopKernel(std::string_view text);
 
-// A block alone, with its braces, which is not verified. `types` has the buffers around it.
+// These print and read one block with its braces, and do not verify it. `types` gives the types of
+// the buffers that are defined outside it.
 std::string Print(const Block& block);
 Result<Block> ReadBlock(TokenReader& reader, const NameTypes& types);
 

@@ -13,7 +13,7 @@ bool IsUnrolledOrVector(LoopKind kind) {
 }
 
 // Code generation repeats a statement for each iteration of the unrolled and vector loops around
-// it.
+// it, so the product of their extents is limited.
 constexpr int64_t kMaxCopies = int64_t{1} << 16;
 
 class Verifier {
@@ -180,7 +180,7 @@ class Verifier {
     return Check(prefetch.index, DType::kI64);
   }
 
-  // Where its place at `position` must lie.
+  // Returns the memory in which the intrinsic's operand at `position` must lie.
   static Memory MemoryFor(IntrinsicKind kind, size_t position) {
     if (kind == IntrinsicKind::kCopyAsync)
       return position == 0 ? Memory::kShared : Memory::kGlobalScratch;
@@ -207,7 +207,7 @@ class Verifier {
   std::vector<std::string> scope_;
   int depth_ = 0;
   int64_t copies_ = 1;
-  bool is_launch_ = false;  // The current statement of the outermost block.
+  bool is_launch_ = false;  // Whether the current top-level statement is a GPU launch.
 };
 
 }  // namespace

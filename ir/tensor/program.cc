@@ -15,8 +15,8 @@ namespace {
 using Names = std::set<std::string>;
 using Operations = std::map<std::string, const Operation*>;
 
-// For an operation's own axes, and again for those that it reduces over. They leave room above the
-// graph's limits, and keep the arithmetic of schedules from overflowing.
+// These limits apply to an operation's own axes, and separately to its reduction's. They leave room
+// above the graph's limits, and keep the arithmetic of schedules from overflowing.
 constexpr size_t kMaxAxes = 32;
 constexpr int64_t kMaxPoints = int64_t{1} << 48;
 
@@ -84,7 +84,8 @@ Status VerifyAxes(const std::vector<Axis>& axes, const Names& extents) {
   return {};
 }
 
-// `depths` has that of each earlier operation.
+// Returns how deep inlining `expr` would recurse. `depths` has that depth for each earlier
+// operation.
 int InlinedDepth(const Expr& expr, const std::map<std::string, int>& depths) {
   int below = expr.kind() == ExprKind::kLoad ? depths.at(expr.name()) + kDepthOfLoad : 0;
   for (const Expr& operand : expr.operands())

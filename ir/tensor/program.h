@@ -1,6 +1,10 @@
-// Tensor expressions: what a kernel computes, element by element, with no word on how.
+// Tensor expressions say what a kernel computes, element by element, and leave loop order, tiling
+// and storage to a schedule. They correspond to TVM's TE and to a Halide algorithm. compiler/lower
+// makes them from the graph IR, and compiler/schedule turns them into the loop IR. text.h shows an
+// example.
 //
-// A program is plain data. Its operations come after those that they read, and read them by name.
+// A program is plain data. Each operation comes after those that it reads, and loads from them by
+// name.
 #pragma once
 
 #include <cstddef>
@@ -15,7 +19,7 @@
 
 namespace granary {
 
-// A variable that runs over [0, extent).
+// An iteration variable, which runs over [0, extent).
 struct Axis {
   std::string name;
   Expr extent;
@@ -24,15 +28,20 @@ struct Axis {
 };
 
 struct Reduction {
-  ExprKind combiner;  // kAdd, kMul, kMin or kMax.
+  ExprKind combiner;  // It is kAdd, kMul, kMin or kMax.
   std::vector<Axis> axes;
 
   bool operator==(const Reduction&) const = default;
 };
 
-// A placeholder for one of the kernel's parameters; a compute, whose element at `axes` is `body`,
-// combined over the axes of `reduction` if there is one; or a hybrid, whose `loops` fill it. Those
-// see it, and each earlier operation, as a row-major buffer.
+// An operation defines one tensor, whose shape is the extents of `axes`. There are three kinds:
+//
+// - A *placeholder* has neither `body` nor `loops`, and stands for a parameter of the kernel.
+// - A *compute* has a `body`, which is its element at `axes`. If it has a `reduction`, the body is
+//   combined over the reduction's axes.
+// - A *hybrid* has explicit `loops` that fill it, like TVM's hybrid operations. It is for work with
+//   no formula for one element, such as a sort. The loops see it, and each earlier operation, as a
+//   flat row-major buffer.
 struct Operation {
   std::string name;
   DType dtype;
@@ -45,7 +54,8 @@ struct Operation {
   bool operator==(const Operation&) const = default;
 };
 
-// A value, not a handle: operations do not own their outputs, and asking twice gives equal tensors.
+// Refers to the output of an operation, by the operation's position in its program. It is a plain
+// value that owns nothing. Every operation has one output, so `output` is 0.
 struct Tensor {
   size_t operation;
   size_t output = 0;
@@ -55,33 +65,39 @@ struct Tensor {
 
 struct TensorProgram {
   std::vector<Operation> operations;
-  std::vector<Tensor> results;         // Distinct, and no placeholders.
+  std::vector<Tensor> results;         // They are distinct, and none is a placeholder.
   std::vector<std::string> variables;  // The symbolic extents, in the order that a call gives them.
 
   const Operation& operator[](Tensor tensor) const { return operations[tensor.operation]; }
+  // Returns a load of the element of `tensor` at `indices`.
   Expr Read(Tensor tensor, std::vector<Expr> indices) const;
+  // Returns the number of placeholders.
   size_t ParameterCount() const;
   bool operator==(const TensorProgram&) const = default;
 };
 
+// These return the extent of each axis, and its variable as an expression.
 Shape Extents(const std::vector<Axis>& axes);
 std::vector<Expr> Variables(const std::vector<Axis>& axes);
 
-// Its own axes, then those that it reduces over.
+// Returns the operation's own axes, followed by those that it reduces over.
 std::vector<Axis> AllAxes(const Operation& operation);
+// Returns the ranges of all those axes, for simplifying the operation's body.
 Ranges RangesOf(const Operation& operation);
+// Returns a flat buffer with the operation's name, type and number of elements.
 Buffer RowMajorBuffer(const Operation& operation);
 
-// What a reduction over nothing gives.
+// Returns the identity of `combiner`, which is the result of an empty reduction.
 Expr Identity(ExprKind combiner, DType dtype);
 
-// The type in which one running total can take any number of terms. A sum in f32 drifts, and stops
-// growing altogether after a few million.
+// Returns the type in which one accumulator can take any number of terms. An f32 sum loses
+// accuracy, and stops growing after a few million terms, so it accumulates in f64.
 constexpr DType RunningType(ExprKind combiner, DType dtype) {
   return combiner == ExprKind::kAdd && dtype == DType::kF32 ? DType::kF64 : dtype;
 }
 
-// Checks names, types and ranks.
+// Checks that names are defined once and before their use, that types and ranks match, and that the
+// program is within the size limits that schedules rely on. It does not check loads' bounds.
 Status Verify(const TensorProgram& program);
 
 }  // namespace granary

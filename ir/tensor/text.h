@@ -1,4 +1,4 @@
-// Tensor expressions as text. Parsing verifies.
+// The text form of tensor expressions, with one operation on each line:
 //
 //   symbolic [n]
 //   f32 a[i0 < n, i1 < 8]
@@ -7,7 +7,7 @@
 //   f32 relu[i0 < n, i1 < 2] = max(product[i0, i1], 0_f32)
 //   return [relu]
 //
-// A hybrid has a block of loops in braces after its `=`.
+// A placeholder has no `=`. A hybrid operation (see program.h) has a block of the loop IR after it.
 #pragma once
 
 #include <string>
@@ -18,6 +18,7 @@
 namespace granary {
 
 std::string Print(const TensorProgram& program);
+// Fails if the text is malformed, or if the program does not pass Verify.
 Result<TensorProgram> ParseProgram(std::string_view text);
 
 }  // namespace granary

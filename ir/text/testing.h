@@ -1,4 +1,5 @@
-// The properties that every parser has, whatever it reads.
+// A test that applies to the parser of every IR: printing and parsing are inverses, and damaged
+// text is refused without a crash.
 #pragma once
 
 #include <array>
@@ -52,14 +53,15 @@ inline std::string Mutate(std::string text, std::mt19937& random) {
       case 2:
         text.insert(at, piece);
         break;
-      default:  // In the place of a digit, most pieces still parse, and so reach the verifier.
+      default:  // A piece that replaces a digit usually parses, and so reaches the verifier.
         text.replace(std::min(text.find_first_of("0123456789", at), text.size()), 1, piece);
     }
   }
   return text;
 }
 
-// `text` is as Print writes it. Each mutation of it is refused, or survives printing and parsing.
+// Expects that `text`, which must be Print's own output, survives a round trip through `parse`, and
+// that each of many random mutations of it is either refused or survives one too.
 void ExpectRobustRoundTrip(const std::string& text, auto parse) {
   EXPECT_EQ(Print(Ok(parse(text))), text);
   constexpr int kMutations = 2000;

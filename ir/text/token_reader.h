@@ -1,5 +1,6 @@
-// The tokens that the text of all three IRs is made of: words, numbers, quoted strings and single
-// marks. Line breaks are spaces, and `//` starts a comment. Errors give the line.
+// The lexer that the parsers of all IRs share. A token is a word, a number, a quoted string or one
+// punctuation mark. Line breaks count as spaces, and `//` starts a comment. Every error message
+// begins with the line number.
 #pragma once
 
 #include <cstdint>
@@ -17,20 +18,24 @@ class TokenReader {
   // Parsers recurse, so they refuse what is nested deeper than this.
   static constexpr int kMaxDepth = 200;
 
+  // `text` must outlive the reader and the views that it returns.
   explicit TokenReader(std::string_view text);
 
-  // Empty at the end of the text.
+  // Peek returns the next token, and Take also consumes it. It is empty at the end of the text.
   std::string_view Peek() const { return token_; }
   std::string_view Take();
+  // Consumes the next token if it is `token`, and returns whether it did.
   bool Accept(std::string_view token);
+  // Consumes the next token, and fails unless it is `token`.
   Status Expect(std::string_view token);
   Status ExpectEnd() const;
 
+  // Each of these consumes one item of its kind, and fails if anything else comes next.
   Result<std::string> Word();
   Result<int64_t> Integer();
   Result<std::string> Quoted();
 
-  // Reads items with commas between them, from the mark `open` to the mark `close`.
+  // Reads a comma-separated list between the marks `open` and `close`. `read` reads one item.
   template <typename ReadItem, typename Item = std::invoke_result_t<ReadItem>::value_type>
   Result<std::vector<Item>> List(std::string_view open, std::string_view close, ReadItem read) {
     GRANARY_TRY(Expect(open));
@@ -42,7 +47,8 @@ class TokenReader {
     return items;
   }
 
-  // Reads a word that `named` knows, such as a type.
+  // Reads a word and returns what `named` maps it to. If `named` returns nullopt, the error says
+  // that `what`, such as "a type", was expected.
   template <typename Named, typename Value = std::invoke_result_t<Named, std::string>::value_type>
   Result<Value> Keyword(std::string_view what, Named named) {
     const auto value = named(token_);
@@ -51,6 +57,7 @@ class TokenReader {
     return *value;
   }
 
+  // These return an error at the current line: that `what` was expected, or simply `why`.
   std::unexpected<Error> Expected(std::string_view what) const;
   std::unexpected<Error> Refuse(std::string_view why) const;
 
@@ -62,7 +69,7 @@ class TokenReader {
   int line_ = 1;
 };
 
-// Any bytes, in the form that TokenReader::Quoted reads.
+// Quotes and escapes arbitrary bytes, so that TokenReader::Quoted reads them back.
 std::string Quote(std::string_view text);
 
 }  // namespace granary
