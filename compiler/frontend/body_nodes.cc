@@ -1,11 +1,11 @@
 #include "compiler/frontend/body_nodes.h"
 
-namespace granary::onnx_import {
+namespace granary::frontend {
 namespace {
 
-std::set<NodeId> LiveNodes(const Function& all, const KnownValues& known, const BodyNodes& block) {
-  std::vector<NodeId> pending = block.results;
-  for (const NodeId id : block.nodes) {
+std::set<NodeId> LiveNodes(const Function& all, const KnownValues& known, const BodyNodes& body) {
+  std::vector<NodeId> pending = body.results;
+  for (const NodeId id : body.nodes) {
     const Op op = all[id].op;
     if (op == Op::kParameter || ClassOf(op) == OpClass::kEffect) pending.push_back(id);
   }
@@ -13,7 +13,7 @@ std::set<NodeId> LiveNodes(const Function& all, const KnownValues& known, const 
   while (!pending.empty()) {
     const NodeId id = pending.back();
     pending.pop_back();
-    if (!live.insert(id).second || !(block.nodes.contains(id) || known.Has(id))) continue;
+    if (!live.insert(id).second || !(body.nodes.contains(id) || known.Has(id))) continue;
     pending.insert(pending.end(), all[id].inputs.begin(), all[id].inputs.end());
   }
   return live;
@@ -21,13 +21,13 @@ std::set<NodeId> LiveNodes(const Function& all, const KnownValues& known, const 
 
 }  // namespace
 
-std::set<NodeId> Captures(const Function& all, const KnownValues& known, const BodyNodes& block) {
-  std::set<NodeId> captures = LiveNodes(all, known, block);
-  std::erase_if(captures, [&](NodeId id) { return block.nodes.contains(id) || known.Has(id); });
+std::set<NodeId> Captures(const Function& all, const KnownValues& known, const BodyNodes& body) {
+  std::set<NodeId> captures = LiveNodes(all, known, body);
+  std::erase_if(captures, [&](NodeId id) { return body.nodes.contains(id) || known.Has(id); });
   return captures;
 }
 
-Function Extract(const Function& all, const KnownValues& known, const BodyNodes& block,
+Function Extract(const Function& all, const KnownValues& known, const BodyNodes& body,
                  const std::set<NodeId>& captures) {
   Function extracted;
   std::map<NodeId, NodeId> ids;
@@ -36,7 +36,7 @@ Function Extract(const Function& all, const KnownValues& known, const BodyNodes&
     for (NodeId& input : node.inputs) input = ids.at(input);
     extracted.nodes.push_back(std::move(node));
   };
-  for (const NodeId id : block.nodes) {
+  for (const NodeId id : body.nodes) {
     if (all[id].op == Op::kParameter) put(id, all[id]);
   }
   for (const NodeId id : captures) {
@@ -46,9 +46,9 @@ Function Extract(const Function& all, const KnownValues& known, const BodyNodes&
              .origin = outer.origin,
              .info = outer.info});
   }
-  for (const NodeId id : LiveNodes(all, known, block)) put(id, all[id]);
-  for (const NodeId id : block.results) extracted.results.push_back(ids.at(id));
+  for (const NodeId id : LiveNodes(all, known, body)) put(id, all[id]);
+  for (const NodeId id : body.results) extracted.results.push_back(ids.at(id));
   return extracted;
 }
 
-}  // namespace granary::onnx_import
+}  // namespace granary::frontend

@@ -1,5 +1,6 @@
-// The nodes of a function and of all the bodies in it are built in one list. A block is the part of
-// that list that becomes one function.
+// GraphBuilder keeps the nodes of a function, and of all the bodies nested in it, in one list.
+// BodyNodes records which of them belong to one body, and Extract turns those into a function of
+// their own by closure conversion.
 #pragma once
 
 #include <map>
@@ -11,25 +12,31 @@
 #include "compiler/frontend/known_values.h"
 #include "ir/graph/graph.h"
 
-namespace granary::onnx_import {
+namespace granary::frontend {
 
 struct BodyNodes {
   std::set<NodeId> nodes;
   std::vector<NodeId> results;
 
-  // What it has established, which holds for the rest of it and for the bodies in it.
+  // What the body has established so far, which holds in the rest of it and in the bodies nested in
+  // it. `required` has the conditions that are already checked, and `aliases` the variable that
+  // stands for each large extent.
   std::set<Expr> required;
   std::map<Expr, Expr> aliases;
-  std::map<std::pair<NodeId, bool>, std::vector<Expr>> lists;  // By value and signedness.
+  // The integers that were read from each value, keyed by its id and whether they may be negative.
+  std::map<std::pair<NodeId, bool>, std::vector<Expr>> lists;
+  // The symbolic variables that were created in this body, or in one nested in it.
   std::vector<std::string> variables;
 };
 
-// The values from outside that `block` must be given. Known ones it gets copies of instead, so that
-// its weights are packed like any others.
-std::set<NodeId> Captures(const Function& all, const KnownValues& known, const BodyNodes& block);
+// Returns the values from enclosing scopes that `body` uses, and must receive as arguments. `all`
+// is the builder's whole list. Known values are not captured but copied in, so that the body's
+// weights are packed like any others.
+std::set<NodeId> Captures(const Function& all, const KnownValues& known, const BodyNodes& body);
 
-// Without dead nodes. Its parameters are the block's own, and then `captures`.
-Function Extract(const Function& all, const KnownValues& known, const BodyNodes& block,
+// Returns `body` as a function without dead nodes. Its parameters are the body's own, followed by
+// `captures`.
+Function Extract(const Function& all, const KnownValues& known, const BodyNodes& body,
                  const std::set<NodeId>& captures);
 
-}  // namespace granary::onnx_import
+}  // namespace granary::frontend

@@ -4,22 +4,24 @@
 #include <set>
 #include <span>
 
+#include "compiler/frontend/shape_checks.h"
+#include "compiler/frontend/symbolic.h"
 #include "compiler/frontend/tensor_ops.h"
 #include "ir/expr/simplify.h"
 #include "ir/expr/text.h"
 
-namespace granary::onnx_import {
+namespace granary::frontend {
 namespace {
 
-bool IsNeverOne(const Expr& extent) { return Proves(Or(Less(1, extent), Less(extent, 1))); }
+bool IsNeverOne(const Expr& extent) { return CanProve(Or(Less(1, extent), Less(extent, 1))); }
 
-// Whether `extent` can be 1 only if `other` is too, so that it is never stretched to it.
-bool NeverStretches(const Expr& extent, const Expr& other) {
+// Returns whether `extent` can be 1 only if `other` is too, so that it is never broadcast to it.
+bool NeverBroadcasts(const Expr& extent, const Expr& other) {
   return other == 1 || IsNeverOne(extent) || Simplify(Replace(other, extent, 1)) == 1 ||
-         Proves(Equal(Min(extent, 2), Min(other, 2)));
+         CanProve(Equal(Min(extent, 2), Min(other, 2)));
 }
 
-// Of extents that broadcast together: the greatest, unless one is zero.
+// Returns the extent to which `extents` broadcast: the greatest of them, or zero if any is zero.
 Expr Combined(const std::set<Expr>& extents) {
   Expr greatest = 0;
   Expr none_is_zero = 1;
@@ -38,7 +40,8 @@ void CollectMaxOperands(const Expr& expr, std::set<Expr>& operands) {
   for (const Expr& operand : expr.operands()) CollectMaxOperands(operand, operands);
 }
 
-// Undoes Combined, so that meeting an extent again, as a mask does in each layer, changes nothing.
+// Inverts Combined, so that broadcasting against one extent again, as a mask does in each layer,
+// gives the same expression.
 std::set<Expr> SourcesOf(const Expr& extent) {
   const std::vector<Expr> factors =
       extent.kind() == ExprKind::kMul ? extent.operands() : std::vector{extent};
@@ -50,16 +53,16 @@ std::set<Expr> SourcesOf(const Expr& extent) {
   return {extent};
 }
 
-// Of two extents that must be equal, the one to go on with.
-const Expr& Plainer(const Expr& a, const Expr& b) {
+// Returns the simpler of two extents that must be equal at run time.
+const Expr& Simpler(const Expr& a, const Expr& b) {
   return b.AsInteger() || SizeOf(b) < SizeOf(a) ? b : a;
 }
 
 Expr CommonExtent(const Expr& a, const Expr& b) {
   if (a.AsInteger() || b.AsInteger()) return a.AsInteger() ? a : b;
-  const bool a_stays = NeverStretches(a, b);
-  const bool b_stays = NeverStretches(b, a);
-  if (a_stays && b_stays) return Plainer(a, b);
+  const bool a_stays = NeverBroadcasts(a, b);
+  const bool b_stays = NeverBroadcasts(b, a);
+  if (a_stays && b_stays) return Simpler(a, b);
   if (a_stays || b_stays) return a_stays ? a : b;
   std::set<Expr> sources = SourcesOf(a);
   sources.merge(SourcesOf(b));
@@ -71,47 +74,48 @@ Shape Simplified(Shape shape) {
   return shape;
 }
 
-Status ReconcileElementwise(Values& inputs) {
+Status UnifyElementwise(Values& inputs) {
   Shape shape;
   for (const Value& input : inputs) shape = GRANARY_TRY(CommonShape(shape, input.shape));
-  for (Value& input : inputs) input = GRANARY_TRY(Within(input, shape));
+  for (Value& input : inputs) input = GRANARY_TRY(BroadcastableTo(input, shape));
   return {};
 }
 
-Status ReconcileMatMul(Value& a, Value& b) {
-  const Expr depth = Plainer(a.shape.back(), b.shape[b.rank() - 2]);
-  const std::string misfit = Format("cannot multiply {} by {}", Print(a.shape), Print(b.shape));
+Status UnifyMatMul(Value& a, Value& b) {
+  const Expr depth = Simpler(a.shape.back(), b.shape[b.rank() - 2]);
+  const std::string mismatch = Format("cannot multiply {} by {}", Print(a.shape), Print(b.shape));
   const Shape batch =
-      GRANARY_TRY(WithContext(misfit, CommonShape({a.shape.begin(), a.shape.end() - 2},
-                                                  {b.shape.begin(), b.shape.end() - 2})));
+      GRANARY_TRY(WithContext(mismatch, CommonShape({a.shape.begin(), a.shape.end() - 2},
+                                                    {b.shape.begin(), b.shape.end() - 2})));
   const auto fit = [&](const Value& matrix, int64_t depth_axis) -> Result<Value> {
     Shape own = matrix.shape;
     own[depth_axis] = depth;
     Shape whole = batch;
     whole.insert(whole.end(), own.end() - 2, own.end());
-    return WithContext(misfit, Within(Expect(matrix, own), whole));
+    return WithContext(mismatch, BroadcastableTo(EnsureShape(matrix, own), whole));
   };
   a = GRANARY_TRY(fit(a, a.rank() - 1));
   b = GRANARY_TRY(fit(b, b.rank() - 2));
   return {};
 }
 
-Status ReconcileConcat(int64_t axis, Values& inputs) {
+Status UnifyConcat(int64_t axis, Values& inputs) {
   Shape shape = inputs[0].shape;
   GRANARY_TRY(ResolveAxis(axis, std::ssize(shape)));
-  const auto misfit = [&](const Value& input) {
+  const auto mismatch = [&](const Value& input) {
     return Format("cannot join {} and {} on axis {}", Print(inputs[0].shape), Print(input.shape),
                   axis);
   };
   for (const Value& input : inputs) {
-    if (input.shape.size() != shape.size()) return Fail("{}", misfit(input));
+    if (input.shape.size() != shape.size()) return Fail("{}", mismatch(input));
     for (size_t at = 0; at < shape.size(); ++at) {
-      if (!shape[at].AsInteger()) shape[at] = Plainer(shape[at], input.shape[at]);
+      if (!shape[at].AsInteger()) shape[at] = Simpler(shape[at], input.shape[at]);
     }
   }
   for (Value& input : inputs) {
     shape[axis] = input.shape[axis];
-    if (input.shape != shape) input = GRANARY_TRY(WithContext(misfit(input), Expect(input, shape)));
+    if (input.shape != shape)
+      input = GRANARY_TRY(WithContext(mismatch(input), EnsureShape(input, shape)));
   }
   return {};
 }
@@ -133,8 +137,9 @@ Result<Shape> CommonShape(const Shape& a, const Shape& b) {
   return shape;
 }
 
-// A slice keeps each index as it is, which a reshape between such shapes would hide.
-Result<Value> Expect(const Result<Value>& x, const Shape& shape) {
+// This uses a slice, which keeps each index as it is. A reshape would flatten the indices and
+// divide them again, which the simplifier cannot undo between such shapes.
+Result<Value> EnsureShape(const Result<Value>& x, const Shape& shape) {
   const Shape wanted = Simplified(shape);
   if (!x || x->shape == wanted) return x;
   const auto may_be_equal = [&](const Expr& a, const Expr& b) {
@@ -147,42 +152,41 @@ Result<Value> Expect(const Result<Value>& x, const Shape& shape) {
                {.shape = wanted, .starts = Shape(x->rank(), 0), .steps = Ints(x->rank(), 1)});
 }
 
-Result<Value> Within(const Result<Value>& x, const Shape& shape) {
+Result<Value> BroadcastableTo(const Result<Value>& x, const Shape& shape) {
   const Shape own = GRANARY_TRY(x).shape;
-  const auto misfit = [&] {
+  const auto mismatch = [&] {
     return Fail("shape {} does not broadcast to {}", Print(own), Print(shape));
   };
-  if (own.size() > shape.size()) return misfit();
+  if (own.size() > shape.size()) return mismatch();
   Shape checked = own;
-  Shape stretched = own;
+  Shape broadcast = own;
   for (size_t axis = 0; axis < own.size(); ++axis) {
     const Expr& given = shape[shape.size() - own.size() + axis];
     if (own[axis] == 1 || own[axis] == given) continue;
-    stretched[axis] = Simplify(given);
-    if (NeverStretches(own[axis], stretched[axis])) checked[axis] = stretched[axis];
+    broadcast[axis] = Simplify(given);
+    if (NeverBroadcasts(own[axis], broadcast[axis])) checked[axis] = broadcast[axis];
   }
-  Result<Value> fitted = Expect(x, checked);
-  if (!fitted) return misfit();
-  if (checked == stretched) return fitted;
-  return Apply(Op::kBroadcast, {fitted}, {.shape = stretched});
+  Result<Value> fitted = EnsureShape(x, checked);
+  if (!fitted) return mismatch();
+  if (checked == broadcast) return fitted;
+  return Apply(Op::kBroadcast, {fitted}, {.shape = broadcast});
 }
 
 Result<Value> Broadcast(const Result<Value>& x, const Shape& shape) {
-  Result<Value> fitted = Within(x, shape);
+  Result<Value> fitted = BroadcastableTo(x, shape);
   if (!fitted || fitted->shape == Simplified(shape)) return fitted;
   return Apply(Op::kBroadcast, {fitted}, {.shape = shape});
 }
 
-// Whatever else does not fit is left for the graph to refuse.
-Status Reconcile(Op op, int64_t axis, Values& inputs) {
+Status UnifyShapes(Op op, int64_t axis, Values& inputs) {
   const auto is_static = [](const Value& input) { return StaticExtents(input.shape).has_value(); };
   if (inputs.size() < 2 || std::ranges::all_of(inputs, is_static)) return {};
-  if (ClassOf(op) == OpClass::kElementwise) return ReconcileElementwise(inputs);
-  if (op == Op::kConcat) return ReconcileConcat(axis, inputs);
+  if (ClassOf(op) == OpClass::kElementwise) return UnifyElementwise(inputs);
+  if (op == Op::kConcat) return UnifyConcat(axis, inputs);
   if (op == Op::kMatMul && inputs[0].rank() >= 2 && inputs[1].rank() >= 2) {
-    return ReconcileMatMul(inputs[0], inputs[1]);
+    return UnifyMatMul(inputs[0], inputs[1]);
   }
   return {};
 }
 
-}  // namespace granary::onnx_import
+}  // namespace granary::frontend

@@ -1,5 +1,7 @@
-// Primitives want extents that are spelled alike, and ONNX only extents that turn out to fit. These
-// bridge the two: with a check where that is enough, and otherwise with a run-time broadcast.
+// The IR needs symbolically equal extents, whereas NumPy's and ONNX's rules need them compatible
+// only at run time. These functions bridge the two. They add a run-time check where that is enough,
+// and a dynamic broadcast where an extent may turn out to be 1. They add no node where the shapes
+// already match.
 #pragma once
 
 #include <cstdint>
@@ -8,20 +10,24 @@
 #include "ir/graph/op.h"
 #include "support/error.h"
 
-namespace granary::onnx_import {
+namespace granary::frontend {
 
-// The shape to which two shapes broadcast, if they do. Fails if they never can.
+// Returns the shape to which `a` and `b` broadcast, assuming that they do. Fails if two constant
+// extents conflict. It adds no check: pass each operand through BroadcastableTo for that.
 Result<Shape> CommonShape(const Shape& a, const Shape& b);
 
-// These add no node where they would change nothing.
-
-// `x` with exactly `shape`. The run fails unless each extent is equal.
-Result<Value> Expect(const Result<Value>& x, const Shape& shape);
-// `x`, in a form that broadcasts against `shape` and leaves that shape as it is.
-Result<Value> Within(const Result<Value>& x, const Shape& shape);
+// Returns `x` with exactly the extents of `shape`, and makes the run fail if its own differ. Fails
+// if they can never be equal.
+Result<Value> EnsureShape(const Result<Value>& x, const Shape& shape);
+// Returns `x` with each extent either the constant 1 or that of `shape`, so that an elementwise
+// primitive can broadcast it to `shape`. The run fails if it does not broadcast.
+Result<Value> BroadcastableTo(const Result<Value>& x, const Shape& shape);
+// Returns `x` broadcast to the whole of `shape`.
 Result<Value> Broadcast(const Result<Value>& x, const Shape& shape);
 
-// Makes the inputs of an elementwise primitive, a matmul or a concat on `axis` fit each other.
-Status Reconcile(Op op, int64_t axis, Values& inputs);
+// Rewrites the inputs of an elementwise primitive, a matmul or a concat on `axis`, so that the
+// extents which must agree are symbolically equal. It leaves any other mismatch for shape inference
+// to refuse.
+Status UnifyShapes(Op op, int64_t axis, Values& inputs);
 
-}  // namespace granary::onnx_import
+}  // namespace granary::frontend

@@ -4,10 +4,12 @@
 #include <span>
 #include <utility>
 
+#include "compiler/frontend/broadcasting.h"
+#include "compiler/frontend/shape_checks.h"
 #include "compiler/frontend/tensor_ops.h"
 #include "ir/expr/text.h"
 
-namespace granary::onnx_import {
+namespace granary::frontend {
 namespace {
 
 Result<Value> Parameter(GraphBuilder& builder, DType dtype, const Shape& shape) {
@@ -24,11 +26,12 @@ std::optional<int64_t> KnownInteger(const Value& scalar) {
   return elements ? elements->front().AsInteger() : std::nullopt;
 }
 
-// Gives `node` its bodies, and the values that they capture after `arguments`.
+// Adds `node` with `bodies`, and returns its results. Its inputs are `arguments`, followed by the
+// values that the bodies capture.
 Result<Values> AddWithBodies(GraphBuilder& builder, Node node, const Values& arguments,
-                             std::span<const BodyNodes> blocks, size_t result_count) {
+                             std::span<const BodyNodes> bodies, size_t result_count) {
   for (const Value& argument : arguments) node.inputs.push_back(argument.id);
-  builder.AttachBodies(node, blocks);
+  builder.AttachBodies(node, bodies);
   const Value tuple = GRANARY_TRY(builder.Add(std::move(node)));
   Values results;
   for (const int64_t index : AxisRange(0, static_cast<int64_t>(result_count))) {
@@ -37,18 +40,18 @@ Result<Values> AddWithBodies(GraphBuilder& builder, Node node, const Values& arg
   return results;
 }
 
-// A loop's body, spelled before it is clear which kind of loop it belongs to.
+// A loop's body. It is built first, because its condition decides between a scan and a while.
 struct Iteration {
-  BodyNodes block;
+  BodyNodes nodes;
   Value counter;
   std::optional<Value> condition;
-  Values results;  // Carried, then stacked.
+  Values results;  // The carried values, followed by the stacked ones.
 };
 
-Result<Iteration> SpellIteration(GraphBuilder& builder, const Values& carried, const LoopBody& body,
+Result<Iteration> BuildIteration(GraphBuilder& builder, const Values& carried, const LoopBody& body,
                                  bool gives_condition) {
   Iteration iteration;
-  iteration.results = GRANARY_TRY(builder.Fill(iteration.block, [&] -> Result<Values> {
+  iteration.results = GRANARY_TRY(builder.BuildBody(iteration.nodes, [&] -> Result<Values> {
     iteration.counter = GRANARY_TRY(Parameter(builder, DType::kI64, {}));
     Values current;
     for (const Value& value : carried) {
@@ -65,7 +68,7 @@ Result<Iteration> SpellIteration(GraphBuilder& builder, const Values& carried, c
     for (size_t index = 0; index < carried.size(); ++index) {
       results[index] =
           GRANARY_TRY(WithContext(Format("carried value {} must keep its shape", index),
-                                  Expect(results[index], carried[index].shape)));
+                                  EnsureShape(results[index], carried[index].shape)));
     }
     return results;
   }));
@@ -76,19 +79,20 @@ Result<Values> AddScan(GraphBuilder& builder, const Expr& count, const Values& c
                        const Iteration& iteration) {
   const Node scan = {.op = Op::kScan,
                      .attributes = {.shape = {count}, .index = std::ssize(carried)}};
-  return AddWithBodies(builder, scan, carried, {&iteration.block, 1}, iteration.results.size());
+  return AddWithBodies(builder, scan, carried, {&iteration.nodes, 1}, iteration.results.size());
 }
 
-// Binds each of `variables` that is not already the extent of `value` to that extent.
-Result<Value> Rename(const Value& value, const Shape& variables) {
+// Returns `value` with the shape `variables`. Each that is not already its extent is bound to it.
+Result<Value> BindExtents(const Value& value, const Shape& variables) {
   GraphBuilder& builder = *value.builder;
   for (const int64_t axis : AxisRange(0, value.rank())) {
     if (variables[axis] == value.shape[axis]) continue;
     GRANARY_TRY(builder.Bind(variables[axis], GRANARY_TRY(Integer(builder, value.shape[axis]))));
   }
-  return Expect(value, variables);
+  return EnsureShape(value, variables);
 }
 
+// Returns the shape of each result of an if, with a new variable wherever the branches differ.
 Result<std::vector<Shape>> MergeShapes(GraphBuilder& builder, const Values& then,
                                        const Values& otherwise) {
   if (then.size() != otherwise.size()) {
@@ -116,17 +120,17 @@ Result<std::vector<Shape>> MergeShapes(GraphBuilder& builder, const Values& then
 Result<Values> Scan(GraphBuilder& builder, const Expr& count, const Values& carried,
                     const LoopBody& body) {
   return AddScan(builder, count, carried,
-                 GRANARY_TRY(SpellIteration(builder, carried, body, false)));
+                 GRANARY_TRY(BuildIteration(builder, carried, body, false)));
 }
 
 Result<Values> While(const Value& condition, const Values& carried, const LoopBody& body,
                      const std::optional<Value>& limit) {
   GraphBuilder& builder = *condition.builder;
   const Value starts = GRANARY_TRY(AsCondition(condition));
-  Iteration iteration = GRANARY_TRY(SpellIteration(builder, carried, body, true));
+  Iteration iteration = GRANARY_TRY(BuildIteration(builder, carried, body, true));
   const bool never_stops = KnownInteger(*iteration.condition) == 1;
   if (never_stops && !limit) return Fail("it has no trip count, and its condition stays true");
-  // Exporters write a huge limit for "none", and no variable could hold it.
+  // Exporters write a huge number for "no limit", which is too large to be a scan's count.
   const std::optional<int64_t> most = limit ? KnownInteger(*limit) : std::nullopt;
   if (never_stops && most.value_or(0) <= kMaxElements) {
     const Result<Value> count = Apply(Op::kMax, {*limit, 0.0}) * Cast(starts, DType::kI64);
@@ -136,7 +140,7 @@ Result<Values> While(const Value& condition, const Values& carried, const LoopBo
   const auto within_limit = [&](const Value& go_on, const Operand& next) -> Result<Value> {
     return limit ? Apply(Op::kAnd, {go_on, Apply(Op::kLess, {next, *limit})}) : go_on;
   };
-  GRANARY_TRY(builder.Fill(iteration.block, [&] -> Result<Values> {
+  GRANARY_TRY(builder.BuildBody(iteration.nodes, [&] -> Result<Values> {
     Values results = {GRANARY_TRY(within_limit(*iteration.condition, iteration.counter + 1.0))};
     results.insert(results.end(), iteration.results.begin(), iteration.results.end());
     return results;
@@ -146,7 +150,7 @@ Result<Values> While(const Value& condition, const Values& carried, const LoopBo
   const Attributes loop = {.shape = {builder.NewVariable("iterations")},
                            .index = std::ssize(carried)};
   return AddWithBodies(builder, {.op = Op::kWhile, .attributes = loop}, arguments,
-                       {&iteration.block, 1}, iteration.results.size());
+                       {&iteration.nodes, 1}, iteration.results.size());
 }
 
 Result<Values> If(const Value& condition, const Branch& then, const Branch& otherwise) {
@@ -154,21 +158,21 @@ Result<Values> If(const Value& condition, const Branch& then, const Branch& othe
   const Value scalar = GRANARY_TRY(AsCondition(condition));
   if (const auto truth = KnownInteger(scalar)) return *truth != 0 ? then() : otherwise();
 
-  std::array<BodyNodes, 2> blocks;
+  std::array<BodyNodes, 2> bodies;
   std::array<Values, 2> results;
-  results[0] = GRANARY_TRY(builder.Fill(blocks[0], then));
-  results[1] = GRANARY_TRY(builder.Fill(blocks[1], otherwise));
+  results[0] = GRANARY_TRY(builder.BuildBody(bodies[0], then));
+  results[1] = GRANARY_TRY(builder.BuildBody(bodies[1], otherwise));
   const std::vector<Shape> shapes = GRANARY_TRY(MergeShapes(builder, results[0], results[1]));
-  for (size_t side = 0; side < blocks.size(); ++side) {
-    GRANARY_TRY(builder.Fill(blocks[side], [&] -> Result<Values> {
+  for (size_t side = 0; side < bodies.size(); ++side) {
+    GRANARY_TRY(builder.BuildBody(bodies[side], [&] -> Result<Values> {
       Values renamed;
       for (size_t index = 0; index < shapes.size(); ++index) {
-        renamed.push_back(GRANARY_TRY(Rename(results[side][index], shapes[index])));
+        renamed.push_back(GRANARY_TRY(BindExtents(results[side][index], shapes[index])));
       }
       return renamed;
     }));
   }
-  return AddWithBodies(builder, {.op = Op::kIf}, {scalar}, blocks, shapes.size());
+  return AddWithBodies(builder, {.op = Op::kIf}, {scalar}, bodies, shapes.size());
 }
 
-}  // namespace granary::onnx_import
+}  // namespace granary::frontend

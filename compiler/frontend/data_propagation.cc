@@ -9,27 +9,29 @@
 #include "compiler/lower/evaluate.h"
 #include "ir/expr/simplify.h"
 
-namespace granary::onnx_import {
+namespace granary::frontend {
 namespace {
 
-constexpr int64_t kMaxTrackedCount = 64;
+constexpr int64_t kMaxPropagatedCount = 64;
 constexpr int64_t kLargestI32 = std::numeric_limits<int32_t>::max();
 
-// Arithmetic on larger numbers may wrap around, which the simplifier assumes that it does not.
-bool IsModest(const Expr& expr) {
-  bool is_modest = SizeOf(expr) <= kMaxExprSize;
+// Returns whether `expr` has few nodes and only small constants. Arithmetic on larger constants
+// could wrap, and the simplifier assumes that it does not.
+bool IsSmall(const Expr& expr) {
+  bool is_small = SizeOf(expr) <= kMaxExprSize;
   Visit(expr, [&](const Expr& part) {
     const int64_t number = part.AsInteger().value_or(0);
-    is_modest &= number >= -kLargestI32 && number <= kLargestI32;
+    is_small &= number >= -kLargestI32 && number <= kLargestI32;
   });
-  return is_modest;
+  return is_small;
 }
 
-// Finds where a primitive that only moves data puts each element, by running it on their numbers.
-TrackedElements Move(Node node, std::span<const Shape> shapes,
-                     std::span<const TrackedElements> inputs) {
-  TrackedElements unknown(*ElementCount(node.info.shape).AsInteger());
-  TrackedElements pool;
+// Applies a primitive that only moves data. It numbers the input elements, and evaluates the
+// primitive on those numbers to see where each one lands.
+SymbolicElements MoveElements(Node node, std::span<const Shape> shapes,
+                              std::span<const SymbolicElements> inputs) {
+  SymbolicElements unknown(*ElementCount(node.info.shape).AsInteger());
+  SymbolicElements pool;
   std::vector<TensorData> numbered;
   for (size_t index = 0; index < inputs.size(); ++index) {
     const bool holds_indices = index == 1 && IsGather(node.op);
@@ -44,30 +46,32 @@ TrackedElements Move(Node node, std::span<const Shape> shapes,
   node.info.dtype = DType::kI64;
   const Result<TensorData> moved = Evaluate(node, numbered);
   if (!moved) return unknown;  // The fault is left to run time.
-  TrackedElements elements;
+  SymbolicElements elements;
   for (const int64_t number : IntegersIn(*moved)) elements.push_back(pool[number]);
   return elements;
 }
 
-TrackedElements Spread(const TrackedElements& elements, const Shape& from, const Shape& into) {
+SymbolicElements BroadcastElements(const SymbolicElements& elements, const Shape& from,
+                                   const Shape& into) {
   if (from == into) return elements;
   const Node broadcast = {.op = Op::kBroadcast,
                           .inputs = {0},
                           .attributes = {.shape = into},
                           .info = StructInfo::Tensor(DType::kI64, into)};
-  return Move(broadcast, {&from, 1}, {&elements, 1});
+  return MoveElements(broadcast, {&from, 1}, {&elements, 1});
 }
 
+// Applies elementwise primitives to symbolic integers, and collects the conditions that they need.
 class Arithmetic {
  public:
   Arithmetic(DType dtype, std::vector<Expr>& conditions) : dtype_(dtype), conditions_(conditions) {}
 
-  std::optional<Expr> Apply(Op op, const TrackedElements& operands) {
+  std::optional<Expr> Apply(Op op, const SymbolicElements& operands) {
     if (op == Op::kSelect && operands[0] && operands[0]->AsInteger()) {
       return operands[*operands[0] != 0 ? 1 : 2];
     }
     for (const std::optional<Expr>& operand : operands) {
-      if (!operand || !IsModest(*operand)) return std::nullopt;
+      if (!operand || !IsSmall(*operand)) return std::nullopt;
     }
     if (op == Op::kSelect) return Choose(*operands[0], *operands[1], *operands[2]);
     std::optional<Expr> result = Unchecked(op, *operands.front(), *operands.back());
@@ -75,7 +79,7 @@ class Arithmetic {
     result = Simplify(*result);
     if (dtype_ != DType::kI32) return result;
     const Expr fits = And(LessEqual(-kLargestI32, *result), LessEqual(*result, kLargestI32));
-    if (result->AsInteger() && !Proves(fits)) return std::nullopt;
+    if (result->AsInteger() && !CanProve(fits)) return std::nullopt;
     conditions_.push_back(fits);
     return result;
   }
@@ -129,7 +133,7 @@ class Arithmetic {
   }
 
   std::optional<Expr> Divide(Op op, const Expr& a, const Expr& b) {
-    if (b == 0 || !Proves(LessEqual(0, b))) return std::nullopt;
+    if (b == 0 || !CanProve(LessEqual(0, b))) return std::nullopt;
     conditions_.push_back(Less(0, b));
     if (op == Op::kMod) return b.AsInteger() ? FloorMod(a, b) : a - Quotient(a, b) * b;
     const Expr truncated = Quotient(Greatest(a, 0), b) - Quotient(Greatest(0 - a, 0), b);
@@ -142,45 +146,48 @@ class Arithmetic {
 
 }  // namespace
 
-std::optional<int64_t> TrackedCount(const StructInfo& info) {
-  const bool has_tracked_type =
+std::optional<int64_t> PropagatedCount(const StructInfo& info) {
+  const bool has_propagated_type =
       info.dtype == DType::kI64 || info.dtype == DType::kI32 || info.dtype == DType::kBool;
-  if (info.kind != StructInfo::Kind::kTensor || !has_tracked_type || !StaticExtents(info.shape)) {
+  if (info.kind != StructInfo::Kind::kTensor || !has_propagated_type ||
+      !StaticExtents(info.shape)) {
     return std::nullopt;
   }
   const std::optional<int64_t> count = ElementCount(info.shape).AsInteger();
-  return count <= kMaxTrackedCount ? count : std::nullopt;
+  return count <= kMaxPropagatedCount ? count : std::nullopt;
 }
 
-Tracked Track(const Function& function, const Node& node, std::span<const TrackedElements> inputs) {
-  Tracked tracked = {TrackedElements(*TrackedCount(node.info))};
+PropagatedData PropagateData(const Function& function, const Node& node,
+                             std::span<const SymbolicElements> inputs) {
+  PropagatedData propagated = {SymbolicElements(*PropagatedCount(node.info))};
   std::vector<Shape> shapes;
   for (const NodeId input : node.inputs) shapes.push_back(function[input].info.shape);
-  Arithmetic arithmetic(node.info.dtype, tracked.conditions);
+  Arithmetic arithmetic(node.info.dtype, propagated.conditions);
   const OpClass kind = ClassOf(node.op);
 
   if (node.op == Op::kReshape) {
-    tracked.elements = inputs[0];
+    propagated.elements = inputs[0];
   } else if (kind == OpClass::kView || kind == OpClass::kMovement) {
-    if (node.attributes.IsStatic()) tracked.elements = Move(node, shapes, inputs);
+    if (node.attributes.IsStatic()) propagated.elements = MoveElements(node, shapes, inputs);
   } else if (kind == OpClass::kElementwise) {
-    std::vector<TrackedElements> operands(tracked.elements.size());
+    std::vector<SymbolicElements> operands(propagated.elements.size());
     for (size_t index = 0; index < inputs.size(); ++index) {
-      const TrackedElements spread = Spread(inputs[index], shapes[index], node.info.shape);
-      for (size_t at = 0; at < spread.size(); ++at) operands[at].push_back(spread[at]);
+      const SymbolicElements broadcast =
+          BroadcastElements(inputs[index], shapes[index], node.info.shape);
+      for (size_t at = 0; at < broadcast.size(); ++at) operands[at].push_back(broadcast[at]);
     }
     for (size_t at = 0; at < operands.size(); ++at) {
-      tracked.elements[at] = arithmetic.Apply(node.op, operands[at]);
+      propagated.elements[at] = arithmetic.Apply(node.op, operands[at]);
     }
   } else if ((node.op == Op::kReduceSum || node.op == Op::kReduceProduct ||
               node.op == Op::kReduceMin || node.op == Op::kReduceMax) &&
-             tracked.elements.size() == 1 && !inputs[0].empty()) {
-    std::optional<Expr>& total = tracked.elements[0] = inputs[0][0];
+             propagated.elements.size() == 1 && !inputs[0].empty()) {
+    std::optional<Expr>& total = propagated.elements[0] = inputs[0][0];
     for (const std::optional<Expr>& element : std::span(inputs[0]).subspan(1)) {
       total = arithmetic.Apply(node.op, {total, element});
     }
   }
-  return tracked;
+  return propagated;
 }
 
-}  // namespace granary::onnx_import
+}  // namespace granary::frontend

@@ -1,6 +1,6 @@
-// Exporters compute shapes with ordinary operators on small integer tensors. Following those
-// tensors element by element, as symbolic integers, is what lets a Reshape know its result's
-// extents.
+// Data propagation evaluates small integer tensors element by element, as symbolic integers.
+// Exporters compute shapes with ordinary operators on such tensors, so this is how a reshape learns
+// its result's extents at compile time.
 #pragma once
 
 #include <cstdint>
@@ -10,22 +10,25 @@
 
 #include "ir/graph/graph.h"
 
-namespace granary::onnx_import {
+namespace granary::frontend {
 
-// In row-major order, as i64. An element that depends on run-time data has no value.
-using TrackedElements = std::vector<std::optional<Expr>>;
+// A tensor's elements in row-major order, as i64 expressions. An element that depends on run-time
+// data is nullopt.
+using SymbolicElements = std::vector<std::optional<Expr>>;
 
-// The number of elements of a tensor that is small enough to follow, and of a type that is
-// followed.
-std::optional<int64_t> TrackedCount(const StructInfo& info);
+// Returns the number of elements if data propagation applies to such a tensor, and otherwise
+// nullopt. It applies to small static tensors of i64, i32 or bool.
+std::optional<int64_t> PropagatedCount(const StructInfo& info);
 
-struct Tracked {
-  TrackedElements elements;
-  std::vector<Expr> conditions;  // Under which those are right, such as that a divisor is not zero.
+struct PropagatedData {
+  SymbolicElements elements;
+  // The elements are right only if these hold, for example that a divisor is not zero.
+  std::vector<Expr> conditions;
 };
 
-// What is known of the result of `node`, which is in `function`. It and its inputs must each have a
-// TrackedCount.
-Tracked Track(const Function& function, const Node& node, std::span<const TrackedElements> inputs);
+// Returns what is known about the elements of `node`, which is in `function`, given those of its
+// inputs. The node and each of its inputs must have a PropagatedCount.
+PropagatedData PropagateData(const Function& function, const Node& node,
+                             std::span<const SymbolicElements> inputs);
 
-}  // namespace granary::onnx_import
+}  // namespace granary::frontend

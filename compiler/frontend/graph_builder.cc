@@ -3,19 +3,22 @@
 #include <algorithm>
 #include <cctype>
 #include <memory>
+#include <set>
 #include <utility>
 
+#include "compiler/frontend/shape_checks.h"
+#include "compiler/frontend/symbolic.h"
 #include "compiler/frontend/tensor_ops.h"
 #include "ir/expr/simplify.h"
 #include "ir/expr/text.h"
 #include "ir/graph/requirements.h"
 
-namespace granary::onnx_import {
+namespace granary::frontend {
 namespace {
 
 constexpr size_t kMaxHintLength = 40;
 
-std::optional<std::vector<Expr>> Whole(const TrackedElements& elements) {
+std::optional<std::vector<Expr>> AllElements(const SymbolicElements& elements) {
   std::vector<Expr> integers;
   for (const std::optional<Expr>& element : elements) {
     if (!element) return std::nullopt;
@@ -33,14 +36,14 @@ Value GraphBuilder::ValueOf(NodeId id) {
 
 Result<Value> GraphBuilder::Add(Node node) {
   const Value value = ValueOf(GRANARY_TRY(Append(std::move(node))));
-  return FollowElements(value);
+  return PropagateElements(value);
 }
 
 Result<NodeId> GraphBuilder::Append(Node node) {
   if (node.origin.empty()) node.origin = origin;
   node.attributes.ForEachExpr([](Expr& expr) { expr = Simplify(expr); });
   GRANARY_TRY(function_.Add(std::move(node)));
-  // Its requirements follow from its struct info, but must come before it.
+  // The node's checks are derived from its inferred type, but must come before it.
   Node inferred = std::move(function_.nodes.back());
   function_.nodes.pop_back();
   if (inferred.op != Op::kRequire && inferred.op != Op::kParameter) {
@@ -48,8 +51,8 @@ Result<NodeId> GraphBuilder::Append(Node node) {
   }
   const auto id = static_cast<NodeId>(function_.nodes.size());
   function_.nodes.push_back(std::move(inferred));
-  known_.NoteLastNode();
-  open_blocks_.back()->nodes.insert(id);
+  known_.OnNodeAdded();
+  open_bodies_.back()->nodes.insert(id);
   return id;
 }
 
@@ -61,12 +64,12 @@ Status GraphBuilder::RequireAll(const std::vector<Expr>& conditions) {
     const Expr condition = Simplify(given);
     if (condition.AsInteger() == 0) return Fail("it needs {}, which never holds", Print(given));
     if (condition.AsInteger() == 1) continue;
-    const auto has_checked = [&](const BodyNodes* block) {
-      return block->required.contains(condition);
+    const auto has_checked = [&](const BodyNodes* body) {
+      return body->required.contains(condition);
     };
-    if (std::ranges::any_of(open_blocks_, has_checked)) continue;
-    open_blocks_.back()->required.insert(condition);
-    if (!Proves(condition)) check.attributes.values.push_back(condition);
+    if (std::ranges::any_of(open_bodies_, has_checked)) continue;
+    open_bodies_.back()->required.insert(condition);
+    if (!CanProve(condition)) check.attributes.values.push_back(condition);
   }
   if (!check.attributes.values.empty()) GRANARY_TRY(Append(std::move(check)));
   return {};
@@ -79,12 +82,12 @@ Expr GraphBuilder::NewVariable(std::string_view hint) {
   if (stem.empty() || std::isalpha(static_cast<unsigned char>(stem[0])) == 0) stem.insert(0, "n");
   std::string name = stem;
   while (!name_uses_.emplace(name, 1).second) name = Format("{}_{}", stem, ++name_uses_[stem]);
-  for (BodyNodes* block : open_blocks_) block->variables.push_back(name);
+  for (BodyNodes* body : open_bodies_) body->variables.push_back(name);
   return Expr::Variable(std::move(name));
 }
 
 bool GraphBuilder::IsLocal(const Expr& extent) const {
-  return std::ranges::any_of(open_blocks_.back()->variables,
+  return std::ranges::any_of(open_bodies_.back()->variables,
                              [&](const std::string& name) { return Mentions(extent, name); });
 }
 
@@ -97,14 +100,14 @@ Status GraphBuilder::Bind(const Expr& variable, const Value& value) {
 
 Result<Expr> GraphBuilder::Alias(const Expr& extent) {
   if (extent.operands().empty()) return extent;
-  for (const BodyNodes* block : open_blocks_) {
-    if (const auto found = block->aliases.find(extent); found != block->aliases.end()) {
+  for (const BodyNodes* body : open_bodies_) {
+    if (const auto found = body->aliases.find(extent); found != body->aliases.end()) {
       return found->second;
     }
   }
   Expr variable = NewVariable("extent");
   GRANARY_TRY(Bind(variable, GRANARY_TRY(Integer(*this, extent))));
-  open_blocks_.back()->aliases.emplace(extent, variable);
+  open_bodies_.back()->aliases.emplace(extent, variable);
   return variable;
 }
 
@@ -126,16 +129,15 @@ Result<std::vector<Expr>> GraphBuilder::Integers(const Value& value) { return Re
 Result<std::vector<Expr>> GraphBuilder::Read(const Value& value, bool is_signed) {
   if (!IsInteger(value.dtype)) return Fail("it must hold integers, not {}", Name(value.dtype));
   const Value list = GRANARY_TRY(Cast(Reshape(value, {ElementCount(value.shape)}), DType::kI64));
-  if (!IsKnown(list) && !TrackedCount(function_[list.id].info)) {
+  if (!IsKnown(list) && !PropagatedCount(function_[list.id].info)) {
     return Fail(
         "it must be a short list of fixed length, but has shape {}; --dim or --bind may fix it",
         Print(value.shape));
   }
   if (IsKnown(list)) return ToShape(IntegersIn(GRANARY_TRY(Compute(list))));
   const std::pair key(value.id, is_signed);
-  for (const BodyNodes* block : open_blocks_) {
-    if (const auto found = block->lists.find(key); found != block->lists.end())
-      return found->second;
+  for (const BodyNodes* body : open_bodies_) {
+    if (const auto found = body->lists.find(key); found != body->lists.end()) return found->second;
   }
   std::vector<Expr> integers;
   for (const std::optional<Expr>& element : ElementsOf(list.id)) {
@@ -144,11 +146,11 @@ Result<std::vector<Expr>> GraphBuilder::Read(const Value& value, bool is_signed)
                                : GRANARY_TRY(ReadAtRunTime(
                                      GRANARY_TRY(SliceAxis(list, 0, position, 1)), is_signed)));
   }
-  open_blocks_.back()->lists.emplace(key, integers);
+  open_bodies_.back()->lists.emplace(key, integers);
   return integers;
 }
 
-// No variable is negative, so a signed integer is the difference of two.
+// Variables are never negative, so a signed integer becomes the difference of two.
 Result<Expr> GraphBuilder::ReadAtRunTime(const Value& element, bool is_signed) {
   if (!is_signed) {
     Expr variable = NewVariable("extent");
@@ -163,11 +165,11 @@ Result<Expr> GraphBuilder::ReadAtRunTime(const Value& element, bool is_signed) {
   return Simplify(above - below);
 }
 
-TrackedElements GraphBuilder::ElementsOf(NodeId id) {
-  if (const auto found = tracked_.find(id); found != tracked_.end()) return found->second;
-  TrackedElements elements(*TrackedCount(function_[id].info));
+SymbolicElements GraphBuilder::ElementsOf(NodeId id) {
+  if (const auto found = propagated_.find(id); found != propagated_.end()) return found->second;
+  SymbolicElements elements(*PropagatedCount(function_[id].info));
   if (!known_.Has(id)) return elements;
-  // One that is too much work, or that faults, is left to run time.
+  // A value that is too costly to evaluate, or that faults, is left to run time.
   if (const Result<TensorData> data = known_.Compute(id)) {
     std::ranges::copy(ToShape(IntegersIn(*data)), elements.begin());
   }
@@ -175,33 +177,35 @@ TrackedElements GraphBuilder::ElementsOf(NodeId id) {
 }
 
 std::optional<std::vector<Expr>> GraphBuilder::Elements(const Value& value) {
-  return TrackedCount(function_[value.id].info) ? Whole(ElementsOf(value.id)) : std::nullopt;
+  return PropagatedCount(function_[value.id].info) ? AllElements(ElementsOf(value.id))
+                                                   : std::nullopt;
 }
 
-// A value that follows wholly from shapes is made afresh from its elements. Then nothing needs the
-// nodes that computed it, and it is known if the elements turn out to be constants.
-Result<Value> GraphBuilder::FollowElements(const Value& value) {
+// A value whose elements all follow from shapes is rebuilt from those elements. The nodes that
+// computed it are then dead, and the value is known if its elements are constants.
+Result<Value> GraphBuilder::PropagateElements(const Value& value) {
   const Node& node = function_[value.id];
-  const auto is_small = [&](NodeId id) { return TrackedCount(function_[id].info).has_value(); };
+  const auto is_small = [&](NodeId id) { return PropagatedCount(function_[id].info).has_value(); };
   if (IsKnown(value) || !is_small(value.id)) return value;
   if (node.op == Op::kIntegers) {
-    tracked_[value.id].assign(node.attributes.values.begin(), node.attributes.values.end());
+    propagated_[value.id].assign(node.attributes.values.begin(), node.attributes.values.end());
     return value;
   }
   // A concat may join known elements to unknown ones.
-  const auto tells = [&](NodeId id) {
-    return tracked_.contains(id) || (node.op == Op::kConcat && known_.Has(id));
+  const auto has_elements = [&](NodeId id) {
+    return propagated_.contains(id) || (node.op == Op::kConcat && known_.Has(id));
   };
-  if (!std::ranges::any_of(node.inputs, tells) || !std::ranges::all_of(node.inputs, is_small)) {
+  if (!std::ranges::any_of(node.inputs, has_elements) ||
+      !std::ranges::all_of(node.inputs, is_small)) {
     return value;
   }
-  std::vector<TrackedElements> inputs;
+  std::vector<SymbolicElements> inputs;
   for (const NodeId input : node.inputs) inputs.push_back(ElementsOf(input));
-  const Tracked tracked = Track(function_, node, inputs);
-  GRANARY_TRY(RequireAll(tracked.conditions));
+  const PropagatedData propagated = PropagateData(function_, node, inputs);
+  GRANARY_TRY(RequireAll(propagated.conditions));
 
   NodeId id = value.id;
-  if (const std::optional<std::vector<Expr>> integers = Whole(tracked.elements)) {
+  if (const std::optional<std::vector<Expr>> integers = AllElements(propagated.elements)) {
     if (const auto constants = StaticExtents(*integers)) {
       const TensorData data = TensorData::Of(DType::kI64, *StaticExtents(value.shape), *constants);
       return Cast(Constant(*this, data), value.dtype);
@@ -212,7 +216,7 @@ Result<Value> GraphBuilder::FollowElements(const Value& value) {
     }
     if (value.dtype != DType::kI64) id = GRANARY_TRY(Append({Op::kCast, {id}, {value.dtype}}));
   }
-  tracked_[id] = tracked.elements;
+  propagated_[id] = propagated.elements;
   return ValueOf(id);
 }
 
@@ -229,21 +233,22 @@ std::vector<std::string> GraphBuilder::InputsBehind(const Value& value) const {
   return names;
 }
 
-Result<Values> GraphBuilder::Fill(BodyNodes& block, const std::function<Result<Values>()>& spell) {
-  open_blocks_.push_back(&block);
-  Result<Values> results = spell();
-  open_blocks_.pop_back();
-  block.results.clear();
-  for (const Value& result : results.value_or(Values{})) block.results.push_back(result.id);
+Result<Values> GraphBuilder::BuildBody(BodyNodes& body,
+                                       const std::function<Result<Values>()>& build) {
+  open_bodies_.push_back(&body);
+  Result<Values> results = build();
+  open_bodies_.pop_back();
+  body.results.clear();
+  for (const Value& result : results.value_or(Values{})) body.results.push_back(result.id);
   return results;
 }
 
-void GraphBuilder::AttachBodies(Node& node, std::span<const BodyNodes> blocks) const {
+void GraphBuilder::AttachBodies(Node& node, std::span<const BodyNodes> bodies) const {
   std::set<NodeId> captures;
-  for (const BodyNodes& block : blocks) captures.merge(Captures(function_, known_, block));
-  for (const BodyNodes& block : blocks) {
+  for (const BodyNodes& body : bodies) captures.merge(Captures(function_, known_, body));
+  for (const BodyNodes& body : bodies) {
     node.bodies.push_back(
-        std::make_shared<const Function>(Extract(function_, known_, block, captures)));
+        std::make_shared<const Function>(Extract(function_, known_, body, captures)));
   }
   node.inputs.insert(node.inputs.end(), captures.begin(), captures.end());
 }
@@ -253,4 +258,4 @@ Function GraphBuilder::Finish(std::vector<NodeId> results) && {
   return Extract(function_, known_, main_, {});
 }
 
-}  // namespace granary::onnx_import
+}  // namespace granary::frontend

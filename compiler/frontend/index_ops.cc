@@ -2,9 +2,11 @@
 
 #include <span>
 
-namespace granary::onnx_import {
+#include "compiler/frontend/broadcasting.h"
 
-Shape Joined(const std::vector<Shape>& parts) {
+namespace granary::frontend {
+
+Shape ConcatShapes(const std::vector<Shape>& parts) {
   Shape shape;
   for (const Shape& part : parts) shape.insert(shape.end(), part.begin(), part.end());
   return shape;
@@ -14,7 +16,7 @@ Result<Value> Flat(const Result<Value>& x) {
   return Reshape(x, {ElementCount(GRANARY_TRY(x).shape)});
 }
 
-Result<Value> PositionsAlong(GraphBuilder& builder, const Shape& shape, int64_t axis) {
+Result<Value> IotaAlong(GraphBuilder& builder, const Shape& shape, int64_t axis) {
   return AlongAxis(Iota(builder, shape[axis]), axis, std::ssize(shape));
 }
 
@@ -35,7 +37,7 @@ Result<Value> ResolveIndices(const Result<Value>& indices, const Expr& extent) {
   return Take(Iota(*GRANARY_TRY(indices).builder, extent), indices);
 }
 
-Result<Value> CheckPositions(const Result<Value>& indices, const Expr& extent) {
+Result<Value> CheckIndices(const Result<Value>& indices, const Expr& extent) {
   const Value given = GRANARY_TRY(indices);
   if (!IsSigned(given.dtype)) return Fail("indices cannot be {}", Name(given.dtype));
   const Result<Value> wide = Cast(given, DType::kI64);
@@ -53,13 +55,13 @@ Result<Value> ScatterAt(Op op, const Result<Value>& x, int64_t depth,
       shape);
 }
 
-Result<Value> TruePositions(const Result<Value>& mask) {
+Result<Value> TrueIndices(const Result<Value>& mask) {
   const Value flags = GRANARY_TRY(Flat(mask));
   if (flags.dtype != DType::kBool) return Fail("a condition cannot be {}", Name(flags.dtype));
   GraphBuilder& builder = *flags.builder;
   const Result<Value> ones = Cast(flags, DType::kI64);
   const Expr count = GRANARY_TRY(builder.Extent(GRANARY_TRY(Reduce(Op::kReduceSum, ones, {0}))));
-  // Slot 0 takes all the false ones, and is then cut off.
+  // This is stream compaction by prefix sum. All false elements go to slot 0, which is dropped.
   const Result<Value> slots = Apply(Op::kCumulativeSum, {ones}) * ones;
   const Result<Value> blank = Broadcast(Integer(builder, 0), {count + 1});
   const Value filled =
@@ -67,9 +69,9 @@ Result<Value> TruePositions(const Result<Value>& mask) {
   return SliceAxis(filled, 0, 1, count);
 }
 
-Result<Value> Coordinates(const Result<Value>& positions, const Shape& shape) {
+Result<Value> UnravelIndex(const Result<Value>& positions, const Shape& shape) {
   GraphBuilder& builder = *GRANARY_TRY(positions).builder;
-  Shape extents;  // An empty tensor has no positions, but must not bring a divisor of zero.
+  Shape extents;  // An empty tensor has no offsets, but its extents must not be divisors of zero.
   for (const Expr& extent : shape) extents.push_back(Max(extent, 1));
   Shape strides;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
@@ -83,8 +85,8 @@ Result<Value> FirstTrue(const Result<Value>& mask, int64_t axis) {
   const Value flags = GRANARY_TRY(mask);
   const Result<Value> none = Integer(*flags.builder, flags.shape[axis]);
   const Result<Value> candidates =
-      Apply(Op::kSelect, {flags, PositionsAlong(*flags.builder, flags.shape, axis), none});
+      Apply(Op::kSelect, {flags, IotaAlong(*flags.builder, flags.shape, axis), none});
   return Apply(Op::kMin, {Reduce(Op::kReduceMin, candidates, {axis}), none});
 }
 
-}  // namespace granary::onnx_import
+}  // namespace granary::frontend

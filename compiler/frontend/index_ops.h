@@ -1,4 +1,5 @@
-// Notation for operators that compute where their elements come from, or go to.
+// Extends tensor_ops.h with index computations: gathers, scatters, and conversions between masks,
+// indices and coordinates. These functions propagate errors in the same way.
 #pragma once
 
 #include <cstdint>
@@ -6,40 +7,42 @@
 
 #include "compiler/frontend/tensor_ops.h"
 
-namespace granary::onnx_import {
+namespace granary::frontend {
 
-// The extents of each of `parts`, one after the other.
-Shape Joined(const std::vector<Shape>& parts);
+// Returns the extents of all `parts`, one after the other.
+Shape ConcatShapes(const std::vector<Shape>& parts);
 
-// All the elements of `x`, as a vector.
+// Returns `x` reshaped to a vector.
 Result<Value> Flat(const Result<Value>& x);
 
-// 0, 1, 2, ... along `axis`, turned to broadcast against `shape`.
-Result<Value> PositionsAlong(GraphBuilder& builder, const Shape& shape, int64_t axis);
+// Returns 0, 1, 2, ... along `axis`, with a shape that broadcasts against `shape`.
+Result<Value> IotaAlong(GraphBuilder& builder, const Shape& shape, int64_t axis);
 
-// The parts of `x` at `positions` along `axis`, as kGather takes them.
+// Gathers the slices of `x` at `positions` along `axis`, like numpy.take.
 Result<Value> Take(const Result<Value>& x, const Result<Value>& positions, int64_t axis = 0);
 
 Result<Value> Reverse(const Result<Value>& x, int64_t axis);
 
-// A model's indices as i64 positions in [0, extent). A negative one counts from the end, and the
-// run fails for one that is out of range.
+// Returns a model's indices as i64 values in [0, extent). A negative index counts from the end, and
+// the run fails for one that is out of range.
 Result<Value> ResolveIndices(const Result<Value>& indices, const Expr& extent);
-// The same where a negative index is out of range too.
-Result<Value> CheckPositions(const Result<Value>& indices, const Expr& extent);
+// Works like ResolveIndices, but a negative index is out of range too.
+Result<Value> CheckIndices(const Result<Value>& indices, const Expr& extent);
 
-// Applies a scatter primitive to the sub-tensors of `x` that its first `depth` axes select.
-// `positions` numbers them in row-major order, and `updates` holds one for each position.
+// Applies the scatter primitive `op` to the sub-tensors of `x` that its first `depth` axes select.
+// `positions` holds row-major offsets into those axes, and `updates` one sub-tensor for each.
 Result<Value> ScatterAt(Op op, const Result<Value>& x, int64_t depth,
                         const Result<Value>& positions, const Result<Value>& updates);
 
-// The row-major positions at which a bool tensor is true. Their number is known when it has run.
-Result<Value> TruePositions(const Result<Value>& mask);
+// Returns the row-major offsets at which `mask` is true, as a vector whose length is bound at run
+// time.
+Result<Value> TrueIndices(const Result<Value>& mask);
 
-// The row-major `positions` in `shape`, a vector, as [rank, positions]: a row for each axis.
-Result<Value> Coordinates(const Result<Value>& positions, const Shape& shape);
+// Converts a vector of n row-major offsets into `shape` to coordinates of shape [rank, n].
+Result<Value> UnravelIndex(const Result<Value>& positions, const Shape& shape);
 
-// The first position along `axis` at which `mask` is true, or else the extent. The axis stays.
+// Returns the first index along `axis` at which `mask` is true, or the axis's extent if there is
+// none. The result keeps the axis, with extent 1.
 Result<Value> FirstTrue(const Result<Value>& mask, int64_t axis);
 
-}  // namespace granary::onnx_import
+}  // namespace granary::frontend

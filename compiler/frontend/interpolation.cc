@@ -1,12 +1,13 @@
 #include "compiler/frontend/interpolation.h"
 
-#include "compiler/frontend/extents.h"
+#include "compiler/frontend/broadcasting.h"
 #include "compiler/frontend/index_ops.h"
+#include "compiler/frontend/shape_checks.h"
 
-namespace granary::onnx_import {
+namespace granary::frontend {
 namespace {
 
-// The `count` pixels around each coordinate, with their distances from it in place of weights.
+// Returns the `count` pixels around each coordinate, with their distances in place of weights.
 Result<Taps> Neighbours(const Result<Value>& coordinates, int64_t count) {
   const Value x = GRANARY_TRY(InsertAxes(coordinates, {GRANARY_TRY(coordinates).rank()}));
   const Result<Value> below = Apply(Op::kFloor, {x});
@@ -66,4 +67,4 @@ Result<Value> Interpolate(const Result<Value>& images, const Result<Value>& batc
   return RemoveAxes(Reduce(reduction, kept, tap_axes), tap_axes);
 }
 
-}  // namespace granary::onnx_import
+}  // namespace granary::frontend

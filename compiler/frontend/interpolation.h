@@ -1,5 +1,6 @@
-// Reads an image between its pixels, at coordinates that are data. Each axis says which pixels
-// bear on a point, and how much; the image is then read at every combination of those.
+// Samples an image at fractional coordinates that are computed at run time. Interpolation is
+// separable: each axis supplies its *taps*, the pixels that contribute to a point and their
+// weights, and the image is read at every combination of them.
 #pragma once
 
 #include <cstdint>
@@ -7,23 +8,24 @@
 
 #include "compiler/frontend/tensor_ops.h"
 
-namespace granary::onnx_import {
+namespace granary::frontend {
 
-// Both have the shape [points..., taps]. A position outside the image stands for a zero.
+// The taps along one axis. Both values have the shape [points..., taps]. A position outside the
+// image reads zero.
 struct Taps {
   Value positions;
   Value weights;
 };
 
-// In each of these, pixel i has its centre at coordinate i.
+// These return the taps for `coordinates` along one axis, where pixel i has its centre at i.
 Result<Taps> NearestTaps(const Result<Value>& coordinates);
 Result<Taps> LinearTaps(const Result<Value>& coordinates);
 Result<Taps> CubicTaps(const Result<Value>& coordinates);
 
-// `images` is [batch, spatial..., channels], and `batch` says which image each point is in. The
-// points of `batch` and of all `axes` have one rank, and broadcast. The result is
-// [points..., channels]: each point's weighted pixels, combined by `reduction`.
+// Returns [points..., channels]: each point's weighted pixels, combined by `reduction`. `images` is
+// [batch, spatial..., channels], and `batch` gives the image of each point. The points of `batch`
+// and of all `axes` must have one rank, and broadcast against each other.
 Result<Value> Interpolate(const Result<Value>& images, const Result<Value>& batch,
                           std::span<const Taps> axes, Op reduction = Op::kReduceSum);
 
-}  // namespace granary::onnx_import
+}  // namespace granary::frontend

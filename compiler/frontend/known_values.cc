@@ -6,13 +6,13 @@
 #include "compiler/lower/evaluate.h"
 #include "ir/expr/scalar.h"
 
-namespace granary::onnx_import {
+namespace granary::frontend {
 namespace {
 
-// Of the elements read and written for all of a model's shapes, axes and the like: a few seconds.
+// The budget of elements read and written for one model, which amounts to a few seconds.
 constexpr int64_t kMaxComputedElements = int64_t{1} << 22;
 
-// Whether the work of `op` is bounded by the sizes of its inputs and its output.
+// Returns whether the cost of `op` is bounded by the sizes of its inputs and its output.
 bool TakesLinearTime(Op op) {
   return ClassOf(op) != OpClass::kContraction && op != Op::kMaxPool && op != Op::kSumPool;
 }
@@ -27,7 +27,7 @@ std::vector<int64_t> IntegersIn(const TensorData& data) {
   return integers;
 }
 
-void KnownValues::NoteLastNode() {
+void KnownValues::OnNodeAdded() {
   const Node& node = function_.nodes.back();
   is_known_.push_back(node.op != Op::kParameter && ClassOf(node.op) != OpClass::kEffect &&
                       node.attributes.IsStatic() &&
@@ -72,4 +72,4 @@ Status KnownValues::ComputeNode(NodeId id) {
   return {};
 }
 
-}  // namespace granary::onnx_import
+}  // namespace granary::frontend

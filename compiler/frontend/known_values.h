@@ -1,5 +1,6 @@
-// The values of a growing function that depend on nothing but its constants and weights. Each is
-// computed only when it is asked for.
+// Lazy constant evaluation for a function that is being built. A value is *known* if it depends
+// only on constants and weights. It is computed only on request, so that importing a model reads no
+// weight but those that decide the graph's structure.
 #pragma once
 
 #include <cstdint>
@@ -10,21 +11,23 @@
 #include "ir/tensor_data.h"
 #include "support/error.h"
 
-namespace granary::onnx_import {
+namespace granary::frontend {
 
-// The elements of a tensor of integers or bools.
+// Returns the elements of a tensor of integers or bools.
 std::vector<int64_t> IntegersIn(const TensorData& data);
 
 class KnownValues {
  public:
+  // `function` must outlive this object.
   explicit KnownValues(const Function& function) : function_(function) {}
 
-  // Must be called for each node as it is added.
-  void NoteLastNode();
+  // Must be called after each node is appended to the function.
+  void OnNodeAdded();
 
   bool Has(NodeId id) const { return is_known_[id]; }
 
-  // Fails on a fault, and once all the values asked for have taken too long.
+  // Evaluates a known value, and caches it. Fails on a fault, on a contraction or a pool, and when
+  // the budget for all evaluations together is spent.
   Result<TensorData> Compute(NodeId id);
 
  private:
@@ -36,4 +39,4 @@ class KnownValues {
   int64_t computed_elements_ = 0;
 };
 
-}  // namespace granary::onnx_import
+}  // namespace granary::frontend

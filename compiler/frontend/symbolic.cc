@@ -5,7 +5,7 @@
 
 #include "ir/expr/simplify.h"
 
-namespace granary::onnx_import {
+namespace granary::frontend {
 namespace {
 
 using enum ExprKind;
@@ -15,7 +15,7 @@ constexpr int kMaxProofSteps = 4;
 // Keeps a sum from overflowing when it is multiplied through by divisors.
 constexpr int64_t kMaxClearedDivisor = 1 << 10;
 
-// The terms of `sum` that are multiples of a minimum, a maximum or a quotient by a small constant.
+// Collects the minima, maxima and quotients by small constants that occur linearly in `sum`.
 void FindBoundedAtoms(const Expr& sum, std::vector<Expr>& atoms) {
   const ExprKind kind = sum.kind();
   if (kind == kAdd || kind == kSub || kind == kMul) {
@@ -33,11 +33,12 @@ struct Term {
   Expr atom;
   int64_t weight;
 
-  // Whether the sum is the least of those with either operand in the atom's place.
+  // Returns whether the sum is non-negative only if it is so with each of the atom's operands in
+  // the atom's place. Otherwise one operand is enough.
   bool NeedsBothSides() const { return atom.kind() == (weight > 0 ? kMin : kMax); }
 };
 
-// One that needs both sides goes first, since splitting on it loses nothing.
+// Prefers a term that needs both sides, because that case split loses no information.
 std::optional<Term> TermToSplit(const Expr& sum) {
   std::vector<Expr> atoms;
   FindBoundedAtoms(sum, atoms);
@@ -50,7 +51,8 @@ std::optional<Term> TermToSplit(const Expr& sum) {
   return chosen;
 }
 
-// The simplifier knows only each atom's range. This puts an atom's own bounds in its place.
+// The simplifier knows only an interval for each atom. This substitutes an atom's symbolic bounds
+// for it, and recurses.
 bool IsNeverNegative(const Expr& expr, int steps = kMaxProofSteps) {
   const Expr sum = Simplify(expr);
   if (const auto decided = Simplify(LessEqual(0, sum)).AsInteger()) return *decided == 1;
@@ -73,14 +75,14 @@ bool IsNeverNegative(const Expr& expr, int steps = kMaxProofSteps) {
 
 }  // namespace
 
-bool Proves(const Expr& condition) {
+bool CanProve(const Expr& condition) {
   const Expr open = Simplify(condition);
   if (const std::optional<int64_t> decided = open.AsInteger()) return *decided == 1;
   switch (open.kind()) {
     case kAnd:
-      return Proves(open.operand(0)) && Proves(open.operand(1));
+      return CanProve(open.operand(0)) && CanProve(open.operand(1));
     case kOr:
-      return Proves(open.operand(0)) || Proves(open.operand(1));
+      return CanProve(open.operand(0)) || CanProve(open.operand(1));
     case kEqual:
       return IsNeverNegative(open.operand(0) - open.operand(1)) &&
              IsNeverNegative(open.operand(1) - open.operand(0));
@@ -96,13 +98,15 @@ bool Proves(const Expr& condition) {
 Expr Least(const Expr& a, const Expr& b) {
   Expr least = Simplify(Min(a, b));
   if (least.kind() != kMin) return least;
-  return Proves(LessEqual(a, b)) ? Simplify(a) : Proves(LessEqual(b, a)) ? Simplify(b) : least;
+  return CanProve(LessEqual(a, b)) ? Simplify(a) : CanProve(LessEqual(b, a)) ? Simplify(b) : least;
 }
 
 Expr Greatest(const Expr& a, const Expr& b) {
   Expr greatest = Simplify(Max(a, b));
   if (greatest.kind() != kMax) return greatest;
-  return Proves(LessEqual(b, a)) ? Simplify(a) : Proves(LessEqual(a, b)) ? Simplify(b) : greatest;
+  return CanProve(LessEqual(b, a))   ? Simplify(a)
+         : CanProve(LessEqual(a, b)) ? Simplify(b)
+                                     : greatest;
 }
 
 Expr OneIfLess(const Expr& a, const Expr& b) { return Least(Greatest(b - a, 0), 1); }
@@ -136,4 +140,4 @@ int64_t SizeOf(const Expr& expr) {
   return size;
 }
 
-}  // namespace granary::onnx_import
+}  // namespace granary::frontend

@@ -4,11 +4,13 @@
 #include <string>
 #include <utility>
 
+#include "compiler/frontend/broadcasting.h"
+#include "compiler/frontend/shape_checks.h"
 #include "ir/expr/scalar.h"
 #include "ir/expr/simplify.h"
 #include "ir/expr/text.h"
 
-namespace granary::onnx_import {
+namespace granary::frontend {
 namespace {
 
 Result<Value> ScalarConstant(GraphBuilder& builder, DType dtype, Scalar scalar) {
@@ -35,10 +37,15 @@ Result<Value> Apply(Op op, const std::vector<Operand>& operands, Attributes attr
                                        : *std::get<Result<Value>>(operand));
   }
   Node node{.op = op, .attributes = std::move(attributes)};
-  GRANARY_TRY(Reconcile(op, node.attributes.axis, inputs));
+  GRANARY_TRY(UnifyShapes(op, node.attributes.axis, inputs));
   for (const Value& input : inputs) node.inputs.push_back(input.id);
   return last->builder->Add(std::move(node));
 }
+
+Result<Value> operator+(const Operand& a, const Operand& b) { return Apply(Op::kAdd, {a, b}); }
+Result<Value> operator-(const Operand& a, const Operand& b) { return Apply(Op::kSub, {a, b}); }
+Result<Value> operator*(const Operand& a, const Operand& b) { return Apply(Op::kMul, {a, b}); }
+Result<Value> operator/(const Operand& a, const Operand& b) { return Apply(Op::kDiv, {a, b}); }
 
 Result<Value> Clamp(const Operand& x, const Operand& low, const Operand& high) {
   return Apply(Op::kMin, {Apply(Op::kMax, {x, low}), high});
@@ -153,8 +160,8 @@ Result<Value> Mean(const Result<Value>& x, const Ints& axes) {
 Result<Value> PerChannel(const Value& vector, const Value& x) {
   if (x.rank() < 2) return Fail("the input has rank {}, and so no channels", x.rank());
   return AlongAxis(
-      WithContext("it needs one element for each channel", Expect(vector, {x.shape[1]})), 1,
+      WithContext("it needs one element for each channel", EnsureShape(vector, {x.shape[1]})), 1,
       x.rank());
 }
 
-}  // namespace granary::onnx_import
+}  // namespace granary::frontend

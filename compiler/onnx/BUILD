@@ -25,7 +25,6 @@ cc_library(
         "//ir:dtype",
         "//ir/graph",
         "//support",
-        "//support:input_files",
     ],
 )
 

@@ -34,17 +34,17 @@ struct AsTensor {
 
 }  // namespace
 
-Result<std::map<size_t, Value>> CallExtern(GraphBuilder& builder, const std::string& symbol,
-                                           const ModelNode& node,
-                                           const std::vector<std::optional<Value>>& inputs,
-                                           const std::map<size_t, StructInfo>& results) {
+Result<std::map<size_t, frontend::Value>> CallExtern(
+    frontend::GraphBuilder& builder, const std::string& symbol, const ModelNode& node,
+    const std::vector<std::optional<frontend::Value>>& inputs,
+    const std::map<size_t, StructInfo>& results) {
   // Only the link knows the model's name, so it refuses the symbols that clash with the library's.
   GRANARY_TRY(CheckExternSpelling(symbol));
   const auto weight = [&](TensorData data) {
     return builder.Add({.op = Op::kWeight, .data = std::move(data)});
   };
   Node call{.op = Op::kExtern, .attributes = {.name = symbol}};
-  for (const std::optional<Value>& input : inputs)
+  for (const std::optional<frontend::Value>& input : inputs)
     call.inputs.push_back(input ? input->id : GRANARY_TRY(weight(EmptyVector())).id);
 
   std::vector<ModelAttribute> attributes = node.attributes;
@@ -63,8 +63,8 @@ Result<std::map<size_t, Value>> CallExtern(GraphBuilder& builder, const std::str
     call.attributes.axes.push_back(type.rank());
     call.attributes.shape.append_range(type.shape);
   }
-  const Value tuple = GRANARY_TRY(builder.Add(std::move(call)));
-  std::map<size_t, Value> outputs;
+  const frontend::Value tuple = GRANARY_TRY(builder.Add(std::move(call)));
+  std::map<size_t, frontend::Value> outputs;
   for (const auto& [index, type] : results) {
     const Attributes field{.index = static_cast<int64_t>(index)};
     outputs.emplace(index, GRANARY_TRY(builder.Add({Op::kField, {tuple.id}, field})));

@@ -1,4 +1,4 @@
-// Spells a node as a call of the user's own function.
+// Imports a node as a call to the user's own C function, for --extern.
 #pragma once
 
 #include <map>
@@ -11,14 +11,16 @@
 
 namespace granary::onnx_import {
 
-// An input that is left out becomes an empty vector, and each attribute a weight. `results` has the
-// type of each output that has a name, by its position. Fails if `symbol` is no C identifier.
-Result<std::map<size_t, Value>> CallExtern(GraphBuilder& builder, const std::string& symbol,
-                                           const ModelNode& node,
-                                           const std::vector<std::optional<Value>>& inputs,
-                                           const std::map<size_t, StructInfo>& results);
+// Adds a call to `symbol`, and returns the value of each named output by its position. `results`
+// gives those outputs' types. An omitted input is passed as an empty vector, and each attribute as
+// a weight. Fails if `symbol` is not a C identifier, or if an attribute cannot be made a tensor.
+Result<std::map<size_t, frontend::Value>> CallExtern(
+    frontend::GraphBuilder& builder, const std::string& symbol, const ModelNode& node,
+    const std::vector<std::optional<frontend::Value>>& inputs,
+    const std::map<size_t, StructInfo>& results);
 
-// What `graph` says of a value. Its named dimensions must be among `extents`.
+// Returns the type that `graph` declares for the value `name`. Fails if there is none, or if it
+// names a dimension that is not in `extents`.
 Result<StructInfo> DeclaredType(const ModelGraph& graph, const std::string& name,
                                 const std::map<std::string, Expr>& extents);
 

@@ -2,11 +2,14 @@
 
 #include <algorithm>
 #include <optional>
+#include <set>
+#include <string>
 #include <string_view>
 #include <tuple>
 #include <utility>
+#include <variant>
+#include <vector>
 
-#include "compiler/onnx/dims.h"
 #include "compiler/onnx/file/model.h"
 #include "compiler/onnx/scope.h"
 
@@ -14,12 +17,65 @@ namespace granary {
 namespace onnx_import {
 namespace {
 
+Status CheckDimNames(const ModelGraph& graph, const FixedDims& dims) {
+  std::set<std::string> names;
+  for (const DeclaredTensor& input : graph.inputs) {
+    if (!input.shape) continue;
+    for (const DeclaredTensor::Dimension& dimension : *input.shape) {
+      if (const auto* name = std::get_if<std::string>(&dimension)) names.insert(*name);
+    }
+  }
+  for (const auto& [name, extent] : dims) {
+    if (!names.contains(name)) {
+      return Fail("--dim {}: the model has no such dimension; it has {}", name,
+                  names.empty() ? "only fixed ones" : Join(names, ", "));
+    }
+    if (extent < 0) return Fail("--dim {}={}: an extent cannot be negative", name, extent);
+  }
+  return {};
+}
+
+// Checks `data` against the input's declared type, and fixes the dimensions that it names.
+Status CheckBoundInput(const DeclaredTensor& input, const TensorData& data, FixedDims& dims) {
+  const DType dtype = GRANARY_TRY(input.dtype);
+  if (data.dtype != dtype) return Fail("it holds {} instead of {}", Name(data.dtype), Name(dtype));
+  if (!input.shape) return {};
+  if (data.shape.size() != input.shape->size()) {
+    return Fail("it has rank {} instead of {}", data.shape.size(), input.shape->size());
+  }
+  for (size_t axis = 0; axis < data.shape.size(); ++axis) {
+    const DeclaredTensor::Dimension& dimension = (*input.shape)[axis];
+    const auto* name = std::get_if<std::string>(&dimension);
+    const int64_t wanted = name != nullptr ? dims.emplace(*name, data.shape[axis]).first->second
+                                           : std::get<int64_t>(dimension);
+    if (data.shape[axis] != wanted) {
+      return Fail("its axis {} has extent {} instead of {}", axis, data.shape[axis], wanted);
+    }
+  }
+  return {};
+}
+
+// Returns `dims`, plus the dimensions that the shapes of the bound inputs fix. Fails if either
+// names something that the model does not have, or if they conflict with it or with each other.
+Result<FixedDims> ResolveDims(const ModelGraph& graph, FixedDims dims, const BoundInputs& bound) {
+  GRANARY_TRY(CheckDimNames(graph, dims));
+  for (const auto& [name, data] : bound) {
+    const auto input = std::ranges::find(graph.inputs, name, &DeclaredTensor::name);
+    if (input == graph.inputs.end()) {
+      return Fail("--bind {}: the model has no such input; it has {}", name,
+                  graph.inputs.empty() ? "none" : Join(graph.inputs, ", ", &DeclaredTensor::name));
+    }
+    GRANARY_TRY(WithContext("--bind " + name, CheckBoundInput(*input, data, dims)));
+  }
+  return dims;
+}
+
 struct Outcome {
-  ImportedModel imported;  // Whole only if there are no problems.
+  ImportedModel imported;  // It is complete only if there are no problems.
   std::vector<Error> problems;
 };
 
-// Walks a model once, and goes on past each problem to find the next.
+// Imports a model in one pass, and continues after each error in order to report them all.
 class Importer {
  public:
   Importer(const Model& model, const ExternSymbols& externs)
@@ -30,18 +86,18 @@ class Importer {
     if (!fixed) return {.problems = {fixed.error()}};
     state_.extents.insert(fixed->begin(), fixed->end());
     for (const DeclaredTensor& input : graph_.inputs) {
-      Note(Format("input '{}'", input.name), ImportInput(input, bound));
-      scope_.Lose(input.name);
+      Report(Format("input '{}'", input.name), ImportInput(input, bound));
+      scope_.Poison(input.name);
     }
     for (const ModelNode* node : scope_.NodesInOrder()) {
       const Status status = scope_.ImportNode(*node);
       if (status) continue;
-      Note(Describe(*node), status);
-      StandIn(*node);
+      Report(Describe(*node), status);
+      DefinePlaceholders(*node);
     }
     std::vector<std::string> output_names;
     for (const DeclaredTensor& output : graph_.outputs) {
-      Note(Format("output '{}'", output.name), ImportOutput(output));
+      Report(Format("output '{}'", output.name), ImportOutput(output));
       output_names.push_back(output.name);
     }
     if (output_names.empty()) problems_.push_back({"the model has no outputs"});
@@ -57,9 +113,10 @@ class Importer {
   }
 
  private:
-  void Note(std::string_view place, const Status& status) {
-    const bool is_echo = std::exchange(state_.met_lost_value, false) && !problems_.empty();
-    if (!status && !is_echo) problems_.push_back(WithContext(place, status).error());
+  // Records an error, unless it is only a consequence of an earlier one.
+  void Report(std::string_view place, const Status& status) {
+    const bool is_cascade = std::exchange(state_.used_poisoned_value, false) && !problems_.empty();
+    if (!status && !is_cascade) problems_.push_back(WithContext(place, status).error());
   }
 
   Expr ExtentOf(const DeclaredTensor::Dimension& dimension) {
@@ -77,19 +134,20 @@ class Importer {
     return state_.builder.Add({.op = Op::kParameter, .attributes = type, .origin = declared.name});
   }
 
-  // Defines the outputs of a refused node as they are declared, so that the nodes after it can be
-  // checked in full. That suits only run-time values, since nothing can need their elements.
-  void StandIn(const ModelNode& node) {
+  // Gives the outputs of a refused node their declared types, so that later nodes can be checked in
+  // full. This is done only for run-time values, because a later node might need a known value's
+  // elements. The other outputs are poisoned.
+  void DefinePlaceholders(const ModelNode& node) {
     const bool is_run_time = std::ranges::any_of(node.inputs, [&](const std::string& name) {
       const Result<Value> input = scope_.Find(name);
       return input && !state_.builder.IsKnown(*input);
     });
-    state_.met_lost_value = false;
+    state_.used_poisoned_value = false;
     for (const std::string& output : node.outputs) {
       const auto declared = graph_.intermediates.find(output);
       const bool can_stand_in = declared != graph_.intermediates.end() && is_run_time;
       const Result<Value> value = can_stand_in ? Parameter(declared->second) : Fail("unknown");
-      if (!value || !scope_.Define(output, *value)) scope_.Lose(output);
+      if (!value || !scope_.Define(output, *value)) scope_.Poison(output);
     }
   }
 
@@ -152,6 +210,14 @@ Result<std::vector<Error>> CheckOnnx(const std::filesystem::path& path, const Fi
 
 void NoteModelFiles(const std::filesystem::path& path) {
   std::ignore = onnx_import::ReadModel(path);
+}
+
+Result<std::vector<std::string>> ReadInputNames(const std::filesystem::path& model) {
+  const onnx_import::Model read = GRANARY_TRY(onnx_import::ReadModel(model));
+  std::vector<std::string> names;
+  names.reserve(read.graph.inputs.size());
+  for (const onnx_import::DeclaredTensor& input : read.graph.inputs) names.push_back(input.name);
+  return names;
 }
 
 }  // namespace granary

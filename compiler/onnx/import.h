@@ -1,8 +1,9 @@
-// Reads an ONNX model into the graph IR, spelling each operator in primitives.
+// Imports an ONNX model into the graph IR, expanding each operator into primitives. To add an
+// operator, see operators/operators.h.
 //
 // Initializers and Constant nodes become weights, which share the mapped model file and keep it
-// open. A value is read only where an operator gives it a structural role, such as a shape or an
-// axis. Every error starts with the path.
+// open. A weight's elements are read only where they decide the graph's structure, as a shape or an
+// axis does. Every error starts with the model's path.
 #pragma once
 
 #include <cstdint>
@@ -25,7 +26,7 @@ using FixedDims = std::map<std::string, int64_t>;
 // The inputs that --bind turns into constants.
 using BoundInputs = std::map<std::string, TensorData>;
 
-// The C function that --extern gives each operator, which is spelled TYPE or DOMAIN.TYPE.
+// The C function that --extern assigns to each operator, whose key is TYPE or DOMAIN.TYPE.
 using ExternSymbols = std::map<std::string, std::string>;
 
 struct ImportedModel {
@@ -33,25 +34,31 @@ struct ImportedModel {
   // names as origins. Each of their extents is a constant or a variable.
   Function function;
   std::vector<std::string> output_names;
-  std::map<std::string, Expr> dims;  // The variable or the fixed extent of each, by its name.
+  std::map<std::string, Expr> dims;  // Maps each dimension's name to its variable or fixed extent.
   InputFiles files;  // Whoever reads the weights must then check that these are unchanged.
 };
 
-// A path that ends in .onnxtxt is read as ONNX's text format. A dimension that is not fixed
-// becomes a variable. The options may name only what the model has.
+// Imports the model, or fails with its first problem. A path that ends in .onnxtxt is read as
+// ONNX's text format. A dimension that is not fixed becomes a symbolic variable. It is an error for
+// `dims`, `bound` or `externs` to name something that the model does not have.
 Result<ImportedModel> ImportOnnx(const std::filesystem::path& path, const FixedDims& dims = {},
                                  const BoundInputs& bound = {}, const ExternSymbols& externs = {},
                                  const DeclaredData& declared = {});
 
-// A message for each node, input or output that ImportOnnx would refuse; none if the model imports.
-// Where an earlier problem hides the type of a node's input, only its operator is checked. Fails if
-// the file is not a readable model.
+// Returns an error for each node, input or output that ImportOnnx would refuse, and none if the
+// model imports. Where an earlier problem hides the type of a node's input, only its operator is
+// checked. Fails if the file is not a readable model.
 Result<std::vector<Error>> CheckOnnx(const std::filesystem::path& path, const FixedDims& dims = {},
                                      const BoundInputs& bound = {},
                                      const ExternSymbols& externs = {},
                                      const DeclaredData& declared = {});
 
-// Makes a model's files known to OutputGuard ahead of its import, as far as it can be read.
+// Registers a model's files with OutputGuard before it is imported, so that no output overwrites
+// them. A model that cannot be read is not an error here.
 void NoteModelFiles(const std::filesystem::path& path);
+
+// Returns the names of the inputs that have no initializer, in order, without importing the model.
+// A data set's input_K.pb files are numbered in this order.
+Result<std::vector<std::string>> ReadInputNames(const std::filesystem::path& model);
 
 }  // namespace granary

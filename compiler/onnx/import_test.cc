@@ -53,7 +53,7 @@ TEST(Import, WrapsAConvolutionInTransposes) {
             "constant:Relu:y max:Relu:y");
 }
 
-TEST(Import, OnlyARoleMakesAConstant) {
+TEST(Import, OnlyAStructuralOperandBecomesAConstant) {
   EXPECT_EQ(Outline(R"((float[2] x) => (y) <float two = {2}> {
                       [p] t = Pow(x, two)
                       [m] y = Mul(t, two) })"),
@@ -128,7 +128,7 @@ TEST(Bind, MakesAnInputAConstantAndFixesItsDimensions) {
               HasSubstr("no such input; it has a, x"));
 }
 
-TEST(Import, KeepsExtentsPlain) {
+TEST(Import, KeepsExtentsSimple) {
   const auto type = [](std::string_view nodes) {
     return ResultType(Format(R"((float[b, s, 6] x, float[1, 9, 6] table, float[b, p, 6] past) => (y)
                                 <int64[1] zero = {{0}}, int64[1] one = {{1}}, int64[1] two = {{2}},
@@ -150,7 +150,7 @@ TEST(Import, KeepsExtentsPlain) {
   EXPECT_EQ(type("t = Add(x, past) u = Add(t, past) y = Add(x, u)"), type("y = Add(x, past)"));
 }
 
-TEST(Import, BroadcastsAtRunTimeOnlyWhereAnExtentCanStretch) {
+TEST(Import, BroadcastsAtRunTimeOnlyWhereAnExtentMayBeOne) {
   EXPECT_THAT(Outline(R"((float[s] x, float[9] table) => (y) <int64[1] zero = {0}> {
                         length = Shape(x)
                         t = Slice(table, zero, length)

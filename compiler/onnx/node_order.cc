@@ -23,7 +23,7 @@ Names Reads(const ModelNode& node) {
   return names;
 }
 
-// The names that a body reads from the graphs around it.
+// Returns the names that a body reads from enclosing graphs.
 Names Captures(const ModelGraph& body) {
   std::unordered_set<std::string_view> own;
   Names names;

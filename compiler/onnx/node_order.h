@@ -1,3 +1,5 @@
+// Sorts a graph's nodes topologically. ONNX requires that order of a file, but some converters
+// break it and runtimes accept their models.
 #pragma once
 
 #include <functional>
@@ -8,9 +10,9 @@
 
 namespace granary::onnx_import {
 
-// The nodes, each after those whose outputs it or its bodies read. ONNX demands that order of a
-// file, but converters break it and runtimes do not mind. Nodes that are in order stay so, and a
-// cycle is left for the importer to meet. A name that `is_defined` already needs no node.
+// Returns pointers to `nodes`, each after the nodes whose outputs it or its bodies read. Nodes that
+// are already in order stay so, and a cycle is left for the importer to report. A name for which
+// `is_defined` is true needs no producer.
 std::vector<const ModelNode*> InTopologicalOrder(
     const std::vector<ModelNode>& nodes, const std::function<bool(const std::string&)>& is_defined);
 

@@ -108,7 +108,7 @@ TEST(Activations, Values) {
   EXPECT_EQ(Y(22, "float[2] x = {0, 200}", "y = Softplus(x)"), "f32[2] 0.6931 200");
 }
 
-TEST(Activations, SoftplusKeepsItsDigitsFarBelowZero) {
+TEST(Activations, SoftplusIsAccurateForLargeNegativeInputs) {
   EXPECT_EQ(Y(22, "float[3] x = {-12, -20, -80}", "y = Softplus(x)"),
             "f32[3] 6.144e-06 2.061e-09 1.805e-35");
 }
@@ -217,7 +217,7 @@ TEST(Normalization, AFullyMaskedRowIsNan) {
             "f32[2,2] 7 7 1 0");
 }
 
-TEST(Normalization, LogSoftmaxKeepsTheDigitsOfALikelyClass) {
+TEST(Normalization, LogSoftmaxIsAccurateForALikelyClass) {
   EXPECT_EQ(Y(17, "float[3,2] x = {0, -30, 5, 5, 0, -inf}", "y = LogSoftmax(x)"),
             "f32[3,2] -9.358e-14 -30 -0.6931 -0.6931 0 -inf");
 }

@@ -45,7 +45,7 @@ TEST(Quantized, ZeroPointsBelongToRowsOnTheLeftAndColumnsOnTheRight) {
             "i32[2,2] 7 -2 7 -2");
 }
 
-TEST(Quantized, SumsAreExactBeyondTheDigitsOfAFloat) {
+TEST(Quantized, SumsAreExactBeyondThePrecisionOfAFloat) {
   EXPECT_EQ(Y(21, "uint8 most = {255}, int64[1] n = {1001}",
               "a = Expand(most, n) y = MatMulInteger(a, a)"),
             "i32[] 65090025");

@@ -1,4 +1,5 @@
-// What ONNX's own cases leave out. Numbers that are not worked out here are ONNX Runtime's.
+// Tests what ONNX's own cases do not cover. Expected values without a derivation are ONNX
+// Runtime's.
 #include <algorithm>
 #include <string>
 #include <string_view>

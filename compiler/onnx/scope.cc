@@ -3,17 +3,18 @@
 #include <algorithm>
 #include <utility>
 
+#include "compiler/frontend/broadcasting.h"
+#include "compiler/frontend/symbolic.h"
 #include "compiler/frontend/tensor_ops.h"
 #include "compiler/onnx/extern_call.h"
 #include "compiler/onnx/file/standard_function.h"
 #include "compiler/onnx/node_order.h"
-#include "compiler/onnx/operators/function.h"
 #include "compiler/onnx/operators/node_reader.h"
 
 namespace granary::onnx_import {
 namespace {
 
-// A function may call itself.
+// This limit stops a function that calls itself.
 constexpr int kMaxDepth = 48;
 
 std::string NameOf(const ModelNode& node) {
@@ -36,7 +37,7 @@ Result<const Operator*> OperatorOf(const ModelNode& node, int64_t opset) {
   return found;
 }
 
-// Casts the 16-bit floats among `inputs` to f32, and returns what becomes of an f32 output.
+// Casts the 16-bit floats among `inputs` to f32, and returns the type to round f32 outputs to.
 Result<DType> Widen(std::vector<std::optional<Value>>& inputs) {
   std::optional<DType> first;
   for (std::optional<Value>& input : inputs) {
@@ -47,12 +48,13 @@ Result<DType> Widen(std::vector<std::optional<Value>>& inputs) {
   return first && IsShortFloat(*first) ? *first : DType::kF32;
 }
 
-Result<Value> AliasOvergrownExtents(const Value& value) {
+// Replaces each very large extent by a variable, so that extents cannot grow exponentially.
+Result<Value> AliasLargeExtents(const Value& value) {
   Shape shape = value.shape;
   for (Expr& extent : shape) {
     if (SizeOf(extent) > kMaxExprSize) extent = GRANARY_TRY(value.builder->Alias(extent));
   }
-  return shape == value.shape ? value : Expect(value, shape);
+  return shape == value.shape ? value : EnsureShape(value, shape);
 }
 
 }  // namespace
@@ -63,7 +65,7 @@ std::string Describe(const ModelNode& node) {
 }
 
 Status CheckOpset(int64_t opset) {
-  // What has only other domains' operators imports no standard opset.
+  // A model or function that uses only other domains' operators imports no standard opset.
   if (opset == 0 || (opset >= kOldestOpset && opset <= kNewestOpset)) return {};
   return Fail("opset {} is not supported, only {} to {}", opset, kOldestOpset, kNewestOpset);
 }
@@ -79,7 +81,7 @@ Status Scope::Define(const std::string& name, const Value& value) {
 Result<Value> Scope::Find(const std::string& name) {
   if (const auto found = values_.find(name); found != values_.end()) {
     if (found->second) return *found->second;
-    state_.met_lost_value = true;
+    state_.used_poisoned_value = true;
     return Fail("'{}' has no value", name);
   }
   const auto initializer = graph_.initializers.find(name);
@@ -96,7 +98,7 @@ Result<Value> Scope::Find(const std::string& name) {
 
 bool Scope::IsDefined(const std::string& name) const {
   return values_.contains(name) || graph_.initializers.contains(name) ||
-         std::ranges::contains(call_.left_out, name) ||
+         std::ranges::contains(call_.omitted, name) ||
          (outer_ != nullptr && outer_->IsDefined(name));
 }
 
@@ -106,7 +108,7 @@ std::vector<const ModelNode*> Scope::NodesInOrder() const {
 
 Status Scope::ImportNode(const ModelNode& node) {
   if (depth_ > kMaxDepth) return Fail("functions and bodies nest more than {} deep", kMaxDepth);
-  // A function may call another twice, which calls another twice, and so on.
+  // Inlining can grow exponentially, if each function calls the next one twice.
   if (++state_.imported_nodes > kMaxNodes && depth_ > 0) {
     return Fail("the model expands to more than {} nodes", kMaxNodes);
   }
@@ -114,16 +116,17 @@ Status Scope::ImportNode(const ModelNode& node) {
                           : call_.origin.empty() ? NameOf(node)
                                                  : Format("{}/{}", call_.origin, NameOf(node));
   for (const auto& [index, value] : GRANARY_TRY(Run(Resolve(node)))) {
-    GRANARY_TRY(Define(node.outputs[index], GRANARY_TRY(AliasOvergrownExtents(value))));
+    GRANARY_TRY(Define(node.outputs[index], GRANARY_TRY(AliasLargeExtents(value))));
   }
   return {};
 }
 
-// `node`, with what the enclosing call gives, or leaves out, in place of each reference to it.
+// Returns `node` with the enclosing call's attributes substituted for references to them, and
+// without the inputs that the call omits.
 ModelNode Scope::Resolve(const ModelNode& node) const {
   ModelNode resolved = node;
   for (std::string& name : resolved.inputs) {
-    if (std::ranges::contains(call_.left_out, name) && !values_.contains(name)) name.clear();
+    if (std::ranges::contains(call_.omitted, name) && !values_.contains(name)) name.clear();
   }
   if (call_.origin.empty()) return resolved;
   resolved.attributes.clear();
@@ -157,14 +160,15 @@ Result<Scope::Outputs> Scope::Run(const ModelNode& node) {
   return Expand(node);
 }
 
-// Exporters leave stale declarations, so these count only where the operator cannot be expanded.
+// The outputs' types come from a trial expansion of the operator, whose nodes are discarded.
+// Exporters leave stale declarations, so those are used only where the expansion gives no type.
 Result<Scope::Outputs> Scope::RunExtern(const std::string& symbol, const ModelNode& node) {
   const Inputs inputs = GRANARY_TRY(InputsOf(node));
   GraphBuilder& builder = state_.builder;
   const std::string origin = builder.origin;
-  Block discarded;
+  BodyNodes discarded;
   std::map<size_t, StructInfo> types;
-  std::ignore = builder.Fill(discarded, [&] -> Result<Values> {
+  std::ignore = builder.BuildBody(discarded, [&] -> Result<Values> {
     for (const auto& [index, value] : GRANARY_TRY(Expand(node))) {
       const auto depends_on_data = [&](const Expr& extent) { return builder.IsLocal(extent); };
       if (std::ranges::none_of(value.shape, depends_on_data))
@@ -239,7 +243,7 @@ Result<Scope::Outputs> Scope::Call(const ModelFunction& function, const ModelNod
     if (index < inputs.size() && inputs[index]) {
       GRANARY_TRY(callee.Define(body.inputs[index].name, *inputs[index]));
     } else {
-      callee.call_.left_out.push_back(body.inputs[index].name);
+      callee.call_.omitted.push_back(body.inputs[index].name);
     }
   }
   GRANARY_TRY(callee.ImportNodes());

@@ -1,5 +1,5 @@
-// Imports the nodes of one graph: the model's own, a body of control flow, or a function, which is
-// expanded at each call.
+// A Scope imports the nodes of one ONNX graph, and maps its names to values. The graph is the
+// model's own, the body of a loop or a branch, or a function, which is inlined at each call.
 #pragma once
 
 #include <cstdint>
@@ -23,30 +23,34 @@ struct ImportState {
   const Model& model;
   const ExternSymbols& externs;
   std::set<std::string> used_externs;
-  std::map<std::string, Expr> extents;  // By the model's name for a dimension of an input.
+  std::map<std::string, Expr> extents;  // The extent of each of the inputs' named dimensions.
   GraphBuilder builder;
   int64_t imported_nodes = 0;
-  // Set by a failure that only follows from an earlier one, and so needs no message of its own.
-  bool met_lost_value = false;
+  // It is set when a node reads a poisoned value, so that the resulting error is not reported.
+  bool used_poisoned_value = false;
 };
 
-// As in "node 'dense' (Gemm)".
+// Names a node for an error message, as in "node 'dense' (Gemm)".
 std::string Describe(const ModelNode& node);
 
+// Fails unless this version of the standard opset is supported.
 Status CheckOpset(int64_t opset);
 
 class Scope {
  public:
-  // Of the model's own graph.
+  // Creates the scope of the model's main graph.
   explicit Scope(ImportState& state) : Scope(state, state.model.graph, state.model.opset, 0) {}
 
+  // Fails if `name` is already defined in this scope.
   Status Define(const std::string& name, const Value& value);
-  // If `name` is not defined, notes that a problem kept it from getting a value.
-  void Lose(const std::string& name) { values_.try_emplace(name); }
+  // Unless `name` is defined, marks it as having no value because of an error already reported.
+  void Poison(const std::string& name) { values_.try_emplace(name); }
+  // Looks `name` up here and then in the enclosing scopes. Fails if it is undefined or poisoned.
   Result<Value> Find(const std::string& name);
 
-  // The order in which to import them, once the inputs are defined.
+  // Returns the nodes in the order in which to import them. The inputs must be defined first.
   std::vector<const ModelNode*> NodesInOrder() const;
+  // Expands `node` into primitives, and defines its outputs.
   Status ImportNode(const ModelNode& node);
 
  private:
@@ -73,14 +77,16 @@ class Scope {
   int64_t opset_;
   int depth_;
   Scope* outer_ = nullptr;  // A body sees the values around it; a function does not.
-  std::unordered_map<std::string, std::optional<Value>> values_;  // A lost one has none.
+  std::unordered_map<std::string, std::optional<Value>> values_;  // A poisoned name has nullopt.
 
-  // Of the call that this scope expands, or is a body in.
+  // Describes the function call that this scope inlines, or that it is nested in.
   struct CallSite {
     std::map<std::string, ModelAttribute> attributes;
-    std::vector<std::string> left_out;  // The names of inputs that it does not give.
+    std::vector<std::string> omitted;  // The names of the inputs that the call omits.
     std::string origin;
-    bool is_standard = false;  // The user never sees its nodes, so they have no names of their own.
+    // Whether ONNX itself defines the function. The user never sees such a function's nodes, so
+    // they take the caller's origin.
+    bool is_standard = false;
   } call_;
 };
 

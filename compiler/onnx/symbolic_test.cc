@@ -12,7 +12,7 @@
 namespace granary {
 namespace {
 
-using onnx_import::Proves;
+using frontend::CanProve;
 using testing::HasSubstr;
 using testing::StartsWith;
 
@@ -38,20 +38,20 @@ Expr RandomInteger(std::mt19937& random, int depth) {
   }
 }
 
-TEST(Proves, SeesThroughMinimaAndQuotients) {
+TEST(CanProve, SeesThroughMinimaAndQuotients) {
   const Expr n = Expr::Variable("n");
-  EXPECT_TRUE(Proves(LessEqual(Min(n, 2), Min(n, 512))));
-  EXPECT_TRUE(Proves(LessEqual(FloorDiv(n, 3) * 2, n)));
-  EXPECT_FALSE(Proves(LessEqual(n, Min(n, 512))));
+  EXPECT_TRUE(CanProve(LessEqual(Min(n, 2), Min(n, 512))));
+  EXPECT_TRUE(CanProve(LessEqual(FloorDiv(n, 3) * 2, n)));
+  EXPECT_FALSE(CanProve(LessEqual(n, Min(n, 512))));
 }
 
-TEST(Proves, NothingFalse) {
+TEST(CanProve, NothingFalse) {
   std::mt19937 random(1);
   int proofs = 0;
   for (int round = 0; round < 1000; ++round) {
     const Expr a = RandomInteger(random, 3);
     const Expr claim = LessEqual(a, RandomInteger(random, 2));
-    if (!Proves(claim)) continue;
+    if (!CanProve(claim)) continue;
     ++proofs;
     for (const int64_t n : {0, 1, 2, 3, 7, 100}) {
       for (const int64_t m : {0, 1, 2, 5, 99}) {
@@ -71,7 +71,7 @@ std::string Row(std::string_view name, int count) {
   return Format("float[1,1,{}] {} = {{{}}}", count, name, elements);
 }
 
-// Its value, or that it has none, however early that was found.
+// Reduces an outcome to its value or to a failure, whether at import or at run time.
 std::string Outcome(const std::string& y) { return y.contains(": ") ? "none" : y; }
 
 constexpr std::string_view kNumbers =

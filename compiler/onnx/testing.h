@@ -12,8 +12,9 @@ struct RunTimeInputs {
   std::string values;    // As in "float[2] x = {1, 2}".
 };
 
-// The value of y, as in "f32[2] 0.5 1". Otherwise "refused: " or "fails: ", and then the message
-// with which the import or the run ends. `functions` may define those of the domain "local".
+// Imports and interprets a graph, and returns its output y as text, such as "f32[2] 0.5 1". If the
+// import fails, it returns "refused: " and the message, and if the run fails, "fails: " and the
+// message. `functions` may define functions of the domain "local".
 std::string Y(int opset, std::string_view initializers, std::string_view nodes,
               const RunTimeInputs& inputs = {}, std::string_view functions = "");
 

@@ -14,8 +14,9 @@ struct TestModelOptions {
   bool external_data = false;  // Puts the weights in PATH.data.
 };
 
-// Each float input whose name starts with "w_" becomes an initializer, uniform in [-1, 1), and each
-// that starts with "p_" one that is positive, uniform in [0.5, 1.5):
+// Writes the model that `text` describes. Each float input whose name starts with "w_" becomes an
+// initializer that is uniform in [-1, 1), and each that starts with "p_" one that is positive,
+// uniform in [0.5, 1.5):
 //
 //   <ir_version: 8, opset_import: ["" : 18]>
 //   layer (float[2, 8] x, float[8, 4] w_dense) => (float[2, 4] y) { y = MatMul(x, w_dense) }

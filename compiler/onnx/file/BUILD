@@ -17,8 +17,5 @@ cc_library(
         "//ir:dtype",
         "//ir/graph",
         "//support",
-        "//support:input_files",
-        "//support:output_guard",
-        "//support:user_file",
     ],
 )

@@ -25,7 +25,7 @@ Result<uint64_t> ByteCount(const std::map<std::string, std::string>& entries,
   return count;
 }
 
-// These two are empty if the path cannot be looked up.
+// These two return an empty path if the lookup fails.
 fs::path Resolved(const fs::path& path) {
   std::error_code unreadable;
   return fs::canonical("." / path, unreadable);
@@ -36,9 +36,9 @@ fs::path Absolute(const fs::path& path) {
   return fs::absolute(path, unreadable).lexically_normal();
 }
 
-// The Hugging Face cache in which a resolved path is a blob, if that cache shares blobs among its
-// repositories. The files of one model then lie in CACHE/REPOSITORY/blobs and in any
-// CACHE/blobs/XX, which together are its folder.
+// Returns the Hugging Face cache in which `file`, a canonical path, is a blob, if that cache shares
+// blobs among its repositories. One model's files then lie in CACHE/REPOSITORY/blobs and in any
+// CACHE/blobs/XX, which together count as its folder.
 std::optional<fs::path> SharingCacheOf(const fs::path& file) {
   const fs::path folder = file.parent_path();
   if (folder.filename() != "blobs" && folder.parent_path().filename() != "blobs")
@@ -91,7 +91,8 @@ Result<SharedBytes> ExternalData::Map(const std::string& location) {
 }
 
 Status ExternalData::CheckAllowed(const fs::path& path) const {
-  // By name and not by identity, since a sandbox holds each input under that name alone.
+  // Paths are compared without resolving links, since a sandbox has each input only under its
+  // declared name.
   if (is_for_bazel_) {
     if (declared_.contains(Absolute(path))) return {};
     return Fail("{} is not an input of this Bazel action; add it to the target's `data` attribute",

@@ -1,5 +1,5 @@
-// An ONNX model as plain data, so that only the files that read one include ONNX's headers.
-// Nothing here has been checked against an operator's specification.
+// Reads an ONNX model into plain structs, so that no code outside this folder needs ONNX's or
+// protobuf's headers. Nothing here is checked against an operator's specification.
 #pragma once
 
 #include <array>
@@ -12,7 +12,6 @@
 #include <variant>
 #include <vector>
 
-#include "compiler/frontend/extents.h"
 #include "compiler/onnx/file/external_data.h"
 #include "ir/tensor_data.h"
 #include "support/error.h"
@@ -20,13 +19,14 @@
 
 namespace granary::onnx_import {
 
-// In one graph of the file, and in all once functions are expanded.
+// This limit applies to each graph in the file, and to the whole model with functions expanded.
 inline constexpr int64_t kMaxNodes = int64_t{1} << 19;
 
+using Ints = std::vector<int64_t>;
 using Floats = std::vector<float>;
 using Strings = std::vector<std::string>;
 
-// Fails for a type that is not supported.
+// These convert from and to TensorProto.DataType. The first fails for an unsupported type.
 Result<DType> DTypeFromOnnx(int64_t data_type);
 int32_t DTypeToOnnx(DType dtype);
 
@@ -39,19 +39,22 @@ struct ModelAttribute {
   std::variant<std::monostate, int64_t, float, std::string, Ints, Floats, Strings,
                Result<TensorData>, Subgraph>
       value;
-  std::string reference;  // In a function: the attribute of the call that it stands for, if any.
+  // Inside a function, this may name the caller's attribute that supplies the value.
+  std::string reference;
 };
 
 struct ModelNode {
   std::string name;
-  std::string domain;  // Empty for ONNX's own operators.
+  std::string domain;  // It is empty for ONNX's own operators.
   std::string op_type;
   std::string overload;
-  std::vector<std::string> inputs;  // An empty name is an input or output that is left out.
+  std::vector<std::string> inputs;  // An empty name marks an omitted input or output.
   std::vector<std::string> outputs;
   std::vector<ModelAttribute> attributes;
 };
 
+// A ValueInfoProto. `dtype` is an error if the type is unsupported, and `shape` is nullopt if the
+// rank is not declared.
 struct DeclaredTensor {
   // A fixed extent, or the name by which --dim fixes it.
   using Dimension = std::variant<int64_t, std::string>;
@@ -62,35 +65,37 @@ struct DeclaredTensor {
 };
 
 struct ModelGraph {
-  std::vector<DeclaredTensor> inputs;  // Without those that have an initializer.
+  std::vector<DeclaredTensor> inputs;  // Inputs that have an initializer are not listed.
   std::vector<DeclaredTensor> outputs;
-  std::map<std::string, DeclaredTensor> intermediates;  // Those that the exporter declared.
-  // One that cannot be read is an error of the node that uses it.
+  std::map<std::string, DeclaredTensor> intermediates;  // The graph's value_info, by name.
+  // An initializer that cannot be read holds its error, which the first node to use it reports.
   std::map<std::string, Result<TensorData>> initializers;
   std::vector<ModelNode> nodes;
 };
 
 struct ModelFunction {
-  int64_t opset = 0;  // Zero if it imports none.
+  int64_t opset = 0;  // It is zero if the function imports no standard opset.
   ModelGraph body;    // Its inputs and outputs have only their names.
-  // Each one that a call may give, with its default.
+  // The attributes that a call may pass, each with its default if it has one.
   std::map<std::string, std::optional<ModelAttribute>> attributes;
 };
 
-// What a node must match to call a function: the domain, the operator and the overload.
+// A node calls a function if it has the same domain, operator and overload.
 using FunctionName = std::array<std::string, 3>;
 
+// As in ModelFunction, `opset` is the version of the standard domain, or zero if none is imported.
 struct Model {
   int64_t opset = 0;
   ModelGraph graph;
   std::map<FunctionName, ModelFunction> functions;
-  InputFiles files;  // The model's own, and those of its external data.
+  InputFiles files;  // The model file and its external data files.
 };
 
-// From the bytes of a FunctionProto that needs no external data.
+// Decodes the bytes of a FunctionProto, which must not refer to external data.
 Result<ModelFunction> DecodeFunction(std::string bytes);
 
-// Tensors are slices of the mapped files, whose pages are not touched. Errors name the path.
+// Reads a .onnx file, or ONNX's text format if the path ends in .onnxtxt. Where they can be,
+// tensors are slices of the mapped files, whose pages are not touched. Every error names the path.
 Result<Model> ReadModel(const std::filesystem::path& path, const DeclaredData& declared = {});
 
 }  // namespace granary::onnx_import

@@ -33,7 +33,7 @@ Result<std::string> EncodeModelText(const std::string& text) {
     // The lines before the last repeat the position and the text.
     const std::string& message = status.ErrorMessage();
     return Fail("{} {}", message.substr(message.rfind('\n') + 1), parser.GetCurrentPos());
-  } catch (const std::exception&) {  // From std::stoll and its kin.
+  } catch (const std::exception&) {  // The parser lets std::stoll and the like throw.
     return Fail("a number is malformed or out of range {}", parser.GetCurrentPos());
   }
 }

@@ -1,4 +1,4 @@
-// ONNX's text format, in which examples and tests are written.
+// Parses ONNX's text format, in which the examples and tests are written.
 #pragma once
 
 #include <string>
@@ -7,7 +7,8 @@
 
 namespace granary::onnx_import {
 
-// The bytes of the .onnx file that `text` describes. An error gives the line and column.
+// Returns the bytes of the .onnx file that `text` describes. A syntax error gives the line and
+// column.
 Result<std::string> EncodeModelText(const std::string& text);
 
 }  // namespace granary::onnx_import

@@ -1,4 +1,5 @@
-// The definitions that ONNX gives some of its operators in terms of others.
+// ONNX defines some of its operators as functions of other operators. This looks those definitions
+// up in ONNX's schema registry.
 #pragma once
 
 #include <cstdint>
@@ -11,8 +12,9 @@
 
 namespace granary::onnx_import {
 
-// The definition for `node`, which may depend on its attributes and on its inputs' types; an input
-// that is left out has none. Fails if the node breaks the operator's specification.
+// Returns the function that defines `node`, which may depend on its attributes and on the types of
+// its inputs. An omitted input has no type. Fails if the node breaks the operator's specification,
+// or if ONNX has no definition for it.
 Result<ModelFunction> StandardFunction(const ModelNode& node, int64_t opset,
                                        std::span<const std::optional<StructInfo>> input_types);
 

@@ -1,5 +1,5 @@
-// Files that hold one ONNX TensorProto, as the input_K.pb and output_K.pb of a test case do.
-// Every error names the path.
+// Reads and writes files that hold one ONNX TensorProto, such as the input_K.pb and output_K.pb of
+// a test case. Every error names the path.
 #pragma once
 
 #include <filesystem>
@@ -10,10 +10,10 @@
 
 namespace granary {
 
-// The elements are a copy, so that later changes to the file do not reach them.
+// Returns a copy of the elements, so that later changes to the file do not affect them.
 Result<TensorData> ReadTensorFile(const std::filesystem::path& path);
 
-// Replaces `path` atomically.
+// Replaces `path` atomically. Fails for a tensor of 2 GiB or more, which protobuf cannot encode.
 Status WriteTensorFile(const std::filesystem::path& path, const TensorData& tensor,
                        std::string_view name = "");
 

@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "compiler/frontend/extents.h"
+#include "compiler/frontend/shape_checks.h"
 #include "compiler/onnx/file/model.h"
 #include "compiler/onnx/file/wire.h"
 
@@ -39,8 +39,8 @@ constexpr auto kElementTypes = std::to_array<ElementType>({
     {TensorProto::DOUBLE, DType::kF64},
 });
 
-// ONNX keeps narrow integers, and the bits of 16-bit floats, in wider fields, and the low bytes
-// come first.
+// ONNX stores narrow integers, and the bits of 16-bit floats, in wider fields. This keeps the low
+// bytes of each, which come first on a little-endian host.
 template <typename Number>
 SharedBytes Pack(const google::protobuf::RepeatedField<Number>& numbers, DType dtype) {
   std::string bytes;
@@ -68,7 +68,7 @@ SharedBytes CopyElements(const TensorProto& proto, DType dtype) {
   }
 }
 
-// Packed floats are on the wire as they are in memory, just as raw data is.
+// Packed floats, like raw data, have the same bytes in the file as in memory, and need no copy.
 Result<SharedBytes> InlineElements(const SharedBytes& bytes, const TensorProto& header,
                                    const std::vector<WireField>& payloads, DType dtype) {
   if (payloads.empty()) return CopyElements(header, dtype);
@@ -100,7 +100,7 @@ Result<TensorData> DecodeData(const SharedBytes& bytes, const TensorProto& heade
   if (header.has_segment()) return Fail("tensors in segments are not supported");
   const DType dtype = GRANARY_TRY(DTypeFromOnnx(header.data_type()));
   const Ints shape(header.dims().begin(), header.dims().end());
-  const uint64_t size = GRANARY_TRY(CountElements(shape)) * ByteSize(dtype);
+  const uint64_t size = GRANARY_TRY(frontend::CountElements(shape)) * ByteSize(dtype);
   const SharedBytes elements = GRANARY_TRY(header.data_location() == TensorProto::EXTERNAL
                                                ? ExternalElements(header, size, external_data)
                                                : InlineElements(bytes, header, payloads, dtype));

@@ -1,4 +1,4 @@
-// Between ONNX's TensorProto and TensorData.
+// Converts between the bytes of ONNX's TensorProto and TensorData.
 #pragma once
 
 #include <string>
@@ -13,13 +13,14 @@ namespace granary::onnx_import {
 
 struct NamedTensor {
   std::string name;
-  Result<TensorData> data;  // Fails for an unsupported type, or for elements that are missing.
+  Result<TensorData> data;  // It is an error if the type is unsupported or elements are missing.
 };
 
-// Fails if `bytes` are not a TensorProto. Elements that are stored as they lie in memory are not
-// copied.
+// Fails only if `bytes` are not a TensorProto. Elements that are stored in their in-memory format
+// are not copied.
 Result<NamedTensor> DecodeTensor(const SharedBytes& bytes, ExternalData& external_data);
 
+// Returns the bytes of a TensorProto, or an empty string if the tensor is too large for one.
 std::string EncodeTensor(const TensorData& tensor, std::string_view name);
 
 }  // namespace granary::onnx_import

@@ -37,7 +37,7 @@ Result<std::string_view> TakeBytes(std::string_view& rest, uint64_t count) {
   return taken;
 }
 
-// The payload of a varint comes back empty: only protobuf wants its value.
+// Returns an empty payload for a varint, whose value only protobuf needs.
 Result<std::string_view> TakePayload(std::string_view& rest, uint64_t wire_type) {
   switch (wire_type) {
     case kVarint:

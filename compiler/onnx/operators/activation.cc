@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "compiler/frontend/broadcasting.h"
 #include "compiler/frontend/tensor_ops.h"
 #include "compiler/onnx/operators/operators.h"
 
@@ -23,7 +24,7 @@ Result<Value> LeakyRelu(const Result<Value>& x, double alpha) {
 }
 
 Result<Value> Log1p(const Result<Value>& x) {
-  // Near 0, what this sum rounds away is the whole result.
+  // Near 0 this sum's rounding error is the whole result, so the second term adds it back.
   const Result<Value> sum = x + 1.0;
   return Apply(Op::kLog, {sum}) + ((x - (sum - 1.0)) / sum);
 }
@@ -66,7 +67,7 @@ Result<Value> ImportPRelu(NodeReader& node) {
   Result<Value> slope = node.Input(1);
   // Before opset 7 a vector has a slope for each channel.
   if (node.opset < 7 && slope->rank() == 1) slope = AlongAxis(slope, 1, x.rank());
-  return IfLess(x, 0.0, x * Within(slope, x.shape), x);
+  return IfLess(x, 0.0, x * BroadcastableTo(slope, x.shape), x);
 }
 
 Result<Value> ImportThresholdedRelu(NodeReader& node) {

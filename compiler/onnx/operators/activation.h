@@ -1,7 +1,8 @@
-// The formulas that are operators, and also parts of others, such as a recurrent layer.
+// The activation functions that other operators, such as the recurrent layers, also use. Each has
+// the formula of the ONNX operator of its name.
 #pragma once
 
-#include "compiler/frontend/graph_builder.h"
+#include "compiler/onnx/operators/node_reader.h"
 #include "support/error.h"
 
 namespace granary::onnx_import {
@@ -9,7 +10,7 @@ namespace granary::onnx_import {
 Result<Value> Elu(const Result<Value>& x, double alpha);
 Result<Value> HardSigmoid(const Result<Value>& x, double alpha, double beta);
 Result<Value> LeakyRelu(const Result<Value>& x, double alpha);
-// log(1 + x) of a finite x above -1, with all its digits where x is tiny.
+// Returns log(1 + x) for a finite x above -1, and stays accurate where x is tiny.
 Result<Value> Log1p(const Result<Value>& x);
 Result<Value> Softplus(const Result<Value>& x);
 Result<Value> Softsign(const Result<Value>& x);

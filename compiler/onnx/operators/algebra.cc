@@ -8,17 +8,18 @@
 #include <string_view>
 #include <vector>
 
+#include "compiler/frontend/broadcasting.h"
 #include "compiler/frontend/control_flow.h"
-#include "compiler/frontend/extents.h"
 #include "compiler/frontend/index_ops.h"
+#include "compiler/frontend/shape_checks.h"
 #include "compiler/frontend/tensor_ops.h"
 #include "compiler/onnx/operators/operators.h"
 
 namespace granary::onnx_import {
 namespace {
 
-// One character for each axis. Those of an ellipsis are numbers, which sort before the letters and
-// end at kMaxRank however many there are, so that ellipses line up as in broadcasting.
+// Labels have one character for each axis. An ellipsis becomes small numbers, which sort before the
+// letters and always end at kMaxRank, so that ellipses align on the right as in broadcasting.
 using Labels = std::string;
 
 struct Term {
@@ -77,7 +78,7 @@ Result<Equation> ParseEquation(std::string text, const Values& inputs) {
   return equation;
 }
 
-// Those of `labels` that are, or are not, among `others`.
+// These return the labels that are, and that are not, among `others`.
 Labels Among(Labels labels, const Labels& others) {
   std::erase_if(labels, [&](char label) { return !others.contains(label); });
   return labels;
@@ -110,9 +111,9 @@ Result<Term> TakeDiagonals(const Term& term) {
   Result<Value> positions = Integer(builder, 0);
   for (const auto& [label, extent] : std::views::zip(term.labels, shape)) {
     positions = (positions * Integer(builder, extent)) +
-                PositionsAlong(builder, diagonal, static_cast<int64_t>(distinct.find(label)));
+                IotaAlong(builder, diagonal, static_cast<int64_t>(distinct.find(label)));
   }
-  return Term{GRANARY_TRY(Take(Flat(Expect(term.value, shape)), positions)), distinct};
+  return Term{GRANARY_TRY(Take(Flat(EnsureShape(term.value, shape)), positions)), distinct};
 }
 
 Result<Term> SumAllBut(const Term& term, const Labels& kept) {
@@ -126,12 +127,12 @@ Result<Term> SumAllBut(const Term& term, const Labels& kept) {
 Result<Value> AsMatrices(const Term& term, const Labels& labels, const Shape& rows,
                          const Shape& columns) {
   Shape folded = ShapeOf(term, labels.substr(0, labels.size() - rows.size() - columns.size()));
-  const Shape shape = Joined({folded, rows, columns});
+  const Shape shape = ConcatShapes({folded, rows, columns});
   folded.insert(folded.end(), {ElementCount(rows), ElementCount(columns)});
   return Reshape(Broadcast(Transpose(term.value, AxesOf(term, labels)), shape), folded);
 }
 
-// The product of two terms, summed over the labels that are not `needed` later.
+// Returns the product of two terms, summed over the labels that are not `needed` later.
 Result<Term> Contract(Term a, Term b, const Labels& needed) {
   a = GRANARY_TRY(SumAllBut(a, needed + b.labels));
   b = GRANARY_TRY(SumAllBut(b, needed + a.labels));
@@ -144,8 +145,8 @@ Result<Term> Contract(Term a, Term b, const Labels& needed) {
   const Result<Value> left = AsMatrices(a, batch + rows + inner, ShapeOf(a, rows), summed);
   const Result<Value> right = AsMatrices(b, batch + inner + columns, summed, ShapeOf(b, columns));
   const Value product = GRANARY_TRY(Apply(inner.empty() ? Op::kMul : Op::kMatMul, {left, right}));
-  const Shape shape = Joined({Shape(product.shape.begin(), product.shape.end() - 2),
-                              ShapeOf(a, rows), ShapeOf(b, columns)});
+  const Shape shape = ConcatShapes({Shape(product.shape.begin(), product.shape.end() - 2),
+                                    ShapeOf(a, rows), ShapeOf(b, columns)});
   return Term{GRANARY_TRY(Reshape(product, shape)), batch + rows + columns};
 }
 
@@ -167,13 +168,13 @@ Result<Value> ImportEinsum(NodeReader& node) {
   return Transpose(result.value, AxesOf(result, output));
 }
 
-// Step k of Gaussian elimination with partial pivoting, on [batch, n, n] matrices and their
-// [batch, 1, 1] determinants so far. It spoils the rows and columns up to k, which no later step
-// reads.
+// Performs step k of Gaussian elimination with partial pivoting, on [batch, n, n] matrices and
+// their [batch, 1, 1] partial determinants. It clobbers the rows and columns up to k, which no
+// later step reads.
 Result<Values> Eliminate(const Value& k, const Values& carried) {
   const Value& before = carried[0];
   const Result<Value> line = Reshape(k, {1});
-  const Result<Value> rows = PositionsAlong(*k.builder, before.shape, 1);
+  const Result<Value> rows = IotaAlong(*k.builder, before.shape, 1);
   const Result<Value> sizes = IfLess(rows, k, -1.0, Apply(Op::kAbs, {Take(before, line, 2)}));
   const Result<Value> best =
       SliceAxis(GRANARY_TRY(Apply(Op::kArgSort, {sizes}, {.axis = 1, .descends = true})), 1, 0, 1);
@@ -198,7 +199,7 @@ Result<Value> ImportDet(NodeReader& node) {
   const Expr count = ElementCount(batch);
   const Value matrices = GRANARY_TRY(Reshape(x, {count, n, n}));
   const Value ones = GRANARY_TRY(Broadcast(Number(node.builder, x.dtype, 1), {count, 1, 1}));
-  if (n == 0) return Reshape(ones, batch);  // No step could even be spelled.
+  if (n == 0) return Reshape(ones, batch);  // The body would index an empty axis.
   return Reshape(GRANARY_TRY(Scan(node.builder, n, {matrices, ones}, Eliminate))[1], batch);
 }
 

@@ -1,6 +1,4 @@
 // Attention, as ONNX 1.24 defines it. Earlier releases of ONNX placed causal masks wrongly.
-#include "ir/graph/attention.h"
-
 #include <algorithm>
 #include <array>
 #include <limits>
@@ -8,9 +6,11 @@
 #include <string_view>
 #include <vector>
 
+#include "compiler/frontend/broadcasting.h"
 #include "compiler/frontend/tensor_ops.h"
 #include "compiler/onnx/operators/operators.h"
 #include "ir/expr/text.h"
+#include "ir/graph/attention.h"
 
 namespace granary::onnx_import {
 namespace {
@@ -20,7 +20,8 @@ constexpr double kHidden = -std::numeric_limits<double>::infinity();
 enum Input : uint8_t { kQueries, kKeys, kValues, kMask, kPastKeys, kPastValues, kLengths };
 enum Output : uint8_t { kPresentKeys = 1, kPresentValues, kScores };
 
-// The input as [batch, heads, sequence, head size]. One of rank 3 has its heads in its last axis.
+// Returns an input as [batch, heads, sequence, head size]. One of rank 3 has its heads packed in
+// its last axis.
 Result<Value> WithHeads(NodeReader& node, Input input, std::string_view head_count) {
   Value x = node.Input(input);
   if (x.rank() != node.Input(kQueries).rank() || (x.rank() != 3 && x.rank() != 4))
@@ -36,7 +37,7 @@ Result<Value> WithHeads(NodeReader& node, Input input, std::string_view head_cou
   return Transpose(Reshape(x, split), {0, 2, 1, 3});
 }
 
-// The new keys or values, after the past ones if there are any.
+// Returns the new keys or values appended to the past ones, if any, and sets that as `output`.
 Result<Value> Present(NodeReader& node, Input input, Input past_input, Output output) {
   Value present = GRANARY_TRY(WithHeads(node, input, "kv_num_heads"));
   if (const std::optional<Value> past = node.OptionalInput(past_input))
@@ -54,7 +55,7 @@ Result<Value> RepeatHeads(const Value& x, const Expr& heads) {
                  {shape[0], heads, shape[2], shape[3]});
 }
 
-// The primitive's inputs and attributes, as ir/graph/attention.h has them.
+// Translates the node to the attention primitive, which ir/graph/attention.h describes.
 class AttentionReader {
  public:
   explicit AttentionReader(NodeReader& node) : node_(node) {}
@@ -98,10 +99,10 @@ class AttentionReader {
     if (!IsFloat(queries_.dtype) || !IsFloat(values.dtype)) return Fail("it takes only floats");
 
     Shape shape = {queries_.shape[0], keys.shape[1], keys.shape[2], queries_.shape[3]};
-    keys_ = GRANARY_TRY(WithContext("K does not suit Q", Expect(keys, shape)));
+    keys_ = GRANARY_TRY(WithContext("K does not suit Q", EnsureShape(keys, shape)));
     shape.back() = values.shape.back();
-    values_ =
-        GRANARY_TRY(WithContext("V does not suit K", Expect(Cast(values, queries_.dtype), shape)));
+    values_ = GRANARY_TRY(
+        WithContext("V does not suit K", EnsureShape(Cast(values, queries_.dtype), shape)));
     return {};
   }
 
@@ -134,7 +135,7 @@ class AttentionReader {
     return {};
   }
 
-  // A mask that is shorter than the keys hides the rest of them.
+  // A mask that is shorter than the keys masks the remaining keys.
   Status ReadMask() {
     const std::optional<Value> mask = node_.OptionalInput(kMask);
     if (!mask) return {};
@@ -149,17 +150,18 @@ class AttentionReader {
       bias = GRANARY_TRY(Apply(Op::kPad, {bias, hidden}, pad));
     }
     const Shape scores = {queries_.shape[0], queries_.shape[1], QueryCount(), KeyCount()};
-    bias_ = GRANARY_TRY(WithContext("the mask does not suit the scores", Within(bias, scores)));
+    bias_ = GRANARY_TRY(
+        WithContext("the mask does not suit the scores", BroadcastableTo(bias, scores)));
     return {};
   }
 
-  // The queries come after the past keys, or are the last of the valid ones.
+  // The queries are positioned after the past keys, or at the end of the valid keys.
   Status ReadPositions() {
     const std::optional<Value> past = node_.OptionalInput(kPastKeys);
     if (const auto lengths = node_.opset >= 24 ? node_.OptionalInput(kLengths) : std::nullopt) {
       if (past) return Fail("nonpad_kv_seqlen cannot come with past_key and past_value");
       if (!IsInteger(lengths->dtype)) return Fail("nonpad_kv_seqlen must hold integers");
-      const Result<Value> each = Expect(Cast(*lengths, DType::kI64), {queries_.shape[0]});
+      const Result<Value> each = EnsureShape(Cast(*lengths, DType::kI64), {queries_.shape[0]});
       length_ = GRANARY_TRY(AlongAxis(WithContext("nonpad_kv_seqlen", each), 0, 4));
       attributes_.is_padded = true;
     }
@@ -179,7 +181,7 @@ class AttentionReader {
     return {};
   }
 
-  // The primitive keeps its scores to itself, so a model that asks for them gets its own.
+  // The primitive does not output its scores, so they are recomputed for a model that wants them.
   Result<Value> Scores(int64_t mode) const {
     const Result<Value> keys = Transpose(RepeatHeads(keys_, queries_.shape[1]), {0, 1, 3, 2});
     Result<Value> scores = Apply(Op::kMatMul, {queries_, keys}) * scale_;
@@ -207,7 +209,7 @@ class AttentionReader {
 
   NodeReader& node_;
   Value queries_;
-  Value keys_;  // With the sequence before the head size, as for the queries.
+  Value keys_;  // Its layout is that of the queries: it is not yet transposed.
   Value values_;
   std::optional<Value> bias_;
   Value scale_;

@@ -6,6 +6,8 @@
 #include <optional>
 #include <vector>
 
+#include "compiler/frontend/broadcasting.h"
+#include "compiler/frontend/symbolic.h"
 #include "compiler/frontend/tensor_ops.h"
 #include "compiler/onnx/operators/operators.h"
 
@@ -29,7 +31,7 @@ Result<TensorData> ConstantData(NodeReader& node) {
   return Fail("its value must be a dense tensor or numbers");
 }
 
-// A weight, since some exporters write trained tensors this way.
+// A Constant becomes a weight, because some exporters store trained tensors this way.
 Result<Value> ImportConstant(NodeReader& node) {
   return node.builder.Add({.op = Op::kWeight, .data = GRANARY_TRY(ConstantData(node))});
 }
@@ -57,7 +59,8 @@ Result<Value> ImportSize(NodeReader& node) {
   return Integer(node.builder, ElementCount(node.Input(0).shape));
 }
 
-// An integer scalar that follows from shapes, or is a constant too small to overflow beside one.
+// Returns an integer scalar as an expression, if it follows from shapes or is a constant that is
+// small enough for index arithmetic.
 std::optional<Expr> Symbolic(const Value& scalar) {
   const std::optional<std::vector<Expr>> elements = scalar.builder->Elements(scalar);
   if (!elements) return std::nullopt;
@@ -74,7 +77,7 @@ Result<Expr> CountIntegers(const Value& start, const Value& limit, const Value& 
     const Expr distance = *step > 0 ? *end - *first : *first - *end;
     return Greatest(CeilDiv(distance, std::abs(*step)), 0);
   }
-  // No distance between two integers overflows an unsigned one.
+  // The distance between two signed integers always fits in an unsigned one.
   const auto bits = [](const Result<Value>& integer) { return Cast(integer, DType::kU64); };
   const Result<Value> distance =
       IfLess(0.0, delta, bits(Apply(Op::kMax, {limit, start})) - bits(start),
@@ -85,10 +88,10 @@ Result<Expr> CountIntegers(const Value& start, const Value& limit, const Value& 
   return start.builder->Extent(GRANARY_TRY(count));
 }
 
-// Rounded as ONNX Runtime rounds it, which decides whether a last element is in or out.
+// This rounds as ONNX Runtime does, which decides whether the last element is included.
 Result<Expr> CountReals(const Value& start, const Value& limit, const Value& delta) {
   const Result<Value> steps = Cast(limit - start, DType::kF64) / Cast(delta, DType::kF64);
-  // What is not finite becomes a count that is refused.
+  // An infinity or a NaN becomes a negative count, which is refused.
   const Result<Value> count =
       IfLess(Apply(Op::kAbs, {steps}), std::numeric_limits<double>::infinity(),
              Apply(Op::kMax, {Apply(Op::kCeil, {steps}), 0.0}), -1.0);

@@ -5,8 +5,10 @@
 #include <span>
 #include <utility>
 
+#include "compiler/frontend/broadcasting.h"
 #include "compiler/frontend/control_flow.h"
 #include "compiler/frontend/index_ops.h"
+#include "compiler/frontend/shape_checks.h"
 #include "compiler/frontend/tensor_ops.h"
 #include "compiler/onnx/operators/operators.h"
 
@@ -21,8 +23,8 @@ Result<Value> ImportIf(NodeReader& node) {
       [&] { return node.import_graph(*otherwise, {}); }));
 }
 
-// All iterations must give one shape. So where the body computes an extent of a result from its own
-// data, the extent that it declares is taken, and checked at run time.
+// Every iteration must give the same shapes. So where an extent of a result depends on the body's
+// own data, the declared extent is used instead, and checked at run time.
 Result<Values> ImportIteration(NodeReader& node, const ModelGraph& body, const Values& arguments) {
   Values results = GRANARY_TRY(node.import_graph(body, arguments));
   for (size_t index = 0; index < results.size(); ++index) {
@@ -33,7 +35,7 @@ Result<Values> ImportIteration(NodeReader& node, const ModelGraph& body, const V
       const auto* fixed = std::get_if<int64_t>(&(*declared)[axis]);
       if (fixed != nullptr && node.builder.IsLocal(shape[axis])) shape[axis] = *fixed;
     }
-    results[index] = GRANARY_TRY(Expect(results[index], shape));
+    results[index] = GRANARY_TRY(EnsureShape(results[index], shape));
   }
   return results;
 }
@@ -57,7 +59,8 @@ Result<Value> ImportLoop(NodeReader& node) {
     arguments.insert(arguments.end(), carried.begin(), carried.end());
     Values results = GRANARY_TRY(ImportIteration(node, *body, arguments));
     if (condition || results.empty()) return results;
-    // The standard then ignores the body's condition, and runtimes obey it. They agree if it holds.
+    // Without a condition input, the standard ignores the body's condition but runtimes obey it.
+    // They agree only if it stays true.
     const Expr holds = GRANARY_TRY(node.builder.Extent(GRANARY_TRY(Cast(results[0], DType::kI64))));
     GRANARY_TRY(WithContext("a body that stops a loop without a condition has no agreed meaning",
                             node.builder.Require(Equal(holds, 1))));
@@ -68,8 +71,8 @@ Result<Value> ImportLoop(NodeReader& node) {
       While(condition.value_or(yes), GRANARY_TRY(node.AllInputs(2)), iterate, limit));
 }
 
-// Along which axis each of some tensors is scanned, and whether from the end.
-struct Courses {
+// The axis along which each sequence is scanned, and whether it is scanned backwards.
+struct ScanOrder {
   Ints axes;
   Ints directions;
 };
@@ -82,39 +85,39 @@ Result<Ints> ReadEach(NodeReader& node, std::string_view name, size_t count) {
 
 using ScanBody = std::function<Result<Values>(const Values& arguments)>;
 
-// Gives `body` the states and one part of each sequence, for each step.
-Result<Values> ScanSequences(const Values& states, Values sequences, Courses courses,
+// Builds a scan that passes `body` the states and one slice of each sequence at every step.
+Result<Values> ScanSequences(const Values& states, Values sequences, ScanOrder scan_order,
                              const ScanBody& body) {
   GraphBuilder& builder = *sequences[0].builder;
   for (size_t index = 0; index < sequences.size(); ++index) {
     Value& sequence = sequences[index];
-    const int64_t axis = courses.axes[index] =
-        GRANARY_TRY(ResolveAxis(courses.axes[index], sequence.rank()));
+    const int64_t axis = scan_order.axes[index] =
+        GRANARY_TRY(ResolveAxis(scan_order.axes[index], sequence.rank()));
     GRANARY_TRY(WithContext(
         "its sequences differ in length",
-        builder.Require(Equal(sequence.shape[axis], sequences[0].shape[courses.axes[0]]))));
-    if (courses.directions[index] != 0) sequence = GRANARY_TRY(Reverse(sequence, axis));
+        builder.Require(Equal(sequence.shape[axis], sequences[0].shape[scan_order.axes[0]]))));
+    if (scan_order.directions[index] != 0) sequence = GRANARY_TRY(Reverse(sequence, axis));
   }
   const auto step = [&](const Value& iteration, const Values& carried) -> Result<Values> {
     Values arguments = carried;
     for (size_t index = 0; index < sequences.size(); ++index) {
       arguments.push_back(GRANARY_TRY(
-          Apply(Op::kGather, {sequences[index], iteration}, {.axis = courses.axes[index]})));
+          Apply(Op::kGather, {sequences[index], iteration}, {.axis = scan_order.axes[index]})));
     }
     return body(arguments);
   };
-  return Scan(builder, sequences[0].shape[courses.axes[0]], states, step);
+  return Scan(builder, sequences[0].shape[scan_order.axes[0]], states, step);
 }
 
-// In opset 8 every tensor has a batch axis first, and each of its members is scanned by itself.
+// In opset 8 every tensor starts with a batch axis, and each batch element is scanned separately.
 Result<Values> ScanBatches(NodeReader& node, const Values& inputs, int64_t state_count,
                            const ScanBody& body) {
   const size_t count = inputs.size() - state_count;
-  const Courses courses = {Ints(count, 0), GRANARY_TRY(ReadEach(node, "directions", count))};
+  const ScanOrder scan_order = {Ints(count, 0), GRANARY_TRY(ReadEach(node, "directions", count))};
   const Ints zeros(inputs.size(), 0);
   return ScanSequences({}, inputs, {zeros, zeros}, [&](const Values& member) {
     const auto middle = member.begin() + state_count;
-    return ScanSequences({member.begin(), middle}, {middle, member.end()}, courses, body);
+    return ScanSequences({member.begin(), middle}, {middle, member.end()}, scan_order, body);
   });
 }
 
@@ -131,11 +134,11 @@ Result<Value> ImportScan(NodeReader& node) {
   const int64_t state_count = std::ssize(inputs) - count;
   if (node.opset < 9) return node.SetOutputs(ScanBatches(node, inputs, state_count, body));
 
-  const Courses courses = {GRANARY_TRY(ReadEach(node, "scan_input_axes", count)),
-                           GRANARY_TRY(ReadEach(node, "scan_input_directions", count))};
+  const ScanOrder scan_order = {GRANARY_TRY(ReadEach(node, "scan_input_axes", count)),
+                                GRANARY_TRY(ReadEach(node, "scan_input_directions", count))};
   const auto middle = inputs.begin() + state_count;
-  Values results =
-      GRANARY_TRY(ScanSequences({inputs.begin(), middle}, {middle, inputs.end()}, courses, body));
+  Values results = GRANARY_TRY(
+      ScanSequences({inputs.begin(), middle}, {middle, inputs.end()}, scan_order, body));
   const std::span stacked = std::span(results).subspan(state_count);
   const Ints axes = GRANARY_TRY(ReadEach(node, "scan_output_axes", stacked.size()));
   const Ints directions = GRANARY_TRY(ReadEach(node, "scan_output_directions", stacked.size()));

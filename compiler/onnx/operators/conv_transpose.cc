@@ -1,16 +1,17 @@
-// The transposes of sliding a window: each input position has a patch, and the patches are added up
-// where they overlap. Nothing is multiplied by an inserted zero.
+// ConvTranspose and Col2Im. Each input position produces a patch of the output, and overlapping
+// patches are summed. Unlike a convolution over a dilated input, this multiplies no inserted zeros.
 #include <array>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
-#include "compiler/frontend/extents.h"
+#include "compiler/frontend/broadcasting.h"
 #include "compiler/frontend/index_ops.h"
+#include "compiler/frontend/shape_checks.h"
 #include "compiler/frontend/tensor_ops.h"
 #include "compiler/onnx/operators/operators.h"
-#include "compiler/onnx/operators/sliding.h"
+#include "compiler/onnx/operators/sliding_window.h"
 
 namespace granary::onnx_import {
 namespace {
@@ -23,9 +24,9 @@ struct Placement {
   Expr extent;
 };
 
-// Replaces the axes [patches, taps] at `axis` by one of the output. Each output element looks up
-// the taps that land on it, so that all can be computed independently.
-Result<Value> AddOverlaps(const Value& x, int64_t axis, const Placement& place) {
+// Replaces the two axes [patches, taps] at `axis` with one output axis. Each output element gathers
+// the taps that land on it, so no scatter is needed.
+Result<Value> OverlapAdd(const Value& x, int64_t axis, const Placement& place) {
   GraphBuilder& builder = *x.builder;
   const Result<Value> patches = Integer(builder, x.shape[axis]);
   const Result<Value> taps = Integer(builder, x.shape[axis + 1]);
@@ -51,8 +52,8 @@ Result<Value> AddOverlaps(const Value& x, int64_t axis, const Placement& place) 
   return RemoveAxes(Reduce(Op::kReduceSum, terms, {axis + 1}), {axis + 1});
 }
 
-// From [batch, patches..., taps..., channels] to [batch, spatial..., channels].
-Result<Value> AddPatches(const Result<Value>& patches, std::span<const Placement> places) {
+// Sums [batch, patches..., taps..., channels] into [batch, spatial..., channels].
+Result<Value> FoldPatches(const Result<Value>& patches, std::span<const Placement> places) {
   const int64_t rank = std::ssize(places);
   Ints paired = {0};
   for (const int64_t axis : AxisRange(1, rank + 1))
@@ -60,7 +61,7 @@ Result<Value> AddPatches(const Result<Value>& patches, std::span<const Placement
   paired.push_back((2 * rank) + 1);
   Value x = GRANARY_TRY(Transpose(patches, paired));
   for (const int64_t axis : AxisRange(0, rank)) {
-    x = GRANARY_TRY(AddOverlaps(x, axis + 1, places[axis]));
+    x = GRANARY_TRY(OverlapAdd(x, axis + 1, places[axis]));
   }
   return x;
 }
@@ -72,7 +73,7 @@ Result<Value> ImportCol2Im(NodeReader& node) {
   const size_t rank = image.size();
   if (x.rank() != 3) return Fail("the input has rank {}, not 3", x.rank());
   if (window.size() != rank) return Fail("image_shape and block_shape differ in length");
-  const Spacing spacing = GRANARY_TRY(ReadSpacing(node, rank));
+  const WindowParams params = GRANARY_TRY(ReadWindowParams(node, rank));
   // These check the limits on both shapes, before any arithmetic is done on them.
   GRANARY_TRY(Broadcast(Integer(node.builder, 0), image));
   GRANARY_TRY(Broadcast(Integer(node.builder, 0), window));
@@ -80,47 +81,47 @@ Result<Value> ImportCol2Im(NodeReader& node) {
   Shape patches;
   std::vector<Placement> places;
   for (size_t axis = 0; axis < rank; ++axis) {
-    const Expr slack = spacing.Slack(axis, image[axis], window[axis]);
+    const Expr slack = params.Slack(axis, image[axis], window[axis]);
     GRANARY_TRY(node.builder.Require(And(Less(0, window[axis]), LessEqual(0, slack))));
-    patches.push_back(FloorDiv(slack, spacing.steps[axis]) + 1);
+    patches.push_back(params.OutputExtent(axis, image[axis], window[axis]));
     places.push_back(
-        {spacing.steps[axis], spacing.dilations[axis], spacing.before[axis], image[axis]});
+        {params.steps[axis], params.dilations[axis], params.before[axis], image[axis]});
   }
   const Expr& batch = x.shape[0];
   const Expr taps = ElementCount(window);
   const Expr channels = FloorDiv(x.shape[1], Max(taps, 1));
-  const Result<Value> columns = Expect(x, {batch, channels * taps, ElementCount(patches)});
-  const Result<Value> turned =
+  const Result<Value> columns = EnsureShape(x, {batch, channels * taps, ElementCount(patches)});
+  const Result<Value> transposed =
       Transpose(Reshape(columns, {batch, channels, taps, x.shape[2]}), {0, 3, 2, 1});
-  return ChannelsFirst(
-      AddPatches(Reshape(turned, Joined({{batch}, patches, window, {channels}})), places));
+  return ChannelsFirst(FoldPatches(
+      Reshape(transposed, ConcatShapes({{batch}, patches, window, {channels}})), places));
 }
 
 Result<std::vector<Placement>> ReadPlacements(NodeReader& node, const Shape& patches,
                                               const Ints& window) {
   const size_t rank = patches.size();
-  const Spacing spacing = GRANARY_TRY(ReadSpacing(node, rank));
-  const Ints extra = GRANARY_TRY(ReadList(node, "output_padding", rank, 0));
+  const WindowParams params = GRANARY_TRY(ReadWindowParams(node, rank));
+  const Ints extra = GRANARY_TRY(ReadWindowList(node, "output_padding", rank, 0));
   const std::optional<Ints> wanted = node.Attribute<Ints>("output_shape");
   if (wanted) {
     GRANARY_TRY(CountElements(*wanted));
     if (wanted->size() != rank) return Fail("output_shape does not have {} extents", rank);
   }
-  const std::string mode = GRANARY_TRY(ReadAutoPad(node, spacing));
+  const std::string mode = GRANARY_TRY(ReadAutoPad(node, params));
 
   std::vector<Placement> places;
   for (size_t axis = 0; axis < rank; ++axis) {
-    const int64_t step = spacing.steps[axis];
+    const int64_t step = params.steps[axis];
     const Expr whole =
-        ((patches[axis] - 1) * step) + spacing.Reach(axis, window[axis]) + extra[axis];
-    Placement place{step, spacing.dilations[axis], spacing.before[axis],
-                    whole - spacing.before[axis] - spacing.after[axis]};
+        ((patches[axis] - 1) * step) + params.DilatedExtent(axis, window[axis]) + extra[axis];
+    Placement place{step, params.dilations[axis], params.before[axis],
+                    whole - params.before[axis] - params.after[axis]};
     if (wanted || mode.starts_with("SAME")) {
       place.extent = wanted ? Expr((*wanted)[axis]) : patches[axis] * step;
-      // An output that is longer than the patches reach grows at its end.
+      // If the output is longer than the patches cover, the extra elements go at its end.
       const Expr excess = Max(whole - place.extent, 0);
       if (wanted && node.opset < 11) {
-        // That opset's formula puts an odd element on one side, and all else on the other.
+        // That opset's formula puts an odd element on the opposite side from later opsets.
         GRANARY_TRY(WithContext("before opset 11, output_shape cannot cut off an odd number",
                                 node.builder.Require(Equal(FloorMod(excess, 2), 0))));
       }
@@ -131,7 +132,7 @@ Result<std::vector<Placement>> ReadPlacements(NodeReader& node, const Shape& pat
   return places;
 }
 
-// A pointwise convolution makes the patches.
+// A pointwise convolution computes the patches, and FoldPatches sums them.
 Result<Value> ImportConvTranspose(NodeReader& node) {
   const Value x = node.Input(0);
   const Value filter = node.Input(1);
@@ -152,18 +153,19 @@ Result<Value> ImportConvTranspose(NodeReader& node) {
   const Result<Value> matrix =
       Reshape(Transpose(Reshape(filter, {groups, inputs, outputs, taps}), {1, 0, 3, 2}),
               {1, inputs, outputs * taps * groups});
-  const Result<Value> pixels =
-      Reshape(ChannelsLast(GRANARY_TRY(Expect(x, Joined({{batch, extents[0]}, patches})))),
-              {batch, count, extents[0]});
+  const Result<Value> pixels = Reshape(
+      ChannelsLast(GRANARY_TRY(EnsureShape(x, ConcatShapes({{batch, extents[0]}, patches})))),
+      {batch, count, extents[0]});
   const Result<Value> products =
       Apply(Op::kConv, {pixels, matrix},
             {.steps = {1}, .dilations = {1}, .before = {0}, .after = {0}, .groups = groups});
   const Result<Value> by_tap =
       Transpose(Reshape(products, {batch, count, groups, taps, outputs}), {0, 1, 3, 2, 4});
-  const Result<Value> y = AddPatches(
-      Reshape(by_tap, Joined({{batch}, patches, ToShape(window), {outputs * groups}})), places);
+  const Result<Value> y = FoldPatches(
+      Reshape(by_tap, ConcatShapes({{batch}, patches, ToShape(window), {outputs * groups}})),
+      places);
   const std::optional<Value> bias = node.OptionalInput(2);
-  return ChannelsFirst(bias ? y + Expect(*bias, {outputs * groups}) : y);
+  return ChannelsFirst(bias ? y + EnsureShape(*bias, {outputs * groups}) : y);
 }
 
 constexpr auto kOperators = std::to_array<Operator>({

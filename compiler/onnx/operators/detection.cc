@@ -5,25 +5,26 @@
 #include <string>
 #include <vector>
 
+#include "compiler/frontend/broadcasting.h"
 #include "compiler/frontend/control_flow.h"
-#include "compiler/frontend/extents.h"
 #include "compiler/frontend/index_ops.h"
 #include "compiler/frontend/interpolation.h"
+#include "compiler/frontend/shape_checks.h"
 #include "compiler/frontend/tensor_ops.h"
 #include "compiler/onnx/operators/operators.h"
-#include "compiler/onnx/operators/sliding.h"
+#include "compiler/onnx/operators/sliding_window.h"
 
 namespace granary::onnx_import {
 namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-// Element `index` of the last axis, which goes.
+// Returns element `index` of the last axis, without that axis.
 Result<Value> Part(const Value& x, int64_t index) {
   return RemoveAxes(SliceAxis(x, x.rank() - 1, index, 1), {x.rank() - 1});
 }
 
-// [batch, boxes, 4], with both low coordinates and then both high ones.
+// Returns [batch, boxes, 4], with both low coordinates followed by both high ones.
 Result<Value> Corners(const Value& boxes, bool is_centred) {
   const Result<Value> a = SliceAxis(boxes, 2, 0, 2);
   const Result<Value> b = SliceAxis(boxes, 2, 2, 2);
@@ -31,7 +32,7 @@ Result<Value> Corners(const Value& boxes, bool is_centred) {
   return Apply(Op::kConcat, {Apply(Op::kMin, {a, b}), Apply(Op::kMax, {a, b})}, {.axis = 2});
 }
 
-// Of two tensors of corners, which broadcast. Boxes that do not meet give 0.
+// Takes two tensors of corners, which broadcast. Disjoint boxes give 0.
 Result<Value> IntersectionOverUnion(const Value& a, const Value& b) {
   const auto area = [](const Value& box) {
     return (Part(box, 2) - Part(box, 0)) * (Part(box, 3) - Part(box, 1));
@@ -50,8 +51,9 @@ Result<Value> ScalarOrZero(NodeReader& node, size_t index, DType dtype) {
   return given ? Reshape(*given, {}) : Number(node.builder, dtype, 0);
 }
 
-// Each round picks the best remaining box of every class of every image, and drops those that
-// overlap it. The result is [rounds, batch, classes, 1], with the number of boxes for "none".
+// Each round picks the best remaining box of every class of every image, and suppresses those that
+// overlap it. Returns box indices as [rounds, batch, classes, 1], where an index equal to the
+// number of boxes means that none was left.
 Result<Value> PickBoxes(const Value& corners, const Value& scores, const Value& candidates,
                         const Value& most_rounds, const Value& most_overlap) {
   const auto goes_on = [&](const Result<Value>& round, const Value& remaining) {
@@ -62,14 +64,14 @@ Result<Value> PickBoxes(const Value& corners, const Value& scores, const Value& 
   const Value or_none =
       GRANARY_TRY(Apply(Op::kPad, {corners, 0.0}, {.before = {0, 0, 0}, .after = {0, 1, 0}}));
   const auto pick = [&](const Value& round, const Values& carried) -> Result<Values> {
-    const Result<Value> peak =
+    const Result<Value> maximum =
         Reduce(Op::kReduceMax, Apply(Op::kSelect, {carried[0], scores, -kInfinity}), {2});
-    const Value best =
-        GRANARY_TRY(FirstTrue(Apply(Op::kAnd, {carried[0], Apply(Op::kEqual, {scores, peak})}), 2));
+    const Value best = GRANARY_TRY(
+        FirstTrue(Apply(Op::kAnd, {carried[0], Apply(Op::kEqual, {scores, maximum})}), 2));
     const Value box =
         GRANARY_TRY(InsertAxes(Apply(Op::kGatherNd, {or_none, best}, {.axis = 1}), {2}));
     const Result<Value> is_dropped =
-        Apply(Op::kOr, {Apply(Op::kEqual, {PositionsAlong(*scores.builder, scores.shape, 2), best}),
+        Apply(Op::kOr, {Apply(Op::kEqual, {IotaAlong(*scores.builder, scores.shape, 2), best}),
                         Apply(Op::kLess, {most_overlap, IntersectionOverUnion(all, box)})});
     const Value remaining =
         GRANARY_TRY(Apply(Op::kAnd, {carried[0], Apply(Op::kNot, {is_dropped})}));
@@ -82,7 +84,8 @@ Result<Value> PickBoxes(const Value& corners, const Value& scores, const Value& 
 Result<Value> ImportNonMaxSuppression(NodeReader& node) {
   const Value scores = node.Input(1);
   if (scores.rank() != 3) return Fail("the scores have rank {}, not 3", scores.rank());
-  const Value boxes = GRANARY_TRY(Expect(node.Input(0), {scores.shape[0], scores.shape[2], 4}));
+  const Value boxes =
+      GRANARY_TRY(EnsureShape(node.Input(0), {scores.shape[0], scores.shape[2], 4}));
   const Value corners = GRANARY_TRY(Corners(boxes, node.Flag("center_point_box")));
   const Value most_rounds = GRANARY_TRY(ScalarOrZero(node, 2, DType::kI64));
   const Value most_overlap = GRANARY_TRY(ScalarOrZero(node, 3, boxes.dtype));
@@ -95,18 +98,19 @@ Result<Value> ImportNonMaxSuppression(NodeReader& node) {
       Transpose(PickBoxes(corners, scores, candidates, most_rounds, most_overlap), {1, 2, 0, 3}));
 
   const Result<Value> kept =
-      TruePositions(Apply(Op::kLess, {picks, Integer(node.builder, scores.shape[2])}));
+      TrueIndices(Apply(Op::kLess, {picks, Integer(node.builder, scores.shape[2])}));
   const Result<Value> image_and_class =
-      SliceAxis(GRANARY_TRY(Coordinates(kept, picks.shape)), 0, 0, 2);
+      SliceAxis(GRANARY_TRY(UnravelIndex(kept, picks.shape)), 0, 0, 2);
   const Result<Value> box = InsertAxes(Take(Flat(picks), kept), {0});
   return Transpose(Apply(Op::kConcat, {image_and_class, box}), {1, 0});
 }
 
-// Maps `pool` over the rows of `regions`, so that each costs only what its own size asks for. It
-// gets the row and the index of its image, and returns [height, width, channels].
+// Scans over the rows of `regions`, so that each costs time in proportion to its own size. `pool`
+// takes a row and the index of its image, and returns [height, width, channels].
 Result<Value> PoolRegions(const Value& x, const Value& regions, const Result<Value>& images,
                           const Ints& bins, const auto& pool) {
-  const Value checked = GRANARY_TRY(CheckPositions(Expect(images, {regions.shape[0]}), x.shape[0]));
+  const Value checked =
+      GRANARY_TRY(CheckIndices(EnsureShape(images, {regions.shape[0]}), x.shape[0]));
   if (regions.shape[0] == 0) {  // There is no row for the body to take.
     return Broadcast(Number(*x.builder, x.dtype, 0), {0, x.shape[1], bins[0], bins[1]});
   }
@@ -121,11 +125,11 @@ Result<Value> ReadRegions(NodeReader& node, int64_t columns) {
   const Value regions = node.Input(1);
   if (node.Input(0).rank() != 4) return Fail("the input has rank {}, not 4", node.Input(0).rank());
   if (regions.rank() != 2) return Fail("the regions have rank {}, not 2", regions.rank());
-  return Expect(regions, {regions.shape[0], columns});
+  return EnsureShape(regions, {regions.shape[0], columns});
 }
 
-// The taps of [bins, samples] points that are evenly spread over a region along one axis. A point
-// up to one pixel outside the image is moved into it, and one further out reads zero.
+// Returns the taps of [bins, samples] points that are spread evenly over a region along one axis. A
+// point up to one pixel outside the image is clamped to it, and one further out reads zero.
 Result<Taps> SampleBins(const Result<Value>& start, const Result<Value>& length, int64_t bins,
                         int64_t samples_per_bin, const Expr& extent) {
   GraphBuilder& builder = *GRANARY_TRY(start).builder;
@@ -186,7 +190,8 @@ struct Maxima {
   Value is_filled;  // False for a bin outside the image, whose value means nothing.
 };
 
-// Of `bins` runs of whole pixels along `axis`, which cover those from `first` to `last`.
+// Divides the pixels from `first` to `last` along `axis` into `bins` runs of whole pixels, and
+// returns the maximum of each.
 Result<Maxima> BinMaxima(const Value& x, int64_t axis, const Result<Value>& first,
                          const Result<Value>& last, int64_t bins) {
   GraphBuilder& builder = *x.builder;
@@ -212,7 +217,7 @@ Result<Value> ImportMaxRoiPool(NodeReader& node) {
   const Value x = node.Input(0);
   const Value regions = GRANARY_TRY(ReadRegions(node, 5));
   GRANARY_TRY(node.RequiredAttribute<Ints>("pooled_shape"));
-  const Ints bins = GRANARY_TRY(ReadList(node, "pooled_shape", 2, 1));
+  const Ints bins = GRANARY_TRY(ReadWindowList(node, "pooled_shape", 2, 1));
   const double scale = node.Float("spatial_scale", 1);
   const Value images = GRANARY_TRY(ChannelsLast(x));
 

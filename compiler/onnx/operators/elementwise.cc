@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "compiler/frontend/broadcasting.h"
+#include "compiler/frontend/shape_checks.h"
 #include "compiler/frontend/tensor_ops.h"
 #include "compiler/onnx/operators/operators.h"
 
@@ -16,17 +18,18 @@ Result<Value> Unary(NodeReader& node) {
   return Apply(kOp, {node.Input(0)});
 }
 
-// Before opset 7 it broadcasts only if asked to, and may be aligned at any axis of the first.
+// Before opset 7 the second operand broadcasts only on request, and may be aligned at any axis of
+// the first.
 Result<Value> SecondOperand(NodeReader& node) {
   Value b = node.Input(1);
   if (node.opset >= 7) return b;
   const Value a = node.Input(0);
   const int64_t spare = a.rank() - b.rank();
   const int64_t given = node.Int("axis", spare);
-  if (!node.Flag("broadcast")) return Expect(b, a.shape);
+  if (!node.Flag("broadcast")) return EnsureShape(b, a.shape);
   const int64_t axis = given < 0 ? given + a.rank() : given;
   if (axis < 0 || axis > spare) return Fail("the second input does not fit at axis {}", given);
-  return Within(InsertAxes(b, AxisRange(b.rank(), a.rank() - axis)), a.shape);
+  return BroadcastableTo(InsertAxes(b, AxisRange(b.rank(), a.rank() - axis)), a.shape);
 }
 
 template <Op kOp>
@@ -39,7 +42,7 @@ Result<Value> Swapped(NodeReader& node) {
   return Apply(kOp, {SecondOperand(node), node.Input(0)});
 }
 
-// The primitives that these share with the bitwise operators would take integers too.
+// The logical operators share their primitives with the bitwise ones, which also accept integers.
 template <Result<Value> (*kImport)(NodeReader&)>
 Result<Value> Logical(NodeReader& node) {
   const DType dtype = node.Input(0).dtype;
@@ -91,10 +94,10 @@ Result<Value> ImportMod(NodeReader& node) {
   return Binary<Op::kMod>(node);
 }
 
-// By repeated squaring, since a float would lose an integer's low bits.
+// Uses repeated squaring, because going through a float would lose an integer's low bits.
 Result<Value> IntegerPower(const Value& base, const Result<Value>& given) {
   const Result<Value> exponent = ConstantIfKnown(Cast(given, DType::kI64));
-  // Past this only 0, 1 and -1 do not overflow, and they need only the exponent's parity.
+  // Above this exponent every base but 0, 1 and -1 overflows, and those need only its parity.
   constexpr int64_t kLargest = 63;
   const Result<Value> size = Apply(Op::kAbs, {exponent});
   const Result<Value> bits =
@@ -108,7 +111,7 @@ Result<Value> IntegerPower(const Value& base, const Result<Value>& given) {
     if (bit > 1) square = square * square;
     power = power * IfLess(0.0, Apply(Op::kAnd, {bits, static_cast<double>(bit)}), square, 1.0);
   }
-  // A reciprocal is cut to an integer, and that of zero is a division by zero.
+  // For a negative exponent the reciprocal is truncated to an integer, and that of zero faults.
   const Result<Value> reciprocal = 1.0 / IfLess(exponent, 0.0, base, 1.0);
   return power * Apply(Op::kAbs, {reciprocal});
 }
@@ -127,7 +130,7 @@ Result<Value> ImportWhere(NodeReader& node) {
 }
 
 Result<Value> CastTo(NodeReader& node, DType dtype) {
-  // These bear only on 8-bit floats, which are refused.
+  // These attributes affect only 8-bit floats, which are refused.
   node.Attribute<int64_t>("saturate");
   node.Attribute<std::string>("round_mode");
   return Cast(node.Input(0), dtype);
@@ -153,7 +156,7 @@ Result<Value> ImportBitCast(NodeReader& node) {
 Result<Value> ImportIdentity(NodeReader& node) { return node.Input(0); }
 
 Result<Value> ImportDropout(NodeReader& node) {
-  // These bear only on training.
+  // These affect only training.
   node.Attribute<float>("ratio");
   node.Attribute<int64_t>("seed");
   node.OptionalInput(1);

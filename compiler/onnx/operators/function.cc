@@ -1,5 +1,4 @@
-#include "compiler/onnx/operators/function.h"
-
+// The operators that are expanded from ONNX's own definitions, and so need no import function.
 #include <array>
 
 #include "compiler/onnx/operators/operators.h"

@@ -4,6 +4,8 @@
 #include <optional>
 #include <vector>
 
+#include "compiler/frontend/broadcasting.h"
+#include "compiler/frontend/shape_checks.h"
 #include "compiler/frontend/tensor_ops.h"
 #include "compiler/onnx/operators/operators.h"
 #include "ir/expr/text.h"
@@ -19,7 +21,7 @@ Result<Value> ImportConcat(NodeReader& node) {
   return Apply(Op::kConcat, {parts.begin(), parts.end()}, {.axis = axis});
 }
 
-// A scalar index that is known at compile time is structural, and makes this a view.
+// A scalar index that is known at compile time turns the gather into a view.
 Result<Value> ImportGather(NodeReader& node) {
   const Value x = node.Input(0);
   const Value indices = node.Input(1);
@@ -53,7 +55,7 @@ Result<Value> ImportGatherNd(NodeReader& node) {
   GRANARY_TRY(RequireStatic(indices.shape.back(), "the last axis of the indices"));
   Shape shape = indices.shape;
   std::copy_n(x.shape.begin(), batch_rank, shape.begin());
-  return Apply(Op::kGatherNd, {x, Expect(indices, shape)}, {.axis = batch_rank});
+  return Apply(Op::kGatherNd, {x, EnsureShape(indices, shape)}, {.axis = batch_rank});
 }
 
 Result<Value> ImportTrilu(NodeReader& node) {

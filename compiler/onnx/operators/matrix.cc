@@ -1,12 +1,32 @@
-// Matrix products.
+#include "compiler/onnx/operators/matrix.h"
+
 #include <array>
 #include <optional>
 
+#include "compiler/frontend/broadcasting.h"
 #include "compiler/frontend/tensor_ops.h"
 #include "compiler/onnx/operators/operators.h"
-#include "compiler/onnx/operators/products.h"
 
 namespace granary::onnx_import {
+
+Result<Value> MatMul(const Value& a, const Value& b) {
+  if (a.dtype != b.dtype) return Fail("cannot mix {} and {}", Name(a.dtype), Name(b.dtype));
+  return MatMul(a, b, [](const Value& left, const Value& right) {
+    return Apply(Op::kMatMul, {left, right});
+  });
+}
+
+Result<Value> MatMul(const Value& a, const Value& b,
+                     const std::function<Result<Value>(const Value&, const Value&)>& multiply) {
+  const Value left = GRANARY_TRY(a.rank() == 1 ? InsertAxes(a, {0}) : a);
+  const Value right = GRANARY_TRY(b.rank() == 1 ? InsertAxes(b, {1}) : b);
+  const Value product = GRANARY_TRY(multiply(left, right));
+  Ints added;
+  if (a.rank() == 1) added.push_back(product.rank() - 2);
+  if (b.rank() == 1) added.push_back(product.rank() - 1);
+  return RemoveAxes(product, added);
+}
+
 namespace {
 
 Result<Value> ImportMatMul(NodeReader& node) { return MatMul(node.Input(0), node.Input(1)); }
@@ -24,8 +44,8 @@ Result<Value> ImportGemm(NodeReader& node) {
   const double beta = node.Float("beta", 1);
   const std::optional<Value> bias = node.OptionalInput(2);
   const bool broadcasts = node.opset >= 7 || node.Flag("broadcast");
-  if (!bias || beta == 0) return product;  // As in BLAS, where a NaN in the bias is then unread.
-  return product + Scale((broadcasts ? Within : Expect)(*bias, product.shape), beta);
+  if (!bias || beta == 0) return product;  // As in BLAS, a NaN in the bias then has no effect.
+  return product + Scale((broadcasts ? BroadcastableTo : EnsureShape)(*bias, product.shape), beta);
 }
 
 constexpr auto kOperators = std::to_array<Operator>({

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "compiler/frontend/extents.h"
+#include "compiler/frontend/shape_checks.h"
 #include "compiler/frontend/tensor_ops.h"
 #include "ir/expr/scalar.h"
 #include "ir/expr/text.h"
@@ -167,7 +167,7 @@ Result<std::map<size_t, Value>> NodeReader::Finish() && {
 
 Result<Value> ConstantIfKnown(const Result<Value>& value) {
   if (!value || ElementCount(value->shape) != 1 || !value->builder->IsKnown(*value)) return value;
-  // One that is too much work, or that faults, is left to run time.
+  // A value that is too costly to evaluate, or that faults, is left to run time.
   const Result<TensorData> data = value->builder->Compute(*value);
   return data ? Constant(*value->builder, *data) : value;
 }

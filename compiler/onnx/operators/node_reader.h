@@ -1,5 +1,6 @@
-// What an operator's importer sees of one ONNX node. It notes which attributes and inputs are read,
-// so that whatever the importer does not understand is refused instead of ignored.
+// NodeReader gives an operator's import function access to one ONNX node. It records which
+// attributes and inputs are read, so that anything the function does not handle is refused instead
+// of silently ignored. To accept an attribute that has no effect, read it and drop the result.
 #pragma once
 
 #include <cstdint>
@@ -17,9 +18,12 @@
 
 namespace granary::onnx_import {
 
+// Import functions are formulas over the frontend's values, and use its names unqualified.
+using namespace frontend;
+
 class NodeReader {
  public:
-  // Imports a graph that the node holds, which sees the values around the node.
+  // Imports a subgraph of the node, such as a loop's body, which can use the enclosing values.
   using GraphImporter = std::function<Result<Values>(const ModelGraph&, const Values& arguments)>;
 
   NodeReader(const ModelNode& node, std::vector<std::optional<Value>> inputs, int64_t opset,
@@ -29,7 +33,8 @@ class NodeReader {
   GraphBuilder& builder;
   const GraphImporter import_graph;
 
-  // An attribute of another type counts as absent, and as not understood.
+  // Returns an attribute, or nullopt if it is absent. One of another type also gives nullopt, and
+  // stays unread, so that Finish refuses it.
   template <typename T>
   std::optional<T> Attribute(std::string_view name) {
     for (size_t index = 0; index < node_.attributes.size(); ++index) {
@@ -45,42 +50,46 @@ class NodeReader {
     if (auto value = Attribute<T>(name)) return *std::move(value);
     return Fail("attribute '{}' is missing, or has the wrong type", name);
   }
+  // These return `fallback` if the attribute is absent.
   int64_t Int(std::string_view name, int64_t fallback);
   bool Flag(std::string_view name, bool fallback = false);
   double Float(std::string_view name, float fallback);
-  // One of `choices`, of which the first is the default.
+  // Returns a string attribute, whose default is the first of `choices`. Fails for any other value.
   Result<std::string> Choice(std::string_view name, const std::vector<std::string_view>& choices);
-  // The attribute "axis", resolved.
+  // Returns the attribute "axis" in [0, rank), counting a negative one from the end.
   Result<int64_t> Axis(int64_t fallback, int64_t rank);
 
-  // Only for the inputs that the table of operators requires.
+  // Returns an input. `index` must be below the `required_inputs` of the operator's row.
   Value Input(size_t index);
   std::optional<Value> OptionalInput(size_t index);
-  // Those from `first` on. Fails if one of them is left out.
+  // Returns the inputs from `first` on. Fails if one of them is omitted.
   Result<std::vector<Value>> AllInputs(size_t first = 0);
 
-  // The elements of an integer scalar or list with a structural role: constants if they are known,
-  // symbolic if they follow from shapes, and otherwise read at run time, when they saturate at
-  // kMaxElements either way. Each fails if the input is left out.
+  // Returns the elements of an integer scalar or list that decides a shape, as
+  // GraphBuilder::Integers does: they may be constant, symbolic or read at run time. Fails if the
+  // input is omitted. `role`, such as "shape", names the input in messages.
   Result<std::vector<Expr>> Integers(size_t index, std::string_view role);
-  // The same for numbers that may not be negative, which gives plainer expressions.
+  // Does the same for numbers that must not be negative, which gives simpler expressions.
   Result<Shape> Extents(size_t index, std::string_view role);
 
-  // The elements of an input with a structural role, which must be known at compile time. Each
-  // fails if the input is left out.
+  // These return the elements of a scalar or list that must be known at compile time. They fail if
+  // it is omitted, or with a hint about --dim or --bind if it is not known.
   Result<Ints> KnownInts(size_t index, std::string_view role);
   Result<std::vector<double>> KnownReals(size_t index, std::string_view role);
-  // A list that was an attribute until opset `input_since` made it an input.
+  // Returns a known list that is the attribute `name` before opset `input_since`, and input `index`
+  // from then on. Returns nullopt if it is absent.
   Result<std::optional<Ints>> IntsOf(std::string_view name, size_t index, int64_t input_since);
 
-  // An importer returns the node's first output, and sets any others.
+  // An import function returns the node's first output, and sets any others. SetOutput ignores an
+  // output that the node does not name.
   size_t OutputCount() const { return node_.outputs.size(); }
   bool WantsOutput(size_t index) const;
   void SetOutput(size_t index, Value value);
-  // Sets them all, and passes on the first.
+  // Sets all outputs, and returns the first.
   Result<Value> SetOutputs(const Result<Values>& values);
 
-  // The value of each output that has a name. Fails if any part of the node was not understood.
+  // Returns each named output by its position. Fails if an attribute or an input was never read, or
+  // if a named output was never set.
   Result<std::map<size_t, Value>> Finish() &&;
 
  private:
@@ -95,8 +104,8 @@ class NodeReader {
   std::map<size_t, Value> outputs_;
 };
 
-// For a role that a run-time value may fill too, such as an exponent: `value` as a constant if it
-// is one element that is known at compile time, and otherwise unchanged.
+// Returns `value` as a constant if it is one element that is known at compile time, and otherwise
+// unchanged. Use it for an operand such as an exponent, which passes can exploit if they see it.
 Result<Value> ConstantIfKnown(const Result<Value>& value);
 
 }  // namespace granary::onnx_import

@@ -3,6 +3,8 @@
 #include <optional>
 #include <span>
 
+#include "compiler/frontend/broadcasting.h"
+#include "compiler/frontend/shape_checks.h"
 #include "compiler/frontend/tensor_ops.h"
 #include "compiler/onnx/operators/activation.h"
 #include "compiler/onnx/operators/operators.h"
@@ -13,7 +15,8 @@ namespace {
 
 double Epsilon(NodeReader& node) { return node.Float("epsilon", 1e-5F); }
 
-// Statistics are kept in the input's own type, or in float32 if that is narrower.
+// Returns the type of the statistics that the node outputs. They are always computed in the input's
+// own type, or in f32 if that is narrower.
 Result<DType> StashType(NodeReader& node) {
   constexpr int64_t kFloat32 = 1;
   return WithContext("stash_type", DTypeFromOnnx(node.Int("stash_type", kFloat32)));
@@ -26,7 +29,7 @@ Result<Value> Standardize(const Result<Value>& x, int64_t axis, double epsilon) 
 // The scale is computed once, ahead of time. Folding the mean into the shift as well would cancel
 // catastrophically where it is large beside the deviation.
 Result<Value> ImportBatchNormalization(NodeReader& node) {
-  node.Attribute<float>("momentum");  // Bears only on training.
+  node.Attribute<float>("momentum");  // It affects only training.
   if (node.opset < 7 ? !node.Flag("is_test") : node.Flag("training_mode")) {
     return Fail("training is not supported");
   }
@@ -34,9 +37,9 @@ Result<Value> ImportBatchNormalization(NodeReader& node) {
   const bool is_per_element = node.opset < 9 && !node.Flag("spatial", true) && x.rank() > 1;
   const auto statistic = [&](size_t index) {
     const Value given = node.Input(index);
-    return Cast(
-        is_per_element ? Expect(given, {x.shape.begin() + 1, x.shape.end()}) : PerChannel(given, x),
-        x.dtype);
+    return Cast(is_per_element ? EnsureShape(given, {x.shape.begin() + 1, x.shape.end()})
+                               : PerChannel(given, x),
+                x.dtype);
   };
   const Result<Value> scale = statistic(1) / Apply(Op::kSqrt, {statistic(4) + Epsilon(node)});
   return ((x - statistic(3)) * scale) + statistic(2);
@@ -56,9 +59,10 @@ Result<Value> ImportLayerNormalization(NodeReader& node) {
     node.SetOutput(2, GRANARY_TRY(Cast(1.0 / deviation, stash_type)));
   }
   const Result<Value> scaled =
-      Standardize(x, axis, Epsilon(node)) * Within(Widened(node.Input(1)), x.shape);
+      Standardize(x, axis, Epsilon(node)) * BroadcastableTo(Widened(node.Input(1)), x.shape);
   const std::optional<Value> bias = node.OptionalInput(2);
-  return Rounded(bias ? scaled + Within(Widened(*bias), x.shape) : scaled, node.Input(0).dtype);
+  return Rounded(bias ? scaled + BroadcastableTo(Widened(*bias), x.shape) : scaled,
+                 node.Input(0).dtype);
 }
 
 Result<Value> ImportRmsNormalization(NodeReader& node) {
@@ -68,7 +72,8 @@ Result<Value> ImportRmsNormalization(NodeReader& node) {
   GRANARY_TRY(StashType(node));
   const Result<Value> normalized =
       Apply(Op::kRmsNorm, {x}, {.axis = axis, .epsilon = Epsilon(node)});
-  return Rounded(Cast(normalized, scale.dtype) * Within(scale, x.shape), node.Input(1).dtype);
+  return Rounded(Cast(normalized, scale.dtype) * BroadcastableTo(scale, x.shape),
+                 node.Input(1).dtype);
 }
 
 Result<Value> ScaleAndShiftChannels(NodeReader& node, const Result<Value>& normalized) {
@@ -115,13 +120,14 @@ Result<Value> ImportMeanVarianceNormalization(NodeReader& node) {
   const Ints given = node.Attribute<Ints>("axes").value_or(Ints{0, 2, 3});
   const Ints axes =
       given.empty() ? AxisRange(0, x.rank()) : GRANARY_TRY(ResolveAxes(given, x.rank()));
-  // So small an epsilon would turn the rounding of a constant's mean into 1 or -1.
+  // The mean is clamped to the data's range. Otherwise so small an epsilon would turn the rounding
+  // error in a constant input's mean into 1 or -1.
   const Result<Value> centered =
       x - Clamp(Mean(x, axes), Reduce(Op::kReduceMin, x, axes), Reduce(Op::kReduceMax, x, axes));
   return centered / (Apply(Op::kSqrt, {Mean(centered * centered, axes)}) + kEpsilon);
 }
 
-// The sum over neighbouring channels is a pool in which they play the spatial axis.
+// The sum over neighbouring channels is a sum pool that treats them as a spatial axis.
 Result<Value> ImportLrn(NodeReader& node) {
   const Value x = node.Input(0);
   const int64_t size = GRANARY_TRY(node.RequiredAttribute<int64_t>("size"));
@@ -142,13 +148,15 @@ Result<Value> Softmax(const Result<Value>& x, int64_t axis) {
   return Apply(Op::kSoftmax, {x}, {.axis = axis});
 }
 
-// The peak's own 1 stays out of the sum, or a likely class's loss would round to 0.
+// The maximum's own term, which is 1, is left out of the sum and restored by Log1p. Otherwise a
+// likely class's loss would round to 0.
 Result<Value> LogSoftmax(const Result<Value>& x, int64_t axis) {
   const Result<Value> shifted = x - Reduce(Op::kReduceMax, x, {axis});
-  const Result<Value> is_peak = Apply(Op::kEqual, {shifted, 0.0});
-  const Result<Value> lesser = Apply(Op::kSelect, {is_peak, 0.0, Apply(Op::kExp, {shifted})});
-  const Result<Value> peaks = Reduce(Op::kReduceSum, Cast(is_peak, GRANARY_TRY(x).dtype), {axis});
-  return shifted - Log1p(Reduce(Op::kReduceSum, lesser, {axis}) + (peaks - 1.0));
+  const Result<Value> is_maximum = Apply(Op::kEqual, {shifted, 0.0});
+  const Result<Value> lesser = Apply(Op::kSelect, {is_maximum, 0.0, Apply(Op::kExp, {shifted})});
+  const Result<Value> maxima =
+      Reduce(Op::kReduceSum, Cast(is_maximum, GRANARY_TRY(x).dtype), {axis});
+  return shifted - Log1p(Reduce(Op::kReduceSum, lesser, {axis}) + (maxima - 1.0));
 }
 
 // Before opset 13, the axis and all that follow it are normalised together.

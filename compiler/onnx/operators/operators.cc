@@ -7,7 +7,7 @@ namespace granary::onnx_import {
 const std::vector<OperatorFamily>& OperatorFamilies() {
   static const std::vector<OperatorFamily> families = {
       ConstantOperators(),      ElementwiseOperators(),   ActivationOperators(),
-      MatrixOperators(),        WindowOperators(),        ReductionOperators(),
+      MatrixOperators(),        ConvPoolOperators(),      ReductionOperators(),
       NormalizationOperators(), ShapeOperators(),         IndexingOperators(),
       SliceOperators(),         ResizeOperators(),        TrigonometricOperators(),
       RecurrentOperators(),     QuantizedOperators(),     SignalOperators(),

@@ -1,5 +1,17 @@
-// The table of supported ONNX operators. Each family's rows are in its own file under operators/,
-// beside the functions that spell them in primitives.
+// The table of supported ONNX operators. They are grouped in families, and each family has one file
+// in this folder, with its rows and the functions that expand them into primitives.
+//
+// To add an operator:
+//
+// 1. Write its import function in its family's file. The function reads the node through
+//    NodeReader, and builds the result with compiler/frontend/tensor_ops.h. ImportSwish in
+//    activation.cc is a short example.
+// 2. Add a row to kOperators at the end of that file. If ONNX defines the operator as a function, a
+//    row in function.cc may be all that it needs.
+// 3. Test it in compiler/onnx/operators_test.cc, and run //tests/conformance:regenerate.
+//
+// A new family is a new file, whose function is declared below and listed in operators.cc. If the
+// primitives cannot express the operator, ir/graph/op.h says how to add one.
 #pragma once
 
 #include <cstdint>
@@ -16,20 +28,23 @@ namespace granary::onnx_import {
 constexpr int64_t kOldestOpset = 6;
 constexpr int64_t kNewestOpset = 27;
 
-// What becomes of float16 and bfloat16 inputs, on which no primitive does arithmetic.
+// Says how an operator receives float16 and bfloat16 inputs, which most primitives do not accept.
 enum class ShortFloats : uint8_t {
-  // The operator sees them as f32. If its first float input was one, so are its f32 outputs.
+  // They are cast to f32. If the first float input was 16-bit, f32 outputs are rounded to its type.
   kWidened,
-  kKept,  // For an operator that only moves data, or that chooses its outputs' types itself.
+  kKept,  // They are passed unchanged, to an operator that only moves data or does its own casts.
 };
 
 struct Operator {
   std::string_view name;
   int64_t since;  // The first opset in which it is supported.
+  // The number of leading inputs that must be present, which NodeReader::Input may then read.
   size_t required_inputs;
-  // Returns the node's first output. Null if ONNX's own definition, as a function, is expanded.
+  // Builds the operator and returns its first output. If this is null, the importer inlines ONNX's
+  // own definition of the operator instead.
   Result<Value> (*import)(NodeReader& node);
-  std::string_view limits;  // What the standard allows and `import` refuses, for the docs.
+  // Tells docs/operators.md what the standard allows but `import` refuses.
+  std::string_view limits;
   ShortFloats short_floats = ShortFloats::kWidened;
 };
 
@@ -38,23 +53,30 @@ struct OperatorFamily {
   std::span<const Operator> operators;
 };
 
+// Returns all families, in the order in which the manual lists them.
 const std::vector<OperatorFamily>& OperatorFamilies();
 
-// Null if it is not supported.
+// Returns the row for an operator of the standard domain, or null if it is not supported.
 const Operator* FindOperator(std::string_view name);
 
+// Validates the string attributes of an operator that has no import function. ONNX's definitions
+// would silently treat an unknown value as one of the known ones.
+Status CheckChoices(NodeReader& node);
+
+// Each family's file defines one of these.
 OperatorFamily ActivationOperators();
 OperatorFamily AlgebraOperators();
 OperatorFamily AttentionOperators();
 OperatorFamily ConstantOperators();
 OperatorFamily ControlOperators();
+OperatorFamily ConvPoolOperators();
+OperatorFamily ConvTransposeOperators();
 OperatorFamily DetectionOperators();
 OperatorFamily ElementwiseOperators();
 OperatorFamily FunctionOperators();
 OperatorFamily IndexingOperators();
 OperatorFamily MatrixOperators();
 OperatorFamily NormalizationOperators();
-OperatorFamily ConvTransposeOperators();
 OperatorFamily QuantizedOperators();
 OperatorFamily RecurrentOperators();
 OperatorFamily ReductionOperators();
@@ -67,6 +89,5 @@ OperatorFamily SignalOperators();
 OperatorFamily SliceOperators();
 OperatorFamily SortingOperators();
 OperatorFamily TrigonometricOperators();
-OperatorFamily WindowOperators();
 
 }  // namespace granary::onnx_import

@@ -4,36 +4,38 @@
 #include <optional>
 #include <string_view>
 
+#include "compiler/frontend/broadcasting.h"
+#include "compiler/frontend/shape_checks.h"
 #include "compiler/frontend/tensor_ops.h"
+#include "compiler/onnx/operators/matrix.h"
 #include "compiler/onnx/operators/operators.h"
-#include "compiler/onnx/operators/products.h"
+#include "compiler/onnx/operators/sliding_window.h"
 
 namespace granary::onnx_import {
 namespace {
 
 bool HasOneElement(const Value& x) { return ElementCount(x.shape) == 1; }
 
-// The type that an attribute names, unless it is left out or zero.
+// Returns the type that an attribute names, or `fallback` if it is absent or zero.
 Result<DType> TypeAttribute(NodeReader& node, std::string_view name, DType fallback) {
   const int64_t code = node.Int(name, 0);
   return code == 0 ? fallback : DTypeFromOnnx(code);
 }
 
-// In f32, but rounded as a `precision` would be.
+// Returns `x` as f32, after rounding it to `precision`.
 Result<Value> InPrecision(const Result<Value>& x, DType precision) {
   return Cast(Cast(x, precision), DType::kF32);
 }
 
-// A scale or a zero point, for the whole of `x` or for each position along `axis`, in a form that
-// broadcasts against `x`.
+// Reshapes a per-tensor or per-axis scale or zero point, so that it broadcasts against `x`.
 Result<Value> PerTensorOrAxis(const Value& parameter, const Value& x, int64_t axis) {
   if (HasOneElement(parameter)) return Reshape(parameter, {});
   axis = GRANARY_TRY(ResolveAxis(axis, x.rank()));
-  return AlongAxis(Expect(parameter, {x.shape[axis]}), axis, x.rank());
+  return AlongAxis(EnsureShape(parameter, {x.shape[axis]}), axis, x.rank());
 }
 
-// The same for QuantizeLinear and DequantizeLinear, whose attributes may also ask for blocks.
-Result<Value> Spread(NodeReader& node, const Value& parameter) {
+// Does the same for QuantizeLinear and DequantizeLinear, whose parameters may also be per block.
+Result<Value> BroadcastParameter(NodeReader& node, const Value& parameter) {
   const Value x = node.Input(0);
   const int64_t block = node.Int("block_size", 0);
   if (block < 0 || block > kMaxElements) return Fail("block_size cannot be {}", block);
@@ -44,7 +46,7 @@ Result<Value> Spread(NodeReader& node, const Value& parameter) {
   Shape blocks = x.shape;
   blocks[axis] = CeilDiv(x.shape[axis], block);
   const Result<Value> block_of = Iota(node.builder, x.shape[axis]) / static_cast<double>(block);
-  return Apply(Op::kGather, {Expect(parameter, blocks), block_of}, {.axis = axis});
+  return Apply(Op::kGather, {EnsureShape(parameter, blocks), block_of}, {.axis = axis});
 }
 
 // Rounds `steps`, an f32, and adds the zero point. The cast saturates.
@@ -59,15 +61,15 @@ Status CheckZeroPoint(const Value& x, const Value& zero_point) {
   return Fail("the zero point of {} cannot be {}", Name(x.dtype), Name(zero_point.dtype));
 }
 
-// x - zero_point, as an f32. That is exact for 16 bits or fewer, and unlike integer arithmetic, it
-// is done to weights as they are written, so that they are stored ready and packed.
+// Returns x - zero_point as f32, which is exact for 16 bits or fewer. Unlike integer arithmetic,
+// this can be applied to weights as the weights file is written, so they are stored packed.
 Result<Value> Center(const Value& x, const Result<Value>& zero_point) {
   GRANARY_TRY(CheckZeroPoint(x, GRANARY_TRY(zero_point)));
   return Cast(x, DType::kF32) - Cast(zero_point, DType::kF32);
 }
 
 Result<Value> ImportQuantizeLinear(NodeReader& node) {
-  node.Flag("saturate");  // Bears only on 8-bit floats.
+  node.Flag("saturate");  // It affects only 8-bit floats.
   const std::optional<Value> zero_point = node.OptionalInput(2);
   const DType dtype =
       GRANARY_TRY(TypeAttribute(node, "output_dtype", zero_point ? zero_point->dtype : DType::kU8));
@@ -75,14 +77,14 @@ Result<Value> ImportQuantizeLinear(NodeReader& node) {
     return Fail("output_dtype is {}, but the zero point is {}", Name(dtype),
                 Name(zero_point->dtype));
   }
-  const Value scale = GRANARY_TRY(Spread(node, node.Input(1)));
+  const Value scale = GRANARY_TRY(BroadcastParameter(node, node.Input(1)));
   const DType precision = GRANARY_TRY(TypeAttribute(node, "precision", scale.dtype));
   if (precision != DType::kF32 && !IsShortFloat(precision)) {
     return Fail("dividing in {} is not supported", Name(precision));
   }
   const Result<Value> steps = InPrecision(node.Input(0), precision) / InPrecision(scale, precision);
-  return Quantize(InPrecision(steps, precision),
-                  zero_point ? Spread(node, *zero_point) : Number(node.builder, dtype, 0));
+  return Quantize(InPrecision(steps, precision), zero_point ? BroadcastParameter(node, *zero_point)
+                                                            : Number(node.builder, dtype, 0));
 }
 
 Result<Value> ImportDynamicQuantizeLinear(NodeReader& node) {
@@ -93,7 +95,7 @@ Result<Value> ImportDynamicQuantizeLinear(NodeReader& node) {
   const Result<Value> least = Apply(Op::kMin, {Reshape(Reduce(Op::kReduceMin, x, axes), {}), 0.0});
   const Result<Value> most = Apply(Op::kMax, {Reshape(Reduce(Op::kReduceMax, x, axes), {}), 0.0});
   const Result<Value> step = (most - least) / kSteps;
-  // Zeros have no range to divide, and ONNX gives them a scale of 1.
+  // An input of all zeros has no range, and ONNX gives it a scale of 1.
   const Result<Value> scale = Apply(Op::kSelect, {Apply(Op::kEqual, {step, 0.0}), 1.0, step});
   const Result<Value> zero_point =
       Quantize(0.0 - (least / scale), Number(node.builder, DType::kU8, 0));
@@ -104,18 +106,18 @@ Result<Value> ImportDynamicQuantizeLinear(NodeReader& node) {
 
 Result<Value> ImportDequantizeLinear(NodeReader& node) {
   const Value x = node.Input(0);
-  const Value scale = GRANARY_TRY(Spread(node, node.Input(1)));
+  const Value scale = GRANARY_TRY(BroadcastParameter(node, node.Input(1)));
   const DType dtype = GRANARY_TRY(TypeAttribute(node, "output_dtype", scale.dtype));
   if (!IsInteger(x.dtype) || !IsFloat(dtype)) {
     return Fail("cannot dequantise {} to {}", Name(x.dtype), Name(dtype));
   }
   const std::optional<Value> zero_point = node.OptionalInput(2);
   const Result<Value> steps =
-      zero_point ? Center(x, Spread(node, *zero_point)) : Cast(x, DType::kF32);
+      zero_point ? Center(x, BroadcastParameter(node, *zero_point)) : Cast(x, DType::kF32);
   return Cast(steps * Cast(scale, DType::kF32), dtype);
 }
 
-// Turns a factor's scale or zero point so that it broadcasts against the factor.
+// Reshapes a factor's scale or zero point so that it broadcasts against the factor.
 using Granularity = Result<Value> (*)(const Value& parameter, const Value& factor);
 
 Result<Value> PerTensor(const Value& parameter, const Value& /*factor*/) {
@@ -134,12 +136,13 @@ Result<Value> PerLine(const Value& parameter, const Value& matrix) {
   if (parameter.rank() < 2) return PerTensorOrAxis(parameter, matrix, kKept);
   Shape lines = matrix.shape;
   lines.end()[-3 - kKept] = 1;
-  return Within(parameter, lines);
+  return BroadcastableTo(parameter, lines);
 }
 
+// One quantised operand of a matrix product or a convolution.
 struct Factor {
   Value bytes;
-  std::optional<Value> zero_point;  // An i32 that broadcasts against them.
+  std::optional<Value> zero_point;  // It is i32, and broadcasts against `bytes`.
 };
 
 Result<Factor> ReadFactor(NodeReader& node, size_t index, size_t zero_point_index,
@@ -154,14 +157,14 @@ Result<Factor> ReadFactor(NodeReader& node, size_t index, size_t zero_point_inde
   return Factor{x, GRANARY_TRY(Cast(granularity(*zero_point, x), DType::kI32))};
 }
 
-// Less its zero point, as an i32.
+// Returns the factor minus its zero point, as i32.
 Result<Value> Centered(const Result<Factor>& factor) {
   const auto [bytes, zero_point] = GRANARY_TRY(factor);
   return Cast(zero_point ? Cast(bytes, DType::kF32) - Cast(*zero_point, DType::kF32) : bytes,
               DType::kI32);
 }
 
-// The same numbers in the other kind of byte.
+// Converts between i8 and u8, shifting the zero point by 128 so that the values stay the same.
 Result<Factor> WithOtherSign(const Factor& factor) {
   const bool is_signed = IsSigned(factor.bytes.dtype);
   const Value shift =
@@ -171,8 +174,8 @@ Result<Factor> WithOtherSign(const Factor& factor) {
                 GRANARY_TRY(factor.zero_point ? *factor.zero_point + shift : shift)};
 }
 
-// The bytes are multiplied as they are, which CPUs have an instruction for, and the zero points are
-// made up for afterwards: (a - p)(b - q) = ab - pb - (a - p)q.
+// The bytes are multiplied directly, as u8 by i8, for which CPUs have an instruction. The zero
+// points are corrected for afterwards: (a - p)(b - q) = ab - pb - (a - p)q.
 Result<Value> MultiplyFactors(Factor left, const Factor& right) {
   if (left.bytes.dtype == right.bytes.dtype) left = GRANARY_TRY(WithOtherSign(left));
   return MatMul(left.bytes, right.bytes, [&](const Value& a, const Value& b) {
@@ -203,7 +206,7 @@ enum QLinearInputs : uint8_t {
 // `scale` is the product of the factors' scales.
 Result<Value> Requantize(NodeReader& node, const Value& sums, const Result<Value>& scale) {
   const Result<Value> factor = scale / PerTensor(node.Input(kOutputScale), sums);
-  return Quantize(Cast(sums, DType::kF32) * Within(factor, sums.shape),
+  return Quantize(Cast(sums, DType::kF32) * BroadcastableTo(factor, sums.shape),
                   PerTensor(node.Input(kOutputZeroPoint), sums));
 }
 
@@ -217,7 +220,7 @@ Result<Value> ImportQLinearMatMul(NodeReader& node) {
   const Factor right = GRANARY_TRY(ReadFactor(node, kRight, kRightZeroPoint, PerLine<-1>));
   Value scale = GRANARY_TRY(PerLine<-2>(node.Input(kLeftScale), left.bytes) *
                             PerLine<-1>(node.Input(kRightScale), right.bytes));
-  // The product lacks the axis that stands in for a vector's missing one.
+  // Where a factor is a vector, the product lacks that factor's row or column axis.
   if (scale.rank() >= 2 && left.bytes.rank() == 1)
     scale = GRANARY_TRY(RemoveAxes(scale, {scale.rank() - 2}));
   if (scale.rank() >= 2 && right.bytes.rank() == 1)

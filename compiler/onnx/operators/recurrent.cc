@@ -1,21 +1,90 @@
-// Recurrent layers. Each direction is one scan, before which the inputs of all its steps are
-// projected in one matrix product.
+// RNN, GRU and LSTM. Each direction is one scan. The input projections of all its steps are hoisted
+// out of the scan, into one matrix product.
 #include <algorithm>
 #include <array>
+#include <cstdint>
 #include <functional>
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
+#include "compiler/frontend/broadcasting.h"
 #include "compiler/frontend/control_flow.h"
 #include "compiler/frontend/index_ops.h"
 #include "compiler/frontend/tensor_ops.h"
+#include "compiler/onnx/operators/activation.h"
 #include "compiler/onnx/operators/operators.h"
-#include "compiler/onnx/operators/recurrent_activations.h"
 
 namespace granary::onnx_import {
 namespace {
+
+using X = const Result<Value>&;
+using RecurrentActivation = std::function<Result<Value>(X x)>;
+
+// An activation function that a layer can name in its attributes.
+struct Formula {
+  std::string_view name;
+  size_t parameters;  // It takes none, an alpha, or an alpha and a beta.
+  Result<Value> (*build)(X x, double alpha, double beta);
+  std::array<std::optional<float>, 2> defaults;
+};
+
+constexpr auto kFormulas = std::to_array<Formula>({
+    {"Affine", 2, [](X x, double alpha, double beta) { return (alpha * x) + beta; }, {1, 0}},
+    {"Elu", 1, [](X x, double alpha, double) { return Elu(x, alpha); }, {1}},
+    {"HardSigmoid", 2, HardSigmoid, {0.2F, 0.5F}},
+    {"LeakyRelu", 1, [](X x, double alpha, double) { return LeakyRelu(x, alpha); }, {0.01F}},
+    {"Relu", 0, [](X x, double, double) { return Apply(Op::kMax, {x, 0.0}); }},
+    {"ScaledTanh", 2,
+     [](X x, double alpha, double beta) { return alpha * Apply(Op::kTanh, {beta * x}); }},
+    {"Sigmoid", 0, [](X x, double, double) { return Apply(Op::kSigmoid, {x}); }},
+    {"Softplus", 0, [](X x, double, double) { return Softplus(x); }},
+    {"Softsign", 0, [](X x, double, double) { return Softsign(x); }},
+    {"Tanh", 0, [](X x, double, double) { return Apply(Op::kTanh, {x}); }},
+    // Unlike the operator of this name, it keeps an x that equals alpha.
+    {"ThresholdedRelu", 1, [](X x, double alpha, double) { return IfLess(x, alpha, 0.0, x); }, {1}},
+});
+
+Result<Strings> ReadActivationNames(NodeReader& node, const Strings& defaults, int64_t directions) {
+  Strings names = defaults;
+  names.append_range(defaults);
+  names = node.Attribute<Strings>("activations").value_or(names);
+  // The standard's own default for RNN names both directions, even where there is one.
+  const size_t count = directions * defaults.size();
+  if (names.size() != count && names.size() != 2 * defaults.size()) {
+    return Fail("it names {} activations instead of {}", names.size(), count);
+  }
+  names.resize(count);
+  return names;
+}
+
+// Returns the activations that the node names: as many for each direction as `defaults` has.
+Result<std::vector<RecurrentActivation>> ReadActivations(NodeReader& node, const Strings& defaults,
+                                                         int64_t directions) {
+  // Each function that has a parameter takes the next one from these lists.
+  constexpr std::array<std::string_view, 2> kLists = {"activation_alpha", "activation_beta"};
+  const std::array lists = {node.Attribute<Floats>(kLists[0]).value_or(Floats{}),
+                            node.Attribute<Floats>(kLists[1]).value_or(Floats{})};
+  std::array<size_t, 2> taken{};
+
+  std::vector<RecurrentActivation> activations;
+  for (const std::string& name : GRANARY_TRY(ReadActivationNames(node, defaults, directions))) {
+    const auto* formula = std::ranges::find(kFormulas, name, &Formula::name);
+    if (formula == kFormulas.end()) return Fail("activation '{}' is not supported", name);
+    std::array<double, 2> parameters{};
+    for (size_t i = 0; i < formula->parameters; ++i) {
+      const std::optional<float> parameter =
+          taken[i] < lists[i].size() ? lists[i][taken[i]++] : formula->defaults[i];
+      if (!parameter) return Fail("activation '{}' needs an {}", name, kLists[i]);
+      parameters[i] = *parameter;
+    }
+    activations.emplace_back(
+        [formula, parameters](X x) { return formula->build(x, parameters[0], parameters[1]); });
+  }
+  return activations;
+}
 
 enum Inputs : uint8_t { kX, kW, kR, kBias, kLengths, kInitialStates, kPeepholes = 7 };
 
@@ -35,8 +104,8 @@ struct Layer {
   const Expr& Hidden() const { return r.shape[2]; }
 };
 
-// What a cell may ask for in one step of one direction. Its gates are counted in the order of the
-// weights. Weights are sliced and turned here, inside the scan, so that they can be packed.
+// The operands of a cell in one step of one direction. Gates are numbered in the order of the
+// weights. The weights are sliced and transposed here, inside the scan, so that they can be packed.
 struct Step {
   const Layer& layer;
   int64_t direction;
@@ -44,7 +113,7 @@ struct Step {
   Value projected;  // [steps, batch, gates * hidden]
   Value time;
 
-  // The columns of a run of gates.
+  // Returns the columns of `count` consecutive gates.
   Result<Value> Gates(const Result<Value>& all, int64_t first, int64_t count = 1) const {
     const Value value = GRANARY_TRY(all);
     return SliceAxis(value, value.rank() - 1, first * layer.Hidden(), count * layer.Hidden());
@@ -71,7 +140,7 @@ struct Step {
   }
 };
 
-// From the states, of which the first is the output, to the next ones.
+// Maps the states to the next step's states. The first state is also the output.
 using Cell = std::function<Result<Values>(const Step& step, const Values& states)>;
 
 Result<Value> SwapFirstAxes(const Result<Value>& x, bool swaps) {
@@ -108,15 +177,15 @@ Result<Layer> ReadLayer(NodeReader& node, int64_t gates, size_t states,
     GRANARY_TRY(WithContext("hidden_size", node.builder.Require(Equal(hidden, *declared))));
   }
   const Expr width = gates * hidden;
-  layer.w = GRANARY_TRY(Expect(node.Input(kW), {directions, width, layer.x.shape[2]}));
-  layer.r = GRANARY_TRY(Expect(node.Input(kR), {directions, width, hidden}));
+  layer.w = GRANARY_TRY(EnsureShape(node.Input(kW), {directions, width, layer.x.shape[2]}));
+  layer.r = GRANARY_TRY(EnsureShape(node.Input(kR), {directions, width, hidden}));
   if (const std::optional<Value> bias = node.OptionalInput(kBias)) {
-    layer.bias = GRANARY_TRY(Expect(*bias, {directions, 2 * width}));
+    layer.bias = GRANARY_TRY(EnsureShape(*bias, {directions, 2 * width}));
   }
   std::optional<Value> lengths = node.OptionalInput(kLengths);
   if (lengths) {
-    const Result<Value> column = InsertAxes(Cast(Expect(*lengths, {batch}), DType::kI64), {1});
-    lengths = GRANARY_TRY(CheckPositions(column, layer.x.shape[0] + 1));
+    const Result<Value> column = InsertAxes(Cast(EnsureShape(*lengths, {batch}), DType::kI64), {1});
+    lengths = GRANARY_TRY(CheckIndices(column, layer.x.shape[0] + 1));
     const Result<Value> times = AlongAxis(Iota(node.builder, layer.x.shape[0]), 0, 3);
     layer.is_live = GRANARY_TRY(Apply(Op::kLess, {times, *lengths}));
   }
@@ -124,7 +193,7 @@ Result<Layer> ReadLayer(NodeReader& node, int64_t gates, size_t states,
   if (layer.is_batch_first) std::swap(state_shape[0], state_shape[1]);
   for (size_t state = 0; state < states; ++state) {
     const std::optional<Value> given = node.OptionalInput(kInitialStates + state);
-    Result<Value> initial = given ? Expect(*given, state_shape)
+    Result<Value> initial = given ? EnsureShape(*given, state_shape)
                                   : Broadcast(Number(node.builder, layer.x.dtype, 0), state_shape);
     initial = SwapFirstAxes(initial, layer.is_batch_first);
     // As in ONNX Runtime, the last states of an empty sequence are zero.
@@ -134,7 +203,7 @@ Result<Layer> ReadLayer(NodeReader& node, int64_t gates, size_t states,
   return layer;
 }
 
-// The last states, each [batch, hidden], and then the outputs, [steps, batch, hidden].
+// Returns the final states, each [batch, hidden], followed by the outputs, [steps, batch, hidden].
 Result<Values> RunDirection(const Layer& layer, int64_t direction, const Cell& cell) {
   const bool runs_backward = layer.runs_backward[direction];
   const auto own = [&](const Value& x) { return RemoveAxes(SliceAxis(x, 0, direction, 1), {0}); };
@@ -152,7 +221,7 @@ Result<Values> RunDirection(const Layer& layer, int64_t direction, const Cell& c
     Values next = GRANARY_TRY(cell({layer, direction, activations, projected, time}, states));
     next.push_back(next.front());
     if (!layer.is_live) return next;
-    // Beyond its end, a sequence keeps its states and puts out zeros.
+    // Past its end, a sequence keeps its states and outputs zeros.
     const Result<Value> is_live =
         Apply(Op::kGather, {InTimeOrder(*layer.is_live, runs_backward), time});
     for (size_t i = 0; i < next.size(); ++i) {
@@ -219,7 +288,7 @@ Result<Value> ImportLstm(NodeReader& node) {
   const bool couples_gates = node.Flag("input_forget");
   std::optional<Value> peepholes = node.OptionalInput(kPeepholes);
   if (peepholes)
-    peepholes = GRANARY_TRY(Expect(*peepholes, {layer.r.shape[0], 3 * layer.Hidden()}));
+    peepholes = GRANARY_TRY(EnsureShape(*peepholes, {layer.r.shape[0], 3 * layer.Hidden()}));
   return RunLayer(node, layer, [&](const Step& step, const Values& states) -> Result<Values> {
     const Result<Value> recurrent = step.FromState(states[0], 0, kGates);
     const auto sum = [&](Gate which) {

@@ -3,13 +3,14 @@
 #include <limits>
 #include <optional>
 
+#include "compiler/frontend/shape_checks.h"
 #include "compiler/frontend/tensor_ops.h"
 #include "compiler/onnx/operators/operators.h"
 
 namespace granary::onnx_import {
 namespace {
 
-// Keeps the axes, with extent 1.
+// A reducer keeps the reduced axes, with extent 1.
 using Reducer = Result<Value> (*)(const Value& x, const Ints& axes);
 
 template <Op kOp>
@@ -35,15 +36,15 @@ Result<Value> LogSum(const Value& x, const Ints& axes) {
   return Apply(Op::kLog, {Reduce(Op::kReduceSum, x, axes)});
 }
 
-// Shifted by the maximum so that nothing overflows, unless that is infinite and would make a NaN.
+// Subtracts the maximum so that nothing overflows, unless it is infinite and would produce a NaN.
 Result<Value> LogSumExp(const Value& x, const Ints& axes) {
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
-  const Result<Value> peak = Reduce(Op::kReduceMax, x, axes);
-  const Result<Value> shift = IfLess(Apply(Op::kAbs, {peak}), kInfinity, peak, 0.0);
+  const Result<Value> maximum = Reduce(Op::kReduceMax, x, axes);
+  const Result<Value> shift = IfLess(Apply(Op::kAbs, {maximum}), kInfinity, maximum, 0.0);
   return LogSum(GRANARY_TRY(Apply(Op::kExp, {x - shift})), axes) + shift;
 }
 
-// For a formula that only floats can follow. An integer's result is cut to an integer.
+// Adapts a reducer that needs floats. Integers are computed in f64, and the result is truncated.
 template <Reducer kReducer>
 Result<Value> InFloats(const Value& x, const Ints& axes) {
   return Cast(kReducer(GRANARY_TRY(IsInteger(x.dtype) ? Cast(x, DType::kF64) : x), axes), x.dtype);
@@ -61,7 +62,7 @@ Result<Value> ImportReduction(NodeReader& node) {
   return node.Flag("keepdims", true) ? reduced : RemoveAxes(reduced, axes);
 }
 
-// The first or last position that holds the extreme. As in NumPy, a NaN is the extreme.
+// Returns the first or last index of the minimum or maximum. As in NumPy, a NaN always wins.
 template <Op kOp>
 Result<Value> ImportArgExtreme(NodeReader& node) {
   const Value x = node.Input(0);

@@ -1,20 +1,189 @@
-// Resize, one axis at a time: each output position gathers its neighbours in the input. Also
-// the grid of coordinates for an affine resampling.
+// Resize, Upsample and AffineGrid. Resizing is separable, so it is done one axis at a time: each
+// output position gathers its neighbours in the input.
 #include <array>
+#include <cmath>
+#include <cstdint>
+#include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
+#include "compiler/frontend/broadcasting.h"
+#include "compiler/frontend/shape_checks.h"
+#include "compiler/frontend/symbolic.h"
 #include "compiler/frontend/tensor_ops.h"
 #include "compiler/onnx/operators/operators.h"
-#include "compiler/onnx/operators/resize_axes.h"
+#include "ir/expr/scalar.h"
+#include "ir/expr/text.h"
 
 namespace granary::onnx_import {
 namespace {
 
+// Describes how one axis is resized. Its values are f32 scalars.
+struct ResizeAxis {
+  int64_t axis;
+  Expr from;  // The input's extent.
+  Expr into;  // The output's extent.
+  Value scale;
+  std::optional<std::pair<Value, Value>> region;  // A crop's bounds, as fractions of the axis.
+};
+
+struct ResizeRules {
+  bool crops = false;
+  bool aligns_corners = false;
+};
+
+// Coordinates are computed in f32, which represents every half-integer up to this exactly.
+constexpr int64_t kMaxResizedExtent = int64_t{1} << 22;
+
+Result<Value> Element(const Value& list, int64_t index) {
+  return ConstantIfKnown(Cast(Reshape(SliceAxis(list, 0, index, 1), {}), DType::kF32));
+}
+
+std::optional<double> KnownReal(const Value& scalar) {
+  if (!scalar.builder->IsKnown(scalar)) return std::nullopt;
+  const Result<TensorData> data = scalar.builder->Compute(scalar);
+  if (!data) return std::nullopt;
+  return ReadScalar(data->dtype, data->bytes.view, 0).real();
+}
+
+Result<Expr> Floor(const Result<Value>& real) {
+  const Value integer = GRANARY_TRY(Cast(Apply(Op::kFloor, {real}), DType::kI64));
+  return integer.builder->Extent(integer);
+}
+
+// The standard aligns corners with the unrounded extent, and ONNX Runtime with the rounded one.
+Result<Expr> ScaledExtent(const Expr& from, const Value& scale, bool must_be_whole) {
+  GraphBuilder& builder = *scale.builder;
+  const std::optional<double> known = KnownReal(scale);
+  if (known == 1) return from;
+  if (known && !(*known > 0 && *known <= kMaxResizedExtent)) {
+    return Fail("scale {} is out of range", *known);
+  }
+  const auto ambiguous = [&] {
+    return Fail(
+        "align_corners has no agreed meaning unless the scales are known to give whole extents");
+  };
+  // A multiple of 1/64 scales without rounding error, so the result can stay symbolic.
+  constexpr int64_t kDenominator = 64;
+  if (known && *known * kDenominator == std::floor(*known * kDenominator) && !from.AsInteger()) {
+    const Expr parts = from * static_cast<int64_t>(*known * kDenominator);
+    if (must_be_whole && !builder.Require(Equal(FloorMod(parts, kDenominator), 0)))
+      return ambiguous();
+    return Quotient(parts, kDenominator);
+  }
+  const Value exact = GRANARY_TRY(Integer(builder, from, DType::kF32) * scale);
+  const std::optional<double> product = KnownReal(exact);
+  if (must_be_whole && !(product && *product == std::floor(*product))) return ambiguous();
+  return Floor(exact);
+}
+
+Result<std::vector<ResizeAxis>> FromScales(const Value& x, const Ints& axes, const Value& given,
+                                           const ResizeRules& rules) {
+  // The standard scales the region, but its reference code and ONNX Runtime scale the whole axis.
+  if (rules.crops) return Fail("cropping has no agreed meaning with scales");
+  const Value scales =
+      GRANARY_TRY(WithContext("its scales", EnsureShape(given, {std::ssize(axes)})));
+  std::vector<ResizeAxis> resizes;
+  for (const int64_t axis : axes) {
+    const Value scale = GRANARY_TRY(Element(scales, std::ssize(resizes)));
+    const Expr into = GRANARY_TRY(ScaledExtent(x.shape[axis], scale, rules.aligns_corners));
+    resizes.push_back({axis, x.shape[axis], into, scale});
+  }
+  return resizes;
+}
+
+Result<std::vector<ResizeAxis>> FromSizes(NodeReader& node, const Ints& axes,
+                                          std::string_view policy) {
+  const Value x = node.Input(0);
+  const Shape sizes = GRANARY_TRY(node.Extents(3, "sizes"));
+  if (sizes.size() != axes.size())
+    return Fail("it has {} sizes for {} axes", sizes.size(), axes.size());
+  const auto real = [&](const Expr& extent) { return Integer(node.builder, extent, DType::kF32); };
+  std::vector<ResizeAxis> resizes;
+  for (const int64_t axis : axes) {
+    const Expr& from = x.shape[axis];
+    const Expr& into = sizes[resizes.size()];
+    const Value scale =
+        GRANARY_TRY(from == into ? real(1) : real(Greatest(into, 1)) / real(Greatest(from, 1)));
+    resizes.push_back({axis, from, into, scale});
+  }
+  if (policy == "stretch" || resizes.empty()) return resizes;
+
+  Value common = resizes[0].scale;
+  for (const ResizeAxis& resize : resizes) {
+    common =
+        GRANARY_TRY(Apply(policy == "not_larger" ? Op::kMin : Op::kMax, {common, resize.scale}));
+  }
+  for (ResizeAxis& resize : resizes) {
+    resize.scale = common;
+    resize.into = GRANARY_TRY(Floor((real(resize.from) * common) + 0.5));
+  }
+  return resizes;
+}
+
+Result<std::vector<ResizeAxis>> ReadScalesOrSizes(NodeReader& node, const ResizeRules& rules) {
+  const Value x = node.Input(0);
+  const Ints all = AxisRange(0, x.rank());
+  if (node.opset < 9) {
+    const Floats scales = GRANARY_TRY(node.RequiredAttribute<Floats>("scales"));
+    const TensorData data = TensorData::Of(DType::kF32, {std::ssize(scales)}, scales);
+    return FromScales(x, all, GRANARY_TRY(Constant(node.builder, data)), rules);
+  }
+  // In opset 11, an empty tensor stands for an input that is left out.
+  const auto given = [&](size_t index) {
+    const std::optional<Value> input = node.OptionalInput(index);
+    return input && ElementCount(input->shape) != 0 ? input : std::nullopt;
+  };
+  const std::optional<Value> scales = given(node.opset < 11 ? 1 : 2);
+  if (scales.has_value() == (node.opset >= 11 && given(3))) {
+    return Fail("it must have either scales or sizes");
+  }
+  const Ints axes = GRANARY_TRY(ResolveAxes(node.Attribute<Ints>("axes").value_or(all), x.rank()));
+  const std::string policy = GRANARY_TRY(
+      node.Choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"}));
+  if (scales) return FromScales(x, axes, *scales, rules);
+  if (policy != "stretch" && (rules.aligns_corners || rules.crops)) {
+    return Fail("an aspect ratio policy has no agreed meaning with aligned corners or cropping");
+  }
+  return FromSizes(node, axes, policy);
+}
+
+// Reads how each axis is resized, from whichever inputs and attributes the opset uses. It omits the
+// axes that are known not to change.
+Result<std::vector<ResizeAxis>> ReadResizeAxes(NodeReader& node, const ResizeRules& rules) {
+  std::vector<ResizeAxis> resizes = GRANARY_TRY(ReadScalesOrSizes(node, rules));
+  const std::optional<Value> roi = node.OptionalInput(1);  // It affects only cropping.
+  if (rules.crops) {
+    const int64_t count = std::ssize(resizes);
+    if (!roi) return Fail("cropping needs a roi");
+    const Value bounds = GRANARY_TRY(WithContext("its roi", EnsureShape(*roi, {2 * count})));
+    for (const int64_t index : AxisRange(0, count)) {
+      const Value start = GRANARY_TRY(Element(bounds, index));
+      resizes[index].region.emplace(start, GRANARY_TRY(Element(bounds, count + index)));
+    }
+  }
+  std::erase_if(resizes, [](const ResizeAxis& resize) {
+    const auto& region = resize.region;
+    return resize.from == resize.into && KnownReal(resize.scale) == 1 &&
+           (!region || (KnownReal(region->first) == 0 && KnownReal(region->second) == 1));
+  });
+  for (const ResizeAxis& resize : resizes) {
+    const Expr can_fill = Or(Less(0, resize.from), Equal(resize.into, 0));
+    const Expr is_small = LessEqual(Max(resize.from, resize.into), kMaxResizedExtent);
+    if (!node.builder.Require(can_fill) || !node.builder.Require(is_small)) {
+      return Fail("cannot resize {} elements to {}: both must be from 1 to {}", Print(resize.from),
+                  Print(resize.into), kMaxResizedExtent);
+    }
+  }
+  return resizes;
+}
+
 struct Method {
   std::string mode;
   std::string coordinates = "asymmetric";
-  std::string rounding = "toward_fewer";  // That of Upsample, and of Resize in opset 10.
+  // The default is for Upsample and opset 10: up when shrinking, and otherwise down.
+  std::string rounding = "toward_fewer";
   bool antialiases = false;
   bool excludes_outside = false;
   double cubic_coefficient = 0;
@@ -42,50 +211,51 @@ Result<Method> ReadMethod(NodeReader& node) {
   return method;
 }
 
-Result<Value> Real(const Stretch& stretch, const Expr& integer) {
-  return Integer(*stretch.scale.builder, integer, DType::kF32);
+Result<Value> Real(const ResizeAxis& resize, const Expr& integer) {
+  return Integer(*resize.scale.builder, integer, DType::kF32);
 }
 
-// Where in the input each output position lies. In float32, which decides ties as runtimes do.
-Result<Value> Sources(const Stretch& stretch, std::string_view coordinates) {
-  const Result<Value> at = Cast(Iota(*stretch.scale.builder, stretch.into), DType::kF32);
-  const Result<Value> from = Real(stretch, stretch.from);
-  const Result<Value> into = Real(stretch, stretch.into);
-  if (coordinates == "asymmetric") return at / stretch.scale;
+// Returns the input coordinate of each output position. It uses f32, to break ties as runtimes do.
+Result<Value> Sources(const ResizeAxis& resize, std::string_view coordinates) {
+  const Result<Value> at = Cast(Iota(*resize.scale.builder, resize.into), DType::kF32);
+  const Result<Value> from = Real(resize, resize.from);
+  const Result<Value> into = Real(resize, resize.into);
+  if (coordinates == "asymmetric") return at / resize.scale;
   if (coordinates == "align_corners") {
     return at * (from - 1.0) / Apply(Op::kMax, {into - 1.0, 1.0});
   }
   if (coordinates == "tf_crop_and_resize") {
-    const auto& [start, end] = *stretch.region;
+    const auto& [start, end] = *resize.region;
     return IfLess(1.0, into,
                   (start * (from - 1.0)) + (at * (end - start) * (from - 1.0) / (into - 1.0)),
                   (start + end) * 0.5 * (from - 1.0) + (at * 0.0));
   }
-  Result<Value> centres = (at + 0.5) / stretch.scale;
+  Result<Value> centres = (at + 0.5) / resize.scale;
   if (coordinates == "tf_half_pixel_for_nn") return centres;
   if (coordinates == "pytorch_half_pixel") return IfLess(1.0, into, centres - 0.5, 0.0);
   if (coordinates == "half_pixel") return centres - 0.5;
-  return (from * 0.5 * (1.0 - (into / (stretch.scale * from)))) + centres - 0.5;
+  return (from * 0.5 * (1.0 - (into / (resize.scale * from)))) + centres - 0.5;
 }
 
-Result<Value> Nearest(const Result<Value>& source, const Stretch& stretch,
+Result<Value> Nearest(const Result<Value>& source, const ResizeAxis& resize,
                       std::string_view rounding) {
   if (rounding == "round_prefer_ceil") return Apply(Op::kFloor, {source + 0.5});
   if (rounding == "round_prefer_floor") return Apply(Op::kCeil, {source - 0.5});
   Result<Value> floor = Apply(Op::kFloor, {source});
   Result<Value> ceil = Apply(Op::kCeil, {source});
-  if (rounding == "toward_fewer") return IfLess(stretch.scale, 1.0, ceil, floor);
+  if (rounding == "toward_fewer") return IfLess(resize.scale, 1.0, ceil, floor);
   return rounding == "floor" ? floor : ceil;
 }
 
-// The edge stands in for a position outside the input.
-Result<Value> TakeClamped(const Value& x, const Result<Value>& positions, const Stretch& stretch) {
+// Gathers along the resized axis. A position outside the input reads the nearest edge.
+Result<Value> TakeClamped(const Value& x, const Result<Value>& positions,
+                          const ResizeAxis& resize) {
   const Result<Value> inside =
-      Clamp(Cast(positions, DType::kI64), 0.0, Integer(*x.builder, stretch.from - 1));
-  return Apply(Op::kGather, {x, inside}, {.axis = stretch.axis});
+      Clamp(Cast(positions, DType::kI64), 0.0, Integer(*x.builder, resize.from - 1));
+  return Apply(Op::kGather, {x, inside}, {.axis = resize.axis});
 }
 
-// The weight of a neighbour at `distance`, which is not negative.
+// Returns the weight of a neighbour at `distance`, which must not be negative.
 Result<Value> Filter(const Result<Value>& distance, const Method& method) {
   if (method.mode == "linear") return Apply(Op::kMax, {1.0 - distance, 0.0});
   const double a = method.cubic_coefficient;
@@ -94,53 +264,53 @@ Result<Value> Filter(const Result<Value>& distance, const Method& method) {
   return IfLess(distance, 1.0, near, IfLess(distance, 2.0, far, 0.0));
 }
 
-Result<Value> Blend(const Value& x, const Result<Value>& source, const Stretch& stretch,
+Result<Value> Blend(const Value& x, const Result<Value>& source, const ResizeAxis& resize,
                     const Method& method) {
   GraphBuilder& builder = *x.builder;
   // Antialiasing widens the filter as much as the axis shrinks.
   const Result<Value> narrowing =
-      method.antialiases ? Apply(Op::kMin, {stretch.scale, 1.0}) : Real(stretch, 1);
+      method.antialiases ? Apply(Op::kMin, {resize.scale, 1.0}) : Real(resize, 1);
   const Result<Value> reach = Apply(Op::kCeil, {(method.mode == "linear" ? 1.0 : 2.0) / narrowing});
   const Expr half = GRANARY_TRY(builder.Extent(GRANARY_TRY(Cast(reach, DType::kI64))));
   // Both are [taps, output positions].
   const Result<Value> positions = AlongAxis(Cast(Iota(builder, half * 2), DType::kF32), 0, 2) +
-                                  (Apply(Op::kFloor, {source}) - Real(stretch, half - 1));
+                                  (Apply(Op::kFloor, {source}) - Real(resize, half - 1));
   Result<Value> weights = Filter(Apply(Op::kAbs, {positions - source}) * narrowing, method);
   if (method.excludes_outside) {
     weights =
-        IfLess(positions, 0.0, 0.0, IfLess(positions, Real(stretch, stretch.from), weights, 0.0));
+        IfLess(positions, 0.0, 0.0, IfLess(positions, Real(resize, resize.from), weights, 0.0));
   }
   if (method.excludes_outside || method.antialiases) {
     weights = weights / Reduce(Op::kReduceSum, weights, {0});
   }
-  weights = InsertAxes(Cast(weights, x.dtype), AxisRange(2, x.rank() - stretch.axis + 1));
-  // A neighbour without weight must not pass on its NaN or infinity.
+  weights = InsertAxes(Cast(weights, x.dtype), AxisRange(2, x.rank() - resize.axis + 1));
+  // A neighbour of weight zero must not contribute its NaN or infinity.
   const Result<Value> terms = Apply(Op::kSelect, {Apply(Op::kEqual, {weights, 0.0}), 0.0,
-                                                  TakeClamped(x, positions, stretch) * weights});
-  return RemoveAxes(Reduce(Op::kReduceSum, terms, {stretch.axis}), {stretch.axis});
+                                                  TakeClamped(x, positions, resize) * weights});
+  return RemoveAxes(Reduce(Op::kReduceSum, terms, {resize.axis}), {resize.axis});
 }
 
-Result<Value> Resize(Value x, const std::vector<Stretch>& stretches, const Method& method) {
+Result<Value> Resize(Value x, const std::vector<ResizeAxis>& resizes, const Method& method) {
   if (method.mode != "nearest" && !IsFloat(x.dtype)) return Fail("only floats can be interpolated");
   Result<Value> is_inside = Number(*x.builder, DType::kBool, 1);
-  for (const Stretch& stretch : stretches) {
-    const Result<Value> source = Sources(stretch, method.coordinates);
+  for (const ResizeAxis& resize : resizes) {
+    const Result<Value> source = Sources(resize, method.coordinates);
     x = GRANARY_TRY(method.mode == "nearest"
-                        ? TakeClamped(x, Nearest(source, stretch, method.rounding), stretch)
-                        : Blend(x, source, stretch, method));
+                        ? TakeClamped(x, Nearest(source, resize, method.rounding), resize)
+                        : Blend(x, source, resize, method));
     if (!method.Crops()) continue;
     const Result<Value> fits =
-        Apply(Op::kEqual, {source, Clamp(source, 0.0, Real(stretch, stretch.from - 1))});
-    is_inside = Apply(Op::kAnd, {is_inside, AlongAxis(fits, stretch.axis, x.rank())});
+        Apply(Op::kEqual, {source, Clamp(source, 0.0, Real(resize, resize.from - 1))});
+    is_inside = Apply(Op::kAnd, {is_inside, AlongAxis(fits, resize.axis, x.rank())});
   }
   return method.Crops() ? Apply(Op::kSelect, {is_inside, x, method.extrapolation}) : x;
 }
 
 Result<Value> ImportResize(NodeReader& node) {
   const Method method = GRANARY_TRY(ReadMethod(node));
-  const StretchRules rules = {.crops = method.Crops(),
-                              .aligns_corners = method.coordinates == "align_corners"};
-  return Resize(node.Input(0), GRANARY_TRY(ReadStretches(node, rules)), method);
+  const ResizeRules rules = {.crops = method.Crops(),
+                             .aligns_corners = method.coordinates == "align_corners"};
+  return Resize(node.Input(0), GRANARY_TRY(ReadResizeAxes(node, rules)), method);
 }
 
 // ONNX's own definition squeezes without axes, which a symbolic batch does not allow.
@@ -152,7 +322,8 @@ Result<Value> ImportAffineGrid(NodeReader& node) {
   const Value given = node.Input(0);
   const Expr batch = given.rank() > 0 ? given.shape[0] : 1;
   GRANARY_TRY(WithContext("its batch", node.builder.Require(Equal(batch, size[0]))));
-  const Value theta = GRANARY_TRY(WithContext("theta", Expect(given, {batch, rank, rank + 1})));
+  const Value theta =
+      GRANARY_TRY(WithContext("theta", EnsureShape(given, {batch, rank, rank + 1})));
   const auto column = [&](int64_t index) {
     return InsertAxes(RemoveAxes(SliceAxis(theta, 2, index, 1), {2}), AxisRange(1, rank + 1));
   };

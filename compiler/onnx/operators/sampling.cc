@@ -5,23 +5,24 @@
 #include <string_view>
 #include <vector>
 
-#include "compiler/frontend/extents.h"
+#include "compiler/frontend/broadcasting.h"
 #include "compiler/frontend/index_ops.h"
 #include "compiler/frontend/interpolation.h"
+#include "compiler/frontend/shape_checks.h"
 #include "compiler/frontend/tensor_ops.h"
 #include "compiler/onnx/operators/operators.h"
-#include "compiler/onnx/operators/sliding.h"
+#include "compiler/onnx/operators/sliding_window.h"
 
 namespace granary::onnx_import {
 namespace {
 
-// Brings positions outside an axis into it, unless they are to stand for zeros.
+// Maps positions outside an axis back into it, unless the padding is zeros.
 Result<Value> PadPositions(const Value& positions, const Expr& extent, std::string_view padding,
                            bool aligns_corners) {
   GraphBuilder& builder = *positions.builder;
   if (padding == "zeros") return positions;
   if (padding == "border") return Clamp(positions, 0.0, Integer(builder, extent - 1));
-  // The mirror stands on the last pixel, or on its outer edge.
+  // Reflection is about the last pixel's centre if corners are aligned, and else its outer edge.
   const Expr period = Max(aligns_corners ? (extent - 1) * 2 : extent * 2, 1);
   const Result<Value> phase = Apply(Op::kMod, {positions, Integer(builder, period)});
   return Apply(Op::kMin, {phase, Integer(builder, aligns_corners ? period : period - 1) - phase});
@@ -35,8 +36,8 @@ Result<Value> ImportGridSample(NodeReader& node) {
   if (given.size() != x.shape.size()) {
     return Fail("the grid has rank {}, and the input rank {}", given.size(), x.rank());
   }
-  const Shape points = Joined({{x.shape[0]}, Shape(given.begin() + 1, given.end() - 1)});
-  const Value grid = GRANARY_TRY(Expect(node.Input(1), Joined({points, {rank}})));
+  const Shape points = ConcatShapes({{x.shape[0]}, Shape(given.begin() + 1, given.end() - 1)});
+  const Value grid = GRANARY_TRY(EnsureShape(node.Input(1), ConcatShapes({points, {rank}})));
   const std::string mode =
       GRANARY_TRY(node.opset < 20 ? node.Choice("mode", {"bilinear", "nearest", "bicubic"})
                                   : node.Choice("mode", {"linear", "nearest", "cubic"}));
@@ -60,13 +61,13 @@ Result<Value> ImportGridSample(NodeReader& node) {
     axes.push_back(taps);
   }
   if (!IsFloat(x.dtype) && mode != "nearest") return Fail("cannot interpolate {}", Name(x.dtype));
-  return ChannelsFirst(Interpolate(ChannelsLast(x), PositionsAlong(node.builder, points, 0), axes));
+  return ChannelsFirst(Interpolate(ChannelsLast(x), IotaAlong(node.builder, points, 0), axes));
 }
 
-// What each tap of a deformed window reads at each output position, as
-// [batch * offset groups, taps, positions, channels of the group].
+// Returns the sample for each tap of the deformed window at each output position, as [batch *
+// offset groups, taps, positions, channels of the group].
 Result<Value> DeformedPatches(NodeReader& node, const Ints& window, const Shape& output,
-                              const Spacing& spacing, int64_t groups) {
+                              const WindowParams& params, int64_t groups) {
   GraphBuilder& builder = node.builder;
   const Value x = node.Input(0);
   const int64_t rank = std::ssize(window);
@@ -74,29 +75,29 @@ Result<Value> DeformedPatches(NodeReader& node, const Ints& window, const Shape&
   const Expr images = batch * groups;
   const Expr taps = ElementCount(ToShape(window));
   const Expr positions = ElementCount(output);
-  const Value offsets =
-      GRANARY_TRY(Reshape(Expect(node.Input(2), Joined({{batch, taps * rank * groups}, output})),
-                          {images, taps, rank, positions}));
-  const Value tap = GRANARY_TRY(Coordinates(Iota(builder, taps), ToShape(window)));
-  const Value position = GRANARY_TRY(Coordinates(Iota(builder, positions), output));
+  const Value offsets = GRANARY_TRY(
+      Reshape(EnsureShape(node.Input(2), ConcatShapes({{batch, taps * rank * groups}, output})),
+              {images, taps, rank, positions}));
+  const Value tap = GRANARY_TRY(UnravelIndex(Iota(builder, taps), ToShape(window)));
+  const Value position = GRANARY_TRY(UnravelIndex(Iota(builder, positions), output));
 
   std::vector<Taps> axes;
   for (const int64_t axis : AxisRange(0, rank)) {
     const Result<Value> regular =
-        (SliceAxis(position, 0, axis, 1) * Integer(builder, spacing.steps[axis])) +
+        (SliceAxis(position, 0, axis, 1) * Integer(builder, params.steps[axis])) +
         (Reshape(SliceAxis(tap, 0, axis, 1), {taps, 1}) *
-         Integer(builder, spacing.dilations[axis])) -
-        Integer(builder, spacing.before[axis]);
+         Integer(builder, params.dilations[axis])) -
+        Integer(builder, params.before[axis]);
     const Result<Value> offset = RemoveAxes(SliceAxis(offsets, 2, axis, 1), {2});
     axes.push_back(GRANARY_TRY(LinearTaps(Cast(regular, offsets.dtype) + offset)));
   }
-  const Value grouped = GRANARY_TRY(
-      Reshape(x, Joined({{images, FloorDiv(x.shape[1], groups)}, GRANARY_TRY(SpatialShape(x))})));
+  const Value grouped = GRANARY_TRY(Reshape(
+      x, ConcatShapes({{images, FloorDiv(x.shape[1], groups)}, GRANARY_TRY(SpatialShape(x))})));
   Result<Value> patches =
       Interpolate(ChannelsLast(grouped), AlongAxis(Iota(builder, images), 0, 3), axes);
   const std::optional<Value> mask = node.OptionalInput(4);
   if (!mask) return patches;
-  return patches * Reshape(Expect(*mask, Joined({{batch, taps * groups}, output})),
+  return patches * Reshape(EnsureShape(*mask, ConcatShapes({{batch, taps * groups}, output})),
                            {images, taps, positions, 1});
 }
 
@@ -116,21 +117,20 @@ Result<Value> ImportDeformConv(NodeReader& node) {
                 Join(extents, ", "), channels, groups, offset_groups);
   }
   const size_t rank = image.size();
-  const Spacing spacing = GRANARY_TRY(ReadSpacing(node, rank));
+  const WindowParams params = GRANARY_TRY(ReadWindowParams(node, rank));
   Shape output;
   for (size_t axis = 0; axis < rank; ++axis) {
-    const Expr slack = spacing.Slack(axis, image[axis], window[axis]);
-    output.push_back(FloorDiv(slack, spacing.steps[axis]) + 1);
+    output.push_back(params.OutputExtent(axis, image[axis], window[axis]));
   }
 
   const Expr& batch = x.shape[0];
   const Expr depth = ElementCount(ToShape(window)) * extents[1];
-  const Result<Value> patches = DeformedPatches(node, window, output, spacing, offset_groups);
+  const Result<Value> patches = DeformedPatches(node, window, output, params, offset_groups);
   const Result<Value> products = Apply(
       Op::kMatMul,
       {Reshape(filter, {groups, extents[0] / groups, depth}),
        Reshape(Transpose(patches, {0, 3, 1, 2}), {batch, groups, depth, ElementCount(output)})});
-  const Value y = GRANARY_TRY(Reshape(products, Joined({{batch, extents[0]}, output})));
+  const Value y = GRANARY_TRY(Reshape(products, ConcatShapes({{batch, extents[0]}, output})));
   const std::optional<Value> bias = node.OptionalInput(3);
   return bias ? y + PerChannel(*bias, y) : Result<Value>(y);
 }

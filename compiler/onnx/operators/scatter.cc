@@ -1,15 +1,16 @@
 // Operators that write into a copy of a tensor. Each index is checked against its own axis before
-// it becomes part of a position, where it could pass for a neighbour's.
+// the indices are flattened, since one that is out of range could otherwise alias another row.
 #include <array>
 #include <optional>
 #include <span>
 #include <string>
 
-#include "compiler/frontend/extents.h"
+#include "compiler/frontend/broadcasting.h"
 #include "compiler/frontend/index_ops.h"
+#include "compiler/frontend/shape_checks.h"
 #include "compiler/frontend/tensor_ops.h"
 #include "compiler/onnx/operators/operators.h"
-#include "compiler/onnx/operators/sliding.h"
+#include "compiler/onnx/operators/sliding_window.h"
 
 namespace granary::onnx_import {
 namespace {
@@ -39,10 +40,10 @@ Result<Value> ImportScatterElements(NodeReader& node) {
     }
     positions = (positions * Integer(node.builder, x.shape[axis])) +
                 (axis == indexed ? ResolveIndices(indices, x.shape[axis])
-                                 : PositionsAlong(node.builder, indices.shape, axis));
+                                 : IotaAlong(node.builder, indices.shape, axis));
   }
   return ScatterAt(GRANARY_TRY(ReadReduction(node)), x, x.rank(), positions,
-                   Expect(node.Input(2), indices.shape));
+                   EnsureShape(node.Input(2), indices.shape));
 }
 
 Result<Value> ImportScatterNd(NodeReader& node) {
@@ -62,7 +63,7 @@ Result<Value> ImportScatterNd(NodeReader& node) {
   }
   updated.insert(updated.end(), x.shape.begin() + depth, x.shape.end());
   return ScatterAt(GRANARY_TRY(ReadReduction(node)), x, depth, positions,
-                   Expect(node.Input(2), updated));
+                   EnsureShape(node.Input(2), updated));
 }
 
 Result<Value> ImportTensorScatter(NodeReader& node) {
@@ -81,7 +82,7 @@ Result<Value> ImportTensorScatter(NodeReader& node) {
 
   const std::optional<Value> given = node.OptionalInput(2);
   const Result<Value> starts =
-      given ? AlongAxis(Expect(*given, {cache.shape[0]}), 0, axis + 1) : Integer(builder, 0);
+      given ? AlongAxis(EnsureShape(*given, {cache.shape[0]}), 0, axis + 1) : Integer(builder, 0);
   Result<Value> slots = starts + Iota(builder, updated[axis]);
   if (GRANARY_TRY(node.Choice("mode", {"linear", "circular"})) == "circular") {
     slots = Apply(Op::kMod, {slots, Integer(builder, Max(capacity, 1))});
@@ -90,33 +91,34 @@ Result<Value> ImportTensorScatter(NodeReader& node) {
   lines.emplace_back(1);
   const Result<Value> line = Reshape(Iota(builder, ElementCount(lines)), lines);
   return ScatterAt(Op::kScatter, cache, axis + 1,
-                   (line * Integer(builder, capacity)) + CheckPositions(slots, capacity),
-                   Expect(update, updated));
+                   (line * Integer(builder, capacity)) + CheckIndices(slots, capacity),
+                   EnsureShape(update, updated));
 }
 
 Result<Value> ImportMaxUnpool(NodeReader& node) {
   const Value x = node.Input(0);
   const size_t rank = GRANARY_TRY(SpatialShape(x)).size();
   GRANARY_TRY(node.RequiredAttribute<Ints>("kernel_shape"));
-  const Ints window = GRANARY_TRY(ReadList(node, "kernel_shape", rank, 1));
-  const Ints steps = GRANARY_TRY(ReadList(node, "strides", rank, 1));
-  const Ints pads = GRANARY_TRY(ReadList(node, "pads", 2 * rank, 0));
+  const Ints window = GRANARY_TRY(ReadWindowList(node, "kernel_shape", rank, 1));
+  const Ints steps = GRANARY_TRY(ReadWindowList(node, "strides", rank, 1));
+  const Ints pads = GRANARY_TRY(ReadWindowList(node, "pads", 2 * rank, 0));
   Shape shape = x.shape;
   for (size_t axis = 0; axis < rank; ++axis) {
     Expr& extent = shape[axis + 2];
     extent = ((extent - 1) * steps[axis]) + window[axis] - pads[axis] - pads[rank + axis];
   }
   Value zeros = GRANARY_TRY(Broadcast(Number(node.builder, x.dtype, 0), shape));
-  // The standard's example counts the indices in the implied shape, and ONNX Runtime in the given.
+  // The standard's example takes the indices in the implied shape, and ONNX Runtime takes them in
+  // the given shape.
   if (const std::optional<Value> wanted = node.OptionalInput(2)) {
     std::optional<Shape> given = node.builder.Elements(*wanted);
     if (!given) given = ToShape(GRANARY_TRY(node.KnownInts(2, "output_shape")));
     zeros = GRANARY_TRY(
         WithContext("the indices have no agreed meaning unless output_shape is the implied shape",
-                    Expect(zeros, *given)));
+                    EnsureShape(zeros, *given)));
   }
   const Result<Value> positions =
-      CheckPositions(Expect(node.Input(1), x.shape), ElementCount(zeros.shape));
+      CheckIndices(EnsureShape(node.Input(1), x.shape), ElementCount(zeros.shape));
   return ScatterAt(Op::kScatter, zeros, zeros.rank(), positions, x);
 }
 

@@ -1,11 +1,12 @@
-// Operators that turn masks into positions, and positions into masks.
+// Operators that turn masks into indices, and indices into masks.
 #include <array>
 #include <optional>
 #include <span>
 #include <vector>
 
-#include "compiler/frontend/extents.h"
+#include "compiler/frontend/broadcasting.h"
 #include "compiler/frontend/index_ops.h"
+#include "compiler/frontend/shape_checks.h"
 #include "compiler/frontend/tensor_ops.h"
 #include "compiler/onnx/operators/operators.h"
 
@@ -14,7 +15,7 @@ namespace {
 
 Result<Value> ImportNonZero(NodeReader& node) {
   const Value x = node.Input(0);
-  return Coordinates(TruePositions(Cast(x, DType::kBool)), x.shape);
+  return UnravelIndex(TrueIndices(Cast(x, DType::kBool)), x.shape);
 }
 
 Result<Value> ImportCompress(NodeReader& node) {
@@ -22,8 +23,8 @@ Result<Value> ImportCompress(NodeReader& node) {
   const Value condition = node.Input(1);
   if (condition.rank() != 1) return Fail("the condition has rank {}, not 1", condition.rank());
   const std::optional<int64_t> axis = node.Attribute<int64_t>("axis");
-  if (!axis) return Take(Flat(x), TruePositions(condition));
-  return Take(x, TruePositions(condition), GRANARY_TRY(ResolveAxis(*axis, x.rank())));
+  if (!axis) return Take(Flat(x), TrueIndices(condition));
+  return Take(x, TrueIndices(condition), GRANARY_TRY(ResolveAxis(*axis, x.rank())));
 }
 
 Result<Value> ImportOneHot(NodeReader& node) {
@@ -31,7 +32,7 @@ Result<Value> ImportOneHot(NodeReader& node) {
   const int64_t axis = GRANARY_TRY(node.Axis(-1, node.Input(0).rank() + 1));
   const Expr depth =
       GRANARY_TRY(builder.Extent(GRANARY_TRY(Cast(Reshape(node.Input(1), {}), DType::kI64))));
-  const Value values = GRANARY_TRY(Expect(node.Input(2), {2}));
+  const Value values = GRANARY_TRY(EnsureShape(node.Input(2), {2}));
   Value indices = GRANARY_TRY(InsertAxes(Cast(node.Input(0), DType::kI64), {axis}));
   // Before opset 11 a negative index is out of range, and so marks nothing.
   if (node.opset >= 11 && !IsUnsigned(node.Input(0).dtype)) {
@@ -48,16 +49,15 @@ Result<Value> ImportEyeLike(NodeReader& node) {
   if (x.rank() != 2) return Fail("the input has rank {}, and so is no matrix", x.rank());
   const std::optional<int64_t> given = node.Attribute<int64_t>("dtype");
   const DType dtype = given ? GRANARY_TRY(DTypeFromOnnx(*given)) : x.dtype;
-  const Result<Value> diagonals =
-      PositionsAlong(builder, x.shape, 1) - PositionsAlong(builder, x.shape, 0);
+  const Result<Value> diagonals = IotaAlong(builder, x.shape, 1) - IotaAlong(builder, x.shape, 0);
   return Cast(Apply(Op::kEqual, {diagonals, Integer(builder, node.Int("k", 0))}), dtype);
 }
 
 // As for ArgMax, a NaN is the largest.
 Result<Value> MarkFirstLargest(const Value& x, int64_t axis) {
-  const Result<Value> is_peak = Apply(Op::kEqual, {x, Reduce(Op::kReduceMax, x, {axis})});
-  const Result<Value> first = FirstTrue(Apply(Op::kOr, {is_peak, Apply(Op::kIsNan, {x})}), axis);
-  return Cast(Apply(Op::kEqual, {PositionsAlong(*x.builder, x.shape, axis), first}), x.dtype);
+  const Result<Value> is_maximum = Apply(Op::kEqual, {x, Reduce(Op::kReduceMax, x, {axis})});
+  const Result<Value> first = FirstTrue(Apply(Op::kOr, {is_maximum, Apply(Op::kIsNan, {x})}), axis);
+  return Cast(Apply(Op::kEqual, {IotaAlong(*x.builder, x.shape, axis), first}), x.dtype);
 }
 
 // Before opset 13, the axis and all that follow it count as one.
@@ -78,9 +78,10 @@ Result<Value> ImportReverseSequence(NodeReader& node) {
   if (x.rank() < 2 || (time != 0 && time != 1) || batch != 1 - time) {
     return Fail("time_axis and batch_axis must be the input's first two axes");
   }
-  const Result<Value> lengths = AlongAxis(
-      CheckPositions(Expect(node.Input(1), {x.shape[batch]}), x.shape[time] + 1), batch, x.rank());
-  const Result<Value> steps = PositionsAlong(node.builder, x.shape, time);
+  const Result<Value> lengths =
+      AlongAxis(CheckIndices(EnsureShape(node.Input(1), {x.shape[batch]}), x.shape[time] + 1),
+                batch, x.rank());
+  const Result<Value> steps = IotaAlong(node.builder, x.shape, time);
   const Result<Value> sources = IfLess(steps, lengths, lengths - 1.0 - steps, steps);
   return Apply(Op::kGatherElements, {x, Broadcast(sources, x.shape)}, {.axis = time});
 }

@@ -5,6 +5,9 @@
 #include <span>
 #include <string>
 
+#include "compiler/frontend/broadcasting.h"
+#include "compiler/frontend/shape_checks.h"
+#include "compiler/frontend/symbolic.h"
 #include "compiler/frontend/tensor_ops.h"
 #include "compiler/onnx/operators/operators.h"
 #include "ir/expr/text.h"
@@ -12,7 +15,7 @@
 namespace granary::onnx_import {
 namespace {
 
-// Where the shape is data, any of its numbers may turn out to be 0 or -1.
+// Resolves a shape that is run-time data, any of whose numbers may turn out to be 0 or -1.
 Result<Shape> ResolveAtRunTime(const Value& x, const Shape& given, bool zero_copies) {
   GraphBuilder& builder = *x.builder;
   Shape shape;
@@ -38,8 +41,9 @@ Result<Shape> ResolveAtRunTime(const Value& x, const Shape& given, bool zero_cop
   return shape;
 }
 
-// An extent that follows from shapes is meant as it stands. Should it turn out to be 0 where that
-// would copy another, the run fails, which keeps that choice out of every later shape.
+// Resolves the 0 and -1 in a shape of constants and symbolic extents. A symbolic extent is taken
+// literally. If it turns out to be a 0 that would copy the input's extent, the run fails, which
+// keeps that case out of every later shape.
 Result<Shape> Resolve(const Value& x, Shape shape, bool zero_copies) {
   std::optional<size_t> inferred;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
@@ -94,7 +98,7 @@ Result<Value> ImportSqueeze(NodeReader& node) {
   if (axes && !axes->empty()) return RemoveAxes(x, GRANARY_TRY(ResolveAxes(*axes, x.rank())));
   Shape shape = x.shape;
   for (const Expr& extent : shape) {
-    if (!extent.AsInteger() && !Proves(Less(1, extent))) {
+    if (!extent.AsInteger() && !CanProve(Less(1, extent))) {
       return Fail("without axes, its rank depends on whether {} is 1; --dim may fix it",
                   Print(extent));
     }

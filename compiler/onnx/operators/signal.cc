@@ -5,13 +5,16 @@
 #include <numbers>
 #include <optional>
 
+#include "compiler/frontend/broadcasting.h"
+#include "compiler/frontend/shape_checks.h"
+#include "compiler/frontend/symbolic.h"
 #include "compiler/frontend/tensor_ops.h"
 #include "compiler/onnx/operators/operators.h"
 
 namespace granary::onnx_import {
 namespace {
 
-// A transform is a matrix product if it is short, or cannot be split into shorter ones.
+// A transform is one matrix product if it is short, or if its length has no known factors.
 constexpr int64_t kShortLength = 64;
 constexpr int64_t kMaxUnsplitLength = 4096;
 
@@ -37,16 +40,16 @@ Result<Value> RealIota(GraphBuilder& builder, const Expr& count) {
   return Cast(Iota(builder, count), DType::kF64);
 }
 
-// exp(turn * i * row * column / period)
-Complex Roots(GraphBuilder& builder, const Expr& rows, const Expr& columns, const Expr& period,
-              double turn) {
+// Returns the matrix of twiddle factors exp(turn * i * row * column / period).
+Complex Twiddles(GraphBuilder& builder, const Expr& rows, const Expr& columns, const Expr& period,
+                 double turn) {
   const Result<Value> products = AlongAxis(Iota(builder, rows), 0, 2) * Iota(builder, columns);
   const Result<Value> phases = Apply(Op::kMod, {products, Integer(builder, period)});
   const Result<Value> angles = Cast(phases, DType::kF64) * (turn / Real(builder, period));
   return {Apply(Op::kCos, {angles}), Apply(Op::kSin, {angles})};
 }
 
-// The divisor that splits a length most evenly, or 1 if it is not to be split.
+// Returns the divisor that splits `length` most evenly, or 1 if it is not to be split.
 int64_t SplitOf(const Expr& length) {
   const int64_t known = length.AsInteger().value_or(0);
   if (known <= kShortLength) return 1;
@@ -66,7 +69,7 @@ Result<Complex> TransformRows(const Complex& x, double turn) {
     GRANARY_TRY(WithContext(
         Format("a length that is prime or symbolic may be at most {}", kMaxUnsplitLength),
         builder.Require(LessEqual(length, kMaxUnsplitLength))));
-    return Multiply(Op::kMatMul, x, Roots(builder, length, length, length, turn));
+    return Multiply(Op::kMatMul, x, Twiddles(builder, length, length, length, turn));
   }
   const Expr inner = FloorDiv(length, outer);
   const auto reshape = [](const Complex& z, const Shape& shape) {
@@ -79,14 +82,14 @@ Result<Complex> TransformRows(const Complex& x, double turn) {
   };
   const Complex strided =
       GRANARY_TRY(TransformRows(reshape(swap(x, outer, inner), {rows * inner, outer}), turn));
-  const Complex turned = Multiply(Op::kMul, reshape(strided, {rows, inner, outer}),
-                                  Roots(builder, inner, outer, length, turn));
-  const Complex whole =
-      GRANARY_TRY(TransformRows(reshape(swap(turned, inner, outer), {rows * outer, inner}), turn));
+  const Complex twiddled = Multiply(Op::kMul, reshape(strided, {rows, inner, outer}),
+                                    Twiddles(builder, inner, outer, length, turn));
+  const Complex whole = GRANARY_TRY(
+      TransformRows(reshape(swap(twiddled, inner, outer), {rows * outer, inner}), turn));
   return reshape(swap(whole, outer, inner), real.shape);
 }
 
-// Along the last axis. An inverse transform is not yet divided by its length.
+// Transforms along the last axis. An inverse transform is not yet divided by its length.
 Result<Complex> Transform(const Complex& x, bool is_inverse) {
   const Shape shape = GRANARY_TRY(x.real).shape;
   const Shape matrix = {ElementCount(std::span(shape).first(shape.size() - 1)), shape.back()};
@@ -95,7 +98,7 @@ Result<Complex> Transform(const Complex& x, bool is_inverse) {
   return y.Map([&](const Result<Value>& part) { return Reshape(part, shape); });
 }
 
-// From ONNX's form, whose last axis holds the real part and perhaps the imaginary one.
+// Splits ONNX's layout, whose last axis holds the real part and optionally the imaginary part.
 Result<Complex> Unpack(const Result<Value>& packed, bool must_be_real) {
   const Value x = GRANARY_TRY(packed);
   if (!IsFloat(x.dtype)) return Fail("a signal cannot be {}", Name(x.dtype));
@@ -117,12 +120,12 @@ Result<Value> Pack(const Complex& x, DType dtype) {
   return Apply(Op::kConcat, {parts.real, parts.imaginary}, {.axis = axis});
 }
 
-// Cuts the last axis to `length`, or fills it up with zeros.
+// Truncates the last axis to `length`, or pads it with zeros.
 Complex Fit(const Complex& x, const Expr& length) {
   return x.Map([&](const Result<Value>& part) -> Result<Value> {
     const Value whole = GRANARY_TRY(part);
     const int64_t last = whole.rank() - 1;
-    if (Proves(LessEqual(length, whole.shape[last]))) return SliceAxis(whole, last, 0, length);
+    if (CanProve(LessEqual(length, whole.shape[last]))) return SliceAxis(whole, last, 0, length);
     Attributes pad{.before = Shape(whole.rank(), 0), .after = Shape(whole.rank(), 0)};
     pad.after[last] = Max(length - whole.shape[last], 0);
     return SliceAxis(GRANARY_TRY(Apply(Op::kPad, {whole, 0.0}, pad)), last, 0, length);
@@ -131,8 +134,8 @@ Complex Fit(const Complex& x, const Expr& length) {
 
 Expr OneSidedLength(const Expr& length) { return FloorDiv(length, 2) + 1; }
 
-// How often each coefficient of a one-sided spectrum stands in the whole: the first and the middle
-// one once, those between them twice, and the rest never.
+// Returns how often each coefficient of a one-sided spectrum occurs in the full spectrum: the first
+// and the middle one once, those between them twice, and the rest never.
 Result<Value> Multiplicities(GraphBuilder& builder, const Expr& length) {
   const Result<Value> k = RealIota(builder, length);
   return Apply(Op::kMin, {Clamp(Real(builder, length + 1) - (2.0 * k), 0.0, 2.0), k + 1.0});
@@ -198,7 +201,7 @@ Result<Value> ImportStft(NodeReader& node) {
   Complex z =
       GRANARY_TRY(Unpack(Apply(Op::kGather, {signal, positions}, {.axis = 1}), is_one_sided));
   if (window) {
-    const Result<Value> weights = Cast(Expect(*window, {length}), DType::kF64);
+    const Result<Value> weights = Cast(EnsureShape(*window, {length}), DType::kF64);
     z = z.Map([&](const Result<Value>& part) { return part * weights; });
   }
   z = GRANARY_TRY(Transform(z, false));
@@ -224,7 +227,7 @@ Result<Value> ImportMelWeightMatrix(NodeReader& node) {
   const Value corners =
       GRANARY_TRY(Apply(Op::kFloor, {hertz * Real(builder, length + 1) / scalar(2)}));
 
-  // Each band is a triangle over three corners in a row.
+  // Each band is a triangle over three consecutive corners.
   const Result<Value> peak = SliceAxis(corners, 0, 1, bands);
   const Result<Value> bin = AlongAxis(RealIota(builder, OneSidedLength(length)), 0, 2);
   const Result<Value> width = IfLess(bin, peak, peak - SliceAxis(corners, 0, 0, bands),

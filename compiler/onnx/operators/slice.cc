@@ -6,6 +6,8 @@
 #include <tuple>
 #include <vector>
 
+#include "compiler/frontend/shape_checks.h"
+#include "compiler/frontend/symbolic.h"
 #include "compiler/frontend/tensor_ops.h"
 #include "compiler/onnx/operators/operators.h"
 #include "ir/expr/simplify.h"
@@ -14,7 +16,7 @@
 namespace granary::onnx_import {
 namespace {
 
-// A list that was an attribute until opset `input_since` made it an input.
+// Works like NodeReader::IntsOf, but the numbers may be symbolic or read at run time.
 Result<std::optional<Shape>> IntegersOf(NodeReader& node, std::string_view name, size_t index,
                                         int64_t input_since) {
   if (node.opset < input_since) {
@@ -29,11 +31,11 @@ Expr Saturate(const Expr& integer) {
   return known ? std::clamp(*known, -kMaxElements - 1, kMaxElements + 1) : integer;
 }
 
-// A bound of a slice, counted from the front. It may lie outside the axis.
+// Returns a slice's bound, counted from the start of the axis. It may lie outside the axis.
 Result<Expr> ResolveBound(GraphBuilder& builder, const Expr& given, const Expr& extent) {
   const Expr bound = Saturate(given);
-  // Exporters write one huge number or another for "to the end". Checking that it is past the end
-  // keeps it out of the result's extent.
+  // Exporters write various huge numbers for "to the end". Requiring that the number is past the
+  // end keeps it out of the result's extent.
   constexpr int64_t kHuge = 1'000'000'000;
   const int64_t known = extent.AsInteger() ? 0 : bound.AsInteger().value_or(0);
   if (known < kHuge && known > -kHuge) return Choose(OneIfLess(bound, 0), bound + extent, bound);
@@ -41,8 +43,8 @@ Result<Expr> ResolveBound(GraphBuilder& builder, const Expr& given, const Expr& 
   return known > 0 ? extent : -1;
 }
 
-struct Run {
-  Expr start;  // Means nothing if the run is empty.
+struct SliceRange {
+  Expr start;  // It is meaningless if `count` is zero.
   Expr count;
 };
 
@@ -50,24 +52,24 @@ Expr CountSteps(const Expr& distance, const Expr& stride) {
   return Greatest(Quotient(distance + stride - 1, stride), 0);
 }
 
-Run Forward(const Expr& start, const Expr& end, const Expr& stride, const Expr& extent) {
+SliceRange Forward(const Expr& start, const Expr& end, const Expr& stride, const Expr& extent) {
   const Expr first = Greatest(start, 0);
   return {first, CountSteps(Least(end, extent) - first, stride)};
 }
 
-Run Backward(const Expr& start, const Expr& end, const Expr& stride, const Expr& extent) {
+SliceRange Backward(const Expr& start, const Expr& end, const Expr& stride, const Expr& extent) {
   const Expr first = Least(Greatest(start, 0), extent - 1);
   return {first, CountSteps(first - Greatest(end, -1), stride)};
 }
 
-// A view has fixed steps, so this gathers.
+// The slice primitive needs constant steps, so this uses a gather.
 Result<Value> SliceByRunTimeStep(const Value& x, int64_t axis, const Expr& start, const Expr& end,
                                  const Expr& step) {
   GraphBuilder& builder = *x.builder;
   const Expr stride = GRANARY_TRY(builder.Alias(Greatest(step, 0 - step)));
   GRANARY_TRY(builder.Require(Less(0, stride)));
-  const Run forward = Forward(start, end, stride, x.shape[axis]);
-  const Run backward = Backward(start, end, stride, x.shape[axis]);
+  const SliceRange forward = Forward(start, end, stride, x.shape[axis]);
+  const SliceRange backward = Backward(start, end, stride, x.shape[axis]);
   const auto choose = [&](const Expr& if_forward, const Expr& if_backward) {
     return IfLess(0.0, Integer(builder, step), Integer(builder, if_forward),
                   Integer(builder, if_backward));
@@ -107,11 +109,11 @@ Result<Value> ImportSlice(NodeReader& node) {
       continue;
     }
     const int64_t step = std::clamp(*steps[index].AsInteger(), -kMaxElements, kMaxElements);
-    const Run run =
+    const SliceRange range =
         step > 0 ? Forward(start, end, step, extent) : Backward(start, end, -step, extent);
-    slice.starts[axis] = run.count == 0 ? 0 : run.start;
-    slice.steps[axis] = run.count == 0 || run.count == 1 ? 1 : step;
-    slice.shape[axis] = run.count;
+    slice.starts[axis] = range.count == 0 ? 0 : range.start;
+    slice.steps[axis] = range.count == 0 || range.count == 1 ? 1 : step;
+    slice.shape[axis] = range.count;
   }
   const bool keeps_all = slice.shape == x.shape && slice.steps == Ints(x.rank(), 1) &&
                          slice.starts == Shape(x.rank(), 0);
@@ -138,7 +140,7 @@ Result<Value> ImportSplit(NodeReader& node) {
   const Value x = node.Input(0);
   const int64_t axis = GRANARY_TRY(node.Axis(0, x.rank()));
   const Shape sizes = GRANARY_TRY(SplitSizes(node, x.shape[axis]));
-  const auto misfit = [&] {
+  const auto mismatch = [&] {
     return Fail("cannot split {} elements into {} outputs of sizes {}", Print(x.shape[axis]),
                 node.OutputCount(), Print(sizes));
   };
@@ -146,12 +148,12 @@ Result<Value> ImportSplit(NodeReader& node) {
   Expr start = 0;
   for (const Expr& size : sizes) {
     const Result<Value> part = SliceAxis(x, axis, start, size);
-    if (!part) return misfit();
+    if (!part) return mismatch();
     parts.push_back(*part);
     start = Simplify(start + size);
   }
   if (parts.size() != node.OutputCount() || !node.builder.Require(Equal(start, x.shape[axis]))) {
-    return misfit();
+    return mismatch();
   }
   return node.SetOutputs(parts);
 }
@@ -206,7 +208,7 @@ Result<Value> ImportPad(NodeReader& node) {
     const Expr second = Saturate(pads[axes.size() + index]);
     const Expr before = Greatest(first, 0);
     const Expr after = Greatest(second, 0);
-    // A negative pad crops. Only a constant's padding can be cropped from the other side.
+    // A negative pad crops. Only in constant mode may it crop the padding of the other side too.
     const Expr skipped = Greatest(0 - first, 0);
     const Expr cropped = skipped + Greatest(0 - second, 0);
     const Expr extent = mode == "constant" ? before + x.shape[axis] + after : x.shape[axis];

@@ -9,7 +9,7 @@
 namespace granary::onnx_import {
 namespace {
 
-// From here on, x * x + 1 is x * x even in a double.
+// From this magnitude on, x * x + 1 rounds to x * x even in f64.
 constexpr double kLarge = 1 << 28;
 
 Result<Value> Sqrt(const Result<Value>& x) { return Apply(Op::kSqrt, {x}); }
@@ -17,7 +17,8 @@ Result<Value> Log(const Result<Value>& x) { return Apply(Op::kLog, {x}); }
 Result<Value> Abs(const Result<Value>& x) { return Apply(Op::kAbs, {x}); }
 Result<Value> Atan(const Result<Value>& x) { return Apply(Op::kAtan, {x}); }
 
-// log(1 + x). The quotient undoes the rounding of the sum.
+// Returns log(1 + x). The quotient cancels the sum's rounding error. Unlike Log1p in activation.h,
+// this accepts an infinite x.
 Result<Value> LogOfOnePlus(const Result<Value>& x) {
   const Result<Value> sum = x + 1.0;
   const Result<Value> logarithm = Log(sum);
@@ -59,15 +60,15 @@ Result<Value> ImportAsinh(NodeReader& node) {
   const Value x = node.Input(0);
   const Result<Value> size = Abs(x);
   const Result<Value> square = x * x;
-  const Result<Value> modest = LogOfOnePlus(size + (square / (Sqrt(square + 1.0) + 1.0)));
-  return WithSignOf(x, IfLess(size, kLarge, modest, Log(size) + std::numbers::ln2));
+  const Result<Value> moderate = LogOfOnePlus(size + (square / (Sqrt(square + 1.0) + 1.0)));
+  return WithSignOf(x, IfLess(size, kLarge, moderate, Log(size) + std::numbers::ln2));
 }
 
 Result<Value> ImportAcosh(NodeReader& node) {
   const Value x = node.Input(0);
   const Result<Value> excess = x - 1.0;
-  const Result<Value> modest = LogOfOnePlus(excess + (Sqrt(excess) * Sqrt(x + 1.0)));
-  return IfLess(x, kLarge, modest, Log(x) + std::numbers::ln2);
+  const Result<Value> moderate = LogOfOnePlus(excess + (Sqrt(excess) * Sqrt(x + 1.0)));
+  return IfLess(x, kLarge, moderate, Log(x) + std::numbers::ln2);
 }
 
 Result<Value> ImportAtanh(NodeReader& node) {

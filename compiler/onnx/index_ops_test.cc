@@ -1,5 +1,5 @@
-// The operators that compute where elements come from or go to, at what ONNX's own cases leave out:
-// symbolic and zero extents, faults and refusals.
+// Tests the operators that compute indices, on what ONNX's own cases do not cover: symbolic and
+// zero extents, faults and refusals.
 #include <algorithm>
 #include <cstdint>
 #include <map>
@@ -49,7 +49,7 @@ std::string Outcome(int opset, const std::vector<Input>& inputs, std::string_vie
   return Y(opset, "", nodes, {Join(declared, ", "), Join(values, ", ")});
 }
 
-// What Y gives with symbolic extents. With static ones the value must be the same, or missing too.
+// Returns what Y gives with symbolic extents. With static ones it must give the same, or also fail.
 std::string AtAnySize(int opset, const std::vector<Input>& inputs, std::string_view nodes) {
   const auto value = [](const std::string& text) { return text.contains(": ") ? "none" : text; };
   std::string outcome = Outcome(opset, inputs, nodes, true);
@@ -264,7 +264,7 @@ TEST(Algebra, DetPivots) {
   EXPECT_THAT(AtAnySize(11, {kMatrix}, node), kFails);
 }
 
-TEST(Overlap, ConvTransposeCutsWhereItIsTold) {
+TEST(TransposedConvolution, ConvTransposeCutsWhereItIsTold) {
   const auto spread = [](int opset, std::string_view attribute) {
     return AtAnySize(opset,
                      {Floats("x", {1, 1, 2}, "1, 2"), Fixed(Floats("w", {1, 1, 3}, "1, 10, 100"))},
@@ -279,7 +279,7 @@ TEST(Overlap, ConvTransposeCutsWhereItIsTold) {
   EXPECT_THAT(spread(11, "group=2"), IsRefused("2 groups"));
 }
 
-TEST(Overlap, Col2ImChecksTheNumberOfBlocks) {
+TEST(TransposedConvolution, Col2ImChecksTheNumberOfBlocks) {
   const auto image_of = [](const std::string& extent) {
     return AtAnySize(18,
                      {Floats("x", {1, 2, 2}, "1, 2, 10, 20"), Fixed(Longs("i", {1}, extent)),

@@ -3,10 +3,11 @@
 #include <optional>
 #include <string_view>
 
+#include "compiler/frontend/broadcasting.h"
+#include "compiler/frontend/shape_checks.h"
 #include "compiler/frontend/tensor_ops.h"
 #include "compiler/onnx/operators/operators.h"
-#include "compiler/onnx/operators/products.h"
-#include "compiler/onnx/operators/sliding.h"
+#include "compiler/onnx/operators/sliding_window.h"
 #include "ir/expr/text.h"
 
 namespace granary::onnx_import {
@@ -16,19 +17,20 @@ Result<Value> ImportConv(NodeReader& node) {
   return Convolve(node, node.Input(0), node.Input(1), node.OptionalInput(2));
 }
 
-Result<Sliding> ReadPool(NodeReader& node) {
+Result<SlidingWindow> ReadPool(NodeReader& node) {
   const Ints window = GRANARY_TRY(node.RequiredAttribute<Ints>("kernel_shape"));
-  Sliding sliding = GRANARY_TRY(ReadSliding(node, node.Input(0), window, node.Flag("ceil_mode")));
+  SlidingWindow sliding =
+      GRANARY_TRY(ReadSlidingWindow(node, node.Input(0), window, node.Flag("ceil_mode")));
   sliding.attributes.window = window;
   return sliding;
 }
 
-Result<Value> Pool(Op op, const Result<Value>& x, const Sliding& sliding) {
+Result<Value> Pool(Op op, const Result<Value>& x, const SlidingWindow& sliding) {
   return ChannelsFirst(Apply(op, {ChannelsLast(x)}, sliding.attributes));
 }
 
-// The row-major position, within its image, of the first element in each window that is its peak.
-Result<Value> PeakPositions(const Value& x, const Value& peaks, const Attributes& pool) {
+// Returns the row-major offset, within its image, of the first maximum in each window.
+Result<Value> ArgMaxOffsets(const Value& x, const Value& maxima, const Attributes& pool) {
   GraphBuilder& builder = *x.builder;
   const Shape image = GRANARY_TRY(SpatialShape(x));
   const int64_t spatial = std::ssize(image);
@@ -37,7 +39,7 @@ Result<Value> PeakPositions(const Value& x, const Value& peaks, const Attributes
   Result<Value> positions = number(0);
   Result<Value> is_inside = Number(builder, DType::kBool, 1);
   for (const int64_t axis : AxisRange(0, spatial)) {
-    const Result<Value> starts = Iota(builder, peaks.shape[axis + 2]) * number(pool.steps[axis]);
+    const Result<Value> starts = Iota(builder, maxima.shape[axis + 2]) * number(pool.steps[axis]);
     const Result<Value> taps = Iota(builder, pool.window[axis]) * number(pool.dilations[axis]);
     const Result<Value> at = AlongAxis(starts - number(pool.before[axis]), axis, 2 * spatial) +
                              AlongAxis(taps, axis, spatial);
@@ -49,10 +51,10 @@ Result<Value> PeakPositions(const Value& x, const Value& peaks, const Attributes
   const Result<Value> windows =
       Apply(Op::kGather, {Reshape(x, {x.shape[0], x.shape[1], area}), positions}, {.axis = 2});
   const Ints window_axes = AxisRange(x.rank(), x.rank() + spatial);
-  Result<Value> is_peak = Apply(Op::kEqual, {windows, InsertAxes(peaks, window_axes)});
-  if (IsFloat(x.dtype)) is_peak = Apply(Op::kOr, {is_peak, Apply(Op::kIsNan, {windows})});
+  Result<Value> is_maximum = Apply(Op::kEqual, {windows, InsertAxes(maxima, window_axes)});
+  if (IsFloat(x.dtype)) is_maximum = Apply(Op::kOr, {is_maximum, Apply(Op::kIsNan, {windows})});
   const Result<Value> candidates =
-      Apply(Op::kSelect, {Apply(Op::kAnd, {is_peak, is_inside}), positions, number(area - 1)});
+      Apply(Op::kSelect, {Apply(Op::kAnd, {is_maximum, is_inside}), positions, number(area - 1)});
   return RemoveAxes(Reduce(Op::kReduceMin, candidates, window_axes), window_axes);
 }
 
@@ -70,22 +72,22 @@ Result<Value> ColumnMajor(Result<Value> row_major, const Shape& image) {
 Result<Value> ImportMaxPool(NodeReader& node) {
   const Value x = node.Input(0);
   const bool is_column_major = node.Flag("storage_order");
-  const Sliding sliding = GRANARY_TRY(ReadPool(node));
-  Value peaks = GRANARY_TRY(Pool(Op::kMaxPool, x, sliding));
-  if (!node.WantsOutput(1)) return peaks;
+  const SlidingWindow sliding = GRANARY_TRY(ReadPool(node));
+  Value maxima = GRANARY_TRY(Pool(Op::kMaxPool, x, sliding));
+  if (!node.WantsOutput(1)) return maxima;
 
   const Shape image = GRANARY_TRY(SpatialShape(x));
-  Result<Value> positions = PeakPositions(x, peaks, sliding.attributes);
+  Result<Value> positions = ArgMaxOffsets(x, maxima, sliding.attributes);
   if (is_column_major) positions = ColumnMajor(positions, image);
   const Result<Value> images =
       InsertAxes(Reshape(Iota(node.builder, x.shape[0] * x.shape[1]), {x.shape[0], x.shape[1]}),
                  AxisRange(2, x.rank()));
   node.SetOutput(1, GRANARY_TRY((images * Integer(node.builder, ElementCount(image))) + positions));
-  return peaks;
+  return maxima;
 }
 
-// How many elements each window averages: the same pool, over ones where an element counts.
-Result<Value> WindowSizes(const Value& x, const Sliding& sliding, bool counts_padding) {
+// Returns how many elements each window averages, by applying the same pool to a tensor of ones.
+Result<Value> WindowSizes(const Value& x, const SlidingWindow& sliding, bool counts_padding) {
   Attributes pool = sliding.attributes;
   Shape counted = {1};
   double whole_window = 1;
@@ -105,12 +107,12 @@ Result<Value> WindowSizes(const Value& x, const Sliding& sliding, bool counts_pa
 
 Result<Value> ImportAveragePool(NodeReader& node) {
   const Value x = node.Input(0);
-  const Sliding sliding = GRANARY_TRY(ReadPool(node));
+  const SlidingWindow sliding = GRANARY_TRY(ReadPool(node));
   const Value sums = GRANARY_TRY(Apply(Op::kSumPool, {ChannelsLast(x)}, sliding.attributes));
   return ChannelsFirst(sums / WindowSizes(x, sliding, node.Flag("count_include_pad")));
 }
 
-// The p-norm of the elements that `sum` adds up.
+// Returns the p-norm of the elements that `sum` adds up.
 Result<Value> Norm(NodeReader& node, const auto& sum) {
   const int64_t order = node.Int("p", 2);
   if (order < 1) return Fail("p must be positive, but is {}", order);
@@ -121,7 +123,7 @@ Result<Value> Norm(NodeReader& node, const auto& sum) {
 }
 
 Result<Value> ImportLpPool(NodeReader& node) {
-  const Sliding sliding = GRANARY_TRY(ReadPool(node));
+  const SlidingWindow sliding = GRANARY_TRY(ReadPool(node));
   return Norm(node, [&](const Result<Value>& x) { return Pool(Op::kSumPool, x, sliding); });
 }
 
@@ -154,6 +156,6 @@ constexpr auto kOperators = std::to_array<Operator>({
 
 }  // namespace
 
-OperatorFamily WindowOperators() { return {"Convolution and pooling", kOperators}; }
+OperatorFamily ConvPoolOperators() { return {"Convolution and pooling", kOperators}; }
 
 }  // namespace granary::onnx_import

@@ -1,8 +1,11 @@
-#include "compiler/onnx/operators/sliding.h"
+#include "compiler/onnx/operators/sliding_window.h"
 
 #include <algorithm>
 #include <string>
 
+#include "compiler/frontend/broadcasting.h"
+#include "compiler/frontend/shape_checks.h"
+#include "compiler/frontend/symbolic.h"
 #include "compiler/frontend/tensor_ops.h"
 #include "ir/expr/simplify.h"
 #include "ir/expr/text.h"
@@ -10,7 +13,7 @@
 namespace granary::onnx_import {
 namespace {
 
-// Of a window's extent, stride, dilation or padding, so that their products cannot overflow.
+// This limits a window's extent, stride, dilation and padding, so that products cannot overflow.
 constexpr int64_t kMaxWindowNumber = int64_t{1} << 20;
 
 Result<Ints> CheckList(std::string_view name, Ints list, size_t size, int64_t least) {
@@ -45,7 +48,7 @@ Result<Shape> SpatialShape(const Value& x) {
   return Shape(x.shape.begin() + 2, x.shape.end());
 }
 
-Result<Ints> ReadList(NodeReader& node, std::string_view name, size_t size, int64_t least) {
+Result<Ints> ReadWindowList(NodeReader& node, std::string_view name, size_t size, int64_t least) {
   return CheckList(name, node.Attribute<Ints>(name).value_or(Ints(size, least)), size, least);
 }
 
@@ -57,59 +60,85 @@ Result<Ints> ReadFilterWindow(NodeReader& node, const Value& x, const Value& fil
   return CheckList("kernel_shape", window, GRANARY_TRY(SpatialShape(x)).size(), 1);
 }
 
-Result<Spacing> ReadSpacing(NodeReader& node, size_t rank) {
-  const Ints steps = GRANARY_TRY(ReadList(node, "strides", rank, 1));
-  const Ints dilations = GRANARY_TRY(ReadList(node, "dilations", rank, 1));
-  const Ints pads = GRANARY_TRY(ReadList(node, "pads", 2 * rank, 0));
+Result<WindowParams> ReadWindowParams(NodeReader& node, size_t rank) {
+  const Ints steps = GRANARY_TRY(ReadWindowList(node, "strides", rank, 1));
+  const Ints dilations = GRANARY_TRY(ReadWindowList(node, "dilations", rank, 1));
+  const Ints pads = GRANARY_TRY(ReadWindowList(node, "pads", 2 * rank, 0));
   const auto middle = pads.begin() + std::ssize(steps);
-  return Spacing{steps, dilations, Ints(pads.begin(), middle), Ints(middle, pads.end())};
+  return WindowParams{steps, dilations, Ints(pads.begin(), middle), Ints(middle, pads.end())};
 }
 
-Result<std::string> ReadAutoPad(NodeReader& node, const Spacing& spacing) {
+Result<std::string> ReadAutoPad(NodeReader& node, const WindowParams& params) {
   std::string mode =
       GRANARY_TRY(node.Choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"}));
-  const Ints none(spacing.before.size(), 0);
-  if (mode == "NOTSET" || (spacing.before == none && spacing.after == none)) return mode;
+  const Ints none(params.before.size(), 0);
+  if (mode == "NOTSET" || (params.before == none && params.after == none)) return mode;
   return Fail("it has both pads and auto_pad");
 }
 
-Result<Sliding> ReadSliding(NodeReader& node, const Value& x, const Ints& window, bool rounds_up) {
+Result<SlidingWindow> ReadSlidingWindow(NodeReader& node, const Value& x, const Ints& window,
+                                        bool rounds_up) {
   const Shape extents = GRANARY_TRY(SpatialShape(x));
   const size_t rank = extents.size();
   GRANARY_TRY(CheckList("kernel_shape", window, rank, 1));
-  const Spacing spacing = GRANARY_TRY(ReadSpacing(node, rank));
-  const std::string mode = GRANARY_TRY(ReadAutoPad(node, spacing));
+  const WindowParams params = GRANARY_TRY(ReadWindowParams(node, rank));
+  const std::string mode = GRANARY_TRY(ReadAutoPad(node, params));
 
-  Sliding sliding{{.steps = spacing.steps, .dilations = spacing.dilations}};
+  SlidingWindow sliding{{.steps = params.steps, .dilations = params.dilations}};
   for (size_t axis = 0; axis < rank; ++axis) {
     const Expr& extent = extents[axis];
-    const int64_t step = spacing.steps[axis];
-    const int64_t reach = spacing.Reach(axis, window[axis]);
+    const int64_t step = params.steps[axis];
+    const int64_t reach = params.DilatedExtent(axis, window[axis]);
     const bool is_same = mode.starts_with("SAME");
-    Expr before = spacing.before[axis];
-    Expr after = spacing.after[axis];
+    Expr before = params.before[axis];
+    Expr after = params.after[axis];
     if (is_same) {
       const Expr total = Greatest(reach - 1 - FloorMod(extent - 1, step), 0);
       before = Simplify(FloorDiv(mode == "SAME_UPPER" ? total : total + 1, 2));
-      // More than is needed, but too little for another window, which keeps the count plain.
+      // This may pad more than is needed, but never enough for another window. It keeps the
+      // output's extent a simple expression.
       after = Simplify(reach - 1 - before);
     } else if (rounds_up && mode == "NOTSET") {
-      // Enough to round up, but no window starts in it.
-      after = std::min(spacing.after[axis] + step, reach) - 1;
+      // Pad enough to round the count up, but not so much that a window starts in the padding.
+      after = std::min(params.after[axis] + step, reach) - 1;
     } else if (rounds_up && !node.builder.Require(Equal(FloorMod(extent - reach, step), 0))) {
       // The standard's formula rounds down here, and its shape inference rounds up.
       return Fail("ceil_mode has no agreed meaning with auto_pad VALID");
     }
     const Expr slack = Simplify(before + extent + after - reach);
-    if (Proves(Less(slack, 0))) {
+    if (CanProve(Less(slack, 0))) {
       return Fail("window [{}] is larger than input {}", Join(window, ", "), Print(x.shape));
     }
     if (slack.AsInteger() && (is_same || rounds_up)) after = Max(after - FloorMod(slack, step), 0);
     sliding.attributes.before.push_back(before);
     sliding.attributes.after.push_back(after);
-    sliding.overhang.push_back(is_same ? 0 : Max(after - spacing.after[axis], 0));
+    sliding.overhang.push_back(is_same ? 0 : Max(after - params.after[axis], 0));
   }
   return sliding;
+}
+
+Result<Value> Convolve(NodeReader& node, const Value& x, const Value& filter,
+                       const std::optional<Value>& bias) {
+  const Ints window = GRANARY_TRY(ReadFilterWindow(node, x, filter));
+  Attributes attributes = GRANARY_TRY(ReadSlidingWindow(node, x, window, false)).attributes;
+  const int64_t groups = attributes.groups = node.Int("group", 1);
+  const auto mismatch = [&] {
+    return Fail("filter {} does not suit input {} with group={}", Print(filter.shape),
+                Print(x.shape), groups);
+  };
+  constexpr int64_t kMaxGroups = int64_t{1} << 20;
+  if (groups < 1 || groups > kMaxGroups || !ExactQuotient(filter.shape[0], groups))
+    return mismatch();
+  Shape image = x.shape;
+  image[1] = filter.shape[1] * groups;
+  const Result<Value> input = EnsureShape(x, image);
+  if (!input) return mismatch();
+  Ints filter_axes = AxisRange(2, filter.rank());
+  filter_axes.insert(filter_axes.end(), {1, 0});
+  const Value y = GRANARY_TRY(
+      Apply(Op::kConv, {ChannelsLast(input), Transpose(filter, filter_axes)}, attributes));
+  return ChannelsFirst(bias ? y + WithContext("the bias", EnsureShape(*bias, {y.shape.back()}))
+                            : y);
 }
 
 }  // namespace granary::onnx_import

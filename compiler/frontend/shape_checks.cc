@@ -1,4 +1,4 @@
-#include "compiler/frontend/extents.h"
+#include "compiler/frontend/shape_checks.h"
 
 #include <algorithm>
 #include <optional>
@@ -6,7 +6,7 @@
 #include "ir/expr/text.h"
 #include "ir/graph/graph.h"
 
-namespace granary::onnx_import {
+namespace granary::frontend {
 
 Result<int64_t> RequireStatic(const Expr& extent, std::string_view what) {
   if (const std::optional<int64_t> known = extent.AsInteger()) return *known;
@@ -23,7 +23,7 @@ Result<int64_t> CountElements(std::span<const int64_t> extents) {
   if (std::ssize(extents) > kMaxRank) {
     return Fail("rank {} is over the limit of {}", extents.size(), kMaxRank);
   }
-  int64_t count = 1;  // Leaves out zeros, so that no part of an empty shape overflows either.
+  int64_t count = 1;  // It skips zeros, so that no stride of an empty shape overflows either.
   for (const int64_t extent : extents) {
     if (extent < 0) return Fail("shape [{}] has a negative extent", Join(extents, ", "));
     if (extent > kMaxElements / count) {
@@ -55,4 +55,4 @@ std::vector<int64_t> AxisRange(int64_t begin, int64_t end) {
   return axes;
 }
 
-}  // namespace granary::onnx_import
+}  // namespace granary::frontend
