@@ -10,10 +10,10 @@ namespace {
 // What an input's variable holds until an input gives it a value.
 constexpr int64_t kUnbound = -1;
 
-Text Describe(GranaryDataType dtype) {
+MessageBuffer Describe(GranaryDataType dtype) {
   constexpr const char* kKinds[] = {"i", "u", "f", nullptr, "bf", nullptr, "bool"};
   const char* kind = dtype.code <= GRANARY_BOOL ? kKinds[dtype.code] : nullptr;
-  Text text;
+  MessageBuffer text;
   if (kind == nullptr || dtype.lanes != 1 || (dtype.code == GRANARY_BOOL && dtype.bits != 8)) {
     text.Append("(code %d, %d bits, %d lanes)", dtype.code, dtype.bits, dtype.lanes);
   } else if (dtype.code == GRANARY_BOOL) {
@@ -24,15 +24,15 @@ Text Describe(GranaryDataType dtype) {
   return text;
 }
 
-Text Describe(const int64_t* numbers, int count) {
-  Text text;
+MessageBuffer Describe(const int64_t* numbers, int count) {
+  MessageBuffer text;
   for (int i = 0; i < count; ++i) text.Append("%s%ld", i == 0 ? "" : ", ", numbers[i]);
   return text;
 }
 
-// As in "batch = 2, length, 768".
-Text DescribeShape(const Port& port, const int64_t* registers) {
-  Text text;
+// Returns text such as "batch = 2, length, 768", where `length` is not bound yet.
+MessageBuffer DescribeShape(const Port& port, const int64_t* registers) {
+  MessageBuffer text;
   for (size_t axis = 0; axis < port.extents.size; ++axis) {
     const char* name = port.description.axis_names[axis];
     const int64_t extent = registers[port.extents[axis]];
@@ -53,17 +53,19 @@ bool IsCompact(const GranaryTensor& tensor) {
   return true;
 }
 
-bool MatchExtents(const Port& port, const int64_t* shape, Role role, int64_t* registers) {
+bool MatchExtents(const Port& port, const int64_t* shape, PortDirection direction,
+                  int64_t* registers) {
   for (size_t axis = 0; axis < port.extents.size; ++axis) {
     int64_t& extent = registers[port.extents[axis]];
     if (shape[axis] < 0) return false;
-    if (role == Role::kInput && extent == kUnbound) extent = shape[axis];
+    if (direction == PortDirection::kInput && extent == kUnbound) extent = shape[axis];
     if (extent != shape[axis]) return false;
   }
   return true;
 }
 
-// The messages of these three continue a sentence that begins with the tensor's name.
+// The messages of the next three functions continue a sentence that ReportArgument begins with the
+// tensor's name.
 GranaryStatus CheckDevice(GranaryDevice device, const GpuModel* gpu, GranaryError* error) {
   const int type = device.device_type;
   if (type == GRANARY_CPU) return GRANARY_OK;
@@ -78,7 +80,7 @@ GranaryStatus CheckDevice(GranaryDevice device, const GpuModel* gpu, GranaryErro
                 gpu->device);
 }
 
-GranaryStatus CheckShape(const Port& port, const GranaryTensor& tensor, Role role,
+GranaryStatus CheckShape(const Port& port, const GranaryTensor& tensor, PortDirection direction,
                          int64_t* registers, GranaryError* error) {
   const GranaryTensor& expected = port.description.tensor;
   if (memcmp(&tensor.dtype, &expected.dtype, sizeof(tensor.dtype)) != 0) {
@@ -92,7 +94,7 @@ GranaryStatus CheckShape(const Port& port, const GranaryTensor& tensor, Role rol
   if (tensor.ndim > 0 && tensor.shape == nullptr) {
     return Report(error, GRANARY_BAD_ARGUMENT, "has a null shape");
   }
-  if (!MatchExtents(port, tensor.shape, role, registers)) {
+  if (!MatchExtents(port, tensor.shape, direction, registers)) {
     return Report(error, GRANARY_BAD_ARGUMENT, "has shape [%s], expected [%s]",
                   Describe(tensor.shape, tensor.ndim).characters,
                   DescribeShape(port, registers).characters);
@@ -127,33 +129,33 @@ GranaryStatus CheckData(const GranaryTensor& tensor, int64_t bytes, GranaryError
 
 const char* Noun(bool is_output) { return is_output ? "output" : "input"; }
 
-GranaryStatus Blame(bool is_output, size_t index, const Port& port, const GranaryError& cause,
-                    GranaryError* error) {
+GranaryStatus ReportArgument(bool is_output, size_t index, const Port& port,
+                             const GranaryError& cause, GranaryError* error) {
   return Report(error, GRANARY_BAD_ARGUMENT, "%s %zu '%.200s' %s", Noun(is_output), index,
                 port.description.name, cause.message);
 }
 
 // Shell sort, because qsort may allocate.
-void SortByAddress(Span* spans, size_t count) {
+void SortByAddress(AddressRange* ranges, size_t count) {
   for (size_t gap = count; gap > 1;) {
     gap = (gap + 1) / 3;
     for (size_t next = gap; next < count; ++next) {
-      const Span span = spans[next];
+      const AddressRange range = ranges[next];
       size_t place = next;
-      for (; place >= gap && spans[place - gap].begin > span.begin; place -= gap) {
-        spans[place] = spans[place - gap];
+      for (; place >= gap && ranges[place - gap].begin > range.begin; place -= gap) {
+        ranges[place] = ranges[place - gap];
       }
-      spans[place] = span;
+      ranges[place] = range;
     }
   }
 }
 
 }  // namespace
 
-GranaryStatus BindShapes(GranaryContext& context, Role role, List<GranaryTensor> tensors,
-                         GranaryError* error) {
+GranaryStatus BindShapes(GranaryContext& context, PortDirection direction,
+                         List<GranaryTensor> tensors, GranaryError* error) {
   const ModelTable& table = *context.table;
-  const bool is_output = role == Role::kOutput;
+  const bool is_output = direction == PortDirection::kOutput;
   const List<Port> ports = is_output ? table.outputs : table.inputs;
   if (tensors.size != ports.size) {
     return Report(error, GRANARY_BAD_ARGUMENT, "the number of %ss is %zu, expected %zu",
@@ -168,50 +170,51 @@ GranaryStatus BindShapes(GranaryContext& context, Role role, List<GranaryTensor>
   for (size_t i = 0; i < ports.size; ++i) {
     GranaryError cause;
     if (CheckDevice(tensors[i].device, context.model->gpu, &cause) != GRANARY_OK ||
-        CheckShape(ports[i], tensors[i], role, context.registers, &cause) != GRANARY_OK) {
-      return Blame(is_output, i, ports[i], cause, error);
+        CheckShape(ports[i], tensors[i], direction, context.registers, &cause) != GRANARY_OK) {
+      return ReportArgument(is_output, i, ports[i], cause, error);
     }
   }
   return GRANARY_OK;
 }
 
-GranaryStatus BindData(GranaryContext& context, Role role, List<GranaryTensor> tensors,
-                       GranaryError* error) {
+GranaryStatus BindData(GranaryContext& context, PortDirection direction,
+                       List<GranaryTensor> tensors, GranaryError* error) {
   const ModelTable& table = *context.table;
-  const bool is_output = role == Role::kOutput;
+  const bool is_output = direction == PortDirection::kOutput;
   const List<Port> ports = is_output ? table.outputs : table.inputs;
   char** addresses = is_output ? context.outputs : context.inputs;
-  Span* spans = context.spans + (is_output ? table.inputs.size : 0);
+  AddressRange* ranges = context.address_ranges + (is_output ? table.inputs.size : 0);
   for (size_t i = 0; i < ports.size; ++i) {
     const GranaryTensor& tensor = tensors[i];
     const int64_t bytes = BytesOf(ports[i], context.registers);
     if (GranaryError cause; CheckData(tensor, bytes, &cause) != GRANARY_OK) {
-      return Blame(is_output, i, ports[i], cause, error);
+      return ReportArgument(is_output, i, ports[i], cause, error);
     }
     addresses[i] = static_cast<char*>(tensor.data) + (bytes == 0 ? 0 : tensor.byte_offset);
     const auto begin = reinterpret_cast<uintptr_t>(addresses[i]);
-    spans[i] = {begin, begin + bytes, ports[i].description.name, is_output};
+    ranges[i] = {begin, begin + bytes, ports[i].description.name, is_output};
   }
   return GRANARY_OK;
 }
 
-// A span that overlaps an earlier one wrongly does so with the one that reaches furthest.
+// In address order, it is enough to compare each range with the earlier one that ends last. If the
+// range overlaps another earlier one, then those two overlap each other and have been checked.
 GranaryStatus CheckOverlaps(GranaryContext& context, GranaryError* error) {
   const size_t count = context.table->inputs.size + context.table->outputs.size;
-  SortByAddress(context.spans, count);
-  Span furthest = {};
-  for (const Span& span : List<Span>{context.spans, count}) {
-    if (span.begin == span.end) continue;
-    if (span.begin < furthest.end && (span.is_output || furthest.is_output)) {
+  SortByAddress(context.address_ranges, count);
+  AddressRange furthest = {};
+  for (const AddressRange& range : List<AddressRange>{context.address_ranges, count}) {
+    if (range.begin == range.end) continue;
+    if (range.begin < furthest.end && (range.is_output || furthest.is_output)) {
       return Report(error, GRANARY_BAD_ARGUMENT, "%s '%.200s' overlaps %s '%.200s'",
-                    Noun(span.is_output), span.name, Noun(furthest.is_output), furthest.name);
+                    Noun(range.is_output), range.name, Noun(furthest.is_output), furthest.name);
     }
-    if (span.end > furthest.end) furthest = span;
+    if (range.end > furthest.end) furthest = range;
   }
   return GRANARY_OK;
 }
 
-// An empty axis does not excuse the others, whose product is still a stride.
+// The limit applies to an empty tensor too, because the product of its other extents is a stride.
 int64_t BytesOf(const Port& port, const int64_t* registers) {
   int64_t count = 1;
   bool is_empty = false;

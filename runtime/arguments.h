@@ -1,30 +1,34 @@
-// Checks a caller's tensors against a model's ports, so that kernels can trust their buffers. A
-// message names the input or output at fault.
+// Checks a caller's tensors against a model's ports, so that kernels can trust their buffers. The
+// message of a failure names the input or output at fault.
 #pragma once
 
-#include <stddef.h>
+#include <stdint.h>
 
 #include "runtime/context.h"
 
 namespace granary::runtime {
 
-enum class Role : uint8_t { kInput, kOutput };
+enum class PortDirection : uint8_t { kInput, kOutput };
 
-// Checks types and shapes, without a look at the data. Inputs give their variables a value, and
-// outputs must have the extents that the shape steps computed.
-GranaryStatus BindShapes(GranaryContext& context, Role role, List<GranaryTensor> tensors,
-                         GranaryError* error);
+// Checks the tensors' number, devices, types and shapes, without reading their data. Inputs bind
+// the variables in their shapes. Outputs must have the extents that the shape steps computed.
+GranaryStatus BindShapes(GranaryContext& context, PortDirection direction,
+                         List<GranaryTensor> tensors, GranaryError* error);
 
-// After BindShapes: checks the tensors' memory, and notes their addresses and spans.
-GranaryStatus BindData(GranaryContext& context, Role role, List<GranaryTensor> tensors,
-                       GranaryError* error);
+// Checks the tensors' strides, addresses and alignment, and records their address ranges in the
+// context. They must have passed BindShapes.
+GranaryStatus BindData(GranaryContext& context, PortDirection direction,
+                       List<GranaryTensor> tensors, GranaryError* error);
 
-// Once every argument has its span: only inputs may share memory.
+// Fails if an output overlaps an input or another output; inputs may overlap each other. Every
+// entry of `context.address_ranges` must be filled in, and this reorders them.
 GranaryStatus CheckOverlaps(GranaryContext& context, GranaryError* error);
 
-// With the extents that `registers` hold. Negative if those are past the limits on a tensor.
+// Returns the port's size with the extents that `registers` hold, or -1 if an extent is negative or
+// there are more than kMaxElements elements.
 int64_t BytesOf(const Port& port, const int64_t* registers);
-// The same, but it fails instead.
+
+// Like BytesOf, but fails with a message where that returns -1.
 GranaryStatus MeasureOutput(const Port& output, const int64_t* registers, int64_t* bytes,
                             GranaryError* error);
 

@@ -1,3 +1,4 @@
+// Reads the time, for spinning, profiling and progress reports.
 #pragma once
 
 #include <stdint.h>

@@ -13,16 +13,17 @@ GranaryStatus CreateContext(const GranaryModel& model, GranaryPool* pool, Granar
   size_t output_axes = 0;
   for (const Port& output : table.outputs) output_axes += output.extents.size;
 
-  Layout layout;
+  AllocationLayout layout;
   layout.Add(sizeof(GranaryContext));
   const size_t inputs = layout.Add(table.inputs.size * sizeof(void*));
   const size_t outputs = layout.Add(table.outputs.size * sizeof(void*));
-  const size_t spans = layout.Add((table.inputs.size + table.outputs.size) * sizeof(Span));
+  const size_t address_ranges =
+      layout.Add((table.inputs.size + table.outputs.size) * sizeof(AddressRange));
   const size_t registers = layout.Add(table.registers.size * sizeof(int64_t));
   const size_t buffers = layout.Add(table.argument_count * sizeof(void*));
   const size_t variables = layout.Add(table.variable_count * sizeof(int64_t));
-  const size_t blocks = layout.Add(table.block_count * sizeof(Block));
-  const size_t kept_outputs = layout.Add(table.outputs.size * sizeof(Block));
+  const size_t blocks = layout.Add(table.block_count * sizeof(MemoryBlock));
+  const size_t kept_outputs = layout.Add(table.outputs.size * sizeof(MemoryBlock));
   const size_t output_ports = layout.Add(table.outputs.size * sizeof(GranaryPort));
   const size_t output_extents = layout.Add(output_axes * sizeof(int64_t));
   const size_t extern_tensors = layout.Add(table.argument_count * sizeof(GranaryTensor));
@@ -42,13 +43,13 @@ GranaryStatus CreateContext(const GranaryModel& model, GranaryPool* pool, Granar
       .pool = pool,
       .inputs = reinterpret_cast<char**>(start + inputs),
       .outputs = reinterpret_cast<char**>(start + outputs),
-      .spans = reinterpret_cast<Span*>(start + spans),
+      .address_ranges = reinterpret_cast<AddressRange*>(start + address_ranges),
       .registers = reinterpret_cast<int64_t*>(start + registers),
       .buffers = reinterpret_cast<void**>(start + buffers),
       .variables = reinterpret_cast<int64_t*>(start + variables),
       .arena = start + arena,
-      .blocks = reinterpret_cast<Block*>(start + blocks),
-      .kept_outputs = reinterpret_cast<Block*>(start + kept_outputs),
+      .blocks = reinterpret_cast<MemoryBlock*>(start + blocks),
+      .kept_outputs = reinterpret_cast<MemoryBlock*>(start + kept_outputs),
       .output_ports = reinterpret_cast<GranaryPort*>(start + output_ports),
       .output_extents = reinterpret_cast<int64_t*>(start + output_extents),
       .scratch = {{}, start + scratch, static_cast<int64_t>(table.scratch_bytes)},

@@ -1,7 +1,7 @@
-// Everything that a run writes besides the caller's outputs.
+// A context holds everything that a run writes besides the caller's outputs. It serves one run at a
+// time, and any number of contexts may share a model.
 #pragma once
 
-#include "runtime/block.h"
 #include "runtime/gpu_context.h"
 #include "runtime/memory.h"
 #include "runtime/model.h"
@@ -11,8 +11,8 @@ namespace granary::runtime {
 // The states of a context. One that is cancelled is still in use.
 enum : uint8_t { kContextIdle, kContextInUse, kContextCancelled };
 
-// The memory of one argument.
-struct Span {
+// The bytes that one input or output occupies.
+struct AddressRange {
   uintptr_t begin;
   uintptr_t end;
   const char* name;
@@ -22,23 +22,24 @@ struct Span {
 }  // namespace granary::runtime
 
 struct GranaryContext {
-  const granary::runtime::ModelTable* table;  // First in every version: it tells whose this is.
-  granary::runtime::Mapping memory;           // Holds this struct and all of static size.
+  // This comes first in every version, so that a library can recognize another's handle.
+  const granary::runtime::ModelTable* table;
+  granary::runtime::Mapping memory;  // Holds this struct and every part of static size.
   const GranaryModel* model;
   GranaryPool* pool;  // May be null.
   char** inputs;      // The address of each one's first element.
   char** outputs;
-  granary::runtime::Span* spans;  // One for each input and output, to look for overlaps in.
+  granary::runtime::AddressRange* address_ranges;  // One for each port, for CheckOverlaps.
   int64_t* registers;
-  void** buffers;  // Of the current call, like the variables.
+  void** buffers;  // These two are the arguments of the current kernel.
   int64_t* variables;
   char* arena;
-  granary::runtime::Block* blocks;
-  granary::runtime::Block* kept_outputs;  // For runs that leave their outputs here.
-  GranaryPort* output_ports;              // What the caller is told about the outputs.
-  int64_t* output_extents;                // Their shapes, one after another.
-  granary::runtime::Block scratch;
-  granary::runtime::Block thread_scratch;  // One piece for each thread of the pool.
+  granary::runtime::MemoryBlock* blocks;
+  granary::runtime::MemoryBlock* kept_outputs;  // The outputs of run_in_context.
+  GranaryPort* output_ports;                    // What the caller is told about the outputs.
+  int64_t* output_extents;                      // Their shapes, one after another.
+  granary::runtime::MemoryBlock scratch;
+  granary::runtime::MemoryBlock thread_scratch;  // One piece for each thread of the pool.
   size_t thread_scratch_stride;
   GranaryTensor* extern_tensors;      // The arguments of the current extern call.
   granary::runtime::GpuContext* gpu;  // Null on a CPU.
@@ -52,6 +53,7 @@ struct GranaryContext {
 
 namespace granary::runtime {
 
+// The model and the pool, which may be null, must outlive the context.
 GranaryStatus CreateContext(const GranaryModel& model, GranaryPool* pool, GranaryContext** result,
                             GranaryError* error);
 void DestroyContext(GranaryContext* context);

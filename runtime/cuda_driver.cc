@@ -68,7 +68,7 @@ GranaryStatus CudaDriver::Allocate(size_t bytes, const char* user, char** memory
   const Result result = allocate(memory, bytes);
   if (result == kSuccess) return GRANARY_OK;
   *memory = nullptr;
-  Text what;
+  MessageBuffer what;
   what.Append("allocate %zu bytes on the GPU for %s", bytes, user);
   return Check(result, what.characters, error);
 }

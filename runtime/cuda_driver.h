@@ -1,5 +1,5 @@
-// The part of CUDA's driver API that a model uses. It is declared here and opened at load, so that
-// neither building a program nor starting it needs anything of NVIDIA's.
+// The part of CUDA's driver API that a model uses. It is declared here and found with dlopen when a
+// model loads, so that neither building a program nor starting it needs NVIDIA's files.
 #pragma once
 
 #include <stddef.h>
@@ -8,7 +8,7 @@
 
 namespace granary::runtime {
 
-// Handles are pointers, and so here is device memory, whose addresses are unified with the host's.
+// Device addresses are `char*` here instead of CUdeviceptr, which unified addressing allows.
 struct CudaDriver {
   using Handle = void*;
   using Result = int;
@@ -58,8 +58,9 @@ struct CudaDriver {
   // Fills in the functions. The library stays open, since it cannot safely be closed.
   GranaryStatus Open(const GpuTable& table, GranaryError* error);
 
-  // Reports a failure as "cannot WHAT: cause".
+  // Turns a result into a status. The message of a failure is "cannot WHAT: cause".
   GranaryStatus Check(Result result, const char* what, GranaryError* error) const;
+  // Allocates device memory. `user` names what needs it, for the message of a failure.
   GranaryStatus Allocate(size_t bytes, const char* user, char** memory, GranaryError* error) const;
   const char* Describe(Result result) const;
 };

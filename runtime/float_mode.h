@@ -7,7 +7,7 @@
 
 namespace granary::runtime {
 
-// Puts the calling thread in the default mode, and back in its own when this dies.
+// Puts the calling thread in the default mode. The destructor restores the thread's own mode.
 class DefaultFloatMode {
  public:
   DefaultFloatMode() : own_(Read()) { Reassert(); }
@@ -15,7 +15,7 @@ class DefaultFloatMode {
   DefaultFloatMode& operator=(const DefaultFloatMode&) = delete;
   ~DefaultFloatMode() { Switch(own_); }
 
-  // For after a call of the program's code.
+  // Sets the default mode again. Call it after a user's callback, which may have changed the mode.
   void Reassert() const { Switch(kDefault); }
 
  private:

@@ -5,6 +5,7 @@
 namespace granary::runtime {
 namespace {
 
+// Rounds toward negative infinity. Returns false if there is no result.
 bool Divide(int64_t dividend, int64_t divisor, int64_t* quotient, int64_t* remainder) {
   if (divisor == 0 || (dividend == INT64_MIN && divisor == -1)) return false;
   *quotient = dividend / divisor;
@@ -16,45 +17,45 @@ bool Divide(int64_t dividend, int64_t divisor, int64_t* quotient, int64_t* remai
   return true;
 }
 
-// False if there is no result.
-bool Apply(const Operation& operation, int64_t* registers) {
-  const int64_t a = registers[operation.operands[0]];
-  const int64_t b = registers[operation.operands[1]];
-  int64_t* result = &registers[operation.result];
+// Returns false on an overflow or a divisor of zero.
+bool Apply(const Instruction& instruction, int64_t* registers) {
+  const int64_t a = registers[instruction.operands[0]];
+  const int64_t b = registers[instruction.operands[1]];
+  int64_t* result = &registers[instruction.result];
   const auto give = [result](int64_t value) {
     *result = value;
     return true;
   };
   int64_t unused = 0;
-  switch (operation.code) {
-    case Operator::kAdd:
+  switch (instruction.opcode) {
+    case Opcode::kAdd:
       return !__builtin_add_overflow(a, b, result);
-    case Operator::kSub:
+    case Opcode::kSub:
       return !__builtin_sub_overflow(a, b, result);
-    case Operator::kMul:
+    case Opcode::kMul:
       return !__builtin_mul_overflow(a, b, result);
-    case Operator::kFloorDiv:
+    case Opcode::kFloorDiv:
       return Divide(a, b, result, &unused);
-    case Operator::kFloorMod:
+    case Opcode::kFloorMod:
       return Divide(a, b, &unused, result);
-    case Operator::kMin:
+    case Opcode::kMin:
       return give(a < b ? a : b);
-    case Operator::kMax:
+    case Opcode::kMax:
       return give(a < b ? b : a);
-    case Operator::kAnd:
+    case Opcode::kAnd:
       return give(a & b);
-    case Operator::kOr:
+    case Opcode::kOr:
       return give(a | b);
-    case Operator::kXor:
+    case Opcode::kXor:
       return give(a ^ b);
-    case Operator::kEqual:
+    case Opcode::kEqual:
       return give(a == b ? 1 : 0);
-    case Operator::kLess:
+    case Opcode::kLess:
       return give(a < b ? 1 : 0);
-    case Operator::kLessEqual:
+    case Opcode::kLessEqual:
       return give(a <= b ? 1 : 0);
-    case Operator::kSelect:
-      return give(a != 0 ? b : registers[operation.operands[2]]);
+    case Opcode::kSelect:
+      return give(a != 0 ? b : registers[instruction.operands[2]]);
   }
   __builtin_unreachable();
 }
@@ -62,10 +63,10 @@ bool Apply(const Operation& operation, int64_t* registers) {
 }  // namespace
 
 GranaryStatus Evaluate(const Step& step, int64_t* registers, GranaryError* error) {
-  for (const Operation& operation : step.formula->operations) {
-    if (Apply(operation, registers)) continue;
-    // With 0 for its second operand, nothing overflows.
-    const bool has_zero = registers[operation.operands[1]] == 0;
+  for (const Instruction& instruction : step.formula->instructions) {
+    if (Apply(instruction, registers)) continue;
+    // No instruction overflows when its second operand is 0, so that tells the two causes apart.
+    const bool has_zero = registers[instruction.operands[1]] == 0;
     return ReportFormula(step, has_zero ? "divides by zero" : "overflows", registers, error);
   }
   return GRANARY_OK;
@@ -73,8 +74,8 @@ GranaryStatus Evaluate(const Step& step, int64_t* registers, GranaryError* error
 
 GranaryStatus ReportFormula(const Step& step, const char* verb, const int64_t* registers,
                             GranaryError* error) {
-  Text values;
-  for (const Variable& variable : step.formula->variables) {
+  MessageBuffer values;
+  for (const FormulaVariable& variable : step.formula->variables) {
     values.Append("%s %s = %ld", values.length == 0 ? " for" : ",", variable.name,
                   registers[variable.value]);
   }

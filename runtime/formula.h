@@ -1,4 +1,5 @@
-// Computes symbolic integers. The sizes of memory come from these, so nothing may wrap around.
+// Evaluates symbolic integers during a run. Allocation sizes come from them, so an overflow is an
+// error and never wraps around.
 #pragma once
 
 #include <stdint.h>
@@ -7,10 +8,11 @@
 
 namespace granary::runtime {
 
-// Does the operations of the step's formula. Fails on an overflow or a divisor of zero.
+// Executes the step's formula. Fails on an overflow or a divisor of zero.
 GranaryStatus Evaluate(const Step& step, int64_t* registers, GranaryError* error);
 
-// Says that the step's formula `verb`, and what its variables hold.
+// Reports a bad shape with the formula's text, `verb` (such as "is false") and the values of its
+// variables.
 GranaryStatus ReportFormula(const Step& step, const char* verb, const int64_t* registers,
                             GranaryError* error);
 

@@ -7,7 +7,7 @@
 namespace granary::runtime {
 namespace {
 
-// Zero unless its shape is static.
+// Returns 0 unless the port's shape is static.
 size_t PortBytes(const ModelTable& table, size_t port) {
   const size_t inputs = table.inputs.size;
   return (port < inputs ? table.inputs[port] : table.outputs[port - inputs]).description.bytes;
@@ -17,9 +17,9 @@ size_t PortBytes(const ModelTable& table, size_t port) {
 
 GranaryStatus GpuContext::Create(const GpuModel& model, const ModelTable& table,
                                  GpuContext** result, GranaryError* error) {
-  Layout layout;
+  AllocationLayout layout;
   layout.Add(sizeof(GpuContext));
-  const size_t blocks = layout.Add(table.gpu.block_count * sizeof(Block));
+  const size_t blocks = layout.Add(table.gpu.block_count * sizeof(MemoryBlock));
   const size_t ports = layout.Add((table.inputs.size + table.outputs.size) * sizeof(Port));
   const size_t graphs = layout.Add(table.gpu.graph_count * sizeof(Graph));
   const size_t parameters =
@@ -31,7 +31,7 @@ GranaryStatus GpuContext::Create(const GpuModel& model, const ModelTable& table,
   context->memory = memory;
   context->model = &model;
   context->table = &table;
-  context->blocks = reinterpret_cast<Block*>(start + blocks);
+  context->blocks = reinterpret_cast<MemoryBlock*>(start + blocks);
   context->ports = reinterpret_cast<Port*>(start + ports);
   context->graphs = reinterpret_cast<Graph*>(start + graphs);
   context->parameters = reinterpret_cast<void**>(start + parameters);
@@ -61,11 +61,11 @@ GranaryStatus GpuContext::Acquire(GranaryError* error) {
                    "allocate pinned memory", error));
   faults = static_cast<GranaryFault*>(memset(pinned, 0, fault_bytes));
 
-  Layout whole = {table->gpu.arena_bytes};
+  AllocationLayout whole = {table->gpu.arena_bytes};
   for (size_t i = 0; i < PortCount(); ++i) whole.Add(PortBytes(*table, i));
   const size_t nothing = whole.Add(kPartAlignment);  // What an empty block points to.
   GRANARY_RETURN_FAILURE(driver.Allocate(whole.size, "a context", &arena, error));
-  Layout parts = {table->gpu.arena_bytes};
+  AllocationLayout parts = {table->gpu.arena_bytes};
   for (size_t i = 0; i < PortCount(); ++i) {
     const size_t bytes = PortBytes(*table, i);
     ports[i].staging = {{}, arena + parts.Add(bytes), static_cast<int64_t>(bytes)};
@@ -94,8 +94,8 @@ void GpuContext::Destroy() {
   Unmap(memory);
 }
 
-GranaryStatus GpuContext::Enqueued(CudaDriver::Result result, const char* what,
-                                   GranaryError* error) {
+GranaryStatus GpuContext::CheckEnqueued(CudaDriver::Result result, const char* what,
+                                        GranaryError* error) {
   is_busy = true;
   return model->driver.Check(result, what, error);
 }
@@ -111,33 +111,34 @@ GranaryStatus GpuContext::Launch(size_t launch, int64_t blocks, size_t parameter
   const GpuFunction& function = table->gpu.functions[number];
   GranaryFault* fault = &faults[launch];
   parameters[parameter_count] = static_cast<void*>(&fault);
-  return Enqueued(model->driver.launch(model->functions[number], blocks, 1, 1, function.threads, 1,
-                                       1, function.block_bytes, stream, parameters, nullptr),
-                  "launch a kernel", error);
+  return CheckEnqueued(
+      model->driver.launch(model->functions[number], blocks, 1, 1, function.threads, 1, 1,
+                           function.shared_bytes, stream, parameters, nullptr),
+      "launch a kernel", error);
 }
 
 GranaryStatus GpuContext::Copy(char* into, const char* from, size_t bytes, GranaryError* error) {
   if (bytes == 0) return GRANARY_OK;
-  return Enqueued(model->driver.copy(into, from, bytes, stream), "copy a tensor", error);
+  return CheckEnqueued(model->driver.copy(into, from, bytes, stream), "copy a tensor", error);
 }
 
 GranaryStatus GpuContext::Set(char* into, int64_t value, GranaryError* error) {
   for (size_t word = 0; word < 2; ++word) {
     const auto bits = static_cast<unsigned>(value >> (32 * word));
-    GRANARY_RETURN_FAILURE(Enqueued(model->driver.set_words(into + (4 * word), bits, 1, stream),
-                                    "count an iteration", error));
+    GRANARY_RETURN_FAILURE(CheckEnqueued(
+        model->driver.set_words(into + (4 * word), bits, 1, stream), "count an iteration", error));
   }
   return GRANARY_OK;
 }
 
-GranaryStatus GpuContext::Reserve(Block& block, int64_t bytes, Contents contents, const char* user,
-                                  GranaryError* error) {
+GranaryStatus GpuContext::Reserve(MemoryBlock& block, int64_t bytes, Contents contents,
+                                  const char* user, GranaryError* error) {
   if (bytes <= block.capacity) return GRANARY_OK;
   int64_t capacity = 0;
   GRANARY_RETURN_FAILURE(ChooseCapacity(block, bytes, user, &capacity, error));
   char* start = nullptr;
   GRANARY_RETURN_FAILURE(model->driver.Allocate(capacity, user, &start, error));
-  const Block smaller = block;
+  const MemoryBlock smaller = block;
   block = {{start, static_cast<size_t>(capacity)}, start, capacity};
 
   const GranaryStatus copied =

@@ -7,7 +7,7 @@ namespace {
 
 using Handle = CudaDriver::Handle;
 
-// Returns its compute capability, as in sm_80.
+// Sets `model.device` and `*capability`, which is 80 for sm_80. Fails if the device is too old.
 GranaryStatus ChooseDevice(GpuModel& model, int* capability, GranaryError* error) {
   const CudaDriver& driver = model.driver;
   Handle current = nullptr;
@@ -35,14 +35,15 @@ GranaryStatus ChooseDevice(GpuModel& model, int* capability, GranaryError* error
                 model.table->compute_capability, model.device, *capability);
 }
 
-// A cubin suits one generation, and only a driver as new as its ptxas. Any other compiles the PTX.
+// A cubin runs only on its own major architecture, and needs a driver as new as the ptxas that made
+// it. In every other case the driver compiles the PTX.
 GranaryStatus LoadCode(GpuModel& model, int capability, GranaryError* error) {
   const CudaDriver& driver = model.driver;
   const GpuTable& table = *model.table;
-  const bool suits_cubins = capability / 10 == table.compute_capability / 10;
+  const bool can_use_cubins = capability / 10 == table.compute_capability / 10;
   for (size_t i = 0; i < table.modules.size; ++i) {
     Handle module = nullptr;
-    if (!suits_cubins ||
+    if (!can_use_cubins ||
         driver.load_module(&module, table.modules[i].cubin.items) != CudaDriver::kSuccess) {
       GRANARY_RETURN_FAILURE(
           driver.Check(driver.load_module(&module, table.modules[i].ptx), "load a kernel", error));
@@ -54,10 +55,10 @@ GranaryStatus LoadCode(GpuModel& model, int capability, GranaryError* error) {
     GRANARY_RETURN_FAILURE(driver.Check(
         driver.get_function(&model.functions[i], model.modules[function.module], function.entry),
         "find a kernel", error));
-    if (function.block_bytes == 0) continue;
+    if (function.shared_bytes == 0) continue;
     GRANARY_RETURN_FAILURE(
         driver.Check(driver.set_attribute(model.functions[i], CudaDriver::kMaxDynamicSharedBytes,
-                                          static_cast<int>(function.block_bytes)),
+                                          static_cast<int>(function.shared_bytes)),
                      "give a kernel its shared memory", error));
   }
   return GRANARY_OK;
@@ -66,7 +67,7 @@ GranaryStatus LoadCode(GpuModel& model, int capability, GranaryError* error) {
 GranaryStatus UploadWeights(GpuModel& model, const ModelTable& table, const char* weights,
                             const char* derived, GranaryError* error) {
   const CudaDriver& driver = model.driver;
-  Layout layout;
+  AllocationLayout layout;
   layout.Add(table.weights_bytes);
   const size_t derived_offset = layout.Add(table.derived_bytes);
   layout.Add(kPartAlignment);  // Even an empty tensor gets an address that can be read.
@@ -102,7 +103,7 @@ GranaryStatus Load(GpuModel& model, const ModelTable& table, const char* weights
 
 GranaryStatus LoadGpuModel(const ModelTable& table, const char* weights, const char* derived,
                            GpuModel** result, GranaryError* error) {
-  Layout layout;
+  AllocationLayout layout;
   layout.Add(sizeof(GpuModel));
   const size_t modules = layout.Add(table.gpu.modules.size * sizeof(Handle));
   const size_t functions = layout.Add(table.gpu.functions.size * sizeof(Handle));

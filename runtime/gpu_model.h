@@ -1,4 +1,4 @@
-// What a loaded model keeps on its GPU: its code, and one copy of its weights.
+// The GPU's part of a loaded model: its code, and one copy of its weights that all contexts share.
 #pragma once
 
 #include "runtime/cuda_driver.h"
@@ -15,15 +15,16 @@ struct GpuModel {
   CudaDriver::Handle* modules;
   CudaDriver::Handle* functions;
   char* weights;
-  char* derived;  // In the same allocation.
+  char* derived;  // Part of the same allocation as `weights`.
 };
 
-// On the device of the calling thread's current context, or else on the first.
+// Opens the driver and uploads the code, the weights and the derived data. The device is that of
+// the calling thread's current CUDA context, or device 0 if there is none.
 GranaryStatus LoadGpuModel(const ModelTable& table, const char* weights, const char* derived,
                            GpuModel** result, GranaryError* error);
 void UnloadGpuModel(GpuModel* model);
 
-// Calls `use` with the model's context current, and then restores the caller's.
+// Calls `use` with the model's CUDA context current, and then restores the caller's.
 GranaryStatus OnGpu(const GpuModel& model, GranaryError* error, auto use) {
   const CudaDriver& driver = model.driver;
   const GranaryStatus entered =

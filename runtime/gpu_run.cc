@@ -43,7 +43,7 @@ GranaryStatus PlaceInputs(GranaryContext& context, const GranaryTensor* inputs,
   return GRANARY_OK;
 }
 
-// Steps reserve those that depend on data.
+// An output whose shape depends on data gets its memory later, from a kReserve or kGrow step.
 GranaryStatus PlaceOutputs(GranaryContext& context, const GranaryTensor* outputs,
                            GranaryError* error) {
   const ModelTable& table = *context.table;
@@ -63,7 +63,7 @@ GranaryStatus DeliverOutputs(GranaryContext& context, const GranaryTensor* outpu
     const Port& output = context.table->outputs[i];
     int64_t bytes = 0;
     GRANARY_RETURN_FAILURE(MeasureOutput(output, context.registers, &bytes, error));
-    Block& kept = context.kept_outputs[i];
+    MemoryBlock& kept = context.kept_outputs[i];
     if (outputs == nullptr)
       GRANARY_RETURN_FAILURE(Reserve(kept, bytes, Contents::kLost, output.description.name, error));
     const char* from = context.outputs[i];

@@ -1,4 +1,4 @@
-// How the runtime calls a kernel. The code generator reads this layout too.
+// The calling convention between the runtime and a CPU kernel. The code generator follows it too.
 #pragma once
 
 #include <stdint.h>
@@ -8,7 +8,8 @@ struct GranaryFrame;
 // Runs the iterations [begin, end) of one of a kernel's parallel loops.
 using GranaryLoopBody = void(GranaryFrame* frame, void* thread_scratch, int64_t begin, int64_t end);
 
-// Why a kernel's result is meaningless. After a fault it runs to its end, within its buffers.
+// An error that a kernel found in its data. After a fault the kernel still runs to its end and
+// stays within its buffers, but its results are meaningless.
 enum class GranaryFault : int32_t { kNone, kIndexOutOfRange, kDivisionByZero };
 
 struct GranaryFrame {

@@ -22,12 +22,13 @@ GranaryStatus RunSetup(const GranaryModel& model, GranaryError* error) {
 
 GranaryStatus LoadModel(const ModelTable& table, const char* weights, Mapping weights_file,
                         GranaryModel** result, GranaryError* error) {
-  Layout layout;
+  AllocationLayout layout;
   layout.Add(sizeof(GranaryModel));
   const size_t derived = layout.Add(table.derived_bytes, kPageBytes);
   Mapping memory = {};
   char* start = nullptr;
-  GranaryStatus status = CheckCpu(HostFeatures(), table.x86_level, error);
+  GranaryStatus status =
+      CheckCpu(HostFeatures(), table.required_features, table.target_name, error);
   if (status == GRANARY_OK) status = Allocate(layout, &memory, &start, error);
   if (status != GRANARY_OK) {
     Unmap(weights_file);

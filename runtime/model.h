@@ -1,5 +1,5 @@
-// A loaded model: its weights, and what the setup steps derived from them. It never changes after
-// loading, so any number of threads may read it.
+// A loaded model holds its weights and what the setup steps derived from them. It never changes
+// after loading, so any number of threads may read it.
 #pragma once
 
 #include "runtime/gpu_model.h"
@@ -8,10 +8,11 @@
 #include "runtime/weights.h"
 
 struct GranaryModel {
-  const granary::runtime::ModelTable* table;  // First in every version: it tells whose this is.
-  granary::runtime::Mapping memory;           // Holds this struct and `derived`.
-  granary::runtime::Mapping weights_file;     // None if the weights are not ours to unmap.
-  const char* weights;                        // After their header.
+  // This comes first in every version, so that a library can recognize another's handle.
+  const granary::runtime::ModelTable* table;
+  granary::runtime::Mapping memory;        // Holds this struct and `derived`.
+  granary::runtime::Mapping weights_file;  // Empty if the weights are embedded or the caller's.
+  const char* weights;                     // Points past the header.
   granary::runtime::WeightsStamp stamp;
   char* derived;
   granary::runtime::GpuModel* gpu;  // Null on a CPU, and during the setup.
@@ -19,7 +20,9 @@ struct GranaryModel {
 
 namespace granary::runtime {
 
-// `weights` starts with the header. The model takes `weights_file` over, even if it fails.
+// Checks the CPU, runs the setup steps, and for a GPU uploads the code and the weights. `weights`
+// points at the header of a file that has been checked. This takes ownership of `weights_file`,
+// even if it fails.
 GranaryStatus LoadModel(const ModelTable& table, const char* weights, Mapping weights_file,
                         GranaryModel** result, GranaryError* error);
 void UnloadModel(GranaryModel* model);

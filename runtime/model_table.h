@@ -1,16 +1,20 @@
-// A model's plan as the link stage writes it into the library and the runtime walks it. The layout
-// is the same on every target. Changing it changes the version in entry_points.h.
+// A model's plan in the form that the link stage writes into its library and the runtime
+// interprets. Symbolic integers have become instructions on registers. The layout is the same on
+// every target; a change to it needs a new version in entry_points.h.
 #pragma once
 
 #include <stddef.h>
 #include <stdint.h>
 
 #include "runtime/c_interface.h"
+#include "runtime/cpu_features.h"
 #include "runtime/kernel_abi.h"
+#include "runtime/plan_types.h"
 #include "runtime/weights_format.h"
 
 namespace granary::runtime {
 
+// A view of an array, like std::span, which the runtime cannot use.
 template <typename Item>
 struct List {
   const Item* items;
@@ -21,19 +25,11 @@ struct List {
   const Item& operator[](size_t index) const { return items[index]; }
 };
 
-// Kernels count on no tensor, and no extent, being larger.
-inline constexpr int64_t kMaxElements = int64_t{1} << 40;
-// No target can address more, and below it no sum of sizes overflows.
-inline constexpr int64_t kMaxBytes = int64_t{1} << 48;
-
-// x86-64-v4 with VNNI.
-inline constexpr int64_t kVnniLevel = 5;
-
-// Numbers one of a context's integers, each of which is a constant, a variable, or the result of
-// one operation. The variables of the inputs come first.
+// An index into a context's array of integers. Each register holds a constant, a variable, or the
+// result of one instruction. The variables of the inputs' shapes come first.
 using Register = size_t;
 
-enum class Operator : uint64_t {
+enum class Opcode : uint64_t {
   kAdd,
   kSub,
   kMul,
@@ -50,74 +46,41 @@ enum class Operator : uint64_t {
   kSelect,
 };
 
-struct Operation {
-  Operator code;
+struct Instruction {
+  Opcode opcode;
   Register result;
-  Register operands[3];  // Those that it does not need are 0.
+  Register operands[3];  // Those that the opcode does not use are 0.
 };
 
-struct Variable {
+struct FormulaVariable {
   const char* name;
   Register value;
 };
 
-// A symbolic integer.
+// The code that computes one symbolic integer or condition.
 struct Formula {
-  List<Operation> operations;  // Those that no earlier step has done.
-  const char* text;            // This and the variables are for messages.
-  List<Variable> variables;
+  List<Instruction> instructions;  // Only those that no earlier step has executed.
+  const char* text;                // The text and the variables are for error messages.
+  List<FormulaVariable> variables;
 };
 
-// These mean what their namesakes in ir/plan/plan.h do.
-enum class Space : uint64_t {
-  kInput,
-  kOutput,
-  kArena,
-  kWeights,
-  kDerived,
-  kBlock,
-  kDeviceArena,
-  kDeviceBlock
-};
-
-struct Location {
-  Space space;
-  size_t position;
-};
-
-enum class Action : uint64_t {
-  kCall,
-  kRequire,  // Has one value, with its formula.
-  kBind,
-  kReserve,
-  kGrow,
-  kCopy,
-  kIf,
-  kScan,
-  kWhile,
-  kExtern,
-  // A plan has no such steps.
-  kEvaluate,        // Has only a formula.
-  kReserveScratch,  // {shared bytes, bytes for each thread}
-  kLaunch,  // A call's arguments, then its scratch {its variables, then the number of blocks}
-  kReplay,  // Its body only puts work on a GPU's stream, and always the same.
-};
-
+// StepAction says which arguments and values each step has. Here a kRequire has only one condition,
+// which its formula computes.
 struct Step {
-  Action action;
-  GranaryKernel* kernel;
+  StepAction action;
+  GranaryKernel* kernel;  // Null except in a kCall.
   List<Location> arguments;
   List<Register> values;
   const char* origin;
-  const Formula* formula;
+  const Formula* formula;  // Null except in a kEvaluate or a kRequire.
   List<List<Step>> bodies;
-  size_t index;  // Among the kernels, the externs, the launches or the graphs.
+  size_t index;  // The number of its kernel, extern, launch or CUDA graph.
 };
 
 struct Port {
   GranaryPort description;
   List<Register> extents;
-  uint64_t depends_on_data;  // If so, its extents are known only after the last step.
+  uint64_t depends_on_data;  // If not 0, its extents are known only after the last step.
 };
 
 struct Extern {
@@ -128,32 +91,35 @@ struct Extern {
 
   GranaryExtern* function;
   const char* symbol;
-  List<Argument> arguments;  // Inputs, attributes, outputs.
+  List<Argument> arguments;  // The inputs, then the attributes, then the outputs.
   size_t input_count;
-  List<const char*> attribute_names;  // With a null one last.
+  List<const char*> attribute_names;  // The last one is null.
 };
 
+// The code of one kernel. The PTX is for a GPU or a driver that cannot load the cubin.
 struct GpuModule {
   List<char> cubin;
   const char* ptx;
 };
 
+// One entry point of a module.
 struct GpuFunction {
   size_t module;
   const char* entry;
-  size_t threads;
-  size_t block_bytes;
+  size_t threads;  // Threads and shared memory are per thread block.
+  size_t shared_bytes;
 };
 
+// What one kLaunch step runs. Each has its own fault word, so that a fault names the right node.
 struct GpuLaunch {
   size_t function;
   const char* origin;
 };
 
-// All zero for a CPU.
+// This is all zeros for a CPU target.
 struct GpuTable {
   int64_t compute_capability;
-  // dlopen, dlsym and dlerror. They come from here, so that no other model imports them.
+  // dlopen, dlsym and dlerror. The table points to them so that only models for a GPU import them.
   void* (*open_library)(const char* name, int flags);
   void* (*find_symbol)(void* library, const char* name);
   char* (*last_library_error)();
@@ -169,19 +135,22 @@ struct ModelTable {
   List<Port> inputs;
   List<Port> outputs;
   List<Step> setup_steps;
-  // A run starts with these. They touch no tensor, but check all that the inputs' shapes decide,
-  // and compute the outputs' extents.
+  // A run starts with these. They touch no tensor: they check the conditions, and compute the
+  // outputs' extents, that depend only on the inputs' shapes.
   List<Step> shape_steps;
   List<Step> steps;
-  List<int64_t> registers;  // What they hold in a new context.
+  List<int64_t> registers;  // Their values in a new context.
   size_t input_variable_count;
-  int64_t x86_level;  // The N of x86-64-vN, or kVnniLevel, and 0 on other architectures.
+  // The CPU target that the code was compiled for. For a GPU, that is its host.
+  const char* target_name;
+  FeatureSet required_features;
   size_t arena_bytes;
   size_t weights_bytes;
   const char* embedded_weights;  // A whole weights file, or null.
   size_t derived_bytes;
   size_t block_count;
-  // These four are the most that any step needs. Scratch of symbolic size has its own steps.
+  // Each of these four is the maximum over all steps. Scratch of symbolic size is left to
+  // kReserveScratch steps.
   size_t scratch_bytes;
   size_t thread_scratch_bytes;
   size_t argument_count;

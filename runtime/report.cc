@@ -20,7 +20,7 @@ GranaryStatus ReportFault(GranaryFault fault, const char* origin, GranaryError* 
                 is_index ? "index out of range" : "integer division by zero", origin);
 }
 
-void Text::Append(const char* format, ...) {
+void MessageBuffer::Append(const char* format, ...) {
   if (length >= sizeof(characters)) return;
   va_list arguments;
   va_start(arguments, format);

@@ -1,4 +1,5 @@
-// How the runtime fails: a status for the program, and a message for its user.
+// Error reporting in the runtime. A failure is a status for the program and a message for its user,
+// and reporting one never allocates.
 #pragma once
 
 #include "runtime/c_interface.h"
@@ -15,8 +16,8 @@ namespace granary::runtime {
 [[gnu::cold]] GranaryStatus ReportFault(GranaryFault fault, const char* origin,
                                         GranaryError* error);
 
-// Part of a message. What does not fit is cut off.
-struct Text {
+// Builds part of a message in a fixed buffer. What does not fit is cut off.
+struct MessageBuffer {
   char characters[160] = {};
   size_t length = 0;
 
@@ -25,5 +26,6 @@ struct Text {
 
 }  // namespace granary::runtime
 
+// Returns a status from the calling function unless it is GRANARY_OK.
 #define GRANARY_RETURN_FAILURE(...) \
   if (const GranaryStatus failure = (__VA_ARGS__); failure != GRANARY_OK) return failure

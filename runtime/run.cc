@@ -9,47 +9,47 @@
 namespace granary::runtime {
 namespace {
 
-enum class Time : uint8_t { kBeforeRun, kAfterRun };
+enum class Phase : uint8_t { kBeforeRun, kAfterRun };
 
 GranaryStatus InferShapes(GranaryContext& context, List<GranaryTensor> inputs,
                           GranaryError* error) {
-  GRANARY_RETURN_FAILURE(BindShapes(context, Role::kInput, inputs, error));
+  GRANARY_RETURN_FAILURE(BindShapes(context, PortDirection::kInput, inputs, error));
   return RunSteps(context, context.table->shape_steps, error);
 }
 
-GranaryStatus FillOutputPorts(GranaryContext& context, Time time, GranaryError* error) {
+GranaryStatus FillOutputPorts(GranaryContext& context, Phase phase, GranaryError* error) {
   int64_t* extents = context.output_extents;
   for (size_t i = 0; i < context.table->outputs.size; ++i) {
     const Port& output = context.table->outputs[i];
     GranaryPort& port = context.output_ports[i] = output.description;
-    if (time == Time::kBeforeRun && output.depends_on_data != 0) continue;
+    if (phase == Phase::kBeforeRun && output.depends_on_data != 0) continue;
     int64_t bytes = 0;
     GRANARY_RETURN_FAILURE(MeasureOutput(output, context.registers, &bytes, error));
     port.bytes = bytes;
     port.tensor.shape = extents;
     for (const Register extent : output.extents) *extents++ = context.registers[extent];
-    if (time == Time::kAfterRun) port.tensor.data = context.outputs[i];
+    if (phase == Phase::kAfterRun) port.tensor.data = context.outputs[i];
   }
   return GRANARY_OK;
 }
 
-// An earlier output that came back as an input would be overwritten, or freed, while it is read.
+// Refuses an input that lies in a kept output: the run would overwrite or free it while in use.
 GranaryStatus CheckKeptOutputs(GranaryContext& context, GranaryError* error) {
   const ModelTable& table = *context.table;
   for (size_t i = 0; i < table.outputs.size; ++i) {
-    const Block& block = context.kept_outputs[i];
+    const MemoryBlock& block = context.kept_outputs[i];
     const auto begin = reinterpret_cast<uintptr_t>(block.start);
-    context.spans[table.inputs.size + i] = {begin, begin + block.capacity,
-                                            table.outputs[i].description.name, true};
+    context.address_ranges[table.inputs.size + i] = {begin, begin + block.capacity,
+                                                     table.outputs[i].description.name, true};
   }
   return CheckOverlaps(context, error);
 }
 
-// Steps reserve those that depend on data.
+// An output whose shape depends on data gets its memory later, from a kReserve or kGrow step.
 GranaryStatus ReserveKeptOutputs(GranaryContext& context, GranaryError* error) {
   for (size_t i = 0; i < context.table->outputs.size; ++i) {
     const Port& output = context.table->outputs[i];
-    Block& block = context.kept_outputs[i];
+    MemoryBlock& block = context.kept_outputs[i];
     if (output.depends_on_data == 0) {
       int64_t bytes = 0;
       GRANARY_RETURN_FAILURE(MeasureOutput(output, context.registers, &bytes, error));
@@ -82,9 +82,9 @@ GranaryStatus Run(GranaryContext& context, List<GranaryTensor> inputs, List<Gran
                   output.description.name);
   }
   GRANARY_RETURN_FAILURE(InferShapes(context, inputs, error));
-  GRANARY_RETURN_FAILURE(BindData(context, Role::kInput, inputs, error));
-  GRANARY_RETURN_FAILURE(BindShapes(context, Role::kOutput, outputs, error));
-  GRANARY_RETURN_FAILURE(BindData(context, Role::kOutput, outputs, error));
+  GRANARY_RETURN_FAILURE(BindData(context, PortDirection::kInput, inputs, error));
+  GRANARY_RETURN_FAILURE(BindShapes(context, PortDirection::kOutput, outputs, error));
+  GRANARY_RETURN_FAILURE(BindData(context, PortDirection::kOutput, outputs, error));
   GRANARY_RETURN_FAILURE(CheckOverlaps(context, error));
   return RunModel(context, inputs.items, outputs.items, error);
 }
@@ -92,17 +92,17 @@ GranaryStatus Run(GranaryContext& context, List<GranaryTensor> inputs, List<Gran
 GranaryStatus DescribeOutputs(GranaryContext& context, List<GranaryTensor> inputs,
                               GranaryError* error) {
   GRANARY_RETURN_FAILURE(InferShapes(context, inputs, error));
-  return FillOutputPorts(context, Time::kBeforeRun, error);
+  return FillOutputPorts(context, Phase::kBeforeRun, error);
 }
 
 GranaryStatus RunInContext(GranaryContext& context, List<GranaryTensor> inputs,
                            GranaryError* error) {
   GRANARY_RETURN_FAILURE(InferShapes(context, inputs, error));
-  GRANARY_RETURN_FAILURE(BindData(context, Role::kInput, inputs, error));
+  GRANARY_RETURN_FAILURE(BindData(context, PortDirection::kInput, inputs, error));
   GRANARY_RETURN_FAILURE(CheckKeptOutputs(context, error));
   GRANARY_RETURN_FAILURE(ReserveKeptOutputs(context, error));
   GRANARY_RETURN_FAILURE(RunModel(context, inputs.items, nullptr, error));
-  return FillOutputPorts(context, Time::kAfterRun, error);
+  return FillOutputPorts(context, Phase::kAfterRun, error);
 }
 
 }  // namespace granary::runtime

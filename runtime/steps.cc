@@ -13,14 +13,15 @@ namespace {
 
 constexpr int64_t kProgressNanoseconds = 50'000'000;
 
-// Lets ParallelFor get from the frame that a kernel knows to the context.
+// Extends the frame that a kernel is given, so that ParallelFor can find the context from it.
 struct ContextFrame {
   GranaryFrame frame;
   const GranaryContext* context;
-  GranaryLoopBody* body;  // Of the current parallel loop.
+  GranaryLoopBody* body;  // The body of the current parallel loop.
 };
 
-// A worker inherits the mode of the thread that made it, and the pool may be another library's.
+// A worker inherits the floating-point mode of the thread that created it. The pool may belong to
+// another library, so the mode is set here and not when the worker starts.
 void RunBodyInDefaultMode(GranaryFrame* frame, void* thread_scratch, int64_t begin, int64_t end) {
   const DefaultFloatMode mode;
   reinterpret_cast<ContextFrame*>(frame)->body(frame, thread_scratch, begin, end);
@@ -40,13 +41,13 @@ void ParallelFor(GranaryFrame* frame, GranaryLoopBody* body, int64_t count) {
   }
 }
 
-// Which copy of the weights a step reads.
-enum class Reader : uint8_t { kHost, kDevice };
+// Which copy of the weights and the derived data a step reads.
+enum class WeightsCopy : uint8_t { kHost, kDevice };
 
-// Work for a GPU is only put on its stream. So whatever touches the host's memory first waits.
-class Walker {
+// Work for a GPU is asynchronous, so a step that touches host memory first waits for the stream.
+class StepInterpreter {
  public:
-  Walker(GranaryContext& context, GranaryError* error)
+  StepInterpreter(GranaryContext& context, GranaryError* error)
       : current_{.frame = {.buffers = context.buffers,
                            .variables = context.variables,
                            .scratch = context.scratch.start,
@@ -58,50 +59,50 @@ class Walker {
         gpu_(context.gpu),
         error_(error) {}
 
-  GranaryStatus Walk(List<Step> steps) {
-    for (const Step& step : steps) GRANARY_RETURN_FAILURE(Take(step));
+  GranaryStatus Run(List<Step> steps) {
+    for (const Step& step : steps) GRANARY_RETURN_FAILURE(RunStep(step));
     return GRANARY_OK;
   }
 
  private:
-  GranaryStatus Take(const Step& step) {
+  GranaryStatus RunStep(const Step& step) {
     switch (step.action) {
-      case Action::kCall:
+      case StepAction::kCall:
         return Call(step);
-      case Action::kLaunch:
+      case StepAction::kLaunch:
         return Launch(step);
-      case Action::kReplay:
-        return gpu_->Replay(step.index, error_, [&] { return Walk(step.bodies[0]); });
-      case Action::kExtern:
+      case StepAction::kReplay:
+        return gpu_->Replay(step.index, error_, [&] { return Run(step.bodies[0]); });
+      case StepAction::kExtern:
         return CallExtern(step);
-      case Action::kEvaluate:
+      case StepAction::kEvaluate:
         return Evaluate(step, context_.registers, error_);
-      case Action::kRequire:
+      case StepAction::kRequire:
         GRANARY_RETURN_FAILURE(Evaluate(step, context_.registers, error_));
         if (Value(step, 0) != 0) return GRANARY_OK;
         return ReportFormula(step, "is false", context_.registers, error_);
-      case Action::kBind:
+      case StepAction::kBind:
         return Bind(step);
-      case Action::kReserve:
-      case Action::kGrow:
+      case StepAction::kReserve:
+      case StepAction::kGrow:
         return ReserveArgument(step);
-      case Action::kReserveScratch:
+      case StepAction::kReserveScratch:
         return ReserveScratch(step);
-      case Action::kCopy:
+      case StepAction::kCopy:
         return Copy(step);
-      case Action::kIf: {
+      case StepAction::kIf: {
         char condition = 0;
         GRANARY_RETURN_FAILURE(Fetch(step.arguments[0], &condition));
-        return Walk(step.bodies[condition != 0 ? 0 : 1]);
+        return Run(step.bodies[condition != 0 ? 0 : 1]);
       }
-      case Action::kScan:
-      case Action::kWhile:
-        return Repeat(step);
+      case StepAction::kScan:
+      case StepAction::kWhile:
+        return RunLoop(step);
     }
     __builtin_unreachable();
   }
 
-  // Comes before each step that can take long, and each iteration of a loop.
+  // Called before each CPU kernel, each extern call and each iteration of a loop.
   GranaryStatus CheckCancelled() {
     bool is_cancelled = __atomic_load_n(&context_.state, __ATOMIC_RELAXED) == kContextCancelled;
     if (!is_cancelled && context_.progress_handler != nullptr && IsProgressDue()) {
@@ -118,16 +119,16 @@ class Walker {
     return now >= progress_due_;
   }
 
-  void Gather(const Step& step, Reader reader) {
+  void LoadArguments(const Step& step, WeightsCopy copy) {
     for (size_t i = 0; i < step.arguments.size; ++i)
-      context_.buffers[i] = AddressOf(step.arguments[i], reader);
+      context_.buffers[i] = AddressOf(step.arguments[i], copy);
     for (size_t i = 0; i < step.values.size; ++i) context_.variables[i] = Value(step, i);
   }
 
   GranaryStatus Call(const Step& step) {
     GRANARY_RETURN_FAILURE(CheckCancelled());
     GRANARY_RETURN_FAILURE(AwaitGpu());
-    Gather(step, Reader::kHost);
+    LoadArguments(step, WeightsCopy::kHost);
     const int64_t start = context_.profiler == nullptr ? 0 : Nanoseconds();
     step.kernel(&current_.frame, context_.thread_scratch.start);
     if (context_.profiler != nullptr) {
@@ -141,7 +142,7 @@ class Walker {
   }
 
   GranaryStatus Launch(const Step& step) {
-    Gather(step, Reader::kDevice);
+    LoadArguments(step, WeightsCopy::kDevice);
     const size_t variables = step.values.size - 1;
     void** parameter = gpu_->parameters;
     for (size_t i = 0; i < step.arguments.size; ++i)
@@ -153,7 +154,7 @@ class Walker {
   GranaryStatus CallExtern(const Step& step) {
     GRANARY_RETURN_FAILURE(CheckCancelled());
     GRANARY_RETURN_FAILURE(AwaitGpu());
-    Gather(step, Reader::kHost);
+    LoadArguments(step, WeightsCopy::kHost);
     const Extern& call = context_.table->externs[step.index];
     GranaryTensor* inputs = context_.extern_tensors;
     const int64_t* shape = context_.variables;
@@ -178,7 +179,7 @@ class Walker {
     if (bytes <= 0) return GRANARY_OK;
     const bool is_into_device = IsOnDevice(step.arguments[1]);
     const char* from =
-        AddressOf(step.arguments[0], is_into_device ? Reader::kDevice : Reader::kHost);
+        AddressOf(step.arguments[0], is_into_device ? WeightsCopy::kDevice : WeightsCopy::kHost);
     char* into = AddressOf(step.arguments[1]) + Value(step, 1);
     if (is_into_device || IsOnDevice(step.arguments[0]))
       return gpu_->Copy(into, from, bytes, error_);
@@ -187,6 +188,7 @@ class Walker {
     return GRANARY_OK;
   }
 
+  // Reads a scalar, and waits for the GPU if it lies there.
   template <typename Number>
   GranaryStatus Fetch(Location location, Number* number) {
     const char* from = AddressOf(location);
@@ -214,38 +216,38 @@ class Walker {
     return GRANARY_OK;
   }
 
-  GranaryStatus Repeat(const Step& step) {
+  GranaryStatus RunLoop(const Step& step) {
     char* counter = AddressOf(step.arguments[0]);
     for (int64_t& done = Value(step, 0) = 0;; ++done) {
-      char goes_on = 0;
-      if (step.action == Action::kWhile) {
-        GRANARY_RETURN_FAILURE(Fetch(step.arguments[1], &goes_on));
+      char continues = 0;
+      if (step.action == StepAction::kWhile) {
+        GRANARY_RETURN_FAILURE(Fetch(step.arguments[1], &continues));
       } else {
-        goes_on = done < Value(step, 1) ? 1 : 0;
+        continues = done < Value(step, 1) ? 1 : 0;
       }
-      if (goes_on == 0) return GRANARY_OK;
+      if (continues == 0) return GRANARY_OK;
       GRANARY_RETURN_FAILURE(CheckCancelled());
       if (IsOnDevice(step.arguments[0])) {
         GRANARY_RETURN_FAILURE(gpu_->Set(counter, done, error_));
       } else {
         memcpy(counter, &done, sizeof(done));
       }
-      GRANARY_RETURN_FAILURE(Walk(step.bodies[0]));
+      GRANARY_RETURN_FAILURE(Run(step.bodies[0]));
     }
   }
 
   GranaryStatus ReserveArgument(const Step& step) {
     const Location location = step.arguments[0];
-    Block& block = BlockOf(location);
+    MemoryBlock& block = BlockOf(location);
     const int64_t bytes = Value(step, 0);
-    const Contents contents = step.action == Action::kGrow ? Contents::kKept : Contents::kLost;
+    const Contents contents = step.action == StepAction::kGrow ? Contents::kKept : Contents::kLost;
     if (IsOnDevice(location)) {
       GRANARY_RETURN_FAILURE(gpu_->Reserve(block, bytes, contents, step.origin, error_));
     } else if (bytes > block.capacity) {
       GRANARY_RETURN_FAILURE(AwaitGpu());
       GRANARY_RETURN_FAILURE(Enlarge(block, bytes, contents, step.origin, error_));
     }
-    if (location.space == Space::kOutput) context_.outputs[location.position] = block.start;
+    if (location.space == MemorySpace::kOutput) context_.outputs[location.position] = block.start;
     return GRANARY_OK;
   }
 
@@ -256,7 +258,7 @@ class Walker {
 
     const int64_t bytes = Value(step, 1);
     if (bytes <= static_cast<int64_t>(context_.thread_scratch_stride)) return GRANARY_OK;
-    // What is past the limit stays past it, and the product cannot overflow.
+    // Clamping keeps the product below from overflowing, and Reserve still refuses the size.
     const size_t stride = RoundUp(bytes > kMaxBytes ? kMaxBytes + 1 : bytes, kPageBytes);
     GRANARY_RETURN_FAILURE(Reserve(context_.thread_scratch,
                                    static_cast<int64_t>(stride * ThreadsOf(context_.pool)),
@@ -270,36 +272,36 @@ class Walker {
   int64_t& Value(const Step& step, size_t index) { return context_.registers[step.values[index]]; }
 
   bool IsOnDevice(Location location) const {
-    return gpu_ != nullptr && (location.space <= Space::kOutput || location.space > Space::kBlock);
+    return gpu_ != nullptr && IsDeviceOnly(location.space, /*has_gpu=*/true);
   }
 
-  Block& BlockOf(Location location) const {
+  MemoryBlock& BlockOf(Location location) const {
     const auto [space, number] = location;
-    if (space == Space::kBlock) return context_.blocks[number];
-    if (space == Space::kDeviceBlock) return gpu_->blocks[number];
+    if (space == MemorySpace::kBlock) return context_.blocks[number];
+    if (space == MemorySpace::kDeviceBlock) return gpu_->blocks[number];
     if (gpu_ == nullptr) return context_.kept_outputs[number];
     return gpu_->ports[context_.table->inputs.size + number].staging;
   }
 
-  char* AddressOf(Location location, Reader reader = Reader::kHost) const {
+  char* AddressOf(Location location, WeightsCopy copy = WeightsCopy::kHost) const {
     const auto [space, position] = location;
     const GranaryModel& model = *context_.model;
     switch (space) {
-      case Space::kInput:
+      case MemorySpace::kInput:
         return context_.inputs[position];
-      case Space::kOutput:
+      case MemorySpace::kOutput:
         return context_.outputs[position];
-      case Space::kArena:
+      case MemorySpace::kArena:
         return context_.arena + position;
-      case Space::kDeviceArena:
+      case MemorySpace::kDeviceArena:
         return gpu_->arena + position;
-      case Space::kWeights:
-        if (reader == Reader::kDevice) return model.gpu->weights + position;
+      case MemorySpace::kWeights:
+        if (copy == WeightsCopy::kDevice) return model.gpu->weights + position;
         return const_cast<char*>(model.weights) + position;
-      case Space::kDerived:
-        return (reader == Reader::kDevice ? model.gpu->derived : model.derived) + position;
-      case Space::kBlock:
-      case Space::kDeviceBlock:
+      case MemorySpace::kDerived:
+        return (copy == WeightsCopy::kDevice ? model.gpu->derived : model.derived) + position;
+      case MemorySpace::kBlock:
+      case MemorySpace::kDeviceBlock:
         return BlockOf(location).start;
     }
     __builtin_unreachable();
@@ -310,13 +312,13 @@ class Walker {
   GpuContext* gpu_;  // Null on a CPU.
   GranaryError* error_;
   DefaultFloatMode mode_;
-  int64_t progress_due_ = 0;  // Zero until the wait for it has started.
+  int64_t progress_due_ = 0;  // When to call the progress handler next; 0 until first asked.
 };
 
 }  // namespace
 
 GranaryStatus RunSteps(GranaryContext& context, List<Step> steps, GranaryError* error) {
-  return Walker(context, error).Walk(steps);
+  return StepInterpreter(context, error).Run(steps);
 }
 
 }  // namespace granary::runtime

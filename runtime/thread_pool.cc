@@ -18,15 +18,16 @@ namespace {
 
 constexpr int kMaxThreads = kMaxCpus;
 
-// These concern the thread that they reach. A fault that is blocked kills the process without its
-// crash handler, and a profiler's timer that is blocked charges the time to another thread.
+// Workers leave these signals unblocked, because each is about the thread that receives it. A
+// blocked fault kills the process without running its crash handler, and a blocked profiling timer
+// charges the time to another thread.
 constexpr int kThreadSignals[] = {SIGABRT, SIGBUS,  SIGFPE,  SIGILL,   SIGSEGV,
                                   SIGSYS,  SIGTRAP, SIGPROF, SIGVTALRM};
 
 // Longer than the gaps between a model's loops, so that workers sleep only between runs.
 constexpr int64_t kSpinNanoseconds = 300'000;
 
-// Shares count in steps of one or more iterations, so that a range fits in one atomic word.
+// A share is measured in steps of one or more iterations, so that a Range fits in one atomic word.
 constexpr int64_t kMaxSteps = INT32_MAX;
 
 struct alignas(8) Range {
@@ -36,7 +37,7 @@ struct alignas(8) Range {
 
 struct Pool;
 
-// Thread 0 is whichever one has the workers at the moment.
+// Thread 0 stands for the caller whose loop the workers are running.
 struct alignas(kPartAlignment) Thread {
   Range share;  // The steps that nobody has taken.
   Pool* pool;
@@ -48,22 +49,23 @@ struct Pool {
   Mapping memory;
   Thread* threads;
   size_t started_threads;
-  pid_t process;  // The one that has the workers.
+  pid_t process;  // The process that started the workers.
   int64_t spin_nanoseconds;
 
-  alignas(kPartAlignment) bool is_taken;
+  alignas(kPartAlignment) bool is_taken;  // Whether a caller is using the workers.
 
-  alignas(kPartAlignment) WaitWord generation;  // Changes when there is news for the workers.
+  alignas(kPartAlignment) WaitWord generation;  // Changes for each new loop, and to stop.
   bool is_stopping;
   // A worker may read these only while it holds unfinished steps, which keep the loop alive.
-  Loop loop;
+  ParallelLoop loop;
   int64_t first_iteration;
   uint64_t step_iterations;
 
   alignas(kPartAlignment) WaitWord unfinished_steps;
 };
 
-// Takes a third of what is left: few calls of the body, and small chunks near the end to even out.
+// Takes a third of what is left of a share. That keeps calls of the body few, while the small
+// chunks near the end balance the load. Returns false if the share is empty.
 bool TakeChunk(Range& share, bool from_front, Range* chunk) {
   Range left = {};
   __atomic_load(&share, &left, __ATOMIC_RELAXED);
@@ -89,7 +91,7 @@ int64_t IterationAt(const Pool& pool, uint32_t step) {
 }
 
 void RunChunk(const Pool& pool, size_t thread, Range chunk) {
-  const Loop& loop = pool.loop;
+  const ParallelLoop& loop = pool.loop;
   loop.body(loop.frame, loop.thread_scratch + (thread * loop.thread_scratch_stride),
             IterationAt(pool, chunk.begin), IterationAt(pool, chunk.end));
 }
@@ -123,7 +125,7 @@ void AlertWorkers(Pool& pool) {
   pool.generation.Wake();
 }
 
-void RunWithWorkers(Pool& pool, const Loop& loop, int64_t first_iteration) {
+void RunWithWorkers(Pool& pool, const ParallelLoop& loop, int64_t first_iteration) {
   const int64_t iterations = loop.count - first_iteration;
   pool.loop = loop;
   pool.first_iteration = first_iteration;
@@ -148,7 +150,7 @@ void RunWithWorkers(Pool& pool, const Loop& loop, int64_t first_iteration) {
   }
 }
 
-void Run(GranaryPool* interface, const Loop& loop) {
+void Run(GranaryPool* interface, const ParallelLoop& loop) {
   Pool& pool = *reinterpret_cast<Pool*>(interface);
   if (interface->threads == 1 || loop.count == 1) {
     loop.body(loop.frame, loop.thread_scratch, 0, loop.count);
@@ -211,7 +213,7 @@ GranaryStatus CreatePool(int threads, GranaryPool** result, GranaryError* error)
   const int cpus = threads == 1 ? 1 : UsableCpus();
   if (threads == 0) threads = cpus;
 
-  Layout layout;
+  AllocationLayout layout;
   layout.Add(sizeof(Pool));
   const size_t thread_array = layout.Add(threads * sizeof(Thread));
   Mapping memory = {};

@@ -1,4 +1,4 @@
-// Runs the parallel loops of kernels. Any number of threads may use one pool at once.
+// A thread pool for the parallel loops of kernels. Any number of threads may use one pool at once.
 #pragma once
 
 #include <stddef.h>
@@ -9,7 +9,7 @@
 
 namespace granary::runtime {
 
-struct Loop {
+struct ParallelLoop {
   GranaryFrame* frame;
   GranaryLoopBody* body;
   int64_t count;         // At least 1.
@@ -17,15 +17,17 @@ struct Loop {
   size_t thread_scratch_stride;
 };
 
+// `threads` counts the calling thread, and 0 means one for each usable CPU. The caller frees the
+// pool with its `destroy`.
 GranaryStatus CreatePool(int threads, GranaryPool** result, GranaryError* error);
 
 }  // namespace granary::runtime
 
-// A pool passes between libraries that each have their own copy of the runtime, perhaps of another
-// version. They see only this, which like Loop must never change; the rest is its creator's.
+// Libraries with different versions of the runtime can share a pool. They use it only through this
+// struct and ParallelLoop, so neither layout may ever change. The rest is private to its creator.
 struct GranaryPool {
-  size_t threads;  // With the caller.
-  void (*run)(GranaryPool* pool, const granary::runtime::Loop& loop);
+  size_t threads;  // Includes the calling thread.
+  void (*run)(GranaryPool* pool, const granary::runtime::ParallelLoop& loop);
   void (*destroy)(GranaryPool* pool);
 };
 

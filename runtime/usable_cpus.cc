@@ -74,7 +74,7 @@ const char* Unescape(char* path) {
   return path;
 }
 
-// Zero for "max" and "-1", which mean that there is no limit.
+// Returns 0 for "max" and "-1", which mean that there is no limit.
 uint64_t Microseconds(const char* text) {
   uint64_t number = 0;
   for (; *text >= '0' && *text <= '9'; ++text) number = (number * 10) + (*text - '0');

@@ -112,7 +112,7 @@ WeightsStamp StampOf(const char* file) {
 }
 
 GranaryStatus CheckUnchanged(const char* file, const WeightsStamp& stamp, GranaryError* error) {
-  // Only a file with the same preamble is long enough for its tail to be read.
+  // The preamble is compared first, because another file may be too short to have this tail.
   if (memcmp(file, &stamp.preamble, sizeof(stamp.preamble)) == 0 &&
       memcmp(TailOf(file, stamp.preamble), stamp.tail, sizeof(stamp.tail)) == 0) {
     return GRANARY_OK;

@@ -1,4 +1,4 @@
-// Maps a weights file, once it is known to be whole and to suit the code.
+// Checks that a weights file belongs to a model's code, maps it, and notices if it is overwritten.
 #pragma once
 
 #include "runtime/memory.h"
@@ -7,16 +7,17 @@
 
 namespace granary::runtime {
 
-// The mapping is read-only and starts with the header.
+// Checks the file's version, fingerprint and size, but not its checksum, and maps it read-only from
+// its header on. The caller must Unmap it.
 GranaryStatus MapWeights(const ModelTable& table, const char* path, Mapping* mapping,
                          GranaryError* error);
 
-// For the bytes of such a file that a caller has in memory.
+// Makes the same checks on a file that the caller has in memory, which must be aligned to 64 bytes.
 GranaryStatus CheckWeights(const ModelTable& table, const void* bytes, size_t size,
                            GranaryError* error);
 
-// A mapping shows whatever is later copied over its file. The two ends of the file tell that
-// without a system call, because one is the fingerprint and the other the checksum.
+// A mapping changes when its file is overwritten in place. A copy of the file's two ends detects
+// that without a system call, because they hold the fingerprint and the checksum.
 struct WeightsStamp {
   WeightsPreamble preamble;
   char tail[kWeightsChecksumBytes];
@@ -24,6 +25,7 @@ struct WeightsStamp {
 
 // `file` points at the header of weights that have passed one of the checks above.
 WeightsStamp StampOf(const char* file);
+// Fails if the file no longer has the stamp.
 GranaryStatus CheckUnchanged(const char* file, const WeightsStamp& stamp, GranaryError* error);
 
 }  // namespace granary::runtime

@@ -11,17 +11,17 @@ inline constexpr int64_t kWeightsHeaderBytes = int64_t{64} * 1024;
 inline constexpr int64_t kWeightsChecksumBytes = 16;
 inline constexpr uint64_t kWeightsMagic = 0x00'59'52'41'4E'41'52'47;  // "GRANARY\0"
 inline constexpr int64_t kWeightsVersion = 2;
-// It has no checksum, and zeros for the wiring.
+// A file of this version has no checksum, and its `wiring` digest is zeros.
 inline constexpr int64_t kFirstWeightsVersion = 1;
 
-// Two digests that say which code a file suits. They leave out the weights' values, so that
-// retraining changes no library.
+// Two digests that identify the code that a file belongs to. They leave out the weights' values, so
+// that retraining changes no library.
 struct WeightsFingerprint {
   uint8_t layout[32];  // Which kernels run, and how each weight is stored.
   uint8_t wiring[32];  // What each step reads and writes.
 };
 
-// Little-endian. Zeros fill the rest of the header.
+// The start of the header, in little-endian order. Zeros fill the rest.
 struct WeightsPreamble {
   uint64_t magic;
   int64_t version;

@@ -28,7 +28,6 @@ cc_library(
         "//compiler/target",
         "//compiler/weights:weights_file",
         "//ir:dtype",
-        "//ir/expr",
         "//ir/plan",
         "//runtime:c_interface",
         "//support",
@@ -38,12 +37,6 @@ cc_library(
 cc_library(
     name = "link",
     srcs = [
-        "assemble.cc",
-        "assemble.h",
-        "assemble_gpu.cc",
-        "assemble_gpu.h",
-        "check_plan.cc",
-        "check_plan.h",
         "header.cc",
         "header.h",
         "libraries.cc",
@@ -52,6 +45,7 @@ cc_library(
         "model_object.h",
         "register_file.cc",
         "register_file.h",
+        "runtime_plan.cc",
         "runtime_plan.h",
         "table_image.cc",
         "table_image.h",
@@ -75,7 +69,6 @@ cc_library(
         "//ir/plan",
         "//runtime:formats",
         "//support",
-        "//support:memory_file",
         "@deps//:llvm",
     ],
 )

@@ -1,4 +1,4 @@
-// How the C interface spells an element type.
+// Converts between the IRs' element types and those of the C interface, which are DLPack's.
 #pragma once
 
 #include "ir/dtype.h"

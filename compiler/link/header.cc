@@ -9,7 +9,8 @@
 namespace granary {
 namespace {
 
-// Leaves nothing that could end or continue a comment, or form a trigraph.
+// Quotes a user's text for a C comment. It escapes whatever could end or continue the comment, or
+// form a trigraph.
 std::string Quoted(std::string_view text) {
   std::string quoted = "\"";
   for (const char c : text) {

@@ -17,7 +17,7 @@ LLD_HAS_DRIVER(elf)
 namespace granary {
 namespace {
 
-// lld wants paths.
+// lld reads only paths, so its inputs are put in anonymous files that live as long as this does.
 class MemoryFiles {
  public:
   // Returns the new file's path.
@@ -45,7 +45,7 @@ Status RunLld(const std::vector<std::string>& arguments, const Descriptor& outpu
   for (const std::string& argument : arguments) argv.push_back(argument.c_str());
   std::string log;
   llvm::raw_string_ostream stream(log);
-  // Or else lld exits at a fatal error, and the log is lost.
+  // Without crash recovery, a fatal error in lld exits the process, and the log is lost.
   llvm::CrashRecoveryContext::Enable();
   const lld::Result result = lld::lldMain(argv, stream, stream, {{lld::Gnu, &lld::elf::link}});
   llvm::CrashRecoveryContext::Disable();

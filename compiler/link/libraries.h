@@ -15,14 +15,18 @@ struct NamedObject {
   std::string_view bytes;
 };
 
+// Returns a GNU archive with a symbol table and no timestamps.
 Result<std::string> MakeStaticLibrary(std::span<const NamedObject> objects);
 
-// What becomes of a symbol that neither the objects nor `imports`, which are shared libraries,
-// define.
+// Whether a shared library may use a symbol that neither its objects nor its imports define.
 enum class Undefined : uint8_t { kRefused, kAllowed };
 
-// `script` is a linker script, if any. It runs lld, which is not thread-safe, opens its
-// files through /proc/self/fd, and resets LLVM's command-line options.
+// Links every object of `static_library` against `imports`, which are the bytes of shared
+// libraries. `script` is an optional linker script. Fails with the first line of the linker's
+// output.
+//
+// This runs lld in the process. It is not thread-safe, needs /proc/self/fd, and resets LLVM's
+// command-line options.
 Result<std::string> MakeSharedLibrary(std::string_view soname, std::string_view static_library,
                                       std::span<const std::string_view> imports,
                                       Undefined undefined, std::string_view script = "");

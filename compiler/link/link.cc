@@ -1,18 +1,73 @@
 #include "compiler/link/link.h"
 
+#include <algorithm>
+#include <cstddef>
 #include <set>
 
-#include "compiler/link/assemble.h"
-#include "compiler/link/check_plan.h"
 #include "compiler/link/embedded.h"
 #include "compiler/link/header.h"
 #include "compiler/link/libraries.h"
 #include "compiler/link/model_name.h"
 #include "compiler/link/model_object.h"
+#include "compiler/link/runtime_plan.h"
+#include "compiler/link/table_image.h"
 #include "compiler/link/weights_object.h"
+#include "runtime/model_table.h"
 
 namespace granary {
 namespace {
+
+using Action = Plan::Action;
+
+// Whether the step's arguments are on the side, host or device, where the step needs them.
+bool CanReachArguments(const Plan::Step& step, const LinkInput& input) {
+  const bool has_gpu = input.target.IsGpu();
+  const bool is_call = step.action == Action::kCall;
+  const bool is_launch = is_call && input.kernels[step.kernel].IsForGpu();
+  // These steps access a scalar in host memory without waiting for a GPU's pending copies, so with
+  // a GPU their scalars must be on the device.
+  const bool is_control = step.action == Action::kBind || !step.bodies.empty();
+  return (has_gpu || !is_launch) &&
+         std::ranges::all_of(step.arguments, [&](const Plan::Location& location) {
+           if (IsConstant(location.space)) return true;
+           const bool is_on_device = IsDeviceOnly(location.space, has_gpu);
+           if (is_call || step.action == Action::kExtern) return is_on_device == is_launch;
+           if (is_control) return is_on_device == has_gpu;
+           return has_gpu || !is_on_device;
+         });
+}
+
+Status CheckSteps(const Plan::Steps& steps, const LinkInput& input) {
+  for (const Plan::Step& step : steps) {
+    if (step.action == Action::kCall && step.kernel >= input.kernels.size())
+      return Fail("{}: there is no kernel {}", step.origin, step.kernel);
+    if (!CanReachArguments(step, input))
+      return Fail("{}: an argument is on the wrong device", step.origin);
+    for (const Plan::Steps& body : step.bodies) GRANARY_TRY(CheckSteps(body, input));
+  }
+  return {};
+}
+
+// The runtime trusts its table, so this refuses any input that would make a bad one.
+Status CheckInput(const LinkInput& input) {
+  const Plan& plan = input.plan;
+  GRANARY_TRY(CheckModelName(input.name));
+  GRANARY_TRY(Verify(plan));
+  for (const KernelObject& kernel : input.kernels) {
+    GRANARY_TRY(CheckMemorySize("scratch", kernel.scratch_bytes.AsInteger().value_or(0)));
+    GRANARY_TRY(
+        CheckMemorySize("thread scratch", kernel.thread_scratch_bytes.AsInteger().value_or(0)));
+  }
+  for (const Plan::Extern& call : plan.externs)
+    GRANARY_TRY(CheckExternSymbol(call.symbol, input.name));
+  GRANARY_TRY(CheckSteps(plan.setup_steps, input));
+  GRANARY_TRY(CheckSteps(plan.steps, input));
+  if (input.embeds_weights && plan.weights_bytes > kMaxEmbeddedBytes) {
+    return Fail("the weights have {} bytes, and at most {} can be embedded", plan.weights_bytes,
+                kMaxEmbeddedBytes);
+  }
+  return {};
+}
 
 Result<std::string> ArchiveWith(std::vector<NamedObject> objects, std::string_view weights) {
   objects.push_back({"weights.o", weights});
@@ -22,13 +77,8 @@ Result<std::string> ArchiveWith(std::vector<NamedObject> objects, std::string_vi
 }  // namespace
 
 Result<LinkedModel> Link(const LinkInput& input) {
-  GRANARY_TRY(CheckModelName(input.name));
-  GRANARY_TRY(CheckPlan(input));
-  if (input.embeds_weights && input.plan.weights_bytes > kMaxEmbeddedBytes) {
-    return Fail("the weights have {} bytes, and at most {} can be embedded",
-                input.plan.weights_bytes, kMaxEmbeddedBytes);
-  }
-  TableImage table = MakeTableImage(input.plan, GRANARY_TRY(Assemble(input)));
+  GRANARY_TRY(CheckInput(input));
+  TableImage table = MakeTableImage(input.plan, GRANARY_TRY(MakeRuntimePlan(input)));
   if (input.embeds_weights)
     table.pointers[offsetof(runtime::ModelTable, embedded_weights)] = WeightsSymbol(input);
   const std::string model_object =
@@ -48,12 +98,12 @@ Result<LinkedModel> Link(const LinkInput& input) {
   const Undefined undefined =
       input.plan.externs.empty() ? Undefined::kRefused : Undefined::kAllowed;
   if (input.embeds_weights) {
-    const std::string hollow = GRANARY_TRY(ArchiveWith(objects, MakeHollowWeightsObject(input)));
+    const std::string archive = GRANARY_TRY(ArchiveWith(objects, MakeNobitsWeightsObject(input)));
     model.shared_library = GRANARY_TRY(
-        MakeSharedLibrary(soname, hollow, system.library_stubs, undefined, kWeightsLinkerScript));
-    OpenEndOfSharedLibrary(model.shared_library);
-    model.static_library = GRANARY_TRY(ArchiveWith(objects, MakeOpenWeightsObject(input)));
-    OpenEndOfStaticLibrary(model.static_library, input);
+        MakeSharedLibrary(soname, archive, system.library_stubs, undefined, kWeightsLinkerScript));
+    ReserveWeightsInSharedLibrary(model.shared_library);
+    model.static_library = GRANARY_TRY(ArchiveWith(objects, MakeTruncatedWeightsObject(input)));
+    ReserveWeightsInStaticLibrary(model.static_library, input);
   } else {
     model.static_library = GRANARY_TRY(MakeStaticLibrary(objects));
     model.shared_library = GRANARY_TRY(

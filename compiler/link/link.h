@@ -7,8 +7,8 @@
 
 namespace granary {
 
-// Fails on a bad name, a plan that points outside its memory or kernels, or a kernel that imports
-// what compiler/link/imports.txt does not list.
+// Fails on a bad name, on a plan that does not pass Verify or does not match its kernels and
+// target, and on a kernel that imports a symbol that compiler/link/imports.txt does not list.
 Result<LinkedModel> Link(const LinkInput& input);
 
 }  // namespace granary

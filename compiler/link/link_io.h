@@ -1,4 +1,5 @@
-// The request and the result of the link task. The driver uses these without LLVM.
+// The input and the result of the link task, and their encodings. They are apart from link.h so
+// that the driver can use them without LLVM.
 #pragma once
 
 #include <string>
@@ -17,9 +18,9 @@ struct LinkInput {
   std::string name;  // As the user wrote it; see CheckModelName.
   Target target;
   Plan plan;
-  std::vector<KernelObject> kernels;  // What Plan::Step::kernel counts. Symbols may repeat.
+  std::vector<KernelObject> kernels;  // Plan::Step::kernel indexes these. Symbols may repeat.
   WeightsFingerprint weights_fingerprint{};
-  // Then each library lacks its end, which is the weights file.
+  // If set, each library is incomplete until the driver has appended the weights file to it.
   bool embeds_weights = false;
 };
 
@@ -29,6 +30,8 @@ struct LinkedModel {
   std::string shared_library;  // libNAME.so
 };
 
+// An input holds its plan as text, so decoding one verifies the plan. Only the build of Granary
+// that wrote an encoding reads it, so the encodings are free to change.
 std::string Encode(const LinkInput& input);
 std::string Encode(const LinkedModel& model);
 Result<LinkInput> DecodeLinkInput(std::string_view bytes);

@@ -1,9 +1,12 @@
 #include "compiler/link/link.h"
 
+#include <llvm/MC/MCSubtargetInfo.h>
+#include <llvm/Target/TargetMachine.h>
 #include <malloc.h>
 
 #include <cmath>
 
+#include "compiler/codegen/llvm/emit.h"
 #include "compiler/link/libraries.h"
 #include "compiler/link/model_name.h"
 #include "compiler/link/test_kernels.h"
@@ -213,6 +216,20 @@ TEST(LinkTest, KernelsImportOnlyWhatIsAllowed) {
     EXPECT_THAT(MessageOf(link_calling("__extendhfsf2")),
                 HasSubstr("undefined symbol: __extendhfsf2"));
     EXPECT_TRUE(link_calling("erff"));
+  }
+}
+
+// Otherwise the check at load would let an illegal instruction through, or refuse a good CPU.
+TEST(LinkTest, AModelRequiresTheFeaturesThatLlvmMayUse) {
+  for (const Target& target : CpuTargets()) {
+    if (target.architecture != Architecture::kX86) continue;
+    const std::unique_ptr<llvm::TargetMachine> machine = MakeTargetMachine(target);
+    for (const runtime::FeatureInfo& feature : runtime::kFeatures) {
+      if (feature.llvm_name == nullptr) continue;
+      EXPECT_EQ(machine->getMCSubtargetInfo()->checkFeatures(Format("+{}", feature.llvm_name)),
+                target.Has(feature.key))
+          << target.name << ' ' << feature.name;
+    }
   }
 }
 

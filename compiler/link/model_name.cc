@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "support/c_identifier.h"
+
 namespace granary {
 namespace {
 
@@ -39,20 +41,13 @@ std::string CPrefix(std::string_view name) {
     after_gap = !is_kept;
   }
   if (prefix.empty()) return "model";
-  // The second kind could clash with the symbols of the runtime.
-  const bool needs_lead = IsDigit(prefix.front()) || prefix.starts_with("granary_");
-  return needs_lead ? "model_" + prefix : prefix;
-}
-
-Status CheckExternSpelling(std::string_view symbol) {
-  const auto suits = [](char c) { return IsLetter(c) || IsDigit(c) || c == '_'; };
-  if (symbol.empty() || IsDigit(symbol.front()) || !std::ranges::all_of(symbol, suits))
-    return Fail("the extern symbol {:?} is not a C identifier", symbol);
-  return {};
+  // An identifier cannot start with a digit, and "granary_" could clash with the runtime's symbols.
+  const bool needs_escape = IsDigit(prefix.front()) || prefix.starts_with("granary_");
+  return needs_escape ? "model_" + prefix : prefix;
 }
 
 Status CheckExternSymbol(std::string_view symbol, std::string_view model_name) {
-  GRANARY_TRY(CheckExternSpelling(symbol));
+  GRANARY_TRY(CheckCIdentifier("the extern symbol", symbol));
   constexpr std::array<std::string_view, 9> kStarts{
       "input", "output", "load", "unload", "create_", "destroy_", "set_", "run", "describe_"};
   const auto is_taken = [&](std::string_view start) {

@@ -1,4 +1,5 @@
-// A model's name is any file stem, such as "all-MiniLM-L6.v2"; C allows fewer.
+// A model's name can be any file stem, such as "all-MiniLM-L6.v2". These functions check it, and
+// derive the C identifiers of the model's interface from it.
 #pragma once
 
 #include <string>
@@ -12,15 +13,14 @@ namespace granary {
 // slash or a control character.
 Status CheckModelName(std::string_view name);
 
-// What the model's C functions start with. Each run of punctuation and spaces becomes one
+// Returns the prefix of the model's C functions. Each run of punctuation and spaces becomes one
 // underscore, or nothing at either end, and bytes beyond ASCII become hexadecimal. "model_" goes
 // before a leading digit or "granary_". So "all-MiniLM-L6.v2" gives "all_MiniLM_L6_v2", and
 // "3d model" gives "model_3d_model".
 std::string CPrefix(std::string_view name);
 
-// Refuses an extern symbol that is no C identifier.
-Status CheckExternSpelling(std::string_view symbol);
-// That, and refuses one that could be a name that the model's libraries define.
+// Refuses an extern symbol that is not a C identifier, or that could clash with a symbol that the
+// model's libraries define.
 Status CheckExternSymbol(std::string_view symbol, std::string_view model_name);
 
 }  // namespace granary

@@ -46,7 +46,7 @@ llvm::Function* DeclareHidden(llvm::Module& module, const std::string& symbol,
 llvm::GlobalVariable* DefineTable(llvm::Module& module, const TableImage& image) {
   llvm::LLVMContext& context = module.getContext();
   llvm::IRBuilder<> builder(context);
-  // Its type is not known until its pieces are, and they point into it.
+  // The table's pieces point into the table, so it is declared first, with a placeholder type.
   auto* table = llvm::cast<llvm::GlobalVariable>(
       module.getOrInsertGlobal("granary.table", builder.getInt8Ty()));
 
@@ -83,6 +83,7 @@ struct Exporter {
   llvm::GlobalVariable* table;
   std::string_view c_prefix;
 
+  // Defines PREFIX_name, which calls the runtime's entry point with the table.
   // Naming both types makes the C++ compiler check that the header and the runtime agree.
   template <typename Public, std::same_as<typename Signature<Public>::WithTable> EntryPoint>
   void Export(std::string_view name) const {
@@ -122,27 +123,27 @@ std::string MakeModelObject(const TableImage& image, std::string_view c_prefix,
 
   using namespace runtime;
   const Exporter exporter = {DefineTable(module, image), c_prefix};
-  exporter.Export<decltype(MODEL_input), decltype(granary_v4_input)>("input");
-  exporter.Export<decltype(MODEL_output), decltype(granary_v4_output)>("output");
-  exporter.Export<decltype(MODEL_load), decltype(granary_v4_load)>("load");
-  exporter.Export<decltype(MODEL_load_from_memory), decltype(granary_v4_load_from_memory)>(
+  exporter.Export<decltype(MODEL_input), decltype(granary_v5_input)>("input");
+  exporter.Export<decltype(MODEL_output), decltype(granary_v5_output)>("output");
+  exporter.Export<decltype(MODEL_load), decltype(granary_v5_load)>("load");
+  exporter.Export<decltype(MODEL_load_from_memory), decltype(granary_v5_load_from_memory)>(
       "load_from_memory");
-  exporter.Export<decltype(MODEL_unload), decltype(granary_v4_unload)>("unload");
-  exporter.Export<decltype(MODEL_create_pool), decltype(granary_v4_create_pool)>("create_pool");
-  exporter.Export<decltype(MODEL_destroy_pool), decltype(granary_v4_destroy_pool)>("destroy_pool");
-  exporter.Export<decltype(MODEL_create_context), decltype(granary_v4_create_context)>(
+  exporter.Export<decltype(MODEL_unload), decltype(granary_v5_unload)>("unload");
+  exporter.Export<decltype(MODEL_create_pool), decltype(granary_v5_create_pool)>("create_pool");
+  exporter.Export<decltype(MODEL_destroy_pool), decltype(granary_v5_destroy_pool)>("destroy_pool");
+  exporter.Export<decltype(MODEL_create_context), decltype(granary_v5_create_context)>(
       "create_context");
-  exporter.Export<decltype(MODEL_destroy_context), decltype(granary_v4_destroy_context)>(
+  exporter.Export<decltype(MODEL_destroy_context), decltype(granary_v5_destroy_context)>(
       "destroy_context");
-  exporter.Export<decltype(MODEL_set_stream), decltype(granary_v4_set_stream)>("set_stream");
-  exporter.Export<decltype(MODEL_set_profiler), decltype(granary_v4_set_profiler)>("set_profiler");
-  exporter.Export<decltype(MODEL_set_progress_handler), decltype(granary_v4_set_progress_handler)>(
+  exporter.Export<decltype(MODEL_set_stream), decltype(granary_v5_set_stream)>("set_stream");
+  exporter.Export<decltype(MODEL_set_profiler), decltype(granary_v5_set_profiler)>("set_profiler");
+  exporter.Export<decltype(MODEL_set_progress_handler), decltype(granary_v5_set_progress_handler)>(
       "set_progress_handler");
-  exporter.Export<decltype(MODEL_cancel), decltype(granary_v4_cancel)>("cancel");
-  exporter.Export<decltype(MODEL_run), decltype(granary_v4_run)>("run");
-  exporter.Export<decltype(MODEL_describe_outputs), decltype(granary_v4_describe_outputs)>(
+  exporter.Export<decltype(MODEL_cancel), decltype(granary_v5_cancel)>("cancel");
+  exporter.Export<decltype(MODEL_run), decltype(granary_v5_run)>("run");
+  exporter.Export<decltype(MODEL_describe_outputs), decltype(granary_v5_describe_outputs)>(
       "describe_outputs");
-  exporter.Export<decltype(MODEL_run_in_context), decltype(granary_v4_run_in_context)>(
+  exporter.Export<decltype(MODEL_run_in_context), decltype(granary_v5_run_in_context)>(
       "run_in_context");
   return EmitObject(module, *machine);
 }

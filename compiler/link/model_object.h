@@ -1,5 +1,5 @@
-// The one object that is particular to a model: its table, and the functions of its C interface,
-// each of which passes that table on to the runtime.
+// Generates model.o, the one object file that is particular to a model. It holds the model's table
+// and the functions of its C interface, each of which passes that table on to the runtime.
 #pragma once
 
 #include <string>
@@ -10,6 +10,7 @@
 
 namespace granary {
 
+// Returns an ELF relocatable file. `target` must be a CPU.
 std::string MakeModelObject(const TableImage& image, std::string_view c_prefix,
                             const Target& target);
 

@@ -10,28 +10,28 @@
 namespace granary {
 namespace {
 
-using runtime::Operator;
+using runtime::Opcode;
 using runtime::Register;
 
-std::optional<Operator> OperatorFor(const Expr& value) {
-  static constexpr auto kOperators =
-      std::to_array<std::pair<ExprKind, Operator>>({{ExprKind::kAdd, Operator::kAdd},
-                                                    {ExprKind::kSub, Operator::kSub},
-                                                    {ExprKind::kMul, Operator::kMul},
-                                                    {ExprKind::kFloorDiv, Operator::kFloorDiv},
-                                                    {ExprKind::kFloorMod, Operator::kFloorMod},
-                                                    {ExprKind::kMin, Operator::kMin},
-                                                    {ExprKind::kMax, Operator::kMax},
-                                                    {ExprKind::kAnd, Operator::kAnd},
-                                                    {ExprKind::kOr, Operator::kOr},
-                                                    {ExprKind::kXor, Operator::kXor},
-                                                    {ExprKind::kEqual, Operator::kEqual},
-                                                    {ExprKind::kLess, Operator::kLess},
-                                                    {ExprKind::kLessEqual, Operator::kLessEqual},
-                                                    {ExprKind::kSelect, Operator::kSelect}});
+std::optional<Opcode> OpcodeFor(const Expr& value) {
+  static constexpr auto kOpcodes =
+      std::to_array<std::pair<ExprKind, Opcode>>({{ExprKind::kAdd, Opcode::kAdd},
+                                                  {ExprKind::kSub, Opcode::kSub},
+                                                  {ExprKind::kMul, Opcode::kMul},
+                                                  {ExprKind::kFloorDiv, Opcode::kFloorDiv},
+                                                  {ExprKind::kFloorMod, Opcode::kFloorMod},
+                                                  {ExprKind::kMin, Opcode::kMin},
+                                                  {ExprKind::kMax, Opcode::kMax},
+                                                  {ExprKind::kAnd, Opcode::kAnd},
+                                                  {ExprKind::kOr, Opcode::kOr},
+                                                  {ExprKind::kXor, Opcode::kXor},
+                                                  {ExprKind::kEqual, Opcode::kEqual},
+                                                  {ExprKind::kLess, Opcode::kLess},
+                                                  {ExprKind::kLessEqual, Opcode::kLessEqual},
+                                                  {ExprKind::kSelect, Opcode::kSelect}});
   if (value.dtype() != DType::kI64 && value.dtype() != DType::kBool) return std::nullopt;
-  for (const auto& [kind, code] : kOperators) {
-    if (kind == value.kind()) return code;
+  for (const auto& [kind, opcode] : kOpcodes) {
+    if (kind == value.kind()) return opcode;
   }
   return std::nullopt;
 }
@@ -45,8 +45,8 @@ Register RegisterFile::Bind(const std::string& variable) {
 }
 
 Result<Register> RegisterFile::Compute(const Expr& value, RuntimePlan::Formula& formula) {
-  const Register result = GRANARY_TRY(Emit(value, formula.operations));
-  if (formula.operations.empty() && value.dtype() != DType::kBool) return result;
+  const Register result = GRANARY_TRY(Emit(value, formula.instructions));
+  if (formula.instructions.empty() && value.dtype() != DType::kBool) return result;
   formula.text = Print(value);
   std::vector<std::string> names;
   CollectVariables(value, names);
@@ -68,7 +68,7 @@ std::set<std::string> RegisterFile::LeaveBody() {
 }
 
 Result<Register> RegisterFile::Emit(const Expr& value,
-                                    std::vector<runtime::Operation>& operations) {
+                                    std::vector<runtime::Instruction>& instructions) {
   if (const std::optional<int64_t> constant = value.AsInteger()) {
     if (!constants_.contains(*constant)) constants_[*constant] = Add(*constant);
     return constants_[*constant];
@@ -86,15 +86,15 @@ Result<Register> RegisterFile::Emit(const Expr& value,
     }
   }
 
-  const std::optional<Operator> code = OperatorFor(value);
-  if (!code) return Fail("a run cannot compute the extent {}", Print(value));
-  runtime::Operation operation = {.code = *code};
+  const std::optional<Opcode> opcode = OpcodeFor(value);
+  if (!opcode) return Fail("a run cannot compute the extent {}", Print(value));
+  runtime::Instruction instruction = {.opcode = *opcode};
   for (size_t i = 0; i < value.operands().size(); ++i) {
-    operation.operands[i] = GRANARY_TRY(Emit(value.operand(i), operations));
+    instruction.operands[i] = GRANARY_TRY(Emit(value.operand(i), instructions));
   }
-  operation.result = scopes_.back().values[value] = Add(0);
-  operations.push_back(operation);
-  return operation.result;
+  instruction.result = scopes_.back().values[value] = Add(0);
+  instructions.push_back(instruction);
+  return instruction.result;
 }
 
 Register RegisterFile::Add(int64_t initial_value) {

@@ -1,5 +1,5 @@
-// Gives symbolic integers their registers, and remembers which ones a run has computed by the step
-// that is being assembled, so that it computes each only once.
+// Compiles symbolic integers to the runtime's instructions, with common subexpression elimination.
+// It is called in the order of the plan's steps, and remembers what a run has computed by then.
 #pragma once
 
 #include <cstdint>
@@ -16,18 +16,20 @@ namespace granary {
 
 class RegisterFile {
  public:
-  // Notes that the variable has a value from here on.
+  // Returns the register of a variable, and records that it has a value from here on.
   runtime::Register Bind(const std::string& variable);
 
-  // Appends to `formula` what remains to be done for `value`, and describes `value` there if that
-  // is anything, or if it is a condition. Fails if it mentions a variable that has no value.
+  // Returns the register of `value`, and appends to `formula` the instructions that it still needs.
+  // If there are any, or `value` is a condition, this also fills in the formula's text and
+  // variables. Fails on a variable that has no value yet, and on an operation that the runtime
+  // lacks.
   Result<runtime::Register> Compute(const Expr& value, RuntimePlan::Formula& formula);
 
-  // Notes that the condition holds from here on. False if that was known.
+  // Records that the condition holds from here on. Returns false if that was already known.
   bool Assume(const Expr& condition);
 
-  // What a body computes is forgotten after it, since it may not have run. Leaving gives the
-  // variables that it bound.
+  // What a body computes, binds or assumes is forgotten when it is left, since it may not have run.
+  // LeaveBody returns the variables that it bound.
   void EnterBody() { scopes_.emplace_back(); }
   std::set<std::string> LeaveBody();
 
@@ -40,7 +42,8 @@ class RegisterFile {
     std::set<Expr> conditions;
   };
 
-  Result<runtime::Register> Emit(const Expr& value, std::vector<runtime::Operation>& operations);
+  Result<runtime::Register> Emit(const Expr& value,
+                                 std::vector<runtime::Instruction>& instructions);
   runtime::Register Add(int64_t initial_value);
 
   std::vector<int64_t> initial_values_;

@@ -1,29 +1,37 @@
-// A plan in the runtime's terms: its symbolic integers have become operations on registers.
-// These structs are those of runtime/model_table.h, with containers in place of pointers.
+// Lowers a plan to what the runtime executes. Symbolic integers become instructions on registers, a
+// call of a GPU kernel becomes its launches, and steps are added that reserve scratch and replay
+// CUDA graphs. table_image.h then lays the result out as a runtime::ModelTable.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
 #include "compiler/codegen/common/kernel_object.h"
+#include "compiler/link/link_io.h"
 #include "runtime/model_table.h"
+#include "support/error.h"
 
 namespace granary {
 
+// The structs of runtime/model_table.h that hold pointers have a counterpart here that owns its
+// contents, and model_table.h documents their fields. Its other structs are used as they are. The
+// ports' descriptions and the externs need no lowering, so they stay in the Plan.
 struct RuntimePlan {
   using Registers = std::vector<runtime::Register>;
 
   struct Formula {
-    std::vector<runtime::Operation> operations;
+    std::vector<runtime::Instruction> instructions;
     std::string text;
     std::vector<std::pair<std::string, runtime::Register>> variables;
   };
 
   struct Step {
-    runtime::Action action;
+    runtime::StepAction action;
     std::string origin;
     Registers values;
     std::vector<runtime::Location> arguments;
@@ -31,7 +39,7 @@ struct RuntimePlan {
     std::optional<Formula> formula;
     std::vector<std::vector<Step>> bodies;
     size_t index = 0;
-    bool is_static = false;  // Its values are constants.
+    bool is_static = false;  // Whether all of its values are constants.
   };
   using Steps = std::vector<Step>;
 
@@ -40,21 +48,32 @@ struct RuntimePlan {
     bool depends_on_data = false;
   };
 
-  // Points into the kernels that were assembled.
-  struct Gpu {
-    std::vector<const KernelObject*> modules;
-    std::vector<std::pair<size_t, const Launch*>> functions;  // Each with its module.
-    std::vector<std::pair<size_t, std::string>> launches;     // A function, and the call's origin.
+  struct GpuFunction {
+    size_t module;
+    const Launch* launch;
   };
 
-  runtime::ModelTable scalars{};  // Its lists are empty.
+  struct GpuLaunch {
+    size_t function;
+    std::string origin;
+  };
+
+  runtime::ModelTable scalars{};  // Only the fields that are neither lists nor pointers are set.
+  std::string_view target_name;
   std::vector<Port> inputs;
   std::vector<Port> outputs;
   Steps setup_steps;
   Steps shape_steps;
   Steps steps;
   std::vector<int64_t> registers;
-  Gpu gpu;
+  std::vector<const KernelObject*> gpu_modules;
+  std::vector<GpuFunction> gpu_functions;
+  std::vector<GpuLaunch> gpu_launches;
 };
+
+// The input must have passed Link's checks, and must outlive the result, which points into its
+// kernels. Fails if a step uses a variable before it is bound, or needs an operation on symbolic
+// integers that the runtime lacks.
+Result<RuntimePlan> MakeRuntimePlan(const LinkInput& input);
 
 }  // namespace granary

@@ -1,4 +1,4 @@
-// The steps that need no kernel, linked and run.
+// Links and runs plans whose steps need no kernel.
 
 #include <random>
 

@@ -14,22 +14,22 @@ namespace {
 using runtime::List;
 using runtime::ModelTable;
 
-// Every target lays these structs out as the host does. A `field` or an `item` is an offset in the
-// image.
+// Every target lays the runtime's structs out as the host does, so this can use sizeof and
+// offsetof. A parameter named `field` or `item` is the offset in the image at which to write.
 class ImageWriter {
  public:
-  TableImage Write(const Plan& plan, const RuntimePlan& assembly) && {
-    Put(Reserve(sizeof(ModelTable)), assembly.scalars);
-    WritePorts(offsetof(ModelTable, inputs), plan.inputs, assembly.inputs);
-    WritePorts(offsetof(ModelTable, outputs), plan.outputs, assembly.outputs);
-    WriteSteps(offsetof(ModelTable, setup_steps), assembly.setup_steps);
-    WriteSteps(offsetof(ModelTable, shape_steps), assembly.shape_steps);
-    WriteSteps(offsetof(ModelTable, steps), assembly.steps);
-    WriteList(offsetof(ModelTable, registers), assembly.registers);
+  TableImage Write(const Plan& plan, const RuntimePlan& lowered) && {
+    Put(Reserve(sizeof(ModelTable)), lowered.scalars);
+    WritePorts(offsetof(ModelTable, inputs), plan.inputs, lowered.inputs);
+    WritePorts(offsetof(ModelTable, outputs), plan.outputs, lowered.outputs);
+    WriteSteps(offsetof(ModelTable, setup_steps), lowered.setup_steps);
+    WriteSteps(offsetof(ModelTable, shape_steps), lowered.shape_steps);
+    WriteSteps(offsetof(ModelTable, steps), lowered.steps);
+    WriteList(offsetof(ModelTable, registers), lowered.registers);
+    WriteText(offsetof(ModelTable, target_name), std::string(lowered.target_name));
     WriteEach<runtime::Extern>(offsetof(ModelTable, externs), plan.externs,
                                &ImageWriter::WriteExtern);
-    if (assembly.scalars.gpu.compute_capability != 0)
-      WriteGpu(offsetof(ModelTable, gpu), assembly.gpu);
+    if (lowered.scalars.gpu.compute_capability != 0) WriteGpu(offsetof(ModelTable, gpu), lowered);
     return std::move(image_);
   }
 
@@ -54,6 +54,7 @@ class ImageWriter {
     return offset;
   }
 
+  // Makes `field` a list of `size` zeroed items, and returns the offset of the first.
   template <typename Item>
   size_t NewList(size_t field, size_t size) {
     Put(field + offsetof(List<Item>, size), size);
@@ -67,7 +68,7 @@ class ImageWriter {
     for (size_t i = 0; i < items.size(); ++i) Put(first + (i * sizeof(Item)), items[i]);
   }
 
-  // A list of `Item`, each written by `write` from one of `sources`.
+  // Writes a List<Item> by calling `write` for each of `sources`.
   template <typename Item, typename Source>
   void WriteEach(size_t field, const std::vector<Source>& sources,
                  void (ImageWriter::*write)(size_t, const Source&)) {
@@ -122,7 +123,7 @@ class ImageWriter {
   void WriteStep(size_t item, const RuntimePlan::Step& step) {
     using runtime::Step;
     Put(item + offsetof(Step, action), step.action);
-    if (step.action == runtime::Action::kCall) {
+    if (step.action == runtime::StepAction::kCall) {
       image_.pointers[item + offsetof(Step, kernel)] = step.kernel_symbol;
     }
     WriteList(item + offsetof(Step, arguments), step.arguments);
@@ -138,15 +139,15 @@ class ImageWriter {
 
   void WriteFormula(size_t item, const RuntimePlan::Formula& formula) {
     using runtime::Formula;
-    using runtime::Variable;
-    WriteList(item + offsetof(Formula, operations), formula.operations);
+    using runtime::FormulaVariable;
+    WriteList(item + offsetof(Formula, instructions), formula.instructions);
     WriteText(item + offsetof(Formula, text), formula.text);
     size_t variable =
-        NewList<Variable>(item + offsetof(Formula, variables), formula.variables.size());
+        NewList<FormulaVariable>(item + offsetof(Formula, variables), formula.variables.size());
     for (const auto& [name, value] : formula.variables) {
-      WriteText(variable + offsetof(Variable, name), name);
-      Put(variable + offsetof(Variable, value), value);
-      variable += sizeof(Variable);
+      WriteText(variable + offsetof(FormulaVariable, name), name);
+      Put(variable + offsetof(FormulaVariable, value), value);
+      variable += sizeof(FormulaVariable);
     }
   }
 
@@ -164,16 +165,16 @@ class ImageWriter {
     for (size_t i = 0; i < names.size(); ++i) WriteText(first + (i * sizeof(char*)), names[i]);
   }
 
-  void WriteGpu(size_t item, const RuntimePlan::Gpu& gpu) {
+  void WriteGpu(size_t item, const RuntimePlan& lowered) {
     using namespace runtime;
     image_.pointers[item + offsetof(GpuTable, open_library)] = TableImage::Import{"dlopen"};
     image_.pointers[item + offsetof(GpuTable, find_symbol)] = TableImage::Import{"dlsym"};
     image_.pointers[item + offsetof(GpuTable, last_library_error)] = TableImage::Import{"dlerror"};
-    WriteEach<GpuModule>(item + offsetof(GpuTable, modules), gpu.modules,
+    WriteEach<GpuModule>(item + offsetof(GpuTable, modules), lowered.gpu_modules,
                          &ImageWriter::WriteModule);
-    WriteEach<GpuFunction>(item + offsetof(GpuTable, functions), gpu.functions,
+    WriteEach<GpuFunction>(item + offsetof(GpuTable, functions), lowered.gpu_functions,
                            &ImageWriter::WriteFunction);
-    WriteEach<GpuLaunch>(item + offsetof(GpuTable, launches), gpu.launches,
+    WriteEach<GpuLaunch>(item + offsetof(GpuTable, launches), lowered.gpu_launches,
                          &ImageWriter::WriteLaunch);
   }
 
@@ -185,7 +186,7 @@ class ImageWriter {
     WriteText(item + offsetof(GpuModule, ptx), kernel->ptx);
   }
 
-  void WriteFunction(size_t item, const std::pair<size_t, const Launch*>& function) {
+  void WriteFunction(size_t item, const RuntimePlan::GpuFunction& function) {
     using runtime::GpuFunction;
     const auto [module, launch] = function;
     Put(item, GpuFunction{module, nullptr, static_cast<size_t>(launch->threads),
@@ -193,19 +194,19 @@ class ImageWriter {
     WriteText(item + offsetof(GpuFunction, entry), launch->entry);
   }
 
-  void WriteLaunch(size_t item, const std::pair<size_t, std::string>& launch) {
-    Put(item + offsetof(runtime::GpuLaunch, function), launch.first);
-    WriteText(item + offsetof(runtime::GpuLaunch, origin), launch.second);
+  void WriteLaunch(size_t item, const RuntimePlan::GpuLaunch& launch) {
+    Put(item + offsetof(runtime::GpuLaunch, function), launch.function);
+    WriteText(item + offsetof(runtime::GpuLaunch, origin), launch.origin);
   }
 
   TableImage image_;
-  std::map<std::string, size_t> texts_;  // Their offsets.
+  std::map<std::string, size_t> texts_;  // The offset of each string, so that it is stored once.
 };
 
 }  // namespace
 
-TableImage MakeTableImage(const Plan& plan, const RuntimePlan& assembly) {
-  return ImageWriter().Write(plan, assembly);
+TableImage MakeTableImage(const Plan& plan, const RuntimePlan& lowered) {
+  return ImageWriter().Write(plan, lowered);
 }
 
 }  // namespace granary

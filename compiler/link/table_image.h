@@ -1,4 +1,5 @@
-// Lays out an assembled plan as the runtime's ModelTable, with everything that it points to.
+// Serializes a RuntimePlan as the bytes of a runtime::ModelTable and of everything that it points
+// to, with a relocation for each pointer.
 #pragma once
 
 #include <cstddef>
@@ -22,6 +23,7 @@ struct TableImage {
   std::map<size_t, std::variant<size_t, std::string, Import>> pointers;
 };
 
-TableImage MakeTableImage(const Plan& plan, const RuntimePlan& assembly);
+// `lowered` must have been made from `plan`.
+TableImage MakeTableImage(const Plan& plan, const RuntimePlan& lowered);
 
 }  // namespace granary

@@ -8,9 +8,9 @@
 
 namespace granary {
 
-// In a parallel loop over `count` elements, runs `statements`. They see the index %i, the addresses
-// %a, %b and %result of that 32-bit element in three buffers, and %fault. The symbol is `name` and
-// the target.
+// Returns a kernel that runs `statements` in a parallel loop over `count` elements. They can use
+// the index %i, the addresses %a, %b and %result of that 32-bit element in three buffers, and the
+// address %fault. The kernel's symbol is made of `name` and the target's name.
 KernelObject MakeElementwiseKernel(const Target& target, std::string_view name, int64_t count,
                                    std::string_view statements, std::string_view declarations = "");
 

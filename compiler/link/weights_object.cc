@@ -4,6 +4,7 @@
 #include <elf.h>
 
 #include <array>
+#include <cstdint>
 #include <cstring>
 
 #include "compiler/link/model_name.h"
@@ -37,7 +38,7 @@ uint64_t RoomFor(const LinkInput& input) {
   return runtime::WeightsFileBytes(input.plan.weights_bytes);
 }
 
-// LLVM writes no section that it does not have the bytes of.
+// The ELF file is written by hand, because LLVM cannot emit a section without its contents.
 std::string MakeObject(const LinkInput& input, Elf64_Word weights_type) {
   enum : uint8_t { kNone, kWeights, kStack, kSymbols, kNames, kSectionCount };
   struct Front {
@@ -97,11 +98,11 @@ std::string WeightsSymbol(const LinkInput& input) {
   return "granary_weights_" + CPrefix(input.name);
 }
 
-std::string MakeHollowWeightsObject(const LinkInput& input) {
+std::string MakeNobitsWeightsObject(const LinkInput& input) {
   return MakeObject(input, SHT_NOBITS);
 }
 
-void OpenEndOfSharedLibrary(std::string& library) {
+void ReserveWeightsInSharedLibrary(std::string& library) {
   const auto header = ReadAt<Elf64_Ehdr>(library, 0);
   size_t last_load = 0;
   for (size_t i = 0; i < header.e_phnum; ++i) {
@@ -127,12 +128,12 @@ void OpenEndOfSharedLibrary(std::string& library) {
   }
 }
 
-std::string MakeOpenWeightsObject(const LinkInput& input) {
+std::string MakeTruncatedWeightsObject(const LinkInput& input) {
   return MakeObject(input, SHT_PROGBITS);
 }
 
-void OpenEndOfStaticLibrary(std::string& archive, const LinkInput& input) {
-  const std::string object = MakeOpenWeightsObject(input);
+void ReserveWeightsInStaticLibrary(std::string& archive, const LinkInput& input) {
+  const std::string object = MakeTruncatedWeightsObject(input);
   GRANARY_CHECK(archive.ends_with(object));
   constexpr size_t kDigits = sizeof(ar_hdr::ar_size);
   archive.replace(archive.size() - object.size() - sizeof(ar_hdr) + offsetof(ar_hdr, ar_size),

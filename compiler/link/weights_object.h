@@ -1,8 +1,7 @@
-// Room for the weights at the very end of each library. The driver appends them there, so they
-// reach no task, no key and no farm.
+// Reserves room for embedded weights at the very end of each library. The driver appends the
+// weights file there after linking, so the weights never reach a task, a cache key or the farm.
 #pragma once
 
-#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -10,19 +9,24 @@
 
 namespace granary {
 
+// Returns the hidden symbol at which the embedded weights file starts.
 std::string WeightsSymbol(const LinkInput& input);
 
-// For the shared library: an object whose weights take no room in any file. With this linker
-// script, they come last in memory.
-std::string MakeHollowWeightsObject(const LinkInput& input);
+// Returns the weights object for the shared library. Its section is NOBITS, so it takes no room in
+// the linked file, and kWeightsLinkerScript puts it last in memory.
+std::string MakeNobitsWeightsObject(const LinkInput& input);
 inline constexpr std::string_view kWeightsLinkerScript =
     "SECTIONS { .granary.weights : { KEEP(*(.rodata.granary.weights)) } } INSERT AFTER .comment;";
-// Makes the library that was linked from those map its weights from its own end.
-void OpenEndOfSharedLibrary(std::string& library);
 
-// For the static library: an object that lacks its last bytes, the weights.
-std::string MakeOpenWeightsObject(const LinkInput& input);
-// Makes the archive's last member, which is that object, include them.
-void OpenEndOfStaticLibrary(std::string& archive, const LinkInput& input);
+// Patches a library that was linked with that object and script, so that its last segment maps the
+// bytes that will be appended to the file.
+void ReserveWeightsInSharedLibrary(std::string& library);
+
+// Returns the weights object for the static library. It ends where its weights section begins.
+std::string MakeTruncatedWeightsObject(const LinkInput& input);
+
+// Patches an archive whose last member is that object, so that the member's size includes the bytes
+// that will be appended to the file.
+void ReserveWeightsInStaticLibrary(std::string& archive, const LinkInput& input);
 
 }  // namespace granary
