@@ -10,20 +10,45 @@ cc_library(
         ["*.cc"],
         exclude = [
             "*_test.cc",
+            "strided.cc",
+            "tensor_layout.cc",
             "weights_file.cc",
         ],
     ),
     hdrs = glob(
         ["*.h"],
-        exclude = ["weights_file.h"],
+        exclude = [
+            "strided.h",
+            "tensor_layout.h",
+            "weights_file.h",
+        ],
     ),
     # At -O2, GCC vectorises no loop whose length is unknown.
     copts = ["-O3"],
     deps = [
+        ":tensor_layout",
         ":weights_file",
-        "//ir:dtype",
         "//ir/expr",
         "//ir/graph",
+        "//support",
+    ],
+)
+
+# Schedules and the tuner's measuring program need the layouts, but not the writer.
+cc_library(
+    name = "tensor_layout",
+    srcs = [
+        "strided.cc",
+        "tensor_layout.cc",
+    ],
+    hdrs = [
+        "strided.h",
+        "tensor_layout.h",
+    ],
+    copts = ["-O3"],
+    deps = [
+        "//ir:dtype",
+        "//ir/expr",
         "//support",
     ],
 )
@@ -36,5 +61,19 @@ cc_library(
         "//runtime:formats",
         "//support",
         "@deps//:xxhash",
+    ],
+)
+
+cc_test(
+    name = "weights_test",
+    size = "small",
+    srcs = glob(["*_test.cc"]),
+    deps = [
+        ":tensor_layout",
+        ":weights",
+        "//ir/expr",
+        "//ir/graph",
+        "//support",
+        "//support:testing",
     ],
 )

@@ -1,88 +1,154 @@
 #include "compiler/weights/chunk_reader.h"
 
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstring>
 #include <functional>
-#include <numeric>
-#include <utility>
+#include <string_view>
 
-#include "compiler/weights/arithmetic.h"
+#include "ir/expr/scalar.h"
 #include "ir/graph/extents.h"
+#include "support/error.h"
 
 namespace granary {
 namespace {
 
 using AxisMap = std::vector<std::optional<size_t>>;
 
-Strided<const char> ReadData(const TensorData& data, const Shape& shape, const Chunk& block) {
-  Strided<const char> view{std::to_address(data.bytes.view.begin()),
-                           RowMajorStrides(StaticExtents(shape).value(), ByteSize(data.dtype))};
-  for (size_t axis = 0; axis < shape.size(); ++axis) {
-    view.first += block.starts[axis] * view.strides[axis];
-    view.strides[axis] *= block.steps[axis];
+Strided<const char> ReadData(const TensorData& data, const Shape& shape, const Chunk& chunk) {
+  return ViewOfChunk(data.bytes.view.data(), StaticExtents(shape).value(), ByteSize(data.dtype),
+                     chunk);
+}
+
+void ApplyEach(auto operation, DType dtype, char* left, const char* right, int64_t count) {
+  if (dtype == DType::kF32) {  // Nearly all weights are f32, so their loop must vectorise.
+    for (size_t offset = 0; offset < count * sizeof(float); offset += sizeof(float)) {
+      float a = 0;
+      float b = 0;
+      std::memcpy(&a, left + offset, sizeof a);
+      std::memcpy(&b, right + offset, sizeof b);
+      a = operation(a, b);
+      std::memcpy(left + offset, &a, sizeof a);
+    }
+    return;
   }
-  return view;
+  const auto bytes = static_cast<size_t>(count * ByteSize(dtype));
+  for (int64_t i = 0; i < count; ++i) {
+    const double value = operation(ReadScalar(dtype, {left, bytes}, i).real(),
+                                   ReadScalar(dtype, {right, bytes}, i).real());
+    WriteScalar(dtype, left, i, Narrow(dtype, Scalar::Real(value)));
+  }
+}
+
+// Computes left = left `op` right on floats; a square root ignores `right`. Only correctly rounded
+// operations are here, so that the weights file depends on no math library and no host.
+void ApplyInPlace(Op op, DType dtype, char* left, const char* right, int64_t count) {
+  const auto apply = [&](auto operation) { ApplyEach(operation, dtype, left, right, count); };
+  switch (op) {
+    case Op::kAdd:
+      return apply(std::plus());
+    case Op::kSub:
+      return apply(std::minus());
+    case Op::kMul:
+      return apply(std::multiplies());
+    case Op::kDiv:
+      return apply(std::divides());
+    case Op::kSqrt:
+      return apply([](auto a, auto) { return std::sqrt(a); });
+    default:
+      Bug(Format("{} cannot be stored", Name(op)));
+  }
+}
+
+// Multiplies row-major f32 matrices. `left` has `depth` columns, and `right` has `columns`.
+void MultiplyMatrices(std::span<const float> left, int64_t depth, const char* __restrict right,
+                      int64_t columns, char* __restrict into) {
+  constexpr int64_t kBlock = 256;
+  for (int64_t row = 0; row < std::ssize(left) / depth; ++row) {
+    for (int64_t first = 0; first < columns; first += kBlock) {
+      const int64_t count = std::min(kBlock, columns - first);
+      // The terms are added in order and in f64, as Evaluate adds them.
+      std::array<double, kBlock> sums{};
+      for (int64_t step = 0; step < depth; ++step) {
+        const float factor = left[(row * depth) + step];
+        const char* terms = right + (((step * columns) + first) * sizeof(float));
+        for (int64_t i = 0; i < count; ++i) {
+          float term = 0;
+          std::memcpy(&term, terms + (i * sizeof term), sizeof term);
+          sums[i] += factor * term;
+        }
+      }
+      for (int64_t i = 0; i < count; ++i) {
+        const auto sum = static_cast<float>(sums[i]);
+        std::memcpy(into + (((row * columns) + first + i) * sizeof sum), &sum, sizeof sum);
+      }
+    }
+  }
+}
+
+void ConvertElements(DType from_type, const char* from, DType into_type, char* into,
+                     int64_t count) {
+  const std::string_view elements(from, count * ByteSize(from_type));
+  for (int64_t i = 0; i < count; ++i) {
+    WriteScalar(into_type, into, i,
+                ConvertScalar(from_type, into_type, ReadScalar(from_type, elements, i)));
+  }
 }
 
 }  // namespace
 
-Chunk Chunk::Whole(std::vector<int64_t> extents) {
-  const size_t rank = extents.size();
-  return {std::vector<int64_t>(rank, 0), std::vector<int64_t>(rank, 1), std::move(extents)};
-}
-
-int64_t Chunk::ElementCount() const {
-  return std::accumulate(extents.begin(), extents.end(), int64_t{1}, std::multiplies());
-}
-
-Strided<const char> ChunkReader::Read(NodeId id, const Chunk& block) {
+Strided<const char> ChunkReader::Read(NodeId id, const Chunk& chunk) {
   buffers_taken_ = 0;
-  return ReadNode(id, block);
+  return ReadNode(id, chunk);
 }
 
-Strided<const char> ChunkReader::ReadNode(NodeId id, const Chunk& block) {
+Strided<const char> ChunkReader::ReadNode(NodeId id, const Chunk& chunk) {
   const Node& node = source_[id];
-  if (IsData(node.op)) return ReadData(node.data, node.info.shape, block);
+  if (IsData(node.op)) return ReadData(node.data, node.info.shape, chunk);
   switch (node.op) {
     case Op::kTranspose:
-      return ReadTranspose(node, block);
+      return ReadTranspose(node, chunk);
     case Op::kReshape:
-      return ReadReshape(node, block);
+      return ReadReshape(node, chunk);
     case Op::kSlice:
-      return ReadSlice(node, block);
+      return ReadSlice(node, chunk);
     case Op::kPad:
-      return ReadPad(node, block);
+      return ReadPad(node, chunk);
     case Op::kMatMul:
-      return ReadProduct(node, block);
+      return ReadProduct(node, chunk);
     default:
-      return ReadElementwise(node, block);
+      return ReadElementwise(node, chunk);
   }
 }
 
-Strided<const char> ChunkReader::ReadRearranged(NodeId input, const Chunk& block,
+Strided<const char> ChunkReader::ReadRearranged(NodeId input, const Chunk& chunk,
                                                 std::span<const std::optional<size_t>> axes) {
   Chunk needed = Chunk::Whole(std::vector<int64_t>(axes.size(), 1));
   for (size_t i = 0; i < axes.size(); ++i) {
     if (!axes[i]) continue;
-    needed.starts[i] = block.starts[*axes[i]];
-    needed.steps[i] = block.steps[*axes[i]];
-    needed.extents[i] = block.extents[*axes[i]];
+    needed.starts[i] = chunk.starts[*axes[i]];
+    needed.steps[i] = chunk.steps[*axes[i]];
+    needed.extents[i] = chunk.extents[*axes[i]];
   }
   const Strided<const char> read = ReadNode(input, needed);
-  Strided<const char> view{read.first, std::vector<int64_t>(block.extents.size(), 0)};
+  Strided<const char> view{read.first, std::vector<int64_t>(chunk.extents.size(), 0)};
   for (size_t i = 0; i < axes.size(); ++i) {
     if (axes[i]) view.strides[*axes[i]] = read.strides[i];
   }
   return view;
 }
 
-Strided<const char> ChunkReader::ReadTranspose(const Node& node, const Chunk& block) {
+Strided<const char> ChunkReader::ReadTranspose(const Node& node, const Chunk& chunk) {
   AxisMap axes(node.attributes.axes.size());
   for (size_t i = 0; i < axes.size(); ++i) axes[node.attributes.axes[i]] = i;
-  return ReadRearranged(node.inputs[0], block, axes);
+  return ReadRearranged(node.inputs[0], chunk, axes);
 }
 
-Strided<const char> ChunkReader::ReadReshape(const Node& node, const Chunk& block) {
+Strided<const char> ChunkReader::ReadReshape(const Node& node, const Chunk& chunk) {
   const Node& input = source_[node.inputs[0]];
-  if (IsData(input.op)) return ReadData(input.data, node.info.shape, block);
+  if (IsData(input.op)) return ReadData(input.data, node.info.shape, chunk);
+  // Any other reshape only inserts and removes axes of extent 1; see LiftWeights.
   AxisMap axes(input.info.shape.size());
   size_t next = 0;
   for (size_t i = 0; i < axes.size(); ++i) {
@@ -90,30 +156,31 @@ Strided<const char> ChunkReader::ReadReshape(const Node& node, const Chunk& bloc
     while (IsUnit(node.info.shape[next])) ++next;
     axes[i] = next++;
   }
-  return ReadRearranged(node.inputs[0], block, axes);
+  return ReadRearranged(node.inputs[0], chunk, axes);
 }
 
-Strided<const char> ChunkReader::ReadSlice(const Node& node, const Chunk& block) {
-  Chunk needed = block;
-  for (size_t axis = 0; axis < block.extents.size(); ++axis) {
-    // A step that is never taken may be huge.
+Strided<const char> ChunkReader::ReadSlice(const Node& node, const Chunk& chunk) {
+  Chunk needed = chunk;
+  for (size_t axis = 0; axis < chunk.extents.size(); ++axis) {
+    // On an axis with one element the step is unused, and may be large enough to overflow.
     const int64_t step = IsUnit(node.info.shape[axis]) ? 1 : node.attributes.steps[axis];
     needed.starts[axis] =
-        node.attributes.starts[axis].AsInteger().value() + (block.starts[axis] * step);
+        node.attributes.starts[axis].AsInteger().value() + (chunk.starts[axis] * step);
     needed.steps[axis] *= step;
   }
   return ReadNode(node.inputs[0], needed);
 }
 
-Strided<const char> ChunkReader::ReadPad(const Node& node, const Chunk& block) {
+Strided<const char> ChunkReader::ReadPad(const Node& node, const Chunk& chunk) {
   const int64_t element_bytes = ByteSize(node.info.dtype);
-  Strided<char> into{ReadOperand(node.inputs[1], block),
-                     RowMajorStrides(block.extents, element_bytes)};
+  Strided<char> into{ReadOperand(node.inputs[1], chunk),
+                     RowMajorStrides(chunk.extents, element_bytes)};
   Strided<const char> padded{into.first, into.strides};
 
-  // Trims the block, from both ends of each axis, to the part that the input covers.
-  Chunk inside = block;
-  for (size_t axis = 0; axis < block.extents.size(); ++axis) {
+  // The buffer is full of the padding value. Trim the chunk, at both ends of each axis, to the part
+  // that the input covers, and copy that over it.
+  Chunk inside = chunk;
+  for (size_t axis = 0; axis < chunk.extents.size(); ++axis) {
     const int64_t limit = source_[node.inputs[0]].info.shape[axis].AsInteger().value();
     const auto is_padding = [&](int64_t position) { return position < 0 || position >= limit; };
     const int64_t step = inside.steps[axis];
@@ -131,58 +198,58 @@ Strided<const char> ChunkReader::ReadPad(const Node& node, const Chunk& block) {
   return padded;
 }
 
-Strided<const char> ChunkReader::ReadProduct(const Node& node, const Chunk& block) {
+Strided<const char> ChunkReader::ReadProduct(const Node& node, const Chunk& chunk) {
   const TensorData& matrix = source_[node.inputs[0]].data;
-  const size_t row_axis = block.extents.size() - 2;
-  const int64_t rows = block.extents[row_axis];
+  const size_t row_axis = chunk.extents.size() - 2;
+  const int64_t rows = chunk.extents[row_axis];
   const int64_t depth = matrix.shape[1];
-  const int64_t columns = block.extents.back();
+  const int64_t columns = chunk.extents.back();
   std::vector<float> left(rows * depth);
   for (int64_t i = 0; i < rows * depth; ++i) {
-    const int64_t row = block.starts[row_axis] + (i / depth * block.steps[row_axis]);
+    const int64_t row = chunk.starts[row_axis] + (i / depth * chunk.steps[row_axis]);
     left[i] = static_cast<float>(
         ReadScalar(DType::kF32, matrix.bytes.view, (row * depth) + (i % depth)).real());
   }
 
-  Chunk needed = block;
+  Chunk needed = chunk;
   needed.starts[row_axis] = 0;
   needed.steps[row_axis] = 1;
   needed.extents[row_axis] = depth;
   const char* right = ReadOperand(node.inputs[1], needed);
   const int64_t element_bytes = ByteSize(DType::kF32);
-  char* products = TakeBuffer(block.ElementCount() * element_bytes);
-  for (int64_t i = 0; i < block.ElementCount() / (rows * columns); ++i) {
+  char* products = TakeBuffer(chunk.ElementCount() * element_bytes);
+  for (int64_t i = 0; i < chunk.ElementCount() / (rows * columns); ++i) {
     MultiplyMatrices(left, depth, right + (i * depth * columns * element_bytes), columns,
                      products + (i * rows * columns * element_bytes));
   }
-  return {products, RowMajorStrides(block.extents, element_bytes)};
+  return {products, RowMajorStrides(chunk.extents, element_bytes)};
 }
 
-Strided<const char> ChunkReader::ReadElementwise(const Node& node, const Chunk& block) {
+Strided<const char> ChunkReader::ReadElementwise(const Node& node, const Chunk& chunk) {
   const DType dtype = node.info.dtype;
-  const int64_t count = block.ElementCount();
-  char* values = ReadOperand(node.inputs[0], block);
+  const int64_t count = chunk.ElementCount();
+  char* values = ReadOperand(node.inputs[0], chunk);
   if (node.op == Op::kCast) {
     char* converted = TakeBuffer(count * ByteSize(dtype));
     ConvertElements(source_[node.inputs[0]].info.dtype, values, dtype, converted, count);
     values = converted;
   } else {
-    const char* right = node.op == Op::kSqrt ? values : ReadOperand(node.inputs[1], block);
+    const char* right = node.op == Op::kSqrt ? values : ReadOperand(node.inputs[1], chunk);
     ApplyInPlace(node.op, dtype, values, right, count);
   }
-  return {values, RowMajorStrides(block.extents, ByteSize(dtype))};
+  return {values, RowMajorStrides(chunk.extents, ByteSize(dtype))};
 }
 
-char* ChunkReader::ReadOperand(NodeId operand, const Chunk& block) {
+char* ChunkReader::ReadOperand(NodeId operand, const Chunk& chunk) {
   const StructInfo& info = source_[operand].info;
   AxisMap axes(info.shape.size());
   for (size_t i = 0; i < axes.size(); ++i) {
-    if (!IsUnit(info.shape[i])) axes[i] = block.extents.size() - axes.size() + i;
+    if (!IsUnit(info.shape[i])) axes[i] = chunk.extents.size() - axes.size() + i;
   }
   const int64_t element_bytes = ByteSize(info.dtype);
-  char* buffer = TakeBuffer(block.ElementCount() * element_bytes);
-  CopyStrided(ReadRearranged(operand, block, axes),
-              {buffer, RowMajorStrides(block.extents, element_bytes)}, block.extents,
+  char* buffer = TakeBuffer(chunk.ElementCount() * element_bytes);
+  CopyStrided(ReadRearranged(operand, chunk, axes),
+              {buffer, RowMajorStrides(chunk.extents, element_bytes)}, chunk.extents,
               element_bytes);
   return buffer;
 }

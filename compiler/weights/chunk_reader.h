@@ -1,4 +1,5 @@
-// Computes any block of a stored tensor from just the parts of the weights that it depends on.
+// Computes any chunk of a stored tensor, reading only the parts of the model's weights that the
+// chunk depends on. This is what lets the weights file be streamed.
 #pragma once
 
 #include <cstdint>
@@ -11,39 +12,30 @@
 
 namespace granary {
 
-// Along each axis, `extents` positions from `starts`, `steps` apart. Never empty.
-struct Chunk {
-  std::vector<int64_t> starts;
-  std::vector<int64_t> steps;
-  std::vector<int64_t> extents;
-
-  static Chunk Whole(std::vector<int64_t> extents);
-  int64_t ElementCount() const;
-};
-
-// Gives the same bits as Evaluate. Views cost nothing; each other node takes buffers of the block's
-// size, which are kept for the next block.
+// The results are bit for bit those of Evaluate. A transpose, reshape or slice only changes
+// strides. Every other node needs buffers of the chunk's size, which are reused for the next chunk.
 class ChunkReader {
  public:
   // `source` is a WeightsLayout::source, and must outlive the reader.
   explicit ChunkReader(const Function& source) : source_(source) {}
 
-  // Valid until the next call.
-  Strided<const char> Read(NodeId id, const Chunk& block);
+  // Returns a view of one chunk of the node's value. It is valid until the next call.
+  Strided<const char> Read(NodeId id, const Chunk& chunk);
 
  private:
-  Strided<const char> ReadNode(NodeId id, const Chunk& block);
-  // `axes` gives, for each axis of the input, the block's axis that it follows, if there is one.
-  Strided<const char> ReadRearranged(NodeId input, const Chunk& block,
+  Strided<const char> ReadNode(NodeId id, const Chunk& chunk);
+  // Reads `input` with its axes permuted or broadcast. `axes` maps each axis of the input to an
+  // axis of the chunk, or to nothing if its extent is 1.
+  Strided<const char> ReadRearranged(NodeId input, const Chunk& chunk,
                                      std::span<const std::optional<size_t>> axes);
-  Strided<const char> ReadTranspose(const Node& node, const Chunk& block);
-  Strided<const char> ReadReshape(const Node& node, const Chunk& block);
-  Strided<const char> ReadSlice(const Node& node, const Chunk& block);
-  Strided<const char> ReadPad(const Node& node, const Chunk& block);
-  Strided<const char> ReadProduct(const Node& node, const Chunk& block);
-  Strided<const char> ReadElementwise(const Node& node, const Chunk& block);
-  // Broadcasts an operand to the block, and copies it to a row-major buffer.
-  char* ReadOperand(NodeId operand, const Chunk& block);
+  Strided<const char> ReadTranspose(const Node& node, const Chunk& chunk);
+  Strided<const char> ReadReshape(const Node& node, const Chunk& chunk);
+  Strided<const char> ReadSlice(const Node& node, const Chunk& chunk);
+  Strided<const char> ReadPad(const Node& node, const Chunk& chunk);
+  Strided<const char> ReadProduct(const Node& node, const Chunk& chunk);
+  Strided<const char> ReadElementwise(const Node& node, const Chunk& chunk);
+  // Broadcasts an operand to the chunk, and returns a row-major copy that the caller may overwrite.
+  char* ReadOperand(NodeId operand, const Chunk& chunk);
   char* TakeBuffer(int64_t bytes);
 
   const Function& source_;

@@ -4,32 +4,37 @@
 #include <array>
 #include <cstdlib>
 #include <cstring>
+#include <functional>
+#include <numeric>
+#include <utility>
 
 #include "support/error.h"
 
 namespace granary {
 namespace {
 
-struct Axis {
+struct CopyAxis {
   int64_t extent;
   int64_t from_stride;
   int64_t into_stride;
 };
 
-// Copies the two innermost axes. `columns` is the destination's densest, `rows` the source's.
-using PlaneCopy = void(const char* from, char* into, Axis rows, Axis columns);
+// Copies one plane. `columns` is the axis that is contiguous in the destination, and `rows` is the
+// one with the smallest stride in the source among the others.
+using PlaneCopy = void(const char* from, char* into, CopyAxis rows, CopyAxis columns);
 
-void CopyRows(const char* from, char* into, Axis rows, Axis columns) {
+void CopyRows(const char* from, char* into, CopyAxis rows, CopyAxis columns) {
   for (int64_t row = 0; row < rows.extent; ++row) {
     std::memcpy(into + (row * rows.into_stride), from + (row * rows.from_stride),
                 columns.extent * columns.into_stride);
   }
 }
 
-// Each tile is read along the source's lines and written along the destination's. Going through a
-// buffer matters because strides tend to be powers of two, whose lines evict each other.
+// A blocked transpose. Each tile is read along the source's cache lines and written along the
+// destination's. It goes through a buffer because strides are often powers of two, which make cache
+// lines evict each other.
 template <size_t kBytes>
-void CopyTiles(const char* from, char* into, Axis rows, Axis columns) {
+void CopyTiles(const char* from, char* into, CopyAxis rows, CopyAxis columns) {
   constexpr int64_t kSide = 16;
   std::array<std::array<std::array<char, kBytes>, kSide>, kSide> tile;
   for (int64_t top = 0; top < rows.extent; top += kSide) {
@@ -54,7 +59,7 @@ void CopyTiles(const char* from, char* into, Axis rows, Axis columns) {
   }
 }
 
-PlaneCopy* ChoosePlaneCopy(const Axis& columns) {
+PlaneCopy* ChoosePlaneCopy(const CopyAxis& columns) {
   if (columns.from_stride == columns.into_stride) return CopyRows;
   switch (columns.into_stride) {
     case 1:
@@ -70,7 +75,7 @@ PlaneCopy* ChoosePlaneCopy(const Axis& columns) {
   }
 }
 
-void CopyPlanes(const char* from, char* into, std::span<const Axis> axes, PlaneCopy* copy) {
+void CopyPlanes(const char* from, char* into, std::span<const CopyAxis> axes, PlaneCopy* copy) {
   if (axes.size() == 2) return copy(from, into, axes[0], axes[1]);
   for (int64_t i = 0; i < axes[0].extent; ++i) {
     CopyPlanes(from + (i * axes[0].from_stride), into + (i * axes[0].into_stride), axes.subspan(1),
@@ -79,6 +84,15 @@ void CopyPlanes(const char* from, char* into, std::span<const Axis> axes, PlaneC
 }
 
 }  // namespace
+
+Chunk Chunk::Whole(std::vector<int64_t> extents) {
+  const size_t rank = extents.size();
+  return {std::vector<int64_t>(rank, 0), std::vector<int64_t>(rank, 1), std::move(extents)};
+}
+
+int64_t Chunk::ElementCount() const {
+  return std::accumulate(extents.begin(), extents.end(), int64_t{1}, std::multiplies());
+}
 
 std::vector<int64_t> RowMajorStrides(std::span<const int64_t> extents, int64_t element_bytes) {
   std::vector<int64_t> strides(extents.size());
@@ -90,13 +104,24 @@ std::vector<int64_t> RowMajorStrides(std::span<const int64_t> extents, int64_t e
   return strides;
 }
 
+Strided<const char> ViewOfChunk(const char* data, std::span<const int64_t> shape,
+                                int64_t element_bytes, const Chunk& chunk) {
+  Strided<const char> view{data, RowMajorStrides(shape, element_bytes)};
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    view.first += chunk.starts[axis] * view.strides[axis];
+    view.strides[axis] *= chunk.steps[axis];
+  }
+  return view;
+}
+
 void CopyStrided(const Strided<const char>& from, const Strided<char>& into,
                  std::span<const int64_t> extents, int64_t element_bytes) {
-  // As few axes as possible, of which the last is dense in the destination.
-  std::vector<Axis> axes;
+  // Merge axes wherever both views allow it, and make sure that the last one is contiguous in the
+  // destination.
+  std::vector<CopyAxis> axes;
   for (size_t i = 0; i < extents.size(); ++i) {
     if (extents[i] == 1) continue;
-    Axis axis{extents[i], from.strides[i], into.strides[i]};
+    CopyAxis axis{extents[i], from.strides[i], into.strides[i]};
     if (!axes.empty() && axes.back().from_stride == axis.extent * axis.from_stride &&
         axes.back().into_stride == axis.extent * axis.into_stride) {
       axis.extent *= axes.back().extent;
@@ -104,12 +129,12 @@ void CopyStrided(const Strided<const char>& from, const Strided<char>& into,
     }
     axes.push_back(axis);
   }
-  const Axis single{1, element_bytes, element_bytes};
+  const CopyAxis single{1, element_bytes, element_bytes};
   if (axes.empty() || axes.back().into_stride != element_bytes) axes.push_back(single);
   if (axes.size() == 1) axes.insert(axes.begin(), single);
 
-  // The others go in the source's order.
-  std::sort(axes.begin(), axes.end() - 1, [](const Axis& a, const Axis& b) {
+  // Loop over the other axes in the order in which the source lies in memory.
+  std::sort(axes.begin(), axes.end() - 1, [](const CopyAxis& a, const CopyAxis& b) {
     return std::abs(a.from_stride) > std::abs(b.from_stride);
   });
   CopyPlanes(from.first, into.first, axes, ChoosePlaneCopy(axes.back()));

@@ -1,4 +1,4 @@
-// Elements that lie evenly spaced along each axis, and copies between two such layouts.
+// Strided views of arrays in memory, as in NumPy, and copies between two such views.
 #pragma once
 
 #include <cstdint>
@@ -7,16 +7,32 @@
 
 namespace granary {
 
-// Owns nothing. The memory need not be aligned.
+// A non-empty slice of an array. Along each axis it has `extents` indices, which begin at `starts`
+// and are `steps` apart.
+struct Chunk {
+  std::vector<int64_t> starts;
+  std::vector<int64_t> steps;
+  std::vector<int64_t> extents;
+
+  static Chunk Whole(std::vector<int64_t> extents);
+  int64_t ElementCount() const;
+};
+
+// A view does not own its memory, which need not be aligned.
 template <typename Byte>
 struct Strided {
   Byte* first;
-  std::vector<int64_t> strides;  // In bytes. A source's may be zero or negative.
+  std::vector<int64_t> strides;  // In bytes. Those of a copy's source may be zero or negative.
 };
 
 std::vector<int64_t> RowMajorStrides(std::span<const int64_t> extents, int64_t element_bytes);
 
-// Uses whole cache lines on both sides, even if the layouts are transposes of each other.
+// Returns a view of one chunk of the row-major array at `data`.
+Strided<const char> ViewOfChunk(const char* data, std::span<const int64_t> shape,
+                                int64_t element_bytes, const Chunk& chunk);
+
+// Copies an array between views that do not overlap. It reads and writes whole cache lines, even if
+// one view is a transpose of the other. An element has 1, 2, 4 or 8 bytes.
 void CopyStrided(const Strided<const char>& from, const Strided<char>& into,
                  std::span<const int64_t> extents, int64_t element_bytes);
 

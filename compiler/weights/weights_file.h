@@ -1,5 +1,5 @@
-// What surrounds the weights in NAME.weights: a header, by which the runtime knows that the file
-// suits its code, and a checksum.
+// The framing of a weights file, NAME.weights. A header lets the runtime check that the file
+// matches the compiled code, and a trailing checksum detects damage.
 #pragma once
 
 #include <cstdint>
@@ -16,10 +16,11 @@ namespace granary {
 
 using runtime::WeightsFingerprint;
 
-// The file is this, then exactly `weights_bytes` bytes, then the checksum of both.
+// Returns the header. In the file, exactly `weights_bytes` bytes follow it, and then the checksum
+// of both.
 std::string WeightsHeader(const WeightsFingerprint& fingerprint, int64_t weights_bytes);
 
-// It comes last in the file, so that the weights can be streamed.
+// Computes the checksum incrementally. It is last in the file so that the weights can be streamed.
 class WeightsChecksum {
  public:
   WeightsChecksum();
@@ -34,14 +35,15 @@ class WeightsChecksum {
   XXH3_state_s* state_;
 };
 
-// A whole file, for weights that are in memory already.
+// Returns the bytes of a whole file, for weights that are already in memory.
 std::string WeightsFile(const WeightsFingerprint& fingerprint, std::string_view weights = {});
 
-// Reads all of a file, and fails if it is damaged. Returns false if its format has no checksum, so
-// that only its size could be checked.
+// Reads a whole file, and fails if it is damaged. Returns false if the file's format version has no
+// checksum, so that only its size could be checked.
 Result<bool> VerifyWeightsFile(const std::filesystem::path& path);
 
-// Code reaches data by 32-bit offsets, which would have to span embedded weights.
+// The limit on weights that are embedded in a library. Code addresses its data by 32-bit offsets,
+// which must be able to reach across them.
 inline constexpr int64_t kMaxEmbeddedBytes = 2'000'000'000;
 
 }  // namespace granary

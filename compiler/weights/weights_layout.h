@@ -1,31 +1,32 @@
-// What the weights file holds, and where. The planner decides it; compiler/weights writes it.
+// The table of contents of a weights file: which tensors it holds, in which layouts, and at which
+// offsets. The planner fills it in, and WriteWeights follows it.
 #pragma once
 
 #include <cstdint>
 #include <string>
 #include <vector>
 
+#include "compiler/weights/tensor_layout.h"
 #include "ir/graph/graph.h"
 
 namespace granary {
 
 struct StoredTensor {
-  NodeId value;         // In WeightsLayout::source.
-  int64_t panel_width;  // As in Variant: 0 for row-major.
-  int64_t offset;       // From the end of the file's header.
+  NodeId value;  // A node of WeightsLayout::source.
+  TensorLayout layout;
+  int64_t offset;  // In bytes from the end of the file's header.
 };
 
 struct WeightsLayout {
-  // How the tensors follow from the model's weights; see LiftWeights. It keeps them mapped.
+  // Computes the stored tensors from the model's weights; see LiftWeights. Its nodes keep the
+  // model's files mapped.
   Function source;
-  // In order of first use, which is also that of their offsets. Zeros fill the gaps.
+  // In order of first use, which is also the order of their offsets. Zeros fill the gaps.
   std::vector<StoredTensor> tensors;
 };
 
-// With the zeros that complete the last panel.
-int64_t StoredBytes(const StructInfo& info, int64_t panel_width);
-
-// A line for each tensor, without names or values: all that a model's code expects of the file.
+// Returns a line for each tensor, with its offset, type and layout, but no name or value. That is
+// all that compiled code assumes about the file, so the file's fingerprint digests this text.
 std::string Describe(const WeightsLayout& layout);
 
 }  // namespace granary
