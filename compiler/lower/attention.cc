@@ -1,3 +1,6 @@
+// Defines attention, as a matrix product, a softmax and another product. The GPU's schedule
+// recognises this sequence; see compiler/schedule/gpu/attention_view.h.
+
 #include "ir/graph/attention.h"
 
 #include <limits>
@@ -7,7 +10,7 @@
 namespace granary {
 namespace {
 
-// Spells each step that ir/graph/attention.h lists.
+// Follows the steps that ir/graph/attention.h lists, in that order.
 class AttentionDefinition {
  public:
   AttentionDefinition(ProgramBuilder& builder, const Attributes& attributes,
@@ -37,9 +40,12 @@ class AttentionDefinition {
   Expr Input(size_t position, const Indices& at) const {
     return builder_.ReadBroadcast(inputs_[position], at);
   }
-  Expr Hidden() const { return Expr::Number(dtype_, -std::numeric_limits<double>::infinity()); }
+  Expr MaskedScore() const {
+    return Expr::Number(dtype_, -std::numeric_limits<double>::infinity());
+  }
 
-  // A probability of zero would not hide a NaN in the unused part of a cache.
+  // Zeroes the values past the valid length. A KV cache may hold NaN there, which a probability of
+  // zero would not cancel.
   Tensor WithoutPadding(Tensor values) {
     return builder_.Compute("values", builder_.ShapeOf(values), [&](const Indices& at) {
       return Select(Less(at.end()[-2], Input(*optional_.length, at)), builder_.Read(values, at),
@@ -55,13 +61,15 @@ class AttentionDefinition {
     }
     if (!optional_.bias) return score;
     const Expr bias = Input(*optional_.bias, at);
-    return attributes_.zeroes_masked ? Select(Equal(bias, Hidden()), bias, score + bias)
+    return attributes_.zeroes_masked ? Select(Equal(bias, MaskedScore()), bias, score + bias)
                                      : score + bias;
   }
 
   Expr Masked(Expr score, const Indices& at) const {
     const Expr& key = at.back();
-    const auto require = [&](const Expr& condition) { score = Select(condition, score, Hidden()); };
+    const auto require = [&](const Expr& condition) {
+      score = Select(condition, score, MaskedScore());
+    };
     if (optional_.offset) {
       const Expr position = Input(*optional_.offset, at) + at.end()[-2];
       const int64_t left = attributes_.window[0];

@@ -1,3 +1,8 @@
+// Defines matrix products and convolutions. Factors that are 16-bit floats are widened to f32
+// first.
+
+#include <utility>
+
 #include "compiler/lower/program_builder.h"
 #include "ir/graph/infer.h"
 
@@ -12,14 +17,14 @@ Tensor Widen(ProgramBuilder& builder, Tensor factor) {
 }
 
 Tensor Conv(ProgramBuilder& builder, const Node& conv, Tensor input, Tensor filter) {
-  const Attributes& slide = conv.attributes;
-  const Tensor padded = PadSpatialAxes(builder, input, slide, Expr::Number(conv.info.dtype, 0));
+  const Attributes& sliding = conv.attributes;
+  const Tensor padded = PadSpatialAxes(builder, input, sliding, Expr::Number(conv.info.dtype, 0));
   Shape domain = builder.ShapeOf(filter);
-  const Expr outputs_per_group = FloorDiv(domain.back(), slide.groups);
+  const Expr outputs_per_group = FloorDiv(domain.back(), sliding.groups);
   domain.pop_back();
   return builder.Reduce("conv", conv.info.shape, ExprKind::kAdd, domain,
                         [&](const Indices& at, const Indices& over) {
-                          Indices in_input = InWindow(slide, at, over);
+                          Indices in_input = InWindow(sliding, at, over);
                           const Expr group = FloorDiv(at.back(), outputs_per_group);
                           in_input.back() = group * domain.back() + over.back();
                           Indices in_filter = over;

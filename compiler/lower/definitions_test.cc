@@ -83,15 +83,15 @@ struct Tap {
 };
 
 // The taps of each window along one spatial axis.
-std::vector<std::vector<Tap>> Windows(const Attributes& slide, size_t axis, int64_t extent) {
+std::vector<std::vector<Tap>> Windows(const Attributes& sliding, size_t axis, int64_t extent) {
   std::vector<std::vector<Tap>> windows;
-  const int64_t reach = (slide.window[axis] - 1) * slide.dilations[axis];
-  const int64_t end = extent + slide.after[axis].value().integer;
-  for (int64_t start = -slide.before[axis].value().integer; start + reach < end;
-       start += slide.steps[axis]) {
+  const int64_t reach = (sliding.window[axis] - 1) * sliding.dilations[axis];
+  const int64_t end = extent + sliding.after[axis].value().integer;
+  for (int64_t start = -sliding.before[axis].value().integer; start + reach < end;
+       start += sliding.steps[axis]) {
     std::vector<Tap>& taps = windows.emplace_back();
-    for (int64_t offset = 0; offset < slide.window[axis]; ++offset) {
-      const int64_t pixel = start + (offset * slide.dilations[axis]);
+    for (int64_t offset = 0; offset < sliding.window[axis]; ++offset) {
+      const int64_t pixel = start + (offset * sliding.dilations[axis]);
       if (pixel >= 0 && pixel < extent) taps.push_back({offset, pixel});
     }
   }
@@ -99,9 +99,10 @@ std::vector<std::vector<Tap>> Windows(const Attributes& slide, size_t axis, int6
 }
 
 // Each output is `initial`, updated by step(so far, image, row, column, channel) for each tap.
-Reals Slide(const Array& x, const Attributes& slide, int64_t channels, double initial, auto step) {
-  const auto rows = Windows(slide, 0, x.shape[1]);
-  const auto columns = Windows(slide, 1, x.shape[2]);
+Reals Slide(const Array& x, const Attributes& sliding, int64_t channels, double initial,
+            auto step) {
+  const auto rows = Windows(sliding, 0, x.shape[1]);
+  const auto columns = Windows(sliding, 1, x.shape[2]);
   Reals outputs;
   ForEach(x.shape[0], std::ssize(rows), [&](int64_t image, int64_t i) {
     ForEach(std::ssize(columns), channels, [&](int64_t j, int64_t channel) {
@@ -115,35 +116,36 @@ Reals Slide(const Array& x, const Attributes& slide, int64_t channels, double in
 }
 
 TEST_P(Definition, Conv) {
-  Attributes slide = RandomSlide();
-  slide.groups = Between(1, 3);
+  Attributes sliding = RandomSlide();
+  sliding.groups = Between(1, 3);
   const int64_t depth = Between(1, 3);
   const int64_t width = Between(1, 3);
-  const Array x = Random({Between(1, 2), Between(5, 7), Between(5, 7), slide.groups * depth});
-  const Array filter = Random({slide.window[0], slide.window[1], depth, slide.groups * width});
+  const Array x = Random({Between(1, 2), Between(5, 7), Between(5, 7), sliding.groups * depth});
+  const Array filter =
+      Random({sliding.window[0], sliding.window[1], depth, sliding.groups * width});
   const Reals expected =
-      Slide(x, slide, slide.groups * width, 0,
+      Slide(x, sliding, sliding.groups * width, 0,
             [&](double sum, int64_t image, Tap row, Tap column, int64_t output) {
               return sum + Sum(depth, [&](int64_t k) {
                        return x[image, row.pixel, column.pixel, (output / width * depth) + k] *
                               filter[row.offset, column.offset, k, output];
                      });
             });
-  slide.window.clear();
-  ExpectValue({.op = Op::kConv, .attributes = slide}, {x, filter}, expected);
+  sliding.window.clear();
+  ExpectValue({.op = Op::kConv, .attributes = sliding}, {x, filter}, expected);
 }
 
 TEST_P(Definition, Pools) {
-  const Attributes slide = RandomSlide();
+  const Attributes sliding = RandomSlide();
   const Array x = Random({Between(1, 2), Between(5, 7), Between(5, 7), Between(1, 3)});
   const auto pool = [&](double initial, auto combine) {
-    return Slide(x, slide, x.shape[3], initial,
+    return Slide(x, sliding, x.shape[3], initial,
                  [&](double so_far, int64_t image, Tap row, Tap column, int64_t channel) {
                    return combine(so_far, x[image, row.pixel, column.pixel, channel]);
                  });
   };
-  ExpectValue({.op = Op::kSumPool, .attributes = slide}, {x}, pool(0, std::plus()));
-  ExpectValue({.op = Op::kMaxPool, .attributes = slide}, {x}, pool(-HUGE_VAL, std::ranges::max));
+  ExpectValue({.op = Op::kSumPool, .attributes = sliding}, {x}, pool(0, std::plus()));
+  ExpectValue({.op = Op::kMaxPool, .attributes = sliding}, {x}, pool(-HUGE_VAL, std::ranges::max));
 }
 
 TEST_P(Definition, MatMulBroadcastsItsBatchAxes) {

@@ -1,3 +1,5 @@
+// Defines the elementwise primitives.
+
 #include <numbers>
 #include <utility>
 
@@ -36,7 +38,7 @@ Expr Element(const Node& node, const std::vector<Expr>& operands) {
     case Op::kMod:
       return Expr::Make(ExprKind::kFloorMod, operands);
     default: {
-      // Every other primitive is the kind of expression of the same name.
+      // Every other primitive has an ExprKind of the same name.
       const std::optional<ExprKind> kind = ExprKindNamed(Name(node.op));
       if (!kind) Bug(Name(node.op));
       return Expr::Make(*kind, operands);

@@ -1,6 +1,8 @@
-// Computes values at compile time, by interpreting each primitive's one definition. It is exact and
-// slow (about a microsecond per operation on an element), so callers bound what they ask for.
-// Each fails on a fault, such as an index out of range.
+// The reference interpreter for graphs. It computes values at compile time, for constant folding
+// and as the oracle of tests, by lowering each node and interpreting its plain loops.
+//
+// It is slow, at about a microsecond for each operation on an element, so callers must bound what
+// they ask for. Both calls fail on a run-time fault, such as an index that is out of range.
 #pragma once
 
 #include <span>
@@ -11,12 +13,12 @@
 
 namespace granary {
 
-// The value of one static node, other than a parameter, effect, call or field, from those of its
-// inputs.
+// Returns the value of one node, given those of its inputs. The node must mention no symbolic
+// extent, and must not be a parameter, an effect, a call or a tuple's field.
 Result<TensorData> Evaluate(const Node& node, std::span<const TensorData> inputs);
 
-// The results of a function, node by node: the oracle for tests of passes. The
-// arguments bind the variables that are their parameters' extents.
+// Returns the results of a function, computed node by node. A symbolic extent of a parameter takes
+// its value from the argument's shape. `callees` are the functions that call nodes refer to.
 Result<std::vector<TensorData>> Evaluate(const Function& function,
                                          std::span<const TensorData> arguments,
                                          std::span<const Function> callees = {});

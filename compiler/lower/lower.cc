@@ -8,12 +8,13 @@
 namespace granary {
 namespace {
 
-// An i64 value's arithmetic may wrap, so the simplifier must not take it for an index.
+// The simplifier assumes that i64 index arithmetic cannot overflow, but arithmetic on data may
+// wrap. A cast marks the value as data.
 Expr AsData(const Expr& value) {
   return value.dtype() == DType::kI64 ? Expr::Cast(DType::kI64, value) : value;
 }
 
-// Halves the values, so that the expression stays shallow however many there are.
+// Selects `values[index - first]` by binary search, which keeps the expression shallow.
 Expr ValueAt(std::span<const Expr> values, int64_t first, const Expr& index) {
   if (values.size() == 1) return AsData(values[0]);
   const int64_t half = std::ssize(values) / 2;
@@ -21,7 +22,8 @@ Expr ValueAt(std::span<const Expr> values, int64_t first, const Expr& index) {
                 ValueAt(values.subspan(half), first + half, index));
 }
 
-// A view of nothing, or a gather from it, passes the run's checks only where it is empty too.
+// Whether the node has no elements to compute. A view of an empty tensor, or a gather from one,
+// counts too: the run-time checks let it run only when its result is empty.
 bool IsEmpty(const ProgramBuilder& builder, const Node& node, std::span<const Tensor> inputs) {
   const bool picks = ClassOf(node.op) == OpClass::kView || IsGather(node.op);
   return ElementCount(node.info.shape) == 0 ||

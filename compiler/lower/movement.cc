@@ -1,5 +1,7 @@
-// Vector code may take both sides of a branch, so each read here stays within its tensor, unless
-// that is empty, even where its value goes unused.
+// Defines the primitives that only move data: views, concatenation, padding and gathers.
+//
+// Vector code may evaluate both sides of a branch. So every load here stays within its tensor,
+// unless that is empty, even where the loaded value is not used.
 
 #include <algorithm>
 
@@ -15,8 +17,9 @@ Expr Branch(const Expr& condition, const Expr& if_true, const Expr& if_false) {
 
 Expr Clamp(const Expr& index, const Expr& extent) { return Min(Max(index, 0), extent - 1); }
 
-// Cuts both shapes wherever they have equally many elements, and reshapes each part alone: the
-// simplifier cannot undo a division by a symbolic extent.
+// Returns the input indices for a reshape's output indices `at`. Both shapes are cut wherever their
+// prefixes have equally many elements, and each part is reshaped separately, because the simplifier
+// cannot cancel a division by a symbolic extent.
 Indices ReshapeSource(std::span<const Expr> from, std::span<const Expr> into,
                       std::span<const Expr> at) {
   for (size_t own = 0; own <= into.size(); ++own) {
@@ -56,11 +59,11 @@ Indices ViewSource(const Node& view, const Shape& input, const Indices& at) {
   return source;
 }
 
-// Halves the inputs, so that the expression stays shallow however many there are.
+// Finds the input that holds `at` by binary search, which keeps the expression shallow.
 Expr ConcatElement(const ProgramBuilder& builder, std::span<const Tensor> inputs, int64_t axis,
                    const Expr& start, Indices at) {
   if (inputs.size() == 1) {
-    // Unlike clamping, wrapping leaves aligned vectors contiguous.
+    // Either keeps the load in bounds, but only the modulo leaves aligned vectors contiguous.
     const Expr extent = builder.ShapeOf(inputs[0])[axis];
     at[axis] =
         extent.AsInteger() ? FloorMod(at[axis] - start, extent) : Clamp(at[axis] - start, extent);
@@ -71,11 +74,6 @@ Expr ConcatElement(const ProgramBuilder& builder, std::span<const Tensor> inputs
   for (const Tensor input : inputs.first(half)) middle = middle + builder.ShapeOf(input)[axis];
   return Branch(Less(at[axis], middle), ConcatElement(builder, inputs.first(half), axis, start, at),
                 ConcatElement(builder, inputs.subspan(half), axis, middle, at));
-}
-
-Expr CheckedPosition(const Expr& index, const Expr& extent) {
-  const Expr wide = index.dtype() == DType::kI64 ? index : Expr::Cast(DType::kI64, index);
-  return Expr::Make(ExprKind::kCheckedIndex, {Select(Less(wide, 0), wide + extent, wide), extent});
 }
 
 Indices GatherSource(const ProgramBuilder& builder, const Node& gather, Tensor data, Tensor indices,
@@ -123,21 +121,26 @@ Tensor Pad(ProgramBuilder& builder, Tensor input, const Shape& before, const Sha
 
 }  // namespace
 
-Tensor PadSpatialAxes(ProgramBuilder& builder, Tensor input, const Attributes& slide,
+Tensor PadSpatialAxes(ProgramBuilder& builder, Tensor input, const Attributes& sliding,
                       const Expr& fill) {
-  Shape before(slide.before.size() + 2);
+  Shape before(sliding.before.size() + 2);
   Shape after = before;
-  std::ranges::copy(slide.before, before.begin() + 1);
-  std::ranges::copy(slide.after, after.begin() + 1);
+  std::ranges::copy(sliding.before, before.begin() + 1);
+  std::ranges::copy(sliding.after, after.begin() + 1);
   const Shape none(before.size());
   return before == none && after == none ? input : Pad(builder, input, before, after, fill);
 }
 
-Indices InWindow(const Attributes& slide, Indices at, const Indices& offsets) {
-  for (size_t i = 0; i < slide.steps.size(); ++i) {
-    at[i + 1] = at[i + 1] * slide.steps[i] + offsets[i] * slide.dilations[i];
+Indices InWindow(const Attributes& sliding, Indices at, const Indices& offsets) {
+  for (size_t i = 0; i < sliding.steps.size(); ++i) {
+    at[i + 1] = at[i + 1] * sliding.steps[i] + offsets[i] * sliding.dilations[i];
   }
   return at;
+}
+
+Expr CheckedPosition(const Expr& index, const Expr& extent) {
+  const Expr wide = index.dtype() == DType::kI64 ? index : Expr::Cast(DType::kI64, index);
+  return Expr::Make(ExprKind::kCheckedIndex, {Select(Less(wide, 0), wide + extent, wide), extent});
 }
 
 Tensor DefineMovement(ProgramBuilder& builder, const Node& node, std::span<const Tensor> inputs) {

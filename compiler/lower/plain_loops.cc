@@ -27,7 +27,7 @@ Block ComputeLoops(const Operation& compute, const Expr& element) {
   body.append_range(Nest(
       axes, {Store{total.name(), 0, Expr::Make(combiner, {total, Expr::Cast(wide, element)})}}));
   body.emplace_back(Store{compute.name, position, Expr::Cast(compute.dtype, total)});
-  // The outermost block cannot hold a register.
+  // The loop IR allows no register in a kernel's outermost block, so a scalar gets a loop too.
   if (compute.axes.empty()) return {For{LoopKind::kSerial, "once", 1, std::move(body)}};
   return Nest(compute.axes, std::move(body));
 }

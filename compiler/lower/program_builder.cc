@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "ir/expr/simplify.h"
-#include "ir/loops/text.h"
 
 namespace granary {
 namespace {
@@ -48,14 +47,10 @@ Tensor ProgramBuilder::Reduce(std::string_view role, const Shape& shape, ExprKin
 }
 
 Tensor ProgramBuilder::Hybrid(std::string_view role, DType dtype, const Shape& shape,
-                              const std::function<std::string(const std::string& name)>& loops) {
-  NameTypes types{{NextName(role), dtype}};
-  for (const Operation& earlier : program.operations) types[earlier.name] = earlier.dtype;
-  const std::string text = loops(NextName(role));
-  TokenReader reader(text);
-  return Add(
-      role,
-      {.dtype = dtype, .axes = NameAxes("i", shape), .loops = Must(ReadBlock(reader, types))});
+                              const std::function<Block(const Buffer& result)>& loops) {
+  Operation hybrid{.name = NextName(role), .dtype = dtype, .axes = NameAxes("i", shape)};
+  hybrid.loops = loops(RowMajorBuffer(hybrid));
+  return Add(role, std::move(hybrid));
 }
 
 Expr ProgramBuilder::ReadBroadcast(Tensor tensor, const Indices& at) const {

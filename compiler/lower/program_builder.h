@@ -1,9 +1,12 @@
-// What the definitions of primitives are written with.
+// The builder in which each primitive is defined as tensor expressions, in the manner of TVM's
+// `te.compute`, and the definitions that Lower dispatches to. A definition says what a primitive
+// computes, for the interpreter and for every schedule alike.
 #pragma once
 
 #include <cstdint>
 #include <functional>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -14,26 +17,32 @@ namespace granary {
 
 using Indices = std::vector<Expr>;
 
-// Appends operations to a program. Each is named by its role and its position.
+// Appends operations to a program. Each is named ROLE_POSITION, as in "matmul_2". Tuning records
+// refer to operations by these names, so a change to a role, or to the number or order of a
+// definition's operations, stops existing records from applying.
 class ProgramBuilder {
  public:
   using Element = std::function<Expr(const Indices& at)>;
   using Term = std::function<Expr(const Indices& at, const Indices& over)>;
 
+  // Appends a parameter of the kernel.
   Tensor Placeholder(DType dtype, const Shape& shape);
+  // Appends a tensor whose value at each index is `element(at)`.
   Tensor Compute(std::string_view role, const Shape& shape, const Element& element);
+  // Appends a tensor whose value at each index combines `term(at, over)` for all `over` in
+  // `domain`.
   Tensor Reduce(std::string_view role, const Shape& shape, ExprKind combiner, const Shape& domain,
                 const Term& term);
-
-  // `loops` gives the text of a block, from the name of the buffer that it fills.
+  // Appends a hybrid operation, which is one that is written as loops and not as a formula.
+  // `loops` returns the code that fills the row-major buffer `result`.
   Tensor Hybrid(std::string_view role, DType dtype, const Shape& shape,
-                const std::function<std::string(const std::string& name)>& loops);
+                const std::function<Block(const Buffer& result)>& loops);
 
   Shape ShapeOf(Tensor tensor) const { return Extents(program[tensor].axes); }
   DType TypeOf(Tensor tensor) const { return program[tensor].dtype; }
 
   Expr Read(Tensor tensor, const Indices& at) const { return program.Read(tensor, at); }
-  // Reads as if the tensor were broadcast to the shape that `at` is in.
+  // Reads the tensor with NumPy's broadcasting. `at` may have more axes than the tensor.
   Expr ReadBroadcast(Tensor tensor, const Indices& at) const;
 
   TensorProgram program;
@@ -43,7 +52,8 @@ class ProgramBuilder {
   Tensor Add(std::string_view role, Operation operation);
 };
 
-// The definitions, by class. Each appends what computes `node` from `inputs`.
+// There is one of these for each OpClass. It appends the operations that compute `node` from the
+// tensors of its inputs, and returns the last.
 Tensor DefineElementwise(ProgramBuilder& builder, const Node& node, std::span<const Tensor> inputs);
 Tensor DefineMovement(ProgramBuilder& builder, const Node& node, std::span<const Tensor> inputs);
 Tensor DefineReduction(ProgramBuilder& builder, const Node& node, std::span<const Tensor> inputs);
@@ -51,14 +61,17 @@ Tensor DefineContraction(ProgramBuilder& builder, const Node& node,
                          std::span<const Tensor> factors);
 Tensor DefineSequential(ProgramBuilder& builder, const Node& node, std::span<const Tensor> inputs);
 
-// Parts that several classes share.
+// The rest are the parts that several definitions share.
 
-// Batch axes broadcast. Each matrix on the last batch axis of `right` serves `groups` of `left`.
+// Appends a batched matrix product, whose batch axes broadcast. Along the last batch axis, each
+// matrix of `right` is shared by `groups` consecutive ones of `left`, as in grouped-query
+// attention.
 Tensor MatMul(ProgramBuilder& builder, Tensor left, Tensor right, int64_t groups = 1);
 Tensor Attention(ProgramBuilder& builder, const Attributes& attributes,
                  std::span<const Tensor> inputs);
 
-// Which of the rows for which softmax is not defined give zeros instead of NaN.
+// Softmax is undefined on a row that has a NaN or +inf, or has only -inf. This says which of those
+// rows give zeros instead of NaN.
 enum class ZeroRows : uint8_t {
   kNone,
   kMasked,  // Those that hold only -inf.
@@ -66,13 +79,20 @@ enum class ZeroRows : uint8_t {
 };
 Tensor Softmax(ProgramBuilder& builder, Tensor input, int64_t axis, ZeroRows zero_rows);
 
+// Append Winograd's input and output transforms.
 Tensor IntoTiles(ProgramBuilder& builder, const Node& node, Tensor image, Tensor matrix);
 Tensor FromTiles(ProgramBuilder& builder, const Node& node, std::span<const Tensor> inputs);
 
-// A window that slides over the spatial axes of [batch, spatial..., channels].
-Tensor PadSpatialAxes(ProgramBuilder& builder, Tensor input, const Attributes& slide,
+// Pads an input [batch, spatial..., channels] for the convolution or pool with these attributes.
+// Returns `input` itself if they ask for no padding.
+Tensor PadSpatialAxes(ProgramBuilder& builder, Tensor input, const Attributes& sliding,
                       const Expr& fill);
-// Where the padded input holds `offsets` of the window for output `at`, in the channel of `at`.
-Indices InWindow(const Attributes& slide, Indices at, const Indices& offsets);
+// Returns the indices in that padded input of the element at `offsets` in the window of the output
+// element `at`. The batch and the channel are those of `at`.
+Indices InWindow(const Attributes& sliding, Indices at, const Indices& offsets);
+
+// Returns an index that came from data as an i64. A negative one counts from the end, and one that
+// is out of range is a fault at run time.
+Expr CheckedPosition(const Expr& index, const Expr& extent);
 
 }  // namespace granary

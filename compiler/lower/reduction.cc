@@ -1,3 +1,5 @@
+// Defines reductions, pools, softmax and the norms.
+
 #include <algorithm>
 #include <limits>
 #include <numeric>
@@ -12,7 +14,7 @@ using Axes = std::vector<int64_t>;
 
 Expr Divide(const Expr& a, const Expr& b) { return Expr::Make(ExprKind::kDiv, {a, b}); }
 
-// Combines `element` over some axes of `shape`, which stay with extent 1.
+// Reduces `element` over some axes of `shape`. The result keeps those axes, with extent 1.
 Tensor ReduceAxes(ProgramBuilder& builder, std::string_view role, ExprKind combiner, Shape shape,
                   const Axes& axes, const ProgramBuilder::Element& element) {
   Shape domain;
@@ -36,11 +38,12 @@ Tensor Map(ProgramBuilder& builder, std::string_view role, Tensor input,
 }
 
 Tensor Pool(ProgramBuilder& builder, const Node& pool, ExprKind combiner, Tensor input) {
-  const Attributes& slide = pool.attributes;
-  const Tensor padded = PadSpatialAxes(builder, input, slide, Identity(combiner, pool.info.dtype));
-  return builder.Reduce(Name(pool.op), pool.info.shape, combiner, ToShape(slide.window),
+  const Attributes& sliding = pool.attributes;
+  const Tensor padded =
+      PadSpatialAxes(builder, input, sliding, Identity(combiner, pool.info.dtype));
+  return builder.Reduce(Name(pool.op), pool.info.shape, combiner, ToShape(sliding.window),
                         [&](const Indices& at, const Indices& offsets) {
-                          return builder.Read(padded, InWindow(slide, at, offsets));
+                          return builder.Read(padded, InWindow(sliding, at, offsets));
                         });
 }
 
@@ -50,7 +53,8 @@ Expr CountOver(const Shape& shape, const Axes& axes) {
   return ElementCount(extents);
 }
 
-// The sum is in f64, so that a constant less its mean is zero: a norm would magnify any residue.
+// The sum is in f64, so that the mean of equal values is exactly that value. A norm would magnify
+// any difference.
 Tensor Mean(ProgramBuilder& builder, Tensor input, const Axes& axes) {
   const Shape shape = builder.ShapeOf(input);
   const Tensor sum = ReduceAxes(
@@ -62,8 +66,8 @@ Tensor Mean(ProgramBuilder& builder, Tensor input, const Axes& axes) {
   });
 }
 
-// Layer norm is the RMS norm of what is left of its input without the mean. It takes two passes,
-// since one would cancel catastrophically.
+// Layer norm is the RMS norm of the input minus its mean. The variance takes a second pass over the
+// input, because the one-pass formula suffers catastrophic cancellation.
 Tensor Norm(ProgramBuilder& builder, const Node& norm, Tensor input) {
   const Shape shape = builder.ShapeOf(input);
   const DType dtype = builder.TypeOf(input);
@@ -97,17 +101,17 @@ Tensor Softmax(ProgramBuilder& builder, Tensor input, int64_t axis, ZeroRows zer
     return zero_rows == ZeroRows::kMasked ? Select(is_masked, number(0), value) : value;
   };
   const Tensor largest = ReduceAxes(builder, "largest", ExprKind::kMax, input, {axis});
-  const Tensor powers = builder.Compute("powers", shape, [&](const Indices& at) {
+  const Tensor exponentials = builder.Compute("powers", shape, [&](const Indices& at) {
     const Expr shift = builder.ReadBroadcast(largest, at);
     const Expr is_masked = Equal(shift, number(-std::numeric_limits<double>::infinity()));
     return Expr::Make(ExprKind::kExp, {builder.Read(input, at) - unless_masked(shift, is_masked)});
   });
-  const Tensor sum = ReduceAxes(builder, "sum", ExprKind::kAdd, powers, {axis});
+  const Tensor sum = ReduceAxes(builder, "sum", ExprKind::kAdd, exponentials, {axis});
   const Tensor scale = Map(builder, "scale", sum, [&](const Expr& total) {
     return unless_masked(Divide(number(1), total), Equal(total, number(0)));
   });
   const Tensor softmax = builder.Compute("softmax", shape, [&](const Indices& at) {
-    return builder.Read(powers, at) * builder.ReadBroadcast(scale, at);
+    return builder.Read(exponentials, at) * builder.ReadBroadcast(scale, at);
   });
   if (zero_rows != ZeroRows::kAll) return softmax;
   return Map(builder, "defined", softmax,

@@ -1,128 +1,216 @@
-// These have no formula for one element, so each is written as loops.
+// Defines scans, sorts and scatters. Their steps depend on each other, so they have no formula for
+// one element, and each is written directly as loops. No schedule changes these loops.
+
+#include <string>
+#include <utility>
 
 #include "compiler/lower/program_builder.h"
-#include "ir/expr/text.h"
+#include "ir/loops/loops.h"
 
 namespace granary {
 namespace {
 
-// A tensor as [outer, length, inner], with the operation along the middle axis.
-struct Lines {
+// Each pass of a merge sort doubles the length of the sorted runs.
+constexpr int64_t kMergePasses = 40;
+static_assert(int64_t{1} << kMergePasses >= kMaxElements);
+
+// Appends a let to `code`, and returns its variable.
+Expr AppendLet(Block& code, const std::string& name, const Expr& value) {
+  code.emplace_back(Let{name, value});
+  return Expr::Variable(name, value.dtype());
+}
+
+// Appends an allocation to `code`, and returns the buffer.
+Buffer AppendBuffer(Block& code, Memory memory, const Buffer& buffer) {
+  code.emplace_back(Allocate{memory, buffer});
+  return buffer;
+}
+
+Expr At(const Buffer& buffer, const Expr& index) {
+  return Expr::Load(buffer.name, buffer.dtype, {index});
+}
+
+// Appends the allocation of one i64 register to `code`, and returns a load of it.
+Expr AppendRegister(Block& code, const std::string& name) {
+  return At(AppendBuffer(code, Memory::kRegisters, {name, DType::kI64, 1}), 0);
+}
+
+For Loop(const Expr& counter, const Expr& extent, Block body, LoopKind kind = LoopKind::kSerial) {
+  return {kind, counter.name(), extent, std::move(body)};
+}
+
+// A tensor's shape collapsed to [outer, length, inner], where the operation runs along `length`.
+struct CollapsedShape {
   Expr outer;
   Expr length;
   Expr inner;
 
-  static Lines Along(std::span<const Expr> shape, int64_t axis) {
+  static CollapsedShape Around(std::span<const Expr> shape, int64_t axis) {
     return {ElementCount(shape.first(axis)), shape[axis], ElementCount(shape.subspan(axis + 1))};
   }
 };
 
-std::string Accumulate(const std::string& y, const Operation& x, const Lines& lines,
-                       ExprKind combiner) {
-  return Format(R"({{
-    parallel outer < {2} {{
-      let length = {3}
-      let inner = {4}
-      thread {6} totals[{4}]
-      for i < length {{
-        for c < inner {{
-          let at = (outer * length + i) * inner + c
-          let term = {6}({1}[at])
-          if equal(i, 0) {{ totals[c] = term }} else {{ totals[c] = {5}(totals[c], term) }}
-          {0}[at] = {7}(totals[c])
-        }}
-      }}
-    }}
-  }})",
-                y, x.name, Print(lines.outer), Print(lines.length), Print(lines.inner),
-                Name(combiner), Name(RunningType(combiner, x.dtype)), Name(x.dtype));
+// An inclusive scan, with a running total for each index on the inner axis.
+Block Scan(const Buffer& y, const Buffer& x, const CollapsedShape& shape, ExprKind combiner) {
+  const Expr outer = Expr::Variable("outer");
+  const Expr i = Expr::Variable("i");
+  const Expr c = Expr::Variable("c");
+
+  Block code;
+  const Expr length = AppendLet(code, "length", shape.length);
+  const Expr inner = AppendLet(code, "inner", shape.inner);
+  const Buffer totals = AppendBuffer(code, Memory::kThreadScratch,
+                                     {"totals", RunningType(combiner, x.dtype), shape.inner});
+
+  Block step;
+  const Expr at = AppendLet(step, "at", (outer * length + i) * inner + c);
+  const Expr term = AppendLet(step, "term", Expr::Cast(totals.dtype, At(x, at)));
+  const Expr total = At(totals, c);
+  step.emplace_back(If{Equal(i, 0),
+                       {StoreInto(total, term)},
+                       {StoreInto(total, Expr::Make(combiner, {total, term}))}});
+  step.emplace_back(StoreInto(At(y, at), Expr::Cast(x.dtype, total)));
+
+  code.emplace_back(Loop(i, length, {Loop(c, inner, std::move(step))}));
+  return {Loop(outer, shape.outer, std::move(code), LoopKind::kParallel)};
 }
 
-// A merge sort from the bottom up, between the two halves of `order`. Forty passes are enough for
-// kMaxElements.
-std::string Sort(const std::string& y, const std::string& x, const Lines& lines, bool descends) {
-  const std::string right_is_first =
-      Format("or(less({0}, {1}), and(equal({0}, {0}), not(equal({1}, {1}))))",
-             descends ? "left_key" : "right_key", descends ? "right_key" : "left_key");
-  return Format(R"({{
-    parallel line < {2} {{
-      let length = {3}
-      let inner = {4}
-      let start = floor_div(line, inner) * length * inner + floor_mod(line, inner)
-      thread i64 order[2 * ({3})]
-      registers i64 sorted_width[1]
-      registers i64 sorted_half[1]
-      for i < length {{ order[i] = i }}
-      sorted_width[0] = 1
-      sorted_half[0] = 0
-      for pass < 40 {{
-        let width = sorted_width[0]
-        let from = sorted_half[0]
-        if less(width, length) {{
-          for pair < floor_div(length + 2 * width - 1, 2 * width) {{
-            let first = pair * 2 * width
-            let middle = min(first + width, length)
-            let end = min(middle + width, length)
-            registers i64 next_left[1]
-            next_left[0] = first
-            for i < end - first {{
-              let left = next_left[0]
-              let right = middle + i - (left - first)
-              let left_position = order[from + min(left, length - 1)]
-              let right_position = order[from + min(right, length - 1)]
-              let left_key = {1}[start + left_position * inner]
-              let right_key = {1}[start + right_position * inner]
-              let takes_right = and(less(right, end), or(equal(left, middle), {5}))
-              order[length - from + first + i] = select(takes_right, right_position, left_position)
-              next_left[0] = select(takes_right, left, left + 1)
-            }}
-          }}
-          sorted_width[0] = 2 * width
-          sorted_half[0] = length - from
-        }}
-      }}
-      for i < length {{ {0}[start + i * inner] = order[sorted_half[0] + i] }}
-    }}
-  }})",
-                y, x, Print(lines.outer * lines.inner), Print(lines.length), Print(lines.inner),
-                right_is_first);
+// Whether `a` is strictly less than `b`, where NaN is greater than any number.
+Expr SortsBefore(const Expr& a, const Expr& b) {
+  return Or(Less(a, b), And(Equal(a, a), Expr::Make(ExprKind::kNot, {Equal(b, b)})));
 }
 
-// What a scatter does with the old element and the update.
-std::string Updated(Op op, const std::string& old, const std::string& update) {
-  if (op == Op::kScatter) return update;
-  return Format("{}({}, {})", Name(op).substr(Name(Op::kScatter).size() + 1), old, update);
+// One row of keys that is being sorted.
+struct SortedRow {
+  Buffer keys;
+  Expr start;  // The offset of its first key.
+  Expr length;
+  Expr stride;
+  Buffer order;  // Two permutations of the row, each of `length` positions.
+  bool descends;
+};
+
+// One pass of the sort. It merges pairs of runs of `width` positions, from the half of the row's
+// `order` that starts at `from` into the other half. Ties go to the left run, so it is stable.
+For MergeRuns(const SortedRow& row, const Expr& width, const Expr& from) {
+  const Expr pair = Expr::Variable("pair");
+  const Expr i = Expr::Variable("i");
+
+  Block code;
+  const Expr first = AppendLet(code, "first", pair * 2 * width);
+  const Expr middle = AppendLet(code, "middle", Min(first + width, row.length));
+  const Expr end = AppendLet(code, "end", Min(middle + width, row.length));
+  const Expr next_left = AppendRegister(code, "next_left");
+  code.emplace_back(StoreInto(next_left, first));
+
+  // An exhausted run is read too, so its cursor is clamped to the row.
+  const auto position = [&](const Expr& cursor) {
+    return At(row.order, from + Min(cursor, row.length - 1));
+  };
+  const auto key = [&](const Expr& index) { return At(row.keys, row.start + index * row.stride); };
+  Block step;
+  const Expr left = AppendLet(step, "left", next_left);
+  const Expr right = AppendLet(step, "right", middle + i - (left - first));
+  const Expr left_position = AppendLet(step, "left_position", position(left));
+  const Expr right_position = AppendLet(step, "right_position", position(right));
+  const Expr left_key = AppendLet(step, "left_key", key(left_position));
+  const Expr right_key = AppendLet(step, "right_key", key(right_position));
+  const Expr right_is_first =
+      row.descends ? SortsBefore(left_key, right_key) : SortsBefore(right_key, left_key);
+  const Expr takes_right = AppendLet(
+      step, "takes_right", And(Less(right, end), Or(Equal(left, middle), right_is_first)));
+  step.emplace_back(StoreInto(At(row.order, row.length - from + first + i),
+                              Select(takes_right, right_position, left_position)));
+  step.emplace_back(StoreInto(next_left, Select(takes_right, left, left + 1)));
+
+  code.emplace_back(Loop(i, end - first, std::move(step)));
+  return Loop(pair, FloorDiv(row.length + 2 * width - 1, 2 * width), std::move(code));
 }
 
-std::string Scatter(const std::string& y, Op op, const std::vector<const Operation*>& inputs) {
-  const Shape shape = Extents(inputs[0]->axes);
-  return Format(R"({{
-    for i < {4} {{ {0}[i] = {1}[i] }}
-    for update < {3} {{
-      let rows = {5}
-      let columns = {6}
-      let position = {2}[update]
-      let row = checked_index(select(less(position, 0), position + rows, position), rows)
-      for c < columns {{ {0}[row * columns + c] = {7} }}
-    }}
-  }})",
-                y, inputs[0]->name, inputs[1]->name, Print(inputs[1]->axes[0].extent),
-                Print(ElementCount(shape)), Print(shape[0]), Print(shape[1]),
-                Updated(op, y + "[row * columns + c]", inputs[2]->name + "[update * columns + c]"));
+// A bottom-up merge sort of each row's positions. The loop IR has no while loop, so there is a
+// fixed number of passes, and those after the row is sorted do nothing.
+Block ArgSort(const Buffer& y, const Buffer& x, const CollapsedShape& shape, bool descends) {
+  const Expr line = Expr::Variable("line");
+  const Expr i = Expr::Variable("i");
+
+  Block code;
+  const Expr length = AppendLet(code, "length", shape.length);
+  const Expr inner = AppendLet(code, "inner", shape.inner);
+  const Expr start =
+      AppendLet(code, "start", FloorDiv(line, inner) * length * inner + FloorMod(line, inner));
+  const Buffer order =
+      AppendBuffer(code, Memory::kThreadScratch,
+                   {"order", DType::kI64, Expr::Make(ExprKind::kMul, {2, shape.length})});
+  const Expr sorted_width = AppendRegister(code, "sorted_width");
+  const Expr sorted_half = AppendRegister(code, "sorted_half");
+  code.emplace_back(Loop(i, length, {StoreInto(At(order, i), i)}));
+  code.emplace_back(StoreInto(sorted_width, 1));
+  code.emplace_back(StoreInto(sorted_half, 0));
+
+  Block pass;
+  const Expr width = AppendLet(pass, "width", sorted_width);
+  const Expr from = AppendLet(pass, "from", sorted_half);
+  pass.emplace_back(
+      If{Less(width, length),
+         {MergeRuns({x, start, length, inner, order, descends}, width, from),
+          StoreInto(sorted_width, 2 * width), StoreInto(sorted_half, length - from)}});
+  code.emplace_back(Loop(Expr::Variable("pass"), kMergePasses, std::move(pass)));
+
+  code.emplace_back(
+      Loop(i, length, {StoreInto(At(y, start + i * inner), At(order, sorted_half + i))}));
+  return {Loop(line, shape.outer * shape.inner, std::move(code), LoopKind::kParallel)};
+}
+
+// Returns what a scatter leaves in an element that held `old`.
+Expr Updated(Op op, const Expr& old, const Expr& update) {
+  switch (op) {
+    case Op::kScatter:
+      return update;
+    case Op::kScatterAdd:
+      return old + update;
+    case Op::kScatterMul:
+      return old * update;
+    case Op::kScatterMin:
+      return Min(old, update);
+    case Op::kScatterMax:
+      return Max(old, update);
+    default:
+      Bug(Name(op));
+  }
+}
+
+// Copies x, and then applies the updates in order, since several may go to one row.
+Block Scatter(const Buffer& y, Op op, const Operation& x, const Operation& positions,
+              const Operation& updates) {
+  const Expr i = Expr::Variable("i");
+  const Expr update = Expr::Variable("update");
+  const Expr c = Expr::Variable("c");
+  const Buffer original = RowMajorBuffer(x);
+
+  Block code;
+  const Expr rows = AppendLet(code, "rows", x.axes[0].extent);
+  const Expr columns = AppendLet(code, "columns", x.axes[1].extent);
+  const Expr position = AppendLet(code, "position", At(RowMajorBuffer(positions), update));
+  const Expr row = AppendLet(code, "row", CheckedPosition(position, rows));
+  const Expr element = At(y, row * columns + c);
+  const Expr value = Updated(op, element, At(RowMajorBuffer(updates), update * columns + c));
+  code.emplace_back(Loop(c, columns, {StoreInto(element, value)}));
+
+  return {Loop(i, original.size, {StoreInto(At(y, i), At(original, i))}),
+          Loop(update, positions.axes[0].extent, std::move(code))};
 }
 
 }  // namespace
 
 Tensor DefineSequential(ProgramBuilder& builder, const Node& node, std::span<const Tensor> inputs) {
-  return builder.Hybrid(Name(node.op), node.info.dtype, node.info.shape, [&](const std::string& y) {
-    std::vector<const Operation*> sources;
-    for (const Tensor input : inputs) sources.push_back(&builder.program[input]);
-    if (IsScatter(node.op)) return Scatter(y, node.op, sources);
+  return builder.Hybrid(Name(node.op), node.info.dtype, node.info.shape, [&](const Buffer& y) {
+    const auto input = [&](size_t i) -> const Operation& { return builder.program[inputs[i]]; };
+    if (IsScatter(node.op)) return Scatter(y, node.op, input(0), input(1), input(2));
 
-    const Lines lines = Lines::Along(node.info.shape, node.attributes.axis);
-    if (node.op == Op::kArgSort) return Sort(y, sources[0]->name, lines, node.attributes.descends);
-    return Accumulate(y, *sources[0], lines,
-                      node.op == Op::kCumulativeSum ? ExprKind::kAdd : ExprKind::kMul);
+    const Buffer x = RowMajorBuffer(input(0));
+    const CollapsedShape shape = CollapsedShape::Around(node.info.shape, node.attributes.axis);
+    if (node.op == Op::kArgSort) return ArgSort(y, x, shape, node.attributes.descends);
+    return Scan(y, x, shape, node.op == Op::kCumulativeSum ? ExprKind::kAdd : ExprKind::kMul);
   });
 }
 

@@ -1,5 +1,6 @@
-// The transforms around a Winograd convolution's products. Each is two matrix products, one for
-// each axis of a tile, whose order of axes lets a thread keep the first one in its nearest cache.
+// Defines the input and output transforms of a Winograd convolution. Each is two small matrix
+// products, one for each axis of a tile. The first product's axes are ordered so that a thread can
+// keep its part of it in L1.
 
 #include <limits>
 
@@ -8,15 +9,16 @@
 namespace granary {
 namespace {
 
-// The filter has its outputs first, so that one element reads it contiguously.
+// The fallback for outputs that the transform computes too inaccurately. The filter's output
+// channel is its first axis, so that one output element reads it contiguously.
 Tensor DirectConvolution(ProgramBuilder& builder, const Node& node, Tensor image, Tensor filter) {
-  const Attributes& slide = node.attributes;
-  const Tensor padded = PadSpatialAxes(builder, image, slide, Expr::Number(node.info.dtype, 0));
+  const Attributes& sliding = node.attributes;
+  const Tensor padded = PadSpatialAxes(builder, image, sliding, Expr::Number(node.info.dtype, 0));
   const Shape taps = builder.ShapeOf(filter);
   return builder.Reduce("direct", node.info.shape, ExprKind::kAdd, {taps[1], taps[2], taps[3]},
                         [&](const Indices& at, const Indices& over) {
                           const Indices in_window = {at[0], at[1], at[2], over[2]};
-                          return builder.Read(padded, InWindow(slide, in_window, over)) *
+                          return builder.Read(padded, InWindow(sliding, in_window, over)) *
                                  builder.Read(filter, {at[3], over[0], over[1], over[2]});
                         });
 }
@@ -24,8 +26,8 @@ Tensor DirectConvolution(ProgramBuilder& builder, const Node& node, Tensor image
 }  // namespace
 
 Tensor IntoTiles(ProgramBuilder& builder, const Node& node, Tensor image, Tensor matrix) {
-  const Attributes& slide = node.attributes;
-  const Tensor padded = PadSpatialAxes(builder, image, slide, Expr::Number(node.info.dtype, 0));
+  const Attributes& sliding = node.attributes;
+  const Tensor padded = PadSpatialAxes(builder, image, sliding, Expr::Number(node.info.dtype, 0));
   const Shape& shape = node.info.shape;
   const Expr& side = shape[0];
   // [batch, row of tiles, column of tiles, x, transformed y, channel]
@@ -33,7 +35,7 @@ Tensor IntoTiles(ProgramBuilder& builder, const Node& node, Tensor image, Tensor
       "half", {shape[2], shape[3], shape[4], side, side, shape[5]}, ExprKind::kAdd, {side},
       [&](const Indices& at, const Indices& y) {
         return builder.Read(matrix, {at[4], y[0]}) *
-               builder.Read(padded, InWindow(slide, {at[0], at[1], at[2], at[5]}, {y[0], at[3]}));
+               builder.Read(padded, InWindow(sliding, {at[0], at[1], at[2], at[5]}, {y[0], at[3]}));
       });
   return builder.Reduce("tiles", shape, ExprKind::kAdd, {side},
                         [&](const Indices& at, const Indices& x) {
