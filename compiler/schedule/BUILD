@@ -1,4 +1,4 @@
-# The schedule stage's entry points, which choose between the rules and a tuning record.
+# The entry points of scheduling. schedule_loops.h says how the folders below relate.
 
 load("//compiler:layers.bzl", "layers_above")
 

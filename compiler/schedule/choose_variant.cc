@@ -3,7 +3,8 @@
 #include <algorithm>
 
 #include "compiler/lower/lower.h"
-#include "compiler/schedule/cpu/rule.h"
+#include "compiler/schedule/cpu/cpu_rule.h"
+#include "compiler/schedule/space/search_space.h"
 #include "ir/graph/canonical.h"
 #include "ir/graph/text.h"
 
@@ -18,9 +19,21 @@ Variant ChooseVariant(const Function& kernel, const std::vector<bool>& is_stored
     });
     return {std::vector<int64_t>(is_stored.size()), multiplies_f32 ? precision : Precision::kF32};
   }
-  // The rule sees what the task will, so that no name can sway it.
+  // The rules get the kernel as its task will, so that no name in the model can affect the choice.
   const Function canonical = Must(ParseFunction(CanonicalEncoding(kernel)));
-  return PackingOnly(is_stored, Must(RuleVariant(Must(Lower(canonical)), target)));
+  return PackingOnly(is_stored, Must(CpuRuleVariant(Must(Lower(canonical)), target)));
+}
+
+Status ApplyRecord(const TuningRecords& records, std::string_view encoding,
+                   const std::vector<bool>& is_stored, const Target& target, Variant& variant) {
+  const auto found = records.find(RecordKey::Of(encoding, target, variant.precision));
+  if (found == records.end() || found->second.choices.empty()) return {};
+  const auto& [key, record] = *found;
+  const SearchPoint point =
+      GRANARY_TRY(WithContext(Format("tuning record {} is skipped, as it no longer fits", key.hash),
+                              SpaceOf(encoding, variant.precision, target).At(record.choices)));
+  variant = point.VariantFor(is_stored);
+  return {};
 }
 
 }  // namespace granary

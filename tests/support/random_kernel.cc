@@ -9,8 +9,8 @@
 #include "compiler/lower/lower.h"
 #include "compiler/passes/optimize.h"
 #include "compiler/schedule/common/build_loops.h"
-#include "compiler/schedule/common/panels.h"
 #include "compiler/schedule/common/stages.h"
+#include "compiler/weights/tensor_layout.h"
 #include "ir/graph/text.h"
 #include "tests/support/random_graph.h"
 
@@ -62,7 +62,8 @@ Tiling RandomTiling(std::vector<size_t> axes, std::mt19937& random) {
   return tiling;
 }
 
-// Stores every stage at the root, which is always right, and then moves those that it can.
+// Starts with every stage at the root, which is always valid, and keeps each random move that
+// BuildLoops accepts.
 Schedule RandomPlacement(const TensorProgram& program, std::mt19937& random) {
   Schedule schedule{.stages =
                         std::vector(program.operations.size(), StageSchedule{Placement::kRoot})};
@@ -147,8 +148,8 @@ Schedule RandomSchedule(const TensorProgram& program, std::mt19937& random) {
   }
   for (auto& [placement, tiling] : schedule.stages) {
     if (!HasNest(placement) || !OneIn(2, random)) continue;
-    tiling.passes = Between(2, 4, random);
-    if (!BuildLoops(program, schedule)) tiling.passes = 1;
+    tiling.k_blocks = Between(2, 4, random);
+    if (!BuildLoops(program, schedule)) tiling.k_blocks = 1;
   }
   return schedule;
 }
@@ -156,7 +157,7 @@ Schedule RandomSchedule(const TensorProgram& program, std::mt19937& random) {
 std::vector<TensorData> Packed(const std::vector<TensorData>& arguments, const Variant& variant) {
   std::vector<TensorData> packed;
   for (const TensorData& argument : arguments)
-    packed.push_back(InPanels(argument, variant.panel_widths[packed.size()]));
+    packed.push_back(PackTensor(argument, variant.panel_widths[packed.size()]));
   return packed;
 }
 

@@ -14,24 +14,25 @@ namespace granary {
 struct TestKernel {
   TensorProgram program;
   std::vector<TensorData> arguments;
-  TensorData expected;             // From the plain loops.
-  std::vector<int64_t> variables;  // The values of the program's.
+  TensorData expected;             // The reference interpreter's result.
+  std::vector<int64_t> variables;  // The values of the program's symbolic extents.
 };
 
-// The first result of `function`, whose weights become further parameters. Each variable must be an
-// extent of a parameter.
+// Returns a kernel that computes the first result of `function`, whose weights become further
+// parameters. Each symbolic extent must be a whole extent of some parameter.
 TestKernel MakeTestKernel(Function function, std::vector<TensorData> arguments);
 
-// A whole random graph as one kernel, which is more than fusion would ever ask for.
+// Returns a whole random graph as one kernel, which is more than fusion would ever put in one.
 TestKernel RandomKernel(uint32_t seed);
 
-// One of the kernels in which symbolic extents meet tiles, with random values for them, zero too.
+// Returns one of a fixed list of kernels with symbolic extents, which get random values that
+// include zero.
 TestKernel SymbolicKernel(uint32_t seed);
 
-// Any that BuildLoops accepts.
+// Returns a random schedule that BuildLoops accepts.
 Schedule RandomSchedule(const TensorProgram& program, std::mt19937& random);
 
-// The arguments in the layouts of `variant`, each flat.
+// Returns the arguments packed as `variant` says, each as a tensor with one axis.
 std::vector<TensorData> Packed(const std::vector<TensorData>& arguments, const Variant& variant);
 
 }  // namespace granary

@@ -1,4 +1,4 @@
-# Schedules as data, and their path to loops, for all targets.
+# Schedules as data, and the code that turns them into loops. All targets use it.
 
 load("//compiler:layers.bzl", "layers_above")
 
@@ -14,11 +14,12 @@ cc_library(
     deps = [
         "//compiler/lower",
         "//compiler/target",
-        "//ir:dtype",
+        "//compiler/weights:tensor_layout",
         "//ir/expr",
         "//ir/graph",
         "//ir/loops",
         "//ir/tensor",
         "//ir/text",
+        "//support",
     ],
 )

@@ -10,7 +10,7 @@
 namespace granary {
 namespace {
 
-// A variant comes from outside, and the code that prefetches a panel grows with its width.
+// A variant is untrusted input to a task, and the prefetching code grows with a panel's width.
 constexpr int64_t kMaxPanelWidth = 4096;
 
 bool AreDistinctAmong(std::vector<size_t> axes, const std::vector<size_t>& allowed) {
@@ -51,9 +51,9 @@ Status CheckStage(const Stages& stages, size_t stage) {
   std::vector<size_t> tiled = tiling.row_axes;
   tiled.append_range(tiling.column_axes);
   if (!AreDistinctAmong(tiled, stages.FreeAxes(stage)) ||
-      std::min({tiling.rows, tiling.columns, tiling.row_block, tiling.column_block, tiling.passes,
+      std::min({tiling.rows, tiling.columns, tiling.row_block, tiling.column_block, tiling.k_blocks,
                 tiling.reduction_lanes}) < 1 ||
-      (tiling.reduction_lanes > 1 && (tiling.columns > 1 || tiling.passes > 1))) {
+      (tiling.reduction_lanes > 1 && (tiling.columns > 1 || tiling.k_blocks > 1))) {
     return Fail("its tiling does not suit it");
   }
   return {};
@@ -77,7 +77,7 @@ Status AppendStage(const Stages& stages, size_t stage, Memory memory,
   return {};
 }
 
-// The loop over the outer axes, around the kThread stages and the result.
+// Builds the loop over the outer axes, which holds the kThread stages and then the result.
 Result<For> BuildOuterLoop(const Stages& stages, const std::vector<size_t>& inner_stages) {
   const std::vector<size_t>& outer_axes = stages.schedule.outer_axes;
   const std::vector<Axis>& axes = stages[stages.Result()].axes;

@@ -1,4 +1,4 @@
-// The one path from a schedule to loops, whoever chose the schedule.
+// Turns a schedule into loops, whether the rules or a tuning record chose it.
 #pragma once
 
 #include "compiler/schedule/common/schedule.h"
@@ -7,17 +7,19 @@
 
 namespace granary {
 
-// Whether a program can be scheduled at all: it must have one result.
+// Fails unless the program has exactly one result, which every schedule requires.
 Status CheckSchedulable(const TensorProgram& program);
 
-// Such a program spells out its own loops, so its schedule is empty.
+// Returns whether the program has a hybrid operation, which is one that is written as loops, such
+// as a sort. Such a program gets its plain loops, and its schedule is ignored.
 bool HasHybrid(const TensorProgram& program);
 
-// The kernel's buffers, with an empty body, if the schedule's placements and tilings suit a program
-// without a hybrid.
+// Checks the schedule's placements and tilings, and returns a kernel with its parameters and result
+// but an empty body. The program must have no hybrid operation.
 Result<LoopKernel> StartLoops(const TensorProgram& program, const Schedule& schedule);
 
-// Fails on a schedule that does not suit the program; any other computes the program.
+// Fails if the schedule does not suit the program. Any schedule that it accepts computes the
+// program.
 Result<LoopKernel> BuildLoops(const TensorProgram& program, const Schedule& schedule);
 
 }  // namespace granary

@@ -14,8 +14,8 @@ bool HasPart(const Expr& expr, const Expr& part) {
          });
 }
 
-// `value`, which stands for `load`, with each check of an index that it has lost. An inlined stage
-// may ignore an index, as a broadcast does, but one that is out of range is still a fault.
+// Returns `value`, the inlined form of `load`, with any bounds check that inlining dropped. A stage
+// may ignore an index, as a broadcast does, but an index out of range must still be a fault.
 Expr KeepChecks(const Expr& load, Expr value, const Block& lets) {
   Visit(load, [&](const Expr& check) {
     if (check.kind() != ExprKind::kCheckedIndex || HasPart(value, check)) return;
@@ -48,7 +48,8 @@ Expr Inliner::Part(size_t stage, const Expr& part, const std::vector<Expr>& at) 
   return Simplify(Expand(part, bindings), ranges_);
 }
 
-// Substituting first would let this meet the flat loads in an indirect index.
+// Substitutes and inlines in one traversal. Substituting first would be wrong: an index that
+// depends on data holds loads that are flat already, and they would be flattened again.
 Expr Inliner::Expand(const Expr& expr, const Bindings& bindings) {
   if (expr.kind() == ExprKind::kVariable) return Substitute(expr, bindings);
   if (expr.kind() == ExprKind::kBranch) return ExpandBranch(expr, bindings);
@@ -70,7 +71,7 @@ Expr Inliner::ExpandBranch(const Expr& branch, const Bindings& bindings) {
   const Expr if_false = expand_under(Expr::Make(ExprKind::kNot, {condition}), branch.operand(2));
   guard_ = outer;
 
-  // Between two accumulators there is nothing to skip.
+  // If both sides are accumulators, a branch has no work to skip.
   const auto is_accumulator = [&](const Expr& side) {
     return side.kind() == ExprKind::kLoad &&
            std::ranges::contains(accumulators, side.name(), &Accumulator::buffer);

@@ -1,4 +1,5 @@
-// Spells out the value of one element as straight-line code over flat buffers.
+// Expands one element of a stage into straight-line code. Inline stages are substituted into it,
+// and loads of stored stages become loads from flat buffers. Reductions are left to the caller.
 #pragma once
 
 #include <map>
@@ -14,28 +15,32 @@ namespace granary {
 
 class Inliner {
  public:
-  // An element of a reduction, which the caller must leave in a buffer before the code runs.
+  // An element of a reduction that the code reads. The caller must compute it into `buffer` first.
   struct Accumulator {
     size_t stage;
     std::vector<Expr> at;
     std::string buffer;
-    // If a branch reads it, the condition under which it does. Elsewhere the element may not exist.
+    // If it is read in a branch, the condition under which it is. Where that is false, the element
+    // may not exist.
     std::optional<Expr> guard;
-    size_t guard_lets;  // The guard mentions only so many of the first lets.
+    size_t guard_lets;  // The guard depends on no more than this many of the first lets.
   };
 
-  // The code reads each accumulator's buffer at `slot`.
+  // `slot` is the index at which the code reads each accumulator's buffer.
   Inliner(const Stages& stages, Ranges ranges, Expr slot = 0)
       : stages_(stages), ranges_(std::move(ranges)), slot_(std::move(slot)) {}
 
-  // The stage's element at `at`.
+  // Returns the stage's element at `at`. For a reduction, that is a load of a new accumulator.
   Expr Element(size_t stage, const std::vector<Expr>& at);
-  // The stage's body. For a reduction, `at` goes on to the axes that it reduces over.
+  // Returns the stage's body at `at`. For a reduction that is one term, and `at` must continue with
+  // the indices on the reduction axes.
   Expr Body(size_t stage, const std::vector<Expr>& at);
-  // The same for a part of the body.
+  // Does the same for a subexpression of the body.
   Expr Part(size_t stage, const Expr& part, const std::vector<Expr>& at);
 
-  Block lets;  // Define the variables in what was returned. Only what a branch guards is repeated.
+  // These define the variables in the returned expressions. Each load gets one let, except inside a
+  // branch, out of which it must not be hoisted.
+  Block lets;
   std::vector<Accumulator> accumulators;
 
  private:

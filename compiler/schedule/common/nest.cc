@@ -12,11 +12,12 @@
 namespace granary {
 namespace {
 
-// Rising, and far apart, because each is another copy of the code.
-constexpr std::array<int64_t, 3> kLeftoverTiles{1, 4, 16};
+// The tile sizes for the tail of a symbolic extent, in ascending order. There are few, because each
+// is another copy of the micro-kernel.
+constexpr std::array<int64_t, 3> kTailTiles{1, 4, 16};
 
 // Some axes of a stage, flattened into one, and cut into tiles and blocks of tiles.
-struct Direction {
+struct TiledDimension {
   std::vector<size_t> axes;
   Shape shape;
   Expr length;
@@ -26,8 +27,8 @@ struct Direction {
   Expr block;
   Expr blocks;
 
-  static Direction Of(const Operation& stage, const std::vector<size_t>& axes, int64_t tile,
-                      int64_t block) {
+  static TiledDimension Of(const Operation& stage, const std::vector<size_t>& axes, int64_t tile,
+                           int64_t block) {
     const Shape shape = Extents(Pick<Axis>(stage.axes, axes));
     const Expr length = ElementCount(shape);
     const Expr tiles = CeilDiv(length, tile);
@@ -41,43 +42,44 @@ struct Direction {
             .blocks = Simplify(CeilDiv(tiles, block))};
   }
 
-  // How many positions a block spans, if its last tile does not step back.
-  Expr Room() const { return Simplify((block + (rest.AsInteger() ? 0 : 1)) * tile); }
+  // Returns how many positions a block can span, counting tail tiles at their unshifted positions.
+  Expr BlockCapacity() const { return Simplify((block + (rest.AsInteger() ? 0 : 1)) * tile); }
 
-  void Place(const Expr& position, std::vector<Expr>& at) const {
+  void SetIndices(const Expr& position, std::vector<Expr>& at) const {
     const std::vector<Expr> indices = Unflatten(position, shape);
     for (size_t i = 0; i < axes.size(); ++i) at[axes[i]] = indices[i];
   }
 };
 
-// The part of a direction that one tile covers.
-struct Span {
+// The part of a dimension that one tile covers.
+struct TileRange {
   Expr first;
   int64_t length;
-  Expr unshifted = first;  // Where it would start if it did not step back.
+  Expr unshifted = first;  // Where it would start if it were not shifted inwards.
 };
 
-// Covers what the whole tiles of a direction leave over.
-Result<Block> BuildLeftover(const Direction& direction, const std::string& name,
-                            const Ranges& ranges,
-                            const std::function<Result<Block>(const Span&, const Ranges&)>& build) {
-  const Expr done = direction.whole_tiles * direction.tile;
-  if (const std::optional<int64_t> rest = direction.rest.AsInteger())
+// Builds the tail of a dimension, which follows its whole tiles. A symbolic tail uses the largest
+// of kTailTiles that fits in the dimension.
+Result<Block> BuildTail(
+    const TiledDimension& dimension, const std::string& name, const Ranges& ranges,
+    const std::function<Result<Block>(const TileRange&, const Ranges&)>& build) {
+  const Expr done = dimension.whole_tiles * dimension.tile;
+  if (const std::optional<int64_t> rest = dimension.rest.AsInteger())
     return build({done, *rest}, ranges);
 
   Block code;
-  for (const int64_t tile : kLeftoverTiles) {
-    if (tile >= direction.tile) break;
-    For loop{LoopKind::kSerial, name + "_piece", Simplify(CeilDiv(direction.rest, tile))};
+  for (const int64_t tile : kTailTiles) {
+    if (tile >= dimension.tile) break;
+    For loop{LoopKind::kSerial, name + "_piece", Simplify(CeilDiv(dimension.rest, tile))};
     Ranges inside = ranges;
     inside.DeclareCounter(loop.variable, loop.extent);
     const Expr unshifted = done + Expr::Variable(loop.variable) * tile;
-    Expr first = tile > 1 ? Min(unshifted, Max(direction.length - tile, 0)) : unshifted;
+    Expr first = tile > 1 ? Min(unshifted, Max(dimension.length - tile, 0)) : unshifted;
     first = NameIndex("first_" + name, first, inside, loop.body);
     loop.body.append_range(GRANARY_TRY(build({first, tile, unshifted}, inside)));
     Block pieces{std::move(loop)};
     if (tile > 1)
-      pieces = {If{LessEqual(tile, direction.length), std::move(pieces), std::move(code)}};
+      pieces = {If{LessEqual(tile, dimension.length), std::move(pieces), std::move(code)}};
     code = std::move(pieces);
   }
   return code;
@@ -89,11 +91,11 @@ class NestBuilder {
       : stages_(stages),
         stage_(stage),
         tiling_(stages.schedule.stages[stage].tiling),
-        rows_(Direction::Of(stages[stage], tiling_.row_axes, tiling_.rows, tiling_.row_block)),
-        columns_(Direction::Of(stages[stage], tiling_.column_axes, tiling_.columns,
-                               tiling_.column_block)) {
-    for (const std::optional<size_t> pin : stages.PinsOf(stage))
-      at_.push_back(pin ? outer[*pin] : 0);
+        rows_(TiledDimension::Of(stages[stage], tiling_.row_axes, tiling_.rows, tiling_.row_block)),
+        columns_(TiledDimension::Of(stages[stage], tiling_.column_axes, tiling_.columns,
+                                    tiling_.column_block)) {
+    for (const std::optional<size_t> outer_axis : stages.OuterAxesOf(stage))
+      at_.push_back(outer_axis ? outer[*outer_axis] : 0);
   }
 
   Result<For> Run(Ranges ranges) {
@@ -101,45 +103,49 @@ class NestBuilder {
     std::erase_if(batch_axes, [&](size_t axis) {
       return std::ranges::contains(rows_.axes, axis) || std::ranges::contains(columns_.axes, axis);
     });
-    const Direction batch = Direction::Of(stages_[stage_], batch_axes, 1, 1);
+    const TiledDimension batch = TiledDimension::Of(stages_[stage_], batch_axes, 1, 1);
 
-    const bool has_passes = tiling_.passes > 1;
-    const Shape counts{batch.blocks, rows_.blocks, columns_.blocks, has_passes ? 1 : rows_.block};
+    const bool is_k_blocked = tiling_.k_blocks > 1;
+    const Shape counts{batch.blocks, rows_.blocks, columns_.blocks, is_k_blocked ? 1 : rows_.block};
     For loop{LoopKind::kSerial, "item", ElementCount(counts)};
     ranges.DeclareCounter(loop.variable, loop.extent);
     const std::vector<Expr> item = Unflatten(Expr::Variable(loop.variable), counts);
-    batch.Place(NameIndex("batch", item[0], ranges, loop.body), at_);
+    batch.SetIndices(NameIndex("batch", item[0], ranges, loop.body), at_);
     column_block_ = NameIndex("column_block", item[2], ranges, loop.body);
     row_block_ = NameIndex("row_block", item[1], ranges, loop.body);
-    turn_ = NameIndex("turn", item[3], ranges, loop.body);
-    loop.body.append_range(GRANARY_TRY(has_passes ? BuildPasses(ranges) : BuildRows(ranges)));
+    index_in_block_ = NameIndex("turn", item[3], ranges, loop.body);
+    loop.body.append_range(GRANARY_TRY(is_k_blocked ? BuildKBlocks(ranges) : BuildRows(ranges)));
     return loop;
   }
 
  private:
-  Result<Block> BuildPasses(Ranges ranges) {
+  // In the loop IR, "pass" counts the K blocks, "turn" counts the tiles in a block of rows, and
+  // "waiting_sums" holds the partial sums. See nest.h before renaming them.
+  Result<Block> BuildKBlocks(Ranges ranges) {
     const Operation& operation = stages_[stage_];
     Inliner probe(stages_, RangesOf(operation));
     probe.Element(stage_, Variables(operation.axes));
     if (probe.accumulators.size() != 1 ||
         Volume(stages_[probe.accumulators.front().stage].reduction->axes) < 2) {
-      return Fail("passes need a nest with one reduction, of several terms");
+      return Fail("K blocking needs a nest with one reduction, of several terms");
     }
-    waiting_sums_ = {"waiting_sums", stages_[probe.accumulators.front().stage].dtype,
-                     Simplify(rows_.Room() * columns_.Room())};
+    partial_sums_ = {"waiting_sums", stages_[probe.accumulators.front().stage].dtype,
+                     Simplify(rows_.BlockCapacity() * columns_.BlockCapacity())};
 
-    pass_ = Expr::Variable("pass");
-    turn_ = Expr::Variable("turn");
-    ranges.DeclareCounter(pass_.name(), tiling_.passes);
-    ranges.DeclareCounter(turn_.name(), rows_.block);
-    const For turns{LoopKind::kSerial, turn_.name(), rows_.block, GRANARY_TRY(BuildRows(ranges))};
-    return Block{Allocate{Memory::kThreadScratch, waiting_sums_},
-                 For{LoopKind::kSerial, pass_.name(), tiling_.passes, {turns}}};
+    k_block_ = Expr::Variable("pass");
+    index_in_block_ = Expr::Variable("turn");
+    ranges.DeclareCounter(k_block_.name(), tiling_.k_blocks);
+    ranges.DeclareCounter(index_in_block_.name(), rows_.block);
+    const For over_row_tiles{LoopKind::kSerial, index_in_block_.name(), rows_.block,
+                             GRANARY_TRY(BuildRows(ranges))};
+    return Block{Allocate{Memory::kThreadScratch, partial_sums_},
+                 For{LoopKind::kSerial, k_block_.name(), tiling_.k_blocks, {over_row_tiles}}};
   }
 
   Result<Block> BuildRows(Ranges ranges) const {
     Block code;
-    const Expr row_tile = NameIndex("row_tile", row_block_ * rows_.block + turn_, ranges, code);
+    const Expr row_tile =
+        NameIndex("row_tile", row_block_ * rows_.block + index_in_block_, ranges, code);
     if (rows_.whole_tiles != 0) {
       const Ranges inside = Narrowed(ranges, row_tile, rows_.whole_tiles);
       AppendIf(Less(row_tile, rows_.whole_tiles), ranges,
@@ -148,7 +154,7 @@ class NestBuilder {
     if (rows_.rest != 0) {
       const auto build = std::bind_front(&NestBuilder::BuildColumns, this);
       AppendIf(Equal(row_tile, rows_.whole_tiles), ranges,
-               GRANARY_TRY(BuildLeftover(rows_, "row", ranges, build)), code);
+               GRANARY_TRY(BuildTail(rows_, "row", ranges, build)), code);
     }
     return code;
   }
@@ -158,7 +164,7 @@ class NestBuilder {
     return ranges;
   }
 
-  Result<Block> BuildColumns(const Span& rows, const Ranges& ranges) const {
+  Result<Block> BuildColumns(const TileRange& rows, const Ranges& ranges) const {
     Block code;
     if (columns_.whole_tiles != 0) {
       const Expr first = column_block_ * columns_.block;
@@ -170,45 +176,47 @@ class NestBuilder {
           NameIndex("column_tile", first + Expr::Variable(loop.variable), inside, loop.body);
       inside = Narrowed(inside, column_tile, columns_.whole_tiles);
       loop.body.append_range(
-          GRANARY_TRY(BuildOne(rows, {column_tile * columns_.tile, columns_.tile}, inside)));
+          GRANARY_TRY(BuildTileAt(rows, {column_tile * columns_.tile, columns_.tile}, inside)));
       code.emplace_back(std::move(loop));
     }
     if (columns_.rest != 0) {
-      const auto build = std::bind_front(&NestBuilder::BuildOne, this, rows);
+      const auto build = std::bind_front(&NestBuilder::BuildTileAt, this, rows);
       AppendIf(Equal(column_block_, columns_.blocks - 1), ranges,
-               GRANARY_TRY(BuildLeftover(columns_, "column", ranges, build)), code);
+               GRANARY_TRY(BuildTail(columns_, "column", ranges, build)), code);
     }
     return code;
   }
 
-  Result<Block> BuildOne(const Span& rows, const Span& columns, const Ranges& ranges) const {
+  Result<Block> BuildTileAt(const TileRange& rows, const TileRange& columns,
+                            const Ranges& ranges) const {
     const auto at = [&](const Expr& row, const Expr& column) {
       std::vector<Expr> indices = at_;
-      rows_.Place(rows.first + row, indices);
-      columns_.Place(columns.first + column, indices);
+      rows_.SetIndices(rows.first + row, indices);
+      columns_.SetIndices(columns.first + column, indices);
       return indices;
     };
-    const auto waiting_sum = [&](const Expr& row, const Expr& column) {
+    const auto partial_sum = [&](const Expr& row, const Expr& column) {
       const Expr down = rows.unshifted + row - row_block_ * rows_.block * rows_.tile;
       const Expr across =
           columns.unshifted + column - column_block_ * columns_.block * columns_.tile;
-      return Expr::Load(waiting_sums_.name, waiting_sums_.dtype, {down * columns_.Room() + across});
+      return Expr::Load(partial_sums_.name, partial_sums_.dtype,
+                        {down * columns_.BlockCapacity() + across});
     };
-    return BuildTile(stages_, {stage_, rows.length, columns.length, at, turn_, rows_.block, pass_,
-                               waiting_sum, ranges});
+    return BuildTile(stages_, {stage_, rows.length, columns.length, at, index_in_block_,
+                               rows_.block, k_block_, partial_sum, ranges});
   }
 
   const Stages& stages_;
   size_t stage_;
   const Tiling& tiling_;
-  Direction rows_;
-  Direction columns_;
-  std::vector<Expr> at_;  // The indices on the pinned axes and the batch axes.
+  TiledDimension rows_;
+  TiledDimension columns_;
+  std::vector<Expr> at_;  // The indices on the outer axes and the batch axes.
   Expr row_block_;
   Expr column_block_;
-  Expr turn_;
-  Expr pass_;
-  Buffer waiting_sums_{};
+  Expr index_in_block_;
+  Expr k_block_;
+  Buffer partial_sums_{};
 };
 
 }  // namespace

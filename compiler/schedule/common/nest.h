@@ -1,4 +1,7 @@
-// The loops around a stage's tiles.
+// Builds the loops around a stage's register tiles, as its Tiling describes them.
+//
+// The names of loop variables, here and in the other builders, are not only for readers. The
+// simplifier orders an index's terms by name, so renaming a variable can change the machine code.
 #pragma once
 
 #include <vector>
@@ -8,16 +11,17 @@
 
 namespace granary {
 
-// One loop that computes the stage over its free axes. `outer` has the value of each of the
-// result's axes that is an outer axis, and `ranges` knows their variables.
+// Returns one serial loop that computes the stage over its free axes. `outer` has an entry for each
+// axis of the result, which for an outer axis is its current index. `ranges` must cover the
+// variables in those. Fails if the tiling does not suit the stage's reductions.
 Result<For> BuildNest(const Stages& stages, size_t stage, const std::vector<Expr>& outer,
                       const Ranges& ranges);
 
-// Appends `then`, under `condition` unless the ranges decide that.
+// Appends `if (condition) then` to `code`, without the test if `ranges` decide it.
 void AppendIf(const Expr& condition, const Ranges& ranges, Block then, Block& code);
 
-// Appends a let for an index, unless it is a constant or a variable already, and returns what
-// stands for it.
+// Simplifies `index`, appends a let for it to `code`, adds that to `ranges`, and returns its
+// variable. A constant or a variable needs no let, and is returned as it is.
 Expr NameIndex(const std::string& name, const Expr& index, Ranges& ranges, Block& code);
 
 }  // namespace granary

@@ -1,5 +1,7 @@
 #include "compiler/schedule/common/nest_probe.h"
 
+#include <algorithm>
+
 #include "ir/expr/simplify.h"
 
 namespace granary {
@@ -13,7 +15,7 @@ std::vector<Expr> LoadPositions(const std::vector<Expr>& expressions) {
   return positions;
 }
 
-// Counts the instructions that data goes through.
+// Estimates the instructions that compute a value, not counting loads or their indices.
 int64_t SizeOf(const Expr& expr) {
   if (IsLeaf(expr.kind())) return 0;
   // A square root is one instruction, and the other functions take many.
@@ -22,6 +24,13 @@ int64_t SizeOf(const Expr& expr) {
   int64_t size = is_long ? 16 : 1;
   for (const Expr& operand : expr.operands()) size += SizeOf(operand);
   return size;
+}
+
+bool IsContiguous(const std::vector<Expr>& positions, const Axis& axis) {
+  return std::ranges::all_of(positions, [&](const Expr& position) {
+    const std::optional<int64_t> stride = Stride(position, axis.name);
+    return stride == 0 || stride == 1;
+  });
 }
 
 }  // namespace
@@ -54,13 +63,27 @@ NestProbe ProbeNest(const Stages& stages, size_t stage) {
   return probe;
 }
 
+bool ReducesContiguousAxis(const NestProbe& probe) {
+  const bool has_columns =
+      !probe.free.empty() && IsContiguous(probe.term_positions, probe.axes[probe.free.back()]);
+  const Axis& last = probe.reduction_axes.back();
+  return !has_columns && Volume({last}) >= 4 && IsContiguous(probe.term_positions, last);
+}
+
+ReductionProbe ProbeReduction(const Stages& stages, size_t stage) {
+  if (Volume(stages[stage].axes) == 0) return {};
+  const NestProbe probe = ProbeNest(stages, stage);
+  if (probe.reduction_axes.empty()) return {};
+  return {Volume(probe.reduction_axes), ReducesContiguousAxis(probe)};
+}
+
 std::vector<Expr> ExpressionsOf(const Inliner& inliner, const Expr& value) {
   std::vector<Expr> expressions{value};
   for (const Statement& let : inliner.lets) expressions.push_back(std::get<Let>(let).value);
   return expressions;
 }
 
-size_t AxesWithin(const std::vector<Axis>& axes, int64_t terms) {
+size_t InnerAxesWithin(const std::vector<Axis>& axes, int64_t terms) {
   size_t count = 0;
   while (count < axes.size() &&
          Volume({axes.end() - static_cast<int64_t>(count) - 1, axes.end()}) <= terms)

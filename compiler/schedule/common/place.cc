@@ -9,24 +9,26 @@
 namespace granary {
 namespace {
 
-// A reshape writes every index of its reader into each of its own, so a chain of them that do not
-// cancel grows exponentially when it is inlined.
+// Inlining a reshape copies all of its consumer's indices into each of its own. A chain of reshapes
+// that do not cancel would grow exponentially, so it is cut at this many copies.
 constexpr size_t kMaxIndexCopies = 64;
 
-// How a stage is read, looking through the stages that are inlined.
+// How a stage is read, looking through any inlined stages between it and its consumers.
 struct Reads {
-  std::set<size_t> hosts;        // The stages in whose loops it would be computed.
-  size_t index_copies = 1;       // How often a host's index may appear in one of its own.
-  bool is_indirect = false;      // At positions that data chooses, or only at some positions.
-  bool is_left_factor = false;   // Of a matrix product, which reads it an element at a time.
-  bool is_right_factor = false;  // Of one too, which wants it contiguous.
+  std::set<size_t> consumers;    // The stages in whose loops it would be computed.
+  size_t index_copies = 1;       // How often a consumer's index may appear in one of its own.
+  bool is_indirect = false;      // It is read at data-dependent indices, or in a branch.
+  bool is_left_factor = false;   // A matrix product reads it one element at a time.
+  bool is_right_factor = false;  // A matrix product reads it as contiguous vectors.
 };
 
+// Whether recomputing the body costs no more than loading a stored copy would.
 bool IsFree(const Expr& body) {
   return LoadsIn(body).empty() || (body.kind() == ExprKind::kLoad && !IsIndirect(body));
 }
 
-// Whether each of its vectors is either a free one or a constant, which costs little to decide.
+// Whether the operation pads only axes other than the last. Each vector is then either a plain load
+// or a constant, and one scalar test decides which.
 bool PadsWholeVectors(const Operation& operation) {
   constexpr int64_t kMinLanes = 8;
   const Expr& body = *operation.body;
@@ -42,7 +44,8 @@ bool IsWorthStoring(const Operation& operation, const Reads& reads, bool is_repe
   return reads.is_right_factor || (is_repeated && !IsFree(*operation.body));
 }
 
-// A branch on data skips rare work, which storing its sides would do after all.
+// Whether the body branches on its indices alone, as padding does. A branch on data does not count:
+// it skips work that is rarely needed, and storing its sides would do all that work.
 bool BranchesOnPosition(const Expr& body) {
   return (body.kind() == ExprKind::kBranch && LoadsIn(body.operand(0)).empty()) ||
          std::ranges::any_of(body.operands(), BranchesOnPosition);
@@ -57,25 +60,26 @@ size_t IndexCopies(const Expr& load) {
   return std::max<size_t>(std::ranges::count_if(load.operands(), divides), 1);
 }
 
-enum class Repeats : uint8_t { kOnlyWhatIsFree, kAllButReductions };
+enum class Recompute : uint8_t { kOnlyWhatIsFree, kAllButReductions };
 
-Placement Place(const Stages& stages, size_t stage, const Reads& reads, Repeats repeats) {
+Placement Place(const Stages& stages, size_t stage, const Reads& reads, Recompute recompute) {
   const Operation& operation = stages[stage];
   if (stage == stages.Result()) return Placement::kRoot;
-  const Placement in_host = operation.reduction ? Placement::kRegisters : Placement::kInline;
-  if (reads.hosts.empty()) return in_host;
+  const Placement in_consumer = operation.reduction ? Placement::kRegisters : Placement::kInline;
+  if (reads.consumers.empty()) return in_consumer;
 
-  const Operation& host = stages[*reads.hosts.begin()];
-  const bool is_repeated =
-      reads.hosts.size() > 1 || reads.is_indirect || Volume(AllAxes(host)) > Volume(operation.axes);
-  const bool is_stored = operation.reduction ? is_repeated || host.reduction
-                                             : repeats == Repeats::kOnlyWhatIsFree &&
+  const Operation& consumer = stages[*reads.consumers.begin()];
+  const bool is_repeated = reads.consumers.size() > 1 || reads.is_indirect ||
+                           Volume(AllAxes(consumer)) > Volume(operation.axes);
+  const bool is_stored = operation.reduction ? is_repeated || consumer.reduction
+                                             : recompute == Recompute::kOnlyWhatIsFree &&
                                                    IsWorthStoring(operation, reads, is_repeated);
-  return is_stored || reads.index_copies > kMaxIndexCopies ? Placement::kThread : in_host;
+  return is_stored || reads.index_copies > kMaxIndexCopies ? Placement::kThread : in_consumer;
 }
 
-// Returns the stages, other than the result, whose nests hold a reduction.
-std::set<size_t> ChooseWhatIsStored(const TensorProgram& program, Repeats repeats,
+// Sets each stage's placement, with kThread for all that are stored. Returns the stages, other than
+// the result, whose nests hold a reduction.
+std::set<size_t> ChooseWhatIsStored(const TensorProgram& program, Recompute recompute,
                                     Schedule& schedule) {
   const Stages stages(program, schedule);
   std::vector<Reads> reads(program.operations.size());
@@ -84,16 +88,16 @@ std::set<size_t> ChooseWhatIsStored(const TensorProgram& program, Repeats repeat
     const Operation& operation = stages[stage];
     if (!operation.body) continue;
     const Placement placement = schedule.stages[stage].placement =
-        Place(stages, stage, reads[stage], repeats);
-    if (reads[stage].hosts.empty() && stage != stages.Result()) continue;
+        Place(stages, stage, reads[stage], recompute);
+    if (reads[stage].consumers.empty() && stage != stages.Result()) continue;
     if (operation.reduction)
-      reducing.insert(HasNest(placement) ? stage : *reads[stage].hosts.begin());
+      reducing.insert(HasNest(placement) ? stage : *reads[stage].consumers.begin());
 
     const Reads through = placement == Placement::kInline ? reads[stage] : Reads{{stage}};
     const bool branches = BranchesOnPosition(*operation.body);
     for (const Expr& load : LoadsIn(*operation.body)) {
       Reads& source = reads[stages.Source(load)];
-      source.hosts.insert_range(through.hosts);
+      source.consumers.insert_range(through.consumers);
       source.index_copies = std::max(source.index_copies, through.index_copies * IndexCopies(load));
       source.is_indirect |= through.is_indirect || IsIndirect(load) || branches;
     }
@@ -106,7 +110,8 @@ std::set<size_t> ChooseWhatIsStored(const TensorProgram& program, Repeats repeat
   return reducing;
 }
 
-// The axes along which every stored reduction is independent, but for those that tiles need.
+// The outer axes are those of the result that every stored reduction follows, except for the last
+// one, and those that a matrix product needs for its rows and columns.
 void ChooseOuterAxes(const TensorProgram& program, const std::set<size_t>& reducing,
                      Schedule& schedule) {
   const std::vector<Axis>& axes = program[program.results.front()].axes;
@@ -116,10 +121,11 @@ void ChooseOuterAxes(const TensorProgram& program, const std::set<size_t>& reduc
   const Stages stages(program, schedule);
   std::erase_if(schedule.outer_axes, [&](size_t axis) {
     for (size_t stage = 0; stage < program.operations.size(); ++stage) {
-      const Stages::Pins& pins = stages.PinsOf(stage);
-      const auto pin = std::ranges::find(pins, axis);
-      if (pin == pins.end() ? reducing.contains(stage)
-                            : pins.end() - pin <= 2 && AsMatrixProduct(stages[stage])) {
+      const Stages::OuterAxisMap& outer_axes = stages.OuterAxesOf(stage);
+      const auto outer_axis = std::ranges::find(outer_axes, axis);
+      if (outer_axis == outer_axes.end()
+              ? reducing.contains(stage)
+              : outer_axes.end() - outer_axis <= 2 && AsMatrixProduct(stages[stage])) {
         return true;
       }
     }
@@ -127,16 +133,17 @@ void ChooseOuterAxes(const TensorProgram& program, const std::set<size_t>& reduc
   });
 }
 
-// A stage that ignores an outer axis would be computed again for each of its values.
+// Moves a stage to the root if it does not depend on every outer axis, since the outer loop would
+// recompute it.
 void HoistInvariantStages(const TensorProgram& program, Schedule& schedule) {
   for (size_t stage = schedule.stages.size(); stage-- > 0;) {
     Placement& placement = schedule.stages[stage].placement;
     if (placement != Placement::kThread) continue;
     const Stages stages(program, schedule);
-    const auto is_pinned = [&](size_t axis) {
-      return std::ranges::contains(stages.PinsOf(stage), axis);
+    const auto follows = [&](size_t axis) {
+      return std::ranges::contains(stages.OuterAxesOf(stage), axis);
     };
-    if (schedule.outer_axes.empty() || !std::ranges::all_of(schedule.outer_axes, is_pinned)) {
+    if (schedule.outer_axes.empty() || !std::ranges::all_of(schedule.outer_axes, follows)) {
       placement = Placement::kRoot;
     }
   }
@@ -146,7 +153,8 @@ void HoistInvariantStages(const TensorProgram& program, Schedule& schedule) {
 
 Schedule PlaceStages(const TensorProgram& program) {
   Schedule schedule{.stages = std::vector<StageSchedule>(program.operations.size())};
-  const std::set<size_t> reducing = ChooseWhatIsStored(program, Repeats::kOnlyWhatIsFree, schedule);
+  const std::set<size_t> reducing =
+      ChooseWhatIsStored(program, Recompute::kOnlyWhatIsFree, schedule);
   ChooseOuterAxes(program, reducing, schedule);
   HoistInvariantStages(program, schedule);
   return schedule;
@@ -154,7 +162,7 @@ Schedule PlaceStages(const TensorProgram& program) {
 
 Schedule PlaceReductions(const TensorProgram& program) {
   Schedule schedule{.stages = std::vector<StageSchedule>(program.operations.size())};
-  ChooseWhatIsStored(program, Repeats::kAllButReductions, schedule);
+  ChooseWhatIsStored(program, Recompute::kAllButReductions, schedule);
   HoistInvariantStages(program, schedule);
   return schedule;
 }

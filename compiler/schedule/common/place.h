@@ -1,3 +1,4 @@
+// The rules that decide where each stage is computed: inline, in registers, or into a buffer.
 #pragma once
 
 #include "compiler/schedule/common/schedule.h"
@@ -5,13 +6,13 @@
 
 namespace granary {
 
-// The rule for where each stage goes, and for the outer axes: nothing that costs anything is
-// computed twice, and what must be stored stays as near its reader as it can. Leaves the variant
-// and the tilings at their defaults.
+// Returns a CPU's placements and outer axes. Nothing that has a cost is computed twice, and what
+// must be stored is computed as close to its consumer as possible. The variant and the tilings keep
+// their defaults.
 Schedule PlaceStages(const TensorProgram& program);
 
-// The rule where computing costs less than storing, as on a GPU: only a reduction is never computed
-// twice, and what must be stored goes to the root.
+// Returns a GPU's placements, where recomputing is cheaper than storing. Everything but reductions
+// is inlined, unless its indices would grow too large, and what must be stored goes to the root.
 Schedule PlaceReductions(const TensorProgram& program);
 
 }  // namespace granary

@@ -1,5 +1,7 @@
-// How a program's tensor expressions become loops. It is plain data: no choice here changes what is
-// computed, but for the order in which floats are added.
+// A schedule says how a program's tensor expressions become loops. As in Halide and TVM, each
+// operation of the program is a *stage*, and the schedule says where it is computed and how its
+// loops are tiled. It is plain data, and changes nothing about the result except the order in which
+// floats are added.
 #pragma once
 
 #include <cstddef>
@@ -10,62 +12,69 @@
 
 namespace granary {
 
+// Where a stage is computed. These correspond to TVM's compute_inline, compute_at the consumer's
+// innermost tile, compute_at its outer loop, and compute_root.
 enum class Placement : uint8_t {
-  kInline,  // Computed wherever it is read. Not for a reduction.
-  // A reduction, computed in the tile of the stage that reads it. If that reads it in a branch, it
-  // is computed only for the elements that take the branch.
+  kInline,  // The stage is recomputed wherever it is read. It cannot be a reduction.
+  // A reduction is accumulated in the register tile of the stage that reads it. If that reads it in
+  // a branch, it is computed only for the elements that take the branch.
   kRegisters,
-  kThread,  // Into a thread's scratch, for each point of the schedule's outer axes.
-  kRoot,    // Whole, before whatever reads it.
+  kThread,  // It is stored in a thread's scratch, at each point of the schedule's outer axes.
+  kRoot,    // All of it is stored before any stage reads it.
 };
 
+// Returns whether a stage with this placement has a loop nest and a buffer of its own.
 constexpr bool HasNest(Placement placement) {
   return placement == Placement::kThread || placement == Placement::kRoot;
 }
 
 // The loop nest of one stage. Its axes are flattened into rows, columns and, from the rest, a
-// batch. The loops, from the outside in:
+// batch. A register tile has `rows` x `columns` elements, which are MR x NR in BLIS. The loops,
+// from the outside in, run over:
 //
-//   batch, blocks of rows, blocks of columns, tiles in a block of rows    (one flat loop)
+//   batch, blocks of rows, blocks of columns, tiles in a block of rows    (one fused loop)
 //   tiles in a block of columns
 //   the axes of a reduction
 //   the rows of a tile                                                    (unrolled)
 //   the columns of a tile                                                 (vectors)
 //
-// With several passes, they come before the tiles in a block of rows, and both leave the flat loop.
+// If K is blocked, a loop over its blocks goes around the tiles in a block of rows, and neither is
+// part of the fused loop.
 //
-// Where a tile does not divide its axis, the last one is a smaller copy of the code. What a
-// symbolic axis leaves over is covered with tiles of a few fixed sizes, and the last of those steps
-// back over its neighbour instead of past the end.
+// Where a tile does not divide a static extent, the tail is a smaller copy of the micro-kernel. The
+// tail of a symbolic extent is covered with tiles of a few fixed sizes, the last of which is
+// shifted inwards to overlap its neighbour, as by Halide's TailStrategy::ShiftInwards.
 struct Tiling {
   std::vector<size_t> row_axes;
   std::vector<size_t> column_axes;
   int64_t rows = 1;
   int64_t columns = 1;
-  int64_t row_block = 1;  // In tiles, as is the next.
-  int64_t column_block = 1;
-  // Each pass adds a part of the terms, so that this part of a panel stays in cache for a whole
-  // block of rows. Between passes, the sums wait in the thread's scratch. The nest must have one
-  // reduction, of which they share out the first axis that is longer than 1.
-  int64_t passes = 1;
-  // Above 1, vectors run along the last reduction axis instead, and a tile has one column.
+  int64_t row_block = 1;     // The tiles in a block of rows, which is MC / MR.
+  int64_t column_block = 1;  // The tiles in a block of columns, which is NC / NR.
+  // How many blocks K is cut into, so that a KC x NR slice of the packed weights stays in cache for
+  // MC rows. Between blocks, the partial sums are kept in the thread's scratch. The nest must have
+  // exactly one reduction, and the cut is along its first axis that is longer than 1.
+  int64_t k_blocks = 1;
+  // If this is above 1, vectors of this many lanes run along the last reduction axis instead of the
+  // columns. A tile then has one column.
   int64_t reduction_lanes = 1;
-  size_t unrolled_reduction_axes = 0;  // Counted from the last.
-  bool loops_epilogue = false;     // What follows a reduction is a loop over rows, to save code.
-  bool prefetches_panels = false;  // Each tile fetches its share of the weights that come next.
-  bool is_parallel = false;        // The flat loop; for the result, the outer axes if it has any.
+  size_t unrolled_reduction_axes = 0;  // How many of the innermost ones are unrolled.
+  bool loops_epilogue = false;         // The epilogue loops over the tile's rows, which saves code.
+  bool prefetches_panels = false;      // Each tile prefetches part of the next slice of weights.
+  // The fused loop is parallel, or for the result the loop over the outer axes, if there is one.
+  bool is_parallel = false;
 };
 
 struct StageSchedule {
   Placement placement = Placement::kInline;
-  Tiling tiling;  // Of a stage that has a nest.
+  Tiling tiling;  // Ignored unless the placement has a nest.
 };
 
 struct Schedule {
   Variant variant;
   std::vector<StageSchedule> stages;  // One for each operation. A placeholder's is ignored.
-  // Axes of the result whose loop holds the kThread stages, so that each thread finishes one row of
-  // a softmax, or one head of attention, while it is in cache.
+  // The axes of the result that form the outer loop, inside which the kThread stages are computed.
+  // This lets a thread finish one row of a softmax, or one head of attention, while it is in cache.
   std::vector<size_t> outer_axes;
 };
 

@@ -19,21 +19,23 @@ Stages::Stages(const TensorProgram& program, const Schedule& schedule)
     : program(program), schedule(schedule) {
   size_t parameter = 0;
   for (const Operation& operation : program.operations) {
-    numbers_.emplace(operation.name, numbers_.size());
+    stage_by_name_.emplace(operation.name, stage_by_name_.size());
     const std::vector<int64_t>& widths = schedule.variant.panel_widths;
     const bool has_width = operation.IsPlaceholder() && parameter < widths.size();
     panel_widths_.push_back(has_width ? widths[parameter++] : 0);
   }
-  PinAxes();
+  InferOuterAxes();
 }
 
-// An axis is pinned if every load of it, in every reader, is at the same pinned axis.
-void Stages::PinAxes() {
+// A simple form of bounds inference, from consumers to producers. An axis follows an outer axis if
+// every load indexes it with a consumer's axis that follows the same one.
+void Stages::InferOuterAxes() {
   const size_t count = program.operations.size();
   std::vector<bool> is_read(count);
   is_read_outside_.resize(count);
-  for (const Operation& operation : program.operations) pins_.emplace_back(operation.axes.size());
-  for (const size_t axis : schedule.outer_axes) pins_[Result()][axis] = axis;
+  for (const Operation& operation : program.operations)
+    outer_axis_maps_.emplace_back(operation.axes.size());
+  for (const size_t axis : schedule.outer_axes) outer_axis_maps_[Result()][axis] = axis;
   is_read[Result()] = true;
 
   for (size_t reader = count; reader-- > 0;) {
@@ -41,16 +43,19 @@ void Stages::PinAxes() {
     if (!is_read[reader] || !operation.body) continue;
     const bool is_root =
         schedule.stages[reader].placement == Placement::kRoot && reader != Result();
-    if (is_root) std::ranges::fill(pins_[reader], std::nullopt);
+    if (is_root) std::ranges::fill(outer_axis_maps_[reader], std::nullopt);
 
     const std::vector<Expr> variables = Variables(operation.axes);
     for (const Expr& load : LoadsIn(*operation.body)) {
       const size_t source = Source(load);
       for (size_t axis = 0; axis < load.operands().size(); ++axis) {
         const auto variable = std::ranges::find(variables, load.operand(axis));
-        std::optional<size_t> pin;
-        if (variable != variables.end()) pin = pins_[reader][variable - variables.begin()];
-        pins_[source][axis] = !is_read[source] || pins_[source][axis] == pin ? pin : std::nullopt;
+        std::optional<size_t> outer_axis;
+        if (variable != variables.end())
+          outer_axis = outer_axis_maps_[reader][variable - variables.begin()];
+        outer_axis_maps_[source][axis] =
+            !is_read[source] || outer_axis_maps_[source][axis] == outer_axis ? outer_axis
+                                                                             : std::nullopt;
       }
       is_read[source] = true;
       if (is_root || is_read_outside_[reader]) is_read_outside_[source] = true;
@@ -69,8 +74,8 @@ std::vector<size_t> Stages::PlacedAt(Placement placement) const {
 
 std::vector<size_t> Stages::FreeAxes(size_t stage) const {
   std::vector<size_t> axes;
-  for (size_t axis = 0; axis < pins_[stage].size(); ++axis) {
-    if (!pins_[stage][axis]) axes.push_back(axis);
+  for (size_t axis = 0; axis < outer_axis_maps_[stage].size(); ++axis) {
+    if (!outer_axis_maps_[stage][axis]) axes.push_back(axis);
   }
   return axes;
 }
@@ -78,42 +83,24 @@ std::vector<size_t> Stages::FreeAxes(size_t stage) const {
 std::vector<size_t> Stages::StoredAxes(size_t stage) const {
   if ((*this)[stage].body && schedule.stages[stage].placement == Placement::kThread)
     return FreeAxes(stage);
-  std::vector<size_t> axes(pins_[stage].size());
+  std::vector<size_t> axes(outer_axis_maps_[stage].size());
   std::ranges::iota(axes, 0);
   return axes;
 }
 
-int64_t Stages::InterleavedRows(size_t stage) const {
-  if (PanelWidth(stage) == 0) return 1;
-  return granary::InterleavedRows((*this)[stage].dtype, Extents((*this)[stage].axes));
+TensorLayout Stages::LayoutOf(size_t stage) const {
+  const Operation& operation = (*this)[stage];
+  return {operation.dtype, Extents(Pick<Axis>(operation.axes, StoredAxes(stage))),
+          PanelWidth(stage)};
 }
 
 Buffer Stages::BufferOf(size_t stage) const {
   const Operation& operation = (*this)[stage];
-  std::vector<Axis> axes = Pick<Axis>(operation.axes, StoredAxes(stage));
-  if (const int64_t width = PanelWidth(stage))
-    axes.back().extent = CeilDiv(axes.back().extent, width) * width;
-  return {operation.name, operation.dtype, ElementCount(Extents(axes))};
+  return {operation.name, operation.dtype, ElementCount(LayoutOf(stage).StoredShape())};
 }
 
 Expr Stages::Position(size_t stage, std::span<const Expr> at) const {
-  const std::vector<size_t> axes = StoredAxes(stage);
-  std::vector<Expr> indices = Pick(at, axes);
-  Shape shape = Extents(Pick<Axis>((*this)[stage].axes, axes));
-  if (const int64_t width = PanelWidth(stage)) {
-    indices.insert(indices.begin(), FloorDiv(indices.back(), width));
-    shape.insert(shape.begin(), CeilDiv(shape.back(), width));
-    indices.back() = FloorMod(indices.back(), width);
-    shape.back() = width;
-  }
-  if (const int64_t rows = InterleavedRows(stage); rows > 1) {
-    const size_t axis = indices.size() - 2;
-    indices.push_back(FloorMod(indices[axis], rows));
-    shape.emplace_back(rows);
-    indices[axis] = FloorDiv(indices[axis], rows);
-    shape[axis] = shape[axis].value().integer / rows;
-  }
-  return Flatten(indices, shape);
+  return LayoutOf(stage).Position(Pick(at, StoredAxes(stage)));
 }
 
 std::vector<Expr> LoadsIn(const Expr& expr) {

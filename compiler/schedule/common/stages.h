@@ -1,4 +1,5 @@
-// A program as a schedule places it: which part of each stage exists at a time, and where.
+// A view of a program under a schedule. It answers which part of each stage exists at one time, and
+// where an element is stored. Stages are numbered as the program's operations are.
 #pragma once
 
 #include <map>
@@ -8,59 +9,66 @@
 #include <vector>
 
 #include "compiler/schedule/common/schedule.h"
+#include "compiler/weights/tensor_layout.h"
 #include "ir/loops/loops.h"
 #include "ir/tensor/program.h"
 
 namespace granary {
 
-// Refers to a program, which must have one result and no hybrid, and to its schedule.
+// It keeps references to the program and the schedule, which must outlive it. The program must have
+// one result, and no operation that is written as loops.
 class Stages {
  public:
-  // For each axis of a stage, the outer axis that it always equals, if there is one.
-  using Pins = std::vector<std::optional<size_t>>;
+  // For each axis of a stage, the outer axis of the result whose index it has in every read, if
+  // there is one. One iteration of the outer loop needs only that one index on such an axis. The
+  // stage's other axes are *free*.
+  using OuterAxisMap = std::vector<std::optional<size_t>>;
 
   Stages(const TensorProgram& program, const Schedule& schedule);
 
   size_t Result() const { return program.results.front().operation; }
-  size_t Source(const Expr& load) const { return numbers_.at(load.name()); }
+  // Returns the stage that a load reads.
+  size_t Source(const Expr& load) const { return stage_by_name_.at(load.name()); }
   const Operation& operator[](size_t stage) const { return program.operations[stage]; }
 
-  // The computes in one place, but for the result, which always comes last.
+  // Returns the stages with this placement, in order, leaving out parameters and the result.
   std::vector<size_t> PlacedAt(Placement placement) const;
 
-  const Pins& PinsOf(size_t stage) const { return pins_[stage]; }
-  // Whether a kRoot stage other than the result needs it, which rules out kThread.
+  const OuterAxisMap& OuterAxesOf(size_t stage) const { return outer_axis_maps_[stage]; }
+  // Returns whether a kRoot stage other than the result needs this one. It is then read outside the
+  // outer loop, and cannot be kThread.
   bool IsReadOutside(size_t stage) const { return is_read_outside_[stage]; }
-  // The axes that the stage's own nest runs over.
+  // Returns the axes that the stage's own nest loops over.
   std::vector<size_t> FreeAxes(size_t stage) const;
 
-  // Zero if the stage is no packed parameter.
+  // Returns the variant's panel width for a parameter, and 0 for any other stage.
   int64_t PanelWidth(size_t stage) const { return panel_widths_[stage]; }
-  // Of its panels, and 1 if it has none.
-  int64_t InterleavedRows(size_t stage) const;
-  // Of a placeholder or a stage with a nest.
+  // Returns the layout of the stage's buffer. That of a kThread stage has only its free axes.
+  TensorLayout LayoutOf(size_t stage) const;
+  // Returns the buffer of a parameter, or of a stage that has a loop nest.
   Buffer BufferOf(size_t stage) const;
+  // Returns the offset in that buffer of the stage's element at `at`, not simplified.
   Expr Position(size_t stage, std::span<const Expr> at) const;
 
   const TensorProgram& program;
   const Schedule& schedule;
 
  private:
-  void PinAxes();
+  void InferOuterAxes();
   std::vector<size_t> StoredAxes(size_t stage) const;
 
-  std::map<std::string, size_t> numbers_;
+  std::map<std::string, size_t> stage_by_name_;
   std::vector<int64_t> panel_widths_;
-  std::vector<Pins> pins_;
+  std::vector<OuterAxisMap> outer_axis_maps_;
   std::vector<bool> is_read_outside_;
 };
 
 std::vector<Expr> LoadsIn(const Expr& expr);
 bool Contains(const Expr& expr, ExprKind kind);
-// Whether the data decides where a load reads.
+// Returns whether the load's indices depend on data, as a gather's do.
 bool IsIndirect(const Expr& load);
 
-// The items at `positions`.
+// Returns the items at `positions`, in that order.
 template <typename T>
 std::vector<T> Pick(std::span<const T> items, const std::vector<size_t>& positions) {
   std::vector<T> picked;
@@ -69,7 +77,8 @@ std::vector<T> Pick(std::span<const T> items, const std::vector<size_t>& positio
   return picked;
 }
 
-// The number of points that axes span, or for symbolic ones a guess above 1 for rules to go by.
+// Returns the number of points that the axes span, saturating instead of overflowing. If that is
+// symbolic, it returns a typical value above 1, which is only fit for heuristics.
 int64_t Volume(const std::vector<Axis>& axes);
 
 }  // namespace granary

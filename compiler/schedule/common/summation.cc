@@ -10,12 +10,20 @@
 namespace granary {
 namespace {
 
-// So few add little to the error, and a narrow total takes half the registers.
+// With no more blocks than this, the total can stay in f32. That adds little error, and takes half
+// the registers of f64.
 constexpr int64_t kMaxNarrowBlocks = 64;
 
 }  // namespace
 
-int64_t MostSteps(const Expr& extent, const Ranges& ranges) {
+Expr Combine(ExprKind combiner, const Expr& so_far, const Expr& term) {
+  if (combiner == ExprKind::kAdd && term.kind() == ExprKind::kMul && IsFloat(term.dtype())) {
+    return Expr::Make(ExprKind::kMulAdd, {term.operand(0), term.operand(1), so_far});
+  }
+  return Expr::Make(combiner, {so_far, term});
+}
+
+int64_t MaxTripCount(const Expr& extent, const Ranges& ranges) {
   return std::clamp<int64_t>(ranges.Of(extent).value_or(Interval{}).max, 1, kMaxElements);
 }
 

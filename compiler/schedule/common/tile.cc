@@ -1,25 +1,27 @@
 #include "compiler/schedule/common/tile.h"
 
 #include <algorithm>
+#include <functional>
 #include <utility>
 
 #include "compiler/schedule/common/inliner.h"
 #include "compiler/schedule/common/matrix_product.h"
 #include "compiler/schedule/common/summation.h"
 #include "ir/expr/simplify.h"
+#include "ir/graph/graph.h"
 
 namespace granary {
 namespace {
 
 constexpr int64_t kCacheLineBytes = 64;
-// Of a reduction that is computed for one element at a time.
+// The vector width of a guarded reduction, which is computed for one element at a time.
 constexpr int64_t kGuardedLanes = 32;
 
-// The terms that a tile adds.
-struct Domain {
+// The loops over the terms that one call of the micro-kernel adds.
+struct ReductionDomain {
   std::vector<Axis> loops;
-  std::vector<Expr> over;      // The reduction's indices at a step of the loops.
-  int64_t terms_per_step = 1;  // These follow each other on the last axis.
+  std::vector<Expr> over;      // The indices on the reduction axes, in the loops' variables.
+  int64_t terms_per_step = 1;  // One iteration adds this many consecutive terms.
 };
 
 class TileBuilder {
@@ -29,7 +31,7 @@ class TileBuilder {
 
   Result<Block> Run() {
     const Ranges ranges = RangesWith(tile_.columns);
-    // A tile of one column leaves its lanes to the reduction.
+    // In a tile of one column, the vector lanes are left for the reduction to use.
     const std::vector<Expr> at = tile_.at(row_, tile_.columns == 1 ? 0 : lane_);
     const Expr slot = Slot(tile_.columns);
     Inliner epilogue(stages_, ranges, slot);
@@ -37,16 +39,17 @@ class TileBuilder {
 
     const bool has_guards = std::ranges::any_of(
         epilogue.accumulators, [](const auto& each) { return each.guard.has_value(); });
-    if (has_guards && tiling_.passes > 1) return Fail("a reduction in a branch takes one pass");
+    if (has_guards && tiling_.k_blocks > 1)
+      return Fail("a reduction in a branch cannot be K-blocked");
     const bool loops = tiling_.loops_epilogue && tile_.rows > 1 && !has_guards;
     Block finish;
-    Block wait;
+    Block spill;
     for (const Inliner::Accumulator& accumulator : epilogue.accumulators) {
       const DType dtype = stages_[accumulator.stage].dtype;
       const Expr sum = Expr::Load(accumulator.buffer + (loops ? "_registers" : ""), dtype, {slot});
       GRANARY_TRY(accumulator.guard ? ReduceWhereGuarded(accumulator, epilogue.lets)
                                     : Reduce(accumulator, sum.name()));
-      if (tiling_.passes > 1) wait.push_back(Copy(sum, WaitingSum()));
+      if (tiling_.k_blocks > 1) spill.push_back(Copy(sum, PartialSum()));
       if (!loops) continue;
       finish.emplace_back(Allocate{Memory::kThreadScratch,
                                    {accumulator.buffer, dtype, tile_.rows * tile_.columns}});
@@ -55,10 +58,10 @@ class TileBuilder {
 
     const Expr position = Simplify(stages_.Position(tile_.stage, at), ranges);
     epilogue.lets.emplace_back(Store{stages_[tile_.stage].name, position, value});
-    finish.push_back(Across(tile_.columns, std::move(epilogue.lets),
-                            loops ? LoopKind::kSerial : LoopKind::kUnrolled));
-    if (!wait.empty())
-      finish = {If{Less(tile_.pass, tiling_.passes - 1), std::move(wait), std::move(finish)}};
+    finish.push_back(ForEachLane(tile_.columns, std::move(epilogue.lets),
+                                 loops ? LoopKind::kSerial : LoopKind::kUnrolled));
+    if (!spill.empty())
+      finish = {If{Less(tile_.k_block, tiling_.k_blocks - 1), std::move(spill), std::move(finish)}};
     code_.append_range(std::move(finish));
     return std::move(code_);
   }
@@ -74,25 +77,26 @@ class TileBuilder {
   Expr Slot(int64_t lanes) const { return Simplify(row_ * lanes + lane_, RangesWith(lanes)); }
 
   // Runs `body` for each lane of each row.
-  Statement Across(int64_t lanes, Block body, LoopKind over_rows = LoopKind::kUnrolled) const {
+  Statement ForEachLane(int64_t lanes, Block body, LoopKind over_rows = LoopKind::kUnrolled) const {
     const For vector{LoopKind::kVector, lane_.name(), lanes, std::move(body)};
     return tile_.rows == 1 ? vector : For{over_rows, row_.name(), tile_.rows, {vector}};
   }
 
-  // Both are loads.
+  // Copies a whole tile. `from` and `into` are loads, in terms of the row and the lane.
   Statement Copy(const Expr& from, const Expr& into) const {
-    return Across(tile_.columns, {Store{into.name(), into.operand(0), from}});
+    return ForEachLane(tile_.columns, {Store{into.name(), into.operand(0), from}});
   }
 
-  Expr WaitingSum() const {
-    return Simplify(tile_.waiting_sum(row_, lane_), RangesWith(tile_.columns));
+  Expr PartialSum() const {
+    return Simplify(tile_.partial_sum(row_, lane_), RangesWith(tile_.columns));
   }
 
-  // Returns the register of a row and a lane, which holds the reduction's identity.
+  // Allocates a tile of accumulators, initialised to the reduction's identity. Returns a load of
+  // the one at the current row and lane.
   Expr AllocateRegisters(const std::string& name, const Operation& reduce, int64_t lanes) {
     const Expr identity = Identity(reduce.reduction->combiner, reduce.dtype);
     code_.emplace_back(Allocate{Memory::kRegisters, {name, reduce.dtype, tile_.rows * lanes}});
-    code_.push_back(Across(lanes, {Store{name, Slot(lanes), identity}}));
+    code_.push_back(ForEachLane(lanes, {Store{name, Slot(lanes), identity}}));
     return Expr::Load(name, reduce.dtype, {Slot(lanes)});
   }
 
@@ -102,7 +106,7 @@ class TileBuilder {
   }
 
   // Adds the terms of one step to `sum`, in each of `lanes` lanes.
-  Result<Statement> Step(const Inliner::Accumulator& accumulator, const Domain& domain,
+  Result<Statement> Step(const Inliner::Accumulator& accumulator, const ReductionDomain& domain,
                          const Expr& sum, int64_t lanes) const {
     Ranges ranges = RangesWith(lanes);
     for (const Axis& loop : domain.loops) ranges.DeclareCounter(loop.name, loop.extent);
@@ -117,7 +121,7 @@ class TileBuilder {
     if (!inliner.accumulators.empty())
       return Fail("registers cannot hold a reduction within another");
     inliner.lets.emplace_back(Update(stages_[accumulator.stage], sum, terms));
-    return Across(lanes, std::move(inliner.lets));
+    return ForEachLane(lanes, std::move(inliner.lets));
   }
 
   Block Loops(const std::vector<Axis>& axes, size_t unrolled, Block body) const {
@@ -130,19 +134,20 @@ class TileBuilder {
     return body;
   }
 
-  // A row and a lane of the registers of a reduction.
+  // A load of one accumulator, and how many lanes each row of them has.
   struct RunningSum {
     Expr sum;
     int64_t lanes;
   };
 
-  // The same loops, cut into blocks if the sums need that. `body` rounds each `additions` times.
+  // Like Loops, but with blocked summation if `sums` need it. One run of `body` adds to each of
+  // them `additions` times.
   Block SummingLoops(const Operation& reduce, std::vector<Axis> axes, size_t unrolled, Block body,
                      const std::vector<RunningSum>& sums, int64_t additions = 1) const {
     if (axes.empty()) return body;
-    // The inner axes fit in one block, and the next is the one to cut.
+    // Find the axis to cut: the outermost one whose inner axes together fit in one block.
     size_t cut = axes.size() - 1;
-    const auto steps = [&](size_t axis) { return MostSteps(axes[axis].extent, tile_.ranges); };
+    const auto steps = [&](size_t axis) { return MaxTripCount(axes[axis].extent, tile_.ranges); };
     while (cut > 0 && steps(cut) <= kMaxRunningAdditions / additions) additions *= steps(cut--);
     int64_t repeats = 1;
     for (size_t axis = 0; axis < cut; ++axis)
@@ -169,9 +174,9 @@ class TileBuilder {
     for (const auto& [sum, lanes] : sums) {
       const BlockedSum blocked(sum, blocks->total_type, whole.name);
       code.emplace_back(blocked.AllocateTotals(tile_.rows * lanes));
-      code.push_back(Across(lanes, {blocked.ClearTotal()}));
-      over_blocks.body.push_back(Across(lanes, blocked.EndBlock()));
-      finish.push_back(Across(lanes, {blocked.Finish()}));
+      code.push_back(ForEachLane(lanes, {blocked.ClearTotal()}));
+      over_blocks.body.push_back(ForEachLane(lanes, blocked.EndBlock()));
+      finish.push_back(ForEachLane(lanes, {blocked.Finish()}));
     }
     axes.resize(cut);
     code.append_range(Loops(axes, 0, {std::move(over_blocks)}));
@@ -188,21 +193,22 @@ class TileBuilder {
     if (Volume(axes) == 0) return {};
     if (tiling_.reduction_lanes > 1 && !axes.empty()) return ReduceAlongLanes(accumulator, sum);
 
-    const Domain domain = DomainOfPass(reduce);
+    const ReductionDomain domain = DomainOfKBlock(reduce);
     Block step = tiling_.prefetches_panels ? Prefetches(accumulator, domain) : Block{};
     step.push_back(GRANARY_TRY(Step(accumulator, domain, sum, tile_.columns)));
     code_.append_range(SummingLoops(reduce, domain.loops, tiling_.unrolled_reduction_axes,
                                     std::move(step), {{sum, tile_.columns}}));
-    // Each pass starts from the identity, and so is a block of the sum.
-    if (tiling_.passes > 1) {
-      code_.emplace_back(
-          If{Less(0, tile_.pass), {Across(tile_.columns, {Update(reduce, sum, {WaitingSum()})})}});
+    // Each K block starts from the identity and adds the partial sum last, which also makes it a
+    // block in the sense of blocked summation.
+    if (tiling_.k_blocks > 1) {
+      code_.emplace_back(If{Less(0, tile_.k_block),
+                            {ForEachLane(tile_.columns, {Update(reduce, sum, {PartialSum()})})}});
     }
     return {};
   }
 
-  // The guard is expected to hold seldom. One test covers the whole tile, and behind it the
-  // elements that need the reduction take their turns.
+  // Computes a reduction that is read in a branch, whose guard is expected to be rarely true. One
+  // test covers the whole tile. If it passes, a scalar loop computes the elements that need it.
   Status ReduceWhereGuarded(const Inliner::Accumulator& accumulator, const Block& lets) {
     const Operation& reduce = stages_[accumulator.stage];
     const int64_t count = tile_.rows * tile_.columns;
@@ -211,7 +217,7 @@ class TileBuilder {
     const auto with_guard = [&](const Expr& place, const Expr& value) {
       Block code(lets.begin(), lets.begin() + static_cast<int64_t>(accumulator.guard_lets));
       code.emplace_back(StoreInto(place, value));
-      return Across(tile_.columns, std::move(code));
+      return ForEachLane(tile_.columns, std::move(code));
     };
     const Expr any = Expr::Load(name("_any"), DType::kBool, {0});
     code_.emplace_back(Allocate{Memory::kRegisters, {any.name(), DType::kBool, 1}});
@@ -235,7 +241,7 @@ class TileBuilder {
     return {};
   }
 
-  // The element in one slot of the tile, as a tile of its own.
+  // Computes the element in one slot of the tile, as a 1 x 1 tile vectorised along its terms.
   Result<Block> ReduceOne(Inliner::Accumulator accumulator, const Expr& slot,
                           const std::string& registers) const {
     Tile one{.stage = tile_.stage, .rows = 1, .columns = 1, .ranges = tile_.ranges};
@@ -249,10 +255,12 @@ class TileBuilder {
     return std::move(builder.code_);
   }
 
-  Domain DomainOfPass(const Operation& reduce) const {
-    Domain domain{reduce.reduction->axes, Variables(reduce.reduction->axes)};
+  // Returns the terms of the current K block. If the right factor's rows are interleaved, one
+  // iteration adds a whole group of them, which code generation turns into a dot product.
+  ReductionDomain DomainOfKBlock(const Operation& reduce) const {
+    ReductionDomain domain{reduce.reduction->axes, Variables(reduce.reduction->axes)};
     if (const std::optional<MatrixProduct> product = AsMatrixProduct(reduce)) {
-      const int64_t terms = stages_.InterleavedRows(stages_.Source(product->right));
+      const int64_t terms = stages_.LayoutOf(stages_.Source(product->right)).InterleavedRows();
       Expr& depth = domain.loops.back().extent;
       if (terms > 1 && depth.AsInteger().value_or(1) % terms == 0) {
         domain.terms_per_step = terms;
@@ -260,19 +268,20 @@ class TileBuilder {
         domain.over.back() = domain.over.back() * terms;
       }
     }
-    if (tiling_.passes == 1) return domain;
+    if (tiling_.k_blocks == 1) return domain;
 
     Axis& axis = *std::ranges::find_if(domain.loops.begin(), domain.loops.end() - 1,
                                        [](const Axis& each) { return each.extent != 1; });
-    const Expr length = CeilDiv(axis.extent, tiling_.passes);
-    const Expr first = tile_.pass * length;
+    const Expr length = CeilDiv(axis.extent, tiling_.k_blocks);
+    const Expr first = tile_.k_block * length;
     axis.extent = Simplify(Min(length, axis.extent - first), tile_.ranges);
     for (Expr& index : domain.over)
       index = Substitute(index, {{axis.name, first + Expr::Variable(axis.name)}});
     return domain;
   }
 
-  // Each lane sums its share of the last axis. What fills no vector goes straight into `sum`.
+  // Vectorises along the last reduction axis, with a partial result in each lane. The tail that
+  // fills no whole vector goes straight into `sum`.
   Status ReduceAlongLanes(const Inliner::Accumulator& accumulator, const Expr& sum) {
     const Operation& reduce = stages_[accumulator.stage];
     std::vector<Axis> axes = reduce.reduction->axes;
@@ -286,7 +295,7 @@ class TileBuilder {
     Block body = SummingLoops(reduce, {axes.back()}, 0,
                               {GRANARY_TRY(Step(accumulator, {axes, over}, partial, lanes))},
                               {{partial, lanes}});
-    const int64_t additions = MostSteps(axes.back().extent, tile_.ranges);
+    const int64_t additions = MaxTripCount(axes.back().extent, tile_.ranges);
     const Expr done = axes.back().extent * lanes;
     const Expr rest = axes.back().extent = Simplify(FloorMod(last.extent, lanes));
     if (!rest.AsInteger()) {
@@ -300,13 +309,14 @@ class TileBuilder {
     axes.pop_back();
     code_.append_range(
         SummingLoops(reduce, axes, 0, std::move(body), {{partial, lanes}, {sum, 1}}, additions));
-    code_.push_back(Across(lanes, {Update(reduce, sum, {partial})}));
+    code_.push_back(ForEachLane(lanes, {Update(reduce, sum, {partial})}));
     return {};
   }
 
-  // The tiles of a block of rows read one stretch of packed weights in turn. Each fetches its share
-  // of the next, a little at every step, so that they arrive evenly and before they are needed.
-  Block Prefetches(const Inliner::Accumulator& accumulator, const Domain& domain) const {
+  // All the tiles in a block of rows read the same slice of packed weights, one after another. Each
+  // prefetches its share of the next slice, a little in every iteration, so that the slice arrives
+  // at an even rate and before it is needed.
+  Block Prefetches(const Inliner::Accumulator& accumulator, const ReductionDomain& domain) const {
     const Operation& reduce = stages_[accumulator.stage];
     Ranges ranges = tile_.ranges;
     Bindings at_start{{row_.name(), 0}, {lane_.name(), 0}};
@@ -322,7 +332,8 @@ class TileBuilder {
       ++i;
     }
     const Expr steps = ElementCount(Extents(domain.loops));
-    const Expr step = tile_.turn * steps + Flatten(Variables(domain.loops), Extents(domain.loops));
+    const Expr step =
+        tile_.index_in_block * steps + Flatten(Variables(domain.loops), Extents(domain.loops));
 
     Block prefetches;
     for (const Expr& load : LoadsIn(*reduce.body)) {
@@ -331,9 +342,9 @@ class TileBuilder {
       if (step_length == 0 || IsIndirect(load)) continue;
       const Expr next =
           stages_.Position(source, Substitute(load, first_term).operands()) + steps * step_length;
-      // A share that is not known yet is held to one line, to keep a loop out of each step.
+      // A symbolic share is capped at one cache line, so that prefetching needs no loop.
       const int64_t line_length = kCacheLineBytes / ByteSize(load.dtype());
-      Expr share = CeilDiv(step_length, tile_.turns);
+      Expr share = CeilDiv(step_length, tile_.tiles_in_block);
       if (!share.AsInteger()) share = Min(share, line_length);
       for (int64_t line = 0; line < share.AsInteger().value_or(1); line += line_length)
         prefetches.emplace_back(
@@ -351,13 +362,6 @@ class TileBuilder {
 };
 
 }  // namespace
-
-Expr Combine(ExprKind combiner, const Expr& so_far, const Expr& term) {
-  if (combiner == ExprKind::kAdd && term.kind() == ExprKind::kMul && IsFloat(term.dtype())) {
-    return Expr::Make(ExprKind::kMulAdd, {term.operand(0), term.operand(1), so_far});
-  }
-  return Expr::Make(combiner, {so_far, term});
-}
 
 Result<Block> BuildTile(const Stages& stages, const Tile& tile) {
   return TileBuilder(stages, tile, stages.schedule.stages[tile.stage].tiling).Run();

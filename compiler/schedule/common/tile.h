@@ -1,4 +1,6 @@
-// The code of one tile: its reductions, accumulated in registers, then the rest and the stores.
+// Builds the micro-kernel: the code for one register tile of a stage. It accumulates the tile's
+// reductions in registers, runs the epilogue, which is whatever else the stage computes, and stores
+// the results.
 #pragma once
 
 #include <cstdint>
@@ -10,24 +12,23 @@
 
 namespace granary {
 
+// One tile, and its position in the loops around it.
 struct Tile {
   size_t stage;
   int64_t rows;
   int64_t columns;
-  // The stage's indices at a row and a column of the tile.
+  // Returns the stage's indices at a row and a column of the tile.
   std::function<std::vector<Expr>(const Expr& row, const Expr& column)> at;
-  Expr turn;   // Which of the tiles in a block of rows this is.
-  Expr turns;  // How many such a block has.
-  Expr pass;
-  // The load of a sum that waits for the next pass, at a row and a column of the tile.
-  std::function<Expr(const Expr& row, const Expr& column)> waiting_sum;
-  Ranges ranges;  // Of the variables around the tile.
+  Expr index_in_block;  // Which of the tiles in a block of rows this is.
+  Expr tiles_in_block;  // How many tiles a block of rows has.
+  Expr k_block;         // Which block of the reduction this is, if K is blocked.
+  // Returns a load of the scratch element that holds a sum between two K blocks.
+  std::function<Expr(const Expr& row, const Expr& column)> partial_sum;
+  Ranges ranges;  // The ranges of the enclosing loops' variables.
 };
 
-// One step of a reduction, as a multiply-add where it can be.
-Expr Combine(ExprKind combiner, const Expr& so_far, const Expr& term);
-
-// Fails if a reduction is placed in registers where they cannot hold it.
+// Fails if the schedule places a reduction in registers that cannot be there: one that is nested in
+// another, is read at indices that depend on data, or is both in a branch and K-blocked.
 Result<Block> BuildTile(const Stages& stages, const Tile& tile);
 
 }  // namespace granary

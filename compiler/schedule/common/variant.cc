@@ -1,17 +1,8 @@
 #include "compiler/schedule/common/variant.h"
 
-#include <algorithm>
-
 #include "ir/text/token_reader.h"
 
 namespace granary {
-
-int64_t InterleavedRows(DType dtype, std::span<const Expr> shape) {
-  constexpr int64_t kWordBytes = 4;
-  const bool divides =
-      shape.size() >= 2 && shape.end()[-2].AsInteger().value_or(1) % kWordBytes == 0;
-  return ByteSize(dtype) == 1 && divides ? kWordBytes : 1;
-}
 
 Variant PackingOnly(const std::vector<bool>& is_stored, Variant variant) {
   for (size_t i = 0; i < is_stored.size(); ++i) {

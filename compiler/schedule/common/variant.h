@@ -1,36 +1,36 @@
-// The part of a kernel's schedule that the driver has to know, because it decides what the weights
-// file holds or how exact the result is, or because it comes from a tuning record.
+// A variant is the part of a kernel's schedule that the driver chooses and sends to the task: what
+// decides the contents of the weights file or the accuracy of the result, and what comes from a
+// tuning record. It is part of the kernel's cache key. The task derives the rest of the schedule.
 #pragma once
 
+#include <compare>
 #include <cstdint>
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "compiler/target/target.h"
-#include "ir/graph/graph.h"
+#include "support/error.h"
 
 namespace granary {
 
 struct Variant {
-  // For each parameter, 0 if it is row-major, or else the width of its panels: [rest..., n] is
-  // stored as [ceil(n / width), rest..., width], with zeros after the last column. See also
-  // InterleavedRows.
+  // For each parameter, the panel width of its TensorLayout, which is 0 for row-major order.
   std::vector<int64_t> panel_widths;
-  Precision precision = Precision::kF32;  // Lower only in a kernel that gains from it.
-  std::string tuning;  // The choices of a tuning record. If it is empty, the rules choose.
+  // Below f32 only in a kernel that gains from it, so that other kernels keep their keys.
+  Precision precision = Precision::kF32;
+  // A tuning record's choices, as ParseChoices reads them. If it is empty, the rules choose.
+  std::string tuning;
 
   auto operator<=>(const Variant&) const = default;
 };
 
-// A panel of bytes holds its rows four at a time, if they divide, so that each column is a word for
-// a dot product instruction: [k, width] is stored as [k / 4, width, 4]. Other panels give 1.
-int64_t InterleavedRows(DType dtype, std::span<const Expr> shape);
-
-// Only a parameter that is stored, since it comes from the weights file, can be packed.
+// Returns `variant` with every parameter row-major unless it is stored in the weights file. Nothing
+// else can be packed ahead of time.
 Variant PackingOnly(const std::vector<bool>& is_stored, Variant variant);
 
+// The text looks like `panels [0, 32] tf32 tuned "y.rows=6"`. It reaches cache keys, build logs and
+// the weights file's fingerprint, so it must not change.
 std::string Print(const Variant& variant);
 Result<Variant> ParseVariant(std::string_view text);
 

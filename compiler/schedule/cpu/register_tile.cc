@@ -8,20 +8,20 @@
 namespace granary {
 namespace {
 
-// With more, rows whose distance is a power of two evict each other from the first-level cache,
-// and their addresses no longer fit in x86's registers.
+// With more rows, a power-of-two stride makes them evict each other from L1, and their addresses no
+// longer fit in x86's general registers.
 constexpr int64_t kMaxRows = 8;
 constexpr int64_t kMaxVectors = 8;
 
-// The cost of one step of the reduction, in eighths of a cycle, on a core that starts two
-// multiply-adds and two loads in a cycle and finishes a multiply-add in four. A little is added for
-// the loop, and for each vector since it comes from the second-level cache.
+// Returns the cost of one iteration of the micro-kernel, in eighths of a cycle. The model is a core
+// that issues two multiply-adds and two loads in a cycle, with a multiply-add latency of four. A
+// little is added for the loop, and for each vector of weights, which comes from L2.
 int64_t StepCost(int64_t rows, int64_t vectors) {
   if (rows == 0 || vectors == 0) return 0;
   return (4 * std::max({rows * vectors, rows + vectors + 1, int64_t{8}})) + vectors + 4;
 }
 
-// Wide, since a guess for symbolic rows may meet the most columns that a tensor has.
+// The guess for symbolic rows, times the most columns that a tensor may have, overflows 64 bits.
 __int128 Cost(TileSize whole, TileSize tile, int64_t lanes) {
   const auto column_cost = [&](int64_t columns) -> __int128 {
     const int64_t vectors = CeilQuotient(columns, lanes);
@@ -38,11 +38,12 @@ int64_t Lanes(ProductTypes types, const Target& target) {
 
 }  // namespace
 
-int64_t MostRows(int64_t columns, ProductTypes types, const Target& target) {
-  // Without a dot product of bytes, a mask splits each factor into its even and its odd ones.
+int64_t MaxTileRows(int64_t columns, ProductTypes types, const Target& target) {
+  // Without a dot product instruction, each factor's even and odd bytes take a register each.
   const bool splits = ByteSize(types.factors) == 1 && !target.has_byte_dot;
   const int64_t halves = splits ? 2 : 1;
-  // Beside the sums: the left factor, and without a fused multiply-add, the product.
+  // Set aside the left factor, and the temporaries of a multiply-add that is not one instruction.
+  // Each vector of columns then takes a register for each row, and `halves` for the right factor.
   const int64_t spare_registers = target.vector_registers - halves - (splits ? 2 : !target.has_fma);
   return (spare_registers / CeilQuotient(columns, Lanes(types, target))) - halves;
 }
@@ -54,7 +55,7 @@ std::vector<int64_t> TileWidths(int64_t whole, int64_t group_width, ProductTypes
   for (int64_t columns = 1; columns <= std::min(group_width, kMaxVectors * lanes); ++columns) {
     const bool suits =
         group_width < whole ? group_width % columns == 0 : columns % lanes == 0 || columns == whole;
-    if (suits && MostRows(columns, types, target) > 0) widths.push_back(columns);
+    if (suits && MaxTileRows(columns, types, target) > 0) widths.push_back(columns);
   }
   return widths;
 }
@@ -64,7 +65,7 @@ TileSize ChooseRegisterTile(TileSize whole, int64_t group_width, ProductTypes ty
   TileSize best{1, 1};
   __int128 least = std::numeric_limits<int64_t>::max();
   for (const int64_t columns : TileWidths(whole.columns, group_width, types, target)) {
-    const int64_t most_rows = std::min({whole.rows, kMaxRows, MostRows(columns, types, target)});
+    const int64_t most_rows = std::min({whole.rows, kMaxRows, MaxTileRows(columns, types, target)});
     for (int64_t rows = 1; rows <= most_rows; ++rows) {
       const __int128 cost = Cost(whole, {rows, columns}, Lanes(types, target));
       if (cost >= least) continue;

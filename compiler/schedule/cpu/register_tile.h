@@ -1,3 +1,5 @@
+// Chooses the size of a matrix product's register tile, MR x NR, from the target's vector registers
+// and a small model of the micro-kernel's throughput.
 #pragma once
 
 #include <cstdint>
@@ -18,15 +20,16 @@ struct ProductTypes {
   DType factors = sums;
 };
 
-// The most rows of a tile with so many columns that the registers hold.
-int64_t MostRows(int64_t columns, ProductTypes types, const Target& target);
+// Returns the most rows for which a tile with this many columns fits in the vector registers. The
+// result is not positive if there is no room for even one.
+int64_t MaxTileRows(int64_t columns, ProductTypes types, const Target& target);
 
-// The widths worth trying. Where only `group_width` of the `whole` columns share their left factor,
-// each divides that.
+// Returns the tile widths worth trying for a product with `whole` columns, in ascending order. In a
+// grouped convolution, `group_width` is less than `whole`, and each width divides it.
 std::vector<int64_t> TileWidths(int64_t whole, int64_t group_width, ProductTypes types,
                                 const Target& target);
 
-// The tile with which a matrix product of `whole` size takes the fewest cycles, leftovers included.
+// Returns the tile with which a product of size `whole` takes the fewest cycles, tails included.
 TileSize ChooseRegisterTile(TileSize whole, int64_t group_width, ProductTypes types,
                             const Target& target);
 

@@ -13,39 +13,25 @@
 namespace granary {
 namespace {
 
-// What surely stays in a core's second-level cache beside the data that streams through it, and
-// its share of the last level.
-constexpr int64_t kCoreCacheBytes = int64_t{256} << 10;
-constexpr int64_t kSharedCacheBytes = int64_t{4} << 20;
-// Of a panel, at a time. The cache also holds as much that is on its way.
-constexpr int64_t kPassBytes = int64_t{192} << 10;
+// Conservative figures for what stays in a core's L2 next to the data that streams through it, and
+// for the core's share of L3.
+constexpr int64_t kL2Bytes = int64_t{256} << 10;
+constexpr int64_t kL3Bytes = int64_t{4} << 20;
+// The size of a panel's KC x NR slice in L2, which also holds the next slice as it is prefetched.
+constexpr int64_t kL2SliceBytes = int64_t{192} << 10;
 
-// The same for the first-level cache. The tuner found these, as it did the rest of this group.
-constexpr int64_t kSlabBytes = int64_t{20} << 10;
-constexpr int64_t kLeastSlabUses = 4;
-constexpr int64_t kLeastBlockRows = 72;
-constexpr int64_t kMostBlockRows = 128;
-constexpr int64_t kLeastItems = 7;
+// The size of such a slice in L1. This and the four limits below were found by tuning.
+constexpr int64_t kL1SliceBytes = int64_t{20} << 10;
+constexpr int64_t kMinSliceReuses = 4;
+constexpr int64_t kMinBlockRows = 72;
+constexpr int64_t kMaxBlockRows = 128;
+constexpr int64_t kMinWorkItems = 7;
 
 constexpr int64_t kMaxUnrolledTerms = 9;
 constexpr int64_t kMaxUnrolledEpilogue = 6;  // In operations on one element.
 constexpr int64_t kColumnsPerItem = 4096;
 
-bool IsContiguous(const std::vector<Expr>& positions, const Axis& axis) {
-  return std::ranges::all_of(positions, [&](const Expr& position) {
-    const std::optional<int64_t> stride = Stride(position, axis.name);
-    return stride == 0 || stride == 1;
-  });
-}
-
-bool RunsAlongMemory(const NestProbe& probe) {
-  const bool has_columns =
-      !probe.free.empty() && IsContiguous(probe.term_positions, probe.axes[probe.free.back()]);
-  const Axis& last = probe.reduction_axes.back();
-  return !has_columns && Volume({last}) >= 4 && IsContiguous(probe.term_positions, last);
-}
-
-// Whether every access steps over the two axes as over one.
+// Whether the two axes can be fused, because every access strides over them as over one axis.
 bool AreAdjacent(const std::vector<Expr>& positions, const Axis& outer, const Axis& inner) {
   return std::ranges::all_of(positions, [&](const Expr& position) {
     const auto after = [&](const Axis& axis, const Expr& steps) {
@@ -55,16 +41,16 @@ bool AreAdjacent(const std::vector<Expr>& positions, const Axis& outer, const Ax
   });
 }
 
-// As many as `wanted`, if the first axis that is longer than 1 allows that. Each pass is an
-// addition to the waiting sums.
-int64_t CountPasses(const NestProbe& probe, int64_t wanted) {
+// Returns up to `wanted` blocks, as far as the first reduction axis that is longer than 1 allows.
+// Each block is one more addition to the partial sums, so accuracy limits their number too.
+int64_t CountKBlocks(const NestProbe& probe, int64_t wanted) {
   const std::vector<Axis>& axes = probe.reduction_axes;
   if (!probe.has_one_accumulator || !StaticExtents(Extents(axes))) return 1;
   const auto first = std::ranges::find_if(axes, [](const Axis& axis) { return axis.extent != 1; });
   return std::min({wanted, Volume({*first}), kMaxRunningAdditions});
 }
 
-// In tiles: about `rows`, but so that the blocks come out equal.
+// Returns the tiles in a block of about `rows` rows, adjusted so that the blocks are nearly equal.
 int64_t RowBlock(const NestProbe& probe, const Tiling& tiling, int64_t rows) {
   if (!StaticExtents(Extents(Pick<Axis>(probe.axes, tiling.row_axes))))
     return CeilQuotient(rows, tiling.rows);
@@ -72,38 +58,38 @@ int64_t RowBlock(const NestProbe& probe, const Tiling& tiling, int64_t rows) {
   return CeilQuotient(CeilQuotient(all, tiling.rows), CeilQuotient(all, rows));
 }
 
-// A slab of a panel stays in the first-level cache while a block of rows, which stays in the
-// second, passes over it. Changes nothing if the slab is too large, or threads would have too few
-// items.
-bool BlockForNearCaches(const NestProbe& probe, int64_t element_bytes, Tiling& tiling) {
+// K is blocked, so that a KC x NR slice of the packed weights stays in L1 for MC rows, which stay
+// in L2. Returns false, and changes nothing, if the slice would be too large or too little reused,
+// or if the threads would have too few work items.
+bool BlockForL1(const NestProbe& probe, int64_t element_bytes, Tiling& tiling) {
   const int64_t terms = Volume(probe.reduction_axes);
   const int64_t panel_bytes = terms * tiling.columns * element_bytes;
-  const int64_t passes = CountPasses(probe, CeilQuotient(panel_bytes, kSlabBytes));
-  const int64_t rows =
-      std::clamp(kCoreCacheBytes / (terms * element_bytes), kLeastBlockRows, kMostBlockRows);
+  const int64_t k_blocks = CountKBlocks(probe, CeilQuotient(panel_bytes, kL1SliceBytes));
+  const int64_t rows = std::clamp(kL2Bytes / (terms * element_bytes), kMinBlockRows, kMaxBlockRows);
   const int64_t block = RowBlock(probe, tiling, rows);
   const int64_t item_elements = block * tiling.rows * tiling.columns;
-  const bool has_items = passes == 1 || probe.Length(probe.free) >= kLeastItems * item_elements;
-  if (block < kLeastSlabUses || panel_bytes > passes * kSlabBytes || !has_items) return false;
+  const bool has_items = k_blocks == 1 || probe.Length(probe.free) >= kMinWorkItems * item_elements;
+  if (block < kMinSliceReuses || panel_bytes > k_blocks * kL1SliceBytes || !has_items) return false;
   tiling.row_block = block;
-  tiling.passes = passes;
+  tiling.k_blocks = k_blocks;
   tiling.prefetches_panels = true;
   return true;
 }
 
-// The right factor is read once, a panel at a time, and all rows that fit in the last level take
-// their turn at each panel.
-void BlockForFarCaches(const NestProbe& probe, int64_t element_bytes, Tiling& tiling) {
+// The right factor is read from memory once, and each panel stays in L2 for as many rows as fit in
+// L3.
+void BlockForL2(const NestProbe& probe, int64_t element_bytes, Tiling& tiling) {
   const int64_t row_bytes = Volume({probe.reduction_axes.back()}) * element_bytes;
-  tiling.row_block = RowBlock(probe, tiling, CeilQuotient(kSharedCacheBytes, row_bytes));
+  tiling.row_block = RowBlock(probe, tiling, CeilQuotient(kL3Bytes, row_bytes));
   tiling.prefetches_panels = tiling.row_block > 1;
   const int64_t wanted = CeilQuotient(Volume(probe.reduction_axes),
-                                      CeilQuotient(kPassBytes, tiling.columns * element_bytes));
-  // Passes leave threads fewer items to share, so a panel that is not much too large gets just one.
-  if (tiling.prefetches_panels && wanted > 2) tiling.passes = CountPasses(probe, wanted);
+                                      CeilQuotient(kL2SliceBytes, tiling.columns * element_bytes));
+  // Blocking K leaves the threads fewer work items, so a panel may be up to twice too large.
+  if (tiling.prefetches_panels && wanted > 2) tiling.k_blocks = CountKBlocks(probe, wanted);
 }
 
-// The axes, other than the columns, along which a product's right factor stays the same.
+// Returns the axes that can be the rows of a product: those on which its right factor does not
+// depend.
 std::vector<size_t> RowAxes(const Stages& stages, const NestProbe& probe, const Expr& right) {
   Inliner inliner(stages, probe.ranges);
   const Expr value = inliner.Part(probe.accumulator->stage, right, probe.term_at);
@@ -124,23 +110,24 @@ TilingChoice TileMatrixProduct(const Stages& stages, const NestProbe& probe,
   const TileSize tile = ChooseRegisterTile(whole, product.group_width, types, target);
   tiling.rows = tile.rows;
   tiling.columns = tile.columns;
-  tiling.unrolled_reduction_axes = AxesWithin(probe.reduction_axes, 3);
+  tiling.unrolled_reduction_axes = InnerAxesWithin(probe.reduction_axes, 3);
   tiling.loops_epilogue = probe.epilogue_size > kMaxUnrolledEpilogue;
 
   const size_t right = stages.Source(product.right);
   const int64_t element_bytes = ByteSize(types.factors);
   const int64_t right_bytes =
       Volume(Pick<Axis>(stages[right].axes, stages.FreeAxes(right))) * element_bytes;
-  // A small right factor stays in cache while the rows pass by.
-  const bool is_given = stages[right].IsPlaceholder();
-  if (is_given && right_bytes > kSlabBytes && BlockForNearCaches(probe, element_bytes, tiling))
+  // A small right factor stays in cache without any blocking.
+  const bool is_parameter = stages[right].IsPlaceholder();
+  if (is_parameter && right_bytes > kL1SliceBytes && BlockForL1(probe, element_bytes, tiling))
     return {tiling, right};
-  if (right_bytes > kCoreCacheBytes) BlockForFarCaches(probe, element_bytes, tiling);
+  if (right_bytes > kL2Bytes) BlockForL2(probe, element_bytes, tiling);
   return {tiling, right};
 }
 
 Tiling TileAlongReduction(const NestProbe& probe, int64_t lanes) {
-  // Several vectors hide the latency of a long sum; a short one would spend more on joining them.
+  // Several accumulators hide the latency of a long sum. A short one would lose more in adding
+  // them.
   const bool is_long = Volume({probe.reduction_axes.back()}) >= 16 * lanes;
   return {.reduction_lanes = is_long ? 4 * lanes : lanes};
 }
@@ -154,14 +141,14 @@ Tiling TileAlongColumns(const NestProbe& probe, int64_t lanes) {
   tiling.column_axes.assign(first, probe.free.end());
   tiling.columns = std::min(probe.Length(tiling.column_axes), (probe.accumulator ? 4 : 2) * lanes);
 
-  // Neighbouring windows overlap, so a row of them shares its loads.
+  // Adjacent windows of a depthwise convolution or a pool overlap, so a tile of them shares loads.
   const bool slides = first != probe.free.begin() && probe.reduction_axes.size() > 1;
   if (slides) {
     tiling.row_axes = {first[-1]};
     tiling.rows = std::min<int64_t>(probe.Extent(first[-1]), 7);
     tiling.columns = std::min(tiling.columns, lanes);
   }
-  tiling.unrolled_reduction_axes = AxesWithin(probe.reduction_axes, kMaxUnrolledTerms);
+  tiling.unrolled_reduction_axes = InnerAxesWithin(probe.reduction_axes, kMaxUnrolledTerms);
   tiling.loops_epilogue = probe.accumulator && probe.epilogue_size > kMaxUnrolledEpilogue;
   tiling.column_block = CeilQuotient(
       kColumnsPerItem, tiling.columns * std::max<int64_t>(Volume(probe.reduction_axes), 1));
@@ -169,13 +156,6 @@ Tiling TileAlongColumns(const NestProbe& probe, int64_t lanes) {
 }
 
 }  // namespace
-
-ReductionProbe ProbeReduction(const Stages& stages, size_t stage) {
-  if (Volume(stages[stage].axes) == 0) return {};
-  const NestProbe probe = ProbeNest(stages, stage);
-  if (probe.reduction_axes.empty()) return {};
-  return {Volume(probe.reduction_axes), RunsAlongMemory(probe)};
-}
 
 TilingChoice ChooseTiling(const Stages& stages, size_t stage, const Target& target) {
   if (Volume(stages[stage].axes) == 0) return {};
@@ -188,7 +168,7 @@ TilingChoice ChooseTiling(const Stages& stages, size_t stage, const Target& targ
         probe.accumulator->at.back() == Expr::Variable(probe.axes[probe.free.back()].name)) {
       return TileMatrixProduct(stages, probe, *product, target);
     }
-    if (RunsAlongMemory(probe)) return {TileAlongReduction(probe, lanes)};
+    if (ReducesContiguousAxis(probe)) return {TileAlongReduction(probe, lanes)};
   }
   return {probe.free.empty() ? Tiling{} : TileAlongColumns(probe, lanes)};
 }

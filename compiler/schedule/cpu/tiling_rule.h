@@ -1,3 +1,5 @@
+// The rule that tiles one loop nest for a CPU: which axes are vectorised, how large the register
+// tile is, and how a matrix product is blocked for the caches.
 #pragma once
 
 #include <cstddef>
@@ -10,19 +12,13 @@ namespace granary {
 
 struct TilingChoice {
   Tiling tiling;
-  // A stage that the tiles would read in order if it were packed in panels of their width.
+  // If the nest is a matrix product, the stage that is its right factor. The micro-kernel reads
+  // that sequentially if it is packed in panels as wide as the tile.
   std::optional<size_t> panel_source;
 };
 
-// The first reduction that a stage's nest holds.
-struct ReductionProbe {
-  int64_t terms = 0;               // For one element. Zero if there is no such reduction.
-  bool runs_along_memory = false;  // Its terms are neighbours, and its elements' terms are not.
-};
-
-ReductionProbe ProbeReduction(const Stages& stages, size_t stage);
-
-// The rule for a stage's nest. It looks at strides, so `stages` must have no packed parameter.
+// The rule reads strides, so no parameter in `stages` may be packed. It leaves `is_parallel` to the
+// caller.
 TilingChoice ChooseTiling(const Stages& stages, size_t stage, const Target& target);
 
 }  // namespace granary

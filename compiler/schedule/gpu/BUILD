@@ -1,4 +1,4 @@
-# Schedules for a GPU: which threads compute what, and their path to loops.
+# Schedules for a GPU: the rules that bind work to threads, and the loops for each binding.
 
 load("//compiler:layers.bzl", "layers_above")
 
@@ -14,7 +14,6 @@ cc_library(
     deps = [
         "//compiler/lower",
         "//compiler/schedule/common",
-        "//compiler/schedule/cpu",
         "//compiler/target",
         "//ir/expr",
         "//ir/loops",

@@ -4,13 +4,14 @@
 #include <span>
 
 #include "compiler/schedule/common/matrix_product.h"
-#include "compiler/schedule/gpu/slab.h"
+#include "compiler/schedule/gpu/shared_tile.h"
 #include "ir/expr/simplify.h"
 
 namespace granary {
 namespace {
 
-// Whether the operations from `scores` up to `product` are just those that lowering would write.
+// Whether the operations between the scores and `product` are exactly those of a lowered softmax,
+// and the product's left factor is its result.
 bool Matches(const TensorProgram& program, size_t product, const SoftmaxChain& chain) {
   const std::span operations(program.operations);
   const Shape shape = Extents(operations[chain.scores].axes);
@@ -46,7 +47,7 @@ bool IsOnlyForLeftFactor(const TensorProgram& program, size_t first, size_t prod
 std::optional<SoftmaxChain> FindSoftmaxBefore(const TensorProgram& program, size_t product) {
   const Operation& operation = program.operations[product];
   if (!AsMatrixProduct(operation) || operation.reduction->axes.size() != 1) return std::nullopt;
-  // The softmax starts with its maximum, which reads the scores just before it.
+  // A softmax starts with a maximum, and the scores are the operation just before that.
   size_t largest = product;
   while (largest > 0 && (!program.operations[largest].reduction ||
                          program.operations[largest].reduction->combiner != ExprKind::kMax)) {
@@ -61,7 +62,7 @@ std::optional<SoftmaxChain> FindSoftmaxBefore(const TensorProgram& program, size
 }
 
 std::optional<AttentionView> AttentionView::Of(const Stages& stages, size_t stage) {
-  const std::optional<ProductView> result = ProductView::Of(stages, stage);
+  const std::optional<GemmView> result = GemmView::Of(stages, stage);
   const auto chain = result ? FindSoftmaxBefore(stages.program, result->product()) : std::nullopt;
   const auto scores = chain ? result->OfLeftFactor(chain->scores) : std::nullopt;
   if (!scores || stages[chain->scores].dtype != DType::kF32) return std::nullopt;

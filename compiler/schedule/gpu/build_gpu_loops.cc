@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "compiler/schedule/common/build_loops.h"
-#include "compiler/schedule/gpu/builders.h"
+#include "compiler/schedule/common/stages.h"
 
 namespace granary {
 
@@ -14,7 +14,8 @@ Result<LoopKernel> BuildLoops(const TensorProgram& program, const GpuSchedule& s
   const bool has_rows =
       !schedule.placement.outer_axes.empty() || !stages.PlacedAt(Placement::kThread).empty();
   if (schedule.bindings.size() != program.operations.size() ||
-      (has_rows && !std::holds_alternative<ByTeams>(schedule.bindings[stages.Result()]))) {
+      (has_rows &&
+       !std::holds_alternative<CrossThreadReduction>(schedule.bindings[stages.Result()]))) {
     return Fail("bad schedule: its bindings do not suit its stages");
   }
   if (kernel.results.front().size == 0) return kernel;

@@ -5,24 +5,24 @@
 #include <numeric>
 
 #include "compiler/schedule/common/build_loops.h"
+#include "compiler/schedule/common/nest_probe.h"
 #include "compiler/schedule/common/place.h"
-#include "compiler/schedule/cpu/tiling_rule.h"
 #include "compiler/schedule/gpu/attention_view.h"
-#include "compiler/schedule/gpu/builders.h"
-#include "compiler/schedule/gpu/product_rule.h"
-#include "compiler/schedule/gpu/slab.h"
+#include "compiler/schedule/gpu/build_gpu_loops.h"
+#include "compiler/schedule/gpu/gemm_rule.h"
+#include "compiler/schedule/gpu/shared_tile.h"
 #include "ir/expr/arithmetic.h"
 
 namespace granary {
 namespace {
 
-// With fewer, most of a tile would be padding.
-constexpr int64_t kLeastProductSide = 8;
-constexpr int64_t kMaxValueLength = 128;  // Of attention: its sums must fit in registers.
+// With fewer columns or terms, most of a GEMM's tile would be padding.
+constexpr int64_t kMinGemmSide = 8;
+constexpr int64_t kMaxValueLength = 128;  // Attention's accumulators must fit in registers.
 constexpr int64_t kMaxUnrolledTerms = 25;
-constexpr int64_t kLeastTeamTerms = 8;
+constexpr int64_t kMinTeamTerms = 8;
 constexpr int64_t kTermsPerMember = 8;
-// Enough to hide the latency of memory.
+// This many threads are enough to hide the latency of memory.
 constexpr int64_t kThreadsPerMultiprocessor = 256;
 
 int64_t Typical(const Expr& extent) { return Volume({{"", extent}}); }
@@ -53,7 +53,7 @@ class GpuRule {
            (factors == DType::kF32 && schedule_.placement.variant.precision == Precision::kTf32);
   }
 
-  // Takes both if the binding suits the stage.
+  // Adopts both the placement and the binding if the binding suits the stage.
   bool TryBinding(const Schedule& placement, size_t stage, const auto& binding) {
     if (!BuildLaunches(Stages(program_, placement), stage, binding)) return false;
     schedule_.placement = placement;
@@ -70,19 +70,20 @@ class GpuRule {
 
     const DType factors = view->FactorType();
     const int64_t rows = Typical(view->result.rows());
-    // Fewer warps make more blocks, but each reads all keys and values.
+    // Smaller blocks fill more multiprocessors, but each block reads all keys and values.
     const int64_t heads =
         std::min<int64_t>(Typical(view->result.batches()), target_.multiprocessors);
     const bool has_few_blocks = heads * CeilQuotient(rows, 64) < target_.multiprocessors;
     const int64_t warps = rows <= 32 || has_few_blocks ? 2 : 4;
     return TryBinding(
         *fused, result_,
-        ByAttentionTiles{warps, IsShortFloat(factors) ? 64 : 32, UsesTensorCores(factors)});
+        FlashAttention{warps, IsShortFloat(factors) ? 64 : 32, UsesTensorCores(factors)});
   }
 
+  // If the result is attention, returns the placement that stores nothing between its two products.
   std::optional<Schedule> WithAttentionInRegisters() const {
     Schedule fused = schedule_.placement;
-    const std::optional<ProductView> view = ProductView::Of(Stages(program_, fused), result_);
+    const std::optional<GemmView> view = GemmView::Of(Stages(program_, fused), result_);
     const auto chain = view ? FindSoftmaxBefore(program_, view->product()) : std::nullopt;
     if (!chain) return std::nullopt;
     // The first product is the last reduction up to the scores.
@@ -96,7 +97,8 @@ class GpuRule {
     return fused;
   }
 
-  // Softmax and layer norm: every stored stage is one number for each row of the result.
+  // Fuses softmax or a norm into one launch. That needs every stored stage to be a reduction with
+  // one value for each row of the result.
   bool TryRows() {
     Schedule rows = schedule_.placement;
     const std::vector<size_t> stored = Stages(program_, rows).PlacedAt(Placement::kRoot);
@@ -105,61 +107,61 @@ class GpuRule {
     const std::vector<Axis>& axes = program_.operations[result_].axes;
     rows.outer_axes.resize(axes.size());
     std::ranges::iota(rows.outer_axes, 0);
-    const Stages pinning_all(program_, rows);
+    const Stages all_outer(program_, rows);
     std::erase_if(rows.outer_axes, [&](size_t axis) {
       return std::ranges::any_of(stored, [&](size_t stage) {
-        return !std::ranges::contains(pinning_all.PinsOf(stage), axis);
+        return !std::ranges::contains(all_outer.OuterAxesOf(stage), axis);
       });
     });
     const auto teams = ChooseTeams(stored.front());
     return teams && TryBinding(rows, result_, *teams);
   }
 
-  // Nothing if a thread for each element does better.
-  std::optional<ByTeams> ChooseTeams(size_t stage) const {
+  // Returns nothing if one thread for each element would be faster.
+  std::optional<CrossThreadReduction> ChooseTeams(size_t stage) const {
     const ReductionProbe probe = ProbeReduction(Stages(program_, schedule_.placement), stage);
     const int64_t points = Volume(program_.operations[stage].axes);
-    const bool suits = probe.runs_along_memory ? probe.terms >= kLeastTeamTerms
-                                               : probe.terms > std::max(points, kWarpSize);
+    const bool suits = probe.is_contiguous ? probe.terms >= kMinTeamTerms
+                                           : probe.terms > std::max(points, kWarpSize);
     if (!suits || points == 0) return std::nullopt;
-    // Many rows keep the GPU busy with a warp each, which needs no barrier.
+    // With many rows, one warp for each keeps the GPU busy, and needs no barrier.
     const bool has_many = points * kWarpSize >= BusyThreads();
     const auto wanted = std::bit_ceil<uint64_t>(CeilQuotient(probe.terms, kTermsPerMember));
     const int64_t team = std::clamp<int64_t>(
         wanted, 2, has_many && wanted <= 4 * kWarpSize ? kWarpSize : kMaxBlockThreads / 2);
-    return ByTeams{team, team > kWarpSize ? team : 4 * kWarpSize};
+    return CrossThreadReduction{team, team > kWarpSize ? team : 4 * kWarpSize};
   }
 
-  bool TryProduct(size_t stage) {
+  bool TryGemm(size_t stage) {
     const Schedule placement = schedule_.placement;
     const Stages stages(program_, placement);
-    const std::optional<ProductView> view = ProductView::Of(stages, stage);
-    if (!view || std::min(Typical(view->columns()), Typical(view->depth())) < kLeastProductSide)
+    const std::optional<GemmView> view = GemmView::Of(stages, stage);
+    if (!view || std::min(Typical(view->columns()), Typical(view->depth())) < kMinGemmSide)
       return false;
     const DType factors = FactorType(*view);
     const bool cores = UsesTensorCores(factors);
-    const DType slabs = cores ? factors : stages[view->product()].dtype;
-    return TryBinding(placement, stage, ChooseProductTiles(*view, slabs, cores, target_));
+    const DType tile_type = cores ? factors : stages[view->product()].dtype;
+    return TryBinding(placement, stage, ChooseGemmTiling(*view, tile_type, cores, target_));
   }
 
   void Bind(size_t stage) {
     const Operation& operation = program_.operations[stage];
     const int64_t elements = Volume(operation.axes);
-    if (elements == 0 || TryProduct(stage)) return;
+    if (elements == 0 || TryGemm(stage)) return;
     const Schedule placement = schedule_.placement;
     const auto teams = ChooseTeams(stage);
     if (teams && TryBinding(placement, stage, *teams)) return;
 
     const Stages stages(program_, placement);
     const ReductionProbe probe = ProbeReduction(stages, stage);
-    // A vector saves instructions, but makes fewer threads, each with more to wait for.
+    // Vectors save instructions, but leave fewer threads with which to hide latency.
     const bool has_vectors =
         probe.terms <= 1 ? elements >= kWarpSize * 4 : elements >= BusyThreads();
     schedule_.placement.stages[stage].tiling = {
         .column_axes = stages.FreeAxes(stage),
         .columns = has_vectors ? 4 : 1,
         .unrolled_reduction_axes = probe.terms <= kMaxUnrolledTerms ? size_t{2} : 0};
-    schedule_.bindings[stage] = ByThreads{elements >= 4 * BusyThreads() ? 256 : 128};
+    schedule_.bindings[stage] = ThreadPerTile{elements >= 4 * BusyThreads() ? 256 : 128};
   }
 
   const TensorProgram& program_;

@@ -1,3 +1,5 @@
+// The rules that schedule a kernel for a GPU when it has no tuning record. They look only at
+// shapes, strides and the target, and never measure.
 #pragma once
 
 #include "compiler/schedule/gpu/gpu_schedule.h"
@@ -6,8 +8,8 @@
 
 namespace granary {
 
-// The schedule that a kernel gets on a GPU without tuning. It looks only at shapes, strides and the
-// target. Fails on a hybrid, and where CheckSchedulable does.
+// Fails if CheckSchedulable does, if the program has an operation that is written as loops, or if
+// the variant packs a parameter.
 Result<GpuSchedule> GpuRuleSchedule(const TensorProgram& program, const Variant& variant,
                                     const Target& target);
 

@@ -1,5 +1,6 @@
-// How a program's tensor expressions become launches. Like a CPU's schedule it is plain data: each
-// stage at the root is one launch, or two, and its binding says which threads compute what.
+// A GPU's schedule says how a program's tensor expressions become kernel launches. Like a CPU's, it
+// is plain data. Each kRoot stage is one launch, or two for split-K, and its *binding* says which
+// threads compute which elements.
 #pragma once
 
 #include <cstdint>
@@ -10,53 +11,61 @@
 
 namespace granary {
 
-// What every GPU that runs the code gives a block, with room to spare.
-inline constexpr int64_t kMaxBlockBytes = int64_t{96} << 10;
+// The shared memory that one block may use. Every supported GPU has more.
+inline constexpr int64_t kMaxSharedBytes = int64_t{96} << 10;
 
-// A thread for each tile of the stage's Tiling. Neighbouring threads get neighbouring tiles.
-struct ByThreads {
-  int64_t threads = 256;  // In a block.
+// One thread computes each tile of the stage's Tiling, and adjacent threads get adjacent tiles.
+// This suits elementwise work and short reductions.
+struct ThreadPerTile {
+  int64_t threads = 256;  // The threads in a block.
 };
 
-// A team of threads for each point of the outer axes, or else for each element. It shares out the
-// terms of each reduction, and joins them with shuffles.
-struct ByTeams {
-  int64_t team = 32;  // A power of two. Above a warp, it must be the whole block.
+// A *team* of adjacent threads computes each point of the outer axes, or each element if there are
+// no kThread stages. Its threads divide the terms of each reduction among them, and combine their
+// results with warp shuffles. This suits long reductions, softmax and the norms.
+struct CrossThreadReduction {
+  int64_t team = 32;  // A power of two. A team that is larger than a warp must be the whole block.
   int64_t threads = 128;
 };
 
-// The part of a matrix product that one block holds in registers.
+// CUTLASS's threadblock tile: the part of a product's result that one block holds in registers.
 struct BlockTile {
   int64_t rows;
   int64_t columns;
-  int64_t row_warps;  // The block's warps form a grid.
+  int64_t row_warps;  // It is divided into a grid of this many warp tiles.
   int64_t column_warps;
 };
 
-// A block for each tile of a matrix product, which a dense convolution also is. Slabs of both
-// factors pass through the block's memory, and are copied while earlier ones are multiplied.
-struct ByProductTiles {
+// One block computes each tile of a matrix product, or of a convolution as an implicit GEMM. Tiles
+// of both factors go through shared memory in a software pipeline, so that later ones are copied
+// while earlier ones are multiplied.
+struct TiledGemm {
   BlockTile tile;
-  int64_t slab_depth;
-  int64_t slots = 3;   // How many slabs the block holds.
-  int64_t splits = 1;  // Above 1, blocks share out the depth, and a second launch adds their sums.
+  int64_t tile_depth;  // The extent of a shared-memory tile along K.
+  // The depth of the pipeline: how many tiles of each factor shared memory holds.
+  int64_t slots = 3;
+  // Split-K. If this is above 1, that many blocks divide K among them, and a second launch adds
+  // their partial sums.
+  int64_t splits = 1;
   bool uses_tensor_cores = false;
 };
 
-// A block for some rows of one head of attention. Keys and values pass by a tile at a time, and
-// the softmax is rescaled as they do, so the scores never exist whole.
-struct ByAttentionTiles {
-  int64_t warps;  // Each has 16 rows.
-  int64_t keys;
+// One block computes some query rows of one head of attention. It loops over tiles of keys and
+// values with an online softmax, so the matrix of scores is never stored.
+struct FlashAttention {
+  int64_t warps;  // Each warp has 16 query rows.
+  int64_t keys;   // The keys in one tile.
   bool uses_tensor_cores = false;
 };
 
-using Binding = std::variant<ByThreads, ByTeams, ByProductTiles, ByAttentionTiles>;
+using Binding = std::variant<ThreadPerTile, CrossThreadReduction, TiledGemm, FlashAttention>;
 
 struct GpuSchedule {
-  // A kThread stage is a reduction that the result's teams keep in registers. Nothing is packed.
+  // Here a kThread stage is a reduction that the result's teams keep in registers. No parameter is
+  // packed.
   Schedule placement;
-  std::vector<Binding> bindings;  // One for each operation; those of kRoot stages count.
+  // There is one for each operation, but only those of kRoot stages are used.
+  std::vector<Binding> bindings;
 };
 
 }  // namespace granary

@@ -117,9 +117,9 @@ class Seeded : public testing::TestWithParam<int> {
     GpuSchedule schedule = ByRule(kernel);
     const int64_t row_warps = Between(1, 2);
     const int64_t column_warps = Between(1, 2);
-    BindingOfResult(kernel, schedule) = ByProductTiles{
+    BindingOfResult(kernel, schedule) = TiledGemm{
         .tile = {16 * Between(1, 2) * row_warps, 32 * column_warps, row_warps, column_warps},
-        .slab_depth = 16 * Between(1, 2),
+        .tile_depth = 16 * Between(1, 2),
         .slots = Between(2, 4),
         .splits = Flip() ? 1 : Between(2, 3),
         .uses_tensor_cores = Flip()};
@@ -130,7 +130,7 @@ class Seeded : public testing::TestWithParam<int> {
   Extents extents_;
 };
 
-TEST_P(Seeded, ProductTilesAgreeWithPlainLoops) {
+TEST_P(Seeded, TiledGemmAgreesWithPlainLoops) {
   const std::string_view dtype = FactorType();
   const std::string batch = Extent(1, 2, false) == "1" ? "1" : "2";
   const std::string rows = Extent(1, 50);
@@ -145,7 +145,7 @@ TEST_P(Seeded, ProductTilesAgreeWithPlainLoops) {
                                          columns));
 }
 
-TEST_P(Seeded, ConvolutionTilesAgreeWithPlainLoops) {
+TEST_P(Seeded, ImplicitGemmAgreesWithPlainLoops) {
   const int64_t groups = Between(1, 2);
   const int64_t channels = Flip() ? 8 : Between(1, 5);
   const std::string batch = Flip() ? "1" : "n";
@@ -161,7 +161,7 @@ TEST_P(Seeded, ConvolutionTilesAgreeWithPlainLoops) {
                                   numbers[4]));
 }
 
-TEST_P(Seeded, AttentionTilesAgreeWithPlainLoops) {
+TEST_P(Seeded, FlashAttentionAgreesWithPlainLoops) {
   const std::string_view dtype = FactorType();
   const std::string rows = Extent(1, 40);
   const std::string keys = Extent(1, 70);
@@ -184,13 +184,13 @@ TEST_P(Seeded, AttentionTilesAgreeWithPlainLoops) {
   SCOPED_TRACE(body);
   const TestKernel kernel = KernelOf(body, extents_);
   GpuSchedule schedule = ByRule(kernel);
-  auto& tiles = std::get<ByAttentionTiles>(BindingOfResult(kernel, schedule));
+  auto& tiles = std::get<FlashAttention>(BindingOfResult(kernel, schedule));
   tiles = {Between(1, 2), 32 * Between(1, 2), Flip()};
   EXPECT_THAT(ExpectComputes(kernel, schedule, tiles.uses_tensor_cores ? kRounded : kExact),
               Not(HasSubstr("global")));
 }
 
-TEST_P(Seeded, TeamsAgreeWithPlainLoops) {
+TEST_P(Seeded, CrossThreadReductionAgreesWithPlainLoops) {
   constexpr std::array<std::string_view, 5> kBodies{
       "%y = softmax %x {axis=2}", "%y = layer_norm %x {axis=1, epsilon=0.1}",
       "%m = reduce_max %x {axes=[2]}  %y = exp %m", "%y = reduce_sum %x {axes=[1, 2]}",
@@ -202,8 +202,8 @@ TEST_P(Seeded, TeamsAgreeWithPlainLoops) {
   const TestKernel kernel = KernelOf(body, extents_);
   GpuSchedule schedule = ByRule(kernel);
   const int64_t team = int64_t{1} << Between(0, 7);
-  std::get<ByTeams>(BindingOfResult(kernel, schedule)) = {team,
-                                                          team > 32 ? team : 32 * Between(1, 3)};
+  std::get<CrossThreadReduction>(BindingOfResult(kernel, schedule)) = {
+      team, team > 32 ? team : 32 * Between(1, 3)};
   ExpectComputes(kernel, schedule);
 }
 
@@ -244,13 +244,13 @@ TEST(GpuRule, UsesTensorCoresOnlyWhereThePrecisionAllows) {
   EXPECT_THAT(RuleLoops(Dense("bf16")), HasSubstr("multiply_fragments"));
 }
 
-TEST(GpuRule, SplitsADeepProductWithFewTiles) {
+TEST(GpuRule, UsesSplitKForADeepProductWithFewTiles) {
   const TestKernel kernel = KernelOf(R"(
     %a = parameter {dtype=f32, shape=[1, 2048]}
     %b = parameter {dtype=f32, shape=[2048, 20]}
     %y = matmul %a, %b)");
   GpuSchedule schedule = ByRule(kernel);
-  EXPECT_GT(std::get<ByProductTiles>(BindingOfResult(kernel, schedule)).splits, 1);
+  EXPECT_GT(std::get<TiledGemm>(BindingOfResult(kernel, schedule)).splits, 1);
   ExpectComputes(kernel, schedule);
 }
 
@@ -272,11 +272,10 @@ TEST(GpuSchedules, SumInBlocks) {
       ExpectComputes(kernel, schedule, 1e-5);
     }
   };
-  expect_accurate("%y = reduce_sum %left {axes=[1]}", ByTeams{1, 32});
-  expect_accurate("%y = matmul %left, %right",
-                  ByProductTiles{.tile = {16, 32, 1, 1}, .slab_depth = 16});
+  expect_accurate("%y = reduce_sum %left {axes=[1]}", CrossThreadReduction{1, 32});
+  expect_accurate("%y = matmul %left, %right", TiledGemm{.tile = {16, 32, 1, 1}, .tile_depth = 16});
   expect_accurate("%q = broadcast %tenth {shape=[1, 1]}  %y = attention %q, %row, %right",
-                  ByAttentionTiles{1, 32, false});
+                  FlashAttention{1, 32, false});
 }
 
 TEST(GpuRule, KeepsMaskedAndGroupedAttentionInOneLaunch) {
@@ -358,12 +357,12 @@ TEST(BuildGpuLoops, RefusesBindingsThatDoNotSuit) {
     BindingOfResult(kernel, schedule) = binding;
     return MessageOf(BuildLoops(kernel.program, schedule));
   };
-  EXPECT_THAT(message_with(ByThreads{100}), HasSubstr("100 threads"));
-  EXPECT_THAT(message_with(ByTeams{24, 96}), HasSubstr("no teams of 24"));
-  EXPECT_THAT(message_with(ByAttentionTiles{2, 32}), HasSubstr("no attention"));
-  EXPECT_THAT(message_with(ByProductTiles{{16, 24, 1, 1}, 16}), HasSubstr("cannot multiply"));
-  EXPECT_THAT(message_with(ByProductTiles{{64, 64, 2, 2}, 64}), HasSubstr("bytes"));
-  EXPECT_THAT(message_with(ByProductTiles{{16, 32, 1, 1}, 16, 3, 1, true}), HasSubstr("f64"));
+  EXPECT_THAT(message_with(ThreadPerTile{100}), HasSubstr("100 threads"));
+  EXPECT_THAT(message_with(CrossThreadReduction{24, 96}), HasSubstr("no teams of 24"));
+  EXPECT_THAT(message_with(FlashAttention{2, 32}), HasSubstr("no attention"));
+  EXPECT_THAT(message_with(TiledGemm{{16, 24, 1, 1}, 16}), HasSubstr("cannot multiply"));
+  EXPECT_THAT(message_with(TiledGemm{{64, 64, 2, 2}, 64}), HasSubstr("bytes"));
+  EXPECT_THAT(message_with(TiledGemm{{16, 32, 1, 1}, 16, 3, 1, true}), HasSubstr("f64"));
 }
 
 }  // namespace

@@ -17,7 +17,7 @@ LaunchBuilder::LaunchBuilder(const Expr& blocks, int64_t threads)
 }
 
 void LaunchBuilder::Allocate(const Buffer& buffer) {
-  block_bytes_ += buffer.size.value().integer * ByteSize(buffer.dtype);
+  shared_bytes_ += buffer.size.value().integer * ByteSize(buffer.dtype);
   over_blocks_.body.emplace_back(granary::Allocate{Memory::kShared, buffer});
 }
 
@@ -28,7 +28,7 @@ Expr LaunchBuilder::Name(const std::string& name, const Expr& index) {
 Result<Statement> LaunchBuilder::Finish() && {
   if (threads <= 0 || threads > kMaxBlockThreads || threads % kWarpSize != 0)
     return Fail("a block cannot have {} threads", threads);
-  if (block_bytes_ > kMaxBlockBytes) return Fail("a block cannot have {} bytes", block_bytes_);
+  if (shared_bytes_ > kMaxSharedBytes) return Fail("a block cannot have {} bytes", shared_bytes_);
   over_blocks_.body.emplace_back(For{LoopKind::kThreads, thread.name(), threads, std::move(code)});
   return std::move(over_blocks_);
 }
@@ -45,8 +45,8 @@ void AppendBelow(const Expr& index, const Expr& extent, const Ranges& ranges, Bl
   AppendIf(Less(index, extent), ranges, std::move(then), code);
 }
 
-Spelled Spelled::Rewritten(const std::function<Expr(const Expr&)>& rewrite) const {
-  Spelled rewritten{lets, rewrite(value)};
+InlinedValue InlinedValue::Rewritten(const std::function<Expr(const Expr&)>& rewrite) const {
+  InlinedValue rewritten{lets, rewrite(value)};
   for (Statement& statement : rewritten.lets) {
     Let& let = std::get<Let>(statement);
     let.value = rewrite(let.value);
@@ -54,23 +54,23 @@ Spelled Spelled::Rewritten(const std::function<Expr(const Expr&)>& rewrite) cons
   return rewritten;
 }
 
-Block Spelled::StoredAs(const Expr& place, const Expr& stored) && {
+Block InlinedValue::StoredAs(const Expr& place, const Expr& stored) && {
   lets.emplace_back(StoreInto(place, stored));
   return std::move(lets);
 }
 
-Spelled SpellAround(const Stages& stages, size_t stage, const std::vector<Expr>& at,
-                    const Expr& sum, const Ranges& ranges) {
+InlinedValue InlineEpilogue(const Stages& stages, size_t stage, const std::vector<Expr>& at,
+                            const Expr& sum, const Ranges& ranges) {
   Inliner inliner(stages, ranges);
   const Expr value = inliner.Element(stage, at);
-  // Two reads of the one sum may no longer look alike at these indices.
+  // Two reads of the same sum may simplify to different indices, and so be two accumulators.
   const auto replace = [&](const Expr& part) {
     const bool is_sum =
         part.kind() == ExprKind::kLoad &&
         std::ranges::contains(inliner.accumulators, part.name(), &Inliner::Accumulator::buffer);
     return is_sum ? sum : part;
   };
-  return Spelled{inliner.lets, value}.Rewritten(
+  return InlinedValue{inliner.lets, value}.Rewritten(
       [&](const Expr& expr) { return Rewrite(expr, replace); });
 }
 
@@ -88,7 +88,7 @@ Block CombineAcrossLanes(ExprKind combiner, const Expr& place, int64_t lanes) {
     code.emplace_back(Intrinsic{IntrinsicKind::kShuffle, {other, place, mask}});
     code.emplace_back(StoreInto(place, Expr::Make(combiner, {place, other})));
   }
-  // The loop only keeps the register's name to itself.
+  // The loop only gives the temporary register a scope of its own.
   return {For{LoopKind::kUnrolled, "once", 1, std::move(code)}};
 }
 

@@ -1,8 +1,10 @@
-// What the builders of launches have in common.
+// The helpers that the code generators of all bindings share.
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
+#include <vector>
 
 #include "compiler/schedule/common/stages.h"
 #include "ir/expr/ranges.h"
@@ -10,16 +12,18 @@
 
 namespace granary {
 
-// A launch under construction.
+// Builds one launch: a loop over blocks, their shared memory, and a loop over threads. The caller
+// appends each thread's statements to `code`.
 class LaunchBuilder {
  public:
   LaunchBuilder(const Expr& blocks, int64_t threads);
 
-  // A place in the block's memory.
+  // Allocates a buffer of constant size in shared memory.
   void Allocate(const Buffer& buffer);
   // Appends a let to the threads' code, as NameIndex does.
   Expr Name(const std::string& name, const Expr& index);
-  // Fails if the block has too many threads, or too much memory.
+  // Returns the launch. Fails if a block has too many threads or a partial warp, or uses too much
+  // shared memory.
   Result<Statement> Finish() &&;
 
   const Expr block = Expr::Variable("block");
@@ -30,10 +34,10 @@ class LaunchBuilder {
 
  private:
   For over_blocks_;
-  int64_t block_bytes_ = 0;
+  int64_t shared_bytes_ = 0;
 };
 
-// A loop whose body is still to be written, and what is known inside it.
+// A loop whose body is still to be written, with its counter and the ranges that hold inside it.
 struct OpenLoop {
   OpenLoop(LoopKind kind, const std::string& variable, const Expr& extent, Ranges outside);
 
@@ -42,32 +46,35 @@ struct OpenLoop {
   Ranges ranges;
 };
 
-// Runs `then` where `index` is below `extent`.
+// Appends `if (index < extent) then` to `code`, without the test if `ranges` decide it.
 void AppendBelow(const Expr& index, const Expr& extent, const Ranges& ranges, Block then,
                  Block& code);
 
-// The last index that an axis has, or 0 if it is empty.
+// Returns the last index on an axis, or 0 if the axis is empty.
 inline Expr LastOf(const Expr& extent) { return Max(extent - 1, 0); }
 
-// Straight-line code for one value.
-struct Spelled {
+// What the Inliner makes of one value: an expression, and the lets that it depends on.
+struct InlinedValue {
   Block lets;
   Expr value;
 
-  // With `rewrite` applied to each of its expressions.
-  Spelled Rewritten(const std::function<Expr(const Expr&)>& rewrite) const;
-  // The lets, then a store of `stored`, which may mention them.
+  // Returns a copy with `rewrite` applied to the value and to each let.
+  InlinedValue Rewritten(const std::function<Expr(const Expr&)>& rewrite) const;
+  // Returns the lets, followed by a store of `stored`, which may use them. `place` is a load of the
+  // destination.
   Block StoredAs(const Expr& place, const Expr& stored) &&;
 };
 
-// The stage's element at `at`, where `sum` stands for the one reduction that it reads in registers.
-Spelled SpellAround(const Stages& stages, size_t stage, const std::vector<Expr>& at,
-                    const Expr& sum, const Ranges& ranges);
+// Returns the stage's element at `at`, with `sum` in place of the one reduction that the stage
+// reads from registers.
+InlinedValue InlineEpilogue(const Stages& stages, size_t stage, const std::vector<Expr>& at,
+                            const Expr& sum, const Ranges& ranges);
 
-// Where the stage's element at `at` is stored, as a load.
+// Returns a load of the stage's element at `at` from its buffer, for use as a store's destination.
 Expr PlaceOf(const Stages& stages, size_t stage, const std::vector<Expr>& at, const Ranges& ranges);
 
-// Leaves in `place`, a register, what it holds in `lanes` neighbouring lanes, combined.
+// Returns a butterfly all-reduce of the register `place`, within each aligned group of `lanes`
+// lanes of a warp. `lanes` must be a power of two.
 Block CombineAcrossLanes(ExprKind combiner, const Expr& place, int64_t lanes);
 
 }  // namespace granary

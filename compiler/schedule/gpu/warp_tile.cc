@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "compiler/schedule/common/nest.h"
-#include "compiler/schedule/common/tile.h"
 #include "ir/expr/arithmetic.h"
 #include "ir/expr/simplify.h"
 #include "ir/loops/fragments.h"
@@ -12,77 +11,80 @@
 namespace granary {
 namespace {
 
-// Without tensor cores, each load from a slab brings this many elements, and so a step has this
-// much depth.
+// Without tensor cores, this is the width of a load from shared memory, and the depth of one step.
 constexpr int64_t kScalarRun = 4;
 constexpr int64_t kMaxUnrolledSteps = 4;
-// What one load_matrices brings.
+// The rows or columns that one ldmatrix instruction loads.
 constexpr int64_t kLinesPerLoad = 16;
 
 For Unrolled(const std::string& variable, int64_t count, Block body) {
   return {LoopKind::kUnrolled, variable, count, std::move(body)};
 }
 
-// Into registers: `name`[own line * kScalarRun + depth].
-Block LoadScalars(const std::string& name, const Slab& slab, const Spread& lines, const Expr& slot,
-                  const Expr& first_depth, const Ranges& ranges) {
+// Loads a lane's operands for one step into the registers `name`[own line * kScalarRun + k].
+Block LoadScalars(const std::string& name, const SharedTile& shared_tile, const LaneLayout& lines,
+                  const Expr& slot, const Expr& first_depth, const Ranges& ranges) {
   const int64_t count = lines.CountPerLane();
   OpenLoop outer(LoopKind::kUnrolled, "load", count, ranges);
   OpenLoop lane(LoopKind::kVector, "lane", kScalarRun, outer.ranges);
-  const Expr own = slab.is_depth_inner
+  const Expr own = shared_tile.is_depth_inner
                        ? outer.counter
                        : FloorDiv(outer.counter, kScalarRun) * kScalarRun + lane.counter;
-  const Expr k = slab.is_depth_inner ? lane.counter : FloorMod(outer.counter, kScalarRun);
-  const Expr element = Simplify(slab.At(slot, lines.Position(own), first_depth + k), lane.ranges);
+  const Expr k = shared_tile.is_depth_inner ? lane.counter : FloorMod(outer.counter, kScalarRun);
+  const Expr element =
+      Simplify(shared_tile.At(slot, lines.Position(own), first_depth + k), lane.ranges);
   lane.loop.body = {Store{name, own * kScalarRun + k, element}};
   outer.loop.body = {std::move(lane.loop)};
-  return {Allocate{Memory::kRegisters, {name, slab.dtype, count * kScalarRun}},
+  return {Allocate{Memory::kRegisters, {name, shared_tile.dtype, count * kScalarRun}},
           std::move(outer.loop)};
 }
 
-// Into registers, one fragment after another.
-Block LoadFragments(const std::string& name, const Slab& slab, const Spread& lines,
+// Loads a lane's parts of the fragments for one step into the registers `name`, in order.
+Block LoadFragments(const std::string& name, const SharedTile& shared_tile, const LaneLayout& lines,
                     const FragmentLayout& layout, const Expr& lane, const Expr& slot,
                     const Expr& first_depth, const Ranges& ranges) {
   const int64_t size = layout.ElementsPerLane();
   const int64_t count = lines.length / layout.lines * size;
-  // Where a lane's element lies in the slab, if `skew` is added to its line and its depth.
+  // Returns a load of a lane's element from shared memory, with `skew` added to its line and depth.
   const auto place = [&](const Expr& of_lane, const Expr& element, FragmentLayout::Place skew) {
     const auto [line, k] = layout.PlaceOf(of_lane, FloorMod(element, size));
-    return slab.At(slot, lines.first + FloorDiv(element, size) * layout.lines + line + skew.line,
-                   first_depth + k + skew.position);
+    return shared_tile.At(slot,
+                          lines.first + FloorDiv(element, size) * layout.lines + line + skew.line,
+                          first_depth + k + skew.position);
   };
 
-  const bool loads_matrices = slab.is_depth_inner || IsShortFloat(slab.dtype);
+  const bool loads_matrices = shared_tile.is_depth_inner || IsShortFloat(shared_tile.dtype);
   const int64_t per_load = loads_matrices ? 4 * layout.run : 1;
   OpenLoop load(LoopKind::kUnrolled, "load", count / per_load, ranges);
   const Expr first = load.counter * per_load;
-  const Expr into = Expr::Load(name, slab.dtype, {first});
+  const Expr into = Expr::Load(name, shared_tile.dtype, {first});
   if (loads_matrices) {
-    // Each eight lanes name the rows of the matrix whose corner is one of lane 0's runs.
+    // ldmatrix loads four 8 x 8 matrices, and each group of eight lanes gives the row addresses of
+    // one. That matrix's corner is the start of one of lane 0's runs.
     const Expr corner = first + FloorDiv(lane, 8) * layout.run;
     const Expr row = FloorMod(lane, 8);
-    const Expr from = slab.is_depth_inner ? place(0, corner, {row, 0}) : place(0, corner, {0, row});
-    load.loop.body = {Intrinsic{
-        slab.is_depth_inner ? IntrinsicKind::kLoadMatrices : IntrinsicKind::kLoadMatricesTransposed,
-        {into, Simplify(from, load.ranges)}}};
+    const Expr from =
+        shared_tile.is_depth_inner ? place(0, corner, {row, 0}) : place(0, corner, {0, row});
+    load.loop.body = {Intrinsic{shared_tile.is_depth_inner ? IntrinsicKind::kLoadMatrices
+                                                           : IntrinsicKind::kLoadMatricesTransposed,
+                                {into, Simplify(from, load.ranges)}}};
   } else {
     load.loop.body = {StoreInto(into, Simplify(place(lane, first, {}), load.ranges))};
   }
-  return {Allocate{Memory::kRegisters, {name, slab.dtype, count}}, std::move(load.loop)};
+  return {Allocate{Memory::kRegisters, {name, shared_tile.dtype, count}}, std::move(load.loop)};
 }
 
 }  // namespace
 
-std::optional<SumBlocks> ChooseSlabBlocks(DType dtype, int64_t slab_depth, bool uses_tensor_cores,
-                                          int64_t steps) {
-  if (!uses_tensor_cores) return ChooseSumBlocks(ExprKind::kAdd, dtype, steps, slab_depth);
+std::optional<SumBlocks> ChooseMainLoopSumBlocks(DType dtype, int64_t tile_depth,
+                                                 bool uses_tensor_cores, int64_t steps) {
+  if (!uses_tensor_cores) return ChooseSumBlocks(ExprKind::kAdd, dtype, steps, tile_depth);
   // A tensor core rounds once for a whole fragment.
-  const int64_t fragments = CeilQuotient(slab_depth, FragmentsOf(dtype).left.length);
+  const int64_t fragments = CeilQuotient(tile_depth, FragmentsOf(dtype).left.length);
   return ChooseSumBlocks(ExprKind::kAdd, DType::kF32, steps, fragments);
 }
 
-Result<WarpTile> WarpTile::Create(std::string name, const Slab& left, const Slab& right,
+Result<WarpTile> WarpTile::Create(std::string name, const SharedTile& left, const SharedTile& right,
                                   const Extent& rows, const Extent& columns, const Expr& lane,
                                   bool uses_tensor_cores) {
   WarpTile tile;
@@ -97,13 +99,15 @@ Result<WarpTile> WarpTile::Create(std::string name, const Slab& left, const Slab
     tile.rows_ = {rows.first, rows.length, FloorDiv(lane, 4), 8, 1};
     tile.columns_ = {columns.first, columns.length, FloorMod(lane, 4), 4, 2};
   } else {
-    const auto run = [](const Slab& slab) { return slab.is_depth_inner ? 1 : kScalarRun; };
+    const auto run = [](const SharedTile& shared_tile) {
+      return shared_tile.is_depth_inner ? 1 : kScalarRun;
+    };
     tile.rows_ = {rows.first, rows.length, FloorDiv(lane, 8), 4, run(left)};
     tile.columns_ = {columns.first, columns.length, FloorMod(lane, 8), 8, run(right)};
   }
-  const auto is_even = [&](const Spread& spread) {
-    const int64_t unit = uses_tensor_cores ? kLinesPerLoad : spread.turns * kScalarRun;
-    return spread.length > 0 && spread.length % unit == 0;
+  const auto is_even = [&](const LaneLayout& layout) {
+    const int64_t unit = uses_tensor_cores ? kLinesPerLoad : layout.lane_count * kScalarRun;
+    return layout.length > 0 && layout.length % unit == 0;
   };
   const int64_t step = uses_tensor_cores ? FragmentsOf(left.dtype).left.length : kScalarRun;
   if (!is_even(tile.rows_) || !is_even(tile.columns_) || left.depth % step != 0)
@@ -113,7 +117,7 @@ Result<WarpTile> WarpTile::Create(std::string name, const Slab& left, const Slab
 
 Expr WarpTile::Sum(const Expr& own_row, const Expr& own_column) const {
   const int64_t count = columns_.CountPerLane();
-  // A fragment holds two rows of two columns.
+  // Of each accumulator fragment, a lane holds two rows by two columns.
   const Expr index = uses_tensor_cores_
                          ? (FloorDiv(own_row, 2) * (count / 2) + FloorDiv(own_column, 2)) * 4 +
                                FloorMod(own_row, 2) * 2 + FloorMod(own_column, 2)
@@ -187,7 +191,7 @@ Block WarpTile::MultiplyFragments(const Expr& slot, const Expr& first_depth,
 
 Block WarpTile::ForEachSum(const Expr& first_row, const Expr& row_limit, const Expr& first_column,
                            const Expr& column_limit, const Ranges& ranges,
-                           const std::function<Block(const Element&)>& spell) const {
+                           const std::function<Block(const Element&)>& build) const {
   const int64_t lanes = std::min(columns_.run, ranges.AlignmentOf(column_limit));
   OpenLoop i(LoopKind::kUnrolled, "i", rows_.CountPerLane(), ranges);
   const Expr row = NameIndex("row", first_row + rows_.Position(i.counter), i.ranges, i.loop.body);
@@ -200,7 +204,7 @@ Block WarpTile::ForEachSum(const Expr& first_row, const Expr& row_limit, const E
 
   OpenLoop lane(LoopKind::kVector, "lane", lanes, j.ranges);
   const Expr sum = Simplify(Sum(i.counter, own + lane.counter), lane.ranges);
-  lane.loop.body = spell({i.counter, row, group * lanes + lane.counter, sum, lane.ranges});
+  lane.loop.body = build({i.counter, row, group * lanes + lane.counter, sum, lane.ranges});
   AppendBelow(group, groups, j.ranges, {std::move(lane.loop)}, j.loop.body);
   AppendBelow(row, row_limit, i.ranges, {std::move(j.loop)}, i.loop.body);
   return {std::move(i.loop)};

@@ -1,4 +1,5 @@
-// The sums that one warp keeps in registers, and the code that adds a product of slabs to them.
+// CUTLASS's warp tile: the accumulators that one warp keeps in registers, and the code that adds
+// the product of two shared-memory tiles to them, with tensor cores or with scalar multiply-adds.
 #pragma once
 
 #include <cstdint>
@@ -7,28 +8,30 @@
 #include <string>
 
 #include "compiler/schedule/common/summation.h"
-#include "compiler/schedule/gpu/slab.h"
+#include "compiler/schedule/gpu/shared_tile.h"
 
 namespace granary {
 
-// How a warp's lanes share the rows, or the columns, of its tile: in turns, a run at a time.
-struct Spread {
-  Expr first;  // In the block's tile.
+// How the rows, or the columns, of a warp tile are distributed over the warp's lanes. It is
+// block-cyclic: runs of `run` positions go round-robin to `lane_count` groups of lanes.
+struct LaneLayout {
+  Expr first;  // Where the warp tile starts in the block's tile.
   int64_t length;
-  Expr turn;      // This lane's.
-  int64_t turns;  // Lanes with the same turn hold the same positions.
+  Expr lane_index;     // The group that this lane is in.
+  int64_t lane_count;  // The lanes in one group hold the same positions.
   int64_t run;
 
-  int64_t CountPerLane() const { return length / turns; }
-  // In the block's tile, of the lane's `own`th.
+  int64_t CountPerLane() const { return length / lane_count; }
+  // Returns the position in the block's tile of this lane's row or column number `own`.
   Expr Position(const Expr& own) const {
-    return first + (FloorDiv(own, run) * turns + turn) * run + FloorMod(own, run);
+    return first + (FloorDiv(own, run) * lane_count + lane_index) * run + FloorMod(own, run);
   }
 };
 
-// For a loop of at most `steps`, each of which adds a product of slabs of that type and depth.
-std::optional<SumBlocks> ChooseSlabBlocks(DType dtype, int64_t slab_depth, bool uses_tensor_cores,
-                                          int64_t steps);
+// Does what ChooseSumBlocks does, for a main loop of at most `steps` iterations that each multiply
+// two shared-memory tiles of this type and depth.
+std::optional<SumBlocks> ChooseMainLoopSumBlocks(DType dtype, int64_t tile_depth,
+                                                 bool uses_tensor_cores, int64_t steps);
 
 class WarpTile {
  public:
@@ -37,22 +40,25 @@ class WarpTile {
     int64_t length;
   };
 
-  // Fails unless its lanes can share it evenly, and the slabs' depth suits its cores.
-  static Result<WarpTile> Create(std::string name, const Slab& left, const Slab& right,
+  // Fails if the tile does not divide evenly among the lanes, or if the shared-memory tiles' type
+  // or depth does not suit the multiply instruction.
+  static Result<WarpTile> Create(std::string name, const SharedTile& left, const SharedTile& right,
                                  const Extent& rows, const Extent& columns, const Expr& lane,
                                  bool uses_tensor_cores);
 
-  const Spread& rows() const { return rows_; }
-  // The lanes that share a row are `columns().turns` neighbours.
-  const Spread& columns() const { return columns_; }
-  // The register for a lane's own row and column.
+  const LaneLayout& rows() const { return rows_; }
+  // Each row is held by `columns().lane_count` adjacent lanes.
+  const LaneLayout& columns() const { return columns_; }
+  // Returns a load of the accumulator at one of this lane's rows and columns.
   Expr Sum(const Expr& own_row, const Expr& own_column) const;
 
   Block AllocateZeros() const;
+  // Returns code that adds the product of the two shared-memory tiles in `slot` to the
+  // accumulators.
   Block AddProduct(const Expr& slot, const Ranges& ranges) const;
 
-  // `loop` adds products to the sums. This is the same in blocks. A block ends with `rescale`,
-  // which may change the totals.
+  // Returns `loop`, which adds to the accumulators, with blocked summation. `rescale` runs at the
+  // end of each block, before the sums are added to the totals, and may change the totals.
   Block InBlocks(For loop, const SumBlocks& blocks, const Block& rescale = {}) const;
 
   struct Element {
@@ -62,11 +68,12 @@ class WarpTile {
     Expr sum;
     const Ranges& ranges;
   };
-  // Runs what `spell` gives for each sum whose row and column, in a block's tile that starts at
-  // the first ones, are below the limits. Neighbours in a row share a vector.
+  // Returns code that runs what `build` returns for each of this lane's accumulators. The block's
+  // tile starts at `first_row` and `first_column`, and positions at or past the limits are skipped.
+  // Adjacent columns form a vector.
   Block ForEachSum(const Expr& first_row, const Expr& row_limit, const Expr& first_column,
                    const Expr& column_limit, const Ranges& ranges,
-                   const std::function<Block(const Element&)>& spell) const;
+                   const std::function<Block(const Element&)>& build) const;
 
  private:
   WarpTile() = default;
@@ -77,10 +84,10 @@ class WarpTile {
   Block MultiplyFragments(const Expr& slot, const Expr& first_depth, const Ranges& ranges) const;
 
   std::string name_;
-  Slab left_;
-  Slab right_;
-  Spread rows_;
-  Spread columns_;
+  SharedTile left_;
+  SharedTile right_;
+  LaneLayout rows_;
+  LaneLayout columns_;
   Expr lane_;
   bool uses_tensor_cores_ = false;
 };

@@ -22,8 +22,6 @@ cc_library(
         "//ir/loops",
         "//ir/tensor",
         "//support",
-        "//support:descriptor",
-        "//support:user_file",
     ],
 )
 

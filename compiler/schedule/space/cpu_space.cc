@@ -5,8 +5,8 @@
 
 #include "compiler/schedule/common/matrix_product.h"
 #include "compiler/schedule/common/nest_probe.h"
+#include "compiler/schedule/cpu/cpu_rule.h"
 #include "compiler/schedule/cpu/register_tile.h"
-#include "compiler/schedule/cpu/rule.h"
 #include "compiler/schedule/cpu/tiling_rule.h"
 #include "ir/expr/arithmetic.h"
 
@@ -16,13 +16,14 @@ namespace {
 // These bound the size of the code, and with it the time that a candidate takes to compile.
 constexpr int64_t kMaxRows = 16;
 constexpr int64_t kMaxUnrolledTerms = 512;       // In vectors.
-constexpr int64_t kMaxUnrolledOperations = 768;  // Of an epilogue, in vectors too.
+constexpr int64_t kMaxUnrolledOperations = 768;  // In an epilogue, also in vectors.
 
-constexpr int64_t kLeastPassTerms = 48;
+constexpr int64_t kMinKBlockTerms = 48;
 constexpr int64_t kAllTiles = 0;
 constexpr int64_t kMaxSymbolicBlock = 4096;
 
-// The schedules of one nest. The rule decides what kind of nest it is.
+// The search space of one nest. The rules decide whether it is a matrix product, or is vectorised
+// along its reduction or along its columns.
 class NestSpace {
  public:
   NestSpace(const Stages& stages, size_t stage, const Tiling& by_rule, const Target& target)
@@ -51,9 +52,9 @@ class NestSpace {
     if (product_) {
       TileProduct(knobs, tiling);
     } else if (by_rule_.reduction_lanes > 1) {
-      tiling.reduction_lanes =
-          knobs.Choose("lanes", UpTo(Volume({probe_.reduction_axes.back()}), Vectors({1, 2, 4, 8})),
-                       by_rule_.reduction_lanes);
+      tiling.reduction_lanes = knobs.Choose(
+          "lanes", OptionsUpTo(Volume({probe_.reduction_axes.back()}), Vectors({1, 2, 4, 8})),
+          by_rule_.reduction_lanes);
     } else if (!by_rule_.column_axes.empty()) {
       TileAlongColumns(knobs, tiling);
     }
@@ -77,12 +78,13 @@ class NestSpace {
     return StaticExtents(Extents(Pick<Axis>(probe_.axes, axes))).has_value();
   }
 
-  // Fewer axes leave more leftovers, but their positions take no division.
+  // Chooses how many of the last axes are fused. Fusing fewer gives more tails, but their indices
+  // need no division.
   static void KeepLastAxes(const StageKnobs& knobs, std::string_view what,
                            std::vector<size_t>& axes) {
     if (axes.empty()) return;
     const int64_t all = std::ssize(axes);
-    axes.erase(axes.begin(), axes.end() - knobs.Choose(what, Counting(1, all), all));
+    axes.erase(axes.begin(), axes.end() - knobs.Choose(what, IntegersBetween(1, all), all));
   }
 
   void TileProduct(const StageKnobs& knobs, Tiling& tiling) const {
@@ -92,8 +94,8 @@ class NestSpace {
                                              product_->group_width, product_->types, target_),
                                   by_rule_.columns);
     const int64_t most_rows = std::min({probe_.Length(tiling.row_axes), kMaxRows,
-                                        MostRows(tiling.columns, product_->types, target_)});
-    tiling.rows = knobs.Choose("rows", Counting(1, most_rows), by_rule_.rows);
+                                        MaxTileRows(tiling.columns, product_->types, target_)});
+    tiling.rows = knobs.Choose("rows", IntegersBetween(1, most_rows), by_rule_.rows);
     ChooseLoops(knobs, tiling);
     if (packed_parameter_)
       tiling.prefetches_panels = knobs.Flag("prefetch", by_rule_.prefetches_panels);
@@ -102,10 +104,11 @@ class NestSpace {
     if (!probe_.has_one_accumulator || !StaticExtents(Extents(terms))) return;
     const auto first =
         std::ranges::find_if(terms, [](const Axis& axis) { return axis.extent != 1; });
-    const int64_t most = std::min(Volume({*first}), Volume(terms) / kLeastPassTerms);
-    std::vector<int64_t> passes = UpTo(most, {1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64});
-    if (by_rule_.passes > passes.back()) passes.push_back(by_rule_.passes);
-    tiling.passes = knobs.Choose("passes", passes, by_rule_.passes);
+    const int64_t most = std::min(Volume({*first}), Volume(terms) / kMinKBlockTerms);
+    std::vector<int64_t> k_blocks = OptionsUpTo(most, {1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64});
+    if (by_rule_.k_blocks > k_blocks.back()) k_blocks.push_back(by_rule_.k_blocks);
+    // Tuning records know this knob as "passes".
+    tiling.k_blocks = knobs.Choose("passes", k_blocks, by_rule_.k_blocks);
   }
 
   void TileAlongColumns(const StageKnobs& knobs, Tiling& tiling) const {
@@ -115,7 +118,7 @@ class NestSpace {
         rule_vectors,
         std::min(target_.vector_registers, kMaxUnrolledOperations / (probe_.epilogue_size + 1)));
     std::set<int64_t> widths;
-    for (const int64_t width : Vectors(UpTo(most_vectors, {1, 2, 3, 4, 6, 8})))
+    for (const int64_t width : Vectors(OptionsUpTo(most_vectors, {1, 2, 3, 4, 6, 8})))
       widths.insert(std::min(width, probe_.Length(tiling.column_axes)));
     tiling.columns = knobs.Choose("columns", {std::from_range, widths}, by_rule_.columns);
 
@@ -123,12 +126,12 @@ class NestSpace {
     if (first != probe_.free.begin()) tiling.row_axes = {first[-1]};
     const int64_t most_rows = std::min({probe_.Length(tiling.row_axes), kMaxRows,
                                         most_vectors / CeilQuotient(tiling.columns, lanes_)});
-    tiling.rows = knobs.Choose("rows", Counting(1, most_rows), by_rule_.rows);
+    tiling.rows = knobs.Choose("rows", IntegersBetween(1, most_rows), by_rule_.rows);
     ChooseLoops(knobs, tiling);
     if (tiling.rows == 1 && tiling.row_block == 1) tiling.row_axes.clear();
   }
 
-  // Those around a tile, and within it.
+  // Chooses the cache blocks around a tile, and the unrolling within it.
   void ChooseLoops(const StageKnobs& knobs, Tiling& tiling) const {
     tiling.row_block =
         ChooseBlock(knobs, "row_block", tiling.row_axes, tiling.rows, by_rule_.row_block);
@@ -136,10 +139,10 @@ class NestSpace {
                                       by_rule_.column_block);
     if (!probe_.accumulator) return;
     const int64_t vectors = tiling.rows * CeilQuotient(tiling.columns, lanes_);
-    tiling.unrolled_reduction_axes =
-        knobs.Choose("unrolled_axes",
-                     Counting(0, AxesWithin(probe_.reduction_axes, kMaxUnrolledTerms / vectors)),
-                     by_rule_.unrolled_reduction_axes);
+    tiling.unrolled_reduction_axes = knobs.Choose(
+        "unrolled_axes",
+        IntegersBetween(0, InnerAxesWithin(probe_.reduction_axes, kMaxUnrolledTerms / vectors)),
+        by_rule_.unrolled_reduction_axes);
     if (tiling.rows == 1) return;
     const bool must_loop = vectors * probe_.epilogue_size > kMaxUnrolledOperations;
     tiling.loops_epilogue = must_loop || knobs.Flag("loop_epilogue", by_rule_.loops_epilogue);
@@ -180,10 +183,10 @@ class NestSpace {
 
 Result<std::function<Schedule(const Chooser&)>> CpuWalk(const TensorProgram& program,
                                                         const Target& target) {
-  // Probes read strides, so they see nothing packed.
+  // Probes read strides, so no parameter is packed yet.
   const size_t parameters = program.ParameterCount();
   const Schedule by_rule =
-      GRANARY_TRY(RuleSchedule(program, {std::vector<int64_t>(parameters)}, target));
+      GRANARY_TRY(CpuRuleSchedule(program, {std::vector<int64_t>(parameters)}, target));
   std::vector<NestSpace> nests;
   if (!by_rule.stages.empty()) {
     const Stages stages(program, by_rule);

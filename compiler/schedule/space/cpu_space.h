@@ -1,3 +1,5 @@
+// The search space of a kernel on a CPU. Stages stay where the rules place them. The knobs are the
+// fields of each nest's Tiling, and a product's weights are packed in panels as wide as its tile.
 #pragma once
 
 #include <functional>
@@ -9,8 +11,8 @@
 
 namespace granary {
 
-// Stages stay where the rule places them. The knobs are those of each nest's Tiling, and a
-// product's weights are packed in panels as wide as its tile. Fails where the rule does.
+// Returns the function that walks the space. It keeps no reference to the arguments. Fails if the
+// rules do.
 Result<std::function<Schedule(const Chooser&)>> CpuWalk(const TensorProgram& program,
                                                         const Target& target);
 

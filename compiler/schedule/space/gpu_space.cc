@@ -4,88 +4,89 @@
 #include <map>
 #include <ranges>
 
-#include "compiler/schedule/gpu/builders.h"
+#include "compiler/schedule/gpu/build_gpu_loops.h"
 #include "compiler/schedule/gpu/gpu_rule.h"
-#include "compiler/schedule/gpu/slab.h"
+#include "compiler/schedule/gpu/shared_tile.h"
 #include "ir/expr/arithmetic.h"
 
 namespace granary {
 namespace {
 
 constexpr int64_t kMaxWarps = 8;
-// With more blocks for each multiprocessor, splitting only adds sums to store.
+// With more blocks than this for each multiprocessor, split-K only adds partial sums to store.
 constexpr int64_t kMaxSplitBlocks = 8;
 
-// Makes one stage's part of a schedule.
+// Chooses one stage's part of a schedule.
 using StageWalk = std::function<void(const StageKnobs&, Binding&, Tiling&)>;
 
-StageWalk WalkOf(const Stages&, size_t, const ByThreads& by_rule, const Target&) {
+StageWalk WalkOf(const Stages&, size_t, const ThreadPerTile& by_rule, const Target&) {
   return [by_rule](const StageKnobs& knobs, Binding& binding, Tiling& tiling) {
-    binding = ByThreads{knobs.Choose("threads", {64, 128, 256, 512}, by_rule.threads)};
+    binding = ThreadPerTile{knobs.Choose("threads", {64, 128, 256, 512}, by_rule.threads)};
     tiling.columns = knobs.Choose("columns", {1, 2, 4}, tiling.columns);
   };
 }
 
-StageWalk WalkOf(const Stages&, size_t, const ByTeams& by_rule, const Target&) {
+StageWalk WalkOf(const Stages&, size_t, const CrossThreadReduction& by_rule, const Target&) {
   return [by_rule](const StageKnobs& knobs, Binding& binding, Tiling&) {
     const int64_t team = knobs.Choose("team", {2, 4, 8, 16, 32, 64, 128, 256, 512}, by_rule.team);
-    binding = ByTeams{
+    binding = CrossThreadReduction{
         team, team > kWarpSize ? team : knobs.Choose("threads", {64, 128, 256}, by_rule.threads)};
   };
 }
 
-// Of one slot, whichever way the factors lie in memory.
+// Returns an upper bound on the shared memory of one pipeline slot, for either orientation of the
+// factors.
 int64_t SlotBytes(DType dtype, const BlockTile& tile, int64_t depth) {
   int64_t elements = 0;
   for (const int64_t lines : {tile.rows, tile.columns}) {
-    const Slab along{"", dtype, lines, depth, 1, true};
-    const Slab across{"", dtype, lines, depth, 1, false};
+    const SharedTile along{"", dtype, lines, depth, 1, true};
+    const SharedTile across{"", dtype, lines, depth, 1, false};
     elements += std::max(lines * along.Pitch(), depth * across.Pitch());
   }
   return elements * ByteSize(dtype);
 }
 
-// A warp's sums must fit in its registers.
-BlockTile ChooseTile(const StageKnobs& knobs, const ByProductTiles& by_rule, DType sums) {
+// The options are limited so that a warp's accumulators fit in its registers.
+BlockTile ChooseTile(const StageKnobs& knobs, const TiledGemm& by_rule, DType sums) {
   const BlockTile& rule = by_rule.tile;
   const bool is_wide = ByteSize(sums) > 4;
   const int64_t row_warps = knobs.Choose("row_warps", {1, 2, 4}, rule.row_warps);
-  const int64_t column_warps =
-      knobs.Choose("column_warps", UpTo(kMaxWarps / row_warps, {1, 2, 4}), rule.column_warps);
-  const int64_t rows =
-      knobs.Choose("warp_rows", UpTo(is_wide ? 32 : 64, {16, 32, 64}), rule.rows / rule.row_warps);
-  const int64_t columns =
-      knobs.Choose("warp_columns",
-                   by_rule.uses_tensor_cores ? std::vector<int64_t>{16, 32, 64}
-                                             : UpTo(is_wide || rows > 32 ? 32 : 64, {32, 64}),
-                   rule.columns / rule.column_warps);
+  const int64_t column_warps = knobs.Choose(
+      "column_warps", OptionsUpTo(kMaxWarps / row_warps, {1, 2, 4}), rule.column_warps);
+  const int64_t rows = knobs.Choose("warp_rows", OptionsUpTo(is_wide ? 32 : 64, {16, 32, 64}),
+                                    rule.rows / rule.row_warps);
+  const int64_t columns = knobs.Choose("warp_columns",
+                                       by_rule.uses_tensor_cores
+                                           ? std::vector<int64_t>{16, 32, 64}
+                                           : OptionsUpTo(is_wide || rows > 32 ? 32 : 64, {32, 64}),
+                                       rule.columns / rule.column_warps);
   return {rows * row_warps, columns * column_warps, row_warps, column_warps};
 }
 
-StageWalk WalkOf(const Stages& stages, size_t stage, const ByProductTiles& by_rule,
+StageWalk WalkOf(const Stages& stages, size_t stage, const TiledGemm& by_rule,
                  const Target& target) {
-  const ProductView view = *ProductView::Of(stages, stage);
+  const GemmView view = *GemmView::Of(stages, stage);
   const DType sums = stages[view.product()].dtype;
-  const DType slabs = by_rule.uses_tensor_cores ? FactorType(view) : sums;
+  const DType tile_type = by_rule.uses_tensor_cores ? FactorType(view) : sums;
   const auto sizes =
       StaticExtents(Shape{view.batches(), view.rows(), view.columns(), view.depth()});
   return [=](const StageKnobs& knobs, Binding& binding, Tiling&) {
-    ByProductTiles tiles = by_rule;
+    TiledGemm tiles = by_rule;
     const BlockTile& tile = tiles.tile = ChooseTile(knobs, by_rule, sums);
     const auto most_slots = [&](int64_t depth) {
-      return kMaxBlockBytes / SlotBytes(slabs, tile, depth);
+      return kMaxSharedBytes / SlotBytes(tile_type, tile, depth);
     };
     std::vector<int64_t> depths{16, 32, 64};
     std::erase_if(depths, [&](int64_t depth) { return most_slots(depth) < 2; });
-    tiles.slab_depth = knobs.Choose("depth", depths, by_rule.slab_depth);
+    tiles.tile_depth = knobs.Choose("depth", depths, by_rule.tile_depth);
     tiles.slots =
-        knobs.Choose("slots", UpTo(most_slots(tiles.slab_depth), {2, 3, 4}), by_rule.slots);
+        knobs.Choose("slots", OptionsUpTo(most_slots(tiles.tile_depth), {2, 3, 4}), by_rule.slots);
     if (sizes) {
       const int64_t blocks = (*sizes)[0] * CeilQuotient((*sizes)[1], tile.rows) *
                              CeilQuotient((*sizes)[2], tile.columns);
-      const int64_t most = std::min((*sizes)[3] / tiles.slab_depth / 2,
+      const int64_t most = std::min((*sizes)[3] / tiles.tile_depth / 2,
                                     kMaxSplitBlocks * target.multiprocessors / blocks);
-      std::vector<int64_t> splits = UpTo(most, {1, 2, 3, 4, 6, 8, 12, 16, 24, 32});
+      std::vector<int64_t> splits = OptionsUpTo(most, {1, 2, 3, 4, 6, 8, 12, 16, 24, 32});
       if (by_rule.splits > splits.back()) splits.push_back(by_rule.splits);
       tiles.splits = knobs.Choose("splits", splits, by_rule.splits);
     }
@@ -93,12 +94,12 @@ StageWalk WalkOf(const Stages& stages, size_t stage, const ByProductTiles& by_ru
   };
 }
 
-StageWalk WalkOf(const Stages& stages, size_t stage, const ByAttentionTiles& by_rule,
-                 const Target&) {
-  std::map<int64_t, std::vector<int64_t>> keys;  // That fit in a block, by its warps.
+StageWalk WalkOf(const Stages& stages, size_t stage, const FlashAttention& by_rule, const Target&) {
+  // For each number of warps, the key counts that fit in a block.
+  std::map<int64_t, std::vector<int64_t>> keys;
   for (const int64_t warps : {1, 2, 4, 8}) {
     for (const int64_t count : {32, 64, 128}) {
-      if (!BuildLaunches(stages, stage, ByAttentionTiles{warps, count, by_rule.uses_tensor_cores}))
+      if (!BuildLaunches(stages, stage, FlashAttention{warps, count, by_rule.uses_tensor_cores}))
         break;
       keys[warps].push_back(count);
     }
@@ -106,8 +107,8 @@ StageWalk WalkOf(const Stages& stages, size_t stage, const ByAttentionTiles& by_
   return [by_rule, keys](const StageKnobs& knobs, Binding& binding, Tiling&) {
     const int64_t warps =
         knobs.Choose("warps", {std::from_range, std::views::keys(keys)}, by_rule.warps);
-    binding = ByAttentionTiles{warps, knobs.Choose("keys", keys.at(warps), by_rule.keys),
-                               by_rule.uses_tensor_cores};
+    binding = FlashAttention{warps, knobs.Choose("keys", keys.at(warps), by_rule.keys),
+                             by_rule.uses_tensor_cores};
   };
 }
 

@@ -1,3 +1,5 @@
+// The search space of a kernel on a GPU. Each stage keeps the kind of binding that the rules give
+// it, and the knobs are that binding's sizes.
 #pragma once
 
 #include <functional>
@@ -9,8 +11,8 @@
 
 namespace granary {
 
-// Each stage keeps the kind of binding that the rule gives it. The knobs are that binding's
-// numbers. Fails where the rule does.
+// Returns the function that walks the space. It keeps no reference to the arguments. Fails if the
+// rules do.
 Result<std::function<GpuSchedule(const Chooser&)>> GpuWalk(const TensorProgram& program,
                                                            Precision precision,
                                                            const Target& target);

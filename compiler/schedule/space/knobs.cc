@@ -9,7 +9,7 @@
 namespace granary {
 
 int64_t Knob::Nearest(int64_t value) const {
-  // By ratio, so that 0, which stands for "all" where it is no flag, is near only to itself.
+  // Except in a flag, 0 stands for "all", so it counts as far larger than any other value.
   const auto size = [](int64_t number) { return number > 0 ? std::log(number) : 100.0; };
   return std::ranges::min(options, {},
                           [&](int64_t option) { return std::abs(size(option) - size(value)); });
@@ -45,11 +45,11 @@ int64_t StageKnobs::Choose(std::string_view what, std::vector<int64_t> options,
   return chooser(knob);
 }
 
-std::vector<int64_t> Counting(int64_t least, int64_t most) {
+std::vector<int64_t> IntegersBetween(int64_t least, int64_t most) {
   return std::views::iota(least, std::max(least, most) + 1) | std::ranges::to<std::vector>();
 }
 
-std::vector<int64_t> UpTo(int64_t most, std::vector<int64_t> options) {
+std::vector<int64_t> OptionsUpTo(int64_t most, std::vector<int64_t> options) {
   options.erase(std::upper_bound(options.begin() + 1, options.end(), most), options.end());
   return options;
 }

@@ -1,5 +1,6 @@
-// A schedule is made by a walk that asks for one number at a time. Each question offers only what
-// suits the answers before it, so every walk ends at a valid schedule.
+// The vocabulary of a search space. A schedule is built by a *walk*, which chooses the value of one
+// *knob* at a time, as a MetaSchedule trace samples its decisions. Each knob offers only the
+// options that suit the earlier choices, so every walk ends at a valid schedule.
 #pragma once
 
 #include <cstdint>
@@ -14,38 +15,42 @@
 namespace granary {
 
 struct Knob {
-  std::string name;              // STAGE.WHAT
-  std::vector<int64_t> options;  // At least two, in the order of what they mean.
-  int64_t by_rule;               // The option that is nearest to the rule's schedule.
+  std::string name;  // The stage's name and the knob's own, as in "matmul_2.rows".
+  // There are at least two, ordered so that adjacent options give similar schedules.
+  std::vector<int64_t> options;
+  int64_t by_rule;  // The option that is nearest to what the rules choose.
 
+  // Returns the option that is nearest to `value` by ratio.
   int64_t Nearest(int64_t value) const;
 };
 
-// Returns one of the options.
+// Decides a walk, by returning one of each knob's options.
 using Chooser = std::function<int64_t(const Knob&)>;
 
-// The answers of one walk, by their knobs' names.
+// The values that one walk chose, by the names of their knobs.
 using Choices = std::map<std::string, int64_t>;
 
-// As NAME=NUMBER,NAME=NUMBER.
+// The text is NAME=NUMBER,NAME=NUMBER. Parsing fails if it is malformed or repeats a name.
 std::string Print(const Choices& choices);
 Result<Choices> ParseChoices(std::string_view text);
 
-// The questions about one stage.
+// Declares the knobs of one stage, and gets their values from the chooser. Tuning records store
+// knobs' names and values, so renaming a knob or removing an option invalidates existing records.
 struct StageKnobs {
   const Chooser& chooser;
   const std::string& stage;
 
-  // The rule's value is an option too, if it lies between two others.
+  // Returns the chosen option. `by_rule` is added to the options if it lies between two of them. A
+  // knob with only one option never reaches the chooser.
   int64_t Choose(std::string_view what, std::vector<int64_t> options, int64_t by_rule) const;
   bool Flag(std::string_view what, bool by_rule) const {
     return Choose(what, {0, 1}, by_rule) == 1;
   }
 };
 
-// From `least` to `most`, in steps of one.
-std::vector<int64_t> Counting(int64_t least, int64_t most);
-// The first of the rising `options`, and the others up to `most`.
-std::vector<int64_t> UpTo(int64_t most, std::vector<int64_t> options);
+// Returns the integers from `least` to `most` inclusive, or only `least` if `most` is smaller.
+std::vector<int64_t> IntegersBetween(int64_t least, int64_t most);
+// Returns the ascending `options` without those above `most`, but always with the first.
+std::vector<int64_t> OptionsUpTo(int64_t most, std::vector<int64_t> options);
 
 }  // namespace granary

@@ -58,7 +58,7 @@ Result<TuningRecords> ParseLine(std::string_view line) {
   if (record.threads < 1) return Fail("its threads are no positive number");
   if (const std::string_view choices = TakeWord(line); choices != kNoChoices)
     record.choices = GRANARY_TRY(ParseChoices(choices));
-  // The quotes show that the line is whole.
+  // The closing quote shows that the line was not truncated.
   if (line.size() < 2 || std::ranges::count(line, '"') != 2 || !line.starts_with('"') ||
       !line.ends_with('"')) {
     return Fail("it does not end with a processor's name in quotes");
@@ -100,7 +100,7 @@ Result<TuningRecords> ParseRecords(std::string_view text) {
     const std::string_view line = Trimmed(std::string_view(part));
     const std::string where = Format("line {}", ++number);
     if (line.empty()) continue;
-    // Files that were simply joined have several headings.
+    // Files that were concatenated have several headings.
     if (!std::exchange(has_heading, true) || line.starts_with(kHeading)) {
       GRANARY_TRY(WithContext(where, CheckHeading(line)));
     } else {
@@ -116,7 +116,8 @@ Result<TuningRecords> ReadRecords(const std::filesystem::path& path) {
 
 Result<TuningRecords> UpdateRecords(const std::filesystem::path& path,
                                     const std::function<void(TuningRecords&)>& change) {
-  // A link stays a link. The lock is the folder's, because the file is replaced.
+  // Write through a symbolic link instead of replacing it. The lock is on the folder, because the
+  // file itself gets replaced.
   std::error_code unreadable;
   const std::filesystem::path real = std::filesystem::weakly_canonical("." / path, unreadable);
   const Descriptor folder(open(real.parent_path().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));

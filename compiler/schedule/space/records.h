@@ -1,4 +1,5 @@
-// What tuning has found, as a text file for version control. See docs/formats/records.md.
+// Tuning records hold the best choices that the tuner has found for each kernel. They are a text
+// file that is meant for version control; see docs/formats/records.md.
 #pragma once
 
 #include <compare>
@@ -15,36 +16,39 @@
 
 namespace granary {
 
-// It holds no build id, so a record outlives an upgrade.
+// Identifies a kernel on a target. The compiler's version is no part of it, so a record outlives an
+// upgrade.
 struct RecordKey {
   std::string hash;
-  std::string target;  // With "+tf32" for a kernel that rounds so.
+  std::string target;  // The target's name, followed by "+tf32" if the kernel uses TF32.
 
   static RecordKey Of(std::string_view encoding, const Target& target, Precision precision);
   auto operator<=>(const RecordKey&) const = default;
 };
 
 struct TuningRecord {
-  double speedup = 1;  // Over the rule's schedule.
+  double speedup = 1;  // Relative to the rules' schedule.
   int64_t threads = 1;
-  Choices choices;        // None if nothing beat the rule.
-  std::string processor;  // That it was measured on.
+  Choices choices;        // Empty if nothing was faster than the rules' schedule.
+  std::string processor;  // The processor that it was measured on.
 
   auto operator<=>(const TuningRecord&) const = default;
 };
 
 using TuningRecords = std::map<RecordKey, TuningRecord>;
 
-// Of two records with one key, the greater speed-up stays, whichever came first.
+// Adds the records of `from` to `into`. Of two with the same key, the one with the greater speed-up
+// is kept, so the order of merging does not matter.
 void Merge(const TuningRecords& from, TuningRecords& into);
 
 std::string Print(const TuningRecords& records);
-// The lines may be in any order, and are merged. A damaged one is named by its number.
+// The lines may be in any order, and those with the same key are merged. Fails with the number of
+// the first damaged line.
 Result<TuningRecords> ParseRecords(std::string_view text);
 Result<TuningRecords> ReadRecords(const std::filesystem::path& path);
 
-// Replaces the file, which need not exist, with what `change` makes of it, and returns that. Other
-// processes that do the same wait their turn.
+// Reads the file if it exists, applies `change`, replaces the file atomically, and returns the new
+// records. A lock serialises this with other processes that do the same.
 Result<TuningRecords> UpdateRecords(const std::filesystem::path& path,
                                     const std::function<void(TuningRecords&)>& change);
 

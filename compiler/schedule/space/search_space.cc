@@ -2,10 +2,12 @@
 
 #include <algorithm>
 
+#include "compiler/lower/lower.h"
 #include "compiler/schedule/common/build_loops.h"
 #include "compiler/schedule/gpu/build_gpu_loops.h"
 #include "compiler/schedule/space/cpu_space.h"
 #include "compiler/schedule/space/gpu_space.h"
+#include "ir/graph/text.h"
 
 namespace granary {
 namespace {
@@ -57,6 +59,10 @@ Result<LoopKernel> SearchSpace::LoopsAt(SearchPoint point, const Variant& varian
   own = variant;
   return std::visit([&](const auto& schedule) { return BuildLoops(program_, schedule); },
                     point.schedule);
+}
+
+SearchSpace SpaceOf(std::string_view encoding, Precision precision, const Target& target) {
+  return Must(SearchSpace::Of(Must(Lower(Must(ParseFunction(encoding)))), precision, target));
 }
 
 }  // namespace granary

@@ -1,7 +1,7 @@
 #include <set>
 
 #include "compiler/lower/lower.h"
-#include "compiler/schedule/cpu/rule.h"
+#include "compiler/schedule/cpu/cpu_rule.h"
 #include "compiler/schedule/schedule_loops.h"
 #include "compiler/schedule/space/search_space.h"
 #include "ir/graph/text.h"
@@ -54,7 +54,7 @@ Variant AllStored(const SearchPoint& point, const TensorProgram& program) {
   return point.VariantFor(std::vector<bool>(program.ParameterCount(), true));
 }
 
-// Through the text of its variant, as a task gets it.
+// The point goes through the text of its variant, as it does on its way to a task.
 void ExpectRandomPointComputes(const TestKernel& kernel, const Target& target, uint32_t seed) {
   std::mt19937 random(seed);
   const SearchSpace space = Ok(SearchSpace::Of(kernel.program, Precision::kF32, target));
@@ -85,7 +85,7 @@ TEST(SearchSpace, EveryPointComputesItsKernelOnAGpu) {
   }
 }
 
-// Too large to interpret.
+// These layers are too large to interpret, so `check` can only inspect their loops.
 void ForLargeLayers(auto check) {
   for (uint32_t seed = 0; seed < 70; ++seed) {
     std::mt19937 random(seed);
@@ -117,7 +117,7 @@ TEST(SearchSpace, HoldsTheRulesSchedule) {
       [](const TensorProgram& program, const SearchSpace& space, const Target& target, auto&) {
         const Variant tuned = AllStored(space.ByRule(), program);
         const Variant plain = target.IsGpu() ? Variant{tuned.panel_widths, tuned.precision}
-                                             : Ok(RuleVariant(program, target));
+                                             : Ok(CpuRuleVariant(program, target));
         EXPECT_EQ(Print(Ok(ScheduleLoops(program, tuned, target))),
                   Print(Ok(ScheduleLoops(program, plain, target))));
       });

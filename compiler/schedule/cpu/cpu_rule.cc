@@ -1,4 +1,7 @@
-#include "compiler/schedule/cpu/rule.h"
+#include "compiler/schedule/cpu/cpu_rule.h"
+
+#include <algorithm>
+#include <map>
 
 #include "compiler/schedule/common/build_loops.h"
 #include "compiler/schedule/common/place.h"
@@ -8,10 +11,10 @@
 namespace granary {
 namespace {
 
-// Below this many steps, handing work to another core takes longer than doing it.
+// With fewer loop iterations than this, waking another thread takes longer than the work.
 constexpr int64_t kParallelSteps = int64_t{1} << 15;
 
-// The schedule, with the variant that suits it best.
+// Returns the schedule together with the variant that suits it best.
 Result<Schedule> ChooseSchedule(const TensorProgram& program, const Target& target) {
   GRANARY_TRY(CheckSchedulable(program));
   if (HasHybrid(program)) {
@@ -22,7 +25,7 @@ Result<Schedule> ChooseSchedule(const TensorProgram& program, const Target& targ
 
   Schedule schedule = placed;
   std::map<size_t, int64_t> panel_widths;
-  int64_t steps = 0;  // Of the stages so far, which the nest of this one may all hold.
+  int64_t steps = 0;  // The work of all stages so far, any of which may be inlined into this one.
   for (size_t stage = 0; stage < program.operations.size(); ++stage) {
     if (stages[stage].IsPlaceholder()) continue;
     steps = std::min(steps + Volume(AllAxes(stages[stage])), kParallelSteps);
@@ -40,8 +43,8 @@ Result<Schedule> ChooseSchedule(const TensorProgram& program, const Target& targ
 
 }  // namespace
 
-Result<Schedule> RuleSchedule(const TensorProgram& program, const Variant& variant,
-                              const Target& target) {
+Result<Schedule> CpuRuleSchedule(const TensorProgram& program, const Variant& variant,
+                                 const Target& target) {
   Schedule schedule = GRANARY_TRY(ChooseSchedule(program, target));
   if (variant.panel_widths.size() != schedule.variant.panel_widths.size()) {
     return Fail("the variant does not suit the kernel's parameters");
@@ -50,7 +53,7 @@ Result<Schedule> RuleSchedule(const TensorProgram& program, const Variant& varia
   return schedule;
 }
 
-Result<Variant> RuleVariant(const TensorProgram& program, const Target& target) {
+Result<Variant> CpuRuleVariant(const TensorProgram& program, const Target& target) {
   return GRANARY_TRY(ChooseSchedule(program, target)).variant;
 }
 

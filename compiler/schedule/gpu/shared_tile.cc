@@ -1,4 +1,4 @@
-#include "compiler/schedule/gpu/slab.h"
+#include "compiler/schedule/gpu/shared_tile.h"
 
 #include <algorithm>
 #include <utility>
@@ -11,20 +11,20 @@ namespace granary {
 namespace {
 
 constexpr int64_t kNarrowestCopyBytes = 4;
-// With more, the addresses that stay the same from slab to slab would not fit in registers.
-constexpr int64_t kMaxUnrolledPasses = 8;
+// With more, the addresses that are invariant in the main loop would not fit in registers.
+constexpr int64_t kMaxUnrolledIterations = 8;
 
 const Expr kOuter = Expr::Variable("any_outer");
 const Expr kGroup = Expr::Variable("any_group");
 const Expr kLane = Expr::Variable("lane");
 
-// An element of memory, perhaps widened, where a condition holds, and zero elsewhere.
+// A value that is a load, perhaps widened, where `condition` holds, and is zero elsewhere.
 struct PlainElement {
   Expr load;
   Expr condition;
 };
 
-std::optional<PlainElement> AsPlain(const Spelled& element) {
+std::optional<PlainElement> AsPlain(const InlinedValue& element) {
   Expr value = element.value;
   Expr condition = Expr::Number(DType::kBool, 1);
   while (value.kind() != ExprKind::kLoad) {
@@ -48,7 +48,7 @@ std::optional<PlainElement> AsPlain(const Spelled& element) {
   return PlainElement{value, condition};
 }
 
-std::vector<Expr> LoadsOf(const Spelled& element) {
+std::vector<Expr> LoadsOf(const InlinedValue& element) {
   std::vector<Expr> loads = LoadsIn(element.value);
   for (const Statement& let : element.lets) loads.append_range(LoadsIn(std::get<Let>(let).value));
   return loads;
@@ -56,21 +56,22 @@ std::vector<Expr> LoadsOf(const Spelled& element) {
 
 }  // namespace
 
-int64_t Slab::Pitch() const {
-  // A fragment of TF32 that lies across the rows is read a word at a time, from four of them.
+int64_t SharedTile::Pitch() const {
+  // ldmatrix cannot transpose TF32, so such a fragment is read one word at a time, from four rows
+  // at once. That takes twice the padding.
   const bool is_read_by_words = !is_depth_inner && dtype == DType::kF32;
   return InnerLength() + ((is_read_by_words ? 2 : 1) * kWidestAccessBytes / ByteSize(dtype));
 }
 
-Expr Slab::At(const Expr& slot, const Expr& line, const Expr& k) const {
+Expr SharedTile::At(const Expr& slot, const Expr& line, const Expr& k) const {
   const Expr outer = slot * OuterLength() + (is_depth_inner ? line : k);
   return Expr::Load(name, dtype, {outer * Pitch() + (is_depth_inner ? k : line)});
 }
 
-DType NarrowestType(const Factor& factor) {
-  const Spelled element = factor.element(kOuter, kGroup, {});
+DType NarrowestType(const GemmFactor& factor) {
+  const InlinedValue element = factor.element(kOuter, kGroup, {});
   if (const std::optional<PlainElement> plain = AsPlain(element)) return plain->load.dtype();
-  // The value is computed, and its last step may still be a widening.
+  // The value is computed, but its last operation may still be a widening cast.
   Expr value = element.value;
   if (!element.lets.empty() && value.kind() == ExprKind::kVariable)
     value = std::get<Let>(element.lets.back()).value;
@@ -79,34 +80,36 @@ DType NarrowestType(const Factor& factor) {
   return widens ? value.operand(0).dtype() : element.value.dtype();
 }
 
-DType FactorType(const ProductView& view) {
+DType FactorType(const GemmView& view) {
   const DType left = NarrowestType(view.Left(0));
   return left == NarrowestType(view.Right(0)) ? left : DType::kF32;
 }
 
-SlabFetcher::SlabFetcher(Factor factor, Slab slab, Direction direction, const Ranges& ranges)
-    : factor_(std::move(factor)), slab_(std::move(slab)) {
-  const bool preferred = slab_.is_depth_inner;
-  for (int64_t width = kWidestAccessBytes / ByteSize(slab_.dtype); width > 0; width /= 2) {
-    slab_.is_depth_inner = preferred;
+SharedTileLoader::SharedTileLoader(GemmFactor factor, SharedTile shared_tile, Direction direction,
+                                   const Ranges& ranges)
+    : factor_(std::move(factor)), tile_(std::move(shared_tile)) {
+  const bool preferred = tile_.is_depth_inner;
+  for (int64_t width = kWidestAccessBytes / ByteSize(tile_.dtype); width > 0; width /= 2) {
+    tile_.is_depth_inner = preferred;
     if (TryWidth(width, ranges)) return;
-    slab_.is_depth_inner = !preferred;
+    tile_.is_depth_inner = !preferred;
     if (direction == Direction::kAsInMemory && TryWidth(width, ranges)) return;
   }
   Bug("any element can be read alone");
 }
 
-Spelled SlabFetcher::Element(const Expr& outer, const Expr& inner, const Ranges& ranges) const {
-  return slab_.is_depth_inner ? factor_.element(outer, inner, ranges)
+InlinedValue SharedTileLoader::Element(const Expr& outer, const Expr& inner,
+                                       const Ranges& ranges) const {
+  return tile_.is_depth_inner ? factor_.element(outer, inner, ranges)
                               : factor_.element(inner, outer, ranges);
 }
 
-bool SlabFetcher::TryWidth(int64_t width, Ranges ranges) {
-  if (ranges.AlignmentOf(InnerExtent()) < width || slab_.InnerLength() % width != 0) return false;
+bool SharedTileLoader::TryWidth(int64_t width, Ranges ranges) {
+  if (ranges.AlignmentOf(InnerExtent()) < width || tile_.InnerLength() % width != 0) return false;
   ranges.DeclareCounter(kOuter.name(), OuterExtent());
   ranges.DeclareCounter(kGroup.name(), Simplify(FloorDiv(InnerExtent(), width)));
   ranges.DeclareCounter(kLane.name(), width);
-  const Spelled element = Element(kOuter, kGroup * width + kLane, ranges);
+  const InlinedValue element = Element(kOuter, kGroup * width + kLane, ranges);
   const auto first_lane = [&](const Expr& expr) {
     return Simplify(Substitute(expr, {{kLane.name(), 0}}), ranges);
   };
@@ -118,22 +121,23 @@ bool SlabFetcher::TryWidth(int64_t width, Ranges ranges) {
 
   width_ = width;
   const std::optional<PlainElement> plain = AsPlain(element);
-  if (plain && plain->load.dtype() == slab_.dtype && !Mentions(plain->condition, kLane.name()) &&
-      width * ByteSize(slab_.dtype) >= kNarrowestCopyBytes) {
+  if (plain && plain->load.dtype() == tile_.dtype && !Mentions(plain->condition, kLane.name()) &&
+      width * ByteSize(tile_.dtype) >= kNarrowestCopyBytes) {
     source_ = {first_lane(plain->load), plain->condition};
   }
   return true;
 }
 
-Block SlabFetcher::Fetch(const LaunchBuilder& launch, const Expr& slot, const Expr& first_line,
-                         const Expr& first_depth, const Ranges& ranges) const {
-  const bool is_depth_inner = slab_.is_depth_inner;
-  const int64_t row_groups = slab_.InnerLength() / width_;
-  const int64_t accesses = slab_.OuterLength() * row_groups;
-  const int64_t passes = CeilQuotient(accesses, launch.threads);
-  OpenLoop pass(passes <= kMaxUnrolledPasses ? LoopKind::kUnrolled : LoopKind::kSerial, "pass",
-                passes, ranges);
-  const Expr access = pass.counter * launch.threads + launch.thread;
+// Adjacent threads make adjacent accesses, so that those to global memory coalesce.
+Block SharedTileLoader::Load(const LaunchBuilder& launch, const Expr& slot, const Expr& first_line,
+                             const Expr& first_depth, const Ranges& ranges) const {
+  const bool is_depth_inner = tile_.is_depth_inner;
+  const int64_t row_groups = tile_.InnerLength() / width_;
+  const int64_t accesses = tile_.OuterLength() * row_groups;
+  const int64_t iterations = CeilQuotient(accesses, launch.threads);
+  OpenLoop iteration(iterations <= kMaxUnrolledIterations ? LoopKind::kUnrolled : LoopKind::kSerial,
+                     "pass", iterations, ranges);
+  const Expr access = iteration.counter * launch.threads + launch.thread;
   const Expr own_outer = FloorDiv(access, row_groups);
   const Expr own_group = FloorMod(access, row_groups);
 
@@ -141,31 +145,31 @@ Block SlabFetcher::Fetch(const LaunchBuilder& launch, const Expr& slot, const Ex
   const Expr outer = (is_depth_inner ? first_line : first_depth) + own_outer;
   const Expr group = FloorDiv(is_depth_inner ? first_depth : first_line, width_) + own_group;
   const Expr is_within_depth = is_depth_inner ? Less(group, groups) : Less(outer, OuterExtent());
-  const Expr some_outer = Min(outer, LastOf(OuterExtent()));
-  const Expr some_group = Min(group, LastOf(groups));
+  const Expr clamped_outer = Min(outer, LastOf(OuterExtent()));
+  const Expr clamped_group = Min(group, LastOf(groups));
   const auto target = [&](const Expr& lane) {
     const Expr inner = own_group * width_ + lane;
-    return is_depth_inner ? slab_.At(slot, own_outer, inner) : slab_.At(slot, inner, own_outer);
+    return is_depth_inner ? tile_.At(slot, own_outer, inner) : tile_.At(slot, inner, own_outer);
   };
 
   Block code;
   if (source_) {
-    const Bindings here{{kOuter.name(), some_outer}, {kGroup.name(), some_group}};
+    const Bindings here{{kOuter.name(), clamped_outer}, {kGroup.name(), clamped_group}};
     Intrinsic copy{IntrinsicKind::kCopyAsync,
                    {target(0), Substitute(source_->place, here), width_,
                     And(is_within_depth, Substitute(source_->exists, here))}};
-    for (Expr& operand : copy.operands) operand = Simplify(operand, pass.ranges);
+    for (Expr& operand : copy.operands) operand = Simplify(operand, iteration.ranges);
     code.emplace_back(std::move(copy));
   } else {
-    OpenLoop lane(LoopKind::kVector, kLane.name(), width_, pass.ranges);
-    Spelled element = Element(some_outer, some_group * width_ + kLane, lane.ranges);
-    const Expr value = Select(Simplify(is_within_depth, pass.ranges),
-                              Expr::Cast(slab_.dtype, element.value), Expr::Number(slab_.dtype, 0));
+    OpenLoop lane(LoopKind::kVector, kLane.name(), width_, iteration.ranges);
+    InlinedValue element = Element(clamped_outer, clamped_group * width_ + kLane, lane.ranges);
+    const Expr value = Select(Simplify(is_within_depth, iteration.ranges),
+                              Expr::Cast(tile_.dtype, element.value), Expr::Number(tile_.dtype, 0));
     lane.loop.body = std::move(element).StoredAs(Simplify(target(kLane), lane.ranges), value);
     code.emplace_back(std::move(lane.loop));
   }
-  AppendBelow(access, accesses, pass.ranges, std::move(code), pass.loop.body);
-  return {std::move(pass.loop)};
+  AppendBelow(access, accesses, iteration.ranges, std::move(code), iteration.loop.body);
+  return {std::move(iteration.loop)};
 }
 
 }  // namespace granary

@@ -1,5 +1,6 @@
-// Reductions, softmax and layer norm. Every thread takes part in every shuffle, so a team past the
-// last point repeats that point's work, and stores nothing.
+// Builds the launch for CrossThreadReduction. A *point* is what one team computes: an element of a
+// reduction, or a row of a softmax or a norm. Every thread must take part in every shuffle, so a
+// team past the last point repeats that point's work, and stores nothing.
 
 #include <algorithm>
 #include <bit>
@@ -8,8 +9,7 @@
 
 #include "compiler/schedule/common/inliner.h"
 #include "compiler/schedule/common/summation.h"
-#include "compiler/schedule/common/tile.h"
-#include "compiler/schedule/gpu/builders.h"
+#include "compiler/schedule/gpu/build_gpu_loops.h"
 #include "compiler/schedule/gpu/launch.h"
 #include "ir/expr/simplify.h"
 
@@ -17,12 +17,13 @@ namespace granary {
 namespace {
 
 constexpr int64_t kMaxLanes = 4;
-// Up to this many, the passes over a row load each element once, and keep it in a register.
+// A loop over a row is unrolled up to this many steps, so that the several loops of a softmax or a
+// norm load each element only once.
 constexpr int64_t kMaxUnrolledSteps = 8;
 
-// Puts the indices of `position` among some of a stage's axes into `at`.
-void Place(const Expr& position, const Operation& stage, const std::vector<size_t>& axes,
-           std::vector<Expr>& at) {
+// Unflattens `position` over some of a stage's axes, and writes those indices into `at`.
+void SetIndices(const Expr& position, const Operation& stage, const std::vector<size_t>& axes,
+                std::vector<Expr>& at) {
   const std::vector<Expr> indices = Unflatten(position, Extents(Pick<Axis>(stage.axes, axes)));
   for (size_t i = 0; i < axes.size(); ++i) at[axes[i]] = indices[i];
 }
@@ -34,7 +35,7 @@ Expr CountOf(const Operation& stage, const std::vector<size_t>& axes) {
 class TeamBuilder {
  public:
   TeamBuilder(const Stages& stages, size_t stage, std::vector<size_t> point_axes,
-              const ByTeams& binding)
+              const CrossThreadReduction& binding)
       : stages_(stages),
         stage_(stage),
         team_(binding.team),
@@ -44,11 +45,11 @@ class TeamBuilder {
     own_point_ =
         launch_.Name("point", FloorDiv(launch_.block * launch_.threads + launch_.thread, team_));
     member_ = launch_.Name("member", FloorMod(launch_.thread, team_));
-    Place(launch_.Name("some_point", Min(own_point_, LastOf(points_))), stages[stage], point_axes,
-          at_);
+    SetIndices(launch_.Name("some_point", Min(own_point_, LastOf(points_))), stages[stage],
+               point_axes, at_);
   }
 
-  // One team for each element.
+  // Builds a launch with one team for each element of the stage.
   Result<Block> ComputeElement() && {
     Inliner epilogue(stages_, launch_.ranges);
     const Expr value = epilogue.Element(stage_, at_);
@@ -59,34 +60,36 @@ class TeamBuilder {
     }
     const Expr place = PlaceOf(stages_, stage_, at_, launch_.ranges);
     Block code;
-    AppendBelow(member_, 1, launch_.ranges, Spelled{epilogue.lets, value}.StoredAs(place, value),
-                code);
+    AppendBelow(member_, 1, launch_.ranges,
+                InlinedValue{epilogue.lets, value}.StoredAs(place, value), code);
     return Finish(std::move(code));
   }
 
-  // One team for each point of the outer axes.
+  // Builds a launch with one team for each point of the outer axes. The team computes the
+  // `reductions`, and then its row of the stage.
   Result<Block> ComputeRow(const std::vector<size_t>& reductions) && {
     for (const size_t reduction : reductions) {
       if (!stages_[reduction].reduction || stages_.BufferOf(reduction).size != 1)
         return Fail("a team keeps only one number of each reduction");
       std::vector<Expr> at;
-      for (const std::optional<size_t> pin : stages_.PinsOf(reduction))
-        at.push_back(pin ? at_[*pin] : 0);
+      for (const std::optional<size_t> outer_axis : stages_.OuterAxesOf(reduction))
+        at.push_back(outer_axis ? at_[*outer_axis] : 0);
       GRANARY_TRY(Reduce(reduction, at, stages_[reduction].name));
     }
     const std::vector<size_t> free = stages_.FreeAxes(stage_);
-    const auto spell = [&](const Expr& position, Inliner& inliner) {
+    const auto build = [&](const Expr& position, Inliner& inliner) {
       std::vector<Expr> at = at_;
-      Place(position, stages_[stage_], free, at);
+      SetIndices(position, stages_[stage_], free, at);
       return Store{stages_[stage_].name, stages_.Position(stage_, at), inliner.Element(stage_, at)};
     };
-    return Finish({GRANARY_TRY(ShareOut(CountOf(stages_[stage_], free), spell))});
+    return Finish({GRANARY_TRY(Distribute(CountOf(stages_[stage_], free), build))});
   }
 
  private:
-  // Runs what `spell` gives for each position below `length`, in one of the team's threads.
-  Result<For> ShareOut(const Expr& length,
-                       const std::function<Store(const Expr&, Inliner&)>& spell) const {
+  // Distributes the positions below `length` among the team's threads. Each runs the store that
+  // `build` returns for its positions.
+  Result<For> Distribute(const Expr& length,
+                         const std::function<Store(const Expr&, Inliner&)>& build) const {
     const bool is_long = Volume({{"", length}}) >= team_ * kMaxLanes;
     const int64_t lanes = is_long ? std::min(kMaxLanes, Ranges().AlignmentOf(length)) : 1;
     const Expr groups = Simplify(FloorDiv(length, lanes));
@@ -97,7 +100,7 @@ class TeamBuilder {
 
     OpenLoop lane(LoopKind::kVector, "lane", lanes, step.ranges);
     Inliner inliner(stages_, lane.ranges);
-    Store store = spell(group * lanes + lane.counter, inliner);
+    Store store = build(group * lanes + lane.counter, inliner);
     if (!inliner.accumulators.empty()) return Fail("a team cannot hold a reduction within another");
     store.index = Simplify(store.index, lane.ranges);
     lane.loop.body = std::move(inliner.lets);
@@ -106,7 +109,8 @@ class TeamBuilder {
     return std::move(step.loop);
   }
 
-  // Leaves an element of a reduction in the register `name` of each of the team's threads.
+  // Computes one element of a reduction, and leaves it in the register `name` of every thread in
+  // the team.
   Status Reduce(size_t reduction, const std::vector<Expr>& at, const std::string& name) {
     const Operation& operation = stages_[reduction];
     const auto& [combiner, axes] = *operation.reduction;
@@ -116,7 +120,7 @@ class TeamBuilder {
     code.emplace_back(StoreInto(sum, Identity(combiner, sum.dtype())));
     if (Volume(axes) == 0) return {};
     For steps = GRANARY_TRY(
-        ShareOut(ElementCount(Extents(axes)), [&](const Expr& position, Inliner& inliner) {
+        Distribute(ElementCount(Extents(axes)), [&](const Expr& position, Inliner& inliner) {
           std::vector<Expr> term_at = at;
           term_at.append_range(Unflatten(position, Extents(axes)));
           return StoreInto(sum, Combine(combiner, sum, inliner.Body(reduction, term_at)));
@@ -129,7 +133,7 @@ class TeamBuilder {
 
   Block InBlocks(For steps, ExprKind combiner, const Expr& sum) const {
     const auto blocks =
-        ChooseSumBlocks(combiner, sum.dtype(), MostSteps(steps.extent, launch_.ranges), 1);
+        ChooseSumBlocks(combiner, sum.dtype(), MaxTripCount(steps.extent, launch_.ranges), 1);
     if (!blocks) return {std::move(steps)};
     const BlockedSum blocked(sum, blocks->total_type);
     steps.body.emplace_back(
@@ -163,14 +167,15 @@ class TeamBuilder {
   int64_t team_;
   Expr points_;
   LaunchBuilder launch_;
-  std::vector<Expr> at_;  // Of the stage, with 0 on the axes that the team shares out.
+  std::vector<Expr> at_;  // The stage's indices at this team's point, with 0 on the other axes.
   Expr own_point_;
   Expr member_;
 };
 
 }  // namespace
 
-Result<Block> BuildLaunches(const Stages& stages, size_t stage, const ByTeams& binding) {
+Result<Block> BuildLaunches(const Stages& stages, size_t stage,
+                            const CrossThreadReduction& binding) {
   const auto& [team, threads] = binding;
   if (team < 1 || !std::has_single_bit<uint64_t>(team) || threads < team ||
       (team > kWarpSize && team != threads)) {

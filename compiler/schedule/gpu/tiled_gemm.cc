@@ -1,10 +1,11 @@
-// Matmul, and convolution as a matmul whose left factor is never written out.
+// Builds the launches for TiledGemm. A convolution is an implicit GEMM: its im2col matrix is
+// gathered into shared memory a tile at a time, and never stored whole.
 
 #include <algorithm>
 #include <utility>
 
-#include "compiler/schedule/gpu/builders.h"
-#include "compiler/schedule/gpu/product_view.h"
+#include "compiler/schedule/gpu/build_gpu_loops.h"
+#include "compiler/schedule/gpu/gemm_view.h"
 #include "compiler/schedule/gpu/warp_tile.h"
 #include "ir/expr/simplify.h"
 
@@ -13,9 +14,9 @@ namespace {
 
 constexpr int64_t kSummingThreads = 128;
 
-class ProductBuilder {
+class GemmBuilder {
  public:
-  ProductBuilder(const ProductView& view, const Operation& product, const ByProductTiles& binding)
+  GemmBuilder(const GemmView& view, const Operation& product, const TiledGemm& binding)
       : view_(view),
         binding_(binding),
         tile_(binding.tile),
@@ -25,12 +26,12 @@ class ProductBuilder {
   Result<Block> Run() const {
     if (binding_.splits == 1) return Block{GRANARY_TRY(Multiply())};
     return Block{Allocate{Memory::kGlobalScratch, sums_}, GRANARY_TRY(Multiply()),
-                 GRANARY_TRY(AddParts())};
+                 GRANARY_TRY(ReduceSplits())};
   }
 
  private:
   Result<Statement> Multiply() const {
-    // Neighbouring blocks share their rows of the left factor.
+    // Columns vary fastest, so that adjacent blocks read the same rows of the left factor.
     const Shape grid{binding_.splits, view_.batches(), CeilDiv(view_.rows(), tile_.rows),
                      CeilDiv(view_.columns(), tile_.columns)};
     LaunchBuilder launch(ElementCount(grid), tile_.row_warps * tile_.column_warps * kWarpSize);
@@ -41,35 +42,39 @@ class ProductBuilder {
     const Expr first_column = launch.Name("column_tile", at[3]) * tile_.columns;
 
     const DType dtype = binding_.uses_tensor_cores ? FactorType(view_) : sums_.dtype;
-    const auto fetcher = [&](const Factor& factor, const char* name, int64_t lines, bool is_left) {
-      const Slab slab{name, dtype, lines, binding_.slab_depth, binding_.slots, is_left};
-      SlabFetcher made(factor, slab, SlabFetcher::Direction::kAsInMemory, launch.ranges);
-      launch.Allocate(made.slab().AsBuffer());
-      return made;
+    const auto make_loader = [&](const GemmFactor& factor, const char* name, int64_t lines,
+                                 bool is_left) {
+      const SharedTile shared_tile{name,           dtype,  lines, binding_.tile_depth,
+                                   binding_.slots, is_left};
+      SharedTileLoader loader(factor, shared_tile, SharedTileLoader::Direction::kAsInMemory,
+                              launch.ranges);
+      launch.Allocate(loader.shared_tile().AsBuffer());
+      return loader;
     };
-    const SlabFetcher left = fetcher(view_.Left(batch), "left_slabs", tile_.rows, true);
-    const SlabFetcher right = fetcher(view_.Right(batch), "right_slabs", tile_.columns, false);
-    const WarpTile sums = GRANARY_TRY(TileOfWarp(launch, left.slab(), right.slab()));
+    const SharedTileLoader left = make_loader(view_.Left(batch), "left_slabs", tile_.rows, true);
+    const SharedTileLoader right =
+        make_loader(view_.Right(batch), "right_slabs", tile_.columns, false);
+    const WarpTile sums = GRANARY_TRY(TileOfWarp(launch, left.shared_tile(), right.shared_tile()));
     launch.code.append_range(sums.AllocateZeros());
 
-    const Expr all_steps = Simplify(CeilDiv(view_.depth(), binding_.slab_depth));
+    const Expr all_steps = Simplify(CeilDiv(view_.depth(), binding_.tile_depth));
     const Expr share = Simplify(CeilDiv(all_steps, binding_.splits));
     const Expr steps = launch.Name("steps", Min(share, all_steps - split * share));
-    const auto fetch = [&](const Expr& step, const Ranges& ranges) {
+    const auto load = [&](const Expr& step, const Ranges& ranges) {
       const Expr slot = FloorMod(step, binding_.slots);
-      const Expr first_depth = (split * share + step) * binding_.slab_depth;
-      Block copies = left.Fetch(launch, slot, first_row, first_depth, ranges);
-      copies.append_range(right.Fetch(launch, slot, first_column, first_depth, ranges));
+      const Expr first_depth = (split * share + step) * binding_.tile_depth;
+      Block copies = left.Load(launch, slot, first_row, first_depth, ranges);
+      copies.append_range(right.Load(launch, slot, first_column, first_depth, ranges));
       return copies;
     };
-    const For pipeline = Pipeline(steps, launch.ranges, fetch, sums);
-    const auto blocks = ChooseSlabBlocks(dtype, binding_.slab_depth, binding_.uses_tensor_cores,
-                                         MostSteps(share, launch.ranges));
-    launch.code.append_range(blocks ? sums.InBlocks(pipeline, *blocks) : Block{pipeline});
+    const For main_loop = MainLoop(steps, launch.ranges, load, sums);
+    const auto blocks = ChooseMainLoopSumBlocks(
+        dtype, binding_.tile_depth, binding_.uses_tensor_cores, MaxTripCount(share, launch.ranges));
+    launch.code.append_range(blocks ? sums.InBlocks(main_loop, *blocks) : Block{main_loop});
 
     const auto store = [&](const WarpTile::Element& each) -> Block {
       if (binding_.splits == 1)
-        return view_.StoreAround(batch, each.row, each.column, each.sum, each.ranges);
+        return view_.StoreEpilogue(batch, each.row, each.column, each.sum, each.ranges);
       const Expr position = Flatten(Shape{split, batch, each.row, each.column}, sums_shape_);
       return {Store{sums_.name, Simplify(position, each.ranges), each.sum}};
     };
@@ -78,7 +83,8 @@ class ProductBuilder {
     return std::move(launch).Finish();
   }
 
-  Result<WarpTile> TileOfWarp(LaunchBuilder& launch, const Slab& left, const Slab& right) const {
+  Result<WarpTile> TileOfWarp(LaunchBuilder& launch, const SharedTile& left,
+                              const SharedTile& right) const {
     const Expr warp = FloorDiv(launch.thread, kWarpSize);
     const int64_t rows = tile_.rows / tile_.row_warps;
     const int64_t columns = tile_.columns / tile_.column_warps;
@@ -89,26 +95,28 @@ class ProductBuilder {
                             {warp_column * columns, columns}, lane, binding_.uses_tensor_cores);
   }
 
-  // Each turn fetches one slab and multiplies the one that was fetched `ahead` turns before. Its
-  // barrier both publishes that slab, and frees the slot that the turn before it read.
-  For Pipeline(const Expr& steps, const Ranges& ranges, const auto& fetch,
+  // The pipelined loop over K. Each iteration starts copying one pair of tiles, and multiplies the
+  // pair whose copy started `ahead` iterations earlier. Its one barrier both makes that pair
+  // visible to all threads, and frees the slot that the previous iteration read.
+  For MainLoop(const Expr& steps, const Ranges& ranges, const auto& load,
                const WarpTile& sums) const {
     const int64_t ahead = binding_.slots - 1;
-    OpenLoop turn(LoopKind::kSerial, "turn", steps + ahead, ranges);
-    Block& code = turn.loop.body;
+    OpenLoop step(LoopKind::kSerial, "turn", steps + ahead, ranges);
+    Block& code = step.loop.body;
     code.emplace_back(Intrinsic{IntrinsicKind::kAwaitCopies, {ahead - 1}});
     code.emplace_back(Intrinsic{IntrinsicKind::kBarrier});
-    Ranges fetching = turn.ranges;
-    fetching.DeclareCounter(turn.loop.variable, steps);
-    AppendBelow(turn.counter, steps, turn.ranges, fetch(turn.counter, fetching), code);
+    Ranges loading = step.ranges;
+    loading.DeclareCounter(step.loop.variable, steps);
+    AppendBelow(step.counter, steps, step.ranges, load(step.counter, loading), code);
     code.emplace_back(Intrinsic{IntrinsicKind::kCommitCopies});
-    const Expr slot = FloorMod(turn.counter + 1, binding_.slots);
-    AppendBelow(ahead - 1, turn.counter, turn.ranges, sums.AddProduct(slot, turn.ranges), code);
-    return std::move(turn.loop);
+    const Expr slot = FloorMod(step.counter + 1, binding_.slots);
+    AppendBelow(ahead - 1, step.counter, step.ranges, sums.AddProduct(slot, step.ranges), code);
+    return std::move(step.loop);
   }
 
-  // In a fixed order, so that every run gives the same bits.
-  Result<Statement> AddParts() const {
+  // Adds the partial sums of split-K and runs the epilogue. The order is fixed, with no atomics, so
+  // every run gives the same bits.
+  Result<Statement> ReduceSplits() const {
     const Shape shape(sums_shape_.begin() + 1, sums_shape_.end());
     const Expr count = ElementCount(shape);
     LaunchBuilder launch(CeilDiv(count, kSummingThreads), kSummingThreads);
@@ -120,30 +128,30 @@ class ProductBuilder {
         StoreInto(total, Expr::Number(total.dtype(), 0)),
         For{LoopKind::kUnrolled, "split", binding_.splits, {StoreInto(total, total + part)}}};
     const std::vector<Expr> at = Unflatten(item, shape);
-    code.append_range(view_.StoreAround(at[0], at[1], at[2], total, launch.ranges));
+    code.append_range(view_.StoreEpilogue(at[0], at[1], at[2], total, launch.ranges));
     AppendBelow(item, count, launch.ranges, std::move(code), launch.code);
     return std::move(launch).Finish();
   }
 
-  const ProductView& view_;
-  const ByProductTiles& binding_;
+  const GemmView& view_;
+  const TiledGemm& binding_;
   const BlockTile& tile_;
   Shape sums_shape_;
-  Buffer sums_;  // Of each split.
+  Buffer sums_;  // The partial sums of split-K.
 };
 
 }  // namespace
 
-Result<Block> BuildLaunches(const Stages& stages, size_t stage, const ByProductTiles& binding) {
-  const std::optional<ProductView> view = ProductView::Of(stages, stage);
+Result<Block> BuildLaunches(const Stages& stages, size_t stage, const TiledGemm& binding) {
+  const std::optional<GemmView> view = GemmView::Of(stages, stage);
   if (!view || view->depth() == 0) return Fail("it is no matrix product");
   const BlockTile& tile = binding.tile;
-  if (std::min({tile.row_warps, tile.column_warps, binding.slab_depth, binding.slots - 1,
+  if (std::min({tile.row_warps, tile.column_warps, binding.tile_depth, binding.slots - 1,
                 binding.splits}) < 1 ||
       tile.rows % tile.row_warps != 0 || tile.columns % tile.column_warps != 0) {
     return Fail("its tile does not divide among its warps");
   }
-  return ProductBuilder(*view, stages[view->product()], binding).Run();
+  return GemmBuilder(*view, stages[view->product()], binding).Run();
 }
 
 }  // namespace granary

@@ -1,11 +1,13 @@
-// Attention with a running softmax. Each row keeps the largest score and the sum of powers so far.
-// When a tile of keys raises the largest, what was summed before is scaled down to match.
+// Builds the launch for FlashAttention. The softmax is computed online: each query row keeps its
+// largest score so far, and its denominator, which is the total of exp(score - largest). When a
+// tile of keys raises the largest score, the denominator and the output's accumulators are
+// rescaled.
 
 #include <limits>
 #include <utility>
 
 #include "compiler/schedule/gpu/attention_view.h"
-#include "compiler/schedule/gpu/builders.h"
+#include "compiler/schedule/gpu/build_gpu_loops.h"
 #include "compiler/schedule/gpu/warp_tile.h"
 #include "ir/expr/arithmetic.h"
 #include "ir/expr/simplify.h"
@@ -16,12 +18,12 @@ namespace {
 using enum ExprKind;
 
 constexpr int64_t kRowsPerWarp = 16;
-// Lengths are padded to these, which suit either kind of core.
+// Head sizes are padded to multiples of these, which suit warp tiles with or without tensor cores.
 constexpr int64_t kDepthUnit = 16;
 constexpr int64_t kColumnUnit = 32;
 
 const Expr kZero = Expr::Number(DType::kF32, 0);
-const Expr kLowest = Expr::Number(DType::kF32, -std::numeric_limits<double>::infinity());
+const Expr kMinusInfinity = Expr::Number(DType::kF32, -std::numeric_limits<double>::infinity());
 
 int64_t RoundUp(int64_t length, int64_t unit) { return CeilQuotient(length, unit) * unit; }
 
@@ -29,12 +31,15 @@ Expr OfRow(const char* name, const Expr& own_row) {
   return Expr::Load(name, DType::kF32, {own_row});
 }
 
-// While a row is wholly masked, subtracting its largest score would make NaN of it for good.
-Expr ShiftFor(const Expr& largest) { return Select(Equal(largest, kLowest), kZero, largest); }
+// Returns what to subtract from a row's scores. While all of them are masked the largest is -inf,
+// and subtracting that would leave NaN in the row's sums.
+Expr ShiftFor(const Expr& largest) {
+  return Select(Equal(largest, kMinusInfinity), kZero, largest);
+}
 
-class AttentionBuilder {
+class FlashAttentionBuilder {
  public:
-  AttentionBuilder(const AttentionView& view, const ByAttentionTiles& binding)
+  FlashAttentionBuilder(const AttentionView& view, const FlashAttention& binding)
       : view_(view),
         binding_(binding),
         rows_(binding.warps * kRowsPerWarp),
@@ -45,33 +50,36 @@ class AttentionBuilder {
         dtype_(binding.uses_tensor_cores ? view.FactorType() : DType::kF32),
         depth_(RoundUp(view.key_length, kDepthUnit)),
         columns_(RoundUp(view.value_length, kColumnUnit)),
-        // Both tiles of sums must spread their rows alike, so their left slabs lie alike.
+        // Both warp tiles must assign rows to lanes in the same way, so the queries keep the same
+        // orientation as the probabilities.
         queries_(view.scores.Left(batch_), {"queries", dtype_, rows_, depth_},
-                 SlabFetcher::Direction::kFixed, launch_.ranges),
+                 SharedTileLoader::Direction::kFixed, launch_.ranges),
         keys_(view.scores.Right(batch_), {"keys", dtype_, binding.keys, depth_},
-              SlabFetcher::Direction::kAsInMemory, launch_.ranges),
+              SharedTileLoader::Direction::kAsInMemory, launch_.ranges),
         values_(view.result.Right(batch_), {"values", dtype_, columns_, binding.keys, 1, false},
-                SlabFetcher::Direction::kAsInMemory, launch_.ranges),
-        powers_{"powers", dtype_, rows_, binding.keys} {}
+                SharedTileLoader::Direction::kAsInMemory, launch_.ranges),
+        probabilities_{"powers", dtype_, rows_, binding.keys} {}
 
   Result<Statement> Run() && {
-    for (const Slab& slab : {queries_.slab(), keys_.slab(), values_.slab(), powers_})
-      launch_.Allocate(slab.AsBuffer());
+    for (const SharedTile& shared_tile :
+         {queries_.shared_tile(), keys_.shared_tile(), values_.shared_tile(), probabilities_})
+      launch_.Allocate(shared_tile.AsBuffer());
     const Expr lane = launch_.Name("own_lane", FloorMod(launch_.thread, kWarpSize));
     const WarpTile::Extent rows{
         launch_.Name("warp", FloorDiv(launch_.thread, kWarpSize)) * kRowsPerWarp, kRowsPerWarp};
     const bool cores = binding_.uses_tensor_cores;
-    const WarpTile scores = GRANARY_TRY(WarpTile::Create("scores", queries_.slab(), keys_.slab(),
-                                                         rows, {0, binding_.keys}, lane, cores));
-    const WarpTile sums = GRANARY_TRY(
-        WarpTile::Create("sums", powers_, values_.slab(), rows, {0, columns_}, lane, cores));
+    const WarpTile scores =
+        GRANARY_TRY(WarpTile::Create("scores", queries_.shared_tile(), keys_.shared_tile(), rows,
+                                     {0, binding_.keys}, lane, cores));
+    const WarpTile sums = GRANARY_TRY(WarpTile::Create(
+        "sums", probabilities_, values_.shared_tile(), rows, {0, columns_}, lane, cores));
 
     Block& code = launch_.code;
     code.append_range(sums.AllocateZeros());
-    code.append_range(AllocateForRows(sums, "largest", kLowest));
+    code.append_range(AllocateForRows(sums, "largest", kMinusInfinity));
     code.append_range(AllocateForRows(sums, "total", kZero));
-    Block first_copies = queries_.Fetch(launch_, 0, first_row_, 0, launch_.ranges);
-    first_copies.append_range(keys_.Fetch(launch_, 0, 0, 0, launch_.ranges));
+    Block first_copies = queries_.Load(launch_, 0, first_row_, 0, launch_.ranges);
+    first_copies.append_range(keys_.Load(launch_, 0, 0, 0, launch_.ranges));
     AppendBelow(0, KeyCount(), launch_.ranges, std::move(first_copies), code);
     code.append_range(InBlocks(OverKeys(scores, sums), sums));
     code.append_range(StoreResults(sums));
@@ -87,7 +95,8 @@ class AttentionBuilder {
             For{LoopKind::kUnrolled, "i", count, {Store{name, Expr::Variable("i"), value}}}};
   }
 
-  // The values arrive while the keys are multiplied, and the next keys while the values are.
+  // The main loop. The values are copied while the keys are multiplied, and the next keys while the
+  // values are.
   For OverKeys(const WarpTile& scores, const WarpTile& sums) const {
     OpenLoop step(LoopKind::kSerial, "step", CeilDiv(KeyCount(), binding_.keys), launch_.ranges);
     const Expr first_key = step.counter * binding_.keys;
@@ -97,27 +106,28 @@ class AttentionBuilder {
                              Intrinsic{IntrinsicKind::kBarrier}};
     Block& code = step.loop.body;
     code.append_range(await_copies);
-    code.append_range(values_.Fetch(launch_, 0, 0, first_key, step.ranges));
+    code.append_range(values_.Load(launch_, 0, 0, first_key, step.ranges));
     code.append_range(scores.AllocateZeros());
     code.append_range(scores.AddProduct(0, step.ranges));
     code.append_range(FinishScores(scores, first_key, step.ranges));
     code.emplace_back(UpdateRows(scores, sums, step.ranges));
     code.append_range(scores.ForEachSum(
         0, rows_, 0, binding_.keys, step.ranges, [&](const WarpTile::Element& each) -> Block {
-          const Expr place = Simplify(powers_.At(0, each.row, each.column), each.ranges);
-          return {StoreInto(place, Expr::Cast(dtype_, Defined(each.sum)))};
+          const Expr place = Simplify(probabilities_.At(0, each.row, each.column), each.ranges);
+          return {StoreInto(place, Expr::Cast(dtype_, NanToZero(each.sum)))};
         }));
     code.append_range(await_copies);
-    AppendBelow(next_key, KeyCount(), step.ranges,
-                keys_.Fetch(launch_, 0, next_key, 0, step.ranges), code);
+    AppendBelow(next_key, KeyCount(), step.ranges, keys_.Load(launch_, 0, next_key, 0, step.ranges),
+                code);
     code.append_range(sums.AddProduct(0, step.ranges));
     return std::move(step.loop);
   }
 
-  // The totals of the blocks so far are scaled down only when the next block joins them.
+  // Applies blocked summation to the main loop. The totals are rescaled only when a block is added
+  // to them, so they keep a largest score of their own.
   Block InBlocks(For over_keys, const WarpTile& sums) const {
-    const auto blocks = ChooseSlabBlocks(dtype_, binding_.keys, binding_.uses_tensor_cores,
-                                         MostSteps(over_keys.extent, launch_.ranges));
+    const auto blocks = ChooseMainLoopSumBlocks(dtype_, binding_.keys, binding_.uses_tensor_cores,
+                                                MaxTripCount(over_keys.extent, launch_.ranges));
     if (!blocks) return {std::move(over_keys)};
     const Expr i = Expr::Variable("i");
     const Expr j = Expr::Variable("j");
@@ -125,49 +135,52 @@ class AttentionBuilder {
       return For{LoopKind::kUnrolled, i.name(), sums.rows().CountPerLane(), std::move(body)};
     };
     const BlockedSum of_values(sums.Sum(i, j), blocks->total_type);
-    const BlockedSum of_powers(OfRow("total", i), blocks->total_type);
+    const BlockedSum of_denominator(OfRow("total", i), blocks->total_type);
     const Expr largest = OfRow("largest", i);
     const Expr before = OfRow("largest_of_totals", i);
     const Expr decay = Expr::Variable("decay", blocks->total_type);
     Block rescale{Let{decay.name(),
                       Expr::Cast(decay.dtype(), Expr::Make(kExp, {before - ShiftFor(largest)}))},
-                  StoreInto(before, largest), StoreInto(of_powers.total, of_powers.total * decay),
+                  StoreInto(before, largest),
+                  StoreInto(of_denominator.total, of_denominator.total * decay),
                   For{LoopKind::kUnrolled,
                       j.name(),
                       sums.columns().CountPerLane(),
-                      {StoreInto(of_values.total, of_values.total * Defined(decay))}}};
-    rescale.append_range(of_powers.EndBlock());
+                      {StoreInto(of_values.total, of_values.total * NanToZero(decay))}}};
+    rescale.append_range(of_denominator.EndBlock());
 
-    Block code = AllocateForRows(sums, "largest_of_totals", kLowest);
-    code.emplace_back(of_powers.AllocateTotals(sums.rows().CountPerLane()));
-    code.emplace_back(over_rows({of_powers.ClearTotal()}));
+    Block code = AllocateForRows(sums, "largest_of_totals", kMinusInfinity);
+    code.emplace_back(of_denominator.AllocateTotals(sums.rows().CountPerLane()));
+    code.emplace_back(over_rows({of_denominator.ClearTotal()}));
     code.append_range(
         sums.InBlocks(std::move(over_keys), *blocks, {over_rows(std::move(rescale))}));
-    code.emplace_back(over_rows({of_powers.Finish()}));
+    code.emplace_back(over_rows({of_denominator.Finish()}));
     return code;
   }
 
-  // Adds the bias, and gives the keys past the last a score that does not count.
+  // Applies the scale, bias and mask, and sets the scores of keys past the last to -inf.
   Block FinishScores(const WarpTile& scores, const Expr& first_key, const Ranges& ranges) const {
     return scores.ForEachSum(
         0, rows_, 0, binding_.keys, ranges, [&](const WarpTile::Element& each) {
           const Expr row = Min(first_row_ + each.row, LastOf(view_.result.rows()));
           const Expr key = first_key + each.column;
-          Spelled score =
-              view_.scores.Around(batch_, row, Min(key, LastOf(KeyCount())), each.sum, each.ranges);
+          InlinedValue score = view_.scores.Epilogue(batch_, row, Min(key, LastOf(KeyCount())),
+                                                     each.sum, each.ranges);
           const Expr value =
-              Select(Simplify(Less(key, KeyCount()), each.ranges), score.value, kLowest);
+              Select(Simplify(Less(key, KeyCount()), each.ranges), score.value, kMinusInfinity);
           return std::move(score).StoredAs(each.sum, value);
         });
   }
 
-  // Where a row without a softmax counts as zeros, only the values may make its sums NaN.
-  Expr Defined(const Expr& factor) const {
+  // Under ZeroRows::kAll an undefined softmax counts as zeros, so only the values may bring a NaN
+  // into the output.
+  Expr NanToZero(const Expr& factor) const {
     if (view_.zero_rows != ZeroRows::kAll) return factor;
     return Select(Equal(factor, factor), factor, Expr::Number(factor.dtype(), 0));
   }
 
-  // Turns the scores into powers. Each lane's `total` holds only its own columns.
+  // One step of the online softmax, which replaces the scores by their exponentials. Each lane's
+  // `total` covers only its own columns until StoreResults adds them.
   For UpdateRows(const WarpTile& scores, const WarpTile& sums, const Ranges& ranges) const {
     OpenLoop i(LoopKind::kUnrolled, "i", scores.rows().CountPerLane(), ranges);
     const Expr j = Expr::Variable("j");
@@ -182,24 +195,26 @@ class AttentionBuilder {
     const Expr shift = Expr::Variable("shift", DType::kF32);
     const Expr decay = Expr::Variable("decay", DType::kF32);
 
-    // The total is that of the powers as they are multiplied, so their rounding mostly cancels.
-    const Expr power =
+    // The denominator adds the probabilities after they are rounded to the factors' type, so the
+    // rounding error mostly cancels in the division.
+    const Expr probability =
         Expr::Cast(DType::kF32, Expr::Cast(dtype_, Expr::Make(kExp, {score - shift})));
 
     Block& code = i.loop.body;
     code = {Let{before.name(), largest},
             over_columns(scores, {StoreInto(largest, Max(largest, score))})};
-    code.append_range(CombineAcrossLanes(kMax, largest, scores.columns().turns));
+    code.append_range(CombineAcrossLanes(kMax, largest, scores.columns().lane_count));
     code.append_range(Block{
         Let{shift.name(), ShiftFor(largest)}, Let{decay.name(), Expr::Make(kExp, {before - shift})},
         StoreInto(total, total * decay),
-        over_columns(scores, {StoreInto(score, power), StoreInto(total, total + score)}),
-        over_columns(sums, {StoreInto(sum, sum * Defined(decay))})});
+        over_columns(scores, {StoreInto(score, probability), StoreInto(total, total + score)}),
+        over_columns(sums, {StoreInto(sum, sum * NanToZero(decay))})});
     return std::move(i.loop);
   }
 
-  // A total of 0 means that the row is wholly masked, and NaN that it has no softmax either.
-  Expr Counts(const Expr& total) const {
+  // Whether a row is divided by its total, instead of being zero. A total of 0 means that the row
+  // is wholly masked, and NaN that its softmax is undefined for another reason.
+  Expr HasSoftmax(const Expr& total) const {
     if (view_.zero_rows == ZeroRows::kNone) return Simplify(Less(0, KeyCount()));
     return view_.zero_rows == ZeroRows::kAll ? Less(kZero, total)
                                              : Expr::Make(kNot, {Equal(total, kZero)});
@@ -208,21 +223,21 @@ class AttentionBuilder {
   Block StoreResults(const WarpTile& sums) const {
     const Expr own_total = OfRow("total", Expr::Variable("i"));
     Block code{For{LoopKind::kUnrolled, "i", sums.rows().CountPerLane(),
-                   CombineAcrossLanes(kAdd, own_total, sums.columns().turns)}};
+                   CombineAcrossLanes(kAdd, own_total, sums.columns().lane_count)}};
     code.append_range(sums.ForEachSum(
         first_row_, view_.result.rows(), 0, view_.value_length, launch_.ranges,
         [&](const WarpTile::Element& each) {
           const Expr total = OfRow("total", each.own_row);
           const Expr scale = Expr::Make(kDiv, {Expr::Number(DType::kF32, 1), total});
-          return view_.result.StoreAround(batch_, each.row, each.column,
-                                          each.sum * Select(Counts(total), scale, kZero),
-                                          each.ranges);
+          return view_.result.StoreEpilogue(batch_, each.row, each.column,
+                                            each.sum * Select(HasSoftmax(total), scale, kZero),
+                                            each.ranges);
         }));
     return code;
   }
 
   const AttentionView& view_;
-  const ByAttentionTiles& binding_;
+  const FlashAttention& binding_;
   int64_t rows_;
   Shape grid_;
   LaunchBuilder launch_;
@@ -231,19 +246,19 @@ class AttentionBuilder {
   DType dtype_;
   int64_t depth_;
   int64_t columns_;
-  SlabFetcher queries_;
-  SlabFetcher keys_;
-  SlabFetcher values_;
-  Slab powers_;
+  SharedTileLoader queries_;
+  SharedTileLoader keys_;
+  SharedTileLoader values_;
+  SharedTile probabilities_;
 };
 
 }  // namespace
 
-Result<Block> BuildLaunches(const Stages& stages, size_t stage, const ByAttentionTiles& binding) {
+Result<Block> BuildLaunches(const Stages& stages, size_t stage, const FlashAttention& binding) {
   const std::optional<AttentionView> view = AttentionView::Of(stages, stage);
   if (!view) return Fail("it is no attention");
   if (binding.warps < 1 || binding.keys < 1) return Fail("its tile is empty");
-  return Block{GRANARY_TRY(AttentionBuilder(*view, binding).Run())};
+  return Block{GRANARY_TRY(FlashAttentionBuilder(*view, binding).Run())};
 }
 
 }  // namespace granary

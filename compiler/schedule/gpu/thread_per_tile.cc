@@ -1,16 +1,17 @@
-// A CPU's flat loop over tiles, with a thread for each of its iterations.
+// Builds the launch for ThreadPerTile. It is a CPU's fused loop over tiles, with one thread for
+// each iteration.
 
 #include <utility>
 
 #include "compiler/schedule/common/nest.h"
-#include "compiler/schedule/gpu/builders.h"
+#include "compiler/schedule/gpu/build_gpu_loops.h"
 #include "compiler/schedule/gpu/launch.h"
 
 namespace granary {
 
-Result<Block> BuildLaunches(const Stages& stages, size_t stage, const ByThreads& binding) {
+Result<Block> BuildLaunches(const Stages& stages, size_t stage, const ThreadPerTile& binding) {
   const Tiling& tiling = stages.schedule.stages[stage].tiling;
-  // Over a symbolic extent, a larger tile would step back over another thread's.
+  // On a symbolic extent, a larger tile's tail would be shifted onto another thread's elements.
   constexpr int64_t kMaxSide = 4;
   if (tiling.rows > kMaxSide || tiling.columns > kMaxSide || tiling.loops_epilogue ||
       tiling.prefetches_panels || binding.threads <= 0) {

@@ -1,4 +1,4 @@
-#include "compiler/schedule/gpu/product_view.h"
+#include "compiler/schedule/gpu/gemm_view.h"
 
 #include <algorithm>
 #include <span>
@@ -10,8 +10,8 @@
 
 namespace granary {
 
-std::optional<ProductView> ProductView::Of(const Stages& stages, size_t stage) {
-  ProductView view(stages, stage);
+std::optional<GemmView> GemmView::Of(const Stages& stages, size_t stage) {
+  GemmView view(stages, stage);
   view.axes_ = stages[stage].axes;
   view.stage_at_ = Variables(view.axes_);
   if (view.axes_.empty() || !view.FindProduct()) return std::nullopt;
@@ -20,8 +20,8 @@ std::optional<ProductView> ProductView::Of(const Stages& stages, size_t stage) {
   return view;
 }
 
-std::optional<ProductView> ProductView::OfLeftFactor(size_t earlier) const {
-  ProductView view = *this;
+std::optional<GemmView> GemmView::OfLeftFactor(size_t earlier) const {
+  GemmView view = *this;
   view.stage_ = earlier;
   view.axes_.back().extent = (*stages_)[earlier].axes.back().extent;
   view.stage_at_ = product_at_;
@@ -32,7 +32,7 @@ std::optional<ProductView> ProductView::OfLeftFactor(size_t earlier) const {
   return view;
 }
 
-bool ProductView::FindProduct() {
+bool GemmView::FindProduct() {
   Ranges ranges;
   for (const Axis& axis : axes_) ranges.DeclareCounter(axis.name, axis.extent);
   Inliner inliner(*stages_, ranges);
@@ -57,7 +57,7 @@ bool ProductView::FindProduct() {
   return Simplify(groups_ * columns_) == last.extent;
 }
 
-bool ProductView::RightFactorMentions(size_t axis) const {
+bool GemmView::RightFactorMentions(size_t axis) const {
   const Operation& product = (*stages_)[product_];
   for (size_t i = 0; i < product_at_.size(); ++i) {
     if (Mentions(product.body->operand(1), product.axes[i].name) &&
@@ -68,18 +68,16 @@ bool ProductView::RightFactorMentions(size_t axis) const {
   return false;
 }
 
-Expr ProductView::batches() const {
+Expr GemmView::batches() const {
   return Simplify(ElementCount(Extents(Pick<Axis>(axes_, batch_axes_))) * groups_);
 }
 
-Expr ProductView::rows() const { return ElementCount(Extents(Pick<Axis>(axes_, row_axes_))); }
+Expr GemmView::rows() const { return ElementCount(Extents(Pick<Axis>(axes_, row_axes_))); }
 
-Expr ProductView::depth() const {
-  return ElementCount(Extents((*stages_)[product_].reduction->axes));
-}
+Expr GemmView::depth() const { return ElementCount(Extents((*stages_)[product_].reduction->axes)); }
 
-std::vector<Expr> ProductView::Resolve(std::vector<Expr> at, const Expr& batch, const Expr& row,
-                                       const Expr& column) const {
+std::vector<Expr> GemmView::Resolve(std::vector<Expr> at, const Expr& batch, const Expr& row,
+                                    const Expr& column) const {
   Bindings bindings{{axes_.back().name, FloorMod(batch, groups_) * columns_ + column}};
   const auto bind = [&](const std::vector<size_t>& axes, const Expr& position) {
     const std::vector<Expr> indices = Unflatten(position, Extents(Pick<Axis>(axes_, axes)));
@@ -91,8 +89,8 @@ std::vector<Expr> ProductView::Resolve(std::vector<Expr> at, const Expr& batch, 
   return at;
 }
 
-Spelled ProductView::SpellFactor(size_t side, std::vector<Expr> at, const Expr& depth,
-                                 const Ranges& ranges) const {
+InlinedValue GemmView::InlineFactor(size_t side, std::vector<Expr> at, const Expr& depth,
+                                    const Ranges& ranges) const {
   const Operation& product = (*stages_)[product_];
   at.append_range(Unflatten(depth, Extents(product.reduction->axes)));
   Inliner inliner(*stages_, ranges);
@@ -101,26 +99,26 @@ Spelled ProductView::SpellFactor(size_t side, std::vector<Expr> at, const Expr& 
   return {std::move(inliner.lets), value};
 }
 
-Factor ProductView::Left(const Expr& batch) const {
+GemmFactor GemmView::Left(const Expr& batch) const {
   return {rows(), depth(), [=, this](const Expr& line, const Expr& k, const Ranges& ranges) {
-            return SpellFactor(0, Resolve(product_at_, batch, line, 0), k, ranges);
+            return InlineFactor(0, Resolve(product_at_, batch, line, 0), k, ranges);
           }};
 }
 
-Factor ProductView::Right(const Expr& batch) const {
+GemmFactor GemmView::Right(const Expr& batch) const {
   return {columns_, depth(), [=, this](const Expr& line, const Expr& k, const Ranges& ranges) {
-            return SpellFactor(1, Resolve(product_at_, batch, 0, line), k, ranges);
+            return InlineFactor(1, Resolve(product_at_, batch, 0, line), k, ranges);
           }};
 }
 
-Spelled ProductView::Around(const Expr& batch, const Expr& row, const Expr& column, const Expr& sum,
-                            const Ranges& ranges) const {
-  return SpellAround(*stages_, stage_, Resolve(stage_at_, batch, row, column), sum, ranges);
+InlinedValue GemmView::Epilogue(const Expr& batch, const Expr& row, const Expr& column,
+                                const Expr& sum, const Ranges& ranges) const {
+  return InlineEpilogue(*stages_, stage_, Resolve(stage_at_, batch, row, column), sum, ranges);
 }
 
-Block ProductView::StoreAround(const Expr& batch, const Expr& row, const Expr& column,
-                               const Expr& sum, const Ranges& ranges) const {
-  Spelled element = Around(batch, row, column, sum, ranges);
+Block GemmView::StoreEpilogue(const Expr& batch, const Expr& row, const Expr& column,
+                              const Expr& sum, const Ranges& ranges) const {
+  InlinedValue element = Epilogue(batch, row, column, sum, ranges);
   const Expr value = element.value;
   return std::move(element).StoredAs(
       PlaceOf(*stages_, stage_, Resolve(stage_at_, batch, row, column), ranges), value);

@@ -1,5 +1,6 @@
-// The figures are the hardware's nominal ones, for one multiprocessor.
-#include "compiler/schedule/gpu/product_rule.h"
+// The rates in the cost model are the hardware's nominal ones, for one multiprocessor.
+
+#include "compiler/schedule/gpu/gemm_rule.h"
 
 #include <algorithm>
 #include <array>
@@ -22,7 +23,7 @@ constexpr auto kTensorTiles = std::to_array<BlockTile>({{128, 256, 2, 4},
                                                         {64, 32, 2, 2},
                                                         {32, 64, 2, 2},
                                                         {16, 64, 1, 4}});
-// The first two hold too many sums of 8 bytes.
+// For 8-byte types the first two are skipped, since their accumulators would not fit in registers.
 constexpr auto kScalarTiles = std::to_array<BlockTile>({{128, 128, 4, 2},
                                                         {128, 64, 4, 2},
                                                         {64, 64, 4, 2},
@@ -32,12 +33,12 @@ constexpr auto kScalarTiles = std::to_array<BlockTile>({{128, 128, 4, 2},
 
 constexpr int64_t kMaxSumBytes = 512;  // In one thread's registers.
 constexpr int64_t kMaxSplits = 32;
-constexpr int64_t kLeastStepsPerSplit = 4;
-constexpr double kBytesPerCycle = 32;  // From the second-level cache.
-constexpr double kLeastStepCycles = 250;
+constexpr int64_t kMinStepsPerSplit = 4;
+constexpr double kBytesPerCycle = 32;  // From L2.
+constexpr double kMinStepCycles = 250;
 constexpr double kLaunchCycles = 3000;
 
-struct Problem {
+struct GemmProblem {
   int64_t batches;
   int64_t rows;
   int64_t columns;
@@ -47,29 +48,30 @@ struct Problem {
   int64_t multiprocessors;
 };
 
-double Cycles(const Problem& problem, const ByProductTiles& choice) {
+double EstimateCycles(const GemmProblem& problem, const TiledGemm& choice) {
   const BlockTile& tile = choice.tile;
   const double blocks = static_cast<double>(problem.batches * choice.splits) *
                         CeilQuotient(problem.rows, tile.rows) *
                         CeilQuotient(problem.columns, tile.columns);
   const double waves = std::ceil(blocks / problem.multiprocessors);
-  const int64_t steps = CeilQuotient(CeilQuotient(problem.depth, choice.slab_depth), choice.splits);
+  const int64_t steps = CeilQuotient(CeilQuotient(problem.depth, choice.tile_depth), choice.splits);
 
-  // A small warp tile loads more from the slabs for each product.
+  // A smaller warp tile loads more from shared memory for each multiplication.
   const double overhead =
       1 + (8.0 * tile.row_warps / tile.rows) + (8.0 * tile.column_warps / tile.columns);
   const double computing = overhead * tile.rows * tile.columns / problem.products_per_cycle;
-  const double fetching = (tile.rows + tile.columns) * problem.element_bytes / kBytesPerCycle;
-  const double step = choice.slab_depth * std::max(computing, fetching);
+  const double loading = (tile.rows + tile.columns) * problem.element_bytes / kBytesPerCycle;
+  const double step = choice.tile_depth * std::max(computing, loading);
   const double storing = waves * tile.rows * tile.columns * sizeof(float) / kBytesPerCycle;
   const double adding = choice.splits > 1 ? kLaunchCycles + storing : 0;
-  return (steps * std::max(waves * step, kLeastStepCycles)) + storing + adding;
+  return (steps * std::max(waves * step, kMinStepCycles)) + storing + adding;
 }
 
-// A long sum has totals beside it, which only the smaller tiles have room for.
-bool FitsRegisters(const ProductView& view, DType dtype, const ByProductTiles& choice) {
-  const int64_t steps = MostSteps(CeilDiv(view.depth(), choice.slab_depth * choice.splits), {});
-  const auto blocks = ChooseSlabBlocks(dtype, choice.slab_depth, choice.uses_tensor_cores, steps);
+// Blocked summation needs a total next to each accumulator, and only smaller tiles have the room.
+bool FitsRegisters(const GemmView& view, DType dtype, const TiledGemm& choice) {
+  const int64_t steps = MaxTripCount(CeilDiv(view.depth(), choice.tile_depth * choice.splits), {});
+  const auto blocks =
+      ChooseMainLoopSumBlocks(dtype, choice.tile_depth, choice.uses_tensor_cores, steps);
   const BlockTile& tile = choice.tile;
   const int64_t sums = tile.rows * tile.columns / (tile.row_warps * tile.column_warps * kWarpSize);
   return !blocks || sums * (ByteSize(DType::kF32) + ByteSize(blocks->total_type)) <= kMaxSumBytes;
@@ -77,35 +79,36 @@ bool FitsRegisters(const ProductView& view, DType dtype, const ByProductTiles& c
 
 }  // namespace
 
-ByProductTiles ChooseProductTiles(const ProductView& view, DType dtype, bool uses_tensor_cores,
-                                  const Target& target) {
+TiledGemm ChooseGemmTiling(const GemmView& view, DType dtype, bool uses_tensor_cores,
+                           const Target& target) {
   const auto typical = [](const Expr& extent) { return Volume({{"", extent}}); };
   const int64_t bytes = ByteSize(dtype);
   const double scalar_rate = target.compute_capability >= 90 ? 128 : 64;
-  const Problem problem{.batches = typical(view.batches()),
-                        .rows = typical(view.rows()),
-                        .columns = typical(view.columns()),
-                        .depth = typical(view.depth()),
-                        .element_bytes = bytes,
-                        .products_per_cycle = uses_tensor_cores ? 2048.0 / bytes : scalar_rate,
-                        .multiprocessors = target.multiprocessors};
-  // The splits' sums take memory, which for a large symbolic extent would be spent for nothing.
+  const GemmProblem problem{.batches = typical(view.batches()),
+                            .rows = typical(view.rows()),
+                            .columns = typical(view.columns()),
+                            .depth = typical(view.depth()),
+                            .element_bytes = bytes,
+                            .products_per_cycle = uses_tensor_cores ? 2048.0 / bytes : scalar_rate,
+                            .multiprocessors = target.multiprocessors};
+  // Split-K needs scratch memory for its partial sums, which would be wasted if a symbolic extent
+  // turned out to be large.
   const bool may_split =
       StaticExtents(Shape{view.batches(), view.rows(), view.columns(), view.depth()}).has_value();
 
-  ByProductTiles choice{.slab_depth = IsShortFloat(dtype) ? 32 : 16,
-                        .uses_tensor_cores = uses_tensor_cores};
+  TiledGemm choice{.tile_depth = IsShortFloat(dtype) ? 32 : 16,
+                   .uses_tensor_cores = uses_tensor_cores};
   const int64_t most_splits =
-      may_split ? std::min(problem.depth / choice.slab_depth / kLeastStepsPerSplit, kMaxSplits) : 1;
+      may_split ? std::min(problem.depth / choice.tile_depth / kMinStepsPerSplit, kMaxSplits) : 1;
   const std::span<const BlockTile> tiles =
       uses_tensor_cores ? std::span<const BlockTile>(kTensorTiles)
                         : std::span(kScalarTiles).subspan(bytes == 4 ? 0 : 2);
-  ByProductTiles best = choice;
+  TiledGemm best = choice;
   double least = std::numeric_limits<double>::infinity();
   for (const BlockTile& tile : tiles) {
     choice.tile = tile;
     for (choice.splits = 1; choice.splits <= std::max<int64_t>(most_splits, 1); ++choice.splits) {
-      const double cycles = Cycles(problem, choice);
+      const double cycles = EstimateCycles(problem, choice);
       if (cycles >= least || !FitsRegisters(view, dtype, choice)) continue;
       least = cycles;
       best = choice;

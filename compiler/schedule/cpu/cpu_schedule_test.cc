@@ -1,8 +1,8 @@
 #include "compiler/lower/lower.h"
 #include "compiler/schedule/common/build_loops.h"
 #include "compiler/schedule/common/stages.h"
+#include "compiler/schedule/cpu/cpu_rule.h"
 #include "compiler/schedule/cpu/register_tile.h"
-#include "compiler/schedule/cpu/rule.h"
 #include "ir/graph/text.h"
 #include "ir/loops/interpreter.h"
 #include "ir/loops/text.h"
@@ -38,7 +38,7 @@ void ExpectComputes(const TestKernel& kernel, const Schedule& schedule) {
 }
 
 Schedule ByRule(const TensorProgram& program, const Target& target) {
-  return Ok(RuleSchedule(program, Ok(RuleVariant(program, target)), target));
+  return Ok(CpuRuleSchedule(program, Ok(CpuRuleVariant(program, target)), target));
 }
 
 TestKernel KernelOf(std::string_view text) {
@@ -142,12 +142,12 @@ TEST(Rule, PacksTheRightFactorAndFusesTheEpilogue) {
   const std::string loops = CheckedLoops(kDense);
   EXPECT_THAT(loops, HasSubstr("mul_add("));
   EXPECT_THAT(loops, Not(HasSubstr("global")));
-  EXPECT_THAT(Ok(RuleVariant(KernelOf(kDense).program, kAvx512)).panel_widths,
+  EXPECT_THAT(Ok(CpuRuleVariant(KernelOf(kDense).program, kAvx512)).panel_widths,
               ElementsAre(0, testing::Ge(32), 0));
 }
 
-TEST(Rule, TakesADeepProductInPasses) {
-  const auto most_passes = [](int64_t rows, int64_t depth) {
+TEST(Rule, BlocksKInADeepProduct) {
+  const auto most_k_blocks = [](int64_t rows, int64_t depth) {
     const TensorProgram program = Ok(Lower(Ok(ParseFunction(Format(R"(func {{
       %x = parameter {{dtype=f32, shape=[{1}, {0}]}}
       %w = parameter {{dtype=f32, shape=[{0}, 768]}}
@@ -157,13 +157,13 @@ TEST(Rule, TakesADeepProductInPasses) {
                                                                    depth, rows)))));
     int64_t most = 0;
     for (const auto& stage : ByRule(program, kAvx512).stages)
-      most = std::max(most, stage.tiling.passes);
+      most = std::max(most, stage.tiling.k_blocks);
     return most;
   };
-  EXPECT_EQ(most_passes(128, 64), 1);
-  EXPECT_EQ(most_passes(128, 768), 8) << "slabs for the first-level cache";
-  EXPECT_EQ(most_passes(16, 768), 1) << "too few rows would use a slab";
-  EXPECT_GT(most_passes(16, 8192), 2) << "the panel outgrows the second level too";
+  EXPECT_EQ(most_k_blocks(128, 64), 1);
+  EXPECT_EQ(most_k_blocks(128, 768), 8) << "K is blocked for L1";
+  EXPECT_EQ(most_k_blocks(16, 768), 1) << "too few rows would reuse a slice in L1";
+  EXPECT_GT(most_k_blocks(16, 8192), 2) << "the panel outgrows L2 too";
 }
 
 TEST(Rule, TransformsWinogradTilesThatOverhangTheImage) {
