@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "compiler/fusion/group_kernels.h"
+#include "compiler/weights/lift_weights.h"
 #include "ir/graph/canonical.h"
 
 namespace granary {
@@ -21,8 +22,8 @@ bool StaysInMain(Op op) {
   return op == Op::kReshape || op == Op::kField || ClassOf(op) == OpClass::kEffect;
 }
 
-// Copies a group into a function of its own, depth first, so that nothing around the group affects
-// the order. A group's size bounds the recursion.
+// Copies a group into a function of its own. It goes depth first, so that the nodes around the
+// group do not affect the order. The group's size bounds the recursion.
 class Outliner {
  public:
   Outliner(const Function& function, const KernelGroup& group)
@@ -35,7 +36,7 @@ class Outliner {
   }
 
   Function kernel;
-  std::vector<NodeId> arguments;  // In the function that the group came from.
+  std::vector<NodeId> arguments;  // Nodes of the function that the group came from.
 
  private:
   NodeId Copy(NodeId id) {
@@ -74,10 +75,29 @@ NodeId AddCall(Module& module, Function kernel, std::vector<NodeId> arguments, s
                               module.functions));
 }
 
+// Replaces each region of a partitioned module by its kernels, followed by its fused main.
+Module FuseRegions(Module regions) {
+  Module fused{.main = std::move(regions.main)};
+  std::vector<int64_t> positions;  // Of each region in `fused`.
+  for (Function& region : regions.functions) {
+    Module kernels = Fuse(std::move(region));
+    for (Node& node : kernels.main.nodes) {
+      if (node.op == Op::kCall) node.attributes.index += std::ssize(fused.functions);
+    }
+    for (Function& kernel : kernels.functions) fused.functions.push_back(std::move(kernel));
+    positions.push_back(std::ssize(fused.functions));
+    fused.functions.push_back(std::move(kernels.main));
+  }
+  for (Node& node : fused.main.nodes) {
+    if (node.op == Op::kCall) node.attributes.index = positions[node.attributes.index];
+  }
+  return fused;
+}
+
 }  // namespace
 
-Module Fuse(const Function& function) {
-  const Function ordered = InCanonicalOrder(function);
+Module Fuse(Function function) {
+  const Function ordered = InCanonicalOrder(std::exchange(function, {}));
   Module module;
   std::vector<NodeId> in_main(ordered.nodes.size());
   for (const NodeId id : ordered.Parameters()) in_main[id] = Must(module.main.Add(ordered[id]));
@@ -98,6 +118,13 @@ Module Fuse(const Function& function) {
 
   for (const NodeId result : ordered.results) module.main.results.push_back(in_main[result]);
   return module;
+}
+
+void FuseKernels(LiftedModel& model) {
+  for (LiftedFunction& function : model.functions) {
+    function.setup.module = Fuse(std::move(function.setup.module.main));
+    function.run.module = FuseRegions(std::move(function.run.module));
+  }
 }
 
 }  // namespace granary

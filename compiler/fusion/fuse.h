@@ -1,14 +1,15 @@
+// Fuses a graph's nodes into kernels, and outlines each kernel into a function.
 #pragma once
-
-#include <vector>
 
 #include "ir/graph/graph.h"
 
 namespace granary {
 
-// Cuts a function without weights into kernels: at most one reduction or contraction each, with
-// the cheap work around it, or one sequential primitive on the kernel's parameters. The function's
-// constants must have one element.
+struct LiftedModel;
+
+// Cuts a function into kernels. A kernel holds at most one reduction or contraction, with the cheap
+// work around it, or else a single sequential primitive. The function must hold no weights or
+// calls, and each of its constants must have one element.
 //
 // Every call gets a function of its own, with one result and with parameters in order of first
 // use. Main keeps its parameters and otherwise holds only
@@ -16,6 +17,11 @@ namespace granary {
 //   - reshapes, which cost nothing: they give another shape to the same memory;
 //   - the effects, in their order and with their bodies as they were, and their fields.
 // A call comes after every effect that came before one of its nodes.
-Module Fuse(const Function& function);
+Module Fuse(Function function);
+
+// Fuses the setup and every region of a model that SplitRegions has partitioned. A region's kernels
+// join its module, so main calls regions, and those call kernels. Only a call of a region has a
+// name, which is its back end.
+void FuseKernels(LiftedModel& model);
 
 }  // namespace granary

@@ -1,6 +1,7 @@
-// First each anchor, a contraction or a reduction, takes the elementwise work after it: its
-// epilogue. Then, from the results backward, each value that must be in memory takes the work
-// before it. Only a group's last node is read from outside, so groups cannot form a cycle.
+// An anchor is a contraction or a reduction. First each anchor claims the elementwise work after
+// it, which is its epilogue. Then, from the results backward, each value that must be in memory
+// claims the work before it, which is its prologue. Only a group's last node is read from outside,
+// so groups cannot form a cycle.
 #include "compiler/fusion/group_kernels.h"
 
 #include <algorithm>
@@ -29,7 +30,7 @@ bool StandsAlone(Op op) {
   return ClassOf(op) == OpClass::kEffect || op == Op::kField || ClassOf(op) == OpClass::kSequential;
 }
 
-// Whether computing an element several times beats storing it.
+// Whether recomputing an element for each use is faster than storing it.
 bool IsCheap(Op op) {
   switch (op) {
     case Op::kSqrt:
@@ -53,7 +54,7 @@ bool IsCheap(Op op) {
   }
 }
 
-// Whether `user` may ask for one element of `input` several times.
+// Whether `user` may read one element of `input` several times.
 bool Rereads(const Node& user, const Node& input) {
   switch (user.op) {
     case Op::kReshape:
@@ -71,7 +72,7 @@ bool Rereads(const Node& user, const Node& input) {
   }
 }
 
-// Whether `user` may never ask for some elements of `input`.
+// Whether `user` may leave some elements of `input` unread.
 bool MaySkip(const Node& user, NodeId input) {
   switch (user.op) {
     case Op::kSlice:
@@ -131,16 +132,16 @@ class Grouper {
     int size;
   };
 
-  // What the nodes already in a group ask of one of their inputs.
+  // How the nodes that are already in a group use one of their inputs.
   struct Demand {
-    int own_uses = 0;  // By nodes that are in no other group.
+    int own_uses = 0;  // Uses by nodes that are in no other group.
     int paths = 0;
     bool is_reread = false;
     bool is_partial = false;
   };
 
-  // Takes users in order for as long as they fit, then goes back to the last point at which one
-  // value alone left the group.
+  // Adds the anchor's transitive users in order for as long as they fit, and then backs up to the
+  // last point at which the group had a single output.
   void ClaimEpilogue(NodeId anchor) {
     std::map<NodeId, int> sizes = {{anchor, 1}};
     std::set<NodeId> waiting;
@@ -176,7 +177,7 @@ class Grouper {
       return HaveSameLastExtent(node.info.shape, source) &&
              ElementCount(node.info.shape) == ElementCount(source);
     }
-    if (node.op == Op::kTranspose) {  // The one that brings the heads together.
+    if (node.op == Op::kTranspose) {  // Only the one that merges attention's heads.
       return function_[anchor].op == Op::kAttention && open_uses == 1 &&
              node.attributes.axes.back() == node.info.rank() - 1;
     }
@@ -231,10 +232,11 @@ class Grouper {
     return may_compute && !is_in_memory_[id] && (IsCheap(op) || !demand.is_reread);
   }
 
-  // A reshape of memory is free outside the kernel, and inside would only tell equal kernels apart.
-  KernelGroup WithoutLeadingReshapes(const std::vector<NodeId>& falling) {
+  // Reshaping a value in memory is free outside the kernel. Inside, it would only give different
+  // keys to kernels that are otherwise equal.
+  KernelGroup WithoutLeadingReshapes(const std::vector<NodeId>& descending) {
     KernelGroup group;
-    for (auto id = falling.rbegin(); id != falling.rend(); ++id) {
+    for (auto id = descending.rbegin(); id != descending.rend(); ++id) {
       const Node& node = function_[*id];
       if (node.op == Op::kReshape && !std::ranges::binary_search(group, node.inputs[0])) {
         is_in_memory_[*id] = true;
@@ -248,7 +250,7 @@ class Grouper {
   const Function& function_;
   std::vector<int> uses_;
   std::vector<std::vector<NodeId>> users_;
-  std::vector<std::optional<Epilogue>> epilogue_of_;  // An anchor is in its own.
+  std::vector<std::optional<Epilogue>> epilogue_of_;  // An anchor is in its own epilogue.
   std::vector<bool> is_in_memory_;
 };
 

@@ -7,13 +7,13 @@
 
 namespace granary {
 
-// A kernel's nodes, in rising order. The last gives its value, and is a reshape, an effect, a
-// field or a sequential primitive only if it is alone. Views and constants may be in several
-// groups.
+// The nodes of one kernel, in ascending order. The last one is the kernel's result. If that is a
+// reshape, an effect, a field or a sequential primitive, it is the only node. Views and constants
+// may be in several groups.
 using KernelGroup = std::vector<NodeId>;
 
-// Takes a function without dead code. Groups are in the order of their last nodes. Which of
-// two anchors gets the work that follows both depends on their order.
+// Returns the groups of a function that has no dead code, in the order of their last nodes. If two
+// contractions or reductions feed the same elementwise work, their order decides which one gets it.
 std::vector<KernelGroup> GroupKernels(const Function& function);
 
 }  // namespace granary

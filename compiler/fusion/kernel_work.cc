@@ -43,7 +43,7 @@ KernelWork WorkOf(const Function& kernel) {
     operations = operations + OperationsOf(kernel, node);
     touched.push_back(&node);
     if (IsGather(node.op)) touched[node.inputs[0]] = &node;
-    // It hardly ever reads the image and the filter of the direct convolution.
+    // Its last two inputs are read only by the rare fallback to a direct convolution.
     if (node.op == Op::kFromTiles) touched[node.inputs[3]] = touched[node.inputs[4]] = nullptr;
   }
   Expr bytes;

@@ -1,15 +1,17 @@
+// Counts the arithmetic and the memory traffic of a kernel, for profiles and for the tuner.
 #pragma once
 
 #include "ir/graph/graph.h"
 
 namespace granary {
 
-// What one call of a kernel does, in terms of its variables s0, s1 and so on.
+// The work of one call of a kernel, in terms of its canonical variables s0, s1 and so on.
 struct KernelWork {
-  // Two for each multiply-add of a contraction, and one for each element that any other arithmetic
-  // node gives or reduces.
+  // Counts two for each multiply-add of a contraction, and one for each element that any other
+  // arithmetic node produces or reduces.
   Expr operations;
-  // Of its parameters and its result, once each. A table counts only as far as it is gathered from.
+  // The sizes of the parameters and the result. For a table that is gathered from, only the
+  // gathered elements count.
   Expr bytes;
 };
 

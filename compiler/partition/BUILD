@@ -13,6 +13,7 @@ cc_library(
     hdrs = glob(["*.h"]),
     deps = [
         "//compiler/target",
+        "//compiler/weights",
         "//ir/graph",
         "//ir/text",
     ],
@@ -25,7 +26,6 @@ cc_test(
     deps = [
         ":partition",
         "//compiler/lower",
-        "//compiler/passes",
         "//tests/support:pass_testing",
         "//tests/support:random_graph",
     ],

@@ -3,7 +3,8 @@
 namespace granary {
 namespace {
 
-// A quarter of what a launch can take: each may bring a variable, and other work is fused with it.
+// This is a quarter of a launch's limit on arguments, since each input may bring a symbolic
+// variable and fusion adds the inputs of other nodes.
 constexpr size_t kMaxGpuInputs = 128;
 
 }  // namespace

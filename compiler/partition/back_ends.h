@@ -1,4 +1,4 @@
-// Who runs each node of a model.
+// Chooses the back end that runs each node of a model.
 #pragma once
 
 #include <string_view>
@@ -12,16 +12,18 @@ inline constexpr std::string_view kCpuBackEnd = "cpu";
 inline constexpr std::string_view kCudaBackEnd = "cuda";
 inline constexpr std::string_view kExternBackEnd = "extern";
 
+// Returns the back end that runs most nodes on `target`.
 inline std::string_view BackEndOf(const Target& target) {
   return target.IsGpu() ? kCudaBackEnd : kCpuBackEnd;
 }
 
 struct BackEndChoice {
   std::string_view back_end;
-  std::string_view reason;  // Why it is not the target's.
+  std::string_view reason;  // Why it is not the target's back end, or empty if it is.
 };
 
-// The plan carries out control flow, so that stays with the target, whatever its bodies hold.
+// An if or a loop gets the target's back end whatever its bodies hold, since the runtime carries it
+// out and the bodies are split on their own.
 BackEndChoice ChooseBackEnd(const Node& node, const Target& target);
 
 }  // namespace granary

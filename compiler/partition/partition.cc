@@ -1,11 +1,13 @@
 #include "compiler/partition/partition.h"
 
+#include <optional>
 #include <string>
 #include <unordered_map>
 #include <utility>
 #include <vector>
 
 #include "compiler/partition/back_ends.h"
+#include "compiler/partition/region_set.h"
 
 namespace granary {
 namespace {
@@ -19,7 +21,7 @@ Side SideOf(std::string_view back_end) {
 
 struct Outlined {
   Function function;
-  std::vector<NodeId> arguments;  // In the annotated function.
+  std::vector<NodeId> arguments;  // Nodes of the annotated function.
 };
 
 Outlined Outline(const Function& annotated, const Region& region) {
@@ -29,7 +31,7 @@ Outlined Outline(const Function& annotated, const Region& region) {
     outlined.function.nodes.push_back(std::move(node));
     return outlined.function.nodes.size() - 1;
   };
-  // A constant is copied only where it is read, which is after whatever binds its variables.
+  // A constant is copied at its first use, which comes after whatever binds its variables.
   const auto copy_of = [&](NodeId id) {
     if (!copies.contains(id)) copies[id] = append(annotated[id]);
     return copies[id];
@@ -106,10 +108,52 @@ class Partitioner {
 
   const Function& annotated_;
   Module module_;
-  std::unordered_map<NodeId, Value> values_;  // Of the parameters and the regions' outputs.
+  std::unordered_map<NodeId, Value> values_;  // For each parameter and region output.
 };
 
 }  // namespace
+
+Function Annotate(const Function& function,
+                  const std::function<std::string_view(const Node&)>& back_end_of) {
+  Function annotated;
+  const auto append = [&](Node node) -> NodeId {
+    annotated.nodes.push_back(std::move(node));
+    return annotated.nodes.size() - 1;
+  };
+  const auto mark = [&](Op border, NodeId value, std::string_view back_end) {
+    return append({.op = border,
+                   .inputs = {value},
+                   .attributes = {.name = std::string(back_end)},
+                   .info = annotated[value].info});
+  };
+  const auto enclose = [&](Node node, std::string_view back_end) {
+    if (node.op != Op::kField) {
+      for (NodeId& input : node.inputs) input = mark(Op::kRegionBegin, input, back_end);
+    }
+    const bool is_tensor = node.info.kind == StructInfo::Kind::kTensor;
+    const NodeId id = append(std::move(node));
+    return is_tensor ? mark(Op::kRegionEnd, id, back_end) : id;
+  };
+
+  std::vector<NodeId> values;
+  std::vector<std::string_view> back_ends;
+  for (Node node : function.nodes) {
+    back_ends.push_back(node.op == Op::kField ? back_ends[node.inputs[0]] : back_end_of(node));
+    for (NodeId& input : node.inputs) input = values[input];
+    const bool is_source = ClassOf(node.op) == OpClass::kSource;
+    values.push_back(is_source ? append(std::move(node))
+                               : enclose(std::move(node), back_ends.back()));
+  }
+  for (const NodeId id : function.results) {
+    // A constant is in no region, so one that is a result needs a copy to write it.
+    const Node& result = function[id];
+    const bool is_unwritten = ClassOf(result.op) == OpClass::kSource && result.op != Op::kParameter;
+    const Node copy{
+        .op = Op::kCopy, .inputs = {values[id]}, .origin = result.origin, .info = result.info};
+    annotated.results.push_back(is_unwritten ? enclose(copy, back_ends[id]) : values[id]);
+  }
+  return annotated;
+}
 
 Side SideOfResults(const Node& node) {
   if (node.op == Op::kCall) return SideOf(node.attributes.name);

@@ -14,7 +14,8 @@ bool IsSource(const Node& node) { return ClassOf(node.op) == OpClass::kSource; }
 // Whether regions read its value through a kRegionBegin.
 bool IsOutside(const Node& node) { return IsSource(node) || node.op == Op::kRegionEnd; }
 
-// For each node, the first of those that it is connected to within a region.
+// Finds the connected components between the annotations, by union-find. Returns the first node of
+// each node's component.
 Result<std::vector<NodeId>> Connect(const Function& function) {
   std::vector<NodeId> first(function.nodes.size());
   std::ranges::iota(first, 0);
@@ -67,28 +68,28 @@ Result<RegionSet> RegionSet::Of(const Function& annotated, std::string_view defa
     if (region.back_end.empty()) region.back_end = default_back_end;
   }
   set.FindBorders();
-  set.Renumber(GRANARY_TRY(set.PlacesInOrder()));
+  set.Renumber(GRANARY_TRY(set.TopologicalPositions()));
   return set;
 }
 
 void RegionSet::FindBorders() {
   const Function& function = *function_;
-  needs_.assign(regions_.size(), {});
+  dependencies_.assign(regions_.size(), {});
   std::optional<size_t> last_effect;
   for (NodeId id = 0; id < function.nodes.size(); ++id) {
     if (!region_of_[id]) continue;
     const size_t own = *region_of_[id];
     const Node& node = function[id];
     regions_[own].nodes.push_back(id);
-    // These only name a value that is there already.
+    // A field or a region's end computes nothing, so it need not wait for the last effect.
     const bool waits = node.op != Op::kField && node.op != Op::kRegionEnd;
-    if (waits && last_effect.value_or(own) != own) needs_[own].insert(*last_effect);
+    if (waits && last_effect.value_or(own) != own) dependencies_[own].insert(*last_effect);
     if (ClassOf(node.op) == OpClass::kEffect) last_effect = own;
     if (node.op != Op::kRegionBegin || region_of_[node.inputs[0]] == own) continue;
 
     regions_[own].inputs.push_back(node.inputs[0]);
     if (const std::optional<size_t> other = region_of_[node.inputs[0]]) {
-      needs_[own].insert(*other);
+      dependencies_[own].insert(*other);
       regions_[*other].outputs.push_back(node.inputs[0]);
     }
   }
@@ -101,24 +102,24 @@ void RegionSet::FindBorders() {
   }
 }
 
-Result<std::vector<size_t>> RegionSet::PlacesInOrder() const {
+Result<std::vector<size_t>> RegionSet::TopologicalPositions() const {
   std::vector<std::vector<size_t>> users(regions_.size());
   std::vector<size_t> missing;
   std::set<size_t> ready;
   for (size_t region = 0; region < regions_.size(); ++region) {
-    for (const size_t needed : needs_[region]) users[needed].push_back(region);
-    if (missing.emplace_back(needs_[region].size()) == 0) ready.insert(region);
+    for (const size_t needed : dependencies_[region]) users[needed].push_back(region);
+    if (missing.emplace_back(dependencies_[region].size()) == 0) ready.insert(region);
   }
-  std::vector<size_t> places(regions_.size());
-  for (size_t place = 0; place < places.size(); ++place) {
+  std::vector<size_t> positions(regions_.size());
+  for (size_t position = 0; position < positions.size(); ++position) {
     if (ready.empty()) return Fail("the regions form a cycle");
     const size_t region = ready.extract(ready.begin()).value();
-    places[region] = place;
+    positions[region] = position;
     for (const size_t user : users[region]) {
       if (--missing[user] == 0) ready.insert(user);
     }
   }
-  return places;
+  return positions;
 }
 
 void RegionSet::Renumber(const std::vector<size_t>& numbers) {
@@ -132,24 +133,24 @@ void RegionSet::Renumber(const std::vector<size_t>& numbers) {
   FindBorders();
 }
 
-// No region's level is below that of one which it needs, and it is above if their back ends differ.
-// So a path between two regions of one level and back end cannot leave them.
+// A region's level is at least that of each dependency, and higher if their back ends differ. So a
+// path between two regions of one level and back end stays among those, and they can be merged.
 std::vector<size_t> RegionSet::Levels() const {
   const auto step = [&](size_t from, size_t into) -> size_t {
     return regions_[from].back_end == regions_[into].back_end ? 0 : 1;
   };
   std::vector<size_t> levels(regions_.size());
   for (size_t region = 0; region < levels.size(); ++region) {
-    for (const size_t needed : needs_[region])
+    for (const size_t needed : dependencies_[region])
       levels[region] = std::max(levels[region], levels[needed] + step(needed, region));
   }
 
-  // Then work moves up to its first user, with which it may fuse.
+  // Then each region is delayed until its first user, with which it may fuse.
   constexpr size_t kUnused = std::numeric_limits<size_t>::max();
   std::vector<size_t> latest(levels.size(), kUnused);
   for (size_t region = levels.size(); region-- > 0;) {
     if (latest[region] != kUnused) levels[region] = latest[region];
-    for (const size_t needed : needs_[region])
+    for (const size_t needed : dependencies_[region])
       latest[needed] = std::min(latest[needed], levels[region] - step(needed, region));
   }
   return levels;

@@ -1,8 +1,9 @@
-// The regions that a function's annotations enclose. Every node but a source is in exactly one: a
-// kRegionBegin is in the region that it leads into, and a kRegionEnd in the one that it leaves.
+// Finds and merges the regions that a function's annotations enclose. Every node but a source is in
+// exactly one region: a kRegionBegin is in the region that it enters, and a kRegionEnd in the one
+// that it leaves.
 //
-// A region needs those whose values it reads, and that of the last effect before each of its nodes.
-// They are kept in an order in which each comes after all that it needs.
+// A region depends on the regions whose values it reads, and on the region of the last effect
+// before each of its nodes. Regions are kept in a topological order of these dependencies.
 #pragma once
 
 #include <cstddef>
@@ -18,40 +19,40 @@ namespace granary {
 
 struct Region {
   std::string back_end;
-  std::vector<NodeId> nodes;    // In rising order, as are the next two.
+  std::vector<NodeId> nodes;    // In ascending order, as are the next two.
   std::vector<NodeId> inputs;   // The sources, and other regions' ends, that it reads.
   std::vector<NodeId> outputs;  // Its ends that other regions read, or that are results.
 };
 
-// Refers to its function.
+// A RegionSet points to its annotated function, which must outlive it.
 class RegionSet {
  public:
-  // What no annotation touches, such as a kRequire, goes to `default_back_end`. Fails if one
-  // region is annotated for two back ends, if a value leaves or enters one without an annotation,
-  // and if regions need each other.
+  // A node that no annotation touches, such as a kRequire, gets `default_back_end`. Fails if one
+  // region is annotated for two back ends, if a value enters or leaves a region without an
+  // annotation, or if the regions form a cycle.
   static Result<RegionSet> Of(const Function& annotated, std::string_view default_back_end);
 
   const std::vector<Region>& regions() const { return regions_; }
-  // In constant time. Nothing for a source.
+  // Returns the position in regions() of the region that holds a node, or nothing for a source.
   std::optional<size_t> RegionOf(NodeId id) const { return region_of_[id]; }
 
-  // Merges the regions of one back end that are neighbours or lie side by side, unless another back
-  // end must run between them, which would make a cycle. Takes about linear time.
+  // Merges regions that have the same back end, unless another back end must run between them,
+  // which would make a cycle. It takes about linear time.
   void Merge();
 
  private:
   explicit RegionSet(const Function& annotated) : function_(&annotated) {}
 
-  // Puts the nodes of each region into the one that `numbers` gives it, and finds the borders anew.
+  // Moves the nodes of each region i into region numbers[i], and recomputes the borders.
   void Renumber(const std::vector<size_t>& numbers);
   void FindBorders();
-  Result<std::vector<size_t>> PlacesInOrder() const;
+  Result<std::vector<size_t>> TopologicalPositions() const;
   std::vector<size_t> Levels() const;
 
   const Function* function_;
   std::vector<Region> regions_;
   std::vector<std::optional<size_t>> region_of_;
-  std::vector<std::set<size_t>> needs_;
+  std::vector<std::set<size_t>> dependencies_;
 };
 
 }  // namespace granary

@@ -3,11 +3,9 @@
 #include <random>
 
 #include "compiler/lower/evaluate.h"
-#include "compiler/partition/annotate.h"
 #include "compiler/partition/back_ends.h"
 #include "compiler/partition/partition.h"
 #include "compiler/partition/region_set.h"
-#include "compiler/passes/narrow_contractions.h"
 #include "tests/support/pass_testing.h"
 #include "tests/support/random_graph.h"
 
@@ -40,7 +38,7 @@ void ExpectWellFormed(const Function& annotated, const RegionSet& set) {
     ASSERT_EQ(memberships[id], ClassOf(annotated[id].op) == OpClass::kSource ? 0 : 1);
 }
 
-// Whatever a call reads, and whatever main gives, is on the side that needs it.
+// Checks that each input of a call, and each result of main, is on the side that needs it.
 void ExpectSidesSuit(const Function& main, const std::vector<Side>& parameters, Side results) {
   std::vector<Side> sides = parameters;
   for (const Node& node : std::span(main.nodes).subspan(sides.size())) {
@@ -81,7 +79,7 @@ void ExpectSplitKeepsResults(const Function& function, const std::vector<TensorD
     EXPECT_EQ(actual->at(i).bytes.view, expected->at(i).bytes.view);
 }
 
-// As the planner has it, after lifting.
+// Turns weights into parameters, as lifting does.
 Function WithoutWeights(Function function, std::vector<TensorData>& arguments) {
   std::vector<TensorData> all;
   auto given = arguments.begin();
@@ -159,21 +157,6 @@ TEST(Regions, RefuseAnnotationsThatDoNotFitTogether) {
     %back = region_end %other {name="cuda"}  %again = region_begin %back {name="cpu"}
     %y = add %in, %again  %out = region_end %y {name="cpu"}  return %out)"),
               HasSubstr("cycle"));
-}
-
-TEST(NarrowContractions, LooksThroughViewsForFactorsOfOneType) {
-  const std::string sources = R"(
-    %a = parameter {dtype=f16, shape=[4, 4]}  %wide_a = cast %a {dtype=f32}
-    %b = parameter {dtype=bf16, shape=[4, 4]}  %wide_b = cast %b {dtype=f32})";
-  ExpectRewrite(NarrowContractions, sources,
-                "%t = transpose %wide_a {axes=[1, 0]}  %y = matmul %wide_a, %t  return %y",
-                "%t = transpose %a {axes=[1, 0]}  %y = matmul %a, %t  return %y");
-  ExpectRewrite(NarrowContractions, sources,
-                "%y = attention %wide_a, %wide_a, %wide_a, %wide_b  return %y",
-                "%y = attention %a, %a, %a, %wide_b  return %y");
-  ExpectKept(NarrowContractions, sources,
-             "%q = mul %wide_a, %wide_b  %y = attention %q, %wide_a, %wide_a  return %y");
-  ExpectKept(NarrowContractions, sources, "%y = matmul %wide_a, %wide_b  return %y");
 }
 
 }  // namespace

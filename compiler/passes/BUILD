@@ -13,7 +13,6 @@ cc_library(
     hdrs = glob(["*.h"]),
     deps = [
         "//compiler/lower",
-        "//compiler/target",
         "//ir/expr",
         "//ir/graph",
     ],

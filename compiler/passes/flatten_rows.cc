@@ -18,8 +18,8 @@ NodeId AddAsMatrix(Rewriter& graph, NodeId x) {
   return AddReshape(graph, x, {ElementCount(shape.first(shape.size() - 1)), shape.back()});
 }
 
-// Such rows are not evenly spaced, so finding one by its number takes a division. That by a
-// symbolic extent is slow.
+// The rows of a view are not evenly spaced, so finding one by its flat index takes a division. That
+// is slow if the divisor is a symbolic extent.
 bool HasScatteredRows(const Node& node) {
   if (ClassOf(node.op) != OpClass::kView || node.op == Op::kReshape) return false;
   return node.op == Op::kTranspose || !MentionsNoVariable(node);

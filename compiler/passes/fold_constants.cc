@@ -24,8 +24,8 @@ bool MayFold(Op op) {
     case Op::kParameter:
     case Op::kConstant:
     case Op::kWeight:
-    case Op::kBroadcast:  // One element can be inlined in a kernel; its copies cannot.
-    case Op::kMaxPool:    // No tensor's size bounds a padded window.
+    case Op::kBroadcast:  // A kernel can inline one element, but not a tensor of its copies.
+    case Op::kMaxPool:    // A padded window can be large even if every tensor is small.
     case Op::kSumPool:
       return false;
     default:

@@ -1,11 +1,12 @@
+// Folds constants at compile time.
 #pragma once
 
 #include "ir/graph/graph.h"
 
 namespace granary {
 
-// Evaluates small static nodes whose inputs are all constants. What is too large is lifted out of
-// the model later, and what faults is left to fault when the model runs.
+// Evaluates each small node of static shape whose inputs are all constants. Larger nodes are left
+// for LiftWeights. A node that faults is kept, so that it faults when the model runs.
 Function FoldConstants(Function function);
 
 }  // namespace granary

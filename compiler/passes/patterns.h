@@ -1,7 +1,7 @@
-// The pieces from which passes recognise what an exporter spelled out.
+// Helpers for the passes that recognise operators which an exporter has decomposed.
 //
-// Those that take a number compare it with the value of a weight, since ONNX does not tell a
-// coefficient from one. They are the only place where a pass reads a weight.
+// ONNX does not distinguish a coefficient from a weight, so those that look for a number read the
+// value of a weight with one element. Nowhere else does a pass read a weight.
 #pragma once
 
 #include <optional>
@@ -12,24 +12,26 @@
 
 namespace granary {
 
-// The input of `x` if it is an `op`, and otherwise `x`.
+// Returns the input of `x` if it is an `op`, and otherwise `x`.
 NodeId Skip(const Rewriter& graph, NodeId x, Op op);
 
-// The value that an implicit cast rounded, if `x` only widens that again, and otherwise `x`.
+// If `x` widens the result of an implicit cast back to its original type, returns the value from
+// before that cast. Otherwise returns `x`.
 NodeId Unrounded(const Rewriter& graph, NodeId x);
 
-// The operands of `node` in both orders if it is the commutative `op`, and otherwise nothing.
+// Returns the operands of `node` in both orders if it is the commutative `op`, or else nothing.
 std::vector<std::pair<NodeId, NodeId>> BothOrders(const Node& node, Op op);
 
-// The value of a float constant or weight with one element, perhaps widened from 16 bits.
+// Returns the value of a float constant or weight with one element, even one widened from 16 bits.
 std::optional<double> Coefficient(const Rewriter& graph, NodeId id);
-// Whether it is `expected`, to the precision of its type or the six digits that authors write.
+// Whether that value is `expected`, once rounded to its type, to within the six digits that models
+// usually give.
 bool IsCoefficient(const Rewriter& graph, NodeId id, double expected);
 
-// A float scalar, for a rewrite to compute with.
+// Adds a scalar constant of a float type.
 NodeId AddNumber(Rewriter& graph, DType dtype, double value);
 
-// Each gives x if `node` is that function of x and has its shape.
+// Each returns x if `node` has the shape of x and computes x * factor, x + 1, x^2 or x^3.
 std::optional<NodeId> MatchScaled(const Rewriter& graph, const Node& node, double factor);
 std::optional<NodeId> MatchPlusOne(const Rewriter& graph, const Node& node);
 std::optional<NodeId> MatchSquare(const Rewriter& graph, const Node& node);

@@ -13,7 +13,7 @@
 namespace granary {
 namespace {
 
-// q k, perhaps multiplied or divided by one number.
+// The product q k, optionally multiplied or divided by a scalar.
 struct Scores {
   NodeId q;
   NodeId k;
@@ -49,7 +49,7 @@ std::optional<Scores> MatchScores(const Rewriter& graph, NodeId id) {
   return MatchProduct(graph, id);
 }
 
-// The p of select(is_nan(p), 0, p).
+// Matches select(is_nan(p), 0, p), and returns p.
 std::optional<NodeId> MatchZeroedNan(const Rewriter& graph, const Node& node) {
   if (node.op != Op::kSelect) return std::nullopt;
   const Node& condition = graph[node.inputs[0]];
@@ -61,7 +61,7 @@ std::optional<NodeId> MatchZeroedNan(const Rewriter& graph, const Node& node) {
   return p;
 }
 
-// What to multiply by, in place of applying `op` with `scale`.
+// Returns the factor that is equivalent to multiplying or dividing by `scale`.
 NodeId AddFactor(Rewriter& graph, Op op, NodeId scale) {
   if (op == Op::kMul) return scale;
   return graph.Add(Op::kDiv, {AddNumber(graph, graph[scale].info.dtype, 1), scale});
@@ -88,7 +88,7 @@ std::optional<NodeId> Recognize(Rewriter& graph, const Node& node) {
     scores = MatchScores(graph, term);
     bias = other;
   }
-  // With weights for k and v these are two dense layers, which are better off packed.
+  // If k and v are weights, these are two dense layers, which are faster with packed weights.
   if (!scores || (graph.IsFixed(scores->k) && graph.IsFixed(v))) return std::nullopt;
   const Shape& q_shape = graph.ShapeOf(scores->q);
   if (!HaveSameBatch(q_shape, graph.ShapeOf(scores->k)) ||

@@ -1,10 +1,12 @@
+// Recognises attention that an exporter has decomposed into simpler operators.
 #pragma once
 
 #include "ir/graph/graph.h"
 
 namespace granary {
 
-// Finds softmax(q k * scale + bias) v, through implicit roundings. It does not read the scale.
+// Replaces softmax(q k * scale + bias) v by one node, looking through implicit roundings. The scale
+// and the bias are optional, and the scale stays an input, so its value is not read.
 Function RecognizeAttention(Function function);
 
 }  // namespace granary

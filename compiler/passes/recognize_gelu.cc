@@ -14,7 +14,7 @@ constexpr double kErfScale = 1 / std::numbers::sqrt2;
 constexpr double kTanhScale = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
 constexpr double kCubeScale = 0.044715;
 
-// The two factors of a product that is `factor` times them, wherever it was multiplied in.
+// Matches factor * a * b in any association, and returns a and b.
 std::optional<std::pair<NodeId, NodeId>> MatchScaledProduct(const Rewriter& graph, const Node& node,
                                                             double factor) {
   if (const auto product = MatchScaled(graph, node, factor)) {
@@ -49,7 +49,7 @@ bool IsFactoredCubic(const Rewriter& graph, const Node& node, NodeId x) {
   return term && MatchScaledProduct(graph, graph[*term], kCubeScale) == std::pair(x, x);
 }
 
-// Which GELU is half of x times `gate`.
+// Returns the form of GELU that equals 0.5 * x * gate, if there is one.
 std::optional<Op> MatchGate(const Rewriter& graph, NodeId gate, NodeId x) {
   const std::optional<NodeId> curve = MatchPlusOne(graph, graph[gate]);
   if (!curve) return std::nullopt;

@@ -1,10 +1,11 @@
+// Recognises GELU that an exporter has decomposed into simpler operators.
 #pragma once
 
 #include "ir/graph/graph.h"
 
 namespace granary {
 
-// Finds GELU where an exporter spelled it out, with erf or in the tanh approximation.
+// Replaces GELU by one node, in its exact form with erf or in its approximation with tanh.
 Function RecognizeGelu(Function function);
 
 }  // namespace granary

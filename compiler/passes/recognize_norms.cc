@@ -47,13 +47,13 @@ std::optional<Mean> MatchMean(const Rewriter& graph, NodeId id) {
   return Mean{reduce.inputs[0], axes.front()};
 }
 
-// The b of sqrt(b).
+// Matches sqrt(b), and returns b.
 std::optional<NodeId> MatchRoot(const Rewriter& graph, NodeId id) {
   const Node& node = Producer(graph, id);
   return node.op == Op::kSqrt ? std::optional(node.inputs[0]) : std::nullopt;
 }
 
-// The b of 1 / sqrt(b) or of b^-0.5.
+// Matches 1 / sqrt(b) or b^-0.5, and returns b.
 std::optional<NodeId> MatchInverseRoot(const Rewriter& graph, NodeId id) {
   const Node& node = Producer(graph, id);
   if (node.op == Op::kPow && Coefficient(graph, node.inputs[1]) == -0.5) return node.inputs[0];
@@ -61,7 +61,7 @@ std::optional<NodeId> MatchInverseRoot(const Rewriter& graph, NodeId id) {
   return MatchRoot(graph, node.inputs[1]);
 }
 
-// The a and the b of a / sqrt(b).
+// Matches a / sqrt(b) or a times an inverse root of b, and returns a and b.
 std::optional<std::pair<NodeId, NodeId>> MatchQuotient(const Rewriter& graph, const Node& node) {
   if (node.op == Op::kDiv) {
     return MatchRoot(graph, node.inputs[1]).transform([&](NodeId b) {

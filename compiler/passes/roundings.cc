@@ -20,7 +20,8 @@ Function SkipRoundings(Function function) {
       if (node.attributes.is_implicit && graph[input].info.dtype == DType::kF32)
         unrounded[graph.NextId()] = input;
     } else if (IsShortFloat(node.info.dtype) && std::ranges::any_of(node.inputs, is_rounded)) {
-      // Only data movement gives 16-bit floats. Whichever of the two copies goes unused is removed.
+      // Apart from casts, only data movement yields 16-bit floats. Add an f32 twin of the node, and
+      // leave it to dead-code removal to drop whichever is unused.
       std::vector<NodeId> inputs = node.inputs;
       for (NodeId& input : inputs) {
         if (!IsShortFloat(graph[input].info.dtype)) continue;

@@ -6,12 +6,14 @@
 
 namespace granary {
 
-// Wherever a rounded value is widened to f32 again, takes the value from before the rounding. Data
-// movement in between is done in f32. A CPU has no 16-bit arithmetic, so rounding would only cost
-// time and range there. A function's results and the inputs of its effects are still rounded.
+// Wherever a rounded value is widened to f32 again, uses the value from before the rounding, and
+// does any data movement in between in f32. A CPU has no 16-bit arithmetic, so there the rounding
+// would only cost time and range. A function's results and the inputs of its effects are still
+// rounded.
 Function SkipRoundings(Function function);
 
-// Keeps them all, so that a GPU's values stay half as large and can go to its tensor cores.
+// Makes every implicit cast explicit, so that a GPU's values stay half as large and can go to its
+// tensor cores.
 Function KeepRoundings(Function function);
 
 }  // namespace granary

@@ -33,7 +33,7 @@ std::optional<NodeId> SliceInsteadOfGather(Rewriter& graph, const Node& gather) 
   const Node& indices = graph[gather.inputs[1]];
   Shape shape = graph.ShapeOf(gather.inputs[0]);
   const int64_t axis = gather.attributes.axis;
-  const int64_t extent = shape[axis].AsInteger().value_or(0);  // The least that it can be.
+  const int64_t extent = shape[axis].AsInteger().value_or(0);  // A symbolic extent may be 0.
   if (indices.op != Op::kConstant || !HasOneElement(indices.info.shape) ||
       !IsSigned(indices.info.dtype)) {
     return std::nullopt;
@@ -51,7 +51,7 @@ std::optional<NodeId> SliceInsteadOfGather(Rewriter& graph, const Node& gather) 
 }
 
 std::optional<NodeId> BroadcastAfterwards(Rewriter& graph, const Node& elementwise) {
-  // An empty tensor divides nothing by zero, but what it was broadcast from might.
+  // An operation on an empty tensor cannot fault, but one on the source of its broadcast could.
   const bool may_be_empty = StaticCount(elementwise.info.shape).value_or(0) == 0;
   if (may_be_empty && MayFault(elementwise)) return std::nullopt;
   std::vector<NodeId> inputs = elementwise.inputs;

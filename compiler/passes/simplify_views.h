@@ -1,15 +1,16 @@
+// Simplifies reshapes, transposes, broadcasts and the other nodes that only move data.
 #pragma once
 
 #include "ir/graph/graph.h"
 
 namespace granary {
 
-// Merges chains of views, drops nodes that change nothing, and moves broadcasts behind elementwise
-// work, where most turn out to be needless.
+// Merges chains of views, removes nodes that change nothing, and moves broadcasts after elementwise
+// work, where most turn out to be unnecessary.
 Function SimplifyViews(Function function);
 
-// Makes a reshape, which costs nothing, of each transpose that moves only axes of extent 1. This
-// hides the layout from SinkTransposes, so it comes later.
+// Replaces each transpose that moves only axes of extent 1 by a reshape, which is free. That hides
+// the layout from SinkTransposes, so this pass must run after it.
 Function ReshapeUnitTransposes(Function function);
 
 }  // namespace granary

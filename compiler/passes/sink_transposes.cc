@@ -27,7 +27,7 @@ void Untranspose(std::vector<T>& entries, const Axes& axes) {
   for (size_t i = 0; i < transposed.size(); ++i) entries[axes[i]] = transposed[i];
 }
 
-// How many inputs, from the first, have the axes of the node's value.
+// Counts the leading inputs that have the same layout as the node's result.
 size_t CountLaidOutInputs(const Node& node) {
   if (ClassOf(node.op) == OpClass::kElementwise || node.op == Op::kConcat) {
     return node.inputs.size();
@@ -35,7 +35,8 @@ size_t CountLaidOutInputs(const Node& node) {
   return std::min<size_t>(node.inputs.size(), 1);
 }
 
-// The transpose to sink: the first among the inputs that is computed at run time and not broadcast.
+// Returns the transpose to sink, which is the first input transpose that is computed at run time
+// and is not broadcast, or else null.
 const Node* FindTranspose(const Rewriter& graph, const Node& node) {
   const bool broadcasts = ClassOf(node.op) == OpClass::kElementwise;
   for (const NodeId input : std::span(node.inputs).first(CountLaidOutInputs(node))) {
@@ -45,7 +46,8 @@ const Node* FindTranspose(const Rewriter& graph, const Node& node) {
   return nullptr;
 }
 
-// What `node` needs to work before the transpose by `axes`, if it can and is no slower there.
+// Returns the attributes that `node` would have before a transpose by `axes`, or nothing if it
+// cannot go there or would be slower.
 std::optional<Attributes> AttributesBefore(const Node& node, const Axes& axes) {
   Attributes attributes = node.attributes;
   if (ClassOf(node.op) == OpClass::kElementwise) return attributes;
@@ -88,7 +90,7 @@ std::optional<Attributes> AttributesBefore(const Node& node, const Axes& axes) {
   }
 }
 
-// What a transpose by `axes` would turn into `x`, as far as broadcasting can tell.
+// Returns a value whose transpose by `axes` broadcasts like `x`.
 NodeId AddInverseTranspose(Rewriter& graph, NodeId x, const Axes& axes) {
   Shape shape = graph.ShapeOf(x);
   if (shape.size() < axes.size()) {
@@ -99,7 +101,8 @@ NodeId AddInverseTranspose(Rewriter& graph, NodeId x, const Axes& axes) {
   return AddTranspose(graph, x, Inverse(axes));
 }
 
-// Such as a cache of keys, which would be transposed on its way in and again on its way out.
+// Whether `node` appends to a parameter, such as a decoder's key cache. Sinking past it would
+// transpose the whole cache on its way in and again on its way out.
 bool ExtendsAParameter(const Rewriter& graph, const Node& node) {
   const auto is_parameter = [&](NodeId id) { return graph[id].op == Op::kParameter; };
   return node.op == Op::kConcat && std::ranges::any_of(node.inputs, is_parameter);

@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <limits>
 #include <optional>
 #include <utility>
 #include <vector>
 
-#include "compiler/passes/winograd_noise.h"
+#include "compiler/passes/patterns.h"
+#include "compiler/passes/rewriter.h"
 #include "ir/expr/arithmetic.h"
 
 namespace granary {
@@ -24,7 +26,7 @@ constexpr std::array kPoints{0.0, 0.625, -0.625, 1.5, -1.5};
 constexpr double kWeightCost = 40;
 constexpr double kElementCost = 50;
 
-// The side of a tile of outputs, unless the direct algorithm is the cheapest.
+// Returns the cheapest side for a tile of outputs, or nothing if the direct algorithm is cheaper.
 std::optional<int64_t> ChooseStep(const Shape& output, const Shape& filter) {
   const auto extents = StaticExtents(std::span(output).subspan(1));
   if (!extents || ElementCount(filter) == 0) return std::nullopt;
@@ -36,14 +38,14 @@ std::optional<int64_t> ChooseStep(const Shape& output, const Shape& filter) {
   const auto inputs = static_cast<double>(filter[2].value().integer);
   const auto outputs = static_cast<double>(filter[3].value().integer);
 
-  // For one input channel and one output channel.
+  // Costs are for one input channel and one output channel.
   double least = kTaps * kTaps * (count(1) + kWeightCost);
   std::optional<int64_t> best;
   for (const int64_t step : {2, 4}) {
     const double points = std::pow(step + kTaps - 1, 2);
     const double per_tile = 1 + (kElementCost / inputs) + (kElementCost / outputs);
     const double cost = points * ((count(step) * per_tile) + kWeightCost);
-    // The tiles and the filter grow, and must still be tensors.
+    // The transforms enlarge the tiles and the filter, which must stay within kMaxElements.
     const double largest =
         points * std::max({count(step) * inputs, count(step) * outputs, inputs * outputs});
     if (cost >= least || largest > static_cast<double>(kMaxElements)) continue;
@@ -115,13 +117,77 @@ class Transforms {
   int64_t side_;
 };
 
-// From [3, 3, inputs, outputs] to [side, side, inputs, outputs].
+// Transforms a filter from [3, 3, inputs, outputs] to [side, side, inputs, outputs].
 NodeId TransformFilter(Rewriter& graph, NodeId filter, NodeId matrix) {
   const auto transpose = [&](NodeId x, std::vector<int64_t> axes) {
     return graph.Add(Op::kTranspose, {x}, {.axes = std::move(axes)});
   };
   const NodeId half = graph.Add(Op::kMatMul, {matrix, transpose(filter, {1, 2, 0, 3})});
   return transpose(graph.Add(Op::kMatMul, {matrix, transpose(half, {2, 1, 0, 3})}), {0, 2, 1, 3});
+}
+
+// The guard follows. An energy is a sum of squares. With inputs of even magnitude, a tile has up to
+// four times the energy of a window, so this ratio allows eight times the error of such a tile.
+constexpr double kMaxEnergyRatio = 256;
+constexpr double kMaxEnergy = 0x1p100;
+// This, times the norms of the tile and of the filter, bounds the rounding error. A larger factor
+// would send more outputs to the direct convolution by chance.
+constexpr double kRelativeNoise = 0x1p-18;
+
+NodeId Number(Rewriter& graph, double value) { return AddNumber(graph, DType::kF32, value); }
+
+// Sums the squares of `x` over `axes`. The sum is 0 only if all of x is, even if squares underflow.
+NodeId Energy(Rewriter& graph, NodeId x, std::vector<int64_t> axes) {
+  const NodeId zero = Number(graph, 0);
+  const NodeId least = graph.Add(Op::kSelect, {graph.Add(Op::kEqual, {x, zero}), zero,
+                                               Number(graph, std::numeric_limits<float>::min())});
+  const NodeId terms = graph.Add(Op::kAdd, {graph.Add(Op::kMul, {x, x}), least});
+  return graph.Add(Op::kReduceSum, {terms}, {.axes = std::move(axes)});
+}
+
+// Returns the square root of `energy` if the energy is at most `limit`, and otherwise NaN.
+NodeId NormUpTo(Rewriter& graph, NodeId energy, NodeId limit) {
+  return graph.Add(Op::kSelect,
+                   {graph.Add(Op::kLessEqual, {energy, limit}), graph.Add(Op::kSqrt, {energy}),
+                    Number(graph, std::numeric_limits<double>::quiet_NaN())});
+}
+
+// Gives each of `pixels` the value of the tile that it lies in.
+NodeId SpreadOverTiles(Rewriter& graph, NodeId tiles, int64_t step, const Shape& pixels) {
+  const Shape& shape = graph.ShapeOf(tiles);
+  const Expr& batch = shape[0];
+  NodeId x = graph.Add(Op::kReshape, {tiles}, {.shape = {batch, shape[1], 1, shape[2], 1}});
+  x = graph.Add(Op::kBroadcast, {x}, {.shape = {batch, shape[1], step, shape[2], step}});
+  x = graph.Add(Op::kReshape, {x}, {.shape = {batch, shape[1] * step, shape[2] * step, 1}});
+  return graph.Add(Op::kSlice, {x}, {.shape = pixels, .starts = Shape(4), .steps = {1, 1, 1, 1}});
+}
+
+// Returns the magnitude from which each output of `conv` is trusted, or NaN if it never is. The
+// value is negative where the window is all zeros or holds a NaN, as from_tiles expects. `tiles`
+// holds the attributes of the into_tiles node, and `filter` is [outputs, 3, 3, inputs].
+NodeId AddNoiseBound(Rewriter& graph, const Node& conv, const Attributes& tiles, NodeId filter) {
+  const NodeId of_pixels = Energy(graph, conv.inputs[0], {3});
+  Attributes windows = conv.attributes;
+  windows.window = {3, 3};
+  const NodeId of_windows = graph.Add(Op::kSumPool, {of_pixels}, windows);
+  const NodeId of_tiles = SpreadOverTiles(graph, graph.Add(Op::kSumPool, {of_pixels}, tiles),
+                                          tiles.steps[0], graph.ShapeOf(of_windows));
+  const NodeId most = Number(graph, kMaxEnergy);
+  const NodeId allowed = graph.Add(
+      Op::kMin, {graph.Add(Op::kMul, {of_windows, Number(graph, kMaxEnergyRatio)}), most});
+
+  const NodeId of_filters =
+      graph.Add(Op::kReshape, {Energy(graph, filter, {1, 2, 3})}, {.shape = {conv.info.shape[3]}});
+  const NodeId per_channel =
+      graph.Add(Op::kMul, {NormUpTo(graph, of_filters, most), Number(graph, kRelativeNoise)});
+  // Sparse images and missing data are common, and need no direct convolution.
+  NodeId per_pixel = NormUpTo(graph, of_tiles, allowed);
+  per_pixel = graph.Add(Op::kSelect, {graph.Add(Op::kEqual, {of_windows, Number(graph, 0)}),
+                                      Number(graph, -1), per_pixel});
+  per_pixel =
+      graph.Add(Op::kSelect, {graph.Add(Op::kIsNan, {of_windows}),
+                              Number(graph, -std::numeric_limits<double>::infinity()), per_pixel});
+  return graph.Add(Op::kMul, {per_pixel, per_channel});
 }
 
 bool IsPlainConvolution(const Rewriter& graph, const Node& node) {
@@ -158,7 +224,7 @@ NodeId ConvolveInTiles(Rewriter& graph, const Node& conv, int64_t step) {
   shape.back() = output.back();
   const NodeId results = graph.Add(Op::kReshape, {products}, {.shape = shape});
   const NodeId filter = graph.Add(Op::kTranspose, {conv.inputs[1]}, {.axes = {3, 0, 1, 2}});
-  const NodeId noise = AddWinogradNoise(graph, conv, slide, filter);
+  const NodeId noise = AddNoiseBound(graph, conv, slide, filter);
   return graph.Add(Op::kFromTiles, {results, transforms.Output(), noise, conv.inputs[0], filter},
                    conv.attributes);
 }

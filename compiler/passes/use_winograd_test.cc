@@ -7,6 +7,7 @@
 #include <string>
 
 #include "compiler/lower/evaluate.h"
+#include "compiler/passes/rewriter.h"
 #include "ir/graph/extents.h"
 #include "tests/support/pass_testing.h"
 #include "tests/support/random_graph.h"

@@ -19,7 +19,7 @@ struct AxisRun {
   std::vector<int64_t> reshaped_axes;
 };
 
-// In their order after the transpose.
+// Returns the runs in their order after the transpose.
 std::vector<AxisRun> FindRuns(const Shape& source, const std::vector<int64_t>& axes) {
   std::vector<AxisRun> runs;
   int64_t previous = std::ssize(source);
@@ -39,8 +39,8 @@ struct ReshapeThenTranspose {
   std::vector<int64_t> axes;
 };
 
-// The two views in the other order, which exists if the reshape regroups axes only within runs,
-// whatever the variables turn out to be.
+// Rewrites a transpose followed by a reshape as a reshape followed by a transpose. That is possible
+// if the reshape regroups axes only within runs, for every value of the variables.
 std::optional<ReshapeThenTranspose> Swap(const Shape& source, const std::vector<int64_t>& axes,
                                          const Shape& reshaped) {
   std::vector<int64_t> places;  // Axes of extent 1 stay where they are; the others share these.
@@ -76,7 +76,8 @@ NodeId AddMerged(Rewriter& graph, Op op, NodeId x, const Shape& shape) {
   if (graph.ShapeOf(x) == shape) return x;
   const NodeId source = Skip(graph, x, op);
   if (graph.ShapeOf(source) == shape) return source;
-  // Two views may each be possible, and both together not. Then an earlier kRequire always fails.
+  // Two views with symbolic shapes can each be well typed while their merger is not. An earlier
+  // kRequire then always fails, so it is enough to keep both.
   const std::optional<NodeId> merged = graph.TryAdd(op, {source}, {.shape = shape});
   return merged ? *merged : graph.Add(op, {x}, {.shape = shape});
 }

@@ -1,4 +1,4 @@
-# Plans a model's buffers and steps, and the kernels that those call.
+# Assigns buffers and steps to a model that has been lifted, partitioned and fused.
 
 load("//compiler:layers.bzl", "layers_above")
 
@@ -12,9 +12,7 @@ cc_library(
     ),
     hdrs = glob(["*.h"]),
     deps = [
-        "//compiler/fusion",
         "//compiler/partition",
-        "//compiler/passes",
         "//compiler/schedule",
         "//compiler/schedule/common",
         "//compiler/schedule/space",
@@ -35,11 +33,6 @@ cc_test(
     srcs = glob(["*_test.cc"]),
     deps = [
         ":plan",
-        "//compiler/lower",
-        "//compiler/passes",
-        "//compiler/weights",
-        "//ir/graph",
         "//support:testing",
-        "//tests/support:random_graph",
     ],
 )

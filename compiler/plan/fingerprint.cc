@@ -13,7 +13,7 @@
 namespace granary {
 namespace {
 
-// Files of every format hold the digest of this, so it must not change.
+// Every version of the weights file holds a digest of this text, so the text must never change.
 std::string DescribeLayout(const PlannedModel& model) {
   const std::string kernels = Join(model.kernels, "", [](const PlannedKernel& kernel) {
     return kernel.encoding + Print(Variant{kernel.variant.panel_widths});
@@ -22,7 +22,8 @@ std::string DescribeLayout(const PlannedModel& model) {
   return EncodeFields({Describe(model.weights), kernels, calls});
 }
 
-// A plan as text without origins, and with its variables numbered by first use.
+// Describes a plan without its origins, and with its variables numbered by first use. Weights files
+// hold a digest of this text too, so it is separate from the plan's printer, which may change.
 class Wiring {
  public:
   explicit Wiring(const Plan& plan) {
@@ -37,8 +38,9 @@ class Wiring {
   const std::string& text() const { return text_; }
 
  private:
-  // If two like branches trade places, and their ports with them, only the names tell that from
-  // retraining. Their alphabetical order is enough to, and lets most renamed models share a file.
+  // If two branches of equal structure swap places along with their ports, only the ports' names
+  // distinguish that from retraining. Recording just their alphabetical order detects the swap, and
+  // still lets most renamed models share a file.
   void AddPorts(const std::vector<Plan::Port>& ports) {
     std::vector<size_t> order(ports.size());
     std::iota(order.begin(), order.end(), 0);

@@ -1,5 +1,6 @@
-// Decides which weights files a library takes: those of any model that differs from its own only in
-// the weights' values, in names, or in how its kernels were compiled.
+// Computes the fingerprint by which a library recognises its weights file. It accepts the file of
+// any model that differs from its own only in the weights' values, in names, or in how the kernels
+// were compiled.
 #pragma once
 
 #include "compiler/plan/plan_model.h"

@@ -42,7 +42,8 @@ Buffers::Buffers(const Function& main, const std::vector<Operand>& arguments,
     const NodeId result = main.results[i];
     Buffer& buffer = buffers_[first_[result]];
     ++buffer.reads_left;
-    // A reshape's size may be checked only after its input was written.
+    // If a reshape's size differs symbolically from its input's, the check that they are equal may
+    // run only after the input was written, which could overflow the caller's buffer.
     if (!buffer.operand && buffer.bytes == SymbolicBytes(main[result].info)) {
       buffer.operand = results[i];
     }

@@ -1,4 +1,5 @@
-// The memory behind the values of one module's main function, as its steps are planned in order.
+// Assigns a buffer to each value of one function while its steps are planned in order, and frees
+// each buffer after its last use.
 #pragma once
 
 #include <optional>
@@ -9,23 +10,27 @@
 
 namespace granary {
 
-// Of a tensor; simplified.
+// Returns the size of a tensor in bytes, as a simplified expression.
 Expr SymbolicBytes(const StructInfo& info);
 
-// A node has one buffer, or one for each field of its tuple. A reshape or a field has its input's.
+// A node has one buffer, or one for each field of its tuple. A reshape or a field aliases a buffer
+// of its input.
 class Buffers {
  public:
-  // `results` says where the function's results are wanted. What can be is computed right there.
+  // `results` says where the caller wants the function's results. A result is computed in place if
+  // possible, and otherwise the caller must copy it there. `main` must outlive this object.
   Buffers(const Function& main, const std::vector<Operand>& arguments,
           const std::vector<Plan::Location>& results);
 
-  // The node must be a tensor that has been placed.
+  // Returns where a tensor is. It must be a parameter, or have been placed, or alias one of those.
   const Operand& operator[](NodeId id) const { return *buffers_[first_[id]].operand; }
 
-  // Where a call, a copy or an effect puts its results. None overlaps its inputs.
+  // Returns where a call, a copy or an effect must put its results, allocating from `memory` where
+  // necessary. No result overlaps an input.
   std::vector<Plan::Location> Place(NodeId id, WorkingMemory& memory);
-  // Frees what nothing after this node reads.
+  // Frees each buffer that this node is the last to use. Call it once the node is planned.
   void FreeAfter(NodeId id);
+  // Frees the results that were not computed in place. Call it once they have been copied.
   void FreeResults();
 
  private:
@@ -33,7 +38,7 @@ class Buffers {
     Expr bytes;
     std::optional<Operand> operand;
     int reads_left = 0;
-    WorkingMemory* memory = nullptr;  // If it was allocated here, and not by the caller.
+    WorkingMemory* memory = nullptr;  // Null if the caller owns the buffer.
   };
 
   static void FreeIfUnread(Buffer& buffer);

@@ -2,7 +2,7 @@
 
 #include <ranges>
 
-#include "compiler/plan/arena.h"
+#include "compiler/plan/working_memory.h"
 #include "compiler/schedule/choose_variant.h"
 #include "compiler/schedule/space/apply_record.h"
 #include "ir/graph/canonical.h"
@@ -61,7 +61,8 @@ Plan::Location CallPlanner::Locate(const Operand& operand, int64_t panel_width) 
   return {Plan::Space::kWeights, entry->second};
 }
 
-// Choosing a variant lowers the kernel, so equal layers share that too.
+// Returns the kernel's index in the model, and adds it if it is new. Choosing a variant is slow,
+// since it lowers the kernel, so the choice is remembered too.
 size_t CallPlanner::Intern(const Function& kernel, const Target& target,
                            const std::vector<bool>& is_stored, const std::string& origin) {
   const auto known = kernels_.try_emplace({CanonicalEncoding(kernel), target.name}).first;
@@ -82,7 +83,8 @@ size_t CallPlanner::Intern(const Function& kernel, const Target& target,
   return choices[is_stored] = model_.kernels.size() - 1;
 }
 
-// A reshape on the way to the kernel must have kept what the layout of a panel depends on.
+// A stored weight may reach a kernel through reshapes. It can be packed only if both shapes give
+// the same packed layout.
 bool CallPlanner::CanPack(const Operand& operand, const StructInfo& parameter) const {
   const auto* stored = std::get_if<NodeId>(&operand);
   if (stored == nullptr) return false;

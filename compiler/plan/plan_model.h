@@ -1,52 +1,57 @@
-// From an optimised graph to everything that the later stages need: the kernels to compile, the
-// plan that calls them, and the layout of the weights file.
+// The planner is the last pass of the pipeline. It assigns a buffer to each value and a step to
+// each call, and returns all that the later stages need: the kernels to compile, the plan that
+// calls them, and the layout of the weights file.
 #pragma once
 
 #include <functional>
 #include <memory>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
-#include "compiler/partition/split_regions.h"
 #include "compiler/schedule/common/variant.h"
 #include "compiler/schedule/space/records.h"
 #include "compiler/target/target.h"
 #include "compiler/weights/weights_layout.h"
 #include "ir/graph/graph.h"
 #include "ir/plan/plan.h"
+#include "support/error.h"
 
 namespace granary {
+
+struct LiftedModel;
 
 struct PlannedKernel {
   std::string encoding;  // The canonical encoding of `function`.
   Function function;
-  Target target;  // The model's, or its host.
+  Target target;  // The model's target, or its host.
   Variant variant;
-  std::vector<bool> is_stored;  // For each parameter of its first call.
-  std::string origin;           // Of its first call; for messages, never for a key.
+  std::vector<bool> is_stored;  // Which arguments of its first call are weights that can be packed.
+  std::string origin;           // The nodes of its first call. It is for messages, never for a key.
 };
 
 struct PlannedModel {
   Plan plan;
-  // Distinct in encoding, target or variant, in order of first call. Plan::Step::kernel counts
-  // these.
+  // The kernels that differ in encoding, target or variant, in the order in which the planner met
+  // them. A call's Plan::Step::kernel is an index into these.
   std::vector<PlannedKernel> kernels;
   WeightsLayout weights;
-  std::vector<RegionSummary> regions;
 };
 
-// What decides kernels' variants, beside the rules.
+// What decides a kernel's variant, besides the built-in scheduling rules.
 struct VariantOptions {
   Precision precision = Precision::kF32;
   std::shared_ptr<const TuningRecords> records;  // May be null.
-  // Gets each record that is skipped because it does not fit its kernel.
+  // Called for each record that is skipped because it does not fit its kernel. It must be set if
+  // `records` is.
   std::function<void(std::string_view message)> warn;
 };
 
-// Inputs are named after the parameters' origins. Fails unless each of their extents is a constant
-// or a plain variable.
-Result<PlannedModel> PlanModel(const Function& function, std::span<const std::string> output_names,
-                               const Target& target, const VariantOptions& options = {});
+// Plans a model that has been through SplitRegions and FuseKernels for the same target. The inputs
+// are named after the origins of main's parameters, and `output_names` has a name for each result.
+// Fails unless each extent of each input is a constant or a plain variable.
+Result<PlannedModel> PlanModel(LiftedModel lifted, std::span<const std::string> output_names,
+                               const Target& target, const VariantOptions& options);
 
 }  // namespace granary

@@ -1,21 +1,56 @@
-// Decides at compile time where intermediate values live: at an offset in an arena if their size is
-// static, and otherwise in a numbered block, which the runtime grows to the largest that it holds.
+// Decides at compile time where intermediate values live. A value of static size gets an offset in
+// an arena. Any other gets a numbered block, which the runtime grows to fit whatever it holds.
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <map>
 #include <vector>
 
-#include "compiler/plan/arena.h"
 #include "ir/plan/plan.h"
 
 namespace granary {
 
+// Rounds `bytes` up to a multiple of Plan::kAlignment.
+int64_t AlignUp(int64_t bytes);
+
+// Allocates aligned offsets in one range of memory. It prefers the hole that was freed last, since
+// that is the likeliest to be in cache.
+class Arena {
+ public:
+  // Returns an offset. The arena grows if no recently freed hole is large enough.
+  int64_t Allocate(int64_t bytes);
+  // `bytes` must be what was passed to Allocate.
+  void Free(int64_t offset, int64_t bytes);
+
+  // Returns the number of bytes that the runtime must provide.
+  int64_t size() const { return size_; }
+
+ private:
+  struct Hole {
+    int64_t bytes;
+    int64_t time;  // When it was freed.
+  };
+  using Holes = std::map<int64_t, Hole>;
+
+  void AddHole(int64_t offset, Hole hole);
+  Hole RemoveHole(Holes::iterator hole);
+
+  Holes holes_;  // By offset. Adjacent holes are merged.
+  std::map<int64_t, int64_t, std::greater<>> offsets_by_time_;
+  int64_t clock_ = 0;
+  int64_t size_ = 0;
+};
+
+// One arena and one set of blocks, on the host or on the device.
 class WorkingMemory {
  public:
   explicit WorkingMemory(Plan::Space arena_space, Plan::Space block_space = Plan::Space::kBlock)
       : arena_space_(arena_space), block_space_(block_space) {}
 
+  // Returns a place in the arena if `bytes` is a constant, and otherwise a block.
   Plan::Location Allocate(const Expr& bytes);
+  // `bytes` must be what was passed to Allocate.
   void Free(Plan::Location location, const Expr& bytes);
 
   int64_t arena_bytes() const { return arena_.size(); }
@@ -24,7 +59,7 @@ class WorkingMemory {
  private:
   struct FreeBlock {
     int64_t number;
-    Expr bytes;  // Of the last value that it held.
+    Expr bytes;  // The size of the last value that it held.
   };
 
   Plan::Space arena_space_;

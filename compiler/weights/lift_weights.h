@@ -1,47 +1,64 @@
-// Takes the work that depends only on weights and constants out of a model.
+// Lifts the work that depends only on weights and constants out of a model, so that it is done once
+// and not in every run: at compile time, while the weights file is written, or else at load.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "ir/graph/graph.h"
 
 namespace granary {
 
-// A function without weights, whose constants have one element, and where its arguments come from.
-struct LiftedPart {
-  struct Source {
-    enum class Kind : uint8_t {
-      kInput,    // `index` counts the original function's parameters.
-      kStored,   // `index` is a node of the stored function.
-      kDerived,  // `index` counts the results of LiftedFunction::setup.
-    };
-
-    Kind kind;
-    size_t index;
+// Says where the argument for one parameter of a lifted module comes from.
+struct ArgumentSource {
+  enum class Kind : uint8_t {
+    kInput,    // `index` counts the parameters of the function before lifting.
+    kStored,   // `index` is a node of LiftedModel::stored.
+    kDerived,  // `index` counts the results of the same LiftedFunction's setup.
   };
 
-  Function function;
-  // One for each parameter. Every use of a lifted value has its own parameter, so that a kernel is
-  // the same whether or not an exporter merged equal weights.
-  std::vector<Source> sources;
+  Kind kind;
+  size_t index;
 };
 
+// A module that holds no weights, and whose constants each have one element. LiftWeights fills in
+// only its main function. Partitioning and fusion then move main's nodes into callees.
+struct LiftedModule {
+  Module module;
+  // One for each parameter of main, with the inputs first. Each use of a lifted value has its own
+  // parameter, so that a kernel is the same whether or not an exporter merged equal weights.
+  std::vector<ArgumentSource> arguments;
+
+  // Counts the arguments of kind kInput.
+  size_t InputCount() const;
+};
+
+// The model's main function or one control-flow body, split by when its nodes run.
 struct LiftedFunction {
-  LiftedPart setup;  // The lifted work that is not stored. It runs once, at load.
-  LiftedPart run;  // Has the function's results and effects, and its parameters before all others.
+  std::string owner;   // The origin of the if or loop whose body it is, and empty for main.
+  LiftedModule setup;  // The lifted work that is not stored. It runs once, at load.
+  LiftedModule run;    // The rest, with the function's effects and results.
 };
 
-// A body runs only perhaps, so what could fault stays in it.
-enum class Runs : uint8_t { kAlways, kPerhaps };
+struct LiftedModel {
+  // The values that WriteWeights can stream into the weights file. The function has no parameters
+  // or results, and its nodes are limited to:
+  //   - weights, constants, transposes, slices, pads and casts;
+  //   - sums, differences, products, quotients and square roots of floats;
+  //   - matrix products whose left factor is a constant f32 matrix with few columns;
+  //   - reshapes of a weight or a constant, and reshapes that only add or remove unit axes.
+  // The expression tree of each node is small, and its value is not much larger than its leaves.
+  Function stored;
+  // Main and then the bodies, in pre-order: a walk of main's nodes that descends into each call and
+  // each body meets them in this order. An if or a loop still holds its bodies as they were before
+  // lifting, but only for their types.
+  std::vector<LiftedFunction> functions;
+};
 
-// What has a symbolic extent stays in the function, and its bodies are left as they are.
-//
-// Appends to `stored` what the driver streams into the weights file; it has no parameters or
-// results. Its nodes are weights, constants, transposes, slices, pads, casts, and sums,
-// differences, products, quotients and square roots of floats; products of a narrow constant f32
-// matrix with anything; and reshapes, of a weight or constant or else of unit axes only. Unfolded
-// into a tree, each node is small, and its value is not much larger than its leaves.
-LiftedFunction LiftWeights(const Function& function, Runs runs, Function& stored);
+// Splits `main`, which must hold no calls, and each body in it. A node that mentions a symbolic
+// variable is never lifted. Nor is a node of a body that can fault, since the body may never run.
+LiftedModel LiftWeights(const Function& main);
 
 }  // namespace granary

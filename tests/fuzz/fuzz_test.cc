@@ -9,7 +9,7 @@
 namespace granary {
 namespace {
 
-// Or else a fuzzer would never get past the first check of its parser.
+// With a seed that is refused, a fuzzer would never get past its parser's first check.
 TEST(FuzzTargets, AcceptTheirSeedsAndRefuseNonsense) {
   const std::filesystem::path model = NewTestFolder() / "net.onnx";
   Ok(WriteTestModel(model, R"(<ir_version: 8, opset_import: ["" : 18]>
@@ -22,7 +22,7 @@ TEST(FuzzTargets, AcceptTheirSeedsAndRefuseNonsense) {
   }
 }
 
-// Each of these once stopped its target, under the sanitizers if not without.
+// Each of these inputs once crashed its target, though some did so only under the sanitizers.
 TEST(FuzzTargets, SurviveWhatTheFuzzersFound) {
   int findings = 0;
   for (const std::filesystem::path& folder : Ok(ListFolder("tests/fuzz/findings"))) {

@@ -1,18 +1,19 @@
 #include "tests/fuzz/seeds.h"
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
 #include "cache/build_record.h"
 #include "compiler/link/link_io.h"
 #include "compiler/onnx/import.h"
-#include "compiler/passes/optimize.h"
-#include "compiler/plan/plan_model.h"
+#include "compiler/pipeline/pipeline.h"
 #include "compiler/task/request.h"
 #include "compiler/task/run_task.h"
 #include "ir/graph/text.h"
 #include "runtime/weights_format.h"
 #include "support/file.h"
+#include "tests/fuzz/targets.h"
 
 namespace granary {
 namespace {
@@ -21,10 +22,12 @@ using namespace std::string_literals;
 
 constexpr auto kTargets = std::to_array({"x86-64-v3", "aarch64", "x86-64-v4-vnni", "cuda:sm_80"});
 
-// Notes the request, in the form that its fuzzer reads, and runs it.
+// Adds the request to the seeds, in the form that its fuzzer reads, and runs it.
 Result<std::string> RunSeed(const Request& request, FuzzSeeds& seeds) {
-  seeds["request"].insert(Format("{}\n{}\n{}\n{}", std::to_underlying(request.stages.front()),
-                                 request.target, request.variant, request.input));
+  const auto stage =
+      std::ranges::find(kFuzzedStages, request.stages.front()) - kFuzzedStages.begin();
+  seeds["request"].insert(
+      Format("{}\n{}\n{}\n{}", stage, request.target, request.variant, request.input));
   return RunTask(Encode(request), {});
 }
 
@@ -33,7 +36,7 @@ Status AddModel(const std::filesystem::path& path, const Target& target, FuzzSee
   ImportedModel imported = GRANARY_TRY(ImportOnnx(path));
   seeds["ir"].insert(Print(imported.function));
   const PlannedModel model = GRANARY_TRY(
-      PlanModel(Optimize(std::move(imported.function), target), imported.output_names, target));
+      PlanGraph(Optimize(std::move(imported.function), target), imported.output_names, target));
   LinkInput link{"net", target, model.plan};
   for (const PlannedKernel& kernel : model.kernels) {
     const Request whole{.target = std::string(kernel.target.name),

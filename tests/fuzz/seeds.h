@@ -1,4 +1,4 @@
-// Valid inputs for the fuzzers to start from.
+// Makes valid inputs for the fuzzers to start from.
 #pragma once
 
 #include <filesystem>
@@ -11,7 +11,8 @@ namespace granary {
 
 using FuzzSeeds = std::map<std::string, std::set<std::string>>;
 
-// By target. Those for models, the IRs and requests come from `models`, which are .onnx files.
+// Returns the seeds of each target. Those for models, IRs and requests are made from `models`,
+// which are .onnx files.
 FuzzSeeds MakeSeeds(std::span<const std::filesystem::path> models);
 
 }  // namespace granary

@@ -4,13 +4,13 @@
 
 #include <algorithm>
 #include <utility>
+#include <variant>
 
 #include "cache/build_record.h"
 #include "compiler/link/link_io.h"
 #include "compiler/onnx/file/tensor_file.h"
 #include "compiler/onnx/import.h"
-#include "compiler/passes/optimize.h"
-#include "compiler/plan/plan_model.h"
+#include "compiler/pipeline/pipeline.h"
 #include "compiler/schedule/space/records.h"
 #include "compiler/task/request.h"
 #include "compiler/task/run_task.h"
@@ -26,7 +26,7 @@
 namespace granary {
 namespace {
 
-// What `parse` accepts, it must accept again once printed, and then print the same.
+// Checks that whatever `parse` accepts can be printed and parsed again, and that the text settles.
 bool RoundTrips(auto parse, std::string_view text) {
   const auto parsed = parse(text);
   if (!parsed) return false;
@@ -44,17 +44,19 @@ bool IsWhole(const Result<TensorData>& tensor) {
   return true;
 }
 
-// As far as `granary` itself takes a model.
+// Takes a model as far as its plan, which is all that `granary` does without a task.
 bool FuzzOnnx(std::string_view bytes) {
   const Descriptor file = Must(MakeMemoryFile(bytes));
   IsWhole(ReadTensorFile(PathOf(file)));
   Result<ImportedModel> model = ImportOnnx(PathOf(file));
   if (!model) return false;
   Must(Verify(model->function));
-  const Target target = Must(TargetNamed("x86-64-v3"));
-  const Function optimized = Optimize(std::move(model->function), target);
-  Must(Verify(optimized));
-  return PlanModel(optimized, model->output_names, target).has_value();
+  // A plan may exceed the runtime's limits, which is an error that the link stage reports.
+  const auto verify = [](const PassRun& /*pass*/, const PipelineState& after) {
+    if (!std::holds_alternative<PlannedModel>(after.ir)) Must(Verify(after));
+  };
+  const PipelineOptions options{Must(TargetNamed("x86-64-v3")), model->output_names};
+  return RunPipeline(std::move(model->function), options, {.observe = verify}).has_value();
 }
 
 bool FuzzIr(std::string_view text) {
@@ -68,8 +70,8 @@ std::string TakeLine(std::string_view& text) {
   return line;
 }
 
-// Objects are for lld to parse, and it ends the task's process at a malformed one. So each becomes
-// that of an empty kernel.
+// lld parses the object files, and ends the process if one is malformed. So each is replaced by the
+// object of an empty kernel.
 void ReplaceObjects(Request& request) {
   Result<LinkInput> link = DecodeLinkInput(request.input);
   if (!link) return;
@@ -95,9 +97,9 @@ bool Runs(Request request) {
 bool FuzzRequest(std::string_view bytes) {
   if (Result<Request> request = DecodeRequest(bytes)) return Runs(std::move(*request));
   const std::string stage = TakeLine(bytes);
-  if (stage.size() != 1 || stage[0] < '0' || stage[0] > '0' + std::to_underlying(TaskStage::kLink))
+  if (stage.size() != 1 || stage[0] < '0' || stage[0] - '0' >= std::ssize(kFuzzedStages))
     return false;
-  Request request{.stages = {static_cast<TaskStage>(stage[0] - '0')}};
+  Request request{.stages = {kFuzzedStages[stage[0] - '0']}};
   request.target = TakeLine(bytes);
   request.variant = TakeLine(bytes);
   request.input = bytes;
@@ -108,7 +110,8 @@ bool FuzzNpy(std::string_view bytes) {
   return IsWhole(ReadNpy(PathOf(Must(MakeMemoryFile(bytes)))));
 }
 
-// The bytes are a file but for the zeros of its header. The code expects 64 bytes of weights.
+// The bytes are a weights file without the zeros that pad its header. The model table expects 64
+// bytes of weights.
 bool FuzzWeights(std::string_view bytes) {
   std::string contents(bytes);
   if (constexpr size_t kPreamble = sizeof(runtime::WeightsPreamble); contents.size() > kPreamble)

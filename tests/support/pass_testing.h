@@ -1,4 +1,4 @@
-// Tests a pass as text in, text out.
+// Helpers that test a graph pass as text in, text out.
 #pragma once
 
 #include <string>
@@ -9,22 +9,23 @@
 
 namespace granary {
 
-using Pass = Function(Function);
-
+// Parses the nodes of a function, given without the surrounding `func { }`.
 inline Function Parse(const std::string& body) {
   return Ok(ParseFunction("func {\n" + body + "\n}"));
 }
 
-// `sources` starts both functions. Only the order of their effects counts.
-inline void ExpectRewrite(Pass* pass, const std::string& sources, const std::string& before,
-                          const std::string& after) {
+// Expects `pass` to turn `before` into `after`, where `sources` is prepended to both. The functions
+// are compared in canonical order, so only the order of parameters and effects matters.
+inline void ExpectRewrite(Function (*pass)(Function), const std::string& sources,
+                          const std::string& before, const std::string& after) {
   const Function rewritten = pass(Parse(sources + "\n" + before));
   Ok(Verify(rewritten));
   EXPECT_EQ(Print(InCanonicalOrder(rewritten)),
             Print(InCanonicalOrder(Parse(sources + "\n" + after))));
 }
 
-inline void ExpectKept(Pass* pass, const std::string& sources, const std::string& body) {
+inline void ExpectKept(Function (*pass)(Function), const std::string& sources,
+                       const std::string& body) {
   ExpectRewrite(pass, sources, body, body);
 }
 

@@ -58,7 +58,7 @@ NodeId RandomBuilder::Operand(Shape shape) {
 }
 
 std::shared_ptr<const Function> RandomBuilder::Body(const std::vector<NodeId>& arguments,
-                                                    const Spell& spell) {
+                                                    const BodyBuilder& build) {
   Function outer = std::exchange(function_, {});
   std::vector<NodeId> parameters;
   for (const NodeId argument : arguments) {
@@ -67,7 +67,7 @@ std::shared_ptr<const Function> RandomBuilder::Body(const std::vector<NodeId>& a
   }
   std::vector<NodeId> outer_values = std::exchange(values_, {parameters.back()});
   ++depth_;
-  function_.results = spell(parameters);
+  function_.results = build(parameters);
   --depth_;
   values_ = std::move(outer_values);
   return std::make_shared<const Function>(std::exchange(function_, std::move(outer)));

@@ -1,4 +1,5 @@
-// What the generator of random graphs builds with: a function, and sources of any shape.
+// The base of the generator of random graphs. It holds the function under construction, and adds
+// parameters, weights and constants of any shape to it.
 #pragma once
 
 #include <cstdint>
@@ -20,30 +21,32 @@ class RandomBuilder {
   Shape ShapeOf(NodeId x) const { return function_[x].info.shape; }
   int64_t Rank(NodeId x) const { return function_[x].info.rank(); }
 
-  // Puts the node's requirements before it.
+  // Appends a node, after a kRequire for whatever its symbolic extents leave unchecked.
   NodeId Add(Node node);
   NodeId Add(Op op, std::vector<NodeId> inputs, Attributes attributes = {});
 
-  // Weights and constants repeat along their symbolic axes.
+  // Weights and constants are broadcast along their symbolic axes.
   NodeId Weight(const Shape& shape) { return Floats(Op::kWeight, shape); }
   NodeId Constant(const Shape& shape) { return Floats(Op::kConstant, shape); }
-  // A weight instead, in a body or for a shape that no input can have.
+  // Adds a parameter, or a weight if this is a body or if no input can have the shape.
   NodeId Parameter(const Shape& shape);
   NodeId Number(double value);
-  // An i64 scalar.
+  // Adds an i64 scalar.
   NodeId Integer(const Expr& value);
-  // Something that broadcasts to `shape`.
+  // Returns an old or new value that broadcasts to `shape`.
   NodeId Operand(Shape shape);
 
-  // A function with parameters like `arguments`, the last of which is its first value.
-  using Spell = std::function<std::vector<NodeId>(const std::vector<NodeId>& parameters)>;
-  std::shared_ptr<const Function> Body(const std::vector<NodeId>& arguments, const Spell& spell);
+  // Builds a body whose parameters have the types of `arguments`. `build` adds its nodes and
+  // returns its results. Inside it, `values_` starts as just the last parameter.
+  using BodyBuilder = std::function<std::vector<NodeId>(const std::vector<NodeId>& parameters)>;
+  std::shared_ptr<const Function> Body(const std::vector<NodeId>& arguments,
+                                       const BodyBuilder& build);
 
   std::mt19937 random_;
   Function function_;
   std::vector<NodeId> values_;  // Floats of rank 2 or more.
   Shape input_variables_;
-  int depth_ = 0;  // Of bodies.
+  int depth_ = 0;  // How many bodies enclose the current function.
 
  private:
   NodeId Floats(Op op, const Shape& shape);

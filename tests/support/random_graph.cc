@@ -21,7 +21,7 @@ int64_t Count(const Extents& extents) {
   return std::accumulate(extents.begin(), extents.end(), int64_t{1}, std::multiplies());
 }
 
-// With each variable at 4.
+// Counts the elements of `shape` with each variable set to 4.
 int64_t TypicalCount(const Shape& shape) {
   const auto fix = [](const Expr& expr) { return expr.kind() == ExprKind::kVariable ? 4 : expr; };
   return Simplify(Rewrite(ElementCount(shape), fix)).AsInteger().value();
@@ -168,7 +168,7 @@ class Generator : RandomBuilder {
     return Add(norm, {x}, {.axis = Below(Rank(x)), .epsilon = 0.25});
   }
 
-  // A batch normalisation, as far as a pass can tell.
+  // Adds what the importer makes of a batch normalisation.
   NodeId Scale(NodeId x) {
     Shape shape(Rank(x), 1);
     const int64_t axis = Below(2) == 0 ? 1 : Rank(x) - 1;
@@ -224,14 +224,14 @@ class Generator : RandomBuilder {
     return Add(Op::kDiv, {centered(), Add(Op::kSqrt, {Add(Op::kAdd, {variance, Number(0.25)})})});
   }
 
-  // The first `count` positions on one axis.
+  // Slices the first `count` positions of one axis.
   NodeId Prefix(NodeId x, int64_t axis, const Expr& count) {
     Attributes slice{.shape = ShapeOf(x), .starts = Shape(Rank(x)), .steps = Extents(Rank(x), 1)};
     slice.shape[axis] = count;
     return Add(Op::kSlice, {x}, slice);
   }
 
-  // A broadcast that only the run can tell from a copy.
+  // Adds a broadcast along an axis whose extent is 1 for only some values of the variables.
   NodeId Stretch(NodeId x) {
     const int64_t axis = Below(Rank(x));
     const Expr extent = ShapeOf(x)[axis];
@@ -255,7 +255,7 @@ class Generator : RandomBuilder {
     return Add(Op::kGatherElements, {x, order}, {.axis = axis});
   }
 
-  // An i64 scalar from 0 to 4, which no rounding decides.
+  // Adds an i64 scalar from 0 to 4, whose value no pass can change by rounding differently.
   NodeId SmallCount() {
     const NodeId scaled = Add(Op::kMul, {Add(Op::kAbs, {Parameter({})}), Number(4)});
     return Add(Op::kCast, {scaled}, {.dtype = DType::kI64});
@@ -270,7 +270,7 @@ class Generator : RandomBuilder {
     return Prefix(x, axis, Min(count + 1, ShapeOf(x)[axis]));
   }
 
-  // Keeps the shape, and ends between -1 and 1.
+  // Adds the work of a body. The result has the shape of `x`, and lies between -1 and 1.
   NodeId InBody(NodeId x) {
     static constexpr std::array kSteps = {&Generator::Binary,    &Generator::Gelu,
                                           &Generator::Attention, &Generator::Scale,
@@ -282,16 +282,16 @@ class Generator : RandomBuilder {
   }
 
   NodeId Branch(NodeId x) {
-    const Spell spell = [&](const std::vector<NodeId>& parameters) {
+    const BodyBuilder build = [&](const std::vector<NodeId>& parameters) {
       return std::vector{Below(4) == 0 ? parameters[0] : InBody(parameters[0])};
     };
     const NodeId condition = Add(Op::kLess, {SmallCount(), Integer(2)});
     return Add(Op::kField, {Add({.op = Op::kIf,
                                  .inputs = {condition, x},
-                                 .bodies = {Body({x}, spell), Body({x}, spell)}})});
+                                 .bodies = {Body({x}, build), Body({x}, build)}})});
   }
 
-  // Its two carried values change places, so that neither may overwrite the other.
+  // Each iteration swaps the two carried values, which goes wrong if one overwrites the other.
   NodeId Loop(NodeId x) {
     const bool stops = Below(2) == 0;
     const NodeId zero = Integer(0);

@@ -1,5 +1,4 @@
 #include "compiler/weights/write_weights.h"
-#include "compiler/plan/plan_model.h"
 
 #include <algorithm>
 #include <array>
@@ -8,9 +7,12 @@
 #include <vector>
 
 #include "compiler/lower/evaluate.h"
-#include "compiler/passes/optimize.h"
+#include "compiler/pipeline/pipeline.h"
+#include "compiler/plan/plan_model.h"
+#include "compiler/weights/tensor_layout.h"
 #include "ir/graph/extents.h"
 #include "ir/graph/text.h"
+#include "support/file.h"
 #include "support/testing.h"
 #include "tests/support/random_graph.h"
 
@@ -19,7 +21,7 @@ namespace {
 
 PlannedModel PlanFor(const Function& function) {
   const std::vector<std::string> names(function.results.size(), "y");
-  return Ok(PlanModel(function, names, Ok(TargetNamed("x86-64-v2"))));
+  return Ok(PlanGraph(function, names, Ok(TargetNamed("x86-64-v2"))));
 }
 
 std::string WeightsOf(const PlannedModel& model) {
@@ -37,17 +39,20 @@ std::string WeightsOf(const PlannedModel& model) {
   return bytes.substr(runtime::kWeightsHeaderBytes, model.plan.weights_bytes);
 }
 
-// The row-major tensor at the start of `memory`. Checks that the last panel ends in zeros.
+// Returns the tensor at the start of `memory` in row-major order, and checks that the last panel is
+// padded with zeros. It does not use the layout's index map, so it would notice a change of format.
 TensorData Unpack(std::string_view memory, const StructInfo& info, int64_t width) {
   const std::vector<int64_t> shape = StaticExtents(info.shape).value();
-  EXPECT_GE(std::ssize(memory), StoredBytes(info, width));
+  const TensorLayout layout(info.dtype, info.shape, width);
+  EXPECT_GE(std::ssize(memory), layout.StoredBytes());
   std::string bytes(memory.substr(0, ByteSize(info)));
   if (width > 0) {
     const int64_t size = ByteSize(info.dtype);
     const int64_t columns = shape.back();
     const int64_t rows = ByteSize(info) / size / columns;
-    const int64_t together = InterleavedRows(info.dtype, info.shape);
-    for (int64_t i = 0; i < StoredBytes(info, width) / size; ++i) {
+    const int64_t together = layout.InterleavedRows();
+    const int64_t count = layout.StoredBytes() / size;
+    for (int64_t i = 0; i < count; ++i) {
       const int64_t row = ((i / together / width * together) + (i % together)) % rows;
       const int64_t column = (i / width / rows * width) + (i / together % width);
       const std::string_view element = memory.substr(i * size, size);
@@ -109,7 +114,7 @@ class PlanInterpreter {
               1)
         << encoding;
 
-    // Spoiling the result first shows whether it overlaps an argument.
+    // Overwriting the result first shows whether it overlaps an argument.
     const std::span<char> result = MemoryAt(call.arguments.back());
     const int64_t result_bytes = ByteSize(kernel[kernel.results[0]].info);
     ASSERT_LE(result_bytes, std::ssize(result));
@@ -160,20 +165,22 @@ void ExpectStoredExactly(const std::string& body, const std::vector<int64_t>& wi
   }
   for (const NodeId result : source.results) {
     for (const int64_t width : widths) {
-      model.weights.tensors.push_back({result, width, model.plan.weights_bytes});
-      model.plan.weights_bytes += StoredBytes(source[result].info, width) + 3;
+      const TensorLayout layout(source[result].info.dtype, source[result].info.shape, width);
+      model.weights.tensors.push_back({result, layout, model.plan.weights_bytes});
+      model.plan.weights_bytes += layout.StoredBytes() + 3;
     }
   }
 
   const std::string file = WeightsOf(model);
   const std::vector<TensorData> expected = Ok(Evaluate(source, {}));
   for (size_t i = 0; i < model.weights.tensors.size(); ++i) {
-    const auto [value, width, offset] = model.weights.tensors[i];
+    const auto& [value, layout, offset] = model.weights.tensors[i];
+    const int64_t width = layout.panel_width();
     const StructInfo& info = source[value].info;
     EXPECT_TRUE(Unpack(std::string_view(file).substr(offset), info, width).bytes.view ==
                 expected[i / widths.size()].bytes.view)
         << "%" << value << " in panels of " << width;
-    EXPECT_EQ(file.substr(offset + StoredBytes(info, width), 3), std::string(3, 0));
+    EXPECT_EQ(file.substr(offset + layout.StoredBytes(), 3), std::string(3, 0));
   }
 }
 

@@ -1,13 +1,12 @@
-#include "compiler/passes/optimize.h"
+// Tests each graph pass alone. compiler/pipeline tests them together, and on random graphs.
 
-#include <map>
 #include <ranges>
 #include <string>
 
-#include "compiler/lower/evaluate.h"
 #include "compiler/passes/flatten_rows.h"
 #include "compiler/passes/fold_constants.h"
 #include "compiler/passes/merge_common_subexpressions.h"
+#include "compiler/passes/narrow_contractions.h"
 #include "compiler/passes/recognize_attention.h"
 #include "compiler/passes/recognize_gelu.h"
 #include "compiler/passes/recognize_norms.h"
@@ -18,7 +17,6 @@
 #include "ir/graph/text.h"
 #include "support/testing.h"
 #include "tests/support/pass_testing.h"
-#include "tests/support/random_graph.h"
 
 namespace granary {
 namespace {
@@ -232,7 +230,7 @@ TEST(RecognizeGelu, ReadsCoefficientsThatAreWeights) {
   EXPECT_EQ(RecognizeGelu(function).nodes.back().op, Op::kGelu);
 }
 
-TEST(RecognizeGelu, FindsBothSpellingsOfTheApproximation) {
+TEST(RecognizeGelu, FindsBothFormsOfTheApproximation) {
   for (const std::string argument : {R"(
       %cube = pow %x, %three
       %term = mul %inner, %cube
@@ -251,7 +249,7 @@ TEST(RecognizeGelu, FindsBothSpellingsOfTheApproximation) {
 
 TEST(RecognizeNorms, NeedsTrueMeans) {
   const std::string x = "%x = parameter {dtype=f32, shape=[2, 4]}\n";
-  const std::string spelled = R"(
+  const std::string decomposed = R"(
       %sum = reduce_sum %x {axes=[1]}
       %mean = div %sum, %count
       %centered = sub %x, %mean
@@ -264,9 +262,9 @@ TEST(RecognizeNorms, NeedsTrueMeans) {
       %deviation = sqrt %safe
       %y = div %centered, %deviation
       return %y)";
-  ExpectRewrite(RecognizeNorms, x + "%count = constant f32[] [4]", spelled,
+  ExpectRewrite(RecognizeNorms, x + "%count = constant f32[] [4]", decomposed,
                 "%y = layer_norm %x {axis=1, epsilon=0.125}\nreturn %y");
-  ExpectKept(RecognizeNorms, x + "%count = constant f32[] [3]", spelled);
+  ExpectKept(RecognizeNorms, x + "%count = constant f32[] [3]", decomposed);
 }
 
 // Appends a rounding to each line of a function that has one node on each line.
@@ -320,7 +318,7 @@ TEST(RecognizeAttention, KeepsTheScaleAndTheGuard) {
       %mask = parameter {dtype=f32, shape=[6]}
       %scale = weight f32[]
       )";
-  const std::string spelled = R"(
+  const std::string decomposed = R"(
       %scores = matmul %q, %k
       %scaled = div %scores, %scale
       %logits = add %scaled, %mask
@@ -329,39 +327,27 @@ TEST(RecognizeAttention, KeepsTheScaleAndTheGuard) {
       %safe = select %bad, %fill, %p
       %y = matmul %safe, %v
       return %y)";
-  ExpectRewrite(RecognizeAttention, sources + "%fill = constant f32[] [0]", spelled, R"(
+  ExpectRewrite(RecognizeAttention, sources + "%fill = constant f32[] [0]", decomposed, R"(
       %one = constant f32[] [1]
       %factor = div %one, %scale
       %y = attention %q, %k, %v, %mask, %factor {is_scaled=true, zeroes_nan=true}
       return %y)");
-  ExpectKept(RecognizeAttention, sources + "%fill = constant f32[] [1]", spelled);
+  ExpectKept(RecognizeAttention, sources + "%fill = constant f32[] [1]", decomposed);
 }
 
-TEST(Optimize, EveryPassKeepsTheValuesOfRandomGraphs) {
-  std::map<std::string, int> changes;
-  for (uint32_t seed = 0; seed < 500; ++seed) {
-    const Function function =
-        seed % 2 == 0 ? MakeRandomGraph(seed).function : MakeDynamicRandomGraph(seed);
-    const std::vector<TensorData> arguments = RandomArguments(function, seed);
-    const auto expected = Evaluate(function, arguments);
-    std::string before = Print(function);
-    Optimize(function, CpuTargets().front(), [&](std::string_view pass, const Function& after) {
-      int& count = changes[std::string(pass)];
-      if (Print(after) == before) return;
-      count += expected ? 1 : 0;
-      SCOPED_TRACE(Format("seed {}, {}\n{}{}", seed, pass, before, Print(after)));
-      before = Print(after);
-      Ok(Verify(after));
-      ASSERT_EQ(after.Signature(), function.Signature());
-      const auto actual = Evaluate(after, arguments);
-      ASSERT_EQ(MessageOf(actual), MessageOf(expected));
-      for (size_t i = 0; expected && i < expected->size(); ++i) {
-        ASSERT_LT(Difference((*expected)[i], (*actual)[i]), 1e-5);
-      }
-    });
-    if (HasFailure()) return;
-  }
-  for (const auto& [pass, count] : changes) EXPECT_GE(count, 5) << pass << " was hardly tested";
+TEST(NarrowContractions, LooksThroughViewsForFactorsOfOneType) {
+  const std::string sources = R"(
+    %a = parameter {dtype=f16, shape=[4, 4]}  %wide_a = cast %a {dtype=f32}
+    %b = parameter {dtype=bf16, shape=[4, 4]}  %wide_b = cast %b {dtype=f32})";
+  ExpectRewrite(NarrowContractions, sources,
+                "%t = transpose %wide_a {axes=[1, 0]}  %y = matmul %wide_a, %t  return %y",
+                "%t = transpose %a {axes=[1, 0]}  %y = matmul %a, %t  return %y");
+  ExpectRewrite(NarrowContractions, sources,
+                "%y = attention %wide_a, %wide_a, %wide_a, %wide_b  return %y",
+                "%y = attention %a, %a, %a, %wide_b  return %y");
+  ExpectKept(NarrowContractions, sources,
+             "%q = mul %wide_a, %wide_b  %y = attention %q, %wide_a, %wide_a  return %y");
+  ExpectKept(NarrowContractions, sources, "%y = matmul %wide_a, %wide_b  return %y");
 }
 
 }  // namespace

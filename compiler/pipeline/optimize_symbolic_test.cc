@@ -1,9 +1,9 @@
-// The passes on graphs with symbolic extents and effects.
+// Tests the optimisation passes together, on graphs with symbolic extents and effects.
 
 #include <string>
 #include <utility>
 
-#include "compiler/passes/optimize.h"
+#include "compiler/pipeline/pipeline.h"
 #include "tests/support/pass_testing.h"
 
 namespace granary {
@@ -87,7 +87,7 @@ TEST(OptimizeSymbolic, FlattensRows) {
 
 TEST(OptimizeSymbolic, RecognizesALayerNormOnlyIfItDividesByTheExtent) {
   const std::string x = "%x = parameter {dtype=f32, shape=[n, m]}\n";
-  const std::string spelled = R"(
+  const std::string decomposed = R"(
       %count = cast %extent {dtype=f32}
       %sum = reduce_sum %x {axes=[1]}
       %mean = div %sum, %count
@@ -100,9 +100,9 @@ TEST(OptimizeSymbolic, RecognizesALayerNormOnlyIfItDividesByTheExtent) {
       %deviation = sqrt %safe
       %y = div %centered, %deviation
       return %y)";
-  ExpectRewrite(AllPasses, x + "%extent = integers {values=[m]}", spelled,
+  ExpectRewrite(AllPasses, x + "%extent = integers {values=[m]}", decomposed,
                 "%y = layer_norm %x {axis=1, epsilon=0.125}\nreturn %y");
-  ExpectKept(AllPasses, x + "%extent = integers {values=[n]}", spelled);
+  ExpectKept(AllPasses, x + "%extent = integers {values=[n]}", decomposed);
 }
 
 TEST(OptimizeSymbolic, RecognizesAttentionWhoseMaskIsStretchedAtRunTime) {

@@ -1,14 +1,13 @@
+// Tests the planner together with lifting, partitioning and fusion, which prepare its input.
+
 #include "compiler/plan/plan_model.h"
 
-#include <algorithm>
-#include <array>
-#include <random>
 #include <string>
 #include <vector>
 
-#include "compiler/passes/optimize.h"
-#include "compiler/plan/arena.h"
+#include "compiler/pipeline/pipeline.h"
 #include "ir/graph/text.h"
+#include "ir/plan/text.h"
 #include "support/testing.h"
 #include "tests/support/random_graph.h"
 
@@ -21,64 +20,24 @@ using testing::SizeIs;
 
 Result<PlannedModel> PlanFor(const Function& function) {
   const std::vector<std::string> names(function.results.size(), "y");
-  return PlanModel(function, names, Ok(TargetNamed("x86-64-v3")));
+  return PlanGraph(function, names, Ok(TargetNamed("x86-64-v3")));
 }
 
 Result<PlannedModel> PlanFor(const std::string& body) {
   return PlanFor(Ok(ParseFunction("func {" + body + "\n}")));
 }
 
-std::string Print(const std::vector<Plan::Location>& locations) {
-  constexpr std::array kSpaces = {"in", "out", "arena", "weights", "derived", "block"};
-  return Join(locations, " ", [&](const Plan::Location& location) {
-    return Format("{}{}", kSpaces[std::to_underlying(location.space)], location.position);
-  });
-}
-
-// Everything but names and the weights' values.
-std::string Summarize(const PlannedModel& model) {
+// Describes a model without control flow, leaving out its names and its weights' values.
+std::string Summarize(PlannedModel model) {
+  for (Plan::Port& input : model.plan.inputs) input.name.clear();
+  for (Plan::Step& step : model.plan.setup_steps) step.origin.clear();
+  for (Plan::Step& step : model.plan.steps) step.origin.clear();
   std::string text = Describe(model.weights);
   for (const PlannedKernel& kernel : model.kernels) text += kernel.encoding + Print(kernel.variant);
-  for (const Plan::Step* call : model.plan.Calls()) {
-    text += Format("\n{}({})", call->kernel, Print(call->arguments));
-  }
-  return text;
+  return text + Print(model.plan);
 }
 
-TEST(Arena, ReusesWhatWasFreedLast) {
-  Arena arena;
-  std::vector<int64_t> offsets(5);
-  for (int64_t& offset : offsets) offset = arena.Allocate(100);
-  for (const int i : {0, 4, 2}) arena.Free(offsets[i], 100);
-  for (const int i : {2, 4, 0}) EXPECT_EQ(arena.Allocate(100), offsets[i]);
-  EXPECT_EQ(arena.size(), 5 * 128);
-}
-
-TEST(Arena, NeverOverlapsLiveValuesAndLosesNothing) {
-  std::mt19937 random(1);
-  Arena arena;
-  std::vector<std::pair<int64_t, int64_t>> live;
-  for (int step = 0; step < 5000; ++step) {
-    if (random() % 400 < live.size()) {
-      std::swap(live[random() % live.size()], live.back());
-      arena.Free(live.back().first, live.back().second);
-      live.pop_back();
-      continue;
-    }
-    const auto bytes = static_cast<int64_t>(1 + (random() % 3000));
-    const int64_t offset = arena.Allocate(bytes);
-    ASSERT_EQ(offset % Plan::kAlignment, 0);
-    ASSERT_LE(offset + bytes, arena.size());
-    for (const auto& [start, size] : live) {
-      ASSERT_TRUE(offset + bytes <= start || start + size <= offset);
-    }
-    live.emplace_back(offset, bytes);
-  }
-  for (const auto& [start, size] : live) arena.Free(start, size);
-  EXPECT_EQ(arena.Allocate(arena.size()), 0);
-}
-
-TEST(PlanModel, LiftsWhatTheDriverCannotDoIntoSetup) {
+TEST(PlanModel, LiftsWhatCannotBeStoredIntoSetup) {
   const PlannedModel model = Ok(PlanFor(R"(
       %x = parameter {dtype=f32, shape=[8]} "x"
       %w = weight f32[8]
