@@ -18,7 +18,7 @@ cc_library(
         "//compiler/link:link_io",
         "//compiler/link:model_name",
         "//compiler/onnx",
-        "//compiler/passes",
+        "//compiler/pipeline",
         "//compiler/plan",
         "//compiler/target",
         "//compiler/task:request",
@@ -29,10 +29,7 @@ cc_library(
         "//ir/text",
         "//scheduler",
         "//support",
-        "//support:descriptor",
         "//support:digest",
-        "//support:input_files",
-        "//support:interrupt",
     ],
 )
 

@@ -21,7 +21,7 @@ struct Member {
   std::string path;
   InputFiles inputs;
   std::unique_ptr<ModelBuild> build;
-  Status status;  // Its first failure, after which it is left alone.
+  Status status;  // The first failure, after which the model is skipped.
 
   void KeepFirstFailure(Status step) {
     if (status) status = WithContext(path, std::move(step));
@@ -30,14 +30,14 @@ struct Member {
 
 using Wave = std::vector<Member>;
 
-// The weights are written at once, so that only one model at a time is mapped.
-Status Prepare(const BatchModel& listed, Member& member) {
+// Plans a model and writes its weights straight away, so that only one model is mapped at a time.
+Status Prepare(const BatchModel& listed, Member& member, Timeline& timeline) {
   const ModelSource source = GRANARY_TRY(listed.read_source());
   member.path = source.path.string();
   GRANARY_TRY(WithContext(member.path, CheckModelName(listed.output.name)));
   ImportedModel imported = GRANARY_TRY(source.Import());
   member.inputs = imported.files;
-  const PlannedModel model = GRANARY_TRY(OptimizeAndPlan(std::move(imported), source));
+  const PlannedModel model = GRANARY_TRY(OptimizeAndPlan(std::move(imported), source, &timeline));
   member.build = std::make_unique<ModelBuild>(model, source, listed.output);
   GRANARY_TRY(member.build->StartWeights());
   return member.build->FillWeights(model);
@@ -45,9 +45,9 @@ Status Prepare(const BatchModel& listed, Member& member) {
 
 class Batch {
  public:
-  Batch(std::span<const BatchModel> models, KernelSpool shelf, Scheduler& scheduler,
+  Batch(std::span<const BatchModel> models, KernelSpool spool, Scheduler& scheduler,
         const BatchCallbacks& callbacks)
-      : models_(models), shelf_(std::move(shelf)), scheduler_(scheduler), callbacks_(callbacks) {}
+      : models_(models), spool_(std::move(spool)), scheduler_(scheduler), callbacks_(callbacks) {}
 
   Result<KernelCounts> Run() {
     while (ended_ < models_.size()) {
@@ -65,31 +65,32 @@ class Batch {
 
  private:
   Wave PrepareWave() {
+    Timeline& timeline = scheduler_.timeline();
     Wave wave;
     size_t calls = 0;
     int64_t embedded_bytes = 0;
     for (const BatchModel& listed : models_.subspan(ended_)) {
       Member& member = wave.emplace_back();
-      member.status = scheduler_.timeline().Measure("driver", "prepare " + listed.output.name,
-                                                    [&] { return Prepare(listed, member); });
-      if (member.status) calls += member.build->summary().counts.total;
+      member.status = timeline.Measure("driver", "prepare " + listed.output.name,
+                                       [&] { return Prepare(listed, member, timeline); });
+      if (member.status) calls += member.build->summary().counts.calls;
       if (member.status) embedded_bytes += member.build->embedded_bytes();
       if (wave.size() == kMaxWaveModels || calls >= kMaxWaveCalls ||
           embedded_bytes >= kMaxWaveEmbeddedBytes)
         break;
     }
-    totals_.total += calls;
+    totals_.calls += calls;
     return wave;
   }
 
-  // Puts on the shelf whatever the wave needs and no earlier wave did.
+  // Adds to the spool each kernel that this wave needs and that is not there yet.
   Status ObtainKernels(Wave& wave) {
     std::vector<Job> jobs;
     std::vector<Member*> owners;
     for (Member& member : wave) {
       if (!member.status) continue;
       for (const Job& job : member.build->kernel_jobs()) {
-        if (shelf_.Has(Sha256(job.request))) continue;
+        if (spool_.Has(Sha256(job.request))) continue;
         jobs.push_back(job);
         owners.push_back(&member);
       }
@@ -100,8 +101,8 @@ class Batch {
     for (size_t i = 0; i < jobs.size(); ++i) {
       if (!kernels[i]) {
         owners[i]->KeepFirstFailure(std::unexpected(kernels[i].error()));
-      } else if (const Digest key = Sha256(jobs[i].request); !shelf_.Has(key)) {
-        GRANARY_TRY(shelf_.Add(key, *kernels[i]));
+      } else if (const Digest key = Sha256(jobs[i].request); !spool_.Has(key)) {
+        GRANARY_TRY(spool_.Add(key, *kernels[i]));
         totals_.AddDistinct(*kernels[i]);
       }
     }
@@ -128,13 +129,13 @@ class Batch {
     std::vector<Outcome> kernels;
     kernels.reserve(build.kernel_jobs().size());
     for (const Job& job : build.kernel_jobs())
-      kernels.push_back(GRANARY_TRY(shelf_.Take(Sha256(job.request))));
+      kernels.push_back(GRANARY_TRY(spool_.Take(Sha256(job.request))));
     jobs.push_back(GRANARY_TRY(build.Link(kernels)));
     return {};
   }
 
   std::span<const BatchModel> models_;
-  KernelSpool shelf_;
+  KernelSpool spool_;
   Scheduler& scheduler_;
   const BatchCallbacks& callbacks_;
   size_t ended_ = 0;
@@ -146,8 +147,8 @@ class Batch {
 Result<KernelCounts> CompileBatch(std::span<const BatchModel> models,
                                   const std::filesystem::path& folder, Scheduler& scheduler,
                                   const BatchCallbacks& callbacks) {
-  KernelSpool shelf = GRANARY_TRY(KernelSpool::Create(folder));
-  return Batch(models, std::move(shelf), scheduler, callbacks).Run();
+  KernelSpool spool = GRANARY_TRY(KernelSpool::Create(folder));
+  return Batch(models, std::move(spool), scheduler, callbacks).Run();
 }
 
 }  // namespace granary

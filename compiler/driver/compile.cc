@@ -20,7 +20,7 @@ Result<BuildSummary> Compile(ImportedModel imported, const ModelSource& source,
                              const ModelOutput& output, Scheduler& scheduler) {
   Timeline& timeline = scheduler.timeline();
   const InputFiles inputs = imported.files;
-  const auto plan = [&] { return OptimizeAndPlan(std::move(imported), source); };
+  const auto plan = [&] { return OptimizeAndPlan(std::move(imported), source, &timeline); };
   const PlannedModel model = GRANARY_TRY(timeline.Measure("driver", "optimise and plan", plan));
   ModelBuild build(model, source, output);
 

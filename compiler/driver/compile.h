@@ -1,4 +1,5 @@
-// The whole pipeline, from a model's file to its library.
+// Compiles one model: imports it, runs the passes of compiler/pipeline, has the scheduler compile
+// each kernel and link them, and writes the output files.
 #pragma once
 
 #include "compiler/driver/build_summary.h"
@@ -8,10 +9,10 @@
 
 namespace granary {
 
-// Writes NAME.h, libNAME.a, libNAME.so, NAME.weights and NAME.json: all, or on failure none.
+// Writes NAME.h, libNAME.a, libNAME.so, NAME.weights and NAME.json. On failure it writes none.
 Result<BuildSummary> Compile(const ModelSource& source, const ModelOutput& output,
                              Scheduler& scheduler);
-// The same, from after the import. The name must have passed CheckModelName.
+// Does the same for a model that is already imported. The name must have passed CheckModelName.
 Result<BuildSummary> Compile(ImportedModel imported, const ModelSource& source,
                              const ModelOutput& output, Scheduler& scheduler);
 

@@ -1,4 +1,4 @@
-// What a build would have to compile.
+// Finds out which kernels a build would have to compile, for `granary explain`.
 #pragma once
 
 #include <cstddef>
@@ -12,10 +12,11 @@ namespace granary {
 
 struct Forecast {
   size_t unique_kernels;
-  BuildRecord misses;
+  BuildRecord misses;  // Its tasks are the kernels that no cache holds.
 };
 
-// The scheduler must have caches only.
+// Plans the model and looks its kernels up. The scheduler must have caches but no executor, so that
+// a miss fails its job and nothing is compiled.
 Result<Forecast> ForecastBuild(const ModelSource& source, const std::string& name,
                                Scheduler& scheduler);
 

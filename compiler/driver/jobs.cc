@@ -5,7 +5,8 @@
 namespace granary {
 namespace {
 
-// Compile time follows the amount of code, and the unrolled tiles of an anchor are most of that.
+// Compile time follows the amount of code, most of which is the unrolled tiles of a contraction or
+// a reduction.
 double EstimateCost(const Function& kernel) {
   double cost = 0;
   for (const Node& node : kernel.nodes) {

@@ -1,4 +1,4 @@
-// Puts the compiler's work in the form that the scheduler takes.
+// Turns kernels and links into jobs for the scheduler.
 #pragma once
 
 #include <span>
@@ -12,14 +12,15 @@
 
 namespace granary {
 
-// Takes a kernel through its stages one by one, on this machine. `origin` names its nodes.
+// Returns the job for a kernel's request. It also lists the stages as separate requests, so that a
+// local build can cache each one. `origin` names the kernel's nodes in messages.
 Job KernelJob(const Request& whole, std::string_view origin);
 
-// Takes a kernel through `stages`, in one of its variants.
+// Returns a job that takes the given variant of a kernel through `stages`.
 Job KernelJob(const PlannedKernel& kernel, const Variant& variant, const std::string& build_id,
               std::span<const TaskStage> stages = kKernelStages);
 
-// For each kernel, a job that takes it through `stages`.
+// Returns such a job for each kernel, in the variant that the planner chose.
 std::vector<Job> KernelJobs(const ModelSource& source, const std::vector<PlannedKernel>& kernels,
                             std::span<const TaskStage> stages);
 

@@ -1,6 +1,6 @@
-// The kernels that one batch has obtained so far. Unlike a cache it is always there and forgets
-// nothing, so no kernel is compiled or fetched twice. The code waits in a nameless file, and only
-// an index is in memory.
+// Holds the kernels that one batch has obtained so far. Unlike a cache, it is always present and
+// never evicts, so no kernel is compiled or fetched twice. The code is kept in an unlinked
+// temporary file, and only an index is in memory.
 #pragma once
 
 #include <sys/types.h>
@@ -17,12 +17,13 @@ namespace granary {
 
 class KernelSpool {
  public:
-  // Makes the folder if it is missing.
+  // Creates the temporary file in `folder`, and the folder if it is missing.
   static Result<KernelSpool> Create(const std::filesystem::path& folder);
 
   bool Has(const Digest& key) const { return index_.contains(key); }
   Status Add(const Digest& key, const Outcome& kernel);
-  // The first to take a kernel learns where it came from. For all others it is a local hit.
+  // Reads back a kernel that was added. The first call for a key reports where the kernel really
+  // came from, and later calls report a local hit.
   Result<Outcome> Take(const Digest& key);
 
  private:

@@ -1,3 +1,4 @@
+// Writes a compiled model's manifest, NAME.json, which describes it to tools and bindings.
 #pragma once
 
 #include <string>
@@ -11,7 +12,8 @@ namespace granary {
 
 inline constexpr int kManifestVersion = 1;
 
-// The text of NAME.json: the model's inputs and outputs, and the key and the work of each kernel.
+// Returns JSON with the model's inputs and outputs, and each kernel's key and work. Both vectors
+// have an entry for each of the model's kernels.
 std::string Manifest(const LinkInput& model, const std::vector<Job>& kernel_jobs,
                      const std::vector<KernelWork>& kernel_work);
 

@@ -1,10 +1,11 @@
 #include "compiler/driver/model_build.h"
 
 #include <utility>
+#include <variant>
 
 #include "compiler/driver/jobs.h"
 #include "compiler/driver/manifest.h"
-#include "compiler/passes/optimize.h"
+#include "compiler/pipeline/pipeline.h"
 #include "compiler/plan/fingerprint.h"
 #include "compiler/weights/write_weights.h"
 #include "support/digest.h"
@@ -12,7 +13,7 @@
 namespace granary {
 namespace {
 
-// As on a command line, with the start of a digest for each bound value.
+// Prints the options as flags, for the build log. A short digest stands for each bound value.
 std::string PrintOptions(const ModelSource& source) {
   std::vector<std::string> flags;
   for (const auto& [name, extent] : source.dims)
@@ -34,11 +35,17 @@ void RecordOutcome(const Outcome& outcome, TaskRecord& task) {
 
 }  // namespace
 
-Result<PlannedModel> OptimizeAndPlan(ImportedModel imported, const ModelSource& source) {
-  const Function graph = Optimize(std::move(imported.function), source.target);
-  return imported.files.IfUnchanged(
-      WithContext(source.path.string(),
-                  PlanModel(graph, imported.output_names, source.target, source.variants)));
+Result<PipelineState> RunPasses(ImportedModel imported, const ModelSource& source,
+                                const PassControls& controls) {
+  const PipelineOptions options{source.target, std::move(imported.output_names), source.variants};
+  return imported.files.IfUnchanged(WithContext(
+      source.path.string(), RunPipeline(std::move(imported.function), options, controls)));
+}
+
+Result<PlannedModel> OptimizeAndPlan(ImportedModel imported, const ModelSource& source,
+                                     Timeline* timeline) {
+  PipelineState state = GRANARY_TRY(RunPasses(std::move(imported), source, {.timeline = timeline}));
+  return std::get<PlannedModel>(std::move(state.ir));
 }
 
 ModelBuild::ModelBuild(const PlannedModel& model, const ModelSource& source,
@@ -47,7 +54,7 @@ ModelBuild::ModelBuild(const PlannedModel& model, const ModelSource& source,
             {},          FingerprintOf(model), output.embeds_weights},
       kernel_jobs_(KernelJobs(source, model.kernels, kKernelStages)),
       outputs_(output.folder),
-      summary_{{.total = model.plan.Calls().size()},
+      summary_{{.calls = model.plan.Calls().size()},
                {{.start = LogTimeNow(),
                  .model = output.name,
                  .target = std::string(source.target.name),
@@ -69,7 +76,7 @@ ModelBuild::ModelBuild(const PlannedModel& model, const ModelSource& source,
 }
 
 Status ModelBuild::StartWeights() {
-  weights_ = GRANARY_TRY(outputs_.Start(link_.name + ".weights"));
+  weights_ = GRANARY_TRY(outputs_.Start(FileName(OutputKind::kWeights, link_.name)));
   return {};
 }
 
@@ -92,27 +99,24 @@ Result<Job> ModelBuild::Link(const std::vector<Outcome>& kernels) {
 
 Status ModelBuild::Commit(const Outcome& link, const InputFiles& inputs) {
   const LinkedModel linked = GRANARY_TRY(DecodeLinkedModel(link.result));
-  const std::string& name = link_.name;
-  GRANARY_TRY(outputs_.Add(name + ".h", linked.header));
-  PendingFile* archive = GRANARY_TRY(StartLibrary("lib" + name + ".a", linked.static_library));
-  PendingFile* shared = GRANARY_TRY(StartLibrary("lib" + name + ".so", linked.shared_library));
+  GRANARY_TRY(Write(OutputKind::kHeader, linked.header));
+  PendingFile* archive = GRANARY_TRY(Write(OutputKind::kStaticLibrary, linked.static_library));
+  PendingFile* shared = GRANARY_TRY(Write(OutputKind::kSharedLibrary, linked.shared_library));
   if (embedded_)
     GRANARY_TRY(WriteWeights(embedded_->weights, embedded_->plan.weights_bytes,
                              link_.weights_fingerprint, {weights_, archive, shared}));
-  GRANARY_TRY(outputs_.Add(name + ".json", Manifest(link_, kernel_jobs_, kernel_work_)));
+  GRANARY_TRY(Write(OutputKind::kManifest, Manifest(link_, kernel_jobs_, kernel_work_)));
 
   TaskRecord& task = summary_.record.tasks.back();
   RecordOutcome(link, task);
   link_.kernels.clear();
   if (link.source != Source::kLocalHit) task.input = Encode(link_);
   GRANARY_TRY(inputs.CheckUnchanged());
-  return outputs_.Commit(name);
+  return outputs_.Commit(link_.name);
 }
 
-Result<PendingFile*> ModelBuild::StartLibrary(const std::string& name, std::string_view linked) {
-  PendingFile* file = GRANARY_TRY(outputs_.Start(name));
-  GRANARY_TRY(file->Append(linked));
-  return file;
+Result<PendingFile*> ModelBuild::Write(OutputKind kind, std::string_view bytes) {
+  return outputs_.Add(FileName(kind, link_.name), bytes);
 }
 
 }  // namespace granary

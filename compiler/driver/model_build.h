@@ -1,5 +1,5 @@
-// One model on its way from a plan to its five files. The caller runs the jobs, alone or beside
-// those of other models. Unless it embeds the weights, a build does not keep the model's file.
+// Takes one model from its import to its output files. The caller runs the jobs, alone or together
+// with those of other models, so both Compile and CompileBatch are built from this.
 #pragma once
 
 #include <optional>
@@ -17,37 +17,50 @@
 
 namespace granary {
 
-// Runs the graph's passes, and plans what is left.
-Result<PlannedModel> OptimizeAndPlan(ImportedModel imported, const ModelSource& source);
+class Timeline;
+struct PassControls;
+struct PipelineState;
 
-// Each step is taken once, in this order. Nothing appears in the folder before the last.
+// Runs the selected passes on an imported model. It fails if a pass does, with the model's path in
+// the message, or if the model's files have changed since the import.
+Result<PipelineState> RunPasses(ImportedModel imported, const ModelSource& source,
+                                const PassControls& controls);
+
+// Runs every pass, in the same way. `timeline` gets a span for each, unless it is null.
+Result<PlannedModel> OptimizeAndPlan(ImportedModel imported, const ModelSource& source,
+                                     Timeline* timeline = nullptr);
+
+// Call StartWeights, FillWeights, Link and Commit once each, in this order. No file appears in the
+// output folder before Commit. The object keeps the model's files mapped only if it must embed the
+// weights.
 class ModelBuild {
  public:
   ModelBuild(const PlannedModel& model, const ModelSource& source, const ModelOutput& output);
 
-  // Opens NAME.weights, so that a folder which cannot be written is found before any work.
+  // Opens NAME.weights, so that a folder that cannot be written fails the build before any work.
   Status StartWeights();
-  // May run on another thread until Commit. Leaves embedded weights to Commit, which packs them
-  // once for all three files.
+  // Writes the weights. It may run on another thread, but must finish before Commit. If the weights
+  // are embedded it does nothing, and Commit packs them once for all three files that hold them.
   Status FillWeights(const PlannedModel& model) const;
   const std::vector<Job>& kernel_jobs() const { return kernel_jobs_; }
   // Takes the outcome of each kernel's job, and returns the job that links them.
   Result<Job> Link(const std::vector<Outcome>& kernels);
-  // Fails if one of `inputs`, from which the weights were read, has changed since the import.
+  // Takes the outcome of the link job, and replaces the output files. Fails if one of `inputs`,
+  // from which the weights were read, has changed since the import.
   Status Commit(const Outcome& link, const InputFiles& inputs);
 
   int64_t embedded_bytes() const { return embedded_ ? link_.plan.weights_bytes : 0; }
   const BuildSummary& summary() const { return summary_; }
 
  private:
-  // If the weights are embedded, the file is ready for them.
-  Result<PendingFile*> StartLibrary(const std::string& name, std::string_view linked);
+  // Starts an output file with `bytes`. Embedded weights are then appended to a library's.
+  Result<PendingFile*> Write(OutputKind kind, std::string_view bytes);
 
   LinkInput link_;
   std::vector<Job> kernel_jobs_;
   std::vector<KernelWork> kernel_work_;
   OutputFolder outputs_;
-  PendingFile* weights_ = nullptr;  // In `outputs_`.
+  PendingFile* weights_ = nullptr;  // Owned by `outputs_`.
   BuildSummary summary_;
   std::optional<PlannedModel> embedded_;
 };

@@ -13,8 +13,9 @@
 namespace granary {
 namespace {
 
-// Waits for the lock of the file at `path`, which its holder removes before it lets go. The folder
-// itself would not do: a script may hold its lock, and over NFS that binds only one machine.
+// Waits for an exclusive lock on the file at `path`. Its holder unlinks it before unlocking, so
+// this retries until the locked file is still the one at `path`. Locking the folder would not do: a
+// user's script may hold that lock, and over NFS it excludes only processes on the same machine.
 Result<Descriptor> Lock(const std::filesystem::path& path) {
   constexpr int kFlags = O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK;
   while (true) {
@@ -25,7 +26,7 @@ Result<Descriptor> Lock(const std::filesystem::path& path) {
     if (!file) return Fail("cannot write {}: {}", path.string(), LastSystemError());
     if (flock(*file, LOCK_EX) != 0) {
       if (errno == EINTR) continue;
-      return file;  // A file system that has no locks must still take a model.
+      return file;  // Carry on if the file system does not support locks.
     }
     struct stat held{};
     struct stat named{};
@@ -41,8 +42,10 @@ Result<PendingFile*> OutputFolder::Start(const std::string& name) {
   return &files_.emplace_back(GRANARY_TRY(PendingFile::Create(path_ / name)));
 }
 
-Status OutputFolder::Add(const std::string& name, std::string_view bytes) {
-  return GRANARY_TRY(Start(name))->Append(bytes);
+Result<PendingFile*> OutputFolder::Add(const std::string& name, std::string_view bytes) {
+  PendingFile* file = GRANARY_TRY(Start(name));
+  GRANARY_TRY(file->Append(bytes));
+  return file;
 }
 
 Status OutputFolder::Commit(const std::string& model_name) {

@@ -1,10 +1,11 @@
-// Replaces a compiled model's files together. Until Commit, the earlier ones stay as they were.
+// Replaces all of a compiled model's files together. Until Commit, the old ones stay as they were.
 #pragma once
 
 #include <deque>
 #include <filesystem>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "support/file.h"
 
@@ -14,12 +15,13 @@ class OutputFolder {
  public:
   explicit OutputFolder(std::filesystem::path path) : path_(std::move(path)) {}
 
-  // Makes the folder if it is missing. The file lives as long as this object.
+  // Starts an empty file, and creates the folder if it is missing. This object owns the file.
   Result<PendingFile*> Start(const std::string& name);
-  Status Add(const std::string& name, std::string_view bytes);
+  // Starts a file and writes `bytes` to it.
+  Result<PendingFile*> Add(const std::string& name, std::string_view bytes);
 
-  // Neither Ctrl-C nor another build of the same name can part a library from its weights: signals
-  // are held back meanwhile, and such builds take turns.
+  // Puts every file in place. Neither Ctrl-C nor another build of the same model can leave a
+  // library with the wrong weights: signals are deferred meanwhile, and such builds take turns.
   Status Commit(const std::string& model_name);
 
  private:

@@ -9,8 +9,8 @@
 namespace granary {
 namespace {
 
-// Begins empty, so every result passes through it.
-class Witness final : public Cache {
+// An in-memory cache. It starts empty, so the scheduler writes every result to it.
+class RecordingCache final : public Cache {
  public:
   Result<std::vector<std::optional<CachedResult>>> LookUp(
       std::span<const SizedDigest> keys) override {
@@ -63,8 +63,8 @@ Result<Job> JobOf(const LoggedTask& logged, Scheduler& scheduler) {
 }  // namespace
 
 Result<std::vector<Recompiled>> Recompile(std::span<const LoggedTask> tasks, Executor& pool) {
-  Witness witness;
-  Scheduler scheduler({.store = &witness, .pool = &pool});
+  RecordingCache recorded;
+  Scheduler scheduler({.store = &recorded, .pool = &pool});
   std::vector<Job> jobs;
   for (const LoggedTask& task : tasks) {
     Job& job = jobs.emplace_back(GRANARY_TRY(JobOf(task, scheduler)));
@@ -75,10 +75,10 @@ Result<std::vector<Recompiled>> Recompile(std::span<const LoggedTask> tasks, Exe
   std::vector<Recompiled> results;
   std::set<SizedDigest> listed;
   for (const Job& job : jobs) {
-    results.push_back({job.label, false, witness.EntryFor(job.request)});
+    results.push_back({job.label, false, recorded.EntryFor(job.request)});
     std::string previous;
     for (const JobStage& stage : job.stages) {
-      CacheEntry entry = witness.EntryFor(stage.request(previous));
+      CacheEntry entry = recorded.EntryFor(stage.request(previous));
       previous = entry.result.bytes;
       if (listed.insert(entry.key).second)
         results.push_back({Format("{} ({})", job.label, stage.name), true, std::move(entry)});

@@ -1,4 +1,5 @@
-// Runs tasks of the build log again, with no cache, to learn what the caches ought to hold.
+// Runs tasks from the build log again with no cache, so that `granary cache audit` can compare the
+// results with what the caches hold.
 #pragma once
 
 #include <memory>
@@ -13,17 +14,17 @@
 namespace granary {
 
 struct LoggedTask {
-  std::shared_ptr<const BuildRecord> build;  // By the program that `pool` runs.
-  size_t index;                              // Of a task whose input is in the record.
+  std::shared_ptr<const BuildRecord> build;  // Its build id must be that of the executor.
+  size_t index;                              // A task whose input the record holds.
 };
 
 struct Recompiled {
   std::string label;
-  bool is_stage;  // Only a local store holds those.
+  bool is_stage;  // Whether it is one stage of a kernel, which only a local store holds.
   CacheEntry entry;
 };
 
-// The result of each task and of each of its stages, once each.
+// Returns the result of each task, and of each distinct stage. Fails if any task does.
 Result<std::vector<Recompiled>> Recompile(std::span<const LoggedTask> tasks, Executor& pool);
 
 }  // namespace granary

@@ -1,5 +1,7 @@
+// Describes the two ends of a build: the model with its options, and the files that it becomes.
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <string>
 #include <vector>
@@ -10,13 +12,13 @@
 
 namespace granary {
 
-// All that decides a model's code and weights, but for its name.
+// Everything that decides a model's code and weights, except its name.
 struct ModelSource {
   std::filesystem::path path;
   FixedDims dims;
   BoundInputs bound;
   Target target;
-  std::string build_id;  // Of the programs that the scheduler runs.
+  std::string build_id;  // Identifies the programs that run the tasks; see task/request.h.
   ExternSymbols externs;
   VariantOptions variants;
   DeclaredData declared;
@@ -24,16 +26,19 @@ struct ModelSource {
   Result<ImportedModel> Import() const { return ImportOnnx(path, dims, bound, externs, declared); }
 };
 
-// The files that it becomes.
+enum class OutputKind : uint8_t { kHeader, kStaticLibrary, kSharedLibrary, kWeights, kManifest };
+
+// Returns what a file is called for a model of this name, such as libNAME.so.
+std::string FileName(OutputKind kind, const std::string& model_name);
+
+// Says where a model's files go, and what they are called.
 struct ModelOutput {
   std::string name;
   std::filesystem::path folder;
   bool embeds_weights = false;
 
-  std::vector<std::filesystem::path> Paths() const {
-    return {folder / (name + ".h"), folder / ("lib" + name + ".a"), folder / ("lib" + name + ".so"),
-            folder / (name + ".weights"), folder / (name + ".json")};
-  }
+  // Returns the path of the file of each OutputKind.
+  std::vector<std::filesystem::path> Paths() const;
 };
 
 }  // namespace granary

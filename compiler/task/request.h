@@ -1,5 +1,5 @@
-// What `granary` asks of `granary-task`. The encoded request is also what is hashed into the key,
-// so nothing can reach a task without reaching its key.
+// The request that `granary` sends to `granary-task`. A task's key is the digest of its encoded
+// request, so nothing can influence a task without changing its key.
 #pragma once
 
 #include <array>
@@ -12,18 +12,19 @@
 
 namespace granary {
 
+// Each stage turns one text or byte string into another.
 enum class TaskStage : uint8_t {
-  kLower,     // A kernel's canonical encoding, to tensor expressions.
-  kSchedule,  // Tensor expressions, to loops.
-  kCodegen,   // Loops, to a KernelObject.
-  kListLlvm,  // Loops, to text for a person, as is the next.
-  kListAssembly,
-  kLink,  // A LinkInput, to a LinkedModel.
+  kLower,         // From a kernel's canonical encoding to tensor expressions.
+  kSchedule,      // From tensor expressions to loops.
+  kCodegen,       // From loops to a KernelObject.
+  kListLlvm,      // From loops to LLVM IR, for people to read.
+  kListAssembly,  // From loops to assembly, for people to read.
+  kLink,          // From a LinkInput to a LinkedModel.
 };
 
 std::string_view Name(TaskStage stage);
 
-// From a kernel to its code.
+// The stages that take a kernel to its machine code.
 inline constexpr std::array kKernelStages{TaskStage::kLower, TaskStage::kSchedule,
                                           TaskStage::kCodegen};
 
@@ -33,13 +34,14 @@ std::string WithPtxas(std::string_view build_id, std::string_view ptxas_digest);
 std::string_view WithoutPtxas(std::string_view build_id);
 
 struct Request {
-  std::vector<TaskStage> stages;  // Each takes what the one before it made.
+  std::vector<TaskStage> stages;  // Each takes the result of the one before it.
   std::string input;
   std::string target;
   std::string variant;
   std::string build_id;
 
-  // One stage alone, without the fields that it does not read, so that more requests are equal.
+  // Returns the request for one stage alone. The fields that the stage does not read are cleared,
+  // so that more requests share a key.
   Request ForStage(TaskStage stage, std::string_view stage_input) const;
 };
 

@@ -253,17 +253,31 @@ void AddFlags(CLI::App& command, CheckOptions& options) {
 
 void AddFlags(CLI::App& command, InspectOptions& options) {
   AddModelArgument(command, options.model);
-  AddChoice(command, "--stage", options.view,
-            {{"graph", View::kGraph},
-             {"regions", View::kRegions},
-             {"kernels", View::kKernels},
-             {"tensors", View::kTensors},
-             {"loops", View::kLoops},
-             {"llvm", View::kLlvm},
-             {"asm", View::kAssembly}},
-            "What to print")
-      ->required();
+  CLI::Option* stage = AddChoice(command, "--stage", options.view,
+                                 {{"graph", View::kGraph},
+                                  {"regions", View::kRegions},
+                                  {"plan", View::kPlan},
+                                  {"kernels", View::kKernels},
+                                  {"tensors", View::kTensors},
+                                  {"loops", View::kLoops},
+                                  {"llvm", View::kLlvm},
+                                  {"asm", View::kAssembly}},
+                                 "What to print");
+  std::vector<std::pair<std::string, std::string>> passes;
+  for (const std::string_view pass : InspectablePasses()) passes.emplace_back(pass, pass);
+  CLI::Option* after =
+      AddChoice(command, "--after", options.after_pass, passes, "Or print the IR after this pass")
+          ->excludes(stage);
+  command
+      .add_flag("--passes", options.lists_passes,
+                "Or list the passes, each with its time and the size of the IR after it")
+      ->excludes(stage)
+      ->excludes(after);
   AddModelFlags(command, options);
+  command.callback([&options] {
+    if (!options.view && options.after_pass.empty() && !options.lists_passes)
+      throw CLI::RequiredError("--stage, --after or --passes");
+  });
 }
 
 void AddFlags(CLI::App& command, BatchOptions& options) {

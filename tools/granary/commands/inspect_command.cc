@@ -3,10 +3,12 @@
 namespace granary {
 
 Status RunInspect(const InspectOptions& options) {
-  // No stage that it prints needs ptxas.
+  // Nothing that this command prints needs ptxas.
   const ModelSource source = GRANARY_TRY(options.SourceOf(options.model, InstalledTaskProgram()));
+  if (options.lists_passes) return PrintResult(GRANARY_TRY(ProfilePasses(source)));
+  if (!options.view) return PrintResult(GRANARY_TRY(InspectAfter(source, options.after_pass)));
   return PrintResult(GRANARY_TRY(
-      Inspect(source, options.view, GRANARY_TRY(TaskRunner::Create(options.tasks))->scheduler())));
+      Inspect(source, *options.view, GRANARY_TRY(TaskRunner::Create(options.tasks))->scheduler())));
 }
 
 }  // namespace granary
