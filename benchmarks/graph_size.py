@@ -65,9 +65,7 @@ def measure(granary: Path, work: Path, shape: str) -> list[tuple[float, float]]:
 def growth(figures: list[tuple[float, float]]) -> float:
     """Returns the largest factor, in time or in memory, from one size to the next."""
     return max(
-        larger / smaller
-        for series in zip(*figures, strict=True)
-        for smaller, larger in pairwise(series)
+        max(ms / last_ms, mb / last_mb) for (last_ms, last_mb), (ms, mb) in pairwise(figures)
     )
 
 

@@ -45,7 +45,9 @@ def is_missing(word: str, paths: set[str]) -> bool:
     may shorten a path by leaving out its first folders.
     """
     first, slash, _ = word.partition("/")
-    is_source = word.endswith(".cc") or (bool(slash) and word.endswith(".h"))
+    # A header with no folder, or under a placeholder, is usually one that Granary generates.
+    is_header = word.endswith(".h") and bool(slash) and not PLACEHOLDER.fullmatch(first)
+    is_source = is_header or PurePosixPath(word).suffix == ".cc"
     if not (is_source or (slash and first != "." and first in paths)):
         return False
     pattern = PLACEHOLDER.sub("*", word.rstrip("/"))
