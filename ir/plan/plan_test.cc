@@ -14,7 +14,7 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using Examples = std::vector<std::pair<std::string, std::string>>;
 
-constexpr const char* kEveryStep = R"(plan {
+constexpr const char* kEveryStep = R"text(plan {
   input "x" f32[n, 8]
   input "flag" bool[]
   output "y" f32[m, 8]
@@ -23,20 +23,26 @@ constexpr const char* kEveryStep = R"(plan {
   extern "tick" () inputs=0
   setup {
     call 0 (weights+128, derived+0) "node 'fold' (Mul)"
-}
-run {
-  require[less(0, n), less_equal(n * 8, 4096)] "check" reserve(block[1])[n * 32] call_extern 0(
-      input[0], weights + 64, block[1])[n, 8, n, 8] "custom" if (input[1]) "branch" {
-      call 2(block[1], derived + 0, arena + 64)[n] "then"} else {}
-  bind(arena + 64)[k] "count" scan(arena + 0)[loop.0, k] "outer" {
-    while (arena + 64, arena + 128) [m] "inner" {
-        grow(output[0])[m * 32 + 32] copy(block[1], output[0])[32, m * 32] call 1(device_arena + 0,
-                                                                                  device_block[0])
+  }
+  run {
+    require [less(0, n), less_equal(n * 8, 4096)] "check"
+    reserve (block[1]) [n * 32]
+    call_extern 0 (input[0], weights+64, block[1]) [n, 8, n, 8] "custom"
+    if (input[1]) "branch" {
+      call 2 (block[1], derived+0, arena+64) [n] "then"
+    } else {
+    }
+    bind (arena+64) [k] "count"
+    scan (arena+0) [loop.0, k] "outer" {
+      while (arena+64, arena+128) [m] "inner" {
+        grow (output[0]) [m * 32 + 32]
+        copy (block[1], output[0]) [32, m * 32]
+        call 1 (device_arena+0, device_block[0])
       }
+    }
   }
 }
-}
-)";
+)text";
 
 Result<Plan> WithSteps(const std::string& steps) {
   return ParsePlan(R"(plan { input "x" i64[] output "y" u8[n] memory arena_bytes=128 block_count=1

@@ -36,7 +36,7 @@ granary_toolchain = rule(
     implementation = _granary_toolchain_impl,
     attrs = {
         "cpu": attr.string(doc = "The target platform's CPU.", values = ["aarch64", "x86_64"]),
-        "files": attr.label_list(doc = "The files that `granary` needs to run.", allow_files = True),
+        "files": attr.label_list(doc = "The files that `granary` needs.", allow_files = True),
         "granary": attr.label(allow_single_file = True, mandatory = True),
         "_x86_level": attr.label(default = "//:x86_level"),
     },
