@@ -19,7 +19,7 @@ void InterruptAnotherThreadUnderTwoHolders() {
   if (outer.IsPending()) std::fputs("still held", stderr);
 }
 
-TEST(HeldInterruptDeathTest, ActsWhenTheLastOneIsDestroyed) {
+TEST(DeferredInterruptDeathTest, ActsWhenTheLastOneIsDestroyed) {
   EXPECT_EXIT(InterruptAnotherThreadUnderTwoHolders(), testing::KilledBySignal(SIGTERM),
               "still held");
 }

@@ -44,7 +44,7 @@ Result<double> Count(const Json& manifest, const LoadedModel::KernelCall& call,
   const Json& count = manifest.contains(field) ? manifest[field] : manifest;
   if (count.is_number()) return count.get<double>();
   if (count.is_string()) {
-    Reader reader(count.get_ref<const std::string&>());
+    TokenReader reader(count.get_ref<const std::string&>());
     const Bindings values = FromNumbered(call.variables);
     if (const auto total = Simplify(Substitute(GRANARY_TRY(ReadExpr(reader)), values)).AsInteger())
       return static_cast<double>(*total);
