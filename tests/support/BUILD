@@ -30,7 +30,6 @@ cc_library(
     deps = [
         ":random_graph",
         "//compiler/lower",
-        "//compiler/passes",
         "//compiler/schedule/common",
         "//compiler/weights:tensor_layout",
         "//ir/graph",
