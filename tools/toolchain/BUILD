@@ -1,8 +1,11 @@
-load(":clang_tidy.bzl", "precompiled_header")
+load(":precompiled.bzl", "precompiled_headers")
 
-precompiled_header(
+precompiled_headers(
     name = "precompiled",
-    src = "precompiled.h",
-    tags = ["manual"],
+    optional = glob(
+        ["precompiled/*.h"],
+        exclude = ["precompiled/std.h"],
+    ),
+    standard = "precompiled/std.h",
     visibility = ["//visibility:public"],
 )

@@ -4,36 +4,8 @@ Headers are checked through the sources that include them.
 """
 
 load("@deps//:prefix.bzl", "PREFIX")
-load(":cc_config.bzl", "clang_flags")
-
-_FLAGS = clang_flags(PREFIX) + [
-    "-isystem%s/include" % PREFIX,
-    "-std=c++23",
-    "-DNDEBUG",
-]
-
-def _precompiled_header_impl(ctx):
-    precompiled = ctx.actions.declare_file(ctx.label.name + ".pch")
-    ctx.actions.run_shell(
-        inputs = [ctx.file.src],
-        outputs = [precompiled],
-        # Read from a pipe, the header leaves no path of this action's sandbox in the result.
-        command = '"${@:2}" - <"$1"',
-        arguments = [ctx.file.src.path, PREFIX + "/bin/clang-22"] + _FLAGS + [
-            "-xc++-header",
-            "-fpch-instantiate-templates",
-            "-Xclang",
-            "-fno-pch-timestamp",
-            "-o" + precompiled.path,
-        ],
-        mnemonic = "ClangPrecompile",
-    )
-    return [DefaultInfo(files = depset([precompiled]))]
-
-precompiled_header = rule(
-    implementation = _precompiled_header_impl,
-    attrs = {"src": attr.label(allow_single_file = True)},
-)
+load(":flags.bzl", "COMPILE_FLAGS")
+load(":precompiled.bzl", "PrecompiledInfo")
 
 def _preprocessor_flags(ctx, contexts):
     flags = ctx.actions.args()
@@ -48,20 +20,26 @@ def _preprocessor_flags(ctx, contexts):
             flags.add_all(ctx.tokenize(ctx.expand_make_variables("copts", copt, {})))
     return flags
 
+def _precompiled_header(ctx):
+    precompiled = ctx.attr._precompiled[PrecompiledInfo]
+    chosen = [header for name, header in precompiled.by_feature.items() if name in ctx.features]
+    return chosen[0] if chosen else precompiled.standard
+
 def _clang_tidy_impl(target, ctx):
     if ctx.rule.kind not in ["cc_binary", "cc_library", "cc_test"]:
         return []
     private = getattr(ctx.rule.attr, "implementation_deps", [])
     contexts = [library[CcInfo].compilation_context for library in [target] + private]
     flags = _preprocessor_flags(ctx, contexts)
-    flags.add("-include-pch", ctx.file._precompiled)
+    precompiled = _precompiled_header(ctx)
+    flags.add("-include-pch", precompiled)
     stamps = []
     for source in ctx.rule.files.srcs:
         if source.extension != "cc" or not source.is_source:
             continue
         stamp = ctx.actions.declare_file("%s.tidy/%s.ok" % (ctx.label.name, source.short_path))
         ctx.actions.run_shell(
-            inputs = depset([source, ctx.file._config, ctx.file._precompiled], transitive = [context.headers for context in contexts]),
+            inputs = depset([source, ctx.file._config, precompiled], transitive = [context.headers for context in contexts]),
             outputs = [stamp],
             command = '"${@:2}" >"$1" 2>&1 || { cat "$1"; exit 1; }',
             arguments = [
@@ -71,7 +49,9 @@ def _clang_tidy_impl(target, ctx):
                 "--config-file=" + ctx.file._config.path,
                 source.path,
                 "--",
-            ] + _FLAGS + [flags],
+                # Warnings are the compiler's job.
+                "-w",
+            ] + COMPILE_FLAGS + [flags],
             mnemonic = "ClangTidy",
             progress_message = "Linting %s" % source.short_path,
         )
@@ -82,6 +62,6 @@ clang_tidy = aspect(
     implementation = _clang_tidy_impl,
     attrs = {
         "_config": attr.label(default = "//:.clang-tidy", allow_single_file = True),
-        "_precompiled": attr.label(default = "//tools/toolchain:precompiled", allow_single_file = True),
+        "_precompiled": attr.label(default = "//tools/toolchain:precompiled", cfg = "exec"),
     },
 )

@@ -1,30 +1,18 @@
 # Headers need no mention here: the toolchain searches the prefix's include folder.
 
 load("@granary//tools/toolchain:cc_config.bzl", "cc_config")
-load(":prefix.bzl", "ABSEIL_LIBRARIES", "LLVM_LIBRARIES", "PREFIX", "XGBOOST_PREFIX")
+load(":prefix.bzl", "ABSEIL_LIBRARIES", "LLVM_LIBRARIES", "XGBOOST_PREFIX")
 
 package(default_visibility = ["//visibility:public"])
 
 filegroup(name = "no_files")
 
-config_setting(
-    name = "clang",
-    define_values = {"compiler": "clang"},
-)
-
-cc_config(
-    name = "cc_config",
-    prefix = PREFIX,
-    uses_clang = select({
-        ":clang": True,
-        "//conditions:default": False,
-    }),
-)
+cc_config(name = "cc_config")
 
 cc_toolchain(
     name = "cc",
-    all_files = ":no_files",
-    compiler_files = ":no_files",
+    all_files = "@granary//tools/toolchain:precompiled",
+    compiler_files = "@granary//tools/toolchain:precompiled",
     dwp_files = ":no_files",
     linker_files = ":no_files",
     objcopy_files = ":no_files",

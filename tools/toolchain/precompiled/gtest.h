@@ -1,0 +1,4 @@
+// For tests.
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
