@@ -1,4 +1,5 @@
 exports_files([
+    "rules/private/toolchain.bzl",
     ".clang-tidy",
     "packaging/make_release",
     "docs/operators.md",

@@ -101,6 +101,7 @@ cc_test(
         "testing.h",
     ],
     data = [":test_writer"],
+    features = ["precompiled_gtest"],
     shard_count = 2,
     deps = [
         ":build_log",

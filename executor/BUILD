@@ -67,6 +67,7 @@ cc_test(
     size = "small",
     srcs = ["process_pool_test.cc"],
     data = [":test_task"],
+    features = ["precompiled_gtest"],
     deps = [
         ":process_pool",
         "//support",

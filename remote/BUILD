@@ -22,6 +22,7 @@ cc_test(
     size = "small",
     srcs = ["task_program_test.cc"],
     data = ["//executor:test_task"],
+    features = ["precompiled_gtest"],
     deps = [
         ":task_program",
         "//support",
@@ -44,6 +45,7 @@ cc_library(
     name = "protocol",
     srcs = ["protocol.cc"],
     hdrs = ["protocol.h"],
+    features = ["precompiled_grpc"],
     deps = [
         ":task_program",
         "//cache",
@@ -57,6 +59,7 @@ cc_library(
     name = "transport",
     srcs = ["transport.cc"],
     hdrs = ["transport.h"],
+    features = ["precompiled_grpc"],
     deps = [
         "//support",
         "@deps//:crypto",

@@ -126,6 +126,7 @@ cc_test(
     name = "runtime_test",
     size = "small",
     srcs = glob(["*_test.cc"]),
+    features = ["precompiled_gtest"],
     deps = [
         ":runtime",
         "@deps//:gtest",

@@ -30,6 +30,7 @@ cc_test(
     size = "small",
     srcs = ["scheduler_test.cc"],
     data = ["//executor:test_task"],
+    features = ["precompiled_gtest"],
     deps = [
         ":scheduler",
         "//cache:local_store",

@@ -45,6 +45,7 @@ cc_test(
     name = "support_test",
     size = "small",
     srcs = glob(["*_test.cc"]),
+    features = ["precompiled_gtest"],
     deps = [
         ":support",
         ":testing",

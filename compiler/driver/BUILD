@@ -37,6 +37,7 @@ cc_test(
     name = "driver_test",
     size = "small",
     srcs = glob(["*_test.cc"]),
+    features = ["precompiled_gtest"],
     deps = [
         ":driver",
         "//support",

@@ -49,7 +49,7 @@ Result<PendingFile*> OutputFolder::Add(const std::string& name, std::string_view
 }
 
 Status OutputFolder::Commit(const std::string& model_name) {
-  const HeldInterrupt interrupt;
+  const DeferredInterrupt interrupt;
   const std::filesystem::path lock_file = path_ / Format(".{}.lock", model_name);
   const Descriptor lock = GRANARY_TRY(Lock(lock_file));
   Status status;

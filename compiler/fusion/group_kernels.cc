@@ -12,7 +12,7 @@
 #include <utility>
 
 #include "ir/graph/extents.h"
-#include "ir/graph/faults.h"
+#include "ir/graph/graph.h"
 
 namespace granary {
 namespace {

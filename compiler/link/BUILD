@@ -124,6 +124,7 @@ cc_test(
         "test_kernels.cc",
         "test_kernels.h",
     ],
+    features = ["precompiled_gtest"],
     deps = [
         ":link",
         ":model_name",

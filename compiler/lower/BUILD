@@ -24,6 +24,7 @@ cc_test(
     name = "lower_test",
     size = "small",
     srcs = glob(["*_test.cc"]),
+    features = ["precompiled_gtest"],
     deps = [
         ":lower",
         "//ir/expr",

@@ -19,7 +19,6 @@ cc_library(
     ),
     deps = [
         "//compiler/frontend",
-        "//compiler/link:model_name",
         "//compiler/onnx/file",
         "//compiler/onnx/operators",
         "//ir:dtype",
@@ -35,6 +34,7 @@ cc_test(
         "testing.cc",
         "testing.h",
     ],
+    features = ["precompiled_gtest"],
     deps = [
         ":onnx",
         "//compiler/frontend",

@@ -1,9 +1,8 @@
 #include "compiler/onnx/extern_call.h"
+#include "support/c_identifier.h"
 
 #include <algorithm>
 #include <utility>
-
-#include "compiler/link/model_name.h"
 
 namespace granary::onnx_import {
 namespace {
@@ -39,7 +38,7 @@ Result<std::map<size_t, frontend::Value>> CallExtern(
     const std::vector<std::optional<frontend::Value>>& inputs,
     const std::map<size_t, StructInfo>& results) {
   // Only the link knows the model's name, so it refuses the symbols that clash with the library's.
-  GRANARY_TRY(CheckExternSpelling(symbol));
+  GRANARY_TRY(CheckCIdentifier("the extern symbol", symbol));
   const auto weight = [&](TensorData data) {
     return builder.Add({.op = Op::kWeight, .data = std::move(data)});
   };

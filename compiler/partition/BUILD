@@ -23,6 +23,7 @@ cc_test(
     name = "partition_test",
     size = "small",
     srcs = glob(["*_test.cc"]),
+    features = ["precompiled_gtest"],
     deps = [
         ":partition",
         "//compiler/lower",

@@ -22,6 +22,7 @@ cc_test(
     name = "passes_test",
     size = "small",
     srcs = glob(["*_test.cc"]),
+    features = ["precompiled_gtest"],
     deps = [
         ":passes",
         "//compiler/lower",

@@ -8,7 +8,7 @@
 #include "compiler/passes/rewriter.h"
 #include "compiler/passes/views.h"
 #include "ir/graph/extents.h"
-#include "ir/graph/faults.h"
+#include "ir/graph/graph.h"
 
 namespace granary {
 namespace {

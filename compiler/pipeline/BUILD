@@ -29,6 +29,7 @@ cc_test(
     name = "pipeline_test",
     size = "medium",
     srcs = glob(["*_test.cc"]),
+    features = ["precompiled_gtest"],
     shard_count = 2,
     deps = [
         ":pipeline",

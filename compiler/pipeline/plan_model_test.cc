@@ -135,7 +135,8 @@ TEST(PlanModel, PacksWeightsThatALoopHoldsOrIsGiven) {
       %y = field %loop {index=0}
       return %y)"));
   ASSERT_THAT(model.weights.tensors, SizeIs(2));
-  for (const StoredTensor& tensor : model.weights.tensors) EXPECT_GT(tensor.panel_width, 0);
+  for (const StoredTensor& tensor : model.weights.tensors)
+    EXPECT_GT(tensor.layout.panel_width(), 0);
 }
 
 TEST(PlanModel, LiftsFromABranchOnlyWhatCannotFault) {

@@ -18,6 +18,7 @@ cc_library(
         "//compiler/schedule/space",
         "//compiler/target",
         "//compiler/weights",
+        "//compiler/weights:tensor_layout",
         "//compiler/weights:weights_file",
         "//ir/expr",
         "//ir/graph",
@@ -31,6 +32,7 @@ cc_test(
     name = "plan_test",
     size = "small",
     srcs = glob(["*_test.cc"]),
+    features = ["precompiled_gtest"],
     deps = [
         ":plan",
         "//support:testing",

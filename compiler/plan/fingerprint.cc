@@ -55,9 +55,9 @@ class Wiring {
   void AddSteps(const Plan::Steps& steps) {
     text_ += "{\n";
     for (const Plan::Step& step : steps) {
-      text_ += Format("{} {}", int{std::to_underlying(step.action)}, step.kernel);
+      text_ += Format("{} {}", std::to_underlying(step.action), step.kernel);
       for (const auto& [space, position] : step.arguments)
-        text_ += Format(" {}:{}", int{std::to_underlying(space)}, position);
+        text_ += Format(" {}:{}", std::to_underlying(space), position);
       AddValues(step.values);
       for (const Plan::Steps& body : step.bodies) AddSteps(body);
     }

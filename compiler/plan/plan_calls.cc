@@ -4,9 +4,8 @@
 
 #include "compiler/plan/working_memory.h"
 #include "compiler/schedule/choose_variant.h"
-#include "compiler/schedule/space/apply_record.h"
+#include "compiler/weights/tensor_layout.h"
 #include "ir/graph/canonical.h"
-#include "ir/graph/extents.h"
 
 namespace granary {
 
@@ -55,8 +54,10 @@ Plan::Location CallPlanner::Locate(const Operand& operand, int64_t panel_width) 
   int64_t& end = model_.plan.weights_bytes;
   const auto [entry, is_new] = offsets_.try_emplace({value, panel_width}, end);
   if (is_new) {
-    model_.weights.tensors.push_back({value, panel_width, end});
-    end += AlignUp(StoredBytes(model_.weights.source[value].info, panel_width));
+    const StructInfo& info = model_.weights.source[value].info;
+    const TensorLayout layout(info.dtype, info.shape, panel_width);
+    model_.weights.tensors.push_back({value, layout, end});
+    end += AlignUp(layout.StoredBytes());
   }
   return {Plan::Space::kWeights, entry->second};
 }
@@ -89,9 +90,7 @@ bool CallPlanner::CanPack(const Operand& operand, const StructInfo& parameter) c
   const auto* stored = std::get_if<NodeId>(&operand);
   if (stored == nullptr) return false;
   const Shape& shape = model_.weights.source[*stored].info.shape;
-  return HaveSameLastExtent(shape, parameter.shape) &&
-         InterleavedRows(parameter.dtype, shape) ==
-             InterleavedRows(parameter.dtype, parameter.shape);
+  return ReshapeKeepsPanels(parameter.dtype, shape, parameter.shape);
 }
 
 }  // namespace granary

@@ -35,6 +35,7 @@ cc_test(
     size = "small",
     srcs = ["target_test.cc"],
     data = ["//:rules/private/toolchain.bzl"],
+    features = ["precompiled_gtest"],
     deps = [
         ":host",
         ":target",

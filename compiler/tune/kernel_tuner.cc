@@ -4,7 +4,7 @@
 #include <ranges>
 #include <utility>
 
-#include "compiler/schedule/space/apply_record.h"
+#include "compiler/schedule/space/search_space.h"
 
 namespace granary {
 namespace {

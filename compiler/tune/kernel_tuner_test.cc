@@ -3,6 +3,7 @@
 #include "compiler/tune/kernel_tuner.h"
 
 #include "compiler/link/link_io.h"
+#include "compiler/pipeline/pipeline.h"
 #include "compiler/task/request.h"
 #include "executor/process_pool.h"
 #include "ir/graph/text.h"
@@ -20,7 +21,7 @@ const Target kTarget = Must(TargetNamed("x86-64-v2"));
 Workloads WorkloadsOf(std::string_view body, const Bindings& sizes = {}) {
   const Function graph = Ok(ParseFunction(Format("func {{ {} return %y }}", body)));
   Workloads workloads{2};
-  Ok(workloads.AddRun(Ok(PlanModel(graph, std::vector<std::string>{"y"}, kTarget)), sizes));
+  Ok(workloads.AddRun(Ok(PlanGraph(graph, std::vector<std::string>{"y"}, kTarget)), sizes));
   return workloads;
 }
 

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "compiler/schedule/space/apply_record.h"
+#include "compiler/schedule/space/search_space.h"
 #include "compiler/tune/cost/boosted_trees.h"
 #include "compiler/tune/measure/comparison.h"
 #include "support/testing.h"

@@ -4,7 +4,7 @@
 #include <deque>
 #include <ranges>
 
-#include "compiler/schedule/space/apply_record.h"
+#include "compiler/schedule/choose_variant.h"
 
 namespace granary {
 namespace {

@@ -23,8 +23,6 @@ cc_library(
             "weights_file.h",
         ],
     ),
-    # At -O2, GCC vectorises no loop whose length is unknown.
-    copts = ["-O3"],
     deps = [
         ":tensor_layout",
         ":weights_file",
@@ -45,7 +43,6 @@ cc_library(
         "strided.h",
         "tensor_layout.h",
     ],
-    copts = ["-O3"],
     deps = [
         "//ir:dtype",
         "//ir/expr",
@@ -68,6 +65,7 @@ cc_test(
     name = "weights_test",
     size = "small",
     srcs = glob(["*_test.cc"]),
+    features = ["precompiled_gtest"],
     deps = [
         ":tensor_layout",
         ":weights",

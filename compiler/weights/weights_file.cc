@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "support/file.h"
+#include "support/user_file.h"
 
 namespace granary {
 namespace {
@@ -14,11 +15,9 @@ Result<bool> VerifyBytes(std::string_view file) {
   file.copy(reinterpret_cast<char*>(&preamble), sizeof(preamble));
   if (preamble.magic != runtime::kWeightsMagic) return Fail("not a Granary weights file");
   if (file.size() < sizeof(preamble)) return Fail("is truncated within its header");
-  if (preamble.version < runtime::kFirstWeightsVersion ||
-      preamble.version > runtime::kWeightsVersion) {
-    return Fail("has format version {}, expected {} to {}", preamble.version,
-                runtime::kFirstWeightsVersion, runtime::kWeightsVersion);
-  }
+  if (preamble.version < runtime::kFirstWeightsVersion)
+    return Fail("has format version {}, which no Granary has written", preamble.version);
+  GRANARY_TRY(CheckFormatVersion(preamble.version, runtime::kWeightsVersion));
   const int64_t room = std::ssize(file) - runtime::WeightsFileBytes(0, preamble.version);
   if (room < 0 || room != preamble.weights_bytes) {
     return Fail("is {}: its header promises {} bytes of weights, and the file has {} in all",

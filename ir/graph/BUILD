@@ -24,6 +24,7 @@ cc_test(
     name = "graph_test",
     size = "small",
     srcs = glob(["*_test.cc"]),
+    features = ["precompiled_gtest"],
     deps = [
         ":graph",
         "//ir/expr",

@@ -21,6 +21,7 @@ cc_test(
     name = "loops_test",
     size = "small",
     srcs = glob(["*_test.cc"]),
+    features = ["precompiled_gtest"],
     deps = [
         ":loops",
         "//ir/text:testing",

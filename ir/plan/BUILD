@@ -28,6 +28,7 @@ cc_test(
     name = "plan_test",
     size = "small",
     srcs = glob(["*_test.cc"]),
+    features = ["precompiled_gtest"],
     deps = [
         ":plan",
         "//ir/text:testing",

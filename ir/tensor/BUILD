@@ -22,6 +22,7 @@ cc_test(
     name = "tensor_test",
     size = "small",
     srcs = glob(["*_test.cc"]),
+    features = ["precompiled_gtest"],
     deps = [
         ":tensor",
         "//ir/expr",

@@ -23,6 +23,7 @@ cc_test(
     name = "text_test",
     size = "small",
     srcs = ["token_reader_test.cc"],
+    features = ["precompiled_gtest"],
     deps = [
         ":text",
         "//support:testing",

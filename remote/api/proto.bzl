@@ -26,5 +26,6 @@ def proto_api(name, imports = [], has_services = True):
         hdrs = [stem + ".h" for stem in stems],
         # The time goes into the libraries that this calls, so optimising it only slows the build.
         copts = ["-O1", "-w"],
+        features = ["precompiled_grpc"],
         deps = [":" + stem for stem in imports] + ["@deps//:grpc"],
     )

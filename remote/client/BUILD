@@ -24,6 +24,7 @@ cc_test(
     name = "url_test",
     size = "small",
     srcs = ["url_test.cc"],
+    features = ["precompiled_gtest"],
     deps = [
         ":url",
         "//support:testing",
@@ -44,6 +45,7 @@ cc_library(
         "connection.h",
         "operations.h",
     ],
+    features = ["precompiled_grpc"],
     deps = [
         ":options",
         ":url",
@@ -60,6 +62,7 @@ cc_library(
     name = "client",
     srcs = ["client.cc"],
     hdrs = ["client.h"],
+    features = ["precompiled_grpc"],
     visibility = [
         "//remote:__subpackages__",
         "//tests:__subpackages__",

@@ -90,6 +90,7 @@ cc_library(
     hdrs = [
         "server.h",
     ],
+    features = ["precompiled_grpc"],
     visibility = [
         "//remote/worker:__pkg__",
         "//tools:__subpackages__",
@@ -122,6 +123,7 @@ cc_test(
         "server_test.cc",
     ],
     data = ["//executor:test_task"],
+    features = ["precompiled_grpc"],
     deps = [
         ":access",
         ":server",
@@ -136,6 +138,7 @@ cc_binary(
     name = "lookup_load",
     testonly = True,
     srcs = ["lookup_load.cc"],
+    features = ["precompiled_grpc"],
     deps = [
         "//remote:protocol",
         "//remote/client:cas",

@@ -8,6 +8,7 @@ cc_library(
         "worker.cc",
     ],
     hdrs = ["worker.h"],
+    features = ["precompiled_grpc"],
     visibility = [
         "//benchmarks:__pkg__",
         "//tests:__subpackages__",
@@ -32,6 +33,7 @@ cc_test(
         "lease_test.cc",
     ],
     data = ["//executor:test_task"],
+    features = ["precompiled_grpc"],
     deps = [
         "//executor",
         "//executor:process_pool",

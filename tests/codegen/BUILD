@@ -11,6 +11,7 @@ cc_test(
         "QEMU_AARCH64": TEST_PREFIX + "/bin/qemu-execve-aarch64",
         "TOOLCHAIN": PREFIX,
     },
+    features = ["precompiled_gtest"],
     shard_count = 2,
     deps = [
         "//compiler/codegen",

@@ -17,7 +17,7 @@
 
 #include "compiler/link/link.h"
 #include "compiler/schedule/common/build_loops.h"
-#include "compiler/schedule/cpu/rule.h"
+#include "compiler/schedule/cpu/cpu_rule.h"
 #include "compiler/target/host.h"
 #include "ir/expr/simplify.h"
 #include "ir/expr/text.h"
@@ -258,7 +258,7 @@ TEST_P(GeneratedCode, HasAccurateVectorMathOverAllMagnitudes) {
 }
 
 Schedule ByRule(const TensorProgram& program, const Target& target) {
-  return Ok(RuleSchedule(program, Ok(RuleVariant(program, target)), target));
+  return Ok(CpuRuleSchedule(program, Ok(CpuRuleVariant(program, target)), target));
 }
 
 TEST_P(GeneratedCode, ComputesRandomKernelsUnderRandomAndRuleSchedules) {

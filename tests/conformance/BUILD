@@ -58,6 +58,7 @@ cc_test(
         "//:docs/operators.md",
     ],
     env = ENV,
+    features = ["precompiled_gtest"],
     shard_count = 3,
     deps = [
         ":cases",
@@ -74,6 +75,7 @@ cc_test(
     timeout = "long",
     srcs = ["light_models_test.cc"],
     env = ENV,
+    features = ["precompiled_gtest"],
     shard_count = 2,
     deps = [
         ":cases",
@@ -89,6 +91,7 @@ cc_test(
     name = "tolerance_test",
     size = "small",
     srcs = ["tolerance_test.cc"],
+    features = ["precompiled_gtest"],
     deps = [
         ":tolerance",
         "//support:testing",

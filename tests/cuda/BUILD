@@ -43,6 +43,7 @@ cc_test(
         "//tests/end_to_end:externs.c",
     ],
     env = CUDA_ENV | {"TOOLCHAIN": PREFIX},
+    features = ["precompiled_gtest"],
     shard_count = 2,
     deps = [
         ":fixture",

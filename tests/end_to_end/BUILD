@@ -28,6 +28,7 @@ cc_test(
         "QEMU_AARCH64": TEST_PREFIX + "/bin/qemu-execve-aarch64",
         "TOOLCHAIN": PREFIX,
     },
+    features = ["precompiled_gtest"],
     shard_count = 3,
     deps = [
         "//cache:build_log",
@@ -40,6 +41,8 @@ cc_test(
         "//compiler/task:request",
         "//executor:process_pool",
         "//ir:dtype",
+        "//ir/graph",
+        "//ir/plan",
         "//report",
         "//support",
         "//tests/support:fixture",

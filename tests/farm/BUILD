@@ -26,6 +26,7 @@ cc_test(
         "TEST_TOOLS": TEST_PREFIX,
         "TOOLCHAIN": PREFIX,
     },
+    features = ["precompiled_gtest"],
     shard_count = 2,
     deps = [
         ":fixture",

@@ -23,6 +23,7 @@ cc_library(
         "//compiler/task:run_task",
         "//ir/graph",
         "//ir/loops",
+        "//ir/plan",
         "//ir/tensor",
         "//runtime",
         "//support",
@@ -37,6 +38,7 @@ cc_test(
     size = "small",
     srcs = ["fuzz_test.cc"],
     data = glob(["findings/*/*"]),
+    features = ["precompiled_gtest"],
     deps = [
         ":targets",
         "//support",

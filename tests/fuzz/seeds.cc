@@ -11,6 +11,7 @@
 #include "compiler/task/request.h"
 #include "compiler/task/run_task.h"
 #include "ir/graph/text.h"
+#include "ir/plan/text.h"
 #include "runtime/weights_format.h"
 #include "support/file.h"
 #include "tests/fuzz/targets.h"
@@ -38,6 +39,7 @@ Status AddModel(const std::filesystem::path& path, const Target& target, FuzzSee
   const PlannedModel model = GRANARY_TRY(
       PlanGraph(Optimize(std::move(imported.function), target), imported.output_names, target));
   LinkInput link{"net", target, model.plan};
+  seeds["ir"].insert(Print(link.plan));
   for (const PlannedKernel& kernel : model.kernels) {
     const Request whole{.target = std::string(kernel.target.name),
                         .variant = Print(kernel.variant)};

@@ -16,6 +16,7 @@
 #include "compiler/task/run_task.h"
 #include "ir/graph/text.h"
 #include "ir/loops/text.h"
+#include "ir/plan/text.h"
 #include "ir/tensor/text.h"
 #include "runtime/weights.h"
 #include "runtime/weights_format.h"
@@ -61,7 +62,7 @@ bool FuzzOnnx(std::string_view bytes) {
 
 bool FuzzIr(std::string_view text) {
   return RoundTrips(ParseModule, text) || RoundTrips(ParseProgram, text) ||
-         RoundTrips(ParseLoopKernel, text);
+         RoundTrips(ParseLoopKernel, text) || RoundTrips(ParsePlan, text);
 }
 
 std::string TakeLine(std::string_view& text) {

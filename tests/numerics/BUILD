@@ -10,6 +10,7 @@ cc_test(
         "*.h",
     ]),
     env = CUDA_ENV,
+    features = ["precompiled_gtest"],
     deps = [
         "//compiler/onnx",
         "//ir/expr",

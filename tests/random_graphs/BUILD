@@ -11,6 +11,7 @@ cc_test(
         "random_graphs_test.cc",
     ],
     env = CUDA_ENV,
+    features = ["precompiled_gtest"],
     shard_count = 2,
     deps = [
         "//compiler/lower",

@@ -21,6 +21,7 @@ cc_test(
         ":formats",
         ":libdisk_faults.so",
     ],
+    features = ["precompiled_gtest"],
     shard_count = 3,
     deps = [
         "//support",

@@ -16,6 +16,7 @@ cc_test(
         "PTXAS": CUDA_PREFIX + "/bin/ptxas",
         "TOOLCHAIN": PREFIX,
     },
+    features = ["precompiled_gtest"],
     shard_count = 2,  # Each test starts its own Bazel anyway.
     deps = ["//tests/support:fixture"],
 )

@@ -30,6 +30,7 @@ cc_library(
     deps = [
         ":random_graph",
         "//compiler/lower",
+        "//compiler/pipeline",
         "//compiler/schedule/common",
         "//compiler/weights:tensor_layout",
         "//ir/graph",
@@ -90,6 +91,7 @@ cc_library(
         "tensors.h",
     ],
     data = ["//tools:tree"],
+    features = ["precompiled_gtest"],
     deps = [
         ":test_model",
         "//cache:build_log",

@@ -7,7 +7,7 @@
 
 #include "compiler/lower/evaluate.h"
 #include "compiler/lower/lower.h"
-#include "compiler/passes/optimize.h"
+#include "compiler/pipeline/pipeline.h"
 #include "compiler/schedule/common/build_loops.h"
 #include "compiler/schedule/common/stages.h"
 #include "compiler/weights/tensor_layout.h"

@@ -12,6 +12,7 @@ cc_test(
         "//tests/cuda:libcuda.so.1",
     ],
     env = CUDA_ENV | {"PYTHON_FOLDER": CLUSTER_PREFIX + "/bin"},
+    features = ["precompiled_gtest"],
     shard_count = 2,
     deps = [
         "//compiler/schedule/space",

@@ -42,6 +42,7 @@ cc_test(
         ":granary",
         "//executor:test_task",
     ],
+    features = ["precompiled_gtest"],
     deps = [
         "//support",
         "//support:testing",

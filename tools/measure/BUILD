@@ -12,6 +12,7 @@ cc_binary(
     deps = [
         "//compiler/link:link_io",
         "//compiler/tune/measure:comparison",
+        "//compiler/weights:tensor_layout",
         "//compiler/weights:weights_file",
         "//executor:task_main",
         "//ir:dtype",

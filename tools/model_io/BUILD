@@ -64,6 +64,7 @@ cc_test(
     name = "model_io_test",
     size = "small",
     srcs = glob(["*_test.cc"]),
+    features = ["precompiled_gtest"],
     deps = [
         ":compare",
         ":npy",

@@ -36,6 +36,7 @@ cc_library(
         exclude = ["kernel_object.h"],
     ),
     copts = ["--embed-dir=$(BINDIR)"],
+    features = ["precompiled_llvm"],
     textual_hdrs = ["libdevice.bc"],
     deps = [
         "//compiler/target",

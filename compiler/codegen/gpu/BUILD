@@ -11,6 +11,7 @@ cc_library(
         exclude = ["*_test.cc"],
     ),
     hdrs = glob(["*.h"]),
+    features = ["precompiled_llvm"],
     deps = [
         "//compiler/codegen/common",
         "//compiler/codegen/common:kernel_object",

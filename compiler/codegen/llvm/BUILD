@@ -8,6 +8,7 @@ cc_library(
     name = "emit",
     srcs = ["emit.cc"],
     hdrs = ["emit.h"],
+    features = ["precompiled_llvm"],
     deps = [
         "//compiler/target",
         "@deps//:llvm",

@@ -24,6 +24,7 @@ cc_test(
     name = "cpu_test",
     size = "medium",
     srcs = glob(["*_test.cc"]),
+    features = ["precompiled_gtest"],
     deps = [
         ":cpu",
         "//compiler/lower",

@@ -25,6 +25,7 @@ cc_test(
     name = "gpu_test",
     size = "medium",
     srcs = glob(["*_test.cc"]),
+    features = ["precompiled_gtest"],
     deps = [
         ":gpu",
         "//ir/graph",

@@ -29,6 +29,7 @@ cc_test(
     name = "space_test",
     size = "medium",
     srcs = glob(["*_test.cc"]),
+    features = ["precompiled_gtest"],
     deps = [
         ":space",
         "//compiler/lower",

@@ -38,9 +38,7 @@ Status CheckHeading(std::string_view line) {
   const Result<int64_t> version = DecodeInteger(line.substr(line.rfind(' ') + 1));
   if (!line.starts_with(kHeading) || !version || *version < 1)
     return Fail("tuning records start with '{}{}'", kHeading, kVersion);
-  if (*version > kVersion)
-    return Fail("the format has version {}, and this Granary reads {}", *version, kVersion);
-  return {};
+  return CheckFormatVersion(*version, kVersion);
 }
 
 Result<TuningRecords> ParseLine(std::string_view line) {

@@ -28,6 +28,7 @@ cc_test(
     name = "runner_test",
     size = "small",
     srcs = ["runner_test.cc"],
+    features = ["precompiled_gtest"],
     deps = [
         ":runner",
         "//support",

@@ -14,7 +14,7 @@ cc_library(
         "//cache:local_store",
         "//compiler/driver",
         "//compiler/link:model_name",
-        "//compiler/onnx/file",
+        "//compiler/onnx",
         "//compiler/tune",
         "//compiler/tune/cost:cost_model",
         "//compiler/weights:weights_file",

@@ -4,7 +4,7 @@
 #include <functional>
 
 #include "compiler/driver/compile.h"
-#include "compiler/onnx/file/input_names.h"
+#include "compiler/onnx/import.h"
 #include "compiler/weights/weights_file.h"
 #include "support/file.h"
 #include "support/temporary_folder.h"

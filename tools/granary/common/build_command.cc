@@ -9,14 +9,13 @@ namespace {
 
 constexpr int kReportVersion = 1;
 
-std::string OfWhichRemote(size_t count) { return count == 0 ? "" : Format(" ({} remote)", count); }
+std::string OfWhichRemote(int64_t count) { return count == 0 ? "" : Format(" ({} remote)", count); }
 
 std::string Summary(const KernelCounts& counts, double seconds) {
   return Format("{} kernels, {} distinct: {} from the cache{}, {} compiled{}, in {:.2f} s",
-                counts.total, counts.unique, counts.local_hits + counts.remote_hits,
-                OfWhichRemote(counts.remote_hits),
-                counts.compiled_locally + counts.compiled_remotely,
-                OfWhichRemote(counts.compiled_remotely), seconds);
+                counts.calls, counts.distinct.Total(), counts.distinct.Hits(),
+                OfWhichRemote(counts.distinct.remote_hits), counts.distinct.Compiled(),
+                OfWhichRemote(counts.distinct.compiled_remotely), seconds);
 }
 
 Status Complete(PendingFile& file, std::string_view text) {
@@ -43,12 +42,12 @@ Result<PendingFile> StartFile(const std::filesystem::path& path,
 }
 
 nlohmann::ordered_json Report(const KernelCounts& counts) {
-  return {{"total", counts.total},
-          {"unique", counts.unique},
-          {"local_hits", counts.local_hits},
-          {"remote_hits", counts.remote_hits},
-          {"compiled_locally", counts.compiled_locally},
-          {"compiled_remotely", counts.compiled_remotely}};
+  return {{"total", counts.calls},
+          {"unique", counts.distinct.Total()},
+          {"local_hits", counts.distinct.local_hits},
+          {"remote_hits", counts.distinct.remote_hits},
+          {"compiled_locally", counts.distinct.compiled_locally},
+          {"compiled_remotely", counts.distinct.compiled_remotely}};
 }
 
 Result<BuildCommand> BuildCommand::Start(const BuildOptions& options, const std::string& name,
