@@ -23,3 +23,22 @@ cc_library(
         "//ir/tensor",
     ],
 )
+
+cc_test(
+    name = "schedule_test",
+    size = "medium",
+    srcs = glob(["*_test.cc"]),
+    features = ["precompiled_gtest"],
+    deps = [
+        ":schedule",
+        "//compiler/lower",
+        "//compiler/schedule/cpu",
+        "//compiler/schedule/space",
+        "//ir/graph",
+        "//ir/loops",
+        "//support:testing",
+        "//tests/support:random_graph",
+        "//tests/support:random_kernel",
+        "//tools/model_io:compare",
+    ],
+)

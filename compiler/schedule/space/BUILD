@@ -27,20 +27,12 @@ cc_library(
 
 cc_test(
     name = "space_test",
-    size = "medium",
+    size = "small",
     srcs = glob(["*_test.cc"]),
     features = ["precompiled_gtest"],
     deps = [
         ":space",
-        "//compiler/lower",
-        "//compiler/schedule",
-        "//compiler/schedule/cpu",
-        "//ir/graph",
-        "//ir/loops",
         "//support",
         "//support:testing",
-        "//tests/support:random_graph",
-        "//tests/support:random_kernel",
-        "//tools/model_io:compare",
     ],
 )
