@@ -80,6 +80,9 @@ Expr GraphBuilder::NewVariable(std::string_view hint) {
   std::ranges::replace_if(
       stem, [](unsigned char letter) { return std::isalnum(letter) == 0; }, '_');
   if (stem.empty() || std::isalpha(static_cast<unsigned char>(stem[0])) == 0) stem.insert(0, "n");
+  // The IR's text would turn a name such as inf_f32 into a constant.
+  if (TokenReader reader(stem); stem.contains('_') && ReadExpr(reader) != Expr::Variable(stem))
+    stem.insert(0, "n");
   std::string name = stem;
   while (!name_uses_.emplace(name, 1).second) name = Format("{}_{}", stem, ++name_uses_[stem]);
   for (BodyNodes* body : open_bodies_) body->variables.push_back(name);

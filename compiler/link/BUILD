@@ -112,7 +112,10 @@ cc_library(
         "//runtime:x86_64.o",
     ],
     visibility = ["//visibility:private"],
-    deps = ["//compiler/target"],
+    deps = [
+        "//compiler/target",
+        "//runtime:c_interface",
+    ],
 )
 
 cc_test(

@@ -114,6 +114,11 @@ TEST(Dims, NamesThatCollideAsIdentifiersStayApart) {
             "f32[a_b, a_b_2, n1, inf_2]");
 }
 
+TEST(Dims, ANameThatReadsAsAConstantStaysAVariable) {
+  EXPECT_EQ(ResultType(R"((float[inf_f32, nan_f64, size_f32] x) => (x) {})", {}),
+            "f32[ninf_f32, nnan_f64, size_f32]");
+}
+
 TEST(Bind, MakesAnInputAConstantAndFixesItsDimensions) {
   const auto path = ModelFile("(int64[n] a, float[n, m] x) => (y) { y = Unsqueeze(x, a) }");
   const TensorData axes = TensorData::Of(DType::kI64, {2}, std::vector<int64_t>{0, -1});

@@ -42,7 +42,7 @@ struct Pass {
 Function OrderCanonically(Function function) { return InCanonicalOrder(function); }
 
 Status RunLiftWeights(PipelineState& state, const PipelineOptions& /*options*/) {
-  state.ir = LiftWeights(std::get<ModelGraph>(state.ir).main());
+  state.ir = LiftWeights(std::get<NestedGraph>(state.ir).main());
   return {};
 }
 
@@ -117,7 +117,7 @@ std::span<const Pass> SelectPasses(const PassControls& controls) {
 
 Status RunPass(const Pass& pass, PipelineState& state, const PipelineOptions& options) {
   if (const auto* run = std::get_if<ModelPass>(&pass.run)) return (*run)(state, options);
-  std::get<ModelGraph>(state.ir).Apply(std::get<GraphPass>(pass.run));
+  std::get<NestedGraph>(state.ir).Apply(std::get<GraphPass>(pass.run));
   return {};
 }
 
@@ -131,7 +131,7 @@ std::vector<std::string_view> PassNames() {
 
 Result<PipelineState> RunPipeline(Function graph, const PipelineOptions& options,
                                   const PassControls& controls) {
-  PipelineState state{ModelGraph(std::move(graph))};
+  PipelineState state{NestedGraph(std::move(graph))};
   for (const Pass& pass : SelectPasses(controls)) {
     PassRun run{pass.name};
     if (pass.applies(options.target)) {
@@ -148,7 +148,7 @@ Result<PipelineState> RunPipeline(Function graph, const PipelineOptions& options
 Function Optimize(Function graph, const Target& target) {
   PipelineState state =
       Must(RunPipeline(std::move(graph), {target}, {.stop_after = kLastOptimization}));
-  return std::get<ModelGraph>(std::move(state.ir)).TakeMain();
+  return std::get<NestedGraph>(std::move(state.ir)).TakeMain();
 }
 
 Result<PlannedModel> PlanGraph(Function graph, std::vector<std::string> output_names,

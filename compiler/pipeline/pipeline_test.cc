@@ -188,7 +188,7 @@ void ExpectEveryPassGivesValidIr(std::string_view target) {
     const Function graph = RandomGraphOfEitherKind(seed);
     const Tensors arguments = RandomArguments(graph, seed);
     const PipelineState before = RunOn(target, graph, {.stop_after = "narrow-contractions"});
-    const auto expected = Evaluate(std::get<ModelGraph>(before.ir).main(), arguments);
+    const auto expected = Evaluate(std::get<NestedGraph>(before.ir).main(), arguments);
     const auto observe = [&](const PassRun& pass, const PipelineState& after) {
       SCOPED_TRACE(Format("seed {}, after {}", seed, pass.name));
       ASSERT_EQ(MessageOf(Verify(after)), "(no error)") << Print(after);
@@ -220,7 +220,7 @@ TEST(Optimize, EveryPassKeepsTheValuesOfRandomGraphs) {
     std::string before = Print(function);
     const auto observe = [&](const PassRun& pass, const PipelineState& state) {
       if (!pass.time) return;
-      const Function& after = std::get<ModelGraph>(state.ir).main();
+      const Function& after = std::get<NestedGraph>(state.ir).main();
       // A pass that has two rows is counted once.
       int& count = changes[std::string(pass.name.substr(0, pass.name.rfind("-again")))];
       if (Print(after) == before) return;

@@ -36,7 +36,7 @@ std::string PrintLiftedModule(const LiftedModule& lifted, std::string_view title
                        PrintWithoutBodies(lifted.module.main));
 }
 
-std::string PrintIr(const ModelGraph& graph) { return Print(graph.main()); }
+std::string PrintIr(const NestedGraph& graph) { return Print(graph.main()); }
 
 std::string PrintIr(const LiftedModel& model) {
   std::string text;
@@ -143,7 +143,7 @@ class LiftedModelVerifier {
   size_t next_ = 0;
 };
 
-Status VerifyIr(const ModelGraph& graph) { return Verify(graph.main()); }
+Status VerifyIr(const NestedGraph& graph) { return Verify(graph.main()); }
 
 Status VerifyIr(const LiftedModel& model) { return LiftedModelVerifier(model).Run(); }
 
@@ -168,7 +168,7 @@ size_t CountSteps(const Plan::Steps& steps) {
   return count;
 }
 
-size_t CountIr(const ModelGraph& graph) { return CountNodes(graph.main()); }
+size_t CountIr(const NestedGraph& graph) { return CountNodes(graph.main()); }
 
 size_t CountIr(const LiftedModel& model) {
   size_t count = model.stored.nodes.size();
@@ -187,9 +187,9 @@ size_t CountIr(const PlannedModel& model) {
 
 }  // namespace
 
-ModelGraph::ModelGraph(Function main) : main_(std::move(main)) { AdoptBodies(main_); }
+NestedGraph::NestedGraph(Function main) : main_(std::move(main)) { AdoptBodies(main_); }
 
-void ModelGraph::AdoptBodies(Function& function) {
+void NestedGraph::AdoptBodies(Function& function) {
   for (Node& node : function.nodes) {
     for (std::shared_ptr<const Function>& body : node.bodies) {
       auto copy = std::make_shared<Function>(*body);
@@ -200,7 +200,7 @@ void ModelGraph::AdoptBodies(Function& function) {
   }
 }
 
-void ModelGraph::Apply(GraphPass pass) {
+void NestedGraph::Apply(GraphPass pass) {
   for (const std::shared_ptr<Function>& body : bodies_) *body = pass(std::move(*body));
   main_ = pass(std::move(main_));
 }

@@ -22,11 +22,11 @@ using GraphPass = Function (*)(Function function);
 
 // A model's graph, held so that a pass can rewrite the bodies of its ifs and loops in place. A Node
 // shares its bodies as constants, so otherwise every pass would have to copy them.
-class ModelGraph {
+class NestedGraph {
  public:
-  explicit ModelGraph(Function main);
-  ModelGraph(ModelGraph&&) = default;
-  ModelGraph& operator=(ModelGraph&&) = default;
+  explicit NestedGraph(Function main);
+  NestedGraph(NestedGraph&&) = default;
+  NestedGraph& operator=(NestedGraph&&) = default;
 
   // Runs `pass` on the main function and on every body, at any depth.
   void Apply(GraphPass pass);
@@ -44,7 +44,7 @@ class ModelGraph {
 
 struct PipelineState {
   // The IR takes these three forms in turn.
-  std::variant<ModelGraph, LiftedModel, PlannedModel> ir;
+  std::variant<NestedGraph, LiftedModel, PlannedModel> ir;
   // For people to read. The pass split-regions fills it in, and no later pass reads it.
   std::vector<RegionSummary> regions;
 };

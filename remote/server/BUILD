@@ -17,8 +17,10 @@ cc_library(
     name = "served_store",
     srcs = ["served_store.cc"],
     hdrs = ["served_store.h"],
+    features = ["precompiled_grpc"],
     visibility = ["//tools:__subpackages__"],
     deps = [
+        ":store",
         ":store_keys",
         "//cache:local_store",
         "//remote:task_program",
@@ -99,6 +101,7 @@ cc_library(
         ":access",
         ":activity",
         ":http",
+        ":store",
         ":store_keys",
         "//cache:build_log",
         "//cache:build_record",

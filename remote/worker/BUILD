@@ -35,6 +35,7 @@ cc_test(
     data = ["//executor:test_task"],
     features = ["precompiled_grpc"],
     deps = [
+        ":worker",
         "//executor",
         "//executor:process_pool",
         "//remote:protocol",

@@ -210,7 +210,8 @@ class TargetTest : public LibraryTest, public testing::WithParamInterface<std::s
 };
 
 INSTANTIATE_TEST_SUITE_P(, TargetTest,
-                         testing::Values("x86-64-v2", "x86-64-v3", "x86-64-v4", "aarch64"));
+                         testing::Values("x86-64-v2", "x86-64-v3", "x86-64-v4", "x86-64-v4-vnni",
+                                         "aarch64"));
 
 TEST_P(TargetTest, AgreesWithTheInterpreter) {
   if (!CanRun()) GTEST_SKIP() << "this machine lacks the instructions of " << GetParam();

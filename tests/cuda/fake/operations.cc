@@ -181,7 +181,7 @@ Adjustment AdjustmentOf(const PtxInstruction& conversion) {
 
 template <typename Into, typename From>
 PtxOperation Convert(Adjustment adjust) {
-  return Lift<From>([adjust](From a) {
+  return Lift<From>([=](From a) {
     if constexpr (std::is_integral_v<From>) {
       return static_cast<Into>(a);
     } else if constexpr (std::is_integral_v<Into>) {
