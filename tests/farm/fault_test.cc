@@ -114,7 +114,7 @@ TEST_F(Fault, AnExecutorOfAnotherBuildIsSoonLeftAlone) {
   Ok(WriteFile(folder_ / "other", "another build"));
   const RemoteClient client =
       Ok(MakeRemoteClient({.executor_url = relay.url(), .actions_at_once = 1},
-                          {folder_ / "other", SizedDigest::Of("another build")}));
+                          {{folder_ / "other", SizedDigest::Of("another build")}}));
   const auto bytes_for = [&](size_t tasks) {
     const size_t before = sent;
     client.executor->Run(std::vector<std::string_view>(tasks, "request"),
