@@ -4,6 +4,7 @@ filegroup(
     srcs = [
         "classify.c",
         "cost_model/neighbours.py",
+        "norm_dense/model.onnxtxt",
         "tiny_cnn/model.onnxtxt",
     ] + glob([
         "embed_sentences/*",
