@@ -60,7 +60,7 @@ std::string Encode(const TaskRecord& task) {
                                     EncodeSeconds(task.seconds), EncodeCount(task.bytes),
                                     EncodeFields({task.origins.begin(), task.origins.end()}),
                                     task.input, task.variant});
-  for (const StageRun& run : task.runs)
+  for (const JobStageRun& run : task.runs)
     bytes += EncodeFields({run.stage, EncodeSeconds(run.seconds)});
   if (!task.host_target.empty()) bytes += EncodeFields({task.host_target});
   return bytes;

@@ -31,7 +31,7 @@ struct TaskRecord {
   Source source = Source::kLocalHit;
   double seconds = 0;  // How long it took, or for a hit, how long it once took.
   int64_t bytes = 0;   // The size of its result.
-  std::vector<StageRun> runs;
+  std::vector<JobStageRun> runs;
   std::vector<std::string> origins;  // For each call of a kernel, the model's nodes that it covers.
   // These make up the task's key, with the build's target and id. A link's input leaves out the
   // kernels, and is empty after a local hit.

@@ -18,7 +18,7 @@ using testing::HasSubstr;
 class ExclusiveStoreTest : public testing::Test {
  protected:
   std::unique_ptr<ExclusiveStore> Open() const {
-    return Ok(ExclusiveStore::Open(options_, [](std::string_view trouble) { FAIL() << trouble; }));
+    return Ok(ExclusiveStore::Open(options_, [](std::string_view warning) { FAIL() << warning; }));
   }
 
   static void Write(ExclusiveStore& store, int number) {
@@ -52,10 +52,10 @@ TEST_F(ExclusiveStoreTest, SharesItsRowsWithTheLocalStoreButNotItsLock) {
 TEST_F(ExclusiveStoreTest, HealsADamagedFormatAndSaysSoOnce) {
   Write(*Open(), 1);
   std::filesystem::resize_file(options_.folder / "format", 0);
-  std::vector<std::string> troubles;
+  std::vector<std::string> warnings;
   Ok(ExclusiveStore::Open(options_,
-                          [&](std::string_view trouble) { troubles.emplace_back(trouble); }));
-  EXPECT_THAT(troubles, testing::ElementsAre(HasSubstr("has been repaired")));
+                          [&](std::string_view warning) { warnings.emplace_back(warning); }));
+  EXPECT_THAT(warnings, testing::ElementsAre(HasSubstr("has been repaired")));
   EXPECT_TRUE(Holds(*Open(), 1));
 }
 
@@ -66,9 +66,9 @@ TEST_F(ExclusiveStoreTest, RepairsABadBlockWhileItServesAndKeepsWhatIsOnlyInItsL
     for (int number = 0; number < 100; ++number) Write(*store, number);
   }
   FlipByte(LargestSstFile(options_.folder), 20'000);
-  std::vector<std::string> troubles;
+  std::vector<std::string> warnings;
   const auto store = Ok(ExclusiveStore::Open(
-      options_, [&](std::string_view trouble) { troubles.emplace_back(trouble); }));
+      options_, [&](std::string_view warning) { warnings.emplace_back(warning); }));
   Write(*store, 100);
   std::atomic<int> refilled = 0;
   {
@@ -84,7 +84,7 @@ TEST_F(ExclusiveStoreTest, RepairsABadBlockWhileItServesAndKeepsWhatIsOnlyInItsL
     }
   }
   EXPECT_THAT(refilled.load(), testing::AllOf(testing::Ge(1), testing::Le(5)));
-  EXPECT_THAT(troubles, testing::ElementsAre(HasSubstr("has been repaired")));
+  EXPECT_THAT(warnings, testing::ElementsAre(HasSubstr("has been repaired")));
   for (int number = 0; number <= 100; ++number) EXPECT_TRUE(Holds(*store, number)) << number;
 }
 

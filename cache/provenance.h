@@ -56,11 +56,11 @@ struct SourceCounts {
 };
 
 // Records that one stage of a job (lower, schedule or codegen, for a kernel) ran on this machine.
-struct StageRun {
+struct JobStageRun {
   std::string stage;
   double seconds = 0;
 
-  bool operator==(const StageRun&) const = default;
+  bool operator==(const JobStageRun&) const = default;
 };
 
 }  // namespace granary

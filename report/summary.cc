@@ -15,7 +15,7 @@ constexpr size_t kListed = 10;
 double SecondsSpent(const TaskRecord& task) {
   if (task.runs.empty()) return IsHit(task.source) ? 0 : task.seconds;
   double seconds = 0;
-  for (const StageRun& run : task.runs) seconds += run.seconds;
+  for (const JobStageRun& run : task.runs) seconds += run.seconds;
   return seconds;
 }
 
@@ -69,7 +69,7 @@ void Summariser::CountStages(const TaskRecord& task) {
   const bool ran_remotely = task.source == Source::kCompiledRemotely;
   summary_.remote_tasks += ran_remotely ? 1 : 0;
   const auto count = [&](TaskStage stage, bool ran_locally) {
-    StageTotals& totals = summary_.by_stage[std::string(Name(stage))];
+    JobStageTotals& totals = summary_.by_stage[std::string(Name(stage))];
     ++totals.wanted;
     totals.ran += ran_locally || ran_remotely ? 1 : 0;
     summary_.local_tasks += ran_locally ? 1 : 0;
@@ -78,7 +78,7 @@ void Summariser::CountStages(const TaskRecord& task) {
     count(TaskStage::kLink, task.source == Source::kCompiledLocally);
   if (task.kind != TaskRecord::Kind::kKernel) return;
   for (const TaskStage stage : kKernelStages)
-    count(stage, std::ranges::contains(task.runs, Name(stage), &StageRun::stage));
+    count(stage, std::ranges::contains(task.runs, Name(stage), &JobStageRun::stage));
 }
 
 void Summariser::CountMiss(const BuildFacts& build, const TaskRecord& kernel) {

@@ -39,7 +39,7 @@ std::optional<double> HitRate(int64_t hits, int64_t misses);
 
 // How often one stage of a task (lower, schedule, codegen or link) was needed, and how often it
 // ran.
-struct StageTotals {
+struct JobStageTotals {
   int64_t wanted = 0;
   int64_t ran = 0;
 };
@@ -75,7 +75,7 @@ struct CacheSummary {
   int64_t bytes_from_store = 0;
   int64_t bytes_received = 0;
   int64_t bytes_sent = 0;
-  std::map<std::string, StageTotals, std::less<>> by_stage;
+  std::map<std::string, JobStageTotals, std::less<>> by_stage;
   std::map<std::string, BuildTotals> by_model;
   std::map<std::string, BuildTotals> by_target;
   std::map<std::string, BuildTotals> by_client;

@@ -58,7 +58,7 @@ struct Tier {
   int64_t hits;
 };
 
-struct StageItem : StageTotals {
+struct StageItem : JobStageTotals {
   std::string name;
 };
 

@@ -36,7 +36,7 @@ struct Outcome {
   Source source = Source::kLocalHit;
   double seconds = 0;  // The total time of its stages, whether they ran in this call or earlier.
   // The stages that ran. One that several jobs shared is listed in only one of them.
-  std::vector<StageRun> runs;
+  std::vector<JobStageRun> runs;
 };
 
 }  // namespace granary

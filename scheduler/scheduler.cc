@@ -28,7 +28,7 @@ struct JobState {
   size_t steps_done = 0;
   const KnownResult* latest = nullptr;  // The result of its last step so far.
   double seconds = 0;
-  std::vector<StageRun> runs;
+  std::vector<JobStageRun> runs;
   bool is_done = false;
   std::optional<Error> error;
 };

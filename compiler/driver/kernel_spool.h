@@ -32,7 +32,7 @@ class KernelSpool {
     size_t size;
     Source source;
     double seconds;
-    std::vector<StageRun> runs;
+    std::vector<JobStageRun> runs;
   };
 
   KernelSpool(std::filesystem::path folder, Descriptor file);

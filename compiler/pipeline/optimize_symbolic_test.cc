@@ -42,8 +42,8 @@ TEST(OptimizeSymbolic, KeepsOnlyThePartOfABroadcastThatIsDecidedAtRunTime) {
       %y = add %x, %wide
       return %y)",
                 R"(
-      %stretched = broadcast %row {shape=[m]}
-      %y = add %x, %stretched
+      %expanded = broadcast %row {shape=[m]}
+      %y = add %x, %expanded
       return %y)");
 }
 
@@ -105,7 +105,7 @@ TEST(OptimizeSymbolic, RecognizesALayerNormOnlyIfItDividesByTheExtent) {
   ExpectKept(AllPasses, x + "%extent = integers {values=[n]}", decomposed);
 }
 
-TEST(OptimizeSymbolic, RecognizesAttentionWhoseMaskIsStretchedAtRunTime) {
+TEST(OptimizeSymbolic, RecognizesAttentionWhoseMaskIsBroadcastAtRunTime) {
   ExpectRewrite(AllPasses, R"(
       %q = parameter {dtype=f32, shape=[2, m, 4]}
       %k = parameter {dtype=f32, shape=[2, 4, n]}
@@ -119,8 +119,8 @@ TEST(OptimizeSymbolic, RecognizesAttentionWhoseMaskIsStretchedAtRunTime) {
       %y = matmul %p, %v
       return %y)",
                 R"(
-      %stretched = broadcast %mask {shape=[n]}
-      %y = attention %q, %k, %v, %stretched
+      %expanded = broadcast %mask {shape=[n]}
+      %y = attention %q, %k, %v, %expanded
       return %y)");
 }
 

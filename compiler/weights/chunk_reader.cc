@@ -17,8 +17,7 @@ namespace {
 using AxisMap = std::vector<std::optional<size_t>>;
 
 Strided<const char> ReadData(const TensorData& data, const Shape& shape, const Chunk& chunk) {
-  return ViewOfChunk(data.bytes.view.data(), StaticExtents(shape).value(), ByteSize(data.dtype),
-                     chunk);
+  return ViewOfChunk(data.bytes.view, StaticExtents(shape).value(), ByteSize(data.dtype), chunk);
 }
 
 void ApplyEach(auto operation, DType dtype, char* left, const char* right, int64_t count) {

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <span>
+#include <string_view>
 #include <vector>
 
 namespace granary {
@@ -27,8 +28,8 @@ struct Strided {
 
 std::vector<int64_t> RowMajorStrides(std::span<const int64_t> extents, int64_t element_bytes);
 
-// Returns a view of one chunk of the row-major array at `data`.
-Strided<const char> ViewOfChunk(const char* data, std::span<const int64_t> shape,
+// Returns a view of one chunk of the row-major array in `bytes`.
+Strided<const char> ViewOfChunk(std::string_view bytes, std::span<const int64_t> shape,
                                 int64_t element_bytes, const Chunk& chunk);
 
 // Copies an array between views that do not overlap. It reads and writes whole cache lines, even if

@@ -129,7 +129,7 @@ TensorData PackTensor(const TensorData& tensor, int64_t panel_width) {
   const TensorLayout layout(tensor.dtype, ToShape(tensor.shape), panel_width);
   const Chunk whole = Chunk::Whole(StaticExtents(layout.StoredShape()).value());
   const auto read = [&](const Chunk& chunk) {
-    return ViewOfChunk(tensor.bytes.view.data(), tensor.shape, ByteSize(tensor.dtype), chunk);
+    return ViewOfChunk(tensor.bytes.view, tensor.shape, ByteSize(tensor.dtype), chunk);
   };
   std::string bytes(layout.StoredBytes(), '\0');
   layout.Fill(whole, read, bytes.data());

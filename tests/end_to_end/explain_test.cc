@@ -39,16 +39,16 @@ class Explain : public EndToEndTest {
         Json::parse(Succeed(Format("granary explain net.onnx --json {}", flags))).at("misses");
     EXPECT_EQ(Succeed("granary cache stats"), store);
     Compile(flags);
-    const auto spell = [](const Json& miss) {
+    const auto describe = [](const Json& miss) {
       return Format("{}: {} ({})", miss.at("nodes").get<std::string>(),
                     miss.at("difference").get<std::string>(), miss.at("cause").get<std::string>());
     };
     const Json report = Json::parse(Succeed("granary report --json"));
     std::set<std::string> reported;
-    for (const Json& miss : report.at("costliest_misses")) reported.insert(spell(miss));
+    for (const Json& miss : report.at("costliest_misses")) reported.insert(describe(miss));
     std::vector<std::string> lines;
     for (const Json& miss : misses)
-      EXPECT_THAT(reported, testing::Contains(lines.emplace_back(spell(miss))));
+      EXPECT_THAT(reported, testing::Contains(lines.emplace_back(describe(miss))));
     return lines;
   }
 };

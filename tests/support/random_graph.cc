@@ -39,8 +39,9 @@ class Generator : RandomBuilder {
         &Generator::Reduce,    &Generator::Normalize, &Generator::MatMul,    &Generator::Conv,
         &Generator::Attention, &Generator::Gelu,      &Generator::LayerNorm, &Generator::Scale};
     if (is_dynamic) {
-      steps.insert(steps.end(), {&Generator::Stretch, &Generator::Positions, &Generator::Sequential,
-                                 &Generator::Crop, &Generator::Branch, &Generator::Loop});
+      steps.insert(steps.end(), {&Generator::RunTimeBroadcast, &Generator::IndexArithmetic,
+                                 &Generator::Sequential, &Generator::Crop, &Generator::Branch,
+                                 &Generator::Loop});
       input_variables_ = {Expr::Variable("n"), Expr::Variable("m")};
       values_ = {Parameter(input_variables_)};
     }
@@ -232,7 +233,7 @@ class Generator : RandomBuilder {
   }
 
   // Adds a broadcast along an axis whose extent is 1 for only some values of the variables.
-  NodeId Stretch(NodeId x) {
+  NodeId RunTimeBroadcast(NodeId x) {
     const int64_t axis = Below(Rank(x));
     const Expr extent = ShapeOf(x)[axis];
     const NodeId part =
@@ -240,7 +241,7 @@ class Generator : RandomBuilder {
     return Add(Op::kAdd, {x, Add(Op::kBroadcast, {part}, {.shape = ShapeOf(x)})});
   }
 
-  NodeId Positions(NodeId x) {
+  NodeId IndexArithmetic(NodeId x) {
     const NodeId iota = Add(Op::kIota, {}, {.shape = {ShapeOf(x).back()}});
     const NodeId integers =
         Add(Below(2) == 0 ? Op::kMod : Op::kDiv, {iota, Integer(AnyExtent(3) + 1)});
@@ -272,9 +273,9 @@ class Generator : RandomBuilder {
 
   // Adds the work of a body. The result has the shape of `x`, and lies between -1 and 1.
   NodeId InBody(NodeId x) {
-    static constexpr std::array kSteps = {&Generator::Binary,    &Generator::Gelu,
-                                          &Generator::Attention, &Generator::Scale,
-                                          &Generator::Stretch,   &Generator::Branch};
+    static constexpr std::array kSteps = {&Generator::Binary,           &Generator::Gelu,
+                                          &Generator::Attention,        &Generator::Scale,
+                                          &Generator::RunTimeBroadcast, &Generator::Branch};
     for (int64_t left = depth_ > 2 ? 0 : Below(3); left > 0; --left) {
       x = (this->*kSteps[Below(kSteps.size())])(x);
     }

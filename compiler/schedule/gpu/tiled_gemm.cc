@@ -51,9 +51,9 @@ class GemmBuilder {
       launch.Allocate(loader.shared_tile().AsBuffer());
       return loader;
     };
-    const SharedTileLoader left = make_loader(view_.Left(batch), "left_slabs", tile_.rows, true);
+    const SharedTileLoader left = make_loader(view_.Left(batch), "left_tiles", tile_.rows, true);
     const SharedTileLoader right =
-        make_loader(view_.Right(batch), "right_slabs", tile_.columns, false);
+        make_loader(view_.Right(batch), "right_tiles", tile_.columns, false);
     const WarpTile sums = GRANARY_TRY(TileOfWarp(launch, left.shared_tile(), right.shared_tile()));
     launch.code.append_range(sums.AllocateZeros());
 

@@ -18,7 +18,7 @@ import onnx
 from onnx import numpy_helper, version_converter
 from onnx.backend.test.loader import DATA_DIR, load_node_model_tests
 
-NEWEST_OPSET = 27  # As kNewestOpset in compiler/onnx/operators.h.
+NEWEST_OPSET = 27  # As kNewestOpset in the ONNX importer.
 ENCODERS = {
     "map_type": numpy_helper.from_dict,
     "optional_type": numpy_helper.from_optional,
