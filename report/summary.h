@@ -1,5 +1,5 @@
-// Adds up the build log into the figures that `granary report` shows. docs/reports.md says what
-// each one counts, and tables.h says how to add one.
+// Adds up the build log into the figures that `granary report` shows. docs/formats/report.md says
+// what each one counts, and tables.h says how to add one.
 #pragma once
 
 #include <chrono>
@@ -20,7 +20,7 @@ namespace granary {
 // Sums over a group of builds, such as those of one model. Each field is computed for one build in
 // Summariser::Count.
 struct BuildTotals {
-  int64_t builds = 0;
+  int64_t builds = 0;    // Includes the builds that failed, which count no kernels.
   SourceCounts kernels;  // Counts each build's distinct kernels, or on a server its actions.
   double seconds_saved = 0;
   double seconds_compiling = 0;

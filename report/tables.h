@@ -2,11 +2,12 @@
 //
 // To add a column:
 //  1. Add one row, with its title and how to format its cell, to that table's list of columns in
-//     tables.cc. The terminal and the page both follow from it.
+//     tables.cc. The terminal and the page both follow from it. The tables by day, model, target
+//     and client share one list, kGroupColumns.
 //  2. If it shows a new figure, add a field for that in summary.h, and count it in summary.cc.
 //  3. To give programs the figure too, add it to json.cc and to docs/formats/report.md.
-// docs/reports.md shows the tables. A server's /metrics (metrics.cc) has live counters of its own,
-// and does not follow them.
+//  4. Test it in tests/end_to_end/report_test.cc, and describe it in docs/reports.md.
+// A server's /metrics (metrics.cc) has live counters of its own, and does not follow the tables.
 #pragma once
 
 #include <cstdint>

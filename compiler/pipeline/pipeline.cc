@@ -65,7 +65,8 @@ Status RunPlanModel(PipelineState& state, const PipelineOptions& options) {
 }
 
 // The pipeline. To add a graph pass, write its function in compiler/passes and give it a row above
-// lift-weights. It then runs on the model's graph and on the body of each if and loop.
+// lift-weights. It then runs on the model's graph and on the body of each if and loop. A pass that
+// suits every target goes before kLastOptimization, where the tests also compare graphs' values.
 constexpr Pass kPasses[] = {
     // Canonicalise. From here on, the order of the nodes follows from the graph's structure.
     {"canonical-order", OrderCanonically},

@@ -1,11 +1,15 @@
 // Runs the passes that take a model from its imported graph to its plan. The list of passes is in
 // pipeline.cc, and `granary inspect --after PASS` prints the IR after any of them.
 //
-// Passes see a model's structure, but never its names, the order of its nodes or the values of its
-// weights, so none of those reaches a kernel's key. The one exception is a coefficient of a
-// recognised pattern, such as GELU's, which is checked by value. No pass reorders arithmetic or
-// removes one of the model's own casts, but a recognised pattern or a Winograd convolution may
-// round differently. Every pass takes time linear in the number of nodes.
+// What every pass must keep to:
+//  - It depends on a model's structure, and never on its nodes' names or order or its weights'
+//    values, so none of those reaches a kernel's key. The one exception is a coefficient of a
+//    recognised pattern, such as GELU's, which is checked by value.
+//  - It reorders no arithmetic, and removes no rounding that the model asks for. Only a recognised
+//    pattern or a Winograd convolution may round differently.
+//  - A graph pass keeps its function's signature, and leaves the bodies of ifs and loops as they
+//    are. The pipeline runs it on each body in turn.
+//  - It takes time linear in the number of nodes.
 #pragma once
 
 #include <chrono>

@@ -13,8 +13,8 @@ namespace granary {
 // of its features. This is false for every GPU target.
 bool HostCanRun(const Target& target);
 
-// Like TargetNamed, but "native" gives the most capable target that this machine can run. If it can
-// run none, that is the least capable one.
+// Like TargetNamed, but "native" gives the last of CpuTargets() that this machine can run, or the
+// first if it can run none.
 Result<Target> ResolveTarget(std::string_view name);
 
 }  // namespace granary

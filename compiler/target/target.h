@@ -37,10 +37,14 @@ struct Target {
   int64_t multiprocessors = 0;     // As many as the generation's largest data-centre GPU has.
 
   constexpr bool Has(Feature feature) const { return features.Has(feature); }
+  // Whether one instruction adds four products of bytes to each i32 lane. The instructions are in
+  // compiler/codegen/common/dot_product.cc.
+  constexpr bool HasByteDot() const { return Has(Feature::kAvx512Vnni); }
   constexpr bool IsGpu() const { return compute_capability != 0; }
 };
 
-// The CPU targets of one architecture are listed from the least capable to the most.
+// The CPU targets of one architecture are listed in rising order of preference. A later one need
+// not have all the features of an earlier one.
 std::span<const Target> AllTargets();
 std::span<const Target> CpuTargets();
 std::span<const Target> GpuTargets();

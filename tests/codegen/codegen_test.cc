@@ -320,6 +320,11 @@ TEST(Codegen, UsesEachTargetsDotProductOfBytes) {
   EXPECT_THAT(assembly("x86-64-v4-vnni"), testing::ContainsRegex("vpdpbusd[^\n]*zmm"));
   EXPECT_THAT(assembly("x86-64-v4"), testing::ContainsRegex("vpmaddwd[^\n]*zmm"));
   EXPECT_THAT(assembly("x86-64-v3"), testing::ContainsRegex("vpmaddwd[^\n]*ymm"));
+  // The schedules size their tiles by HasByteDot, so it must agree with what is emitted.
+  for (const Target& target : CpuTargets()) {
+    if (target.architecture != Architecture::kX86) continue;
+    EXPECT_NE(target.HasByteDot(), assembly(target.name).contains("pmaddwd")) << target.name;
+  }
 }
 
 TEST_P(GeneratedCode, ReportsFaultsFromAnyLaneAndThread) {

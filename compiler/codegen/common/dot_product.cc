@@ -34,9 +34,8 @@ struct DotInstruction {
 
 // The dot-product instructions. The first row that suits the target and the vector is used.
 //
-// An instruction leaves more registers for a tile than AddInPairs does, so the register budget in
-// compiler/schedule/cpu/register_tile.cc must test for its feature too. In tests/codegen,
-// UsesEachTargetsDotProductOfBytes checks that each instruction reaches the assembly.
+// An instruction leaves more registers for a tile than AddInPairs does, so Target::HasByteDot tells
+// the schedules of it. In tests/codegen, UsesEachTargetsDotProductOfBytes holds the two together.
 constexpr auto kDotInstructions = std::to_array<DotInstruction>({
     {Feature::kAvx512Vnni, 128, CallIntrinsic<llvm::Intrinsic::x86_avx512_vpdpbusd_128>},
     {Feature::kAvx512Vnni, 256, CallIntrinsic<llvm::Intrinsic::x86_avx512_vpdpbusd_256>},

@@ -1,7 +1,7 @@
 // Finds dot products of bytes in expressions, and emits them with the target's instructions.
 //
-// To add an instruction, add a row to kDotInstructions in dot_product.cc. If it needs a new CPU
-// feature, add that and a target that has it in compiler/target first.
+// To add an instruction, give it a row of kDotInstructions in dot_product.cc, and name its feature
+// in Target::HasByteDot. docs/adding-a-target.md has the steps for a new feature and its target.
 #pragma once
 
 #include <llvm/IR/IRBuilder.h>

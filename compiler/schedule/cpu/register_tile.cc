@@ -40,7 +40,7 @@ int64_t Lanes(ProductTypes types, const Target& target) {
 
 int64_t MaxTileRows(int64_t columns, ProductTypes types, const Target& target) {
   // Without a dot product instruction, each factor's even and odd bytes take a register each.
-  const bool splits = ByteSize(types.factors) == 1 && !target.Has(Feature::kAvx512Vnni);
+  const bool splits = ByteSize(types.factors) == 1 && !target.HasByteDot();
   const int64_t halves = splits ? 2 : 1;
   // Set aside the left factor, and the temporaries of a multiply-add that is not one instruction.
   // Each vector of columns then takes a register for each row, and `halves` for the right factor.
