@@ -45,7 +45,11 @@ _LAYERS = [
 ]
 
 def layers_above():
-    """Returns the visibility for the calling package: the later layers, and the compiler's users."""
+    """Says who may use the calling package.
+
+    Returns:
+      A visibility that holds the later layers, and the compiler's users.
+    """
     layer = native.package_name().removeprefix("compiler/")
     if layer not in _LAYERS:
         fail("compiler/%s needs a place in compiler/layers.bzl" % layer)

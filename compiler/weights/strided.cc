@@ -106,8 +106,7 @@ std::vector<int64_t> RowMajorStrides(std::span<const int64_t> extents, int64_t e
 
 Strided<const char> ViewOfChunk(std::string_view bytes, std::span<const int64_t> shape,
                                 int64_t element_bytes, const Chunk& chunk) {
-  const char* data = bytes.data();
-  Strided<const char> view{data, RowMajorStrides(shape, element_bytes)};
+  Strided<const char> view{bytes.data(), RowMajorStrides(shape, element_bytes)};
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     view.first += chunk.starts[axis] * view.strides[axis];
     view.strides[axis] *= chunk.steps[axis];
