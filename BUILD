@@ -1,5 +1,7 @@
 exports_files([
+    "rules/private/toolchain.bzl",
     ".clang-tidy",
+    "packaging/make_release",
     "docs/operators.md",
 ])
 
@@ -18,7 +20,7 @@ filegroup(
         "docs/python.md",
         "pyproject.toml",
         "python/granary/py.typed",
-        "//tools/granary:version.h",
+        "//tools/granary/common:version.h",
     ] + glob(["python/**/*.py"]),
     visibility = ["//tests:__subpackages__"],
 )

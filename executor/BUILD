@@ -1,6 +1,7 @@
 # Runs tasks somewhere. Knows no IR.
 
 package(default_visibility = [
+    "//benchmarks:__pkg__",
     "//compiler/driver:__pkg__",
     "//compiler/tune:__subpackages__",
     "//remote:__subpackages__",
@@ -37,8 +38,6 @@ cc_library(
         ":channel",
         ":executor",
         "//support",
-        "//support:child_process",
-        "//support:descriptor",
     ],
 )
 
@@ -68,8 +67,10 @@ cc_test(
     size = "small",
     srcs = ["process_pool_test.cc"],
     data = [":test_task"],
+    features = ["precompiled_gtest"],
     deps = [
         ":process_pool",
+        "//support",
         "//support:testing",
     ],
 )

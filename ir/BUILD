@@ -1,13 +1,13 @@
 package(default_visibility = [
     "//compiler:__subpackages__",
     "//ir:__subpackages__",
+    "//report:__pkg__",
     "//tests:__subpackages__",
     "//tools:__subpackages__",
 ])
 
 cc_library(
     name = "dtype",
-    srcs = ["dtype.cc"],
     hdrs = [
         "dtype.h",
         "tensor_data.h",

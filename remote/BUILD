@@ -14,7 +14,6 @@ cc_library(
         "//cache",
         "//executor:process_pool",
         "//support",
-        "//support:descriptor",
     ],
 )
 
@@ -23,8 +22,10 @@ cc_test(
     size = "small",
     srcs = ["task_program_test.cc"],
     data = ["//executor:test_task"],
+    features = ["precompiled_gtest"],
     deps = [
         ":task_program",
+        "//support",
         "//support:testing",
     ],
 )
@@ -37,22 +38,14 @@ cc_library(
         "//remote:__subpackages__",
         "//tools:__subpackages__",
     ],
-    deps = [
-        "//support",
-        "//support:descriptor",
-    ],
+    deps = ["//support"],
 )
 
 cc_library(
-    name = "action",
-    srcs = [
-        "action.cc",
-        "blob.cc",
-    ],
-    hdrs = [
-        "action.h",
-        "blob.h",
-    ],
+    name = "protocol",
+    srcs = ["protocol.cc"],
+    hdrs = ["protocol.h"],
+    features = ["precompiled_grpc"],
     deps = [
         ":task_program",
         "//cache",
@@ -64,24 +57,12 @@ cc_library(
 
 cc_library(
     name = "transport",
-    srcs = [
-        "grpc_log.cc",
-        "tls.cc",
-    ],
-    hdrs = [
-        "grpc_log.h",
-        "tls.h",
-    ],
+    srcs = ["transport.cc"],
+    hdrs = ["transport.h"],
+    features = ["precompiled_grpc"],
     deps = [
         "//support",
         "@deps//:crypto",
         "@deps//:grpc",
     ],
-)
-
-cc_library(
-    name = "missing_inputs",
-    srcs = ["missing_inputs.cc"],
-    hdrs = ["missing_inputs.h"],
-    deps = [":action"],
 )

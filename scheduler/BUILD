@@ -22,8 +22,6 @@ cc_library(
         "//cache:build_record",
         "//executor",
         "//support",
-        "//support:digest",
-        "//support:timeline",
     ],
 )
 
@@ -32,10 +30,12 @@ cc_test(
     size = "small",
     srcs = ["scheduler_test.cc"],
     data = ["//executor:test_task"],
+    features = ["precompiled_gtest"],
     deps = [
         ":scheduler",
         "//cache:local_store",
         "//executor:process_pool",
+        "//support",
         "//support:testing",
     ],
 )

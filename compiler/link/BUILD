@@ -1,10 +1,9 @@
-load("@deps//:prefix.bzl", "PREFIX")
+# Links kernels, a plan and the runtime into a header and two libraries.
 
-package(default_visibility = [
-    "//compiler:__subpackages__",
-    "//tests:__subpackages__",
-    "//tools:__subpackages__",
-])
+load("@deps//:prefix.bzl", "PREFIX")
+load("//compiler:layers.bzl", "layers_above")
+
+package(default_visibility = layers_above())
 
 cc_library(
     name = "model_name",
@@ -19,37 +18,25 @@ cc_library(
     srcs = [
         "dlpack_type.cc",
         "link_io.cc",
-        "weights_file.cc",
     ],
     hdrs = [
         "dlpack_type.h",
         "link_io.h",
-        "weights_file.h",
     ],
     deps = [
-        ":model_name",
-        "//compiler:kernel_object",
-        "//compiler:plan",
-        "//compiler:target",
+        "//compiler/codegen/common:kernel_object",
+        "//compiler/target",
+        "//compiler/weights:weights_file",
         "//ir:dtype",
-        "//ir/expr",
+        "//ir/plan",
         "//runtime:c_interface",
-        "//runtime:formats",
         "//support",
-        "@deps//:xxhash",
     ],
 )
 
 cc_library(
     name = "link",
     srcs = [
-        "assemble.cc",
-        "assemble.h",
-        "assemble_gpu.cc",
-        "assemble_gpu.h",
-        "assembly.h",
-        "check_plan.cc",
-        "check_plan.h",
         "header.cc",
         "header.h",
         "libraries.cc",
@@ -58,6 +45,8 @@ cc_library(
         "model_object.h",
         "register_file.cc",
         "register_file.h",
+        "runtime_plan.cc",
+        "runtime_plan.h",
         "table_image.cc",
         "table_image.h",
         "weights_object.cc",
@@ -70,15 +59,16 @@ cc_library(
     deps = [
         ":embedded",
         ":link_io",
-        "//compiler:target",
-        "//compiler/llvm:emit",
-        "//compiler/llvm:unused_back_ends",
+        ":model_name",
+        "//compiler/codegen/common:kernel_object",
+        "//compiler/codegen/llvm:emit",
+        "//compiler/codegen/llvm:unused_back_ends",
+        "//compiler/target",
         "//ir/expr",
         "//ir/graph",
+        "//ir/plan",
         "//runtime:formats",
         "//support",
-        "//support:descriptor",
-        "//support:memory_file",
         "@deps//:llvm",
     ],
 )
@@ -123,7 +113,7 @@ cc_library(
     ],
     visibility = ["//visibility:private"],
     deps = [
-        "//compiler:target",
+        "//compiler/target",
         "//runtime:c_interface",
     ],
 )
@@ -137,11 +127,15 @@ cc_test(
         "test_kernels.cc",
         "test_kernels.h",
     ],
+    features = ["precompiled_gtest"],
     deps = [
         ":link",
-        ":link_io",
-        "//compiler/llvm:emit",
+        ":model_name",
+        "//compiler/codegen/common:kernel_object",
+        "//compiler/codegen/llvm:emit",
+        "//compiler/target",
         "//ir/expr",
+        "//support",
         "//support:testing",
         "//tools/model_io:loaded_model",
         "@deps//:llvm",

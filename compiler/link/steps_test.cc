@@ -1,4 +1,4 @@
-// The steps that need no kernel, linked and run.
+// Links and runs plans whose steps need no kernel.
 
 #include <random>
 
@@ -17,7 +17,7 @@ using enum Plan::Space;
 using testing::HasSubstr;
 
 Expr Parse(std::string_view text) {
-  Reader reader(text);
+  TokenReader reader(text);
   return Ok(ReadExpr(reader));
 }
 

@@ -4,9 +4,9 @@
 #include <string_view>
 #include <vector>
 
-#include "compiler/onnx/test_model.h"
 #include "ir/graph/text.h"
 #include "support/testing.h"
+#include "tests/support/test_model.h"
 
 namespace granary {
 namespace {
@@ -53,7 +53,7 @@ TEST(Import, WrapsAConvolutionInTransposes) {
             "constant:Relu:y max:Relu:y");
 }
 
-TEST(Import, OnlyARoleMakesAConstant) {
+TEST(Import, OnlyAStructuralOperandBecomesAConstant) {
   EXPECT_EQ(Outline(R"((float[2] x) => (y) <float two = {2}> {
                       [p] t = Pow(x, two)
                       [m] y = Mul(t, two) })"),
@@ -114,6 +114,11 @@ TEST(Dims, NamesThatCollideAsIdentifiersStayApart) {
             "f32[a_b, a_b_2, n1, inf_2]");
 }
 
+TEST(Dims, ANameThatReadsAsAConstantStaysAVariable) {
+  EXPECT_EQ(ResultType(R"((float[inf_f32, nan_f64, size_f32] x) => (x) {})", {}),
+            "f32[ninf_f32, nnan_f64, size_f32]");
+}
+
 TEST(Bind, MakesAnInputAConstantAndFixesItsDimensions) {
   const auto path = ModelFile("(int64[n] a, float[n, m] x) => (y) { y = Unsqueeze(x, a) }");
   const TensorData axes = TensorData::Of(DType::kI64, {2}, std::vector<int64_t>{0, -1});
@@ -128,7 +133,7 @@ TEST(Bind, MakesAnInputAConstantAndFixesItsDimensions) {
               HasSubstr("no such input; it has a, x"));
 }
 
-TEST(Import, KeepsExtentsPlain) {
+TEST(Import, KeepsExtentsSimple) {
   const auto type = [](std::string_view nodes) {
     return ResultType(Format(R"((float[b, s, 6] x, float[1, 9, 6] table, float[b, p, 6] past) => (y)
                                 <int64[1] zero = {{0}}, int64[1] one = {{1}}, int64[1] two = {{2}},
@@ -150,7 +155,7 @@ TEST(Import, KeepsExtentsPlain) {
   EXPECT_EQ(type("t = Add(x, past) u = Add(t, past) y = Add(x, u)"), type("y = Add(x, past)"));
 }
 
-TEST(Import, BroadcastsAtRunTimeOnlyWhereAnExtentCanStretch) {
+TEST(Import, BroadcastsAtRunTimeOnlyWhereAnExtentMayBeOne) {
   EXPECT_THAT(Outline(R"((float[s] x, float[9] table) => (y) <int64[1] zero = {0}> {
                         length = Shape(x)
                         t = Slice(table, zero, length)

@@ -6,11 +6,11 @@
 #include <utility>
 
 #include "compiler/codegen/codegen.h"
-#include "compiler/codegen/ptxas.h"
+#include "compiler/codegen/gpu/ptxas.h"
 #include "compiler/link/link.h"
-#include "compiler/ops/lower.h"
+#include "compiler/lower/lower.h"
+#include "compiler/schedule/schedule_loops.h"
 #include "compiler/task/request.h"
-#include "compiler/tune/space/schedule_loops.h"
 #include "ir/graph/text.h"
 #include "ir/loops/text.h"
 #include "ir/tensor/text.h"
@@ -23,7 +23,7 @@ Result<std::string> RunLower(const Request& request) {
 }
 
 Result<std::string> RunSchedule(const Request& request) {
-  const Program program = GRANARY_TRY(ParseProgram(request.input));
+  const TensorProgram program = GRANARY_TRY(ParseProgram(request.input));
   const Variant variant = GRANARY_TRY(ParseVariant(request.variant));
   const Target target = GRANARY_TRY(TargetNamed(request.target));
   return Print(GRANARY_TRY(ScheduleLoops(program, variant, target)));

@@ -1,55 +1,30 @@
 # Finds faster schedules by measuring them, and keeps them as records.
 
-package(default_visibility = [
-    "//compiler:__subpackages__",
-    "//tests:__subpackages__",
-    "//tools:__subpackages__",
-])
+load("//compiler:layers.bzl", "layers_above")
 
-# All that a build needs of tuning.
-cc_library(
-    name = "records",
-    srcs = [
-        "apply_record.cc",
-        "records.cc",
-    ],
-    hdrs = [
-        "apply_record.h",
-        "records.h",
-    ],
-    deps = [
-        "//compiler/ops:lower",
-        "//compiler/tune/space",
-        "//ir/graph",
-        "//support",
-        "//support:descriptor",
-        "//support:user_file",
-    ],
-)
+package(default_visibility = layers_above())
 
 cc_library(
     name = "tune",
-    srcs = [
-        "contestants.cc",
-        "kernel_tuner.cc",
-        "search.cc",
-        "tune.cc",
-        "workloads.cc",
-    ],
-    hdrs = [
-        "contestants.h",
-        "kernel_tuner.h",
-        "search.h",
-        "tune.h",
-        "workloads.h",
-    ],
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["*_test.cc"],
+    ),
+    hdrs = glob(["*.h"]),
     deps = [
-        ":records",
         "//compiler/driver",
-        "//compiler/graph:plan_model",
+        "//compiler/fusion",
+        "//compiler/link:link_io",
+        "//compiler/plan",
+        "//compiler/schedule",
+        "//compiler/schedule/space",
         "//compiler/tune/cost:features",
+        "//compiler/tune/measure:comparison",
         "//compiler/tune/measure:runner",
         "//executor",
+        "//ir/expr",
+        "//ir/graph",
+        "//ir/loops",
         "//scheduler",
     ],
 )
@@ -62,10 +37,18 @@ cc_test(
         "//tools/measure:granary-measure",
         "//tools/task:granary-task",
     ],
+    features = ["precompiled_gtest"],
     deps = [
         ":tune",
+        "//compiler/link:link_io",
+        "//compiler/pipeline",
+        "//compiler/schedule/space",
+        "//compiler/task:request",
         "//compiler/tune/cost:boosted_trees",
+        "//compiler/tune/measure:comparison",
         "//executor:process_pool",
+        "//ir/graph",
+        "//scheduler",
         "//support:testing",
     ],
 )

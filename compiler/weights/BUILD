@@ -1,49 +1,77 @@
-# Writes the weights file.
+# Lifts the work on weights out of a model, lays the weights out, and writes their file.
 
-package(default_visibility = [
-    "//compiler:__subpackages__",
-    "//tests:__subpackages__",
-    "//tools:__subpackages__",
-])
+load("//compiler:layers.bzl", "layers_above")
+
+package(default_visibility = layers_above())
 
 cc_library(
     name = "weights",
-    srcs = [
-        "arithmetic.cc",
-        "arithmetic.h",
-        "block_reader.cc",
-        "block_reader.h",
-        "fingerprint.cc",
-        "strided.cc",
-        "strided.h",
-        "write_weights.cc",
-    ],
-    hdrs = [
-        "fingerprint.h",
-        "write_weights.h",
-    ],
-    # At -O2, GCC vectorises no loop whose length is unknown.
-    copts = ["-O3"],
+    srcs = glob(
+        ["*.cc"],
+        exclude = [
+            "*_test.cc",
+            "strided.cc",
+            "tensor_layout.cc",
+            "weights_file.cc",
+        ],
+    ),
+    hdrs = glob(
+        ["*.h"],
+        exclude = [
+            "strided.h",
+            "tensor_layout.h",
+            "weights_file.h",
+        ],
+    ),
     deps = [
-        "//compiler/graph:extents",
-        "//compiler/graph:plan_model",
-        "//compiler/link:link_io",
+        ":tensor_layout",
+        ":weights_file",
         "//ir/expr",
         "//ir/graph",
         "//support",
-        "//support:digest",
+    ],
+)
+
+# Schedules and the tuner's measuring program need the layouts, but not the writer.
+cc_library(
+    name = "tensor_layout",
+    srcs = [
+        "strided.cc",
+        "tensor_layout.cc",
+    ],
+    hdrs = [
+        "strided.h",
+        "tensor_layout.h",
+    ],
+    deps = [
+        "//ir:dtype",
+        "//ir/expr",
+        "//support",
+    ],
+)
+
+cc_library(
+    name = "weights_file",
+    srcs = ["weights_file.cc"],
+    hdrs = ["weights_file.h"],
+    deps = [
+        "//runtime:formats",
+        "//support",
+        "@deps//:xxhash",
     ],
 )
 
 cc_test(
     name = "weights_test",
     size = "small",
-    srcs = ["write_weights_test.cc"],
+    srcs = glob(["*_test.cc"]),
+    features = ["precompiled_gtest"],
     deps = [
+        ":tensor_layout",
         ":weights",
-        "//compiler/graph:optimize",
-        "//compiler/graph:random_graph",
-        "//compiler/ops:evaluate",
+        "//ir/expr",
+        "//ir/graph",
+        "//support",
         "//support:testing",
     ],
 )

@@ -8,6 +8,7 @@ cc_library(
     visibility = [
         "//compiler:__subpackages__",
         "//ir:__subpackages__",
+        "//report:__pkg__",
         "//tests:__subpackages__",
         "//tools:__subpackages__",
     ],
@@ -22,6 +23,7 @@ cc_test(
     name = "expr_test",
     size = "small",
     srcs = glob(["*_test.cc"]),
+    features = ["precompiled_gtest"],
     deps = [
         ":expr",
         "//ir/text:testing",

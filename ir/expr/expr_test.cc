@@ -14,7 +14,7 @@ using testing::HasSubstr;
 using Values = std::map<std::string, int64_t>;
 
 Result<Expr> TryParse(std::string_view text) {
-  Reader reader(text);
+  TokenReader reader(text);
   Expr expr = GRANARY_TRY(ReadExpr(reader, {{"x", DType::kF32}, {"table", DType::kI64}}));
   GRANARY_TRY(reader.ExpectEnd());
   return expr;
@@ -213,13 +213,24 @@ TEST(Arithmetic, HandlesTheEdges) {
   }
 }
 
+TEST(DTypeTable, EveryNameRoundTrips) {
+  for (const DTypeInfo& row : kDTypes) EXPECT_EQ(DTypeNamed(Name(row.key)), row.key) << row.name;
+  EXPECT_EQ(DTypeNamed(""), std::nullopt);
+}
+
+TEST(ExprTable, EveryNameRoundTrips) {
+  for (const ExprKind kind : AllExprKinds())
+    EXPECT_EQ(ExprKindNamed(Name(kind)), kind) << Name(kind);
+  EXPECT_EQ(ExprKindNamed(""), std::nullopt);
+}
+
 TEST(ExprText, RandomIndicesAndConstantsRoundTrip) {
   std::mt19937 random(2);
   for (int round = 0; round < 2000; ++round) {
     const Expr index = RandomIndex(random, 4);
     ASSERT_TRUE(Parse(Print(index)) == index) << Print(index);
 
-    const auto dtype = static_cast<DType>(round % (std::to_underlying(DType::kF64) + 1));
+    const auto dtype = static_cast<DType>(round % kDTypes.size());
     const std::array bits{static_cast<uint32_t>(random()), static_cast<uint32_t>(random())};
     const Expr constant = Expr::Constant(
         dtype, ReadScalar(dtype, {reinterpret_cast<const char*>(bits.data()), sizeof(bits)}, 0));

@@ -8,13 +8,13 @@ cc_library(
     visibility = [
         "//compiler:__subpackages__",
         "//ir:__subpackages__",
+        "//report:__pkg__",
         "//tests:__subpackages__",
         "//tools:__subpackages__",
     ],
     deps = [
         "//ir:dtype",
         "//ir/expr",
-        "//ir/text",
         "//support",
         "@deps//:xxhash",
     ],
@@ -24,8 +24,11 @@ cc_test(
     name = "graph_test",
     size = "small",
     srcs = glob(["*_test.cc"]),
+    features = ["precompiled_gtest"],
     deps = [
         ":graph",
+        "//ir/expr",
         "//ir/text:testing",
+        "//support:testing",
     ],
 )

@@ -12,9 +12,7 @@ cc_library(
         "//tools:__subpackages__",
     ],
     deps = [
-        "//ir:dtype",
         "//ir/expr",
-        "//ir/text",
         "//support",
     ],
 )
@@ -23,6 +21,7 @@ cc_test(
     name = "loops_test",
     size = "small",
     srcs = glob(["*_test.cc"]),
+    features = ["precompiled_gtest"],
     deps = [
         ":loops",
         "//ir/text:testing",

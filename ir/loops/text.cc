@@ -1,18 +1,28 @@
 #include "ir/loops/text.h"
 
-#include <array>
 #include <utility>
 
 #include "ir/expr/text.h"
-#include "ir/text/names.h"
+#include "support/enum_table.h"
 
 namespace granary {
 namespace {
 
-constexpr auto kLoopKinds =
-    std::to_array<std::string_view>({"for", "parallel", "blocks", "threads", "unrolled", "vector"});
-constexpr auto kMemories =
-    std::to_array<std::string_view>({"shared", "thread", "block", "registers"});
+constexpr auto kLoopKinds = MakeEnumTable<EnumName<LoopKind>>({
+    {LoopKind::kSerial, "for"},
+    {LoopKind::kParallel, "parallel"},
+    {LoopKind::kBlocks, "blocks"},
+    {LoopKind::kThreads, "threads"},
+    {LoopKind::kUnrolled, "unrolled"},
+    {LoopKind::kVector, "vector"},
+});
+
+constexpr auto kMemories = MakeEnumTable<EnumName<Memory>>({
+    {Memory::kGlobalScratch, "global"},
+    {Memory::kThreadScratch, "thread"},
+    {Memory::kShared, "shared"},
+    {Memory::kRegisters, "registers"},
+});
 
 std::string PrintBuffer(const Buffer& buffer) {
   return Format("{} {}[{}]", Name(buffer.dtype), buffer.name, Print(buffer.size));
@@ -29,8 +39,8 @@ struct Printer {
     return text + indent + "}";
   }
   std::string operator()(const For& loop) const {
-    return Format("{} {} < {} {}", kLoopKinds[std::to_underlying(loop.kind)], loop.variable,
-                  Print(loop.extent), (*this)(loop.body));
+    return Format("{} {} < {} {}", kLoopKinds[loop.kind].name, loop.variable, Print(loop.extent),
+                  (*this)(loop.body));
   }
   std::string operator()(const If& branch) const {
     return Format("if {} {}{}", Print(branch.condition), (*this)(branch.then),
@@ -40,8 +50,7 @@ struct Printer {
     return Format("let {} = {}", let.name, Print(let.value));
   }
   std::string operator()(const Allocate& allocate) const {
-    return Format("{} {}", kMemories[std::to_underlying(allocate.memory)],
-                  PrintBuffer(allocate.buffer));
+    return Format("{} {}", kMemories[allocate.memory].name, PrintBuffer(allocate.buffer));
   }
   std::string operator()(const Store& store) const {
     return Format("{}[{}] = {}", store.buffer, Print(store.index), Print(store.value));
@@ -57,7 +66,7 @@ struct Printer {
 
 class Parser {
  public:
-  Parser(Reader& reader, NameTypes types) : reader_(reader), types_(std::move(types)) {}
+  Parser(TokenReader& reader, NameTypes types) : reader_(reader), types_(std::move(types)) {}
 
   Result<LoopKernel> Run() {
     LoopKernel kernel;
@@ -72,7 +81,7 @@ class Parser {
   }
 
   Result<Block> ReadBlock(int depth) {
-    if (depth > Reader::kMaxDepth) return reader_.Refuse("the loops are nested too deeply");
+    if (depth > TokenReader::kMaxDepth) return reader_.Refuse("the loops are nested too deeply");
     GRANARY_TRY(reader_.Expect("{"));
     Block block;
     while (!reader_.Accept("}")) block.push_back(GRANARY_TRY(ReadStatement(depth + 1)));
@@ -101,13 +110,13 @@ class Parser {
 
   Result<Statement> ReadStatement(int depth) {
     const std::string word = GRANARY_TRY(reader_.Word());
-    if (const auto kind = FindByName<LoopKind>(kLoopKinds, word)) {
+    if (const auto kind = kLoopKinds.Named(word)) {
       const std::string variable = GRANARY_TRY(reader_.Word());
       const Expr extent = GRANARY_TRY(ReadAfter("<"));
       types_[variable] = DType::kI64;
       return For{*kind, variable, extent, GRANARY_TRY(ReadBlock(depth))};
     }
-    if (const auto memory = FindByName<Memory>(kMemories, word)) {
+    if (const auto memory = kMemories.Named(word)) {
       return Allocate{*memory, GRANARY_TRY(ReadBuffer())};
     }
     if (const auto kind = IntrinsicNamed(word)) {
@@ -134,7 +143,7 @@ class Parser {
     return Store{word, index, GRANARY_TRY(ReadAfter("="))};
   }
 
-  Reader& reader_;
+  TokenReader& reader_;
   NameTypes types_;
 };
 
@@ -142,7 +151,7 @@ class Parser {
 
 std::string Print(const Block& block) { return Printer{}(block); }
 
-Result<Block> ReadBlock(Reader& reader, const NameTypes& types) {
+Result<Block> ReadBlock(TokenReader& reader, const NameTypes& types) {
   return Parser(reader, types).ReadBlock(0);
 }
 
@@ -154,7 +163,7 @@ std::string Print(const LoopKernel& kernel) {
 }
 
 Result<LoopKernel> ParseLoopKernel(std::string_view text) {
-  Reader reader(text);
+  TokenReader reader(text);
   LoopKernel kernel = GRANARY_TRY(Parser(reader, {}).Run());
   GRANARY_TRY(Verify(kernel));
   return kernel;

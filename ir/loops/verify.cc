@@ -8,8 +8,12 @@
 namespace granary {
 namespace {
 
+bool IsUnrolledOrVector(LoopKind kind) {
+  return kind == LoopKind::kUnrolled || kind == LoopKind::kVector;
+}
+
 // Code generation repeats a statement for each iteration of the unrolled and vector loops around
-// it.
+// it, so the product of their extents is limited.
 constexpr int64_t kMaxCopies = int64_t{1} << 16;
 
 class Verifier {
@@ -29,7 +33,7 @@ class Verifier {
   struct Definition {
     Role role;
     DType dtype;
-    Memory memory = Memory::kShared;
+    Memory memory = Memory::kGlobalScratch;
   };
 
   Status Define(const std::string& name, Definition definition) {
@@ -38,7 +42,7 @@ class Verifier {
     return {};
   }
 
-  Status Define(const Buffer& buffer, Role role, Memory memory = Memory::kShared) {
+  Status Define(const Buffer& buffer, Role role, Memory memory = Memory::kGlobalScratch) {
     if (buffer.size.AsInteger().value_or(0) < 0)
       return Fail("'{}' has a negative size", buffer.name);
     std::vector<std::string> mentioned = extents_;
@@ -91,7 +95,7 @@ class Verifier {
     if (loop.kind == LoopKind::kBlocks) GRANARY_TRY(CheckLaunch(loop));
     if (loop.kind == LoopKind::kThreads && !IsInBlock())
       return Fail("the loop over {} is not in one over blocks", loop.variable);
-    if (loop.kind >= LoopKind::kUnrolled && !loop.extent.AsInteger()) {
+    if (IsUnrolledOrVector(loop.kind) && !loop.extent.AsInteger()) {
       return Fail("the loop over {} needs a constant extent", loop.variable);
     }
     for (const Statement& statement : loop.body) {
@@ -101,7 +105,7 @@ class Verifier {
       }
     }
     const int64_t copies =
-        loop.kind >= LoopKind::kUnrolled ? std::max<int64_t>(loop.extent.value().integer, 1) : 1;
+        IsUnrolledOrVector(loop.kind) ? std::max<int64_t>(loop.extent.value().integer, 1) : 1;
     if (copies > kMaxCopies / copies_)
       return Fail("the loop over {} unrolls to more than {} copies", loop.variable, kMaxCopies);
     const size_t outer_scope = scope_.size();
@@ -146,11 +150,11 @@ class Verifier {
   }
 
   Status Check(const Allocate& allocate) {
-    if ((allocate.memory == Memory::kShared) != (depth_ == 1)) {
-      return Fail("'{}' must be shared exactly if it is in the outermost block",
+    if ((allocate.memory == Memory::kGlobalScratch) != (depth_ == 1)) {
+      return Fail("'{}' must be global exactly if it is in the outermost block",
                   allocate.buffer.name);
     }
-    if ((allocate.memory == Memory::kBlock) != IsInBlock() ||
+    if ((allocate.memory == Memory::kShared) != IsInBlock() ||
         (IsInThread() && allocate.memory != Memory::kRegisters) ||
         (is_launch_ && depth_ > 1 && !allocate.buffer.size.AsInteger())) {
       return Fail("'{}' is neither a block's memory nor a thread's registers, of a constant size",
@@ -176,11 +180,12 @@ class Verifier {
     return Check(prefetch.index, DType::kI64);
   }
 
-  // Where its place at `position` must lie.
+  // Returns the memory in which the intrinsic's operand at `position` must lie.
   static Memory MemoryFor(IntrinsicKind kind, size_t position) {
-    if (kind == IntrinsicKind::kCopyAsync) return position == 0 ? Memory::kBlock : Memory::kShared;
+    if (kind == IntrinsicKind::kCopyAsync)
+      return position == 0 ? Memory::kShared : Memory::kGlobalScratch;
     return position == 0 || kind == IntrinsicKind::kMultiplyFragments ? Memory::kRegisters
-                                                                      : Memory::kBlock;
+                                                                      : Memory::kShared;
   }
 
   Status Check(const Intrinsic& intrinsic) {
@@ -202,7 +207,7 @@ class Verifier {
   std::vector<std::string> scope_;
   int depth_ = 0;
   int64_t copies_ = 1;
-  bool is_launch_ = false;  // The current statement of the outermost block.
+  bool is_launch_ = false;  // Whether the current top-level statement is a GPU launch.
 };
 
 }  // namespace

@@ -12,10 +12,8 @@ cc_library(
         "//tools:__subpackages__",
     ],
     deps = [
-        "//ir:dtype",
         "//ir/expr",
         "//ir/loops",
-        "//ir/text",
         "//support",
     ],
 )
@@ -24,8 +22,10 @@ cc_test(
     name = "tensor_test",
     size = "small",
     srcs = glob(["*_test.cc"]),
+    features = ["precompiled_gtest"],
     deps = [
         ":tensor",
+        "//ir/expr",
         "//ir/text:testing",
     ],
 )

@@ -15,8 +15,8 @@ namespace {
 using Names = std::set<std::string>;
 using Operations = std::map<std::string, const Operation*>;
 
-// For an operation's own axes, and again for those that it reduces over. They leave room above the
-// graph's limits, and keep the arithmetic of schedules from overflowing.
+// These limits apply to an operation's own axes, and separately to its reduction's. They leave room
+// above the graph's limits, and keep the arithmetic of schedules from overflowing.
 constexpr size_t kMaxAxes = 32;
 constexpr int64_t kMaxPoints = int64_t{1} << 48;
 
@@ -84,7 +84,8 @@ Status VerifyAxes(const std::vector<Axis>& axes, const Names& extents) {
   return {};
 }
 
-// `depths` has that of each earlier operation.
+// Returns how deep inlining `expr` would recurse. `depths` has that depth for each earlier
+// operation.
 int InlinedDepth(const Expr& expr, const std::map<std::string, int>& depths) {
   int below = expr.kind() == ExprKind::kLoad ? depths.at(expr.name()) + kDepthOfLoad : 0;
   for (const Expr& operand : expr.operands())
@@ -104,11 +105,11 @@ Status VerifyOperation(const Operation& operation, const Names& extents,
 
 }  // namespace
 
-size_t Program::ParameterCount() const {
+size_t TensorProgram::ParameterCount() const {
   return std::ranges::count_if(operations, &Operation::IsPlaceholder);
 }
 
-Expr Program::Read(Tensor tensor, std::vector<Expr> indices) const {
+Expr TensorProgram::Read(Tensor tensor, std::vector<Expr> indices) const {
   const Operation& source = (*this)[tensor];
   return Expr::Load(source.name, source.dtype, std::move(indices));
 }
@@ -157,7 +158,7 @@ Expr Identity(ExprKind combiner, DType dtype) {
   }
 }
 
-Status Verify(const Program& program) {
+Status Verify(const TensorProgram& program) {
   const Names extents(program.variables.begin(), program.variables.end());
   if (extents.size() != program.variables.size()) return Fail("a variable is listed twice");
   Operations earlier;

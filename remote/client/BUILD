@@ -24,6 +24,7 @@ cc_test(
     name = "url_test",
     size = "small",
     srcs = ["url_test.cc"],
+    features = ["precompiled_gtest"],
     deps = [
         ":url",
         "//support:testing",
@@ -33,45 +34,35 @@ cc_test(
 cc_library(
     name = "cas",
     srcs = [
-        "byte_stream.cc",
-        "byte_stream.h",
         "cas.cc",
-        "channel.cc",
-        "channel.h",
         "concurrently.cc",
         "connection.cc",
         "operations.cc",
     ],
     hdrs = [
-        "backoff.h",
         "cas.h",
         "concurrently.h",
         "connection.h",
         "operations.h",
     ],
+    features = ["precompiled_grpc"],
     deps = [
         ":options",
         ":url",
-        "//remote:action",
+        "//remote:protocol",
         "//remote:transport",
         "//remote/api:bytestream",
         "//remote/api:operations",
         "//remote/api:remote_execution",
         "//support",
-        "//support:printable",
     ],
 )
 
 cc_library(
     name = "client",
-    srcs = [
-        "client.cc",
-        "remote_cache.cc",
-        "remote_cache.h",
-        "remote_executor.cc",
-        "remote_executor.h",
-    ],
+    srcs = ["client.cc"],
     hdrs = ["client.h"],
+    features = ["precompiled_grpc"],
     visibility = [
         "//remote:__subpackages__",
         "//tests:__subpackages__",
@@ -82,8 +73,8 @@ cc_library(
         ":options",
         "//cache",
         "//executor",
-        "//remote:action",
+        "//remote:protocol",
+        "//remote:task_program",
         "//support",
-        "//support:interrupt",
     ],
 )

@@ -8,7 +8,6 @@ cc_library(
     name = "store_keys",
     hdrs = ["store_keys.h"],
     deps = [
-        ":store",
         "//cache",
         "//remote:task_program",
     ],
@@ -18,11 +17,13 @@ cc_library(
     name = "served_store",
     srcs = ["served_store.cc"],
     hdrs = ["served_store.h"],
+    features = ["precompiled_grpc"],
     visibility = ["//tools:__subpackages__"],
     deps = [
         ":store",
         ":store_keys",
         "//cache:local_store",
+        "//remote:task_program",
         "//remote:transport",
         "//remote/client:cas",
     ],
@@ -31,7 +32,10 @@ cc_library(
 cc_library(
     name = "activity",
     hdrs = ["activity.h"],
-    visibility = ["//tools:__subpackages__"],
+    visibility = [
+        "//report:__pkg__",
+        "//tools:__subpackages__",
+    ],
 )
 
 cc_library(
@@ -44,11 +48,9 @@ cc_library(
         "access.h",
         "peer.h",
     ],
-    implementation_deps = ["//support:user_file"],
     deps = [
         "//remote:address",
         "//support",
-        "//support:descriptor",
         "//support:digest",
         "@deps//:crypto",
     ],
@@ -63,6 +65,7 @@ cc_library(
     local_defines = ["CPPHTTPLIB_OPENSSL_SUPPORT"],
     deps = [
         ":access",
+        "//remote:address",
         "//remote:transport",
         "@deps//:ssl",
     ],
@@ -71,11 +74,10 @@ cc_library(
 cc_library(
     name = "server",
     srcs = [
-        "byte_stream_service.cc",
-        "cache_services.cc",
+        "action_cache_service.cc",
+        "blob_services.cc",
         "call.cc",
         "call.h",
-        "cas_service.cc",
         "client_log.cc",
         "client_log.h",
         "execution_queue.cc",
@@ -86,13 +88,11 @@ cc_library(
         "storage.cc",
         "storage.h",
         "store_service.cc",
-        "task_slot.cc",
-        "task_slot.h",
     ],
     hdrs = [
         "server.h",
     ],
-    implementation_deps = ["//remote:missing_inputs"],
+    features = ["precompiled_grpc"],
     visibility = [
         "//remote/worker:__pkg__",
         "//tools:__subpackages__",
@@ -104,9 +104,11 @@ cc_library(
         ":store",
         ":store_keys",
         "//cache:build_log",
+        "//cache:build_record",
         "//cache:local_store",
         "//executor:process_pool",
-        "//remote:action",
+        "//remote:address",
+        "//remote:protocol",
         "//remote:task_program",
         "//remote:transport",
         "//remote/api:bytestream",
@@ -124,10 +126,13 @@ cc_test(
         "server_test.cc",
     ],
     data = ["//executor:test_task"],
+    features = ["precompiled_grpc"],
     deps = [
         ":access",
         ":server",
+        "//remote:protocol",
         "//remote/client:cas",
+        "//support",
         "//support:testing",
     ],
 )
@@ -136,5 +141,10 @@ cc_binary(
     name = "lookup_load",
     testonly = True,
     srcs = ["lookup_load.cc"],
-    deps = ["//remote/client:cas"],
+    features = ["precompiled_grpc"],
+    deps = [
+        "//remote:protocol",
+        "//remote/client:cas",
+        "//support",
+    ],
 )

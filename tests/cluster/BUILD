@@ -5,21 +5,10 @@ sh_test(
     size = "medium",
     srcs = ["run_test"],
     data = glob(["*.py"]) + [
+        "//benchmarks:synthetic_models",
         "//examples",
         "//tools:cluster_tool",
         "//tools:tree",
     ],
     env = {"GRANARY_CLUSTER_PREFIX": CLUSTER_PREFIX},
-)
-
-cc_binary(
-    name = "sleeping_worker",
-    testonly = True,
-    srcs = ["sleeping_worker.cc"],
-    deps = [
-        "//executor:process_pool",
-        "//remote/worker",
-        "//support",
-        "//tools/task:build_id",
-    ],
 )

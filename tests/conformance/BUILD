@@ -28,32 +28,12 @@ cc_library(
     ],
     deps = [
         ":tolerance",
-        "//compiler/onnx:import",
-        "//compiler/onnx:model",
-        "//compiler/onnx:tensor_file",
+        "//compiler/onnx",
+        "//compiler/onnx/file",
+        "//compiler/onnx/operators",
+        "//ir:dtype",
         "//ir/expr",
         "//support",
-    ],
-)
-
-cc_library(
-    name = "pipeline",
-    srcs = ["pipeline.cc"],
-    hdrs = ["pipeline.h"],
-    data = [
-        "//tests/cuda:libcuda.so.1",
-        "//tools/task:granary-task",
-    ],
-    visibility = ["//tests:__subpackages__"],
-    deps = [
-        "//cache:local_store",
-        "//compiler/driver",
-        "//compiler/onnx:import",
-        "//executor:process_pool",
-        "//scheduler",
-        "//support",
-        "//tools/granary:programs",
-        "//tools/model_io:loaded_model",
     ],
 )
 
@@ -62,6 +42,7 @@ cc_library(
     srcs = ["tolerance.cc"],
     hdrs = ["tolerance.h"],
     deps = [
+        "//ir:dtype",
         "//ir/expr",
         "//support",
     ],
@@ -77,11 +58,14 @@ cc_test(
         "//:docs/operators.md",
     ],
     env = ENV,
+    features = ["precompiled_gtest"],
+    shard_count = 3,
     deps = [
         ":cases",
-        ":pipeline",
         ":tolerance",
+        "//support",
         "//support:testing",
+        "//tests/support:compile_and_load",
     ],
 )
 
@@ -91,13 +75,15 @@ cc_test(
     timeout = "long",
     srcs = ["light_models_test.cc"],
     env = ENV,
+    features = ["precompiled_gtest"],
+    shard_count = 2,
     deps = [
         ":cases",
-        ":pipeline",
         ":tolerance",
-        "//compiler/onnx:tensor_file",
+        "//compiler/onnx/file",
         "//ir/expr",
         "//support:testing",
+        "//tests/support:compile_and_load",
     ],
 )
 
@@ -105,6 +91,7 @@ cc_test(
     name = "tolerance_test",
     size = "small",
     srcs = ["tolerance_test.cc"],
+    features = ["precompiled_gtest"],
     deps = [
         ":tolerance",
         "//support:testing",
@@ -115,5 +102,8 @@ cc_binary(
     name = "regenerate",
     srcs = ["regenerate.cc"],
     env = ENV,
-    deps = [":cases"],
+    deps = [
+        ":cases",
+        "//support",
+    ],
 )

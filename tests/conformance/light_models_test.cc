@@ -4,12 +4,12 @@
 #include <functional>
 #include <random>
 
-#include "compiler/onnx/tensor_file.h"
+#include "compiler/onnx/file/tensor_file.h"
 #include "ir/expr/scalar.h"
 #include "support/testing.h"
 #include "tests/conformance/onnx_data.h"
-#include "tests/conformance/pipeline.h"
 #include "tests/conformance/tolerance.h"
+#include "tests/support/compile_and_load.h"
 
 namespace granary::conformance {
 namespace {

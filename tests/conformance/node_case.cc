@@ -3,8 +3,8 @@
 #include <fstream>
 #include <set>
 
-#include "compiler/onnx/model.h"
-#include "compiler/onnx/tensor_file.h"
+#include "compiler/onnx/file/model.h"
+#include "compiler/onnx/file/tensor_file.h"
 #include "support/file.h"
 #include "tests/conformance/errata.h"
 #include "tests/conformance/onnx_data.h"
@@ -39,8 +39,8 @@ Result<NodeCase> Import(const path& file) {
   return result;
 }
 
-Tolerance ReadTolerance(const path& file) {
-  Tolerance tolerance;
+CaseTolerance ReadTolerance(const path& file) {
+  CaseTolerance tolerance;
   std::ifstream text(file);
   text >> tolerance.relative >> tolerance.absolute;
   GRANARY_CHECK(!text.fail());

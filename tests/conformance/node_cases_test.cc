@@ -7,8 +7,8 @@
 #include "tests/conformance/exceptions.h"
 #include "tests/conformance/node_case.h"
 #include "tests/conformance/operators_page.h"
-#include "tests/conformance/pipeline.h"
 #include "tests/conformance/tolerance.h"
+#include "tests/support/compile_and_load.h"
 
 namespace granary::conformance {
 namespace {
@@ -64,7 +64,7 @@ TEST(Exceptions, NameOnlyCases) {
 }
 
 TEST(Exceptions, AreFew) {
-  const Counts counts = CountCases(Listed());
+  const CaseCounts counts = CountCases(Listed());
   EXPECT_EQ(counts.all, 2228);
   EXPECT_GE(counts.as_they_are, 1200);
   EXPECT_GE(counts.with_binding, 1400);

@@ -8,7 +8,7 @@ cc_library(
     visibility = ["//tests:__subpackages__"],
     deps = [
         "//support",
-        "//tests:fixture",
+        "//tests/support:fixture",
     ],
 )
 
@@ -20,18 +20,20 @@ cc_test(
         "relay.cc",
         "relay.h",
     ],
-    data = ["//tests:bazel"],
+    data = ["//tests/support:bazel"],
     env = {
         "BAZEL_PREFIX": BAZEL_PREFIX,
         "TEST_TOOLS": TEST_PREFIX,
         "TOOLCHAIN": PREFIX,
     },
+    features = ["precompiled_gtest"],
+    shard_count = 2,
     deps = [
         ":fixture",
         "//cache:build_log",
         "//compiler/task:request",
         "//remote/client",
-        "//support:descriptor",
+        "//support",
         "//tools/task:build_id",
     ],
 )

@@ -1,4 +1,4 @@
-# Fuzz targets for all that Granary parses. tools/fuzz_parsers runs them under libFuzzer.
+# Fuzz targets for all that Granary parses. tests/checks/fuzz_parsers runs them under libFuzzer.
 
 cc_library(
     name = "targets",
@@ -14,18 +14,20 @@ cc_library(
     ],
     deps = [
         "//cache:build_record",
-        "//compiler/graph:optimize",
-        "//compiler/graph:plan_model",
         "//compiler/link:link_io",
-        "//compiler/onnx:import",
-        "//compiler/onnx:tensor_file",
+        "//compiler/onnx",
+        "//compiler/onnx/file",
+        "//compiler/pipeline",
+        "//compiler/schedule/space",
         "//compiler/task:request",
         "//compiler/task:run_task",
-        "//compiler/tune:records",
+        "//ir/graph",
+        "//ir/loops",
+        "//ir/plan",
+        "//ir/tensor",
         "//runtime",
         "//support",
-        "//support:memory_file",
-        "//tools/granary:batch_list",
+        "//tools/granary/common:batch_list",
         "//tools/model_io:npy",
     ],
     alwayslink = True,
@@ -36,10 +38,12 @@ cc_test(
     size = "small",
     srcs = ["fuzz_test.cc"],
     data = glob(["findings/*/*"]),
+    features = ["precompiled_gtest"],
     deps = [
         ":targets",
-        "//compiler/onnx:test_model",
+        "//support",
         "//support:testing",
+        "//tests/support:test_model",
     ],
 )
 
@@ -47,7 +51,10 @@ cc_binary(
     name = "write_seeds",
     testonly = True,
     srcs = ["write_seeds.cc"],
-    deps = [":targets"],
+    deps = [
+        ":targets",
+        "//support",
+    ],
 )
 
 cc_library(

@@ -10,11 +10,12 @@ cc_test(
         "*.h",
     ]),
     env = CUDA_ENV,
+    features = ["precompiled_gtest"],
     deps = [
-        "//compiler/onnx:import",
-        "//compiler/onnx:test_model",
+        "//compiler/onnx",
         "//ir/expr",
         "//support:testing",
-        "//tests/conformance:pipeline",
+        "//tests/support:compile_and_load",
+        "//tests/support:test_model",
     ],
 )

@@ -1,3 +1,5 @@
+# Compares the whole compiler with the interpreter, on seeded random graphs.
+
 load("//tests/cuda:environment.bzl", "CUDA_ENV")
 
 cc_test(
@@ -9,12 +11,15 @@ cc_test(
         "random_graphs_test.cc",
     ],
     env = CUDA_ENV,
+    features = ["precompiled_gtest"],
+    shard_count = 2,
     deps = [
-        "//compiler/graph:random_graph",
-        "//compiler/ops:evaluate",
+        "//compiler/lower",
         "//ir/expr",
         "//ir/graph",
+        "//support",
         "//support:testing",
-        "//tests/conformance:pipeline",
+        "//tests/support:compile_and_load",
+        "//tests/support:random_graph",
     ],
 )

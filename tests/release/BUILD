@@ -21,8 +21,11 @@ cc_test(
         ":formats",
         ":libdisk_faults.so",
     ],
+    features = ["precompiled_gtest"],
+    shard_count = 3,
     deps = [
-        "//tests:fixture",
+        "//support",
+        "//tests/support:fixture",
         "//tools/model_io:npy",
     ],
 )

@@ -5,9 +5,9 @@
 #include <set>
 
 #include "support/file.h"
-#include "tests/fixture.h"
-#include "tests/models.h"
 #include "tests/release/long_run.h"
+#include "tests/support/fixture.h"
+#include "tests/support/models.h"
 
 namespace granary {
 namespace {

@@ -2,9 +2,9 @@
 // time.
 
 #include "support/file.h"
-#include "tests/fixture.h"
-#include "tests/models.h"
 #include "tests/release/long_run.h"
+#include "tests/support/fixture.h"
+#include "tests/support/models.h"
 
 namespace granary {
 namespace {

@@ -1,3 +1,5 @@
+# Runs `granary tune` from a shell, and builds with the records that it writes.
+
 load("@deps//:prefix.bzl", "CLUSTER_PREFIX")
 load("//tests/cuda:environment.bzl", "CUDA_ENV")
 
@@ -10,10 +12,13 @@ cc_test(
         "//tests/cuda:libcuda.so.1",
     ],
     env = CUDA_ENV | {"PYTHON_FOLDER": CLUSTER_PREFIX + "/bin"},
+    features = ["precompiled_gtest"],
+    shard_count = 2,
     deps = [
-        "//compiler/graph:random_graph",
-        "//compiler/tune:records",
+        "//compiler/schedule/space",
         "//tests/cuda:fixture",
+        "//tests/support:fixture",
+        "//tests/support:random_graph",
         "//tools/model_io:compare",
     ],
 )

@@ -4,10 +4,10 @@
 #include <csignal>
 #include <nlohmann/json.hpp>
 
-#include "compiler/graph/random_graph.h"
-#include "compiler/tune/records.h"
+#include "compiler/schedule/space/records.h"
 #include "tests/cuda/fixture.h"
-#include "tests/models.h"
+#include "tests/support/models.h"
+#include "tests/support/random_graph.h"
 #include "tools/model_io/compare.h"
 
 namespace granary {
@@ -200,7 +200,7 @@ TEST_F(Tuning, BuildsCandidatesOnAServer) {
   EXPECT_EQ(BuildWith("--records records --remote-cache " + server.url).remote_hits, 2);
 }
 
-TEST_F(Tuning, RacesAGpusKernels) {
+TEST_F(Tuning, MeasuresAGpusKernels) {
   WriteModel(ModelOf(
       "net (float[4, 16] x, float[16, 16] w_0) => (float[4, 16] y) { y = MatMul(x, w_0) }"));
   EXPECT_THAT(Tune(Format("net.onnx {}", kSm80)), HasSubstr("in 2 trials"));

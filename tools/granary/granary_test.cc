@@ -8,8 +8,8 @@
 #include "support/descriptor.h"
 #include "support/file.h"
 #include "support/testing.h"
-#include "tools/granary/console.h"
-#include "tools/granary/task_runner.h"
+#include "tools/granary/common/console.h"
+#include "tools/granary/common/task_runner.h"
 
 namespace granary {
 namespace {
@@ -46,7 +46,7 @@ TEST(CommandLine, HelpIsAResult) {
   EXPECT_EQ(ended.err, "");
 }
 
-TEST(CommandLine, AWrongCallIsOneLineAndStatus2) {
+TEST(CommandLine, AUsageErrorIsOneLineAndStatus2) {
   for (const auto& [arguments, named] : {std::pair{"", "subcommand"},
                                          {"cach", "'cach'"},
                                          {"cache", "subcommand"},

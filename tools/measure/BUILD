@@ -1,4 +1,4 @@
-# Times the tuner's candidates. Unlike the task program it is linked dynamically, to load them.
+# Times the tuner's candidates. It is linked dynamically, so that it can load their libraries.
 cc_binary(
     name = "granary-measure",
     srcs = glob([
@@ -11,11 +11,16 @@ cc_binary(
     ],
     deps = [
         "//compiler/link:link_io",
-        "//compiler/schedule",
-        "//compiler/tune/measure:race",
+        "//compiler/tune/measure:comparison",
+        "//compiler/weights:tensor_layout",
+        "//compiler/weights:weights_file",
         "//executor:task_main",
+        "//ir:dtype",
+        "//ir/expr",
+        "//ir/plan",
+        "//runtime:c_interface",
         "//runtime:pool_interface",
-        "//support:memory_file",
+        "//support",
         "//tools/model_io:compare",
         "//tools/model_io:gpu",
         "//tools/model_io:loaded_model",

@@ -42,6 +42,7 @@ cc_library(
     linkopts = ["-ldl"],
     deps = [
         "//compiler/link:link_io",
+        "//compiler/link:model_name",
         "//ir:dtype",
         "//runtime:c_interface",
         "//support",
@@ -55,7 +56,6 @@ cc_library(
     deps = [
         "//ir:dtype",
         "//support",
-        "//support:user_file",
     ],
 )
 
@@ -64,9 +64,11 @@ cc_test(
     name = "model_io_test",
     size = "small",
     srcs = glob(["*_test.cc"]),
+    features = ["precompiled_gtest"],
     deps = [
         ":compare",
         ":npy",
+        "//support",
         "//support:testing",
     ],
 )

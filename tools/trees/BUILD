@@ -1,4 +1,4 @@
-# The default cost model. As a plug-in of its own, it spares every other command loading XGBoost.
+# The default cost model. It is a plug-in, so that no other program has to load XGBoost.
 cc_binary(
     name = "granary-trees",
     srcs = ["main.cc"],
@@ -6,5 +6,8 @@ cc_binary(
         "//compiler/tune:__subpackages__",
         "//tools:__pkg__",
     ],
-    deps = ["//compiler/tune/cost:boosted_trees"],
+    deps = [
+        "//compiler/tune/cost:boosted_trees",
+        "//compiler/tune/cost:cost_model",
+    ],
 )

@@ -1,8 +1,7 @@
-#include "compiler/onnx/operators/function.h"
-
+// The operators that are expanded from ONNX's own definitions, and so need no import function.
 #include <array>
 
-#include "compiler/onnx/operators.h"
+#include "compiler/onnx/operators/operators.h"
 
 namespace granary::onnx_import {
 namespace {

@@ -1,10 +1,8 @@
-# Schedules for a GPU: which threads compute what, and their path to loops.
+# Schedules for a GPU: the rules that bind work to threads, and the loops for each binding.
 
-package(default_visibility = [
-    "//compiler:__subpackages__",
-    "//tests:__subpackages__",
-    "//tools:__subpackages__",
-])
+load("//compiler:layers.bzl", "layers_above")
+
+package(default_visibility = layers_above())
 
 cc_library(
     name = "gpu",
@@ -14,9 +12,9 @@ cc_library(
     ),
     hdrs = glob(["*.h"]),
     deps = [
-        "//compiler:target",
-        "//compiler/ops:lower",
-        "//compiler/schedule",
+        "//compiler/lower",
+        "//compiler/schedule/common",
+        "//compiler/target",
         "//ir/expr",
         "//ir/loops",
         "//ir/tensor",
@@ -27,14 +25,15 @@ cc_test(
     name = "gpu_test",
     size = "medium",
     srcs = glob(["*_test.cc"]),
+    features = ["precompiled_gtest"],
     deps = [
         ":gpu",
-        "//compiler/graph:random_graph",
-        "//compiler/schedule:random_kernel",
         "//ir/graph",
         "//ir/loops",
         "//ir/tensor",
         "//support:testing",
+        "//tests/support:random_graph",
+        "//tests/support:random_kernel",
         "//tools/model_io:compare",
     ],
 )

@@ -1,37 +1,26 @@
-# The tuner's side of measuring. //tools/measure is the other.
+# Asks //tools/measure, which runs as a process of its own, to time candidates.
 
-package(default_visibility = [
-    "//compiler:__subpackages__",
-    "//tests:__subpackages__",
-    "//tools:__subpackages__",
-])
+load("//compiler:layers.bzl", "layers_above")
+
+package(default_visibility = layers_above())
 
 cc_library(
-    name = "race",
-    srcs = ["race.cc"],
-    hdrs = ["race.h"],
+    name = "comparison",
+    srcs = ["comparison.cc"],
+    hdrs = ["comparison.h"],
     deps = [
         "//ir:dtype",
         "//support",
-        "//support:median",
     ],
 )
 
 cc_library(
     name = "runner",
-    srcs = [
-        "harness.cc",
-        "runner.cc",
-    ],
-    hdrs = [
-        "harness.h",
-        "runner.h",
-    ],
+    srcs = ["runner.cc"],
+    hdrs = ["runner.h"],
     deps = [
-        ":race",
-        "//compiler/link:link_io",
+        ":comparison",
         "//executor:process_pool",
-        "//ir/graph",
     ],
 )
 
@@ -39,6 +28,7 @@ cc_test(
     name = "runner_test",
     size = "small",
     srcs = ["runner_test.cc"],
+    features = ["precompiled_gtest"],
     deps = [
         ":runner",
         "//support",

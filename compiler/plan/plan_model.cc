@@ -1,0 +1,280 @@
+#include "compiler/plan/plan_model.h"
+
+#include <utility>
+
+#include "compiler/partition/partition.h"
+#include "compiler/plan/plan_buffers.h"
+#include "compiler/plan/plan_calls.h"
+#include "compiler/plan/working_memory.h"
+#include "compiler/weights/lift_weights.h"
+#include "ir/expr/text.h"
+
+namespace granary {
+namespace {
+
+using Action = Plan::Action;
+using Location = Plan::Location;
+using Space = Plan::Space;
+using Steps = Plan::Steps;
+using Locations = std::vector<Location>;
+using Operands = std::vector<Operand>;
+
+constexpr int64_t kCounterBytes = sizeof(int64_t);
+
+Operands ArgumentsOf(const LiftedModule& lifted, const Operands& inputs, const Locations& derived) {
+  Operands arguments;
+  for (const auto& [kind, index] : lifted.arguments) {
+    switch (kind) {
+      case ArgumentSource::Kind::kInput:
+        arguments.push_back(inputs[index]);
+        break;
+      case ArgumentSource::Kind::kStored:
+        arguments.emplace_back(static_cast<NodeId>(index));
+        break;
+      case ArgumentSource::Kind::kDerived:
+        arguments.emplace_back(derived[index]);
+        break;
+    }
+  }
+  return arguments;
+}
+
+std::vector<Expr> ResultBytes(const Function& function) {
+  std::vector<Expr> bytes;
+  bytes.reserve(function.results.size());
+  for (const NodeId id : function.results) bytes.push_back(SymbolicBytes(function[id].info));
+  return bytes;
+}
+
+Locations AllocateAll(const std::vector<Expr>& sizes, WorkingMemory& memory) {
+  Locations locations;
+  locations.reserve(sizes.size());
+  for (const Expr& bytes : sizes) locations.push_back(memory.Allocate(bytes));
+  return locations;
+}
+
+// A buffer of symbolic size is reserved just before the step that writes it, since the variables in
+// its size may not be bound any earlier.
+class Planner {
+ public:
+  // `model` must already have its ports and the source of its weights.
+  Planner(std::span<const LiftedFunction> functions, PlannedModel& model, const Target& target,
+          const VariantOptions& options)
+      : functions_(functions),
+        model_(model),
+        target_(target),
+        input_variables_(model.plan.inputs),
+        calls_(model, options),
+        working_(target.IsGpu() ? device_ : host_) {}
+
+  void Run() {
+    Plan& plan = model_.plan;
+    Operands inputs;
+    for (int64_t i = 0; i < std::ssize(plan.inputs); ++i) {
+      inputs.emplace_back(Location{Space::kInput, i});
+    }
+    Locations outputs;
+    for (int64_t i = 0; i < std::ssize(plan.outputs); ++i) outputs.push_back({Space::kOutput, i});
+    plan.steps = PlanNextFunction(inputs, outputs);
+    GRANARY_CHECK(next_function_ == functions_.size());
+    plan.arena_bytes = host_.arena_bytes();
+    plan.block_count = host_.block_count();
+    plan.device_arena_bytes = device_.arena_bytes();
+    plan.device_block_count = device_.block_count();
+    plan.derived_bytes = derived_.arena_bytes();
+  }
+
+ private:
+  // The target that a function's kernels are compiled for, and the memory that its values go in.
+  struct VirtualDevice {
+    Target target;
+    WorkingMemory& memory;
+  };
+
+  VirtualDevice DeviceOn(Side side) {
+    return side == Side::kDevice ? VirtualDevice{target_, device_}
+                                 : VirtualDevice{HostOf(target_), host_};
+  }
+
+  // Plans main or a body, which the planner meets in the order of LiftedModel::functions. Appends
+  // its setup, which always runs on the host, to the plan's, and returns the steps of a run.
+  Steps PlanNextFunction(const Operands& inputs, const Locations& results) {
+    const LiftedFunction& function = functions_[next_function_++];
+    const Module& setup = function.setup.module;
+    const Locations derived = AllocateAll(ResultBytes(setup.main), derived_);
+    PlanFunction(setup.main, setup.functions, {HostOf(target_), derived_},
+                 ArgumentsOf(function.setup, {}, {}), derived, model_.plan.setup_steps);
+
+    const Module& run = function.run.module;
+    Steps steps;
+    PlanFunction(run.main, run.functions, {target_, working_},
+                 ArgumentsOf(function.run, inputs, derived), results, steps);
+    return steps;
+  }
+
+  // Appends the steps of a function that calls regions or kernels.
+  void PlanFunction(const Function& function, std::span<const Function> callees,
+                    const VirtualDevice& device, const Operands& arguments,
+                    const Locations& results, Steps& steps) {
+    Buffers buffers(function, arguments, results);
+    for (NodeId id = 0; id < function.nodes.size(); ++id) {
+      const Node& node = function[id];
+      if (node.op == Op::kParameter || node.op == Op::kReshape || node.op == Op::kField) continue;
+      Operands inputs;
+      for (const NodeId input : node.inputs) inputs.push_back(buffers[input]);
+      // Only a call of a region, a device copy and an extern call have a name and their own side.
+      const VirtualDevice own =
+          node.attributes.name.empty() ? device : DeviceOn(SideOfResults(node));
+      PlanNode(function, node, callees, own, inputs, buffers.Place(id, own.memory), steps);
+      buffers.FreeAfter(id);
+    }
+    for (size_t i = 0; i < results.size(); ++i) {
+      const NodeId id = function.results[i];
+      if (buffers[id] == Operand(results[i])) continue;
+      Copy(buffers[id], results[i], SymbolicBytes(function[id].info), function[id].origin, steps);
+    }
+    buffers.FreeResults();
+  }
+
+  void PlanNode(const Function& function, const Node& node, std::span<const Function> callees,
+                const VirtualDevice& device, const Operands& inputs, const Locations& results,
+                Steps& steps) {
+    const Attributes& attributes = node.attributes;
+    switch (node.op) {
+      case Op::kCall:
+        if (const Function& callee = callees[attributes.index]; !attributes.name.empty()) {
+          PlanFunction(callee, callees, device, inputs, results, steps);
+        } else if (const Expr bytes = SymbolicBytes(node.info); bytes.AsInteger() != 0) {
+          Reserve(results[0], bytes, node.origin, steps);
+          steps.push_back(calls_.PlanCall(callee, device.target, inputs, results[0], node.origin));
+        }
+        break;
+      case Op::kDeviceCopy:
+        Copy(inputs[0], results[0], SymbolicBytes(node.info), node.origin, steps);
+        break;
+      case Op::kExtern:
+        for (size_t i = 0; i < results.size(); ++i)
+          Reserve(results[i], SymbolicBytes(node.info.fields[i]), node.origin, steps);
+        steps.push_back(calls_.PlanExtern(function, node, inputs, results));
+        break;
+      case Op::kRequire:
+        steps.push_back({Action::kRequire, {}, attributes.values, node.origin});
+        break;
+      case Op::kBind:
+        steps.push_back({Action::kBind, {calls_.Locate(inputs[0])}, attributes.shape, node.origin});
+        break;
+      case Op::kIf:
+        PlanIf(node, inputs, results, steps);
+        break;
+      default:
+        PlanLoop(node, inputs, results, steps);
+    }
+  }
+
+  void PlanIf(const Node& node, const Operands& inputs, const Locations& results, Steps& steps) {
+    Plan::Step step{Action::kIf, {calls_.Locate(inputs[0])}, {}, node.origin};
+    const Operands arguments(inputs.begin() + 1, inputs.end());
+    while (step.bodies.size() < node.bodies.size())
+      step.bodies.push_back(PlanNextFunction(arguments, results));
+    steps.push_back(std::move(step));
+  }
+
+  // The carried values live in the buffers of the loop's results. Each iteration computes the next
+  // values in other buffers and then copies them back. The condition of a while is one more carried
+  // value, which comes first.
+  void PlanLoop(const Node& node, const Operands& inputs, Locations results, Steps& steps) {
+    const bool is_while = node.op == Op::kWhile;
+    const size_t carried = node.attributes.index + (is_while ? 1 : 0);
+    const std::vector<Expr> bytes = ResultBytes(*node.bodies[0]);
+    const Expr& count = node.attributes.shape[0];
+    // The dot keeps this name apart from the graph's variables.
+    const Expr done = is_while ? count : Expr::Variable(Format("loop.{}", loops_++));
+
+    const Location counter = working_.Allocate(kCounterBytes);
+    Plan::Step loop{Action::kScan, {counter}, {done, count}, node.origin};
+    if (is_while) {
+      results.insert(results.begin(), working_.Allocate(bytes[0]));
+      loop = {Action::kWhile, {counter, results[0]}, {done}, node.origin};
+    }
+
+    Operands arguments = {counter};
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (i < carried) Copy(inputs[i], results[i], bytes[i], node.origin, steps);
+      if (i > 0 || !is_while) arguments.push_back(i < carried ? results[i] : inputs[i]);
+    }
+    const Locations next = AllocateAll(bytes, working_);
+    Steps body = PlanNextFunction(arguments, next);
+    for (size_t i = 0; i < next.size(); ++i) {
+      working_.Free(next[i], bytes[i]);
+      if (bytes[i].AsInteger() == 0) continue;
+      const Expr offset = i < carried ? 0 : done * bytes[i];
+      if (i >= carried && is_while) {
+        body.push_back({Action::kGrow, {results[i]}, {offset + bytes[i]}, node.origin});
+      } else if (i >= carried) {
+        Reserve(results[i], count * bytes[i], node.origin, steps);
+      }
+      body.push_back({Action::kCopy, {next[i], results[i]}, {bytes[i], offset}, node.origin});
+    }
+    loop.bodies.push_back(std::move(body));
+    steps.push_back(std::move(loop));
+    if (is_while) working_.Free(results[0], bytes[0]);
+    working_.Free(counter, kCounterBytes);
+  }
+
+  // Appends a kReserve if the runtime cannot know the size of `location` before the run starts.
+  void Reserve(Location location, const Expr& bytes, const std::string& origin,
+               Steps& steps) const {
+    if (location.space == Space::kBlock || location.space == Space::kDeviceBlock ||
+        (location.space == Space::kOutput &&
+         !input_variables_.Decide(model_.plan.outputs[location.position].shape))) {
+      steps.push_back({Action::kReserve, {location}, {bytes}, origin});
+    }
+  }
+
+  void Copy(const Operand& from, Location into, const Expr& bytes, const std::string& origin,
+            Steps& steps) {
+    if (bytes.AsInteger() == 0) return;
+    Reserve(into, bytes, origin, steps);
+    steps.push_back({Action::kCopy, {calls_.Locate(from), into}, {bytes, 0}, origin});
+  }
+
+  std::span<const LiftedFunction> functions_;
+  size_t next_function_ = 0;
+  PlannedModel& model_;
+  const Target& target_;
+  InputVariables input_variables_;
+  CallPlanner calls_;
+  WorkingMemory host_{Space::kArena};
+  WorkingMemory device_{Space::kDeviceArena, Space::kDeviceBlock};
+  WorkingMemory& working_;  // Whichever of those two is the target's.
+  WorkingMemory derived_{Space::kDerived};
+  int loops_ = 0;
+};
+
+}  // namespace
+
+Result<PlannedModel> PlanModel(LiftedModel lifted, std::span<const std::string> output_names,
+                               const Target& target, const VariantOptions& options) {
+  const LiftedModule& run = lifted.functions.front().run;
+  const Function& function = run.module.main;
+  GRANARY_CHECK(output_names.size() == function.results.size());
+  PlannedModel model;
+  for (const Node& input : std::span(function.nodes).first(run.InputCount())) {
+    for (const Expr& extent : input.info.shape) {
+      if (extent.kind() != ExprKind::kConstant && extent.kind() != ExprKind::kVariable) {
+        return Fail("input '{}' has the extent {}, which is neither a number nor a variable",
+                    input.origin, Print(extent));
+      }
+    }
+    model.plan.inputs.push_back({input.origin, input.info.dtype, input.info.shape});
+  }
+  for (size_t i = 0; i < output_names.size(); ++i) {
+    const StructInfo& info = function[function.results[i]].info;
+    model.plan.outputs.push_back({output_names[i], info.dtype, info.shape});
+  }
+  model.weights.source = std::move(lifted.stored);
+  Planner(lifted.functions, model, target, options).Run();
+  return model;
+}
+
+}  // namespace granary

@@ -1,0 +1,370 @@
+#include "compiler/schedule/common/tile.h"
+
+#include <algorithm>
+#include <functional>
+#include <utility>
+
+#include "compiler/schedule/common/inliner.h"
+#include "compiler/schedule/common/matrix_product.h"
+#include "compiler/schedule/common/summation.h"
+#include "ir/expr/simplify.h"
+#include "ir/graph/graph.h"
+
+namespace granary {
+namespace {
+
+constexpr int64_t kCacheLineBytes = 64;
+// The vector width of a guarded reduction, which is computed for one element at a time.
+constexpr int64_t kGuardedLanes = 32;
+
+// The loops over the terms that one call of the micro-kernel adds.
+struct ReductionDomain {
+  std::vector<Axis> loops;
+  std::vector<Expr> over;      // The indices on the reduction axes, in the loops' variables.
+  int64_t terms_per_step = 1;  // One iteration adds this many consecutive terms.
+};
+
+class TileBuilder {
+ public:
+  TileBuilder(const Stages& stages, const Tile& tile, const Tiling& tiling)
+      : stages_(stages), tile_(tile), tiling_(tiling) {}
+
+  Result<Block> Run() {
+    const Ranges ranges = RangesWith(tile_.columns);
+    // In a tile of one column, the vector lanes are left for the reduction to use.
+    const std::vector<Expr> at = tile_.at(row_, tile_.columns == 1 ? 0 : lane_);
+    const Expr slot = Slot(tile_.columns);
+    Inliner epilogue(stages_, ranges, slot);
+    const Expr value = epilogue.Element(tile_.stage, at);
+
+    const bool has_guards = std::ranges::any_of(
+        epilogue.accumulators, [](const auto& each) { return each.guard.has_value(); });
+    if (has_guards && tiling_.k_blocks > 1)
+      return Fail("a reduction in a branch cannot be K-blocked");
+    const bool loops = tiling_.loops_epilogue && tile_.rows > 1 && !has_guards;
+    Block finish;
+    Block spill;
+    for (const Inliner::Accumulator& accumulator : epilogue.accumulators) {
+      const DType dtype = stages_[accumulator.stage].dtype;
+      const Expr sum = Expr::Load(accumulator.buffer + (loops ? "_registers" : ""), dtype, {slot});
+      GRANARY_TRY(accumulator.guard ? ReduceWhereGuarded(accumulator, epilogue.lets)
+                                    : Reduce(accumulator, sum.name()));
+      if (tiling_.k_blocks > 1) spill.push_back(Copy(sum, PartialSum()));
+      if (!loops) continue;
+      finish.emplace_back(Allocate{Memory::kThreadScratch,
+                                   {accumulator.buffer, dtype, tile_.rows * tile_.columns}});
+      finish.push_back(Copy(sum, Expr::Load(accumulator.buffer, dtype, {slot})));
+    }
+
+    const Expr position = Simplify(stages_.Position(tile_.stage, at), ranges);
+    epilogue.lets.emplace_back(Store{stages_[tile_.stage].name, position, value});
+    finish.push_back(ForEachLane(tile_.columns, std::move(epilogue.lets),
+                                 loops ? LoopKind::kSerial : LoopKind::kUnrolled));
+    if (!spill.empty())
+      finish = {If{Less(tile_.k_block, tiling_.k_blocks - 1), std::move(spill), std::move(finish)}};
+    code_.append_range(std::move(finish));
+    return std::move(code_);
+  }
+
+ private:
+  Ranges RangesWith(int64_t lanes) const {
+    Ranges ranges = tile_.ranges;
+    ranges.DeclareCounter(row_.name(), tile_.rows);
+    ranges.DeclareCounter(lane_.name(), lanes);
+    return ranges;
+  }
+
+  Expr Slot(int64_t lanes) const { return Simplify(row_ * lanes + lane_, RangesWith(lanes)); }
+
+  // Runs `body` for each lane of each row.
+  Statement ForEachLane(int64_t lanes, Block body, LoopKind over_rows = LoopKind::kUnrolled) const {
+    const For vector{LoopKind::kVector, lane_.name(), lanes, std::move(body)};
+    return tile_.rows == 1 ? vector : For{over_rows, row_.name(), tile_.rows, {vector}};
+  }
+
+  // Copies a whole tile. `from` and `into` are loads, in terms of the row and the lane.
+  Statement Copy(const Expr& from, const Expr& into) const {
+    return ForEachLane(tile_.columns, {Store{into.name(), into.operand(0), from}});
+  }
+
+  Expr PartialSum() const {
+    return Simplify(tile_.partial_sum(row_, lane_), RangesWith(tile_.columns));
+  }
+
+  // Allocates a tile of accumulators, initialised to the reduction's identity. Returns a load of
+  // the one at the current row and lane.
+  Expr AllocateRegisters(const std::string& name, const Operation& reduce, int64_t lanes) {
+    const Expr identity = Identity(reduce.reduction->combiner, reduce.dtype);
+    code_.emplace_back(Allocate{Memory::kRegisters, {name, reduce.dtype, tile_.rows * lanes}});
+    code_.push_back(ForEachLane(lanes, {Store{name, Slot(lanes), identity}}));
+    return Expr::Load(name, reduce.dtype, {Slot(lanes)});
+  }
+
+  static Store Update(const Operation& reduce, const Expr& sum, const std::vector<Expr>& terms) {
+    const auto combine = std::bind_front(Combine, reduce.reduction->combiner);
+    return {sum.name(), sum.operand(0), std::ranges::fold_left(terms, sum, combine)};
+  }
+
+  // Adds the terms of one step to `sum`, in each of `lanes` lanes.
+  Result<Statement> Step(const Inliner::Accumulator& accumulator, const ReductionDomain& domain,
+                         const Expr& sum, int64_t lanes) const {
+    Ranges ranges = RangesWith(lanes);
+    for (const Axis& loop : domain.loops) ranges.DeclareCounter(loop.name, loop.extent);
+    std::vector<Expr> at = accumulator.at;
+    at.append_range(domain.over);
+    Inliner inliner(stages_, ranges);
+    std::vector<Expr> terms{inliner.Body(accumulator.stage, at)};
+    while (std::ssize(terms) < domain.terms_per_step) {
+      at.back() = at.back() + 1;
+      terms.push_back(inliner.Body(accumulator.stage, at));
+    }
+    if (!inliner.accumulators.empty())
+      return Fail("registers cannot hold a reduction within another");
+    inliner.lets.emplace_back(Update(stages_[accumulator.stage], sum, terms));
+    return ForEachLane(lanes, std::move(inliner.lets));
+  }
+
+  Block Loops(const std::vector<Axis>& axes, size_t unrolled, Block body) const {
+    for (size_t i = axes.size(); i-- > 0;) {
+      if (axes[i].extent == 1) continue;
+      const bool unrolls = i + unrolled >= axes.size() && axes[i].extent.AsInteger();
+      const LoopKind kind = unrolls ? LoopKind::kUnrolled : LoopKind::kSerial;
+      body = {For{kind, axes[i].name, axes[i].extent, std::move(body)}};
+    }
+    return body;
+  }
+
+  // A load of one accumulator, and how many lanes each row of them has.
+  struct RunningSum {
+    Expr sum;
+    int64_t lanes;
+  };
+
+  // Like Loops, but with blocked summation if `sums` need it. One run of `body` adds to each of
+  // them `additions` times.
+  Block SummingLoops(const Operation& reduce, std::vector<Axis> axes, size_t unrolled, Block body,
+                     const std::vector<RunningSum>& sums, int64_t additions = 1) const {
+    if (axes.empty()) return body;
+    // Find the axis to cut: the outermost one whose inner axes together fit in one block.
+    size_t cut = axes.size() - 1;
+    const auto steps = [&](size_t axis) { return MaxTripCount(axes[axis].extent, tile_.ranges); };
+    while (cut > 0 && steps(cut) <= kMaxRunningAdditions / additions) additions *= steps(cut--);
+    int64_t repeats = 1;
+    for (size_t axis = 0; axis < cut; ++axis)
+      repeats = std::min(repeats, kMaxElements / steps(axis)) * steps(axis);
+    const auto blocks =
+        ChooseSumBlocks(reduce.reduction->combiner, reduce.dtype, steps(cut), additions, repeats);
+    if (!blocks) return Loops(axes, unrolled, std::move(body));
+
+    const Axis whole = axes[cut];
+    const Axis block{whole.name + "_block",
+                     Simplify(CeilDiv(whole.extent, blocks->steps), tile_.ranges)};
+    const Expr first = Expr::Variable(block.name) * blocks->steps;
+    Ranges ranges = tile_.ranges;
+    ranges.DeclareCounter(block.name, block.extent);
+    For within{LoopKind::kSerial, whole.name + "_in_block",
+               Simplify(Min(blocks->steps, whole.extent - first), ranges)};
+    within.body = {Let{whole.name, first + Expr::Variable(within.variable)}};
+    within.body.append_range(Loops({axes.begin() + static_cast<int64_t>(cut) + 1, axes.end()},
+                                   unrolled, std::move(body)));
+    For over_blocks{LoopKind::kSerial, block.name, block.extent, {std::move(within)}};
+
+    Block code;
+    Block finish;
+    for (const auto& [sum, lanes] : sums) {
+      const BlockedSum blocked(sum, blocks->total_type, whole.name);
+      code.emplace_back(blocked.AllocateTotals(tile_.rows * lanes));
+      code.push_back(ForEachLane(lanes, {blocked.ClearTotal()}));
+      over_blocks.body.push_back(ForEachLane(lanes, blocked.EndBlock()));
+      finish.push_back(ForEachLane(lanes, {blocked.Finish()}));
+    }
+    axes.resize(cut);
+    code.append_range(Loops(axes, 0, {std::move(over_blocks)}));
+    code.append_range(std::move(finish));
+    return code;
+  }
+
+  Status Reduce(const Inliner::Accumulator& accumulator, const std::string& registers) {
+    if (std::ranges::any_of(accumulator.at, IsIndirect))
+      return Fail("registers cannot hold a reduction that is gathered from");
+    const Operation& reduce = stages_[accumulator.stage];
+    const std::vector<Axis>& axes = reduce.reduction->axes;
+    const Expr sum = AllocateRegisters(registers, reduce, tile_.columns);
+    if (Volume(axes) == 0) return {};
+    if (tiling_.reduction_lanes > 1 && !axes.empty()) return ReduceAlongLanes(accumulator, sum);
+
+    const ReductionDomain domain = DomainOfKBlock(reduce);
+    Block step = tiling_.prefetches_panels ? Prefetches(accumulator, domain) : Block{};
+    step.push_back(GRANARY_TRY(Step(accumulator, domain, sum, tile_.columns)));
+    code_.append_range(SummingLoops(reduce, domain.loops, tiling_.unrolled_reduction_axes,
+                                    std::move(step), {{sum, tile_.columns}}));
+    // Each K block starts from the identity and adds the partial sum last, which also makes it a
+    // block in the sense of blocked summation.
+    if (tiling_.k_blocks > 1) {
+      code_.emplace_back(If{Less(0, tile_.k_block),
+                            {ForEachLane(tile_.columns, {Update(reduce, sum, {PartialSum()})})}});
+    }
+    return {};
+  }
+
+  // Computes a reduction that is read in a branch, whose guard is expected to be rarely true. One
+  // test covers the whole tile. If it passes, a scalar loop computes the elements that need it.
+  Status ReduceWhereGuarded(const Inliner::Accumulator& accumulator, const Block& lets) {
+    const Operation& reduce = stages_[accumulator.stage];
+    const int64_t count = tile_.rows * tile_.columns;
+    const Expr sum = AllocateRegisters(accumulator.buffer, reduce, tile_.columns);
+    const auto name = [&](const char* what) { return accumulator.buffer + what; };
+    const auto with_guard = [&](const Expr& place, const Expr& value) {
+      Block code(lets.begin(), lets.begin() + static_cast<int64_t>(accumulator.guard_lets));
+      code.emplace_back(StoreInto(place, value));
+      return ForEachLane(tile_.columns, std::move(code));
+    };
+    const Expr any = Expr::Load(name("_any"), DType::kBool, {0});
+    code_.emplace_back(Allocate{Memory::kRegisters, {any.name(), DType::kBool, 1}});
+    code_.emplace_back(StoreInto(any, Expr::Number(DType::kBool, 0)));
+    code_.push_back(with_guard(any, Or(any, *accumulator.guard)));
+
+    const Expr slot = Expr::Variable(name("_slot"));
+    const Expr needed = Expr::Load(name("_needed"), DType::kBool, {Slot(tile_.columns)});
+    const Expr result = Expr::Load(name("_results"), reduce.dtype, {Slot(tile_.columns)});
+    Block one = GRANARY_TRY(ReduceOne(accumulator, slot, name("_one")));
+    one.emplace_back(Store{result.name(), slot, Expr::Load(name("_one"), reduce.dtype, {0})});
+    code_.emplace_back(If{any,
+                          {Allocate{Memory::kThreadScratch, {needed.name(), DType::kBool, count}},
+                           Allocate{Memory::kThreadScratch, {result.name(), reduce.dtype, count}},
+                           with_guard(needed, *accumulator.guard), Copy(sum, result),
+                           For{LoopKind::kSerial,
+                               slot.name(),
+                               count,
+                               {If{needed.WithOperands({slot}), std::move(one)}}},
+                           Copy(result, sum)}});
+    return {};
+  }
+
+  // Computes the element in one slot of the tile, as a 1 x 1 tile vectorised along its terms.
+  Result<Block> ReduceOne(Inliner::Accumulator accumulator, const Expr& slot,
+                          const std::string& registers) const {
+    Tile one{.stage = tile_.stage, .rows = 1, .columns = 1, .ranges = tile_.ranges};
+    one.ranges.DeclareCounter(slot.name(), tile_.rows * tile_.columns);
+    const Bindings place{{row_.name(), FloorDiv(slot, tile_.columns)},
+                         {lane_.name(), FloorMod(slot, tile_.columns)}};
+    for (Expr& index : accumulator.at) index = Substitute(index, place);
+    const Tiling along_lanes{.reduction_lanes = kGuardedLanes};
+    TileBuilder builder(stages_, one, along_lanes);
+    GRANARY_TRY(builder.Reduce(accumulator, registers));
+    return std::move(builder.code_);
+  }
+
+  // Returns the terms of the current K block. If the right factor's rows are interleaved, one
+  // iteration adds a whole group of them, which code generation turns into a dot product.
+  ReductionDomain DomainOfKBlock(const Operation& reduce) const {
+    ReductionDomain domain{reduce.reduction->axes, Variables(reduce.reduction->axes)};
+    if (const std::optional<MatrixProduct> product = AsMatrixProduct(reduce)) {
+      const int64_t terms = stages_.LayoutOf(stages_.Source(product->right)).InterleavedRows();
+      Expr& depth = domain.loops.back().extent;
+      if (terms > 1 && depth.AsInteger().value_or(1) % terms == 0) {
+        domain.terms_per_step = terms;
+        depth = depth.value().integer / terms;
+        domain.over.back() = domain.over.back() * terms;
+      }
+    }
+    if (tiling_.k_blocks == 1) return domain;
+
+    Axis& axis = *std::ranges::find_if(domain.loops.begin(), domain.loops.end() - 1,
+                                       [](const Axis& each) { return each.extent != 1; });
+    const Expr length = CeilDiv(axis.extent, tiling_.k_blocks);
+    const Expr first = tile_.k_block * length;
+    axis.extent = Simplify(Min(length, axis.extent - first), tile_.ranges);
+    for (Expr& index : domain.over)
+      index = Substitute(index, {{axis.name, first + Expr::Variable(axis.name)}});
+    return domain;
+  }
+
+  // Vectorises along the last reduction axis, with a partial result in each lane. The tail that
+  // fills no whole vector goes straight into `sum`.
+  Status ReduceAlongLanes(const Inliner::Accumulator& accumulator, const Expr& sum) {
+    const Operation& reduce = stages_[accumulator.stage];
+    std::vector<Axis> axes = reduce.reduction->axes;
+    std::vector<Expr> over = Variables(axes);
+    const Axis last = axes.back();
+    const int64_t lanes = std::min(tiling_.reduction_lanes, Volume({last}));
+    const Expr partial = AllocateRegisters(sum.name() + "_lanes", reduce, lanes);
+
+    axes.back().extent = Simplify(FloorDiv(last.extent, lanes));
+    over.back() = over.back() * lanes + lane_;
+    Block body = SummingLoops(reduce, {axes.back()}, 0,
+                              {GRANARY_TRY(Step(accumulator, {axes, over}, partial, lanes))},
+                              {{partial, lanes}});
+    const int64_t additions = MaxTripCount(axes.back().extent, tile_.ranges);
+    const Expr done = axes.back().extent * lanes;
+    const Expr rest = axes.back().extent = Simplify(FloorMod(last.extent, lanes));
+    if (!rest.AsInteger()) {
+      over.back() = done + Expr::Variable(last.name);
+      body.append_range(
+          Loops({axes.back()}, 0, {GRANARY_TRY(Step(accumulator, {axes, over}, sum, 1))}));
+    } else if (rest != 0) {
+      over.back() = done + lane_;
+      body.push_back(GRANARY_TRY(Step(accumulator, {axes, over}, sum, rest.value().integer)));
+    }
+    axes.pop_back();
+    code_.append_range(
+        SummingLoops(reduce, axes, 0, std::move(body), {{partial, lanes}, {sum, 1}}, additions));
+    code_.push_back(ForEachLane(lanes, {Update(reduce, sum, {partial})}));
+    return {};
+  }
+
+  // All the tiles in a block of rows read the same slice of packed weights, one after another. Each
+  // prefetches its share of the next slice, a little in every iteration, so that the slice arrives
+  // at an even rate and before it is needed.
+  Block Prefetches(const Inliner::Accumulator& accumulator, const ReductionDomain& domain) const {
+    const Operation& reduce = stages_[accumulator.stage];
+    Ranges ranges = tile_.ranges;
+    Bindings at_start{{row_.name(), 0}, {lane_.name(), 0}};
+    for (const Axis& axis : domain.loops) {
+      ranges.DeclareCounter(axis.name, axis.extent);
+      at_start[axis.name] = 0;
+    }
+    Bindings first_term;
+    for (size_t i = 0; const Axis& axis : AllAxes(reduce)) {
+      const size_t rank = accumulator.at.size();
+      first_term[axis.name] =
+          Substitute(i < rank ? accumulator.at[i] : domain.over[i - rank], at_start);
+      ++i;
+    }
+    const Expr steps = ElementCount(Extents(domain.loops));
+    const Expr step =
+        tile_.index_in_block * steps + Flatten(Variables(domain.loops), Extents(domain.loops));
+
+    Block prefetches;
+    for (const Expr& load : LoadsIn(*reduce.body)) {
+      const size_t source = stages_.Source(load);
+      const int64_t step_length = stages_.PanelWidth(source) * domain.terms_per_step;
+      if (step_length == 0 || IsIndirect(load)) continue;
+      const Expr next =
+          stages_.Position(source, Substitute(load, first_term).operands()) + steps * step_length;
+      // A symbolic share is capped at one cache line, so that prefetching needs no loop.
+      const int64_t line_length = kCacheLineBytes / ByteSize(load.dtype());
+      Expr share = CeilDiv(step_length, tile_.tiles_in_block);
+      if (!share.AsInteger()) share = Min(share, line_length);
+      for (int64_t line = 0; line < share.AsInteger().value_or(1); line += line_length)
+        prefetches.emplace_back(
+            Prefetch{load.name(), Simplify(next + step * share + line, ranges)});
+    }
+    return prefetches;
+  }
+
+  const Stages& stages_;
+  const Tile& tile_;
+  const Tiling& tiling_;
+  const Expr row_ = Expr::Variable("row");
+  const Expr lane_ = Expr::Variable("lane");
+  Block code_;
+};
+
+}  // namespace
+
+Result<Block> BuildTile(const Stages& stages, const Tile& tile) {
+  return TileBuilder(stages, tile, stages.schedule.stages[tile.stage].tiling).Run();
+}
+
+}  // namespace granary

@@ -1,0 +1,37 @@
+// A variant is the part of a kernel's schedule that the driver chooses and sends to the task: what
+// decides the contents of the weights file or the accuracy of the result, and what comes from a
+// tuning record. It is part of the kernel's cache key. The task derives the rest of the schedule.
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "compiler/target/target.h"
+#include "support/error.h"
+
+namespace granary {
+
+struct Variant {
+  // For each parameter, the panel width of its TensorLayout, which is 0 for row-major order.
+  std::vector<int64_t> panel_widths;
+  // Below f32 only in a kernel that gains from it, so that other kernels keep their keys.
+  Precision precision = Precision::kF32;
+  // A tuning record's choices, as ParseChoices reads them. If it is empty, the rules choose.
+  std::string tuning;
+
+  auto operator<=>(const Variant&) const = default;
+};
+
+// Returns `variant` with every parameter row-major unless it is stored in the weights file. Nothing
+// else can be packed ahead of time.
+Variant PackingOnly(const std::vector<bool>& is_stored, Variant variant);
+
+// The text looks like `panels [0, 32] tf32 tuned "y.rows=6"`. It reaches cache keys, build logs and
+// the weights file's fingerprint, so it must not change.
+std::string Print(const Variant& variant);
+Result<Variant> ParseVariant(std::string_view text);
+
+}  // namespace granary

@@ -1,0 +1,176 @@
+#include "compiler/schedule/cpu/tiling_rule.h"
+
+#include <algorithm>
+
+#include "compiler/schedule/common/inliner.h"
+#include "compiler/schedule/common/matrix_product.h"
+#include "compiler/schedule/common/nest_probe.h"
+#include "compiler/schedule/common/summation.h"
+#include "compiler/schedule/cpu/register_tile.h"
+#include "ir/expr/arithmetic.h"
+#include "ir/expr/simplify.h"
+
+namespace granary {
+namespace {
+
+// Conservative figures for what stays in a core's L2 next to the data that streams through it, and
+// for the core's share of L3.
+constexpr int64_t kL2Bytes = int64_t{256} << 10;
+constexpr int64_t kL3Bytes = int64_t{4} << 20;
+// The size of a panel's KC x NR slice in L2, which also holds the next slice as it is prefetched.
+constexpr int64_t kL2SliceBytes = int64_t{192} << 10;
+
+// The size of such a slice in L1. This and the four limits below were found by tuning.
+constexpr int64_t kL1SliceBytes = int64_t{20} << 10;
+constexpr int64_t kMinSliceReuses = 4;
+constexpr int64_t kMinBlockRows = 72;
+constexpr int64_t kMaxBlockRows = 128;
+constexpr int64_t kMinWorkItems = 7;
+
+constexpr int64_t kMaxUnrolledTerms = 9;
+constexpr int64_t kMaxUnrolledEpilogue = 6;  // In operations on one element.
+constexpr int64_t kColumnsPerItem = 4096;
+
+// Whether the two axes can be fused, because every access strides over them as over one axis.
+bool AreAdjacent(const std::vector<Expr>& positions, const Axis& outer, const Axis& inner) {
+  return std::ranges::all_of(positions, [&](const Expr& position) {
+    const auto after = [&](const Axis& axis, const Expr& steps) {
+      return Simplify(Substitute(position, {{axis.name, Expr::Variable(axis.name) + steps}}));
+    };
+    return after(outer, 1) == after(inner, inner.extent);
+  });
+}
+
+// Returns up to `wanted` blocks, as far as the first reduction axis that is longer than 1 allows.
+// Each block is one more addition to the partial sums, so accuracy limits their number too.
+int64_t CountKBlocks(const NestProbe& probe, int64_t wanted) {
+  const std::vector<Axis>& axes = probe.reduction_axes;
+  if (!probe.has_one_accumulator || !StaticExtents(Extents(axes))) return 1;
+  const auto first = std::ranges::find_if(axes, [](const Axis& axis) { return axis.extent != 1; });
+  return std::min({wanted, Volume({*first}), kMaxRunningAdditions});
+}
+
+// Returns the tiles in a block of about `rows` rows, adjusted so that the blocks are nearly equal.
+int64_t RowBlock(const NestProbe& probe, const Tiling& tiling, int64_t rows) {
+  if (!StaticExtents(Extents(Pick<Axis>(probe.axes, tiling.row_axes))))
+    return CeilQuotient(rows, tiling.rows);
+  const int64_t all = probe.Length(tiling.row_axes);
+  return CeilQuotient(CeilQuotient(all, tiling.rows), CeilQuotient(all, rows));
+}
+
+// K is blocked, so that a KC x NR slice of the packed weights stays in L1 for MC rows, which stay
+// in L2. Returns false, and changes nothing, if the slice would be too large or too little reused,
+// or if the threads would have too few work items.
+bool BlockForL1(const NestProbe& probe, int64_t element_bytes, Tiling& tiling) {
+  const int64_t terms = Volume(probe.reduction_axes);
+  const int64_t panel_bytes = terms * tiling.columns * element_bytes;
+  const int64_t k_blocks = CountKBlocks(probe, CeilQuotient(panel_bytes, kL1SliceBytes));
+  const int64_t rows = std::clamp(kL2Bytes / (terms * element_bytes), kMinBlockRows, kMaxBlockRows);
+  const int64_t block = RowBlock(probe, tiling, rows);
+  const int64_t item_elements = block * tiling.rows * tiling.columns;
+  const bool has_items = k_blocks == 1 || probe.Length(probe.free) >= kMinWorkItems * item_elements;
+  if (block < kMinSliceReuses || panel_bytes > k_blocks * kL1SliceBytes || !has_items) return false;
+  tiling.row_block = block;
+  tiling.k_blocks = k_blocks;
+  tiling.prefetches_panels = true;
+  return true;
+}
+
+// The right factor is read from memory once, and each panel stays in L2 for as many rows as fit in
+// L3.
+void BlockForL2(const NestProbe& probe, int64_t element_bytes, Tiling& tiling) {
+  const int64_t row_bytes = Volume({probe.reduction_axes.back()}) * element_bytes;
+  tiling.row_block = RowBlock(probe, tiling, CeilQuotient(kL3Bytes, row_bytes));
+  tiling.prefetches_panels = tiling.row_block > 1;
+  const int64_t wanted = CeilQuotient(Volume(probe.reduction_axes),
+                                      CeilQuotient(kL2SliceBytes, tiling.columns * element_bytes));
+  // Blocking K leaves the threads fewer work items, so a panel may be up to twice too large.
+  if (tiling.prefetches_panels && wanted > 2) tiling.k_blocks = CountKBlocks(probe, wanted);
+}
+
+// Returns the axes that can be the rows of a product: those on which its right factor does not
+// depend.
+std::vector<size_t> RowAxes(const Stages& stages, const NestProbe& probe, const Expr& right) {
+  Inliner inliner(stages, probe.ranges);
+  const Expr value = inliner.Part(probe.accumulator->stage, right, probe.term_at);
+  const std::vector<Expr> expressions = ExpressionsOf(inliner, value);
+  std::vector<size_t> axes(probe.free.begin(), probe.free.end() - 1);
+  std::erase_if(axes, [&](size_t axis) {
+    return std::ranges::any_of(
+        expressions, [&](const Expr& each) { return Mentions(each, probe.axes[axis].name); });
+  });
+  return axes;
+}
+
+TilingChoice TileMatrixProduct(const Stages& stages, const NestProbe& probe,
+                               const MatrixProduct& product, const Target& target) {
+  Tiling tiling{RowAxes(stages, probe, product.right), {probe.free.back()}};
+  const TileSize whole{probe.Length(tiling.row_axes), probe.Length(tiling.column_axes)};
+  const ProductTypes types{stages[probe.accumulator->stage].dtype, product.right.dtype()};
+  const TileSize tile = ChooseRegisterTile(whole, product.group_width, types, target);
+  tiling.rows = tile.rows;
+  tiling.columns = tile.columns;
+  tiling.unrolled_reduction_axes = InnerAxesWithin(probe.reduction_axes, 3);
+  tiling.loops_epilogue = probe.epilogue_size > kMaxUnrolledEpilogue;
+
+  const size_t right = stages.Source(product.right);
+  const int64_t element_bytes = ByteSize(types.factors);
+  const int64_t right_bytes =
+      Volume(Pick<Axis>(stages[right].axes, stages.FreeAxes(right))) * element_bytes;
+  // A small right factor stays in cache without any blocking.
+  const bool is_parameter = stages[right].IsPlaceholder();
+  if (is_parameter && right_bytes > kL1SliceBytes && BlockForL1(probe, element_bytes, tiling))
+    return {tiling, right};
+  if (right_bytes > kL2Bytes) BlockForL2(probe, element_bytes, tiling);
+  return {tiling, right};
+}
+
+Tiling TileAlongReduction(const NestProbe& probe, int64_t lanes) {
+  // Several accumulators hide the latency of a long sum. A short one would lose more in adding
+  // them.
+  const bool is_long = Volume({probe.reduction_axes.back()}) >= 16 * lanes;
+  return {.reduction_lanes = is_long ? 4 * lanes : lanes};
+}
+
+Tiling TileAlongColumns(const NestProbe& probe, int64_t lanes) {
+  Tiling tiling;
+  auto first = probe.free.end() - 1;
+  while (first != probe.free.begin() &&
+         AreAdjacent(probe.positions, probe.axes[first[-1]], probe.axes[*first]))
+    --first;
+  tiling.column_axes.assign(first, probe.free.end());
+  tiling.columns = std::min(probe.Length(tiling.column_axes), (probe.accumulator ? 4 : 2) * lanes);
+
+  // Adjacent windows of a depthwise convolution or a pool overlap, so a tile of them shares loads.
+  const bool slides = first != probe.free.begin() && probe.reduction_axes.size() > 1;
+  if (slides) {
+    tiling.row_axes = {first[-1]};
+    tiling.rows = std::min<int64_t>(probe.Extent(first[-1]), 7);
+    tiling.columns = std::min(tiling.columns, lanes);
+  }
+  tiling.unrolled_reduction_axes = InnerAxesWithin(probe.reduction_axes, kMaxUnrolledTerms);
+  tiling.loops_epilogue = probe.accumulator && probe.epilogue_size > kMaxUnrolledEpilogue;
+  tiling.column_block = CeilQuotient(
+      kColumnsPerItem, tiling.columns * std::max<int64_t>(Volume(probe.reduction_axes), 1));
+  return tiling;
+}
+
+}  // namespace
+
+TilingChoice ChooseTiling(const Stages& stages, size_t stage, const Target& target) {
+  if (Volume(stages[stage].axes) == 0) return {};
+  const NestProbe probe = ProbeNest(stages, stage);
+  const int64_t lanes = target.vector_bytes / std::max<int64_t>(ByteSize(stages[stage].dtype), 4);
+
+  if (probe.accumulator && Volume(probe.reduction_axes) > 1) {
+    const std::optional<MatrixProduct> product = AsMatrixProduct(stages[probe.accumulator->stage]);
+    if (product && !probe.free.empty() &&
+        probe.accumulator->at.back() == Expr::Variable(probe.axes[probe.free.back()].name)) {
+      return TileMatrixProduct(stages, probe, *product, target);
+    }
+    if (ReducesContiguousAxis(probe)) return {TileAlongReduction(probe, lanes)};
+  }
+  return {probe.free.empty() ? Tiling{} : TileAlongColumns(probe, lanes)};
+}
+
+}  // namespace granary

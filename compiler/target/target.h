@@ -1,0 +1,64 @@
+// The machines that Granary generates code for. A target is a named set of features, never one CPU
+// model, so that similar machines share cached results. target.cc has one row for each target, and
+// runtime/cpu_features.h one for each feature.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "runtime/cpu_features.h"
+#include "support/error.h"
+
+namespace granary {
+
+using runtime::Feature;
+using runtime::FeatureSet;
+
+// The instruction set of a target's CPU. For a GPU, that is the CPU that drives it.
+enum class Architecture : uint8_t { kX86, kArm };
+
+// The format to which a GPU may round the f32 operands of a matrix product.
+enum class Precision : uint8_t { kF32, kTf32 };
+
+// Parses "f32" or "tf32".
+Result<Precision> PrecisionNamed(std::string_view name);
+
+struct Target {
+  std::string_view name;  // As `--target` takes it.
+  Architecture architecture;
+  std::string_view triple;
+  std::string_view llvm_cpu;
+  FeatureSet features;  // All that generated code may use, including what `llvm_cpu` implies.
+  int64_t vector_bytes;
+  int64_t vector_registers;
+  int64_t compute_capability = 0;  // 80 for sm_80, and 0 for a CPU.
+  int64_t multiprocessors = 0;     // As many as the generation's largest data-centre GPU has.
+
+  constexpr bool Has(Feature feature) const { return features.Has(feature); }
+  // Whether one instruction adds four products of bytes to each i32 lane. The instructions are in
+  // compiler/codegen/common/dot_product.cc.
+  constexpr bool HasByteDot() const { return Has(Feature::kAvx512Vnni); }
+  constexpr bool IsGpu() const { return compute_capability != 0; }
+};
+
+// The CPU targets of one architecture are listed in rising order of preference. A later one need
+// not have all the features of an earlier one.
+std::span<const Target> AllTargets();
+std::span<const Target> CpuTargets();
+std::span<const Target> GpuTargets();
+
+// Fails on an unknown name, with a message that lists the targets. "native" is unknown here,
+// because a task must not depend on the machine that runs it; see host.h.
+Result<Target> TargetNamed(std::string_view name);
+
+// Returns the CPU target that runs a model's library, and the kernels that its GPU cannot run. A
+// CPU target is its own host.
+Target HostOf(const Target& target);
+
+// Returns the feature string that LLVM needs beside `llvm_cpu`, such as "+avx512vnni". For a GPU,
+// it selects the version of PTX.
+std::string LlvmFeatures(const Target& target);
+
+}  // namespace granary

@@ -1,0 +1,13 @@
+// Renders the report as an HTML page, from the tables in tables.h.
+#pragma once
+
+#include <string>
+
+#include "report/summary.h"
+
+namespace granary {
+
+// Returns one page that needs no other file and runs no script.
+std::string HtmlReport(const CacheSummary& summary);
+
+}  // namespace granary

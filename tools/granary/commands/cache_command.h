@@ -1,0 +1,14 @@
+// `granary cache stats`, `gc` and `verify` look after the local store. The last two fail while a
+// server holds it.
+#pragma once
+
+#include "cache/local_store.h"
+#include "support/error.h"
+
+namespace granary {
+
+Status RunCacheStats(const StoreOptions& options);
+Status RunCacheGc(const StoreOptions& options);
+Status RunCacheVerify(const StoreOptions& options);
+
+}  // namespace granary

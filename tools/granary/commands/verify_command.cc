@@ -1,0 +1,146 @@
+#include "tools/granary/commands/verify_command.h"
+
+#include <algorithm>
+#include <functional>
+
+#include "compiler/driver/compile.h"
+#include "compiler/onnx/import.h"
+#include "compiler/weights/weights_file.h"
+#include "support/file.h"
+#include "support/temporary_folder.h"
+#include "tools/granary/common/console.h"
+#include "tools/granary/common/data_set.h"
+#include "tools/model_io/compare.h"
+#include "tools/model_io/loaded_model.h"
+
+namespace granary {
+namespace {
+
+// A data set either leaves out the bound inputs, or holds them with the values that were bound.
+Result<std::vector<TensorData>> ReadInputs(const ModelSource& source, const LoadedModel& model,
+                                           const std::filesystem::path& folder) {
+  std::vector<LoadedModel::Port> ports = model.Inputs();
+  if (source.bound.empty() || !HasTensor(folder, "input", ports.size())) {
+    return GRANARY_TRY(ReadTensors(folder, "input", ports)).tensors;
+  }
+  const std::vector<std::string> names = GRANARY_TRY(ReadInputNames(source.path));
+  for (int64_t i = 0; i < std::ssize(names); ++i) {
+    const auto bound = source.bound.find(names[i]);
+    if (bound == source.bound.end()) continue;
+    ports.insert(ports.begin() + i, {names[i], bound->second.dtype, bound->second.shape});
+  }
+  const TensorFiles files = GRANARY_TRY(ReadTensors(folder, "input", ports));
+  std::vector<TensorData> inputs;
+  for (size_t i = 0; i < ports.size(); ++i) {
+    const auto bound = source.bound.find(ports[i].name);
+    if (bound == source.bound.end()) {
+      inputs.push_back(files.tensors[i]);
+    } else if (bound->second.bytes.view != files.tensors[i].bytes.view) {
+      return Fail("{}: --bind gives input '{}' another value", files.paths[i].string(),
+                  bound->first);
+    }
+  }
+  return inputs;
+}
+
+Tolerance ToleranceOf(const VerifyOptions& options) {
+  if (!options.rtol && !options.atol) return ScaledTolerance{options.tolerance};
+  return ElementTolerance{options.rtol.value_or(1e-3), options.atol.value_or(1e-5)};
+}
+
+// This, VerifyCompiled and VerifyCase return the largest error, as a fraction of the tolerance.
+Result<double> VerifyDataSet(const ModelSource& source, LoadedModel& model,
+                             const std::filesystem::path& folder, const Tolerance& tolerance) {
+  const std::vector<TensorData> inputs = GRANARY_TRY(ReadInputs(source, model, folder));
+  const TensorFiles expected = GRANARY_TRY(ReadTensors(folder, "output", model.Outputs()));
+  const std::vector<TensorData> outputs =
+      GRANARY_TRY(WithContext(folder.string(), model.Run(inputs)));
+  double largest = 0;
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const Result<double> error = CompareElements(outputs[i], expected.tensors[i], tolerance);
+    largest = std::max(largest, GRANARY_TRY(WithContext(expected.paths[i].string(), error)));
+  }
+  return largest;
+}
+
+Result<double> VerifyCompiled(const VerifyOptions& options, const std::filesystem::path& data_set) {
+  LoadedModel model =
+      GRANARY_TRY(LoadedModel::Load(options.compiled, options.name, options.tasks.jobs));
+  GRANARY_TRY(VerifyWeightsFile(options.compiled / (options.name + ".weights")));
+  return VerifyDataSet({}, model, data_set, ToleranceOf(options));
+}
+
+// The files are gone before the model runs, so interrupting an endless run leaves nothing behind.
+Result<LoadedModel> CompileAndLoad(const ModelSource& source, int threads, Scheduler& scheduler) {
+  const TemporaryFolder compiled = GRANARY_TRY(TemporaryFolder::Create());
+  GRANARY_TRY(Compile(source, {"model", compiled.path()}, scheduler));
+  return WithContext(source.path.string(), LoadedModel::Load(compiled.path(), "model", threads));
+}
+
+Result<double> VerifyCase(const VerifyOptions& options, const std::filesystem::path& folder,
+                          const TaskProgram& program, Scheduler& scheduler) {
+  std::vector<std::filesystem::path> data_sets = GRANARY_TRY(ListFolder(folder));
+  std::filesystem::path path = folder / "model.onnx";
+  if (!std::ranges::contains(data_sets, path) &&
+      std::ranges::contains(data_sets, folder / "model.onnxtxt")) {
+    path = folder / "model.onnxtxt";
+  }
+  std::erase_if(data_sets, [](const std::filesystem::path& entry) {
+    return !entry.filename().string().starts_with("test_data_set_");
+  });
+  if (data_sets.empty()) return Fail("{}: there is no test_data_set_0", folder.string());
+
+  const ModelSource source = GRANARY_TRY(options.SourceOf(path, program));
+  LoadedModel model = GRANARY_TRY(CompileAndLoad(source, options.tasks.jobs, scheduler));
+  double largest = 0;
+  for (const std::filesystem::path& data_set : data_sets) {
+    largest = std::max(largest,
+                       GRANARY_TRY(VerifyDataSet(source, model, data_set, ToleranceOf(options))));
+  }
+  return largest;
+}
+
+// Prints the verdict of `verify` on each path, or its error, and fails if any failed. A lone path's
+// error is returned as it is. `noun` is the plural for what the paths name.
+Status VerifyEach(const std::vector<std::filesystem::path>& paths, std::string_view noun,
+                  const std::function<Result<std::string>(const std::filesystem::path&)>& verify) {
+  size_t failed = 0;
+  for (const std::filesystem::path& path : paths) {
+    const Result<std::string> verdict = verify(path);
+    if (verdict) {
+      GRANARY_TRY(PrintResult(Format("{}: {}\n", path.string(), *verdict)));
+    } else if (paths.size() == 1) {
+      return std::unexpected(verdict.error());
+    } else {
+      PrintError(verdict.error().message);
+      ++failed;
+    }
+  }
+  if (failed > 0) return Fail("{} of {} {} failed", failed, paths.size(), noun);
+  return {};
+}
+
+}  // namespace
+
+Status RunVerify(const VerifyOptions& options) {
+  GRANARY_TRY(OpenLibraries(options.libraries));
+  const TaskProgram program = GRANARY_TRY(options.Programs());
+  const auto runner = GRANARY_TRY(TaskRunner::Create(options.tasks, program));
+  const auto verify = [&](const std::filesystem::path& folder) -> Result<std::string> {
+    const double error = GRANARY_TRY(options.compiled.empty()
+                                         ? VerifyCase(options, folder, program, runner->scheduler())
+                                         : VerifyCompiled(options, folder));
+    return Format("ok, with errors of up to {:.1f}% of the tolerance", 100 * error);
+  };
+  return VerifyEach(options.cases, "cases", verify);
+}
+
+Status RunWeightsVerify(const WeightsOptions& options) {
+  const auto verify = [](const std::filesystem::path& file) -> Result<std::string> {
+    const bool has_checksum = GRANARY_TRY(VerifyWeightsFile(file));
+    return has_checksum ? "ok" : "its size is right, and format 1 holds no checksum";
+  };
+  return VerifyEach(options.files, "files", verify);
+}
+
+}  // namespace granary

@@ -1,0 +1,30 @@
+// Holds what `serve` and `worker` need because they run for months: surviving an upgrade, and
+// stopping cleanly.
+#pragma once
+
+#include <stop_token>
+#include <thread>
+#include <vector>
+
+#include "remote/task_program.h"
+#include "support/descriptor.h"
+#include "support/error.h"
+
+namespace granary {
+
+// The installed task program and any ptxas, held open, so that tasks still run after an upgrade has
+// put other files in their place.
+struct PinnedTaskProgram {
+  std::vector<Descriptor> files;
+  TaskProgram program;  // Its paths are valid for as long as `files` are open.
+};
+
+// Opens the programs, and fails unless they match their digests. `ptxas` is as for FindPrograms.
+Result<PinnedTaskProgram> PinTaskProgram(const std::filesystem::path& ptxas);
+
+// Turns the first SIGTERM or SIGINT into a request to stop; a second ends the process at once. Call
+// it before starting any other thread. Threads and task processes inherit its signal mask, so a
+// signal to the whole process group spares the tasks.
+std::jthread StopOnSignal(const std::stop_source& source);
+
+}  // namespace granary
