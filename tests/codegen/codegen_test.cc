@@ -323,7 +323,7 @@ TEST(Codegen, UsesEachTargetsDotProductOfBytes) {
   // The schedules size their tiles by HasByteDot, so it must agree with what is emitted.
   for (const Target& target : CpuTargets()) {
     if (target.architecture != Architecture::kX86) continue;
-    EXPECT_NE(target.HasByteDot(), assembly(target.name).contains("pmaddwd")) << target.name;
+    EXPECT_EQ(target.HasByteDot(), assembly(target.name).contains("vpdp")) << target.name;
   }
 }
 
