@@ -1,6 +1,7 @@
 #include "cache/rocksdb_setup.h"
 
 #include <rocksdb/env.h>
+#include <rocksdb/table.h>
 #include <sys/mman.h>
 
 #include <cerrno>
@@ -41,6 +42,9 @@ Result<rocksdb::Options> RocksDbOptions() {
   options.create_if_missing = true;
   options.info_log = std::make_shared<SilentLogger>();
   options.compression = rocksdb::kLZ4Compression;
+  // A row that does not fit in a block starts the next one. So a large blob has a block to itself,
+  // and damage to it loses no other result.
+  options.table_factory->GetOptions<rocksdb::BlockBasedTableOptions>()->block_size_deviation = 99;
   options.target_file_size_base = kSstFileBytes;
   options.max_bytes_for_level_base = kSstFileBytes;
   // Each commit is valid without the earlier ones, so those after a damaged one are kept.

@@ -170,7 +170,7 @@ TEST_F(FaultsTest, TheBuildThatFindsABadBlockRefillsItAndLosesNoMore) {
              printf damage | dd of=$file bs=1 seek=$(($(wc -c <$file) / 2)) conv=notrunc status=none)");
   const std::string warning = ExpectRightBuild(0);
   EXPECT_THAT(warning, MatchesRegex(kOneWarning));
-  EXPECT_GE(std::stoi(warning.substr(warning.find("repaired; ") + 10)), results / 2);
+  EXPECT_EQ(std::stoi(warning.substr(warning.find("repaired; ") + 10)), results - 1);
   ExpectHealthyStore(0);
 }
 
