@@ -106,12 +106,13 @@ std::vector<int64_t> RowMajorStrides(std::span<const int64_t> extents, int64_t e
 
 Strided<const char> ViewOfChunk(std::string_view bytes, std::span<const int64_t> shape,
                                 int64_t element_bytes, const Chunk& chunk) {
-  Strided<const char> view{bytes.data(), RowMajorStrides(shape, element_bytes)};
+  const char* first = bytes.data();
+  std::vector<int64_t> strides = RowMajorStrides(shape, element_bytes);
   for (size_t axis = 0; axis < shape.size(); ++axis) {
-    view.first += chunk.starts[axis] * view.strides[axis];
-    view.strides[axis] *= chunk.steps[axis];
+    first += chunk.starts[axis] * strides[axis];
+    strides[axis] *= chunk.steps[axis];
   }
-  return view;
+  return {first, std::move(strides)};
 }
 
 void CopyStrided(const Strided<const char>& from, const Strided<char>& into,
