@@ -13,6 +13,8 @@ _LAYERS = [
     "frontend",
     "onnx/file",
     "onnx/operators",
+    "onnx/microsoft",
+    "onnx/ml",
     "onnx",
 
     # From a graph to kernels and a plan.

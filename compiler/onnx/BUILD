@@ -20,6 +20,8 @@ cc_library(
     deps = [
         "//compiler/frontend",
         "//compiler/onnx/file",
+        "//compiler/onnx/microsoft",
+        "//compiler/onnx/ml",
         "//compiler/onnx/operators",
         "//ir:dtype",
         "//ir/graph",

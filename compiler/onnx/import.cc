@@ -182,7 +182,7 @@ Result<Outcome> ImportFile(const std::filesystem::path& path, const FixedDims& d
                            const BoundInputs& bound, const ExternSymbols& externs,
                            const DeclaredData& declared) {
   const Model model = GRANARY_TRY(ReadModel(path, declared));
-  GRANARY_TRY(WithContext(path.string(), CheckOpset(model.opset)));
+  GRANARY_TRY(WithContext(path.string(), CheckStandardOpset(model.opsets)));
   Outcome outcome = Importer(model, externs).Run(dims, bound);
   GRANARY_TRY(model.files.CheckUnchanged());
   outcome.imported.files = model.files;

@@ -1,4 +1,4 @@
-#include "compiler/onnx/operators/operators.h"
+#include "compiler/onnx/domains.h"
 
 #include <string>
 #include <string_view>
@@ -22,9 +22,11 @@ TEST(Operators, NoneReadsAnInputThatItsRowDoesNotRequire) {
       const std::vector<std::string> inputs(row.required_inputs, "x");
       for (const auto tensor : {kSigns, kMatrix, kRow, std::string_view("int64 x = {1}")}) {
         const std::string y =
-            Y(onnx_import::kNewestOpset, tensor, Format("y = {}({})", row.name, Join(inputs, ",")));
+            Y(onnx_import::kNewestOpset, tensor,
+              Format("y = {}{}{}({})", family.domain, family.domain.empty() ? "" : ".", row.name,
+                     Join(inputs, ",")));
         if (!y.contains(".onnxtxt")) continue;
-        EXPECT_THAT(y, HasSubstr(Format("({}): ", row.name)));
+        EXPECT_THAT(y, HasSubstr(Format("{}): ", row.name)));
       }
     }
   }

@@ -22,21 +22,6 @@ std::string NameOf(const ModelNode& node) {
   return node.outputs.empty() ? node.op_type : Format("{}:{}", node.op_type, node.outputs[0]);
 }
 
-Result<const Operator*> OperatorOf(const ModelNode& node, int64_t opset) {
-  const Operator* found = node.domain.empty() ? FindOperator(node.op_type) : nullptr;
-  if (found == nullptr) return Fail("the operator is not supported");
-  if (opset < found->since) {
-    return Fail("the operator is supported from opset {}, but the model uses opset {}",
-                found->since, opset);
-  }
-  for (size_t index = 0; index < found->required_inputs; ++index) {
-    if (index >= node.inputs.size() || node.inputs[index].empty()) {
-      return Fail("input {} is missing", index);
-    }
-  }
-  return found;
-}
-
 // Casts the 16-bit floats among `inputs` to f32, and returns the type to round f32 outputs to.
 Result<DType> Widen(std::vector<std::optional<Value>>& inputs) {
   std::optional<DType> first;
@@ -62,12 +47,6 @@ Result<Value> AliasLargeExtents(const Value& value) {
 std::string Describe(const ModelNode& node) {
   return Format("node '{}' ({}{}{})", NameOf(node), node.domain, node.domain.empty() ? "" : ".",
                 node.op_type);
-}
-
-Status CheckOpset(int64_t opset) {
-  // A model or function that uses only other domains' operators imports no standard opset.
-  if (opset == 0 || (opset >= kOldestOpset && opset <= kNewestOpset)) return {};
-  return Fail("opset {} is not supported, only {} to {}", opset, kOldestOpset, kNewestOpset);
 }
 
 Status Scope::Define(const std::string& name, const Value& value) {
@@ -190,21 +169,21 @@ Result<Scope::Outputs> Scope::Expand(const ModelNode& node) {
   if (local != functions.end() && !call_.is_standard) {
     return Call(local->second, node, GRANARY_TRY(InputsOf(node)), false);
   }
-  const Operator& row = *GRANARY_TRY(OperatorOf(node, opset_));
+  const VersionedOperator found = GRANARY_TRY(OperatorOf(node, opsets_));
   Inputs inputs = GRANARY_TRY(InputsOf(node));
   const DType narrow =
-      row.short_floats == ShortFloats::kWidened ? GRANARY_TRY(Widen(inputs)) : DType::kF32;
-  Outputs outputs = GRANARY_TRY(RunOperator(row, node, inputs));
+      found.row.short_floats == ShortFloats::kWidened ? GRANARY_TRY(Widen(inputs)) : DType::kF32;
+  Outputs outputs = GRANARY_TRY(RunOperator(found, node, inputs));
   for (auto& [index, value] : outputs) {
     if (value.dtype == DType::kF32) value = GRANARY_TRY(Rounded(value, narrow));
   }
   return outputs;
 }
 
-Result<Scope::Outputs> Scope::RunOperator(const Operator& row, const ModelNode& node,
+Result<Scope::Outputs> Scope::RunOperator(const VersionedOperator& found, const ModelNode& node,
                                           const Inputs& inputs) {
-  NodeReader reader(node, inputs, opset_, state_.builder,
-                    std::bind_front(&Scope::ImportBody, this));
+  const auto& [row, opset] = found;
+  NodeReader reader(node, inputs, opset, state_.builder, std::bind_front(&Scope::ImportBody, this));
   if (row.import == nullptr) {
     GRANARY_TRY(CheckChoices(reader));
     std::vector<std::optional<StructInfo>> types;
@@ -212,7 +191,7 @@ Result<Scope::Outputs> Scope::RunOperator(const Operator& row, const ModelNode& 
       types.push_back(input ? std::optional(StructInfo::Tensor(input->dtype, input->shape))
                             : std::nullopt);
     }
-    return Call(GRANARY_TRY(StandardFunction(node, opset_, types)), node, inputs, true);
+    return Call(GRANARY_TRY(StandardFunction(node, opset, types)), node, inputs, true);
   }
   reader.SetOutput(0, GRANARY_TRY(row.import(reader)));
   return std::move(reader).Finish();
@@ -225,8 +204,10 @@ Result<Scope::Outputs> Scope::Call(const ModelFunction& function, const ModelNod
     return Fail("the function has only {} inputs and {} outputs", body.inputs.size(),
                 body.outputs.size());
   }
-  GRANARY_TRY(CheckOpset(function.opset));
-  Scope callee(state_, body, function.opset != 0 ? function.opset : opset_, depth_ + 1);
+  GRANARY_TRY(CheckStandardOpset(function.opsets));
+  Opsets opsets = function.opsets;
+  opsets.insert_range(opsets_);
+  Scope callee(state_, body, std::move(opsets), depth_ + 1);
   callee.call_ = {.origin = state_.builder.origin, .is_standard = is_standard};
   for (const ModelAttribute& attribute : node.attributes) {
     // A graph would see the function's values instead of those around the call.
@@ -259,7 +240,7 @@ Result<Values> Scope::ImportBody(const ModelGraph& body, const Values& arguments
   if (arguments.size() != body.inputs.size()) {
     return Fail("its body has {} inputs instead of {}", body.inputs.size(), arguments.size());
   }
-  Scope inner(state_, body, opset_, depth_ + 1);
+  Scope inner(state_, body, opsets_, depth_ + 1);
   inner.outer_ = this;
   inner.call_ = call_;
   for (size_t index = 0; index < arguments.size(); ++index) {

@@ -11,9 +11,9 @@
 #include <vector>
 
 #include "compiler/frontend/graph_builder.h"
+#include "compiler/onnx/domains.h"
 #include "compiler/onnx/file/model.h"
 #include "compiler/onnx/import.h"
-#include "compiler/onnx/operators/operators.h"
 #include "support/error.h"
 
 namespace granary::onnx_import {
@@ -33,13 +33,10 @@ struct ImportState {
 // Names a node for an error message, as in "node 'dense' (Gemm)".
 std::string Describe(const ModelNode& node);
 
-// Fails unless this version of the standard opset is supported.
-Status CheckOpset(int64_t opset);
-
 class Scope {
  public:
   // Creates the scope of the model's main graph.
-  explicit Scope(ImportState& state) : Scope(state, state.model.graph, state.model.opset, 0) {}
+  explicit Scope(ImportState& state) : Scope(state, state.model.graph, state.model.opsets, 0) {}
 
   // Fails if `name` is already defined in this scope.
   Status Define(const std::string& name, const Value& value);
@@ -57,8 +54,8 @@ class Scope {
   using Inputs = std::vector<std::optional<Value>>;
   using Outputs = std::map<size_t, Value>;
 
-  Scope(ImportState& state, const ModelGraph& graph, int64_t opset, int depth)
-      : state_(state), graph_(graph), opset_(opset), depth_(depth) {}
+  Scope(ImportState& state, const ModelGraph& graph, Opsets opsets, int depth)
+      : state_(state), graph_(graph), opsets_(std::move(opsets)), depth_(depth) {}
 
   bool IsDefined(const std::string& name) const;
   ModelNode Resolve(const ModelNode& node) const;
@@ -66,7 +63,8 @@ class Scope {
   Result<Outputs> Run(const ModelNode& node);
   Result<Outputs> RunExtern(const std::string& symbol, const ModelNode& node);
   Result<Outputs> Expand(const ModelNode& node);
-  Result<Outputs> RunOperator(const Operator& row, const ModelNode& node, const Inputs& inputs);
+  Result<Outputs> RunOperator(const VersionedOperator& found, const ModelNode& node,
+                              const Inputs& inputs);
   Result<Outputs> Call(const ModelFunction& function, const ModelNode& node, const Inputs& inputs,
                        bool is_standard);
   Result<Values> ImportBody(const ModelGraph& body, const Values& arguments);
@@ -74,7 +72,7 @@ class Scope {
 
   ImportState& state_;
   const ModelGraph& graph_;
-  int64_t opset_;
+  Opsets opsets_;
   int depth_;
   Scope* outer_ = nullptr;  // A body sees the values around it; a function does not.
   std::unordered_map<std::string, std::optional<Value>> values_;  // A poisoned name has nullopt.

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "compiler/onnx/operators/operators.h"
+#include "compiler/onnx/domains.h"
 #include "tests/conformance/tolerance.h"
 
 namespace granary::conformance {

@@ -26,12 +26,10 @@ bool IsStandardDomain(std::string_view domain) { return domain.empty() || domain
 
 std::string DomainOf(const std::string& domain) { return IsStandardDomain(domain) ? "" : domain; }
 
-int64_t StandardOpset(const google::protobuf::RepeatedPtrField<onnx::OperatorSetIdProto>& imports) {
-  int64_t version = 0;
-  for (const auto& opset : imports) {
-    if (IsStandardDomain(opset.domain())) version = opset.version();
-  }
-  return version;
+Opsets DecodeOpsets(const google::protobuf::RepeatedPtrField<onnx::OperatorSetIdProto>& imports) {
+  Opsets opsets;
+  for (const auto& opset : imports) opsets[DomainOf(opset.domain())] = opset.version();
+  return opsets;
 }
 
 Result<ModelGraph> DecodeGraph(const SharedBytes& bytes, ExternalData& external_data, int depth);
@@ -144,7 +142,7 @@ Result<std::pair<FunctionName, ModelFunction>> DecodeNamedFunction(const SharedB
   FunctionProto proto;
   const auto fields = GRANARY_TRY(ParseExcept(
       bytes, {FunctionProto::kNodeFieldNumber, FunctionProto::kAttributeProtoFieldNumber}, proto));
-  ModelFunction function{.opset = StandardOpset(proto.opset_import())};
+  ModelFunction function{.opsets = DecodeOpsets(proto.opset_import())};
   for (const std::string& name : proto.input()) function.body.inputs.push_back({name});
   for (const std::string& name : proto.output()) function.body.outputs.push_back({name});
   for (const std::string& name : proto.attribute()) function.attributes.try_emplace(name);
@@ -168,7 +166,7 @@ Result<Model> DecodeModel(const SharedBytes& bytes, ExternalData& external_data)
       std::ranges::count(fields, int{ModelProto::kGraphFieldNumber}, &WireField::number);
   if (graphs != 1) return Fail("it holds {} graphs instead of one", graphs);
   if (proto.opset_import().empty()) return Fail("it imports no opset, so it may be truncated");
-  Model model{.opset = StandardOpset(proto.opset_import())};
+  Model model{.opsets = DecodeOpsets(proto.opset_import())};
   for (const auto& [number, payload] : fields) {
     if (number == ModelProto::kGraphFieldNumber) {
       model.graph = GRANARY_TRY(DecodeGraph(payload, external_data, 0));

@@ -5,6 +5,7 @@
 #include <array>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -73,9 +74,12 @@ struct ModelGraph {
   std::vector<ModelNode> nodes;
 };
 
+// The version of each domain that a model or a function imports. The standard one has no name.
+using Opsets = std::map<std::string, int64_t, std::less<>>;
+
 struct ModelFunction {
-  int64_t opset = 0;  // It is zero if the function imports no standard opset.
-  ModelGraph body;    // Its inputs and outputs have only their names.
+  Opsets opsets;
+  ModelGraph body;  // Its inputs and outputs have only their names.
   // The attributes that a call may pass, each with its default if it has one.
   std::map<std::string, std::optional<ModelAttribute>> attributes;
 };
@@ -83,9 +87,8 @@ struct ModelFunction {
 // A node calls a function if it has the same domain, operator and overload.
 using FunctionName = std::array<std::string, 3>;
 
-// As in ModelFunction, `opset` is the version of the standard domain, or zero if none is imported.
 struct Model {
-  int64_t opset = 0;
+  Opsets opsets;
   ModelGraph graph;
   std::map<FunctionName, ModelFunction> functions;
   InputFiles files;  // The model file and its external data files.

@@ -93,7 +93,7 @@ Result<ModelFunction> Define(const ModelNode& node, int64_t opset,
     if (attribute.default_value.has_type()) *proto.add_attribute_proto() = attribute.default_value;
   }
   ModelFunction function = GRANARY_TRY(DecodeFunction(proto.SerializeAsString()));
-  if (function.opset == 0) function.opset = version;
+  function.opsets.emplace("", version);
   return function;
 }
 

@@ -1,5 +1,6 @@
-// The table of supported ONNX operators. They are grouped in families, and each family has one file
-// in this folder, with its rows and the functions that expand them into primitives.
+// The table of supported ONNX operators. They are grouped in families, and each family has one
+// file, with its rows and the functions that expand them into primitives. This folder has those of
+// the standard domain, and the folders beside it those of the other domains.
 //
 // To add an operator:
 //
@@ -25,9 +26,6 @@
 
 namespace granary::onnx_import {
 
-constexpr int64_t kOldestOpset = 6;
-constexpr int64_t kNewestOpset = 27;
-
 // Says how an operator receives float16 and bfloat16 inputs, which most primitives do not accept.
 enum class ShortFloats : uint8_t {
   // They are cast to f32. If the first float input was 16-bit, f32 outputs are rounded to its type.
@@ -37,7 +35,7 @@ enum class ShortFloats : uint8_t {
 
 struct Operator {
   std::string_view name;
-  int64_t since;  // The first opset in which it is supported.
+  int64_t since;  // The first version of its domain's opset in which it is supported.
   // The number of leading inputs that must be present, which NodeReader::Input may then read.
   size_t required_inputs;
   // Builds the operator and returns its first output. If this is null, the importer inlines ONNX's
@@ -51,13 +49,11 @@ struct Operator {
 struct OperatorFamily {
   std::string_view name;
   std::span<const Operator> operators;
+  std::string_view domain;  // It is empty for the standard domain.
 };
 
-// Returns all families, in the order in which the manual lists them.
-const std::vector<OperatorFamily>& OperatorFamilies();
-
-// Returns the row for an operator of the standard domain, or null if it is not supported.
-const Operator* FindOperator(std::string_view name);
+// Returns this folder's families, in the order in which the manual lists them.
+std::vector<OperatorFamily> StandardFamilies();
 
 // Validates the string attributes of an operator that has no import function. ONNX's definitions
 // would silently treat an unknown value as one of the known ones.

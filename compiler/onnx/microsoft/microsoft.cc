@@ -1,0 +1,7 @@
+#include "compiler/onnx/microsoft/microsoft.h"
+
+namespace granary::onnx_import {
+
+std::vector<OperatorFamily> MicrosoftFamilies() { return {}; }
+
+}  // namespace granary::onnx_import

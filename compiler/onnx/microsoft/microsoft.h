@@ -1,0 +1,18 @@
+// ONNX Runtime's own operators, which its optimisers, quantisers and model builders write.
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "compiler/onnx/operators/operators.h"
+
+namespace granary::onnx_import {
+
+inline constexpr std::string_view kMicrosoftDomain = "com.microsoft";
+
+// Returns this folder's families, in the order in which the manual lists them.
+std::vector<OperatorFamily> MicrosoftFamilies();
+
+// Each family's file defines one of these.
+
+}  // namespace granary::onnx_import

@@ -1,0 +1,22 @@
+# The operators of ai.onnx.ml in terms of primitives, with one file for each family.
+
+load("//compiler:layers.bzl", "layers_above")
+
+package(default_visibility = layers_above())
+
+cc_library(
+    name = "ml",
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["*_test.cc"],
+    ),
+    hdrs = glob(["*.h"]),
+    deps = [
+        "//compiler/frontend",
+        "//compiler/onnx/file",
+        "//compiler/onnx/operators",
+        "//ir/expr",
+        "//ir/graph",
+        "//support",
+    ],
+)
