@@ -98,6 +98,9 @@ constexpr auto kOps = MakeEnumTable<OpInfo>({
     {Op::kScatterMul, "scatter_mul", kSequential, 3, IsWideNumber, kScatters},
     {Op::kScatterMin, "scatter_min", kSequential, 3, IsWide, kScatters},
     {Op::kScatterMax, "scatter_max", kSequential, 3, IsWide, kScatters},
+    {Op::kTreeSum, "tree_sum", kSequential, 6, IsWideFloat, kWalksTrees},
+    {Op::kTreeMin, "tree_min", kSequential, 6, IsWideFloat, kWalksTrees},
+    {Op::kTreeMax, "tree_max", kSequential, 6, IsWideFloat, kWalksTrees},
 
     {Op::kRequire, "require", kEffect, kVariadic, IsAny},
     {Op::kBind, "bind", kEffect, kVariadic, IsAny},

@@ -148,6 +148,12 @@ enum class Op : uint8_t {
   kScatterMul,
   kScatterMin,
   kScatterMax,
+  // x [rows, features], tables... {shape=[rows, targets]}: walks each decision tree of an ensemble
+  // for each row, and combines the votes of the leaves that it reaches. tree_ensemble.h describes
+  // the tables.
+  kTreeSum,
+  kTreeMin,
+  kTreeMax,
 
   // Effects run in program order, even if no result depends on them. A node may mention a symbolic
   // variable only after the effect that binds it. Each gives a tuple, which may be empty.
@@ -200,7 +206,7 @@ enum class OpClass : uint8_t {
 };
 
 // Marks the primitives whose typing rules differ from the rest of their class.
-enum class OpTrait : uint8_t { kPlain, kGivesBool, kGathers, kScatters };
+enum class OpTrait : uint8_t { kPlain, kGivesBool, kGathers, kScatters, kWalksTrees };
 
 // A primitive's row in the table in op.cc.
 struct OpInfo {
@@ -221,6 +227,7 @@ inline std::string_view Name(Op op) { return InfoOf(op).name; }
 inline OpClass ClassOf(Op op) { return InfoOf(op).op_class; }
 inline bool IsGather(Op op) { return InfoOf(op).trait == OpTrait::kGathers; }
 inline bool IsScatter(Op op) { return InfoOf(op).trait == OpTrait::kScatters; }
+inline bool WalksTrees(Op op) { return InfoOf(op).trait == OpTrait::kWalksTrees; }
 inline bool IsData(Op op) { return op == Op::kWeight || op == Op::kConstant; }
 
 // All primitives share this one struct. A field that a primitive does not use keeps its default,
