@@ -10,7 +10,7 @@
 
 namespace granary {
 
-// A bool occupies one byte in memory, which holds 0 or 1.
+// Every element occupies whole bytes in memory. A bool's byte holds 0 or 1.
 enum class DType : uint8_t {
   kBool,
   kI8,
@@ -25,15 +25,36 @@ enum class DType : uint8_t {
   kBF16,
   kF32,
   kF64,
+  kI2,
+  kI4,
+  kU2,
+  kU4,
+  kF4E2M1,
+  kF6E2M3,
+  kF6E3M2,
+  kF8E4M3FN,
+  kF8E4M3FNUZ,
+  kF8E5M2,
+  kF8E5M2FNUZ,
+  kF8E8M0,
 };
 
-enum class DTypeClass : uint8_t { kBool, kSigned, kUnsigned, kFloat };
+enum class DTypeClass : uint8_t {
+  kBool,
+  kSigned,
+  kUnsigned,
+  kFloat,
+  // An element is a *code* in the low bits of a byte, whose other bits mean nothing. Primitives
+  // only move codes and bit-cast them, so they are neither integers nor floats to the predicates
+  // below. ir/encoding.h says which number each stands for.
+  kEncoded,
+};
 
 struct DTypeInfo {
   DType key;
   std::string_view name;  // The IRs and the manifest print this name.
   DTypeClass type_class;
-  int64_t bits;  // The size of one element in memory.
+  int64_t bits;
 };
 
 inline constexpr auto kDTypes = MakeEnumTable<DTypeInfo>({
@@ -50,13 +71,25 @@ inline constexpr auto kDTypes = MakeEnumTable<DTypeInfo>({
     {DType::kBF16, "bf16", DTypeClass::kFloat, 16},
     {DType::kF32, "f32", DTypeClass::kFloat, 32},
     {DType::kF64, "f64", DTypeClass::kFloat, 64},
+    {DType::kI2, "i2", DTypeClass::kEncoded, 2},
+    {DType::kI4, "i4", DTypeClass::kEncoded, 4},
+    {DType::kU2, "u2", DTypeClass::kEncoded, 2},
+    {DType::kU4, "u4", DTypeClass::kEncoded, 4},
+    {DType::kF4E2M1, "f4e2m1", DTypeClass::kEncoded, 4},
+    {DType::kF6E2M3, "f6e2m3", DTypeClass::kEncoded, 6},
+    {DType::kF6E3M2, "f6e3m2", DTypeClass::kEncoded, 6},
+    {DType::kF8E4M3FN, "f8e4m3fn", DTypeClass::kEncoded, 8},
+    {DType::kF8E4M3FNUZ, "f8e4m3fnuz", DTypeClass::kEncoded, 8},
+    {DType::kF8E5M2, "f8e5m2", DTypeClass::kEncoded, 8},
+    {DType::kF8E5M2FNUZ, "f8e5m2fnuz", DTypeClass::kEncoded, 8},
+    {DType::kF8E8M0, "f8e8m0", DTypeClass::kEncoded, 8},
 });
 
 constexpr std::string_view Name(DType dtype) { return kDTypes[dtype].name; }
 constexpr std::optional<DType> DTypeNamed(std::string_view name) { return kDTypes.Named(name); }
 
 constexpr int64_t BitSize(DType dtype) { return kDTypes[dtype].bits; }
-constexpr int64_t ByteSize(DType dtype) { return BitSize(dtype) / 8; }
+constexpr int64_t ByteSize(DType dtype) { return (BitSize(dtype) + 7) / 8; }
 
 constexpr bool IsFloat(DType dtype) { return kDTypes[dtype].type_class == DTypeClass::kFloat; }
 // Floats narrower than f32 are storage types: arithmetic widens them first.
@@ -66,9 +99,15 @@ constexpr bool IsUnsigned(DType dtype) {
   return kDTypes[dtype].type_class == DTypeClass::kUnsigned;
 }
 constexpr bool IsInteger(DType dtype) { return IsSigned(dtype) || IsUnsigned(dtype); }
-constexpr bool IsNumber(DType dtype) { return dtype != DType::kBool; }
+constexpr bool IsNumber(DType dtype) { return IsInteger(dtype) || IsFloat(dtype); }
 // Bitwise operations take bools and integers.
-constexpr bool IsBits(DType dtype) { return !IsFloat(dtype); }
+constexpr bool IsBits(DType dtype) { return IsInteger(dtype) || dtype == DType::kBool; }
+constexpr bool IsEncoded(DType dtype) { return kDTypes[dtype].type_class == DTypeClass::kEncoded; }
+// These say between which types a cast, and a bit cast, is defined.
+constexpr bool CanCast(DType from, DType into) { return !IsEncoded(from) && !IsEncoded(into); }
+constexpr bool CanBitCast(DType from, DType into) {
+  return ByteSize(from) == ByteSize(into) && from != DType::kBool && into != DType::kBool;
+}
 // The tables of operations use this for an operation that accepts every type.
 constexpr bool IsAny(DType /*dtype*/) { return true; }
 

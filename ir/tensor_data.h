@@ -16,6 +16,9 @@ struct TensorData {
   // The elements are row-major and little-endian. They may lie in a mapped model file, so they may
   // be unaligned.
   SharedBytes bytes;
+  // Whether codes that are narrower than a byte lie end to end, lowest bits first, as they do in a
+  // model's file. No node holds such a tensor: see Weight in compiler/frontend/encoded.h.
+  bool is_packed = false;
 
   // Returns a tensor with a copy of `elements`, whose C++ type must be the one that stores `dtype`.
   template <typename Element>
@@ -26,6 +29,7 @@ struct TensorData {
             SharedBytes::Own(std::string(start, start + (elements.size() * sizeof(Element))))};
   }
 
+  // The tensor must not be packed.
   int64_t ElementCount() const { return static_cast<int64_t>(bytes.view.size()) / ByteSize(dtype); }
 };
 

@@ -35,12 +35,24 @@ typedef struct GranaryError {
 // DLPack's numbers for the devices and for the kinds of element.
 enum { GRANARY_CPU = 1, GRANARY_CUDA = 2, GRANARY_CUDA_HOST = 3 };
 enum { GRANARY_INT = 0, GRANARY_UINT = 1, GRANARY_FLOAT = 2, GRANARY_BFLOAT = 4, GRANARY_BOOL = 6 };
+enum {
+  GRANARY_FLOAT8_E4M3FN = 10,
+  GRANARY_FLOAT8_E4M3FNUZ = 11,
+  GRANARY_FLOAT8_E5M2 = 12,
+  GRANARY_FLOAT8_E5M2FNUZ = 13,
+  GRANARY_FLOAT8_E8M0FNU = 14,
+  GRANARY_FLOAT6_E2M3FN = 15,
+  GRANARY_FLOAT6_E3M2FN = 16,
+  GRANARY_FLOAT4_E2M1FN = 17
+};
 
 typedef struct GranaryDevice {
   int32_t device_type;
   int32_t device_id;
 } GranaryDevice;
 
+// An element of fewer than 8 bits lies in the low bits of a byte of its own. DLPack calls that
+// padded; a packed tensor must be unpacked first.
 typedef struct GranaryDataType {
   uint8_t code;
   uint8_t bits;

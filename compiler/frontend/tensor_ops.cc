@@ -92,6 +92,10 @@ Result<Value> Cast(const Result<Value>& x, DType dtype) {
   return !x || x->dtype == dtype ? x : Apply(Op::kCast, {x}, {.dtype = dtype});
 }
 
+Result<Value> BitCast(const Result<Value>& x, DType dtype) {
+  return !x || x->dtype == dtype ? x : Apply(Op::kBitCast, {x}, {.dtype = dtype});
+}
+
 Result<Value> Reshape(const Result<Value>& x, const Shape& shape) {
   return !x || x->shape == shape ? x : Apply(Op::kReshape, {x}, {.shape = shape});
 }

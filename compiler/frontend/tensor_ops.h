@@ -49,8 +49,10 @@ Result<Value> Iota(GraphBuilder& builder, const Expr& count);
 Result<Value> IntegerVector(GraphBuilder& builder, const std::vector<Expr>& integers);
 Result<Value> Integer(GraphBuilder& builder, const Expr& integer, DType dtype = DType::kI64);
 
-// These add no node where they would change nothing.
+// These add no node where they would change nothing. Cast takes the encoded types too, with the
+// default rounding of encoded.h.
 Result<Value> Cast(const Result<Value>& x, DType dtype);
+Result<Value> BitCast(const Result<Value>& x, DType dtype);
 Result<Value> Reshape(const Result<Value>& x, const Shape& shape);
 Result<Value> Transpose(const Result<Value>& x, const Ints& axes);
 

@@ -23,6 +23,8 @@ Expr Element(const Node& node, const std::vector<Expr>& operands) {
       return x;
     case Op::kCast:
       return Expr::Cast(node.info.dtype, x);
+    case Op::kBitCast:
+      return Expr::BitCast(node.info.dtype, x);
     case Op::kSigmoid:
       return Sigmoid(x);
     case Op::kGelu:

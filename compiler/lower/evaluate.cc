@@ -165,7 +165,8 @@ Result<TensorData> Evaluate(const Node& node, std::span<const TensorData> inputs
   const StructInfo& info = single_node.nodes.back().info;
   const std::optional<std::vector<int64_t>> shape = StaticExtents(info.shape);
   if (!shape) return Fail("shape {} is not static", Print(info.shape));
-  if (node.op == Op::kReshape) return TensorData{info.dtype, *shape, inputs[0].bytes};
+  if (node.op == Op::kReshape || node.op == Op::kBitCast)
+    return TensorData{info.dtype, *shape, inputs[0].bytes};
 
   const LoopKernel loops = PlainLoops(GRANARY_TRY(Lower(single_node)));
   std::vector<std::string> results = GRANARY_TRY(Interpret(loops, arguments));

@@ -16,6 +16,7 @@ using enum ExprKind;
 using enum ExprClass;
 
 constexpr bool IsI64(DType dtype) { return dtype == DType::kI64; }
+constexpr bool IsOrdered(DType dtype) { return !IsEncoded(dtype); }
 
 struct ExprInfo {
   ExprKind key;
@@ -52,20 +53,21 @@ constexpr auto kExprKinds = MakeEnumTable<ExprInfo>({
     {kFloorDiv, "floor_div", kDivision, 2, IsInteger},
     {kFloorMod, "floor_mod", kDivision, 2, IsInteger},
     {kPow, "pow", kSimple, 2, IsFloat},
-    {kMin, "min", kSimple, 2},
-    {kMax, "max", kSimple, 2},
+    {kMin, "min", kSimple, 2, IsOrdered},
+    {kMax, "max", kSimple, 2, IsOrdered},
     {kAnd, "and", kSimple, 2, IsBits},
     {kOr, "or", kSimple, 2, IsBits},
     {kXor, "xor", kSimple, 2, IsBits},
     {kShiftLeft, "shift_left", kSimple, 2, IsUnsigned},
     {kShiftRight, "shift_right", kSimple, 2, IsUnsigned},
-    {kEqual, "equal", kSimple, 2},
+    {kEqual, "equal", kSimple, 2, IsOrdered},
     {kLess, "less", kSimple, 2, IsNumber},
     {kLessEqual, "less_equal", kSimple, 2, IsNumber},
     {kCheckedIndex, "checked_index", kSimple, 2, IsI64},
     {kSelect, "select", kSimple, 3},
     {kBranch, "branch", kSimple, 3},
     {kMulAdd, "mul_add", kSimple, 3, IsFloat},
+    {kBitCast, "bit_cast", kSimple},
 });
 
 bool IsIndexConstant(const Expr& expr, int64_t value) {
@@ -122,7 +124,13 @@ Expr Expr::Load(std::string name, DType dtype, std::vector<Expr> indices) {
 }
 
 Expr Expr::Cast(DType dtype, Expr value) {
+  GRANARY_CHECK(CanCast(value.dtype(), dtype));
   return Expr(Node{kCast, dtype, {}, {}, {std::move(value)}});
+}
+
+Expr Expr::BitCast(DType dtype, Expr value) {
+  GRANARY_CHECK(CanBitCast(value.dtype(), dtype));
+  return Expr(Node{kBitCast, dtype, {}, {}, {std::move(value)}});
 }
 
 Expr Expr::Make(ExprKind kind, std::vector<Expr> operands) {

@@ -70,7 +70,8 @@ enum class ExprKind : uint8_t {
   // A select that evaluates only the chosen value. Vector code skips a value only if no lane
   // chooses it, so its loads must be in bounds in every lane if they are in one.
   kBranch,
-  kMulAdd,  // Computes a * b + c, rounded once or twice as the target prefers.
+  kMulAdd,   // Computes a * b + c, rounded once or twice as the target prefers.
+  kBitCast,  // Reads its operand's bytes as another type of the same size.
 };
 
 // Groups the kinds by what passes and cost models need to know about them.
@@ -100,7 +101,9 @@ class Expr {
   static Expr Number(DType dtype, double value);
   static Expr Variable(std::string name, DType dtype = DType::kI64);
   static Expr Load(std::string name, DType dtype, std::vector<Expr> indices);
+  // The types must pass CanCast, and CanBitCast.
   static Expr Cast(DType dtype, Expr value);
+  static Expr BitCast(DType dtype, Expr value);
   // Builds a node of any other kind, without folding. The operands must pass CheckOperands.
   static Expr Make(ExprKind kind, std::vector<Expr> operands);
 

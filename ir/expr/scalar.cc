@@ -1,10 +1,10 @@
 #include "ir/expr/scalar.h"
 
+#include <array>
 #include <cmath>
 #include <cstring>
 #include <limits>
 #include <type_traits>
-#include <utility>
 
 namespace granary {
 namespace {
@@ -12,9 +12,6 @@ namespace {
 // Calls `use` with a value of the C++ type that stores `dtype`.
 auto WithStorageType(DType dtype, auto use) {
   switch (dtype) {
-    case DType::kBool:
-    case DType::kU8:
-      return use(uint8_t{});
     case DType::kI8:
       return use(int8_t{});
     case DType::kI16:
@@ -37,8 +34,9 @@ auto WithStorageType(DType dtype, auto use) {
       return use(float{});
     case DType::kF64:
       return use(double{});
+    default:
+      return use(uint8_t{});
   }
-  std::unreachable();
 }
 
 template <typename T>
@@ -99,6 +97,12 @@ Scalar ConvertScalar(DType from, DType into, Scalar value) {
     if (from == DType::kU64) return Widen(static_cast<T>(static_cast<uint64_t>(value.integer)));
     return Widen(static_cast<T>(value.integer));
   });
+}
+
+Scalar BitCastScalar(DType from, DType into, Scalar value) {
+  std::array<char, sizeof(Scalar)> bytes{};
+  WriteScalar(from, bytes.data(), 0, value);
+  return ReadScalar(into, std::string_view(bytes), 0);
 }
 
 }  // namespace granary

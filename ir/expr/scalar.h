@@ -10,8 +10,8 @@
 
 namespace granary {
 
-// A Scalar does not record its type. A float is stored as the bits of a double, and an integer or a
-// bool is extended to 64 bits.
+// A Scalar does not record its type. A float is stored as the bits of a double, and an integer, a
+// bool or a code's byte is extended to 64 bits.
 struct Scalar {
   int64_t integer = 0;
 
@@ -27,7 +27,8 @@ void WriteScalar(DType dtype, char* elements, int64_t index, Scalar value);
 // Rounds a float, or wraps an integer, to what `dtype` can hold.
 Scalar Narrow(DType dtype, Scalar value);
 
-// Converts `value` with the semantics of ExprKind::kCast.
+// These convert `value` with the semantics of ExprKind::kCast, and of ExprKind::kBitCast.
 Scalar ConvertScalar(DType from, DType into, Scalar value);
+Scalar BitCastScalar(DType from, DType into, Scalar value);
 
 }  // namespace granary

@@ -9,6 +9,8 @@ namespace {
 
 using enum ExprKind;
 
+constexpr std::string_view kBitCastPrefix = "as_";
+
 enum class Precedence : uint8_t { kSum, kProduct, kPrimary };
 
 std::string PrintAt(const Expr& expr, Precedence context) {
@@ -29,6 +31,8 @@ std::string PrintAt(const Expr& expr, Precedence context) {
       return expr.name() + Print(expr.operands());
     case kCast:
       return Format("{}({})", Name(expr.dtype()), Print(expr.operand(0)));
+    case kBitCast:
+      return Format("{}{}({})", kBitCastPrefix, Name(expr.dtype()), Print(expr.operand(0)));
     case kAdd:
       return infix("+", Precedence::kSum, Precedence::kProduct);
     case kSub:
@@ -146,8 +150,13 @@ class ExprParser {
   Result<Expr> Call(const std::string& name, int depth) {
     std::vector<Expr> operands =
         GRANARY_TRY(reader_.List("(", ")", [&] { return Sum(depth + 1); }));
-    if (const std::optional<DType> dtype = DTypeNamed(name); dtype && operands.size() == 1) {
-      return Expr::Cast(*dtype, operands.front());
+    const bool keeps_bits = name.starts_with(kBitCastPrefix);
+    const auto dtype = DTypeNamed(name.substr(keeps_bits ? kBitCastPrefix.size() : 0));
+    if (dtype && operands.size() == 1) {
+      const Expr& x = operands.front();
+      if (keeps_bits && CanBitCast(x.dtype(), *dtype)) return Expr::BitCast(*dtype, x);
+      if (!keeps_bits && CanCast(x.dtype(), *dtype)) return Expr::Cast(*dtype, x);
+      return reader_.Refuse(Format("the operand does not suit {}", name));
     }
     const std::optional<ExprKind> kind = ExprKindNamed(name);
     if (!kind) return reader_.Refuse(Format("'{}' is no function", name));

@@ -3,8 +3,9 @@
 //
 //   select(less(i, 3), x[i * 2 + 1], f32(n) * 0.5_f32)
 //
-// A number without a suffix is an i64, and calling a type's name casts to that type. The Read
-// functions consume one item from `reader`, and fail if it is malformed or ill-typed.
+// A number without a suffix is an i64, and calling a type's name casts to that type. A bit
+// cast is written `as_f32(x)`. The Read functions consume one item from `reader`, and fail if it is
+// malformed or ill-typed.
 #pragma once
 
 #include <map>

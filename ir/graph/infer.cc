@@ -34,9 +34,12 @@ Result<DType> InferType(const Node& node, Inputs inputs) {
   const Op op = node.op;
   if (IsData(op)) return node.data.dtype;
   if (op == Op::kIota || op == Op::kIntegers) return DType::kI64;
-  if (op == Op::kParameter || op == Op::kCast) {
+  if (op == Op::kParameter || op == Op::kCast || op == Op::kBitCast) {
     if (!node.attributes.dtype) return Fail("{} needs a type", Name(op));
-    return *node.attributes.dtype;
+    const DType into = *node.attributes.dtype;
+    if (op == Op::kParameter || (op == Op::kCast ? CanCast : CanBitCast)(inputs[0].dtype, into))
+      return into;
+    return Fail("there is no {} from {} to {}", Name(op), Name(inputs[0].dtype), Name(into));
   }
   if (IsGather(op)) {
     if (!IsSigned(inputs[1].dtype)) return Fail("indices cannot be {}", Name(inputs[1].dtype));

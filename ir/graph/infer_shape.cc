@@ -76,7 +76,7 @@ Status CheckAxis(int64_t axis, const StructInfo& input) {
 Result<Shape> DataShape(const TensorData& data) {
   Shape shape = ToShape(data.shape);
   GRANARY_TRY(CheckLimits(shape));
-  if (ElementCount(shape) * ByteSize(data.dtype) != std::ssize(data.bytes.view)) {
+  if (data.is_packed || ElementCount(shape) * ByteSize(data.dtype) != std::ssize(data.bytes.view)) {
     return Fail("{} bytes do not fill {}{}", data.bytes.view.size(), Name(data.dtype),
                 Print(shape));
   }

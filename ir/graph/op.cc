@@ -8,8 +8,8 @@ namespace {
 using enum OpClass;
 using enum OpTrait;
 
-// These predicates exclude the 16-bit floats, on which only contractions do arithmetic.
-constexpr bool IsWide(DType dtype) { return !IsShortFloat(dtype); }
+// These predicates exclude the 16-bit floats, on which only contractions do arithmetic, and codes.
+constexpr bool IsWide(DType dtype) { return !IsShortFloat(dtype) && !IsEncoded(dtype); }
 constexpr bool IsWideFloat(DType dtype) { return IsWide(dtype) && IsFloat(dtype); }
 constexpr bool IsWideNumber(DType dtype) { return IsWide(dtype) && IsNumber(dtype); }
 
@@ -25,6 +25,7 @@ constexpr auto kOps = MakeEnumTable<OpInfo>({
 
     {Op::kCopy, "copy", kElementwise, 1, IsAny},
     {Op::kCast, "cast", kElementwise, 1, IsAny},
+    {Op::kBitCast, "bit_cast", kElementwise, 1, IsAny},
     {Op::kNeg, "neg", kElementwise, 1, IsWideNumber},
     {Op::kAbs, "abs", kElementwise, 1, IsWideNumber},
     {Op::kNot, "not", kElementwise, 1, IsBits},

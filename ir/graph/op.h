@@ -39,11 +39,12 @@ enum class Op : uint8_t {
 
   // Elementwise primitives take inputs of one type, apart from select's condition. Inputs broadcast
   // as in NumPy, but only along extents that are the constant 1. None does arithmetic on 16-bit
-  // floats. Those that are named after an ExprKind have its semantics.
+  // floats or on codes. Those that are named after an ExprKind have its semantics.
   kCopy,
   // x {dtype, is_implicit}: converts x. An implicit cast is one that the importer added, to round
   // the result of an operator on 16-bit floats, and a pass may remove it.
   kCast,
+  kBitCast,  // x {dtype}
   kNeg,
   kAbs,
   kNot,  // kNot, kAnd, kOr and kXor are logical on bools, and bitwise on integers.

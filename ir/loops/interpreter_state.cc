@@ -37,6 +37,10 @@ InterpreterState::Value InterpreterState::Prepare(const Expr& expr) {
       return [from = expr.operand(0).dtype(), into = expr.dtype(), value = std::move(operands[0])] {
         return ConvertScalar(from, into, value());
       };
+    case ExprKind::kBitCast:
+      return [from = expr.operand(0).dtype(), into = expr.dtype(), value = std::move(operands[0])] {
+        return BitCastScalar(from, into, value());
+      };
     default:
       return [this, kind = expr.kind(), dtype = expr.operands().back().dtype(),
               operands = std::move(operands)] {

@@ -80,6 +80,11 @@ Value* ExprEmitter::ValueOf(const Expr& resolved) {
     case ExprKind::kCast:
       return arithmetic_.Cast(resolved.operand(0).dtype(), resolved.dtype(),
                               ValueOf(resolved.operand(0)));
+    case ExprKind::kBitCast: {
+      Value* value = ValueOf(resolved.operand(0));
+      return builder_.CreateBitCast(
+          value, value->getType()->getWithNewType(arithmetic_.TypeOf(resolved.dtype())));
+    }
     default:
       break;
   }
