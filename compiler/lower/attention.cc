@@ -32,7 +32,8 @@ class AttentionDefinition {
     }
     ZeroRows zero_rows = attributes_.zeroes_masked ? ZeroRows::kMasked : ZeroRows::kNone;
     if (attributes_.zeroes_nan) zero_rows = ZeroRows::kAll;
-    const Tensor probabilities = Softmax(builder_, scores, std::ssize(shape) - 1, zero_rows);
+    const auto sink = optional_.sink.transform([&](size_t position) { return inputs_[position]; });
+    const Tensor probabilities = Softmax(builder_, scores, std::ssize(shape) - 1, zero_rows, sink);
     return MatMul(builder_, probabilities, values, attributes_.groups);
   }
 

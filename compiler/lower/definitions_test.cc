@@ -166,18 +166,23 @@ TEST_P(Definition, Attention) {
   const Array k = Random({2, q.shape[2], Between(1, 4)});
   const Array v = Random({2, k.shape[2], Between(1, 4)});
   const Array bias = Random({2, 1, k.shape[2]});
+  const Array sink = Random({2, 1, 1});
   Reals expected;
+  Reals with_sink;
   ForEach(2, q.shape[1], [&](int64_t head, int64_t i) {
     const auto power = [&](int64_t j) {
       return std::exp(bias[head, 0, j] +
                       Sum(q.shape[2], [&](int64_t d) { return q[head, i, d] * k[head, d, j]; }));
     };
     for (int64_t e = 0; e < v.shape[2]; ++e) {
-      expected.push_back(Sum(k.shape[2], [&](int64_t j) { return power(j) * v[head, j, e]; }) /
-                         Sum(k.shape[2], power));
+      const double sum = Sum(k.shape[2], [&](int64_t j) { return power(j) * v[head, j, e]; });
+      expected.push_back(sum / Sum(k.shape[2], power));
+      with_sink.push_back(sum / (Sum(k.shape[2], power) + std::exp(sink[head, 0, 0])));
     }
   });
   ExpectValue({.op = Op::kAttention}, {q, k, v, bias}, expected);
+  ExpectValue({.op = Op::kAttention, .attributes = {.has_sink = true}}, {q, k, v, bias, sink},
+              with_sink);
 }
 
 TEST_P(Definition, SoftmaxAndLayerNormOverAMiddleAxis) {

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -77,7 +78,9 @@ enum class ZeroRows : uint8_t {
   kMasked,  // Those that hold only -inf.
   kAll,
 };
-Tensor Softmax(ProgramBuilder& builder, Tensor input, int64_t axis, ZeroRows zero_rows);
+// A `sink` is one more element of each row, which counts in its sum but is not in the result.
+Tensor Softmax(ProgramBuilder& builder, Tensor input, int64_t axis, ZeroRows zero_rows,
+               std::optional<Tensor> sink = std::nullopt);
 
 // Append Winograd's input and output transforms.
 Tensor IntoTiles(ProgramBuilder& builder, const Node& node, Tensor image, Tensor matrix);

@@ -94,19 +94,33 @@ Tensor Norm(ProgramBuilder& builder, const Node& norm, Tensor input) {
 
 }  // namespace
 
-Tensor Softmax(ProgramBuilder& builder, Tensor input, int64_t axis, ZeroRows zero_rows) {
+Tensor Softmax(ProgramBuilder& builder, Tensor input, int64_t axis, ZeroRows zero_rows,
+               std::optional<Tensor> sink) {
   const Shape shape = builder.ShapeOf(input);
   const auto number = [&](double value) { return Expr::Number(builder.TypeOf(input), value); };
   const auto unless_masked = [&](const Expr& value, const Expr& is_masked) {
     return zero_rows == ZeroRows::kMasked ? Select(is_masked, number(0), value) : value;
   };
-  const Tensor largest = ReduceAxes(builder, "largest", ExprKind::kMax, input, {axis});
-  const Tensor exponentials = builder.Compute("powers", shape, [&](const Indices& at) {
+  Tensor largest = ReduceAxes(builder, "largest", ExprKind::kMax, input, {axis});
+  const Shape rows = builder.ShapeOf(largest);
+  if (sink) {
+    largest = builder.Compute("peak", rows, [&](const Indices& at) {
+      return Max(builder.Read(largest, at), builder.ReadBroadcast(*sink, at));
+    });
+  }
+  const auto power = [&](const Expr& element, const Indices& at) {
     const Expr shift = builder.ReadBroadcast(largest, at);
     const Expr is_masked = Equal(shift, number(-std::numeric_limits<double>::infinity()));
-    return Expr::Make(ExprKind::kExp, {builder.Read(input, at) - unless_masked(shift, is_masked)});
-  });
-  const Tensor sum = ReduceAxes(builder, "sum", ExprKind::kAdd, exponentials, {axis});
+    return Expr::Make(ExprKind::kExp, {element - unless_masked(shift, is_masked)});
+  };
+  const Tensor exponentials = builder.Compute(
+      "powers", shape, [&](const Indices& at) { return power(builder.Read(input, at), at); });
+  Tensor sum = ReduceAxes(builder, "sum", ExprKind::kAdd, exponentials, {axis});
+  if (sink) {
+    sum = builder.Compute("total", rows, [&](const Indices& at) {
+      return builder.Read(sum, at) + power(builder.ReadBroadcast(*sink, at), at);
+    });
+  }
   const Tensor scale = Map(builder, "scale", sum, [&](const Expr& total) {
     return unless_masked(Divide(number(1), total), Equal(total, number(0)));
   });

@@ -11,6 +11,8 @@
 //   Either may be kUnboundedWindow. A `right` of 0 makes attention causal.
 // - `is_padded`: Only the first `length` keys and values count, where `length` is an input. What
 //   the others hold has no effect.
+// - `has_sink`: The input `sink` is one more score in each softmax. No value goes with it, so the
+//   keys' probabilities add up to less than one.
 // - `zeroes_masked`: A bias of -inf masks a key whatever its score, and a query whose keys are all
 //   masked gives zeros instead of NaN.
 // - `zeroes_nan`: A probability that is NaN counts as zero.
@@ -37,6 +39,7 @@ struct AttentionInputs {
   // These two are i64, and broadcast to [batch..., 1, 1]. With groups, all heads share them.
   std::optional<size_t> offset;
   std::optional<size_t> length;
+  std::optional<size_t> sink;  // It broadcasts to [batch..., m, 1].
 };
 
 }  // namespace granary

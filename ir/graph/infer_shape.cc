@@ -312,9 +312,12 @@ Result<Shape> AttentionShape(Inputs inputs, const Attributes& attributes) {
   const Shape scores = GRANARY_TRY(MatMulShape(queries, keys));
   GRANARY_TRY(CheckLimits(scores));
 
-  const auto [bias, scale, offset, length] = *AttentionInputs::Of(attributes, inputs.size());
+  const auto [bias, scale, offset, length, sink] = *AttentionInputs::Of(attributes, inputs.size());
   if (bias) GRANARY_TRY(CheckBroadcastsTo(inputs[*bias].shape, scores));
   if (scale) GRANARY_TRY(CheckBroadcastsTo(inputs[*scale].shape, Shape(scores.size(), 1)));
+  Shape rows = scores;
+  rows.back() = 1;
+  if (sink) GRANARY_TRY(CheckBroadcastsTo(inputs[*sink].shape, rows));
   Shape sequences = inputs[1].shape;
   sequences.end()[-2] = sequences.back() = 1;
   if (attributes.groups > 1) sequences.end()[-3] = 1;

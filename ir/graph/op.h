@@ -250,6 +250,7 @@ struct Attributes {
   bool is_implicit = false;
   bool is_scaled = false;
   bool is_padded = false;
+  bool has_sink = false;
   double softcap = 0;
   bool zeroes_masked = false;
   bool zeroes_nan = false;
@@ -280,6 +281,7 @@ struct Attributes {
     visit("is_implicit", &Attributes::is_implicit);
     visit("is_scaled", &Attributes::is_scaled);
     visit("is_padded", &Attributes::is_padded);
+    visit("has_sink", &Attributes::has_sink);
     visit("softcap", &Attributes::softcap);
     visit("zeroes_masked", &Attributes::zeroes_masked);
     visit("zeroes_nan", &Attributes::zeroes_nan);
