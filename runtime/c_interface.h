@@ -142,6 +142,10 @@ GranaryStatus MODEL_set_profiler(GranaryContext* context, GranaryProfiler* profi
 GranaryStatus MODEL_set_progress_handler(GranaryContext* context, int (*handler)(void* user),
                                          void* user, GranaryError* error);
 
+// Restarts the random numbers of later runs from `seed`, which is 0 in a new context. Each run then
+// draws new ones, and the same runs after the same seed draw the same, with any number of threads.
+GranaryStatus MODEL_set_seed(GranaryContext* context, uint64_t seed, GranaryError* error);
+
 // Makes the context's current run end with GRANARY_CANCELLED before its next kernel. Any thread or
 // signal handler may call it. Returns 0, and does nothing, if no call is using the context or that
 // call has been cancelled already.

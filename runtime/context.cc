@@ -62,6 +62,8 @@ GranaryStatus CreateContext(const GranaryModel& model, GranaryPool* pool, Granar
       .profiler_user = nullptr,
       .progress_handler = nullptr,
       .progress_user = nullptr,
+      .seed = 0,
+      .draws = 0,
       .state = kContextIdle};
   for (size_t i = 0; i < table.registers.size; ++i) context->registers[i] = table.registers[i];
   // Even an empty tensor gets an address that can be read.

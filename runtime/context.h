@@ -48,7 +48,9 @@ struct GranaryContext {
   void* profiler_user;
   int (*progress_handler)(void* user);  // May be null.
   void* progress_user;
-  int state;  // Atomic.
+  uint64_t seed;
+  uint64_t draws;  // The number of kDraw steps since the seed was set.
+  int state;       // Atomic.
 };
 
 namespace granary::runtime {

@@ -122,11 +122,11 @@ GranaryStatus GpuContext::Copy(char* into, const char* from, size_t bytes, Grana
   return CheckEnqueued(model->driver.copy(into, from, bytes, stream), "copy a tensor", error);
 }
 
-GranaryStatus GpuContext::Set(char* into, int64_t value, GranaryError* error) {
+GranaryStatus GpuContext::Set(char* into, uint64_t value, GranaryError* error) {
   for (size_t word = 0; word < 2; ++word) {
     const auto bits = static_cast<unsigned>(value >> (32 * word));
     GRANARY_RETURN_FAILURE(CheckEnqueued(
-        model->driver.set_words(into + (4 * word), bits, 1, stream), "count an iteration", error));
+        model->driver.set_words(into + (4 * word), bits, 1, stream), "write a scalar", error));
   }
   return GRANARY_OK;
 }

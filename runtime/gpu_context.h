@@ -32,8 +32,8 @@ struct GpuContext {
   GranaryStatus Launch(size_t launch, int64_t blocks, size_t parameter_count, GranaryError* error);
   // Either side may be host memory, which the host must then not touch until Finish.
   GranaryStatus Copy(char* into, const char* from, size_t bytes, GranaryError* error);
-  // Writes an i64 scalar in device memory.
-  GranaryStatus Set(char* into, int64_t value, GranaryError* error);
+  // Writes a 64-bit scalar in device memory.
+  GranaryStatus Set(char* into, uint64_t value, GranaryError* error);
   // Like Reserve in memory.h, for a block in device memory.
   GranaryStatus Reserve(MemoryBlock& block, int64_t bytes, Contents contents, const char* user,
                         GranaryError* error);

@@ -79,6 +79,8 @@ enum class StepAction : uint64_t {
   kWhile = 8,
   // (inputs, attributes, outputs) [the extents of each in turn]: calls a user's C function.
   kExtern = 9,
+  // (u64 scalar, u64 scalar): writes the context's seed and count of draws, and then counts one.
+  kDraw = 14,
 
   // The link stage adds the remaining steps to a model's table. A plan never holds them.
 

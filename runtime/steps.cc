@@ -75,6 +75,9 @@ class StepInterpreter {
         return gpu_->Replay(step.index, error_, [&] { return Run(step.bodies[0]); });
       case StepAction::kExtern:
         return CallExtern(step);
+      case StepAction::kDraw:
+        GRANARY_RETURN_FAILURE(Store(step.arguments[0], context_.seed));
+        return Store(step.arguments[1], context_.draws++);
       case StepAction::kEvaluate:
         return Evaluate(step, context_.registers, error_);
       case StepAction::kRequire:
@@ -204,6 +207,13 @@ class StepInterpreter {
     return GRANARY_OK;
   }
 
+  // Writes a 64-bit scalar. On a GPU that is enqueued, so earlier kernels still see the old value.
+  GranaryStatus Store(Location location, uint64_t number) {
+    if (IsOnDevice(location)) return gpu_->Set(AddressOf(location), number, error_);
+    memcpy(AddressOf(location), &number, sizeof(number));
+    return GRANARY_OK;
+  }
+
   GranaryStatus Bind(const Step& step) {
     int64_t extent = 0;
     GRANARY_RETURN_FAILURE(Fetch(step.arguments[0], &extent));
@@ -217,7 +227,6 @@ class StepInterpreter {
   }
 
   GranaryStatus RunLoop(const Step& step) {
-    char* counter = AddressOf(step.arguments[0]);
     for (int64_t& done = Value(step, 0) = 0;; ++done) {
       char continues = 0;
       if (step.action == StepAction::kWhile) {
@@ -227,11 +236,7 @@ class StepInterpreter {
       }
       if (continues == 0) return GRANARY_OK;
       GRANARY_RETURN_FAILURE(CheckCancelled());
-      if (IsOnDevice(step.arguments[0])) {
-        GRANARY_RETURN_FAILURE(gpu_->Set(counter, done, error_));
-      } else {
-        memcpy(counter, &done, sizeof(done));
-      }
+      GRANARY_RETURN_FAILURE(Store(step.arguments[0], done));
       GRANARY_RETURN_FAILURE(Run(step.bodies[0]));
     }
   }

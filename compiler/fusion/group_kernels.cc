@@ -47,6 +47,7 @@ bool IsCheap(Op op) {
     case Op::kRem:
     case Op::kMod:
     case Op::kPow:
+    case Op::kThreefry:
     case Op::kConcat:  // Branches for each element.
       return false;
     default:

@@ -26,7 +26,8 @@ bool CanReachArguments(const Plan::Step& step, const LinkInput& input) {
   const bool is_launch = is_call && input.kernels[step.kernel].IsForGpu();
   // These steps access a scalar in host memory without waiting for a GPU's pending copies, so with
   // a GPU their scalars must be on the device.
-  const bool is_control = step.action == Action::kBind || !step.bodies.empty();
+  const bool is_control =
+      step.action == Action::kBind || step.action == Action::kDraw || !step.bodies.empty();
   return (has_gpu || !is_launch) &&
          std::ranges::all_of(step.arguments, [&](const Plan::Location& location) {
            if (IsConstant(location.space)) return true;

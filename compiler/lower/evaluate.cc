@@ -83,6 +83,9 @@ class Evaluator {
         return Call(callees_[attributes.index], inputs);
       case Op::kExtern:
         return Fail("'{}' calls the user's function {}", node.origin, attributes.name);
+      case Op::kDraw:
+        return Tensors{TensorData::Of(DType::kU64, {}, std::vector<uint64_t>{0}),
+                       TensorData::Of(DType::kU64, {}, std::vector{draws_++})};
       case Op::kRequire:
         for (const Expr& condition : attributes.values) {
           if (GRANARY_TRY(ValueOf(condition)) == 0)
@@ -145,6 +148,7 @@ class Evaluator {
 
   std::span<const Function> callees_;
   std::map<std::string, int64_t> variables_;
+  uint64_t draws_ = 0;
 };
 
 }  // namespace

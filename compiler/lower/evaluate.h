@@ -18,7 +18,8 @@ namespace granary {
 Result<TensorData> Evaluate(const Node& node, std::span<const TensorData> inputs);
 
 // Returns the results of a function, computed node by node. A symbolic extent of a parameter takes
-// its value from the argument's shape. `callees` are the functions that call nodes refer to.
+// its value from the argument's shape. `callees` are the functions that call nodes refer to. Random
+// numbers are those of the first run in a new context.
 Result<std::vector<TensorData>> Evaluate(const Function& function,
                                          std::span<const TensorData> arguments,
                                          std::span<const Function> callees = {});

@@ -50,8 +50,16 @@ struct CollapsedShape {
   }
 };
 
+// Returns log(exp(a) + exp(b)) without overflow. Equal infinities have no difference to subtract.
+Expr LogAddExp(const Expr& a, const Expr& b) {
+  const auto number = [&](double value) { return Expr::Number(a.dtype(), value); };
+  const Expr gap = Select(Equal(a, b), number(0), Min(a, b) - Max(a, b));
+  return Max(a, b) + Expr::Make(ExprKind::kLog, {number(1) + Expr::Make(ExprKind::kExp, {gap})});
+}
+
 // An inclusive scan, with a running total for each index on the inner axis.
-Block Scan(const Buffer& y, const Buffer& x, const CollapsedShape& shape, ExprKind combiner) {
+Block Scan(const Buffer& y, const Buffer& x, const CollapsedShape& shape, Op op) {
+  const ExprKind combiner = op == Op::kCumulativeProduct ? ExprKind::kMul : ExprKind::kAdd;
   const Expr outer = Expr::Variable("outer");
   const Expr i = Expr::Variable("i");
   const Expr c = Expr::Variable("c");
@@ -66,9 +74,9 @@ Block Scan(const Buffer& y, const Buffer& x, const CollapsedShape& shape, ExprKi
   const Expr at = AppendLet(step, "at", (outer * length + i) * inner + c);
   const Expr term = AppendLet(step, "term", Expr::Cast(totals.dtype, At(x, at)));
   const Expr total = At(totals, c);
-  step.emplace_back(If{Equal(i, 0),
-                       {StoreInto(total, term)},
-                       {StoreInto(total, Expr::Make(combiner, {total, term}))}});
+  const Expr next =
+      op == Op::kCumulativeLogSumExp ? LogAddExp(total, term) : Expr::Make(combiner, {total, term});
+  step.emplace_back(If{Equal(i, 0), {StoreInto(total, term)}, {StoreInto(total, next)}});
   step.emplace_back(StoreInto(At(y, at), Expr::Cast(x.dtype, total)));
 
   code.emplace_back(Loop(i, length, {Loop(c, inner, std::move(step))}));
@@ -210,7 +218,7 @@ Tensor DefineSequential(ProgramBuilder& builder, const Node& node, std::span<con
     const Buffer x = RowMajorBuffer(input(0));
     const CollapsedShape shape = CollapsedShape::Around(node.info.shape, node.attributes.axis);
     if (node.op == Op::kArgSort) return ArgSort(y, x, shape, node.attributes.descends);
-    return Scan(y, x, shape, node.op == Op::kCumulativeSum ? ExprKind::kAdd : ExprKind::kMul);
+    return Scan(y, x, shape, node.op);
   });
 }
 

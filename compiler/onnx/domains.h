@@ -15,7 +15,7 @@ namespace granary::onnx_import {
 
 // These are the supported opsets of the standard domain.
 constexpr int64_t kOldestOpset = 6;
-constexpr int64_t kNewestOpset = 27;
+constexpr int64_t kNewestOpset = 29;
 
 // Returns all families, in the order in which the manual lists them.
 const std::vector<OperatorFamily>& OperatorFamilies();

@@ -157,6 +157,9 @@ class Planner {
           Reserve(results[i], SymbolicBytes(node.info.fields[i]), node.origin, steps);
         steps.push_back(calls_.PlanExtern(function, node, inputs, results));
         break;
+      case Op::kDraw:
+        steps.push_back({Action::kDraw, results, {}, node.origin});
+        break;
       case Op::kRequire:
         steps.push_back({Action::kRequire, {}, attributes.values, node.origin});
         break;

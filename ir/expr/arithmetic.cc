@@ -1,6 +1,10 @@
 #include "ir/expr/arithmetic.h"
 
+#include <array>
+#include <bit>
 #include <cmath>
+
+#include "ir/expr/threefry.h"
 
 namespace granary {
 namespace {
@@ -115,6 +119,10 @@ uint64_t ApplyToIntegers(ExprKind kind, DType dtype, Scalar left, Scalar right) 
       return b < 64 ? a << b : 0;
     case kShiftRight:
       return b < 64 ? a >> b : 0;
+    case kThreefry: {
+      using Words = std::array<uint32_t, 2>;
+      return std::bit_cast<uint64_t>(Threefry(std::bit_cast<Words>(a), std::bit_cast<Words>(b)));
+    }
     default:
       Bug(Name(kind));
   }

@@ -17,6 +17,7 @@ using enum ExprClass;
 
 constexpr bool IsI64(DType dtype) { return dtype == DType::kI64; }
 constexpr bool IsOrdered(DType dtype) { return !IsEncoded(dtype); }
+constexpr bool IsU64(DType dtype) { return dtype == DType::kU64; }
 
 struct ExprInfo {
   ExprKind key;
@@ -68,6 +69,7 @@ constexpr auto kExprKinds = MakeEnumTable<ExprInfo>({
     {kBranch, "branch", kSimple, 3},
     {kMulAdd, "mul_add", kSimple, 3, IsFloat},
     {kBitCast, "bit_cast", kSimple},
+    {kThreefry, "threefry", kMathFunction, 2, IsU64},
 });
 
 bool IsIndexConstant(const Expr& expr, int64_t value) {

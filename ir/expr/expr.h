@@ -72,6 +72,8 @@ enum class ExprKind : uint8_t {
   kBranch,
   kMulAdd,   // Computes a * b + c, rounded once or twice as the target prefers.
   kBitCast,  // Reads its operand's bytes as another type of the same size.
+  // Takes a key and a counter, and gives 64 random bits. All three are u64. See threefry.h.
+  kThreefry,
 };
 
 // Groups the kinds by what passes and cost models need to know about them.
@@ -79,7 +81,7 @@ enum class ExprClass : uint8_t {
   kLeaf,  // A constant, a variable or a load, which computes nothing itself.
   kSimple,
   kDivision,      // Faults on an integer divisor of zero.
-  kMathFunction,  // A square root or a transcendental function.
+  kMathFunction,  // A square root, a transcendental function or a random generator.
 };
 
 // These read the table in expr.cc, which has a row for each kind.

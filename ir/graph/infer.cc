@@ -201,6 +201,10 @@ Result<StructInfo> InferEffect(const Node& node, std::span<const StructInfo> inp
   const size_t bodies = op == Op::kIf ? 2 : op == Op::kScan || op == Op::kWhile ? 1 : 0;
   if (node.bodies.size() != bodies) return Fail("{} needs {} bodies", Name(op), bodies);
   if (op == Op::kExtern) return InferExtern(node.attributes, arguments).transform(Tuple);
+  if (op == Op::kDraw) {
+    if (!arguments.empty()) return Fail("draw takes no inputs");
+    return Tuple(Infos(2, StructInfo::Tensor(DType::kU64, {})));
+  }
   if (op != Op::kRequire && op != Op::kIf &&
       (shape.size() != 1 || (op != Op::kScan && shape[0].kind() != ExprKind::kVariable))) {
     return Fail("the shape of {} must be one {}", Name(op),

@@ -390,6 +390,7 @@ Result<Shape> ApplyRule(const Node& node, Inputs inputs) {
     case Op::kRmsNorm:
     case Op::kCumulativeSum:
     case Op::kCumulativeProduct:
+    case Op::kCumulativeLogSumExp:
     case Op::kArgSort:
       GRANARY_TRY(CheckAxis(attributes.axis, inputs[0]));
       return inputs[0].shape;

@@ -13,6 +13,8 @@ constexpr bool IsWide(DType dtype) { return !IsShortFloat(dtype) && !IsEncoded(d
 constexpr bool IsWideFloat(DType dtype) { return IsWide(dtype) && IsFloat(dtype); }
 constexpr bool IsWideNumber(DType dtype) { return IsWide(dtype) && IsNumber(dtype); }
 
+constexpr bool IsU64(DType dtype) { return dtype == DType::kU64; }
+
 constexpr std::optional<size_t> kVariadic;
 
 // The names are part of every kernel's key, and of the tuning records that users keep.
@@ -58,6 +60,7 @@ constexpr auto kOps = MakeEnumTable<OpInfo>({
     {Op::kXor, "xor", kElementwise, 2, IsBits},
     {Op::kShiftLeft, "shift_left", kElementwise, 2, IsUnsigned},
     {Op::kShiftRight, "shift_right", kElementwise, 2, IsUnsigned},
+    {Op::kThreefry, "threefry", kElementwise, 2, IsU64},
     {Op::kEqual, "equal", kElementwise, 2, IsWide, kGivesBool},
     {Op::kLess, "less", kElementwise, 2, IsWideNumber, kGivesBool},
     {Op::kLessEqual, "less_equal", kElementwise, 2, IsWideNumber, kGivesBool},
@@ -93,6 +96,7 @@ constexpr auto kOps = MakeEnumTable<OpInfo>({
 
     {Op::kCumulativeSum, "cumulative_sum", kSequential, 1, IsWideNumber},
     {Op::kCumulativeProduct, "cumulative_product", kSequential, 1, IsWideNumber},
+    {Op::kCumulativeLogSumExp, "cumulative_log_sum_exp", kSequential, 1, IsWideFloat},
     {Op::kArgSort, "arg_sort", kSequential, 1, IsWideNumber},
     {Op::kScatter, "scatter", kSequential, 3, IsAny, kScatters},
     {Op::kScatterAdd, "scatter_add", kSequential, 3, IsWideNumber, kScatters},
@@ -109,6 +113,7 @@ constexpr auto kOps = MakeEnumTable<OpInfo>({
     {Op::kScan, "scan", kEffect, kVariadic, IsAny},
     {Op::kWhile, "while", kEffect, kVariadic, IsAny},
     {Op::kExtern, "extern", kEffect, kVariadic, IsAny},
+    {Op::kDraw, "draw", kEffect, kVariadic, IsAny},
 
     {Op::kRegionBegin, "region_begin", kBorder, 1, IsAny},
     {Op::kRegionEnd, "region_end", kBorder, 1, IsAny},

@@ -77,6 +77,7 @@ enum class Op : uint8_t {
   kXor,
   kShiftLeft,  // Shifts take unsigned integers. A shift by their width or more gives 0.
   kShiftRight,
+  kThreefry,  // key, counter: 64 random bits. All three are u64.
   kEqual,
   kLess,
   kLessEqual,
@@ -138,6 +139,7 @@ enum class Op : uint8_t {
   // Sequential primitives have iterations that depend on each other. Each is a kernel by itself.
   kCumulativeSum,  // x {axis}: an inclusive prefix sum.
   kCumulativeProduct,
+  kCumulativeLogSumExp,
   // x {axis, descends}: the i64 indices that sort x along `axis`. The sort is stable, and NaN is
   // the largest value.
   kArgSort,
@@ -180,6 +182,10 @@ enum class Op : uint8_t {
   // `name`. The last inputs hold the operator's attributes, which `labels` names. Result i has type
   // dtypes[i] and rank axes[i], and `shape` is all the results' shapes, concatenated.
   kExtern,
+  // Takes nothing, and gives two u64 scalars: the context's seed, and the number of draws since
+  // that
+  // was set. No two draws give the same pair, so it names a stream of random numbers.
+  kDraw,
 
   // Borders mark where a value moves between back ends or memories. Each returns its input.
   kRegionBegin,  // x {name}: x enters a region of the back end `name`.

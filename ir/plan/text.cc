@@ -28,6 +28,7 @@ constexpr auto kActions = MakeEnumTable<EnumName<Action>>({
     {Action::kReserveScratch, "reserve_scratch"},
     {Action::kLaunch, "launch"},
     {Action::kReplay, "replay"},
+    {Action::kDraw, "draw"},
 });
 
 constexpr auto kSpaces = MakeEnumTable<EnumName<Space>>({

@@ -115,6 +115,8 @@ bool IsWellFormed(const Plan::Step& step, const Plan& plan) {
       for (const Plan::Extern::Argument& argument : call.arguments) extents += argument.rank;
       return has(call.arguments.size(), extents, 0);
     }
+    case Action::kDraw:
+      return has(2, 0, 0);
     case Action::kEvaluate:
     case Action::kReserveScratch:
     case Action::kLaunch:

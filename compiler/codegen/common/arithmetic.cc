@@ -11,6 +11,7 @@
 #include "compiler/codegen/common/libdevice.h"
 #include "compiler/codegen/common/short_float.h"
 #include "compiler/codegen/common/vector_math.h"
+#include "ir/expr/threefry.h"
 #include "support/error.h"
 
 namespace granary {
@@ -25,6 +26,38 @@ Value* IntegerLike(const Value* x, int64_t number) {
 
 bool IsNumber(Value* x, double number) {
   return llvm::PatternMatch::match(x, llvm::PatternMatch::m_SpecificFP(number));
+}
+
+// An i32, or a vector of them, with the operators that Threefry needs.
+struct Word {
+  llvm::IRBuilder<>* builder;
+  Value* value;
+
+  Word operator+(auto other) const { return Emit(llvm::Instruction::Add, other); }
+  Word operator^(auto other) const { return Emit(llvm::Instruction::Xor, other); }
+  Word operator|(auto other) const { return Emit(llvm::Instruction::Or, other); }
+  Word operator<<(auto other) const { return Emit(llvm::Instruction::Shl, other); }
+  Word operator>>(auto other) const { return Emit(llvm::Instruction::LShr, other); }
+
+  Word Emit(llvm::Instruction::BinaryOps opcode, Word other) const {
+    return {builder, builder->CreateBinOp(opcode, value, other.value)};
+  }
+  Word Emit(llvm::Instruction::BinaryOps opcode, uint32_t other) const {
+    return Emit(opcode, {builder, llvm::ConstantInt::get(value->getType(), other)});
+  }
+};
+
+Value* EmitThreefry(llvm::IRBuilder<>& builder, Value* key, Value* counter) {
+  llvm::Type* wide = key->getType();
+  const auto split = [&](Value* x) -> std::array<Word, 2> {
+    llvm::Type* half = wide->getWithNewBitWidth(32);
+    return {{{&builder, builder.CreateTrunc(x, half)},
+             {&builder, builder.CreateTrunc(builder.CreateLShr(x, 32), half)}}};
+  };
+  const std::array key_words = split(key);
+  const auto [low, high] = Threefry(key_words, split(counter));
+  Value* shifted = builder.CreateShl(builder.CreateZExt(high.value, wide), 32);
+  return builder.CreateOr(shifted, builder.CreateZExt(low.value, wide));
 }
 
 }  // namespace
@@ -220,6 +253,8 @@ Value* ArithmeticEmitter::ApplyToIntegers(ExprKind kind, bool is_signed, Value* 
       Value* width = IntegerLike(a, a->getType()->getScalarSizeInBits());
       return builder_.CreateSelect(less(b, width), shifted, IntegerLike(a, 0));
     }
+    case kThreefry:
+      return EmitThreefry(builder_, a, b);
     case kEqual:
       return builder_.CreateICmpEQ(a, b);
     case kLess:
