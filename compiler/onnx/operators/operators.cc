@@ -4,15 +4,15 @@ namespace granary::onnx_import {
 
 std::vector<OperatorFamily> StandardFamilies() {
   return {
-      ConstantOperators(),      ElementwiseOperators(),   ActivationOperators(),
-      MatrixOperators(),        ConvPoolOperators(),      ReductionOperators(),
-      NormalizationOperators(), ShapeOperators(),         IndexingOperators(),
-      SliceOperators(),         ResizeOperators(),        TrigonometricOperators(),
-      RecurrentOperators(),     QuantizedOperators(),     SignalOperators(),
-      ScatterOperators(),       SelectionOperators(),     SortingOperators(),
-      AlgebraOperators(),       ConvTransposeOperators(), SamplingOperators(),
-      DetectionOperators(),     ControlOperators(),       AttentionOperators(),
-      FunctionOperators(),
+      ConstantOperators(),      ElementwiseOperators(),    ActivationOperators(),
+      MatrixOperators(),        ConvPoolOperators(),       ReductionOperators(),
+      NormalizationOperators(), ShapeOperators(),          IndexingOperators(),
+      SliceOperators(),         ResizeOperators(),         TrigonometricOperators(),
+      RecurrentOperators(),     QuantizeLinearOperators(), QuantizedOperators(),
+      SignalOperators(),        ScatterOperators(),        SelectionOperators(),
+      SortingOperators(),       AlgebraOperators(),        ConvTransposeOperators(),
+      SamplingOperators(),      DetectionOperators(),      ControlOperators(),
+      AttentionOperators(),     FunctionOperators(),
   };
 }
 

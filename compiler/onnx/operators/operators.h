@@ -78,6 +78,7 @@ OperatorFamily MatrixOperators();
 OperatorFamily NormalizationOperators();
 OperatorFamily PackingOperators();
 OperatorFamily QuantizedOperators();
+OperatorFamily QuantizeLinearOperators();
 OperatorFamily RandomOperators();
 OperatorFamily RecurrentOperators();
 OperatorFamily ReductionOperators();
