@@ -55,6 +55,8 @@ Result<Tensor> Define(ProgramBuilder& builder, const Node& node, std::span<const
     case OpClass::kView:
     case OpClass::kMovement:
       return DefineMovement(builder, node, inputs);
+    case OpClass::kDecoding:
+      return DefineDecoding(builder, node, inputs);
     case OpClass::kReduction:
       return DefineReduction(builder, node, inputs);
     case OpClass::kContraction:

@@ -57,6 +57,7 @@ class ProgramBuilder {
 // tensors of its inputs, and returns the last.
 Tensor DefineElementwise(ProgramBuilder& builder, const Node& node, std::span<const Tensor> inputs);
 Tensor DefineMovement(ProgramBuilder& builder, const Node& node, std::span<const Tensor> inputs);
+Tensor DefineDecoding(ProgramBuilder& builder, const Node& node, std::span<const Tensor> inputs);
 Tensor DefineReduction(ProgramBuilder& builder, const Node& node, std::span<const Tensor> inputs);
 Tensor DefineContraction(ProgramBuilder& builder, const Node& node,
                          std::span<const Tensor> factors);

@@ -5,9 +5,11 @@
 #include <cmath>
 #include <cstring>
 #include <functional>
+#include <numeric>
 #include <string_view>
 
 #include "ir/expr/scalar.h"
+#include "ir/graph/block_coding.h"
 #include "ir/graph/extents.h"
 #include "support/error.h"
 
@@ -86,13 +88,27 @@ void MultiplyMatrices(std::span<const float> left, int64_t depth, const char* __
   }
 }
 
-void ConvertElements(DType from_type, const char* from, DType into_type, char* into,
-                     int64_t count) {
+void ConvertEach(DType from_type, const char* from, DType into_type, char* into, int64_t count) {
   const std::string_view elements(from, count * ByteSize(from_type));
   for (int64_t i = 0; i < count; ++i) {
     WriteScalar(into_type, into, i,
                 ConvertScalar(from_type, into_type, ReadScalar(from_type, elements, i)));
   }
+}
+
+void ConvertElements(DType from_type, const char* from, DType into_type, char* into,
+                     int64_t count) {
+  constexpr int64_t kByteValues = 256;
+  if (ByteSize(from_type) > 1 || into_type != DType::kF32 || count <= kByteValues)
+    return ConvertEach(from_type, from, into_type, into, count);
+  // Quantised weights are bytes, for which a table is many times faster.
+  std::array<char, kByteValues> bytes{};
+  std::ranges::iota(bytes, 0);
+  std::array<float, kByteValues> table{};
+  ConvertEach(from_type, bytes.data(), into_type, reinterpret_cast<char*>(table.data()),
+              kByteValues);
+  for (int64_t i = 0; i < count; ++i)
+    std::memcpy(into + (i * sizeof(float)), &table[static_cast<uint8_t>(from[i])], sizeof(float));
 }
 
 }  // namespace
@@ -116,6 +132,8 @@ Strided<const char> ChunkReader::ReadNode(NodeId id, const Chunk& chunk) {
       return ReadPad(node, chunk);
     case Op::kMatMul:
       return ReadProduct(node, chunk);
+    case Op::kDequantize:
+      return ReadDequantized(node, chunk);
     default:
       return ReadElementwise(node, chunk);
   }
@@ -147,6 +165,8 @@ Strided<const char> ChunkReader::ReadTranspose(const Node& node, const Chunk& ch
 Strided<const char> ChunkReader::ReadReshape(const Node& node, const Chunk& chunk) {
   const Node& input = source_[node.inputs[0]];
   if (IsData(input.op)) return ReadData(input.data, node.info.shape, chunk);
+  if (input.info.rank() == 1 && std::ranges::count_if(node.info.shape, std::not_fn(IsUnit)) > 1)
+    return ReadSplitVector(node, chunk);
   // Any other reshape only inserts and removes axes of extent 1; see LiftWeights.
   AxisMap axes(input.info.shape.size());
   size_t next = 0;
@@ -156,6 +176,26 @@ Strided<const char> ChunkReader::ReadReshape(const Node& node, const Chunk& chun
     axes[i] = next++;
   }
   return ReadRearranged(node.inputs[0], chunk, axes);
+}
+
+// Each row of the chunk is a chunk of the vector.
+Strided<const char> ChunkReader::ReadSplitVector(const Node& node, const Chunk& chunk) {
+  const int64_t element_bytes = ByteSize(node.info.dtype);
+  const std::vector<int64_t> strides = RowMajorStrides(StaticExtents(node.info.shape).value(), 1);
+  const int64_t columns = chunk.extents.back();
+  char* rows = TakeBuffer(chunk.ElementCount() * element_bytes);
+  const size_t buffers_kept = buffers_taken_;
+  for (int64_t first = 0; first < chunk.ElementCount(); first += columns) {
+    Chunk run{{0}, {chunk.steps.back()}, {columns}};
+    for (int64_t axis = node.info.rank(), rest = first; axis-- > 0; rest /= chunk.extents[axis]) {
+      const int64_t index = chunk.starts[axis] + (rest % chunk.extents[axis] * chunk.steps[axis]);
+      run.starts[0] += index * strides[axis];
+    }
+    CopyStrided(ReadNode(node.inputs[0], run), {rows + (first * element_bytes), {element_bytes}},
+                run.extents, element_bytes);
+    buffers_taken_ = buffers_kept;
+  }
+  return {rows, RowMajorStrides(chunk.extents, element_bytes)};
 }
 
 Strided<const char> ChunkReader::ReadSlice(const Node& node, const Chunk& chunk) {
@@ -224,14 +264,75 @@ Strided<const char> ChunkReader::ReadProduct(const Node& node, const Chunk& chun
   return {products, RowMajorStrides(chunk.extents, element_bytes)};
 }
 
+Strided<const char> ChunkReader::ReadDequantized(const Node& node, const Chunk& chunk) {
+  const char* codebook = nullptr;
+  if (node.inputs.size() > 3) {
+    const NodeId table = node.inputs[3];
+    codebook = ReadOperand(table, Chunk::Whole(StaticExtents(source_[table].info.shape).value()));
+  }
+  char* values = ReadFields(node, 0, chunk, codebook);
+  const int64_t count = chunk.ElementCount();
+  ApplyInPlace(Op::kSub, DType::kF32, values, ReadFields(node, 2, chunk, nullptr), count);
+  ApplyInPlace(Op::kMul, DType::kF32, values, ReadFields(node, 1, chunk, nullptr), count);
+  return {values, RowMajorStrides(chunk.extents, sizeof(float))};
+}
+
+char* ChunkReader::ReadFields(const Node& node, size_t input, const Chunk& chunk,
+                              const char* codebook) {
+  const BlockCoding coding(node.attributes, source_[node.inputs[2]].info.dtype);
+  const auto fields = std::array{coding.codes, coding.scales, coding.zero_points}[input];
+  const int64_t axis = node.attributes.axis;
+  const int64_t extent = chunk.extents[axis];
+  const int64_t inner = RowMajorStrides(chunk.extents, 1)[axis];
+
+  // Read the range of the input that the chunk's indices along the axis fall in.
+  std::vector<int64_t> positions(extent);
+  std::vector<int64_t> shifts(extent);
+  for (int64_t i = 0; i < extent; ++i) {
+    const int64_t index = chunk.starts[axis] + (i * chunk.steps[axis]);
+    positions[i] = index / fields.Span();
+    if (fields.bits != 0) shifts[i] = coding.LowestBit(fields, index);
+  }
+  Chunk range = chunk;
+  range.starts[axis] = std::min(positions.front(), positions.back());
+  range.steps[axis] = 1;
+  range.extents[axis] = std::abs(positions.back() - positions.front()) + 1;
+  char* elements = ReadOperand(node.inputs[input], range);
+
+  char* values = TakeBuffer(chunk.ElementCount() * ByteSize(DType::kF32));
+  const auto fill = [&, first = range.starts[axis], rows = range.extents[axis]](auto address_of) {
+    char* into = values;
+    for (int64_t outer = 0, count = chunk.ElementCount() / (extent * inner); outer < count;
+         ++outer) {
+      for (int64_t i = 0; i < extent; ++i) {
+        const int64_t row = ((outer * rows) + positions[i] - first) * inner;
+        for (int64_t j = 0; j < inner; ++j, into += sizeof(float))
+          std::memcpy(into, address_of(row + j, shifts[i]), sizeof(float));
+      }
+    }
+  };
+  if (fields.bits == 0 && codebook == nullptr) {
+    const char* reals = Converted(source_[node.inputs[input]].info.dtype, elements, DType::kF32,
+                                  range.ElementCount());
+    fill([&](int64_t at, int64_t /*shift*/) { return reals + (at * sizeof(float)); });
+  } else {
+    static constexpr std::array<float, 16> kCodes = {0, 1, 2,  3,  4,  5,  6,  7,
+                                                     8, 9, 10, 11, 12, 13, 14, 15};
+    const char* levels =
+        codebook != nullptr ? codebook : reinterpret_cast<const char*>(kCodes.data());
+    fill([&, mask = fields.bits == 0 ? 0xff : (1 << fields.bits) - 1](int64_t at, int64_t shift) {
+      return levels + (((static_cast<uint8_t>(elements[at]) >> shift) & mask) * sizeof(float));
+    });
+  }
+  return values;
+}
+
 Strided<const char> ChunkReader::ReadElementwise(const Node& node, const Chunk& chunk) {
   const DType dtype = node.info.dtype;
   const int64_t count = chunk.ElementCount();
   char* values = ReadOperand(node.inputs[0], chunk);
   if (node.op == Op::kCast) {
-    char* converted = TakeBuffer(count * ByteSize(dtype));
-    ConvertElements(source_[node.inputs[0]].info.dtype, values, dtype, converted, count);
-    values = converted;
+    values = Converted(source_[node.inputs[0]].info.dtype, values, dtype, count);
   } else {
     const char* right = node.op == Op::kSqrt ? values : ReadOperand(node.inputs[1], chunk);
     ApplyInPlace(node.op, dtype, values, right, count);
@@ -251,6 +352,13 @@ char* ChunkReader::ReadOperand(NodeId operand, const Chunk& chunk) {
               {buffer, RowMajorStrides(chunk.extents, element_bytes)}, chunk.extents,
               element_bytes);
   return buffer;
+}
+
+char* ChunkReader::Converted(DType from_type, char* elements, DType into_type, int64_t count) {
+  if (from_type == into_type) return elements;
+  char* converted = TakeBuffer(count * ByteSize(into_type));
+  ConvertElements(from_type, elements, into_type, converted, count);
+  return converted;
 }
 
 char* ChunkReader::TakeBuffer(int64_t bytes) {

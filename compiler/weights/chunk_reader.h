@@ -30,12 +30,18 @@ class ChunkReader {
                                      std::span<const std::optional<size_t>> axes);
   Strided<const char> ReadTranspose(const Node& node, const Chunk& chunk);
   Strided<const char> ReadReshape(const Node& node, const Chunk& chunk);
+  Strided<const char> ReadSplitVector(const Node& node, const Chunk& chunk);
   Strided<const char> ReadSlice(const Node& node, const Chunk& chunk);
   Strided<const char> ReadPad(const Node& node, const Chunk& chunk);
   Strided<const char> ReadProduct(const Node& node, const Chunk& chunk);
+  Strided<const char> ReadDequantized(const Node& node, const Chunk& chunk);
+  // Returns the field of the dequantize's input `input` for each element of the chunk, as f32 in
+  // row-major order. A field indexes `codebook`, unless that is null.
+  char* ReadFields(const Node& node, size_t input, const Chunk& chunk, const char* codebook);
   Strided<const char> ReadElementwise(const Node& node, const Chunk& chunk);
   // Broadcasts an operand to the chunk, and returns a row-major copy that the caller may overwrite.
   char* ReadOperand(NodeId operand, const Chunk& chunk);
+  char* Converted(DType from_type, char* elements, DType into_type, int64_t count);
   char* TakeBuffer(int64_t bytes);
 
   const Function& source_;

@@ -38,10 +38,11 @@ bool IsStreamable(const Function& function, const Node& node) {
     case Op::kSlice:
     case Op::kPad:
     case Op::kCast:
+    case Op::kDequantize:
       return true;
     case Op::kReshape: {
       const Node& input = function[node.inputs[0]];
-      return IsData(input.op) ||
+      return IsData(input.op) || input.info.rank() == 1 ||
              WithoutUnitAxes(input.info.shape) == WithoutUnitAxes(node.info.shape);
     }
     case Op::kAdd:

@@ -45,10 +45,10 @@ struct LiftedFunction {
 struct LiftedModel {
   // The values that WriteWeights can stream into the weights file. The function has no parameters
   // or results, and its nodes are limited to:
-  //   - weights, constants, transposes, slices, pads and casts;
+  //   - weights, constants, transposes, slices, pads, casts and dequantisations;
   //   - sums, differences, products, quotients and square roots of floats;
   //   - matrix products whose left factor is a constant f32 matrix with few columns;
-  //   - reshapes of a weight or a constant, and reshapes that only add or remove unit axes.
+  //   - reshapes of a weight, a constant or a vector, and those that only add or remove unit axes.
   // The expression tree of each node is small, and its value is not much larger than its leaves.
   Function stored;
   // Main and then the bodies, in pre-order: a walk of main's nodes that descends into each call and

@@ -16,6 +16,7 @@ using Inputs = std::span<const StructInfo>;
 bool TakesInputCount(const Node& node, size_t count) {
   if (node.op == Op::kConcat) return count >= 1;
   if (node.op == Op::kAttention) return AttentionInputs::Of(node.attributes, count).has_value();
+  if (node.op == Op::kDequantize) return count == 3 || count == 4;
   return count == InfoOf(node.op).input_count.value_or(count);
 }
 
@@ -30,6 +31,18 @@ bool HoldsPositions(const Node& node, size_t input, size_t count) {
   return input == optional.offset || input == optional.length;
 }
 
+Result<DType> DequantizedType(const Attributes& attributes, Inputs inputs) {
+  const DType codes = inputs[0].dtype;
+  const bool needs_bytes = attributes.bits != 0 || inputs.size() > 3;
+  if (needs_bytes ? codes != DType::kU8 : !IsNumber(codes))
+    return Fail("these codes cannot be {}", Name(codes));
+  if (!IsNumber(inputs[2].dtype)) return Fail("zero points cannot be {}", Name(inputs[2].dtype));
+  if (inputs[1].dtype != DType::kF32 || (inputs.size() > 3 && inputs[3].dtype != DType::kF32)) {
+    return Fail("scales and codebooks must be f32");
+  }
+  return DType::kF32;
+}
+
 Result<DType> InferType(const Node& node, Inputs inputs) {
   const Op op = node.op;
   if (IsData(op)) return node.data.dtype;
@@ -41,6 +54,7 @@ Result<DType> InferType(const Node& node, Inputs inputs) {
       return into;
     return Fail("there is no {} from {} to {}", Name(op), Name(inputs[0].dtype), Name(into));
   }
+  if (op == Op::kDequantize) return DequantizedType(node.attributes, inputs);
   if (IsGather(op)) {
     if (!IsSigned(inputs[1].dtype)) return Fail("indices cannot be {}", Name(inputs[1].dtype));
     return inputs[0].dtype;

@@ -9,6 +9,7 @@
 #include "ir/expr/simplify.h"
 #include "ir/expr/text.h"
 #include "ir/graph/attention.h"
+#include "ir/graph/block_coding.h"
 #include "ir/graph/infer.h"
 #include "ir/graph/text.h"
 
@@ -339,6 +340,23 @@ Result<Shape> ScatterShape(Inputs inputs) {
   return shape;
 }
 
+Result<Shape> DequantizeShape(Inputs inputs, const Attributes& attributes) {
+  const Shape& shape = attributes.shape;
+  const int64_t bits = attributes.bits;
+  GRANARY_TRY(CheckAxis(attributes.axis, StructInfo::Tensor(DType::kF32, shape)));
+  if (!IsWithin(attributes.block, 1, kMaxElements))
+    return Fail("a block cannot have {} codes", attributes.block);
+  if (bits != 0 && bits != 2 && bits != 4) return Fail("cannot unpack codes of {} bits", bits);
+  const BlockCoding coding(attributes, inputs[2].dtype);
+  if (inputs[0].shape != coding.ShapeOf(coding.codes))
+    return Fail("{} does not hold the codes of {}", Print(inputs[0]), Print(shape));
+  GRANARY_TRY(CheckBroadcastsTo(inputs[1].shape, coding.ShapeOf(coding.scales)));
+  GRANARY_TRY(CheckBroadcastsTo(inputs[2].shape, coding.ShapeOf(coding.zero_points)));
+  if (inputs.size() > 3 && inputs[3].shape != Shape{int64_t{1} << (bits == 0 ? 8 : bits)})
+    return Fail("a codebook needs an entry for each code");
+  return shape;
+}
+
 Result<Shape> ApplyRule(const Node& node, Inputs inputs) {
   const Attributes attributes = GRANARY_TRY(SimplifiedAttributes(node));
   GRANARY_TRY(CheckLimits(attributes.shape));
@@ -372,6 +390,8 @@ Result<Shape> ApplyRule(const Node& node, Inputs inputs) {
     case Op::kGatherElements:
     case Op::kGatherNd:
       return GatherShape(node.op, inputs[0], inputs[1], attributes.axis);
+    case Op::kDequantize:
+      return DequantizeShape(inputs, attributes);
     case Op::kReduceSum:
     case Op::kReduceProduct:
     case Op::kReduceMin:

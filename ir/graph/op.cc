@@ -77,6 +77,8 @@ constexpr auto kOps = MakeEnumTable<OpInfo>({
     {Op::kGatherElements, "gather_elements", kMovement, 2, IsAny, kGathers},
     {Op::kGatherNd, "gather_nd", kMovement, 2, IsAny, kGathers},
 
+    {Op::kDequantize, "dequantize", kDecoding, kVariadic, IsNumber},
+
     {Op::kReduceSum, "reduce_sum", kReduction, 1, IsWideNumber},
     {Op::kReduceProduct, "reduce_product", kReduction, 1, IsWideNumber},
     {Op::kReduceMin, "reduce_min", kReduction, 1, IsWide},

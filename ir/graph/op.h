@@ -99,6 +99,13 @@ enum class Op : uint8_t {
   kGatherElements,  // x, indices {axis}
   kGatherNd,        // x, indices {axis}: the axes before `axis` are batch axes.
 
+  // codes, scales, zero_points, optional codebook {shape, axis, block, bits, descends}: the f32
+  // (code - zero point) * scale. Each `block` consecutive codes along `axis` share a zero point and
+  // an f32 scale, and both of those broadcast. If `bits` is not 0, each u8 along `axis` packs codes
+  // of that many bits, from its lowest bits up, or from its highest down if `descends`, and u8 zero
+  // points are packed likewise. Where there is an f32 codebook, a code stands for its entry there.
+  kDequantize,
+
   // Reductions, and the primitives that contain one.
   kReduceSum,  // x {axes}: the axes are in ascending order, and are kept with extent 1.
   kReduceProduct,
@@ -204,6 +211,7 @@ enum class OpClass : uint8_t {
   kElementwise,
   kView,
   kMovement,
+  kDecoding,
   kReduction,
   kContraction,
   kSequential,
@@ -252,6 +260,8 @@ struct Attributes {
   std::vector<Expr> before;
   std::vector<Expr> after;
   int64_t groups = 1;
+  int64_t block = 0;
+  int64_t bits = 0;
   double epsilon = 0;
   bool is_implicit = false;
   bool is_scaled = false;
@@ -283,6 +293,8 @@ struct Attributes {
     visit("before", &Attributes::before);
     visit("after", &Attributes::after);
     visit("groups", &Attributes::groups);
+    visit("block", &Attributes::block);
+    visit("bits", &Attributes::bits);
     visit("epsilon", &Attributes::epsilon);
     visit("is_implicit", &Attributes::is_implicit);
     visit("is_scaled", &Attributes::is_scaled);
