@@ -234,6 +234,39 @@ TEST_P(Definition, FunctionsOfOneNumber) {
   }
 }
 
+TEST_P(Definition, Dequantize) {
+  const int64_t bits = int64_t{2} << Between(0, 2);
+  const int64_t per_byte = 8 / bits;
+  const int64_t count = Between(1, 40);
+  const int64_t block = Between(1, 9);
+  const int64_t blocks = (count + block - 1) / block;
+  const bool descends = Between(0, 1) == 1;
+  // Draws `fields` codes, and returns them followed by their packed form.
+  const auto draw = [&](int64_t fields) {
+    std::vector<int64_t> codes;
+    std::vector<uint8_t> bytes((fields + per_byte - 1) / per_byte);
+    for (int64_t i = 0; i < fields; ++i) {
+      const int64_t place = descends ? per_byte - 1 - (i % per_byte) : i % per_byte;
+      bytes[i / per_byte] |= codes.emplace_back(Between(0, (1 << bits) - 1)) << (place * bits);
+    }
+    return std::pair(codes, TensorData::Of(DType::kU8, {std::ssize(bytes)}, bytes));
+  };
+  const auto [codes, packed_codes] = draw(count);
+  const auto [zero_points, packed_zero_points] = draw(blocks);
+  const std::vector<float> scales(std::from_range, Random({blocks}).values);
+  std::vector<float> expected(count);
+  for (int64_t i = 0; i < count; ++i)
+    expected[i] = static_cast<float>(codes[i] - zero_points[i / block]) * scales[i / block];
+
+  const Node node{
+      .op = Op::kDequantize,
+      .attributes = {.shape = {count}, .block = block, .bits = bits % 8, .descends = descends}};
+  const std::vector inputs = {packed_codes, TensorData::Of(DType::kF32, {blocks}, scales),
+                              packed_zero_points};
+  EXPECT_EQ(Ok(Evaluate(node, inputs)).bytes.view,
+            TensorData::Of(DType::kF32, {count}, expected).bytes.view);
+}
+
 INSTANTIATE_TEST_SUITE_P(Seeded, Definition, testing::Range(0, 25));
 
 }  // namespace

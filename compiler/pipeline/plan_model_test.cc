@@ -139,6 +139,28 @@ TEST(PlanModel, PacksWeightsThatALoopHoldsOrIsGiven) {
     EXPECT_GT(tensor.layout.panel_width(), 0);
 }
 
+TEST(PlanModel, StoresDequantizedWeightsInPanelsEvenInALoop) {
+  const PlannedModel model = Ok(PlanFor(R"(
+      %x = parameter {dtype=f32, shape=[4, 64]}
+      %loop = scan %x {shape=[3], index=1} func {
+        %i = parameter {dtype=i64, shape=[]}
+        %h = parameter {dtype=f32, shape=[4, 64]}
+        %codes = weight u8[64, 16]
+        %scales = weight f32[64, 2]
+        %zeros = weight u8[64, 1]
+        %rows = dequantize %codes, %scales, %zeros {shape=[64, 64], axis=1, block=32, bits=2}
+        %w = transpose %rows {axes=[1, 0]}
+        %next = matmul %h, %w
+        return %next
+      }
+      %y = field %loop {index=0}
+      return %y)"));
+  EXPECT_THAT(model.plan.setup_steps, IsEmpty());
+  EXPECT_THAT(model.kernels, SizeIs(1));
+  ASSERT_THAT(model.weights.tensors, SizeIs(1));
+  EXPECT_GT(model.weights.tensors[0].layout.panel_width(), 0);
+}
+
 TEST(PlanModel, LiftsFromABranchOnlyWhatCannotFault) {
   const PlannedModel model = Ok(PlanFor(R"(
       %c = parameter {dtype=bool, shape=[]}

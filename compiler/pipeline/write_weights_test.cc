@@ -225,6 +225,43 @@ TEST(WriteWeights, InterleavesRowsOfBytes) {
                       {0, 8, 32});
 }
 
+TEST(WriteWeights, DequantizesAlongEitherAxis) {
+  ExpectStoredExactly(R"(
+      %w = weight f32[37, 19]
+      %range = constant f32[] [255]
+      %square = mul %w, %w
+      %scaled = mul %square, %range
+      %bytes = cast %scaled {dtype=u8}
+      %scales = weight f32[37, 5]
+      %zeros = slice %bytes {shape=[37, 2], starts=[0, 3], steps=[1, 1]}
+      %rows = dequantize %bytes, %scales, %zeros {shape=[37, 75], axis=1, block=16, bits=2}
+      %y = transpose %rows {axes=[1, 0]}
+      %backward = slice %rows {shape=[5, 11], starts=[1, 73], steps=[7, -7]}
+      %steps = weight f32[8, 19]
+      %zero = weight f32[]
+      %columns = dequantize %bytes, %steps, %zero {shape=[37, 19], block=5}
+      return %y, %backward, %columns)",
+                      {0, 16});
+}
+
+TEST(WriteWeights, SplitsAVectorThatIsDecodedThroughACodebook) {
+  ExpectStoredExactly(R"(
+      %w = weight f32[158]
+      %range = constant f32[] [255]
+      %square = mul %w, %w
+      %scaled = mul %square, %range
+      %bytes = cast %scaled {dtype=u8}
+      %scales = weight f32[20]
+      %zero = constant f32[] [0]
+      %book = weight f32[16]
+      %flat = dequantize %bytes, %scales, %zero, %book {shape=[315], block=16, bits=4, descends=true}
+      %split = reshape %flat {shape=[5, 7, 9]}
+      %y = transpose %split {axes=[2, 0, 1]}
+      %backward = slice %split {shape=[2, 3, 4], starts=[4, 1, 8], steps=[-3, 2, -2]}
+      return %y, %backward)",
+                      {0, 4});
+}
+
 TEST(WriteWeights, RoundsEveryStepInItsOwnType) {
   for (const std::string_view dtype : {"f16", "bf16", "f32", "f64"}) {
     SCOPED_TRACE(dtype);

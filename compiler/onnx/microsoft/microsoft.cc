@@ -2,6 +2,8 @@
 
 namespace granary::onnx_import {
 
-std::vector<OperatorFamily> MicrosoftFamilies() { return {}; }
+std::vector<OperatorFamily> MicrosoftFamilies() {
+  return {BlockQuantizedOperators(), QLinearOperators(), DynamicallyQuantizedOperators()};
+}
 
 }  // namespace granary::onnx_import

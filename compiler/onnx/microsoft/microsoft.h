@@ -14,5 +14,8 @@ inline constexpr std::string_view kMicrosoftDomain = "com.microsoft";
 std::vector<OperatorFamily> MicrosoftFamilies();
 
 // Each family's file defines one of these.
+OperatorFamily BlockQuantizedOperators();
+OperatorFamily DynamicallyQuantizedOperators();
+OperatorFamily QLinearOperators();
 
 }  // namespace granary::onnx_import

@@ -1,7 +1,8 @@
 // Convolution and pooling.
+#include "compiler/onnx/operators/conv_pool.h"
+
 #include <array>
 #include <optional>
-#include <string_view>
 
 #include "compiler/frontend/broadcasting.h"
 #include "compiler/frontend/shape_checks.h"
@@ -17,10 +18,9 @@ Result<Value> ImportConv(NodeReader& node) {
   return Convolve(node, node.Input(0), node.Input(1), node.OptionalInput(2));
 }
 
-Result<SlidingWindow> ReadPool(NodeReader& node) {
+Result<SlidingWindow> ReadPool(NodeReader& node, const Value& x) {
   const Ints window = GRANARY_TRY(node.RequiredAttribute<Ints>("kernel_shape"));
-  SlidingWindow sliding =
-      GRANARY_TRY(ReadSlidingWindow(node, node.Input(0), window, node.Flag("ceil_mode")));
+  SlidingWindow sliding = GRANARY_TRY(ReadSlidingWindow(node, x, window, node.Flag("ceil_mode")));
   sliding.attributes.window = window;
   return sliding;
 }
@@ -72,7 +72,7 @@ Result<Value> ColumnMajor(Result<Value> row_major, const Shape& image) {
 Result<Value> ImportMaxPool(NodeReader& node) {
   const Value x = node.Input(0);
   const bool is_column_major = node.Flag("storage_order");
-  const SlidingWindow sliding = GRANARY_TRY(ReadPool(node));
+  const SlidingWindow sliding = GRANARY_TRY(ReadPool(node, x));
   Value maxima = GRANARY_TRY(Pool(Op::kMaxPool, x, sliding));
   if (!node.WantsOutput(1)) return maxima;
 
@@ -105,12 +105,7 @@ Result<Value> WindowSizes(const Value& x, const SlidingWindow& sliding, bool cou
   return Apply(Op::kSumPool, {Broadcast(Number(*x.builder, x.dtype, 1), counted)}, pool);
 }
 
-Result<Value> ImportAveragePool(NodeReader& node) {
-  const Value x = node.Input(0);
-  const SlidingWindow sliding = GRANARY_TRY(ReadPool(node));
-  const Value sums = GRANARY_TRY(Apply(Op::kSumPool, {ChannelsLast(x)}, sliding.attributes));
-  return ChannelsFirst(sums / WindowSizes(x, sliding, node.Flag("count_include_pad")));
-}
+Result<Value> ImportAveragePool(NodeReader& node) { return AveragePool(node, node.Input(0)); }
 
 // Returns the p-norm of the elements that `sum` adds up.
 Result<Value> Norm(NodeReader& node, const auto& sum) {
@@ -123,7 +118,7 @@ Result<Value> Norm(NodeReader& node, const auto& sum) {
 }
 
 Result<Value> ImportLpPool(NodeReader& node) {
-  const SlidingWindow sliding = GRANARY_TRY(ReadPool(node));
+  const SlidingWindow sliding = GRANARY_TRY(ReadPool(node, node.Input(0)));
   return Norm(node, [&](const Result<Value>& x) { return Pool(Op::kSumPool, x, sliding); });
 }
 
@@ -142,8 +137,6 @@ Result<Value> ImportGlobalMaxPool(NodeReader& node) {
   return Reduce(Op::kReduceMax, node.Input(0), SpatialAxes(node));
 }
 
-constexpr std::string_view kCeilMode = "ceil_mode with auto_pad VALID only if it changes nothing";
-
 constexpr auto kOperators = std::to_array<Operator>({
     {"AveragePool", 6, 1, ImportAveragePool, kCeilMode},
     {"Conv", 6, 2, ImportConv, "the window has fixed extents"},
@@ -155,6 +148,16 @@ constexpr auto kOperators = std::to_array<Operator>({
 });
 
 }  // namespace
+
+Result<Value> AveragePool(NodeReader& node, const Value& x) {
+  const SlidingWindow sliding = GRANARY_TRY(ReadPool(node, x));
+  const Value sums = GRANARY_TRY(Apply(Op::kSumPool, {ChannelsLast(x)}, sliding.attributes));
+  return ChannelsFirst(sums / WindowSizes(x, sliding, node.Flag("count_include_pad")));
+}
+
+Result<Value> MaxPool(NodeReader& node, const Value& x) {
+  return Pool(Op::kMaxPool, x, GRANARY_TRY(ReadPool(node, x)));
+}
 
 OperatorFamily ConvPoolOperators() { return {"Convolution and pooling", kOperators}; }
 

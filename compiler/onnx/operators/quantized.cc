@@ -1,7 +1,7 @@
-// Products of quantised tensors. Scales and zero points are weights like any other: nothing
-// here reads their values.
+// Scales and zero points are weights like any other: nothing here reads their values.
+#include "compiler/onnx/operators/quantized.h"
+
 #include <array>
-#include <optional>
 
 #include "compiler/frontend/broadcasting.h"
 #include "compiler/frontend/tensor_ops.h"
@@ -13,39 +13,22 @@
 namespace granary::onnx_import {
 namespace {
 
-// Reshapes a factor's scale or zero point so that it broadcasts against the factor.
-using Granularity = Result<Value> (*)(const Value& parameter, const Value& factor);
-
 Result<Value> PerFilter(const Value& parameter, const Value& filter) {
   return PerTensorOrAxis(parameter, filter, 0);
 }
 
-// `kKept` is -2 for the rows of a left factor, and -1 for the columns of a right one.
-template <int64_t kKept>
-Result<Value> PerLine(const Value& parameter, const Value& matrix) {
+// `kept` is -2 for the rows of a left factor, and -1 for the columns of a right one.
+Result<Value> PerLine(const Value& parameter, const Value& matrix, int64_t kept) {
   if (matrix.rank() < 2) return PerTensor(parameter, matrix);
-  if (parameter.rank() < 2) return PerTensorOrAxis(parameter, matrix, kKept);
+  if (parameter.rank() < 2) return PerTensorOrAxis(parameter, matrix, kept);
   Shape lines = matrix.shape;
-  lines.end()[-3 - kKept] = 1;
+  lines.end()[-3 - kept] = 1;
   return BroadcastableTo(parameter, lines);
 }
 
-// One quantised operand of a matrix product or a convolution.
-struct Factor {
-  Value bytes;
-  std::optional<Value> zero_point;  // It is i32, and broadcasts against `bytes`.
-};
-
 Result<Factor> ReadFactor(NodeReader& node, size_t index, size_t zero_point_index,
                           Granularity granularity) {
-  const Value x = node.Input(index);
-  if (x.dtype != DType::kI8 && x.dtype != DType::kU8) {
-    return Fail("input {} is {} instead of an 8-bit integer", index, Name(x.dtype));
-  }
-  const std::optional<Value> zero_point = node.OptionalInput(zero_point_index);
-  if (!zero_point) return Factor{x, std::nullopt};
-  GRANARY_TRY(CheckZeroPoint(x, *zero_point));
-  return Factor{x, GRANARY_TRY(Cast(granularity(*zero_point, x), DType::kI32))};
+  return MakeFactor(node.Input(index), node.OptionalInput(zero_point_index), granularity);
 }
 
 // Returns the factor minus its zero point, as i32.
@@ -65,22 +48,6 @@ Result<Factor> WithOtherSign(const Factor& factor) {
                 GRANARY_TRY(factor.zero_point ? *factor.zero_point + shift : shift)};
 }
 
-// The bytes are multiplied directly, as u8 by i8, for which CPUs have an instruction. The zero
-// points are corrected for afterwards: (a - p)(b - q) = ab - pb - (a - p)q.
-Result<Value> MultiplyFactors(Factor left, const Factor& right) {
-  if (left.bytes.dtype == right.bytes.dtype) left = GRANARY_TRY(WithOtherSign(left));
-  return MatMul(left.bytes, right.bytes, [&](const Value& a, const Value& b) {
-    Result<Value> sums = Apply(Op::kMatMul, {a, b});
-    Result<Value> centered = Cast(a, DType::kI32);
-    if (const std::optional<Value>& p = left.zero_point) {
-      sums = sums - *p * Reduce(Op::kReduceSum, Cast(b, DType::kI32), {b.rank() - 2});
-      centered = centered - *p;
-    }
-    const std::optional<Value>& q = right.zero_point;
-    return q ? sums - Reduce(Op::kReduceSum, centered, {a.rank() - 1}) * *q : sums;
-  });
-}
-
 // The inputs with which QLinearMatMul and QLinearConv both start.
 enum QLinearInputs : uint8_t {
   kLeft,
@@ -94,29 +61,23 @@ enum QLinearInputs : uint8_t {
   kBias,
 };
 
-// `scale` is the product of the factors' scales.
-Result<Value> Requantize(NodeReader& node, const Value& sums, const Result<Value>& scale) {
-  const Result<Value> factor = scale / PerTensor(node.Input(kOutputScale), sums);
-  return Quantize(Cast(sums, DType::kF32) * BroadcastableTo(factor, sums.shape),
-                  PerTensor(node.Input(kOutputZeroPoint), sums));
-}
-
 Result<Value> ImportMatMulInteger(NodeReader& node) {
-  const Factor left = GRANARY_TRY(ReadFactor(node, 0, 2, PerLine<-2>));
-  return MultiplyFactors(left, GRANARY_TRY(ReadFactor(node, 1, 3, PerLine<-1>)));
+  const Result<Factor> left = ReadFactor(node, 0, 2, PerRow);
+  return MultiplyFactors(left, ReadFactor(node, 1, 3, PerColumn));
 }
 
 Result<Value> ImportQLinearMatMul(NodeReader& node) {
-  const Factor left = GRANARY_TRY(ReadFactor(node, kLeft, kLeftZeroPoint, PerLine<-2>));
-  const Factor right = GRANARY_TRY(ReadFactor(node, kRight, kRightZeroPoint, PerLine<-1>));
-  Value scale = GRANARY_TRY(PerLine<-2>(node.Input(kLeftScale), left.bytes) *
-                            PerLine<-1>(node.Input(kRightScale), right.bytes));
+  const Factor left = GRANARY_TRY(ReadFactor(node, kLeft, kLeftZeroPoint, PerRow));
+  const Factor right = GRANARY_TRY(ReadFactor(node, kRight, kRightZeroPoint, PerColumn));
+  Value scale = GRANARY_TRY(PerRow(node.Input(kLeftScale), left.bytes) *
+                            PerColumn(node.Input(kRightScale), right.bytes));
   // Where a factor is a vector, the product lacks that factor's row or column axis.
   if (scale.rank() >= 2 && left.bytes.rank() == 1)
     scale = GRANARY_TRY(RemoveAxes(scale, {scale.rank() - 2}));
   if (scale.rank() >= 2 && right.bytes.rank() == 1)
     scale = GRANARY_TRY(RemoveAxes(scale, {scale.rank() - 1}));
-  return Requantize(node, GRANARY_TRY(MultiplyFactors(left, right)), scale);
+  return Requantize(GRANARY_TRY(MultiplyFactors(left, right)), scale, node.Input(kOutputScale),
+                    node.Input(kOutputZeroPoint));
 }
 
 Result<Value> ImportConvInteger(NodeReader& node) {
@@ -124,14 +85,7 @@ Result<Value> ImportConvInteger(NodeReader& node) {
   return Convolve(node, x, GRANARY_TRY(Centered(ReadFactor(node, 1, 3, PerFilter))), std::nullopt);
 }
 
-Result<Value> ImportQLinearConv(NodeReader& node) {
-  const Value x = GRANARY_TRY(Centered(ReadFactor(node, kLeft, kLeftZeroPoint, PerTensor)));
-  const Value filter = GRANARY_TRY(Centered(ReadFactor(node, kRight, kRightZeroPoint, PerFilter)));
-  const Value sums = GRANARY_TRY(Convolve(node, x, filter, node.OptionalInput(kBias)));
-  return Requantize(
-      node, sums,
-      PerTensor(node.Input(kLeftScale), x) * PerTensorOrAxis(node.Input(kRightScale), sums, 1));
-}
+Result<Value> ImportQLinearConv(NodeReader& node) { return QLinearConv(node, node.Input(kLeft)); }
 
 constexpr auto kOperators = std::to_array<Operator>({
     {"ConvInteger", 10, 2, ImportConvInteger},
@@ -141,6 +95,59 @@ constexpr auto kOperators = std::to_array<Operator>({
 });
 
 }  // namespace
+
+Result<Value> PerRow(const Value& parameter, const Value& matrix) {
+  return PerLine(parameter, matrix, -2);
+}
+
+Result<Value> PerColumn(const Value& parameter, const Value& matrix) {
+  return PerLine(parameter, matrix, -1);
+}
+
+Result<Factor> MakeFactor(const Result<Value>& bytes, const std::optional<Value>& zero_point,
+                          Granularity granularity) {
+  const Value x = GRANARY_TRY(bytes);
+  if (x.dtype != DType::kI8 && x.dtype != DType::kU8) {
+    return Fail("a factor is {} instead of an 8-bit integer", Name(x.dtype));
+  }
+  if (!zero_point) return Factor{x, std::nullopt};
+  GRANARY_TRY(CheckZeroPoint(x, *zero_point));
+  return Factor{x, GRANARY_TRY(Cast(granularity(*zero_point, x), DType::kI32))};
+}
+
+// The bytes are multiplied directly, as u8 by i8, for which CPUs have an instruction. The zero
+// points are corrected for afterwards: (a - p)(b - q) = ab - pb - (a - p)q.
+Result<Value> MultiplyFactors(const Result<Factor>& given_left, const Result<Factor>& given_right) {
+  Factor left = GRANARY_TRY(given_left);
+  const Factor right = GRANARY_TRY(given_right);
+  if (left.bytes.dtype == right.bytes.dtype) left = GRANARY_TRY(WithOtherSign(left));
+  return MatMul(left.bytes, right.bytes, [&](const Value& a, const Value& b) {
+    Result<Value> sums = Apply(Op::kMatMul, {a, b});
+    Result<Value> centered = Cast(a, DType::kI32);
+    if (const std::optional<Value>& p = left.zero_point) {
+      sums = sums - *p * Reduce(Op::kReduceSum, Cast(b, DType::kI32), {b.rank() - 2});
+      centered = centered - *p;
+    }
+    const std::optional<Value>& q = right.zero_point;
+    return q ? sums - Reduce(Op::kReduceSum, centered, {a.rank() - 1}) * *q : sums;
+  });
+}
+
+Result<Value> Requantize(const Value& sums, const Result<Value>& scale, const Value& output_scale,
+                         const Value& output_zero_point) {
+  const Result<Value> factor = scale / PerTensor(output_scale, sums);
+  return Quantize(Cast(sums, DType::kF32) * BroadcastableTo(factor, sums.shape),
+                  PerTensor(output_zero_point, sums));
+}
+
+Result<Value> QLinearConv(NodeReader& node, const Value& x) {
+  const Value image = GRANARY_TRY(Centered(MakeFactor(x, node.Input(kLeftZeroPoint), PerTensor)));
+  const Value filter = GRANARY_TRY(Centered(ReadFactor(node, kRight, kRightZeroPoint, PerFilter)));
+  const Value sums = GRANARY_TRY(Convolve(node, image, filter, node.OptionalInput(kBias)));
+  const Result<Value> scale =
+      PerTensor(node.Input(kLeftScale), x) * PerTensorOrAxis(node.Input(kRightScale), sums, 1);
+  return Requantize(sums, scale, node.Input(kOutputScale), node.Input(kOutputZeroPoint));
+}
 
 OperatorFamily QuantizedOperators() { return {"Quantised products", kOperators}; }
 

@@ -1,5 +1,7 @@
 // RNN, GRU and LSTM. Each direction is one scan. The input projections of all its steps are hoisted
 // out of the scan, into one matrix product.
+#include "compiler/onnx/operators/recurrent.h"
+
 #include <algorithm>
 #include <array>
 #include <cstdint>
@@ -91,8 +93,8 @@ enum Inputs : uint8_t { kX, kW, kR, kBias, kLengths, kInitialStates, kPeepholes 
 // The inputs that all three operators have.
 struct Layer {
   Value x;                          // [steps, batch, inputs]
-  Value w;                          // [directions, gates * hidden, inputs]
-  Value r;                          // [directions, gates * hidden, hidden]
+  RecurrentWeights w;               // [directions, gates * hidden, inputs]
+  RecurrentWeights r;               // [directions, gates * hidden, hidden]
   std::optional<Value> bias;        // [directions, 2 * gates * hidden]: that of w, then that of r.
   std::optional<Value> is_live;     // [steps, batch, 1]: whether a sequence reaches the step.
   Values initial_states;            // Each [directions, batch, hidden].
@@ -101,8 +103,19 @@ struct Layer {
   std::optional<float> clip;
   bool is_batch_first = false;
 
-  const Expr& Hidden() const { return r.shape[2]; }
+  const Expr& Hidden() const { return r.matrices.shape[2]; }
+  const Expr& Width() const { return r.matrices.shape[1]; }
 };
+
+// Multiplies `x` by the transpose of `count` rows of one direction's weights.
+Result<Value> Project(const Result<Value>& x, const RecurrentWeights& weights, int64_t direction,
+                      const Expr& first, const Expr& count) {
+  const Value own = GRANARY_TRY(SliceAxis(weights.matrices, 0, direction, 1));
+  const Value matrix =
+      GRANARY_TRY(Transpose(RemoveAxes(SliceAxis(own, 1, first, count), {0}), {1, 0}));
+  if (!weights.multiply) return Apply(Op::kMatMul, {x, matrix});
+  return weights.multiply(GRANARY_TRY(x), matrix, direction);
+}
 
 // The operands of a cell in one step of one direction. Gates are numbered in the order of the
 // weights. The weights are sliced and transposed here, inside the scan, so that they can be packed.
@@ -127,12 +140,10 @@ struct Step {
 
   Result<Value> FromState(const Result<Value>& state, int64_t first, int64_t count) const {
     const Expr& hidden = layer.Hidden();
-    const Result<Value> rows =
-        SliceAxis(GRANARY_TRY(OwnRow(layer.r)), 1, first * hidden, count * hidden);
-    Result<Value> product = Apply(Op::kMatMul, {state, Transpose(RemoveAxes(rows, {0}), {1, 0})});
+    Result<Value> product = Project(state, layer.r, direction, first * hidden, count * hidden);
     if (!layer.bias) return product;
     return product + SliceAxis(GRANARY_TRY(OwnRow(*layer.bias)), 1,
-                               layer.r.shape[1] + (first * hidden), count * hidden);
+                               layer.Width() + (first * hidden), count * hidden);
   }
 
   Result<Value> Activate(size_t activation, const Result<Value>& gate) const {
@@ -153,8 +164,8 @@ Result<Value> InTimeOrder(const Value& x, bool runs_backward) {
   return Apply(Op::kSlice, {x}, {.shape = x.shape, .starts = {last, 0, 0}, .steps = {-1, 1, 1}});
 }
 
-Result<Layer> ReadLayer(NodeReader& node, int64_t gates, size_t states,
-                        const Strings& default_activations) {
+Result<Layer> ReadLayer(NodeReader& node, const RecurrentWeights& w, const RecurrentWeights& r,
+                        int64_t gates, size_t states, const Strings& default_activations) {
   for (const size_t index : {kX, kW, kR}) {
     const int64_t rank = node.Input(index).rank();
     if (rank != 3) return Fail("input {} has rank {} instead of 3", index, rank);
@@ -162,7 +173,9 @@ Result<Layer> ReadLayer(NodeReader& node, int64_t gates, size_t states,
   if (node.opset < 7) node.Flag("output_sequence");  // Says only whether an output is optional.
   const std::string direction =
       GRANARY_TRY(node.Choice("direction", {"forward", "reverse", "bidirectional"}));
-  Layer layer{.runs_backward = {direction == "reverse"},
+  Layer layer{.w = w,
+              .r = r,
+              .runs_backward = {direction == "reverse"},
               .clip = node.Attribute<float>("clip"),
               .is_batch_first = node.Flag("layout")};
   if (direction == "bidirectional") layer.runs_backward.push_back(true);
@@ -172,13 +185,13 @@ Result<Layer> ReadLayer(NodeReader& node, int64_t gates, size_t states,
 
   layer.x = GRANARY_TRY(SwapFirstAxes(node.Input(kX), layer.is_batch_first));
   const Expr batch = layer.x.shape[1];
-  Expr hidden = node.Input(kR).shape[2];
+  Expr hidden = r.matrices.shape[2];
   if (const std::optional<int64_t> declared = node.Attribute<int64_t>("hidden_size")) {
     GRANARY_TRY(WithContext("hidden_size", node.builder.Require(Equal(hidden, *declared))));
   }
   const Expr width = gates * hidden;
-  layer.w = GRANARY_TRY(EnsureShape(node.Input(kW), {directions, width, layer.x.shape[2]}));
-  layer.r = GRANARY_TRY(EnsureShape(node.Input(kR), {directions, width, hidden}));
+  layer.w.matrices = GRANARY_TRY(EnsureShape(w.matrices, {directions, width, layer.x.shape[2]}));
+  layer.r.matrices = GRANARY_TRY(EnsureShape(r.matrices, {directions, width, hidden}));
   if (const std::optional<Value> bias = node.OptionalInput(kBias)) {
     layer.bias = GRANARY_TRY(EnsureShape(*bias, {directions, 2 * width}));
   }
@@ -207,9 +220,9 @@ Result<Layer> ReadLayer(NodeReader& node, int64_t gates, size_t states,
 Result<Values> RunDirection(const Layer& layer, int64_t direction, const Cell& cell) {
   const bool runs_backward = layer.runs_backward[direction];
   const auto own = [&](const Value& x) { return RemoveAxes(SliceAxis(x, 0, direction, 1), {0}); };
-  Result<Value> projection = Apply(Op::kMatMul, {layer.x, Transpose(own(layer.w), {1, 0})});
+  Result<Value> projection = Project(layer.x, layer.w, direction, 0, layer.Width());
   if (layer.bias) {
-    projection = projection + SliceAxis(GRANARY_TRY(own(*layer.bias)), 0, 0, layer.w.shape[1]);
+    projection = projection + SliceAxis(GRANARY_TRY(own(*layer.bias)), 0, 0, layer.Width());
   }
   const Value projected = GRANARY_TRY(InTimeOrder(GRANARY_TRY(projection), runs_backward));
   Values initial;
@@ -257,7 +270,8 @@ Result<Value> RunLayer(NodeReader& node, const Layer& layer, const Cell& cell) {
 }
 
 Result<Value> ImportRnn(NodeReader& node) {
-  const Layer layer = GRANARY_TRY(ReadLayer(node, 1, 1, {"Tanh"}));
+  const Layer layer =
+      GRANARY_TRY(ReadLayer(node, {node.Input(kW)}, {node.Input(kR)}, 1, 1, {"Tanh"}));
   return RunLayer(node, layer, [](const Step& step, const Values& states) -> Result<Values> {
     return Values{
         GRANARY_TRY(step.Activate(0, step.FromState(states[0], 0, 1) + step.FromInput(0)))};
@@ -266,7 +280,8 @@ Result<Value> ImportRnn(NodeReader& node) {
 
 Result<Value> ImportGru(NodeReader& node) {
   enum Gate : uint8_t { kUpdate, kReset, kCandidate, kGates };
-  const Layer layer = GRANARY_TRY(ReadLayer(node, kGates, 1, {"Sigmoid", "Tanh"}));
+  const Layer layer = GRANARY_TRY(
+      ReadLayer(node, {node.Input(kW)}, {node.Input(kR)}, kGates, 1, {"Sigmoid", "Tanh"}));
   const bool resets_last = node.Flag("linear_before_reset");
   return RunLayer(node, layer, [&](const Step& step, const Values& states) -> Result<Values> {
     const Value& state = states[0];
@@ -283,12 +298,25 @@ Result<Value> ImportGru(NodeReader& node) {
 }
 
 Result<Value> ImportLstm(NodeReader& node) {
+  return Lstm(node, {node.Input(kW)}, {node.Input(kR)});
+}
+
+constexpr auto kOperators = std::to_array<Operator>({
+    {"GRU", 6, 3, ImportGru},
+    {"LSTM", 6, 3, ImportLstm},
+    {"RNN", 6, 3, ImportRnn},
+});
+
+}  // namespace
+
+Result<Value> Lstm(NodeReader& node, const RecurrentWeights& w, const RecurrentWeights& r) {
   enum Gate : uint8_t { kInput, kOutput, kForget, kCandidate, kGates };
-  const Layer layer = GRANARY_TRY(ReadLayer(node, kGates, 2, {"Sigmoid", "Tanh", "Tanh"}));
+  const Layer layer = GRANARY_TRY(ReadLayer(node, w, r, kGates, 2, {"Sigmoid", "Tanh", "Tanh"}));
   const bool couples_gates = node.Flag("input_forget");
   std::optional<Value> peepholes = node.OptionalInput(kPeepholes);
   if (peepholes)
-    peepholes = GRANARY_TRY(EnsureShape(*peepholes, {layer.r.shape[0], 3 * layer.Hidden()}));
+    peepholes =
+        GRANARY_TRY(EnsureShape(*peepholes, {layer.r.matrices.shape[0], 3 * layer.Hidden()}));
   return RunLayer(node, layer, [&](const Step& step, const Values& states) -> Result<Values> {
     const Result<Value> recurrent = step.FromState(states[0], 0, kGates);
     const auto sum = [&](Gate which) {
@@ -306,14 +334,6 @@ Result<Value> ImportLstm(NodeReader& node) {
     return Values{GRANARY_TRY(gate(kOutput, cell) * step.activations[2](cell)), cell};
   });
 }
-
-constexpr auto kOperators = std::to_array<Operator>({
-    {"GRU", 6, 3, ImportGru},
-    {"LSTM", 6, 3, ImportLstm},
-    {"RNN", 6, 3, ImportRnn},
-});
-
-}  // namespace
 
 OperatorFamily RecurrentOperators() { return {"Recurrent layers", kOperators}; }
 

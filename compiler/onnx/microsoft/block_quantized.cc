@@ -1,0 +1,211 @@
+// Products and gathers whose weights alone are quantised, in blocks.
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "compiler/frontend/broadcasting.h"
+#include "compiler/frontend/dequantize.h"
+#include "compiler/frontend/index_ops.h"
+#include "compiler/onnx/microsoft/microsoft.h"
+#include "compiler/onnx/operators/matrix.h"
+
+namespace granary::onnx_import {
+namespace {
+
+constexpr int64_t kByteBits = 8;
+
+// A product's weights have `rows` of `depth` codes: one row for each column of the result.
+struct WeightSizes {
+  int64_t rows;
+  int64_t depth;
+  int64_t block;
+};
+
+Result<WeightSizes> ReadWeightSizes(NodeReader& node) {
+  const WeightSizes sizes = {GRANARY_TRY(node.RequiredAttribute<int64_t>("N")),
+                             GRANARY_TRY(node.RequiredAttribute<int64_t>("K")),
+                             GRANARY_TRY(node.RequiredAttribute<int64_t>("block_size"))};
+  GRANARY_TRY(WithContext("N and K", CountElements(std::array{sizes.rows, sizes.depth})));
+  if (sizes.block < 1 || sizes.block > kMaxElements)
+    return Fail("block_size cannot be {}", sizes.block);
+  return sizes;
+}
+
+Result<int64_t> ReadBits(NodeReader& node) {
+  const int64_t bits = node.Int("bits", 4);
+  if (bits == 2 || bits == 4 || bits == kByteBits) return bits;
+  return Fail("bits={} is not supported, only 2, 4 and 8", bits);
+}
+
+// Packed codes are unsigned, and by default stand for the numbers around zero.
+Result<Value> MiddleCode(GraphBuilder& builder, int64_t bits) {
+  return Number(builder, DType::kF32, 1 << (bits - 1));
+}
+
+// Older quantisers flatten scales and zero points.
+Result<Value> AsMatrix(std::string_view name, const Value& x, const Expr& rows,
+                       const Expr& columns) {
+  const Shape given = x.rank() == 1 ? Shape{rows * columns} : Shape{rows, columns};
+  return Reshape(WithContext(name, EnsureShape(x, given)), {rows, columns});
+}
+
+// Gives each code a block of its own, with the parameters of the block that `groups` names for it.
+Result<BlockQuantization> Regrouped(BlockQuantization quantization, const Value& groups) {
+  const auto [bits, depth, is_high_first] = *quantization.packing;
+  const Expr blocks = quantization.scales.shape[1];
+  // The list may also cover the codes that pad the last block.
+  const bool is_padded = groups.shape == Shape{blocks * quantization.block};
+  const Result<Value> listed =
+      is_padded ? SliceAxis(groups, 0, 0, depth) : EnsureShape(groups, {depth});
+  const Result<Value> chosen = WithContext("g_idx", CheckIndices(listed, blocks));
+  quantization.block = 1;
+  quantization.scales = GRANARY_TRY(Take(quantization.scales, chosen, 1));
+  if (const Value given = *quantization.zero_points; given.rank() > 0) {
+    const Result<Value> unpacked =
+        given.dtype == DType::kU8 ? UnpackCodes(given, 1, {bits, blocks}) : given;
+    quantization.zero_points = GRANARY_TRY(Take(Cast(unpacked, DType::kF32), chosen, 1));
+  }
+  return quantization;
+}
+
+enum NBitsInputs : uint8_t { kA, kB, kScales, kZeroPoints, kGroups, kBias };
+
+// Returns the weights of a MatMulNBits as [rows, depth].
+Result<Value> ReadNBitsWeights(NodeReader& node, const WeightSizes& sizes, int64_t bits) {
+  const auto [rows, depth, block] = sizes;
+  if (block * bits % kByteBits != 0)
+    return Fail("a block of {} codes does not fill whole bytes", block);
+  const Expr blocks = CeilDiv(depth, block);
+  const auto bytes_for = [&](const Expr& codes) { return CeilDiv(codes, kByteBits / bits); };
+  const Result<Value> given =
+      WithContext("B", EnsureShape(node.Input(kB), {rows, blocks, bytes_for(block)}));
+  const Value padded = GRANARY_TRY(Reshape(given, {rows, blocks * bytes_for(block)}));
+
+  BlockQuantization quantization{
+      .axis = 1,
+      .block = block,
+      .scales = GRANARY_TRY(AsMatrix("scales", node.Input(kScales), rows, blocks)),
+      .zero_points = GRANARY_TRY(MiddleCode(node.builder, bits)),
+      .packing = Packing{bits, depth}};
+  if (const std::optional<Value> zero_points = node.OptionalInput(kZeroPoints)) {
+    const Expr columns = zero_points->dtype == DType::kU8 ? bytes_for(blocks) : blocks;
+    quantization.zero_points = GRANARY_TRY(AsMatrix("zero_points", *zero_points, rows, columns));
+  }
+  if (const std::optional<Value> groups = node.OptionalInput(kGroups)) {
+    quantization = GRANARY_TRY(Regrouped(quantization, *groups));
+  }
+  return Dequantize(SliceAxis(padded, 1, 0, bytes_for(depth)), quantization);
+}
+
+// An empty B stands for a projection that is left out, such as an adapter that is not in use.
+Result<Value> OmittedProduct(NodeReader& node, int64_t columns) {
+  for (const size_t unused : {kScales, kZeroPoints, kGroups}) node.OptionalInput(unused);
+  Shape shape = node.Input(kA).shape;
+  if (shape.empty()) return Fail("A cannot be a scalar");
+  shape.back() = columns;
+  return Broadcast(Number(node.builder, DType::kF32, 0), shape);
+}
+
+Result<Value> ImportMatMulNBits(NodeReader& node) {
+  const WeightSizes sizes = GRANARY_TRY(ReadWeightSizes(node));
+  const int64_t bits = GRANARY_TRY(ReadBits(node));
+  node.Int("accuracy_level", 0);  // It permits less precision than float32, and demands none.
+  if (node.Flag("weight_prepacked")) return Fail("weight_prepacked is not supported");
+  const auto multiply = [&]() -> Result<Value> {
+    if (ElementCount(node.Input(kB).shape) == 0) return OmittedProduct(node, sizes.rows);
+    return MatMul(node.Input(kA),
+                  GRANARY_TRY(Transpose(ReadNBitsWeights(node, sizes, bits), {1, 0})));
+  };
+  const Result<Value> product = multiply();
+  const std::optional<Value> bias = node.OptionalInput(kBias);
+  return bias ? product + WithContext("bias", EnsureShape(*bias, {sizes.rows})) : product;
+}
+
+// The values of bitsandbytes' 4-bit codes, in the order of the attribute quant_type.
+constexpr std::array<std::array<float, 16>, 2> kBnb4Codebooks = {{
+    // FP4 is a float with a sign and two exponent bits, divided by its largest value.
+    {0, 0.0625F / 12, 8.0F / 12, 1, 4.0F / 12, 6.0F / 12, 2.0F / 12, 3.0F / 12,  //
+     -0.0F, -0.0625F / 12, -8.0F / 12, -1, -4.0F / 12, -6.0F / 12, -2.0F / 12, -3.0F / 12},
+    // NF4 has quantiles of the normal distribution (Dettmers et al., "QLoRA", 2023).
+    {-1, -0.6961928F, -0.52507305F, -0.39491749F, -0.28444138F, -0.18477343F, -0.091050036F, 0,
+     0.0795803F, 0.1609302F, 0.2461123F, 0.33791524F, 0.44070983F, 0.562617F, 0.72295684F, 1},
+}};
+
+Result<Value> ImportMatMulBnb4(NodeReader& node) {
+  const auto [rows, depth, block] = GRANARY_TRY(ReadWeightSizes(node));
+  const int64_t type = GRANARY_TRY(node.RequiredAttribute<int64_t>("quant_type"));
+  if (type < 0 || type >= std::ssize(kBnb4Codebooks)) {
+    return Fail("quant_type={} is not supported, only 0 and 1", type);
+  }
+  node.Flag("training_mode");  // It changes no result.
+  const std::vector<float> levels(std::from_range, kBnb4Codebooks[type]);
+  const Value codebook = GRANARY_TRY(node.builder.Add(
+      {.op = Op::kWeight, .data = TensorData::Of(DType::kF32, {std::ssize(levels)}, levels)}));
+  // The blocks run on from one row into the next.
+  const Value scales = GRANARY_TRY(
+      WithContext("absmax", EnsureShape(Flat(node.Input(2)), {CeilDiv(rows * depth, block)})));
+  const Result<Value> flat =
+      Dequantize(Flat(node.Input(1)), {.axis = 0,
+                                       .block = block,
+                                       .scales = scales,
+                                       .packing = Packing{4, rows * depth, true},
+                                       .codebook = codebook});
+  const Result<Value> weights = Reshape(flat, {rows, depth});
+  return MatMul(node.Input(0),
+                GRANARY_TRY(node.Flag("transB", true) ? Transpose(weights, {1, 0}) : weights));
+}
+
+Result<Value> ReadQuantizedTable(NodeReader& node) {
+  const Value data = node.Input(0);
+  const int64_t axis = GRANARY_TRY(ResolveAxis(node.Int("quantize_axis", 1), data.rank()));
+  BlockQuantization quantization{.axis = axis,
+                                 .block = node.Int("block_size", 128),
+                                 .scales = node.Input(2),
+                                 .zero_points = node.OptionalInput(3)};
+  if (quantization.zero_points && quantization.zero_points->dtype != data.dtype) {
+    return Fail("the zero points of {} cannot be {}", Name(data.dtype),
+                Name(quantization.zero_points->dtype));
+  }
+  if (quantization.block == 0) quantization.block = kMaxElements;  // The whole axis is one block.
+  const int64_t bits = GRANARY_TRY(ReadBits(node));
+  if (data.dtype == DType::kU8) {
+    if (axis != data.rank() - 1)
+      return Fail("uint8 data is supported only with the last quantize_axis");
+    quantization.packing = {bits, data.shape[axis] * (kByteBits / bits)};
+    if (!quantization.zero_points)
+      quantization.zero_points = GRANARY_TRY(MiddleCode(node.builder, bits));
+  }
+  return Dequantize(data, quantization);
+}
+
+// Unlike Gather, this gives zeros for an index that is out of range.
+Result<Value> ImportGatherBlockQuantized(NodeReader& node) {
+  const Value table = GRANARY_TRY(ReadQuantizedTable(node));
+  const int64_t axis = GRANARY_TRY(ResolveAxis(node.Int("gather_axis", 0), table.rank()));
+  const Value given = node.Input(1);
+  if (!IsSigned(given.dtype)) return Fail("indices cannot be {}", Name(given.dtype));
+  const Result<Value> indices = Cast(given, DType::kI64);
+  const Expr& extent = table.shape[axis];
+  const Result<Value> nearest =
+      Clamp(indices, Integer(node.builder, 0 - extent), Integer(node.builder, extent - 1));
+  const Result<Value> is_inside =
+      InsertAxes(Apply(Op::kEqual, {indices, nearest}),
+                 AxisRange(given.rank(), given.rank() + table.rank() - axis - 1));
+  return Apply(Op::kSelect, {is_inside, Take(table, nearest, axis), 0.0});
+}
+
+constexpr auto kOperators = std::to_array<Operator>({
+    {"GatherBlockQuantized", 1, 3, ImportGatherBlockQuantized},
+    {"MatMulBnb4", 1, 3, ImportMatMulBnb4},
+    {"MatMulNBits", 1, 3, ImportMatMulNBits, "2, 4 or 8 bits; no weight_prepacked"},
+});
+
+}  // namespace
+
+OperatorFamily BlockQuantizedOperators() {
+  return {"Weights quantised in blocks", kOperators, kMicrosoftDomain};
+}
+
+}  // namespace granary::onnx_import
