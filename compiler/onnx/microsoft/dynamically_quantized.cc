@@ -37,13 +37,14 @@ Result<Value> WithBias(const Result<Value>& product, const std::optional<Value>&
 }
 
 Result<Value> ImportDynamicQuantizeMatMul(NodeReader& node) {
-  const Result<Factor> weights = MakeFactor(node.Input(1), node.OptionalInput(3), PerColumn);
+  const Result<Factor> weights =
+      MakeFactor(node.Input(1), node.OptionalInput(3), PerTensorOrColumn);
   return WithBias(DynamicProduct(node.Input(0), weights, node.Input(2)), node.OptionalInput(4));
 }
 
 Result<Value> ImportMatMulIntegerToFloat(NodeReader& node) {
-  const Result<Factor> left = MakeFactor(node.Input(0), node.OptionalInput(4), PerRow);
-  const Result<Factor> right = MakeFactor(node.Input(1), node.OptionalInput(5), PerColumn);
+  const Result<Factor> left = MakeFactor(node.Input(0), node.OptionalInput(4), PerTensorOrRow);
+  const Result<Factor> right = MakeFactor(node.Input(1), node.OptionalInput(5), PerTensorOrColumn);
   return WithBias(RealProduct(left, right, node.Input(2) * node.Input(3)), node.OptionalInput(6));
 }
 
@@ -64,7 +65,8 @@ Result<RecurrentWeights> ReadLstmWeights(NodeReader& node, size_t index, size_t 
     const auto own = [&](const Value& all) {
       return RemoveAxes(SliceAxis(all, 0, direction, 1), {0});
     };
-    const Result<Factor> weights = MakeFactor(matrix, GRANARY_TRY(own(zero_points)), PerColumn);
+    const Result<Factor> weights =
+        MakeFactor(matrix, GRANARY_TRY(own(zero_points)), PerTensorOrColumn);
     return DynamicProduct(x, weights, own(scales));
   };
   return RecurrentWeights{GRANARY_TRY(Transpose(bytes, {0, 2, 1})), multiply};

@@ -128,14 +128,14 @@ Result<Value> ImportGemm(NodeReader& node) {
   };
   const Factor a =
       GRANARY_TRY(MakeFactor(matrix(kA, "transA"), node.Input(kAZeroPoint), PerTensor));
-  const Factor b =
-      GRANARY_TRY(MakeFactor(matrix(kB, "transB"), node.OptionalInput(kBZeroPoint), PerColumn));
+  const Factor b = GRANARY_TRY(
+      MakeFactor(matrix(kB, "transB"), node.OptionalInput(kBZeroPoint), PerTensorOrColumn));
   Value sums = GRANARY_TRY(MultiplyFactors(a, b));
   if (const std::optional<Value> bias = node.OptionalInput(kC)) {
     sums = GRANARY_TRY(sums + WithContext("C", BroadcastableTo(*bias, sums.shape)));
   }
   const Result<Value> scale = node.Float("alpha", 1) * PerTensor(node.Input(kAScale), a.bytes) *
-                              PerColumn(node.Input(kBScale), b.bytes);
+                              PerTensorOrColumn(node.Input(kBScale), b.bytes);
   const std::optional<Value> output_scale = node.OptionalInput(kYScale);
   if (!output_scale) return Cast(sums, DType::kF32) * scale;
   return Requantize(sums, scale, *output_scale, GRANARY_TRY(RequiredInput(node, kYZeroPoint)));

@@ -62,15 +62,15 @@ enum QLinearInputs : uint8_t {
 };
 
 Result<Value> ImportMatMulInteger(NodeReader& node) {
-  const Result<Factor> left = ReadFactor(node, 0, 2, PerRow);
-  return MultiplyFactors(left, ReadFactor(node, 1, 3, PerColumn));
+  const Result<Factor> left = ReadFactor(node, 0, 2, PerTensorOrRow);
+  return MultiplyFactors(left, ReadFactor(node, 1, 3, PerTensorOrColumn));
 }
 
 Result<Value> ImportQLinearMatMul(NodeReader& node) {
-  const Factor left = GRANARY_TRY(ReadFactor(node, kLeft, kLeftZeroPoint, PerRow));
-  const Factor right = GRANARY_TRY(ReadFactor(node, kRight, kRightZeroPoint, PerColumn));
-  Value scale = GRANARY_TRY(PerRow(node.Input(kLeftScale), left.bytes) *
-                            PerColumn(node.Input(kRightScale), right.bytes));
+  const Factor left = GRANARY_TRY(ReadFactor(node, kLeft, kLeftZeroPoint, PerTensorOrRow));
+  const Factor right = GRANARY_TRY(ReadFactor(node, kRight, kRightZeroPoint, PerTensorOrColumn));
+  Value scale = GRANARY_TRY(PerTensorOrRow(node.Input(kLeftScale), left.bytes) *
+                            PerTensorOrColumn(node.Input(kRightScale), right.bytes));
   // Where a factor is a vector, the product lacks that factor's row or column axis.
   if (scale.rank() >= 2 && left.bytes.rank() == 1)
     scale = GRANARY_TRY(RemoveAxes(scale, {scale.rank() - 2}));
@@ -96,11 +96,11 @@ constexpr auto kOperators = std::to_array<Operator>({
 
 }  // namespace
 
-Result<Value> PerRow(const Value& parameter, const Value& matrix) {
+Result<Value> PerTensorOrRow(const Value& parameter, const Value& matrix) {
   return PerLine(parameter, matrix, -2);
 }
 
-Result<Value> PerColumn(const Value& parameter, const Value& matrix) {
+Result<Value> PerTensorOrColumn(const Value& parameter, const Value& matrix) {
   return PerLine(parameter, matrix, -1);
 }
 

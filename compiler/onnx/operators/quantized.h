@@ -14,8 +14,8 @@ using Granularity = Result<Value> (*)(const Value& parameter, const Value& facto
 
 // These allow one parameter for a whole matrix, or one for each row of a left factor or each column
 // of a right one.
-Result<Value> PerRow(const Value& parameter, const Value& matrix);
-Result<Value> PerColumn(const Value& parameter, const Value& matrix);
+Result<Value> PerTensorOrRow(const Value& parameter, const Value& matrix);
+Result<Value> PerTensorOrColumn(const Value& parameter, const Value& matrix);
 
 // One quantised operand of a matrix product or a convolution.
 struct Factor {
