@@ -79,7 +79,7 @@ GranaryStatus ReportFormula(const Step& step, const char* verb, const int64_t* r
     values.Append("%s %s = %ld", values.length == 0 ? " for" : ",", variable.name,
                   registers[variable.value]);
   }
-  return Report(error, GRANARY_BAD_SHAPE, "a shape does not fit in %.120s: %.200s %s%s",
+  return Report(error, GRANARY_BAD_SHAPE, "a shape does not fit in %.240s: %.200s %s%s",
                 step.origin, step.formula->text, verb, values.characters);
 }
 

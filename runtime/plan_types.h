@@ -81,6 +81,8 @@ enum class StepAction : uint64_t {
   kExtern = 9,
   // (u64 scalar, u64 scalar): writes the context's seed and count of draws, and then counts one.
   kDraw = 14,
+  // [variable, value]: gives the variable the value, whatever it held before.
+  kAssign = 15,
 
   // The link stage adds the remaining steps to a model's table. A plan never holds them.
 

@@ -86,6 +86,9 @@ class StepInterpreter {
         return ReportFormula(step, "is false", context_.registers, error_);
       case StepAction::kBind:
         return Bind(step);
+      case StepAction::kAssign:
+        Value(step, 0) = Value(step, 1);
+        return GRANARY_OK;
       case StepAction::kReserve:
       case StepAction::kGrow:
         return ReserveArgument(step);

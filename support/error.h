@@ -2,6 +2,7 @@
 // and ends as one message. A broken invariant stops the process at a GRANARY_CHECK.
 #pragma once
 
+#include <cstdint>
 #include <expected>
 #include <source_location>
 #include <string>
@@ -12,9 +13,16 @@
 
 namespace granary {
 
+// Tells apart the failures that some caller recovers from.
+enum class ErrorKind : uint8_t {
+  kOther,
+  kShapeMismatch,  // An operation does not suit the shapes of its operands, but might suit others.
+};
+
 struct Error {
   // The message starts in lower case and has no full stop, so that context can go before it.
   std::string message;
+  ErrorKind kind = ErrorKind::kOther;
 };
 
 template <typename T>
@@ -29,7 +37,7 @@ std::unexpected<Error> Fail(std::format_string<const Args&...> format, const Arg
 // Puts "context: " before the message of a failure.
 template <typename T>
 Result<T> WithContext(std::string_view context, Result<T> result) {
-  if (!result) return Fail("{}: {}", context, result.error().message);
+  if (!result) result.error().message = Format("{}: {}", context, result.error().message);
   return result;
 }
 

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "compiler/link/model_name.h"
+#include "ir/expr/dimension_name.h"
 #include "ir/expr/text.h"
 #include "support/digest.h"
 
@@ -13,7 +14,7 @@ using Json = nlohmann::ordered_json;
 
 Json Describe(const Expr& integer) {
   const std::optional<int64_t> fixed = integer.AsInteger();
-  return fixed ? Json(*fixed) : Json(Print(integer));
+  return fixed ? Json(*fixed) : Json(Print(InDimensionNames(integer)));
 }
 
 Json Describe(const std::vector<Plan::Port>& ports) {

@@ -4,6 +4,7 @@
 #include <set>
 #include <span>
 
+#include "compiler/frontend/namesakes.h"
 #include "compiler/frontend/shape_checks.h"
 #include "compiler/frontend/symbolic.h"
 #include "compiler/frontend/tensor_ops.h"
@@ -16,9 +17,10 @@ namespace {
 bool IsNeverOne(const Expr& extent) { return CanProve(Or(Less(1, extent), Less(extent, 1))); }
 
 // Returns whether `extent` can be 1 only if `other` is too, so that it is never broadcast to it.
+// Axes that the model gives one name are taken at its word, now that an operator combines them.
 bool NeverBroadcasts(const Expr& extent, const Expr& other) {
-  return other == 1 || IsNeverOne(extent) || Simplify(Replace(other, extent, 1)) == 1 ||
-         CanProve(Equal(Min(extent, 2), Min(other, 2)));
+  return other == 1 || !Namesakes(Equal(extent, other)).empty() || IsNeverOne(extent) ||
+         Simplify(Replace(other, extent, 1)) == 1 || CanProve(Equal(Min(extent, 2), Min(other, 2)));
 }
 
 // Returns the extent to which `extents` broadcast: the greatest of them, or zero if any is zero.
@@ -107,7 +109,7 @@ Status UnifyConcat(int64_t axis, Values& inputs) {
                   axis);
   };
   for (const Value& input : inputs) {
-    if (input.shape.size() != shape.size()) return Fail("{}", mismatch(input));
+    if (input.shape.size() != shape.size()) return Mismatch("{}", mismatch(input));
     for (size_t at = 0; at < shape.size(); ++at) {
       if (!shape[at].AsInteger()) shape[at] = Simpler(shape[at], input.shape[at]);
     }
@@ -130,7 +132,7 @@ Result<Shape> CommonShape(const Shape& a, const Shape& b) {
     const Expr& other = shorter[axis];
     if (extent == other || other == 1) continue;
     if (extent != 1 && extent.AsInteger() && other.AsInteger()) {
-      return Fail("shapes {} and {} do not broadcast", Print(a), Print(b));
+      return Mismatch("shapes {} and {} do not broadcast", Print(a), Print(b));
     }
     extent = extent == 1 ? other : CommonExtent(extent, other);
   }
@@ -146,7 +148,7 @@ Result<Value> EnsureShape(const Result<Value>& x, const Shape& shape) {
     return x->builder->Require(Equal(a, b)).has_value();
   };
   if (!std::ranges::equal(x->shape, wanted, may_be_equal)) {
-    return Fail("shape {} should be {}", Print(x->shape), Print(wanted));
+    return Mismatch("shape {} should be {}", Print(x->shape), Print(wanted));
   }
   return Apply(Op::kSlice, {x},
                {.shape = wanted, .starts = Shape(x->rank(), 0), .steps = Ints(x->rank(), 1)});
@@ -155,7 +157,7 @@ Result<Value> EnsureShape(const Result<Value>& x, const Shape& shape) {
 Result<Value> BroadcastableTo(const Result<Value>& x, const Shape& shape) {
   const Shape own = GRANARY_TRY(x).shape;
   const auto mismatch = [&] {
-    return Fail("shape {} does not broadcast to {}", Print(own), Print(shape));
+    return Mismatch("shape {} does not broadcast to {}", Print(own), Print(shape));
   };
   if (own.size() > shape.size()) return mismatch();
   Shape checked = own;

@@ -1,13 +1,13 @@
 #include "compiler/frontend/control_flow.h"
 
-#include <array>
+#include <algorithm>
 #include <span>
+#include <string>
 #include <utility>
 
 #include "compiler/frontend/broadcasting.h"
 #include "compiler/frontend/shape_checks.h"
 #include "compiler/frontend/tensor_ops.h"
-#include "ir/expr/text.h"
 
 namespace granary::frontend {
 namespace {
@@ -45,17 +45,26 @@ struct Iteration {
   BodyNodes nodes;
   Value counter;
   std::optional<Value> condition;
-  Values results;  // The carried values, followed by the stacked ones.
+  Values results;               // The carried values, followed by the stacked ones.
+  std::vector<Expr> variables;  // The varying extents of the carried values.
 };
 
 Result<Iteration> BuildIteration(GraphBuilder& builder, const Values& carried, const LoopBody& body,
-                                 bool gives_condition) {
+                                 bool gives_condition, const std::vector<PartialShape>& shapes) {
+  const auto varies = [&](size_t index, int64_t axis) {
+    return !shapes.empty() && !shapes[index][axis];
+  };
   Iteration iteration;
   iteration.results = GRANARY_TRY(builder.BuildBody(iteration.nodes, [&] -> Result<Values> {
     iteration.counter = GRANARY_TRY(Parameter(builder, DType::kI64, {}));
     Values current;
     for (const Value& value : carried) {
-      current.push_back(GRANARY_TRY(Parameter(builder, value.dtype, value.shape)));
+      Shape shape = value.shape;
+      for (const int64_t axis : AxisRange(0, value.rank())) {
+        if (varies(current.size(), axis))
+          shape[axis] = iteration.variables.emplace_back(builder.NewVariable("extent"));
+      }
+      current.push_back(GRANARY_TRY(Parameter(builder, value.dtype, shape)));
     }
     Values results = GRANARY_TRY(body(iteration.counter, current));
     if (results.size() < carried.size() + (gives_condition ? 1 : 0)) {
@@ -66,9 +75,13 @@ Result<Iteration> BuildIteration(GraphBuilder& builder, const Values& carried, c
       results.erase(results.begin());
     }
     for (size_t index = 0; index < carried.size(); ++index) {
-      results[index] =
-          GRANARY_TRY(WithContext(Format("carried value {} must keep its shape", index),
-                                  EnsureShape(results[index], carried[index].shape)));
+      Value& result = results[index];
+      Shape shape = carried[index].shape;
+      for (const int64_t axis : AxisRange(0, std::min(result.rank(), carried[index].rank()))) {
+        if (varies(index, axis)) shape[axis] = result.shape[axis];
+      }
+      result = GRANARY_TRY(WithContext(Format("carried value {} must keep its shape", index),
+                                       EnsureShape(result, shape)));
     }
     return results;
   }));
@@ -77,8 +90,10 @@ Result<Iteration> BuildIteration(GraphBuilder& builder, const Values& carried, c
 
 Result<Values> AddScan(GraphBuilder& builder, const Expr& count, const Values& carried,
                        const Iteration& iteration) {
-  const Node scan = {.op = Op::kScan,
-                     .attributes = {.shape = {count}, .index = std::ssize(carried)}};
+  const Node scan = {
+      .op = Op::kScan,
+      .attributes = {
+          .shape = {count}, .index = std::ssize(carried), .values = iteration.variables}};
   return AddWithBodies(builder, scan, carried, {&iteration.nodes, 1}, iteration.results.size());
 }
 
@@ -93,23 +108,13 @@ Result<Value> BindExtents(const Value& value, const Shape& variables) {
 }
 
 // Returns the shape of each result of an if, with a new variable wherever the branches differ.
-Result<std::vector<Shape>> MergeShapes(GraphBuilder& builder, const Values& then,
-                                       const Values& otherwise) {
-  if (then.size() != otherwise.size()) {
-    return Fail("its branches have {} and {} outputs", then.size(), otherwise.size());
-  }
+std::vector<Shape> MergeShapes(GraphBuilder& builder, const Values& then, const Values& otherwise) {
+  GRANARY_CHECK(std::ranges::equal(then, otherwise, {}, &Value::rank, &Value::rank));
   std::vector<Shape> shapes;
   for (size_t index = 0; index < then.size(); ++index) {
     Shape& shape = shapes.emplace_back(then[index].shape);
-    const Shape& other = otherwise[index].shape;
-    if (shape.size() != other.size()) {
-      return Fail(
-          "its branches give shapes {} and {}, whose ranks differ, so its condition must be "
-          "known at compile time; --dim or --bind may fix it",
-          Print(shape), Print(other));
-    }
     for (size_t axis = 0; axis < shape.size(); ++axis) {
-      if (shape[axis] != other[axis]) shape[axis] = builder.NewVariable("extent");
+      if (shape[axis] != otherwise[index].shape[axis]) shape[axis] = builder.NewVariable("extent");
     }
   }
   return shapes;
@@ -120,14 +125,14 @@ Result<std::vector<Shape>> MergeShapes(GraphBuilder& builder, const Values& then
 Result<Values> Scan(GraphBuilder& builder, const Expr& count, const Values& carried,
                     const LoopBody& body) {
   return AddScan(builder, count, carried,
-                 GRANARY_TRY(BuildIteration(builder, carried, body, false)));
+                 GRANARY_TRY(BuildIteration(builder, carried, body, false, {})));
 }
 
 Result<Values> While(const Value& condition, const Values& carried, const LoopBody& body,
-                     const std::optional<Value>& limit) {
+                     const std::optional<Value>& limit, const std::vector<PartialShape>& shapes) {
   GraphBuilder& builder = *condition.builder;
   const Value starts = GRANARY_TRY(AsCondition(condition));
-  Iteration iteration = GRANARY_TRY(BuildIteration(builder, carried, body, true));
+  Iteration iteration = GRANARY_TRY(BuildIteration(builder, carried, body, true, shapes));
   const bool never_stops = KnownInteger(*iteration.condition) == 1;
   if (never_stops && !limit) return Fail("it has no trip count, and its condition stays true");
   // Exporters write a huge number for "no limit", which is too large to be a scan's count.
@@ -148,31 +153,45 @@ Result<Values> While(const Value& condition, const Values& carried, const LoopBo
   Values arguments = {GRANARY_TRY(within_limit(starts, 0.0))};
   arguments.insert(arguments.end(), carried.begin(), carried.end());
   const Attributes loop = {.shape = {builder.NewVariable("iterations")},
-                           .index = std::ssize(carried)};
+                           .index = std::ssize(carried),
+                           .values = iteration.variables};
   return AddWithBodies(builder, {.op = Op::kWhile, .attributes = loop}, arguments,
                        {&iteration.nodes, 1}, iteration.results.size());
 }
 
-Result<Values> If(const Value& condition, const Branch& then, const Branch& otherwise) {
-  GraphBuilder& builder = *condition.builder;
-  const Value scalar = GRANARY_TRY(AsCondition(condition));
-  if (const auto truth = KnownInteger(scalar)) return *truth != 0 ? then() : otherwise();
+Result<std::optional<bool>> KnownTruth(const Value& condition) {
+  return KnownInteger(GRANARY_TRY(AsCondition(condition))).transform([](int64_t truth) {
+    return truth != 0;
+  });
+}
 
-  std::array<BodyNodes, 2> bodies;
-  std::array<Values, 2> results;
-  results[0] = GRANARY_TRY(builder.BuildBody(bodies[0], then));
-  results[1] = GRANARY_TRY(builder.BuildBody(bodies[1], otherwise));
-  const std::vector<Shape> shapes = GRANARY_TRY(MergeShapes(builder, results[0], results[1]));
-  for (size_t side = 0; side < bodies.size(); ++side) {
-    GRANARY_TRY(builder.BuildBody(bodies[side], [&] -> Result<Values> {
+Status RequireCondition(const Value& condition, bool truth, std::string_view reason) {
+  GraphBuilder& builder = *condition.builder;
+  const Expr number =
+      GRANARY_TRY(builder.Extent(GRANARY_TRY(Cast(AsCondition(condition), DType::kI64))));
+  const std::string origin =
+      std::exchange(builder.origin, Format("{}, as {}", builder.origin, reason));
+  Status status = builder.Require(Equal(number, truth ? 1 : 0));
+  builder.origin = origin;
+  return WithContext(reason, std::move(status));
+}
+
+Result<Values> If(const Value& condition, std::array<Branch, 2> branches) {
+  GraphBuilder& builder = *condition.builder;
+  const std::vector<Shape> shapes = MergeShapes(builder, branches[0].results, branches[1].results);
+  std::vector<BodyNodes> bodies;
+  for (Branch& branch : branches) {
+    GRANARY_TRY(builder.BuildBody(branch.nodes, [&] -> Result<Values> {
       Values renamed;
       for (size_t index = 0; index < shapes.size(); ++index) {
-        renamed.push_back(GRANARY_TRY(BindExtents(results[side][index], shapes[index])));
+        renamed.push_back(GRANARY_TRY(BindExtents(branch.results[index], shapes[index])));
       }
       return renamed;
     }));
+    bodies.push_back(std::move(branch.nodes));
   }
-  return AddWithBodies(builder, {.op = Op::kIf}, {scalar}, bodies, shapes.size());
+  return AddWithBodies(builder, {.op = Op::kIf}, {GRANARY_TRY(AsCondition(condition))}, bodies,
+                       shapes.size());
 }
 
 }  // namespace granary::frontend

@@ -62,7 +62,7 @@ Status GraphBuilder::RequireAll(const std::vector<Expr>& conditions) {
   Node check{.op = Op::kRequire};
   for (const Expr& given : conditions) {
     const Expr condition = Simplify(given);
-    if (condition.AsInteger() == 0) return Fail("it needs {}, which never holds", Print(given));
+    if (condition.AsInteger() == 0) return Mismatch("it needs {}, which never holds", Print(given));
     if (condition.AsInteger() == 1) continue;
     const auto has_checked = [&](const BodyNodes* body) {
       return body->required.contains(condition);

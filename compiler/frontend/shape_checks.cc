@@ -35,7 +35,8 @@ Result<int64_t> CountElements(std::span<const int64_t> extents) {
 }
 
 Result<int64_t> ResolveAxis(int64_t axis, int64_t rank) {
-  if (axis < -rank || axis >= rank) return Fail("axis {} is out of range for rank {}", axis, rank);
+  if (axis < -rank || axis >= rank)
+    return Mismatch("axis {} is out of range for rank {}", axis, rank);
   return axis < 0 ? axis + rank : axis;
 }
 

@@ -14,6 +14,14 @@ namespace granary::frontend {
 
 using Ints = std::vector<int64_t>;
 
+// Works like Fail, for operands whose ranks or extents do not suit an operator. Such an error in a
+// branch of an If is put off until that branch is taken.
+template <typename... Args>
+std::unexpected<Error> Mismatch(std::format_string<const Args&...> format,
+                                const Args&... arguments) {
+  return std::unexpected(Error{Format<Args...>(format, arguments...), ErrorKind::kShapeMismatch});
+}
+
 // These return constant extents as numbers, for an operator that cannot handle symbolic ones.
 // Otherwise they fail with a message that names `what`, such as "the window", and suggests --dim.
 Result<int64_t> RequireStatic(const Expr& extent, std::string_view what);

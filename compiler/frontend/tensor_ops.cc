@@ -130,7 +130,7 @@ Result<Value> RemoveAxes(const Result<Value>& x, const Ints& axes) {
     if (!std::ranges::contains(axes, axis)) {
       shape.push_back(all[axis]);
     } else if (!x->builder->Require(Equal(all[axis], 1))) {
-      return Fail("axis {} of shape {} does not have extent 1", axis, Print(all));
+      return Mismatch("axis {} of shape {} does not have extent 1", axis, Print(all));
     }
   }
   return Reshape(x, shape);
@@ -162,7 +162,7 @@ Result<Value> Mean(const Result<Value>& x, const Ints& axes) {
 }
 
 Result<Value> PerChannel(const Value& vector, const Value& x) {
-  if (x.rank() < 2) return Fail("the input has rank {}, and so no channels", x.rank());
+  if (x.rank() < 2) return Mismatch("the input has rank {}, and so no channels", x.rank());
   return AlongAxis(
       WithContext("it needs one element for each channel", EnsureShape(vector, {x.shape[1]})), 1,
       x.rank());

@@ -1,9 +1,11 @@
 #include "compiler/link/header.h"
 
+#include <ranges>
 #include <set>
 
 #include "compiler/link/embedded.h"
 #include "compiler/link/model_name.h"
+#include "ir/expr/dimension_name.h"
 #include "ir/expr/text.h"
 
 namespace granary {
@@ -26,8 +28,9 @@ std::string Quoted(std::string_view text) {
 std::string DescribePorts(std::string_view title, const std::vector<Plan::Port>& ports) {
   std::string text = Format("//\n// {}:{}\n", title, ports.empty() ? " none" : "");
   for (size_t index = 0; const Plan::Port& port : ports) {
-    text += Format("//   {}: {} {}{}\n", index++, Quoted(port.name), Name(port.dtype),
-                   Print(port.shape));
+    text +=
+        Format("//   {}: {} {}{}\n", index++, Quoted(port.name), Name(port.dtype),
+               Print(Shape(std::from_range, port.shape | std::views::transform(InDimensionNames))));
   }
   return text;
 }

@@ -147,12 +147,13 @@ class RuntimePlanBuilder {
       case Action::kIf:
         GRANARY_TRY(AddBranches(planned, step));
         break;
+      case Action::kAssign:
       case Action::kScan:
       case Action::kWhile:
         step.values =
             GRANARY_TRY(Evaluate(std::span(planned.values).subspan(1), step.origin, steps));
         step.values.insert(step.values.begin(), registers_.Bind(planned.values[0].name()));
-        GRANARY_TRY(AddBody(planned.bodies[0], step));
+        for (const Plan::Steps& body : planned.bodies) GRANARY_TRY(AddBody(body, step));
         break;
       case Action::kCall:
         if (input_.kernels[planned.kernel].IsForGpu()) return AddLaunches(planned, step, steps);

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "compiler/link/dlpack_type.h"
+#include "ir/expr/dimension_name.h"
 #include "ir/expr/text.h"
 
 namespace granary {
@@ -112,7 +113,8 @@ class ImageWriter {
     for (size_t axis = 0; axis < rank; ++axis) {
       const std::optional<int64_t> extent = port.shape[axis].AsInteger();
       Put(extents + (axis * sizeof(int64_t)), extent.value_or(GRANARY_UNKNOWN_EXTENT));
-      if (!extent) WriteText(names + (axis * sizeof(char*)), Print(port.shape[axis]));
+      if (!extent)
+        WriteText(names + (axis * sizeof(char*)), Print(InDimensionNames(port.shape[axis])));
     }
   }
 

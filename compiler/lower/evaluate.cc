@@ -9,6 +9,7 @@
 #include "compiler/lower/plain_loops.h"
 #include "ir/expr/arithmetic.h"
 #include "ir/expr/text.h"
+#include "ir/graph/loop.h"
 #include "ir/loops/interpreter.h"
 
 namespace granary {
@@ -126,12 +127,18 @@ class Evaluator {
     std::vector<std::string> stacks(loop.info.fields.size() - carried);
 
     const int64_t limit = is_while ? kMaxElements : GRANARY_TRY(ValueOf(count));
+    const auto bind_extents = [&, varying = VaryingExtents(loop)] {
+      for (const auto& [variable, index, axis] : varying)
+        variables_[variable.name()] = state[index + 1].shape[axis];
+    };
+    bind_extents();
     int64_t iteration = 0;
     for (; iteration < limit && (!is_while || ScalarIn(state[0]) != 0); ++iteration) {
       state[0] = TensorData::Of(DType::kI64, {}, std::vector{iteration});
       Tensors results = GRANARY_TRY(Call(*loop.bodies[0], state));
       if (!is_while) results.emplace(results.begin());
       std::copy_n(results.begin(), carried + 1, state.begin());
+      bind_extents();
       for (size_t i = 0; i < stacks.size(); ++i) stacks[i] += results[carried + 1 + i].bytes.view;
     }
     if (is_while) variables_[count.name()] = iteration;

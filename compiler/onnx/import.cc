@@ -1,17 +1,16 @@
 #include "compiler/onnx/import.h"
 
 #include <algorithm>
-#include <optional>
 #include <set>
 #include <string>
-#include <string_view>
 #include <tuple>
 #include <utility>
 #include <variant>
 #include <vector>
 
+#include "compiler/onnx/domains.h"
 #include "compiler/onnx/file/model.h"
-#include "compiler/onnx/scope.h"
+#include "compiler/onnx/settle.h"
 
 namespace granary {
 namespace onnx_import {
@@ -70,120 +69,14 @@ Result<FixedDims> ResolveDims(const ModelGraph& graph, FixedDims dims, const Bou
   return dims;
 }
 
-struct Outcome {
-  ImportedModel imported;  // It is complete only if there are no problems.
-  std::vector<Error> problems;
-};
-
-// Imports a model in one pass, and continues after each error in order to report them all.
-class Importer {
- public:
-  Importer(const Model& model, const ExternSymbols& externs)
-      : graph_(model.graph), state_{model, externs} {}
-
-  Outcome Run(const FixedDims& dims, const BoundInputs& bound) && {
-    const Result<FixedDims> fixed = ResolveDims(graph_, dims, bound);
-    if (!fixed) return {.problems = {fixed.error()}};
-    state_.extents.insert(fixed->begin(), fixed->end());
-    for (const DeclaredTensor& input : graph_.inputs) {
-      Report(Format("input '{}'", input.name), ImportInput(input, bound));
-      scope_.Poison(input.name);
-    }
-    for (const ModelNode* node : scope_.NodesInOrder()) {
-      const Status status = scope_.ImportNode(*node);
-      if (status) continue;
-      Report(Describe(*node), status);
-      DefinePlaceholders(*node);
-    }
-    std::vector<std::string> output_names;
-    for (const DeclaredTensor& output : graph_.outputs) {
-      Report(Format("output '{}'", output.name), ImportOutput(output));
-      output_names.push_back(output.name);
-    }
-    if (output_names.empty()) problems_.push_back({"the model has no outputs"});
-    for (const auto& [name, symbol] : state_.externs) {
-      if (!state_.used_externs.contains(name))
-        problems_.insert(problems_.begin(),
-                         {Format("--extern {}: the model has no such operator", name)});
-    }
-    if (!problems_.empty()) return {.problems = std::move(problems_)};
-    return {{std::move(state_.builder).Finish(std::move(results_)),
-             std::move(output_names),
-             {std::from_range, state_.extents}}};
-  }
-
- private:
-  // Records an error, unless it is only a consequence of an earlier one.
-  void Report(std::string_view place, const Status& status) {
-    const bool is_cascade = std::exchange(state_.used_poisoned_value, false) && !problems_.empty();
-    if (!status && !is_cascade) problems_.push_back(WithContext(place, status).error());
-  }
-
-  Expr ExtentOf(const DeclaredTensor::Dimension& dimension) {
-    const auto* name = std::get_if<std::string>(&dimension);
-    if (name == nullptr) return std::get<int64_t>(dimension);
-    if (!state_.extents.contains(*name))
-      state_.extents.emplace(*name, state_.builder.NewVariable(*name));
-    return state_.extents.at(*name);
-  }
-
-  Result<Value> Parameter(const DeclaredTensor& declared) {
-    Attributes type = {.dtype = GRANARY_TRY(declared.dtype)};
-    if (!declared.shape) return Fail("its rank is not declared");
-    for (const auto& dimension : *declared.shape) type.shape.push_back(ExtentOf(dimension));
-    return state_.builder.Add({.op = Op::kParameter, .attributes = type, .origin = declared.name});
-  }
-
-  // Gives the outputs of a refused node their declared types, so that later nodes can be checked in
-  // full. This is done only for run-time values, because a later node might need a known value's
-  // elements. The other outputs are poisoned.
-  void DefinePlaceholders(const ModelNode& node) {
-    const bool is_run_time = std::ranges::any_of(node.inputs, [&](const std::string& name) {
-      const Result<Value> input = scope_.Find(name);
-      return input && !state_.builder.IsKnown(*input);
-    });
-    state_.used_poisoned_value = false;
-    for (const std::string& output : node.outputs) {
-      const auto declared = graph_.intermediates.find(output);
-      const bool can_stand_in = declared != graph_.intermediates.end() && is_run_time;
-      const Result<Value> value = can_stand_in ? Parameter(declared->second) : Fail("unknown");
-      if (!value || !scope_.Define(output, *value)) scope_.Poison(output);
-    }
-  }
-
-  Status ImportInput(const DeclaredTensor& input, const BoundInputs& bound) {
-    const auto data = bound.find(input.name);
-    const Result<Value> value =
-        data == bound.end()
-            ? Parameter(input)
-            : state_.builder.Add({.op = Op::kWeight, .data = data->second, .origin = input.name});
-    return scope_.Define(input.name, GRANARY_TRY(value));
-  }
-
-  // Declared shapes are not checked: exporters leave stale ones, and runtimes let them pass.
-  Status ImportOutput(const DeclaredTensor& output) {
-    const Value value = GRANARY_TRY(scope_.Find(output.name));
-    if (output.dtype && *output.dtype != value.dtype) {
-      return Fail("it is declared as {}, but computed as {}", Name(*output.dtype),
-                  Name(value.dtype));
-    }
-    results_.push_back(value.id);
-    return {};
-  }
-
-  const ModelGraph& graph_;
-  ImportState state_;
-  Scope scope_{state_};
-  std::vector<NodeId> results_;
-  std::vector<Error> problems_;
-};
-
-Result<Outcome> ImportFile(const std::filesystem::path& path, const FixedDims& dims,
+Result<Attempt> ImportFile(const std::filesystem::path& path, const FixedDims& dims,
                            const BoundInputs& bound, const ExternSymbols& externs,
                            const DeclaredData& declared) {
   const Model model = GRANARY_TRY(ReadModel(path, declared));
   GRANARY_TRY(WithContext(path.string(), CheckStandardOpset(model.opsets)));
-  Outcome outcome = Importer(model, externs).Run(dims, bound);
+  const Result<FixedDims> fixed = ResolveDims(model.graph, dims, bound);
+  Attempt outcome =
+      fixed ? Settle({model, *fixed, bound, externs}) : Attempt{.problems = {fixed.error()}};
   GRANARY_TRY(model.files.CheckUnchanged());
   outcome.imported.files = model.files;
   for (Error& problem : outcome.problems) problem.message.insert(0, path.string() + ": ");
@@ -196,7 +89,7 @@ Result<Outcome> ImportFile(const std::filesystem::path& path, const FixedDims& d
 Result<ImportedModel> ImportOnnx(const std::filesystem::path& path, const FixedDims& dims,
                                  const BoundInputs& bound, const ExternSymbols& externs,
                                  const DeclaredData& declared) {
-  onnx_import::Outcome outcome =
+  onnx_import::Attempt outcome =
       GRANARY_TRY(onnx_import::ImportFile(path, dims, bound, externs, declared));
   if (!outcome.problems.empty()) return std::unexpected(outcome.problems.front());
   return std::move(outcome.imported);

@@ -34,7 +34,8 @@ struct ImportedModel {
   // names as origins. Each of their extents is a constant or a variable.
   Function function;
   std::vector<std::string> output_names;
-  std::map<std::string, Expr> dims;  // Maps each dimension's name to its variable or fixed extent.
+  // Maps each dimension's name to its fixed extent, or to the variable of each axis that has it.
+  std::multimap<std::string, Expr> dims;
   InputFiles files;  // Whoever reads the weights must then check that these are unchanged.
 };
 

@@ -22,8 +22,21 @@ std::string NameOf(const ModelNode& node) {
   return node.outputs.empty() ? node.op_type : Format("{}:{}", node.op_type, node.outputs[0]);
 }
 
+using Tensors = std::vector<std::optional<Value>>;
+
+Result<Tensors> TensorsIn(const std::vector<std::optional<AnyValue>>& inputs) {
+  Tensors tensors(inputs.size());
+  for (size_t index = 0; index < inputs.size(); ++index) {
+    if (!inputs[index]) continue;
+    Result<Value> tensor = AsTensor(*inputs[index]);
+    if (!tensor) return std::unexpected(WithContext(Format("input {}", index), tensor).error());
+    tensors[index] = *std::move(tensor);
+  }
+  return tensors;
+}
+
 // Casts the 16-bit floats among `inputs` to f32, and returns the type to round f32 outputs to.
-Result<DType> Widen(std::vector<std::optional<Value>>& inputs) {
+Result<DType> Widen(Tensors& inputs) {
   std::optional<DType> first;
   for (std::optional<Value>& input : inputs) {
     if (!input || !IsFloat(input->dtype)) continue;
@@ -49,7 +62,7 @@ std::string Describe(const ModelNode& node) {
                 node.op_type);
 }
 
-Status Scope::Define(const std::string& name, const Value& value) {
+Status Scope::Define(const std::string& name, const AnyValue& value) {
   if (graph_.initializers.contains(name) || !values_.emplace(name, value).second) {
     return Fail("the name '{}' is defined twice", name);
   }
@@ -57,7 +70,7 @@ Status Scope::Define(const std::string& name, const Value& value) {
 }
 
 // An initializer enters the graph at its first use.
-Result<Value> Scope::Find(const std::string& name) {
+Result<AnyValue> Scope::Find(const std::string& name) {
   if (const auto found = values_.find(name); found != values_.end()) {
     if (found->second) return *found->second;
     state_.used_poisoned_value = true;
@@ -65,14 +78,29 @@ Result<Value> Scope::Find(const std::string& name) {
   }
   const auto initializer = graph_.initializers.find(name);
   if (initializer == graph_.initializers.end() && outer_ != nullptr) return outer_->Find(name);
-  std::optional<Value>& value = values_[name];  // So that a problem is reported only once.
+  std::optional<AnyValue>& value = values_[name];  // So that a problem is reported only once.
   if (initializer == graph_.initializers.end()) {
     return Fail("'{}' is not an input, an initializer or the output of an earlier node", name);
   }
   const Result<TensorData>& data = initializer->second;
   if (!data) return Fail("initializer '{}': {}", name, data.error().message);
-  value = GRANARY_TRY(state_.builder.Add({.op = Op::kWeight, .data = *data, .origin = name}));
+  value =
+      AnyValue{GRANARY_TRY(state_.builder.Add({.op = Op::kWeight, .data = *data, .origin = name}))};
   return *value;
+}
+
+Result<AnyValue> Scope::FindOutput(const DeclaredTensor& output) {
+  AnyValue value = GRANARY_TRY(Find(output.name));
+  CompareRank(output, value);
+  return value;
+}
+
+// Exporters leave stale declarations, and runtimes let them pass. So one only counts against a
+// guess.
+void Scope::CompareRank(const DeclaredTensor& declared, const AnyValue& value) {
+  const auto* tensor = std::get_if<Value>(&value.content);
+  if (tensor != nullptr && declared.shape && declared.shape->size() != tensor->shape.size())
+    ++state_.guesses.doubts;
 }
 
 bool Scope::IsDefined(const std::string& name) const {
@@ -94,8 +122,14 @@ Status Scope::ImportNode(const ModelNode& node) {
   state_.builder.origin = call_.is_standard      ? call_.origin
                           : call_.origin.empty() ? NameOf(node)
                                                  : Format("{}/{}", call_.origin, NameOf(node));
-  for (const auto& [index, value] : GRANARY_TRY(Run(Resolve(node)))) {
-    GRANARY_TRY(Define(node.outputs[index], GRANARY_TRY(AliasLargeExtents(value))));
+  for (auto& [index, value] : GRANARY_TRY(Run(Resolve(node)))) {
+    const std::string& name = node.outputs[index];
+    if (auto* tensor = std::get_if<Value>(&value.content))
+      *tensor = GRANARY_TRY(AliasLargeExtents(*tensor));
+    if (const auto declared = graph_.intermediates.find(name);
+        declared != graph_.intermediates.end())
+      CompareRank(declared->second, value);
+    GRANARY_TRY(Define(name, value));
   }
   return {};
 }
@@ -142,13 +176,14 @@ Result<Scope::Outputs> Scope::Run(const ModelNode& node) {
 // The outputs' types come from a trial expansion of the operator, whose nodes are discarded.
 // Exporters leave stale declarations, so those are used only where the expansion gives no type.
 Result<Scope::Outputs> Scope::RunExtern(const std::string& symbol, const ModelNode& node) {
-  const Inputs inputs = GRANARY_TRY(InputsOf(node));
+  const Tensors inputs = GRANARY_TRY(TensorsIn(GRANARY_TRY(InputsOf(node))));
   GraphBuilder& builder = state_.builder;
   const std::string origin = builder.origin;
   BodyNodes discarded;
   std::map<size_t, StructInfo> types;
   std::ignore = builder.BuildBody(discarded, [&] -> Result<Values> {
-    for (const auto& [index, value] : GRANARY_TRY(Expand(node))) {
+    for (const auto& [index, output] : GRANARY_TRY(Expand(node))) {
+      const Value value = GRANARY_TRY(AsTensor(output));
       const auto depends_on_data = [&](const Expr& extent) { return builder.IsLocal(extent); };
       if (std::ranges::none_of(value.shape, depends_on_data))
         types[index] = StructInfo::Tensor(value.dtype, value.shape);
@@ -160,7 +195,10 @@ Result<Scope::Outputs> Scope::RunExtern(const std::string& symbol, const ModelNo
     if (!types.contains(index) && !node.outputs[index].empty())
       types[index] = GRANARY_TRY(DeclaredType(graph_, node.outputs[index], state_.extents));
   }
-  return CallExtern(builder, symbol, node, inputs, types);
+  Outputs outputs;
+  for (const auto& [index, value] : GRANARY_TRY(CallExtern(builder, symbol, node, inputs, types)))
+    outputs[index] = {value};
+  return outputs;
 }
 
 Result<Scope::Outputs> Scope::Expand(const ModelNode& node) {
@@ -171,11 +209,18 @@ Result<Scope::Outputs> Scope::Expand(const ModelNode& node) {
   }
   const VersionedOperator found = GRANARY_TRY(OperatorOf(node, opsets_));
   Inputs inputs = GRANARY_TRY(InputsOf(node));
+  if (found.row.import_any != nullptr) return RunOperator(found, node, inputs);
+
+  Tensors tensors = GRANARY_TRY(TensorsIn(inputs));
   const DType narrow =
-      found.row.short_floats == ShortFloats::kWidened ? GRANARY_TRY(Widen(inputs)) : DType::kF32;
+      found.row.short_floats == ShortFloats::kWidened ? GRANARY_TRY(Widen(tensors)) : DType::kF32;
+  for (size_t index = 0; index < inputs.size(); ++index) {
+    if (tensors[index]) inputs[index] = AnyValue{*tensors[index]};
+  }
   Outputs outputs = GRANARY_TRY(RunOperator(found, node, inputs));
-  for (auto& [index, value] : outputs) {
-    if (value.dtype == DType::kF32) value = GRANARY_TRY(Rounded(value, narrow));
+  for (auto& [index, output] : outputs) {
+    const Value value = GRANARY_TRY(AsTensor(output));
+    if (value.dtype == DType::kF32) output = {GRANARY_TRY(Rounded(value, narrow))};
   }
   return outputs;
 }
@@ -183,17 +228,22 @@ Result<Scope::Outputs> Scope::Expand(const ModelNode& node) {
 Result<Scope::Outputs> Scope::RunOperator(const VersionedOperator& found, const ModelNode& node,
                                           const Inputs& inputs) {
   const auto& [row, opset] = found;
-  NodeReader reader(node, inputs, opset, state_.builder, std::bind_front(&Scope::ImportBody, this));
-  if (row.import == nullptr) {
+  NodeReader reader(node, inputs, opset, state_.builder, state_.guesses,
+                    std::bind_front(&Scope::ImportBody, this));
+  if (row.import_any != nullptr) {
+    for (size_t index = 0; const AnyValue& output : GRANARY_TRY(row.import_any(reader)))
+      reader.SetAnyOutput(index++, output);
+  } else if (row.import != nullptr) {
+    reader.SetOutput(0, GRANARY_TRY(row.import(reader)));
+  } else {
     GRANARY_TRY(CheckChoices(reader));
     std::vector<std::optional<StructInfo>> types;
-    for (const std::optional<Value>& input : inputs) {
+    for (const std::optional<Value>& input : GRANARY_TRY(TensorsIn(inputs))) {
       types.push_back(input ? std::optional(StructInfo::Tensor(input->dtype, input->shape))
                             : std::nullopt);
     }
     return Call(GRANARY_TRY(StandardFunction(node, opset, types)), node, inputs, true);
   }
-  reader.SetOutput(0, GRANARY_TRY(row.import(reader)));
   return std::move(reader).Finish();
 }
 
@@ -236,7 +286,7 @@ Result<Scope::Outputs> Scope::Call(const ModelFunction& function, const ModelNod
   return outputs;
 }
 
-Result<Values> Scope::ImportBody(const ModelGraph& body, const Values& arguments) {
+Result<AnyValues> Scope::ImportBody(const ModelGraph& body, const AnyValues& arguments) {
   if (arguments.size() != body.inputs.size()) {
     return Fail("its body has {} inputs instead of {}", body.inputs.size(), arguments.size());
   }
@@ -247,9 +297,9 @@ Result<Values> Scope::ImportBody(const ModelGraph& body, const Values& arguments
     GRANARY_TRY(inner.Define(body.inputs[index].name, arguments[index]));
   }
   GRANARY_TRY(inner.ImportNodes());
-  Values results;
+  AnyValues results;
   for (const DeclaredTensor& output : body.outputs) {
-    results.push_back(GRANARY_TRY(inner.Find(output.name)));
+    results.push_back(GRANARY_TRY(inner.FindOutput(output)));
   }
   return results;
 }
@@ -258,11 +308,11 @@ Status Scope::ImportNodes() {
   const std::string origin = state_.builder.origin;
   for (const ModelNode* node : NodesInOrder()) {
     const Status status = ImportNode(*node);
+    state_.builder.origin = origin;
     // Naming each level of a runaway recursion would bury the cause.
     constexpr int kMaxNamedDepth = 4;
     GRANARY_TRY(status || depth_ > kMaxNamedDepth ? status : WithContext(Describe(*node), status));
   }
-  state_.builder.origin = origin;
   return {};
 }
 

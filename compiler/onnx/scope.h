@@ -22,8 +22,9 @@ namespace granary::onnx_import {
 struct ImportState {
   const Model& model;
   const ExternSymbols& externs;
+  Guesses guesses;
   std::set<std::string> used_externs;
-  std::map<std::string, Expr> extents;  // The extent of each of the inputs' named dimensions.
+  std::map<std::string, Expr> extents;  // That of the first input axis with each name.
   GraphBuilder builder;
   int64_t imported_nodes = 0;
   // It is set when a node reads a poisoned value, so that the resulting error is not reported.
@@ -39,11 +40,13 @@ class Scope {
   explicit Scope(ImportState& state) : Scope(state, state.model.graph, state.model.opsets, 0) {}
 
   // Fails if `name` is already defined in this scope.
-  Status Define(const std::string& name, const Value& value);
+  Status Define(const std::string& name, const AnyValue& value);
   // Unless `name` is defined, marks it as having no value because of an error already reported.
   void Poison(const std::string& name) { values_.try_emplace(name); }
   // Looks `name` up here and then in the enclosing scopes. Fails if it is undefined or poisoned.
-  Result<Value> Find(const std::string& name);
+  Result<AnyValue> Find(const std::string& name);
+  // Does the same for one of the graph's outputs.
+  Result<AnyValue> FindOutput(const DeclaredTensor& output);
 
   // Returns the nodes in the order in which to import them. The inputs must be defined first.
   std::vector<const ModelNode*> NodesInOrder() const;
@@ -51,13 +54,14 @@ class Scope {
   Status ImportNode(const ModelNode& node);
 
  private:
-  using Inputs = std::vector<std::optional<Value>>;
-  using Outputs = std::map<size_t, Value>;
+  using Inputs = std::vector<std::optional<AnyValue>>;
+  using Outputs = std::map<size_t, AnyValue>;
 
   Scope(ImportState& state, const ModelGraph& graph, Opsets opsets, int depth)
       : state_(state), graph_(graph), opsets_(std::move(opsets)), depth_(depth) {}
 
   bool IsDefined(const std::string& name) const;
+  void CompareRank(const DeclaredTensor& declared, const AnyValue& value);
   ModelNode Resolve(const ModelNode& node) const;
   Result<Inputs> InputsOf(const ModelNode& node);
   Result<Outputs> Run(const ModelNode& node);
@@ -67,7 +71,7 @@ class Scope {
                               const Inputs& inputs);
   Result<Outputs> Call(const ModelFunction& function, const ModelNode& node, const Inputs& inputs,
                        bool is_standard);
-  Result<Values> ImportBody(const ModelGraph& body, const Values& arguments);
+  Result<AnyValues> ImportBody(const ModelGraph& body, const AnyValues& arguments);
   Status ImportNodes();
 
   ImportState& state_;
@@ -75,7 +79,7 @@ class Scope {
   Opsets opsets_;
   int depth_;
   Scope* outer_ = nullptr;  // A body sees the values around it; a function does not.
-  std::unordered_map<std::string, std::optional<Value>> values_;  // A poisoned name has nullopt.
+  std::unordered_map<std::string, std::optional<AnyValue>> values_;  // A poisoned name has nullopt.
 
   // Describes the function call that this scope inlines, or that it is nested in.
   struct CallSite {

@@ -1,5 +1,6 @@
 #include "compiler/plan/plan_model.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "compiler/partition/partition.h"
@@ -8,6 +9,7 @@
 #include "compiler/plan/working_memory.h"
 #include "compiler/weights/lift_weights.h"
 #include "ir/expr/text.h"
+#include "ir/graph/loop.h"
 
 namespace granary {
 namespace {
@@ -51,6 +53,20 @@ Locations AllocateAll(const std::vector<Expr>& sizes, WorkingMemory& memory) {
   locations.reserve(sizes.size());
   for (const Expr& bytes : sizes) locations.push_back(memory.Allocate(bytes));
   return locations;
+}
+
+// Gives a loop's variables the extents of `carried`. Those may mention the variables, so all are
+// read before any is written.
+void AssignExtents(const std::vector<VaryingExtent>& varying, const Function& function,
+                   std::span<const NodeId> carried, const std::string& origin, Steps& steps) {
+  Steps writes;
+  for (const auto& [variable, index, axis] : varying) {
+    const Expr next = Expr::Variable(variable.name() + ".next");
+    steps.push_back(
+        {Action::kAssign, {}, {next, function[carried[index]].info.shape[axis]}, origin});
+    writes.push_back({Action::kAssign, {}, {variable, next}, origin});
+  }
+  steps.append_range(writes);
 }
 
 // A buffer of symbolic size is reserved just before the step that writes it, since the variables in
@@ -170,7 +186,7 @@ class Planner {
         PlanIf(node, inputs, results, steps);
         break;
       default:
-        PlanLoop(node, inputs, results, steps);
+        PlanLoop(function, node, inputs, results, steps);
     }
   }
 
@@ -185,9 +201,12 @@ class Planner {
   // The carried values live in the buffers of the loop's results. Each iteration computes the next
   // values in other buffers and then copies them back. The condition of a while is one more carried
   // value, which comes first.
-  void PlanLoop(const Node& node, const Operands& inputs, Locations results, Steps& steps) {
+  void PlanLoop(const Function& function, const Node& node, const Operands& inputs,
+                Locations results, Steps& steps) {
     const bool is_while = node.op == Op::kWhile;
-    const size_t carried = node.attributes.index + (is_while ? 1 : 0);
+    const size_t conditions = is_while ? 1 : 0;
+    const size_t carried = conditions + node.attributes.index;
+    const std::vector<VaryingExtent> varying = VaryingExtents(node);
     const std::vector<Expr> bytes = ResultBytes(*node.bodies[0]);
     const Expr& count = node.attributes.shape[0];
     // The dot keeps this name apart from the graph's variables.
@@ -202,9 +221,14 @@ class Planner {
 
     Operands arguments = {counter};
     for (size_t i = 0; i < inputs.size(); ++i) {
-      if (i < carried) Copy(inputs[i], results[i], bytes[i], node.origin, steps);
-      if (i > 0 || !is_while) arguments.push_back(i < carried ? results[i] : inputs[i]);
+      if (i < carried) {
+        const Expr initial = SymbolicBytes(function[node.inputs[i]].info);
+        Copy(inputs[i], results[i], initial, node.origin, steps);
+      }
+      if (i >= conditions) arguments.push_back(i < carried ? results[i] : inputs[i]);
     }
+    AssignExtents(varying, function, std::span(node.inputs).subspan(conditions), node.origin,
+                  steps);
     const Locations next = AllocateAll(bytes, working_);
     Steps body = PlanNextFunction(arguments, next);
     for (size_t i = 0; i < next.size(); ++i) {
@@ -215,9 +239,13 @@ class Planner {
         body.push_back({Action::kGrow, {results[i]}, {offset + bytes[i]}, node.origin});
       } else if (i >= carried) {
         Reserve(results[i], count * bytes[i], node.origin, steps);
+      } else if (std::ranges::contains(varying, i - conditions, &VaryingExtent::carried)) {
+        Reserve(results[i], bytes[i], node.origin, body);
       }
       body.push_back({Action::kCopy, {next[i], results[i]}, {bytes[i], offset}, node.origin});
     }
+    AssignExtents(varying, *node.bodies[0], std::span(node.bodies[0]->results).subspan(conditions),
+                  node.origin, body);
     loop.bodies.push_back(std::move(body));
     steps.push_back(std::move(loop));
     if (is_while) working_.Free(results[0], bytes[0]);

@@ -1,11 +1,13 @@
 #include "ir/graph/infer.h"
 
 #include <algorithm>
+#include <set>
 #include <span>
 #include <utility>
 
 #include "ir/graph/attention.h"
 #include "ir/graph/infer_shape.h"
+#include "ir/graph/loop.h"
 #include "ir/graph/text.h"
 
 namespace granary {
@@ -149,21 +151,46 @@ Result<Infos> InferIf(const Node& node, const Infos& inputs) {
   return then;
 }
 
+bool Binds(const Function& function, const std::string& variable);
+
+bool Binds(const Node& node, const std::string& variable) {
+  const bool is_binder = node.op == Op::kBind || node.op == Op::kWhile;
+  const bool is_loop = node.op == Op::kScan || node.op == Op::kWhile;
+  return (is_binder && node.attributes.shape.front().name() == variable) ||
+         (is_loop && std::ranges::contains(node.attributes.values, Expr::Variable(variable))) ||
+         std::ranges::any_of(node.bodies, [&](const auto& body) { return Binds(*body, variable); });
+}
+
 bool Binds(const Function& function, const std::string& variable) {
-  return std::ranges::any_of(function.nodes, [&](const Node& node) {
-    const bool is_binder = node.op == Op::kBind || node.op == Op::kWhile;
-    return (is_binder && node.attributes.shape.front().name() == variable) ||
-           std::ranges::any_of(node.bodies,
-                               [&](const auto& body) { return Binds(*body, variable); });
-  });
+  return std::ranges::any_of(function.nodes,
+                             [&](const Node& node) { return Binds(node, variable); });
+}
+
+// Gives the carried values at the start of `infos` the loop's variables for their varying extents.
+Infos WithVariables(Infos infos, const std::vector<VaryingExtent>& varying) {
+  for (const auto& [variable, carried, axis] : varying) {
+    if (carried < infos.size() && axis < infos[carried].shape.size())
+      infos[carried].shape[axis] = variable;
+  }
+  return infos;
 }
 
 Result<Infos> InferLoop(const Node& node, const Expr& count, Infos arguments) {
   const bool stops = node.op == Op::kWhile;
+  const std::vector<VaryingExtent> varying = VaryingExtents(node);
+  const std::vector<Expr>& variables = node.attributes.values;
+  if (!std::ranges::equal(varying, variables, {}, &VaryingExtent::variable) ||
+      std::set(std::from_range, variables).size() != variables.size() ||
+      std::ranges::any_of(variables,
+                          [](const Expr& v) { return v.kind() != ExprKind::kVariable; })) {
+    return Fail("each of the loop's variables must be one extent of a carried value, in order");
+  }
   if (stops) arguments = GRANARY_TRY(AfterCondition(arguments));
+  arguments = WithVariables(std::move(arguments), varying);
   arguments.insert(arguments.begin(), kCounter);
   Infos results = GRANARY_TRY(Call(*node.bodies[0], arguments));
   if (stops) results = GRANARY_TRY(AfterCondition(results));
+  results = WithVariables(std::move(results), varying);
 
   const int64_t carried = node.attributes.index;
   if (carried < 0 || carried >= std::ssize(arguments) || carried > std::ssize(results)) {
@@ -176,7 +203,8 @@ Result<Infos> InferLoop(const Node& node, const Expr& count, Infos arguments) {
                   Print(result));
     }
     for (const std::string& variable : SymbolicVariables(result)) {
-      if (Binds(*node.bodies[0], variable))
+      if (Binds(*node.bodies[0], variable) ||
+          (i >= carried && std::ranges::contains(variables, Expr::Variable(variable))))
         return Fail("{} may differ between iterations", Print(result));
     }
     if (i < carried) continue;
@@ -253,7 +281,9 @@ Result<StructInfo> Infer(const Node& node, Inputs inputs, std::span<const Functi
   }
 
   const DType dtype = GRANARY_TRY(InferType(node, inputs));
-  return StructInfo::Tensor(dtype, GRANARY_TRY(InferShape(node, inputs)));
+  Result<Shape> shape = InferShape(node, inputs);
+  if (!shape) shape.error().kind = ErrorKind::kShapeMismatch;
+  return StructInfo::Tensor(dtype, GRANARY_TRY(std::move(shape)));
 }
 
 }  // namespace granary

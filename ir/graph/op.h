@@ -175,11 +175,11 @@ enum class Op : uint8_t {
   // second. Their results must have equal types, so where an extent differs between them, each
   // binds the same variable to its own extent.
   kIf,
-  // carried..., invariant... {shape=[count], index}: a loop of `count` iterations with `index`
-  // carried values. Its body maps (iteration, carried..., invariant...) to (carried...,
+  // carried..., invariant... {shape=[count], index, values}: a loop of `count` iterations with
+  // `index` carried values. Its body maps (iteration, carried..., invariant...) to (carried...,
   // stacked...), where `iteration` is an i64 scalar. The result is the final carried values, and
-  // then each stacked value with a new first axis of extent `count`. No result's shape may mention
-  // a variable that the body binds.
+  // then each stacked value with a new first axis of extent `count`. A carried value keeps its
+  // shape, but for the extents that loop.h describes, and a stacked one always has the same shape.
   kScan,
   // A scan that runs while a condition holds. The condition is a bool scalar that comes first among
   // its inputs, and first among its body's results. `count` is a variable, which the loop binds to

@@ -1,6 +1,7 @@
 #include "ir/graph/requirements.h"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "ir/expr/simplify.h"
@@ -106,7 +107,10 @@ std::vector<Expr> Requirements(const Function& function, const Node& node) {
     }
     case Op::kScan:
       conditions.AddLimits(node.attributes.shape);
-      [[fallthrough]];
+      // The carried values were checked where they were computed.
+      for (const StructInfo& field : node.info.fields | std::views::drop(node.attributes.index))
+        conditions.AddLimits(field.shape);
+      break;
     case Op::kExtern:
       for (const StructInfo& field : node.info.fields) conditions.AddLimits(field.shape);
       break;

@@ -24,6 +24,7 @@ constexpr auto kActions = MakeEnumTable<EnumName<Action>>({
     {Action::kScan, "scan"},
     {Action::kWhile, "while"},
     {Action::kExtern, "call_extern"},
+    {Action::kAssign, "assign"},
     {Action::kEvaluate, "evaluate"},
     {Action::kReserveScratch, "reserve_scratch"},
     {Action::kLaunch, "launch"},

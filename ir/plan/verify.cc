@@ -96,6 +96,8 @@ bool IsWellFormed(const Plan::Step& step, const Plan& plan) {
       return step.arguments.empty() && step.bodies.empty();
     case Action::kBind:
       return has(1, 1, 0) && IsVariable(step.values[0]);
+    case Action::kAssign:
+      return has(0, 2, 0) && IsVariable(step.values[0]);
     case Action::kReserve:
     case Action::kGrow:
       return has(1, 1, 0) &&

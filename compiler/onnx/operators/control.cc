@@ -5,70 +5,72 @@
 #include <span>
 #include <utility>
 
+#include "compiler/frontend/any_loop.h"
 #include "compiler/frontend/broadcasting.h"
 #include "compiler/frontend/control_flow.h"
 #include "compiler/frontend/index_ops.h"
 #include "compiler/frontend/shape_checks.h"
 #include "compiler/frontend/tensor_ops.h"
+#include "compiler/onnx/operators/branch.h"
 #include "compiler/onnx/operators/operators.h"
 
 namespace granary::onnx_import {
 namespace {
 
-Result<Value> ImportIf(NodeReader& node) {
-  const Subgraph then = GRANARY_TRY(node.RequiredAttribute<Subgraph>("then_branch"));
-  const Subgraph otherwise = GRANARY_TRY(node.RequiredAttribute<Subgraph>("else_branch"));
-  return node.SetOutputs(If(
-      node.Input(0), [&] { return node.import_graph(*then, {}); },
-      [&] { return node.import_graph(*otherwise, {}); }));
-}
-
-// Every iteration must give the same shapes. So where an extent of a result depends on the body's
-// own data, the declared extent is used instead, and checked at run time.
-Result<Values> ImportIteration(NodeReader& node, const ModelGraph& body, const Values& arguments) {
-  Values results = GRANARY_TRY(node.import_graph(body, arguments));
-  for (size_t index = 0; index < results.size(); ++index) {
+// A stacked value must have the same shape in every iteration. So where one of its extents depends
+// on the body's own data, the declared extent is used instead, and checked at run time.
+Result<AnyValues> ImportIteration(NodeReader& node, const ModelGraph& body,
+                                  const AnyValues& arguments, size_t first_stacked) {
+  AnyValues results = GRANARY_TRY(node.import_graph(body, arguments));
+  for (size_t index = first_stacked; index < results.size(); ++index) {
+    const Value result = GRANARY_TRY(AsTensor(results[index]));
     const auto& declared = body.outputs[index].shape;
-    Shape shape = results[index].shape;
+    Shape shape = result.shape;
     if (!declared || declared->size() != shape.size()) continue;
     for (size_t axis = 0; axis < shape.size(); ++axis) {
       const auto* fixed = std::get_if<int64_t>(&(*declared)[axis]);
       if (fixed != nullptr && node.builder.IsLocal(shape[axis])) shape[axis] = *fixed;
     }
-    results[index] = GRANARY_TRY(EnsureShape(results[index], shape));
+    results[index] = {GRANARY_TRY(EnsureShape(result, shape))};
   }
   return results;
 }
 
-Result<Value> ImportLoop(NodeReader& node) {
+Result<std::optional<Value>> OptionalTensor(NodeReader& node, size_t index) {
+  const std::optional<AnyValue> input = node.AnyInput(index);
+  if (!input) return std::nullopt;
+  return AsTensor(*input);
+}
+
+Result<AnyValues> ImportLoop(NodeReader& node) {
   const Subgraph body = GRANARY_TRY(node.RequiredAttribute<Subgraph>("body"));
-  std::optional<Value> limit = node.OptionalInput(0);
+  std::optional<Value> limit = GRANARY_TRY(OptionalTensor(node, 0));
   if (limit && limit->dtype != DType::kI64) return Fail("its trip count must be an i64");
   if (limit) limit = GRANARY_TRY(WithContext("its trip count", Reshape(*limit, {})));
-  const std::optional<Value> condition = node.OptionalInput(1);
+  const std::optional<Value> condition = GRANARY_TRY(OptionalTensor(node, 1));
   // Inside the body the condition is true, or the body would not run.
   const Value yes = GRANARY_TRY(Number(node.builder, DType::kBool, 1));
-  const auto iterate = [&](const Value& iteration, const Values& carried) -> Result<Values> {
-    Values arguments = {iteration, yes};
+  const auto iterate = [&](const Value& iteration, const AnyValues& carried) -> Result<AnyValues> {
+    Values scalars = {iteration, yes};
     // Some exporters declare these two as vectors of one element.
-    for (size_t index = 0; index < std::min(arguments.size(), body->inputs.size()); ++index) {
+    for (size_t index = 0; index < std::min(scalars.size(), body->inputs.size()); ++index) {
       const auto& declared = body->inputs[index].shape;
       if (declared)
-        arguments[index] = GRANARY_TRY(Reshape(arguments[index], Shape(declared->size(), 1)));
+        scalars[index] = GRANARY_TRY(Reshape(scalars[index], Shape(declared->size(), 1)));
     }
-    arguments.insert(arguments.end(), carried.begin(), carried.end());
-    Values results = GRANARY_TRY(ImportIteration(node, *body, arguments));
+    AnyValues arguments = AsAny(scalars);
+    arguments.append_range(carried);
+    AnyValues results = GRANARY_TRY(ImportIteration(node, *body, arguments, 1 + carried.size()));
     if (condition || results.empty()) return results;
     // Without a condition input, the standard ignores the body's condition but runtimes obey it.
     // They agree only if it stays true.
-    const Expr holds = GRANARY_TRY(node.builder.Extent(GRANARY_TRY(Cast(results[0], DType::kI64))));
-    GRANARY_TRY(WithContext("a body that stops a loop without a condition has no agreed meaning",
-                            node.builder.Require(Equal(holds, 1))));
-    results[0] = yes;
+    GRANARY_TRY(
+        RequireCondition(GRANARY_TRY(AsTensor(results[0])), true,
+                         "a body that stops a loop without a condition has no agreed meaning"));
+    results[0] = {yes};
     return results;
   };
-  return node.SetOutputs(
-      While(condition.value_or(yes), GRANARY_TRY(node.AllInputs(2)), iterate, limit));
+  return AnyWhile(condition.value_or(yes), GRANARY_TRY(node.AnyInputs(2)), iterate, limit);
 }
 
 // The axis along which each sequence is scanned, and whether it is scanned backwards.
@@ -124,7 +126,7 @@ Result<Values> ScanBatches(NodeReader& node, const Values& inputs, int64_t state
 Result<Value> ImportScan(NodeReader& node) {
   const Subgraph graph = GRANARY_TRY(node.RequiredAttribute<Subgraph>("body"));
   const auto body = [&](const Values& arguments) {
-    return ImportIteration(node, *graph, arguments);
+    return AsTensors(ImportIteration(node, *graph, AsAny(arguments), 0));
   };
   const Values inputs = GRANARY_TRY(node.AllInputs(node.opset < 9 ? 1 : 0));
   const int64_t count = GRANARY_TRY(node.RequiredAttribute<int64_t>("num_scan_inputs"));
@@ -154,11 +156,16 @@ Result<Value> ImportScan(NodeReader& node) {
 }
 
 constexpr auto kOperators = std::to_array<Operator>({
-    {"If", 6, 1, ImportIf, "the branches agree in rank, unless the condition is known",
-     ShortFloats::kKept},
-    {"Loop", 6, 0, ImportLoop,
-     "carried values keep their shapes; without a condition input, the body may not stop it",
-     ShortFloats::kKept},
+    {.name = "If",
+     .since = 6,
+     .required_inputs = 1,
+     .limits = "if the branches differ in rank, [only one can run](#shapes-that-depend-on-the-run)",
+     .import_any = ImportIf},
+    {.name = "Loop",
+     .since = 6,
+     .limits =
+         "carried values keep their ranks; without a condition input, the body may not stop it",
+     .import_any = ImportLoop},
     {"Scan", 8, 0, ImportScan, "no sequence_lens", ShortFloats::kKept},
 });
 

@@ -153,8 +153,6 @@ Result<Value> ImportBitCast(NodeReader& node) {
   return Fail("reading the bits of {} as {} is not supported", Name(x.dtype), Name(dtype));
 }
 
-Result<Value> ImportIdentity(NodeReader& node) { return node.Input(0); }
-
 Result<Value> ImportDropout(NodeReader& node) {
   // These affect only training.
   node.Attribute<float>("ratio");
@@ -194,7 +192,6 @@ constexpr auto kOperators = std::to_array<Operator>({
     {"Floor", 6, 1, Unary<Op::kFloor>},
     {"Greater", 6, 2, Swapped<Op::kLess>},
     {"GreaterOrEqual", 12, 2, Swapped<Op::kLessEqual>},
-    {"Identity", 6, 1, ImportIdentity, "", ShortFloats::kKept},
     {"IsInf", 10, 1, ImportIsInf},
     {"IsNaN", 9, 1, Unary<Op::kIsNan>},
     {"Less", 6, 2, Binary<Op::kLess>},

@@ -15,15 +15,25 @@ constexpr int64_t kMaxListLength = int64_t{1} << 16;
 
 }  // namespace
 
-NodeReader::NodeReader(const ModelNode& node, std::vector<std::optional<Value>> inputs,
-                       int64_t opset, GraphBuilder& builder, GraphImporter import_graph)
+NodeReader::NodeReader(const ModelNode& node, std::vector<std::optional<AnyValue>> inputs,
+                       int64_t opset, GraphBuilder& builder, Guesses& guesses,
+                       GraphImporter import_graph)
     : opset(opset),
       builder(builder),
       import_graph(std::move(import_graph)),
       node_(node),
+      guesses_(guesses),
       inputs_(std::move(inputs)),
       is_attribute_read_(node.attributes.size()),
       is_input_read_(inputs_.size()) {}
+
+size_t NodeReader::Guess(size_t choices) {
+  if (choices == 1) return 0;
+  const std::string name = Format("{} {}", builder.origin, Join(node_.outputs, " "));
+  guesses_.asked.push_back({name, choices});
+  const auto answer = guesses_.answers.find(name);
+  return answer == guesses_.answers.end() ? 0 : std::min(answer->second, choices - 1);
+}
 
 int64_t NodeReader::Int(std::string_view name, int64_t fallback) {
   return Attribute<int64_t>(name).value_or(fallback);
@@ -55,15 +65,24 @@ Value NodeReader::Input(size_t index) {
 }
 
 std::optional<Value> NodeReader::OptionalInput(size_t index) {
+  return AnyInput(index).transform(
+      [](const AnyValue& any) { return std::get<Value>(any.content); });
+}
+
+Result<std::vector<Value>> NodeReader::AllInputs(size_t first) {
+  return AsTensors(AnyInputs(first));
+}
+
+std::optional<AnyValue> NodeReader::AnyInput(size_t index) {
   if (index >= inputs_.size()) return std::nullopt;
   is_input_read_[index] = true;
   return inputs_[index];
 }
 
-Result<std::vector<Value>> NodeReader::AllInputs(size_t first) {
-  std::vector<Value> values;
+Result<AnyValues> NodeReader::AnyInputs(size_t first) {
+  AnyValues values;
   for (size_t index = first; index < inputs_.size(); ++index) {
-    const std::optional<Value> input = OptionalInput(index);
+    const std::optional<AnyValue> input = AnyInput(index);
     if (!input) return Fail("input {} is missing", index);
     values.push_back(*input);
   }
@@ -138,7 +157,9 @@ bool NodeReader::WantsOutput(size_t index) const {
   return index < OutputCount() && !node_.outputs[index].empty();
 }
 
-void NodeReader::SetOutput(size_t index, Value value) {
+void NodeReader::SetOutput(size_t index, Value value) { SetAnyOutput(index, {std::move(value)}); }
+
+void NodeReader::SetAnyOutput(size_t index, AnyValue value) {
   if (WantsOutput(index)) outputs_[index] = std::move(value);
 }
 
@@ -148,7 +169,7 @@ Result<Value> NodeReader::SetOutputs(const Result<Values>& values) {
   return values->front();
 }
 
-Result<std::map<size_t, Value>> NodeReader::Finish() && {
+Result<std::map<size_t, AnyValue>> NodeReader::Finish() && {
   for (size_t index = 0; index < node_.attributes.size(); ++index) {
     if (is_attribute_read_[index]) continue;
     return Fail("attribute '{}' is not supported in opset {}, or has the wrong type",

@@ -12,8 +12,10 @@
 #include <variant>
 #include <vector>
 
+#include "compiler/frontend/any_value.h"
 #include "compiler/frontend/graph_builder.h"
 #include "compiler/onnx/file/model.h"
+#include "compiler/onnx/operators/guesses.h"
 #include "support/error.h"
 
 namespace granary::onnx_import {
@@ -24,14 +26,21 @@ using namespace frontend;
 class NodeReader {
  public:
   // Imports a subgraph of the node, such as a loop's body, which can use the enclosing values.
-  using GraphImporter = std::function<Result<Values>(const ModelGraph&, const Values& arguments)>;
+  using GraphImporter =
+      std::function<Result<AnyValues>(const ModelGraph&, const AnyValues& arguments)>;
 
-  NodeReader(const ModelNode& node, std::vector<std::optional<Value>> inputs, int64_t opset,
-             GraphBuilder& builder, GraphImporter import_graph);
+  // Unless the operator's row has `import_any`, `inputs` must hold only tensors.
+  NodeReader(const ModelNode& node, std::vector<std::optional<AnyValue>> inputs, int64_t opset,
+             GraphBuilder& builder, Guesses& guesses, GraphImporter import_graph);
 
   const int64_t opset;
   GraphBuilder& builder;
   const GraphImporter import_graph;
+
+  // Returns a number below `choices`, which is 0 unless the model then fits badly: see guesses.h.
+  size_t Guess(size_t choices);
+  // Notes that an earlier guess may be wrong.
+  void Doubt() { ++guesses_.doubts; }
 
   // Returns an attribute, or nullopt if it is absent. One of another type also gives nullopt, and
   // stays unread, so that Finish refuses it.
@@ -64,6 +73,9 @@ class NodeReader {
   std::optional<Value> OptionalInput(size_t index);
   // Returns the inputs from `first` on. Fails if one of them is omitted.
   Result<std::vector<Value>> AllInputs(size_t first = 0);
+  // An operator that has `import_any` reads its inputs with these instead.
+  std::optional<AnyValue> AnyInput(size_t index);
+  Result<AnyValues> AnyInputs(size_t first = 0);
 
   // Returns the elements of an integer scalar or list that decides a shape, as
   // GraphBuilder::Integers does: they may be constant, symbolic or read at run time. Fails if the
@@ -85,12 +97,13 @@ class NodeReader {
   size_t OutputCount() const { return node_.outputs.size(); }
   bool WantsOutput(size_t index) const;
   void SetOutput(size_t index, Value value);
+  void SetAnyOutput(size_t index, AnyValue value);
   // Sets all outputs, and returns the first.
   Result<Value> SetOutputs(const Result<Values>& values);
 
   // Returns each named output by its position. Fails if an attribute or an input was never read, or
   // if a named output was never set.
-  Result<std::map<size_t, Value>> Finish() &&;
+  Result<std::map<size_t, AnyValue>> Finish() &&;
 
  private:
   std::string DescribeInput(size_t index, std::string_view role) const;
@@ -98,10 +111,11 @@ class NodeReader {
   Result<TensorData> KnownInput(size_t index, std::string_view role);
 
   const ModelNode& node_;
-  std::vector<std::optional<Value>> inputs_;
+  Guesses& guesses_;
+  std::vector<std::optional<AnyValue>> inputs_;
   std::vector<bool> is_attribute_read_;
   std::vector<bool> is_input_read_;
-  std::map<size_t, Value> outputs_;
+  std::map<size_t, AnyValue> outputs_;
 };
 
 // Returns `value` as a constant if it is one element that is known at compile time, and otherwise

@@ -12,7 +12,7 @@ std::vector<OperatorFamily> StandardFamilies() {
       SignalOperators(),        ScatterOperators(),        SelectionOperators(),
       SortingOperators(),       AlgebraOperators(),        ConvTransposeOperators(),
       SamplingOperators(),      DetectionOperators(),      ControlOperators(),
-      AttentionOperators(),     FunctionOperators(),
+      SequenceOperators(),      AttentionOperators(),      FunctionOperators(),
   };
 }
 

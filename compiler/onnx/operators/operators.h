@@ -38,12 +38,15 @@ struct Operator {
   int64_t since;  // The first version of its domain's opset in which it is supported.
   // The number of leading inputs that must be present, which NodeReader::Input may then read.
   size_t required_inputs;
-  // Builds the operator and returns its first output. If this is null, the importer inlines ONNX's
-  // own definition of the operator instead.
+  // Builds the operator and returns its first output. If it has no function, the importer inlines
+  // ONNX's own definition of the operator instead.
   Result<Value> (*import)(NodeReader& node);
   // Tells docs/operators.md what the standard allows but `import` refuses.
   std::string_view limits;
   ShortFloats short_floats = ShortFloats::kWidened;
+  // An operator that takes or gives sequences or optionals has this instead of `import`. It returns
+  // all its outputs, and gets its inputs unchanged.
+  Result<AnyValues> (*import_any)(NodeReader& node) = nullptr;
 };
 
 struct OperatorFamily {
@@ -86,6 +89,7 @@ OperatorFamily ResizeOperators();
 OperatorFamily SamplingOperators();
 OperatorFamily ScatterOperators();
 OperatorFamily SelectionOperators();
+OperatorFamily SequenceOperators();
 OperatorFamily ShapeOperators();
 OperatorFamily SignalOperators();
 OperatorFamily SliceOperators();

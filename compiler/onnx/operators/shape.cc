@@ -10,6 +10,7 @@
 #include "compiler/frontend/symbolic.h"
 #include "compiler/frontend/tensor_ops.h"
 #include "compiler/onnx/operators/operators.h"
+#include "ir/expr/simplify.h"
 #include "ir/expr/text.h"
 
 namespace granary::onnx_import {
@@ -80,8 +81,8 @@ Result<Value> ImportReshape(NodeReader& node) {
       is_data ? ResolveAtRunTime(x, given, zero_copies) : Resolve(x, given, zero_copies);
   Result<Value> reshaped = shape ? Reshape(x, *shape) : std::unexpected(shape.error());
   if (reshaped) return reshaped;
-  return Fail("cannot reshape {} into {}{}", Print(x.shape), Print(given),
-              shape ? "" : ": " + shape.error().message);
+  return Mismatch("cannot reshape {} into {}{}", Print(x.shape), Print(given),
+                  shape ? "" : ": " + shape.error().message);
 }
 
 Result<Value> ImportFlatten(NodeReader& node) {
@@ -92,19 +93,55 @@ Result<Value> ImportFlatten(NodeReader& node) {
   return Reshape(x, {ElementCount(shape.first(axis)), ElementCount(shape.subspan(axis))});
 }
 
+// Returns `shape` without its extents that are 1, and makes the run fail unless those are exactly
+// `count` of the `open` axes, which are all that may or may not be 1.
+Result<Shape> WithoutOnes(GraphBuilder& builder, const Shape& shape, const Ints& open,
+                          int64_t count) {
+  const bool is_definite = count == 0 || count == std::ssize(open);
+  Shape kept;
+  Shape is_kept;
+  Expr ones = 0;
+  for (const int64_t axis : AxisRange(0, std::ssize(shape))) {
+    const Expr& extent = shape[axis];
+    Expr is_one = extent == 1 ? 1 : 0;
+    if (std::ranges::contains(open, axis)) {
+      ones = ones + OneIfEqual(extent, 1);
+      is_one = is_definite ? Expr(count == 0 ? 0 : 1) : OneIfEqual(extent, 1);
+    }
+    if (is_one == 1) continue;
+    kept.push_back(extent);
+    is_kept.push_back(1 - is_one);
+  }
+  const std::string origin = builder.origin;
+  builder.origin = Format("{}, as {} of its symbolic extents must be 1", origin, count);
+  GRANARY_TRY(builder.Require(Equal(ones, count)));
+  builder.origin = origin;
+  if (is_definite) return kept;
+
+  // Each extent that stays goes to the slot after those that stayed before it.
+  Shape slots(kept.size() - count, 0);
+  Expr before = 0;
+  for (size_t index = 0; index < kept.size(); ++index) {
+    for (const int64_t slot : AxisRange(0, std::ssize(slots))) {
+      const Expr lands_here = is_kept[index] * OneIfEqual(before, slot);
+      slots[slot] = GRANARY_TRY(builder.Alias(Simplify(slots[slot] + (lands_here * kept[index]))));
+    }
+    before = GRANARY_TRY(builder.Alias(Simplify(before + is_kept[index])));
+  }
+  return slots;
+}
+
 Result<Value> ImportSqueeze(NodeReader& node) {
   const Value x = node.Input(0);
   const std::optional<Ints> axes = GRANARY_TRY(node.IntsOf("axes", 1, 13));
   if (axes && !axes->empty()) return RemoveAxes(x, GRANARY_TRY(ResolveAxes(*axes, x.rank())));
-  Shape shape = x.shape;
-  for (const Expr& extent : shape) {
-    if (!extent.AsInteger() && !CanProve(Less(1, extent))) {
-      return Fail("without axes, its rank depends on whether {} is 1; --dim may fix it",
-                  Print(extent));
-    }
-  }
-  std::erase(shape, Expr(1));
-  // ONNX's shape inference then removes no axis, and ONNX Runtime removes them all.
+  Ints open = AxisRange(0, x.rank());
+  std::erase_if(open, [&](int64_t axis) {
+    return x.shape[axis].AsInteger() || CanProve(Less(1, x.shape[axis]));
+  });
+  // With an empty list, ONNX's shape inference removes no axis, and ONNX Runtime removes them all.
+  const auto count = static_cast<int64_t>(axes ? 0 : node.Guess(open.size() + 1));
+  const Shape shape = GRANARY_TRY(WithoutOnes(node.builder, x.shape, open, count));
   if (axes && shape != x.shape) return Fail("an empty list of axes has no agreed meaning");
   return Reshape(x, shape);
 }
@@ -199,8 +236,8 @@ constexpr auto kOperators = std::to_array<Operator>({
      "an extent that follows from shapes is never -1, nor a 0 that copies another",
      ShortFloats::kKept},
     {"SpaceToDepth", 6, 1, ImportSpaceToDepth, "", ShortFloats::kKept},
-    {"Squeeze", 6, 1, ImportSqueeze, "without axes, no symbolic extent may be able to be 1",
-     ShortFloats::kKept},
+    {"Squeeze", 6, 1, ImportSqueeze,
+     "without axes, [it has one rank](#shapes-that-depend-on-the-run)", ShortFloats::kKept},
     {"Tile", 6, 2, ImportTile, "", ShortFloats::kKept},
     {"Transpose", 6, 1, ImportTranspose, "", ShortFloats::kKept},
     {"Unsqueeze", 6, 1, ImportUnsqueeze, "", ShortFloats::kKept},

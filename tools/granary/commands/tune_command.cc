@@ -98,7 +98,8 @@ std::string Summary(const TuningProgress& progress) {
   return left == 0 ? text : Format("{}; {} left for another run", text, left);
 }
 
-Result<Bindings> VariablesAt(const FixedDims& size, const std::map<std::string, Expr>& symbolic) {
+Result<Bindings> VariablesAt(const FixedDims& size,
+                             const std::multimap<std::string, Expr>& symbolic) {
   Bindings values;
   for (const auto& [name, variable] : symbolic) {
     if (!size.contains(name))
@@ -117,7 +118,7 @@ Result<Workloads> ReadWorkloads(const TuneOptions& options, const TaskProgram& p
   for (const std::filesystem::path& path : options.models) {
     const ModelSource source = GRANARY_TRY(options.SourceOf(path, program));
     ImportedModel imported = GRANARY_TRY(source.Import());
-    std::map<std::string, Expr> symbolic = imported.dims;
+    std::multimap<std::string, Expr> symbolic = imported.dims;
     std::erase_if(symbolic, [](const auto& dim) { return dim.second.AsInteger().has_value(); });
     for (const std::string& name : std::views::keys(symbolic)) unused.erase(name);
 

@@ -1,0 +1,39 @@
+// One pass over a model, under assumptions that may turn out to be wrong. settle.h makes as many
+// attempts as it takes.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "compiler/frontend/namesakes.h"
+#include "compiler/onnx/file/model.h"
+#include "compiler/onnx/import.h"
+#include "compiler/onnx/operators/guesses.h"
+
+namespace granary::onnx_import {
+
+// What the user asks for. `dims` and `bound` must already have been checked against the model.
+struct ImportRequest {
+  const Model& model;
+  const FixedDims& dims;
+  const BoundInputs& bound;
+  const ExternSymbols& externs;
+};
+
+struct Attempt {
+  // If there are problems, its function has only the parameters and the effects.
+  ImportedModel imported;
+  std::vector<Error> problems;
+  Guesses guesses;
+  int64_t nodes = 0;                 // How many of the model's nodes were imported.
+  int64_t nodes_before_problem = 0;  // How many of them came before the first problem.
+};
+
+// Continues after each error, in order to report them all.
+Attempt AttemptImport(const ImportRequest& request, const frontend::MergedNamesakes& namesakes,
+                      std::map<std::string, size_t> answers);
+
+}  // namespace granary::onnx_import
