@@ -25,12 +25,46 @@ TEST(If, BranchesSeeOuterValuesAndMayDifferInExtent) {
   EXPECT_EQ(Y(21, kVector, kNodes, Condition(false)), "f32[3] 20 40 60");
 }
 
-TEST(If, RanksMayDifferOnlyIfTheConditionIsKnown) {
-  constexpr std::string_view kNodes = R"(
-    y = If(c) <then_branch = a () => (r) { r = Identity(x) },
-               else_branch = b () => (r) { r = ReduceSum<keepdims=0>(x) }>)";
-  EXPECT_EQ(Y(21, With(kVector, "bool c = {0}"), kNodes), "f32[] 6");
-  EXPECT_THAT(Y(21, kVector, kNodes, Condition(true)), HasSubstr("ranks differ"));
+// `rest` uses t, which is x or its sum.
+std::string VectorOrScalar(std::string_view rest, bool truth) {
+  return Y(21, With(kVector, "int64 last = {-1}"),
+           Format(R"(
+    t = If(c) <then_branch = a () => (r) {{ r = ReduceSum<keepdims=0>(x) }},
+               else_branch = b () => (r) {{ r = Identity(x) }}> {})",
+                  rest),
+           Condition(truth));
+}
+
+TEST(If, BranchesOfTwoRanksTakeTheOneThatItsUsersNeed) {
+  EXPECT_EQ(VectorOrScalar("y = Neg(t)", true), "f32[] -6");
+  EXPECT_THAT(VectorOrScalar("y = Neg(t)", false),
+              AllOf(StartsWith("fails"), HasSubstr("else_branch cannot run"), HasSubstr("rank 1")));
+  EXPECT_EQ(VectorOrScalar("u = Neg(t) y = Gather(u, last)", false), "f32[] -3");
+  EXPECT_THAT(VectorOrScalar("y = Gather(t, last)", true), HasSubstr("then_branch cannot run"));
+  EXPECT_THAT(VectorOrScalar("y = Gather<axis=1>(t, last)", true), StartsWith("refused"));
+}
+
+// The then branch computes r by `then`, and the other negates x.
+std::string Branching(std::string_view then, bool truth) {
+  return Y(21, With(kVector, "float[2] pair = {1, 2}"),
+           Format(R"(
+    y = If(c) <then_branch = a () => (r) {{ {} }}, else_branch = b () => (r) {{ r = Neg(x) }}>)",
+                  then),
+           Condition(truth));
+}
+
+TEST(If, ABranchThatCannotFitItsShapesFailsOnlyIfItIsTaken) {
+  for (const std::string_view then :
+       {"r = Add(x, pair)", "r = MatMul(x, pair)", "r = Concat<axis=1>(x, x)", "r = Gemm(x, x)",
+        "r = Conv(x, x)", "s = SequenceEmpty() r = ConcatFromSequence<axis=0>(s)"}) {
+    EXPECT_EQ(Branching(then, false), "f32[3] -1 -2 -3") << then;
+    EXPECT_THAT(Branching(then, true), AllOf(StartsWith("fails"), HasSubstr("cannot run"))) << then;
+  }
+}
+
+TEST(If, ABranchThatIsNotSupportedIsRefusedEvenIfItIsNotTaken) {
+  for (const std::string_view then : {"r = Unheard(x)", "r = Neg<fast=1>(x)", "r = Add(x, c)"})
+    EXPECT_THAT(Branching(then, false), StartsWith("refused")) << then;
 }
 
 TEST(If, WhatOneBranchChecksBindsNeitherTheOtherNorWhatFollows) {
@@ -82,10 +116,32 @@ TEST(Loop, SlicesByItsCounterAndNests) {
             "f32[3,1] 0 2 9");
 }
 
-TEST(Loop, RefusesACarriedValueThatGrows) {
-  EXPECT_THAT(Y(21, With(kVector, "int64 n = {2}"), R"(
-    y = Loop(n, "", x) <body = b (i, go, v) => (go, w) { w = Concat<axis=0>(v, x) }>)"),
-              AllOf(StartsWith("refused"), HasSubstr("must keep its shape")));
+// Runs `body` n times. It maps a and b, which start as x and as its sum, to p and q.
+std::string Carrying(std::string_view outputs, std::string_view body, int64_t count) {
+  return Y(21, With(kVector, "int64[1] one = {1}, int64[1] far = {99}"),
+           Format(R"(
+    sum = ReduceSum(x)
+    {} = Loop(n, "", x, sum) <body = step (i, go, a, b) => (go, p, q) {{ {} }}>)",
+                  outputs, body),
+           {"int64 n", Format("int64 n = {{{}}}", count)});
+}
+
+TEST(Loop, CarriedValuesMayGrowShrinkAndSwap) {
+  constexpr std::string_view kGrow = "p = Concat<axis=0>(a, b) q = Add(b, b)";
+  EXPECT_EQ(Carrying("y, z", kGrow, 3), "f32[6] 1 2 3 6 12 24");
+  EXPECT_EQ(Carrying("y, z", kGrow, 0), "f32[3] 1 2 3");
+  EXPECT_EQ(Carrying("y, z", "p = Slice(a, one, far) q = Neg(b)", 2), "f32[1] 3");
+  EXPECT_EQ(Carrying("y, z", "p = Slice(a, one, far) q = Neg(b)", 5), "f32[0]");
+  EXPECT_EQ(Carrying("z, y", "p = Identity(b) q = Neg(a)", 3), "f32[3] 1 2 3");
+  // The second value is seen to grow only once the first does.
+  EXPECT_EQ(
+      Carrying("z, y", "p = Concat<axis=0>(a, a) h = Slice(a, one, far) q = Slice(h, one, far)", 2),
+      "f32[4] 3 1 2 3");
+}
+
+TEST(Loop, RefusesACarriedValueWhoseRankChanges) {
+  EXPECT_THAT(Carrying("y, z", "p = Unsqueeze(a, one) q = Neg(b)", 1),
+              AllOf(StartsWith("refused"), HasSubstr("rank 1 and rank 2")));
 }
 
 TEST(Scan, FollowsAxesAndDirections) {

@@ -69,6 +69,40 @@ TEST_F(DynamicTest, InputsMustAgreeOnAVariable) {
   Expect({Floats({1}, {1}), Floats({1}, {2})}, {Floats({1}, {3})});
 }
 
+TEST_F(DynamicTest, AxesOfOneNameMayDifferIfNothingCombinesThem) {
+  Load("net (float[n, 1] a, float[n, 1] b) => (float[?, ?] y) { y = Gemm<transB=1>(a, b) }");
+  Expect({Floats({1, 1}, {2}), Floats({2, 1}, {3, 4})}, {Floats({1, 2}, {6, 8})});
+  EXPECT_THAT(model_.value().Inputs().at(1).axis_names, testing::ElementsAre("n", ""));
+  EXPECT_THAT(model_.value().Outputs().at(0).axis_names, testing::ElementsAre("n", "n"));
+}
+
+TEST_F(DynamicTest, ABranchThatCannotFitSaysSoWhenItIsTaken) {
+  Load(R"(net (float[1] c, float[2] x) => (float[2] y) <float zero = {0}, float[3] k = {1, 2, 3}> {
+      positive = Greater(c, zero)
+      [pick] y = If(positive) <then_branch = a () => (r) { [sum] r = Add(x, k) },
+                               else_branch = b () => (r) { r = Neg(x) }> })");
+  EXPECT_THAT(Failure({Floats({1}, {1}), Floats({2}, {1, 2})}),
+              AllOf(HasSubstr("pick, as its then_branch cannot run"), HasSubstr("'sum' (Add)")));
+  Expect({Floats({1}, {0}), Floats({2}, {1, 2})}, {Floats({2}, {-1, -2})});
+}
+
+// The values swap places, so each takes an extent that the other had.
+TEST_F(DynamicTest, CarriedValuesGrowFromNothing) {
+  Load(R"(net (int64 n, float[p] x) => (float[?] a, float[?] b, float[?] all) <float[0] none = {}> {
+      empty = SequenceEmpty()
+      a, b, list = Loop(n, "", none, x, empty) <body = step (i, go, u, v, s) => (go, v, w, t) {
+        w = Concat<axis=0>(u, v)
+        t = SequenceInsert(s, u) }>
+      more = SequenceInsert(list, x)
+      all = ConcatFromSequence<axis=0>(more) })");
+  const TensorData x = Floats({1}, {7});
+  const auto sevens = [](int64_t count) { return Floats({count}, std::vector(count, 7.0F)); };
+  Expect({Integers({}, {0}), x}, {sevens(0), sevens(1), sevens(1)});
+  Expect({Integers({}, {20}), x}, {sevens(6765), sevens(10946), sevens(10946)});
+  Expect({Integers({}, {2}), Floats({2}, {1, 2})},
+         {Floats({2}, {1, 2}), Floats({4}, {1, 2, 1, 2}), Floats({4}, {1, 2, 1, 2})});
+}
+
 TEST_F(DynamicTest, DifferentVariablesBroadcastOrNameTheNode) {
   Load("net (float[m] a, float[n] b) => (float[?] y) { [sum] y = Add(a, b) }");
   Expect({Floats({2}, {1, 2}), Floats({1}, {10})}, {Floats({2}, {11, 12})});
