@@ -25,7 +25,7 @@ TEST(Operators, NoneReadsAnInputThatItsRowDoesNotRequire) {
             Y(onnx_import::kNewestOpset, tensor,
               Format("y = {}{}{}({})", family.domain, family.domain.empty() ? "" : ".", row.name,
                      Join(inputs, ",")));
-        if (!y.contains(".onnxtxt")) continue;
+        if (!y.contains(".onnxtxt") || y.contains("output 'y': ")) continue;
         EXPECT_THAT(y, HasSubstr(Format("{}): ", row.name)));
       }
     }

@@ -34,17 +34,21 @@ class Search {
   }
 
  private:
-  // Changes one guess at a time. The latest comes first, since it is nearest to a problem.
+  // Changes one guess, and the latest first, since it is nearest to a problem. If that does not
+  // help, it gives the later guesses the same answer, since one operator may combine their results.
   std::optional<Attempt> Improve(const Attempt& best) {
-    std::set<std::string> tried;
-    for (const auto& [node, choices] : best.guesses.asked | std::views::reverse) {
-      if (!tried.insert(node).second) continue;
-      std::map<std::string, size_t> answers = best.guesses.answers;
-      const size_t current = answers[node];
-      for (size_t choice = 0; choice < choices && nodes_ < kMaxNodes; ++choice) {
-        if (choice == current) continue;
-        answers[node] = choice;
-        if (Attempt attempt = WithAnswers(answers); CostOf(attempt) < CostOf(best)) return attempt;
+    for (const bool is_cumulative : {false, true}) {
+      std::set<std::string> changed;
+      for (const auto& [node, choices] : best.guesses.asked | std::views::reverse) {
+        if (!changed.insert(node).second || (is_cumulative && changed.size() == 1)) continue;
+        for (size_t choice = 0; choice < choices && nodes_ < kMaxNodes; ++choice) {
+          std::map<std::string, size_t> answers = best.guesses.answers;
+          bool differs = false;
+          for (const std::string& each : is_cumulative ? changed : std::set{node})
+            differs |= std::exchange(answers[each], choice) != choice;
+          if (!differs) continue;
+          if (Attempt next = WithAnswers(answers); CostOf(next) < CostOf(best)) return next;
+        }
       }
     }
     return std::nullopt;

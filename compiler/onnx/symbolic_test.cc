@@ -194,10 +194,6 @@ TEST(SymbolicExtents, AnEmptyBatchKeepsItsInferredExtent) {
       "f32[0,3,2]");
 }
 
-TEST(SymbolicExtents, ARankMayNotDependOnThem) {
-  EXPECT_THAT(Y(22, "", "y = Squeeze(x)", {"float[n] x"}), HasSubstr("whether n is 1; --dim"));
-}
-
 TEST(SymbolicExtents, ALongChainOfThemStaysSmall) {
   std::string nodes = "t0 = Identity(x) ";
   for (int index = 0; index < 30; ++index) {

@@ -36,7 +36,8 @@ Result<Value> Scale(const Result<Value>& x, double factor) { return factor == 1 
 Result<Value> ImportGemm(NodeReader& node) {
   const auto matrix = [&](size_t index, std::string_view flag) -> Result<Value> {
     Value input = node.Input(index);
-    if (input.rank() != 2) return Fail("input {} has rank {} instead of 2", index, input.rank());
+    if (input.rank() != 2)
+      return Mismatch("input {} has rank {} instead of 2", index, input.rank());
     return node.Flag(flag) ? Transpose(input, {1, 0}) : input;
   };
   Value product = GRANARY_TRY(Scale(Apply(Op::kMatMul, {matrix(0, "transA"), matrix(1, "transB")}),

@@ -44,7 +44,7 @@ Result<Value> ChannelsFirst(const Result<Value>& x) {
 }
 
 Result<Shape> SpatialShape(const Value& x) {
-  if (x.rank() < 3) return Fail("shape {} has no spatial axes", Print(x.shape));
+  if (x.rank() < 3) return Mismatch("shape {} has no spatial axes", Print(x.shape));
   return Shape(x.shape.begin() + 2, x.shape.end());
 }
 
