@@ -69,8 +69,10 @@ def failure_of(granary: Path, operator: str, seed: int, folder: Path, cache: Pat
     case = GENERATORS[operator](random)
     model, compiled = folder / "model.onnx", folder / "compiled"
     data_set = folder / "test_data_set_0"
-    onnx.save(case.model(is_symbolic=chance(random)), model)
-    expected = outputs_of(open_session(model, threads=1, optimises=False), case.feed())
+    proto, reference = case.model(is_symbolic=chance(random)), folder / "reference.onnx"
+    onnx.save(proto, model)
+    onnx.save(case.reference(proto), reference)
+    expected = outputs_of(open_session(reference, threads=1, optimises=False), case.feed())
     write_tensors(data_set, "input", case.feed())
     write_tensors(data_set, "output", expected)
     commands: list[Command] = [

@@ -1,12 +1,13 @@
 """A case is one node with its inputs. It can be written as a model."""
 
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import onnx
-from onnx import helper, numpy_helper
+from onnx import helper, numpy_helper, parser
 
 type Random = np.random.Generator
 
@@ -42,6 +43,11 @@ class Case:
     rtol: float = 1e-4
     atol: float = 1e-5
     steps: int = 0
+    # ONNX Runtime cannot infer the type of every output. This gives some by their position.
+    output_types: dict[int, Any] = field(default_factory=dict)
+    # If ONNX Runtime has no kernel for the CPU, it runs these nodes instead. They are ONNX text, in
+    # which the inputs are x0, x1, ... and the outputs y0, y1, ...
+    equivalent: str = ""
 
     def feed(self) -> dict[str, Any]:
         return {f"x{i}": x.array for i, x in enumerate(self.inputs) if isinstance(x, Given)}
@@ -65,9 +71,20 @@ class Case:
                 dtype = helper.np_dtype_to_tensor_dtype(x.array.dtype)
                 graph.input.append(helper.make_tensor_value_info(name, dtype, shape))
         graph.output.extend(onnx.ValueInfoProto(name=name) for name in outputs if name)
+        for output in graph.output:
+            if (declared := self.output_types.get(outputs.index(output.name))) is not None:
+                output.type.tensor_type.elem_type = helper.np_dtype_to_tensor_dtype(declared)
         opsets = {"": 21} | {self.domain: self.version}
         imports = [helper.make_opsetid(domain, version) for domain, version in opsets.items()]
         return helper.make_model(graph, opset_imports=imports, ir_version=10)
+
+    def reference(self, model: Any) -> Any:
+        """Returns what ONNX Runtime runs for `model`."""
+        copy = deepcopy(model)
+        if self.equivalent:
+            del copy.graph.node[:]
+            copy.graph.node.extend(parser.parse_graph(f"g () => () {{ {self.equivalent} }}").node)
+        return copy
 
 
 type Generator = Callable[[Random], Case]

@@ -3,7 +3,17 @@
 namespace granary::onnx_import {
 
 std::vector<OperatorFamily> MicrosoftFamilies() {
-  return {BlockQuantizedOperators(), QLinearOperators(), DynamicallyQuantizedOperators()};
+  return {MultiHeadAttentionOperators(),
+          GroupQueryAttentionOperators(),
+          RotaryOperators(),
+          EmbeddingOperators(),
+          FusedNormOperators(),
+          SimplifiedNormOperators(),
+          FusedOperators(),
+          ExpertOperators(),
+          BlockQuantizedOperators(),
+          QLinearOperators(),
+          DynamicallyQuantizedOperators()};
 }
 
 }  // namespace granary::onnx_import

@@ -16,6 +16,14 @@ std::vector<OperatorFamily> MicrosoftFamilies();
 // Each family's file defines one of these.
 OperatorFamily BlockQuantizedOperators();
 OperatorFamily DynamicallyQuantizedOperators();
+OperatorFamily EmbeddingOperators();
+OperatorFamily ExpertOperators();
+OperatorFamily FusedNormOperators();
+OperatorFamily FusedOperators();
+OperatorFamily GroupQueryAttentionOperators();
+OperatorFamily MultiHeadAttentionOperators();
 OperatorFamily QLinearOperators();
+OperatorFamily RotaryOperators();
+OperatorFamily SimplifiedNormOperators();
 
 }  // namespace granary::onnx_import

@@ -19,6 +19,8 @@ Result<Value> HardSigmoid(const Result<Value>& x, double alpha, double beta) {
   return Clamp((x * alpha) + beta, 0.0, 1.0);
 }
 
+Result<Value> HardSwish(const Result<Value>& x) { return x * HardSigmoid(x, 1.0 / 6, 0.5); }
+
 Result<Value> LeakyRelu(const Result<Value>& x, double alpha) {
   return IfLess(x, 0.0, x * alpha, x);
 }
@@ -36,6 +38,10 @@ Result<Value> Softplus(const Result<Value>& x) {
 }
 
 Result<Value> Softsign(const Result<Value>& x) { return x / (Apply(Op::kAbs, {x}) + 1.0); }
+
+Result<Value> Swish(const Result<Value>& x, double alpha) {
+  return x * Apply(Op::kSigmoid, {x * alpha});
+}
 
 namespace {
 
@@ -100,15 +106,9 @@ Result<Value> ImportHardSigmoid(NodeReader& node) {
   return HardSigmoid(node.Input(0), node.Float("alpha", 0.2F), node.Float("beta", 0.5F));
 }
 
-Result<Value> ImportHardSwish(NodeReader& node) {
-  const Value x = node.Input(0);
-  return x * HardSigmoid(x, 1.0 / 6, 0.5);
-}
+Result<Value> ImportHardSwish(NodeReader& node) { return HardSwish(node.Input(0)); }
 
-Result<Value> ImportSwish(NodeReader& node) {
-  const Value x = node.Input(0);
-  return x * Apply(Op::kSigmoid, {x * node.Float("alpha", 1)});
-}
+Result<Value> ImportSwish(NodeReader& node) { return Swish(node.Input(0), node.Float("alpha", 1)); }
 
 Result<Value> ImportGelu(NodeReader& node) {
   const std::string approximation = GRANARY_TRY(node.Choice("approximate", {"none", "tanh"}));

@@ -27,13 +27,9 @@ Result<Value> MatMul(const Value& a, const Value& b,
   return RemoveAxes(product, added);
 }
 
-namespace {
-
-Result<Value> ImportMatMul(NodeReader& node) { return MatMul(node.Input(0), node.Input(1)); }
-
 Result<Value> Scale(const Result<Value>& x, double factor) { return factor == 1 ? x : x * factor; }
 
-Result<Value> ImportGemm(NodeReader& node) {
+Result<Value> Gemm(NodeReader& node, bool broadcasts) {
   const auto matrix = [&](size_t index, std::string_view flag) -> Result<Value> {
     Value input = node.Input(index);
     if (input.rank() != 2)
@@ -44,10 +40,17 @@ Result<Value> ImportGemm(NodeReader& node) {
                                     node.Float("alpha", 1)));
   const double beta = node.Float("beta", 1);
   const std::optional<Value> bias = node.OptionalInput(2);
-  const bool broadcasts = node.opset >= 7 || node.Flag("broadcast");
   if (!bias || beta == 0) return product;  // As in BLAS, a NaN in the bias then has no effect.
   return product + Scale((broadcasts ? BroadcastableTo : EnsureShape)(*bias, product.shape), beta);
 }
+
+namespace {
+
+Result<Value> ImportGemm(NodeReader& node) {
+  return Gemm(node, node.opset >= 7 || node.Flag("broadcast"));
+}
+
+Result<Value> ImportMatMul(NodeReader& node) { return MatMul(node.Input(0), node.Input(1)); }
 
 constexpr auto kOperators = std::to_array<Operator>({
     {"Gemm", 6, 2, ImportGemm},

@@ -1,4 +1,4 @@
-// The matrix product with NumPy's rules, which the float and the quantised operators share.
+// The matrix products that the standard, the fused and the quantised operators share.
 #pragma once
 
 #include <functional>
@@ -14,5 +14,12 @@ Result<Value> MatMul(const Value& a, const Value& b);
 // Does the same, but calls `multiply` for the product of the two matrices.
 Result<Value> MatMul(const Value& a, const Value& b,
                      const std::function<Result<Value>(const Value&, const Value&)>& multiply);
+
+// Multiplies `x` by `factor`, and adds no node if that is 1.
+Result<Value> Scale(const Result<Value>& x, double factor);
+
+// Computes a Gemm from the inputs and attributes of `node`. Unless it `broadcasts`, the bias must
+// have the shape of the product.
+Result<Value> Gemm(NodeReader& node, bool broadcasts);
 
 }  // namespace granary::onnx_import

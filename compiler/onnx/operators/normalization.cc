@@ -1,4 +1,6 @@
 // Normalisation, softmax included.
+#include "compiler/onnx/operators/normalization.h"
+
 #include <array>
 #include <optional>
 #include <span>
@@ -22,9 +24,40 @@ Result<DType> StashType(NodeReader& node) {
   return WithContext("stash_type", DTypeFromOnnx(node.Int("stash_type", kFloat32)));
 }
 
+}  // namespace
+
 Result<Value> Standardize(const Result<Value>& x, int64_t axis, double epsilon) {
   return Apply(Op::kLayerNorm, {x}, {.axis = axis, .epsilon = epsilon});
 }
+
+Result<Value> StandardizeGroups(const Value& x, int64_t groups, double epsilon) {
+  if (x.rank() < 2 || groups < 1 || groups > kMaxElements ||
+      !x.builder->Require(Equal(FloorMod(x.shape[1], groups), 0))) {
+    return Fail("shape {} does not make {} groups of channels", Print(x.shape), groups);
+  }
+  const Shape grouped = {
+      x.shape[0], groups,
+      FloorDiv(x.shape[1], groups) * ElementCount(std::span(x.shape).subspan(2))};
+  return Standardize(Reshape(x, grouped), 2, epsilon);
+}
+
+Result<Value> InverseRms(const Result<Value>& x, int64_t axis, double epsilon) {
+  const Ints axes = AxisRange(axis, GRANARY_TRY(x).rank());
+  return 1.0 / Apply(Op::kSqrt, {Mean(x * x, axes) + epsilon});
+}
+
+Result<Value> ImportRmsNormalization(NodeReader& node) {
+  const Value x = GRANARY_TRY(Widened(node.Input(0)));
+  const Value scale = GRANARY_TRY(Widened(node.Input(1)));
+  const int64_t axis = GRANARY_TRY(node.Axis(-1, x.rank()));
+  GRANARY_TRY(StashType(node));
+  const Result<Value> normalized =
+      Apply(Op::kRmsNorm, {x}, {.axis = axis, .epsilon = Epsilon(node)});
+  return Rounded(Cast(normalized, scale.dtype) * BroadcastableTo(scale, x.shape),
+                 node.Input(1).dtype);
+}
+
+namespace {
 
 // The scale is computed once, ahead of time. Folding the mean into the shift as well would cancel
 // catastrophically where it is large beside the deviation.
@@ -45,35 +78,22 @@ Result<Value> ImportBatchNormalization(NodeReader& node) {
   return ((x - statistic(3)) * scale) + statistic(2);
 }
 
+// Before opset 17 this is ONNX Runtime's operator, whose result has the type of the scale.
 Result<Value> ImportLayerNormalization(NodeReader& node) {
   const Value x = GRANARY_TRY(Widened(node.Input(0)));
   const int64_t axis = GRANARY_TRY(node.Axis(-1, x.rank()));
   const DType stash_type = GRANARY_TRY(StashType(node));
   if (node.WantsOutput(1) || node.WantsOutput(2)) {
-    const Ints axes = AxisRange(axis, x.rank());
-    const Result<Value> mean = Mean(x, axes);
-    const Result<Value> centered = x - mean;
-    const Result<Value> deviation =
-        Apply(Op::kSqrt, {Mean(centered * centered, axes) + Epsilon(node)});
+    const Result<Value> mean = Mean(x, AxisRange(axis, x.rank()));
     node.SetOutput(1, GRANARY_TRY(Cast(mean, stash_type)));
-    node.SetOutput(2, GRANARY_TRY(Cast(1.0 / deviation, stash_type)));
+    node.SetOutput(2, GRANARY_TRY(Cast(InverseRms(x - mean, axis, Epsilon(node)), stash_type)));
   }
+  const Value scale = GRANARY_TRY(Widened(node.Input(1)));
   const Result<Value> scaled =
-      Standardize(x, axis, Epsilon(node)) * BroadcastableTo(Widened(node.Input(1)), x.shape);
+      Cast(Standardize(x, axis, Epsilon(node)), scale.dtype) * BroadcastableTo(scale, x.shape);
   const std::optional<Value> bias = node.OptionalInput(2);
   return Rounded(bias ? scaled + BroadcastableTo(Widened(*bias), x.shape) : scaled,
-                 node.Input(0).dtype);
-}
-
-Result<Value> ImportRmsNormalization(NodeReader& node) {
-  const Value x = GRANARY_TRY(Widened(node.Input(0)));
-  const Value scale = GRANARY_TRY(Widened(node.Input(1)));
-  const int64_t axis = GRANARY_TRY(node.Axis(-1, x.rank()));
-  GRANARY_TRY(StashType(node));
-  const Result<Value> normalized =
-      Apply(Op::kRmsNorm, {x}, {.axis = axis, .epsilon = Epsilon(node)});
-  return Rounded(Cast(normalized, scale.dtype) * BroadcastableTo(scale, x.shape),
-                 node.Input(1).dtype);
+                 node.Input(node.opset < 17 ? 1 : 0).dtype);
 }
 
 Result<Value> ScaleAndShiftChannels(NodeReader& node, const Result<Value>& normalized) {
@@ -89,14 +109,7 @@ Result<Value> ImportGroupNormalization(NodeReader& node) {
   const Value x = node.Input(0);
   const int64_t groups = GRANARY_TRY(node.RequiredAttribute<int64_t>("num_groups"));
   GRANARY_TRY(StashType(node));
-  if (x.rank() < 2 || groups < 1 || groups > kMaxElements ||
-      !node.builder.Require(Equal(FloorMod(x.shape[1], groups), 0))) {
-    return Fail("shape {} does not make {} groups of channels", Print(x.shape), groups);
-  }
-  const Shape grouped = {
-      x.shape[0], groups,
-      FloorDiv(x.shape[1], groups) * ElementCount(std::span(x.shape).subspan(2))};
-  const Result<Value> normalized = Standardize(Reshape(x, grouped), 2, Epsilon(node));
+  const Result<Value> normalized = StandardizeGroups(x, groups, Epsilon(node));
   // Before opset 21 there is a scale and a shift for each group.
   if (node.opset < 21) return Reshape(ScaleAndShiftChannels(node, normalized), x.shape);
   return ScaleAndShiftChannels(node, Reshape(normalized, x.shape));
@@ -175,7 +188,7 @@ constexpr auto kOperators = std::to_array<Operator>({
     {"GroupNormalization", 18, 3, ImportGroupNormalization},
     {"InstanceNormalization", 6, 3, ImportInstanceNormalization},
     {"LRN", 6, 1, ImportLrn},
-    {"LayerNormalization", 17, 2, ImportLayerNormalization, "", ShortFloats::kKept},
+    {"LayerNormalization", 6, 2, ImportLayerNormalization, "", ShortFloats::kKept},
     {"LogSoftmax", 6, 1, ImportSoftmax<LogSoftmax>},
     {"LpNormalization", 6, 1, ImportLpNormalization},
     {"MeanVarianceNormalization", 9, 1, ImportMeanVarianceNormalization},

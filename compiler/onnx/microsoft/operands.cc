@@ -1,0 +1,44 @@
+#include "compiler/onnx/microsoft/operands.h"
+
+#include "compiler/frontend/broadcasting.h"
+#include "compiler/frontend/tensor_ops.h"
+
+namespace granary::onnx_import {
+
+Status RefuseFeature(NodeReader& node, std::string_view name) {
+  const int64_t value = node.Int(name, 0);
+  if (value != 0) return Fail("{}={} is not supported", name, value);
+  return {};
+}
+
+std::optional<float> ReadAttentionScale(NodeReader& node) {
+  const std::optional<float> scale = node.Attribute<float>("scale");
+  return scale == 0 ? std::nullopt : scale;
+}
+
+Status AddAttentionBias(AttentionOperands& operands, const Value& bias) {
+  Shape shape = GRANARY_TRY(OfRank(bias, 4, "attention_bias")).shape;
+  // Only the first two axes broadcast, so the others need no stride that is decided at run time.
+  shape[2] = operands.QueryCount();
+  shape[3] = operands.KeyCount();
+  return WithContext("attention_bias", operands.AddToBias(EnsureShape(bias, shape)));
+}
+
+Result<Value> OfRank(const Result<Value>& x, int64_t rank, std::string_view role) {
+  if (!x || x->rank() == rank) return x;
+  return Fail("{} has rank {} instead of {}", role, x->rank(), rank);
+}
+
+Result<Value> PerColumn(const Result<Value>& vector, const Result<Value>& x,
+                        std::string_view role) {
+  if (GRANARY_TRY(x).rank() == 0) return Fail("the input is a scalar, so it takes no {}", role);
+  return WithContext(role, EnsureShape(Widened(vector), {x->shape.back()}));
+}
+
+Result<Value> AddBias(const Result<Value>& x, NodeReader& node, size_t index,
+                      std::string_view role) {
+  const std::optional<Value> bias = node.OptionalInput(index);
+  return bias ? x + PerColumn(*bias, x, role) : x;
+}
+
+}  // namespace granary::onnx_import
