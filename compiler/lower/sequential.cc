@@ -4,7 +4,9 @@
 #include <string>
 #include <utility>
 
+#include "compiler/lower/hybrid.h"
 #include "compiler/lower/program_builder.h"
+#include "compiler/lower/tree_ensemble.h"
 #include "ir/loops/loops.h"
 
 namespace granary {
@@ -13,31 +15,6 @@ namespace {
 // Each pass of a merge sort doubles the length of the sorted runs.
 constexpr int64_t kMergePasses = 40;
 static_assert(int64_t{1} << kMergePasses >= kMaxElements);
-
-// Appends a let to `code`, and returns its variable.
-Expr AppendLet(Block& code, const std::string& name, const Expr& value) {
-  code.emplace_back(Let{name, value});
-  return Expr::Variable(name, value.dtype());
-}
-
-// Appends an allocation to `code`, and returns the buffer.
-Buffer AppendBuffer(Block& code, Memory memory, const Buffer& buffer) {
-  code.emplace_back(Allocate{memory, buffer});
-  return buffer;
-}
-
-Expr At(const Buffer& buffer, const Expr& index) {
-  return Expr::Load(buffer.name, buffer.dtype, {index});
-}
-
-// Appends the allocation of one i64 register to `code`, and returns a load of it.
-Expr AppendRegister(Block& code, const std::string& name) {
-  return At(AppendBuffer(code, Memory::kRegisters, {name, DType::kI64, 1}), 0);
-}
-
-For Loop(const Expr& counter, const Expr& extent, Block body, LoopKind kind = LoopKind::kSerial) {
-  return {kind, counter.name(), extent, std::move(body)};
-}
 
 // A tensor's shape collapsed to [outer, length, inner], where the operation runs along `length`.
 struct CollapsedShape {
@@ -213,6 +190,7 @@ Block Scatter(const Buffer& y, Op op, const Operation& x, const Operation& posit
 Tensor DefineSequential(ProgramBuilder& builder, const Node& node, std::span<const Tensor> inputs) {
   return builder.Hybrid(Name(node.op), node.info.dtype, node.info.shape, [&](const Buffer& y) {
     const auto input = [&](size_t i) -> const Operation& { return builder.program[inputs[i]]; };
+    if (WalksTrees(node.op)) return WalkTrees(y, node, builder.program, inputs);
     if (IsScatter(node.op)) return Scatter(y, node.op, input(0), input(1), input(2));
 
     const Buffer x = RowMajorBuffer(input(0));

@@ -9,6 +9,7 @@
 #include "ir/graph/infer_shape.h"
 #include "ir/graph/loop.h"
 #include "ir/graph/text.h"
+#include "ir/graph/tree_ensemble.h"
 
 namespace granary {
 namespace {
@@ -45,6 +46,12 @@ Result<DType> DequantizedType(const Attributes& attributes, Inputs inputs) {
   return DType::kF32;
 }
 
+// Returns whether an input is one of the u32 tables of an ensemble of trees.
+bool HoldsLinks(Op op, size_t input) {
+  using namespace tree_ensemble;
+  return WalksTrees(op) && (input == kTrees || input == kSplits || input == kVotes);
+}
+
 Result<DType> InferType(const Node& node, Inputs inputs) {
   const Op op = node.op;
   if (IsData(op)) return node.data.dtype;
@@ -72,6 +79,7 @@ Result<DType> InferType(const Node& node, Inputs inputs) {
   for (size_t i = 0; i < inputs.size(); ++i) {
     DType expected = widens && i >= 3 ? DType::kF32 : dtype;
     if (HoldsPositions(node, i, inputs.size())) expected = DType::kI64;
+    if (HoldsLinks(op, i)) expected = DType::kU32;
     if (inputs[i].dtype != expected)
       return Fail("cannot mix {} and {}", Name(expected), Name(inputs[i].dtype));
   }

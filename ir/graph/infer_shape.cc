@@ -12,6 +12,7 @@
 #include "ir/graph/block_coding.h"
 #include "ir/graph/infer.h"
 #include "ir/graph/text.h"
+#include "ir/graph/tree_ensemble.h"
 
 namespace granary {
 namespace {
@@ -357,6 +358,23 @@ Result<Shape> DequantizeShape(Inputs inputs, const Attributes& attributes) {
   return shape;
 }
 
+Result<Shape> TreesShape(Inputs inputs, const Shape& shape) {
+  using namespace tree_ensemble;
+  if (std::ranges::any_of(inputs, [](const StructInfo& input) {
+        return input.rank() == 0 || input.shape.back() == 0;
+      })) {
+    return Fail("a scalar or an empty table holds no trees");
+  }
+  const auto length = [&](size_t input) { return inputs[input].shape.front(); };
+  const bool fits = inputs[kRows].rank() == 2 && shape.size() == 2 && shape[0] == length(kRows) &&
+                    inputs[kTrees].shape == Shape{length(kTrees), kTreeColumns} &&
+                    inputs[kSplits].shape == Shape{length(kThresholds), kSplitColumns} &&
+                    inputs[kVotes].shape == Shape{length(kWeights), kVoteColumns} &&
+                    inputs[kThresholds].rank() == 1 && inputs[kWeights].rank() == 1;
+  if (!fits) return Fail("the tables do not describe trees that give {}", Print(shape));
+  return shape;
+}
+
 Result<Shape> ApplyRule(const Node& node, Inputs inputs) {
   const Attributes attributes = GRANARY_TRY(SimplifiedAttributes(node));
   GRANARY_TRY(CheckLimits(attributes.shape));
@@ -420,6 +438,10 @@ Result<Shape> ApplyRule(const Node& node, Inputs inputs) {
       return ConvShape(inputs[0], inputs[1], attributes);
     case Op::kAttention:
       return AttentionShape(inputs, attributes);
+    case Op::kTreeSum:
+    case Op::kTreeMin:
+    case Op::kTreeMax:
+      return TreesShape(inputs, attributes.shape);
     default:
       return IsScatter(node.op) ? ScatterShape(inputs) : ElementwiseShape(inputs);
   }

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "ir/expr/simplify.h"
+#include "ir/graph/tree_ensemble.h"
 
 namespace granary {
 namespace {
@@ -105,6 +106,15 @@ std::vector<Expr> Requirements(const Function& function, const Node& node) {
       conditions.AddLimits(scores);
       break;
     }
+    case Op::kTreeSum:
+    case Op::kTreeMin:
+    case Op::kTreeMax:
+      // An index that is out of range reads the last element instead, which must exist.
+      for (const Expr& extent : {input(tree_ensemble::kRows)[1], input(tree_ensemble::kSplits)[0],
+                                 input(tree_ensemble::kVotes)[0], shape[1]}) {
+        conditions.Add(Less(0, extent));
+      }
+      break;
     case Op::kScan:
       conditions.AddLimits(node.attributes.shape);
       // The carried values were checked where they were computed.

@@ -15,6 +15,7 @@ cc_library(
         "//compiler/frontend",
         "//compiler/onnx/file",
         "//compiler/onnx/operators",
+        "//ir:dtype",
         "//ir/expr",
         "//ir/graph",
         "//support",

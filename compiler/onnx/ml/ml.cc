@@ -2,6 +2,8 @@
 
 namespace granary::onnx_import {
 
-std::vector<OperatorFamily> MlFamilies() { return {}; }
+std::vector<OperatorFamily> MlFamilies() {
+  return {TreeOperators(), LinearOperators(), FeatureOperators()};
+}
 
 }  // namespace granary::onnx_import

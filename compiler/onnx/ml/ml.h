@@ -14,5 +14,8 @@ inline constexpr std::string_view kMlDomain = "ai.onnx.ml";
 std::vector<OperatorFamily> MlFamilies();
 
 // Each family's file defines one of these.
+OperatorFamily FeatureOperators();
+OperatorFamily LinearOperators();
+OperatorFamily TreeOperators();
 
 }  // namespace granary::onnx_import
