@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import onnxruntime
 
 Feed = dict[str, Any]  # Arrays by name. A model ignores those that it has no input for.
@@ -24,7 +25,15 @@ def inputs_of(session: Any, feed: Feed) -> Feed:
     return {port.name: feed[port.name] for port in session.get_inputs()}
 
 
+def as_tensor(output: Any) -> Any:
+    """Turns the maps of a ZipMap, whose labels must ascend, into the matrix that Granary gives."""
+    if isinstance(output, list) and output and isinstance(output[0], dict):
+        return np.array([[row[label] for label in sorted(row)] for row in output], np.float32)
+    return output
+
+
 def outputs_of(session: Any, feed: Feed) -> Feed:
     """Runs the model, and returns its outputs in their order."""
     names = [port.name for port in session.get_outputs()]
-    return dict(zip(names, session.run(names, inputs_of(session, feed)), strict=True))
+    outputs = session.run(names, inputs_of(session, feed))
+    return dict(zip(names, map(as_tensor, outputs), strict=True))

@@ -33,7 +33,7 @@ def pipeline(classifier: str) -> Recipe:
         rows, labels = table()
         untrained = pkgutil.resolve_name(classifier)(random_state=0)
         fitted = make_pipeline(StandardScaler(), untrained).fit(rows, labels)
-        return to_onnx(fitted, rows[:1], options={"zipmap": False})
+        return to_onnx(fitted, rows[:1])
 
     return Recipe(export, lambda: [{"X": table()[0]}])
 
