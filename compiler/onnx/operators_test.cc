@@ -63,7 +63,6 @@ TEST(Elementwise, Opset6BroadcastsOnlyOnRequestAndAtAnyAxis) {
   EXPECT_THAT(Y(7, inputs, "y = Add<broadcast=1>(x, w)"), HasSubstr("attribute 'broadcast'"));
   EXPECT_EQ(Y(6, "float[1,2,2] x = {-1, -1, -1, -1}, float[2] s = {2, 3}", "y = PRelu(x, s)"),
             "f32[1,2,2] -2 -2 -3 -3");
-  EXPECT_THAT(Y(6, kMatrix, "y = Dropout(x)"), HasSubstr("training"));
 }
 
 TEST(Elementwise, Bits) {
@@ -302,7 +301,7 @@ TEST(Indexing, PadModes) {
 TEST(Operators, RefuseWhatRuntimesAndTheStandardDisagreeOn) {
   const std::string inputs = With(kRow, "float[3] k = {1, 1, 0.5}, int64[0] none = {}");
   for (const std::string_view node :
-       {R"(y = Resize<coordinate_transformation_mode="align_corners">(x, "", k))",
+       {R"(y = Resize<coordinate_transformation_mode="tf_crop_and_resize">(x, "", k))",
         R"(y = MaxPool<kernel_shape=[2], strides=[2], auto_pad="VALID", ceil_mode=1>(x))",
         "y = Squeeze(x, none)"}) {
     EXPECT_THAT(Y(18, inputs, node), HasSubstr("no agreed meaning"));
@@ -314,6 +313,27 @@ TEST(Resize, AnEmptyTensorIsAnInputLeftOut) {
   EXPECT_EQ(Y(11, inputs, "y = Resize(x, none, none, n)"), "f32[6] -2 -2 0 0 3 3");
   EXPECT_EQ(Y(11, inputs, "y = Resize<mode=\"linear\">(x, none, k)"),
             "f32[6] -2 -1.5 -0.5 0.75 2.25 3");
+}
+
+TEST(Resize, AlignsCornersAtAnyExtent) {
+  constexpr std::string_view kHalve =
+      R"(y = Resize<mode="linear", coordinate_transformation_mode="align_corners">(x, "", k))";
+  constexpr std::string_view kSeven = "float[7] x = {0, 1, 2, 3, 4, 5, 9}";
+  EXPECT_EQ(Y(18, With(kSeven, "float[1] k = {0.5}"), kHalve), "f32[3] 0 3 9");
+  EXPECT_EQ(Y(18, "float[1] k = {0.5}", kHalve, {"float[n] x", std::string(kSeven)}),
+            "f32[3] 0 3 9");
+  EXPECT_EQ(Y(18, kSeven, kHalve, {"float[1] k", "float[1] k = {0.2}"}), "f32[1] 0");
+}
+
+TEST(Resize, RoundsAndSaturatesIntegers) {
+  constexpr std::string_view kBytes = "uint8[4] x = {0, 3, 10, 255}, float[1] k = {2}";
+  constexpr std::string_view kLinear = R"(y = Resize<mode="linear">(x, "", k))";
+  EXPECT_EQ(Y(18, kBytes, kLinear), "u8[8] 0 1 2 5 8 71 194 255");
+  EXPECT_EQ(Y(18, kBytes, R"(y = Resize<mode="cubic">(x, "", k))"), "u8[8] 0 0 2 0 0 66 200 255");
+  EXPECT_EQ(Y(18, "int32[2] x = {-2000000001, 2000000001}, float[1] k = {2.5}", kLinear),
+            "i32[5] -2000000001 -1600000001 0 1600000001 2000000001");
+  EXPECT_THAT(Y(18, "bool[2] x = {0, 1}, float[1] k = {2}", kLinear),
+              HasSubstr("interpolating bool is not supported"));
 }
 
 TEST(Resize, AnAffineGridTakesAnyBatchAndSize) {

@@ -19,7 +19,7 @@
 namespace granary::onnx_import {
 namespace {
 
-// Describes how one axis is resized. Its values are f32 scalars.
+// Describes how one axis is resized. Its values are f64 scalars.
 struct ResizeAxis {
   int64_t axis;
   Expr from;  // The input's extent.
@@ -28,16 +28,12 @@ struct ResizeAxis {
   std::optional<std::pair<Value, Value>> region;  // A crop's bounds, as fractions of the axis.
 };
 
-struct ResizeRules {
-  bool crops = false;
-  bool aligns_corners = false;
-};
-
-// Coordinates are computed in f32, which represents every half-integer up to this exactly.
-constexpr int64_t kMaxResizedExtent = int64_t{1} << 22;
+// Runtimes compute extents and coordinates in f32, and its rounding decides their ties, so we do
+// too. That works up to this extent, where f32 still holds every half-integer. Longer axes use f64.
+constexpr int64_t kLongestInF32 = int64_t{1} << 22;
 
 Result<Value> Element(const Value& list, int64_t index) {
-  return ConstantIfKnown(Cast(Reshape(SliceAxis(list, 0, index, 1), {}), DType::kF32));
+  return ConstantIfKnown(Cast(Reshape(SliceAxis(list, 0, index, 1), {}), DType::kF64));
 }
 
 std::optional<double> KnownReal(const Value& scalar) {
@@ -47,48 +43,39 @@ std::optional<double> KnownReal(const Value& scalar) {
   return ReadScalar(data->dtype, data->bytes.view, 0).real();
 }
 
-Result<Expr> Floor(const Result<Value>& real) {
-  const Value integer = GRANARY_TRY(Cast(Apply(Op::kFloor, {real}), DType::kI64));
-  return integer.builder->Extent(integer);
+// Returns floor(from * scale + offset).
+Result<Expr> Scaled(const Expr& from, const Value& scale, double offset) {
+  GraphBuilder& builder = *scale.builder;
+  const auto in = [&](DType dtype) {
+    return Cast((Integer(builder, from, dtype) * Cast(scale, dtype)) + offset, DType::kF64);
+  };
+  const Result<Value> exact = in(DType::kF64);
+  const Result<Value> longer = Apply(Op::kMax, {exact, Integer(builder, from, DType::kF64)});
+  const Result<Value> extent = IfLess(double{kLongestInF32}, longer, exact, in(DType::kF32));
+  return builder.Extent(GRANARY_TRY(Cast(Apply(Op::kFloor, {extent}), DType::kI64)));
 }
 
-// The standard aligns corners with the unrounded extent, and ONNX Runtime with the rounded one.
-Result<Expr> ScaledExtent(const Expr& from, const Value& scale, bool must_be_whole) {
-  GraphBuilder& builder = *scale.builder;
+Result<Expr> ScaledExtent(const Expr& from, const Value& scale) {
   const std::optional<double> known = KnownReal(scale);
   if (known == 1) return from;
-  if (known && !(*known > 0 && *known <= kMaxResizedExtent)) {
+  if (known && !(*known > 0 && *known <= kMaxElements)) {
     return Fail("scale {} is out of range", *known);
   }
-  const auto ambiguous = [&] {
-    return Fail(
-        "align_corners has no agreed meaning unless the scales are known to give whole extents");
-  };
   // A multiple of 1/64 scales without rounding error, so the result can stay symbolic.
   constexpr int64_t kDenominator = 64;
-  if (known && *known * kDenominator == std::floor(*known * kDenominator) && !from.AsInteger()) {
-    const Expr parts = from * static_cast<int64_t>(*known * kDenominator);
-    if (must_be_whole && !builder.Require(Equal(FloorMod(parts, kDenominator), 0)))
-      return ambiguous();
-    return Quotient(parts, kDenominator);
-  }
-  const Value exact = GRANARY_TRY(Integer(builder, from, DType::kF32) * scale);
-  const std::optional<double> product = KnownReal(exact);
-  if (must_be_whole && !(product && *product == std::floor(*product))) return ambiguous();
-  return Floor(exact);
+  if (known && *known * kDenominator == std::floor(*known * kDenominator) && !from.AsInteger())
+    return Quotient(from * static_cast<int64_t>(*known * kDenominator), kDenominator);
+  return Scaled(from, scale, 0);
 }
 
-Result<std::vector<ResizeAxis>> FromScales(const Value& x, const Ints& axes, const Value& given,
-                                           const ResizeRules& rules) {
-  // The standard scales the region, but its reference code and ONNX Runtime scale the whole axis.
-  if (rules.crops) return Fail("cropping has no agreed meaning with scales");
+Result<std::vector<ResizeAxis>> FromScales(const Value& x, const Ints& axes, const Value& given) {
   const Value scales =
       GRANARY_TRY(WithContext("its scales", EnsureShape(given, {std::ssize(axes)})));
   std::vector<ResizeAxis> resizes;
   for (const int64_t axis : axes) {
     const Value scale = GRANARY_TRY(Element(scales, std::ssize(resizes)));
-    const Expr into = GRANARY_TRY(ScaledExtent(x.shape[axis], scale, rules.aligns_corners));
-    resizes.push_back({axis, x.shape[axis], into, scale});
+    resizes.push_back(
+        {axis, x.shape[axis], GRANARY_TRY(ScaledExtent(x.shape[axis], scale)), scale});
   }
   return resizes;
 }
@@ -99,7 +86,7 @@ Result<std::vector<ResizeAxis>> FromSizes(NodeReader& node, const Ints& axes,
   const Shape sizes = GRANARY_TRY(node.Extents(3, "sizes"));
   if (sizes.size() != axes.size())
     return Fail("it has {} sizes for {} axes", sizes.size(), axes.size());
-  const auto real = [&](const Expr& extent) { return Integer(node.builder, extent, DType::kF32); };
+  const auto real = [&](const Expr& extent) { return Integer(node.builder, extent, DType::kF64); };
   std::vector<ResizeAxis> resizes;
   for (const int64_t axis : axes) {
     const Expr& from = x.shape[axis];
@@ -117,18 +104,18 @@ Result<std::vector<ResizeAxis>> FromSizes(NodeReader& node, const Ints& axes,
   }
   for (ResizeAxis& resize : resizes) {
     resize.scale = common;
-    resize.into = GRANARY_TRY(Floor((real(resize.from) * common) + 0.5));
+    resize.into = GRANARY_TRY(Scaled(resize.from, common, 0.5));
   }
   return resizes;
 }
 
-Result<std::vector<ResizeAxis>> ReadScalesOrSizes(NodeReader& node, const ResizeRules& rules) {
+Result<std::vector<ResizeAxis>> ReadScalesOrSizes(NodeReader& node, bool crops) {
   const Value x = node.Input(0);
   const Ints all = AxisRange(0, x.rank());
   if (node.opset < 9) {
     const Floats scales = GRANARY_TRY(node.RequiredAttribute<Floats>("scales"));
     const TensorData data = TensorData::Of(DType::kF32, {std::ssize(scales)}, scales);
-    return FromScales(x, all, GRANARY_TRY(Constant(node.builder, data)), rules);
+    return FromScales(x, all, GRANARY_TRY(Constant(node.builder, data)));
   }
   // In opset 11, an empty tensor stands for an input that is left out.
   const auto given = [&](size_t index) {
@@ -142,19 +129,18 @@ Result<std::vector<ResizeAxis>> ReadScalesOrSizes(NodeReader& node, const Resize
   const Ints axes = GRANARY_TRY(ResolveAxes(node.Attribute<Ints>("axes").value_or(all), x.rank()));
   const std::string policy = GRANARY_TRY(
       node.Choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"}));
-  if (scales) return FromScales(x, axes, *scales, rules);
-  if (policy != "stretch" && (rules.aligns_corners || rules.crops)) {
-    return Fail("an aspect ratio policy has no agreed meaning with aligned corners or cropping");
-  }
-  return FromSizes(node, axes, policy);
+  if (!scales) return FromSizes(node, axes, policy);
+  // The standard scales the region, but its reference code and ONNX Runtime scale the whole axis.
+  if (crops) return Fail("cropping with scales is not supported, as it has no agreed meaning");
+  return FromScales(x, axes, *scales);
 }
 
 // Reads how each axis is resized, from whichever inputs and attributes the opset uses. It omits the
 // axes that are known not to change.
-Result<std::vector<ResizeAxis>> ReadResizeAxes(NodeReader& node, const ResizeRules& rules) {
-  std::vector<ResizeAxis> resizes = GRANARY_TRY(ReadScalesOrSizes(node, rules));
+Result<std::vector<ResizeAxis>> ReadResizeAxes(NodeReader& node, bool crops) {
+  std::vector<ResizeAxis> resizes = GRANARY_TRY(ReadScalesOrSizes(node, crops));
   const std::optional<Value> roi = node.OptionalInput(1);  // It affects only cropping.
-  if (rules.crops) {
+  if (crops) {
     const int64_t count = std::ssize(resizes);
     if (!roi) return Fail("cropping needs a roi");
     const Value bounds = GRANARY_TRY(WithContext("its roi", EnsureShape(*roi, {2 * count})));
@@ -169,12 +155,8 @@ Result<std::vector<ResizeAxis>> ReadResizeAxes(NodeReader& node, const ResizeRul
            (!region || (KnownReal(region->first) == 0 && KnownReal(region->second) == 1));
   });
   for (const ResizeAxis& resize : resizes) {
-    const Expr can_fill = Or(Less(0, resize.from), Equal(resize.into, 0));
-    const Expr is_small = LessEqual(Max(resize.from, resize.into), kMaxResizedExtent);
-    if (!node.builder.Require(can_fill) || !node.builder.Require(is_small)) {
-      return Fail("cannot resize {} elements to {}: both must be from 1 to {}", Print(resize.from),
-                  Print(resize.into), kMaxResizedExtent);
-    }
+    if (!node.builder.Require(Or(Less(0, resize.from), Equal(resize.into, 0))))
+      return Fail("cannot resize an empty axis to {} elements", Print(resize.into));
   }
   return resizes;
 }
@@ -207,34 +189,43 @@ Result<Method> ReadMethod(NodeReader& node) {
   method.excludes_outside = node.Flag("exclude_outside");
   method.cubic_coefficient = node.Float("cubic_coeff_a", -0.75F);
   method.extrapolation = node.Float("extrapolation_value", 0);
-  if (method.antialiases && method.mode == "nearest") return Fail("antialias needs interpolation");
+  if (method.antialiases && method.mode == "nearest")
+    return Fail("antialias is not supported in mode nearest");
   return method;
 }
 
-Result<Value> Real(const ResizeAxis& resize, const Expr& integer) {
-  return Integer(*resize.scale.builder, integer, DType::kF32);
-}
-
-// Returns the input coordinate of each output position. It uses f32, to break ties as runtimes do.
-Result<Value> Sources(const ResizeAxis& resize, std::string_view coordinates) {
-  const Result<Value> at = Cast(Iota(*resize.scale.builder, resize.into), DType::kF32);
-  const Result<Value> from = Real(resize, resize.from);
-  const Result<Value> into = Real(resize, resize.into);
-  if (coordinates == "asymmetric") return at / resize.scale;
+// Returns the input coordinate of each output position, computed in `dtype`.
+Result<Value> SourcesIn(DType dtype, const ResizeAxis& resize, std::string_view coordinates) {
+  GraphBuilder& builder = *resize.scale.builder;
+  const Result<Value> at = Cast(Iota(builder, resize.into), dtype);
+  const Result<Value> from = Integer(builder, resize.from, dtype);
+  const Result<Value> into = Integer(builder, resize.into, dtype);
+  const Result<Value> scale = Cast(resize.scale, dtype);
+  if (coordinates == "asymmetric") return at / scale;
   if (coordinates == "align_corners") {
     return at * (from - 1.0) / Apply(Op::kMax, {into - 1.0, 1.0});
   }
   if (coordinates == "tf_crop_and_resize") {
-    const auto& [start, end] = *resize.region;
+    const Result<Value> start = Cast(resize.region->first, dtype);
+    const Result<Value> end = Cast(resize.region->second, dtype);
     return IfLess(1.0, into,
                   (start * (from - 1.0)) + (at * (end - start) * (from - 1.0) / (into - 1.0)),
                   (start + end) * 0.5 * (from - 1.0) + (at * 0.0));
   }
-  Result<Value> centres = (at + 0.5) / resize.scale;
+  Result<Value> centres = (at + 0.5) / scale;
   if (coordinates == "tf_half_pixel_for_nn") return centres;
   if (coordinates == "pytorch_half_pixel") return IfLess(1.0, into, centres - 0.5, 0.0);
   if (coordinates == "half_pixel") return centres - 0.5;
-  return (from * 0.5 * (1.0 - (into / (resize.scale * from)))) + centres - 0.5;
+  return (from * 0.5 * (1.0 - (into / (scale * from)))) + centres - 0.5;
+}
+
+// Returns the same in the type that suits the axis: f32 only if it is known to be short enough.
+Result<Value> Sources(const ResizeAxis& resize, std::string_view coordinates) {
+  const Expr longer = Greatest(resize.from, resize.into);
+  const auto in = [&](DType dtype) { return SourcesIn(dtype, resize, coordinates); };
+  if (CanProve(LessEqual(longer, kLongestInF32))) return in(DType::kF32);
+  return IfLess(double{kLongestInF32}, Integer(*resize.scale.builder, longer), in(DType::kF64),
+                Cast(in(DType::kF32), DType::kF64));
 }
 
 Result<Value> Nearest(const Result<Value>& source, const ResizeAxis& resize,
@@ -264,21 +255,21 @@ Result<Value> Filter(const Result<Value>& distance, const Method& method) {
   return IfLess(distance, 1.0, near, IfLess(distance, 2.0, far, 0.0));
 }
 
-Result<Value> Blend(const Value& x, const Result<Value>& source, const ResizeAxis& resize,
+Result<Value> Blend(const Value& x, const Value& source, const ResizeAxis& resize,
                     const Method& method) {
   GraphBuilder& builder = *x.builder;
+  const auto real = [&](const Expr& integer) { return Integer(builder, integer, source.dtype); };
   // Antialiasing widens the filter as much as the axis shrinks.
   const Result<Value> narrowing =
-      method.antialiases ? Apply(Op::kMin, {resize.scale, 1.0}) : Real(resize, 1);
+      method.antialiases ? Apply(Op::kMin, {Cast(resize.scale, source.dtype), 1.0}) : real(1);
   const Result<Value> reach = Apply(Op::kCeil, {(method.mode == "linear" ? 1.0 : 2.0) / narrowing});
   const Expr half = GRANARY_TRY(builder.Extent(GRANARY_TRY(Cast(reach, DType::kI64))));
   // Both are [taps, output positions].
-  const Result<Value> positions = AlongAxis(Cast(Iota(builder, half * 2), DType::kF32), 0, 2) +
-                                  (Apply(Op::kFloor, {source}) - Real(resize, half - 1));
+  const Result<Value> positions = AlongAxis(Cast(Iota(builder, half * 2), source.dtype), 0, 2) +
+                                  (Apply(Op::kFloor, {source}) - real(half - 1));
   Result<Value> weights = Filter(Apply(Op::kAbs, {positions - source}) * narrowing, method);
   if (method.excludes_outside) {
-    weights =
-        IfLess(positions, 0.0, 0.0, IfLess(positions, Real(resize, resize.from), weights, 0.0));
+    weights = IfLess(positions, 0.0, 0.0, IfLess(positions, real(resize.from), weights, 0.0));
   }
   if (method.excludes_outside || method.antialiases) {
     weights = weights / Reduce(Op::kReduceSum, weights, {0});
@@ -291,26 +282,34 @@ Result<Value> Blend(const Value& x, const Result<Value>& source, const ResizeAxi
 }
 
 Result<Value> Resize(Value x, const std::vector<ResizeAxis>& resizes, const Method& method) {
-  if (method.mode != "nearest" && !IsFloat(x.dtype)) return Fail("only floats can be interpolated");
+  const bool blends = method.mode != "nearest";
   Result<Value> is_inside = Number(*x.builder, DType::kBool, 1);
   for (const ResizeAxis& resize : resizes) {
-    const Result<Value> source = Sources(resize, method.coordinates);
-    x = GRANARY_TRY(method.mode == "nearest"
-                        ? TakeClamped(x, Nearest(source, resize, method.rounding), resize)
-                        : Blend(x, source, resize, method));
+    const Value source = GRANARY_TRY(blends && x.dtype == DType::kF64
+                                         ? SourcesIn(DType::kF64, resize, method.coordinates)
+                                         : Sources(resize, method.coordinates));
+    x = GRANARY_TRY(blends ? Blend(x, source, resize, method)
+                           : TakeClamped(x, Nearest(source, resize, method.rounding), resize));
     if (!method.Crops()) continue;
-    const Result<Value> fits =
-        Apply(Op::kEqual, {source, Clamp(source, 0.0, Real(resize, resize.from - 1))});
+    const Result<Value> last = Integer(*x.builder, resize.from - 1, source.dtype);
+    const Result<Value> fits = Apply(Op::kEqual, {source, Clamp(source, 0.0, last)});
     is_inside = Apply(Op::kAnd, {is_inside, AlongAxis(fits, resize.axis, x.rank())});
   }
-  return method.Crops() ? Apply(Op::kSelect, {is_inside, x, method.extrapolation}) : x;
+  if (!method.Crops()) return x;
+  const Result<Value> outside = Number(*x.builder, DType::kF32, method.extrapolation);
+  return Apply(Op::kSelect, {is_inside, x, Cast(outside, x.dtype)});
 }
 
 Result<Value> ImportResize(NodeReader& node) {
+  const Value x = node.Input(0);
   const Method method = GRANARY_TRY(ReadMethod(node));
-  const ResizeRules rules = {.crops = method.Crops(),
-                             .aligns_corners = method.coordinates == "align_corners"};
-  return Resize(node.Input(0), GRANARY_TRY(ReadResizeAxes(node, rules)), method);
+  const std::vector<ResizeAxis> resizes = GRANARY_TRY(ReadResizeAxes(node, method.Crops()));
+  if (method.mode == "nearest" || IsFloat(x.dtype) || resizes.empty())
+    return Resize(x, resizes, method);
+  if (!IsInteger(x.dtype)) return Fail("interpolating {} is not supported", Name(x.dtype));
+  // Integers are rounded once, after the last axis, and saturate.
+  const Value real = GRANARY_TRY(Cast(x, BitSize(x.dtype) <= 16 ? DType::kF32 : DType::kF64));
+  return Cast(Apply(Op::kRound, {Resize(real, resizes, method)}), x.dtype);
 }
 
 // ONNX's own definition squeezes without axes, which a symbolic batch does not allow.
@@ -341,9 +340,7 @@ Result<Value> ImportAffineGrid(NodeReader& node) {
 
 constexpr auto kOperators = std::to_array<Operator>({
     {"AffineGrid", 20, 2, ImportAffineGrid},
-    {"Resize", 10, 1, ImportResize,
-     "only floats are interpolated; cropping needs sizes, and align_corners sizes or known scales "
-     "that give whole extents"},
+    {"Resize", 10, 1, ImportResize, "cropping needs sizes; bool only in mode nearest"},
     {"Upsample", 7, 1, ImportResize},
 });
 
