@@ -19,6 +19,7 @@ struct Domain {
 
 constexpr auto kDomains = std::to_array<Domain>({
     {"", kOldestOpset, kNewestOpset},
+    {"ai.onnx.preview", 1, 1},
     {kMicrosoftDomain, 1, 1},
     {kMlDomain, 1, 5},
 });

@@ -67,7 +67,7 @@ Result<ModelFunction> Define(const ModelNode& node, int64_t opset,
                              std::span<const std::optional<StructInfo>> input_types) {
   const onnx::OpSchema* schema =
       onnx::OpSchemaRegistry::Schema(node.op_type, static_cast<int>(opset));
-  if (schema == nullptr) return Fail("opset {} has no such operator", opset);
+  if (schema == nullptr) return Fail("Granary has no definition of it in opset {}", opset);
   const onnx::NodeProto call = Encode(node);
   schema->Verify(call);
 
@@ -80,12 +80,12 @@ Result<ModelFunction> Define(const ModelNode& node, int64_t opset,
     }
     const onnx::FunctionBodyBuildContextImpl context(call, types);
     if (!schema->BuildContextDependentFunction(context, proto, version)) {
-      return Fail("ONNX does not define it for these attributes and types");
+      return Fail("Granary has no definition of it for these attributes and types");
     }
   } else {
     version = NewestUpTo(schema->function_opset_versions(), opset);
     const onnx::FunctionProto* fixed = version != 0 ? schema->GetFunction(version) : nullptr;
-    if (fixed == nullptr) return Fail("ONNX does not define it in opset {}", opset);
+    if (fixed == nullptr) return Fail("Granary has no definition of it in opset {}", opset);
     proto = *fixed;
   }
   for (const auto& [name, attribute] : schema->attributes()) {
@@ -99,13 +99,18 @@ Result<ModelFunction> Define(const ModelNode& node, int64_t opset,
 
 }  // namespace
 
+int64_t NewestDefinedOpset() {
+  return onnx::OpSchemaRegistry::DomainToVersionRange::Instance().Map().at("").second;
+}
+
 Result<ModelFunction> StandardFunction(const ModelNode& node, int64_t opset,
                                        std::span<const std::optional<StructInfo>> input_types) {
   try {
     return Define(node, opset, input_types);
   } catch (const std::exception& error) {
     const std::string_view message = error.what();
-    return Fail("it breaks its specification: {}", message.substr(0, message.find('\n')));
+    return Fail("Granary cannot expand it from ONNX's definition: {}",
+                message.substr(0, message.find('\n')));
   }
 }
 

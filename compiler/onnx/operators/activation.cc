@@ -115,6 +115,12 @@ Result<Value> ImportGelu(NodeReader& node) {
   return Apply(approximation == "tanh" ? Op::kGeluTanh : Op::kGelu, {node.Input(0)});
 }
 
+// A gated linear unit multiplies an activation of its first input by its second.
+template <Result<Value> (*kImportGate)(NodeReader&)>
+Result<Value> ImportGated(NodeReader& node) {
+  return kImportGate(node) * EnsureShape(node.Input(1), node.Input(0).shape);
+}
+
 Result<Value> ImportSoftplus(NodeReader& node) { return Softplus(node.Input(0)); }
 Result<Value> ImportSoftsign(NodeReader& node) { return Softsign(node.Input(0)); }
 
@@ -127,6 +133,7 @@ constexpr auto kOperators = std::to_array<Operator>({
     {"Celu", 12, 1, ImportCelu},
     {"Clip", 6, 1, ImportClip},
     {"Elu", 6, 1, ImportElu},
+    {"GeGLU", 29, 2, ImportGated<ImportGelu>},
     {"Gelu", 20, 1, ImportGelu},
     {"HardSigmoid", 6, 1, ImportHardSigmoid},
     {"HardSwish", 14, 1, ImportHardSwish},
@@ -139,6 +146,7 @@ constexpr auto kOperators = std::to_array<Operator>({
     {"Sigmoid", 6, 1, ImportSigmoid},
     {"Softplus", 6, 1, ImportSoftplus},
     {"Softsign", 6, 1, ImportSoftsign},
+    {"SwiGLU", 28, 2, ImportGated<ImportSwish>},
     {"Swish", 24, 1, ImportSwish},
     {"Tanh", 6, 1, ImportTanh},
     {"ThresholdedRelu", 10, 1, ImportThresholdedRelu},

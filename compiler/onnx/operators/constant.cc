@@ -28,7 +28,7 @@ Result<TensorData> ConstantData(NodeReader& node) {
   if (const auto integers = node.Attribute<Ints>("value_ints")) {
     return TensorData::Of(DType::kI64, {std::ssize(*integers)}, *integers);
   }
-  return Fail("its value must be a dense tensor or numbers");
+  return Fail("only a dense tensor or numbers are supported as its value");
 }
 
 // A Constant becomes a weight, because some exporters store trained tensors this way.
@@ -124,7 +124,7 @@ Result<Value> ImportRange(NodeReader& node) {
 }
 
 constexpr auto kOperators = std::to_array<Operator>({
-    {"Constant", 6, 0, ImportConstant, "no sparse tensors"},
+    {"Constant", 6, 0, ImportConstant, "no sparse tensors or strings"},
     {"ConstantOfShape", 9, 1, ImportConstantOfShape},
     {"Range", 11, 3, ImportRange, "stash_type only float"},
     {"Shape", 6, 1, ImportShape, "", ShortFloats::kKept},

@@ -1,4 +1,5 @@
 // Arithmetic, comparison, logic and conversion, element by element.
+#include <algorithm>
 #include <array>
 #include <limits>
 #include <optional>
@@ -85,13 +86,31 @@ Result<Value> ImportIsInf(NodeReader& node) {
 Result<Value> ImportBitShift(NodeReader& node) {
   GRANARY_TRY(node.RequiredAttribute<std::string>("direction"));
   const bool is_left = GRANARY_TRY(node.Choice("direction", {"LEFT", "RIGHT"})) == "LEFT";
-  return is_left ? Binary<Op::kShiftLeft>(node) : Binary<Op::kShiftRight>(node);
+  const Op op = is_left ? Op::kShiftLeft : Op::kShiftRight;
+  const Value x = node.Input(0);
+  if (!IsSigned(x.dtype)) return Apply(op, {x, node.Input(1)});
+
+  // Read as unsigned, a negative amount is more than the width, which is how ONNX treats it.
+  const DType bits = std::ranges::find_if(kDTypes, [&](const DTypeInfo& type) {
+                       return IsUnsigned(type.key) && type.bits == BitSize(x.dtype);
+                     })->key;
+  const auto shifted = [&](const Result<Value>& integer) {
+    return Cast(Apply(op, {Cast(integer, bits), Cast(node.Input(1), bits)}), x.dtype);
+  };
+  if (is_left) return shifted(x);
+  return IfLess(x, 0.0, Apply(Op::kNot, {shifted(Apply(Op::kNot, {x}))}), shifted(x));
 }
 
 Result<Value> ImportMod(NodeReader& node) {
   if (node.Flag("fmod")) return Binary<Op::kRem>(node);
-  if (IsFloat(node.Input(0).dtype)) return Fail("floats need fmod=1");
-  return Binary<Op::kMod>(node);
+  if (!IsFloat(node.Input(0).dtype)) return Binary<Op::kMod>(node);
+  if (node.opset < 28) return Fail("before opset 28, floats need fmod=1");
+  // The result takes the divisor's sign, even if it is zero.
+  const Value divisor = node.Input(1);
+  const Result<Value> rest = Binary<Op::kRem>(node);
+  const Result<Value> size = Apply(Op::kAbs, {rest});
+  return IfLess(divisor, 0.0, IfLess(0.0, rest, rest + divisor, Apply(Op::kNeg, {size})),
+                IfLess(rest, 0.0, rest + divisor, size));
 }
 
 // Uses repeated squaring, because going through a float would lose an integer's low bits.
@@ -153,23 +172,6 @@ Result<Value> ImportBitCast(NodeReader& node) {
   return Fail("reading the bits of {} as {} is not supported", Name(x.dtype), Name(dtype));
 }
 
-Result<Value> ImportDropout(NodeReader& node) {
-  // These affect only training.
-  node.Attribute<float>("ratio");
-  node.Attribute<int64_t>("seed");
-  node.OptionalInput(1);
-  const bool is_training =
-      node.opset < 7 ? !node.Flag("is_test")
-                     : node.OptionalInput(2) &&
-                           GRANARY_TRY(node.KnownReals(2, "training_mode")) != std::vector{0.0};
-  if (is_training) return Fail("training is not supported");
-  Value x = node.Input(0);
-  if (node.WantsOutput(1)) {
-    const DType mask_type = node.opset < 10 ? x.dtype : DType::kBool;
-    node.SetOutput(1, GRANARY_TRY(Broadcast(Number(node.builder, mask_type, 1), x.shape)));
-  }
-  return x;
-}
 
 constexpr auto kOperators = std::to_array<Operator>({
     {"Abs", 6, 1, Unary<Op::kAbs>},
@@ -185,7 +187,6 @@ constexpr auto kOperators = std::to_array<Operator>({
     {"CastLike", 15, 2, ImportCastLike, "", ShortFloats::kKept},
     {"Ceil", 6, 1, Unary<Op::kCeil>},
     {"Div", 6, 2, Binary<Op::kDiv>},
-    {"Dropout", 6, 1, ImportDropout, "no training", ShortFloats::kKept},
     {"Equal", 6, 2, Binary<Op::kEqual>},
     {"Erf", 9, 1, Unary<Op::kErf>},
     {"Exp", 6, 1, Unary<Op::kExp>},

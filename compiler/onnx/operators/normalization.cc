@@ -4,6 +4,7 @@
 #include <array>
 #include <optional>
 #include <span>
+#include <utility>
 
 #include "compiler/frontend/broadcasting.h"
 #include "compiler/frontend/shape_checks.h"
@@ -62,20 +63,32 @@ namespace {
 // The scale is computed once, ahead of time. Folding the mean into the shift as well would cancel
 // catastrophically where it is large beside the deviation.
 Result<Value> ImportBatchNormalization(NodeReader& node) {
-  node.Attribute<float>("momentum");  // It affects only training.
-  if (node.opset < 7 ? !node.Flag("is_test") : node.Flag("training_mode")) {
-    return Fail("training is not supported");
-  }
-  const Value x = node.Input(0);
+  const double momentum = node.Float("momentum", 0.9F);  // It affects only training.
+  if (node.opset < 7 && !node.Flag("is_test")) return Fail("training is supported from opset 14");
+  const Value x = GRANARY_TRY(Widened(node.Input(0)));
   const bool is_per_element = node.opset < 9 && !node.Flag("spatial", true) && x.rank() > 1;
   const auto statistic = [&](size_t index) {
     const Value given = node.Input(index);
+    if (x.rank() == 1) return Cast(EnsureShape(given, {1}), x.dtype);  // That is one channel.
     return Cast(is_per_element ? EnsureShape(given, {x.shape.begin() + 1, x.shape.end()})
                                : PerChannel(given, x),
                 x.dtype);
   };
-  const Result<Value> scale = statistic(1) / Apply(Op::kSqrt, {statistic(4) + Epsilon(node)});
-  return ((x - statistic(3)) * scale) + statistic(2);
+  Result<Value> mean = statistic(3);
+  Result<Value> variance = statistic(4);
+  if (node.opset >= 14 && node.Flag("training_mode")) {
+    Ints axes = AxisRange(0, x.rank());
+    std::erase(axes, 1);
+    mean = Mean(x, axes);
+    variance = Mean((x - mean) * (x - mean), axes);
+    for (const auto& [output, current] : {std::pair(1, mean), std::pair(2, variance)}) {
+      const Result<Value> running = (statistic(output + 2) * momentum) + (current * (1 - momentum));
+      const Value given = node.Input(output + 2);
+      node.SetOutput(output, GRANARY_TRY(Rounded(Reshape(running, given.shape), given.dtype)));
+    }
+  }
+  const Result<Value> scale = statistic(1) / Apply(Op::kSqrt, {variance + Epsilon(node)});
+  return Rounded(((x - mean) * scale) + statistic(2), node.Input(0).dtype);
 }
 
 // Before opset 17 this is ONNX Runtime's operator, whose result has the type of the scale.
@@ -129,6 +142,7 @@ Result<Value> ImportLpNormalization(NodeReader& node) {
 // to less than 0 where the values lie far from 0.
 Result<Value> ImportMeanVarianceNormalization(NodeReader& node) {
   constexpr float kEpsilon = 1e-9F;
+  const double epsilon = node.opset < 29 ? kEpsilon : node.Float("epsilon", kEpsilon);
   const Value x = node.Input(0);
   const Ints given = node.Attribute<Ints>("axes").value_or(Ints{0, 2, 3});
   const Ints axes =
@@ -137,7 +151,7 @@ Result<Value> ImportMeanVarianceNormalization(NodeReader& node) {
   // error in a constant input's mean into 1 or -1.
   const Result<Value> centered =
       x - Clamp(Mean(x, axes), Reduce(Op::kReduceMin, x, axes), Reduce(Op::kReduceMax, x, axes));
-  return centered / (Apply(Op::kSqrt, {Mean(centered * centered, axes)}) + kEpsilon);
+  return centered / (Apply(Op::kSqrt, {Mean(centered * centered, axes)}) + epsilon);
 }
 
 // The sum over neighbouring channels is a sum pool that treats them as a spatial axis.
@@ -184,7 +198,8 @@ Result<Value> ImportSoftmax(NodeReader& node) {
 }
 
 constexpr auto kOperators = std::to_array<Operator>({
-    {"BatchNormalization", 6, 5, ImportBatchNormalization, "no training"},
+    {"BatchNormalization", 6, 5, ImportBatchNormalization, "training only from opset 14",
+     ShortFloats::kKept},
     {"GroupNormalization", 18, 3, ImportGroupNormalization},
     {"InstanceNormalization", 6, 3, ImportInstanceNormalization},
     {"LRN", 6, 1, ImportLrn},

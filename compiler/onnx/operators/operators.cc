@@ -12,7 +12,8 @@ std::vector<OperatorFamily> StandardFamilies() {
       SignalOperators(),        ScatterOperators(),        SelectionOperators(),
       SortingOperators(),       AlgebraOperators(),        ConvTransposeOperators(),
       SamplingOperators(),      DetectionOperators(),      ControlOperators(),
-      SequenceOperators(),      AttentionOperators(),      FunctionOperators(),
+      SequenceOperators(), AttentionOperators(),     FlexAttentionOperators(),  LinearAttentionOperators(),
+      RandomOperators(),        FunctionOperators(),
   };
 }
 

@@ -60,7 +60,8 @@ Result<Value> ImportGridSample(NodeReader& node) {
         GRANARY_TRY(PadPositions(taps.positions, image[axis], padding, aligns_corners));
     axes.push_back(taps);
   }
-  if (!IsFloat(x.dtype) && mode != "nearest") return Fail("cannot interpolate {}", Name(x.dtype));
+  if (!IsFloat(x.dtype) && mode != "nearest")
+    return Fail("interpolating {} is not supported", Name(x.dtype));
   return ChannelsFirst(Interpolate(ChannelsLast(x), IotaAlong(node.builder, points, 0), axes));
 }
 

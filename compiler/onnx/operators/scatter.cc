@@ -4,6 +4,8 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
+#include <vector>
 
 #include "compiler/frontend/broadcasting.h"
 #include "compiler/frontend/index_ops.h"
@@ -15,15 +17,48 @@
 namespace granary::onnx_import {
 namespace {
 
-Result<Op> ReadReduction(NodeReader& node) {
-  if (node.opset < 16) return Op::kScatter;
+// Works like ScatterAt, but leaves in each element the mean of its own value and its updates. Each
+// term is divided before it is added, so that no sum overflows.
+Result<Value> ScatterMean(const Value& x, int64_t depth, const Result<Value>& positions,
+                          const Result<Value>& updates) {
+  if (!IsNumber(x.dtype)) return Fail("there is no mean of {}", Name(x.dtype));
+  const DType wide = IsFloat(x.dtype) ? DType::kF64 : IsSigned(x.dtype) ? DType::kI64 : DType::kU64;
+  const Expr rows = ElementCount(std::span(x.shape).first(depth));
+  const Expr columns = ElementCount(std::span(x.shape).subspan(depth));
+  const Value list = GRANARY_TRY(Flat(positions));
+  const auto ones = [&](const Expr& count) {
+    return Broadcast(Number(*x.builder, wide, 1), {count, 1});
+  };
+  const Result<Value> counts = ScatterAt(Op::kScatterAdd, ones(rows), 1, list, ones(list.shape[0]));
+  const auto sum_of = [&](Op division) {
+    const Result<Value> own = Cast(Reshape(x, {rows, columns}), wide);
+    const Result<Value> added = Cast(Reshape(updates, {list.shape[0], columns}), wide);
+    return ScatterAt(Op::kScatterAdd, Apply(division, {own, counts}), 1, list,
+                     Apply(division, {added, Take(counts, list)}));
+  };
+  Result<Value> mean = sum_of(Op::kDiv);
+  if (IsInteger(wide)) {  // The remainders decide where it rounds down to.
+    const Result<Value> rest = sum_of(Op::kRem);
+    mean = mean + ((rest - Apply(Op::kMod, {rest, counts})) / counts);
+  }
+  return Reshape(Cast(mean, x.dtype), x.shape);
+}
+
+// Calls ScatterAt on the node's data, with the reduction that the node names.
+Result<Value> ScatterAndReduce(NodeReader& node, int64_t depth, const Result<Value>& positions,
+                               const Result<Value>& updates) {
+  std::vector<std::string_view> choices = {"none", "add", "mul"};
+  if (node.opset >= 18) choices.insert(choices.end(), {"min", "max"});
+  if (node.opset >= 29) choices.emplace_back("mean");
   const std::string name =
-      GRANARY_TRY(node.opset < 18 ? node.Choice("reduction", {"none", "add", "mul"})
-                                  : node.Choice("reduction", {"none", "add", "mul", "min", "max"}));
-  if (name == "add") return Op::kScatterAdd;
-  if (name == "mul") return Op::kScatterMul;
-  if (name == "min") return Op::kScatterMin;
-  return name == "max" ? Op::kScatterMax : Op::kScatter;
+      node.opset < 16 ? "none" : GRANARY_TRY(node.Choice("reduction", choices));
+  if (name == "mean") return ScatterMean(node.Input(0), depth, positions, updates);
+  const Op op = name == "add"   ? Op::kScatterAdd
+                : name == "mul" ? Op::kScatterMul
+                : name == "min" ? Op::kScatterMin
+                : name == "max" ? Op::kScatterMax
+                                : Op::kScatter;
+  return ScatterAt(op, node.Input(0), depth, positions, updates);
 }
 
 Result<Value> ImportScatterElements(NodeReader& node) {
@@ -42,8 +77,7 @@ Result<Value> ImportScatterElements(NodeReader& node) {
                 (axis == indexed ? ResolveIndices(indices, x.shape[axis])
                                  : IotaAlong(node.builder, indices.shape, axis));
   }
-  return ScatterAt(GRANARY_TRY(ReadReduction(node)), x, x.rank(), positions,
-                   EnsureShape(node.Input(2), indices.shape));
+  return ScatterAndReduce(node, x.rank(), positions, EnsureShape(node.Input(2), indices.shape));
 }
 
 Result<Value> ImportScatterNd(NodeReader& node) {
@@ -62,8 +96,7 @@ Result<Value> ImportScatterNd(NodeReader& node) {
         ResolveIndices(RemoveAxes(SliceAxis(indices, last, axis, 1), {last}), x.shape[axis]);
   }
   updated.insert(updated.end(), x.shape.begin() + depth, x.shape.end());
-  return ScatterAt(GRANARY_TRY(ReadReduction(node)), x, depth, positions,
-                   EnsureShape(node.Input(2), updated));
+  return ScatterAndReduce(node, depth, positions, EnsureShape(node.Input(2), updated));
 }
 
 Result<Value> ImportTensorScatter(NodeReader& node) {

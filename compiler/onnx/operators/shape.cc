@@ -199,7 +199,7 @@ Result<int64_t> BlockSize(NodeReader& node) {
   if (rank != 4) return Fail("the input has rank {} instead of 4", rank);
   const int64_t size = GRANARY_TRY(node.RequiredAttribute<int64_t>("blocksize"));
   if (size < 1 || size > kMaxBlockSize)
-    return Fail("blocksize must be from 1 to {}", kMaxBlockSize);
+    return Fail("blocksize {} is not supported, only 1 to {}", size, kMaxBlockSize);
   return size;
 }
 
@@ -224,7 +224,9 @@ Result<Value> ImportSpaceToDepth(NodeReader& node) {
   const Expr rows = FloorDiv(x.shape[2], block);
   const Expr columns = FloorDiv(x.shape[3], block);
   const Result<Value> blocks = Reshape(x, {x.shape[0], x.shape[1], rows, block, columns, block});
-  return Reshape(Transpose(blocks, {0, 3, 5, 1, 2, 4}),
+  const bool is_depth_last =
+      node.opset < 28 || GRANARY_TRY(node.Choice("mode", {"DCR", "CRD"})) == "DCR";
+  return Reshape(Transpose(blocks, is_depth_last ? Ints{0, 3, 5, 1, 2, 4} : Ints{0, 1, 3, 5, 2, 4}),
                  {x.shape[0], x.shape[1] * (block * block), rows, columns});
 }
 

@@ -1,9 +1,10 @@
-// Fourier transforms and mel filters. They are computed in f64, since a small coefficient is the
-// difference of large sums.
+// Fourier transforms, windows and mel filters. They are computed in f64, since a small coefficient
+// is the difference of large sums.
 #include <array>
 #include <cmath>
 #include <numbers>
 #include <optional>
+#include <vector>
 
 #include "compiler/frontend/broadcasting.h"
 #include "compiler/frontend/shape_checks.h"
@@ -237,11 +238,38 @@ Result<Value> ImportMelWeightMatrix(NodeReader& node) {
               GRANARY_TRY(DTypeFromOnnx(node.Int("output_datatype", 1))));
 }
 
+// Returns the window whose element n is the sum of coefficients[k] * cos(2 pi k n / period).
+Result<Value> CosineWindow(NodeReader& node, const std::vector<double>& coefficients) {
+  GraphBuilder& builder = node.builder;
+  const Expr size = GRANARY_TRY(WithContext("its size", builder.Extent(node.Input(0))));
+  const Expr period = node.Flag("periodic", true) ? size : size - 1;
+  const Result<Value> angles =
+      RealIota(builder, size) * (2 * std::numbers::pi) / Real(builder, period);
+  Result<Value> window = Number(builder, DType::kF64, coefficients[0]);
+  for (size_t k = 1; k < coefficients.size(); ++k)
+    window = window + (Apply(Op::kCos, {angles * static_cast<double>(k)}) * coefficients[k]);
+  return Cast(window, GRANARY_TRY(DTypeFromOnnx(node.Int("output_datatype", 1))));
+}
+
+Result<Value> ImportBlackmanWindow(NodeReader& node) {
+  return CosineWindow(node, {0.42, -0.5, 0.08});
+}
+
+Result<Value> ImportHannWindow(NodeReader& node) { return CosineWindow(node, {0.5, -0.5}); }
+
+Result<Value> ImportHammingWindow(NodeReader& node) {
+  if (node.opset < 29) return CosineWindow(node, {25.0 / 46, -21.0 / 46});
+  return CosineWindow(node, {node.Float("alpha", 0.54F), -node.Float("beta", 0.46F)});
+}
+
 constexpr std::string_view kLengths =
     "a length that is symbolic, or a prime factor, is at most 4096";
 
 constexpr auto kOperators = std::to_array<Operator>({
+    {"BlackmanWindow", 17, 1, ImportBlackmanWindow},
     {"DFT", 17, 1, ImportDft, kLengths},
+    {"HammingWindow", 17, 1, ImportHammingWindow},
+    {"HannWindow", 17, 1, ImportHannWindow},
     {"MelWeightMatrix", 17, 5, ImportMelWeightMatrix, "", ShortFloats::kKept},
     {"STFT", 17, 2, ImportStft, kLengths},
 });

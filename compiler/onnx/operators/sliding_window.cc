@@ -19,8 +19,8 @@ constexpr int64_t kMaxWindowNumber = int64_t{1} << 20;
 Result<Ints> CheckList(std::string_view name, Ints list, size_t size, int64_t least) {
   const auto is_in_range = [&](int64_t n) { return n >= least && n <= kMaxWindowNumber; };
   if (list.size() == size && std::ranges::all_of(list, is_in_range)) return list;
-  return Fail("{} must be {} numbers from {} to {}, but is [{}]", name, size, least,
-              kMaxWindowNumber, Join(list, ", "));
+  return Fail("{} [{}] is not supported, only {} numbers from {} to {}", name, Join(list, ", "),
+              size, least, kMaxWindowNumber);
 }
 
 Result<Ints> AxesOfImage(const Result<Value>& x) {

@@ -62,6 +62,11 @@ Result<Value> ImportCumulative(NodeReader& node) {
   return Accumulate(node, kOp, x, GRANARY_TRY(ResolveAxis(given, x.rank())));
 }
 
+Result<Value> ImportLogCumSumExp(NodeReader& node) {
+  const Value x = node.Input(0);
+  return Apply(Op::kCumulativeLogSumExp, {x}, {.axis = GRANARY_TRY(node.Axis(0, x.rank()))});
+}
+
 Result<Value> ImportTopK(NodeReader& node) {
   const Value x = node.Input(0);
   const int64_t axis = GRANARY_TRY(node.Axis(-1, x.rank()));
@@ -239,6 +244,7 @@ Result<Value> ImportTfIdfVectorizer(NodeReader& node) {
 constexpr auto kOperators = std::to_array<Operator>({
     {"CumProd", 26, 2, ImportCumulative<Op::kCumulativeProduct>},
     {"CumSum", 11, 2, ImportCumulative<Op::kCumulativeSum>},
+    {"LogCumSumExp", 29, 1, ImportLogCumSumExp},
     {"TfIdfVectorizer", 9, 1, ImportTfIdfVectorizer,
      "up to 16 tokens in an n-gram; no weights that ngram_indexes reorders"},
     {"TopK", 6, 1, ImportTopK},

@@ -1,5 +1,5 @@
-// Circular and hyperbolic functions, and their inverses. The formulas keep their relative accuracy
-// near zero, and overflow only where the result does.
+// Circular and hyperbolic functions, their inverses, Expm1 and Log1p. The formulas keep their
+// relative accuracy near zero, and overflow only where the result does.
 #include <array>
 #include <numbers>
 
@@ -29,6 +29,18 @@ Result<Value> LogOfOnePlus(const Result<Value>& x) {
 
 Result<Value> WithSignOf(const Value& x, const Result<Value>& magnitude) {
   return IfLess(x, 0.0, Apply(Op::kNeg, {magnitude}), magnitude);
+}
+
+Result<Value> ImportLog1p(NodeReader& node) { return LogOfOnePlus(node.Input(0)); }
+
+// As in LogOfOnePlus, the quotient cancels a rounding error, here that of the power.
+Result<Value> ImportExpm1(NodeReader& node) {
+  const Value x = node.Input(0);
+  const Result<Value> power = Apply(Op::kExp, {x});
+  const Result<Value> plain = power - 1.0;
+  const Result<Value> small =
+      Apply(Op::kSelect, {Apply(Op::kEqual, {power, 1.0}), x, plain * (x / Log(power))});
+  return IfLess(Abs(x), 1.0, small, plain);
 }
 
 Result<Value> ImportSin(NodeReader& node) { return Apply(Op::kSin, {node.Input(0)}); }
@@ -86,6 +98,8 @@ constexpr auto kOperators = std::to_array<Operator>({
     {"Atanh", 9, 1, ImportAtanh},
     {"Cos", 7, 1, ImportCos},
     {"Cosh", 9, 1, ImportCosh},
+    {"Expm1", 29, 1, ImportExpm1},
+    {"Log1p", 29, 1, ImportLog1p},
     {"Sin", 7, 1, ImportSin},
     {"Sinh", 9, 1, ImportSinh},
     {"Tan", 7, 1, ImportTan},
@@ -93,6 +107,6 @@ constexpr auto kOperators = std::to_array<Operator>({
 
 }  // namespace
 
-OperatorFamily TrigonometricOperators() { return {"Trigonometry", kOperators}; }
+OperatorFamily TrigonometricOperators() { return {"Trigonometry and other functions", kOperators}; }
 
 }  // namespace granary::onnx_import
