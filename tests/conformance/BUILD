@@ -63,6 +63,8 @@ cc_test(
     deps = [
         ":cases",
         ":tolerance",
+        "//compiler/onnx",
+        "//compiler/onnx/file",
         "//support",
         "//support:testing",
         "//tests/support:compile_and_load",

@@ -7,14 +7,17 @@ namespace {
 
 constexpr std::string_view kRefused = "refused: ";
 constexpr std::string_view kErratum = "erratum: ";
+constexpr std::string_view kRandom = "random: ";
+constexpr std::string_view kNeedsBind = "needs --bind: ";
 
 }  // namespace
 
 std::string ExceptionOf(const NodeCase& node_case) {
   if (node_case.refusal) return Format("{}{}", kRefused, *node_case.refusal);
   if (node_case.erratum) return Format("{}{}", kErratum, *node_case.erratum);
+  if (node_case.is_random) return Format("{}ONNX expects the numbers that NumPy drew", kRandom);
   if (node_case.bound.empty()) return "";
-  return "needs --bind: " + Join(node_case.bound, ", ", &BoundInputs::value_type::first);
+  return std::string(kNeedsBind) + Join(node_case.bound, ", ", &BoundInputs::value_type::first);
 }
 
 Exceptions ParseExceptions(std::string_view text) {
@@ -37,18 +40,15 @@ std::string Print(const Exceptions& exceptions) {
 
 CaseCounts CountCases(const Exceptions& exceptions) {
   CaseCounts counts;
-  for (const std::string& name : NodeCaseNames()) {
+  for (const std::string& name : NodeCaseNames() | std::views::filter(HasOnlyTensors)) {
     const auto listed = exceptions.find(name);
     const std::string exception = listed == exceptions.end() ? "" : listed->second;
-    const bool passes = !exception.starts_with(kRefused) && !exception.starts_with(kErratum);
-    if (IsConverted(name)) {
-      counts.converted += passes;
-      continue;
-    }
     ++counts.all;
     counts.as_they_are += exception.empty();
-    counts.with_binding += passes;
+    counts.with_binding += exception.empty() || exception.starts_with(kNeedsBind);
     counts.refused += exception.starts_with(kRefused);
+    counts.errata += exception.starts_with(kErratum);
+    counts.random += exception.starts_with(kRandom);
   }
   return counts;
 }

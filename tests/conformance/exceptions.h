@@ -13,8 +13,8 @@ namespace granary::conformance {
 constexpr std::string_view kExceptionsPath = "tests/conformance/exceptions.txt";
 constexpr std::string_view kRegenerate = "tools/bazel run //tests/conformance:regenerate";
 
-// Returns the case's entry in the list: "refused: CAUSE", "erratum: FAULT" or "needs --bind:
-// INPUTS". It is empty for a case that passes as it is.
+// Returns the case's entry in the list: "refused: CAUSE", "erratum: FAULT", "random: ..." or
+// "needs --bind: INPUTS". It is empty for a case that passes as it is.
 std::string ExceptionOf(const NodeCase& node_case);
 
 // Maps the name of a case to its entry.
@@ -23,13 +23,14 @@ using Exceptions = std::map<std::string, std::string>;
 Exceptions ParseExceptions(std::string_view text);
 std::string Print(const Exceptions& exceptions);
 
-// All counts but the last leave out the cases for which IsConverted holds.
+// These count the cases whose ports are all tensors.
 struct CaseCounts {
   size_t all = 0;
   size_t as_they_are = 0;
   size_t with_binding = 0;  // This includes the cases that pass as they are.
   size_t refused = 0;
-  size_t converted = 0;  // The converted cases that pass.
+  size_t errata = 0;
+  size_t random = 0;
 };
 
 CaseCounts CountCases(const Exceptions& exceptions);

@@ -1,6 +1,7 @@
 #include "tests/conformance/node_case.h"
 
 #include <fstream>
+#include <ranges>
 #include <set>
 
 #include "compiler/onnx/file/model.h"
@@ -47,6 +48,11 @@ CaseTolerance ReadTolerance(const path& file) {
   return tolerance;
 }
 
+bool IsRandom(std::string_view name) {
+  return name.starts_with("test_bernoulli") ||
+         (name.starts_with("test_training_dropout") && !name.contains("zero_ratio"));
+}
+
 }  // namespace
 
 std::vector<std::string> NodeCaseNames() {
@@ -57,6 +63,15 @@ std::vector<std::string> NodeCaseNames() {
   return names;
 }
 
+bool HasOnlyTensors(const std::string& name) {
+  static const std::set<std::string> others = [] {
+    std::ifstream text(OnnxTestData() / "non_tensor_cases.txt");
+    GRANARY_CHECK(text.is_open());
+    return std::views::istream<std::string>(text) | std::ranges::to<std::set>();
+  }();
+  return !others.contains(name);
+}
+
 NodeCase ReadNodeCase(const std::string& name) {
   const path folder = OnnxTestData() / "node" / name;
   GRANARY_CHECK(!exists(folder / "test_data_set_1"));
@@ -65,6 +80,7 @@ NodeCase ReadNodeCase(const std::string& name) {
   if (imported) {
     imported->tolerance = ReadTolerance(folder / "tolerance.txt");
     imported->erratum = CorrectCase(name, imported->outputs.front(), imported->tolerance);
+    imported->is_random = IsRandom(name);
     return *std::move(imported);
   }
   const std::string prefix = file.string() + ": ";

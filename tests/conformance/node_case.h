@@ -21,14 +21,14 @@ struct NodeCase {
   std::vector<TensorData> outputs;
   CaseTolerance tolerance;
   std::optional<std::string> erratum;  // Why `outputs` or `tolerance` had to be corrected.
+  bool is_random = false;  // If so, `outputs` are one draw, and only their types and shapes hold.
 };
 
 // Returns the names of all cases, sorted.
 std::vector<std::string> NodeCaseNames();
 
-// Returns whether the case is a copy of one whose opset is too new, made by ONNX's version
-// converter.
-inline bool IsConverted(const std::string& name) { return name.ends_with("_converted"); }
+// Returns whether all of the case's inputs and outputs are tensors.
+bool HasOnlyTensors(const std::string& name);
 
 NodeCase ReadNodeCase(const std::string& name);
 

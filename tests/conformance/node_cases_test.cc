@@ -1,11 +1,15 @@
 #include <algorithm>
 #include <cstdlib>
 #include <ranges>
+#include <set>
 
+#include "compiler/onnx/domains.h"
+#include "compiler/onnx/file/standard_function.h"
 #include "support/file.h"
 #include "support/testing.h"
 #include "tests/conformance/exceptions.h"
 #include "tests/conformance/node_case.h"
+#include "tests/conformance/onnx_data.h"
 #include "tests/conformance/operators_page.h"
 #include "tests/conformance/tolerance.h"
 #include "tests/support/compile_and_load.h"
@@ -30,6 +34,9 @@ void ExpectAsListed(const std::string& name, std::string_view target) {
   const std::vector<TensorData> outputs = Ok(model.Run(node_case.inputs));
   ASSERT_EQ(outputs.size(), node_case.outputs.size());
   for (size_t i = 0; i < outputs.size(); ++i) {
+    EXPECT_EQ(outputs[i].dtype, node_case.outputs[i].dtype);
+    EXPECT_EQ(outputs[i].shape, node_case.outputs[i].shape);
+    if (node_case.is_random) continue;
     Ok(WithContext(Format("output {}", i),
                    CheckClose(outputs[i], node_case.outputs[i], node_case.tolerance)));
   }
@@ -65,10 +72,25 @@ TEST(Exceptions, NameOnlyCases) {
 
 TEST(Exceptions, AreFew) {
   const CaseCounts counts = CountCases(Listed());
-  EXPECT_EQ(counts.all, 2228);
-  EXPECT_GE(counts.as_they_are, 1200);
-  EXPECT_GE(counts.with_binding, 1400);
-  EXPECT_GE(counts.converted, 100);
+  EXPECT_EQ(counts.all, 2202);
+  EXPECT_GE(counts.as_they_are, 1850);
+}
+
+TEST(Operators, NoneIsExpandedFromAnOutdatedDefinition) {
+  std::set<std::string_view> expanded;
+  for (const onnx_import::Operator& row : onnx_import::FunctionOperators().operators)
+    expanded.insert(row.name);
+  for (const OperatorVersion& version : PublishedOperators()) {
+    if (version.domain != kStandardDomain || !expanded.contains(version.name)) continue;
+    EXPECT_LE(version.since, onnx_import::NewestDefinedOpset()) << version.name;
+  }
+}
+
+TEST(Operators, TheNewestOpsetIsThatOfTheCases) {
+  int64_t newest = 0;
+  for (const OperatorVersion& version : PublishedOperators())
+    newest = std::max(newest, version.since);
+  EXPECT_EQ(onnx_import::kNewestOpset, newest);
 }
 
 TEST(OperatorsPage, IsCurrent) {

@@ -3,34 +3,28 @@
 ONNX's package holds its operator cases as code. Each becomes a folder in node/, in the layout of
 ONNX's model tests, with its relative and absolute tolerance in tolerance.txt.
 
-A case has the newest opset that changed its operator. Where that is newer than Granary reads, the
-operator would go untested, so what ONNX's version converter makes of the case is added.
+non_tensor_cases.txt names the cases that have a sequence, a map or an optional among their ports.
+operators.txt has a line for each version of each operator: who defines it, its domain, its name
+and the opset that introduced that version.
 """
 
 import shutil
 import sys
 import warnings
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import onnx
-from onnx import numpy_helper, version_converter
+from onnx import numpy_helper
 from onnx.backend.test.loader import DATA_DIR, load_node_model_tests
+from onnxruntime.capi._pybind_state import get_all_operator_schema
 
-NEWEST_OPSET = 27  # As kNewestOpset in the ONNX importer.
 ENCODERS = {
     "map_type": numpy_helper.from_dict,
     "optional_type": numpy_helper.from_optional,
     "sequence_type": numpy_helper.from_list,
     "tensor_type": numpy_helper.from_array,
 }
-CONVERSION_ERRORS = (
-    RuntimeError,
-    version_converter.ConvertError,
-    onnx.checker.ValidationError,
-    onnx.shape_inference.InferenceError,
-)
 
 
 def encode(value: Any, port: Any) -> bytes:
@@ -53,17 +47,25 @@ def write_case(case: Any, folder: Path) -> None:
                 (data_set / f"{role}_{index}.pb").write_bytes(encode(value, port))
 
 
-def converted(model: Any) -> Any | None:
-    """Nothing if the model needs no conversion, or if the older operator cannot do its work."""
-    is_too_new = any(o.version > NEWEST_OPSET for o in model.opset_import if not o.domain)
-    if not is_too_new or len(model.graph.node) > 1:
-        return None
-    try:
-        older = version_converter.convert_version(model, NEWEST_OPSET)
-        onnx.checker.check_model(older, full_check=True)
-    except CONVERSION_ERRORS:
-        return None
-    return older
+def has_only_tensors(case: Any) -> bool:
+    graph = case.model.graph
+    return all(port.type.HasField("tensor_type") for port in (*graph.input, *graph.output))
+
+
+def operator_lines() -> list[str]:
+    standard = onnx.defs.get_all_schemas_with_history()
+    known = {(schema.domain, schema.name) for schema in standard}
+    # ONNX Runtime's other domains are for its own use, after it has loaded a model.
+    own = [
+        schema
+        for schema in get_all_operator_schema()
+        if schema.domain in {"", "com.microsoft"} and (schema.domain, schema.name) not in known
+    ]
+    return sorted(
+        f"{owner} {schema.domain or 'ai.onnx'} {schema.name} {schema.since_version}\n"
+        for owner, schemas in (("onnx", standard), ("onnxruntime", own))
+        for schema in schemas
+    )
 
 
 def main() -> None:
@@ -73,8 +75,9 @@ def main() -> None:
         cases = load_node_model_tests()
     for case in cases:
         write_case(case, data / "node" / case.name)
-        if older := converted(case.model):
-            write_case(replace(case, model=older), data / "node" / f"{case.name}_converted")
+    others = sorted(f"{case.name}\n" for case in cases if not has_only_tensors(case))
+    (data / "non_tensor_cases.txt").write_text("".join(others))
+    (data / "operators.txt").write_text("".join(operator_lines()))
     shutil.copytree(Path(DATA_DIR, "light"), data / "light")
 
 
