@@ -19,6 +19,16 @@ class Context:
         next(signals)
         self._handler = ProgressHandler(signals.send)
         self._is_handling = False
+        self._seed = ctypes.c_uint64()
+        # A library that is too old for the function draws no random numbers.
+        can_seed = library.function("set_seed") is not None
+        self._set_seed = library.bind("set_seed", self._handle, self._seed) if can_seed else None
+
+    def set_seed(self, seed: int) -> None:
+        """Takes the seed modulo 2**64."""
+        self._seed.value = seed
+        if self._set_seed:
+            self._set_seed()
 
     def call(self, name: str, *arguments: object) -> None:
         """Calls a C function. On the main thread, a signal handler that raises cancels it."""

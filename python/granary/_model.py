@@ -1,7 +1,9 @@
 """A loaded model, which is called like a function."""
 
 import ctypes
+import itertools
 import json
+import operator
 import os
 import weakref
 from collections import deque
@@ -23,6 +25,8 @@ StrPath = str | os.PathLike[str]
 MANIFEST_VERSION = 1
 UNKNOWN_EXTENT = -1
 PAGE_BYTES = 4096
+# This is 2**64 over the golden ratio. Stepping by it keeps the calls after nearby seeds apart.
+SEED_STEP = 0x9E37_79B9_7F4A_7C15
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,7 @@ class Model:
         self._library, self._threads = library, threads
         self._weights = weights
         self._start_pool()
+        self.set_seed(0)
 
     def __call__(self, /, *inputs: Tensor, **named: Tensor) -> tuple[NDArray[Any], ...]:
         """Takes the inputs in order or by name, and returns new arrays for the outputs."""
@@ -66,6 +71,13 @@ class Model:
         given, taken = self._borrow(inputs, {}), Borrowed(out, to_write=True)
         lease = self._lease()
         lease.context.call("run", *given.arguments, *taken.arguments)
+
+    def set_seed(self, seed: int) -> None:
+        """Restarts the model's random numbers. The same calls then draw the same again."""
+        if not 0 <= (seed := operator.index(seed)) < 2**64:
+            raise ValueError(f"the seed {seed} is not from 0 to 2**64 - 1")
+        # Each call has a seed of its own, so that it does not matter which context it gets.
+        self._seeds = itertools.count(seed, SEED_STEP)
 
     def cancel(self) -> int:
         """Makes the runs that are under way raise `Cancelled`, and returns how many there were."""
@@ -93,6 +105,7 @@ class Model:
         except IndexError:
             context = Context(self._library, self._weights, self._pool)
             self._contexts.append(context)
+        context.set_seed(next(self._seeds))
         lease = _Lease(context)
         weakref.finalize(lease, self._idle.append, context)
         return lease

@@ -84,6 +84,17 @@ TEST_F(CommandsTest, DimFixesNamedAndUnnamedDimensions) {
   EXPECT_THAT(FilesIn("out").at("model.h"), HasSubstr(R"("y" f32[7, 3])"));
 }
 
+TEST_F(CommandsTest, OneSeedGivesTheSameNumbersAtAnyThreadCount) {
+  WriteModel(ModelOf("net () => (float[300, 999] y) { y = RandomNormal<shape=[300, 999]>() }"), {},
+             "model.onnx");
+  Succeed(R"(granary compile model.onnx -o out
+             granary run out --inputs . --outputs test_data_set_0 --seed 18446744073709551615 --threads 1
+             granary run out --inputs . --outputs test_data_set_1 --seed 18446744073709551615 --threads 5
+             cmp test_data_set_{0,1}/output_0.pb
+             granary verify . --seed 18446744073709551615)");
+  EXPECT_THAT(Shell("granary verify .").err, HasSubstr("test_data_set_0/output_0.pb"));
+}
+
 TEST_F(CommandsTest, VerifyRunsDataSetsOfAnySize) {
   WriteModel(ModelOf("net (float[n] x) => (float[n] y) { y = Neg(x) }"), {}, "model.onnx");
   for (const int64_t size : {0, 1, 2}) {

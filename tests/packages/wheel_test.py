@@ -62,6 +62,18 @@ class Calls(UserTest):
                 assert_array_equal(y, a - b, strict=True)
                 assert_array_equal(z, a > b, strict=True)
 
+    def test_a_seed_repeats_the_calls_whichever_context_they_get(self) -> None:
+        # The output's shape depends on data, so each result that is kept holds a context.
+        model = compile_graph("(int64[1] n) => (y) { x = ConstantOfShape(n) y = RandomNormalLike(x) }")
+        size = np.array([5])
+        draws = []
+        for seed in 2**64 - 1, 2**64 - 1, 0:
+            model.set_seed(seed)
+            draws.append([model(size)[0], model(size)[0]])
+        assert_array_equal(draws[0], draws[1])
+        self.assertEqual(len(np.unique(draws)), 20)
+        self.assertRaises(ValueError, model.set_seed, -1)
+
     def test_arrays_in_any_layout_and_scalars(self) -> None:
         model = compile_graph("(float[3, 2] a, float b) => (y) { y = Mul(a, b) }")
         for a in floats(2, 3).T, floats(6, 2)[::-2], floats(3, 2).astype(">f4"):

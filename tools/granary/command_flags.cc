@@ -38,6 +38,12 @@ void AddDimFlag(CLI::App& command, FixedDims& dims) {
       ->type_name("NAME=EXTENT");
 }
 
+void AddSeedFlag(CLI::App& command, uint64_t& seed) {
+  command.add_option("--seed", seed, "Of the model's random numbers")
+      ->type_name("N")
+      ->capture_default_str();
+}
+
 // A flag whose text `parse` makes into `value`.
 template <typename Value>
 CLI::Option* AddParsed(CLI::App& command, const char* name, Value& value, auto parse,
@@ -233,6 +239,7 @@ void AddFlags(CLI::App& command, RunOptions& options) {
       ->type_name("NAME");
   AddLibraryFlag(command, options.libraries);
   AddThreadsFlag(command, options.threads);
+  AddSeedFlag(command, options.seed);
   command.add_flag("--profile", options.profiles, "Print each kernel's time, GFLOP/s and GB/s");
   command.add_option("--repeat", options.repeats, "Time N more runs, and print median_ms=NUMBER")
       ->check(CLI::Range(1, kMaxRepeats).description(""))
@@ -251,6 +258,7 @@ void AddFlags(CLI::App& command, VerifyOptions& options) {
       ->type_name("DIR")
       ->needs(name);
   AddLibraryFlag(command, options.libraries);
+  AddSeedFlag(command, options.seed);
   CLI::Option* tolerance =
       command.add_option("--tolerance", options.tolerance, "As a fraction of each element's scale")
           ->check(CLI::Range(0.0, 1.0).description(""))

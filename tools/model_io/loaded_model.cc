@@ -161,6 +161,12 @@ std::vector<LoadedModel::Port> LoadedModel::Outputs() const {
   return DescribeAll(library_->output_at);
 }
 
+Status LoadedModel::SetSeed(uint64_t seed) {
+  // A library that is too old for the function draws no random numbers.
+  const auto set_seed = library_->code.Find<decltype(MODEL_set_seed)>("set_seed");
+  return set_seed ? CallModel(*set_seed, library_->context.get(), seed) : Status();
+}
+
 Result<std::vector<TensorData>> LoadedModel::Run(const std::vector<TensorData>& inputs) {
   const Tensors arguments = GRANARY_TRY(CopyInputs(inputs));
   const GranaryPort* results = GRANARY_TRY(library_->Run(arguments));

@@ -2,6 +2,7 @@
 // thread at a time may use a LoadedModel.
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <memory>
 #include <string>
@@ -36,6 +37,9 @@ class LoadedModel {
 
   std::vector<Port> Inputs() const;
   std::vector<Port> Outputs() const;
+
+  // Restarts the random numbers of later runs.
+  Status SetSeed(uint64_t seed);
 
   // Runs once and returns copies of the outputs. Fails with the library's own message, which names
   // the input or the node.

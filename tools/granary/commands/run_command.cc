@@ -132,6 +132,7 @@ Status RunModel(const RunOptions& options) {
   for (const std::filesystem::path& path : options.libraries) NoteInput(path);
   GRANARY_TRY(OpenLibraries(options.libraries));
   LoadedModel model = GRANARY_TRY(LoadedModel::Load(options.folder, name, options.threads));
+  GRANARY_TRY(model.SetSeed(options.seed));
   const TensorFiles inputs = GRANARY_TRY(ReadTensors(options.inputs, "input", model.Inputs()));
   const std::vector<TensorData> outputs =
       GRANARY_TRY(WithContext(options.inputs.string(), model.Run(inputs.tensors)));

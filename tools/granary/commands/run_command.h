@@ -1,6 +1,7 @@
 // `granary run` runs a compiled model on tensors from files, and can time or profile it.
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <string>
 #include <vector>
@@ -16,6 +17,7 @@ struct RunOptions {
   std::filesystem::path outputs;
   std::vector<std::filesystem::path> libraries;  // These define the extern functions.
   int threads = 1;
+  uint64_t seed = 0;
   int repeats = 0;
   bool profiles = false;
 };

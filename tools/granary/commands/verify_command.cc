@@ -50,14 +50,16 @@ Tolerance ToleranceOf(const VerifyOptions& options) {
 
 // This, VerifyCompiled and VerifyCase return the largest error, as a fraction of the tolerance.
 Result<double> VerifyDataSet(const ModelSource& source, LoadedModel& model,
-                             const std::filesystem::path& folder, const Tolerance& tolerance) {
+                             const std::filesystem::path& folder, const VerifyOptions& options) {
+  GRANARY_TRY(model.SetSeed(options.seed));
   const std::vector<TensorData> inputs = GRANARY_TRY(ReadInputs(source, model, folder));
   const TensorFiles expected = GRANARY_TRY(ReadTensors(folder, "output", model.Outputs()));
   const std::vector<TensorData> outputs =
       GRANARY_TRY(WithContext(folder.string(), model.Run(inputs)));
   double largest = 0;
   for (size_t i = 0; i < outputs.size(); ++i) {
-    const Result<double> error = CompareElements(outputs[i], expected.tensors[i], tolerance);
+    const Result<double> error =
+        CompareElements(outputs[i], expected.tensors[i], ToleranceOf(options));
     largest = std::max(largest, GRANARY_TRY(WithContext(expected.paths[i].string(), error)));
   }
   return largest;
@@ -67,7 +69,7 @@ Result<double> VerifyCompiled(const VerifyOptions& options, const std::filesyste
   LoadedModel model =
       GRANARY_TRY(LoadedModel::Load(options.compiled, options.name, options.tasks.jobs));
   GRANARY_TRY(VerifyWeightsFile(options.compiled / (options.name + ".weights")));
-  return VerifyDataSet({}, model, data_set, ToleranceOf(options));
+  return VerifyDataSet({}, model, data_set, options);
 }
 
 // The files are gone before the model runs, so interrupting an endless run leaves nothing behind.
@@ -94,8 +96,7 @@ Result<double> VerifyCase(const VerifyOptions& options, const std::filesystem::p
   LoadedModel model = GRANARY_TRY(CompileAndLoad(source, options.tasks.jobs, scheduler));
   double largest = 0;
   for (const std::filesystem::path& data_set : data_sets) {
-    largest = std::max(largest,
-                       GRANARY_TRY(VerifyDataSet(source, model, data_set, ToleranceOf(options))));
+    largest = std::max(largest, GRANARY_TRY(VerifyDataSet(source, model, data_set, options)));
   }
   return largest;
 }

@@ -2,6 +2,7 @@
 // `granary weights verify` checks weights files against their checksums.
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -19,6 +20,7 @@ struct VerifyOptions : ModelOptions {
   std::filesystem::path compiled;
   std::string name;
   std::vector<std::filesystem::path> libraries;  // These define the extern functions.
+  uint64_t seed = 0;                             // Each data set starts from it.
   double tolerance = 1e-4;                       // As a fraction of each element's scale.
   // Setting either of these replaces `tolerance` with a bound from each element's own magnitude.
   std::optional<double> rtol;
