@@ -69,10 +69,31 @@ TEST(MatMulBnb4, CodesStartInTheHighBitsAndBlocksCrossRows) {
   EXPECT_THAT(product(2), HasSubstr("quant_type=2 is not supported"));
 }
 
+TEST(MatMulBnb4, MayLeaveItsWeightsUntransposed) {
+  EXPECT_EQ(
+      Y(21, "float[2] a = {1, 10}, uint8[3] b = {48, 247, 5}, float[2] s = {1, 2}",
+        "y = com.microsoft.MatMulBnb4<N=2, K=3, block_size=4, quant_type=0, transB=0>(a, b, s)"),
+      "f32[3] 3.5 0 9.75");
+}
+
 TEST(GatherBlockQuantized, AnIndexOutOfRangeGivesZeros) {
   EXPECT_EQ(Y(21, "uint8[2,1] t = {169, 15}, float[2,1] s = {1, 2}, int32[4] i = {0, -1, 2, -3}",
               "y = com.microsoft.GatherBlockQuantized(t, i, s)"),
             "f32[4,2] 1 2 14 -16 0 0 0 0");
+}
+
+TEST(QMoE, NormalisesItsRoutingWeightsOnlyIfAsked) {
+  const auto mixed = [](std::string_view attributes) {
+    return Y(21,
+             "float[1,1] x = {1}, float[1,2] r = {0, 0}, uint8[2,1,1] w = {130, 130}, float[2,1] s "
+             "= {1, 1}",
+             Format(R"(y = com.microsoft.QMoE<expert_weight_bits=8{}>(x, r, w, s, "", w, s))",
+                    attributes));
+  };
+  EXPECT_EQ(mixed(""), "f32[1,1] 2");
+  EXPECT_EQ(mixed(", normalize_routing_weights=1"), "f32[1,1] 4");
+  EXPECT_THAT(mixed(", weights_prepacked=1"), HasSubstr("weights_prepacked is not supported"));
+  EXPECT_THAT(mixed(R"(, quant_type="fp4")"), HasSubstr("quant_type"));
 }
 
 constexpr std::string_view kBytes =

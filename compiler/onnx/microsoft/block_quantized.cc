@@ -2,13 +2,16 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
 #include "compiler/frontend/broadcasting.h"
 #include "compiler/frontend/dequantize.h"
 #include "compiler/frontend/index_ops.h"
+#include "compiler/onnx/microsoft/experts.h"
 #include "compiler/onnx/microsoft/microsoft.h"
+#include "compiler/onnx/microsoft/operands.h"
 #include "compiler/onnx/operators/matrix.h"
 
 namespace granary::onnx_import {
@@ -33,10 +36,10 @@ Result<WeightSizes> ReadWeightSizes(NodeReader& node) {
   return sizes;
 }
 
-Result<int64_t> ReadBits(NodeReader& node) {
-  const int64_t bits = node.Int("bits", 4);
+Result<int64_t> ReadBits(NodeReader& node, std::string_view name = "bits", int64_t fallback = 4) {
+  const int64_t bits = node.Int(name, fallback);
   if (bits == 2 || bits == 4 || bits == kByteBits) return bits;
-  return Fail("bits={} is not supported, only 2, 4 and 8", bits);
+  return Fail("{}={} is not supported, only 2, 4 and 8", name, bits);
 }
 
 // Packed codes are unsigned, and by default stand for the numbers around zero.
@@ -112,15 +115,11 @@ Result<Value> ImportMatMulNBits(NodeReader& node) {
   const WeightSizes sizes = GRANARY_TRY(ReadWeightSizes(node));
   const int64_t bits = GRANARY_TRY(ReadBits(node));
   node.Int("accuracy_level", 0);  // It permits less precision than float32, and demands none.
-  if (node.Flag("weight_prepacked")) return Fail("weight_prepacked is not supported");
-  const auto multiply = [&]() -> Result<Value> {
-    if (ElementCount(node.Input(kB).shape) == 0) return OmittedProduct(node, sizes.rows);
-    return MatMul(node.Input(kA),
-                  GRANARY_TRY(Transpose(ReadNBitsWeights(node, sizes, bits), {1, 0})));
-  };
-  const Result<Value> product = multiply();
-  const std::optional<Value> bias = node.OptionalInput(kBias);
-  return bias ? product + WithContext("bias", EnsureShape(*bias, {sizes.rows})) : product;
+  GRANARY_TRY(RefuseFeature(node, "weight_prepacked"));
+  if (ElementCount(node.Input(kB).shape) == 0)
+    return AddBias(OmittedProduct(node, sizes.rows), node, kBias);
+  const Value weights = GRANARY_TRY(Transpose(ReadNBitsWeights(node, sizes, bits), {1, 0}));
+  return AddBias(MatMul(node.Input(kA), weights), node, kBias);
 }
 
 // The values of bitsandbytes' 4-bit codes, in the order of the attribute quant_type.
@@ -196,10 +195,48 @@ Result<Value> ImportGatherBlockQuantized(NodeReader& node) {
   return Apply(Op::kSelect, {is_inside, Take(table, nearest, axis), 0.0});
 }
 
+// Reads layer 1 or 2 of a QMoE. Scales of rank 2 are one for each row, and then the zero points are
+// packed across the rows.
+Result<ExpertLayer> ReadExpertLayer(NodeReader& node, size_t layer) {
+  const size_t index = (3 * layer) - 1;  // The weights are followed by their scales and their bias.
+  const int64_t common_bits = GRANARY_TRY(ReadBits(node, "expert_weight_bits"));
+  const int64_t bits =
+      GRANARY_TRY(ReadBits(node, Format("fc{}_expert_weight_bits", layer), common_bits));
+  const Value codes = GRANARY_TRY(OfRank(RequiredInput(node, index), 3, "the experts' weights"));
+  BlockQuantization quantization{.axis = 2,
+                                 .block = node.Int("block_size", 0),
+                                 .scales = GRANARY_TRY(RequiredInput(node, index + 1)),
+                                 .zero_points = node.OptionalInput(10 + layer),
+                                 .packing = Packing{bits, codes.shape[2] * (kByteBits / bits)}};
+  auto& [axis, block, scales, zero_points, packing, codebook] = quantization;
+  if (scales.rank() == 2) {
+    block = kMaxElements;
+    scales = GRANARY_TRY(InsertAxes(scales, {2}));
+    if (zero_points) {
+      const Result<Value> unpacked =
+          UnpackCodes(OfRank(*zero_points, 2, "the zero points"), 1, {bits, codes.shape[1]});
+      zero_points = GRANARY_TRY(InsertAxes(Cast(unpacked, DType::kF32), {2}));
+    }
+  }
+  if (!zero_points) zero_points = GRANARY_TRY(MiddleCode(node.builder, bits));
+  return ExpertLayer{GRANARY_TRY(Dequantize(codes, quantization)), node.OptionalInput(index + 2)};
+}
+
+Result<Value> ImportQMoe(NodeReader& node) {
+  GRANARY_TRY(node.Choice("quant_type", {"int"}));
+  node.Int("accuracy_level", 0);
+  // By default the layout depends on the provider, and that of the CPU is the plain one.
+  if (node.Int("weights_prepacked", -1) > 0) return Fail("weights_prepacked is not supported");
+  const ExpertLayer first = GRANARY_TRY(ReadExpertLayer(node, 1));
+  return MixExperts(node, first, GRANARY_TRY(ReadExpertLayer(node, 2)));
+}
+
 constexpr auto kOperators = std::to_array<Operator>({
     {"GatherBlockQuantized", 1, 3, ImportGatherBlockQuantized},
     {"MatMulBnb4", 1, 3, ImportMatMulBnb4},
     {"MatMulNBits", 1, 3, ImportMatMulNBits, "2, 4 or 8 bits; no weight_prepacked"},
+    {"QMoE", 1, 3, ImportQMoe,
+     "as MoE; integers of 2, 4 or 8 bits in the CPU's layout; no router_weights"},
 });
 
 }  // namespace

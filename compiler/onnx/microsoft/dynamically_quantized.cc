@@ -6,8 +6,10 @@
 
 #include "compiler/frontend/broadcasting.h"
 #include "compiler/frontend/index_ops.h"
+#include "compiler/onnx/microsoft/attention.h"
+#include "compiler/onnx/microsoft/embedding.h"
 #include "compiler/onnx/microsoft/microsoft.h"
-#include "compiler/onnx/microsoft/quantized_inputs.h"
+#include "compiler/onnx/microsoft/operands.h"
 #include "compiler/onnx/operators/quantize_linear.h"
 #include "compiler/onnx/operators/quantized.h"
 #include "compiler/onnx/operators/recurrent.h"
@@ -30,29 +32,22 @@ Result<Value> DynamicProduct(const Value& x, const Result<Factor>& weights,
                      left.scale * scale);
 }
 
-Result<Value> WithBias(const Result<Value>& product, const std::optional<Value>& bias) {
-  if (!product || !bias) return product;
-  const Expr columns = product->rank() == 0 ? 1 : product->shape.back();
-  return product + WithContext("bias", EnsureShape(*bias, {columns}));
-}
-
 Result<Value> ImportDynamicQuantizeMatMul(NodeReader& node) {
   const Result<Factor> weights =
       MakeFactor(node.Input(1), node.OptionalInput(3), PerTensorOrColumn);
-  return WithBias(DynamicProduct(node.Input(0), weights, node.Input(2)), node.OptionalInput(4));
+  return AddBias(DynamicProduct(node.Input(0), weights, node.Input(2)), node, 4);
 }
 
 Result<Value> ImportMatMulIntegerToFloat(NodeReader& node) {
   const Result<Factor> left = MakeFactor(node.Input(0), node.OptionalInput(4), PerTensorOrRow);
   const Result<Factor> right = MakeFactor(node.Input(1), node.OptionalInput(5), PerTensorOrColumn);
-  return WithBias(RealProduct(left, right, node.Input(2) * node.Input(3)), node.OptionalInput(6));
+  return AddBias(RealProduct(left, right, node.Input(2) * node.Input(3)), node, 6);
 }
 
 // The weights are the transpose of an LSTM's. Their scales and zero points, which start at the
 // input `parameters`, are one for each direction or one for each of its columns.
 Result<RecurrentWeights> ReadLstmWeights(NodeReader& node, size_t index, size_t parameters) {
-  const Value bytes = node.Input(index);
-  if (bytes.rank() != 3) return Fail("input {} has rank {} instead of 3", index, bytes.rank());
+  const Value bytes = GRANARY_TRY(OfRank(node.Input(index), 3, "W or R"));
   const auto read = [&](size_t parameter) -> Result<Value> {
     const Value given = GRANARY_TRY(RequiredInput(node, parameter));
     return EnsureShape(
@@ -77,10 +72,44 @@ Result<Value> ImportDynamicQuantizeLstm(NodeReader& node) {
   return Lstm(node, w, GRANARY_TRY(ReadLstmWeights(node, 2, 10)));
 }
 
+Result<Value> ImportQAttention(NodeReader& node) {
+  enum Input : uint8_t {
+    kX,
+    kWeights,
+    kBias,
+    kXScale,
+    kWeightScale,
+    kMask,
+    kXZeroPoint,
+    kWeightZeroPoint,
+    kPast
+  };
+  const Value x = node.Input(kX);
+  const Value weights = GRANARY_TRY(OfRank(node.Input(kWeights), 2, "weight"));
+  const Result<Factor> left = MakeFactor(x, node.OptionalInput(kXZeroPoint), PerTensor);
+  const Result<Factor> right =
+      MakeFactor(weights, node.OptionalInput(kWeightZeroPoint), PerTensorOrColumn);
+  const Result<Value> scale =
+      PerTensor(node.Input(kXScale), x) * PerTensorOrColumn(node.Input(kWeightScale), weights);
+  return AttendToProjections(node, AddBias(RealProduct(left, right, scale), node, kBias),
+                             {node.OptionalInput(kMask), node.OptionalInput(kPast)});
+}
+
+// The scales and the zero points are in the order of the five inputs that they belong to.
+Result<Value> ImportQEmbedLayerNormalization(NodeReader& node) {
+  enum Input : uint8_t { kTables = 2, kScales = 8, kZeroPoints = 13 };
+  const auto decode = [&](size_t index, const Value& bytes) {
+    return DequantizeWith(node, bytes, index - kTables + kScales, index - kTables + kZeroPoints);
+  };
+  return GRANARY_TRY(EmbedTokens(node, std::nullopt, decode)).normalized;
+}
+
 constexpr auto kOperators = std::to_array<Operator>({
     {"DynamicQuantizeLSTM", 1, 3, ImportDynamicQuantizeLstm},
     {"DynamicQuantizeMatMul", 1, 3, ImportDynamicQuantizeMatMul},
     {"MatMulIntegerToFloat", 1, 4, ImportMatMulIntegerToFloat},
+    {"QAttention", 1, 5, ImportQAttention, "no do_rotary or past_present_share_buffer"},
+    {"QEmbedLayerNormalization", 1, 1, ImportQEmbedLayerNormalization},
 });
 
 }  // namespace

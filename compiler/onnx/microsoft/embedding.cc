@@ -37,12 +37,8 @@ Result<Value> MaskIndex(NodeReader& node, const Shape& tokens) {
 
 Result<Embeddings> EmbedTokens(NodeReader& node, const std::optional<Value>& position_ids,
                                const EmbeddingDecoder& decode) {
-  const auto required = [&](Input index) -> Result<Value> {
-    if (const std::optional<Value> input = node.OptionalInput(index)) return *input;
-    return Fail("input {} is missing", size_t{index});
-  };
   const auto look_up = [&](Input index, const Result<Value>& ids) -> Result<Value> {
-    const Value table = GRANARY_TRY(OfRank(required(index), 2, "an embedding"));
+    const Value table = GRANARY_TRY(OfRank(RequiredInput(node, index), 2, "an embedding"));
     return decode(index, GRANARY_TRY(Take(table, CheckIndices(ids, table.shape[0]))));
   };
   const Value ids = GRANARY_TRY(OfRank(node.Input(kWordIds), 2, "input_ids"));
@@ -51,14 +47,16 @@ Result<Embeddings> EmbedTokens(NodeReader& node, const std::optional<Value>& pos
                    : Iota(node.builder, ids.shape[1]);
   Result<Value> sum = look_up(kWords, ids) + look_up(kPositions, positions);
   if (node.OptionalInput(kSegmentIds) || node.OptionalInput(kSegments)) {
-    sum = sum + look_up(kSegments,
-                        WithContext("segment_ids", EnsureShape(required(kSegmentIds), ids.shape)));
+    sum = sum +
+          look_up(kSegments, WithContext("segment_ids",
+                                         EnsureShape(RequiredInput(node, kSegmentIds), ids.shape)));
   }
   node.SetOutput(1, GRANARY_TRY(MaskIndex(node, ids.shape)));
 
   const Result<Value> gamma =
-      PerColumn(decode(kGamma, GRANARY_TRY(required(kGamma))), sum, "gamma");
-  const Result<Value> beta = PerColumn(decode(kBeta, GRANARY_TRY(required(kBeta))), sum, "beta");
+      PerColumn(decode(kGamma, GRANARY_TRY(RequiredInput(node, kGamma))), sum, "gamma");
+  const Result<Value> beta =
+      PerColumn(decode(kBeta, GRANARY_TRY(RequiredInput(node, kBeta))), sum, "beta");
   const Result<Value> standard = Standardize(sum, 2, node.Float("epsilon", 1e-12F));
   return Embeddings{GRANARY_TRY(sum), GRANARY_TRY((standard * gamma) + beta)};
 }

@@ -1,4 +1,6 @@
 // Mixtures of experts. A loop visits the experts, and each computes only the tokens routed to it.
+#include "compiler/onnx/microsoft/experts.h"
+
 #include <array>
 #include <limits>
 #include <optional>
@@ -38,17 +40,16 @@ Result<Routes> Route(NodeReader& node, const Value& logits, int64_t k) {
   return Routes{GRANARY_TRY(Flat(best)), GRANARY_TRY(Flat(weights))};
 }
 
-// Applies one expert's layer, whose weights are [experts, outputs, inputs], to the rows of `x`.
-Result<Value> Linear(NodeReader& node, Input layer, const Value& expert, const Value& x) {
-  const std::optional<Value> weights = node.OptionalInput(layer);
-  if (!weights) return Fail("input {} is missing", size_t{layer});
+// Applies one expert's layer to the rows of `x`.
+Result<Value> Linear(NodeReader& node, const ExpertLayer& layer, const Value& expert,
+                     const Value& x) {
+  const auto& [weights, bias] = layer;
   const Expr experts = node.Input(kLogits).shape[1];
-  const Expr outputs = GRANARY_TRY(OfRank(*weights, 3, "the experts' weights")).shape[1];
+  const Expr outputs = GRANARY_TRY(OfRank(weights, 3, "the experts' weights")).shape[1];
   const Result<Value> matrices = Transpose(
-      WithContext("the experts' weights", EnsureShape(*weights, {experts, outputs, x.shape[1]})),
+      WithContext("the experts' weights", EnsureShape(weights, {experts, outputs, x.shape[1]})),
       {0, 2, 1});
   const Result<Value> product = Apply(Op::kMatMul, {x, Take(matrices, expert)});
-  const std::optional<Value> bias = node.OptionalInput(layer + 1);
   if (!bias) return product;
   return product +
          Take(WithContext("the experts' bias", EnsureShape(*bias, {experts, outputs})), expert);
@@ -75,6 +76,20 @@ Result<Value> Activate(NodeReader& node, const Value& x) {
 }
 
 Result<Value> ImportMoe(NodeReader& node) {
+  const Value second = GRANARY_TRY(RequiredInput(node, kSecondLayer));
+  return MixExperts(node, {node.Input(kFirstLayer), node.OptionalInput(kFirstLayer + 1)},
+                    {second, node.OptionalInput(kSecondLayer + 1)});
+}
+
+constexpr auto kOperators = std::to_array<Operator>({
+    {"MoE", 1, 3, ImportMoe,
+     "no third layer, use_sparse_mixer, relu2 or geglu; SwiGLU is interleaved, and clamps its "
+     "inputs"},
+});
+
+}  // namespace
+
+Result<Value> MixExperts(NodeReader& node, const ExpertLayer& first, const ExpertLayer& second) {
   GRANARY_TRY(RefuseFeature(node, "use_sparse_mixer"));
   GRANARY_TRY(RefuseFeature(node, "swiglu_limit_after_activation"));
   GraphBuilder& builder = node.builder;
@@ -90,23 +105,14 @@ Result<Value> ImportMoe(NodeReader& node) {
     const Result<Value> chosen = TrueIndices(Apply(Op::kEqual, {routes.experts, expert}));
     const Result<Value> rows = chosen / Integer(builder, k);
     const Value own = GRANARY_TRY(Take(tokens, rows));
-    const Value inner =
-        GRANARY_TRY(Activate(node, GRANARY_TRY(Linear(node, kFirstLayer, expert, own))));
-    const Result<Value> results = EnsureShape(Linear(node, kSecondLayer, expert, inner), own.shape);
+    const Value inner = GRANARY_TRY(Activate(node, GRANARY_TRY(Linear(node, first, expert, own))));
+    const Result<Value> results = EnsureShape(Linear(node, second, expert, inner), own.shape);
     const Result<Value> weighted = results * AlongAxis(Take(routes.weights, chosen), 0, 2);
     return Values{GRANARY_TRY(ScatterAt(Op::kScatterAdd, sums[0], 1, rows, weighted))};
   };
   const Value zeros = GRANARY_TRY(Broadcast(Number(builder, x.dtype, 0), tokens.shape));
   return Reshape(GRANARY_TRY(Scan(builder, logits.shape[1], {zeros}, add_expert))[0], x.shape);
 }
-
-constexpr auto kOperators = std::to_array<Operator>({
-    {"MoE", 1, 3, ImportMoe,
-     "no third layer, use_sparse_mixer, relu2 or geglu; SwiGLU is interleaved, and clamps its "
-     "inputs"},
-});
-
-}  // namespace
 
 OperatorFamily ExpertOperators() { return {"Mixture of experts", kOperators, kMicrosoftDomain}; }
 

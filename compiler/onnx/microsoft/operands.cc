@@ -2,8 +2,26 @@
 
 #include "compiler/frontend/broadcasting.h"
 #include "compiler/frontend/tensor_ops.h"
+#include "compiler/onnx/operators/quantize_linear.h"
 
 namespace granary::onnx_import {
+
+Result<Value> RequiredInput(NodeReader& node, size_t index) {
+  if (std::optional<Value> input = node.OptionalInput(index)) return *std::move(input);
+  return Fail("input {} is missing", index);
+}
+
+Result<Value> DequantizeWith(NodeReader& node, const Result<Value>& x, size_t scale_index,
+                             size_t zero_point_index) {
+  const Value bytes = GRANARY_TRY(x);
+  if (bytes.dtype != DType::kI8 && bytes.dtype != DType::kU8) {
+    return Fail("an input is {} instead of an 8-bit integer", Name(bytes.dtype));
+  }
+  const std::optional<Value> zero_point = node.OptionalInput(zero_point_index);
+  const Result<Value> steps =
+      zero_point ? Center(bytes, PerTensor(*zero_point, bytes)) : Cast(bytes, DType::kF32);
+  return steps * PerTensor(GRANARY_TRY(RequiredInput(node, scale_index)), bytes);
+}
 
 Status RefuseFeature(NodeReader& node, std::string_view name) {
   const int64_t value = node.Int(name, 0);

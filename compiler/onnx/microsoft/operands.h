@@ -1,4 +1,4 @@
-// Ways of reading a node that ONNX Runtime's float operators have in common.
+// Ways of reading a node that ONNX Runtime's operators have in common.
 #pragma once
 
 #include <cstddef>
@@ -10,6 +10,14 @@
 #include "support/error.h"
 
 namespace granary::onnx_import {
+
+// Returns an input that follows an optional one. Fails if it is omitted.
+Result<Value> RequiredInput(NodeReader& node, size_t index);
+
+// Returns the 8-bit tensor `x` as f32. Its one scale and its one zero point are the inputs at those
+// indices, and the zero point is 0 if omitted.
+Result<Value> DequantizeWith(NodeReader& node, const Result<Value>& x, size_t scale_index,
+                             size_t zero_point_index);
 
 // Fails if the integer attribute `name` is other than 0. The optimiser writes out the defaults of
 // attributes, so those of a feature that Granary lacks must still be read.

@@ -9,7 +9,7 @@
 #include "compiler/frontend/broadcasting.h"
 #include "compiler/frontend/tensor_ops.h"
 #include "compiler/onnx/microsoft/microsoft.h"
-#include "compiler/onnx/microsoft/quantized_inputs.h"
+#include "compiler/onnx/microsoft/operands.h"
 #include "compiler/onnx/operators/activation.h"
 #include "compiler/onnx/operators/conv_pool.h"
 #include "compiler/onnx/operators/quantize_linear.h"
@@ -21,7 +21,7 @@ namespace {
 
 // Dequantises the input `index`, which its scale and its zero point follow.
 Result<Value> RealInput(NodeReader& node, size_t index) {
-  return DequantizedInput(node, index, index + 1, index + 2);
+  return DequantizeWith(node, RequiredInput(node, index), index + 1, index + 2);
 }
 
 // Quantises `y` with the scale at `index` and the zero point after it. Without a zero point, the
@@ -122,8 +122,7 @@ Result<Value> ImportGemm(NodeReader& node) {
     kYZeroPoint
   };
   const auto matrix = [&](size_t index, std::string_view flag) -> Result<Value> {
-    Value input = node.Input(index);
-    if (input.rank() != 2) return Fail("input {} has rank {} instead of 2", index, input.rank());
+    const Result<Value> input = OfRank(node.Input(index), 2, "a factor");
     return node.Flag(flag) ? Transpose(input, {1, 0}) : input;
   };
   const Factor a =

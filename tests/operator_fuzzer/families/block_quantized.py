@@ -63,9 +63,9 @@ def mat_mul_n_bits(random: Random) -> Case:
 
 def mat_mul_bnb4(random: Random) -> Case:
     n, k = between(random, 1, 40), between(random, 1, 70)
-    block, transposes = one_of(random, 16, 32, 64, 128), one_of(random, None, 0, 1)
+    block = one_of(random, 16, 32, 64, 128)
     inputs: list[Given | Stored | None] = [
-        activations(random, n if transposes == 0 else k, np.float32),
+        activations(random, k, np.float32),
         weight(random, random_bytes(random, ceil_div(n * k, 2))),
         weight(random, abs(normal(random, ceil_div(n * k, block)))),
     ]
@@ -75,7 +75,7 @@ def mat_mul_bnb4(random: Random) -> Case:
         "block_size": block,
         "quant_type": between(random, 0, 1),
         "training_mode": one_of(random, None, 0, 1),
-        "transB": transposes,
+        "transB": one_of(random, None, 1),  # With 0, ONNX Runtime's CPU kernel transposes too.
     }
     return Case(MICROSOFT, "MatMulBnb4", inputs, attributes)
 
@@ -119,8 +119,42 @@ def gather_block_quantized(random: Random) -> Case:
     return Case(MICROSOFT, "GatherBlockQuantized", inputs, attributes, **tolerances(dtype))
 
 
+def quantized_experts(random: Random) -> Case:
+    experts, tokens, hidden, inner = between(random, 1, 4), between(random, 1, 6), 32, one_of(random, 32, 64)
+    bits = one_of(random, 2, 4, 8)
+    # With blocks, ONNX Runtime rounds the activations of 2-bit and 8-bit experts on some CPUs.
+    block = one_of(random, None, 16, 32) if bits == 4 else None
+    has_zero_points = chance(random)
+
+    def layer(rows: int, depth: int) -> tuple[list[Given | Stored | None], Stored | None]:
+        shape = [experts, rows, depth // block] if block else [experts, rows]
+        zero_points = random_bytes(random, *shape[:-1], ceil_div(shape[-1] * bits, 8))
+        return [
+            Stored(random_bytes(random, experts, rows, depth * bits // 8)),
+            Stored(abs(normal(random, *shape, scale=2**-bits / 2))),
+            Stored(normal(random, experts, rows)) if chance(random) else None,
+        ], Stored(zero_points) if has_zero_points else None
+
+    (first, first_zeros), (second, second_zeros) = layer(2 * inner, hidden), layer(hidden, inner)
+    routed = [Given(normal(random, tokens, width), {0: "tokens"}) for width in (hidden, experts)]
+    inputs = [*routed, *first, *second, None, None, None, first_zeros, second_zeros]
+    attributes = {
+        "activation_alpha": one_of(random, None, 1.702),
+        "activation_beta": one_of(random, None, 1.0),
+        "activation_type": "swiglu",  # It is the only one that ONNX Runtime has for the CPU.
+        "block_size": block,
+        "expert_weight_bits": bits,
+        "k": between(random, 1, experts),
+        "normalize_routing_weights": 1,  # With 0, ONNX Runtime's CPU kernel normalises too.
+        "swiglu_fusion": 1,
+        "swiglu_limit": one_of(random, None, 0.8),
+    }
+    return Case(MICROSOFT, "QMoE", inputs, attributes, atol=1e-4)
+
+
 GENERATORS: dict[str, Generator] = {
     "GatherBlockQuantized": gather_block_quantized,
     "MatMulBnb4": mat_mul_bnb4,
     "MatMulNBits": mat_mul_n_bits,
+    "QMoE": quantized_experts,
 }

@@ -5,7 +5,9 @@ from typing import Any
 import numpy as np
 
 from ..case import MICROSOFT, Case, Generator, Given, Random, Stored, between, chance, normal, one_of
+from ..floats import Floats, Input
 from ..integers import byte_type, integers, scale, weights, zero_point
+from .attention import CACHE, mask_of, masked_case, masking
 
 BATCH_AND_SEQUENCE = {0: "batch", 1: "sequence"}
 
@@ -88,8 +90,53 @@ def dynamic_quantize_lstm(random: Random) -> Case:
     return Case(MICROSOFT, "DynamicQuantizeLSTM", inputs, attributes, outputs, atol=atol)
 
 
+def attention(random: Random) -> Case:
+    draw = Floats(random, np.dtype(np.float32))
+    batch, sequence, heads, size, inner = (between(random, 1, top) for top in (3, 6, 3, 9, 12))
+    has_past, has_present = one_of(random, (True, True), (False, True), (False, False))
+    past, columns = between(random, 0, 5) if has_past else 0, 3 * heads * size
+    dtype, per_column = byte_type(random), one_of(random, (), (columns,))
+    mask = draw.maybe(mask_of(draw, batch, sequence, past + sequence, has_starts=True), 0.8)
+    inputs: list[Input] = [
+        Given(integers(random, np.uint8, batch, sequence, inner), BATCH_AND_SEQUENCE),
+        Stored(weights(random, dtype, inner, columns)),
+        draw.stored(columns),
+        scale(random, 0.01),
+        scale(random, 0.005, *per_column),
+        mask,
+        maybe(random, zero_point(random, np.uint8)),
+        maybe(random, Stored(weights(random, dtype, *per_column))),
+        draw.given(2, batch, heads, past, size, names=("", *CACHE)) if has_past else None,
+    ]
+    attributes, outputs = masking(random, heads), (True, has_present)
+    return masked_case(draw, "QAttention", inputs, mask, attributes=attributes, outputs=outputs)
+
+
+def embed_layer_normalization(random: Random) -> Case:
+    batch, sequence, hidden = between(random, 1, 3), between(random, 1, 6), between(random, 4, 40)
+    dtype, has_segments = byte_type(random), chance(random)
+
+    def ids(count: int) -> Given:
+        return Given(random.integers(0, count, (batch, sequence), np.int32), BATCH_AND_SEQUENCE)
+
+    segments = (2, hidden) if has_segments else None
+    shapes = [(11, hidden), (7, hidden), segments, (hidden,), (hidden,)]
+    inputs = [
+        ids(11),
+        ids(2) if has_segments else None,
+        *(Stored(integers(random, dtype, *shape)) if shape else None for shape in shapes),
+        maybe(random, ids(2)),
+        *(scale(random, 0.01) if shape else None for shape in shapes),
+        *(zero_point(random, dtype) if shape else None for shape in shapes),
+    ]
+    attributes = {"epsilon": maybe(random, 0.1)}
+    return Case(MICROSOFT, "QEmbedLayerNormalization", inputs, attributes, (True, True))
+
+
 GENERATORS: dict[str, Generator] = {
     "DynamicQuantizeLSTM": dynamic_quantize_lstm,
     "DynamicQuantizeMatMul": dynamic_quantize_mat_mul,
     "MatMulIntegerToFloat": mat_mul_integer_to_float,
+    "QAttention": attention,
+    "QEmbedLayerNormalization": embed_layer_normalization,
 }
