@@ -14,3 +14,13 @@ cc_library(
     ],
     deps = ["//support"],
 )
+
+cc_library(
+    name = "encoding",
+    srcs = ["encoding.cc"],
+    hdrs = ["encoding.h"],
+    deps = [
+        ":dtype",
+        "//support",
+    ],
+)

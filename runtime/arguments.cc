@@ -10,16 +10,42 @@ namespace {
 // What an input's variable holds until an input gives it a value.
 constexpr int64_t kUnbound = -1;
 
+int ByteSize(GranaryDataType dtype) { return (dtype.bits + 7) / 8; }
+
+// A type's name has its number of bits between a prefix and a suffix.
+struct TypeName {
+  int code;
+  const char* prefix;
+  const char* suffix = "";
+};
+
+constexpr TypeName kTypeNames[] = {
+    {GRANARY_INT, "i"},
+    {GRANARY_UINT, "u"},
+    {GRANARY_FLOAT, "f"},
+    {GRANARY_BFLOAT, "bf"},
+    {GRANARY_FLOAT8_E4M3FN, "f", "e4m3fn"},
+    {GRANARY_FLOAT8_E4M3FNUZ, "f", "e4m3fnuz"},
+    {GRANARY_FLOAT8_E5M2, "f", "e5m2"},
+    {GRANARY_FLOAT8_E5M2FNUZ, "f", "e5m2fnuz"},
+    {GRANARY_FLOAT8_E8M0FNU, "f", "e8m0"},
+    {GRANARY_FLOAT6_E2M3FN, "f", "e2m3"},
+    {GRANARY_FLOAT6_E3M2FN, "f", "e3m2"},
+    {GRANARY_FLOAT4_E2M1FN, "f", "e2m1"},
+};
+
 MessageBuffer Describe(GranaryDataType dtype) {
-  constexpr const char* kKinds[] = {"i", "u", "f", nullptr, "bf", nullptr, "bool"};
-  const char* kind = dtype.code <= GRANARY_BOOL ? kKinds[dtype.code] : nullptr;
+  const TypeName* name = nullptr;
+  for (const TypeName& each : kTypeNames) {
+    if (each.code == dtype.code) name = &each;
+  }
   MessageBuffer text;
-  if (kind == nullptr || dtype.lanes != 1 || (dtype.code == GRANARY_BOOL && dtype.bits != 8)) {
-    text.Append("(code %d, %d bits, %d lanes)", dtype.code, dtype.bits, dtype.lanes);
-  } else if (dtype.code == GRANARY_BOOL) {
-    text.Append("%s", kind);
+  if (dtype.lanes == 1 && name != nullptr) {
+    text.Append("%s%d%s", name->prefix, dtype.bits, name->suffix);
+  } else if (dtype.lanes == 1 && dtype.code == GRANARY_BOOL && dtype.bits == 8) {
+    text.Append("bool");
   } else {
-    text.Append("%s%d", kind, dtype.bits);
+    text.Append("(code %d, %d bits, %d lanes)", dtype.code, dtype.bits, dtype.lanes);
   }
   return text;
 }
@@ -119,7 +145,7 @@ GranaryStatus CheckData(const GranaryTensor& tensor, int64_t bytes, GranaryError
       __builtin_add_overflow(end, bytes, &end)) {
     return Report(error, GRANARY_BAD_ARGUMENT, "has a byte_offset past the end of memory");
   }
-  const int element_bytes = tensor.dtype.bits / 8;
+  const int element_bytes = ByteSize(tensor.dtype);
   if ((data + tensor.byte_offset) % element_bytes != 0) {
     return Report(error, GRANARY_BAD_ARGUMENT, "has data that is not aligned to %d bytes",
                   element_bytes);
@@ -227,7 +253,7 @@ int64_t BytesOf(const Port& port, const int64_t* registers) {
       return -1;
     }
   }
-  return is_empty ? 0 : count * (port.description.tensor.dtype.bits / 8);
+  return is_empty ? 0 : count * ByteSize(port.description.tensor.dtype);
 }
 
 GranaryStatus MeasureOutput(const Port& output, const int64_t* registers, int64_t* bytes,

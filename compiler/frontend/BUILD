@@ -14,6 +14,7 @@ cc_library(
     deps = [
         "//compiler/lower",
         "//ir:dtype",
+        "//ir:encoding",
         "//ir/expr",
         "//ir/graph",
         "//support",

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "compiler/frontend/broadcasting.h"
+#include "compiler/frontend/encoded.h"
 #include "ir/graph/block_coding.h"
 
 namespace granary::frontend {
@@ -10,6 +11,12 @@ namespace granary::frontend {
 Result<Value> Dequantize(const Result<Value>& codes, const BlockQuantization& quantization) {
   const auto& [axis, block, scales, given_zero_points, packing, codebook] = quantization;
   Attributes attributes{.shape = GRANARY_TRY(codes).shape, .axis = axis, .block = block};
+  if (IsEncoded(codes->dtype) && !packing) {
+    BlockQuantization decoded = quantization;
+    decoded.codebook = GRANARY_TRY(Codebook(*codes->builder, codes->dtype));
+    if (given_zero_points) decoded.zero_points = GRANARY_TRY(Cast(*given_zero_points, DType::kF32));
+    return Dequantize(BitCast(codes, DType::kU8), decoded);
+  }
   if (block < 1 || block > kMaxElements) return Fail("a block cannot have {} elements", block);
   if (packing) {
     if (packing->bits != 2 && packing->bits != 4 && packing->bits != 8) {

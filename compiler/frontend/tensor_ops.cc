@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "compiler/frontend/broadcasting.h"
+#include "compiler/frontend/encoded.h"
 #include "compiler/frontend/shape_checks.h"
 #include "ir/expr/scalar.h"
 #include "ir/expr/simplify.h"
@@ -61,6 +62,7 @@ Result<Value> Constant(GraphBuilder& builder, TensorData data) {
 }
 
 Result<Value> Number(GraphBuilder& builder, DType dtype, double number) {
+  if (IsEncoded(dtype)) return Encode(Number(builder, DType::kF64, number), dtype);
   const Scalar scalar = ConvertScalar(DType::kF64, dtype, Scalar::Real(number));
   if (!IsFloat(dtype) && ConvertScalar(dtype, DType::kF64, scalar).real() != number) {
     return Fail("it needs the number {}, which type {} does not hold", number, Name(dtype));
@@ -82,14 +84,17 @@ Result<Value> IntegerVector(GraphBuilder& builder, const std::vector<Expr>& inte
 }
 
 Result<Value> Integer(GraphBuilder& builder, const Expr& integer, DType dtype) {
-  if (const std::optional<int64_t> known = Simplify(integer).AsInteger()) {
+  if (const std::optional<int64_t> known = Simplify(integer).AsInteger();
+      known && !IsEncoded(dtype)) {
     return ScalarConstant(builder, dtype, ConvertScalar(DType::kI64, dtype, {*known}));
   }
   return Cast(Reshape(IntegerVector(builder, {integer}), {}), dtype);
 }
 
 Result<Value> Cast(const Result<Value>& x, DType dtype) {
-  return !x || x->dtype == dtype ? x : Apply(Op::kCast, {x}, {.dtype = dtype});
+  if (!x || x->dtype == dtype) return x;
+  if (IsEncoded(dtype)) return Encode(x, dtype);
+  return IsEncoded(x->dtype) ? Decode(x, dtype) : Apply(Op::kCast, {x}, {.dtype = dtype});
 }
 
 Result<Value> BitCast(const Result<Value>& x, DType dtype) {

@@ -43,6 +43,7 @@ cc_test(
         "//compiler/lower",
         "//compiler/onnx/file",
         "//compiler/onnx/operators",
+        "//ir:encoding",
         "//ir/expr",
         "//ir/graph",
         "//support",

@@ -1,4 +1,5 @@
 #include "compiler/onnx/extern_call.h"
+#include "compiler/frontend/encoded.h"
 #include "support/c_identifier.h"
 
 #include <algorithm>
@@ -39,19 +40,17 @@ Result<std::map<size_t, frontend::Value>> CallExtern(
     const std::map<size_t, StructInfo>& results) {
   // Only the link knows the model's name, so it refuses the symbols that clash with the library's.
   GRANARY_TRY(CheckCIdentifier("the extern symbol", symbol));
-  const auto weight = [&](TensorData data) {
-    return builder.Add({.op = Op::kWeight, .data = std::move(data)});
-  };
   Node call{.op = Op::kExtern, .attributes = {.name = symbol}};
   for (const std::optional<frontend::Value>& input : inputs)
-    call.inputs.push_back(input ? input->id : GRANARY_TRY(weight(EmptyVector())).id);
+    call.inputs.push_back(input ? input->id
+                                : GRANARY_TRY(frontend::Weight(builder, EmptyVector())).id);
 
   std::vector<ModelAttribute> attributes = node.attributes;
   std::ranges::sort(attributes, {}, &ModelAttribute::name);
   for (const ModelAttribute& attribute : attributes) {
-    TensorData data = GRANARY_TRY(WithContext(Format("attribute '{}'", attribute.name),
-                                              std::visit(AsTensor(), attribute.value)));
-    call.inputs.push_back(GRANARY_TRY(weight(std::move(data))).id);
+    const TensorData data = GRANARY_TRY(WithContext(Format("attribute '{}'", attribute.name),
+                                                    std::visit(AsTensor(), attribute.value)));
+    call.inputs.push_back(GRANARY_TRY(frontend::Weight(builder, data)).id);
     call.attributes.labels.push_back(attribute.name);
   }
 

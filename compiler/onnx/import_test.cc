@@ -174,7 +174,7 @@ TEST(Import, RefusesWhatItDoesNotUnderstand) {
   EXPECT_THAT(node("y = Relu<alpha=1.0>(x)"), HasSubstr("attribute 'alpha' is not supported"));
   EXPECT_THAT(node("y = LeakyRelu<alpha=1>(x)"), HasSubstr("has the wrong type"));
   EXPECT_THAT(node("y, i = Relu(x)"), HasSubstr("output 1 ('i') is not"));
-  EXPECT_THAT(node("y = Cast<to=17>(x)"), HasSubstr("element type float8e4m3fn is not supported"));
+  EXPECT_THAT(node("y = Cast<to=14>(x)"), HasSubstr("element type complex64 is not supported"));
   EXPECT_THAT(node("y = Add(x)"), HasSubstr("input 1 is missing"));
   EXPECT_THAT(node("y = Add(x, y)"), HasSubstr("'y' is not an input"));
   EXPECT_THAT(node("x = Relu(x)"), HasSubstr("'x' is defined twice"));

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "compiler/frontend/broadcasting.h"
+#include "compiler/frontend/encoded.h"
 #include "compiler/frontend/symbolic.h"
 #include "compiler/frontend/tensor_ops.h"
 #include "compiler/onnx/extern_call.h"
@@ -84,8 +85,7 @@ Result<AnyValue> Scope::Find(const std::string& name) {
   }
   const Result<TensorData>& data = initializer->second;
   if (!data) return Fail("initializer '{}': {}", name, data.error().message);
-  value =
-      AnyValue{GRANARY_TRY(state_.builder.Add({.op = Op::kWeight, .data = *data, .origin = name}))};
+  value = AnyValue{GRANARY_TRY(Weight(state_.builder, *data, name))};
   return *value;
 }
 

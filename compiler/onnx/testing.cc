@@ -5,6 +5,7 @@
 #include "compiler/lower/evaluate.h"
 #include "compiler/onnx/file/model.h"
 #include "compiler/onnx/import.h"
+#include "ir/encoding.h"
 #include "ir/expr/scalar.h"
 #include "support/file.h"
 #include "support/testing.h"
@@ -25,7 +26,7 @@ std::vector<TensorData> Arguments(int opset, const Function& function, std::stri
       Ok(onnx_import::ReadModel(ModelFile(opset, Format("() => (y) <{}> {{}}", values))));
   std::vector<TensorData> arguments;
   for (const NodeId id : function.Parameters()) {
-    arguments.push_back(Ok(holder.graph.initializers.at(function[id].origin)));
+    arguments.push_back(Unpacked(Ok(holder.graph.initializers.at(function[id].origin))));
   }
   return arguments;
 }
@@ -33,9 +34,11 @@ std::vector<TensorData> Arguments(int opset, const Function& function, std::stri
 std::string Show(const TensorData& tensor) {
   std::string text = Format("{}[{}]", Name(tensor.dtype), Join(tensor.shape, ","));
   for (int64_t index = 0; index < tensor.ElementCount(); ++index) {
-    const Scalar element = ReadScalar(tensor.dtype, tensor.bytes.view, index);
+    Scalar element = ReadScalar(tensor.dtype, tensor.bytes.view, index);
+    if (IsEncoded(tensor.dtype))
+      element = Scalar::Real(EncodingOf(tensor.dtype).Decode(element.integer));
     const std::string number =
-        IsFloat(tensor.dtype) ? Format("{:.4g}", element.real()) : Format("{}", element.integer);
+        IsBits(tensor.dtype) ? Format("{}", element.integer) : Format("{:.4g}", element.real());
     text += " " + (number == "-nan" ? "nan" : number);
   }
   return text;

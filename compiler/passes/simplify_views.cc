@@ -62,6 +62,10 @@ std::optional<NodeId> BroadcastAfterwards(Rewriter& graph, const Node& elementwi
 
 std::optional<NodeId> Simplify(Rewriter& graph, const Node& node) {
   if (ChangesNothing(graph, node)) return node.inputs[0];
+  if (node.op == Op::kBitCast && graph[node.inputs[0]].op == Op::kBitCast) {
+    const NodeId source = graph[node.inputs[0]].inputs[0];
+    if (graph[source].info == node.info) return source;
+  }
   if (ClassOf(node.op) == OpClass::kElementwise) return BroadcastAfterwards(graph, node);
   switch (node.op) {
     case Op::kReshape:

@@ -130,6 +130,8 @@ Strided<const char> ChunkReader::ReadNode(NodeId id, const Chunk& chunk) {
       return ReadSlice(node, chunk);
     case Op::kPad:
       return ReadPad(node, chunk);
+    case Op::kBitCast:
+      return ReadNode(node.inputs[0], chunk);
     case Op::kMatMul:
       return ReadProduct(node, chunk);
     case Op::kDequantize:

@@ -38,6 +38,7 @@ bool IsStreamable(const Function& function, const Node& node) {
     case Op::kSlice:
     case Op::kPad:
     case Op::kCast:
+    case Op::kBitCast:
     case Op::kDequantize:
       return true;
     case Op::kReshape: {

@@ -45,7 +45,7 @@ struct LiftedFunction {
 struct LiftedModel {
   // The values that WriteWeights can stream into the weights file. The function has no parameters
   // or results, and its nodes are limited to:
-  //   - weights, constants, transposes, slices, pads, casts and dequantisations;
+  //   - weights, constants, transposes, slices, pads, casts, bit casts and dequantisations;
   //   - sums, differences, products, quotients and square roots of floats;
   //   - matrix products whose left factor is a constant f32 matrix with few columns;
   //   - reshapes of a weight, a constant or a vector, and those that only add or remove unit axes.

@@ -20,6 +20,23 @@ CANCELLED = 10
 MFD_CLOEXEC = 1
 ELF_HEADER = struct.Struct("<4s36xQ10xHH")  # The magic, then e_shoff, e_shentsize and e_shnum.
 
+# DLPack's code and number of bits for each type that NumPy has only from the ml_dtypes package.
+ML_DTYPES = {
+    "bfloat16": (4, 16),
+    "float8_e4m3fn": (10, 8),
+    "float8_e4m3fnuz": (11, 8),
+    "float8_e5m2": (12, 8),
+    "float8_e5m2fnuz": (13, 8),
+    "float8_e8m0fnu": (14, 8),
+    "float6_e2m3fn": (15, 6),
+    "float6_e3m2fn": (16, 6),
+    "float4_e2m1fn": (17, 4),
+    "int4": (0, 4),
+    "int2": (0, 2),
+    "uint4": (1, 4),
+    "uint2": (1, 2),
+}
+
 _LIBC = ctypes.CDLL(None, use_errno=True)
 
 
@@ -52,7 +69,10 @@ class CTensor(ctypes.Structure):
 
     def dtype(self) -> str:
         """Returns NumPy's name for the element type."""
-        kind = {0: "int", 1: "uint", 2: "float", 4: "bfloat", 6: "bool"}[self.code]
+        for name, code_and_bits in ML_DTYPES.items():
+            if code_and_bits == (self.code, self.bits):
+                return name
+        kind = {0: "int", 1: "uint", 2: "float", 6: "bool"}[self.code]
         return kind if kind == "bool" else f"{kind}{self.bits}"
 
 

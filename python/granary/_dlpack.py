@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from ctypes import c_char_p, c_uint32, c_void_p, py_object
 from typing import Any, Protocol
 
-from ._c_interface import CTensor, tensor_list
+import numpy as np
+
+from ._c_interface import ML_DTYPES, CTensor, tensor_list
 
 CUDA = 2
 LEGACY_DEFAULT_STREAM = 1
-READ_ONLY, IS_COPIED = 1, 2
+READ_ONLY, IS_COPIED, IS_PADDED = 1, 2, 4
 
 _capsule_name = ctypes.PYFUNCTYPE(c_char_p, py_object)(("PyCapsule_GetName", ctypes.pythonapi))
 _capsule_pointer = ctypes.PYFUNCTYPE(c_void_p, py_object, c_char_p)(
@@ -42,9 +44,18 @@ class Borrowed:
     """Holds tensors as C arguments. No capsule is consumed, so each frees its own tensor."""
 
     def __init__(self, tensors: Sequence[Tensor], *, to_write: bool = False) -> None:
-        self._capsules = [_export(tensor) for tensor in tensors]
-        views = [_view(capsule, to_write) for capsule in self._capsules]
-        self.arguments = tensor_list(views)
+        self._capsules: list[object] = []
+        self.arguments = tensor_list([self._borrow(tensor, to_write) for tensor in tensors])
+
+    def _borrow(self, tensor: Tensor, to_write: bool) -> CTensor:
+        # NumPy exports only its own types, so one from ml_dtypes goes as unsigned integers.
+        if isinstance(tensor, np.ndarray) and tensor.dtype.type.__name__ in ML_DTYPES:
+            integers = tensor.view(f"u{tensor.itemsize}")
+            view = CTensor.from_buffer_copy(self._borrow(integers, to_write))
+            view.code, view.bits = ML_DTYPES[tensor.dtype.name]
+            return view
+        self._capsules.append(_export(tensor))
+        return _view(self._capsules[-1], to_write)
 
 
 def _export(tensor: Any) -> object:
@@ -62,10 +73,13 @@ def _view(capsule: object, to_write: bool) -> CTensor:
     name = _capsule_name(capsule)
     address = _capsule_pointer(capsule, name)
     if name == b"dltensor":
-        return CTensor.from_address(address)
-    if name != b"dltensor_versioned" or (managed := _Versioned.from_address(address)).major != 1:
+        view, flags = CTensor.from_address(address), 0
+    elif name == b"dltensor_versioned" and (managed := _Versioned.from_address(address)).major == 1:
+        view, flags = managed.tensor, managed.flags
+    else:
         raise BufferError("the tensor is in no version of DLPack that Granary knows")
-    if to_write and managed.flags & (READ_ONLY | IS_COPIED):
+    if to_write and flags & (READ_ONLY | IS_COPIED):
         raise BufferError("a tensor in `out` cannot be written")
-    view: CTensor = managed.tensor
+    if view.bits < 8 and not flags & IS_PADDED:
+        raise BufferError(f"the tensor packs elements of {view.bits} bits; each needs its own byte")
     return view

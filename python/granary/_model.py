@@ -1,6 +1,7 @@
 """A loaded model, which is called like a function."""
 
 import ctypes
+import importlib
 import itertools
 import json
 import operator
@@ -16,7 +17,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._c_interface import CPort, Error, Handle, Library, open_private_copy
+from ._c_interface import ML_DTYPES, CPort, Error, Handle, Library, open_private_copy
 from ._context import Context
 from ._dlpack import Borrowed, Tensor
 
@@ -171,11 +172,15 @@ def _describe(port: CPort) -> Port:
     return Port(port.name.decode(errors="replace"), port.tensor.dtype(), shape)
 
 
-def _dtype(port: CPort) -> str:
-    dtype: str = port.tensor.dtype()
-    if dtype == "bfloat16":
-        raise Error(f"NumPy has no bfloat16 for output {_describe(port).name!r}; use Model.run")
-    return dtype
+def _dtype(port: CPort) -> Any:
+    dtype = port.tensor.dtype()
+    if dtype not in ML_DTYPES:
+        return dtype
+    try:
+        return getattr(importlib.import_module("ml_dtypes"), dtype)
+    except (ImportError, AttributeError):
+        missing = f"NumPy has no {dtype} for output {_describe(port).name!r}"
+        raise Error(f"{missing}; install ml_dtypes 0.5 or later, or use Model.run") from None
 
 
 def _contiguous(tensor: Any) -> Any:

@@ -176,7 +176,10 @@ std::vector<Scalar> EdgeValues(DType dtype) {
 // Every cast, and every kind that takes the type, on operands that cannot fault.
 std::vector<Expr> AllOperations(const Expr& a, const Expr& b) {
   std::vector<Expr> values{Select(Equal(a, b), b, a)};
-  for (const DTypeInfo& type : kDTypes) values.push_back(Expr::Cast(type.key, a));
+  for (const DTypeInfo& type : kDTypes) {
+    if (CanCast(a.dtype(), type.key)) values.push_back(Expr::Cast(type.key, a));
+    if (CanBitCast(a.dtype(), type.key)) values.push_back(Expr::BitCast(type.key, a));
+  }
   const Expr divisor = Select(Equal(b, Expr::Number(b.dtype(), 0)), Expr::Number(b.dtype(), 5), b);
   for (const ExprKind kind : AllExprKinds()) {
     if (kind == ExprKind::kCheckedIndex) continue;
@@ -220,6 +223,7 @@ void ExpectAsInterpreted(const LoopKernel& loops, const Target& target, const Te
 TEST_P(GeneratedCode, AgreesWithTheInterpreterOnEdgeValuesOfEveryOperation) {
   for (const DTypeInfo& type : kDTypes) {
     const DType dtype = type.key;
+    if (IsEncoded(dtype)) continue;  // Nothing computes on them.
     const std::vector<Scalar> edges = EdgeValues(dtype);
     std::vector<Scalar> a;
     std::vector<Scalar> b;

@@ -23,7 +23,7 @@ std::string Introduction() {
 
 Granary reads ONNX's default domain at opsets {} to {}, and operators of other domains. It takes those that are
 [listed below](#supported), and expands a model's own functions. Tensors may be bool, integers of 8 to 64 bits, float16, bfloat16,
-float32 or float64. Floats of 4, 6 and 8 bits and integers of 2 and 4 bits can be stored, moved, cast and quantised.
+float32 or float64. Floats of 4, 6 and 8 bits and integers of 2 and 4 bits can be [stored, moved, cast and quantised](numerics.md#narrow-types).
 Any [other operator](#missing), attribute or type is refused with the node and the cause; `granary check MODEL` lists all of them.
 Axes must be known at compile time, but for those of CumSum and CumProd; `--bind` can fix an input that holds them.
 [Adding an operator](adding-an-operator.md) takes a function and a row in a table.

@@ -50,6 +50,22 @@ TEST_F(CommandsTest, RunAnswersInTheFormatOfItsInputs) {
               MatchesRegex("median_ms=[0-9]+\\.[0-9]+\n"));
 }
 
+TEST_F(CommandsTest, NarrowTypesArePackedInPbFiles) {
+  WriteModel(R"(<ir_version: 10, opset_import: ["" : 25]> net (int4[n, 3] x) => (y, z) {
+      y = Transpose(x)
+      z = Cast <to = 17> (x) })");
+  Compile();
+  EXPECT_THAT(Succeed("cat out/*.json"), HasSubstr(R"("f8e4m3fn")"));
+  Succeed("mkdir in");
+  Ok(WriteTensorFile(folder_ / "in/input_0.pb",
+                     TensorData::Of<int8_t>(DType::kI4, {2, 3}, {1, 2, 3, -4, -8, 7})));
+  Succeed("granary run out --inputs in --outputs new");
+  EXPECT_THAT(Ok(MapFile(folder_ / "new/output_0.pb")).view, testing::EndsWith("\x03\xc1\x82\x73"));
+  Ok(Compare(
+      Ok(ReadTensorFile(folder_ / "new/output_1.pb")),
+      TensorData::Of<uint8_t>(DType::kF8E4M3FN, {2, 3}, {0x38, 0x40, 0x44, 0xc8, 0xd0, 0x4e}), 0));
+}
+
 TEST_F(CommandsTest, ProfileCountsEachKernelsCallsAndNamesItsNodes) {
   WriteModel(ModelOf(R"(net (float[n, n] x) => (float[n, n] y) {
       square = MatMul(x, x)

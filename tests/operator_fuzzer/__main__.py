@@ -16,6 +16,7 @@ from typing import Any
 
 import numpy as np
 import onnx
+from onnx.reference import ReferenceEvaluator
 
 from benchmarks.harness.command import add_granary_options, exit_with, find_granary, positive
 from benchmarks.harness.process import Command
@@ -64,6 +65,15 @@ def mismatch(case: Case, actual: Any, want: Any) -> str | None:
     )
 
 
+def expected_outputs(case: Case, model: Path) -> dict[str, Any]:
+    if not case.is_judged_by_onnx:
+        return outputs_of(open_session(model, threads=1, optimises=False), case.feed())
+    evaluator = ReferenceEvaluator(str(model))
+    with np.errstate(all="ignore"):
+        outputs = map(np.asarray, evaluator.run(None, case.feed()))
+    return dict(zip(evaluator.output_names, outputs, strict=True))
+
+
 def failure_of(granary: Path, operator: str, seed: int, folder: Path, cache: Path) -> str | None:
     random = np.random.default_rng([zlib.crc32(operator.encode()), seed])
     case = GENERATORS[operator](random)
@@ -72,7 +82,7 @@ def failure_of(granary: Path, operator: str, seed: int, folder: Path, cache: Pat
     proto, reference = case.model(is_symbolic=chance(random)), folder / "reference.onnx"
     onnx.save(proto, model)
     onnx.save(case.reference(proto), reference)
-    expected = outputs_of(open_session(reference, threads=1, optimises=False), case.feed())
+    expected = expected_outputs(case, reference)
     write_tensors(data_set, "input", case.feed())
     write_tensors(data_set, "output", expected)
     commands: list[Command] = [

@@ -48,6 +48,8 @@ class Case:
     # If ONNX Runtime has no kernel for the CPU, it runs these nodes instead. They are ONNX text, in
     # which the inputs are x0, x1, ... and the outputs y0, y1, ...
     equivalent: str = ""
+    # Whether to compare with ONNX's reference evaluator, for what ONNX Runtime does not implement.
+    is_judged_by_onnx: bool = False
 
     def feed(self) -> dict[str, Any]:
         return {f"x{i}": x.array for i, x in enumerate(self.inputs) if isinstance(x, Given)}

@@ -10,8 +10,10 @@ import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import granary
+import ml_dtypes
 import numpy as np
 from fixture import SOURCE, UserTest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -23,8 +25,8 @@ ENDLESS = """(bool go, float[2] x) => (y) {
         b = Neg(a) }> ("", go, x) }"""
 
 
-def compile_graph(graph: str, **options: Any) -> granary.Model:
-    Path("net.onnxtxt").write_text(f'<ir_version: 8, opset_import: ["" : 18]> net {graph}')
+def compile_graph(graph: str, opset: int = 18, **options: Any) -> granary.Model:
+    Path("net.onnxtxt").write_text(f'<ir_version: 8, opset_import: ["" : {opset}]> net {graph}')
     return granary.compile("net.onnxtxt", **options)
 
 
@@ -46,6 +48,21 @@ class OldTensor:
 
 
 class Calls(UserTest):
+    def test_the_types_of_ml_dtypes_go_in_and_out(self) -> None:
+        graph = "(int4[n] x) => (y, z) { y = Cast<to=17>(x) z = Cast<to=16>(x) }"
+        model, x = compile_graph(graph, opset=25), np.array([-8, 7, -1], ml_dtypes.int4)
+        self.assertEqual(model.inputs[0].dtype, "int4")
+        y, z = model(x)
+        self.assertEqual((y.dtype, z.dtype), (ml_dtypes.float8_e4m3fn, ml_dtypes.bfloat16))
+        self.assertEqual((y.tolist(), z.tolist()), ([-8, 7, -1], [-8, 7, -1]))
+        with self.assertRaisesRegex(granary.Error, "'x' has type f8e4m3fn, expected i4"):
+            model(y)
+        with (
+            mock.patch.dict(sys.modules, ml_dtypes=None),
+            self.assertRaisesRegex(granary.Error, "NumPy has no float8_e4m3fn for output 'y'"),
+        ):
+            model(x)
+
     def test_the_example_gives_the_expected_output(self) -> None:
         model = granary.compile("examples/tiny_cnn/model.onnxtxt")
         data = Path("examples/tiny_cnn/test_data_set_0")

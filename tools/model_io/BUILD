@@ -12,6 +12,7 @@ cc_library(
     hdrs = ["compare.h"],
     deps = [
         "//ir:dtype",
+        "//ir:encoding",
         "//support",
     ],
 )

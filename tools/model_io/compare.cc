@@ -7,6 +7,8 @@
 #include <limits>
 #include <vector>
 
+#include "ir/encoding.h"
+
 namespace granary {
 namespace {
 
@@ -20,6 +22,7 @@ uint64_t BitsAt(const TensorData& tensor, int64_t index) {
 
 double FloatAt(const TensorData& tensor, int64_t index) {
   const uint64_t bits = BitsAt(tensor, index);
+  if (IsEncoded(tensor.dtype)) return EncodingOf(tensor.dtype).Decode(bits);
   switch (tensor.dtype) {
     case DType::kF16:
       return static_cast<double>(std::bit_cast<_Float16>(static_cast<uint16_t>(bits)));
@@ -34,7 +37,7 @@ double FloatAt(const TensorData& tensor, int64_t index) {
 
 std::string TextAt(const TensorData& tensor, int64_t index) {
   if (tensor.dtype == DType::kF64) return Format("{}", FloatAt(tensor, index));
-  if (IsFloat(tensor.dtype)) return Format("{}", static_cast<float>(FloatAt(tensor, index)));
+  if (!IsBits(tensor.dtype)) return Format("{}", static_cast<float>(FloatAt(tensor, index)));
   const uint64_t bits = BitsAt(tensor, index);
   if (!IsSigned(tensor.dtype)) return std::to_string(bits);
   const int64_t unused_bits = 64 - (8 * ByteSize(tensor.dtype));
@@ -115,6 +118,14 @@ Status CompareExactParts(const TensorData& actual, const TensorData& expected) {
   }
   GRANARY_CHECK(actual.bytes.view.size() == expected.bytes.view.size());
   if (IsFloat(expected.dtype)) return {};
+  if (IsEncoded(expected.dtype)) {
+    // Several bytes may stand for one number, or for NaN.
+    for (int64_t index = 0, count = expected.ElementCount(); index < count; ++index) {
+      if (Distance(FloatAt(actual, index), FloatAt(expected, index)) != 0)
+        return Fail("{}", DescribeMismatch(actual, expected, index));
+    }
+    return {};
+  }
 
   const std::string_view bytes = actual.bytes.view;
   const auto* const different = std::ranges::mismatch(bytes, expected.bytes.view).in1;

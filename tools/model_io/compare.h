@@ -1,6 +1,6 @@
 // Decides whether an output equals the expected one, up to rounding. Types and shapes must be
-// equal, and NaN, infinities, integers and bools must match exactly. A failure names the worst
-// element.
+// equal, and NaN, infinities, integers, bools and floats of 8 bits or fewer must match exactly. A
+// failure names the worst element.
 //
 // Use CompareElements for real data, as `granary verify` does. There one huge value, such as an
 // attention mask, must not hide errors in the other elements.

@@ -14,6 +14,8 @@ namespace {
 constexpr std::string_view kMagic = "\x93NUMPY";
 constexpr size_t kMaxRank = 64;  // NumPy's own limit.
 
+bool IsNumpys(DType dtype) { return dtype != DType::kBF16 && !IsEncoded(dtype); }
+
 // Returns a code such as "f4", which follows the byte order in a header's 'descr'.
 std::string TypeCode(DType dtype) {
   if (dtype == DType::kBool) return "b1";
@@ -24,7 +26,7 @@ Result<DType> ParseType(std::string_view descr) {
   if (!descr.empty() && std::string_view("<>|=").contains(descr.front())) {
     for (const DTypeInfo& info : kDTypes) {
       const DType dtype = info.key;
-      if (dtype != DType::kBF16 && descr.substr(1) == TypeCode(dtype)) return dtype;
+      if (IsNumpys(dtype) && descr.substr(1) == TypeCode(dtype)) return dtype;
     }
   }
   return Fail("the element type {:?} is not supported", descr.substr(0, 32));
@@ -184,7 +186,10 @@ Result<TensorData> ReadNpy(const std::filesystem::path& path) {
 }
 
 Status WriteNpy(const std::filesystem::path& path, const TensorData& tensor) {
-  if (tensor.dtype == DType::kBF16) return Fail("{}: NumPy has no type for bf16", path.string());
+  if (!IsNumpys(tensor.dtype)) {
+    return Fail("{}: NumPy has no type for {}, but a .pb file can hold it", path.string(),
+                Name(tensor.dtype));
+  }
   if (tensor.shape.size() > kMaxRank) {
     return Fail("{}: the rank is over the limit of {}", path.string(), kMaxRank);
   }

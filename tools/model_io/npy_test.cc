@@ -32,6 +32,7 @@ TEST(NpyTest, WritesNumpysHeader) {
   Ok(WriteNpy(path, {DType::kI16, {2}, SharedBytes::Own("abcd")}));
   EXPECT_EQ(Ok(MapFile(path)).view, File(Format("{:117}\n", Header("'<i2'", "(2,)")), "abcd"));
   EXPECT_THAT(MessageOf(WriteNpy(path, {.dtype = DType::kBF16})), HasSubstr("no type for bf16"));
+  EXPECT_THAT(MessageOf(WriteNpy(path, {.dtype = DType::kI4})), HasSubstr("no type for i4"));
 }
 
 TEST(NpyTest, RoundTrips) {
@@ -39,7 +40,7 @@ TEST(NpyTest, RoundTrips) {
   const std::filesystem::path path = NewTestFolder() / "x.npy";
   for (int trial = 0; trial < 100; ++trial) {
     TensorData tensor = {.dtype = static_cast<DType>(trial % kDTypes.size())};
-    if (tensor.dtype == DType::kBF16) continue;
+    if (tensor.dtype == DType::kBF16 || IsEncoded(tensor.dtype)) continue;
     int64_t size = ByteSize(tensor.dtype);
     while (random() % 3 != 0) size *= tensor.shape.emplace_back(random() % 4);
     std::string bytes(size, '\0');

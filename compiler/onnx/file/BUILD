@@ -15,6 +15,7 @@ cc_library(
     deps = [
         "//compiler/frontend",
         "//ir:dtype",
+        "//ir:encoding",
         "//ir/graph",
         "//support",
     ],

@@ -4,6 +4,7 @@
 
 #include "compiler/onnx/file/external_data.h"
 #include "compiler/onnx/file/tensor_proto.h"
+#include "ir/encoding.h"
 #include "support/file.h"
 #include "support/input_files.h"
 
@@ -19,7 +20,7 @@ Result<TensorData> ReadTensorFile(const std::filesystem::path& path) {
     tensor->data->bytes = SharedBytes::Own(std::string(tensor->data->bytes.view));
   GRANARY_TRY(files.CheckUnchanged());
   if (!tensor) return Fail("{}: not an ONNX tensor: {}", path.string(), tensor.error().message);
-  return WithContext(path.string(), tensor->data);
+  return WithContext(path.string(), tensor->data).transform(Unpacked);
 }
 
 Status WriteTensorFile(const std::filesystem::path& path, const TensorData& tensor,

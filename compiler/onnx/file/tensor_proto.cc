@@ -12,6 +12,7 @@
 #include "compiler/frontend/shape_checks.h"
 #include "compiler/onnx/file/model.h"
 #include "compiler/onnx/file/wire.h"
+#include "ir/encoding.h"
 
 namespace granary::onnx_import {
 namespace {
@@ -19,9 +20,13 @@ namespace {
 using onnx::TensorProto;
 
 struct ElementType {
-  TensorProto::DataType onnx;
+  int32_t onnx;
   DType dtype;
 };
+
+// These two are newer than the ONNX library that Granary links.
+constexpr int32_t kFloat6E2M3 = 27;
+constexpr int32_t kFloat6E3M2 = 28;
 
 constexpr auto kElementTypes = std::to_array<ElementType>({
     {TensorProto::BOOL, DType::kBool},
@@ -37,6 +42,18 @@ constexpr auto kElementTypes = std::to_array<ElementType>({
     {TensorProto::BFLOAT16, DType::kBF16},
     {TensorProto::FLOAT, DType::kF32},
     {TensorProto::DOUBLE, DType::kF64},
+    {TensorProto::INT2, DType::kI2},
+    {TensorProto::INT4, DType::kI4},
+    {TensorProto::UINT2, DType::kU2},
+    {TensorProto::UINT4, DType::kU4},
+    {TensorProto::FLOAT4E2M1, DType::kF4E2M1},
+    {kFloat6E2M3, DType::kF6E2M3},
+    {kFloat6E3M2, DType::kF6E3M2},
+    {TensorProto::FLOAT8E4M3FN, DType::kF8E4M3FN},
+    {TensorProto::FLOAT8E4M3FNUZ, DType::kF8E4M3FNUZ},
+    {TensorProto::FLOAT8E5M2, DType::kF8E5M2},
+    {TensorProto::FLOAT8E5M2FNUZ, DType::kF8E5M2FNUZ},
+    {TensorProto::FLOAT8E8M0, DType::kF8E8M0},
 });
 
 // ONNX stores narrow integers, and the bits of 16-bit floats, in wider fields. This keeps the low
@@ -100,7 +117,10 @@ Result<TensorData> DecodeData(const SharedBytes& bytes, const TensorProto& heade
   if (header.has_segment()) return Fail("tensors in segments are not supported");
   const DType dtype = GRANARY_TRY(DTypeFromOnnx(header.data_type()));
   const Ints shape(header.dims().begin(), header.dims().end());
-  const uint64_t size = GRANARY_TRY(frontend::CountElements(shape)) * ByteSize(dtype);
+  const int64_t count = GRANARY_TRY(frontend::CountElements(shape));
+  // Codes that are narrower than a byte are packed, except that each of 6 bits has its own int32.
+  const bool is_packed = BitSize(dtype) < 8 && (BitSize(dtype) != 6 || header.int32_data().empty());
+  const uint64_t size = is_packed ? PackedBytes(dtype, count) : count * ByteSize(dtype);
   const SharedBytes elements = GRANARY_TRY(header.data_location() == TensorProto::EXTERNAL
                                                ? ExternalElements(header, size, external_data)
                                                : InlineElements(bytes, header, payloads, dtype));
@@ -108,7 +128,8 @@ Result<TensorData> DecodeData(const SharedBytes& bytes, const TensorProto& heade
     return Fail("it holds {} bytes, but {}[{}] needs {}", elements.view.size(), Name(dtype),
                 Join(shape, ", "), size);
   }
-  return TensorData{dtype, shape, dtype == DType::kBool ? ZerosAndOnes(elements) : elements};
+  return TensorData{dtype, shape, dtype == DType::kBool ? ZerosAndOnes(elements) : elements,
+                    is_packed};
 }
 
 }  // namespace
@@ -144,7 +165,7 @@ std::string EncodeTensor(const TensorData& tensor, std::string_view name) {
   proto.set_name(name);
   proto.set_data_type(DTypeToOnnx(tensor.dtype));
   proto.mutable_dims()->Assign(tensor.shape.begin(), tensor.shape.end());
-  proto.set_raw_data(tensor.bytes.view);
+  proto.set_raw_data(Packed(tensor).bytes.view);
   return proto.SerializeAsString();
 }
 

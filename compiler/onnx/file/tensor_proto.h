@@ -17,7 +17,7 @@ struct NamedTensor {
 };
 
 // Fails only if `bytes` are not a TensorProto. Elements that are stored in their in-memory format
-// are not copied.
+// are not copied, and those that are narrower than a byte stay packed.
 Result<NamedTensor> DecodeTensor(const SharedBytes& bytes, ExternalData& external_data);
 
 // Returns the bytes of a TensorProto, or an empty string if the tensor is too large for one.

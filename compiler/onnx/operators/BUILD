@@ -14,6 +14,7 @@ cc_library(
     deps = [
         "//compiler/frontend",
         "//compiler/onnx/file",
+        "//ir:encoding",
         "//ir/expr",
         "//ir/graph",
         "//support",

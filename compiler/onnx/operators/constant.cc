@@ -7,9 +7,11 @@
 #include <vector>
 
 #include "compiler/frontend/broadcasting.h"
+#include "compiler/frontend/encoded.h"
 #include "compiler/frontend/symbolic.h"
 #include "compiler/frontend/tensor_ops.h"
 #include "compiler/onnx/operators/operators.h"
+#include "ir/encoding.h"
 
 namespace granary::onnx_import {
 namespace {
@@ -33,13 +35,13 @@ Result<TensorData> ConstantData(NodeReader& node) {
 
 // A Constant becomes a weight, because some exporters store trained tensors this way.
 Result<Value> ImportConstant(NodeReader& node) {
-  return node.builder.Add({.op = Op::kWeight, .data = GRANARY_TRY(ConstantData(node))});
+  return Weight(node.builder, GRANARY_TRY(ConstantData(node)));
 }
 
 Result<Value> ImportConstantOfShape(NodeReader& node) {
   const Shape shape = GRANARY_TRY(node.Extents(0, "shape"));
-  TensorData fill = GRANARY_TRY(node.Attribute<Result<TensorData>>("value").value_or(
-      TensorData::Of(DType::kF32, {}, Floats{0})));
+  TensorData fill = Unpacked(GRANARY_TRY(node.Attribute<Result<TensorData>>("value").value_or(
+      TensorData::Of(DType::kF32, {}, Floats{0}))));
   if (fill.ElementCount() != 1) return Fail("its value must be one element");
   fill.shape = {};
   return Broadcast(Constant(node.builder, fill), shape);

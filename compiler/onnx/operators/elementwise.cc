@@ -73,9 +73,14 @@ Result<Value> ImportSign(NodeReader& node) {
   return IfLess(x, 0.0, -1.0, IfLess(0.0, x, 1.0, x));  // Zero and NaN stay as they are.
 }
 
+// IsInf and IsNaN take 8-bit floats too.
+Result<Value> Decoded(const Value& x) { return IsEncoded(x.dtype) ? Cast(x, DType::kF32) : x; }
+
+Result<Value> ImportIsNan(NodeReader& node) { return Apply(Op::kIsNan, {Decoded(node.Input(0))}); }
+
 Result<Value> ImportIsInf(NodeReader& node) {
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
-  const Value x = node.Input(0);
+  const Value x = GRANARY_TRY(Decoded(node.Input(0)));
   const bool positive = node.Flag("detect_positive", true);
   const bool negative = node.Flag("detect_negative", true);
   if (positive && negative) return Apply(Op::kEqual, {Apply(Op::kAbs, {x}), kInfinity});
@@ -148,43 +153,15 @@ Result<Value> ImportWhere(NodeReader& node) {
   return Apply(Op::kSelect, {node.Input(0), node.Input(1), node.Input(2)});
 }
 
-Result<Value> CastTo(NodeReader& node, DType dtype) {
-  // These attributes affect only 8-bit floats, which are refused.
-  node.Attribute<int64_t>("saturate");
-  node.Attribute<std::string>("round_mode");
-  return Cast(node.Input(0), dtype);
-}
-
-Result<Value> ImportCast(NodeReader& node) {
-  const int64_t data_type = GRANARY_TRY(node.RequiredAttribute<int64_t>("to"));
-  return CastTo(node, GRANARY_TRY(DTypeFromOnnx(data_type)));
-}
-
-Result<Value> ImportCastLike(NodeReader& node) { return CastTo(node, node.Input(1).dtype); }
-
-Result<Value> ImportBitCast(NodeReader& node) {
-  const Value x = node.Input(0);
-  const int64_t data_type = GRANARY_TRY(node.RequiredAttribute<int64_t>("to"));
-  const DType dtype = GRANARY_TRY(DTypeFromOnnx(data_type));
-  const bool keeps_bits =
-      !IsFloat(x.dtype) && IsInteger(dtype) && ByteSize(dtype) == ByteSize(x.dtype);
-  if (keeps_bits || dtype == x.dtype) return Cast(x, dtype);
-  return Fail("reading the bits of {} as {} is not supported", Name(x.dtype), Name(dtype));
-}
-
-
 constexpr auto kOperators = std::to_array<Operator>({
     {"Abs", 6, 1, Unary<Op::kAbs>},
     {"Add", 6, 2, Binary<Op::kAdd>},
     {"And", 6, 2, Logical<Binary<Op::kAnd>>},
-    {"BitCast", 26, 1, ImportBitCast, "no floats", ShortFloats::kKept},
     {"BitShift", 11, 2, ImportBitShift},
     {"BitwiseAnd", 18, 2, Binary<Op::kAnd>},
     {"BitwiseNot", 18, 1, Unary<Op::kNot>},
     {"BitwiseOr", 18, 2, Binary<Op::kOr>},
     {"BitwiseXor", 18, 2, Binary<Op::kXor>},
-    {"Cast", 6, 1, ImportCast, "", ShortFloats::kKept},
-    {"CastLike", 15, 2, ImportCastLike, "", ShortFloats::kKept},
     {"Ceil", 6, 1, Unary<Op::kCeil>},
     {"Div", 6, 2, Binary<Op::kDiv>},
     {"Equal", 6, 2, Binary<Op::kEqual>},
@@ -194,7 +171,7 @@ constexpr auto kOperators = std::to_array<Operator>({
     {"Greater", 6, 2, Swapped<Op::kLess>},
     {"GreaterOrEqual", 12, 2, Swapped<Op::kLessEqual>},
     {"IsInf", 10, 1, ImportIsInf},
-    {"IsNaN", 9, 1, Unary<Op::kIsNan>},
+    {"IsNaN", 9, 1, ImportIsNan},
     {"Less", 6, 2, Binary<Op::kLess>},
     {"LessOrEqual", 12, 2, Binary<Op::kLessEqual>},
     {"Log", 6, 1, Unary<Op::kLog>},

@@ -4,15 +4,16 @@ namespace granary::onnx_import {
 
 std::vector<OperatorFamily> StandardFamilies() {
   return {
-      ConstantOperators(),      ElementwiseOperators(),    ActivationOperators(),
-      MatrixOperators(),        ConvPoolOperators(),       ReductionOperators(),
-      NormalizationOperators(), ShapeOperators(),          IndexingOperators(),
-      SliceOperators(),         ResizeOperators(),         TrigonometricOperators(),
-      RecurrentOperators(),     QuantizeLinearOperators(), QuantizedOperators(),
-      SignalOperators(),        ScatterOperators(),        SelectionOperators(),
-      SortingOperators(),       AlgebraOperators(),        ConvTransposeOperators(),
-      SamplingOperators(),      DetectionOperators(),      ControlOperators(),
-      SequenceOperators(), AttentionOperators(),     FlexAttentionOperators(),  LinearAttentionOperators(),
+      ConstantOperators(),      ElementwiseOperators(),   CastOperators(),
+      ActivationOperators(),    MatrixOperators(),        ConvPoolOperators(),
+      ReductionOperators(),     NormalizationOperators(), ShapeOperators(),
+      IndexingOperators(),      SliceOperators(),         ResizeOperators(),
+      TrigonometricOperators(), RecurrentOperators(),     QuantizeLinearOperators(),
+      QuantizedOperators(),     PackingOperators(),       SignalOperators(),
+      ScatterOperators(),       SelectionOperators(),     SortingOperators(),
+      AlgebraOperators(),       ConvTransposeOperators(), SamplingOperators(),
+      DetectionOperators(),     ControlOperators(),       SequenceOperators(),
+      AttentionOperators(),     FlexAttentionOperators(), LinearAttentionOperators(),
       RandomOperators(),        FunctionOperators(),
   };
 }

@@ -6,9 +6,12 @@
 #include <string_view>
 
 #include "compiler/frontend/broadcasting.h"
+#include "compiler/frontend/dequantize.h"
+#include "compiler/frontend/encoded.h"
 #include "compiler/frontend/shape_checks.h"
 #include "compiler/frontend/tensor_ops.h"
 #include "compiler/onnx/operators/operators.h"
+#include "ir/encoding.h"
 
 namespace granary::onnx_import {
 namespace {
@@ -26,32 +29,46 @@ Result<Value> InPrecision(const Result<Value>& x, DType precision) {
   return Cast(Cast(x, precision), DType::kF32);
 }
 
-// Works like PerTensorOrAxis, but the parameter may also be per block.
-Result<Value> BroadcastParameter(NodeReader& node, const Value& parameter) {
-  const Value x = node.Input(0);
+// Says which elements of the first input share a scale and a zero point.
+struct Granularity {
+  int64_t axis;
+  int64_t block;  // It is 0 unless the parameters are per block.
+};
+
+Result<Granularity> ReadGranularity(NodeReader& node) {
+  const int64_t axis = node.Int("axis", 1);
   const int64_t block = node.Int("block_size", 0);
   if (block < 0 || block > kMaxElements) return Fail("block_size cannot be {}", block);
-  const int64_t given_axis = node.Int("axis", 1);
-  if (block == 0 || HasOneElement(parameter)) return PerTensorOrAxis(parameter, x, given_axis);
-
-  const int64_t axis = GRANARY_TRY(ResolveAxis(given_axis, x.rank()));
-  Shape blocks = x.shape;
-  blocks[axis] = CeilDiv(x.shape[axis], block);
-  const Result<Value> block_of = Iota(node.builder, x.shape[axis]) / static_cast<double>(block);
-  return Apply(Op::kGather, {EnsureShape(parameter, blocks), block_of}, {.axis = axis});
+  if (block == 0 || HasOneElement(node.Input(1))) return Granularity{axis, 0};
+  return Granularity{GRANARY_TRY(ResolveAxis(axis, node.Input(0).rank())), block};
 }
+
+Result<Value> PerBlock(const Value& parameter, const Value& x, const Granularity& granularity) {
+  Shape blocks = x.shape;
+  blocks[granularity.axis] = CeilDiv(x.shape[granularity.axis], granularity.block);
+  return EnsureShape(parameter, blocks);
+}
+
+// Works like PerTensorOrAxis, but the parameter may also be per block.
+Result<Value> BroadcastParameter(const Value& parameter, const Value& x,
+                                 const Granularity& granularity) {
+  const auto [axis, block] = granularity;
+  if (block == 0 || HasOneElement(parameter)) return PerTensorOrAxis(parameter, x, axis);
+  const Result<Value> block_of = Iota(*x.builder, x.shape[axis]) / static_cast<double>(block);
+  return Apply(Op::kGather, {PerBlock(parameter, x, granularity), block_of}, {.axis = axis});
+}
+
+bool IsEncodedFloat(DType dtype) { return IsEncoded(dtype) && !EncodingOf(dtype).IsInteger(); }
 
 Result<Value> ImportDynamicQuantizeLinear(NodeReader& node) {
   const auto [bytes, scale, zero_point] = GRANARY_TRY(QuantizeDynamically(node.Input(0)));
   return node.SetOutputs(Values{bytes, scale, zero_point});
 }
 
-constexpr std::string_view kWholeBytes = "no 8-bit floats, or types smaller than a byte";
-
 constexpr auto kOperators = std::to_array<Operator>({
-    {"DequantizeLinear", 10, 2, ImportDequantizeLinear, kWholeBytes, ShortFloats::kKept},
+    {"DequantizeLinear", 10, 2, ImportDequantizeLinear, "", ShortFloats::kKept},
     {"DynamicQuantizeLinear", 11, 1, ImportDynamicQuantizeLinear},
-    {"QuantizeLinear", 10, 2, ImportQuantizeLinear, kWholeBytes, ShortFloats::kKept},
+    {"QuantizeLinear", 10, 2, ImportQuantizeLinear, "", ShortFloats::kKept},
 });
 
 }  // namespace
@@ -81,8 +98,14 @@ Result<Value> Center(const Value& x, const Result<Value>& zero_point) {
 
 Result<Value> Quantize(const Result<Value>& steps, const Result<Value>& zero_point) {
   const DType dtype = GRANARY_TRY(zero_point).dtype;
-  if (!IsInteger(dtype) || ByteSize(dtype) > 2) return Fail("cannot quantise to {}", Name(dtype));
-  return Cast(Apply(Op::kRound, {steps}) + Cast(zero_point, DType::kF32), dtype);
+  if (IsEncoded(dtype) ? IsEncodedFloat(dtype) : !IsInteger(dtype) || ByteSize(dtype) > 2)
+    return Fail("cannot quantise to {}", Name(dtype));
+  const Result<Value> sum = Apply(Op::kRound, {steps}) + Cast(zero_point, DType::kF32);
+  if (!IsEncoded(dtype)) return Cast(sum, dtype);
+  // Encoding wraps, where a cast from a float saturates.
+  const Encoding& encoding = EncodingOf(dtype);
+  const double least = encoding.kind == Encoding::Kind::kSigned ? -encoding.SignBit() : 0;
+  return Encode(Clamp(sum, least, encoding.Max()), dtype);
 }
 
 Result<DynamicallyQuantized> QuantizeDynamically(const Value& x) {
@@ -100,35 +123,52 @@ Result<DynamicallyQuantized> QuantizeDynamically(const Value& x) {
 }
 
 Result<Value> ImportQuantizeLinear(NodeReader& node) {
-  node.Flag("saturate");  // It affects only 8-bit floats.
-  const std::optional<Value> zero_point = node.OptionalInput(2);
+  const Value x = node.Input(0);
+  const Granularity granularity = GRANARY_TRY(ReadGranularity(node));
+  const Rounding rounding = {.saturates = node.Flag("saturate", true)};
+  const std::optional<Value> given = node.OptionalInput(2);
   const DType dtype =
-      GRANARY_TRY(TypeAttribute(node, "output_dtype", zero_point ? zero_point->dtype : DType::kU8));
-  if (zero_point && zero_point->dtype != dtype) {
-    return Fail("output_dtype is {}, but the zero point is {}", Name(dtype),
-                Name(zero_point->dtype));
+      GRANARY_TRY(TypeAttribute(node, "output_dtype", given ? given->dtype : DType::kU8));
+  if (given && given->dtype != dtype) {
+    return Fail("output_dtype is {}, but the zero point is {}", Name(dtype), Name(given->dtype));
   }
-  const Value scale = GRANARY_TRY(BroadcastParameter(node, node.Input(1)));
-  const DType precision = GRANARY_TRY(TypeAttribute(node, "precision", scale.dtype));
+  const Value scale = GRANARY_TRY(BroadcastParameter(node.Input(1), x, granularity));
+  // Dividing by a power of two is exact, and its type could not hold `x`.
+  const DType precision = GRANARY_TRY(
+      TypeAttribute(node, "precision", scale.dtype == DType::kF8E8M0 ? DType::kF32 : scale.dtype));
   if (precision != DType::kF32 && !IsShortFloat(precision)) {
     return Fail("dividing in {} is not supported", Name(precision));
   }
-  const Result<Value> steps = InPrecision(node.Input(0), precision) / InPrecision(scale, precision);
-  return Quantize(InPrecision(steps, precision), zero_point ? BroadcastParameter(node, *zero_point)
-                                                            : Number(node.builder, dtype, 0));
+  const Result<Value> steps =
+      InPrecision(InPrecision(x, precision) / InPrecision(scale, precision), precision);
+  const Result<Value> zero_point =
+      given ? BroadcastParameter(*given, x, granularity) : Number(node.builder, dtype, 0);
+  if (!IsEncodedFloat(dtype)) return Quantize(steps, zero_point);
+  // Adding a zero point of 0 would lose the sign of -0, which subtracting its opposite keeps.
+  return Encode(steps - (0.0 - Cast(zero_point, DType::kF32)), dtype, rounding);
 }
 
 Result<Value> ImportDequantizeLinear(NodeReader& node) {
   const Value x = node.Input(0);
-  const Value scale = GRANARY_TRY(BroadcastParameter(node, node.Input(1)));
+  const Value scale = node.Input(1);
+  const Granularity granularity = GRANARY_TRY(ReadGranularity(node));
   const DType dtype = GRANARY_TRY(TypeAttribute(node, "output_dtype", scale.dtype));
-  if (!IsInteger(x.dtype) || !IsFloat(dtype)) {
+  if (!(IsInteger(x.dtype) || IsEncoded(x.dtype)) || !IsFloat(dtype)) {
     return Fail("cannot dequantise {} to {}", Name(x.dtype), Name(dtype));
   }
   const std::optional<Value> zero_point = node.OptionalInput(2);
-  const Result<Value> steps =
-      zero_point ? Center(x, BroadcastParameter(node, *zero_point)) : Cast(x, DType::kF32);
-  return Cast(steps * Cast(scale, DType::kF32), dtype);
+  const auto [axis, block] = granularity;
+  if (block == 0) {
+    const Result<Value> steps =
+        zero_point ? Center(x, PerTensorOrAxis(*zero_point, x, axis)) : Cast(x, DType::kF32);
+    return Cast(steps * Cast(PerTensorOrAxis(scale, x, axis), DType::kF32), dtype);
+  }
+  BlockQuantization blocks = {axis, block, GRANARY_TRY(PerBlock(scale, x, granularity))};
+  if (zero_point) {
+    GRANARY_TRY(CheckZeroPoint(x, *zero_point));
+    blocks.zero_points = zero_point;
+  }
+  return Cast(Dequantize(x, blocks), dtype);
 }
 
 OperatorFamily QuantizeLinearOperators() { return {"Quantisation", kOperators}; }
