@@ -36,9 +36,11 @@ def mat_mul_integer_to_float(random: Random) -> Case:
     per_column = one_of(random, (), (1,), (n,))
     # The optimiser may write the scales in either order.
     scales = [scale(random, 0.02), scale(random, 0.01, *per_column)][:: one_of(random, 1, -1)]
+    # For a stack of weights, ONNX Runtime would apply a vector of scales to the bias too.
+    stack = () if per_column else one_of(random, (), (1,), (batch,))
     inputs = [
         Given(integers(random, dtype, batch, m, k), BATCH_AND_SEQUENCE),
-        Stored(weights(random, weight_type, *one_of(random, (), (1,)), k, n)),
+        Stored(weights(random, weight_type, *stack, k, n)),
         *scales,
         maybe(random, zero_point(random, dtype)),
         maybe(random, Stored(weights(random, weight_type))),
