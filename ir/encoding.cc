@@ -74,6 +74,10 @@ float Encoding::Decode(uint8_t byte) const {
   std::unreachable();
 }
 
+float Encoding::Min() const {
+  return kind == kFloat ? -Max() : Decode(kind == kSigned ? SignBit() : 0);
+}
+
 const Encoding& EncodingOf(DType dtype) {
   GRANARY_CHECK(IsEncoded(dtype));
   return *std::ranges::find(kEncodings, dtype, &Encoding::key);

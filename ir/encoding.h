@@ -33,6 +33,8 @@ struct Encoding {
 
   // Returns the number that the code in `byte` stands for. An f32 holds each one exactly.
   float Decode(uint8_t byte) const;
+  // These return the least and the greatest finite number.
+  float Min() const;
   float Max() const { return Decode(largest); }
 };
 

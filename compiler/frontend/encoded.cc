@@ -27,9 +27,15 @@ Result<Value> Select(const Operand& condition, const Operand& if_true, const Ope
   return Apply(Op::kSelect, {condition, if_true, if_false});
 }
 
+// ONNX leaves a float that is out of range undefined, but its own cases expect 0.
 Result<Value> IntegerCodes(const Value& x, const Encoding& encoding) {
-  const Result<Value> integers =
-      IsFloat(x.dtype) ? Cast(Apply(Op::kRound, {Widened(x)}), DType::kI32) : x;
+  Result<Value> integers = x;
+  if (IsFloat(x.dtype)) {
+    const Result<Value> rounded = Apply(Op::kRound, {Widened(x)});
+    const Result<Value> fits =
+        Apply(Op::kEqual, {rounded, Clamp(rounded, encoding.Min(), encoding.Max())});
+    integers = Cast(Select(fits, rounded, 0.0), DType::kI8);
+  }
   return Apply(Op::kAnd, {Cast(integers, DType::kU8), static_cast<double>(encoding.Mask())});
 }
 
@@ -75,7 +81,7 @@ Result<Value> FloatCodes(const Value& number, const Encoding& encoding, bool sat
 // This computes in f64, where the least power is not subnormal.
 Result<Value> PowerCodes(const Value& x, const Encoding& encoding, const Rounding& rounding) {
   const Result<Value> magnitude = Apply(Op::kAbs, {Cast(x, kDouble.dtype)});
-  const Result<Value> clamped = Clamp(magnitude, encoding.Decode(0), encoding.Max());
+  const Result<Value> clamped = Clamp(magnitude, encoding.Min(), encoding.Max());
   // Adding this to the mantissa carries into the exponent just if the magnitude rounds up.
   const double carry = std::exp2(kDouble.mantissa_bits);
   const double increment = rounding.to_power == Rounding::Direction::kUp        ? carry - 1
@@ -92,7 +98,9 @@ Result<Value> PowerCodes(const Value& x, const Encoding& encoding, const Roundin
 }  // namespace
 
 Result<Value> Encode(const Result<Value>& x, DType dtype, const Rounding& rounding) {
-  const Value number = GRANARY_TRY(IsEncoded(GRANARY_TRY(x).dtype) ? Decode(x) : x);
+  Value number = GRANARY_TRY(x);
+  if (IsEncoded(number.dtype))
+    number = GRANARY_TRY(Decode(x, EncodingOf(x->dtype).IsInteger() ? DType::kI8 : DType::kF32));
   const Encoding& encoding = EncodingOf(dtype);
   switch (encoding.kind) {
     case Encoding::Kind::kSigned:

@@ -24,7 +24,8 @@ struct Rounding {
   Direction to_power = Direction::kUp;
 };
 
-// Converts `x`, of any type, to the encoded type `dtype`. An integer that is out of range wraps.
+// Converts `x`, of any type, to the encoded type `dtype`. If that is an integer type, an integer
+// that is out of range wraps, and a float that is out of range becomes 0.
 Result<Value> Encode(const Result<Value>& x, DType dtype, const Rounding& rounding = {});
 
 // Returns the numbers that the codes in `x` stand for, cast to `dtype`, which is not encoded.

@@ -167,10 +167,10 @@ TEST(Encodings, PowersRoundInEachDirectionAtEveryBoundary) {
   }
 }
 
-TEST(NarrowTypes, ACastToAnIntegerRoundsAndWraps) {
-  constexpr std::string_view kReals = "float[6] x = {0.5, 1.5, -2.5, -0.6, 8, -9}";
-  EXPECT_EQ(Y(25, kReals, "y = Cast<to=22>(x)"), "i4[6] 0 2 -2 -1 -8 7");
-  EXPECT_EQ(Y(25, kReals, "y = Cast<to=25>(x)"), "u2[6] 0 2 2 3 0 3");
+TEST(NarrowTypes, ACastToAnIntegerRoundsFloatsAndWrapsIntegers) {
+  constexpr std::string_view kReals = "float[6] x = {0.5, 1.5, -2.5, -0.6, 3, -9}";
+  EXPECT_EQ(Y(25, kReals, "y = Cast<to=22>(x)"), "i4[6] 0 2 -2 -1 3 0");
+  EXPECT_EQ(Y(25, kReals, "y = Cast<to=25>(x)"), "u2[6] 0 2 0 0 3 0");
   EXPECT_EQ(Y(25, "int64[2] x = {4294967301, -3}", "y = Cast<to=21>(x)"), "u4[2] 5 13");
   EXPECT_EQ(Y(25, "int4[2] x = {127}", "y = Cast<to=2>(x)"), "u8[2] 255 7");
   EXPECT_EQ(Y(25, "int4[2] x = {127}", "y = Cast<to=21>(x)"), "u4[2] 15 7");

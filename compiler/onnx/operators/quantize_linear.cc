@@ -102,10 +102,8 @@ Result<Value> Quantize(const Result<Value>& steps, const Result<Value>& zero_poi
     return Fail("cannot quantise to {}", Name(dtype));
   const Result<Value> sum = Apply(Op::kRound, {steps}) + Cast(zero_point, DType::kF32);
   if (!IsEncoded(dtype)) return Cast(sum, dtype);
-  // Encoding wraps, where a cast from a float saturates.
-  const Encoding& encoding = EncodingOf(dtype);
-  const double least = encoding.kind == Encoding::Kind::kSigned ? -encoding.SignBit() : 0;
-  return Encode(Clamp(sum, least, encoding.Max()), dtype);
+  // Unlike a cast to a wider integer, encoding does not saturate.
+  return Encode(Clamp(sum, EncodingOf(dtype).Min(), EncodingOf(dtype).Max()), dtype);
 }
 
 Result<DynamicallyQuantized> QuantizeDynamically(const Value& x) {

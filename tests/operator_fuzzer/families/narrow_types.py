@@ -47,7 +47,8 @@ def cast(random: Random) -> Case:
         x = given_or_stored(random, codes(random, narrow, shape))
         return exact_case("Cast", [x], {"to": number_of(wide)})
     # The reference truncates what it casts to an integer, which ONNX says to round.
-    numbers = random.integers(1, 64, shape) * random.choice([-1, 1], shape)
+    numbers = random.integers(1, 16 if narrow in INTEGERS else 64, shape)
+    numbers *= random.choice([-1, 1], shape)
     if narrow not in INTEGERS:
         numbers = np.ldexp(numbers, random.integers(-24, 14, shape))
     attributes = {
