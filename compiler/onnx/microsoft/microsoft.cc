@@ -6,6 +6,7 @@ std::vector<OperatorFamily> MicrosoftFamilies() {
   return {MultiHeadAttentionOperators(),
           GroupQueryAttentionOperators(),
           RotaryOperators(),
+          RelativePositionOperators(),
           EmbeddingOperators(),
           FusedNormOperators(),
           SimplifiedNormOperators(),

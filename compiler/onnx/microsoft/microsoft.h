@@ -23,6 +23,7 @@ OperatorFamily FusedOperators();
 OperatorFamily GroupQueryAttentionOperators();
 OperatorFamily MultiHeadAttentionOperators();
 OperatorFamily QLinearOperators();
+OperatorFamily RelativePositionOperators();
 OperatorFamily RotaryOperators();
 OperatorFamily SimplifiedNormOperators();
 

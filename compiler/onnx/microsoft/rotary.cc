@@ -99,6 +99,6 @@ constexpr auto kOperators = std::to_array<Operator>({
 
 }  // namespace
 
-OperatorFamily RotaryOperators() { return {"Position embedding", kOperators, kMicrosoftDomain}; }
+OperatorFamily RotaryOperators() { return {"Rotary embedding", kOperators, kMicrosoftDomain}; }
 
 }  // namespace granary::onnx_import

@@ -1,5 +1,6 @@
-"""ONNX Runtime's attention operators, and its rotary embedding."""
+"""ONNX Runtime's attention operators, and its encodings of positions."""
 
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -143,7 +144,11 @@ def group_query_attention(random: Random) -> Case:
     batch = 1 if step == "chunk" else between(random, 1, 3)
     sequence = 1 if step == "token" else between(random, 1, 6)
     total = sequence + (0 if step == "prompt" else between(random, 1, 6))
-    lengths = random.integers(1 if step == "prompt" else sequence, total + 1, batch)
+    rotates, is_causal = chance(random, 0.7), chance(random, 0.8)
+    window = one_of(random, None, -1, 1, 2, 4) if is_causal else None
+    # ONNX Runtime's kernels disagree on what a prompt's padding sees through a window.
+    is_padded = step == "prompt" and window in (None, -1)
+    lengths = random.integers(1 if is_padded else sequence, total + 1, batch)
     lengths[between(random, 0, batch - 1)] = total
     key_heads, size = between(random, 1, 3), one_of(random, 16, 32)
     heads = key_heads * between(random, 1, 3)
@@ -159,7 +164,6 @@ def group_query_attention(random: Random) -> Case:
     is_buffer = form == "shared" or chance(random)
     capacity = total + between(random, 0, 3) if is_buffer else total - sequence
     has_past = capacity > 0 or chance(random)
-    rotates, is_causal = chance(random, 0.7), chance(random, 0.8)
     ids = draw.named(random.integers(0, 8, (batch, sequence)), "batch", "sequence")
     inputs: list[Input] = [
         *projections,
@@ -180,7 +184,7 @@ def group_query_attention(random: Random) -> Case:
         "scale": one_of(random, None, 0.0, 0.2),
         "softcap": one_of(random, None, 0.0, 1.5),
         "causal": draw.maybe(1) if is_causal else 0,
-        "local_window_size": one_of(random, None, -1, 1, 2, 4) if is_causal else None,
+        "local_window_size": window,
         "do_rotary": int(rotates),
         "rotary_interleaved": one_of(random, None, 0, 1),
         "smooth_softmax": one_of(random, None, -1, 0, 1),
@@ -211,9 +215,34 @@ def rotary_embedding(random: Random) -> Case:
     return draw.case("RotaryEmbedding", [x, positions, *rotary_tables(draw, 12, pairs)], attributes)
 
 
+def relative_position_bias(random: Random) -> Case:
+    """The CPU has no kernel for this, so ONNX Runtime looks up buckets that are found exactly."""
+    draw = Floats.of(random)
+    heads, length, rows = between(random, 1, 3), between(random, 1, 70), one_of(random, 6, 8, 32)
+    is_bidirectional, max_distance = between(random, 0, 1), one_of(random, 20, 32, 128)
+    each_way = rows // 2 if is_bidirectional else rows
+    singles = each_way // 2
+    others = each_way - singles
+
+    def bucket(ahead: int) -> int:
+        reach = Fraction(abs(ahead), singles) ** others
+        edges = sum(reach >= Fraction(max_distance, singles) ** k for k in range(1, others))
+        return min(abs(ahead), singles) + edges + (each_way if is_bidirectional and ahead > 0 else 0)
+
+    found = {ahead: bucket(ahead) for ahead in range(-length, length)}
+    buckets = ", ".join(str(found[k - q]) for q in range(length) for k in range(length))
+    text = f"buckets = Constant<value=int64[{length}, {length}] {{{buckets}}}>() "
+    text += f"shape = Constant<value_ints=[1, {heads}, {rows}]>() "
+    text += "table = Reshape(x0, shape) y0 = Gather<axis=2>(table, buckets)"
+    inputs: list[Input] = [draw.stored(rows, heads), *(Given(np.array(length)) for _ in "qk")]
+    attributes = {"is_bidirectional": is_bidirectional, "max_distance": max_distance}
+    return draw.case("RelativePositionBias", inputs, attributes, equivalent=text)
+
+
 GENERATORS: dict[str, Generator] = {
     "Attention": attention,
     "GroupQueryAttention": group_query_attention,
     "MultiHeadAttention": multi_head_attention,
+    "RelativePositionBias": relative_position_bias,
     "RotaryEmbedding": rotary_embedding,
 }

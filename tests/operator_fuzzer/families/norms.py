@@ -17,10 +17,11 @@ def layer_normalization(operator: str, random: Random) -> Case:
     shape = [between(random, 1, 4) for _ in range(between(random, 1, 3))] + [between(random, 4, 20)]
     axis = between(random, 1, len(shape) - 1)
     inputs: list[Input] = [draw.given(*shape, names=("batch",)), draw.stored(*shape[axis:])]
-    outputs = [True, chance(random)]
     if operator == "LayerNormalization":
         inputs.append(draw.maybe(draw.stored(*shape[axis:])))
-        outputs.append(chance(random))
+        outputs = [True, chance(random), chance(random)]
+    else:  # ONNX Runtime infers a wrong shape for the statistic of several axes.
+        outputs = [True, axis == len(shape) - 1 and chance(random)]
     attributes = epsilon(random) | {"axis": one_of(random, axis, axis - len(shape))}
     version = between(random, 11, 16)
     return draw.case(operator, inputs, attributes, "", outputs=tuple(outputs), version=version)
@@ -78,8 +79,8 @@ def group_norm(operator: str, random: Random) -> Case:
         skip = one_of(random, shape, (batch, 1, 1, channels), (batch, channels))
         bias = draw.maybe(draw.stored(channels))
         inputs += [draw.given(*skip, names=("batch",)), bias]
-        text = "axes = Constant<value_ints=[1, 2]>() "
-        text += "skip = Unsqueeze(x3, axes)" if len(skip) == 2 else "skip = Identity(x3)"
+        spread = "axes = Constant<value_ints=[1, 2]>() skip = Unsqueeze(x3, axes)"
+        text = spread if len(skip) == 2 else "skip = Identity(x3)"
         text += " y1 = Sum(x0, skip, x4)" if bias else " y1 = Add(x0, skip)"
         outputs = (True, chance(random))
     into, back = ([0, 3, 1, 2], [0, 2, 3, 1]) if is_last else ([0, 1, 2, 3],) * 2
