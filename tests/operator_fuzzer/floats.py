@@ -1,13 +1,14 @@
 """Draws the inputs of an operator on floats, all in one precision."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from .case import MICROSOFT, Case, Given, Random, Stored, chance, normal
 
-type Input = Given | Stored | None
+Input = Given | Stored | None
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Floats:
     def stored(self, *shape: int, scale: float = 1) -> Stored:
         return Stored(self.array(*shape, scale=scale))
 
-    def maybe[T](self, value: T, probability: float = 0.5) -> T | None:
+    def maybe(self, value: T, probability: float = 0.5) -> T | None:
         return value if chance(self.random, probability) else None
 
     def case(

@@ -117,7 +117,10 @@ def multi_head_attention(random: Random) -> Case:
         draw.maybe(draw.stored(heads * (2 * size + value_size))),
         mask,
         bias_of(draw, batch, heads, sequence, past + new),
-        *(draw.given(batch, heads, capacity, size, names=CACHE) if has_past else None for _ in "kv"),
+        *(
+            draw.given(batch, heads, capacity, size, names=CACHE) if has_past else None
+            for _ in "kv"
+        ),
         Given(np.array([past], np.int32)) if form == "buffer" else None,
     ]
     has_present = has_past or chance(random)
@@ -227,7 +230,9 @@ def relative_position_bias(random: Random) -> Case:
     def bucket(ahead: int) -> int:
         reach = Fraction(abs(ahead), singles) ** others
         edges = sum(reach >= Fraction(max_distance, singles) ** k for k in range(1, others))
-        return min(abs(ahead), singles) + edges + (each_way if is_bidirectional and ahead > 0 else 0)
+        return (
+            min(abs(ahead), singles) + edges + (each_way if is_bidirectional and ahead > 0 else 0)
+        )
 
     found = {ahead: bucket(ahead) for ahead in range(-length, length)}
     buckets = ", ".join(str(found[k - q]) for q in range(length) for k in range(length))

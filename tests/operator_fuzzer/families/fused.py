@@ -55,7 +55,7 @@ def gemm_fast_gelu(random: Random) -> Case:
     shape, columns = rows(draw), between(random, 1, 20)
     bias = draw.maybe(draw.stored(columns))
     text = f"p = MatMul(x0, x1) y0 = com.microsoft.FastGelu(p{', x2' if bias else ''})"
-    inputs = [draw.given(*shape), draw.stored(shape[-1], columns, scale=0.3), bias]
+    inputs: list[Input] = [draw.given(*shape), draw.stored(shape[-1], columns, scale=0.3), bias]
     return draw.case("GemmFastGelu", inputs, equivalent=text)
 
 

@@ -33,7 +33,9 @@ def skip_layer_normalization(operator: str, random: Random) -> Case:
     rows = [draw.given(sequence, hidden, names=("sequence",)) for _ in range(2)]
     whole = [draw.given(batch, sequence, hidden) for _ in range(2)]
     one = draw.given(1, sequence, hidden, names=("skips", "sequence"))
-    inputs: list[Input] = [*one_of(random, rows, whole, whole, [whole[0], one], [whole[0], rows[0]])]
+    inputs: list[Input] = [
+        *one_of(random, rows, whole, whole, [whole[0], one], [whole[0], rows[0]])
+    ]
     inputs += [draw.stored(hidden), draw.maybe(draw.stored(hidden))]
     if operator == "SkipLayerNormalization":
         inputs.append(draw.maybe(draw.stored(hidden)))
