@@ -7,6 +7,8 @@ import numpy as np
 from ..case import Case, Generator, Random, between, chance, one_of
 from ..floats import Floats, Input
 
+LAYER_NORMS = ("LayerNormalization", "SimplifiedLayerNormalization")
+
 
 def epsilon(random: Random) -> dict[str, float | None]:
     return {"epsilon": one_of(random, None, 1e-6, 0.5)}
@@ -96,12 +98,9 @@ def group_norm(operator: str, random: Random) -> Case:
     return draw.case(operator, inputs, attributes, outputs=outputs, equivalent=text)
 
 
-GENERATORS: dict[str, Generator] = {"EmbedLayerNormalization": embed_layer_normalization} | {
-    operator: partial(generator, operator)
-    for generator, operators in (
-        (layer_normalization, ("LayerNormalization", "SimplifiedLayerNormalization")),
-        (skip_layer_normalization, ("SkipLayerNormalization", "SkipSimplifiedLayerNormalization")),
-        (group_norm, ("GroupNorm", "SkipGroupNorm")),
-    )
-    for operator in operators
+GENERATORS: dict[str, Generator] = {
+    "EmbedLayerNormalization": embed_layer_normalization,
+    **{name: partial(group_norm, name) for name in ("GroupNorm", "SkipGroupNorm")},
+    **{name: partial(layer_normalization, name) for name in LAYER_NORMS},
+    **{f"Skip{name}": partial(skip_layer_normalization, f"Skip{name}") for name in LAYER_NORMS},
 }
