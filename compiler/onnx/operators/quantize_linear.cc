@@ -142,8 +142,7 @@ Result<Value> ImportQuantizeLinear(NodeReader& node) {
   const Result<Value> zero_point =
       given ? BroadcastParameter(*given, x, granularity) : Number(node.builder, dtype, 0);
   if (!IsEncodedFloat(dtype)) return Quantize(steps, zero_point);
-  // Adding a zero point of 0 would lose the sign of -0, which subtracting its opposite keeps.
-  return Encode(steps - (0.0 - Cast(zero_point, DType::kF32)), dtype, rounding);
+  return Encode(given ? steps + Cast(zero_point, DType::kF32) : steps, dtype, rounding);
 }
 
 Result<Value> ImportDequantizeLinear(NodeReader& node) {
