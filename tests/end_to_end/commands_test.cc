@@ -66,6 +66,20 @@ TEST_F(CommandsTest, NarrowTypesArePackedInPbFiles) {
       TensorData::Of<uint8_t>(DType::kF8E4M3FN, {2, 3}, {0x38, 0x40, 0x44, 0xc8, 0xd0, 0x4e}), 0));
 }
 
+TEST_F(CommandsTest, NarrowTypesOfWeightsAreDecodedByNoKernel) {
+  WriteModel(R"(<ir_version: 10, opset_import: ["" : 25]> net (float[1, 3] x) => (y)
+      <int4[3, 2] q = {33, 195, 245}, float[2, 2] s = {1, 2, 3, 4}, int4[2, 2] z = {1, 240}> {
+      w = DequantizeLinear <axis = 0, block_size = 2> (q, s, z)
+      y = MatMul(x, w) })");
+  Compile();
+  EXPECT_THAT(Succeed("granary inspect net.onnx --stage kernels"),
+              testing::Not(HasSubstr("dequantize")));
+  Succeed("mkdir in");
+  Ok(WriteNpy(folder_ / "in/input_0.npy", Floats({1, 3}, {1, 10, 100})));
+  Succeed("granary run out --inputs in --outputs new");
+  Ok(Compare(Ok(ReadNpy(folder_ / "new/output_0.npy")), Floats({1, 2}, {1520, -76}), 0));
+}
+
 TEST_F(CommandsTest, ProfileCountsEachKernelsCallsAndNamesItsNodes) {
   WriteModel(ModelOf(R"(net (float[n, n] x) => (float[n, n] y) {
       square = MatMul(x, x)
