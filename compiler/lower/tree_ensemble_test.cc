@@ -17,37 +17,36 @@ namespace {
 using namespace tree_ensemble;
 
 constexpr int64_t kFeatures = 3;
-constexpr int64_t kTargets = 2;
+constexpr int64_t kTargets = 3;
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-// Random tables, in which trees share nodes. Each leaf has two rows of votes, and uses up to two.
+// Random tables, in which trees share nodes. The leaves come first, and each has two rows of votes,
+// of which it uses up to two.
 class TreeWalk : public testing::TestWithParam<int> {
  protected:
   TreeWalk() {
-    const uint32_t split_count = 1 + Below(30);
-    const uint32_t leaves = 1 + Below(9);
-    std::vector<uint32_t> depths(split_count + 2 * leaves);
-    const auto link_from = [&](uint32_t first) {
-      const uint32_t link = first + Below(split_count - first + 2);
-      return link + 1 < split_count ? link : split_count + 2 * Below(leaves);
+    const uint32_t count = 2 << Below(5);
+    const uint32_t leaves = 1 + Below(count / 2);
+    const auto link_to = [&](uint32_t node) -> uint32_t {
+      return node < leaves ? node + kLeafFlag : node;
     };
-    splits_.resize(split_count * kSplitColumns);
-    for (uint32_t split = split_count - 1; split-- > 0;) {
-      splits_[split * kSplitColumns] = Below(kFeatures);
-      for (int64_t column = 1; column < kSplitColumns; ++column) {
-        const uint32_t link = splits_[split * kSplitColumns + column] = link_from(split + 1);
-        depths[split] = std::max(depths[split], depths[link] + 1);
-      }
-    }
-    for (uint32_t count = 1 + Below(20); count > 0; --count) {
-      const uint32_t root = link_from(0);
-      trees_.insert(trees_.end(), {root, depths[root]});
-    }
+    std::vector<uint32_t> depths(count);
     for (uint32_t leaf = 0; leaf < leaves; ++leaf) {
-      const uint32_t count = Below(3);
-      votes_.insert(votes_.end(), {Below(kTargets), count, Below(kTargets), count});
+      const uint32_t used = Below(3);
+      nodes_.insert(nodes_.end(), {2 * leaf, link_to(leaf), link_to(leaf)});
+      votes_.insert(votes_.end(), {1 + Below(kTargets - 1), used, 1 + Below(kTargets - 1), used});
     }
-    thresholds_ = SmallNumbers(split_count);
+    for (uint32_t node = leaves; node < count; ++node) {
+      const uint32_t first = Below(node);
+      const uint32_t second = Below(node);
+      nodes_.insert(nodes_.end(), {Below(2 * kFeatures), link_to(first), link_to(second)});
+      depths[node] = std::max(depths[first], depths[second]) + 1;
+    }
+    for (uint32_t trees = 1 + Below(30); trees > 0; --trees) {
+      const uint32_t root = Below(count);
+      trees_.insert(trees_.end(), {link_to(root), depths[root]});
+    }
+    numbers_ = SmallNumbers(count);
     weights_ = SmallNumbers(2 * int64_t{leaves});
     x_ = SmallNumbers(rows_ * kFeatures);
     std::ranges::replace(x_, 2.0, std::nan(""));
@@ -67,30 +66,29 @@ class TreeWalk : public testing::TestWithParam<int> {
     };
     const std::vector inputs{TensorData::Of(DType::kF64, {rows_, kFeatures}, x_),
                              table(trees_, kTreeColumns),
-                             table(splits_, kSplitColumns),
-                             TensorData::Of(DType::kF64, {std::ssize(thresholds_)}, thresholds_),
+                             table(nodes_, kNodeColumns),
+                             TensorData::Of(DType::kF64, {std::ssize(numbers_)}, numbers_),
                              table(votes_, kVoteColumns),
                              TensorData::Of(DType::kF64, {std::ssize(weights_)}, weights_)};
     return Evaluate({.op = op, .attributes = {.shape = {rows_, kTargets}}}, inputs);
   }
 
-  size_t FirstVote(int64_t row, size_t link) const {
-    while (link < thresholds_.size()) {
-      const double x = x_[row * kFeatures + splits_[link * kSplitColumns]];
-      const Outcome outcome = std::isnan(x)            ? Outcome::kMissing
-                              : x < thresholds_[link]  ? Outcome::kBelow
-                              : x == thresholds_[link] ? Outcome::kEqual
-                                                       : Outcome::kAbove;
-      link = splits_[link * kSplitColumns + 1 + std::to_underlying(outcome)];
+  size_t LeafOf(int64_t row, size_t link) const {
+    while (link < kLeafFlag) {
+      const uint32_t* node = &nodes_[link * kNodeColumns];
+      const double x = x_[row * kFeatures + node[0] / 2];
+      link = (node[0] % 2 == 0 ? x : -x) <= numbers_[link] ? node[2] : node[1];
     }
-    return link - thresholds_.size();
+    return link - kLeafFlag;
   }
 
   void ExpectScores(Op op, double identity, double (*combine)(double, double)) const {
     std::vector<double> expected(rows_ * kTargets, identity);
     for (int64_t row = 0; row < rows_; ++row) {
       for (size_t tree = 0; tree < trees_.size(); tree += kTreeColumns) {
-        const size_t first = FirstVote(row, trees_[tree]);
+        const size_t leaf = LeafOf(row, trees_[tree]);
+        expected[row * kTargets] = combine(expected[row * kTargets], numbers_[leaf]);
+        const size_t first = nodes_[leaf * kNodeColumns];
         for (size_t vote = first; vote < first + votes_[first * kVoteColumns + 1]; ++vote) {
           double& score = expected[row * kTargets + votes_[vote * kVoteColumns]];
           score = combine(score, weights_[vote]);
@@ -104,11 +102,11 @@ class TreeWalk : public testing::TestWithParam<int> {
   }
 
   std::mt19937 random_ = std::mt19937(GetParam());
-  const int64_t rows_ = 1 + Below(70);
+  const int64_t rows_ = 1 + Below(20);
   std::vector<double> x_;
   std::vector<uint32_t> trees_;
-  std::vector<uint32_t> splits_;
-  std::vector<double> thresholds_;
+  std::vector<uint32_t> nodes_;
+  std::vector<double> numbers_;
   std::vector<uint32_t> votes_;
   std::vector<double> weights_;
 };
@@ -121,7 +119,7 @@ TEST_P(TreeWalk, CombinesTheVotesOfTheLeavesReached) {
 
 // The tables come from the weights file. The interpreter fails at an access out of bounds.
 TEST_P(TreeWalk, DamagedTablesStayInBounds) {
-  for (std::vector<uint32_t>* table : {&trees_, &splits_, &votes_}) {
+  for (std::vector<uint32_t>* table : {&trees_, &nodes_, &votes_}) {
     for (uint32_t& number : *table) {
       if (Below(3) == 0) number = Below(2) == 0 ? Below(60) : random_();
     }

@@ -67,6 +67,19 @@ TEST(Trees, AThresholdOfNanDoesNotMakeFeaturesMissing) {
             "f32[4,1] 20 20 20 10");
 }
 
+TEST(Trees, StrictComparisonsAtZeroAndInfinity) {
+  const auto scores = [](const char* mode, const char* threshold) {
+    return Stump({{"nodes_modes", Format(R"(["BRANCH_{}", "LEAF", "LEAF"])", mode)},
+                  {"nodes_values", ""},
+                  {"nodes_values_as_tensor", Format("float[3] {{{}, 0, 0}}", threshold)}},
+                 "float[4, 1] x = {-inf, -0.0, 0.0, inf}");
+  };
+  EXPECT_EQ(scores("LT", "0"), "f32[4,1] 10 20 20 20");
+  EXPECT_EQ(scores("GT", "0"), "f32[4,1] 20 20 20 10");
+  EXPECT_EQ(scores("LT", "inf"), "f32[4,1] 10 10 10 20");
+  EXPECT_EQ(scores("GT", "inf"), "f32[4,1] 20 20 20 20");
+}
+
 TEST(Trees, DoubleThresholdsAreNotRoundedToTheInputsType) {
   EXPECT_EQ(
       Stump({{"nodes_values", ""}, {"nodes_values_as_tensor", "double[3] {0.999999999999, 0, 0}"}}),
@@ -127,6 +140,15 @@ TEST(TreeEnsemble, SetsAndSharedNodes) {
   EXPECT_EQ(Ensemble({{"membership_values", "float[1] {nan}"}}), "f32[4,2] 0 20 0 20 0 200 0 200");
   // These are the bits of -0.5 and 1.
   EXPECT_EQ(Ensemble({}, "float16[2, 1] x = {47104, 15360}"), "f16[2,2] 1 10 0 20");
+}
+
+TEST(TreeEnsemble, TransformsAreNumberedAsInTheSpecification) {
+  constexpr std::string_view kZero = "float[1, 1] x = {0}";
+  const auto scores = [&](const char* transform) {
+    return Ensemble({{"post_transform", transform}, {"leaf_weights", "float[3] {0, 1, 0}"}}, kZero);
+  };
+  EXPECT_EQ(scores("1"), "f32[1,2] 0.2689 0.7311");
+  EXPECT_EQ(scores("2"), "f32[1,2] 0.5 0.7311");
 }
 
 TEST(TreeEnsemble, MalformedOnesAreRefused) {

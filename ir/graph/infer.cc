@@ -49,7 +49,7 @@ Result<DType> DequantizedType(const Attributes& attributes, Inputs inputs) {
 // Returns whether an input is one of the u32 tables of an ensemble of trees.
 bool HoldsLinks(Op op, size_t input) {
   using namespace tree_ensemble;
-  return WalksTrees(op) && (input == kTrees || input == kSplits || input == kVotes);
+  return WalksTrees(op) && (input == kTrees || input == kNodes || input == kVotes);
 }
 
 Result<DType> InferType(const Node& node, Inputs inputs) {

@@ -368,9 +368,9 @@ Result<Shape> TreesShape(Inputs inputs, const Shape& shape) {
   const auto length = [&](size_t input) { return inputs[input].shape.front(); };
   const bool fits = inputs[kRows].rank() == 2 && shape.size() == 2 && shape[0] == length(kRows) &&
                     inputs[kTrees].shape == Shape{length(kTrees), kTreeColumns} &&
-                    inputs[kSplits].shape == Shape{length(kThresholds), kSplitColumns} &&
+                    inputs[kNodes].shape == Shape{length(kNumbers), kNodeColumns} &&
                     inputs[kVotes].shape == Shape{length(kWeights), kVoteColumns} &&
-                    inputs[kThresholds].rank() == 1 && inputs[kWeights].rank() == 1;
+                    inputs[kNumbers].rank() == 1 && inputs[kWeights].rank() == 1;
   if (!fits) return Fail("the tables do not describe trees that give {}", Print(shape));
   return shape;
 }

@@ -109,8 +109,8 @@ std::vector<Expr> Requirements(const Function& function, const Node& node) {
     case Op::kTreeSum:
     case Op::kTreeMin:
     case Op::kTreeMax:
-      // An index that is out of range reads the last element instead, which must exist.
-      for (const Expr& extent : {input(tree_ensemble::kRows)[1], input(tree_ensemble::kSplits)[0],
+      // An index that is out of range reads another element instead, which must exist.
+      for (const Expr& extent : {input(tree_ensemble::kRows)[1], input(tree_ensemble::kNodes)[0],
                                  input(tree_ensemble::kVotes)[0], shape[1]}) {
         conditions.Add(Less(0, extent));
       }

@@ -1,24 +1,20 @@
 // The primitives tree_sum, tree_min and tree_max evaluate an ensemble of decision trees. Their
 // inputs are x [rows, features] and five tables:
 //
-// - `trees` [t, 2] has each tree's root, which is a *link*, and its depth: the largest number of
-//   splits on a path to a leaf.
-// - `splits` [s, 5] has the feature that each split reads, and then a link for each Outcome of
-//   comparing that with its threshold. So every kind of test, and every treatment of missing
-//   values, is data and not code.
-// - `thresholds` [s] belongs with `splits`.
-// - `votes` [v, 2] has the target of each vote, and the number of votes that its leaf has. Those of
-//   one leaf are consecutive.
-// - `weights` [v] belongs with `votes`.
+// - `trees` [t, 2] has a link to each tree's root, and its depth: the largest number of splits on a
+//   path to a leaf. A *link* is a node's position, plus kLeafFlag if that is a leaf.
+// - `nodes` [n, 3] and `numbers` [n] describe the nodes, and n is a power of two. A split has an
+//   operand, two links and, as its number, a threshold. Operand 2 * f is feature f, and 2 * f + 1
+//   is its negation. A walk takes the second link if the operand is at most the threshold, and
+//   otherwise the first. Every test of ONNX's, with either way for NaN, is made of such splits.
+// - A leaf links to itself twice. Its number is its vote for target 0, or the identity, and in
+//   place of an operand it has the position in `votes` of its first vote for another target.
+// - `votes` [v, 2] and `weights` [v] describe those. A vote has a target, the number of such votes
+//   that its leaf has, which are consecutive, and a weight. Neither table is empty.
 //
-// The thresholds and the weights have the type of x, and the other tables are u32. A link below s
-// leads to that split, and any other to the leaf whose first vote is link - s. Links lead forward,
-// so trees may share nodes but have no cycles. The last split is a sentinel that holds only zeros,
-// and there is at least one vote.
-//
-// Element [row, target] of the result combines the weights of the votes for that target, in the
-// leaves that the row reaches. Without any, it is the identity. Tables that break these rules give
-// unspecified values, but no access out of bounds.
+// The numbers and the weights have the type of x, and the other tables are u32. Element [row,
+// target] of the result combines the votes for that target, in the leaves that the row reaches.
+// Tables that break these rules give unspecified values, but no access out of bounds.
 #pragma once
 
 #include <cstddef>
@@ -29,19 +25,16 @@ namespace granary::tree_ensemble {
 // The positions of the inputs.
 inline constexpr size_t kRows = 0;
 inline constexpr size_t kTrees = 1;
-inline constexpr size_t kSplits = 2;
-inline constexpr size_t kThresholds = 3;
+inline constexpr size_t kNodes = 2;
+inline constexpr size_t kNumbers = 3;
 inline constexpr size_t kVotes = 4;
 inline constexpr size_t kWeights = 5;
 
-// How a feature compares with a threshold. The number is (x <= t) + 2 * (x >= t).
-enum class Outcome : uint8_t { kMissing = 0, kBelow = 1, kAbove = 2, kEqual = 3 };
-
-inline constexpr int64_t kOutcomes = 4;
-
 // The numbers of columns in the tables.
 inline constexpr int64_t kTreeColumns = 2;
-inline constexpr int64_t kSplitColumns = 1 + kOutcomes;
+inline constexpr int64_t kNodeColumns = 3;
 inline constexpr int64_t kVoteColumns = 2;
+
+inline constexpr int64_t kLeafFlag = int64_t{1} << 31;
 
 }  // namespace granary::tree_ensemble

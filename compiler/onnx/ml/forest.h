@@ -1,5 +1,5 @@
 // A Forest is an ensemble of decision trees, in the form to which ONNX's two encodings are read.
-// This file checks one, and lays it out as the tables of ir/graph/tree_ensemble.h.
+// Scores checks one, and lays it out as the tables of ir/graph/tree_ensemble.h.
 #pragma once
 
 #include <cstdint>

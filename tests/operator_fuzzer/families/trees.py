@@ -79,9 +79,12 @@ def tree_ensemble(random: Random) -> Case:
     index = np.where(is_leaf, np.cumsum(is_leaf), np.cumsum(~is_leaf)) - 1
     children = np.array([node.children for node in nodes if node.children])
     count, leaves, targets = len(children), int(is_leaf.sum()), between(random, 1, 4)
-    transform = one_of(random, *(TRANSFORMS if targets > 1 else ["NONE", "PROBIT"]))
-    tests = modes(random, count, MEMBER + 1)
-    # ONNX Runtime takes only sets of integers.
+    # For this operator, ONNX Runtime swaps the numbers of SOFTMAX and LOGISTIC.
+    transform = one_of(random, "NONE", "PROBIT", "SOFTMAX_ZERO" if targets > 1 else "NONE")
+    tests, x = modes(random, count, MEMBER + 1), rows(random, dtype)
+    if MEMBER in tests:
+        # It also takes only sets of integers, and truncates a feature before it looks it up.
+        np.round(x.array, out=x.array)
     members = [
         member
         for _ in range(np.count_nonzero(tests == MEMBER))
@@ -105,7 +108,7 @@ def tree_ensemble(random: Random) -> Case:
         "leaf_targetids": random.integers(0, targets, leaves).tolist(),
         "leaf_weights": numpy_helper.from_array(weights(random, leaves, transform).astype(dtype)),
     }
-    return Case(ML, "TreeEnsemble", [rows(random, dtype)], attributes, version=5)
+    return Case(ML, "TreeEnsemble", [x], attributes, version=5)
 
 
 def by_id(
@@ -144,17 +147,22 @@ def regressor(random: Random) -> Case:
     nodes, targets = grow(random), between(random, 1, 4)
     transform = one_of(random, *(TRANSFORMS if targets > 1 else ["NONE", "PROBIT"]))
     leaves = [position for position, node in enumerate(nodes) if not node.children]
+    # ONNX Runtime drops the base value of a target that gets no vote.
+    has_base = chance(random)
     votes = [
         (leaf, target)
         for leaf in leaves
         for target in range(targets)
-        if targets == 1 or leaf == leaves[0] or chance(random, 0.4)
+        if targets == 1
+        or leaf == leaves[0]
+        or (has_base and nodes[leaf].tree == 0)
+        or chance(random, 0.4)
     ]
     attributes = by_id(random, nodes, "target", votes) | floats(
         dtype,
         nodes_values=halves(random, len(nodes)),
         target_weights=weights(random, len(votes), transform),
-        base_values=weights(random, one_of(random, 0, targets), transform),
+        base_values=weights(random, targets if has_base else 0, transform),
     )
     attributes |= {
         "n_targets": targets,
