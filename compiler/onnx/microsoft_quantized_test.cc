@@ -50,12 +50,12 @@ TEST(MatMulNBits, EmptyWeightsLeaveTheBias) {
 
 TEST(MatMulNBits, RefusesWhatDoesNotFit) {
   const std::string_view odd = "float[3] f = {1, 2, 3}, uint8[1,1,3] u = {1, 2, 3}";
-  EXPECT_THAT(NBits(odd, "a, u, s"), HasSubstr("(MatMulNBits): B: "));
-  EXPECT_THAT(NBits(odd, "a, b, f"), HasSubstr("(MatMulNBits): scales: "));
-  EXPECT_THAT(NBits(odd, "a, b, s, f"), HasSubstr("(MatMulNBits): zero_points: "));
+  EXPECT_THAT(NBits(odd, "a, u, s"), HasSubstr("MatMulNBits): B: "));
+  EXPECT_THAT(NBits(odd, "a, b, f"), HasSubstr("MatMulNBits): scales: "));
+  EXPECT_THAT(NBits(odd, "a, b, s, f"), HasSubstr("MatMulNBits): zero_points: "));
   EXPECT_THAT(NBits(odd, "a, b, s", ", bits=3"), HasSubstr("bits=3 is not supported"));
   EXPECT_THAT(NBits(odd, "a, b, s", ", weight_prepacked=1"),
-              HasSubstr("weight_prepacked is not supported"));
+              HasSubstr("weight_prepacked=1 is not supported"));
 }
 
 TEST(MatMulBnb4, CodesStartInTheHighBitsAndBlocksCrossRows) {
