@@ -5,7 +5,18 @@ from typing import Any
 import numpy as np
 from onnx import TensorProto, helper
 
-from ..case import MICROSOFT, Case, Generator, Given, Random, Stored, between, chance, normal, one_of
+from ..case import (
+    MICROSOFT,
+    Case,
+    Generator,
+    Given,
+    Random,
+    Stored,
+    between,
+    chance,
+    normal,
+    one_of,
+)
 
 
 def ceil_div(a: int, b: int) -> int:
@@ -120,7 +131,12 @@ def gather_block_quantized(random: Random) -> Case:
 
 
 def quantized_experts(random: Random) -> Case:
-    experts, tokens, hidden, inner = between(random, 1, 4), between(random, 1, 6), 32, one_of(random, 32, 64)
+    experts, tokens, hidden, inner = (
+        between(random, 1, 4),
+        between(random, 1, 6),
+        32,
+        one_of(random, 32, 64),
+    )
     bits = one_of(random, 2, 4, 8)
     # With blocks, ONNX Runtime rounds the activations of 2-bit and 8-bit experts on some CPUs.
     block = one_of(random, None, 16, 32) if bits == 4 else None

@@ -4,16 +4,23 @@ from typing import Any
 
 import numpy as np
 
-from ..case import MICROSOFT, Case, Generator, Given, Random, Stored, between, chance, normal, one_of
+from ..case import (
+    MICROSOFT,
+    Case,
+    Generator,
+    Given,
+    Random,
+    Stored,
+    between,
+    chance,
+    normal,
+    one_of,
+)
 from ..floats import Floats, Input
 from ..integers import byte_type, integers, scale, weights, zero_point
 from .attention import CACHE, mask_of, masked_case, masking
 
 BATCH_AND_SEQUENCE = {0: "batch", 1: "sequence"}
-
-
-def maybe[T](random: Random, choice: T) -> T | None:
-    return choice if chance(random) else None
 
 
 def dynamic_quantize_mat_mul(random: Random) -> Case:
@@ -23,8 +30,8 @@ def dynamic_quantize_mat_mul(random: Random) -> Case:
         Given(normal(random, batch, m, k), BATCH_AND_SEQUENCE),
         Stored(weights(random, dtype, k, n)),
         scale(random, 0.01, *per_column),
-        maybe(random, Stored(weights(random, dtype, *per_column))),
-        maybe(random, Stored(normal(random, n))),
+        one_of(random, None, Stored(weights(random, dtype, *per_column))),
+        one_of(random, None, Stored(normal(random, n))),
     ]
     return Case(MICROSOFT, "DynamicQuantizeMatMul", inputs)
 
@@ -42,9 +49,9 @@ def mat_mul_integer_to_float(random: Random) -> Case:
         Given(integers(random, dtype, batch, m, k), BATCH_AND_SEQUENCE),
         Stored(weights(random, weight_type, *stack, k, n)),
         *scales,
-        maybe(random, zero_point(random, dtype)),
-        maybe(random, Stored(weights(random, weight_type))),
-        maybe(random, Stored(normal(random, n))),
+        one_of(random, None, zero_point(random, dtype)),
+        one_of(random, None, Stored(weights(random, weight_type))),
+        one_of(random, None, Stored(normal(random, n))),
     ]
     return Case(MICROSOFT, "MatMulIntegerToFloat", inputs)
 
@@ -62,7 +69,7 @@ def dynamic_quantize_lstm(random: Random) -> Case:
         return [scale(random, 0.005, *shape), Stored(np.full(shape, middle, dtype))]
 
     def state() -> Given | None:
-        return maybe(random, Given(normal(random, directions, batch, hidden), {1: "batch"}))
+        return one_of(random, None, Given(normal(random, directions, batch, hidden), {1: "batch"}))
 
     lengths = Given(random.integers(1, steps + 1, batch, np.int32), {0: "batch"})
     has_lengths = chance(random, 0.25)
@@ -70,17 +77,17 @@ def dynamic_quantize_lstm(random: Random) -> Case:
         Given(normal(random, steps, batch, size), {0: "steps", 1: "batch"}),
         Stored(weights(random, dtype, directions, size, 4 * hidden)),
         Stored(weights(random, dtype, directions, hidden, 4 * hidden)),
-        maybe(random, Stored(normal(random, directions, 8 * hidden, scale=0.3))),
+        one_of(random, None, Stored(normal(random, directions, 8 * hidden, scale=0.3))),
         lengths if has_lengths else None,
         state(),
         state(),
-        maybe(random, Stored(normal(random, directions, 3 * hidden, scale=0.3))),
+        one_of(random, None, Stored(normal(random, directions, 3 * hidden, scale=0.3))),
         *parameters(),
         *parameters(),
     ]
     attributes: dict[str, Any] = {
-        "activations": maybe(random, ["Sigmoid", "Softsign", "Tanh"] * directions),
-        "clip": maybe(random, 1.5),
+        "activations": one_of(random, None, ["Sigmoid", "Softsign", "Tanh"] * directions),
+        "clip": one_of(random, None, 1.5),
         "direction": direction,
         "hidden_size": hidden,
         "input_forget": between(random, 0, 1),
@@ -106,8 +113,8 @@ def attention(random: Random) -> Case:
         scale(random, 0.01),
         scale(random, 0.005, *per_column),
         mask,
-        maybe(random, zero_point(random, np.uint8)),
-        maybe(random, Stored(weights(random, dtype, *per_column))),
+        one_of(random, None, zero_point(random, np.uint8)),
+        one_of(random, None, Stored(weights(random, dtype, *per_column))),
         draw.given(2, batch, heads, past, size, names=("", *CACHE)) if has_past else None,
     ]
     attributes, outputs = masking(random, heads), (True, has_present)
@@ -127,11 +134,11 @@ def embed_layer_normalization(random: Random) -> Case:
         ids(11),
         ids(2) if has_segments else None,
         *(Stored(integers(random, dtype, *shape)) if shape else None for shape in shapes),
-        maybe(random, ids(2)),
+        one_of(random, None, ids(2)),
         *(scale(random, 0.01) if shape else None for shape in shapes),
         *(zero_point(random, dtype) if shape else None for shape in shapes),
     ]
-    attributes = {"epsilon": maybe(random, 0.1)}
+    attributes = {"epsilon": one_of(random, None, 0.1)}
     return Case(MICROSOFT, "QEmbedLayerNormalization", inputs, attributes, (True, True))
 
 

@@ -5,10 +5,22 @@ from typing import Any
 
 import numpy as np
 
-from ..case import MICROSOFT, Case, Generator, Given, Random, Stored, between, chance, normal, one_of
+from ..case import (
+    MICROSOFT,
+    Case,
+    Generator,
+    Given,
+    Random,
+    Stored,
+    between,
+    chance,
+    normal,
+    one_of,
+)
+from ..floats import Input
 from ..integers import byte_type, integers, scale, weights, zero_point
 
-type Inputs = list[Given | Stored | None]
+Inputs = list[Input]
 
 
 def extents(random: Random, low: int, high: int) -> list[int]:
@@ -52,7 +64,9 @@ def activation(operator: str, random: Random) -> Case:
 def where(random: Random) -> Case:
     dtype, shape = byte_type(random), extents(random, 1, 4)
     inputs: Inputs = [Given(np.asarray(random.random(broadcastable(random, shape)) < 0.5))]
-    inputs += quantized(random, dtype, shape) + quantized(random, dtype, broadcastable(random, shape))
+    inputs += quantized(random, dtype, shape) + quantized(
+        random, dtype, broadcastable(random, shape)
+    )
     return rounding("QLinearWhere", inputs + parameters(random, dtype, 0.02))
 
 
@@ -71,19 +85,28 @@ def softmax(random: Random) -> Case:
     shape = [n + 1 for n in extents(random, 2, 4)]
     inputs = quantized(random, dtype, shape, may_omit=True)
     # The quantiser always gives probabilities this scale and zero point.
-    inputs += [Stored(np.asarray(1 / 256, np.float32)), Stored(np.asarray(np.iinfo(dtype).min, dtype))]
+    inputs += [
+        Stored(np.asarray(1 / 256, np.float32)),
+        Stored(np.asarray(np.iinfo(dtype).min, dtype)),
+    ]
     axis = one_of(random, None, between(random, -len(shape), len(shape) - 1))
     return rounding("QLinearSoftmax", inputs, {"axis": axis, "opset": one_of(random, 11, 13)})
 
 
 def image(random: Random, channels: int, rank: int, is_channels_last: bool) -> list[int]:
     spatial = [between(random, 5, 9) for _ in range(rank)]
-    return [between(random, 1, 2), *([*spatial, channels] if is_channels_last else [channels, *spatial])]
+    return [
+        between(random, 1, 2),
+        *([*spatial, channels] if is_channels_last else [channels, *spatial]),
+    ]
 
 
 def window(random: Random, rank: int) -> dict[str, Any]:
     taps = [between(random, 1, 3) for _ in range(rank)]
-    attributes: dict[str, Any] = {"kernel_shape": taps, "strides": [between(random, 1, n) for n in taps]}
+    attributes: dict[str, Any] = {
+        "kernel_shape": taps,
+        "strides": [between(random, 1, n) for n in taps],
+    }
     if chance(random, 0.3):
         return attributes | {"auto_pad": one_of(random, "SAME_UPPER", "SAME_LOWER", "VALID")}
     return attributes | {"pads": [between(random, 0, n - 1) for n in taps * 2]}
@@ -122,7 +145,11 @@ def factor_types(random: Random) -> tuple[Any, Any]:
 
 
 def conv(random: Random) -> Case:
-    (dtype, filter_type), rank, is_last = factor_types(random), between(random, 1, 2), chance(random)
+    (dtype, filter_type), rank, is_last = (
+        factor_types(random),
+        between(random, 1, 2),
+        chance(random),
+    )
     groups, channels = between(random, 1, 3), between(random, 1, 4)
     outputs = groups * between(random, 1, 4)
     attributes = window(random, rank) | {"channels_last": int(is_last), "group": groups}
@@ -154,7 +181,9 @@ def gemm(random: Random) -> Case:
         *(parameters(random, dtype, 0.05) if chance(random) else []),
     ]
     alpha = one_of(random, None, 0.5)
-    return rounding("QGemm", inputs, {"alpha": alpha, "transA": transposes_a, "transB": transposes_b})
+    return rounding(
+        "QGemm", inputs, {"alpha": alpha, "transA": transposes_a, "transB": transposes_b}
+    )
 
 
 def conversion(operator: str, random: Random) -> Case:
@@ -163,7 +192,11 @@ def conversion(operator: str, random: Random) -> Case:
     axis = one_of(random, None, between(random, -len(shape), len(shape) - 1))
     per_axis = () if axis is None else (shape[axis],)
     x = normal(random, *shape) if operator == "QuantizeLinear" else integers(random, dtype, *shape)
-    inputs: Inputs = [Given(x), scale(random, 0.02, *per_axis), zero_point(random, dtype, *per_axis)]
+    inputs: Inputs = [
+        Given(x),
+        scale(random, 0.02, *per_axis),
+        zero_point(random, dtype, *per_axis),
+    ]
     return rounding(operator, inputs, {"axis": axis})
 
 
