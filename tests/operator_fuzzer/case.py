@@ -3,13 +3,14 @@
 from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper, parser
 
-type Random = np.random.Generator
+Random: TypeAlias = np.random.Generator
+T = TypeVar("T")
 
 MICROSOFT = "com.microsoft"
 ML = "ai.onnx.ml"
@@ -89,7 +90,7 @@ class Case:
         return copy
 
 
-type Generator = Callable[[Random], Case]
+Generator: TypeAlias = Callable[[Random], Case]
 
 
 def chance(random: Random, probability: float = 0.5) -> bool:
@@ -101,7 +102,7 @@ def between(random: Random, low: int, high: int) -> int:
     return int(random.integers(low, high + 1))
 
 
-def one_of[T](random: Random, *choices: T) -> T:
+def one_of(random: Random, *choices: T) -> T:
     return choices[int(random.integers(len(choices)))]
 
 

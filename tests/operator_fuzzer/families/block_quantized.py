@@ -17,6 +17,7 @@ from ..case import (
     normal,
     one_of,
 )
+from ..floats import Input
 
 
 def ceil_div(a: int, b: int) -> int:
@@ -75,7 +76,7 @@ def mat_mul_n_bits(random: Random) -> Case:
 def mat_mul_bnb4(random: Random) -> Case:
     n, k = between(random, 1, 40), between(random, 1, 70)
     block = one_of(random, 16, 32, 64, 128)
-    inputs: list[Given | Stored | None] = [
+    inputs: list[Input] = [
         activations(random, k, np.float32),
         weight(random, random_bytes(random, ceil_div(n * k, 2))),
         weight(random, abs(normal(random, ceil_div(n * k, block)))),
@@ -115,7 +116,7 @@ def gather_block_quantized(random: Random) -> Case:
     lists = [between(random, 1, 4) for _ in range(between(random, 0, 2))]
     indices = random.integers(-reach, reach, lists).astype(one_of(random, np.int32, np.int64))
     dtype = one_of(random, np.float32, np.float16)
-    inputs = [
+    inputs: list[Input] = [
         codes(shape),
         Given(indices, dict(enumerate(["batch", "sequence"][: len(lists)]))),
         Stored(normal(random, *resized(blocks)).astype(dtype)),
@@ -142,7 +143,7 @@ def quantized_experts(random: Random) -> Case:
     block = one_of(random, None, 16, 32) if bits == 4 else None
     has_zero_points = chance(random)
 
-    def layer(rows: int, depth: int) -> tuple[list[Given | Stored | None], Stored | None]:
+    def layer(rows: int, depth: int) -> tuple[list[Input], Stored | None]:
         shape = [experts, rows, depth // block] if block else [experts, rows]
         zero_points = random_bytes(random, *shape[:-1], ceil_div(shape[-1] * bits, 8))
         return [

@@ -26,7 +26,7 @@ BATCH_AND_SEQUENCE = {0: "batch", 1: "sequence"}
 def dynamic_quantize_mat_mul(random: Random) -> Case:
     batch, m, n, k = between(random, 1, 3), *(between(random, 1, 20) for _ in range(3))
     dtype, per_column = byte_type(random), one_of(random, (), (1,), (n,))
-    inputs = [
+    inputs: list[Input] = [
         Given(normal(random, batch, m, k), BATCH_AND_SEQUENCE),
         Stored(weights(random, dtype, k, n)),
         scale(random, 0.01, *per_column),
