@@ -128,6 +128,13 @@ Result<Values> Scan(GraphBuilder& builder, const Expr& count, const Values& carr
                  GRANARY_TRY(BuildIteration(builder, carried, body, false, {})));
 }
 
+Result<Value> AtIteration(const Result<Value>& x, const Value& iteration, int64_t axis) {
+  Shape shape = GRANARY_TRY(x).shape;
+  if (shape[axis] != 0) return Apply(Op::kGather, {x, iteration}, {.axis = axis});
+  shape.erase(shape.begin() + axis);
+  return Broadcast(Number(*x->builder, x->dtype, 0), shape);
+}
+
 Result<Values> While(const Value& condition, const Values& carried, const LoopBody& body,
                      const std::optional<Value>& limit, const std::vector<PartialShape>& shapes) {
   GraphBuilder& builder = *condition.builder;

@@ -25,6 +25,10 @@ using LoopBody = std::function<Result<Values>(const Value& iteration, const Valu
 Result<Values> Scan(GraphBuilder& builder, const Expr& count, const Values& carried,
                     const LoopBody& body);
 
+// Returns the slice of `x` along `axis` that an iteration reads. Unlike a gather, it takes an axis
+// that is known to be empty, whose loop never runs.
+Result<Value> AtIteration(const Result<Value>& x, const Value& iteration, int64_t axis = 0);
+
 // Builds a loop like Scan's that runs while a condition, of one bool element, holds. `body` returns
 // the next condition before its other values. `limit`, an i64 scalar, bounds the number of
 // iterations. The first extent of each stacked result is a new variable, unless the condition is

@@ -89,6 +89,12 @@ TEST(NewerOpsets, LinearAttentionTakesAnyBatchAndLength) {
   EXPECT_THAT(run("linear"), HasSubstr("input 5"));
 }
 
+TEST(NewerOpsets, AScanOfAnAxisThatIsKnownToBeEmptyKeepsItsState) {
+  EXPECT_EQ(Y(29, "float[1] s = {5}, float[0,1] x = {}",
+              "y = Scan<num_scan_inputs=1, body=b (a, e) => (n) { n = Add(a, e) }>(s, x)"),
+            "f32[1] 5");
+}
+
 TEST(NewerOpsets, BatchNormalizationTrainsOnAVectorAsOneChannel) {
   EXPECT_EQ(
       Y(29, "float[1] one = {1}, float[1] zero = {0}",

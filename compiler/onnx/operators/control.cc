@@ -103,8 +103,8 @@ Result<Values> ScanSequences(const Values& states, Values sequences, ScanOrder s
   const auto step = [&](const Value& iteration, const Values& carried) -> Result<Values> {
     Values arguments = carried;
     for (size_t index = 0; index < sequences.size(); ++index) {
-      arguments.push_back(GRANARY_TRY(
-          Apply(Op::kGather, {sequences[index], iteration}, {.axis = scan_order.axes[index]})));
+      arguments.push_back(
+          GRANARY_TRY(AtIteration(sequences[index], iteration, scan_order.axes[index])));
     }
     return body(arguments);
   };

@@ -26,7 +26,8 @@ Result<Value> ImportFlexAttention(NodeReader& node) {
   const Value q = node.Input(0);
   const Value k = node.Input(1);
   const Value v = node.Input(2);
-  if (q.rank() != 4 || k.rank() != 4 || v.rank() != 4) return Fail("Q, K and V must have rank 4");
+  if (q.rank() != 4 || k.rank() != 4 || v.rank() != 4)
+    return Mismatch("Q, K and V must have rank 4");
   const int64_t heads = GRANARY_TRY(RequireStatic(q.shape[1], "the heads of Q"));
   const int64_t shared = GRANARY_TRY(RequireStatic(k.shape[1], "the heads of K"));
   if (shared < 1 || heads % shared != 0)

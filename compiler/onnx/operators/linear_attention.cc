@@ -25,7 +25,8 @@ Result<Value> ReadState(NodeReader& node, size_t index, DType dtype, const Shape
 Result<Value> ImportCausalConvWithState(NodeReader& node) {
   const Value x = node.Input(0);
   const Value weight = node.Input(1);
-  if (x.rank() != 3 || weight.rank() != 3) return Fail("its input and its weight must have rank 3");
+  if (x.rank() != 3 || weight.rank() != 3)
+    return Mismatch("its input and its weight must have rank 3");
   const int64_t channels = GRANARY_TRY(RequireStatic(weight.shape[0], "the weight's channels"));
   const int64_t taps = GRANARY_TRY(RequireStatic(weight.shape[2], "the window"));
   const int64_t dilation = node.opset < 29 ? 1 : node.Int("dilation", 1);
@@ -77,7 +78,8 @@ Result<Heads> ReadHeads(NodeReader& node) {
 Result<Value> ReadSequence(NodeReader& node, size_t index, int64_t groups, int64_t heads) {
   const std::optional<Value> packed = node.OptionalInput(index);
   if (!packed) return Fail("input {} is missing, and the update_rule needs it", index);
-  if (packed->rank() != 3) return Fail("input {} has rank {} instead of 3", index, packed->rank());
+  if (packed->rank() != 3)
+    return Mismatch("input {} has rank {} instead of 3", index, packed->rank());
   const Shape query = node.Input(0).shape;
   const Expr width = FloorDiv(packed->shape[2], heads);
   const Result<Value> fitted =
@@ -124,10 +126,10 @@ Result<Value> ImportLinearAttention(NodeReader& node) {
   const bool keeps_states = node.opset >= 29 && node.WantsOutput(2);
   const auto step = [&](const Value& iteration, const Values& carried) -> Result<Values> {
     const auto row = [&](const Value& sequence) {
-      return InsertAxes(Take(sequence, iteration), {3});
+      return InsertAxes(AtIteration(sequence, iteration), {3});
     };
     const auto column = [&](const Value& sequence) {
-      return InsertAxes(Take(sequence, iteration), {4});
+      return InsertAxes(AtIteration(sequence, iteration), {4});
     };
     const Result<Value> decayed = decays ? carried[0] * column(*decays) : carried[0];
     Result<Value> update = row(values);

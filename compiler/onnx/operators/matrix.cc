@@ -66,7 +66,7 @@ Result<Value> ImportGroupedMatMul(NodeReader& node) {
   const Value weights = node.Input(1);
   const Value given = node.Input(2);
   if (x.rank() != 2 || weights.rank() != 3 || given.rank() != 2)
-    return Fail("its input, weights and group_indices must have ranks 2, 3 and 2");
+    return Mismatch("its input, weights and group_indices must have ranks 2, 3 and 2");
   const int64_t depth_axis = node.Flag("transB") ? 2 : 1;
   const int64_t column_axis = 3 - depth_axis;
   const Result<Value> groups =

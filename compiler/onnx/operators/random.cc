@@ -113,7 +113,7 @@ Result<Value> ImportBernoulli(NodeReader& node) {
 // vocabulary keeps its share.
 Result<Value> ImportMultinomial(NodeReader& node) {
   const Value logits = GRANARY_TRY(Cast(node.Input(0), DType::kF64));
-  if (logits.rank() != 2) return Fail("the input has rank {} instead of 2", logits.rank());
+  if (logits.rank() != 2) return Mismatch("the input has rank {} instead of 2", logits.rank());
   const int64_t samples = node.Int("sample_size", 1);
   if (samples < 0 || samples > kMaxElements) return Fail("sample_size {} is out of range", samples);
   const Expr& classes = logits.shape[1];

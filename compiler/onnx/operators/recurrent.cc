@@ -134,9 +134,7 @@ struct Step {
 
   Result<Value> OwnRow(const Value& x) const { return SliceAxis(x, 0, direction, 1); }
 
-  Result<Value> FromInput(int64_t gate) const {
-    return Apply(Op::kGather, {Gates(projected, gate), time});
-  }
+  Result<Value> FromInput(int64_t gate) const { return AtIteration(Gates(projected, gate), time); }
 
   Result<Value> FromState(const Result<Value>& state, int64_t first, int64_t count) const {
     const Expr& hidden = layer.Hidden();
@@ -235,8 +233,7 @@ Result<Values> RunDirection(const Layer& layer, int64_t direction, const Cell& c
     next.push_back(next.front());
     if (!layer.is_live) return next;
     // Past its end, a sequence keeps its states and outputs zeros.
-    const Result<Value> is_live =
-        Apply(Op::kGather, {InTimeOrder(*layer.is_live, runs_backward), time});
+    const Result<Value> is_live = AtIteration(InTimeOrder(*layer.is_live, runs_backward), time);
     for (size_t i = 0; i < next.size(); ++i) {
       const Operand otherwise = i < states.size() ? Operand(states[i]) : Operand(0.0);
       next[i] = GRANARY_TRY(Apply(Op::kSelect, {is_live, next[i], otherwise}));

@@ -3,7 +3,7 @@
 ONNX's package holds its operator cases as code. Each becomes a folder in node/, in the layout of
 ONNX's model tests, with its relative and absolute tolerance in tolerance.txt.
 
-non_tensor_cases.txt names the cases that have a sequence, a map or an optional among their ports.
+non_tensor_cases.txt names the cases with a sequence, a map or an absent value at a port.
 operators.txt has a line for each version of each operator: who defines it, its domain, its name
 and the opset that introduced that version.
 """
@@ -48,8 +48,8 @@ def write_case(case: Any, folder: Path) -> None:
 
 
 def has_only_tensors(case: Any) -> bool:
-    graph = case.model.graph
-    return all(port.type.HasField("tensor_type") for port in (*graph.input, *graph.output))
+    inputs, outputs = case.data_sets[0]
+    return not any(value is None or isinstance(value, list | dict) for value in (*inputs, *outputs))
 
 
 def operator_lines() -> list[str]:
