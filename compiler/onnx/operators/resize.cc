@@ -220,12 +220,20 @@ Result<Value> SourcesIn(DType dtype, const ResizeAxis& resize, std::string_view 
 }
 
 // Returns the same in the type that suits the axis: f32 only if it is known to be short enough.
+// Otherwise one part of the concatenation is empty. A select would be fused into the gather, and
+// compute both types again for each element of the tensor.
 Result<Value> Sources(const ResizeAxis& resize, std::string_view coordinates) {
   const Expr longer = Greatest(resize.from, resize.into);
-  const auto in = [&](DType dtype) { return SourcesIn(dtype, resize, coordinates); };
-  if (CanProve(LessEqual(longer, kLongestInF32))) return in(DType::kF32);
-  return IfLess(double{kLongestInF32}, Integer(*resize.scale.builder, longer), in(DType::kF64),
-                Cast(in(DType::kF32), DType::kF64));
+  if (CanProve(LessEqual(longer, kLongestInF32)))
+    return SourcesIn(DType::kF32, resize, coordinates);
+  const auto first = [&](const Expr& count, DType dtype) -> Result<Value> {
+    return Cast(SliceAxis(GRANARY_TRY(SourcesIn(dtype, resize, coordinates)), 0, 0, count),
+                DType::kF64);
+  };
+  const Expr in_f64 = resize.into * OneIfLess(kLongestInF32, longer);
+  return EnsureShape(
+      Apply(Op::kConcat, {first(resize.into - in_f64, DType::kF32), first(in_f64, DType::kF64)}),
+      {resize.into});
 }
 
 Result<Value> Nearest(const Result<Value>& source, const ResizeAxis& resize,
