@@ -32,8 +32,9 @@ Expr Element(const Node& node, const std::vector<Expr>& operands) {
              (number(1) + Call(ExprKind::kErf, x * number(std::numbers::sqrt2 / 2)));
     case Op::kGeluTanh: {
       const Expr cubic = x + number(0.044715) * x * x * x;
-      const Expr scale = number(std::numbers::sqrt2 * std::numbers::inv_sqrtpi);
-      return x * number(0.5) * (number(1) + Call(ExprKind::kTanh, scale * cubic));
+      const Expr scale = number(2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi);
+      // This equals x (1 + tanh(scale * cubic / 2)) / 2, which would cancel where x is negative.
+      return x * Sigmoid(scale * cubic);
     }
     case Op::kIsNan:
       return Call(ExprKind::kNot, Equal(x, x));

@@ -40,16 +40,6 @@ Value* Clamp(Builder& builder, Value* x, float low, float high) {
   return builder.CreateSelect(builder.CreateFCmpOLT(Like(x, high), x), Like(x, high), x);
 }
 
-// Approximates an odd function by x P(x^2) / Q(x^2). Beyond `limit` the function must round to 1.
-Value* Saturating(Builder& builder, Value* x, float limit, std::span<const float> p,
-                  std::span<const float> q) {
-  Value* square = builder.CreateFMul(x, x);
-  Value* numerator = builder.CreateFMul(x, Polynomial(builder, square, p));
-  Value* ratio = builder.CreateFDiv(numerator, Polynomial(builder, square, q));
-  Value* is_far = builder.CreateFCmpOGT(square, Like(x, limit * limit));
-  return Clamp(builder, builder.CreateSelect(is_far, x, ratio), -1, 1);
-}
-
 }  // namespace
 
 Value* MulAdd(Builder& builder, Value* a, Value* b, Value* c) {
@@ -110,18 +100,34 @@ Value* Log(Builder& builder, Value* x) {
                               log);
 }
 
+// This is x P(x^2) / Q(x^2), up to the limit beyond which tanh rounds to 1.
 Value* Tanh(Builder& builder, Value* x) {
   constexpr std::array kP{1.0F, 0.13381027F, 0.00349559F, 2.0609114e-05F, 1.33547005e-08F};
   constexpr std::array kQ{1.0F, 0.46714342F, 0.02587699F, 0.0003285638F, 7.776575e-07F};
-  return Saturating(builder, x, 9, kP, kQ);
+  constexpr float kLimit = 9;
+  Value* square = builder.CreateFMul(x, x);
+  Value* numerator = builder.CreateFMul(x, Polynomial(builder, square, kP));
+  Value* ratio = builder.CreateFDiv(numerator, Polynomial(builder, square, kQ));
+  Value* is_far = builder.CreateFCmpOGT(square, Like(x, kLimit * kLimit));
+  return Clamp(builder, builder.CreateSelect(is_far, x, ratio), -1, 1);
 }
 
+// Up to 1 this is x P(x^2). Beyond, it is 1 - 1 / Q(x)^16, whose last bits are right: they are all
+// that is left of 1 + erf(x) in the negative tail of a GELU.
 Value* Erf(Builder& builder, Value* x) {
-  constexpr std::array kP{1.1283791F,    0.18966746F,    0.05266817F,
-                          0.0037383742F, 0.00028506303F, 2.0664709e-06F};
-  constexpr std::array kQ{1.0F,         0.5014212F,    0.11381923F,
-                          0.014914334F, 0.0011573833F, 3.827004e-05F};
-  return Saturating(builder, x, 3.9F, kP, kQ);
+  constexpr std::array kP{1.1283791F,    -0.37612325F,  0.1128018F,
+                          -0.026711304F, 0.0049175406F, -0.00056313747F};
+  constexpr std::array kQ{1.0010109F,    0.066246346F,    0.049743686F,  0.0023934622F,
+                          0.0036840674F, -0.00068128714F, 0.00015004411F};
+  Value* size = builder.CreateUnaryIntrinsic(llvm::Intrinsic::fabs, x);
+  Value* limit = Like(x, 4);  // From here on it rounds to 1.
+  Value* power = Polynomial(
+      builder, builder.CreateSelect(builder.CreateFCmpOLT(limit, size), limit, size), kQ);
+  for (int squaring = 0; squaring < 4; ++squaring) power = builder.CreateFMul(power, power);
+  Value* far = builder.CreateFSub(Like(x, 1), builder.CreateFDiv(Like(x, 1), power));
+  Value* near = builder.CreateFMul(x, Polynomial(builder, builder.CreateFMul(x, x), kP));
+  return builder.CreateSelect(builder.CreateFCmpOLT(size, Like(x, 1)), near,
+                              builder.CreateCopySign(far, x));
 }
 
 }  // namespace granary
