@@ -3,12 +3,14 @@
 #include <array>
 #include <cmath>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "compiler/frontend/broadcasting.h"
+#include "compiler/frontend/index_ops.h"
 #include "compiler/frontend/shape_checks.h"
 #include "compiler/frontend/symbolic.h"
 #include "compiler/frontend/tensor_ops.h"
@@ -195,7 +197,7 @@ Result<Method> ReadMethod(NodeReader& node) {
 }
 
 // Returns the input coordinate of each output position, computed in `dtype`.
-Result<Value> SourcesIn(DType dtype, const ResizeAxis& resize, std::string_view coordinates) {
+Result<Value> Sources(const ResizeAxis& resize, std::string_view coordinates, DType dtype) {
   GraphBuilder& builder = *resize.scale.builder;
   const Result<Value> at = Cast(Iota(builder, resize.into), dtype);
   const Result<Value> from = Integer(builder, resize.from, dtype);
@@ -219,16 +221,16 @@ Result<Value> SourcesIn(DType dtype, const ResizeAxis& resize, std::string_view 
   return (from * 0.5 * (1.0 - (into / (scale * from)))) + centres - 0.5;
 }
 
-// Returns the same in the type that suits the axis: f32 only if it is known to be short enough.
-// Otherwise one part of the concatenation is empty. A select would be fused into the gather, and
-// compute both types again for each element of the tensor.
-Result<Value> Sources(const ResizeAxis& resize, std::string_view coordinates) {
+// Returns `compute(dtype)`, which has an element for each output position, for the float type that
+// suits the axis. Unless that is known to be f32, the result is `wide`, and is the concatenation of
+// both, one of them cut to nothing. A select would be fused into the gather, which would then
+// compute both again for each element of the tensor.
+Result<Value> InSuitableType(const ResizeAxis& resize, DType wide,
+                             const std::function<Result<Value>(DType)>& compute) {
   const Expr longer = Greatest(resize.from, resize.into);
-  if (CanProve(LessEqual(longer, kLongestInF32)))
-    return SourcesIn(DType::kF32, resize, coordinates);
+  if (CanProve(LessEqual(longer, kLongestInF32))) return compute(DType::kF32);
   const auto first = [&](const Expr& count, DType dtype) -> Result<Value> {
-    return Cast(SliceAxis(GRANARY_TRY(SourcesIn(dtype, resize, coordinates)), 0, 0, count),
-                DType::kF64);
+    return Cast(SliceAxis(GRANARY_TRY(compute(dtype)), 0, 0, count), wide);
   };
   const Expr in_f64 = resize.into * OneIfLess(kLongestInF32, longer);
   return EnsureShape(
@@ -246,12 +248,9 @@ Result<Value> Nearest(const Result<Value>& source, const ResizeAxis& resize,
   return rounding == "floor" ? floor : ceil;
 }
 
-// Gathers along the resized axis. A position outside the input reads the nearest edge.
-Result<Value> TakeClamped(const Value& x, const Result<Value>& positions,
-                          const ResizeAxis& resize) {
-  const Result<Value> inside =
-      Clamp(Cast(positions, DType::kI64), 0.0, Integer(*x.builder, resize.from - 1));
-  return Apply(Op::kGather, {x, inside}, {.axis = resize.axis});
+// Turns positions into indices. One that is outside the input reads the nearest edge.
+Result<Value> Clamped(const Result<Value>& positions, const ResizeAxis& resize) {
+  return Clamp(Cast(positions, DType::kI64), 0.0, Integer(*resize.scale.builder, resize.from - 1));
 }
 
 // Returns the weight of a neighbour at `distance`, which must not be negative.
@@ -284,8 +283,9 @@ Result<Value> Blend(const Value& x, const Value& source, const ResizeAxis& resiz
   }
   weights = InsertAxes(Cast(weights, x.dtype), AxisRange(2, x.rank() - resize.axis + 1));
   // A neighbour of weight zero must not contribute its NaN or infinity.
-  const Result<Value> terms = Apply(Op::kSelect, {Apply(Op::kEqual, {weights, 0.0}), 0.0,
-                                                  TakeClamped(x, positions, resize) * weights});
+  const Result<Value> terms =
+      Apply(Op::kSelect, {Apply(Op::kEqual, {weights, 0.0}), 0.0,
+                          Take(x, Clamped(positions, resize), resize.axis) * weights});
   return RemoveAxes(Reduce(Op::kReduceSum, terms, {resize.axis}), {resize.axis});
 }
 
@@ -293,11 +293,15 @@ Result<Value> Resize(Value x, const std::vector<ResizeAxis>& resizes, const Meth
   const bool blends = method.mode != "nearest";
   Result<Value> is_inside = Number(*x.builder, DType::kBool, 1);
   for (const ResizeAxis& resize : resizes) {
+    const auto sources = [&](DType dtype) { return Sources(resize, method.coordinates, dtype); };
+    const auto nearest = [&](DType dtype) {
+      return Clamped(Nearest(sources(dtype), resize, method.rounding), resize);
+    };
     const Value source = GRANARY_TRY(blends && x.dtype == DType::kF64
-                                         ? SourcesIn(DType::kF64, resize, method.coordinates)
-                                         : Sources(resize, method.coordinates));
+                                         ? sources(DType::kF64)
+                                         : InSuitableType(resize, DType::kF64, sources));
     x = GRANARY_TRY(blends ? Blend(x, source, resize, method)
-                           : TakeClamped(x, Nearest(source, resize, method.rounding), resize));
+                           : Take(x, InSuitableType(resize, DType::kI64, nearest), resize.axis));
     if (!method.Crops()) continue;
     const Result<Value> last = Integer(*x.builder, resize.from - 1, source.dtype);
     const Result<Value> fits = Apply(Op::kEqual, {source, Clamp(source, 0.0, last)});
