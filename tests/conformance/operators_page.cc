@@ -95,7 +95,7 @@ std::string Missing() {
 ## Missing
 
 Strings, complex numbers and sparse tensors are not supported, nor a model whose own inputs or outputs are sequences or
-optionals. Neither are these operators, but `--extern` can send one to [a C function](regions.md).
+optionals. Neither are these operators, but `--extern` can send one whose tensors hold numbers to [a C function](regions.md).
 
 | Defined by | Domain | Operators |
 |---|---|---|

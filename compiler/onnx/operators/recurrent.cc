@@ -177,7 +177,7 @@ Result<Layer> ReadLayer(NodeReader& node, const RecurrentWeights& w, const Recur
               .clip = node.Attribute<float>("clip"),
               .is_batch_first = node.Flag("layout")};
   if (direction == "bidirectional") layer.runs_backward.push_back(true);
-  if (layer.clip && !(*layer.clip > 0)) return Fail("clip must be positive");
+  if (layer.clip && !(*layer.clip > 0)) return Fail("only a positive clip is supported");
   const int64_t directions = std::ssize(layer.runs_backward);
   layer.activations = GRANARY_TRY(ReadActivations(node, default_activations, directions));
 

@@ -177,7 +177,8 @@ Result<Value> CountPool(NodeReader& node, const Value& rows) {
   const int64_t longest = GRANARY_TRY(node.RequiredAttribute<int64_t>("max_gram_length"));
   const int64_t most_skipped = GRANARY_TRY(node.RequiredAttribute<int64_t>("max_skip_count"));
   const int64_t lengths = std::ssize(starts);
-  if (lengths > kMaxGramLength) return Fail("n-grams may have at most {} tokens", kMaxGramLength);
+  if (lengths > kMaxGramLength)
+    return Fail("n-grams of more than {} tokens are not supported", kMaxGramLength);
   starts.push_back(std::ssize(pool));
   if (lengths == 0 || starts[0] != 0 || !std::ranges::is_sorted(starts)) {
     return Fail("ngram_counts must rise from 0 to at most the length of the pool");
@@ -219,7 +220,7 @@ Result<Value> ImportTfIdfVectorizer(NodeReader& node) {
   const std::set<int64_t> distinct(places.begin(), places.end());
   if (places.empty() || distinct.size() != places.size() || *distinct.begin() < 0 ||
       *distinct.rbegin() >= kMaxElements) {
-    return Fail("ngram_indexes must hold distinct positions");
+    return Fail("only distinct positions are supported in ngram_indexes");
   }
   GRANARY_TRY(node.RequiredAttribute<std::string>("mode"));
   const std::string mode = GRANARY_TRY(node.Choice("mode", {"TF", "IDF", "TFIDF"}));
