@@ -141,6 +141,8 @@ Result<DType> DTypeFromOnnx(int64_t data_type) {
   if (data_type <= TensorProto::UNDEFINED || data_type > TensorProto::DataType_MAX) {
     return Fail("element type {} is unknown", data_type);
   }
+  if (data_type == TensorProto::STRING)
+    return Fail("element type string is not supported; use numbers, and convert outside the model");
   std::string name = TensorProto::DataType_Name(static_cast<TensorProto::DataType>(data_type));
   for (char& letter : name) letter = static_cast<char>(std::tolower(letter));
   return Fail("element type {} is not supported", name);
