@@ -81,7 +81,9 @@ class Calls(UserTest):
 
     def test_a_seed_repeats_the_calls_whichever_context_they_get(self) -> None:
         # The output's shape depends on data, so each result that is kept holds a context.
-        model = compile_graph("(int64[1] n) => (y) { x = ConstantOfShape(n) y = RandomNormalLike(x) }")
+        model = compile_graph(
+            "(int64[1] n) => (y) { x = ConstantOfShape(n) y = RandomNormalLike(x) }"
+        )
         size = np.array([5])
         draws = []
         for seed in 2**64 - 1, 2**64 - 1, 0:
