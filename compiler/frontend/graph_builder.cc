@@ -96,8 +96,16 @@ bool GraphBuilder::IsLocal(const Expr& extent) const {
 
 Status GraphBuilder::Bind(const Expr& variable, const Value& value) {
   const Value scalar = GRANARY_TRY(Cast(Reshape(value, {}), DType::kI64));
-  GRANARY_TRY(
-      Append({.op = Op::kBind, .inputs = {scalar.id}, .attributes = {.shape = {variable}}}));
+  Node bind{.op = Op::kBind, .attributes = {.shape = {variable}}};
+  if (const std::optional<std::vector<Expr>> symbolic = Elements(scalar)) {
+    bind.attributes.values = *symbolic;
+    const Expr& extent = symbolic->front();
+    if (!extent.operands().empty() || extent.AsInteger())
+      GRANARY_TRY(RequireAll({LessEqual(0, extent), LessEqual(extent, kMaxElements)}));
+  } else {
+    bind.inputs = {scalar.id};
+  }
+  GRANARY_TRY(Append(std::move(bind)));
   return {};
 }
 

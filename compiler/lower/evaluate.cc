@@ -94,7 +94,8 @@ class Evaluator {
         }
         return Tensors{};
       case Op::kBind: {
-        const int64_t extent = ScalarIn(inputs[0]);
+        const int64_t extent =
+            inputs.empty() ? GRANARY_TRY(ValueOf(attributes.values[0])) : ScalarIn(inputs[0]);
         if (extent < 0 || extent > kMaxElements)
           return Fail("'{}': {} is no extent", node.origin, extent);
         variables_[attributes.shape[0].name()] = extent;

@@ -42,6 +42,11 @@ TEST(Namesakes, AreFoundInsideFormulas) {
       bc = Concat<axis=0>(b, c)
       y = Add(ac, bc) })"),
             "[p] [p] [n] to [n + p]");
+  EXPECT_EQ(Shapes(R"((float[n] a, float[n, k, 4] b) => (y) <int64[2] rest = {-1, 2}> {
+      batch = Shape(a)
+      shape = Concat<axis=0>(batch, rest)
+      y = Reshape(b, shape) })"),
+            "[n] [n, k, 4] to [n, k * 2, 2]");
   // Only the sums must agree.
   EXPECT_EQ(Y(17, "", "ab = Concat<axis=0>(a, b) cd = Concat<axis=0>(c, d) y = Add(ab, cd)",
               {"float[n] a, float[n] b, float[n] c, float[n] d",

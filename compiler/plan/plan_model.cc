@@ -180,7 +180,13 @@ class Planner {
         steps.push_back({Action::kRequire, {}, attributes.values, node.origin});
         break;
       case Op::kBind:
-        steps.push_back({Action::kBind, {calls_.Locate(inputs[0])}, attributes.shape, node.origin});
+        if (inputs.empty()) {
+          steps.push_back(
+              {Action::kAssign, {}, {attributes.shape[0], attributes.values[0]}, node.origin});
+        } else {
+          steps.push_back(
+              {Action::kBind, {calls_.Locate(inputs[0])}, attributes.shape, node.origin});
+        }
         break;
       case Op::kIf:
         PlanIf(node, inputs, results, steps);

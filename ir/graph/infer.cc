@@ -267,7 +267,9 @@ Result<StructInfo> InferEffect(const Node& node, std::span<const StructInfo> inp
     case Op::kWhile:
       return InferLoop(node, shape[0], arguments).transform(Tuple);
     default:
-      if (arguments != (op == Op::kBind ? Infos{kCounter} : Infos{})) {
+      if (op == Op::kBind && node.attributes.values.size() > 1) return Fail("bind takes one value");
+      if (arguments !=
+          (op == Op::kBind && node.attributes.values.empty() ? Infos{kCounter} : Infos{})) {
         return Fail("{} does not take {}", Name(op), Print(Tuple(arguments)));
       }
       return Tuple({});

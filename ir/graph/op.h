@@ -169,7 +169,8 @@ enum class Op : uint8_t {
   // variable only after the effect that binds it. Each gives a tuple, which may be empty.
   kRequire,  // {values}: fails the run unless all these conditions on symbolic integers hold.
   // value {shape=[variable]}: binds the variable to an i64 scalar. The run fails unless the value
-  // is in [0, kMaxElements].
+  // is in [0, kMaxElements]. With {values=[extent]} and no input, it binds it to that extent, which
+  // must be in the same range.
   kBind,
   // condition, arguments...: calls the first body if the bool scalar is true, and otherwise the
   // second. Their results must have equal types, so where an extent differs between them, each
