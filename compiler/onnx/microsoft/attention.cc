@@ -39,7 +39,8 @@ Result<KeyRanges> ReadKeyRanges(const Value& mask, const Expr& batch) {
   const Expr& size = mask.shape[0];
   if (!builder.Require(
           Or(Equal(size, batch), Or(Equal(size, batch * 2), Equal(size, (batch * 3) + 2))))) {
-    return Fail("a mask of shape {} does not suit a batch of {}", Print(mask.shape), Print(batch));
+    return Mismatch("a mask of shape {} does not suit a batch of {}", Print(mask.shape),
+                    Print(batch));
   }
   const auto part = [&](const Expr& first) {
     return AlongAxis(Cast(SliceAxis(mask, 0, first, batch), DType::kI64), 0, 4);
@@ -133,7 +134,7 @@ Result<Shape> ReadHiddenSizes(NodeReader& node, const Expr& columns) {
   }
   const Shape sizes = given.empty() ? Shape(3, Simplify(FloorDiv(columns, 3))) : ToShape(given);
   if (!node.builder.Require(Equal(sizes[0] + sizes[1] + sizes[2], columns))) {
-    return Fail("the weights' {} columns do not split into {}", Print(columns), Print(sizes));
+    return Mismatch("the weights' {} columns do not split into {}", Print(columns), Print(sizes));
   }
   return sizes;
 }
@@ -160,7 +161,7 @@ Result<Value> AttendToProjections(NodeReader& node, const Result<Value>& project
   if (context.past) {
     const Value past = GRANARY_TRY(OfRank(*context.past, 5, "past"));
     if (!node.builder.Require(Equal(past.shape[0], 2)))
-      return Fail("past of shape {} does not hold keys and values", Print(past.shape));
+      return Mismatch("past of shape {} does not hold keys and values", Print(past.shape));
     masking.past_length = past.shape[3];
     keys = GRANARY_TRY(GrowCache(RemoveAxes(SliceAxis(past, 0, 0, 1), {0}), keys));
     values = GRANARY_TRY(GrowCache(RemoveAxes(SliceAxis(past, 0, 1, 1), {0}), values));
@@ -197,7 +198,7 @@ enum Input : uint8_t {
 // Returns member `index` of a tensor [batch, sequence, heads, members, size], with its heads split.
 Result<Value> Unpack(const Value& packed, int64_t members, int64_t index) {
   if (packed.rank() != 5 || !packed.builder->Require(Equal(packed.shape[3], members))) {
-    return Fail("shape {} does not hold {} packed projections", Print(packed.shape), members);
+    return Mismatch("shape {} does not hold {} packed projections", Print(packed.shape), members);
   }
   return Transpose(RemoveAxes(SliceAxis(packed, 3, index, 1), {3}), {0, 2, 1, 3});
 }

@@ -106,7 +106,7 @@ Result<Value> ReadNBitsWeights(NodeReader& node, const WeightSizes& sizes, int64
 Result<Value> OmittedProduct(NodeReader& node, int64_t columns) {
   for (const size_t unused : {kScales, kZeroPoints, kGroups}) node.OptionalInput(unused);
   Shape shape = node.Input(kA).shape;
-  if (shape.empty()) return Fail("A cannot be a scalar");
+  if (shape.empty()) return Mismatch("A cannot be a scalar");
   shape.back() = columns;
   return Broadcast(Number(node.builder, DType::kF32, 0), shape);
 }

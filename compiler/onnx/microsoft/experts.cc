@@ -95,7 +95,7 @@ Result<Value> MixExperts(NodeReader& node, const ExpertLayer& first, const Exper
   GraphBuilder& builder = node.builder;
   const Value x = node.Input(kTokens);
   const Value logits = GRANARY_TRY(OfRank(node.Input(kLogits), 2, "router_probs"));
-  if (x.rank() < 2) return Fail("the input has rank {} instead of 2 or 3", x.rank());
+  if (x.rank() < 2) return Mismatch("the input has rank {} instead of 2 or 3", x.rank());
   const Value tokens = GRANARY_TRY(WithContext("router_probs needs a row for each token",
                                                Reshape(x, {logits.shape[0], x.shape.back()})));
   const int64_t k = node.Int("k", 1);

@@ -33,7 +33,7 @@ Result<Value> ImportBiasSplitGelu(NodeReader& node) {
   const int64_t last = x.rank() - 1;
   const Expr half = FloorDiv(x.shape[last], 2);
   if (!node.builder.Require(Equal(half * 2, x.shape[last])))
-    return Fail("shape {} does not split in halves", Print(x.shape));
+    return Mismatch("shape {} does not split in halves", Print(x.shape));
   return SliceAxis(x, last, 0, half) * Apply(Op::kGelu, {SliceAxis(x, last, half, half)});
 }
 

@@ -79,7 +79,7 @@ class GroupQueryReader {
     const int64_t heads = GRANARY_TRY(node_.RequiredAttribute<int64_t>("num_heads"));
     const int64_t key_heads = GRANARY_TRY(node_.RequiredAttribute<int64_t>("kv_num_heads"));
     if (key_heads < 1 || heads < key_heads || heads > kMaxElements)
-      return Fail("{} heads of queries cannot share {} of keys", heads, key_heads);
+      return Mismatch("{} heads of queries cannot share {} of keys", heads, key_heads);
     const std::optional<Value> key = node_.OptionalInput(kKey);
     const std::optional<Value> value = node_.OptionalInput(kValue);
     if (key.has_value() != value.has_value()) return Fail("key and value must come together");
@@ -106,7 +106,7 @@ class GroupQueryReader {
     if (!last || !total) return Fail("seqlens_k or total_sequence_length is missing");
     total_ = GRANARY_TRY(WithContext("total_sequence_length", builder_.Extent(*total)));
     if (!builder_.Require(LessEqual(QueryCount(), total_)))
-      return Fail("total_sequence_length is less than the {} queries", Print(QueryCount()));
+      return Mismatch("total_sequence_length is less than the {} queries", Print(QueryCount()));
     // Some exporters keep the axis that they summed the mask over.
     const Result<Value> each = CheckIndices(EnsureShape(Flat(*last), {Batch()}), total_);
     lengths_ = GRANARY_TRY(WithContext("seqlens_k", AlongAxis(each, 0, 4) + 1.0));

@@ -29,7 +29,7 @@ Result<Value> ImportSkipLayerNormalization(NodeReader& node) {
   constexpr bool kIsCentered = kNorm == Op::kLayerNorm;
   const Value x = node.Input(0);
   const Value skip = node.Input(1);
-  if (x.rank() < 2 || skip.rank() < 2) return Fail("input and skip must have two axes or more");
+  if (x.rank() < 2 || skip.rank() < 2) return Mismatch("input and skip must have two axes or more");
   // Only the batch may broadcast.
   Shape shape(skip.shape.begin(), skip.shape.end() - 2);
   shape.insert(shape.end(), x.shape.end() - 2, x.shape.end());

@@ -44,12 +44,12 @@ Status AddAttentionBias(AttentionOperands& operands, const Value& bias) {
 
 Result<Value> OfRank(const Result<Value>& x, int64_t rank, std::string_view role) {
   if (!x || x->rank() == rank) return x;
-  return Fail("{} has rank {} instead of {}", role, x->rank(), rank);
+  return Mismatch("{} has rank {} instead of {}", role, x->rank(), rank);
 }
 
 Result<Value> PerColumn(const Result<Value>& vector, const Result<Value>& x,
                         std::string_view role) {
-  if (GRANARY_TRY(x).rank() == 0) return Fail("the input is a scalar, so it takes no {}", role);
+  if (GRANARY_TRY(x).rank() == 0) return Mismatch("the input is a scalar, so it takes no {}", role);
   return WithContext(role, EnsureShape(Widened(vector), {x->shape.back()}));
 }
 

@@ -29,8 +29,8 @@ Result<Value> Rotation::Rotate(const Value& x) const {
   const Expr& pairs = cosines_.shape[3];
   const Expr width = Simplify(pairs * 2);
   if (!x.builder->Require(LessEqual(width, x.shape[3]))) {
-    return Fail("cos_cache has {} columns, too many for heads of size {}", Print(pairs),
-                Print(x.shape[3]));
+    return Mismatch("cos_cache has {} columns, too many for heads of size {}", Print(pairs),
+                    Print(x.shape[3]));
   }
   const Value wide = GRANARY_TRY(Widened(x));
   const Value front = GRANARY_TRY(SliceAxis(wide, 3, 0, width));

@@ -136,7 +136,7 @@ Result<Value> ImportLabelEncoder(NodeReader& node) {
 // As in ONNX's reference and ONNX Runtime, a vector gives a matrix of one row.
 Result<Value> ImportArrayFeatureExtractor(NodeReader& node) {
   Value x = node.Input(0);
-  if (x.rank() == 0) return Fail("a scalar has no features");
+  if (x.rank() == 0) return Mismatch("a scalar has no features");
   if (x.rank() == 1) x = GRANARY_TRY(InsertAxes(x, {0}));
   return Take(x, CheckIndices(Flat(node.Input(1)), x.shape.back()), x.rank() - 1);
 }

@@ -60,7 +60,7 @@ Result<Equation> ParseEquation(std::string text, const Values& inputs) {
     rest.remove_prefix(std::min(term.size() + 1, rest.size()));
     const Labels labels = GRANARY_TRY(ParseLabels(term, input.rank() + 3 - std::ssize(term)));
     if (std::ssize(labels) != input.rank()) {
-      return Fail("term '{}' does not suit an input of rank {}", term, input.rank());
+      return Mismatch("term '{}' does not suit an input of rank {}", term, input.rank());
     }
     for (const char label : labels) ++uses[label];
     equation.terms.push_back({input, labels});
@@ -192,7 +192,7 @@ Result<Values> Eliminate(const Value& k, const Values& carried) {
 
 Result<Value> ImportDet(NodeReader& node) {
   const Value x = node.Input(0);
-  if (x.rank() < 2) return Fail("the input has rank {}, and so is no matrix", x.rank());
+  if (x.rank() < 2) return Mismatch("the input has rank {}, and so is no matrix", x.rank());
   const Expr& n = x.shape.back();
   GRANARY_TRY(node.builder.Require(Equal(x.shape[x.rank() - 2], n)));
   const Shape batch(x.shape.begin(), x.shape.end() - 2);

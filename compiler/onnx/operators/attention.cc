@@ -23,7 +23,7 @@ enum Output : uint8_t { kPresentKeys = 1, kPresentValues, kScores };
 Result<Value> WithHeads(NodeReader& node, Input input, std::string_view head_count) {
   Value x = node.Input(input);
   if (x.rank() != node.Input(kQueries).rank() || (x.rank() != 3 && x.rank() != 4))
-    return Fail("Q, K and V must all have rank 3, or all have rank 4");
+    return Mismatch("Q, K and V must all have rank 3, or all have rank 4");
   const std::optional<int64_t> heads = node.Attribute<int64_t>(head_count);
   if (x.rank() == 4) return x;
   if (!heads) return Fail("inputs of rank 3 need the attribute '{}'", head_count);
@@ -60,7 +60,7 @@ Status ReadMask(NodeReader& node, AttentionOperands& operands) {
                                                        : Cast(*mask, dtype));
   if (bias.rank() > 0 && bias.shape.back() != keys) {
     if (!node.builder.Require(LessEqual(bias.shape.back(), keys)))
-      return Fail("the mask {} is longer than the keys", Print(bias.shape));
+      return Mismatch("the mask {} is longer than the keys", Print(bias.shape));
     Attributes pad{.before = Shape(bias.rank()), .after = Shape(bias.rank())};
     pad.after.back() = keys - bias.shape.back();
     bias = GRANARY_TRY(Apply(Op::kPad, {bias, hidden}, pad));

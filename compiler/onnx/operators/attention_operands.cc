@@ -31,7 +31,7 @@ Status GroupHeads(AttentionOperands& operands) {
   } else if (*of_keys > 0 && *heads.AsInteger() % *of_keys == 0) {
     operands.attributes.groups = *heads.AsInteger() / *of_keys;
   } else {
-    return Fail("{} heads of queries cannot share {} of keys", Print(heads), *of_keys);
+    return Mismatch("{} heads of queries cannot share {} of keys", Print(heads), *of_keys);
   }
   return {};
 }
@@ -57,7 +57,7 @@ Result<Value> SplitHeads(const Result<Value>& x, int64_t heads) {
   const Shape shape = GRANARY_TRY(x).shape;
   if (shape.size() != 3 || heads < 1 || heads > kMaxElements ||
       !x->builder->Require(Equal(FloorMod(shape[2], heads), 0))) {
-    return Fail("shape {} does not make {} heads", Print(shape), heads);
+    return Mismatch("shape {} does not make {} heads", Print(shape), heads);
   }
   return Transpose(Reshape(x, {shape[0], shape[1], heads, FloorDiv(shape[2], heads)}),
                    {0, 2, 1, 3});

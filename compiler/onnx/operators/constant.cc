@@ -110,7 +110,7 @@ Result<Value> ImportRange(NodeReader& node) {
     scalars.push_back(GRANARY_TRY(ConstantIfKnown(Reshape(input, {}))));
     if (input.dtype != scalars[0].dtype) return Fail("its inputs differ in type");
   }
-  if (scalars.size() != 3) return Fail("it has {} inputs instead of 3", scalars.size());
+  if (scalars.size() != 3) return Mismatch("it has {} inputs instead of 3", scalars.size());
   const Value& start = scalars[0];
   const Value& delta = scalars[2];
   const auto is = [&](const Value& scalar, double number) {

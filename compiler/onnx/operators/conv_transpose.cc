@@ -71,7 +71,7 @@ Result<Value> ImportCol2Im(NodeReader& node) {
   const Shape image = GRANARY_TRY(node.Extents(1, "image_shape"));
   const Shape window = GRANARY_TRY(node.Extents(2, "block_shape"));
   const size_t rank = image.size();
-  if (x.rank() != 3) return Fail("the input has rank {}, not 3", x.rank());
+  if (x.rank() != 3) return Mismatch("the input has rank {}, not 3", x.rank());
   if (window.size() != rank) return Fail("image_shape and block_shape differ in length");
   const WindowParams params = GRANARY_TRY(ReadWindowParams(node, rank));
   // These check the limits on both shapes, before any arithmetic is done on them.
@@ -105,7 +105,7 @@ Result<std::vector<Placement>> ReadPlacements(NodeReader& node, const Shape& pat
   const std::optional<Ints> wanted = node.Attribute<Ints>("output_shape");
   if (wanted) {
     GRANARY_TRY(CountElements(*wanted));
-    if (wanted->size() != rank) return Fail("output_shape does not have {} extents", rank);
+    if (wanted->size() != rank) return Mismatch("output_shape does not have {} extents", rank);
   }
   const std::string mode = GRANARY_TRY(ReadAutoPad(node, params));
 
@@ -142,7 +142,7 @@ Result<Value> ImportConvTranspose(NodeReader& node) {
   const Ints extents = GRANARY_TRY(RequireStatic(filter.shape, "the filter"));
   const int64_t groups = node.Int("group", 1);
   if (groups < 1 || groups > extents[0] || extents[0] % groups != 0) {
-    return Fail("{} channels do not make {} groups", extents[0], groups);
+    return Mismatch("{} channels do not make {} groups", extents[0], groups);
   }
   const Expr& batch = x.shape[0];
   const Expr inputs = extents[0] / groups;

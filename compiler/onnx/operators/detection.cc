@@ -83,7 +83,7 @@ Result<Value> PickBoxes(const Value& corners, const Value& scores, const Value& 
 
 Result<Value> ImportNonMaxSuppression(NodeReader& node) {
   const Value scores = node.Input(1);
-  if (scores.rank() != 3) return Fail("the scores have rank {}, not 3", scores.rank());
+  if (scores.rank() != 3) return Mismatch("the scores have rank {}, not 3", scores.rank());
   const Value boxes =
       GRANARY_TRY(EnsureShape(node.Input(0), {scores.shape[0], scores.shape[2], 4}));
   const Value corners = GRANARY_TRY(Corners(boxes, node.Flag("center_point_box")));
@@ -123,8 +123,9 @@ Result<Value> PoolRegions(const Value& x, const Value& regions, const Result<Val
 
 Result<Value> ReadRegions(NodeReader& node, int64_t columns) {
   const Value regions = node.Input(1);
-  if (node.Input(0).rank() != 4) return Fail("the input has rank {}, not 4", node.Input(0).rank());
-  if (regions.rank() != 2) return Fail("the regions have rank {}, not 2", regions.rank());
+  if (node.Input(0).rank() != 4)
+    return Mismatch("the input has rank {}, not 4", node.Input(0).rank());
+  if (regions.rank() != 2) return Mismatch("the regions have rank {}, not 2", regions.rank());
   return EnsureShape(regions, {regions.shape[0], columns});
 }
 

@@ -29,7 +29,7 @@ Result<Value> SecondOperand(NodeReader& node) {
   const int64_t given = node.Int("axis", spare);
   if (!node.Flag("broadcast")) return EnsureShape(b, a.shape);
   const int64_t axis = given < 0 ? given + a.rank() : given;
-  if (axis < 0 || axis > spare) return Fail("the second input does not fit at axis {}", given);
+  if (axis < 0 || axis > spare) return Mismatch("the second input does not fit at axis {}", given);
   return BroadcastableTo(InsertAxes(b, AxisRange(b.rank(), a.rank() - axis)), a.shape);
 }
 

@@ -31,7 +31,7 @@ Result<Value> ImportFlexAttention(NodeReader& node) {
   const int64_t heads = GRANARY_TRY(RequireStatic(q.shape[1], "the heads of Q"));
   const int64_t shared = GRANARY_TRY(RequireStatic(k.shape[1], "the heads of K"));
   if (shared < 1 || heads % shared != 0)
-    return Fail("{} heads of queries cannot share {} of keys", heads, shared);
+    return Mismatch("{} heads of queries cannot share {} of keys", heads, shared);
   const Expr& batch = q.shape[0];
 
   // The heads that share one of K or V are more rows of its product.

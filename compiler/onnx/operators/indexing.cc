@@ -33,7 +33,7 @@ Result<Value> ImportGather(NodeReader& node) {
   const Expr& extent = x.shape[axis];
   const int64_t needed = index < 0 ? -(index + 1) : index;
   if (needed >= kMaxElements || !node.builder.Require(Less(needed, extent))) {
-    return Fail("index {} is out of range for extent {}", index, Print(extent));
+    return Mismatch("index {} is out of range for extent {}", index, Print(extent));
   }
   return RemoveAxes(SliceAxis(x, axis, index < 0 ? extent + index : index, 1), {axis});
 }
@@ -49,8 +49,8 @@ Result<Value> ImportGatherNd(NodeReader& node) {
   const Value indices = node.Input(1);
   const int64_t batch_rank = node.Int("batch_dims", 0);
   if (batch_rank < 0 || batch_rank >= std::min(x.rank(), indices.rank())) {
-    return Fail("batch_dims={} does not suit shapes {} and {}", batch_rank, Print(x.shape),
-                Print(indices.shape));
+    return Mismatch("batch_dims={} does not suit shapes {} and {}", batch_rank, Print(x.shape),
+                    Print(indices.shape));
   }
   GRANARY_TRY(RequireStatic(indices.shape.back(), "the last axis of the indices"));
   Shape shape = indices.shape;
@@ -60,7 +60,7 @@ Result<Value> ImportGatherNd(NodeReader& node) {
 
 Result<Value> ImportTrilu(NodeReader& node) {
   const Value x = node.Input(0);
-  if (x.rank() < 2) return Fail("the input has rank {}, and so is no matrix", x.rank());
+  if (x.rank() < 2) return Mismatch("the input has rank {}, and so is no matrix", x.rank());
   const Result<Value> rows = AlongAxis(Iota(node.builder, x.shape[x.rank() - 2]), 0, 2);
   const Result<Value> diagonals = Iota(node.builder, x.shape.back()) - rows;
   const std::optional<Value> given = node.OptionalInput(1);

@@ -68,8 +68,8 @@ Result<Heads> ReadHeads(NodeReader& node) {
     return keys > 0 && heads > 0 && heads <= kMaxElements && heads % keys == 0;
   };
   if (!shares_keys(queries) || (values != 0 && (queries != keys || !shares_keys(values))))
-    return Fail("{} heads of queries and {} of values cannot share {} of keys", queries, values,
-                keys);
+    return Mismatch("{} heads of queries and {} of values cannot share {} of keys", queries, values,
+                    keys);
   return Heads{queries, keys, values == 0 ? keys : values};
 }
 

@@ -34,7 +34,7 @@ Result<Value> Standardize(const Result<Value>& x, int64_t axis, double epsilon) 
 Result<Value> StandardizeGroups(const Value& x, int64_t groups, double epsilon) {
   if (x.rank() < 2 || groups < 1 || groups > kMaxElements ||
       !x.builder->Require(Equal(FloorMod(x.shape[1], groups), 0))) {
-    return Fail("shape {} does not make {} groups of channels", Print(x.shape), groups);
+    return Mismatch("shape {} does not make {} groups of channels", Print(x.shape), groups);
   }
   const Shape grouped = {
       x.shape[0], groups,
@@ -158,7 +158,7 @@ Result<Value> ImportMeanVarianceNormalization(NodeReader& node) {
 Result<Value> ImportLrn(NodeReader& node) {
   const Value x = node.Input(0);
   const int64_t size = GRANARY_TRY(node.RequiredAttribute<int64_t>("size"));
-  if (x.rank() < 2) return Fail("the input has rank {}, and so no channels", x.rank());
+  if (x.rank() < 2) return Mismatch("the input has rank {}, and so no channels", x.rank());
   if (size < 1 || size > kMaxElements) return Fail("size {} is out of range", size);
   const Shape rows = {x.shape[0], x.shape[1], ElementCount(std::span(x.shape).subspan(2))};
   const Attributes pool = {.window = {size},

@@ -166,7 +166,7 @@ Result<Layer> ReadLayer(NodeReader& node, const RecurrentWeights& w, const Recur
                         int64_t gates, size_t states, const Strings& default_activations) {
   for (const size_t index : {kX, kW, kR}) {
     const int64_t rank = node.Input(index).rank();
-    if (rank != 3) return Fail("input {} has rank {} instead of 3", index, rank);
+    if (rank != 3) return Mismatch("input {} has rank {} instead of 3", index, rank);
   }
   if (node.opset < 7) node.Flag("output_sequence");  // Says only whether an output is optional.
   const std::string direction =

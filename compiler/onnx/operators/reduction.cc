@@ -68,7 +68,7 @@ Result<Value> ImportArgExtreme(NodeReader& node) {
   const Value x = node.Input(0);
   const int64_t axis = GRANARY_TRY(node.Axis(0, x.rank()));
   const Expr& extent = x.shape[axis];
-  if (!node.builder.Require(Less(0, extent))) return Fail("axis {} is empty", axis);
+  if (!node.builder.Require(Less(0, extent))) return Mismatch("axis {} is empty", axis);
   Result<Value> is_extreme = Apply(Op::kEqual, {x, Reduce(kOp, x, {axis})});
   if (IsFloat(x.dtype)) is_extreme = Apply(Op::kOr, {is_extreme, Apply(Op::kIsNan, {x})});
   const bool wants_last = node.Flag("select_last_index");

@@ -87,7 +87,7 @@ Result<std::vector<ResizeAxis>> FromSizes(NodeReader& node, const Ints& axes,
   const Value x = node.Input(0);
   const Shape sizes = GRANARY_TRY(node.Extents(3, "sizes"));
   if (sizes.size() != axes.size())
-    return Fail("it has {} sizes for {} axes", sizes.size(), axes.size());
+    return Mismatch("it has {} sizes for {} axes", sizes.size(), axes.size());
   const auto real = [&](const Expr& extent) { return Integer(node.builder, extent, DType::kF64); };
   std::vector<ResizeAxis> resizes;
   for (const int64_t axis : axes) {
@@ -158,7 +158,7 @@ Result<std::vector<ResizeAxis>> ReadResizeAxes(NodeReader& node, bool crops) {
   });
   for (const ResizeAxis& resize : resizes) {
     if (!node.builder.Require(Or(Less(0, resize.from), Equal(resize.into, 0))))
-      return Fail("cannot resize an empty axis to {} elements", Print(resize.into));
+      return Mismatch("cannot resize an empty axis to {} elements", Print(resize.into));
   }
   return resizes;
 }

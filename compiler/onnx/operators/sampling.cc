@@ -34,7 +34,7 @@ Result<Value> ImportGridSample(NodeReader& node) {
   const int64_t rank = std::ssize(image);
   const Shape given = node.Input(1).shape;
   if (given.size() != x.shape.size()) {
-    return Fail("the grid has rank {}, and the input rank {}", given.size(), x.rank());
+    return Mismatch("the grid has rank {}, and the input rank {}", given.size(), x.rank());
   }
   const Shape points = ConcatShapes({{x.shape[0]}, Shape(given.begin() + 1, given.end() - 1)});
   const Value grid = GRANARY_TRY(EnsureShape(node.Input(1), ConcatShapes({points, {rank}})));
@@ -114,8 +114,8 @@ Result<Value> ImportDeformConv(NodeReader& node) {
   const auto divides = [&](int64_t n) { return n >= 1 && n <= channels && channels % n == 0; };
   if (!divides(groups) || !divides(offset_groups) || extents[1] != channels / groups ||
       extents[0] % groups != 0) {
-    return Fail("filter [{}] does not suit {} channels with group={} and offset_group={}",
-                Join(extents, ", "), channels, groups, offset_groups);
+    return Mismatch("filter [{}] does not suit {} channels with group={} and offset_group={}",
+                    Join(extents, ", "), channels, groups, offset_groups);
   }
   const size_t rank = image.size();
   const WindowParams params = GRANARY_TRY(ReadWindowParams(node, rank));

@@ -66,7 +66,7 @@ Result<Value> ImportScatterElements(NodeReader& node) {
   const Value indices = node.Input(1);
   const int64_t indexed = GRANARY_TRY(node.Axis(0, x.rank()));
   if (indices.rank() != x.rank()) {
-    return Fail("the indices have rank {}, and the data rank {}", indices.rank(), x.rank());
+    return Mismatch("the indices have rank {}, and the data rank {}", indices.rank(), x.rank());
   }
   Result<Value> positions = Integer(node.builder, 0);
   for (const int64_t axis : AxisRange(0, x.rank())) {
@@ -83,9 +83,10 @@ Result<Value> ImportScatterElements(NodeReader& node) {
 Result<Value> ImportScatterNd(NodeReader& node) {
   const Value x = node.Input(0);
   const Value indices = node.Input(1);
-  if (indices.rank() == 0) return Fail("the indices are a scalar");
+  if (indices.rank() == 0) return Mismatch("the indices are a scalar");
   const int64_t depth = GRANARY_TRY(RequireStatic(indices.shape.back(), "the length of an index"));
-  if (depth > x.rank()) return Fail("an index has {} parts, and the data rank {}", depth, x.rank());
+  if (depth > x.rank())
+    return Mismatch("an index has {} parts, and the data rank {}", depth, x.rank());
 
   const int64_t last = indices.rank() - 1;
   Shape updated(indices.shape.begin(), indices.shape.end() - 1);
@@ -106,7 +107,7 @@ Result<Value> ImportTensorScatter(NodeReader& node) {
   const int64_t axis = GRANARY_TRY(node.Axis(-2, cache.rank()));
   if (axis == 0) return Fail("the sequence axis cannot be the batch axis");
   if (update.rank() != cache.rank()) {
-    return Fail("the update has rank {}, and the cache rank {}", update.rank(), cache.rank());
+    return Mismatch("the update has rank {}, and the cache rank {}", update.rank(), cache.rank());
   }
   const Expr& capacity = cache.shape[axis];
   Shape updated = cache.shape;

@@ -21,7 +21,7 @@ Result<Value> ImportNonZero(NodeReader& node) {
 Result<Value> ImportCompress(NodeReader& node) {
   const Value x = node.Input(0);
   const Value condition = node.Input(1);
-  if (condition.rank() != 1) return Fail("the condition has rank {}, not 1", condition.rank());
+  if (condition.rank() != 1) return Mismatch("the condition has rank {}, not 1", condition.rank());
   const std::optional<int64_t> axis = node.Attribute<int64_t>("axis");
   if (!axis) return Take(Flat(x), TrueIndices(condition));
   return Take(x, TrueIndices(condition), GRANARY_TRY(ResolveAxis(*axis, x.rank())));
@@ -46,7 +46,7 @@ Result<Value> ImportOneHot(NodeReader& node) {
 Result<Value> ImportEyeLike(NodeReader& node) {
   GraphBuilder& builder = node.builder;
   const Value x = node.Input(0);
-  if (x.rank() != 2) return Fail("the input has rank {}, and so is no matrix", x.rank());
+  if (x.rank() != 2) return Mismatch("the input has rank {}, and so is no matrix", x.rank());
   const std::optional<int64_t> given = node.Attribute<int64_t>("dtype");
   const DType dtype = given ? GRANARY_TRY(DTypeFromOnnx(*given)) : x.dtype;
   const Result<Value> diagonals = IotaAlong(builder, x.shape, 1) - IotaAlong(builder, x.shape, 0);

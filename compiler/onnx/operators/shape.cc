@@ -6,6 +6,7 @@
 #include <string>
 
 #include "compiler/frontend/broadcasting.h"
+#include "compiler/frontend/namesakes.h"
 #include "compiler/frontend/shape_checks.h"
 #include "compiler/frontend/symbolic.h"
 #include "compiler/frontend/tensor_ops.h"
@@ -54,7 +55,7 @@ Result<Shape> Resolve(const Value& x, Shape shape, bool zero_copies) {
       inferred = axis;
       extent = 1;
     } else if (zero_copies && extent == 0) {
-      if (axis >= x.shape.size()) return Fail("there is no extent {} to copy", axis);
+      if (axis >= x.shape.size()) return Mismatch("there is no extent {} to copy", axis);
       extent = x.shape[axis];
     } else if (zero_copies && axis < x.shape.size() && extent != x.shape[axis] &&
                !extent.AsInteger()) {
@@ -72,9 +73,25 @@ Result<Shape> Resolve(const Value& x, Shape shape, bool zero_copies) {
   return shape;
 }
 
+// Exporters read the leading extents of a new shape from another tensor. Where such an extent is a
+// namesake of the input's own, the two must agree, or an extent to infer would divide one by the
+// other.
+Result<Value> AlignNamesakes(const Value& x, const Shape& given) {
+  Shape shape = x.shape;
+  for (size_t axis = 0; axis < std::min(shape.size(), given.size()); ++axis) {
+    if (shape[axis] == given[axis]) continue;
+    if (Namesakes(Equal(shape[axis], given[axis])).empty() ||
+        std::ranges::contains(x.shape, given[axis])) {
+      break;
+    }
+    shape[axis] = given[axis];
+  }
+  return EnsureShape(x, shape);
+}
+
 Result<Value> ImportReshape(NodeReader& node) {
-  const Value x = node.Input(0);
   const Shape given = GRANARY_TRY(node.Integers(1, "shape"));
+  const Value x = GRANARY_TRY(AlignNamesakes(node.Input(0), given));
   const bool zero_copies = !node.Flag("allowzero");
   const bool is_data = !node.builder.Elements(node.Input(1)) && !StaticExtents(given);
   const Result<Shape> shape =
@@ -178,7 +195,7 @@ Result<Value> ImportTile(NodeReader& node) {
   const Value x = node.Input(0);
   const Shape repeats = GRANARY_TRY(node.Extents(1, "repeats"));
   if (std::ssize(repeats) != x.rank()) {
-    return Fail("it has {} repeats for rank {}", repeats.size(), x.rank());
+    return Mismatch("it has {} repeats for rank {}", repeats.size(), x.rank());
   }
   Value tiled = x;
   for (const int64_t axis : AxisRange(0, x.rank())) {
@@ -196,7 +213,7 @@ Result<Value> ImportTile(NodeReader& node) {
 Result<int64_t> BlockSize(NodeReader& node) {
   constexpr int64_t kMaxBlockSize = 1 << 10;
   const int64_t rank = node.Input(0).rank();
-  if (rank != 4) return Fail("the input has rank {} instead of 4", rank);
+  if (rank != 4) return Mismatch("the input has rank {} instead of 4", rank);
   const int64_t size = GRANARY_TRY(node.RequiredAttribute<int64_t>("blocksize"));
   if (size < 1 || size > kMaxBlockSize)
     return Fail("blocksize {} is not supported, only 1 to {}", size, kMaxBlockSize);

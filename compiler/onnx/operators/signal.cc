@@ -105,7 +105,7 @@ Result<Complex> Unpack(const Result<Value>& packed, bool must_be_real) {
   if (!IsFloat(x.dtype)) return Fail("a signal cannot be {}", Name(x.dtype));
   const int64_t last = x.rank() - 1;
   const int64_t parts = GRANARY_TRY(RequireStatic(x.shape[last], "the last axis"));
-  if (parts != 1 && parts != 2) return Fail("the last axis has extent {}, not 1 or 2", parts);
+  if (parts != 1 && parts != 2) return Mismatch("the last axis has extent {}, not 1 or 2", parts);
   if (parts == 2 && must_be_real) return Fail("a one-sided transform needs a real signal");
   const auto part = [&](int64_t index) {
     return Cast(RemoveAxes(SliceAxis(x, last, index, 1), {last}), DType::kF64);
@@ -186,7 +186,7 @@ Result<Value> ImportStft(NodeReader& node) {
   GraphBuilder& builder = node.builder;
   Value signal = node.Input(0);
   if (signal.rank() == 2) signal = GRANARY_TRY(InsertAxes(signal, {2}));  // As PyTorch exports it.
-  if (signal.rank() != 3) return Fail("the signal has rank {} instead of 3", signal.rank());
+  if (signal.rank() != 3) return Mismatch("the signal has rank {} instead of 3", signal.rank());
   const std::optional<Value> window = node.OptionalInput(2);
   const bool is_one_sided = node.Flag("onesided", true);
   const Expr& samples = signal.shape[1];

@@ -141,8 +141,8 @@ Result<Value> ImportSplit(NodeReader& node) {
   const int64_t axis = GRANARY_TRY(node.Axis(0, x.rank()));
   const Shape sizes = GRANARY_TRY(SplitSizes(node, x.shape[axis]));
   const auto mismatch = [&] {
-    return Fail("cannot split {} elements into {} outputs of sizes {}", Print(x.shape[axis]),
-                node.OutputCount(), Print(sizes));
+    return Mismatch("cannot split {} elements into {} outputs of sizes {}", Print(x.shape[axis]),
+                    node.OutputCount(), Print(sizes));
   };
   Values parts;
   Expr start = 0;
@@ -165,7 +165,7 @@ Result<Value> PadFromInside(const Value& x, int64_t axis, const Expr& before, co
   GraphBuilder& builder = *x.builder;
   const Expr& extent = x.shape[axis];
   if (!builder.Require(Or(Less(0, extent), Equal(before + after, 0)))) {
-    return Fail("axis {} is empty, so it has nothing to pad with", axis);
+    return Mismatch("axis {} is empty, so it has nothing to pad with", axis);
   }
   const Result<Value> last = Integer(builder, extent - 1);
   Result<Value> source = Iota(builder, before + extent + after) - Integer(builder, before);
@@ -196,7 +196,7 @@ Result<Value> ImportPad(NodeReader& node) {
   const Ints axes = GRANARY_TRY(ResolveAxes(
       GRANARY_TRY(node.IntsOf("axes", 3, 18)).value_or(AxisRange(0, x.rank())), x.rank()));
   if (pads.size() != 2 * axes.size()) {
-    return Fail("it has {} pads for {} axes", pads.size(), axes.size());
+    return Mismatch("it has {} pads for {} axes", pads.size(), axes.size());
   }
   const Value fill = GRANARY_TRY(PadFill(node, x.dtype));
   const Shape none(x.rank(), 0);
@@ -213,8 +213,8 @@ Result<Value> ImportPad(NodeReader& node) {
     const Expr cropped = skipped + Greatest(0 - second, 0);
     const Expr extent = mode == "constant" ? before + x.shape[axis] + after : x.shape[axis];
     if (!node.builder.Require(LessEqual(cropped, extent))) {
-      return Fail("pads {} and {} are out of range for extent {}", Print(first), Print(second),
-                  Print(x.shape[axis]));
+      return Mismatch("pads {} and {} are out of range for extent {}", Print(first), Print(second),
+                      Print(x.shape[axis]));
     }
     if (mode == "constant") {
       padding.before[axis] = before;

@@ -25,7 +25,7 @@ Result<Ints> CheckList(std::string_view name, Ints list, size_t size, int64_t le
 
 Result<Ints> AxesOfImage(const Result<Value>& x) {
   const int64_t rank = GRANARY_TRY(x).rank();
-  if (rank < 2) return Fail("the input has rank {}, and so no channels", rank);
+  if (rank < 2) return Mismatch("the input has rank {}, and so no channels", rank);
   return AxisRange(0, rank);
 }
 
@@ -55,7 +55,7 @@ Result<Ints> ReadWindowList(NodeReader& node, std::string_view name, size_t size
 Result<Ints> ReadFilterWindow(NodeReader& node, const Value& x, const Value& filter) {
   const Ints window = GRANARY_TRY(RequireStatic(GRANARY_TRY(SpatialShape(filter)), "the window"));
   if (node.Attribute<Ints>("kernel_shape").value_or(window) != window) {
-    return Fail("kernel_shape differs from the filter's [{}]", Join(window, ", "));
+    return Mismatch("kernel_shape differs from the filter's [{}]", Join(window, ", "));
   }
   return CheckList("kernel_shape", window, GRANARY_TRY(SpatialShape(x)).size(), 1);
 }
@@ -107,7 +107,7 @@ Result<SlidingWindow> ReadSlidingWindow(NodeReader& node, const Value& x, const 
     }
     const Expr slack = Simplify(before + extent + after - reach);
     if (CanProve(Less(slack, 0))) {
-      return Fail("window [{}] is larger than input {}", Join(window, ", "), Print(x.shape));
+      return Mismatch("window [{}] is larger than input {}", Join(window, ", "), Print(x.shape));
     }
     if (slack.AsInteger() && (is_same || rounds_up)) after = Max(after - FloorMod(slack, step), 0);
     sliding.attributes.before.push_back(before);
@@ -123,8 +123,8 @@ Result<Value> Convolve(NodeReader& node, const Value& x, const Value& filter,
   Attributes attributes = GRANARY_TRY(ReadSlidingWindow(node, x, window, false)).attributes;
   const int64_t groups = attributes.groups = node.Int("group", 1);
   const auto mismatch = [&] {
-    return Fail("filter {} does not suit input {} with group={}", Print(filter.shape),
-                Print(x.shape), groups);
+    return Mismatch("filter {} does not suit input {} with group={}", Print(filter.shape),
+                    Print(x.shape), groups);
   };
   constexpr int64_t kMaxGroups = int64_t{1} << 20;
   if (groups < 1 || groups > kMaxGroups || !ExactQuotient(filter.shape[0], groups))

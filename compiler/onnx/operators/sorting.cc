@@ -215,7 +215,8 @@ Status CheckWeights(const Floats& weights, const Ints& places) {
 Result<Value> ImportTfIdfVectorizer(NodeReader& node) {
   const Value x = node.Input(0);
   if (!IsSigned(x.dtype)) return Fail("tokens cannot be {}", Name(x.dtype));
-  if (x.rank() != 1 && x.rank() != 2) return Fail("the input has rank {}, not 1 or 2", x.rank());
+  if (x.rank() != 1 && x.rank() != 2)
+    return Mismatch("the input has rank {}, not 1 or 2", x.rank());
   const Ints places = GRANARY_TRY(node.RequiredAttribute<Ints>("ngram_indexes"));
   const std::set<int64_t> distinct(places.begin(), places.end());
   if (places.empty() || distinct.size() != places.size() || *distinct.begin() < 0 ||
