@@ -1,11 +1,9 @@
-"""Compiles and runs published models with default settings. Each must be right, or be refused with
-a message; otherwise the exit status is 1. Models, with ONNX Runtime's outputs, are made on first
-use and kept in WORK/published. All of them take 10 GB, and need the Hugging Face hub.
+"""Compiles and runs published models with default settings. Each must be right; otherwise the exit
+status is 1. Models, with ONNX Runtime's outputs, are made on first use and kept in WORK/published.
+All of them take 12 GB, and need the Hugging Face hub.
 """
 
 import argparse
-import re
-import subprocess
 import sys
 from collections import Counter
 from dataclasses import dataclass
@@ -16,13 +14,11 @@ from typing import Any
 import numpy as np
 
 from benchmarks.harness.command import add_granary_options, exit_with, find_granary
-from benchmarks.harness.process import Command, CommandError, python_module, run
+from benchmarks.harness.process import CommandError, python_module, run
 from benchmarks.models.data_set import read_tensors, relative_error
 from benchmarks.models.published import RECIPES
 from benchmarks.models.published.recipe import Float32, IllConditioned, LowPrecision, Rule
 
-# A compiled model gives this message for an input that does not have its declared shape.
-SHAPE_MISMATCH = re.compile(r"input \d+ '.*' has shape .*")
 # A low-precision model's distance from its float32 original may exceed ONNX Runtime's by so much.
 DISTANCE_FACTOR = 1.25
 DISTANCE_MARGIN = 0.005
@@ -30,7 +26,7 @@ DISTANCE_MARGIN = 0.005
 
 @dataclass(frozen=True)
 class Verdict:
-    word: str  # "right", "runs", "refused" or "FAILED".
+    word: str  # "right", "runs" or "FAILED".
     reason: str
 
 
@@ -81,14 +77,6 @@ def parse_arguments() -> argparse.Namespace:
     return arguments
 
 
-def refusal(granary: Path, model: Path) -> str | None:
-    """Returns the importer's reason for refusing a model, if any. A later failure is a bug."""
-    command: Command = [granary, "check", model]
-    ended = subprocess.run(command, capture_output=True, text=True, check=False)
-    lines = (ended.stdout + ended.stderr).splitlines()
-    return lines[0].partition(f"{model}: ")[2] if ended.returncode == 1 and lines else None
-
-
 def check(granary: Path, folder: Path, cache: Path) -> Verdict:
     if not folder.exists():
         print(f"making {folder}", file=sys.stderr)
@@ -98,30 +86,12 @@ def check(granary: Path, folder: Path, cache: Path) -> Verdict:
     actual = []
     with TemporaryDirectory(dir=cache.parent) as scratch:
         compiled = Path(scratch, "compiled")
-        try:
-            run([granary, "compile", model, "-o", compiled, "--cache", cache])
-        except CommandError:
-            if message := refusal(granary, model):
-                return Verdict("refused", message)
-            raise
-        ran, refused = [], []
+        run([granary, "compile", model, "-o", compiled, "--cache", cache])
         for data_set in data_sets:
             outputs = Path(scratch, data_set.name)
-            try:
-                run([granary, "run", compiled, "--inputs", data_set, "--outputs", outputs])
-            except CommandError as failure:
-                if not (mismatch := SHAPE_MISMATCH.search(str(failure))):
-                    raise
-                refused.append(f"{data_set.name}: {mismatch[0]}")
-                continue
-            ran.append(data_set)
+            run([granary, "run", compiled, "--inputs", data_set, "--outputs", outputs])
             actual += read_tensors(outputs, "output")
-    # Even if some data sets were refused, the others must be right.
-    if ran:
-        verdict = judge(RECIPES[folder.name].rule, actual, ran)
-        if verdict.word == "FAILED" or not refused:
-            return verdict
-    return Verdict("refused", refused[0])
+    return judge(RECIPES[folder.name].rule, actual, data_sets)
 
 
 def main() -> int:

@@ -77,6 +77,30 @@ std::string Supported() {
   return text;
 }
 
+std::string Dynamic() {
+  return R"(
+## Shapes that depend on the run
+
+**A dimension's name is a hint.** Two input axes of one name must agree only if an operator that runs combines them. So
+an exporter may use one name for unrelated axes, and a caller may pass an empty past that the branch taken never reads.
+Where they are combined they must be equal: one of them does not broadcast for being 1. `--dim` fixes every axis of its name.
+
+**A branch of an `If` that cannot fit its shapes** fails only the runs that take it. One that uses something unsupported is
+refused at compile time.
+
+**Every tensor has one rank.** A `Squeeze` without axes, or an `If` whose branches differ in rank, takes the rank that
+the nodes after it need, or else the one that the model declares. Failing both, the `Squeeze` keeps its symbolic axes
+and the `If` takes its `then_branch`. A run that would give another rank fails, and says so. For example, a bare
+`Squeeze` that keeps a symbolic batch refuses a batch of 1; `--dim` compiles the model for that size.
+
+**A `Loop` may change the extents of its carried values**, and copies them in each iteration.
+
+**Sequences and optionals** may lie inside a model, but not be its inputs or outputs. Where a sequence's length or a
+position depends on the run, its tensors must have one rank. A loop that only appends tensors of one shape takes linear
+time. One that reads the sequence, or appends tensors of varying shapes, copies it in each iteration.
+)";
+}
+
 bool IsSupported(const OperatorVersion& version) {
   return std::ranges::any_of(onnx_import::OperatorFamilies(), [&](const OperatorFamily& family) {
     return DomainOf(family) == version.domain &&
@@ -124,7 +148,7 @@ std::string Limits() {
 }  // namespace
 
 std::string OperatorsPage(const CaseCounts& counts) {
-  return Introduction() + Conformance(counts) + Supported() + Limits() + Missing();
+  return Introduction() + Conformance(counts) + Supported() + Dynamic() + Limits() + Missing();
 }
 
 }  // namespace granary::conformance

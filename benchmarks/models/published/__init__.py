@@ -1,10 +1,10 @@
 """Real models, as they are published or as the usual exporters write them.
 
-All weights are trained, except those of the two torchvision detectors. tests/checks/published makes
-the models, and judges Granary's outputs for them.
+All weights are trained, except where a recipe says otherwise. tests/checks/published makes the
+models, and judges Granary's outputs for them.
 """
 
-from . import embeddings, images, language, speech, tabular
+from . import embeddings, held_out, images, language, speech, tabular
 from .recipe import Recipe
 
 RECIPES: dict[str, Recipe] = {
@@ -13,4 +13,5 @@ RECIPES: dict[str, Recipe] = {
     **speech.RECIPES,
     **images.RECIPES,
     **tabular.RECIPES,
+    **held_out.RECIPES,
 }

@@ -63,7 +63,7 @@ def dinov2() -> Any:
     return written_by(lambda path: torch.onnx.export(network, example, path, dynamic_shapes=shapes))
 
 
-def detector(name: str) -> Recipe:
+def detector(name: str, **settings: Any) -> Recipe:
     """The weights are random, since torchvision's own are not on the hub."""
 
     def export() -> Any:
@@ -72,7 +72,7 @@ def detector(name: str) -> Recipe:
 
         torch.manual_seed(0)
         network = torchvision.models.get_model(
-            name, weights=None, weights_backbone=None, num_classes=5
+            name, weights=None, weights_backbone=None, num_classes=5, **settings
         )
         image = torch.from_numpy(photo(320, 320))
         # Untrained statistics would let the activations vanish, and leave all the scores tied.
@@ -81,6 +81,10 @@ def detector(name: str) -> Recipe:
                 layer.momentum = 1.0
         with torch.no_grad():
             network.backbone.train()(torch.cat([image, image.flip(3), image.flip(2)]) * 2 - 1)
+        for key, weight in network.state_dict().items():
+            # Untrained logits run into the hundreds, so rounding would decide whole pixels.
+            if "mask_fcn_logits" in key:
+                weight /= 300
         options = {"input_names": ["images"], "opset_version": 17, "dynamo": False}
         return written_by(lambda path: torch.onnx.export(network.eval(), (image,), path, **options))
 

@@ -28,6 +28,11 @@ def from_package(package: str, file: str) -> Path:
     return Path(str(distribution(package).locate_file(file)))
 
 
+def folder_of(repository: str) -> str:
+    """`repository` names one on the hub, or a folder that a recipe has written."""
+    return repository if Path(repository).is_dir() else str(snapshot_download(repository))
+
+
 def from_optimum(repository: str, task: str, file: str = "model.onnx") -> Path:
     """Returns a file that `optimum-cli export onnx` writes. The export runs only once."""
     folder = EXPORTS / Path(repository).name
@@ -35,7 +40,7 @@ def from_optimum(repository: str, task: str, file: str = "model.onnx") -> Path:
         from optimum.exporters.onnx import main_export
 
         with staged(folder) as output:
-            source = snapshot_download(repository)
+            source = folder_of(repository)
             main_export(source, output, task, library_name="transformers", do_validation=False)
     return folder / file
 
@@ -46,7 +51,7 @@ def from_genai(repository: str, precision: str) -> Path:
     if not folder.exists():
         with staged(folder) as output:
             command = [sys.executable, "-m", "onnxruntime_genai.models.builder"]
-            command += ["-i", snapshot_download(repository), "-p", precision, "-e", "cpu"]
+            command += ["-i", folder_of(repository), "-p", precision, "-e", "cpu"]
             command += ["-o", str(output), "-c", str(output / "cache")]
             command += ["--extra_options", "hf_token=false"]
             # Its wheel would load the system's libstdc++ first, which may be too old for PyTorch.
