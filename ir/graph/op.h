@@ -191,8 +191,7 @@ enum class Op : uint8_t {
   // dtypes[i] and rank axes[i], and `shape` is all the results' shapes, concatenated.
   kExtern,
   // Takes nothing, and gives two u64 scalars: the context's seed, and the number of draws since
-  // that
-  // was set. No two draws give the same pair, so it names a stream of random numbers.
+  // that was set. No two draws give the same pair, so it names a stream of random numbers.
   kDraw,
 
   // Borders mark where a value moves between back ends or memories. Each returns its input.
