@@ -58,11 +58,13 @@ Result<Iteration> BuildIteration(GraphBuilder& builder, const Values& carried, c
   iteration.results = GRANARY_TRY(builder.BuildBody(iteration.nodes, [&] -> Result<Values> {
     iteration.counter = GRANARY_TRY(Parameter(builder, DType::kI64, {}));
     Values current;
+    Bindings initial;
     for (const Value& value : carried) {
       Shape shape = value.shape;
       for (const int64_t axis : AxisRange(0, value.rank())) {
-        if (varies(current.size(), axis))
-          shape[axis] = iteration.variables.emplace_back(builder.NewVariable("extent"));
+        if (!varies(current.size(), axis)) continue;
+        shape[axis] = iteration.variables.emplace_back(builder.NewVariable("extent"));
+        initial[shape[axis].name()] = value.shape[axis];
       }
       current.push_back(GRANARY_TRY(Parameter(builder, value.dtype, shape)));
     }
@@ -82,6 +84,12 @@ Result<Iteration> BuildIteration(GraphBuilder& builder, const Values& carried, c
       }
       result = GRANARY_TRY(WithContext(Format("carried value {} must keep its shape", index),
                                        EnsureShape(result, shape)));
+    }
+    // A stacked value must keep the shape that it has in the first iteration.
+    for (Value& stacked : std::span(results).subspan(carried.size())) {
+      Shape shape;
+      for (const Expr& extent : stacked.shape) shape.push_back(Substitute(extent, initial));
+      stacked = GRANARY_TRY(EnsureShape(stacked, shape));
     }
     return results;
   }));

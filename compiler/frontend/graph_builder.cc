@@ -254,6 +254,15 @@ Result<Values> GraphBuilder::BuildBody(BodyNodes& body,
   return results;
 }
 
+void GraphBuilder::Inline(BodyNodes body, std::string_view note) {
+  for (const NodeId id : body.nodes) function_.nodes[id].origin += note;
+  BodyNodes& open = *open_bodies_.back();
+  open.nodes.merge(body.nodes);
+  open.required.merge(body.required);
+  open.aliases.merge(body.aliases);
+  open.lists.merge(body.lists);
+}
+
 void GraphBuilder::AttachBodies(Node& node, std::span<const BodyNodes> bodies) const {
   std::set<NodeId> captures;
   for (const BodyNodes& body : bodies) captures.merge(Captures(function_, known_, body));

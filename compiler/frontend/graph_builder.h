@@ -96,6 +96,9 @@ class GraphBuilder {
   // Calls `build` with `body` open, so that the nodes which it adds belong to that body, and makes
   // the values that it returns the body's results. A later call may extend the same body.
   Result<Values> BuildBody(BodyNodes& body, const std::function<Result<Values>()>& build);
+  // Moves the nodes of `body`, which was built directly inside the open body, into that one. They
+  // run in the order in which they were added. `note` is appended to their origins.
+  void Inline(BodyNodes body, std::string_view note = "");
   // Gives `node` its bodies, and appends the values that they capture to its inputs.
   void AttachBodies(Node& node, std::span<const BodyNodes> bodies) const;
 

@@ -26,7 +26,11 @@ Result<Layout::Tensor> JoinTypes(const Layout::Tensor& a, const Layout::Tensor& 
 // Returns one type for all of `tensors`, of which there must be some.
 Result<Layout::Tensor> JoinAll(const std::vector<Layout::Tensor>& tensors) {
   Layout::Tensor joined = tensors.front();
-  for (const Layout::Tensor& tensor : tensors) joined = GRANARY_TRY(JoinTypes(joined, tensor));
+  for (const Layout::Tensor& tensor : tensors) {
+    if (tensor.shape.size() != joined.shape.size())
+      return Fail("a sequence of varying length is not supported with tensors of several ranks");
+    joined = GRANARY_TRY(JoinTypes(joined, tensor));
+  }
   return joined;
 }
 

@@ -52,14 +52,18 @@ class Importer {
             std::move(problems_),
             std::move(state_.guesses),
             state_.imported_nodes,
-            nodes_before_problem_};
+            nodes_before_problem_,
+            asked_before_problem_};
   }
 
  private:
   // Records an error, unless it is only a consequence of an earlier one.
   void Report(std::string_view place, const Status& status) {
     const bool is_cascade = std::exchange(state_.used_poisoned_value, false) && !problems_.empty();
-    if (problems_.empty()) nodes_before_problem_ = state_.imported_nodes;
+    if (problems_.empty()) {
+      nodes_before_problem_ = state_.imported_nodes;
+      asked_before_problem_ = state_.guesses.asked.size();
+    }
     if (!status && !is_cascade) problems_.push_back(WithContext(place, status).error());
   }
 
@@ -135,6 +139,7 @@ class Importer {
   std::vector<NodeId> results_;
   std::vector<Error> problems_;
   int64_t nodes_before_problem_ = 0;
+  size_t asked_before_problem_ = 0;
 };
 
 }  // namespace

@@ -30,6 +30,7 @@ struct Attempt {
   Guesses guesses;
   int64_t nodes = 0;                 // How many of the model's nodes were imported.
   int64_t nodes_before_problem = 0;  // How many of them came before the first problem.
+  size_t asked_before_problem = 0;
 };
 
 // Continues after each error, in order to report them all.

@@ -62,6 +62,16 @@ TEST(If, ABranchThatCannotFitItsShapesFailsOnlyIfItIsTaken) {
   }
 }
 
+TEST(If, BranchesThatCannotFitMayNestDeeply) {
+  std::string nodes = "r0 = Neg(x)";
+  for (int depth = 1; depth <= 24; ++depth) {
+    nodes = Format(R"(r{0} = If(c) <then_branch = a () => (r{1}) {{ {2} }},
+        else_branch = b () => (e{0}) {{ e{0} = Gemm(x, x) }}>)",
+                   depth, depth - 1, nodes);
+  }
+  EXPECT_EQ(Y(21, kVector, nodes + " y = Identity(r24)", Condition(true)), "f32[3] -1 -2 -3");
+}
+
 TEST(If, ABranchThatIsNotSupportedIsRefusedEvenIfItIsNotTaken) {
   for (const std::string_view then : {"r = Unheard(x)", "r = Neg<fast=1>(x)", "r = Add(x, c)"})
     EXPECT_THAT(Branching(then, false), StartsWith("refused")) << then;
@@ -137,6 +147,24 @@ TEST(Loop, CarriedValuesMayGrowShrinkAndSwap) {
   EXPECT_EQ(
       Carrying("z, y", "p = Concat<axis=0>(a, a) h = Slice(a, one, far) q = Slice(h, one, far)", 2),
       "f32[4] 3 1 2 3");
+}
+
+TEST(Loop, StacksAPieceOfAValueThatGrows) {
+  EXPECT_EQ(Y(21, With(kVector, "int64[1] last = {-1}, int64[1] far = {99}"), R"(
+    z, y = Loop(n, "", x) <body = step (i, go, v) => (go, w, next) {
+      end = Slice(v, last, far)
+      next = Add(end, end)
+      w = Concat<axis=0>(v, next) }>)",
+              {"int64 n", "int64 n = {2}"}),
+            "f32[2,1] 6 12");
+}
+
+TEST(Loop, ADeclarationFixesACarriedExtentThatDataDecides) {
+  EXPECT_EQ(Y(21, "float[1,2] x = {1, 2}", R"(
+    t = Loop(n, "", x) <body = step (i, go, v) => (go, float[1,2] w) { w = Reshape(v, shape) }>
+    y = Squeeze(t))",
+              {"int64 n, int64[2] shape", "int64 n = {2}, int64[2] shape = {1, 2}"}),
+            "f32[2] 1 2");
 }
 
 TEST(Loop, RefusesACarriedValueWhoseRankChanges) {

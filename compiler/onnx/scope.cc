@@ -100,7 +100,7 @@ Result<AnyValue> Scope::FindOutput(const DeclaredTensor& output) {
 void Scope::CompareRank(const DeclaredTensor& declared, const AnyValue& value) {
   const auto* tensor = std::get_if<Value>(&value.content);
   if (tensor != nullptr && declared.shape && declared.shape->size() != tensor->shape.size())
-    ++state_.guesses.doubts;
+    state_.guesses.Doubt();
 }
 
 bool Scope::IsDefined(const std::string& name) const {

@@ -27,7 +27,8 @@ TEST(SplitToSequence, CutsFixedAndSymbolicAxesAlike) {
     };
     EXPECT_EQ(run("<axis=1, keepdims=0>(x)", "SequenceAt(s, last)"), "f32[2] 3 6");
     EXPECT_EQ(run("<axis=-1>(x)", "SequenceAt(s, one)"), "f32[2,1] 2 5");
-    EXPECT_EQ(run("<axis=1, keepdims=0>(x, one)", "SequenceAt(s, zero)"), "f32[2,1] 1 4");
+    EXPECT_EQ(run("<axis=1, keepdims=0>(x, one)", "SequenceAt(s, zero)"), "f32[2] 1 4");
+    EXPECT_THAT(run("<keepdims=0>(x, two)", "SequenceAt(s, zero)"), HasSubstr("no agreed meaning"));
     EXPECT_EQ(run("<axis=1>(x, two)", "SequenceAt(s, zero)"), "f32[2,2] 1 2 4 5");
     EXPECT_EQ(run("<axis=1>(x, two)", "SequenceAt(s, one)"), "f32[2,1] 3 6");
     EXPECT_EQ(run("<axis=1>(x, two)", "SequenceLength(s)"), "i64[] 2");
@@ -156,6 +157,25 @@ TEST(SequenceMap, AppliesItsBodyToEachTensor) {
     y = ConcatFromSequence<axis=1>(t))",
               kMatrix),
             "f32[2,3] 10 20 30 40 50 60");
+}
+
+TEST(Sequences, OneThatIsKnownToBeEmptyIsNeverRead) {
+  EXPECT_EQ(Y(17, "", R"(
+    s = SequenceEmpty()
+    t = SequenceMap(s) <body = each (piece) => (r) { r = Neg(piece) }>
+    n = SequenceLength(t)
+    y = Loop(n, "", x) <body = step (i, go, v) => (go, w) { p = SequenceAt(t, i) w = Add(v, p) }>)",
+              kMatrix),
+            "f32[2,3] 1 2 3 4 5 6");
+}
+
+TEST(Sequences, MixedRanksAreRefusedWhereTheLengthDependsOnTheRun) {
+  EXPECT_THAT(Y(17, "float[2] x = {1, 2}, float k = {3}", R"(
+    s = If(c) <then_branch = a () => (r) { r = SequenceConstruct(x, k) },
+               else_branch = b () => (r) { r = SequenceConstruct(x) }>
+    y = SequenceLength(s))",
+                {"bool c", "bool c = {0}"}),
+              AllOf(StartsWith("refused"), HasSubstr("is not supported")));
 }
 
 // `use` reads o, which holds x if the condition is true.

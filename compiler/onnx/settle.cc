@@ -3,20 +3,41 @@
 #include <optional>
 #include <ranges>
 #include <set>
+#include <span>
 #include <tuple>
 #include <utility>
 
 namespace granary::onnx_import {
 namespace {
 
+// A stale declaration is a doubt that no guess removes, so the search must give up soon.
+constexpr int kMaxVainAttempts = 64;
+// So many of the guesses just before a problem or a doubt are also changed together, since one
+// operator may combine their results.
+constexpr size_t kNearbyGuesses = 3;
+
 // A lower cost is better.
 auto CostOf(const Attempt& attempt) {
   const bool fails = !attempt.problems.empty();
-  return std::tuple(fails, fails ? -attempt.nodes_before_problem : 0, attempt.guesses.doubts);
+  return std::tuple(fails, fails ? -attempt.nodes_before_problem : 0,
+                    attempt.guesses.doubts.size());
 }
 
-bool IsBeyondDoubt(const Attempt& attempt) {
-  return attempt.problems.empty() && attempt.guesses.doubts == 0;
+using Questions = std::vector<Guesses::Question>;
+
+// Returns the sets of guesses that may be to blame for what followed the first `count` questions,
+// with the nearest first.
+std::vector<Questions> Suspects(const Guesses& guesses, size_t count) {
+  std::vector<Questions> suspects;
+  std::set<std::string> seen;
+  for (const auto& question : std::span(guesses.asked).first(count) | std::views::reverse) {
+    if (!seen.insert(question.node).second) continue;
+    const size_t later = seen.size() <= kNearbyGuesses ? suspects.size() : 0;
+    suspects.push_back({question});
+    for (size_t index = 0; index < later; ++index)
+      suspects.emplace_back(Questions(suspects[index])).push_back(question);
+  }
+  return suspects;
 }
 
 class Search {
@@ -25,29 +46,25 @@ class Search {
 
   Attempt Run() {
     Attempt best = WithAnswers({});
-    while (!IsBeyondDoubt(best)) {
-      std::optional<Attempt> better = Improve(best);
-      if (!better) break;
-      best = *std::move(better);
-    }
+    while (std::optional<Attempt> better = Improve(best)) best = *std::move(better);
     return best;
   }
 
  private:
-  // Changes one guess, and the latest first, since it is nearest to a problem. If that does not
-  // help, it gives the later guesses the same answer, since one operator may combine their results.
   std::optional<Attempt> Improve(const Attempt& best) {
-    for (const bool is_cumulative : {false, true}) {
-      std::set<std::string> changed;
-      for (const auto& [node, choices] : best.guesses.asked | std::views::reverse) {
-        if (!changed.insert(node).second || (is_cumulative && changed.size() == 1)) continue;
-        for (size_t choice = 0; choice < choices && nodes_ < kMaxNodes; ++choice) {
+    std::set<size_t> places(std::from_range, best.guesses.doubts);
+    if (!best.problems.empty()) places = {best.asked_before_problem};
+    std::set<std::map<std::string, size_t>> tried = {best.guesses.answers};
+    for (const size_t place : places) {
+      for (const Questions& suspects : Suspects(best.guesses, place)) {
+        for (size_t choice = 0; choice < suspects.front().choices; ++choice) {
+          if (vain_attempts_ >= kMaxVainAttempts || nodes_ >= kMaxNodes) return std::nullopt;
           std::map<std::string, size_t> answers = best.guesses.answers;
-          bool differs = false;
-          for (const std::string& each : is_cumulative ? changed : std::set{node})
-            differs |= std::exchange(answers[each], choice) != choice;
-          if (!differs) continue;
+          for (const Guesses::Question& question : suspects) answers[question.node] = choice;
+          std::erase_if(answers, [](const auto& answer) { return answer.second == 0; });
+          if (!tried.insert(answers).second) continue;
           if (Attempt next = WithAnswers(answers); CostOf(next) < CostOf(best)) return next;
+          ++vain_attempts_;
         }
       }
     }
@@ -70,6 +87,7 @@ class Search {
 
   const ImportRequest& request_;
   int64_t nodes_ = 0;
+  int vain_attempts_ = 0;
 };
 
 }  // namespace

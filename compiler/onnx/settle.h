@@ -7,7 +7,7 @@
 
 namespace granary::onnx_import {
 
-// Returns the best attempt. It stops trying other guesses once it has imported kMaxNodes in all.
+// Returns the best attempt. The search is bounded, as docs/limits.md says.
 Attempt Settle(const ImportRequest& request);
 
 }  // namespace granary::onnx_import

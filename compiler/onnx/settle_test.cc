@@ -79,6 +79,9 @@ TEST(BareSqueeze, TakesTheRankThatTheModelDeclares) {
   EXPECT_EQ(declaring("float[b, 4]"), "[b, 4, 1] to [b, 4]");
   EXPECT_EQ(declaring("float[4]"), "[b, 4, 1] to [4]");
   EXPECT_EQ(declaring("float[1, 2, 3, 4]"), "[b, 4, 1] to [b, 4]");  // A stale declaration.
+  EXPECT_EQ(Shapes(R"((float[b, 4] x) => (float[4] y, z) {
+      t = Squeeze(x) z = Squeeze(x) u = Squeeze(x) y = Add(t, u) })"),
+            "[b, 4] to [4] [b, 4]");
   // What its users need comes first.
   EXPECT_EQ(Shapes("(float[b, 4, 1] x) => (y) <float[4] t> { t = Squeeze(x) y = Transpose<perm=[1, "
                    "0]>(t) }"),

@@ -68,13 +68,23 @@ Result<AnyValues> ImportIf(NodeReader& node) {
   if (const std::optional<bool> truth = GRANARY_TRY(KnownTruth(condition)))
     return node.import_graph(*graphs[*truth ? 0 : 1], {});
 
-  const auto import_only = [&](size_t side, const Error& cause) -> Result<AnyValues> {
-    const std::string reason =
-        Format("its {} cannot run: {}", kBranchNames[1 - side], cause.message);
-    GRANARY_TRY(RequireCondition(condition, side == 0, reason));
-    return node.import_graph(*graphs[side], {});
-  };
+  // The check that one branch is taken must run before that branch, so both are built ahead.
+  std::array<BodyNodes, 2> checks;
+  for (size_t side = 0; side < checks.size(); ++side) {
+    const std::string reason = Format("its {} cannot run", kBranchNames[1 - side]);
+    const Result<Values> check = node.builder.BuildBody(checks[side], [&] -> Result<Values> {
+      GRANARY_TRY(RequireCondition(condition, side == 0, reason));
+      return {};
+    });
+    if (IsMismatch(check)) return node.import_graph(*graphs[1 - side], {});
+    GRANARY_TRY(check);
+  }
   std::array branches = {ImportBranch(node, *graphs[0]), ImportBranch(node, *graphs[1])};
+  const auto keep_only = [&](size_t side, const Error& cause) {
+    node.builder.Inline(std::move(checks[side]), ": " + cause.message);
+    node.builder.Inline(std::move(branches[side]->nodes));
+    return branches[side]->results;
+  };
   for (const Result<ImportedBranch>& branch : branches) {
     if (!branch && !IsMismatch(branch)) return std::unexpected(branch.error());
   }
@@ -82,10 +92,10 @@ Result<AnyValues> ImportIf(NodeReader& node) {
     if (branches[side]) continue;
     if (!branches[1 - side]) return std::unexpected(branches[side].error());
     node.Doubt();
-    return import_only(1 - side, branches[side].error());
+    return keep_only(1 - side, branches[side].error());
   }
   const Result<Layouts> joined = JoinEach(branches[0]->layouts, branches[1]->layouts);
-  if (IsMismatch(joined)) return import_only(node.Guess(branches.size()), joined.error());
+  if (IsMismatch(joined)) return keep_only(node.Guess(branches.size()), joined.error());
 
   const Layouts layouts = GRANARY_TRY(joined);
   const Values parts = GRANARY_TRY(If(

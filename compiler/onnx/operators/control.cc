@@ -3,6 +3,7 @@
 #include <array>
 #include <optional>
 #include <span>
+#include <string>
 #include <utility>
 
 #include "compiler/frontend/any_loop.h"
@@ -17,21 +18,42 @@
 namespace granary::onnx_import {
 namespace {
 
-// A stacked value must have the same shape in every iteration. So where one of its extents depends
-// on the body's own data, the declared extent is used instead, and checked at run time.
-Result<AnyValues> ImportIteration(NodeReader& node, const ModelGraph& body,
-                                  const AnyValues& arguments, size_t first_stacked) {
-  AnyValues results = GRANARY_TRY(node.import_graph(body, arguments));
-  for (size_t index = first_stacked; index < results.size(); ++index) {
-    const Value result = GRANARY_TRY(AsTensor(results[index]));
-    const auto& declared = body.outputs[index].shape;
-    Shape shape = result.shape;
-    if (!declared || declared->size() != shape.size()) continue;
-    for (size_t axis = 0; axis < shape.size(); ++axis) {
-      const auto* fixed = std::get_if<int64_t>(&(*declared)[axis]);
-      if (fixed != nullptr && node.builder.IsLocal(shape[axis])) shape[axis] = *fixed;
+// Returns `result` with its declared extents, checked at run time, wherever its own depend on the
+// body's data. Exporters declare a value that grows with its first shape. So if the result is the
+// next value of `carried`, a declaration counts only if it says that the extent stays as it is.
+Result<Value> WithDeclaredExtents(const Value& result, const DeclaredTensor& declared,
+                                  const Value* carried, const std::vector<std::string>& varying) {
+  Shape shape = result.shape;
+  if (!declared.shape || declared.shape->size() != shape.size()) return result;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    const auto* fixed = std::get_if<int64_t>(&(*declared.shape)[axis]);
+    if (fixed == nullptr || !result.builder->IsLocal(shape[axis])) continue;
+    const auto is_mentioned = [&](const std::string& name) { return Mentions(shape[axis], name); };
+    if (carried == nullptr || (carried->rank() == result.rank() && carried->shape[axis] == *fixed &&
+                               std::ranges::none_of(varying, is_mentioned))) {
+      shape[axis] = *fixed;
     }
-    results[index] = {GRANARY_TRY(EnsureShape(result, shape))};
+  }
+  return EnsureShape(result, shape);
+}
+
+// If the body is a Loop's, its results from the second on are the next values of `carried`.
+Result<AnyValues> ImportIteration(NodeReader& node, const ModelGraph& body,
+                                  const AnyValues& arguments, const AnyValues& carried = {}) {
+  std::vector<std::string> varying;
+  for (const AnyValue& value : carried) {
+    const auto* tensor = std::get_if<Value>(&value.content);
+    for (const Expr& extent : tensor != nullptr ? tensor->shape : Shape{}) {
+      if (node.builder.IsLocal(extent)) CollectVariables(extent, varying);
+    }
+  }
+  AnyValues results = GRANARY_TRY(node.import_graph(body, arguments));
+  for (size_t index = 0; index < results.size(); ++index) {
+    auto* result = std::get_if<Value>(&results[index].content);
+    const bool is_carried = index > 0 && index <= carried.size();
+    const auto* before = is_carried ? std::get_if<Value>(&carried[index - 1].content) : nullptr;
+    if (result == nullptr || (is_carried && before == nullptr)) continue;
+    *result = GRANARY_TRY(WithDeclaredExtents(*result, body.outputs[index], before, varying));
   }
   return results;
 }
@@ -60,7 +82,7 @@ Result<AnyValues> ImportLoop(NodeReader& node) {
     }
     AnyValues arguments = AsAny(scalars);
     arguments.append_range(carried);
-    AnyValues results = GRANARY_TRY(ImportIteration(node, *body, arguments, 1 + carried.size()));
+    AnyValues results = GRANARY_TRY(ImportIteration(node, *body, arguments, carried));
     if (condition || results.empty()) return results;
     // Without a condition input, the standard ignores the body's condition but runtimes obey it.
     // They agree only if it stays true.
@@ -70,7 +92,11 @@ Result<AnyValues> ImportLoop(NodeReader& node) {
     results[0] = {yes};
     return results;
   };
-  return AnyWhile(condition.value_or(yes), GRANARY_TRY(node.AnyInputs(2)), iterate, limit);
+  AnyValues initial = GRANARY_TRY(node.AnyInputs(2));
+  // A body that never runs need not fit its shapes, unless it has to give those of stacked values.
+  const bool never_runs = limit && node.builder.Elements(*limit) == std::vector<Expr>{0};
+  if (never_runs && body->outputs.size() == 1 + initial.size()) return initial;
+  return AnyWhile(condition.value_or(yes), initial, iterate, limit);
 }
 
 // The axis along which each sequence is scanned, and whether it is scanned backwards.
@@ -126,7 +152,7 @@ Result<Values> ScanBatches(NodeReader& node, const Values& inputs, int64_t state
 Result<Value> ImportScan(NodeReader& node) {
   const Subgraph graph = GRANARY_TRY(node.RequiredAttribute<Subgraph>("body"));
   const auto body = [&](const Values& arguments) {
-    return AsTensors(ImportIteration(node, *graph, AsAny(arguments), 0));
+    return AsTensors(ImportIteration(node, *graph, AsAny(arguments)));
   };
   const Values inputs = GRANARY_TRY(node.AllInputs(node.opset < 9 ? 1 : 0));
   const int64_t count = GRANARY_TRY(node.RequiredAttribute<int64_t>("num_scan_inputs"));

@@ -4,7 +4,6 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
 #include <map>
 #include <string>
 #include <vector>
@@ -19,9 +18,13 @@ struct Guesses {
 
   std::map<std::string, size_t> answers;  // By node. One that is not here takes its first choice.
   std::vector<Question> asked;            // In order. A node may be imported more than once.
-  // Counts the signs of a wrong guess that are not errors: ranks other than those that the model
-  // declares, and branches that cannot run.
-  int64_t doubts = 0;
+  // The signs of a wrong guess that are not errors: ranks other than those that the model declares,
+  // and branches that cannot run. Each is the number of questions that came before it.
+  std::vector<size_t> doubts;
+
+  void Doubt() {
+    if (!asked.empty()) doubts.push_back(asked.size());
+  }
 };
 
 }  // namespace granary::onnx_import

@@ -40,7 +40,7 @@ class NodeReader {
   // Returns a number below `choices`, which is 0 unless the model then fits badly: see guesses.h.
   size_t Guess(size_t choices);
   // Notes that an earlier guess may be wrong.
-  void Doubt() { ++guesses_.doubts; }
+  void Doubt() { guesses_.Doubt(); }
 
   // Returns an attribute, or nullopt if it is absent. One of another type also gives nullopt, and
   // stays unread, so that Finish refuses it.

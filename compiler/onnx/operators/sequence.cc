@@ -125,13 +125,17 @@ Result<AnyValues> ImportSplitToSequence(NodeReader& node) {
     return One(Split(x, axis, Cast(split, DType::kI64)));
   }
   const Expr size = GRANARY_TRY(node.builder.Extent(split));
-  if (size != 1) return One(SplitEvenly(x, axis, size));
+  if (size != 1 && keeps_axis) return One(SplitEvenly(x, axis, size));
 
+  // The specification ignores keepdims if there is a split. But PyTorch writes unbind with both,
+  // and ONNX Runtime then drops the axis, or fails if the pieces are larger.
+  GRANARY_TRY(WithContext("keepdims=0 with a split other than 1 has no agreed meaning",
+                          node.builder.Require(Equal(size, 1))));
   Ints order = AxisRange(0, x.rank());
   order.erase(order.begin() + axis);
   order.insert(order.begin(), axis);
   const Result<Value> slices = Transpose(x, order);
-  return One(Unstack(given || keeps_axis ? InsertAxes(slices, {axis + 1}) : slices));
+  return One(Unstack(keeps_axis ? InsertAxes(slices, {axis + 1}) : slices));
 }
 
 // This is a loop that appends each of the body's outputs to a sequence.
@@ -146,6 +150,8 @@ Result<AnyValues> ImportSequenceMap(NodeReader& node) {
                               builder.Require(Equal(GRANARY_TRY(LengthOf(*sequence)), length))));
     }
   }
+  const AnyValues empty(body->outputs.size(), {Sequence{}});
+  if (length == 0) return empty;  // The body has no tensor to take its types from.
   const Value yes = GRANARY_TRY(Number(builder, DType::kBool, 1));
   const auto iterate = [&](const Value& iteration, const AnyValues& mapped) -> Result<AnyValues> {
     const Expr position = GRANARY_TRY(builder.Extent(iteration));
@@ -161,8 +167,7 @@ Result<AnyValues> ImportSequenceMap(NodeReader& node) {
     }
     return results;
   };
-  return AnyWhile(yes, AnyValues(body->outputs.size(), {Sequence{}}), iterate,
-                  GRANARY_TRY(Integer(builder, length)));
+  return AnyWhile(yes, empty, iterate, GRANARY_TRY(Integer(builder, length)));
 }
 
 constexpr Operator Row(std::string_view name, int64_t since, size_t required_inputs,
