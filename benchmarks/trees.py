@@ -75,8 +75,8 @@ def build_timer(folder: Path) -> None:
 def measure(folder: Path, threads: int, rounds: int) -> Any:
     """Returns the median microseconds, as [Granary or ONNX Runtime, kind of call]."""
     times, scores = [], []
-    for engine in ["granary", *map(str, onnx_runtime.libraries())] * rounds:
-        timed = run([folder / "time_rows", engine, str(threads), str(FEATURES)], folder)
+    for engine in ["granary", *onnx_runtime.libraries()] * rounds:
+        timed = run([folder / "time_rows", str(engine), str(threads), str(FEATURES)], folder)
         times.append([float(word) for word in timed.output.split()])
         scores.append(np.fromfile(folder / "scores.bin", np.float32))
     if not np.ptp(scores, axis=0).max() <= TOLERANCE * np.abs(scores).max():

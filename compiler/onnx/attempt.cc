@@ -6,6 +6,7 @@
 #include <utility>
 #include <variant>
 
+#include "compiler/frontend/encoded.h"
 #include "compiler/onnx/scope.h"
 
 namespace granary::onnx_import {
@@ -113,10 +114,9 @@ class Importer {
 
   Status ImportInput(const DeclaredTensor& input, size_t index) {
     const auto data = bound_.find(input.name);
-    const Result<Value> value =
-        data == bound_.end()
-            ? Parameter(input, index)
-            : state_.builder.Add({.op = Op::kWeight, .data = data->second, .origin = input.name});
+    const Result<Value> value = data == bound_.end()
+                                    ? Parameter(input, index)
+                                    : Weight(state_.builder, data->second, input.name);
     return scope_.Define(input.name, {GRANARY_TRY(value)});
   }
 

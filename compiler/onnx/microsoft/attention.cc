@@ -57,6 +57,8 @@ Status ApplyMask(AttentionOperands& operands, const Value& mask, double filter, 
   const Expr& batch = operands.queries.shape[0];
   const Expr& keys = operands.KeyCount();
   const Result<Value> hidden = Number(builder, operands.queries.dtype, filter);
+  if (mask.rank() == 2 && mask.shape[1] == 1 && keys != 1 && keys.AsInteger())
+    return Fail("a mask of one column for all keys is not supported");
   if (mask.rank() == 2 || mask.rank() == 3) {
     const Shape shape =
         mask.rank() == 2 ? Shape{batch, keys} : Shape{batch, operands.QueryCount(), keys};

@@ -8,6 +8,7 @@
 
 #include "compiler/frontend/broadcasting.h"
 #include "compiler/frontend/dequantize.h"
+#include "compiler/frontend/encoded.h"
 #include "compiler/frontend/index_ops.h"
 #include "compiler/onnx/microsoft/experts.h"
 #include "compiler/onnx/microsoft/microsoft.h"
@@ -116,7 +117,7 @@ Result<Value> ImportMatMulNBits(NodeReader& node) {
   const int64_t bits = GRANARY_TRY(ReadBits(node));
   node.Int("accuracy_level", 0);  // It permits less precision than float32, and demands none.
   GRANARY_TRY(RefuseFeature(node, "weight_prepacked"));
-  if (ElementCount(node.Input(kB).shape) == 0)
+  if (const Value b = node.Input(kB); b.rank() == 3 && ElementCount(b.shape) == 0)
     return AddBias(OmittedProduct(node, sizes.rows), node, kBias);
   const Value weights = GRANARY_TRY(Transpose(ReadNBitsWeights(node, sizes, bits), {1, 0}));
   return AddBias(MatMul(node.Input(kA), weights), node, kBias);
@@ -140,8 +141,8 @@ Result<Value> ImportMatMulBnb4(NodeReader& node) {
   }
   node.Flag("training_mode");  // It changes no result.
   const std::vector<float> levels(std::from_range, kBnb4Codebooks[type]);
-  const Value codebook = GRANARY_TRY(node.builder.Add(
-      {.op = Op::kWeight, .data = TensorData::Of(DType::kF32, {std::ssize(levels)}, levels)}));
+  const Value codebook =
+      GRANARY_TRY(Weight(node.builder, TensorData::Of(DType::kF32, {std::ssize(levels)}, levels)));
   // The blocks run on from one row into the next.
   const Value scales = GRANARY_TRY(
       WithContext("absmax", EnsureShape(Flat(node.Input(2)), {CeilDiv(rows * depth, block)})));
@@ -159,10 +160,11 @@ Result<Value> ImportMatMulBnb4(NodeReader& node) {
 Result<Value> ReadQuantizedTable(NodeReader& node) {
   const Value data = node.Input(0);
   const int64_t axis = GRANARY_TRY(ResolveAxis(node.Int("quantize_axis", 1), data.rank()));
-  BlockQuantization quantization{.axis = axis,
-                                 .block = node.Int("block_size", 128),
-                                 .scales = node.Input(2),
-                                 .zero_points = node.OptionalInput(3)};
+  BlockQuantization quantization{
+      .axis = axis,
+      .block = node.Int("block_size", 128),
+      .scales = GRANARY_TRY(OfRank(node.Input(2), data.rank(), "scales")),
+      .zero_points = node.OptionalInput(3)};
   if (quantization.zero_points && quantization.zero_points->dtype != data.dtype) {
     return Fail("the zero points of {} cannot be {}", Name(data.dtype),
                 Name(quantization.zero_points->dtype));

@@ -102,11 +102,14 @@ Result<Value> Activate(NodeReader& node, X x, const Floats& parameters) {
   return activation->build(x, parameters);
 }
 
+// Every activation's first parameter is alpha. Its second is beta, but for that of Selu.
 Result<Value> ImportFusedGemm(NodeReader& node) {
+  const bool is_selu = node.Attribute<std::string>("activation") == "Selu";
   Floats parameters;
-  for (const char* name : {"activation_alpha", "activation_beta", "activation_gamma"}) {
-    if (const std::optional<float> value = node.Attribute<float>(name))
-      parameters.push_back(*value);
+  for (const char* name : {"activation_alpha", is_selu ? "activation_gamma" : "activation_beta"}) {
+    const std::optional<float> value = node.Attribute<float>(name);
+    if (!value) break;
+    parameters.push_back(*value);
   }
   return Activate(node, Gemm(node, true), parameters);
 }

@@ -136,8 +136,11 @@ Result<Value> ImportGemm(NodeReader& node) {
   const Result<Value> scale = node.Float("alpha", 1) * PerTensor(node.Input(kAScale), a.bytes) *
                               PerTensorOrColumn(node.Input(kBScale), b.bytes);
   const std::optional<Value> output_scale = node.OptionalInput(kYScale);
-  if (!output_scale) return Cast(sums, DType::kF32) * scale;
-  return Requantize(sums, scale, *output_scale, GRANARY_TRY(RequiredInput(node, kYZeroPoint)));
+  const std::optional<Value> zero_point = node.OptionalInput(kYZeroPoint);
+  if (output_scale && zero_point) return Requantize(sums, scale, *output_scale, *zero_point);
+  if (output_scale || zero_point)
+    return Fail("y_scale and y_zero_point are supported only together");
+  return Cast(sums, DType::kF32) * scale;
 }
 
 constexpr auto kOperators = std::to_array<Operator>({

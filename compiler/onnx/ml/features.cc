@@ -170,9 +170,9 @@ Result<Value> ImportZipMap(NodeReader& node) {
 constexpr auto kOperators = std::to_array<Operator>({
     {"ArrayFeatureExtractor", 1, 2, ImportArrayFeatureExtractor},
     {"Binarizer", 1, 1, ImportBinarizer},
-    {"FeatureVectorizer", 1, 1, ImportFeatureVectorizer},
+    {"FeatureVectorizer", 1, 1, ImportFeatureVectorizer, "inputs of rank 1 or 2"},
     {"Imputer", 1, 1, ImportImputer},
-    {"LabelEncoder", 1, 1, ImportLabelEncoder, "No strings, and so not its form before opset 2"},
+    {"LabelEncoder", 1, 1, ImportLabelEncoder, "no strings, and so not its form before opset 2"},
     {"Normalizer", 1, 1, ImportNormalizer},
     {"OneHotEncoder", 1, 1, ImportOneHotEncoder, "No strings"},
     {"Scaler", 1, 1, ImportScaler},

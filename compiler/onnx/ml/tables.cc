@@ -12,8 +12,11 @@ Status CheckLength(std::string_view name, size_t length, size_t expected) {
 }
 
 Result<TensorData> TensorOf(NodeReader& node, std::string_view name, TensorData fallback) {
-  return WithContext(Format("attribute '{}'", name),
-                     node.Attribute<Result<TensorData>>(name).value_or(std::move(fallback)));
+  TensorData data = GRANARY_TRY(
+      WithContext(Format("attribute '{}'", name),
+                  node.Attribute<Result<TensorData>>(name).value_or(std::move(fallback))));
+  if (!IsEncoded(data.dtype)) return data;
+  return Fail("attribute '{}' is not supported with elements of {}", name, Name(data.dtype));
 }
 
 Status RefuseStrings(NodeReader& node, std::string_view name) {
@@ -47,10 +50,6 @@ std::vector<double> RealsIn(const TensorData& data) {
     reals[position] = ConvertScalar(data.dtype, DType::kF64, element).real();
   }
   return reals;
-}
-
-Result<Value> Weight(GraphBuilder& builder, TensorData data) {
-  return builder.Add({.op = Op::kWeight, .data = std::move(data)});
 }
 
 Result<Value> WeightVector(NodeReader& node, std::string_view name, size_t length) {

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "compiler/frontend/encoded.h"
 #include "compiler/frontend/tensor_ops.h"
 #include "compiler/onnx/operators/node_reader.h"
 
@@ -43,7 +44,7 @@ TensorData VectorOf(const std::vector<uint32_t>& list);
 // Returns the elements of a tensor of numbers.
 std::vector<double> RealsIn(const TensorData& data);
 
-Result<Value> Weight(GraphBuilder& builder, TensorData data);
+using frontend::Weight;
 
 template <typename Element>
 Result<Value> Weight(GraphBuilder& builder, const std::vector<Element>& list) {

@@ -37,7 +37,9 @@ class ForestReader {
   Result<Forest> ReadByPosition() {
     const auto features = ListOf<Ints>(node_, "nodes_featureids");
     const size_t count = features.size();
-    const Ints modes = IntegersIn(GRANARY_TRY(TensorOf(node_, "nodes_modes")));
+    const TensorData codes = GRANARY_TRY(TensorOf(node_, "nodes_modes"));
+    if (codes.dtype != DType::kU8) return Fail("attribute 'nodes_modes' must be a tensor of u8");
+    const Ints modes = IntegersIn(codes);
     GRANARY_TRY(CheckLength("nodes_modes", modes.size(), count));
     const Reals thresholds = GRANARY_TRY(Tensor("nodes_splits"));
     GRANARY_TRY(CheckLength("nodes_splits", thresholds.size(), count));

@@ -152,7 +152,7 @@ Result<Value> DecodeQ8K(const Value& b) {
   return Scaled(SignedBytes(b, 4, 256), 0, BitCast(Word(b, 0, DType::kU32), DType::kF32));
 }
 
-// In the IQ4 formats, a nibble chooses one of sixteen unevenly spaced levels.
+// In the IQ4 formats, a nibble chooses one of sixteen unevenly spaced levels, which ggml defines.
 Result<Value> ScaledLevels(const Result<Value>& nibbles, const Result<Value>& scales) {
   constexpr std::array<float, 16> kLevels = {-127, -104, -83, -65, -49, -35, -22, -10,
                                              1,    13,   25,  38,  53,  69,  89,  113};

@@ -9,6 +9,7 @@
 #include "compiler/frontend/control_flow.h"
 #include "compiler/frontend/index_ops.h"
 #include "compiler/frontend/tensor_ops.h"
+#include "compiler/onnx/operators/activation.h"
 #include "compiler/onnx/operators/operators.h"
 #include "compiler/onnx/operators/sliding_window.h"
 
@@ -50,7 +51,7 @@ Result<Value> ImportCausalConvWithState(NodeReader& node) {
   if (const std::optional<Value> bias = node.OptionalInput(2))
     y = GRANARY_TRY(y + PerChannel(*bias, y));
   if (GRANARY_TRY(node.Choice("activation", {"none", "silu", "swish"})) == "none") return y;
-  return y * Apply(Op::kSigmoid, {y});
+  return Swish(y, 1);
 }
 
 // Each head of keys is shared by one or more heads of queries, or by one or more of values.

@@ -40,7 +40,13 @@ int64_t NodeReader::Int(std::string_view name, int64_t fallback) {
 }
 
 bool NodeReader::Flag(std::string_view name, bool fallback) {
-  return Int(name, fallback ? 1 : 0) != 0;
+  const int64_t value = Int(name, fallback ? 1 : 0);
+  // ONNX Runtime takes other numbers as false in some of its own operators, and as true in others.
+  if (value != 0 && value != 1 && !node_.domain.empty()) {
+    const auto attribute = std::ranges::find(node_.attributes, name, &ModelAttribute::name);
+    is_attribute_read_[attribute - node_.attributes.begin()] = false;
+  }
+  return value != 0;
 }
 
 double NodeReader::Float(std::string_view name, float fallback) {

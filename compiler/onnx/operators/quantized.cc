@@ -108,7 +108,7 @@ Result<Factor> MakeFactor(const Result<Value>& bytes, const std::optional<Value>
                           Granularity granularity) {
   const Value x = GRANARY_TRY(bytes);
   if (x.dtype != DType::kI8 && x.dtype != DType::kU8) {
-    return Fail("a factor is {} instead of an 8-bit integer", Name(x.dtype));
+    return Fail("a factor of {} is not supported, only an 8-bit integer", Name(x.dtype));
   }
   if (!zero_point) return Factor{x, std::nullopt};
   GRANARY_TRY(CheckZeroPoint(x, *zero_point));

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "compiler/frontend/broadcasting.h"
+#include "compiler/frontend/encoded.h"
 #include "compiler/frontend/tensor_ops.h"
 #include "compiler/onnx/operators/operators.h"
 
@@ -21,8 +22,7 @@ Result<Value> NewKey(NodeReader& node) {
   const std::optional<int64_t> integer = node.Attribute<int64_t>("seed");  // As in Dropout.
   const auto own =
       integer ? static_cast<uint64_t>(*integer) : std::bit_cast<uint64_t>(node.Float("seed", 0));
-  const Result<Value> own_seed =
-      builder.Add({.op = Op::kWeight, .data = TensorData::Of(DType::kU64, {}, std::vector{own})});
+  const Result<Value> own_seed = Weight(builder, TensorData::Of(DType::kU64, {}, std::vector{own}));
   const Value draw = GRANARY_TRY(builder.Add({.op = Op::kDraw}));
   const auto field = [&](int64_t index) {
     return builder.Add({Op::kField, {draw.id}, {.index = index}});

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "compiler/frontend/broadcasting.h"
+#include "compiler/frontend/control_flow.h"
 #include "compiler/frontend/index_ops.h"
 #include "compiler/frontend/shape_checks.h"
 #include "compiler/frontend/symbolic.h"
@@ -62,6 +63,10 @@ Result<Expr> ScaledExtent(const Expr& from, const Value& scale) {
   if (known == 1) return from;
   if (known && !(*known > 0 && *known <= kMaxElements)) {
     return Fail("scale {} is out of range", *known);
+  }
+  if (!known) {
+    GRANARY_TRY(RequireCondition(GRANARY_TRY(Apply(Op::kLess, {0.0, scale})), true,
+                                 "a scale must be positive"));
   }
   // A multiple of 1/64 scales without rounding error, so the result can stay symbolic.
   constexpr int64_t kDenominator = 64;
@@ -269,7 +274,10 @@ Result<Value> Blend(const Value& x, const Value& source, const ResizeAxis& resiz
   // Antialiasing widens the filter as much as the axis shrinks.
   const Result<Value> narrowing =
       method.antialiases ? Apply(Op::kMin, {Cast(resize.scale, source.dtype), 1.0}) : real(1);
-  const Result<Value> reach = Apply(Op::kCeil, {(method.mode == "linear" ? 1.0 : 2.0) / narrowing});
+  const double radius = method.mode == "linear" ? 1 : 2;
+  Result<Value> reach = Apply(Op::kCeil, {radius / narrowing});
+  // Only a scale that leaves no output could make the filter wider than this.
+  if (method.antialiases) reach = Apply(Op::kMin, {reach, real(resize.from + 1) * radius});
   const Expr half = GRANARY_TRY(builder.Extent(GRANARY_TRY(Cast(reach, DType::kI64))));
   // Both are [taps, output positions].
   const Result<Value> positions = AlongAxis(Cast(Iota(builder, half * 2), source.dtype), 0, 2) +

@@ -9,6 +9,7 @@
 
 #include "compiler/frontend/broadcasting.h"
 #include "compiler/frontend/control_flow.h"
+#include "compiler/frontend/encoded.h"
 #include "compiler/frontend/index_ops.h"
 #include "compiler/frontend/shape_checks.h"
 #include "compiler/frontend/tensor_ops.h"
@@ -145,8 +146,7 @@ constexpr int64_t kMaxGramLength = 16;
 
 template <typename Element>
 Result<Value> Weight(GraphBuilder& builder, DType dtype, const std::vector<Element>& elements) {
-  return builder.Add(
-      {.op = Op::kWeight, .data = TensorData::Of(dtype, {std::ssize(elements)}, elements)});
+  return frontend::Weight(builder, TensorData::Of(dtype, {std::ssize(elements)}, elements));
 }
 
 // Counts how often each of `grams` [grams, length] occurs in each of `rows` [rows, tokens],
