@@ -276,8 +276,10 @@ Result<Value> Blend(const Value& x, const Value& source, const ResizeAxis& resiz
       method.antialiases ? Apply(Op::kMin, {Cast(resize.scale, source.dtype), 1.0}) : real(1);
   const double radius = method.mode == "linear" ? 1 : 2;
   Result<Value> reach = Apply(Op::kCeil, {radius / narrowing});
-  // Only a scale that leaves no output could make the filter wider than this.
-  if (method.antialiases) reach = Apply(Op::kMin, {reach, real(resize.from + 1) * radius});
+  // Only a scale that leaves no output could make the filter wider than this. A known number of
+  // taps stays known.
+  if (method.antialiases && (resize.from.AsInteger() || !builder.IsKnown(GRANARY_TRY(reach))))
+    reach = Apply(Op::kMin, {reach, real(resize.from + 1) * radius});
   const Expr half = GRANARY_TRY(builder.Extent(GRANARY_TRY(Cast(reach, DType::kI64))));
   // Both are [taps, output positions].
   const Result<Value> positions = AlongAxis(Cast(Iota(builder, half * 2), source.dtype), 0, 2) +
