@@ -36,12 +36,25 @@ std::string VectorOrScalar(std::string_view rest, bool truth) {
 }
 
 TEST(If, BranchesOfTwoRanksTakeTheOneThatItsUsersNeed) {
-  EXPECT_EQ(VectorOrScalar("y = Neg(t)", true), "f32[] -6");
-  EXPECT_THAT(VectorOrScalar("y = Neg(t)", false),
+  constexpr std::string_view kAsScalar = "u = Unsqueeze(t, last) y = Concat<axis=0>(u, x)";
+  EXPECT_EQ(VectorOrScalar(kAsScalar, true), "f32[4] 6 1 2 3");
+  EXPECT_THAT(VectorOrScalar(kAsScalar, false),
               AllOf(StartsWith("fails"), HasSubstr("else_branch cannot run"), HasSubstr("rank 1")));
+  EXPECT_THAT(VectorOrScalar("y = Neg(t)", true),
+              AllOf(StartsWith("refused"), HasSubstr("neither declares nor needs")));
   EXPECT_EQ(VectorOrScalar("u = Neg(t) y = Gather(u, last)", false), "f32[] -3");
   EXPECT_THAT(VectorOrScalar("y = Gather(t, last)", true), HasSubstr("then_branch cannot run"));
   EXPECT_THAT(VectorOrScalar("y = Gather<axis=1>(t, last)", true), StartsWith("refused"));
+}
+
+TEST(If, ASqueezeOfASymbolicAxisIsTakenToHappen) {
+  EXPECT_EQ(Y(21, "int64[1] one = {1}, int64[1] first = {0}", R"(
+    n = Shape<end=1>(x)
+    c = Equal(n, one)
+    y = If(c) <then_branch = a () => (r) { r = Squeeze(x, first) },
+               else_branch = b () => (r) { r = Identity(x) }>)",
+              {"float[n,2] x", "float[1,2] x = {1, 2}"}),
+            "f32[2] 1 2");
 }
 
 // The then branch computes r by `then`, and the other negates x.

@@ -88,7 +88,7 @@ TEST(Quantized, RefusesParametersThatDoNotFit) {
   EXPECT_THAT(Y(21, inputs, "y = DequantizeLinear(x, s)"), HasSubstr("(DequantizeLinear): "));
   EXPECT_THAT(Y(21, inputs, "y = DequantizeLinear(x, one, z)"),
               HasSubstr("the zero point of i8 cannot be u8"));
-  EXPECT_THAT(Y(21, inputs, "y = MatMulInteger(s, s)"), HasSubstr("instead of an 8-bit integer"));
+  EXPECT_THAT(Y(21, inputs, "y = MatMulInteger(s, s)"), HasSubstr("only an 8-bit integer"));
 }
 
 }  // namespace

@@ -47,10 +47,25 @@ class Search {
   Attempt Run() {
     Attempt best = WithAnswers({});
     while (std::optional<Attempt> better = Improve(best)) best = *std::move(better);
+    for (const Guesses::Question& question : best.guesses.asked) {
+      if (best.problems.empty() && !question.if_undecided.empty() && IsTied(best, question))
+        best.problems.push_back({question.if_undecided});
+    }
     return best;
   }
 
  private:
+  // Returns whether another answer to `question` fits the model as well.
+  bool IsTied(const Attempt& best, const Guesses::Question& question) {
+    std::map<std::string, size_t> answers = best.guesses.answers;
+    const size_t given = answers[question.node];
+    for (size_t choice = 0; choice < question.choices && nodes_ < kMaxNodes; ++choice) {
+      answers[question.node] = choice;
+      if (choice != given && CostOf(WithAnswers(answers)) == CostOf(best)) return true;
+    }
+    return false;
+  }
+
   std::optional<Attempt> Improve(const Attempt& best) {
     std::set<size_t> places(std::from_range, best.guesses.doubts);
     if (!best.problems.empty()) places = {best.asked_before_problem};

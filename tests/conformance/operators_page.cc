@@ -90,8 +90,8 @@ the other's place. `--dim` fixes every axis of its name.
 refused at compile time.
 
 **Every tensor has one rank.** A `Squeeze` without axes, or an `If` whose branches differ in rank, takes the rank that
-the nodes after it need, or else the one that the model declares. Failing both, the `Squeeze` keeps its symbolic axes
-and the `If` takes its `then_branch`. A run that would give another rank fails, and says so. For example, a bare
+the nodes after it need, or else the one that the model declares. Failing both, the `Squeeze` keeps its symbolic axes.
+The `If` is then refused, unless its `else_branch` gives symbolic shapes, as in PyTorch's `squeeze(dim)`; then it takes its `then_branch`. A run that would give another rank fails, and says so. For example, a bare
 `Squeeze` that keeps a symbolic batch refuses a batch of 1; `--dim` compiles the model for that size.
 
 **A `Loop` may change the extents of its carried values**, and copies them in each iteration.

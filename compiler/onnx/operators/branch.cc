@@ -1,6 +1,7 @@
 #include "compiler/onnx/operators/branch.h"
 
 #include <array>
+#include <ranges>
 #include <span>
 #include <utility>
 
@@ -54,6 +55,15 @@ Result<Branch> TakeResultsApart(GraphBuilder& builder, ImportedBranch imported,
   return branch;
 }
 
+bool AreStatic(const Layouts& layouts) {
+  for (const Layout& layout : layouts) {
+    for (const std::optional<Expr>& extent : PartShapes(layout) | std::views::join) {
+      if (!extent || !extent->AsInteger()) return false;
+    }
+  }
+  return true;
+}
+
 template <typename T>
 bool IsMismatch(const Result<T>& result) {
   return !result && result.error().kind == ErrorKind::kShapeMismatch;
@@ -95,7 +105,15 @@ Result<AnyValues> ImportIf(NodeReader& node) {
     return keep_only(1 - side, branches[side].error());
   }
   const Result<Layouts> joined = JoinEach(branches[0]->layouts, branches[1]->layouts);
-  if (IsMismatch(joined)) return keep_only(node.Guess(branches.size()), joined.error());
+  if (IsMismatch(joined)) {
+    // PyTorch writes the squeeze of a symbolic axis this way, with the squeeze in the first branch.
+    const bool may_be_squeeze = !AreStatic(branches[1]->layouts);
+    const std::string undecided = Format(
+        "node '{}' (If): its branches differ in rank ({}), and the model neither declares nor "
+        "needs one of them; --dim or --bind may fix its condition",
+        node.builder.origin, joined.error().message);
+    return keep_only(node.Guess(branches.size(), may_be_squeeze ? "" : undecided), joined.error());
+  }
 
   const Layouts layouts = GRANARY_TRY(joined);
   const Values parts = GRANARY_TRY(If(

@@ -14,6 +14,9 @@ struct Guesses {
   struct Question {
     std::string node;
     size_t choices;
+    // If it is not empty, no choice is likelier than another. So the model is refused, with this
+    // message, unless one of them fits it best.
+    std::string if_undecided;
   };
 
   std::map<std::string, size_t> answers;  // By node. One that is not here takes its first choice.

@@ -27,10 +27,10 @@ NodeReader::NodeReader(const ModelNode& node, std::vector<std::optional<AnyValue
       is_attribute_read_(node.attributes.size()),
       is_input_read_(inputs_.size()) {}
 
-size_t NodeReader::Guess(size_t choices) {
+size_t NodeReader::Guess(size_t choices, std::string if_undecided) {
   if (choices == 1) return 0;
   const std::string name = Format("{} {}", builder.origin, Join(node_.outputs, " "));
-  guesses_.asked.push_back({name, choices});
+  guesses_.asked.push_back({name, choices, std::move(if_undecided)});
   const auto answer = guesses_.answers.find(name);
   return answer == guesses_.answers.end() ? 0 : std::min(answer->second, choices - 1);
 }

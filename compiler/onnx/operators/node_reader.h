@@ -38,7 +38,7 @@ class NodeReader {
   const GraphImporter import_graph;
 
   // Returns a number below `choices`, which is 0 unless the model then fits badly: see guesses.h.
-  size_t Guess(size_t choices);
+  size_t Guess(size_t choices, std::string if_undecided = {});
   // Notes that an earlier guess may be wrong.
   void Doubt() { guesses_.Doubt(); }
 
