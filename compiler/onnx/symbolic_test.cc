@@ -13,7 +13,6 @@ namespace granary {
 namespace {
 
 using frontend::CanProve;
-using testing::HasSubstr;
 using testing::StartsWith;
 
 Expr RandomInteger(std::mt19937& random, int depth) {

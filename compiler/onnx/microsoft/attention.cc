@@ -134,7 +134,7 @@ Result<Shape> ReadHiddenSizes(NodeReader& node, const Expr& columns) {
   if (!given.empty() && (given.size() != 3 || !std::ranges::all_of(given, is_in_range))) {
     return Fail("qkv_hidden_sizes must be three positive numbers");
   }
-  const Shape sizes = given.empty() ? Shape(3, Simplify(FloorDiv(columns, 3))) : ToShape(given);
+  Shape sizes = given.empty() ? Shape(3, Simplify(FloorDiv(columns, 3))) : ToShape(given);
   if (!node.builder.Require(Equal(sizes[0] + sizes[1] + sizes[2], columns))) {
     return Mismatch("the weights' {} columns do not split into {}", Print(columns), Print(sizes));
   }

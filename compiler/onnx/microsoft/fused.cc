@@ -49,7 +49,7 @@ Result<Value> ImportGemmFastGelu(NodeReader& node) {
 // Returns input `index`, transposed as the attributes that end in `letter` say. A vector stays as
 // it is.
 Result<Value> ReadFactor(NodeReader& node, size_t index, char letter) {
-  const Value x = node.Input(index);
+  Value x = node.Input(index);
   const bool moves_batch = node.Flag(Format("transBatch{}", letter));
   const bool swaps = node.Flag(Format("trans{}", letter));
   if (x.rank() < 2) return x;

@@ -59,7 +59,7 @@ namespace {
 // Returns the input as [batch, heads, sequence, size]. Without num_heads, the tables' `width` is
 // the size of a head.
 Result<Value> ReadHeads(NodeReader& node, const Expr& width) {
-  const Value x = node.Input(0);
+  Value x = node.Input(0);
   const int64_t heads = node.Int("num_heads", 0);
   if (x.rank() == 4) return x;
   if (heads != 0) return SplitHeads(x, heads);

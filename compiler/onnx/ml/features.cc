@@ -15,7 +15,7 @@ namespace {
 // one element, or one for each feature, which is an index on the last axis.
 template <typename List>
 Result<Value> PerFeature(NodeReader& node, std::string_view name, const Value& x) {
-  const Value list = GRANARY_TRY(Cast(Weight(node.builder, ListOf<List>(node, name)), x.dtype));
+  Value list = GRANARY_TRY(Cast(Weight(node.builder, ListOf<List>(node, name)), x.dtype));
   if (list.shape[0] == 1) return Reshape(list, {});
   if (x.rank() > 0 && node.builder.Require(Equal(x.shape.back(), list.shape[0]))) return list;
   return Fail("attribute '{}' has {} elements, instead of one or one for each feature", name,
@@ -160,7 +160,7 @@ Result<Value> ImportFeatureVectorizer(NodeReader& node) {
 // No operator computes on a sequence of maps, so the result can only become one of the model's
 // outputs. It stays a tensor, whose columns are in the order of the labels.
 Result<Value> ImportZipMap(NodeReader& node) {
-  const Value x = node.Input(0);
+  Value x = node.Input(0);
   const auto labels = std::ssize(ListOf<Ints>(node, "classlabels_int64s")) +
                       std::ssize(ListOf<Strings>(node, "classlabels_strings"));
   if (x.rank() > 0 && node.builder.Require(Equal(x.shape.back(), labels))) return x;

@@ -52,7 +52,7 @@ Result<PostTransform> PostTransformOf(NodeReader& node) {
 }
 
 Result<Value> Transformed(const Result<Value>& scores, PostTransform transform) {
-  const Value given = GRANARY_TRY(scores);
+  Value given = GRANARY_TRY(scores);
   if (transform == PostTransform::kNone) return given;
   if (transform == PostTransform::kProbit) return Probit(given);
   if (given.shape[1] == 1) return RefuseForOneScore(transform);

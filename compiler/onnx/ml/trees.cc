@@ -207,7 +207,7 @@ Result<Value> ImportTreeEnsemble(NodeReader& node) {
 // Returns the scores of one of the older operators, with its base values added.
 Result<Value> ScoresWithBase(ForestReader& reader, const Forest& forest, Aggregate aggregate) {
   const Reals base = GRANARY_TRY(reader.ListOrTensor("base_values"));
-  const Value scores = GRANARY_TRY(Scores(forest, GRANARY_TRY(reader.Rows()), aggregate));
+  Value scores = GRANARY_TRY(Scores(forest, GRANARY_TRY(reader.Rows()), aggregate));
   if (base.empty()) return scores;
   if (std::ssize(base) != forest.targets) {
     return Fail("{} base_values are not supported where the trees give {} scores", base.size(),

@@ -146,7 +146,7 @@ Result<std::optional<Value>> ReadDropoutRatio(NodeReader& node, DType dtype) {
 }
 
 Result<Value> ImportDropout(NodeReader& node) {
-  const Value x = node.Input(0);
+  Value x = node.Input(0);
   const DType wide = AtLeastF32(x.dtype);
   const std::optional<Value> ratio = GRANARY_TRY(ReadDropoutRatio(node, wide));
   const Result<Value> is_kept = ratio

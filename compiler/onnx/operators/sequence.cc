@@ -150,7 +150,7 @@ Result<AnyValues> ImportSequenceMap(NodeReader& node) {
                               builder.Require(Equal(GRANARY_TRY(LengthOf(*sequence)), length))));
     }
   }
-  const AnyValues empty(body->outputs.size(), {Sequence{}});
+  AnyValues empty(body->outputs.size(), {Sequence{}});
   if (length == 0) return empty;  // The body has no tensor to take its types from.
   const Value yes = GRANARY_TRY(Number(builder, DType::kBool, 1));
   const auto iterate = [&](const Value& iteration, const AnyValues& mapped) -> Result<AnyValues> {
