@@ -59,12 +59,14 @@ def mat_mul_n_bits(random: Random) -> Case:
     # ONNX Runtime has float zero points for 2 and 4 bits, and groups for 4.
     zero_points = one_of(random, None, packed, packed if bits == 8 else floats)
     groups = random.permutation(np.arange(k, dtype=np.int32) // block)
+    # With groups it misreads packed zero points, even where there is only one group.
+    may_group = bits == 4 and zero_points is not packed
     inputs = [
         activations(random, k, dtype),
         weight(random, random_bytes(random, n, blocks, block * bits // 8)),
         parameters(normal(random, n, blocks, scale=2**-bits).astype(dtype)),
         None if zero_points is None else parameters(zero_points),
-        Stored(groups) if bits == 4 and chance(random, 0.3) else None,
+        Stored(groups) if may_group and chance(random, 0.3) else None,
         Stored(normal(random, n).astype(dtype)) if chance(random) else None,
     ]
     # At higher levels ONNX Runtime rounds the activations, in ways that depend on the CPU.
