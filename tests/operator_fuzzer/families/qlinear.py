@@ -123,7 +123,11 @@ def average_pool(random: Random) -> Case:
     inputs = quantized(random, dtype, shape)
     inputs += parameters(random, dtype, 0.02, may_omit=True)
     attributes = {"channels_last": int(is_last), "count_include_pad": between(random, 0, 1)}
-    return rounding("QLinearAveragePool", inputs, attributes | pool_window(random, rank))
+    attributes |= pool_window(random, rank)
+    # ONNX Runtime counts what ceil_mode adds as padding here, unlike in its own AveragePool.
+    if attributes["ceil_mode"]:
+        attributes["count_include_pad"] = 0
+    return rounding("QLinearAveragePool", inputs, attributes)
 
 
 def global_average_pool(random: Random) -> Case:
