@@ -80,11 +80,12 @@ Result<DType> InferType(const Node& node, Inputs inputs) {
     DType expected = widens && i >= 3 ? DType::kF32 : dtype;
     if (HoldsPositions(node, i, inputs.size())) expected = DType::kI64;
     if (HoldsLinks(op, i)) expected = DType::kU32;
+    if (op == Op::kPickBoxes && i == 2) expected = DType::kBool;
     if (inputs[i].dtype != expected)
       return Fail("cannot mix {} and {}", Name(expected), Name(inputs[i].dtype));
   }
   if (!InfoOf(op).takes(dtype)) return Fail("{} does not take {}", Name(op), Name(dtype));
-  if (op == Op::kArgSort) return DType::kI64;
+  if (InfoOf(op).trait == OpTrait::kGivesIndices) return DType::kI64;
   if (widens) return DType::kF32;
   return InfoOf(op).trait == OpTrait::kGivesBool ? DType::kBool : dtype;
 }

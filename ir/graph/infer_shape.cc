@@ -1,6 +1,7 @@
 #include "ir/graph/infer_shape.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <functional>
 #include <numeric>
@@ -341,6 +342,33 @@ Result<Shape> ScatterShape(Inputs inputs) {
   return shape;
 }
 
+Result<Shape> TopKShape(const StructInfo& input, const Attributes& top) {
+  GRANARY_TRY(CheckAxis(top.axis, input));
+  Shape shape = input.shape;
+  if (top.shape.size() != 1 || IsBelow(shape[top.axis], top.shape[0]))
+    return Fail("cannot take the top {} along axis {} of {}", Print(top.shape), top.axis,
+                Print(input));
+  shape[top.axis] = top.shape[0];
+  return shape;
+}
+
+Result<Shape> PicksShape(Inputs inputs, const Shape& limit) {
+  const Shape& scores = inputs[1].shape;
+  if (scores.size() != 3 || inputs[0].shape != Shape{scores[0], scores[2], 4} ||
+      inputs[2].shape != scores || inputs[3].rank() != 0 || limit.size() != 1) {
+    return Fail("cannot pick {} of {} by {}", Print(limit), Print(inputs[0]), Print(inputs[1]));
+  }
+  return Shape{scores[0], scores[1], limit[0]};
+}
+
+Result<Shape> FftShape(const Shape& input, const Shape& roots) {
+  if (input.size() != 3 || input[1] != 2 || roots != Shape{2, input[2]} ||
+      !std::has_single_bit(static_cast<uint64_t>(input[2].AsInteger().value_or(1)))) {
+    return Fail("cannot transform {} with roots {}", Print(input), Print(roots));
+  }
+  return input;
+}
+
 Result<Shape> DequantizeShape(Inputs inputs, const Attributes& attributes) {
   const Shape& shape = attributes.shape;
   const int64_t bits = attributes.bits;
@@ -432,6 +460,24 @@ Result<Shape> ApplyRule(const Node& node, Inputs inputs) {
     case Op::kArgSort:
       GRANARY_TRY(CheckAxis(attributes.axis, inputs[0]));
       return inputs[0].shape;
+    case Op::kArgTopK:
+      return TopKShape(inputs[0], attributes);
+    case Op::kSearchSorted:
+      if (inputs[0].rank() != 1 || inputs[0].shape[0] == 0)
+        return Fail("cannot search in {}", Print(inputs[0]));
+      return inputs[1].shape;
+    case Op::kTrueIndices:
+      if (inputs[0].rank() != 1 || attributes.shape.size() != 1)
+        return Fail("true_indices takes a vector and makes one");
+      return attributes.shape;
+    case Op::kPickBoxes:
+      return PicksShape(inputs, attributes.shape);
+    case Op::kFft:
+      return FftShape(inputs[0].shape, inputs[1].shape);
+    case Op::kDeterminant:
+      if (inputs[0].rank() != 3 || inputs[0].shape[1] != inputs[0].shape[2])
+        return Fail("{} holds no square matrices", Print(inputs[0]));
+      return Shape{inputs[0].shape[0]};
     case Op::kMatMul:
       return MatMulShape(inputs[0].shape, inputs[1].shape);
     case Op::kConv:

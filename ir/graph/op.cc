@@ -13,6 +13,7 @@ constexpr bool IsWide(DType dtype) { return !IsShortFloat(dtype) && !IsEncoded(d
 constexpr bool IsWideFloat(DType dtype) { return IsWide(dtype) && IsFloat(dtype); }
 constexpr bool IsWideNumber(DType dtype) { return IsWide(dtype) && IsNumber(dtype); }
 
+constexpr bool IsBool(DType dtype) { return dtype == DType::kBool; }
 constexpr bool IsU64(DType dtype) { return dtype == DType::kU64; }
 
 constexpr std::optional<size_t> kVariadic;
@@ -99,7 +100,13 @@ constexpr auto kOps = MakeEnumTable<OpInfo>({
     {Op::kCumulativeSum, "cumulative_sum", kSequential, 1, IsWideNumber},
     {Op::kCumulativeProduct, "cumulative_product", kSequential, 1, IsWideNumber},
     {Op::kCumulativeLogSumExp, "cumulative_log_sum_exp", kSequential, 1, IsWideFloat},
-    {Op::kArgSort, "arg_sort", kSequential, 1, IsWideNumber},
+    {Op::kArgSort, "arg_sort", kSequential, 1, IsWideNumber, kGivesIndices},
+    {Op::kArgTopK, "arg_top_k", kSequential, 1, IsWideNumber, kGivesIndices},
+    {Op::kSearchSorted, "search_sorted", kSequential, 2, IsWideNumber, kGivesIndices},
+    {Op::kTrueIndices, "true_indices", kSequential, 1, IsBool, kGivesIndices},
+    {Op::kPickBoxes, "pick_boxes", kSequential, 4, IsWideFloat, kGivesIndices},
+    {Op::kFft, "fft", kSequential, 2, IsWideFloat},
+    {Op::kDeterminant, "determinant", kSequential, 1, IsWideFloat},
     {Op::kScatter, "scatter", kSequential, 3, IsAny, kScatters},
     {Op::kScatterAdd, "scatter_add", kSequential, 3, IsWideNumber, kScatters},
     {Op::kScatterMul, "scatter_mul", kSequential, 3, IsWideNumber, kScatters},

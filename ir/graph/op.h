@@ -150,6 +150,26 @@ enum class Op : uint8_t {
   // x {axis, descends}: the i64 indices that sort x along `axis`. The sort is stable, and NaN is
   // the largest value.
   kArgSort,
+  kArgTopK,  // x {axis, descends, shape=[k]}: the first k of the indices that kArgSort gives.
+  // keys [n], x: for each element of x, the i64 position of the last key that does not sort after
+  // it, or 0 if there is none. The keys are in kArgSort's ascending order, and n is positive.
+  kSearchSorted,
+  // mask [n] {shape=[count]}: the first `count` i64 positions at which the bool mask is true. If
+  // there are fewer, the rest are n.
+  kTrueIndices,
+  // corners [batch, boxes, 4], scores [batch, classes, boxes], candidates, most_overlap
+  // {shape=[limit]}: greedy non-maximum suppression. A box has both low coordinates, and then both
+  // high ones. For each class, the boxes that the bool `candidates` marks are visited by descending
+  // score, as kArgSort orders them. One is picked unless its intersection over union with an
+  // earlier
+  // pick is above the scalar `most_overlap`. The result is the i64 indices of the first picks, as
+  // [batch, classes, limit], with -1 after the last.
+  kPickBoxes,
+  // x [rows, 2, n], roots [2, n]: the discrete Fourier transform of each row, where n is a power of
+  // two. The axes of extent 2 hold real and imaginary parts, and `roots` holds the powers of a
+  // primitive nth root of unity, which decides the transform's direction.
+  kFft,
+  kDeterminant,  // x [batch, n, n]: gives [batch], by Gaussian elimination with partial pivoting.
   // x [rows, columns], indices [n], updates [n, columns]: a copy of x in which update i replaces,
   // or is combined with, the row indices[i], in order of i. The indices are i64, and follow the
   // same rules as a gather's.
@@ -221,7 +241,14 @@ enum class OpClass : uint8_t {
 };
 
 // Marks the primitives whose typing rules differ from the rest of their class.
-enum class OpTrait : uint8_t { kPlain, kGivesBool, kGathers, kScatters, kWalksTrees };
+enum class OpTrait : uint8_t {
+  kPlain,
+  kGivesBool,
+  kGivesIndices,
+  kGathers,
+  kScatters,
+  kWalksTrees,
+};
 
 // A primitive's row in the table in op.cc.
 struct OpInfo {
