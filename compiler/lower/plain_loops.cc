@@ -19,7 +19,8 @@ Block ComputeLoops(const Operation& compute, const Expr& element) {
   const Expr position = Flatten(Variables(compute.axes), Extents(compute.axes));
   if (!compute.reduction) return Nest(compute.axes, {Store{compute.name, position, element}});
 
-  const auto& [combiner, axes] = *compute.reduction;
+  const ExprKind combiner = compute.reduction->combiner;
+  const std::vector<Axis>& axes = compute.reduction->axes;
   const DType wide = RunningType(combiner, compute.dtype);
   const Expr total = Expr::Load(compute.name + "_total", wide, {0});
   Block body{Allocate{Memory::kRegisters, {total.name(), wide, 1}},

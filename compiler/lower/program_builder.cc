@@ -16,7 +16,7 @@ std::vector<Axis> NameAxes(std::string_view letter, const Shape& shape) {
 }  // namespace
 
 std::string ProgramBuilder::NextName(std::string_view role) const {
-  return Format("{}_{}", role, program.operations.size());
+  return Format("{}_{}", role, program.operations.size() + skipped_positions_);
 }
 
 Tensor ProgramBuilder::Add(std::string_view role, Operation operation) {

@@ -34,6 +34,9 @@ class ProgramBuilder {
   // `domain`.
   Tensor Reduce(std::string_view role, const Shape& shape, ExprKind combiner, const Shape& domain,
                 const Term& term);
+  // Appends `sum`, whose reduction has softmax weights. Its name skips the positions of the
+  // operations that it stands for, so that every name is the same once it is expanded.
+  Tensor SoftmaxSum(std::string_view role, Operation sum);
   // Appends a hybrid operation, which is one that is written as loops and not as a formula.
   // `loops` returns the code that fills the row-major buffer `result`.
   Tensor Hybrid(std::string_view role, DType dtype, const Shape& shape,
@@ -51,6 +54,8 @@ class ProgramBuilder {
  private:
   std::string NextName(std::string_view role) const;
   Tensor Add(std::string_view role, Operation operation);
+
+  size_t skipped_positions_ = 0;
 };
 
 // There is one of these for each OpClass. It appends the operations that compute `node` from the
@@ -72,13 +77,6 @@ Tensor MatMul(ProgramBuilder& builder, Tensor left, Tensor right, int64_t groups
 Tensor Attention(ProgramBuilder& builder, const Attributes& attributes,
                  std::span<const Tensor> inputs);
 
-// Softmax is undefined on a row that has a NaN or +inf, or has only -inf. This says which of those
-// rows give zeros instead of NaN.
-enum class ZeroRows : uint8_t {
-  kNone,
-  kMasked,  // Those that hold only -inf.
-  kAll,
-};
 // A `sink` is one more element of each row, which counts in its sum but is not in the result.
 Tensor Softmax(ProgramBuilder& builder, Tensor input, int64_t axis, ZeroRows zero_rows,
                std::optional<Tensor> sink = std::nullopt);

@@ -133,6 +133,17 @@ std::vector<Axis> AllAxes(const Operation& operation) {
   return axes;
 }
 
+std::vector<Expr> Formulas(const Operation& operation) {
+  std::vector<Expr> formulas;
+  if (operation.body) formulas.push_back(*operation.body);
+  if (!operation.IsSoftmaxSum()) return formulas;
+  const SoftmaxWeights& weights = *operation.reduction->softmax;
+  formulas.push_back(weights.logit);
+  for (const std::optional<Expr>& part : {weights.first, weights.end, weights.length, weights.sink})
+    if (part) formulas.push_back(*part);
+  return formulas;
+}
+
 Ranges RangesOf(const Operation& operation) {
   Ranges ranges;
   for (const Axis& axis : AllAxes(operation)) ranges.DeclareCounter(axis.name, axis.extent);

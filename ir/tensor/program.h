@@ -8,6 +8,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
@@ -27,9 +28,36 @@ struct Axis {
   bool operator==(const Axis&) const = default;
 };
 
+// Softmax is undefined on a row that has a NaN or +inf, or has only -inf. This says which of those
+// rows give zeros instead of NaN.
+enum class ZeroRows : uint8_t {
+  kNone,
+  kMasked,  // Those that hold only -inf.
+  kAll,
+};
+
+// Makes a float sum over one axis, the *keys*, into attention: each term is multiplied by the
+// softmax of `logit` along that axis. A schedule can compute such a sum a block of keys at a time,
+// and never store the weights. All elements along the operation's last axis share their weights, so
+// nothing here mentions that axis, and only `logit` mentions the key.
+struct SoftmaxWeights {
+  Expr logit;
+  ZeroRows zero_rows = ZeroRows::kNone;
+  // The logit of a key outside [first, end) is -inf, and its term is still multiplied by that
+  // weight. Neither bound need be in the range of the keys.
+  std::optional<Expr> first;
+  std::optional<Expr> end;
+  // The keys from this one on are padding. Their logits are -inf, and their terms are zero.
+  std::optional<Expr> length;
+  std::optional<Expr> sink;  // One more logit, which has no term.
+
+  bool operator==(const SoftmaxWeights&) const = default;
+};
+
 struct Reduction {
   ExprKind combiner;  // It is kAdd, kMul, kMin or kMax.
   std::vector<Axis> axes;
+  std::optional<SoftmaxWeights> softmax;
 
   bool operator==(const Reduction&) const = default;
 };
@@ -51,6 +79,7 @@ struct Operation {
   std::optional<Block> loops;
 
   bool IsPlaceholder() const { return !body && !loops; }
+  bool IsSoftmaxSum() const { return reduction && reduction->softmax; }
   bool operator==(const Operation&) const = default;
 };
 
@@ -82,7 +111,9 @@ std::vector<Expr> Variables(const std::vector<Axis>& axes);
 
 // Returns the operation's own axes, followed by those that it reduces over.
 std::vector<Axis> AllAxes(const Operation& operation);
-// Returns the ranges of all those axes, for simplifying the operation's body.
+// Returns the operation's body, if it has one, followed by the expressions of its softmax weights.
+std::vector<Expr> Formulas(const Operation& operation);
+// Returns the ranges of all its axes, for simplifying the operation's body.
 Ranges RangesOf(const Operation& operation);
 // Returns a flat buffer with the operation's name, type and number of elements.
 Buffer RowMajorBuffer(const Operation& operation);

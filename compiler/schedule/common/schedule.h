@@ -70,12 +70,25 @@ struct StageSchedule {
   Tiling tiling;  // Ignored unless the placement has a nest.
 };
 
+// The loops of a stage that holds a sum with softmax weights, which is attention. A work item is a
+// block of queries, and goes through the keys a block at a time. See blocked_attention.h.
+struct AttentionTiling {
+  int64_t lanes = 1;          // The elements in one of the target's vectors.
+  int64_t query_vectors = 1;  // A register tile has this many vectors of queries,
+  int64_t rows = 1;           // by this many keys, or columns of the values.
+  int64_t query_block = 1;    // The most tiles in a block of queries.
+  int64_t key_block = 1;      // The tiles in a block of keys.
+  // With no more queries than this for each head of keys, vectors run along the head instead.
+  int64_t few_queries = 0;
+};
+
 struct Schedule {
   Variant variant;
   std::vector<StageSchedule> stages;  // One for each operation. A placeholder's is ignored.
   // The axes of the result that form the outer loop, inside which the kThread stages are computed.
-  // This lets a thread finish one row of a softmax, or one head of attention, while it is in cache.
+  // This lets a thread finish one row of a softmax while it is in cache.
   std::vector<size_t> outer_axes;
+  AttentionTiling attention;
 };
 
 }  // namespace granary

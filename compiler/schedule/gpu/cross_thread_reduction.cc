@@ -113,7 +113,8 @@ class TeamBuilder {
   // the team.
   Status Reduce(size_t reduction, const std::vector<Expr>& at, const std::string& name) {
     const Operation& operation = stages_[reduction];
-    const auto& [combiner, axes] = *operation.reduction;
+    const ExprKind combiner = operation.reduction->combiner;
+    const std::vector<Axis>& axes = operation.reduction->axes;
     const Expr sum = Expr::Load(name, operation.dtype, {0});
     Block& code = launch_.code;
     code.emplace_back(Allocate{Memory::kRegisters, {name, sum.dtype(), 1}});
