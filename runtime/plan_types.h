@@ -83,6 +83,9 @@ enum class StepAction : uint64_t {
   kDraw = 14,
   // [variable, value]: gives the variable the value, whatever it held before.
   kAssign = 15,
+  // (block, whole) [offset]: makes the block stand for the host memory that starts `offset` bytes
+  // into `whole`, until that moves. Such a block owns no memory, and no step may reserve it.
+  kView = 16,
 
   // The link stage adds the remaining steps to a model's table. A plan never holds them.
 

@@ -89,6 +89,9 @@ class StepInterpreter {
       case StepAction::kAssign:
         Value(step, 0) = Value(step, 1);
         return GRANARY_OK;
+      case StepAction::kView:
+        BlockOf(step.arguments[0]).start = AddressOf(step.arguments[1]) + Value(step, 0);
+        return GRANARY_OK;
       case StepAction::kReserve:
       case StepAction::kGrow:
         return ReserveArgument(step);

@@ -123,28 +123,28 @@ std::string MakeModelObject(const TableImage& image, std::string_view c_prefix,
 
   using namespace runtime;
   const Exporter exporter = {DefineTable(module, image), c_prefix};
-  exporter.Export<decltype(MODEL_input), decltype(granary_v6_input)>("input");
-  exporter.Export<decltype(MODEL_output), decltype(granary_v6_output)>("output");
-  exporter.Export<decltype(MODEL_load), decltype(granary_v6_load)>("load");
-  exporter.Export<decltype(MODEL_load_from_memory), decltype(granary_v6_load_from_memory)>(
+  exporter.Export<decltype(MODEL_input), decltype(granary_v7_input)>("input");
+  exporter.Export<decltype(MODEL_output), decltype(granary_v7_output)>("output");
+  exporter.Export<decltype(MODEL_load), decltype(granary_v7_load)>("load");
+  exporter.Export<decltype(MODEL_load_from_memory), decltype(granary_v7_load_from_memory)>(
       "load_from_memory");
-  exporter.Export<decltype(MODEL_unload), decltype(granary_v6_unload)>("unload");
-  exporter.Export<decltype(MODEL_create_pool), decltype(granary_v6_create_pool)>("create_pool");
-  exporter.Export<decltype(MODEL_destroy_pool), decltype(granary_v6_destroy_pool)>("destroy_pool");
-  exporter.Export<decltype(MODEL_create_context), decltype(granary_v6_create_context)>(
+  exporter.Export<decltype(MODEL_unload), decltype(granary_v7_unload)>("unload");
+  exporter.Export<decltype(MODEL_create_pool), decltype(granary_v7_create_pool)>("create_pool");
+  exporter.Export<decltype(MODEL_destroy_pool), decltype(granary_v7_destroy_pool)>("destroy_pool");
+  exporter.Export<decltype(MODEL_create_context), decltype(granary_v7_create_context)>(
       "create_context");
-  exporter.Export<decltype(MODEL_destroy_context), decltype(granary_v6_destroy_context)>(
+  exporter.Export<decltype(MODEL_destroy_context), decltype(granary_v7_destroy_context)>(
       "destroy_context");
-  exporter.Export<decltype(MODEL_set_stream), decltype(granary_v6_set_stream)>("set_stream");
-  exporter.Export<decltype(MODEL_set_profiler), decltype(granary_v6_set_profiler)>("set_profiler");
-  exporter.Export<decltype(MODEL_set_progress_handler), decltype(granary_v6_set_progress_handler)>(
+  exporter.Export<decltype(MODEL_set_stream), decltype(granary_v7_set_stream)>("set_stream");
+  exporter.Export<decltype(MODEL_set_profiler), decltype(granary_v7_set_profiler)>("set_profiler");
+  exporter.Export<decltype(MODEL_set_progress_handler), decltype(granary_v7_set_progress_handler)>(
       "set_progress_handler");
-  exporter.Export<decltype(MODEL_set_seed), decltype(granary_v6_set_seed)>("set_seed");
-  exporter.Export<decltype(MODEL_cancel), decltype(granary_v6_cancel)>("cancel");
-  exporter.Export<decltype(MODEL_run), decltype(granary_v6_run)>("run");
-  exporter.Export<decltype(MODEL_describe_outputs), decltype(granary_v6_describe_outputs)>(
+  exporter.Export<decltype(MODEL_set_seed), decltype(granary_v7_set_seed)>("set_seed");
+  exporter.Export<decltype(MODEL_cancel), decltype(granary_v7_cancel)>("cancel");
+  exporter.Export<decltype(MODEL_run), decltype(granary_v7_run)>("run");
+  exporter.Export<decltype(MODEL_describe_outputs), decltype(granary_v7_describe_outputs)>(
       "describe_outputs");
-  exporter.Export<decltype(MODEL_run_in_context), decltype(granary_v6_run_in_context)>(
+  exporter.Export<decltype(MODEL_run_in_context), decltype(granary_v7_run_in_context)>(
       "run_in_context");
   return EmitObject(module, *machine);
 }

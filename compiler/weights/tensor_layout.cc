@@ -68,6 +68,21 @@ Expr TensorLayout::Position(std::span<const Expr> indices) const {
   return Flatten(stored, StoredShape());
 }
 
+TensorLayout::Rearrangement TensorLayout::AsRearrangement() const {
+  const Shape stored = StoredShape();
+  Rearrangement steps{.order = std::vector<int64_t>(axes_.size())};
+  for (size_t source = 0; source < shape_.size(); ++source) {
+    const size_t first = steps.split.size();
+    for (size_t i = 0; i < axes_.size(); ++i) {
+      if (axes_[i].source != source) continue;
+      steps.order[i] = std::ssize(steps.split);
+      steps.split.push_back(stored[i]);
+    }
+    steps.padded.push_back(ElementCount(std::span(steps.split).subspan(first)));
+  }
+  return steps;
+}
+
 Chunk TensorLayout::SourceOf(const Chunk& stored) const {
   Chunk source = Chunk::Whole(std::vector<int64_t>(shape_.size(), 1));
   for (size_t i = 0; i < axes_.size(); ++i) {

@@ -48,6 +48,15 @@ class TensorLayout {
   // result is not simplified.
   Expr Position(std::span<const Expr> indices) const;
 
+  // Describes the stored array as three steps from the tensor: pad it at its end to `padded`,
+  // reshape that to `split`, and transpose that by `order`.
+  struct Rearrangement {
+    Shape padded;
+    Shape split;
+    std::vector<int64_t> order;
+  };
+  Rearrangement AsRearrangement() const;
+
   // Returns a view of a chunk of the tensor. The view need only be valid until the next call.
   using ReadChunk = std::function<Strided<const char>(const Chunk&)>;
 

@@ -60,7 +60,9 @@ struct Plan {
 
   std::vector<Port> inputs;
   std::vector<Port> outputs;
-  Steps setup_steps;  // These run once, at load, and touch only kWeights and kDerived.
+  // These run once, at load. They touch only kWeights, kDerived and blocks, which they do not share
+  // with any run.
+  Steps setup_steps;
   Steps steps;
   std::vector<Extern> externs;
   int64_t arena_bytes = 0;

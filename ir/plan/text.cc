@@ -30,6 +30,7 @@ constexpr auto kActions = MakeEnumTable<EnumName<Action>>({
     {Action::kLaunch, "launch"},
     {Action::kReplay, "replay"},
     {Action::kDraw, "draw"},
+    {Action::kView, "view"},
 });
 
 constexpr auto kSpaces = MakeEnumTable<EnumName<Space>>({

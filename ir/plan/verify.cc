@@ -102,6 +102,8 @@ bool IsWellFormed(const Plan::Step& step, const Plan& plan) {
     case Action::kGrow:
       return has(1, 1, 0) &&
              (IsBlock(step.arguments[0].space) || step.arguments[0].space == Space::kOutput);
+    case Action::kView:
+      return has(2, 1, 0) && step.arguments[0].space == Space::kBlock;
     case Action::kCopy:
       return has(2, 2, 0);
     case Action::kIf:
@@ -132,7 +134,8 @@ Status VerifySteps(const Plan::Steps& steps, const Plan& plan, bool is_setup) {
   for (const Plan::Step& step : steps) {
     if (!IsWellFormed(step, plan)) return Fail("{}: the step is malformed", step.origin);
     for (const Plan::Location& location : step.arguments) {
-      if (IsInside(location, plan) && (!is_setup || IsConstant(location.space))) continue;
+      const bool suits_setup = IsConstant(location.space) || location.space == Space::kBlock;
+      if (IsInside(location, plan) && (!is_setup || suits_setup)) continue;
       return Fail("{}: no argument can lie at position {}", step.origin, location.position);
     }
     for (const Plan::Steps& body : step.bodies) GRANARY_TRY(VerifySteps(body, plan, is_setup));

@@ -116,8 +116,10 @@ Result<LoopKernel> StartLoops(const TensorProgram& program, const Schedule& sche
   GRANARY_TRY(CheckSchedulable(program));
   GRANARY_TRY(WithContext("bad schedule", CheckShape(program, schedule)));
   const Stages stages(program, schedule);
+  GRANARY_TRY(stages.CheckPitches());
 
-  LoopKernel kernel{.results = {stages.BufferOf(stages.Result())}, .variables = program.variables};
+  LoopKernel kernel{.results = {stages.BufferOf(stages.Result())},
+                    .variables = stages.KernelVariables()};
   for (size_t stage = 0; stage < program.operations.size(); ++stage) {
     GRANARY_TRY(WithContext("bad schedule of " + stages[stage].name, CheckStage(stages, stage)));
     if (stages[stage].IsPlaceholder()) kernel.parameters.push_back(stages.BufferOf(stage));

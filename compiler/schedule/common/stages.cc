@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "ir/expr/simplify.h"
+#include "ir/graph/graph.h"
 
 namespace granary {
 namespace {
@@ -13,18 +14,48 @@ constexpr int64_t kLargestGuess = int64_t{1} << 32;
 // A reduction's axes together may span more points than an integer holds.
 constexpr int64_t kLargestVolume = int64_t{1} << 62;
 
+std::string NameOf(const Pitch& pitch) { return Format("pitch{}", pitch.buffer); }
+
 }  // namespace
 
 Stages::Stages(const TensorProgram& program, const Schedule& schedule)
     : program(program), schedule(schedule) {
-  size_t parameter = 0;
-  for (const Operation& operation : program.operations) {
-    stage_by_name_.emplace(operation.name, stage_by_name_.size());
-    const std::vector<int64_t>& widths = schedule.variant.panel_widths;
-    const bool has_width = operation.IsPlaceholder() && parameter < widths.size();
-    panel_widths_.push_back(has_width ? widths[parameter++] : 0);
+  const std::vector<int64_t>& widths = schedule.variant.panel_widths;
+  std::vector<size_t> buffers;  // The stage of each parameter, and then that of the result.
+  for (size_t stage = 0; stage < program.operations.size(); ++stage) {
+    const Operation& operation = (*this)[stage];
+    stage_by_name_.emplace(operation.name, stage);
+    const bool has_width = operation.IsPlaceholder() && buffers.size() < widths.size();
+    panel_widths_.push_back(has_width ? widths[buffers.size()] : 0);
+    if (operation.IsPlaceholder()) buffers.push_back(stage);
+  }
+  buffers.push_back(Result());
+  for (const Pitch& pitch : schedule.variant.pitches) {
+    if (pitch.buffer >= buffers.size()) continue;
+    const Expr elements =
+        pitch.elements == Pitch::kSymbolic ? Expr::Variable(NameOf(pitch)) : Expr(pitch.elements);
+    pitches_.emplace(buffers[pitch.buffer], StagePitch{pitch.axis, elements});
   }
   InferOuterAxes();
+}
+
+std::vector<std::string> Stages::KernelVariables() const {
+  std::vector<std::string> variables = program.variables;
+  for (const Pitch& pitch : schedule.variant.pitches) {
+    if (pitch.elements == Pitch::kSymbolic) variables.push_back(NameOf(pitch));
+  }
+  return variables;
+}
+
+Status Stages::CheckPitches() const {
+  const std::vector<Pitch>& all = schedule.variant.pitches;
+  bool suit = pitches_.size() == all.size() && std::ranges::is_sorted(all);
+  for (const auto& [stage, pitch] : pitches_) {
+    suit &= pitch.axis <= (*this)[stage].axes.size() && PanelWidth(stage) == 0 &&
+            pitch.elements.AsInteger().value_or(0) <= kMaxElements;
+  }
+  if (suit) return {};
+  return Fail("the variant's pitches do not suit the kernel's buffers");
 }
 
 // A simple form of bounds inference, from consumers to producers. An axis follows an outer axis if
@@ -96,11 +127,24 @@ TensorLayout Stages::LayoutOf(size_t stage) const {
 
 Buffer Stages::BufferOf(size_t stage) const {
   const Operation& operation = (*this)[stage];
-  return {operation.name, operation.dtype, ElementCount(LayoutOf(stage).StoredShape())};
+  const Shape shape = LayoutOf(stage).StoredShape();
+  const Expr count = ElementCount(shape);
+  const auto pitch = pitches_.find(stage);
+  if (pitch == pitches_.end() || count == 0) return {operation.name, operation.dtype, count};
+  // The buffer ends with its last row.
+  const auto& [axis, elements] = pitch->second;
+  const Expr rows = ElementCount(std::span(shape).first(axis));
+  const Expr row = ElementCount(std::span(shape).subspan(axis));
+  return {operation.name, operation.dtype, Simplify(Max(((rows - 1) * elements) + row, 0))};
 }
 
 Expr Stages::Position(size_t stage, std::span<const Expr> at) const {
-  return LayoutOf(stage).Position(Pick(at, StoredAxes(stage)));
+  const auto pitch = pitches_.find(stage);
+  if (pitch == pitches_.end()) return LayoutOf(stage).Position(Pick(at, StoredAxes(stage)));
+  const auto& [axis, elements] = pitch->second;
+  const Shape shape = Extents((*this)[stage].axes);
+  return (Flatten(at.first(axis), std::span(shape).first(axis)) * elements) +
+         Flatten(at.subspan(axis), std::span(shape).subspan(axis));
 }
 
 std::vector<Expr> LoadsIn(const Expr& expr) {

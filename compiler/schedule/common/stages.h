@@ -43,22 +43,35 @@ class Stages {
 
   // Returns the variant's panel width for a parameter, and 0 for any other stage.
   int64_t PanelWidth(size_t stage) const { return panel_widths_[stage]; }
-  // Returns the layout of the stage's buffer. That of a kThread stage has only its free axes.
+  // Returns the layout of the stage's buffer, leaving out any pitch. That of a kThread stage has
+  // only its free axes.
   TensorLayout LayoutOf(size_t stage) const;
   // Returns the buffer of a parameter, or of a stage that has a loop nest.
   Buffer BufferOf(size_t stage) const;
   // Returns the offset in that buffer of the stage's element at `at`, not simplified.
   Expr Position(size_t stage, std::span<const Expr> at) const;
 
+  // Returns the variables that a call gives: the program's, and then one for each symbolic pitch.
+  std::vector<std::string> KernelVariables() const;
+  // Fails unless each of the variant's pitches suits its buffer. Only then are positions defined.
+  Status CheckPitches() const;
+
   const TensorProgram& program;
   const Schedule& schedule;
 
  private:
+  // A pitch of the variant, as it applies to a stage.
+  struct StagePitch {
+    size_t axis;
+    Expr elements;
+  };
+
   void InferOuterAxes();
   std::vector<size_t> StoredAxes(size_t stage) const;
 
   std::map<std::string, size_t> stage_by_name_;
   std::vector<int64_t> panel_widths_;
+  std::map<size_t, StagePitch> pitches_;  // By stage.
   std::vector<OuterAxisMap> outer_axis_maps_;
   std::vector<bool> is_read_outside_;
 };

@@ -1,8 +1,25 @@
 #include "compiler/schedule/common/variant.h"
 
+#include <algorithm>
+
 #include "ir/text/token_reader.h"
 
 namespace granary {
+namespace {
+
+std::string PrintPitch(const Pitch& pitch) {
+  return Format("({}, {}, {})", pitch.buffer, pitch.axis, pitch.elements);
+}
+
+Result<Pitch> ReadPitch(TokenReader& reader) {
+  const std::vector<int64_t> fields =
+      GRANARY_TRY(reader.List("(", ")", [&] { return reader.Integer(); }));
+  if (fields.size() != 3 || std::ranges::min(fields) < 0)
+    return reader.Refuse("a pitch is three numbers that are not negative");
+  return Pitch{static_cast<size_t>(fields[0]), static_cast<size_t>(fields[1]), fields[2]};
+}
+
+}  // namespace
 
 Variant PackingOnly(const std::vector<bool>& is_stored, Variant variant) {
   for (size_t i = 0; i < is_stored.size(); ++i) {
@@ -12,9 +29,11 @@ Variant PackingOnly(const std::vector<bool>& is_stored, Variant variant) {
 }
 
 std::string Print(const Variant& variant) {
-  return Format("panels [{}]{}{}", Join(variant.panel_widths, ", "),
+  const std::string pitches = Join(variant.pitches, ", ", PrintPitch);
+  return Format("panels [{}]{}{}{}", Join(variant.panel_widths, ", "),
                 variant.precision == Precision::kTf32 ? " tf32" : "",
-                variant.tuning.empty() ? "" : " tuned " + Quote(variant.tuning));
+                variant.tuning.empty() ? "" : " tuned " + Quote(variant.tuning),
+                pitches.empty() ? "" : Format(" pitches [{}]", pitches));
 }
 
 Result<Variant> ParseVariant(std::string_view text) {
@@ -23,6 +42,8 @@ Result<Variant> ParseVariant(std::string_view text) {
   Variant variant{GRANARY_TRY(reader.List("[", "]", [&] { return reader.Integer(); }))};
   if (reader.Accept("tf32")) variant.precision = Precision::kTf32;
   if (reader.Accept("tuned")) variant.tuning = GRANARY_TRY(reader.Quoted());
+  if (reader.Accept("pitches"))
+    variant.pitches = GRANARY_TRY(reader.List("[", "]", [&] { return ReadPitch(reader); }));
   GRANARY_TRY(reader.ExpectEnd());
   return variant;
 }
