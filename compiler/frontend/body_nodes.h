@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "compiler/frontend/facts.h"
 #include "compiler/frontend/known_values.h"
 #include "ir/graph/graph.h"
 
@@ -19,14 +20,12 @@ struct BodyNodes {
   std::vector<NodeId> results;
 
   // What the body has established so far, which holds in the rest of it and in the bodies nested in
-  // it. `required` has the conditions that are already checked, and `aliases` the variable that
-  // stands for each large extent.
-  std::set<Expr> required;
-  std::map<Expr, Expr> aliases;
+  // it.
+  Facts facts;
   // The integers that were read from each value, keyed by its id and whether they may be negative.
   std::map<std::pair<NodeId, bool>, std::vector<Expr>> lists;
   // The symbolic variables that were created in this body, or in one nested in it.
-  std::vector<std::string> variables;
+  std::set<std::string> variables;
 };
 
 // Returns the values from enclosing scopes that `body` uses, and must receive as arguments. `all`

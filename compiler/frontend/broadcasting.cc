@@ -60,8 +60,10 @@ const Expr& Simpler(const Expr& a, const Expr& b) {
   return b.AsInteger() || SizeOf(b) < SizeOf(a) ? b : a;
 }
 
-Expr CommonExtent(const Expr& a, const Expr& b) {
+Expr CommonExtent(const Facts& facts, const Expr& a, const Expr& b) {
   if (a.AsInteger() || b.AsInteger()) return a.AsInteger() ? a : b;
+  if (facts.Broadcasts(b, a)) return a;
+  if (facts.Broadcasts(a, b)) return b;
   const bool a_stays = NeverBroadcasts(a, b);
   const bool b_stays = NeverBroadcasts(b, a);
   if (a_stays && b_stays) return Simpler(a, b);
@@ -78,7 +80,8 @@ Shape Simplified(Shape shape) {
 
 Status UnifyElementwise(Values& inputs) {
   Shape shape;
-  for (const Value& input : inputs) shape = GRANARY_TRY(CommonShape(shape, input.shape));
+  for (const Value& input : inputs)
+    shape = GRANARY_TRY(CommonShape(*input.builder, shape, input.shape));
   for (Value& input : inputs) input = GRANARY_TRY(BroadcastableTo(input, shape));
   return {};
 }
@@ -86,9 +89,9 @@ Status UnifyElementwise(Values& inputs) {
 Status UnifyMatMul(Value& a, Value& b) {
   const Expr depth = Simpler(a.shape.back(), b.shape[b.rank() - 2]);
   const std::string mismatch = Format("cannot multiply {} by {}", Print(a.shape), Print(b.shape));
-  const Shape batch =
-      GRANARY_TRY(WithContext(mismatch, CommonShape({a.shape.begin(), a.shape.end() - 2},
-                                                    {b.shape.begin(), b.shape.end() - 2})));
+  const Shape batch = GRANARY_TRY(
+      WithContext(mismatch, CommonShape(*a.builder, {a.shape.begin(), a.shape.end() - 2},
+                                        {b.shape.begin(), b.shape.end() - 2})));
   const auto fit = [&](const Value& matrix, int64_t depth_axis) -> Result<Value> {
     Shape own = matrix.shape;
     own[depth_axis] = depth;
@@ -124,7 +127,7 @@ Status UnifyConcat(int64_t axis, Values& inputs) {
 
 }  // namespace
 
-Result<Shape> CommonShape(const Shape& a, const Shape& b) {
+Result<Shape> CommonShape(GraphBuilder& builder, const Shape& a, const Shape& b) {
   Shape shape = a.size() < b.size() ? b : a;
   const Shape& shorter = a.size() < b.size() ? a : b;
   for (size_t axis = 0; axis < shorter.size(); ++axis) {
@@ -134,7 +137,7 @@ Result<Shape> CommonShape(const Shape& a, const Shape& b) {
     if (extent != 1 && extent.AsInteger() && other.AsInteger()) {
       return Mismatch("shapes {} and {} do not broadcast", Print(a), Print(b));
     }
-    extent = extent == 1 ? other : CommonExtent(extent, other);
+    extent = extent == 1 ? other : CommonExtent(builder.facts(), extent, other);
   }
   return shape;
 }

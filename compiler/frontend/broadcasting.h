@@ -13,8 +13,9 @@
 namespace granary::frontend {
 
 // Returns the shape to which `a` and `b` broadcast, assuming that they do. Fails if two constant
-// extents conflict. It adds no check: pass each operand through BroadcastableTo for that.
-Result<Shape> CommonShape(const Shape& a, const Shape& b);
+// extents conflict. It does not check the others: pass each operand through BroadcastableTo for
+// that. Where only a run can tell which of two extents prevails, it may bind a new variable.
+Result<Shape> CommonShape(GraphBuilder& builder, const Shape& a, const Shape& b);
 
 // Returns `x` with exactly the extents of `shape`, and makes the run fail if its own differ. Fails
 // if they can never be equal.

@@ -64,12 +64,8 @@ Status GraphBuilder::RequireAll(const std::vector<Expr>& conditions) {
     const Expr condition = Simplify(given);
     if (condition.AsInteger() == 0) return Mismatch("it needs {}, which never holds", Print(given));
     if (condition.AsInteger() == 1) continue;
-    const auto has_checked = [&](const BodyNodes* body) {
-      return body->required.contains(condition);
-    };
-    if (std::ranges::any_of(open_bodies_, has_checked)) continue;
-    open_bodies_.back()->required.insert(condition);
-    if (!CanProve(condition)) check.attributes.values.push_back(condition);
+    if (!facts().Imply(condition)) check.attributes.values.push_back(condition);
+    open_bodies_.back()->facts.Assume(condition);
   }
   if (!check.attributes.values.empty()) GRANARY_TRY(Append(std::move(check)));
   return {};
@@ -85,13 +81,14 @@ Expr GraphBuilder::NewVariable(std::string_view hint) {
     stem.insert(0, "n");
   std::string name = stem;
   while (!name_uses_.emplace(name, 1).second) name = Format("{}_{}", stem, ++name_uses_[stem]);
-  for (BodyNodes* body : open_bodies_) body->variables.push_back(name);
+  for (BodyNodes* body : open_bodies_) body->variables.insert(name);
   return Expr::Variable(std::move(name));
 }
 
 bool GraphBuilder::IsLocal(const Expr& extent) const {
-  return std::ranges::any_of(open_bodies_.back()->variables,
-                             [&](const std::string& name) { return Mentions(extent, name); });
+  if (extent.kind() == ExprKind::kVariable)
+    return open_bodies_.back()->variables.contains(extent.name());
+  return std::ranges::any_of(extent.operands(), [&](const Expr& part) { return IsLocal(part); });
 }
 
 Status GraphBuilder::Bind(const Expr& variable, const Value& value) {
@@ -111,14 +108,10 @@ Status GraphBuilder::Bind(const Expr& variable, const Value& value) {
 
 Result<Expr> GraphBuilder::Alias(const Expr& extent) {
   if (extent.operands().empty()) return extent;
-  for (const BodyNodes* body : open_bodies_) {
-    if (const auto found = body->aliases.find(extent); found != body->aliases.end()) {
-      return found->second;
-    }
-  }
+  if (std::optional<Expr> alias = facts().AliasOf(extent)) return *std::move(alias);
   Expr variable = NewVariable("extent");
   GRANARY_TRY(Bind(variable, GRANARY_TRY(Integer(*this, extent))));
-  open_bodies_.back()->aliases.emplace(extent, variable);
+  open_bodies_.back()->facts.Define(variable, extent);
   return variable;
 }
 
@@ -246,6 +239,7 @@ std::vector<std::string> GraphBuilder::InputsBehind(const Value& value) const {
 
 Result<Values> GraphBuilder::BuildBody(BodyNodes& body,
                                        const std::function<Result<Values>()>& build) {
+  body.facts.outer = &facts();
   open_bodies_.push_back(&body);
   Result<Values> results = build();
   open_bodies_.pop_back();
@@ -258,8 +252,7 @@ void GraphBuilder::Inline(BodyNodes body, std::string_view note) {
   for (const NodeId id : body.nodes) function_.nodes[id].origin += note;
   BodyNodes& open = *open_bodies_.back();
   open.nodes.merge(body.nodes);
-  open.required.merge(body.required);
-  open.aliases.merge(body.aliases);
+  open.facts.Absorb(body.facts);
   open.lists.merge(body.lists);
 }
 

@@ -18,6 +18,7 @@
 
 #include "compiler/frontend/body_nodes.h"
 #include "compiler/frontend/data_propagation.h"
+#include "compiler/frontend/facts.h"
 #include "compiler/frontend/known_values.h"
 #include "ir/graph/graph.h"
 #include "ir/tensor_data.h"
@@ -55,6 +56,9 @@ class GraphBuilder {
   // Makes the run fail unless `condition`, on symbolic integers, holds. It adds nothing if the
   // condition is provable or already checked, and fails if it simplifies to false.
   Status Require(const Expr& condition);
+
+  // Returns what the checks and binds so far have established, in the innermost open body.
+  const Facts& facts() const { return open_bodies_.back()->facts; }
 
   // Returns a new, unbound variable, whose name is a unique identifier that is derived from `hint`.
   Expr NewVariable(std::string_view hint);

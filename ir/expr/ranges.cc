@@ -31,6 +31,13 @@ Interval Below(Interval extent) {
   return {0, extent.max == kUnbounded ? kUnbounded : std::max<int64_t>(extent.max, 1) - 1};
 }
 
+// A name that is declared again means something new, here and in the extents that mention it.
+void Forget(std::map<std::string, Expr>& extents, const std::string& name) {
+  std::erase_if(extents, [&](const auto& counter) {
+    return counter.first == name || Mentions(counter.second, name);
+  });
+}
+
 }  // namespace
 
 Interval operator+(Interval a, Interval b) {
@@ -47,14 +54,24 @@ Interval operator*(Interval a, Interval b) {
 }
 
 void Ranges::DeclareCounter(const std::string& name, const Expr& extent) {
-  variables_[name] = Below(Of(extent).value_or(Interval{}));
+  const std::optional<Interval> range = Of(extent);
+  variables_[name] = Below(range.value_or(Interval{}));
   alignments_.erase(name);
+  Forget(symbolic_extents_, name);
+  if (range && range->min != range->max && !Mentions(extent, name))
+    symbolic_extents_.emplace(name, extent);
 }
 
 void Ranges::DeclareValue(const std::string& name, const Expr& value) {
   variables_[name] = Of(value);
+  Forget(symbolic_extents_, name);
   alignments_.erase(name);
   if (const int64_t alignment = AlignmentOf(value); alignment > 1) alignments_[name] = alignment;
+}
+
+std::optional<Expr> Ranges::SymbolicExtentOf(const std::string& name) const {
+  const auto found = symbolic_extents_.find(name);
+  return found == symbolic_extents_.end() ? std::nullopt : std::optional(found->second);
 }
 
 int64_t Ranges::AlignmentOf(const Expr& expr) const {

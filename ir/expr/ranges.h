@@ -39,6 +39,9 @@ class Ranges {
 
   // Returns bounds on `expr`, or nullopt if it is data rather than an index.
   std::optional<Interval> Of(const Expr& expr) const;
+  // Returns the extent of the counter `name` if that is symbolic, and otherwise nullopt. It bounds
+  // the counter more tightly than an interval can.
+  std::optional<Expr> SymbolicExtentOf(const std::string& name) const;
   // Returns the largest power of two, up to kMaxAlignment, that is known to divide `expr`.
   int64_t AlignmentOf(const Expr& expr) const;
 
@@ -47,6 +50,7 @@ class Ranges {
  private:
   std::map<std::string, std::optional<Interval>> variables_;
   std::map<std::string, int64_t> alignments_;  // Holds only alignments above 1.
+  std::map<std::string, Expr> symbolic_extents_;
 };
 
 }  // namespace granary

@@ -141,7 +141,8 @@ Result<Term> Contract(Term a, Term b, const Labels& needed) {
   const Labels rows = Without(a.labels, b.labels);
   const Labels columns = Without(b.labels, a.labels);
 
-  const Shape summed = GRANARY_TRY(CommonShape(ShapeOf(a, inner), ShapeOf(b, inner)));
+  const Shape summed =
+      GRANARY_TRY(CommonShape(*a.value.builder, ShapeOf(a, inner), ShapeOf(b, inner)));
   const Result<Value> left = AsMatrices(a, batch + rows + inner, ShapeOf(a, rows), summed);
   const Result<Value> right = AsMatrices(b, batch + inner + columns, summed, ShapeOf(b, columns));
   const Value product = GRANARY_TRY(Apply(inner.empty() ? Op::kMul : Op::kMatMul, {left, right}));

@@ -183,7 +183,7 @@ Result<Value> ImportTranspose(NodeReader& node) {
 Result<Value> ImportExpand(NodeReader& node) {
   const Value x = node.Input(0);
   const Shape given = GRANARY_TRY(node.Extents(1, "shape"));
-  const Shape shape = GRANARY_TRY(CommonShape(x.shape, given));
+  const Shape shape = GRANARY_TRY(CommonShape(node.builder, x.shape, given));
   for (size_t axis = 0; axis < given.size(); ++axis) {
     const Expr& extent = shape[shape.size() - given.size() + axis];
     GRANARY_TRY(node.builder.Require(Or(Equal(given[axis], extent), Equal(given[axis], 1))));
