@@ -85,6 +85,9 @@ bool MaySkip(const Node& user, NodeId input) {
       return input == user.inputs[0];
     case Op::kPad:
       return input == user.inputs[1];
+    case Op::kAttention:  // Masked keys are skipped.
+      return !user.attributes.window.empty() || user.attributes.is_padded ||
+             user.attributes.has_mask || input == user.inputs[1];
     default:
       return false;
   }

@@ -71,6 +71,8 @@ class AttentionDefinition {
     const auto require = [&](const Expr& condition) {
       score = Select(condition, score, MaskedScore());
     };
+    if (optional_.mask)
+      score = Select(Input(*optional_.mask, at), score, Input(*optional_.fill, at));
     if (optional_.offset) {
       const Expr position = Input(*optional_.offset, at) + at.end()[-2];
       const int64_t left = attributes_.window[0];

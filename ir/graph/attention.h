@@ -6,6 +6,7 @@
 // - `is_scaled`: The scores are multiplied by the input `scale`, which has one element.
 // - `softcap`: Unless it is zero, each score s becomes softcap * tanh(s / softcap). The input
 //   `bias`, if there is one, is added after that.
+// - `has_mask`: Where the input `mask` is false, the input `fill` replaces the score.
 // - `window`: It is [left, right]. Query i stands at position `offset` + i, where `offset` is an
 //   input, and attends only to the keys from `left` before that position to `right` after it.
 //   Either may be kUnboundedWindow. A `right` of 0 makes attention causal.
@@ -40,6 +41,9 @@ struct AttentionInputs {
   std::optional<size_t> offset;
   std::optional<size_t> length;
   std::optional<size_t> sink;  // It broadcasts to [batch..., m, 1].
+  // These two broadcast as the bias does, and the mask holds bools.
+  std::optional<size_t> mask;
+  std::optional<size_t> fill;
 };
 
 }  // namespace granary

@@ -79,6 +79,8 @@ Result<DType> InferType(const Node& node, Inputs inputs) {
   for (size_t i = 0; i < inputs.size(); ++i) {
     DType expected = widens && i >= 3 ? DType::kF32 : dtype;
     if (HoldsPositions(node, i, inputs.size())) expected = DType::kI64;
+    if (op == Op::kAttention && i == AttentionInputs::Of(node.attributes, inputs.size())->mask)
+      expected = DType::kBool;
     if (HoldsLinks(op, i)) expected = DType::kU32;
     if (op == Op::kPickBoxes && i == 2) expected = DType::kBool;
     if (inputs[i].dtype != expected)

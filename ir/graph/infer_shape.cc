@@ -315,8 +315,11 @@ Result<Shape> AttentionShape(Inputs inputs, const Attributes& attributes) {
   const Shape scores = GRANARY_TRY(MatMulShape(queries, keys));
   GRANARY_TRY(CheckLimits(scores));
 
-  const auto [bias, scale, offset, length, sink] = *AttentionInputs::Of(attributes, inputs.size());
-  if (bias) GRANARY_TRY(CheckBroadcastsTo(inputs[*bias].shape, scores));
+  const auto [bias, scale, offset, length, sink, mask, fill] =
+      *AttentionInputs::Of(attributes, inputs.size());
+  for (const std::optional<size_t> position : {bias, mask, fill}) {
+    if (position) GRANARY_TRY(CheckBroadcastsTo(inputs[*position].shape, scores));
+  }
   if (scale) GRANARY_TRY(CheckBroadcastsTo(inputs[*scale].shape, Shape(scores.size(), 1)));
   Shape rows = scores;
   rows.back() = 1;

@@ -294,6 +294,7 @@ struct Attributes {
   bool is_scaled = false;
   bool is_padded = false;
   bool has_sink = false;
+  bool has_mask = false;
   double softcap = 0;
   bool zeroes_masked = false;
   bool zeroes_nan = false;
@@ -327,6 +328,7 @@ struct Attributes {
     visit("is_scaled", &Attributes::is_scaled);
     visit("is_padded", &Attributes::is_padded);
     visit("has_sink", &Attributes::has_sink);
+    visit("has_mask", &Attributes::has_mask);
     visit("softcap", &Attributes::softcap);
     visit("zeroes_masked", &Attributes::zeroes_masked);
     visit("zeroes_nan", &Attributes::zeroes_nan);

@@ -9,7 +9,7 @@ namespace granary {
 std::optional<MatrixProduct> AsMatrixProduct(const Operation& operation) {
   if (!operation.reduction || operation.reduction->axes.empty() || !operation.body ||
       operation.axes.empty() || operation.reduction->combiner != ExprKind::kAdd ||
-      operation.body->kind() != ExprKind::kMul) {
+      operation.IsSoftmaxSum() || operation.body->kind() != ExprKind::kMul) {
     return std::nullopt;
   }
   const Axis& columns = operation.axes.back();

@@ -95,7 +95,7 @@ std::set<size_t> ChooseWhatIsStored(const TensorProgram& program, Recompute reco
 
     const Reads through = placement == Placement::kInline ? reads[stage] : Reads{{stage}};
     const bool branches = BranchesOnPosition(*operation.body);
-    for (const Expr& load : LoadsIn(*operation.body)) {
+    for (const Expr& load : LoadsIn(operation)) {
       Reads& source = reads[stages.Source(load)];
       source.consumers.insert_range(through.consumers);
       source.index_copies = std::max(source.index_copies, through.index_copies * IndexCopies(load));

@@ -77,7 +77,7 @@ void Stages::InferOuterAxes() {
     if (is_root) std::ranges::fill(outer_axis_maps_[reader], std::nullopt);
 
     const std::vector<Expr> variables = Variables(operation.axes);
-    for (const Expr& load : LoadsIn(*operation.body)) {
+    for (const Expr& load : LoadsIn(operation)) {
       const size_t source = Source(load);
       for (size_t axis = 0; axis < load.operands().size(); ++axis) {
         const auto variable = std::ranges::find(variables, load.operand(axis));
@@ -152,6 +152,12 @@ std::vector<Expr> LoadsIn(const Expr& expr) {
   Visit(expr, [&](const Expr& part) {
     if (part.kind() == ExprKind::kLoad) loads.push_back(part);
   });
+  return loads;
+}
+
+std::vector<Expr> LoadsIn(const Operation& operation) {
+  std::vector<Expr> loads;
+  for (const Expr& formula : Formulas(operation)) loads.append_range(LoadsIn(formula));
   return loads;
 }
 

@@ -77,6 +77,7 @@ class Stages {
 };
 
 std::vector<Expr> LoadsIn(const Expr& expr);
+std::vector<Expr> LoadsIn(const Operation& operation);  // In all of its formulas.
 bool Contains(const Expr& expr, ExprKind kind);
 // Returns whether the load's indices depend on data, as a gather's do.
 bool IsIndirect(const Expr& load);
