@@ -38,6 +38,11 @@ Result<Value> ScatterAt(Op op, const Result<Value>& x, int64_t depth,
 // time.
 Result<Value> TrueIndices(const Result<Value>& mask);
 
+// Returns the position of each element of `x` in the vector `keys`, or -1 if it is not there. Of
+// equal keys it finds the last, and NaN equals NaN. It sorts the keys, which must not be empty, and
+// then makes a binary search. Keys that are weights are sorted once, at load.
+Result<Value> Positions(const Result<Value>& x, const Result<Value>& keys);
+
 // Converts a vector of n row-major offsets into `shape` to coordinates of shape [rank, n].
 Result<Value> UnravelIndex(const Result<Value>& positions, const Shape& shape);
 

@@ -16,17 +16,6 @@ namespace {
 constexpr int64_t kMergePasses = 40;
 static_assert(int64_t{1} << kMergePasses >= kMaxElements);
 
-// A tensor's shape collapsed to [outer, length, inner], where the operation runs along `length`.
-struct CollapsedShape {
-  Expr outer;
-  Expr length;
-  Expr inner;
-
-  static CollapsedShape Around(std::span<const Expr> shape, int64_t axis) {
-    return {ElementCount(shape.first(axis)), shape[axis], ElementCount(shape.subspan(axis + 1))};
-  }
-};
-
 // Returns log(exp(a) + exp(b)) without overflow. Equal infinities have no difference to subtract.
 Expr LogAddExp(const Expr& a, const Expr& b) {
   const auto number = [&](double value) { return Expr::Number(a.dtype(), value); };
@@ -60,11 +49,6 @@ Block Scan(const Buffer& y, const Buffer& x, const CollapsedShape& shape, Op op)
   return {Loop(outer, shape.outer, std::move(code), LoopKind::kParallel)};
 }
 
-// Whether `a` is strictly less than `b`, where NaN is greater than any number.
-Expr SortsBefore(const Expr& a, const Expr& b) {
-  return Or(Less(a, b), And(Equal(a, a), Expr::Make(ExprKind::kNot, {Equal(b, b)})));
-}
-
 // One row of keys that is being sorted.
 struct SortedRow {
   Buffer keys;
@@ -85,8 +69,7 @@ For MergeRuns(const SortedRow& row, const Expr& width, const Expr& from) {
   const Expr first = AppendLet(code, "first", pair * 2 * width);
   const Expr middle = AppendLet(code, "middle", Min(first + width, row.length));
   const Expr end = AppendLet(code, "end", Min(middle + width, row.length));
-  const Expr next_left = AppendRegister(code, "next_left");
-  code.emplace_back(StoreInto(next_left, first));
+  const Expr next_left = AppendRegister(code, "next_left", first);
 
   // An exhausted run is read too, so its cursor is clamped to the row.
   const auto position = [&](const Expr& cursor) {
@@ -126,11 +109,9 @@ Block ArgSort(const Buffer& y, const Buffer& x, const CollapsedShape& shape, boo
   const Buffer order =
       AppendBuffer(code, Memory::kThreadScratch,
                    {"order", DType::kI64, Expr::Make(ExprKind::kMul, {2, shape.length})});
-  const Expr sorted_width = AppendRegister(code, "sorted_width");
-  const Expr sorted_half = AppendRegister(code, "sorted_half");
+  const Expr sorted_width = AppendRegister(code, "sorted_width", 1);
+  const Expr sorted_half = AppendRegister(code, "sorted_half", 0);
   code.emplace_back(Loop(i, length, {StoreInto(At(order, i), i)}));
-  code.emplace_back(StoreInto(sorted_width, 1));
-  code.emplace_back(StoreInto(sorted_half, 0));
 
   Block pass;
   const Expr width = AppendLet(pass, "width", sorted_width);

@@ -96,10 +96,8 @@ class Walker {
     const Expr first = AppendLet(code, "first_tree", Min(group_ * lanes_, Length(kTrees) - lanes_));
     const Expr tree = first + lane_;
     const Expr link = At(links_, lane_);
-    const Expr depth = AppendRegister(code, "depth");
-    const Expr flag = AppendRegister(code, "common_flag");
-    code.emplace_back(StoreInto(depth, 0));
-    code.emplace_back(StoreInto(flag, 0));
+    const Expr depth = AppendRegister(code, "depth", 0);
+    const Expr flag = AppendRegister(code, "common_flag", 0);
     code.emplace_back(ForEachLane({StoreInto(link, Integer(Read(kTrees, tree))),
                                    StoreInto(depth, Max(depth, Integer(Read(kTrees, tree, 1))))}));
 
