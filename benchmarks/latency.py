@@ -5,20 +5,26 @@ the same run. The exit status is 1 if Granary fails on any model or gives wrong 
 import argparse
 import os
 import shutil
-import statistics
 import sys
-from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from .engines import COMPILERS, TITLES, Job
-from .engines.client import check_outputs, engine_process
+from .engines.client import BURST_MS, check_outputs, engine_process
+from .engines.comparison import (
+    Contest,
+    Figures,
+    Results,
+    comparison_rows,
+    draw_chart,
+    figure,
+    print_failures,
+)
 from .harness.command import add_granary_options, exit_with, find_granary, positive
 from .harness.markdown import Row, number, print_table
-from .harness.process import CommandError, run
+from .harness.process import run
 from .models.catalog import (
     MEASURED_MODELS,
     QUANTISED_MODELS,
@@ -28,11 +34,8 @@ from .models.catalog import (
 )
 
 PEERS = list(TITLES)[1:]
-CHART_BASELINE = "onnx_runtime"
 THREAD_COUNTS = (1, 2)
 MEGABYTE = 1e6
-# A slow engine skips the remaining rounds once its bursts' medians add up to this.
-ENGINE_BUDGET_MS = 8000
 
 # Copying the model's files is timed like an engine: it is a lower bound on writing the weights.
 COPY = "cp"
@@ -40,26 +43,12 @@ COPY = "cp"
 BUILDS = {"cold": "none", "warm": "none", "retrained": "retrained", "edited": "edited"}
 
 
-@dataclass
-class Figures:
-    """One engine's measurements on one model. The name of a run's ends in its thread count."""
-
-    values: dict[str, float] = field(default_factory=dict)
-    failure: str = ""
-
-
-Results = dict[str, dict[str, Figures]]  # By model, and then by engine.
-
-
-class Benchmark:
-    """Takes every measurement of one model.
-
-    The engines take turns in short bursts, so that drift in the machine's speed affects them alike.
-    """
+class Benchmark(Contest):
+    """Takes every measurement of one model."""
 
     def __init__(self, case: Path, engines: list[str], scratch: Path) -> None:
+        super().__init__()
         self.case, self.engines, self.scratch = case, engines, scratch
-        self.figures: defaultdict[str, Figures] = defaultdict(Figures)
 
     def measure(self, rounds: int, rebuilding: list[str]) -> dict[str, Figures]:
         """Every compiler does the cold build, and those in `rebuilding` do the other builds too."""
@@ -75,17 +64,6 @@ class Benchmark:
         folder = self.scratch / engine
         return Job(self.case, change, model, folder / "output", folder / "cache")
 
-    def _working(self, engines: list[str]) -> list[str]:
-        return [engine for engine in engines if not self.figures[engine].failure]
-
-    @contextmanager
-    def _recording(self, engine: str) -> Iterator[dict[str, float]]:
-        """Yields the engine's values, and records a CommandError as its failure."""
-        try:
-            yield self.figures[engine].values
-        except CommandError as error:
-            self.figures[engine].failure = str(error)
-
     def _empty_job(self, engine: str, build: str) -> Job:
         job = self._job(engine, BUILDS[build])
         shutil.rmtree(job.output, ignore_errors=True)
@@ -98,9 +76,9 @@ class Benchmark:
         copy = run(["cp", *job.model.parent.iterdir(), job.output])
         self.figures[COPY].values[build] = copy.wall_ms
         shutil.rmtree(job.output)
-        for engine in self._working([each for each in engines if each in COMPILERS]):
+        for engine in self.working([each for each in engines if each in COMPILERS]):
             job = self._empty_job(engine, build)
-            with self._recording(engine) as values, engine_process(engine, job) as process:
+            with self.recording(engine) as values, engine_process(engine, job) as process:
                 values[build] = process.answer()["compile_ms"]
                 # Granary's static library is an alternative to its shared one.
                 files = [path for path in job.output.iterdir() if path.suffix != ".a"]
@@ -110,54 +88,14 @@ class Benchmark:
     def _infer(self, threads: int, rounds: int) -> None:
         with ExitStack() as stack:
             processes = {}
-            for engine in self._working(self.engines):
-                with self._recording(engine) as values:
+            for engine in self.working(self.engines):
+                with self.recording(engine) as values:
                     started = engine_process(engine, self._job(engine), str(threads))
                     processes[engine] = stack.enter_context(started)
                     first = processes[engine].answer()
                     values |= {f"{name}{threads}": value for name, value in first.items()}
                     check_outputs(self.case, first)
-
-            bursts: defaultdict[str, list[float]] = defaultdict(list)
-            for _ in range(rounds):
-                for engine in self._working(self.engines):
-                    if sum(bursts[engine]) < ENGINE_BUDGET_MS:
-                        with self._recording(engine) as values:
-                            bursts[engine].append(processes[engine].burst_ms())
-                            values[f"latency_ms{threads}"] = statistics.median(bursts[engine])
-
-
-def figure(results: Results, model: str, engine: str, measure: str) -> float | None:
-    figures = results[model].get(engine, Figures())
-    return None if figures.failure else figures.values.get(measure)
-
-
-def ratios(results: Results, engine: str, peer: str, measure: str) -> dict[str, float]:
-    """Returns the engine's figure over the peer's, for each model that both ran."""
-    return {
-        model: ours / theirs
-        for model in results
-        if (ours := figure(results, model, engine, measure))
-        and (theirs := figure(results, model, peer, measure))
-    }
-
-
-def comparison_rows(results: Results, engines: list[str], measures: list[str]) -> Iterator[Row]:
-    """Yields a row for each model, then the summaries. A cell has a figure for each measure."""
-
-    def cell(values: list[float | None]) -> str:
-        return " / ".join(map(number, values)) if any(values) else ""
-
-    for model in results:
-        figures = [[figure(results, model, engine, m) for m in measures] for engine in engines]
-        yield [f"`{model}`", *map(cell, figures)]
-    for name, summarise in (("geometric mean", statistics.geometric_mean), ("worst", max)):
-        cells = []
-        for peer in engines[1:]:
-            series = [list(ratios(results, "granary", peer, m).values()) for m in measures]
-            cells.append(cell([summarise(values) if values else None for values in series]))
-        if cells:
-            yield [f"Granary over it: {name}", "", *cells]
+            self.take_turns(processes, threads, rounds, BURST_MS)
 
 
 def size_rows(results: Results, engines: list[str]) -> Iterator[Row]:
@@ -177,11 +115,6 @@ def rebuild_rows(results: Results) -> Iterator[Row]:
                 times = [figure(results, model, engine, build) for build in BUILDS]
                 times.append(figure(results, model, COPY, "warm") if engine == "granary" else None)
                 yield [f"`{model}`", TITLES[engine], *map(number, times)]
-
-
-def failure_rows(results: Results, engine: str) -> list[Row]:
-    failures = {model: results[model].get(engine, Figures()).failure for model in results}
-    return [[TITLES[engine], f"`{model}`", why] for model, why in failures.items() if why]
 
 
 def print_errors(results: Results) -> None:
@@ -214,34 +147,7 @@ def print_results(results: Results, engines: list[str]) -> None:
     print_table(header, comparison_rows(results, compilers, ["cold"]), title="Cold, ms")
     header = ["Model", "By", *map(str.capitalize, BUILDS), f"`{COPY}`, warm"]
     print_table(header, rebuild_rows(results), title="Again, ms", text_columns=2)
-
-    if rows := [row for peer in engines[1:] for row in failure_rows(results, peer)]:
-        print_table(["Peer", "Model", "Why"], rows, title="What peers cannot build", text_columns=3)
-    if rows := failure_rows(results, "granary"):
-        print_table(["Engine", "Model", "Why"], rows, title="Failures", text_columns=3)
-
-
-def draw_chart(results: Results, engines: list[str], path: Path) -> None:
-    """Plots each engine's latency over ONNX Runtime's, with a panel for each thread count."""
-    from matplotlib import pyplot
-
-    pyplot.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "granary"})
-    chart, panels = pyplot.subplots(
-        ncols=len(THREAD_COUNTS), sharex=True, sharey=True, figsize=(10, 4), layout="constrained"
-    )
-    others = [engine for engine in engines if engine != CHART_BASELINE]
-    for panel, threads in zip(panels, THREAD_COUNTS, strict=True):
-        panel.axvline(1, color="grey", linewidth=1)
-        for engine, marker in zip(others, "osD^v", strict=False):
-            points = ratios(results, engine, CHART_BASELINE, f"latency_ms{threads}")
-            panel.scatter(list(points.values()), list(points), marker=marker, label=TITLES[engine])
-        panel.set_xscale("log", base=2)
-        panel.xaxis.set_major_formatter("{x:g}")
-        panel.set_xlabel(f"Latency over {TITLES[CHART_BASELINE]}'s; threads: {threads}")
-        panel.grid(axis="y", alpha=0.3)
-    panels[0].invert_yaxis()
-    chart.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=5)
-    chart.savefig(path, metadata={"Date": None, "Creator": None})
+    print_failures(results, engines)
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -272,7 +178,7 @@ def main() -> int:
             results[name] = benchmark.measure(arguments.rounds, rebuilding)
     print_results(results, engines)
     if arguments.chart:
-        draw_chart(results, engines, arguments.chart)
+        draw_chart(results, engines, THREAD_COUNTS, arguments.chart)
     return 1 if any(figures["granary"].failure for figures in results.values()) else 0
 
 

@@ -2,14 +2,13 @@
 
 import argparse
 import math
-import re
 import statistics
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import onnx
 
-from .harness.command import add_granary_options, exit_with, find_granary
+from .harness.command import add_granary_options, exit_with, find_granary, processor_name
 from .harness.markdown import print_table
 from .harness.process import Command, run
 from .models.catalog import add_zoo_option, fill_zoo
@@ -31,11 +30,6 @@ def nominal_operations(model: Path) -> int:
         for node in graph.node
         if node.op_type in ("Conv", "Gemm") and (shape := shapes[node.output[0]])
     )
-
-
-def processor_name() -> str:
-    name = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
-    return name[1] if name else "Unknown"
 
 
 def main() -> int:

@@ -1,7 +1,8 @@
 """Granary and its peers. Each is a module that provides the functions of `Engine` or `Compiler`.
 
 An engine runs in a `worker` process, which a benchmark drives through `client`. A module imports
-its engine's packages when it is itself imported, so no figure includes that time.
+its engine's packages when it is itself imported, so no figure includes that time. `comparison` lets
+the engines take turns, and sets their figures side by side.
 """
 
 import importlib
@@ -28,12 +29,14 @@ Inference = Callable[[], list[Any]]  # Runs the model, and returns its outputs a
 class Job:
     """A model for one engine to compile or load, and the folders to use."""
 
-    case: Path  # The model's folder in the zoo.
+    case: Path  # The folder that holds the model's data sets.
     change: str  # The change from models/variants.py that `model` already has.
     model: Path
     output: Path  # `prepare` gets this folder empty, and `load` gets what the build left there.
     cache: Path  # The engine may keep files here between builds.
     records: Path | None = None  # What the engine's tuner wrote, if it ran.
+    data_set: int = 0  # The number of the case's data set to run.
+    results: Path | None = None  # If given, the first run's outputs are written to this folder.
 
 
 class Engine(Protocol):

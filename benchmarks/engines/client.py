@@ -2,6 +2,7 @@
 
 import json
 import os
+import pickle
 import re
 import select
 import signal
@@ -57,8 +58,7 @@ class EngineProcess:
 @contextmanager
 def engine_process(engine: str, job: Job, *arguments: str) -> Iterator[EngineProcess]:
     """Starts a worker, and kills it on exit. With a thread count it runs, otherwise it compiles."""
-    paths = job.model, job.output, job.cache, job.records or ""
-    command = python_module("benchmarks.engines.worker", engine, job.case, job.change, *paths)
+    command = python_module("benchmarks.engines.worker", engine, pickle.dumps(job).hex())
     pipe = subprocess.PIPE
     with (
         TemporaryFile() as log,

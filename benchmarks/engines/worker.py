@@ -1,14 +1,15 @@
 """Runs one engine on one model, in a process of its own. Each answer is a line of JSON.
 
-Usage: python -m benchmarks.engines.worker ENGINE CASE CHANGE MODEL OUTPUT CACHE RECORDS [THREADS]
+Usage: python -m benchmarks.engines.worker ENGINE JOB [THREADS]
 
-RECORDS may be empty. Without a thread count it compiles. With one it loads the model, runs it on
-the case's first data set, and then times a burst of inferences for each line that it reads, which
-gives the burst's minimum length in ms.
+JOB is a pickled `Job`, in hexadecimal. Without a thread count it compiles. With one it loads the
+model, runs it on the job's data set, and then times a burst of inferences for each line that it
+reads, which gives the burst's minimum length in ms.
 """
 
 import json
 import os
+import pickle
 import re
 import statistics
 import sys
@@ -16,7 +17,7 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from ..models.data_set import read_tensors, relative_error
+from ..models.data_set import as_tensor, read_tensors, relative_error, write_tensors
 from . import Engine, Inference, Job, engine_named
 
 MEGABYTE = 1e6
@@ -34,15 +35,17 @@ def memory_mb(field: str) -> float:
 
 
 def burst_ms(infer: Inference, min_ms: float) -> float:
+    end = time.perf_counter() + min_ms / 1000
     times = [time_ms(infer)]
-    while sum(times) < min_ms:
+    while time.perf_counter() < end:
         times.append(time_ms(infer))
     return statistics.median(times)
 
 
 def serve(engine: Engine, job: Job, threads: int) -> Iterator[dict[str, float]]:
-    data_set = job.case / "test_data_set_0"
-    inputs = read_tensors(data_set, "input")
+    data_set = job.case / f"test_data_set_{job.data_set}"
+    # OpenVINO would copy a read-only array in every call.
+    inputs = [array.copy() for array in read_tensors(data_set, "input")]
     Path("/proc/self/clear_refs").write_text("5")  # This resets the peak resident set.
     resident_mb = memory_mb("VmRSS")
     start = time.perf_counter()
@@ -50,6 +53,9 @@ def serve(engine: Engine, job: Job, threads: int) -> Iterator[dict[str, float]]:
     outputs = infer()
     first_ms = (time.perf_counter() - start) * 1000
     peak_mb = memory_mb("VmHWM") - resident_mb
+    outputs = list(map(as_tensor, outputs))
+    if job.results:
+        write_tensors(job.results, "output", {f"y{i}": array for i, array in enumerate(outputs)})
     expected = read_tensors(data_set, "output")
     yield {
         "first_ms": first_ms,
@@ -62,20 +68,12 @@ def serve(engine: Engine, job: Job, threads: int) -> Iterator[dict[str, float]]:
         yield {"latency_ms": burst_ms(infer, float(line))}
 
 
-def main(engine_name: str, case: str, change: str, *rest: str) -> None:
+def main(engine_name: str, pickled_job: str, *threads: str) -> None:
     # Some engines print as they work, so the answers get standard output to themselves.
     answers = os.fdopen(os.dup(sys.stdout.fileno()), "w")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     engine = engine_named(engine_name)
-    model, output, cache, records, *threads = rest
-    job = Job(
-        Path(case),
-        change,
-        Path(model),
-        Path(output),
-        Path(cache),
-        Path(records) if records else None,
-    )
+    job: Job = pickle.loads(bytes.fromhex(pickled_job))
     if not threads:
         print(json.dumps({"compile_ms": time_ms(engine.prepare(job))}), file=answers, flush=True)
         return

@@ -45,6 +45,20 @@ def find_granary(arguments: argparse.Namespace) -> Path:
     raise CommandError(f"{arguments.granary} is no program")
 
 
+def processor_facts() -> dict[str, str]:
+    """Returns what Linux says about the first processor, such as its "model name" and "flags"."""
+    lines = Path("/proc/cpuinfo").read_text().split("\n\n")[0].splitlines()
+    return {key.strip(): value.strip() for key, _, value in (each.partition(":") for each in lines)}
+
+
+def processor_name() -> str:
+    """Returns the brand with the family and model, since a virtual machine's brand may be vague."""
+    facts = processor_facts()
+    if "cpu family" not in facts:
+        return facts.get("model name", "Unknown")
+    return f"{facts['model name']} (family {facts['cpu family']}, model {facts['model']})"
+
+
 def run_setup(command: Command, folder: Path | None = None) -> None:
     """Runs a command with its output on standard error, since standard output is for results."""
     subprocess.run(command, cwd=folder, stdout=sys.stderr, check=True)

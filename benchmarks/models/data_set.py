@@ -25,6 +25,13 @@ def staged(folder: Path) -> Iterator[Path]:
         partial.rename(folder)
 
 
+def as_tensor(output: Any) -> Any:
+    """Turns the maps of a ZipMap, whose labels must ascend, into the matrix that Granary gives."""
+    if isinstance(output, list) and output and isinstance(output[0], dict):
+        return np.array([[row[label] for label in sorted(row)] for row in output], np.float32)
+    return output
+
+
 def read_tensors(folder: Path, kind: str) -> list[Any]:
     count = len(list(folder.glob(f"{kind}_*.pb")))
     paths = [folder / f"{kind}_{position}.pb" for position in range(count)]

@@ -3,8 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import onnxruntime
+
+from .data_set import as_tensor
 
 Feed = dict[str, Any]  # Arrays by name. A model ignores those that it has no input for.
 
@@ -23,13 +24,6 @@ def open_session(model: Path, threads: int = 0, *, optimises: bool = True) -> An
 def inputs_of(session: Any, feed: Feed) -> Feed:
     """Returns the arrays that the model takes, in the order of its inputs."""
     return {port.name: feed[port.name] for port in session.get_inputs()}
-
-
-def as_tensor(output: Any) -> Any:
-    """Turns the maps of a ZipMap, whose labels must ascend, into the matrix that Granary gives."""
-    if isinstance(output, list) and output and isinstance(output[0], dict):
-        return np.array([[row[label] for label in sorted(row)] for row in output], np.float32)
-    return output
 
 
 def outputs_of(session: Any, feed: Feed) -> Feed:

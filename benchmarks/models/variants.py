@@ -6,6 +6,7 @@ CHANGE is "none", "retrained" to scale the weights, or "edited" for a Tanh after
 """
 
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -18,14 +19,17 @@ RETRAINED_SCALE = 1.001
 LAYERS = ("Conv", "Gemm", "MatMul", "Add")
 
 
+def declare_shapes(values: Iterable[Any], arrays: list[Any]) -> None:
+    """Gives each of a graph's inputs or outputs the shape of its array."""
+    for value, array in zip(values, arrays, strict=True):
+        for dimension, extent in zip(value.type.tensor_type.shape.dim, array.shape, strict=True):
+            dimension.dim_value = extent
+
+
 def fix_shapes(graph: Any, data_set: Path) -> None:
     del graph.value_info[:]
-    for values, kind in ((graph.input, "input"), (graph.output, "output")):
-        for value, array in zip(values, read_tensors(data_set, kind), strict=True):
-            for dimension, extent in zip(
-                value.type.tensor_type.shape.dim, array.shape, strict=True
-            ):
-                dimension.dim_value = extent
+    declare_shapes(graph.input, read_tensors(data_set, "input"))
+    declare_shapes(graph.output, read_tensors(data_set, "output"))
 
 
 def retrain(graph: Any) -> None:

@@ -1,7 +1,4 @@
-"""The ctypes binding of a compiled model's C interface.
-
-`Model` is built on this module. The benchmarks use it directly, to time the bare C calls.
-"""
+"""The ctypes binding of a compiled model's C interface, on which `Model` is built."""
 
 import ctypes
 import os

@@ -118,14 +118,18 @@ def scripted_decoder() -> Any:
 
 
 RECIPES = {
-    "gpt2_o2": Recipe(lambda: optimised(gpt2(), "O2"), lambda: decoder_steps(gpt2(), 12)),
+    "gpt2_o2": Recipe(
+        lambda: optimised(gpt2(), "O2"), lambda: decoder_steps(gpt2(), 12), has_prompt=True
+    ),
     "gemma2_genai_int4": Recipe(
         lambda: gemma2("int4"),
         lambda: decoder_steps(gemma2("fp32"), 2),
         LowPrecision(lambda: gemma2("fp32")),
     ),
-    "qwen3_genai": Recipe(qwen3, lambda: decoder_steps(qwen3(), 2)),
-    "bart_decoder_merged": Recipe(lambda: bart("decoder_model_merged"), bart_steps),
+    "qwen3_genai": Recipe(qwen3, lambda: decoder_steps(qwen3(), 2), has_prompt=True),
+    "bart_decoder_merged": Recipe(
+        lambda: bart("decoder_model_merged"), bart_steps, has_prompt=True
+    ),
     "efficientnet_qoperator": Recipe(
         lambda: quantised_statically(efficientnet(), "QOperator", two_photos()),
         two_photos,

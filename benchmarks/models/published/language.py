@@ -103,17 +103,17 @@ def t5_steps() -> list[Feed]:
 
 
 RECIPES = {
-    "smollm2": Recipe(smollm2, smollm2_steps),
+    "smollm2": Recipe(smollm2, smollm2_steps, has_prompt=True),
     # The converter leaves its nodes out of order, and the squares in its norms overflow float16.
     "smollm2_fp16": low_precision(lambda path: float16(onnx.load(path))),
     "smollm2_int8": low_precision(lambda path: quantised_dynamically(path, signed=True)),
     "smollm2_q4": low_precision(four_bits),
-    "smollm2_opset23": Recipe(smollm2_opset23, smollm2_steps),
-    "smollm2_genai": Recipe(smollm2_genai, lambda: smollm2_steps(smollm2_genai)),
+    "smollm2_opset23": Recipe(smollm2_opset23, smollm2_steps, has_prompt=True),
+    "smollm2_genai": Recipe(smollm2_genai, lambda: smollm2_steps(smollm2_genai), has_prompt=True),
     "smollm2_genai_int4": Recipe(
         smollm2_genai_int4, lambda: smollm2_steps(smollm2_genai_int4), LowPrecision(smollm2_genai)
     ),
     "t5_encoder": Recipe(lambda: t5("encoder_model"), lambda: [t5_request()]),
     "t5_decoder_with_past": Recipe(lambda: t5("decoder_with_past_model"), lambda: t5_steps()[:1]),
-    "t5_decoder_merged": Recipe(lambda: t5("decoder_model_merged"), t5_steps),
+    "t5_decoder_merged": Recipe(lambda: t5("decoder_model_merged"), t5_steps, has_prompt=True),
 }

@@ -37,6 +37,8 @@ class LowPrecision:
 class IllConditioned:
     """No two engines agree on its outputs, so it need only run and give finite ones."""
 
+    is_float32: bool
+
 
 Rule = Float32 | LowPrecision | IllConditioned
 
@@ -46,3 +48,4 @@ class Recipe:
     model: Callable[[], Any]  # Returns a path or a ModelProto.
     feeds: Callable[[], list[Feed]]  # Returns the inputs of each data set.
     rule: Rule = Float32()
+    has_prompt: bool = False  # A decoder's first data set is one step, and its second the prompt.

@@ -10,7 +10,6 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import onnx
-from huggingface_hub import hf_hub_download, snapshot_download
 
 from ..data_set import staged
 from ..reference import Feed, open_session, outputs_of
@@ -21,6 +20,8 @@ EXPORTS = Path(".exports")
 
 
 def from_hub(repository: str, file: str) -> Path:
+    from huggingface_hub import hf_hub_download
+
     return Path(hf_hub_download(repository, file))
 
 
@@ -30,6 +31,8 @@ def from_package(package: str, file: str) -> Path:
 
 def folder_of(repository: str) -> str:
     """`repository` names one on the hub, or a folder that a recipe has written."""
+    from huggingface_hub import snapshot_download
+
     return repository if Path(repository).is_dir() else str(snapshot_download(repository))
 
 

@@ -33,7 +33,7 @@ def piper_feed() -> Feed:
     return {"input": ids, "input_lengths": np.array([ids.size]), "scales": noiseless}
 
 
-def kokoro(file: str) -> Recipe:
+def kokoro(file: str, *, is_float32: bool) -> Recipe:
     """Its outputs cannot be compared, because rounding decides the signs of its phases."""
 
     def feeds() -> list[Feed]:
@@ -42,7 +42,7 @@ def kokoro(file: str) -> Recipe:
         voice = np.random.default_rng(0).normal(0, 0.1, (1, 256)).astype(np.float32)
         return [{"input_ids": ids, "style": voice, "speed": np.ones(1, np.float32)}]
 
-    return Recipe(lambda: from_hub(KOKORO, file), feeds, IllConditioned())
+    return Recipe(lambda: from_hub(KOKORO, file), feeds, IllConditioned(is_float32))
 
 
 def sound() -> Any:
@@ -100,8 +100,8 @@ def silero_feeds() -> list[Feed]:
 
 RECIPES = {
     "piper": Recipe(piper, lambda: [piper_feed()], Float32(WIDE_TOLERANCE)),
-    "kokoro": kokoro("onnx/model.onnx"),
-    "kokoro_int8": kokoro("onnx/model_quantized.onnx"),
+    "kokoro": kokoro("onnx/model.onnx", is_float32=True),
+    "kokoro_int8": kokoro("onnx/model_quantized.onnx", is_float32=False),
     "whisper_encoder": Recipe(
         whisper, lambda: [spectrogram()], Float32(in_float64=exact_whisper_encoder)
     ),
@@ -114,7 +114,9 @@ RECIPES = {
     "whisper_decoder_with_past": Recipe(
         lambda: whisper("decoder_with_past_model"), lambda: whisper_steps()[:1]
     ),
-    "whisper_decoder_merged": Recipe(lambda: whisper("decoder_model_merged"), whisper_steps),
+    "whisper_decoder_merged": Recipe(
+        lambda: whisper("decoder_model_merged"), whisper_steps, has_prompt=True
+    ),
     "wav2vec2": Recipe(
         lambda: from_optimum(WAV2VEC2, "automatic-speech-recognition"),
         wav2vec2_feeds,

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import onnx
-from tokenizers import Tokenizer
 
 from ..reference import Feed
 from .sources import from_hub, infer
@@ -20,6 +19,8 @@ HEAD_WIDTH = 64  # Every decoder here has heads of this width.
 
 
 def tokens(repository: str, text: str, length: int | None = None) -> Any:
+    from tokenizers import Tokenizer
+
     tokenizer = Tokenizer.from_file(str(from_hub(repository, "tokenizer.json")))
     tokenizer.no_padding()
     tokenizer.no_truncation()
