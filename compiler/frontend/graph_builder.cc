@@ -27,6 +27,11 @@ std::optional<std::vector<Expr>> AllElements(const SymbolicElements& elements) {
   return integers;
 }
 
+bool MayDivideByZero(const Expr& expr) {
+  return (IsDivision(expr.kind()) && expr.operand(1).AsInteger().value_or(0) == 0) ||
+         std::ranges::any_of(expr.operands(), MayDivideByZero);
+}
+
 }  // namespace
 
 Value GraphBuilder::ValueOf(NodeId id) {
@@ -108,10 +113,20 @@ Status GraphBuilder::Bind(const Expr& variable, const Value& value) {
 
 Result<Expr> GraphBuilder::Alias(const Expr& extent) {
   if (extent.operands().empty()) return extent;
-  if (std::optional<Expr> alias = facts().AliasOf(extent)) return *std::move(alias);
+  const Expr formula = Simplify(extent);
+  GRANARY_TRY(RequireAll({LessEqual(0, formula), LessEqual(formula, kMaxElements)}));
+  if (formula.operands().empty()) return formula;
+  if (std::optional<Expr> alias = facts().AliasOf(formula)) return *std::move(alias);
+
+  const std::vector<BodyNodes*> all_open = open_bodies_;
+  while (open_bodies_.size() > 1 && !IsLocal(formula) && !MayDivideByZero(formula))
+    open_bodies_.pop_back();
   Expr variable = NewVariable("extent");
-  GRANARY_TRY(Bind(variable, GRANARY_TRY(Integer(*this, extent))));
-  open_bodies_.back()->facts.Define(variable, extent);
+  const Result<NodeId> bind =
+      Append({.op = Op::kBind, .attributes = {.shape = {variable}, .values = {formula}}});
+  open_bodies_.back()->facts.Define(variable, formula);
+  open_bodies_ = all_open;
+  GRANARY_TRY(bind);
   return variable;
 }
 

@@ -80,7 +80,8 @@ class GraphBuilder {
   Result<std::vector<Expr>> Integers(const Value& value);
 
   // Returns a variable that is bound to `extent`, so that expressions built on it stay small. A
-  // constant or a variable is returned as it is.
+  // constant or a variable is returned as it is. The run fails as for Bind. The variable is bound
+  // in the outermost body that can compute it, so it is no more local than `extent` is.
   Result<Expr> Alias(const Expr& extent);
 
   // Returns whether `value` is *known*: it depends on neither the model's inputs nor their shapes.

@@ -82,7 +82,7 @@ class RuntimePlanBuilder {
   explicit RuntimePlanBuilder(const LinkInput& input)
       : input_(input),
         plan_(input.plan),
-        input_variables_(plan_.inputs),
+        input_variables_(plan_),
         result_{.scalars = InitialScalars(input), .target_name = HostOf(input.target).name} {}
 
   Result<RuntimePlan> Run() && {
@@ -98,7 +98,9 @@ class RuntimePlanBuilder {
     registers_.LeaveBody();
 
     // Conditions on the inputs' shapes alone are hoisted, so that they fail before any kernel runs.
+    // So are the variables that those shapes decide, since the outputs' shapes may mention them.
     for (const Plan::Step& step : plan_.steps) {
+      if (SetsDerivedVariable(step)) GRANARY_TRY(AddStep(step, result_.shape_steps));
       if (step.action != Action::kRequire) continue;
       for (const Expr& condition : step.values) {
         if (!input_variables_.Decide({&condition, 1})) continue;
@@ -126,8 +128,13 @@ class RuntimePlanBuilder {
     return {};
   }
 
+  bool SetsDerivedVariable(const Plan::Step& step) const {
+    return step.action == Action::kAssign && input_variables_.Decide(step.values);
+  }
+
   Status AddSteps(const Plan::Steps& planned, Steps& steps) {
     for (const Plan::Step& step : planned) {
+      if (SetsDerivedVariable(step)) continue;
       if (step.action != Action::kRequire) {
         GRANARY_TRY(AddStep(step, steps));
         continue;

@@ -69,6 +69,18 @@ void AssignExtents(const std::vector<VaryingExtent>& varying, const Function& fu
   steps.append_range(writes);
 }
 
+// An output whose shape the inputs' shapes decide has its memory before the run starts.
+void DropKnownReserves(const std::vector<Plan::Port>& outputs, const InputVariables& variables,
+                       Steps& steps) {
+  std::erase_if(steps, [&](const Plan::Step& step) {
+    return step.action == Action::kReserve && step.arguments[0].space == Space::kOutput &&
+           variables.Decide(outputs[step.arguments[0].position].shape);
+  });
+  for (Plan::Step& step : steps) {
+    for (Steps& body : step.bodies) DropKnownReserves(outputs, variables, body);
+  }
+}
+
 // A buffer of symbolic size is reserved just before the step that writes it, since the variables in
 // its size may not be bound any earlier.
 class Planner {
@@ -79,7 +91,6 @@ class Planner {
       : functions_(functions),
         model_(model),
         target_(target),
-        input_variables_(model.plan.inputs),
         calls_(model, options),
         working_(target.IsGpu() ? device_ : host_) {}
 
@@ -92,6 +103,7 @@ class Planner {
     Locations outputs;
     for (int64_t i = 0; i < std::ssize(plan.outputs); ++i) outputs.push_back({Space::kOutput, i});
     plan.steps = PlanNextFunction(inputs, outputs);
+    DropKnownReserves(plan.outputs, InputVariables(plan), plan.steps);
     GRANARY_CHECK(next_function_ == functions_.size());
     plan.arena_bytes = host_.arena_bytes();
     plan.block_count = host_.block_count();
@@ -258,12 +270,11 @@ class Planner {
     working_.Free(counter, kCounterBytes);
   }
 
-  // Appends a kReserve if the runtime cannot know the size of `location` before the run starts.
+  // Appends a kReserve if the runtime may not know the size of `location` before the run starts.
   void Reserve(Location location, const Expr& bytes, const std::string& origin,
                Steps& steps) const {
     if (location.space == Space::kBlock || location.space == Space::kDeviceBlock ||
-        (location.space == Space::kOutput &&
-         !input_variables_.Decide(model_.plan.outputs[location.position].shape))) {
+        location.space == Space::kOutput) {
       steps.push_back({Action::kReserve, {location}, {bytes}, origin});
     }
   }
@@ -279,7 +290,6 @@ class Planner {
   size_t next_function_ = 0;
   PlannedModel& model_;
   const Target& target_;
-  InputVariables input_variables_;
   CallPlanner calls_;
   WorkingMemory host_{Space::kArena};
   WorkingMemory device_{Space::kDeviceArena, Space::kDeviceBlock};

@@ -89,14 +89,17 @@ Status CheckMemorySize(std::string_view what, int64_t bytes);
 // The variables in the shapes of a model's inputs, which a run knows before it reads any data.
 class InputVariables {
  public:
-  explicit InputVariables(const std::vector<Plan::Port>& inputs);
+  explicit InputVariables(const Plan& plan);
 
   const std::set<std::string>& names() const { return names_; }
-  // Whether the inputs' shapes decide all of `values`, because those mention no other variable.
+  // Whether the inputs' shapes decide all of `values`, because those mention only these variables
+  // and derived ones. A variable is *derived* if it is set by just one step, a kAssign outside all
+  // bodies, whose value the inputs' shapes decide.
   bool Decide(std::span<const Expr> values) const;
 
  private:
   std::set<std::string> names_;
+  std::set<std::string> derived_;
 };
 
 }  // namespace granary
