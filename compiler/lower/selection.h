@@ -12,7 +12,9 @@ namespace granary {
 Block ArgTopK(const Buffer& y, const Buffer& x, const CollapsedShape& shape, const Expr& k,
               bool descends);
 
-Block SearchSorted(const Buffer& y, const Buffer& keys, const Buffer& x);
+// `shape` is that of `y`, and `length` is the number of keys in a row.
+Block SearchSorted(const Buffer& y, const Shape& shape, const Expr& length, const Buffer& keys,
+                   const Buffer& x);
 
 Block TrueIndices(const Buffer& y, const Buffer& mask);
 

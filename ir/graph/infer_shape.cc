@@ -466,8 +466,9 @@ Result<Shape> ApplyRule(const Node& node, Inputs inputs) {
     case Op::kArgTopK:
       return TopKShape(inputs[0], attributes);
     case Op::kSearchSorted:
-      if (inputs[0].rank() != 1 || inputs[0].shape[0] == 0)
-        return Fail("cannot search in {}", Print(inputs[0]));
+      if (inputs[0].rank() != 2 || inputs[1].rank() != 2 ||
+          inputs[0].shape[0] != inputs[1].shape[0])
+        return Fail("cannot search for {} in {}", Print(inputs[1]), Print(inputs[0]));
       return inputs[1].shape;
     case Op::kTrueIndices:
       if (inputs[0].rank() != 1 || attributes.shape.size() != 1)

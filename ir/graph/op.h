@@ -151,8 +151,9 @@ enum class Op : uint8_t {
   // the largest value.
   kArgSort,
   kArgTopK,  // x {axis, descends, shape=[k]}: the first k of the indices that kArgSort gives.
-  // keys [n], x: for each element of x, the i64 position of the last key that does not sort after
-  // it, or 0 if there is none. The keys are in kArgSort's ascending order, and n is positive.
+  // keys [rows, n], x [rows, m]: for each element of x, how many of its row's keys do not sort
+  // after
+  // it, as an i64. Each row of keys is in kArgSort's ascending order.
   kSearchSorted,
   // mask [n] {shape=[count]}: the first `count` i64 positions at which the bool mask is true. If
   // there are fewer, the rest are n.

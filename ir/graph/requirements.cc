@@ -109,9 +109,6 @@ std::vector<Expr> Requirements(const Function& function, const Node& node) {
     case Op::kArgTopK:
       conditions.Add(LessEqual(shape[node.attributes.axis], input(0)[node.attributes.axis]));
       break;
-    case Op::kSearchSorted:
-      conditions.Add(Less(0, input(0)[0]));
-      break;
     case Op::kTreeSum:
     case Op::kTreeMin:
     case Op::kTreeMax:
