@@ -7,6 +7,7 @@
 
 #include "compiler/frontend/symbolic.h"
 #include "ir/expr/simplify.h"
+#include "ir/expr/text.h"
 
 namespace granary::frontend {
 namespace {
@@ -21,12 +22,31 @@ std::optional<std::pair<Expr, Expr>> AsBroadcast(const Expr& condition) {
   return std::pair(from, condition.operand(0).operand(1));
 }
 
+// Returns `atom` and `bound` if `condition` says that `atom >= bound`.
+std::optional<std::pair<Expr, int64_t>> AsLowerBound(const Expr& condition) {
+  if (condition.kind() != kLess && condition.kind() != kLessEqual) return std::nullopt;
+  // The simplifier puts the constant term last.
+  Expr atom =
+      Simplify(condition.operand(1) - condition.operand(0) - (condition.kind() == kLess ? 1 : 0));
+  int64_t bound = 0;
+  if (atom.kind() == kSub && atom.operand(1).AsInteger()) {
+    bound = *atom.operand(1).AsInteger();
+    atom = Expr(atom.operand(0));
+  }
+  const bool is_atom = atom.kind() == kVariable || atom.kind() == kFloorDiv;
+  return is_atom && bound > 0 ? std::optional(std::pair(atom, bound)) : std::nullopt;
+}
+
 }  // namespace
 
 void Facts::Assume(const Expr& condition) {
   checked_.insert(condition);
   if (const auto broadcast = AsBroadcast(condition)) {
     broadcasts_.emplace(Representative(broadcast->first), broadcast->second);
+  }
+  if (const auto lower = AsLowerBound(condition)) {
+    int64_t& bound = lower_bounds_[lower->first];
+    bound = std::max(bound, lower->second);
   }
   if (condition.kind() != kEqual) return;
   Expr child = Representative(condition.operand(0));
@@ -69,8 +89,21 @@ bool Facts::Imply(const Expr& condition) const {
   if (CanProve(condition)) return true;
   const Expr restated = Restate(condition, false);
   if (restated != condition && CanProve(restated)) return true;
+  const Expr bounded = AboveBounds(condition);
+  if (bounded != condition && CanProve(bounded)) return true;
   const Expr expanded = Restate(condition, true);
   return expanded != restated && SizeOf(expanded) <= kMaxExprSize && CanProve(expanded);
+}
+
+Expr Facts::Reduce(const Expr& expr) const {
+  return Simplify(Rewrite(expr, [&](const Expr& part) {
+    if (part.kind() != kMin && part.kind() != kMax) return part;
+    for (const size_t low : {0, 1}) {
+      if (Imply(Simplify(LessEqual(part.operand(low), part.operand(1 - low)))))
+        return part.operand(part.kind() == kMin ? low : 1 - low);
+    }
+    return part;
+  }));
 }
 
 bool Facts::Broadcasts(const Expr& from, const Expr& into) const {
@@ -110,6 +143,17 @@ Expr Facts::Restate(const Expr& expr, bool expands) const {
     }
     return Representative(part);
   });
+}
+
+Expr Facts::AboveBounds(const Expr& expr) const {
+  for (const Facts* facts = this; facts != nullptr; facts = facts->outer) {
+    const auto bound = facts->lower_bounds_.find(expr);
+    if (bound != facts->lower_bounds_.end())
+      return Expr::Variable("above " + Print(expr)) + bound->second;
+  }
+  std::vector<Expr> operands;
+  for (const Expr& operand : expr.operands()) operands.push_back(AboveBounds(operand));
+  return expr.WithOperands(std::move(operands));
 }
 
 }  // namespace granary::frontend

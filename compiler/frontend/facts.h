@@ -3,6 +3,7 @@
 // body and in the bodies nested in it. The builder uses them to omit checks and broadcasts.
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <optional>
 #include <set>
@@ -26,6 +27,8 @@ class Facts {
 
   // Works like CanProve in symbolic.h, but may use the facts.
   bool Imply(const Expr& condition) const;
+  // Returns `expr` without the minima and maxima that the facts decide.
+  Expr Reduce(const Expr& expr) const;
   // Returns whether `from` is known to be either 1 or equal to `into`.
   bool Broadcasts(const Expr& from, const Expr& into) const;
   // Returns the extent that stands for all those which are known to equal `extent`.
@@ -37,11 +40,14 @@ class Facts {
   // Returns `expr` with a representative in the place of each variable, and with the formula in the
   // place of each alias if `expands`.
   Expr Restate(const Expr& expr, bool expands) const;
+  // Returns `expr` with each atom that has a lower bound written as that bound plus a variable.
+  Expr AboveBounds(const Expr& expr) const;
 
   std::set<Expr> checked_;
-  std::map<Expr, Expr> aliases_;   // Maps a formula to its variable.
-  std::map<Expr, Expr> formulas_;  // Maps a variable to its formula.
-  std::map<Expr, Expr> parents_;   // The sets of equal extents, as a union-find forest.
+  std::map<Expr, int64_t> lower_bounds_;  // Those of variables and of other atoms.
+  std::map<Expr, Expr> aliases_;          // Maps a formula to its variable.
+  std::map<Expr, Expr> formulas_;         // Maps a variable to its formula.
+  std::map<Expr, Expr> parents_;          // The sets of equal extents, as a union-find forest.
   // Maps an extent to each that it is known to broadcast to.
   std::multimap<Expr, Expr> broadcasts_;
 };
