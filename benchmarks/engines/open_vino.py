@@ -16,7 +16,12 @@ def load(job: Job, inputs: list[Any], threads: int) -> Inference:
         "INFERENCE_PRECISION_HINT": "f32",
         "INFERENCE_NUM_THREADS": threads,
     }
-    request = openvino.Core().compile_model(job.model, "CPU", settings).create_infer_request()
+    try:
+        request = openvino.Core().compile_model(job.model, "CPU", settings).create_infer_request()
+    except RuntimeError as error:
+        # The message starts with the places in OpenVINO's source that it came through.
+        lines = [line for line in str(error).splitlines() if line and " src/" not in line]
+        raise RuntimeError(" ".join(lines)) from None
     return lambda: list(request.infer(inputs, share_inputs=True, share_outputs=True).values())
 
 
