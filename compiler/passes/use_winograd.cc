@@ -11,6 +11,7 @@
 #include "compiler/passes/patterns.h"
 #include "compiler/passes/rewriter.h"
 #include "ir/expr/arithmetic.h"
+#include "ir/expr/simplify.h"
 
 namespace granary {
 namespace {
@@ -26,33 +27,44 @@ constexpr std::array kPoints{0.0, 0.625, -0.625, 1.5, -1.5};
 constexpr double kWeightCost = 40;
 constexpr double kElementCost = 50;
 
-// Returns the cheapest side for a tile of outputs, or nothing if the direct algorithm is cheaper.
-std::optional<int64_t> ChooseStep(const Shape& output, const Shape& filter) {
-  const auto extents = StaticExtents(std::span(output).subspan(1));
-  if (!extents || ElementCount(filter) == 0) return std::nullopt;
-  const auto batch = static_cast<double>(output[0].AsInteger().value_or(1));
-  const auto count = [&](int64_t step) {
-    return batch * static_cast<double>(CeilQuotient((*extents)[0], step) *
-                                       CeilQuotient((*extents)[1], step));
+// The sides of the images that a model with a symbolic height or width is expected to see.
+constexpr std::array<int64_t, 2> kTypicalSides{224, 640};
+
+// Returns the cost of a convolution for one input channel and one output channel, if each variable
+// in the output's height and width is `side`. A `step` of 1 stands for the direct algorithm.
+double Cost(const Shape& output, const Shape& filter, int64_t step, int64_t side) {
+  const auto along = [&](const Expr& extent) {
+    const Expr typical = Rewrite(
+        extent, [&](const Expr& part) { return part.kind() == ExprKind::kVariable ? side : part; });
+    const int64_t pixels = std::max<int64_t>(Simplify(typical).AsInteger().value_or(side), 1);
+    return static_cast<double>(CeilQuotient(pixels, step));
   };
+  const double tiles =
+      static_cast<double>(output[0].AsInteger().value_or(1)) * along(output[1]) * along(output[2]);
+  if (step == 1) return kTaps * kTaps * (tiles + kWeightCost);
+
   const auto inputs = static_cast<double>(filter[2].value().integer);
   const auto outputs = static_cast<double>(filter[3].value().integer);
-
-  // Costs are for one input channel and one output channel.
-  double least = kTaps * kTaps * (count(1) + kWeightCost);
-  std::optional<int64_t> best;
-  for (const int64_t step : {2, 4}) {
-    const double points = std::pow(step + kTaps - 1, 2);
-    const double per_tile = 1 + (kElementCost / inputs) + (kElementCost / outputs);
-    const double cost = points * ((count(step) * per_tile) + kWeightCost);
-    // The transforms enlarge the tiles and the filter, which must stay within kMaxElements.
-    const double largest =
-        points * std::max({count(step) * inputs, count(step) * outputs, inputs * outputs});
-    if (cost >= least || largest > static_cast<double>(kMaxElements)) continue;
-    least = cost;
-    best = step;
+  const double points = std::pow(step + kTaps - 1, 2);
+  // The transforms enlarge the tiles and the filter, which must stay within kMaxElements.
+  if (points * std::max({tiles * inputs, tiles * outputs, inputs * outputs}) >
+      static_cast<double>(kMaxElements)) {
+    return std::numeric_limits<double>::infinity();
   }
-  return best;
+  const double per_tile = 1 + (kElementCost / inputs) + (kElementCost / outputs);
+  return points * ((tiles * per_tile) + kWeightCost);
+}
+
+// Returns the cheapest side for a tile of outputs, or nothing if the direct algorithm is cheaper.
+// Costs are compared by their geometric mean, so that small images count as much as large ones.
+std::optional<int64_t> ChooseStep(const Shape& output, const Shape& filter) {
+  if (ElementCount(filter) == 0) return std::nullopt;
+  const int64_t best = std::ranges::min({1, 2, 4}, {}, [&](int64_t step) {
+    double product = 1;
+    for (const int64_t side : kTypicalSides) product *= Cost(output, filter, step, side);
+    return product;
+  });
+  return best > 1 ? std::optional(best) : std::nullopt;
 }
 
 // The matrices of Toom and Cook's construction, for tiles of one side.
@@ -211,8 +223,9 @@ NodeId ConvolveInTiles(Rewriter& graph, const Node& conv, int64_t step) {
   slide.window = {side, side};
   slide.steps = {step, step};
   for (size_t axis = 0; axis < 2; ++axis) {
-    const int64_t extent = output[axis + 1].value().integer;
-    slide.after[axis] = slide.after[axis].value().integer + ((step - (extent % step)) % step);
+    // The last tile may overhang the image. Padding that fills no tile is never read.
+    const int64_t rest = output[axis + 1].AsInteger().value_or(1) % step;
+    slide.after[axis] = slide.after[axis] + ((step - rest) % step);
   }
   const NodeId tiles = graph.Add(Op::kIntoTiles, {conv.inputs[0], transforms.Input()}, slide);
   Shape shape = graph.ShapeOf(tiles);

@@ -5,6 +5,7 @@
 
 #include "compiler/schedule/common/matrix_product.h"
 #include "compiler/schedule/common/stages.h"
+#include "ir/expr/simplify.h"
 
 namespace granary {
 namespace {
@@ -60,6 +61,16 @@ size_t IndexCopies(const Expr& load) {
   return std::max<size_t>(std::ranges::count_if(load.operands(), divides), 1);
 }
 
+// Whether the consumer's loops may run more often than the operation has elements. A guess at the
+// symbolic extents will not do, since a wrong one would raise the kernel's order of work.
+bool MayRepeat(const Operation& consumer, const Operation& operation) {
+  const std::vector<Axis> loops = AllAxes(consumer);
+  if (StaticExtents(Extents(loops)) && StaticExtents(Extents(operation.axes)))
+    return Volume(loops) > Volume(operation.axes);
+  const Expr fits = LessEqual(ElementCount(Extents(loops)), ElementCount(Extents(operation.axes)));
+  return Simplify(fits).AsInteger() != 1;
+}
+
 enum class Recompute : uint8_t { kOnlyWhatIsFree, kAllButReductions };
 
 Placement Place(const Stages& stages, size_t stage, const Reads& reads, Recompute recompute) {
@@ -69,8 +80,8 @@ Placement Place(const Stages& stages, size_t stage, const Reads& reads, Recomput
   if (reads.consumers.empty()) return in_consumer;
 
   const Operation& consumer = stages[*reads.consumers.begin()];
-  const bool is_repeated = reads.consumers.size() > 1 || reads.is_indirect ||
-                           Volume(AllAxes(consumer)) > Volume(operation.axes);
+  const bool is_repeated =
+      reads.consumers.size() > 1 || reads.is_indirect || MayRepeat(consumer, operation);
   const bool is_stored = operation.reduction ? is_repeated || consumer.reduction
                                              : recompute == Recompute::kOnlyWhatIsFree &&
                                                    IsWorthStoring(operation, reads, is_repeated);
