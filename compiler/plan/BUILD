@@ -12,6 +12,7 @@ cc_library(
     ),
     hdrs = glob(["*.h"]),
     deps = [
+        "//compiler/fusion",
         "//compiler/partition",
         "//compiler/schedule",
         "//compiler/schedule/common",

@@ -2,6 +2,7 @@
 
 #include <ranges>
 
+#include "compiler/fusion/name_extents.h"
 #include "compiler/plan/working_memory.h"
 #include "compiler/schedule/choose_variant.h"
 #include "compiler/weights/tensor_layout.h"
@@ -9,9 +10,10 @@
 
 namespace granary {
 
-Plan::Step CallPlanner::PlanCall(const Function& kernel, const Target& target,
+Plan::Step CallPlanner::PlanCall(const Function& callee, const Target& target,
                                  const std::vector<Operand>& arguments, Plan::Location result,
                                  const std::string& origin) {
+  const auto [kernel, formulas] = NameExtents(callee);
   std::vector<bool> is_stored;
   for (const NodeId parameter : kernel.Parameters()) {
     is_stored.push_back(CanPack(arguments[is_stored.size()], kernel[parameter].info));
@@ -25,7 +27,7 @@ Plan::Step CallPlanner::PlanCall(const Function& kernel, const Target& target,
   }
   call.arguments.push_back(result);
   for (std::string& name : CanonicalVariables(kernel)) {
-    call.values.push_back(Expr::Variable(std::move(name)));
+    call.values.push_back(Substitute(Expr::Variable(std::move(name)), formulas));
   }
   return call;
 }

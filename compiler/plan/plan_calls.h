@@ -22,8 +22,8 @@ class CallPlanner {
   CallPlanner(PlannedModel& model, const VariantOptions& options)
       : model_(model), options_(options) {}
 
-  // Returns a step that calls `kernel`, whose variant it chooses for `target`.
-  Plan::Step PlanCall(const Function& kernel, const Target& target,
+  // Returns a step that calls `callee`, whose variant it chooses for `target`.
+  Plan::Step PlanCall(const Function& callee, const Target& target,
                       const std::vector<Operand>& arguments, Plan::Location result,
                       const std::string& origin);
 

@@ -273,7 +273,8 @@ Result<Shape> FromTilesShape(Inputs inputs, const Attributes& slide) {
   if (matrix.rank() == 2 && IsBelow(0, matrix.shape[0])) {
     const auto along = [&](size_t axis) { return Simplify(CeilDiv(image[axis], matrix.shape[0])); };
     const Expr& side = matrix.shape[1];
-    if (tiles.shape == Shape{side, side, image[0], along(1), along(2), image[3]}) return image;
+    const Shape needed{side, side, image[0], along(1), along(2), image[3]};
+    if (std::ranges::equal(tiles.shape, needed, std::not_fn(Differ))) return image;
   }
   return Fail("{} does not make {} of {}", Print(matrix), Print(image), Print(tiles));
 }

@@ -107,7 +107,8 @@ inline Store StoreInto(const Expr& place, const Expr& value) {
   return {place.name(), place.operand(0), value};
 }
 
-// Hints that an element of a parameter will be read soon. The index may be out of bounds.
+// Hints that an element of a parameter or a result will be used soon. The index may be out of
+// bounds.
 struct Prefetch {
   std::string buffer;
   Expr index;

@@ -174,8 +174,9 @@ class Verifier {
 
   Status Check(const Prefetch& prefetch) {
     const auto found = definitions_.find(prefetch.buffer);
-    if (found == definitions_.end() || found->second.role != Role::kParameter) {
-      return Fail("'{}' is no parameter", prefetch.buffer);
+    if (found == definitions_.end() || found->second.role == Role::kVariable ||
+        found->second.memory != Memory::kGlobalScratch) {
+      return Fail("'{}' is no buffer in global memory", prefetch.buffer);
     }
     return Check(prefetch.index, DType::kI64);
   }

@@ -61,7 +61,16 @@ struct Tiling {
   size_t unrolled_reduction_axes = 0;  // How many of the innermost ones are unrolled.
   bool loops_epilogue = false;         // The epilogue loops over the tile's rows, which saves code.
   bool prefetches_panels = false;      // Each tile prefetches part of the next slice of weights.
+  // Before its reduction, a tile prefetches what its epilogue will read and write.
+  bool prefetches_epilogue = false;
+  // A tile that reads no padding runs a second copy of the micro-kernel, which does not test for
+  // it.
+  bool splits_interior = false;
+  // If this is positive and the rows are symbolic, the nest has a second version, for when there
+  // are fewer than four rows. Its tiles have two rows, and are this many times as wide.
+  int64_t few_rows_widening = 0;
   // The fused loop is parallel, or for the result the loop over the outer axes, if there is one.
+  // With symbolic extents, it still runs on one thread whenever it has little work.
   bool is_parallel = false;
 };
 
