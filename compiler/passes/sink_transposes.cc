@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "compiler/passes/patterns.h"
 #include "compiler/passes/rewriter.h"
 #include "compiler/passes/views.h"
 #include "ir/graph/extents.h"
@@ -52,6 +53,9 @@ std::optional<Attributes> AttributesBefore(const Node& node, const Axes& axes) {
   Attributes attributes = node.attributes;
   if (ClassOf(node.op) == OpClass::kElementwise) return attributes;
   switch (node.op) {
+    case Op::kBroadcast:
+      if (node.info.rank() != std::ssize(axes)) return std::nullopt;
+      [[fallthrough]];
     case Op::kSlice:
     case Op::kPad:
       Untranspose(attributes.shape, axes);
@@ -108,6 +112,25 @@ bool ExtendsAParameter(const Rewriter& graph, const Node& node) {
   return node.op == Op::kConcat && std::ranges::any_of(node.inputs, is_parameter);
 }
 
+// A norm works on trailing axes. Where it would cut across the innermost axis in memory, as an
+// instance norm does after a convolution, it is spelled out in reductions, which take any axes.
+std::optional<NodeId> NormalizeBefore(Rewriter& graph, const Node& norm, const Node& transpose) {
+  const Axes& axes = transpose.attributes.axes;
+  Axes over(axes.begin() + norm.attributes.axis, axes.end());
+  std::ranges::sort(over);
+  NodeId x = transpose.inputs[0];
+  const Shape& shape = graph.ShapeOf(x);
+  if (std::all_of(shape.begin() + over.back() + 1, shape.end(), IsUnit)) return std::nullopt;
+
+  const auto mean = [&](NodeId of) { return graph.Add(Op::kReduceMean, {of}, {.axes = over}); };
+  const auto number = [&](double value) { return AddNumber(graph, norm.info.dtype, value); };
+  if (norm.op == Op::kLayerNorm) x = graph.Add(Op::kSub, {x, mean(x)});
+  const NodeId variance =
+      graph.Add(Op::kAdd, {mean(graph.Add(Op::kMul, {x, x})), number(norm.attributes.epsilon)});
+  const NodeId scale = graph.Add(Op::kDiv, {number(1), graph.Add(Op::kSqrt, {variance})});
+  return AddTranspose(graph, graph.Add(Op::kMul, {x, scale}), axes);
+}
+
 std::optional<NodeId> Sink(Rewriter& graph, const Node& node) {
   if (node.op == Op::kTranspose) return AddTranspose(graph, node.inputs[0], node.attributes.axes);
   if (node.op == Op::kReshape) return AddReshape(graph, node.inputs[0], node.info.shape);
@@ -116,7 +139,10 @@ std::optional<NodeId> Sink(Rewriter& graph, const Node& node) {
   if (transpose == nullptr || ExtendsAParameter(graph, node)) return std::nullopt;
   const Axes& axes = transpose->attributes.axes;
   std::optional<Attributes> attributes = AttributesBefore(node, axes);
-  if (!attributes) return std::nullopt;
+  if (!attributes) {
+    const bool is_norm = node.op == Op::kLayerNorm || node.op == Op::kRmsNorm;
+    return is_norm ? NormalizeBefore(graph, node, *transpose) : std::nullopt;
+  }
 
   std::vector<NodeId> inputs = node.inputs;
   for (NodeId& input : std::span(inputs).first(CountLaidOutInputs(node))) {

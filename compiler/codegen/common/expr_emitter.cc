@@ -90,6 +90,7 @@ Value* ExprEmitter::ValueOf(const Expr& resolved) {
   }
   if (Value* padded = LoadOrConstant(resolved)) return padded;
   if (Value* dot = EmitByteDot(resolved)) return dot;
+  if (Value* quotient = DivideByExtent(resolved)) return quotient;
 
   std::vector<Value*> operands;
   ExprKind kind = resolved.kind();
@@ -234,6 +235,49 @@ Value* ExprEmitter::IndexArithmetic(const Expr& index, Value* a, Value* b) {
     default:
       return nullptr;
   }
+}
+
+// Whether the index depends on nothing but the kernel's extents.
+bool ExprEmitter::IsInvariant(const Expr& index) const {
+  if (index.kind() == ExprKind::kVariable) return extents_.contains(index.name());
+  return index.kind() != ExprKind::kLoad &&
+         std::ranges::all_of(index.operands(), [&](const Expr& x) { return IsInvariant(x); });
+}
+
+// Emits an index's quotient or remainder by a symbolic extent with a multiplication, since a CPU
+// takes 10 to 90 cycles to divide. The reciprocal is computed once, on entry. It is rounded down,
+// so the quotient is at most one too small. Returns null for any other expression.
+Value* ExprEmitter::DivideByExtent(const Expr& division) {
+  const bool is_remainder = division.kind() == ExprKind::kFloorMod;
+  if (is_gpu_ || (!is_remainder && division.kind() != ExprKind::kFloorDiv)) return nullptr;
+  const Expr& extent = division.operand(1);
+  const auto is_unsigned = [&](const Expr& x) {
+    return ranges_.Of(x).value_or(Interval{}).min >= 0;
+  };
+  if (extent.AsInteger() || !IsInvariant(extent) || VariesWithLane(division) ||
+      !std::ranges::all_of(division.operands(), is_unsigned)) {
+    return nullptr;
+  }
+  // If the extent is zero the result is unused, but the hardware would trap.
+  const Expr positive = Max(extent, 1);
+  if (!reciprocals_.contains(extent)) {
+    const llvm::IRBuilderBase::InsertPointGuard resume(builder_);
+    llvm::BasicBlock& entry = builder_.GetInsertBlock()->getParent()->getEntryBlock();
+    if (entry.getTerminator() != nullptr) builder_.SetInsertPoint(entry.getTerminator());
+    Value* reciprocal = builder_.CreateUDiv(builder_.getInt64(-1), ValueOf(positive));
+    reciprocals_[extent] = reciprocal;
+  }
+  Value* dividend = ValueOf(division.operand(0));
+  Value* divisor = ValueOf(positive);
+  const auto widen = [&](Value* x) { return builder_.CreateZExt(x, builder_.getInt128Ty()); };
+  Value* product = builder_.CreateMul(widen(dividend), widen(reciprocals_.at(extent)));
+  Value* estimate = builder_.CreateTrunc(builder_.CreateLShr(product, 64), dividend->getType());
+  Value* rest = builder_.CreateSub(dividend, builder_.CreateMul(estimate, divisor));
+  Value* is_short = builder_.CreateICmpUGE(rest, divisor);
+  // The freeze hides the arithmetic from strength reduction, as in IndexArithmetic.
+  return builder_.CreateFreeze(
+      is_remainder ? builder_.CreateSelect(is_short, builder_.CreateSub(rest, divisor), rest)
+                   : builder_.CreateAdd(estimate, builder_.CreateZExt(is_short, rest->getType())));
 }
 
 bool ExprEmitter::ReadsVectorVariable(const Expr& expr) const {

@@ -9,6 +9,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -44,7 +45,11 @@ class ExprEmitter {
   void DefineBuffer(const std::string& name, BufferStorage storage) {
     buffers_[name] = std::move(storage);
   }
-  void DefineExtent(const std::string& name, llvm::Value* value) { variables_[name] = value; }
+  // `value` must be in the function's entry block.
+  void DefineExtent(const std::string& name, llvm::Value* value) {
+    variables_[name] = value;
+    extents_.insert(name);
+  }
   void DefineCounter(const std::string& name, const Expr& extent, llvm::Value* value);
   void DefineConstant(const std::string& name, int64_t value) { substitutes_[name] = value; }
   // Starts vector code whose `count` lanes give the variable the values from `first` on. It lasts
@@ -76,6 +81,8 @@ class ExprEmitter {
   llvm::Value* LoadOrConstant(const Expr& branch);
   llvm::Value* EmitByteDot(const Expr& expr);
   llvm::Value* IndexArithmetic(const Expr& index, llvm::Value* a, llvm::Value* b);
+  llvm::Value* DivideByExtent(const Expr& division);
+  bool IsInvariant(const Expr& index) const;
   llvm::Value* NarrowArithmetic(const Expr& expr, std::vector<llvm::Value*> operands);
   llvm::Value* Broadcast(llvm::Value* value);
   bool ReadsVectorVariable(const Expr& expr) const;  // Ignores the vector loop's counter.
@@ -103,6 +110,8 @@ class ExprEmitter {
   std::map<llvm::Constant*, llvm::GlobalVariable*> constants_in_memory_;
   std::map<std::string, BufferStorage> buffers_;
   std::map<std::string, llvm::Value*> variables_;
+  std::set<std::string> extents_;
+  std::map<Expr, llvm::Value*> reciprocals_;
   Bindings substitutes_;
   Ranges ranges_;
   std::string lane_;  // The vector loop's counter, rebased to be 0 in the first lane.

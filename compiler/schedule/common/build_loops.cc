@@ -59,8 +59,10 @@ Status CheckStage(const Stages& stages, size_t stage) {
   return {};
 }
 
-LoopKind KindOfLoop(const Stages& stages, size_t stage) {
-  return stages.schedule.stages[stage].tiling.is_parallel ? LoopKind::kParallel : LoopKind::kSerial;
+// Returns a loop at the top level of the kernel, on as many threads as the stage's tiling says.
+For OnThreads(const Stages& stages, size_t stage, For loop) {
+  if (!stages.schedule.stages[stage].tiling.is_parallel) return loop;
+  return InParallel(std::move(loop), StepsUpTo(stages.program, stage));
 }
 
 Status AppendStage(const Stages& stages, size_t stage, Memory memory,
@@ -72,7 +74,7 @@ Status AppendStage(const Stages& stages, size_t stage, Memory memory,
   }
   if (buffer.size == 0) return {};
   For nest = GRANARY_TRY(BuildNest(stages, stage, outer, ranges));
-  if (memory == Memory::kGlobalScratch) nest.kind = KindOfLoop(stages, stage);
+  if (memory == Memory::kGlobalScratch) nest = OnThreads(stages, stage, std::move(nest));
   code.emplace_back(std::move(nest));
   return {};
 }
@@ -82,7 +84,7 @@ Result<For> BuildOuterLoop(const Stages& stages, const std::vector<size_t>& inne
   const std::vector<size_t>& outer_axes = stages.schedule.outer_axes;
   const std::vector<Axis>& axes = stages[stages.Result()].axes;
   const Shape shape = Extents(Pick<Axis>(axes, outer_axes));
-  For loop{KindOfLoop(stages, stages.Result()), "outer", ElementCount(shape)};
+  For loop{LoopKind::kSerial, "outer", ElementCount(shape)};
   Ranges ranges;
   ranges.DeclareCounter(loop.variable, loop.extent);
 
@@ -96,7 +98,7 @@ Result<For> BuildOuterLoop(const Stages& stages, const std::vector<size_t>& inne
   }
   GRANARY_TRY(
       AppendStage(stages, stages.Result(), Memory::kThreadScratch, outer, ranges, loop.body));
-  return loop;
+  return OnThreads(stages, stages.Result(), std::move(loop));
 }
 
 }  // namespace

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <functional>
+#include <map>
+#include <span>
 #include <utility>
 
 #include "compiler/schedule/common/inliner.h"
@@ -15,6 +17,8 @@ namespace {
 // The tile sizes for the tail of a symbolic extent, in ascending order. There are few, because each
 // is another copy of the micro-kernel.
 constexpr std::array<int64_t, 3> kTailTiles{1, 4, 16};
+// With fewer rows than this, a product runs its second version.
+constexpr int64_t kFewRows = kTailTiles[1];
 
 // Some axes of a stage, flattened into one, and cut into tiles and blocks of tiles.
 struct TiledDimension {
@@ -26,20 +30,24 @@ struct TiledDimension {
   Expr rest;
   Expr block;
   Expr blocks;
+  int64_t least_length = 0;
 
   static TiledDimension Of(const Operation& stage, const std::vector<size_t>& axes, int64_t tile,
                            int64_t block) {
     const Shape shape = Extents(Pick<Axis>(stage.axes, axes));
     const Expr length = ElementCount(shape);
     const Expr tiles = CeilDiv(length, tile);
+    const Expr blocks = Simplify(CeilDiv(tiles, block));
+    // The rules choose blocks that come out nearly equal, but cannot for a symbolic length.
+    const Expr even = length.AsInteger() || block == 1 ? tiles : CeilDiv(tiles, Max(blocks, 1));
     return {.axes = axes,
             .shape = shape,
             .length = length,
             .tile = tile,
             .whole_tiles = Simplify(FloorDiv(length, tile)),
             .rest = Simplify(FloorMod(length, tile)),
-            .block = Simplify(Min(block, tiles)),
-            .blocks = Simplify(CeilDiv(tiles, block))};
+            .block = Simplify(Min(block, even)),
+            .blocks = blocks};
   }
 
   // Returns how many positions a block can span, counting tail tiles at their unshifted positions.
@@ -70,6 +78,7 @@ Result<Block> BuildTail(
   Block code;
   for (const int64_t tile : kTailTiles) {
     if (tile >= dimension.tile) break;
+    const bool always_fits = tile <= std::max<int64_t>(dimension.least_length, 1);
     For loop{LoopKind::kSerial, name + "_piece", Simplify(CeilDiv(dimension.rest, tile))};
     Ranges inside = ranges;
     inside.DeclareCounter(loop.variable, loop.extent);
@@ -78,7 +87,7 @@ Result<Block> BuildTail(
     first = NameIndex("first_" + name, first, inside, loop.body);
     loop.body.append_range(GRANARY_TRY(build({first, tile, unshifted}, inside)));
     Block pieces{std::move(loop)};
-    if (tile > 1)
+    if (!always_fits)
       pieces = {If{LessEqual(tile, dimension.length), std::move(pieces), std::move(code)}};
     code = std::move(pieces);
   }
@@ -87,13 +96,15 @@ Result<Block> BuildTail(
 
 class NestBuilder {
  public:
-  NestBuilder(const Stages& stages, size_t stage, const std::vector<Expr>& outer)
+  NestBuilder(const Stages& stages, size_t stage, const Tiling& tiling,
+              const std::vector<Expr>& outer, int64_t least_rows = 0)
       : stages_(stages),
         stage_(stage),
-        tiling_(stages.schedule.stages[stage].tiling),
+        tiling_(tiling),
         rows_(TiledDimension::Of(stages[stage], tiling_.row_axes, tiling_.rows, tiling_.row_block)),
         columns_(TiledDimension::Of(stages[stage], tiling_.column_axes, tiling_.columns,
                                     tiling_.column_block)) {
+    rows_.least_length = least_rows;
     for (const std::optional<size_t> outer_axis : stages.OuterAxesOf(stage))
       at_.push_back(outer_axis ? outer[*outer_axis] : 0);
   }
@@ -202,8 +213,10 @@ class NestBuilder {
       return Expr::Load(partial_sums_.name, partial_sums_.dtype,
                         {down * columns_.BlockCapacity() + across});
     };
-    return BuildTile(stages_, {stage_, rows.length, columns.length, at, index_in_block_,
-                               rows_.block, k_block_, partial_sum, ranges});
+    return BuildTile(stages_,
+                     {stage_, rows.length, columns.length, at, index_in_block_, rows_.block,
+                      k_block_, partial_sum, ranges},
+                     tiling_);
   }
 
   const Stages& stages_;
@@ -219,11 +232,63 @@ class NestBuilder {
   Buffer partial_sums_{};
 };
 
+// With so few rows, no weight is reused from the cache, and a tile needs more columns to have
+// enough independent sums.
+Tiling ForFewRows(const Tiling& tiling) {
+  return {.row_axes = tiling.row_axes,
+          .column_axes = tiling.column_axes,
+          .rows = 2,
+          .columns = tiling.columns * tiling.few_rows_widening,
+          .row_block = kFewRows / 2,
+          .unrolled_reduction_axes = tiling.unrolled_reduction_axes,
+          .loops_epilogue = tiling.loops_epilogue};
+}
+
 }  // namespace
 
 Result<For> BuildNest(const Stages& stages, size_t stage, const std::vector<Expr>& outer,
                       const Ranges& ranges) {
-  return NestBuilder(stages, stage, outer).Run(ranges);
+  const Tiling& tiling = stages.schedule.stages[stage].tiling;
+  const Expr rows = ElementCount(Extents(Pick<Axis>(stages[stage].axes, tiling.row_axes)));
+  if (tiling.few_rows_widening <= 0 || rows.AsInteger())
+    return NestBuilder(stages, stage, tiling, outer).Run(ranges);
+
+  const Tiling wide = ForFewRows(tiling);
+  For few = GRANARY_TRY(NestBuilder(stages, stage, wide, outer).Run(ranges));
+  For many = GRANARY_TRY(NestBuilder(stages, stage, tiling, outer, kFewRows).Run(ranges));
+  const Expr are_few = Less(rows, kFewRows);
+  return For{LoopKind::kSerial,
+             many.variable,
+             Select(are_few, few.extent, many.extent),
+             {If{are_few, std::move(few.body), std::move(many.body)}}};
+}
+
+Expr StepsUpTo(const TensorProgram& program, size_t stage) {
+  // Each factor is capped, so that the product cannot overflow.
+  const auto capped = [](const std::vector<Axis>& axes) -> Expr {
+    const Shape shape = Extents(axes);
+    return Min(StaticExtents(shape) ? Volume(axes) : ElementCount(shape), kParallelSteps);
+  };
+  std::map<Expr, int64_t> counts;
+  for (const Operation& each : std::span(program.operations).first(stage + 1)) {
+    if (!each.IsPlaceholder())
+      ++counts[capped(each.axes) * (each.reduction ? capped(each.reduction->axes) : 1)];
+  }
+  Expr steps;
+  for (const auto& [term, count] : counts) steps = steps + (term * count);
+  return Simplify(steps);
+}
+
+For InParallel(For loop, const Expr& steps) {
+  const Expr is_small = Simplify(Less(steps, kParallelSteps));
+  if (is_small.AsInteger()) return {LoopKind::kParallel, loop.variable, loop.extent, loop.body};
+  // Either one chunk has all the iterations, or each has one.
+  const Expr chunk = Expr::Variable(loop.variable + "_chunk");
+  const Expr within = Expr::Variable(loop.variable + "_in_chunk");
+  loop.body.insert(loop.body.begin(), Let{loop.variable, chunk + within});
+  For inner{LoopKind::kSerial, within.name(), Select(is_small, loop.extent, 1),
+            std::move(loop.body)};
+  return {LoopKind::kParallel, chunk.name(), Select(is_small, 1, loop.extent), {std::move(inner)}};
 }
 
 void AppendIf(const Expr& condition, const Ranges& ranges, Block then, Block& code) {

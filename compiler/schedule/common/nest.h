@@ -17,6 +17,17 @@ namespace granary {
 Result<For> BuildNest(const Stages& stages, size_t stage, const std::vector<Expr>& outer,
                       const Ranges& ranges);
 
+// With fewer loop iterations than this, waking another thread takes longer than the work.
+inline constexpr int64_t kParallelSteps = int64_t{1} << 15;
+
+// Returns the iterations of all the stages up to this one, any of which may be inlined into it. The
+// count is exact only below kParallelSteps.
+Expr StepsUpTo(const TensorProgram& program, size_t stage);
+
+// Makes a serial loop parallel. If its `steps` are symbolic, it stays on one thread whenever they
+// are fewer than kParallelSteps.
+For InParallel(For loop, const Expr& steps);
+
 // Appends `if (condition) then` to `code`, without the test if `ranges` decide it.
 void AppendIf(const Expr& condition, const Ranges& ranges, Block then, Block& code);
 

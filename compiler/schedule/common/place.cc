@@ -40,6 +40,25 @@ bool PadsWholeVectors(const Operation& operation) {
          LoadsIn(body.operand(2)).empty();
 }
 
+// Whether the operation is a view whose neighbouring elements are costly to find: they lie far
+// apart, as in a transpose, or their indices take a division by a symbolic extent.
+bool ScattersItsReads(const Stages& stages, const Operation& operation) {
+  const Expr& body = *operation.body;
+  const auto last =
+      std::ranges::find_last_if(operation.axes, [](const Axis& axis) { return axis.extent != 1; });
+  if (body.kind() != ExprKind::kLoad || last.empty()) return false;
+  const std::string& axis = last.front().name;
+  bool divides = false;
+  Visit(body, [&](const Expr& part) {
+    divides |= IsDivision(part.kind()) && !part.operand(1).AsInteger() && Mentions(part, axis);
+  });
+  const std::vector<Axis>& source = stages[stages.Source(body)].axes;
+  size_t innermost = source.size();
+  while (innermost > 0 && source[innermost - 1].extent == 1) --innermost;
+  return divides ||
+         (innermost > 0 && Mentions(body, axis) && !Mentions(body.operand(innermost - 1), axis));
+}
+
 bool IsWorthStoring(const Operation& operation, const Reads& reads, bool is_repeated) {
   if (PadsWholeVectors(operation)) return reads.is_left_factor;
   return reads.is_right_factor || (is_repeated && !IsFree(*operation.body));
@@ -80,11 +99,13 @@ Placement Place(const Stages& stages, size_t stage, const Reads& reads, Recomput
   if (reads.consumers.empty()) return in_consumer;
 
   const Operation& consumer = stages[*reads.consumers.begin()];
-  const bool is_repeated =
-      reads.consumers.size() > 1 || reads.is_indirect || MayRepeat(consumer, operation);
-  const bool is_stored = operation.reduction ? is_repeated || consumer.reduction
-                                             : recompute == Recompute::kOnlyWhatIsFree &&
-                                                   IsWorthStoring(operation, reads, is_repeated);
+  const bool is_reread = reads.consumers.size() > 1 || MayRepeat(consumer, operation);
+  const bool is_repeated = is_reread || reads.is_indirect;
+  const bool is_packed = is_reread && consumer.reduction && ScattersItsReads(stages, operation);
+  const bool is_stored = operation.reduction
+                             ? is_repeated || consumer.reduction
+                             : recompute == Recompute::kOnlyWhatIsFree &&
+                                   (is_packed || IsWorthStoring(operation, reads, is_repeated));
   return is_stored || reads.index_copies > kMaxIndexCopies ? Placement::kThread : in_consumer;
 }
 

@@ -61,6 +61,7 @@ struct Tiling {
   size_t unrolled_reduction_axes = 0;  // How many of the innermost ones are unrolled.
   bool loops_epilogue = false;         // The epilogue loops over the tile's rows, which saves code.
   bool prefetches_panels = false;      // Each tile prefetches part of the next slice of weights.
+  bool prefetches_terms = false;       // A reduction prefetches its terms some steps ahead.
   // Before its reduction, a tile prefetches what its epilogue will read and write.
   bool prefetches_epilogue = false;
   // A tile that reads no padding runs a second copy of the micro-kernel, which does not test for

@@ -5,7 +5,9 @@
 #include <utility>
 
 #include "compiler/schedule/common/inliner.h"
+#include "compiler/schedule/common/interior.h"
 #include "compiler/schedule/common/matrix_product.h"
+#include "compiler/schedule/common/prefetch.h"
 #include "compiler/schedule/common/summation.h"
 #include "ir/expr/simplify.h"
 #include "ir/graph/graph.h"
@@ -13,7 +15,7 @@
 namespace granary {
 namespace {
 
-constexpr int64_t kCacheLineBytes = 64;
+constexpr int64_t kPrefetchDistance = 16;  // In iterations of a reduction.
 // The vector width of a guarded reduction, which is computed for one element at a time.
 constexpr int64_t kGuardedLanes = 32;
 
@@ -42,6 +44,8 @@ class TileBuilder {
     if (has_guards && tiling_.k_blocks > 1)
       return Fail("a reduction in a branch cannot be K-blocked");
     const bool loops = tiling_.loops_epilogue && tile_.rows > 1 && !has_guards;
+    const Expr position = Simplify(stages_.Position(tile_.stage, at), ranges);
+    if (tiling_.prefetches_epilogue) PrefetchEpilogue(epilogue.lets, position);
     Block finish;
     Block spill;
     for (const Inliner::Accumulator& accumulator : epilogue.accumulators) {
@@ -56,7 +60,6 @@ class TileBuilder {
       finish.push_back(Copy(sum, Expr::Load(accumulator.buffer, dtype, {slot})));
     }
 
-    const Expr position = Simplify(stages_.Position(tile_.stage, at), ranges);
     epilogue.lets.emplace_back(Store{stages_[tile_.stage].name, position, value});
     finish.push_back(ForEachLane(tile_.columns, std::move(epilogue.lets),
                                  loops ? LoopKind::kSerial : LoopKind::kUnrolled));
@@ -194,7 +197,7 @@ class TileBuilder {
     if (tiling_.reduction_lanes > 1 && !axes.empty()) return ReduceAlongLanes(accumulator, sum);
 
     const ReductionDomain domain = DomainOfKBlock(reduce);
-    Block step = tiling_.prefetches_panels ? Prefetches(accumulator, domain) : Block{};
+    Block step = PrefetchesOfStep(accumulator, domain);
     step.push_back(GRANARY_TRY(Step(accumulator, domain, sum, tile_.columns)));
     code_.append_range(SummingLoops(reduce, domain.loops, tiling_.unrolled_reduction_axes,
                                     std::move(step), {{sum, tile_.columns}}));
@@ -313,44 +316,62 @@ class TileBuilder {
     return {};
   }
 
-  // All the tiles in a block of rows read the same slice of packed weights, one after another. Each
-  // prefetches its share of the next slice, a little in every iteration, so that the slice arrives
-  // at an even rate and before it is needed.
-  Block Prefetches(const Inliner::Accumulator& accumulator, const ReductionDomain& domain) const {
-    const Operation& reduce = stages_[accumulator.stage];
-    Ranges ranges = tile_.ranges;
-    Bindings at_start{{row_.name(), 0}, {lane_.name(), 0}};
-    for (const Axis& axis : domain.loops) {
-      ranges.DeclareCounter(axis.name, axis.extent);
-      at_start[axis.name] = 0;
+  Block PrefetchesOfStep(const Inliner::Accumulator& accumulator,
+                         const ReductionDomain& domain) const {
+    std::vector<Expr> at = accumulator.at;
+    at.append_range(domain.over);
+    if (tiling_.prefetches_panels) {
+      for (Expr& index : at) index = Substitute(index, {{row_.name(), 0}, {lane_.name(), 0}});
+      return PrefetchNextSlice(stages_, {accumulator.stage, at, domain.loops, tile_.ranges},
+                               domain.terms_per_step, tile_.index_in_block, tile_.tiles_in_block);
     }
-    Bindings first_term;
-    for (size_t i = 0; const Axis& axis : AllAxes(reduce)) {
-      const size_t rank = accumulator.at.size();
-      first_term[axis.name] =
-          Substitute(i < rank ? accumulator.at[i] : domain.over[i - rank], at_start);
-      ++i;
-    }
-    const Expr steps = ElementCount(Extents(domain.loops));
-    const Expr step =
-        tile_.index_in_block * steps + Flatten(Variables(domain.loops), Extents(domain.loops));
+    if (!tiling_.prefetches_terms || domain.over.empty()) return {};
+    at.back() = at.back() + kPrefetchDistance;
+    Inliner ahead(stages_, RangesWith(tile_.columns));
+    ahead.Body(accumulator.stage, at);
+    return PrefetchRows(LoadsOfParameters(ahead.lets));
+  }
 
-    Block prefetches;
-    for (const Expr& load : LoadsIn(*reduce.body)) {
-      const size_t source = stages_.Source(load);
-      const int64_t step_length = stages_.PanelWidth(source) * domain.terms_per_step;
-      if (step_length == 0 || IsIndirect(load)) continue;
-      const Expr next =
-          stages_.Position(source, Substitute(load, first_term).operands()) + steps * step_length;
-      // A symbolic share is capped at one cache line, so that prefetching needs no loop.
-      const int64_t line_length = kCacheLineBytes / ByteSize(load.dtype());
-      Expr share = CeilDiv(step_length, tile_.tiles_in_block);
-      if (!share.AsInteger()) share = Min(share, line_length);
-      for (int64_t line = 0; line < share.AsInteger().value_or(1); line += line_length)
-        prefetches.emplace_back(
-            Prefetch{load.name(), Simplify(next + step * share + line, ranges)});
+  // The rows of a tile are far apart in the result, and in an operand such as a residual. Their
+  // cache misses are hidden behind the last block of the reduction.
+  void PrefetchEpilogue(const Block& lets, const Expr& position) {
+    const Operation& stage = stages_[tile_.stage];
+    std::vector<Expr> accesses = LoadsOfParameters(lets);
+    std::erase_if(accesses, [&](const Expr& load) { return !Mentions(load, row_.name()); });
+    if (tile_.stage == stages_.Result())
+      accesses.push_back(Expr::Load(stage.name, stage.dtype, {position}));
+    Block prefetches = PrefetchRows(accesses);
+    if (tiling_.k_blocks > 1)
+      prefetches = {If{Equal(tile_.k_block, tiling_.k_blocks - 1), std::move(prefetches)}};
+    code_.append_range(std::move(prefetches));
+  }
+
+  // Returns those of the lets' values that are loads of parameters, and depend on no other let.
+  std::vector<Expr> LoadsOfParameters(const Block& lets) const {
+    std::vector<Expr> loads;
+    for (const Statement& statement : lets) {
+      const Expr& value = std::get<Let>(statement).value;
+      const auto is_read = [&](const Operation& each) {
+        return each.IsPlaceholder() && each.name == value.name();
+      };
+      const auto is_used = [&](const Statement& let) {
+        return Mentions(value, std::get<Let>(let).name);
+      };
+      if (value.kind() == ExprKind::kLoad &&
+          std::ranges::any_of(stages_.program.operations, is_read) &&
+          std::ranges::none_of(lets, is_used)) {
+        loads.push_back(value);
+      }
     }
-    return prefetches;
+    return loads;
+  }
+
+  Block PrefetchRows(const std::vector<Expr>& accesses) const {
+    Block lines;
+    for (const Expr& access : accesses)
+      lines.append_range(PrefetchLines(access, lane_, tile_.columns, RangesWith(tile_.columns)));
+    if (tile_.rows == 1 || lines.empty()) return lines;
+    return {For{LoopKind::kUnrolled, row_.name(), tile_.rows, std::move(lines)}};
   }
 
   const Stages& stages_;
@@ -363,8 +384,9 @@ class TileBuilder {
 
 }  // namespace
 
-Result<Block> BuildTile(const Stages& stages, const Tile& tile) {
-  return TileBuilder(stages, tile, stages.schedule.stages[tile.stage].tiling).Run();
+Result<Block> BuildTile(const Stages& stages, const Tile& tile, const Tiling& tiling) {
+  Block code = GRANARY_TRY(TileBuilder(stages, tile, tiling).Run());
+  return tiling.splits_interior ? SplitInterior(std::move(code), tile.ranges) : std::move(code);
 }
 
 }  // namespace granary

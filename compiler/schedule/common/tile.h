@@ -29,6 +29,6 @@ struct Tile {
 
 // Fails if the schedule places a reduction in registers that cannot be there: one that is nested in
 // another, is read at indices that depend on data, or is both in a branch and K-blocked.
-Result<Block> BuildTile(const Stages& stages, const Tile& tile);
+Result<Block> BuildTile(const Stages& stages, const Tile& tile, const Tiling& tiling);
 
 }  // namespace granary

@@ -1,18 +1,15 @@
 #include "compiler/schedule/cpu/cpu_rule.h"
 
-#include <algorithm>
 #include <map>
 
 #include "compiler/schedule/common/build_loops.h"
+#include "compiler/schedule/common/nest.h"
 #include "compiler/schedule/common/place.h"
 #include "compiler/schedule/common/stages.h"
 #include "compiler/schedule/cpu/tiling_rule.h"
 
 namespace granary {
 namespace {
-
-// With fewer loop iterations than this, waking another thread takes longer than the work.
-constexpr int64_t kParallelSteps = int64_t{1} << 15;
 
 // Returns the schedule together with the variant that suits it best.
 Result<Schedule> ChooseSchedule(const TensorProgram& program, const Target& target) {
@@ -25,14 +22,13 @@ Result<Schedule> ChooseSchedule(const TensorProgram& program, const Target& targ
 
   Schedule schedule = placed;
   std::map<size_t, int64_t> panel_widths;
-  int64_t steps = 0;  // The work of all stages so far, any of which may be inlined into this one.
   for (size_t stage = 0; stage < program.operations.size(); ++stage) {
     if (stages[stage].IsPlaceholder()) continue;
-    steps = std::min(steps + Volume(AllAxes(stages[stage])), kParallelSteps);
     if (!HasNest(placed.stages[stage].placement)) continue;
     const auto& [tiling, panel_source] = ChooseTiling(stages, stage, target);
     schedule.stages[stage].tiling = tiling;
-    schedule.stages[stage].tiling.is_parallel = steps == kParallelSteps;
+    schedule.stages[stage].tiling.is_parallel =
+        StepsUpTo(program, stage).AsInteger().value_or(kParallelSteps) >= kParallelSteps;
     if (panel_source) panel_widths[*panel_source] = tiling.columns;
   }
   for (size_t stage = 0; stage < program.operations.size(); ++stage) {

@@ -30,6 +30,8 @@ constexpr int64_t kMinWorkItems = 7;
 constexpr int64_t kMaxUnrolledTerms = 9;
 constexpr int64_t kMaxUnrolledEpilogue = 6;  // In operations on one element.
 constexpr int64_t kColumnsPerItem = 4096;
+// A tile with a loop over this many rows reads whole cache lines of a transposed f32 operand.
+constexpr int64_t kLoopedRows = 16;
 
 // Whether the two axes can be fused, because every access strides over them as over one axis.
 bool AreAdjacent(const std::vector<Expr>& positions, const Axis& outer, const Axis& inner) {
@@ -112,13 +114,22 @@ TilingChoice TileMatrixProduct(const Stages& stages, const NestProbe& probe,
   tiling.columns = tile.columns;
   tiling.unrolled_reduction_axes = InnerAxesWithin(probe.reduction_axes, 3);
   tiling.loops_epilogue = probe.epilogue_size > kMaxUnrolledEpilogue;
+  tiling.prefetches_epilogue = probe.Length(probe.free) > kL2Bytes / ByteSize(types.sums);
 
   const size_t right = stages.Source(product.right);
   const int64_t element_bytes = ByteSize(types.factors);
   const int64_t right_bytes =
       Volume(Pick<Axis>(stages[right].axes, stages.FreeAxes(right))) * element_bytes;
-  // A small right factor stays in cache without any blocking.
   const bool is_parameter = stages[right].IsPlaceholder();
+  // A dense layer may get one token or a thousand. A convolution rarely gets a single pixel.
+  const bool is_dense_layer = is_parameter && probe.reduction_axes.size() == 1 &&
+                              StaticExtents(Extents(stages[right].axes)) &&
+                              stages[right].axes.size() == 2;
+  if (is_dense_layer && right_bytes > kL1SliceBytes) {
+    const int64_t lanes = target.vector_bytes / ByteSize(types.sums);
+    tiling.few_rows_widening = CeilQuotient(4 * lanes, tile.columns);
+  }
+  // A small right factor stays in cache without any blocking.
   if (is_parameter && right_bytes > kL1SliceBytes && BlockForL1(probe, element_bytes, tiling))
     return {tiling, right};
   if (right_bytes > kL2Bytes) BlockForL2(probe, element_bytes, tiling);
@@ -132,26 +143,60 @@ Tiling TileAlongReduction(const NestProbe& probe, int64_t lanes) {
   return {.reduction_lanes = is_long ? 4 * lanes : lanes};
 }
 
+// Returns the free axis along which some load is contiguous, though it is not along the last one.
+std::optional<size_t> TransposedAxis(const NestProbe& probe) {
+  for (const Expr& position : probe.positions) {
+    const auto stride = [&](size_t axis) { return Stride(position, probe.axes[axis].name); };
+    const std::optional<int64_t> across = stride(probe.free.back());
+    if (across == 0 || across == 1) continue;
+    const auto found = std::ranges::find(probe.free, 1, stride);
+    if (found != probe.free.end()) return *found;
+  }
+  return std::nullopt;
+}
+
 Tiling TileAlongColumns(const NestProbe& probe, int64_t lanes) {
-  Tiling tiling;
+  Tiling tiling{.splits_interior = !probe.accumulator || probe.has_one_accumulator};
   auto first = probe.free.end() - 1;
   while (first != probe.free.begin() &&
          AreAdjacent(probe.positions, probe.axes[first[-1]], probe.axes[*first]))
     --first;
   tiling.column_axes.assign(first, probe.free.end());
-  tiling.columns = std::min(probe.Length(tiling.column_axes), (probe.accumulator ? 4 : 2) * lanes);
-
-  // Adjacent windows of a depthwise convolution or a pool overlap, so a tile of them shares loads.
-  const bool slides = first != probe.free.begin() && probe.reduction_axes.size() > 1;
-  if (slides) {
-    tiling.row_axes = {first[-1]};
-    tiling.rows = std::min<int64_t>(probe.Extent(first[-1]), 7);
-    tiling.columns = std::min(tiling.columns, lanes);
-  }
+  const int64_t length = probe.Length(tiling.column_axes);
+  tiling.columns = std::min(length, (probe.accumulator ? 4 : 2) * lanes);
   tiling.unrolled_reduction_axes = InnerAxesWithin(probe.reduction_axes, kMaxUnrolledTerms);
   tiling.loops_epilogue = probe.accumulator && probe.epilogue_size > kMaxUnrolledEpilogue;
-  tiling.column_block = CeilQuotient(
-      kColumnsPerItem, tiling.columns * std::max<int64_t>(Volume(probe.reduction_axes), 1));
+  const int64_t terms = std::max<int64_t>(Volume(probe.reduction_axes), 1);
+  const auto take_rows = [&](size_t axis, int64_t most) {
+    tiling.row_axes = {axis};
+    tiling.rows = std::min(probe.Extent(axis), most);
+  };
+
+  const bool has_rows = first != probe.free.begin();
+  if (has_rows && probe.reduction_axes.size() > 1) {
+    // Adjacent windows of a depthwise convolution or a pool overlap, so a tile of them shares
+    // loads.
+    take_rows(first[-1], 7);
+    tiling.columns = std::min(tiling.columns, lanes);
+    const bool is_narrow = probe.axes[first[-1]].extent.AsInteger().value_or(32) < 32;
+    tiling.splits_interior &= !is_narrow || probe.free.size() < 3;
+  } else if (probe.accumulator) {
+    // Each term of a tile is in another row of the operand, and perhaps on another page.
+    tiling.prefetches_terms = length > tiling.columns && terms > kL2Bytes / 4 / length;
+  } else if (const std::optional<size_t> across = TransposedAxis(probe);
+             across && *across < *first) {
+    take_rows(*across, kLoopedRows);
+    tiling.loops_epilogue = true;
+    tiling.columns = std::min(tiling.columns, lanes);
+    tiling.row_block = 4;
+    tiling.column_block = kLoopedRows;
+    return tiling;
+  } else if (has_rows && length <= 4 * lanes) {
+    // Finding a work item's indices would take longer than such a short row.
+    take_rows(first[-1], kLoopedRows);
+    tiling.loops_epilogue = true;
+  }
+  tiling.column_block = CeilQuotient(kColumnsPerItem, tiling.columns * terms);
   return tiling;
 }
 
