@@ -1,7 +1,6 @@
 #include "compiler/frontend/broadcasting.h"
 
 #include <algorithm>
-#include <set>
 #include <span>
 
 #include "compiler/frontend/namesakes.h"
@@ -14,63 +13,45 @@
 namespace granary::frontend {
 namespace {
 
-bool IsNeverOne(const Expr& extent) { return CanProve(Or(Less(1, extent), Less(extent, 1))); }
+bool IsNeverOne(const Facts& facts, const Expr& extent) {
+  return Simplify(FloorMod(extent, 2)) == 0 ||
+         facts.Imply(Simplify(Or(Less(1, extent), Less(extent, 1))));
+}
+
+// Exporters cut a mask to the length of the scores that it is added to.
+bool IsCutTo(const Expr& cut, const Expr& length) {
+  return cut.kind() == ExprKind::kMin && std::ranges::contains(cut.operands(), length);
+}
 
 // Returns whether `extent` can be 1 only if `other` is too, so that it is never broadcast to it.
 // Axes that the model gives one name are taken at its word, now that an operator combines them.
-bool NeverBroadcasts(const Expr& extent, const Expr& other) {
-  return other == 1 || !Namesakes(Equal(extent, other)).empty() || IsNeverOne(extent) ||
-         Simplify(Replace(other, extent, 1)) == 1 || CanProve(Equal(Min(extent, 2), Min(other, 2)));
+// So is a cut to `extent`: if that leaves nothing of a length of 1, the run fails.
+bool NeverBroadcasts(const Facts& facts, const Expr& extent, const Expr& other) {
+  return facts.Broadcasts(other, extent) || !Namesakes(Equal(extent, other)).empty() ||
+         IsCutTo(other, extent) || IsNeverOne(facts, extent) ||
+         Simplify(Replace(other, extent, 1)) == 1 ||
+         facts.Imply(Simplify(Equal(Min(extent, 2), Min(other, 2))));
 }
 
-// Returns the extent to which `extents` broadcast: the greatest of them, or zero if any is zero.
-Expr Combined(const std::set<Expr>& extents) {
-  Expr greatest = 0;
-  Expr none_is_zero = 1;
-  for (const Expr& extent : extents) {
-    greatest = Greatest(greatest, extent);
-    none_is_zero = Least(none_is_zero, extent);
-  }
-  return Simplify(greatest * none_is_zero);
-}
-
-void CollectMaxOperands(const Expr& expr, std::set<Expr>& operands) {
-  if (expr.kind() != ExprKind::kMax) {
-    operands.insert(expr);
-    return;
-  }
-  for (const Expr& operand : expr.operands()) CollectMaxOperands(operand, operands);
-}
-
-// Inverts Combined, so that broadcasting against one extent again, as a mask does in each layer,
-// gives the same expression.
-std::set<Expr> SourcesOf(const Expr& extent) {
-  const std::vector<Expr> factors =
-      extent.kind() == ExprKind::kMul ? extent.operands() : std::vector{extent};
-  for (const Expr& factor : factors) {
-    std::set<Expr> sources;
-    CollectMaxOperands(factor, sources);
-    if (Combined(sources) == extent) return sources;
-  }
-  return {extent};
-}
-
-// Returns the simpler of two extents that must be equal at run time.
-const Expr& Simpler(const Expr& a, const Expr& b) {
-  return b.AsInteger() || SizeOf(b) < SizeOf(a) ? b : a;
-}
-
-Expr CommonExtent(const Facts& facts, const Expr& a, const Expr& b) {
+// Returns the better of two extents that must be equal at run time. That is the one which already
+// stands for both, or else the simpler, or else `a`.
+const Expr& Better(const Facts& facts, const Expr& a, const Expr& b) {
   if (a.AsInteger() || b.AsInteger()) return a.AsInteger() ? a : b;
-  if (facts.Broadcasts(b, a)) return a;
-  if (facts.Broadcasts(a, b)) return b;
-  const bool a_stays = NeverBroadcasts(a, b);
-  const bool b_stays = NeverBroadcasts(b, a);
-  if (a_stays && b_stays) return Simpler(a, b);
+  if (facts.Representative(b) == a) return a;
+  return facts.Representative(a) == b || SizeOf(b) < SizeOf(a) ? b : a;
+}
+
+// Where either extent may be 1, the result is the greater, or zero if one is zero. It gets a
+// variable, since the formula would otherwise nest deeper with each broadcast.
+Result<Expr> CommonExtent(GraphBuilder& builder, const Expr& a, const Expr& b) {
+  if (a.AsInteger() || b.AsInteger()) return a.AsInteger() ? a : b;
+  const Facts& facts = builder.facts();
+  const bool a_stays = NeverBroadcasts(facts, a, b);
+  const bool b_stays = NeverBroadcasts(facts, b, a);
+  if (a_stays && b_stays) return Better(facts, a, b);
   if (a_stays || b_stays) return a_stays ? a : b;
-  std::set<Expr> sources = SourcesOf(a);
-  sources.merge(SourcesOf(b));
-  return Combined(sources);
+  const auto& [first, second] = std::minmax(a, b);
+  return builder.Alias(Greatest(first, second) * Least(Least(first, 1), second));
 }
 
 Shape Simplified(Shape shape) {
@@ -87,7 +68,9 @@ Status UnifyElementwise(Values& inputs) {
 }
 
 Status UnifyMatMul(Value& a, Value& b) {
-  const Expr depth = Simpler(a.shape.back(), b.shape[b.rank() - 2]);
+  // A view of the first factor would come between attention's softmax and its second product.
+  const Expr& rows = b.shape[b.rank() - 2];
+  const Expr depth = rows.AsInteger() ? rows : a.shape.back();
   const std::string mismatch = Format("cannot multiply {} by {}", Print(a.shape), Print(b.shape));
   const Shape batch = GRANARY_TRY(
       WithContext(mismatch, CommonShape(*a.builder, {a.shape.begin(), a.shape.end() - 2},
@@ -105,7 +88,10 @@ Status UnifyMatMul(Value& a, Value& b) {
 }
 
 Status UnifyConcat(int64_t axis, Values& inputs) {
-  Shape shape = inputs[0].shape;
+  // The input that was computed last has the extents that the nodes around it use, whereas an
+  // earlier one may be a decoder's past, with variables of its own.
+  Shape shape = std::ranges::max(inputs, {}, &Value::id).shape;
+  if (shape.size() != inputs[0].shape.size()) shape = inputs[0].shape;
   GRANARY_TRY(ResolveAxis(axis, std::ssize(shape)));
   const auto mismatch = [&](const Value& input) {
     return Format("cannot join {} and {} on axis {}", Print(inputs[0].shape), Print(input.shape),
@@ -114,7 +100,7 @@ Status UnifyConcat(int64_t axis, Values& inputs) {
   for (const Value& input : inputs) {
     if (input.shape.size() != shape.size()) return Mismatch("{}", mismatch(input));
     for (size_t at = 0; at < shape.size(); ++at) {
-      if (!shape[at].AsInteger()) shape[at] = Simpler(shape[at], input.shape[at]);
+      shape[at] = Better(input.builder->facts(), shape[at], input.shape[at]);
     }
   }
   for (Value& input : inputs) {
@@ -137,7 +123,7 @@ Result<Shape> CommonShape(GraphBuilder& builder, const Shape& a, const Shape& b)
     if (extent != 1 && extent.AsInteger() && other.AsInteger()) {
       return Mismatch("shapes {} and {} do not broadcast", Print(a), Print(b));
     }
-    extent = extent == 1 ? other : CommonExtent(builder.facts(), extent, other);
+    extent = extent == 1 ? other : GRANARY_TRY(CommonExtent(builder, extent, other));
   }
   return shape;
 }
@@ -169,7 +155,8 @@ Result<Value> BroadcastableTo(const Result<Value>& x, const Shape& shape) {
     const Expr& given = shape[shape.size() - own.size() + axis];
     if (own[axis] == 1 || own[axis] == given) continue;
     broadcast[axis] = Simplify(given);
-    if (NeverBroadcasts(own[axis], broadcast[axis])) checked[axis] = broadcast[axis];
+    if (NeverBroadcasts(x->builder->facts(), own[axis], broadcast[axis]))
+      checked[axis] = broadcast[axis];
   }
   Result<Value> fitted = EnsureShape(x, checked);
   if (!fitted) return mismatch();

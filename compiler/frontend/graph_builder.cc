@@ -6,6 +6,7 @@
 #include <set>
 #include <utility>
 
+#include "compiler/frontend/namesakes.h"
 #include "compiler/frontend/shape_checks.h"
 #include "compiler/frontend/symbolic.h"
 #include "compiler/frontend/tensor_ops.h"
@@ -65,12 +66,18 @@ Status GraphBuilder::Require(const Expr& condition) { return RequireAll({conditi
 
 Status GraphBuilder::RequireAll(const std::vector<Expr>& conditions) {
   Node check{.op = Op::kRequire};
+  const auto require = [&](const Expr& condition) {
+    if (!facts().Imply(condition)) check.attributes.values.push_back(condition);
+    open_bodies_.back()->facts.Assume(condition);
+  };
   for (const Expr& given : conditions) {
     const Expr condition = Simplify(given);
     if (condition.AsInteger() == 0) return Mismatch("it needs {}, which never holds", Print(given));
     if (condition.AsInteger() == 1) continue;
-    if (!facts().Imply(condition)) check.attributes.values.push_back(condition);
-    open_bodies_.back()->facts.Assume(condition);
+    // Namesakes that an operator combines must be equal, which then implies the condition.
+    for (const auto& [a, b] : Namesakes(condition))
+      require(Equal(Expr::Variable(a), Expr::Variable(b)));
+    require(condition);
   }
   if (!check.attributes.values.empty()) GRANARY_TRY(Append(std::move(check)));
   return {};

@@ -1,6 +1,8 @@
 #include "compiler/frontend/tensor_ops.h"
 
 #include <algorithm>
+#include <ranges>
+#include <set>
 #include <string>
 #include <utility>
 
@@ -18,6 +20,27 @@ Result<Value> ScalarConstant(GraphBuilder& builder, DType dtype, Scalar scalar) 
   std::string bytes(ByteSize(dtype), '\0');
   WriteScalar(dtype, bytes.data(), 0, scalar);
   return Constant(builder, {dtype, {}, SharedBytes::Own(std::move(bytes))});
+}
+
+// The extent of a concatenation has a term for each distinct extent that it joins. Where those are
+// many, this joins the inputs in groups and gives each group's extent a variable, until few remain.
+Result<Values> InFewGroups(Values inputs, int64_t axis) {
+  constexpr size_t kMaxTerms = 16;
+  std::set<Expr> terms;
+  for (const Value& input : inputs) {
+    if (axis < 0 || axis >= input.rank()) return inputs;  // Shape inference refuses it.
+    if (!input.shape[axis].AsInteger()) terms.insert(input.shape[axis]);
+  }
+  if (terms.size() <= kMaxTerms) return inputs;
+  Values groups;
+  for (const auto& members : inputs | std::views::chunk(kMaxTerms)) {
+    const Value group =
+        GRANARY_TRY(Apply(Op::kConcat, {members.begin(), members.end()}, {.axis = axis}));
+    Shape shape = group.shape;
+    shape[axis] = GRANARY_TRY(group.builder->Alias(shape[axis]));
+    groups.push_back(GRANARY_TRY(EnsureShape(group, shape)));
+  }
+  return InFewGroups(std::move(groups), axis);
 }
 
 }  // namespace
@@ -39,6 +62,7 @@ Result<Value> Apply(Op op, const std::vector<Operand>& operands, Attributes attr
   }
   Node node{.op = op, .attributes = std::move(attributes)};
   GRANARY_TRY(UnifyShapes(op, node.attributes.axis, inputs));
+  if (op == Op::kConcat) inputs = GRANARY_TRY(InFewGroups(std::move(inputs), node.attributes.axis));
   for (const Value& input : inputs) node.inputs.push_back(input.id);
   return last->builder->Add(std::move(node));
 }

@@ -66,6 +66,16 @@ TEST(StepsTest, FormulasMeanWhatExpressionsDo) {
   }
 }
 
+TEST(StepsTest, AnOutputsShapeIsKnownAheadThroughDerivedVariables) {
+  // Without a kReserve, the output has memory only if its shape is known before the run.
+  LoadedModel model =
+      Ok(LinkAndLoad({.inputs = {Carrier("x", "n")},
+                      .outputs = {{"y", DType::kU8, {Parse("more")}}},
+                      .steps = {{kAssign, {}, {Parse("twice"), Parse("n * 2")}},
+                                {kAssign, {}, {Parse("more"), Parse("twice + 1")}}}}));
+  EXPECT_EQ(Ok(model.Run({Carrying(3)})).at(0).bytes.view.size(), 7);
+}
+
 TEST(StepsTest, NoFormulaWrapsOrTraps) {
   LoadedModel model = Ok(LinkAndLoad(
       {.inputs = {Carrier("x", "n")},

@@ -8,6 +8,7 @@
 #include <variant>
 #include <vector>
 
+#include "compiler/frontend/unify_extents.h"
 #include "compiler/onnx/domains.h"
 #include "compiler/onnx/file/model.h"
 #include "compiler/onnx/settle.h"
@@ -92,6 +93,7 @@ Result<ImportedModel> ImportOnnx(const std::filesystem::path& path, const FixedD
   onnx_import::Attempt outcome =
       GRANARY_TRY(onnx_import::ImportFile(path, dims, bound, externs, declared));
   if (!outcome.problems.empty()) return std::unexpected(outcome.problems.front());
+  outcome.imported.function = frontend::UnifyExtents(std::move(outcome.imported.function));
   return std::move(outcome.imported);
 }
 

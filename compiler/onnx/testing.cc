@@ -57,6 +57,13 @@ std::string Y(int opset, std::string_view initializers, std::string_view nodes,
   return results ? Show(results->at(0)) : "fails: " + results.error().message;
 }
 
+Function Imported(std::string_view graph) {
+  constexpr int kOpset = 22;
+  Function function = Ok(ImportOnnx(ModelFile(kOpset, graph))).function;
+  Ok(Verify(function));
+  return function;
+}
+
 std::string With(std::string_view first, std::string_view more) {
   return Format("{}, {}", first, more);
 }

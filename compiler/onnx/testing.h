@@ -4,6 +4,8 @@
 #include <string>
 #include <string_view>
 
+#include "ir/graph/graph.h"
+
 namespace granary {
 
 // Inputs that the model is given only when it runs.
@@ -17,6 +19,9 @@ struct RunTimeInputs {
 // message. `functions` may define functions of the domain "local".
 std::string Y(int opset, std::string_view initializers, std::string_view nodes,
               const RunTimeInputs& inputs = {}, std::string_view functions = "");
+
+// Imports a graph, such as "(float[n] x) => (y) { y = Neg(x) }", which must succeed.
+Function Imported(std::string_view graph);
 
 // Joins two lists of initializers.
 std::string With(std::string_view first, std::string_view more);

@@ -97,6 +97,51 @@ TEST(Simplify, KeepsTheValueAndRangesContainIt) {
   }
 }
 
+// With i < n, j < n + 2 and k < i * 2 + n.
+Ranges SymbolicCounters() {
+  Ranges ranges;
+  ranges.DeclareCounter("i", Parse("n"));
+  ranges.DeclareCounter("j", Parse("n + 2"));
+  ranges.DeclareCounter("k", Parse("i * 2 + n"));
+  return ranges;
+}
+
+TEST(Simplify, KnowsThatACounterIsBelowItsSymbolicExtent) {
+  for (const auto& [text, normal] : std::map<std::string, std::string>{
+           {"min(max(i, 0), n - 1)", "i"},
+           {"min(j, n - 1)", "min(n - 1, j)"},
+           {"less(i * m + m - 1, n * m)", "true"},
+           {"less_equal(n, i)", "false"},
+           {"floor_div(j * n + i, n)", "j"},
+           {"floor_mod(i * (n + 2) + j, n + 2)", "j"},
+           {"floor_div(j, n)", "floor_div(j, n)"},
+       }) {
+    EXPECT_EQ(Print(Simplify(Parse(text), SymbolicCounters())), normal) << text;
+  }
+  Ranges shadowed = SymbolicCounters();
+  shadowed.DeclareCounter("n", 100);
+  EXPECT_EQ(Print(Simplify(Parse("less(i, n)"), shadowed)), "less(i, n)");
+}
+
+TEST(Simplify, KeepsTheValueUnderSymbolicExtents) {
+  std::mt19937 random(2);
+  const Ranges ranges = SymbolicCounters();
+  for (int round = 0; round < 5000; ++round) {
+    const Expr expr = RandomIndex(random, 1 + (round % 4));
+    const Expr simple = Simplify(expr, ranges);
+    for (int sample = 0; sample < 12; ++sample) {
+      const auto below = [&](int64_t extent) { return static_cast<int64_t>(random() % extent); };
+      const int64_t n = 1 + below(5);
+      const int64_t i = below(n);
+      const Values values{{"n", n}, {"i", i}, {"j", below(n + 2)}, {"k", below((i * 2) + n)}};
+      const Result<Scalar> expected = Evaluate(expr, values);
+      if (!expected) continue;  // It divides by zero.
+      ASSERT_EQ(Ok(Evaluate(simple, values)).integer, expected->integer)
+          << Print(expr) << " became " << Print(simple);
+    }
+  }
+}
+
 TEST(Simplify, ReachesNormalForms) {
   for (const auto& [text, normal] : std::map<std::string, std::string>{
            {"3 + j * 2 + i - j", "i + j + 3"},
@@ -108,6 +153,7 @@ TEST(Simplify, ReachesNormalForms) {
            {"floor_mod(floor_mod(n, 8), 4)", "floor_mod(n, 4)"},
            {"floor_div(n * m * 4, n * 2)", "m * 2"},
            {"min(max(i, 0), 3)", "i"},
+           {"(n + m) * min(n, 1)", "m * min(n, 1) + n"},
            {"select(less(i, 4), x[i + 0], 0_f32)", "x[i]"},
            {"less(n, 0)", "false"},
            {"select(less(i, 4), 2, n) * 4 + 1", "9"},

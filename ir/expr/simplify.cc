@@ -48,8 +48,8 @@ Division TakeMultiples(const Polynomial& dividend, int64_t divisor) {
   return parts;
 }
 
-// Returns the exact quotient, if polynomial long division finds one within a few steps.
-std::optional<Polynomial> DivideExactly(Polynomial dividend, const Polynomial& divisor) {
+// Polynomial long division, which gives up after a few steps.
+std::optional<Division> LongDivision(Polynomial dividend, const Polynomial& divisor) {
   const auto leading = [](const Polynomial& polynomial) {
     return *std::ranges::max_element(polynomial.terms, {}, [](const auto& term) {
       return std::pair(term.first.size(), term.first);
@@ -57,19 +57,22 @@ std::optional<Polynomial> DivideExactly(Polynomial dividend, const Polynomial& d
   };
   if (divisor.terms.empty()) return std::nullopt;
   const auto [factors, scale] = leading(divisor);
-  Polynomial quotient;
+  Division parts;
   while (!dividend.terms.empty()) {
-    const auto [product, coefficient] = leading(dividend);
-    if (scale <= 0 || coefficient % scale != 0 || !std::ranges::includes(product, factors) ||
-        quotient.terms.size() == kMaxTerms) {
+    if (scale <= 0 || parts.quotient.terms.size() + parts.remainder.terms.size() == kMaxTerms)
       return std::nullopt;
+    const auto [product, coefficient] = leading(dividend);
+    if (coefficient % scale != 0 || !std::ranges::includes(product, factors)) {
+      parts.remainder.Add(product, coefficient);
+      dividend.terms.erase(product);
+      continue;
     }
     Polynomial::Product rest;
     std::ranges::set_difference(product, factors, std::back_inserter(rest));
-    quotient.Add(rest, coefficient / scale);
+    parts.quotient.Add(rest, coefficient / scale);
     dividend = dividend - Polynomial{{{rest, coefficient / scale}}} * divisor;
   }
-  return quotient;
+  return parts;
 }
 
 // Leaves the division unsimplified, as a pair of atoms.
@@ -137,7 +140,7 @@ class Simplifier {
         if (expr.operand(0).dtype() != DType::kI64) return expr;
         const Expr difference = Expr::Make(kSub, {expr.operand(1), expr.operand(0)});
         if (!ranges_.Of(difference)) return expr;
-        const Interval gap = RangeOf(Normalize(difference));
+        const Interval gap = TightRangeOf(Normalize(difference));
         const Interval holds{expr.kind() == kLess ? 1 : 0,
                              expr.kind() == kEqual ? 0 : Interval::kUnbounded};
         if (gap.min >= holds.min && gap.max <= holds.max) return truth(true);
@@ -165,6 +168,41 @@ class Simplifier {
     return sum;
   }
 
+  // Works like RangeOf, but also knows that a counter is below its symbolic extent.
+  Interval TightRangeOf(const Polynomial& polynomial) {
+    Interval range = RangeOf(polynomial);
+    if (const std::optional<Polynomial> lowest = AtLastIteration(polynomial, /*sign=*/-1))
+      range.min = std::max(range.min, RangeOf(*lowest).min);
+    if (const std::optional<Polynomial> highest = AtLastIteration(polynomial, /*sign=*/1))
+      range.max = std::min(range.max, RangeOf(*highest).max);
+    return range;
+  }
+
+  // Gives the counters with symbolic extents their last values in each term that has this sign,
+  // which moves the polynomial in that direction. Returns nullopt if there are none.
+  std::optional<Polynomial> AtLastIteration(const Polynomial& polynomial, int sign) {
+    const auto extent_of = [&](const Expr& atom) {
+      return atom.kind() == kVariable ? ranges_.SymbolicExtentOf(atom.name()) : std::nullopt;
+    };
+    const auto is_counter = [&](const Expr& atom) { return extent_of(atom).has_value(); };
+    const auto may_be_negative = [&](const Expr& atom) {
+      return ranges_.Of(atom).value_or(Interval{}).min < 0;
+    };
+    std::optional<Polynomial> moved;
+    for (const auto& [product, coefficient] : polynomial.terms) {
+      if ((coefficient > 0) != (sign > 0) || std::ranges::none_of(product, is_counter) ||
+          std::ranges::any_of(product, may_be_negative)) {
+        continue;
+      }
+      Expr last = coefficient;
+      for (const Expr& atom : product)
+        last = last * (is_counter(atom) ? *extent_of(atom) - 1 : atom);
+      moved = std::move(moved).value_or(polynomial) + Expand(last);
+      moved = *std::move(moved) - Polynomial{{{product, coefficient}}};
+    }
+    return moved;
+  }
+
   Polynomial Normalize(const Expr& index) { return Recombine(Expand(index)); }
 
   Polynomial Expand(const Expr& index) {
@@ -180,8 +218,8 @@ class Simplifier {
       case kSub:
         return Expand(index.operand(0)) - Expand(index.operand(1));
       case kMul:
-        return Multiply(Expand(index.operand(0)), Expand(index.operand(1)))
-            .value_or(Polynomial::Atom(index));
+        return WithoutIndicators(Multiply(Expand(index.operand(0)), Expand(index.operand(1)))
+                                     .value_or(Polynomial::Atom(index)));
       case kFloorDiv:
         return DivideOnce(index.operand(0), index.operand(1)).quotient;
       case kFloorMod:
@@ -194,8 +232,25 @@ class Simplifier {
     }
   }
 
-  Polynomial Extreme(ExprKind kind, const Polynomial& a, const Polynomial& b) const {
-    const Interval gap = RangeOf(b - a);
+  // If x is not negative, min(x, 1) only says whether it is zero, so x * min(x, 1) is x.
+  Polynomial WithoutIndicators(Polynomial polynomial) const {
+    for (const auto& [product, coefficient] : polynomial.terms) {
+      const auto indicator = std::ranges::find_if(product, [&](const Expr& atom) {
+        return atom.kind() == kMin && atom.operand(1).AsInteger() == 1 &&
+               std::ranges::contains(product, atom.operand(0)) &&
+               ranges_.Of(atom).value_or(Interval{}).min >= 0;
+      });
+      if (indicator == product.end()) continue;
+      Polynomial::Product rest = product;
+      rest.erase(rest.begin() + (indicator - product.begin()));
+      return WithoutIndicators(polynomial - Polynomial{{{product, coefficient}}} +
+                               Polynomial{{{rest, coefficient}}});
+    }
+    return polynomial;
+  }
+
+  Polynomial Extreme(ExprKind kind, const Polynomial& a, const Polynomial& b) {
+    const Interval gap = TightRangeOf(b - a);
     if (gap.min >= 0) return kind == kMin ? a : b;
     if (gap.max <= 0) return kind == kMin ? b : a;
     std::vector<Expr> operands{a.ToExpr(), b.ToExpr()};
@@ -215,7 +270,11 @@ class Simplifier {
     if (const int64_t constant = divisor.AsConstant().value_or(0); constant > 0) {
       return Divide(dividend, constant);
     }
-    if (auto quotient = DivideExactly(dividend, divisor)) return {*std::move(quotient), {}};
+    if (std::optional<Division> parts = LongDivision(dividend, divisor)) {
+      const Polynomial& rest = parts->remainder;
+      if (rest.terms.empty() || (RangeOf(rest).min >= 0 && TightRangeOf(divisor - rest).min > 0))
+        return *std::move(parts);
+    }
     return Opaque(dividend.ToExpr(), divisor.ToExpr());
   }
 

@@ -10,12 +10,14 @@ namespace {
 
 Result<StructInfo> InferAfter(std::span<const Node> earlier, const Node& node,
                               std::span<const Function> callees) {
-  std::vector<StructInfo> inputs;
-  inputs.reserve(node.inputs.size());
   for (const NodeId input : node.inputs) {
     if (input >= earlier.size()) return Fail("input %{} does not come before its use", input);
-    inputs.push_back(earlier[input].info);
   }
+  // Each field of a large tuple has a node, which must not copy the type of the whole.
+  if (node.inputs.size() == 1) return Infer(node, {&earlier[node.inputs[0]].info, 1}, callees);
+  std::vector<StructInfo> inputs;
+  inputs.reserve(node.inputs.size());
+  for (const NodeId input : node.inputs) inputs.push_back(earlier[input].info);
   return Infer(node, inputs, callees);
 }
 

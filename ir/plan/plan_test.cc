@@ -50,6 +50,23 @@ Result<Plan> WithSteps(const std::string& steps) {
                    steps + "}}");
 }
 
+TEST(InputVariables, DecideWhatIsAssignedOnceFromThem) {
+  const InputVariables variables(Ok(ParsePlan(R"(plan {
+    input "x" f32[n] input "flag" bool[] memory arena_bytes=64 run {
+      assign [twice, n * 2] assign [more, twice + 1]
+      bind (arena+0) [data] assign [after_data, data + n]
+      assign [carried, n] scan (arena+0) [loop.0, n] { assign [carried, carried + 1] }
+      if (input[1]) { assign [chosen, n] } else { assign [chosen, twice] }
+    }})")));
+  const auto decides = [&](const char* name) {
+    return variables.Decide(Shape{Expr::Variable(name)});
+  };
+  EXPECT_THAT(variables.names(), ElementsAre("n"));
+  for (const char* name : {"n", "twice", "more"}) EXPECT_TRUE(decides(name)) << name;
+  for (const char* name : {"data", "after_data", "carried", "loop.0", "chosen"})
+    EXPECT_FALSE(decides(name)) << name;
+}
+
 TEST(PlanText, RoundTripsAndSurvivesMutation) {
   ExpectRobustRoundTrip(kEveryStep, ParsePlan);
   EXPECT_EQ(Print(Ok(ParsePlan(Print(Plan{})))), "plan {\n}\n");

@@ -53,7 +53,9 @@ Result<Value> Logical(NodeReader& node) {
 
 template <Op kOp>
 Result<Value> Variadic(NodeReader& node) {
-  const std::vector<Value> inputs = GRANARY_TRY(node.AllInputs());
+  Values inputs = GRANARY_TRY(node.AllInputs());
+  // Broadcasting them all at once keeps each input one view away from the result.
+  GRANARY_TRY(UnifyShapes(kOp, 0, inputs));
   Result<Value> result = inputs[0];
   for (size_t index = 1; index < inputs.size(); ++index)
     result = Apply(kOp, {result, inputs[index]});

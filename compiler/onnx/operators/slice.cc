@@ -109,8 +109,10 @@ Result<Value> ImportSlice(NodeReader& node) {
       continue;
     }
     const int64_t step = std::clamp(*steps[index].AsInteger(), -kMaxElements, kMaxElements);
-    const SliceRange range =
+    SliceRange range =
         step > 0 ? Forward(start, end, step, extent) : Backward(start, end, -step, extent);
+    // Earlier checks may have shown that the axis is long enough, and needs no clamp.
+    range = {node.builder.facts().Reduce(range.start), node.builder.facts().Reduce(range.count)};
     slice.starts[axis] = range.count == 0 ? 0 : range.start;
     slice.steps[axis] = range.count == 0 || range.count == 1 ? 1 : step;
     slice.shape[axis] = range.count;
