@@ -8,6 +8,7 @@ import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from ctypes import POINTER, byref, c_char_p, c_int32, c_int64, c_size_t, c_uint8, c_void_p
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO
@@ -45,6 +46,15 @@ class Cancelled(Error):
     """`Model.cancel` stopped the call."""
 
 
+@cache
+def _dtype_name(code: int, bits: int) -> str:
+    for name, code_and_bits in ML_DTYPES.items():
+        if code_and_bits == (code, bits):
+            return name
+    kind = {0: "int", 1: "uint", 2: "float", 6: "bool"}[code]
+    return kind if kind == "bool" else f"{kind}{bits}"
+
+
 class CTensor(ctypes.Structure):
     """GranaryTensor, which is DLPack's DLTensor."""
 
@@ -62,15 +72,11 @@ class CTensor(ctypes.Structure):
     )
 
     def extents(self) -> tuple[int, ...]:
-        return tuple(self.shape[axis] for axis in range(self.ndim))
+        return tuple(self.shape[: self.ndim])
 
     def dtype(self) -> str:
         """Returns NumPy's name for the element type."""
-        for name, code_and_bits in ML_DTYPES.items():
-            if code_and_bits == (self.code, self.bits):
-                return name
-        kind = {0: "int", 1: "uint", 2: "float", 6: "bool"}[self.code]
-        return kind if kind == "bool" else f"{kind}{self.bits}"
+        return _dtype_name(self.code, self.bits)
 
 
 class CPort(ctypes.Structure):

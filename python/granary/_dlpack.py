@@ -62,7 +62,8 @@ def _export(tensor: Any) -> object:
     if not hasattr(tensor, "__dlpack__"):
         raise TypeError(f"expected a NumPy array or a DLPack tensor, not {type(tensor).__name__}")
     # The producer syncs with the legacy default stream, which a context's stream waits for.
-    stream = {"stream": LEGACY_DEFAULT_STREAM} if tensor.__dlpack_device__()[0] == CUDA else {}
+    is_on_gpu = not isinstance(tensor, np.ndarray) and tensor.__dlpack_device__()[0] == CUDA
+    stream = {"stream": LEGACY_DEFAULT_STREAM} if is_on_gpu else {}
     try:
         return tensor.__dlpack__(max_version=(1, 0), **stream)
     except TypeError:  # A producer from before DLPack 1.0 does not take `max_version`.

@@ -59,10 +59,11 @@ class Model:
         ports = POINTER(CPort)()
         lease.context.call("describe_outputs", *given.arguments, byref(ports))
         described = ports[: len(self.outputs)]
-        if any(UNKNOWN_EXTENT in port.tensor.extents() for port in described):
+        shapes = [port.tensor.extents() for port in described]
+        if any(UNKNOWN_EXTENT in shape for shape in shapes):
             lease.context.call("run_in_context", *given.arguments, byref(ports))
             return tuple(_view(port, lease) for port in ports[: len(self.outputs)])
-        arrays = tuple(np.empty(port.tensor.extents(), _dtype(port)) for port in described)
+        arrays = tuple(map(np.empty, shapes, map(_dtype, described)))
         taken = Borrowed(arrays, to_write=True)
         lease.context.call("run", *given.arguments, *taken.arguments)
         return arrays
@@ -185,7 +186,11 @@ def _dtype(port: CPort) -> Any:
 
 def _contiguous(tensor: Any) -> Any:
     """Copies a NumPy array only if it is not contiguous, aligned and in native byte order."""
-    if not isinstance(tensor, np.ndarray | np.generic):
+    if isinstance(tensor, np.ndarray):
+        flags = tensor.flags
+        if flags.c_contiguous and flags.aligned and tensor.dtype.isnative:
+            return tensor
+    elif not isinstance(tensor, np.generic):
         return tensor
     return np.require(tensor, tensor.dtype.newbyteorder("="), ["C_CONTIGUOUS", "ALIGNED"])
 
