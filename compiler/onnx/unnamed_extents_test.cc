@@ -83,8 +83,9 @@ TEST(UnnamedExtents, ABranchUsesOneVariableForThoseThatItChecksToBeEqual) {
   const std::string declared = "bool c, float[?,1] a, float[?,1] b";
   const Function function = Imported(Format("({}) => (y) {{ {} }}", declared, nodes));
   const Function& branch = *std::ranges::find(function.nodes, Op::kIf, &Node::op)->bodies[0];
-  for (const Node& node : branch.nodes) {
-    if (node.op == Op::kSlice) EXPECT_EQ(node.info, branch[node.inputs[0]].info);
+  for (const NodeId id : std::ranges::find(branch.nodes, Op::kConcat, &Node::op)->inputs) {
+    const Node& input = branch[id];
+    EXPECT_TRUE(input.op != Op::kSlice || input.info == branch[input.inputs[0]].info);
   }
   const auto y = [&](int condition, std::string_view b) {
     return Y(22, "", nodes,

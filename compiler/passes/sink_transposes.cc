@@ -108,7 +108,11 @@ NodeId AddInverseTranspose(Rewriter& graph, NodeId x, const Axes& axes) {
 // Whether `node` appends to a parameter, such as a decoder's key cache. Sinking past it would
 // transpose the whole cache on its way in and again on its way out.
 bool ExtendsAParameter(const Rewriter& graph, const Node& node) {
-  const auto is_parameter = [&](NodeId id) { return graph[id].op == Op::kParameter; };
+  const auto is_parameter = [&](NodeId id) {
+    // These views may only give the parameter extents that were checked to equal its own.
+    while (graph[id].op == Op::kReshape || graph[id].op == Op::kSlice) id = graph[id].inputs[0];
+    return graph[id].op == Op::kParameter;
+  };
   return node.op == Op::kConcat && std::ranges::any_of(node.inputs, is_parameter);
 }
 
