@@ -12,6 +12,7 @@ cc_library(
     ),
     hdrs = glob(["*.h"]),
     deps = [
+        "//compiler/partition",
         "//compiler/weights",
         "//ir/expr",
         "//ir/graph",

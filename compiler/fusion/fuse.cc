@@ -1,6 +1,7 @@
 #include "compiler/fusion/fuse.h"
 
 #include <algorithm>
+#include <set>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -8,8 +9,10 @@
 #include <vector>
 
 #include "compiler/fusion/group_kernels.h"
+#include "compiler/partition/back_ends.h"
 #include "compiler/weights/lift_weights.h"
 #include "ir/graph/canonical.h"
+#include "ir/graph/extents.h"
 
 namespace granary {
 namespace {
@@ -18,9 +21,36 @@ Node Parameter(const StructInfo& info) {
   return {.op = Op::kParameter, .attributes = {.dtype = info.dtype, .shape = info.shape}};
 }
 
-bool StaysInMain(Op op) {
-  return op == Op::kReshape || op == Op::kField || ClassOf(op) == OpClass::kEffect;
+bool StaysInMain(const Node& node, Concatenation concatenation) {
+  return node.op == Op::kReshape || node.op == Op::kField || ClassOf(node.op) == OpClass::kEffect ||
+         IsAssembled(node, concatenation);
 }
+
+// The importer equates two symbolic extents by checking that they are equal and slicing from one to
+// the other. Such a slice keeps every element, so it needs no kernel of its own.
+class CheckedEqualities {
+ public:
+  void Note(const Node& node) {
+    if (node.op != Op::kRequire) return;
+    for (const Expr& condition : node.attributes.values) {
+      if (condition.kind() == ExprKind::kEqual)
+        pairs_.insert(std::minmax(condition.operand(0), condition.operand(1)));
+    }
+  }
+
+  bool IsWholeSlice(const Function& function, const Node& node) const {
+    if (node.op != Op::kSlice) return false;
+    const auto are_equal = [&](const Expr& a, const Expr& b) {
+      return a == b || pairs_.contains(std::minmax(a, b));
+    };
+    const Attributes& slice = node.attributes;
+    return slice.starts == Shape(slice.starts.size()) && HasOneElement(ToShape(slice.steps)) &&
+           std::ranges::equal(function[node.inputs[0]].info.shape, node.info.shape, are_equal);
+  }
+
+ private:
+  std::set<std::pair<Expr, Expr>> pairs_;
+};
 
 // Copies a group into a function of its own. It goes depth first, so that the nodes around the
 // group do not affect the order. The group's size bounds the recursion.
@@ -78,9 +108,14 @@ NodeId AddCall(Module& module, Function kernel, std::vector<NodeId> arguments, s
 // Replaces each region of a partitioned module by its kernels, followed by its fused main.
 Module FuseRegions(Module regions) {
   Module fused{.main = std::move(regions.main)};
+  std::vector concatenations(regions.functions.size(), Concatenation::kByKernel);
+  for (const Node& node : fused.main.nodes) {
+    if (node.op == Op::kCall && node.attributes.name == kCpuBackEnd)
+      concatenations[node.attributes.index] = Concatenation::kInPlace;
+  }
   std::vector<int64_t> positions;  // Of each region in `fused`.
   for (Function& region : regions.functions) {
-    Module kernels = Fuse(std::move(region));
+    Module kernels = Fuse(std::move(region), concatenations[positions.size()]);
     for (Node& node : kernels.main.nodes) {
       if (node.op == Op::kCall) node.attributes.index += std::ssize(fused.functions);
     }
@@ -96,15 +131,28 @@ Module FuseRegions(Module regions) {
 
 }  // namespace
 
-Module Fuse(Function function) {
+Module Fuse(Function function, Concatenation concatenation) {
   const Function ordered = InCanonicalOrder(std::exchange(function, {}));
   Module module;
   std::vector<NodeId> in_main(ordered.nodes.size());
   for (const NodeId id : ordered.Parameters()) in_main[id] = Must(module.main.Add(ordered[id]));
 
-  for (const KernelGroup& group : GroupKernels(ordered)) {
+  CheckedEqualities equalities;
+  for (const KernelGroup& group : GroupKernels(ordered, concatenation)) {
     const NodeId root = group.back();
-    if (StaysInMain(ordered[root].op)) {
+    equalities.Note(ordered[root]);
+    if (group.size() == 1 && equalities.IsWholeSlice(ordered, ordered[root])) {
+      const Node& slice = ordered[root];
+      const Result<NodeId> alias = module.main.Add({.op = Op::kReshape,
+                                                    .inputs = {in_main[slice.inputs[0]]},
+                                                    .attributes = {.shape = slice.info.shape},
+                                                    .origin = slice.origin});
+      if (alias) {
+        in_main[root] = *alias;
+        continue;
+      }
+    }
+    if (StaysInMain(ordered[root], concatenation)) {
       Node node = ordered[root];
       for (NodeId& input : node.inputs) input = in_main[input];
       in_main[root] = Must(module.main.Add(std::move(node)));
@@ -121,10 +169,8 @@ Module Fuse(Function function) {
 }
 
 void FuseKernels(LiftedModel& model) {
-  for (LiftedFunction& function : model.functions) {
-    function.setup.module = Fuse(std::move(function.setup.module.main));
+  for (LiftedFunction& function : model.functions)
     function.run.module = FuseRegions(std::move(function.run.module));
-  }
 }
 
 }  // namespace granary

@@ -1,6 +1,7 @@
 // Fuses a graph's nodes into kernels, and outlines each kernel into a function.
 #pragma once
 
+#include "compiler/fusion/concatenation.h"
 #include "ir/graph/graph.h"
 
 namespace granary {
@@ -15,11 +16,12 @@ struct LiftedModel;
 // use. Main keeps its parameters and otherwise holds only
 //   - calls, whose origins list those of their nodes;
 //   - reshapes, which cost nothing: they give another shape to the same memory;
+//   - with Concatenation::kInPlace, the concatenations that the planner is to assemble;
 //   - the effects, in their order and with their bodies as they were, and their fields.
 // A call comes after every effect that came before one of its nodes.
-Module Fuse(Function function);
+Module Fuse(Function function, Concatenation concatenation = Concatenation::kByKernel);
 
-// Fuses the setup and every region of a model that SplitRegions has partitioned. A region's kernels
+// Fuses every region of a model that SplitRegions has partitioned. A region's kernels
 // join its module, so main calls regions, and those call kernels. Only a call of a region has a
 // name, which is its back end.
 void FuseKernels(LiftedModel& model);

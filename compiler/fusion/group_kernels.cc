@@ -95,8 +95,9 @@ bool MaySkip(const Node& user, NodeId input) {
 
 class Grouper {
  public:
-  explicit Grouper(const Function& function)
+  Grouper(const Function& function, Concatenation concatenation)
       : function_(function),
+        concatenation_(concatenation),
         uses_(function.UseCounts()),
         users_(function.nodes.size()),
         epilogue_of_(function.nodes.size()),
@@ -119,7 +120,7 @@ class Grouper {
     for (NodeId id = function_.nodes.size(); id-- > 0;) {
       const Node& node = function_[id];
       if (!is_in_memory_[id] || node.op == Op::kParameter) continue;
-      if (node.op == Op::kReshape || StandsAlone(node.op)) {
+      if (node.op == Op::kReshape || StandsAlone(node.op) || IsAssembled(node, concatenation_)) {
         for (const NodeId input : node.inputs) is_in_memory_[input] = true;
         groups.push_back({id});
       } else {
@@ -231,6 +232,7 @@ class Grouper {
   bool FitsPrologue(NodeId id, const Demand& demand, bool may_compute) const {
     const Op op = function_[id].op;
     if (op == Op::kParameter || StandsAlone(op) || epilogue_of_[id]) return false;
+    if (HasTooManyParts(function_[id]) && IsAssembled(function_[id], concatenation_)) return false;
     if (op == Op::kIota || op == Op::kIntegers || ClassOf(op) == OpClass::kView) return true;
     if (demand.is_partial && MayFault(function_[id])) return false;
     return may_compute && !is_in_memory_[id] && (IsCheap(op) || !demand.is_reread);
@@ -252,6 +254,7 @@ class Grouper {
   }
 
   const Function& function_;
+  Concatenation concatenation_;
   std::vector<int> uses_;
   std::vector<std::vector<NodeId>> users_;
   std::vector<std::optional<Epilogue>> epilogue_of_;  // An anchor is in its own epilogue.
@@ -260,6 +263,8 @@ class Grouper {
 
 }  // namespace
 
-std::vector<KernelGroup> GroupKernels(const Function& function) { return Grouper(function).Run(); }
+std::vector<KernelGroup> GroupKernels(const Function& function, Concatenation concatenation) {
+  return Grouper(function, concatenation).Run();
+}
 
 }  // namespace granary

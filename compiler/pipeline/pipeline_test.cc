@@ -46,7 +46,7 @@ Result<Tensors> EvaluateLifted(const LiftedModel& model, const Tensors& inputs) 
     for (const auto& [kind, index] : lifted.arguments) arguments.push_back(values[kind].at(index));
     return Evaluate(lifted.module.main, arguments, lifted.module.functions);
   };
-  values[ArgumentSource::Kind::kDerived] = GRANARY_TRY(call(model.functions.front().setup));
+  values[ArgumentSource::Kind::kDerived] = GRANARY_TRY(call(model.setup));
   return call(model.functions.front().run);
 }
 
@@ -146,10 +146,10 @@ TEST(Pipeline, RewritesBodiesWithoutChangingTheCallersGraph) {
 }
 
 // The order decides offsets in memory, and so is part of a weights file's fingerprint.
-TEST(Pipeline, PlansAFunctionsSetupBeforeThoseOfItsBodies) {
+TEST(Pipeline, PlansOneSetupInTheOrderInWhichARunReadsItsResults) {
   const PipelineState state = RunOn(kCpu, NestedControlFlow());
   EXPECT_EQ(Join(std::get<PlannedModel>(state.ir).plan.setup_steps, " ", &Plan::Step::origin),
-            "outer first second");
+            "first second outer");
 }
 
 TEST(Pipeline, AWeightStaysAWeightInABodyUnlessALoopCarriesIt) {

@@ -2,6 +2,8 @@
 
 #include "compiler/plan/plan_model.h"
 
+#include <algorithm>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -14,6 +16,7 @@
 namespace granary {
 namespace {
 
+using testing::Contains;
 using testing::HasSubstr;
 using testing::IsEmpty;
 using testing::SizeIs;
@@ -82,6 +85,151 @@ TEST(PlanModel, SharesKernelsWhetherOrNotEqualWeightsWereMerged) {
   EXPECT_THAT(model.plan.steps, SizeIs(2));
   EXPECT_THAT(model.kernels, SizeIs(1));
   EXPECT_THAT(model.weights.tensors, SizeIs(2));
+}
+
+TEST(PlanModel, GathersFromThePanelsOfATiedEmbedding) {
+  const PlannedModel model = Ok(PlanFor(R"(
+      %tokens = parameter {dtype=i64, shape=[n]}
+      %table = weight f32[960, 64]
+      %x = gather %table, %tokens
+      %turned = transpose %table {axes=[1, 0]}
+      %y = matmul %x, %turned
+      return %y)"));
+  EXPECT_THAT(model.plan.setup_steps, IsEmpty());
+  ASSERT_THAT(model.weights.tensors, SizeIs(1));
+  const int64_t width = model.weights.tensors[0].layout.panel_width();
+  EXPECT_GT(width, 0);
+  ASSERT_THAT(model.kernels, SizeIs(2));
+  EXPECT_THAT(model.kernels[0].variant.panel_widths, Contains(width));
+}
+
+// A function whose two branches multiply one row, and many, by a weight of their own.
+Function TwoProducts(bool share_weight) {
+  Function function = Ok(ParseFunction(R"(func {
+      %c = parameter {dtype=bool, shape=[]}
+      %x = parameter {dtype=f32, shape=[96, 64]}
+      %either = if %c, %x func {
+        %x = parameter {dtype=f32, shape=[96, 64]}
+        %w = weight f32[64, 192]
+        %all = matmul %x, %w
+        %y = reduce_max %all {axes=[0]}
+        return %y
+      } func {
+        %x = parameter {dtype=f32, shape=[96, 64]}
+        %w = weight f32[64, 192]
+        %row = reduce_max %x {axes=[0]}
+        %y = matmul %row, %w
+        return %y
+      }
+      %y = field %either {index=0}
+      return %y
+  })"));
+  auto& bodies = function.nodes[2].bodies;
+  Function second = *bodies[1];
+  if (share_weight) second.nodes[1] = bodies[0]->nodes[1];
+  bodies[1] = std::make_shared<const Function>(std::move(second));
+  return function;
+}
+
+TEST(PlanModel, StoresOnceWhatBothBranchesUseButMergesNoEqualWeights) {
+  const PlannedModel shared = Ok(PlanFor(TwoProducts(/*share_weight=*/true)));
+  EXPECT_EQ(shared.plan.weights_bytes, 64 * 192 * 4);
+  EXPECT_EQ(shared.plan.derived_bytes, 0);
+  EXPECT_GT(shared.weights.tensors.at(0).layout.panel_width(), 0);
+  EXPECT_THAT(Ok(PlanFor(TwoProducts(/*share_weight=*/false))).weights.tensors, SizeIs(2));
+}
+
+TEST(PlanModel, DerivesASecondFormOfAWeightAtLoad) {
+  const PlannedModel model = Ok(PlanFor(R"(
+      %x = parameter {dtype=f32, shape=[8, 96]}
+      %w = weight f32[96, 48]
+      %code = matmul %x, %w
+      %turned = transpose %w {axes=[1, 0]}
+      %y = matmul %code, %turned
+      return %y)"));
+  EXPECT_EQ(model.plan.weights_bytes, 96 * 48 * 4);
+  EXPECT_EQ(model.plan.derived_bytes, 96 * 48 * 4);
+}
+
+TEST(PlanModel, TransformsAndPacksAWinogradFilterAtLoad) {
+  const PlannedModel model = Ok(PlanFor(R"(
+      %x = parameter {dtype=f32, shape=[1, 56, 56, 64]}
+      %w = weight f32[3, 3, 64, 64]
+      %y = conv %x, %w {steps=[1, 1], dilations=[1, 1], before=[1, 1], after=[1, 1]}
+      return %y)"));
+  constexpr int64_t kFilterBytes = int64_t{9} * 64 * 64 * 4;
+  EXPECT_LT(model.plan.weights_bytes, kFilterBytes + 1024);
+  EXPECT_GE(model.plan.derived_bytes, 4 * kFilterBytes);
+  const auto packs_derived = [&](const Plan::Step& step) {
+    return step.action == Plan::Action::kCall && step.arguments[1].space == Plan::Space::kDerived &&
+           model.kernels[step.kernel].variant.panel_widths.at(1) > 0;
+  };
+  EXPECT_EQ(std::ranges::count_if(model.plan.steps, packs_derived), 1);
+}
+
+int64_t CountCopies(const PlannedModel& model) {
+  return std::ranges::count_if(model.plan.steps, [&](const Plan::Step& step) {
+    if (step.action != Plan::Action::kCall) return step.action == Plan::Action::kCopy;
+    const Op last = model.kernels[step.kernel].function.nodes.back().op;
+    return last == Op::kCopy || last == Op::kConcat;
+  });
+}
+
+TEST(PlanModel, ComputesAChainOfConcatenationsInPlace) {
+  const PlannedModel model = Ok(PlanFor(R"(
+      %x = parameter {dtype=f32, shape=[n, 32]}
+      %first = softmax %x {axis=1}
+      %second = layer_norm %first {axis=1}
+      %both = concat %first, %second {axis=1}
+      %third = softmax %both {axis=1}
+      %y = concat %both, %third {axis=1}
+      return %y)"));
+  EXPECT_THAT(model.plan.Calls(), SizeIs(3));
+  EXPECT_EQ(CountCopies(model), 0);
+  EXPECT_EQ(std::ranges::count(model.plan.steps, Plan::Action::kReserve, &Plan::Step::action), 0);
+  EXPECT_EQ(Print(model.kernels.at(1).variant), "panels [0] pitches [(0, 1, 128), (1, 1, 128)]");
+}
+
+TEST(PlanModel, ComputesInPlaceAPartWhoseRowsAreOnlyCheckedToBeEqual) {
+  const PlannedModel model = Ok(PlanFor(R"(
+      %a = parameter {dtype=f32, shape=[n, 32]}
+      %b = parameter {dtype=f32, shape=[m, 16]}
+      %check = require {values=[equal(m, n)]}
+      %left = softmax %a {axis=1}
+      %right = softmax %b {axis=1}
+      %same = slice %right {shape=[n, 16], starts=[0, 0], steps=[1, 1]}
+      %y = concat %left, %same {axis=1}
+      return %y)"));
+  EXPECT_THAT(model.plan.Calls(), SizeIs(2));
+  EXPECT_EQ(CountCopies(model), 0);
+}
+
+TEST(PlanModel, CopiesOnlyThePastOfAKeyValueCache) {
+  const PlannedModel model = Ok(PlanFor(R"(
+      %past = parameter {dtype=f32, shape=[3, p, 64]}
+      %x = parameter {dtype=f32, shape=[3, n, 64]}
+      %key = tanh %x
+      %present = concat %past, %key {axis=1}
+      return %present)"));
+  EXPECT_THAT(model.plan.Calls(), SizeIs(2));
+  EXPECT_EQ(CountCopies(model), 1);
+}
+
+TEST(PlanModel, AssemblesManyPartsInAPlanOfLinearSize) {
+  const auto plan_size = [](int count) {
+    Function function;
+    Node concat{.op = Op::kConcat, .attributes = {.axis = 1}};
+    for (int i = 0; i < count; ++i) {
+      const Shape shape = {2, Expr::Variable(Format("n{}", i % 10))};
+      concat.inputs.push_back(
+          Ok(function.Add({Op::kParameter, {}, {.dtype = DType::kF32, .shape = shape}})));
+    }
+    function.results = {Ok(function.Add(concat))};
+    const PlannedModel model = Ok(PlanFor(function));
+    EXPECT_THAT(model.kernels, SizeIs(1));
+    return Print(model.plan).size();
+  };
+  EXPECT_LT(plan_size(300), 3.5 * plan_size(100));
 }
 
 TEST(PlanModel, CallsNothingForAnEmptyResult) {

@@ -41,12 +41,11 @@ std::string PrintIr(const NestedGraph& graph) { return Print(graph.main()); }
 std::string PrintIr(const LiftedModel& model) {
   std::string text;
   if (!model.stored.nodes.empty()) text = "// stored in the weights file\n" + Print(model.stored);
+  if (!model.setup.module.main.nodes.empty()) text += PrintLiftedModule(model.setup, "at load");
   for (size_t number = 0; number < model.functions.size(); ++number) {
     const LiftedFunction& function = model.functions[number];
     const std::string name =
         number == 0 ? "main" : Format("body {} of {}", number, Quote(function.owner));
-    if (!function.setup.module.main.nodes.empty())
-      text += PrintLiftedModule(function.setup, name + ", at load");
     text += PrintLiftedModule(function.run, name + ", at run time");
   }
   return text;
@@ -68,6 +67,8 @@ class LiftedModelVerifier {
   Status Run() {
     GRANARY_TRY(WithContext("the stored values", Verify(model_.stored)));
     if (!model_.stored.Parameters().empty()) return Fail("the stored values have a parameter");
+    GRANARY_TRY(WithContext("the setup", Verify(model_.setup.module)));
+    GRANARY_TRY(WithContext("the setup", VerifyArguments(model_.setup, {}, {})));
     GRANARY_TRY(VerifyNextFunction(nullptr));
     if (next_ != model_.functions.size()) return Fail("lifted function {} is no body", next_);
     return {};
@@ -84,10 +85,8 @@ class LiftedModelVerifier {
   }
 
   Status VerifyFunction(const LiftedFunction& function, const Function* body) const {
-    const Function& setup = function.setup.module.main;
+    const Function& setup = model_.setup.module.main;
     const Function& run = function.run.module.main;
-    GRANARY_TRY(WithContext("its setup", Verify(function.setup.module)));
-    GRANARY_TRY(WithContext("its setup", VerifyArguments(function.setup, {}, {})));
     GRANARY_TRY(Verify(function.run.module));
     std::vector<StructInfo> inputs =
         body != nullptr ? InfosOf(*body, body->Parameters()) : InfosOf(run, run.Parameters());
@@ -171,12 +170,11 @@ size_t CountSteps(const Plan::Steps& steps) {
 size_t CountIr(const NestedGraph& graph) { return CountNodes(graph.main()); }
 
 size_t CountIr(const LiftedModel& model) {
-  size_t count = model.stored.nodes.size();
+  size_t count = model.stored.nodes.size() + model.setup.module.main.nodes.size();
   for (const LiftedFunction& function : model.functions) {
-    for (const Module* module : {&function.setup.module, &function.run.module}) {
-      count += module->main.nodes.size();
-      for (const Function& callee : module->functions) count += callee.nodes.size();
-    }
+    const Module& module = function.run.module;
+    count += module.main.nodes.size();
+    for (const Function& callee : module.functions) count += callee.nodes.size();
   }
   return count;
 }

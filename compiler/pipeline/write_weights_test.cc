@@ -73,7 +73,8 @@ class PlanInterpreter {
       : model_(model),
         weights_(WeightsOf(model)),
         arena_(model.plan.arena_bytes, '?'),
-        derived_(model.plan.derived_bytes, '?') {
+        derived_(model.plan.derived_bytes, '?'),
+        blocks_(model.plan.block_count) {
     for (const TensorData& input : inputs) inputs_.emplace_back(input.bytes.view);
     for (const Plan::Port& port : model.plan.outputs) {
       outputs_.emplace_back(ByteSize(StructInfo::Tensor(port.dtype, port.shape)), '?');
@@ -90,6 +91,7 @@ class PlanInterpreter {
   std::span<char> MemoryAt(const Plan::Location& location) {
     if (location.space == Plan::Space::kInput) return inputs_[location.position];
     if (location.space == Plan::Space::kOutput) return outputs_[location.position];
+    if (location.space == Plan::Space::kBlock) return blocks_[location.position];
     EXPECT_EQ(location.position % Plan::kAlignment, 0);
     std::string& memory = location.space == Plan::Space::kArena     ? arena_
                           : location.space == Plan::Space::kWeights ? weights_
@@ -101,6 +103,10 @@ class PlanInterpreter {
     if (call.action == Plan::Action::kCopy) {
       std::ranges::copy(MemoryAt(call.arguments[0]).first(call.values[0].AsInteger().value()),
                         MemoryAt(call.arguments[1]).begin());
+      return;
+    }
+    if (call.action == Plan::Action::kReserve) {
+      blocks_[call.arguments[0].position].assign(call.values[0].AsInteger().value(), '?');
       return;
     }
     ASSERT_EQ(call.action, Plan::Action::kCall);
@@ -133,6 +139,7 @@ class PlanInterpreter {
   std::string weights_;
   std::string arena_;
   std::string derived_;
+  std::vector<std::string> blocks_;
   std::vector<std::string> inputs_;
   std::vector<std::string> outputs_;
 };
@@ -206,13 +213,17 @@ TEST(WriteWeights, SlicesBackwardThroughPadding) {
                       {0, 1, 4, 64});
 }
 
-TEST(WriteWeights, MultipliesByANarrowConstantMatrix) {
+TEST(WriteWeights, ConcatenatesAlongEitherAxis) {
   ExpectStoredExactly(R"(
-      %w = weight f32[5, 2, 301]
-      %matrix = constant f32[3, 2] [1, 0, 0.5, -2, 0, 4]
-      %y = matmul %matrix, %w
-      return %y)",
-                      {0, 16});
+      %a = weight f32[5, 37]
+      %none = weight f32[5, 0]
+      %b = weight f32[3, 5]
+      %turned = transpose %b {axes=[1, 0]}
+      %wide = concat %a, %none, %turned, %a {axis=1}
+      %tall = concat %wide, %wide
+      %backward = slice %tall {shape=[4, 15], starts=[9, 76], steps=[-3, -5]}
+      return %wide, %tall, %backward)",
+                      {0, 4, 16});
 }
 
 TEST(WriteWeights, InterleavesRowsOfBytes) {

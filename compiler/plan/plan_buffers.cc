@@ -1,9 +1,7 @@
 #include "compiler/plan/plan_buffers.h"
 
 #include <span>
-
-#include "ir/expr/simplify.h"
-#include "ir/graph/extents.h"
+#include <utility>
 
 namespace granary {
 namespace {
@@ -14,11 +12,6 @@ std::span<const StructInfo> TensorsIn(const StructInfo& info) {
 }
 
 }  // namespace
-
-Expr SymbolicBytes(const StructInfo& info) {
-  if (StaticCount(info.shape)) return ByteSize(info);
-  return Simplify(ElementCount(info.shape) * ByteSize(info.dtype));
-}
 
 Buffers::Buffers(const Function& main, const std::vector<Operand>& arguments,
                  const std::vector<Plan::Location>& results)
@@ -45,7 +38,7 @@ Buffers::Buffers(const Function& main, const std::vector<Operand>& arguments,
     // If a reshape's size differs symbolically from its input's, the check that they are equal may
     // run only after the input was written, which could overflow the caller's buffer.
     if (!buffer.operand && buffer.bytes == SymbolicBytes(main[result].info)) {
-      buffer.operand = results[i];
+      buffer.operand = Operand{results[i]};
     }
   }
 }
@@ -54,12 +47,19 @@ std::vector<Plan::Location> Buffers::Place(NodeId id, WorkingMemory& memory) {
   std::vector<Plan::Location> locations;
   for (Buffer& buffer : std::span(buffers_).subspan(first_[id], TensorsIn(main_[id].info).size())) {
     if (!buffer.operand) {
-      buffer.operand = memory.Allocate(buffer.bytes);
+      buffer.operand = Operand{memory.Allocate(buffer.bytes)};
       buffer.memory = &memory;
     }
-    locations.push_back(std::get<Plan::Location>(*buffer.operand));
+    locations.push_back(buffer.operand->location);
   }
   return locations;
+}
+
+void Buffers::PlaceInside(NodeId id, NodeId whole, Operand part) {
+  Buffer& buffer = buffers_[first_[id]];
+  buffer.operand = std::move(part);
+  buffer.whole = &buffers_[first_[whole]];
+  ++buffer.whole->reads_left;
 }
 
 void Buffers::FreeAfter(NodeId id) {
@@ -72,8 +72,12 @@ void Buffers::FreeAfter(NodeId id) {
 void Buffers::FreeResults() { FinishReading(main_.results); }
 
 void Buffers::FreeIfUnread(Buffer& buffer) {
-  if (buffer.memory != nullptr && buffer.reads_left == 0) {
-    buffer.memory->Free(std::get<Plan::Location>(*buffer.operand), buffer.bytes);
+  if (buffer.reads_left > 0) return;
+  if (WorkingMemory* memory = std::exchange(buffer.memory, nullptr))
+    memory->Free(buffer.operand->location, buffer.bytes);
+  if (Buffer* whole = std::exchange(buffer.whole, nullptr)) {
+    --whole->reads_left;
+    FreeIfUnread(*whole);
   }
 }
 

@@ -5,13 +5,10 @@
 #include <optional>
 #include <vector>
 
-#include "compiler/plan/plan_calls.h"
+#include "compiler/plan/operand.h"
 #include "compiler/plan/working_memory.h"
 
 namespace granary {
-
-// Returns the size of a tensor in bytes, as a simplified expression.
-Expr SymbolicBytes(const StructInfo& info);
 
 // A node has one buffer, or one for each field of its tuple. A reshape or a field aliases a buffer
 // of its input.
@@ -25,9 +22,12 @@ class Buffers {
   // Returns where a tensor is. It must be a parameter, or have been placed, or alias one of those.
   const Operand& operator[](NodeId id) const { return *buffers_[first_[id]].operand; }
 
-  // Returns where a call, a copy or an effect must put its results, allocating from `memory` where
-  // necessary. No result overlaps an input.
+  // Returns where a node must put its results, allocating from `memory` where necessary. No result
+  // overlaps an input, except that a concatenation may hold its own.
   std::vector<Plan::Location> Place(NodeId id, WorkingMemory& memory);
+  // Puts a tensor at `part`, which is inside the buffer of `whole`. That must have been placed, and
+  // is not freed while the part is in use.
+  void PlaceInside(NodeId id, NodeId whole, Operand part);
   // Frees each buffer that this node is the last to use. Call it once the node is planned.
   void FreeAfter(NodeId id);
   // Frees the results that were not computed in place. Call it once they have been copied.
@@ -38,7 +38,8 @@ class Buffers {
     Expr bytes;
     std::optional<Operand> operand;
     int reads_left = 0;
-    WorkingMemory* memory = nullptr;  // Null if the caller owns the buffer.
+    WorkingMemory* memory = nullptr;  // Null unless the buffer is to be freed there.
+    Buffer* whole = nullptr;          // Null unless it is to be released as a part of that.
   };
 
   static void FreeIfUnread(Buffer& buffer);

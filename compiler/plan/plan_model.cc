@@ -1,11 +1,15 @@
 #include "compiler/plan/plan_model.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
+#include "compiler/fusion/fuse.h"
 #include "compiler/partition/partition.h"
+#include "compiler/plan/assembly.h"
 #include "compiler/plan/plan_buffers.h"
 #include "compiler/plan/plan_calls.h"
+#include "compiler/plan/plan_weights.h"
 #include "compiler/plan/working_memory.h"
 #include "compiler/weights/lift_weights.h"
 #include "ir/expr/text.h"
@@ -22,24 +26,6 @@ using Locations = std::vector<Location>;
 using Operands = std::vector<Operand>;
 
 constexpr int64_t kCounterBytes = sizeof(int64_t);
-
-Operands ArgumentsOf(const LiftedModule& lifted, const Operands& inputs, const Locations& derived) {
-  Operands arguments;
-  for (const auto& [kind, index] : lifted.arguments) {
-    switch (kind) {
-      case ArgumentSource::Kind::kInput:
-        arguments.push_back(inputs[index]);
-        break;
-      case ArgumentSource::Kind::kStored:
-        arguments.emplace_back(static_cast<NodeId>(index));
-        break;
-      case ArgumentSource::Kind::kDerived:
-        arguments.emplace_back(derived[index]);
-        break;
-    }
-  }
-  return arguments;
-}
 
 std::vector<Expr> ResultBytes(const Function& function) {
   std::vector<Expr> bytes;
@@ -86,9 +72,10 @@ void DropKnownReserves(const std::vector<Plan::Port>& outputs, const InputVariab
 class Planner {
  public:
   // `model` must already have its ports and the source of its weights.
-  Planner(std::span<const LiftedFunction> functions, PlannedModel& model, const Target& target,
+  Planner(const LiftedModel& lifted, PlannedModel& model, const Target& target,
           const VariantOptions& options)
-      : functions_(functions),
+      : functions_(lifted.functions),
+        setup_(lifted.setup),
         model_(model),
         target_(target),
         calls_(model, options),
@@ -98,7 +85,7 @@ class Planner {
     Plan& plan = model_.plan;
     Operands inputs;
     for (int64_t i = 0; i < std::ssize(plan.inputs); ++i) {
-      inputs.emplace_back(Location{Space::kInput, i});
+      inputs.push_back({{Space::kInput, i}});
     }
     Locations outputs;
     for (int64_t i = 0; i < std::ssize(plan.outputs); ++i) outputs.push_back({Space::kOutput, i});
@@ -109,7 +96,12 @@ class Planner {
     plan.block_count = host_.block_count();
     plan.device_arena_bytes = device_.arena_bytes();
     plan.device_block_count = device_.block_count();
-    plan.derived_bytes = derived_.arena_bytes();
+
+    PlanSetup();
+    TensorTable stored = LayOutTensors(model_.weights.source, Space::kWeights, model_);
+    model_.weights.tensors = std::move(stored.tensors);
+    plan.weights_bytes = stored.bytes;
+    MergeEqualKernels(model_);
   }
 
  private:
@@ -124,48 +116,146 @@ class Planner {
                                  : VirtualDevice{HostOf(target_), host_};
   }
 
-  // Plans main or a body, which the planner meets in the order of LiftedModel::functions. Appends
-  // its setup, which always runs on the host, to the plan's, and returns the steps of a run.
-  Steps PlanNextFunction(const Operands& inputs, const Locations& results) {
-    const LiftedFunction& function = functions_[next_function_++];
-    const Module& setup = function.setup.module;
-    const Locations derived = AllocateAll(ResultBytes(setup.main), derived_);
-    PlanFunction(setup.main, setup.functions, {HostOf(target_), derived_},
-                 ArgumentsOf(function.setup, {}, {}), derived, model_.plan.setup_steps);
+  Operands ArgumentsOf(const LiftedModule& lifted, const Operands& inputs) const {
+    const auto weight = [](Space space, const Function& source, NodeId id) {
+      return Operand{{space, id}, &source[id].info.shape};
+    };
+    const Function& setup = setup_.module.main;
+    Operands arguments;
+    for (const auto& [kind, index] : lifted.arguments) {
+      switch (kind) {
+        case ArgumentSource::Kind::kInput:
+          arguments.push_back(inputs[index]);
+          break;
+        case ArgumentSource::Kind::kStored:
+          arguments.push_back(weight(Space::kWeights, model_.weights.source, index));
+          break;
+        case ArgumentSource::Kind::kDerived:
+          arguments.push_back(weight(Space::kDerived, setup, setup.results[index]));
+          break;
+      }
+    }
+    return arguments;
+  }
 
-    const Module& run = function.run.module;
+  // Plans main or a body, which the planner meets in the order of LiftedModel::functions.
+  Steps PlanNextFunction(const Operands& inputs, const Locations& results) {
+    const LiftedModule& run = functions_[next_function_++].run;
     Steps steps;
-    PlanFunction(run.main, run.functions, {target_, working_},
-                 ArgumentsOf(function.run, inputs, derived), results, steps);
+    PlanFunction(run.module.main, run.module.functions, {target_, working_},
+                 ArgumentsOf(run, inputs), results, steps);
     return steps;
   }
+
+  // The setup runs on the host, and gives its results in the layouts in which a run reads them. Its
+  // other values are in blocks, which the runtime frees when it is done.
+  void PlanSetup() {
+    Plan& plan = model_.plan;
+    const TensorTable derived = LayOutTensors(setup_.module.main, Space::kDerived, model_);
+    const Module setup = Fuse(ComputingTensors(setup_.module.main, derived));
+    Locations results;
+    for (const StoredTensor& tensor : derived.tensors)
+      results.push_back({Space::kDerived, tensor.offset});
+    WorkingMemory memory(std::nullopt);
+    PlanFunction(setup.main, setup.functions, {HostOf(target_), memory}, ArgumentsOf(setup_, {}),
+                 results, plan.setup_steps);
+    plan.derived_bytes = derived.bytes;
+    plan.block_count = std::max(plan.block_count, memory.block_count());
+  }
+
+  // A function whose steps are being planned.
+  struct Frame {
+    const Function& function;
+    Buffers buffers;
+    Assembly assembly;
+    std::set<NodeId> opened;  // The concatenations that have their memory.
+    Steps& steps;
+  };
 
   // Appends the steps of a function that calls regions or kernels.
   void PlanFunction(const Function& function, std::span<const Function> callees,
                     const VirtualDevice& device, const Operands& arguments,
                     const Locations& results, Steps& steps) {
-    Buffers buffers(function, arguments, results);
+    Frame frame{function,
+                Buffers(function, arguments, results),
+                Assembly(function, callees, variable_count_),
+                {},
+                steps};
+    Buffers& buffers = frame.buffers;
     for (NodeId id = 0; id < function.nodes.size(); ++id) {
       const Node& node = function[id];
       if (node.op == Op::kParameter || node.op == Op::kReshape || node.op == Op::kField) continue;
       Operands inputs;
       for (const NodeId input : node.inputs) inputs.push_back(buffers[input]);
-      // Only a call of a region, a device copy and an extern call have a name and their own side.
-      const VirtualDevice own =
-          node.attributes.name.empty() ? device : DeviceOn(SideOfResults(node));
-      PlanNode(function, node, callees, own, inputs, buffers.Place(id, own.memory), steps);
+      const Part* part = frame.assembly.PartAt(id);
+      if (part != nullptr) buffers.PlaceInside(id, part->whole, View(frame, *part, node));
+      if (node.op == Op::kConcat) {
+        Assemble(frame, id, inputs);
+      } else if (part != nullptr) {
+        inputs.push_back(buffers[id]);
+        steps.push_back(
+            calls_.PlanCall(callees[node.attributes.index], device.target, inputs, node.origin));
+      } else {
+        // Only a call of a region, a device copy and an extern call have a name and their own side.
+        const VirtualDevice own =
+            node.attributes.name.empty() ? device : DeviceOn(SideOfResults(node));
+        PlanNode(function, node, callees, own, std::move(inputs), buffers.Place(id, own.memory),
+                 steps);
+      }
       buffers.FreeAfter(id);
     }
     for (size_t i = 0; i < results.size(); ++i) {
       const NodeId id = function.results[i];
-      if (buffers[id] == Operand(results[i])) continue;
+      if (buffers[id].location == results[i]) continue;
       Copy(buffers[id], results[i], SymbolicBytes(function[id].info), function[id].origin, steps);
     }
     buffers.FreeResults();
   }
 
+  // Returns the buffer of an outermost concatenation. The first call makes room in it.
+  Location Open(Frame& frame, NodeId id) {
+    const Node& node = frame.function[id];
+    const Location location = frame.buffers.Place(id, host_)[0];
+    if (!frame.opened.insert(id).second) return location;
+    Reserve(location, SymbolicBytes(node.info), node.origin, frame.steps);
+    for (const auto& [variable, value] : frame.assembly[id].abbreviations)
+      frame.steps.push_back({Action::kAssign, {}, {variable, value}, node.origin});
+    return location;
+  }
+
+  // Returns an operand for the place of `node` in a concatenation.
+  Operand View(Frame& frame, const Part& part, const Node& node) {
+    const Location whole = Open(frame, part.whole);
+    // Even an empty tensor needs an address that can be read, which its offset may not give.
+    const Expr count = ElementCount(node.info.shape);
+    const Expr offset = count.AsInteger() || part.offset == 0
+                            ? part.offset
+                            : Select(Equal(count, 0), 0, part.offset);
+    const Location view = host_.NewView();
+    frame.steps.push_back({Action::kView, {view, whole}, {offset}, node.origin});
+    return {.location = view, .spacing = part.spacing};
+  }
+
+  // Copies those inputs of a concatenation that were not computed in place.
+  void Assemble(Frame& frame, NodeId id, const Operands& inputs) {
+    const Node& node = frame.function[id];
+    if (frame.assembly.PartAt(id) == nullptr) Open(frame, id);
+    for (const auto& [index, part] : frame.assembly[id].copies) {
+      const Node& input = frame.function[node.inputs[index]];
+      if (!part.spacing) {
+        const Locations ends = {inputs[index].location, Open(frame, part.whole)};
+        frame.steps.push_back(
+            {Action::kCopy, ends, {SymbolicBytes(input.info), part.offset}, node.origin});
+        continue;
+      }
+      const Operand into = View(frame, part, input);
+      frame.steps.push_back(
+          calls_.PlanRowCopy(node.info.dtype, HostOf(target_), inputs[index], into, node.origin));
+    }
+  }
+
   void PlanNode(const Function& function, const Node& node, std::span<const Function> callees,
-                const VirtualDevice& device, const Operands& inputs, const Locations& results,
+                const VirtualDevice& device, Operands inputs, const Locations& results,
                 Steps& steps) {
     const Attributes& attributes = node.attributes;
     switch (node.op) {
@@ -174,7 +264,8 @@ class Planner {
           PlanFunction(callee, callees, device, inputs, results, steps);
         } else if (const Expr bytes = SymbolicBytes(node.info); bytes.AsInteger() != 0) {
           Reserve(results[0], bytes, node.origin, steps);
-          steps.push_back(calls_.PlanCall(callee, device.target, inputs, results[0], node.origin));
+          inputs.push_back({results[0]});
+          steps.push_back(calls_.PlanCall(callee, device.target, inputs, node.origin));
         }
         break;
       case Op::kDeviceCopy:
@@ -196,8 +287,7 @@ class Planner {
           steps.push_back(
               {Action::kAssign, {}, {attributes.shape[0], attributes.values[0]}, node.origin});
         } else {
-          steps.push_back(
-              {Action::kBind, {calls_.Locate(inputs[0])}, attributes.shape, node.origin});
+          steps.push_back({Action::kBind, {inputs[0].location}, attributes.shape, node.origin});
         }
         break;
       case Op::kIf:
@@ -209,7 +299,7 @@ class Planner {
   }
 
   void PlanIf(const Node& node, const Operands& inputs, const Locations& results, Steps& steps) {
-    Plan::Step step{Action::kIf, {calls_.Locate(inputs[0])}, {}, node.origin};
+    Plan::Step step{Action::kIf, {inputs[0].location}, {}, node.origin};
     const Operands arguments(inputs.begin() + 1, inputs.end());
     while (step.bodies.size() < node.bodies.size())
       step.bodies.push_back(PlanNextFunction(arguments, results));
@@ -228,7 +318,7 @@ class Planner {
     const std::vector<Expr> bytes = ResultBytes(*node.bodies[0]);
     const Expr& count = node.attributes.shape[0];
     // The dot keeps this name apart from the graph's variables.
-    const Expr done = is_while ? count : Expr::Variable(Format("loop.{}", loops_++));
+    const Expr done = is_while ? count : Expr::Variable(Format("loop.{}", variable_count_++));
 
     const Location counter = working_.Allocate(kCounterBytes);
     Plan::Step loop{Action::kScan, {counter}, {done, count}, node.origin};
@@ -237,13 +327,13 @@ class Planner {
       loop = {Action::kWhile, {counter, results[0]}, {done}, node.origin};
     }
 
-    Operands arguments = {counter};
+    Operands arguments = {Operand{counter}};
     for (size_t i = 0; i < inputs.size(); ++i) {
       if (i < carried) {
         const Expr initial = SymbolicBytes(function[node.inputs[i]].info);
         Copy(inputs[i], results[i], initial, node.origin, steps);
       }
-      if (i >= conditions) arguments.push_back(i < carried ? results[i] : inputs[i]);
+      if (i >= conditions) arguments.push_back(i < carried ? Operand{results[i]} : inputs[i]);
     }
     AssignExtents(varying, function, std::span(node.inputs).subspan(conditions), node.origin,
                   steps);
@@ -283,10 +373,11 @@ class Planner {
             Steps& steps) {
     if (bytes.AsInteger() == 0) return;
     Reserve(into, bytes, origin, steps);
-    steps.push_back({Action::kCopy, {calls_.Locate(from), into}, {bytes, 0}, origin});
+    steps.push_back({Action::kCopy, {from.location, into}, {bytes, 0}, origin});
   }
 
   std::span<const LiftedFunction> functions_;
+  const LiftedModule& setup_;
   size_t next_function_ = 0;
   PlannedModel& model_;
   const Target& target_;
@@ -294,8 +385,7 @@ class Planner {
   WorkingMemory host_{Space::kArena};
   WorkingMemory device_{Space::kDeviceArena, Space::kDeviceBlock};
   WorkingMemory& working_;  // Whichever of those two is the target's.
-  WorkingMemory derived_{Space::kDerived};
-  int loops_ = 0;
+  int variable_count_ = 0;  // Numbers the variables that the planner adds.
 };
 
 }  // namespace
@@ -320,7 +410,7 @@ Result<PlannedModel> PlanModel(LiftedModel lifted, std::span<const std::string> 
     model.plan.outputs.push_back({output_names[i], info.dtype, info.shape});
   }
   model.weights.source = std::move(lifted.stored);
-  Planner(lifted.functions, model, target, options).Run();
+  Planner(lifted, model, target, options).Run();
   return model;
 }
 

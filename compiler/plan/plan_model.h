@@ -33,8 +33,8 @@ struct PlannedKernel {
 
 struct PlannedModel {
   Plan plan;
-  // The kernels that differ in encoding, target or variant, in the order in which the planner met
-  // them. A call's Plan::Step::kernel is an index into these.
+  // The kernels that differ in encoding, target or variant, in the order of their first
+  // calls. A call's Plan::Step::kernel is an index into these.
   std::vector<PlannedKernel> kernels;
   WeightsLayout weights;
 };

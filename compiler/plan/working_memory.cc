@@ -70,7 +70,8 @@ Arena::Hole Arena::RemoveHole(Holes::iterator hole) {
 }
 
 Plan::Location WorkingMemory::Allocate(const Expr& bytes) {
-  if (const auto fixed = bytes.AsInteger()) return {arena_space_, arena_.Allocate(*fixed)};
+  if (const auto fixed = bytes.AsInteger(); fixed && arena_space_)
+    return {*arena_space_, arena_.Allocate(*fixed)};
   if (free_blocks_.empty()) return {block_space_, block_count_++};
 
   // Prefer a block that last held a value of this size, since it need not grow. Otherwise take the
@@ -85,8 +86,8 @@ Plan::Location WorkingMemory::Allocate(const Expr& bytes) {
 }
 
 void WorkingMemory::Free(Plan::Location location, const Expr& bytes) {
-  if (const auto fixed = bytes.AsInteger()) {
-    arena_.Free(location.position, *fixed);
+  if (location.space == arena_space_) {
+    arena_.Free(location.position, bytes.AsInteger().value());
   } else {
     free_blocks_.push_back({location.position, bytes});
   }

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <optional>
 #include <vector>
 
 #include "ir/plan/plan.h"
@@ -45,13 +46,17 @@ class Arena {
 // One arena and one set of blocks, on the host or on the device.
 class WorkingMemory {
  public:
-  explicit WorkingMemory(Plan::Space arena_space, Plan::Space block_space = Plan::Space::kBlock)
+  // Without an arena, every value gets a block.
+  explicit WorkingMemory(std::optional<Plan::Space> arena_space,
+                         Plan::Space block_space = Plan::Space::kBlock)
       : arena_space_(arena_space), block_space_(block_space) {}
 
   // Returns a place in the arena if `bytes` is a constant, and otherwise a block.
   Plan::Location Allocate(const Expr& bytes);
   // `bytes` must be what was passed to Allocate.
   void Free(Plan::Location location, const Expr& bytes);
+  // Returns a block for a kView step. It is never handed out again.
+  Plan::Location NewView() { return {block_space_, block_count_++}; }
 
   int64_t arena_bytes() const { return arena_.size(); }
   int64_t block_count() const { return block_count_; }
@@ -62,7 +67,7 @@ class WorkingMemory {
     Expr bytes;  // The size of the last value that it held.
   };
 
-  Plan::Space arena_space_;
+  std::optional<Plan::Space> arena_space_;
   Plan::Space block_space_;
   Arena arena_;
   std::vector<FreeBlock> free_blocks_;  // In the order in which they were freed.

@@ -120,7 +120,10 @@ struct RunReader {
   Status ReadCall(const Plan::Step& call, const Bindings& sizes, double runs, Cycle& cycle) const {
     const PlannedKernel& kernel = model.kernels[call.kernel];
     const RecordKey key = RecordKey::Of(kernel.encoding, kernel.target, kernel.variant.precision);
-    const auto variables = ValuesOf(call.values, sizes);
+    // A kernel is tuned on contiguous buffers, so it takes no pitches after its own variables.
+    Shape own = call.values;
+    own.resize(CanonicalVariables(kernel.function).size());
+    const auto variables = ValuesOf(std::move(own), sizes);
     if (!variables) {
       all.unsized.insert(key);
       return {};
@@ -131,6 +134,7 @@ struct RunReader {
                           {.threads = all.threads,
                            .is_on_gpu = kernel.target.IsGpu(),
                            .tolerance = ToleranceFor(kernel)}};
+      all.kernels[key].planned.variant.pitches.clear();
     }
     cycle.bytes += WeightsRead(kernel.function, use);
     AddUse(std::move(use), *cycle.workloads.emplace_back(&all.kernels.at(key).workload));

@@ -62,32 +62,6 @@ void ApplyInPlace(Op op, DType dtype, char* left, const char* right, int64_t cou
   }
 }
 
-// Multiplies row-major f32 matrices. `left` has `depth` columns, and `right` has `columns`.
-void MultiplyMatrices(std::span<const float> left, int64_t depth, const char* __restrict right,
-                      int64_t columns, char* __restrict into) {
-  constexpr int64_t kBlock = 256;
-  for (int64_t row = 0; row < std::ssize(left) / depth; ++row) {
-    for (int64_t first = 0; first < columns; first += kBlock) {
-      const int64_t count = std::min(kBlock, columns - first);
-      // The terms are added in order and in f64, as Evaluate adds them.
-      std::array<double, kBlock> sums{};
-      for (int64_t step = 0; step < depth; ++step) {
-        const float factor = left[(row * depth) + step];
-        const char* terms = right + (((step * columns) + first) * sizeof(float));
-        for (int64_t i = 0; i < count; ++i) {
-          float term = 0;
-          std::memcpy(&term, terms + (i * sizeof term), sizeof term);
-          sums[i] += factor * term;
-        }
-      }
-      for (int64_t i = 0; i < count; ++i) {
-        const auto sum = static_cast<float>(sums[i]);
-        std::memcpy(into + (((row * columns) + first + i) * sizeof sum), &sum, sizeof sum);
-      }
-    }
-  }
-}
-
 void ConvertEach(DType from_type, const char* from, DType into_type, char* into, int64_t count) {
   const std::string_view elements(from, count * ByteSize(from_type));
   for (int64_t i = 0; i < count; ++i) {
@@ -132,8 +106,8 @@ Strided<const char> ChunkReader::ReadNode(NodeId id, const Chunk& chunk) {
       return ReadPad(node, chunk);
     case Op::kBitCast:
       return ReadNode(node.inputs[0], chunk);
-    case Op::kMatMul:
-      return ReadProduct(node, chunk);
+    case Op::kConcat:
+      return ReadConcat(node, chunk);
     case Op::kDequantize:
       return ReadDequantized(node, chunk);
     default:
@@ -213,57 +187,56 @@ Strided<const char> ChunkReader::ReadSlice(const Node& node, const Chunk& chunk)
 }
 
 Strided<const char> ChunkReader::ReadPad(const Node& node, const Chunk& chunk) {
-  const int64_t element_bytes = ByteSize(node.info.dtype);
-  Strided<char> into{ReadOperand(node.inputs[1], chunk),
-                     RowMajorStrides(chunk.extents, element_bytes)};
-  Strided<const char> padded{into.first, into.strides};
+  const Strided<char> into{ReadOperand(node.inputs[1], chunk),
+                           RowMajorStrides(chunk.extents, ByteSize(node.info.dtype))};
+  CopyOverlap(node.inputs[0], StaticExtents(node.attributes.before).value(), chunk, into);
+  return {into.first, into.strides};
+}
 
-  // The buffer is full of the padding value. Trim the chunk, at both ends of each axis, to the part
-  // that the input covers, and copy that over it.
-  Chunk inside = chunk;
+Strided<const char> ChunkReader::ReadConcat(const Node& node, const Chunk& chunk) {
+  const int64_t axis = node.attributes.axis;
+  const int64_t first = chunk.starts[axis];
+  const int64_t last = first + ((chunk.extents[axis] - 1) * chunk.steps[axis]);
+  const int64_t element_bytes = ByteSize(node.info.dtype);
+  Strided<char> into{nullptr, RowMajorStrides(chunk.extents, element_bytes)};
+  std::vector<int64_t> corner(chunk.extents.size());
+  for (const NodeId input : node.inputs) {
+    const int64_t end = corner[axis] + source_[input].info.shape[axis].AsInteger().value();
+    if (std::min(first, last) >= corner[axis] && std::max(first, last) < end) {
+      Chunk inside = chunk;
+      inside.starts[axis] -= corner[axis];
+      return ReadNode(input, inside);
+    }
+    if (std::min(first, last) < end && std::max(first, last) >= corner[axis]) {
+      if (into.first == nullptr) into.first = TakeBuffer(chunk.ElementCount() * element_bytes);
+      CopyOverlap(input, corner, chunk, into);
+    }
+    corner[axis] = end;
+  }
+  return {into.first, into.strides};
+}
+
+void ChunkReader::CopyOverlap(NodeId input, std::span<const int64_t> corner, Chunk chunk,
+                              Strided<char> into) {
+  // Trim the chunk, at both ends of each axis, to the part that the input covers.
+  const StructInfo& info = source_[input].info;
   for (size_t axis = 0; axis < chunk.extents.size(); ++axis) {
-    const int64_t limit = source_[node.inputs[0]].info.shape[axis].AsInteger().value();
-    const auto is_padding = [&](int64_t position) { return position < 0 || position >= limit; };
-    const int64_t step = inside.steps[axis];
-    int64_t& start = inside.starts[axis];
-    int64_t& extent = inside.extents[axis];
-    start -= node.attributes.before[axis].AsInteger().value();
-    for (; extent > 0 && is_padding(start); --extent) {
+    const int64_t limit = info.shape[axis].AsInteger().value();
+    const auto is_outside = [&](int64_t position) { return position < 0 || position >= limit; };
+    const int64_t step = chunk.steps[axis];
+    int64_t& start = chunk.starts[axis];
+    int64_t& extent = chunk.extents[axis];
+    start -= corner[axis];
+    for (; extent > 0 && is_outside(start); --extent) {
       start += step;
       into.first += into.strides[axis];
     }
-    if (extent == 0) return padded;
-    while (is_padding(start + ((extent - 1) * step))) --extent;
+    if (extent == 0) return;
+    while (is_outside(start + ((extent - 1) * step))) --extent;
   }
-  CopyStrided(ReadNode(node.inputs[0], inside), into, inside.extents, element_bytes);
-  return padded;
-}
-
-Strided<const char> ChunkReader::ReadProduct(const Node& node, const Chunk& chunk) {
-  const TensorData& matrix = source_[node.inputs[0]].data;
-  const size_t row_axis = chunk.extents.size() - 2;
-  const int64_t rows = chunk.extents[row_axis];
-  const int64_t depth = matrix.shape[1];
-  const int64_t columns = chunk.extents.back();
-  std::vector<float> left(rows * depth);
-  for (int64_t i = 0; i < rows * depth; ++i) {
-    const int64_t row = chunk.starts[row_axis] + (i / depth * chunk.steps[row_axis]);
-    left[i] = static_cast<float>(
-        ReadScalar(DType::kF32, matrix.bytes.view, (row * depth) + (i % depth)).real());
-  }
-
-  Chunk needed = chunk;
-  needed.starts[row_axis] = 0;
-  needed.steps[row_axis] = 1;
-  needed.extents[row_axis] = depth;
-  const char* right = ReadOperand(node.inputs[1], needed);
-  const int64_t element_bytes = ByteSize(DType::kF32);
-  char* products = TakeBuffer(chunk.ElementCount() * element_bytes);
-  for (int64_t i = 0; i < chunk.ElementCount() / (rows * columns); ++i) {
-    MultiplyMatrices(left, depth, right + (i * depth * columns * element_bytes), columns,
-                     products + (i * rows * columns * element_bytes));
-  }
-  return {products, RowMajorStrides(chunk.extents, element_bytes)};
+  const size_t buffers_kept = buffers_taken_;
+  CopyStrided(ReadNode(input, chunk), into, chunk.extents, ByteSize(info.dtype));
+  buffers_taken_ = buffers_kept;
 }
 
 Strided<const char> ChunkReader::ReadDequantized(const Node& node, const Chunk& chunk) {

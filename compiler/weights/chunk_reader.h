@@ -33,7 +33,10 @@ class ChunkReader {
   Strided<const char> ReadSplitVector(const Node& node, const Chunk& chunk);
   Strided<const char> ReadSlice(const Node& node, const Chunk& chunk);
   Strided<const char> ReadPad(const Node& node, const Chunk& chunk);
-  Strided<const char> ReadProduct(const Node& node, const Chunk& chunk);
+  Strided<const char> ReadConcat(const Node& node, const Chunk& chunk);
+  // `input` lies in a larger tensor, with its first element at `corner`, and `into` is for a chunk
+  // of that tensor. Copies the elements that the two have in common.
+  void CopyOverlap(NodeId input, std::span<const int64_t> corner, Chunk chunk, Strided<char> into);
   Strided<const char> ReadDequantized(const Node& node, const Chunk& chunk);
   // Returns the field of the dequantize's input `input` for each element of the chunk, as f32 in
   // row-major order. A field indexes `codebook`, unless that is null.

@@ -4,62 +4,20 @@
 #include <optional>
 #include <utility>
 
+#include "compiler/weights/weight_graph.h"
 #include "ir/graph/extents.h"
 #include "ir/graph/graph.h"
 
 namespace granary {
 namespace {
 
-// WriteWeights evaluates a stored value as a tree, so it recomputes a shared node for each use.
-constexpr int kMaxStoredTreeSize = 32;
-// How much larger than its leaves a stored value may be: room for Winograd's filters, or padding.
-constexpr int64_t kMaxGrowth = 4;
-// WriteWeights buffers this many elements of a product's right factor for each one of the result.
-constexpr int64_t kMaxStoredDepth = 4;
-
-// When a node is computed.
-enum class Time : uint8_t { kCompile, kLoad, kRun };
-
-Time LaterOf(Time a, Time b) { return a == Time::kCompile || b == Time::kRun ? b : a; }
+NodeId Append(Function& function, Node node) {
+  function.nodes.push_back(std::move(node));
+  return function.nodes.size() - 1;
+}
 
 bool IsInlined(const Node& node) {
   return node.op == Op::kConstant && HasOneElement(node.info.shape);
-}
-
-Shape WithoutUnitAxes(Shape shape) {
-  std::erase_if(shape, IsUnit);
-  return shape;
-}
-
-// Whether WriteWeights can compute `node`; see LiftedModel::stored.
-bool IsStreamable(const Function& function, const Node& node) {
-  switch (node.op) {
-    case Op::kTranspose:
-    case Op::kSlice:
-    case Op::kPad:
-    case Op::kCast:
-    case Op::kBitCast:
-    case Op::kDequantize:
-      return true;
-    case Op::kReshape: {
-      const Node& input = function[node.inputs[0]];
-      return IsData(input.op) || input.info.rank() == 1 ||
-             WithoutUnitAxes(input.info.shape) == WithoutUnitAxes(node.info.shape);
-    }
-    case Op::kAdd:
-    case Op::kSub:
-    case Op::kMul:
-    case Op::kDiv:
-    case Op::kSqrt:
-      return IsFloat(node.info.dtype);
-    case Op::kMatMul: {
-      const Node& left = function[node.inputs[0]];
-      return left.op == Op::kConstant && left.info.dtype == DType::kF32 && left.info.rank() == 2 &&
-             left.data.shape[1] > 0 && left.data.shape[1] <= kMaxStoredDepth;
-    }
-    default:
-      return false;
-  }
 }
 
 bool MustWaitForRun(const Node& node, bool is_body) {
@@ -67,108 +25,169 @@ bool MustWaitForRun(const Node& node, bool is_body) {
          !MentionsNoVariable(node) || (is_body && MayFault(node));
 }
 
-// Returns the earliest time at which each node can be computed.
-std::vector<Time> ChooseTimes(const Function& function, bool is_body) {
-  struct Tree {
-    int64_t size = 1;
-    int64_t leaf_elements = 0;
-  };
-  std::vector<Time> times(function.nodes.size(), Time::kCompile);
-  std::vector<Tree> trees(function.nodes.size());
-  for (NodeId id = 0; id < function.nodes.size(); ++id) {
-    const Node& node = function[id];
-    Time& time = times[id];
-    for (const NodeId input : node.inputs) time = LaterOf(time, times[input]);
-    if (MustWaitForRun(node, is_body)) time = Time::kRun;
-    if (time != Time::kCompile) continue;
+// Returns the axes of the transpose that undoes one by `axes`.
+std::vector<int64_t> Inverse(const std::vector<int64_t>& axes) {
+  std::vector<int64_t> inverse(axes.size());
+  for (int64_t i = 0; i < std::ssize(axes); ++i) inverse[axes[i]] = i;
+  return inverse;
+}
 
-    const int64_t elements = StaticCount(node.info.shape).value();
-    Tree& tree = trees[id];
-    if (IsData(node.op)) {
-      tree.leaf_elements = elements;
-    } else if (IsStreamable(function, node)) {
-      for (const NodeId input : node.inputs) {
-        tree.size += trees[input].size;
-        tree.leaf_elements += trees[input].leaf_elements;
-      }
-      if (tree.size > kMaxStoredTreeSize || elements > kMaxGrowth * tree.leaf_elements) {
-        time = Time::kLoad;
-      }
-    } else {
-      time = Time::kLoad;
-    }
+// Given the transpose of a gather's table by `axes`, makes `gather` read that instead, and returns
+// a node with the gather's old value.
+NodeId GatherFromTranspose(Function& function, Node gather, const std::vector<int64_t>& axes) {
+  const int64_t axis = gather.attributes.axis;
+  const int64_t index_rank = function[gather.inputs[1]].info.rank();
+  std::vector<int64_t> order;  // The old result's axes, in the order that the new one has them.
+  for (const int64_t each : axes) {
+    for (int64_t i = 0; each == axis && i < index_rank; ++i) order.push_back(axis + i);
+    if (each != axis) order.push_back(each < axis ? each : each + index_rank - 1);
   }
-  return times;
+  gather.attributes.axis = Inverse(axes)[axis];
+  Node transpose{.op = Op::kTranspose, .attributes = {.axes = Inverse(order)}};
+  transpose.origin = gather.origin;
+  transpose.inputs = {Must(function.Add(std::move(gather)))};
+  return Must(function.Add(std::move(transpose)));
 }
 
 class Lifter {
  public:
-  Lifter(const Function& function, bool is_body, Function& stored)
-      : function_(function),
-        stored_(stored),
-        times_(ChooseTimes(function, is_body)),
-        copies_(function.nodes.size()),
-        setup_results_(function.nodes.size()) {}
-
-  LiftedFunction Run() && {
-    LiftedModule& run = lifted_.run;
-    for (const NodeId id : function_.Parameters()) {
-      copies_[id] = Append(run.module.main, function_[id]);
-      run.arguments.push_back({ArgumentSource::Kind::kInput, run.arguments.size()});
+  LiftedModel Run(const Function& main) && {
+    Collect(main, nullptr);
+    graph_.ChooseTimes();
+    setup_results_.resize(graph_.size());
+    copies_.resize(graph_.size());
+    for (const bool is_derived : {false, true}) {
+      for (NodeId id = 0; id < graph_.size(); ++id) {
+        if (graph_[id].is_derived == is_derived) copies_[id] = AddLifted(graph_[id]);
+      }
     }
-    for (NodeId id = 0; id < function_.nodes.size(); ++id) {
-      if (function_[id].op == Op::kParameter) continue;
-      const Time time = times_[id];
-      Node node = function_[id];
-      for (NodeId& input : node.inputs) input = Use(input, time);
-      Function& into = time == Time::kCompile ? stored_ : ModuleAt(time).module.main;
-      copies_[id] = Append(into, std::move(node));
-    }
-    for (const NodeId result : function_.results) {
-      run.module.main.results.push_back(Use(result, Time::kRun));
-    }
-    return std::move(lifted_);
+    for (const Source& source : sources_) model_.functions.push_back(WhatRemains(source));
+    return std::move(model_);
   }
 
  private:
-  static NodeId Append(Function& function, Node node) {
-    function.nodes.push_back(std::move(node));
-    return function.nodes.size() - 1;
+  // Main or a body, before lifting.
+  struct Source {
+    const Function* function;
+    const Node* owner;                          // The node whose body it is, or null for main.
+    std::vector<std::optional<NodeId>> values;  // For each node that is lifted, its value.
+  };
+
+  // Adds the work that can be lifted from a function and its bodies to the graph.
+  void Collect(const Function& function, const Node* owner) {
+    std::vector<std::optional<NodeId>> values;
+    const auto note_read = [&](NodeId id, WeightGraph::Read read) {
+      if (!values[id]) return;
+      graph_.NoteRead(*values[id], read);
+      if (function[id].op == Op::kBroadcast)
+        graph_.NoteRead(graph_[*values[id]].inputs[0], WeightGraph::Read::kWhole);
+    };
+    for (const Node& node : function.nodes) {
+      std::vector<NodeId> inputs;
+      for (const NodeId input : node.inputs) {
+        if (values[input]) inputs.push_back(*values[input]);
+      }
+      if (inputs.size() == node.inputs.size() && !MustWaitForRun(node, owner != nullptr)) {
+        values.emplace_back(graph_.Add(node, std::move(inputs)));
+        continue;
+      }
+      values.emplace_back();
+      for (size_t i = 0; i < node.inputs.size(); ++i) {
+        const bool is_table = node.op == Op::kGather && i == 0;
+        note_read(node.inputs[i],
+                  is_table ? WeightGraph::Read::kGathered : WeightGraph::Read::kWhole);
+      }
+    }
+    for (const NodeId result : function.results) note_read(result, WeightGraph::Read::kWhole);
+
+    sources_.push_back({&function, owner, std::move(values)});
+    for (const Node& node : function.nodes) {
+      for (const auto& body : node.bodies) Collect(*body, &node);
+    }
   }
 
-  LiftedModule& ModuleAt(Time time) { return time == Time::kLoad ? lifted_.setup : lifted_.run; }
-
-  // Returns a node with the value of `id` in the function that is computed at `time`.
-  NodeId Use(NodeId id, Time time) {
-    if (times_[id] == time) return copies_[id];
-    if (!IsBetterRecomputed(function_[id], time)) return Import(id, ModuleAt(time));
-    Node node = function_[id];
-    node.inputs = {Import(node.inputs[0], ModuleAt(time))};
-    return Append(ModuleAt(time).module.main, std::move(node));
+  // Appends a value to the function that computes it, and returns its id there.
+  NodeId AddLifted(const WeightGraph::Value& value) {
+    Node node = *value.node;
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      const NodeId input = value.inputs[i];
+      node.inputs[i] = value.is_derived ? Use(input, model_.setup) : copies_[input];
+    }
+    return Append(value.is_derived ? model_.setup.module.main : model_.stored, std::move(node));
   }
 
-  // Whether a user at `time` should recompute `node` from its input. A broadcast is free inside a
-  // kernel, unlike reading its result. The setup runs once, so it can widen its inputs itself.
-  bool IsBetterRecomputed(const Node& node, Time time) const {
+  LiftedFunction WhatRemains(const Source& source) {
+    const Function& function = *source.function;
+    LiftedFunction lifted{.owner = source.owner != nullptr ? source.owner->origin : ""};
+    LiftedModule& run = lifted.run;
+    Function& main = run.module.main;
+    std::vector<NodeId> ids(function.nodes.size());
+    const auto use = [&](NodeId id) {
+      return source.values[id] ? Use(*source.values[id], run) : ids[id];
+    };
+    for (const NodeId id : function.Parameters()) {
+      ids[id] = Append(main, function[id]);
+      run.arguments.push_back({ArgumentSource::Kind::kInput, run.arguments.size()});
+    }
+    for (NodeId id = 0; id < function.nodes.size(); ++id) {
+      if (source.values[id] || function[id].op == Op::kParameter) continue;
+      Node node = function[id];
+      const auto table = node.op == Op::kGather ? source.values[node.inputs[0]] : std::nullopt;
+      if (const auto transposed = table ? graph_[*table].transposed : std::nullopt) {
+        node.inputs = {Import(*transposed, run), use(node.inputs[1])};
+        ids[id] =
+            GatherFromTranspose(main, std::move(node), graph_[*transposed].node->attributes.axes);
+      } else {
+        for (NodeId& input : node.inputs) input = use(input);
+        ids[id] = Append(main, std::move(node));
+      }
+    }
+    for (const NodeId result : function.results) main.results.push_back(use(result));
+    return lifted;
+  }
+
+  // Returns a node of `into`, which is the setup or a run, that has the value `id`.
+  NodeId Use(NodeId id, LiftedModule& into) {
+    const WeightGraph::Value& value = graph_[id];
+    const bool is_setup = &into == &model_.setup;
+    if (value.is_derived && is_setup) return copies_[id];
+    if (!IsBetterRecomputed(value, is_setup)) return Import(id, into);
+    Node node = *value.node;
+    node.inputs = {Import(value.inputs[0], into)};
+    return Append(into.module.main, std::move(node));
+  }
+
+  // Whether a user should recompute a value from its input. A broadcast is free inside a kernel,
+  // unlike reading its result. The setup runs once, so it can widen its inputs itself.
+  bool IsBetterRecomputed(const WeightGraph::Value& value, bool is_setup) const {
+    const Node& node = *value.node;
     return node.op == Op::kBroadcast ||
-           (node.op == Op::kCast && time == Time::kLoad &&
-            ByteSize(node.info.dtype) > ByteSize(function_[node.inputs[0]].info.dtype));
+           (node.op == Op::kCast && is_setup &&
+            ByteSize(node.info.dtype) > ByteSize(graph_[value.inputs[0]].node->info.dtype));
   }
 
   // Makes a value that was computed at an earlier time available in `into`.
   NodeId Import(NodeId id, LiftedModule& into) {
-    const Node& node = function_[id];
-    if (IsInlined(node)) return Append(into.module.main, node);
+    const WeightGraph::Value& value = graph_[id];
+    const Node& node = *value.node;
+    Function& main = into.module.main;
+    if (IsInlined(node)) return Append(main, node);
+    if (value.transposed) {
+      const Node& transpose = *graph_[*value.transposed].node;
+      return Must(main.Add({.op = Op::kTranspose,
+                            .inputs = {Import(*value.transposed, into)},
+                            .attributes = {.axes = Inverse(transpose.attributes.axes)},
+                            .origin = node.origin}));
+    }
     into.arguments.push_back(SourceOf(id));
-    return Must(
-        into.module.main.Add({.op = Op::kParameter,
-                              .attributes = {.dtype = node.info.dtype, .shape = node.info.shape},
-                              .origin = node.origin}));
+    return Must(main.Add({.op = Op::kParameter,
+                          .attributes = {.dtype = node.info.dtype, .shape = node.info.shape},
+                          .origin = node.origin}));
   }
 
   ArgumentSource SourceOf(NodeId id) {
-    if (times_[id] == Time::kCompile) return {ArgumentSource::Kind::kStored, copies_[id]};
-    std::vector<NodeId>& results = lifted_.setup.module.main.results;
+    if (!graph_[id].is_derived) return {ArgumentSource::Kind::kStored, copies_[id]};
+    std::vector<NodeId>& results = model_.setup.module.main.results;
     if (!setup_results_[id]) {
       setup_results_[id] = results.size();
       results.push_back(copies_[id]);
@@ -176,22 +195,12 @@ class Lifter {
     return {ArgumentSource::Kind::kDerived, *setup_results_[id]};
   }
 
-  const Function& function_;
-  Function& stored_;
-  std::vector<Time> times_;
-  std::vector<NodeId> copies_;  // Each node's id in the function that computes it.
+  WeightGraph graph_;
+  std::vector<Source> sources_;  // In the order of LiftedModel::functions.
+  std::vector<NodeId> copies_;   // Each value's id in the function that computes it.
   std::vector<std::optional<size_t>> setup_results_;
-  LiftedFunction lifted_;
+  LiftedModel model_;
 };
-
-// `owner` is the node whose body `function` is, or null for main.
-void LiftWithBodies(const Function& function, const Node* owner, LiftedModel& model) {
-  model.functions.push_back(Lifter(function, owner != nullptr, model.stored).Run());
-  if (owner != nullptr) model.functions.back().owner = owner->origin;
-  for (const Node& node : function.nodes) {
-    for (const auto& body : node.bodies) LiftWithBodies(*body, &node, model);
-  }
-}
 
 }  // namespace
 
@@ -199,10 +208,6 @@ size_t LiftedModule::InputCount() const {
   return std::ranges::count(arguments, ArgumentSource::Kind::kInput, &ArgumentSource::kind);
 }
 
-LiftedModel LiftWeights(const Function& main) {
-  LiftedModel model;
-  LiftWithBodies(main, nullptr, model);
-  return model;
-}
+LiftedModel LiftWeights(const Function& main) { return Lifter().Run(main); }
 
 }  // namespace granary

@@ -16,7 +16,7 @@ struct ArgumentSource {
   enum class Kind : uint8_t {
     kInput,    // `index` counts the parameters of the function before lifting.
     kStored,   // `index` is a node of LiftedModel::stored.
-    kDerived,  // `index` counts the results of the same LiftedFunction's setup.
+    kDerived,  // `index` counts the results of LiftedModel::setup.
   };
 
   Kind kind;
@@ -35,22 +35,24 @@ struct LiftedModule {
   size_t InputCount() const;
 };
 
-// The model's main function or one control-flow body, split by when its nodes run.
+// What is left of the model's main function or of one control-flow body.
 struct LiftedFunction {
-  std::string owner;   // The origin of the if or loop whose body it is, and empty for main.
-  LiftedModule setup;  // The lifted work that is not stored. It runs once, at load.
-  LiftedModule run;    // The rest, with the function's effects and results.
+  std::string owner;  // The origin of the if or loop whose body it is, and empty for main.
+  LiftedModule run;
 };
 
 struct LiftedModel {
   // The values that WriteWeights can stream into the weights file. The function has no parameters
   // or results, and its nodes are limited to:
-  //   - weights, constants, transposes, slices, pads, casts, bit casts and dequantisations;
+  //   - weights, constants, transposes, slices, concatenations and pads;
+  //   - casts, bit casts and dequantisations;
   //   - sums, differences, products, quotients and square roots of floats;
-  //   - matrix products whose left factor is a constant f32 matrix with few columns;
   //   - reshapes of a weight, a constant or a vector, and those that only add or remove unit axes.
-  // The expression tree of each node is small, and its value is not much larger than its leaves.
+  // The expression tree of each node is small. weight_graph.h says which values are left out.
   Function stored;
+  // The other lifted work, which runs once, at load. The planner fuses it, since only the planner
+  // knows in which layouts its results are needed.
+  LiftedModule setup;
   // Main and then the bodies, in pre-order: a walk of main's nodes that descends into each call and
   // each body meets them in this order. An if or a loop still holds its bodies as they were before
   // lifting, but only for their types.

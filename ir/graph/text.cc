@@ -63,7 +63,8 @@ constexpr int64_t kMaxWeightBytes = int64_t{1} << 30;
 SharedBytes Zeros(int64_t size) {
   static const auto* const zeros = static_cast<const char*>(std::calloc(kMaxWeightBytes, 1));
   GRANARY_CHECK(zeros != nullptr);
-  return {.view = std::string_view(zeros, size)};
+  // An owner of its own tells each weight from the others.
+  return {std::string_view(zeros, size), std::make_shared<char>()};
 }
 
 Result<StructInfo> ReadInfo(TokenReader& reader, int depth = 0) {

@@ -8,6 +8,7 @@ cc_test(
     srcs = [
         "elements.cc",
         "elements.h",
+        "layouts_test.cc",
         "random_graphs_test.cc",
     ],
     env = CUDA_ENV,

@@ -11,16 +11,19 @@
 namespace granary {
 namespace {
 
-// Returns the schedule together with the variant that suits it best.
-Result<Schedule> ChooseSchedule(const TensorProgram& program, const Target& target) {
+// Returns a schedule for the layouts that `given` has, together with the panels that suit it best.
+Result<Schedule> ChooseSchedule(const TensorProgram& program, const Variant& given,
+                                const Target& target) {
   GRANARY_TRY(CheckSchedulable(program));
   if (HasHybrid(program)) {
     return Schedule{.variant = {std::vector<int64_t>(program.ParameterCount())}};
   }
-  const Schedule placed = PlaceStages(program);
+  Schedule schedule = PlaceStages(program);
+  Schedule placed = schedule;
+  placed.variant = given;
+  GRANARY_TRY(StartLoops(program, placed));
   const Stages stages(program, placed);
 
-  Schedule schedule = placed;
   std::map<size_t, int64_t> panel_widths;
   for (size_t stage = 0; stage < program.operations.size(); ++stage) {
     if (stages[stage].IsPlaceholder()) continue;
@@ -41,7 +44,7 @@ Result<Schedule> ChooseSchedule(const TensorProgram& program, const Target& targ
 
 Result<Schedule> CpuRuleSchedule(const TensorProgram& program, const Variant& variant,
                                  const Target& target) {
-  Schedule schedule = GRANARY_TRY(ChooseSchedule(program, target));
+  Schedule schedule = GRANARY_TRY(ChooseSchedule(program, variant, target));
   if (variant.panel_widths.size() != schedule.variant.panel_widths.size()) {
     return Fail("the variant does not suit the kernel's parameters");
   }
@@ -50,7 +53,7 @@ Result<Schedule> CpuRuleSchedule(const TensorProgram& program, const Variant& va
 }
 
 Result<Variant> CpuRuleVariant(const TensorProgram& program, const Target& target) {
-  return GRANARY_TRY(ChooseSchedule(program, target)).variant;
+  return GRANARY_TRY(ChooseSchedule(program, {}, target)).variant;
 }
 
 }  // namespace granary

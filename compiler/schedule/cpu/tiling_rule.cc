@@ -109,14 +109,18 @@ TilingChoice TileMatrixProduct(const Stages& stages, const NestProbe& probe,
   Tiling tiling{RowAxes(stages, probe, product.right), {probe.free.back()}};
   const TileSize whole{probe.Length(tiling.row_axes), probe.Length(tiling.column_axes)};
   const ProductTypes types{stages[probe.accumulator->stage].dtype, product.right.dtype()};
-  const TileSize tile = ChooseRegisterTile(whole, product.group_width, types, target);
+  // A weight that other kernels read too may come in their panels, and no tile should straddle two.
+  const size_t right = stages.Source(product.right);
+  const int64_t panel = stages.PanelWidth(right);
+  const bool follows_panels = panel > 0 && product.group_width >= whole.columns;
+  const TileSize tile =
+      ChooseRegisterTile(whole, follows_panels ? panel : product.group_width, types, target);
   tiling.rows = tile.rows;
   tiling.columns = tile.columns;
   tiling.unrolled_reduction_axes = InnerAxesWithin(probe.reduction_axes, 3);
   tiling.loops_epilogue = probe.epilogue_size > kMaxUnrolledEpilogue;
   tiling.prefetches_epilogue = probe.Length(probe.free) > kL2Bytes / ByteSize(types.sums);
 
-  const size_t right = stages.Source(product.right);
   const int64_t element_bytes = ByteSize(types.factors);
   const int64_t right_bytes =
       Volume(Pick<Axis>(stages[right].axes, stages.FreeAxes(right))) * element_bytes;

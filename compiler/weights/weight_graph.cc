@@ -1,0 +1,176 @@
+#include "compiler/weights/weight_graph.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "ir/graph/extents.h"
+
+namespace granary {
+namespace {
+
+// WriteWeights evaluates a stored value as a tree, so it recomputes a shared node for each use.
+constexpr int64_t kMaxStoredTreeSize = 32;
+// How much larger than the weights that they come from the stored values may be.
+constexpr double kMaxGrowth = 1.125;
+// How many elements a stored dequantisation may give for each one that it reads.
+constexpr double kMaxUnpacking = 4;
+// A second copy of fewer elements than this is not worth a kernel at load.
+constexpr double kMinSavedElements = 1024;
+
+double ElementsOf(const Node& node) {
+  return static_cast<double>(StaticCount(node.info.shape).value());
+}
+
+Shape WithoutUnitAxes(Shape shape) {
+  std::erase_if(shape, IsUnit);
+  return shape;
+}
+
+// Returns how much of `input` a stored `user` holds. It holds none of an operand that it only
+// broadcasts. What decodes a narrow weight is not counted as a copy of it.
+double ShareHeld(const Node& user, const Node& input) {
+  if (user.op == Op::kSlice) return ElementsOf(user) / std::max(ElementsOf(input), 1.0);
+  const bool decodes =
+      user.op == Op::kDequantize || ByteSize(user.info.dtype) > ByteSize(input.info.dtype);
+  const bool broadcasts =
+      ClassOf(user.op) == OpClass::kElementwise && ElementsOf(input) < ElementsOf(user);
+  return decodes || broadcasts ? 0 : 1;
+}
+
+}  // namespace
+
+NodeId WeightGraph::Add(const Node& node, std::vector<NodeId> inputs) {
+  Key key{node.op, inputs, StaticExtents(node.attributes.starts).value()};
+  const SharedBytes& bytes = node.data.bytes;
+  if (node.op == Op::kConstant) key.elements = bytes.view;
+  if (node.op == Op::kWeight) {
+    key.address = reinterpret_cast<uintptr_t>(bytes.view.data());
+    key.owner = reinterpret_cast<uintptr_t>(bytes.owner.get());
+  }
+  for (auto [entry, end] = by_key_.equal_range(key); entry != end; ++entry) {
+    const Node& known = *values_[entry->second].node;
+    // A model's file may give two weights the same bytes, which retraining could part.
+    const bool is_namesake = node.op != Op::kWeight || known.origin == node.origin;
+    if (is_namesake && known.info == node.info && known.attributes == node.attributes)
+      return entry->second;
+  }
+  values_.push_back({&node, std::move(inputs)});
+  return by_key_.emplace(std::move(key), values_.size() - 1)->second;
+}
+
+void WeightGraph::NoteRead(NodeId id, Read read) {
+  values_[id].read = std::max(values_[id].read, read);
+}
+
+void WeightGraph::ChooseTimes() {
+  DeriveWhatCannotBeStored();
+  DeriveSecondCopies();
+  for (Value& value : values_) {
+    value.is_derived |= HasDerivedInput(value);
+    if (value.is_derived) value.transposed.reset();
+  }
+}
+
+// Whether WriteWeights can compute the value; see LiftedModel::stored.
+bool WeightGraph::IsStreamable(const Value& value) const {
+  const Node& node = *value.node;
+  switch (node.op) {
+    case Op::kWeight:
+    case Op::kConstant:
+    case Op::kTranspose:
+    case Op::kSlice:
+    case Op::kConcat:
+    case Op::kPad:
+    case Op::kCast:
+    case Op::kBitCast:
+    case Op::kDequantize:
+      return true;
+    case Op::kReshape: {
+      const Node& input = InputOf(value, 0);
+      return IsData(input.op) || input.info.rank() == 1 ||
+             WithoutUnitAxes(input.info.shape) == WithoutUnitAxes(node.info.shape);
+    }
+    case Op::kAdd:
+    case Op::kSub:
+    case Op::kMul:
+    case Op::kDiv:
+    case Op::kSqrt:
+      return IsFloat(node.info.dtype);
+    default:
+      return false;
+  }
+}
+
+bool WeightGraph::HasDerivedInput(const Value& value) const {
+  return std::ranges::any_of(value.inputs, [&](NodeId id) { return values_[id].is_derived; });
+}
+
+void WeightGraph::DeriveWhatCannotBeStored() {
+  struct Tree {
+    int64_t size = 0;
+    double leaf_elements = 0;
+  };
+  std::vector<Tree> trees(values_.size());
+  for (NodeId id = 0; id < values_.size(); ++id) {
+    Value& value = values_[id];
+    value.is_derived = !IsStreamable(value) || HasDerivedInput(value);
+    if (value.is_derived) continue;
+
+    const Op op = value.node->op;
+    const double elements = ElementsOf(*value.node);
+    Tree& tree = trees[id];
+    for (const NodeId input : value.inputs) {
+      // An element of a concatenation comes from only one of its inputs.
+      tree.size = op == Op::kConcat ? std::max(tree.size, trees[input].size)
+                                    : tree.size + trees[input].size;
+      tree.leaf_elements += trees[input].leaf_elements;
+    }
+    ++tree.size;
+    // Decoded weights count as the model's own.
+    if (IsData(op) || (op == Op::kDequantize && elements <= kMaxUnpacking * tree.leaf_elements))
+      tree.leaf_elements = elements;
+    value.is_derived = tree.size > kMaxStoredTreeSize || elements > kMaxGrowth * tree.leaf_elements;
+  }
+}
+
+// Counts, from users to inputs, how many times each value's elements would reach the file.
+void WeightGraph::DeriveSecondCopies() {
+  std::vector<std::vector<NodeId>> users(values_.size());
+  for (NodeId id = 0; id < values_.size(); ++id) {
+    for (const NodeId input : values_[id].inputs) users[input].push_back(id);
+  }
+  std::vector<double> copies(values_.size());
+  for (NodeId id = values_.size(); id-- > 0;) {
+    const Value& value = values_[id];
+    if (value.is_derived) continue;
+    bool is_stored = value.read != Read::kNever;
+    for (const NodeId user : users[id]) {
+      is_stored |= values_[user].is_derived;
+      if (!values_[user].is_derived)
+        copies[id] += copies[user] * ShareHeld(*values_[user].node, *value.node);
+    }
+    if (is_stored) ++copies[id];
+    if (copies[id] > kMaxGrowth &&
+        (copies[id] - 1) * ElementsOf(*value.node) >= kMinSavedElements) {
+      StoreOnce(id, users[id]);
+      copies[id] = 1;
+    }
+  }
+}
+
+// Derives the value's users from one stored copy. That is a transpose of it if a run needs only the
+// transpose whole, since then nothing but the file has to hold those elements.
+void WeightGraph::StoreOnce(NodeId id, const std::vector<NodeId>& users) {
+  Value& value = values_[id];
+  const auto transposed = std::ranges::find_if(users, [&](NodeId user) {
+    const Value& each = values_[user];
+    return each.node->op == Op::kTranspose && !each.is_derived && each.read == Read::kWhole;
+  });
+  if (value.read != Read::kWhole && transposed != users.end()) value.transposed = *transposed;
+  for (const NodeId user : users) {
+    values_[user].is_derived |=
+        user != value.transposed && ShareHeld(*values_[user].node, *value.node) > 0;
+  }
+}
+
+}  // namespace granary
