@@ -10,6 +10,7 @@
 #include "compiler/passes/flatten_rows.h"
 #include "compiler/passes/fold_constants.h"
 #include "compiler/passes/merge_common_subexpressions.h"
+#include "compiler/passes/merge_products.h"
 #include "compiler/passes/narrow_contractions.h"
 #include "compiler/passes/recognize_attention.h"
 #include "compiler/passes/recognize_gelu.h"
@@ -89,6 +90,7 @@ constexpr Pass kPasses[] = {
     {"merge-common-subexpressions-again", MergeCommonSubexpressions},
 
     // Choose algorithms for the target.
+    {"merge-products", MergeProducts, OnCpu},
     {"use-winograd", UseWinograd, OnCpu},
     {"narrow-contractions", NarrowContractions, OnGpu},
 
