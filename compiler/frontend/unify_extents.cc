@@ -10,19 +10,11 @@
 
 #include "compiler/frontend/facts.h"
 #include "ir/expr/simplify.h"
+#include "ir/graph/loop.h"
 #include "support/error.h"
 
 namespace granary::frontend {
 namespace {
-
-// Adds the variables that `function` or its bodies bind, which have no value at its start.
-void CollectBound(const Function& function, std::set<Expr>& bound) {
-  for (const Node& node : function.nodes) {
-    if (node.op == Op::kBind || node.op == Op::kWhile) bound.insert(node.attributes.shape.front());
-    if (node.op == Op::kScan || node.op == Op::kWhile) bound.insert_range(node.attributes.values);
-    for (const auto& body : node.bodies) CollectBound(*body, bound);
-  }
-}
 
 // Returns the two variables if `condition` holds exactly where they are equal.
 std::optional<std::pair<Expr, Expr>> EquatedVariables(const Expr& condition) {
@@ -58,8 +50,7 @@ struct Unification {
 // Finds the variables that `function` checks to be equal, among those that have values at its
 // start. They are compared after the renames of the enclosing functions, which are `outer`.
 Unification FindEqualVariables(const Function& function, const Bindings& outer) {
-  std::set<Expr> bound;
-  CollectBound(function, bound);
+  const std::set<Expr> bound = BoundVariables(function);
   // A variable of a result stays if it can, since a body's results must keep their types.
   std::set<Expr> in_results;
   for (const NodeId id : function.results)

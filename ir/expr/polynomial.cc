@@ -62,7 +62,10 @@ Polynomial operator+(Polynomial a, const Polynomial& b) {
   return a;
 }
 
-Polynomial operator-(Polynomial a, const Polynomial& b) { return std::move(a) + b * -1; }
+Polynomial operator-(Polynomial a, const Polynomial& b) {
+  for (const auto& [product, coefficient] : b.terms) a.Add(product, Times(coefficient, -1));
+  return a;
+}
 
 Polynomial operator*(const Polynomial& a, const Polynomial& b) {
   Polynomial result;
@@ -77,7 +80,10 @@ Polynomial operator*(const Polynomial& a, const Polynomial& b) {
 }
 
 Polynomial operator*(const Polynomial& a, int64_t factor) {
-  return a * Polynomial::Constant(factor);
+  Polynomial scaled = a;
+  for (auto& [product, coefficient] : scaled.terms) coefficient = Times(coefficient, factor);
+  std::erase_if(scaled.terms, [](const auto& term) { return term.second == 0; });
+  return scaled;
 }
 
 }  // namespace granary

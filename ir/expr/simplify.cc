@@ -102,6 +102,10 @@ class Simplifier {
 
   Expr Run(const Expr& expr) {
     if (expr.kind() == kConstant) return expr;
+    if (expr.kind() == kVariable) {  // Most extents are one, and need no polynomial.
+      const Interval range = ranges_.Of(expr).value_or(Interval{});
+      return range.min == range.max ? Expr(range.min) : expr;
+    }
     if (ranges_.Of(expr)) return Normalize(expr).ToExpr();
     // Folding a select in an operand may turn the whole expression into an index.
     const Expr rebuilt = RunOnOperands(expr);

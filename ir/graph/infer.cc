@@ -162,21 +162,6 @@ Result<Infos> InferIf(const Node& node, const Infos& inputs) {
   return then;
 }
 
-bool Binds(const Function& function, const std::string& variable);
-
-bool Binds(const Node& node, const std::string& variable) {
-  const bool is_binder = node.op == Op::kBind || node.op == Op::kWhile;
-  const bool is_loop = node.op == Op::kScan || node.op == Op::kWhile;
-  return (is_binder && node.attributes.shape.front().name() == variable) ||
-         (is_loop && std::ranges::contains(node.attributes.values, Expr::Variable(variable))) ||
-         std::ranges::any_of(node.bodies, [&](const auto& body) { return Binds(*body, variable); });
-}
-
-bool Binds(const Function& function, const std::string& variable) {
-  return std::ranges::any_of(function.nodes,
-                             [&](const Node& node) { return Binds(node, variable); });
-}
-
 // Gives the carried values at the start of `infos` the loop's variables for their varying extents.
 Infos WithVariables(Infos infos, const std::vector<VaryingExtent>& varying) {
   for (const auto& [variable, carried, axis] : varying) {
@@ -190,10 +175,11 @@ Result<Infos> InferLoop(const Node& node, const Expr& count, Infos arguments) {
   const bool stops = node.op == Op::kWhile;
   const std::vector<VaryingExtent> varying = VaryingExtents(node);
   const std::vector<Expr>& variables = node.attributes.values;
+  const std::set<Expr> distinct(std::from_range, variables);
   if (!std::ranges::equal(varying, variables, {}, &VaryingExtent::variable) ||
-      std::set(std::from_range, variables).size() != variables.size() ||
-      std::ranges::any_of(variables,
-                          [](const Expr& v) { return v.kind() != ExprKind::kVariable; })) {
+      distinct.size() != variables.size() || std::ranges::any_of(variables, [](const Expr& v) {
+        return v.kind() != ExprKind::kVariable;
+      })) {
     return Fail("each of the loop's variables must be one extent of a carried value, in order");
   }
   if (stops) arguments = GRANARY_TRY(AfterCondition(arguments));
@@ -207,15 +193,16 @@ Result<Infos> InferLoop(const Node& node, const Expr& count, Infos arguments) {
   if (carried < 0 || carried >= std::ssize(arguments) || carried > std::ssize(results)) {
     return Fail("the loop does not have {} carried values", carried);
   }
+  const std::set<Expr> local = BoundVariables(*node.bodies[0]);
   for (int64_t i = 0; i < std::ssize(results); ++i) {
     StructInfo& result = results[i];
     if (i < carried && result != arguments[i + 1]) {
       return Fail("a carried value starts as {} and becomes {}", Print(arguments[i + 1]),
                   Print(result));
     }
-    for (const std::string& variable : SymbolicVariables(result)) {
-      if (Binds(*node.bodies[0], variable) ||
-          (i >= carried && std::ranges::contains(variables, Expr::Variable(variable))))
+    for (const std::string& name : SymbolicVariables(result)) {
+      const Expr variable = Expr::Variable(name);
+      if (local.contains(variable) || (i >= carried && distinct.contains(variable)))
         return Fail("{} may differ between iterations", Print(result));
     }
     if (i < carried) continue;

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <cstddef>
+#include <set>
 #include <vector>
 
 #include "ir/graph/graph.h"
@@ -18,5 +19,9 @@ struct VaryingExtent {
 
 // Returns where the variables of a scan or a while stand in its carried values.
 std::vector<VaryingExtent> VaryingExtents(const Node& loop);
+
+// Returns the variables that the nodes of `function` and of its bodies bind, which have no value at
+// its start.
+std::set<Expr> BoundVariables(const Function& function);
 
 }  // namespace granary

@@ -130,7 +130,11 @@ std::vector<Expr> Requirements(const Function& function, const Node& node) {
     default:
       if (IsScatter(node.op)) conditions.Add(Or(Less(0, shape[0]), Equal(input(1)[0], 0)));
   }
-  conditions.AddLimits(shape);
+  // An earlier node that computed a tensor of this shape has checked its limits.
+  const auto has_checked = [&](NodeId id) {
+    return function[id].op != Op::kParameter && function[id].info.shape == shape;
+  };
+  if (std::ranges::none_of(node.inputs, has_checked)) conditions.AddLimits(shape);
   return std::move(conditions.open);
 }
 
