@@ -16,6 +16,7 @@ cc_test(
     deps = [
         "//compiler/codegen",
         "//compiler/link",
+        "//compiler/lower",
         "//compiler/schedule/common",
         "//compiler/schedule/cpu",
         "//compiler/target:host",

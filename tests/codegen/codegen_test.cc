@@ -16,6 +16,8 @@
 #include <stdexcept>
 
 #include "compiler/link/link.h"
+#include "compiler/lower/lower.h"
+#include "compiler/lower/plain_loops.h"
 #include "compiler/schedule/common/build_loops.h"
 #include "compiler/schedule/cpu/cpu_rule.h"
 #include "compiler/target/host.h"
@@ -250,9 +252,9 @@ TEST_P(GeneratedCode, HasAccurateVectorMathOverAllMagnitudes) {
   }
   const LoopKernel loops =
       Elementwise(DType::kF32, kCount / 16, 16, [](const Expr& a, const Expr& b) {
-        std::vector<Expr> values;
-        for (const ExprKind kind :
-             {ExprKind::kExp, ExprKind::kLog, ExprKind::kTanh, ExprKind::kErf}) {
+        std::vector values{Expr::Make(ExprKind::kRem, {a, b}), Expr::Make(ExprKind::kRem, {b, a})};
+        for (const ExprKind kind : {ExprKind::kExp, ExprKind::kLog, ExprKind::kTanh, ExprKind::kErf,
+                                    ExprKind::kSin, ExprKind::kCos, ExprKind::kAtan}) {
           values.insert(values.end(), {Expr::Make(kind, {a}), Expr::Make(kind, {b})});
         }
         return values;
@@ -328,6 +330,45 @@ TEST(Codegen, UsesEachTargetsDotProductOfBytes) {
   for (const Target& target : CpuTargets()) {
     if (target.architecture != Architecture::kX86) continue;
     EXPECT_EQ(target.HasByteDot(), assembly(target.name).contains("vpdp")) << target.name;
+  }
+}
+
+TEST_P(GeneratedCode, AgreesWithTheInterpreterOnSequentialPrimitives) {
+  std::mt19937 random(1);
+  for (const auto& [parameters, node] :
+       std::vector<std::pair<std::vector<std::string>, std::string>>{
+           {{"f32, shape=[n, 3]"}, "arg_top_k %0 {descends=true, shape=[5]}"},
+           {{"i64, shape=[2, n]"}, "arg_sort %0 {axis=1}"},
+           {{"i8, shape=[1, n]", "i8, shape=[1, 37]"}, "search_sorted %0, %1"},
+           {{"bool, shape=[n]"}, "true_indices %0 {shape=[20]}"},
+           {{"f32, shape=[1, n, 4]", "f32, shape=[1, 2, n]", "bool, shape=[1, 2, n]",
+             "f32, shape=[]"},
+            "pick_boxes %0, %1, %2, %3 {shape=[40]}"},
+           {{"f64, shape=[n, 2, 16]", "f64, shape=[2, 16]"}, "fft %0, %1"},
+           {{"f32, shape=[n, 5, 5]"}, "determinant %0"},
+           {{"f32, shape=[3, n]"}, "cumulative_sum %0"}}) {
+    std::string text = "func {";
+    for (size_t i = 0; i < parameters.size(); ++i)
+      text += Format(" %{} = parameter {{dtype={}}}", i, parameters[i]);
+    const LoopKernel loops =
+        PlainLoops(Ok(Lower(Ok(ParseFunction(Format("{} %y = {} return %y }}", text, node))))));
+    for (const int64_t n : {7, 150}) {
+      std::vector<TensorData> arguments;
+      std::vector<std::string_view> bytes;
+      for (const Buffer& buffer : loops.parameters) {
+        std::vector<Scalar> elements(*Simplify(Substitute(buffer.size, {{"n", n}})).AsInteger());
+        for (Scalar& element : elements) {
+          const int64_t number = random() % (buffer.dtype == DType::kBool ? 2 : 50);
+          element = IsFloat(buffer.dtype)
+                        ? Narrow(buffer.dtype, Scalar::Real(static_cast<double>(number) / 64))
+                        : Scalar{number};
+        }
+        bytes.push_back(arguments.emplace_back(VectorOf(buffer.dtype, elements)).bytes.view);
+      }
+      EXPECT_EQ(Ok(RunKernel(loops, target_, arguments, {n})).at(0).bytes.view,
+                Ok(Interpret(loops, bytes, std::array{n})).at(0))
+          << node << " with n = " << n;
+    }
   }
 }
 

@@ -6,6 +6,7 @@
 
 #include <array>
 #include <bit>
+#include <limits>
 #include <utility>
 
 #include "compiler/codegen/common/libdevice.h"
@@ -98,7 +99,7 @@ Value* ArithmeticEmitter::Cast(DType from, DType into, Value* value) {
   };
   if (is_gpu_ && IsShortFloat(from) && into == DType::kF32)
     return builder_.CreateFPExt(builder_.CreateBitCast(value, native(from)), like(TypeOf(into)));
-  if (is_gpu_ && from == DType::kF32 && IsShortFloat(into))
+  if (from == DType::kF32 && IsShortFloat(into) && (is_gpu_ || (has_f16c_ && into == DType::kF16)))
     return builder_.CreateBitCast(builder_.CreateFPTrunc(value, native(into)), like(TypeOf(into)));
   if (IsShortFloat(from)) return Cast(DType::kF32, into, FromShortFloat(builder_, from, value));
   if (IsShortFloat(into))
@@ -112,6 +113,7 @@ Value* ArithmeticEmitter::Cast(DType from, DType into, Value* value) {
     if (IsFloat(into)) return builder_.CreateFPCast(value, type);
     if (!is_gpu_ && from == DType::kF32 && ByteSize(into) < ByteSize(from))
       return SaturateToSmallInteger(into, value);
+    if (!is_gpu_ && from == DType::kF32 && into == DType::kI32) return SaturateToI32(value);
     const auto saturate =
         IsSigned(into) ? llvm::Intrinsic::fptosi_sat : llvm::Intrinsic::fptoui_sat;
     return builder_.CreateIntrinsic(saturate, {type, value->getType()}, {value});
@@ -136,6 +138,19 @@ Value* ArithmeticEmitter::SaturateToSmallInteger(DType into, Value* value) {
   value = builder_.CreateSelect(builder_.CreateFCmpOLT(value, high), value, high);
   value = builder_.CreateFPToSI(value, type->getWithNewType(builder_.getInt32Ty()));
   return builder_.CreateTrunc(value, type->getWithNewType(TypeOf(into)));
+}
+
+// No f32 is the largest i32, so the values above the range are replaced after the conversion.
+Value* ArithmeticEmitter::SaturateToI32(Value* value) {
+  Value* low = llvm::ConstantFP::get(value->getType(), -0x1p31);
+  Value* high = llvm::ConstantFP::get(value->getType(), 0x1p31);
+  Value* raised = builder_.CreateSelect(builder_.CreateFCmpOGT(value, low), value, low);
+  Value* integer =
+      builder_.CreateFPToSI(raised, value->getType()->getWithNewType(builder_.getInt32Ty()));
+  integer = builder_.CreateSelect(builder_.CreateFCmpOLT(value, high), integer,
+                                  IntegerLike(integer, std::numeric_limits<int32_t>::max()));
+  return builder_.CreateSelect(builder_.CreateFCmpORD(value, value), integer,
+                               IntegerLike(integer, 0));
 }
 
 Value* ArithmeticEmitter::Apply(ExprKind kind, DType dtype, std::span<Value* const> operands) {
@@ -177,11 +192,11 @@ Value* ArithmeticEmitter::ApplyToFloats(ExprKind kind, DType dtype, Value* a, Va
     case kErf:
       return inlines ? Erf(builder_, a) : CallLibm("erf", a);
     case kAtan:
-      return CallLibm("atan", a);
+      return inlines ? Atan(builder_, a) : CallLibm("atan", a);
     case kSin:
-      return CallLibm("sin", a);
+      return inlines ? Sin(builder_, a, [&] { return CallLibm("sin", a); }) : CallLibm("sin", a);
     case kCos:
-      return CallLibm("cos", a);
+      return inlines ? Cos(builder_, a, [&] { return CallLibm("cos", a); }) : CallLibm("cos", a);
     case kAdd:
       return builder_.CreateFAdd(a, b);
     case kSub:
@@ -191,7 +206,8 @@ Value* ArithmeticEmitter::ApplyToFloats(ExprKind kind, DType dtype, Value* a, Va
     case kDiv:
       return builder_.CreateFDiv(a, b);
     case kRem:
-      return CallLibm("fmod", {a, b});
+      return inlines ? Remainder(builder_, a, b, [&] { return CallLibm("fmod", {a, b}); })
+                     : CallLibm("fmod", {a, b});
     case kPow:
       if (IsNumber(b, 2)) return builder_.CreateFMul(a, a);
       if (IsNumber(b, 3)) return builder_.CreateFMul(builder_.CreateFMul(a, a), a);
@@ -325,6 +341,7 @@ Value* ArithmeticEmitter::CombineLanes(ExprKind combiner, DType dtype, Value* ve
   const unsigned lanes = LaneCount(vector);
   if (!vector->getType()->isVectorTy()) return vector;
   if (lanes == 1) return builder_.CreateExtractElement(vector, uint64_t{0});
+  if (dtype == DType::kBool && combiner == kOr) return builder_.CreateOrReduce(vector);
   const unsigned half = lanes / 2;
   const auto half_from = [&](unsigned first) {
     return builder_.CreateShuffleVector(vector, llvm::createSequentialMask(first, half, 0));

@@ -6,6 +6,7 @@
 
 #include <span>
 
+#include "compiler/target/target.h"
 #include "ir/expr/expr.h"
 #include "runtime/kernel_abi.h"
 
@@ -15,8 +16,11 @@ class ArithmeticEmitter {
  public:
   // `fault` points to an i32 on the stack. On a bad index or a division by zero, the emitted code
   // stores a GranaryFault there and continues with a harmless value.
-  ArithmeticEmitter(llvm::IRBuilder<>& builder, llvm::Value* fault, bool is_gpu)
-      : builder_(builder), fault_(fault), is_gpu_(is_gpu) {}
+  ArithmeticEmitter(llvm::IRBuilder<>& builder, llvm::Value* fault, const Target& target)
+      : builder_(builder),
+        fault_(fault),
+        is_gpu_(target.IsGpu()),
+        has_f16c_(target.Has(Feature::kF16c)) {}
 
   llvm::Type* TypeOf(DType dtype) const;
   llvm::Value* Constant(DType dtype, Scalar value) const;
@@ -30,6 +34,7 @@ class ArithmeticEmitter {
 
  private:
   llvm::Value* SaturateToSmallInteger(DType into, llvm::Value* value);
+  llvm::Value* SaturateToI32(llvm::Value* value);
   llvm::Value* ApplyToFloats(ExprKind kind, DType dtype, llvm::Value* a, llvm::Value* b);
   llvm::Value* ApplyToIntegers(ExprKind kind, bool is_signed, llvm::Value* a, llvm::Value* b);
   llvm::Value* MinOrMax(llvm::CmpInst::Predicate predicate, llvm::Value* a, llvm::Value* b);
@@ -40,6 +45,7 @@ class ArithmeticEmitter {
   llvm::IRBuilder<>& builder_;
   llvm::Value* fault_;
   bool is_gpu_;  // A GPU converts 16-bit floats in hardware, and uses libdevice for libm.
+  bool has_f16c_;
 };
 
 // Returns the number of elements of a vector, or 1 for a scalar.

@@ -38,7 +38,7 @@ class ExprEmitter {
   // index is computed in 32 bits wherever its range allows.
   ExprEmitter(llvm::IRBuilder<>& builder, llvm::Value* fault, const Target& target)
       : builder_(builder),
-        arithmetic_(builder, fault, target.IsGpu()),
+        arithmetic_(builder, fault, target),
         target_(target),
         is_gpu_(target.IsGpu()) {}
 

@@ -1,5 +1,7 @@
 #include "compiler/codegen/common/vector_math.h"
 
+#include <llvm/IR/MDBuilder.h>
+
 #include <array>
 #include <bit>
 #include <limits>
@@ -38,6 +40,56 @@ Value* Polynomial(Builder& builder, Value* x, std::span<const float> coefficient
 Value* Clamp(Builder& builder, Value* x, float low, float high) {
   x = builder.CreateSelect(builder.CreateFCmpOGT(Like(x, low), x), Like(x, low), x);
   return builder.CreateSelect(builder.CreateFCmpOLT(Like(x, high), x), Like(x, high), x);
+}
+
+// Returns `usual`, but the result of `rare` in the lanes where `is_rare` holds.
+Value* UnlessRare(Builder& builder, Value* is_rare, Value* usual, ExactFunction rare) {
+  llvm::BasicBlock* before = builder.GetInsertBlock();
+  auto* slow = llvm::BasicBlock::Create(builder.getContext(), "rare", before->getParent());
+  auto* after = llvm::BasicBlock::Create(builder.getContext(), "after", before->getParent());
+  builder.CreateCondBr(is_rare->getType()->isVectorTy() ? builder.CreateOrReduce(is_rare) : is_rare,
+                       slow, after,
+                       llvm::MDBuilder(builder.getContext()).createUnlikelyBranchWeights());
+  builder.SetInsertPoint(slow);
+  Value* mixed = builder.CreateSelect(is_rare, rare(), usual);
+  builder.CreateBr(after);
+  builder.SetInsertPoint(after);
+  llvm::PHINode* merged = builder.CreatePHI(usual->getType(), 2);
+  merged->addIncoming(usual, before);
+  merged->addIncoming(mixed, slow);
+  return merged;
+}
+
+// Returns sin(x + quarters pi / 2). With x = n pi / 2 + r, that is the sine or the cosine of r, or
+// its negative. r is found in f64, since near a zero nearly all of x cancels.
+Value* TurnedSine(Builder& builder, Value* x, int quarters, ExactFunction exact) {
+  constexpr std::array kSine{1.0F, -0.16666651F, 0.008331925F, -0.00019484117F};
+  constexpr std::array kCosine{1.0F, -0.5F, 0.041666638F, -0.0013886959F, 2.439365e-05F};
+  // The high part times any n up to the limit is exact.
+  constexpr double kQuarterHigh = 0x1.921fb544p+0;
+  constexpr double kQuarterLow = 0x1.0b4611a626331p-34;
+  constexpr float kLimit = 1 << 17;
+  // Adding this rounds to an integer, and leaves that in the low bits.
+  constexpr float kRounder = 3 << (kMantissaBits - 1);
+
+  Value* rounded =
+      MulAdd(builder, x, Like(x, 2 * std::numbers::inv_pi_v<float>), Like(x, kRounder));
+  llvm::Type* wide = x->getType()->getWithNewType(builder.getDoubleTy());
+  Value* n = builder.CreateFPExt(builder.CreateFSub(rounded, Like(x, kRounder)), wide);
+  Value* rough = MulAdd(builder, n, Like(n, -kQuarterHigh), builder.CreateFPExt(x, wide));
+  Value* r = builder.CreateFPTrunc(MulAdd(builder, n, Like(n, -kQuarterLow), rough), x->getType());
+  Value* square = builder.CreateFMul(r, r);
+  Value* sine = builder.CreateFMul(r, Polynomial(builder, square, kSine));
+  Value* cosine = Polynomial(builder, square, kCosine);
+
+  Value* bits = Bits(builder, rounded);
+  Value* quadrant = builder.CreateAdd(bits, llvm::ConstantInt::get(bits->getType(), quarters));
+  Value* is_odd = builder.CreateIsNeg(builder.CreateShl(quadrant, 31));
+  Value* sign = builder.CreateShl(builder.CreateLShr(quadrant, 1), 31);
+  Value* chosen = Bits(builder, builder.CreateSelect(is_odd, cosine, sine));
+  Value* size = builder.CreateUnaryIntrinsic(llvm::Intrinsic::fabs, x);
+  return UnlessRare(builder, builder.CreateFCmpOGT(size, Like(x, kLimit)),
+                    builder.CreateBitCast(builder.CreateXor(chosen, sign), x->getType()), exact);
 }
 
 }  // namespace
@@ -128,6 +180,43 @@ Value* Erf(Builder& builder, Value* x) {
   Value* near = builder.CreateFMul(x, Polynomial(builder, builder.CreateFMul(x, x), kP));
   return builder.CreateSelect(builder.CreateFCmpOLT(size, Like(x, 1)), near,
                               builder.CreateCopySign(far, x));
+}
+
+// Up to 1 this is x P(x^2). Beyond, it is a quarter turn less the angle of 1 / x.
+Value* Atan(Builder& builder, Value* x) {
+  constexpr std::array kP{1.0F,          -0.33333153F, 0.19993769F,  -0.14211024F, 0.10665893F,
+                          -0.075519934F, 0.043209426F, -0.01636652F, 0.0029203598F};
+  Value* size = builder.CreateUnaryIntrinsic(llvm::Intrinsic::fabs, x);
+  Value* is_steep = builder.CreateFCmpOGT(size, Like(x, 1));
+  Value* slope = builder.CreateSelect(is_steep, builder.CreateFDiv(Like(x, 1), size), size);
+  Value* angle =
+      builder.CreateFMul(slope, Polynomial(builder, builder.CreateFMul(slope, slope), kP));
+  Value* complement = builder.CreateFSub(Like(x, std::numbers::pi_v<float> / 2), angle);
+  return builder.CreateCopySign(builder.CreateSelect(is_steep, complement, angle), x);
+}
+
+Value* Sin(Builder& builder, Value* x, ExactFunction exact) {
+  return TurnedSine(builder, x, 0, exact);
+}
+
+Value* Cos(Builder& builder, Value* x, ExactFunction exact) {
+  return TurnedSine(builder, x, 1, exact);
+}
+
+// Below the limit, the f64 quotient cannot round to the next integer, and its product is exact.
+Value* Remainder(Builder& builder, Value* a, Value* b, ExactFunction exact) {
+  constexpr double kLimit = 2 << kMantissaBits;
+  llvm::Type* wide = a->getType()->getWithNewType(builder.getDoubleTy());
+  Value* dividend = builder.CreateFPExt(a, wide);
+  Value* divisor = builder.CreateFPExt(b, wide);
+  Value* quotient =
+      builder.CreateUnaryIntrinsic(llvm::Intrinsic::trunc, builder.CreateFDiv(dividend, divisor));
+  Value* rest = builder.CreateFPTrunc(
+      builder.CreateFSub(dividend, builder.CreateFMul(quotient, divisor)), a->getType());
+  Value* size = builder.CreateUnaryIntrinsic(llvm::Intrinsic::fabs, quotient);
+  Value* is_rare = builder.CreateOr(builder.CreateFCmpOGT(size, Like(size, kLimit)),
+                                    builder.CreateFCmpUNO(rest, rest));
+  return UnlessRare(builder, is_rare, builder.CreateCopySign(rest, a), exact);
 }
 
 }  // namespace granary
