@@ -281,6 +281,9 @@ CASES: dict[str, Callable[[int], Node]] = {
     "conv_transpose_tiled": lambda n: Node(
         "ConvTranspose", image(n), w(64, 32, 2, 2), strides=[2, 2]
     ),
+    "conv_transpose_uneven": lambda n: Node(
+        "ConvTranspose", image(n), w(64, 32, 3, 3), strides=[2, 2], pads=[1] * 4
+    ),
     "conv_transpose_1d": lambda n: Node(
         "ConvTranspose", x(1, 128, 200 * n), w(128, 64, 16), strides=[8], pads=[4, 4]
     ),

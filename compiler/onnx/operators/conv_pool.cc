@@ -1,7 +1,9 @@
 // Convolution and pooling.
 #include "compiler/onnx/operators/conv_pool.h"
 
+#include <algorithm>
 #include <array>
+#include <cmath>
 #include <optional>
 
 #include "compiler/frontend/broadcasting.h"
@@ -25,8 +27,91 @@ Result<SlidingWindow> ReadPool(NodeReader& node, const Value& x) {
   return sliding;
 }
 
+// Storing a tensor and reading it again costs about as much as this many terms of a window.
+constexpr int64_t kTermsPerPass = 8;
+
+// Returns how many elements of `x` there are along a spatial axis for each one of its pool `y`.
+int64_t Spacing(const Value& x, const Value& y, const Attributes& pool, size_t axis) {
+  const std::optional<int64_t> inputs = x.shape[axis + 1].AsInteger();
+  const std::optional<int64_t> outputs = y.shape[axis + 1].AsInteger();
+  return std::max(inputs && outputs ? *inputs / *outputs : 1, pool.steps[axis]);
+}
+
+// Returns the pool that does along `axis` what `pool` does, and nothing along the other axes.
+Attributes OnlyAlong(const Attributes& pool, size_t axis) {
+  const Ints ones(pool.window.size(), 1);
+  const Shape zeros(pool.window.size(), 0);
+  Attributes line{
+      .window = ones, .steps = ones, .dilations = ones, .before = zeros, .after = zeros};
+  line.window[axis] = pool.window[axis];
+  line.steps[axis] = pool.steps[axis];
+  line.dilations[axis] = pool.dilations[axis];
+  line.before[axis] = pool.before[axis];
+  line.after[axis] = pool.after[axis];
+  return line;
+}
+
+// Applies a pool whose window extends only along `axis`. Long windows that overlap share the
+// results of runs of their elements: a window is some whole runs, and a shorter one. No sum is a
+// difference of running totals, which would cancel, and would spread one NaN over the whole axis.
+Result<Value> PoolAlong(Op op, const Value& x, const Attributes& pool, size_t axis) {
+  const int64_t window = pool.window[axis];
+  const int64_t step = pool.steps[axis];
+  const int64_t dilation = pool.dilations[axis];
+  const auto run = static_cast<int64_t>(std::sqrt(window));
+  Value direct = GRANARY_TRY(Apply(op, {x}, pool));
+  if (window / Spacing(x, direct, pool, axis) <= 3 * (run + kTermsPerPass)) return direct;
+
+  const Shape& shape = direct.shape;
+  const auto windows_from = [&](const Result<Value>& all, int64_t first) {
+    Attributes slice{
+        .shape = shape, .starts = Shape(shape.size(), 0), .steps = Ints(shape.size(), 1)};
+    slice.starts[axis + 1] = first;
+    slice.steps[axis + 1] = step;
+    return Apply(Op::kSlice, {all}, slice);
+  };
+  const auto runs_of = [&](int64_t length) {
+    Attributes runs = pool;
+    runs.window[axis] = length;
+    runs.steps[axis] = 1;
+    return Apply(op, {x}, runs);
+  };
+  Attributes across = OnlyAlong(pool, axis);
+  across.window[axis] = window / run;
+  across.steps[axis] = 1;
+  across.dilations[axis] = dilation * run;
+  across.before[axis] = across.after[axis] = 0;
+  Result<Value> whole = windows_from(Apply(op, {runs_of(run)}, across), 0);
+  const int64_t rest = window % run;
+  if (rest == 0) return whole;
+  return Apply(op == Op::kMaxPool ? Op::kMax : Op::kAdd,
+               {whole, windows_from(runs_of(rest), (window - rest) * dilation)});
+}
+
+// Applies a pool to [batch, spatial..., channels]. A pool is separable, so it goes one axis at a
+// time where that takes fewer terms for each output.
+Result<Value> PoolChannelsLast(Op op, const Result<Value>& image, const Attributes& pool) {
+  Value x = GRANARY_TRY(image);
+  Value direct = GRANARY_TRY(Apply(op, {x}, pool));
+  double together = 1;
+  double separately = 0;
+  for (size_t axis = 0; axis < pool.window.size(); ++axis) {
+    together *= static_cast<double>(pool.window[axis]);
+    separately = (separately * static_cast<double>(Spacing(x, direct, pool, axis))) +
+                 static_cast<double>(pool.window[axis] + kTermsPerPass);
+  }
+  // A window that is one line gains nothing from separation, but may be long.
+  const auto longest = std::ranges::max_element(pool.window);
+  if (together == static_cast<double>(*longest))
+    return PoolAlong(op, x, pool, longest - pool.window.begin());
+  if (together <= separately) return direct;
+  for (size_t axis = 0; axis < pool.window.size(); ++axis)
+    x = GRANARY_TRY(PoolAlong(op, x, OnlyAlong(pool, axis), axis));
+  return x;
+}
+
 Result<Value> Pool(Op op, const Result<Value>& x, const SlidingWindow& sliding) {
-  return ChannelsFirst(Apply(op, {ChannelsLast(x)}, sliding.attributes));
+  return ChannelsFirst(PoolChannelsLast(op, ChannelsLast(x), sliding.attributes));
 }
 
 // Returns the row-major offset, within its image, of the first maximum in each window.
@@ -102,7 +187,7 @@ Result<Value> WindowSizes(const Value& x, const SlidingWindow& sliding, bool cou
   counted.emplace_back(1);
   const Shape none(pool.window.size(), 0);
   if (pool.before == none && pool.after == none) return Number(*x.builder, x.dtype, whole_window);
-  return Apply(Op::kSumPool, {Broadcast(Number(*x.builder, x.dtype, 1), counted)}, pool);
+  return PoolChannelsLast(Op::kSumPool, Broadcast(Number(*x.builder, x.dtype, 1), counted), pool);
 }
 
 Result<Value> ImportAveragePool(NodeReader& node) { return AveragePool(node, node.Input(0)); }
@@ -151,7 +236,8 @@ constexpr auto kOperators = std::to_array<Operator>({
 
 Result<Value> AveragePool(NodeReader& node, const Value& x) {
   const SlidingWindow sliding = GRANARY_TRY(ReadPool(node, x));
-  const Value sums = GRANARY_TRY(Apply(Op::kSumPool, {ChannelsLast(x)}, sliding.attributes));
+  const Value sums =
+      GRANARY_TRY(PoolChannelsLast(Op::kSumPool, ChannelsLast(x), sliding.attributes));
   return ChannelsFirst(sums / WindowSizes(x, sliding, node.Flag("count_include_pad")));
 }
 
