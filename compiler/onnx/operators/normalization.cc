@@ -176,14 +176,16 @@ Result<Value> Softmax(const Result<Value>& x, int64_t axis) {
 }
 
 // The maximum's own term, which is 1, is left out of the sum and restored by Log1p. Otherwise a
-// likely class's loss would round to 0.
+// likely class's loss would round to 0. The two sums and the result share no value of the size of
+// `x`, since that would be stored.
 Result<Value> LogSoftmax(const Result<Value>& x, int64_t axis) {
-  const Result<Value> shifted = x - Reduce(Op::kReduceMax, x, {axis});
-  const Result<Value> is_maximum = Apply(Op::kEqual, {shifted, 0.0});
-  const Result<Value> lesser = Apply(Op::kSelect, {is_maximum, 0.0, Apply(Op::kExp, {shifted})});
+  const Result<Value> maximum = Reduce(Op::kReduceMax, x, {axis});
+  const Result<Value> gap = maximum - x;
+  const Result<Value> lesser = IfLess(0.0, gap, Apply(Op::kExp, {Apply(Op::kNeg, {gap})}), gap);
+  const Result<Value> is_maximum = Apply(Op::kEqual, {x, maximum});
   const Result<Value> maxima =
       Reduce(Op::kReduceSum, Cast(is_maximum, GRANARY_TRY(x).dtype), {axis});
-  return shifted - Log1p(Reduce(Op::kReduceSum, lesser, {axis}) + (maxima - 1.0));
+  return x - maximum - Log1p(Reduce(Op::kReduceSum, lesser, {axis}) + (maxima - 1.0));
 }
 
 // Before opset 13, the axis and all that follow it are normalised together.
