@@ -61,24 +61,38 @@ Result<Value> TrueIndices(const Result<Value>& mask) {
   GraphBuilder& builder = *flags.builder;
   const Result<Value> ones = Cast(flags, DType::kI64);
   const Expr count = GRANARY_TRY(builder.Extent(GRANARY_TRY(Reduce(Op::kReduceSum, ones, {0}))));
-  // This is stream compaction by prefix sum. All false elements go to slot 0, which is dropped.
-  const Result<Value> slots = Apply(Op::kCumulativeSum, {ones}) * ones;
-  const Result<Value> blank = Broadcast(Integer(builder, 0), {count + 1});
-  const Value filled =
-      GRANARY_TRY(ScatterAt(Op::kScatter, blank, 1, slots, Iota(builder, flags.shape[0])));
-  return SliceAxis(filled, 0, 1, count);
+  return Apply(Op::kTrueIndices, {flags}, {.shape = {count}});
 }
 
+Result<Value> Positions(const Result<Value>& x, const Result<Value>& keys) {
+  const Result<Value> order = Apply(Op::kArgSort, {keys});
+  const Result<Value> sorted = Take(keys, order);
+  const Result<Value> reached =
+      Apply(Op::kSearchSorted, {InsertAxes(sorted, {0}), InsertAxes(Flat(x), {0})});
+  // Where no key is reached, this is the last one, which is then too large.
+  const Result<Value> rank = Reshape(reached, GRANARY_TRY(x).shape) - 1.0;
+  const Value nearest = GRANARY_TRY(Take(sorted, rank));
+  Result<Value> is_found = Apply(Op::kEqual, {x, nearest});
+  if (IsFloat(nearest.dtype))
+    is_found = Apply(Op::kSelect, {Apply(Op::kIsNan, {x}), Apply(Op::kIsNan, {nearest}), is_found});
+  return Apply(Op::kSelect, {is_found, Take(order, rank), -1.0});
+}
+
+// Each axis has divisions of its own, so that a static extent is a constant divisor.
 Result<Value> UnravelIndex(const Result<Value>& positions, const Shape& shape) {
-  GraphBuilder& builder = *GRANARY_TRY(positions).builder;
-  Shape extents;  // An empty tensor has no offsets, but its extents must not be divisors of zero.
-  for (const Expr& extent : shape) extents.push_back(Max(extent, 1));
-  Shape strides;
-  for (size_t axis = 0; axis < shape.size(); ++axis) {
-    strides.push_back(ElementCount(std::span(extents).subspan(axis + 1)));
+  Value rest = GRANARY_TRY(InsertAxes(positions, {0}));
+  if (shape.empty()) return SliceAxis(rest, 0, 0, 0);
+  std::vector<Operand> coordinates(shape.size());
+  for (size_t axis = shape.size() - 1; axis > 0; --axis) {
+    // An empty tensor has no offsets, but its extents must not be divisors of zero.
+    const Result<Value> extent = Integer(*rest.builder, Max(shape[axis], 1));
+    const Value quotient = GRANARY_TRY(rest / extent);
+    coordinates[axis] = rest - (quotient * extent);
+    rest = quotient;
   }
-  return Apply(Op::kRem, {positions / AlongAxis(IntegerVector(builder, strides), 0, 2),
-                          AlongAxis(IntegerVector(builder, extents), 0, 2)});
+  if (shape.size() == 1) return rest;
+  coordinates[0] = rest;
+  return Apply(Op::kConcat, coordinates);
 }
 
 Result<Value> FirstTrue(const Result<Value>& mask, int64_t axis) {

@@ -14,7 +14,8 @@ constexpr int64_t kMaxComputedElements = int64_t{1} << 22;
 
 // Returns whether the cost of `op` is bounded by the sizes of its inputs and its output.
 bool TakesLinearTime(Op op) {
-  return ClassOf(op) != OpClass::kContraction && op != Op::kMaxPool && op != Op::kSumPool;
+  return ClassOf(op) != OpClass::kContraction && op != Op::kMaxPool && op != Op::kSumPool &&
+         op != Op::kPickBoxes && op != Op::kDeterminant;
 }
 
 }  // namespace

@@ -241,6 +241,18 @@ TEST(Counting, NgramsSkipTokensButStayInTheirRow) {
   EXPECT_THAT(count(x, R"(mode="TF", ngram_indexes=[0, 1])"), IsRefused("for each n-gram"));
 }
 
+TEST(Counting, NgramsMayShareAPrefixButNotRepeat) {
+  const auto count = [](std::string_view pool) {
+    return AtAnySize(9, {Longs("x", {9}, "5, 6, 7, 5, 6, 8, 5, 6, 7")},
+                     Format(R"(y = TfIdfVectorizer<mode="TF", min_gram_length=3, max_gram_length=3,
+                               max_skip_count=0, pool_int64s=[{}], ngram_counts=[0, 1, 1],
+                               ngram_indexes=[0, 1, 2, 3]>(x))",
+                            pool));
+  };
+  EXPECT_EQ(count("5, 5, 6, 7, 5, 6, 8, 6, 7, 8"), "f32[4] 0 2 1 0");
+  EXPECT_THAT(count("5, 5, 6, 7, 5, 6, 8, 5, 6, 7"), IsRefused("repeats an n-gram"));
+}
+
 TEST(Algebra, EinsumBroadcastsAndChecksItsLabels) {
   const auto einsum = [](std::string_view equation, const Input& other) {
     return AtAnySize(12, {kMatrix, other}, Format(R"(y = Einsum<equation="{}">(x, v))", equation));

@@ -23,7 +23,7 @@ TEST(Signal, ATransformOfAnyLengthIsTheSumThatDefinesIt) {
                         g (double[1, n, 2] x) => (y) { y = DFT(x) })"));
   std::mt19937 random(1);
   std::uniform_real_distribution<double> uniform(-1, 1);
-  for (const int64_t length : {1, 6, 67, 96, 134}) {  // Short, prime and split.
+  for (const int64_t length : {1, 6, 67, 96, 128, 134}) {  // Short, prime, split and binary.
     std::vector<Complex> x(length);
     for (Complex& sample : x) sample = {uniform(random), uniform(random)};
     const Function function = Ok(ImportOnnx(path, {{"n", length}})).function;
@@ -48,6 +48,18 @@ TEST(Signal, ALengthCutsTheSignalOrFillsItWithZeros) {
             "f32[1,3,2] 6 0 -0.809 -3.665 0.309 1.678");
 }
 
+TEST(Signal, ASymbolicLengthGivesWhatAStaticOneDoes) {
+  for (const std::string signal : {"float[1,1,1] x = {3}", "float[1,3,1] x = {1, 2, 4}",
+                                   "float[1,9,1] x = {1, 2, 4, 3, 9, 7, 2, 8, 6}"}) {
+    for (const char* node : {"t = DFT(x)", "t = DFT<onesided=1>(x)", "t = DFT<inverse=1>(x)"}) {
+      // The sum hides the rounding errors of a coefficient that is 0.
+      const std::string nodes = std::string(node) + " y = Add(t, one)";
+      EXPECT_EQ(Y(20, "float one = {1}", nodes, {"float[1,n,1] x", signal}),
+                Y(20, With(signal, "float one = {1}"), nodes));
+    }
+  }
+}
+
 TEST(Signal, AOneSidedTransformOfAnOddLengthIsUndone) {
   EXPECT_EQ(Y(20, "float[1,5,1] x = {1, 2, 3, 5, 8}, int64 n = {5}",
               "s = DFT<onesided=1>(x) y = DFT<inverse=1, onesided=1>(s, n)"),
@@ -69,8 +81,9 @@ TEST(Signal, MelBandsAreTriangles) {
 }
 
 TEST(Signal, RefusesWhatItCannotTransform) {
-  const std::string_view inputs = "float[1,1,2] x = {1, 2}, int64 prime = {4099}, int64 two = {2}";
-  EXPECT_THAT(Y(20, inputs, "y = DFT(x, prime)"), HasSubstr("at most 4096"));
+  const std::string_view inputs =
+      "float[1,1,2] x = {1, 2}, int64 huge = {2147483659}, int64 two = {2}";
+  EXPECT_THAT(Y(20, inputs, "y = DFT(x, huge)"), HasSubstr("the length"));
   EXPECT_THAT(Y(20, inputs, "y = DFT<onesided=1>(x)"), HasSubstr("needs a real signal"));
   EXPECT_THAT(Y(20, inputs, R"(y = DFT(x, "", two))"), HasSubstr("parts of a complex number"));
   EXPECT_THAT(Y(20, inputs, R"(y = STFT(x, two, "", two))"), HasSubstr("must hold a frame"));

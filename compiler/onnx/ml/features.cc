@@ -72,22 +72,6 @@ Result<Value> ImportImputer(NodeReader& node) {
   return Apply(Op::kSelect, {is_missing, PerFeature<Ints>(node, "imputed_value_int64s", x), x});
 }
 
-// Returns the position of each element of `x` in the vector `keys`, or -1 if it is not there. Of
-// equal keys it finds the last. This is a binary search, in keys that are sorted once, at load.
-Result<Value> Positions(const Value& x, const Value& keys) {
-  GraphBuilder& builder = *x.builder;
-  const Result<Value> order = Apply(Op::kArgSort, {keys});
-  const Result<Value> sorted = Take(keys, order);
-  Value first = GRANARY_TRY(Broadcast(Integer(builder, 0), x.shape));
-  for (int64_t count = *keys.shape[0].AsInteger(); count > 1; count -= count / 2) {
-    const Result<Value> middle = first + Integer(builder, count / 2);
-    Result<Value> reaches = Apply(Op::kLessEqual, {Take(sorted, middle), x});
-    if (IsFloat(x.dtype)) reaches = Apply(Op::kOr, {reaches, Apply(Op::kIsNan, {x})});
-    first = GRANARY_TRY(Apply(Op::kSelect, {reaches, middle, first}));
-  }
-  return Apply(Op::kSelect, {Matches(x, Take(sorted, first)), Take(order, first), -1.0});
-}
-
 Result<Value> ImportOneHotEncoder(NodeReader& node) {
   GRANARY_TRY(RefuseStrings(node, "cats_strings"));
   const Value categories = GRANARY_TRY(Weight(node.builder, ListOf<Ints>(node, "cats_int64s")));

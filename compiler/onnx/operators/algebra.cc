@@ -9,7 +9,6 @@
 #include <vector>
 
 #include "compiler/frontend/broadcasting.h"
-#include "compiler/frontend/control_flow.h"
 #include "compiler/frontend/index_ops.h"
 #include "compiler/frontend/shape_checks.h"
 #include "compiler/frontend/tensor_ops.h"
@@ -169,39 +168,13 @@ Result<Value> ImportEinsum(NodeReader& node) {
   return Transpose(result.value, AxesOf(result, output));
 }
 
-// Performs step k of Gaussian elimination with partial pivoting, on [batch, n, n] matrices and
-// their [batch, 1, 1] partial determinants. It clobbers the rows and columns up to k, which no
-// later step reads.
-Result<Values> Eliminate(const Value& k, const Values& carried) {
-  const Value& before = carried[0];
-  const Result<Value> line = Reshape(k, {1});
-  const Result<Value> rows = IotaAlong(*k.builder, before.shape, 1);
-  const Result<Value> sizes = IfLess(rows, k, -1.0, Apply(Op::kAbs, {Take(before, line, 2)}));
-  const Result<Value> best =
-      SliceAxis(GRANARY_TRY(Apply(Op::kArgSort, {sizes}, {.axis = 1, .descends = true})), 1, 0, 1);
-  const Result<Value> swap = Apply(Op::kSelect, {Apply(Op::kEqual, {rows, best}), k, rows});
-  const Result<Value> order = Apply(Op::kSelect, {Apply(Op::kEqual, {rows, k}), best, swap});
-  const Result<Value> matrices = Apply(Op::kGatherNd, {before, order}, {.axis = 1});
-
-  const Result<Value> row = Take(matrices, line, 1);
-  const Result<Value> pivot = Take(row, line, 2);
-  const Result<Value> factors =
-      Apply(Op::kSelect, {Apply(Op::kEqual, {pivot, 0.0}), 0.0, Take(matrices, line, 2) / pivot});
-  const Value reduced = GRANARY_TRY(matrices - (factors * row));
-  return Values{reduced, GRANARY_TRY(carried[1] * IfLess(k, best, 0.0 - pivot, pivot))};
-}
-
 Result<Value> ImportDet(NodeReader& node) {
   const Value x = node.Input(0);
   if (x.rank() < 2) return Mismatch("the input has rank {}, and so is no matrix", x.rank());
   const Expr& n = x.shape.back();
   GRANARY_TRY(node.builder.Require(Equal(x.shape[x.rank() - 2], n)));
   const Shape batch(x.shape.begin(), x.shape.end() - 2);
-  const Expr count = ElementCount(batch);
-  const Value matrices = GRANARY_TRY(Reshape(x, {count, n, n}));
-  const Value ones = GRANARY_TRY(Broadcast(Number(node.builder, x.dtype, 1), {count, 1, 1}));
-  if (n == 0) return Reshape(ones, batch);  // The body would index an empty axis.
-  return Reshape(GRANARY_TRY(Scan(node.builder, n, {matrices, ones}, Eliminate))[1], batch);
+  return Reshape(Apply(Op::kDeterminant, {Reshape(x, {ElementCount(batch), n, n})}), batch);
 }
 
 constexpr auto kOperators = std::to_array<Operator>({

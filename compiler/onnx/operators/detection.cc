@@ -1,6 +1,5 @@
 // Operators on the boxes of an object detector.
 #include <array>
-#include <limits>
 #include <optional>
 #include <string>
 #include <vector>
@@ -17,8 +16,6 @@
 namespace granary::onnx_import {
 namespace {
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
-
 // Returns element `index` of the last axis, without that axis.
 Result<Value> Part(const Value& x, int64_t index) {
   return RemoveAxes(SliceAxis(x, x.rank() - 1, index, 1), {x.rank() - 1});
@@ -32,53 +29,16 @@ Result<Value> Corners(const Value& boxes, bool is_centred) {
   return Apply(Op::kConcat, {Apply(Op::kMin, {a, b}), Apply(Op::kMax, {a, b})}, {.axis = 2});
 }
 
-// Takes two tensors of corners, which broadcast. Disjoint boxes give 0.
-Result<Value> IntersectionOverUnion(const Value& a, const Value& b) {
-  const auto area = [](const Value& box) {
-    return (Part(box, 2) - Part(box, 0)) * (Part(box, 3) - Part(box, 1));
-  };
-  const auto shared = [&](int64_t axis) {
-    const Result<Value> low = Apply(Op::kMax, {Part(a, axis), Part(b, axis)});
-    const Result<Value> high = Apply(Op::kMin, {Part(a, axis + 2), Part(b, axis + 2)});
-    return Apply(Op::kMax, {high - low, 0.0});
-  };
-  const Result<Value> both = shared(0) * shared(1);
-  return IfLess(0.0, both, both / (area(a) + area(b) - both), 0.0);
-}
-
 Result<Value> ScalarOrZero(NodeReader& node, size_t index, DType dtype) {
   const std::optional<Value> given = node.OptionalInput(index);
   return given ? Reshape(*given, {}) : Number(node.builder, dtype, 0);
 }
 
-// Each round picks the best remaining box of every class of every image, and suppresses those that
-// overlap it. Returns box indices as [rounds, batch, classes, 1], where an index equal to the
-// number of boxes means that none was left.
-Result<Value> PickBoxes(const Value& corners, const Value& scores, const Value& candidates,
-                        const Value& most_rounds, const Value& most_overlap) {
-  const auto goes_on = [&](const Result<Value>& round, const Value& remaining) {
-    return Apply(Op::kAnd, {Reshape(Reduce(Op::kReduceMax, remaining, {0, 1, 2}), {}),
-                            Apply(Op::kLess, {round, most_rounds})});
-  };
-  const Value all = GRANARY_TRY(InsertAxes(corners, {1}));
-  const Value or_none =
-      GRANARY_TRY(Apply(Op::kPad, {corners, 0.0}, {.before = {0, 0, 0}, .after = {0, 1, 0}}));
-  const auto pick = [&](const Value& round, const Values& carried) -> Result<Values> {
-    const Result<Value> maximum =
-        Reduce(Op::kReduceMax, Apply(Op::kSelect, {carried[0], scores, -kInfinity}), {2});
-    const Value best = GRANARY_TRY(
-        FirstTrue(Apply(Op::kAnd, {carried[0], Apply(Op::kEqual, {scores, maximum})}), 2));
-    const Value box =
-        GRANARY_TRY(InsertAxes(Apply(Op::kGatherNd, {or_none, best}, {.axis = 1}), {2}));
-    const Result<Value> is_dropped =
-        Apply(Op::kOr, {Apply(Op::kEqual, {IotaAlong(*scores.builder, scores.shape, 2), best}),
-                        Apply(Op::kLess, {most_overlap, IntersectionOverUnion(all, box)})});
-    const Value remaining =
-        GRANARY_TRY(Apply(Op::kAnd, {carried[0], Apply(Op::kNot, {is_dropped})}));
-    return Values{GRANARY_TRY(goes_on(round + 1.0, remaining)), remaining, best};
-  };
-  const Value starts = GRANARY_TRY(goes_on(Integer(*scores.builder, 0), candidates));
-  return GRANARY_TRY(While(starts, {candidates}, pick))[1];
+// Returns a bound on the picks of any class. Models often allow any number.
+Result<Expr> MostPicks(const Value& candidates, const Value& allowed) {
+  const Result<Value> counts = Reduce(Op::kReduceSum, Cast(candidates, DType::kI64), {2});
+  const Result<Value> most = Apply(Op::kMin, {Reduce(Op::kReduceMax, counts, {0, 1}), allowed});
+  return candidates.builder->Extent(GRANARY_TRY(Apply(Op::kMax, {most, 0.0})));
 }
 
 Result<Value> ImportNonMaxSuppression(NodeReader& node) {
@@ -87,18 +47,17 @@ Result<Value> ImportNonMaxSuppression(NodeReader& node) {
   const Value boxes =
       GRANARY_TRY(EnsureShape(node.Input(0), {scores.shape[0], scores.shape[2], 4}));
   const Value corners = GRANARY_TRY(Corners(boxes, node.Flag("center_point_box")));
-  const Value most_rounds = GRANARY_TRY(ScalarOrZero(node, 2, DType::kI64));
+  const Value allowed = GRANARY_TRY(ScalarOrZero(node, 2, DType::kI64));
   const Value most_overlap = GRANARY_TRY(ScalarOrZero(node, 3, boxes.dtype));
   const std::optional<Value> threshold = node.OptionalInput(4);
   // Either way, a score of NaN is never picked.
   const Value candidates =
       GRANARY_TRY(threshold ? Apply(Op::kLess, {Reshape(*threshold, {}), scores})
                             : Apply(Op::kNot, {Apply(Op::kIsNan, {scores})}));
-  const Value picks = GRANARY_TRY(
-      Transpose(PickBoxes(corners, scores, candidates, most_rounds, most_overlap), {1, 2, 0, 3}));
+  const Value picks = GRANARY_TRY(Apply(Op::kPickBoxes, {corners, scores, candidates, most_overlap},
+                                        {.shape = {GRANARY_TRY(MostPicks(candidates, allowed))}}));
 
-  const Result<Value> kept =
-      TrueIndices(Apply(Op::kLess, {picks, Integer(node.builder, scores.shape[2])}));
+  const Result<Value> kept = TrueIndices(Apply(Op::kLessEqual, {0.0, picks}));
   const Result<Value> image_and_class =
       SliceAxis(GRANARY_TRY(UnravelIndex(kept, picks.shape)), 0, 0, 2);
   const Result<Value> box = InsertAxes(Take(Flat(picks), kept), {0});

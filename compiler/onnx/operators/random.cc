@@ -124,10 +124,7 @@ Result<Value> ImportMultinomial(NodeReader& node) {
   const Value totals = GRANARY_TRY(Apply(Op::kCumulativeSum, {weights}, {.axis = 1}));
   const Result<Value> unit = Uniform(node, {logits.shape[0], samples}, DType::kF64);
   const Result<Value> drawn = unit * SliceAxis(totals, 1, classes - 1, 1);
-  const Result<Value> is_passed =
-      Apply(Op::kLessEqual, {InsertAxes(totals, {1}), InsertAxes(drawn, {2})});
-  const Result<Value> chosen = Reduce(Op::kReduceSum, Cast(is_passed, DType::kI64), {2});
-  return Cast(RemoveAxes(chosen, {2}), GRANARY_TRY(ReadType(node, DType::kI32)));
+  return Cast(Apply(Op::kSearchSorted, {totals, drawn}), GRANARY_TRY(ReadType(node, DType::kI32)));
 }
 
 // Returns the share of elements to drop, as a scalar, or nullopt if the node is known not to train.

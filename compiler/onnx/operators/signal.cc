@@ -1,6 +1,7 @@
 // Fourier transforms, windows and mel filters. They are computed in f64, since a small coefficient
 // is the difference of large sums.
 #include <array>
+#include <bit>
 #include <cmath>
 #include <numbers>
 #include <optional>
@@ -11,13 +12,15 @@
 #include "compiler/frontend/symbolic.h"
 #include "compiler/frontend/tensor_ops.h"
 #include "compiler/onnx/operators/operators.h"
+#include "ir/expr/simplify.h"
 
 namespace granary::onnx_import {
 namespace {
 
-// A transform is one matrix product if it is short, or if its length has no known factors.
+// A transform that is known to be this short is one matrix product.
 constexpr int64_t kShortLength = 64;
-constexpr int64_t kMaxUnsplitLength = 4096;
+// Bluestein's algorithm squares each position, which must fit an i64.
+constexpr int64_t kLengthBits = 31;
 
 // Both parts have one shape.
 struct Complex {
@@ -41,61 +44,132 @@ Result<Value> RealIota(GraphBuilder& builder, const Expr& count) {
   return Cast(Iota(builder, count), DType::kF64);
 }
 
-// Returns the matrix of twiddle factors exp(turn * i * row * column / period).
-Complex Twiddles(GraphBuilder& builder, const Expr& rows, const Expr& columns, const Expr& period,
-                 double turn) {
-  const Result<Value> products = AlongAxis(Iota(builder, rows), 0, 2) * Iota(builder, columns);
-  const Result<Value> phases = Apply(Op::kMod, {products, Integer(builder, period)});
-  const Result<Value> angles = Cast(phases, DType::kF64) * (turn / Real(builder, period));
+// Returns exp(turn * i * phase / period) for each of the i64 `phases`.
+Complex Rotations(const Result<Value>& phases, const Expr& period, double turn) {
+  if (!phases) return {phases, phases};
+  const Result<Value> reduced = Apply(Op::kMod, {phases, Integer(*phases->builder, period)});
+  const Result<Value> angles = Cast(reduced, DType::kF64) * (turn / Real(*phases->builder, period));
   return {Apply(Op::kCos, {angles}), Apply(Op::kSin, {angles})};
 }
 
-// Returns the divisor that splits `length` most evenly, or 1 if it is not to be split.
-int64_t SplitOf(const Expr& length) {
-  const int64_t known = length.AsInteger().value_or(0);
-  if (known <= kShortLength) return 1;
-  auto divisor = static_cast<int64_t>(std::sqrt(known));
-  while (known % divisor != 0) --divisor;
+// Truncates the last axis to `length`, or pads it with zeros.
+Complex Fit(const Complex& x, const Expr& length) {
+  return x.Map([&](const Result<Value>& part) -> Result<Value> {
+    const Value whole = GRANARY_TRY(part);
+    const int64_t last = whole.rank() - 1;
+    if (CanProve(LessEqual(length, whole.shape[last]))) return SliceAxis(whole, last, 0, length);
+    Attributes pad{.before = Shape(whole.rank(), 0), .after = Shape(whole.rank(), 0)};
+    pad.after[last] = Max(length - whole.shape[last], 0);
+    return SliceAxis(GRANARY_TRY(Apply(Op::kPad, {whole, 0.0}, pad)), last, 0, length);
+  });
+}
+
+// Transforms each row of a matrix, whose length is a power of two.
+Result<Complex> Fft(const Complex& x, double turn) {
+  const auto stack = [](const Complex& z, int64_t axis) {
+    return Apply(Op::kConcat, {InsertAxes(z.real, {axis}), InsertAxes(z.imaginary, {axis})},
+                 {.axis = axis});
+  };
+  const Value rows = GRANARY_TRY(stack(x, 1));
+  const Expr& length = rows.shape[2];
+  const Complex roots = Rotations(Iota(*rows.builder, length), Max(length, 1), turn);
+  const Value y = GRANARY_TRY(Apply(Op::kFft, {rows, stack(roots, 0)}));
+  return Complex{RemoveAxes(SliceAxis(y, 1, 0, 1), {1}), RemoveAxes(SliceAxis(y, 1, 1, 1), {1})};
+}
+
+// Returns the least power of two that is at least `extent`, which is below 2^(kLengthBits + 1).
+Result<Expr> PowerOfTwoFrom(GraphBuilder& builder, const Expr& extent) {
+  if (const std::optional<int64_t> known = extent.AsInteger())
+    return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(*known)));
+  const Result<Value> exponents = Cast(Iota(builder, kLengthBits + 2), DType::kU64);
+  const Result<Value> powers = Cast(Apply(Op::kShiftLeft, {1.0, exponents}), DType::kI64);
+  const Result<Value> enough =
+      IfLess(powers, Integer(builder, extent), Integer(builder, kMaxElements), powers);
+  return builder.Extent(GRANARY_TRY(Reduce(Op::kReduceMin, enough, {0})));
+}
+
+// Bluestein's algorithm, for the first `kept` coefficients of rows of any length. Since 2jk is
+// j^2 + k^2 - (k - j)^2, the transform is a convolution with a chirp, which may be padded to a
+// power of two.
+Result<Complex> ChirpTransform(const Complex& x, const Expr& kept, double turn) {
+  const Value real = GRANARY_TRY(x.real);
+  GraphBuilder& builder = *real.builder;
+  const Expr& length = real.shape[1];
+  GRANARY_TRY(WithContext("the length", builder.Require(Less(length, int64_t{1} << kLengthBits))));
+  const Expr size = GRANARY_TRY(PowerOfTwoFrom(builder, length + kept - 1));
+  const auto chirp = [&](const Result<Value>& at, double direction) {
+    return Rotations(InsertAxes(at * at, {0}), length * 2, direction * turn);
+  };
+  const Result<Value> at = Iota(builder, size);
+  const Result<Value> lags =
+      IfLess(at, Integer(builder, kept), at,
+             Apply(Op::kMin, {Integer(builder, size) - at, Integer(builder, length)}));
+  const Complex filter =
+      GRANARY_TRY(Fft(chirp(lags, -1), turn)).Map([&](const Result<Value>& part) {
+        return part / Real(builder, size);
+      });
+  const Complex weighted = Multiply(Op::kMul, x, chirp(Iota(builder, length), 1));
+  const Complex spectrum = GRANARY_TRY(Fft(Fit(weighted, size), turn));
+  const Complex convolved = GRANARY_TRY(Fft(Multiply(Op::kMul, spectrum, filter), -turn));
+  return Multiply(Op::kMul, Fit(convolved, kept), chirp(Iota(builder, kept), 1));
+}
+
+// Returns the matrix of twiddle factors exp(turn * i * row * column / period).
+Complex Twiddles(GraphBuilder& builder, int64_t rows, const Expr& columns, int64_t period,
+                 double turn) {
+  return Rotations(AlongAxis(Iota(builder, rows), 0, 2) * Iota(builder, columns), period, turn);
+}
+
+// Returns the divisor that splits `length` most evenly, which is 1 for a prime.
+int64_t SplitOf(int64_t length) {
+  auto divisor = static_cast<int64_t>(std::sqrt(length));
+  while (length % divisor != 0) --divisor;
   return divisor;
 }
 
-// Transforms each row of a matrix, by Cooley and Tukey's method where its length has factors.
-Result<Complex> TransformRows(const Complex& x, double turn) {
+// Returns the first `kept` coefficients of each row of a matrix. Cooley and Tukey's method turns a
+// length that has factors into transforms of those.
+Result<Complex> TransformRows(const Complex& x, const Expr& kept, double turn) {
   const Value real = GRANARY_TRY(x.real);
   GraphBuilder& builder = *real.builder;
-  const Expr& rows = real.shape[0];
-  const Expr& length = real.shape[1];
+  if (!real.shape[1].AsInteger()) return ChirpTransform(x, kept, turn);
+  const int64_t length = *real.shape[1].AsInteger();
+  if (length <= kShortLength)
+    return Multiply(Op::kMatMul, x, Twiddles(builder, length, kept, length, turn));
+  if (std::has_single_bit(static_cast<uint64_t>(length)))
+    return Fit(GRANARY_TRY(Fft(x, turn)), kept);
   const int64_t outer = SplitOf(length);
-  if (outer == 1) {
-    GRANARY_TRY(WithContext(
-        Format("a length that is prime or symbolic may be at most {}", kMaxUnsplitLength),
-        builder.Require(LessEqual(length, kMaxUnsplitLength))));
-    return Multiply(Op::kMatMul, x, Twiddles(builder, length, length, length, turn));
-  }
-  const Expr inner = FloorDiv(length, outer);
+  if (outer == 1) return ChirpTransform(x, kept, turn);
+
+  const Expr& rows = real.shape[0];
+  const int64_t inner = length / outer;
   const auto reshape = [](const Complex& z, const Shape& shape) {
     return z.Map([&](const Result<Value>& part) { return Reshape(part, shape); });
   };
-  const auto swap = [&](const Complex& z, const Expr& first, const Expr& second) {
+  const auto swap = [&](const Complex& z, int64_t first, int64_t second) {
     return reshape(z, {rows, first, second}).Map([](const Result<Value>& part) {
       return Transpose(part, {0, 2, 1});
     });
   };
-  const Complex strided =
-      GRANARY_TRY(TransformRows(reshape(swap(x, outer, inner), {rows * inner, outer}), turn));
+  const Complex strided = GRANARY_TRY(
+      TransformRows(reshape(swap(x, outer, inner), {rows * inner, outer}), outer, turn));
   const Complex twiddled = Multiply(Op::kMul, reshape(strided, {rows, inner, outer}),
                                     Twiddles(builder, inner, outer, length, turn));
   const Complex whole = GRANARY_TRY(
-      TransformRows(reshape(swap(twiddled, inner, outer), {rows * outer, inner}), turn));
-  return reshape(swap(whole, outer, inner), real.shape);
+      TransformRows(reshape(swap(twiddled, inner, outer), {rows * outer, inner}), inner, turn));
+  return Fit(reshape(swap(whole, outer, inner), real.shape), kept);
 }
 
+Expr OneSidedLength(const Expr& length) { return FloorDiv(length, 2) + 1; }
+
 // Transforms along the last axis. An inverse transform is not yet divided by its length.
-Result<Complex> Transform(const Complex& x, bool is_inverse) {
-  const Shape shape = GRANARY_TRY(x.real).shape;
+Result<Complex> Transform(const Complex& x, bool is_inverse, bool is_halved) {
+  Shape shape = GRANARY_TRY(x.real).shape;
   const Shape matrix = {ElementCount(std::span(shape).first(shape.size() - 1)), shape.back()};
   const Complex rows = x.Map([&](const Result<Value>& part) { return Reshape(part, matrix); });
-  const Complex y = GRANARY_TRY(TransformRows(rows, (is_inverse ? 2 : -2) * std::numbers::pi));
+  if (is_halved) shape.back() = Simplify(OneSidedLength(shape.back()));
+  const Complex y =
+      GRANARY_TRY(TransformRows(rows, shape.back(), (is_inverse ? 2 : -2) * std::numbers::pi));
   return y.Map([&](const Result<Value>& part) { return Reshape(part, shape); });
 }
 
@@ -120,20 +194,6 @@ Result<Value> Pack(const Complex& x, DType dtype) {
       x.Map([&](const Result<Value>& part) { return InsertAxes(Cast(part, dtype), {axis}); });
   return Apply(Op::kConcat, {parts.real, parts.imaginary}, {.axis = axis});
 }
-
-// Truncates the last axis to `length`, or pads it with zeros.
-Complex Fit(const Complex& x, const Expr& length) {
-  return x.Map([&](const Result<Value>& part) -> Result<Value> {
-    const Value whole = GRANARY_TRY(part);
-    const int64_t last = whole.rank() - 1;
-    if (CanProve(LessEqual(length, whole.shape[last]))) return SliceAxis(whole, last, 0, length);
-    Attributes pad{.before = Shape(whole.rank(), 0), .after = Shape(whole.rank(), 0)};
-    pad.after[last] = Max(length - whole.shape[last], 0);
-    return SliceAxis(GRANARY_TRY(Apply(Op::kPad, {whole, 0.0}, pad)), last, 0, length);
-  });
-}
-
-Expr OneSidedLength(const Expr& length) { return FloorDiv(length, 2) + 1; }
 
 // Returns how often each coefficient of a one-sided spectrum occurs in the full spectrum: the first
 // and the middle one once, those between them twice, and the rest never.
@@ -177,9 +237,9 @@ Result<Value> ImportDft(NodeReader& node) {
     const Result<Value> weights = count / Real(node.builder, length);
     z = z.Map([&](const Result<Value>& part) { return part * weights; });
   }
-  z = GRANARY_TRY(Transform(z, is_inverse));
+  z = GRANARY_TRY(Transform(z, is_inverse, is_one_sided && !is_inverse));
   if (gives_real) return Transpose(InsertAxes(Cast(z.real, x.dtype), {x.rank() - 1}), swapped);
-  return Transpose(Pack(is_one_sided ? Fit(z, OneSidedLength(length)) : z, x.dtype), swapped);
+  return Transpose(Pack(z, x.dtype), swapped);
 }
 
 Result<Value> ImportStft(NodeReader& node) {
@@ -205,8 +265,7 @@ Result<Value> ImportStft(NodeReader& node) {
     const Result<Value> weights = Cast(EnsureShape(*window, {length}), DType::kF64);
     z = z.Map([&](const Result<Value>& part) { return part * weights; });
   }
-  z = GRANARY_TRY(Transform(z, false));
-  return Pack(is_one_sided ? Fit(z, OneSidedLength(length)) : z, signal.dtype);
+  return Pack(GRANARY_TRY(Transform(z, false, is_one_sided)), signal.dtype);
 }
 
 Result<Value> ImportMelWeightMatrix(NodeReader& node) {
@@ -262,16 +321,13 @@ Result<Value> ImportHammingWindow(NodeReader& node) {
   return CosineWindow(node, {node.Float("alpha", 0.54F), -node.Float("beta", 0.46F)});
 }
 
-constexpr std::string_view kLengths =
-    "a length that is symbolic, or a prime factor, is at most 4096";
-
 constexpr auto kOperators = std::to_array<Operator>({
     {"BlackmanWindow", 17, 1, ImportBlackmanWindow},
-    {"DFT", 17, 1, ImportDft, kLengths},
+    {"DFT", 17, 1, ImportDft},
     {"HammingWindow", 17, 1, ImportHammingWindow},
     {"HannWindow", 17, 1, ImportHannWindow},
     {"MelWeightMatrix", 17, 5, ImportMelWeightMatrix, "", ShortFloats::kKept},
-    {"STFT", 17, 2, ImportStft, kLengths},
+    {"STFT", 17, 2, ImportStft},
 });
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <set>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "compiler/frontend/broadcasting.h"
@@ -77,8 +78,8 @@ Result<Value> ImportTopK(NodeReader& node) {
                        : Expr(GRANARY_TRY(node.RequiredAttribute<int64_t>("k")));
   if (node.opset >= 11) node.Flag("sorted");  // Without it, any order will do.
   const bool descends = node.opset < 11 || node.Flag("largest", true);
-  const Value order = GRANARY_TRY(Apply(Op::kArgSort, {x}, {.axis = axis, .descends = descends}));
-  const Value best = GRANARY_TRY(SliceAxis(order, axis, 0, k));
+  const Value best =
+      GRANARY_TRY(Apply(Op::kArgTopK, {x}, {.shape = {k}, .axis = axis, .descends = descends}));
   node.SetOutput(1, best);
   return Apply(Op::kGatherElements, {x, best}, {.axis = axis});
 }
@@ -149,28 +150,46 @@ Result<Value> Weight(GraphBuilder& builder, DType dtype, const std::vector<Eleme
   return frontend::Weight(builder, TensorData::Of(dtype, {std::ssize(elements)}, elements));
 }
 
-// Counts how often each of `grams` [grams, length] occurs in each of `rows` [rows, tokens],
-// skipping up to `most_skipped` tokens between its own. Returns [grams, rows].
-Result<Value> CountGrams(const Value& rows, const Value& grams, int64_t length,
-                         int64_t most_skipped) {
-  GraphBuilder& builder = *rows.builder;
-  const Expr& tokens = rows.shape[1];
-  const Expr spacings = length == 1 ? Expr(1) : Min(most_skipped + 1, tokens);
-  const Result<Value> spacing = AlongAxis(Iota(builder, spacings), 0, 2) + 1.0;
-  const Result<Value> last = Integer(builder, tokens - 1);
-  Result<Value> matches = Number(builder, DType::kBool, 1);  // [grams, rows, spacings, tokens]
-  for (const int64_t index : AxisRange(0, length)) {
-    const Result<Value> at = Iota(builder, tokens) + (spacing * static_cast<double>(index));
-    const Result<Value> found = Take(rows, Apply(Op::kMin, {at, last}), 1);
-    const Result<Value> wanted = InsertAxes(SliceAxis(grams, 1, index, 1), {2, 3});
-    matches = Apply(Op::kAnd, {matches, Apply(Op::kEqual, {found, wanted})});
-    matches = Apply(Op::kAnd, {matches, Apply(Op::kLessEqual, {at, last})});
-  }
-  return RemoveAxes(Reduce(Op::kReduceSum, Cast(matches, DType::kI64), {2, 3}), {2, 3});
+// Returns a number for each token: its first position in the pool, or else the pool's length.
+Result<Value> NumberTokens(const Result<Value>& tokens, const Value& pool) {
+  return Integer(*pool.builder, pool.shape[0] - 1) - Positions(tokens, Reverse(pool, 0));
 }
 
-// Returns the counts of all the pool's n-grams, as [n-grams, rows].
-Result<Value> CountPool(NodeReader& node, const Value& rows) {
+// Returns, as [rows, spacings, tokens], which of `grams` [grams, length] starts at each token, or
+// -1. Both hold numbered tokens, of which `unknown` is the highest. This walks down a trie, in
+// which each prefix is named by the last n-gram that has it.
+Result<Value> FindGrams(const Value& rows, const Value& grams, int64_t length, int64_t most_skipped,
+                        int64_t unknown) {
+  GraphBuilder& builder = *rows.builder;
+  const Expr& tokens = rows.shape[1];
+  const Result<Value> spacing = AlongAxis(Iota(builder, Min(most_skipped + 1, tokens)), 0, 2) + 1.0;
+  const Result<Value> padded =
+      Apply(Op::kPad, {rows, Integer(builder, unknown)}, {.before = {0, 0}, .after = {0, 1}});
+  const Result<Value> radix = Integer(builder, unknown + 1);
+  Result<Value> prefixes = Flat(SliceAxis(grams, 1, 0, 1));
+  Result<Value> found = InsertAxes(rows, {1});
+  for (const int64_t index : AxisRange(1, length)) {
+    const Result<Value> at = Iota(builder, tokens) + (spacing * static_cast<double>(index));
+    const Result<Value> next = Take(padded, Apply(Op::kMin, {at, Integer(builder, tokens)}), 1);
+    const Result<Value> edges = (prefixes * radix) + Flat(SliceAxis(grams, 1, index, 1));
+    found = Positions((found * radix) + next, edges);
+    prefixes = Positions(edges, edges);
+  }
+  return found;
+}
+
+Status CheckDistinct(std::span<const int64_t> tokens, int64_t length) {
+  std::set<Ints> grams;
+  for (; !tokens.empty(); tokens = tokens.subspan(length)) {
+    if (!grams.emplace(tokens.begin(), tokens.begin() + length).second)
+      return Fail("a pool that repeats an n-gram has no agreed meaning");
+  }
+  return {};
+}
+
+// Returns, as [rows, occurrences], the number in the pool of each n-gram that occurs in `rows`, and
+// -1 for the places where none does. The pool must have `count` n-grams.
+Result<Value> FindPool(NodeReader& node, const Value& rows, int64_t count) {
   const Ints pool = GRANARY_TRY(node.RequiredAttribute<Ints>("pool_int64s"));
   Ints starts = GRANARY_TRY(node.RequiredAttribute<Ints>("ngram_counts"));
   const int64_t shortest = GRANARY_TRY(node.RequiredAttribute<int64_t>("min_gram_length"));
@@ -186,17 +205,30 @@ Result<Value> CountPool(NodeReader& node, const Value& rows) {
   if (most_skipped < 0) return Fail("max_skip_count is negative");
 
   const Value all = GRANARY_TRY(Weight(node.builder, DType::kI64, pool));
-  std::vector<Operand> counts;
+  const Result<Value> numbered = NumberTokens(rows, all);
+  std::vector<Operand> occurrences = {Broadcast(Integer(node.builder, -1), {rows.shape[0], 0})};
+  int64_t earlier = 0;
   for (const int64_t length : AxisRange(1, lengths + 1)) {
-    const int64_t size = starts[length] - starts[length - 1];
+    const int64_t start = starts[length - 1];
+    const int64_t size = starts[length] - start;
     if (size % length != 0) return Fail("{} tokens do not make {}-grams", size, length);
-    const Value grams =
-        GRANARY_TRY(Reshape(SliceAxis(all, 0, starts[length - 1], size), {size / length, length}));
-    counts.emplace_back(length >= shortest && length <= longest
-                            ? CountGrams(rows, grams, length, std::min(most_skipped, kMaxElements))
-                            : Broadcast(Integer(node.builder, 0), {size / length, rows.shape[0]}));
+    const int64_t first = std::exchange(earlier, earlier + (size / length));
+    if (size == 0 || length < shortest || length > longest) continue;
+    GRANARY_TRY(CheckDistinct(std::span(pool).subspan(start, size), length));
+
+    const Value grams = GRANARY_TRY(
+        Reshape(NumberTokens(SliceAxis(all, 0, start, size), all), {size / length, length}));
+    // The pool starts with the 1-grams, so a token's number is already that of its 1-gram.
+    const Value found = GRANARY_TRY(
+        length == 1 ? IfLess(numbered, Integer(node.builder, size), numbered, -1.0)
+                    : FindGrams(GRANARY_TRY(numbered), grams, length,
+                                std::min(most_skipped, kMaxElements), std::ssize(pool)));
+    occurrences.emplace_back(
+        Reshape(IfLess(found, 0.0, found, found + Integer(node.builder, first)),
+                {rows.shape[0], ElementCount(std::span(found.shape).subspan(1))}));
   }
-  return Apply(Op::kConcat, counts);
+  if (earlier != count) return Fail("ngram_indexes does not have one position for each n-gram");
+  return Apply(Op::kConcat, occurrences, {.axis = 1});
 }
 
 // The standard orders the weights as the pool is ordered, and its implementations as the output is.
@@ -211,7 +243,6 @@ Status CheckWeights(const Floats& weights, const Ints& places) {
   return {};
 }
 
-// Every n-gram is compared at every position, so the cost grows with the vocabulary.
 Result<Value> ImportTfIdfVectorizer(NodeReader& node) {
   const Value x = node.Input(0);
   if (!IsSigned(x.dtype)) return Fail("tokens cannot be {}", Name(x.dtype));
@@ -227,20 +258,21 @@ Result<Value> ImportTfIdfVectorizer(NodeReader& node) {
   const std::string mode = GRANARY_TRY(node.Choice("mode", {"TF", "IDF", "TFIDF"}));
 
   const Value rows = GRANARY_TRY(Cast(x.rank() == 1 ? InsertAxes(x, {0}) : x, DType::kI64));
-  Result<Value> scores = Cast(CountPool(node, rows), DType::kF32);
-  if (GRANARY_TRY(scores).shape[0] != std::ssize(places)) {
-    return Fail("ngram_indexes does not have one position for each n-gram");
-  }
+  const Value grams = GRANARY_TRY(FindPool(node, rows, std::ssize(places)));
+  const Shape shape = {rows.shape[0], *distinct.rbegin() + 1};
+  const Result<Value> cells =
+      (IotaAlong(node.builder, shape, 0) * Integer(node.builder, shape[1])) +
+      Take(Weight(node.builder, DType::kI64, places), grams);
+  const Result<Value> hits = Cast(Apply(Op::kLessEqual, {0.0, grams}), DType::kI64);
+  Result<Value> scores =
+      Cast(ScatterAt(Op::kScatterAdd, Broadcast(Integer(node.builder, 0), shape), 2, cells, hits),
+           DType::kF32);
   if (mode == "IDF") scores = Apply(Op::kMin, {scores, 1.0});
   if (const auto weights = node.Attribute<Floats>("weights"); weights && mode != "TF") {
     GRANARY_TRY(CheckWeights(*weights, places));
-    scores = scores * AlongAxis(Weight(node.builder, DType::kF32, *weights), 0, 2);
+    scores = scores * Weight(node.builder, DType::kF32, *weights);
   }
-  const Result<Value> zeros =
-      Broadcast(Number(node.builder, DType::kF32, 0), {*distinct.rbegin() + 1, rows.shape[0]});
-  const Result<Value> y =
-      ScatterAt(Op::kScatter, zeros, 1, Weight(node.builder, DType::kI64, places), scores);
-  return x.rank() == 1 ? Flat(y) : Transpose(y, {1, 0});
+  return x.rank() == 1 ? Flat(scores) : scores;
 }
 
 constexpr auto kOperators = std::to_array<Operator>({
@@ -248,7 +280,7 @@ constexpr auto kOperators = std::to_array<Operator>({
     {"CumSum", 11, 2, ImportCumulative<Op::kCumulativeSum>},
     {"LogCumSumExp", 29, 1, ImportLogCumSumExp},
     {"TfIdfVectorizer", 9, 1, ImportTfIdfVectorizer,
-     "up to 16 tokens in an n-gram; no weights that ngram_indexes reorders"},
+     "up to 16 tokens in an n-gram; no repeated n-gram; no weights that ngram_indexes reorders"},
     {"TopK", 6, 1, ImportTopK},
     {"Unique", 11, 1, ImportUnique},
 });
