@@ -39,14 +39,14 @@ struct TiledDimension {
     const Expr tiles = CeilDiv(length, tile);
     const Expr blocks = Simplify(CeilDiv(tiles, block));
     // The rules choose blocks that come out nearly equal, but cannot for a symbolic length.
-    const Expr even = length.AsInteger() || block == 1 ? tiles : CeilDiv(tiles, Max(blocks, 1));
+    const Expr even = length.AsInteger() ? tiles : CeilDiv(tiles, Max(blocks, 1));
     return {.axes = axes,
             .shape = shape,
             .length = length,
             .tile = tile,
             .whole_tiles = Simplify(FloorDiv(length, tile)),
             .rest = Simplify(FloorMod(length, tile)),
-            .block = Simplify(Min(block, even)),
+            .block = block == 1 ? 1 : Simplify(Min(block, even)),
             .blocks = blocks};
   }
 
@@ -120,7 +120,11 @@ class NestBuilder {
     const Shape counts{batch.blocks, rows_.blocks, columns_.blocks, is_k_blocked ? 1 : rows_.block};
     For loop{LoopKind::kSerial, "item", ElementCount(counts)};
     ranges.DeclareCounter(loop.variable, loop.extent);
-    const std::vector<Expr> item = Unflatten(Expr::Variable(loop.variable), counts);
+    // The simplifier could not tell that a division by all the other, symbolic, counts gives 0.
+    const auto first = std::find_if(counts.begin(), counts.end() - 1,
+                                    [](const Expr& count) { return count != 1; });
+    std::vector<Expr> item(first - counts.begin());
+    item.append_range(Unflatten(Expr::Variable(loop.variable), {first, counts.end()}));
     batch.SetIndices(NameIndex("batch", item[0], ranges, loop.body), at_);
     column_block_ = NameIndex("column_block", item[2], ranges, loop.body);
     row_block_ = NameIndex("row_block", item[1], ranges, loop.body);

@@ -26,6 +26,8 @@ constexpr int64_t kMinSliceReuses = 4;
 constexpr int64_t kMinBlockRows = 72;
 constexpr int64_t kMaxBlockRows = 128;
 constexpr int64_t kMinWorkItems = 7;
+// With this many tiles of rows, the threads have enough work items without dividing the columns.
+constexpr int64_t kManyRowTiles = 64;
 
 constexpr int64_t kMaxUnrolledTerms = 9;
 constexpr int64_t kMaxUnrolledEpilogue = 6;  // In operations on one element.
@@ -136,7 +138,11 @@ TilingChoice TileMatrixProduct(const Stages& stages, const NestProbe& probe,
   // A small right factor stays in cache without any blocking.
   if (is_parameter && right_bytes > kL1SliceBytes && BlockForL1(probe, element_bytes, tiling))
     return {tiling, right};
-  if (right_bytes > kL2Bytes) BlockForL2(probe, element_bytes, tiling);
+  if (right_bytes > kL2Bytes) {
+    BlockForL2(probe, element_bytes, tiling);
+  } else if (whole.rows >= kManyRowTiles * tile.rows) {
+    tiling.column_block = CeilQuotient(whole.columns, tile.columns);
+  }
   return {tiling, right};
 }
 
