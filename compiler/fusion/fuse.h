@@ -9,7 +9,8 @@ namespace granary {
 struct LiftedModel;
 
 // Cuts a function into kernels. A kernel holds at most one reduction or contraction, with the cheap
-// work around it, or else a single sequential primitive. The function must hold no weights or
+// work around it, or else a single sequential primitive. A large depthwise convolution
+// may also share the kernel of the 1x1 convolution after it. The function must hold no weights or
 // calls, and each of its constants must have one element.
 //
 // Every call gets a function of its own, with one result and with parameters in order of first

@@ -74,6 +74,24 @@ TEST(Fuse, TakesAnEpilogueThatForksAndJoins) {
               ElementsAre("matmul sigmoid mul", "softmax"));
 }
 
+TEST(Fuse, JoinsADepthwiseConvolutionToThePointwiseOneAfterItOnALargeImage) {
+  const auto kernels = [](int side, std::string_view results) {
+    return KernelsOf(Ok(ParseFunction(Format(R"(func {{
+        %x = parameter {{dtype=f32, shape=[n, {0}, {0}, 32]}}
+        %d = parameter {{dtype=f32, shape=[3, 3, 1, 32]}}
+        %p = parameter {{dtype=f32, shape=[1, 1, 32, 16]}}
+        %a = conv %x, %d {{steps=[1, 1], dilations=[1, 1], before=[1, 1], after=[1, 1], groups=32}}
+        %b = tanh %a
+        %y = conv %b, %p {{steps=[1, 1], dilations=[1, 1], before=[0, 0], after=[0, 0]}}
+        return {1}
+      }})",
+                                             side, results))));
+  };
+  EXPECT_THAT(kernels(112, "%y"), ElementsAre("conv tanh conv"));
+  EXPECT_THAT(kernels(14, "%y"), ElementsAre("conv tanh", "conv"));
+  EXPECT_THAT(kernels(112, "%y, %b"), ElementsAre("conv tanh", "conv"));
+}
+
 TEST(Fuse, EndsAnEpilogueAtAValueThatOthersNeed) {
   EXPECT_THAT(KernelsOf(R"(
       %a = matmul %x, %w

@@ -9,6 +9,7 @@
 #include <map>
 #include <optional>
 #include <set>
+#include <span>
 #include <utility>
 
 #include "ir/graph/extents.h"
@@ -91,6 +92,26 @@ bool MaySkip(const Node& user, NodeId input) {
     default:
       return false;
   }
+}
+
+bool IsDepthwise(const Node& node) {
+  return node.op == Op::kConv && node.info.shape.back() == node.attributes.groups;
+}
+
+// Whether a 1x1 convolution gains from computing its input one row of pixels at a time. The whole
+// input must be too large for L2, the filter must stay in the caches from row to row, and a row
+// must fill many register tiles.
+bool GainsFromRows(const Function& function, const Node& conv) {
+  constexpr int64_t kMinInputElements = 128 << 10;
+  constexpr int64_t kMaxFilterElements = 8 << 10;
+  constexpr int64_t kMinWidth = 48;
+  if (conv.op != Op::kConv || conv.info.rank() != 4 || conv.attributes.groups != 1) return false;
+  const std::span<const Expr> image = std::span(function[conv.inputs[0]].info.shape).subspan(1);
+  const Shape& filter = function[conv.inputs[1]].info.shape;
+  return filter[0] == 1 && filter[1] == 1 && image[0] == conv.info.shape[1] &&
+         image[1] == conv.info.shape[2] && image[1].AsInteger() >= kMinWidth &&
+         StaticCount(image) >= kMinInputElements &&
+         StaticCount(filter).value_or(kMaxElements) <= kMaxFilterElements;
 }
 
 class Grouper {
@@ -199,6 +220,16 @@ class Grouper {
         anchor_op == Op::kMatMul || anchor_op == Op::kConv || anchor_op == Op::kIntoTiles;
     int size = epilogue ? epilogue->size : 1;
 
+    // A depthwise convolution does little but move memory, so it may join the one that follows it.
+    std::vector<NodeId> anchors;
+    if (epilogue) anchors.push_back(epilogue->anchor);
+    if (epilogue && GainsFromRows(function_, function_[epilogue->anchor])) {
+      const NodeId input = function_[epilogue->anchor].inputs[0];
+      const std::optional<Epilogue>& before = epilogue_of_[input];
+      if (before && uses_[input] == 1 && IsDepthwise(function_[before->anchor]))
+        anchors.push_back(before->anchor);
+    }
+
     std::vector<NodeId> members;
     // Highest first, so that a node is decided after all of its users.
     std::map<NodeId, Demand, std::greater<>> demands = {{root, {uses_[root], 1}}};
@@ -207,8 +238,8 @@ class Grouper {
       demands.erase(demands.begin());
       const Node& node = function_[id];
       const bool is_own = demand.own_uses == uses_[id];
-      const bool is_core = id == root || (epilogue && epilogue_of_[id] &&
-                                          epilogue_of_[id]->anchor == epilogue->anchor);
+      const bool is_core = id == root || (epilogue_of_[id] &&
+                                          std::ranges::contains(anchors, epilogue_of_[id]->anchor));
       if (!is_core && node.op != Op::kConstant) {
         if (size + demand.paths > kMaxKernelSize ||
             !FitsPrologue(id, demand, is_own && !takes_only_views)) {

@@ -3,6 +3,7 @@
 #include <ranges>
 #include <string>
 
+#include "compiler/lower/evaluate.h"
 #include "compiler/passes/flatten_rows.h"
 #include "compiler/passes/fold_constants.h"
 #include "compiler/passes/merge_common_subexpressions.h"
@@ -17,6 +18,7 @@
 #include "ir/graph/text.h"
 #include "support/testing.h"
 #include "tests/support/pass_testing.h"
+#include "tests/support/random_graph.h"
 
 namespace granary {
 namespace {
@@ -142,6 +144,31 @@ TEST(SinkTransposes, StaysChannelsLast) {
       %c = concat %b, %b {axis=3}
       %y = reduce_sum %c {axes=[1, 3]}
       return %y)");
+}
+
+TEST(SinkTransposes, PassesABroadcastThatIsDecidedAtRunTime) {
+  ExpectRewrite(SinkTransposes, "%x = parameter {dtype=f32, shape=[n, 3]}", R"(
+      %first = transpose %x {axes=[1, 0]}
+      %wide = broadcast %first {shape=[3, m]}
+      %y = transpose %wide {axes=[1, 0]}
+      return %y)",
+                R"(
+      %y = broadcast %x {shape=[m, 3]}
+      return %y)");
+}
+
+TEST(SinkTransposes, SpellsOutAnInstanceNormOfChannelsThatAreLast) {
+  const Function norm = Parse(R"(
+      %x = parameter {dtype=f32, shape=[2, 5, 6, 3]}
+      %first = transpose %x {axes=[0, 3, 1, 2]}
+      %normal = layer_norm %first {axis=2, epsilon=0.01}
+      %y = transpose %normal {axes=[0, 2, 3, 1]}
+      return %y)");
+  const Function sunk = SinkTransposes(norm);
+  EXPECT_FALSE(std::ranges::contains(sunk.nodes, Op::kTranspose, &Node::op));
+  std::mt19937 random(1);
+  const std::vector images{RandomFloats({2, 5, 6, 3}, random)};
+  EXPECT_LT(Difference(Ok(Evaluate(norm, images))[0], Ok(Evaluate(sunk, images))[0]), 1e-6);
 }
 
 TEST(SinkTransposes, LeavesACacheInItsLayout) {

@@ -37,6 +37,12 @@ TEST(UseWinograd, TakesLargerTilesWhereMorePixelsShareTheFilter) {
   EXPECT_EQ(SideFor("1, 2, 2, 256", "weight f32[3, 3, 256, 256]"), 0);
 }
 
+TEST(UseWinograd, TakesSymbolicImagesToHaveTypicalSizes) {
+  EXPECT_EQ(SideFor("n, h, w, 64", "weight f32[3, 3, 64, 64]"), 6);
+  EXPECT_EQ(SideFor("n, floor_div(h, 256), floor_div(w, 256), 256", "weight f32[3, 3, 256, 256]"),
+            0);
+}
+
 TEST(UseWinograd, LeavesWhatItCannotSpeedUp) {
   EXPECT_EQ(SideFor("1, 56, 56, 3", "weight f32[3, 3, 3, 64]"), 0);
   EXPECT_EQ(SideFor("1, 56, 56, 64", "weight f32[3, 3, 64, 64]", "2, 2"), 0);
@@ -49,21 +55,22 @@ TEST(UseWinograd, LeavesAnImageWhoseTilesWouldBeAboveTheLimit) {
 }
 
 TEST(UseWinograd, AgreesWithTheDirectConvolutionAtEveryEdge) {
-  for (uint32_t seed = 0; seed < 24; ++seed) {
+  for (uint32_t seed = 0; seed < 48; ++seed) {
     std::mt19937 random(seed);
     const int64_t batch = 1 + (seed % 2);
-    const auto extent = [&] { return 3 + (random() % 9); };
+    const auto extent = [&] { return static_cast<int64_t>(3 + (random() % 9)); };
     const auto pad = [&] { return random() % 3; };
-    Function direct = Parse(Format(R"(
-        %x = parameter {{dtype=f32, shape=[{}, {}, {}, 3]}}
+    const std::vector<int64_t> shape{batch, extent(), extent(), 3};
+    Function direct =
+        Parse(Format(R"(
+        %x = parameter {{dtype=f32, shape=[{}]}}
         %w = weight f32[3, 3, 3, 5]
         %y = conv %x, %w {{steps=[1, 1], dilations=[1, 1], before=[{}, {}], after=[{}, {}], groups=1}}
         return %y)",
-                                   batch, extent(), extent(), pad(), pad(), pad(), pad()));
+                     seed < 24 ? Join(shape, ", ") : "n, h, w, 3", pad(), pad(), pad(), pad()));
     SCOPED_TRACE(Print(direct));
     direct.nodes[1].data = RandomFloats(direct.nodes[1].data.shape, random);
-    const std::array images{
-        RandomFloats(StaticExtents(direct.nodes[0].info.shape).value(), random)};
+    const std::array images{RandomFloats(shape, random)};
     const int64_t step = seed % 4 < 2 ? 2 : 4;
     const Function tiled = Rewriter::Apply(direct, [&](Rewriter& graph, const Node& node) {
       return node.op == Op::kConv ? std::optional(ConvolveInTiles(graph, node, step))

@@ -372,6 +372,23 @@ TEST_P(GeneratedCode, AgreesWithTheInterpreterOnSequentialPrimitives) {
   }
 }
 
+TEST_P(GeneratedCode, DividesIndicesByAnExtentExactly) {
+  const LoopKernel loops = Ok(ParseLoopKernel(R"(kernel[first, d]() (i64 y[8]) {
+    for i < 4 { y[i * 2] = floor_div(first + i, d)  y[i * 2 + 1] = floor_mod(first + i, d) }
+  })"));
+  constexpr int64_t kLarge = int64_t{1} << 40;
+  // Each run of four dividends crosses a multiple of its divisor.
+  for (const auto& [first, divisor] : std::vector<std::pair<int64_t, int64_t>>{
+           {0, 1}, {kLarge - 5, 3}, {kLarge - 6, kLarge - 4}, {kLarge - 4, 2}, {96, 49}}) {
+    std::vector<int64_t> expected;
+    for (int64_t n = first; n < first + 4; ++n)
+      expected.insert(expected.end(), {n / divisor, n % divisor});
+    EXPECT_TRUE(Ok(RunKernel(loops, target_, {}, {first, divisor}))[0].bytes.view ==
+                TensorData::Of(DType::kI64, {8}, expected).bytes.view)
+        << first << " / " << divisor;
+  }
+}
+
 TEST_P(GeneratedCode, ReportsFaultsFromAnyLaneAndThread) {
   const auto message_for = [&](std::string_view value, int64_t last) {
     const LoopKernel loops = Ok(ParseLoopKernel(Format(R"(kernel(i64 x[10]) (i64 y[10]) {{

@@ -52,6 +52,10 @@ Tiling RandomTiling(std::vector<size_t> axes, std::mt19937& random) {
                 .unrolled_reduction_axes = static_cast<size_t>(Between(0, 1, random)),
                 .loops_epilogue = OneIn(2, random),
                 .prefetches_panels = OneIn(2, random),
+                .prefetches_terms = OneIn(2, random),
+                .prefetches_epilogue = OneIn(2, random),
+                .splits_interior = OneIn(2, random),
+                .few_rows_widening = Between(0, 2, random),
                 .is_parallel = OneIn(2, random)};
   if (OneIn(3, random)) tiling.reduction_lanes = std::exchange(tiling.columns, 1);
   if (OneIn(3, random)) std::ranges::shuffle(axes, random);

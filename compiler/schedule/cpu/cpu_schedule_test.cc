@@ -113,6 +113,43 @@ TEST(Rule, KeepsRegisterTilesWhereRowsAreSymbolic) {
   EXPECT_THAT(Print(Ok(BuildLoops(program, schedule))), HasSubstr("prefetch w["));
 }
 
+TEST(Rule, GivesADenseLayerAVersionForFewRows) {
+  const Function dense = Ok(ParseFunction(R"(func {
+    %x = parameter {dtype=f32, shape=[n, 40]}
+    %w = parameter {dtype=f32, shape=[40, 150]}
+    %y = matmul %x, %w
+    return %y
+  })"));
+  std::mt19937 random(1);
+  for (int64_t rows = 0; rows < 10; ++rows) {
+    const TestKernel kernel =
+        MakeTestKernel(dense, {RandomFloats({rows, 40}, random), RandomFloats({40, 150}, random)});
+    const Schedule schedule = ByRule(kernel.program, CpuTargets()[rows % CpuTargets().size()]);
+    EXPECT_THAT(Print(Ok(BuildLoops(kernel.program, schedule))), HasSubstr("if less(n, 4)"));
+    ExpectComputes(kernel, schedule);
+  }
+}
+
+TEST(Rule, LeavesThePaddingOutOfTilesInTheInterior) {
+  const std::string loops = CheckedLoops(R"(func {
+    %x = parameter {dtype=f32, shape=[1, 6, 40, 16]}
+    %w = parameter {dtype=f32, shape=[3, 3, 1, 16]}
+    %y = conv %x, %w {steps=[1, 1], dilations=[1, 1], before=[1, 1], after=[1, 1], groups=16}
+    return %y
+  })");
+  EXPECT_THAT(loops, testing::ContainsRegex("if and[^\n]*less_equal\\(0, "));
+}
+
+TEST(Rule, StoresATransposeThatAWindowWouldReadAgain) {
+  EXPECT_THAT(CheckedLoops(R"(func {
+    %x = parameter {dtype=f32, shape=[1, 19, 5, 21]}
+    %t = transpose %x {axes=[0, 2, 3, 1]}
+    %y = max_pool %t {window=[3, 3], steps=[1, 1], dilations=[1, 1], before=[1, 1], after=[1, 1]}
+    return %y
+  })"),
+              HasSubstr("global f32 transpose"));
+}
+
 TEST(Rule, KeepsTheCheckOfAnIndexThatAnInlinedStageIgnores) {
   const TensorProgram program = Ok(ParseProgram(R"(
     i64 at[i < 2]
