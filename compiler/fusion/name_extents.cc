@@ -59,7 +59,8 @@ class ExtentNamer {
   explicit ExtentNamer(const Function& kernel) : kernel_(kernel) {
     // Only extents are named, because a variable must not be negative.
     for (const Node& node : kernel.nodes) {
-      for (const Expr& extent : node.attributes.shape) {
+      if (node.attributes.shape.empty()) continue;
+      for (const Expr& extent : node.info.shape) {
         if (!OpaqueAtoms(extent, {}).empty() && !std::ranges::contains(extents_, extent))
           extents_.push_back(extent);
       }
@@ -96,7 +97,7 @@ class ExtentNamer {
     Function named{.results = kernel_.results};
     for (Node node : kernel_.nodes) {
       const Shape before = node.info.shape;
-      node.attributes.ForEachExpr([&](Expr& expr) { expr = Simplify(Translate(expr, known)); });
+      node.attributes.ForEachExpr([&](Expr& expr) { expr = Simplify(Translate(Simplify(expr), known)); });
       const Result<NodeId> added = named.Add(std::move(node));
       if (!added) return std::nullopt;
       for (size_t axis = 0; axis < before.size(); ++axis) {

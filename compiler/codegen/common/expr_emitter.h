@@ -45,6 +45,9 @@ class ExprEmitter {
   void DefineBuffer(const std::string& name, BufferStorage storage) {
     buffers_[name] = std::move(storage);
   }
+  bool IsInMemory(const std::string& buffer) const {
+    return buffers_.at(buffer).address != nullptr;
+  }
   // `value` must be in the function's entry block.
   void DefineExtent(const std::string& name, llvm::Value* value) {
     variables_[name] = value;

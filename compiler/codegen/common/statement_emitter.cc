@@ -81,13 +81,37 @@ void StatementEmitter::EmitCounted(const For& loop, Value* begin, Value* end) {
   EmitIf(builder_.CreateICmpSLT(begin, end), iterate, [] {});
 }
 
-// Splits the loop into pieces that fill one vector register with f32. LLVM could split a longer
-// vector itself, but it scalarises one whose length is not a power of two.
+// A function such as exp is a long chain of dependent instructions. LLVM interleaves the chains of
+// a vector that spans several registers, which hides their latency. That needs plain accesses to
+// memory: a buffer in registers is divided alike in all loops.
+bool StatementEmitter::GainsFromWideVectors(const For& loop) const {
+  bool has_function = false;
+  bool is_plain = !target_.IsGpu();
+  const auto check = [&](const std::string& buffer, const Expr& index, int64_t least_stride) {
+    const int64_t stride = Stride(index, loop.variable).value_or(-1);
+    is_plain &= exprs_.IsInMemory(buffer) && stride >= least_stride && stride <= 1;
+  };
+  for (const Statement& statement : loop.body) {
+    const auto* store = std::get_if<Store>(&statement);
+    if (store != nullptr) check(store->buffer, store->index, 1);
+    Visit(store != nullptr ? store->value : std::get<Let>(statement).value, [&](const Expr& part) {
+      has_function |= ClassOf(part.kind()) == ExprClass::kMathFunction;
+      if (part.kind() == ExprKind::kLoad) check(part.name(), part.operand(0), 0);
+    });
+  }
+  return has_function && is_plain;
+}
+
+// Splits the loop into pieces that fill one vector register with f32, or two. LLVM could split a
+// longer vector itself, but it scalarises one whose length is not a power of two.
 void StatementEmitter::EmitVector(const For& loop, int64_t count) {
   const int64_t lanes = target_.vector_bytes / ByteSize(DType::kF32);
-  for (int64_t first = 0; first < count; first += lanes) {
-    exprs_.DefineLanes(loop.variable, first, std::min(lanes, count - first));
+  const int64_t widest = GainsFromWideVectors(loop) ? 2 * lanes : lanes;
+  for (int64_t first = 0; first < count;) {
+    const int64_t piece = count - first >= widest ? widest : std::min(lanes, count - first);
+    exprs_.DefineLanes(loop.variable, first, piece);
     Emit(loop.body);
+    first += piece;
   }
   exprs_.LeaveLanes();
 }

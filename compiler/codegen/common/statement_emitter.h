@@ -43,6 +43,7 @@ class StatementEmitter {
   llvm::BasicBlock* NewBlock(const std::string& name);
   void EmitIf(llvm::Value* condition, llvm::function_ref<void()> then,
               llvm::function_ref<void()> otherwise);
+  bool GainsFromWideVectors(const For& loop) const;
   void EmitVector(const For& loop, int64_t count);
 
   void Emit(const For& loop);

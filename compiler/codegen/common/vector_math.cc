@@ -37,6 +37,18 @@ Value* Polynomial(Builder& builder, Value* x, std::span<const float> coefficient
   return sum;
 }
 
+// Does the same with a shorter chain of dependent steps, by pairing the terms as Estrin does. The
+// constant term is still added last, so that it is rounded only once.
+Value* PolynomialInPairs(Builder& builder, Value* x, std::span<const float> coefficients) {
+  Value* square = builder.CreateFMul(x, x);
+  Value* sum = nullptr;
+  for (const auto pair : coefficients.subspan(1) | std::views::chunk(2) | std::views::reverse) {
+    Value* term = Polynomial(builder, x, pair);
+    sum = sum == nullptr ? term : MulAdd(builder, sum, square, term);
+  }
+  return MulAdd(builder, sum, x, Like(x, coefficients.front()));
+}
+
 Value* Clamp(Builder& builder, Value* x, float low, float high) {
   x = builder.CreateSelect(builder.CreateFCmpOGT(Like(x, low), x), Like(x, low), x);
   return builder.CreateSelect(builder.CreateFCmpOLT(Like(x, high), x), Like(x, high), x);
@@ -173,7 +185,7 @@ Value* Erf(Builder& builder, Value* x) {
                           0.0036840674F, -0.00068128714F, 0.00015004411F};
   Value* size = builder.CreateUnaryIntrinsic(llvm::Intrinsic::fabs, x);
   Value* limit = Like(x, 4);  // From here on it rounds to 1.
-  Value* power = Polynomial(
+  Value* power = PolynomialInPairs(
       builder, builder.CreateSelect(builder.CreateFCmpOLT(limit, size), limit, size), kQ);
   for (int squaring = 0; squaring < 4; ++squaring) power = builder.CreateFMul(power, power);
   Value* far = builder.CreateFSub(Like(x, 1), builder.CreateFDiv(Like(x, 1), power));

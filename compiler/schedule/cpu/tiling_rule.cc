@@ -34,6 +34,7 @@ constexpr int64_t kMaxUnrolledEpilogue = 6;  // In operations on one element.
 constexpr int64_t kColumnsPerItem = 4096;
 // A tile with a loop over this many rows reads whole cache lines of a transposed f32 operand.
 constexpr int64_t kLoopedRows = 16;
+constexpr int64_t kStreamLength = 512;
 
 // Whether the two axes can be fused, because every access strides over them as over one axis.
 bool AreAdjacent(const std::vector<Expr>& positions, const Axis& outer, const Axis& inner) {
@@ -198,8 +199,10 @@ Tiling TileAlongColumns(const NestProbe& probe, int64_t lanes) {
     take_rows(*across, kLoopedRows);
     tiling.loops_epilogue = true;
     tiling.columns = std::min(tiling.columns, lanes);
-    tiling.row_block = 4;
-    tiling.column_block = kLoopedRows;
+    // Only 16 streams of reads or writes are open at a time, and each runs on for 2 KB.
+    const bool is_wide = length > probe.Extent(*across);
+    tiling.row_block = is_wide ? 1 : kStreamLength / kLoopedRows;
+    tiling.column_block = CeilQuotient(is_wide ? kStreamLength : kLoopedRows, tiling.columns);
     return tiling;
   } else if (has_rows && length <= 4 * lanes) {
     // Finding a work item's indices would take longer than such a short row.
