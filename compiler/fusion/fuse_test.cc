@@ -87,9 +87,9 @@ TEST(Fuse, JoinsADepthwiseConvolutionToThePointwiseOneAfterItOnALargeImage) {
       }})",
                                              side, results))));
   };
-  EXPECT_THAT(kernels(112, "%y"), ElementsAre("conv tanh conv"));
+  EXPECT_THAT(kernels(224, "%y"), ElementsAre("conv tanh conv"));
   EXPECT_THAT(kernels(14, "%y"), ElementsAre("conv tanh", "conv"));
-  EXPECT_THAT(kernels(112, "%y, %b"), ElementsAre("conv tanh", "conv"));
+  EXPECT_THAT(kernels(224, "%y, %b"), ElementsAre("conv tanh", "conv"));
 }
 
 TEST(Fuse, EndsAnEpilogueAtAValueThatOthersNeed) {

@@ -99,10 +99,10 @@ bool IsDepthwise(const Node& node) {
 }
 
 // Whether a 1x1 convolution gains from computing its input one row of pixels at a time. The whole
-// input must be too large for L2, the filter must stay in the caches from row to row, and a row
-// must fill many register tiles.
+// input must be too large for a core's share of L3, the filter must stay in the caches from row to
+// row, and a row must fill many register tiles.
 bool GainsFromRows(const Function& function, const Node& conv) {
-  constexpr int64_t kMinInputElements = 128 << 10;
+  constexpr int64_t kMinInputElements = 1 << 20;
   constexpr int64_t kMaxFilterElements = 8 << 10;
   constexpr int64_t kMinWidth = 48;
   if (conv.op != Op::kConv || conv.info.rank() != 4 || conv.attributes.groups != 1) return false;

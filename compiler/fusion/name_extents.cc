@@ -97,7 +97,8 @@ class ExtentNamer {
     Function named{.results = kernel_.results};
     for (Node node : kernel_.nodes) {
       const Shape before = node.info.shape;
-      node.attributes.ForEachExpr([&](Expr& expr) { expr = Simplify(Translate(Simplify(expr), known)); });
+      node.attributes.ForEachExpr(
+          [&](Expr& expr) { expr = Simplify(Translate(Simplify(expr), known)); });
       const Result<NodeId> added = named.Add(std::move(node));
       if (!added) return std::nullopt;
       for (size_t axis = 0; axis < before.size(); ++axis) {

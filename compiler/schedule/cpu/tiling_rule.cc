@@ -199,10 +199,9 @@ Tiling TileAlongColumns(const NestProbe& probe, int64_t lanes) {
     take_rows(*across, kLoopedRows);
     tiling.loops_epilogue = true;
     tiling.columns = std::min(tiling.columns, lanes);
-    // Only 16 streams of reads or writes are open at a time, and each runs on for 2 KB.
-    const bool is_wide = length > probe.Extent(*across);
-    tiling.row_block = is_wide ? 1 : kStreamLength / kLoopedRows;
-    tiling.column_block = CeilQuotient(is_wide ? kStreamLength : kLoopedRows, tiling.columns);
+    // A tile has a stream of reads for each column, which the next tiles continue for 2 KB.
+    tiling.row_block = kStreamLength / kLoopedRows;
+    tiling.column_block = CeilQuotient(kLoopedRows, tiling.rows);
     return tiling;
   } else if (has_rows && length <= 4 * lanes) {
     // Finding a work item's indices would take longer than such a short row.
