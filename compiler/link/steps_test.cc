@@ -76,6 +76,24 @@ TEST(StepsTest, AnOutputsShapeIsKnownAheadThroughDerivedVariables) {
   EXPECT_EQ(Ok(model.Run({Carrying(3)})).at(0).bytes.view.size(), 7);
 }
 
+TEST(StepsTest, AViewFollowsItsWholeFromRunToRun) {
+  const Plan::Location whole{kBlock, 0};
+  const Plan::Location view{kBlock, 1};
+  const Expr n = Parse("n");
+  LoadedModel model = Ok(LinkAndLoad({.inputs = {{"x", DType::kU8, {n}}},
+                                      .outputs = {{"y", DType::kU8, {n - 1}}},
+                                      .steps = {{kReserve, {whole}, {n}},
+                                                {kView, {view, whole}, {1}},
+                                                {kCopy, {{kInput, 0}, whole}, {n, 0}},
+                                                {kCopy, {view, {kOutput, 0}}, {n - 1, 0}}},
+                                      .block_count = 2}));
+  for (const size_t size : {3, 100'000}) {
+    const std::string rest(size, 'b');
+    const TensorData x{DType::kU8, {std::ssize(rest) + 1}, SharedBytes::Own("a" + rest)};
+    EXPECT_TRUE(Ok(model.Run({x})).at(0).bytes.view == rest);
+  }
+}
+
 TEST(StepsTest, NoFormulaWrapsOrTraps) {
   LoadedModel model = Ok(LinkAndLoad(
       {.inputs = {Carrier("x", "n")},

@@ -103,6 +103,18 @@ TEST(PlanModel, GathersFromThePanelsOfATiedEmbedding) {
   EXPECT_THAT(model.kernels[0].variant.panel_widths, Contains(width));
 }
 
+TEST(PlanModel, GathersFromAProductsWeightInsteadOfItsTranspose) {
+  const PlannedModel model = Ok(PlanFor(R"(
+      %tokens = parameter {dtype=i64, shape=[n]}
+      %w = weight f32[64, 960]
+      %table = transpose %w {axes=[1, 0]}
+      %x = gather %table, %tokens
+      %y = matmul %x, %w
+      return %y)"));
+  EXPECT_THAT(model.plan.setup_steps, IsEmpty());
+  EXPECT_THAT(model.weights.tensors, SizeIs(1));
+}
+
 // A function whose two branches multiply one row, and many, by a weight of their own.
 Function TwoProducts(bool share_weight) {
   Function function = Ok(ParseFunction(R"(func {

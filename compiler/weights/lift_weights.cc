@@ -135,8 +135,7 @@ class Lifter {
       const auto table = node.op == Op::kGather ? source.values[node.inputs[0]] : std::nullopt;
       if (const auto transposed = table ? graph_[*table].transposed : std::nullopt) {
         node.inputs = {Import(*transposed, run), use(node.inputs[1])};
-        ids[id] =
-            GatherFromTranspose(main, std::move(node), graph_[*transposed].node->attributes.axes);
+        ids[id] = GatherFromTranspose(main, std::move(node), StoredAxesOf(*table));
       } else {
         for (NodeId& input : node.inputs) input = use(input);
         ids[id] = Append(main, std::move(node));
@@ -173,16 +172,22 @@ class Lifter {
     Function& main = into.module.main;
     if (IsInlined(node)) return Append(main, node);
     if (value.transposed) {
-      const Node& transpose = *graph_[*value.transposed].node;
       return Must(main.Add({.op = Op::kTranspose,
                             .inputs = {Import(*value.transposed, into)},
-                            .attributes = {.axes = Inverse(transpose.attributes.axes)},
+                            .attributes = {.axes = Inverse(StoredAxesOf(id))},
                             .origin = node.origin}));
     }
     into.arguments.push_back(SourceOf(id));
     return Must(main.Add({.op = Op::kParameter,
                           .attributes = {.dtype = node.info.dtype, .shape = node.info.shape},
                           .origin = node.origin}));
+  }
+
+  // Returns the axes that turn a value into the transpose that is stored in its place.
+  std::vector<int64_t> StoredAxesOf(NodeId id) const {
+    const NodeId stored = graph_[id].transposed.value();
+    return stored > id ? graph_[stored].node->attributes.axes
+                       : Inverse(graph_[id].node->attributes.axes);
   }
 
   ArgumentSource SourceOf(NodeId id) {

@@ -54,6 +54,7 @@ NodeId WeightGraph::Add(const Node& node, std::vector<NodeId> inputs) {
     if (is_namesake && known.info == node.info && known.attributes == node.attributes)
       return entry->second;
   }
+  for (const NodeId input : inputs) values_[input].users.push_back(values_.size());
   values_.push_back({&node, std::move(inputs)});
   return by_key_.emplace(std::move(key), values_.size() - 1)->second;
 }
@@ -135,16 +136,12 @@ void WeightGraph::DeriveWhatCannotBeStored() {
 
 // Counts, from users to inputs, how many times each value's elements would reach the file.
 void WeightGraph::DeriveSecondCopies() {
-  std::vector<std::vector<NodeId>> users(values_.size());
-  for (NodeId id = 0; id < values_.size(); ++id) {
-    for (const NodeId input : values_[id].inputs) users[input].push_back(id);
-  }
   std::vector<double> copies(values_.size());
   for (NodeId id = values_.size(); id-- > 0;) {
     const Value& value = values_[id];
     if (value.is_derived) continue;
     bool is_stored = value.read != Read::kNever;
-    for (const NodeId user : users[id]) {
+    for (const NodeId user : value.users) {
       is_stored |= values_[user].is_derived;
       if (!values_[user].is_derived)
         copies[id] += copies[user] * ShareHeld(*values_[user].node, *value.node);
@@ -152,24 +149,31 @@ void WeightGraph::DeriveSecondCopies() {
     if (is_stored) ++copies[id];
     if (copies[id] > kMaxGrowth &&
         (copies[id] - 1) * ElementsOf(*value.node) >= kMinSavedElements) {
-      StoreOnce(id, users[id]);
+      StoreOnce(id);
       copies[id] = 1;
     }
   }
 }
 
-// Derives the value's users from one stored copy. That is a transpose of it if a run needs only the
-// transpose whole, since then nothing but the file has to hold those elements.
-void WeightGraph::StoreOnce(NodeId id, const std::vector<NodeId>& users) {
+// Derives the value's users from one stored copy. Where a run needs a table whole and only gathers
+// from its transpose, or the other way round, the whole one serves both and nothing is derived.
+void WeightGraph::StoreOnce(NodeId id) {
   Value& value = values_[id];
-  const auto transposed = std::ranges::find_if(users, [&](NodeId user) {
+  const auto is_transpose = [&](NodeId user, Read read) {
     const Value& each = values_[user];
-    return each.node->op == Op::kTranspose && !each.is_derived && each.read == Read::kWhole;
-  });
-  if (value.read != Read::kWhole && transposed != users.end()) value.transposed = *transposed;
-  for (const NodeId user : users) {
-    values_[user].is_derived |=
-        user != value.transposed && ShareHeld(*values_[user].node, *value.node) > 0;
+    return each.node->op == Op::kTranspose && !each.is_derived && each.read == read;
+  };
+  for (const NodeId user : value.users) {
+    if (!value.transposed && value.read != Read::kWhole && is_transpose(user, Read::kWhole))
+      value.transposed = user;
+  }
+  for (const NodeId user : value.users) {
+    Value& each = values_[user];
+    if (!value.transposed && each.users.empty() && is_transpose(user, Read::kGathered)) {
+      each.transposed = id;
+    } else if (user != value.transposed && ShareHeld(*each.node, *value.node) > 0) {
+      each.is_derived = true;
+    }
   }
 }
 

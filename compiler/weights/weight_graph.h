@@ -24,11 +24,12 @@ class WeightGraph {
 
   struct Value {
     const Node* node;            // It has the value's operation and type, but not its inputs.
-    std::vector<NodeId> inputs;  // These are other values.
+    std::vector<NodeId> inputs;  // These and the users are other values.
+    std::vector<NodeId> users;
     Read read = Read::kNever;
     // ChooseTimes sets the rest.
     bool is_derived = false;  // It is computed at load, and not at compile time.
-    // A transpose of the value, which is stored in its place.
+    // A transpose of the value that is stored in its place: one of its users, or else its input.
     std::optional<NodeId> transposed;
   };
 
@@ -63,7 +64,7 @@ class WeightGraph {
   bool HasDerivedInput(const Value& value) const;
   void DeriveWhatCannotBeStored();
   void DeriveSecondCopies();
-  void StoreOnce(NodeId id, const std::vector<NodeId>& users);
+  void StoreOnce(NodeId id);
 
   std::vector<Value> values_;  // Each comes after its inputs.
   std::multimap<Key, NodeId> by_key_;

@@ -129,6 +129,23 @@ TEST(SharedWeights, AnEmbeddingIsGatheredFromItsPanelsAlongEitherAxis) {
   ExpectAgreement(model, function, {TensorData::Of(DType::kI64, {2, 3}, tokens)});
 }
 
+TEST(SharedWeights, ATransposeThatIsOnlyGatheredFromIsNeverMade) {
+  std::mt19937 random(3);
+  const Function function = WithRandomWeights(R"(
+      %tokens = parameter {dtype=i64, shape=[2]}
+      %x = parameter {dtype=f32, shape=[5, 9]}
+      %w = weight f32[7, 9, 40]
+      %table = transpose %w {axes=[2, 0, 1]}
+      %rows = gather %table, %tokens {axis=1}
+      %y = matmul %x, %w
+      return %y, %rows)",
+                                              random);
+  LoadedModel model = Compile(function);
+  ExpectAgreement(
+      model, function,
+      {TensorData::Of(DType::kI64, {2}, std::vector<int64_t>{6, 2}), RandomFloats({5, 9}, random)});
+}
+
 TEST(SharedWeights, ServeProductsOfAnyHeightAndAreRepackedAtLoad) {
   std::mt19937 random(2);
   const Function function = WithRandomWeights(R"(

@@ -321,6 +321,10 @@ TEST(BuildLoops, RefusesSchedulesThatDoNotSuit) {
   EXPECT_THAT(message_after([](Schedule& s) { s.stages[4].tiling.rows = 0; }), HasSubstr("tiling"));
   EXPECT_THAT(message_after([](Schedule& s) { s.variant.panel_widths[1] = int64_t{1} << 62; }),
               HasSubstr("cannot be packed"));
+  for (const Pitch& pitch : {Pitch{9, 1, 64}, Pitch{0, 9, 64}, Pitch{0, 1, int64_t{1} << 62}}) {
+    EXPECT_THAT(message_after([&](Schedule& s) { s.variant.pitches = {pitch}; }),
+                HasSubstr("pitches do not suit"));
+  }
 }
 
 }  // namespace
