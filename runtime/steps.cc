@@ -32,7 +32,8 @@ void ParallelFor(GranaryFrame* frame, GranaryLoopBody* body, int64_t count) {
   ContextFrame& current = *reinterpret_cast<ContextFrame*>(frame);
   const GranaryContext& context = *current.context;
   char* scratch = context.thread_scratch.start;
-  if (context.pool == nullptr) {
+  // This thread is in the default mode already, and even reading the mode is slow.
+  if (count == 1 || ThreadsOf(context.pool) == 1) {
     body(frame, scratch, 0, count);
   } else {
     current.body = body;
