@@ -178,6 +178,7 @@ Result<GpuSchedule> GpuRuleSchedule(const TensorProgram& program, const Variant&
   if (HasHybrid(program)) return Fail("a GPU cannot run loops whose steps depend on each other");
   if (std::ranges::any_of(variant.panel_widths, [](int64_t width) { return width != 0; }))
     return Fail("a GPU reads no packed weights");
+  if (!variant.pitches.empty()) return Fail("a GPU's buffers have no pitches");
   return GpuRule(program, variant, target).Run();
 }
 
