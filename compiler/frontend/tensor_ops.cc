@@ -25,7 +25,8 @@ Result<Value> ScalarConstant(GraphBuilder& builder, DType dtype, Scalar scalar) 
 // The extent of a concatenation has a term for each distinct extent that it joins. Where those are
 // many, this joins the inputs in groups and gives each group's extent a variable, until few remain.
 Result<Values> InFewGroups(Values inputs, int64_t axis) {
-  constexpr size_t kMaxTerms = 16;
+  // A group is too large to be fused, since a kernel would otherwise take in the whole tree.
+  constexpr size_t kMaxTerms = 32;
   std::set<Expr> terms;
   for (const Value& input : inputs) {
     if (axis < 0 || axis >= input.rank()) return inputs;  // Shape inference refuses it.

@@ -63,6 +63,16 @@ TEST(UnnamedExtents, ManyOfThemAreJoinedInOrder) {
             Format("f32[{}] {}", 2 * kCount, Each("# @", kCount, " ")));
 }
 
+TEST(UnnamedExtents, ManyPartsOfASplitStartAtVariables) {
+  const std::string nodes = Format("{}, y = Split<num_outputs=20>(x)", Each("p#", 19));
+  const Function function = Imported(Format("(float[?] x) => (y) {{ {} }}", nodes));
+  for (const Node& node : function.nodes) {
+    for (const Expr& start : node.attributes.starts) EXPECT_EQ(start.kind(), ExprKind::kVariable);
+  }
+  EXPECT_EQ(Y(22, "", nodes, {"float[?] x", Format("float[40] x = {{{}}}", Each("#", 40))}),
+            "f32[2] 38 39");
+}
+
 TEST(UnnamedExtents, BroadcastingAgainstOneAgainGivesTheSameExtent) {
   const Function function =
       Imported(Format("(float[?] x0, float[?] a, float[?] b) => (x20) {{ {} }}",

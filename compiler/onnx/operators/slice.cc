@@ -149,7 +149,11 @@ Result<Value> ImportSplit(NodeReader& node) {
   Values parts;
   Expr start = 0;
   for (const Expr& size : sizes) {
-    const Result<Value> part = SliceAxis(x, axis, start, size);
+    // Many parts can share one kernel if it takes a symbolic start as a variable.
+    constexpr size_t kManyParts = 16;
+    const Result<Expr> first = sizes.size() > kManyParts ? node.builder.Alias(start) : start;
+    if (!first) return mismatch();
+    const Result<Value> part = SliceAxis(x, axis, *first, size);
     if (!part) return mismatch();
     parts.push_back(*part);
     start = Simplify(start + size);
