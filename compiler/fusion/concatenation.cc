@@ -8,7 +8,7 @@
 namespace granary {
 namespace {
 
-constexpr size_t kMaxPartsInKernel = 16;
+constexpr size_t kMaxPartsInKernel = 12;
 // One kernel is faster than one for each input if the result is smaller than this, or if an input's
 // rows are too short to fill a vector.
 constexpr int64_t kMinElements = 1024;

@@ -26,13 +26,16 @@ bool StaysInMain(const Node& node, Concatenation concatenation) {
          IsAssembled(node, concatenation);
 }
 
-// The importer equates two symbolic extents by checking that they are equal and slicing from one to
-// the other. Such a slice keeps every element, so it needs no kernel of its own.
+// The importer equates two symbolic extents by checking that they are equal, or binding one to the
+// other, and then slicing. Such a slice keeps every element, so it needs no kernel of its own.
 class CheckedEqualities {
  public:
   void Note(const Node& node) {
+    const Attributes& attributes = node.attributes;
+    if (node.op == Op::kBind && node.inputs.empty())
+      pairs_.insert(std::minmax(attributes.shape[0], attributes.values[0]));
     if (node.op != Op::kRequire) return;
-    for (const Expr& condition : node.attributes.values) {
+    for (const Expr& condition : attributes.values) {
       if (condition.kind() == ExprKind::kEqual)
         pairs_.insert(std::minmax(condition.operand(0), condition.operand(1)));
     }

@@ -216,6 +216,18 @@ TEST(PlanModel, ComputesInPlaceAPartWhoseRowsAreOnlyCheckedToBeEqual) {
   EXPECT_EQ(CountCopies(model), 0);
 }
 
+TEST(PlanModel, AssemblesInPlaceAGroupWhoseExtentHasAName) {
+  const PlannedModel model = Ok(PlanFor(R"(
+      %x = parameter {dtype=f32, shape=[n]}
+      %name = bind {shape=[all], values=[n * 13]}
+      %group = concat %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x
+      %named = slice %group {shape=[all], starts=[0], steps=[1]}
+      %y = concat %named, %x
+      return %y)"));
+  EXPECT_THAT(model.kernels, IsEmpty());
+  EXPECT_EQ(CountCopies(model), 14);
+}
+
 TEST(PlanModel, CopiesOnlyThePastOfAKeyValueCache) {
   const PlannedModel model = Ok(PlanFor(R"(
       %past = parameter {dtype=f32, shape=[3, p, 64]}
