@@ -164,7 +164,8 @@ Result<Value> ImportSplit(NodeReader& node) {
   return node.SetOutputs(parts);
 }
 
-// Pads one axis with the input's own elements, by gathering them.
+// Pads one axis with the input's own elements. Only the padding is gathered, so that the rest is a
+// plain copy.
 Result<Value> PadFromInside(const Value& x, int64_t axis, const Expr& before, const Expr& after,
                             std::string_view mode) {
   if (before == 0 && after == 0) return x;
@@ -174,18 +175,21 @@ Result<Value> PadFromInside(const Value& x, int64_t axis, const Expr& before, co
     return Mismatch("axis {} is empty, so it has nothing to pad with", axis);
   }
   const Result<Value> last = Integer(builder, extent - 1);
-  Result<Value> source = Iota(builder, before + extent + after) - Integer(builder, before);
-  const auto repeating = [&](const Expr& period) {
-    return Apply(Op::kMod, {source, Integer(builder, Greatest(period, 1))});
+  const auto padding = [&](const Expr& first, const Expr& count) {
+    const Result<Value> at = Iota(builder, count) + Integer(builder, first);
+    const auto repeating = [&](const Expr& period) {
+      return Apply(Op::kMod, {at, Integer(builder, Greatest(period, 1))});
+    };
+    const Result<Value> source = mode == "edge" ? Clamp(at, 0.0, last)
+                                 : mode == "wrap"
+                                     ? repeating(extent)
+                                     : last - Apply(Op::kAbs, {repeating((extent - 1) * 2) - last});
+    return Apply(Op::kGather, {x, source}, {.axis = axis});
   };
-  if (mode == "edge") {
-    source = Clamp(source, 0.0, last);
-  } else if (mode == "wrap") {
-    source = repeating(extent);
-  } else {
-    source = last - Apply(Op::kAbs, {repeating((extent - 1) * 2) - last});
-  }
-  return Apply(Op::kGather, {x, source}, {.axis = axis});
+  std::vector<Operand> parts = {x};
+  if (before != 0) parts.emplace(parts.begin(), padding(0 - before, before));
+  if (after != 0) parts.emplace_back(padding(extent, after));
+  return Apply(Op::kConcat, parts, {.axis = axis});
 }
 
 Result<Value> PadFill(NodeReader& node, DType dtype) {
