@@ -1,9 +1,10 @@
-// Defines attention, as a matrix product, a softmax and another product. The GPU's schedule
-// recognises this sequence; see compiler/schedule/gpu/attention_view.h.
+// Defines attention, as a matrix product that gives the scores, and a sum of the values with
+// softmax weights.
 
 #include "ir/graph/attention.h"
 
 #include <limits>
+#include <utility>
 
 #include "compiler/lower/program_builder.h"
 
@@ -22,66 +23,55 @@ class AttentionDefinition {
         dtype_(builder.TypeOf(inputs[0])) {}
 
   Tensor Run() {
-    const Tensor values = optional_.length ? WithoutPadding(inputs_[2]) : inputs_[2];
-    Tensor scores = MatMul(builder_, inputs_[0], inputs_[1], attributes_.groups);
-    const Shape shape = builder_.ShapeOf(scores);
-    if (inputs_.size() > 3 || attributes_.softcap != 0) {
-      scores = builder_.Compute("biased", shape, [&](const Indices& at) {
-        return Masked(Biased(builder_.Read(scores, at), at), at);
-      });
-    }
-    ZeroRows zero_rows = attributes_.zeroes_masked ? ZeroRows::kMasked : ZeroRows::kNone;
-    if (attributes_.zeroes_nan) zero_rows = ZeroRows::kAll;
-    const auto sink = optional_.sink.transform([&](size_t position) { return inputs_[position]; });
-    const Tensor probabilities = Softmax(builder_, scores, std::ssize(shape) - 1, zero_rows, sink);
-    return MatMul(builder_, probabilities, values, attributes_.groups);
+    const Tensor scores = MatMul(builder_, inputs_[0], inputs_[1], attributes_.groups);
+    std::vector<Axis> axes = builder_.program[scores].axes;
+    const Axis keys{"k0", std::exchange(axes.back().extent, builder_.ShapeOf(inputs_[2]).back())};
+    at_ = Variables(axes);
+    at_.back() = Expr::Variable(keys.name);
+
+    Indices in_values = Variables(axes);
+    in_values.end()[-2] = at_.back();
+    if (attributes_.groups > 1) in_values.end()[-3] = FloorDiv(at_.end()[-3], attributes_.groups);
+    return builder_.SoftmaxSum(
+        "matmul",
+        {.dtype = dtype_,
+         .axes = axes,
+         .reduction = Reduction{ExprKind::kAdd, {keys}, Weights(builder_.Read(scores, at_))},
+         .body = builder_.Read(inputs_[2], in_values)});
   }
 
  private:
-  Expr Input(size_t position, const Indices& at) const {
-    return builder_.ReadBroadcast(inputs_[position], at);
-  }
-  Expr MaskedScore() const {
-    return Expr::Number(dtype_, -std::numeric_limits<double>::infinity());
+  Expr Input(size_t position) const { return builder_.ReadBroadcast(inputs_[position], at_); }
+
+  SoftmaxWeights Weights(const Expr& score) const {
+    SoftmaxWeights weights{Biased(score)};
+    if (optional_.mask)
+      weights.logit = Select(Input(*optional_.mask), weights.logit, Input(*optional_.fill));
+    if (optional_.offset) {
+      const Expr position = Input(*optional_.offset) + at_.end()[-2];
+      const int64_t left = attributes_.window[0];
+      const int64_t right = attributes_.window[1];
+      if (left != kUnboundedWindow) weights.first = position - left;
+      if (right != kUnboundedWindow) weights.end = position + (right + 1);
+    }
+    if (optional_.length) weights.length = Input(*optional_.length);
+    if (optional_.sink) weights.sink = Input(*optional_.sink);
+    if (attributes_.zeroes_masked) weights.zero_rows = ZeroRows::kMasked;
+    if (attributes_.zeroes_nan) weights.zero_rows = ZeroRows::kAll;
+    return weights;
   }
 
-  // Zeroes the values past the valid length. A KV cache may hold NaN there, which a probability of
-  // zero would not cancel.
-  Tensor WithoutPadding(Tensor values) {
-    return builder_.Compute("values", builder_.ShapeOf(values), [&](const Indices& at) {
-      return Select(Less(at.end()[-2], Input(*optional_.length, at)), builder_.Read(values, at),
-                    Expr::Number(dtype_, 0));
-    });
-  }
-
-  Expr Biased(Expr score, const Indices& at) const {
-    if (optional_.scale) score = score * Input(*optional_.scale, at);
+  Expr Biased(Expr score) const {
+    if (optional_.scale) score = score * Input(*optional_.scale);
     if (attributes_.softcap != 0) {
       const Expr cap = Expr::Number(dtype_, attributes_.softcap);
       score = cap * Expr::Make(ExprKind::kTanh, {Expr::Make(ExprKind::kDiv, {score, cap})});
     }
     if (!optional_.bias) return score;
-    const Expr bias = Input(*optional_.bias, at);
-    return attributes_.zeroes_masked ? Select(Equal(bias, MaskedScore()), bias, score + bias)
+    const Expr bias = Input(*optional_.bias);
+    const Expr masked = Expr::Number(dtype_, -std::numeric_limits<double>::infinity());
+    return attributes_.zeroes_masked ? Select(Equal(bias, masked), bias, score + bias)
                                      : score + bias;
-  }
-
-  Expr Masked(Expr score, const Indices& at) const {
-    const Expr& key = at.back();
-    const auto require = [&](const Expr& condition) {
-      score = Select(condition, score, MaskedScore());
-    };
-    if (optional_.mask)
-      score = Select(Input(*optional_.mask, at), score, Input(*optional_.fill, at));
-    if (optional_.offset) {
-      const Expr position = Input(*optional_.offset, at) + at.end()[-2];
-      const int64_t left = attributes_.window[0];
-      const int64_t right = attributes_.window[1];
-      if (left != kUnboundedWindow) require(LessEqual(position - left, key));
-      if (right != kUnboundedWindow) require(LessEqual(key, position + right));
-    }
-    if (optional_.length) require(Less(key, Input(*optional_.length, at)));
-    return score;
   }
 
   ProgramBuilder& builder_;
@@ -89,6 +79,7 @@ class AttentionDefinition {
   std::span<const Tensor> inputs_;
   AttentionInputs optional_;
   DType dtype_;
+  Indices at_;  // The indices of a score.
 };
 
 }  // namespace

@@ -5,6 +5,8 @@
 #include <ranges>
 #include <utility>
 
+#include "compiler/lower/softmax_sum.h"
+
 namespace granary {
 namespace {
 
@@ -36,6 +38,7 @@ Block ComputeLoops(const Operation& compute, const Expr& element) {
 }  // namespace
 
 LoopKernel PlainLoops(const TensorProgram& program) {
+  if (HasSoftmaxSum(program)) return PlainLoops(ExpandSoftmaxSums(program));
   LoopKernel kernel{.variables = program.variables};
   kernel.results.resize(program.results.size());
   std::map<std::string, Shape> shapes;

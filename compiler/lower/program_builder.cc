@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "compiler/lower/softmax_sum.h"
 #include "ir/expr/simplify.h"
 
 namespace granary {
@@ -44,6 +45,18 @@ Tensor ProgramBuilder::Reduce(std::string_view role, const Shape& shape, ExprKin
   const Reduction reduction{combiner, NameAxes("k", domain)};
   const Expr body = term(Variables(axes), Variables(reduction.axes));
   return Add(role, {.axes = axes, .reduction = reduction, .body = body});
+}
+
+Tensor ProgramBuilder::SoftmaxSum(std::string_view role, Operation sum) {
+  const Ranges ranges = RangesOf(sum);
+  SoftmaxWeights& weights = *sum.reduction->softmax;
+  weights.logit = Simplify(weights.logit, ranges);
+  for (std::optional<Expr>* part : {&weights.first, &weights.end, &weights.length, &weights.sink}) {
+    if (*part) *part = Simplify(**part, ranges);
+  }
+  ProgramBuilder expanded = *this;
+  skipped_positions_ += AppendExpansion(expanded, sum).operation - program.operations.size();
+  return Add(role, std::move(sum));
 }
 
 Tensor ProgramBuilder::Hybrid(std::string_view role, DType dtype, const Shape& shape,

@@ -362,6 +362,55 @@ TEST(RecognizeAttention, KeepsTheScaleAndTheGuard) {
   ExpectKept(RecognizeAttention, sources + "%fill = constant f32[] [1]", decomposed);
 }
 
+TEST(RecognizeAttention, LooksThroughReshapesOfTheBatch) {
+  ExpectRewrite(RecognizeAttention, R"(
+      %q = parameter {dtype=f32, shape=[6, 5, 4]}
+      %k = parameter {dtype=f32, shape=[6, 4, 7]}
+      %v = parameter {dtype=f32, shape=[6, 7, 3]}
+      %bias = parameter {dtype=f32, shape=[2, 1, 1, 7]})",
+                R"(
+      %scores = matmul %q, %k
+      %heads = reshape %scores {shape=[2, 3, 5, 7]}
+      %biased = add %heads, %bias
+      %logits = reshape %biased {shape=[6, 5, 7]}
+      %p = softmax %logits {axis=2}
+      %y = matmul %p, %v
+      return %y)",
+                R"(
+      %wide = broadcast %bias {shape=[2, 3, 1, 7]}
+      %merged = reshape %wide {shape=[6, 1, 7]}
+      %y = attention %q, %k, %v, %merged
+      return %y)");
+}
+
+TEST(RecognizeAttention, TakesACapAMaskAndSharedKeys) {
+  const std::string sources = R"(
+      %q = parameter {dtype=f32, shape=[2, 5, 4]}
+      %k = parameter {dtype=f32, shape=[1, 4, 6]}
+      %v = parameter {dtype=f32, shape=[2, 6, 3]}
+      %x = parameter {dtype=f32, shape=[5, 6]}
+      %bias = parameter {dtype=f32, shape=[6]}
+      %hidden = less %x, %bias
+      %fill = constant f32[] [-3]
+      %cap = constant f32[] [2]
+      )";
+  const std::string start = R"(
+      %scores = matmul %q, %k
+      %ratio = div %scores, %cap
+      %curve = tanh %ratio
+      %capped = mul %curve, %cap
+      %masked = select %hidden, %fill, %capped
+      )";
+  const std::string end = "%p = softmax %logits {axis=2}  %y = matmul %p, %v  return %y";
+  ExpectRewrite(RecognizeAttention, sources, start + "%logits = add %masked, %bias\n" + end, R"(
+      %keys = broadcast %k {shape=[2, 4, 6]}
+      %mask = not %hidden
+      %biased = add %fill, %bias
+      %y = attention %q, %keys, %v, %bias, %mask, %biased {has_mask=true, softcap=2}
+      return %y)");
+  ExpectKept(RecognizeAttention, sources, start + "%logits = mul %masked, %cap\n" + end);
+}
+
 TEST(NarrowContractions, LooksThroughViewsForFactorsOfOneType) {
   const std::string sources = R"(
     %a = parameter {dtype=f16, shape=[4, 4]}  %wide_a = cast %a {dtype=f32}

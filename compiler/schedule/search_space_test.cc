@@ -136,6 +136,13 @@ TEST(SearchSpace, PacksWeightsAsWideAsTheTile) {
   EXPECT_THAT(widths, testing::ElementsAre(16, 32, 48, 64, 80, 96, 112, 128));
 }
 
+// Records that were stored when attention was lowered to plain operations use this name.
+TEST(SearchSpace, KeepsTheNamesOfFlashAttentionsKnobs) {
+  const SearchSpace space = Ok(SearchSpace::Of(Ok(Lower(Layer(kLayers.size() - 1, 30, 200))),
+                                               Precision::kF32, GpuTargets().front()));
+  EXPECT_EQ(MessageOf(space.At({{"matmul_8.warps", 4}, {"matmul_8.keys", 64}})), "(no error)");
+}
+
 TEST(SearchSpace, RefusesChoicesThatItDoesNotOffer) {
   const SearchSpace space =
       Ok(SearchSpace::Of(Ok(Lower(Layer(0, 30, 200))), Precision::kF32, kAvx512));

@@ -43,6 +43,26 @@ Status VerifyExpr(const Expr& expr, const Names& variables, const Operations& ea
   return {};
 }
 
+Status VerifySoftmaxSum(const Operation& sum) {
+  const SoftmaxWeights& weights = *sum.reduction->softmax;
+  if (sum.reduction->combiner != ExprKind::kAdd || sum.reduction->axes.size() != 1 ||
+      sum.axes.empty() || (sum.dtype != DType::kF32 && sum.dtype != DType::kF64)) {
+    return Fail("softmax weights need columns, and a sum of f32 or f64 over one axis");
+  }
+  const auto check = [&](const std::optional<Expr>& part, DType dtype, bool is_logit) -> Status {
+    if (!part) return {};
+    if (part->dtype() != dtype) return Fail("{} is not {}", Print(*part), Name(dtype));
+    if (Mentions(*part, sum.axes.back().name)) return Fail("{} mentions the column", Print(*part));
+    if (!is_logit && Mentions(*part, sum.reduction->axes.front().name))
+      return Fail("{} mentions the key", Print(*part));
+    return {};
+  };
+  for (const std::optional<Expr>& bound : {weights.first, weights.end, weights.length})
+    GRANARY_TRY(check(bound, DType::kI64, /*is_logit=*/false));
+  GRANARY_TRY(check(weights.sink, sum.dtype, /*is_logit=*/false));
+  return check(weights.logit, sum.dtype, /*is_logit=*/true);
+}
+
 Status VerifyCompute(const Operation& compute, const Expr& body, Names variables,
                      const Operations& earlier) {
   if (compute.reduction) {
@@ -57,7 +77,10 @@ Status VerifyCompute(const Operation& compute, const Expr& body, Names variables
     if (!variables.insert(axis.name).second) return Fail("'{}' is defined twice", axis.name);
   }
   if (body.dtype() != compute.dtype) return Fail("the body is not {}", Name(compute.dtype));
-  return VerifyExpr(body, variables, earlier);
+  if (compute.IsSoftmaxSum()) GRANARY_TRY(VerifySoftmaxSum(compute));
+  for (const Expr& formula : Formulas(compute))
+    GRANARY_TRY(VerifyExpr(formula, variables, earlier));
+  return {};
 }
 
 Status VerifyHybrid(const Operation& hybrid, const Names& extents, const Operations& earlier) {
@@ -179,7 +202,9 @@ Status Verify(const TensorProgram& program) {
     if (!earlier.emplace(operation.name, &operation).second) {
       return Fail("'{}' is defined twice", operation.name);
     }
-    const int depth = operation.body ? InlinedDepth(*operation.body, depths) : 0;
+    int depth = 0;
+    for (const Expr& formula : Formulas(operation))
+      depth = std::max(depth, InlinedDepth(formula, depths));
     if (depth > kMaxInlinedDepth) return Fail("'{}' ends too long a chain", operation.name);
     depths[operation.name] = depth;
   }

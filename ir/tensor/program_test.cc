@@ -14,6 +14,7 @@ f32 a[i0 < n, i1 < 8]
 f32 b[i0 < 8, i1 < 2]
 f32 product[i0 < n, i1 < 2] = reduce add[k0 < 8] a[i0, k0] * b[k0, i1]
 bool positive[i0 < n * 2] = less(0_f32, product[floor_div(i0, 2), floor_mod(i0, 2)])
+f32 mean[i0 < n, i1 < 2] = reduce softmax[k0 < 8](a[i0, k0]) end(i0 + 1) sink(a[i0, 0]) zeroes_nan of b[k0, i1]
 f32 first[i0 < 2] = {
   for c < 2 {
     first[c] = b[c]
@@ -41,6 +42,12 @@ TEST(VerifyProgram, ChecksNamesTypesAndRanks) {
            {"f32 b[] = reduce sub[k < 4] a[k] return [b]", "cannot reduce f32 with sub"},
            {"bool b[] = reduce add[k < 4] true return [b]", "cannot reduce bool with add"},
            {"f32 b[i < 4] = { a[0] = b[0] } return [b]", "'a' cannot be written"},
+           {"f32 b[] = reduce softmax[k < 4](a[k]) of a[k] return [b]", "need columns"},
+           {"f32 b[i < 4] = reduce softmax[k < 4](a[i]) of a[k] return [b]", "mentions the column"},
+           {"f32 b[i < 4] = reduce softmax[k < 4](a[k]) end(k) of a[k] return [b]",
+            "mentions the key"},
+           {"f32 b[i < 4] = reduce softmax[k < 4](k) of a[k] return [b]", "k is not f32"},
+           {"f32 b[i < 4] = reduce softmax[k < 4](a[j]) of a[k] return [b]", "'j' is not defined"},
            {"return [a]", "a compute of its own"},
            {"f32 b[] = a[0] return [b, b]", "a compute of its own"},
        }) {

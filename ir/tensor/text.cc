@@ -1,6 +1,8 @@
 #include "ir/tensor/text.h"
 
+#include <array>
 #include <map>
+#include <utility>
 
 #include "ir/expr/text.h"
 #include "ir/loops/text.h"
@@ -24,6 +26,53 @@ Result<std::vector<Axis>> ReadAxes(TokenReader& reader) {
   });
 }
 
+// The optional parts of softmax weights, in the order in which they are written.
+constexpr auto kWeightParts =
+    std::to_array<std::pair<std::string_view, std::optional<Expr> SoftmaxWeights::*>>(
+        {{"first", &SoftmaxWeights::first},
+         {"end", &SoftmaxWeights::end},
+         {"length", &SoftmaxWeights::length},
+         {"sink", &SoftmaxWeights::sink}});
+constexpr auto kZeroRowsWords = std::to_array<std::pair<std::string_view, ZeroRows>>(
+    {{"zeroes_masked", ZeroRows::kMasked}, {"zeroes_nan", ZeroRows::kAll}});
+
+std::string PrintReduction(const Reduction& reduction) {
+  if (!reduction.softmax)
+    return Format("{}{}", Name(reduction.combiner), PrintAxes(reduction.axes));
+  const SoftmaxWeights& weights = *reduction.softmax;
+  std::string text = Format("softmax{}({})", PrintAxes(reduction.axes), Print(weights.logit));
+  for (const auto& [word, part] : kWeightParts) {
+    if (weights.*part) text += Format(" {}({})", word, Print(*(weights.*part)));
+  }
+  for (const auto& [word, zero_rows] : kZeroRowsWords) {
+    if (weights.zero_rows == zero_rows) text += Format(" {}", word);
+  }
+  return text + " of";
+}
+
+Result<Reduction> ReadReduction(TokenReader& reader, const NameTypes& types) {
+  if (!reader.Accept("softmax")) {
+    const ExprKind combiner = GRANARY_TRY(reader.Keyword("a combiner", ExprKindNamed));
+    return Reduction{combiner, GRANARY_TRY(ReadAxes(reader))};
+  }
+  const auto read_part = [&] -> Result<Expr> {
+    GRANARY_TRY(reader.Expect("("));
+    Expr part = GRANARY_TRY(ReadExpr(reader, types));
+    GRANARY_TRY(reader.Expect(")"));
+    return part;
+  };
+  const std::vector<Axis> axes = GRANARY_TRY(ReadAxes(reader));
+  SoftmaxWeights weights{GRANARY_TRY(read_part())};
+  for (const auto& [word, part] : kWeightParts) {
+    if (reader.Accept(word)) weights.*part = GRANARY_TRY(read_part());
+  }
+  for (const auto& [word, zero_rows] : kZeroRowsWords) {
+    if (reader.Accept(word)) weights.zero_rows = zero_rows;
+  }
+  GRANARY_TRY(reader.Expect("of"));
+  return Reduction{ExprKind::kAdd, axes, weights};
+}
+
 Result<Operation> ReadOperation(TokenReader& reader, NameTypes& types) {
   Operation operation{};
   operation.dtype = GRANARY_TRY(ReadDType(reader));
@@ -35,10 +84,7 @@ Result<Operation> ReadOperation(TokenReader& reader, NameTypes& types) {
     operation.loops = GRANARY_TRY(ReadBlock(reader, types));
     return operation;
   }
-  if (reader.Accept("reduce")) {
-    const ExprKind combiner = GRANARY_TRY(reader.Keyword("a combiner", ExprKindNamed));
-    operation.reduction = Reduction{combiner, GRANARY_TRY(ReadAxes(reader))};
-  }
+  if (reader.Accept("reduce")) operation.reduction = GRANARY_TRY(ReadReduction(reader, types));
   operation.body = GRANARY_TRY(ReadExpr(reader, types));
   return operation;
 }
@@ -53,9 +99,7 @@ std::string Print(const TensorProgram& program) {
     if (operation.loops) text += " = " + Print(*operation.loops);
     if (operation.body) {
       text += " = ";
-      if (const auto& reduction = operation.reduction) {
-        text += Format("reduce {}{} ", Name(reduction->combiner), PrintAxes(reduction->axes));
-      }
+      if (operation.reduction) text += Format("reduce {} ", PrintReduction(*operation.reduction));
       text += Print(*operation.body);
     }
     text += "\n";

@@ -8,6 +8,10 @@
 //   return [relu]
 //
 // A placeholder has no `=`. A hybrid operation (see program.h) has a block of the loop IR after it.
+// A sum with softmax weights gives its logit, then those other parts that it has, and then its
+// term:
+//
+//   f32 y[i0 < n, i1 < 2] = reduce softmax[k0 < 8](a[i0, k0]) end(i0 + 1) zeroes_nan of b[k0, i1]
 #pragma once
 
 #include <string>

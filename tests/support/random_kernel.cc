@@ -2,12 +2,15 @@
 
 #include <algorithm>
 #include <array>
+#include <limits>
 #include <map>
 #include <utility>
 
 #include "compiler/lower/evaluate.h"
 #include "compiler/lower/lower.h"
+#include "compiler/lower/softmax_sum.h"
 #include "compiler/pipeline/pipeline.h"
+#include "compiler/schedule/common/attention_view.h"
 #include "compiler/schedule/common/build_loops.h"
 #include "compiler/schedule/common/stages.h"
 #include "compiler/weights/tensor_layout.h"
@@ -85,7 +88,133 @@ Schedule RandomPlacement(const TensorProgram& program, std::mt19937& random) {
   return schedule;
 }
 
+// Attention has only one placement, but any tiling.
+Schedule RandomAttention(const TensorProgram& program, std::mt19937& random) {
+  Schedule schedule = PlaceAttention(program);
+  schedule.attention = {.lanes = int64_t{1} << Between(0, 4, random),
+                        .vectors = Between(1, 3, random),
+                        .rows = Between(1, 5, random),
+                        .row_block = Between(1, 4, random),
+                        .block_keys = Between(1, 40, random),
+                        .few_rows = Between(0, 10, random)};
+  return schedule;
+}
+
+// Writes the text of an attention kernel, and makes its arguments.
+class AttentionMaker {
+ public:
+  explicit AttentionMaker(uint32_t seed) : random_(seed) {}
+
+  TestKernel Run() && {
+    const Extent batch = AnyExtent("b", 1, 2, 2);
+    const int64_t groups = OneIn(2, random_) ? 1 : Between(2, 5, random_);
+    const Extent key_heads = AnyExtent("", 1, 2, 0);
+    const Extent heads{key_heads.value * groups, std::to_string(key_heads.value * groups)};
+    const Extent m = AnyExtent("m", 1, OneIn(2, random_) ? 2 : 14, 2);
+    const Extent n = AnyExtent("n", OneIn(20, random_) ? 0 : 1, OneIn(4, random_) ? 3 : 70, 2);
+    const Extent d = AnyExtent("d", 1, 18, 8);
+    const Extent e = AnyExtent("e", 1, 18, 8);
+
+    std::string inputs = Floats({batch, heads, m, d}) + ", %k, ";
+    text_ += OneIn(3, random_) ? Format("%k = neg {}\n", Floats({batch, key_heads, d, n}))
+                               : Format("%k = transpose {} {{axes=[0, 1, 3, 2]}}\n",
+                                        Floats({batch, key_heads, n, d}));
+    inputs += Floats({batch, key_heads, n, e});
+    std::string attributes = Format("groups={}", groups);
+    const auto add = [&](const std::string& input, const std::string& attribute) {
+      if (!input.empty()) inputs += ", " + input;
+      if (!attribute.empty()) attributes += ", " + attribute;
+    };
+    if (OneIn(2, random_)) {
+      const std::string band = Band(m, n);
+      text_ += Format("%hidden = constant f32[] [-inf]  %bias = select {}, {}, %hidden\n", band,
+                      Floats({heads, kOne, n}));
+      add("%bias", "");
+    }
+    if (OneIn(2, random_)) add(Floats({}), "is_scaled=true");
+    if (OneIn(2, random_)) {
+      const int64_t left = OneIn(2, random_) ? -1 : Between(0, 20, random_);
+      add(Positions(batch, -3, n.value), Format("window=[{}, {}]", left, Between(-1, 1, random_)));
+    }
+    if (OneIn(3, random_)) add(Positions(batch, -1, n.value + 2), "is_padded=true");
+    if (OneIn(4, random_)) add(Floats({heads, kOne, kOne}), "has_sink=true");
+    if (OneIn(4, random_)) {
+      add(Band(m, n), "has_mask=true");
+      text_ += Format("%fill = constant f32[] [{}]\n", OneIn(3, random_) ? "-2" : "-inf");
+      add("%fill", "");
+    }
+    for (const char* option : {"softcap=2", "zeroes_masked=true", "zeroes_nan=true"}) {
+      if (OneIn(3, random_)) add("", option);
+    }
+    // The last of these epilogues does not keep the columns.
+    constexpr std::array kAxes{"0, 1, 2, 3", "0, 2, 1, 3", "0, 2, 1, 3", "0, 1, 3, 2"};
+    const std::string text = Format(
+        "func {{ {} %heads = attention {} {{{}}}  %y = transpose %heads {{axes=[{}]}}  return %y "
+        "}}",
+        text_, inputs, attributes, kAxes[Between(0, 3, random_)]);
+    return MakeTestKernel(Must(ParseFunction(text)), std::move(arguments_));
+  }
+
+ private:
+  struct Extent {
+    int64_t value;
+    std::string text;
+  };
+  static inline const Extent kOne{1, "1"};
+
+  // It is symbolic one time in `odds`, or never if that is 0.
+  Extent AnyExtent(const char* name, int64_t least, int64_t most, int64_t odds) {
+    const int64_t value = Between(least, most, random_);
+    return {value, odds > 0 && OneIn(odds, random_) ? name : std::to_string(value)};
+  }
+
+  template <typename T>
+  std::string Parameter(DType dtype, const std::vector<Extent>& extents, const auto& element) {
+    std::vector<int64_t> shape;
+    for (const Extent& extent : extents) shape.push_back(extent.value);
+    std::vector<T> elements(*ElementCount(ToShape(shape)).AsInteger());
+    for (int64_t i = 0; i < std::ssize(elements); ++i) elements[i] = element(i);
+    std::string name = Format("%p{}", arguments_.size());
+    arguments_.push_back(TensorData::Of(dtype, shape, elements));
+    text_ += Format("{} = parameter {{dtype={}, shape=[{}]}}\n", name, Name(dtype),
+                    Join(extents, ", ", [](const Extent& extent) { return extent.text; }));
+    return name;
+  }
+
+  std::string Floats(const std::vector<Extent>& extents) {
+    using Limits = std::numeric_limits<float>;
+    constexpr std::array kSpecial{Limits::quiet_NaN(), Limits::infinity(), -Limits::infinity()};
+    const bool has_special = OneIn(5, random_);
+    return Parameter<float>(DType::kF32, extents, [&](int64_t) {
+      if (has_special && OneIn(extents.size() < 4 ? 8 : 200, random_))
+        return kSpecial[Between(0, 2, random_)];
+      return static_cast<float>(Between(-16, 16, random_)) / 16;
+    });
+  }
+
+  std::string Positions(const Extent& batch, int64_t least, int64_t most) {
+    return Parameter<int64_t>(DType::kI64, {batch, kOne, kOne, kOne},
+                              [&](int64_t) { return Between(least, most, random_); });
+  }
+
+  // Returns a mask that keeps a diagonal band, with a few holes.
+  std::string Band(const Extent& m, const Extent& n) {
+    const int64_t first = Between(-10, n.value / 2, random_);
+    const int64_t width = Between(5, 50, random_);
+    return Parameter<uint8_t>(DType::kBool, {m, n}, [&](int64_t i) {
+      const int64_t along = (i % n.value) - (i / n.value) - first;
+      return along >= 0 && along < width && !OneIn(10, random_);
+    });
+  }
+
+  std::mt19937 random_;
+  std::string text_;
+  std::vector<TensorData> arguments_;
+};
+
 }  // namespace
+
+TestKernel AttentionKernel(uint32_t seed) { return AttentionMaker(seed).Run(); }
 
 TestKernel MakeTestKernel(Function function, std::vector<TensorData> arguments) {
   function.results.resize(1);
@@ -140,7 +269,8 @@ TestKernel SymbolicKernel(uint32_t seed) {
 }
 
 Schedule RandomSchedule(const TensorProgram& program, std::mt19937& random) {
-  Schedule schedule = RandomPlacement(program, random);
+  Schedule schedule =
+      HasSoftmaxSum(program) ? RandomAttention(program, random) : RandomPlacement(program, random);
   const Stages stages(program, schedule);
   for (size_t stage = 0; stage < program.operations.size(); ++stage) {
     if (stages[stage].IsPlaceholder()) {

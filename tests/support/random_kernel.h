@@ -29,6 +29,10 @@ TestKernel RandomKernel(uint32_t seed);
 // include zero.
 TestKernel SymbolicKernel(uint32_t seed);
 
+// Returns attention with random sizes, attributes and layouts. Its masks are mostly bands, which a
+// schedule can skip, and some of its inputs hold infinities and NaN.
+TestKernel AttentionKernel(uint32_t seed);
+
 // Returns a random schedule that BuildLoops accepts.
 Schedule RandomSchedule(const TensorProgram& program, std::mt19937& random);
 

@@ -1,6 +1,7 @@
 #include "compiler/codegen/common/vector_math.h"
 
 #include <llvm/IR/MDBuilder.h>
+#include <llvm/IR/PatternMatch.h>
 
 #include <array>
 #include <bit>
@@ -13,6 +14,10 @@ namespace granary {
 namespace {
 
 using llvm::Value;
+using llvm::PatternMatch::m_FAbs;
+using llvm::PatternMatch::m_FNeg;
+using llvm::PatternMatch::m_Value;
+using llvm::PatternMatch::match;
 using Builder = llvm::IRBuilder<>;
 using Limits = std::numeric_limits<float>;
 
@@ -49,8 +54,12 @@ Value* PolynomialInPairs(Builder& builder, Value* x, std::span<const float> coef
   return MulAdd(builder, sum, x, Like(x, coefficients.front()));
 }
 
+Value* AtLeast(Builder& builder, Value* x, float low) {
+  return builder.CreateSelect(builder.CreateFCmpOGT(Like(x, low), x), Like(x, low), x);
+}
+
 Value* Clamp(Builder& builder, Value* x, float low, float high) {
-  x = builder.CreateSelect(builder.CreateFCmpOGT(Like(x, low), x), Like(x, low), x);
+  x = AtLeast(builder, x, low);
   return builder.CreateSelect(builder.CreateFCmpOLT(Like(x, high), x), Like(x, high), x);
 }
 
@@ -119,9 +128,12 @@ Value* Exp(Builder& builder, Value* x) {
   // Adding this rounds to an integer, and leaves the exponent field of 2^n in the low bits.
   constexpr float kRounder = (3 << (kMantissaBits - 1)) + 127;
   constexpr int kSubnormalShift = kMantissaBits + 1;
+  constexpr float kLowest = -104.6F;
 
-  x = Clamp(builder, x, -104.6F, 89);
-  Value* is_negative = builder.CreateFCmpOLT(x, Like(x, 0));
+  // A softmax can write its arguments as -|y|, which makes the selects below fold away.
+  const bool is_at_most_zero = match(x, m_FNeg(m_FAbs(m_Value())));
+  x = is_at_most_zero ? AtLeast(builder, x, kLowest) : Clamp(builder, x, kLowest, 89);
+  Value* is_negative = is_at_most_zero ? builder.getTrue() : builder.CreateFCmpOLT(x, Like(x, 0));
   Value* rounder =
       builder.CreateSelect(is_negative, Like(x, kRounder + kSubnormalShift), Like(x, kRounder - 1));
   Value* second =

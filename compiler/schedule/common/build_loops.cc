@@ -4,6 +4,8 @@
 #include <utility>
 
 #include "compiler/lower/plain_loops.h"
+#include "compiler/schedule/common/attention_view.h"
+#include "compiler/schedule/common/blocked_attention.h"
 #include "compiler/schedule/common/nest.h"
 #include "compiler/schedule/common/stages.h"
 
@@ -73,7 +75,11 @@ Status AppendStage(const Stages& stages, size_t stage, Memory memory,
     code.emplace_back(Allocate{is_scalar ? Memory::kRegisters : memory, buffer});
   }
   if (buffer.size == 0) return {};
-  For nest = GRANARY_TRY(BuildNest(stages, stage, outer, ranges));
+  const bool is_attention = HoldsAttention(stages, stage);
+  if (is_attention && memory != Memory::kGlobalScratch)
+    return Fail("attention cannot be inside an outer loop");
+  For nest = GRANARY_TRY(is_attention ? BuildBlockedAttention(stages, stage)
+                                      : BuildNest(stages, stage, outer, ranges));
   if (memory == Memory::kGlobalScratch) nest = OnThreads(stages, stage, std::move(nest));
   code.emplace_back(std::move(nest));
   return {};

@@ -80,16 +80,15 @@ struct StageSchedule {
   Tiling tiling;  // Ignored unless the placement has a nest.
 };
 
-// The loops of a stage that holds a sum with softmax weights, which is attention. A work item is a
-// block of queries, and goes through the keys a block at a time. See blocked_attention.h.
+// The loops of a stage that holds a sum with softmax weights. Its rows are queries, and of its
+// Tiling only `is_parallel` counts. blocked_attention.h describes them.
 struct AttentionTiling {
-  int64_t lanes = 1;          // The elements in one of the target's vectors.
-  int64_t query_vectors = 1;  // A register tile has this many vectors of queries,
-  int64_t rows = 1;           // by this many keys, or columns of the values.
-  int64_t query_block = 1;    // The most tiles in a block of queries.
-  int64_t key_block = 1;      // The tiles in a block of keys.
-  // With no more queries than this for each head of keys, vectors run along the head instead.
-  int64_t few_queries = 0;
+  int64_t lanes = 1;    // The elements in one of the target's vectors.
+  int64_t vectors = 1;  // A register tile has at most this many in each of its rows.
+  int64_t rows = 1;
+  int64_t row_block = 1;   // The most tiles in a block of rows.
+  int64_t block_keys = 1;  // The keys in a block.
+  int64_t few_rows = 0;    // Up to this many rows read the keys and values in place.
 };
 
 struct Schedule {

@@ -12,6 +12,7 @@ cc_library(
     ),
     hdrs = glob(["*.h"]),
     deps = [
+        "//compiler/lower",
         "//compiler/schedule/common",
         "//compiler/target",
         "//ir:dtype",

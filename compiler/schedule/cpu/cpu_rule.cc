@@ -2,10 +2,12 @@
 
 #include <map>
 
+#include "compiler/lower/softmax_sum.h"
 #include "compiler/schedule/common/build_loops.h"
 #include "compiler/schedule/common/nest.h"
 #include "compiler/schedule/common/place.h"
 #include "compiler/schedule/common/stages.h"
+#include "compiler/schedule/cpu/attention_rule.h"
 #include "compiler/schedule/cpu/tiling_rule.h"
 
 namespace granary {
@@ -18,7 +20,7 @@ Result<Schedule> ChooseSchedule(const TensorProgram& program, const Variant& giv
   if (HasHybrid(program)) {
     return Schedule{.variant = {std::vector<int64_t>(program.ParameterCount())}};
   }
-  Schedule schedule = PlaceStages(program);
+  Schedule schedule = HasSoftmaxSum(program) ? PlaceAttention(program) : PlaceStages(program);
   Schedule placed = schedule;
   placed.variant = given;
   GRANARY_TRY(StartLoops(program, placed));
@@ -28,6 +30,13 @@ Result<Schedule> ChooseSchedule(const TensorProgram& program, const Variant& giv
   for (size_t stage = 0; stage < program.operations.size(); ++stage) {
     if (stages[stage].IsPlaceholder()) continue;
     if (!HasNest(placed.stages[stage].placement)) continue;
+    if (HoldsAttention(stages, stage)) {
+      const std::optional<AttentionView> view = AttentionView::Of(stages, stage);
+      if (!view) return Fail("the softmax weights in {} are not attention's", stages[stage].name);
+      schedule.attention = ChooseAttentionTiling(*view, target);
+      schedule.stages[stage].tiling.is_parallel = steps == kParallelSteps;
+      continue;
+    }
     const auto& [tiling, panel_source] = ChooseTiling(stages, stage, target);
     schedule.stages[stage].tiling = tiling;
     schedule.stages[stage].tiling.is_parallel =

@@ -1,3 +1,5 @@
+#include <cstring>
+
 #include "compiler/lower/lower.h"
 #include "compiler/schedule/common/build_loops.h"
 #include "compiler/schedule/common/stages.h"
@@ -235,7 +237,7 @@ TEST(Rule, TilesDenseGroupedAndDepthwiseConvolutions) {
   }
 }
 
-TEST(Rule, KeepsEachHeadOfAttentionInOneThread) {
+TEST(Rule, MakesEachHeadOfShortAttentionAWorkItem) {
   const std::string loops = CheckedLoops(R"(func {
     %x = parameter {dtype=f32, shape=[2, 19, 3, 8]}
     %mask = parameter {dtype=f32, shape=[2, 1, 1, 19]}
@@ -245,8 +247,75 @@ TEST(Rule, KeepsEachHeadOfAttentionInOneThread) {
     %y = transpose %heads {axes=[0, 2, 1, 3]}
     return %y
   })");
-  EXPECT_THAT(loops, HasSubstr("outer < 6"));
+  EXPECT_THAT(loops, HasSubstr("item < 6"));
   EXPECT_THAT(loops, Not(HasSubstr("global")));
+}
+
+TEST(Attention, AgreesWithPlainLoopsUnderAnyTiling) {
+  for (uint32_t seed = 0; seed < 400; ++seed) {
+    SCOPED_TRACE(seed);
+    std::mt19937 random(seed);
+    const TestKernel kernel = AttentionKernel(seed);
+    ExpectComputes(kernel, RandomSchedule(kernel.program, random));
+    if (seed % 3 == 0)
+      ExpectComputes(kernel, ByRule(kernel.program, CpuTargets()[seed / 3 % CpuTargets().size()]));
+  }
+}
+
+// Returns the rule's loops for causal attention, in which pairs of heads share their keys.
+std::string CausalLoops(std::string_view queries, std::string_view keys) {
+  const TensorProgram program = Ok(Lower(Ok(ParseFunction(Format(R"(func {{
+    %q = parameter {{dtype=f32, shape=[4, {0}, 64]}}
+    %kv = parameter {{dtype=f32, shape=[2, {1}, 64]}}
+    %k = transpose %kv {{axes=[0, 2, 1]}}
+    %offset = constant i64[] [0]
+    %y = attention %q, %k, %kv, %offset {{window=[-1, 0], groups=2}}
+    return %y
+  }})",
+                                                                 queries, keys)))));
+  return Print(Ok(BuildLoops(program, ByRule(program, kAvx512))));
+}
+
+TEST(Attention, NeedsScratchThatDoesNotGrowWithTheSequence) {
+  const LoopKernel loops = Ok(ParseLoopKernel(CausalLoops("m", "n")));
+  int64_t bytes = 0;
+  const auto add = [&](this const auto& self, const Block& block) -> void {
+    for (const Statement& statement : block) {
+      if (const auto* loop = std::get_if<For>(&statement)) self(loop->body);
+      if (const auto* branch = std::get_if<If>(&statement)) self(branch->then);
+      if (const auto* allocate = std::get_if<Allocate>(&statement)) {
+        ASSERT_TRUE(allocate->buffer.size.AsInteger()) << allocate->buffer.name;
+        bytes += *allocate->buffer.size.AsInteger() * ByteSize(allocate->buffer.dtype);
+      }
+    }
+  };
+  add(loops.body);
+  EXPECT_THAT(bytes, testing::AllOf(testing::Gt(0), testing::Lt(1 << 20)));
+}
+
+TEST(Attention, StreamsEachHeadOfKeysOnceForOneQuery) {
+  const std::string loops = CausalLoops("1", "n");
+  EXPECT_THAT(loops, HasSubstr("item < 2 "));
+  EXPECT_THAT(loops, Not(HasSubstr("packed")));
+}
+
+TEST(Attention, KeepsALongSumAccurate) {
+  constexpr int64_t kKeys = 100'000;
+  const Function function = Ok(ParseFunction(R"(func {
+    %v = parameter {dtype=f32, shape=[n, 1]}
+    %k = transpose %v {axes=[1, 0]}
+    %q = constant f32[1, 1] [1]
+    %y = attention %q, %k, %v
+    return %y
+  })"));
+  const TensorData tenths = TensorData::Of(DType::kF32, {kKeys, 1}, std::vector(kKeys, 0.1F));
+  const TensorProgram program = Ok(Lower(function));
+  const std::vector<std::string_view> arguments{tenths.bytes.view};
+  const LoopKernel loops = Ok(BuildLoops(program, ByRule(program, kAvx512)));
+  const std::string result = Ok(Interpret(loops, arguments, std::vector{kKeys})).front();
+  float mean = 0;
+  std::memcpy(&mean, result.data(), sizeof mean);
+  EXPECT_NEAR(mean, 0.1, 1e-6);
 }
 
 TEST(Rule, NormalisesEachRowWithoutScratch) {

@@ -3,10 +3,12 @@
 // tile of keys raises the largest score, the denominator and the output's accumulators are
 // rescaled.
 
+#include "compiler/schedule/gpu/flash_attention.h"
+
 #include <limits>
 #include <utility>
 
-#include "compiler/schedule/gpu/attention_view.h"
+#include "compiler/schedule/common/code_scope.h"
 #include "compiler/schedule/gpu/build_gpu_loops.h"
 #include "compiler/schedule/gpu/warp_tile.h"
 #include "ir/expr/arithmetic.h"
@@ -31,10 +33,39 @@ Expr OfRow(const char* name, const Expr& own_row) {
   return Expr::Load(name, DType::kF32, {own_row});
 }
 
-// Returns what to subtract from a row's scores. While all of them are masked the largest is -inf,
-// and subtracting that would leave NaN in the row's sums.
-Expr ShiftFor(const Expr& largest) {
-  return Select(Equal(largest, kMinusInfinity), kZero, largest);
+GemmFactor QueriesOf(const AttentionView& view, const AttentionView::Place& batch) {
+  return {view.rows(), view.depth(),
+          [&view, batch](const Expr& row, const Expr& k, const Ranges& ranges) {
+            return view.Query(view.AtRow(batch, row), k, ranges);
+          }};
+}
+
+// These two have only the first `keys`, so padding is never read.
+GemmFactor KeysOf(const AttentionView& view, const AttentionView::Place& batch, const Expr& keys) {
+  return {keys, view.depth(), [&view, batch](const Expr& key, const Expr& k, const Ranges& ranges) {
+            return view.Key(batch, key, k, ranges);
+          }};
+}
+
+GemmFactor ValuesOf(const AttentionView& view, const AttentionView::Place& batch,
+                    const Expr& keys) {
+  return {view.columns(), keys,
+          [&view, batch](const Expr& column, const Expr& key, const Ranges& ranges) {
+            return view.Value(batch, key, column, ranges);
+          }};
+}
+
+// Returns the number of keys that are not padding, and appends the code that computes it.
+Expr CountKeys(const AttentionView& view, const AttentionView::Place& batch,
+               LaunchBuilder& launch) {
+  if (!view.weights().length) return view.keys();
+  CodeScope scope(launch.ranges);
+  const Expr length =
+      scope.Inline("length", view.Part(*view.weights().length, batch, scope.ranges));
+  Expr count = scope.Clamped("valid_keys", length, view.keys());
+  launch.code.append_range(std::move(scope.code));
+  launch.ranges = std::move(scope.ranges);
+  return count;
 }
 
 class FlashAttentionBuilder {
@@ -43,20 +74,22 @@ class FlashAttentionBuilder {
       : view_(view),
         binding_(binding),
         rows_(binding.warps * kRowsPerWarp),
-        grid_{view.result.batches(), CeilDiv(view.result.rows(), rows_)},
+        grid_{view.batches(), CeilDiv(view.rows(), rows_)},
         launch_(ElementCount(grid_), binding.warps * kWarpSize),
-        batch_(launch_.Name("batch", Unflatten(launch_.block, grid_)[0])),
+        batch_(view.AtBatch(launch_.Name("batch", Unflatten(launch_.block, grid_)[0]))),
+        key_count_(CountKeys(view, batch_, launch_)),
         first_row_(launch_.Name("row_tile", Unflatten(launch_.block, grid_)[1]) * rows_),
-        dtype_(binding.uses_tensor_cores ? view.FactorType() : DType::kF32),
-        depth_(RoundUp(view.key_length, kDepthUnit)),
-        columns_(RoundUp(view.value_length, kColumnUnit)),
+        dtype_(binding.uses_tensor_cores ? FactorType(view) : DType::kF32),
+        depth_(RoundUp(*view.depth().AsInteger(), kDepthUnit)),
+        columns_(RoundUp(*view.columns().AsInteger(), kColumnUnit)),
         // Both warp tiles must assign rows to lanes in the same way, so the queries keep the same
         // orientation as the probabilities.
-        queries_(view.scores.Left(batch_), {"queries", dtype_, rows_, depth_},
+        queries_(QueriesOf(view, batch_), {"queries", dtype_, rows_, depth_},
                  SharedTileLoader::Direction::kFixed, launch_.ranges),
-        keys_(view.scores.Right(batch_), {"keys", dtype_, binding.keys, depth_},
+        keys_(KeysOf(view, batch_, key_count_), {"keys", dtype_, binding.keys, depth_},
               SharedTileLoader::Direction::kAsInMemory, launch_.ranges),
-        values_(view.result.Right(batch_), {"values", dtype_, columns_, binding.keys, 1, false},
+        values_(ValuesOf(view, batch_, key_count_),
+                {"values", dtype_, columns_, binding.keys, 1, false},
                 SharedTileLoader::Direction::kAsInMemory, launch_.ranges),
         probabilities_{"powers", dtype_, rows_, binding.keys} {}
 
@@ -80,14 +113,17 @@ class FlashAttentionBuilder {
     code.append_range(AllocateForRows(sums, "total", kZero));
     Block first_copies = queries_.Load(launch_, 0, first_row_, 0, launch_.ranges);
     first_copies.append_range(keys_.Load(launch_, 0, 0, 0, launch_.ranges));
-    AppendBelow(0, KeyCount(), launch_.ranges, std::move(first_copies), code);
+    AppendBelow(0, key_count_, launch_.ranges, std::move(first_copies), code);
     code.append_range(InBlocks(OverKeys(scores, sums), sums));
     code.append_range(StoreResults(sums));
     return std::move(launch_).Finish();
   }
 
  private:
-  Expr KeyCount() const { return view_.result.depth(); }
+  // The rows that only fill the tile repeat the last row.
+  AttentionView::Place RowPlace(const Expr& row_in_tile) const {
+    return view_.AtRow(batch_, Min(first_row_ + row_in_tile, LastOf(view_.rows())));
+  }
 
   static Block AllocateForRows(const WarpTile& tile, const char* name, const Expr& value) {
     const int64_t count = tile.rows().CountPerLane();
@@ -98,7 +134,7 @@ class FlashAttentionBuilder {
   // The main loop. The values are copied while the keys are multiplied, and the next keys while the
   // values are.
   For OverKeys(const WarpTile& scores, const WarpTile& sums) const {
-    OpenLoop step(LoopKind::kSerial, "step", CeilDiv(KeyCount(), binding_.keys), launch_.ranges);
+    OpenLoop step(LoopKind::kSerial, "step", CeilDiv(key_count_, binding_.keys), launch_.ranges);
     const Expr first_key = step.counter * binding_.keys;
     const Expr next_key = first_key + binding_.keys;
     const Block await_copies{Intrinsic{IntrinsicKind::kCommitCopies},
@@ -108,16 +144,17 @@ class FlashAttentionBuilder {
     code.append_range(await_copies);
     code.append_range(values_.Load(launch_, 0, 0, first_key, step.ranges));
     code.append_range(scores.AllocateZeros());
-    code.append_range(scores.AddProduct(0, step.ranges));
-    code.append_range(FinishScores(scores, first_key, step.ranges));
-    code.emplace_back(UpdateRows(scores, sums, step.ranges));
+    Block softmax = scores.AddProduct(0, step.ranges);
+    softmax.append_range(FinishScores(scores, first_key, step.ranges));
+    softmax.emplace_back(UpdateRows(scores, sums, step.ranges));
+    code.append_range(IfInWindow(scores, first_key, step.ranges, std::move(softmax)));
     code.append_range(scores.ForEachSum(
         0, rows_, 0, binding_.keys, step.ranges, [&](const WarpTile::Element& each) -> Block {
           const Expr place = Simplify(probabilities_.At(0, each.row, each.column), each.ranges);
-          return {StoreInto(place, Expr::Cast(dtype_, NanToZero(each.sum)))};
+          return {StoreInto(place, Expr::Cast(dtype_, view_.Defined(each.sum)))};
         }));
     code.append_range(await_copies);
-    AppendBelow(next_key, KeyCount(), step.ranges, keys_.Load(launch_, 0, next_key, 0, step.ranges),
+    AppendBelow(next_key, key_count_, step.ranges, keys_.Load(launch_, 0, next_key, 0, step.ranges),
                 code);
     code.append_range(sums.AddProduct(0, step.ranges));
     return std::move(step.loop);
@@ -140,13 +177,14 @@ class FlashAttentionBuilder {
     const Expr before = OfRow("largest_of_totals", i);
     const Expr decay = Expr::Variable("decay", blocks->total_type);
     Block rescale{Let{decay.name(),
-                      Expr::Cast(decay.dtype(), Expr::Make(kExp, {before - ShiftFor(largest)}))},
+                      Expr::Cast(decay.dtype(),
+                                 Expr::Make(kExp, {before - AttentionView::ShiftFor(largest)}))},
                   StoreInto(before, largest),
                   StoreInto(of_denominator.total, of_denominator.total * decay),
                   For{LoopKind::kUnrolled,
                       j.name(),
                       sums.columns().CountPerLane(),
-                      {StoreInto(of_values.total, of_values.total * NanToZero(decay))}}};
+                      {StoreInto(of_values.total, of_values.total * view_.Defined(decay))}}};
     rescale.append_range(of_denominator.EndBlock());
 
     Block code = AllocateForRows(sums, "largest_of_totals", kMinusInfinity);
@@ -158,25 +196,52 @@ class FlashAttentionBuilder {
     return code;
   }
 
-  // Applies the scale, bias and mask, and sets the scores of keys past the last to -inf.
+  // Returns code that runs `then` only if the window of one of the warp's rows reaches into the
+  // tile of keys. Otherwise the probabilities stay zero. They are multiplied by the values all the
+  // same, since those may be infinite or NaN.
+  Block IfInWindow(const WarpTile& scores, const Expr& first_key, const Ranges& ranges,
+                   Block then) const {
+    const SoftmaxWeights& weights = view_.weights();
+    if (!weights.first && !weights.end) return then;
+    CodeScope scope(ranges);
+    const Expr reaches = scope.Register("reaches", kZero);
+    scope.Loop(LoopKind::kUnrolled, "i", scores.rows().CountPerLane(),
+               [&](CodeScope& row, const Expr& i) {
+                 const Expr overlaps =
+                     Overlaps(row, RowPlace(scores.rows().Position(i)), first_key, binding_.keys);
+                 row.Set(reaches, Select(overlaps, Expr::Number(DType::kF32, 1), reaches));
+               });
+    scope.code.append_range(CombineAcrossLanes(kMax, reaches, kWarpSize));
+    scope.code.emplace_back(If{Less(kZero, reaches), std::move(then)});
+    return std::move(scope.code);
+  }
+
+  // Returns whether the row's window holds one of the `count` keys from `first_key` on.
+  Expr Overlaps(CodeScope& scope, const AttentionView::Place& row, const Expr& first_key,
+                int64_t count) const {
+    const auto bound = [&](const char* name, const Expr& part) {
+      return scope.Inline(name, view_.Part(part, row, scope.ranges));
+    };
+    const SoftmaxWeights& weights = view_.weights();
+    Expr overlaps = Less(first_key, key_count_);
+    if (weights.first)
+      overlaps = And(overlaps, Less(bound("first", *weights.first), first_key + count));
+    if (weights.end) overlaps = And(overlaps, Less(first_key, bound("end", *weights.end)));
+    return Simplify(overlaps, scope.ranges);
+  }
+
+  // Turns the scores into logits, which are -inf outside the window and past the last key.
   Block FinishScores(const WarpTile& scores, const Expr& first_key, const Ranges& ranges) const {
     return scores.ForEachSum(
         0, rows_, 0, binding_.keys, ranges, [&](const WarpTile::Element& each) {
-          const Expr row = Min(first_row_ + each.row, LastOf(view_.result.rows()));
+          const AttentionView::Place row = RowPlace(each.row);
           const Expr key = first_key + each.column;
-          InlinedValue score = view_.scores.Epilogue(batch_, row, Min(key, LastOf(KeyCount())),
-                                                     each.sum, each.ranges);
-          const Expr value =
-              Select(Simplify(Less(key, KeyCount()), each.ranges), score.value, kMinusInfinity);
-          return std::move(score).StoredAs(each.sum, value);
+          CodeScope scope(each.ranges);
+          const Expr logit = scope.Inline(
+              "logit", view_.Logit(row, Min(key, LastOf(view_.keys())), each.sum, each.ranges));
+          scope.Set(each.sum, Select(Overlaps(scope, row, key, 1), logit, kMinusInfinity));
+          return std::move(scope.code);
         });
-  }
-
-  // Under ZeroRows::kAll an undefined softmax counts as zeros, so only the values may bring a NaN
-  // into the output.
-  Expr NanToZero(const Expr& factor) const {
-    if (view_.zero_rows != ZeroRows::kAll) return factor;
-    return Select(Equal(factor, factor), factor, Expr::Number(factor.dtype(), 0));
   }
 
   // One step of the online softmax, which replaces the scores by their exponentials. Each lane's
@@ -205,19 +270,11 @@ class FlashAttentionBuilder {
             over_columns(scores, {StoreInto(largest, Max(largest, score))})};
     code.append_range(CombineAcrossLanes(kMax, largest, scores.columns().lane_count));
     code.append_range(Block{
-        Let{shift.name(), ShiftFor(largest)}, Let{decay.name(), Expr::Make(kExp, {before - shift})},
-        StoreInto(total, total * decay),
+        Let{shift.name(), AttentionView::ShiftFor(largest)},
+        Let{decay.name(), Expr::Make(kExp, {before - shift})}, StoreInto(total, total * decay),
         over_columns(scores, {StoreInto(score, probability), StoreInto(total, total + score)}),
-        over_columns(sums, {StoreInto(sum, sum * NanToZero(decay))})});
+        over_columns(sums, {StoreInto(sum, sum * view_.Defined(decay))})});
     return std::move(i.loop);
-  }
-
-  // Whether a row is divided by its total, instead of being zero. A total of 0 means that the row
-  // is wholly masked, and NaN that its softmax is undefined for another reason.
-  Expr HasSoftmax(const Expr& total) const {
-    if (view_.zero_rows == ZeroRows::kNone) return Simplify(Less(0, KeyCount()));
-    return view_.zero_rows == ZeroRows::kAll ? Less(kZero, total)
-                                             : Expr::Make(kNot, {Equal(total, kZero)});
   }
 
   Block StoreResults(const WarpTile& sums) const {
@@ -225,13 +282,24 @@ class FlashAttentionBuilder {
     Block code{For{LoopKind::kUnrolled, "i", sums.rows().CountPerLane(),
                    CombineAcrossLanes(kAdd, own_total, sums.columns().lane_count)}};
     code.append_range(sums.ForEachSum(
-        first_row_, view_.result.rows(), 0, view_.value_length, launch_.ranges,
+        first_row_, view_.rows(), 0, view_.columns(), launch_.ranges,
         [&](const WarpTile::Element& each) {
-          const Expr total = OfRow("total", each.own_row);
-          const Expr scale = Expr::Make(kDiv, {Expr::Number(DType::kF32, 1), total});
-          return view_.result.StoreEpilogue(batch_, each.row, each.column,
-                                            each.sum * Select(HasSoftmax(total), scale, kZero),
-                                            each.ranges);
+          const AttentionView::Place row = view_.AtRow(batch_, each.row);
+          CodeScope scope(each.ranges);
+          Expr total = OfRow("total", each.own_row);
+          Expr sum = each.sum;
+          if (const std::optional<Expr>& part = view_.weights().sink) {
+            // The sink is the online softmax's last step.
+            const Expr sink = scope.Inline("sink", view_.Part(*part, row, each.ranges));
+            const Expr largest = OfRow("largest", each.own_row);
+            const Expr shift = scope.Define("shift", AttentionView::ShiftFor(Max(largest, sink)));
+            const Expr decay = scope.Define("decay", Expr::Make(kExp, {largest - shift}));
+            total = scope.Define("whole", (total * decay) + Expr::Make(kExp, {sink - shift}));
+            sum = sum * view_.Defined(decay);
+          }
+          scope.code.append_range(
+              view_.StoreEpilogue(row, each.column, sum * view_.Normalizer(total), scope.ranges));
+          return std::move(scope.code);
         }));
     return code;
   }
@@ -241,7 +309,8 @@ class FlashAttentionBuilder {
   int64_t rows_;
   Shape grid_;
   LaunchBuilder launch_;
-  Expr batch_;
+  AttentionView::Place batch_;
+  Expr key_count_;
   Expr first_row_;
   DType dtype_;
   int64_t depth_;
@@ -254,9 +323,21 @@ class FlashAttentionBuilder {
 
 }  // namespace
 
+DType FactorType(const AttentionView& view) {
+  const AttentionView::Place batch = view.AtBatch(0);
+  const DType dtype = NarrowestType(QueriesOf(view, batch));
+  const bool is_shared = NarrowestType(KeysOf(view, batch, view.keys())) == dtype &&
+                         NarrowestType(ValuesOf(view, batch, view.keys())) == dtype;
+  return is_shared ? dtype : DType::kF32;
+}
+
 Result<Block> BuildLaunches(const Stages& stages, size_t stage, const FlashAttention& binding) {
   const std::optional<AttentionView> view = AttentionView::Of(stages, stage);
   if (!view) return Fail("it is no attention");
+  if (view->dtype() != DType::kF32 || view->depth().AsInteger().value_or(0) == 0 ||
+      view->columns().AsInteger().value_or(0) == 0 || view->keys() == 0) {
+    return Fail("it needs keys, and heads of f32 whose sizes are static and not zero");
+  }
   if (binding.warps < 1 || binding.keys < 1) return Fail("its tile is empty");
   return Block{GRANARY_TRY(FlashAttentionBuilder(*view, binding).Run())};
 }

@@ -13,22 +13,9 @@ namespace granary {
 std::optional<GemmView> GemmView::Of(const Stages& stages, size_t stage) {
   GemmView view(stages, stage);
   view.axes_ = stages[stage].axes;
-  view.stage_at_ = Variables(view.axes_);
   if (view.axes_.empty() || !view.FindProduct()) return std::nullopt;
   for (size_t axis = 0; axis + 1 < view.axes_.size(); ++axis)
     (view.RightFactorMentions(axis) ? view.batch_axes_ : view.row_axes_).push_back(axis);
-  return view;
-}
-
-std::optional<GemmView> GemmView::OfLeftFactor(size_t earlier) const {
-  GemmView view = *this;
-  view.stage_ = earlier;
-  view.axes_.back().extent = (*stages_)[earlier].axes.back().extent;
-  view.stage_at_ = product_at_;
-  view.stage_at_.back() = Expr::Variable(axes_.back().name);
-  const auto is_mentioned = [&](size_t axis) { return view.RightFactorMentions(axis); };
-  if (!view.FindProduct() || view.groups_ != 1 || std::ranges::any_of(row_axes_, is_mentioned))
-    return std::nullopt;
   return view;
 }
 
@@ -36,7 +23,7 @@ bool GemmView::FindProduct() {
   Ranges ranges;
   for (const Axis& axis : axes_) ranges.DeclareCounter(axis.name, axis.extent);
   Inliner inliner(*stages_, ranges);
-  inliner.Element(stage_, stage_at_);
+  inliner.Element(stage_, Variables(axes_));
   if (inliner.accumulators.size() != 1) return false;
   const Inliner::Accumulator& sum = inliner.accumulators.front();
   const Operation& operation = (*stages_)[sum.stage];
@@ -113,7 +100,8 @@ GemmFactor GemmView::Right(const Expr& batch) const {
 
 InlinedValue GemmView::Epilogue(const Expr& batch, const Expr& row, const Expr& column,
                                 const Expr& sum, const Ranges& ranges) const {
-  return InlineEpilogue(*stages_, stage_, Resolve(stage_at_, batch, row, column), sum, ranges);
+  return InlineEpilogue(*stages_, stage_, Resolve(Variables(axes_), batch, row, column), sum,
+                        ranges);
 }
 
 Block GemmView::StoreEpilogue(const Expr& batch, const Expr& row, const Expr& column,
@@ -121,7 +109,7 @@ Block GemmView::StoreEpilogue(const Expr& batch, const Expr& row, const Expr& co
   InlinedValue element = Epilogue(batch, row, column, sum, ranges);
   const Expr value = element.value;
   return std::move(element).StoredAs(
-      PlaceOf(*stages_, stage_, Resolve(stage_at_, batch, row, column), ranges), value);
+      PlaceOf(*stages_, stage_, Resolve(Variables(axes_), batch, row, column), ranges), value);
 }
 
 }  // namespace granary

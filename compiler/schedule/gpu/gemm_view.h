@@ -27,10 +27,6 @@ class GemmView {
   // Returns nothing unless the stage reads exactly one reduction in registers, and that is a matrix
   // product whose columns are the stage's last axis.
   static std::optional<GemmView> Of(const Stages& stages, size_t stage);
-  // Returns the view of an earlier stage that has the shape of this product's left factor, as
-  // attention's scores do. It numbers rows and batches as this view does. Returns nothing if that
-  // stage has no suitable product.
-  std::optional<GemmView> OfLeftFactor(size_t earlier) const;
 
   // Returns the stage of the reduction itself.
   size_t product() const { return product_; }
@@ -52,7 +48,7 @@ class GemmView {
  private:
   GemmView(const Stages& stages, size_t stage) : stages_(&stages), stage_(stage) {}
 
-  // Sets the members that describe the product, from `axes_` and `stage_at_`. Returns false if
+  // Sets the members that describe the product, from `axes_`. Returns false if
   // there is no suitable product.
   bool FindProduct();
   bool RightFactorMentions(size_t axis) const;
@@ -66,7 +62,6 @@ class GemmView {
   size_t stage_;
   size_t product_ = 0;
   std::vector<Axis> axes_;
-  std::vector<Expr> stage_at_;
   std::vector<Expr> product_at_;
   std::vector<size_t> batch_axes_;
   std::vector<size_t> row_axes_;

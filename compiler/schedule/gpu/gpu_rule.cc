@@ -4,11 +4,13 @@
 #include <bit>
 #include <numeric>
 
+#include "compiler/lower/softmax_sum.h"
+#include "compiler/schedule/common/attention_view.h"
 #include "compiler/schedule/common/build_loops.h"
 #include "compiler/schedule/common/nest_probe.h"
 #include "compiler/schedule/common/place.h"
-#include "compiler/schedule/gpu/attention_view.h"
 #include "compiler/schedule/gpu/build_gpu_loops.h"
+#include "compiler/schedule/gpu/flash_attention.h"
 #include "compiler/schedule/gpu/gemm_rule.h"
 #include "compiler/schedule/gpu/shared_tile.h"
 #include "ir/expr/arithmetic.h"
@@ -33,15 +35,23 @@ class GpuRule {
       : program_(program),
         target_(target),
         result_(program.results.front().operation),
-        schedule_{PlaceReductions(program), std::vector<Binding>(program.operations.size())} {
+        schedule_{HasSoftmaxSum(program) ? PlaceAttention(program) : PlaceReductions(program),
+                  std::vector<Binding>(program.operations.size())} {
     schedule_.placement.variant = variant;
   }
 
-  GpuSchedule Run() && {
-    const bool has_bound_result = TryAttention() || TryRows();
-    for (const size_t stage : Stages(program_, schedule_.placement).PlacedAt(Placement::kRoot))
-      Bind(stage);
-    if (!has_bound_result) Bind(result_);
+  // Returns nothing if FlashAttention does not suit the program's attention.
+  std::optional<GpuSchedule> Run() && {
+    const bool has_rows = !HasSoftmaxSum(program_) && TryRows();
+    std::vector<size_t> roots = Stages(program_, schedule_.placement).PlacedAt(Placement::kRoot);
+    if (!has_rows) roots.push_back(result_);
+    for (const size_t stage : roots) {
+      if (!HoldsAttention(Stages(program_, schedule_.placement), stage)) {
+        Bind(stage);
+      } else if (!TryAttention(stage)) {
+        return std::nullopt;
+      }
+    }
     return std::move(schedule_);
   }
 
@@ -61,40 +71,22 @@ class GpuRule {
     return true;
   }
 
-  bool TryAttention() {
-    const std::optional<Schedule> fused = WithAttentionInRegisters();
-    if (!fused) return false;
-    const Stages stages(program_, *fused);
-    const std::optional<AttentionView> view = AttentionView::Of(stages, result_);
-    if (!view || view->value_length > kMaxValueLength) return false;
+  bool TryAttention(size_t stage) {
+    const Schedule placement = schedule_.placement;
+    const Stages stages(program_, placement);
+    const std::optional<AttentionView> view = AttentionView::Of(stages, stage);
+    if (!view || Volume(stages[stage].axes) == 0 || Typical(view->columns()) > kMaxValueLength)
+      return false;
 
-    const DType factors = view->FactorType();
-    const int64_t rows = Typical(view->result.rows());
+    const DType factors = FactorType(*view);
+    const int64_t rows = Typical(view->rows());
     // Smaller blocks fill more multiprocessors, but each block reads all keys and values.
-    const int64_t heads =
-        std::min<int64_t>(Typical(view->result.batches()), target_.multiprocessors);
+    const int64_t heads = std::min<int64_t>(Typical(view->batches()), target_.multiprocessors);
     const bool has_few_blocks = heads * CeilQuotient(rows, 64) < target_.multiprocessors;
     const int64_t warps = rows <= 32 || has_few_blocks ? 2 : 4;
     return TryBinding(
-        *fused, result_,
+        placement, stage,
         FlashAttention{warps, IsShortFloat(factors) ? 64 : 32, UsesTensorCores(factors)});
-  }
-
-  // If the result is attention, returns the placement that stores nothing between its two products.
-  std::optional<Schedule> WithAttentionInRegisters() const {
-    Schedule fused = schedule_.placement;
-    const std::optional<GemmView> view = GemmView::Of(Stages(program_, fused), result_);
-    const auto chain = view ? FindSoftmaxBefore(program_, view->product()) : std::nullopt;
-    if (!chain) return std::nullopt;
-    // The first product is the last reduction up to the scores.
-    size_t first = chain->scores;
-    while (first > 0 && !program_.operations[first].reduction) --first;
-    if (!IsOnlyForLeftFactor(program_, first, view->product())) return std::nullopt;
-    for (size_t stage = first; stage < view->product(); ++stage) {
-      const bool reduces = program_.operations[stage].reduction.has_value();
-      fused.stages[stage].placement = reduces ? Placement::kRegisters : Placement::kInline;
-    }
-    return fused;
   }
 
   // Fuses softmax or a norm into one launch. That needs every stored stage to be a reduction with
@@ -179,7 +171,12 @@ Result<GpuSchedule> GpuRuleSchedule(const TensorProgram& program, const Variant&
   if (std::ranges::any_of(variant.panel_widths, [](int64_t width) { return width != 0; }))
     return Fail("a GPU reads no packed weights");
   if (!variant.pitches.empty()) return Fail("a GPU's buffers have no pitches");
-  return GpuRule(program, variant, target).Run();
+  if (auto schedule = GpuRule(program, variant, target).Run()) return *std::move(schedule);
+  const TensorProgram expanded = ExpandSoftmaxSums(program);
+  GRANARY_TRY(Verify(expanded));
+  GpuSchedule schedule = *GpuRule(expanded, variant, target).Run();
+  schedule.expands_softmax = true;
+  return schedule;
 }
 
 }  // namespace granary

@@ -66,6 +66,9 @@ struct GpuSchedule {
   Schedule placement;
   // There is one for each operation, but only those of kRoot stages are used.
   std::vector<Binding> bindings;
+  // If FlashAttention does not suit the program's attention, all of the above are for the program
+  // that ExpandSoftmaxSums returns.
+  bool expands_softmax = false;
 };
 
 }  // namespace granary

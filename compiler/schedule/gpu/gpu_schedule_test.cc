@@ -217,6 +217,14 @@ TEST(GpuRule, AgreesWithPlainLoopsOnRandomKernels) {
   }
 }
 
+TEST(GpuRule, AgreesWithPlainLoopsOnEveryKindOfAttention) {
+  for (uint32_t seed = 0; seed < 80; ++seed) {
+    SCOPED_TRACE(seed);
+    const TestKernel kernel = AttentionKernel(seed);
+    ExpectComputes(kernel, ByRule(kernel));
+  }
+}
+
 TEST(GpuRule, CoversSymbolicExtentsOfAnySize) {
   for (uint32_t seed = 0; seed < 120; ++seed) {
     SCOPED_TRACE(seed);

@@ -1,9 +1,7 @@
 #include "compiler/schedule/gpu/launch.h"
 
-#include <algorithm>
 #include <utility>
 
-#include "compiler/schedule/common/inliner.h"
 #include "compiler/schedule/common/nest.h"
 #include "compiler/schedule/gpu/gpu_schedule.h"
 #include "ir/expr/simplify.h"
@@ -43,41 +41,6 @@ OpenLoop::OpenLoop(LoopKind kind, const std::string& variable, const Expr& exten
 void AppendBelow(const Expr& index, const Expr& extent, const Ranges& ranges, Block then,
                  Block& code) {
   AppendIf(Less(index, extent), ranges, std::move(then), code);
-}
-
-InlinedValue InlinedValue::Rewritten(const std::function<Expr(const Expr&)>& rewrite) const {
-  InlinedValue rewritten{lets, rewrite(value)};
-  for (Statement& statement : rewritten.lets) {
-    Let& let = std::get<Let>(statement);
-    let.value = rewrite(let.value);
-  }
-  return rewritten;
-}
-
-Block InlinedValue::StoredAs(const Expr& place, const Expr& stored) && {
-  lets.emplace_back(StoreInto(place, stored));
-  return std::move(lets);
-}
-
-InlinedValue InlineEpilogue(const Stages& stages, size_t stage, const std::vector<Expr>& at,
-                            const Expr& sum, const Ranges& ranges) {
-  Inliner inliner(stages, ranges);
-  const Expr value = inliner.Element(stage, at);
-  // Two reads of the same sum may simplify to different indices, and so be two accumulators.
-  const auto replace = [&](const Expr& part) {
-    const bool is_sum =
-        part.kind() == ExprKind::kLoad &&
-        std::ranges::contains(inliner.accumulators, part.name(), &Inliner::Accumulator::buffer);
-    return is_sum ? sum : part;
-  };
-  return InlinedValue{inliner.lets, value}.Rewritten(
-      [&](const Expr& expr) { return Rewrite(expr, replace); });
-}
-
-Expr PlaceOf(const Stages& stages, size_t stage, const std::vector<Expr>& at,
-             const Ranges& ranges) {
-  return Expr::Load(stages[stage].name, stages[stage].dtype,
-                    {Simplify(stages.Position(stage, at), ranges)});
 }
 
 Block CombineAcrossLanes(ExprKind combiner, const Expr& place, int64_t lanes) {

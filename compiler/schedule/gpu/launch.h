@@ -2,11 +2,9 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <string>
-#include <vector>
 
-#include "compiler/schedule/common/stages.h"
+#include "compiler/schedule/common/inlined_value.h"
 #include "ir/expr/ranges.h"
 #include "ir/loops/loops.h"
 
@@ -52,26 +50,6 @@ void AppendBelow(const Expr& index, const Expr& extent, const Ranges& ranges, Bl
 
 // Returns the last index on an axis, or 0 if the axis is empty.
 inline Expr LastOf(const Expr& extent) { return Max(extent - 1, 0); }
-
-// What the Inliner makes of one value: an expression, and the lets that it depends on.
-struct InlinedValue {
-  Block lets;
-  Expr value;
-
-  // Returns a copy with `rewrite` applied to the value and to each let.
-  InlinedValue Rewritten(const std::function<Expr(const Expr&)>& rewrite) const;
-  // Returns the lets, followed by a store of `stored`, which may use them. `place` is a load of the
-  // destination.
-  Block StoredAs(const Expr& place, const Expr& stored) &&;
-};
-
-// Returns the stage's element at `at`, with `sum` in place of the one reduction that the stage
-// reads from registers.
-InlinedValue InlineEpilogue(const Stages& stages, size_t stage, const std::vector<Expr>& at,
-                            const Expr& sum, const Ranges& ranges);
-
-// Returns a load of the stage's element at `at` from its buffer, for use as a store's destination.
-Expr PlaceOf(const Stages& stages, size_t stage, const std::vector<Expr>& at, const Ranges& ranges);
 
 // Returns a butterfly all-reduce of the register `place`, within each aligned group of `lanes`
 // lanes of a warp. `lanes` must be a power of two.

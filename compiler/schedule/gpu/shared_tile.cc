@@ -48,12 +48,6 @@ std::optional<PlainElement> AsPlain(const InlinedValue& element) {
   return PlainElement{value, condition};
 }
 
-std::vector<Expr> LoadsOf(const InlinedValue& element) {
-  std::vector<Expr> loads = LoadsIn(element.value);
-  for (const Statement& let : element.lets) loads.append_range(LoadsIn(std::get<Let>(let).value));
-  return loads;
-}
-
 }  // namespace
 
 int64_t SharedTile::Pitch() const {
@@ -117,7 +111,7 @@ bool SharedTileLoader::TryWidth(int64_t width, Ranges ranges) {
     return Stride(load.operand(0), kLane.name()) == 1 &&
            ranges.AlignmentOf(first_lane(load.operand(0))) >= width;
   };
-  if (width > 1 && std::ranges::none_of(LoadsOf(element), is_wide)) return false;
+  if (width > 1 && std::ranges::none_of(element.Loads(), is_wide)) return false;
 
   width_ = width;
   const std::optional<PlainElement> plain = AsPlain(element);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "compiler/schedule/common/attention_view.h"
 #include "compiler/schedule/common/matrix_product.h"
 #include "compiler/schedule/common/nest_probe.h"
 #include "compiler/schedule/cpu/cpu_rule.h"
@@ -179,6 +180,31 @@ class NestSpace {
   std::optional<size_t> packed_parameter_;
 };
 
+// The search space of a stage that holds attention.
+class AttentionSpace {
+ public:
+  AttentionSpace(const Stages& stages, size_t stage, const Target& target)
+      : stage_(stage), name_(stages[stage].name), registers_(target.vector_registers) {}
+
+  void Walk(const Chooser& chooser, Schedule& schedule) const {
+    const StageKnobs knobs{chooser, name_};
+    AttentionTiling& tiling = schedule.attention;
+    tiling.vectors = knobs.Choose("tile_vectors", {1, 2, 3, 4}, tiling.vectors);
+    // A row of the right factor and one element of the left need registers too.
+    const int64_t most_rows = std::min(((registers_ - 1) / tiling.vectors) - 1, kMaxRows);
+    tiling.rows = knobs.Choose("tile_rows", IntegersBetween(2, most_rows), tiling.rows);
+    tiling.row_block = knobs.Choose("query_block", {8, 16, 32, 64, 128}, tiling.row_block);
+    tiling.block_keys = knobs.Choose("key_block", {64, 128, 192, 256, 384}, tiling.block_keys);
+    bool& is_parallel = schedule.stages[stage_].tiling.is_parallel;
+    is_parallel = knobs.Flag("parallel", is_parallel);
+  }
+
+ private:
+  size_t stage_;
+  std::string name_;
+  int64_t registers_;
+};
+
 }  // namespace
 
 Result<std::function<Schedule(const Chooser&)>> CpuWalk(const TensorProgram& program,
@@ -188,17 +214,23 @@ Result<std::function<Schedule(const Chooser&)>> CpuWalk(const TensorProgram& pro
   const Schedule by_rule =
       GRANARY_TRY(CpuRuleSchedule(program, {std::vector<int64_t>(parameters)}, target));
   std::vector<NestSpace> nests;
+  std::optional<AttentionSpace> attention;
   if (!by_rule.stages.empty()) {
     const Stages stages(program, by_rule);
     for (size_t stage = 0; stage < by_rule.stages.size(); ++stage) {
       const auto& [placement, tiling] = by_rule.stages[stage];
-      if (HasNest(placement) && Volume(stages[stage].axes) > 0)
+      if (!HasNest(placement) || Volume(stages[stage].axes) == 0) continue;
+      if (HoldsAttention(stages, stage)) {
+        attention.emplace(stages, stage, target);
+      } else {
         nests.emplace_back(stages, stage, tiling, target);
+      }
     }
   }
-  return [by_rule, nests](const Chooser& chooser) {
+  return [by_rule, nests, attention](const Chooser& chooser) {
     Schedule schedule = by_rule;
     for (const NestSpace& nest : nests) nest.Walk(chooser, schedule);
+    if (attention) attention->Walk(chooser, schedule);
     return schedule;
   };
 }

@@ -4,6 +4,7 @@
 #include <map>
 #include <ranges>
 
+#include "compiler/lower/softmax_sum.h"
 #include "compiler/schedule/gpu/build_gpu_loops.h"
 #include "compiler/schedule/gpu/gpu_rule.h"
 #include "compiler/schedule/gpu/shared_tile.h"
@@ -120,7 +121,8 @@ Result<std::function<GpuSchedule(const Chooser&)>> GpuWalk(const TensorProgram& 
   const size_t parameters = program.ParameterCount();
   const GpuSchedule by_rule =
       GRANARY_TRY(GpuRuleSchedule(program, {std::vector<int64_t>(parameters), precision}, target));
-  const Stages stages(program, by_rule.placement);
+  const TensorProgram scheduled = by_rule.expands_softmax ? ExpandSoftmaxSums(program) : program;
+  const Stages stages(scheduled, by_rule.placement);
   std::vector<size_t> roots = stages.PlacedAt(Placement::kRoot);
   roots.push_back(stages.Result());
   std::vector<std::tuple<size_t, std::string, StageWalk>> walks;

@@ -1,0 +1,688 @@
+#include "compiler/schedule/common/blocked_attention.h"
+
+#include <algorithm>
+#include <functional>
+#include <optional>
+#include <utility>
+
+#include "compiler/schedule/common/attention_view.h"
+#include "compiler/schedule/common/code_scope.h"
+#include "compiler/schedule/common/summation.h"
+#include "ir/expr/arithmetic.h"
+#include "ir/expr/simplify.h"
+
+namespace granary {
+namespace {
+
+using enum ExprKind;
+using enum LoopKind;
+using Place = AttentionView::Place;
+
+// Where there are few heads, their rows are cut into smaller blocks to give this many work items,
+// but no block gets fewer tiles than repay packing the keys.
+constexpr int64_t kEnoughItems = 8;
+constexpr int64_t kMinBlockTiles = 12;
+
+// These bound the tiles of the version for a few rows.
+constexpr int64_t kMaxStreamingRows = 4;
+constexpr int64_t kMaxStreamingVectors = 8;
+
+constexpr int64_t kMaxUnrolledLength = 256;  // Of a key or a value.
+
+constexpr int64_t kCacheLineBytes = 64;
+constexpr int64_t kPrefetchedKeys = 16;  // How far ahead of their use keys are prefetched.
+
+Expr RoundUp(const Expr& count, int64_t unit) { return CeilDiv(count, unit) * unit; }
+
+// Returns exp(x) for an x that is not positive, in the form that makes for the shortest code.
+Expr PowerOf(const Expr& x) {
+  return Expr::Make(kExp, {Expr::Make(kNeg, {Expr::Make(kAbs, {x})})});
+}
+
+// Returns the least size, in whole units, that covers `length` in as few parts as `most` would.
+int64_t EvenPart(const Expr& length, int64_t unit, int64_t most) {
+  const int64_t units = CeilQuotient(length.AsInteger().value_or(0), unit);
+  return (units == 0 ? most : CeilQuotient(units, CeilQuotient(units, most))) * unit;
+}
+
+// Gives each index of the place a variable, so that its divisions are done once.
+Place Named(CodeScope& scope, const std::string& prefix, Place place) {
+  for (auto& [axis, index] : place) index = scope.Index(Format("{}_{}", prefix, axis), index);
+  return place;
+}
+
+// The keys [first, end), counted from the start of their block.
+struct KeySpan {
+  Expr first;
+  Expr end;
+
+  Expr Count() const { return Max(end - first, 0); }
+};
+
+// The shape of one version of the loops.
+struct AttentionVersion {
+  bool packs;
+  int64_t tile_rows;
+  int64_t most_rows;     // In a work item. It is a multiple of `tile_rows`.
+  int64_t tile_vectors;  // The most that a tile's row may have.
+};
+
+// Writes one version of the code of a work item.
+class AttentionItem {
+ public:
+  AttentionItem(const AttentionView& view, const AttentionTiling& tiling,
+                const AttentionVersion& version, Place batch, Expr first_row, Expr row_count)
+      : view_(view),
+        weights_(view.weights()),
+        dtype_(view.dtype()),
+        lanes_(tiling.lanes),
+        packs_(version.packs),
+        tile_rows_(version.tile_rows),
+        most_rows_(version.most_rows),
+        tile_keys_(EvenPart(view.keys(), lanes_, version.tile_vectors)),
+        tile_columns_(EvenPart(view.columns(), lanes_, version.tile_vectors)),
+        block_keys_(std::min(tiling.block_keys, MaxTripCount(view.keys(), {}))),
+        has_window_(weights_.first || weights_.end),
+        // A few rows take less time to multiply a key than to find out that they need not.
+        reads_mask_(packs_ && view.HasMask()),
+        batch_(std::move(batch)),
+        first_row_(std::move(first_row)),
+        row_count_(std::move(row_count)) {}
+
+  void Write(CodeScope& item) {
+    Expr keys = view_.keys();
+    if (weights_.length) {
+      const Expr length = item.Inline("length", view_.Part(*weights_.length, batch_, item.ranges));
+      keys = item.Clamped("valid_keys", length, keys);
+    }
+    AllocateScratch(item);
+    item.Loop(kSerial, "row", RoundUp(row_count_, tile_rows_),
+              [&](CodeScope& scope, const Expr& row) { StartRow(scope, row); });
+    item.Loop(kSerial, "step", CeilDiv(keys, block_keys_), [&](CodeScope& scope, const Expr& step) {
+      first_key_ = step * block_keys_;
+      key_count_ = scope.Clamped("key_count", keys - first_key_, block_keys_);
+      AddBlock(scope);
+    });
+    item.Loop(kSerial, "row", row_count_,
+              [&](CodeScope& scope, const Expr& row) { FinishRow(scope, row); });
+  }
+
+ private:
+  using Factor = std::function<Expr(CodeScope& scope, const Expr& k, const Expr& position)>;
+  using Finish =
+      std::function<void(CodeScope& scope, const Expr& row, const Expr& column, const Expr& sum)>;
+
+  Expr Number(double value) const { return Expr::Number(dtype_, value); }
+  Expr Masked() const { return Identity(kMax, dtype_); }
+  Expr Wide(const Expr& value) const { return Expr::Cast(sums_.dtype, value); }
+  Expr PaddedColumns() const {
+    return packs_ ? RoundUp(view_.columns(), tile_columns_) : view_.columns();
+  }
+  // A row of scores has room for a whole tile, and for one vector after any key.
+  int64_t ScorePitch() const {
+    return (CeilQuotient(block_keys_, tile_keys_) * tile_keys_) + lanes_;
+  }
+
+  Expr QueryAt(const Expr& row, const Expr& k) const { return queries_[(row * view_.depth()) + k]; }
+  Expr ScoreAt(const Expr& row, const Expr& key) const {
+    return scores_[(row * ScorePitch()) + key];
+  }
+  Expr SumAt(const Expr& row, const Expr& column) const {
+    return sums_[(row * PaddedColumns()) + column];
+  }
+  Expr PackedKey(const Expr& panel, const Expr& k, const Expr& key) const {
+    return packed_keys_[(((panel * view_.depth()) + k) * tile_keys_) + key];
+  }
+  Expr PackedValue(const Expr& panel, const Expr& key, const Expr& column) const {
+    return packed_values_[(((panel * block_keys_) + key) * tile_columns_) + column];
+  }
+  Expr Key(CodeScope& scope, const Expr& key, const Expr& k) const {
+    return scope.Inline("key", view_.Key(batch_, first_key_ + key, k, scope.ranges));
+  }
+  Expr Value(CodeScope& scope, const Expr& key, const Expr& column) const {
+    return scope.Inline("value", view_.Value(batch_, first_key_ + key, column, scope.ranges));
+  }
+
+  // Prefetches a later key, and this key's value, which is read once all the block's keys are.
+  void PrefetchAt(CodeScope& scope, const Expr& key) const {
+    if (AreKeysColumns(scope.ranges)) return;
+    const auto prefetch = [&](const Expr& length, auto element, const Expr& at) {
+      const int64_t step = kCacheLineBytes / ByteSize(dtype_);
+      const bool is_short =
+          length.AsInteger().value_or(kMaxUnrolledLength + 1) <= kMaxUnrolledLength;
+      scope.Loop(is_short ? kUnrolled : kSerial, "cache_line", CeilDiv(length, step),
+                 [&](CodeScope& each, const Expr& line) {
+                   each.code.append_range(view_.Prefetches(
+                       (view_.*element)(batch_, first_key_ + at, line * step, each.ranges)));
+                 });
+    };
+    prefetch(view_.depth(), &AttentionView::Key, key + kPrefetchedKeys);
+    prefetch(view_.columns(), &AttentionView::Value, key);
+  }
+
+  // The rows that only fill the last tile repeat the last row.
+  Place RowPlace(CodeScope& scope, const Expr& row) const {
+    const Expr own = scope.Index("own_row", first_row_ + Max(Min(row, row_count_ - 1), 0));
+    return Named(scope, "row", view_.AtRow(batch_, own));
+  }
+
+  // Whether consecutive keys, rather than the elements of one key, are neighbours in memory.
+  bool AreKeysColumns(const Ranges& ranges) const {
+    const Expr key = Expr::Variable("some_key");
+    const Expr k = Expr::Variable("some_k");
+    const std::vector<Expr> loads = view_.Key(batch_, key, k, ranges).Loads();
+    return std::ranges::any_of(loads, [&](const Expr& load) {
+      return Stride(load.operand(0), key.name()) == 1 && Mentions(load, k.name());
+    });
+  }
+
+  void AllocateScratch(CodeScope& item) {
+    const auto scratch = [&](const std::string& name, DType dtype, const Expr& size) {
+      return item.Allocate(Memory::kThreadScratch, name, dtype, size);
+    };
+    // Each block of keys is a block of the summation, and the rows' sums are its totals.
+    const auto blocks = ChooseSumBlocks(
+        kAdd, dtype_, MaxTripCount(CeilDiv(view_.keys(), block_keys_), {}), kMaxRunningAdditions);
+    const DType wide = blocks ? blocks->total_type : dtype_;
+    queries_ = scratch("queries", dtype_, view_.depth() * most_rows_);
+    sums_ = scratch("sums", wide, PaddedColumns() * most_rows_);
+    totals_ = scratch("totals", wide, most_rows_);
+    largest_ = scratch("largest", dtype_, most_rows_);
+    scores_ = scratch("scores", dtype_, tile_rows_ * ScorePitch());
+    decays_ = scratch("decays", dtype_, tile_rows_);
+    added_ = scratch("tile_totals", dtype_, tile_rows_);
+    if (has_window_ || reads_mask_) spans_ = scratch("spans", DType::kI64, 2 * tile_rows_);
+    if (!packs_) return;
+    packed_keys_ = scratch("packed_keys", dtype_, RoundUp(block_keys_, tile_keys_) * view_.depth());
+    packed_values_ = scratch("packed_values", dtype_, PaddedColumns() * block_keys_);
+  }
+
+  void StartRow(CodeScope& scope, const Expr& row) const {
+    const Place place = RowPlace(scope, row);
+    scope.Vectors(lanes_, view_.depth(), [&](CodeScope& each, const Expr& k) {
+      each.Set(QueryAt(row, k), each.Inline("query", view_.Query(place, k, each.ranges)));
+    });
+    scope.Vectors(lanes_, PaddedColumns(), [&](CodeScope& each, const Expr& column) {
+      each.Set(SumAt(row, column), Expr::Number(sums_.dtype, 0));
+    });
+    if (weights_.sink) {
+      const Expr sink = scope.Inline("sink", view_.Part(*weights_.sink, place, scope.ranges));
+      scope.Set(largest_[row], sink);
+      scope.Set(totals_[row], Wide(Expr::Make(kExp, {sink - AttentionView::ShiftFor(sink)})));
+    } else {
+      scope.Set(largest_[row], Masked());
+      scope.Set(totals_[row], Expr::Number(totals_.dtype, 0));
+    }
+  }
+
+  void FinishRow(CodeScope& scope, const Expr& row) const {
+    const Place place = RowPlace(scope, row);
+    const Expr normalizer = scope.Define("normalizer", view_.Normalizer(totals_[row]));
+    scope.Vectors(lanes_, view_.columns(), [&](CodeScope& each, const Expr& column) {
+      const Expr sum = each.Define("attended", Expr::Cast(dtype_, SumAt(row, column) * normalizer));
+      each.code.append_range(view_.StoreEpilogue(place, column, sum, each.ranges));
+    });
+  }
+
+  void AddBlock(CodeScope& block) const {
+    const auto over_tiles = [&](const CodeScope::LoopBody& body) {
+      block.Loop(kSerial, "tile", CeilDiv(row_count_, tile_rows_),
+                 [&](CodeScope& scope, const Expr& tile) { body(scope, tile * tile_rows_); });
+    };
+    if (!spans_) {
+      if (packs_) Pack(block);
+      over_tiles([&](CodeScope& tile, const Expr& top) { AddToTile(tile, top, {0, key_count_}); });
+      return;
+    }
+    const Expr may_skip = MaySkip(block);
+    const Expr is_packed = block.Register("is_packed", Expr::Number(DType::kBool, 0));
+    over_tiles([&](CodeScope& tile, const Expr& top) {
+      const KeySpan span = FindSpans(tile, top, may_skip);
+      tile.If(Less(span.first, span.end), [&](CodeScope& needed) {
+        if (packs_) {
+          needed.If(Expr::Make(kNot, {is_packed}), [&](CodeScope& first_use) {
+            Pack(first_use);
+            first_use.Set(is_packed, Expr::Number(DType::kBool, 1));
+          });
+        }
+        AddToTile(needed, top, span);
+      });
+    });
+  }
+
+  // Masks.
+
+  KeySpan WindowOf(CodeScope& scope, const Place& row) const {
+    const auto bound = [&](const std::string& name, const Expr& part) {
+      const Expr key = scope.Inline(name, view_.Part(part, row, scope.ranges));
+      return scope.Clamped(name, Max(key, 0) - first_key_, key_count_);
+    };
+    return {weights_.first ? bound("window_first", *weights_.first) : 0,
+            weights_.end ? bound("window_end", *weights_.end) : key_count_};
+  }
+
+  Expr IsMasked(CodeScope& scope, const std::string& name, const Place& row,
+                const Expr& key) const {
+    return scope.Inline(name, view_.IsMasked(row, first_key_ + key, scope.ranges));
+  }
+
+  // Returns whether some row has keys to skip in this block, and skipping them is exact: a weight
+  // of zero does not cancel a value that is infinite or NaN, nor does a bias of -inf such a score.
+  Expr MaySkip(CodeScope& block) const {
+    Expr may_skip = block.Register("may_skip", Expr::Number(DType::kBool, 0));
+    block.Loop(kSerial, "row", row_count_, [&](CodeScope& scope, const Expr& row) {
+      const Place place = RowPlace(scope, row);
+      Expr is_cut = Less(WindowOf(scope, place).Count(), key_count_);
+      if (reads_mask_) {
+        is_cut = Or(is_cut, IsMasked(scope, "first_mask", place, 0));
+        is_cut = Or(is_cut, IsMasked(scope, "last_mask", place, key_count_ - 1));
+      }
+      scope.Set(may_skip, Or(may_skip, is_cut));
+    });
+    block.If(may_skip, [&](CodeScope& check) {
+      const Expr squares = check.Register("squares", Number(0));
+      const auto add_squares = [&](const Expr& lines, const Expr& length, const Factor& element) {
+        check.Loop(kSerial, "line", lines, [&](CodeScope& scope, const Expr& line) {
+          const auto square = [&](CodeScope& each, const Expr& position) {
+            const Expr value = element(each, line, position);
+            return value * value;
+          };
+          scope.Set(squares, squares + scope.Fold("in_line", kAdd, dtype_, lanes_, length, square));
+        });
+      };
+      add_squares(key_count_, view_.columns(), std::bind_front(&AttentionItem::Value, this));
+      if (reads_mask_) {
+        add_squares(key_count_, view_.depth(), std::bind_front(&AttentionItem::Key, this));
+        add_squares(row_count_, view_.depth(),
+                    [&](CodeScope&, const Expr& row, const Expr& k) { return QueryAt(row, k); });
+      }
+      check.Set(may_skip, Less(squares, Number(kModerateSquares)));
+    });
+    return may_skip;
+  }
+
+  // Returns the largest `rank` of the keys in the block that the row's mask keeps, or 0.
+  Expr HighestKept(CodeScope& scope, const Place& row,
+                   const std::function<Expr(const Expr& key)>& rank) const {
+    const auto term = [&](CodeScope& each, const Expr& key) {
+      const Expr is_masked = IsMasked(each, "mask", row, key);
+      return Select(is_masked, Expr::Number(DType::kI32, 0), Expr::Cast(DType::kI32, rank(key)));
+    };
+    return Expr::Cast(DType::kI64, scope.Fold("kept", kMax, DType::kI32, lanes_, key_count_, term));
+  }
+
+  // Stores the span of the keys that each row of the tile needs, and returns the tile's own.
+  KeySpan FindSpans(CodeScope& tile, const Expr& top, const Expr& may_skip) const {
+    const Expr least = tile.Register("least_first", Select(may_skip, key_count_, 0));
+    const Expr most = tile.Register("most_end", Select(may_skip, 0, key_count_));
+    tile.Loop(kSerial, "row", tile_rows_, [&](CodeScope& scope, const Expr& row) {
+      const Place place = RowPlace(scope, top + row);
+      const KeySpan window = WindowOf(scope, place);
+      const Expr first = (*spans_)[row * 2];
+      const Expr end = (*spans_)[(row * 2) + 1];
+      scope.Set(first, window.first);
+      scope.Set(end, window.end);
+      const auto narrow_if = [&](const std::string& name, const Expr& key,
+                                 const CodeScope::Body& narrow) {
+        scope.If(And(And(may_skip, Less(first, end)), IsMasked(scope, name, place, key)), narrow);
+      };
+      if (reads_mask_) {
+        narrow_if("last_mask", key_count_ - 1, [&](CodeScope& cut) {
+          cut.Set(end, Min(end, HighestKept(cut, place, [](const Expr& key) { return key + 1; })));
+        });
+        narrow_if("first_mask", 0, [&](CodeScope& cut) {
+          const auto to_end = [&](const Expr& key) { return key_count_ - key; };
+          cut.Set(first, Max(first, key_count_ - HighestKept(cut, place, to_end)));
+        });
+      }
+      scope.If(Less(first, end), [&](CodeScope& needed) {
+        needed.Set(least, Min(least, first));
+        needed.Set(most, Max(most, end));
+      });
+    });
+    return {tile.Clamped("tile_first", least, block_keys_),
+            tile.Clamped("tile_end", most, block_keys_)};
+  }
+
+  // Returns the span that FindSpans stored for a row, which is moved into the tile's if it is
+  // empty.
+  KeySpan SpanOfRow(CodeScope& scope, const Expr& row, const KeySpan& tile) const {
+    if (!spans_) return tile;
+    const auto within = [&](const std::string& name, const Expr& key, const Expr& least) {
+      return scope.Clamped(name, Min(Max(key, least), tile.end), block_keys_);
+    };
+    const Expr first = within("row_first", (*spans_)[row * 2], tile.first);
+    return {first, within("row_end", (*spans_)[(row * 2) + 1], first)};
+  }
+
+  // Packing.
+
+  void Pack(CodeScope& block) const {
+    const Expr whole = AreKeysColumns(block.ranges) ? FloorDiv(key_count_, tile_keys_) : 0;
+    block.Loop(kSerial, "panel", whole, [&](CodeScope& scope, const Expr& panel) {
+      FillPanel(scope, panel, [&](CodeScope& each, const Expr& k, const Expr& key) {
+        return Key(each, (panel * tile_keys_) + key, k);
+      });
+    });
+    block.Loop(kSerial, "panel", CeilDiv(key_count_, tile_keys_) - whole,
+               [&](CodeScope& scope, const Expr& panel) { TransposeKeys(scope, whole + panel); });
+    block.Loop(kSerial, "key", key_count_,
+               [&](CodeScope& scope, const Expr& key) { PackValue(scope, key); });
+  }
+
+  void FillPanel(CodeScope& scope, const Expr& panel, const Factor& element) const {
+    scope.Loop(kSerial, "term", view_.depth(), [&](CodeScope& line, const Expr& k) {
+      line.Loop(kVector, "lane", tile_keys_, [&](CodeScope& each, const Expr& key) {
+        each.Set(PackedKey(panel, k, key), element(each, k, key));
+      });
+    });
+  }
+
+  // The keys are copied first, so that they are read, and their prologue runs, in whole vectors.
+  void TransposeKeys(CodeScope& scope, const Expr& panel) const {
+    const Expr& depth = view_.depth();
+    const LocalBuffer copy =
+        scope.Allocate(Memory::kThreadScratch, "copied_keys", dtype_, depth * tile_keys_);
+    scope.Loop(kSerial, "line", tile_keys_, [&](CodeScope& one, const Expr& line) {
+      const Expr key = one.Clamped("key", (panel * tile_keys_) + line, key_count_ - 1);
+      PrefetchAt(one, key);
+      one.Vectors(lanes_, depth, [&](CodeScope& each, const Expr& k) {
+        each.Set(copy[(line * depth) + k], Key(each, key, k));
+      });
+    });
+    FillPanel(scope, panel,
+              [&](CodeScope&, const Expr& k, const Expr& key) { return copy[(key * depth) + k]; });
+  }
+
+  void PackValue(CodeScope& scope, const Expr& key) const {
+    const Expr whole = FloorDiv(view_.columns(), tile_columns_);
+    const Expr rest = FloorMod(view_.columns(), tile_columns_);
+    const auto copy = [&](const Expr& panel) {
+      return [&, panel](CodeScope& each, const Expr& column) {
+        each.Set(PackedValue(panel, key, column),
+                 Value(each, key, (panel * tile_columns_) + column));
+      };
+    };
+    scope.Loop(kSerial, "panel", whole, [&](CodeScope& one, const Expr& panel) {
+      one.Loop(kVector, "lane", tile_columns_, copy(panel));
+    });
+    scope.Vectors(lanes_, rest, copy(whole));
+    scope.Vectors(lanes_, PaddedColumns() - view_.columns(),
+                  [&](CodeScope& each, const Expr& column) {
+                    each.Set(PackedValue(whole, key, rest + column), Number(0));
+                  });
+  }
+
+  // The three steps of a tile, whose first row is `top`.
+
+  void AddToTile(CodeScope& tile, const Expr& top, const KeySpan& span) const {
+    ComputeScores(tile, top, span);
+    // In loops of their own, the rows' long chains of dependent instructions overlap.
+    tile.Loop(kSerial, "row", tile_rows_,
+              [&](CodeScope& scope, const Expr& row) { ComputeLogits(scope, top, row, span); });
+    tile.Loop(kSerial, "row", tile_rows_,
+              [&](CodeScope& scope, const Expr& row) { ComputeWeights(scope, top, row, span); });
+    tile.Loop(kVector, "row", tile_rows_, [&](CodeScope& each, const Expr& row) {
+      const Expr decay = each.Define("decay", PowerOf(decays_[row]));
+      const Expr total = totals_[top + row];
+      each.Set(total, Expr::Make(kMulAdd, {total, Wide(decay), Wide(added_[row])}));
+      each.Set(decays_[row], view_.Defined(decay));
+    });
+    AddValues(tile, top, span);
+  }
+
+  // The micro-kernel. `left` takes a term's number and a row, and `right` that number and a column.
+  void Multiply(CodeScope& outside, int64_t columns, const Expr& terms, const Factor& left,
+                const Factor& right, const Finish& finish) const {
+    const LocalBuffer tile =
+        outside.Allocate(Memory::kRegisters, "products", dtype_, tile_rows_ * columns);
+    const auto for_each = [&](CodeScope& scope, const Finish& body) {
+      scope.Loop(kUnrolled, "row", tile_rows_, [&](CodeScope& one, const Expr& row) {
+        one.Loop(kVector, "lane", columns, [&](CodeScope& each, const Expr& column) {
+          body(each, row, column, tile[(row * columns) + column]);
+        });
+      });
+    };
+    const auto for_each_sum = [&](CodeScope& scope, const auto& statements) {
+      for_each(scope, [&](CodeScope& each, const Expr&, const Expr&, const Expr& sum) {
+        each.code.append_range(statements(sum));
+      });
+    };
+    const auto add_terms = [&](CodeScope& scope, const Expr& first, const Expr& count) {
+      scope.Loop(kSerial, "term", count, [&](CodeScope& step, const Expr& k) {
+        const LocalBuffer line = step.Allocate(Memory::kRegisters, "factors", dtype_, columns);
+        step.Loop(kVector, "lane", columns, [&](CodeScope& each, const Expr& column) {
+          each.Set(line[column], right(each, first + k, column));
+        });
+        for_each(step, [&](CodeScope& each, const Expr& row, const Expr& column, const Expr& sum) {
+          each.Set(sum, Combine(kAdd, sum, left(each, first + k, row) * line[column]));
+        });
+      });
+    };
+
+    for_each_sum(outside, [&](const Expr& sum) { return Block{StoreInto(sum, Number(0))}; });
+    if (const auto blocks = ChooseSumBlocks(kAdd, dtype_, MaxTripCount(terms, outside.ranges), 1)) {
+      const auto blocked = [&](const Expr& sum) { return BlockedSum(sum, blocks->total_type); };
+      outside.code.emplace_back(blocked(tile[0]).AllocateTotals(tile_rows_ * columns));
+      for_each_sum(outside, [&](const Expr& sum) { return Block{blocked(sum).ClearTotal()}; });
+      outside.Loop(kSerial, "part", CeilDiv(terms, blocks->steps),
+                   [&](CodeScope& scope, const Expr& part) {
+                     const Expr first = part * blocks->steps;
+                     add_terms(scope, first, Min(terms - first, blocks->steps));
+                     for_each_sum(scope, [&](const Expr& sum) { return blocked(sum).EndBlock(); });
+                   });
+      for_each_sum(outside, [&](const Expr& sum) { return Block{blocked(sum).Finish()}; });
+    } else {
+      add_terms(outside, 0, terms);
+    }
+    for_each(outside, finish);
+  }
+
+  void ComputeScores(CodeScope& tile, const Expr& top, const KeySpan& span) const {
+    const Expr first_panel = FloorDiv(span.first, tile_keys_);
+    Expr end_panel = CeilDiv(span.end, tile_keys_);
+    if (!packs_) {
+      end_panel = AreKeysColumns(tile.ranges) ? FloorDiv(span.end, tile_keys_) : first_panel;
+      const Expr first = tile.Index("first_dot", Max(span.first, end_panel * tile_keys_));
+      tile.Loop(kSerial, "key", span.end - first,
+                [&](CodeScope& scope, const Expr& key) { DotProducts(scope, top, first + key); });
+    }
+    tile.Loop(kSerial, "panel", end_panel - first_panel, [&](CodeScope& scope, const Expr& count) {
+      const Expr panel = first_panel + count;
+      Multiply(
+          scope, tile_keys_, view_.depth(),
+          [&](CodeScope&, const Expr& k, const Expr& row) { return QueryAt(top + row, k); },
+          [&](CodeScope& each, const Expr& k, const Expr& key) {
+            return packs_ ? PackedKey(panel, k, key) : Key(each, (panel * tile_keys_) + key, k);
+          },
+          [&](CodeScope& each, const Expr& row, const Expr& key, const Expr& score) {
+            each.Set(ScoreAt(row, (panel * tile_keys_) + key), score);
+          });
+    });
+  }
+
+  // Computes one key's scores with vectors along the key, which the rows share.
+  void DotProducts(CodeScope& outside, const Expr& top, const Expr& key) const {
+    const int64_t depth = *view_.depth().AsInteger();
+    PrefetchAt(outside, key);
+    outside.Loop(kUnrolled, "row", tile_rows_, [&](CodeScope& scope, const Expr& row) {
+      const Expr dot = scope.Register("dot", Number(0));
+      const LocalBuffer parts = scope.Allocate(Memory::kRegisters, "dot_parts", dtype_, lanes_);
+      const auto add = [&](CodeScope& each, const Expr& sum, const Expr& k) {
+        each.Set(sum, Combine(kAdd, sum, QueryAt(top + row, k) * Key(each, key, k)));
+      };
+      scope.Loop(kVector, "lane", lanes_,
+                 [&](CodeScope& each, const Expr& lane) { each.Set(parts[lane], Number(0)); });
+      scope.Loop(kUnrolled, "piece", depth / lanes_, [&](CodeScope& one, const Expr& piece) {
+        one.Loop(kVector, "lane", lanes_, [&](CodeScope& each, const Expr& lane) {
+          add(each, parts[lane], (piece * lanes_) + lane);
+        });
+      });
+      scope.Loop(kVector, "lane", lanes_,
+                 [&](CodeScope& each, const Expr& lane) { each.Set(dot, dot + parts[lane]); });
+      scope.Loop(kVector, "lane", depth % lanes_, [&](CodeScope& each, const Expr& lane) {
+        add(each, dot, lane + (depth - (depth % lanes_)));
+      });
+      scope.Set(ScoreAt(row, key), dot);
+    });
+  }
+
+  // Replaces a row's scores by their logits, and updates its largest. A NaN need not reach that,
+  // since it reaches the total.
+  void ComputeLogits(CodeScope& scope, const Expr& top, const Expr& row,
+                     const KeySpan& tile) const {
+    const Place place = RowPlace(scope, top + row);
+    const KeySpan span = SpanOfRow(scope, row, tile);
+    const Expr peak = scope.Fold(
+        "peak", kMax, dtype_, lanes_, span.Count(), [&](CodeScope& each, const Expr& count) {
+          const Expr key = span.first + count;
+          const Expr score = ScoreAt(row, key);
+          const InlinedValue inlined = view_.Logit(place, first_key_ + key, score, each.ranges);
+          Expr logit = each.Define("logit", each.Inline("logit", inlined));
+          each.Set(score, logit);
+          return logit;
+        });
+    scope.Loop(kVector, "lane", lanes_, [&](CodeScope& each, const Expr& lane) {
+      each.Set(ScoreAt(row, span.end + lane), Masked());
+    });
+    const Expr largest = largest_[top + row];
+    const Expr before = scope.Define("largest_before", largest);
+    scope.Set(largest, Max(before, peak));
+    scope.Set(decays_[row], before - AttentionView::ShiftFor(largest));
+  }
+
+  // Replaces a row's logits by their weights, in whole vectors, and adds them up.
+  void ComputeWeights(CodeScope& scope, const Expr& top, const Expr& row,
+                      const KeySpan& tile) const {
+    const KeySpan span = SpanOfRow(scope, row, tile);
+    const Expr shift = scope.Define("shift", AttentionView::ShiftFor(largest_[top + row]));
+    const Expr added = scope.Fold("added", kAdd, dtype_, lanes_, RoundUp(span.Count(), lanes_),
+                                  [&](CodeScope& each, const Expr& count) {
+                                    const Expr place = ScoreAt(row, span.first + count);
+                                    Expr power = each.Define("power", PowerOf(place - shift));
+                                    each.Set(place, view_.Defined(power));
+                                    return power;
+                                  });
+    scope.Set(added_[row], added);
+    for (const KeySpan& skipped : {KeySpan{tile.first, span.first}, KeySpan{span.end, tile.end}}) {
+      scope.Vectors(lanes_, skipped.Count(), [&](CodeScope& each, const Expr& count) {
+        each.Set(ScoreAt(row, skipped.first + count), Number(0));
+      });
+    }
+  }
+
+  void AddValues(CodeScope& tile, const Expr& top, const KeySpan& span) const {
+    const auto add_panel = [&](CodeScope& scope, const Expr& panel, int64_t columns) {
+      const Expr left = panel * tile_columns_;
+      Multiply(
+          scope, columns, span.Count(),
+          [&](CodeScope&, const Expr& k, const Expr& row) { return ScoreAt(row, span.first + k); },
+          [&](CodeScope& each, const Expr& k, const Expr& column) {
+            const Expr key = span.first + k;
+            return packs_ ? PackedValue(panel, key, column) : Value(each, key, left + column);
+          },
+          [&](CodeScope& each, const Expr& row, const Expr& column, const Expr& added) {
+            const Expr sum = SumAt(top + row, left + column);
+            each.Set(sum, Expr::Make(kMulAdd, {sum, Wide(decays_[row]), Wide(added)}));
+          });
+    };
+    const Expr whole = FloorDiv(PaddedColumns(), tile_columns_);
+    tile.Loop(kSerial, "panel", whole,
+              [&](CodeScope& scope, const Expr& panel) { add_panel(scope, panel, tile_columns_); });
+    const int64_t rest = packs_ ? 0 : *view_.columns().AsInteger() % tile_columns_;
+    if (rest > 0) add_panel(tile, whole, rest);
+  }
+
+  const AttentionView& view_;
+  const SoftmaxWeights& weights_;
+  DType dtype_;
+  int64_t lanes_;
+  bool packs_;
+  int64_t tile_rows_;
+  int64_t most_rows_;
+  int64_t tile_keys_;
+  int64_t tile_columns_;
+  int64_t block_keys_;
+  bool has_window_;
+  bool reads_mask_;
+  Place batch_;
+  Expr first_row_;
+  Expr row_count_;
+
+  Expr first_key_;  // These two describe the current block.
+  Expr key_count_;
+
+  // These have a row for each of the item's rows,
+  LocalBuffer queries_{};
+  LocalBuffer sums_{};
+  LocalBuffer totals_{};
+  LocalBuffer largest_{};
+  // and these for each of a tile's.
+  LocalBuffer scores_{};
+  LocalBuffer decays_{};  // Until the weights are computed, it holds their logarithms.
+  LocalBuffer added_{};
+  std::optional<LocalBuffer> spans_;  // Absent if no key can be skipped.
+
+  LocalBuffer packed_keys_{};
+  LocalBuffer packed_values_{};
+};
+
+AttentionVersion ForManyRows(const AttentionTiling& tiling) {
+  return {true, tiling.rows, tiling.rows * tiling.row_block, tiling.vectors};
+}
+
+// A tile takes the heads that share their keys, which are the constant factor of the rows.
+AttentionVersion ForFewRows(const AttentionView& view, const AttentionTiling& tiling) {
+  const Expr sharing = Simplify(Rewrite(
+      view.rows(), [](const Expr& part) -> Expr { return part.kind() == kVariable ? 1 : part; }));
+  const int64_t rows = EvenPart(Max(sharing, 1), 1, kMaxStreamingRows);
+  return {false, rows, CeilQuotient(tiling.few_rows, rows) * rows,
+          std::clamp<int64_t>(tiling.rows * tiling.vectors / rows, 1, kMaxStreamingVectors)};
+}
+
+}  // namespace
+
+Result<For> BuildBlockedAttention(const Stages& stages, size_t stage) {
+  const std::optional<AttentionView> view = AttentionView::Of(stages, stage);
+  if (!view) return Fail("its softmax weights are not those of attention");
+  const AttentionTiling& tiling = stages.schedule.attention;
+  if (std::min({tiling.lanes, tiling.vectors, tiling.rows, tiling.row_block, tiling.block_keys}) <
+          1 ||
+      tiling.block_keys > kMaxRunningAdditions) {
+    return Fail("its tiling does not suit attention");
+  }
+  const Expr batches = view->batches();
+  const Expr rows = view->rows();
+  const Expr tiles = CeilDiv(rows, tiling.rows);
+  const Expr blocks =
+      Simplify(Max(CeilDiv(tiles, tiling.row_block),
+                   Min(CeilDiv(kEnoughItems, Max(batches, 1)), FloorDiv(tiles, kMinBlockTiles))));
+  const bool can_stream =
+      view->columns().AsInteger() &&
+      view->depth().AsInteger().value_or(kMaxUnrolledLength + 1) <= kMaxUnrolledLength;
+  const int64_t few_rows = can_stream ? tiling.few_rows : 0;
+
+  For items{kSerial, "item", Simplify(batches * blocks)};
+  CodeScope item;
+  item.ranges.DeclareCounter(items.variable, items.extent);
+  const std::vector<Expr> at = Unflatten(Expr::Variable(items.variable), Shape{batches, blocks});
+  const Place batch = Named(item, "batch", view->AtBatch(item.Index("batch", at[0])));
+  const Expr block = item.Index("row_block", at[1]);
+  const auto start_of = [&](const Expr& number) {
+    return FloorDiv(number * tiles, blocks) * tiling.rows;
+  };
+  const Expr first_row = item.Index("first_row", start_of(block));
+  const Expr row_count = item.Clamped("row_count", Min(start_of(block + 1), rows) - first_row,
+                                      tiling.rows * tiling.row_block);
+  const auto write = [&](const AttentionVersion& version) {
+    return [&, version](CodeScope& scope) {
+      AttentionItem(*view, tiling, version, batch, first_row, row_count).Write(scope);
+    };
+  };
+  if (few_rows > 0) item.If(LessEqual(rows, few_rows), write(ForFewRows(*view, tiling)));
+  item.If(Less(few_rows, rows), write(ForManyRows(tiling)));
+  items.body = std::move(item.code);
+  return items;
+}
+
+}  // namespace granary
