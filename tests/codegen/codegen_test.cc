@@ -268,12 +268,12 @@ Schedule ByRule(const TensorProgram& program, const Target& target) {
 }
 
 TEST_P(GeneratedCode, ComputesRandomKernelsUnderRandomAndRuleSchedules) {
-  for (uint32_t seed = 0; seed < 180; ++seed) {
+  for (uint32_t seed = 0; seed < 204; ++seed) {
     // Targets take alternate pairs of seeds, so that each gets both kinds of schedule.
     if (seed / 2 % 2 != GetParam() % 2) continue;
     SCOPED_TRACE(seed);
     std::mt19937 random(seed);
-    const TestKernel kernel = seed < 120 ? RandomKernel(seed) : SymbolicKernel(seed);
+    const TestKernel kernel = (seed < 120 ? RandomKernel : seed < 180 ? SymbolicKernel : AttentionKernel)(seed);
     const Schedule schedule =
         seed % 2 == 0 ? RandomSchedule(kernel.program, random) : ByRule(kernel.program, target_);
     const LoopKernel loops = Ok(BuildLoops(kernel.program, schedule));
