@@ -273,7 +273,9 @@ TEST_P(GeneratedCode, ComputesRandomKernelsUnderRandomAndRuleSchedules) {
     if (seed / 2 % 2 != GetParam() % 2) continue;
     SCOPED_TRACE(seed);
     std::mt19937 random(seed);
-    const TestKernel kernel = (seed < 120 ? RandomKernel : seed < 180 ? SymbolicKernel : AttentionKernel)(seed);
+    const TestKernel kernel = (seed < 120   ? RandomKernel
+                               : seed < 180 ? SymbolicKernel
+                                            : AttentionKernel)(seed);
     const Schedule schedule =
         seed % 2 == 0 ? RandomSchedule(kernel.program, random) : ByRule(kernel.program, target_);
     const LoopKernel loops = Ok(BuildLoops(kernel.program, schedule));

@@ -34,14 +34,13 @@ Result<Schedule> ChooseSchedule(const TensorProgram& program, const Variant& giv
       const std::optional<AttentionView> view = AttentionView::Of(stages, stage);
       if (!view) return Fail("the softmax weights in {} are not attention's", stages[stage].name);
       schedule.attention = ChooseAttentionTiling(*view, target);
-      schedule.stages[stage].tiling.is_parallel = steps == kParallelSteps;
-      continue;
+    } else {
+      const auto& [tiling, panel_source] = ChooseTiling(stages, stage, target);
+      schedule.stages[stage].tiling = tiling;
+      if (panel_source) panel_widths[*panel_source] = tiling.columns;
     }
-    const auto& [tiling, panel_source] = ChooseTiling(stages, stage, target);
-    schedule.stages[stage].tiling = tiling;
     schedule.stages[stage].tiling.is_parallel =
         StepsUpTo(program, stage).AsInteger().value_or(kParallelSteps) >= kParallelSteps;
-    if (panel_source) panel_widths[*panel_source] = tiling.columns;
   }
   for (size_t stage = 0; stage < program.operations.size(); ++stage) {
     if (stages[stage].IsPlaceholder()) schedule.variant.panel_widths.push_back(panel_widths[stage]);
