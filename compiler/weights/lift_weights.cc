@@ -20,9 +20,23 @@ bool IsInlined(const Node& node) {
   return node.op == Op::kConstant && HasOneElement(node.info.shape);
 }
 
-bool MustWaitForRun(const Node& node, bool is_body) {
+// Whether the node relates every position of a long sequence to every other, as a causal mask does.
+// That is far too large to keep, and costs little in the kernel that reads it.
+bool RelatesPositions(const Function& function, const Node& node) {
+  constexpr int64_t kLongSequence = 2048;
+  return ClassOf(node.op) == OpClass::kElementwise && node.inputs.size() == 2 &&
+         std::ranges::all_of(node.inputs, [&](NodeId input) {
+           const StructInfo& info = function[input].info;
+           const int64_t count = StaticCount(info.shape).value_or(0);
+           return IsInteger(info.dtype) && count > kLongSequence &&
+                  StaticCount(node.info.shape).value_or(0) / count > kLongSequence;
+         });
+}
+
+bool MustWaitForRun(const Function& function, const Node& node, bool is_body) {
   return node.op == Op::kParameter || ClassOf(node.op) == OpClass::kEffect ||
-         !MentionsNoVariable(node) || (is_body && MayFault(node));
+         !MentionsNoVariable(node) || (is_body && MayFault(node)) ||
+         RelatesPositions(function, node);
 }
 
 // Returns the axes of the transpose that undoes one by `axes`.
@@ -87,7 +101,8 @@ class Lifter {
       for (const NodeId input : node.inputs) {
         if (values[input]) inputs.push_back(*values[input]);
       }
-      if (inputs.size() == node.inputs.size() && !MustWaitForRun(node, owner != nullptr)) {
+      if (inputs.size() == node.inputs.size() &&
+          !MustWaitForRun(function, node, owner != nullptr)) {
         values.emplace_back(graph_.Add(node, std::move(inputs)));
         continue;
       }

@@ -275,7 +275,10 @@ Schedule RandomSchedule(const TensorProgram& program, std::mt19937& random) {
   for (size_t stage = 0; stage < program.operations.size(); ++stage) {
     if (stages[stage].IsPlaceholder()) {
       const bool packs = !stages[stage].axes.empty() && OneIn(3, random);
-      schedule.variant.panel_widths.push_back(packs ? Between(1, 9, random) : 0);
+      // How bytes are packed depends on their extents.
+      const bool can_pack =
+          ByteSize(stages[stage].dtype) > 1 || StaticExtents(Extents(stages[stage].axes));
+      schedule.variant.panel_widths.push_back(packs && can_pack ? Between(1, 9, random) : 0);
     } else {
       schedule.stages[stage].tiling = RandomTiling(stages.FreeAxes(stage), random);
     }

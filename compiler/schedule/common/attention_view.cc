@@ -35,7 +35,10 @@ std::vector<Expr> Resolve(std::vector<Expr> at, const Bindings& bindings) {
   return at;
 }
 
-void Bind(const std::vector<Axis>& axes, const Expr& position, Bindings& bindings) {
+void Bind(std::vector<Axis> axes, const Expr& position, Bindings& bindings) {
+  // Leaving out the unit axes saves a division where they come before a symbolic one.
+  for (const Axis& axis : axes) bindings[axis.name] = 0;
+  std::erase_if(axes, [](const Axis& axis) { return axis.extent == 1; });
   const std::vector<Expr> indices = Unflatten(position, Extents(axes));
   for (size_t i = 0; i < axes.size(); ++i) bindings[axes[i].name] = indices[i];
 }

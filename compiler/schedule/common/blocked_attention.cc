@@ -30,7 +30,11 @@ constexpr int64_t kMaxStreamingVectors = 8;
 constexpr int64_t kMaxUnrolledLength = 256;  // Of a key or a value.
 
 constexpr int64_t kCacheLineBytes = 64;
-constexpr int64_t kPrefetchedKeys = 16;  // How far ahead of their use keys are prefetched.
+constexpr int64_t kPrefetchedKeys = 48;  // How far ahead keys and values are streamed.
+
+bool IsShort(const Expr& length) {
+  return length.AsInteger().value_or(kMaxUnrolledLength + 1) <= kMaxUnrolledLength;
+}
 
 Expr RoundUp(const Expr& count, int64_t unit) { return CeilDiv(count, unit) * unit; }
 
@@ -143,21 +147,16 @@ class AttentionItem {
     return scope.Inline("value", view_.Value(batch_, first_key_ + key, column, scope.ranges));
   }
 
-  // Prefetches a later key, and this key's value, which is read once all the block's keys are.
-  void PrefetchAt(CodeScope& scope, const Expr& key) const {
-    if (AreKeysColumns(scope.ranges)) return;
-    const auto prefetch = [&](const Expr& length, auto element, const Expr& at) {
-      const int64_t step = kCacheLineBytes / ByteSize(dtype_);
-      const bool is_short =
-          length.AsInteger().value_or(kMaxUnrolledLength + 1) <= kMaxUnrolledLength;
-      scope.Loop(is_short ? kUnrolled : kSerial, "cache_line", CeilDiv(length, step),
-                 [&](CodeScope& each, const Expr& line) {
-                   each.code.append_range(view_.Prefetches(
-                       (view_.*element)(batch_, first_key_ + at, line * step, each.ranges)));
-                 });
-    };
-    prefetch(view_.depth(), &AttentionView::Key, key + kPrefetchedKeys);
-    prefetch(view_.columns(), &AttentionView::Value, key);
+  // Prefetches `length` elements of a key or a value, from `first` on. It need not exist.
+  void PrefetchPart(CodeScope& scope, auto element, const Expr& key, const Expr& first,
+                    const Expr& length) const {
+    const int64_t step = kCacheLineBytes / ByteSize(dtype_);
+    scope.Loop(IsShort(length) ? kUnrolled : kSerial, "cache_line", CeilDiv(length, step),
+               [&](CodeScope& each, const Expr& line) {
+                 const Expr position = first + (line * step);
+                 each.code.append_range(view_.Prefetches(
+                     (view_.*element)(batch_, first_key_ + key, position, each.ranges)));
+               });
   }
 
   // The rows that only fill the last tile repeat the last row.
@@ -385,7 +384,9 @@ class AttentionItem {
         scope.Allocate(Memory::kThreadScratch, "copied_keys", dtype_, depth * tile_keys_);
     scope.Loop(kSerial, "line", tile_keys_, [&](CodeScope& one, const Expr& line) {
       const Expr key = one.Clamped("key", (panel * tile_keys_) + line, key_count_ - 1);
-      PrefetchAt(one, key);
+      if (!AreKeysColumns(one.ranges))
+        PrefetchPart(one, &AttentionView::Key, key + tile_keys_, 0, depth);
+      PrefetchPart(one, &AttentionView::Value, key, 0, view_.columns());
       one.Vectors(lanes_, depth, [&](CodeScope& each, const Expr& k) {
         each.Set(copy[(line * depth) + k], Key(each, key, k));
       });
@@ -432,8 +433,10 @@ class AttentionItem {
   }
 
   // The micro-kernel. `left` takes a term's number and a row, and `right` that number and a column.
+  // If there is a `prefetch`, it runs once for each term.
   void Multiply(CodeScope& outside, int64_t columns, const Expr& terms, const Factor& left,
-                const Factor& right, const Finish& finish) const {
+                const Factor& right, const Finish& finish,
+                const CodeScope::LoopBody& prefetch = {}) const {
     const LocalBuffer tile =
         outside.Allocate(Memory::kRegisters, "products", dtype_, tile_rows_ * columns);
     const auto for_each = [&](CodeScope& scope, const Finish& body) {
@@ -450,6 +453,7 @@ class AttentionItem {
     };
     const auto add_terms = [&](CodeScope& scope, const Expr& first, const Expr& count) {
       scope.Loop(kSerial, "term", count, [&](CodeScope& step, const Expr& k) {
+        if (prefetch) prefetch(step, first + k);
         const LocalBuffer line = step.Allocate(Memory::kRegisters, "factors", dtype_, columns);
         step.Loop(kVector, "lane", columns, [&](CodeScope& each, const Expr& column) {
           each.Set(line[column], right(each, first + k, column));
@@ -504,7 +508,8 @@ class AttentionItem {
   // Computes one key's scores with vectors along the key, which the rows share.
   void DotProducts(CodeScope& outside, const Expr& top, const Expr& key) const {
     const int64_t depth = *view_.depth().AsInteger();
-    PrefetchAt(outside, key);
+    if (!AreKeysColumns(outside.ranges))
+      PrefetchPart(outside, &AttentionView::Key, key + kPrefetchedKeys, 0, depth);
     outside.Loop(kUnrolled, "row", tile_rows_, [&](CodeScope& scope, const Expr& row) {
       const Expr dot = scope.Register("dot", Number(0));
       const LocalBuffer parts = scope.Allocate(Memory::kRegisters, "dot_parts", dtype_, lanes_);
@@ -584,6 +589,11 @@ class AttentionItem {
           [&](CodeScope& each, const Expr& row, const Expr& column, const Expr& added) {
             const Expr sum = SumAt(top + row, left + column);
             each.Set(sum, Expr::Make(kMulAdd, {sum, Wide(decays_[row]), Wide(added)}));
+          },
+          [&](CodeScope& step, const Expr& k) {
+            if (packs_) return;
+            PrefetchPart(step, &AttentionView::Value, span.first + k + kPrefetchedKeys, left,
+                         columns);
           });
     };
     const Expr whole = FloorDiv(PaddedColumns(), tile_columns_);
@@ -636,8 +646,10 @@ AttentionVersion ForFewRows(const AttentionView& view, const AttentionTiling& ti
   const Expr sharing = Simplify(Rewrite(
       view.rows(), [](const Expr& part) -> Expr { return part.kind() == kVariable ? 1 : part; }));
   const int64_t rows = EvenPart(Max(sharing, 1), 1, kMaxStreamingRows);
+  // The tile and one row of its right factor may take as many registers as for many rows.
+  const int64_t vectors = (((tiling.rows + 1) * tiling.vectors) + 1) / (rows + 1);
   return {false, rows, CeilQuotient(tiling.few_rows, rows) * rows,
-          std::clamp<int64_t>(tiling.rows * tiling.vectors / rows, 1, kMaxStreamingVectors)};
+          std::clamp<int64_t>(vectors, 1, kMaxStreamingVectors)};
 }
 
 }  // namespace
@@ -657,10 +669,8 @@ Result<For> BuildBlockedAttention(const Stages& stages, size_t stage) {
   const Expr blocks =
       Simplify(Max(CeilDiv(tiles, tiling.row_block),
                    Min(CeilDiv(kEnoughItems, Max(batches, 1)), FloorDiv(tiles, kMinBlockTiles))));
-  const bool can_stream =
-      view->columns().AsInteger() &&
-      view->depth().AsInteger().value_or(kMaxUnrolledLength + 1) <= kMaxUnrolledLength;
-  const int64_t few_rows = can_stream ? tiling.few_rows : 0;
+  const int64_t few_rows =
+      IsShort(view->depth()) && view->columns().AsInteger() ? tiling.few_rows : 0;
 
   For items{kSerial, "item", Simplify(batches * blocks)};
   CodeScope item;

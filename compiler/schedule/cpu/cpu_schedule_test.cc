@@ -268,7 +268,7 @@ std::string CausalLoops(std::string_view queries, std::string_view keys) {
     %q = parameter {{dtype=f32, shape=[4, {0}, 64]}}
     %kv = parameter {{dtype=f32, shape=[2, {1}, 64]}}
     %k = transpose %kv {{axes=[0, 2, 1]}}
-    %offset = constant i64[] [0]
+    %offset = parameter {{dtype=i64}}
     %y = attention %q, %k, %kv, %offset {{window=[-1, 0], groups=2}}
     return %y
   }})",
@@ -294,7 +294,7 @@ TEST(Attention, NeedsScratchThatDoesNotGrowWithTheSequence) {
 }
 
 TEST(Attention, StreamsEachHeadOfKeysOnceForOneQuery) {
-  const std::string loops = CausalLoops("1", "n");
+  const std::string loops = CausalLoops("1", "500");
   EXPECT_THAT(loops, HasSubstr("item < 2 "));
   EXPECT_THAT(loops, Not(HasSubstr("packed")));
 }
