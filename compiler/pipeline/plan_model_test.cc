@@ -72,6 +72,20 @@ TEST(PlanModel, StoresNoBroadcast) {
   EXPECT_EQ(model.plan.derived_bytes, 1024 * 4096);
 }
 
+TEST(PlanModel, KeepsNoMaskForALongSequence) {
+  const PlannedModel model = Ok(PlanFor(R"(
+      %q = parameter {dtype=f32, shape=[16384, 8]}
+      %k = transpose %q {axes=[1, 0]}
+      %keys = iota {shape=[16384]}
+      %queries = reshape %keys {shape=[16384, 1]}
+      %mask = less_equal %keys, %queries
+      %fill = constant f32[] [-inf]
+      %y = attention %q, %k, %q, %mask, %fill {has_mask=true}
+      return %y)"));
+  EXPECT_THAT(model.plan.steps, SizeIs(1));
+  EXPECT_LT(model.plan.derived_bytes, 1 << 20);
+}
+
 TEST(PlanModel, SharesKernelsWhetherOrNotEqualWeightsWereMerged) {
   const PlannedModel model = Ok(PlanFor(R"(
       %x = parameter {dtype=f32, shape=[8]}
