@@ -39,7 +39,7 @@ Result<Values> InFewGroups(Values inputs, int64_t axis) {
         GRANARY_TRY(Apply(Op::kConcat, {members.begin(), members.end()}, {.axis = axis}));
     Shape shape = group.shape;
     shape[axis] = GRANARY_TRY(group.builder->Alias(shape[axis]));
-    groups.push_back(GRANARY_TRY(EnsureShape(group, shape)));
+    groups.push_back(GRANARY_TRY(Reshape(group, shape)));  // No kernel then sees the long sum.
   }
   return InFewGroups(std::move(groups), axis);
 }
