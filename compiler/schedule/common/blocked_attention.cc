@@ -234,16 +234,15 @@ class AttentionItem {
       return;
     }
     const Expr may_skip = MaySkip(block);
-    const Expr is_packed = block.Register("is_packed", Expr::Number(DType::kBool, 0));
+    const Expr no = Expr::Number(DType::kBool, 0);
+    const Expr must_pack = packs_ ? block.Register("must_pack", Expr::Number(DType::kBool, 1)) : no;
     over_tiles([&](CodeScope& tile, const Expr& top) {
       const KeySpan span = FindSpans(tile, top, may_skip);
       tile.If(Less(span.first, span.end), [&](CodeScope& needed) {
-        if (packs_) {
-          needed.If(Expr::Make(kNot, {is_packed}), [&](CodeScope& first_use) {
-            Pack(first_use);
-            first_use.Set(is_packed, Expr::Number(DType::kBool, 1));
-          });
-        }
+        needed.If(must_pack, [&](CodeScope& first_use) {
+          Pack(first_use);
+          first_use.Set(must_pack, no);
+        });
         AddToTile(needed, top, span);
       });
     });

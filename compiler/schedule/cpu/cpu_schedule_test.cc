@@ -296,7 +296,7 @@ TEST(Attention, NeedsScratchThatDoesNotGrowWithTheSequence) {
 TEST(Attention, StreamsEachHeadOfKeysOnceForOneQuery) {
   const std::string loops = CausalLoops("1", "500");
   EXPECT_THAT(loops, HasSubstr("item < 2 "));
-  EXPECT_THAT(loops, Not(HasSubstr("packed_")));
+  EXPECT_THAT(loops, Not(HasSubstr("pack")));
 }
 
 TEST(Attention, KeepsALongSumAccurate) {
