@@ -143,6 +143,23 @@ TEST(SearchSpace, KeepsTheNamesOfFlashAttentionsKnobs) {
   EXPECT_EQ(MessageOf(space.At({{"matmul_8.warps", 4}, {"matmul_8.keys", 64}})), "(no error)");
 }
 
+TEST(SearchSpace, TakesTheRecordOfATransposeFromTheFirstRelease) {
+  const TensorProgram program = Ok(Lower(Ok(ParseFunction(R"(func {
+    %x = parameter {dtype=f32, shape=[9000, 40, 3]}
+    %y = transpose %x {axes=[2, 1, 0]}
+    return %y
+  })"))));
+  const SearchSpace space = Ok(SearchSpace::Of(program, Precision::kF32, kAvx512));
+  const auto row_axes = [](const SearchPoint& point) {
+    return std::get<Schedule>(point.schedule).stages.back().tiling.row_axes;
+  };
+  EXPECT_THAT(row_axes(space.ByRule()), testing::ElementsAre(0));
+  const Choices record =
+      Ok(ParseChoices("transpose_1.column_block=128,transpose_1.columns=32,transpose_1.parallel=1,"
+                      "transpose_1.row_block=2,transpose_1.rows=5"));
+  EXPECT_THAT(row_axes(Ok(space.At(record))), testing::ElementsAre(1));
+}
+
 TEST(SearchSpace, RefusesChoicesThatItDoesNotOffer) {
   const SearchSpace space =
       Ok(SearchSpace::Of(Ok(Lower(Layer(0, 30, 200))), Precision::kF32, kAvx512));

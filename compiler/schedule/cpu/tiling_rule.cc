@@ -128,11 +128,12 @@ TilingChoice TileMatrixProduct(const Stages& stages, const NestProbe& probe,
   const int64_t right_bytes =
       Volume(Pick<Axis>(stages[right].axes, stages.FreeAxes(right))) * element_bytes;
   const bool is_parameter = stages[right].IsPlaceholder();
-  // A dense layer may get one token or a thousand. A convolution rarely gets a single pixel.
-  const bool is_dense_layer = is_parameter && probe.reduction_axes.size() == 1 &&
-                              StaticExtents(Extents(stages[right].axes)) &&
-                              stages[right].axes.size() == 2;
-  if (is_dense_layer && right_bytes > kL1SliceBytes) {
+  // A layer over a sequence may get one token or a thousand. An image rarely has a single pixel.
+  const bool may_have_few_rows = is_parameter && stages[right].axes.size() <= 3 &&
+                                 StaticExtents(Extents(stages[right].axes)) &&
+                                 product.group_width == whole.columns &&
+                                 right_bytes > kL1SliceBytes;
+  if (may_have_few_rows) {
     const int64_t lanes = target.vector_bytes / ByteSize(types.sums);
     tiling.few_rows_widening = CeilQuotient(4 * lanes, tile.columns);
   }

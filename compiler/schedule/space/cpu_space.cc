@@ -124,7 +124,15 @@ class NestSpace {
     tiling.columns = knobs.Choose("columns", {std::from_range, widths}, by_rule_.columns);
 
     const auto first = std::ranges::find(probe_.free, tiling.column_axes.front());
-    if (first != probe_.free.begin()) tiling.row_axes = {first[-1]};
+    if (first != probe_.free.begin()) {
+      // In a transpose, the rule's rows run along the operand's last axis and not the result's
+      // next.
+      const bool can_cross = !by_rule_.row_axes.empty() && by_rule_.row_axes.front() < first[-1] &&
+                             tiling.column_axes == by_rule_.column_axes;
+      if (!can_cross ||
+          knobs.Choose("across", {0, 1}, 1, /*most_recorded=*/0, /*if_unrecorded=*/0) == 0)
+        tiling.row_axes = {first[-1]};
+    }
     const int64_t most_rows = std::min({probe_.Length(tiling.row_axes), kMaxRows,
                                         most_vectors / CeilQuotient(tiling.columns, lanes_)});
     tiling.rows = knobs.Choose("rows", IntegersBetween(1, most_rows), by_rule_.rows);
@@ -155,7 +163,7 @@ class NestSpace {
     if (!IsStatic(axes)) {
       for (int64_t size = 2; size <= kMaxSymbolicBlock; size *= 2) sizes.insert(size);
       sizes.insert(by_rule);
-      return knobs.Choose(what, {std::from_range, sizes}, by_rule);
+      return knobs.Choose(what, {std::from_range, sizes}, by_rule, kMaxSymbolicBlock);
     }
     // Blocks of these sizes come out nearly equal.
     const int64_t tiles = CeilQuotient(probe_.Length(axes), tile);
@@ -165,7 +173,7 @@ class NestSpace {
     if (by_rule < tiles) sizes.insert(by_rule);
     std::vector<int64_t> options(std::from_range, sizes);
     options.push_back(kAllTiles);
-    const int64_t size = knobs.Choose(what, options, by_rule < tiles ? by_rule : kAllTiles);
+    const int64_t size = knobs.Choose(what, options, by_rule < tiles ? by_rule : kAllTiles, tiles);
     return size == kAllTiles ? tiles : size;
   }
 

@@ -34,13 +34,14 @@ Result<Choices> ParseChoices(std::string_view text) {
   return choices;
 }
 
-int64_t StageKnobs::Choose(std::string_view what, std::vector<int64_t> options,
-                           int64_t by_rule) const {
+int64_t StageKnobs::Choose(std::string_view what, std::vector<int64_t> options, int64_t by_rule,
+                           int64_t most_recorded, std::optional<int64_t> if_unrecorded) const {
   const auto before = std::ranges::adjacent_find(
       options, [&](int64_t low, int64_t high) { return low < by_rule && by_rule < high; });
   if (before != options.end()) options.insert(before + 1, by_rule);
   if (options.size() == 1) return options.front();
-  Knob knob{Format("{}.{}", stage, what), std::move(options)};
+  Knob knob{Format("{}.{}", stage, what), std::move(options), by_rule, most_recorded,
+            if_unrecorded};
   knob.by_rule = knob.Nearest(by_rule);
   return chooser(knob);
 }

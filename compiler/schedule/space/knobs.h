@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -19,6 +20,10 @@ struct Knob {
   // There are at least two, ordered so that adjacent options give similar schedules.
   std::vector<int64_t> options;
   int64_t by_rule;  // The option that is nearest to what the rules choose.
+  // A record may hold any positive value up to this, such as one that an earlier rule chose.
+  int64_t most_recorded = 0;
+  // What a record that leaves the knob out stands for, if that is not the rules' choice.
+  std::optional<int64_t> if_unrecorded;
 
   // Returns the option that is nearest to `value` by ratio.
   int64_t Nearest(int64_t value) const;
@@ -42,7 +47,8 @@ struct StageKnobs {
 
   // Returns the chosen option. `by_rule` is added to the options if it lies between two of them. A
   // knob with only one option never reaches the chooser.
-  int64_t Choose(std::string_view what, std::vector<int64_t> options, int64_t by_rule) const;
+  int64_t Choose(std::string_view what, std::vector<int64_t> options, int64_t by_rule,
+                 int64_t most_recorded = 0, std::optional<int64_t> if_unrecorded = {}) const;
   bool Flag(std::string_view what, bool by_rule) const {
     return Choose(what, {0, 1}, by_rule) == 1;
   }

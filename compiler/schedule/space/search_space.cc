@@ -43,7 +43,10 @@ SearchPoint SearchSpace::Walk(const Chooser& chooser) const {
 
 Result<SearchPoint> SearchSpace::At(const Choices& choices) const {
   SearchPoint point = Walk([&](const Knob& knob) {
-    return choices.contains(knob.name) ? knob.Nearest(choices.at(knob.name)) : knob.by_rule;
+    if (!choices.contains(knob.name))
+      return choices.empty() ? knob.by_rule : knob.if_unrecorded.value_or(knob.by_rule);
+    const int64_t value = choices.at(knob.name);
+    return value > 0 && value <= knob.most_recorded ? value : knob.Nearest(value);
   });
   for (const auto& [name, value] : choices) {
     if (!point.choices.contains(name)) return Fail("there is no {} to choose", name);
