@@ -84,7 +84,8 @@ std::string Dynamic() {
 **A dimension's name is a hint.** Two input axes of one name must agree only if an operator that runs combines them. So
 an exporter may use one name for unrelated axes, and a caller may pass an empty past that the branch taken never reads.
 Where they are combined they must be equal: one of them does not broadcast for being 1, and a `Reshape` may not put one in
-the other's place. `--dim` fixes every axis of its name.
+the other's place. `--dim` fixes every axis of its name. Likewise, a tensor that is sliced to another's length does not
+broadcast that one: if the length is 1 and the slice is empty, the run fails.
 
 **A branch of an `If` that cannot fit its shapes** fails only the runs that take it. One that uses something unsupported is
 refused at compile time.
