@@ -51,6 +51,8 @@ Result<Expr> CommonExtent(GraphBuilder& builder, const Expr& a, const Expr& b) {
   if (a_stays && b_stays) return Better(facts, a, b);
   if (a_stays || b_stays) return a_stays ? a : b;
   const auto& [first, second] = std::minmax(a, b);
+  // Later checks imply this one, but their messages would give the variable and not both extents.
+  GRANARY_TRY(builder.Require(Or(Equal(first, second), Or(Equal(first, 1), Equal(second, 1)))));
   return builder.Alias(Greatest(first, second) * Least(Least(first, 1), second));
 }
 

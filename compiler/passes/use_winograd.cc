@@ -75,10 +75,20 @@ class Transforms {
   NodeId Input() const {
     return Add(side_, side_, [&](int64_t point, int64_t power) { return Vanishing(point)[power]; });
   }
+  // Returns the f64 transform along both axes at once, as [side, side, 3, 3, 1, 1].
   NodeId Filter() const {
-    return Add(side_, kTaps, [&](int64_t point, int64_t power) {
+    const auto element = [&](int64_t point, int64_t power) {
       return Power(point, power, kTaps) / ValueAtOwnPoint(point);
-    });
+    };
+    std::vector<double> products;
+    for (int64_t point = 0; point < side_ * side_; ++point) {
+      for (int64_t tap = 0; tap < kTaps * kTaps; ++tap)
+        products.push_back(element(point / side_, tap / kTaps) *
+                           element(point % side_, tap % kTaps));
+    }
+    return graph_.Add(
+        {.op = Op::kConstant,
+         .data = TensorData::Of(DType::kF64, {side_, side_, kTaps, kTaps, 1, 1}, products)});
   }
   NodeId Output() const {
     const int64_t step = side_ - kTaps + 1;
@@ -129,13 +139,18 @@ class Transforms {
   int64_t side_;
 };
 
-// Transforms a filter from [3, 3, inputs, outputs] to [side, side, inputs, outputs].
+// Transforms a filter from [3, 3, inputs, outputs] to [side, side, inputs, outputs]. It is done
+// only once, so it sums in f64 and adds a single rounding to the error.
 NodeId TransformFilter(Rewriter& graph, NodeId filter, NodeId matrix) {
-  const auto transpose = [&](NodeId x, std::vector<int64_t> axes) {
-    return graph.Add(Op::kTranspose, {x}, {.axes = std::move(axes)});
-  };
-  const NodeId half = graph.Add(Op::kMatMul, {matrix, transpose(filter, {1, 2, 0, 3})});
-  return transpose(graph.Add(Op::kMatMul, {matrix, transpose(half, {2, 1, 0, 3})}), {0, 2, 1, 3});
+  const Expr side = graph.ShapeOf(matrix)[0];
+  const Expr inputs = graph.ShapeOf(filter)[2];
+  const Expr outputs = graph.ShapeOf(filter)[3];
+  NodeId x =
+      graph.Add(Op::kBroadcast, {filter}, {.shape = {side, side, kTaps, kTaps, inputs, outputs}});
+  x = graph.Add(Op::kMul, {matrix, graph.Add(Op::kCast, {x}, {.dtype = DType::kF64})});
+  x = graph.Add(Op::kReduceSum, {x}, {.axes = {2, 3}});
+  x = graph.Add(Op::kReshape, {x}, {.shape = {side, side, inputs, outputs}});
+  return graph.Add(Op::kCast, {x}, {.dtype = DType::kF32});
 }
 
 // The guard follows. An energy is a sum of squares. With inputs of even magnitude, a tile has up to
