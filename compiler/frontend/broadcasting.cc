@@ -35,7 +35,7 @@ bool NeverBroadcasts(const Facts& facts, const Expr& extent, const Expr& other) 
 
 // Returns the better of two extents that must be equal at run time. That is the one which already
 // stands for both, or else the simpler, or else `a`.
-const Expr& Better(const Facts& facts, const Expr& a, const Expr& b) {
+Expr Better(const Facts& facts, const Expr& a, const Expr& b) {
   if (a.AsInteger() || b.AsInteger()) return a.AsInteger() ? a : b;
   if (facts.Representative(b) == a) return a;
   return facts.Representative(a) == b || SizeOf(b) < SizeOf(a) ? b : a;
@@ -53,7 +53,12 @@ Result<Expr> CommonExtent(GraphBuilder& builder, const Expr& a, const Expr& b) {
   const auto& [first, second] = std::minmax(a, b);
   // Later checks imply this one, but their messages would give the variable and not both extents.
   GRANARY_TRY(builder.Require(Or(Equal(first, second), Or(Equal(first, 1), Equal(second, 1)))));
-  return builder.Alias(Greatest(first, second) * Least(Least(first, 1), second));
+  const Expr formula = Greatest(first, second) * Least(Least(first, 1), second);
+  // A loop must see where its carried values' extents go, so a short formula in those stays one.
+  constexpr int64_t kMaxVisibleSize = 256;
+  if (facts.outer != nullptr && builder.IsLocal(formula) && SizeOf(formula) <= kMaxVisibleSize)
+    return Simplify(formula);
+  return builder.Alias(formula);
 }
 
 Shape Simplified(Shape shape) {

@@ -120,7 +120,7 @@ Status GraphBuilder::Bind(const Expr& variable, const Value& value) {
 
 Result<Expr> GraphBuilder::Alias(const Expr& extent) {
   if (extent.operands().empty()) return extent;
-  const Expr formula = Simplify(extent);
+  Expr formula = Simplify(extent);
   GRANARY_TRY(RequireAll({LessEqual(0, formula), LessEqual(formula, kMaxElements)}));
   if (formula.operands().empty()) return formula;
   if (std::optional<Expr> alias = facts().AliasOf(formula)) return *std::move(alias);

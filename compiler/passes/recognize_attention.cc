@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <optional>
-#include <span>
 #include <utility>
 #include <vector>
 
@@ -17,7 +16,6 @@ namespace {
 
 // These bound the search, and the nodes that one match adds.
 constexpr int kMaxSteps = 8;
-constexpr size_t kMaxBiases = 2;
 
 // A value that is broadcast against the scores, and the shape that they have there.
 struct ScoreOperand {
@@ -29,7 +27,7 @@ struct ScoreMask {
   ScoreOperand condition;
   ScoreOperand fill;
   bool fills_where_true;
-  size_t earlier_biases;  // The others are added to the fill too.
+  bool follows_bias;  // A later bias is added to the fill too.
 };
 
 // The product q k, and what is done to it before the softmax.
@@ -38,7 +36,7 @@ struct Scores {
   ScoreOperand k;
   std::optional<std::pair<Op, NodeId>> scale;  // It multiplies or divides.
   double softcap = 0;
-  std::vector<ScoreOperand> biases;
+  std::optional<ScoreOperand> bias;  // Adding two to each other first would round differently.
   std::optional<ScoreMask> mask;
 };
 
@@ -91,7 +89,7 @@ std::optional<std::pair<NodeId, double>> MatchSoftcap(const Rewriter& graph, con
 }
 
 // Follows `id` back to a product, through at most `steps` operations in an order that attention
-// allows: a scale, a cap, and then biases and a mask.
+// allows: a scale, a cap, and then a bias and a mask.
 std::optional<Scores> MatchScores(const Rewriter& graph, NodeId id, int steps) {
   id = SkipOwnViews(graph, id);
   const Node& node = graph[id];
@@ -102,7 +100,7 @@ std::optional<Scores> MatchScores(const Rewriter& graph, NodeId id, int steps) {
     return graph[input].info == node.info ? MatchScores(graph, input, steps - 1) : std::nullopt;
   };
   const auto is_plain = [](const std::optional<Scores>& scores) {
-    return scores && scores->softcap == 0 && scores->biases.empty() && !scores->mask;
+    return scores && scores->softcap == 0 && !scores->bias && !scores->mask;
   };
 
   if (const auto capped = MatchSoftcap(graph, node)) {
@@ -119,15 +117,17 @@ std::optional<Scores> MatchScores(const Rewriter& graph, NodeId id, int steps) {
   }
   for (const auto& [input, bias] : BothOrders(node, Op::kAdd)) {
     std::optional<Scores> scores = match(input);
-    if (!scores || scores->biases.size() == kMaxBiases) continue;
-    scores->biases.push_back({bias, shape});
+    if (!scores || scores->bias) continue;
+    scores->bias = {bias, shape};
     return scores;
   }
   for (size_t side = 1; node.op == Op::kSelect && side <= 2; ++side) {
     std::optional<Scores> scores = match(node.inputs[side]);
     if (!scores || scores->mask) continue;
-    scores->mask = ScoreMask{
-        {node.inputs[0], shape}, {node.inputs[3 - side], shape}, side == 2, scores->biases.size()};
+    scores->mask = ScoreMask{{node.inputs[0], shape},
+                             {node.inputs[3 - side], shape},
+                             side == 2,
+                             scores->bias.has_value()};
     return scores;
   }
   return std::nullopt;
@@ -180,15 +180,9 @@ NodeId AddAttention(Rewriter& graph, const Scores& scores, const ScoreOperand& v
   std::vector<NodeId> inputs;
   for (const ScoreOperand& factor : {scores.q, scores.k, v})
     inputs.push_back(AddWithBatch(graph, factor, batch));
-  std::vector<NodeId> biases;
-  for (const ScoreOperand& bias : scores.biases)
-    biases.push_back(AddBroadcastable(graph, bias, batch));
-  const auto add_biases = [&](NodeId sum, size_t first) {
-    for (const NodeId bias : std::span(biases).subspan(first))
-      sum = graph.Add(Op::kAdd, {sum, bias});
-    return sum;
-  };
-  if (!biases.empty()) inputs.push_back(add_biases(biases.front(), 1));
+  const std::optional<NodeId> bias = scores.bias.transform(
+      [&](const ScoreOperand& operand) { return AddBroadcastable(graph, operand, batch); });
+  if (bias) inputs.push_back(*bias);
   if (scores.scale) {
     NodeId scale = scores.scale->second;
     if (graph.ShapeOf(scale).size() > v.scores.size()) scale = AddReshape(graph, scale, {});
@@ -197,7 +191,8 @@ NodeId AddAttention(Rewriter& graph, const Scores& scores, const ScoreOperand& v
   if (const std::optional<ScoreMask>& mask = scores.mask) {
     const NodeId condition = AddBroadcastable(graph, mask->condition, batch);
     inputs.push_back(mask->fills_where_true ? graph.Add(Op::kNot, {condition}) : condition);
-    inputs.push_back(add_biases(AddBroadcastable(graph, mask->fill, batch), mask->earlier_biases));
+    const NodeId fill = AddBroadcastable(graph, mask->fill, batch);
+    inputs.push_back(bias && !mask->follows_bias ? graph.Add(Op::kAdd, {fill, *bias}) : fill);
   }
   return graph.Add(Op::kAttention, inputs,
                    {.is_scaled = scores.scale.has_value(),

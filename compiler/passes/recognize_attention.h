@@ -6,9 +6,9 @@
 namespace granary {
 
 // Replaces softmax(q k * scale + bias) v by one node. The scale and the bias are optional, and the
-// scale stays an input, so its value is not read. The scores may also be capped by a tanh, have a
-// second bias, and be masked by a select. The batch axes may broadcast, and the pattern looks
-// through implicit roundings and through reshapes of those axes. Nothing else may read the scores.
+// scale stays an input, so its value is not read. The scores may also be capped by a tanh, and
+// masked by a select. The batch axes may broadcast, and the pattern looks through implicit
+// roundings and through reshapes of those axes. Nothing else may read the scores.
 Function RecognizeAttention(Function function);
 
 }  // namespace granary

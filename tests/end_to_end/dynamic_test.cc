@@ -86,6 +86,15 @@ TEST_F(DynamicTest, ABranchThatCannotFitSaysSoWhenItIsTaken) {
   Expect({Floats({1}, {0}), Floats({2}, {1, 2})}, {Floats({2}, {-1, -2})});
 }
 
+TEST_F(DynamicTest, ALoopStacksABroadcastOfWhatItCarries) {
+  Load(R"(net (int64 n, float[a] x, float[b] y) => (float[?] z, float[?, ?] all) {
+      z, all = Loop(n, "", x) <body = step (i, go, v) => (go, w, kept) {
+        w = Add(v, y)
+        kept = Neg(w) }> })");
+  Expect({Integers({}, {2}), Floats({1}, {10}), Floats({2}, {1, 2})},
+         {Floats({2}, {12, 14}), Floats({2, 2}, {-11, -12, -12, -14})});
+}
+
 // The values swap places, so each takes an extent that the other had.
 TEST_F(DynamicTest, CarriedValuesGrowFromNothing) {
   Load(R"(net (int64 n, float[p] x) => (float[?] a, float[?] b, float[?] all) <float[0] none = {}> {

@@ -42,18 +42,6 @@ Value* Polynomial(Builder& builder, Value* x, std::span<const float> coefficient
   return sum;
 }
 
-// Does the same with a shorter chain of dependent steps, by pairing the terms as Estrin does. The
-// constant term is still added last, so that it is rounded only once.
-Value* PolynomialInPairs(Builder& builder, Value* x, std::span<const float> coefficients) {
-  Value* square = builder.CreateFMul(x, x);
-  Value* sum = nullptr;
-  for (const auto pair : coefficients.subspan(1) | std::views::chunk(2) | std::views::reverse) {
-    Value* term = Polynomial(builder, x, pair);
-    sum = sum == nullptr ? term : MulAdd(builder, sum, square, term);
-  }
-  return MulAdd(builder, sum, x, Like(x, coefficients.front()));
-}
-
 Value* AtLeast(Builder& builder, Value* x, float low) {
   return builder.CreateSelect(builder.CreateFCmpOGT(Like(x, low), x), Like(x, low), x);
 }
@@ -189,7 +177,8 @@ Value* Tanh(Builder& builder, Value* x) {
 }
 
 // Up to 1 this is x P(x^2). Beyond, it is 1 - 1 / Q(x)^16, whose last bits are right: they are all
-// that is left of 1 + erf(x) in the negative tail of a GELU.
+// that is left of 1 + erf(x) in the negative tail of a GELU. Estrin's scheme would be quicker
+// than Horner's, but it rounds Q enough to show in the outputs of whole models.
 Value* Erf(Builder& builder, Value* x) {
   constexpr std::array kP{1.1283791F,    -0.37612325F,  0.1128018F,
                           -0.026711304F, 0.0049175406F, -0.00056313747F};
@@ -197,7 +186,7 @@ Value* Erf(Builder& builder, Value* x) {
                           0.0036840674F, -0.00068128714F, 0.00015004411F};
   Value* size = builder.CreateUnaryIntrinsic(llvm::Intrinsic::fabs, x);
   Value* limit = Like(x, 4);  // From here on it rounds to 1.
-  Value* power = PolynomialInPairs(
+  Value* power = Polynomial(
       builder, builder.CreateSelect(builder.CreateFCmpOLT(limit, size), limit, size), kQ);
   for (int squaring = 0; squaring < 4; ++squaring) power = builder.CreateFMul(power, power);
   Value* far = builder.CreateFSub(Like(x, 1), builder.CreateFDiv(Like(x, 1), power));
