@@ -7,6 +7,7 @@ model, runs it on the job's data set, and then times a burst of inferences for e
 reads, which gives the burst's minimum length in ms.
 """
 
+import ctypes
 import json
 import os
 import pickle
@@ -46,6 +47,7 @@ def serve(engine: Engine, job: Job, threads: int) -> Iterator[dict[str, float]]:
     data_set = job.case / f"test_data_set_{job.data_set}"
     # OpenVINO would copy a read-only array in every call.
     inputs = [array.copy() for array in read_tensors(data_set, "input")]
+    ctypes.CDLL(None).malloc_trim(0)  # Otherwise an engine could reuse freed memory unseen.
     Path("/proc/self/clear_refs").write_text("5")  # This resets the peak resident set.
     resident_mb = memory_mb("VmRSS")
     start = time.perf_counter()
