@@ -184,7 +184,8 @@ TEST(PlanModel, TransformsAndPacksAWinogradFilterAtLoad) {
       %y = conv %x, %w {steps=[1, 1], dilations=[1, 1], before=[1, 1], after=[1, 1]}
       return %y)"));
   constexpr int64_t kFilterBytes = int64_t{9} * 64 * 64 * 4;
-  EXPECT_LT(model.plan.weights_bytes, kFilterBytes + 1024);
+  constexpr int64_t kTransformBytes = int64_t{36} * 9 * 8;  // The filter's transform, in f64.
+  EXPECT_LT(model.plan.weights_bytes, kFilterBytes + kTransformBytes + 1024);
   EXPECT_GE(model.plan.derived_bytes, 4 * kFilterBytes);
   const auto packs_derived = [&](const Plan::Step& step) {
     return step.action == Plan::Action::kCall && step.arguments[1].space == Plan::Space::kDerived &&
