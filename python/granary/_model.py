@@ -20,6 +20,7 @@ from numpy.typing import NDArray
 from ._c_interface import ML_DTYPES, CPort, Error, Handle, Library, open_private_copy
 from ._context import Context
 from ._dlpack import Borrowed, Tensor
+from ._outputs import OutputAllocator, array_at
 
 StrPath = str | os.PathLike[str]
 
@@ -49,6 +50,7 @@ class Model:
         self.outputs = tuple(map(_describe, library.ports("output")))
         self._library, self._threads = library, threads
         self._weights = weights
+        self._allocators = [OutputAllocator() for _ in self.outputs]
         self._start_pool()
         self.set_seed(0)
 
@@ -63,7 +65,7 @@ class Model:
         if any(UNKNOWN_EXTENT in shape for shape in shapes):
             lease.context.call("run_in_context", *given.arguments, byref(ports))
             return tuple(_view(port, lease) for port in ports[: len(self.outputs)])
-        arrays = tuple(map(np.empty, shapes, map(_dtype, described)))
+        arrays = tuple(map(OutputAllocator.empty, self._allocators, shapes, map(_dtype, described)))
         taken = Borrowed(arrays, to_write=True)
         lease.context.call("run", *given.arguments, *taken.arguments)
         return arrays
@@ -199,6 +201,4 @@ def _view(port: CPort, lease: _Lease) -> NDArray[Any]:
     """Returns an array in the context's own memory. The array keeps the lease alive."""
     if port.bytes == 0:
         return np.empty(port.tensor.extents(), _dtype(port))
-    memory: Any = (ctypes.c_char * port.bytes).from_address(port.tensor.data)
-    memory.lease = lease
-    return np.frombuffer(memory, _dtype(port)).reshape(port.tensor.extents())
+    return array_at(port.tensor.data, port.tensor.extents(), _dtype(port), lease)

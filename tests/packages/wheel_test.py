@@ -48,6 +48,20 @@ class OldTensor:
 
 
 class Calls(UserTest):
+    def test_a_large_output_s_memory_is_reused_only_when_nothing_views_it(self) -> None:
+        model, x = compile_graph("(float[n] x) => (y) { y = Neg(x) }"), floats(100_000)
+        (first,) = model(x)
+        address, view = first.ctypes.data, first[5:]
+        del first
+        (second,) = model(2 * x)
+        assert_array_equal(view, -x[5:])
+        del view
+        (third,) = model(floats(100_100))
+        self.assertEqual(third.ctypes.data, address)
+        del model
+        assert_array_equal(second, -2 * x)
+        assert_array_equal(third, -floats(100_100))
+
     def test_the_types_of_ml_dtypes_go_in_and_out(self) -> None:
         graph = "(int4[n] x) => (y, z) { y = Cast<to=17>(x) z = Cast<to=16>(x) }"
         model, x = compile_graph(graph, opset=25), np.array([-8, 7, -1], ml_dtypes.int4)
