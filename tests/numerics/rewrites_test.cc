@@ -42,6 +42,16 @@ TEST(Rewrites, KeepTheScaleOfAttentionOnItsScores) {
       ElementsAre(5));
 }
 
+TEST(Rewrites, KeepAttentionOverHugeValuesFinite) {
+  for (const char* keys : {"1000", "n"}) {
+    EXPECT_THAT(RunText(Format(R"((float[9, 1] q, float[1, {0}] k, float[{0}, 1] v) => (float y)
+                                  {{ scores = MatMul(q, k) p = Softmax(scores) y = MatMul(p, v) }})",
+                               keys),
+                        {Filled({9, 1}, 1), Filled({1, 1000}, 1), Filled({1000, 1}, 0x1p127)}),
+                Each(DoubleNear(0x1p127, 0x1p105)));
+  }
+}
+
 TEST(Rewrites, KeepTheMeanOfABatchNormApartFromItsShift) {
   EXPECT_THAT(RunText(R"((float[1, 1] x) => (float y)
                          <float[1] scale = {0.7}, float[1] shift = {0.25}, float[1] mean = {1e8},

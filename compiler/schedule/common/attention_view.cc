@@ -1,6 +1,7 @@
 #include "compiler/schedule/common/attention_view.h"
 
 #include <algorithm>
+#include <bit>
 #include <limits>
 #include <utility>
 
@@ -311,15 +312,22 @@ Expr AttentionView::Defined(const Expr& factor) const {
   return Select(Equal(factor, factor), factor, Expr::Number(factor.dtype(), 0));
 }
 
+// More than this would cost tiny values their precision.
+double AttentionView::Headroom(int64_t keys) {
+  constexpr int64_t kMaxHeadroom = 1 << 20;
+  return static_cast<double>(std::bit_ceil<uint64_t>(std::min(keys, kMaxHeadroom)));
+}
+
 // A total of 0 means that the row is wholly masked, and NaN that its softmax is undefined for
 // another reason. A sum over no keys is zero in any case.
-Expr AttentionView::Normalizer(const Expr& total) const {
+Expr AttentionView::Normalizer(const Expr& total, double headroom) const {
   const Expr zero = Expr::Number(total.dtype(), 0);
   Expr has_softmax = Less(0, keys());
   if (weights().zero_rows == ZeroRows::kAll) has_softmax = And(has_softmax, Less(zero, total));
   if (weights().zero_rows == ZeroRows::kMasked)
     has_softmax = And(has_softmax, Expr::Make(kNot, {Equal(total, zero)}));
-  return Select(has_softmax, Expr::Make(kDiv, {Expr::Number(total.dtype(), 1), total}), zero);
+  return Select(has_softmax, Expr::Make(kDiv, {Expr::Number(total.dtype(), headroom), total}),
+                zero);
 }
 
 }  // namespace granary

@@ -79,8 +79,11 @@ class AttentionView {
   // Returns `factor` as it may multiply the values. Under ZeroRows::kAll an undefined softmax
   // counts as zeros, so only the values may bring a NaN into the output.
   Expr Defined(const Expr& factor) const;
+  // Returns the power of two by which the weights are divided before they multiply the values. A
+  // sum over this many keys is then no larger than its largest value, so it cannot overflow.
+  static double Headroom(int64_t keys);
   // Returns what a row's weighted sums must be multiplied by in the end.
-  Expr Normalizer(const Expr& total) const;
+  Expr Normalizer(const Expr& total, double headroom) const;
 
  private:
   AttentionView(const Stages& stages, size_t stage) : stages_(&stages), stage_(stage) {}

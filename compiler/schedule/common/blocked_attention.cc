@@ -183,6 +183,8 @@ class AttentionItem {
     const auto blocks = ChooseSumBlocks(
         kAdd, dtype_, MaxTripCount(CeilDiv(view_.keys(), block_keys_), {}), kMaxRunningAdditions);
     const DType wide = blocks ? blocks->total_type : dtype_;
+    headroom_ =
+        AttentionView::Headroom(wide == dtype_ ? MaxTripCount(view_.keys(), {}) : block_keys_);
     queries_ = scratch("queries", dtype_, view_.depth() * most_rows_);
     sums_ = scratch("sums", wide, PaddedColumns() * most_rows_);
     totals_ = scratch("totals", wide, most_rows_);
@@ -216,7 +218,7 @@ class AttentionItem {
 
   void FinishRow(CodeScope& scope, const Expr& row) const {
     const Place place = RowPlace(scope, row);
-    const Expr normalizer = scope.Define("normalizer", view_.Normalizer(totals_[row]));
+    const Expr normalizer = scope.Define("normalizer", view_.Normalizer(totals_[row], headroom_));
     scope.Vectors(lanes_, view_.columns(), [&](CodeScope& each, const Expr& column) {
       const Expr sum = each.Define("attended", Expr::Cast(dtype_, SumAt(row, column) * normalizer));
       each.code.append_range(view_.StoreEpilogue(place, column, sum, each.ranges));
@@ -564,7 +566,7 @@ class AttentionItem {
                                   [&](CodeScope& each, const Expr& count) {
                                     const Expr place = ScoreAt(row, span.first + count);
                                     Expr power = each.Define("power", PowerOf(place - shift));
-                                    each.Set(place, view_.Defined(power));
+                                    each.Set(place, view_.Defined(power) * Number(1 / headroom_));
                                     return power;
                                   });
     scope.Set(added_[row], added);
@@ -617,6 +619,8 @@ class AttentionItem {
   Place batch_;
   Expr first_row_;
   Expr row_count_;
+
+  double headroom_ = 1;
 
   Expr first_key_;  // These two describe the current block.
   Expr key_count_;

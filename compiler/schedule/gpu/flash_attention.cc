@@ -151,7 +151,8 @@ class FlashAttentionBuilder {
     code.append_range(scores.ForEachSum(
         0, rows_, 0, binding_.keys, step.ranges, [&](const WarpTile::Element& each) -> Block {
           const Expr place = Simplify(probabilities_.At(0, each.row, each.column), each.ranges);
-          return {StoreInto(place, Expr::Cast(dtype_, view_.Defined(each.sum)))};
+          const Expr weight = view_.Defined(each.sum) * Expr::Number(DType::kF32, 1 / Headroom());
+          return {StoreInto(place, Expr::Cast(dtype_, weight))};
         }));
     code.append_range(await_copies);
     AppendBelow(next_key, key_count_, step.ranges, keys_.Load(launch_, 0, next_key, 0, step.ranges),
@@ -277,6 +278,11 @@ class FlashAttentionBuilder {
     return std::move(i.loop);
   }
 
+  // Float16 values cannot overflow a float32 sum, and smaller weights of that type would underflow.
+  double Headroom() const {
+    return dtype_ == DType::kF16 ? 1 : AttentionView::Headroom(MaxTripCount(view_.keys(), {}));
+  }
+
   Block StoreResults(const WarpTile& sums) const {
     const Expr own_total = OfRow("total", Expr::Variable("i"));
     Block code{For{LoopKind::kUnrolled, "i", sums.rows().CountPerLane(),
@@ -297,8 +303,8 @@ class FlashAttentionBuilder {
             total = scope.Define("whole", (total * decay) + Expr::Make(kExp, {sink - shift}));
             sum = sum * view_.Defined(decay);
           }
-          scope.code.append_range(
-              view_.StoreEpilogue(row, each.column, sum * view_.Normalizer(total), scope.ranges));
+          scope.code.append_range(view_.StoreEpilogue(
+              row, each.column, sum * view_.Normalizer(total, Headroom()), scope.ranges));
           return std::move(scope.code);
         }));
     return code;
