@@ -179,11 +179,12 @@ int64_t Volume(const std::vector<Axis>& axes) {
   const Expr count = ElementCount(shape);
   if (const std::optional<int64_t> exact = count.AsInteger())
     return std::clamp<int64_t>(*exact, 0, kLargestVolume);
+  // A formula may come to zero, as the number of long windows in a short signal does.
   const Expr typical = Rewrite(count, [](const Expr& part) -> Expr {
     return part.kind() == ExprKind::kVariable ? kTypicalExtent : part;
   });
-  return std::clamp<int64_t>(Simplify(typical).AsInteger().value_or(kTypicalExtent), 2,
-                             kLargestGuess);
+  const int64_t guess = Simplify(typical).AsInteger().value_or(0);
+  return std::clamp<int64_t>(guess > 0 ? guess : kTypicalExtent, 2, kLargestGuess);
 }
 
 }  // namespace granary

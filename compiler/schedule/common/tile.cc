@@ -66,10 +66,18 @@ class TileBuilder {
     if (!spill.empty())
       finish = {If{Less(tile_.k_block, tiling_.k_blocks - 1), std::move(spill), std::move(finish)}};
     code_.append_range(std::move(finish));
-    return std::move(code_);
+    if (!tiling_.splits_interior || SplitsWindowRows()) return std::move(code_);
+    return SplitInterior(std::move(code_), tile_.ranges);
   }
 
  private:
+  // A window too large to unroll is tested one row at a time, because on a small image nearly every
+  // tile has some row in the padding.
+  bool SplitsWindowRows() const {
+    return tiling_.splits_interior && tiling_.unrolled_reduction_axes > 0 &&
+           tiling_.unrolled_reduction_axes < reduction_rank_;
+  }
+
   Ranges RangesWith(int64_t lanes) const {
     Ranges ranges = tile_.ranges;
     ranges.DeclareCounter(row_.name(), tile_.rows);
@@ -132,6 +140,12 @@ class TileBuilder {
       if (axes[i].extent == 1) continue;
       const bool unrolls = i + unrolled >= axes.size() && axes[i].extent.AsInteger();
       const LoopKind kind = unrolls ? LoopKind::kUnrolled : LoopKind::kSerial;
+      if (SplitsWindowRows() && i + unrolled + 1 == axes.size()) {
+        Ranges ranges = tile_.ranges;
+        for (size_t outer = 0; outer <= i; ++outer)
+          ranges.DeclareCounter(axes[outer].name, axes[outer].extent);
+        body = SplitInterior(std::move(body), ranges);
+      }
       body = {For{kind, axes[i].name, axes[i].extent, std::move(body)}};
     }
     return body;
@@ -193,6 +207,7 @@ class TileBuilder {
     const Operation& reduce = stages_[accumulator.stage];
     const std::vector<Axis>& axes = reduce.reduction->axes;
     const Expr sum = AllocateRegisters(registers, reduce, tile_.columns);
+    reduction_rank_ = axes.size();
     if (Volume(axes) == 0) return {};
     if (tiling_.reduction_lanes > 1 && !axes.empty()) return ReduceAlongLanes(accumulator, sum);
 
@@ -379,14 +394,14 @@ class TileBuilder {
   const Tiling& tiling_;
   const Expr row_ = Expr::Variable("row");
   const Expr lane_ = Expr::Variable("lane");
+  size_t reduction_rank_ = 0;
   Block code_;
 };
 
 }  // namespace
 
 Result<Block> BuildTile(const Stages& stages, const Tile& tile, const Tiling& tiling) {
-  Block code = GRANARY_TRY(TileBuilder(stages, tile, tiling).Run());
-  return tiling.splits_interior ? SplitInterior(std::move(code), tile.ranges) : std::move(code);
+  return TileBuilder(stages, tile, tiling).Run();
 }
 
 }  // namespace granary

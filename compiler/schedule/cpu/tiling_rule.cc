@@ -35,6 +35,9 @@ constexpr int64_t kColumnsPerItem = 4096;
 // A tile with a loop over this many rows reads whole cache lines of a transposed f32 operand.
 constexpr int64_t kLoopedRows = 16;
 constexpr int64_t kStreamLength = 512;
+// This many sums fit in 16 registers beside a row of the filter, and 7 divides the usual widths.
+constexpr int64_t kWindowsPerTile = 7;
+constexpr int64_t kMinSplitWidth = 32;
 
 // Whether the two axes can be fused, because every access strides over them as over one axis.
 bool AreAdjacent(const std::vector<Expr>& positions, const Axis& outer, const Axis& inner) {
@@ -167,6 +170,31 @@ std::optional<size_t> TransposedAxis(const NestProbe& probe) {
   return std::nullopt;
 }
 
+void TakeRows(const NestProbe& probe, size_t axis, int64_t most, Tiling& tiling) {
+  tiling.row_axes = {axis};
+  tiling.rows = std::min(probe.Extent(axis), most);
+}
+
+// Adjacent windows of a depthwise convolution or a pool overlap, so a tile of them shares loads.
+void TileWindows(const NestProbe& probe, size_t width_axis, int64_t lanes, Tiling& tiling) {
+  TakeRows(probe, width_axis, kWindowsPerTile, tiling);
+  tiling.columns = std::min(tiling.columns, lanes);
+  // In a narrow image most tiles touch the padding. A single row has no padding above or below.
+  const Expr& width = probe.axes[width_axis].extent;
+  const bool is_narrow = width.AsInteger().value_or(kMinSplitWidth) < kMinSplitWidth;
+  const bool has_height = width_axis != probe.free.front();
+  tiling.splits_interior &= !(is_narrow && has_height);
+}
+
+// A tile has a stream of reads for each column, which the next tiles continue for 2 KB.
+void TileTranspose(const NestProbe& probe, size_t across, int64_t lanes, Tiling& tiling) {
+  TakeRows(probe, across, kLoopedRows, tiling);
+  tiling.loops_epilogue = true;
+  tiling.columns = std::min(tiling.columns, lanes);
+  tiling.row_block = kStreamLength / kLoopedRows;
+  tiling.column_block = CeilQuotient(kLoopedRows, tiling.rows);
+}
+
 Tiling TileAlongColumns(const NestProbe& probe, int64_t lanes) {
   Tiling tiling{.splits_interior = !probe.accumulator || probe.has_one_accumulator};
   auto first = probe.free.end() - 1;
@@ -179,34 +207,20 @@ Tiling TileAlongColumns(const NestProbe& probe, int64_t lanes) {
   tiling.unrolled_reduction_axes = InnerAxesWithin(probe.reduction_axes, kMaxUnrolledTerms);
   tiling.loops_epilogue = probe.accumulator && probe.epilogue_size > kMaxUnrolledEpilogue;
   const int64_t terms = std::max<int64_t>(Volume(probe.reduction_axes), 1);
-  const auto take_rows = [&](size_t axis, int64_t most) {
-    tiling.row_axes = {axis};
-    tiling.rows = std::min(probe.Extent(axis), most);
-  };
 
   const bool has_rows = first != probe.free.begin();
   if (has_rows && probe.reduction_axes.size() > 1) {
-    // Adjacent windows of a depthwise convolution or a pool overlap, so a tile of them shares
-    // loads.
-    take_rows(first[-1], 7);
-    tiling.columns = std::min(tiling.columns, lanes);
-    const bool is_narrow = probe.axes[first[-1]].extent.AsInteger().value_or(32) < 32;
-    tiling.splits_interior &= !is_narrow || probe.free.size() < 3;
+    TileWindows(probe, first[-1], lanes, tiling);
   } else if (probe.accumulator) {
     // Each term of a tile is in another row of the operand, and perhaps on another page.
     tiling.prefetches_terms = length > tiling.columns && terms > kL2Bytes / 4 / length;
   } else if (const std::optional<size_t> across = TransposedAxis(probe);
              across && *across < *first) {
-    take_rows(*across, kLoopedRows);
-    tiling.loops_epilogue = true;
-    tiling.columns = std::min(tiling.columns, lanes);
-    // A tile has a stream of reads for each column, which the next tiles continue for 2 KB.
-    tiling.row_block = kStreamLength / kLoopedRows;
-    tiling.column_block = CeilQuotient(kLoopedRows, tiling.rows);
+    TileTranspose(probe, *across, lanes, tiling);
     return tiling;
   } else if (has_rows && length <= 4 * lanes) {
     // Finding a work item's indices would take longer than such a short row.
-    take_rows(first[-1], kLoopedRows);
+    TakeRows(probe, first[-1], kLoopedRows, tiling);
     tiling.loops_epilogue = true;
   }
   tiling.column_block = CeilQuotient(kColumnsPerItem, tiling.columns * terms);
