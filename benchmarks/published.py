@@ -243,7 +243,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--target", default="native", help=text)
     add("--peer", action="append", choices=PEERS, help="may be repeated; default: both")
     add("--threads", action="append", type=positive, help="may be repeated; default: 1 and 2")
-    add("--rounds", type=positive, default=5, help="a latency is their median; default: 5")
+    add("--rounds", type=positive, default=7, help="a latency is their median; default: 7")
     add("--chart", type=Path, metavar="FILE", help="also draw the latencies, as .svg or .png")
     arguments = parse_with_models(parser, FLOAT32_MODELS)
     arguments.peer = [peer for peer in PEERS if peer in (arguments.peer or PEERS)]

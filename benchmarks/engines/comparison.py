@@ -1,5 +1,6 @@
 """Times engines in turns, and sets their figures side by side in tables and a chart."""
 
+import operator
 import statistics
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -14,8 +15,8 @@ from .client import EngineProcess
 
 BASELINE = "onnx_runtime"
 # An engine whose runs outlast its bursts skips the remaining rounds once their medians add up to
-# the length of so many bursts.
-MAX_BURSTS = 32
+# this.
+MAX_TOTAL_MS = 8000
 
 
 @dataclass
@@ -23,6 +24,7 @@ class Figures:
     """One engine's measurements on one model. The name of a run's ends in its thread count."""
 
     values: dict[str, float] = field(default_factory=dict)
+    rounds: defaultdict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
     failure: str = ""
 
 
@@ -50,13 +52,14 @@ class Contest:
         self, processes: dict[str, EngineProcess], threads: int, rounds: int, burst_ms: float
     ) -> None:
         """Records latencies from short bursts, so that drift in speed affects all engines alike."""
-        bursts: defaultdict[str, list[float]] = defaultdict(list)
+        measure = f"latency_ms{threads}"
         for _ in range(rounds):
             for engine in self.working(processes):
-                if sum(bursts[engine]) < MAX_BURSTS * burst_ms:
+                bursts = self.figures[engine].rounds[measure]
+                if sum(bursts) < MAX_TOTAL_MS:
                     with self.recording(engine) as values:
-                        bursts[engine].append(processes[engine].burst_ms(burst_ms))
-                        values[f"latency_ms{threads}"] = statistics.median(bursts[engine])
+                        bursts.append(processes[engine].burst_ms(burst_ms))
+                        values[measure] = statistics.median(bursts)
 
 
 def figure(results: Results, model: str, engine: str, measure: str) -> float | None:
@@ -65,12 +68,19 @@ def figure(results: Results, model: str, engine: str, measure: str) -> float | N
 
 
 def ratios(results: Results, engine: str, peer: str, measure: str) -> dict[str, float]:
-    """Returns the engine's figure over the peer's, for each model that both ran."""
+    """Returns the engine's figure over the peer's, for each model that both ran.
+
+    Latencies are divided round by round, so that drift between the rounds cancels.
+    """
+
+    def samples(model: str, name: str) -> list[float]:
+        value = figure(results, model, name, measure)
+        return (results[model][name].rounds.get(measure) or [value]) if value else []
+
     return {
-        model: ours / theirs
+        model: statistics.median(map(operator.truediv, ours, theirs))
         for model in results
-        if (ours := figure(results, model, engine, measure))
-        and (theirs := figure(results, model, peer, measure))
+        if (ours := samples(model, engine)) and (theirs := samples(model, peer))
     }
 
 
