@@ -95,9 +95,11 @@ class Benchmark(Contest):
         self.case, self.data_set, self.rule, self.scratch = case, data_set, rule, scratch
         self.inputs = case / f"test_data_set_{data_set}"
 
-    def measure(self, granary: Path, arguments: argparse.Namespace) -> dict[str, Figures]:
+    def measure(
+        self, granary: Path, arguments: argparse.Namespace, *, fixes_shapes: bool = True
+    ) -> dict[str, Figures]:
         builds: dict[str, list[str | Path]] = {"granary": [self.case / "model.onnx"]}
-        if fixed := with_fixed_shapes(self.case, self.inputs, self.scratch):
+        if fixes_shapes and (fixed := with_fixed_shapes(self.case, self.inputs, self.scratch)):
             builds[FIXED] = fixed
         options = [f"--target={arguments.target}", f"--cache={arguments.work}/published-cache"]
         for build, model in builds.items():
@@ -120,8 +122,8 @@ class Benchmark(Contest):
                 )
                 processes[engine] = stack.enter_context(started)
             for engine, process in processes.items():
-                with self.recording(engine):
-                    process.answer()
+                with self.recording(engine) as values:
+                    values[f"peak_mb{threads}"] = process.answer()["peak_mb"]
                     outputs = read_tensors(self._results(engine), "output")
                     verdict = judge(self.rule, outputs, [self.inputs])
                     if verdict.word == "FAILED":
@@ -235,15 +237,32 @@ def report(results: Results, calls: dict[str, Figures], arguments: argparse.Name
     return check_requirements(requirements)
 
 
-def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="benchmarks/run published", description=__doc__)
+def add_timing_options(parser: argparse.ArgumentParser) -> None:
     add_granary_options(parser)
     add = parser.add_argument
     text = "with x86-64-v3, the peers are held to AVX2 where they allow it; default: native"
     add("--target", default="native", help=text)
-    add("--peer", action="append", choices=PEERS, help="may be repeated; default: both")
     add("--threads", action="append", type=positive, help="may be repeated; default: 1 and 2")
     add("--rounds", type=positive, default=7, help="a latency is their median; default: 7")
+
+
+def measure_all(granary: Path, arguments: argparse.Namespace, *, fixes_shapes: bool) -> Results:
+    cases = {name: make_case(arguments.work, name) for name in arguments.models}
+    results: Results = {}
+    for name, case in cases.items():
+        for data_set, row in enumerate(rows_of(name, RECIPES[name])):
+            print(f"measuring {row}", file=sys.stderr)
+            with TemporaryDirectory(dir=arguments.work) as scratch:
+                benchmark = Benchmark(case, data_set, RECIPES[name].rule, Path(scratch))
+                results[row] = benchmark.measure(granary, arguments, fixes_shapes=fixes_shapes)
+    return results
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="benchmarks/run published", description=__doc__)
+    add_timing_options(parser)
+    add = parser.add_argument
+    add("--peer", action="append", choices=PEERS, help="may be repeated; default: both")
     add("--chart", type=Path, metavar="FILE", help="also draw the latencies, as .svg or .png")
     arguments = parse_with_models(parser, FLOAT32_MODELS)
     arguments.peer = [peer for peer in PEERS if peer in (arguments.peer or PEERS)]
@@ -258,14 +277,7 @@ def main() -> int:
         # OpenVINO's own kernels read the first, and those that it takes from oneDNN the second.
         os.environ.update(OV_CPU_MAX_ISA=level, ONEDNN_MAX_CPU_ISA=level)
 
-    cases = {name: make_case(arguments.work, name) for name in arguments.models}
-    results: Results = {}
-    for name, case in cases.items():
-        for data_set, row in enumerate(rows_of(name, RECIPES[name])):
-            print(f"measuring {row}", file=sys.stderr)
-            with TemporaryDirectory(dir=arguments.work) as scratch:
-                benchmark = Benchmark(case, data_set, RECIPES[name].rule, Path(scratch))
-                results[row] = benchmark.measure(granary, arguments)
+    results = measure_all(granary, arguments, fixes_shapes=True)
     status = report(results, call_costs(granary, arguments), arguments)
     if arguments.chart:
         draw_chart(results, ["granary", *arguments.peer], arguments.threads, arguments.chart)

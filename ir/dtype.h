@@ -103,6 +103,13 @@ constexpr bool IsNumber(DType dtype) { return IsInteger(dtype) || IsFloat(dtype)
 // Bitwise operations take bools and integers.
 constexpr bool IsBits(DType dtype) { return IsInteger(dtype) || dtype == DType::kBool; }
 constexpr bool IsEncoded(DType dtype) { return kDTypes[dtype].type_class == DTypeClass::kEncoded; }
+constexpr bool IsByte(DType dtype) { return dtype == DType::kI8 || dtype == DType::kU8; }
+// Returns whether products of these integers are summed in i32.
+constexpr bool AreDotFactors(DType a, DType b) {
+  return (IsByte(a) && IsByte(b)) || (a == DType::kI16 && b == DType::kI16);
+}
+// Returns how many factors of this type fill a 32-bit lane of a dot product instruction.
+constexpr int64_t DotLength(DType dtype) { return 4 / ByteSize(dtype); }
 // These say between which types a cast, and a bit cast, is defined.
 constexpr bool CanCast(DType from, DType into) { return !IsEncoded(from) && !IsEncoded(into); }
 constexpr bool CanBitCast(DType from, DType into) {

@@ -2,6 +2,8 @@
 
 #ifdef __x86_64__
 #include <cpuid.h>
+#else
+#include <sys/auxv.h>
 #endif
 
 #include "runtime/report.h"
@@ -50,6 +52,7 @@ Outputs Xgetbv(uint32_t subleaf) {
 }
 
 Outputs Execute(const FeatureProbe& probe) {
+  if (probe.instruction == FeatureProbe::Instruction::kHwcap) return {};
   return probe.instruction == FeatureProbe::Instruction::kCpuid ? Cpuid(probe.leaf, probe.subleaf)
                                                                 : Xgetbv(probe.subleaf);
 }
@@ -81,7 +84,16 @@ FeatureSet HostFeatures() {
 
 #else
 
-FeatureSet HostFeatures() { return kAarch64Baseline; }
+FeatureSet HostFeatures() {
+  const uint64_t hwcap = getauxval(AT_HWCAP);
+  FeatureSet present = kAarch64Baseline;
+  for (const FeatureInfo& feature : kFeatures) {
+    const FeatureProbe& probe = feature.probe;
+    if (probe.instruction == FeatureProbe::Instruction::kHwcap && (hwcap & probe.mask) != 0)
+      present = present | FeatureSet::Of(feature.key);
+  }
+  return present;
+}
 
 #endif
 

@@ -34,6 +34,7 @@ enum class Feature : uint8_t {
   kAvx512Vl,
   kOsAvx512,    // The operating system saves the 512-bit and the mask registers.
   kAvx512Vnni,  // Adds four products of a u8 and an i8 to each i32 lane, in one instruction.
+  kDotProd,     // Arm's equivalent, for bytes that are all signed or all unsigned.
 };
 
 struct FeatureSet {
@@ -51,9 +52,10 @@ struct FeatureSet {
 enum class X86Register : uint8_t { kEax, kEbx, kEcx, kEdx };
 
 // Says where a machine reports a feature: it has the feature if all the bits of `mask` are set in
-// `output` after the instruction has run with `leaf` in EAX and `subleaf` in ECX.
+// `output` after the instruction has run with `leaf` in EAX and `subleaf` in ECX. Arm's features
+// are instead bits of the word that Linux calls HWCAP.
 struct FeatureProbe {
-  enum class Instruction : uint8_t { kCpuid, kXgetbv };
+  enum class Instruction : uint8_t { kCpuid, kXgetbv, kHwcap };
 
   Instruction instruction;
   uint32_t leaf;
@@ -68,6 +70,10 @@ constexpr FeatureProbe CpuidBit(uint32_t leaf, uint32_t subleaf, X86Register out
 
 constexpr FeatureProbe Xcr0Bits(uint32_t mask) {
   return {FeatureProbe::Instruction::kXgetbv, 0, 0, X86Register::kEax, mask};
+}
+
+constexpr FeatureProbe HwcapBit(int bit) {
+  return {FeatureProbe::Instruction::kHwcap, 0, 0, X86Register::kEax, uint32_t{1} << bit};
 }
 
 struct FeatureInfo {
@@ -102,6 +108,7 @@ inline constexpr FeatureInfo kFeatures[] = {
     {Feature::kAvx512Vl, "AVX512VL", "avx512vl", CpuidBit(7, 0, X86Register::kEbx, 31)},
     {Feature::kOsAvx512, "the operating system's support for AVX-512", nullptr, Xcr0Bits(0xe0)},
     {Feature::kAvx512Vnni, "AVX512_VNNI", "avx512vnni", CpuidBit(7, 0, X86Register::kEcx, 11)},
+    {Feature::kDotProd, "the dot product instructions", "dotprod", HwcapBit(20)},
 };
 
 // What every AArch64 CPU has, so that it needs no probe.

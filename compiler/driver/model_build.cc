@@ -22,7 +22,8 @@ std::string PrintOptions(const ModelSource& source) {
     flags.push_back(Format("--bind {}={:.8}", name, Sha256(value.bytes.view).Hex()));
   for (const auto& [op, symbol] : source.externs)
     flags.push_back(Format("--extern {}={}", op, symbol));
-  if (source.variants.precision == Precision::kTf32) flags.emplace_back("--precision tf32");
+  if (const Precision precision = source.variants.precision; precision != Precision::kF32)
+    flags.push_back(Format("--precision {}", Name(precision)));
   return Join(flags, " ");
 }
 

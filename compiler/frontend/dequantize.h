@@ -27,10 +27,10 @@ struct BlockQuantization {
   std::optional<Value> zero_points;  // They are 0 if absent.
   std::optional<Packing> packing;    // If absent, each element is one code, of any type of number.
   std::optional<Value> codebook;     // The f32 vector of the values that u8 codes stand for.
+  bool admits_int8 = false;          // A product with the result may quantise its other factor.
 };
 
-// Returns (code - zero point) * scale for each code, as f32. If the inputs are weights, this is
-// computed as the weights file is written.
+// Returns (code - zero point) * scale for each code, as f32.
 Result<Value> Dequantize(const Result<Value>& codes, const BlockQuantization& quantization);
 
 // Returns the codes that `bytes` holds along `axis`, as u8.

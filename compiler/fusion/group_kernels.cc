@@ -216,8 +216,8 @@ class Grouper {
   KernelGroup GrowBackward(NodeId root) {
     const std::optional<Epilogue>& epilogue = epilogue_of_[root];
     const Op anchor_op = function_[epilogue ? epilogue->anchor : root].op;
-    const bool takes_only_views =
-        anchor_op == Op::kMatMul || anchor_op == Op::kConv || anchor_op == Op::kIntoTiles;
+    const bool rereads_factors = anchor_op == Op::kMatMul || anchor_op == Op::kConv ||
+                                 anchor_op == Op::kQuantizedMatMul || anchor_op == Op::kIntoTiles;
     int size = epilogue ? epilogue->size : 1;
 
     // A depthwise convolution does little but move memory, so it may join the one that follows it.
@@ -240,9 +240,12 @@ class Grouper {
       const bool is_own = demand.own_uses == uses_[id];
       const bool is_core = id == root || (epilogue_of_[id] &&
                                           std::ranges::contains(anchors, epilogue_of_[id]->anchor));
-      if (!is_core && node.op != Op::kConstant) {
-        if (size + demand.paths > kMaxKernelSize ||
-            !FitsPrologue(id, demand, is_own && !takes_only_views)) {
+      if (!is_core && node.op != Op::kConstant && !node.attributes.is_deferred) {
+        // Beside a product, only what its epilogue alone reads is computed, such as a residual.
+        const bool may_compute =
+            is_own && (!rereads_factors || (!demand.is_reread && IsCheap(node.op) &&
+                                            ClassOf(node.op) == OpClass::kElementwise));
+        if (size + demand.paths > kMaxKernelSize || !FitsPrologue(id, demand, may_compute)) {
           is_in_memory_[id] = true;
           continue;
         }

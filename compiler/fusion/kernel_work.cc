@@ -16,6 +16,7 @@ Expr OperationsOf(const Function& kernel, const Node& node) {
   const Expr elements = ElementCount(node.info.shape);
   switch (node.op) {
     case Op::kMatMul:
+    case Op::kQuantizedMatMul:
       return 2 * elements * input(0).back();
     case Op::kConv:
       return 2 * elements * ElementCount(std::span(input(1)).first(input(1).size() - 1));

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <optional>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -117,8 +118,45 @@ class ExtentNamer {
   Bindings values_;
 };
 
+// If `extent` is v + c or (v + a) / d + c, notes in `least` how large v must be for that not to be
+// negative.
+void NoteLeastValue(const Expr& extent, std::map<std::string, int64_t>& least) {
+  Expr dividend = extent;
+  if (const std::optional<Expr> atom = SoleAtom(extent)) {
+    if (atom->kind() != ExprKind::kFloorDiv || atom->operand(1).AsInteger() <= 0) return;
+    dividend = Simplify(atom->operand(0) + ((extent - *atom) * atom->operand(1)));
+  }
+  std::vector<std::string> names;
+  CollectVariables(dividend, names);
+  if (names.size() != 1) return;
+  const int64_t bound = Simplify(Expr::Variable(names[0]) - dividend).AsInteger().value_or(0);
+  if (bound > 0) least[names[0]] = std::max(least[names[0]], bound);
+}
+
+// Counts each variable from the least value at which no extent is negative.
+NamedKernel Shifted(NamedKernel named) {
+  std::map<std::string, int64_t> least;
+  for (const Node& node : named.kernel.nodes) {
+    for (const Expr& extent : node.info.shape) {
+      if (!IsLeaf(extent.kind())) NoteLeastValue(extent, least);
+    }
+  }
+  if (least.empty()) return named;
+  NamedKernel shifted{{.results = named.kernel.results}, named.values};
+  Bindings moved;
+  for (const auto& [name, bound] : least) {
+    moved[name] = Expr::Variable(name) + bound;
+    shifted.values[name] = Simplify(Substitute(Expr::Variable(name), named.values) - bound);
+  }
+  for (Node node : named.kernel.nodes) {
+    node.attributes.ForEachExpr([&](Expr& expr) { expr = Simplify(Substitute(expr, moved)); });
+    if (!shifted.kernel.Add(std::move(node))) return named;
+  }
+  return shifted;
+}
+
 }  // namespace
 
-NamedKernel NameExtents(const Function& kernel) { return ExtentNamer(kernel).Run(); }
+NamedKernel NameExtents(const Function& kernel) { return Shifted(ExtentNamer(kernel).Run()); }
 
 }  // namespace granary

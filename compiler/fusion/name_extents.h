@@ -17,6 +17,9 @@ struct NamedKernel {
 // has a division, a minimum or a maximum. Those that the kernel's own nodes derive, such as a
 // convolution's output extents, stay derived. If the kernel's types depend on any other relation
 // between its formulas, it is returned as it is.
+//
+// A variable is also shifted so that no extent subtracts from it: a convolution without padding
+// takes h + 2 rows and gives h. Code generation then knows its divisors not to be negative.
 NamedKernel NameExtents(const Function& kernel);
 
 }  // namespace granary

@@ -43,6 +43,18 @@ TEST(NameExtents, LeavesWhatItsOwnNodesDerive) {
   EXPECT_EQ(Print(NameExtents(Block("h", "w")).kernel), Print(Block("h", "w")));
 }
 
+TEST(NameExtents, ShiftsVariablesSoThatNoExtentSeemsNegative) {
+  const auto [kernel, values] = NameExtents(Ok(ParseFunction(R"(func {
+      %x = parameter {dtype=f32, shape=[1, h, w, 8]}
+      %y = max_pool %x {window=[3, 7], steps=[1, 2], dilations=[1, 1], before=[0, 0], after=[0, 0]}
+      return %y
+    })")));
+  const Expr h = Expr::Variable("h");
+  const Expr w = Expr::Variable("w");
+  EXPECT_EQ(kernel.nodes.back().info.shape, (Shape{1, h, FloorDiv(w, 2), 8}));
+  EXPECT_EQ(values, (Bindings{{"h", Simplify(h - 2)}, {"w", Simplify(w - 5)}}));
+}
+
 TEST(NameExtents, NamesNothingThatMayBeNegative) {
   const Function kernel = Ok(ParseFunction(R"(func {
       %y = integers {values=[floor_div(n, 2) - 7]}

@@ -222,10 +222,11 @@ TEST(LinkTest, KernelsImportOnlyWhatIsAllowed) {
 // Otherwise the check at load would let an illegal instruction through, or refuse a good CPU.
 TEST(LinkTest, AModelRequiresTheFeaturesThatLlvmMayUse) {
   for (const Target& target : CpuTargets()) {
-    if (target.architecture != Architecture::kX86) continue;
     const std::unique_ptr<llvm::TargetMachine> machine = MakeTargetMachine(target);
     for (const runtime::FeatureInfo& feature : runtime::kFeatures) {
-      if (feature.llvm_name == nullptr) continue;
+      const bool is_arms = feature.probe.instruction == runtime::FeatureProbe::Instruction::kHwcap;
+      if (feature.llvm_name == nullptr || is_arms != (target.architecture == Architecture::kArm))
+        continue;
       EXPECT_EQ(machine->getMCSubtargetInfo()->checkFeatures(Format("+{}", feature.llvm_name)),
                 target.Has(feature.key))
           << target.name << ' ' << feature.name;

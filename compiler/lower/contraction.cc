@@ -16,21 +16,27 @@ Tensor Widen(ProgramBuilder& builder, Tensor factor) {
   });
 }
 
+Expr Product(const Expr& left, const Expr& right) {
+  if (!AreDotFactors(left.dtype(), right.dtype())) return left * right;
+  return Expr::Cast(DType::kI32, left) * Expr::Cast(DType::kI32, right);
+}
+
 Tensor Conv(ProgramBuilder& builder, const Node& conv, Tensor input, Tensor filter) {
   const Attributes& sliding = conv.attributes;
-  const Tensor padded = PadSpatialAxes(builder, input, sliding, Expr::Number(conv.info.dtype, 0));
+  const Tensor padded =
+      PadSpatialAxes(builder, input, sliding, Expr::Number(builder.TypeOf(input), 0));
   Shape domain = builder.ShapeOf(filter);
   const Expr outputs_per_group = FloorDiv(domain.back(), sliding.groups);
   domain.pop_back();
-  return builder.Reduce("conv", conv.info.shape, ExprKind::kAdd, domain,
-                        [&](const Indices& at, const Indices& over) {
-                          Indices in_input = InWindow(sliding, at, over);
-                          const Expr group = FloorDiv(at.back(), outputs_per_group);
-                          in_input.back() = group * domain.back() + over.back();
-                          Indices in_filter = over;
-                          in_filter.push_back(at.back());
-                          return builder.Read(padded, in_input) * builder.Read(filter, in_filter);
-                        });
+  return builder.Reduce(
+      "conv", conv.info.shape, ExprKind::kAdd, domain, [&](const Indices& at, const Indices& over) {
+        Indices in_input = InWindow(sliding, at, over);
+        const Expr group = FloorDiv(at.back(), outputs_per_group);
+        in_input.back() = group * domain.back() + over.back();
+        Indices in_filter = over;
+        in_filter.push_back(at.back());
+        return Product(builder.Read(padded, in_input), builder.Read(filter, in_filter));
+      });
 }
 
 }  // namespace
@@ -41,23 +47,20 @@ Tensor MatMul(ProgramBuilder& builder, Tensor left, Tensor right, int64_t groups
   const Expr depth = std::exchange(rows.back(), 1);
   columns.end()[-2] = 1;
   if (groups > 1) columns.end()[-3] = 1;
-  const bool is_of_bytes = builder.TypeOf(left) != builder.TypeOf(right);
-  const auto read = [&](Tensor factor, const Indices& at) {
-    const Expr element = builder.ReadBroadcast(factor, at);
-    return is_of_bytes ? Expr::Cast(DType::kI32, element) : element;
-  };
   return builder.Reduce("matmul", Must(BroadcastShapes(rows, columns)), ExprKind::kAdd, {depth},
                         [&](const Indices& at, const Indices& over) {
                           Indices in_left = at;
                           Indices in_right = at;
                           in_left.back() = in_right.end()[-2] = over[0];
                           if (groups > 1) in_right.end()[-3] = FloorDiv(at.end()[-3], groups);
-                          return read(left, in_left) * read(right, in_right);
+                          return Product(builder.ReadBroadcast(left, in_left),
+                                         builder.ReadBroadcast(right, in_right));
                         });
 }
 
 Tensor DefineContraction(ProgramBuilder& builder, const Node& node,
                          std::span<const Tensor> factors) {
+  if (node.op == Op::kQuantizedMatMul) return QuantizedMatMul(builder, node, factors);
   std::vector<Tensor> inputs;
   for (const Tensor factor : factors) inputs.push_back(Widen(builder, factor));
   switch (node.op) {

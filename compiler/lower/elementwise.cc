@@ -25,6 +25,8 @@ Expr Element(const Node& node, const std::vector<Expr>& operands) {
       return Expr::Cast(node.info.dtype, x);
     case Op::kBitCast:
       return Expr::BitCast(node.info.dtype, x);
+    case Op::kCenter:
+      return Expr::Cast(DType::kI16, x) - Expr::Cast(DType::kI16, operands[1]);
     case Op::kSigmoid:
       return Sigmoid(x);
     case Op::kGelu:

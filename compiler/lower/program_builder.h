@@ -74,6 +74,7 @@ Tensor DefineSequential(ProgramBuilder& builder, const Node& node, std::span<con
 // matrix of `right` is shared by `groups` consecutive ones of `left`, as in grouped-query
 // attention.
 Tensor MatMul(ProgramBuilder& builder, Tensor left, Tensor right, int64_t groups = 1);
+Tensor QuantizedMatMul(ProgramBuilder& builder, const Node& node, std::span<const Tensor> inputs);
 Tensor Attention(ProgramBuilder& builder, const Attributes& attributes,
                  std::span<const Tensor> inputs);
 

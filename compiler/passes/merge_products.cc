@@ -98,6 +98,7 @@ class Merger {
   std::optional<Product> AsProduct(NodeId id) const {
     const Node& node = function_[id];
     if (!IsDense(node) || is_fixed_[id] || !is_fixed_[node.inputs[1]]) return std::nullopt;
+    if (function_[node.inputs[1]].attributes.is_deferred) return std::nullopt;
     const StructInfo& right = function_[node.inputs[1]].info;
     const int64_t weights = StaticCount(right.shape).value();
     if (right.dtype != DType::kF32 || weights == 0 || weights > kMaxWeights) return std::nullopt;

@@ -59,7 +59,7 @@ Result<NodeId> Rewriter::Append(Node node) {
 }
 
 void Rewriter::MakeRoomFor(const Node& node) {
-  constexpr size_t kNodesPerRule = 64;
+  constexpr size_t kNodesPerRule = 256;
   constexpr size_t kNodesPerInput = 8;
   const size_t needed = built_.nodes.size() + kNodesPerRule + (kNodesPerInput * node.inputs.size());
   if (needed > built_.nodes.capacity()) built_.nodes.reserve(2 * needed);

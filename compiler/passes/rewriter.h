@@ -15,7 +15,7 @@ namespace granary {
 class Rewriter {
  public:
   // A rule gets a node whose inputs are already rewritten. It returns a node with the same value
-  // and struct info, or nothing to keep the original. It may add up to 64 nodes, and 8 more for
+  // and struct info, or nothing to keep the original. It may add up to 256 nodes, and 8 more for
   // each of the node's inputs.
   using Rule = std::function<std::optional<NodeId>(Rewriter& graph, const Node& node)>;
 

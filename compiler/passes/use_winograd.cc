@@ -223,8 +223,9 @@ bool IsPlainConvolution(const Rewriter& graph, const Node& node) {
   const Node& filter = graph[node.inputs[1]];
   const std::vector<int64_t> ones{1, 1};
   return filter.info.dtype == DType::kF32 && graph.IsFixed(node.inputs[1]) &&
-         filter.info.shape[0] == kTaps && filter.info.shape[1] == kTaps && slide.groups == 1 &&
-         slide.steps == ones && slide.dilations == ones && slide.IsStatic();
+         !filter.attributes.is_deferred && filter.info.shape[0] == kTaps &&
+         filter.info.shape[1] == kTaps && slide.groups == 1 && slide.steps == ones &&
+         slide.dilations == ones && slide.IsStatic();
 }
 
 }  // namespace

@@ -9,15 +9,18 @@
 #include "compiler/partition/split_regions.h"
 #include "compiler/passes/flatten_rows.h"
 #include "compiler/passes/fold_constants.h"
+#include "compiler/passes/integer_products.h"
 #include "compiler/passes/merge_common_subexpressions.h"
 #include "compiler/passes/merge_products.h"
 #include "compiler/passes/narrow_contractions.h"
+#include "compiler/passes/narrow_weights.h"
 #include "compiler/passes/recognize_attention.h"
 #include "compiler/passes/recognize_gelu.h"
 #include "compiler/passes/recognize_norms.h"
 #include "compiler/passes/roundings.h"
 #include "compiler/passes/simplify_views.h"
 #include "compiler/passes/sink_transposes.h"
+#include "compiler/passes/tabulate_bytes.h"
 #include "compiler/passes/use_winograd.h"
 #include "compiler/weights/lift_weights.h"
 #include "ir/graph/canonical.h"
@@ -29,14 +32,28 @@ namespace {
 // A model pass takes the whole state, and may change it from one form of IR to the next.
 using ModelPass = Status (*)(PipelineState& state, const PipelineOptions& options);
 
-bool OnAnyTarget(const Target& /*target*/) { return true; }
-bool OnCpu(const Target& target) { return !target.IsGpu(); }
-bool OnGpu(const Target& target) { return target.IsGpu(); }
+bool Always(const PipelineOptions& /*options*/) { return true; }
+bool OnCpu(const PipelineOptions& options) { return !options.target.IsGpu(); }
+bool OnGpu(const PipelineOptions& options) { return options.target.IsGpu(); }
+
+// x86 multiplies u8 by i8. A GPU has no such instruction in use, but bytes halve its traffic.
+bool WithMixedByteDots(const PipelineOptions& options) {
+  return options.target.IsGpu() || options.target.architecture == Architecture::kX86;
+}
+
+bool WithLikeByteDots(const PipelineOptions& options) {
+  return options.target.HasByteDot() && !WithMixedByteDots(options);
+}
+
+template <Precision kPrecision>
+bool OnCpuAt(const PipelineOptions& options) {
+  return OnCpu(options) && options.variants.precision == kPrecision;
+}
 
 struct Pass {
   std::string_view name;  // In kebab-case.
   std::variant<GraphPass, ModelPass> run;
-  bool (*applies)(const Target&) = OnAnyTarget;
+  bool (*applies)(const PipelineOptions&) = Always;
 };
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): a GraphPass takes its function by value.
@@ -83,6 +100,12 @@ constexpr Pass kPasses[] = {
     {"recognize-attention", RecognizeAttention},
     {"keep-roundings", KeepRoundings, OnGpu},
 
+    // Multiply quantised tensors as integers. Attention has claimed its products by now.
+    {"recognize-integer-products", RecognizeIntegerProducts, OnCpu},
+    {"expand-dequantize", ExpandDequantize},
+    {"multiply-mixed-bytes", MultiplyMixedBytes, WithMixedByteDots},
+    {"multiply-like-bytes", MultiplyLikeBytes, WithLikeByteDots},
+
     // Choose layouts. These passes give each user of a value its own views, which are then merged.
     {"sink-transposes", SinkTransposes},
     {"reshape-unit-transposes", ReshapeUnitTransposes},
@@ -90,6 +113,10 @@ constexpr Pass kPasses[] = {
     {"merge-common-subexpressions-again", MergeCommonSubexpressions},
 
     // Choose algorithms for the target.
+    {"tabulate-bytes", TabulateBytes, OnCpu},
+    {"round-weights-to-f16", RoundWeightsToF16, OnCpuAt<Precision::kF16Weights>},
+    {"round-weights-to-bf16", RoundWeightsToBf16, OnCpuAt<Precision::kBf16Weights>},
+    {"keep-weights-narrow", KeepWeightsNarrow, OnCpu},
     {"merge-products", MergeProducts, OnCpu},
     {"use-winograd", UseWinograd, OnCpu},
     {"narrow-contractions", NarrowContractions, OnGpu},
@@ -137,7 +164,7 @@ Result<PipelineState> RunPipeline(Function graph, const PipelineOptions& options
   PipelineState state{NestedGraph(std::move(graph))};
   for (const Pass& pass : SelectPasses(controls)) {
     PassRun run{pass.name};
-    if (pass.applies(options.target)) {
+    if (pass.applies(options)) {
       const Timeline::Clock::time_point start = Timeline::Clock::now();
       GRANARY_TRY(RunPass(pass, state, options));
       run.time = Timeline::Clock::now() - start;

@@ -67,7 +67,8 @@ Result<PipelineState> RunPipeline(Function graph, const PipelineOptions& options
 
 // Runs the passes up to kLastOptimization. They keep the graph's parameters, the order of its
 // effects and the types of its results. A node may move past a later effect, but never before an
-// earlier one. The target decides only where 16-bit floats are rounded.
+// earlier one. The target decides only where 16-bit floats are rounded, and how bytes are
+// multiplied.
 Function Optimize(Function graph, const Target& target);
 
 // Runs the passes after kLastOptimization, so it plans `graph` as it is written.

@@ -12,6 +12,7 @@
 #include "ir/graph/text.h"
 #include "support/testing.h"
 #include "support/timeline.h"
+#include "tests/support/narrow_graph.h"
 #include "tests/support/pass_testing.h"
 #include "tests/support/random_graph.h"
 
@@ -213,9 +214,13 @@ TEST(Pipeline, EveryPassGivesValidIrForAGpu) { ExpectEveryPassGivesValidIr(kGpu)
 
 TEST(Optimize, EveryPassKeepsTheValuesOfRandomGraphs) {
   std::map<std::string, int> changes;
-  for (uint32_t seed = 0; seed < 500; ++seed) {
+  const auto make = [](uint32_t seed) -> RandomGraph {
+    if (seed >= 500) return MakeNarrowGraph(seed, /*has_views=*/true);
     const Function function = RandomGraphOfEitherKind(seed);
-    const std::vector<TensorData> arguments = RandomArguments(function, seed);
+    return {function, RandomArguments(function, seed)};
+  };
+  for (uint32_t seed = 0; seed < 760; ++seed) {
+    const auto [function, arguments] = make(seed);
     const auto expected = Evaluate(function, arguments);
     std::string before = Print(function);
     const auto observe = [&](const PassRun& pass, const PipelineState& state) {

@@ -111,10 +111,10 @@ TEST(PlanModel, GathersFromThePanelsOfATiedEmbedding) {
       return %y)"));
   EXPECT_THAT(model.plan.setup_steps, IsEmpty());
   ASSERT_THAT(model.weights.tensors, SizeIs(1));
-  const int64_t width = model.weights.tensors[0].layout.panel_width();
+  const int64_t width = model.weights.tensors[0].layout.panels().width;
   EXPECT_GT(width, 0);
   ASSERT_THAT(model.kernels, SizeIs(2));
-  EXPECT_THAT(model.kernels[0].variant.panel_widths, Contains(width));
+  EXPECT_THAT(model.kernels[0].variant.panels, Contains(Panels{width}));
 }
 
 TEST(PlanModel, GathersFromAProductsWeightInsteadOfItsTranspose) {
@@ -161,7 +161,7 @@ TEST(PlanModel, StoresOnceWhatBothBranchesUseButMergesNoEqualWeights) {
   const PlannedModel shared = Ok(PlanFor(TwoProducts(/*share_weight=*/true)));
   EXPECT_EQ(shared.plan.weights_bytes, 64 * 192 * 4);
   EXPECT_EQ(shared.plan.derived_bytes, 0);
-  EXPECT_GT(shared.weights.tensors.at(0).layout.panel_width(), 0);
+  EXPECT_GT(shared.weights.tensors.at(0).layout.panels().width, 0);
   EXPECT_THAT(Ok(PlanFor(TwoProducts(/*share_weight=*/false))).weights.tensors, SizeIs(2));
 }
 
@@ -189,7 +189,7 @@ TEST(PlanModel, TransformsAndPacksAWinogradFilterAtLoad) {
   EXPECT_GE(model.plan.derived_bytes, 4 * kFilterBytes);
   const auto packs_derived = [&](const Plan::Step& step) {
     return step.action == Plan::Action::kCall && step.arguments[1].space == Plan::Space::kDerived &&
-           model.kernels[step.kernel].variant.panel_widths.at(1) > 0;
+           model.kernels[step.kernel].variant.panels.at(1).width > 0;
   };
   EXPECT_EQ(std::ranges::count_if(model.plan.steps, packs_derived), 1);
 }
@@ -323,10 +323,10 @@ TEST(PlanModel, PacksWeightsThatALoopHoldsOrIsGiven) {
       return %y)"));
   ASSERT_THAT(model.weights.tensors, SizeIs(2));
   for (const StoredTensor& tensor : model.weights.tensors)
-    EXPECT_GT(tensor.layout.panel_width(), 0);
+    EXPECT_GT(tensor.layout.panels().width, 0);
 }
 
-TEST(PlanModel, StoresDequantizedWeightsInPanelsEvenInALoop) {
+TEST(PlanModel, StoresCodesInPanelsEvenInALoop) {
   const PlannedModel model = Ok(PlanFor(R"(
       %x = parameter {dtype=f32, shape=[4, 64]}
       %loop = scan %x {shape=[3], index=1} func {
@@ -344,8 +344,9 @@ TEST(PlanModel, StoresDequantizedWeightsInPanelsEvenInALoop) {
       return %y)"));
   EXPECT_THAT(model.plan.setup_steps, IsEmpty());
   EXPECT_THAT(model.kernels, SizeIs(1));
-  ASSERT_THAT(model.weights.tensors, SizeIs(1));
-  EXPECT_GT(model.weights.tensors[0].layout.panel_width(), 0);
+  ASSERT_THAT(model.weights.tensors, SizeIs(3));
+  EXPECT_GT(model.weights.tensors[0].layout.panels().width, 0);
+  EXPECT_LT(model.plan.weights_bytes, 64 * 64);
 }
 
 TEST(PlanModel, LiftsFromABranchOnlyWhatCannotFault) {

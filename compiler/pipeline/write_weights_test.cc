@@ -41,16 +41,16 @@ std::string WeightsOf(const PlannedModel& model) {
 
 // Returns the tensor at the start of `memory` in row-major order, and checks that the last panel is
 // padded with zeros. It does not use the layout's index map, so it would notice a change of format.
-TensorData Unpack(std::string_view memory, const StructInfo& info, int64_t width) {
+TensorData Unpack(std::string_view memory, const StructInfo& info, Panels panels) {
+  const auto [width, together] = panels;
   const std::vector<int64_t> shape = StaticExtents(info.shape).value();
-  const TensorLayout layout(info.dtype, info.shape, width);
+  const TensorLayout layout(info.dtype, info.shape, panels);
   EXPECT_GE(std::ssize(memory), layout.StoredBytes());
   std::string bytes(memory.substr(0, ByteSize(info)));
   if (width > 0) {
     const int64_t size = ByteSize(info.dtype);
     const int64_t columns = shape.back();
     const int64_t rows = ByteSize(info) / size / columns;
-    const int64_t together = layout.InterleavedRows();
     const int64_t count = layout.StoredBytes() / size;
     for (int64_t i = 0; i < count; ++i) {
       const int64_t row = ((i / together / width * together) + (i % together)) % rows;
@@ -129,7 +129,7 @@ class PlanInterpreter {
     for (const NodeId parameter : kernel.Parameters()) {
       const size_t i = arguments.size();
       arguments.push_back(Unpack(std::string_view(MemoryAt(call.arguments[i])),
-                                 kernel[parameter].info, variant.panel_widths[i]));
+                                 kernel[parameter].info, variant.panels[i]));
     }
     const std::vector<TensorData> values = Ok(Evaluate(Ok(ParseFunction(encoding)), arguments));
     std::ranges::copy(values[0].bytes.view, result.begin());
@@ -172,7 +172,7 @@ void ExpectStoredExactly(const std::string& body, const std::vector<int64_t>& wi
   }
   for (const NodeId result : source.results) {
     for (const int64_t width : widths) {
-      const TensorLayout layout(source[result].info.dtype, source[result].info.shape, width);
+      const TensorLayout layout(source[result].info.dtype, source[result].info.shape, {width});
       model.weights.tensors.push_back({result, layout, model.plan.weights_bytes});
       model.plan.weights_bytes += layout.StoredBytes() + 3;
     }
@@ -182,9 +182,9 @@ void ExpectStoredExactly(const std::string& body, const std::vector<int64_t>& wi
   const std::vector<TensorData> expected = Ok(Evaluate(source, {}));
   for (size_t i = 0; i < model.weights.tensors.size(); ++i) {
     const auto& [value, layout, offset] = model.weights.tensors[i];
-    const int64_t width = layout.panel_width();
+    const int64_t width = layout.panels().width;
     const StructInfo& info = source[value].info;
-    EXPECT_TRUE(Unpack(std::string_view(file).substr(offset), info, width).bytes.view ==
+    EXPECT_TRUE(Unpack(std::string_view(file).substr(offset), info, layout.panels()).bytes.view ==
                 expected[i / widths.size()].bytes.view)
         << "%" << value << " in panels of " << width;
     EXPECT_EQ(file.substr(offset + layout.StoredBytes(), 3), std::string(3, 0));

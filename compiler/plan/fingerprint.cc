@@ -16,7 +16,7 @@ namespace {
 // Every version of the weights file holds a digest of this text, so the text must never change.
 std::string DescribeLayout(const PlannedModel& model) {
   const std::string kernels = Join(model.kernels, "", [](const PlannedKernel& kernel) {
-    return kernel.encoding + Print(Variant{kernel.variant.panel_widths});
+    return kernel.encoding + Print(Variant{kernel.variant.panels});
   });
   const std::string calls = Join(model.plan.Calls(), ",", &Plan::Step::kernel);
   return EncodeFields({Describe(model.weights), kernels, calls});

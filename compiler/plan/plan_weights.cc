@@ -32,9 +32,9 @@ void CollectReaders(Plan::Steps& steps, Plan::Space space, bool is_setup,
   }
 }
 
-int64_t PanelWidthOf(const Reader& reader, const PlannedModel& model) {
-  if (reader.step->action != Plan::Action::kCall) return 0;
-  return model.kernels[reader.step->kernel].variant.panel_widths[reader.argument];
+Panels PanelsOf(const Reader& reader, const PlannedModel& model) {
+  if (reader.step->action != Plan::Action::kCall) return {};
+  return model.kernels[reader.step->kernel].variant.panels[reader.argument];
 }
 
 // Whether the reader can take a weight of this shape in panels of any width.
@@ -44,34 +44,34 @@ bool CanAdapt(const Reader& reader, const Shape& shape, const PlannedModel& mode
   const StructInfo& parameter = kernel.function[kernel.function.Parameters()[reader.argument]].info;
   return !kernel.target.IsGpu() && AcceptsAnyLayout(kernel.function) &&
          ReshapeKeepsPanels(parameter.dtype, shape, parameter.shape) &&
-         (kernel.variant.tuning.empty() || PanelWidthOf(reader, model) == 0);
+         (kernel.variant.tuning.empty() || PanelsOf(reader, model).IsRowMajor());
 }
 
 // Returns the narrowest panels that a reader asks for, since every product's tile can be that
 // narrow. The setup runs only once, so it has no say in what a run reads.
-int64_t BestPanelWidth(std::span<const Reader> readers, const PlannedModel& model) {
+Panels BestPanels(std::span<const Reader> readers, const PlannedModel& model) {
   const bool is_only_setup = std::ranges::all_of(readers, &Reader::is_setup);
-  int64_t best = 0;
+  Panels best;
   for (const Reader& reader : readers) {
-    const int64_t width = reader.is_setup == is_only_setup ? PanelWidthOf(reader, model) : 0;
-    if (width > 0 && (best == 0 || width < best)) best = width;
+    const Panels own = reader.is_setup == is_only_setup ? PanelsOf(reader, model) : Panels{};
+    if (!own.IsRowMajor() && (best.IsRowMajor() || own < best)) best = own;
   }
   return best;
 }
 
 // Makes the readers of one weight agree on its layout, as far as they can.
 void ShareLayout(std::span<const Reader> readers, const Shape& shape, PlannedModel& model) {
-  const auto width_of = [&](const Reader& reader) { return PanelWidthOf(reader, model); };
-  if (std::ranges::count(readers, width_of(readers[0]), width_of) == std::ssize(readers)) return;
-  std::set<int64_t> widths;
+  const auto panels_of = [&](const Reader& reader) { return PanelsOf(reader, model); };
+  if (std::ranges::count(readers, panels_of(readers[0]), panels_of) == std::ssize(readers)) return;
+  std::set<Panels> kept;
   for (const Reader& reader : readers) {
-    if (!CanAdapt(reader, shape, model)) widths.insert(width_of(reader));
+    if (!CanAdapt(reader, shape, model)) kept.insert(panels_of(reader));
   }
-  if (widths.empty()) widths.insert(BestPanelWidth(readers, model));
+  if (kept.empty()) kept.insert(BestPanels(readers, model));
   for (const Reader& reader : readers) {
-    if (widths.contains(width_of(reader))) continue;
+    if (kept.contains(panels_of(reader))) continue;
     PlannedKernel kernel = model.kernels[reader.step->kernel];
-    kernel.variant.panel_widths[reader.argument] = *widths.rbegin();
+    kernel.variant.panels[reader.argument] = *kept.rbegin();
     reader.step->kernel = model.kernels.size();
     model.kernels.push_back(std::move(kernel));
   }
@@ -79,7 +79,7 @@ void ShareLayout(std::span<const Reader> readers, const Shape& shape, PlannedMod
 
 // Appends the nodes that turn a tensor into its stored array.
 NodeId AddPacking(Function& function, NodeId x, const TensorLayout& layout) {
-  if (layout.panel_width() == 0) return x;
+  if (layout.panels().IsRowMajor()) return x;
   const StructInfo info = function[x].info;
   const std::string origin = function[x].origin;
   const auto add = [&](Node node) {
@@ -110,21 +110,21 @@ TensorTable LayOutTensors(const Function& source, Plan::Space space, PlannedMode
   for (const auto& [value, own] : by_value) ShareLayout(own, source[value].info.shape, model);
 
   TensorTable table;
-  std::map<std::pair<NodeId, int64_t>, int64_t> offsets;  // By value and panel width.
-  const auto offset_of = [&](NodeId value, int64_t panel_width) {
-    const auto [entry, is_new] = offsets.try_emplace({value, panel_width}, table.bytes);
+  std::map<std::pair<NodeId, Panels>, int64_t> offsets;
+  const auto offset_of = [&](NodeId value, Panels panels) {
+    const auto [entry, is_new] = offsets.try_emplace({value, panels}, table.bytes);
     if (is_new) {
-      const TensorLayout layout(source[value].info.dtype, source[value].info.shape, panel_width);
+      const TensorLayout layout(source[value].info.dtype, source[value].info.shape, panels);
       table.tensors.push_back({value, layout, table.bytes});
       table.bytes += AlignUp(layout.StoredBytes());
     }
     return entry->second;
   };
   for (const Reader& reader : readers)
-    reader.position() = offset_of(reader.position(), PanelWidthOf(reader, model));
+    reader.position() = offset_of(reader.position(), PanelsOf(reader, model));
   // A result that no step reads keeps its faults.
   for (const NodeId result : source.results) {
-    if (!by_value.contains(result)) offset_of(result, 0);
+    if (!by_value.contains(result)) offset_of(result, {});
   }
   return table;
 }

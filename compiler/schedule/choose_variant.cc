@@ -17,14 +17,15 @@ Variant ChooseVariant(const Function& kernel, const std::vector<bool>& is_stored
       return ClassOf(node.op) == OpClass::kContraction &&
              kernel[node.inputs[0]].info.dtype == DType::kF32;
     });
-    return {std::vector<int64_t>(is_stored.size()), multiplies_f32 ? precision : Precision::kF32};
+    const bool rounds = multiplies_f32 && precision == Precision::kTf32;
+    return {std::vector<Panels>(is_stored.size()), rounds ? precision : Precision::kF32};
   }
   // Lowering is slow, and a warm build repeats it. Only a weight in a sum of products is packed.
   const bool may_multiply = std::ranges::any_of(kernel.nodes, [](const Node& node) {
     return ClassOf(node.op) == OpClass::kContraction || ClassOf(node.op) == OpClass::kReduction;
   });
   if (!may_multiply || !std::ranges::contains(is_stored, true))
-    return {std::vector<int64_t>(is_stored.size())};
+    return {std::vector<Panels>(is_stored.size())};
   // The rules get the kernel as its task will, so that no name in the model can affect the choice.
   const Function canonical = Must(ParseFunction(CanonicalEncoding(kernel)));
   return PackingOnly(is_stored, Must(CpuRuleVariant(Must(Lower(canonical)), target)));

@@ -75,6 +75,7 @@ TEST(SearchSpace, EveryPointComputesItsKernelOnACpu) {
     const Target& target = CpuTargets()[seed / kLayers.size() % CpuTargets().size()];
     for (const auto make : {SmallLayer, RandomKernel, SymbolicKernel})
       ExpectRandomPointComputes(make(seed), target, seed);
+    ExpectRandomPointComputes(NarrowKernel(seed, target), target, seed);
   }
 }
 
@@ -116,7 +117,7 @@ TEST(SearchSpace, HoldsTheRulesSchedule) {
   ForLargeLayers(
       [](const TensorProgram& program, const SearchSpace& space, const Target& target, auto&) {
         const Variant tuned = AllStored(space.ByRule(), program);
-        const Variant plain = target.IsGpu() ? Variant{tuned.panel_widths, tuned.precision}
+        const Variant plain = target.IsGpu() ? Variant{tuned.panels, tuned.precision}
                                              : Ok(CpuRuleVariant(program, target));
         EXPECT_EQ(Print(Ok(ScheduleLoops(program, tuned, target))),
                   Print(Ok(ScheduleLoops(program, plain, target))));
@@ -130,8 +131,8 @@ TEST(SearchSpace, PacksWeightsAsWideAsTheTile) {
   std::set<int64_t> widths;
   for (int i = 0; i < 100; ++i) {
     const SearchPoint point = RandomPoint(space, random);
-    widths.insert(point.VariantFor({false, true}).panel_widths[1]);
-    EXPECT_THAT(point.VariantFor({false, false}).panel_widths, testing::Each(0));
+    widths.insert(point.VariantFor({false, true}).panels[1].width);
+    EXPECT_THAT(point.VariantFor({false, false}).panels, testing::Each(Panels{}));
   }
   EXPECT_THAT(widths, testing::ElementsAre(16, 32, 48, 64, 80, 96, 112, 128));
 }

@@ -3,7 +3,10 @@
 #include <algorithm>
 #include <array>
 #include <functional>
+#include <optional>
 #include <vector>
+
+#include "support/enum_table.h"
 
 namespace granary {
 namespace {
@@ -62,20 +65,35 @@ constexpr std::array kTargets = {
     X86Target("x86-64-v4", "x86-64-v4", kX86V4),
     X86Target("x86-64-v4-vnni", "x86-64-v4", kX86V4 | FeatureSet::Of(kAvx512Vnni)),
     ArmTarget("aarch64", runtime::kAarch64Baseline),
+    ArmTarget("aarch64-dotprod", runtime::kAarch64Baseline | FeatureSet::Of(kDotProd)),
     CudaTarget("cuda:sm_80", /*compute_capability=*/80, /*multiprocessors=*/108),
     CudaTarget("cuda:sm_90", /*compute_capability=*/90, /*multiprocessors=*/132),
 };
 static_assert(std::ranges::is_partitioned(kTargets, std::logical_not(), &Target::IsGpu));
+
+struct PrecisionInfo {
+  Precision key;
+  std::string_view name;
+};
+
+constexpr auto kPrecisions = MakeEnumTable<PrecisionInfo>({
+    {Precision::kF32, "f32"},
+    {Precision::kTf32, "tf32"},
+    {Precision::kF16Weights, "f16-weights"},
+    {Precision::kBf16Weights, "bf16-weights"},
+});
 
 const Target* FirstGpu() { return std::ranges::find_if(kTargets, &Target::IsGpu); }
 
 }  // namespace
 
 Result<Precision> PrecisionNamed(std::string_view name) {
-  if (name != "f32" && name != "tf32")
-    return Fail("unknown precision '{}'; it is f32 or tf32", name);
-  return name == "f32" ? Precision::kF32 : Precision::kTf32;
+  if (const std::optional<Precision> precision = kPrecisions.Named(name)) return *precision;
+  return Fail("unknown precision '{}'; it is one of {}", name,
+              Join(kPrecisions, ", ", &PrecisionInfo::name));
 }
+
+std::string_view Name(Precision precision) { return kPrecisions[precision].name; }
 
 std::span<const Target> AllTargets() { return kTargets; }
 std::span<const Target> CpuTargets() { return {kTargets.begin(), FirstGpu()}; }

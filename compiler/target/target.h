@@ -19,11 +19,18 @@ using runtime::FeatureSet;
 // The instruction set of a target's CPU. For a GPU, that is the CPU that drives it.
 enum class Architecture : uint8_t { kX86, kArm };
 
-// The format to which a GPU may round the f32 operands of a matrix product.
-enum class Precision : uint8_t { kF32, kTf32 };
+// What a build may round beyond what the model says.
+enum class Precision : uint8_t {
+  kF32,   // Nothing.
+  kTf32,  // A GPU rounds the f32 operands of a matrix product.
+  // The f32 weights of products and embeddings are stored as 16-bit floats.
+  kF16Weights,
+  kBf16Weights,
+};
 
-// Parses "f32" or "tf32".
+// These use the names that `--precision` takes.
 Result<Precision> PrecisionNamed(std::string_view name);
+std::string_view Name(Precision precision);
 
 struct Target {
   std::string_view name;  // As `--target` takes it.
@@ -37,9 +44,12 @@ struct Target {
   int64_t multiprocessors = 0;     // As many as the generation's largest data-centre GPU has.
 
   constexpr bool Has(Feature feature) const { return features.Has(feature); }
-  // Whether one instruction adds four products of bytes to each i32 lane. The instructions are in
+  // Whether one instruction adds four products of bytes to each i32 lane. On x86 one factor must be
+  // unsigned and the other signed, and on Arm they must be alike. The instructions are in
   // compiler/codegen/common/dot_product.cc.
-  constexpr bool HasByteDot() const { return Has(Feature::kAvx512Vnni); }
+  constexpr bool HasByteDot() const { return Has(Feature::kAvx512Vnni) || Has(Feature::kDotProd); }
+  // Whether one instruction sums two products of i16 in each i32 lane.
+  constexpr bool HasPairDot() const { return Has(Feature::kSsse3); }
   constexpr bool IsGpu() const { return compute_capability != 0; }
 };
 

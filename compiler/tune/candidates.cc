@@ -57,12 +57,11 @@ Result<std::vector<Result<CompiledVariant>>> CandidateBuilder::Build(
   const auto linked = GRANARY_TRY(Scheduler({.pool = &linker}).RunEach(links));
   for (size_t link = 0; link < links.size(); ++link) {
     const size_t i = linked_variants[link];
-    built[i] =
-        linked[link]
-            .and_then([](const Outcome& each) { return DecodeLinkedModel(each.result); })
-            .transform([&](LinkedModel model) {
-              return CompiledVariant{std::move(model.shared_library), variants[i].panel_widths};
-            });
+    built[i] = linked[link]
+                   .and_then([](const Outcome& each) { return DecodeLinkedModel(each.result); })
+                   .transform([&](LinkedModel model) {
+                     return CompiledVariant{std::move(model.shared_library), variants[i].panels};
+                   });
   }
   GRANARY_TRY(scheduler.Flush());
   return built;

@@ -7,6 +7,7 @@
 #include <functional>
 #include <numeric>
 #include <string_view>
+#include <utility>
 
 #include "ir/expr/scalar.h"
 #include "ir/graph/block_coding.h"
@@ -22,18 +23,21 @@ Strided<const char> ReadData(const TensorData& data, const Shape& shape, const C
   return ViewOfChunk(data.bytes.view, StaticExtents(shape).value(), ByteSize(data.dtype), chunk);
 }
 
-void ApplyEach(auto operation, DType dtype, char* left, const char* right, int64_t count) {
-  if (dtype == DType::kF32) {  // Nearly all weights are f32, so their loop must vectorise.
-    for (size_t offset = 0; offset < count * sizeof(float); offset += sizeof(float)) {
-      float a = 0;
-      float b = 0;
-      std::memcpy(&a, left + offset, sizeof a);
-      std::memcpy(&b, right + offset, sizeof b);
-      a = operation(a, b);
-      std::memcpy(left + offset, &a, sizeof a);
-    }
-    return;
+template <typename Number>
+void ApplyToEach(auto operation, char* left, const char* right, int64_t count) {
+  for (size_t offset = 0; offset < count * sizeof(Number); offset += sizeof(Number)) {
+    Number a = 0;
+    Number b = 0;
+    std::memcpy(&a, left + offset, sizeof a);
+    std::memcpy(&b, right + offset, sizeof b);
+    a = static_cast<Number>(operation(a, b));
+    std::memcpy(left + offset, &a, sizeof a);
   }
+}
+
+void ApplyToFloats(auto operation, DType dtype, char* left, const char* right, int64_t count) {
+  // Nearly all weights are f32, so their loop must vectorise.
+  if (dtype == DType::kF32) return ApplyToEach<float>(operation, left, right, count);
   const auto bytes = static_cast<size_t>(count * ByteSize(dtype));
   for (int64_t i = 0; i < count; ++i) {
     const double value = operation(ReadScalar(dtype, {left, bytes}, i).real(),
@@ -42,11 +46,24 @@ void ApplyEach(auto operation, DType dtype, char* left, const char* right, int64
   }
 }
 
-// Computes left = left `op` right on floats; a square root ignores `right`. Only correctly rounded
+// Computes left = left `op` right; a square root ignores `right`. Only exact and correctly rounded
 // operations are here, so that the weights file depends on no math library and no host.
 void ApplyInPlace(Op op, DType dtype, char* left, const char* right, int64_t count) {
-  const auto apply = [&](auto operation) { ApplyEach(operation, dtype, left, right, count); };
+  const auto apply = [&](auto operation) { ApplyToFloats(operation, dtype, left, right, count); };
+  const auto to_bytes = [&](auto operation) {
+    ApplyToEach<uint8_t>(operation, left, right, count);
+  };
   switch (op) {
+    case Op::kAnd:
+      return to_bytes(std::bit_and());
+    case Op::kOr:
+      return to_bytes(std::bit_or());
+    case Op::kXor:
+      return to_bytes(std::bit_xor());
+    case Op::kShiftLeft:
+      return to_bytes([](unsigned a, unsigned b) { return b < 8 ? a << b : 0; });
+    case Op::kCenter:
+      return ApplyToEach<int16_t>(std::minus(), left, right, count);
     case Op::kAdd:
       return apply(std::plus());
     case Op::kSub:
@@ -83,6 +100,23 @@ void ConvertElements(DType from_type, const char* from, DType into_type, char* i
               kByteValues);
   for (int64_t i = 0; i < count; ++i)
     std::memcpy(into + (i * sizeof(float)), &table[static_cast<uint8_t>(from[i])], sizeof(float));
+}
+
+// Rounds f32 elements to a 16-bit float. Returns whether a finite one became infinite.
+template <typename Short>
+bool RoundOverflows(const char* from, char* into, int64_t count) {
+  // Only so large a number can overflow, and widening the result to test it is slow.
+  constexpr float kSafe = 0x1p15F;
+  bool overflows = false;
+  for (int64_t i = 0; i < count; ++i) {
+    float wide = 0;
+    std::memcpy(&wide, from + (i * sizeof wide), sizeof wide);
+    const auto narrow = static_cast<Short>(wide);
+    std::memcpy(into + (i * sizeof narrow), &narrow, sizeof narrow);
+    if (std::abs(wide) > kSafe)
+      overflows |= std::isfinite(wide) && std::isinf(static_cast<float>(narrow));
+  }
+  return overflows;
 }
 
 }  // namespace
@@ -305,11 +339,21 @@ char* ChunkReader::ReadFields(const Node& node, size_t input, const Chunk& chunk
 Strided<const char> ChunkReader::ReadElementwise(const Node& node, const Chunk& chunk) {
   const DType dtype = node.info.dtype;
   const int64_t count = chunk.ElementCount();
+  const auto converted = [&](NodeId input, char* elements) {
+    return Converted(source_[input].info.dtype, elements, dtype, count);
+  };
   char* values = ReadOperand(node.inputs[0], chunk);
-  if (node.op == Op::kCast) {
-    values = Converted(source_[node.inputs[0]].info.dtype, values, dtype, count);
+  if (source_[node.inputs[0]].info.dtype == DType::kF32 && IsShortFloat(dtype)) {
+    const char* wide = std::exchange(values, TakeBuffer(count * ByteSize(dtype)));
+    const auto round = dtype == DType::kF16 ? RoundOverflows<_Float16> : RoundOverflows<__bf16>;
+    if (round(wide, values, count) && node.attributes.is_implicit) overflowed_ = &node;
   } else {
-    const char* right = node.op == Op::kSqrt ? values : ReadOperand(node.inputs[1], chunk);
+    values = converted(node.inputs[0], values);
+  }
+  if (node.op != Op::kCast) {
+    const char* right = node.op == Op::kSqrt
+                            ? values
+                            : converted(node.inputs[1], ReadOperand(node.inputs[1], chunk));
     ApplyInPlace(node.op, dtype, values, right, count);
   }
   return {values, RowMajorStrides(chunk.extents, ByteSize(dtype))};

@@ -22,6 +22,9 @@ class ChunkReader {
   // Returns a view of one chunk of the node's value. It is valid until the next call.
   Strided<const char> Read(NodeId id, const Chunk& chunk);
 
+  // Returns an implicit cast that has turned a finite number into an infinity, or else null.
+  const Node* overflowed() const { return overflowed_; }
+
  private:
   Strided<const char> ReadNode(NodeId id, const Chunk& chunk);
   // Reads `input` with its axes permuted or broadcast. `axes` maps each axis of the input to an
@@ -50,6 +53,7 @@ class ChunkReader {
   const Function& source_;
   std::vector<std::vector<char>> buffers_;
   size_t buffers_taken_ = 0;
+  const Node* overflowed_ = nullptr;
 };
 
 }  // namespace granary

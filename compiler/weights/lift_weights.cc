@@ -35,7 +35,7 @@ bool RelatesPositions(const Function& function, const Node& node) {
 
 bool MustWaitForRun(const Function& function, const Node& node, bool is_body) {
   return node.op == Op::kParameter || ClassOf(node.op) == OpClass::kEffect ||
-         !MentionsNoVariable(node) || (is_body && MayFault(node)) ||
+         node.attributes.is_deferred || !MentionsNoVariable(node) || (is_body && MayFault(node)) ||
          RelatesPositions(function, node);
 }
 

@@ -45,7 +45,8 @@ struct LiftedModel {
   // The values that WriteWeights can stream into the weights file. The function has no parameters
   // or results, and its nodes are limited to:
   //   - weights, constants, transposes, slices, concatenations and pads;
-  //   - casts, bit casts and dequantisations;
+  //   - casts, bit casts, centers and dequantisations;
+  //   - the bitwise operations that pack codes into bytes;
   //   - sums, differences, products, quotients and square roots of floats;
   //   - reshapes of a weight, a constant or a vector, and those that only add or remove unit axes.
   // The expression tree of each node is small. weight_graph.h says which values are left out.
@@ -60,7 +61,8 @@ struct LiftedModel {
 };
 
 // Splits `main`, which must hold no calls, and each body in it. A node that mentions a symbolic
-// variable is never lifted. Nor is a node of a body that can fault, since the body may never run.
+// variable, or is deferred, is never lifted. Nor is a node of a body that can fault, since the body
+// may never run.
 LiftedModel LiftWeights(const Function& main);
 
 }  // namespace granary

@@ -8,44 +8,31 @@
 #include "support/format.h"
 
 namespace granary {
-namespace {
 
-// A dot product instruction multiplies the bytes of one 32-bit word in each lane.
-constexpr int64_t kDotProductBytes = 4;
-
-int64_t RowsToInterleave(DType dtype, const Shape& shape) {
-  const bool divides =
-      shape.size() >= 2 && shape.end()[-2].AsInteger().value_or(1) % kDotProductBytes == 0;
-  return ByteSize(dtype) == 1 && divides ? kDotProductBytes : 1;
+std::string Print(const Panels& panels) {
+  const auto [width, interleave] = panels;
+  return interleave == 1 ? Format("{}", width) : Format("{} by {}", width, interleave);
 }
 
-}  // namespace
-
-TensorLayout::TensorLayout(DType dtype, Shape shape, int64_t panel_width)
-    : dtype_(dtype), shape_(std::move(shape)), panel_width_(panel_width) {
+TensorLayout::TensorLayout(DType dtype, Shape shape, Panels panels)
+    : dtype_(dtype), shape_(std::move(shape)), panels_(panels) {
   const size_t rank = shape_.size();
   for (size_t axis = 0; axis < rank; ++axis) axes_.push_back({axis});
-  if (panel_width == 0) return;
+  if (panels.IsRowMajor()) return;
 
-  GRANARY_CHECK(panel_width > 0 && rank > 0);
+  GRANARY_CHECK(panels.width > 0 && rank > (panels.interleave > 1 ? 1U : 0U));
   const size_t columns = rank - 1;
-  SplitOffInnermost(columns, panel_width);
-  if (const int64_t rows = RowsToInterleave(dtype, shape_); rows > 1)
-    SplitOffInnermost(columns - 1, rows);
+  SplitOffInnermost(columns, panels.width);
+  if (panels.interleave > 1) SplitOffInnermost(columns - 1, panels.interleave);
   // The index of the panel goes outermost, so that each panel is contiguous.
-  const auto panels = axes_.begin() + static_cast<int64_t>(columns);
-  std::rotate(axes_.begin(), panels, panels + 1);
+  const auto panel = axes_.begin() + static_cast<int64_t>(columns);
+  std::rotate(axes_.begin(), panel, panel + 1);
 }
 
 void TensorLayout::SplitOffInnermost(size_t axis, int64_t factor) {
   const StoredAxis remainder{axes_[axis].source, axes_[axis].step, factor};
   axes_[axis].step *= factor;
   axes_.push_back(remainder);
-}
-
-int64_t TensorLayout::InterleavedRows() const {
-  const bool ends_in_rows = !axes_.empty() && axes_.back().source + 2 == shape_.size();
-  return ends_in_rows ? axes_.back().extent.value() : 1;
 }
 
 Shape TensorLayout::StoredShape() const {
@@ -130,18 +117,22 @@ void TensorLayout::CopyElements(Chunk stored, const ReadChunk& read, Strided<cha
 }
 
 std::string Describe(const TensorLayout& layout) {
-  return layout.panel_width() == 0 ? "" : Format(" in panels of {}", layout.panel_width());
+  return layout.panels().IsRowMajor() ? "" : " in panels of " + Print(layout.panels());
 }
 
 bool ReshapeKeepsPanels(DType dtype, const Shape& from, const Shape& into) {
-  return !from.empty() && !into.empty() && from.back() == into.back() &&
-         RowsToInterleave(dtype, from) == RowsToInterleave(dtype, into);
+  if (from.empty() || into.empty() || from.back() != into.back()) return false;
+  // A product interleaves only its integers, and only rows that fill whole words.
+  const auto fills_words = [&](const Shape& shape) {
+    return shape.size() >= 2 && shape.end()[-2].AsInteger().value_or(1) % DotLength(dtype) == 0;
+  };
+  return !AreDotFactors(dtype, dtype) || from == into || (fills_words(from) && fills_words(into));
 }
 
-TensorData PackTensor(const TensorData& tensor, int64_t panel_width) {
+TensorData PackTensor(const TensorData& tensor, Panels panels) {
   const int64_t count = tensor.ElementCount();
-  if (panel_width == 0 || count == 0) return {tensor.dtype, {count}, tensor.bytes};
-  const TensorLayout layout(tensor.dtype, ToShape(tensor.shape), panel_width);
+  if (panels.IsRowMajor() || count == 0) return {tensor.dtype, {count}, tensor.bytes};
+  const TensorLayout layout(tensor.dtype, ToShape(tensor.shape), panels);
   const Chunk whole = Chunk::Whole(StaticExtents(layout.StoredShape()).value());
   const auto read = [&](const Chunk& chunk) {
     return ViewOfChunk(tensor.bytes.view, tensor.shape, ByteSize(tensor.dtype), chunk);

@@ -7,6 +7,7 @@
 // the copies all follow from its list of stored axes.
 #pragma once
 
+#include <compare>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -22,22 +23,31 @@
 
 namespace granary {
 
+// Says how a tensor is packed. A `width` of 0 gives row-major order. A positive one, which needs at
+// least one axis, packs it as BLIS packs its B matrix, in panels of that many columns:
+//
+//   [rest..., k, n]  is stored as  [ceil(n / width), rest..., k, width].
+//
+// An `interleave` above 1 needs panels and two axes. It makes so many rows of each column adjacent,
+// as one 32-bit operand of a dot product instruction:
+//
+//   [rest..., k, n]  is stored as  [ceil(n / width), rest..., ceil(k / 4), width, 4].
+struct Panels {
+  int64_t width = 0;
+  int64_t interleave = 1;
+
+  bool IsRowMajor() const { return width == 0; }
+  auto operator<=>(const Panels&) const = default;
+};
+
+// The text is `32`, or `32 by 4` if rows are interleaved.
+std::string Print(const Panels& panels);
+
 class TensorLayout {
  public:
-  // A `panel_width` of 0 gives row-major order. A positive one, which needs at least one axis,
-  // packs the tensor as BLIS packs its B matrix, in panels of that many columns:
-  //
-  //   [rest..., k, n]  is stored as  [ceil(n / width), rest..., k, width].
-  //
-  // If the elements are bytes and 4 divides k, the rows are also interleaved, so that each column
-  // of a panel is one 32-bit operand of a dot product instruction:
-  //
-  //   [rest..., k, n]  is stored as  [ceil(n / width), rest..., k / 4, width, 4].
-  TensorLayout(DType dtype, Shape shape, int64_t panel_width);
+  TensorLayout(DType dtype, Shape shape, Panels panels);
 
-  int64_t panel_width() const { return panel_width_; }
-  // Returns how many consecutive rows of one column are adjacent in memory: 1 unless interleaved.
-  int64_t InterleavedRows() const;
+  Panels panels() const { return panels_; }
 
   // Returns the shape of the stored array, padding included.
   Shape StoredShape() const;
@@ -82,7 +92,7 @@ class TensorLayout {
 
   DType dtype_;
   Shape shape_;
-  int64_t panel_width_;
+  Panels panels_;
   std::vector<StoredAxis> axes_;  // Outermost first. The parts of one source keep their order.
 };
 
@@ -90,10 +100,11 @@ class TensorLayout {
 // row-major order. The weights file's fingerprint depends on them.
 std::string Describe(const TensorLayout& layout);
 
-// Returns whether a tensor packs into the same bytes before and after a reshape, at any width.
+// Returns whether a tensor packs into the same bytes before and after a reshape, in any panels that
+// a product may ask for.
 bool ReshapeKeepsPanels(DType dtype, const Shape& from, const Shape& into);
 
 // Returns the stored array of a tensor that is in memory, as a tensor with one axis.
-TensorData PackTensor(const TensorData& tensor, int64_t panel_width);
+TensorData PackTensor(const TensorData& tensor, Panels panels);
 
 }  // namespace granary

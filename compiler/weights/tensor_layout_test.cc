@@ -42,11 +42,11 @@ std::string Written(const TensorData& tensor, const TensorLayout& layout) {
 
 // Looks up elements in the file as a kernel does, by the simplified index map. That is every
 // element of a small tensor, and a sample of a large one.
-void ExpectKernelFindsWhatIsWritten(const TensorData& tensor, int64_t width, std::mt19937& random) {
-  SCOPED_TRACE(Format("{}[{}] at width {}", Name(tensor.dtype), Join(tensor.shape, ", "), width));
-  const TensorLayout layout(tensor.dtype, ToShape(tensor.shape), width);
+void ExpectKernelFindsWhatIsWritten(const TensorData& tensor, Panels panels, std::mt19937& random) {
+  SCOPED_TRACE(Format("{}[{}] in {}", Name(tensor.dtype), Join(tensor.shape, ", "), Print(panels)));
+  const TensorLayout layout(tensor.dtype, ToShape(tensor.shape), panels);
   const std::string stored = Written(tensor, layout);
-  EXPECT_TRUE(PackTensor(tensor, width).bytes.view == stored);
+  EXPECT_TRUE(PackTensor(tensor, panels).bytes.view == stored);
   EXPECT_EQ(std::ranges::count(stored, '\0'), std::ssize(stored) - std::ssize(tensor.bytes.view));
 
   Ranges ranges;
@@ -80,22 +80,22 @@ TEST(TensorLayout, KernelsFindEachElementWhereTheWriterPutsIt) {
     if (shape.size() >= 2 && random() % 2 == 0) shape.end()[-2] = 4 * (1 + (random() % 3));
     const int64_t width = shape.empty() ? 0 : static_cast<int64_t>(random() % 12);
     const TensorData tensor = RandomTensor(kTypes[seed % kTypes.size()], shape, random);
-    ExpectKernelFindsWhatIsWritten(tensor, width, random);
+    const int64_t interleave = width > 0 && shape.size() >= 2 ? 1 << (random() % 3) : 1;
+    ExpectKernelFindsWhatIsWritten(tensor, {width, interleave}, random);
   }
 }
 
 TEST(TensorLayout, HoldsForPanelsLargerThanTheWritersBuffer) {
   std::mt19937 random(1);
-  ExpectKernelFindsWhatIsWritten(RandomTensor(DType::kI8, {20004, 70}, random), 64, random);
-  ExpectKernelFindsWhatIsWritten(RandomTensor(DType::kF32, {3, 9001, 37}, random), 32, random);
+  ExpectKernelFindsWhatIsWritten(RandomTensor(DType::kI8, {20004, 70}, random), {64, 4}, random);
+  ExpectKernelFindsWhatIsWritten(RandomTensor(DType::kF32, {3, 9001, 37}, random), {32}, random);
 }
 
-TEST(TensorLayout, InterleavesRowsOnlyOfBytesThatFillWords) {
-  EXPECT_EQ(TensorLayout(DType::kI8, {3, 8, 5}, 2).StoredShape(), (Shape{3, 3, 2, 2, 4}));
-  EXPECT_EQ(TensorLayout(DType::kI8, {3, 8, 5}, 2).InterleavedRows(), 4);
-  EXPECT_EQ(TensorLayout(DType::kI8, {3, 8, 5}, 0).InterleavedRows(), 1);
-  EXPECT_EQ(TensorLayout(DType::kI8, {4, 6, 5}, 2).InterleavedRows(), 1);
-  EXPECT_EQ(TensorLayout(DType::kF32, {3, 8, 5}, 2).InterleavedRows(), 1);
+TEST(TensorLayout, InterleavesRowsAndPadsTheLastOnes) {
+  EXPECT_EQ(TensorLayout(DType::kI8, {3, 8, 5}, {2, 4}).StoredShape(), (Shape{3, 3, 2, 2, 4}));
+  EXPECT_EQ(TensorLayout(DType::kI8, {7, 5}, {2, 2}).StoredShape(), (Shape{3, 4, 2, 2}));
+  EXPECT_EQ(Describe(TensorLayout(DType::kI8, {8, 5}, {2, 4})), " in panels of 2 by 4");
+  EXPECT_EQ(Describe(TensorLayout(DType::kF32, {8, 5}, {2})), " in panels of 2");
 }
 
 TEST(TensorLayout, KnowsWhichReshapesKeepThePackedBytes) {
@@ -105,10 +105,11 @@ TEST(TensorLayout, KnowsWhichReshapesKeepThePackedBytes) {
   for (const DType dtype : kTypes) {
     for (const std::vector<int64_t>& from : shapes) {
       const TensorData tensor = RandomTensor(dtype, from, random);
+      const Panels panels{4, AreDotFactors(dtype, dtype) ? DotLength(dtype) : 1};
       for (const std::vector<int64_t>& into : shapes) {
         EXPECT_EQ(ReshapeKeepsPanels(dtype, ToShape(from), ToShape(into)),
-                  PackTensor(tensor, 4).bytes.view ==
-                      PackTensor({dtype, into, tensor.bytes}, 4).bytes.view);
+                  PackTensor(tensor, panels).bytes.view ==
+                      PackTensor({dtype, into, tensor.bytes}, panels).bytes.view);
       }
     }
   }

@@ -9,11 +9,11 @@ namespace granary {
 namespace {
 
 // WriteWeights evaluates a stored value as a tree, so it recomputes a shared node for each use.
-constexpr int64_t kMaxStoredTreeSize = 32;
+constexpr int64_t kMaxStoredTreeSize = 64;
 // How much larger than the weights that they come from the stored values may be.
 constexpr double kMaxGrowth = 1.125;
-// How many elements a stored dequantisation may give for each one that it reads.
-constexpr double kMaxUnpacking = 4;
+// A widened or padded weight of up to this size, such as a bias, is not worth a kernel at load.
+constexpr double kMaxWidenedBytes = 16 << 10;
 // A second copy of fewer elements than this is not worth a kernel at load.
 constexpr double kMinSavedElements = 1024;
 
@@ -65,6 +65,7 @@ void WeightGraph::NoteRead(NodeId id, Read read) {
 
 void WeightGraph::ChooseTimes() {
   DeriveWhatCannotBeStored();
+  DeriveWhatGrows();
   DeriveSecondCopies();
   for (Value& value : values_) {
     value.is_derived |= HasDerivedInput(value);
@@ -84,8 +85,14 @@ bool WeightGraph::IsStreamable(const Value& value) const {
     case Op::kPad:
     case Op::kCast:
     case Op::kBitCast:
+    case Op::kCenter:
     case Op::kDequantize:
       return true;
+    case Op::kAnd:
+    case Op::kOr:
+    case Op::kXor:
+    case Op::kShiftLeft:
+      return IsByte(node.info.dtype);
     case Op::kReshape: {
       const Node& input = InputOf(value, 0);
       return IsData(input.op) || input.info.rank() == 1 ||
@@ -106,32 +113,51 @@ bool WeightGraph::HasDerivedInput(const Value& value) const {
   return std::ranges::any_of(value.inputs, [&](NodeId id) { return values_[id].is_derived; });
 }
 
+// Whether the file must hold the value, unless it is derived itself.
+bool WeightGraph::IsStored(const Value& value) const {
+  return value.read != Read::kNever ||
+         std::ranges::any_of(value.users, [&](NodeId id) { return values_[id].is_derived; });
+}
+
 void WeightGraph::DeriveWhatCannotBeStored() {
-  struct Tree {
-    int64_t size = 0;
-    double leaf_elements = 0;
-  };
-  std::vector<Tree> trees(values_.size());
+  std::vector<int64_t> tree_sizes(values_.size());
   for (NodeId id = 0; id < values_.size(); ++id) {
     Value& value = values_[id];
+    int64_t& size = tree_sizes[id];
     value.is_derived = !IsStreamable(value) || HasDerivedInput(value);
     if (value.is_derived) continue;
-
-    const Op op = value.node->op;
-    const double elements = ElementsOf(*value.node);
-    Tree& tree = trees[id];
     for (const NodeId input : value.inputs) {
       // An element of a concatenation comes from only one of its inputs.
-      tree.size = op == Op::kConcat ? std::max(tree.size, trees[input].size)
-                                    : tree.size + trees[input].size;
-      tree.leaf_elements += trees[input].leaf_elements;
+      size = value.node->op == Op::kConcat ? std::max(size, tree_sizes[input])
+                                           : size + tree_sizes[input];
     }
-    ++tree.size;
-    // Decoded weights count as the model's own.
-    if (IsData(op) || (op == Op::kDequantize && elements <= kMaxUnpacking * tree.leaf_elements))
-      tree.leaf_elements = elements;
-    value.is_derived = tree.size > kMaxStoredTreeSize || elements > kMaxGrowth * tree.leaf_elements;
+    value.is_derived = ++size > kMaxStoredTreeSize;
   }
+}
+
+// Only a value that would reach the file counts, so one may be widened on the way to a narrow form.
+void WeightGraph::DeriveWhatGrows() {
+  std::vector<double> leaf_bytes(values_.size());
+  const auto bytes_of = [&](NodeId id) {
+    const Node& node = *values_[id].node;
+    return ElementsOf(node) * static_cast<double>(ByteSize(node.info.dtype));
+  };
+  for (NodeId id = 0; id < values_.size(); ++id) {
+    const Value& value = values_[id];
+    if (value.is_derived) continue;
+    for (const NodeId input : value.inputs) leaf_bytes[id] += leaf_bytes[input];
+    const Op op = value.node->op;
+    const bool widens =
+        op == Op::kPad || op == Op::kCast || op == Op::kCenter || op == Op::kDequantize;
+    if (IsData(op) || (widens && bytes_of(id) <= kMaxWidenedBytes))
+      leaf_bytes[id] = std::max(leaf_bytes[id], bytes_of(id));
+  }
+  for (NodeId id = values_.size(); id-- > 0;) {
+    Value& value = values_[id];
+    if (!value.is_derived && IsStored(value))
+      value.is_derived = bytes_of(id) > kMaxGrowth * leaf_bytes[id];
+  }
+  for (Value& value : values_) value.is_derived |= HasDerivedInput(value);
 }
 
 // Counts, from users to inputs, how many times each value's elements would reach the file.
@@ -140,13 +166,11 @@ void WeightGraph::DeriveSecondCopies() {
   for (NodeId id = values_.size(); id-- > 0;) {
     const Value& value = values_[id];
     if (value.is_derived) continue;
-    bool is_stored = value.read != Read::kNever;
     for (const NodeId user : value.users) {
-      is_stored |= values_[user].is_derived;
       if (!values_[user].is_derived)
         copies[id] += copies[user] * ShareHeld(*values_[user].node, *value.node);
     }
-    if (is_stored) ++copies[id];
+    if (IsStored(value)) ++copies[id];
     if (copies[id] > kMaxGrowth &&
         (copies[id] - 1) * ElementsOf(*value.node) >= kMinSavedElements) {
       StoreOnce(id);
@@ -169,6 +193,8 @@ void WeightGraph::StoreOnce(NodeId id) {
   }
   for (const NodeId user : value.users) {
     Value& each = values_[user];
+    // Only the file's writer checks that such a rounding does not overflow.
+    if (each.node->attributes.is_implicit) continue;
     if (!value.transposed && each.users.empty() && is_transpose(user, Read::kGathered)) {
       each.transposed = id;
     } else if (user != value.transposed && ShareHeld(*each.node, *value.node) > 0) {

@@ -62,7 +62,9 @@ class WeightGraph {
   }
   bool IsStreamable(const Value& value) const;
   bool HasDerivedInput(const Value& value) const;
+  bool IsStored(const Value& value) const;
   void DeriveWhatCannotBeStored();
+  void DeriveWhatGrows();
   void DeriveSecondCopies();
   void StoreOnce(NodeId id);
 

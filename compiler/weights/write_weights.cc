@@ -26,7 +26,7 @@ class WeightsWriter {
     GRANARY_TRY(ZeroUpTo(tensor.offset));
     if (tensor.layout.StoredBytes() == 0) return {};
     Chunk stored = Chunk::Whole(StaticExtents(tensor.layout.StoredShape()).value());
-    if (tensor.layout.panel_width() == 0) return WriteChunk(tensor, stored);
+    if (tensor.layout.panels().IsRowMajor()) return WriteChunk(tensor, stored);
 
     // One panel at a time, which keeps the reader's buffers in a nearer cache.
     const int64_t panels = std::exchange(stored.extents.front(), 1);
@@ -67,6 +67,10 @@ class WeightsWriter {
     if (bytes > kBufferBytes) return WriteHalves(tensor, stored);
     const auto read = [&](const Chunk& chunk) { return reader_.Read(tensor.value, chunk); };
     tensor.layout.Fill(stored, read, GRANARY_TRY(Extend(bytes)));
+    if (const Node* cast = reader_.overflowed()) {
+      return Fail("the weight '{}' has a value too large for {}; choose another --precision",
+                  cast->origin, Name(cast->info.dtype));
+    }
     return {};
   }
 

@@ -1,8 +1,10 @@
 #include "ir/expr/arithmetic.h"
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cmath>
+#include <utility>
 
 #include "ir/expr/threefry.h"
 
@@ -128,6 +130,19 @@ uint64_t ApplyToIntegers(ExprKind kind, DType dtype, Scalar left, Scalar right) 
   }
 }
 
+Result<Scalar> AddProducts(ExprKind kind, std::span<const Scalar> operands) {
+  int64_t sum = operands.front().integer;
+  for (size_t first = 1; first < operands.size(); first += 4) {
+    int64_t two = 0;
+    for (size_t i = first; i < std::min(first + 4, operands.size()); i += 2)
+      two += operands[i].integer * operands[i + 1].integer;
+    if (kind == kBoundedDot && !std::in_range<int16_t>(two))
+      return Fail("a bounded dot product overflows");
+    sum += two;
+  }
+  return Narrow(DType::kI32, {sum});
+}
+
 }  // namespace
 
 Result<Scalar> Apply(ExprKind kind, DType dtype, std::span<const Scalar> operands) {
@@ -145,6 +160,9 @@ Result<Scalar> Apply(ExprKind kind, DType dtype, std::span<const Scalar> operand
       return a.integer != 0 ? b : operands[2];
     case kMulAdd:
       return RoundResult(dtype, std::fma(a.real(), b.real(), operands[2].real()));
+    case kDot:
+    case kBoundedDot:
+      return AddProducts(kind, operands);
     case kCheckedIndex:
       if (a.integer < 0 || a.integer >= b.integer) return Fail("an index is out of range");
       return a;

@@ -23,7 +23,7 @@ struct ExprInfo {
   ExprKind key;
   std::string_view name;
   ExprClass expr_class;
-  size_t arity = 0;  // It is zero for the kinds that Expr::Make does not build.
+  size_t arity = 0;  // It is zero for dots, and for the kinds that Expr::Make does not build.
   bool (*takes)(DType) = IsAny;
 };
 
@@ -70,6 +70,8 @@ constexpr auto kExprKinds = MakeEnumTable<ExprInfo>({
     {kMulAdd, "mul_add", kSimple, 3, IsFloat},
     {kBitCast, "bit_cast", kSimple},
     {kThreefry, "threefry", kMathFunction, 2, IsU64},
+    {kDot, "dot", kSimple},
+    {kBoundedDot, "bounded_dot", kSimple},
 });
 
 bool IsIndexConstant(const Expr& expr, int64_t value) {
@@ -82,6 +84,15 @@ Expr Fold(ExprKind kind, const Expr& a, const Expr& b) {
     if (value) return value->integer;
   }
   return Expr::Make(kind, {a, b});
+}
+
+bool SuitDot(const std::vector<Expr>& operands) {
+  if (operands.size() < 3 || operands.size() % 2 == 0) return false;
+  for (size_t i = 3; i < operands.size(); ++i) {
+    if (operands[i].dtype() != operands[i - 2].dtype()) return false;
+  }
+  return operands[0].dtype() == DType::kI32 &&
+         AreDotFactors(operands[1].dtype(), operands[2].dtype());
 }
 
 }  // namespace
@@ -97,6 +108,7 @@ std::vector<ExprKind> AllExprKinds() {
 }
 
 bool CheckOperands(ExprKind kind, const std::vector<Expr>& operands) {
+  if (IsDot(kind)) return SuitDot(operands);
   const ExprInfo& signature = kExprKinds[kind];
   if (operands.empty() || operands.size() != signature.arity) return false;
   const DType dtype = operands.back().dtype();
@@ -138,7 +150,8 @@ Expr Expr::BitCast(DType dtype, Expr value) {
 Expr Expr::Make(ExprKind kind, std::vector<Expr> operands) {
   GRANARY_CHECK(CheckOperands(kind, operands));
   const bool compares = kind == kEqual || kind == kLess || kind == kLessEqual;
-  const DType dtype = compares ? DType::kBool : operands.back().dtype();
+  const DType last = IsDot(kind) ? DType::kI32 : operands.back().dtype();
+  const DType dtype = compares ? DType::kBool : last;
   return Expr(Node{kind, dtype, {}, {}, std::move(operands)});
 }
 
@@ -191,6 +204,12 @@ Expr Or(Expr a, Expr b) { return Expr::Make(kOr, {std::move(a), std::move(b)}); 
 
 Expr Select(Expr condition, Expr if_true, Expr if_false) {
   return Expr::Make(kSelect, {std::move(condition), std::move(if_true), std::move(if_false)});
+}
+
+Expr Dot(const std::vector<Expr>& left, const std::vector<Expr>& right, ExprKind kind) {
+  std::vector<Expr> operands{Expr::Number(DType::kI32, 0)};
+  for (size_t i = 0; i < left.size(); ++i) operands.insert(operands.end(), {left[i], right[i]});
+  return Expr::Make(kind, std::move(operands));
 }
 
 void Visit(const Expr& expr, const std::function<void(const Expr&)>& visit) {

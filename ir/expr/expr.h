@@ -74,6 +74,13 @@ enum class ExprKind : uint8_t {
   kBitCast,  // Reads its operand's bytes as another type of the same size.
   // Takes a key and a counter, and gives 64 random bits. All three are u64. See threefry.h.
   kThreefry,
+  // Takes an i32 and then any number of pairs, and adds the pairs' products to it in i32. Each
+  // side has one type, which is u8 or i8, or else both are i16. Processors have instructions for
+  // as many pairs as fill 32 bits.
+  kDot,
+  // A kDot in which the first two products add up to an i16, as do the next two, and so on. That
+  // allows quicker instructions. It is a fault in the interpreter if they do not.
+  kBoundedDot,
 };
 
 // Groups the kinds by what passes and cost models need to know about them.
@@ -91,6 +98,7 @@ ExprClass ClassOf(ExprKind kind);
 std::vector<ExprKind> AllExprKinds();
 
 inline bool IsLeaf(ExprKind kind) { return ClassOf(kind) == ExprClass::kLeaf; }
+inline bool IsDot(ExprKind kind) { return kind == ExprKind::kDot || kind == ExprKind::kBoundedDot; }
 inline bool IsDivision(ExprKind kind) { return ClassOf(kind) == ExprClass::kDivision; }
 
 class Expr {
@@ -159,6 +167,10 @@ Expr LessEqual(Expr a, Expr b);
 Expr And(Expr a, Expr b);
 Expr Or(Expr a, Expr b);
 Expr Select(Expr condition, Expr if_true, Expr if_false);
+
+// Returns the dot product of two lists of one length, whose sum starts at zero.
+Expr Dot(const std::vector<Expr>& left, const std::vector<Expr>& right,
+         ExprKind kind = ExprKind::kDot);
 
 // Calls `visit` on every subexpression, operands first.
 void Visit(const Expr& expr, const std::function<void(const Expr&)>& visit);

@@ -1,5 +1,7 @@
 #include "ir/graph/block_coding.h"
 
+#include <numeric>
+
 #include "ir/expr/simplify.h"
 
 namespace granary {
@@ -26,6 +28,15 @@ Expr BlockCoding::LowestBit(const Fields& fields, const Expr& index) const {
 int64_t BlockCoding::LowestBit(const Fields& fields, int64_t index) const {
   const int64_t offset = index / fields.repeats % fields.PerElement() * fields.bits;
   return descends_ ? 8 - fields.bits - offset : offset;
+}
+
+std::optional<int64_t> BlockCoding::Int8Group() const {
+  constexpr int64_t kLongest = 32;
+  const auto extents = StaticExtents(shape_);
+  if (!extents || extents->size() != 2 || axis_ != 0 || descends_) return std::nullopt;
+  const int64_t group = std::gcd(std::gcd(scales.repeats, extents->front()), kLongest);
+  if (group % (DotLength(DType::kU8) * codes.PerElement()) != 0) return std::nullopt;
+  return group;
 }
 
 }  // namespace granary

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "ir/dtype.h"
 #include "ir/graph/op.h"
@@ -28,6 +29,11 @@ class BlockCoding {
   // Returns the lowest bit of the packed field that the result needs at `index` along the axis.
   Expr LowestBit(const Fields& fields, const Expr& index) const;
   int64_t LowestBit(const Fields& fields, int64_t index) const;
+
+  // Returns how many consecutive elements of the other factor share a scale in a quantized_matmul.
+  // Each such group lies in one block, and meets whole 32-bit words of codes. Returns nothing if
+  // the result is no static matrix with such groups along its first axis.
+  std::optional<int64_t> Int8Group() const;
 
   const Fields codes;
   const Fields scales;

@@ -23,10 +23,6 @@ bool TakesInputCount(const Node& node, size_t count) {
   return count == InfoOf(node.op).input_count.value_or(count);
 }
 
-bool AreMixedBytes(DType a, DType b) {
-  return (a == DType::kU8 && b == DType::kI8) || (a == DType::kI8 && b == DType::kU8);
-}
-
 // Returns whether an input holds i64 indices or lengths, rather than the node's data.
 bool HoldsPositions(const Node& node, size_t input, size_t count) {
   if (node.op != Op::kAttention) return IsScatter(node.op) && input == 1;
@@ -64,6 +60,11 @@ Result<DType> InferType(const Node& node, Inputs inputs) {
     return Fail("there is no {} from {} to {}", Name(op), Name(inputs[0].dtype), Name(into));
   }
   if (op == Op::kDequantize) return DequantizedType(node.attributes, inputs);
+  if (op == Op::kQuantizedMatMul) {
+    if (inputs[0].dtype != DType::kF32 || inputs[1].dtype != DType::kU8)
+      return Fail("{} takes f32 and u8 codes", Name(op));
+    return DequantizedType(node.attributes, inputs.subspan(1));
+  }
   if (IsGather(op)) {
     if (!IsSigned(inputs[1].dtype)) return Fail("indices cannot be {}", Name(inputs[1].dtype));
     return inputs[0].dtype;
@@ -74,7 +75,8 @@ Result<DType> InferType(const Node& node, Inputs inputs) {
     inputs = inputs.subspan(1);
   }
   const DType dtype = inputs[0].dtype;
-  if (op == Op::kMatMul && AreMixedBytes(dtype, inputs[1].dtype)) return DType::kI32;
+  if ((op == Op::kMatMul || op == Op::kConv) && AreDotFactors(dtype, inputs[1].dtype))
+    return DType::kI32;
   const bool widens = ClassOf(op) == OpClass::kContraction && IsShortFloat(dtype);
   for (size_t i = 0; i < inputs.size(); ++i) {
     DType expected = widens && i >= 3 ? DType::kF32 : dtype;
@@ -88,6 +90,7 @@ Result<DType> InferType(const Node& node, Inputs inputs) {
   }
   if (!InfoOf(op).takes(dtype)) return Fail("{} does not take {}", Name(op), Name(dtype));
   if (InfoOf(op).trait == OpTrait::kGivesIndices) return DType::kI64;
+  if (op == Op::kCenter) return DType::kI16;
   if (widens) return DType::kF32;
   return InfoOf(op).trait == OpTrait::kGivesBool ? DType::kBool : dtype;
 }

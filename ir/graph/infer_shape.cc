@@ -390,6 +390,17 @@ Result<Shape> DequantizeShape(Inputs inputs, const Attributes& attributes) {
   return shape;
 }
 
+Result<Shape> QuantizedMatMulShape(Inputs inputs, const Attributes& attributes) {
+  const Shape right = GRANARY_TRY(DequantizeShape(inputs.subspan(1), attributes));
+  if (!BlockCoding(attributes, inputs[3].dtype).Int8Group())
+    return Fail("these blocks do not suit a product of bytes");
+  Shape shape = inputs[0].shape;
+  if (shape.empty() || shape.back() != right[0])
+    return Fail("cannot multiply {} by {}", Print(shape), Print(right));
+  shape.back() = right[1];
+  return shape;
+}
+
 Result<Shape> TreesShape(Inputs inputs, const Shape& shape) {
   using namespace tree_ensemble;
   if (std::ranges::any_of(inputs, [](const StructInfo& input) {
@@ -485,6 +496,8 @@ Result<Shape> ApplyRule(const Node& node, Inputs inputs) {
       return Shape{inputs[0].shape[0]};
     case Op::kMatMul:
       return MatMulShape(inputs[0].shape, inputs[1].shape);
+    case Op::kQuantizedMatMul:
+      return QuantizedMatMulShape(inputs, attributes);
     case Op::kConv:
       return ConvShape(inputs[0], inputs[1], attributes);
     case Op::kAttention:

@@ -61,6 +61,7 @@ constexpr auto kOps = MakeEnumTable<OpInfo>({
     {Op::kXor, "xor", kElementwise, 2, IsBits},
     {Op::kShiftLeft, "shift_left", kElementwise, 2, IsUnsigned},
     {Op::kShiftRight, "shift_right", kElementwise, 2, IsUnsigned},
+    {Op::kCenter, "center", kElementwise, 2, IsByte},
     {Op::kThreefry, "threefry", kElementwise, 2, IsU64},
     {Op::kEqual, "equal", kElementwise, 2, IsWide, kGivesBool},
     {Op::kLess, "less", kElementwise, 2, IsWideNumber, kGivesBool},
@@ -94,6 +95,7 @@ constexpr auto kOps = MakeEnumTable<OpInfo>({
     {Op::kRmsNorm, "rms_norm", kReduction, 1, IsWideFloat},
 
     {Op::kMatMul, "matmul", kContraction, 2, IsNumber},
+    {Op::kQuantizedMatMul, "quantized_matmul", kContraction, 4, IsWideFloat},
     {Op::kConv, "conv", kContraction, 2, IsNumber},
     {Op::kAttention, "attention", kContraction, kVariadic, IsFloat},
 

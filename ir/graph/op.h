@@ -42,7 +42,8 @@ enum class Op : uint8_t {
   // floats or on codes. Those that are named after an ExprKind have its semantics.
   kCopy,
   // x {dtype, is_implicit}: converts x. An implicit cast is one that the importer added, to round
-  // the result of an operator on 16-bit floats, and a pass may remove it.
+  // the result of an operator on 16-bit floats, and a pass may remove it. One that reaches the
+  // weights file rounds a weight for `--precision`, and must not overflow.
   kCast,
   kBitCast,  // x {dtype}
   kNeg,
@@ -77,6 +78,7 @@ enum class Op : uint8_t {
   kXor,
   kShiftLeft,  // Shifts take unsigned integers. A shift by their width or more gives 0.
   kShiftRight,
+  kCenter,    // bytes, zero_points: their difference, as an i16.
   kThreefry,  // key, counter: 64 random bits. All three are u64.
   kEqual,
   kLess,
@@ -104,6 +106,7 @@ enum class Op : uint8_t {
   // an f32 scale, and both of those broadcast. If `bits` is not 0, each u8 along `axis` packs codes
   // of that many bits, from its lowest bits up, or from its highest down if `descends`, and u8 zero
   // points are packed likewise. Where there is an f32 codebook, a code stands for its entry there.
+  // With `admits_int8`, the model allows a product with the result to quantise its other factor.
   kDequantize,
 
   // Reductions, and the primitives that contain one.
@@ -132,11 +135,15 @@ enum class Op : uint8_t {
   kRmsNorm,    // x {axis, epsilon}: gives unit mean square over `axis` and later axes.
 
   // Contractions sum products. The inputs that they multiply, their *factors*, may be 16-bit
-  // floats, and then their other float inputs and their result are f32.
+  // floats, and then their other float inputs and their result are f32. Two factors of bytes, with
+  // any signs, give i32, and so do two of i16.
   //
-  // a [batch..., m, k], b [batch..., k, n]: the batch axes broadcast. One u8 and one i8 factor, in
-  // either order, give i32.
+  // a [batch..., m, k], b [batch..., k, n]: the batch axes broadcast.
   kMatMul,
+  // a [batch..., k], codes, scales, zero_points {shape=[k, n], block, bits}: the product of the f32
+  // `a` and the matrix that kDequantize would give for u8 codes along axis 0. It first rounds `a`
+  // to i8, in groups of BlockCoding::Int8Group elements that each have a scale.
+  kQuantizedMatMul,
   // x [batch, spatial..., channels], filter [window..., channels / groups, outputs]
   // {steps, dilations, before, after, groups}
   kConv,
@@ -292,6 +299,10 @@ struct Attributes {
   int64_t bits = 0;
   double epsilon = 0;
   bool is_implicit = false;
+  // A cast, a center or a dequantize with this is never lifted. Each kernel that reads it computes
+  // it again, so the weight that it decodes stays narrow.
+  bool is_deferred = false;
+  bool admits_int8 = false;
   bool is_scaled = false;
   bool is_padded = false;
   bool has_sink = false;
@@ -326,6 +337,8 @@ struct Attributes {
     visit("bits", &Attributes::bits);
     visit("epsilon", &Attributes::epsilon);
     visit("is_implicit", &Attributes::is_implicit);
+    visit("is_deferred", &Attributes::is_deferred);
+    visit("admits_int8", &Attributes::admits_int8);
     visit("is_scaled", &Attributes::is_scaled);
     visit("is_padded", &Attributes::is_padded);
     visit("has_sink", &Attributes::has_sink);

@@ -43,8 +43,8 @@ InterpreterState::Value InterpreterState::Prepare(const Expr& expr) {
       };
     default:
       return [this, kind = expr.kind(), dtype = expr.operands().back().dtype(),
-              operands = std::move(operands)] {
-        std::array<Scalar, 3> values;
+              values = std::vector<Scalar>(expr.operands().size()),
+              operands = std::move(operands)] mutable {
         for (size_t i = 0; i < operands.size(); ++i) values[i] = operands[i]();
         return Unwrap(Apply(kind, dtype, values));
       };

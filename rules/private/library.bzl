@@ -140,7 +140,7 @@ _granary_library = rule(
         "embed_weights": attr.bool(),
         "externs": attr.string_dict(),
         "model": attr.label(allow_single_file = True, mandatory = True),
-        "precision": attr.string(default = "f32", values = ["f32", "tf32"]),
+        "precision": attr.string(default = "f32", values = ["f32", "tf32", "f16-weights", "bf16-weights"]),
         "ptxas": attr.label(allow_single_file = True, cfg = "exec"),
         "records": attr.label(allow_single_file = True),
         "target": attr.string(),

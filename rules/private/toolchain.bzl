@@ -6,7 +6,7 @@ TOOLCHAIN_TYPE = Label("//:toolchain_type")
 # //compiler/target:target_test fails if they disagree.
 X86_LEVELS = ["x86-64-v2", "x86-64-v3", "x86-64-v4", "x86-64-v4-vnni"]
 
-ARM_TARGETS = ["aarch64"]
+ARM_TARGETS = ["aarch64", "aarch64-dotprod"]
 
 CUDA_TARGETS = ["cuda:sm_80", "cuda:sm_90"]
 

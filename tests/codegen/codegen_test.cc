@@ -287,6 +287,22 @@ TEST_P(GeneratedCode, ComputesRandomKernelsUnderRandomAndRuleSchedules) {
   }
 }
 
+TEST_P(GeneratedCode, ComputesProductsOfNarrowWeightsAsTheyAreDefined) {
+  for (uint32_t count = 0; count < 64; ++count) {
+    const auto seed = static_cast<uint32_t>((64 * GetParam()) + count);
+    SCOPED_TRACE(seed);
+    const TestKernel kernel = NarrowKernel(seed, target_);
+    const Schedule schedule = ByRule(kernel.program, target_);
+    const LoopKernel loops = Ok(BuildLoops(kernel.program, schedule));
+    TensorData actual =
+        Ok(RunKernel(loops, target_, Packed(kernel.arguments, schedule.variant), kernel.variables))
+            .front();
+    actual.shape = kernel.expected.shape;
+    const double tolerance = IsFloat(actual.dtype) ? 1e-5 : 0;
+    EXPECT_EQ(MessageOf(Compare(actual, kernel.expected, tolerance)), "(no error)") << Print(loops);
+  }
+}
+
 // A product of bytes. About half of them have the extreme value, at which a 16-bit sum would
 // saturate.
 TestKernel ByteProduct(DType left, DType right, int64_t depth) {
@@ -309,6 +325,7 @@ TestKernel ByteProduct(DType left, DType right, int64_t depth) {
 TEST_P(GeneratedCode, MultipliesBytesExactly) {
   for (const TestKernel& kernel :
        {ByteProduct(DType::kU8, DType::kI8, 24), ByteProduct(DType::kI8, DType::kU8, 24),
+        ByteProduct(DType::kI8, DType::kI8, 24), ByteProduct(DType::kU8, DType::kU8, 24),
         ByteProduct(DType::kU8, DType::kI8, 23)}) {
     const Schedule schedule = ByRule(kernel.program, target_);
     const LoopKernel loops = Ok(BuildLoops(kernel.program, schedule));
@@ -318,20 +335,41 @@ TEST_P(GeneratedCode, MultipliesBytesExactly) {
   }
 }
 
-TEST(Codegen, UsesEachTargetsDotProductOfBytes) {
-  const TensorProgram program = ByteProduct(DType::kU8, DType::kI8, 64).program;
-  const auto assembly = [&](std::string_view name) {
+TEST(Codegen, UsesEachTargetsDotProducts) {
+  const auto assembly = [](std::string_view name, std::string_view left, std::string_view right) {
+    const bool is_quantized = left == "f32";
+    const TensorProgram program = Ok(Lower(Ok(ParseFunction(Format(
+        R"(func {{
+          %x = parameter {{dtype={}, shape=[12, 64]}}
+          %w = parameter {{dtype={}, shape=[{}, 64]}}
+          %one = constant f32[] [1]
+          %y = {}
+          return %y
+        }})",
+        left, right, is_quantized ? 32 : 64,
+        is_quantized ? "quantized_matmul %x, %w, %one, %one {shape=[64, 64], block=32, bits=4}"
+                     : "matmul %x, %w")))));
     const Target target = Ok(TargetNamed(name));
     const LoopKernel loops = Ok(BuildLoops(program, ByRule(program, target)));
     return Ok(GenerateListing(loops, target, Listing::kAssembly));
   };
-  EXPECT_THAT(assembly("x86-64-v4-vnni"), testing::ContainsRegex("vpdpbusd[^\n]*zmm"));
-  EXPECT_THAT(assembly("x86-64-v4"), testing::ContainsRegex("vpmaddwd[^\n]*zmm"));
-  EXPECT_THAT(assembly("x86-64-v3"), testing::ContainsRegex("vpmaddwd[^\n]*ymm"));
-  // The schedules size their tiles by HasByteDot, so it must agree with what is emitted.
+  using testing::ContainsRegex;
+  EXPECT_THAT(assembly("x86-64-v4-vnni", "u8", "i8"), ContainsRegex("vpdpbusd[^\n]*zmm"));
+  EXPECT_THAT(assembly("x86-64-v4-vnni", "f32", "u8"), ContainsRegex("vpdpbusd[^\n]*zmm"));
+  EXPECT_THAT(assembly("x86-64-v4", "i16", "i16"), ContainsRegex("vpmaddwd[^\n]*zmm"));
+  EXPECT_THAT(assembly("x86-64-v4", "f32", "u8"), ContainsRegex("vpmaddubsw[^\n]*zmm"));
+  EXPECT_THAT(assembly("x86-64-v3", "f32", "u8"), ContainsRegex("vpmaddubsw[^\n]*ymm"));
+  EXPECT_THAT(assembly("x86-64-v3", "u8", "i8"), ContainsRegex("vpmaddubsw[^\n]*ymm"));
+  EXPECT_THAT(assembly("aarch64-dotprod", "f32", "u8"), HasSubstr("sdot"));
+  EXPECT_THAT(assembly("aarch64-dotprod", "u8", "u8"), HasSubstr("udot"));
+  // The passes and the schedules go by these two, so they must agree with what is emitted.
   for (const Target& target : CpuTargets()) {
-    if (target.architecture != Architecture::kX86) continue;
-    EXPECT_EQ(target.HasByteDot(), assembly(target.name).contains("vpdp")) << target.name;
+    const bool is_x86 = target.architecture == Architecture::kX86;
+    const std::string bytes = assembly(target.name, is_x86 ? "u8" : "i8", "i8");
+    EXPECT_EQ(target.HasByteDot(), bytes.contains(is_x86 ? "vpdpbusd" : "sdot")) << target.name;
+    const std::string pairs = assembly(target.name, "i16", "i16");
+    EXPECT_EQ(target.HasPairDot(), pairs.contains("pmaddwd") || pairs.contains("vpdpwssd"))
+        << target.name;
   }
 }
 

@@ -66,18 +66,33 @@ TEST_F(CommandsTest, NarrowTypesArePackedInPbFiles) {
       TensorData::Of<uint8_t>(DType::kF8E4M3FN, {2, 3}, {0x38, 0x40, 0x44, 0xc8, 0xd0, 0x4e}), 0));
 }
 
-TEST_F(CommandsTest, NarrowTypesOfWeightsAreDecodedByNoKernel) {
+TEST_F(CommandsTest, SmallIntegersReachTheirProductPacked) {
   WriteModel(R"(<ir_version: 10, opset_import: ["" : 25]> net (float[1, 3] x) => (y)
       <int4[3, 2] q = {33, 195, 245}, float[2, 2] s = {1, 2, 3, 4}, int4[2, 2] z = {1, 240}> {
       w = DequantizeLinear <axis = 0, block_size = 2> (q, s, z)
       y = MatMul(x, w) })");
   Compile();
   EXPECT_THAT(Succeed("granary inspect net.onnx --stage kernels"),
-              testing::Not(HasSubstr("dequantize")));
+              HasSubstr("bits=4, is_deferred=true"));
   Succeed("mkdir in");
   Ok(WriteNpy(folder_ / "in/input_0.npy", Floats({1, 3}, {1, 10, 100})));
   Succeed("granary run out --inputs in --outputs new");
   Ok(Compare(Ok(ReadNpy(folder_ / "new/output_0.npy")), Floats({1, 2}, {1520, -76}), 0));
+}
+
+TEST_F(CommandsTest, PrecisionRoundsWeightsOnlyWhenAsked) {
+  const std::string weights = Join(std::vector<std::string>(size_t{64} * 64, "1.001"), ", ");
+  WriteModel(ModelOf(Format(
+      "net (float[1, 64] x) => (y) <float[64, 64] w = {{{}}}> {{ y = MatMul(x, w) }}", weights)));
+  Succeed("mkdir in");
+  Ok(WriteNpy(folder_ / "in/input_0.npy", Floats({1, 64}, std::vector<float>(64, 1))));
+  for (const auto& [precision, weight] :
+       {std::pair("f32", 1.001F), {"f16-weights", 1 + 0x1p-10F}, {"bf16-weights", 1}}) {
+    Succeed(Format("granary compile net.onnx -o out --precision {}", precision));
+    Succeed("granary run out --inputs in --outputs new");
+    Ok(Compare(Ok(ReadNpy(folder_ / "new/output_0.npy")),
+               Floats({1, 64}, std::vector(64, 64 * weight)), 2e-6));
+  }
 }
 
 TEST_F(CommandsTest, ProfileCountsEachKernelsCallsAndNamesItsNodes) {

@@ -59,12 +59,18 @@ TEST_F(InspectTest, PrintsAPlanThatParses) {
   EXPECT_EQ(std::ssize(Ok(ParsePlan(text)).Calls()), Compile().total);
 }
 
+// These are for other targets than x86, or for another precision.
+bool IsSkippedByDefault(std::string_view pass) {
+  return pass == "keep-roundings" || pass == "narrow-contractions" ||
+         pass == "multiply-like-bytes" || pass.starts_with("round-weights");
+}
+
 TEST_F(InspectTest, ListsThePassesInOrderWithTheirTimesAndSizes) {
   std::istringstream lines(Output("--passes"));
   std::string line;
   for (const std::string_view pass : InspectablePasses()) {
     ASSERT_TRUE(std::getline(lines, line));
-    const bool is_skipped = pass == "keep-roundings" || pass == "narrow-contractions";
+    const bool is_skipped = IsSkippedByDefault(pass);
     EXPECT_THAT(line, MatchesRegex(Format("{} +{} +[1-9][0-9]* {}", pass,
                                           is_skipped ? "skipped" : "[0-9.]+ ms",
                                           pass == "plan-model" ? "steps" : "nodes")));
@@ -95,7 +101,7 @@ TEST_F(InspectTest, NeedsExactlyOneThingToPrint) {
 TEST_F(InspectTest, ATraceHasASpanForEachPassThatRan) {
   const std::string trace = Compile("--trace out/trace.json").files.at("trace.json");
   for (const std::string_view pass : InspectablePasses()) {
-    const bool is_skipped = pass == "keep-roundings" || pass == "narrow-contractions";
+    const bool is_skipped = IsSkippedByDefault(pass);
     EXPECT_NE(trace.contains(Format("\"{}\"", pass)), is_skipped) << pass;
   }
 }

@@ -70,14 +70,15 @@ class LibraryTest : public EndToEndTest {
   // support library, since a model may need nothing but glibc.
   std::string BuildProgram(std::string_view target, std::string_view source,
                            std::string_view libraries) const {
-    const std::string_view architecture = target == "aarch64" ? "aarch64" : "x86_64";
+    const std::string_view architecture = target.starts_with("aarch64") ? "aarch64" : "x86_64";
     const std::string root = Format(R"("$TOOLCHAIN/{}-conda-linux-gnu/sysroot")", architecture);
     Succeed(Format(R"("$TOOLCHAIN/bin/clang-22" --no-default-config --target={0}-unknown-linux-gnu \
         --sysroot={1} -fuse-ld=lld -no-pie -nostdlib {1}/usr/lib/crt{{1,i,n}}.o \
         -std=c99 -pedantic -Wall -Wextra -Werror -Iout "$SOURCE/{2}" {3} -lc -lm -lpthread \
         -o program)",
                    architecture, root, source, libraries));
-    return target == "aarch64" ? Format(R"("$QEMU_AARCH64" -L {} ./program)", root) : "./program";
+    return target.starts_with("aarch64") ? Format(R"("$QEMU_AARCH64" -L {} ./program)", root)
+                                         : "./program";
   }
 
   // Links two compiled models into one program in each way there is, and checks their answers.
@@ -195,7 +196,8 @@ class TargetTest : public LibraryTest, public testing::WithParamInterface<std::s
  protected:
   // Programs for aarch64 run under qemu.
   static bool CanRun() {
-    return GetParam() == "aarch64" || HostCanRun(Ok(TargetNamed(GetParam())));
+    return std::string_view(GetParam()).starts_with("aarch64") ||
+           HostCanRun(Ok(TargetNamed(GetParam())));
   }
 
   std::set<std::string> Symbols(std::string_view arguments) const {
@@ -211,7 +213,7 @@ class TargetTest : public LibraryTest, public testing::WithParamInterface<std::s
 
 INSTANTIATE_TEST_SUITE_P(, TargetTest,
                          testing::Values("x86-64-v2", "x86-64-v3", "x86-64-v4", "x86-64-v4-vnni",
-                                         "aarch64"));
+                                         "aarch64", "aarch64-dotprod"));
 
 TEST_P(TargetTest, AgreesWithTheInterpreter) {
   if (!CanRun()) GTEST_SKIP() << "this machine lacks the instructions of " << GetParam();
@@ -262,7 +264,7 @@ TEST_P(TargetTest, MemoryGrowsOnlyWhenARunNeedsMore) {
 TEST_P(TargetTest, ImportsOnlyWhatIsAllowedAndExportsOnlyItsInterface) {
   const std::vector<std::string> allowed = Words<std::string>(R"(
       __errno_location __sched_cpucount sched_getaffinity clock_gettime sigfillset syscall
-      getpid read sigdelset strcmp strncmp
+      getauxval getpid read sigdelset strcmp strncmp
       open close lseek pread mmap munmap madvise pthread_create pthread_join pthread_sigmask
       bcmp memcmp memcpy memmove memset strlen snprintf vsnprintf fmaf nearbyintf roundevenf)");
   for (const Case& network : {Cnn(), Transformer()}) {

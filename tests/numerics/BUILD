@@ -12,10 +12,13 @@ cc_test(
     env = CUDA_ENV,
     features = ["precompiled_gtest"],
     deps = [
+        "//compiler/lower",
         "//compiler/onnx",
         "//ir/expr",
         "//support:testing",
         "//tests/support:compile_and_load",
+        "//tests/support:random_graph",
         "//tests/support:test_model",
+        "//tools/model_io:compare",
     ],
 )

@@ -74,7 +74,7 @@ class Completion(UserTest):
         ("granary cache v", {"verify"}),
         ("granary compile net.onnx --no-c", {"--no-cache"}),
         ("granary inspect --no-cache --stage l", {"llvm", "loops"}),
-        ("granary compile --target aa", {"aarch64"}),
+        ("granary compile --target aa", {"aarch64", "aarch64-dotprod"}),
     )
 
     def check(self, script: str) -> None:

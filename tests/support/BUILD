@@ -10,10 +10,12 @@ exports_files(["bazel"])
 cc_library(
     name = "random_graph",
     srcs = [
+        "narrow_graph.cc",
         "random_builder.cc",
         "random_graph.cc",
     ],
     hdrs = [
+        "narrow_graph.h",
         "random_builder.h",
         "random_graph.h",
     ],

@@ -352,8 +352,11 @@ double Difference(const TensorData& expected, const TensorData& actual) {
   double difference = 0;
   double largest = 1;
   for (int64_t i = 0; i < expected.ElementCount(); ++i) {
-    const double a = ReadScalar(expected.dtype, expected.bytes.view, i).real();
-    const double b = ReadScalar(actual.dtype, actual.bytes.view, i).real();
+    const auto element = [&](const TensorData& x) {
+      return ConvertScalar(x.dtype, DType::kF64, ReadScalar(x.dtype, x.bytes.view, i)).real();
+    };
+    const double a = element(expected);
+    const double b = element(actual);
     if (std::isnan(a - b)) return a - b;
     difference = std::max(difference, std::abs(a - b));
     largest = std::max(largest, std::abs(a));

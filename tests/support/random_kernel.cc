@@ -15,6 +15,7 @@
 #include "compiler/schedule/common/stages.h"
 #include "compiler/weights/tensor_layout.h"
 #include "ir/graph/text.h"
+#include "tests/support/narrow_graph.h"
 #include "tests/support/random_graph.h"
 
 namespace granary {
@@ -56,9 +57,12 @@ Tiling RandomTiling(std::vector<size_t> axes, std::mt19937& random) {
                 .loops_epilogue = OneIn(2, random),
                 .prefetches_panels = OneIn(2, random),
                 .prefetches_terms = OneIn(2, random),
+                .prefetches_streams = OneIn(2, random),
                 .prefetches_epilogue = OneIn(2, random),
                 .splits_interior = OneIn(2, random),
                 .few_rows_widening = Between(0, 2, random),
+                .dot_length = Between(1, 4, random),
+                .decoding = {Between(1, 4, random), int64_t{1} << Between(0, 5, random)},
                 .is_parallel = OneIn(2, random)};
   if (OneIn(3, random)) tiling.reduction_lanes = std::exchange(tiling.columns, 1);
   if (OneIn(3, random)) std::ranges::shuffle(axes, random);
@@ -268,6 +272,16 @@ TestKernel SymbolicKernel(uint32_t seed) {
                          RandomFloats({k, m}, random), RandomFloats({n, 3}, random)});
 }
 
+TestKernel NarrowKernel(uint32_t seed, const Target& target) {
+  const auto [function, arguments] = MakeNarrowGraph(seed, /*has_views=*/false);
+  PipelineState state =
+      Must(RunPipeline(function, {target}, {.stop_after = "keep-weights-narrow"}));
+  TestKernel kernel =
+      MakeTestKernel(std::get<NestedGraph>(std::move(state.ir)).TakeMain(), arguments);
+  kernel.expected = Must(Evaluate(function, arguments)).front();
+  return kernel;
+}
+
 Schedule RandomSchedule(const TensorProgram& program, std::mt19937& random) {
   Schedule schedule =
       HasSoftmaxSum(program) ? RandomAttention(program, random) : RandomPlacement(program, random);
@@ -275,10 +289,9 @@ Schedule RandomSchedule(const TensorProgram& program, std::mt19937& random) {
   for (size_t stage = 0; stage < program.operations.size(); ++stage) {
     if (stages[stage].IsPlaceholder()) {
       const bool packs = !stages[stage].axes.empty() && OneIn(3, random);
-      // How bytes are packed depends on their extents.
-      const bool can_pack =
-          ByteSize(stages[stage].dtype) > 1 || StaticExtents(Extents(stages[stage].axes));
-      schedule.variant.panel_widths.push_back(packs && can_pack ? Between(1, 9, random) : 0);
+      Panels& panels = schedule.variant.panels.emplace_back(packs ? Between(1, 9, random) : 0);
+      if (packs && stages[stage].axes.size() >= 2 && !IsFloat(stages[stage].dtype))
+        panels.interleave = Between(1, 4, random);
     } else {
       schedule.stages[stage].tiling = RandomTiling(stages.FreeAxes(stage), random);
     }
@@ -288,13 +301,21 @@ Schedule RandomSchedule(const TensorProgram& program, std::mt19937& random) {
     tiling.k_blocks = Between(2, 4, random);
     if (!BuildLoops(program, schedule)) tiling.k_blocks = 1;
   }
+  for (auto& [placement, tiling] : schedule.stages) {
+    if (!HasNest(placement) || tiling.column_block > 1) continue;
+    for (const Preparation each :
+         {Preparation::kFindBounds, Preparation::kDecode, Preparation::kNone}) {
+      tiling.preparation = each;
+      if (BuildLoops(program, schedule)) break;
+    }
+  }
   return schedule;
 }
 
 std::vector<TensorData> Packed(const std::vector<TensorData>& arguments, const Variant& variant) {
   std::vector<TensorData> packed;
   for (const TensorData& argument : arguments)
-    packed.push_back(PackTensor(argument, variant.panel_widths[packed.size()]));
+    packed.push_back(PackTensor(argument, variant.panels[packed.size()]));
   return packed;
 }
 

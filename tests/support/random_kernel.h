@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "compiler/schedule/common/schedule.h"
+#include "compiler/target/target.h"
 #include "ir/graph/graph.h"
 #include "ir/tensor/program.h"
 
@@ -32,6 +33,10 @@ TestKernel SymbolicKernel(uint32_t seed);
 // Returns attention with random sizes, attributes and layouts. Its masks are mostly bands, which a
 // schedule can skip, and some of its inputs hold infinities and NaN.
 TestKernel AttentionKernel(uint32_t seed);
+
+// Returns a product of narrow weights, as the passes leave it for `target`. The expected result is
+// that of the graph before them.
+TestKernel NarrowKernel(uint32_t seed, const Target& target);
 
 // Returns a random schedule that BuildLoops accepts.
 Schedule RandomSchedule(const TensorProgram& program, std::mt19937& random);

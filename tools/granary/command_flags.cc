@@ -114,8 +114,9 @@ void AddTargetFlags(CLI::App& command, ModelOptions& options) {
   AddChoice(command, "--target", options.target, targets, "The machines that the code is for")
       ->default_str(options.target);
   AddParsed(command, "--precision", options.precision, PrecisionNamed,
-            "tf32 lets a GPU's tensor cores round the factors of products")
-      ->type_name("f32|tf32")
+            "tf32 lets a GPU's tensor cores round the factors of products, and the last two store "
+            "weights in 16 bits for a CPU")
+      ->type_name("f32|tf32|f16-weights|bf16-weights")
       ->default_str("f32");
   AddPtxasFlag(command, options.ptxas);
   AddImportFlags(command, options);

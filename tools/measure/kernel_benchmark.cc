@@ -48,7 +48,7 @@ Result<TensorData> KernelBenchmark::OutputOf(LoadedVariant& variant, size_t use)
   std::vector<SharedHandle> memory = arguments.activations;
   std::vector<KernelBuffer> buffers;
   for (size_t i = 0; i < parameters.size(); ++i) {
-    const TensorData packed = PackTensor(arguments.values[i], variant.compiled.panel_widths[i]);
+    const TensorData packed = PackTensor(arguments.values[i], variant.compiled.panels[i]);
     if (!memory[i]) memory[i] = GRANARY_TRY(processor_.Upload(packed.bytes.view));
     buffers.push_back({memory[i].get(), std::ssize(packed.bytes.view)});
     // Wide integers may be indices, and those in the ring of cold weights could be out of range.

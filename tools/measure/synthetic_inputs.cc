@@ -15,6 +15,8 @@ double SyntheticNumber(DType dtype, WideIntegers integers, std::mt19937& random)
   const int coin = static_cast<int>(random() % 2);
   if (IsFloat(dtype)) return (1.0 + (random() % 16)) / (coin == 0 ? 16 : -16);
   if (dtype == DType::kBool) return coin;
+  // Few trained weights are beyond seven bits, and a product's speed on AVX2 depends on that.
+  if (dtype == DType::kI8 && random() % 1024 != 0) return static_cast<double>(random() % 128) - 64;
   if (!IsWideInteger(dtype))
     return static_cast<double>(random() % 256) - (IsSigned(dtype) ? 128 : 0);
   return integers == WideIntegers::kZerosAndOnes ? coin : integers == WideIntegers::kOnes;

@@ -1,7 +1,7 @@
 """Real models, as they are published or as the usual exporters write them.
 
 All weights are trained, except where a recipe says otherwise. tests/checks/published judges
-Granary's outputs for them, and `benchmarks/run published` times the float32 ones. Only making a
+Granary's outputs for them, and `benchmarks/run published` and `narrow` time them. Only making a
 model needs the exporters' packages, so the recipes import those when they are called.
 """
 
@@ -27,6 +27,7 @@ FLOAT32_MODELS = [
     for name, recipe in RECIPES.items()
     if isinstance(recipe.rule, Float32) or recipe.rule == IllConditioned(is_float32=True)
 ]
+NARROW_MODELS = [name for name in RECIPES if name not in FLOAT32_MODELS]
 
 
 def parse_with_models(parser: argparse.ArgumentParser, names: list[str]) -> argparse.Namespace:

@@ -97,9 +97,12 @@ Value* ArithmeticEmitter::Cast(DType from, DType into, Value* value) {
   const auto native = [&](DType dtype) {
     return like(dtype == DType::kF16 ? builder_.getHalfTy() : builder_.getBFloatTy());
   };
-  if (is_gpu_ && IsShortFloat(from) && into == DType::kF32)
+  const auto is_native = [&](DType dtype) {
+    return dtype == DType::kF16 ? converts_halves_ : is_gpu_ && dtype == DType::kBF16;
+  };
+  if (is_native(from) && into == DType::kF32)
     return builder_.CreateFPExt(builder_.CreateBitCast(value, native(from)), like(TypeOf(into)));
-  if (from == DType::kF32 && IsShortFloat(into) && (is_gpu_ || (has_f16c_ && into == DType::kF16)))
+  if (from == DType::kF32 && is_native(into))
     return builder_.CreateBitCast(builder_.CreateFPTrunc(value, native(into)), like(TypeOf(into)));
   if (IsShortFloat(from)) return Cast(DType::kF32, into, FromShortFloat(builder_, from, value));
   if (IsShortFloat(into))

@@ -20,7 +20,8 @@ class ArithmeticEmitter {
       : builder_(builder),
         fault_(fault),
         is_gpu_(target.IsGpu()),
-        has_f16c_(target.Has(Feature::kF16c)) {}
+        converts_halves_(is_gpu_ || target.Has(Feature::kF16c) ||
+                         target.architecture == Architecture::kArm) {}
 
   llvm::Type* TypeOf(DType dtype) const;
   llvm::Value* Constant(DType dtype, Scalar value) const;
@@ -44,8 +45,8 @@ class ArithmeticEmitter {
 
   llvm::IRBuilder<>& builder_;
   llvm::Value* fault_;
-  bool is_gpu_;  // A GPU converts 16-bit floats in hardware, and uses libdevice for libm.
-  bool has_f16c_;
+  bool is_gpu_;           // A GPU converts 16-bit floats in hardware, and uses libdevice for libm.
+  bool converts_halves_;  // There are instructions that convert between f16 and f32.
 };
 
 // Returns the number of elements of a vector, or 1 for a scalar.

@@ -1,106 +1,205 @@
 #include "compiler/codegen/common/dot_product.h"
 
+#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/Analysis/VectorUtils.h>
+#include <llvm/IR/IntrinsicsAArch64.h>
 #include <llvm/IR/IntrinsicsX86.h>
+#include <llvm/IR/Module.h>
+#include <llvm/Support/KnownBits.h>
 
 #include <algorithm>
 #include <array>
+#include <bit>
+#include <limits>
 #include <utility>
+#include <vector>
 
 #include "compiler/codegen/common/arithmetic.h"
-#include "ir/expr/simplify.h"
 
 namespace granary {
 namespace {
 
 using llvm::Value;
+using enum DType;
+namespace intrinsic = llvm::Intrinsic;
 
-// Emits an intrinsic that takes the sums, the unsigned bytes and the signed bytes, in that order.
-template <llvm::Intrinsic::ID kIntrinsic>
-Value* CallIntrinsic(llvm::IRBuilder<>& builder, Value* sums, Value* unsigned_bytes,
-                     Value* signed_bytes) {
-  llvm::Type* bytes = llvm::Intrinsic::getType(builder.getContext(), kIntrinsic)->getParamType(1);
-  return builder.CreateIntrinsic(kIntrinsic, {sums, builder.CreateBitCast(unsigned_bytes, bytes),
-                                              builder.CreateBitCast(signed_bytes, bytes)});
-}
+// What an instruction does with the products of two vectors' elements.
+enum class DotForm : uint8_t {
+  kAccumulates,  // It takes the sums first, and adds each 32-bit lane's products to them.
+  kSums,         // It gives each 32-bit lane's sum.
+  kSumsToI16,    // It gives each 16-bit lane's sum, which saturates.
+};
 
 struct DotInstruction {
   Feature feature;  // The target must have this.
-  unsigned vector_bits;
-  // Has the contract of AddByteDots. In particular, it must not saturate.
-  Value* (*emit)(llvm::IRBuilder<>& builder, Value* sums, Value* unsigned_bytes,
-                 Value* signed_bytes);
+  DType first;
+  DType second;
+  DotForm form;
+  std::array<intrinsic::ID, 3> by_width;  // For vectors of 16, 32 and 64 bytes.
 };
 
-// The dot-product instructions. The first row that suits the target and the vector is used.
-//
-// An instruction leaves more registers for a tile than AddInPairs does, so Target::HasByteDot tells
-// the schedules of it. In tests/codegen, UsesEachTargetsDotProductOfBytes holds the two together.
+// The first row that suits the target and the factors is used. Target::HasByteDot and HasPairDot
+// tell the passes and the schedules of them, and UsesEachTargetsDotProducts in tests/codegen holds
+// the two together.
 constexpr auto kDotInstructions = std::to_array<DotInstruction>({
-    {Feature::kAvx512Vnni, 128, CallIntrinsic<llvm::Intrinsic::x86_avx512_vpdpbusd_128>},
-    {Feature::kAvx512Vnni, 256, CallIntrinsic<llvm::Intrinsic::x86_avx512_vpdpbusd_256>},
-    {Feature::kAvx512Vnni, 512, CallIntrinsic<llvm::Intrinsic::x86_avx512_vpdpbusd_512>},
+    {Feature::kAvx512Vnni,
+     kU8,
+     kI8,
+     DotForm::kAccumulates,
+     {intrinsic::x86_avx512_vpdpbusd_128, intrinsic::x86_avx512_vpdpbusd_256,
+      intrinsic::x86_avx512_vpdpbusd_512}},
+    {Feature::kSsse3,
+     kU8,
+     kI8,
+     DotForm::kSumsToI16,
+     {intrinsic::x86_ssse3_pmadd_ub_sw_128, intrinsic::x86_avx2_pmadd_ub_sw,
+      intrinsic::x86_avx512_pmaddubs_w_512}},
+    {Feature::kSsse3,
+     kI16,
+     kI16,
+     DotForm::kSums,
+     {intrinsic::x86_sse2_pmadd_wd, intrinsic::x86_avx2_pmadd_wd,
+      intrinsic::x86_avx512_pmaddw_d_512}},
+    {Feature::kDotProd, kI8, kI8, DotForm::kAccumulates, {intrinsic::aarch64_neon_sdot}},
+    {Feature::kDotProd, kU8, kU8, DotForm::kAccumulates, {intrinsic::aarch64_neon_udot}},
 });
 
-// The portable fallback. It widens the even bytes, and then the odd ones, to 16 bits, and adds
-// their products in pairs. On x86, LLVM selects pmaddwd for that.
-Value* AddInPairs(llvm::IRBuilder<>& builder, Value* sums, Value* unsigned_bytes,
-                  Value* signed_bytes) {
-  const unsigned lanes = LaneCount(sums);
-  auto* halves = llvm::FixedVectorType::get(builder.getInt16Ty(), 2 * lanes);
-  const auto widen = [&](Value* x) {
-    return builder.CreateSExt(x, halves->getWithNewType(builder.getInt32Ty()));
-  };
-  Value* a = builder.CreateBitCast(unsigned_bytes, halves);
-  Value* b = builder.CreateBitCast(signed_bytes, halves);
-  const std::array tops{std::pair(builder.CreateAnd(a, 0xff), builder.CreateShl(b, 8)),
-                        std::pair(builder.CreateLShr(a, 8), b)};
-  for (const auto& [left, right_on_top] : tops) {
-    Value* wide_left = widen(left);
-    Value* products = builder.CreateMul(wide_left, widen(builder.CreateAShr(right_on_top, 8)));
-    Value* even = builder.CreateShuffleVector(products, llvm::createStrideMask(0, 2, lanes));
-    Value* odd = builder.CreateShuffleVector(products, llvm::createStrideMask(1, 2, lanes));
-    sums = builder.CreateAdd(sums, builder.CreateAdd(even, odd));
-  }
-  return sums;
+// Returns the first `lanes` of a vector, which zeros extend if it has fewer.
+Value* Resized(llvm::IRBuilder<>& builder, Value* vector, unsigned lanes) {
+  const unsigned own = LaneCount(vector);
+  if (own == lanes) return vector;
+  std::vector<int> mask;
+  for (unsigned lane = 0; lane < lanes; ++lane)
+    mask.push_back(static_cast<int>(std::min(lane, own)));
+  return builder.CreateShuffleVector(vector, llvm::Constant::getNullValue(vector->getType()), mask);
 }
 
-bool IsWidenedByte(const Expr& factor) {
-  if (factor.kind() != ExprKind::kCast) return false;
-  return factor.operand(0).dtype() == DType::kU8 || factor.operand(0).dtype() == DType::kI8;
-}
+class DotEmitter {
+ public:
+  DotEmitter(llvm::IRBuilder<>& builder, const Target& target, bool is_bounded)
+      : builder_(builder), target_(target), is_bounded_(is_bounded) {}
+
+  // All the vectors must fill one register.
+  Value* Add(Value* sums, DotFactor left, DotFactor right) {
+    for (const DotInstruction& instruction : kDotInstructions) {
+      if (!target_.Has(instruction.feature)) continue;
+      for (const auto& [first, second] : {std::pair(left, right), std::pair(right, left)}) {
+        if (Suits(instruction, first, second)) return AddWith(instruction, sums, first, second);
+      }
+    }
+    for (size_t i = 0; i < left.words.size(); ++i) {
+      sums = IsByte(left.dtype) ? AddAsPairs(sums, {left.dtype, left.words.subspan(i, 1)},
+                                             {right.dtype, right.words.subspan(i, 1)})
+                                : AddWidened(sums, left.words[i], right.words[i]);
+    }
+    return sums;
+  }
+
+ private:
+  // Returns a bound on the elements of an unsigned factor, which is small for unpacked codes.
+  int64_t Largest(DotFactor factor) const {
+    const llvm::DataLayout& layout = builder_.GetInsertBlock()->getModule()->getDataLayout();
+    uint64_t largest = 1;
+    for (const Value* word : factor.words)
+      largest =
+          std::max(largest, llvm::computeKnownBits(word, layout).getMaxValue().getZExtValue());
+    return static_cast<int64_t>(largest);
+  }
+
+  // Returns how many words' sums of two products with signed bytes one i16 can hold.
+  size_t WordsPerI16(DotFactor unsigned_bytes) const {
+    const int64_t words = std::numeric_limits<int16_t>::max() / (Largest(unsigned_bytes) * 2 * 128);
+    return std::max<int64_t>(words, is_bounded_ ? 1 : 0);
+  }
+
+  bool Suits(const DotInstruction& instruction, DotFactor first, DotFactor second) const {
+    const auto can_be = [&](DotFactor factor, DType dtype) {
+      return factor.dtype == dtype ||
+             (factor.dtype == kU8 && dtype == kI8 && Largest(factor) < 128);
+    };
+    return can_be(first, instruction.first) && can_be(second, instruction.second) &&
+           (instruction.form != DotForm::kSumsToI16 || WordsPerI16(first) > 0);
+  }
+
+  Value* Call(const DotInstruction& instruction, Value* sums, Value* first, Value* second) {
+    const intrinsic::ID id =
+        instruction.by_width[std::countr_zero<uint64_t>(target_.vector_bytes / 16)];
+    if (instruction.form != DotForm::kAccumulates)
+      return builder_.CreateIntrinsic(id, {first, second});
+    if (intrinsic::isOverloaded(id))
+      return builder_.CreateIntrinsic(id, {sums->getType(), first->getType()},
+                                      {sums, first, second});
+    llvm::Type* bytes = intrinsic::getType(builder_.getContext(), id)->getParamType(1);
+    return builder_.CreateIntrinsic(
+        id, {sums, builder_.CreateBitCast(first, bytes), builder_.CreateBitCast(second, bytes)});
+  }
+
+  Value* AddWith(const DotInstruction& instruction, Value* sums, DotFactor first,
+                 DotFactor second) {
+    const size_t count = first.words.size();
+    const size_t together = instruction.form == DotForm::kSumsToI16 ? WordsPerI16(first) : 1;
+    for (size_t i = 0; i < count; i += together) {
+      Value* part = Call(instruction, sums, first.words[i], second.words[i]);
+      if (instruction.form != DotForm::kSumsToI16) {
+        sums = instruction.form == DotForm::kSums ? builder_.CreateAdd(sums, part) : part;
+        continue;
+      }
+      for (size_t j = i + 1; j < std::min(i + together, count); ++j)
+        part = builder_.CreateAdd(part, Call(instruction, sums, first.words[j], second.words[j]));
+      Value* ones = llvm::ConstantInt::get(part->getType(), 1);
+      sums = Add(sums, {kI16, {&part, 1}}, {kI16, {&ones, 1}});
+    }
+    return sums;
+  }
+
+  // Widens the even bytes of one word, and then its odd ones, to 16 bits.
+  Value* AddAsPairs(Value* sums, DotFactor left, DotFactor right) {
+    const auto halves = [&](DotFactor bytes) -> std::array<Value*, 2> {
+      Value* both = builder_.CreateBitCast(
+          bytes.words[0], llvm::FixedVectorType::get(builder_.getInt16Ty(), 2 * LaneCount(sums)));
+      if (bytes.dtype == kU8) return {builder_.CreateAnd(both, 0xff), builder_.CreateLShr(both, 8)};
+      return {builder_.CreateAShr(builder_.CreateShl(both, 8), 8), builder_.CreateAShr(both, 8)};
+    };
+    const std::array left_halves = halves(left);
+    return Add(sums, {kI16, left_halves}, {kI16, halves(right)});
+  }
+
+  Value* AddWidened(Value* sums, Value* left, Value* right) {
+    llvm::Type* wide = left->getType()->getWithNewType(builder_.getInt32Ty());
+    Value* wide_left = builder_.CreateSExt(left, wide);
+    Value* products = builder_.CreateMul(wide_left, builder_.CreateSExt(right, wide));
+    for (const unsigned first : {0, 1}) {
+      sums = builder_.CreateAdd(
+          sums, builder_.CreateShuffleVector(products,
+                                             llvm::createStrideMask(first, 2, LaneCount(sums))));
+    }
+    return sums;
+  }
+
+  llvm::IRBuilder<>& builder_;
+  const Target& target_;
+  bool is_bounded_;
+};
 
 }  // namespace
 
-std::optional<ByteDot> MatchByteDot(const Expr& expr, const Ranges& ranges) {
-  if (expr.dtype() != DType::kI32) return std::nullopt;
-  ByteDot dot{.sum = expr};
-  for (size_t term = ByteDot::kTerms; term-- > 0;) {
-    if (dot.sum.kind() != ExprKind::kAdd) return std::nullopt;
-    const Expr product = dot.sum.operand(1);
-    if (product.kind() != ExprKind::kMul || !std::ranges::all_of(product.operands(), IsWidenedByte))
-      return std::nullopt;
-    dot.left[term] = product.operand(0).operand(0);
-    const Expr later = std::exchange(dot.right, product.operand(1).operand(0));
-    if (dot.right.kind() != ExprKind::kLoad || dot.right.dtype() == dot.left[term].dtype())
-      return std::nullopt;
-    if (term + 1 < ByteDot::kTerms &&
-        (later.name() != dot.right.name() ||
-         Simplify(later.operand(0) - dot.right.operand(0), ranges) != 1)) {
-      return std::nullopt;
-    }
-    dot.sum = Expr(dot.sum.operand(0));
-  }
-  return dot;
-}
-
-Value* AddByteDots(llvm::IRBuilder<>& builder, const Target& target, Value* sums,
-                   Value* unsigned_bytes, Value* signed_bytes) {
-  for (const DotInstruction& instruction : kDotInstructions) {
-    if (target.Has(instruction.feature) && instruction.vector_bits == 32 * LaneCount(sums))
-      return instruction.emit(builder, sums, unsigned_bytes, signed_bytes);
-  }
-  return AddInPairs(builder, sums, unsigned_bytes, signed_bytes);
+Value* AddDotProducts(llvm::IRBuilder<>& builder, const Target& target, ExprKind kind, Value* sums,
+                      DotFactor left, DotFactor right) {
+  const unsigned lanes = LaneCount(sums);
+  const auto whole = static_cast<unsigned>(target.vector_bytes / ByteSize(kI32));
+  const auto filled = [&](DotFactor factor) {
+    std::vector<Value*> words;
+    for (Value* word : factor.words)
+      words.push_back(Resized(builder, word, whole * DotLength(factor.dtype)));
+    return words;
+  };
+  Value* vector =
+      builder.CreateBitCast(sums, llvm::FixedVectorType::get(builder.getInt32Ty(), lanes));
+  vector = Resized(builder, vector, whole);
+  const std::vector<Value*> left_words = filled(left);
+  vector = DotEmitter(builder, target, kind == ExprKind::kBoundedDot)
+               .Add(vector, {left.dtype, left_words}, {right.dtype, filled(right)});
+  return builder.CreateBitCast(Resized(builder, vector, lanes), sums->getType());
 }
 
 }  // namespace granary

@@ -1,5 +1,7 @@
 #include "compiler/codegen/common/expr_emitter.h"
 
+#include <llvm/Analysis/VectorUtils.h>
+
 #include <algorithm>
 #include <array>
 #include <functional>
@@ -85,11 +87,13 @@ Value* ExprEmitter::ValueOf(const Expr& resolved) {
       return builder_.CreateBitCast(
           value, value->getType()->getWithNewType(arithmetic_.TypeOf(resolved.dtype())));
     }
+    case ExprKind::kDot:
+    case ExprKind::kBoundedDot:
+      return EmitDot(resolved);
     default:
       break;
   }
   if (Value* padded = LoadOrConstant(resolved)) return padded;
-  if (Value* dot = EmitByteDot(resolved)) return dot;
   if (Value* quotient = DivideByExtent(resolved)) return quotient;
 
   std::vector<Value*> operands;
@@ -161,29 +165,84 @@ Value* ExprEmitter::LoadOrConstant(const Expr& branch) {
   return LoadAt(chosen, {builder_.getInt64(0)}, lanes_);
 }
 
-// Emits a ByteDot whose left bytes are the same in all lanes, and whose right bytes are contiguous
-// in memory, four for each lane. Returns null for any other expression.
-Value* ExprEmitter::EmitByteDot(const Expr& expr) {
-  const std::optional<ByteDot> dot = lanes_ > 1 ? MatchByteDot(expr, ranges_) : std::nullopt;
-  const auto varies = [&](const Expr& byte) { return VariesWithLane(byte); };
-  if (!dot || std::ranges::any_of(dot->left, varies) ||
-      LaneStride(dot->right.operand(0)) != int64_t{ByteDot::kTerms} ||
-      buffers_.at(dot->right.name()).address == nullptr) {
+Value* ExprEmitter::EmitDot(const Expr& dot) {
+  const auto words_of = [&](size_t side) {
+    const DType dtype = dot.operand(side).dtype();
+    const auto length = static_cast<size_t>(DotLength(dtype));
+    std::vector<Expr> elements;
+    for (size_t i = side; i < dot.operands().size(); i += 2) elements.push_back(dot.operand(i));
+    while (elements.size() % length != 0) elements.push_back(Expr::Number(dtype, 0));
+    std::vector<Value*> words;
+    for (size_t first = 0; first < elements.size(); first += length)
+      words.push_back(Interleaved(std::span(elements).subspan(first, length)));
+    return words;
+  };
+  Value* sums = Broadcast(ValueOf(dot.operand(0)));
+  const std::vector<Value*> left = words_of(1);
+  return AddDotProducts(builder_, target_, dot.kind(), sums, {dot.operand(1).dtype(), left},
+                        {dot.operand(2).dtype(), words_of(2)});
+}
+
+// Returns one vector with all the elements for the first lane, then all for the second, and so on.
+// As in superword-level parallelism, elements that are computed alike share their instructions.
+Value* ExprEmitter::Interleaved(std::span<const Expr> elements) {
+  const Expr& first = elements.front();
+  const auto count = static_cast<unsigned>(elements.size());
+  if (!VariesWithLane(first) && std::ranges::count(elements, first) == count)
+    return builder_.CreateVectorSplat(lanes_ * count, ValueOf(first));
+  if (Value* loaded = LoadInterleaved(elements)) return loaded;
+
+  constexpr std::array kDecodingSteps{ExprKind::kCast, ExprKind::kSub, ExprKind::kAnd,
+                                      ExprKind::kShiftRight};
+  const auto is_alike = [&](const Expr& each) {
+    return each.kind() == first.kind() && each.operand(0).dtype() == first.operand(0).dtype();
+  };
+  if (std::ranges::contains(kDecodingSteps, first.kind()) &&
+      std::ranges::all_of(elements, is_alike)) {
+    std::vector<Value*> operands;
+    for (size_t i = 0; i < first.operands().size(); ++i) {
+      std::vector<Expr> parts;
+      for (const Expr& element : elements) parts.push_back(element.operand(i));
+      operands.push_back(Interleaved(parts));
+    }
+    return first.kind() == ExprKind::kCast
+               ? arithmetic_.Cast(first.operand(0).dtype(), first.dtype(), operands[0])
+               : arithmetic_.Apply(first.kind(), first.dtype(), operands);
+  }
+
+  std::vector<Value*> vectors;
+  for (const Expr& element : elements) {
+    Value* value = ValueOf(element);
+    vectors.push_back(value->getType()->isVectorTy() ? value
+                                                     : builder_.CreateVectorSplat(lanes_, value));
+  }
+  return builder_.CreateShuffleVector(llvm::concatenateVectors(builder_, vectors),
+                                      llvm::createInterleaveMask(lanes_, count));
+}
+
+// Does the same with one load, or returns null unless the elements are adjacent in memory and are
+// either the same for all lanes or followed by the next lane's.
+Value* ExprEmitter::LoadInterleaved(std::span<const Expr> elements) {
+  const Expr& first = elements.front();
+  if (first.kind() != ExprKind::kLoad || first.dtype() == DType::kBool || !IsInMemory(first.name()))
     return nullptr;
+  const auto count = static_cast<unsigned>(elements.size());
+  const std::optional<int64_t> stride = LaneStride(first.operand(0));
+  if (stride != 0 && stride != count) return nullptr;
+  for (int64_t i = 1; i < count; ++i) {
+    if (elements[i].kind() != ExprKind::kLoad || elements[i].name() != first.name() ||
+        Simplify(elements[i].operand(0) - first.operand(0), ranges_) != i) {
+      return nullptr;
+    }
   }
-  // Packs the left bytes into a word. If they are adjacent in memory, LLVM makes this one load.
-  Value* left = builder_.getInt32(0);
-  for (size_t term = 0; term < ByteDot::kTerms; ++term) {
-    Value* byte = builder_.CreateZExt(ValueOf(dot->left[term]), builder_.getInt32Ty());
-    left = term == 0 ? byte : builder_.CreateOr(left, builder_.CreateShl(byte, 8 * term));
-  }
-  left = Broadcast(left);
-  Value* right =
-      builder_.CreateBitCast(LoadAt(buffers_.at(dot->right.name()),
-                                    FirstLaneOf(dot->right.operand(0)), lanes_ * ByteDot::kTerms),
-                             left->getType());
-  if (!IsSigned(dot->right.dtype())) std::swap(left, right);
-  return AddByteDots(builder_, target_, Broadcast(ValueOf(dot->sum)), left, right);
+  BufferStorage& storage = buffers_.at(first.name());
+  const unsigned lanes = stride == 0 ? 1 : lanes_;
+  Value* loaded = LoadAt(storage, FirstLaneOf(first.operand(0)), lanes * count);
+  if (lanes == lanes_) return loaded;
+  // Repeating the elements as one integer gives a broadcast from memory.
+  Value* word =
+      builder_.CreateBitCast(loaded, builder_.getIntNTy(8 * count * ByteSize(first.dtype())));
+  return builder_.CreateBitCast(Broadcast(word), MemoryType(first.dtype(), lanes_ * count));
 }
 
 // Emits arithmetic on indices, or their comparison, in 32 bits. Returns null if they may not fit.
@@ -319,6 +378,7 @@ Value* ExprEmitter::Load(BufferStorage& storage, const Expr& index) {
   const std::optional<int64_t> stride = LaneStride(index);
   if (stride == 0 || (stride == 1 && HoldsVectors(storage)))
     return LoadAt(storage, FirstLaneOf(index), stride == 0 ? 1 : lanes_);
+  if (Value* shuffled = stride ? nullptr : LoadShuffled(storage, index)) return shuffled;
 
   // Gather instructions are slower than this on most cores.
   Value* vector =
@@ -328,6 +388,23 @@ Value* ExprEmitter::Load(BufferStorage& storage, const Expr& index) {
     vector = builder_.CreateInsertElement(vector, LoadAt(storage, position, 1), lane++);
   }
   return vector;
+}
+
+// Emits a load whose lanes permute or repeat a few adjacent elements as one load and a shuffle.
+// Returns null for any other.
+Value* ExprEmitter::LoadShuffled(BufferStorage& storage, const Expr& index) {
+  if (is_gpu_ || storage.address == nullptr || ReadsVectorVariable(index) || !ranges_.Of(index))
+    return nullptr;
+  const auto in_lane = [&](int64_t lane) { return Substitute(index, {{lane_, lane}}); };
+  std::vector<int> mask;
+  for (unsigned lane = 0; lane < lanes_; ++lane) {
+    const int64_t offset = Simplify(in_lane(lane) - in_lane(0), ranges_).AsInteger().value_or(-1);
+    if (offset < 0 || offset >= lanes_) return nullptr;
+    mask.push_back(static_cast<int>(offset));
+  }
+  const unsigned length = std::ranges::max(mask) + 1;
+  Value* loaded = LoadAt(storage, FirstLaneOf(index), length);
+  return length == 1 ? Broadcast(loaded) : builder_.CreateShuffleVector(loaded, mask);
 }
 
 void ExprEmitter::Emit(const Store& store) {

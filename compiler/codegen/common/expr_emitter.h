@@ -10,6 +10,7 @@
 #include <map>
 #include <optional>
 #include <set>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -82,7 +83,9 @@ class ExprEmitter {
   llvm::Value* ValueOf(const Expr& resolved);
   llvm::Value* ValueIfAny(llvm::Value* condition, const Expr& resolved);
   llvm::Value* LoadOrConstant(const Expr& branch);
-  llvm::Value* EmitByteDot(const Expr& expr);
+  llvm::Value* EmitDot(const Expr& dot);
+  llvm::Value* Interleaved(std::span<const Expr> elements);
+  llvm::Value* LoadInterleaved(std::span<const Expr> elements);
   llvm::Value* IndexArithmetic(const Expr& index, llvm::Value* a, llvm::Value* b);
   llvm::Value* DivideByExtent(const Expr& division);
   bool IsInvariant(const Expr& index) const;
@@ -98,6 +101,7 @@ class ExprEmitter {
     return !is_gpu_ || storage.address != nullptr;
   }
   llvm::Value* Load(BufferStorage& storage, const Expr& index);
+  llvm::Value* LoadShuffled(BufferStorage& storage, const Expr& index);
   llvm::Value* LoadAt(BufferStorage& storage, Position position, unsigned lanes);
   void StoreAt(BufferStorage& storage, Position position, llvm::Value* value);
   llvm::Type* MemoryType(DType dtype, unsigned lanes) const;

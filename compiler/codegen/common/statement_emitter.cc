@@ -1,6 +1,7 @@
 #include "compiler/codegen/common/statement_emitter.h"
 
 #include <algorithm>
+#include <functional>
 #include <utility>
 
 #include "ir/expr/simplify.h"
@@ -81,9 +82,9 @@ void StatementEmitter::EmitCounted(const For& loop, Value* begin, Value* end) {
   EmitIf(builder_.CreateICmpSLT(begin, end), iterate, [] {});
 }
 
-// A function such as exp is a long chain of dependent instructions. LLVM interleaves the chains of
-// a vector that spans several registers, which hides their latency. That needs plain accesses to
-// memory: a buffer in registers is divided alike in all loops.
+// A function such as exp, or a requantisation, is a long chain of dependent instructions. LLVM
+// interleaves the chains of a vector that spans several registers, which hides their latency. That
+// needs plain accesses to memory: a buffer in registers is divided alike in all loops.
 bool StatementEmitter::GainsFromWideVectors(const For& loop) const {
   bool has_function = false;
   bool is_plain = !target_.IsGpu();
@@ -95,20 +96,44 @@ bool StatementEmitter::GainsFromWideVectors(const For& loop) const {
     const auto* store = std::get_if<Store>(&statement);
     if (store != nullptr) check(store->buffer, store->index, 1);
     Visit(store != nullptr ? store->value : std::get<Let>(statement).value, [&](const Expr& part) {
-      has_function |= ClassOf(part.kind()) == ExprClass::kMathFunction;
+      has_function |=
+          ClassOf(part.kind()) == ExprClass::kMathFunction || part.kind() == ExprKind::kRound;
       if (part.kind() == ExprKind::kLoad) check(part.name(), part.operand(0), 0);
     });
   }
   return has_function && is_plain;
 }
 
-// Splits the loop into pieces that fill one vector register with f32, or two. LLVM could split a
-// longer vector itself, but it scalarises one whose length is not a power of two.
+// Returns the size of the largest type that the loop computes on, or that of f32 unless it has
+// nothing but accesses to memory, since a buffer in registers is divided alike in all loops.
+int64_t StatementEmitter::LaneBytes(const For& loop) const {
+  const int64_t usual = ByteSize(DType::kF32);
+  int64_t bytes = target_.IsGpu() ? usual : 1;
+  const std::function<void(const Expr&)> note = [&](const Expr& value) {
+    const bool is_load = value.kind() == ExprKind::kLoad;
+    const bool is_plain = IsInteger(value.dtype()) && (!is_load || exprs_.IsInMemory(value.name()));
+    bytes = std::max(bytes, is_plain ? ByteSize(value.dtype()) : usual);
+    if (!is_load) std::ranges::for_each(value.operands(), note);
+  };
+  for (const Statement& statement : loop.body) {
+    const auto* store = std::get_if<Store>(&statement);
+    if (store != nullptr && !exprs_.IsInMemory(store->buffer)) return usual;
+    note(store != nullptr ? store->value : std::get<Let>(statement).value);
+  }
+  return std::min(bytes, usual);
+}
+
+// Splits the loop into pieces that fill one vector register with f32, or a few times as many lanes.
+// LLVM could split a longer vector itself, but it scalarises one whose length is not a power of
+// two.
 void StatementEmitter::EmitVector(const For& loop, int64_t count) {
   const int64_t lanes = target_.vector_bytes / ByteSize(DType::kF32);
-  const int64_t widest = GainsFromWideVectors(loop) ? 2 * lanes : lanes;
+  const int64_t widest =
+      GainsFromWideVectors(loop) ? 2 * lanes : target_.vector_bytes / LaneBytes(loop);
   for (int64_t first = 0; first < count;) {
-    const int64_t piece = count - first >= widest ? widest : std::min(lanes, count - first);
+    int64_t piece = widest;
+    while (piece > lanes && piece > count - first) piece /= 2;
+    piece = std::min(piece, count - first);
     exprs_.DefineLanes(loop.variable, first, piece);
     Emit(loop.body);
     first += piece;

@@ -44,6 +44,7 @@ class StatementEmitter {
   void EmitIf(llvm::Value* condition, llvm::function_ref<void()> then,
               llvm::function_ref<void()> otherwise);
   bool GainsFromWideVectors(const For& loop) const;
+  int64_t LaneBytes(const For& loop) const;
   void EmitVector(const For& loop, int64_t count);
 
   void Emit(const For& loop);

@@ -19,6 +19,8 @@ namespace granary::onnx_import {
 namespace {
 
 constexpr int64_t kByteBits = 8;
+// The other levels permit 16-bit floats at most, and none demands less precision than float32.
+constexpr int64_t kInt8AccuracyLevel = 4;
 
 // A product's weights have `rows` of `depth` codes: one row for each column of the result.
 struct WeightSizes {
@@ -92,7 +94,8 @@ Result<Value> ReadNBitsWeights(NodeReader& node, const WeightSizes& sizes, int64
       .block = block,
       .scales = GRANARY_TRY(AsMatrix("scales", node.Input(kScales), rows, blocks)),
       .zero_points = GRANARY_TRY(MiddleCode(node.builder, bits)),
-      .packing = Packing{bits, depth}};
+      .packing = Packing{bits, depth},
+      .admits_int8 = node.Int("accuracy_level", 0) == kInt8AccuracyLevel};
   if (const std::optional<Value> zero_points = node.OptionalInput(kZeroPoints)) {
     const Expr columns = zero_points->dtype == DType::kU8 ? bytes_for(blocks) : blocks;
     quantization.zero_points = GRANARY_TRY(AsMatrix("zero_points", *zero_points, rows, columns));
@@ -106,6 +109,7 @@ Result<Value> ReadNBitsWeights(NodeReader& node, const WeightSizes& sizes, int64
 // An empty B stands for a projection that is left out, such as an adapter that is not in use.
 Result<Value> OmittedProduct(NodeReader& node, int64_t columns) {
   for (const size_t unused : {kScales, kZeroPoints, kGroups}) node.OptionalInput(unused);
+  node.Int("accuracy_level", 0);
   Shape shape = node.Input(kA).shape;
   if (shape.empty()) return Mismatch("A cannot be a scalar");
   shape.back() = columns;
@@ -115,7 +119,6 @@ Result<Value> OmittedProduct(NodeReader& node, int64_t columns) {
 Result<Value> ImportMatMulNBits(NodeReader& node) {
   const WeightSizes sizes = GRANARY_TRY(ReadWeightSizes(node));
   const int64_t bits = GRANARY_TRY(ReadBits(node));
-  node.Int("accuracy_level", 0);  // It permits less precision than float32, and demands none.
   GRANARY_TRY(RefuseFeature(node, "weight_prepacked"));
   if (const Value b = node.Input(kB); b.rank() == 3 && ElementCount(b.shape) == 0)
     return AddBias(OmittedProduct(node, sizes.rows), node, kBias);
@@ -143,16 +146,21 @@ Result<Value> ImportMatMulBnb4(NodeReader& node) {
   const std::vector<float> levels(std::from_range, kBnb4Codebooks[type]);
   const Value codebook =
       GRANARY_TRY(Weight(node.builder, TensorData::Of(DType::kF32, {std::ssize(levels)}, levels)));
-  // The blocks run on from one row into the next.
   const Value scales = GRANARY_TRY(
       WithContext("absmax", EnsureShape(Flat(node.Input(2)), {CeilDiv(rows * depth, block)})));
-  const Result<Value> flat =
-      Dequantize(Flat(node.Input(1)), {.axis = 0,
-                                       .block = block,
-                                       .scales = scales,
-                                       .packing = Packing{4, rows * depth, true},
-                                       .codebook = codebook});
-  const Result<Value> weights = Reshape(flat, {rows, depth});
+  const Result<Value> bytes =
+      WithContext("B", EnsureShape(Flat(node.Input(1)), {CeilDiv(rows * depth, 2)}));
+  // Blocks and bytes may run on from one row into the next, and the weights are then one long line.
+  const int64_t lines = depth % block == 0 && depth % 2 == 0 ? rows : 1;
+  const int64_t length = lines == rows ? depth : rows * depth;
+  const Result<Value> decoded =
+      Dequantize(Reshape(bytes, {lines, CeilDiv(length, 2)}),
+                 {.axis = 1,
+                  .block = block,
+                  .scales = GRANARY_TRY(Reshape(scales, {lines, CeilDiv(length, block)})),
+                  .packing = Packing{4, length, true},
+                  .codebook = codebook});
+  const Result<Value> weights = Reshape(decoded, {rows, depth});
   return MatMul(node.Input(0),
                 GRANARY_TRY(node.Flag("transB", true) ? Transpose(weights, {1, 0}) : weights));
 }
@@ -210,7 +218,7 @@ Result<ExpertLayer> ReadExpertLayer(NodeReader& node, size_t layer) {
                                  .scales = GRANARY_TRY(RequiredInput(node, index + 1)),
                                  .zero_points = node.OptionalInput(10 + layer),
                                  .packing = Packing{bits, codes.shape[2] * (kByteBits / bits)}};
-  auto& [axis, block, scales, zero_points, packing, codebook] = quantization;
+  auto& [axis, block, scales, zero_points, packing, codebook, admits_int8] = quantization;
   if (scales.rank() == 2) {
     block = kMaxElements;
     scales = GRANARY_TRY(InsertAxes(scales, {2}));

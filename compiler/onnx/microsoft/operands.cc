@@ -17,10 +17,10 @@ Result<Value> DequantizeWith(NodeReader& node, const Result<Value>& x, size_t sc
   if (bytes.dtype != DType::kI8 && bytes.dtype != DType::kU8) {
     return Fail("an input is {} instead of an 8-bit integer", Name(bytes.dtype));
   }
-  const std::optional<Value> zero_point = node.OptionalInput(zero_point_index);
-  const Result<Value> steps =
-      zero_point ? Center(bytes, PerTensor(*zero_point, bytes)) : Cast(bytes, DType::kF32);
-  return steps * PerTensor(GRANARY_TRY(RequiredInput(node, scale_index)), bytes);
+  std::optional<Value> zero_point = node.OptionalInput(zero_point_index);
+  if (zero_point) zero_point = GRANARY_TRY(PerTensor(*zero_point, bytes));
+  const Value scale = GRANARY_TRY(RequiredInput(node, scale_index));
+  return DequantizeByAxis(bytes, GRANARY_TRY(PerTensor(scale, bytes)), zero_point, 0);
 }
 
 Status RefuseFeature(NodeReader& node, std::string_view name) {

@@ -144,7 +144,8 @@ Result<Term> Contract(Term a, Term b, const Labels& needed) {
       GRANARY_TRY(CommonShape(*a.value.builder, ShapeOf(a, inner), ShapeOf(b, inner)));
   const Result<Value> left = AsMatrices(a, batch + rows + inner, ShapeOf(a, rows), summed);
   const Result<Value> right = AsMatrices(b, batch + inner + columns, summed, ShapeOf(b, columns));
-  const Value product = GRANARY_TRY(Apply(inner.empty() ? Op::kMul : Op::kMatMul, {left, right}));
+  const Value product = GRANARY_TRY(
+      Cast(Apply(inner.empty() ? Op::kMul : Op::kMatMul, {left, right}), a.value.dtype));
   const Shape shape = ConcatShapes({Shape(product.shape.begin(), product.shape.end() - 2),
                                     ShapeOf(a, rows), ShapeOf(b, columns)});
   return Term{GRANARY_TRY(Reshape(product, shape)), batch + rows + columns};

@@ -14,7 +14,7 @@ namespace granary::onnx_import {
 Result<Value> MatMul(const Value& a, const Value& b) {
   if (a.dtype != b.dtype) return Fail("cannot mix {} and {}", Name(a.dtype), Name(b.dtype));
   return MatMul(a, b, [](const Value& left, const Value& right) {
-    return Apply(Op::kMatMul, {left, right});
+    return Cast(Apply(Op::kMatMul, {left, right}), left.dtype);
   });
 }
 

@@ -89,11 +89,22 @@ Status CheckZeroPoint(const Value& x, const Value& zero_point) {
   return Fail("the zero point of {} cannot be {}", Name(x.dtype), Name(zero_point.dtype));
 }
 
-// Unlike integer arithmetic, this can be applied to weights as the weights file is written, so they
-// are stored packed.
-Result<Value> Center(const Value& x, const Result<Value>& zero_point) {
-  GRANARY_TRY(CheckZeroPoint(x, GRANARY_TRY(zero_point)));
-  return Cast(x, DType::kF32) - Cast(zero_point, DType::kF32);
+Result<Value> DequantizeByAxis(const Value& x, const Value& scale,
+                               const std::optional<Value>& zero_point, int64_t axis) {
+  if (x.rank() == 0)
+    return Reshape(DequantizeByAxis(GRANARY_TRY(Reshape(x, {1})), scale, zero_point, 0), {});
+  BlockQuantization quantization{
+      .axis = 0, .block = 1, .scales = GRANARY_TRY(PerTensorOrAxis(scale, x, axis))};
+  if (zero_point) {
+    GRANARY_TRY(CheckZeroPoint(x, *zero_point));
+    quantization.zero_points = GRANARY_TRY(PerTensorOrAxis(*zero_point, x, axis));
+  } else if (IsByte(x.dtype)) {
+    quantization.zero_points = GRANARY_TRY(Number(*x.builder, x.dtype, 0));
+  }
+  // Small integers are packed along this axis, which should be the one that a product sums over.
+  if (x.rank() > 1 && quantization.scales.rank() == x.rank() && quantization.scales.shape[0] != 1)
+    quantization.axis = 1;
+  return Dequantize(x, quantization);
 }
 
 Result<Value> Quantize(const Result<Value>& steps, const Result<Value>& zero_point) {
@@ -155,11 +166,7 @@ Result<Value> ImportDequantizeLinear(NodeReader& node) {
   }
   const std::optional<Value> zero_point = node.OptionalInput(2);
   const auto [axis, block] = granularity;
-  if (block == 0) {
-    const Result<Value> steps =
-        zero_point ? Center(x, PerTensorOrAxis(*zero_point, x, axis)) : Cast(x, DType::kF32);
-    return Cast(steps * Cast(PerTensorOrAxis(scale, x, axis), DType::kF32), dtype);
-  }
+  if (block == 0) return Cast(DequantizeByAxis(x, scale, zero_point, axis), dtype);
   BlockQuantization blocks = {axis, block, GRANARY_TRY(PerBlock(scale, x, granularity))};
   if (zero_point) {
     GRANARY_TRY(CheckZeroPoint(x, *zero_point));

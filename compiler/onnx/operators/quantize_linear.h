@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "compiler/onnx/operators/node_reader.h"
 #include "support/error.h"
@@ -16,8 +17,9 @@ Result<Value> PerTensorOrAxis(const Value& parameter, const Value& x, int64_t ax
 // Fails unless the zero point has the type of `x`.
 Status CheckZeroPoint(const Value& x, const Value& zero_point);
 
-// Returns x - zero_point as f32, which is exact for 16 bits or fewer.
-Result<Value> Center(const Value& x, const Result<Value>& zero_point);
+// Returns (x - zero_point) * scale as f32, with parameters as PerTensorOrAxis takes them.
+Result<Value> DequantizeByAxis(const Value& x, const Value& scale,
+                               const std::optional<Value>& zero_point, int64_t axis);
 
 // Rounds `steps`, an f32, adds the zero point, and saturates to the zero point's type.
 Result<Value> Quantize(const Result<Value>& steps, const Result<Value>& zero_point);

@@ -31,21 +31,10 @@ Result<Factor> ReadFactor(NodeReader& node, size_t index, size_t zero_point_inde
   return MakeFactor(node.Input(index), node.OptionalInput(zero_point_index), granularity);
 }
 
-// Returns the factor minus its zero point, as i32.
+// Returns the factor minus its zero point, as i16.
 Result<Value> Centered(const Result<Factor>& factor) {
   const auto [bytes, zero_point] = GRANARY_TRY(factor);
-  return Cast(zero_point ? Cast(bytes, DType::kF32) - Cast(*zero_point, DType::kF32) : bytes,
-              DType::kI32);
-}
-
-// Converts between i8 and u8, shifting the zero point by 128 so that the values stay the same.
-Result<Factor> WithOtherSign(const Factor& factor) {
-  const bool is_signed = IsSigned(factor.bytes.dtype);
-  const Value shift =
-      GRANARY_TRY(Number(*factor.bytes.builder, DType::kI32, is_signed ? 128 : -128));
-  const Result<Value> shifted = Cast(factor.bytes, DType::kI32) + shift;
-  return Factor{GRANARY_TRY(Cast(shifted, is_signed ? DType::kU8 : DType::kI8)),
-                GRANARY_TRY(factor.zero_point ? *factor.zero_point + shift : shift)};
+  return Apply(Op::kCenter, {bytes, zero_point ? Operand(*zero_point) : Operand(0.0)});
 }
 
 // The inputs with which QLinearMatMul and QLinearConv both start.
@@ -112,25 +101,13 @@ Result<Factor> MakeFactor(const Result<Value>& bytes, const std::optional<Value>
   }
   if (!zero_point) return Factor{x, std::nullopt};
   GRANARY_TRY(CheckZeroPoint(x, *zero_point));
-  return Factor{x, GRANARY_TRY(Cast(granularity(*zero_point, x), DType::kI32))};
+  return Factor{x, GRANARY_TRY(granularity(*zero_point, x))};
 }
 
-// The bytes are multiplied directly, as u8 by i8, for which CPUs have an instruction. The zero
-// points are corrected for afterwards: (a - p)(b - q) = ab - pb - (a - p)q.
-Result<Value> MultiplyFactors(const Result<Factor>& given_left, const Result<Factor>& given_right) {
-  Factor left = GRANARY_TRY(given_left);
-  const Factor right = GRANARY_TRY(given_right);
-  if (left.bytes.dtype == right.bytes.dtype) left = GRANARY_TRY(WithOtherSign(left));
-  return MatMul(left.bytes, right.bytes, [&](const Value& a, const Value& b) {
-    Result<Value> sums = Apply(Op::kMatMul, {a, b});
-    Result<Value> centered = Cast(a, DType::kI32);
-    if (const std::optional<Value>& p = left.zero_point) {
-      sums = sums - *p * Reduce(Op::kReduceSum, Cast(b, DType::kI32), {b.rank() - 2});
-      centered = centered - *p;
-    }
-    const std::optional<Value>& q = right.zero_point;
-    return q ? sums - Reduce(Op::kReduceSum, centered, {a.rank() - 1}) * *q : sums;
-  });
+Result<Value> MultiplyFactors(const Result<Factor>& left, const Result<Factor>& right) {
+  const Value centered = GRANARY_TRY(Centered(left));
+  return MatMul(centered, GRANARY_TRY(Centered(right)),
+                [](const Value& a, const Value& b) { return Apply(Op::kMatMul, {a, b}); });
 }
 
 Result<Value> Requantize(const Value& sums, const Result<Value>& scale, const Value& output_scale,

@@ -20,7 +20,7 @@ Result<Value> PerTensorOrColumn(const Value& parameter, const Value& matrix);
 // One quantised operand of a matrix product or a convolution.
 struct Factor {
   Value bytes;
-  std::optional<Value> zero_point;  // It is i32, and broadcasts against `bytes`.
+  std::optional<Value> zero_point;  // It broadcasts against `bytes`.
 };
 
 // Fails unless `bytes` and its zero point have the same 8-bit type.

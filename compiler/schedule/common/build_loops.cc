@@ -37,8 +37,10 @@ Status CheckStage(const Stages& stages, size_t stage) {
   const Operation& operation = stages[stage];
   const auto& [placement, tiling] = stages.schedule.stages[stage];
   if (operation.IsPlaceholder()) {
-    const int64_t width = stages.PanelWidth(stage);
-    if (width < 0 || width > kMaxPanelWidth || (width > 0 && operation.axes.empty()))
+    const auto [width, interleave] = stages.PanelsOf(stage);
+    const bool can_interleave = width > 0 && operation.axes.size() >= 2;
+    if (width < 0 || width > kMaxPanelWidth || (width > 0 && operation.axes.empty()) ||
+        interleave < 1 || interleave > (can_interleave ? DotLength(DType::kU8) : 1))
       return Fail("it cannot be packed");
     return {};
   }
@@ -54,7 +56,9 @@ Status CheckStage(const Stages& stages, size_t stage) {
   tiled.append_range(tiling.column_axes);
   if (!AreDistinctAmong(tiled, stages.FreeAxes(stage)) ||
       std::min({tiling.rows, tiling.columns, tiling.row_block, tiling.column_block, tiling.k_blocks,
-                tiling.reduction_lanes}) < 1 ||
+                tiling.reduction_lanes, tiling.dot_length, tiling.decoding.unrolled_terms,
+                tiling.decoding.block_terms}) < 1 ||
+      (tiling.preparation != Preparation::kNone && tiling.column_block > 1) ||
       (tiling.reduction_lanes > 1 && (tiling.columns > 1 || tiling.k_blocks > 1))) {
     return Fail("its tiling does not suit it");
   }

@@ -53,8 +53,10 @@ Expr Inliner::Part(size_t stage, const Expr& part, const std::vector<Expr>& at) 
 Expr Inliner::Expand(const Expr& expr, const Bindings& bindings) {
   if (expr.kind() == ExprKind::kVariable) return Substitute(expr, bindings);
   if (expr.kind() == ExprKind::kBranch) return ExpandBranch(expr, bindings);
+  const bool was_in_dot = std::exchange(is_in_dot_, is_in_dot_ || IsDot(expr.kind()));
   std::vector<Expr> operands;
   for (const Expr& operand : expr.operands()) operands.push_back(Expand(operand, bindings));
+  is_in_dot_ = was_in_dot;
   const Expr expanded = expr.WithOperands(std::move(operands));
   return expr.kind() == ExprKind::kLoad ? Read(Simplify(expanded, ranges_)) : expanded;
 }
@@ -89,7 +91,7 @@ Expr Inliner::Read(const Expr& load) {
                    ? load.WithOperands({stages_.Position(source, load.operands())})
                    : Element(source, load.operands());
   value = KeepChecks(load, std::move(value), lets);
-  if (guard_) return value;
+  if (guard_ || is_in_dot_) return value;
   if (!IsLeaf(value.kind())) {
     const std::string name = Format("v{}", lets.size());
     ranges_.DeclareValue(name, value);

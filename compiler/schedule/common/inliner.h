@@ -39,7 +39,8 @@ class Inliner {
   Expr Part(size_t stage, const Expr& part, const std::vector<Expr>& at);
 
   // These define the variables in the returned expressions. Each load gets one let, except inside a
-  // branch, out of which it must not be hoisted.
+  // branch, out of which it must not be hoisted, and in a dot product, whose factors are loaded as
+  // whole words.
   Block lets;
   std::vector<Accumulator> accumulators;
 
@@ -53,6 +54,7 @@ class Inliner {
   Expr slot_;
   std::map<Expr, Expr> values_;
   std::optional<Expr> guard_;
+  bool is_in_dot_ = false;
 };
 
 }  // namespace granary

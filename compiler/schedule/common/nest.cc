@@ -8,6 +8,8 @@
 #include <utility>
 
 #include "compiler/schedule/common/inliner.h"
+#include "compiler/schedule/common/matrix_product.h"
+#include "compiler/schedule/common/panel_slice.h"
 #include "compiler/schedule/common/tile.h"
 #include "ir/expr/simplify.h"
 
@@ -94,6 +96,9 @@ Result<Block> BuildTail(
   return code;
 }
 
+// Writes the code for one tile, as BuildTile does.
+using TileWriter = std::function<Result<Block>(const Stages&, const Tile&, const Tiling&)>;
+
 class NestBuilder {
  public:
   NestBuilder(const Stages& stages, size_t stage, const Tiling& tiling,
@@ -116,7 +121,7 @@ class NestBuilder {
     });
     const TiledDimension batch = TiledDimension::Of(stages_[stage_], batch_axes, 1, 1);
 
-    const bool is_k_blocked = tiling_.k_blocks > 1;
+    const bool is_k_blocked = tiling_.k_blocks > 1 || tiling_.preparation != Preparation::kNone;
     const Shape counts{batch.blocks, rows_.blocks, columns_.blocks, is_k_blocked ? 1 : rows_.block};
     For loop{LoopKind::kSerial, "item", ElementCount(counts)};
     ranges.DeclareCounter(loop.variable, loop.extent);
@@ -144,17 +149,39 @@ class NestBuilder {
         Volume(stages_[probe.accumulators.front().stage].reduction->axes) < 2) {
       return Fail("K blocking needs a nest with one reduction, of several terms");
     }
-    partial_sums_ = {"waiting_sums", stages_[probe.accumulators.front().stage].dtype,
+    const Operation& reduce = stages_[probe.accumulators.front().stage];
+    partial_sums_ = {"waiting_sums", reduce.dtype,
                      Simplify(rows_.BlockCapacity() * columns_.BlockCapacity())};
+    Block code;
+    if (tiling_.k_blocks > 1) code.emplace_back(Allocate{Memory::kThreadScratch, partial_sums_});
 
     k_block_ = Expr::Variable("pass");
-    index_in_block_ = Expr::Variable("turn");
     ranges.DeclareCounter(k_block_.name(), tiling_.k_blocks);
+    For over_k_blocks{LoopKind::kSerial, k_block_.name(), tiling_.k_blocks};
+    if (tiling_.preparation != Preparation::kNone) {
+      if (!CanPrepareSlices(reduce, probe.accumulators.front().at))
+        return Fail("only a product's right factor can be prepared, for rows that share it");
+      code.emplace_back(Allocate{Memory::kThreadScratch, PanelSlice::Scratch(reduce, tiling_)});
+      over_k_blocks.body = GRANARY_TRY(BuildColumns(PrepareSlice, {0, 1}, ranges));
+    }
+    index_in_block_ = Expr::Variable("turn");
     ranges.DeclareCounter(index_in_block_.name(), rows_.block);
-    const For over_row_tiles{LoopKind::kSerial, index_in_block_.name(), rows_.block,
-                             GRANARY_TRY(BuildRows(ranges))};
-    return Block{Allocate{Memory::kThreadScratch, partial_sums_},
-                 For{LoopKind::kSerial, k_block_.name(), tiling_.k_blocks, {over_row_tiles}}};
+    over_k_blocks.body.emplace_back(For{LoopKind::kSerial, index_in_block_.name(), rows_.block,
+                                        GRANARY_TRY(BuildRows(ranges))});
+    code.emplace_back(std::move(over_k_blocks));
+    return code;
+  }
+
+  // `at` has the reduction's indices, in the variables of the stage's axes.
+  bool CanPrepareSlices(const Operation& reduce, const std::vector<Expr>& at) const {
+    if (!PanelSlice::Suits(reduce, tiling_) || std::ranges::any_of(at, IsIndirect) ||
+        !columns_.rest.AsInteger())
+      return false;
+    Bindings own;
+    for (size_t axis = 0; axis < at.size(); ++axis) own[reduce.axes[axis].name] = at[axis];
+    const Expr right = Substitute(AsMatrixProduct(reduce).value().right, own);
+    return std::ranges::none_of(
+        rows_.axes, [&](size_t axis) { return Mentions(right, stages_[stage_].axes[axis].name); });
   }
 
   Result<Block> BuildRows(Ranges ranges) const {
@@ -164,10 +191,11 @@ class NestBuilder {
     if (rows_.whole_tiles != 0) {
       const Ranges inside = Narrowed(ranges, row_tile, rows_.whole_tiles);
       AppendIf(Less(row_tile, rows_.whole_tiles), ranges,
-               GRANARY_TRY(BuildColumns({row_tile * rows_.tile, rows_.tile}, inside)), code);
+               GRANARY_TRY(BuildColumns(BuildTile, {row_tile * rows_.tile, rows_.tile}, inside)),
+               code);
     }
     if (rows_.rest != 0) {
-      const auto build = std::bind_front(&NestBuilder::BuildColumns, this);
+      const auto build = std::bind_front(&NestBuilder::BuildColumns, this, TileWriter(BuildTile));
       AppendIf(Equal(row_tile, rows_.whole_tiles), ranges,
                GRANARY_TRY(BuildTail(rows_, "row", ranges, build)), code);
     }
@@ -179,7 +207,8 @@ class NestBuilder {
     return ranges;
   }
 
-  Result<Block> BuildColumns(const TileRange& rows, const Ranges& ranges) const {
+  Result<Block> BuildColumns(const TileWriter& write, const TileRange& rows,
+                             const Ranges& ranges) const {
     Block code;
     if (columns_.whole_tiles != 0) {
       const Expr first = column_block_ * columns_.block;
@@ -190,20 +219,20 @@ class NestBuilder {
       const Expr column_tile =
           NameIndex("column_tile", first + Expr::Variable(loop.variable), inside, loop.body);
       inside = Narrowed(inside, column_tile, columns_.whole_tiles);
-      loop.body.append_range(
-          GRANARY_TRY(BuildTileAt(rows, {column_tile * columns_.tile, columns_.tile}, inside)));
+      loop.body.append_range(GRANARY_TRY(
+          BuildTileAt(write, rows, {column_tile * columns_.tile, columns_.tile}, inside)));
       code.emplace_back(std::move(loop));
     }
     if (columns_.rest != 0) {
-      const auto build = std::bind_front(&NestBuilder::BuildTileAt, this, rows);
+      const auto build = std::bind_front(&NestBuilder::BuildTileAt, this, write, rows);
       AppendIf(Equal(column_block_, columns_.blocks - 1), ranges,
                GRANARY_TRY(BuildTail(columns_, "column", ranges, build)), code);
     }
     return code;
   }
 
-  Result<Block> BuildTileAt(const TileRange& rows, const TileRange& columns,
-                            const Ranges& ranges) const {
+  Result<Block> BuildTileAt(const TileWriter& write, const TileRange& rows,
+                            const TileRange& columns, const Ranges& ranges) const {
     const auto at = [&](const Expr& row, const Expr& column) {
       std::vector<Expr> indices = at_;
       rows_.SetIndices(rows.first + row, indices);
@@ -217,10 +246,10 @@ class NestBuilder {
       return Expr::Load(partial_sums_.name, partial_sums_.dtype,
                         {down * columns_.BlockCapacity() + across});
     };
-    return BuildTile(stages_,
-                     {stage_, rows.length, columns.length, at, index_in_block_, rows_.block,
-                      k_block_, partial_sum, ranges},
-                     tiling_);
+    return write(stages_,
+                 {stage_, rows.length, columns.length, at, index_in_block_, rows_.block, k_block_,
+                  partial_sum, ranges},
+                 tiling_);
   }
 
   const Stages& stages_;
@@ -236,16 +265,17 @@ class NestBuilder {
   Buffer partial_sums_{};
 };
 
-// With so few rows, no weight is reused from the cache, and a tile needs more columns to have
-// enough independent sums.
+// With so few rows, no weight is reused from the cache. A tile needs more columns to have enough
+// independent sums, and a core reads several streams faster than one.
 Tiling ForFewRows(const Tiling& tiling) {
   return {.row_axes = tiling.row_axes,
           .column_axes = tiling.column_axes,
-          .rows = 2,
           .columns = tiling.columns * tiling.few_rows_widening,
-          .row_block = kFewRows / 2,
+          .row_block = kFewRows - 1,
           .unrolled_reduction_axes = tiling.unrolled_reduction_axes,
-          .loops_epilogue = tiling.loops_epilogue};
+          .prefetches_streams = true,
+          .dot_length = tiling.dot_length,
+          .decoding = tiling.decoding};
 }
 
 }  // namespace

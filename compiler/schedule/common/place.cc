@@ -21,6 +21,7 @@ struct Reads {
   bool is_indirect = false;      // It is read at data-dependent indices, or in a branch.
   bool is_left_factor = false;   // A matrix product reads it one element at a time.
   bool is_right_factor = false;  // A matrix product reads it as contiguous vectors.
+  bool is_decoded = false;       // It is part of what decodes a matrix product's narrow weights.
 };
 
 // Whether recomputing the body costs no more than loading a stored copy would.
@@ -96,7 +97,7 @@ Placement Place(const Stages& stages, size_t stage, const Reads& reads, Recomput
   const Operation& operation = stages[stage];
   if (stage == stages.Result()) return Placement::kRoot;
   const Placement in_consumer = operation.reduction ? Placement::kRegisters : Placement::kInline;
-  if (reads.consumers.empty()) return in_consumer;
+  if (reads.consumers.empty() || reads.is_decoded) return in_consumer;
 
   const Operation& consumer = stages[*reads.consumers.begin()];
   const bool is_reread = reads.consumers.size() > 1 || MayRepeat(consumer, operation);
@@ -132,10 +133,16 @@ std::set<size_t> ChooseWhatIsStored(const TensorProgram& program, Recompute reco
       source.consumers.insert_range(through.consumers);
       source.index_copies = std::max(source.index_copies, through.index_copies * IndexCopies(load));
       source.is_indirect |= through.is_indirect || IsIndirect(load) || branches;
+      source.is_decoded |= through.is_decoded;
     }
     if (const auto product = AsMatrixProduct(operation)) {
       reads[stages.Source(product->left)].is_left_factor = true;
       reads[stages.Source(product->right)].is_right_factor = true;
+      for (const Expr& load : LoadsIn(operation)) {
+        const size_t source = stages.Source(load);
+        reads[source].is_decoded |=
+            source != stages.Source(product->left) && DecodesParameters(stages, source);
+      }
     }
   }
   reducing.erase(stages.Result());

@@ -1,5 +1,11 @@
 #include "compiler/schedule/common/prefetch.h"
 
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <span>
+
+#include "ir/expr/arithmetic.h"
 #include "ir/expr/simplify.h"
 
 namespace granary {
@@ -30,7 +36,7 @@ Block PrefetchNextSlice(const Stages& stages, const TermPosition& term, int64_t 
   Block prefetches;
   for (const Expr& load : LoadsIn(*reduce.body)) {
     const size_t source = stages.Source(load);
-    const int64_t step_length = stages.PanelWidth(source) * terms_per_step;
+    const int64_t step_length = stages.PanelsOf(source).width * terms_per_step;
     if (step_length == 0 || IsIndirect(load)) continue;
     const Expr next =
         stages.Position(source, Substitute(load, first_term).operands()) + steps * step_length;
@@ -42,6 +48,54 @@ Block PrefetchNextSlice(const Stages& stages, const TermPosition& term, int64_t 
       prefetches.emplace_back(Prefetch{load.name(), Simplify(next + step * share + line, ranges)});
   }
   return prefetches;
+}
+
+Block PrefetchStreams(const Stages& stages, const std::vector<Expr>& loads, const Expr& lane,
+                      int64_t lanes, const Ranges& ranges) {
+  // A stream is read this far ahead. If a panel is short, its stream would hardly have started, so
+  // the next tile's is prefetched instead.
+  constexpr int64_t kLeadBytes = 512;
+  constexpr int64_t kMaxShortPanelBytes = 16 << 10;
+  std::map<size_t, std::vector<Expr>> positions;  // By parameter.
+  for (const Expr& load : loads) {
+    const size_t source = stages.Source(load);
+    if (!IsIndirect(load) && !stages.PanelsOf(source).IsRowMajor() && Mentions(load, lane.name()))
+      positions[source].push_back(
+          Simplify(Substitute(load.operand(0), {{lane.name(), 0}}), ranges));
+  }
+  Block prefetches;
+  for (const auto& [source, own] : positions) {
+    const auto [width, interleave] = stages.PanelsOf(source);
+    const int64_t bytes = ByteSize(stages[source].dtype);
+    const Shape stored = stages.LayoutOf(source).StoredShape();
+    const std::optional<int64_t> panel = ElementCount(std::span(stored).subspan(1)).AsInteger();
+    if (!panel) continue;
+    const int64_t panels = CeilQuotient(lanes, width);
+    const int64_t lead =
+        *panel * bytes <= kMaxShortPanelBytes ? panels * *panel : kLeadBytes / bytes;
+    const int64_t last = Simplify(own.back() - own.front(), ranges).AsInteger().value_or(0);
+    const int64_t step_length = last - (interleave - 1) + (width * interleave);
+    for (int64_t stream = 0; stream < panels; ++stream) {
+      for (int64_t line = 0; line < std::min(step_length, kLeadBytes);
+           line += LineLength(stages[source].dtype)) {
+        prefetches.emplace_back(
+            Prefetch{stages[source].name,
+                     Simplify(own.front() + ((stream * *panel) + lead + line), ranges)});
+      }
+    }
+  }
+  return prefetches;
+}
+
+For PrefetchShare(const Expr& first, const Expr& length, const Expr& index, const Expr& tiles,
+                  Ranges ranges) {
+  const int64_t line_length = LineLength(first.dtype());
+  const Expr lines = Simplify(CeilDiv(CeilDiv(length, line_length), Max(tiles, 1)), ranges);
+  const Expr line = Expr::Variable("line");
+  ranges.DeclareCounter(line.name(), lines);
+  const Expr position = first.operand(0) + (((index * lines) + line) * line_length);
+  return {
+      LoopKind::kSerial, line.name(), lines, {Prefetch{first.name(), Simplify(position, ranges)}}};
 }
 
 Block PrefetchLines(const Expr& access, const Expr& lane, int64_t lanes, const Ranges& ranges) {

@@ -23,6 +23,16 @@ struct TermPosition {
 Block PrefetchNextSlice(const Stages& stages, const TermPosition& term, int64_t terms_per_step,
                         const Expr& index, const Expr& tiles);
 
+// Returns the prefetches for one iteration of a tile that streams whole panels from memory. `loads`
+// are the iteration's, from flat buffers, in terms of `lane`, which runs up to `lanes`.
+Block PrefetchStreams(const Stages& stages, const std::vector<Expr>& loads, const Expr& lane,
+                      int64_t lanes, const Ranges& ranges);
+
+// Returns code that prefetches tile `index`'s share of the `length` elements from the load `first`
+// on, where `tiles` share them.
+For PrefetchShare(const Expr& first, const Expr& length, const Expr& index, const Expr& tiles,
+                  Ranges ranges);
+
 // Returns a prefetch of each cache line that an access covers, as `lane` runs up to `lanes`. There
 // is none unless the access, which is a load from a flat buffer, is contiguous.
 Block PrefetchLines(const Expr& access, const Expr& lane, int64_t lanes, const Ranges& ranges);

@@ -28,6 +28,23 @@ constexpr bool HasNest(Placement placement) {
   return placement == Placement::kThread || placement == Placement::kRoot;
 }
 
+// How the last reduction axis is split where it decodes a quantised factor, so that a loop computes
+// no field's position and loads a scale once. A size that does not divide the axis is ignored.
+struct TermGroups {
+  int64_t unrolled_terms = 1;  // The codes in one byte.
+  int64_t block_terms = 1;     // The codes that share a scale.
+};
+
+// What a matrix product does with each KC x NR slice of its right factor, before the tiles in a
+// block of rows read it.
+enum class Preparation : uint8_t {
+  kNone,    // An inline factor is computed in registers, by each tile.
+  kDecode,  // It computes the slice into scratch.
+  // It notes the steps in which dot products of u8 with these i8 might not be bounded. The other
+  // steps use kBoundedDot.
+  kFindBounds,
+};
+
 // The loop nest of one stage. Its axes are flattened into rows, columns and, from the rest, a
 // batch. A register tile has `rows` x `columns` elements, which are MR x NR in BLIS. The loops,
 // from the outside in, run over:
@@ -38,8 +55,8 @@ constexpr bool HasNest(Placement placement) {
 //   the rows of a tile                                                    (unrolled)
 //   the columns of a tile                                                 (vectors)
 //
-// If K is blocked, a loop over its blocks goes around the tiles in a block of rows, and neither is
-// part of the fused loop.
+// If K is blocked or its slices are prepared, a loop over K's blocks goes around the tiles in a
+// block of rows, and neither is part of the fused loop.
 //
 // Where a tile does not divide a static extent, the tail is a smaller copy of the micro-kernel. The
 // tail of a symbolic extent is covered with tiles of a few fixed sizes, the last of which is
@@ -62,14 +79,22 @@ struct Tiling {
   bool loops_epilogue = false;         // The epilogue loops over the tile's rows, which saves code.
   bool prefetches_panels = false;      // Each tile prefetches part of the next slice of weights.
   bool prefetches_terms = false;       // A reduction prefetches its terms some steps ahead.
+  // Each step prefetches further along each of the panels that the tile spans.
+  bool prefetches_streams = false;
   // Before its reduction, a tile prefetches what its epilogue will read and write.
   bool prefetches_epilogue = false;
   // A tile that reads no padding runs a second copy of the micro-kernel, which does not test for
   // it.
   bool splits_interior = false;
   // If this is positive and the rows are symbolic, the nest has a second version, for when there
-  // are fewer than four rows. Its tiles have two rows, and are this many times as wide.
+  // are fewer than four rows. Its tiles have one row, are this many times as wide, and
+  // prefetch their streams.
   int64_t few_rows_widening = 0;
+  // A product of narrow integers adds this many consecutive terms in one dot product, if that
+  // divides its last reduction axis.
+  int64_t dot_length = 1;
+  TermGroups decoding;
+  Preparation preparation = Preparation::kNone;  // Any other needs a `column_block` of 1.
   // The fused loop is parallel, or for the result the loop over the outer axes, if there is one.
   // With symbolic extents, it still runs on one thread whenever it has little work.
   bool is_parallel = false;

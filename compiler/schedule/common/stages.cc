@@ -20,13 +20,13 @@ std::string NameOf(const Pitch& pitch) { return Format("pitch{}", pitch.buffer);
 
 Stages::Stages(const TensorProgram& program, const Schedule& schedule)
     : program(program), schedule(schedule) {
-  const std::vector<int64_t>& widths = schedule.variant.panel_widths;
+  const std::vector<Panels>& given = schedule.variant.panels;
   std::vector<size_t> buffers;  // The stage of each parameter, and then that of the result.
   for (size_t stage = 0; stage < program.operations.size(); ++stage) {
     const Operation& operation = (*this)[stage];
     stage_by_name_.emplace(operation.name, stage);
-    const bool has_width = operation.IsPlaceholder() && buffers.size() < widths.size();
-    panel_widths_.push_back(has_width ? widths[buffers.size()] : 0);
+    const bool is_given = operation.IsPlaceholder() && buffers.size() < given.size();
+    panels_.push_back(is_given ? given[buffers.size()] : Panels{});
     if (operation.IsPlaceholder()) buffers.push_back(stage);
   }
   buffers.push_back(Result());
@@ -51,7 +51,7 @@ Status Stages::CheckPitches() const {
   const std::vector<Pitch>& all = schedule.variant.pitches;
   bool suit = pitches_.size() == all.size() && std::ranges::is_sorted(all);
   for (const auto& [stage, pitch] : pitches_) {
-    suit &= pitch.axis <= (*this)[stage].axes.size() && PanelWidth(stage) == 0 &&
+    suit &= pitch.axis <= (*this)[stage].axes.size() && PanelsOf(stage).IsRowMajor() &&
             pitch.elements.AsInteger().value_or(0) <= kMaxElements;
   }
   if (suit) return {};
@@ -121,8 +121,7 @@ std::vector<size_t> Stages::StoredAxes(size_t stage) const {
 
 TensorLayout Stages::LayoutOf(size_t stage) const {
   const Operation& operation = (*this)[stage];
-  return {operation.dtype, Extents(Pick<Axis>(operation.axes, StoredAxes(stage))),
-          PanelWidth(stage)};
+  return {operation.dtype, Extents(Pick<Axis>(operation.axes, StoredAxes(stage))), PanelsOf(stage)};
 }
 
 Buffer Stages::BufferOf(size_t stage) const {

@@ -41,8 +41,8 @@ class Stages {
   // Returns the axes that the stage's own nest loops over.
   std::vector<size_t> FreeAxes(size_t stage) const;
 
-  // Returns the variant's panel width for a parameter, and 0 for any other stage.
-  int64_t PanelWidth(size_t stage) const { return panel_widths_[stage]; }
+  // Returns the variant's panels for a parameter, and row-major order for any other stage.
+  Panels PanelsOf(size_t stage) const { return panels_[stage]; }
   // Returns the layout of the stage's buffer, leaving out any pitch. That of a kThread stage has
   // only its free axes.
   TensorLayout LayoutOf(size_t stage) const;
@@ -70,7 +70,7 @@ class Stages {
   std::vector<size_t> StoredAxes(size_t stage) const;
 
   std::map<std::string, size_t> stage_by_name_;
-  std::vector<int64_t> panel_widths_;
+  std::vector<Panels> panels_;
   std::map<size_t, StagePitch> pitches_;  // By stage.
   std::vector<OuterAxisMap> outer_axis_maps_;
   std::vector<bool> is_read_outside_;

@@ -20,6 +20,11 @@ Expr Combine(ExprKind combiner, const Expr& so_far, const Expr& term) {
   if (combiner == ExprKind::kAdd && term.kind() == ExprKind::kMul && IsFloat(term.dtype())) {
     return Expr::Make(ExprKind::kMulAdd, {term.operand(0), term.operand(1), so_far});
   }
+  if (combiner == ExprKind::kAdd && IsDot(term.kind()) && term.operand(0).AsInteger() == 0) {
+    std::vector<Expr> operands = term.operands();
+    operands.front() = so_far;
+    return term.WithOperands(std::move(operands));
+  }
   return Expr::Make(combiner, {so_far, term});
 }
 

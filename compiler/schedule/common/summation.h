@@ -13,7 +13,8 @@
 
 namespace granary {
 
-// Returns one step of a reduction. A float sum of products becomes a multiply-add.
+// Returns one step of a reduction. A float sum of products becomes a multiply-add, and a dot
+// product takes the sum so far as its own.
 Expr Combine(ExprKind combiner, const Expr& so_far, const Expr& term);
 
 // This many additions of equal terms lose at most 8e-6 of their sum.

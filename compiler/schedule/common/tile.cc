@@ -1,13 +1,15 @@
 #include "compiler/schedule/common/tile.h"
 
 #include <algorithm>
-#include <functional>
 #include <utility>
 
 #include "compiler/schedule/common/inliner.h"
 #include "compiler/schedule/common/interior.h"
 #include "compiler/schedule/common/matrix_product.h"
+#include "compiler/schedule/common/nest_probe.h"
+#include "compiler/schedule/common/panel_slice.h"
 #include "compiler/schedule/common/prefetch.h"
+#include "compiler/schedule/common/reduction_domain.h"
 #include "compiler/schedule/common/summation.h"
 #include "ir/expr/simplify.h"
 #include "ir/graph/graph.h"
@@ -18,13 +20,6 @@ namespace {
 constexpr int64_t kPrefetchDistance = 16;  // In iterations of a reduction.
 // The vector width of a guarded reduction, which is computed for one element at a time.
 constexpr int64_t kGuardedLanes = 32;
-
-// The loops over the terms that one call of the micro-kernel adds.
-struct ReductionDomain {
-  std::vector<Axis> loops;
-  std::vector<Expr> over;      // The indices on the reduction axes, in the loops' variables.
-  int64_t terms_per_step = 1;  // One iteration adds this many consecutive terms.
-};
 
 class TileBuilder {
  public:
@@ -111,28 +106,59 @@ class TileBuilder {
     return Expr::Load(name, reduce.dtype, {Slot(lanes)});
   }
 
-  static Store Update(const Operation& reduce, const Expr& sum, const std::vector<Expr>& terms) {
-    const auto combine = std::bind_front(Combine, reduce.reduction->combiner);
-    return {sum.name(), sum.operand(0), std::ranges::fold_left(terms, sum, combine)};
+  static Store Update(const Operation& reduce, const Expr& sum, const Expr& term) {
+    return {sum.name(), sum.operand(0), Combine(reduce.reduction->combiner, sum, term)};
   }
 
-  // Adds the terms of one step to `sum`, in each of `lanes` lanes.
-  Result<Statement> Step(const Inliner::Accumulator& accumulator, const ReductionDomain& domain,
-                         const Expr& sum, int64_t lanes) const {
-    Ranges ranges = RangesWith(lanes);
-    for (const Axis& loop : domain.loops) ranges.DeclareCounter(loop.name, loop.extent);
+  // Adds `terms`, which is in the variables of the reduction's own axes, to `sum` in each of
+  // `lanes` lanes. It may also mention variables that `loads` binds to loads of flat buffers.
+  Result<Statement> AddTerms(const Inliner::Accumulator& accumulator, const ReductionDomain& domain,
+                             const Expr& sum, int64_t lanes, const Expr& terms,
+                             const Bindings& loads = {}) const {
+    const Ranges ranges = domain.Inside(RangesWith(lanes));
     std::vector<Expr> at = accumulator.at;
     at.append_range(domain.over);
     Inliner inliner(stages_, ranges);
-    std::vector<Expr> terms{inliner.Body(accumulator.stage, at)};
-    while (std::ssize(terms) < domain.terms_per_step) {
-      at.back() = at.back() + 1;
-      terms.push_back(inliner.Body(accumulator.stage, at));
-    }
+    Expr value = inliner.Part(accumulator.stage, terms, at);
     if (!inliner.accumulators.empty())
       return Fail("registers cannot hold a reduction within another");
-    inliner.lets.emplace_back(Update(stages_[accumulator.stage], sum, terms));
+    if (!loads.empty()) value = Simplify(Substitute(value, loads), ranges);
+    inliner.lets.emplace_back(Update(stages_[accumulator.stage], sum, value));
     return ForEachLane(lanes, std::move(inliner.lets));
+  }
+
+  // Returns the terms of one step: the reduction's body, or else one dot product of this kind.
+  static Expr TermsOfStep(const Operation& reduce, const ReductionDomain& domain, ExprKind dot) {
+    const int64_t count = domain.terms_per_step;
+    if (count == 1) return *reduce.body;
+    const MatrixProduct product = AsMatrixProduct(reduce).value();
+    return Dot(ConsecutiveTerms(reduce, product.left, count),
+               ConsecutiveTerms(reduce, product.right, count), dot);
+  }
+
+  Result<Statement> Step(const Inliner::Accumulator& accumulator, const ReductionDomain& domain,
+                         const Expr& sum, int64_t lanes, ExprKind dot = ExprKind::kDot) const {
+    return AddTerms(accumulator, domain, sum, lanes,
+                    TermsOfStep(stages_[accumulator.stage], domain, dot));
+  }
+
+  Result<Statement> DecodedStep(const Inliner::Accumulator& accumulator, const PanelSlice& slice,
+                                const Expr& sum) const {
+    const ReductionDomain& domain = slice.domain();
+    const Operation& reduce = stages_[accumulator.stage];
+    const MatrixProduct product = AsMatrixProduct(reduce).value();
+    std::vector<Expr> right;
+    Bindings loads;
+    for (int64_t term = 0; term < domain.terms_per_step; ++term) {
+      right.push_back(Expr::Variable(Format("decoded{}", term), product.right.dtype()));
+      loads[right.back().name()] = slice.Element(lane_, term);
+    }
+    const Expr terms =
+        right.size() > 1 ? Dot(ConsecutiveTerms(reduce, product.left, domain.terms_per_step), right)
+                         : Rewrite(*reduce.body, [&](const Expr& x) {
+                             return x == product.right ? right[0] : x;
+                           });
+    return AddTerms(accumulator, domain, sum, tile_.columns, terms, loads);
   }
 
   Block Loops(const std::vector<Axis>& axes, size_t unrolled, Block body) const {
@@ -211,17 +237,43 @@ class TileBuilder {
     if (Volume(axes) == 0) return {};
     if (tiling_.reduction_lanes > 1 && !axes.empty()) return ReduceAlongLanes(accumulator, sum);
 
-    const ReductionDomain domain = DomainOfKBlock(reduce);
-    Block step = PrefetchesOfStep(accumulator, domain);
-    step.push_back(GRANARY_TRY(Step(accumulator, domain, sum, tile_.columns)));
-    code_.append_range(SummingLoops(reduce, domain.loops, tiling_.unrolled_reduction_axes,
-                                    std::move(step), {{sum, tile_.columns}}));
+    if (tiling_.preparation != Preparation::kNone) {
+      GRANARY_TRY(ReducePrepared(accumulator, sum));
+    } else {
+      const ReductionDomain domain =
+          ReductionDomain::OfKBlock(reduce, tiling_, tile_.k_block, tile_.ranges)
+              .InGroups(reduce, tiling_);
+      Block step = PrefetchesOfStep(accumulator, domain);
+      step.push_back(GRANARY_TRY(Step(accumulator, domain, sum, tile_.columns)));
+      code_.append_range(SummingLoops(reduce, domain.loops, domain.unrolled, std::move(step),
+                                      {{sum, tile_.columns}}));
+    }
     // Each K block starts from the identity and adds the partial sum last, which also makes it a
     // block in the sense of blocked summation.
     if (tiling_.k_blocks > 1) {
       code_.emplace_back(If{Less(0, tile_.k_block),
-                            {ForEachLane(tile_.columns, {Update(reduce, sum, {PartialSum()})})}});
+                            {ForEachLane(tile_.columns, {Update(reduce, sum, PartialSum())})}});
     }
+    return {};
+  }
+
+  Status ReducePrepared(const Inliner::Accumulator& accumulator, const Expr& sum) {
+    const PanelSlice slice(stages_, accumulator, tile_, tiling_);
+    const ReductionDomain& domain = slice.domain();
+    const auto loops = [&](const Statement& step) {
+      return SummingLoops(stages_[accumulator.stage], domain.loops, domain.unrolled, {step},
+                          {{sum, tile_.columns}});
+    };
+    if (tiling_.prefetches_panels) code_.append_range(slice.PrefetchNext());
+    if (tiling_.preparation == Preparation::kDecode) {
+      code_.append_range(loops(GRANARY_TRY(DecodedStep(accumulator, slice, sum))));
+      return {};
+    }
+    const Statement plain = GRANARY_TRY(Step(accumulator, domain, sum, tile_.columns));
+    const Statement bounded =
+        GRANARY_TRY(Step(accumulator, domain, sum, tile_.columns, ExprKind::kBoundedDot));
+    code_.append_range(
+        loops(If{Expr::Make(ExprKind::kNot, {slice.MayOverflow()}), {bounded}, {plain}}));
     return {};
   }
 
@@ -273,31 +325,6 @@ class TileBuilder {
     return std::move(builder.code_);
   }
 
-  // Returns the terms of the current K block. If the right factor's rows are interleaved, one
-  // iteration adds a whole group of them, which code generation turns into a dot product.
-  ReductionDomain DomainOfKBlock(const Operation& reduce) const {
-    ReductionDomain domain{reduce.reduction->axes, Variables(reduce.reduction->axes)};
-    if (const std::optional<MatrixProduct> product = AsMatrixProduct(reduce)) {
-      const int64_t terms = stages_.LayoutOf(stages_.Source(product->right)).InterleavedRows();
-      Expr& depth = domain.loops.back().extent;
-      if (terms > 1 && depth.AsInteger().value_or(1) % terms == 0) {
-        domain.terms_per_step = terms;
-        depth = depth.value().integer / terms;
-        domain.over.back() = domain.over.back() * terms;
-      }
-    }
-    if (tiling_.k_blocks == 1) return domain;
-
-    Axis& axis = *std::ranges::find_if(domain.loops.begin(), domain.loops.end() - 1,
-                                       [](const Axis& each) { return each.extent != 1; });
-    const Expr length = CeilDiv(axis.extent, tiling_.k_blocks);
-    const Expr first = tile_.k_block * length;
-    axis.extent = Simplify(Min(length, axis.extent - first), tile_.ranges);
-    for (Expr& index : domain.over)
-      index = Substitute(index, {{axis.name, first + Expr::Variable(axis.name)}});
-    return domain;
-  }
-
   // Vectorises along the last reduction axis, with a partial result in each lane. The tail that
   // fills no whole vector goes straight into `sum`.
   Status ReduceAlongLanes(const Inliner::Accumulator& accumulator, const Expr& sum) {
@@ -327,7 +354,7 @@ class TileBuilder {
     axes.pop_back();
     code_.append_range(
         SummingLoops(reduce, axes, 0, std::move(body), {{partial, lanes}, {sum, 1}}, additions));
-    code_.push_back(ForEachLane(lanes, {Update(reduce, sum, {partial})}));
+    code_.push_back(ForEachLane(lanes, {Update(reduce, sum, partial)}));
     return {};
   }
 
@@ -339,6 +366,18 @@ class TileBuilder {
       for (Expr& index : at) index = Substitute(index, {{row_.name(), 0}, {lane_.name(), 0}});
       return PrefetchNextSlice(stages_, {accumulator.stage, at, domain.loops, tile_.ranges},
                                domain.terms_per_step, tile_.index_in_block, tile_.tiles_in_block);
+    }
+    if (tiling_.prefetches_streams) {
+      for (Expr& index : at) index = Substitute(index, {{row_.name(), 0}});
+      const Ranges ranges = domain.Inside(RangesWith(tile_.columns));
+      Inliner inliner(stages_, ranges);
+      const Expr terms = inliner.Part(
+          accumulator.stage, TermsOfStep(stages_[accumulator.stage], domain, ExprKind::kDot), at);
+      if (!inliner.accumulators.empty()) return {};
+      std::vector<Expr> loads;
+      for (const Expr& each : ExpressionsOf(inliner, terms)) loads.append_range(LoadsIn(each));
+      std::erase_if(loads, [&](const Expr& load) { return !ranges.Of(load.operand(0)); });
+      return PrefetchStreams(stages_, loads, lane_, tile_.columns, ranges);
     }
     if (!tiling_.prefetches_terms || domain.over.empty()) return {};
     at.back() = at.back() + kPrefetchDistance;
@@ -399,6 +438,15 @@ class TileBuilder {
 };
 
 }  // namespace
+
+Block PrepareSlice(const Stages& stages, const Tile& tile, const Tiling& tiling) {
+  const Expr lane = Expr::Variable("lane");
+  Ranges ranges = tile.ranges;
+  ranges.DeclareCounter(lane.name(), tile.columns);
+  Inliner epilogue(stages, ranges);
+  epilogue.Element(tile.stage, tile.at(0, lane));
+  return PanelSlice(stages, epilogue.accumulators.front(), tile, tiling).Prepare();
+}
 
 Result<Block> BuildTile(const Stages& stages, const Tile& tile, const Tiling& tiling) {
   return TileBuilder(stages, tile, tiling).Run();

@@ -27,6 +27,10 @@ struct Tile {
   Ranges ranges;  // The ranges of the enclosing loops' variables.
 };
 
+// Returns the code that prepares the slice which the tile, and the others in its block of rows,
+// will read. The stage's one reduction must be a matrix product.
+Block PrepareSlice(const Stages& stages, const Tile& tile, const Tiling& tiling);
+
 // Fails if the schedule places a reduction in registers that cannot be there: one that is nested in
 // another, is read at indices that depend on data, or is both in a branch and K-blocked.
 Result<Block> BuildTile(const Stages& stages, const Tile& tile, const Tiling& tiling);

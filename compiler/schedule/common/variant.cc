@@ -7,6 +7,12 @@
 namespace granary {
 namespace {
 
+Result<Panels> ReadPanels(TokenReader& reader) {
+  Panels panels{GRANARY_TRY(reader.Integer())};
+  if (reader.Accept("by")) panels.interleave = GRANARY_TRY(reader.Integer());
+  return panels;
+}
+
 std::string PrintPitch(const Pitch& pitch) {
   return Format("({}, {}, {})", pitch.buffer, pitch.axis, pitch.elements);
 }
@@ -23,14 +29,15 @@ Result<Pitch> ReadPitch(TokenReader& reader) {
 
 Variant PackingOnly(const std::vector<bool>& is_stored, Variant variant) {
   for (size_t i = 0; i < is_stored.size(); ++i) {
-    if (!is_stored[i]) variant.panel_widths[i] = 0;
+    if (!is_stored[i]) variant.panels[i] = {};
   }
   return variant;
 }
 
 std::string Print(const Variant& variant) {
   const std::string pitches = Join(variant.pitches, ", ", PrintPitch);
-  return Format("panels [{}]{}{}{}", Join(variant.panel_widths, ", "),
+  return Format("panels [{}]{}{}{}",
+                Join(variant.panels, ", ", [](Panels each) { return Print(each); }),
                 variant.precision == Precision::kTf32 ? " tf32" : "",
                 variant.tuning.empty() ? "" : " tuned " + Quote(variant.tuning),
                 pitches.empty() ? "" : Format(" pitches [{}]", pitches));
@@ -39,7 +46,7 @@ std::string Print(const Variant& variant) {
 Result<Variant> ParseVariant(std::string_view text) {
   TokenReader reader(text);
   GRANARY_TRY(reader.Expect("panels"));
-  Variant variant{GRANARY_TRY(reader.List("[", "]", [&] { return reader.Integer(); }))};
+  Variant variant{GRANARY_TRY(reader.List("[", "]", [&] { return ReadPanels(reader); }))};
   if (reader.Accept("tf32")) variant.precision = Precision::kTf32;
   if (reader.Accept("tuned")) variant.tuning = GRANARY_TRY(reader.Quoted());
   if (reader.Accept("pitches"))

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "compiler/target/target.h"
+#include "compiler/weights/tensor_layout.h"
 #include "support/error.h"
 
 namespace granary {
@@ -29,8 +30,7 @@ struct Pitch {
 };
 
 struct Variant {
-  // For each parameter, the panel width of its TensorLayout, which is 0 for row-major order.
-  std::vector<int64_t> panel_widths;
+  std::vector<Panels> panels;  // How each parameter is packed.
   // Below f32 only in a kernel that gains from it, so that other kernels keep their keys.
   Precision precision = Precision::kF32;
   // A tuning record's choices, as ParseChoices reads them. If it is empty, the rules choose.

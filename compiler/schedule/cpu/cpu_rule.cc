@@ -18,7 +18,7 @@ Result<Schedule> ChooseSchedule(const TensorProgram& program, const Variant& giv
                                 const Target& target) {
   GRANARY_TRY(CheckSchedulable(program));
   if (HasHybrid(program)) {
-    return Schedule{.variant = {std::vector<int64_t>(program.ParameterCount())}};
+    return Schedule{.variant = {std::vector<Panels>(program.ParameterCount())}};
   }
   Schedule schedule = HasSoftmaxSum(program) ? PlaceAttention(program) : PlaceStages(program);
   Schedule placed = schedule;
@@ -26,7 +26,7 @@ Result<Schedule> ChooseSchedule(const TensorProgram& program, const Variant& giv
   GRANARY_TRY(StartLoops(program, placed));
   const Stages stages(program, placed);
 
-  std::map<size_t, int64_t> panel_widths;
+  std::map<size_t, Panels> panels;
   for (size_t stage = 0; stage < program.operations.size(); ++stage) {
     if (stages[stage].IsPlaceholder()) continue;
     if (!HasNest(placed.stages[stage].placement)) continue;
@@ -35,15 +35,16 @@ Result<Schedule> ChooseSchedule(const TensorProgram& program, const Variant& giv
       if (!view) return Fail("the softmax weights in {} are not attention's", stages[stage].name);
       schedule.attention = ChooseAttentionTiling(*view, target);
     } else {
-      const auto& [tiling, panel_source] = ChooseTiling(stages, stage, target);
+      const auto& [tiling, product] = ChooseTiling(stages, stage, target);
       schedule.stages[stage].tiling = tiling;
-      if (panel_source) panel_widths[*panel_source] = tiling.columns;
+      for (const auto& [parameter, interleave] : product.value_or(ProductFacts{}).interleaves)
+        panels[parameter] = {tiling.columns, interleave};
     }
     schedule.stages[stage].tiling.is_parallel =
         StepsUpTo(program, stage).AsInteger().value_or(kParallelSteps) >= kParallelSteps;
   }
   for (size_t stage = 0; stage < program.operations.size(); ++stage) {
-    if (stages[stage].IsPlaceholder()) schedule.variant.panel_widths.push_back(panel_widths[stage]);
+    if (stages[stage].IsPlaceholder()) schedule.variant.panels.push_back(panels[stage]);
   }
   return schedule;
 }
@@ -53,7 +54,7 @@ Result<Schedule> ChooseSchedule(const TensorProgram& program, const Variant& giv
 Result<Schedule> CpuRuleSchedule(const TensorProgram& program, const Variant& variant,
                                  const Target& target) {
   Schedule schedule = GRANARY_TRY(ChooseSchedule(program, variant, target));
-  if (variant.panel_widths.size() != schedule.variant.panel_widths.size()) {
+  if (variant.panels.size() != schedule.variant.panels.size()) {
     return Fail("the variant does not suit the kernel's parameters");
   }
   schedule.variant = variant;

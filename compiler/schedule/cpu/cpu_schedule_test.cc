@@ -70,6 +70,35 @@ TEST(Schedules, RandomOnesAgreeWithPlainLoops) {
   }
 }
 
+TEST(Schedules, OfNarrowWeightsAgreeWithTheirDefinitions) {
+  for (uint32_t seed = 0; seed < 160; ++seed) {
+    SCOPED_TRACE(seed);
+    std::mt19937 random(seed);
+    const Target& target = CpuTargets()[seed / 8 % CpuTargets().size()];
+    const TestKernel kernel = NarrowKernel(seed, target);
+    ExpectComputes(kernel, ByRule(kernel.program, target));
+    ExpectComputes(kernel, RandomSchedule(kernel.program, random));
+  }
+}
+
+TEST(Rule, DecodesNarrowWeightsOneSliceAtATime) {
+  const TensorProgram program = Ok(Lower(Ok(ParseFunction(R"(func {
+    %x = parameter {dtype=f32, shape=[rows, 2048]}
+    %codes = parameter {dtype=u8, shape=[1024, 4096]}
+    %scales = parameter {dtype=f32, shape=[64, 4096]}
+    %zero = constant f32[] [8]
+    %w = dequantize %codes, %scales, %zero {shape=[2048, 4096], block=32, bits=4}
+    %y = matmul %x, %w
+    return %y
+  })"))));
+  const Schedule schedule = ByRule(program, kAvx512);
+  EXPECT_THAT(schedule.variant.panels,
+              ElementsAre(Panels{}, testing::Gt(Panels{}), schedule.variant.panels[1]));
+  const std::string loops = Print(Ok(BuildLoops(program, schedule)));
+  EXPECT_THAT(loops, HasSubstr("thread f32 slice["));
+  EXPECT_THAT(loops, Not(HasSubstr("global")));
+}
+
 TEST(Rule, AgreesWithPlainLoopsOnRandomKernels) {
   for (uint32_t seed = 0; seed < 300; ++seed) {
     SCOPED_TRACE(seed);
@@ -181,8 +210,8 @@ TEST(Rule, PacksTheRightFactorAndFusesTheEpilogue) {
   const std::string loops = CheckedLoops(kDense);
   EXPECT_THAT(loops, HasSubstr("mul_add("));
   EXPECT_THAT(loops, Not(HasSubstr("global")));
-  EXPECT_THAT(Ok(CpuRuleVariant(KernelOf(kDense).program, kAvx512)).panel_widths,
-              ElementsAre(0, testing::Ge(32), 0));
+  EXPECT_THAT(Ok(CpuRuleVariant(KernelOf(kDense).program, kAvx512)).panels,
+              ElementsAre(Panels{}, testing::Ge(Panels{32}), Panels{}));
 }
 
 TEST(Rule, BlocksKInADeepProduct) {
@@ -368,10 +397,10 @@ TEST(RegisterTile, FitsTheRegistersAndTheGroups) {
   }
 }
 
-TEST(RegisterTile, LeavesRoomToSplitBytes) {
+TEST(RegisterTile, LeavesRoomToWidenProductsOfBytes) {
   const Target avx2 = Must(TargetNamed("x86-64-v3"));
   EXPECT_EQ(ChooseRegisterTile({120, 16}, 16, {DType::kF32}, avx2).rows, 6);
-  EXPECT_EQ(ChooseRegisterTile({120, 16}, 16, {DType::kI32, DType::kI8}, avx2).rows, 4);
+  EXPECT_EQ(ChooseRegisterTile({120, 16}, 16, {DType::kI32, DType::kI8}, avx2).rows, 5);
 }
 
 TEST(BuildLoops, RefusesSchedulesThatDoNotSuit) {
@@ -388,7 +417,7 @@ TEST(BuildLoops, RefusesSchedulesThatDoNotSuit) {
   EXPECT_THAT(message_after([](Schedule& s) { s.stages[4].tiling.row_axes = {1}; }),
               HasSubstr("tiling"));
   EXPECT_THAT(message_after([](Schedule& s) { s.stages[4].tiling.rows = 0; }), HasSubstr("tiling"));
-  EXPECT_THAT(message_after([](Schedule& s) { s.variant.panel_widths[1] = int64_t{1} << 62; }),
+  EXPECT_THAT(message_after([](Schedule& s) { s.variant.panels[1].width = int64_t{1} << 62; }),
               HasSubstr("cannot be packed"));
   for (const Pitch& pitch : {Pitch{9, 1, 64}, Pitch{0, 9, 64}, Pitch{0, 1, int64_t{1} << 62}}) {
     EXPECT_THAT(message_after([&](Schedule& s) { s.variant.pitches = {pitch}; }),

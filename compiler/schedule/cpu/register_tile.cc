@@ -39,14 +39,18 @@ int64_t Lanes(ProductTypes types, const Target& target) {
 }  // namespace
 
 int64_t MaxTileRows(int64_t columns, ProductTypes types, const Target& target) {
-  // Without a dot product instruction, each factor's even and odd bytes take a register each.
-  const bool splits = ByteSize(types.factors) == 1 && !target.HasByteDot();
-  const int64_t halves = splits ? 2 : 1;
-  // Set aside the left factor, and the temporaries of a multiply-add that is not one instruction.
-  // Each vector of columns then takes a register for each row, and `halves` for the right factor.
-  const int64_t spare_registers =
-      target.vector_registers - halves - (splits ? 2 : !target.Has(Feature::kFma));
-  return (spare_registers / CeilQuotient(columns, Lanes(types, target))) - halves;
+  const int64_t vectors = CeilQuotient(columns, Lanes(types, target));
+  if (types.products_per_term > 1) {
+    // The rows share all the unpacked words of a term. Four registers go to the work on one row.
+    const int64_t words = CeilQuotient(types.products_per_term, DotLength(types.factors));
+    return ((target.vector_registers - 4) / vectors) - words;
+  }
+  // Set aside the left factor, and the temporaries of a multiply-add that is not one instruction:
+  // the product, and for bytes the ones by which it is widened. Each vector of columns then takes a
+  // register for each row, and one for the right factor.
+  int64_t temporaries = target.Has(Feature::kFma) && types.factors != DType::kI16 ? 0 : 1;
+  if (IsByte(types.factors)) temporaries = target.HasByteDot() ? 0 : 2;
+  return ((target.vector_registers - 1 - temporaries) / vectors) - 1;
 }
 
 std::vector<int64_t> TileWidths(int64_t whole, int64_t group_width, ProductTypes types,

@@ -18,6 +18,7 @@ struct TileSize {
 struct ProductTypes {
   DType sums;
   DType factors = sums;
+  int64_t products_per_term = 1;  // See MatrixProduct.
 };
 
 // Returns the most rows for which a tile with this many columns fits in the vector registers. The

@@ -168,7 +168,7 @@ Result<GpuSchedule> GpuRuleSchedule(const TensorProgram& program, const Variant&
                                     const Target& target) {
   GRANARY_TRY(CheckSchedulable(program));
   if (HasHybrid(program)) return Fail("a GPU cannot run loops whose steps depend on each other");
-  if (std::ranges::any_of(variant.panel_widths, [](int64_t width) { return width != 0; }))
+  if (std::ranges::any_of(variant.panels, [](Panels each) { return each != Panels{}; }))
     return Fail("a GPU reads no packed weights");
   if (!variant.pitches.empty()) return Fail("a GPU's buffers have no pitches");
   if (auto schedule = GpuRule(program, variant, target).Run()) return *std::move(schedule);

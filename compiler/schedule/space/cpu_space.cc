@@ -1,10 +1,10 @@
 #include "compiler/schedule/space/cpu_space.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "compiler/schedule/common/attention_view.h"
-#include "compiler/schedule/common/matrix_product.h"
 #include "compiler/schedule/common/nest_probe.h"
 #include "compiler/schedule/cpu/cpu_rule.h"
 #include "compiler/schedule/cpu/register_tile.h"
@@ -34,16 +34,13 @@ class NestSpace {
         by_rule_(by_rule),
         target_(target),
         lanes_(target.vector_bytes / std::max<int64_t>(ByteSize(stages[stage].dtype), 4)),
-        is_outermost_(stages.schedule.stages[stage].placement == Placement::kRoot) {
-    const std::optional<size_t> right = ChooseTiling(stages, stage, target).panel_source;
-    if (!right) return;
-    const Operation& sum = stages[probe_.accumulator->stage];
-    const MatrixProduct product = *AsMatrixProduct(sum);
-    product_ = {{sum.dtype, product.right.dtype()}, product.group_width};
+        is_outermost_(stages.schedule.stages[stage].placement == Placement::kRoot),
+        product_(ChooseTiling(stages, stage, target).product) {
+    if (!product_) return;
     const auto& operations = stages.program.operations;
-    if (stages[*right].IsPlaceholder()) {
-      packed_parameter_ = std::ranges::count_if(operations.begin(), operations.begin() + *right,
-                                                &Operation::IsPlaceholder);
+    for (const auto& [parameter, interleave] : product_->interleaves) {
+      interleaves_[std::ranges::count_if(operations.begin(), operations.begin() + parameter,
+                                         &Operation::IsPlaceholder)] = interleave;
     }
   }
 
@@ -61,15 +58,11 @@ class NestSpace {
     }
     if (is_outermost_ && !probe_.free.empty())
       tiling.is_parallel = knobs.Flag("parallel", by_rule_.is_parallel);
-    if (packed_parameter_) schedule.variant.panel_widths[*packed_parameter_] = tiling.columns;
+    for (const auto& [parameter, interleave] : interleaves_)
+      schedule.variant.panels[parameter] = {tiling.columns, interleave};
   }
 
  private:
-  struct Product {
-    ProductTypes types;
-    int64_t group_width;
-  };
-
   std::vector<int64_t> Vectors(std::vector<int64_t> counts) const {
     for (int64_t& count : counts) count *= lanes_;
     return counts;
@@ -97,12 +90,23 @@ class NestSpace {
     const int64_t most_rows = std::min({probe_.Length(tiling.row_axes), kMaxRows,
                                         MaxTileRows(tiling.columns, product_->types, target_)});
     tiling.rows = knobs.Choose("rows", IntegersBetween(1, most_rows), by_rule_.rows);
+    if (product_->preparation != Preparation::kNone) {
+      const bool prepares =
+          knobs.Choose("prepare", {0, 1}, by_rule_.preparation != Preparation::kNone,
+                       /*most_recorded=*/0, /*if_unrecorded=*/0) == 1;
+      tiling.preparation = prepares ? product_->preparation : Preparation::kNone;
+    }
     ChooseLoops(knobs, tiling);
-    if (packed_parameter_)
-      tiling.prefetches_panels = knobs.Flag("prefetch", by_rule_.prefetches_panels);
+    const bool decodes_in_registers =
+        product_->preparation == Preparation::kDecode && tiling.preparation == Preparation::kNone;
+    const bool streams_panels = !decodes_in_registers && product_->types.products_per_term == 1;
+    tiling.prefetches_panels =
+        streams_panels &&
+        (interleaves_.empty() ? by_rule_.prefetches_panels
+                              : knobs.Flag("prefetch", by_rule_.prefetches_panels));
 
     const std::vector<Axis>& terms = probe_.reduction_axes;
-    if (!probe_.has_one_accumulator || !StaticExtents(Extents(terms))) return;
+    if (!probe_.has_one_accumulator || !StaticExtents(Extents(terms)) || Volume(terms) < 2) return;
     const auto first =
         std::ranges::find_if(terms, [](const Axis& axis) { return axis.extent != 1; });
     const int64_t most = std::min(Volume({*first}), Volume(terms) / kMinKBlockTerms);
@@ -144,13 +148,16 @@ class NestSpace {
   void ChooseLoops(const StageKnobs& knobs, Tiling& tiling) const {
     tiling.row_block =
         ChooseBlock(knobs, "row_block", tiling.row_axes, tiling.rows, by_rule_.row_block);
-    tiling.column_block = ChooseBlock(knobs, "column_block", tiling.column_axes, tiling.columns,
-                                      by_rule_.column_block);
+    if (tiling.preparation == Preparation::kNone) {
+      tiling.column_block = ChooseBlock(knobs, "column_block", tiling.column_axes, tiling.columns,
+                                        by_rule_.column_block);
+    }
     if (!probe_.accumulator) return;
     const int64_t vectors = tiling.rows * CeilQuotient(tiling.columns, lanes_);
+    const int64_t term_size = vectors * (product_ ? product_->types.products_per_term : 1);
     tiling.unrolled_reduction_axes = knobs.Choose(
         "unrolled_axes",
-        IntegersBetween(0, InnerAxesWithin(probe_.reduction_axes, kMaxUnrolledTerms / vectors)),
+        IntegersBetween(0, InnerAxesWithin(probe_.reduction_axes, kMaxUnrolledTerms / term_size)),
         by_rule_.unrolled_reduction_axes);
     if (tiling.rows == 1) return;
     const bool must_loop = vectors * probe_.epilogue_size > kMaxUnrolledOperations;
@@ -184,8 +191,8 @@ class NestSpace {
   Target target_;
   int64_t lanes_;
   bool is_outermost_;
-  std::optional<Product> product_;
-  std::optional<size_t> packed_parameter_;
+  std::optional<ProductFacts> product_;
+  std::map<size_t, int64_t> interleaves_;  // Those of the facts, by the parameter's number.
 };
 
 // The search space of a stage that holds attention.
@@ -220,7 +227,7 @@ Result<std::function<Schedule(const Chooser&)>> CpuWalk(const TensorProgram& pro
   // Probes read strides, so no parameter is packed yet.
   const size_t parameters = program.ParameterCount();
   const Schedule by_rule =
-      GRANARY_TRY(CpuRuleSchedule(program, {std::vector<int64_t>(parameters)}, target));
+      GRANARY_TRY(CpuRuleSchedule(program, {std::vector<Panels>(parameters)}, target));
   std::vector<NestSpace> nests;
   std::optional<AttentionSpace> attention;
   if (!by_rule.stages.empty()) {

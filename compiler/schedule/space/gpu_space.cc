@@ -120,7 +120,7 @@ Result<std::function<GpuSchedule(const Chooser&)>> GpuWalk(const TensorProgram& 
                                                            const Target& target) {
   const size_t parameters = program.ParameterCount();
   const GpuSchedule by_rule =
-      GRANARY_TRY(GpuRuleSchedule(program, {std::vector<int64_t>(parameters), precision}, target));
+      GRANARY_TRY(GpuRuleSchedule(program, {std::vector<Panels>(parameters), precision}, target));
   const TensorProgram scheduled = by_rule.expands_softmax ? ExpandSoftmaxSums(program) : program;
   const Stages stages(scheduled, by_rule.placement);
   std::vector<size_t> roots = stages.PlacedAt(Placement::kRoot);

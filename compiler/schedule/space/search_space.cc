@@ -57,7 +57,7 @@ Result<SearchPoint> SearchSpace::At(const Choices& choices) const {
 
 Result<LoopKernel> SearchSpace::LoopsAt(SearchPoint point, const Variant& variant) const {
   Variant& own = VariantIn(point.schedule);
-  if (variant.panel_widths.size() != own.panel_widths.size())
+  if (variant.panels.size() != own.panels.size())
     return Fail("the variant does not suit the kernel's parameters");
   own = variant;
   return std::visit([&](const auto& schedule) { return BuildLoops(program_, schedule); },

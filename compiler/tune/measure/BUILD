@@ -9,6 +9,7 @@ cc_library(
     srcs = ["comparison.cc"],
     hdrs = ["comparison.h"],
     deps = [
+        "//compiler/weights:tensor_layout",
         "//ir:dtype",
         "//support",
     ],

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "compiler/weights/tensor_layout.h"
 #include "ir/dtype.h"
 #include "support/error.h"
 
@@ -53,7 +54,7 @@ struct Workload {
 // passes the sizes in its shape: [0, the result's bytes, the kernel's variables...].
 struct CompiledVariant {
   std::string library;  // The bytes of the harness's shared library.
-  std::vector<int64_t> panel_widths;
+  std::vector<Panels> panels;
 
   bool operator==(const CompiledVariant&) const = default;
 };
