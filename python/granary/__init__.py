@@ -6,7 +6,9 @@ model = granary.compile("net.onnx")
 
 from ._c_interface import Cancelled, Error
 from ._compile import PREFIX, compile
+from ._context import Context
 from ._dlpack import Tensor
-from ._model import Model, Port, load
+from ._model import Model, load
+from ._ports import Port
 
-__all__ = ["PREFIX", "Cancelled", "Error", "Model", "Port", "Tensor", "compile", "load"]
+__all__ = ["PREFIX", "Cancelled", "Context", "Error", "Model", "Port", "Tensor", "compile", "load"]

@@ -43,7 +43,7 @@ class Error(RuntimeError):
 
 
 class Cancelled(Error):
-    """`Model.cancel` stopped the call."""
+    """`Model.cancel` or `Context.cancel` stopped the call."""
 
 
 @cache

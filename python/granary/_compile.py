@@ -19,6 +19,8 @@ def compile(
     path: StrPath,
     *,
     dims: Mapping[str, int] | None = None,
+    state: Mapping[str, str] | None = None,
+    last_position: Sequence[str] = (),
     target: str = "native",
     records: StrPath | None = None,
     flags: Sequence[str] = (),
@@ -27,13 +29,19 @@ def compile(
 ) -> Model:
     """Compiles a model through the cache, and loads it.
 
-    `dims`, `target` and `records` are the flags of those names, and `flags` are any others. With a
+    `dims`, `state`, `last_position`, `target` and `records` are the flags of those names, and
+    `flags` are any others. `state` maps a pattern of inputs to the pattern of their outputs. With a
     `folder`, the model's files stay there for `load`.
     """
-    if isinstance(flags, str):
-        raise TypeError("flags must be a list of strings")
+    for keyword, strings in ("flags", flags), ("last_position", last_position):
+        if isinstance(strings, str):
+            raise TypeError(f"{keyword} must be a list of strings")
+    if state is not None and not isinstance(state, Mapping):
+        raise TypeError("state must be a dictionary from inputs to outputs")
     name = Path(path).stem
     arguments = [f"--dim={dim}={extent}" for dim, extent in (dims or {}).items()]
+    arguments += [f"--state={inputs}={outputs}" for inputs, outputs in (state or {}).items()]
+    arguments += [f"--last-position={output}" for output in last_position]
     if records is not None:
         arguments += ["--records", os.path.abspath(records)]
     arguments += [f"--target={target}", *flags, os.path.abspath(path)]

@@ -1,72 +1,101 @@
-"""A context holds the working memory of one call at a time, and can stop that call."""
+"""A context, which is called like its model and keeps the model's state between calls."""
 
-import ctypes
+import operator
 import threading
-from collections.abc import Generator
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
 
-from ._c_interface import Cancelled, Error, Handle, Library
-
-ProgressHandler = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p)
+from ._c_interface import Error
+from ._dlpack import Borrowed, Tensor
+from ._ports import Arrays
+from ._shared import SharedModel, seeds_from
 
 
 class Context:
-    def __init__(self, library: Library, weights: Handle, pool: Handle) -> None:
-        self._library = library
-        self._handle = Handle(library, "create_context", "destroy_context", weights, pool)
-        self._can_stop = library.function("cancel") is not None
-        self._raised: list[BaseException] = []
-        signals = _handle_signals(self._raised)
-        next(signals)
-        self._handler = ProgressHandler(signals.send)
-        self._is_handling = False
-        self._seed = ctypes.c_uint64()
-        # A library that is too old for the function draws no random numbers.
-        can_seed = library.function("set_seed") is not None
-        self._set_seed = library.bind("set_seed", self._handle, self._seed) if can_seed else None
+    """What `Model.context` returns. It serves one call at a time, from any thread."""
+
+    def __init__(self, model: SharedModel) -> None:
+        self.inputs, self.outputs = model.ports.inputs, model.ports.outputs
+        self._model = model
+        self._context = model.create_context()
+        self._seeds: Iterator[int] | None = None
+        self._in_use = threading.Lock()
+        # Threads that only read the state take turns here, instead of finding the context in use.
+        self._reading = threading.RLock()
+
+    def __call__(self, /, *inputs: Tensor, **named: Tensor) -> Arrays:
+        """Does what calling the model does, from the state that earlier calls left."""
+        given = self._model.ports.borrow(inputs, named)
+        with self._claim():
+            self._seed_next_run()
+            return self._model.ports.call(self._context, given)
+
+    def run(self, inputs: Sequence[Tensor], out: Sequence[Tensor]) -> None:
+        """Does what `Model.run` does, from the state that earlier calls left."""
+        given, taken = self._model.ports.borrow(inputs, {}), Borrowed(out, to_write=True)
+        with self._claim():
+            self._seed_next_run()
+            self._context.call("run", *given.arguments, *taken.arguments)
+
+    @property
+    def length(self) -> int:
+        """The number of positions in the cache, or 0 if the model appends to no state."""
+        self._follow_fork()
+        with self._reading, self._claim():
+            return self._context.state_length()
+
+    def reset(self) -> None:
+        """Makes the state that of a new context."""
+        with self._claim():
+            self._context.reset_state()
+
+    def truncate(self, length: int) -> None:
+        """Keeps the first `length` positions. It cannot undo a run that replaced some state."""
+        if not 0 <= (length := operator.index(length)) < 2**63:
+            raise ValueError(f"a state cannot have a length of {length}")
+        with self._claim():
+            self._context.truncate_state(length)
+
+    def copy(self) -> "Context":
+        """Returns a new context with the same state. Many threads may copy one at once."""
+        copy = Context(self._model)
+        self._follow_fork()
+        with self._reading, self._claim():
+            self._context.copy_state(copy._context)
+        return copy
+
+    def __copy__(self) -> "Context":
+        return self.copy()
+
+    def __deepcopy__(self, _memo: object) -> "Context":
+        return self.copy()
 
     def set_seed(self, seed: int) -> None:
-        """Takes the seed modulo 2**64."""
-        self._seed.value = seed
-        if self._set_seed:
-            self._set_seed()
-
-    def call(self, name: str, *arguments: object) -> None:
-        """Calls a C function. On the main thread, a signal handler that raises cancels it."""
-        is_main = threading.current_thread() is threading.main_thread()
-        if self._can_stop and is_main != self._is_handling:
-            handler = self._handler if is_main else None
-            self._library.call("set_progress_handler", self._handle, handler, None)
-            self._is_handling = is_main
-        try:
-            self._library.call(name, self._handle, *arguments)
-        except Cancelled:
-            if self._raised:
-                raise self._raised[0] from None
-            raise
-        finally:
-            self._raised.clear()
+        """Gives the context random numbers of its own. Until then it draws the model's."""
+        self._seeds = seeds_from(seed)
 
     def cancel(self) -> bool:
-        if not self._can_stop:
-            raise Error("this model is from before runs could be cancelled; compile it again")
-        return bool(self._library.function("cancel")(self._handle))
+        """Makes the run that is under way raise `Cancelled`, and returns whether there was one."""
+        return self._context.cancel()
 
+    def _seed_next_run(self) -> None:
+        self._context.set_seed(next(self._seeds or self._model.seeds))
 
-def _handle_signals(raised: list[BaseException]) -> Generator[int, None, None]:
-    """Runs the handlers of pending signals each time it is resumed, and yields whether one raised.
+    def _claim(self) -> AbstractContextManager[object]:
+        """Returns the lock for a `with`, since Ctrl-C could leave one held after `acquire`.
 
-    A handler may run as soon as any Python code does. A function would not have entered its `try`
-    by then, and ctypes would swallow the exception. A generator resumes inside its `try`.
-    """
-    while True:
-        try:
-            while True:
-                yield len(raised)
-                ctypes.pythonapi.PyErr_CheckSignals()
-        except GeneratorExit:
-            return
-        except BaseException as error:  # noqa: BLE001 - The call raises it again.
-            # Drop this frame from the traceback. Otherwise clearing the traceback's frames, as
-            # unittest does, would close the generator.
-            inner = error.__traceback__.tb_next if error.__traceback__ else None
-            raised.append(error.with_traceback(inner))
+        C has a guard too, but a call is several of its functions, and then reads their results.
+        """
+        self._follow_fork()
+        if self._in_use.locked():
+            raise Error("the context is in use; give each thread its own")
+        return self._in_use
+
+    def _follow_fork(self) -> None:
+        """Moves the state to a context that has threads in this process."""
+        if self._context.is_inherited():
+            context = self._model.create_context()
+            self._context.copy_state(context)
+            # The threads that held the old locks are gone.
+            self._in_use, self._reading = threading.Lock(), threading.RLock()
+            self._context = context

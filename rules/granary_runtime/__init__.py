@@ -8,10 +8,12 @@ import os
 from pathlib import Path
 
 from ._c_interface import Cancelled, Error, Handle, Library
+from ._context import Context
 from ._dlpack import Tensor
-from ._model import Model, Port
+from ._model import Model
+from ._ports import Port
 
-__all__ = ["Cancelled", "Error", "Model", "Port", "Tensor"]
+__all__ = ["Cancelled", "Context", "Error", "Model", "Port", "Tensor"]
 
 # This file is a link among the runfiles, so resolving it would lead out of them.
 _RUNFILES = Path(os.path.abspath(__file__)).parents[2]
