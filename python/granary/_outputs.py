@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-# From this size on, the C library returns freed memory to the system.
-MIN_RECYCLED_BYTES = 128 << 10
+# The C library returns freed memory to the system, also that of many small arrays together. Below
+# this size, their page faults cost less than keeping them does.
+MIN_RECYCLED_BYTES = 16 << 10
 CACHE_LINE_BYTES = 64
 
 

@@ -278,6 +278,17 @@ Tiling ForFewRows(const Tiling& tiling) {
           .decoding = tiling.decoding};
 }
 
+// A term that is a long dot product counts once for each of its instructions.
+int64_t StepsPerTerm(const Operation& operation) {
+  int64_t steps = 1;
+  if (!operation.body) return steps;
+  Visit(*operation.body, [&](const Expr& part) {
+    if (IsDot(part.kind()))
+      steps = std::max(steps, std::ssize(part.operands()) / 2 / DotLength(part.operand(1).dtype()));
+  });
+  return steps;
+}
+
 }  // namespace
 
 Result<For> BuildNest(const Stages& stages, size_t stage, const std::vector<Expr>& outer,
@@ -305,8 +316,9 @@ Expr StepsUpTo(const TensorProgram& program, size_t stage) {
   };
   std::map<Expr, int64_t> counts;
   for (const Operation& each : std::span(program.operations).first(stage + 1)) {
-    if (!each.IsPlaceholder())
-      ++counts[capped(each.axes) * (each.reduction ? capped(each.reduction->axes) : 1)];
+    if (each.IsPlaceholder()) continue;
+    counts[capped(each.axes) * (each.reduction ? capped(each.reduction->axes) : 1)] +=
+        StepsPerTerm(each);
   }
   Expr steps;
   for (const auto& [term, count] : counts) steps = steps + (term * count);
