@@ -22,11 +22,14 @@ def _target(ctx):
         fail("target must be one of %s on this platform" % ", ".join(toolchain.targets))
     return target
 
+def _add_flag(arguments, flag, value):
+    if "\n" in value:
+        fail("%r for %s cannot hold a line break" % (value, flag))
+    arguments.add(flag + "=" + value)
+
 def _add_pairs(arguments, flag, pairs):
     for key, value in sorted(pairs.items()):
-        if "\n" in key + value:
-            fail("%r for %s cannot hold a line break" % (key + "=" + value, flag))
-        arguments.add("%s=%s=%s" % (flag, key, value))
+        _add_flag(arguments, flag, key + "=" + value)
 
 def _compile(ctx, name, outputs):
     toolchain = ctx.toolchains[TOOLCHAIN_TYPE]
@@ -39,6 +42,9 @@ def _compile(ctx, name, outputs):
     arguments.add("--precision=" + ctx.attr.precision)
     _add_pairs(arguments, "--dim", ctx.attr.dims)
     _add_pairs(arguments, "--extern", ctx.attr.externs)
+    _add_pairs(arguments, "--state", ctx.attr.state)
+    for output in ctx.attr.last_position:
+        _add_flag(arguments, "--last-position", output)
     if ctx.attr.embed_weights:
         arguments.add("--embed-weights")
 
@@ -139,10 +145,12 @@ _granary_library = rule(
         "dims": attr.string_dict(),
         "embed_weights": attr.bool(),
         "externs": attr.string_dict(),
+        "last_position": attr.string_list(),
         "model": attr.label(allow_single_file = True, mandatory = True),
         "precision": attr.string(default = "f32", values = ["f32", "tf32", "f16-weights", "bf16-weights"]),
         "ptxas": attr.label(allow_single_file = True, cfg = "exec"),
         "records": attr.label(allow_single_file = True),
+        "state": attr.string_dict(),
         "target": attr.string(),
         "_find_runfile": attr.label(allow_single_file = True, default = ":granary_runfiles.h"),
     },
@@ -158,7 +166,7 @@ def granary_library(name, model, dims = {}, **attributes):
       model: An .onnx or .onnxtxt file.
       dims: The extents of symbolic dimensions, by name.
       **attributes: `data`, `target`, `embed_weights`, `externs`, `deps`, `ptxas`, `precision`,
-        `records`, and those of every rule.
+        `records`, `state`, `last_position`, and those of every rule.
     """
 
     # Bazel has no attribute that maps to numbers. A select() must hold strings itself.

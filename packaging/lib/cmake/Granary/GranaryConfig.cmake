@@ -1,6 +1,7 @@
 # find_package(Granary) gives the program Granary::granary, and this function:
 #
 #   granary_add_model(NAME MODEL file [DATA file...] [DIMS name=extent...] [TARGET target]
+#                     [STATE inputs=outputs...] [LAST_POSITION output...]
 #                     [RECORDS file] [EMBED_WEIGHTS] [FLAGS flag...])
 #
 # It makes the library NAME, whose header is "NAME.h", and whose property GRANARY_WEIGHTS is the path
@@ -22,7 +23,8 @@ if(NOT TARGET Granary::granary)
 endif()
 
 function(granary_add_model name)
-  cmake_parse_arguments(PARSE_ARGV 1 given "EMBED_WEIGHTS" "MODEL;TARGET;RECORDS" "DATA;DIMS;FLAGS")
+  cmake_parse_arguments(PARSE_ARGV 1 given "EMBED_WEIGHTS" "MODEL;TARGET;RECORDS"
+                        "DATA;DIMS;STATE;LAST_POSITION;FLAGS")
   if(NOT DEFINED given_MODEL OR DEFINED given_UNPARSED_ARGUMENTS)
     message(FATAL_ERROR "granary_add_model(${name}) needs a MODEL, and takes only its keywords")
   endif()
@@ -40,6 +42,12 @@ function(granary_add_model name)
   list(TRANSFORM flags PREPEND "--dim=")
   foreach(file IN LISTS given_DATA)
     list(APPEND flags "--data=${file}")
+  endforeach()
+  foreach(patterns IN LISTS given_STATE)
+    list(APPEND flags "--state=${patterns}")
+  endforeach()
+  foreach(output IN LISTS given_LAST_POSITION)
+    list(APPEND flags "--last-position=${output}")
   endforeach()
   if(DEFINED given_RECORDS)
     list(APPEND flags "--records=${given_RECORDS}")
