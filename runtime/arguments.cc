@@ -10,8 +10,6 @@ namespace {
 // What an input's variable holds until an input gives it a value.
 constexpr int64_t kUnbound = -1;
 
-int ByteSize(GranaryDataType dtype) { return (dtype.bits + 7) / 8; }
-
 // A type's name has its number of bits between a prefix and a suffix.
 struct TypeName {
   int code;
@@ -90,7 +88,7 @@ bool MatchExtents(const Port& port, const int64_t* shape, PortDirection directio
   return true;
 }
 
-// The messages of the next three functions continue a sentence that ReportArgument begins with the
+// The messages of the next two functions continue a sentence that ReportArgument begins with the
 // tensor's name.
 GranaryStatus CheckDevice(GranaryDevice device, const GpuModel* gpu, GranaryError* error) {
   const int type = device.device_type;
@@ -104,32 +102,6 @@ GranaryStatus CheckDevice(GranaryDevice device, const GpuModel* gpu, GranaryErro
   return Report(error, GRANARY_BAD_ARGUMENT,
                 "is on device %d of type %d, expected the CPU or GPU %d", device.device_id, type,
                 gpu->device);
-}
-
-GranaryStatus CheckShape(const Port& port, const GranaryTensor& tensor, PortDirection direction,
-                         int64_t* registers, GranaryError* error) {
-  const GranaryTensor& expected = port.description.tensor;
-  if (memcmp(&tensor.dtype, &expected.dtype, sizeof(tensor.dtype)) != 0) {
-    return Report(error, GRANARY_BAD_ARGUMENT, "has type %s, expected %s",
-                  Describe(tensor.dtype).characters, Describe(expected.dtype).characters);
-  }
-  if (tensor.ndim != expected.ndim) {
-    return Report(error, GRANARY_BAD_ARGUMENT, "has rank %d, expected shape [%s]", tensor.ndim,
-                  DescribeShape(port, registers).characters);
-  }
-  if (tensor.ndim > 0 && tensor.shape == nullptr) {
-    return Report(error, GRANARY_BAD_ARGUMENT, "has a null shape");
-  }
-  if (!MatchExtents(port, tensor.shape, direction, registers)) {
-    return Report(error, GRANARY_BAD_ARGUMENT, "has shape [%s], expected [%s]",
-                  Describe(tensor.shape, tensor.ndim).characters,
-                  DescribeShape(port, registers).characters);
-  }
-  if (BytesOf(port, registers) < 0) {
-    return Report(error, GRANARY_BAD_ARGUMENT, "has shape [%s], and the limit is %ld elements",
-                  Describe(tensor.shape, tensor.ndim).characters, kMaxElements);
-  }
-  return GRANARY_OK;
 }
 
 GranaryStatus CheckData(const GranaryTensor& tensor, int64_t bytes, GranaryError* error) {
@@ -177,6 +149,32 @@ void SortByAddress(AddressRange* ranges, size_t count) {
 }
 
 }  // namespace
+
+GranaryStatus CheckShape(const Port& port, const GranaryTensor& tensor, PortDirection direction,
+                         int64_t* registers, GranaryError* error) {
+  const GranaryTensor& expected = port.description.tensor;
+  if (memcmp(&tensor.dtype, &expected.dtype, sizeof(tensor.dtype)) != 0) {
+    return Report(error, GRANARY_BAD_ARGUMENT, "has type %s, expected %s",
+                  Describe(tensor.dtype).characters, Describe(expected.dtype).characters);
+  }
+  if (tensor.ndim != expected.ndim) {
+    return Report(error, GRANARY_BAD_ARGUMENT, "has rank %d, expected shape [%s]", tensor.ndim,
+                  DescribeShape(port, registers).characters);
+  }
+  if (tensor.ndim > 0 && tensor.shape == nullptr) {
+    return Report(error, GRANARY_BAD_ARGUMENT, "has a null shape");
+  }
+  if (!MatchExtents(port, tensor.shape, direction, registers)) {
+    return Report(error, GRANARY_BAD_ARGUMENT, "has shape [%s], expected [%s]",
+                  Describe(tensor.shape, tensor.ndim).characters,
+                  DescribeShape(port, registers).characters);
+  }
+  if (BytesOf(port, registers) < 0) {
+    return Report(error, GRANARY_BAD_ARGUMENT, "has shape [%s], and the limit is %ld elements",
+                  Describe(tensor.shape, tensor.ndim).characters, kMaxElements);
+  }
+  return GRANARY_OK;
+}
 
 GranaryStatus BindShapes(GranaryContext& context, PortDirection direction,
                          List<GranaryTensor> tensors, GranaryError* error) {

@@ -10,6 +10,13 @@ namespace granary::runtime {
 
 enum class PortDirection : uint8_t { kInput, kOutput };
 
+inline int ByteSize(GranaryDataType dtype) { return (dtype.bits + 7) / 8; }
+
+// Checks one tensor's type and shape, and binds the variables of an input's. The message of a
+// failure continues a sentence that begins with the tensor's name.
+GranaryStatus CheckShape(const Port& port, const GranaryTensor& tensor, PortDirection direction,
+                         int64_t* registers, GranaryError* error);
+
 // Checks the tensors' number, devices, types and shapes, without reading their data. Inputs bind
 // the variables in their shapes. Outputs must have the extents that the shape steps computed.
 GranaryStatus BindShapes(GranaryContext& context, PortDirection direction,

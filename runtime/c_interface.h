@@ -170,6 +170,20 @@ GranaryStatus MODEL_run_in_context(GranaryContext* context, const GranaryTensor*
                                    size_t input_count, const GranaryPort** outputs,
                                    GranaryError* error);
 
+// With --state, a context keeps tensors from one run to the next, and a run that fails leaves them
+// as they were. This makes them what they are in a new context.
+GranaryStatus MODEL_reset_state(GranaryContext* context, GranaryError* error);
+
+// Gives the number of positions in the longest of the state's caches, or 0 if it has none.
+GranaryStatus MODEL_state_length(GranaryContext* context, int64_t* length, GranaryError* error);
+
+// Cuts the caches back to their first `length` positions. It fails if that would have to undo a run
+// that replaced some of the state. A length of 0 resets the state.
+GranaryStatus MODEL_truncate_state(GranaryContext* context, int64_t length, GranaryError* error);
+
+// Gives `into` a copy of the state of `from`. A failure leaves both as they were.
+GranaryStatus MODEL_copy_state(GranaryContext* from, GranaryContext* into, GranaryError* error);
+
 // These accept NULL, which is what a function that fails leaves in its handle.
 void MODEL_destroy_context(GranaryContext* context);
 void MODEL_destroy_pool(GranaryPool* pool);

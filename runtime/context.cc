@@ -24,6 +24,7 @@ GranaryStatus CreateContext(const GranaryModel& model, GranaryPool* pool, Granar
   const size_t variables = layout.Add(table.variable_count * sizeof(int64_t));
   const size_t blocks = layout.Add(table.block_count * sizeof(MemoryBlock));
   const size_t kept_outputs = layout.Add(table.outputs.size * sizeof(MemoryBlock));
+  const size_t kept_state = layout.Add(KeptState::BytesFor(table.state));
   const size_t output_ports = layout.Add(table.outputs.size * sizeof(GranaryPort));
   const size_t output_extents = layout.Add(output_axes * sizeof(int64_t));
   const size_t extern_tensors = layout.Add(table.argument_count * sizeof(GranaryTensor));
@@ -50,6 +51,7 @@ GranaryStatus CreateContext(const GranaryModel& model, GranaryPool* pool, Granar
       .arena = start + arena,
       .blocks = reinterpret_cast<MemoryBlock*>(start + blocks),
       .kept_outputs = reinterpret_cast<MemoryBlock*>(start + kept_outputs),
+      .kept_state = KeptState(table.state, start + kept_state, start + nothing),
       .output_ports = reinterpret_cast<GranaryPort*>(start + output_ports),
       .output_extents = reinterpret_cast<int64_t*>(start + output_extents),
       .scratch = {{}, start + scratch, static_cast<int64_t>(table.scratch_bytes)},
@@ -86,6 +88,7 @@ void DestroyContext(GranaryContext* context) {
   if (context->gpu != nullptr) context->gpu->Destroy();
   for (size_t i = 0; i < table.block_count; ++i) Unmap(context->blocks[i].mapping);
   for (size_t i = 0; i < table.outputs.size; ++i) Unmap(context->kept_outputs[i].mapping);
+  context->kept_state.Destroy();
   Unmap(context->scratch.mapping);
   Unmap(context->thread_scratch.mapping);
   Unmap(context->memory);

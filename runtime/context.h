@@ -3,6 +3,7 @@
 #pragma once
 
 #include "runtime/gpu_context.h"
+#include "runtime/kept_state.h"
 #include "runtime/memory.h"
 #include "runtime/model.h"
 
@@ -36,8 +37,9 @@ struct GranaryContext {
   char* arena;
   granary::runtime::MemoryBlock* blocks;
   granary::runtime::MemoryBlock* kept_outputs;  // The outputs of run_in_context.
-  GranaryPort* output_ports;                    // What the caller is told about the outputs.
-  int64_t* output_extents;                      // Their shapes, one after another.
+  granary::runtime::KeptState kept_state;
+  GranaryPort* output_ports;  // What the caller is told about the outputs.
+  int64_t* output_extents;    // Their shapes, one after another.
   granary::runtime::MemoryBlock scratch;
   granary::runtime::MemoryBlock thread_scratch;  // One piece for each thread of the pool.
   size_t thread_scratch_stride;

@@ -83,6 +83,15 @@ struct Port {
   uint64_t depends_on_data;  // If not 0, its extents are known only after the last step.
 };
 
+// A tensor that a context keeps between runs.
+struct State {
+  Port current;
+  // These two have a register for each axis. The next extents are known after the last step.
+  List<Register> initial_extents;
+  List<Register> next_extents;
+  uint64_t is_cache;  // If not 0, runs may append to it along its first axis.
+};
+
 struct Extern {
   struct Argument {
     GranaryDataType dtype;
@@ -134,6 +143,7 @@ struct GpuTable {
 struct ModelTable {
   List<Port> inputs;
   List<Port> outputs;
+  List<State> state;
   List<Step> setup_steps;
   // A run starts with these. They touch no tensor: they check the conditions, and compute the
   // outputs' extents, that depend only on the inputs' shapes.

@@ -26,6 +26,9 @@ enum class MemorySpace : uint64_t {
   kBlock = 5,    // An intermediate value of symbolic size, in an allocation that can grow.
   kDeviceArena = 6,
   kDeviceBlock = 7,
+  // A tensor of the state as a run finds it, and as the run leaves it if it succeeds.
+  kState = 8,
+  kNextState = 9,
 };
 
 // Whether the space is read-only during a run. A model on a GPU has a copy of such a space on both
@@ -42,6 +45,15 @@ constexpr bool IsBlock(MemorySpace space) {
   return space == MemorySpace::kBlock || space == MemorySpace::kDeviceBlock;
 }
 
+constexpr bool IsState(MemorySpace space) {
+  return space == MemorySpace::kState || space == MemorySpace::kNextState;
+}
+
+// Whether a kReserve or a kGrow step can make room in the space.
+constexpr bool CanReserve(MemorySpace space) {
+  return IsBlock(space) || space == MemorySpace::kOutput || space == MemorySpace::kNextState;
+}
+
 // Whether the space exists only in a GPU's memory. `has_gpu` says whether the model runs on a GPU.
 constexpr bool IsDeviceOnly(MemorySpace space, bool has_gpu) {
   return space == MemorySpace::kDeviceArena || space == MemorySpace::kDeviceBlock ||
@@ -50,7 +62,8 @@ constexpr bool IsDeviceOnly(MemorySpace space, bool has_gpu) {
 
 struct Location {
   MemorySpace space;
-  int64_t position;  // The number of a port or a block. In any other space, an offset in bytes.
+  // The number of a port, a block or a tensor of the state. In any other space, an offset in bytes.
+  int64_t position;
 
   bool operator==(const Location&) const = default;
 };
@@ -64,7 +77,8 @@ enum class StepAction : uint64_t {
   kRequire = 1,
   // (i64 scalar) [variable]: gives the variable the scalar's value.
   kBind = 2,
-  // (block, or output whose shape depends on data) [bytes]: makes room, and discards the contents.
+  // (block, next state, or output whose shape depends on data) [bytes]: makes room, and discards
+  // the contents.
   kReserve = 3,
   // Like kReserve, but keeps the contents.
   kGrow = 4,
@@ -86,6 +100,9 @@ enum class StepAction : uint64_t {
   // (block, whole) [offset]: makes the block stand for the host memory that starts `offset` bytes
   // into `whole`, until that moves. Such a block owns no memory, and no step may reserve it.
   kView = 16,
+  // (next state) [bytes]: makes it share the memory of the state, which grows to that size. So it
+  // starts with the state's contents, and steps may write only after those.
+  kExtend = 17,
 
   // The link stage adds the remaining steps to a model's table. A plan never holds them.
 

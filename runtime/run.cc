@@ -14,6 +14,7 @@ enum class Phase : uint8_t { kBeforeRun, kAfterRun };
 GranaryStatus InferShapes(GranaryContext& context, List<GranaryTensor> inputs,
                           GranaryError* error) {
   GRANARY_RETURN_FAILURE(BindShapes(context, PortDirection::kInput, inputs, error));
+  GRANARY_RETURN_FAILURE(context.kept_state.BindShapes(context.registers, error));
   return RunSteps(context, context.table->shape_steps, error);
 }
 
@@ -66,6 +67,7 @@ GranaryStatus RunModel(GranaryContext& context, const GranaryTensor* inputs,
   const GranaryModel& model = *context.model;
   const char* weights_file = model.weights - kWeightsHeaderBytes;
   GRANARY_RETURN_FAILURE(CheckUnchanged(weights_file, model.stamp, error));
+  GRANARY_RETURN_FAILURE(context.kept_state.BeginRun(error));
   GRANARY_RETURN_FAILURE(context.gpu != nullptr ? RunOnGpu(context, inputs, outputs, error)
                                                 : RunSteps(context, context.table->steps, error));
   return CheckUnchanged(weights_file, model.stamp, error);
@@ -86,7 +88,9 @@ GranaryStatus Run(GranaryContext& context, List<GranaryTensor> inputs, List<Gran
   GRANARY_RETURN_FAILURE(BindShapes(context, PortDirection::kOutput, outputs, error));
   GRANARY_RETURN_FAILURE(BindData(context, PortDirection::kOutput, outputs, error));
   GRANARY_RETURN_FAILURE(CheckOverlaps(context, error));
-  return RunModel(context, inputs.items, outputs.items, error);
+  GRANARY_RETURN_FAILURE(RunModel(context, inputs.items, outputs.items, error));
+  context.kept_state.Commit(context.registers);
+  return GRANARY_OK;
 }
 
 GranaryStatus DescribeOutputs(GranaryContext& context, List<GranaryTensor> inputs,
@@ -102,7 +106,9 @@ GranaryStatus RunInContext(GranaryContext& context, List<GranaryTensor> inputs,
   GRANARY_RETURN_FAILURE(CheckKeptOutputs(context, error));
   GRANARY_RETURN_FAILURE(ReserveKeptOutputs(context, error));
   GRANARY_RETURN_FAILURE(RunModel(context, inputs.items, nullptr, error));
-  return FillOutputPorts(context, Phase::kAfterRun, error);
+  GRANARY_RETURN_FAILURE(FillOutputPorts(context, Phase::kAfterRun, error));
+  context.kept_state.Commit(context.registers);
+  return GRANARY_OK;
 }
 
 }  // namespace granary::runtime

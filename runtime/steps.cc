@@ -93,6 +93,9 @@ class StepInterpreter {
       case StepAction::kView:
         BlockOf(step.arguments[0]).start = AddressOf(step.arguments[1]) + Value(step, 0);
         return GRANARY_OK;
+      case StepAction::kExtend:
+        context_.kept_state[step.arguments[0].position].is_extended = true;
+        [[fallthrough]];
       case StepAction::kReserve:
       case StepAction::kGrow:
         return ReserveArgument(step);
@@ -252,7 +255,8 @@ class StepInterpreter {
     const Location location = step.arguments[0];
     MemoryBlock& block = BlockOf(location);
     const int64_t bytes = Value(step, 0);
-    const Contents contents = step.action == StepAction::kGrow ? Contents::kKept : Contents::kLost;
+    const Contents contents =
+        step.action == StepAction::kReserve ? Contents::kLost : Contents::kKept;
     if (IsOnDevice(location)) {
       GRANARY_RETURN_FAILURE(gpu_->Reserve(block, bytes, contents, step.origin, error_));
     } else if (bytes > block.capacity) {
@@ -291,6 +295,8 @@ class StepInterpreter {
     const auto [space, number] = location;
     if (space == MemorySpace::kBlock) return context_.blocks[number];
     if (space == MemorySpace::kDeviceBlock) return gpu_->blocks[number];
+    if (space == MemorySpace::kState) return context_.kept_state[number].current;
+    if (space == MemorySpace::kNextState) return context_.kept_state[number].Next();
     if (gpu_ == nullptr) return context_.kept_outputs[number];
     return gpu_->ports[context_.table->inputs.size + number].staging;
   }
@@ -314,6 +320,8 @@ class StepInterpreter {
         return (copy == WeightsCopy::kDevice ? model.gpu->derived : model.derived) + position;
       case MemorySpace::kBlock:
       case MemorySpace::kDeviceBlock:
+      case MemorySpace::kState:
+      case MemorySpace::kNextState:
         return BlockOf(location).start;
     }
     __builtin_unreachable();

@@ -32,7 +32,8 @@ Result<Digest> DigestOfCompiler(const TuningRecords* records) {
 
 Digest RecipeOf(const ModelSource& source, const ModelOutput& output, const Digest& compiler) {
   // These name every field, so that a new one cannot be forgotten here.
-  const auto& [path, dims, bound, target, build_id, externs, variants, declared] = source;
+  const auto& [path, dims, bound, target, build_id, externs, variants, declared, ports] = source;
+  const auto& [state, last_position] = ports;
   const auto& [precision, records, warn] = variants;
   const auto& [name, folder, embeds_weights] = output;
 
@@ -50,6 +51,9 @@ Digest RecipeOf(const ModelSource& source, const ModelOutput& output, const Dige
                                   Sha256(value.bytes.view).Hex()}));
   }
   for (const auto& [op, symbol] : externs) facts.push_back(EncodeFields({"extern", op, symbol}));
+  for (const auto& [inputs, outputs] : state)
+    facts.push_back(EncodeFields({"state", inputs, outputs}));
+  for (const std::string& each : last_position) facts.push_back(EncodeFields({"last", each}));
   for (const fs::path& data : declared.paths)
     facts.push_back(EncodeFields({"data", data.native()}));
   return Sha256(EncodeTexts(facts));

@@ -17,13 +17,16 @@ Json Describe(const Expr& integer) {
   return fixed ? Json(*fixed) : Json(Print(InDimensionNames(integer)));
 }
 
+Json Describe(const Shape& shape) {
+  Json list = Json::array();
+  for (const Expr& extent : shape) list.push_back(Describe(extent));
+  return list;
+}
+
 Json Describe(const std::vector<Plan::Port>& ports) {
   Json list = Json::array();
-  for (const Plan::Port& port : ports) {
-    Json shape = Json::array();
-    for (const Expr& extent : port.shape) shape.push_back(Describe(extent));
-    list.push_back({{"name", port.name}, {"dtype", Name(port.dtype)}, {"shape", shape}});
-  }
+  for (const auto& [name, dtype, shape] : ports)
+    list.push_back({{"name", name}, {"dtype", Name(dtype)}, {"shape", Describe(shape)}});
   return list;
 }
 
@@ -47,14 +50,20 @@ std::string Manifest(const LinkInput& model, const std::vector<Job>& kernel_jobs
     for (const Launch& launch : model.kernels[i].launches)
       kernels.back()["launches"].push_back(Describe(launch));
   }
-  const Json manifest{{"version", kManifestVersion},
-                      {"name", model.name},
-                      {"c_prefix", CPrefix(model.name)},
-                      {"target", model.target.name},
-                      {"inputs", Describe(model.plan.inputs)},
-                      {"outputs", Describe(model.plan.outputs)},
-                      {"weights_bytes", model.plan.weights_bytes},
-                      {"kernels", kernels}};
+  Json manifest{{"version", kManifestVersion},
+                {"name", model.name},
+                {"c_prefix", CPrefix(model.name)},
+                {"target", model.target.name},
+                {"inputs", Describe(model.plan.inputs)},
+                {"outputs", Describe(model.plan.outputs)},
+                {"weights_bytes", model.plan.weights_bytes},
+                {"kernels", kernels}};
+  for (const Plan::State& tensor : model.plan.state) {
+    manifest["state"].push_back({{"input", tensor.current.name},
+                                 {"output", tensor.next.name},
+                                 {"dtype", Name(tensor.current.dtype)},
+                                 {"shape", Describe(tensor.current.shape)}});
+  }
   // A name may be any bytes, and JSON holds only UTF-8.
   return manifest.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }

@@ -22,6 +22,10 @@ std::string PrintOptions(const ModelSource& source) {
     flags.push_back(Format("--bind {}={:.8}", name, Sha256(value.bytes.view).Hex()));
   for (const auto& [op, symbol] : source.externs)
     flags.push_back(Format("--extern {}={}", op, symbol));
+  for (const auto& [inputs, outputs] : source.ports.state)
+    flags.push_back(Format("--state {}={}", inputs, outputs));
+  for (const std::string& output : source.ports.last_position)
+    flags.push_back("--last-position " + output);
   if (const Precision precision = source.variants.precision; precision != Precision::kF32)
     flags.push_back(Format("--precision {}", Name(precision)));
   return Join(flags, " ");
@@ -50,7 +54,8 @@ void RecordOutcome(const Outcome& outcome, TaskRecord& task) {
 
 Result<PipelineState> RunPasses(ImportedModel imported, const ModelSource& source,
                                 const PassControls& controls) {
-  const PipelineOptions options{source.target, std::move(imported.output_names), source.variants};
+  const PipelineOptions options{source.target, std::move(imported.output_names), source.variants,
+                                std::move(imported.state)};
   return imported.files.IfUnchanged(WithContext(
       source.path.string(), RunPipeline(std::move(imported.function), options, controls)));
 }

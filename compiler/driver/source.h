@@ -22,8 +22,11 @@ struct ModelSource {
   ExternSymbols externs;
   VariantOptions variants;
   DeclaredData declared;
+  PortOptions ports;
 
-  Result<ImportedModel> Import() const { return ImportOnnx(path, dims, bound, externs, declared); }
+  Result<ImportedModel> Import() const {
+    return ImportOnnx(path, dims, bound, externs, declared, ports);
+  }
 };
 
 // Returns what reports call the model at `path`, whose files are called `name`. That is the same,

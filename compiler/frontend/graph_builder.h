@@ -11,6 +11,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -46,7 +47,8 @@ class GraphBuilder {
   GraphBuilder(const GraphBuilder&) = delete;  // Values point to it.
   GraphBuilder& operator=(const GraphBuilder&) = delete;
 
-  std::string origin;  // The Node::origin of each added node that has none of its own.
+  std::string origin;      // The Node::origin of each added node that has none of its own.
+  std::set<NodeId> state;  // The parameters whose values a context keeps between runs.
 
   // Adds `node`, whose inputs are the ids of values, after any run-time checks that it needs. Fails
   // if it is ill-typed. If data propagation finds all its elements, the result is a simpler node

@@ -1,7 +1,6 @@
 #include "compiler/fusion/fuse.h"
 
 #include <algorithm>
-#include <set>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -12,7 +11,7 @@
 #include "compiler/partition/back_ends.h"
 #include "compiler/weights/lift_weights.h"
 #include "ir/graph/canonical.h"
-#include "ir/graph/extents.h"
+#include "ir/graph/checked_equalities.h"
 
 namespace granary {
 namespace {
@@ -25,35 +24,6 @@ bool StaysInMain(const Node& node, Concatenation concatenation) {
   return node.op == Op::kReshape || node.op == Op::kField || ClassOf(node.op) == OpClass::kEffect ||
          IsAssembled(node, concatenation);
 }
-
-// The importer equates two symbolic extents by checking that they are equal, or binding one to the
-// other, and then slicing. Such a slice keeps every element, so it needs no kernel of its own.
-class CheckedEqualities {
- public:
-  void Note(const Node& node) {
-    const Attributes& attributes = node.attributes;
-    if (node.op == Op::kBind && node.inputs.empty())
-      pairs_.insert(std::minmax(attributes.shape[0], attributes.values[0]));
-    if (node.op != Op::kRequire) return;
-    for (const Expr& condition : attributes.values) {
-      if (condition.kind() == ExprKind::kEqual)
-        pairs_.insert(std::minmax(condition.operand(0), condition.operand(1)));
-    }
-  }
-
-  bool IsWholeSlice(const Function& function, const Node& node) const {
-    if (node.op != Op::kSlice) return false;
-    const auto are_equal = [&](const Expr& a, const Expr& b) {
-      return a == b || pairs_.contains(std::minmax(a, b));
-    };
-    const Attributes& slice = node.attributes;
-    return slice.starts == Shape(slice.starts.size()) && HasOneElement(ToShape(slice.steps)) &&
-           std::ranges::equal(function[node.inputs[0]].info.shape, node.info.shape, are_equal);
-  }
-
- private:
-  std::set<std::pair<Expr, Expr>> pairs_;
-};
 
 // Copies a group into a function of its own. It goes depth first, so that the nodes around the
 // group do not affect the order. The group's size bounds the recursion.
@@ -144,7 +114,7 @@ Module Fuse(Function function, Concatenation concatenation) {
   for (const KernelGroup& group : GroupKernels(ordered, concatenation)) {
     const NodeId root = group.back();
     equalities.Note(ordered[root]);
-    if (group.size() == 1 && equalities.IsWholeSlice(ordered, ordered[root])) {
+    if (group.size() == 1 && equalities.OnlyRenames(ordered, ordered[root])) {
       const Node& slice = ordered[root];
       const Result<NodeId> alias = module.main.Add({.op = Op::kReshape,
                                                     .inputs = {in_main[slice.inputs[0]]},

@@ -54,6 +54,7 @@ Status CheckInput(const LinkInput& input) {
   const Plan& plan = input.plan;
   GRANARY_TRY(CheckModelName(input.name));
   GRANARY_TRY(Verify(plan));
+  if (input.target.IsGpu() && !plan.state.empty()) return Fail("a model on a GPU has no state");
   for (const KernelObject& kernel : input.kernels) {
     GRANARY_TRY(CheckMemorySize("scratch", kernel.scratch_bytes.AsInteger().value_or(0)));
     GRANARY_TRY(

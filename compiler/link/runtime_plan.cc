@@ -91,6 +91,12 @@ class RuntimePlanBuilder {
     for (const Plan::Port& port : plan_.inputs) {
       result_.inputs.push_back({GRANARY_TRY(Evaluate(port.shape, port.name, result_.shape_steps))});
     }
+    for (const Plan::State& tensor : plan_.state) {
+      const std::string& name = tensor.current.name;
+      RuntimePlan::State& state = result_.state.emplace_back();
+      state.current = {GRANARY_TRY(Evaluate(tensor.current.shape, name, result_.shape_steps))};
+      state.initial_extents = GRANARY_TRY(Evaluate(tensor.initial, name, result_.shape_steps));
+    }
 
     // The setup runs in a context of its own, so a run cannot reuse the registers that it computed.
     registers_.EnterBody();
@@ -111,6 +117,10 @@ class RuntimePlanBuilder {
     GRANARY_TRY(EvaluateOutputShapes(/*depend_on_data=*/false, result_.shape_steps));
     GRANARY_TRY(AddSteps(plan_.steps, result_.steps));
     GRANARY_TRY(EvaluateOutputShapes(/*depend_on_data=*/true, result_.steps));
+    for (size_t i = 0; i < plan_.state.size(); ++i) {
+      const Plan::Port& next = plan_.state[i].next;
+      result_.state[i].next_extents = GRANARY_TRY(Evaluate(next.shape, next.name, result_.steps));
+    }
     if (input_.target.IsGpu()) GroupReplays(result_.steps, result_.scalars.gpu.graph_count);
     result_.registers = registers_.initial_values();
     return std::move(result_);

@@ -48,6 +48,12 @@ struct RuntimePlan {
     bool depends_on_data = false;
   };
 
+  struct State {
+    Port current;
+    Registers initial_extents;
+    Registers next_extents;
+  };
+
   struct GpuFunction {
     size_t module;
     const Launch* launch;
@@ -62,6 +68,7 @@ struct RuntimePlan {
   std::string_view target_name;
   std::vector<Port> inputs;
   std::vector<Port> outputs;
+  std::vector<State> state;
   Steps setup_steps;
   Steps shape_steps;
   Steps steps;

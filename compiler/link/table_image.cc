@@ -23,6 +23,7 @@ class ImageWriter {
     Put(Reserve(sizeof(ModelTable)), lowered.scalars);
     WritePorts(offsetof(ModelTable, inputs), plan.inputs, lowered.inputs);
     WritePorts(offsetof(ModelTable, outputs), plan.outputs, lowered.outputs);
+    WriteState(offsetof(ModelTable, state), plan.state, lowered.state);
     WriteSteps(offsetof(ModelTable, setup_steps), lowered.setup_steps);
     WriteSteps(offsetof(ModelTable, shape_steps), lowered.shape_steps);
     WriteSteps(offsetof(ModelTable, steps), lowered.steps);
@@ -89,12 +90,27 @@ class ImageWriter {
 
   void WritePorts(size_t field, const std::vector<Plan::Port>& planned,
                   const std::vector<RuntimePlan::Port>& ports) {
+    size_t item = NewList<runtime::Port>(field, ports.size());
+    for (size_t i = 0; i < ports.size(); ++i, item += sizeof(runtime::Port))
+      WritePort(item, planned[i], ports[i]);
+  }
+
+  void WritePort(size_t item, const Plan::Port& planned, const RuntimePlan::Port& port) {
     using runtime::Port;
-    size_t item = NewList<Port>(field, ports.size());
-    for (size_t i = 0; i < ports.size(); ++i, item += sizeof(Port)) {
-      WriteDescription(item + offsetof(Port, description), planned[i]);
-      WriteList(item + offsetof(Port, extents), ports[i].extents);
-      Put<uint64_t>(item + offsetof(Port, depends_on_data), ports[i].depends_on_data ? 1 : 0);
+    WriteDescription(item + offsetof(Port, description), planned);
+    WriteList(item + offsetof(Port, extents), port.extents);
+    Put<uint64_t>(item + offsetof(Port, depends_on_data), port.depends_on_data ? 1 : 0);
+  }
+
+  void WriteState(size_t field, const std::vector<Plan::State>& planned,
+                  const std::vector<RuntimePlan::State>& state) {
+    using runtime::State;
+    size_t item = NewList<State>(field, state.size());
+    for (size_t i = 0; i < state.size(); ++i, item += sizeof(State)) {
+      WritePort(item + offsetof(State, current), planned[i].current, state[i].current);
+      WriteList(item + offsetof(State, initial_extents), state[i].initial_extents);
+      WriteList(item + offsetof(State, next_extents), state[i].next_extents);
+      Put<uint64_t>(item + offsetof(State, is_cache), planned[i].is_cache ? 1 : 0);
     }
   }
 

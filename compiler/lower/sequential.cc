@@ -71,8 +71,9 @@ Expr Updated(Op op, const Expr& old, const Expr& update) {
   }
 }
 
-// Copies x, and then applies the updates in order, since several may go to one row.
-Block Scatter(const Buffer& y, Op op, const Operation& x, const Operation& positions,
+// Copies x unless it is in place, and then applies the updates in order, since several may go to
+// one row.
+Block Scatter(const Buffer& y, const Node& node, const Operation& x, const Operation& positions,
               const Operation& updates) {
   const Expr update = Expr::Variable("update");
   const Buffer original = RowMajorBuffer(x);
@@ -85,12 +86,11 @@ Block Scatter(const Buffer& y, Op op, const Operation& x, const Operation& posit
   code.append_range(VectorLoops(x.axes[1].extent, [&](const Expr& c) -> Block {
     const Expr element = At(y, row * columns + c);
     const Expr value = At(RowMajorBuffer(updates), update * columns + c);
-    return {StoreInto(element, Updated(op, element, value))};
+    return {StoreInto(element, Updated(node.op, element, value))};
   }));
 
-  Block loops = VectorLoops(original.size, [&](const Expr& i) -> Block {
-    return {StoreInto(At(y, i), At(original, i))};
-  });
+  const auto copy = [&](const Expr& i) -> Block { return {StoreInto(At(y, i), At(original, i))}; };
+  Block loops = node.attributes.is_in_place ? Block() : VectorLoops(original.size, copy);
   loops.emplace_back(Loop(update, positions.axes[0].extent, std::move(code)));
   return loops;
 }
@@ -103,7 +103,7 @@ Block LoopsOf(const Buffer& y, const Node& node, const TensorProgram& program,
   const int64_t axis = node.attributes.axis;
   if (WalksTrees(node.op)) return WalkTrees(y, node, program, inputs);
   if (IsScatter(node.op))
-    return Scatter(y, node.op, program[inputs[0]], program[inputs[1]], program[inputs[2]]);
+    return Scatter(y, node, program[inputs[0]], program[inputs[1]], program[inputs[2]]);
   switch (node.op) {
     case Op::kArgSort:
     case Op::kArgTopK:

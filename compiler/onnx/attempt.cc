@@ -12,12 +12,26 @@
 namespace granary::onnx_import {
 namespace {
 
+// Returns the positions of `count` ports, with those of the state last.
+std::vector<size_t> WithStateLast(size_t count, std::span<const StatePair> state,
+                                  size_t StatePair::* side) {
+  std::vector<bool> is_state(count);
+  for (const StatePair& pair : state) is_state[pair.*side] = true;
+  std::vector<size_t> order;
+  for (size_t index = 0; index < count; ++index) {
+    if (!is_state[index]) order.push_back(index);
+  }
+  for (const StatePair& pair : state) order.push_back(pair.*side);
+  return order;
+}
+
 class Importer {
  public:
   Importer(const ImportRequest& request, const MergedNamesakes& namesakes,
            std::map<std::string, size_t> answers)
       : graph_(request.model.graph),
         bound_(request.bound),
+        pairs_(request.state),
         namesakes_(namesakes),
         state_{.model = request.model,
                .externs = request.externs,
@@ -26,8 +40,10 @@ class Importer {
         dims_(std::from_range, request.dims) {}
 
   Attempt Run() && {
-    for (size_t index = 0; const DeclaredTensor& input : graph_.inputs) {
-      Report(Format("input '{}'", input.name), ImportInput(input, index++));
+    size_t left = graph_.inputs.size();
+    for (const size_t index : WithStateLast(left, pairs_, &StatePair::input)) {
+      const DeclaredTensor& input = graph_.inputs[index];
+      Report(Format("input '{}'", input.name), ImportInput(input, index, left-- <= pairs_.size()));
       scope_.Poison(input.name);
     }
     for (const ModelNode* node : scope_.NodesInOrder()) {
@@ -37,7 +53,8 @@ class Importer {
       DefinePlaceholders(*node);
     }
     std::vector<std::string> output_names;
-    for (const DeclaredTensor& output : graph_.outputs) {
+    for (const size_t index : WithStateLast(graph_.outputs.size(), pairs_, &StatePair::output)) {
+      const DeclaredTensor& output = graph_.outputs[index];
       Report(Format("output '{}'", output.name), ImportOutput(output));
       output_names.push_back(output.name);
     }
@@ -112,12 +129,14 @@ class Importer {
     }
   }
 
-  Status ImportInput(const DeclaredTensor& input, size_t index) {
+  Status ImportInput(const DeclaredTensor& input, size_t index, bool is_state) {
     const auto data = bound_.find(input.name);
-    const Result<Value> value = data == bound_.end()
-                                    ? Parameter(input, index)
-                                    : Weight(state_.builder, data->second, input.name);
-    return scope_.Define(input.name, {GRANARY_TRY(value)});
+    if (is_state && data != bound_.end()) return Fail("it cannot be both bound and state");
+    const Value value =
+        GRANARY_TRY(data == bound_.end() ? Parameter(input, index)
+                                         : Weight(state_.builder, data->second, input.name));
+    if (is_state) state_.builder.state.insert(value.id);
+    return scope_.Define(input.name, {value});
   }
 
   Status ImportOutput(const DeclaredTensor& output) {
@@ -132,6 +151,7 @@ class Importer {
 
   const ModelGraph& graph_;
   const BoundInputs& bound_;
+  std::span<const StatePair> pairs_;
   const MergedNamesakes& namesakes_;
   ImportState state_;
   std::multimap<std::string, Expr> dims_;

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -12,6 +13,7 @@
 #include "compiler/onnx/file/model.h"
 #include "compiler/onnx/import.h"
 #include "compiler/onnx/operators/guesses.h"
+#include "compiler/onnx/state_pairs.h"
 
 namespace granary::onnx_import {
 
@@ -21,6 +23,7 @@ struct ImportRequest {
   const FixedDims& dims;
   const BoundInputs& bound;
   const ExternSymbols& externs;
+  std::span<const StatePair> state;  // These inputs and outputs are to come last.
 };
 
 struct Attempt {

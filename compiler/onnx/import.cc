@@ -11,6 +11,7 @@
 #include "compiler/frontend/unify_extents.h"
 #include "compiler/onnx/domains.h"
 #include "compiler/onnx/file/model.h"
+#include "compiler/onnx/ports.h"
 #include "compiler/onnx/settle.h"
 
 namespace granary {
@@ -70,14 +71,24 @@ Result<FixedDims> ResolveDims(const ModelGraph& graph, FixedDims dims, const Bou
   return dims;
 }
 
+Result<Attempt> ImportModel(const Model& model, const FixedDims& dims, const BoundInputs& bound,
+                            const ExternSymbols& externs, const PortOptions& ports) {
+  const FixedDims fixed = GRANARY_TRY(ResolveDims(model.graph, dims, bound));
+  const std::vector<StatePair> state = GRANARY_TRY(PairState(model.graph, ports));
+  Attempt attempt = Settle({model, fixed, bound, externs, state});
+  if (!attempt.problems.empty()) return attempt;
+  attempt.imported.function = frontend::UnifyExtents(std::move(attempt.imported.function));
+  GRANARY_TRY(ApplyPortOptions(model.graph, ports, state, attempt.imported));
+  return attempt;
+}
+
 Result<Attempt> ImportFile(const std::filesystem::path& path, const FixedDims& dims,
                            const BoundInputs& bound, const ExternSymbols& externs,
-                           const DeclaredData& declared) {
+                           const DeclaredData& declared, const PortOptions& ports) {
   const Model model = GRANARY_TRY(ReadModel(path, declared));
   GRANARY_TRY(WithContext(path.string(), CheckStandardOpset(model.opsets)));
-  const Result<FixedDims> fixed = ResolveDims(model.graph, dims, bound);
-  Attempt outcome =
-      fixed ? Settle({model, *fixed, bound, externs}) : Attempt{.problems = {fixed.error()}};
+  Result<Attempt> attempt = ImportModel(model, dims, bound, externs, ports);
+  Attempt outcome = attempt ? *std::move(attempt) : Attempt{.problems = {attempt.error()}};
   GRANARY_TRY(model.files.CheckUnchanged());
   outcome.imported.files = model.files;
   for (Error& problem : outcome.problems) problem.message.insert(0, path.string() + ": ");
@@ -89,18 +100,17 @@ Result<Attempt> ImportFile(const std::filesystem::path& path, const FixedDims& d
 
 Result<ImportedModel> ImportOnnx(const std::filesystem::path& path, const FixedDims& dims,
                                  const BoundInputs& bound, const ExternSymbols& externs,
-                                 const DeclaredData& declared) {
+                                 const DeclaredData& declared, const PortOptions& ports) {
   onnx_import::Attempt outcome =
-      GRANARY_TRY(onnx_import::ImportFile(path, dims, bound, externs, declared));
+      GRANARY_TRY(onnx_import::ImportFile(path, dims, bound, externs, declared, ports));
   if (!outcome.problems.empty()) return std::unexpected(outcome.problems.front());
-  outcome.imported.function = frontend::UnifyExtents(std::move(outcome.imported.function));
   return std::move(outcome.imported);
 }
 
 Result<std::vector<Error>> CheckOnnx(const std::filesystem::path& path, const FixedDims& dims,
                                      const BoundInputs& bound, const ExternSymbols& externs,
-                                     const DeclaredData& declared) {
-  return GRANARY_TRY(onnx_import::ImportFile(path, dims, bound, externs, declared)).problems;
+                                     const DeclaredData& declared, const PortOptions& ports) {
+  return GRANARY_TRY(onnx_import::ImportFile(path, dims, bound, externs, declared, ports)).problems;
 }
 
 void NoteModelFiles(const std::filesystem::path& path) {

@@ -9,11 +9,13 @@
 #include <cstdint>
 #include <filesystem>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "compiler/onnx/file/external_data.h"
 #include "ir/graph/graph.h"
+#include "ir/graph/state_tensor.h"
 #include "ir/tensor_data.h"
 #include "support/error.h"
 #include "support/input_files.h"
@@ -29,22 +31,31 @@ using BoundInputs = std::map<std::string, TensorData>;
 // The C function that --extern assigns to each operator, whose key is TYPE or DOMAIN.TYPE.
 using ExternSymbols = std::map<std::string, std::string>;
 
+// What --state and --last-position make of the model's inputs and outputs.
+struct PortOptions {
+  // Maps a pattern for inputs to one for the outputs that are their next values.
+  std::map<std::string, std::string> state;
+  std::set<std::string> last_position;  // The names of outputs.
+};
+
 struct ImportedModel {
   // Its parameters are the inputs that have no initializer and are not bound, in order, with their
-  // names as origins. Each of their extents is a constant or a variable.
+  // names as origins. Each of their extents is a constant or a variable. The state's inputs and
+  // outputs come after the others.
   Function function;
   std::vector<std::string> output_names;
   // Maps each dimension's name to its fixed extent, or to the variable of each axis that has it.
   std::multimap<std::string, Expr> dims;
   InputFiles files;  // Whoever reads the weights must then check that these are unchanged.
+  std::vector<StateTensor> state;
 };
 
 // Imports the model, or fails with its first problem. A path that ends in .onnxtxt is read as
 // ONNX's text format. A dimension that is not fixed becomes a symbolic variable. It is an error for
-// `dims`, `bound` or `externs` to name something that the model does not have.
+// `dims`, `bound`, `externs` or `ports` to name something that the model does not have.
 Result<ImportedModel> ImportOnnx(const std::filesystem::path& path, const FixedDims& dims = {},
                                  const BoundInputs& bound = {}, const ExternSymbols& externs = {},
-                                 const DeclaredData& declared = {});
+                                 const DeclaredData& declared = {}, const PortOptions& ports = {});
 
 // Returns an error for each node, input or output that ImportOnnx would refuse, and none if the
 // model imports. Where an earlier problem hides the type of a node's input, only its operator is
@@ -52,7 +63,8 @@ Result<ImportedModel> ImportOnnx(const std::filesystem::path& path, const FixedD
 Result<std::vector<Error>> CheckOnnx(const std::filesystem::path& path, const FixedDims& dims = {},
                                      const BoundInputs& bound = {},
                                      const ExternSymbols& externs = {},
-                                     const DeclaredData& declared = {});
+                                     const DeclaredData& declared = {},
+                                     const PortOptions& ports = {});
 
 // Registers a model's files with OutputGuard before it is imported, so that no output overwrites
 // them. A model that cannot be read is not an error here.

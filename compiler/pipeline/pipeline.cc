@@ -77,7 +77,7 @@ Status RunFuseKernels(PipelineState& state, const PipelineOptions& /*options*/) 
 Status RunPlanModel(PipelineState& state, const PipelineOptions& options) {
   PlannedModel model =
       GRANARY_TRY(PlanModel(std::get<LiftedModel>(std::move(state.ir)), options.output_names,
-                            options.target, options.variants));
+                            options.state, options.target, options.variants));
   state.ir = std::move(model);
   return {};
 }

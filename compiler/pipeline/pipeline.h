@@ -34,6 +34,7 @@ struct PipelineOptions {
   Target target;
   std::vector<std::string> output_names;  // One for each result. Only the last pass reads them.
   VariantOptions variants;
+  std::vector<StateTensor> state;
 };
 
 struct PassRun {

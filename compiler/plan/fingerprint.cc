@@ -31,6 +31,7 @@ class Wiring {
     AddSteps(plan.setup_steps);
     AddSteps(plan.steps);
     AddPorts(plan.outputs);
+    for (const Plan::State& tensor : plan.state) AddPorts({tensor.current, tensor.next});
     for (const Plan::Extern& call : plan.externs)
       text_ += Format("{}({})\n", call.symbol, Join(call.attribute_names, ","));
   }

@@ -36,10 +36,11 @@ Buffers::Buffers(const Function& main, const std::vector<Operand>& arguments,
     Buffer& buffer = buffers_[first_[result]];
     ++buffer.reads_left;
     // If a reshape's size differs symbolically from its input's, the check that they are equal may
-    // run only after the input was written, which could overflow the caller's buffer.
-    if (!buffer.operand && buffer.bytes == SymbolicBytes(main[result].info)) {
-      buffer.operand = Operand{results[i]};
-    }
+    // run only after the input was written, which could overflow memory that cannot grow.
+    const Plan::Space space = results[i].space;
+    const bool fits = IsBlock(space) || space == Plan::Space::kNextState ||
+                      buffer.bytes == SymbolicBytes(main[result].info);
+    if (!buffer.operand && fits) buffer.operand = Operand{results[i]};
   }
 }
 
@@ -53,6 +54,15 @@ std::vector<Plan::Location> Buffers::Place(NodeId id, WorkingMemory& memory) {
     locations.push_back(buffer.operand->location);
   }
   return locations;
+}
+
+void Buffers::TakeOver(NodeId id, NodeId input) {
+  Buffer& into = buffers_[first_[id]];
+  Buffer& from = buffers_[first_[input]];
+  if (into.operand || from.memory == nullptr || from.reads_left > 1) return;
+  into.operand = from.operand;
+  into.bytes = from.bytes;
+  into.memory = std::exchange(from.memory, nullptr);
 }
 
 void Buffers::PlaceInside(NodeId id, NodeId whole, Operand part) {

@@ -23,8 +23,11 @@ class Buffers {
   const Operand& operator[](NodeId id) const { return *buffers_[first_[id]].operand; }
 
   // Returns where a node must put its results, allocating from `memory` where necessary. No result
-  // overlaps an input, except that a concatenation may hold its own.
+  // overlaps an input, except that a concatenation may hold its own, and after TakeOver.
   std::vector<Plan::Location> Place(NodeId id, WorkingMemory& memory);
+  // Gives a tensor the memory of an input of the same size, if nothing reads that afterwards and
+  // the tensor has no place yet. Place then returns that memory.
+  void TakeOver(NodeId id, NodeId input);
   // Puts a tensor at `part`, which is inside the buffer of `whole`. That must have been placed, and
   // is not freed while the part is in use.
   void PlaceInside(NodeId id, NodeId whole, Operand part);

@@ -7,6 +7,7 @@
 #include "compiler/fusion/fuse.h"
 #include "compiler/partition/partition.h"
 #include "compiler/plan/assembly.h"
+#include "compiler/plan/carry_in_place.h"
 #include "compiler/plan/plan_buffers.h"
 #include "compiler/plan/plan_calls.h"
 #include "compiler/plan/plan_weights.h"
@@ -39,6 +40,17 @@ Locations AllocateAll(const std::vector<Expr>& sizes, WorkingMemory& memory) {
   locations.reserve(sizes.size());
   for (const Expr& bytes : sizes) locations.push_back(memory.Allocate(bytes));
   return locations;
+}
+
+// A scatter whose updates are its own first input must keep that as it is.
+bool CanScatterInPlace(const Function& kernel) {
+  const Node& node = kernel[kernel.results[0]];
+  return IsScatter(node.op) && node.inputs[0] != node.inputs[2];
+}
+
+// Whether `into` is where the next value of the state's tensor at `from` belongs.
+bool IsNextOf(Location from, Location into) {
+  return from.space == Space::kState && into == Location{Space::kNextState, from.position};
 }
 
 // Gives a loop's variables the extents of `carried`. Those may mention the variables, so all are
@@ -89,6 +101,10 @@ class Planner {
     }
     Locations outputs;
     for (int64_t i = 0; i < std::ssize(plan.outputs); ++i) outputs.push_back({Space::kOutput, i});
+    for (int64_t i = 0; i < std::ssize(plan.state); ++i) {
+      inputs.push_back({{Space::kState, i}});
+      outputs.push_back({Space::kNextState, i});
+    }
     plan.steps = PlanNextFunction(inputs, outputs);
     DropKnownReserves(plan.outputs, InputVariables(plan), plan.steps);
     GRANARY_CHECK(next_function_ == functions_.size());
@@ -192,10 +208,12 @@ class Planner {
       if (node.op == Op::kConcat) {
         Assemble(frame, id, inputs);
       } else if (part != nullptr) {
-        inputs.push_back(buffers[id]);
-        steps.push_back(
-            calls_.PlanCall(callees[node.attributes.index], device.target, inputs, node.origin));
+        Call(node, callees[node.attributes.index], device.target, inputs, buffers[id], steps);
       } else {
+        if (node.op == Op::kCall && node.attributes.name.empty() &&
+            CanScatterInPlace(callees[node.attributes.index])) {
+          buffers.TakeOver(id, node.inputs[0]);
+        }
         // Only a call of a region, a device copy and an extern call have a name and their own side.
         const VirtualDevice own =
             node.attributes.name.empty() ? device : DeviceOn(SideOfResults(node));
@@ -207,9 +225,43 @@ class Planner {
     for (size_t i = 0; i < results.size(); ++i) {
       const NodeId id = function.results[i];
       if (buffers[id].location == results[i]) continue;
-      Copy(buffers[id], results[i], SymbolicBytes(function[id].info), function[id].origin, steps);
+      const Expr bytes = SymbolicBytes(function[id].info);
+      if (IsNextOf(buffers[id].location, results[i])) {
+        steps.push_back({Action::kExtend, {results[i]}, {bytes}, function[id].origin});
+      } else {
+        Copy(buffers[id], results[i], bytes, function[id].origin, steps);
+      }
     }
     buffers.FreeResults();
+  }
+
+  // A scatter's kernel only applies the updates, to a copy of its first input or to that itself.
+  void Call(const Node& node, const Function& kernel, const Target& target, Operands operands,
+            const Operand& result, Steps& steps) {
+    operands.push_back(result);
+    if (!CanScatterInPlace(kernel)) {
+      steps.push_back(calls_.PlanCall(kernel, target, operands, node.origin));
+      return;
+    }
+    const Location source = std::exchange(operands[0], result).location;
+    if (source != result.location) {
+      steps.push_back(
+          {Action::kCopy, {source, result.location}, {SymbolicBytes(node.info), 0}, node.origin});
+    }
+    Function in_place = kernel;
+    in_place.nodes[kernel.results[0]].attributes.is_in_place = true;
+    steps.push_back(calls_.PlanCall(in_place, target, operands, node.origin));
+  }
+
+  // Whether a concatenation that has been placed is the next value of the cache that it starts
+  // with.
+  bool AppendsToCache(const Frame& frame, NodeId id) const {
+    const Node& node = frame.function[id];
+    NodeId first = node.inputs[0];
+    while (frame.function[first].op == Op::kReshape) first = frame.function[first].inputs[0];
+    if (frame.function[first].op != Op::kParameter || node.attributes.axis != 0) return false;
+    const Location from = frame.buffers[first].location;
+    return IsNextOf(from, frame.buffers[id].location) && model_.plan.state[from.position].is_cache;
   }
 
   // Returns the buffer of an outermost concatenation. The first call makes room in it.
@@ -217,7 +269,11 @@ class Planner {
     const Node& node = frame.function[id];
     const Location location = frame.buffers.Place(id, host_)[0];
     if (!frame.opened.insert(id).second) return location;
-    Reserve(location, SymbolicBytes(node.info), node.origin, frame.steps);
+    if (AppendsToCache(frame, id)) {
+      frame.steps.push_back({Action::kExtend, {location}, {SymbolicBytes(node.info)}, node.origin});
+    } else {
+      Reserve(location, SymbolicBytes(node.info), node.origin, frame.steps);
+    }
     for (const auto& [variable, value] : frame.assembly[id].abbreviations)
       frame.steps.push_back({Action::kAssign, {}, {variable, value}, node.origin});
     return location;
@@ -241,6 +297,7 @@ class Planner {
     const Node& node = frame.function[id];
     if (frame.assembly.PartAt(id) == nullptr) Open(frame, id);
     for (const auto& [index, part] : frame.assembly[id].copies) {
+      if (index == 0 && AppendsToCache(frame, id)) continue;
       const Node& input = frame.function[node.inputs[index]];
       if (!part.spacing) {
         const Locations ends = {inputs[index].location, Open(frame, part.whole)};
@@ -263,9 +320,10 @@ class Planner {
         if (const Function& callee = callees[attributes.index]; !attributes.name.empty()) {
           PlanFunction(callee, callees, device, inputs, results, steps);
         } else if (const Expr bytes = SymbolicBytes(node.info); bytes.AsInteger() != 0) {
-          Reserve(results[0], bytes, node.origin, steps);
-          inputs.push_back({results[0]});
-          steps.push_back(calls_.PlanCall(callee, device.target, inputs, node.origin));
+          // Memory that a scatter has taken over has its size, and must keep its contents.
+          if (inputs.empty() || inputs[0].location != results[0])
+            Reserve(results[0], bytes, node.origin, steps);
+          Call(node, callee, device.target, std::move(inputs), {results[0]}, steps);
         }
         break;
       case Op::kDeviceCopy:
@@ -307,8 +365,8 @@ class Planner {
   }
 
   // The carried values live in the buffers of the loop's results. Each iteration computes the next
-  // values in other buffers and then copies them back. The condition of a while is one more carried
-  // value, which comes first.
+  // values in other buffers and copies them back, unless it can update them in place. The condition
+  // of a while is one more carried value, which comes first.
   void PlanLoop(const Function& function, const Node& node, const Operands& inputs,
                 Locations results, Steps& steps) {
     const bool is_while = node.op == Op::kWhile;
@@ -342,12 +400,14 @@ class Planner {
     for (size_t i = 0; i < next.size(); ++i) {
       working_.Free(next[i], bytes[i]);
       if (bytes[i].AsInteger() == 0) continue;
+      const bool varies = std::ranges::contains(varying, i - conditions, &VaryingExtent::carried);
+      if (i < carried && CarryInPlace(body, results[i], next[i], varies)) continue;
       const Expr offset = i < carried ? 0 : done * bytes[i];
       if (i >= carried && is_while) {
         body.push_back({Action::kGrow, {results[i]}, {offset + bytes[i]}, node.origin});
       } else if (i >= carried) {
         Reserve(results[i], count * bytes[i], node.origin, steps);
-      } else if (std::ranges::contains(varying, i - conditions, &VaryingExtent::carried)) {
+      } else if (varies) {
         Reserve(results[i], bytes[i], node.origin, body);
       }
       body.push_back({Action::kCopy, {next[i], results[i]}, {bytes[i], offset}, node.origin});
@@ -363,10 +423,8 @@ class Planner {
   // Appends a kReserve if the runtime may not know the size of `location` before the run starts.
   void Reserve(Location location, const Expr& bytes, const std::string& origin,
                Steps& steps) const {
-    if (location.space == Space::kBlock || location.space == Space::kDeviceBlock ||
-        location.space == Space::kOutput) {
+    if (CanReserve(location.space))
       steps.push_back({Action::kReserve, {location}, {bytes}, origin});
-    }
   }
 
   void Copy(const Operand& from, Location into, const Expr& bytes, const std::string& origin,
@@ -391,7 +449,9 @@ class Planner {
 }  // namespace
 
 Result<PlannedModel> PlanModel(LiftedModel lifted, std::span<const std::string> output_names,
-                               const Target& target, const VariantOptions& options) {
+                               std::span<const StateTensor> state, const Target& target,
+                               const VariantOptions& options) {
+  if (target.IsGpu() && !state.empty()) return Fail("--state needs a CPU target");
   const LiftedModule& run = lifted.functions.front().run;
   const Function& function = run.module.main;
   GRANARY_CHECK(output_names.size() == function.results.size());
@@ -409,6 +469,15 @@ Result<PlannedModel> PlanModel(LiftedModel lifted, std::span<const std::string> 
     const StructInfo& info = function[function.results[i]].info;
     model.plan.outputs.push_back({output_names[i], info.dtype, info.shape});
   }
+  Plan& plan = model.plan;
+  const size_t inputs = plan.inputs.size() - state.size();
+  const size_t outputs = plan.outputs.size() - state.size();
+  for (size_t i = 0; const auto& [initial, is_cache] : state) {
+    plan.state.push_back({plan.inputs[inputs + i], plan.outputs[outputs + i], initial, is_cache});
+    ++i;
+  }
+  plan.inputs.resize(inputs);
+  plan.outputs.resize(outputs);
   model.weights.source = std::move(lifted.stored);
   Planner(lifted, model, target, options).Run();
   return model;

@@ -15,6 +15,7 @@
 #include "compiler/target/target.h"
 #include "compiler/weights/weights_layout.h"
 #include "ir/graph/graph.h"
+#include "ir/graph/state_tensor.h"
 #include "ir/plan/plan.h"
 #include "support/error.h"
 
@@ -50,8 +51,10 @@ struct VariantOptions {
 
 // Plans a model that has been through SplitRegions and FuseKernels for the same target. The inputs
 // are named after the origins of main's parameters, and `output_names` has a name for each result.
-// Fails unless each extent of each input is a constant or a plain variable.
+// Fails unless each extent of each input is a constant or a plain variable, or if a GPU would need
+// state.
 Result<PlannedModel> PlanModel(LiftedModel lifted, std::span<const std::string> output_names,
-                               const Target& target, const VariantOptions& options);
+                               std::span<const StateTensor> state, const Target& target,
+                               const VariantOptions& options);
 
 }  // namespace granary

@@ -180,7 +180,8 @@ enum class Op : uint8_t {
   kDeterminant,  // x [batch, n, n]: gives [batch], by Gaussian elimination with partial pivoting.
   // x [rows, columns], indices [n], updates [n, columns]: a copy of x in which update i replaces,
   // or is combined with, the row indices[i], in order of i. The indices are i64, and follow the
-  // same rules as a gather's.
+  // same rules as a gather's. With {is_in_place}, which only the planner sets, the result's memory
+  // already holds x.
   kScatter,
   kScatterAdd,
   kScatterMul,
@@ -303,6 +304,7 @@ struct Attributes {
   // it again, so the weight that it decodes stays narrow.
   bool is_deferred = false;
   bool admits_int8 = false;
+  bool is_in_place = false;
   bool is_scaled = false;
   bool is_padded = false;
   bool has_sink = false;
@@ -339,6 +341,7 @@ struct Attributes {
     visit("is_implicit", &Attributes::is_implicit);
     visit("is_deferred", &Attributes::is_deferred);
     visit("admits_int8", &Attributes::admits_int8);
+    visit("is_in_place", &Attributes::is_in_place);
     visit("is_scaled", &Attributes::is_scaled);
     visit("is_padded", &Attributes::is_padded);
     visit("has_sink", &Attributes::has_sink);

@@ -32,11 +32,13 @@ std::vector<const Plan::Step*> Plan::Calls() const {
 }
 
 InputVariables::InputVariables(const Plan& plan) {
-  for (const Plan::Port& input : plan.inputs) {
-    for (const Expr& extent : input.shape) {
+  const auto add_names = [&](const Plan::Port& port) {
+    for (const Expr& extent : port.shape) {
       if (extent.kind() == ExprKind::kVariable) names_.insert(extent.name());
     }
-  }
+  };
+  for (const Plan::Port& input : plan.inputs) add_names(input);
+  for (const Plan::State& tensor : plan.state) add_names(tensor.current);
   std::map<std::string, int64_t> assignments;
   CountAssignments(plan.steps, assignments);
   for (const Plan::Step& step : plan.steps) {

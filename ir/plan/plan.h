@@ -31,6 +31,14 @@ struct Plan {
     Shape shape;
   };
 
+  // A tensor that the context keeps between runs. ir/graph/state_tensor.h explains the last fields.
+  struct State {
+    Port current;  // Its shape is like an input's.
+    Port next;
+    Shape initial;
+    bool is_cache = false;
+  };
+
   // The signature of one call of a user's C function.
   struct Extern {
     struct Argument {
@@ -60,6 +68,7 @@ struct Plan {
 
   std::vector<Port> inputs;
   std::vector<Port> outputs;
+  std::vector<State> state;
   // These run once, at load. They touch only kWeights, kDerived and blocks, which they do not share
   // with any run.
   Steps setup_steps;
@@ -86,7 +95,8 @@ Status Verify(const Plan& plan);
 // Fails unless `bytes` is within 0 to kMaxBytes. The message starts with `what`.
 Status CheckMemorySize(std::string_view what, int64_t bytes);
 
-// The variables in the shapes of a model's inputs, which a run knows before it reads any data.
+// The variables in the shapes of a model's inputs and state, which a run knows before it reads any
+// data.
 class InputVariables {
  public:
   explicit InputVariables(const Plan& plan);

@@ -31,6 +31,7 @@ constexpr auto kActions = MakeEnumTable<EnumName<Action>>({
     {Action::kReplay, "replay"},
     {Action::kDraw, "draw"},
     {Action::kView, "view"},
+    {Action::kExtend, "extend"},
 });
 
 constexpr auto kSpaces = MakeEnumTable<EnumName<Space>>({
@@ -42,6 +43,8 @@ constexpr auto kSpaces = MakeEnumTable<EnumName<Space>>({
     {Space::kBlock, "block"},
     {Space::kDeviceArena, "device_arena"},
     {Space::kDeviceBlock, "device_block"},
+    {Space::kState, "state"},
+    {Space::kNextState, "next_state"},
 });
 
 struct SizeField {
@@ -62,7 +65,11 @@ constexpr auto kSizeFields = std::to_array<SizeField>({
 bool HasCallee(Action action) { return action == Action::kCall || action == Action::kExtern; }
 
 // Whether a position in the space is a number, as opposed to an offset.
-bool IsNumbered(Space space) { return IsPort(space) || IsBlock(space); }
+bool IsNumbered(Space space) { return IsPort(space) || IsBlock(space) || IsState(space); }
+
+std::string PrintPort(const Plan::Port& port) {
+  return Format("{} {}{}", Quote(port.name), Name(port.dtype), Print(port.shape));
+}
 
 std::string PrintLocation(const Plan::Location& location) {
   const std::string_view space = kSpaces[location.space].name;
@@ -81,6 +88,7 @@ class PlanPrinter {
     text_ = "plan {\n";
     AddPorts("input", plan.inputs);
     AddPorts("output", plan.outputs);
+    for (const Plan::State& tensor : plan.state) AddState(tensor);
     AddSizes(plan);
     for (const Plan::Extern& call : plan.externs) AddExtern(call);
     AddSection("setup", plan.setup_steps);
@@ -91,10 +99,12 @@ class PlanPrinter {
 
  private:
   void AddPorts(std::string_view keyword, const std::vector<Plan::Port>& ports) {
-    for (const Plan::Port& port : ports) {
-      text_ +=
-          Format("  {} {} {}{}\n", keyword, Quote(port.name), Name(port.dtype), Print(port.shape));
-    }
+    for (const Plan::Port& port : ports) text_ += Format("  {} {}\n", keyword, PrintPort(port));
+  }
+
+  void AddState(const Plan::State& tensor) {
+    text_ += Format("  state {} from {} {} {}\n", PrintPort(tensor.current), Print(tensor.initial),
+                    tensor.is_cache ? "grows_to" : "becomes", PrintPort(tensor.next));
   }
 
   void AddSizes(const Plan& plan) {
@@ -156,6 +166,7 @@ class PlanParser {
     GRANARY_TRY(reader_.Expect("{"));
     while (reader_.Accept("input")) plan.inputs.push_back(GRANARY_TRY(ReadPort()));
     while (reader_.Accept("output")) plan.outputs.push_back(GRANARY_TRY(ReadPort()));
+    while (reader_.Accept("state")) plan.state.push_back(GRANARY_TRY(ReadState()));
     if (reader_.Accept("memory")) GRANARY_TRY(ReadSizes(plan));
     while (reader_.Accept("extern")) plan.externs.push_back(GRANARY_TRY(ReadExtern()));
     if (reader_.Accept("setup")) plan.setup_steps = GRANARY_TRY(ReadBody(0));
@@ -181,6 +192,17 @@ class PlanParser {
     port.dtype = GRANARY_TRY(ReadDType(reader_));
     port.shape = GRANARY_TRY(ReadValues());
     return port;
+  }
+
+  Result<Plan::State> ReadState() {
+    Plan::State tensor;
+    tensor.current = GRANARY_TRY(ReadPort());
+    GRANARY_TRY(reader_.Expect("from"));
+    tensor.initial = GRANARY_TRY(ReadValues());
+    tensor.is_cache = reader_.Accept("grows_to");
+    if (!tensor.is_cache) GRANARY_TRY(reader_.Expect("becomes"));
+    tensor.next = GRANARY_TRY(ReadPort());
+    return tensor;
   }
 
   Status ReadSizes(Plan& plan) {

@@ -20,6 +20,11 @@
 // and so is a size of zero. Externs are declared after `memory`, and numbered from 0:
 //
 //   extern "my_scale" (f32 rank 2, f32 rank 0, f32 rank 2) inputs=1 attributes=["factor"]
+//
+// The state comes after the outputs. `from` gives its initial shape, and only a cache `grows_to`:
+//
+//   state "past" f32[p, 8] from [0, 8] grows_to "present" f32[n + p, 8]
+//   state "h" f32[4] from [4] becomes "next_h" f32[4]
 #pragma once
 
 #include <string>

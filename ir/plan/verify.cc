@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <set>
 #include <string_view>
 #include <utility>
 
@@ -42,6 +43,22 @@ Status VerifyInput(const Plan::Port& input) {
   return VerifyPort(input);
 }
 
+Status VerifyState(const Plan::State& tensor, const std::set<Expr>& input_extents) {
+  GRANARY_TRY(VerifyInput(tensor.current));
+  GRANARY_TRY(VerifyPort(tensor.next));
+  GRANARY_TRY(VerifyPort({tensor.current.name, tensor.current.dtype, tensor.initial}));
+  const size_t rank = tensor.current.shape.size();
+  const auto is_known = [&](const Expr& extent) {
+    return extent.AsInteger() || input_extents.contains(extent);
+  };
+  if (tensor.next.dtype != tensor.current.dtype || tensor.next.shape.size() != rank ||
+      tensor.initial.size() != rank || (tensor.is_cache && rank == 0) ||
+      !std::ranges::all_of(tensor.initial, is_known)) {
+    return Fail("the state '{}' is malformed", tensor.current.name);
+  }
+  return {};
+}
+
 Status VerifyExtern(const Plan::Extern& call) {
   for (const Plan::Extern::Argument& argument : call.arguments) {
     if (std::in_range<uint8_t>(argument.rank)) continue;
@@ -78,6 +95,9 @@ bool IsInside(Plan::Location location, const Plan& plan) {
       return is_offset_in(plan.device_arena_bytes);
     case Space::kDeviceBlock:
       return position < plan.device_block_count;
+    case Space::kState:
+    case Space::kNextState:
+      return position < std::ssize(plan.state);
   }
   Bug("unknown memory space");
 }
@@ -100,8 +120,9 @@ bool IsWellFormed(const Plan::Step& step, const Plan& plan) {
       return has(0, 2, 0) && IsVariable(step.values[0]);
     case Action::kReserve:
     case Action::kGrow:
-      return has(1, 1, 0) &&
-             (IsBlock(step.arguments[0].space) || step.arguments[0].space == Space::kOutput);
+      return has(1, 1, 0) && CanReserve(step.arguments[0].space);
+    case Action::kExtend:
+      return has(1, 1, 0) && step.arguments[0].space == Space::kNextState;
     case Action::kView:
       return has(2, 1, 0) && step.arguments[0].space == Space::kBlock;
     case Action::kCopy:
@@ -158,7 +179,12 @@ Status Verify(const Plan& plan) {
   GRANARY_TRY(CheckMemorySize("derived data", plan.derived_bytes));
   GRANARY_TRY(CheckMemorySize("the list of blocks", plan.block_count));
   for (const Plan::Extern& call : plan.externs) GRANARY_TRY(VerifyExtern(call));
-  for (const Plan::Port& port : plan.inputs) GRANARY_TRY(VerifyInput(port));
+  std::set<Expr> input_extents;
+  for (const Plan::Port& port : plan.inputs) {
+    GRANARY_TRY(VerifyInput(port));
+    input_extents.insert_range(port.shape);
+  }
+  for (const Plan::State& tensor : plan.state) GRANARY_TRY(VerifyState(tensor, input_extents));
   for (const Plan::Port& port : plan.outputs) GRANARY_TRY(VerifyPort(port));
   GRANARY_TRY(VerifySteps(plan.setup_steps, plan, /*is_setup=*/true));
   return VerifySteps(plan.steps, plan, /*is_setup=*/false);

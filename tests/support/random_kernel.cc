@@ -100,7 +100,8 @@ Schedule RandomAttention(const TensorProgram& program, std::mt19937& random) {
                         .rows = Between(1, 5, random),
                         .row_block = Between(1, 4, random),
                         .block_keys = Between(1, 40, random),
-                        .few_rows = Between(0, 10, random)};
+                        .few_rows = Between(0, 10, random),
+                        .part_keys = Between(0, 12, random)};
   return schedule;
 }
 

@@ -95,6 +95,13 @@ void AddImportFlags(CLI::App& command, ImportOptions& options) {
            "Turn an input into a constant, from a .pb or .npy file");
   AddPairs(command, "--extern", "OP=SYMBOL", options.externs,
            "Send an operator, such as Gelu or com.example.Warp, to a C function");
+  AddPairs(command, "--state", "INPUTS=OUTPUTS", options.ports.state,
+           "Keep outputs as the next run's inputs, as in 'past_key_values.*=present.*'");
+  command
+      .add_option("--last-position", options.ports.last_position,
+                  "Compute only the last position of an output, such as a decoder's logits")
+      ->allow_extra_args(false)
+      ->type_name("OUTPUT");
   command
       .add_option("--data", options.declared.paths,
                   "A file or folder outside the model's, to which its external data may link")

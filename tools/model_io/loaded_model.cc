@@ -109,11 +109,13 @@ struct LoadedModel::Library {
   PortFunction* input_at = nullptr;
   PortFunction* output_at = nullptr;
   decltype(MODEL_run_in_context)* run = nullptr;
+  decltype(MODEL_reset_state)* reset_state = nullptr;  // A library too old for it has no state.
   Handle<GranaryModel> model{nullptr, nullptr};
   Handle<GranaryPool> pool{nullptr, nullptr};
   Handle<GranaryContext> context{nullptr, nullptr};
 
   Result<const GranaryPort*> Run(const Tensors& inputs) const {
+    if (reset_state != nullptr) GRANARY_TRY(CallModel(reset_state, context.get()));
     const GranaryPort* outputs = nullptr;
     GRANARY_TRY(CallModel(run, context.get(), inputs.views.data(), inputs.views.size(), &outputs));
     return outputs;
@@ -140,6 +142,7 @@ Result<LoadedModel> LoadedModel::Load(const std::filesystem::path& folder, std::
   library->input_at = GRANARY_TRY(code.Find<PortFunction>("input"));
   library->output_at = GRANARY_TRY(code.Find<PortFunction>("output"));
   library->run = GRANARY_TRY(code.Find<decltype(MODEL_run_in_context)>("run_in_context"));
+  library->reset_state = code.Find<decltype(MODEL_reset_state)>("reset_state").value_or(nullptr);
   library->model = GRANARY_TRY(
       code.Create<GranaryModel, decltype(MODEL_load)>("load", "unload", weights.c_str()));
   library->pool = GRANARY_TRY(code.Create<GranaryPool, decltype(MODEL_create_pool)>(

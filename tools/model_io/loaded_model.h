@@ -1,5 +1,5 @@
 // Loads a compiled model and runs it through its public C interface, as a user's program would. One
-// thread at a time may use a LoadedModel.
+// thread at a time may use a LoadedModel. Each run starts from the initial state.
 #pragma once
 
 #include <cstdint>

@@ -1,9 +1,12 @@
 // GroupQueryAttention. Each sequence of its batch has a length of its own, and its past is either
 // exactly the earlier tokens or a buffer with room for more. One graph serves both: the present has
-// the larger of the past's extent and the total length.
+// the larger of the past's extent and the total length. A past that is state holds exactly the
+// earlier tokens of every sequence, so there the present only appends to it.
 #include <algorithm>
 #include <array>
 #include <optional>
+#include <string>
+#include <utility>
 
 #include "compiler/frontend/broadcasting.h"
 #include "compiler/frontend/index_ops.h"
@@ -43,14 +46,16 @@ class GroupQueryReader {
     GRANARY_TRY(RefuseMissingFeatures());
     GRANARY_TRY(ReadProjections());
     GRANARY_TRY(ReadLengths());
-    GRANARY_TRY(Rotate());
     const std::optional<PastState> past = GRANARY_TRY(ReadPast(node_, kPastKey));
+    appends_ = past && builder_.state.contains((*past)[0].id);
+    if (appends_) GRANARY_TRY(RequireFullSequences((*past)[0].shape[2] + keys_.shape[2]));
+    GRANARY_TRY(Rotate());
     const Value keys = GRANARY_TRY(Present(past, 0, keys_));
     const Value values = GRANARY_TRY(Present(past, 1, values_));
 
     AttentionOperands operands =
         GRANARY_TRY(AttentionOperands::Of(queries_, keys, values, ReadAttentionScale(node_)));
-    operands.length = lengths_;
+    if (!appends_) operands.length = lengths_;
     operands.attributes.zeroes_masked = true;
     operands.attributes.softcap = std::max(node_.Float("softcap", 0), 0.0);
     if (const std::optional<Value> bias = node_.OptionalInput(kAttentionBias))
@@ -113,6 +118,23 @@ class GroupQueryReader {
     return {};
   }
 
+  Status RequireFullSequences(const Expr& length) {
+    const std::string origin = std::exchange(
+        builder_.origin, builder_.origin + ", whose mask must be all ones and cover the state");
+    GRANARY_TRY(builder_.Require(Equal(length, total_)));
+    const Value total = GRANARY_TRY(Integer(builder_, total_));
+    for (const auto [reduction, op] :
+         {std::pair(Op::kReduceMin, Op::kMin), std::pair(Op::kReduceMax, Op::kMax)}) {
+      const Expr given = builder_.NewVariable("unmasked");
+      const Result<Value> extreme = Apply(reduction, {Flat(lengths_)}, {.axes = {0}});
+      GRANARY_TRY(builder_.Bind(given, GRANARY_TRY(Apply(op, {extreme, total}))));
+      GRANARY_TRY(builder_.Require(Equal(given, total_)));
+    }
+    builder_.origin = origin;
+    lengths_ = GRANARY_TRY(Broadcast(total, {Batch(), 1, 1, 1}));
+    return {};
+  }
+
   // Returns the position of the first of `count` new tokens. They end their sequence, unless they
   // are a prompt that is padded on the right.
   Result<Value> StartOf(const Expr& count) const {
@@ -145,6 +167,11 @@ class GroupQueryReader {
   // Writes `rows` after each sequence's past, and sets that as an output. Returns its rows up to
   // the total length.
   Result<Value> Present(const std::optional<PastState>& past, size_t half, const Value& rows) {
+    if (appends_) {
+      const Value present = GRANARY_TRY(GrowCache((*past)[half], rows));
+      node_.SetOutput(1 + half, present);
+      return present;
+    }
     const Expr capacity = past ? (*past)[half].shape[2] : Expr(0);
     if (!builder_.Require(LessEqual(total_, capacity + rows.shape[2]))) {
       return Fail("total_sequence_length is more than the past and the new tokens together");
@@ -199,6 +226,7 @@ class GroupQueryReader {
   Value values_;
   Expr total_;     // No sequence is longer than this.
   Value lengths_;  // Each sequence's length with its new tokens, as i64 [batch, 1, 1, 1].
+  bool appends_ = false;
 };
 
 Result<Value> ImportGroupQueryAttention(NodeReader& node) { return GroupQueryReader(node).Run(); }

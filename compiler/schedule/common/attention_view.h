@@ -36,6 +36,7 @@ class AttentionView {
   // registers.
   static std::optional<AttentionView> Of(const Stages& stages, size_t stage);
 
+  const std::string& name() const { return Sum().name; }
   DType dtype() const { return Sum().dtype; }
   const SoftmaxWeights& weights() const { return *Sum().reduction->softmax; }
   Expr batches() const { return ElementCount(Extents(batch_axes_)); }

@@ -7,6 +7,7 @@
 
 #include "compiler/schedule/common/attention_view.h"
 #include "compiler/schedule/common/code_scope.h"
+#include "compiler/schedule/common/key_parts.h"
 #include "compiler/schedule/common/summation.h"
 #include "ir/expr/arithmetic.h"
 #include "ir/expr/simplify.h"
@@ -49,12 +50,6 @@ int64_t EvenPart(const Expr& length, int64_t unit, int64_t most) {
   return (units == 0 ? most : CeilQuotient(units, CeilQuotient(units, most))) * unit;
 }
 
-// Gives each index of the place a variable, so that its divisions are done once.
-Place Named(CodeScope& scope, const std::string& prefix, Place place) {
-  for (auto& [axis, index] : place) index = scope.Index(Format("{}_{}", prefix, axis), index);
-  return place;
-}
-
 // The keys [first, end), counted from the start of their block.
 struct KeySpan {
   Expr first;
@@ -71,12 +66,25 @@ struct AttentionVersion {
   int64_t tile_vectors;  // The most that a tile's row may have.
 };
 
+// Which rows of which problem a work item takes, and through which part of the keys.
+struct ItemPosition {
+  Expr problem;
+  Place batch;
+  Expr first_row;
+  Expr row_count;
+  Expr part;
+};
+
 // Writes one version of the code of a work item.
 class AttentionItem {
  public:
   AttentionItem(const AttentionView& view, const AttentionTiling& tiling,
-                const AttentionVersion& version, Place batch, Expr first_row, Expr row_count)
+                const AttentionVersion& version, const KeyParts& parts,
+                const ItemPosition& position)
       : view_(view),
+        parts_(parts),
+        part_count_(version.packs ? 1 : parts.count()),
+        format_(SumFormat::Of(view, tiling)),
         weights_(view.weights()),
         dtype_(view.dtype()),
         lanes_(tiling.lanes),
@@ -89,9 +97,11 @@ class AttentionItem {
         has_window_(weights_.first || weights_.end),
         // A few rows take less time to multiply a key than to find out that they need not.
         reads_mask_(packs_ && view.HasMask()),
-        batch_(std::move(batch)),
-        first_row_(std::move(first_row)),
-        row_count_(std::move(row_count)) {}
+        problem_(position.problem),
+        batch_(position.batch),
+        first_row_(position.first_row),
+        row_count_(position.row_count),
+        part_(part_count_ == 1 ? 0 : position.part) {}
 
   void Write(CodeScope& item) {
     Expr keys = view_.keys();
@@ -99,12 +109,18 @@ class AttentionItem {
       const Expr length = item.Inline("length", view_.Part(*weights_.length, batch_, item.ranges));
       keys = item.Clamped("valid_keys", length, keys);
     }
+    Expr start = 0;
+    if (part_count_ != 1) {
+      const Expr length = item.Index("part_length", CeilDiv(view_.keys(), part_count_));
+      start = item.Index("part_start", part_ * length);
+      keys = item.Clamped("part_keys", keys - start, length);
+    }
     AllocateScratch(item);
     item.Loop(kSerial, "row", RoundUp(row_count_, tile_rows_),
               [&](CodeScope& scope, const Expr& row) { StartRow(scope, row); });
     item.Loop(kSerial, "step", CeilDiv(keys, block_keys_), [&](CodeScope& scope, const Expr& step) {
-      first_key_ = step * block_keys_;
-      key_count_ = scope.Clamped("key_count", keys - first_key_, block_keys_);
+      first_key_ = start + (step * block_keys_);
+      key_count_ = scope.Clamped("key_count", keys - (step * block_keys_), block_keys_);
       AddBlock(scope);
     });
     item.Loop(kSerial, "row", row_count_,
@@ -162,7 +178,7 @@ class AttentionItem {
   // The rows that only fill the last tile repeat the last row.
   Place RowPlace(CodeScope& scope, const Expr& row) const {
     const Expr own = scope.Index("own_row", first_row_ + Max(Min(row, row_count_ - 1), 0));
-    return Named(scope, "row", view_.AtRow(batch_, own));
+    return scope.Indices("row", view_.AtRow(batch_, own));
   }
 
   // Whether consecutive keys, rather than the elements of one key, are neighbours in memory.
@@ -179,12 +195,7 @@ class AttentionItem {
     const auto scratch = [&](const std::string& name, DType dtype, const Expr& size) {
       return item.Allocate(Memory::kThreadScratch, name, dtype, size);
     };
-    // Each block of keys is a block of the summation, and the rows' sums are its totals.
-    const auto blocks = ChooseSumBlocks(
-        kAdd, dtype_, MaxTripCount(CeilDiv(view_.keys(), block_keys_), {}), kMaxRunningAdditions);
-    const DType wide = blocks ? blocks->total_type : dtype_;
-    headroom_ =
-        AttentionView::Headroom(wide == dtype_ ? MaxTripCount(view_.keys(), {}) : block_keys_);
+    const DType wide = format_.dtype;
     queries_ = scratch("queries", dtype_, view_.depth() * most_rows_);
     sums_ = scratch("sums", wide, PaddedColumns() * most_rows_);
     totals_ = scratch("totals", wide, most_rows_);
@@ -207,7 +218,9 @@ class AttentionItem {
       each.Set(SumAt(row, column), Expr::Number(sums_.dtype, 0));
     });
     if (weights_.sink) {
-      const Expr sink = scope.Inline("sink", view_.Part(*weights_.sink, place, scope.ranges));
+      // Only the first part counts the sink.
+      Expr sink = scope.Inline("sink", view_.Part(*weights_.sink, place, scope.ranges));
+      if (part_ != 0) sink = scope.Define("own_sink", Select(Equal(part_, 0), sink, Masked()));
       scope.Set(largest_[row], sink);
       scope.Set(totals_[row], Wide(Expr::Make(kExp, {sink - AttentionView::ShiftFor(sink)})));
     } else {
@@ -217,11 +230,14 @@ class AttentionItem {
   }
 
   void FinishRow(CodeScope& scope, const Expr& row) const {
-    const Place place = RowPlace(scope, row);
-    const Expr normalizer = scope.Define("normalizer", view_.Normalizer(totals_[row], headroom_));
-    scope.Vectors(lanes_, view_.columns(), [&](CodeScope& each, const Expr& column) {
-      const Expr sum = each.Define("attended", Expr::Cast(dtype_, SumAt(row, column) * normalizer));
-      each.code.append_range(view_.StoreEpilogue(place, column, sum, each.ranges));
+    const auto finish = [&](CodeScope& whole) {
+      format_.Finish(whole, view_, lanes_, RowPlace(whole, row), totals_[row], sums_,
+                     row * PaddedColumns());
+    };
+    if (part_count_ == 1) return finish(scope);
+    scope.If(Equal(part_count_, 1), finish);
+    scope.If(Less(1, part_count_), [&](CodeScope& partial) {
+      parts_.Store(partial, part_, problem_, first_row_ + row, {largest_, totals_, sums_}, row);
     });
   }
 
@@ -562,13 +578,14 @@ class AttentionItem {
                       const KeySpan& tile) const {
     const KeySpan span = SpanOfRow(scope, row, tile);
     const Expr shift = scope.Define("shift", AttentionView::ShiftFor(largest_[top + row]));
-    const Expr added = scope.Fold("added", kAdd, dtype_, lanes_, RoundUp(span.Count(), lanes_),
-                                  [&](CodeScope& each, const Expr& count) {
-                                    const Expr place = ScoreAt(row, span.first + count);
-                                    Expr power = each.Define("power", PowerOf(place - shift));
-                                    each.Set(place, view_.Defined(power) * Number(1 / headroom_));
-                                    return power;
-                                  });
+    const Expr added =
+        scope.Fold("added", kAdd, dtype_, lanes_, RoundUp(span.Count(), lanes_),
+                   [&](CodeScope& each, const Expr& count) {
+                     const Expr place = ScoreAt(row, span.first + count);
+                     Expr power = each.Define("power", PowerOf(place - shift));
+                     each.Set(place, view_.Defined(power) * Number(1 / format_.headroom));
+                     return power;
+                   });
     scope.Set(added_[row], added);
     for (const KeySpan& skipped : {KeySpan{tile.first, span.first}, KeySpan{span.end, tile.end}}) {
       scope.Vectors(lanes_, skipped.Count(), [&](CodeScope& each, const Expr& count) {
@@ -605,6 +622,9 @@ class AttentionItem {
   }
 
   const AttentionView& view_;
+  const KeyParts& parts_;
+  Expr part_count_;
+  SumFormat format_;
   const SoftmaxWeights& weights_;
   DType dtype_;
   int64_t lanes_;
@@ -616,11 +636,11 @@ class AttentionItem {
   int64_t block_keys_;
   bool has_window_;
   bool reads_mask_;
+  Expr problem_;
   Place batch_;
   Expr first_row_;
   Expr row_count_;
-
-  double headroom_ = 1;
+  Expr part_;
 
   Expr first_key_;  // These two describe the current block.
   Expr key_count_;
@@ -657,7 +677,7 @@ AttentionVersion ForFewRows(const AttentionView& view, const AttentionTiling& ti
 
 }  // namespace
 
-Result<For> BuildBlockedAttention(const Stages& stages, size_t stage) {
+Result<BlockedAttention> BuildBlockedAttention(const Stages& stages, size_t stage) {
   const std::optional<AttentionView> view = AttentionView::Of(stages, stage);
   if (!view) return Fail("its softmax weights are not those of attention");
   const AttentionTiling& tiling = stages.schedule.attention;
@@ -675,12 +695,18 @@ Result<For> BuildBlockedAttention(const Stages& stages, size_t stage) {
   const int64_t few_rows =
       IsShort(view->depth()) && view->columns().AsInteger() ? tiling.few_rows : 0;
 
-  For items{kSerial, "item", Simplify(batches * blocks)};
+  CodeScope before;
+  const KeyParts parts(*view, tiling, few_rows, before);
+  For items{kSerial, "item", Simplify(parts.count() * batches * blocks)};
   CodeScope item;
   item.ranges.DeclareCounter(items.variable, items.extent);
-  const std::vector<Expr> at = Unflatten(Expr::Variable(items.variable), Shape{batches, blocks});
-  const Place batch = Named(item, "batch", view->AtBatch(item.Index("batch", at[0])));
-  const Expr block = item.Index("row_block", at[1]);
+  // The heads of one part are neighbours, as they are in a cache that is state.
+  const std::vector<Expr> at =
+      Unflatten(Expr::Variable(items.variable), Shape{parts.count(), batches, blocks});
+  const Expr part = item.Index("key_part", at[0]);
+  const Expr problem = item.Index("batch", at[1]);
+  const Place batch = item.Indices("batch", view->AtBatch(problem));
+  const Expr block = item.Index("row_block", at[2]);
   const auto start_of = [&](const Expr& number) {
     return FloorDiv(number * tiles, blocks) * tiling.rows;
   };
@@ -689,13 +715,16 @@ Result<For> BuildBlockedAttention(const Stages& stages, size_t stage) {
                                       tiling.rows * tiling.row_block);
   const auto write = [&](const AttentionVersion& version) {
     return [&, version](CodeScope& scope) {
-      AttentionItem(*view, tiling, version, batch, first_row, row_count).Write(scope);
+      AttentionItem(*view, tiling, version, parts, {problem, batch, first_row, row_count, part})
+          .Write(scope);
     };
   };
   if (few_rows > 0) item.If(LessEqual(rows, few_rows), write(ForFewRows(*view, tiling)));
   item.If(Less(few_rows, rows), write(ForManyRows(tiling)));
   items.body = std::move(item.code);
-  return items;
+  CodeScope after;
+  parts.Merge(after);
+  return BlockedAttention{std::move(before.code), std::move(items), std::move(after.code)};
 }
 
 }  // namespace granary

@@ -7,8 +7,8 @@
 //   multiplies the weights by the values, and adds that to its rescaled sums.
 //
 // Many rows first pack the keys and values in panels, as a matrix product would. A few rows would
-// not repay that, and stream them from where they are. If the number of rows is symbolic, the loops
-// hold both versions.
+// not repay that, and stream them from where they are, in parts (key_parts.h). If the number of
+// rows is symbolic, the loops hold both versions.
 //
 // A tile skips the keys at either end of a block that are masked for all its rows. That changes no
 // result, because it does so only where their values, and what a bias is added to, are finite.
@@ -21,8 +21,14 @@
 
 namespace granary {
 
-// Returns one serial loop that computes all of the stage, and whose iterations are independent.
+// Statements for the top level of a kernel, which together compute all of the stage.
+struct BlockedAttention {
+  Block before;
+  For items;  // It is serial, and its iterations are independent.
+  Block after;
+};
+
 // Fails unless the stage has an AttentionView, and the schedule's AttentionTiling is within bounds.
-Result<For> BuildBlockedAttention(const Stages& stages, size_t stage);
+Result<BlockedAttention> BuildBlockedAttention(const Stages& stages, size_t stage);
 
 }  // namespace granary

@@ -79,11 +79,15 @@ Status AppendStage(const Stages& stages, size_t stage, Memory memory,
     code.emplace_back(Allocate{is_scalar ? Memory::kRegisters : memory, buffer});
   }
   if (buffer.size == 0) return {};
-  const bool is_attention = HoldsAttention(stages, stage);
-  if (is_attention && memory != Memory::kGlobalScratch)
-    return Fail("attention cannot be inside an outer loop");
-  For nest = GRANARY_TRY(is_attention ? BuildBlockedAttention(stages, stage)
-                                      : BuildNest(stages, stage, outer, ranges));
+  if (HoldsAttention(stages, stage)) {
+    if (memory != Memory::kGlobalScratch) return Fail("attention cannot be inside an outer loop");
+    auto [before, items, after] = GRANARY_TRY(BuildBlockedAttention(stages, stage));
+    code.append_range(before);
+    code.emplace_back(OnThreads(stages, stage, std::move(items)));
+    code.append_range(after);
+    return {};
+  }
+  For nest = GRANARY_TRY(BuildNest(stages, stage, outer, ranges));
   if (memory == Memory::kGlobalScratch) nest = OnThreads(stages, stage, std::move(nest));
   code.emplace_back(std::move(nest));
   return {};

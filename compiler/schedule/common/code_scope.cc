@@ -36,6 +36,11 @@ Expr CodeScope::Index(const std::string& name, const Expr& index) {
   return NameIndex(name, index, ranges, code);
 }
 
+Bindings CodeScope::Indices(const std::string& prefix, Bindings indices) {
+  for (auto& [axis, index] : indices) index = Index(Format("{}_{}", prefix, axis), index);
+  return indices;
+}
+
 Expr CodeScope::Define(const std::string& name, const Expr& value) {
   ranges.DeclareValue(name, value);
   code.emplace_back(Let{name, value});

@@ -33,6 +33,8 @@ class CodeScope {
   // These define a variable, and return it. An index is simplified first, and may need none.
   Expr Index(const std::string& name, const Expr& index);
   Expr Define(const std::string& name, const Expr& value);
+  // Does the same for each of several indices, so that their divisions are done once.
+  Bindings Indices(const std::string& prefix, Bindings indices);
   // Clamps `value` to [0, most]. The result counts as an index even if `value` is data, so that the
   // simplifier can work on the positions that are computed from it.
   Expr Clamped(const std::string& name, const Expr& value, const Expr& most);

@@ -114,6 +114,8 @@ struct AttentionTiling {
   int64_t row_block = 1;   // The most tiles in a block of rows.
   int64_t block_keys = 1;  // The keys in a block.
   int64_t few_rows = 0;    // Up to this many rows read the keys and values in place.
+  // Few rows share their keys among threads in parts of at least this many, unless it is 0.
+  int64_t part_keys = 0;
 };
 
 struct Schedule {

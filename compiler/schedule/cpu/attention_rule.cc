@@ -15,6 +15,8 @@ constexpr int64_t kKeyUnit = 64;
 constexpr int64_t kMaxBlockKeys = 384;
 // Up to here, a dot product for each row and key costs less than transposing the keys.
 constexpr int64_t kFewRows = 8;
+// Each part starts with nothing prefetched, which so many keys make up for.
+constexpr int64_t kPartKeys = 192;
 
 }  // namespace
 
@@ -29,7 +31,8 @@ AttentionTiling ChooseAttentionTiling(const AttentionView& view, const Target& t
           .row_block = kRowBlock,
           .block_keys =
               std::clamp(kPackedBytes / key_bytes / kKeyUnit * kKeyUnit, kKeyUnit, kMaxBlockKeys),
-          .few_rows = kFewRows};
+          .few_rows = kFewRows,
+          .part_keys = kPartKeys};
 }
 
 }  // namespace granary

@@ -96,6 +96,8 @@ class BatchCommand {
     for (const auto& [name, extent] : model.dims) options.dims[name] = extent;
     for (const auto& [input, file] : model.bound_files) options.bound_files[input] = file;
     for (const auto& [op, symbol] : model.externs) options.externs[op] = symbol;
+    for (const auto& [inputs, outputs] : model.ports.state) options.ports.state[inputs] = outputs;
+    options.ports.last_position.insert_range(model.ports.last_position);
     options.precision = model.precision.value_or(options.precision);
     options.target = *model.target;
     return WithContext(model.path.string(), options.SourceOf(model.path, program_));

@@ -9,7 +9,7 @@ Status RunCheck(const CheckOptions& options) {
   size_t refused = 0;
   for (const std::filesystem::path& model : options.models) {
     const Result<std::vector<Error>> checked =
-        CheckOnnx(model, options.dims, bound, options.externs, options.declared);
+        CheckOnnx(model, options.dims, bound, options.externs, options.declared, options.ports);
     const std::vector<Error> problems = checked ? *checked : std::vector{checked.error()};
     for (const Error& problem : problems) {
       // A lone model needs no count after its problems.

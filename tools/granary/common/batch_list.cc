@@ -115,6 +115,12 @@ Result<std::map<std::string, std::string>> ReadTexts(const Json& object) {
   return texts;
 }
 
+Result<std::set<std::string>> ReadNames(const Json& list) {
+  if (!list.is_array() || !std::ranges::all_of(list, &Json::is_string))
+    return Fail("expected a list of strings");
+  return list.get<std::set<std::string>>();
+}
+
 Result<std::map<std::string, fs::path>> ReadBoundFiles(const Json& object, const fs::path& base) {
   std::map<std::string, fs::path> files;
   for (const auto& [input, file] : GRANARY_TRY(ReadTexts(object)))
@@ -131,8 +137,8 @@ Result<fs::path> NormalOutput(const fs::path& output) {
 }
 
 Result<ListedModel> ReadEntry(const Json& entry, const fs::path& base) {
-  GRANARY_TRY(CheckKeys(
-      entry, {"path", "name", "output", "target", "precision", "dims", "bind", "extern"}));
+  GRANARY_TRY(CheckKeys(entry, {"path", "name", "output", "target", "precision", "dims", "bind",
+                                "extern", "state", "last_position"}));
   const fs::path path = GRANARY_TRY(ReadText(entry, "path"));
   ListedModel model;
   model.path = base / path;
@@ -148,6 +154,12 @@ Result<ListedModel> ReadEntry(const Json& entry, const fs::path& base) {
     model.precision = GRANARY_TRY(PrecisionNamed(GRANARY_TRY(ReadText(entry, "precision"))));
   if (entry.contains("extern"))
     model.externs = GRANARY_TRY(WithContext("extern", ReadTexts(entry.at("extern"))));
+  if (entry.contains("state"))
+    model.ports.state = GRANARY_TRY(WithContext("state", ReadTexts(entry.at("state"))));
+  if (entry.contains("last_position")) {
+    model.ports.last_position =
+        GRANARY_TRY(WithContext("last_position", ReadNames(entry.at("last_position"))));
+  }
   if (entry.contains("dims"))
     model.dims = GRANARY_TRY(WithContext("dims", ReadDims(entry.at("dims"))));
   if (entry.contains("bind"))

@@ -12,8 +12,7 @@
 
 namespace granary {
 
-// One model of a batch. Its dimensions, bound inputs, externs, target and precision override the
-// command line's.
+// One model of a batch. Its options override the command line's.
 struct ListedModel : ImportOptions {
   std::filesystem::path path;
   std::string name;

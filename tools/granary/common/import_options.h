@@ -14,6 +14,7 @@ struct ImportOptions {
   std::map<std::string, std::filesystem::path> bound_files;  // By the input's name.
   ExternSymbols externs;
   DeclaredData declared;
+  PortOptions ports;
 
   // Reads the tensors that `bound_files` names.
   Result<BoundInputs> ReadBoundInputs() const;

@@ -49,7 +49,8 @@ struct ModelOptions : ImportOptions {
                        resolved.IsGpu() ? BuildIdOf(program) : BuildId(),
                        externs,
                        {precision, records, PrintWarning},
-                       declared};
+                       declared,
+                       ports};
   }
 };
 

@@ -1,0 +1,151 @@
+#include "runtime/kept_state.h"
+
+#include <string.h>
+
+#include "runtime/arguments.h"
+#include "runtime/report.h"
+
+namespace granary::runtime {
+namespace {
+
+void ReadExtents(List<Register> from, const int64_t* registers, int64_t* into) {
+  for (const Register extent : from) *into++ = registers[extent];
+}
+
+// A merged decoder gives its cross-attention's cache only at its first step. Later it gives a
+// placeholder with an empty batch, which no run could take as its state.
+bool IsPlaceholder(const State& state, const int64_t* registers) {
+  for (size_t axis = 0; axis < state.next_extents.size; ++axis) {
+    if (registers[state.next_extents[axis]] == 0 && registers[state.initial_extents[axis]] != 0)
+      return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+size_t KeptState::BytesFor(List<State> table) {
+  size_t bytes = table.size * sizeof(Tensor);
+  for (const State& state : table) bytes += state.current.extents.size * sizeof(int64_t);
+  return bytes;
+}
+
+KeptState::KeptState(List<State> table, char* memory, char* nothing)
+    : table_(table), tensors_(reinterpret_cast<Tensor*>(memory)) {
+  auto* extents = reinterpret_cast<int64_t*>(tensors_ + table.size);
+  for (size_t i = 0; i < table.size; ++i) {
+    tensors_[i].current.start = tensors_[i].spare.start = nothing;
+    tensors_[i].extents = extents;
+    extents += table[i].current.extents.size;
+  }
+}
+
+void KeptState::Destroy() {
+  for (size_t i = 0; i < table_.size; ++i) {
+    Unmap(tensors_[i].current.mapping);
+    Unmap(tensors_[i].spare.mapping);
+  }
+}
+
+GranaryStatus KeptState::BindShapes(int64_t* registers, GranaryError* error) {
+  for (size_t i = 0; i < table_.size; ++i) {
+    const Port& port = table_[i].current;
+    if (!has_values_) ReadExtents(table_[i].initial_extents, registers, tensors_[i].extents);
+    GranaryTensor tensor = port.description.tensor;
+    tensor.shape = tensors_[i].extents;
+    GranaryError cause;
+    if (CheckShape(port, tensor, PortDirection::kInput, registers, &cause) == GRANARY_OK) continue;
+    return Report(error, GRANARY_BAD_SHAPE, "the state '%.200s' %s", port.description.name,
+                  cause.message);
+  }
+  return GRANARY_OK;
+}
+
+GranaryStatus KeptState::BeginRun(GranaryError* error) {
+  for (size_t i = 0; i < table_.size; ++i) {
+    Tensor& tensor = tensors_[i];
+    tensor.is_extended = false;
+    if (has_values_) continue;
+    const int64_t bytes = BytesIn(i);
+    GRANARY_RETURN_FAILURE(
+        Reserve(tensor.current, bytes, Contents::kLost, table_[i].current.description.name, error));
+    memset(tensor.current.start, 0, bytes);
+  }
+  return GRANARY_OK;
+}
+
+void KeptState::Commit(const int64_t* registers) {
+  bool has_replaced = false;
+  for (size_t i = 0; i < table_.size; ++i) {
+    if (IsPlaceholder(table_[i], registers)) continue;
+    Tensor& tensor = tensors_[i];
+    ReadExtents(table_[i].next_extents, registers, tensor.extents);
+    if (tensor.is_extended) continue;
+    const MemoryBlock old = tensor.current;
+    tensor.current = tensor.spare;
+    tensor.spare = old;
+    has_replaced = true;
+  }
+  if (!has_values_) least_length_ = 0;
+  has_values_ = true;
+  if (has_replaced) least_length_ = Length();
+}
+
+int64_t KeptState::Length() const {
+  int64_t length = 0;
+  for (size_t i = 0; has_values_ && i < table_.size; ++i) {
+    if (table_[i].is_cache != 0 && tensors_[i].extents[0] > length) length = tensors_[i].extents[0];
+  }
+  return length;
+}
+
+GranaryStatus KeptState::Truncate(int64_t length, GranaryError* error) {
+  const int64_t whole = Length();
+  if (length < 0 || length > whole) {
+    return Report(error, GRANARY_BAD_ARGUMENT, "the state has %ld positions, so it cannot keep %ld",
+                  whole, length);
+  }
+  if (length == 0) has_values_ = false;
+  if (length == 0 || length == whole) return GRANARY_OK;
+  if (length < least_length_) {
+    return Report(error, GRANARY_BAD_ARGUMENT,
+                  "the state cannot go back to %ld positions, since the run that ended at %ld "
+                  "replaced some of it",
+                  length, least_length_);
+  }
+  for (size_t i = 0; i < table_.size; ++i) {
+    if (table_[i].is_cache == 0 || tensors_[i].extents[0] == whole) continue;
+    return Report(error, GRANARY_BAD_ARGUMENT,
+                  "the state cannot be cut, since '%.200s' has %ld positions and another cache %ld",
+                  table_[i].current.description.name, tensors_[i].extents[0], whole);
+  }
+  for (size_t i = 0; i < table_.size; ++i) {
+    if (table_[i].is_cache != 0) tensors_[i].extents[0] = length;
+  }
+  return GRANARY_OK;
+}
+
+GranaryStatus KeptState::CopyFrom(const KeptState& other, GranaryError* error) {
+  const size_t count = other.has_values_ ? table_.size : 0;
+  for (size_t i = 0; i < count; ++i) {
+    GRANARY_RETURN_FAILURE(Reserve(tensors_[i].current, other.BytesIn(i), Contents::kKept,
+                                   table_[i].current.description.name, error));
+  }
+  for (size_t i = 0; i < count; ++i) {
+    const Tensor& from = other.tensors_[i];
+    memcpy(tensors_[i].current.start, from.current.start, other.BytesIn(i));
+    memcpy(tensors_[i].extents, from.extents, table_[i].current.extents.size * sizeof(int64_t));
+  }
+  has_values_ = other.has_values_;
+  least_length_ = other.least_length_;
+  return GRANARY_OK;
+}
+
+int64_t KeptState::BytesIn(size_t index) const {
+  const Port& port = table_[index].current;
+  int64_t bytes = ByteSize(port.description.tensor.dtype);
+  for (size_t axis = 0; axis < port.extents.size; ++axis) bytes *= tensors_[index].extents[axis];
+  return bytes;
+}
+
+}  // namespace granary::runtime
