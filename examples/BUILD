@@ -7,6 +7,7 @@ filegroup(
         "norm_dense/model.onnxtxt",
         "tiny_cnn/model.onnxtxt",
     ] + glob([
+        "chat/*",
         "embed_sentences/*",
         "extern/**",
         "shards/*",
