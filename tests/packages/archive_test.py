@@ -1,5 +1,6 @@
 """What the release archive holds besides the programs."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,61 @@ file(GENERATE OUTPUT weights_path CONTENT "$<TARGET_PROPERTY:tiny_cnn,GRANARY_WE
 SCALE = """<opset_import: ["" : 18]>
 net (float[2] x) => (y) <float[2] w = ["location": "the weights.bin"]> { y = Mul(x, w) }
 """
+
+CHAT_CMAKE_LISTS = """
+cmake_minimum_required(VERSION 3.20)
+project(app C)
+find_package(Granary REQUIRED)
+granary_add_model(smollm2 MODEL sum.onnxtxt TARGET x86-64-v2 STATE past*=present* LAST_POSITION logits)
+add_executable(chat chat.c bytes.c)
+target_link_libraries(chat PRIVATE smollm2)
+"""
+
+# It predicts from the number of tokens so far and their sum.
+SUM = """<opset_import: ["" : 18]>
+net (int64[1, n] ids, int64[1, t] mask, int64[1, p] past) => (logits, present)
+    <int64 one = {1}, int64 depth = {10}, float[2] levels = {0, 1}> {
+  present = Concat<axis=1>(past, ids)
+  terms = Add(past, one)
+  old = ReduceSum(terms)
+  new_terms = Add(ids, one)
+  new = CumSum(new_terms, one)
+  sums = Add(old, new)
+  masked = Mul(present, mask)
+  all = ReduceSum(masked)
+  mixed = Add(sums, all)
+  next = Mod(mixed, depth)
+  logits = OneHot(next, depth, levels)
+}
+"""
+
+BYTE_TOKENIZER = """#include <string.h>
+#include "tokenizer.h"
+void OpenTokenizer(const char* folder) {}
+void CloseTokenizer(void) {}
+size_t Encode(const char* text, int64_t* tokens, size_t capacity) {
+  for (size_t i = 0; text[i]; ++i) tokens[i] = text[i];
+  return strlen(text);
+}
+const char* Decode(int64_t token) {
+  static char digit[2];
+  digit[0] = '0' + token;
+  return digit;
+}
+"""
+
+
+def replies_of_sum(turns: list[str]) -> Iterator[str]:
+    system = b"<|im_start|>system\nYou are a helpful AI assistant named SmolLM."
+    history = system
+    for turn in turns:
+        new = f"<|im_end|>\n<|im_start|>user\n{turn}<|im_end|>\n<|im_start|>assistant\n".encode()
+        history = (system if len(history + new) + 256 > 8192 else history) + new
+        reply = ""
+        while len(reply) < 256 and (token := (2 * sum(history) + len(history)) % 10) != 2:
+            history += bytes([token])
+            reply += str(token)
+        yield reply
 
 
 class CompiledModels(UserTest):
@@ -50,6 +106,18 @@ class CompiledModels(UserTest):
             self.shell("cmake --build 'the build'")
             self.assertIn(weights, Path("the build/sub/net.granary/net.weights").read_bytes())
             self.assertIn("no work to do", self.shell("cmake --build 'the build'"))
+
+    def test_cmake_gives_the_chat_example_a_cache_that_lasts_until_it_is_full(self) -> None:
+        Path("examples/chat/CMakeLists.txt").write_text(CHAT_CMAKE_LISTS)
+        Path("examples/chat/sum.onnxtxt").write_text(SUM)
+        Path("examples/chat/bytes.c").write_text(BYTE_TOKENIZER)
+        # A shell that expanded the pattern would find this.
+        Path("examples/chat/--state=past1=present1").touch()
+        turns = ["Hello", "Hello", "a" * 4000, "b" * 4000, "", "Goodbye"]
+        Path("turns").write_text("\n".join(turns))
+        self.shell("cmake -S examples/chat -B build -G Ninja; cmake --build build")
+        printed = self.shell("build/chat build/smollm2.granary/smollm2.weights . <turns")
+        self.assertEqual(printed.splitlines(), list(replies_of_sum(turns)))
 
     def test_pkg_config_finds_a_model_that_was_moved(self) -> None:
         self.shell("""

@@ -16,6 +16,7 @@ import granary
 import ml_dtypes
 import numpy as np
 from fixture import SOURCE, UserTest
+from graphs import compile_graph, floats
 from numpy.testing import assert_allclose, assert_array_equal
 
 DIFFERENCE = "(float[n, 2] a, float[n, 2] b) => (y, z) { y = Sub(a, b) z = Greater(a, b) }"
@@ -23,15 +24,6 @@ ENDLESS = """(bool go, float[2] x) => (y) {
     y = Loop <body = step (int64 i, bool on, float[2] a) => (bool more, float[2] b) {
         more = And(on, go)
         b = Neg(a) }> ("", go, x) }"""
-
-
-def compile_graph(graph: str, opset: int = 18, **options: Any) -> granary.Model:
-    Path("net.onnxtxt").write_text(f'<ir_version: 8, opset_import: ["" : {opset}]> net {graph}')
-    return granary.compile("net.onnxtxt", **options)
-
-
-def floats(*shape: int, seed: int = 0) -> Any:
-    return np.random.default_rng(seed).standard_normal(shape, np.float32)
 
 
 class OldTensor:
@@ -213,6 +205,12 @@ class Files(UserTest):
             model = granary.load(folder / "compiled", mmap=mmap)
             (y,) = model(np.load(folder / "data_set/input_0.npy"))
             assert_allclose(y, np.load(folder / "data_set/output_0.npy"), rtol=1e-6)
+            context = model.context().copy()
+            context.reset()
+            context.truncate(0)
+            assert_array_equal(context(np.load(folder / "data_set/input_0.npy"))[0], y)
+            self.assertEqual(context.length, 0)
+            self.assertRaises(granary.Error, context.truncate, 1)
             with self.assertRaisesRegex(granary.Error, "compile it again"):
                 model.cancel()
 

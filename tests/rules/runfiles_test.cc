@@ -68,22 +68,26 @@ END)");
             "y=8\n");
 }
 
-TEST_F(Runfiles, APythonProgramCallsModelsWithTheirOwnExterns) {
+TEST_F(Runfiles, APythonProgramCallsModelsWithTheirOwnExternsAndState) {
   Succeed(R"(cd repo/use
     echo '<opset_import: ["" : 18]> net (float[1] x) => (y) { y = Relu(x) }' >relu.onnxtxt
     sed 's/< 0 ? 0/< 0 ? 7/' ../models/rectify.c >seven.c
     sed 's/< 0 ? 0/< 0 ? 9/' ../models/rectify.c >nine.c
     "$TOOLCHAIN/bin/x86_64-conda-linux-gnu-gcc" -shared -fPIC -I../granary/share/granary/rules \
       nine.c -o libnine.so
+    echo '<opset_import: ["" : 18]> net (float[n, 1] x, float[p, 1] past) => (y, present) {
+      present = Concat<axis=0>(past, x)  sum = ReduceSum(present)  y = Add(x, sum) }' >sum.onnxtxt
     cat >main.py <<END
 import os
 import numpy as np
 import granary_runtime
-from use import nine_py, seven_py, triple, undefined_py
+from use import nine_py, seven_py, sum_py, triple, undefined_py
 
 os.chdir("/")
 models = [module.load(threads=1) for module in (triple, seven_py, nine_py)]
 print([model(np.float32([-2]))[0].item() for model in models])
+context = sum_py.load().context()
+print([context(np.float32([[1], [2]]))[0].item() for _ in range(2)], context.length)
 try:
     undefined_py.load()
 except granary_runtime.Error as error:
@@ -103,10 +107,13 @@ cc_import(name = "nine_c", shared_library = "libnine.so")
     for name, deps in [("seven", [":seven_c"]), ("nine", [":nine_c"]), ("undefined", [])]
 ]
 granary_py_library(name = "triple", model = "@zoo//nets:a/3d--n%s")
-py_binary(name = "main", srcs = ["main.py"], deps = ["nine_py", "seven_py", "triple", "undefined_py"])
+granary_library(name = "sum", model = "sum.onnxtxt", state = {"past*": "present*"}, last_position = ["y"])
+granary_py_library(name = "sum_py", model = "sum")
+py_binary(name = "main", srcs = ["main.py"],
+          deps = ["nine_py", "seven_py", "sum_py", "triple", "undefined_py"])
 END)");
-  const auto is_right =
-      testing::AllOf(HasSubstr("[-6.0, 7.0, 9.0]"), HasSubstr("undefined symbol: rectify"));
+  const auto is_right = testing::AllOf(HasSubstr("[-6.0, 7.0, 9.0]"), HasSubstr("[5.0, 8.0] 4"),
+                                       HasSubstr("undefined symbol: rectify"));
   EXPECT_THAT(Bazel("run //use:main"), is_right);
   EXPECT_THAT(Run("repo/bazel-bin/use/main"), is_right);
 
