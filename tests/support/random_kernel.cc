@@ -101,6 +101,7 @@ Schedule RandomAttention(const TensorProgram& program, std::mt19937& random) {
                         .row_block = Between(1, 4, random),
                         .block_keys = Between(1, 40, random),
                         .few_rows = Between(0, 10, random),
+                        .streamed_keys = Between(1, 20, random),
                         .part_keys = Between(0, 12, random)};
   return schedule;
 }

@@ -229,6 +229,43 @@ AttentionView::Place AttentionView::AtRow(Place batch, const Expr& row) const {
   return batch;
 }
 
+bool AttentionView::HasStride(Element element, const Expr& length, const std::string& variable,
+                              int64_t stride) const {
+  Place batch = AtBatch(0);
+  Ranges ranges;
+  for (const Axis& axis : batch_axes_) {
+    batch[axis.name] = Expr::Variable(axis.name);
+    ranges.DeclareCounter(axis.name, axis.extent);
+  }
+  ranges.DeclareCounter(kAnyKey.name(), keys());
+  ranges.DeclareCounter(kAnyIndex.name(), length);
+  const std::vector<Expr> loads = (this->*element)(batch, kAnyKey, kAnyIndex, ranges).Loads();
+  return std::ranges::any_of(loads, [&](const Expr& load) {
+    return Stride(load.operand(0), variable) == stride && Mentions(load, kAnyKey.name()) &&
+           Mentions(load, kAnyIndex.name());
+  });
+}
+
+bool AttentionView::AreKeysColumns() const {
+  return HasStride(&AttentionView::Key, depth(), kAnyKey.name(), 1);
+}
+
+int64_t AttentionView::InterleavedProblems() const {
+  if (batch_axes_.empty() || weights().length) return 1;
+  const Axis& head = batch_axes_.back();
+  const auto lie_side_by_side = [&](Element element, const Expr& length) {
+    return length.AsInteger() && HasStride(element, length, head.name, *length.AsInteger());
+  };
+  const bool are_interleaved = lie_side_by_side(&AttentionView::Key, depth()) &&
+                               lie_side_by_side(&AttentionView::Value, columns());
+  return are_interleaved ? std::max<int64_t>(head.extent.AsInteger().value_or(1), 1) : 1;
+}
+
+AttentionView::Place AttentionView::Beside(Place batch, const Expr& count) const {
+  if (count != 0) batch[batch_axes_.back().name] = batch.at(batch_axes_.back().name) + count;
+  return batch;
+}
+
 std::vector<Expr> AttentionView::InSum(const Place& place, const Expr& key,
                                        const Expr& column) const {
   std::vector<Expr> at = Resolve(sum_at_, place);

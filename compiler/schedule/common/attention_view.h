@@ -30,6 +30,9 @@ class AttentionView {
  public:
   // The indices that select a problem, and perhaps one of its rows, by the names of their axes.
   using Place = Bindings;
+  // Either Key or Value.
+  using Element = InlinedValue (AttentionView::*)(const Place&, const Expr&, const Expr&,
+                                                  const Ranges&) const;
 
   // Returns nothing unless the one reduction that the stage reads in registers is a sum with
   // softmax weights, whose last axis is the stage's, and whose logit reads one product in
@@ -48,6 +51,14 @@ class AttentionView {
   Place AtBatch(const Expr& batch) const;
   // Returns `batch` with the indices of one row added.
   Place AtRow(Place batch, const Expr& row) const;
+
+  // Whether consecutive keys, rather than the elements of one key, are neighbours in memory.
+  bool AreKeysColumns() const;
+  // Returns how many consecutive problems have their keys side by side in memory, and their values
+  // too, as the heads of a cache that is state do. It divides the number of problems.
+  int64_t InterleavedProblems() const;
+  // Returns the place of the problem that comes `count` after `batch`, among those.
+  Place Beside(Place batch, const Expr& count) const;
 
   // These need the place of a problem.
   InlinedValue Key(const Place& batch, const Expr& key, const Expr& k, const Ranges& ranges) const;
@@ -94,6 +105,10 @@ class AttentionView {
   void SplitAxes();
   // Returns the expressions of all that the rows of one problem must share, at `place`.
   std::vector<Expr> SharedParts(const Place& place, const Ranges& ranges) const;
+  // Whether the elements of a key or a value, of this length, come from memory in which `variable`
+  // has this stride.
+  bool HasStride(Element element, const Expr& length, const std::string& variable,
+                 int64_t stride) const;
   std::optional<Expr> MaskOf(const Expr& logit) const;
   bool ReadsScores(const Expr& part) const;
 

@@ -31,7 +31,8 @@ constexpr int64_t kMaxStreamingVectors = 8;
 constexpr int64_t kMaxUnrolledLength = 256;  // Of a key or a value.
 
 constexpr int64_t kCacheLineBytes = 64;
-constexpr int64_t kPrefetchedKeys = 48;  // How far ahead keys and values are streamed.
+// The keys of a work item's problems are together no longer than this, so its blocks stay in L2.
+constexpr int64_t kMaxInterleavedBytes = 2048;
 
 bool IsShort(const Expr& length) {
   return length.AsInteger().value_or(kMaxUnrolledLength + 1) <= kMaxUnrolledLength;
@@ -64,27 +65,28 @@ struct AttentionVersion {
   int64_t tile_rows;
   int64_t most_rows;     // In a work item. It is a multiple of `tile_rows`.
   int64_t tile_vectors;  // The most that a tile's row may have.
+  int64_t block_keys;
+  int64_t members = 1;  // The problems in a work item.
 };
 
-// Which rows of which problem a work item takes, and through which part of the keys.
+// Which rows a work item takes, of the problems that start at `problem`.
 struct ItemPosition {
   Expr problem;
-  Place batch;
   Expr first_row;
   Expr row_count;
-  Expr part;
+  const KeyParts* parts = nullptr;  // If it is null, the item takes all the keys.
+  Expr part = 0;
 };
 
 // Writes one version of the code of a work item.
 class AttentionItem {
  public:
   AttentionItem(const AttentionView& view, const AttentionTiling& tiling,
-                const AttentionVersion& version, const KeyParts& parts,
-                const ItemPosition& position)
+                const AttentionVersion& version, const ItemPosition& position)
       : view_(view),
-        parts_(parts),
-        part_count_(version.packs ? 1 : parts.count()),
-        format_(SumFormat::Of(view, tiling)),
+        parts_(position.parts),
+        part_count_(parts_ == nullptr ? 1 : parts_->count()),
+        format_(SumFormat::Of(view, version.block_keys)),
         weights_(view.weights()),
         dtype_(view.dtype()),
         lanes_(tiling.lanes),
@@ -93,20 +95,23 @@ class AttentionItem {
         most_rows_(version.most_rows),
         tile_keys_(EvenPart(view.keys(), lanes_, version.tile_vectors)),
         tile_columns_(EvenPart(view.columns(), lanes_, version.tile_vectors)),
-        block_keys_(std::min(tiling.block_keys, MaxTripCount(view.keys(), {}))),
+        block_keys_(version.block_keys),
+        members_(version.members),
+        are_keys_columns_(view.AreKeysColumns()),
         has_window_(weights_.first || weights_.end),
         // A few rows take less time to multiply a key than to find out that they need not.
         reads_mask_(packs_ && view.HasMask()),
         problem_(position.problem),
-        batch_(position.batch),
         first_row_(position.first_row),
         row_count_(position.row_count),
         part_(part_count_ == 1 ? 0 : position.part) {}
 
   void Write(CodeScope& item) {
+    first_batch_ = item.Indices("batch", view_.AtBatch(problem_));
     Expr keys = view_.keys();
     if (weights_.length) {
-      const Expr length = item.Inline("length", view_.Part(*weights_.length, batch_, item.ranges));
+      const Expr length =
+          item.Inline("length", view_.Part(*weights_.length, first_batch_, item.ranges));
       keys = item.Clamped("valid_keys", length, keys);
     }
     Expr start = 0;
@@ -116,15 +121,19 @@ class AttentionItem {
       keys = item.Clamped("part_keys", keys - start, length);
     }
     AllocateScratch(item);
-    item.Loop(kSerial, "row", RoundUp(row_count_, tile_rows_),
-              [&](CodeScope& scope, const Expr& row) { StartRow(scope, row); });
+    ForEachMember(item, [&](CodeScope& member) {
+      member.Loop(kSerial, "row", RoundUp(row_count_, tile_rows_),
+                  [&](CodeScope& scope, const Expr& row) { StartRow(scope, row); });
+    });
     item.Loop(kSerial, "step", CeilDiv(keys, block_keys_), [&](CodeScope& scope, const Expr& step) {
       first_key_ = start + (step * block_keys_);
       key_count_ = scope.Clamped("key_count", keys - (step * block_keys_), block_keys_);
-      AddBlock(scope);
+      ForEachMember(scope, [&](CodeScope& member) { AddBlock(member); });
     });
-    item.Loop(kSerial, "row", row_count_,
-              [&](CodeScope& scope, const Expr& row) { FinishRow(scope, row); });
+    ForEachMember(item, [&](CodeScope& member) {
+      member.Loop(kSerial, "row", row_count_,
+                  [&](CodeScope& scope, const Expr& row) { FinishRow(scope, row); });
+    });
   }
 
  private:
@@ -163,16 +172,52 @@ class AttentionItem {
     return scope.Inline("value", view_.Value(batch_, first_key_ + key, column, scope.ranges));
   }
 
+  // Runs `body` for each of the item's problems, with that as the current one.
+  void ForEachMember(CodeScope& outside, const CodeScope::Body& body) {
+    const auto enter = [&](CodeScope& scope, const Expr& member) {
+      member_ = member;
+      batch_ = view_.Beside(first_batch_, member);
+      queries_.offset = Simplify(member * most_rows_ * view_.depth());
+      sums_.offset = Simplify(member * most_rows_ * PaddedColumns());
+      totals_.offset = largest_.offset = Simplify(member * most_rows_);
+      body(scope);
+    };
+    if (members_ == 1) return enter(outside, 0);
+    outside.Loop(kSerial, "member", members_, enter);
+  }
+
   // Prefetches `length` elements of a key or a value, from `first` on. It need not exist.
-  void PrefetchPart(CodeScope& scope, auto element, const Expr& key, const Expr& first,
-                    const Expr& length) const {
+  void PrefetchPart(CodeScope& scope, AttentionView::Element element, const Place& batch,
+                    const Expr& key, const Expr& first, const Expr& length) const {
     const int64_t step = kCacheLineBytes / ByteSize(dtype_);
     scope.Loop(IsShort(length) ? kUnrolled : kSerial, "cache_line", CeilDiv(length, step),
                [&](CodeScope& each, const Expr& line) {
                  const Expr position = first + (line * step);
                  each.code.append_range(view_.Prefetches(
-                     (view_.*element)(batch_, first_key_ + key, position, each.ranges)));
+                     (view_.*element)(batch, first_key_ + key, position, each.ranges)));
                });
+  }
+
+  // Prefetches the next block's keys and values together, in the order in which they lie, and at an
+  // even pace: each member takes its share of them, half with its scores and half with its sums.
+  // This is `step` of such a half, which has `passes` for each key.
+  void PrefetchNextBlock(CodeScope& scope, int64_t half, const Expr& step, int64_t passes) const {
+    // Keys that are columns are multiplied in tiles, which leave it all to the sums.
+    if (are_keys_columns_ && half == 0) return;
+    const int64_t pieces = are_keys_columns_ ? passes : 2 * passes;
+    const int64_t skipped = are_keys_columns_ ? 0 : half * (block_keys_ / 2);
+    const Expr line =
+        scope.Index("prefetched", (member_ * block_keys_) + skipped + FloorDiv(step, pieces));
+    const Expr key = scope.Index("prefetched_key", FloorDiv(line, members_));
+    const Expr member =
+        members_ == 1 ? 0 : scope.Index("prefetched_member", FloorMod(line, members_));
+    const Place batch = view_.Beside(first_batch_, member);
+    const auto prefetch = [&](AttentionView::Element element, const Expr& length) {
+      const int64_t piece = CeilQuotient(*length.AsInteger(), pieces);
+      PrefetchPart(scope, element, batch, key + block_keys_, FloorMod(step, pieces) * piece, piece);
+    };
+    if (!are_keys_columns_) prefetch(&AttentionView::Key, view_.depth());
+    prefetch(&AttentionView::Value, view_.columns());
   }
 
   // The rows that only fill the last tile repeat the last row.
@@ -181,25 +226,16 @@ class AttentionItem {
     return scope.Indices("row", view_.AtRow(batch_, own));
   }
 
-  // Whether consecutive keys, rather than the elements of one key, are neighbours in memory.
-  bool AreKeysColumns(const Ranges& ranges) const {
-    const Expr key = Expr::Variable("some_key");
-    const Expr k = Expr::Variable("some_k");
-    const std::vector<Expr> loads = view_.Key(batch_, key, k, ranges).Loads();
-    return std::ranges::any_of(loads, [&](const Expr& load) {
-      return Stride(load.operand(0), key.name()) == 1 && Mentions(load, k.name());
-    });
-  }
-
   void AllocateScratch(CodeScope& item) {
     const auto scratch = [&](const std::string& name, DType dtype, const Expr& size) {
       return item.Allocate(Memory::kThreadScratch, name, dtype, size);
     };
     const DType wide = format_.dtype;
-    queries_ = scratch("queries", dtype_, view_.depth() * most_rows_);
-    sums_ = scratch("sums", wide, PaddedColumns() * most_rows_);
-    totals_ = scratch("totals", wide, most_rows_);
-    largest_ = scratch("largest", dtype_, most_rows_);
+    const int64_t rows = members_ * most_rows_;
+    queries_ = scratch("queries", dtype_, view_.depth() * rows);
+    sums_ = scratch("sums", wide, PaddedColumns() * rows);
+    totals_ = scratch("totals", wide, rows);
+    largest_ = scratch("largest", dtype_, rows);
     scores_ = scratch("scores", dtype_, tile_rows_ * ScorePitch());
     decays_ = scratch("decays", dtype_, tile_rows_);
     added_ = scratch("tile_totals", dtype_, tile_rows_);
@@ -237,7 +273,8 @@ class AttentionItem {
     if (part_count_ == 1) return finish(scope);
     scope.If(Equal(part_count_, 1), finish);
     scope.If(Less(1, part_count_), [&](CodeScope& partial) {
-      parts_.Store(partial, part_, problem_, first_row_ + row, {largest_, totals_, sums_}, row);
+      parts_->Store(partial, part_, problem_ + member_, first_row_ + row,
+                    {largest_, totals_, sums_}, row);
     });
   }
 
@@ -374,7 +411,7 @@ class AttentionItem {
   // Packing.
 
   void Pack(CodeScope& block) const {
-    const Expr whole = AreKeysColumns(block.ranges) ? FloorDiv(key_count_, tile_keys_) : 0;
+    const Expr whole = are_keys_columns_ ? FloorDiv(key_count_, tile_keys_) : 0;
     block.Loop(kSerial, "panel", whole, [&](CodeScope& scope, const Expr& panel) {
       FillPanel(scope, panel, [&](CodeScope& each, const Expr& k, const Expr& key) {
         return Key(each, (panel * tile_keys_) + key, k);
@@ -401,9 +438,9 @@ class AttentionItem {
         scope.Allocate(Memory::kThreadScratch, "copied_keys", dtype_, depth * tile_keys_);
     scope.Loop(kSerial, "line", tile_keys_, [&](CodeScope& one, const Expr& line) {
       const Expr key = one.Clamped("key", (panel * tile_keys_) + line, key_count_ - 1);
-      if (!AreKeysColumns(one.ranges))
-        PrefetchPart(one, &AttentionView::Key, key + tile_keys_, 0, depth);
-      PrefetchPart(one, &AttentionView::Value, key, 0, view_.columns());
+      if (!are_keys_columns_)
+        PrefetchPart(one, &AttentionView::Key, batch_, key + tile_keys_, 0, depth);
+      PrefetchPart(one, &AttentionView::Value, batch_, key, 0, view_.columns());
       one.Vectors(lanes_, depth, [&](CodeScope& each, const Expr& k) {
         each.Set(copy[(line * depth) + k], Key(each, key, k));
       });
@@ -503,7 +540,7 @@ class AttentionItem {
     const Expr first_panel = FloorDiv(span.first, tile_keys_);
     Expr end_panel = CeilDiv(span.end, tile_keys_);
     if (!packs_) {
-      end_panel = AreKeysColumns(tile.ranges) ? FloorDiv(span.end, tile_keys_) : first_panel;
+      end_panel = are_keys_columns_ ? FloorDiv(span.end, tile_keys_) : first_panel;
       const Expr first = tile.Index("first_dot", Max(span.first, end_panel * tile_keys_));
       tile.Loop(kSerial, "key", span.end - first,
                 [&](CodeScope& scope, const Expr& key) { DotProducts(scope, top, first + key); });
@@ -525,8 +562,7 @@ class AttentionItem {
   // Computes one key's scores with vectors along the key, which the rows share.
   void DotProducts(CodeScope& outside, const Expr& top, const Expr& key) const {
     const int64_t depth = *view_.depth().AsInteger();
-    if (!AreKeysColumns(outside.ranges))
-      PrefetchPart(outside, &AttentionView::Key, key + kPrefetchedKeys, 0, depth);
+    PrefetchNextBlock(outside, 0, key, 1);
     outside.Loop(kUnrolled, "row", tile_rows_, [&](CodeScope& scope, const Expr& row) {
       const Expr dot = scope.Register("dot", Number(0));
       const LocalBuffer parts = scope.Allocate(Memory::kRegisters, "dot_parts", dtype_, lanes_);
@@ -610,8 +646,8 @@ class AttentionItem {
           },
           [&](CodeScope& step, const Expr& k) {
             if (packs_) return;
-            PrefetchPart(step, &AttentionView::Value, span.first + k + kPrefetchedKeys, left,
-                         columns);
+            const int64_t panels = CeilQuotient(*view_.columns().AsInteger(), tile_columns_);
+            PrefetchNextBlock(step, 1, (panel * block_keys_) + k, panels);
           });
     };
     const Expr whole = FloorDiv(PaddedColumns(), tile_columns_);
@@ -622,7 +658,7 @@ class AttentionItem {
   }
 
   const AttentionView& view_;
-  const KeyParts& parts_;
+  const KeyParts* parts_;
   Expr part_count_;
   SumFormat format_;
   const SoftmaxWeights& weights_;
@@ -634,14 +670,18 @@ class AttentionItem {
   int64_t tile_keys_;
   int64_t tile_columns_;
   int64_t block_keys_;
+  int64_t members_;
+  bool are_keys_columns_;
   bool has_window_;
   bool reads_mask_;
   Expr problem_;
-  Place batch_;
   Expr first_row_;
   Expr row_count_;
   Expr part_;
 
+  Place first_batch_;
+  Expr member_;  // These two describe the current problem.
+  Place batch_;
   Expr first_key_;  // These two describe the current block.
   Expr key_count_;
 
@@ -660,8 +700,13 @@ class AttentionItem {
   LocalBuffer packed_values_{};
 };
 
-AttentionVersion ForManyRows(const AttentionTiling& tiling) {
-  return {true, tiling.rows, tiling.rows * tiling.row_block, tiling.vectors};
+int64_t BlockKeys(const AttentionView& view, int64_t most) {
+  return std::min(most, MaxTripCount(view.keys(), {}));
+}
+
+AttentionVersion ForManyRows(const AttentionView& view, const AttentionTiling& tiling) {
+  return {true, tiling.rows, tiling.rows * tiling.row_block, tiling.vectors,
+          BlockKeys(view, tiling.block_keys)};
 }
 
 // A tile takes the heads that share their keys, which are the constant factor of the rows.
@@ -671,60 +716,91 @@ AttentionVersion ForFewRows(const AttentionView& view, const AttentionTiling& ti
   const int64_t rows = EvenPart(Max(sharing, 1), 1, kMaxStreamingRows);
   // The tile and one row of its right factor may take as many registers as for many rows.
   const int64_t vectors = (((tiling.rows + 1) * tiling.vectors) + 1) / (rows + 1);
-  return {false, rows, CeilQuotient(tiling.few_rows, rows) * rows,
-          std::clamp<int64_t>(vectors, 1, kMaxStreamingVectors)};
+
+  const int64_t interleaved = view.InterleavedProblems();
+  const int64_t key_bytes =
+      std::max<int64_t>(*view.depth().AsInteger(), 1) * ByteSize(view.dtype());
+  int64_t members = std::clamp<int64_t>(kMaxInterleavedBytes / key_bytes, 1, interleaved);
+  while (interleaved % members != 0) --members;
+  return {false,
+          rows,
+          CeilQuotient(tiling.few_rows, rows) * rows,
+          std::clamp<int64_t>(vectors, 1, kMaxStreamingVectors),
+          BlockKeys(view, view.AreKeysColumns() ? tiling.block_keys : tiling.streamed_keys),
+          members};
+}
+
+// Returns a loop over work items that have this shape, which is empty unless `runs`.
+For LoopOverItems(const Expr& runs, const Shape& shape,
+                  const std::function<void(CodeScope& item, const std::vector<Expr>& at)>& write) {
+  const Expr count = Simplify(ElementCount(shape));
+  For items{kSerial, "item", runs.AsInteger() ? count : Select(runs, count, 0)};
+  CodeScope item;
+  item.ranges.DeclareCounter(items.variable, count);
+  write(item, Unflatten(Expr::Variable(items.variable), shape));
+  items.body = std::move(item.code);
+  return items;
+}
+
+For PackingItems(const AttentionView& view, const AttentionTiling& tiling, const Expr& runs) {
+  const Expr tiles = CeilDiv(view.rows(), tiling.rows);
+  const Expr enough = CeilDiv(kEnoughItems, Max(view.batches(), 1));
+  const Expr blocks =
+      Simplify(Max(CeilDiv(tiles, tiling.row_block), Min(enough, FloorDiv(tiles, kMinBlockTiles))));
+  const auto start_of = [&](const Expr& number) {
+    return FloorDiv(number * tiles, blocks) * tiling.rows;
+  };
+  return LoopOverItems(runs, {view.batches(), blocks}, [&](CodeScope& item, const auto& at) {
+    const Expr problem = item.Index("batch", at[0]);
+    const Expr block = item.Index("row_block", at[1]);
+    const Expr first_row = item.Index("first_row", start_of(block));
+    const Expr end_row = Min(start_of(block + 1), view.rows());
+    const Expr row_count =
+        item.Clamped("row_count", end_row - first_row, tiling.rows * tiling.row_block);
+    AttentionItem(view, tiling, ForManyRows(view, tiling), {problem, first_row, row_count})
+        .Write(item);
+  });
+}
+
+void StreamRows(const AttentionView& view, const AttentionTiling& tiling, const Expr& runs,
+                const std::function<For(For)>& on_threads, CodeScope& kernel) {
+  const AttentionVersion version = ForFewRows(view, tiling);
+  const KeyParts parts(view, tiling, SumFormat::Of(view, version.block_keys), version.members,
+                       kernel);
+  const Shape items = {Simplify(FloorDiv(view.batches(), version.members)), parts.count()};
+  kernel.code.emplace_back(
+      on_threads(LoopOverItems(runs, items, [&](CodeScope& item, const auto& at) {
+        const Expr problem = item.Index("batch", at[0]) * version.members;
+        const Expr part = item.Index("key_part", at[1]);
+        const Expr row_count = item.Clamped("row_count", view.rows(), tiling.few_rows);
+        AttentionItem(view, tiling, version, {problem, 0, row_count, &parts, part}).Write(item);
+      })));
+  parts.Merge(kernel, Select(runs, view.batches(), 0));
 }
 
 }  // namespace
 
-Result<BlockedAttention> BuildBlockedAttention(const Stages& stages, size_t stage) {
+Result<Block> BuildBlockedAttention(const Stages& stages, size_t stage,
+                                    const std::function<For(For)>& on_threads) {
   const std::optional<AttentionView> view = AttentionView::Of(stages, stage);
   if (!view) return Fail("its softmax weights are not those of attention");
   const AttentionTiling& tiling = stages.schedule.attention;
-  if (std::min({tiling.lanes, tiling.vectors, tiling.rows, tiling.row_block, tiling.block_keys}) <
-          1 ||
-      tiling.block_keys > kMaxRunningAdditions) {
+  if (std::min({tiling.lanes, tiling.vectors, tiling.rows, tiling.row_block, tiling.block_keys,
+                tiling.streamed_keys}) < 1 ||
+      std::max(tiling.block_keys, tiling.streamed_keys) > kMaxRunningAdditions) {
     return Fail("its tiling does not suit attention");
   }
-  const Expr batches = view->batches();
-  const Expr rows = view->rows();
-  const Expr tiles = CeilDiv(rows, tiling.rows);
-  const Expr blocks =
-      Simplify(Max(CeilDiv(tiles, tiling.row_block),
-                   Min(CeilDiv(kEnoughItems, Max(batches, 1)), FloorDiv(tiles, kMinBlockTiles))));
-  const int64_t few_rows =
-      IsShort(view->depth()) && view->columns().AsInteger() ? tiling.few_rows : 0;
+  const bool can_stream =
+      tiling.few_rows > 0 && IsShort(view->depth()) && view->columns().AsInteger();
+  const Expr streams = Simplify(LessEqual(view->rows(), tiling.few_rows));
+  const Expr packs = Simplify(Less(can_stream ? tiling.few_rows : 0, view->rows()));
 
-  CodeScope before;
-  const KeyParts parts(*view, tiling, few_rows, before);
-  For items{kSerial, "item", Simplify(parts.count() * batches * blocks)};
-  CodeScope item;
-  item.ranges.DeclareCounter(items.variable, items.extent);
-  // The heads of one part are neighbours, as they are in a cache that is state.
-  const std::vector<Expr> at =
-      Unflatten(Expr::Variable(items.variable), Shape{parts.count(), batches, blocks});
-  const Expr part = item.Index("key_part", at[0]);
-  const Expr problem = item.Index("batch", at[1]);
-  const Place batch = item.Indices("batch", view->AtBatch(problem));
-  const Expr block = item.Index("row_block", at[2]);
-  const auto start_of = [&](const Expr& number) {
-    return FloorDiv(number * tiles, blocks) * tiling.rows;
-  };
-  const Expr first_row = item.Index("first_row", start_of(block));
-  const Expr row_count = item.Clamped("row_count", Min(start_of(block + 1), rows) - first_row,
-                                      tiling.rows * tiling.row_block);
-  const auto write = [&](const AttentionVersion& version) {
-    return [&, version](CodeScope& scope) {
-      AttentionItem(*view, tiling, version, parts, {problem, batch, first_row, row_count, part})
-          .Write(scope);
-    };
-  };
-  if (few_rows > 0) item.If(LessEqual(rows, few_rows), write(ForFewRows(*view, tiling)));
-  item.If(Less(few_rows, rows), write(ForManyRows(tiling)));
-  items.body = std::move(item.code);
-  CodeScope after;
-  parts.Merge(after);
-  return BlockedAttention{std::move(before.code), std::move(items), std::move(after.code)};
+  CodeScope kernel;
+  if (can_stream && streams.AsInteger() != 0)
+    StreamRows(*view, tiling, streams, on_threads, kernel);
+  if (packs.AsInteger() != 0)
+    kernel.code.emplace_back(on_threads(PackingItems(*view, tiling, packs)));
+  return std::move(kernel.code);
 }
 
 }  // namespace granary

@@ -81,10 +81,8 @@ Status AppendStage(const Stages& stages, size_t stage, Memory memory,
   if (buffer.size == 0) return {};
   if (HoldsAttention(stages, stage)) {
     if (memory != Memory::kGlobalScratch) return Fail("attention cannot be inside an outer loop");
-    auto [before, items, after] = GRANARY_TRY(BuildBlockedAttention(stages, stage));
-    code.append_range(before);
-    code.emplace_back(OnThreads(stages, stage, std::move(items)));
-    code.append_range(after);
+    const auto on_threads = [&](For items) { return OnThreads(stages, stage, std::move(items)); };
+    code.append_range(GRANARY_TRY(BuildBlockedAttention(stages, stage, on_threads)));
     return {};
   }
   For nest = GRANARY_TRY(BuildNest(stages, stage, outer, ranges));

@@ -16,8 +16,11 @@ namespace granary {
 struct LocalBuffer {
   std::string name;
   DType dtype;
+  Expr offset = 0;  // It is added to every index.
 
-  Expr operator[](const Expr& index) const { return Expr::Load(name, dtype, {index}); }
+  Expr operator[](const Expr& index) const {
+    return Expr::Load(name, dtype, {offset == 0 ? index : offset + index});
+  }
 };
 
 // A block that is being written, and the ranges that hold at its end. Each call appends to it. As

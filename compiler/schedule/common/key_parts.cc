@@ -1,7 +1,5 @@
 #include "compiler/schedule/common/key_parts.h"
 
-#include <algorithm>
-
 #include "compiler/schedule/common/summation.h"
 #include "ir/expr/arithmetic.h"
 #include "ir/expr/simplify.h"
@@ -12,15 +10,14 @@ namespace {
 using enum ExprKind;
 using enum LoopKind;
 
-// The keys are cut until the problems' parts are about this many.
-constexpr int64_t kEnoughParts = 16;
+// The keys are cut until there are about this many work items.
+constexpr int64_t kEnoughItems = 8;
 
 }  // namespace
 
 // Each block of keys is a block of the summation, and the rows' sums are its totals.
-SumFormat SumFormat::Of(const AttentionView& view, const AttentionTiling& tiling) {
+SumFormat SumFormat::Of(const AttentionView& view, int64_t block_keys) {
   const int64_t keys = MaxTripCount(view.keys(), {});
-  const int64_t block_keys = std::min(tiling.block_keys, keys);
   const auto blocks = ChooseSumBlocks(
       kAdd, view.dtype(), MaxTripCount(CeilDiv(view.keys(), block_keys), {}), kMaxRunningAdditions);
   const DType dtype = blocks ? blocks->total_type : view.dtype();
@@ -38,18 +35,15 @@ void SumFormat::Finish(CodeScope& scope, const AttentionView& view, int64_t lane
   });
 }
 
-KeyParts::KeyParts(const AttentionView& view, const AttentionTiling& tiling, int64_t few_rows,
-                   CodeScope& kernel)
-    : view_(view), lanes_(tiling.lanes), few_rows_(few_rows), format_(SumFormat::Of(view, tiling)) {
-  if (few_rows == 0 || tiling.part_keys <= 0) return;
-  const Expr wanted =
-      Min(FloorDiv(view.keys(), tiling.part_keys), CeilDiv(kEnoughParts, Max(view.batches(), 1)));
-  // This is not positive for many rows, and otherwise no limit.
-  const Expr allowed = (few_rows + 1 - view.rows()) * kEnoughParts;
-  count_ = Simplify(Max(Min(wanted, allowed), 1));
+KeyParts::KeyParts(const AttentionView& view, const AttentionTiling& tiling, SumFormat format,
+                   int64_t members, CodeScope& kernel)
+    : view_(view), lanes_(tiling.lanes), few_rows_(tiling.few_rows), format_(format) {
+  if (tiling.part_keys <= 0) return;
+  const Expr enough = CeilDiv(kEnoughItems, Max(FloorDiv(view.batches(), members), 1));
+  count_ = Simplify(Max(Min(FloorDiv(view.keys(), tiling.part_keys), enough), 1));
   if (count_ == 1) return;
-  // Rounding up gives each of fewer than kEnoughParts problems at most one more part.
-  const int64_t slots = 2 * kEnoughParts * few_rows;
+  // Only fewer items than enough are cut, and rounding up adds at most one part to each.
+  const int64_t slots = 2 * kEnoughItems * members * few_rows_;
   const auto scratch = [&](const std::string& name, DType dtype, const Expr& size) {
     return kernel.Allocate(Memory::kGlobalScratch, Format("{}_{}", view.name(), name), dtype, size);
   };
@@ -73,8 +67,8 @@ void KeyParts::Store(CodeScope& scope, const Expr& part, const Expr& batch, cons
   });
 }
 
-void KeyParts::Merge(CodeScope& kernel) const {
-  const Expr batches = view_.batches() * Min(count_ - 1, 1);
+void KeyParts::Merge(CodeScope& kernel, const Expr& problems) const {
+  const Expr batches = problems * Min(count_ - 1, 1);
   kernel.Loop(kSerial, "problem", batches, [&](CodeScope& problem, const Expr& batch) {
     problem.Loop(kSerial, "row", view_.rows(),
                  [&](CodeScope& scope, const Expr& row) { MergeRow(scope, batch, row); });

@@ -18,7 +18,7 @@ struct RunningSoftmax {
 
 // How a row's weighted sums are kept.
 struct SumFormat {
-  static SumFormat Of(const AttentionView& view, const AttentionTiling& tiling);
+  static SumFormat Of(const AttentionView& view, int64_t block_keys);
 
   // Normalises a row's sums, which start at `first`, and stores the stage's elements.
   void Finish(CodeScope& scope, const AttentionView& view, int64_t lanes,
@@ -29,12 +29,13 @@ struct SumFormat {
   double headroom;  // See AttentionView::Headroom.
 };
 
-// The view and the tiling must outlive it.
+// The view must outlive it.
 class KeyParts {
  public:
-  // Up to `few_rows` rows have their keys cut. This allocates the scratch in `kernel`.
-  KeyParts(const AttentionView& view, const AttentionTiling& tiling, int64_t few_rows,
-           CodeScope& kernel);
+  // The view may have up to `tiling.few_rows` rows, and each work item takes `members` of its
+  // problems. This allocates the scratch in `kernel`.
+  KeyParts(const AttentionView& view, const AttentionTiling& tiling, SumFormat format,
+           int64_t members, CodeScope& kernel);
 
   const Expr& count() const { return count_; }
 
@@ -42,7 +43,8 @@ class KeyParts {
   void Store(CodeScope& scope, const Expr& part, const Expr& batch, const Expr& row,
              const RunningSoftmax& own, const Expr& from) const;
   // Appends the loop that merges the parts and stores the stage's elements, if there are several.
-  void Merge(CodeScope& kernel) const;
+  // `problems` is how many the work items have computed.
+  void Merge(CodeScope& kernel, const Expr& problems) const;
 
  private:
   Expr Slot(const Expr& part, const Expr& batch, const Expr& row) const;

@@ -111,9 +111,10 @@ struct AttentionTiling {
   int64_t lanes = 1;    // The elements in one of the target's vectors.
   int64_t vectors = 1;  // A register tile has at most this many in each of its rows.
   int64_t rows = 1;
-  int64_t row_block = 1;   // The most tiles in a block of rows.
-  int64_t block_keys = 1;  // The keys in a block.
-  int64_t few_rows = 0;    // Up to this many rows read the keys and values in place.
+  int64_t row_block = 1;      // The most tiles in a block of rows.
+  int64_t block_keys = 1;     // The keys in a block.
+  int64_t few_rows = 0;       // Up to this many rows read the keys and values in place.
+  int64_t streamed_keys = 1;  // The keys in a block of such a few rows.
   // Few rows share their keys among threads in parts of at least this many, unless it is 0.
   int64_t part_keys = 0;
 };

@@ -15,8 +15,11 @@ constexpr int64_t kKeyUnit = 64;
 constexpr int64_t kMaxBlockKeys = 384;
 // Up to here, a dot product for each row and key costs less than transposing the keys.
 constexpr int64_t kFewRows = 8;
-// Each part starts with nothing prefetched, which so many keys make up for.
-constexpr int64_t kPartKeys = 192;
+// A streamed block stays in L1 while the next one is prefetched.
+constexpr int64_t kStreamedBytes = int64_t{16} << 10;
+constexpr int64_t kStreamedKeyUnit = 16;
+// A shorter part does not repay merging it.
+constexpr int64_t kPartKeys = 64;
 
 }  // namespace
 
@@ -25,14 +28,17 @@ AttentionTiling ChooseAttentionTiling(const AttentionView& view, const Target& t
   const int64_t key_bytes =
       std::max<int64_t>(Volume({{"", view.depth()}}) + Volume({{"", view.columns()}}), 1) *
       element_bytes;
-  return {.lanes = target.vector_bytes / element_bytes,
-          .vectors = target.vector_registers / 8,
-          .rows = kTileRows,
-          .row_block = kRowBlock,
-          .block_keys =
-              std::clamp(kPackedBytes / key_bytes / kKeyUnit * kKeyUnit, kKeyUnit, kMaxBlockKeys),
-          .few_rows = kFewRows,
-          .part_keys = kPartKeys};
+  return {
+      .lanes = target.vector_bytes / element_bytes,
+      .vectors = target.vector_registers / 8,
+      .rows = kTileRows,
+      .row_block = kRowBlock,
+      .block_keys =
+          std::clamp(kPackedBytes / key_bytes / kKeyUnit * kKeyUnit, kKeyUnit, kMaxBlockKeys),
+      .few_rows = kFewRows,
+      .streamed_keys = std::clamp(kStreamedBytes / key_bytes / kStreamedKeyUnit * kStreamedKeyUnit,
+                                  kStreamedKeyUnit, kKeyUnit),
+      .part_keys = kPartKeys};
 }
 
 }  // namespace granary
