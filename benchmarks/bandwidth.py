@@ -99,6 +99,17 @@ def save_model(layer: Layer, path: Path) -> None:
     onnx.save(helper.make_model(graph, opset_imports=opsets), path)
 
 
+def build_reader(folder: Path) -> Path:
+    reader = folder / "bandwidth"
+    run(["g++", "-std=c++23", "-O3", "-march=native", READER_SOURCE, "-o", reader])
+    return reader
+
+
+def read_bandwidth(reader: Path, threads: int) -> float:
+    """Measures this machine's read bandwidth once, in GB/s."""
+    return float(run([reader, str(MEGABYTES), str(threads)]).output)
+
+
 def measure(granary: Path, reader: Path, layer: Layer, rounds: int) -> list[tuple[float, float]]:
     """Returns the product's rate in GB/s and its share of the bandwidth, for each thread count."""
     with TemporaryDirectory(dir=reader.parent) as name:
@@ -116,7 +127,7 @@ def measure(granary: Path, reader: Path, layer: Layer, rounds: int) -> list[tupl
             rates, shares = [], []
             for _ in range(rounds):
                 rates.append(megabytes / run([*infer, f"--threads={threads}"]).figure("median_ms"))
-                shares.append(rates[-1] / float(run([reader, str(MEGABYTES), str(threads)]).output))
+                shares.append(rates[-1] / read_bandwidth(reader, threads))
             figures.append((statistics.median(rates), statistics.median(shares)))
         return figures
 
@@ -130,8 +141,7 @@ def main() -> int:
     granary = find_granary(arguments)
 
     with TemporaryDirectory(dir=arguments.work) as scratch:
-        reader = Path(scratch, "bandwidth")
-        run(["g++", "-std=c++23", "-O3", "-march=native", READER_SOURCE, "-o", reader])
+        reader = build_reader(Path(scratch))
         results = {
             name: measure(granary, reader, layer(), arguments.rounds)
             for name, layer in FORMATS.items()

@@ -2,7 +2,8 @@
 
 An engine runs in a `worker` process, which a benchmark drives through `client`. A module imports
 its engine's packages when it is itself imported, so no figure includes that time. `comparison` lets
-the engines take turns, and sets their figures side by side.
+the engines take turns, and sets their figures side by side. `decoding` holds the engines
+that keep a decoder's cache between calls.
 """
 
 import importlib

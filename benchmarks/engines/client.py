@@ -8,12 +8,12 @@ import select
 import signal
 import subprocess
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import IO
+from typing import IO, Any
 
-from ..harness.process import CommandError, python_module
+from ..harness.process import Command, CommandError, python_module
 from ..models.catalog import QUANTISED_MODELS, QUANTISED_TOLERANCE, TOLERANCE
 from . import Job
 
@@ -30,7 +30,7 @@ class EngineProcess:
     def __init__(self, child: subprocess.Popen[str], log: IO[bytes]) -> None:
         self.child, self.log = child, log
 
-    def answer(self) -> dict[str, float]:
+    def answer(self) -> dict[str, Any]:
         """Waits for the next measurements. Raises CommandError if the worker fails or hangs."""
         assert self.child.stdout
         if not select.select([self.child.stdout], [], [], TIMEOUT_SECONDS)[0]:
@@ -39,14 +39,18 @@ class EngineProcess:
         if not line:
             raise CommandError(self._reason())
         self.child.send_signal(signal.SIGSTOP)
-        figures: dict[str, float] = json.loads(line)
+        figures: dict[str, Any] = json.loads(line)
         return figures
+
+    def ask(self, request: object) -> dict[str, Any]:
+        """Resumes the worker, and returns its answer to a line of JSON."""
+        self.child.send_signal(signal.SIGCONT)
+        print(json.dumps(request), file=self.child.stdin, flush=True)
+        return self.answer()
 
     def burst_ms(self, min_ms: float = BURST_MS) -> float:
         """Runs the model repeatedly for at least this long, and returns the median latency."""
-        self.child.send_signal(signal.SIGCONT)
-        print(min_ms, file=self.child.stdin, flush=True)
-        return self.answer()["latency_ms"]
+        return float(self.ask(min_ms)["latency_ms"])
 
     def _reason(self) -> str:
         self.log.seek(0)
@@ -56,14 +60,13 @@ class EngineProcess:
 
 
 @contextmanager
-def engine_process(engine: str, job: Job, *arguments: str) -> Iterator[EngineProcess]:
-    """Starts a worker, and kills it on exit. With a thread count it runs, otherwise it compiles."""
-    command = python_module("benchmarks.engines.worker", engine, pickle.dumps(job).hex())
+def answering_process(command: Command) -> Iterator[EngineProcess]:
+    """Starts a program that answers in lines of JSON, and kills it on exit."""
     pipe = subprocess.PIPE
     with (
         TemporaryFile() as log,
         subprocess.Popen(
-            [*command, *arguments], stdin=pipe, stdout=pipe, stderr=log, text=True, process_group=0
+            command, stdin=pipe, stdout=pipe, stderr=log, text=True, process_group=0
         ) as child,
     ):
         try:
@@ -71,6 +74,12 @@ def engine_process(engine: str, job: Job, *arguments: str) -> Iterator[EnginePro
         finally:
             with suppress(ProcessLookupError):
                 os.killpg(child.pid, signal.SIGKILL)
+
+
+def engine_process(engine: str, job: Job, *arguments: str) -> AbstractContextManager[EngineProcess]:
+    """Starts a worker, and kills it on exit. With a thread count it runs, otherwise it compiles."""
+    command = python_module("benchmarks.engines.worker", engine, pickle.dumps(job).hex())
+    return answering_process([*command, *arguments])
 
 
 def check_outputs(case: Path, first_answer: dict[str, float]) -> None:

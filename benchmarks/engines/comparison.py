@@ -3,9 +3,10 @@
 import operator
 import statistics
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from ..harness.markdown import Row, number, print_table
@@ -52,13 +53,19 @@ class Contest:
         self, processes: dict[str, EngineProcess], threads: int, rounds: int, burst_ms: float
     ) -> None:
         """Records latencies from short bursts, so that drift in speed affects all engines alike."""
-        measure = f"latency_ms{threads}"
+        timers = {engine: partial(each.burst_ms, burst_ms) for engine, each in processes.items()}
+        self.alternate(timers, f"latency_ms{threads}", rounds)
+
+    def alternate(
+        self, timers: Mapping[str, Callable[[], float]], measure: str, rounds: int
+    ) -> None:
+        """Calls each engine's timer once in each round, and records the times in ms."""
         for _ in range(rounds):
-            for engine in self.working(processes):
+            for engine in self.working(timers):
                 bursts = self.figures[engine].rounds[measure]
                 if sum(bursts) < MAX_TOTAL_MS:
                     with self.recording(engine) as values:
-                        bursts.append(processes[engine].burst_ms(burst_ms))
+                        bursts.append(timers[engine]())
                         values[measure] = statistics.median(bursts)
 
 

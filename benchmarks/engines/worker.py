@@ -17,6 +17,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import TextIO
 
 from ..models.data_set import as_tensor, read_tensors, relative_error, write_tensors
 from . import Engine, Inference, Job, engine_named
@@ -70,10 +71,15 @@ def serve(engine: Engine, job: Job, threads: int) -> Iterator[dict[str, float]]:
         yield {"latency_ms": burst_ms(infer, float(line))}
 
 
-def main(engine_name: str, pickled_job: str, *threads: str) -> None:
-    # Some engines print as they work, so the answers get standard output to themselves.
+def claim_standard_output() -> TextIO:
+    """Some engines print as they work, so the answers get standard output to themselves."""
     answers = os.fdopen(os.dup(sys.stdout.fileno()), "w")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    return answers
+
+
+def main(engine_name: str, pickled_job: str, *threads: str) -> None:
+    answers = claim_standard_output()
     engine = engine_named(engine_name)
     job: Job = pickle.loads(bytes.fromhex(pickled_job))
     if not threads:

@@ -10,15 +10,25 @@ from .data_set import as_tensor
 Feed = dict[str, Any]  # Arrays by name. A model ignores those that it has no input for.
 
 
-def open_session(model: Path, threads: int = 0, *, optimises: bool = True) -> Any:
-    """Loads a model on the CPU. With 0 threads, it uses every core."""
+def open_session(
+    model: Path, threads: int = 0, *, optimises: bool = True, edited: bytes | None = None
+) -> Any:
+    """Loads a model on the CPU. With 0 threads, it uses every core.
+
+    `edited` takes the place of the file's content, and shares its external data.
+    """
     options = onnxruntime.SessionOptions()
     levels = onnxruntime.GraphOptimizationLevel
     options.graph_optimization_level = (
         levels.ORT_ENABLE_ALL if optimises else levels.ORT_DISABLE_ALL
     )
     options.intra_op_num_threads = threads
-    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    if edited:
+        key = "session.model_external_initializers_file_folder_path"
+        options.add_session_config_entry(key, str(model.parent))
+    return onnxruntime.InferenceSession(
+        edited or model, options, providers=["CPUExecutionProvider"]
+    )
 
 
 def inputs_of(session: Any, feed: Feed) -> Feed:
