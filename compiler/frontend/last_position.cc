@@ -1,5 +1,7 @@
 #include "compiler/frontend/last_position.h"
 
+#include <map>
+#include <memory>
 #include <utility>
 #include <vector>
 
@@ -16,7 +18,7 @@ bool HasPositions(const Node& node) {
 // Returns how many of the node's leading inputs it reads position by position. It is 0 if the node
 // mixes positions, or would lose a fault with them.
 size_t PositionwiseInputs(const Node& node) {
-  if (!HasPositions(node) || MayFault(node)) return 0;
+  if (MayFault(node)) return 0;
   if (ClassOf(node.op) == OpClass::kElementwise) return node.inputs.size();
   const int64_t last = node.info.rank() - 1;
   switch (node.op) {
@@ -34,26 +36,32 @@ size_t PositionwiseInputs(const Node& node) {
   }
 }
 
-// Returns which nodes need only compute their last position.
-std::vector<bool> FindNarrowed(const Function& function, const std::set<size_t>& results) {
+struct Narrowing {
+  std::vector<bool> is_narrowed;  // Whether each node need only compute its last position.
+  std::map<NodeId, std::set<size_t>> fields;  // The results of each if that are narrowed.
+};
+
+Narrowing FindNarrowing(const Function& function, const std::set<size_t>& results) {
   const std::vector<int> uses = function.UseCounts();
   std::vector<int> narrow_uses(uses.size());
   for (const size_t result : results) ++narrow_uses[function.results[result]];
-  std::vector<bool> is_narrowed(uses.size());
+  Narrowing found{std::vector<bool>(uses.size())};
   for (NodeId id = uses.size(); id-- > 0;) {
     const Node& node = function[id];
-    const size_t inputs =
-        uses[id] > 0 && narrow_uses[id] == uses[id] ? PositionwiseInputs(node) : 0;
-    is_narrowed[id] = inputs > 0;
+    if (uses[id] == 0 || narrow_uses[id] < uses[id] || !HasPositions(node)) continue;
+    const bool is_of_if = node.op == Op::kField && function[node.inputs[0]].op == Op::kIf;
+    if (is_of_if) found.fields[node.inputs[0]].insert(node.attributes.index);
+    const size_t inputs = PositionwiseInputs(node);
+    found.is_narrowed[id] = is_of_if || inputs > 0;
     for (size_t i = 0; i < inputs; ++i) ++narrow_uses[node.inputs[i]];
   }
-  return is_narrowed;
+  return found;
 }
 
 }  // namespace
 
 Function KeepLastPosition(const Function& function, const std::set<size_t>& results) {
-  const std::vector<bool> is_narrowed = FindNarrowed(function, results);
+  const auto [is_narrowed, fields] = FindNarrowing(function, results);
   Function built;
   std::vector<NodeId> ids;
   const auto last_of = [&](NodeId id) {
@@ -76,6 +84,10 @@ Function KeepLastPosition(const Function& function, const std::set<size_t>& resu
     const size_t narrowed = is_narrowed[id] ? PositionwiseInputs(node) : 0;
     for (size_t i = 0; NodeId& input : node.inputs)
       input = i++ < narrowed ? last_of(input) : ids[input];
+    if (const auto narrow = fields.find(id); narrow != fields.end()) {
+      for (auto& body : node.bodies)
+        body = std::make_shared<const Function>(KeepLastPosition(*body, narrow->second));
+    }
     ids.push_back(Must(built.Add(std::move(node))));
   }
   for (size_t i = 0; const NodeId id : function.results)

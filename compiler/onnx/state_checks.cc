@@ -9,6 +9,7 @@
 
 #include "ir/expr/dimension_name.h"
 #include "ir/expr/simplify.h"
+#include "ir/graph/loop.h"
 
 namespace granary::onnx_import {
 namespace {
@@ -16,6 +17,23 @@ namespace {
 // These are the names that Hugging Face's models give their inputs, and that exporters keep.
 constexpr std::string_view kMask = "attention_mask";
 constexpr auto kPositions = std::to_array<std::string_view>({"position_ids", "cache_position"});
+
+bool IsKnownAtStart(const Function& function, const Expr& extent) {
+  return std::ranges::none_of(BoundVariables(function), [&](const Expr& variable) {
+    return Mentions(extent, variable.name());
+  });
+}
+
+// Moves the last node, which has no inputs and no uses, to just after the parameters.
+void MoveLastToStart(Function& function) {
+  const NodeId start = function.Parameters().back() + 1;
+  std::rotate(function.nodes.begin() + start, function.nodes.end() - 1, function.nodes.end());
+  const auto renumber = [&](std::vector<NodeId>& ids) {
+    for (NodeId& id : ids) id += id >= start ? 1 : 0;
+  };
+  for (Node& node : function.nodes) renumber(node.inputs);
+  renumber(function.results);
+}
 
 class CacheChecker {
  public:
@@ -25,6 +43,8 @@ class CacheChecker {
     origin_ = Format("input '{}', which must cover the state's positions and the new ones",
                      function_[input].origin);
     Add(Op::kRequire, {}, {.values = {Equal(extent, length_)}});
+    // Its message says more than those of the model's own checks.
+    if (IsKnownAtStart(function_, length_)) MoveLastToStart(function_);
   }
 
   // Padding takes a place in the cache, but need not count as a position.

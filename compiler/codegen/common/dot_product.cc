@@ -2,6 +2,7 @@
 
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/Analysis/VectorUtils.h>
+#include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/IntrinsicsAArch64.h>
 #include <llvm/IR/IntrinsicsX86.h>
 #include <llvm/IR/Module.h>
@@ -22,6 +23,8 @@ namespace {
 using llvm::Value;
 using enum DType;
 namespace intrinsic = llvm::Intrinsic;
+
+constexpr int64_t kLargestI16 = std::numeric_limits<int16_t>::max();
 
 // What an instruction does with the products of two vectors' elements.
 enum class DotForm : uint8_t {
@@ -74,10 +77,23 @@ Value* Resized(llvm::IRBuilder<>& builder, Value* vector, unsigned lanes) {
   return builder.CreateShuffleVector(vector, llvm::Constant::getNullValue(vector->getType()), mask);
 }
 
+// Looks through a load of a register that its own basic block has written.
+Value* StoredValue(Value* value) {
+  auto* load = llvm::dyn_cast<llvm::LoadInst>(value);
+  if (load == nullptr || !llvm::isa<llvm::AllocaInst>(load->getPointerOperand())) return value;
+  for (llvm::Instruction* each = load; each != nullptr; each = each->getPrevNode()) {
+    auto* store = llvm::dyn_cast<llvm::StoreInst>(each);
+    if (store != nullptr && store->getPointerOperand() == load->getPointerOperand())
+      return store->getValueOperand();
+  }
+  return value;
+}
+
 class DotEmitter {
  public:
-  DotEmitter(llvm::IRBuilder<>& builder, const Target& target, bool is_bounded)
-      : builder_(builder), target_(target), is_bounded_(is_bounded) {}
+  DotEmitter(llvm::IRBuilder<>& builder, const Target& target, bool is_bounded,
+             NarrowSums& narrow_sums)
+      : builder_(builder), target_(target), is_bounded_(is_bounded), narrow_sums_(narrow_sums) {}
 
   // All the vectors must fill one register.
   Value* Add(Value* sums, DotFactor left, DotFactor right) {
@@ -106,10 +122,9 @@ class DotEmitter {
     return static_cast<int64_t>(largest);
   }
 
-  // Returns how many words' sums of two products with signed bytes one i16 can hold.
-  size_t WordsPerI16(DotFactor unsigned_bytes) const {
-    const int64_t words = std::numeric_limits<int16_t>::max() / (Largest(unsigned_bytes) * 2 * 128);
-    return std::max<int64_t>(words, is_bounded_ ? 1 : 0);
+  // Returns a bound on a sum of two products with signed bytes.
+  int64_t LargestPairSum(DotFactor unsigned_bytes) const {
+    return Largest(unsigned_bytes) * 2 * 128;
   }
 
   bool Suits(const DotInstruction& instruction, DotFactor first, DotFactor second) const {
@@ -118,7 +133,8 @@ class DotEmitter {
              (factor.dtype == kU8 && dtype == kI8 && Largest(factor) < 128);
     };
     return can_be(first, instruction.first) && can_be(second, instruction.second) &&
-           (instruction.form != DotForm::kSumsToI16 || WordsPerI16(first) > 0);
+           (instruction.form != DotForm::kSumsToI16 || is_bounded_ ||
+            LargestPairSum(first) <= kLargestI16);
   }
 
   Value* Call(const DotInstruction& instruction, Value* sums, Value* first, Value* second) {
@@ -136,20 +152,49 @@ class DotEmitter {
 
   Value* AddWith(const DotInstruction& instruction, Value* sums, DotFactor first,
                  DotFactor second) {
-    const size_t count = first.words.size();
-    const size_t together = instruction.form == DotForm::kSumsToI16 ? WordsPerI16(first) : 1;
-    for (size_t i = 0; i < count; i += together) {
+    for (size_t i = 0; i < first.words.size(); ++i) {
       Value* part = Call(instruction, sums, first.words[i], second.words[i]);
-      if (instruction.form != DotForm::kSumsToI16) {
-        sums = instruction.form == DotForm::kSums ? builder_.CreateAdd(sums, part) : part;
-        continue;
+      switch (instruction.form) {
+        case DotForm::kAccumulates:
+          sums = part;
+          break;
+        case DotForm::kSums:
+          sums = builder_.CreateAdd(sums, part);
+          break;
+        case DotForm::kSumsToI16:
+          sums = AddNarrowSums(sums, part, LargestPairSum(first));
       }
-      for (size_t j = i + 1; j < std::min(i + together, count); ++j)
-        part = builder_.CreateAdd(part, Call(instruction, sums, first.words[j], second.words[j]));
-      Value* ones = llvm::ConstantInt::get(part->getType(), 1);
-      sums = Add(sums, {kI16, {&part, 1}}, {kI16, {&ones, 1}});
     }
     return sums;
+  }
+
+  // Adds i16 sums of at most `largest` in magnitude. If `sums` ended with such an addition, and
+  // there is room, they join that one's instead, so only the last of a series is ever widened.
+  Value* AddNarrowSums(Value* sums, Value* narrow, int64_t largest) {
+    const Value* stored = StoredValue(sums);
+    const bool is_from_register = stored != sums;
+    if (const auto last = narrow_sums_.find(stored);
+        last != narrow_sums_.end() && last->second.largest + largest <= kLargestI16) {
+      sums = last->second.before;
+      narrow = builder_.CreateAdd(last->second.narrow, narrow);
+      if (is_from_register) narrow = Pinned(narrow);
+      largest += last->second.largest;
+    }
+    Value* ones = llvm::ConstantInt::get(narrow->getType(), 1);
+    Value* total = Add(sums, {kI16, {&narrow, 1}}, {kI16, {&ones, 1}});
+    narrow_sums_[total] = {sums, narrow, largest};
+    return total;
+  }
+
+  // Keeps a value in its place among the others that are pinned. Otherwise the back end would
+  // finish each sum of a register tile before it starts the next, and spill all that they share.
+  Value* Pinned(Value* vector) {
+    auto* type = llvm::FunctionType::get(vector->getType(), {vector->getType()}, false);
+    llvm::CallInst* call = builder_.CreateCall(
+        llvm::InlineAsm::get(type, "", "=v,0", /*hasSideEffects=*/true), vector);
+    call->setDoesNotAccessMemory();
+    call->setDoesNotThrow();
+    return call;
   }
 
   // Widens the even bytes of one word, and then its odd ones, to 16 bits.
@@ -179,12 +224,13 @@ class DotEmitter {
   llvm::IRBuilder<>& builder_;
   const Target& target_;
   bool is_bounded_;
+  NarrowSums& narrow_sums_;
 };
 
 }  // namespace
 
 Value* AddDotProducts(llvm::IRBuilder<>& builder, const Target& target, ExprKind kind, Value* sums,
-                      DotFactor left, DotFactor right) {
+                      DotFactor left, DotFactor right, NarrowSums& narrow_sums) {
   const unsigned lanes = LaneCount(sums);
   const auto whole = static_cast<unsigned>(target.vector_bytes / ByteSize(kI32));
   const auto filled = [&](DotFactor factor) {
@@ -197,7 +243,7 @@ Value* AddDotProducts(llvm::IRBuilder<>& builder, const Target& target, ExprKind
       builder.CreateBitCast(sums, llvm::FixedVectorType::get(builder.getInt32Ty(), lanes));
   vector = Resized(builder, vector, whole);
   const std::vector<Value*> left_words = filled(left);
-  vector = DotEmitter(builder, target, kind == ExprKind::kBoundedDot)
+  vector = DotEmitter(builder, target, kind == ExprKind::kBoundedDot, narrow_sums)
                .Add(vector, {left.dtype, left_words}, {right.dtype, filled(right)});
   return builder.CreateBitCast(Resized(builder, vector, lanes), sums->getType());
 }

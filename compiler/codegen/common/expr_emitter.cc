@@ -180,7 +180,7 @@ Value* ExprEmitter::EmitDot(const Expr& dot) {
   Value* sums = Broadcast(ValueOf(dot.operand(0)));
   const std::vector<Value*> left = words_of(1);
   return AddDotProducts(builder_, target_, dot.kind(), sums, {dot.operand(1).dtype(), left},
-                        {dot.operand(2).dtype(), words_of(2)});
+                        {dot.operand(2).dtype(), words_of(2)}, narrow_sums_);
 }
 
 // Returns one vector with all the elements for the first lane, then all for the second, and so on.

@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "compiler/codegen/common/arithmetic.h"
+#include "compiler/codegen/common/dot_product.h"
 #include "compiler/target/target.h"
 #include "ir/expr/ranges.h"
 #include "ir/loops/loops.h"
@@ -119,6 +120,7 @@ class ExprEmitter {
   std::map<std::string, llvm::Value*> variables_;
   std::set<std::string> extents_;
   std::map<Expr, llvm::Value*> reciprocals_;
+  NarrowSums narrow_sums_;
   Bindings substitutes_;
   Ranges ranges_;
   std::string lane_;  // The vector loop's counter, rebased to be 0 in the first lane.

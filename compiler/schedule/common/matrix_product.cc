@@ -7,13 +7,8 @@ namespace granary {
 namespace {
 
 MatrixProduct FactorsOf(const Expr& term) {
-  std::optional<MatrixProduct> product;
-  Visit(term, [&](const Expr& part) {
-    if (part.kind() != ExprKind::kDot || LoadsIn(part.operand(2)).empty()) return;
-    product = {part.operand(1), LoadsIn(part.operand(2)).back(), 0,
-               std::ssize(part.operands()) / 2};
-  });
-  if (product) return *product;
+  if (const std::optional<Expr> dot = DotIn(term))
+    return {dot->operand(1), LoadsIn(dot->operand(2)).back(), 0, std::ssize(dot->operands()) / 2};
   const auto factor = [&](size_t side) {
     const Expr& value = term.operand(side);
     return value.kind() == ExprKind::kCast ? value.operand(0) : value;
@@ -54,6 +49,14 @@ void CollectColumnParameters(const Stages& stages, size_t reader, const std::vec
 }
 
 }  // namespace
+
+std::optional<Expr> DotIn(const Expr& term) {
+  std::optional<Expr> dot;
+  Visit(term, [&](const Expr& part) {
+    if (part.kind() == ExprKind::kDot && !LoadsIn(part.operand(2)).empty()) dot = part;
+  });
+  return dot;
+}
 
 std::optional<MatrixProduct> AsMatrixProduct(const Operation& operation) {
   if (!operation.reduction || operation.reduction->axes.empty() || !operation.body ||

@@ -36,4 +36,7 @@ bool DecodesParameters(const Stages& stages, size_t stage);
 // through inline stages. The first one is the right factor, or holds its codes.
 std::vector<size_t> ColumnParameters(const Stages& stages, size_t stage);
 
+// Returns the dot product in a reduction's term, which only that of a quantised product has.
+std::optional<Expr> DotIn(const Expr& term);
+
 }  // namespace granary

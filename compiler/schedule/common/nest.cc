@@ -11,6 +11,7 @@
 #include "compiler/schedule/common/matrix_product.h"
 #include "compiler/schedule/common/panel_slice.h"
 #include "compiler/schedule/common/tile.h"
+#include "ir/expr/arithmetic.h"
 #include "ir/expr/simplify.h"
 
 namespace granary {
@@ -66,6 +67,13 @@ struct TileRange {
   Expr first;
   int64_t length;
   Expr unshifted = first;  // Where it would start if it were not shifted inwards.
+  // If `gap` is not 0, the tile consists of runs of `run` positions, with so many between them.
+  int64_t run = 1;
+  int64_t gap = 0;
+
+  Expr At(const Expr& index) const {
+    return gap == 0 ? first + index : first + index + (FloorDiv(index, run) * gap);
+  }
 };
 
 // Builds the tail of a dimension, which follows its whole tiles. A symbolic tail uses the largest
@@ -102,8 +110,9 @@ using TileWriter = std::function<Result<Block>(const Stages&, const Tile&, const
 class NestBuilder {
  public:
   NestBuilder(const Stages& stages, size_t stage, const Tiling& tiling,
-              const std::vector<Expr>& outer, int64_t least_rows = 0)
+              const std::vector<Expr>& outer, int64_t least_rows = 0, int64_t streams = 1)
       : stages_(stages),
+        streams_(streams),
         stage_(stage),
         tiling_(tiling),
         rows_(TiledDimension::Of(stages[stage], tiling_.row_axes, tiling_.rows, tiling_.row_block)),
@@ -207,6 +216,17 @@ class NestBuilder {
     return ranges;
   }
 
+  // The whole tiles' columns are divided among the streams, and each tile takes the next few of
+  // every stream.
+  TileRange WholeColumns(const Expr& tile) const {
+    if (streams_ == 1) return {tile * columns_.tile, columns_.tile};
+    const int64_t run = columns_.tile / streams_;
+    return {.first = tile * run,
+            .length = columns_.tile,
+            .run = run,
+            .gap = (*columns_.whole_tiles.AsInteger() - 1) * run};
+  }
+
   Result<Block> BuildColumns(const TileWriter& write, const TileRange& rows,
                              const Ranges& ranges) const {
     Block code;
@@ -219,8 +239,8 @@ class NestBuilder {
       const Expr column_tile =
           NameIndex("column_tile", first + Expr::Variable(loop.variable), inside, loop.body);
       inside = Narrowed(inside, column_tile, columns_.whole_tiles);
-      loop.body.append_range(GRANARY_TRY(
-          BuildTileAt(write, rows, {column_tile * columns_.tile, columns_.tile}, inside)));
+      loop.body.append_range(
+          GRANARY_TRY(BuildTileAt(write, rows, WholeColumns(column_tile), inside)));
       code.emplace_back(std::move(loop));
     }
     if (columns_.rest != 0) {
@@ -235,8 +255,8 @@ class NestBuilder {
                             const TileRange& columns, const Ranges& ranges) const {
     const auto at = [&](const Expr& row, const Expr& column) {
       std::vector<Expr> indices = at_;
-      rows_.SetIndices(rows.first + row, indices);
-      columns_.SetIndices(columns.first + column, indices);
+      rows_.SetIndices(rows.At(row), indices);
+      columns_.SetIndices(columns.At(column), indices);
       return indices;
     };
     const auto partial_sum = [&](const Expr& row, const Expr& column) {
@@ -253,6 +273,7 @@ class NestBuilder {
   }
 
   const Stages& stages_;
+  int64_t streams_;
   size_t stage_;
   const Tiling& tiling_;
   TiledDimension rows_;
@@ -278,15 +299,17 @@ Tiling ForFewRows(const Tiling& tiling) {
           .decoding = tiling.decoding};
 }
 
+// Whether each tile reads one whole panel. A stream of such tiles then reads memory in order.
+bool FollowsPanels(const Stages& stages, size_t stage, const Tiling& tiling) {
+  return StaticExtents(Extents(Pick<Axis>(stages[stage].axes, tiling.column_axes))) &&
+         std::ranges::contains(stages.schedule.variant.panels, tiling.columns, &Panels::width);
+}
+
 // A term that is a long dot product counts once for each of its instructions.
 int64_t StepsPerTerm(const Operation& operation) {
-  int64_t steps = 1;
-  if (!operation.body) return steps;
-  Visit(*operation.body, [&](const Expr& part) {
-    if (IsDot(part.kind()))
-      steps = std::max(steps, std::ssize(part.operands()) / 2 / DotLength(part.operand(1).dtype()));
-  });
-  return steps;
+  const std::optional<Expr> dot = operation.body.and_then(DotIn);
+  return dot ? CeilQuotient(std::ssize(dot->operands()) / 2, DotLength(dot->operand(1).dtype()))
+             : 1;
 }
 
 }  // namespace
@@ -299,7 +322,8 @@ Result<For> BuildNest(const Stages& stages, size_t stage, const std::vector<Expr
     return NestBuilder(stages, stage, tiling, outer).Run(ranges);
 
   const Tiling wide = ForFewRows(tiling);
-  For few = GRANARY_TRY(NestBuilder(stages, stage, wide, outer).Run(ranges));
+  const int64_t streams = FollowsPanels(stages, stage, tiling) ? tiling.few_rows_widening : 1;
+  For few = GRANARY_TRY(NestBuilder(stages, stage, wide, outer, 0, streams).Run(ranges));
   For many = GRANARY_TRY(NestBuilder(stages, stage, tiling, outer, kFewRows).Run(ranges));
   const Expr are_few = Less(rows, kFewRows);
   return For{LoopKind::kSerial,

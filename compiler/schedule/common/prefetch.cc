@@ -52,35 +52,27 @@ Block PrefetchNextSlice(const Stages& stages, const TermPosition& term, int64_t 
 
 Block PrefetchStreams(const Stages& stages, const std::vector<Expr>& loads, const Expr& lane,
                       int64_t lanes, const Ranges& ranges) {
-  // A stream is read this far ahead. If a panel is short, its stream would hardly have started, so
-  // the next tile's is prefetched instead.
-  constexpr int64_t kLeadBytes = 512;
-  constexpr int64_t kMaxShortPanelBytes = 16 << 10;
+  constexpr int64_t kLeadBytes = 1024;            // A stream is read this far ahead.
   std::map<size_t, std::vector<Expr>> positions;  // By parameter.
   for (const Expr& load : loads) {
     const size_t source = stages.Source(load);
     if (!IsIndirect(load) && !stages.PanelsOf(source).IsRowMajor() && Mentions(load, lane.name()))
-      positions[source].push_back(
-          Simplify(Substitute(load.operand(0), {{lane.name(), 0}}), ranges));
+      positions[source].push_back(load.operand(0));
   }
+  const auto in_lane = [&](const Expr& position, int64_t number) {
+    return Simplify(Substitute(position, {{lane.name(), number}}), ranges);
+  };
   Block prefetches;
   for (const auto& [source, own] : positions) {
     const auto [width, interleave] = stages.PanelsOf(source);
-    const int64_t bytes = ByteSize(stages[source].dtype);
-    const Shape stored = stages.LayoutOf(source).StoredShape();
-    const std::optional<int64_t> panel = ElementCount(std::span(stored).subspan(1)).AsInteger();
-    if (!panel) continue;
-    const int64_t panels = CeilQuotient(lanes, width);
-    const int64_t lead =
-        *panel * bytes <= kMaxShortPanelBytes ? panels * *panel : kLeadBytes / bytes;
-    const int64_t last = Simplify(own.back() - own.front(), ranges).AsInteger().value_or(0);
-    const int64_t step_length = last - (interleave - 1) + (width * interleave);
-    for (int64_t stream = 0; stream < panels; ++stream) {
-      for (int64_t line = 0; line < std::min(step_length, kLeadBytes);
-           line += LineLength(stages[source].dtype)) {
+    const DType dtype = stages[source].dtype;
+    const int64_t lead = kLeadBytes / ByteSize(dtype);
+    const Expr last = Simplify(in_lane(own.back(), 0) - in_lane(own.front(), 0), ranges);
+    const int64_t step = last.AsInteger().value_or(0) - (interleave - 1) + (width * interleave);
+    for (int64_t first = 0; first < lanes; first += width) {
+      for (int64_t line = 0; line < std::min(step, lead); line += LineLength(dtype)) {
         prefetches.emplace_back(
-            Prefetch{stages[source].name,
-                     Simplify(own.front() + ((stream * *panel) + lead + line), ranges)});
+            Prefetch{stages[source].name, in_lane(own.front() + (lead + line), first)});
       }
     }
   }

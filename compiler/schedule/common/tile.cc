@@ -1,6 +1,9 @@
 #include "compiler/schedule/common/tile.h"
 
 #include <algorithm>
+#include <functional>
+#include <optional>
+#include <span>
 #include <utility>
 
 #include "compiler/schedule/common/inliner.h"
@@ -110,11 +113,13 @@ class TileBuilder {
     return {sum.name(), sum.operand(0), Combine(reduce.reduction->combiner, sum, term)};
   }
 
-  // Adds `terms`, which is in the variables of the reduction's own axes, to `sum` in each of
-  // `lanes` lanes. It may also mention variables that `loads` binds to loads of flat buffers.
-  Result<Statement> AddTerms(const Inliner::Accumulator& accumulator, const ReductionDomain& domain,
-                             const Expr& sum, int64_t lanes, const Expr& terms,
-                             const Bindings& loads = {}) const {
+  // Stores `update(terms)` in `place`, in each of `lanes` lanes. `terms` is in the variables of the
+  // reduction's own axes, and may also mention variables that `loads` binds to loads of flat
+  // buffers.
+  Result<Statement> UpdateLanes(const Inliner::Accumulator& accumulator,
+                                const ReductionDomain& domain, const Expr& place, int64_t lanes,
+                                const Expr& terms, const Bindings& loads,
+                                const std::function<Expr(const Expr&)>& update) const {
     const Ranges ranges = domain.Inside(RangesWith(lanes));
     std::vector<Expr> at = accumulator.at;
     at.append_range(domain.over);
@@ -123,8 +128,16 @@ class TileBuilder {
     if (!inliner.accumulators.empty())
       return Fail("registers cannot hold a reduction within another");
     if (!loads.empty()) value = Simplify(Substitute(value, loads), ranges);
-    inliner.lets.emplace_back(Update(stages_[accumulator.stage], sum, value));
+    inliner.lets.emplace_back(StoreInto(place, update(value)));
     return ForEachLane(lanes, std::move(inliner.lets));
+  }
+
+  Result<Statement> AddTerms(const Inliner::Accumulator& accumulator, const ReductionDomain& domain,
+                             const Expr& sum, int64_t lanes, const Expr& terms,
+                             const Bindings& loads = {}) const {
+    return UpdateLanes(accumulator, domain, sum, lanes, terms, loads, [&](const Expr& value) {
+      return Update(stages_[accumulator.stage], sum, value).value;
+    });
   }
 
   // Returns the terms of one step: the reduction's body, or else one dot product of this kind.
@@ -140,6 +153,34 @@ class TileBuilder {
                          const Expr& sum, int64_t lanes, ExprKind dot = ExprKind::kDot) const {
     return AddTerms(accumulator, domain, sum, lanes,
                     TermsOfStep(stages_[accumulator.stage], domain, dot));
+  }
+
+  // Where a term holds a long dot product, the whole tile goes through that a word at a time. Its
+  // rows then share each word of codes, and its columns each word of the left factor.
+  Result<Block> StepOfTile(const Inliner::Accumulator& accumulator, const ReductionDomain& domain,
+                           const Expr& sum) const {
+    const Expr& term = *stages_[accumulator.stage].body;
+    const std::optional<Expr> dot = DotIn(term);
+    if (!dot || tile_.rows == 1)
+      return Block{GRANARY_TRY(Step(accumulator, domain, sum, tile_.columns))};
+
+    const Expr place = Expr::Load(sum.name() + "_dot", DType::kI32, {Slot(tile_.columns)});
+    const Expr so_far = Expr::Variable("dot_so_far", DType::kI32);
+    const Bindings loads = {{so_far.name(), place}};
+    Block code{
+        Allocate{Memory::kRegisters, {place.name(), DType::kI32, tile_.rows * tile_.columns}}};
+    const std::span<const Expr> factors = std::span(dot->operands()).subspan(1);
+    const size_t word = 2 * DotLength(factors.front().dtype());
+    for (size_t first = 0; first < factors.size(); first += word) {
+      std::vector<Expr> operands = {first == 0 ? dot->operand(0) : so_far};
+      operands.append_range(factors.subspan(first, std::min(word, factors.size() - first)));
+      code.push_back(
+          GRANARY_TRY(UpdateLanes(accumulator, domain, place, tile_.columns,
+                                  Expr::Make(dot->kind(), operands), loads, std::identity())));
+    }
+    const Expr rest = Rewrite(term, [&](const Expr& part) { return part == *dot ? so_far : part; });
+    code.push_back(GRANARY_TRY(AddTerms(accumulator, domain, sum, tile_.columns, rest, loads)));
+    return code;
   }
 
   Result<Statement> DecodedStep(const Inliner::Accumulator& accumulator, const PanelSlice& slice,
@@ -244,7 +285,7 @@ class TileBuilder {
           ReductionDomain::OfKBlock(reduce, tiling_, tile_.k_block, tile_.ranges)
               .InGroups(reduce, tiling_);
       Block step = PrefetchesOfStep(accumulator, domain);
-      step.push_back(GRANARY_TRY(Step(accumulator, domain, sum, tile_.columns)));
+      step.append_range(GRANARY_TRY(StepOfTile(accumulator, domain, sum)));
       code_.append_range(SummingLoops(reduce, domain.loops, domain.unrolled, std::move(step),
                                       {{sum, tile_.columns}}));
     }

@@ -219,9 +219,9 @@ TilingChoice TileMatrixProduct(const Stages& stages, const NestProbe& probe,
       product.group_width == whole.columns && right_bytes > kL1SliceBytes;
   if (may_have_few_rows) {
     const int64_t vectors = CeilQuotient(tile.columns * ByteSize(types.sums), target.vector_bytes);
-    // A quarter of the registers are left for the factors.
-    tiling.few_rows_widening =
-        std::clamp<int64_t>(target.vector_registers * 3 / 4 / vectors, 1, kStreams);
+    // A quarter of the registers are left for the factors, and most of them for a long dot product.
+    const int64_t for_sums = target.vector_registers * (is_quantized ? 1 : 3) / 4;
+    tiling.few_rows_widening = std::clamp<int64_t>(for_sums / vectors, 1, kStreams);
   }
 
   if (is_quantized) {

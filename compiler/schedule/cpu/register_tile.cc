@@ -40,11 +40,9 @@ int64_t Lanes(ProductTypes types, const Target& target) {
 
 int64_t MaxTileRows(int64_t columns, ProductTypes types, const Target& target) {
   const int64_t vectors = CeilQuotient(columns, Lanes(types, target));
-  if (types.products_per_term > 1) {
-    // The rows share all the unpacked words of a term. Four registers go to the work on one row.
-    const int64_t words = CeilQuotient(types.products_per_term, DotLength(types.factors));
-    return ((target.vector_registers - 4) / vectors) - words;
-  }
+  // Each vector of columns takes two registers to unpack its codes, and four go to the work on one
+  // row. The rest hold a term's dot products. The float sums change so rarely that they may spill.
+  if (types.products_per_term > 1) return ((target.vector_registers - 4) / vectors) - 2;
   // Set aside the left factor, and the temporaries of a multiply-add that is not one instruction:
   // the product, and for bytes the ones by which it is widened. Each vector of columns then takes a
   // register for each row, and one for the right factor.
