@@ -116,9 +116,13 @@ class AttentionItem {
     }
     Expr start = 0;
     if (part_count_ != 1) {
-      const Expr length = item.Index("part_length", CeilDiv(view_.keys(), part_count_));
-      start = item.Index("part_start", part_ * length);
-      keys = item.Clamped("part_keys", keys - start, length);
+      // With whole blocks, the end of one part prefetches the start of the next.
+      const Expr blocks = CeilDiv(view_.keys(), block_keys_);
+      const auto start_of = [&](const Expr& part) {
+        return FloorDiv(part * blocks, part_count_) * block_keys_;
+      };
+      start = item.Index("part_start", start_of(part_));
+      keys = item.Clamped("part_keys", Min(keys, start_of(part_ + 1)) - start, view_.keys());
     }
     AllocateScratch(item);
     ForEachMember(item, [&](CodeScope& member) {
@@ -205,16 +209,15 @@ class AttentionItem {
     // Keys that are columns are multiplied in tiles, which leave it all to the sums.
     if (are_keys_columns_ && half == 0) return;
     const int64_t pieces = are_keys_columns_ ? passes : 2 * passes;
-    const int64_t skipped = are_keys_columns_ ? 0 : half * (block_keys_ / 2);
-    const Expr line =
-        scope.Index("prefetched", (member_ * block_keys_) + skipped + FloorDiv(step, pieces));
-    const Expr key = scope.Index("prefetched_key", FloorDiv(line, members_));
-    const Expr member =
-        members_ == 1 ? 0 : scope.Index("prefetched_member", FloorMod(line, members_));
-    const Place batch = view_.Beside(first_batch_, member);
+    const int64_t skipped = are_keys_columns_ ? 0 : half * passes * block_keys_;
+    const Expr number =
+        scope.Index("prefetched", (member_ * block_keys_ * pieces) + skipped + step);
+    // The pieces run on from the first member's key into the others'.
+    const Expr key = scope.Index("prefetched_key", FloorDiv(number, pieces * members_));
+    const Expr within = scope.Index("prefetched_piece", FloorMod(number, pieces * members_));
     const auto prefetch = [&](AttentionView::Element element, const Expr& length) {
       const int64_t piece = CeilQuotient(*length.AsInteger(), pieces);
-      PrefetchPart(scope, element, batch, key + block_keys_, FloorMod(step, pieces) * piece, piece);
+      PrefetchPart(scope, element, first_batch_, key + block_keys_, within * piece, piece);
     };
     if (!are_keys_columns_) prefetch(&AttentionView::Key, view_.depth());
     prefetch(&AttentionView::Value, view_.columns());
@@ -508,6 +511,17 @@ class AttentionItem {
     const auto add_terms = [&](CodeScope& scope, const Expr& first, const Expr& count) {
       scope.Loop(kSerial, "term", count, [&](CodeScope& step, const Expr& k) {
         if (prefetch) prefetch(step, first + k);
+        // The factor that takes fewer registers is the one that is held in them.
+        if (tile_rows_ * lanes_ < columns) {
+          step.Loop(kVector, "lane", columns, [&](CodeScope& each, const Expr& column) {
+            const Expr factor = each.Define("factor", right(each, first + k, column));
+            for (int64_t row = 0; row < tile_rows_; ++row) {
+              const Expr sum = tile[(row * columns) + column];
+              each.Set(sum, Combine(kAdd, sum, left(each, first + k, row) * factor));
+            }
+          });
+          return;
+        }
         const LocalBuffer line = step.Allocate(Memory::kRegisters, "factors", dtype_, columns);
         step.Loop(kVector, "lane", columns, [&](CodeScope& each, const Expr& column) {
           each.Set(line[column], right(each, first + k, column));
@@ -714,8 +728,8 @@ AttentionVersion ForFewRows(const AttentionView& view, const AttentionTiling& ti
   const Expr sharing = Simplify(Rewrite(
       view.rows(), [](const Expr& part) -> Expr { return part.kind() == kVariable ? 1 : part; }));
   const int64_t rows = EvenPart(Max(sharing, 1), 1, kMaxStreamingRows);
-  // The tile and one row of its right factor may take as many registers as for many rows.
-  const int64_t vectors = (((tiling.rows + 1) * tiling.vectors) + 1) / (rows + 1);
+  // The tile and its weights may take as many registers as a tile and its factors for many rows.
+  const int64_t vectors = ((((tiling.rows + 1) * tiling.vectors) + 1) / rows) - 1;
 
   const int64_t interleaved = view.InterleavedProblems();
   const int64_t key_bytes =
