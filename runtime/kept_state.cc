@@ -77,8 +77,10 @@ GranaryStatus KeptState::BeginRun(GranaryError* error) {
 void KeptState::Commit(const int64_t* registers) {
   bool has_replaced = false;
   for (size_t i = 0; i < table_.size; ++i) {
-    if (IsPlaceholder(table_[i], registers)) continue;
     Tensor& tensor = tensors_[i];
+    has_replaced |= tensor.saved_rows > 0;
+    tensor.saved_rows = 0;
+    if (IsPlaceholder(table_[i], registers)) continue;
     ReadExtents(table_[i].next_extents, registers, tensor.extents);
     if (tensor.is_extended) continue;
     const MemoryBlock old = tensor.current;
@@ -89,6 +91,43 @@ void KeptState::Commit(const int64_t* registers) {
   if (!has_values_) least_length_ = 0;
   has_values_ = true;
   if (has_replaced) least_length_ = Length();
+}
+
+void KeptState::RollBack() {
+  for (size_t i = 0; i < table_.size; ++i) {
+    CopyJournalledRows(i, Direction::kRestore);
+    tensors_[i].saved_rows = 0;
+  }
+}
+
+GranaryStatus KeptState::Journal(size_t index, List<int64_t> rows, int64_t row_bytes,
+                                 GranaryError* error) {
+  Tensor& tensor = tensors_[index];
+  const auto count = static_cast<int64_t>(row_bytes == 0 ? 0 : rows.size);
+  const int64_t index_bytes = count * static_cast<int64_t>(sizeof(int64_t));
+  GRANARY_RETURN_FAILURE(Reserve(tensor.spare, index_bytes + (count * row_bytes), Contents::kLost,
+                                 table_[index].current.description.name, error));
+  if (count > 0) memcpy(tensor.spare.start, rows.items, index_bytes);
+  tensor.is_extended = true;
+  tensor.saved_rows = count;
+  tensor.row_bytes = row_bytes;
+  CopyJournalledRows(index, Direction::kSave);
+  return GRANARY_OK;
+}
+
+void KeptState::CopyJournalledRows(size_t index, Direction direction) {
+  const Tensor& tensor = tensors_[index];
+  if (tensor.saved_rows == 0) return;
+  const int64_t rows = BytesIn(index) / tensor.row_bytes;
+  const auto* indices = reinterpret_cast<const int64_t*>(tensor.spare.start);
+  char* saved = tensor.spare.start + (tensor.saved_rows * sizeof(int64_t));
+  for (int64_t i = 0; i < tensor.saved_rows; ++i, saved += tensor.row_bytes) {
+    if (indices[i] < -rows || indices[i] >= rows) continue;
+    char* row =
+        tensor.current.start + ((indices[i] + (indices[i] < 0 ? rows : 0)) * tensor.row_bytes);
+    const bool saves = direction == Direction::kSave;
+    memcpy(saves ? saved : row, saves ? row : saved, tensor.row_bytes);
+  }
 }
 
 int64_t KeptState::Length() const {

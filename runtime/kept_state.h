@@ -1,6 +1,6 @@
 // The tensors that a context keeps from one run to the next. A run writes each one's next value
-// either into a second block, or after the current value in its own. Neither touches the current
-// value, so a run that fails needs no undoing.
+// into a spare block, or after the current value in its own, or over a few rows that it has first
+// saved in a journal. So a run that fails has only those rows to undo.
 #pragma once
 
 #include <stddef.h>
@@ -18,6 +18,9 @@ class KeptState {
     MemoryBlock spare;
     int64_t* extents;
     bool is_extended;  // Whether this run's next value shares `current`.
+    // If these are not 0, `spare` holds a journal: so many indices, and then their rows.
+    int64_t saved_rows;
+    int64_t row_bytes;
 
     MemoryBlock& Next() { return is_extended ? current : spare; }
   };
@@ -30,11 +33,15 @@ class KeptState {
 
   Tensor& operator[](size_t index) { return tensors_[index]; }
 
-  // A run calls these three in order, but the last only if it succeeds. The first binds the
-  // variables of the state's shapes, once the inputs have bound theirs.
+  // A run calls these two, and then one of the next two. The first binds the variables of the
+  // state's shapes, once the inputs have bound theirs.
   GranaryStatus BindShapes(int64_t* registers, GranaryError* error);
   GranaryStatus BeginRun(GranaryError* error);
   void Commit(const int64_t* registers);
+  void RollBack();
+
+  // Does what a kJournal step says. An index that is out of range is left to the scatter.
+  GranaryStatus Journal(size_t index, List<int64_t> rows, int64_t row_bytes, GranaryError* error);
 
   // runtime/c_interface.h describes these.
   int64_t Length() const;
@@ -42,7 +49,10 @@ class KeptState {
   GranaryStatus CopyFrom(const KeptState& other, GranaryError* error);
 
  private:
+  enum class Direction : uint8_t { kSave, kRestore };
+
   int64_t BytesIn(size_t index) const;
+  void CopyJournalledRows(size_t index, Direction direction);
 
   List<State> table_;
   Tensor* tensors_;

@@ -103,6 +103,9 @@ enum class StepAction : uint64_t {
   // (next state) [bytes]: makes it share the memory of the state, which grows to that size. So it
   // starts with the state's contents, and steps may write only after those.
   kExtend = 17,
+  // (next state, i64 indices) [bytes, number of indices, bytes in a row]: makes it share the memory
+  // of the state too, and saves those rows, which a scatter will overwrite, for a run that fails.
+  kJournal = 18,
 
   // The link stage adds the remaining steps to a model's table. A plan never holds them.
 

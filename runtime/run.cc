@@ -73,6 +73,16 @@ GranaryStatus RunModel(GranaryContext& context, const GranaryTensor* inputs,
   return CheckUnchanged(weights_file, model.stamp, error);
 }
 
+// Makes the run's state the context's if it has succeeded, and otherwise undoes it.
+GranaryStatus EndRun(GranaryContext& context, GranaryStatus status) {
+  if (status == GRANARY_OK) {
+    context.kept_state.Commit(context.registers);
+  } else {
+    context.kept_state.RollBack();
+  }
+  return status;
+}
+
 }  // namespace
 
 GranaryStatus Run(GranaryContext& context, List<GranaryTensor> inputs, List<GranaryTensor> outputs,
@@ -88,9 +98,7 @@ GranaryStatus Run(GranaryContext& context, List<GranaryTensor> inputs, List<Gran
   GRANARY_RETURN_FAILURE(BindShapes(context, PortDirection::kOutput, outputs, error));
   GRANARY_RETURN_FAILURE(BindData(context, PortDirection::kOutput, outputs, error));
   GRANARY_RETURN_FAILURE(CheckOverlaps(context, error));
-  GRANARY_RETURN_FAILURE(RunModel(context, inputs.items, outputs.items, error));
-  context.kept_state.Commit(context.registers);
-  return GRANARY_OK;
+  return EndRun(context, RunModel(context, inputs.items, outputs.items, error));
 }
 
 GranaryStatus DescribeOutputs(GranaryContext& context, List<GranaryTensor> inputs,
@@ -105,10 +113,9 @@ GranaryStatus RunInContext(GranaryContext& context, List<GranaryTensor> inputs,
   GRANARY_RETURN_FAILURE(BindData(context, PortDirection::kInput, inputs, error));
   GRANARY_RETURN_FAILURE(CheckKeptOutputs(context, error));
   GRANARY_RETURN_FAILURE(ReserveKeptOutputs(context, error));
-  GRANARY_RETURN_FAILURE(RunModel(context, inputs.items, nullptr, error));
-  GRANARY_RETURN_FAILURE(FillOutputPorts(context, Phase::kAfterRun, error));
-  context.kept_state.Commit(context.registers);
-  return GRANARY_OK;
+  GranaryStatus status = RunModel(context, inputs.items, nullptr, error);
+  if (status == GRANARY_OK) status = FillOutputPorts(context, Phase::kAfterRun, error);
+  return EndRun(context, status);
 }
 
 }  // namespace granary::runtime

@@ -93,6 +93,12 @@ class StepInterpreter {
       case StepAction::kView:
         BlockOf(step.arguments[0]).start = AddressOf(step.arguments[1]) + Value(step, 0);
         return GRANARY_OK;
+      case StepAction::kJournal:
+        return context_.kept_state.Journal(
+            step.arguments[0].position,
+            {reinterpret_cast<const int64_t*>(AddressOf(step.arguments[1])),
+             static_cast<size_t>(Value(step, 1))},
+            Value(step, 2), error_);
       case StepAction::kExtend:
         context_.kept_state[step.arguments[0].position].is_extended = true;
         [[fallthrough]];

@@ -254,6 +254,82 @@ TEST(PlanModel, CopiesOnlyThePastOfAKeyValueCache) {
   EXPECT_EQ(CountCopies(model), 1);
 }
 
+TEST(PlanModel, AppendsToACacheThatIsStateAndLeavesOtherStateWhereItIs) {
+  const PipelineOptions options{.target = Ok(TargetNamed("x86-64-v3")),
+                                .output_names = {"present", "same"},
+                                .state = {{{0, 64}, /*is_cache=*/true}, {{8}}}};
+  const PipelineState planned = Ok(RunPipeline(Ok(ParseFunction(R"(func {
+      %x = parameter {dtype=f32, shape=[n, 64]}
+      %past = parameter {dtype=f32, shape=[p, 64]}
+      %kept = parameter {dtype=f32, shape=[8]}
+      %key = tanh %x
+      %present = concat %past, %key
+      return %present, %kept })")),
+                                               options));
+  const auto& model = std::get<PlannedModel>(planned.ir);
+  EXPECT_THAT(model.plan.Calls(), SizeIs(1));
+  EXPECT_EQ(std::ranges::count(model.plan.steps, Plan::Action::kExtend, &Plan::Step::action), 2);
+  EXPECT_EQ(CountCopies(model), 0);
+}
+
+TEST(PlanModel, ScattersIntoTheStateUnlessItsOldValueIsReadAfterwards) {
+  const auto copies = [](const char* operand) {
+    const PipelineOptions options{
+        .target = Ok(TargetNamed("x86-64-v3")), .output_names = {"y", "next"}, .state = {{{9, 8}}}};
+    const std::string text = Format(R"(func {{
+        %rows = parameter {{dtype=i64, shape=[2]}}
+        %updates = parameter {{dtype=f32, shape=[2, 8]}}
+        %table = parameter {{dtype=f32, shape=[9, 8]}}
+        %next = scatter %table, %rows, %updates
+        %y = add %next, %{}
+        return %y, %next }})",
+                                    operand);
+    return CountCopies(
+        std::get<PlannedModel>(Ok(RunPipeline(Ok(ParseFunction(text)), options)).ir));
+  };
+  EXPECT_EQ(copies("next"), 0);
+  EXPECT_EQ(copies("table"), 1);
+}
+
+TEST(PlanModel, ScattersIntoWhatNothingReadsAfterwards) {
+  const auto copies = [](const char* operand) {
+    return CountCopies(Ok(PlanFor(Format(R"(
+        %x = parameter {{dtype=f32, shape=[n, 8]}}
+        %rows = parameter {{dtype=i64, shape=[2]}}
+        %updates = parameter {{dtype=f32, shape=[2, 8]}}
+        %own = tanh %x
+        %scattered = scatter %own, %rows, %updates
+        %y = add %scattered, %{}
+        return %y)",
+                                         operand))));
+  };
+  EXPECT_EQ(copies("x"), 0);
+  EXPECT_EQ(copies("own"), 1);
+}
+
+TEST(PlanModel, UpdatesAndGrowsCarriedValuesInPlace) {
+  const PlannedModel model = Ok(PlanFor(R"(
+      %x = parameter {dtype=f32, shape=[n, 8]}
+      %row = parameter {dtype=f32, shape=[1, 8]}
+      %loop = scan %x, %row, %row {shape=[n], index=2, values=[length]} func {
+        %i = parameter {dtype=i64, shape=[]}
+        %table = parameter {dtype=f32, shape=[n, 8]}
+        %list = parameter {dtype=f32, shape=[length, 8]}
+        %row = parameter {dtype=f32, shape=[1, 8]}
+        %at = reshape %i {shape=[1]}
+        %updated = scatter %table, %at, %row
+        %last = tanh %row
+        %longer = concat %list, %last
+        return %updated, %longer
+      }
+      %y = field %loop {index=0}
+      %z = field %loop {index=1}
+      return %y, %z)"));
+  const auto loop = std::ranges::find(model.plan.steps, Plan::Action::kScan, &Plan::Step::action);
+  EXPECT_FALSE(std::ranges::contains(loop->bodies[0], Plan::Action::kCopy, &Plan::Step::action))
+      << Print(model.plan);
+}
+
 TEST(PlanModel, AssemblesManyPartsInAPlanOfLinearSize) {
   const auto plan_size = [](int count) {
     Function function;

@@ -7,12 +7,13 @@
 #include "compiler/fusion/fuse.h"
 #include "compiler/partition/partition.h"
 #include "compiler/plan/assembly.h"
-#include "compiler/plan/carry_in_place.h"
+#include "compiler/plan/in_place.h"
 #include "compiler/plan/plan_buffers.h"
 #include "compiler/plan/plan_calls.h"
 #include "compiler/plan/plan_weights.h"
 #include "compiler/plan/working_memory.h"
 #include "compiler/weights/lift_weights.h"
+#include "ir/expr/simplify.h"
 #include "ir/expr/text.h"
 #include "ir/graph/loop.h"
 
@@ -106,6 +107,7 @@ class Planner {
       outputs.push_back({Space::kNextState, i});
     }
     plan.steps = PlanNextFunction(inputs, outputs);
+    CopyStateThatIsReadLater(plan.steps);
     DropKnownReserves(plan.outputs, InputVariables(plan), plan.steps);
     GRANARY_CHECK(next_function_ == functions_.size());
     plan.arena_bytes = host_.arena_bytes();
@@ -244,9 +246,16 @@ class Planner {
       return;
     }
     const Location source = std::exchange(operands[0], result).location;
-    if (source != result.location) {
-      steps.push_back(
-          {Action::kCopy, {source, result.location}, {SymbolicBytes(node.info), 0}, node.origin});
+    const Expr bytes = SymbolicBytes(node.info);
+    if (IsNextOf(source, result.location)) {
+      const Shape& updates = kernel[kernel[kernel.results[0]].inputs[2]].info.shape;
+      const Expr row_bytes = Simplify(updates[1] * ByteSize(node.info.dtype));
+      steps.push_back({Action::kJournal,
+                       {result.location, operands[1].location},
+                       {bytes, updates[0], row_bytes},
+                       node.origin});
+    } else if (source != result.location) {
+      steps.push_back({Action::kCopy, {source, result.location}, {bytes, 0}, node.origin});
     }
     Function in_place = kernel;
     in_place.nodes[kernel.results[0]].attributes.is_in_place = true;

@@ -18,6 +18,8 @@ constexpr const char* kEveryStep = R"text(plan {
   input "x" f32[n, 8]
   input "flag" bool[]
   output "y" f32[m, 8]
+  state "past" f32[p, 8] from [0, 8] grows_to "present" f32[p + 1, 8]
+  state "h" f32[b] from [n] becomes "next_h" f32[n]
   memory arena_bytes=192 weights_bytes=256 derived_bytes=64 block_count=2 device_arena_bytes=64 device_block_count=1
   extern "scale" (f32 rank 2, f32 rank 0, f32 rank 2) inputs=1 attributes=["factor"]
   extern "tick" () inputs=0
@@ -32,6 +34,9 @@ constexpr const char* kEveryStep = R"text(plan {
       call 2 (block[1], derived+0, arena+64) [n] "then"
     } else {
     }
+    extend (next_state[0]) [p * 32 + 32]
+    journal (next_state[1], arena+0) [b * 4, 1, 4]
+    copy (state[1], next_state[1]) [n * 4, 0]
     bind (arena+64) [k] "count"
     scan (arena+0) [loop.0, k] "outer" {
       while (arena+64, arena+128) [m] "inner" {

@@ -32,6 +32,7 @@ constexpr auto kActions = MakeEnumTable<EnumName<Action>>({
     {Action::kDraw, "draw"},
     {Action::kView, "view"},
     {Action::kExtend, "extend"},
+    {Action::kJournal, "journal"},
 });
 
 constexpr auto kSpaces = MakeEnumTable<EnumName<Space>>({

@@ -123,6 +123,8 @@ bool IsWellFormed(const Plan::Step& step, const Plan& plan) {
       return has(1, 1, 0) && CanReserve(step.arguments[0].space);
     case Action::kExtend:
       return has(1, 1, 0) && step.arguments[0].space == Space::kNextState;
+    case Action::kJournal:
+      return has(2, 3, 0) && step.arguments[0].space == Space::kNextState;
     case Action::kView:
       return has(2, 1, 0) && step.arguments[0].space == Space::kBlock;
     case Action::kCopy:

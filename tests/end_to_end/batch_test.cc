@@ -150,6 +150,20 @@ TEST_F(BatchTest, AManifestBindsInputsToFilesBesideIt) {
   ExpectAsCompiled("out/net", "in/net.onnx --bind k=in/output_0.pb");
 }
 
+TEST_F(BatchTest, AManifestGivesStateAndTheLastPosition) {
+  WriteModel(ModelOf(R"(net (float[n, 2] x, float[p, 2] past) => (y, present) {
+                          present = Concat<axis=0>(past, x)
+                          y = Neg(present) })"),
+             {}, "in/net.onnx");
+  Batch("in");
+  WriteManifest(R"({"path": "net.onnx", "state": {"pa*t": "pre*ent"}, "last_position": ["y"]})");
+  Batch("in/list.json");
+  ExpectAsCompiled("out/net", "in/net.onnx --state past=present --last-position y");
+  EXPECT_THAT(
+      Shell("granary compile in/net.onnx --state past=present --target cuda:sm_80 -o gpu").err,
+      HasSubstr("--state needs a CPU target"));
+}
+
 TEST_F(BatchTest, ABadManifestIsRefusedWithItsEntryBeforeAnythingIsWritten) {
   WriteModel(Scaling("2"), {}, "in/net.onnx");
   const auto expect_refused = [&](std::string_view cause) {

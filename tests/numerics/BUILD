@@ -15,6 +15,7 @@ cc_test(
         "//compiler/lower",
         "//compiler/onnx",
         "//ir/expr",
+        "//ir/graph",
         "//support:testing",
         "//tests/support:compile_and_load",
         "//tests/support:random_graph",

@@ -233,6 +233,56 @@ class Contexts(UserTest):
         with self.assertRaisesRegex(granary.Error, r"(?=.*\b7\b)(?=.*\b[35]\b)"):
             context(ids[:, :2], np.array(0), np.ones((1, 7), np.int64))
 
+    def test_a_merged_decoder_keeps_what_its_first_step_computed(self) -> None:
+        graph = """(bool later, float[b, 2, n] x, float[b, e] source,
+                    float[b, 2, p] past_own, float[b, e_out] past_cross)
+            => (y, present_own, present_cross) {
+            y, present_own, present_cross = If(later) <
+                then_branch = step () => (sum, own, cross) {
+                    own = Concat<axis=2>(past_own, x)
+                    total = ReduceSum(past_cross)
+                    sum = Add(own, total)
+                    cross = Constant<value = float[0, 1] {}>() },
+                else_branch = first () => (sum, own, cross) {
+                    own = Identity(x)
+                    sum = Identity(x)
+                    cross = Neg(source) }> }"""
+        context = compile_graph(graph, state=STATE).context()
+        x, source = floats(3, 2, 9), floats(3, 4)
+        context(np.array(False), x[..., :2], source)
+        for first, end in ((2, 3), (3, 7), (4, 9)):
+            context.truncate(first)
+            (y,) = context(np.array(True), x[..., first:end], 0 * source)
+            assert_allclose(y, x[..., :end] - source.sum(), atol=1e-5, strict=True)
+        self.assertRaisesRegex(granary.Error, "ended at 2 replaced", context.truncate, 1)
+        with self.assertRaisesRegex(granary.Error, r"(?=.*\b3\b)(?=.*\b1\b)"):
+            context(np.array(True), x[:1], source[:1])
+
+    def test_a_scatter_into_the_state_is_undone_when_the_run_fails(self) -> None:
+        for read in ("present_table", "past_table"):
+            graph = f"""(float[2, n, 3] x, int64[2] starts, int64 pick, float[2, 6, 3] past_table)
+                => (y, present_table) {{
+                present_table = TensorScatter(past_table, x, starts)
+                sum = Add(present_table, {read})
+                y = Gather<axis=2>(sum, pick) }}"""
+            context, plain = compile_graph(graph, 24, state=STATE).context(), compile_graph(graph, 24)
+            table, random = np.zeros((2, 6, 3), np.float32), np.random.default_rng(0)
+            for seed in range(100):
+                x = floats(2, random.integers(3), 3, seed=seed)
+                inputs = x, random.integers(7, size=2), np.array(random.integers(4))
+                try:
+                    expected, table = plain(*inputs, table)
+                except granary.Error:
+                    self.assertRaises(granary.Error, context, *inputs)
+                else:
+                    assert_array_equal(context(*inputs)[0], expected)
+
+    def test_group_query_attention_refuses_a_padded_mask(self) -> None:
+        context = compile_graph(decoder(GROUP_QUERY_ATTENTION), state=STATE).context()
+        with self.assertRaisesRegex(granary.Error, r"all ones(?=.* = 2\b)(?=.* = 3\b)"):
+            context(np.ones((2, 3), np.int64), np.array(0), np.array([[1, 1, 1], [1, 1, 0]]))
+        self.assertEqual(context.length, 0)
+
     def test_run_writes_into_the_caller_s_tensors(self) -> None:
         model, y = compile_graph(HISTORY, state=STATE), numbers(0, 0)
         context = model.context()

@@ -122,10 +122,18 @@ class AttentionMaker {
     const Extent e = AnyExtent("e", 1, 18, 8);
 
     std::string inputs = Floats({batch, heads, m, d}) + ", %k, ";
-    text_ += OneIn(3, random_) ? Format("%k = neg {}\n", Floats({batch, key_heads, d, n}))
-                               : Format("%k = transpose {} {{axes=[0, 1, 3, 2]}}\n",
-                                        Floats({batch, key_heads, n, d}));
-    inputs += Floats({batch, key_heads, n, e});
+    if (OneIn(3, random_)) {  // The heads lie side by side, as in a cache that is state.
+      text_ +=
+          Format("%k = transpose {} {{axes=[1, 2, 3, 0]}}\n", Floats({n, batch, key_heads, d}));
+      text_ +=
+          Format("%v = transpose {} {{axes=[1, 2, 0, 3]}}\n", Floats({n, batch, key_heads, e}));
+      inputs += "%v";
+    } else {
+      text_ += OneIn(3, random_) ? Format("%k = neg {}\n", Floats({batch, key_heads, d, n}))
+                                 : Format("%k = transpose {} {{axes=[0, 1, 3, 2]}}\n",
+                                          Floats({batch, key_heads, n, d}));
+      inputs += Floats({batch, key_heads, n, e});
+    }
     std::string attributes = Format("groups={}", groups);
     const auto add = [&](const std::string& input, const std::string& attribute) {
       if (!input.empty()) inputs += ", " + input;

@@ -88,7 +88,7 @@ struct Tiling {
   bool splits_interior = false;
   // If this is positive and the rows are symbolic, the nest has a second version, for when there
   // are fewer than four rows. Its tiles have one row, are this many times as wide, and
-  // prefetch their streams.
+  // prefetch their streams, which lie far apart.
   int64_t few_rows_widening = 0;
   // A product of narrow integers adds this many consecutive terms in one dot product, if that
   // divides its last reduction axis.

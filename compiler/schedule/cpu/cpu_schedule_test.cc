@@ -323,9 +323,27 @@ TEST(Attention, NeedsScratchThatDoesNotGrowWithTheSequence) {
 }
 
 TEST(Attention, StreamsEachHeadOfKeysOnceForOneQuery) {
-  const std::string loops = CausalLoops("1", "500");
+  const std::string loops = CausalLoops("1", "100");
   EXPECT_THAT(loops, HasSubstr("item < 2 "));
   EXPECT_THAT(loops, Not(HasSubstr("pack")));
+}
+
+TEST(Attention, SharesALongCacheAmongTheThreads) {
+  const std::string loops = CausalLoops("1", "2000");
+  EXPECT_THAT(loops, HasSubstr("parallel item < 8 "));
+  EXPECT_THAT(loops, Not(HasSubstr("pack")));
+}
+
+TEST(Attention, TakesEachBlockThroughTheHeadsThatLieSideBySide) {
+  const TensorProgram program = Ok(Lower(Ok(ParseFunction(R"(func {
+    %q = parameter {dtype=f32, shape=[b, 9, 1, 64]}
+    %cache = parameter {dtype=f32, shape=[n, b, 3, 64]}
+    %k = transpose %cache {axes=[1, 2, 3, 0]}
+    %v = transpose %cache {axes=[1, 2, 0, 3]}
+    %y = attention %q, %k, %v {groups=3}
+    return %y
+  })"))));
+  EXPECT_THAT(Print(Ok(BuildLoops(program, ByRule(program, kAvx512)))), HasSubstr("member < 3 "));
 }
 
 TEST(Attention, KeepsALongSumAccurate) {

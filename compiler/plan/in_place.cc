@@ -1,6 +1,8 @@
-#include "compiler/plan/carry_in_place.h"
+#include "compiler/plan/in_place.h"
 
 #include <algorithm>
+#include <ranges>
+#include <set>
 #include <vector>
 
 namespace granary {
@@ -29,6 +31,26 @@ void Replace(Plan::Steps& steps, Plan::Location from, Plan::Location into) {
   for (Plan::Step& step : steps) {
     std::ranges::replace(step.arguments, from, into);
     for (Plan::Steps& body : step.bodies) Replace(body, from, into);
+  }
+}
+
+void CopyIfRead(Plan::Steps& steps, std::set<int64_t>& read_later) {
+  for (Plan::Step& step : std::views::reverse(steps)) {
+    if (step.action == Action::kJournal && read_later.contains(step.arguments[0].position)) {
+      const Plan::Location next = step.arguments[0];
+      const Plan::Location current = {Plan::Space::kState, next.position};
+      step = {Action::kCopy, {current, next}, {step.values[0], 0}, step.origin};
+    }
+    // One branch never follows the other.
+    const std::set<int64_t> after = step.bodies.empty() ? std::set<int64_t>() : read_later;
+    for (Plan::Steps& body : step.bodies) {
+      std::set<int64_t> read = after;
+      CopyIfRead(body, read);
+      read_later.merge(read);
+    }
+    for (const auto& [space, position] : step.arguments) {
+      if (space == Plan::Space::kState) read_later.insert(position);
+    }
   }
 }
 
@@ -63,6 +85,11 @@ bool CarryInPlace(Plan::Steps& body, Plan::Location carried, Plan::Location next
   }
   Replace(body, next, carried);
   return true;
+}
+
+void CopyStateThatIsReadLater(Plan::Steps& steps) {
+  std::set<int64_t> read_later;
+  CopyIfRead(steps, read_later);
 }
 
 }  // namespace granary
