@@ -177,8 +177,8 @@ GranaryStatus MODEL_reset_state(GranaryContext* context, GranaryError* error);
 // Gives the number of positions in the longest of the state's caches, or 0 if it has none.
 GranaryStatus MODEL_state_length(GranaryContext* context, int64_t* length, GranaryError* error);
 
-// Cuts the caches back to their first `length` positions. It fails if that would have to undo a run
-// that replaced some of the state. A length of 0 resets the state.
+// Cuts the caches back to their first `length` positions. It fails if the state has no cache, or if
+// that would have to undo a run that replaced some of it. A length of 0 resets the state.
 GranaryStatus MODEL_truncate_state(GranaryContext* context, int64_t length, GranaryError* error);
 
 // Gives `into` a copy of the state of `from`. A failure leaves both as they were.

@@ -175,7 +175,10 @@ GranaryStatus granary_v8_run_in_context(const ModelTable* table, GranaryContext*
 
 GranaryStatus granary_v8_reset_state(const ModelTable* table, GranaryContext* context,
                                      GranaryError* error) {
-  return granary_v8_truncate_state(table, context, 0, error);
+  return WithContext(table, context, error, [&] {
+    context->kept_state.Reset();
+    return GRANARY_OK;
+  });
 }
 
 GranaryStatus granary_v8_state_length(const ModelTable* table, GranaryContext* context,

@@ -139,12 +139,19 @@ int64_t KeptState::Length() const {
 }
 
 GranaryStatus KeptState::Truncate(int64_t length, GranaryError* error) {
+  // Without a cache the length is always 0, so going back to an earlier one would lose everything.
+  bool has_cache = false;
+  for (const State& state : table_) has_cache |= state.is_cache != 0;
+  if (!has_cache && table_.size > 0) {
+    return Report(error, GRANARY_BAD_ARGUMENT,
+                  "the state has no cache, so it cannot be cut; reset it, or keep a copy");
+  }
   const int64_t whole = Length();
   if (length < 0 || length > whole) {
     return Report(error, GRANARY_BAD_ARGUMENT, "the state has %ld positions, so it cannot keep %ld",
                   whole, length);
   }
-  if (length == 0) has_values_ = false;
+  if (length == 0) Reset();
   if (length == 0 || length == whole) return GRANARY_OK;
   if (length < least_length_) {
     return Report(error, GRANARY_BAD_ARGUMENT,

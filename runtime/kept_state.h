@@ -44,6 +44,7 @@ class KeptState {
   GranaryStatus Journal(size_t index, List<int64_t> rows, int64_t row_bytes, GranaryError* error);
 
   // runtime/c_interface.h describes these.
+  void Reset() { has_values_ = false; }
   int64_t Length() const;
   GranaryStatus Truncate(int64_t length, GranaryError* error);
   GranaryStatus CopyFrom(const KeptState& other, GranaryError* error);

@@ -5,6 +5,7 @@
 #include <memory>
 #include <numeric>
 #include <optional>
+#include <ranges>
 #include <span>
 #include <utility>
 
@@ -57,6 +58,47 @@ struct Renamings {
   std::vector<NodeId> sources;
   std::map<NodeId, std::vector<Renamings>> branches;  // Those of each if.
 };
+
+// A result may append to its parameter in several steps, or in f32 where the parameter is a short
+// float. This adds the one concatenation that gives the same value, and makes that the result.
+void AppendAtOnce(const Renamings& source, size_t parameter, size_t result, Function& function) {
+  const NodeId cache = source.parameters[parameter];
+  const StructInfo& info = source.function[cache].info;
+  std::vector<const Node*> concatenations;
+  size_t steps = 0;
+  for (NodeId id = source.sources[source.function.results[result]]; id != cache; ++steps) {
+    const Node& node = source.function[id];
+    if (node.op == Op::kConcat) concatenations.push_back(&node);
+    const bool is_exact_cast = node.op == Op::kCast && IsShortFloat(info.dtype) &&
+                               (node.info.dtype == info.dtype || node.info.dtype == DType::kF32);
+    if (!is_exact_cast && node.op != Op::kConcat) return;
+    if (!is_exact_cast && node.attributes.axis != concatenations[0]->attributes.axis) return;
+    id = source.sources[node.inputs[0]];
+  }
+  if (steps < 2 || concatenations.empty()) return;
+
+  Node whole = *concatenations[0];
+  whole.inputs = {cache};
+  for (const Node* concatenation : concatenations | std::views::reverse) {
+    for (NodeId piece : concatenation->inputs | std::views::drop(1)) {
+      Shape shape = info.shape;
+      shape[whole.attributes.axis] = function[piece].info.shape[whole.attributes.axis];
+      if (function[piece].info.dtype != info.dtype)
+        piece = Must(function.Add({Op::kCast, {piece}, {.dtype = info.dtype}, {}, whole.origin}));
+      whole.inputs.push_back(
+          Must(function.Add({Op::kReshape, {piece}, {.shape = shape}, {}, whole.origin})));
+    }
+  }
+  function.results[result] = Must(function.Add(std::move(whole)));
+}
+
+Function WithPlainAppends(const Function& function, size_t count) {
+  const Renamings source(function, {});
+  Function plain = function;
+  for (size_t back = count; back > 0; --back)
+    AppendAtOnce(source, source.parameters.size() - back, function.results.size() - back, plain);
+  return plain;
+}
 
 // Rebuilds a function with some parameters and results transposed. Between them, a cache keeps that
 // *stored* form through renamings, concatenations and ifs. Every other reader gets a view of it.
@@ -170,7 +212,8 @@ class Transposer {
 };
 
 // Says which extent a symbolic axis of the state has before the first run. One that is an input's
-// batch must have that input's extent, and any other is empty.
+// batch must have that input's extent, one that a check fixes has that number, and any other is
+// empty.
 class InitialExtents {
  public:
   InitialExtents(const Function& function, std::span<const NodeId> inputs) {
@@ -196,8 +239,17 @@ class InitialExtents {
     for (const Node& node : function.nodes) {
       for (const auto& body : node.bodies) NoteChecks(*body);
       if (node.op != Op::kRequire) continue;
-      for (const Expr& condition : node.attributes.values)
+      for (const Expr& condition : node.attributes.values) {
+        NoteFixedExtent(condition);
         Visit(condition, [&](const Expr& part) { NoteComparison(part); });
+      }
+    }
+  }
+
+  void NoteFixedExtent(const Expr& condition) {
+    for (size_t side = 0; side < 2 && condition.kind() == ExprKind::kEqual; ++side) {
+      const Expr& number = condition.operand(side);
+      if (number.AsInteger()) by_variable_.emplace(condition.operand(1 - side), number);
     }
   }
 
@@ -216,7 +268,8 @@ class InitialExtents {
 
 }  // namespace
 
-StateLayout LayOutState(const Function& function, size_t count) {
+Result<StateLayout> LayOutState(const Function& model, size_t count) {
+  const Function function = WithPlainAppends(model, count);
   const Renamings source(function, {});
   const size_t inputs = source.parameters.size() - count;
   const size_t outputs = function.results.size() - count;
@@ -226,10 +279,15 @@ StateLayout LayOutState(const Function& function, size_t count) {
   FirstAxes parameters;
   FirstAxes results;
   for (size_t i = 0; i < count; ++i) {
-    const Shape& shape = function[source.parameters[inputs + i]].info.shape;
+    const Node& input = function[source.parameters[inputs + i]];
+    const Shape& shape = input.info.shape;
     const std::optional<int64_t> appended = source.AppendedAxis(inputs + i, outputs + i);
-    const bool is_cache = appended && !shape[*appended].AsInteger();
-    const int64_t axis = layout.first_axes.emplace_back(is_cache ? *appended : 0);
+    if (appended && shape[*appended].AsInteger()) {
+      return Fail("the model appends to axis {} of the input '{}', so it cannot be fixed at {}",
+                  *appended, input.origin, *shape[*appended].AsInteger());
+    }
+    const bool is_cache = appended.has_value();
+    const int64_t axis = layout.first_axes.emplace_back(appended.value_or(0));
     StateTensor& tensor = layout.tensors.emplace_back(Shape(), is_cache);
     if (shape.empty()) continue;
     for (const Expr& extent : WithFirst(shape, axis)) tensor.initial.push_back(initial.Of(extent));

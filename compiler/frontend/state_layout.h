@@ -7,6 +7,7 @@
 
 #include "ir/graph/graph.h"
 #include "ir/graph/state_tensor.h"
+#include "support/error.h"
 
 namespace granary::frontend {
 
@@ -17,9 +18,9 @@ struct StateLayout {
   std::vector<int64_t> first_axes;
 };
 
-// The last `count` parameters and results of `function` are its state, and each such pair must have
+// The last `count` parameters and results of `model` are its state, and each such pair must have
 // one rank. A tensor is a cache if its result, in at least one branch of the ifs that it comes
-// through, is a concatenation that starts with its parameter.
-StateLayout LayOutState(const Function& function, size_t count);
+// through, is a concatenation that starts with its parameter. Fails if a cache has a fixed length.
+Result<StateLayout> LayOutState(const Function& model, size_t count);
 
 }  // namespace granary::frontend

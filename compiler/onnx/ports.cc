@@ -73,7 +73,8 @@ Status ApplyPortOptions(const ModelGraph& graph, const PortOptions& ports,
     GRANARY_TRY(
         CheckPair(function[parameters[inputs + i]], next(i), model.output_names[outputs + i]));
 
-  frontend::StateLayout layout = frontend::LayOutState(function, pairs.size());
+  frontend::StateLayout layout =
+      GRANARY_TRY(WithContext("--state", frontend::LayOutState(function, pairs.size())));
   function = std::move(layout.function);
   model.state = std::move(layout.tensors);
   const size_t cache =

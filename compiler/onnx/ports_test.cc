@@ -21,7 +21,9 @@ using testing::HasSubstr;
 Result<ImportedModel> Import(std::string_view graph, const PortOptions& ports,
                              const BoundInputs& bound = {}) {
   const auto path = NewTestFolder() / "model.onnx";
-  Ok(WriteTestModel(path, Format(R"(<ir_version: 8, opset_import: ["" : 18]> g {})", graph)));
+  Ok(WriteTestModel(
+      path,
+      Format(R"(<ir_version: 8, opset_import: ["" : 18, "com.microsoft" : 1]> g {})", graph)));
   return ImportOnnx(path, {}, bound, {}, {}, ports);
 }
 
@@ -68,6 +70,44 @@ TEST(State, ThatIsBroadcastAgainstAnInputStartsWithItsExtent) {
   const ImportedModel model = Ok(
       Import("(float[?, 4] x, float[?, 4] h) => (next) { next = Add(x, h) }", {{{"h", "next"}}}));
   EXPECT_THAT(StateOf(model), ElementsAre("h next [x_0, 4]"));
+}
+
+TEST(State, ThatAnOperatorFixesStartsWithThatExtent) {
+  const ImportedModel model = Ok(Import(R"(
+      (float[n, 4] x, float[p, width] past) => (present) { present = Concat<axis=0>(past, x) })",
+                                        {{{"past", "present"}}}));
+  EXPECT_THAT(StateOf(model), ElementsAre("past present [0, 4]+"));
+}
+
+TEST(State, IsACacheOnlyIfEveryStepKeepsWhatItHeld) {
+  const auto state = [](std::string_view type, int wide, int narrow) {
+    const std::string graph = Format(R"(({0}[2, n] x, {0}[2, p] past) => (present) {{
+        wide_past = Cast<to={1}>(past)
+        wide_x = Cast<to={1}>(x)
+        first = Concat<axis=1>(wide_past, wide_x)
+        second = Concat<axis=1>(first, wide_x)
+        present = Cast<to={2}>(second) }})",
+                                     type, wide, narrow);
+    return StateOf(Ok(Import(graph, {{{"past", "present"}}})));
+  };
+  EXPECT_THAT(state("float", 1, 1), ElementsAre("past present [0, 2]+"));
+  EXPECT_THAT(state("float16", 1, 10), ElementsAre("past present [0, 2]+"));
+  EXPECT_THAT(state("float", 10, 1), ElementsAre("past present [2, 0]"));
+  EXPECT_THAT(state("float16", 16, 10), ElementsAre("past present [2, 0]"));
+}
+
+TEST(State, ThatStacksKeysAndValuesIsACache) {
+  const ImportedModel model = Ok(Import(R"(
+      (float[b, n, 8] x, float[8, 24] w, float[24] bias, float[2, b, 2, p, 4] past) => (y, present) {
+        y, present = com.microsoft.Attention<num_heads=2, unidirectional=1>(x, w, bias, "", past) })",
+                                        {{{"past", "present"}}}));
+  EXPECT_THAT(StateOf(model), ElementsAre("past present [0, 2, b, 2, 4]+"));
+}
+
+TEST(State, RefusesACacheOfFixedLength) {
+  EXPECT_THAT(MessageOf(Import("(float[n] x, float[5] h) => (y) { y = Concat<axis=0>(h, x) }",
+                               {{{"h", "y"}}})),
+              HasSubstr("appends to axis 0 of the input 'h', so it cannot be fixed at 5"));
 }
 
 TEST(State, RefusesPortsThatCannotBePaired) {

@@ -179,6 +179,9 @@ class RandomSteps:
         chosen.past, chosen.batch, chosen.length = (), 0, 0
 
     def cut(self, chosen: Conversation) -> None:
+        if not self.appends:
+            self.test.assertRaisesRegex(granary.Error, "no cache", chosen.context.truncate, 0)
+            return
         self.test.assertRaises(granary.Error, chosen.context.truncate, chosen.length + 1)
         chosen.length = int(self.random.integers(chosen.length + 1))
         chosen.context.truncate(chosen.length)
@@ -282,6 +285,30 @@ class Contexts(UserTest):
         with self.assertRaisesRegex(granary.Error, r"all ones(?=.* = 2\b)(?=.* = 3\b)"):
             context(np.ones((2, 3), np.int64), np.array(0), np.array([[1, 1, 1], [1, 1, 0]]))
         self.assertEqual(context.length, 0)
+
+    def test_group_query_attention_fills_a_past_of_fixed_size(self) -> None:
+        graph = decoder(GROUP_QUERY_ATTENTION)
+        fixed = compile_graph(graph.replace("2, p, 4", "2, 9, 4"), state=STATE).context()
+        growing, length = compile_graph(graph, state=STATE).context(), 0
+        for ids in [3, 1, 4], [1], [5], [9]:
+            length += len(ids)
+            inputs = np.array([ids]), np.array(0), np.ones((1, length), np.int64)
+            assert_allclose(fixed(*inputs)[0], growing(*inputs)[0], atol=1e-5, strict=True)
+
+    def test_a_cache_of_short_floats_that_grows_as_float32_can_be_cut(self) -> None:
+        graph = """(float[2, n] x, float16[2, p] past_x) => (y, present_x) {
+            wide = Cast<to=1>(past_x)
+            once = Concat<axis=1>(wide, x)
+            y = Concat<axis=1>(once, x)
+            present_x = Cast<to=10>(y) }"""
+        context, plain = compile_graph(graph, state=STATE).context(), compile_graph(graph)
+        past = np.zeros((2, 0), np.float16)
+        for seed, count in enumerate((3, 1, 5000, 2)):
+            x = floats(2, count, seed=seed)
+            expected, past = plain(x, past)
+            assert_array_equal(context(x)[0], expected)
+            past = past[:, :-1]
+            context.truncate(context.length - 1)
 
     def test_run_writes_into_the_caller_s_tensors(self) -> None:
         model, y = compile_graph(HISTORY, state=STATE), numbers(0, 0)

@@ -114,7 +114,7 @@ class AttentionMaker {
   TestKernel Run() && {
     const Extent batch = AnyExtent("b", 1, 2, 2);
     const int64_t groups = OneIn(2, random_) ? 1 : Between(2, 5, random_);
-    const Extent key_heads = AnyExtent("", 1, 2, 0);
+    const Extent key_heads = AnyExtent("", 1, OneIn(8, random_) ? 9 : 2, 0);
     const Extent heads{key_heads.value * groups, std::to_string(key_heads.value * groups)};
     const Extent m = AnyExtent("m", 1, OneIn(2, random_) ? 2 : 14, 2);
     const Extent n = AnyExtent("n", OneIn(20, random_) ? 0 : 1, OneIn(4, random_) ? 3 : 70, 2);

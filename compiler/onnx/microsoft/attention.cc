@@ -160,17 +160,19 @@ Result<Value> AttendToProjections(NodeReader& node, const Result<Value>& project
   auto& [queries, keys, values] = factors;
 
   Masking masking{context.mask_index, context.attention_bias, 0};
-  if (context.past) {
-    const Value past = GRANARY_TRY(OfRank(*context.past, 5, "past"));
-    if (!node.builder.Require(Equal(past.shape[0], 2)))
-      return Mismatch("past of shape {} does not hold keys and values", Print(past.shape));
-    masking.past_length = past.shape[3];
-    keys = GRANARY_TRY(GrowCache(RemoveAxes(SliceAxis(past, 0, 0, 1), {0}), keys));
-    values = GRANARY_TRY(GrowCache(RemoveAxes(SliceAxis(past, 0, 1, 1), {0}), values));
-  }
-  if (node.WantsOutput(1)) {
+  if (context.past || node.WantsOutput(1)) {
     const Result<Value> both = Apply(Op::kConcat, {InsertAxes(keys, {0}), InsertAxes(values, {0})});
-    node.SetOutput(1, GRANARY_TRY(WithContext("present", both)));
+    Value present = GRANARY_TRY(WithContext("present", both));
+    if (context.past) {
+      const Value past = GRANARY_TRY(OfRank(*context.past, 5, "past"));
+      if (!node.builder.Require(Equal(past.shape[0], 2)))
+        return Mismatch("past of shape {} does not hold keys and values", Print(past.shape));
+      masking.past_length = past.shape[3];
+      present = GRANARY_TRY(GrowCache(past, present));
+      keys = GRANARY_TRY(RemoveAxes(SliceAxis(present, 0, 0, 1), {0}));
+      values = GRANARY_TRY(RemoveAxes(SliceAxis(present, 0, 1, 1), {0}));
+    }
+    node.SetOutput(1, present);
   }
   const AttentionOperands operands = GRANARY_TRY(MaskedOperands(node, factors, masking));
   return Rounded(JoinHeads(operands.Attend()), joined.dtype);

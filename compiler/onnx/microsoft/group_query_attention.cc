@@ -1,7 +1,8 @@
 // GroupQueryAttention. Each sequence of its batch has a length of its own, and its past is either
 // exactly the earlier tokens or a buffer with room for more. One graph serves both: the present has
-// the larger of the past's extent and the total length. A past that is state holds exactly the
-// earlier tokens of every sequence, so there the present only appends to it.
+// the larger of the past's extent and the total length. A past that is state, and whose extent is
+// not fixed, holds exactly the earlier tokens of every sequence, so there the present only appends
+// to it.
 #include <algorithm>
 #include <array>
 #include <optional>
@@ -47,7 +48,7 @@ class GroupQueryReader {
     GRANARY_TRY(ReadProjections());
     GRANARY_TRY(ReadLengths());
     const std::optional<PastState> past = GRANARY_TRY(ReadPast(node_, kPastKey));
-    appends_ = past && builder_.state.contains((*past)[0].id);
+    appends_ = past && builder_.state.contains((*past)[0].id) && !(*past)[0].shape[2].AsInteger();
     if (appends_) GRANARY_TRY(RequireFullSequences((*past)[0].shape[2] + keys_.shape[2]));
     GRANARY_TRY(Rotate());
     const Value keys = GRANARY_TRY(Present(past, 0, keys_));

@@ -15,7 +15,7 @@ Result<Value> FitCache(const Result<Value>& cache, const Value& rows) {
                 Name(rows.dtype));
   }
   Shape shape = rows.shape;
-  shape[2] = cache->shape[2];
+  shape.end()[-2] = cache->shape.end()[-2];
   return WithContext("the past", EnsureShape(cache, shape));
 }
 
@@ -32,7 +32,7 @@ Result<std::optional<PastState>> ReadPast(NodeReader& node, size_t index) {
 }
 
 Result<Value> GrowCache(const Result<Value>& cache, const Value& rows) {
-  return Apply(Op::kConcat, {FitCache(cache, rows), rows}, {.axis = 2});
+  return Apply(Op::kConcat, {FitCache(cache, rows), rows}, {.axis = std::ssize(rows.shape) - 2});
 }
 
 Result<Value> WriteToCache(const Result<Value>& cache, const Value& rows,

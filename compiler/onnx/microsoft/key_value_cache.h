@@ -15,7 +15,7 @@ using PastState = std::array<Value, 2>;  // The keys, and then the values.
 // Returns the inputs past_key and past_value, which start at `index`, unless both are omitted.
 Result<std::optional<PastState>> ReadPast(NodeReader& node, size_t index);
 
-// Returns `cache` followed by `rows`.
+// Returns `cache` followed by `rows`. Both may have more axes before the batch.
 Result<Value> GrowCache(const Result<Value>& cache, const Value& rows);
 
 // Returns `cache` with `rows` in place of its own from `starts` on, which is an i64 scalar or has

@@ -68,6 +68,7 @@ void KeyParts::Store(CodeScope& scope, const Expr& part, const Expr& batch, cons
 }
 
 void KeyParts::Merge(CodeScope& kernel, const Expr& problems) const {
+  if (count_ == 1) return;
   const Expr batches = problems * Min(count_ - 1, 1);
   kernel.Loop(kSerial, "problem", batches, [&](CodeScope& problem, const Expr& batch) {
     problem.Loop(kSerial, "row", view_.rows(),

@@ -334,6 +334,17 @@ TEST(Attention, SharesALongCacheAmongTheThreads) {
   EXPECT_THAT(loops, Not(HasSubstr("pack")));
 }
 
+TEST(Attention, MergesNothingWhereTheHeadsAreWorkEnough) {
+  const TensorProgram program = Ok(Lower(Ok(ParseFunction(R"(func {
+    %q = parameter {dtype=f32, shape=[1, 8, m, 16]}
+    %k = parameter {dtype=f32, shape=[1, 8, 16, n]}
+    %v = parameter {dtype=f32, shape=[1, 8, n, 16]}
+    %y = attention %q, %k, %v
+    return %y
+  })"))));
+  EXPECT_THAT(Print(Ok(BuildLoops(program, ByRule(program, kAvx512)))), Not(HasSubstr("part_")));
+}
+
 TEST(Attention, TakesEachBlockThroughTheHeadsThatLieSideBySide) {
   const TensorProgram program = Ok(Lower(Ok(ParseFunction(R"(func {
     %q = parameter {dtype=f32, shape=[b, 9, 1, 64]}
