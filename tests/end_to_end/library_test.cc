@@ -276,13 +276,14 @@ TEST_P(TargetTest, ImportsOnlyWhatIsAllowedAndExportsOnlyItsInterface) {
       EXPECT_THAT(imports, testing::Contains("mmap"));
       EXPECT_THAT(imports, testing::Each(testing::AnyOfArray(allowed)));
     }
-    EXPECT_THAT(Symbols("-D --defined-only out/libnet.so"),
-                testing::ElementsAre(
-                    "net_cancel", "net_create_context", "net_create_pool", "net_describe_outputs",
-                    "net_destroy_context", "net_destroy_pool", "net_input", "net_load",
-                    "net_load_from_memory", "net_output", "net_run", "net_run_in_context",
-                    "net_set_profiler", "net_set_progress_handler", "net_set_seed",
-                    "net_set_stream", "net_unload"));
+    EXPECT_THAT(
+        Symbols("-D --defined-only out/libnet.so"),
+        testing::ElementsAre(
+            "net_cancel", "net_copy_state", "net_create_context", "net_create_pool",
+            "net_describe_outputs", "net_destroy_context", "net_destroy_pool", "net_input",
+            "net_load", "net_load_from_memory", "net_output", "net_reset_state", "net_run",
+            "net_run_in_context", "net_set_profiler", "net_set_progress_handler", "net_set_seed",
+            "net_set_stream", "net_state_length", "net_truncate_state", "net_unload"));
   }
 }
 
