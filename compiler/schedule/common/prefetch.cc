@@ -52,7 +52,7 @@ Block PrefetchNextSlice(const Stages& stages, const TermPosition& term, int64_t 
 
 Block PrefetchStreams(const Stages& stages, const std::vector<Expr>& loads, const Expr& lane,
                       int64_t lanes, const Ranges& ranges) {
-  constexpr int64_t kLeadBytes = 1024;            // A stream is read this far ahead.
+  constexpr int64_t kLeadBytes = 4096;            // The streams share this lead.
   std::map<size_t, std::vector<Expr>> positions;  // By parameter.
   for (const Expr& load : loads) {
     const size_t source = stages.Source(load);
@@ -66,7 +66,7 @@ Block PrefetchStreams(const Stages& stages, const std::vector<Expr>& loads, cons
   for (const auto& [source, own] : positions) {
     const auto [width, interleave] = stages.PanelsOf(source);
     const DType dtype = stages[source].dtype;
-    const int64_t lead = kLeadBytes / ByteSize(dtype);
+    const int64_t lead = kLeadBytes / ByteSize(dtype) / CeilQuotient(lanes, width);
     const Expr last = Simplify(in_lane(own.back(), 0) - in_lane(own.front(), 0), ranges);
     const int64_t step = last.AsInteger().value_or(0) - (interleave - 1) + (width * interleave);
     for (int64_t first = 0; first < lanes; first += width) {
