@@ -105,12 +105,12 @@ void CheckAgainstCache(Function& function, std::span<const NodeId> inputs, const
   const bool is_sequential =
       !has_mask || (function[*mask].info.rank() == 2 && holds_integers(*mask));
   for (const NodeId input : inputs) {
-    const Node parameter = function[input];
-    for (const Expr& extent : parameter.info.shape) {
+    // A check adds nodes, so no reference to one may outlive it.
+    for (const Expr& extent : Shape(function[input].info.shape)) {
       if (is_whole(extent)) checker.CheckExtent(input, extent);
     }
-    if (is_sequential && std::ranges::contains(kPositions, parameter.origin) &&
-        holds_integers(input) && parameter.info.rank() <= 2) {
+    if (is_sequential && std::ranges::contains(kPositions, function[input].origin) &&
+        holds_integers(input) && function[input].info.rank() <= 2) {
       checker.CheckPositions(input, has_mask ? std::optional(*mask) : std::nullopt);
     }
   }

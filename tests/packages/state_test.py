@@ -268,7 +268,8 @@ class Contexts(UserTest):
                 present_table = TensorScatter(past_table, x, starts)
                 sum = Add(present_table, {read})
                 y = Gather<axis=2>(sum, pick) }}"""
-            context, plain = compile_graph(graph, 24, state=STATE).context(), compile_graph(graph, 24)
+            context = compile_graph(graph, 24, state=STATE).context()
+            plain = compile_graph(graph, 24)
             table, random = np.zeros((2, 6, 3), np.float32), np.random.default_rng(0)
             for seed in range(100):
                 x = floats(2, random.integers(3), 3, seed=seed)

@@ -169,7 +169,7 @@ class GroupQueryReader {
   // the total length.
   Result<Value> Present(const std::optional<PastState>& past, size_t half, const Value& rows) {
     if (appends_) {
-      const Value present = GRANARY_TRY(GrowCache((*past)[half], rows));
+      Value present = GRANARY_TRY(GrowCache((*past)[half], rows));
       node_.SetOutput(1 + half, present);
       return present;
     }
