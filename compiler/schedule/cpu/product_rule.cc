@@ -221,8 +221,8 @@ TilingChoice TileMatrixProduct(const Stages& stages, const NestProbe& probe,
     const int64_t vectors = CeilQuotient(tile.columns * ByteSize(types.sums), target.vector_bytes);
     // A quarter of the registers are left for the factors, and most of them for a long dot product.
     const int64_t for_sums = target.vector_registers * (is_quantized ? 1 : 3) / 4;
-    // Where a vector is a whole cache line, codes come fastest in one stream with a long lead.
-    const int64_t streams = is_quantized && target.vector_bytes >= 64 ? 1 : kStreams;
+    // Where a vector is a whole cache line, weights come fastest in one stream with a long lead.
+    const int64_t streams = target.vector_bytes >= 64 ? 1 : kStreams;
     tiling.few_rows_widening = std::clamp<int64_t>(for_sums / vectors, 1, streams);
   }
 
