@@ -6,6 +6,7 @@
 
 #include <array>
 #include <bit>
+#include <cmath>
 #include <limits>
 #include <utility>
 
@@ -116,7 +117,8 @@ Value* ArithmeticEmitter::Cast(DType from, DType into, Value* value) {
     if (IsFloat(into)) return builder_.CreateFPCast(value, type);
     if (!is_gpu_ && from == DType::kF32 && ByteSize(into) < ByteSize(from))
       return SaturateToSmallInteger(into, value);
-    if (!is_gpu_ && from == DType::kF32 && into == DType::kI32) return SaturateToI32(value);
+    if (!is_gpu_ && IsSigned(into) && ByteSize(into) >= ByteSize(DType::kI32))
+      return SaturateToSigned(into, value);
     const auto saturate =
         IsSigned(into) ? llvm::Intrinsic::fptosi_sat : llvm::Intrinsic::fptoui_sat;
     return builder_.CreateIntrinsic(saturate, {type, value->getType()}, {value});
@@ -143,15 +145,18 @@ Value* ArithmeticEmitter::SaturateToSmallInteger(DType into, Value* value) {
   return builder_.CreateTrunc(value, type->getWithNewType(TypeOf(into)));
 }
 
-// No f32 is the largest i32, so the values above the range are replaced after the conversion.
-Value* ArithmeticEmitter::SaturateToI32(Value* value) {
-  Value* low = llvm::ConstantFP::get(value->getType(), -0x1p31);
-  Value* high = llvm::ConstantFP::get(value->getType(), 0x1p31);
+// Does the same for an i32 or an i64. The largest of those may be no float, so the values above the
+// range are replaced after the conversion.
+Value* ArithmeticEmitter::SaturateToSigned(DType into, Value* value) {
+  const unsigned bits = 8 * ByteSize(into);
+  const double limit = std::ldexp(1.0, static_cast<int>(bits) - 1);
+  Value* low = llvm::ConstantFP::get(value->getType(), -limit);
+  Value* high = llvm::ConstantFP::get(value->getType(), limit);
   Value* raised = builder_.CreateSelect(builder_.CreateFCmpOGT(value, low), value, low);
-  Value* integer =
-      builder_.CreateFPToSI(raised, value->getType()->getWithNewType(builder_.getInt32Ty()));
-  integer = builder_.CreateSelect(builder_.CreateFCmpOLT(value, high), integer,
-                                  IntegerLike(integer, std::numeric_limits<int32_t>::max()));
+  Value* integer = builder_.CreateFPToSI(raised, value->getType()->getWithNewType(TypeOf(into)));
+  integer = builder_.CreateSelect(
+      builder_.CreateFCmpOLT(value, high), integer,
+      llvm::ConstantInt::get(integer->getType(), llvm::APInt::getSignedMaxValue(bits)));
   return builder_.CreateSelect(builder_.CreateFCmpORD(value, value), integer,
                                IntegerLike(integer, 0));
 }

@@ -35,7 +35,7 @@ class ArithmeticEmitter {
 
  private:
   llvm::Value* SaturateToSmallInteger(DType into, llvm::Value* value);
-  llvm::Value* SaturateToI32(llvm::Value* value);
+  llvm::Value* SaturateToSigned(DType into, llvm::Value* value);
   llvm::Value* ApplyToFloats(ExprKind kind, DType dtype, llvm::Value* a, llvm::Value* b);
   llvm::Value* ApplyToIntegers(ExprKind kind, bool is_signed, llvm::Value* a, llvm::Value* b);
   llvm::Value* MinOrMax(llvm::CmpInst::Predicate predicate, llvm::Value* a, llvm::Value* b);

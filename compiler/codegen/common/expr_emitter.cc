@@ -146,7 +146,7 @@ Value* ExprEmitter::LoadOrConstant(const Expr& branch) {
   bool checks_index = false;  // Only the side that is chosen may fault.
   Visit(load, [&](const Expr& part) { checks_index |= part.kind() == ExprKind::kCheckedIndex; });
   if (checks_index || load.kind() != ExprKind::kLoad ||
-      branch.operand(2).kind() != ExprKind::kConstant || !buffers_.at(load.name()).is_read_only ||
+      branch.operand(2).kind() != ExprKind::kConstant || !IsInMemory(load.name()) ||
       LaneStride(load.operand(0)) != 1 || VariesWithLane(branch.operand(0))) {
     return nullptr;
   }
@@ -159,9 +159,9 @@ Value* ExprEmitter::LoadOrConstant(const Expr& branch) {
     fill->setComdat(function.getComdat());
   }
   Value* is_inside = ValueOf(branch.operand(0));
-  Value* inside =
-      Address(buffers_.at(load.name()), FirstLaneOf(load.operand(0)), constant->getType());
-  BufferStorage chosen{load.dtype(), builder_.CreateSelect(is_inside, inside, fill), true};
+  BufferStorage chosen = buffers_.at(load.name());
+  Value* inside = Address(chosen, FirstLaneOf(load.operand(0)), constant->getType());
+  chosen.address = builder_.CreateSelect(is_inside, inside, fill);
   return LoadAt(chosen, {builder_.getInt64(0)}, lanes_);
 }
 

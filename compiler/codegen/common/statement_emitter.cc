@@ -153,8 +153,12 @@ void StatementEmitter::Emit(const For& loop) {
   } else if (loop.kind == LoopKind::kParallel) {
     EmitParallel(loop);
   } else {
-    EmitCounted(loop, builder_.getInt64(0), exprs_.Emit(loop.extent));
+    EmitSerial(loop);
   }
+}
+
+void StatementEmitter::EmitSerial(const For& loop) {
+  EmitCounted(loop, builder_.getInt64(0), exprs_.Emit(loop.extent));
 }
 
 void StatementEmitter::Emit(const If& branch) {

@@ -30,6 +30,7 @@ class StatementEmitter {
   void ReturnWithFaultAt(llvm::Value* address);
   llvm::Value* Offset(llvm::Value* address, const Expr& bytes);
 
+  virtual void EmitSerial(const For& loop);
   virtual void EmitParallel(const For& loop);
   virtual void EmitAllocation(const Allocate& allocate) = 0;  // Not called for registers.
   virtual void EmitIntrinsic(const Intrinsic& intrinsic);

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "compiler/codegen/common/statement_emitter.h"
+#include "compiler/codegen/cpu/transposed_loads.h"
 #include "ir/expr/simplify.h"
 #include "runtime/kernel_abi.h"
 
@@ -82,6 +83,11 @@ class FunctionEmitter final : StatementEmitter {
   }
 
   void Return() { ReturnWithFaultAt(Offset(function_->getArg(0), offsetof(GranaryFrame, fault))); }
+
+  void EmitSerial(const For& loop) override {
+    const std::optional<For> transposed = TransposeLoads(loop, builder_, exprs_);
+    StatementEmitter::EmitSerial(transposed ? *transposed : loop);
+  }
 
   void EmitParallel(const For& loop) override {
     llvm::Function* body =
