@@ -1,4 +1,4 @@
-"""Packs a bundle of at most 50 MB that checks and times compiled models on a GPU. Its machine needs
+"""Packs a bundle of at most 60 MB that checks and times compiled models on a GPU. Its machine needs
 only x86-64 Linux and NVIDIA's driver. There: tar xf BUNDLE && gpu_check/gpu_check
 """
 
@@ -25,11 +25,12 @@ from benchmarks.models.catalog import add_zoo_option
 
 from .case import Makers, write_case
 from .graphs import CHECKED, TIMED
+from .narrow import narrow_cases
 from .node_cases import node_cases
 from .seeded import seeded_cases
 from .whole_models import whole_models
 
-MAX_BYTES = 50_000_000
+MAX_BYTES = 60_000_000
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -86,7 +87,7 @@ def take_compiled(names: list[str], compiled: Path, bundle: Path) -> None:
 def main() -> int:
     options = parse_arguments()
     makers = seeded_cases("check", CHECKED) | node_cases(options.node_cases)
-    makers |= seeded_cases("time", TIMED) | whole_models(options)
+    makers |= narrow_cases() | seeded_cases("time", TIMED) | whole_models(options)
     makers = choose(makers, options.patterns)
 
     options.bundle.parent.mkdir(parents=True, exist_ok=True)
@@ -96,6 +97,7 @@ def main() -> int:
         bundle.mkdir()
         granary = find_granary(options)
         shutil.copy(options.runner or build_runner(), bundle / "gpu_check")
+        shutil.copy(Path(__file__).with_name("pytorch_peer.py"), bundle)
         print(f"making {len(makers)} cases", file=sys.stderr)
         write_cases(makers, bundle, manifest)
         flags = ["--target", options.target, "--ptxas", options.ptxas]

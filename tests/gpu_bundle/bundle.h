@@ -16,7 +16,7 @@ struct Case {
   double tolerance = 0;
   int sample_count = 0;
   double operations = 0;  // Of its matrix products and convolutions.
-  std::string peer;       // "cuBLAS", "cuDNN" or "-".
+  std::string peer;       // "cuBLAS", "cuDNN", "PyTorch" or "-".
 
   bool IsTimed() const { return name.starts_with("time/"); }
 };

@@ -6,6 +6,7 @@ a line "ROLE TYPE BYTES STEP EXTENT..." and then that many bytes. The bytes of a
 repeat until they fill its shape. An output stores only every STEPth element.
 """
 
+import copy
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -51,19 +52,23 @@ def reference_outputs(model: Any, inputs: list[Any]) -> list[Any]:
     )
     names = [value.name for value in session.get_inputs()]
     outputs = session.run(None, dict(zip(names, inputs, strict=True)))
-    assert all(np.isfinite(output).all() and np.ptp(output) > 0 for output in outputs)
+    assert all(np.isfinite(output).all() and output.any() for output in outputs)
     return list(outputs)
 
 
-def count_operations(model: Any) -> int:
-    """Counts the multiplications and additions in a static model's products and convolutions."""
-    graph = onnx.shape_inference.infer_shapes(model).graph
+def count_operations(model: Any, sample: Sample) -> int:
+    """Counts the multiplications and additions in a model's products and convolutions."""
+    fixed = copy.deepcopy(model)
+    for value, tensor in zip(fixed.graph.input, sample.inputs, strict=True):
+        for axis, extent in zip(value.type.tensor_type.shape.dim, tensor.shape, strict=True):
+            axis.dim_value = extent
+    graph = onnx.shape_inference.infer_shapes(fixed, data_prop=True).graph
     shapes = {tensor.name: list(tensor.dims) for tensor in graph.initializer}
     for value in [*graph.input, *graph.value_info, *graph.output]:
         shapes[value.name] = [axis.dim_value for axis in value.type.tensor_type.shape.dim]
     terms = 0
     for node in graph.node:
-        if node.op_type in ("MatMul", "Gemm"):
+        if node.op_type in ("MatMul", "Gemm", "MatMulInteger"):
             depth = shapes[node.input[0]][-1]
         elif node.op_type == "Conv":
             depth = math.prod(shapes[node.input[1]][1:])
@@ -94,7 +99,7 @@ def write_case(name: str, case: Case, bundle: Path) -> None:
         roles = {"input": sample.inputs, "weight": sample.weights, "output": sample.outputs}
         parts = [encode(role, tensor) for role, tensors in roles.items() for tensor in tensors]
         (bundle / name / f"sample_{number}").write_bytes(b"".join(parts))
-    operations = count_operations(case.model) if name.startswith("time/") else 0
+    operations = count_operations(case.model, case.samples[-1]) if name.startswith("time/") else 0
     with (bundle / "cases.txt").open("a") as index:
         words = [name, case.precision, case.tolerance, len(case.samples), operations, case.peer]
         print(*words, file=index)

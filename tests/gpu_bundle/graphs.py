@@ -13,12 +13,17 @@ PADDED = "<pads = [1, 1, 1, 1]>"
 CHECKED = {
     "matmul_odd": Graph("a:67,45 b:45,131", MATMUL),
     "matmul_deep": Graph("a:136,328 b:328,72", MATMUL),
+    "matmul_wide": Graph("a:1000,520 b:520,2056", MATMUL),
+    "matmul_very_deep": Graph("a:200,20000 b:20000,136", MATMUL),
     "matmul_one_row": Graph("a:1,259", MATMUL, "b:259,77"),
     "matmul_batched": Graph("a:2,3,17,40 b:3,40,24", MATMUL),
     "matmul_symbolic_rows": Graph("a:n,72", MATMUL, "b:72,40", (1, 133, 19)),
     "matmul_symbolic_depth": Graph("a:33,n b:n,24", MATMUL, lengths=(7, 101, 64)),
     "gemm_transposed": Graph(
         "a:56,35 b:41,56", "t = Gemm<transA = 1, transB = 1>(a, b, c) y = Relu(t)", "c:41"
+    ),
+    "gemm_linear": Graph(
+        "a:n,200", "y = Gemm<transB = 1>(a, b, c)", "b:328,200 c:328", (300, 1, 77)
     ),
     "conv_padded": Graph("x:2,16,9,11", f"y = Conv{PADDED}(x, w, b)", "w:24,16,3,3 b:24"),
     "conv_strided": Graph(
@@ -32,6 +37,11 @@ CHECKED = {
     ),
     "conv_symbolic": Graph("x:n,8,7,n", f"y = Conv{PADDED}(x, w)", "w:20,8,3,3", (1, 5, 2)),
     "attention_odd": Graph("q:1,2,37,64 k:1,2,75,64 v:1,2,75,64", ATTENTION, layers=2),
+    "attention_grouped_causal": Graph(
+        "q:1,4,200,128 k:1,2,200,128 v:1,2,200,128",
+        "y = Attention<is_causal = 1>(q, k, v)",
+        layers=2,
+    ),
     "attention_symbolic": Graph(
         "q:1,2,n,32 k:1,2,n,32 v:1,2,n,32",
         "y = Attention<is_causal = 1>(q, k, v)",
@@ -44,6 +54,10 @@ CHECKED = {
     "layer_norm_symbolic": Graph("x:n,96", LAYER_NORM, "scale:96 bias:96", (1, 35), NO_PRODUCTS),
     "sum_of_columns": Graph(
         "x:301,37", "axes = Constant<value_ints = [0]>() y = ReduceSum(x, axes)", kinds=NO_PRODUCTS
+    ),
+    "sum_of_all": Graph("x:n,1001", "y = ReduceSum(x)", lengths=(1, 700), kinds=("f32",)),
+    "transpose_odd": Graph(
+        "x:3,n,77", "y = Transpose<perm = [0, 2, 1]>(x)", "", (45, 1), NO_PRODUCTS
     ),
     "max_of_rows": Graph(
         "x:5,n",
@@ -99,6 +113,10 @@ TIMED = {
     "matmul_4096": product(4096, 4096, 4096, ("f16", "bf16", "tf32", "f32")),
     "matmul_1024": product(1024, 1024, 1024),
     "matmul_128x3072x768": product(128, 3072, 768),
+    "matmul_symbolic_1": Graph("a:n,4096", MATMUL, "b:4096,1024", (1,), NO_BF16, peer="cuBLAS"),
+    "matmul_symbolic_2048": Graph(
+        "a:n,4096", MATMUL, "b:4096,1024", (2048,), NO_BF16, peer="cuBLAS"
+    ),
     # Layers of ResNet-50.
     "conv_7x7_3_to_64": convolution(3, 224, 64, 7, stride=2),
     "conv_3x3_64_to_64": convolution(64, 56, 64, 3),
@@ -107,6 +125,20 @@ TIMED = {
     "attention_1024": Graph(
         "q:4,12,1024,64 k:4,12,1024,64 v:4,12,1024,64", ATTENTION, kinds=NO_BF16, layers=2
     ),
+    "attention_causal_4096": Graph(
+        "q:1,16,4096,128 k:1,16,4096,128 v:1,16,4096,128",
+        "y = Attention<is_causal = 1>(q, k, v)",
+        kinds=("f16",),
+        layers=2,
+    ),
+    "sum_of_all": Graph("x:8192,8192", "t = Abs(x) y = ReduceSum(t)", kinds=("f32",)),
+    "sum_of_columns": Graph(
+        "x:16384,1024",
+        "t = Abs(x) axes = Constant<value_ints = [0]>() y = ReduceSum(t, axes)",
+        kinds=("f32",),
+    ),
+    "transpose": Graph("x:4096,4096", "y = Transpose(x)", kinds=("f32", "f16")),
+    "softmax_vocabulary": Graph("x:1,151936", SOFTMAX, kinds=("f32",)),
     "softmax": Graph("x:16384,1024", SOFTMAX, kinds=("f32", "f16")),
     "layer_norm": Graph("x:16384,1024", LAYER_NORM, "scale:1024 bias:1024", kinds=("f32", "f16")),
     "add": Graph("a:16384,1024 b:16384,1024", "y = Add(a, b)", kinds=("f32", "f16")),

@@ -86,7 +86,7 @@ struct DeviceSample {
     return Format("{:9.1f} us {:7.0f} GB/s", microseconds, bytes / microseconds / 1e3);
   }
 
-  Result<std::string> TimeBesidePeer(const BoundCall& run) const {
+  Result<Figures> TimeBesidePeer(const BoundCall& run) const {
     const CLibrary library = GRANARY_TRY(OpenPeer(test.peer));
     const DeviceTensor right =
         sample.weights.empty() ? inputs[1] : GRANARY_TRY(gpu.Upload(sample.weights[0]));
@@ -95,28 +95,30 @@ struct DeviceSample {
     const BoundCall peer = [&] { return call.enqueue().and_then(gpu.wait); };
     GRANARY_TRY(Check(peer));
     const std::vector<double> times = GRANARY_TRY(TimeInTurns({run, peer}));
-    return Format("{}  {:6}{}  ratio {:.2f}", Speed(times[0]), test.peer, Speed(times[1]),
-                  times[1] / times[0]);
+    return Figures{Format("{}  {:6}{}  ratio {:.2f}", Speed(times[0]), test.peer, Speed(times[1]),
+                          times[1] / times[0]),
+                   times[0]};
   }
 
-  Result<std::string> Time(const BoundCall& run) const {
+  Result<Figures> Time(const BoundCall& run) const {
     std::string remark;
-    if (test.peer != "-") {
-      Result<std::string> both = TimeBesidePeer(run);
+    if (test.peer == "cuBLAS" || test.peer == "cuDNN") {
+      Result<Figures> both = TimeBesidePeer(run);
       if (both) return both;
       remark = Format("  no {}: {}", test.peer, both.error().message);
     }
-    return Speed(GRANARY_TRY(TimeInTurns({run}))[0]) + remark;
+    const double microseconds = GRANARY_TRY(TimeInTurns({run}))[0];
+    return Figures{Speed(microseconds) + remark, microseconds};
   }
 };
 
 }  // namespace
 
-Result<std::string> RunCase(const Gpu& gpu, const std::filesystem::path& folder, const Case& test) {
+Result<Figures> RunCase(const Gpu& gpu, const std::filesystem::path& folder, const Case& test) {
   LoadedModel on_host = GRANARY_TRY(LoadedModel::Load(folder, "model", 1));
   const DeviceModel on_device = GRANARY_TRY(DeviceModel::Load(gpu, folder));
   double worst = 0;
-  std::string timing;
+  Figures timing;
   for (int number = 0; number < test.sample_count; ++number) {
     const auto note = [&](std::string_view way, const Result<double>& error) -> Status {
       worst =
@@ -136,7 +138,8 @@ Result<std::string> RunCase(const Gpu& gpu, const std::filesystem::path& folder,
     // arena.
     GRANARY_TRY(note("device tensors again", device.Check(run)));
   }
-  return Format("error {:.1e} of {:.1e}{}", worst, test.tolerance, timing);
+  return Figures{Format("error {:.1e} of {:.1e}{}", worst, test.tolerance, timing.text),
+                 timing.microseconds};
 }
 
 }  // namespace granary::gpu_bundle

@@ -9,8 +9,12 @@
 
 namespace granary::gpu_bundle {
 
-// Returns the figures for the case's line of output. A peer's absence or failure is only a remark
-// among them.
-Result<std::string> RunCase(const Gpu& gpu, const std::filesystem::path& folder, const Case& test);
+struct Figures {
+  std::string
+      text;  // For the case's line of output. A peer's absence or failure is a remark in it.
+  double microseconds = 0;
+};
+
+Result<Figures> RunCase(const Gpu& gpu, const std::filesystem::path& folder, const Case& test);
 
 }  // namespace granary::gpu_bundle
