@@ -208,7 +208,8 @@ class ImageWriter {
     using runtime::GpuFunction;
     const auto [module, launch] = function;
     Put(item, GpuFunction{module, nullptr, static_cast<size_t>(launch->threads),
-                          static_cast<size_t>(launch->block_bytes)});
+                          static_cast<size_t>(launch->block_bytes),
+                          launch->tensor_maps.size() / runtime::TensorMapFields::kCount});
     WriteText(item + offsetof(GpuFunction, entry), launch->entry);
   }
 

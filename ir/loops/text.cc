@@ -21,6 +21,7 @@ constexpr auto kMemories = MakeEnumTable<EnumName<Memory>>({
     {Memory::kGlobalScratch, "global"},
     {Memory::kThreadScratch, "thread"},
     {Memory::kShared, "shared"},
+    {Memory::kSwizzled, "swizzled"},
     {Memory::kRegisters, "registers"},
 });
 

@@ -17,6 +17,7 @@ cc_library(
         "//compiler/codegen/common:kernel_object",
         "//compiler/target",
         "//ir/loops",
+        "//runtime:formats",
         "//support",
         "@deps//:llvm",
     ],
