@@ -16,7 +16,8 @@ from typing import Any
 
 import numpy as np
 import onnx
-from granary._c_interface import CPort, Handle, Library, open_private_copy, tensor_list
+from granary._arguments import Arguments
+from granary._c_interface import CPort, Handle, Library, open_private_copy
 
 from .harness.command import add_granary_options, check_requirements, exit_with, find_granary
 from .harness.markdown import number, print_table
@@ -50,15 +51,15 @@ def agree(case: str, ours: list[Any], theirs: list[Any]) -> bool:
 
 def load(folder: Path, inputs: list[Any]) -> tuple[Callable[[], object], list[Any]]:
     """Returns a call that runs the compiled model, and the outputs of one run."""
-    library = Library(open_private_copy(folder / "libmodel.so"), c_prefix="model")
+    path = folder / "libmodel.so"
+    library = Library(open_private_copy(path.read_bytes(), path), c_prefix="model")
     weights = Handle(library, "load", "unload", bytes(folder / "model.weights"))
     pool = Handle(library, "create_pool", "destroy_pool", 1)
     context = Handle(library, "create_context", "destroy_context", weights, pool)
-    sources, count = tensor_list([port.tensor for port in library.ports("input")])
-    for tensor, array in zip(sources, inputs, strict=True):
-        tensor.data = array.ctypes.data
+    sources = Arguments(len(inputs))
+    sources.take(inputs)
     ports = ctypes.POINTER(CPort)()
-    infer = library.bind("run_in_context", context, sources, count, ctypes.byref(ports))
+    infer = library.bind("run_in_context", context, *sources.for_c, ctypes.byref(ports))
     infer()
     return infer, [
         np.frombuffer(ctypes.string_at(port.tensor.data, port.bytes), port.tensor.dtype()).reshape(

@@ -54,18 +54,6 @@ MessageBuffer Describe(const int64_t* numbers, int count) {
   return text;
 }
 
-// Returns text such as "batch = 2, length, 768", where `length` is not bound yet.
-MessageBuffer DescribeShape(const Port& port, const int64_t* registers) {
-  MessageBuffer text;
-  for (size_t axis = 0; axis < port.extents.size; ++axis) {
-    const char* name = port.description.axis_names[axis];
-    const int64_t extent = registers[port.extents[axis]];
-    text.Append("%s%s", axis == 0 ? "" : ", ", name == nullptr ? "" : name);
-    if (extent != kUnbound) text.Append("%s%ld", name == nullptr ? "" : " = ", extent);
-  }
-  return text;
-}
-
 // The stride of an axis of one element is never used, and frameworks put anything there.
 bool IsCompact(const GranaryTensor& tensor) {
   if (tensor.strides == nullptr) return true;
@@ -149,6 +137,17 @@ void SortByAddress(AddressRange* ranges, size_t count) {
 }
 
 }  // namespace
+
+MessageBuffer DescribeShape(const Port& port, const int64_t* registers) {
+  MessageBuffer text;
+  for (size_t axis = 0; axis < port.extents.size; ++axis) {
+    const char* name = port.description.axis_names[axis];
+    const int64_t extent = registers[port.extents[axis]];
+    text.Append("%s%s", axis == 0 ? "" : ", ", name == nullptr ? "" : name);
+    if (extent != kUnbound) text.Append("%s%ld", name == nullptr ? "" : " = ", extent);
+  }
+  return text;
+}
 
 GranaryStatus CheckShape(const Port& port, const GranaryTensor& tensor, PortDirection direction,
                          int64_t* registers, GranaryError* error) {

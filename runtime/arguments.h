@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "runtime/context.h"
+#include "runtime/report.h"
 
 namespace granary::runtime {
 
@@ -38,5 +39,8 @@ int64_t BytesOf(const Port& port, const int64_t* registers);
 // Like BytesOf, but fails with a message where that returns -1.
 GranaryStatus MeasureOutput(const Port& output, const int64_t* registers, int64_t* bytes,
                             GranaryError* error);
+
+// Returns text such as "batch = 2, length, 768", where `length` is not bound yet.
+MessageBuffer DescribeShape(const Port& port, const int64_t* registers);
 
 }  // namespace granary::runtime

@@ -24,11 +24,16 @@ GranaryStatus Clear(Handle** result, const char* what, GranaryError* error) {
   return GRANARY_OK;
 }
 
+bool Owns(const ModelTable* library, const ModelTable* table) {
+  while (library != nullptr && library != table) library = library->fallback;
+  return library != nullptr;
+}
+
 template <typename Handle>
 GranaryStatus CheckOwner(const ModelTable* table, const Handle* handle, const char* what,
                          GranaryError* error) {
   if (handle == nullptr) return Report(error, GRANARY_BAD_ARGUMENT, "the %s is null", what);
-  if (handle->table != table) {
+  if (!Owns(table, handle->table)) {
     return Report(error, GRANARY_BAD_ARGUMENT, "the %s comes from another model's library", what);
   }
   return GRANARY_OK;
@@ -63,15 +68,15 @@ GranaryStatus GetOutputPorts(const ModelTable* table, GranaryContext* context,
 
 }  // namespace
 
-const GranaryPort* granary_v8_input(const ModelTable* table, size_t index) {
+const GranaryPort* granary_v9_input(const ModelTable* table, size_t index) {
   return PortAt(table->inputs, index);
 }
 
-const GranaryPort* granary_v8_output(const ModelTable* table, size_t index) {
+const GranaryPort* granary_v9_output(const ModelTable* table, size_t index) {
   return PortAt(table->outputs, index);
 }
 
-GranaryStatus granary_v8_load(const ModelTable* table, const char* weights_path,
+GranaryStatus granary_v9_load(const ModelTable* table, const char* weights_path,
                               GranaryModel** model, GranaryError* error) {
   GRANARY_RETURN_FAILURE(Clear(model, "model", error));
   if (weights_path == nullptr && table->embedded_weights == nullptr) {
@@ -84,20 +89,20 @@ GranaryStatus granary_v8_load(const ModelTable* table, const char* weights_path,
   return LoadModel(*table, file.start, file, model, error);
 }
 
-GranaryStatus granary_v8_load_from_memory(const ModelTable* table, const void* weights, size_t size,
+GranaryStatus granary_v9_load_from_memory(const ModelTable* table, const void* weights, size_t size,
                                           GranaryModel** model, GranaryError* error) {
   GRANARY_RETURN_FAILURE(Clear(model, "model", error));
   GRANARY_RETURN_FAILURE(CheckWeights(*table, weights, size, error));
   return LoadModel(*table, static_cast<const char*>(weights), {}, model, error);
 }
 
-GranaryStatus granary_v8_create_pool(const ModelTable* /*table*/, int threads, GranaryPool** pool,
+GranaryStatus granary_v9_create_pool(const ModelTable* /*table*/, int threads, GranaryPool** pool,
                                      GranaryError* error) {
   GRANARY_RETURN_FAILURE(Clear(pool, "pool", error));
   return CreatePool(threads, pool, error);
 }
 
-GranaryStatus granary_v8_create_context(const ModelTable* table, const GranaryModel* model,
+GranaryStatus granary_v9_create_context(const ModelTable* table, const GranaryModel* model,
                                         GranaryPool* pool, GranaryContext** context,
                                         GranaryError* error) {
   GRANARY_RETURN_FAILURE(Clear(context, "context", error));
@@ -105,7 +110,7 @@ GranaryStatus granary_v8_create_context(const ModelTable* table, const GranaryMo
   return CreateContext(*model, pool, context, error);
 }
 
-GranaryStatus granary_v8_set_stream(const ModelTable* table, GranaryContext* context, void* stream,
+GranaryStatus granary_v9_set_stream(const ModelTable* table, GranaryContext* context, void* stream,
                                     GranaryError* error) {
   return WithContext(table, context, error, [&] {
     if (context->gpu == nullptr)
@@ -115,7 +120,7 @@ GranaryStatus granary_v8_set_stream(const ModelTable* table, GranaryContext* con
   });
 }
 
-GranaryStatus granary_v8_set_profiler(const ModelTable* table, GranaryContext* context,
+GranaryStatus granary_v9_set_profiler(const ModelTable* table, GranaryContext* context,
                                       GranaryProfiler* profiler, void* user, GranaryError* error) {
   return WithContext(table, context, error, [&] {
     if (context->gpu != nullptr) {
@@ -128,7 +133,7 @@ GranaryStatus granary_v8_set_profiler(const ModelTable* table, GranaryContext* c
   });
 }
 
-GranaryStatus granary_v8_set_progress_handler(const ModelTable* table, GranaryContext* context,
+GranaryStatus granary_v9_set_progress_handler(const ModelTable* table, GranaryContext* context,
                                               int (*handler)(void* user), void* user,
                                               GranaryError* error) {
   return WithContext(table, context, error, [&] {
@@ -138,7 +143,7 @@ GranaryStatus granary_v8_set_progress_handler(const ModelTable* table, GranaryCo
   });
 }
 
-GranaryStatus granary_v8_set_seed(const ModelTable* table, GranaryContext* context, uint64_t seed,
+GranaryStatus granary_v9_set_seed(const ModelTable* table, GranaryContext* context, uint64_t seed,
                                   GranaryError* error) {
   return WithContext(table, context, error, [&] {
     context->seed = seed;
@@ -147,12 +152,12 @@ GranaryStatus granary_v8_set_seed(const ModelTable* table, GranaryContext* conte
   });
 }
 
-int granary_v8_cancel(const ModelTable* table, GranaryContext* context) {
-  if (context == nullptr || context->table != table) return 0;
+int granary_v9_cancel(const ModelTable* table, GranaryContext* context) {
+  if (context == nullptr || !Owns(table, context->table)) return 0;
   return ChangeState(*context, kContextInUse, kContextCancelled) ? 1 : 0;
 }
 
-GranaryStatus granary_v8_run(const ModelTable* table, GranaryContext* context,
+GranaryStatus granary_v9_run(const ModelTable* table, GranaryContext* context,
                              const GranaryTensor* inputs, size_t input_count,
                              const GranaryTensor* outputs, size_t output_count,
                              GranaryError* error) {
@@ -161,19 +166,19 @@ GranaryStatus granary_v8_run(const ModelTable* table, GranaryContext* context,
   });
 }
 
-GranaryStatus granary_v8_describe_outputs(const ModelTable* table, GranaryContext* context,
+GranaryStatus granary_v9_describe_outputs(const ModelTable* table, GranaryContext* context,
                                           const GranaryTensor* inputs, size_t input_count,
                                           const GranaryPort** outputs, GranaryError* error) {
   return GetOutputPorts(table, context, DescribeOutputs, {inputs, input_count}, outputs, error);
 }
 
-GranaryStatus granary_v8_run_in_context(const ModelTable* table, GranaryContext* context,
+GranaryStatus granary_v9_run_in_context(const ModelTable* table, GranaryContext* context,
                                         const GranaryTensor* inputs, size_t input_count,
                                         const GranaryPort** outputs, GranaryError* error) {
   return GetOutputPorts(table, context, RunInContext, {inputs, input_count}, outputs, error);
 }
 
-GranaryStatus granary_v8_reset_state(const ModelTable* table, GranaryContext* context,
+GranaryStatus granary_v9_reset_state(const ModelTable* table, GranaryContext* context,
                                      GranaryError* error) {
   return WithContext(table, context, error, [&] {
     context->kept_state.Reset();
@@ -181,7 +186,7 @@ GranaryStatus granary_v8_reset_state(const ModelTable* table, GranaryContext* co
   });
 }
 
-GranaryStatus granary_v8_state_length(const ModelTable* table, GranaryContext* context,
+GranaryStatus granary_v9_state_length(const ModelTable* table, GranaryContext* context,
                                       int64_t* length, GranaryError* error) {
   return WithContext(table, context, error, [&] {
     if (length == nullptr)
@@ -191,13 +196,13 @@ GranaryStatus granary_v8_state_length(const ModelTable* table, GranaryContext* c
   });
 }
 
-GranaryStatus granary_v8_truncate_state(const ModelTable* table, GranaryContext* context,
+GranaryStatus granary_v9_truncate_state(const ModelTable* table, GranaryContext* context,
                                         int64_t length, GranaryError* error) {
   return WithContext(table, context, error,
                      [&] { return context->kept_state.Truncate(length, error); });
 }
 
-GranaryStatus granary_v8_copy_state(const ModelTable* table, GranaryContext* from,
+GranaryStatus granary_v9_copy_state(const ModelTable* table, GranaryContext* from,
                                     GranaryContext* into, GranaryError* error) {
   return WithContext(table, from, error, [&] {
     if (into == from) return GRANARY_OK;
@@ -206,15 +211,15 @@ GranaryStatus granary_v8_copy_state(const ModelTable* table, GranaryContext* fro
   });
 }
 
-void granary_v8_destroy_context(const ModelTable* /*table*/, GranaryContext* context) {
+void granary_v9_destroy_context(const ModelTable* /*table*/, GranaryContext* context) {
   if (context != nullptr) DestroyContext(context);
 }
 
-void granary_v8_destroy_pool(const ModelTable* /*table*/, GranaryPool* pool) {
+void granary_v9_destroy_pool(const ModelTable* /*table*/, GranaryPool* pool) {
   if (pool != nullptr) pool->destroy(pool);
 }
 
-void granary_v8_unload(const ModelTable* /*table*/, GranaryModel* model) {
+void granary_v9_unload(const ModelTable* /*table*/, GranaryModel* model) {
   if (model != nullptr) UnloadModel(model);
 }
 

@@ -1,5 +1,6 @@
 #include "runtime/formula.h"
 
+#include "runtime/arguments.h"
 #include "runtime/report.h"
 
 namespace granary::runtime {
@@ -60,27 +61,67 @@ bool Apply(const Instruction& instruction, int64_t* registers) {
   __builtin_unreachable();
 }
 
+bool HasExtent(const Port& input, Register variable) {
+  for (const Register extent : input.extents) {
+    if (extent == variable) return true;
+  }
+  return false;
+}
+
+// Names the first input that gives each of the formula's variables, with its shape. Any other
+// variable comes from data, or stands for a long formula.
+MessageBuffer DescribeCauses(const Formula& formula, const ModelTable& table,
+                             const int64_t* registers) {
+  const auto source_of = [&](const Phrase& variable) -> const Port* {
+    for (const Port& input : table.inputs) {
+      if (HasExtent(input, variable.value)) return &input;
+    }
+    return nullptr;
+  };
+  MessageBuffer text;
+  for (const Phrase& variable : formula.variables) {
+    const char* lead = text.length == 0 ? ", given" : " and";
+    const Port* input = source_of(variable);
+    const Phrase* first = formula.variables.begin();
+    while (source_of(*first) != input) ++first;
+    if (input == nullptr) {
+      text.Append("%s %s = %ld", lead, variable.text, registers[variable.value]);
+    } else if (first == &variable) {
+      text.Append("%s input '%.100s' of shape [%s]", lead, input->description.name,
+                  DescribeShape(*input, registers).characters);
+    }
+  }
+  return text;
+}
+
+GranaryStatus ReportShape(const Step& step, const char* problem, const ModelTable& table,
+                          const int64_t* registers, GranaryError* error) {
+  return Report(error, GRANARY_BAD_SHAPE, "a shape does not fit in %.160s: %.160s%s", step.origin,
+                problem, DescribeCauses(*step.formula, table, registers).characters);
+}
+
 }  // namespace
 
-GranaryStatus Evaluate(const Step& step, int64_t* registers, GranaryError* error) {
+GranaryStatus Evaluate(const Step& step, const ModelTable& table, int64_t* registers,
+                       GranaryError* error) {
   for (const Instruction& instruction : step.formula->instructions) {
     if (Apply(instruction, registers)) continue;
     // No instruction overflows when its second operand is 0, so that tells the two causes apart.
     const bool has_zero = registers[instruction.operands[1]] == 0;
-    return ReportFormula(step, has_zero ? "divides by zero" : "overflows", registers, error);
+    return ReportShape(step, has_zero ? "an extent is divided by zero" : "an extent overflows",
+                       table, registers, error);
   }
   return GRANARY_OK;
 }
 
-GranaryStatus ReportFormula(const Step& step, const char* verb, const int64_t* registers,
-                            GranaryError* error) {
-  MessageBuffer values;
-  for (const FormulaVariable& variable : step.formula->variables) {
-    values.Append("%s %s = %ld", values.length == 0 ? " for" : ",", variable.name,
-                  registers[variable.value]);
-  }
-  return Report(error, GRANARY_BAD_SHAPE, "a shape does not fit in %.240s: %.200s %s%s",
-                step.origin, step.formula->text, verb, values.characters);
+GranaryStatus Require(const Step& step, const ModelTable& table, int64_t* registers,
+                      GranaryError* error) {
+  GRANARY_RETURN_FAILURE(Evaluate(step, table, registers, error));
+  if (registers[step.values[0]] != 0) return GRANARY_OK;
+  MessageBuffer demand;
+  for (const Phrase& phrase : step.formula->demand)
+    demand.Append("%s%ld", phrase.text, registers[phrase.value]);
+  return ReportShape(step, demand.characters, table, registers, error);
 }
 
 }  // namespace granary::runtime

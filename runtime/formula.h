@@ -9,11 +9,11 @@
 namespace granary::runtime {
 
 // Executes the step's formula. Fails on an overflow or a divisor of zero.
-GranaryStatus Evaluate(const Step& step, int64_t* registers, GranaryError* error);
+GranaryStatus Evaluate(const Step& step, const ModelTable& table, int64_t* registers,
+                       GranaryError* error);
 
-// Reports a bad shape with the formula's text, `verb` (such as "is false") and the values of its
-// variables.
-GranaryStatus ReportFormula(const Step& step, const char* verb, const int64_t* registers,
-                            GranaryError* error);
+// Evaluates a kRequire step, and fails unless its condition holds.
+GranaryStatus Require(const Step& step, const ModelTable& table, int64_t* registers,
+                      GranaryError* error);
 
 }  // namespace granary::runtime

@@ -192,9 +192,9 @@ GranaryStatus GpuContext::Finish(GranaryError* error) {
   GranaryStatus status =
       model->driver.Check(model->driver.synchronize(stream), "finish a run", error);
   for (size_t i = 0; i < table->gpu.launches.size; ++i) {
-    if (faults[i] == GranaryFault::kNone) continue;
+    if (faults[i].kind == GranaryFault::kNone) continue;
     if (status == GRANARY_OK) status = ReportFault(faults[i], table->gpu.launches[i].origin, error);
-    faults[i] = GranaryFault::kNone;
+    faults[i] = {};
   }
   return status;
 }

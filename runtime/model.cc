@@ -9,6 +9,14 @@
 namespace granary::runtime {
 namespace {
 
+const ModelTable& BestForHost(const ModelTable& first) {
+  const FeatureSet features = HostFeatures();
+  const ModelTable* table = &first;
+  while (table->fallback != nullptr && !features.Contains(table->required_features))
+    table = table->fallback;
+  return *table;
+}
+
 GranaryStatus RunSetup(const GranaryModel& model, GranaryError* error) {
   if (model.table->setup_steps.size == 0) return GRANARY_OK;
   GranaryContext* context = nullptr;
@@ -20,8 +28,9 @@ GranaryStatus RunSetup(const GranaryModel& model, GranaryError* error) {
 
 }  // namespace
 
-GranaryStatus LoadModel(const ModelTable& table, const char* weights, Mapping weights_file,
+GranaryStatus LoadModel(const ModelTable& first, const char* weights, Mapping weights_file,
                         GranaryModel** result, GranaryError* error) {
+  const ModelTable& table = BestForHost(first);
   AllocationLayout layout;
   layout.Add(sizeof(GranaryModel));
   const size_t derived = layout.Add(table.derived_bytes, kPageBytes);

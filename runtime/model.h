@@ -20,10 +20,10 @@ struct GranaryModel {
 
 namespace granary::runtime {
 
-// Checks the CPU, runs the setup steps, and for a GPU uploads the code and the weights. `weights`
-// points at the header of a file that has been checked. This takes ownership of `weights_file`,
-// even if it fails.
-GranaryStatus LoadModel(const ModelTable& table, const char* weights, Mapping weights_file,
+// Takes the first table or fallback that suits the CPU, runs the setup steps, and for a GPU uploads
+// the code and the weights. `weights` points at the header of a file that has been checked. This
+// takes ownership of `weights_file`, even if it fails.
+GranaryStatus LoadModel(const ModelTable& first, const char* weights, Mapping weights_file,
                         GranaryModel** result, GranaryError* error);
 void UnloadModel(GranaryModel* model);
 

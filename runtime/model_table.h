@@ -52,16 +52,17 @@ struct Instruction {
   Register operands[3];  // Those that the opcode does not use are 0.
 };
 
-struct FormulaVariable {
-  const char* name;
+// A part of an error message: some text, and then a register's value.
+struct Phrase {
+  const char* text;
   Register value;
 };
 
-// The code that computes one symbolic integer or condition.
+// The code that computes one symbolic integer or condition. The phrases are for error messages.
 struct Formula {
   List<Instruction> instructions;  // Only those that no earlier step has executed.
-  const char* text;                // The text and the variables are for error messages.
-  List<FormulaVariable> variables;
+  List<Phrase> demand;             // What a condition asks for, as in "7 must equal 8".
+  List<Phrase> variables;          // Their names and values.
 };
 
 // StepAction says which arguments and values each step has. Here a kRequire has only one condition,
@@ -189,6 +190,9 @@ struct ModelTable {
   WeightsFingerprint weights_fingerprint;
   List<Extern> externs;
   GpuTable gpu;
+  // The same model for a CPU that lacks `required_features`, or null. It reads the same weights
+  // file.
+  const ModelTable* fallback;
 };
 
 }  // namespace granary::runtime

@@ -106,6 +106,10 @@ enum class StepAction : uint64_t {
   // (next state, i64 indices) [bytes, number of indices, bytes in a row]: makes it share the memory
   // of the state too, and saves those rows, which a scatter will overwrite, for a run that fails.
   kJournal = 18,
+  // (weights, derived data) [bytes in an element, matrices, rows, columns, width, interleave]:
+  // packs
+  // a row-major weight in panels, as compiler/weights/tensor_layout.h describes.
+  kPack = 19,
 
   // The link stage adds the remaining steps to a model's table. A plan never holds them.
 

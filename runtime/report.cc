@@ -14,10 +14,12 @@ GranaryStatus Report(GranaryError* error, GranaryStatus status, const char* form
   return status;
 }
 
-GranaryStatus ReportFault(GranaryFault fault, const char* origin, GranaryError* error) {
-  const bool is_index = fault == GranaryFault::kIndexOutOfRange;
-  return Report(error, GRANARY_BAD_DATA, "%s in %s",
-                is_index ? "index out of range" : "integer division by zero", origin);
+GranaryStatus ReportFault(const GranaryFault& fault, const char* origin, GranaryError* error) {
+  if (fault.kind == GranaryFault::kDivisionByZero)
+    return Report(error, GRANARY_BAD_DATA, "integer division by zero in %s", origin);
+  return Report(error, GRANARY_BAD_DATA,
+                "index out of range in %.400s: it is %ld, on an axis of %ld", origin, fault.index,
+                fault.extent);
 }
 
 void MessageBuffer::Append(const char* format, ...) {

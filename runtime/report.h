@@ -13,7 +13,7 @@ namespace granary::runtime {
                                                               const char* format, ...);
 
 // `origin` names the nodes of the kernel that faulted.
-[[gnu::cold]] GranaryStatus ReportFault(GranaryFault fault, const char* origin,
+[[gnu::cold]] GranaryStatus ReportFault(const GranaryFault& fault, const char* origin,
                                         GranaryError* error);
 
 // Builds part of a message in a fixed buffer. What does not fit is cut off.

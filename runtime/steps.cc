@@ -42,6 +42,17 @@ void ParallelFor(GranaryFrame* frame, GranaryLoopBody* body, int64_t count) {
   }
 }
 
+// Copies `count` elements of `size` bytes to every `step`th place.
+void Spread(const char* from, int64_t count, int64_t size, int64_t step, char* into) {
+  if (step == 1) {
+    memcpy(into, from, count * size);
+    return;
+  }
+  for (int64_t byte = 0; byte < size; ++byte) {
+    for (int64_t i = 0; i < count; ++i) into[(i * step * size) + byte] = from[(i * size) + byte];
+  }
+}
+
 // Which copy of the weights and the derived data a step reads.
 enum class WeightsCopy : uint8_t { kHost, kDevice };
 
@@ -53,7 +64,7 @@ class StepInterpreter {
                            .variables = context.variables,
                            .scratch = context.scratch.start,
                            .parallel_for = ParallelFor,
-                           .fault = GranaryFault::kNone},
+                           .fault = {}},
                  .context = &context,
                  .body = nullptr},
         context_(context),
@@ -80,11 +91,12 @@ class StepInterpreter {
         GRANARY_RETURN_FAILURE(Store(step.arguments[0], context_.seed));
         return Store(step.arguments[1], context_.draws++);
       case StepAction::kEvaluate:
-        return Evaluate(step, context_.registers, error_);
+        return Evaluate(step, *context_.table, context_.registers, error_);
       case StepAction::kRequire:
-        GRANARY_RETURN_FAILURE(Evaluate(step, context_.registers, error_));
-        if (Value(step, 0) != 0) return GRANARY_OK;
-        return ReportFormula(step, "is false", context_.registers, error_);
+        return Require(step, *context_.table, context_.registers, error_);
+      case StepAction::kPack:
+        Pack(step);
+        return GRANARY_OK;
       case StepAction::kBind:
         return Bind(step);
       case StepAction::kAssign:
@@ -156,7 +168,7 @@ class StepInterpreter {
       context_.profiler(context_.profiler_user, &call);
       mode_.Reassert();
     }
-    if (current_.frame.fault == GranaryFault::kNone) return GRANARY_OK;
+    if (current_.frame.fault.kind == GranaryFault::kNone) return GRANARY_OK;
     return ReportFault(current_.frame.fault, step.origin, error_);
   }
 
@@ -201,6 +213,29 @@ class StepInterpreter {
     GRANARY_RETURN_FAILURE(AwaitGpu());
     memcpy(into, from, bytes);
     return GRANARY_OK;
+  }
+
+  // The destination is fresh memory, so its padding is zero already.
+  void Pack(const Step& step) {
+    const int64_t size = Value(step, 0);
+    const int64_t matrices = Value(step, 1);
+    const int64_t rows = Value(step, 2);
+    const int64_t columns = Value(step, 3);
+    const int64_t width = Value(step, 4);
+    const int64_t interleave = Value(step, 5);
+    const int64_t padded_rows = RoundUp(rows, interleave);
+    const int64_t panel_bytes = matrices * padded_rows * width * size;
+    const char* from = AddressOf(step.arguments[0]);
+    for (int64_t line = 0; line < matrices * rows; ++line) {
+      const int64_t row = (line / rows * padded_rows) + (line % rows);
+      char* panel = AddressOf(step.arguments[1]) +
+                    (((row - (row % interleave)) * width) + (row % interleave)) * size;
+      for (int64_t left = columns; left > 0; left -= width, panel += panel_bytes) {
+        const int64_t count = left < width ? left : width;
+        Spread(from, count, size, interleave, panel);
+        from += count * size;
+      }
+    }
   }
 
   // Reads a scalar, and waits for the GPU if it lies there.

@@ -62,17 +62,23 @@ Result<PipelineState> RunPasses(ImportedModel imported, const ModelSource& sourc
 
 Result<PlannedModel> OptimizeAndPlan(ImportedModel imported, const ModelSource& source,
                                      Timeline* timeline) {
+  ModelMetadata metadata = std::move(imported.metadata);
   PipelineState state = GRANARY_TRY(RunPasses(std::move(imported), source, {.timeline = timeline}));
-  return std::get<PlannedModel>(std::move(state.ir));
+  PlannedModel model = std::get<PlannedModel>(std::move(state.ir));
+  model.metadata = std::move(metadata);
+  return model;
 }
 
 ModelBuild::ModelBuild(const PlannedModel& model, const ModelSource& source,
                        const ModelOutput& output)
-    : link_{output.name, source.target,        model.plan,
-            {},          FingerprintOf(model), output.embeds_weights},
+    : link_{output.name,          source.target,
+            model.plan,           {},
+            FingerprintOf(model), output.embeds_weights,
+            model.fallbacks,      model.metadata.dimension_labels},
+      metadata_(model.metadata),
       kernel_jobs_(KernelJobs(source, model.kernels, kKernelStages)),
       outputs_(output.folder),
-      summary_{{.calls = model.plan.Calls().size()},
+      summary_{{},
                {{.start = LogTimeNow(),
                  .model = NameInReports(source.path, output.name),
                  .target = std::string(source.target.name),
@@ -91,7 +97,10 @@ ModelBuild::ModelBuild(const PlannedModel& model, const ModelSource& source,
          .variant = Print(kernel.variant),
          .host_target = std::string(is_on_host ? kernel.target.name : "")});
   }
-  for (const Plan::Step* call : model.plan.Calls())
+  std::vector<const Plan::Step*> calls = model.plan.Calls();
+  for (const Plan& fallback : model.fallbacks) calls.append_range(fallback.Calls());
+  summary_.counts.calls = calls.size();
+  for (const Plan::Step* call : calls)
     summary_.record.tasks[call->kernel].origins.push_back(call->origin);
 }
 
@@ -125,7 +134,7 @@ Status ModelBuild::Commit(const Outcome& link, const InputFiles& inputs) {
   if (embedded_)
     GRANARY_TRY(WriteWeights(embedded_->weights, embedded_->plan.weights_bytes,
                              link_.weights_fingerprint, {weights_, archive, shared}));
-  GRANARY_TRY(Write(OutputKind::kManifest, Manifest(link_, kernel_jobs_, kernel_work_)));
+  GRANARY_TRY(Write(OutputKind::kManifest, Manifest(link_, metadata_, kernel_jobs_, kernel_work_)));
 
   TaskRecord& task = summary_.record.tasks.back();
   RecordOutcome(link, task);

@@ -59,6 +59,7 @@ class ModelBuild {
   Result<PendingFile*> Write(OutputKind kind, std::string_view bytes);
 
   LinkInput link_;
+  ModelMetadata metadata_;
   std::vector<Job> kernel_jobs_;
   std::vector<KernelWork> kernel_work_;
   OutputFolder outputs_;

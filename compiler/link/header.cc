@@ -25,12 +25,17 @@ std::string Quoted(std::string_view text) {
   return quoted + '"';
 }
 
-std::string DescribePorts(std::string_view title, const std::vector<Plan::Port>& ports) {
+std::string DescribePorts(std::string_view title, const std::vector<Plan::Port>& ports,
+                          const DimensionLabels& labels) {
+  // A dimension's name is the user's text too.
+  const auto describe = [&](const Expr& extent) {
+    const std::string text = Print(InDimensionNames(extent, labels));
+    return text == Print(InDimensionNames(extent)) ? text : Quoted(text);
+  };
   std::string text = Format("//\n// {}:{}\n", title, ports.empty() ? " none" : "");
   for (size_t index = 0; const Plan::Port& port : ports) {
-    text +=
-        Format("//   {}: {} {}{}\n", index++, Quoted(port.name), Name(port.dtype),
-               Print(Shape(std::from_range, port.shape | std::views::transform(InDimensionNames))));
+    text += Format("//   {}: {} {}{}\n", index++, Quoted(port.name), Name(port.dtype),
+                   "[" + Join(port.shape, ", ", describe) + "]");
   }
   return text;
 }
@@ -57,9 +62,10 @@ std::string InterfaceWithPrefix(std::string_view prefix) {
 
 std::string MakeHeader(const LinkInput& input) {
   return Format("// {}, compiled for {}. This file is generated.\n{}{}{}\n{}", Quoted(input.name),
-                input.target.name, DescribePorts("Inputs", input.plan.inputs),
-                DescribePorts("Outputs", input.plan.outputs), DescribeExterns(input.plan),
-                InterfaceWithPrefix(CPrefix(input.name)));
+                input.target.name,
+                DescribePorts("Inputs", input.plan.inputs, input.dimension_labels),
+                DescribePorts("Outputs", input.plan.outputs, input.dimension_labels),
+                DescribeExterns(input.plan), InterfaceWithPrefix(CPrefix(input.name)));
 }
 
 }  // namespace granary

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <set>
+#include <utility>
 
 #include "compiler/link/embedded.h"
 #include "compiler/link/header.h"
@@ -71,6 +72,25 @@ Status CheckInput(const LinkInput& input) {
   return {};
 }
 
+// Returns the table of the target's first level, whose fallbacks are those of the others.
+Result<TableImage> MakeTables(LinkInput input) {
+  const std::vector<Target> levels = LevelsOf(input.target);
+  std::vector<Plan> plans = std::exchange(input.fallbacks, {});
+  plans.insert(plans.begin(), std::move(input.plan));
+  if (plans.size() != levels.size())
+    return Fail("{} needs {} plans, not {}", input.target.name, levels.size(), plans.size());
+  TableImage tables;
+  for (size_t level = levels.size(); level-- > 0;) {
+    input.target = levels[level];
+    input.plan = std::move(plans[level]);
+    GRANARY_TRY(CheckInput(input));
+    TableImage table = MakeTableImage(input, GRANARY_TRY(MakeRuntimePlan(input)));
+    if (!tables.bytes.empty()) AddFallback(table, tables);
+    tables = std::move(table);
+  }
+  return tables;
+}
+
 Result<std::string> ArchiveWith(std::vector<NamedObject> objects, std::string_view weights) {
   objects.push_back({"weights.o", weights});
   return MakeStaticLibrary(objects);
@@ -79,8 +99,7 @@ Result<std::string> ArchiveWith(std::vector<NamedObject> objects, std::string_vi
 }  // namespace
 
 Result<LinkedModel> Link(const LinkInput& input) {
-  GRANARY_TRY(CheckInput(input));
-  TableImage table = MakeTableImage(input.plan, GRANARY_TRY(MakeRuntimePlan(input)));
+  TableImage table = GRANARY_TRY(MakeTables(input));
   if (input.embeds_weights)
     table.pointers[offsetof(runtime::ModelTable, embedded_weights)] = WeightsSymbol(input);
   const std::string model_object =

@@ -26,15 +26,20 @@ Result<std::vector<KernelObject>> DecodeKernels(std::string_view bytes) {
 }  // namespace
 
 std::string Encode(const LinkInput& input) {
+  std::string fallbacks;
+  for (const Plan& plan : input.fallbacks) fallbacks += EncodeFields({Print(plan)});
+  std::string labels;
+  for (const auto& [variable, label] : input.dimension_labels)
+    labels += EncodeFields({variable, label});
   return EncodeFields({input.name, input.target.name, Print(input.plan),
                        EncodeKernels(input.kernels),
                        std::string_view(reinterpret_cast<const char*>(&input.weights_fingerprint),
                                         sizeof(WeightsFingerprint)),
-                       input.embeds_weights ? "embedded" : ""});
+                       input.embeds_weights ? "embedded" : "", fallbacks, labels});
 }
 
 Result<LinkInput> DecodeLinkInput(std::string_view bytes) {
-  const Fields fields = GRANARY_TRY(DecodeFields(bytes, 6));
+  const Fields fields = GRANARY_TRY(DecodeFields(bytes, 8));
   LinkInput input{.name = std::string(fields[0]), .embeds_weights = !fields[5].empty()};
   input.target = GRANARY_TRY(TargetNamed(fields[1]));
   input.plan = GRANARY_TRY(ParsePlan(fields[2]));
@@ -43,6 +48,11 @@ Result<LinkInput> DecodeLinkInput(std::string_view bytes) {
     return Fail("the weights' fingerprint has {} bytes", fields[4].size());
   }
   fields[4].copy(reinterpret_cast<char*>(&input.weights_fingerprint), sizeof(WeightsFingerprint));
+  for (const std::string_view plan : GRANARY_TRY(DecodeFields(fields[6])))
+    input.fallbacks.push_back(GRANARY_TRY(ParsePlan(plan)));
+  const Fields labels = GRANARY_TRY(DecodeFields(fields[7]));
+  for (size_t i = 0; i + 1 < labels.size(); i += 2)
+    input.dimension_labels.emplace(labels[i], labels[i + 1]);
   return input;
 }
 

@@ -9,6 +9,7 @@
 #include "compiler/codegen/common/kernel_object.h"
 #include "compiler/target/target.h"
 #include "compiler/weights/weights_file.h"
+#include "ir/expr/dimension_name.h"
 #include "ir/plan/plan.h"
 #include "support/error.h"
 
@@ -22,6 +23,8 @@ struct LinkInput {
   WeightsFingerprint weights_fingerprint{};
   // If set, each library is incomplete until the driver has appended the weights file to it.
   bool embeds_weights = false;
+  std::vector<Plan> fallbacks;  // One for each level of the target after the first.
+  DimensionLabels dimension_labels;
 };
 
 struct LinkedModel {

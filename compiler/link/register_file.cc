@@ -5,6 +5,7 @@
 #include <optional>
 #include <utility>
 
+#include "ir/expr/dimension_name.h"
 #include "ir/expr/text.h"
 
 namespace granary {
@@ -47,11 +48,41 @@ Register RegisterFile::Bind(const std::string& variable) {
 Result<Register> RegisterFile::Compute(const Expr& value, RuntimePlan::Formula& formula) {
   const Register result = GRANARY_TRY(Emit(value, formula.instructions));
   if (formula.instructions.empty() && value.dtype() != DType::kBool) return result;
-  formula.text = Print(value);
+  if (value.dtype() == DType::kBool) GRANARY_TRY(PhraseDemand(value, "", formula));
   std::vector<std::string> names;
   CollectVariables(value, names);
-  for (const std::string& name : names) formula.variables.emplace_back(name, variables_.at(name));
+  for (const std::string& name : names)
+    formula.variables.emplace_back(DimensionName(name), variables_.at(name));
   return result;
+}
+
+Status RegisterFile::PhraseDemand(const Expr& condition, const std::string& lead,
+                                  RuntimePlan::Formula& formula) {
+  const auto add = [&](std::string text, const Expr& number) -> Status {
+    formula.demand.emplace_back(std::move(text), GRANARY_TRY(Emit(number, formula.instructions)));
+    return {};
+  };
+  const auto compare = [&](const char* verb, const char* reversed_verb) -> Status {
+    // The constant is the bound, so it goes last.
+    const size_t subject = condition.operand(0).AsInteger() ? 1 : 0;
+    GRANARY_TRY(add(lead, condition.operand(subject)));
+    return add(subject == 0 ? verb : reversed_verb, condition.operand(1 - subject));
+  };
+  switch (condition.kind()) {
+    case ExprKind::kAnd:
+    case ExprKind::kOr:
+      GRANARY_TRY(PhraseDemand(condition.operand(0), lead, formula));
+      return PhraseDemand(condition.operand(1),
+                          condition.kind() == ExprKind::kAnd ? " and " : ", or ", formula);
+    case ExprKind::kEqual:
+      return compare(" must equal ", " must equal ");
+    case ExprKind::kLess:
+      return compare(" must be less than ", " must be more than ");
+    case ExprKind::kLessEqual:
+      return compare(" must be at most ", " must be at least ");
+    default:
+      return add(lead + "a condition must be 1 and is ", condition);
+  }
 }
 
 bool RegisterFile::Assume(const Expr& condition) {

@@ -44,6 +44,9 @@ class RegisterFile {
 
   Result<runtime::Register> Emit(const Expr& value,
                                  std::vector<runtime::Instruction>& instructions);
+  // Appends the phrases that say what a condition, which has been emitted, asks of its numbers.
+  Status PhraseDemand(const Expr& condition, const std::string& lead,
+                      RuntimePlan::Formula& formula);
   runtime::Register Add(int64_t initial_value);
 
   std::vector<int64_t> initial_values_;

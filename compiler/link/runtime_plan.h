@@ -24,10 +24,12 @@ namespace granary {
 struct RuntimePlan {
   using Registers = std::vector<runtime::Register>;
 
+  using Phrases = std::vector<std::pair<std::string, runtime::Register>>;
+
   struct Formula {
     std::vector<runtime::Instruction> instructions;
-    std::string text;
-    std::vector<std::pair<std::string, runtime::Register>> variables;
+    Phrases demand;
+    Phrases variables;
   };
 
   struct Step {

@@ -19,6 +19,8 @@ using runtime::ModelTable;
 // offsetof. A parameter named `field` or `item` is the offset in the image at which to write.
 class ImageWriter {
  public:
+  explicit ImageWriter(const DimensionLabels& labels) : labels_(labels) {}
+
   TableImage Write(const Plan& plan, const RuntimePlan& lowered) && {
     Put(Reserve(sizeof(ModelTable)), lowered.scalars);
     WritePorts(offsetof(ModelTable, inputs), plan.inputs, lowered.inputs);
@@ -130,7 +132,8 @@ class ImageWriter {
       const std::optional<int64_t> extent = port.shape[axis].AsInteger();
       Put(extents + (axis * sizeof(int64_t)), extent.value_or(GRANARY_UNKNOWN_EXTENT));
       if (!extent)
-        WriteText(names + (axis * sizeof(char*)), Print(InDimensionNames(port.shape[axis])));
+        WriteText(names + (axis * sizeof(char*)),
+                  Print(InDimensionNames(port.shape[axis], labels_)));
     }
   }
 
@@ -157,16 +160,16 @@ class ImageWriter {
 
   void WriteFormula(size_t item, const RuntimePlan::Formula& formula) {
     using runtime::Formula;
-    using runtime::FormulaVariable;
+    using runtime::Phrase;
     WriteList(item + offsetof(Formula, instructions), formula.instructions);
-    WriteText(item + offsetof(Formula, text), formula.text);
-    size_t variable =
-        NewList<FormulaVariable>(item + offsetof(Formula, variables), formula.variables.size());
-    for (const auto& [name, value] : formula.variables) {
-      WriteText(variable + offsetof(FormulaVariable, name), name);
-      Put(variable + offsetof(FormulaVariable, value), value);
-      variable += sizeof(FormulaVariable);
-    }
+    WriteEach<Phrase>(item + offsetof(Formula, demand), formula.demand, &ImageWriter::WritePhrase);
+    WriteEach<Phrase>(item + offsetof(Formula, variables), formula.variables,
+                      &ImageWriter::WritePhrase);
+  }
+
+  void WritePhrase(size_t item, const RuntimePlan::Phrases::value_type& phrase) {
+    WriteText(item + offsetof(runtime::Phrase, text), phrase.first);
+    Put(item + offsetof(runtime::Phrase, value), phrase.second);
   }
 
   void WriteExtern(size_t item, const Plan::Extern& call) {
@@ -218,14 +221,25 @@ class ImageWriter {
     WriteText(item + offsetof(runtime::GpuLaunch, origin), launch.origin);
   }
 
+  const DimensionLabels& labels_;
   TableImage image_;
   std::map<std::string, size_t> texts_;  // The offset of each string, so that it is stored once.
 };
 
 }  // namespace
 
-TableImage MakeTableImage(const Plan& plan, const RuntimePlan& lowered) {
-  return ImageWriter().Write(plan, lowered);
+TableImage MakeTableImage(const LinkInput& input, const RuntimePlan& lowered) {
+  return ImageWriter(input.dimension_labels).Write(input.plan, lowered);
+}
+
+void AddFallback(TableImage& image, const TableImage& fallback) {
+  const size_t start = image.bytes.size();
+  image.bytes += fallback.bytes;
+  image.pointers[offsetof(ModelTable, fallback)] = start;
+  for (auto [field, pointee] : fallback.pointers) {
+    if (auto* offset = std::get_if<size_t>(&pointee)) *offset += start;
+    image.pointers[start + field] = std::move(pointee);
+  }
 }
 
 }  // namespace granary

@@ -23,7 +23,10 @@ struct TableImage {
   std::map<size_t, std::variant<size_t, std::string, Import>> pointers;
 };
 
-// `lowered` must have been made from `plan`.
-TableImage MakeTableImage(const Plan& plan, const RuntimePlan& lowered);
+// `lowered` must have been made from `input`.
+TableImage MakeTableImage(const LinkInput& input, const RuntimePlan& lowered);
+
+// Appends `fallback` to `image`, as the fallback of the table at its start.
+void AddFallback(TableImage& image, const TableImage& fallback);
 
 }  // namespace granary

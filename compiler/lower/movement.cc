@@ -140,7 +140,9 @@ Indices InWindow(const Attributes& sliding, Indices at, const Indices& offsets) 
 
 Expr CheckedPosition(const Expr& index, const Expr& extent) {
   const Expr wide = index.dtype() == DType::kI64 ? index : Expr::Cast(DType::kI64, index);
-  return Expr::Make(ExprKind::kCheckedIndex, {Select(Less(wide, 0), wide + extent, wide), extent});
+  // One that is too negative stays as it is, for the fault's message.
+  const Expr wraps = And(Less(wide, 0), LessEqual(0 - extent, wide));
+  return Expr::Make(ExprKind::kCheckedIndex, {Select(wraps, wide + extent, wide), extent});
 }
 
 Tensor DefineMovement(ProgramBuilder& builder, const Node& node, std::span<const Tensor> inputs) {

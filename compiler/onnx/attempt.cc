@@ -49,7 +49,7 @@ class Importer {
     for (const ModelNode* node : scope_.NodesInOrder()) {
       const Status status = scope_.ImportNode(*node);
       if (status) continue;
-      Report(Describe(*node), status);
+      Report(Describe(*node), status, QualifiedOperator(*node));
       DefinePlaceholders(*node);
     }
     std::vector<std::string> output_names;
@@ -76,13 +76,13 @@ class Importer {
 
  private:
   // Records an error, unless it is only a consequence of an earlier one.
-  void Report(std::string_view place, const Status& status) {
+  void Report(const std::string& place, const Status& status, const std::string& op = "") {
     const bool is_cascade = std::exchange(state_.used_poisoned_value, false) && !problems_.empty();
     if (problems_.empty()) {
       nodes_before_problem_ = state_.imported_nodes;
       asked_before_problem_ = state_.guesses.asked.size();
     }
-    if (!status && !is_cascade) problems_.push_back(WithContext(place, status).error());
+    if (!status && !is_cascade) problems_.push_back({status.error().message, place, op});
   }
 
   // An axis of input `input` gets a variable of its own, unless it is merged with a namesake. A
@@ -157,7 +157,7 @@ class Importer {
   std::multimap<std::string, Expr> dims_;
   Scope scope_{state_};
   std::vector<NodeId> results_;
-  std::vector<Error> problems_;
+  std::vector<ImportProblem> problems_;
   int64_t nodes_before_problem_ = 0;
   size_t asked_before_problem_ = 0;
 };

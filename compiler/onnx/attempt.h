@@ -29,7 +29,7 @@ struct ImportRequest {
 struct Attempt {
   // If there are problems, its function has only the parameters and the effects.
   ImportedModel imported;
-  std::vector<Error> problems;
+  std::vector<ImportProblem> problems;
   Guesses guesses;
   int64_t nodes = 0;                 // How many of the model's nodes were imported.
   int64_t nodes_before_problem = 0;  // How many of them came before the first problem.

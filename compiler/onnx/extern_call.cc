@@ -1,5 +1,7 @@
 #include "compiler/onnx/extern_call.h"
 #include "compiler/frontend/encoded.h"
+#include "ir/expr/simplify.h"
+#include "ir/expr/text.h"
 #include "support/c_identifier.h"
 
 #include <algorithm>
@@ -70,6 +72,49 @@ Result<std::map<size_t, frontend::Value>> CallExtern(
   return outputs;
 }
 
+Result<std::vector<StructInfo>> ReadOutputTypes(
+    std::string_view text, const std::vector<std::optional<frontend::Value>>& inputs,
+    const std::map<std::string, Expr>& extents) {
+  Bindings known = extents;
+  std::map<std::string, StructInfo> input_types;
+  for (size_t index = 0; index < inputs.size(); ++index) {
+    const std::optional<frontend::Value>& input = inputs[index];
+    if (!input) continue;
+    input_types[Format("input{}", index)] = StructInfo::Tensor(input->dtype, input->shape);
+    for (size_t axis = 0; axis < input->shape.size(); ++axis)
+      known[Format("input{}.{}", index, axis)] = input->shape[axis];
+  }
+  TokenReader reader(text);
+  const auto read_type = [&] -> Result<StructInfo> {
+    const bool is_alike = reader.Accept("like");
+    const DType dtype = is_alike ? DType::kF32 : GRANARY_TRY(ReadDType(reader));
+    if (is_alike || reader.Peek() == "(") {
+      GRANARY_TRY(reader.Expect("("));
+      const std::string name = GRANARY_TRY(reader.Word());
+      GRANARY_TRY(reader.Expect(")"));
+      if (!input_types.contains(name)) return Fail("the node has no {}", name);
+      return StructInfo::Tensor(is_alike ? input_types.at(name).dtype : dtype,
+                                input_types.at(name).shape);
+    }
+    Shape shape = GRANARY_TRY(ReadIntegers(reader));
+    for (Expr& extent : shape) {
+      std::vector<std::string> names;
+      CollectVariables(extent, names);
+      for (const std::string& name : names) {
+        if (!known.contains(name))
+          return Fail("{} is neither an axis of the node's inputs nor a dimension of the model's",
+                      name);
+      }
+      extent = Simplify(Substitute(extent, known));
+    }
+    return StructInfo::Tensor(dtype, shape);
+  };
+  std::vector<StructInfo> types{GRANARY_TRY(read_type())};
+  while (reader.Accept(",")) types.push_back(GRANARY_TRY(read_type()));
+  GRANARY_TRY(reader.ExpectEnd());
+  return types;
+}
+
 Result<StructInfo> DeclaredType(const ModelGraph& graph, const std::string& name,
                                 const std::map<std::string, Expr>& extents) {
   const DeclaredTensor* declared = nullptr;
@@ -77,7 +122,10 @@ Result<StructInfo> DeclaredType(const ModelGraph& graph, const std::string& name
   const auto output = std::ranges::find(graph.outputs, name, &DeclaredTensor::name);
   if (output != graph.outputs.end() && output->shape) declared = &*output;
   if (declared == nullptr || !declared->shape)
-    return Fail("the type and shape of its output '{}' must be declared in value_info", name);
+    return Fail(
+        "the type and shape of its output '{}' are unknown; give them after the symbol, as in "
+        "SYMBOL:like(input0) or SYMBOL:f32[input0.0, 4]",
+        name);
 
   StructInfo type{.dtype = GRANARY_TRY(WithContext(Format("output '{}'", name), declared->dtype))};
   for (const DeclaredTensor::Dimension& dimension : *declared->shape) {

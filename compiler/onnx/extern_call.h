@@ -24,4 +24,10 @@ Result<std::map<size_t, frontend::Value>> CallExtern(
 Result<StructInfo> DeclaredType(const ModelGraph& graph, const std::string& name,
                                 const std::map<std::string, Expr>& extents);
 
+// Reads the list of types that may follow an extern's symbol. One is `like(input0)`, `i32(input0)`
+// for that input's shape, or `f32[2 * input0.1, batch]`, whose `batch` is one of `extents`.
+Result<std::vector<StructInfo>> ReadOutputTypes(
+    std::string_view text, const std::vector<std::optional<frontend::Value>>& inputs,
+    const std::map<std::string, Expr>& extents);
+
 }  // namespace granary::onnx_import

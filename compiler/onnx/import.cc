@@ -88,10 +88,15 @@ Result<Attempt> ImportFile(const std::filesystem::path& path, const FixedDims& d
   const Model model = GRANARY_TRY(ReadModel(path, declared));
   GRANARY_TRY(WithContext(path.string(), CheckStandardOpset(model.opsets)));
   Result<Attempt> attempt = ImportModel(model, dims, bound, externs, ports);
-  Attempt outcome = attempt ? *std::move(attempt) : Attempt{.problems = {attempt.error()}};
+  Attempt outcome =
+      attempt ? *std::move(attempt) : Attempt{.problems = {{attempt.error().message}}};
   GRANARY_TRY(model.files.CheckUnchanged());
   outcome.imported.files = model.files;
-  for (Error& problem : outcome.problems) problem.message.insert(0, path.string() + ": ");
+  ModelMetadata& metadata = outcome.imported.metadata = model.metadata;
+  for (const auto& [name, extent] : outcome.imported.dims) {
+    if (extent.kind() == ExprKind::kVariable)
+      metadata.dimension_labels.emplace(DimensionName(extent.name()), name);
+  }
   return outcome;
 }
 
@@ -103,13 +108,18 @@ Result<ImportedModel> ImportOnnx(const std::filesystem::path& path, const FixedD
                                  const DeclaredData& declared, const PortOptions& ports) {
   onnx_import::Attempt outcome =
       GRANARY_TRY(onnx_import::ImportFile(path, dims, bound, externs, declared, ports));
-  if (!outcome.problems.empty()) return std::unexpected(outcome.problems.front());
-  return std::move(outcome.imported);
+  const std::vector<ImportProblem>& problems = outcome.problems;
+  if (problems.empty()) return std::move(outcome.imported);
+  const std::string more =
+      problems.size() > 1 ? Format("; `granary check` lists all {} problems", problems.size()) : "";
+  return Fail("{}: {}{}", path.string(), problems.front().Message(), more);
 }
 
-Result<std::vector<Error>> CheckOnnx(const std::filesystem::path& path, const FixedDims& dims,
-                                     const BoundInputs& bound, const ExternSymbols& externs,
-                                     const DeclaredData& declared, const PortOptions& ports) {
+Result<std::vector<ImportProblem>> CheckOnnx(const std::filesystem::path& path,
+                                             const FixedDims& dims, const BoundInputs& bound,
+                                             const ExternSymbols& externs,
+                                             const DeclaredData& declared,
+                                             const PortOptions& ports) {
   return GRANARY_TRY(onnx_import::ImportFile(path, dims, bound, externs, declared, ports)).problems;
 }
 

@@ -15,6 +15,7 @@
 
 #include "compiler/onnx/file/external_data.h"
 #include "ir/graph/graph.h"
+#include "ir/graph/model_metadata.h"
 #include "ir/graph/state_tensor.h"
 #include "ir/tensor_data.h"
 #include "support/error.h"
@@ -28,7 +29,8 @@ using FixedDims = std::map<std::string, int64_t>;
 // The inputs that --bind turns into constants.
 using BoundInputs = std::map<std::string, TensorData>;
 
-// The C function that --extern assigns to each operator, whose key is TYPE or DOMAIN.TYPE.
+// The C function that --extern assigns to each operator, whose key is TYPE or DOMAIN.TYPE. A colon
+// and the types of the outputs may follow the symbol.
 using ExternSymbols = std::map<std::string, std::string>;
 
 // What --state and --last-position make of the model's inputs and outputs.
@@ -48,6 +50,16 @@ struct ImportedModel {
   std::multimap<std::string, Expr> dims;
   InputFiles files;  // Whoever reads the weights must then check that these are unchanged.
   std::vector<StateTensor> state;
+  ModelMetadata metadata;
+};
+
+// One reason why a model cannot be imported.
+struct ImportProblem {
+  std::string Message() const { return place.empty() ? cause : Format("{}: {}", place, cause); }
+
+  std::string cause;
+  std::string place;  // The node, input or output. It is empty for the model as a whole.
+  std::string op;     // The node's operator, with its domain.
 };
 
 // Imports the model, or fails with its first problem. A path that ends in .onnxtxt is read as
@@ -57,14 +69,15 @@ Result<ImportedModel> ImportOnnx(const std::filesystem::path& path, const FixedD
                                  const BoundInputs& bound = {}, const ExternSymbols& externs = {},
                                  const DeclaredData& declared = {}, const PortOptions& ports = {});
 
-// Returns an error for each node, input or output that ImportOnnx would refuse, and none if the
+// Returns a problem for each node, input or output that ImportOnnx would refuse, and none if the
 // model imports. Where an earlier problem hides the type of a node's input, only its operator is
 // checked. Fails if the file is not a readable model.
-Result<std::vector<Error>> CheckOnnx(const std::filesystem::path& path, const FixedDims& dims = {},
-                                     const BoundInputs& bound = {},
-                                     const ExternSymbols& externs = {},
-                                     const DeclaredData& declared = {},
-                                     const PortOptions& ports = {});
+Result<std::vector<ImportProblem>> CheckOnnx(const std::filesystem::path& path,
+                                             const FixedDims& dims = {},
+                                             const BoundInputs& bound = {},
+                                             const ExternSymbols& externs = {},
+                                             const DeclaredData& declared = {},
+                                             const PortOptions& ports = {});
 
 // Registers a model's files with OutputGuard before it is imported, so that no output overwrites
 // them. A model that cannot be read is not an error here.

@@ -41,7 +41,8 @@ std::string Outline(std::string_view graph) {
 
 std::vector<std::string> Problems(std::string_view graph) {
   std::vector<std::string> messages;
-  for (const Error& error : Ok(CheckOnnx(ModelFile(graph)))) messages.push_back(error.message);
+  for (const ImportProblem& each : Ok(CheckOnnx(ModelFile(graph))))
+    messages.push_back(each.Message());
   return messages;
 }
 

@@ -58,9 +58,12 @@ Result<Value> AliasLargeExtents(const Value& value) {
 
 }  // namespace
 
+std::string QualifiedOperator(const ModelNode& node) {
+  return node.domain.empty() ? node.op_type : Format("{}.{}", node.domain, node.op_type);
+}
+
 std::string Describe(const ModelNode& node) {
-  return Format("node '{}' ({}{}{})", NameOf(node), node.domain, node.domain.empty() ? "" : ".",
-                node.op_type);
+  return Format("node '{}' ({})", NameOf(node), QualifiedOperator(node));
 }
 
 Status Scope::Define(const std::string& name, const AnyValue& value) {
@@ -173,9 +176,9 @@ Result<Scope::Outputs> Scope::Run(const ModelNode& node) {
   return Expand(node);
 }
 
-// The outputs' types come from a trial expansion of the operator, whose nodes are discarded.
-// Exporters leave stale declarations, so those are used only where the expansion gives no type.
-Result<Scope::Outputs> Scope::RunExtern(const std::string& symbol, const ModelNode& node) {
+// The outputs' types come from the flag, or else from a trial expansion of the operator, whose
+// nodes are discarded. Exporters leave stale declarations, so those are the last resort.
+Result<Scope::Outputs> Scope::RunExtern(const std::string& function, const ModelNode& node) {
   const Tensors inputs = GRANARY_TRY(TensorsIn(GRANARY_TRY(InputsOf(node))));
   GraphBuilder& builder = state_.builder;
   const std::string origin = builder.origin;
@@ -191,6 +194,18 @@ Result<Scope::Outputs> Scope::RunExtern(const std::string& symbol, const ModelNo
     return {};
   });
   builder.origin = origin;
+  const std::string symbol = function.substr(0, function.find(':'));
+  if (symbol != function) {
+    const std::vector<StructInfo> given = GRANARY_TRY(
+        WithContext(Format("the types in '{}'", function),
+                    ReadOutputTypes(function.substr(symbol.size() + 1), inputs, state_.extents)));
+    if (given.size() < node.outputs.size())
+      return Fail("it has {} outputs, but '{}' gives {} types", node.outputs.size(), function,
+                  given.size());
+    for (size_t index = 0; index < node.outputs.size(); ++index) {
+      if (!node.outputs[index].empty()) types[index] = given[index];
+    }
+  }
   for (size_t index = 0; index < node.outputs.size(); ++index) {
     if (!types.contains(index) && !node.outputs[index].empty())
       types[index] = GRANARY_TRY(DeclaredType(graph_, node.outputs[index], state_.extents));

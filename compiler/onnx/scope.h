@@ -33,6 +33,8 @@ struct ImportState {
 
 // Names a node for an error message, as in "node 'dense' (Gemm)".
 std::string Describe(const ModelNode& node);
+// Returns TYPE, or DOMAIN.TYPE outside the standard domain.
+std::string QualifiedOperator(const ModelNode& node);
 
 class Scope {
  public:
@@ -65,7 +67,7 @@ class Scope {
   ModelNode Resolve(const ModelNode& node) const;
   Result<Inputs> InputsOf(const ModelNode& node);
   Result<Outputs> Run(const ModelNode& node);
-  Result<Outputs> RunExtern(const std::string& symbol, const ModelNode& node);
+  Result<Outputs> RunExtern(const std::string& function, const ModelNode& node);
   Result<Outputs> Expand(const ModelNode& node);
   Result<Outputs> RunOperator(const VersionedOperator& found, const ModelNode& node,
                               const Inputs& inputs);

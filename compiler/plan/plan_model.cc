@@ -8,6 +8,7 @@
 #include "compiler/partition/partition.h"
 #include "compiler/plan/assembly.h"
 #include "compiler/plan/in_place.h"
+#include "compiler/plan/merge_levels.h"
 #include "compiler/plan/plan_buffers.h"
 #include "compiler/plan/plan_calls.h"
 #include "compiler/plan/plan_weights.h"
@@ -460,6 +461,12 @@ class Planner {
 Result<PlannedModel> PlanModel(LiftedModel lifted, std::span<const std::string> output_names,
                                std::span<const StateTensor> state, const Target& target,
                                const VariantOptions& options) {
+  if (const std::vector<Target> levels = LevelsOf(target); levels.size() > 1) {
+    std::vector<PlannedModel> models;
+    for (const Target& level : levels)
+      models.push_back(GRANARY_TRY(PlanModel(lifted, output_names, state, level, options)));
+    return MergeLevels(std::move(models));
+  }
   if (target.IsGpu() && !state.empty()) return Fail("--state needs a CPU target");
   const LiftedModule& run = lifted.functions.front().run;
   const Function& function = run.module.main;

@@ -15,6 +15,7 @@
 #include "compiler/target/target.h"
 #include "compiler/weights/weights_layout.h"
 #include "ir/graph/graph.h"
+#include "ir/graph/model_metadata.h"
 #include "ir/graph/state_tensor.h"
 #include "ir/plan/plan.h"
 #include "support/error.h"
@@ -38,6 +39,10 @@ struct PlannedModel {
   // calls. A call's Plan::Step::kernel is an index into these.
   std::vector<PlannedKernel> kernels;
   WeightsLayout weights;
+  // If the target has several levels, `plan` is for the first, and these are for the others. All
+  // share `kernels` and `weights`.
+  std::vector<Plan> fallbacks;
+  ModelMetadata metadata;  // The driver sets this.
 };
 
 // What decides a kernel's variant, besides the built-in scheduling rules.

@@ -4,6 +4,7 @@
 #include <array>
 #include <functional>
 #include <optional>
+#include <ranges>
 #include <vector>
 
 #include "support/enum_table.h"
@@ -56,10 +57,12 @@ constexpr Target CudaTarget(std::string_view name, int64_t compute_capability,
           .multiprocessors = multiprocessors};
 }
 
-// The CPUs come first, and within an architecture a later row is preferred for "native". The first
-// row that names an LLVM CPU must have exactly that CPU's features: LlvmFeatures relies on it.
-// rules/private/toolchain.bzl repeats the names, and target_test checks that it agrees.
+// The target of several levels comes first, and then the CPUs. Within an architecture, a later row
+// is preferred for "native". The first row that names an LLVM CPU must have exactly that CPU's
+// features: LlvmFeatures relies on it. rules/private/toolchain.bzl repeats the names, and
+// target_test checks that it agrees.
 constexpr std::array kTargets = {
+    X86Target("x86-64", "x86-64-v2", kX86V2),
     X86Target("x86-64-v2", "x86-64-v2", kX86V2),
     X86Target("x86-64-v3", "x86-64-v3", kX86V3),
     X86Target("x86-64-v4", "x86-64-v4", kX86V4),
@@ -97,8 +100,17 @@ Result<Precision> PrecisionNamed(std::string_view name) {
 std::string_view Name(Precision precision) { return kPrecisions[precision].name; }
 
 std::span<const Target> AllTargets() { return kTargets; }
-std::span<const Target> CpuTargets() { return {kTargets.begin(), FirstGpu()}; }
+std::span<const Target> CpuTargets() { return {kTargets.begin() + 1, FirstGpu()}; }
 std::span<const Target> GpuTargets() { return {FirstGpu(), kTargets.end()}; }
+
+std::vector<Target> LevelsOf(const Target& target) {
+  if (target.name != kTargets.front().name) return {target};
+  std::vector<Target> levels;
+  for (const Target& level : CpuTargets() | std::views::reverse) {
+    if (level.architecture == target.architecture) levels.push_back(level);
+  }
+  return levels;
+}
 
 Result<Target> TargetNamed(std::string_view name) {
   for (const Target& target : kTargets) {

@@ -7,6 +7,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "runtime/cpu_features.h"
 #include "support/error.h"
@@ -58,8 +59,12 @@ struct Target {
 // The CPU targets of one architecture are listed in rising order of preference. A later one need
 // not have all the features of an earlier one.
 std::span<const Target> AllTargets();
-std::span<const Target> CpuTargets();
+std::span<const Target> CpuTargets();  // Those that have one level.
 std::span<const Target> GpuTargets();
+
+// Returns the targets whose code a library for `target` holds, the most preferred first. That is
+// `target` alone, except for x86-64, which stands for every level of its architecture.
+std::vector<Target> LevelsOf(const Target& target);
 
 // Fails on an unknown name, with a message that lists the targets. "native" is unknown here,
 // because a task must not depend on the machine that runs it; see host.h.

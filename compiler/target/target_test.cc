@@ -59,8 +59,17 @@ TEST(TargetTest, EachFeatureInUseHasOneRow) {
     EXPECT_TRUE(listed.Contains(target.features)) << target.name;
 }
 
+TEST(TargetTest, OnlyPlainX86HasSeveralLevels) {
+  const auto levels = [](std::string_view name) {
+    return Join(LevelsOf(Named(name)), " ", &Target::name);
+  };
+  EXPECT_EQ(levels("x86-64"), "x86-64-v4-vnni x86-64-v4 x86-64-v3 x86-64-v2");
+  EXPECT_EQ(levels("x86-64-v2"), "x86-64-v2");
+  EXPECT_EQ(levels("cuda:sm_90a"), "cuda:sm_90a");
+}
+
 TEST(TargetTest, TheBazelRulesListTheSameTargets) {
-  std::vector<std::string> x86;
+  std::vector<std::string> x86{"x86-64"};
   std::vector<std::string> arm;
   std::vector<std::string> cuda;
   for (const Target& target : CpuTargets())

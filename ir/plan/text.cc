@@ -33,6 +33,7 @@ constexpr auto kActions = MakeEnumTable<EnumName<Action>>({
     {Action::kView, "view"},
     {Action::kExtend, "extend"},
     {Action::kJournal, "journal"},
+    {Action::kPack, "pack"},
 });
 
 constexpr auto kSpaces = MakeEnumTable<EnumName<Space>>({

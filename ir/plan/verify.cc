@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 #include <set>
 #include <string_view>
 #include <utility>
@@ -102,6 +103,22 @@ bool IsInside(Plan::Location location, const Plan& plan) {
   Bug("unknown memory space");
 }
 
+bool PacksInside(const Plan::Step& pack, const Plan& plan) {
+  const std::optional<std::vector<int64_t>> numbers = StaticExtents(pack.values);
+  if (!numbers || std::ranges::min(*numbers) < 1) return false;
+  // Doubles cannot overflow, and are exact up to any size that a plan may have.
+  const std::vector<double> sizes(numbers->begin(), numbers->end());
+  const auto padded = [&](size_t extent, size_t unit) {
+    return std::ceil(sizes[extent] / sizes[unit]) * sizes[unit];
+  };
+  const auto fits = [&](size_t argument, Space space, double elements, int64_t limit) {
+    const Plan::Location& start = pack.arguments[argument];
+    return start.space == space && start.position + (sizes[0] * sizes[1] * elements) <= limit;
+  };
+  return fits(0, Space::kWeights, sizes[2] * sizes[3], plan.weights_bytes) &&
+         fits(1, Space::kDerived, padded(2, 5) * padded(3, 4), plan.derived_bytes);
+}
+
 bool IsWellFormed(const Plan::Step& step, const Plan& plan) {
   if (!AllHaveType(step.values, step.action == Action::kRequire ? DType::kBool : DType::kI64))
     return false;
@@ -125,6 +142,8 @@ bool IsWellFormed(const Plan::Step& step, const Plan& plan) {
       return has(1, 1, 0) && step.arguments[0].space == Space::kNextState;
     case Action::kJournal:
       return has(2, 3, 0) && step.arguments[0].space == Space::kNextState;
+    case Action::kPack:
+      return has(2, 6, 0) && PacksInside(step, plan);
     case Action::kView:
       return has(2, 1, 0) && step.arguments[0].space == Space::kBlock;
     case Action::kCopy:

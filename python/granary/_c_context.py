@@ -2,8 +2,8 @@
 
 import ctypes
 import os
-import threading
-from collections.abc import Generator
+from collections.abc import Callable, Generator
+from threading import get_ident, main_thread
 
 from ._c_interface import Cancelled, Error, Handle, Library
 
@@ -22,7 +22,7 @@ class CContext:
         signals = _handle_signals(self._raised)
         next(signals)
         self._handler = ProgressHandler(signals.send)
-        self._is_handling = False
+        self._thread: int | None = None  # The one that made the last call.
         self._seed = ctypes.c_uint64()
         # A library that is too old for the function draws no random numbers.
         can_seed = library.function("set_seed") is not None
@@ -60,21 +60,31 @@ class CContext:
         if self._reset:
             self._library.call("copy_state", self._handle, into._handle)
 
-    def call(self, name: str, *arguments: object) -> None:
-        """Calls a C function. On the main thread, a signal handler that raises cancels it."""
-        is_main = threading.current_thread() is threading.main_thread()
-        if self._can_stop and is_main != self._is_handling:
-            handler = self._handler if is_main else None
+    def bind(self, name: str, *arguments: object) -> Callable[[], None]:
+        """Prepares a call of a C function. On the main thread, a signal handler that raises
+        cancels it.
+        """
+        function = self._library.bind(name, self._handle, *arguments)
+
+        def call() -> None:
+            if self._thread != get_ident():
+                self._follow_thread()
+            try:
+                function()
+            except Cancelled:
+                if self._raised:
+                    raise self._raised[0] from None
+                raise
+            finally:
+                self._raised.clear()
+
+        return call
+
+    def _follow_thread(self) -> None:
+        if self._can_stop:
+            handler = self._handler if get_ident() == main_thread().ident else None
             self._library.call("set_progress_handler", self._handle, handler, None)
-            self._is_handling = is_main
-        try:
-            self._library.call(name, self._handle, *arguments)
-        except Cancelled:
-            if self._raised:
-                raise self._raised[0] from None
-            raise
-        finally:
-            self._raised.clear()
+        self._thread = get_ident()
 
     def cancel(self) -> bool:
         if not self._can_stop:

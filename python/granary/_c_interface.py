@@ -2,10 +2,10 @@
 
 import ctypes
 import os
-import shutil
+import re
 import struct
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from ctypes import POINTER, byref, c_char_p, c_int32, c_int64, c_size_t, c_uint8, c_void_p
 from functools import cache
@@ -90,9 +90,26 @@ class CPort(ctypes.Structure):
     )
 
 
-def tensor_list(tensors: Sequence[CTensor]) -> tuple[ctypes.Array[CTensor], c_size_t]:
-    """Copies the descriptors into the two arguments by which C takes a list: array and length."""
-    return (CTensor * len(tensors))(*tensors), c_size_t(len(tensors))
+def code_and_bits(dtype: str) -> tuple[int, int]:
+    """Returns DLPack's description of the type that NumPy calls `dtype`."""
+    if dtype == "bool":
+        return 6, 8
+    if match := re.fullmatch(r"(int|uint|float)(8|16|32|64)", dtype):
+        return ("int", "uint", "float").index(match[1]), int(match[2])
+    if dtype not in ML_DTYPES:
+        raise TypeError(f"no model takes an array of {dtype}")
+    return ML_DTYPES[dtype]
+
+
+def _in_python_terms(message: str) -> str:
+    """Rewrites what the C interface says about its own calls and types."""
+    message = message.replace("so call run_in_context", "so call the model instead of its `run`")
+    names = {"i": "int", "u": "uint", "f": "float", "bf": "bfloat"}
+    return re.sub(
+        r"(?<=has type )(bf|[iuf])(?=\d)|(?<=, expected )(bf|[iuf])(?=\d+\w*$)",
+        lambda match: names[match[0]],
+        message,
+    )
 
 
 class Handle:
@@ -132,11 +149,13 @@ class Library:
         """
         function = getattr(self._code, f"{self._c_prefix}_{name}")
         error = ctypes.create_string_buffer(ERROR_BYTES)
+        # ctypes converts these faster than it does handles. The closure keeps those alive.
+        converted = (*(getattr(each, "_as_parameter_", each) for each in arguments), byref(error))
 
-        def call() -> None:
-            if status := function(*arguments, error):
+        def call(_kept_alive: object = arguments) -> None:
+            if status := function(*converted):
                 kind = Cancelled if status == CANCELLED else Error
-                raise kind(error.value.decode(errors="replace"))
+                raise kind(_in_python_terms(error.value.decode(errors="replace")))
 
         return call
 
@@ -158,14 +177,19 @@ class Library:
         return ports
 
 
-def open_private_copy(path: Path) -> ctypes.CDLL:
-    """Opens a copy of a shared library, and raises `Error` if the file is missing or damaged.
+def open_private_copy(code: bytes, path: Path) -> ctypes.CDLL:
+    """Opens the bytes of the shared library at `path`, and raises `Error` if they are damaged.
 
     Opening the file itself would crash the process once the file was overwritten. Besides, dlopen
     returns the code that it loaded earlier for a path or a file that it has already seen.
     """
+    header = code[: ELF_HEADER.size].ljust(ELF_HEADER.size, b"\xff")
+    magic, sections_start, section_bytes, sections = ELF_HEADER.unpack(header)
+    # The section headers come last. Loading a truncated library would raise a signal.
+    if magic != b"\x7fELF" or len(code) < sections_start + sections * section_bytes:
+        raise Error(f"{path} is not a whole shared library")
     try:
-        with _copy_in_memory(path) as copy, TemporaryDirectory() as folder:
+        with _file_in_memory(path.name, code) as copy, TemporaryDirectory() as folder:
             link = Path(folder, path.name)
             link.symlink_to(f"/proc/self/fd/{copy.fileno()}")
             try:
@@ -177,18 +201,13 @@ def open_private_copy(path: Path) -> ctypes.CDLL:
 
 
 @contextmanager
-def _copy_in_memory(library: Path) -> Iterator[BinaryIO]:
-    """Copies to a memfd, because a temporary folder's file system may forbid running code."""
+def _file_in_memory(name: str, content: bytes) -> Iterator[BinaryIO]:
+    """Makes a memfd, because a temporary folder's file system may forbid running code."""
     # Some builds of Python lack os.memfd_create.
-    descriptor = _LIBC.memfd_create(os.fsencode(library.name)[:200], MFD_CLOEXEC)
+    descriptor = _LIBC.memfd_create(os.fsencode(name)[:200], MFD_CLOEXEC)
     if descriptor < 0:
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
-    with open(descriptor, "w+b") as copy, library.open("rb") as original:
-        shutil.copyfileobj(original, copy)
-        copy.flush()
-        header = os.pread(descriptor, ELF_HEADER.size, 0).ljust(ELF_HEADER.size, b"\xff")
-        magic, sections_start, section_bytes, sections = ELF_HEADER.unpack(header)
-        # The section headers come last. Loading a truncated library would raise a signal.
-        if magic != b"\x7fELF" or copy.tell() < sections_start + sections * section_bytes:
-            raise Error(f"{library} is not a whole shared library")
-        yield copy
+    with open(descriptor, "w+b") as file:
+        file.write(content)
+        file.flush()
+        yield file

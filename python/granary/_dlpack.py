@@ -1,13 +1,10 @@
 """Borrows the memory of other libraries' tensors for the length of a call."""
 
 import ctypes
-from collections.abc import Sequence
 from ctypes import c_char_p, c_uint32, c_void_p, py_object
 from typing import Any, Protocol
 
-import numpy as np
-
-from ._c_interface import ML_DTYPES, CTensor, tensor_list
+from ._c_interface import CTensor
 
 CUDA = 2
 LEGACY_DEFAULT_STREAM = 1
@@ -40,29 +37,17 @@ class _Versioned(ctypes.Structure):
     )
 
 
-class Borrowed:
-    """Holds tensors as C arguments. No capsule is consumed, so each frees its own tensor."""
-
-    def __init__(self, tensors: Sequence[Tensor], *, to_write: bool = False) -> None:
-        self._capsules: list[object] = []
-        self.arguments = tensor_list([self._borrow(tensor, to_write) for tensor in tensors])
-
-    def _borrow(self, tensor: Tensor, to_write: bool) -> CTensor:
-        # NumPy exports only its own types, so one from ml_dtypes goes as unsigned integers.
-        if isinstance(tensor, np.ndarray) and tensor.dtype.type.__name__ in ML_DTYPES:
-            integers = tensor.view(f"u{tensor.itemsize}")
-            view = CTensor.from_buffer_copy(self._borrow(integers, to_write))
-            view.code, view.bits = ML_DTYPES[tensor.dtype.name]
-            return view
-        self._capsules.append(_export(tensor))
-        return _view(self._capsules[-1], to_write)
+def borrow(tensor: Tensor, to_write: bool) -> tuple[CTensor, object]:
+    """Returns a view of the tensor, and what keeps it valid: a capsule, which is not consumed."""
+    capsule = _export(tensor)
+    return _view(capsule, to_write), capsule
 
 
 def _export(tensor: Any) -> object:
     if not hasattr(tensor, "__dlpack__"):
         raise TypeError(f"expected a NumPy array or a DLPack tensor, not {type(tensor).__name__}")
     # The producer syncs with the legacy default stream, which a context's stream waits for.
-    is_on_gpu = not isinstance(tensor, np.ndarray) and tensor.__dlpack_device__()[0] == CUDA
+    is_on_gpu = tensor.__dlpack_device__()[0] == CUDA
     stream = {"stream": LEGACY_DEFAULT_STREAM} if is_on_gpu else {}
     try:
         return tensor.__dlpack__(max_version=(1, 0), **stream)

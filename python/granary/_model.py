@@ -1,28 +1,28 @@
 """A loaded model, which is called like a function."""
 
-import ctypes
-import json
-import os
-import weakref
 from collections import deque
-from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
-import numpy as np
+from numpy.typing import NDArray
 
-from ._c_context import CContext
-from ._c_interface import Error, Handle, Library, open_private_copy
+from ._c_interface import Handle, Library
+from ._caller import Caller
 from ._context import Context
-from ._dlpack import Borrowed, Tensor
-from ._ports import Arrays
+from ._dlpack import Tensor
+from ._ports import Outputs, abridge
 from ._shared import SharedModel, seeds_from
 
-StrPath = str | os.PathLike[str]
 
-MANIFEST_VERSION = 1
-PAGE_BYTES = 4096
+@dataclass(frozen=True)
+class Source:
+    """Where a model came from."""
+
+    name: str
+    # Returns a function and its arguments, but for the threads, that load it in another process.
+    reduce: Callable[[], tuple[Callable[..., "Model"], tuple[object, ...]]]
+    manifest: Mapping[str, Any] = field(default_factory=dict)
 
 
 class Model:
@@ -31,23 +31,28 @@ class Model:
     Each call starts from fresh state. A `context` keeps the state from one call to the next.
     """
 
-    def __init__(self, library: Library, weights: Handle, threads: int) -> None:
+    def __init__(self, library: Library, weights: Handle, threads: int, source: Source) -> None:
         self._shared = SharedModel(library, weights, threads)
         self._ports = self._shared.ports
+        self._source = source
         self.inputs, self.outputs = self._ports.inputs, self._ports.outputs
-        self._idle: deque[CContext] = deque()
+        self.metadata: dict[str, str] = dict(
+            source.manifest.get("model", {}).get("metadata_props", {})
+        )
+        self._may_have_state = "state" in source.manifest or not source.manifest
+        self._idle: deque[Caller] = deque()
 
-    def __call__(self, /, *inputs: Tensor, **named: Tensor) -> Arrays:
+    def __call__(self, /, *inputs: Tensor, **named: Tensor) -> Outputs:
         """Takes the inputs in order or by name, and returns new arrays for the outputs."""
-        given = self._ports.borrow(inputs, named)
-        lease = self._lease()
-        return self._ports.call(lease.context, given, lease)
+        return self._ports.named(self._call(self._ports.in_order(inputs, named)))
 
     def run(self, inputs: Sequence[Tensor], out: Sequence[Tensor]) -> None:
         """Writes the outputs into the caller's tensors, which may be on the model's GPU."""
-        given, taken = self._ports.borrow(inputs, {}), Borrowed(out, to_write=True)
-        lease = self._lease()
-        lease.context.call("run", *given.arguments, *taken.arguments)
+        given, caller = self._ports.in_order(inputs, {}), self._fresh_caller()
+        try:
+            caller.run(given, out)
+        finally:
+            self._idle.append(caller)
 
     def context(self) -> Context:
         """Returns a context with fresh state, which shares the model's weights and threads."""
@@ -64,69 +69,29 @@ class Model:
         """
         return self._shared.cancel()
 
-    def _lease(self) -> "_Lease":
-        context = self._idle_context()
-        context.reset_state()
-        context.set_seed(next(self._shared.seeds))
-        lease = _Lease(context)
-        weakref.finalize(lease, self._idle.append, context)
-        return lease
+    def __repr__(self) -> str:
+        inputs, outputs = (abridge(list(map(str, each))) for each in (self.inputs, self.outputs))
+        target = f" for {name}" if (name := self._source.manifest.get("target")) else ""
+        return f"<granary.Model {self._source.name!r}{target} ({inputs}) -> ({outputs})>"
 
-    def _idle_context(self) -> CContext:
-        with suppress(IndexError):
-            while True:
-                if not (context := self._idle.pop()).is_inherited():
-                    return context
-        return self._shared.create_context()
+    def __reduce__(self) -> tuple[Callable[..., "Model"], tuple[object, ...]]:
+        function, arguments = self._source.reduce()
+        return function, (*arguments, self._shared.threads)
 
+    def _call(self, inputs: Sequence[Tensor]) -> list[NDArray[Any]]:
+        caller = self._fresh_caller()
+        try:
+            return caller.call(inputs)
+        finally:
+            self._idle.append(caller)
 
-@dataclass
-class _Lease:
-    """Reserves a context: no other call uses it for as long as this object lives."""
-
-    context: CContext
-
-
-def load(
-    folder: StrPath, *, name: str | None = None, threads: int = 0, mmap: bool = False
-) -> Model:
-    """Loads what `granary compile` wrote. With 0 threads, it uses one for each CPU.
-
-    The model has its own copy of the files, unless `mmap` lets it share the weights with other
-    processes.
-    """
-    folder = Path(folder)
-    names = [path.stem for path in folder.glob("*.weights")] if name is None else [name]
-    if len(names) != 1:
-        found = f"name one of {sorted(names)}" if names else "there is no compiled model here"
-        raise Error(f"{folder}: {found}")
-    c_prefix = _c_prefix(folder / f"{names[0]}.json")
-    library = Library(open_private_copy(folder / f"lib{names[0]}.so"), c_prefix)
-    weights = folder / f"{names[0]}.weights"
-    if mmap:
-        return Model(library, Handle(library, "load", "unload", os.fsencode(weights)), threads)
-    return Model(library, _load_copy(library, weights), threads)
-
-
-def _load_copy(library: Library, weights: Path) -> Handle:
-    try:
-        size = weights.stat().st_size
-        memory = np.zeros(size + 2 * PAGE_BYTES, np.uint8)
-        copy = memory[-memory.ctypes.data % PAGE_BYTES :]
-        with weights.open("rb") as file:
-            size = file.readinto(copy.data)
-        return Handle(library, "load_from_memory", "unload", copy.ctypes, ctypes.c_size_t(size))
-    except OSError as error:
-        raise Error(f"{weights}: cannot open: {error.strerror}") from None
-    except Error as error:
-        raise Error(str(error).replace("the weights in memory", str(weights))) from None
-
-
-def _c_prefix(manifest: Path) -> str:
-    try:
-        fields = json.loads(manifest.read_bytes())
-        if fields["version"] > MANIFEST_VERSION:
-            raise Error(f"{manifest}: a newer Granary wrote it")
-        return str(fields["c_prefix"])
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise Error(f"{manifest}: cannot read it as a model's manifest: {error}") from None
+    def _fresh_caller(self) -> Caller:
+        try:
+            while (caller := self._idle.pop()).context.is_inherited():
+                pass
+        except IndexError:
+            caller = self._shared.create_caller()
+        if self._may_have_state:
+            caller.context.reset_state()
+        caller.context.set_seed(next(self._shared.seeds))
+        return caller

@@ -4,7 +4,9 @@ import ctypes
 import math
 import weakref
 from collections import deque
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,7 +18,7 @@ MIN_RECYCLED_BYTES = 16 << 10
 CACHE_LINE_BYTES = 64
 
 
-def array_at(address: int, shape: tuple[int, ...], dtype: Any, owner: object) -> NDArray[Any]:
+def array_at(address: int, shape: Sequence[int], dtype: Any, owner: object) -> NDArray[Any]:
     """Returns an array in the owner's memory. It and its views keep the owner alive."""
     memory: Any = (ctypes.c_char * (math.prod(shape) * np.dtype(dtype).itemsize)).from_address(
         address
@@ -34,10 +36,14 @@ class OutputAllocator:
     def __init__(self) -> None:
         self._spare: deque[NDArray[np.uint8]] = deque(maxlen=1)
 
-    def empty(self, shape: tuple[int, ...], dtype: Any) -> NDArray[Any]:
-        size = math.prod(shape) * np.dtype(dtype).itemsize
+    def maker(self, shape: Sequence[int], dtype: np.dtype[Any]) -> Callable[[], NDArray[Any]]:
+        """Returns a function that makes such arrays, whose elements are not initialised."""
+        size = math.prod(shape) * dtype.itemsize
         if size < MIN_RECYCLED_BYTES:
-            return np.empty(shape, dtype)
+            return partial(np.empty, shape, dtype)
+        return partial(self._recycled, shape, dtype, size)
+
+    def _recycled(self, shape: Sequence[int], dtype: np.dtype[Any], size: int) -> NDArray[Any]:
         loan = _Loan()
         block = self._block(size + CACHE_LINE_BYTES)
         weakref.finalize(loan, self._spare.append, block)

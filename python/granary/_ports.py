@@ -1,67 +1,94 @@
-"""A model's inputs and outputs, and the tensors that a call passes through them."""
+"""A model's inputs and outputs."""
 
 import importlib
-from collections.abc import Sequence
-from ctypes import POINTER, byref
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, SupportsIndex, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ._c_context import CContext
 from ._c_interface import ML_DTYPES, CPort, Error, Library
-from ._dlpack import Borrowed, Tensor
-from ._outputs import OutputAllocator, array_at
+from ._dlpack import Tensor
+from ._outputs import OutputAllocator
 
 UNKNOWN_EXTENT = -1
-
-Arrays = tuple[NDArray[Any], ...]
 
 
 @dataclass(frozen=True)
 class Port:
-    """An input or output. An extent that is not fixed is a variable, or a formula of variables."""
+    """An input or output. An extent that is not fixed is a dimension's name, or a formula of them."""
 
     name: str
     dtype: str
     shape: tuple[int | str, ...]
+
+    def __str__(self) -> str:
+        return f"{self.name}: {self.dtype}[{', '.join(map(str, self.shape))}]"
+
+
+class Outputs(tuple[NDArray[Any], ...]):
+    """The results of a call. It is a tuple in the model's order, which a name can index too."""
+
+    _positions: Mapping[str, int]
+
+    @overload
+    def __getitem__(self, key: SupportsIndex | str) -> NDArray[Any]: ...
+    @overload
+    def __getitem__(self, key: slice) -> tuple[NDArray[Any], ...]: ...
+    def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, str):
+            if key not in self._positions:
+                raise KeyError(f"the model has no output {key!r}; it has {self.keys()}")
+            key = self._positions[key]
+        return tuple.__getitem__(self, key)
+
+    def keys(self) -> list[str]:
+        """Returns the names, so that `dict(outputs)` works."""
+        return list(self._positions)
 
 
 class Ports:
     def __init__(self, library: Library) -> None:
         self.inputs = tuple(map(_describe, library.ports("input")))
         self.outputs = tuple(map(_describe, library.ports("output")))
-        self._allocators = [OutputAllocator() for _ in self.outputs]
+        self.input_names = [port.name for port in self.inputs]
+        self.output_positions = {port.name: index for index, port in enumerate(self.outputs)}
+        self.allocators = [OutputAllocator() for _ in self.outputs]
 
-    def borrow(self, inputs: Sequence[Tensor], named: dict[str, Tensor]) -> Borrowed:
-        rest = [port.name for port in self.inputs[len(inputs) :]]
-        if len(inputs) > len(self.inputs) or sorted(named) != sorted(rest):
-            names = [port.name for port in self.inputs]
-            given = f"{len(inputs)} in order, and by name {list(named)}"
-            raise TypeError(f"the model's inputs are {names}, but it was given {given}")
-        return Borrowed([_contiguous(each) for each in (*inputs, *(named[name] for name in rest))])
+    def in_order(self, inputs: Sequence[Tensor], named: Mapping[str, Tensor]) -> list[Tensor]:
+        names = self.input_names
+        if len(inputs) + len(named) == len(names):
+            try:
+                rest = map(named.__getitem__, names[len(inputs) :] if inputs else names)
+                return [*inputs, *rest]
+            except KeyError:
+                pass
+        if len(inputs) > len(names):
+            raise TypeError(f"the model has {len(names)} inputs, but was given {len(inputs)}")
+        for name in named:
+            if name in names[: len(inputs)]:
+                raise TypeError(f"input {name!r} is given twice")
+            if name not in names:
+                raise TypeError(f"the model has no input {name!r}; it has {_first_few(names)}")
+        missing = [name for name in names[len(inputs) :] if name not in named]
+        noun, verb = ("input", "is") if len(missing) == 1 else ("inputs", "are")
+        raise TypeError(f"{noun} {_first_few(missing)} {verb} missing")
 
-    def call(self, context: CContext, given: Borrowed, lease: object = None) -> Arrays:
-        """Runs the model, and returns arrays that no later run overwrites.
+    def named(self, arrays: list[NDArray[Any]]) -> Outputs:
+        outputs = Outputs(arrays)
+        outputs._positions = self.output_positions
+        return outputs
 
-        Outputs whose shapes depend on data are made in the context's memory. Given a `lease` that
-        keeps other runs out of the context, they stay there and hold it. Otherwise they are copied.
-        """
-        ports = POINTER(CPort)()
-        context.call("describe_outputs", *given.arguments, byref(ports))
-        described = ports[: len(self.outputs)]
-        shapes = [port.tensor.extents() for port in described]
-        # This can fail, so it must come before the run changes the state.
-        dtypes = list(map(_dtype, described))
-        if any(UNKNOWN_EXTENT in shape for shape in shapes):
-            context.call("run_in_context", *given.arguments, byref(ports))
-            views = [_view(ports[index], dtype, lease) for index, dtype in enumerate(dtypes)]
-            return tuple(views if lease else map(_copy, views, self._allocators))
-        arrays = tuple(map(OutputAllocator.empty, self._allocators, shapes, dtypes))
-        taken = Borrowed(arrays, to_write=True)
-        context.call("run", *given.arguments, *taken.arguments)
-        return arrays
+
+def abridge(texts: Sequence[str], most: int = 6) -> str:
+    """Joins the texts, of which a decoder may have hundreds."""
+    more = f" and {len(texts) - most} more" if len(texts) > most else ""
+    return ", ".join(texts[:most]) + more
+
+
+def _first_few(names: list[str]) -> str:
+    return abridge(list(map(repr, names))) or "none"
 
 
 def _describe(port: CPort) -> Port:
@@ -72,35 +99,11 @@ def _describe(port: CPort) -> Port:
     return Port(port.name.decode(errors="replace"), port.tensor.dtype(), shape)
 
 
-def _dtype(port: CPort) -> Any:
-    dtype = port.tensor.dtype()
-    if dtype not in ML_DTYPES:
-        return dtype
+def numpy_type(port: Port) -> np.dtype[Any]:
+    if port.dtype not in ML_DTYPES:
+        return np.dtype(port.dtype)
     try:
-        return getattr(importlib.import_module("ml_dtypes"), dtype)
+        return np.dtype(getattr(importlib.import_module("ml_dtypes"), port.dtype))  # type: ignore[no-any-return]
     except (ImportError, AttributeError):
-        missing = f"NumPy has no {dtype} for output {_describe(port).name!r}"
+        missing = f"NumPy has no {port.dtype} for output {port.name!r}"
         raise Error(f"{missing}; install ml_dtypes 0.5 or later, or use Model.run") from None
-
-
-def _contiguous(tensor: Any) -> Any:
-    """Copies a NumPy array only if it is not contiguous, aligned and in native byte order."""
-    if isinstance(tensor, np.ndarray):
-        flags = tensor.flags
-        if flags.c_contiguous and flags.aligned and tensor.dtype.isnative:
-            return tensor
-    elif not isinstance(tensor, np.generic):
-        return tensor
-    return np.require(tensor, tensor.dtype.newbyteorder("="), ["C_CONTIGUOUS", "ALIGNED"])
-
-
-def _view(port: CPort, dtype: Any, owner: object) -> NDArray[Any]:
-    if port.bytes == 0:
-        return np.empty(port.tensor.extents(), dtype)
-    return array_at(port.tensor.data, port.tensor.extents(), dtype, owner)
-
-
-def _copy(view: NDArray[Any], allocator: OutputAllocator) -> NDArray[Any]:
-    array = allocator.empty(view.shape, view.dtype)
-    np.copyto(array, view)
-    return array

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from ._c_context import CContext
 from ._c_interface import Handle, Library
+from ._caller import Caller
 from ._ports import Ports
 
 # This is 2**64 over the golden ratio. Stepping by it keeps the calls after nearby seeds apart.
@@ -29,22 +30,22 @@ class SharedModel:
             raise ValueError(f"there cannot be {threads} threads")
         self.ports = Ports(library)
         self.seeds = seeds_from(0)
-        self._library, self._weights, self._threads = library, weights, threads
+        self._library, self._weights, self.threads = library, weights, threads
         self._start_pool()
 
-    def create_context(self) -> CContext:
+    def create_caller(self) -> Caller:
         if self._process != os.getpid():  # Threads do not survive a fork.
             self._start_pool()
         context = CContext(self._library, self._weights, self._pool)
         self._contexts.add(weakref.ref(context, self._contexts.discard))
-        return context
+        return Caller(context, self.ports)
 
     def cancel(self) -> int:
         contexts = [reference() for reference in self._contexts.copy()]
         return sum(context.cancel() for context in contexts if context)
 
     def _start_pool(self) -> None:
-        self._pool = Handle(self._library, "create_pool", "destroy_pool", self._threads)
+        self._pool = Handle(self._library, "create_pool", "destroy_pool", self.threads)
         # A WeakSet could not be read while another thread adds to it.
         self._contexts: set[weakref.ref[CContext]] = set()
         self._process = os.getpid()

@@ -10,10 +10,10 @@ from pathlib import Path
 from ._c_interface import Cancelled, Error, Handle, Library
 from ._context import Context
 from ._dlpack import Tensor
-from ._model import Model
-from ._ports import Port
+from ._model import Model, Source
+from ._ports import Outputs, Port
 
-__all__ = ["Cancelled", "Context", "Error", "Model", "Port", "Tensor"]
+__all__ = ["Cancelled", "Context", "Error", "Model", "Outputs", "Port", "Tensor"]
 
 # This file is a link among the runfiles, so resolving it would lead out of them.
 _RUNFILES = Path(os.path.abspath(__file__)).parents[2]
@@ -25,4 +25,6 @@ def load_from_runfiles(library: str, weights: str, c_prefix: str, threads: int) 
         code = Library(ctypes.CDLL(str(_RUNFILES / library)), c_prefix)
     except OSError as error:
         raise Error(str(error)) from None
-    return Model(code, Handle(code, "load", "unload", os.fsencode(_RUNFILES / weights)), threads)
+    handle = Handle(code, "load", "unload", os.fsencode(_RUNFILES / weights))
+    source = Source(Path(weights).stem, lambda: (load_from_runfiles, (library, weights, c_prefix)))
+    return Model(code, handle, threads, source)

@@ -126,7 +126,7 @@ def _granary_library_impl(ctx):
         OutputGroupInfo(manifest = [manifest], shared_library = [shared_library], weights = [weights]),
         CompiledModelInfo(
             extern_code = extern_code,
-            extern_symbols = ctx.attr.externs.values(),
+            extern_symbols = [function.partition(":")[0] for function in ctx.attr.externs.values()],
             name = name,
             shared_library = shared_library,
             weights = weights,

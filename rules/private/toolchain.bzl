@@ -4,7 +4,7 @@ TOOLCHAIN_TYPE = Label("//:toolchain_type")
 
 # These lists repeat the rows of compiler/target/target.cc, which Starlark cannot read.
 # //compiler/target:target_test fails if they disagree.
-X86_LEVELS = ["x86-64-v2", "x86-64-v3", "x86-64-v4", "x86-64-v4-vnni"]
+X86_LEVELS = ["x86-64", "x86-64-v2", "x86-64-v3", "x86-64-v4", "x86-64-v4-vnni"]
 
 ARM_TARGETS = ["aarch64", "aarch64-dotprod"]
 

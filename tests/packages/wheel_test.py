@@ -3,11 +3,12 @@
 import gc
 import multiprocessing
 import os
+import pickle
 import signal
 import sys
 import time
 import tracemalloc
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -61,8 +62,9 @@ class Calls(UserTest):
         y, z = model(x)
         self.assertEqual((y.dtype, z.dtype), (ml_dtypes.float8_e4m3fn, ml_dtypes.bfloat16))
         self.assertEqual((y.tolist(), z.tolist()), ([-8, 7, -1], [-8, 7, -1]))
-        with self.assertRaisesRegex(granary.Error, "'x' has type f8e4m3fn, expected i4"):
+        with self.assertRaisesRegex(granary.Error, "'x' has type float8e4m3fn, expected int4"):
             model(y)
+        model = compile_graph(graph, opset=25)
         with (
             mock.patch.dict(sys.modules, ml_dtypes=None),
             self.assertRaisesRegex(granary.Error, "NumPy has no float8_e4m3fn for output 'y'"),
@@ -85,8 +87,58 @@ class Calls(UserTest):
                 assert_array_equal(y, a - b, strict=True)
                 assert_array_equal(z, a > b, strict=True)
 
-    def test_a_seed_repeats_the_calls_whichever_context_they_get(self) -> None:
-        # The output's shape depends on data, so each result that is kept holds a context.
+    def test_a_model_describes_itself_and_names_its_outputs(self) -> None:
+        Path("net.onnxtxt").write_text(
+            '<ir_version: 8, opset_import: ["": 18], metadata_props: ["labels": "cat\ndog"]> net'
+            '(float["past + new", ?] a) => (y, z) { y = Neg(a) z = Abs(a) }'
+        )
+        model, a = granary.compile("net.onnxtxt", target="x86-64"), floats(3, 2)
+        self.assertEqual(model.metadata, {"labels": "cat\ndog"})
+        ports = [f"{name}: float32[past + new, a:1]" for name in "ayz"]
+        self.assertEqual(
+            repr(model), "<granary.Model 'net' for x86-64 ({}) -> ({}, {})>".format(*ports)
+        )
+        outputs = pickle.loads(pickle.dumps(model(a)))
+        self.assertIs(outputs["z"], outputs[1])
+        assert_array_equal(dict(outputs)["y"], -a)
+        self.assertRaisesRegex(KeyError, "no output 'a'", outputs.__getitem__, "a")
+        self.assertIn(f"granary {granary.__version__}", self.shell("granary --version"))
+
+    def test_calls_that_differ_in_any_way_follow_each_other(self) -> None:
+        model, random = compile_graph(DIFFERENCE), np.random.default_rng(0)
+        forms = np.asarray, np.asfortranarray, OldTensor, lambda x: x.astype(">f4")
+        for seed in range(200):
+            a, b = floats(2, random.choice([0, 1, 2, 3000]), 2, seed=seed)
+            given = [forms[form](x) for form, x in zip(random.choice(4, 2), (a, b), strict=True)]
+            if seed % 5 == 0:
+                self.assertRaises(granary.Error, model, a, b.ravel())
+            if seed % 3 == 0:
+                model.run(given, out=[y := np.empty_like(a), a > 0])
+            else:
+                y = model(*given)["y"]
+            assert_array_equal(y, a - b, strict=True)
+
+    def test_a_pickled_model_needs_none_of_its_files(self) -> None:
+        x = floats(2)
+        graph = "(float[2] x) => (y) <float[2] w = {2, 3}> { y = Mul(x, w) }"
+        models = [compile_graph(graph), compile_graph(graph, folder="out")]
+        models.append(granary.load("out", mmap=True))
+        self.shell("rm -r out net.onnxtxt")
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            for model in models:
+                assert_array_equal(pool.submit(model, x).result()["y"], x * np.float32([2, 3]))
+
+    def test_results_that_are_kept_hold_no_context(self) -> None:
+        def mapped_bytes() -> int:
+            return int(Path("/proc/self/statm").read_text().split()[0]) * os.sysconf("SC_PAGE_SIZE")
+
+        graph = "(float[n, n] x) => (y) { p = MatMul(x, x) s = ReduceMax(p) y = NonZero(s) }"
+        model, x = compile_graph(graph, threads=1), floats(512, 512)
+        model(x)
+        before, kept = mapped_bytes(), [model(x) for _ in range(50)]
+        self.assertLess(mapped_bytes() - before, len(kept) * x.nbytes / 10)
+
+    def test_a_seed_repeats_the_calls(self) -> None:
         model = compile_graph(
             "(int64[1] n) => (y) { x = ConstantOfShape(n) y = RandomNormalLike(x) }"
         )
@@ -265,15 +317,35 @@ class Failures(UserTest):
         with self.assertRaisesRegex(granary.Error, "a newer Granary"):
             granary.load("out")
 
+    def test_messages_name_python_s_calls(self) -> None:
+        with self.assertRaisesRegex(granary.Error, "`dims=` m: the model has no such dimension"):
+            compile_graph(DIFFERENCE, dims={"m": 1})
+        with self.assertRaisesRegex(granary.Error, r"`granary.check\(path\)` lists all 3 problems"):
+            compile_graph("(float x) => (a, b, c) { a = Frob(x) b = Frob(x) c = Twiddle(x) }")
+        findings = [(each.operator, len(each.places)) for each in granary.check("net.onnxtxt")]
+        self.assertEqual(findings, [("Frob", 2), ("Twiddle", 1)])
+        model = compile_graph("(int64[n] x) => (y) { y = NonZero(x) }")
+        self.assertEqual(granary.check("net.onnxtxt"), [])
+        with self.assertRaisesRegex(granary.Error, "call the model instead of its `run`"):
+            model.run([np.arange(3)], out=[np.zeros((1, 2), np.int64)])
+
     def test_calling(self) -> None:
         model, a = compile_graph(DIFFERENCE), floats(3, 2)
-        with self.assertRaisesRegex(granary.Error, "'b' has type f64, expected f32"):
+        with self.assertRaisesRegex(granary.Error, "'b' has type float64, expected float32"):
             model(a, a.astype(float))
         with self.assertRaisesRegex(granary.Error, r"'b' has shape \[2, 2\]"):
             model(a, a[:2])
-        for inputs, named in ([a], {}), ([a, a, a], {}), ([a], {"a": a}), ([a, a], {"c": a}):
-            with self.assertRaisesRegex(TypeError, r"inputs are \['a', 'b'\]"):
+        for inputs, named, message in (
+            ([a], {}, "^input 'b' is missing$"),
+            ([], {}, "^inputs 'a', 'b' are missing$"),
+            ([a, a, a], {}, "has 2 inputs, but was given 3"),
+            ([a], {"a": a}, "'a' is given twice"),
+            ([a], {"c": a}, "no input 'c'; it has 'a', 'b'"),
+        ):
+            with self.assertRaisesRegex(TypeError, message):
                 model(*inputs, **named)
+        with self.assertRaisesRegex(TypeError, "no model takes an array of complex64"):
+            model(a, a.astype(np.complex64))
         with self.assertRaisesRegex(TypeError, "not list"):
             model(a, a.tolist())
         frozen = a.copy()

@@ -94,7 +94,7 @@ void AddImportFlags(CLI::App& command, ImportOptions& options) {
   AddPairs(command, "--bind", "INPUT=FILE", options.bound_files,
            "Turn an input into a constant, from a .pb or .npy file");
   AddPairs(command, "--extern", "OP=SYMBOL", options.externs,
-           "Send an operator, such as Gelu or com.example.Warp, to a C function");
+           "Send an operator, such as com.example.Warp, to a C function; :TYPES may follow");
   AddPairs(command, "--state", "INPUTS=OUTPUTS", options.ports.state,
            "Keep outputs as the next run's inputs, as in 'past_key_values.*=present.*'");
   command
@@ -280,6 +280,18 @@ void AddFlags(CLI::App& command, VerifyOptions& options) {
       ->check(CLI::NonNegativeNumber.description(""))
       ->type_name("NUMBER")
       ->excludes(tolerance);
+  CLI::Option* distance =
+      command
+          .add_option("--distance", options.distance,
+                      "For a quantised model: allow this fraction of each output's Euclidean norm")
+          ->check(CLI::Range(0.0, 1.0).description(""))
+          ->type_name("FRACTION");
+  command
+      .add_option("--original", options.original,
+                  "Or allow about the expected outputs' distance from this unquantised model's")
+      ->type_name("MODEL")
+      ->excludes(distance);
+  command.footer("With the Python package, --onnxruntime MODEL takes the place of CASE_DIR.");
   AddModelFlags(command, options);
 }
 
@@ -291,6 +303,7 @@ void AddFlags(CLI::App& command, CheckOptions& options) {
   command.add_option("MODEL", options.models, "An .onnx or .onnxtxt file")
       ->type_name("")
       ->required();
+  command.add_flag("--json", options.prints_json, "Print the findings as JSON");
   AddImportFlags(command, options);
 }
 

@@ -189,4 +189,25 @@ Result<double> Compare(const TensorData& actual, const TensorData& expected, dou
               DescribeMismatch(actual, expected, index), fraction, tolerance);
 }
 
+Result<double> RelativeDistance(const TensorData& actual, const TensorData& expected) {
+  if (actual.shape != expected.shape || !IsFloat(actual.dtype) || !IsFloat(expected.dtype)) {
+    return Fail("it is {}[{}], expected {}[{}]", Name(actual.dtype), Join(actual.shape, ", "),
+                Name(expected.dtype), Join(expected.shape, ", "));
+  }
+  long double errors = 0;
+  long double squares = 0;
+  for (int64_t i = 0; i < expected.ElementCount(); ++i) {
+    const long double own = FloatAt(actual, i);
+    const long double wanted = FloatAt(expected, i);
+    if (std::isfinite(own) && std::isfinite(wanted)) {
+      errors += (own - wanted) * (own - wanted);
+      squares += wanted * wanted;
+    } else if (own != wanted && !(std::isnan(own) && std::isnan(wanted))) {
+      return Fail("element {} is {}, expected {}", i, static_cast<double>(own),
+                  static_cast<double>(wanted));
+    }
+  }
+  return errors == 0 ? 0 : static_cast<double>(std::sqrt(errors / squares));
+}
+
 }  // namespace granary

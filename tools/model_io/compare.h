@@ -38,6 +38,10 @@ using Tolerance = std::variant<ScaledTolerance, ElementTolerance>;
 Result<double> CompareElements(const TensorData& actual, const TensorData& expected,
                                const Tolerance& tolerance);
 
+// Returns the Euclidean distance between two tensors of floats, as a fraction of the norm of
+// `expected`. Their types may differ. Fails unless their shapes, NaNs and infinities are the same.
+Result<double> RelativeDistance(const TensorData& actual, const TensorData& expected);
+
 // Holds all elements to one bound: `tolerance` times the largest finite expected magnitude. Returns
 // the largest difference as a fraction of that magnitude.
 Result<double> Compare(const TensorData& actual, const TensorData& expected, double tolerance);

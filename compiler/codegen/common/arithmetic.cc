@@ -287,7 +287,11 @@ Value* ArithmeticEmitter::ApplyToIntegers(ExprKind kind, bool is_signed, Value* 
       return builder_.CreateNot(less(b, a));
     case kCheckedIndex: {
       Value* is_outside = builder_.CreateICmpUGE(a, b);
-      FaultIf(is_outside, GranaryFault::kIndexOutOfRange);
+      // As an unsigned number, the largest index is outside if any is.
+      const auto largest = [&](Value* x) {
+        return LaneCount(x) == 1 ? x : builder_.CreateIntMaxReduce(x, /*IsSigned=*/false);
+      };
+      FaultIf(is_outside, GranaryFault::kIndexOutOfRange, {largest(a), largest(b)});
       return builder_.CreateSelect(is_outside, IntegerLike(a, 0), a);
     }
     default:
@@ -361,15 +365,18 @@ Value* ArithmeticEmitter::CombineLanes(ExprKind combiner, DType dtype, Value* ve
                std::array{combined, builder_.CreateExtractElement(vector, lanes - 1)});
 }
 
-void ArithmeticEmitter::FaultIf(Value* condition, GranaryFault fault) {
+void ArithmeticEmitter::FaultIf(Value* condition, GranaryFault::Kind kind,
+                                llvm::ArrayRef<Value*> details) {
   if (const auto* known = llvm::dyn_cast<llvm::Constant>(condition);
       known != nullptr && known->isNullValue())
     return;
   if (condition->getType()->isVectorTy()) condition = builder_.CreateOrReduce(condition);
-  Value* before = builder_.CreateLoad(builder_.getInt32Ty(), fault_);
-  builder_.CreateStore(
-      builder_.CreateSelect(condition, builder_.getInt32(std::to_underlying(fault)), before),
-      fault_);
+  for (size_t field = 0; field <= details.size(); ++field) {
+    Value* value = field == 0 ? builder_.getInt64(kind)
+                              : builder_.CreateSExt(details[field - 1], builder_.getInt64Ty());
+    Value* before = builder_.CreateLoad(builder_.getInt64Ty(), fault_[field]);
+    builder_.CreateStore(builder_.CreateSelect(condition, value, before), fault_[field]);
+  }
 }
 
 }  // namespace granary

@@ -4,6 +4,7 @@
 
 #include <llvm/IR/IRBuilder.h>
 
+#include <array>
 #include <span>
 
 #include "compiler/target/target.h"
@@ -12,11 +13,14 @@
 
 namespace granary {
 
+// An i64 on the stack for each field of a GranaryFault.
+using FaultSlots = std::array<llvm::Value*, 3>;
+
 class ArithmeticEmitter {
  public:
-  // `fault` points to an i32 on the stack. On a bad index or a division by zero, the emitted code
-  // stores a GranaryFault there and continues with a harmless value.
-  ArithmeticEmitter(llvm::IRBuilder<>& builder, llvm::Value* fault, const Target& target)
+  // On a bad index or a division by zero, the emitted code describes it in `fault`, and continues
+  // with a harmless value.
+  ArithmeticEmitter(llvm::IRBuilder<>& builder, const FaultSlots& fault, const Target& target)
       : builder_(builder),
         fault_(fault),
         is_gpu_(target.IsGpu()),
@@ -41,10 +45,12 @@ class ArithmeticEmitter {
   llvm::Value* MinOrMax(llvm::CmpInst::Predicate predicate, llvm::Value* a, llvm::Value* b);
   llvm::Value* Divide(ExprKind kind, bool is_signed, llvm::Value* a, llvm::Value* b);
   llvm::Value* CallLibm(std::string_view name, llvm::ArrayRef<llvm::Value*> operands);
-  void FaultIf(llvm::Value* condition, GranaryFault fault);
+  // `details` are the values of the fields after the kind.
+  void FaultIf(llvm::Value* condition, GranaryFault::Kind kind,
+               llvm::ArrayRef<llvm::Value*> details = {});
 
   llvm::IRBuilder<>& builder_;
-  llvm::Value* fault_;
+  FaultSlots fault_;
   bool is_gpu_;           // A GPU converts 16-bit floats in hardware, and uses libdevice for libm.
   bool converts_halves_;  // There are instructions that convert between f16 and f32.
 };

@@ -39,7 +39,7 @@ class ExprEmitter {
   // `builder` and `target` must outlive the emitter, and `fault` is as for ArithmeticEmitter. On a
   // GPU, each register holds one element, every buffer is aligned for the widest access, and an
   // index is computed in 32 bits wherever its range allows.
-  ExprEmitter(llvm::IRBuilder<>& builder, llvm::Value* fault, const Target& target)
+  ExprEmitter(llvm::IRBuilder<>& builder, const FaultSlots& fault, const Target& target)
       : builder_(builder),
         arithmetic_(builder, fault, target),
         target_(target),

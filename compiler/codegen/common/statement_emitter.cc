@@ -13,6 +13,15 @@ using llvm::Value;
 
 constexpr int64_t kScratchAlignment = 64;
 
+FaultSlots NewFaultSlots(llvm::IRBuilder<>& builder) {
+  FaultSlots slots{};
+  for (Value*& slot : slots) {
+    slot = builder.CreateAlloca(builder.getInt64Ty());
+    builder.CreateStore(builder.getInt64(0), slot);
+  }
+  return slots;
+}
+
 }  // namespace
 
 Expr EndOf(const Buffer& buffer, const Expr& offset) {
@@ -23,18 +32,21 @@ Expr EndOf(const Buffer& buffer, const Expr& offset) {
 StatementEmitter::StatementEmitter(llvm::Function* function, const Target& target)
     : function_(function),
       builder_(llvm::BasicBlock::Create(function->getContext(), "entry", function)),
-      fault_(builder_.CreateAlloca(builder_.getInt32Ty())),
+      fault_(NewFaultSlots(builder_)),
       exprs_(builder_, fault_, target),
-      target_(target) {
-  builder_.CreateStore(builder_.getInt32(0), fault_);
-}
+      target_(target) {}
 
 void StatementEmitter::ReturnWithFaultAt(Value* address) {
-  Value* fault = builder_.CreateLoad(builder_.getInt32Ty(), fault_);
+  llvm::Type* word = builder_.getInt64Ty();
   const auto report = [&] {
-    builder_.CreateStore(fault, address)->setAtomic(llvm::AtomicOrdering::Monotonic);
+    for (size_t field = 0; field < fault_.size(); ++field) {
+      builder_
+          .CreateStore(builder_.CreateLoad(word, fault_[field]),
+                       builder_.CreateConstGEP1_64(word, address, field))
+          ->setAtomic(llvm::AtomicOrdering::Monotonic);
+    }
   };
-  EmitIf(builder_.CreateIsNotNull(fault), report, [] {});
+  EmitIf(builder_.CreateIsNotNull(builder_.CreateLoad(word, fault_.front())), report, [] {});
   builder_.CreateRetVoid();
 }
 

@@ -37,7 +37,7 @@ class StatementEmitter {
 
   llvm::Function* function_;
   llvm::IRBuilder<> builder_;
-  llvm::Value* fault_;
+  FaultSlots fault_;
   ExprEmitter exprs_;
 
  private:

@@ -86,6 +86,10 @@ Result<ModelNode> DecodeNode(const SharedBytes& bytes, ExternalData& external_da
   return node;
 }
 
+std::string UnnamedAxis(const std::string& tensor, size_t axis) {
+  return Format("{}:{}", tensor, axis);
+}
+
 DeclaredTensor DecodeDeclaration(const onnx::ValueInfoProto& proto) {
   if (!proto.type().has_tensor_type()) {
     return {proto.name(), Fail("it is not a dense tensor, and nothing else is supported")};
@@ -101,7 +105,7 @@ DeclaredTensor DecodeDeclaration(const onnx::ValueInfoProto& proto) {
     } else if (!dimension.dim_param().empty() && dimension.dim_param() != "?") {
       shape.emplace_back(dimension.dim_param());
     } else {
-      shape.emplace_back(Format("{}:{}", proto.name(), shape.size()));
+      shape.emplace_back(UnnamedAxis(proto.name(), shape.size()));
     }
   }
   return declared;
@@ -112,7 +116,7 @@ Result<ModelGraph> DecodeGraph(const SharedBytes& bytes, ExternalData& external_
   GraphProto proto;
   const auto fields = GRANARY_TRY(ParseExcept(
       bytes, {GraphProto::kNodeFieldNumber, GraphProto::kInitializerFieldNumber}, proto));
-  ModelGraph graph;
+  ModelGraph graph{.name = proto.name(), .description = proto.doc_string()};
   for (const auto& [number, payload] : fields) {
     if (number == GraphProto::kNodeFieldNumber) {
       graph.nodes.push_back(GRANARY_TRY(DecodeNode(payload, external_data, depth)));
@@ -158,6 +162,29 @@ Result<std::pair<FunctionName, ModelFunction>> DecodeNamedFunction(const SharedB
                    std::move(function));
 }
 
+ModelMetadata DecodeMetadata(const ModelProto& proto, const ModelGraph& graph) {
+  ModelMetadata metadata{.producer_name = proto.producer_name(),
+                         .domain = proto.domain(),
+                         .description = proto.doc_string(),
+                         .version = proto.model_version(),
+                         .graph_name = graph.name,
+                         .graph_description = graph.description};
+  for (const auto& entry : proto.metadata_props()) metadata.properties[entry.key()] = entry.value();
+  for (const DeclaredTensor& output : graph.outputs) {
+    if (!output.shape) continue;
+    std::vector<std::string>& names = metadata.output_axes[output.name] = {};
+    for (const DeclaredTensor::Dimension& dimension : *output.shape) {
+      const auto* name = std::get_if<std::string>(&dimension);
+      const bool is_named = name != nullptr && *name != UnnamedAxis(output.name, names.size());
+      names.push_back(is_named ? *name : "");
+    }
+  }
+  for (const ModelNode& node : graph.nodes) {
+    if (node.op_type == "ZipMap") metadata.zip_map_outputs.append_range(node.outputs);
+  }
+  return metadata;
+}
+
 Result<Model> DecodeModel(const SharedBytes& bytes, ExternalData& external_data) {
   ModelProto proto;
   const auto fields = GRANARY_TRY(ParseExcept(
@@ -177,6 +204,7 @@ Result<Model> DecodeModel(const SharedBytes& bytes, ExternalData& external_data)
       return Fail("two functions are named '{}'", name[1]);
     }
   }
+  model.metadata = DecodeMetadata(proto, model.graph);
   return model;
 }
 

@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "compiler/onnx/file/external_data.h"
+#include "ir/graph/model_metadata.h"
 #include "ir/tensor_data.h"
 #include "support/error.h"
 #include "support/input_files.h"
@@ -72,6 +73,8 @@ struct ModelGraph {
   // An initializer that cannot be read holds its error, which the first node to use it reports.
   std::map<std::string, Result<TensorData>> initializers;
   std::vector<ModelNode> nodes;
+  std::string name;
+  std::string description;
 };
 
 // The version of each domain that a model or a function imports. The standard one has no name.
@@ -92,6 +95,7 @@ struct Model {
   ModelGraph graph;
   std::map<FunctionName, ModelFunction> functions;
   InputFiles files;  // The model file and its external data files.
+  ModelMetadata metadata;
 };
 
 // Decodes the bytes of a FunctionProto, which must not refer to external data.

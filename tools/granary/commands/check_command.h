@@ -10,6 +10,7 @@ namespace granary {
 
 struct CheckOptions : ImportOptions {
   std::vector<std::filesystem::path> models;
+  bool prints_json = false;
 };
 
 Status RunCheck(const CheckOptions& options);

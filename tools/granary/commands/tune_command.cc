@@ -116,7 +116,11 @@ Result<Workloads> ReadWorkloads(const TuneOptions& options, const TaskProgram& p
   std::set<std::string> unused;
   for (const FixedDims& size : options.sizes) unused.insert_range(std::views::keys(size));
   for (const std::filesystem::path& path : options.models) {
-    const ModelSource source = GRANARY_TRY(options.SourceOf(path, program));
+    ModelSource source = GRANARY_TRY(options.SourceOf(path, program));
+    // Of a target's levels, only the one that this machine would choose can be measured fairly.
+    const std::vector<Target> levels = LevelsOf(source.target);
+    if (const auto best = std::ranges::find_if(levels, HostCanRun); best != levels.end())
+      source.target = *best;
     ImportedModel imported = GRANARY_TRY(source.Import());
     std::multimap<std::string, Expr> symbolic = imported.dims;
     std::erase_if(symbolic, [](const auto& dim) { return dim.second.AsInteger().has_value(); });

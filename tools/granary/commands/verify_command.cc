@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <memory>
 
 #include "compiler/driver/compile.h"
 #include "compiler/onnx/import.h"
@@ -48,28 +49,60 @@ Tolerance ToleranceOf(const VerifyOptions& options) {
   return ElementTolerance{options.rtol.value_or(1e-3), options.atol.value_or(1e-5)};
 }
 
-// This, VerifyCompiled and VerifyCase return the largest error, as a fraction of the tolerance.
-Result<double> VerifyDataSet(const ModelSource& source, LoadedModel& model,
+// Rounding to integers is chaotic, so two right engines differ about as much as each does from the
+// original. One may be so much further from it than the other, whose outputs are the expected ones.
+constexpr double kFurtherFactor = 1.25;
+constexpr double kFurtherMargin = 0.005;
+
+// This and the next three return the largest error, as a fraction of the tolerance. `original` is
+// null without that flag.
+Result<double> Judge(const TensorData& actual, const TensorData& expected,
+                     const TensorData* original, const VerifyOptions& options) {
+  const bool is_float = IsFloat(expected.dtype) && actual.dtype == expected.dtype;
+  if (!is_float || (original == nullptr && !options.distance))
+    return CompareElements(actual, expected, ToleranceOf(options));
+  const double distance =
+      GRANARY_TRY(RelativeDistance(actual, original != nullptr ? *original : expected));
+  const double limit =
+      original != nullptr
+          ? (kFurtherFactor * GRANARY_TRY(RelativeDistance(expected, *original))) + kFurtherMargin
+          : options.distance.value_or(0);
+  if (distance <= limit) return distance == 0 ? 0 : distance / limit;
+  return Fail("the distance from the {} output is {:.3g} of its norm, and may be {:.3g}",
+              original != nullptr ? "original's" : "expected", distance, limit);
+}
+
+Result<double> VerifyDataSet(const ModelSource& source, LoadedModel& model, LoadedModel* original,
                              const std::filesystem::path& folder, const VerifyOptions& options) {
   GRANARY_TRY(model.SetSeed(options.seed));
   const std::vector<TensorData> inputs = GRANARY_TRY(ReadInputs(source, model, folder));
   const TensorFiles expected = GRANARY_TRY(ReadTensors(folder, "output", model.Outputs()));
   const std::vector<TensorData> outputs =
       GRANARY_TRY(WithContext(folder.string(), model.Run(inputs)));
+  std::vector<TensorData> originals;
+  if (original != nullptr) {
+    GRANARY_TRY(original->SetSeed(options.seed));
+    originals = GRANARY_TRY(WithContext(options.original.string(), original->Run(inputs)));
+    if (originals.size() != outputs.size()) {
+      return Fail("{}: it has {} outputs, and the quantised model {}", options.original.string(),
+                  originals.size(), outputs.size());
+    }
+  }
   double largest = 0;
   for (size_t i = 0; i < outputs.size(); ++i) {
-    const Result<double> error =
-        CompareElements(outputs[i], expected.tensors[i], ToleranceOf(options));
+    const Result<double> error = Judge(outputs[i], expected.tensors[i],
+                                       original != nullptr ? &originals[i] : nullptr, options);
     largest = std::max(largest, GRANARY_TRY(WithContext(expected.paths[i].string(), error)));
   }
   return largest;
 }
 
-Result<double> VerifyCompiled(const VerifyOptions& options, const std::filesystem::path& data_set) {
+Result<double> VerifyCompiled(const VerifyOptions& options, LoadedModel* original,
+                              const std::filesystem::path& data_set) {
   LoadedModel model =
       GRANARY_TRY(LoadedModel::Load(options.compiled, options.name, options.tasks.jobs));
   GRANARY_TRY(VerifyWeightsFile(options.compiled / (options.name + ".weights")));
-  return VerifyDataSet({}, model, data_set, options);
+  return VerifyDataSet({}, model, original, data_set, options);
 }
 
 // The files are gone before the model runs, so interrupting an endless run leaves nothing behind.
@@ -79,8 +112,9 @@ Result<LoadedModel> CompileAndLoad(const ModelSource& source, int threads, Sched
   return WithContext(source.path.string(), LoadedModel::Load(compiled.path(), "model", threads));
 }
 
-Result<double> VerifyCase(const VerifyOptions& options, const std::filesystem::path& folder,
-                          const TaskProgram& program, Scheduler& scheduler) {
+Result<double> VerifyCase(const VerifyOptions& options, LoadedModel* original,
+                          const std::filesystem::path& folder, const TaskProgram& program,
+                          Scheduler& scheduler) {
   std::vector<std::filesystem::path> data_sets = GRANARY_TRY(ListFolder(folder));
   std::filesystem::path path = folder / "model.onnx";
   if (!std::ranges::contains(data_sets, path) &&
@@ -96,7 +130,8 @@ Result<double> VerifyCase(const VerifyOptions& options, const std::filesystem::p
   LoadedModel model = GRANARY_TRY(CompileAndLoad(source, options.tasks.jobs, scheduler));
   double largest = 0;
   for (const std::filesystem::path& data_set : data_sets) {
-    largest = std::max(largest, GRANARY_TRY(VerifyDataSet(source, model, data_set, options)));
+    largest =
+        std::max(largest, GRANARY_TRY(VerifyDataSet(source, model, original, data_set, options)));
   }
   return largest;
 }
@@ -127,10 +162,18 @@ Status RunVerify(const VerifyOptions& options) {
   GRANARY_TRY(OpenLibraries(options.libraries));
   const TaskProgram program = GRANARY_TRY(options.Programs());
   const auto runner = GRANARY_TRY(TaskRunner::Create(options.tasks, program));
+  std::unique_ptr<LoadedModel> original;
+  if (!options.original.empty()) {
+    ModelSource source = GRANARY_TRY(options.SourceOf(options.original, program));
+    source.variants.precision = Precision::kF32;
+    original = std::make_unique<LoadedModel>(
+        GRANARY_TRY(CompileAndLoad(source, options.tasks.jobs, runner->scheduler())));
+  }
   const auto verify = [&](const std::filesystem::path& folder) -> Result<std::string> {
-    const double error = GRANARY_TRY(options.compiled.empty()
-                                         ? VerifyCase(options, folder, program, runner->scheduler())
-                                         : VerifyCompiled(options, folder));
+    const double error =
+        GRANARY_TRY(options.compiled.empty()
+                        ? VerifyCase(options, original.get(), folder, program, runner->scheduler())
+                        : VerifyCompiled(options, original.get(), folder));
     return Format("ok, with errors of up to {:.1f}% of the tolerance", 100 * error);
   };
   return VerifyEach(options.cases, "cases", verify);

@@ -25,6 +25,9 @@ struct VerifyOptions : ModelOptions {
   // Setting either of these replaces `tolerance` with a bound from each element's own magnitude.
   std::optional<double> rtol;
   std::optional<double> atol;
+  // For quantised models, either of these judges each output of floats by its Euclidean distance.
+  std::optional<double> distance;  // The most that it may be, as a fraction of the expected norm.
+  std::filesystem::path original;  // The model that was quantised.
 };
 
 // Checks every case, even after one fails.

@@ -1,0 +1,1 @@
+"""Other people's libraries, on ONNX Runtime and with `granary.replace_onnxruntime()`."""

@@ -1,0 +1,1 @@
+../../python/granary/_caller.py

@@ -1,0 +1,1 @@
+"""Tests of the Python package that need ONNX Runtime or ONNX beside it."""
