@@ -2,10 +2,13 @@
 
 Each run is a process of its own, with the library's default settings. The start is the time from
 the first import to the first result, with an empty store and then with a warm one, and the work is
-the median of five more. It fails if the results differ, or if a model stays on ONNX Runtime.
+the median of five more. ONNX Runtime gives two references, with its graph optimisations on and off,
+since a model may magnify their rounding as much as ours. It fails if the results are far from both,
+or if a model stays on ONNX Runtime.
 """
 
 import argparse
+import itertools
 import os
 import pickle
 import subprocess
@@ -24,7 +27,8 @@ from .workloads import WORKLOADS
 
 # As a fraction of the largest value. It is what the published detectors and Piper are held to.
 TOLERANCE = 5e-4
-HEADER = ["Library", "ONNX Runtime, ms", "Granary, ms", "Ratio", "Largest difference"]
+HEADER = ["Library", "ONNX Runtime, ms", "Granary, ms", "Ratio"]
+HEADER += ["Difference", "From unoptimised", "Between those two"]
 HEADER += ["Start: ONNX Runtime, s", "Cold, s", "Warm, s"]
 
 
@@ -63,17 +67,19 @@ def main() -> int:
             return pickle.loads(results.read_bytes())
 
         for name in options.libraries:
-            run(name, "onnxruntime")  # This one downloads and exports.
+            plain, _, _ = run(name, "unoptimised")  # This one downloads and exports.
             _, cold, _ = run(name, "granary")
             theirs, their_start, their_ms = run(name, "onnxruntime")
             ours, warm, our_ms = run(name, "granary")
-            error = difference(ours, theirs)
-            agrees[f"{name} gives ONNX Runtime's results"] = error <= TOLERANCE
+            errors = [
+                difference(*pair) for pair in itertools.combinations((ours, theirs, plain), 2)
+            ]
+            agrees[f"{name} gives ONNX Runtime's results"] = min(errors[:2]) <= TOLERANCE
             times = [their_ms, our_ms, our_ms / their_ms]
             yield [
                 name,
                 *map(number, times),
-                f"{error:.0e}",
+                *(f"{error:.1e}" for error in errors),
                 *map(number, (their_start, cold, warm)),
             ]
 

@@ -28,7 +28,7 @@ TEXTS = [
 
 
 def exported(folder: Path, load: Callable[[], Any]) -> str:
-    """Returns a folder with the model in ONNX. The first run, which is ONNX Runtime's, fills it."""
+    """Returns a folder with the model in ONNX. The first run, on ONNX Runtime, fills it."""
     if not folder.exists():
         load().save_pretrained(str(partial := folder.with_suffix(".partial")))
         partial.rename(folder)
@@ -92,6 +92,19 @@ def piper(_models: Path) -> Work:
 WORKLOADS = {each.__name__: each for each in (sentence_transformers, optimum, rapidocr, piper)}
 
 
+def turn_optimisations_off() -> None:
+    import onnxruntime
+
+    start = onnxruntime.InferenceSession.__init__
+
+    def start_plainly(self: Any, model: Any, sess_options: Any = None, **rest: Any) -> None:
+        options = sess_options or onnxruntime.SessionOptions()
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        start(self, model, options, **rest)
+
+    onnxruntime.InferenceSession.__init__ = start_plainly
+
+
 def main() -> None:
     name, engine, models, results = sys.argv[1:]
     start = time.perf_counter()
@@ -100,11 +113,13 @@ def main() -> None:
 
         granary.replace_onnxruntime()
         warnings.filterwarnings("error", ".* stays on ONNX Runtime")
+    elif engine == "unoptimised":
+        turn_optimisations_off()
     work = WORKLOADS[name](Path(models))
     outputs = work()
     first_seconds = time.perf_counter() - start
     times = []
-    for _ in range(RUNS):
+    for _ in range(1 if engine == "unoptimised" else RUNS):
         start = time.perf_counter()
         work()
         times.append(1000 * (time.perf_counter() - start))

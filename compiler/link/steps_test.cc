@@ -100,10 +100,13 @@ TEST(StepsTest, NoFormulaWrapsOrTraps) {
        .outputs = {Carrier("y", "n * 3 - 6")},
        .steps = {{kRequire, {}, {Parse("less(floor_div(n * n, n), 9)")}, "the node"}}}));
   const auto run = [&](int64_t n) { return MessageOf(model.Run({Carrying(n)})); };
-  const std::string start = "a shape does not fit in the node: less(floor_div(n * n, n), 9) ";
-  EXPECT_EQ(run(int64_t{1} << 32), start + "overflows for n = 4294967296");
-  EXPECT_EQ(run(0), start + "divides by zero for n = 0");
-  EXPECT_EQ(run(9), start + "is false for n = 9");
+  const auto message = [](std::string_view problem, int64_t n) {
+    return Format("a shape does not fit in the node: {}, given input 'x' of shape [0, n = {}]",
+                  problem, n);
+  };
+  EXPECT_EQ(run(int64_t{1} << 32), message("an extent overflows", int64_t{1} << 32));
+  EXPECT_EQ(run(0), message("an extent is divided by zero", 0));
+  EXPECT_EQ(run(12), message("12 must be less than 9", 12));
   EXPECT_THAT(run(1), HasSubstr("output 'y' is not within 0 to"));
   EXPECT_THAT(run((int64_t{1} << 40) + 1), HasSubstr("input 0 'x' has shape [0, 1099511627777]"));
   EXPECT_THAT(run(-1), HasSubstr("has shape [0, -1], expected [0, n]"));
@@ -125,8 +128,8 @@ TEST(StepsTest, WhatABranchComputedIsComputedAgainAfterIt) {
   };
   EXPECT_TRUE(run(1, 1, 20));
   EXPECT_TRUE(run(7, 0, 20));
-  EXPECT_THAT(MessageOf(run(7, 1, 20)), HasSubstr("less(n * 2, 10) is false"));
-  EXPECT_THAT(MessageOf(run(15, 0, 20)), HasSubstr("is false for n = 15, bound = 20"));
+  EXPECT_THAT(MessageOf(run(7, 1, 20)), HasSubstr("14 must be less than 10"));
+  EXPECT_THAT(MessageOf(run(15, 0, 20)), HasSubstr("n = 15] and bound = 20"));
   EXPECT_THAT(MessageOf(run(1, 0, -1)), HasSubstr("in bind: -1 is not within 0 to"));
 }
 

@@ -194,7 +194,9 @@ Result<Scope::Outputs> Scope::RunExtern(const std::string& function, const Model
     return {};
   });
   builder.origin = origin;
-  const std::string symbol = function.substr(0, function.find(':'));
+  // A C++ name is no symbol followed by types, and is refused as a whole.
+  const std::string symbol =
+      function.contains("::") ? function : function.substr(0, function.find(':'));
   if (symbol != function) {
     const std::vector<StructInfo> given = GRANARY_TRY(
         WithContext(Format("the types in '{}'", function),

@@ -43,6 +43,7 @@ def replace_onnxruntime() -> None:
         ("InferenceSession", _Switching, methods),
         ("SessionOptions", Recording, {}),
         ("RunOptions", _RecordingAdapters, {}),
+        ("IOBinding", _LazyBinding, {}),
     ):
         real = getattr(onnxruntime, name)
         replacement = type(real)(name, (mixin, real), members | {"__module__": "onnxruntime"})
@@ -53,6 +54,21 @@ class _RecordingAdapters:
     def add_active_adapter(self, adapter: object) -> None:
         self.has_adapter = True
         super().add_active_adapter(adapter)  # type: ignore[misc]
+
+
+class _LazyBinding:
+    """Starts at its first use, because Optimum makes a binding even if it will use none."""
+
+    def __init__(self, session: Any) -> None:
+        self._unstarted = session
+
+    def __getattr__(self, name: str) -> Any:
+        if name.endswith("_") or (session := vars(self).pop("_unstarted", None)) is None:
+            raise AttributeError(f"'IOBinding' object has no attribute {name!r}")
+        if isinstance(session, _Switching):
+            session._move("it uses I/O binding")
+        super().__init__(session)  # type: ignore[call-arg]
+        return getattr(self, name)
 
 
 class _Switching:
@@ -102,7 +118,7 @@ class _Switching:
             self._engine.set_providers(providers, provider_options)
 
     def __getattr__(self, name: str) -> Any:
-        """Gives the private attributes that some libraries read, and that IOBinding does."""
+        """Gives the private attributes that some libraries read."""
         engine = vars(self).get("_engine")
         if not hasattr(engine, name) and engine and name[0] == "_" and name[-1] != "_":
             self._move(f"its attribute {name} is used")

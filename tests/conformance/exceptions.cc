@@ -13,7 +13,8 @@ constexpr std::string_view kNeedsBind = "needs --bind: ";
 }  // namespace
 
 std::string ExceptionOf(const NodeCase& node_case) {
-  if (node_case.refusal) return Format("{}{}", kRefused, *node_case.refusal);
+  if (const std::optional<std::string>& refusal = node_case.refusal)
+    return Format("{}{}", kRefused, refusal->substr(0, refusal->find("; `granary check`")));
   if (node_case.erratum) return Format("{}{}", kErratum, *node_case.erratum);
   if (node_case.is_random) return Format("{}ONNX expects the numbers that NumPy drew", kRandom);
   if (node_case.bound.empty()) return "";

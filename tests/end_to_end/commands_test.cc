@@ -1,6 +1,7 @@
 // What run, verify, check and inspect do when all is well.
 
 #include <cmath>
+#include <nlohmann/json.hpp>
 
 #include "compiler/onnx/file/tensor_file.h"
 #include "support/file.h"
@@ -127,6 +128,50 @@ TEST_F(CommandsTest, DimFixesNamedAndUnnamedDimensions) {
   EXPECT_EQ(Succeed("granary check --dim batch=2 --dim x:1=1 model.onnx"), "model.onnx: ok\n");
   Succeed("granary compile --dim batch=7 --dim x:1=3 model.onnx -o out");
   EXPECT_THAT(FilesIn("out").at("model.h"), HasSubstr(R"("y" f32[7, 3])"));
+}
+
+TEST_F(CommandsTest, CheckGroupsItsFindingsByCause) {
+  WriteModel(ModelOf(R"(net (float[2] x) => (a, b, c, d) {
+      [first] a = Frob(x)  [second] b = Twist(x)  c = Frob(x)  d = Frob(x) })"));
+  EXPECT_THAT(Shell("granary compile net.onnx -o out").err,
+              HasSubstr("`granary check` lists all 4 problems"));
+  const Ended ended = Shell("granary check --json net.onnx absent.onnx");
+  const auto models = nlohmann::json::parse(ended.out).at("models");
+  EXPECT_EQ(ended.status, 1);
+  EXPECT_EQ(models[0]["findings"][0]["operator"], "Frob");
+  EXPECT_EQ(models[0]["findings"][0]["count"], 3);
+  EXPECT_EQ(models[0]["findings"][1]["places"][0], "node 'second' (Twist)");
+  EXPECT_EQ(models[1]["ok"], false);
+}
+
+TEST_F(CommandsTest, MetadataIsInTheManifestAndInNoKey) {
+  const auto with = [&](std::string_view value) {
+    WriteModel(Format(R"(<ir_version: 8, opset_import: ["" : 18], metadata_props: ["k" : "{}"]>
+                         net (float[2] x) => (float[2] y) {{ y = Neg(x) }})",
+                      value));
+    return Compile().files;
+  };
+  const Files first = with("one");
+  const Files second = with("</two>");
+  EXPECT_THAT(Differences(first, second), ElementsAre("net.json"));
+  EXPECT_EQ(nlohmann::json::parse(second.at("net.json"))["model"]["metadata_props"]["k"], "</two>");
+}
+
+TEST_F(CommandsTest, VerifyJudgesAQuantisedModelByItsDistance) {
+  WriteModel(ModelOf("net (float[2] x) => (float[2] y) { y = Round(x) }"), {}, "model.onnx");
+  WriteModel(ModelOf("net (float[2] x) => (float[2] y) { y = Identity(x) }"), {}, "whole.onnx");
+  Succeed("mkdir test_data_set_0");
+  Ok(WriteNpy(folder_ / "test_data_set_0/input_0.npy", Floats({2}, {3, 4.49})));
+  const auto errors = [&](float expected, std::string_view flags) {
+    Ok(WriteNpy(folder_ / "test_data_set_0/output_0.npy", Floats({2}, {3, expected})));
+    return Shell(Format("granary verify . {}", flags)).err;
+  };
+  EXPECT_THAT(errors(5, ""), HasSubstr("is 4, expected 5"));
+  EXPECT_EQ(errors(5, "--distance 0.18"), "");
+  EXPECT_THAT(errors(5, "--distance 0.17"), HasSubstr("is 0.171 of its norm, and may be 0.17"));
+  EXPECT_EQ(errors(5, "--original whole.onnx"), "");
+  EXPECT_THAT(errors(4.6, "--original whole.onnx"), HasSubstr("from the original's output"));
+  EXPECT_THAT(errors(NAN, "--distance 1"), HasSubstr("expected nan"));
 }
 
 TEST_F(CommandsTest, OneSeedGivesTheSameNumbersAtAnyThreadCount) {

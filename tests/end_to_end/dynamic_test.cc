@@ -112,6 +112,23 @@ TEST_F(DynamicTest, CarriedValuesGrowFromNothing) {
          {Floats({2}, {1, 2}), Floats({4}, {1, 2, 1, 2}), Floats({4}, {1, 2, 1, 2})});
 }
 
+TEST_F(DynamicTest, MessagesGiveTheNumbersAndTheModelsOwnNames) {
+  Load(R"(net (float["rows * 2", 3] x, int64[?] i) => (float[?, 3] y, float[?, 4] z) {
+    [pick] y = Gather(x, i)
+    shape = Constant <value_ints = [-1, 4]> ()
+    [fold] z = Reshape(x, shape) })");
+  const auto zeros = [](int64_t rows) { return Floats({rows, 3}, std::vector<float>(rows * 3)); };
+  EXPECT_EQ(
+      Failure({zeros(2), Integers({1}, {0})}),
+      "a shape does not fit in fold: 6 must equal 4, given input 'x' of shape [rows * 2 = 2, 3]");
+  for (const int64_t index : {4, -5, 1000}) {
+    std::vector<int64_t> indices(40, -4);
+    indices[21] = index;
+    EXPECT_EQ(Failure({zeros(4), Integers({40}, indices)}),
+              Format("index out of range in pick: it is {}, on an axis of 4", index));
+  }
+}
+
 TEST_F(DynamicTest, DifferentVariablesBroadcastOrNameTheNode) {
   Load("net (float[m] a, float[n] b) => (float[?] y) { [sum] y = Add(a, b) }");
   Expect({Floats({2}, {1, 2}), Floats({1}, {10})}, {Floats({2}, {11, 12})});
@@ -158,7 +175,8 @@ TEST_F(DynamicTest, FaultsNameTheirNodes) {
       [share] z = Div(at, by) })");
   const TensorData x = Integers({2}, {5, 6});
   const TensorData one = Integers({1}, {1});
-  EXPECT_EQ(Failure({x, Integers({1}, {2}), one}), "index out of range in pick");
+  EXPECT_EQ(Failure({x, Integers({1}, {2}), one}),
+            "index out of range in pick: it is 2, on an axis of 2");
   EXPECT_EQ(Failure({x, one, Integers({1}, {0})}), "integer division by zero in share");
   EXPECT_THAT(Failure({Integers({0}, {}), one, one}), HasSubstr("in pick"));
   Expect({x, one, one}, {Integers({1}, {6}), one});

@@ -193,9 +193,27 @@ TEST_F(Extern, ANodeThatCannotBeCalledIsRefused) {
                       declared, attributes));
     ExpectRefused("granary compile net.onnx -o out --extern F=f", 1, cause);
   };
-  expect("", "", "output 't' must be declared in value_info");
+  expect("", "", "output 't' are unknown; give them after the symbol");
   expect("<float[m] t>", "", "axis 0 of its output 't' must be a number, or a dimension of an");
   expect("<float[n] t>", R"(<words = ["a", "b"]>)", "attribute 'words': only numbers");
+}
+
+TEST_F(Extern, TheFlagMayGiveTheOutputsTypes) {
+  WriteGraph("net (float[n, 3] x, int64[m] k) => (a, b, c) { a, b, c = my.ops.F(x, k) }");
+  const std::string header =
+      Compile("--extern 'F=f:like(input1), u8(input0), f16[2 * input0.0, m, input0.1 + 1]'")
+          .files.at("net.h");
+  EXPECT_THAT(header, AllOf(HasSubstr(R"("a" i64[m])"), HasSubstr(R"("b" u8[n, 3])"),
+                            HasSubstr(R"("c" f16[n * 2, m, 4])"), HasSubstr("GranaryExtern: f\n")));
+  for (const auto& [types, cause] :
+       std::map<std::string, std::string>{{"like(input0)", "it has 3 outputs, but"},
+                                          {"like(input2)", "the node has no input2"},
+                                          {"f32[input0.2]", "input0.2 is neither an axis"},
+                                          {"float[3]", "expected"},
+                                          {"f32[-1], f32[1], f32[1]", "-1"},
+                                          {"", "expected"}}) {
+    ExpectRefused(Format("granary compile net.onnx -o out --extern 'F=f:{}'", types), 1, cause);
+  }
 }
 
 TEST_F(Extern, AManifestsEntryNamesItsOwn) {

@@ -143,9 +143,10 @@ TEST_F(FailureTest, CheckListsEveryUnsupportedNodeOfEveryModel) {
       [third] y = Frobnicate(c) })"),
              {}, "odd.onnx");
   const std::string problems =
-      "granary: error: odd.onnx: node 'first' (Frobnicate): the operator is not supported\n"
-      "granary: error: odd.onnx: node 'second' (com.example.Twist): the operator is not supported\n"
-      "granary: error: odd.onnx: node 'third' (Frobnicate): the operator is not supported\n";
+      "granary: error: odd.onnx: node 'first' (Frobnicate) and 1 more: the operator is not "
+      "supported\n"
+      "granary: error: odd.onnx: node 'second' (com.example.Twist): the operator is not "
+      "supported\n";
   EXPECT_THAT(Shell("granary check odd.onnx"), testing::FieldsAre(kFailedJob, "", problems));
   EXPECT_THAT(Shell("granary check odd.onnx net.onnx"),
               testing::FieldsAre(kFailedJob, "net.onnx: ok\n",

@@ -391,7 +391,7 @@ class Contexts(UserTest):
         with self.assertRaisesRegex(TypeError, "last_position must be a list"):
             compile_graph(HISTORY, last_position="y")
         context = compile_graph(HISTORY, state=STATE).context()
-        with self.assertRaisesRegex(TypeError, r"inputs are \['x'\]"):
+        with self.assertRaisesRegex(TypeError, "no input 'past_x'; it has 'x'"):
             context(numbers(1), past_x=numbers())
         for length in -1, 2**64:
             self.assertRaises(ValueError, context.truncate, length)

@@ -165,15 +165,15 @@ class Replacement(InFolder):
         (y,) = self.assert_moves("no input 'w'", lambda: session.run(["y"], FEED | {"w": other}))
         assert_array_equal(y, 5 * FEED["x"])
 
-    def test_io_binding_moves_a_session(self) -> None:
-        for bind in onnxruntime.InferenceSession.io_binding, onnxruntime.IOBinding:
-            session = onnxruntime.InferenceSession("net.onnx")
-            binding = self.assert_moves("io_binding|_sess", lambda b=bind, s=session: b(s))
-            for name, array in FEED.items():
-                binding.bind_cpu_input(name, array)
-            binding.bind_output("y")
-            session.run_with_iobinding(binding)
-            assert_array_equal(binding.copy_outputs_to_cpu()[0], 3 * FEED["x"])
+    def test_io_binding_moves_a_session_once_it_is_used(self) -> None:
+        session = onnxruntime.InferenceSession("net.onnx")
+        binding = onnxruntime.IOBinding(session)
+        self.assert_moves("I/O binding", lambda: binding.bind_output("y"))
+        for name, array in FEED.items():
+            binding.bind_cpu_input(name, array)
+        session.run_with_iobinding(binding)
+        assert_array_equal(binding.copy_outputs_to_cpu()[0], 3 * FEED["x"])
+        self.assert_moves("io_binding", onnxruntime.InferenceSession("net.onnx").io_binding)
 
 
 class Verify(InFolder):

@@ -291,7 +291,14 @@ void AddFlags(CLI::App& command, VerifyOptions& options) {
                   "Or allow about the expected outputs' distance from this unquantised model's")
       ->type_name("MODEL")
       ->excludes(distance);
-  command.footer("With the Python package, --onnxruntime MODEL takes the place of CASE_DIR.");
+  // The package's launcher takes this flag before the program starts.
+  const auto refuse = [](const std::string& /*model*/) {
+    throw CLI::ValidationError("--onnxruntime", "it needs the Python package's `granary` command");
+  };
+  command
+      .add_option_function<std::string>("--onnxruntime", refuse,
+                                        "Instead of CASE_DIR: compare a model with ONNX Runtime")
+      ->type_name("MODEL");
   AddModelFlags(command, options);
 }
 
