@@ -42,17 +42,6 @@ void ParallelFor(GranaryFrame* frame, GranaryLoopBody* body, int64_t count) {
   }
 }
 
-// Copies `count` elements of `size` bytes to every `step`th place.
-void Spread(const char* from, int64_t count, int64_t size, int64_t step, char* into) {
-  if (step == 1) {
-    memcpy(into, from, count * size);
-    return;
-  }
-  for (int64_t byte = 0; byte < size; ++byte) {
-    for (int64_t i = 0; i < count; ++i) into[(i * step * size) + byte] = from[(i * size) + byte];
-  }
-}
-
 // Which copy of the weights and the derived data a step reads.
 enum class WeightsCopy : uint8_t { kHost, kDevice };
 
@@ -95,7 +84,9 @@ class StepInterpreter {
       case StepAction::kRequire:
         return Require(step, *context_.table, context_.registers, error_);
       case StepAction::kPack:
-        Pack(step);
+        Pack({Value(step, 0), Value(step, 1), Value(step, 2), Value(step, 3), Value(step, 4),
+              Value(step, 5)},
+             AddressOf(step.arguments[0]), AddressOf(step.arguments[1]));
         return GRANARY_OK;
       case StepAction::kBind:
         return Bind(step);
@@ -213,29 +204,6 @@ class StepInterpreter {
     GRANARY_RETURN_FAILURE(AwaitGpu());
     memcpy(into, from, bytes);
     return GRANARY_OK;
-  }
-
-  // The destination is fresh memory, so its padding is zero already.
-  void Pack(const Step& step) {
-    const int64_t size = Value(step, 0);
-    const int64_t matrices = Value(step, 1);
-    const int64_t rows = Value(step, 2);
-    const int64_t columns = Value(step, 3);
-    const int64_t width = Value(step, 4);
-    const int64_t interleave = Value(step, 5);
-    const int64_t padded_rows = RoundUp(rows, interleave);
-    const int64_t panel_bytes = matrices * padded_rows * width * size;
-    const char* from = AddressOf(step.arguments[0]);
-    for (int64_t line = 0; line < matrices * rows; ++line) {
-      const int64_t row = (line / rows * padded_rows) + (line % rows);
-      char* panel = AddressOf(step.arguments[1]) +
-                    (((row - (row % interleave)) * width) + (row % interleave)) * size;
-      for (int64_t left = columns; left > 0; left -= width, panel += panel_bytes) {
-        const int64_t count = left < width ? left : width;
-        Spread(from, count, size, interleave, panel);
-        from += count * size;
-      }
-    }
   }
 
   // Reads a scalar, and waits for the GPU if it lies there.

@@ -82,6 +82,17 @@ GranaryStatus MapOpenFile(const ModelTable& table, int file, const char* path, M
   return GRANARY_OK;
 }
 
+// Copies `count` elements of `size` bytes to every `step`th place.
+void Spread(const char* from, int64_t count, int64_t size, int64_t step, char* into) {
+  if (step == 1) {
+    memcpy(into, from, count * size);
+    return;
+  }
+  for (int64_t byte = 0; byte < size; ++byte) {
+    for (int64_t i = 0; i < count; ++i) into[(i * step * size) + byte] = from[(i * size) + byte];
+  }
+}
+
 }  // namespace
 
 GranaryStatus MapWeights(const ModelTable& table, const char* path, Mapping* mapping,
@@ -120,6 +131,25 @@ GranaryStatus CheckUnchanged(const char* file, const WeightsStamp& stamp, Granar
   return Report(error, GRANARY_BAD_WEIGHTS,
                 "the weights file was overwritten after it was loaded, so load it again; a file "
                 "that is replaced by a rename stays usable");
+}
+
+void Pack(const Packing& packing, const char* from, char* into) {
+  // A band of rows fills whole pages of a panel at once, and its source stays in the cache.
+  constexpr int64_t kBandRows = 32;
+  const auto [size, matrices, rows, columns, width, interleave] = packing;
+  const auto padded_rows = static_cast<int64_t>(RoundUp(rows, interleave));
+  for (int64_t band = 0; band < matrices * rows; band += kBandRows) {
+    for (int64_t column = 0; column < columns; column += width) {
+      const int64_t count = columns - column < width ? columns - column : width;
+      for (int64_t line = band; line < band + kBandRows && line < matrices * rows; ++line) {
+        const int64_t row = (line / rows * padded_rows) + (line % rows);
+        const int64_t place = (column * matrices * padded_rows) +
+                              ((row - (row % interleave)) * width) + (row % interleave);
+        Spread(from + (((line * columns) + column) * size), count, size, interleave,
+               into + (place * size));
+      }
+    }
+  }
 }
 
 }  // namespace granary::runtime

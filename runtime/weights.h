@@ -1,4 +1,5 @@
 // Checks that a weights file belongs to a model's code, maps it, and notices if it is overwritten.
+// It also packs the weights that a file holds in row-major order for several CPU levels.
 #pragma once
 
 #include "runtime/memory.h"
@@ -27,5 +28,18 @@ struct WeightsStamp {
 WeightsStamp StampOf(const char* file);
 // Fails if the file no longer has the stamp.
 GranaryStatus CheckUnchanged(const char* file, const WeightsStamp& stamp, GranaryError* error);
+
+// The values of a kPack step.
+struct Packing {
+  int64_t element_bytes;
+  int64_t matrices;
+  int64_t rows;
+  int64_t columns;
+  int64_t width;
+  int64_t interleave;
+};
+
+// Writes no padding, so `into` must hold zeros.
+void Pack(const Packing& packing, const char* from, char* into);
 
 }  // namespace granary::runtime

@@ -10,7 +10,7 @@ CMAKE_LISTS = """
 cmake_minimum_required(VERSION 3.20)
 project(app C)
 find_package(Granary REQUIRED)
-granary_add_model(tiny_cnn MODEL tiny_cnn/model.onnxtxt TARGET x86-64-v2)
+granary_add_model(tiny_cnn MODEL tiny_cnn/model.onnxtxt TARGET x86-64)
 add_executable(classify classify.c)
 target_link_libraries(classify PRIVATE tiny_cnn)
 file(GENERATE OUTPUT weights_path CONTENT "$<TARGET_PROPERTY:tiny_cnn,GRANARY_WEIGHTS>")

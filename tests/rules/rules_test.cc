@@ -138,9 +138,11 @@ TEST_F(Example, WithBzlmodAndAnArchiveTargetsFollowThePlatform) {
   };
   EXPECT_THAT(manifest_with(""), HasSubstr(R"("target": "x86-64-v3")"));
   EXPECT_THAT(manifest_with("--@rules_granary//:x86_level=x86-64-v2"), HasSubstr("x86-64-v2"));
+  EXPECT_THAT(manifest_with("--@rules_granary//:x86_level=x86-64"),
+              HasSubstr(R"("target": "x86-64")"));
   EXPECT_THAT(manifest_with("--platforms=//:arm_server"), HasSubstr("aarch64"));
   EXPECT_THAT(Try("build //models:birds --@rules_granary//:x86_level=native").out,
-              HasSubstr("must be one of x86-64-v2"));
+              HasSubstr("must be one of x86-64, x86-64-v2"));
 
   Succeed("sed -i 's/Relu/Rectify/' repo/models/birds.onnxtxt");
   const Ended failed =
