@@ -41,7 +41,6 @@ GranaryStatus CudaDriver::Open(const GpuTable& table, GranaryError* error) {
   find(destroy_stream, "cuStreamDestroy_v2");
   find(synchronize, "cuStreamSynchronize");
   find(launch, "cuLaunchKernel");
-  if (table.has_tile_intrinsics != 0) find(encode_tensor_map, "cuTensorMapEncodeTiled");
   find(begin_capture, "cuStreamBeginCapture_v2");
   find(end_capture, "cuStreamEndCapture");
   find(instantiate, "cuGraphInstantiateWithFlags");

@@ -21,10 +21,6 @@ struct CudaDriver {
   static constexpr unsigned kMappedHostMemory = 2;
   static constexpr unsigned kNonBlockingStream = 1;
   static constexpr int kRelaxedCapture = 2;
-  static constexpr int kTwoByteElements = 1;  // These four are for tensor maps.
-  static constexpr int kSwizzle128 = 3;
-  static constexpr unsigned kSwizzledRowElements = 64;
-  static constexpr int kPromote128 = 2;
 
   Result (*init)(unsigned flags);
   Result (*get_error_string)(Result result, const char** text);
@@ -51,12 +47,7 @@ struct CudaDriver {
   Result (*synchronize)(Handle stream);
   Result (*launch)(Handle function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                    unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
-                   Handle stream, const void** parameters, void** extra);
-  // Only a model with tile intrinsics has this, which came with CUDA 12.
-  Result (*encode_tensor_map)(EncodedTensorMap* map, int type, unsigned rank, char* address,
-                              const int64_t* extents, const int64_t* pitch_bytes,
-                              const unsigned* tile, const unsigned* steps, int interleave,
-                              int swizzle, int promotion, int fill);
+                   Handle stream, void** parameters, void** extra);
   Result (*begin_capture)(Handle stream, int mode);
   Result (*end_capture)(Handle stream, Handle* graph);
   Result (*instantiate)(Handle* executable, Handle graph, unsigned long long flags);

@@ -24,8 +24,6 @@ GranaryStatus GpuContext::Create(const GpuModel& model, const ModelTable& table,
   const size_t graphs = layout.Add(table.gpu.graph_count * sizeof(Graph));
   const size_t parameters =
       layout.Add((table.argument_count + table.variable_count + 1) * sizeof(void*));
-  const size_t tensor_maps =
-      layout.Add(table.variable_count / TensorMapFields::kCount * sizeof(EncodedTensorMap));
   Mapping memory = {};
   char* start = nullptr;
   GRANARY_RETURN_FAILURE(Allocate(layout, &memory, &start, error));
@@ -36,8 +34,7 @@ GranaryStatus GpuContext::Create(const GpuModel& model, const ModelTable& table,
   context->blocks = reinterpret_cast<MemoryBlock*>(start + blocks);
   context->ports = reinterpret_cast<Port*>(start + ports);
   context->graphs = reinterpret_cast<Graph*>(start + graphs);
-  context->parameters = reinterpret_cast<const void**>(start + parameters);
-  context->tensor_maps = reinterpret_cast<EncodedTensorMap*>(start + tensor_maps);
+  context->parameters = reinterpret_cast<void**>(start + parameters);
 
   const GranaryStatus status = OnGpu(model, error, [&] { return context->Acquire(error); });
   if (status == GRANARY_OK) {
@@ -103,34 +100,9 @@ GranaryStatus GpuContext::CheckEnqueued(CudaDriver::Result result, const char* w
   return model->driver.Check(result, what, error);
 }
 
-GranaryStatus GpuContext::Encode(const int64_t* values, List<void*> buffers, const char* origin,
-                                 EncodedTensorMap* map, GranaryError* error) const {
-  TensorMapFields fields;
-  memcpy(&fields, values, sizeof(fields));
-  for (int64_t& extent : fields.extents) {
-    if (extent > INT32_MAX) {
-      return Report(error, GRANARY_BAD_SHAPE,
-                    "%.300s has an extent of %ld, and TMA takes at most %d", origin, extent,
-                    INT32_MAX);
-    }
-    if (extent < 1) extent = 1;  // The driver refuses an empty array, of which nothing is copied.
-  }
-  const unsigned tile[] = {CudaDriver::kSwizzledRowElements,
-                           static_cast<unsigned>(fields.tile_rows), 1};
-  const unsigned steps[] = {1, 1, 1};
-  const CudaDriver& driver = model->driver;
-  return driver.Check(
-      driver.encode_tensor_map(map, CudaDriver::kTwoByteElements, /*rank=*/3,
-                               static_cast<char*>(buffers[fields.parameter]) + fields.byte_offset,
-                               fields.extents, fields.pitch_bytes, tile, steps, /*interleave=*/0,
-                               CudaDriver::kSwizzle128, CudaDriver::kPromote128, /*fill=*/0),
-      "describe a tensor to the GPU", error);
-}
-
-GranaryStatus GpuContext::Launch(size_t launch, List<void*> buffers, List<int64_t> values,
+GranaryStatus GpuContext::Launch(size_t launch, int64_t blocks, size_t parameter_count,
                                  GranaryError* error) {
   const auto [number, origin] = table->gpu.launches[launch];
-  const int64_t blocks = values[values.size - 1];
   if (blocks <= 0) return GRANARY_OK;
   if (blocks > INT32_MAX) {
     return Report(error, GRANARY_BAD_SHAPE, "%.300s needs %ld blocks, and a GPU takes at most %d",
@@ -138,16 +110,7 @@ GranaryStatus GpuContext::Launch(size_t launch, List<void*> buffers, List<int64_
   }
   const GpuFunction& function = table->gpu.functions[number];
   GranaryFault* fault = &faults[launch];
-  const size_t variables = values.size - 1 - (function.tensor_maps * TensorMapFields::kCount);
-  const void** parameter = parameters;
-  for (void* const& buffer : buffers) *parameter++ = static_cast<const void*>(&buffer);
-  for (size_t i = 0; i < variables; ++i) *parameter++ = &values[i];
-  *parameter++ = static_cast<const void*>(&fault);
-  for (size_t i = 0; i < function.tensor_maps; ++i) {
-    GRANARY_RETURN_FAILURE(Encode(&values[variables + (i * TensorMapFields::kCount)], buffers,
-                                  origin, &tensor_maps[i], error));
-    *parameter++ = &tensor_maps[i];
-  }
+  parameters[parameter_count] = static_cast<void*>(&fault);
   return CheckEnqueued(
       model->driver.launch(model->functions[number], blocks, 1, 1, function.threads, 1, 1,
                            function.shared_bytes, stream, parameters, nullptr),

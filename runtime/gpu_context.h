@@ -27,9 +27,9 @@ struct GpuContext {
                               GranaryError* error);
   void Destroy();
 
-  // Enqueues a launch from the table, given the addresses and the values of its step.
-  GranaryStatus Launch(size_t launch, List<void*> buffers, List<int64_t> values,
-                       GranaryError* error);
+  // Enqueues a launch from the table. The caller must have filled in the first `parameter_count`
+  // entries of `parameters`; this adds the address of the launch's fault word.
+  GranaryStatus Launch(size_t launch, int64_t blocks, size_t parameter_count, GranaryError* error);
   // Either side may be host memory, which the host must then not touch until Finish.
   GranaryStatus Copy(char* into, const char* from, size_t bytes, GranaryError* error);
   // Writes a 64-bit scalar in device memory.
@@ -70,16 +70,13 @@ struct GpuContext {
   Graph* graphs;
   uint64_t generation;    // Changes whenever a port's address does.
   bool have_ports_moved;  // Whether an address differs from the previous run's.
-  const void** parameters;
-  EncodedTensorMap* tensor_maps;
+  void** parameters;
   GranaryFault* faults;  // One for each launch, in host memory that the GPU can write.
   bool is_busy;          // Whether work has been enqueued since the last Finish.
 
  private:
   GranaryStatus Acquire(GranaryError* error);
   GranaryStatus CheckEnqueued(CudaDriver::Result result, const char* what, GranaryError* error);
-  GranaryStatus Encode(const int64_t* values, List<void*> buffers, const char* origin,
-                       EncodedTensorMap* map, GranaryError* error) const;
   bool StartRecording();
   bool FinishRecording(Graph& graph, GranaryStatus recorded);
   size_t PortCount() const { return table->inputs.size + table->outputs.size; }

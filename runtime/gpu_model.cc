@@ -29,13 +29,10 @@ GranaryStatus ChooseDevice(GpuModel& model, int* capability, GranaryError* error
     result = driver.get_attribute(&minor, CudaDriver::kCapabilityMinor, model.device);
   GRANARY_RETURN_FAILURE(driver.Check(result, "learn the GPU's architecture", error));
   *capability = (major * 10) + minor;
-  const int64_t wanted = model.table->compute_capability;
-  const bool is_exact = model.table->has_tile_intrinsics != 0;
-  if (is_exact ? *capability == wanted : *capability >= wanted) return GRANARY_OK;
+  if (*capability >= model.table->compute_capability) return GRANARY_OK;
   return Report(error, GRANARY_UNSUPPORTED_GPU,
-                "the model was compiled for sm_%ld%s, and GPU %d is the %s sm_%d", wanted,
-                is_exact ? "a" : "", model.device, *capability < wanted ? "older" : "newer",
-                *capability);
+                "the model was compiled for sm_%ld, and GPU %d is the older sm_%d",
+                model.table->compute_capability, model.device, *capability);
 }
 
 // A cubin runs only on its own major architecture, and needs a driver as new as the ptxas that made

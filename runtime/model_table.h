@@ -112,31 +112,12 @@ struct GpuModule {
   const char* ptx;
 };
 
-// A tensor map tells Hopper's TMA how an array of 16-bit matrices lies in device memory. It holds
-// an address, so the driver encodes it for each launch, from these values of the launch's step.
-struct TensorMapFields {
-  static constexpr size_t kCount = 8;
-
-  int64_t parameter;  // Which of the launch's buffers holds the array.
-  int64_t byte_offset;
-  int64_t extents[3];  // The columns, the rows and the planes.
-  int64_t pitch_bytes[2];
-  int64_t tile_rows;
-};
-static_assert(sizeof(TensorMapFields) == TensorMapFields::kCount * sizeof(int64_t));
-
-// CUtensorMap.
-struct alignas(128) EncodedTensorMap {
-  char opaque[128];
-};
-
 // One entry point of a module.
 struct GpuFunction {
   size_t module;
   const char* entry;
   size_t threads;  // Threads and shared memory are per thread block.
   size_t shared_bytes;
-  size_t tensor_maps;
 };
 
 // What one kLaunch step runs. Each has its own fault word, so that a fault names the right node.
@@ -148,8 +129,6 @@ struct GpuLaunch {
 // This is all zeros for a CPU target.
 struct GpuTable {
   int64_t compute_capability;
-  // 1 if the code is for that capability alone, as for sm_90a, and may take tensor maps.
-  int64_t has_tile_intrinsics;
   // dlopen, dlsym and dlerror. The table points to them so that only models for a GPU import them.
   void* (*open_library)(const char* name, int flags);
   void* (*find_symbol)(void* library, const char* name);

@@ -117,8 +117,7 @@ enum class StepAction : uint64_t {
   kEvaluate = 10,
   // [bytes that the threads share, bytes for each thread]: makes room for a CPU kernel's scratch.
   kReserveScratch = 11,
-  // (a call's arguments, scratch) [its variables, the fields of each tensor map, the number of
-  // blocks]: launches a GPU kernel.
+  // (a call's arguments, scratch) [its variables, the number of blocks]: launches a GPU kernel.
   kLaunch = 12,
   // Runs its body as a CUDA graph. The body only enqueues work, and the same work in every run.
   kReplay = 13,

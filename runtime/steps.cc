@@ -165,8 +165,12 @@ class StepInterpreter {
 
   GranaryStatus Launch(const Step& step) {
     LoadArguments(step, WeightsCopy::kDevice);
-    return gpu_->Launch(step.index, {context_.buffers, step.arguments.size},
-                        {context_.variables, step.values.size}, error_);
+    const size_t variables = step.values.size - 1;
+    void** parameter = gpu_->parameters;
+    for (size_t i = 0; i < step.arguments.size; ++i)
+      *parameter++ = static_cast<void*>(&context_.buffers[i]);
+    for (size_t i = 0; i < variables; ++i) *parameter++ = &context_.variables[i];
+    return gpu_->Launch(step.index, Value(step, variables), parameter - gpu_->parameters, error_);
   }
 
   GranaryStatus CallExtern(const Step& step) {

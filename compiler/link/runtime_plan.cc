@@ -43,7 +43,6 @@ runtime::ModelTable InitialScalars(const LinkInput& input) {
   }
   table.weights_fingerprint = input.weights_fingerprint;
   table.gpu.compute_capability = input.target.compute_capability;
-  table.gpu.has_tile_intrinsics = input.target.HasTileIntrinsics() ? 1 : 0;
   table.gpu.arena_bytes = plan.device_arena_bytes;
   table.gpu.block_count = plan.device_block_count;
   return table;
@@ -206,8 +205,6 @@ class RuntimePlanBuilder {
     step.arguments.push_back(scratch);
     for (size_t i = 0; i < kernel.launches.size(); ++i) {
       std::vector<Expr> values = call.values;
-      for (const Expr& field : kernel.launches[i].tensor_maps)
-        values.push_back(AtCall(field, call));
       values.push_back(AtCall(kernel.launches[i].blocks, call));
       step.index = AddLaunch(kernel, i, call.origin);
       GRANARY_TRY(AddWithValues(step, values, steps));

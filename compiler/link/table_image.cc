@@ -211,8 +211,7 @@ class ImageWriter {
     using runtime::GpuFunction;
     const auto [module, launch] = function;
     Put(item, GpuFunction{module, nullptr, static_cast<size_t>(launch->threads),
-                          static_cast<size_t>(launch->block_bytes),
-                          launch->tensor_maps.size() / runtime::TensorMapFields::kCount});
+                          static_cast<size_t>(launch->block_bytes)});
     WriteText(item + offsetof(GpuFunction, entry), launch->entry);
   }
 

@@ -71,7 +71,6 @@ constexpr std::array kTargets = {
     ArmTarget("aarch64-dotprod", runtime::kAarch64Baseline | FeatureSet::Of(kDotProd)),
     CudaTarget("cuda:sm_80", /*compute_capability=*/80, /*multiprocessors=*/108),
     CudaTarget("cuda:sm_90", /*compute_capability=*/90, /*multiprocessors=*/132),
-    CudaTarget("cuda:sm_90a", /*compute_capability=*/90, /*multiprocessors=*/132),
 };
 static_assert(std::ranges::is_partitioned(kTargets, std::logical_not(), &Target::IsGpu));
 
@@ -124,8 +123,8 @@ Target HostOf(const Target& target) {
 }
 
 std::string LlvmFeatures(const Target& target) {
-  // The oldest PTX that knows the target: that of CUDA 12.0 for sm_90a, and otherwise of 11.8.
-  if (target.IsGpu()) return target.HasTileIntrinsics() ? "+ptx80" : "+ptx78";
+  // The oldest PTX that knows sm_90, so that drivers from CUDA 11.8 on can compile it.
+  if (target.IsGpu()) return "+ptx78";
   const Target* base = std::ranges::find(kTargets, target.llvm_cpu, &Target::llvm_cpu);
   GRANARY_CHECK(base != kTargets.end());
   std::vector<std::string> additions;

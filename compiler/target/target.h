@@ -51,8 +51,6 @@ struct Target {
   constexpr bool HasByteDot() const { return Has(Feature::kAvx512Vnni) || Has(Feature::kDotProd); }
   // Whether one instruction sums two products of i16 in each i32 lane.
   constexpr bool HasPairDot() const { return Has(Feature::kSsse3); }
-  // Whether it has Hopper's wgmma and TMA. Its code then runs on no other generation, even as PTX.
-  constexpr bool HasTileIntrinsics() const { return llvm_cpu == "sm_90a"; }
   constexpr bool IsGpu() const { return compute_capability != 0; }
 };
 

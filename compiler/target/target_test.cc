@@ -65,7 +65,7 @@ TEST(TargetTest, OnlyPlainX86HasSeveralLevels) {
   };
   EXPECT_EQ(levels("x86-64"), "x86-64-v4-vnni x86-64-v4 x86-64-v3 x86-64-v2");
   EXPECT_EQ(levels("x86-64-v2"), "x86-64-v2");
-  EXPECT_EQ(levels("cuda:sm_90a"), "cuda:sm_90a");
+  EXPECT_EQ(levels("cuda:sm_90"), "cuda:sm_90");
 }
 
 TEST(TargetTest, TheBazelRulesListTheSameTargets) {

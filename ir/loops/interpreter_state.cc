@@ -110,10 +110,4 @@ InterpreterState::Action InterpreterState::Prepare(const Intrinsic& /*intrinsic*
   Bug("an intrinsic needs threads in lockstep");
 }
 
-InterpreterState::Place InterpreterState::PreparePlace(const Expr& place) {
-  return [this, &buffer = BufferNamed(place.name()), index = Prepare(place.operand(0))] {
-    return std::pair(&buffer.Of(now), index().integer);
-  };
-}
-
 }  // namespace granary

@@ -6,7 +6,6 @@
 #include <functional>
 #include <map>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "ir/loops/buffer_state.h"
@@ -18,9 +17,6 @@ class InterpreterState {
  public:
   using Value = std::function<Scalar()>;
   using Action = std::function<void()>;
-
-  // Returns the buffer and the index that an intrinsic's operand names in the current thread.
-  using Place = std::function<std::pair<BufferState*, int64_t>()>;
 
   // The storage of one buffer. All threads share a single instance, except that each has its own
   // registers.
@@ -36,7 +32,6 @@ class InterpreterState {
   // These return a closure that runs the code as the thread that `now` then names. Both this object
   // and the code must outlive the closure.
   Value Prepare(const Expr& expr);
-  Place PreparePlace(const Expr& place);
   Action Prepare(const Block& block);
   Action Prepare(const Statement& statement);
 

@@ -28,11 +28,6 @@ constexpr auto kSignatures = MakeEnumTable<Signature>({
     {kLoadMatrices, "load_matrices", 2, 2},
     {kLoadMatricesTransposed, "load_matrices_transposed", 2, 2},
     {kMultiplyFragments, "multiply_fragments", 3, 3},
-    {kInitArrivals, "init_arrivals", 2, 1},
-    {kCopyTile, "copy_tile", 12, 3},
-    {kAwaitTiles, "await_tiles", 2, 1},
-    {kMultiplyTiles, "multiply_tiles", 6, 3},
-    {kAwaitProducts, "await_products", 3, 1},
 });
 
 bool IsBelow(const Expr& operand, int64_t limit) {
@@ -40,45 +35,7 @@ bool IsBelow(const Expr& operand, int64_t limit) {
   return operand.dtype() == DType::kI64 && value >= 0 && value < limit;
 }
 
-bool IsLineCount(const Expr& operand, int64_t unit) {
-  return IsBelow(operand, kMaxTileLines + 1) && operand != 0 && operand.value().integer % unit == 0;
-}
-
-bool SuitsTileIntrinsic(IntrinsicKind kind, const std::vector<Expr>& operands) {
-  const auto is_index = [](const Expr& operand) { return operand.dtype() == DType::kI64; };
-  if (!std::ranges::all_of(std::span(operands).subspan(PlaceCount(kind)), is_index)) return false;
-  const DType first = operands[0].dtype();
-  switch (kind) {
-    case kInitArrivals:
-      return first == DType::kU64 && IsLineCount(operands[1], 1);
-    case kCopyTile:
-      return IsShortFloat(first) && operands[1].dtype() == DType::kU64 &&
-             operands[2].dtype() == first && IsLineCount(operands[8], 8);
-    case kAwaitTiles:
-      return first == DType::kU64;
-    case kMultiplyTiles:
-      return first == DType::kF32 && IsShortFloat(operands[1].dtype()) &&
-             operands[2].dtype() == operands[1].dtype() && IsLineCount(operands[3], kPanelWidth) &&
-             IsBelow(operands[4], 2) && IsBelow(operands[5], 2);
-    default:
-      return first == DType::kF32 && IsLineCount(operands[1], kPanelWidth) &&
-             IsBelow(operands[2], 8);
-  }
-}
-
 }  // namespace
-
-TileCopy TileCopy::Of(const Intrinsic& copy) {
-  const std::vector<Expr>& all = copy.operands;
-  const TensorMap map{all[2], all[3], all[4], all[5], all[6], all[7], all[8].value().integer};
-  return {all[0], all[1], map, all[9], all[10], all[11]};
-}
-
-Intrinsic TileCopy::AsIntrinsic() const {
-  return {kCopyTile,
-          {into, arrivals, map.first, map.width, map.height, map.planes, map.pitch, map.plane_pitch,
-           map.tile_rows, column, row, plane}};
-}
 
 std::string_view Name(IntrinsicKind kind) { return kSignatures[kind].name; }
 
@@ -96,7 +53,6 @@ bool IsWellFormed(const Intrinsic& intrinsic) {
       !std::ranges::all_of(std::span(operands).first(signature.places), is_place)) {
     return false;
   }
-  if (IsTileIntrinsic(kind)) return SuitsTileIntrinsic(kind, operands);
   if (operands.size() < 2) return operands.empty() || IsBelow(operands[0], kWarpSize);
 
   const DType dtype = operands[1].dtype();

@@ -1,6 +1,9 @@
 #include "ir/loops/lockstep.h"
 
 #include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
 #include <cstdint>
 #include <deque>
 #include <functional>
@@ -8,14 +11,167 @@
 #include <span>
 #include <utility>
 
-#include "ir/loops/tile_intrinsics.h"
-#include "ir/loops/warp_intrinsics.h"
+#include "ir/loops/fragments.h"
 
 namespace granary {
 namespace {
 
 using Threads = std::vector<int32_t>;  // The active threads, in ascending order.
 using LockstepAction = std::function<void(const Threads&)>;
+using WarpAction = std::function<Status(int32_t first_thread)>;
+
+// Returns the buffer and the index that an intrinsic's operand names in the current thread.
+using PlaceAction = std::function<std::pair<BufferState*, int64_t>()>;
+
+PlaceAction PreparePlace(const Expr& place, InterpreterState& interpreter) {
+  return [&interpreter, &buffer = interpreter.BufferNamed(place.name()),
+          index = interpreter.Prepare(place.operand(0))] {
+    return std::pair(&buffer.Of(interpreter.now), index().integer);
+  };
+}
+
+// Calls `visit` for each lane of a warp, with that lane as the current thread.
+Status ForEachLane(InterpreterState& interpreter, int32_t first_thread, const auto& visit) {
+  for (int32_t lane = 0; lane < kWarpSize; ++lane) {
+    interpreter.now.thread = first_thread + lane;
+    GRANARY_TRY(visit(lane));
+  }
+  return {};
+}
+
+WarpAction PrepareShuffle(const std::vector<Expr>& operands, InterpreterState& interpreter) {
+  return [&interpreter, into = PreparePlace(operands[0], interpreter),
+          value = interpreter.Prepare(operands[1]),
+          mask = operands[2].value().integer](int32_t first_thread) -> Status {
+    std::array<Scalar, kWarpSize> values;
+    GRANARY_TRY(ForEachLane(interpreter, first_thread, [&](int32_t lane) {
+      values[lane] = value();
+      return Status();
+    }));
+    return ForEachLane(interpreter, first_thread, [&](int32_t lane) {
+      const auto [state, index] = into();
+      return state->Write(index, values[lane ^ mask], interpreter.now);
+    });
+  };
+}
+
+WarpAction PrepareLoad(const Intrinsic& load, InterpreterState& interpreter) {
+  return [&interpreter, into = PreparePlace(load.operands[0], interpreter),
+          from = PreparePlace(load.operands[1], interpreter),
+          length = kWidestAccessBytes / ByteSize(load.operands[0].dtype()),
+          transposes =
+              load.kind == IntrinsicKind::kLoadMatricesTransposed](int32_t first_thread) -> Status {
+    std::array<std::pair<BufferState*, int64_t>, kWarpSize> rows;
+    GRANARY_TRY(ForEachLane(interpreter, first_thread, [&](int32_t lane) -> Status {
+      rows[lane] = from();
+      if (rows[lane].second % length != 0) return Fail("a row of a matrix is not aligned");
+      return {};
+    }));
+    const int64_t run = length / 4;
+    return ForEachLane(interpreter, first_thread, [&](int32_t lane) -> Status {
+      const auto [registers, first] = into();
+      for (int64_t element = 0; element < 4 * run; ++element) {
+        int64_t row = lane / 4;
+        int64_t column = (lane % 4 * run) + (element % run);
+        if (transposes) std::swap(row, column);
+        const auto [state, start] = rows[(element / run * 8) + row];
+        const Scalar value = GRANARY_TRY(state->Read(start + column, interpreter.now));
+        GRANARY_TRY(registers->Write(first + element, value, interpreter.now));
+      }
+      return {};
+    });
+  };
+}
+
+// Rounds to ten bits of mantissa, with ties away from zero.
+double RoundToTf32(double value) {
+  constexpr uint32_t kLastPlace = 1 << 13;
+  if (!std::isfinite(value)) return value;
+  const auto bits = std::bit_cast<uint32_t>(static_cast<float>(value));
+  return std::bit_cast<float>((bits + (kLastPlace / 2)) & ~(kLastPlace - 1));
+}
+
+// A matrix whose elements lie in the registers of a warp.
+class Fragment {
+ public:
+  Fragment(const Expr& place, const FragmentLayout& layout, InterpreterState& interpreter)
+      : interpreter_(interpreter), place_(PreparePlace(place, interpreter)), layout_(layout) {
+    for (int64_t lane = 0; lane < kWarpSize; ++lane) {
+      for (int64_t element = 0; element < layout.ElementsPerLane(); ++element) {
+        const auto [line, position] = layout.PlaceOf(lane, element);
+        positions_.push_back((line * layout.length + position).value().integer);
+      }
+    }
+  }
+
+  // Gathers the matrix from all lanes, line by line.
+  Result<std::vector<double>> Read(int32_t first_thread) const {
+    std::vector<double> matrix(positions_.size());
+    GRANARY_TRY(ForEachElement(first_thread, [&](BufferState& state, int64_t index, int64_t at) {
+      return state.Read(index, interpreter_.now).transform([&](Scalar x) {
+        matrix[at] = x.real();
+      });
+    }));
+    return matrix;
+  }
+
+  Status Write(int32_t first_thread, const std::vector<double>& matrix) const {
+    return ForEachElement(first_thread, [&](BufferState& state, int64_t index, int64_t at) {
+      return state.Write(index, Narrow(DType::kF32, Scalar::Real(matrix[at])), interpreter_.now);
+    });
+  }
+
+ private:
+  Status ForEachElement(int32_t first_thread, const auto& visit) const {
+    const int64_t count = layout_.ElementsPerLane();
+    return ForEachLane(interpreter_, first_thread, [&](int32_t lane) -> Status {
+      const auto [state, first] = place_();
+      for (int64_t i = 0; i < count; ++i)
+        GRANARY_TRY(visit(*state, first + i, positions_[(lane * count) + i]));
+      return {};
+    });
+  }
+
+  InterpreterState& interpreter_;
+  PlaceAction place_;
+  FragmentLayout layout_;
+  std::vector<int64_t> positions_;  // The offset in the matrix of each element of each lane.
+};
+
+WarpAction PrepareMultiply(const std::vector<Expr>& operands, InterpreterState& interpreter) {
+  const DType dtype = operands[1].dtype();
+  const FragmentLayouts layouts = FragmentsOf(dtype);
+  return [dtype, layouts, sums = Fragment(operands[0], layouts.sums, interpreter),
+          left = Fragment(operands[1], layouts.left, interpreter),
+          right =
+              Fragment(operands[2], layouts.right, interpreter)](int32_t first_thread) -> Status {
+    std::array factors{GRANARY_TRY(left.Read(first_thread)), GRANARY_TRY(right.Read(first_thread))};
+    for (std::vector<double>& factor : factors) {
+      if (dtype == DType::kF32) std::ranges::transform(factor, factor.begin(), RoundToTf32);
+    }
+    std::vector<double> matrix = GRANARY_TRY(sums.Read(first_thread));
+    const int64_t columns = layouts.sums.length;
+    const int64_t depth = layouts.left.length;
+    for (int64_t at = 0; at < std::ssize(matrix); ++at) {
+      for (int64_t k = 0; k < depth; ++k)
+        matrix[at] +=
+            factors[0][(at / columns * depth) + k] * factors[1][(at % columns * depth) + k];
+    }
+    return sums.Write(first_thread, matrix);
+  };
+}
+
+// Prepares one of the intrinsics in which the lanes of a warp exchange values.
+WarpAction PrepareForWarp(const Intrinsic& intrinsic, InterpreterState& interpreter) {
+  switch (intrinsic.kind) {
+    case IntrinsicKind::kShuffle:
+      return PrepareShuffle(intrinsic.operands, interpreter);
+    case IntrinsicKind::kMultiplyFragments:
+      return PrepareMultiply(intrinsic.operands, interpreter);
+    default:
+      return PrepareLoad(intrinsic, interpreter);
+  }
+}
 
 bool HasIntrinsic(const Block& block);
 
@@ -33,10 +189,7 @@ bool HasIntrinsic(const Block& block) {
 class Lockstep {
  public:
   Lockstep(const For& launch, InterpreterState& interpreter)
-      : launch_(launch),
-        interpreter_(interpreter),
-        copies_(BlockSize(launch)),
-        tiles_(interpreter) {}
+      : launch_(launch), interpreter_(interpreter), copies_(BlockSize(launch)) {}
 
   void Run() {
     const For& over_threads = std::get<For>(launch_.body.back());
@@ -57,7 +210,6 @@ class Lockstep {
       body(all);
       for (ThreadCopies& copies : copies_)
         interpreter_.Unwrap(CheckArrived(std::exchange(copies, {})));
-      interpreter_.Unwrap(tiles_.EndBlock());
     }
     now = {.launch = number};
   }
@@ -146,18 +298,11 @@ class Lockstep {
         return InTurn([this] { Own().committed.push_back(std::exchange(Own().open, {})); });
       case IntrinsicKind::kAwaitCopies:
         return InTurn([this, left = intrinsic.operands[0].value().integer] { Await(left); });
-      case IntrinsicKind::kInitArrivals:
-      case IntrinsicKind::kCopyTile:
-        return InTurn([this, action = tiles_.Prepare(intrinsic)] {
-          interpreter_.Unwrap(action(interpreter_.now.thread));
-        });
-      case IntrinsicKind::kAwaitTiles:
-        return InGroups(copies_.size(), "block", intrinsic.kind, tiles_.Prepare(intrinsic));
-      case IntrinsicKind::kMultiplyTiles:
-      case IntrinsicKind::kAwaitProducts:
-        return InGroups(kWarpgroupSize, "warpgroup", intrinsic.kind, tiles_.Prepare(intrinsic));
       default:
-        return InGroups(kWarpSize, "warp", intrinsic.kind, PrepareForWarp(intrinsic, interpreter_));
+        return [this, &intrinsic,
+                action = PrepareForWarp(intrinsic, interpreter_)](const Threads& threads) {
+          interpreter_.Unwrap(ForEachWarp(threads, intrinsic.kind, action));
+        };
     }
   }
 
@@ -168,28 +313,23 @@ class Lockstep {
     return {};
   }
 
-  // Runs `action` once for each group of `size` threads, all of which must be active.
-  LockstepAction InGroups(size_t size, std::string_view group, IntrinsicKind kind,
-                          const WarpAction& action) {
-    const auto run = [=](const Threads& threads) -> Status {
-      for (size_t first = 0; first < threads.size(); first += size) {
-        const size_t last = first + size - 1;
-        if (last >= threads.size() || threads[first] % size != 0 ||
-            threads[last] - threads[first] != static_cast<int32_t>(size) - 1) {
-          return Fail("only part of a {} reaches {}", group, Name(kind));
-        }
-        GRANARY_TRY(action(threads[first]));
+  static Status ForEachWarp(const Threads& threads, IntrinsicKind kind, const WarpAction& action) {
+    for (size_t first = 0; first < threads.size(); first += kWarpSize) {
+      const size_t last = first + kWarpSize - 1;
+      if (last >= threads.size() || threads[first] % kWarpSize != 0 ||
+          threads[last] != threads[first] + kWarpSize - 1) {
+        return Fail("only part of a warp reaches {}", Name(kind));
       }
-      return {};
-    };
-    return [this, run](const Threads& threads) { interpreter_.Unwrap(run(threads)); };
+      GRANARY_TRY(action(threads[first]));
+    }
+    return {};
   }
 
   ThreadCopies& Own() { return copies_[interpreter_.now.thread]; }
 
   InterpreterState::Action PrepareCopy(const std::vector<Expr>& operands) {
-    const auto start = [this, into = interpreter_.PreparePlace(operands[0]),
-                        from = interpreter_.PreparePlace(operands[1]),
+    const auto start = [this, into = PreparePlace(operands[0], interpreter_),
+                        from = PreparePlace(operands[1], interpreter_),
                         count = operands[2].value().integer,
                         condition = interpreter_.Prepare(operands[3])] -> Status {
       const auto [target, first] = into();
@@ -216,7 +356,6 @@ class Lockstep {
   const For& launch_;
   InterpreterState& interpreter_;
   std::vector<ThreadCopies> copies_;
-  TileIntrinsics tiles_;
 };
 
 }  // namespace

@@ -82,9 +82,6 @@ enum class Memory : uint8_t {
   // because a parallel loop reuses the calling thread's scratch.
   kThreadScratch,
   kShared,  // The shared memory of one GPU thread block. Its size is constant.
-  // Shared memory that the tile intrinsics can reach. Code generation permutes the 16-byte pieces
-  // of each 128-byte row to avoid bank conflicts, which indices do not show.
-  kSwizzled,
   // Registers. Unless the buffer has one element, every index must be constant once loops are
   // unrolled. On a CPU, all vector loops must divide the buffer into the same vectors.
   kRegisters,

@@ -21,7 +21,6 @@ constexpr auto kMemories = MakeEnumTable<EnumName<Memory>>({
     {Memory::kGlobalScratch, "global"},
     {Memory::kThreadScratch, "thread"},
     {Memory::kShared, "shared"},
-    {Memory::kSwizzled, "swizzled"},
     {Memory::kRegisters, "registers"},
 });
 

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <array>
 #include <map>
 #include <span>
 
@@ -46,17 +45,14 @@ class Verifier {
   Status Define(const Buffer& buffer, Role role, Memory memory = Memory::kGlobalScratch) {
     if (buffer.size.AsInteger().value_or(0) < 0)
       return Fail("'{}' has a negative size", buffer.name);
-    if (!IsKnownAhead(buffer.size))
-      return Fail("the size of '{}' is not known before the kernel runs", buffer.name);
-    return Define(buffer.name, {role, buffer.dtype, memory});
-  }
-
-  bool IsKnownAhead(const Expr& number) const {
     std::vector<std::string> mentioned = extents_;
-    CollectVariables(number, mentioned);
+    CollectVariables(buffer.size, mentioned);
     bool reads_data = false;
-    Visit(number, [&](const Expr& part) { reads_data |= part.kind() == ExprKind::kLoad; });
-    return !reads_data && mentioned == extents_;
+    Visit(buffer.size, [&](const Expr& part) { reads_data |= part.kind() == ExprKind::kLoad; });
+    if (reads_data || mentioned != extents_) {
+      return Fail("the size of '{}' is not known before the kernel runs", buffer.name);
+    }
+    return Define(buffer.name, {role, buffer.dtype, memory});
   }
 
   void LeaveScope(size_t size) {
@@ -158,9 +154,8 @@ class Verifier {
       return Fail("'{}' must be global exactly if it is in the outermost block",
                   allocate.buffer.name);
     }
-    const bool is_shared =
-        allocate.memory == Memory::kShared || allocate.memory == Memory::kSwizzled;
-    if (is_shared != IsInBlock() || (IsInThread() && allocate.memory != Memory::kRegisters) ||
+    if ((allocate.memory == Memory::kShared) != IsInBlock() ||
+        (IsInThread() && allocate.memory != Memory::kRegisters) ||
         (is_launch_ && depth_ > 1 && !allocate.buffer.size.AsInteger())) {
       return Fail("'{}' is neither a block's memory nor a thread's registers, of a constant size",
                   allocate.buffer.name);
@@ -186,25 +181,12 @@ class Verifier {
     return Check(prefetch.index, DType::kI64);
   }
 
-  // Returns whether the intrinsic's place at `position` may lie in `memory`.
-  static bool CanReach(IntrinsicKind kind, size_t position, Memory memory) {
-    using enum Memory;
-    switch (kind) {
-      case IntrinsicKind::kCopyAsync:
-        return position == 0 ? memory == kShared || memory == kSwizzled : memory == kGlobalScratch;
-      case IntrinsicKind::kLoadMatrices:
-      case IntrinsicKind::kLoadMatricesTransposed:
-        return memory == (position == 0 ? kRegisters : kShared);
-      case IntrinsicKind::kInitArrivals:
-      case IntrinsicKind::kAwaitTiles:
-        return memory == kShared;
-      case IntrinsicKind::kCopyTile:
-        return memory == std::array{kSwizzled, kShared, kGlobalScratch}[position];
-      case IntrinsicKind::kMultiplyTiles:
-        return memory == (position == 0 ? kRegisters : kSwizzled);
-      default:
-        return memory == kRegisters;
-    }
+  // Returns the memory in which the intrinsic's operand at `position` must lie.
+  static Memory MemoryFor(IntrinsicKind kind, size_t position) {
+    if (kind == IntrinsicKind::kCopyAsync)
+      return position == 0 ? Memory::kShared : Memory::kGlobalScratch;
+    return position == 0 || kind == IntrinsicKind::kMultiplyFragments ? Memory::kRegisters
+                                                                      : Memory::kShared;
   }
 
   Status Check(const Intrinsic& intrinsic) {
@@ -214,15 +196,9 @@ class Verifier {
       const Expr& operand = intrinsic.operands[i];
       GRANARY_TRY(Check(operand, operand.dtype()));
       if (i < PlaceCount(intrinsic.kind) &&
-          !CanReach(intrinsic.kind, i, definitions_.at(operand.name()).memory)) {
+          definitions_.at(operand.name()).memory != MemoryFor(intrinsic.kind, i)) {
         return Fail("{} cannot reach '{}'", Name(intrinsic.kind), operand.name());
       }
-    }
-    if (intrinsic.kind != IntrinsicKind::kCopyTile) return {};
-    const TensorMap map = TileCopy::Of(intrinsic).map;
-    if (!IsKnownAhead(map.first.operand(0)) ||
-        !std::ranges::all_of(map.Numbers(), [&](const Expr& x) { return IsKnownAhead(x); })) {
-      return Fail("the map of '{}' is not known before the kernel runs", map.first.name());
     }
     return {};
   }

@@ -8,7 +8,7 @@ X86_LEVELS = ["x86-64", "x86-64-v2", "x86-64-v3", "x86-64-v4", "x86-64-v4-vnni"]
 
 ARM_TARGETS = ["aarch64", "aarch64-dotprod"]
 
-CUDA_TARGETS = ["cuda:sm_80", "cuda:sm_90", "cuda:sm_90a"]
+CUDA_TARGETS = ["cuda:sm_80", "cuda:sm_90"]
 
 _LevelInfo = provider("The value of //:x86_level.", fields = ["level"])
 

@@ -16,7 +16,7 @@ from benchmarks.harness.markdown import Row, print_table
 from benchmarks.harness.process import Command, run, running_server
 from benchmarks.models.catalog import FLOAT_MODELS, QUANTISED_MODELS, add_model_arguments, fill_zoo
 
-TARGETS = ("cuda:sm_80", "cuda:sm_90", "cuda:sm_90a")
+TARGETS = ("cuda:sm_80", "cuda:sm_90")
 PRECISIONS = ("f32", "tf32")
 HEADER = ["Model", "Target", "Precision", "Kernels", "Cold, s", "Compiled warm", "Same bytes"]
 HEADER += ["Spilled in products", "Spilled elsewhere", "CPU regions", "`mma.sync`"]

@@ -38,7 +38,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("bundle", type=Path, help="the .tar.gz file to write")
     text = "pack only the cases whose names contain one; * and ? are wildcards"
     parser.add_argument("patterns", nargs="*", metavar="pattern", help=text)
-    targets = ["cuda:sm_90", "cuda:sm_90a", "cuda:sm_80"]
+    targets = ["cuda:sm_90", "cuda:sm_80"]
     parser.add_argument("--target", choices=targets, default=targets[0], help="default: the first")
     add_granary_options(parser)
     add_zoo_option(parser)

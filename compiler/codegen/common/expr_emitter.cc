@@ -454,11 +454,6 @@ Value* ExprEmitter::AddressOf(const Expr& place) {
                  MemoryType(place.dtype(), 1));
 }
 
-Value* ExprEmitter::UnswizzledAddressOf(const Expr& place) {
-  BufferStorage plain{place.dtype(), buffers_.at(place.name()).address};
-  return Address(plain, FirstLaneOf(Resolve(place.operand(0))), MemoryType(place.dtype(), 1));
-}
-
 void ExprEmitter::Assign(const Expr& place, Value* value) {
   StoreAt(buffers_.at(place.name()), FirstLaneOf(Resolve(place.operand(0))), value);
 }
@@ -468,22 +463,7 @@ llvm::Type* ExprEmitter::MemoryType(DType dtype, unsigned lanes) const {
   return lanes == 1 ? element : llvm::FixedVectorType::get(element, lanes);
 }
 
-// The hardware's 128-byte swizzle: the number of a 16-byte piece is XORed with that of its row.
-Value* ExprEmitter::SwizzledAddress(const BufferStorage& storage, Position position) {
-  constexpr int64_t kPeriodBytes = 1024;
-  const int64_t size = ByteSize(storage.dtype);
-  const int64_t within = (position.offset * size) & (kPeriodBytes - 1);
-  Value* byte = builder_.CreateMul(builder_.CreateTrunc(position.index, builder_.getInt32Ty()),
-                                   builder_.getInt32(size));
-  byte = builder_.CreateAdd(byte, builder_.getInt32(within));
-  byte = builder_.CreateXor(byte, builder_.CreateAnd(builder_.CreateLShr(byte, 3), 0x70));
-  return builder_.CreateConstGEP1_64(builder_.getInt8Ty(),
-                                     builder_.CreatePtrAdd(storage.address, byte),
-                                     (position.offset * size) - within);
-}
-
 Value* ExprEmitter::Address(BufferStorage& storage, Position position, llvm::Type* type) {
-  if (storage.is_swizzled) return SwizzledAddress(storage, position);
   llvm::Type* element = type->getScalarType();
   if (storage.address != nullptr && position.offset == 0)
     return builder_.CreateInBoundsGEP(element, storage.address, position.index);

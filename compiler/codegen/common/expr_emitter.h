@@ -28,7 +28,6 @@ struct BufferStorage {
   llvm::Value* address = nullptr;  // Null for registers.
   bool is_read_only = false;
   bool is_scalar = false;  // The buffer is one register, so its index is ignored.
-  bool is_swizzled = false;
   std::map<int64_t, llvm::AllocaInst*> registers;  // Keyed by the first lane's index.
 };
 
@@ -69,10 +68,9 @@ class ExprEmitter {
   void Emit(const Let& let);
   void Emit(const Store& store);
   void Emit(const Prefetch& prefetch);
-  // In these three, `place` is a load expression that names an element of a buffer. Only a buffer
-  // in memory has addresses.
+  // In these two, `place` is a load expression that names an element of a buffer. AddressOf
+  // requires a buffer in memory.
   llvm::Value* AddressOf(const Expr& place);
-  llvm::Value* UnswizzledAddressOf(const Expr& place);
   void Assign(const Expr& place, llvm::Value* value);
 
  private:
@@ -108,7 +106,6 @@ class ExprEmitter {
   llvm::Value* LoadAt(BufferStorage& storage, Position position, unsigned lanes);
   void StoreAt(BufferStorage& storage, Position position, llvm::Value* value);
   llvm::Type* MemoryType(DType dtype, unsigned lanes) const;
-  llvm::Value* SwizzledAddress(const BufferStorage& storage, Position position);
   llvm::Value* Address(BufferStorage& storage, Position position, llvm::Type* type);
   // Reports to the LLVM context that valid loops cannot be compiled. Emission continues, and
   // GenerateObject fails afterwards.

@@ -20,21 +20,15 @@ Result<std::vector<Expr>> DecodeIntegers(std::string_view text, size_t count) {
 std::string Encode(const Launch& launch) {
   const std::array<Expr, 5> numbers{launch.blocks, launch.threads, launch.block_bytes,
                                     launch.registers, launch.spilled_bytes};
-  return EncodeFields({launch.entry, Print(numbers), Print(launch.tensor_maps)});
+  return EncodeFields({launch.entry, Print(numbers)});
 }
 
 Result<Launch> DecodeLaunch(std::string_view bytes) {
-  const std::vector<std::string_view> fields = GRANARY_TRY(DecodeFields(bytes, 3));
+  const std::vector<std::string_view> fields = GRANARY_TRY(DecodeFields(bytes, 2));
   const std::vector<Expr> numbers = GRANARY_TRY(DecodeIntegers(fields[1], 5));
   const auto constant = [&](size_t index) { return numbers[index].AsInteger().value_or(0); };
-  TokenReader maps(fields[2]);
-  return Launch{std::string(fields[0]),
-                numbers[0],
-                constant(1),
-                constant(2),
-                constant(3),
-                constant(4),
-                GRANARY_TRY(ReadIntegers(maps))};
+  return Launch{
+      std::string(fields[0]), numbers[0], constant(1), constant(2), constant(3), constant(4)};
 }
 
 }  // namespace

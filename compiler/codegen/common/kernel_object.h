@@ -13,8 +13,7 @@
 namespace granary {
 
 // Describes one entry point of a GPU kernel. Its parameters take 8 bytes each. They are, in order,
-// the kernel's buffers, its scratch memory, its variables, and the address of a GranaryFault. Any
-// tensor maps follow them, by value.
+// the kernel's buffers, its scratch memory, its variables, and the address of a GranaryFault.
 struct Launch {
   std::string entry;
   Expr blocks;
@@ -23,8 +22,6 @@ struct Launch {
   // RunPtxas fills these in. Both are per thread.
   int64_t registers = 0;
   int64_t spilled_bytes = 0;
-  // The fields of a runtime::TensorMapFields for each tensor map, one after another.
-  std::vector<Expr> tensor_maps;
 };
 
 struct KernelObject {

@@ -17,7 +17,6 @@ cc_library(
         "//compiler/codegen/common:kernel_object",
         "//compiler/target",
         "//ir/loops",
-        "//runtime:formats",
         "//support",
         "@deps//:llvm",
     ],

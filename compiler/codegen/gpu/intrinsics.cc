@@ -132,8 +132,6 @@ void EmitIntrinsic(const Intrinsic& intrinsic, llvm::IRBuilder<>& builder, ExprE
       return emitter.LoadMatrices(operands, nvvm::nvvm_ldmatrix_sync_aligned_m8n8_x4_trans_b16);
     case IntrinsicKind::kMultiplyFragments:
       return emitter.MultiplyFragments(operands);
-    default:
-      Bug("the tile intrinsics have their own emitter");
   }
 }
 

@@ -10,8 +10,7 @@ namespace granary {
 
 class ExprEmitter;
 
-// Emits `intrinsic`, which is no tile intrinsic, at the builder's insertion point. `exprs`
-// evaluates and assigns its operands.
+// Emits `intrinsic` at the builder's insertion point. `exprs` evaluates and assigns its operands.
 void EmitIntrinsic(const Intrinsic& intrinsic, llvm::IRBuilder<>& builder, ExprEmitter& exprs);
 
 }  // namespace granary

@@ -23,8 +23,6 @@ constexpr auto kTensorTiles = std::to_array<BlockTile>({{128, 256, 2, 4},
                                                         {64, 32, 2, 2},
                                                         {32, 64, 2, 2},
                                                         {16, 64, 1, 4}});
-constexpr auto kWarpgroupTiles =
-    std::to_array<BlockTile>({{128, 256, 8, 1}, {128, 128, 8, 1}, {64, 128, 4, 1}, {64, 64, 4, 1}});
 // For 8-byte types the first two are skipped, since their accumulators would not fit in registers.
 constexpr auto kScalarTiles = std::to_array<BlockTile>({{128, 128, 4, 2},
                                                         {128, 64, 4, 2},
@@ -100,18 +98,11 @@ TiledGemm ChooseGemmTiling(const GemmView& view, DType dtype, bool uses_tensor_c
 
   TiledGemm choice{.tile_depth = IsShortFloat(dtype) ? 32 : 16,
                    .uses_tensor_cores = uses_tensor_cores};
-  if (target.HasTileIntrinsics() && IsShortFloat(dtype))
-    choice = {.tile_depth = kPanelWidth,
-              .slots = 4,
-              .uses_tensor_cores = true,
-              .uses_warpgroups = true,
-              .uses_tma = true};
   const int64_t most_splits =
       may_split ? std::min(problem.depth / choice.tile_depth / kMinStepsPerSplit, kMaxSplits) : 1;
-  std::span<const BlockTile> tiles = uses_tensor_cores
-                                         ? std::span<const BlockTile>(kTensorTiles)
-                                         : std::span(kScalarTiles).subspan(bytes == 4 ? 0 : 2);
-  if (choice.uses_warpgroups) tiles = kWarpgroupTiles;
+  const std::span<const BlockTile> tiles =
+      uses_tensor_cores ? std::span<const BlockTile>(kTensorTiles)
+                        : std::span(kScalarTiles).subspan(bytes == 4 ? 0 : 2);
   TiledGemm best = choice;
   double least = std::numeric_limits<double>::infinity();
   for (const BlockTile& tile : tiles) {

@@ -13,8 +13,6 @@ namespace granary {
 
 // The shared memory that one block may use. Every supported GPU has more.
 inline constexpr int64_t kMaxSharedBytes = int64_t{96} << 10;
-// Code with tile intrinsics runs only on Hopper, which has this much.
-inline constexpr int64_t kMaxHopperSharedBytes = int64_t{227} << 10;
 
 // One thread computes each tile of the stage's Tiling, and adjacent threads get adjacent tiles.
 // This suits elementwise work and short reductions.
@@ -50,11 +48,6 @@ struct TiledGemm {
   // their partial sums.
   int64_t splits = 1;
   bool uses_tensor_cores = false;
-  // Whether warpgroups multiply with wgmma, straight from shared memory. That needs 16-bit factors,
-  // a depth of kPanelWidth, warp tiles of 16 rows, and at least three slots.
-  bool uses_warpgroups = false;
-  // Whether TMA then copies each factor that is a plain array of matrices.
-  bool uses_tma = false;
 };
 
 // One block computes some query rows of one head of attention. It loops over tiles of keys and

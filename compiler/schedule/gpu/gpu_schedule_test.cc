@@ -47,9 +47,8 @@ TestKernel KernelOf(const std::string& body, const Extents& extents = {}) {
   return MakeTestKernel(function, arguments);
 }
 
-GpuSchedule ByRule(const TestKernel& kernel, Precision precision = Precision::kF32,
-                   std::string_view target = "cuda:sm_80") {
-  return Ok(GpuRuleSchedule(kernel.program, {.precision = precision}, Ok(TargetNamed(target))));
+GpuSchedule ByRule(const TestKernel& kernel, Precision precision = Precision::kF32) {
+  return Ok(GpuRuleSchedule(kernel.program, {.precision = precision}, GpuTargets().front()));
 }
 
 Binding& BindingOfResult(const TestKernel& kernel, GpuSchedule& schedule) {
@@ -124,17 +123,6 @@ class Seeded : public testing::TestWithParam<int> {
         .slots = Between(2, 4),
         .splits = Flip() ? 1 : Between(2, 3),
         .uses_tensor_cores = Flip()};
-    ExpectComputes(kernel, schedule);
-
-    if (!IsShortFloat(kernel.arguments.front().dtype)) return;
-    BindingOfResult(kernel, schedule) = TiledGemm{
-        .tile = {64 * row_warps, 64 * Between(1, 2) * column_warps, 4 * row_warps, column_warps},
-        .tile_depth = 64,
-        .slots = Between(3, 4),
-        .splits = Flip() ? 1 : 2,
-        .uses_tensor_cores = true,
-        .uses_warpgroups = true,
-        .uses_tma = Between(0, 3) != 0};
     ExpectComputes(kernel, schedule);
   }
 
@@ -325,14 +313,11 @@ void EditBlocks(Block& block, const std::function<void(Block&)>& edit) {
 }
 
 // What the interpreter says without each intrinsic of `kind` in turn.
-std::vector<std::string> MessagesWithout(IntrinsicKind kind, const std::string& body,
-                                         const std::optional<TiledGemm>& binding = {}) {
+std::vector<std::string> MessagesWithout(IntrinsicKind kind, const std::string& body) {
   const TestKernel kernel = KernelOf(body);
-  GpuSchedule schedule = ByRule(kernel);
-  if (binding) BindingOfResult(kernel, schedule) = *binding;
   std::vector<std::string> messages;
   for (size_t seen = 1; seen > messages.size();) {
-    LoopKernel loops = Ok(BuildLoops(kernel.program, schedule));
+    LoopKernel loops = Ok(BuildLoops(kernel.program, ByRule(kernel)));
     seen = 0;
     EditBlocks(loops.body, [&](Block& block) {
       std::erase_if(block, [&](const Statement& statement) {
@@ -363,37 +348,6 @@ TEST(GpuSchedules, NeedEveryBarrierAndEveryWait) {
   EXPECT_THAT(MessagesWithout(IntrinsicKind::kBarrier, softmax), races(2));
 }
 
-TiledGemm WithWarpgroups(bool uses_tma) {
-  return {{128, 64, 8, 1}, 64, 3, 1, true, true, uses_tma};
-}
-
-// Its eight steps go round the ring of three slots more than twice.
-constexpr std::string_view kDeepHalves = R"(
-    %a = parameter {dtype=f16, shape=[70, 488]}
-    %b = parameter {dtype=f16, shape=[488, 24]}
-    %y = matmul %a, %b)";
-
-TEST(GpuSchedules, NeedEveryBarrierAndEveryWaitWithWarpgroups) {
-  using enum IntrinsicKind;
-  const std::string body(kDeepHalves);
-  const auto expect_needed = [&](IntrinsicKind kind, bool uses_tma, size_t count) {
-    EXPECT_THAT(MessagesWithout(kind, body, WithWarpgroups(uses_tma)),
-                testing::AllOf(testing::SizeIs(count), testing::Each(testing::Ne("(no error)"))))
-        << Name(kind);
-  };
-  for (const bool uses_tma : {false, true}) {
-    const TestKernel kernel = KernelOf(body);
-    GpuSchedule schedule = ByRule(kernel);
-    BindingOfResult(kernel, schedule) = WithWarpgroups(uses_tma);
-    EXPECT_EQ(ExpectComputes(kernel, schedule).contains("copy_async"), !uses_tma);
-    expect_needed(kBarrier, uses_tma, 2);
-    expect_needed(kAwaitProducts, uses_tma, 2);
-  }
-  expect_needed(kAwaitCopies, /*uses_tma=*/false, 2);
-  expect_needed(kAwaitTiles, /*uses_tma=*/true, 1);
-  expect_needed(kInitArrivals, /*uses_tma=*/true, 1);
-}
-
 TEST(GpuRule, SeesNoSoftmaxAmongIntegers) {
   const TensorProgram program = Ok(ParseProgram(R"(
     i32 w[i < 8, j < 8]
@@ -417,7 +371,6 @@ TEST(BuildGpuLoops, RefusesBindingsThatDoNotSuit) {
   EXPECT_THAT(message_with(TiledGemm{{16, 24, 1, 1}, 16}), HasSubstr("cannot multiply"));
   EXPECT_THAT(message_with(TiledGemm{{64, 64, 2, 2}, 64}), HasSubstr("bytes"));
   EXPECT_THAT(message_with(TiledGemm{{16, 32, 1, 1}, 16, 3, 1, true}), HasSubstr("f64"));
-  EXPECT_THAT(message_with(WithWarpgroups(/*uses_tma=*/true)), HasSubstr("tile intrinsics"));
 }
 
 }  // namespace

@@ -14,10 +14,9 @@ LaunchBuilder::LaunchBuilder(const Expr& blocks, int64_t threads)
   ranges.DeclareCounter(thread.name(), threads);
 }
 
-void LaunchBuilder::Allocate(const Buffer& buffer, Memory memory) {
-  is_for_hopper_ |= memory == Memory::kSwizzled;
+void LaunchBuilder::Allocate(const Buffer& buffer) {
   shared_bytes_ += buffer.size.value().integer * ByteSize(buffer.dtype);
-  over_blocks_.body.emplace_back(granary::Allocate{memory, buffer});
+  over_blocks_.body.emplace_back(granary::Allocate{Memory::kShared, buffer});
 }
 
 Expr LaunchBuilder::Name(const std::string& name, const Expr& index) {
@@ -27,8 +26,7 @@ Expr LaunchBuilder::Name(const std::string& name, const Expr& index) {
 Result<Statement> LaunchBuilder::Finish() && {
   if (threads <= 0 || threads > kMaxBlockThreads || threads % kWarpSize != 0)
     return Fail("a block cannot have {} threads", threads);
-  if (shared_bytes_ > (is_for_hopper_ ? kMaxHopperSharedBytes : kMaxSharedBytes))
-    return Fail("a block cannot have {} bytes", shared_bytes_);
+  if (shared_bytes_ > kMaxSharedBytes) return Fail("a block cannot have {} bytes", shared_bytes_);
   over_blocks_.body.emplace_back(For{LoopKind::kThreads, thread.name(), threads, std::move(code)});
   return std::move(over_blocks_);
 }

@@ -17,7 +17,7 @@ class LaunchBuilder {
   LaunchBuilder(const Expr& blocks, int64_t threads);
 
   // Allocates a buffer of constant size in shared memory.
-  void Allocate(const Buffer& buffer, Memory memory = Memory::kShared);
+  void Allocate(const Buffer& buffer);
   // Appends a let to the threads' code, as NameIndex does.
   Expr Name(const std::string& name, const Expr& index);
   // Returns the launch. Fails if a block has too many threads or a partial warp, or uses too much
@@ -33,7 +33,6 @@ class LaunchBuilder {
  private:
   For over_blocks_;
   int64_t shared_bytes_ = 0;
-  bool is_for_hopper_ = false;
 };
 
 // A loop whose body is still to be written, with its counter and the ranges that hold inside it.

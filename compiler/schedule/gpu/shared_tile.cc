@@ -18,7 +18,11 @@ const Expr kOuter = Expr::Variable("any_outer");
 const Expr kGroup = Expr::Variable("any_group");
 const Expr kLane = Expr::Variable("lane");
 
-}  // namespace
+// A value that is a load, perhaps widened, where `condition` holds, and is zero elsewhere.
+struct PlainElement {
+  Expr load;
+  Expr condition;
+};
 
 std::optional<PlainElement> AsPlain(const InlinedValue& element) {
   Expr value = element.value;
@@ -44,8 +48,9 @@ std::optional<PlainElement> AsPlain(const InlinedValue& element) {
   return PlainElement{value, condition};
 }
 
+}  // namespace
+
 int64_t SharedTile::Pitch() const {
-  if (is_swizzled) return kPanelWidth;
   // ldmatrix cannot transpose TF32, so such a fragment is read one word at a time, from four rows
   // at once. That takes twice the padding.
   const bool is_read_by_words = !is_depth_inner && dtype == DType::kF32;
@@ -53,12 +58,8 @@ int64_t SharedTile::Pitch() const {
 }
 
 Expr SharedTile::At(const Expr& slot, const Expr& line, const Expr& k) const {
-  const Expr& inner = is_depth_inner ? k : line;
-  const Expr across = is_swizzled ? FloorDiv(inner, kPanelWidth) * (OuterLength() * kPanelWidth) +
-                                        FloorMod(inner, kPanelWidth)
-                                  : inner;
-  return Expr::Load(name, dtype,
-                    {slot * SlotSize() + (is_depth_inner ? line : k) * Pitch() + across});
+  const Expr outer = slot * OuterLength() + (is_depth_inner ? line : k);
+  return Expr::Load(name, dtype, {outer * Pitch() + (is_depth_inner ? k : line)});
 }
 
 DType NarrowestType(const GemmFactor& factor) {

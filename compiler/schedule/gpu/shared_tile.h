@@ -18,25 +18,15 @@ struct SharedTile {
   int64_t depth;
   int64_t slots = 1;
   bool is_depth_inner = true;  // Whether K is the contiguous axis.
-  bool is_swizzled = false;    // Whether it lies in panels, for the tile intrinsics.
 
   int64_t InnerLength() const { return is_depth_inner ? depth : lines; }
   int64_t OuterLength() const { return is_depth_inner ? lines : depth; }
-  // Returns the stride of the outer axis, which avoids bank conflicts by padding or swizzling.
+  // Returns the stride of the outer axis, which is padded to avoid bank conflicts.
   int64_t Pitch() const;
-  int64_t SlotSize() const { return OuterLength() * (is_swizzled ? InnerLength() : Pitch()); }
-  Buffer AsBuffer() const { return {name, dtype, slots * SlotSize()}; }
+  Buffer AsBuffer() const { return {name, dtype, slots * OuterLength() * Pitch()}; }
   // Returns a load of one element.
   Expr At(const Expr& slot, const Expr& line, const Expr& k) const;
 };
-
-// A value that is a load, perhaps widened, where `condition` holds, and is zero elsewhere.
-struct PlainElement {
-  Expr load;
-  Expr condition;
-};
-
-std::optional<PlainElement> AsPlain(const InlinedValue& element);
 
 // Returns the 16-bit type that the factor is widened from, if it is, and otherwise its own type.
 DType NarrowestType(const GemmFactor& factor);

@@ -6,7 +6,6 @@
 
 #include "compiler/schedule/gpu/build_gpu_loops.h"
 #include "compiler/schedule/gpu/gemm_view.h"
-#include "compiler/schedule/gpu/tile_ring.h"
 #include "compiler/schedule/gpu/warp_tile.h"
 #include "ir/expr/simplify.h"
 
@@ -42,32 +41,36 @@ class GemmBuilder {
     const Expr first_row = launch.Name("row_tile", at[2]) * tile_.rows;
     const Expr first_column = launch.Name("column_tile", at[3]) * tile_.columns;
 
+    const DType dtype = binding_.uses_tensor_cores ? FactorType(view_) : sums_.dtype;
+    const auto make_loader = [&](const GemmFactor& factor, const char* name, int64_t lines,
+                                 bool is_left) {
+      const SharedTile shared_tile{name,           dtype,  lines, binding_.tile_depth,
+                                   binding_.slots, is_left};
+      SharedTileLoader loader(factor, shared_tile, SharedTileLoader::Direction::kAsInMemory,
+                              launch.ranges);
+      launch.Allocate(loader.shared_tile().AsBuffer());
+      return loader;
+    };
+    const SharedTileLoader left = make_loader(view_.Left(batch), "left_tiles", tile_.rows, true);
+    const SharedTileLoader right =
+        make_loader(view_.Right(batch), "right_tiles", tile_.columns, false);
+    const WarpTile sums = GRANARY_TRY(TileOfWarp(launch, left.shared_tile(), right.shared_tile()));
+    launch.code.append_range(sums.AllocateZeros());
+
     const Expr all_steps = Simplify(CeilDiv(view_.depth(), binding_.tile_depth));
     const Expr share = Simplify(CeilDiv(all_steps, binding_.splits));
     const Expr steps = launch.Name("steps", Min(share, all_steps - split * share));
-    const DType dtype = binding_.uses_tensor_cores ? FactorType(view_) : sums_.dtype;
-    const TileRing ring(view_, binding_, dtype, {batch, first_row, first_column, split * share},
-                        launch);
-    const WarpTile sums = GRANARY_TRY(TileOfWarp(launch, ring.TileOf(0), ring.TileOf(1)));
-
-    For main_loop;
-    Block await_sums;
-    if (binding_.uses_warpgroups) {
-      launch.code.append_range(FillRing(steps, launch.ranges, ring));
-      main_loop = WarpgroupLoop(steps, launch.ranges, ring, sums);
-      await_sums = {sums.AwaitProducts(0)};
-    } else {
-      main_loop = WarpLoop(steps, launch.ranges, ring, sums);
-    }
-    launch.code.append_range(sums.AllocateZeros());
-    if (const auto blocks =
-            ChooseMainLoopSumBlocks(dtype, binding_.tile_depth, binding_.uses_tensor_cores,
-                                    MaxTripCount(share, launch.ranges))) {
-      launch.code.append_range(sums.InBlocks(main_loop, *blocks, await_sums));
-    } else {
-      launch.code.emplace_back(main_loop);
-      launch.code.append_range(await_sums);
-    }
+    const auto load = [&](const Expr& step, const Ranges& ranges) {
+      const Expr slot = FloorMod(step, binding_.slots);
+      const Expr first_depth = (split * share + step) * binding_.tile_depth;
+      Block copies = left.Load(launch, slot, first_row, first_depth, ranges);
+      copies.append_range(right.Load(launch, slot, first_column, first_depth, ranges));
+      return copies;
+    };
+    const For main_loop = MainLoop(steps, launch.ranges, load, sums);
+    const auto blocks = ChooseMainLoopSumBlocks(
+        dtype, binding_.tile_depth, binding_.uses_tensor_cores, MaxTripCount(share, launch.ranges));
+    launch.code.append_range(blocks ? sums.InBlocks(main_loop, *blocks) : Block{main_loop});
 
     const auto store = [&](const WarpTile::Element& each) -> Block {
       if (binding_.splits == 1)
@@ -85,8 +88,8 @@ class GemmBuilder {
     const Expr warp = FloorDiv(launch.thread, kWarpSize);
     const int64_t rows = tile_.rows / tile_.row_warps;
     const int64_t columns = tile_.columns / tile_.column_warps;
-    const Expr warp_row = launch.Name("warp_row", FloorMod(warp, tile_.row_warps));
-    const Expr warp_column = launch.Name("warp_column", FloorDiv(warp, tile_.row_warps));
+    const Expr warp_row = launch.Name("warp_row", FloorDiv(warp, tile_.column_warps));
+    const Expr warp_column = launch.Name("warp_column", FloorMod(warp, tile_.column_warps));
     const Expr lane = launch.Name("own_lane", FloorMod(launch.thread, kWarpSize));
     return WarpTile::Create("sums", left, right, {warp_row * rows, rows},
                             {warp_column * columns, columns}, lane, binding_.uses_tensor_cores);
@@ -95,38 +98,19 @@ class GemmBuilder {
   // The pipelined loop over K. Each iteration starts copying one pair of tiles, and multiplies the
   // pair whose copy started `ahead` iterations earlier. Its one barrier both makes that pair
   // visible to all threads, and frees the slot that the previous iteration read.
-  For WarpLoop(const Expr& steps, const Ranges& ranges, const TileRing& ring,
+  For MainLoop(const Expr& steps, const Ranges& ranges, const auto& load,
                const WarpTile& sums) const {
     const int64_t ahead = binding_.slots - 1;
-    OpenLoop turn(LoopKind::kSerial, "turn", steps + ahead, ranges);
-    Block& code = turn.loop.body;
-    code = ring.Synchronize(ahead - 1);
-    code.append_range(ring.Load(turn.counter, steps, turn.ranges));
-    AppendBelow(ahead - 1, turn.counter, turn.ranges,
-                sums.AddProduct(ring.SlotOf(turn.counter + 1), turn.ranges), code);
-    return std::move(turn.loop);
-  }
-
-  // Starts the loads of all slots but the last, and waits for the first.
-  Block FillRing(const Expr& steps, const Ranges& ranges, const TileRing& ring) const {
-    OpenLoop step(LoopKind::kSerial, "first_step", binding_.slots - 1, ranges);
-    step.loop.body = ring.Load(step.counter, steps, step.ranges);
-    Block code{std::move(step.loop)};
-    code.append_range(ring.Synchronize(binding_.slots - 2));
-    return code;
-  }
-
-  // The loop over K for wgmma, which keeps the tensor cores busy by starting each product before
-  // the previous one ends. The barrier frees that one's slot, and shows the next tiles to all.
-  For WarpgroupLoop(const Expr& steps, const Ranges& ranges, const TileRing& ring,
-                    const WarpTile& sums) const {
-    OpenLoop step(LoopKind::kSerial, "step", steps, ranges);
+    OpenLoop step(LoopKind::kSerial, "turn", steps + ahead, ranges);
     Block& code = step.loop.body;
-    code = ring.AwaitTma(step.counter);
-    code.append_range(sums.AddProduct(ring.SlotOf(step.counter), step.ranges));
-    code.emplace_back(sums.AwaitProducts(1));
-    code.append_range(ring.Synchronize(binding_.slots - 3));
-    code.append_range(ring.Load(step.counter + (binding_.slots - 1), steps, step.ranges));
+    code.emplace_back(Intrinsic{IntrinsicKind::kAwaitCopies, {ahead - 1}});
+    code.emplace_back(Intrinsic{IntrinsicKind::kBarrier});
+    Ranges loading = step.ranges;
+    loading.DeclareCounter(step.loop.variable, steps);
+    AppendBelow(step.counter, steps, step.ranges, load(step.counter, loading), code);
+    code.emplace_back(Intrinsic{IntrinsicKind::kCommitCopies});
+    const Expr slot = FloorMod(step.counter + 1, binding_.slots);
+    AppendBelow(ahead - 1, step.counter, step.ranges, sums.AddProduct(slot, step.ranges), code);
     return std::move(step.loop);
   }
 
@@ -156,17 +140,6 @@ class GemmBuilder {
   Buffer sums_;  // The partial sums of split-K.
 };
 
-bool SuitsWarpgroups(const GemmView& view, const TiledGemm& binding) {
-  const BlockTile& tile = binding.tile;
-  const int64_t warpgroups = tile.rows / kWarpgroupRows;
-  return binding.uses_tensor_cores && IsShortFloat(FactorType(view)) &&
-         binding.tile_depth == kPanelWidth && binding.slots >= 3 &&
-         tile.rows % kWarpgroupRows == 0 &&
-         tile.row_warps * kWarpSize == warpgroups * kWarpgroupSize &&
-         tile.columns / tile.column_warps % kPanelWidth == 0 &&
-         std::max(tile.rows, tile.columns) <= kMaxTileLines;
-}
-
 }  // namespace
 
 Result<Block> BuildLaunches(const Stages& stages, size_t stage, const TiledGemm& binding) {
@@ -178,8 +151,6 @@ Result<Block> BuildLaunches(const Stages& stages, size_t stage, const TiledGemm&
       tile.rows % tile.row_warps != 0 || tile.columns % tile.column_warps != 0) {
     return Fail("its tile does not divide among its warps");
   }
-  if (binding.uses_warpgroups ? !SuitsWarpgroups(*view, binding) : binding.uses_tma)
-    return Fail("its factors or its tile do not suit the tile intrinsics");
   return GemmBuilder(*view, stages[view->product()], binding).Run();
 }
 

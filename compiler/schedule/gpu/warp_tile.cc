@@ -132,20 +132,7 @@ Block WarpTile::AllocateZeros() const {
       Unrolled("own", count, {Store{name_, Expr::Variable("own"), Expr::Number(SumType(), 0)}})};
 }
 
-Intrinsic WarpTile::MultiplyTiles(const Expr& slot, const Ranges& ranges) const {
-  const Expr first_row = FloorDiv(rows_.first, kWarpgroupRows) * kWarpgroupRows;
-  return {IntrinsicKind::kMultiplyTiles,
-          {Sum(0, 0), Simplify(left_.At(slot, first_row, 0), ranges),
-           Simplify(right_.At(slot, columns_.first, 0), ranges), columns_.length,
-           left_.is_depth_inner ? 0 : 1, right_.is_depth_inner ? 0 : 1}};
-}
-
-Intrinsic WarpTile::AwaitProducts(int64_t pending) const {
-  return {IntrinsicKind::kAwaitProducts, {Sum(0, 0), columns_.length, pending}};
-}
-
 Block WarpTile::AddProduct(const Expr& slot, const Ranges& ranges) const {
-  if (left_.is_swizzled) return {MultiplyTiles(slot, ranges)};
   const int64_t depth = uses_tensor_cores_ ? FragmentsOf(left_.dtype).left.length : kScalarRun;
   const int64_t steps = left_.depth / depth;
   const bool unrolls = uses_tensor_cores_ || steps <= kMaxUnrolledSteps;

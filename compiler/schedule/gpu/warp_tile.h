@@ -54,10 +54,8 @@ class WarpTile {
 
   Block AllocateZeros() const;
   // Returns code that adds the product of the two shared-memory tiles in `slot` to the
-  // accumulators. With swizzled tiles, the warp's whole warpgroup only starts to do so.
+  // accumulators.
   Block AddProduct(const Expr& slot, const Ranges& ranges) const;
-  // Returns a wait until at most `pending` of those products are under way.
-  Intrinsic AwaitProducts(int64_t pending) const;
 
   // Returns `loop`, which adds to the accumulators, with blocked summation. `rescale` runs at the
   // end of each block, before the sums are added to the totals, and may change the totals.
@@ -83,7 +81,6 @@ class WarpTile {
   DType SumType() const { return uses_tensor_cores_ ? DType::kF32 : left_.dtype; }
   int64_t SumCount() const { return rows_.CountPerLane() * columns_.CountPerLane(); }
   Block MultiplyScalars(const Expr& slot, const Expr& first_depth, const Ranges& ranges) const;
-  Intrinsic MultiplyTiles(const Expr& slot, const Ranges& ranges) const;
   Block MultiplyFragments(const Expr& slot, const Expr& first_depth, const Ranges& ranges) const;
 
   std::string name_;
