@@ -7,7 +7,7 @@ Where the shapes change, each call has another extent than the last, as a decode
 import argparse
 import itertools
 import timeit
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -35,7 +35,7 @@ def negations(count: int) -> Any:
     return onnx.parser.parse_model(f"{header} net ({inputs}) => ({outputs}) {{ {nodes} }}")
 
 
-def microseconds(calls: list[Callable[[Any], object]], feeds: list[Any]) -> list[float]:
+def microseconds(calls: Sequence[Callable[[Any], object]], feeds: list[Any]) -> list[float]:
     def once(call: Callable[[Any], object]) -> float:
         turns = itertools.cycle(feeds)
         return timeit.timeit(lambda: call(next(turns)), number=CALLS) / CALLS * 1e6

@@ -39,7 +39,7 @@ class Arguments:
         self._dtypes: list[object] = [None] * count
         self._shapes: list[tuple[int, ...]] = [()] * count
 
-    def take(self, tensors: Sequence[Tensor], to_write: bool = False) -> list[object]:
+    def take(self, tensors: Sequence[Any], to_write: bool = False) -> list[object]:
         """Points the slots at the tensors, and returns what must outlive their use."""
         kept: list[object] = []
         dtypes, shapes = self._dtypes, self._shapes

@@ -103,7 +103,7 @@ def numpy_type(port: Port) -> np.dtype[Any]:
     if port.dtype not in ML_DTYPES:
         return np.dtype(port.dtype)
     try:
-        return np.dtype(getattr(importlib.import_module("ml_dtypes"), port.dtype))  # type: ignore[no-any-return]
+        return np.dtype(getattr(importlib.import_module("ml_dtypes"), port.dtype))
     except (ImportError, AttributeError):
         missing = f"NumPy has no {port.dtype} for output {port.name!r}"
         raise Error(f"{missing}; install ml_dtypes 0.5 or later, or use Model.run") from None

@@ -102,7 +102,7 @@ class InferenceSession:
             raise Cancelled("the run's options ask it to terminate")
         ports = self._ports
         try:
-            inputs = ports.in_order((), input_feed)
+            inputs: list[Any] = ports.in_order((), input_feed)
             wanted = (
                 [ports.output_positions[name] for name in output_names] if output_names else None
             )
@@ -124,7 +124,18 @@ class InferenceSession:
 
     def get_outputs(self) -> list[NodeArg]:
         declared = self._about.get("output_axes", {})
-        return [_describe(port, declared.get(port.name, ())) for port in self._model.outputs]
+        named = {x for port in self.get_inputs() for x in port.shape}
+
+        def names(port: Port) -> list[object]:
+            own: list[object] = [x in named and x for x in port.shape]
+            theirs = declared.get(port.name, ())
+            return (
+                [a or b for a, b in zip(theirs, own, strict=True)]
+                if len(theirs) == len(own)
+                else own
+            )
+
+        return [_describe(port, names(port)) for port in self._model.outputs]
 
     def get_overridable_initializers(self) -> list[NodeArg]:
         """Returns none, because every initializer is compiled in as a weight."""
@@ -157,8 +168,6 @@ class InferenceSession:
 
 
 def _describe(port: Port, names: Sequence[Any]) -> NodeArg:
-    if len(names) != len(port.shape):
-        names = [None] * len(port.shape)
     shape = [
         x if isinstance(x, int) else name or None for x, name in zip(port.shape, names, strict=True)
     ]

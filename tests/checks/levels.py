@@ -8,6 +8,7 @@ import subprocess
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 import onnx
 
 from benchmarks.harness.command import (
@@ -19,25 +20,56 @@ from benchmarks.harness.command import (
 )
 from benchmarks.harness.process import Command, run
 from benchmarks.models.data_set import write_tensors
-from tests.gpu_bundle.graphs import CHECKED
-from tests.gpu_bundle.narrow import narrow_cases
-from tests.gpu_bundle.seeded import seeded_cases
+from benchmarks.models.reference import open_session, outputs_of
 
 EMULATED = ("Haswell", "Nehalem")
 
+# Each has its nodes, and the type and shape of its input x and of its weights. No extent fills a panel.
+MODELS: dict[str, tuple[str, dict[str, tuple[str, list[int]]]]] = {
+    "convolutions": (
+        "t = Conv<pads = [1, 1, 1, 1]>(x, v) y = Conv<strides = [2, 2]>(t, w)",
+        {"x": ("f4", [1, 33, 18, 18]), "v": ("f4", [70, 33, 3, 3]), "w": ("f4", [19, 70, 2, 2])},
+    ),
+    "attention": (
+        "k = MatMul(x, v) t = Attention(x, k, k) y = MatMul(t, w)",
+        {"x": ("f4", [1, 2, 21, 24]), "v": ("f4", [24, 24]), "w": ("f4", [24, 75])},
+    ),
+    "four_bits": (
+        "y = com.microsoft.MatMulNBits<K = 96, N = 77, bits = 4, block_size = 32>(x, w, scales)",
+        {"x": ("f4", [5, 96]), "w": ("u1", [77, 3, 16]), "scales": ("f4", [231])},
+    ),
+    "integers": ("y = MatMulInteger(x, w)", {"x": ("u1", [67, 45]), "w": ("i1", [45, 131])}),
+    "integer_convolution": (
+        "y = ConvInteger(x, w)",
+        {"x": ("u1", [2, 7, 9, 9]), "w": ("u1", [21, 7, 3, 3])},
+    ),
+}
 
-def write_cases(folder: Path) -> list[Path]:
-    makers = seeded_cases("check", CHECKED) | narrow_cases()
-    names = ["check/residual_network/f32", "check/transformer_network/f32", "check/gemm_linear/f16"]
-    names += [name for name in narrow_cases() if name.startswith("check/")]
-    for name in names:
-        case = makers[name]()
-        (folder / name).mkdir(parents=True)
-        for role, tensors in ("input", case.samples[0].inputs), ("output", case.samples[0].outputs):
-            named = {str(number): tensor for number, tensor in enumerate(tensors)}
-            write_tensors(folder / name / "test_data_set_0", role, named)
-        onnx.save(case.model, folder / name / "model.onnx")
-    return [folder / name for name in names]
+
+def write_case(folder: Path) -> Path:
+    nodes, tensors = MODELS[folder.name]
+    random = np.random.default_rng(0)
+    # Seven bits keep ONNX Runtime exact on processors without VNNI.
+    scales = {"f4": 1 / 64, "u1": 3, "i1": 1}
+    arrays = {
+        name: (random.integers(-63, 64, shape) * scales[dtype]).astype(dtype)
+        for name, (dtype, shape) in tensors.items()
+    }
+    x = arrays.pop("x")
+    element = "float" if x.dtype == np.float32 else "uint8"
+    model = onnx.parser.parse_model(
+        '<ir_version: 11, opset_import: ["": 23, "com.microsoft": 1]>'
+        f"model ({element}{list(x.shape)} x) => (y) {{ {nodes} }}"
+    )
+    model.graph.initializer.extend(
+        onnx.numpy_helper.from_array(w, name) for name, w in arrays.items()
+    )
+    folder.mkdir()
+    onnx.save(model, folder / "model.onnx")
+    write_tensors(folder / "test_data_set_0", "input", {"x": x})
+    outputs = outputs_of(open_session(folder / "model.onnx"), {"x": x})
+    write_tensors(folder / "test_data_set_0", "output", outputs)
+    return folder
 
 
 def main() -> int:
@@ -57,11 +89,10 @@ def main() -> int:
     verdicts = {}
     with TemporaryDirectory() as scratch:
         out = Path(scratch, "out")
-        for case in options.cases or write_cases(Path(scratch)):
+        for case in options.cases or [write_case(Path(scratch, name)) for name in MODELS]:
             data_set = case / "test_data_set_0"
-            is_half = case.name == "f16"
             verify: Command = [granary, "verify", "--compiled", out, "--name=model", data_set]
-            verify += ["--no-cache", *(["--tolerance=2e-3"] if is_half else [])]
+            verify.append("--no-cache")
             compile_for: Command = [
                 granary,
                 "compile",
@@ -72,7 +103,7 @@ def main() -> int:
             ]
             run([*compile_for, "--target=x86-64"])
             for cpu, emulator in emulators.items():
-                title = f"{case.parent.name}/{case.name} on {cpu}"
+                title = f"{case.name} on {cpu}"
                 verdicts[title] = (
                     subprocess.call([*emulator, *verify], stdout=subprocess.DEVNULL) == 0
                 )

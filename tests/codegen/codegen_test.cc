@@ -432,11 +432,10 @@ TEST_P(GeneratedCode, DividesIndicesByAnExtentExactly) {
 TEST_P(GeneratedCode, TransposesTilesOfEverySizeAndType) {
   for (const DType dtype : {DType::kU8, DType::kI16, DType::kF32, DType::kI64}) {
     for (const auto& [rows, lanes] : {std::pair(4, 4), {16, 16}, {6, 8}, {16, 4}, {7, 8}}) {
-      const LoopKernel loops = Ok(ParseLoopKernel(
-          Format(R"(kernel({0} x[{3}]) ({0} y[{3}]) {{
+      const LoopKernel loops = Ok(ParseLoopKernel(Format(R"(kernel({0} x[{3}]) ({0} y[{3}]) {{
             for row < {1} {{ vector lane < {2} {{ y[row * {2} + lane] = x[lane * {1} + row] }} }}
           }})",
-                 Name(dtype), rows, lanes, rows * lanes)));
+                                                         Name(dtype), rows, lanes, rows * lanes)));
       std::vector<Scalar> counting;
       for (int i = 0; i < rows * lanes; ++i) counting.push_back(Expr::Number(dtype, i).value());
       const TensorData x = VectorOf(dtype, counting);

@@ -194,7 +194,7 @@ class Verify(InFolder):
 
     def test_the_command(self) -> None:
         np.save("x.npy", FEED["x"])
-        command = [
+        command: list[Any] = [
             sys.executable,
             "-P",
             ROOT / "python/launcher.py",
@@ -212,7 +212,7 @@ class Backend(InFolder):
     def test_a_node_and_inputs_that_decide_a_rank(self) -> None:
         x = FEED["x"].reshape(2, 1, 3)
         assert_array_equal(
-            granary.backend.run_node(onnx.helper.make_node("Neg", ["x"], ["y"]), [x])["y"], -x
+            granary.backend.run_node(onnx.helper.make_node("Neg", ["x"], ["y"]), [x])[0], -x
         )
         prepared = granary.backend.prepare(
             save("(float[2, 1, 3] x, int64[n] axes) => (y) { y = Unsqueeze(x, axes) }")
