@@ -41,6 +41,9 @@ def __getattr__(name: str) -> str:
     # Finding the version takes longer than the rest of the import, so it waits until it is wanted.
     if name != "__version__":
         raise AttributeError(f"module 'granary' has no attribute {name!r}")
-    from importlib.metadata import version
+    from importlib.metadata import PackageNotFoundError, version
 
-    return version("granary")
+    try:
+        return version("granary")
+    except PackageNotFoundError:
+        raise AttributeError("granary has no __version__ until it is installed") from None

@@ -30,7 +30,10 @@ class Port:
 class Outputs(tuple[NDArray[Any], ...]):
     """The results of a call. It is a tuple in the model's order, which a name can index too."""
 
-    _positions: Mapping[str, int]
+    _positions: Mapping[str, int] = {}
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._positions if isinstance(key, str) else super().__contains__(key)
 
     @overload
     def __getitem__(self, key: SupportsIndex | str) -> NDArray[Any]: ...

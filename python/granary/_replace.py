@@ -2,6 +2,7 @@
 
 import importlib
 import inspect
+import os
 import threading
 import warnings
 from collections.abc import Callable
@@ -12,10 +13,10 @@ from ._c_interface import Error
 from ._session import CPU_PROVIDER, InferenceSession, Providers, provider_names
 from ._session_options import Recording
 
-# The second only serves operators that call a remote endpoint.
-HOST_PROVIDERS = (CPU_PROVIDER, "AzureExecutionProvider")
+# It only serves operators that call a remote endpoint.
+REMOTE_PROVIDER = "AzureExecutionProvider"
 
-_starting = threading.Lock()
+_moving = threading.Lock()
 
 
 @cache
@@ -38,7 +39,7 @@ def replace_onnxruntime() -> None:
         for name, _ in inspect.getmembers(real_session_class(), inspect.isfunction)
         if not name.startswith("_") and not hasattr(_Switching, name)
     }
-    # Each class extends the real one and stands under its name, for `isinstance` and for pickle.
+    # Each class extends the real one and stands under its name, for `isinstance`.
     for name, mixin, members in (
         ("InferenceSession", _Switching, methods),
         ("SessionOptions", Recording, {}),
@@ -82,14 +83,20 @@ class _Switching:
         provider_options: Any = None,
         **rest: Any,
     ) -> None:
-        self._arguments = (path_or_bytes, sess_options, providers, provider_options), rest
+        if sess_options is None:
+            sess_options = importlib.import_module("onnxruntime").SessionOptions()
+        is_path = isinstance(path_or_bytes, str | os.PathLike)
+        model = os.path.abspath(path_or_bytes) if is_path else path_or_bytes
+        self._title = path_or_bytes if is_path else "a model in memory"
+        self._arguments = (model, sess_options, providers, provider_options), rest
+        self._source = _describe_source(model, sess_options)
         self._theirs: Any = None
         self._engine: Any = None
         try:
             _refuse_accelerators(providers)
-            if sess_options is not None and not isinstance(sess_options, Recording):
+            if not isinstance(sess_options, Recording):
                 raise Error("SessionOptions was imported before replace_onnxruntime was called")
-            if sess_options is not None and getattr(sess_options, "has_providers", bool)():
+            if getattr(sess_options, "has_providers", bool)():
                 raise Error("its options choose providers")
             self._engine = InferenceSession(path_or_bytes, sess_options)
         except (Error, TypeError) as refusal:
@@ -103,10 +110,13 @@ class _Switching:
                 raise Error("a run asks for a LoRA adapter")
             return engine.run(output_names, input_feed, run_options)
         except (Error, TypeError, ValueError, BufferError) as error:
+            if self._has_source_changed():
+                raise
             refusal = str(error)
         # If the call is wrong, the caller gets the exception that it expects, and nothing moves.
-        outputs = self._start_theirs().run(output_names, input_feed, run_options)
-        self._move(refusal)
+        theirs = self._start_theirs()
+        outputs = theirs.run(output_names, input_feed, run_options)
+        self._move(refusal, theirs)
         return outputs
 
     def set_providers(self, providers: Providers = None, provider_options: Any = None) -> None:
@@ -124,20 +134,29 @@ class _Switching:
             self._move(f"its attribute {name} is used")
         return getattr(vars(self).get("_engine"), name)
 
-    def _start_theirs(self) -> Any:
-        with _starting:
-            if self._theirs is None:
-                positional, named = self._arguments
-                self._theirs = real_session_class()(*positional, **named)
-        return self._theirs
+    def __getstate__(self) -> None:
+        raise TypeError("cannot pickle an onnxruntime.InferenceSession")
 
-    def _move(self, reason: str) -> None:
-        if self._engine is self._start_theirs():
-            return
-        self._engine = self._theirs
-        model = self._arguments[0][0]
-        title = "a model in memory" if isinstance(model, bytes) else model
-        warnings.warn(f"{title} stays on ONNX Runtime: {reason}", RuntimeWarning, stacklevel=3)
+    def _has_source_changed(self) -> bool:
+        return self._source != _describe_source(*self._arguments[0][:2])
+
+    def _start_theirs(self) -> Any:
+        positional, named = self._arguments
+        return real_session_class()(*positional, **named)
+
+    def _move(self, reason: str, theirs: Any = None) -> None:
+        with _moving:
+            if self._theirs is not None:
+                return
+            # ONNX Runtime would read the model only now, and so might run another one.
+            if self._has_source_changed():
+                raise Error(
+                    f"{self._title} needs ONNX Runtime, because {reason}, but its file or its "
+                    "options have changed since the session was made"
+                )
+            self._engine = self._theirs = theirs or self._start_theirs()
+        message = f"{self._title} stays on ONNX Runtime: {reason}"
+        warnings.warn(message, RuntimeWarning, stacklevel=3)
 
 
 def _forwarding(name: str) -> Callable[..., Any]:
@@ -151,6 +170,15 @@ def _forwarding(name: str) -> Callable[..., Any]:
 
 def _refuse_accelerators(providers: Providers) -> None:
     available = importlib.import_module("onnxruntime").get_available_providers()
-    first = next((name for name in provider_names(providers) if name in available), CPU_PROVIDER)
-    if first not in HOST_PROVIDERS:
+    usable = (x for x in provider_names(providers) if x in available and x != REMOTE_PROVIDER)
+    if (first := next(usable, CPU_PROVIDER)) != CPU_PROVIDER:
         raise Error(f"it asks for {first}")
+
+
+def _describe_source(model: Any, options: Any) -> object:
+    """Returns a value that changes whenever a session's model file or weights do."""
+    calls = list(getattr(options, "unsupported", ()))
+    if not isinstance(model, str) or not os.path.exists(model):
+        return calls
+    status = os.stat(model)
+    return calls, status.st_ino, status.st_size, status.st_mtime_ns

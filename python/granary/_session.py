@@ -91,6 +91,11 @@ class InferenceSession:
             )
         self._ports = self._model._ports
 
+    def __getstate__(self) -> dict[str, Any]:
+        # ONNX Runtime's own options cannot be pickled, and they have done their work.
+        is_ours = isinstance(self._options, SessionOptions)
+        return vars(self) | {"_options": self._options if is_ours else SessionOptions()}
+
     def run(
         self,
         output_names: Sequence[str] | None,

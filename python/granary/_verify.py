@@ -45,18 +45,16 @@ def verify(
     with TemporaryDirectory() as scratch:
         data_set = Path(scratch, "test_data_set_0")
         data_set.mkdir()
-        Path(scratch, "model.onnx").symlink_to(os.path.abspath(path))
         for role, tensors in ("input", feed.values()), ("output", map(_as_tensor, outputs)):
             for number, tensor in enumerate(tensors):
                 save_tensor(data_set / f"{role}_{number}", tensor)
-        arguments = model_flags(dims, None, flags, scratch)
+        arguments = [*model_flags(dims, None, flags, scratch), f"--model={os.path.abspath(path)}"]
         if original is not None:
             arguments += ["--original", os.path.abspath(original)]
         try:
             verdict = run(["verify", *arguments, scratch])
         except Error as error:
-            message = str(error).replace(f"{scratch}/model.onnx", os.fspath(path))
-            raise Error(message.replace(f"{data_set}/", f"{path}: ")) from None
+            raise Error(str(error).replace(f"{data_set}/", f"{path}: ")) from None
         return verdict.removeprefix(f"{scratch}: ").rstrip()
 
 

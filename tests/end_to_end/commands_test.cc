@@ -171,6 +171,8 @@ TEST_F(CommandsTest, VerifyJudgesAQuantisedModelByItsDistance) {
   EXPECT_THAT(errors(5, "--distance 0.17"), HasSubstr("is 0.171 of its norm, and may be 0.17"));
   EXPECT_EQ(errors(5, "--original whole.onnx"), "");
   EXPECT_THAT(errors(4.6, "--original whole.onnx"), HasSubstr("from the original's output"));
+  EXPECT_THAT(errors(-5, "--original whole.onnx"), HasSubstr("too far to judge by"));
+  EXPECT_EQ(errors(4.49, "--model whole.onnx"), "");
   EXPECT_THAT(errors(NAN, "--distance 1"), HasSubstr("expected nan"));
 }
 

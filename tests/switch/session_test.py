@@ -29,7 +29,7 @@ FEED = {"x": np.arange(6, dtype=np.float32).reshape(2, 3), "k": np.array([4, 5])
 
 
 def save(graph: str, name: str = "net.onnx") -> Any:
-    model = onnx.parser.parse_model(f"""<ir_version: 10, opset_import: ["": 21, "ai.onnx.ml": 3],
+    model = onnx.parser.parse_model(f"""<ir_version: 10, opset_import: ["": 21, "ai.onnx.ml": 3, "own": 1],
         producer_name: "a hand", domain: "org.example", model_version: 7, doc_string: "Scales.",
         metadata_props: ["character": "é\\"\\n中"]> net {graph}""")
     onnx.save(model, name)
@@ -175,8 +175,45 @@ class Replacement(InFolder):
         assert_array_equal(binding.copy_outputs_to_cpu()[0], 3 * FEED["x"])
         self.assert_moves("io_binding", onnxruntime.InferenceSession("net.onnx").io_binding)
 
+    def test_a_late_move_never_runs_another_model(self) -> None:
+        options = onnxruntime.SessionOptions()
+        moves, shares, stale = (
+            onnxruntime.InferenceSession("net.onnx", each) for each in (None, options, None)
+        )
+        with chdir(self.enterContext(TemporaryDirectory())):
+            save(SCALED.replace("{3}", "{7}"))
+            self.assert_moves("io_binding", moves.io_binding)
+        assert_array_equal(moves.run(["y"], FEED)[0], 3 * FEED["x"])
+
+        value = onnxruntime.OrtValue.ortvalue_from_numpy(np.array([5], np.float32))
+        options.add_initializer("w", value)
+        self.assertRaisesRegex(granary.Error, "have changed", shares.io_binding)
+        save(SCALED.replace("{3}", "{5}").replace("rows", "other_rows"))
+        self.assertRaisesRegex(granary.Error, "have changed", stale.io_binding)
+        self.assertRaisesRegex(ValueError, "are missing", stale.run, None, {})
+        assert_array_equal(stale.run(["y"], FEED)[0], 3 * FEED["x"])
+
+    def test_its_default_options_are_onnx_runtimes(self) -> None:
+        session = onnxruntime.InferenceSession("net.onnx")
+        self.assertIsInstance(session.get_session_options(), TheirOptions)
+        self.assertRaisesRegex(TypeError, "cannot pickle", pickle.dumps, session)
+        copy = pickle.loads(pickle.dumps(session._engine))
+        self.assert_same(copy.run(None, FEED), session.run(None, FEED))
+
+    def test_a_zip_map_is_found_in_a_function(self) -> None:
+        save("""(float[1, 2] x) => (seq(map(int64, float)) y) { y = own.Zip(x) }
+            <domain: "own", opset_import: ["ai.onnx.ml": 3]>
+            Zip (a) => (b) { b = ai.onnx.ml.ZipMap<classlabels_int64s = [3, 4]>(a) }""")
+        self.assert_moves("ZipMap", lambda: onnxruntime.InferenceSession("net.onnx"))
+
 
 class Verify(InFolder):
+    def test_a_model_with_external_data(self) -> None:
+        weight = onnx.numpy_helper.from_array(np.array([3], np.float32), "w")
+        self.model.graph.initializer[0].CopyFrom(weight)
+        onnx.save(self.model, "split.onnx", save_as_external_data=True, size_threshold=0)
+        self.assertRegex(granary.verify("split.onnx"), "^ok")
+
     def test_on_random_and_given_inputs(self) -> None:
         self.assertRegex(granary.verify("net.onnx"), "^ok")
         self.assertRegex(granary.verify("net.onnx", {"x": FEED["x"]}), "^ok")

@@ -291,6 +291,9 @@ void AddFlags(CLI::App& command, VerifyOptions& options) {
                   "Or allow about the expected outputs' distance from this unquantised model's")
       ->type_name("MODEL")
       ->excludes(distance);
+  command.add_option("--model", options.model, "Compile this in place of each case's model.onnx")
+      ->type_name("MODEL")
+      ->excludes("--compiled");
   // The package's launcher takes this flag before the program starts.
   const auto refuse = [](const std::string& /*model*/) {
     throw CLI::ValidationError("--onnxruntime", "it needs the Python package's `granary` command");

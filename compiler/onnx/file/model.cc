@@ -162,7 +162,8 @@ Result<std::pair<FunctionName, ModelFunction>> DecodeNamedFunction(const SharedB
                    std::move(function));
 }
 
-ModelMetadata DecodeMetadata(const ModelProto& proto, const ModelGraph& graph) {
+ModelMetadata DecodeMetadata(const ModelProto& proto, const Model& model) {
+  const ModelGraph& graph = model.graph;
   ModelMetadata metadata{.producer_name = proto.producer_name(),
                          .domain = proto.domain(),
                          .description = proto.doc_string(),
@@ -179,8 +180,18 @@ ModelMetadata DecodeMetadata(const ModelProto& proto, const ModelGraph& graph) {
       names.push_back(is_named ? *name : "");
     }
   }
+  // A function's ZipMap may give any output that is declared as no tensor.
+  const bool has_inner_zip_map = std::ranges::any_of(model.functions, [](const auto& entry) {
+    return std::ranges::contains(entry.second.body.nodes, "ZipMap", &ModelNode::op_type);
+  });
   for (const ModelNode& node : graph.nodes) {
     if (node.op_type == "ZipMap") metadata.zip_map_outputs.append_range(node.outputs);
+  }
+  for (const DeclaredTensor& output : graph.outputs) {
+    if (has_inner_zip_map && !output.dtype &&
+        !std::ranges::contains(metadata.zip_map_outputs, output.name)) {
+      metadata.zip_map_outputs.push_back(output.name);
+    }
   }
   return metadata;
 }
@@ -204,7 +215,7 @@ Result<Model> DecodeModel(const SharedBytes& bytes, ExternalData& external_data)
       return Fail("two functions are named '{}'", name[1]);
     }
   }
-  model.metadata = DecodeMetadata(proto, model.graph);
+  model.metadata = DecodeMetadata(proto, model);
   return model;
 }
 

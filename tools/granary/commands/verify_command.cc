@@ -53,6 +53,15 @@ Tolerance ToleranceOf(const VerifyOptions& options) {
 // original. One may be so much further from it than the other, whose outputs are the expected ones.
 constexpr double kFurtherFactor = 1.25;
 constexpr double kFurtherMargin = 0.005;
+// From a reference that is further than this from the original, any output would be near enough.
+constexpr double kMaxReferenceDistance = 0.5;
+
+Result<double> LimitFrom(const TensorData& original, const TensorData& expected) {
+  const double distance = GRANARY_TRY(RelativeDistance(expected, original));
+  if (distance <= kMaxReferenceDistance) return (kFurtherFactor * distance) + kFurtherMargin;
+  return Fail("the expected output is {:.3g} of the original's norm from it, too far to judge by",
+              distance);
+}
 
 // This and the next three return the largest error, as a fraction of the tolerance. `original` is
 // null without that flag.
@@ -63,10 +72,8 @@ Result<double> Judge(const TensorData& actual, const TensorData& expected,
     return CompareElements(actual, expected, ToleranceOf(options));
   const double distance =
       GRANARY_TRY(RelativeDistance(actual, original != nullptr ? *original : expected));
-  const double limit =
-      original != nullptr
-          ? (kFurtherFactor * GRANARY_TRY(RelativeDistance(expected, *original))) + kFurtherMargin
-          : options.distance.value_or(0);
+  const double limit = original != nullptr ? GRANARY_TRY(LimitFrom(*original, expected))
+                                           : options.distance.value_or(0);
   if (distance <= limit) return distance == 0 ? 0 : distance / limit;
   return Fail("the distance from the {} output is {:.3g} of its norm, and may be {:.3g}",
               original != nullptr ? "original's" : "expected", distance, limit);
@@ -121,6 +128,7 @@ Result<double> VerifyCase(const VerifyOptions& options, LoadedModel* original,
       std::ranges::contains(data_sets, folder / "model.onnxtxt")) {
     path = folder / "model.onnxtxt";
   }
+  if (!options.model.empty()) path = options.model;
   std::erase_if(data_sets, [](const std::filesystem::path& entry) {
     return !entry.filename().string().starts_with("test_data_set_");
   });

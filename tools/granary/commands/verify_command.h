@@ -16,6 +16,7 @@ namespace granary {
 struct VerifyOptions : ModelOptions {
   // Each holds model.onnx or model.onnxtxt, and folders named test_data_set_K.
   std::vector<std::filesystem::path> cases;
+  std::filesystem::path model;  // If set, it stands for each case's own.
   // If set, the cases are data sets, for the model `name` that is compiled in this folder.
   std::filesystem::path compiled;
   std::string name;
