@@ -76,6 +76,7 @@ GranaryStatus CreateContext(const GranaryModel& model, GranaryPool* pool, Granar
                                    ? GRANARY_OK
                                    : GpuContext::Create(*model.gpu, table, &context->gpu, error);
   if (status == GRANARY_OK) {
+    if (context->gpu != nullptr) context->kept_state.UseGpu(*context->gpu);
     *result = context;
   } else {
     DestroyContext(context);
@@ -85,10 +86,10 @@ GranaryStatus CreateContext(const GranaryModel& model, GranaryPool* pool, Granar
 
 void DestroyContext(GranaryContext* context) {
   const ModelTable& table = *context->table;
+  context->kept_state.Destroy();
   if (context->gpu != nullptr) context->gpu->Destroy();
   for (size_t i = 0; i < table.block_count; ++i) Unmap(context->blocks[i].mapping);
   for (size_t i = 0; i < table.outputs.size; ++i) Unmap(context->kept_outputs[i].mapping);
-  context->kept_state.Destroy();
   Unmap(context->scratch.mapping);
   Unmap(context->thread_scratch.mapping);
   Unmap(context->memory);

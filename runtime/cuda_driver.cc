@@ -41,8 +41,9 @@ GranaryStatus CudaDriver::Open(const GpuTable& table, GranaryError* error) {
   find(destroy_stream, "cuStreamDestroy_v2");
   find(synchronize, "cuStreamSynchronize");
   find(launch, "cuLaunchKernel");
-  find(begin_capture, "cuStreamBeginCapture_v2");
-  find(end_capture, "cuStreamEndCapture");
+  find(create_graph, "cuGraphCreate");
+  find(add_kernel_node, "cuGraphAddKernelNode");
+  find(update_kernel_node, "cuGraphExecKernelNodeSetParams");
   find(instantiate, "cuGraphInstantiateWithFlags");
   find(destroy_graph, "cuGraphDestroy");
   find(launch_graph, "cuGraphLaunch");

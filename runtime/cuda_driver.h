@@ -19,8 +19,16 @@ struct CudaDriver {
   static constexpr int kCapabilityMinor = 76;
   static constexpr int kMaxDynamicSharedBytes = 8;  // An attribute of a function.
   static constexpr unsigned kMappedHostMemory = 2;
-  static constexpr unsigned kNonBlockingStream = 1;
-  static constexpr int kRelaxedCapture = 2;
+
+  // CUDA_KERNEL_NODE_PARAMS_v1, which every driver takes.
+  struct KernelNode {
+    Handle function;
+    unsigned grid[3];
+    unsigned block[3];
+    unsigned shared_bytes;
+    void** parameters;
+    void** extra;
+  };
 
   Result (*init)(unsigned flags);
   Result (*get_error_string)(Result result, const char** text);
@@ -48,8 +56,10 @@ struct CudaDriver {
   Result (*launch)(Handle function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                    unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
                    Handle stream, void** parameters, void** extra);
-  Result (*begin_capture)(Handle stream, int mode);
-  Result (*end_capture)(Handle stream, Handle* graph);
+  Result (*create_graph)(Handle* graph, unsigned flags);
+  Result (*add_kernel_node)(Handle* node, Handle graph, const Handle* dependencies,
+                            size_t dependency_count, const KernelNode* kernel);
+  Result (*update_kernel_node)(Handle executable, Handle node, const KernelNode* kernel);
   Result (*instantiate)(Handle* executable, Handle graph, unsigned long long flags);
   Result (*destroy_graph)(Handle graph);
   Result (*launch_graph)(Handle executable, Handle stream);

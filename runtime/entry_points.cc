@@ -68,16 +68,16 @@ GranaryStatus GetOutputPorts(const ModelTable* table, GranaryContext* context,
 
 }  // namespace
 
-const GranaryPort* granary_v9_input(const ModelTable* table, size_t index) {
+const GranaryPort* granary_v10_input(const ModelTable* table, size_t index) {
   return PortAt(table->inputs, index);
 }
 
-const GranaryPort* granary_v9_output(const ModelTable* table, size_t index) {
+const GranaryPort* granary_v10_output(const ModelTable* table, size_t index) {
   return PortAt(table->outputs, index);
 }
 
-GranaryStatus granary_v9_load(const ModelTable* table, const char* weights_path,
-                              GranaryModel** model, GranaryError* error) {
+GranaryStatus granary_v10_load(const ModelTable* table, const char* weights_path,
+                               GranaryModel** model, GranaryError* error) {
   GRANARY_RETURN_FAILURE(Clear(model, "model", error));
   if (weights_path == nullptr && table->embedded_weights == nullptr) {
     return Report(error, GRANARY_BAD_ARGUMENT,
@@ -89,29 +89,29 @@ GranaryStatus granary_v9_load(const ModelTable* table, const char* weights_path,
   return LoadModel(*table, file.start, file, model, error);
 }
 
-GranaryStatus granary_v9_load_from_memory(const ModelTable* table, const void* weights, size_t size,
-                                          GranaryModel** model, GranaryError* error) {
+GranaryStatus granary_v10_load_from_memory(const ModelTable* table, const void* weights,
+                                           size_t size, GranaryModel** model, GranaryError* error) {
   GRANARY_RETURN_FAILURE(Clear(model, "model", error));
   GRANARY_RETURN_FAILURE(CheckWeights(*table, weights, size, error));
   return LoadModel(*table, static_cast<const char*>(weights), {}, model, error);
 }
 
-GranaryStatus granary_v9_create_pool(const ModelTable* /*table*/, int threads, GranaryPool** pool,
-                                     GranaryError* error) {
+GranaryStatus granary_v10_create_pool(const ModelTable* /*table*/, int threads, GranaryPool** pool,
+                                      GranaryError* error) {
   GRANARY_RETURN_FAILURE(Clear(pool, "pool", error));
   return CreatePool(threads, pool, error);
 }
 
-GranaryStatus granary_v9_create_context(const ModelTable* table, const GranaryModel* model,
-                                        GranaryPool* pool, GranaryContext** context,
-                                        GranaryError* error) {
+GranaryStatus granary_v10_create_context(const ModelTable* table, const GranaryModel* model,
+                                         GranaryPool* pool, GranaryContext** context,
+                                         GranaryError* error) {
   GRANARY_RETURN_FAILURE(Clear(context, "context", error));
   GRANARY_RETURN_FAILURE(CheckOwner(table, model, "model", error));
   return CreateContext(*model, pool, context, error);
 }
 
-GranaryStatus granary_v9_set_stream(const ModelTable* table, GranaryContext* context, void* stream,
-                                    GranaryError* error) {
+GranaryStatus granary_v10_set_stream(const ModelTable* table, GranaryContext* context, void* stream,
+                                     GranaryError* error) {
   return WithContext(table, context, error, [&] {
     if (context->gpu == nullptr)
       return Report(error, GRANARY_BAD_ARGUMENT, "the model was not compiled for a GPU");
@@ -120,8 +120,8 @@ GranaryStatus granary_v9_set_stream(const ModelTable* table, GranaryContext* con
   });
 }
 
-GranaryStatus granary_v9_set_profiler(const ModelTable* table, GranaryContext* context,
-                                      GranaryProfiler* profiler, void* user, GranaryError* error) {
+GranaryStatus granary_v10_set_profiler(const ModelTable* table, GranaryContext* context,
+                                       GranaryProfiler* profiler, void* user, GranaryError* error) {
   return WithContext(table, context, error, [&] {
     if (context->gpu != nullptr) {
       return Report(error, GRANARY_BAD_ARGUMENT,
@@ -133,9 +133,9 @@ GranaryStatus granary_v9_set_profiler(const ModelTable* table, GranaryContext* c
   });
 }
 
-GranaryStatus granary_v9_set_progress_handler(const ModelTable* table, GranaryContext* context,
-                                              int (*handler)(void* user), void* user,
-                                              GranaryError* error) {
+GranaryStatus granary_v10_set_progress_handler(const ModelTable* table, GranaryContext* context,
+                                               int (*handler)(void* user), void* user,
+                                               GranaryError* error) {
   return WithContext(table, context, error, [&] {
     context->progress_handler = handler;
     context->progress_user = user;
@@ -143,8 +143,8 @@ GranaryStatus granary_v9_set_progress_handler(const ModelTable* table, GranaryCo
   });
 }
 
-GranaryStatus granary_v9_set_seed(const ModelTable* table, GranaryContext* context, uint64_t seed,
-                                  GranaryError* error) {
+GranaryStatus granary_v10_set_seed(const ModelTable* table, GranaryContext* context, uint64_t seed,
+                                   GranaryError* error) {
   return WithContext(table, context, error, [&] {
     context->seed = seed;
     context->draws = 0;
@@ -152,42 +152,42 @@ GranaryStatus granary_v9_set_seed(const ModelTable* table, GranaryContext* conte
   });
 }
 
-int granary_v9_cancel(const ModelTable* table, GranaryContext* context) {
+int granary_v10_cancel(const ModelTable* table, GranaryContext* context) {
   if (context == nullptr || !Owns(table, context->table)) return 0;
   return ChangeState(*context, kContextInUse, kContextCancelled) ? 1 : 0;
 }
 
-GranaryStatus granary_v9_run(const ModelTable* table, GranaryContext* context,
-                             const GranaryTensor* inputs, size_t input_count,
-                             const GranaryTensor* outputs, size_t output_count,
-                             GranaryError* error) {
+GranaryStatus granary_v10_run(const ModelTable* table, GranaryContext* context,
+                              const GranaryTensor* inputs, size_t input_count,
+                              const GranaryTensor* outputs, size_t output_count,
+                              GranaryError* error) {
   return WithContext(table, context, error, [&] {
     return Run(*context, {inputs, input_count}, {outputs, output_count}, error);
   });
 }
 
-GranaryStatus granary_v9_describe_outputs(const ModelTable* table, GranaryContext* context,
-                                          const GranaryTensor* inputs, size_t input_count,
-                                          const GranaryPort** outputs, GranaryError* error) {
+GranaryStatus granary_v10_describe_outputs(const ModelTable* table, GranaryContext* context,
+                                           const GranaryTensor* inputs, size_t input_count,
+                                           const GranaryPort** outputs, GranaryError* error) {
   return GetOutputPorts(table, context, DescribeOutputs, {inputs, input_count}, outputs, error);
 }
 
-GranaryStatus granary_v9_run_in_context(const ModelTable* table, GranaryContext* context,
-                                        const GranaryTensor* inputs, size_t input_count,
-                                        const GranaryPort** outputs, GranaryError* error) {
+GranaryStatus granary_v10_run_in_context(const ModelTable* table, GranaryContext* context,
+                                         const GranaryTensor* inputs, size_t input_count,
+                                         const GranaryPort** outputs, GranaryError* error) {
   return GetOutputPorts(table, context, RunInContext, {inputs, input_count}, outputs, error);
 }
 
-GranaryStatus granary_v9_reset_state(const ModelTable* table, GranaryContext* context,
-                                     GranaryError* error) {
+GranaryStatus granary_v10_reset_state(const ModelTable* table, GranaryContext* context,
+                                      GranaryError* error) {
   return WithContext(table, context, error, [&] {
     context->kept_state.Reset();
     return GRANARY_OK;
   });
 }
 
-GranaryStatus granary_v9_state_length(const ModelTable* table, GranaryContext* context,
-                                      int64_t* length, GranaryError* error) {
+GranaryStatus granary_v10_state_length(const ModelTable* table, GranaryContext* context,
+                                       int64_t* length, GranaryError* error) {
   return WithContext(table, context, error, [&] {
     if (length == nullptr)
       return Report(error, GRANARY_BAD_ARGUMENT, "the place for the length is null");
@@ -196,14 +196,14 @@ GranaryStatus granary_v9_state_length(const ModelTable* table, GranaryContext* c
   });
 }
 
-GranaryStatus granary_v9_truncate_state(const ModelTable* table, GranaryContext* context,
-                                        int64_t length, GranaryError* error) {
+GranaryStatus granary_v10_truncate_state(const ModelTable* table, GranaryContext* context,
+                                         int64_t length, GranaryError* error) {
   return WithContext(table, context, error,
                      [&] { return context->kept_state.Truncate(length, error); });
 }
 
-GranaryStatus granary_v9_copy_state(const ModelTable* table, GranaryContext* from,
-                                    GranaryContext* into, GranaryError* error) {
+GranaryStatus granary_v10_copy_state(const ModelTable* table, GranaryContext* from,
+                                     GranaryContext* into, GranaryError* error) {
   return WithContext(table, from, error, [&] {
     if (into == from) return GRANARY_OK;
     return WithContext(table, into, error,
@@ -211,15 +211,15 @@ GranaryStatus granary_v9_copy_state(const ModelTable* table, GranaryContext* fro
   });
 }
 
-void granary_v9_destroy_context(const ModelTable* /*table*/, GranaryContext* context) {
+void granary_v10_destroy_context(const ModelTable* /*table*/, GranaryContext* context) {
   if (context != nullptr) DestroyContext(context);
 }
 
-void granary_v9_destroy_pool(const ModelTable* /*table*/, GranaryPool* pool) {
+void granary_v10_destroy_pool(const ModelTable* /*table*/, GranaryPool* pool) {
   if (pool != nullptr) pool->destroy(pool);
 }
 
-void granary_v9_unload(const ModelTable* /*table*/, GranaryModel* model) {
+void granary_v10_unload(const ModelTable* /*table*/, GranaryModel* model) {
   if (model != nullptr) UnloadModel(model);
 }
 

@@ -60,13 +60,13 @@ class EntryPointsTest : public testing::Test {
  protected:
   void SetUp() override {
     ASSERT_EQ(Load(WeightsFile(), &model_), "");
-    ASSERT_EQ(granary_v9_create_context(&table_, model_, nullptr, &context_, nullptr), GRANARY_OK);
+    ASSERT_EQ(granary_v10_create_context(&table_, model_, nullptr, &context_, nullptr), GRANARY_OK);
   }
 
   void TearDown() override {
     on_kernel = nullptr;
-    granary_v9_destroy_context(&table_, context_);
-    granary_v9_unload(&table_, model_);
+    granary_v10_destroy_context(&table_, context_);
+    granary_v10_unload(&table_, model_);
   }
 
   static std::string WeightsFile(WeightsPreamble preamble = kPreamble) {
@@ -85,7 +85,7 @@ class EntryPointsTest : public testing::Test {
     const std::string path = testing::TempDir() + "/net.weights";
     std::remove(path.c_str());
     std::ofstream(path, std::ios::binary) << file;
-    return Message(granary_v9_load(&table_, path.c_str(), model, &error_));
+    return Message(granary_v10_load(&table_, path.c_str(), model, &error_));
   }
 
   // The tensors are a, b and sum.
@@ -95,7 +95,7 @@ class EntryPointsTest : public testing::Test {
     tensors[1].data = b_.data();
     tensors[2].data = sum_.data();
     change(tensors.data());
-    return Message(granary_v9_run(&table_, context_, tensors.data(), 2, &tensors[2], 1, &error_));
+    return Message(granary_v10_run(&table_, context_, tensors.data(), 2, &tensors[2], 1, &error_));
   }
 
   static constexpr WeightsPreamble kPreamble = {kWeightsMagic, kWeightsVersion, 16, {{7}, {9}}};
@@ -154,7 +154,7 @@ TEST_F(EntryPointsTest, AContextKeepsOutputsAndRefusesThemAsInputs) {
   inputs[1].data = b_.data();
   const GranaryPort* kept = nullptr;
   const auto run = [&] {
-    return Message(granary_v9_run_in_context(&table_, context_, inputs.data(), 2, &kept, &error_));
+    return Message(granary_v10_run_in_context(&table_, context_, inputs.data(), 2, &kept, &error_));
   };
   ASSERT_EQ(run(), "");
   ASSERT_EQ(kept->bytes, sizeof(sum_));
@@ -209,17 +209,17 @@ TEST_F(EntryPointsTest, AContextServesOneRunAtATime) {
 TEST_F(EntryPointsTest, RefusesNullAndForeignHandles) {
   const ModelTable other = table_;
   GranaryContext* context = context_;
-  EXPECT_EQ(Message(granary_v9_create_context(&other, model_, nullptr, &context, &error_)),
+  EXPECT_EQ(Message(granary_v10_create_context(&other, model_, nullptr, &context, &error_)),
             "the model comes from another model's library");
   EXPECT_EQ(context, nullptr);
-  granary_v9_destroy_context(&table_, context);
-  EXPECT_EQ(Message(granary_v9_run(&table_, nullptr, nullptr, 2, nullptr, 1, &error_)),
+  granary_v10_destroy_context(&table_, context);
+  EXPECT_EQ(Message(granary_v10_run(&table_, nullptr, nullptr, 2, nullptr, 1, &error_)),
             "the context is null");
-  EXPECT_EQ(Message(granary_v9_run(&table_, context_, nullptr, 2, nullptr, 1, &error_)),
+  EXPECT_EQ(Message(granary_v10_run(&table_, context_, nullptr, 2, nullptr, 1, &error_)),
             "the array of inputs is null");
-  EXPECT_EQ(granary_v9_run(&other, context_, nullptr, 2, nullptr, 1, nullptr),
+  EXPECT_EQ(granary_v10_run(&other, context_, nullptr, 2, nullptr, 1, nullptr),
             GRANARY_BAD_ARGUMENT);
-  EXPECT_EQ(granary_v9_create_pool(&table_, 1, nullptr, nullptr), GRANARY_BAD_ARGUMENT);
+  EXPECT_EQ(granary_v10_create_pool(&table_, 1, nullptr, nullptr), GRANARY_BAD_ARGUMENT);
 }
 
 TEST_F(EntryPointsTest, RefusesWrongWeights) {
@@ -235,7 +235,7 @@ TEST_F(EntryPointsTest, RefusesWrongWeights) {
   EXPECT_THAT(Load(WeightsFile({kWeightsMagic, 1, 15, {{7}}}), &model), HasSubstr("other code"));
 
   const auto load_path = [&](const std::string& path) {
-    return Message(granary_v9_load(&table_, path.c_str(), &model, &error_));
+    return Message(granary_v10_load(&table_, path.c_str(), &model, &error_));
   };
   EXPECT_THAT(load_path(testing::TempDir()), EndsWith("Is a directory"));
   EXPECT_THAT(load_path(std::string(1000, 'x')), EndsWith("cannot open: File name too long"));
@@ -245,7 +245,7 @@ TEST_F(EntryPointsTest, RefusesWrongWeights) {
 TEST_F(EntryPointsTest, WeightsOfTheFirstFormatNeedOnlyTheLayout) {
   GranaryModel* model = nullptr;
   EXPECT_EQ(Load(WeightsFile({kWeightsMagic, kFirstWeightsVersion, 16, {{7}}}), &model), "");
-  granary_v9_unload(&table_, model);
+  granary_v10_unload(&table_, model);
 }
 
 TEST_F(EntryPointsTest, WeightsThatAreOverwrittenFailTheRun) {
@@ -271,13 +271,13 @@ TEST_F(EntryPointsTest, CancellingEndsOnlyTheCurrentRunBeforeItsNextKernel) {
   int calls = 0;
   on_kernel = [&](GranaryFrame&, void*) {
     if (++calls != 2) return;
-    EXPECT_EQ(granary_v9_cancel(&other, context_), 0);
-    EXPECT_EQ(granary_v9_cancel(&table_, context_), 1);
+    EXPECT_EQ(granary_v10_cancel(&other, context_), 0);
+    EXPECT_EQ(granary_v10_cancel(&table_, context_), 1);
   };
   EXPECT_EQ(RunAfter(), "the run was cancelled");
   EXPECT_EQ(calls, 2);
-  EXPECT_EQ(granary_v9_cancel(&table_, context_), 0);
-  EXPECT_EQ(granary_v9_cancel(&table_, nullptr), 0);
+  EXPECT_EQ(granary_v10_cancel(&table_, context_), 0);
+  EXPECT_EQ(granary_v10_cancel(&table_, nullptr), 0);
   EXPECT_EQ(RunAfter(), "");
   EXPECT_EQ(calls, 5);
 }
@@ -285,7 +285,7 @@ TEST_F(EntryPointsTest, CancellingEndsOnlyTheCurrentRunBeforeItsNextKernel) {
 TEST_F(EntryPointsTest, ReportsALackOfMemory) {
   table_.arena_bytes = size_t{1} << 48;
   GranaryContext* context = nullptr;
-  EXPECT_EQ(granary_v9_create_context(&table_, model_, nullptr, &context, &error_),
+  EXPECT_EQ(granary_v10_create_context(&table_, model_, nullptr, &context, &error_),
             GRANARY_OUT_OF_RESOURCES);
   EXPECT_THAT(error_.message, HasSubstr("cannot allocate"));
 }

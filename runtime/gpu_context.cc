@@ -20,10 +20,8 @@ GranaryStatus GpuContext::Create(const GpuModel& model, const ModelTable& table,
   AllocationLayout layout;
   layout.Add(sizeof(GpuContext));
   const size_t blocks = layout.Add(table.gpu.block_count * sizeof(MemoryBlock));
-  const size_t ports = layout.Add((table.inputs.size + table.outputs.size) * sizeof(Port));
-  const size_t graphs = layout.Add(table.gpu.graph_count * sizeof(Graph));
-  const size_t parameters =
-      layout.Add((table.argument_count + table.variable_count + 1) * sizeof(void*));
+  const size_t staging = layout.Add((table.inputs.size + table.outputs.size) * sizeof(MemoryBlock));
+  const size_t queue = layout.Add(LaunchQueue::BytesFor(table));
   Mapping memory = {};
   char* start = nullptr;
   GRANARY_RETURN_FAILURE(Allocate(layout, &memory, &start, error));
@@ -32,9 +30,8 @@ GranaryStatus GpuContext::Create(const GpuModel& model, const ModelTable& table,
   context->model = &model;
   context->table = &table;
   context->blocks = reinterpret_cast<MemoryBlock*>(start + blocks);
-  context->ports = reinterpret_cast<Port*>(start + ports);
-  context->graphs = reinterpret_cast<Graph*>(start + graphs);
-  context->parameters = reinterpret_cast<void**>(start + parameters);
+  context->staging = reinterpret_cast<MemoryBlock*>(start + staging);
+  context->queue = LaunchQueue(model, start + queue);
 
   const GranaryStatus status = OnGpu(model, error, [&] { return context->Acquire(error); });
   if (status == GRANARY_OK) {
@@ -49,10 +46,6 @@ GranaryStatus GpuContext::Acquire(GranaryError* error) {
   const CudaDriver& driver = model->driver;
   GRANARY_RETURN_FAILURE(driver.Check(driver.create_stream(&stream, 0), "create a stream", error));
   own_stream = stream;
-  Handle recording = nullptr;
-  GRANARY_RETURN_FAILURE(driver.Check(
-      driver.create_stream(&recording, CudaDriver::kNonBlockingStream), "create a stream", error));
-  recording_stream = recording;
 
   const size_t fault_bytes = (table->gpu.launches.size + 1) * sizeof(GranaryFault);
   void* pinned = nullptr;
@@ -63,14 +56,15 @@ GranaryStatus GpuContext::Acquire(GranaryError* error) {
 
   AllocationLayout whole = {table->gpu.arena_bytes};
   for (size_t i = 0; i < PortCount(); ++i) whole.Add(PortBytes(*table, i));
-  const size_t nothing = whole.Add(kPartAlignment);  // What an empty block points to.
+  const size_t last_part = whole.Add(kPartAlignment);
   GRANARY_RETURN_FAILURE(driver.Allocate(whole.size, "a context", &arena, error));
   AllocationLayout parts = {table->gpu.arena_bytes};
   for (size_t i = 0; i < PortCount(); ++i) {
     const size_t bytes = PortBytes(*table, i);
-    ports[i].staging = {{}, arena + parts.Add(bytes), static_cast<int64_t>(bytes)};
+    staging[i] = {{}, arena + parts.Add(bytes), static_cast<int64_t>(bytes)};
   }
-  for (size_t i = 0; i < table->gpu.block_count; ++i) blocks[i].start = arena + nothing;
+  nothing = arena + last_part;
+  for (size_t i = 0; i < table->gpu.block_count; ++i) blocks[i].start = nothing;
   return GRANARY_OK;
 }
 
@@ -80,55 +74,57 @@ void GpuContext::Destroy() {
     if (handle != nullptr) function(handle);
   };
   OnGpu(*model, nullptr, [&] {
-    for (size_t i = 0; i < table->gpu.graph_count; ++i)
-      release(graphs[i].executable, driver.destroy_executable);
+    queue.Destroy();
     for (size_t i = 0; i < table->gpu.block_count; ++i)
       release(blocks[i].mapping.start, driver.free);
-    for (size_t i = 0; i < PortCount(); ++i) release(ports[i].staging.mapping.start, driver.free);
+    for (size_t i = 0; i < PortCount(); ++i) release(staging[i].mapping.start, driver.free);
     release(arena, driver.free);
     release(faults, driver.free_host);
-    release(recording_stream, driver.destroy_stream);
     release(own_stream, driver.destroy_stream);
     return GRANARY_OK;
   });
   Unmap(memory);
 }
 
-GranaryStatus GpuContext::CheckEnqueued(CudaDriver::Result result, const char* what,
-                                        GranaryError* error) {
+GranaryStatus GpuContext::Enqueue(const char* what, GranaryError* error, auto call) {
   is_busy = true;
-  return model->driver.Check(result, what, error);
+  GRANARY_RETURN_FAILURE(queue.Flush(stream, error));
+  return model->driver.Check(call(), what, error);
 }
 
-GranaryStatus GpuContext::Launch(size_t launch, int64_t blocks, size_t parameter_count,
-                                 GranaryError* error) {
-  const auto [number, origin] = table->gpu.launches[launch];
+GranaryStatus GpuContext::Launch(size_t launch, int64_t blocks, List<void*> buffers,
+                                 List<int64_t> variables, GranaryError* error) {
   if (blocks <= 0) return GRANARY_OK;
   if (blocks > INT32_MAX) {
     return Report(error, GRANARY_BAD_SHAPE, "%.300s needs %ld blocks, and a GPU takes at most %d",
-                  origin, blocks, INT32_MAX);
+                  table->gpu.launches[launch].origin, blocks, INT32_MAX);
   }
-  const GpuFunction& function = table->gpu.functions[number];
-  GranaryFault* fault = &faults[launch];
-  parameters[parameter_count] = static_cast<void*>(&fault);
-  return CheckEnqueued(
-      model->driver.launch(model->functions[number], blocks, 1, 1, function.threads, 1, 1,
-                           function.shared_bytes, stream, parameters, nullptr),
-      "launch a kernel", error);
+  is_busy = true;
+  return queue.Push(launch, blocks, buffers, variables, &faults[launch], error);
 }
 
 GranaryStatus GpuContext::Copy(char* into, const char* from, size_t bytes, GranaryError* error) {
   if (bytes == 0) return GRANARY_OK;
-  return CheckEnqueued(model->driver.copy(into, from, bytes, stream), "copy a tensor", error);
+  return Enqueue("copy a tensor", error,
+                 [&] { return model->driver.copy(into, from, bytes, stream); });
 }
 
 GranaryStatus GpuContext::Set(char* into, uint64_t value, GranaryError* error) {
   for (size_t word = 0; word < 2; ++word) {
     const auto bits = static_cast<unsigned>(value >> (32 * word));
-    GRANARY_RETURN_FAILURE(CheckEnqueued(
-        model->driver.set_words(into + (4 * word), bits, 1, stream), "write a scalar", error));
+    GRANARY_RETURN_FAILURE(Enqueue("write a scalar", error, [&] {
+      return model->driver.set_words(into + (4 * word), bits, 1, stream);
+    }));
   }
   return GRANARY_OK;
+}
+
+// A block's capacity is a whole number of words.
+GranaryStatus GpuContext::Clear(const MemoryBlock& block, int64_t bytes, GranaryError* error) {
+  if (bytes == 0) return GRANARY_OK;
+  return Enqueue("clear a tensor", error, [&] {
+    return model->driver.set_words(block.start, 0, RoundUp(bytes, 4) / 4, stream);
+  });
 }
 
 GranaryStatus GpuContext::Reserve(MemoryBlock& block, int64_t bytes, Contents contents,
@@ -152,33 +148,15 @@ GranaryStatus GpuContext::Reserve(MemoryBlock& block, int64_t bytes, Contents co
 GranaryStatus GpuContext::Finish(GranaryError* error) {
   if (!is_busy) return GRANARY_OK;
   is_busy = false;
-  GranaryStatus status =
-      model->driver.Check(model->driver.synchronize(stream), "finish a run", error);
+  GranaryStatus status = queue.Flush(stream, error);
+  const CudaDriver::Result waited = model->driver.synchronize(stream);
+  if (status == GRANARY_OK) status = model->driver.Check(waited, "finish a run", error);
   for (size_t i = 0; i < table->gpu.launches.size; ++i) {
     if (faults[i].kind == GranaryFault::kNone) continue;
     if (status == GRANARY_OK) status = ReportFault(faults[i], table->gpu.launches[i].origin, error);
     faults[i] = {};
   }
   return status;
-}
-
-bool GpuContext::StartRecording() {
-  stream = recording_stream;
-  return model->driver.begin_capture(stream, CudaDriver::kRelaxedCapture) == CudaDriver::kSuccess;
-}
-
-bool GpuContext::FinishRecording(Graph& graph, GranaryStatus recorded) {
-  const CudaDriver& driver = model->driver;
-  Handle description = nullptr;
-  if (driver.end_capture(stream, &description) != CudaDriver::kSuccess) return false;
-  Handle executable = nullptr;
-  const bool is_made = recorded == GRANARY_OK &&
-                       driver.instantiate(&executable, description, 0) == CudaDriver::kSuccess;
-  driver.destroy_graph(description);
-  if (!is_made) return false;
-  if (graph.executable != nullptr) driver.destroy_executable(graph.executable);
-  graph = {executable, generation};
-  return true;
 }
 
 }  // namespace granary::runtime

@@ -14,18 +14,12 @@ char* DataOf(const GranaryTensor& tensor) {
 }
 
 // Sets `*address` to where kernels will find a port. `tensor` may be null.
-GranaryStatus Place(GpuContext& gpu, GpuContext::Port& port, const GranaryTensor* tensor,
+GranaryStatus Place(GpuContext& gpu, MemoryBlock& staging, const GranaryTensor* tensor,
                     int64_t bytes, const char* name, char** address, GranaryError* error) {
   const bool stays = tensor != nullptr && bytes > 0 && tensor->device.device_type == GRANARY_CUDA &&
                      reinterpret_cast<uintptr_t>(DataOf(*tensor)) % kVectorAlignment == 0;
-  if (!stays)
-    GRANARY_RETURN_FAILURE(gpu.Reserve(port.staging, bytes, Contents::kLost, name, error));
-  *address = stays ? DataOf(*tensor) : port.staging.start;
-  if (*address != port.address) {
-    port.address = *address;
-    gpu.have_ports_moved = true;
-    ++gpu.generation;
-  }
+  if (!stays) GRANARY_RETURN_FAILURE(gpu.Reserve(staging, bytes, Contents::kLost, name, error));
+  *address = stays ? DataOf(*tensor) : staging.start;
   return GRANARY_OK;
 }
 
@@ -35,7 +29,7 @@ GranaryStatus PlaceInputs(GranaryContext& context, const GranaryTensor* inputs,
   for (size_t i = 0; i < context.table->inputs.size; ++i) {
     const Port& input = context.table->inputs[i];
     const int64_t bytes = BytesOf(input, context.registers);
-    GRANARY_RETURN_FAILURE(Place(gpu, gpu.ports[i], &inputs[i], bytes, input.description.name,
+    GRANARY_RETURN_FAILURE(Place(gpu, gpu.staging[i], &inputs[i], bytes, input.description.name,
                                  &context.inputs[i], error));
     if (bytes == 0 || context.inputs[i] == DataOf(inputs[i])) continue;
     GRANARY_RETURN_FAILURE(gpu.Copy(context.inputs[i], DataOf(inputs[i]), bytes, error));
@@ -50,7 +44,7 @@ GranaryStatus PlaceOutputs(GranaryContext& context, const GranaryTensor* outputs
   for (size_t i = 0; i < table.outputs.size; ++i) {
     const Port& output = table.outputs[i];
     const int64_t bytes = output.depends_on_data != 0 ? 0 : BytesOf(output, context.registers);
-    GRANARY_RETURN_FAILURE(Place(*context.gpu, context.gpu->ports[table.inputs.size + i],
+    GRANARY_RETURN_FAILURE(Place(*context.gpu, context.gpu->staging[table.inputs.size + i],
                                  outputs == nullptr ? nullptr : &outputs[i], bytes,
                                  output.description.name, &context.outputs[i], error));
   }
@@ -75,7 +69,7 @@ GranaryStatus DeliverOutputs(GranaryContext& context, const GranaryTensor* outpu
 
 GranaryStatus Enqueue(GranaryContext& context, const GranaryTensor* inputs,
                       const GranaryTensor* outputs, GranaryError* error) {
-  context.gpu->have_ports_moved = false;
+  GRANARY_RETURN_FAILURE(context.kept_state.BeginRun(error));
   GRANARY_RETURN_FAILURE(PlaceInputs(context, inputs, error));
   GRANARY_RETURN_FAILURE(PlaceOutputs(context, outputs, error));
   GRANARY_RETURN_FAILURE(RunSteps(context, context.table->steps, error));

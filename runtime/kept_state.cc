@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "runtime/arguments.h"
+#include "runtime/gpu_context.h"
 #include "runtime/report.h"
 
 namespace granary::runtime {
@@ -40,11 +41,33 @@ KeptState::KeptState(List<State> table, char* memory, char* nothing)
   }
 }
 
+void KeptState::UseGpu(GpuContext& gpu) {
+  gpu_ = &gpu;
+  for (size_t i = 0; i < table_.size; ++i)
+    tensors_[i].current.start = tensors_[i].spare.start = gpu.nothing;
+}
+
 void KeptState::Destroy() {
+  const auto release = [&](Mapping mapping) {
+    if (gpu_ == nullptr) return Unmap(mapping);
+    if (mapping.start == nullptr) return;
+    OnGpu(*gpu_->model, nullptr, [&] {
+      gpu_->model->driver.free(mapping.start);
+      return GRANARY_OK;
+    });
+  };
   for (size_t i = 0; i < table_.size; ++i) {
-    Unmap(tensors_[i].current.mapping);
-    Unmap(tensors_[i].spare.mapping);
+    release(tensors_[i].current.mapping);
+    release(tensors_[i].spare.mapping);
   }
+}
+
+GranaryStatus KeptState::ReserveCurrent(size_t index, int64_t bytes, Contents contents,
+                                        GranaryError* error) {
+  MemoryBlock& block = tensors_[index].current;
+  const char* name = table_[index].current.description.name;
+  return gpu_ != nullptr ? gpu_->Reserve(block, bytes, contents, name, error)
+                         : Reserve(block, bytes, contents, name, error);
 }
 
 GranaryStatus KeptState::BindShapes(int64_t* registers, GranaryError* error) {
@@ -67,9 +90,12 @@ GranaryStatus KeptState::BeginRun(GranaryError* error) {
     tensor.is_extended = false;
     if (has_values_) continue;
     const int64_t bytes = BytesIn(i);
-    GRANARY_RETURN_FAILURE(
-        Reserve(tensor.current, bytes, Contents::kLost, table_[i].current.description.name, error));
-    memset(tensor.current.start, 0, bytes);
+    GRANARY_RETURN_FAILURE(ReserveCurrent(i, bytes, Contents::kLost, error));
+    if (gpu_ != nullptr) {
+      GRANARY_RETURN_FAILURE(gpu_->Clear(tensor.current, bytes, error));
+    } else {
+      memset(tensor.current.start, 0, bytes);
+    }
   }
   return GRANARY_OK;
 }
@@ -172,14 +198,28 @@ GranaryStatus KeptState::Truncate(int64_t length, GranaryError* error) {
 }
 
 GranaryStatus KeptState::CopyFrom(const KeptState& other, GranaryError* error) {
+  if (gpu_ == nullptr) return CopyValues(other, error);
+  return OnGpu(*gpu_->model, error, [&] {
+    const GranaryStatus copied = CopyValues(other, error);
+    const GranaryStatus finished = gpu_->Finish(copied == GRANARY_OK ? error : nullptr);
+    // A GPU that fails may leave some tensors copied and others not.
+    if (copied == GRANARY_GPU_FAILED || finished != GRANARY_OK) Reset();
+    return copied == GRANARY_OK ? finished : copied;
+  });
+}
+
+GranaryStatus KeptState::CopyValues(const KeptState& other, GranaryError* error) {
   const size_t count = other.has_values_ ? table_.size : 0;
-  for (size_t i = 0; i < count; ++i) {
-    GRANARY_RETURN_FAILURE(Reserve(tensors_[i].current, other.BytesIn(i), Contents::kKept,
-                                   table_[i].current.description.name, error));
-  }
+  for (size_t i = 0; i < count; ++i)
+    GRANARY_RETURN_FAILURE(ReserveCurrent(i, other.BytesIn(i), Contents::kKept, error));
   for (size_t i = 0; i < count; ++i) {
     const Tensor& from = other.tensors_[i];
-    memcpy(tensors_[i].current.start, from.current.start, other.BytesIn(i));
+    char* into = tensors_[i].current.start;
+    if (gpu_ != nullptr) {
+      GRANARY_RETURN_FAILURE(gpu_->Copy(into, from.current.start, other.BytesIn(i), error));
+    } else {
+      memcpy(into, from.current.start, other.BytesIn(i));
+    }
     memcpy(tensors_[i].extents, from.extents, table_[i].current.extents.size * sizeof(int64_t));
   }
   has_values_ = other.has_values_;

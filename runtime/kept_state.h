@@ -11,6 +11,8 @@
 
 namespace granary::runtime {
 
+struct GpuContext;
+
 class KeptState {
  public:
   struct Tensor {
@@ -29,6 +31,9 @@ class KeptState {
   static size_t BytesFor(List<State> table);
   // `memory` must be zeroed. `nothing` is the readable address that empty tensors get.
   KeptState(List<State> table, char* memory, char* nothing);
+  // Keeps the tensors in device memory, which allows no journal. It must come before the first run,
+  // and `gpu` must outlive Destroy. BeginRun must then be called inside OnGpu.
+  void UseGpu(GpuContext& gpu);
   void Destroy();
 
   Tensor& operator[](size_t index) { return tensors_[index]; }
@@ -53,10 +58,13 @@ class KeptState {
   enum class Direction : uint8_t { kSave, kRestore };
 
   int64_t BytesIn(size_t index) const;
+  GranaryStatus ReserveCurrent(size_t index, int64_t bytes, Contents contents, GranaryError* error);
+  GranaryStatus CopyValues(const KeptState& other, GranaryError* error);
   void CopyJournalledRows(size_t index, Direction direction);
 
   List<State> table_;
   Tensor* tensors_;
+  GpuContext* gpu_ = nullptr;
   bool has_values_ = false;   // Until a run succeeds, the tensors stand for zeros.
   int64_t least_length_ = 0;  // The length after the last run that replaced a tensor.
 };

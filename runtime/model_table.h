@@ -75,7 +75,7 @@ struct Step {
   const char* origin;
   const Formula* formula;  // Null except in a kEvaluate or a kRequire.
   List<List<Step>> bodies;
-  size_t index;  // The number of its kernel, extern, launch or CUDA graph.
+  size_t index;  // The number of its kernel, extern or launch.
 };
 
 struct Port {
@@ -138,7 +138,6 @@ struct GpuTable {
   List<GpuLaunch> launches;
   size_t arena_bytes;
   size_t block_count;
-  size_t graph_count;
 };
 
 struct ModelTable {

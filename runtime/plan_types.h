@@ -57,7 +57,7 @@ constexpr bool CanReserve(MemorySpace space) {
 // Whether the space exists only in a GPU's memory. `has_gpu` says whether the model runs on a GPU.
 constexpr bool IsDeviceOnly(MemorySpace space, bool has_gpu) {
   return space == MemorySpace::kDeviceArena || space == MemorySpace::kDeviceBlock ||
-         (has_gpu && IsPort(space));
+         (has_gpu && (IsPort(space) || IsState(space)));
 }
 
 struct Location {
@@ -97,7 +97,7 @@ enum class StepAction : uint64_t {
   kDraw = 14,
   // [variable, value]: gives the variable the value, whatever it held before.
   kAssign = 15,
-  // (block, whole) [offset]: makes the block stand for the host memory that starts `offset` bytes
+  // (block, whole) [offset]: makes the block stand for the memory that starts `offset` bytes
   // into `whole`, until that moves. Such a block owns no memory, and no step may reserve it.
   kView = 16,
   // (next state) [bytes]: makes it share the memory of the state, which grows to that size. So it
@@ -107,9 +107,8 @@ enum class StepAction : uint64_t {
   // of the state too, and saves those rows, which a scatter will overwrite, for a run that fails.
   kJournal = 18,
   // (weights, derived data) [bytes in an element, matrices, rows, columns, width, interleave]:
-  // packs
-  // a row-major weight in panels, as compiler/weights/tensor_layout.h describes.
-  kPack = 19,
+  // packs a row-major weight in panels, as compiler/weights/tensor_layout.h describes.
+  kPack = 13,
 
   // The link stage adds the remaining steps to a model's table. A plan never holds them.
 
@@ -119,8 +118,6 @@ enum class StepAction : uint64_t {
   kReserveScratch = 11,
   // (a call's arguments, scratch) [its variables, the number of blocks]: launches a GPU kernel.
   kLaunch = 12,
-  // Runs its body as a CUDA graph. The body only enqueues work, and the same work in every run.
-  kReplay = 13,
 };
 
 }  // namespace granary::runtime

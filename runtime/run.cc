@@ -62,14 +62,18 @@ GranaryStatus ReserveKeptOutputs(GranaryContext& context, GranaryError* error) {
   return GRANARY_OK;
 }
 
+GranaryStatus RunOnCpu(GranaryContext& context, GranaryError* error) {
+  GRANARY_RETURN_FAILURE(context.kept_state.BeginRun(error));
+  return RunSteps(context, context.table->steps, error);
+}
+
 GranaryStatus RunModel(GranaryContext& context, const GranaryTensor* inputs,
                        const GranaryTensor* outputs, GranaryError* error) {
   const GranaryModel& model = *context.model;
   const char* weights_file = model.weights - kWeightsHeaderBytes;
   GRANARY_RETURN_FAILURE(CheckUnchanged(weights_file, model.stamp, error));
-  GRANARY_RETURN_FAILURE(context.kept_state.BeginRun(error));
   GRANARY_RETURN_FAILURE(context.gpu != nullptr ? RunOnGpu(context, inputs, outputs, error)
-                                                : RunSteps(context, context.table->steps, error));
+                                                : RunOnCpu(context, error));
   return CheckUnchanged(weights_file, model.stamp, error);
 }
 

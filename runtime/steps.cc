@@ -72,8 +72,6 @@ class StepInterpreter {
         return Call(step);
       case StepAction::kLaunch:
         return Launch(step);
-      case StepAction::kReplay:
-        return gpu_->Replay(step.index, error_, [&] { return Run(step.bodies[0]); });
       case StepAction::kExtern:
         return CallExtern(step);
       case StepAction::kDraw:
@@ -166,11 +164,8 @@ class StepInterpreter {
   GranaryStatus Launch(const Step& step) {
     LoadArguments(step, WeightsCopy::kDevice);
     const size_t variables = step.values.size - 1;
-    void** parameter = gpu_->parameters;
-    for (size_t i = 0; i < step.arguments.size; ++i)
-      *parameter++ = static_cast<void*>(&context_.buffers[i]);
-    for (size_t i = 0; i < variables; ++i) *parameter++ = &context_.variables[i];
-    return gpu_->Launch(step.index, Value(step, variables), parameter - gpu_->parameters, error_);
+    return gpu_->Launch(step.index, Value(step, variables), {context_.buffers, step.arguments.size},
+                        {context_.variables, variables}, error_);
   }
 
   GranaryStatus CallExtern(const Step& step) {
@@ -307,7 +302,7 @@ class StepInterpreter {
     if (space == MemorySpace::kState) return context_.kept_state[number].current;
     if (space == MemorySpace::kNextState) return context_.kept_state[number].Next();
     if (gpu_ == nullptr) return context_.kept_outputs[number];
-    return gpu_->ports[context_.table->inputs.size + number].staging;
+    return gpu_->staging[context_.table->inputs.size + number];
   }
 
   char* AddressOf(Location location, WeightsCopy copy = WeightsCopy::kHost) const {

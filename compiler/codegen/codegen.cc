@@ -53,7 +53,7 @@ Result<KernelObject> Emit(const LoopKernel& kernel, const Target& target, const 
     LinkLibdevice(module);
     return object;
   }
-  if (std::ranges::any_of(kernel.body, AsLaunch)) return Fail("{} has no blocks", target.name);
+  if (std::ranges::any_of(kernel.body, HoldsLaunch)) return Fail("{} has no blocks", target.name);
   const ScratchSizes scratch = EmitKernel(kernel, target, symbol, module);
   return KernelObject{symbol, scratch.global, scratch.thread};
 }

@@ -19,6 +19,8 @@ constexpr int64_t kMinPartRowElements = 8;
 bool IsAssembled(const Node& node, Concatenation concatenation) {
   if (node.op != Op::kConcat || concatenation == Concatenation::kByKernel) return false;
   const std::span<const Expr> shape = node.info.shape;
+  if (concatenation == Concatenation::kAppending)
+    return node.attributes.axis == 0 && !shape[0].AsInteger();
   const std::optional<int64_t> row = StaticCount(shape.subspan(node.attributes.axis));
   return HasTooManyParts(node) || (StaticCount(shape).value_or(kMinElements) >= kMinElements &&
                                    (!row || *row >= kMinPartRowElements * std::ssize(node.inputs)));

@@ -8,8 +8,14 @@
 
 namespace granary {
 
-// Only a CPU's kernels can write into a part of a tensor.
-enum class Concatenation : uint8_t { kByKernel, kInPlace };
+// Says which concatenations may be assembled.
+enum class Concatenation : uint8_t {
+  kByKernel,  // None.
+  // Those that lengthen a symbolic first axis, as a cache's does. A GPU's kernels can write only
+  // into parts that are contiguous.
+  kAppending,
+  kInPlace,  // Any.
+};
 
 // Returns whether `node` is a concatenation that is assembled if its value has to be in memory.
 bool IsAssembled(const Node& node, Concatenation concatenation);

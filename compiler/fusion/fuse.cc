@@ -81,7 +81,7 @@ NodeId AddCall(Module& module, Function kernel, std::vector<NodeId> arguments, s
 // Replaces each region of a partitioned module by its kernels, followed by its fused main.
 Module FuseRegions(Module regions) {
   Module fused{.main = std::move(regions.main)};
-  std::vector concatenations(regions.functions.size(), Concatenation::kByKernel);
+  std::vector concatenations(regions.functions.size(), Concatenation::kAppending);
   for (const Node& node : fused.main.nodes) {
     if (node.op == Op::kCall && node.attributes.name == kCpuBackEnd)
       concatenations[node.attributes.index] = Concatenation::kInPlace;

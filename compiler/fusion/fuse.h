@@ -17,7 +17,7 @@ struct LiftedModel;
 // use. Main keeps its parameters and otherwise holds only
 //   - calls, whose origins list those of their nodes;
 //   - reshapes, which cost nothing: they give another shape to the same memory;
-//   - with Concatenation::kInPlace, the concatenations that the planner is to assemble;
+//   - the concatenations that the planner is to assemble;
 //   - the effects, in their order and with their bodies as they were, and their fields.
 // A call comes after every effect that came before one of its nodes.
 Module Fuse(Function function, Concatenation concatenation = Concatenation::kByKernel);

@@ -33,7 +33,8 @@ bool CanReachArguments(const Plan::Step& step, const LinkInput& input) {
          std::ranges::all_of(step.arguments, [&](const Plan::Location& location) {
            if (IsConstant(location.space)) return true;
            const bool is_on_device = IsDeviceOnly(location.space, has_gpu);
-           if (is_call || step.action == Action::kExtern) return is_on_device == is_launch;
+           if (is_call || step.action == Action::kExtern || step.action == Action::kJournal)
+             return is_on_device == is_launch;
            if (is_control) return is_on_device == has_gpu;
            return has_gpu || !is_on_device;
          });
@@ -55,7 +56,6 @@ Status CheckInput(const LinkInput& input) {
   const Plan& plan = input.plan;
   GRANARY_TRY(CheckModelName(input.name));
   GRANARY_TRY(Verify(plan));
-  if (input.target.IsGpu() && !plan.state.empty()) return Fail("a model on a GPU has no state");
   for (const KernelObject& kernel : input.kernels) {
     GRANARY_TRY(CheckMemorySize("scratch", kernel.scratch_bytes.AsInteger().value_or(0)));
     GRANARY_TRY(

@@ -123,34 +123,34 @@ std::string MakeModelObject(const TableImage& image, std::string_view c_prefix,
 
   using namespace runtime;
   const Exporter exporter = {DefineTable(module, image), c_prefix};
-  exporter.Export<decltype(MODEL_input), decltype(granary_v9_input)>("input");
-  exporter.Export<decltype(MODEL_output), decltype(granary_v9_output)>("output");
-  exporter.Export<decltype(MODEL_load), decltype(granary_v9_load)>("load");
-  exporter.Export<decltype(MODEL_load_from_memory), decltype(granary_v9_load_from_memory)>(
+  exporter.Export<decltype(MODEL_input), decltype(granary_v10_input)>("input");
+  exporter.Export<decltype(MODEL_output), decltype(granary_v10_output)>("output");
+  exporter.Export<decltype(MODEL_load), decltype(granary_v10_load)>("load");
+  exporter.Export<decltype(MODEL_load_from_memory), decltype(granary_v10_load_from_memory)>(
       "load_from_memory");
-  exporter.Export<decltype(MODEL_unload), decltype(granary_v9_unload)>("unload");
-  exporter.Export<decltype(MODEL_create_pool), decltype(granary_v9_create_pool)>("create_pool");
-  exporter.Export<decltype(MODEL_destroy_pool), decltype(granary_v9_destroy_pool)>("destroy_pool");
-  exporter.Export<decltype(MODEL_create_context), decltype(granary_v9_create_context)>(
+  exporter.Export<decltype(MODEL_unload), decltype(granary_v10_unload)>("unload");
+  exporter.Export<decltype(MODEL_create_pool), decltype(granary_v10_create_pool)>("create_pool");
+  exporter.Export<decltype(MODEL_destroy_pool), decltype(granary_v10_destroy_pool)>("destroy_pool");
+  exporter.Export<decltype(MODEL_create_context), decltype(granary_v10_create_context)>(
       "create_context");
-  exporter.Export<decltype(MODEL_destroy_context), decltype(granary_v9_destroy_context)>(
+  exporter.Export<decltype(MODEL_destroy_context), decltype(granary_v10_destroy_context)>(
       "destroy_context");
-  exporter.Export<decltype(MODEL_set_stream), decltype(granary_v9_set_stream)>("set_stream");
-  exporter.Export<decltype(MODEL_set_profiler), decltype(granary_v9_set_profiler)>("set_profiler");
-  exporter.Export<decltype(MODEL_set_progress_handler), decltype(granary_v9_set_progress_handler)>(
+  exporter.Export<decltype(MODEL_set_stream), decltype(granary_v10_set_stream)>("set_stream");
+  exporter.Export<decltype(MODEL_set_profiler), decltype(granary_v10_set_profiler)>("set_profiler");
+  exporter.Export<decltype(MODEL_set_progress_handler), decltype(granary_v10_set_progress_handler)>(
       "set_progress_handler");
-  exporter.Export<decltype(MODEL_set_seed), decltype(granary_v9_set_seed)>("set_seed");
-  exporter.Export<decltype(MODEL_cancel), decltype(granary_v9_cancel)>("cancel");
-  exporter.Export<decltype(MODEL_run), decltype(granary_v9_run)>("run");
-  exporter.Export<decltype(MODEL_describe_outputs), decltype(granary_v9_describe_outputs)>(
+  exporter.Export<decltype(MODEL_set_seed), decltype(granary_v10_set_seed)>("set_seed");
+  exporter.Export<decltype(MODEL_cancel), decltype(granary_v10_cancel)>("cancel");
+  exporter.Export<decltype(MODEL_run), decltype(granary_v10_run)>("run");
+  exporter.Export<decltype(MODEL_describe_outputs), decltype(granary_v10_describe_outputs)>(
       "describe_outputs");
-  exporter.Export<decltype(MODEL_run_in_context), decltype(granary_v9_run_in_context)>(
+  exporter.Export<decltype(MODEL_run_in_context), decltype(granary_v10_run_in_context)>(
       "run_in_context");
-  exporter.Export<decltype(MODEL_reset_state), decltype(granary_v9_reset_state)>("reset_state");
-  exporter.Export<decltype(MODEL_state_length), decltype(granary_v9_state_length)>("state_length");
-  exporter.Export<decltype(MODEL_truncate_state), decltype(granary_v9_truncate_state)>(
+  exporter.Export<decltype(MODEL_reset_state), decltype(granary_v10_reset_state)>("reset_state");
+  exporter.Export<decltype(MODEL_state_length), decltype(granary_v10_state_length)>("state_length");
+  exporter.Export<decltype(MODEL_truncate_state), decltype(granary_v10_truncate_state)>(
       "truncate_state");
-  exporter.Export<decltype(MODEL_copy_state), decltype(granary_v9_copy_state)>("copy_state");
+  exporter.Export<decltype(MODEL_copy_state), decltype(granary_v10_copy_state)>("copy_state");
   return EmitObject(module, *machine);
 }
 

@@ -48,34 +48,6 @@ runtime::ModelTable InitialScalars(const LinkInput& input) {
   return table;
 }
 
-// Whether a CUDA graph can hold the step: it must only enqueue work, of static size, on device
-// memory that does not move. The runtime itself watches the ports' addresses.
-bool CanReplay(const RuntimePlan::Step& step) {
-  const auto is_fixed_on_device = [](const Plan::Location& location) {
-    return location.space != Space::kArena && !IsBlock(location.space);
-  };
-  return (step.action == Action::kLaunch || step.action == Action::kCopy) && step.is_static &&
-         std::ranges::all_of(step.arguments, is_fixed_on_device);
-}
-
-// Wraps each run of two or more replayable steps in a kReplay, numbered from `graph_count` on.
-void GroupReplays(Steps& steps, size_t& graph_count) {
-  Steps grouped;
-  for (auto first = steps.begin(); first != steps.end();) {
-    const auto end = std::find_if_not(first, steps.end(), CanReplay);
-    if (end - first > 1) {
-      RuntimePlan::Step replay{.action = Action::kReplay, .index = graph_count++};
-      replay.bodies.emplace_back(std::move_iterator(first), std::move_iterator(end));
-      grouped.push_back(std::move(replay));
-      first = end;
-    } else {
-      for (Steps& body : first->bodies) GroupReplays(body, graph_count);
-      grouped.push_back(std::move(*first++));
-    }
-  }
-  steps = std::move(grouped);
-}
-
 // A method that takes `steps` appends to them.
 class RuntimePlanBuilder {
  public:
@@ -121,7 +93,6 @@ class RuntimePlanBuilder {
       const Plan::Port& next = plan_.state[i].next;
       result_.state[i].next_extents = GRANARY_TRY(Evaluate(next.shape, next.name, result_.steps));
     }
-    if (input_.target.IsGpu()) GroupReplays(result_.steps, result_.scalars.gpu.graph_count);
     result_.registers = registers_.initial_values();
     return std::move(result_);
   }
@@ -187,7 +158,6 @@ class RuntimePlanBuilder {
 
   Status AddWithValues(RuntimePlan::Step step, std::span<const Expr> values, Steps& steps) {
     step.values = GRANARY_TRY(Evaluate(values, step.origin, steps));
-    step.is_static = StaticExtents(values).has_value();
     RaiseTo(result_.scalars.argument_count, step.arguments.size());
     RaiseTo(result_.scalars.variable_count, values.size());
     steps.push_back(std::move(step));
@@ -213,8 +183,7 @@ class RuntimePlanBuilder {
   }
 
   // Returns where the kernel's scratch lies; all GPU kernels share it. Scratch of static size goes
-  // after the plan's arena, where it never moves, so that CUDA graphs can use it. Scratch of
-  // symbolic size is one more block.
+  // after the plan's arena. Scratch of symbolic size is one more block.
   Plan::Location ReserveDeviceScratch(const KernelObject& kernel) {
     runtime::GpuTable& gpu = result_.scalars.gpu;
     if (const std::optional<int64_t> bytes = kernel.scratch_bytes.AsInteger()) {

@@ -41,7 +41,6 @@ struct RuntimePlan {
     std::optional<Formula> formula;
     std::vector<std::vector<Step>> bodies;
     size_t index = 0;
-    bool is_static = false;  // Whether all of its values are constants.
   };
   using Steps = std::vector<Step>;
 

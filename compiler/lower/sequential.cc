@@ -1,7 +1,8 @@
 // Defines scans and scatters, and dispatches to the other sequential primitives. Their steps depend
 // on each other, so they have no formula for one element, and each is written directly as loops. No
-// schedule changes these loops.
+// CPU's schedule changes these loops.
 
+#include <optional>
 #include <span>
 #include <utility>
 
@@ -53,21 +54,19 @@ Block Scan(const Buffer& y, const Buffer& x, const CollapsedShape& shape, Op op)
   return {Loop(outer, shape.outer, std::move(code), LoopKind::kParallel)};
 }
 
-// Returns what a scatter leaves in an element that held `old`.
-Expr Updated(Op op, const Expr& old, const Expr& update) {
-  switch (op) {
-    case Op::kScatter:
-      return update;
+// Returns how a scatter combines an element with its update, or nothing if it replaces it.
+std::optional<ExprKind> CombinerOf(Op scatter) {
+  switch (scatter) {
     case Op::kScatterAdd:
-      return old + update;
+      return ExprKind::kAdd;
     case Op::kScatterMul:
-      return old * update;
+      return ExprKind::kMul;
     case Op::kScatterMin:
-      return Min(old, update);
+      return ExprKind::kMin;
     case Op::kScatterMax:
-      return Max(old, update);
+      return ExprKind::kMax;
     default:
-      Bug(Name(op));
+      return std::nullopt;
   }
 }
 
@@ -86,7 +85,8 @@ Block Scatter(const Buffer& y, const Node& node, const Operation& x, const Opera
   code.append_range(VectorLoops(x.axes[1].extent, [&](const Expr& c) -> Block {
     const Expr element = At(y, row * columns + c);
     const Expr value = At(RowMajorBuffer(updates), update * columns + c);
-    return {StoreInto(element, Updated(node.op, element, value))};
+    const std::optional<ExprKind> combiner = CombinerOf(node.op);
+    return {StoreInto(element, combiner ? Expr::Make(*combiner, {element, value}) : value)};
   }));
 
   const auto copy = [&](const Expr& i) -> Block { return {StoreInto(At(y, i), At(original, i))}; };
@@ -124,11 +124,30 @@ Block LoopsOf(const Buffer& y, const Node& node, const TensorProgram& program,
   }
 }
 
+std::optional<Algorithm> AlgorithmOf(const Node& node, const TensorProgram& program,
+                                     std::span<const Tensor> inputs) {
+  using enum Algorithm::Kind;
+  if (!HasParallelAlgorithm(node.op)) return std::nullopt;
+  const auto name = [&](size_t i) { return program[inputs[i]].name; };
+  const Attributes& attributes = node.attributes;
+  if (node.op == Op::kCumulativeSum) return Algorithm{kPrefixSum, {name(0)}, attributes.axis};
+  if (!IsScatter(node.op))
+    return Algorithm{
+        attributes.descends ? kArgSortDescending : kArgSort, {name(0)}, attributes.axis};
+  Algorithm scatter{kScatter, {name(1), name(2)}, 0, CombinerOf(node.op)};
+  if (!attributes.is_in_place) scatter.operands.push_back(name(0));
+  return scatter;
+}
+
 }  // namespace
 
 Tensor DefineSequential(ProgramBuilder& builder, const Node& node, std::span<const Tensor> inputs) {
-  return builder.Hybrid(Name(node.op), node.info.dtype, node.info.shape,
-                        [&](const Buffer& y) { return LoopsOf(y, node, builder.program, inputs); });
+  const Tensor hybrid =
+      builder.Hybrid(Name(node.op), node.info.dtype, node.info.shape,
+                     [&](const Buffer& y) { return LoopsOf(y, node, builder.program, inputs); });
+  builder.program.operations[hybrid.operation].algorithm =
+      AlgorithmOf(node, builder.program, inputs);
+  return hybrid;
 }
 
 }  // namespace granary

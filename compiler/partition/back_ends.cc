@@ -11,7 +11,7 @@ constexpr size_t kMaxGpuInputs = 128;
 
 BackEndChoice ChooseBackEnd(const Node& node, const Target& target) {
   if (node.op == Op::kExtern) return {kExternBackEnd, "--extern names it"};
-  if (target.IsGpu() && ClassOf(node.op) == OpClass::kSequential)
+  if (target.IsGpu() && ClassOf(node.op) == OpClass::kSequential && !HasParallelAlgorithm(node.op))
     return {kCpuBackEnd, "each of its steps depends on the one before"};
   if (target.IsGpu() && ClassOf(node.op) != OpClass::kEffect && node.inputs.size() > kMaxGpuInputs)
     return {kCpuBackEnd, "it has more inputs than a launch can take"};

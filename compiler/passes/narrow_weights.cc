@@ -1,6 +1,7 @@
 #include "compiler/passes/narrow_weights.h"
 
 #include <algorithm>
+#include <functional>
 #include <optional>
 #include <queue>
 #include <span>
@@ -108,7 +109,7 @@ std::optional<NodeId> GatherFirst(Rewriter& graph, const Node& gather, const Nod
   return graph.Add(std::move(picked));
 }
 
-std::optional<NodeId> KeepNarrow(Rewriter& graph, const Node& node) {
+std::optional<NodeId> KeepNarrow(bool may_quantize, Rewriter& graph, const Node& node) {
   const std::optional<size_t> weights = WeightsInput(node);
   if (!weights || !graph.IsFixed(node.inputs[*weights]) || graph.IsFixed(node.inputs[1 - *weights]))
     return std::nullopt;
@@ -116,9 +117,9 @@ std::optional<NodeId> KeepNarrow(Rewriter& graph, const Node& node) {
   if (!decoding || !Widens(graph, graph[*decoding])) return std::nullopt;
   if (node.op == Op::kGather) return GatherFirst(graph, node, graph[*decoding]);
   const NodeId right = Defer(graph, *decoding);
-  if (const std::optional<NodeId> quantized = AsQuantizedMatMul(graph, node, graph[right]))
-    return quantized;
-  return graph.AddLike(node, {node.inputs[0], right});
+  const std::optional<NodeId> quantized =
+      may_quantize ? AsQuantizedMatMul(graph, node, graph[right]) : std::nullopt;
+  return quantized ? *quantized : graph.AddLike(node, {node.inputs[0], right});
 }
 
 // Returns whether each node is needed as anything but the weights of products and gathers, or views
@@ -161,7 +162,11 @@ Function RoundWeights(Function function, DType dtype) {
 }  // namespace
 
 Function KeepWeightsNarrow(Function function) {
-  return Rewriter::Apply(std::move(function), KeepNarrow);
+  return Rewriter::Apply(std::move(function), std::bind_front(KeepNarrow, true));
+}
+
+Function DecodeWeightsInKernels(Function function) {
+  return Rewriter::Apply(std::move(function), std::bind_front(KeepNarrow, false));
 }
 
 Function RoundWeightsToF16(Function function) {

@@ -1,4 +1,4 @@
-// Passes that keep a CPU's weights as narrow in memory as they are in the model, or narrower.
+// Passes that keep weights as narrow in memory as they are in the model, or narrower.
 #pragma once
 
 #include "ir/graph/graph.h"
@@ -9,6 +9,8 @@ namespace granary {
 // that the product's kernel reads the narrow form. A gather picks from the narrow table, and
 // decodes only what it picked. Where the model admits it, a matmul becomes a quantized_matmul.
 Function KeepWeightsNarrow(Function function);
+// Does the same, but makes no quantized_matmul.
+Function DecodeWeightsInKernels(Function function);
 
 // These round the f32 weights of those same products and tables to 16 bits.
 Function RoundWeightsToF16(Function function);

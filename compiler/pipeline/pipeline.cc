@@ -36,7 +36,7 @@ bool Always(const PipelineOptions& /*options*/) { return true; }
 bool OnCpu(const PipelineOptions& options) { return !options.target.IsGpu(); }
 bool OnGpu(const PipelineOptions& options) { return options.target.IsGpu(); }
 
-// x86 multiplies u8 by i8. A GPU has no such instruction in use, but bytes halve its traffic.
+// x86 multiplies u8 by i8, and so do a GPU's tensor cores.
 bool WithMixedByteDots(const PipelineOptions& options) {
   return options.target.IsGpu() || options.target.architecture == Architecture::kX86;
 }
@@ -101,7 +101,7 @@ constexpr Pass kPasses[] = {
     {"keep-roundings", KeepRoundings, OnGpu},
 
     // Multiply quantised tensors as integers. Attention has claimed its products by now.
-    {"recognize-integer-products", RecognizeIntegerProducts, OnCpu},
+    {"recognize-integer-products", RecognizeIntegerProducts},
     {"expand-dequantize", ExpandDequantize},
     {"multiply-mixed-bytes", MultiplyMixedBytes, WithMixedByteDots},
     {"multiply-like-bytes", MultiplyLikeBytes, WithLikeByteDots},
@@ -117,6 +117,7 @@ constexpr Pass kPasses[] = {
     {"round-weights-to-f16", RoundWeightsToF16, OnCpuAt<Precision::kF16Weights>},
     {"round-weights-to-bf16", RoundWeightsToBf16, OnCpuAt<Precision::kBf16Weights>},
     {"keep-weights-narrow", KeepWeightsNarrow, OnCpu},
+    {"decode-weights-in-kernels", DecodeWeightsInKernels, OnGpu},
     {"merge-products", MergeProducts, OnCpu},
     {"use-winograd", UseWinograd, OnCpu},
     {"narrow-contractions", NarrowContractions, OnGpu},

@@ -23,6 +23,7 @@ cc_library(
         "//compiler/weights:weights_file",
         "//ir/expr",
         "//ir/graph",
+        "//ir/loops",
         "//ir/plan",
         "//support",
         "//support:digest",

@@ -12,8 +12,12 @@ constexpr int kMaxUnabbreviatedSize = 16;
 
 }  // namespace
 
-Assembly::Assembly(const Function& function, std::span<const Function> kernels, int& variable_count)
-    : function_(function), kernels_(kernels), variable_count_(variable_count) {
+Assembly::Assembly(const Function& function, std::span<const Function> kernels, int& variable_count,
+                   int64_t alignment)
+    : function_(function),
+      kernels_(kernels),
+      variable_count_(variable_count),
+      alignment_(alignment) {
   if (!std::ranges::contains(function.nodes, Op::kConcat, &Node::op)) return;
   FindReaders();
   // Backward, so that a concatenation has its own place before its inputs get theirs.
@@ -75,6 +79,7 @@ bool Assembly::CanComputeInPlace(NodeId id, const Part& part, Reader concatenati
   const Node& node = function_[id];
   if ((node.op != Op::kCall && node.op != Op::kConcat) || is_result_[id] || parts_.contains(id))
     return false;
+  if (Ranges().AlignmentOf(part.offset) < alignment_) return false;
 
   // An effect may bind a variable in the layout, or check that the part fits. So a part may come
   // before one only if the whole layout is static.

@@ -39,8 +39,10 @@ class Assembly {
   };
 
   // `function` is fused, and calls `kernels`. `variable_count` numbers the abbreviations of a whole
-  // plan. All three must outlive the object.
-  Assembly(const Function& function, std::span<const Function> kernels, int& variable_count);
+  // plan. All three must outlive the object. Kernels need buffers that are aligned to `alignment`
+  // bytes.
+  Assembly(const Function& function, std::span<const Function> kernels, int& variable_count,
+           int64_t alignment);
 
   // Returns where a call or a concatenation must put its value, or null if anywhere will do.
   const Part* PartAt(NodeId id) const;
@@ -64,6 +66,7 @@ class Assembly {
   const Function& function_;
   std::span<const Function> kernels_;
   int& variable_count_;
+  int64_t alignment_;
   std::vector<NodeId> sources_;  // The node whose memory each node has, looking through reshapes.
   std::vector<std::vector<Reader>> readers_;  // By source.
   std::vector<bool> is_result_;               // By source.

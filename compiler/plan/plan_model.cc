@@ -17,6 +17,7 @@
 #include "ir/expr/simplify.h"
 #include "ir/expr/text.h"
 #include "ir/graph/loop.h"
+#include "ir/loops/intrinsic.h"
 
 namespace granary {
 namespace {
@@ -188,6 +189,7 @@ class Planner {
     Buffers buffers;
     Assembly assembly;
     std::set<NodeId> opened;  // The concatenations that have their memory.
+    WorkingMemory& memory;
     Steps& steps;
   };
 
@@ -197,8 +199,10 @@ class Planner {
                     const Locations& results, Steps& steps) {
     Frame frame{function,
                 Buffers(function, arguments, results),
-                Assembly(function, callees, variable_count_),
+                Assembly(function, callees, variable_count_,
+                         device.target.IsGpu() ? kWidestAccessBytes : 1),
                 {},
+                device.memory,
                 steps};
     Buffers& buffers = frame.buffers;
     for (NodeId id = 0; id < function.nodes.size(); ++id) {
@@ -248,7 +252,8 @@ class Planner {
     }
     const Location source = std::exchange(operands[0], result).location;
     const Expr bytes = SymbolicBytes(node.info);
-    if (IsNextOf(source, result.location)) {
+    // A journal would have to read the indices on the host, so a GPU copies its state instead.
+    if (IsNextOf(source, result.location) && !target.IsGpu()) {
       const Shape& updates = kernel[kernel[kernel.results[0]].inputs[2]].info.shape;
       const Expr row_bytes = Simplify(updates[1] * ByteSize(node.info.dtype));
       steps.push_back({Action::kJournal,
@@ -277,7 +282,7 @@ class Planner {
   // Returns the buffer of an outermost concatenation. The first call makes room in it.
   Location Open(Frame& frame, NodeId id) {
     const Node& node = frame.function[id];
-    const Location location = frame.buffers.Place(id, host_)[0];
+    const Location location = frame.buffers.Place(id, frame.memory)[0];
     if (!frame.opened.insert(id).second) return location;
     if (AppendsToCache(frame, id)) {
       frame.steps.push_back({Action::kExtend, {location}, {SymbolicBytes(node.info)}, node.origin});
@@ -297,7 +302,7 @@ class Planner {
     const Expr offset = count.AsInteger() || part.offset == 0
                             ? part.offset
                             : Select(Equal(count, 0), 0, part.offset);
-    const Location view = host_.NewView();
+    const Location view = frame.memory.NewView();
     frame.steps.push_back({Action::kView, {view, whole}, {offset}, node.origin});
     return {.location = view, .spacing = part.spacing};
   }
@@ -467,7 +472,6 @@ Result<PlannedModel> PlanModel(LiftedModel lifted, std::span<const std::string> 
       models.push_back(GRANARY_TRY(PlanModel(lifted, output_names, state, level, options)));
     return MergeLevels(std::move(models));
   }
-  if (target.IsGpu() && !state.empty()) return Fail("--state needs a CPU target");
   const LiftedModule& run = lifted.functions.front().run;
   const Function& function = run.module.main;
   GRANARY_CHECK(output_names.size() == function.results.size());

@@ -4,6 +4,7 @@
 
 #include "compiler/lower/lower.h"
 #include "compiler/schedule/cpu/cpu_rule.h"
+#include "compiler/schedule/gpu/gpu_rule.h"
 #include "compiler/schedule/space/search_space.h"
 #include "ir/graph/canonical.h"
 #include "ir/graph/text.h"
@@ -18,7 +19,14 @@ Variant ChooseVariant(const Function& kernel, const std::vector<bool>& is_stored
              kernel[node.inputs[0]].info.dtype == DType::kF32;
     });
     const bool rounds = multiplies_f32 && precision == Precision::kTf32;
-    return {std::vector<Panels>(is_stored.size()), rounds ? precision : Precision::kF32};
+    Variant variant{std::vector<Panels>(is_stored.size()), rounds ? precision : Precision::kF32};
+    // Lowering is slow, and a warm build repeats it. Only the weights of integer products are
+    // packed.
+    const bool multiplies_integers = std::ranges::any_of(kernel.nodes, [](const Node& node) {
+      return ClassOf(node.op) == OpClass::kContraction && IsInteger(node.info.dtype);
+    });
+    if (multiplies_integers) variant.panels = GpuRulePanels(Must(Lower(kernel)));
+    return PackingOnly(is_stored, variant);
   }
   // Lowering is slow, and a warm build repeats it. Only a weight in a sum of products is packed.
   const bool may_multiply = std::ranges::any_of(kernel.nodes, [](const Node& node) {

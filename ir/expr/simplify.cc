@@ -129,15 +129,15 @@ class Simplifier {
         return condition ? expr.operand(*condition != 0 ? 1 : 2) : expr;
       }
       case kAnd:
-        if (expr.operand(0) == truth(true)) return expr.operand(1);
-        return expr.operand(1) == truth(true) ? expr.operand(0) : expr;
-      case kOr:
-        if (expr.operand(0) == truth(false)) return expr.operand(1);
-        if (expr.operand(1) == truth(false)) return expr.operand(0);
+      case kOr: {
+        const Expr neutral = truth(expr.kind() == kAnd);
+        const Expr deciding = truth(expr.kind() == kOr);
+        if (expr.operand(0) == neutral) return expr.operand(1);
+        if (expr.operand(1) == neutral) return expr.operand(0);
         // `true or x` folds only if x reads no data, because that could drop a fault.
-        return std::ranges::contains(expr.operands(), truth(true)) && ComparesIndices(expr)
-                   ? truth(true)
-                   : expr;
+        return std::ranges::contains(expr.operands(), deciding) && ComparesIndices(expr) ? deciding
+                                                                                         : expr;
+      }
       case kEqual:
       case kLess:
       case kLessEqual: {

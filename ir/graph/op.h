@@ -278,6 +278,10 @@ inline std::string_view Name(Op op) { return InfoOf(op).name; }
 inline OpClass ClassOf(Op op) { return InfoOf(op).op_class; }
 inline bool IsGather(Op op) { return InfoOf(op).trait == OpTrait::kGathers; }
 inline bool IsScatter(Op op) { return InfoOf(op).trait == OpTrait::kScatters; }
+// Whether a sequential primitive can also be computed by many threads at once, as a GPU needs.
+inline bool HasParallelAlgorithm(Op op) {
+  return IsScatter(op) || op == Op::kCumulativeSum || op == Op::kArgSort || op == Op::kArgTopK;
+}
 inline bool WalksTrees(Op op) { return InfoOf(op).trait == OpTrait::kWalksTrees; }
 inline bool IsData(Op op) { return op == Op::kWeight || op == Op::kConstant; }
 

@@ -1,7 +1,7 @@
 // Describes which lane of a warp holds each element of a *fragment*, one of the small matrices that
 // tensor cores multiply. The layouts are those of NVIDIA's PTX manual, under "Matrix Fragments for
-// mma.m16n8k16" for 16-bit floats and "for mma.m16n8k8" for TF32. Schedules and the interpreter
-// both take them from here.
+// mma.m16n8k16" for 16-bit floats, "for mma.m16n8k8" for TF32 and "for mma.m16n8k32" for bytes.
+// Schedules and the interpreter both take them from here.
 #pragma once
 
 #include <cstdint>
@@ -42,8 +42,9 @@ struct FragmentLayouts {
   FragmentLayout sums;
 };
 
-// Returns the layouts for factors of the given type, which must be f16, bf16 or f32.
+// Returns the layouts for factors of the given type, which must be f16, bf16, f32 or a byte.
 constexpr FragmentLayouts FragmentsOf(DType factors) {
+  if (IsByte(factors)) return {{16, 32, 4}, {8, 32, 4}, {16, 8, 2}};
   if (IsShortFloat(factors)) return {{16, 16, 2}, {8, 16, 2}, {16, 8, 2}};
   return {{16, 8, 1}, {8, 8, 1}, {16, 8, 2}};
 }

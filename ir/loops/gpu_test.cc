@@ -43,6 +43,39 @@ TEST(GpuInterpreter, ThreadsExchangeValuesThroughABarrierOrAShuffle) {
   EXPECT_THAT((std::array{swapped[0], swapped[4], swapped[96]}), ElementsAre(5, 1, 101));
 }
 
+TEST(GpuInterpreter, CountsSectorsAndBankConflicts) {
+  const auto traffic_of = [](std::string_view body) {
+    const std::string x(128 * sizeof(float), '\0');
+    Traffic traffic;
+    Ok(Interpret(Ok(ParseLoopKernel(KernelWith(body))), std::array<std::string_view, 1>{x}, {},
+                 &traffic));
+    return traffic;
+  };
+  using testing::FieldsAre;
+  // Each of the four warps stores 128 bytes in four sectors.
+  EXPECT_THAT(traffic_of("y[b * 64 + t] = x[t]"), FieldsAre(1024, 1024, 0, 0));
+  EXPECT_THAT(traffic_of("y[b * 64 + t] = x[t + 1]"), FieldsAre(1024, 1024 + (4 * 32), 0, 0));
+  EXPECT_THAT(traffic_of("y[b * 64 + t] = x[t * 2]"), FieldsAre(1024, 512 + 1024, 0, 0));
+  EXPECT_THAT(traffic_of("y[b * 64 + t] = x[0]"), FieldsAre(512 + (4 * 4), 512 + (4 * 32), 0, 0));
+  EXPECT_THAT(traffic_of("s[t * 4] = 0_f32  y[b * 64 + t] = 0_f32"), FieldsAre(512, 512, 16, 12));
+  EXPECT_THAT(traffic_of("vector i < 4 { s[t * 4 + i] = 0_f32 }  y[b * 64 + t] = 0_f32"),
+              FieldsAre(512, 512, 16, 0));
+}
+
+TEST(GpuInterpreter, RunsTheVersionThatTheExtentsChoose) {
+  const auto kernel_with = [](std::string_view condition) {
+    const auto launch = [](int value) {
+      return Format("global i64 spare[1] blocks b < 1 {{ threads t < 32 {{ y[t] = {} }} }}", value);
+    };
+    return ParseLoopKernel(Format("kernel[n]() (i64 y[32]) {{ if {} {{ {} }} else {{ {} }} }}",
+                                  condition, launch(1), launch(2)));
+  };
+  const LoopKernel kernel = Ok(kernel_with("less(n, 5)"));
+  EXPECT_EQ(Ok(Interpret(kernel, {}, std::array<int64_t, 1>{4}))[0][0], 1);
+  EXPECT_EQ(Ok(Interpret(kernel, {}, std::array<int64_t, 1>{5}))[0][0], 2);
+  EXPECT_THAT(MessageOf(kernel_with("less(y[0], 5)")), HasSubstr("not known before"));
+}
+
 TEST(GpuInterpreter, CopiesArriveGroupByGroup) {
   const std::string copies = R"(
     copy_async(s[t], x[t], 1, less(t, 9))  commit_copies()

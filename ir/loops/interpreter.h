@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "ir/loops/loops.h"
+#include "ir/loops/traffic.h"
 
 namespace granary {
 
@@ -18,9 +19,10 @@ namespace granary {
 // Fails on a fault, on an access out of bounds, on an element that is read or returned without
 // having been written, and on a result or an allocation above 1 GiB. A GPU kernel also fails on a
 // data race, on a barrier or a warp-level intrinsic that only some threads reach, and on a
-// misaligned access.
+// misaligned access. If `traffic` is given, the accesses of its launches are added to that.
 Result<std::vector<std::string>> Interpret(const LoopKernel& kernel,
                                            std::span<const std::string_view> arguments,
-                                           std::span<const int64_t> variables = {});
+                                           std::span<const int64_t> variables = {},
+                                           Traffic* traffic = nullptr);
 
 }  // namespace granary

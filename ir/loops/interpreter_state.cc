@@ -17,7 +17,23 @@ Status InterpreterState::Reset(const Buffer& buffer) {
       .Reset(buffer, Prepare(buffer.size)().integer, /*is_watched=*/threads_ > 1);
 }
 
+InterpreterState::Value InterpreterState::PrepareAccess(const Expr& place, int64_t count) {
+  Value index = Prepare(place.operand(0));
+  if (!counter) return index;
+  return [this, &traffic = *counter, &buffer = BufferNamed(place.name()), site = counter->NewSite(),
+          bytes = ByteSize(place.dtype()), count, index = std::move(index)] {
+    const Scalar position = index();
+    traffic.Note(site, buffer.memory, now.thread, position.integer * bytes, count * bytes);
+    return position;
+  };
+}
+
 InterpreterState::Value InterpreterState::Prepare(const Expr& expr) {
+  if (expr.kind() == ExprKind::kLoad) {
+    return [this, &buffer = BufferNamed(expr.name()), index = PrepareAccess(expr)] {
+      return Unwrap(buffer.Of(now).Read(index().integer, now));
+    };
+  }
   std::vector<Value> operands;
   for (const Expr& operand : expr.operands()) operands.push_back(Prepare(operand));
   switch (expr.kind()) {
@@ -25,10 +41,6 @@ InterpreterState::Value InterpreterState::Prepare(const Expr& expr) {
       return [value = expr.value()] { return value; };
     case ExprKind::kVariable:
       return [this, &slots = VariableNamed(expr.name())] { return slots[now.thread]; };
-    case ExprKind::kLoad:
-      return [this, &buffer = BufferNamed(expr.name()), index = std::move(operands[0])] {
-        return Unwrap(buffer.Of(now).Read(index().integer, now));
-      };
     case ExprKind::kBranch:
       return [operands = std::move(operands)] {
         return operands[operands[0]().integer != 0 ? 1 : 2]();
@@ -64,11 +76,19 @@ InterpreterState::Action InterpreterState::Prepare(const Statement& statement) {
 }
 
 InterpreterState::Action InterpreterState::Prepare(const For& loop) {
-  return [this, &counters = VariableNamed(loop.variable), extent = Prepare(loop.extent),
-          body = Prepare(loop.body)] {
+  Action body = Prepare(loop.body);
+  std::vector<Scalar>& counters = VariableNamed(loop.variable);
+  if (counter && loop.kind != LoopKind::kVector) {
+    body = [this, &iteration = counter->iteration, &counters, body] {
+      iteration.push_back(counters[now.thread].integer);
+      body();
+      iteration.pop_back();
+    };
+  }
+  return [this, &counters, extent = Prepare(loop.extent), body = std::move(body)] {
     const int64_t count = extent().integer;
-    int64_t& counter = counters[now.thread].integer;
-    for (counter = 0; counter < count && status; ++counter) body();
+    int64_t& index = counters[now.thread].integer;
+    for (index = 0; index < count && status; ++index) body();
   };
 }
 
@@ -86,8 +106,9 @@ InterpreterState::Action InterpreterState::Prepare(const Let& let) {
 
 InterpreterState::Action InterpreterState::Prepare(const Allocate& allocate) {
   const Buffer& buffer = allocate.buffer;
-  if (allocate.memory != Memory::kRegisters) return [this, &buffer] { Unwrap(Reset(buffer)); };
   BufferInstances& instances = BufferNamed(buffer.name);
+  instances.memory = allocate.memory;
+  if (allocate.memory != Memory::kRegisters) return [this, &buffer] { Unwrap(Reset(buffer)); };
   instances.states.resize(threads_);
   return [this, &instances, &buffer, size = Prepare(buffer.size)] {
     Unwrap(instances.Of(now).Reset(buffer, size().integer, /*is_watched=*/false));
@@ -95,7 +116,8 @@ InterpreterState::Action InterpreterState::Prepare(const Allocate& allocate) {
 }
 
 InterpreterState::Action InterpreterState::Prepare(const Store& store) {
-  return [this, &buffer = BufferNamed(store.buffer), index = Prepare(store.index),
+  return [this, &buffer = BufferNamed(store.buffer),
+          index = PrepareAccess(Expr::Load(store.buffer, store.value.dtype(), {store.index})),
           value = Prepare(store.value)] {
     const int64_t position = index().integer;
     Unwrap(buffer.Of(now).Write(position, value(), now));

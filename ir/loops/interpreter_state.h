@@ -5,11 +5,13 @@
 
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "ir/loops/buffer_state.h"
 #include "ir/loops/loops.h"
+#include "ir/loops/traffic.h"
 
 namespace granary {
 
@@ -22,6 +24,7 @@ class InterpreterState {
   // registers.
   struct BufferInstances {
     std::vector<BufferState> states{1};
+    Memory memory = Memory::kGlobalScratch;
 
     BufferState& Of(const Epoch& now) { return states[states.size() == 1 ? 0 : now.thread]; }
   };
@@ -34,6 +37,10 @@ class InterpreterState {
   Value Prepare(const Expr& expr);
   Action Prepare(const Block& block);
   Action Prepare(const Statement& statement);
+
+  // Does that for the index of `place`, at which the code accesses `count` elements. The closure
+  // also tells `counter` of the access.
+  Value PrepareAccess(const Expr& place, int64_t count = 1);
 
   // Returns the variable's slot in each thread.
   std::vector<Scalar>& VariableNamed(const std::string& name);
@@ -52,6 +59,7 @@ class InterpreterState {
 
   Epoch now;
   Status status;
+  std::optional<TrafficCounter> counter;  // It must be set before anything is prepared.
 
  private:
   Action Prepare(const For& loop);

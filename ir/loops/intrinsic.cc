@@ -56,6 +56,8 @@ bool IsWellFormed(const Intrinsic& intrinsic) {
   if (operands.size() < 2) return operands.empty() || IsBelow(operands[0], kWarpSize);
 
   const DType dtype = operands[1].dtype();
+  if (kind == kMultiplyFragments && dtype == DType::kU8)
+    return operands[0].dtype() == DType::kI32 && operands[2].dtype() == DType::kI8;
   if (operands[kind == kMultiplyFragments ? 2 : 0].dtype() != dtype) return false;
   switch (kind) {
     case kCopyAsync:
@@ -66,9 +68,10 @@ bool IsWellFormed(const Intrinsic& intrinsic) {
       return IsBelow(operands[2], kWarpSize);
     case kLoadMatricesTransposed:
       return IsShortFloat(dtype);
+    case kLoadMatrices:
+      return IsShortFloat(dtype) || dtype == DType::kF32 || IsByte(dtype);
     default:
-      return (IsShortFloat(dtype) || dtype == DType::kF32) &&
-             (kind == kLoadMatrices || operands[0].dtype() == DType::kF32);
+      return (IsShortFloat(dtype) || dtype == DType::kF32) && operands[0].dtype() == DType::kF32;
   }
 }
 

@@ -42,7 +42,7 @@ enum class IntrinsicKind : uint8_t {
   kLoadMatrices,
   kLoadMatricesTransposed,  // The same, but transposes matrices of 16-bit elements.
   // sums[i], left[j], right[k]: adds the product of two fragments to a third; see fragments.h.
-  // Factors of f32 are first rounded to TF32.
+  // Factors of f32 are first rounded to TF32. The sums are f32, or i32 for u8 times i8.
   kMultiplyFragments,
 };
 

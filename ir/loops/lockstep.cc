@@ -23,9 +23,9 @@ using WarpAction = std::function<Status(int32_t first_thread)>;
 // Returns the buffer and the index that an intrinsic's operand names in the current thread.
 using PlaceAction = std::function<std::pair<BufferState*, int64_t>()>;
 
-PlaceAction PreparePlace(const Expr& place, InterpreterState& interpreter) {
+PlaceAction PreparePlace(const Expr& place, InterpreterState& interpreter, int64_t count = 1) {
   return [&interpreter, &buffer = interpreter.BufferNamed(place.name()),
-          index = interpreter.Prepare(place.operand(0))] {
+          index = interpreter.PrepareAccess(place, count)] {
     return std::pair(&buffer.Of(interpreter.now), index().integer);
   };
 }
@@ -56,9 +56,9 @@ WarpAction PrepareShuffle(const std::vector<Expr>& operands, InterpreterState& i
 }
 
 WarpAction PrepareLoad(const Intrinsic& load, InterpreterState& interpreter) {
+  const int64_t length = kWidestAccessBytes / ByteSize(load.operands[0].dtype());
   return [&interpreter, into = PreparePlace(load.operands[0], interpreter),
-          from = PreparePlace(load.operands[1], interpreter),
-          length = kWidestAccessBytes / ByteSize(load.operands[0].dtype()),
+          from = PreparePlace(load.operands[1], interpreter, length), length,
           transposes =
               load.kind == IntrinsicKind::kLoadMatricesTransposed](int32_t first_thread) -> Status {
     std::array<std::pair<BufferState*, int64_t>, kWarpSize> rows;
@@ -95,7 +95,10 @@ double RoundToTf32(double value) {
 class Fragment {
  public:
   Fragment(const Expr& place, const FragmentLayout& layout, InterpreterState& interpreter)
-      : interpreter_(interpreter), place_(PreparePlace(place, interpreter)), layout_(layout) {
+      : interpreter_(interpreter),
+        dtype_(place.dtype()),
+        place_(PreparePlace(place, interpreter)),
+        layout_(layout) {
     for (int64_t lane = 0; lane < kWarpSize; ++lane) {
       for (int64_t element = 0; element < layout.ElementsPerLane(); ++element) {
         const auto [line, position] = layout.PlaceOf(lane, element);
@@ -109,7 +112,7 @@ class Fragment {
     std::vector<double> matrix(positions_.size());
     GRANARY_TRY(ForEachElement(first_thread, [&](BufferState& state, int64_t index, int64_t at) {
       return state.Read(index, interpreter_.now).transform([&](Scalar x) {
-        matrix[at] = x.real();
+        matrix[at] = IsFloat(dtype_) ? x.real() : static_cast<double>(x.integer);
       });
     }));
     return matrix;
@@ -117,7 +120,9 @@ class Fragment {
 
   Status Write(int32_t first_thread, const std::vector<double>& matrix) const {
     return ForEachElement(first_thread, [&](BufferState& state, int64_t index, int64_t at) {
-      return state.Write(index, Narrow(DType::kF32, Scalar::Real(matrix[at])), interpreter_.now);
+      const Scalar sum =
+          IsFloat(dtype_) ? Scalar::Real(matrix[at]) : Scalar{static_cast<int64_t>(matrix[at])};
+      return state.Write(index, Narrow(dtype_, sum), interpreter_.now);
     });
   }
 
@@ -133,6 +138,7 @@ class Fragment {
   }
 
   InterpreterState& interpreter_;
+  DType dtype_;
   PlaceAction place_;
   FragmentLayout layout_;
   std::vector<int64_t> positions_;  // The offset in the matrix of each element of each lane.
@@ -256,6 +262,7 @@ class Lockstep {
     return [this, actions = std::move(actions)](const Threads& threads) {
       for (const LockstepAction& action : actions) {
         if (interpreter_.status && !threads.empty()) action(threads);
+        if (interpreter_.counter) interpreter_.counter->Flush();
       }
     };
   }
@@ -328,9 +335,9 @@ class Lockstep {
   ThreadCopies& Own() { return copies_[interpreter_.now.thread]; }
 
   InterpreterState::Action PrepareCopy(const std::vector<Expr>& operands) {
-    const auto start = [this, into = PreparePlace(operands[0], interpreter_),
-                        from = PreparePlace(operands[1], interpreter_),
-                        count = operands[2].value().integer,
+    const int64_t count = operands[2].value().integer;
+    const auto start = [this, into = PreparePlace(operands[0], interpreter_, count),
+                        from = PreparePlace(operands[1], interpreter_, count), count,
                         condition = interpreter_.Prepare(operands[3])] -> Status {
       const auto [target, first] = into();
       const auto [source, source_first] = from();

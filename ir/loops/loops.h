@@ -6,6 +6,7 @@
 // concurrently and cooperate through intrinsics.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
 #include <variant>
@@ -58,6 +59,8 @@ struct For {
   bool operator==(const For&) const = default;
 };
 
+// At the top level of a GPU's kernel, this chooses among *versions* of its launches. The condition
+// then mentions only symbolic extents, the host evaluates it, and both sides count as top level.
 struct If {
   Expr condition;
   Block then;
@@ -124,6 +127,14 @@ struct Statement : std::variant<For, If, Let, Allocate, Store, Prefetch, Intrins
 inline const For* AsLaunch(const Statement& statement) {
   const auto* loop = std::get_if<For>(&statement);
   return loop != nullptr && loop->kind == LoopKind::kBlocks ? loop : nullptr;
+}
+
+// Returns whether the statement is a launch, or chooses among launches.
+inline bool HoldsLaunch(const Statement& statement) {
+  const auto* branch = std::get_if<If>(&statement);
+  if (branch == nullptr) return AsLaunch(statement) != nullptr;
+  return std::ranges::any_of(branch->then, HoldsLaunch) ||
+         std::ranges::any_of(branch->otherwise, HoldsLaunch);
 }
 
 // Returns the number of threads in each thread block of `launch`, which must have passed Verify.

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <map>
 #include <span>
+#include <utility>
 
 #include "ir/expr/text.h"
 #include "ir/loops/loops.h"
@@ -45,14 +46,17 @@ class Verifier {
   Status Define(const Buffer& buffer, Role role, Memory memory = Memory::kGlobalScratch) {
     if (buffer.size.AsInteger().value_or(0) < 0)
       return Fail("'{}' has a negative size", buffer.name);
-    std::vector<std::string> mentioned = extents_;
-    CollectVariables(buffer.size, mentioned);
-    bool reads_data = false;
-    Visit(buffer.size, [&](const Expr& part) { reads_data |= part.kind() == ExprKind::kLoad; });
-    if (reads_data || mentioned != extents_) {
+    if (!IsKnownAtCall(buffer.size))
       return Fail("the size of '{}' is not known before the kernel runs", buffer.name);
-    }
     return Define(buffer.name, {role, buffer.dtype, memory});
+  }
+
+  bool IsKnownAtCall(const Expr& expr) const {
+    std::vector<std::string> mentioned = extents_;
+    CollectVariables(expr, mentioned);
+    bool reads_data = false;
+    Visit(expr, [&](const Expr& part) { reads_data |= part.kind() == ExprKind::kLoad; });
+    return !reads_data && mentioned == extents_;
   }
 
   void LeaveScope(size_t size) {
@@ -138,8 +142,15 @@ class Verifier {
   Status Check(const If& branch) {
     if (depth_ == 1) is_launch_ = false;
     GRANARY_TRY(Check(branch.condition, DType::kBool));
+    const bool has_versions = depth_ == 1 && (std::ranges::any_of(branch.then, HoldsLaunch) ||
+                                              std::ranges::any_of(branch.otherwise, HoldsLaunch));
+    if (has_versions && !IsKnownAtCall(branch.condition))
+      return Fail("a version's condition is not known before the kernel runs");
+    const int depth = std::exchange(depth_, has_versions ? 0 : depth_);
     GRANARY_TRY(Check(branch.then));
-    return Check(branch.otherwise);
+    GRANARY_TRY(Check(branch.otherwise));
+    depth_ = depth;
+    return {};
   }
 
   Status Check(const Let& let) {

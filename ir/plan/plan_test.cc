@@ -126,7 +126,7 @@ TEST(VerifyPlan, ChecksStepsAndTheirArguments) {
            {"while (arena+0) [i] {}", "malformed"},
            {"call_extern 0 (output[0]) [n, n]", "malformed"},
            {"call_extern 1 (output[0]) [n]", "malformed"},
-           {"replay {}", "malformed"},
+           {"launch", "malformed"},
            {R"(call 0 (input[1]) "b")", "b: no argument can lie at position 1"},
            {"call 0 (output[-1])", "position -1"},
            {"call 0 (arena+4)", "position 4"},

@@ -28,7 +28,6 @@ constexpr auto kActions = MakeEnumTable<EnumName<Action>>({
     {Action::kEvaluate, "evaluate"},
     {Action::kReserveScratch, "reserve_scratch"},
     {Action::kLaunch, "launch"},
-    {Action::kReplay, "replay"},
     {Action::kDraw, "draw"},
     {Action::kView, "view"},
     {Action::kExtend, "extend"},

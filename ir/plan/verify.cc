@@ -145,7 +145,7 @@ bool IsWellFormed(const Plan::Step& step, const Plan& plan) {
     case Action::kPack:
       return has(2, 6, 0) && PacksInside(step, plan);
     case Action::kView:
-      return has(2, 1, 0) && step.arguments[0].space == Space::kBlock;
+      return has(2, 1, 0) && IsBlock(step.arguments[0].space);
     case Action::kCopy:
       return has(2, 2, 0);
     case Action::kIf:
@@ -166,7 +166,6 @@ bool IsWellFormed(const Plan::Step& step, const Plan& plan) {
     case Action::kEvaluate:
     case Action::kReserveScratch:
     case Action::kLaunch:
-    case Action::kReplay:
       return false;  // Only the link stage makes these.
   }
   Bug("unknown action");

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 #include <map>
+#include <ranges>
 #include <set>
 #include <utility>
 
@@ -63,13 +64,16 @@ Status VerifySoftmaxSum(const Operation& sum) {
   return check(weights.logit, sum.dtype, /*is_logit=*/true);
 }
 
+bool IsCombiner(ExprKind kind) {
+  return kind == ExprKind::kAdd || kind == ExprKind::kMul || kind == ExprKind::kMin ||
+         kind == ExprKind::kMax;
+}
+
 Status VerifyCompute(const Operation& compute, const Expr& body, Names variables,
                      const Operations& earlier) {
   if (compute.reduction) {
     const ExprKind combiner = compute.reduction->combiner;
-    const bool is_known = combiner == ExprKind::kAdd || combiner == ExprKind::kMul ||
-                          combiner == ExprKind::kMin || combiner == ExprKind::kMax;
-    if (!is_known || !CheckOperands(combiner, {body, body})) {
+    if (!IsCombiner(combiner) || !CheckOperands(combiner, {body, body})) {
       return Fail("cannot reduce {} with {}", Name(body.dtype()), Name(combiner));
     }
   }
@@ -83,8 +87,37 @@ Status VerifyCompute(const Operation& compute, const Expr& body, Names variables
   return {};
 }
 
+bool SuitsOperands(const Algorithm& algorithm, const Operation& hybrid, const Operations& earlier) {
+  std::vector<const Operation*> operands;
+  for (const std::string& name : algorithm.operands) {
+    if (!earlier.contains(name)) return false;
+    operands.push_back(earlier.at(name));
+  }
+  const auto is_like_result = [&](const Operation* operand) {
+    return operand->dtype == hybrid.dtype && operand->axes.size() == hybrid.axes.size();
+  };
+  const auto is_wide_number = [](DType dtype) {
+    return IsInteger(dtype) || dtype == DType::kF32 || dtype == DType::kF64;
+  };
+  if (algorithm.kind == Algorithm::Kind::kScatter) {
+    const Expr element = Expr::Variable("element", hybrid.dtype);
+    return (operands.size() == 2 || operands.size() == 3) && hybrid.axes.size() == 2 &&
+           operands[0]->axes.size() == 1 && IsInteger(operands[0]->dtype) &&
+           std::ranges::all_of(operands | std::views::drop(1), is_like_result) &&
+           (!algorithm.combiner || (IsCombiner(*algorithm.combiner) &&
+                                    CheckOperands(*algorithm.combiner, {element, element})));
+  }
+  return operands.size() == 1 && operands[0]->axes.size() == hybrid.axes.size() &&
+         algorithm.axis >= 0 && algorithm.axis < std::ssize(hybrid.axes) &&
+         is_wide_number(operands[0]->dtype) &&
+         hybrid.dtype ==
+             (algorithm.kind == Algorithm::Kind::kPrefixSum ? operands[0]->dtype : DType::kI64);
+}
+
 Status VerifyHybrid(const Operation& hybrid, const Names& extents, const Operations& earlier) {
   if (hybrid.body || hybrid.reduction) return Fail("a hybrid has nothing but loops");
+  if (hybrid.algorithm && !SuitsOperands(*hybrid.algorithm, hybrid, earlier))
+    return Fail("its algorithm does not suit its operands");
   LoopKernel kernel{.results = {RowMajorBuffer(hybrid)},
                     .body = *hybrid.loops,
                     .variables = {extents.begin(), extents.end()}};

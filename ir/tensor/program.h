@@ -62,6 +62,27 @@ struct Reduction {
   bool operator==(const Reduction&) const = default;
 };
 
+// Says what a hybrid operation's loops compute, so that a GPU can use a parallel algorithm instead.
+struct Algorithm {
+  enum class Kind : uint8_t {
+    kPrefixSum,  // (x): the inclusive running sums along `axis`.
+    // (x): the positions along `axis` in a stable sort, or as many of the first as the result
+    // holds.
+    kArgSort,
+    kArgSortDescending,
+    // (positions, updates, x): x, with the rows of updates applied in order to the rows at those
+    // positions. Without x, the result holds its rows already.
+    kScatter,
+  };
+
+  Kind kind;
+  std::vector<std::string> operands;  // The names of earlier operations.
+  int64_t axis = 0;
+  std::optional<ExprKind> combiner;  // Without one, a scatter's update replaces the row.
+
+  bool operator==(const Algorithm&) const = default;
+};
+
 // An operation defines one tensor, whose shape is the extents of `axes`. There are three kinds:
 //
 // - A *placeholder* has neither `body` nor `loops`, and stands for a parameter of the kernel.
@@ -77,6 +98,7 @@ struct Operation {
   std::optional<Reduction> reduction;
   std::optional<Expr> body;
   std::optional<Block> loops;
+  std::optional<Algorithm> algorithm;  // Only a hybrid may have one.
 
   bool IsPlaceholder() const { return !body && !loops; }
   bool IsSoftmaxSum() const { return reduction && reduction->softmax; }

@@ -6,6 +6,7 @@
 
 #include "ir/expr/text.h"
 #include "ir/loops/text.h"
+#include "support/enum_table.h"
 
 namespace granary {
 namespace {
@@ -73,6 +74,30 @@ Result<Reduction> ReadReduction(TokenReader& reader, const NameTypes& types) {
   return Reduction{ExprKind::kAdd, axes, weights};
 }
 
+constexpr auto kAlgorithms = MakeEnumTable<EnumName<Algorithm::Kind>>({
+    {Algorithm::Kind::kPrefixSum, "prefix_sum"},
+    {Algorithm::Kind::kArgSort, "arg_sort"},
+    {Algorithm::Kind::kArgSortDescending, "arg_sort_descending"},
+    {Algorithm::Kind::kScatter, "scatter"},
+});
+
+std::string PrintAlgorithm(const Algorithm& algorithm) {
+  const auto& [kind, operands, axis, combiner] = algorithm;
+  return Format("computes {}[{}] along {} {}", kAlgorithms[kind].name, Join(operands, ", "), axis,
+                combiner ? Format("with {} ", Name(*combiner)) : "");
+}
+
+Result<Algorithm> ReadAlgorithm(TokenReader& reader) {
+  const auto named = [](std::string_view name) { return kAlgorithms.Named(name); };
+  Algorithm algorithm{GRANARY_TRY(reader.Keyword("an algorithm", named))};
+  algorithm.operands = GRANARY_TRY(reader.List("[", "]", [&] { return reader.Word(); }));
+  GRANARY_TRY(reader.Expect("along"));
+  algorithm.axis = GRANARY_TRY(reader.Integer());
+  if (reader.Accept("with"))
+    algorithm.combiner = GRANARY_TRY(reader.Keyword("a combiner", ExprKindNamed));
+  return algorithm;
+}
+
 Result<Operation> ReadOperation(TokenReader& reader, NameTypes& types) {
   Operation operation{};
   operation.dtype = GRANARY_TRY(ReadDType(reader));
@@ -80,7 +105,8 @@ Result<Operation> ReadOperation(TokenReader& reader, NameTypes& types) {
   operation.axes = GRANARY_TRY(ReadAxes(reader));
   types[operation.name] = operation.dtype;
   if (!reader.Accept("=")) return operation;
-  if (reader.Peek() == "{") {
+  if (reader.Accept("computes")) operation.algorithm = GRANARY_TRY(ReadAlgorithm(reader));
+  if (operation.algorithm || reader.Peek() == "{") {
     operation.loops = GRANARY_TRY(ReadBlock(reader, types));
     return operation;
   }
@@ -96,7 +122,10 @@ std::string Print(const TensorProgram& program) {
   if (!program.variables.empty()) text = Format("symbolic [{}]\n", Join(program.variables, ", "));
   for (const Operation& operation : program.operations) {
     text += Format("{} {}{}", Name(operation.dtype), operation.name, PrintAxes(operation.axes));
-    if (operation.loops) text += " = " + Print(*operation.loops);
+    if (operation.loops) {
+      text += Format(" = {}{}", operation.algorithm.transform(PrintAlgorithm).value_or(""),
+                     Print(*operation.loops));
+    }
     if (operation.body) {
       text += " = ";
       if (operation.reduction) text += Format("reduce {} ", PrintReduction(*operation.reduction));

@@ -7,7 +7,8 @@
 //   f32 relu[i0 < n, i1 < 2] = max(product[i0, i1], 0_f32)
 //   return [relu]
 //
-// A placeholder has no `=`. A hybrid operation (see program.h) has a block of the loop IR after it.
+// A placeholder has no `=`. A hybrid operation (see program.h) has a block of the loop IR after it,
+// perhaps following its algorithm, as in `computes scatter[rows, updates, x] along 0 with add`.
 // A sum with softmax weights gives its logit, then those other parts that it has, and then its
 // term:
 //

@@ -1,5 +1,5 @@
 """Compiles each model for both CUDA targets and precisions: cold, warm, and on `granary serve`.
-The exit status is 1 if the three differ, a warm build compiles, or a product or convolution spills.
+The exit status is 1 if the three differ, a warm build compiles, or a product or attention spills.
 """
 
 import argparse
@@ -20,6 +20,19 @@ TARGETS = ("cuda:sm_80", "cuda:sm_90")
 PRECISIONS = ("f32", "tf32")
 HEADER = ["Model", "Target", "Precision", "Kernels", "Cold, s", "Compiled warm", "Same bytes"]
 HEADER += ["Spilled in products", "Spilled elsewhere", "CPU regions", "`mma.sync`"]
+
+
+def count_spills(manifest: Path, listing: str) -> tuple[int, int]:
+    """Returns the bytes spilled by products and attention, and by all other kernels."""
+    kernels = json.loads(manifest.read_text())["kernels"]
+    spills = [sum(each["spilled_bytes"] for each in one.get("launches", [])) for one in kernels]
+    texts = re.split(r"^// kernel .*\n", listing, flags=re.MULTILINE)[1:]
+    in_products = sum(
+        spilled
+        for spilled, text in zip(spills, texts, strict=True)
+        if re.search(r"= (matmul|conv|attention) ", text)
+    )
+    return in_products, sum(spills) - in_products
 
 
 def check(granary: Path, options: Command, url: str, scratch: Path) -> tuple[list[str], bool]:
@@ -43,21 +56,14 @@ def check(granary: Path, options: Command, url: str, scratch: Path) -> tuple[lis
         for other in ("warm", "remote")
     )
 
-    kernels = json.loads((scratch / "cold/model.json").read_text())["kernels"]
-    spills = [sum(each["spilled_bytes"] for each in one.get("launches", [])) for one in kernels]
-    texts = re.split(r"^// kernel .*\n", inspect("kernels"), flags=re.MULTILINE)[1:]
-    in_products = sum(
-        spilled
-        for spilled, text in zip(spills, texts, strict=True)
-        if re.search(r"= (matmul|conv) ", text)
-    )
+    in_products, elsewhere = count_spills(scratch / "cold/model.json", inspect("kernels"))
     cells = [
         cold["unique"],
         f"{cold_ms / 1000:.1f}",
         warm["compiled_locally"],
         "yes" if is_same else "NO",
         in_products,
-        sum(spills) - in_products,
+        elsewhere,
         len(re.findall(r"^region \d+ on cpu", inspect("regions"), re.MULTILINE)),
         inspect("asm").count("mma.sync"),
     ]

@@ -40,7 +40,7 @@ class Driver : public CudaTest {
       SCOPED_TRACE(Format("call {}, {}", ++number, call));
       const Ended ended = Run(Format("FAKE_CUDA_FAIL={}", number), "--repeat 1");
       if (ended.status == 0) {
-        EXPECT_THAT(call, testing::MatchesRegex(".*(Capture|Instantiate|Launch|Memcpy).*"));
+        EXPECT_THAT(call, testing::MatchesRegex(".*(Graph|Launch|Memcpy).*"));
         Ok(Compare(Output(), expected, 0));
       } else {
         EXPECT_EQ(ended.status, 1);
@@ -83,9 +83,10 @@ TEST_F(Driver, AStaticModelIsOneGraphAndAllocatesOnce) {
   EXPECT_EQ(Run("", "--repeat 9").err, "");
   EXPECT_EQ(CountCalls("cuLaunchKernel"), 2);
   EXPECT_EQ(CountCalls("cuGraphInstantiateWithFlags"), 1);
-  EXPECT_GE(CountCalls("cuGraphLaunch"), 10);
+  EXPECT_GE(CountCalls("cuGraphLaunch"), 9);
+  EXPECT_EQ(CountCalls("cuGraphExecKernelNodeSetParams"), 0);
   EXPECT_EQ(CountCalls("cuMemAlloc_v2"), 2);
-  EXPECT_EQ(CountCalls("cuMemcpyAsync"), 1 + (2 * CountCalls("cuGraphLaunch")));
+  EXPECT_EQ(CountCalls("cuMemcpyAsync"), 3 + (2 * CountCalls("cuGraphLaunch")));
 }
 
 TEST_F(Driver, AnyCallOfAStaticModelMayFail) {
@@ -94,15 +95,16 @@ TEST_F(Driver, AnyCallOfAStaticModelMayFail) {
 }
 
 TEST_F(Driver, AnyCallOfADynamicModelMayFail) {
-  Prepare(R"(net (float[n] x) => (y) <int64 axis = {0}, int64 trips = {2}> {
-    sums = CumSum(x, axis)
+  Prepare(R"(net (float[n, 2, 2] x) => (y) <int64 trips = {3}> {
+    volumes = Det(x)
     y = Loop <body = body (int64 i, bool go) => (bool on, float[n] row) {
       on = Identity(go)
       factor = Cast <to = 1> (i)
-      row = Mul(sums, factor)
+      scaled = Mul(volumes, factor)
+      row = Softmax(scaled)
     }> (trips, "")
   })",
-          {3000});
+          {1200, 2, 2});
   FailEachCall();
 }
 
@@ -116,6 +118,7 @@ TEST_F(Driver, DeviceTensorsAreUsedOnTheCallersStream) {
   EXPECT_EQ(ended.err, "");
   EXPECT_THAT(ended.out, testing::StartsWith("1.25 2.25 3.25 4.25 5.25 6.25 status 1: "));
   EXPECT_THAT(ended.out, HasSubstr("'x'"));
+  EXPECT_EQ(CountCalls("cuGraphInstantiateWithFlags"), 1);
 }
 
 }  // namespace

@@ -100,14 +100,74 @@ TEST_F(Results, OfAttentionAtAnyLength) {
   ExpectAsOnCpu(runs, 0x1p-9, "--precision tf32");
 }
 
+TEST_F(Results, OfAttentionThatSkipsOrSharesItsKeys) {
+  WriteModel(R"(<ir_version: 11, opset_import: ["" : 23]>
+    net (float[1, 1, m, 16] q, float[1, 1, n, 16] k, float[1, 1, n, 16] v) => (y) {
+      y = Attention<is_causal = 1>(q, k, v)
+    })");
+  ExpectAsOnCpu({{{1, 1, 100, 16}, {1, 1, 100, 16}, {1, 1, 100, 16}},
+                 {{1, 1, 70, 16}, {1, 1, 530, 16}, {1, 1, 530, 16}}});
+}
+
 TEST_F(Results, CrossToACpuRegionAndBack) {
-  WriteModel(ModelOf(R"(net (float[n, 5] x) => (float[n, 5] y) <int64 axis = {0}> {
+  WriteModel(ModelOf(R"(net (float[n, 2, 2] x) => (float[n] y) {
     bent = Tanh(x)
-    sums = CumSum(bent, axis)
-    y = Mul(sums, bent)
+    volumes = Det(bent)
+    y = Abs(volumes)
   })"));
   EXPECT_THAT(Inspect("regions"), AllOf(HasSubstr("region 1 on cpu"), HasSubstr("2 on cuda")));
-  ExpectAsOnCpu({{{3, 5}}, {{0, 5}}, {{70, 5}}});
+  ExpectAsOnCpu({{{3, 2, 2}}, {{0, 2, 2}}, {{70, 2, 2}}});
+}
+
+TEST_F(Results, OfSortsRunningSumsAndScattersStayOnTheDevice) {
+  WriteModel(ModelOf(R"(net (float[2, n] x) => (y) <int64 axis = {1}, int64[1] k = {5}> {
+    sums = CumSum(x, axis)
+    best, at = TopK(sums, k)
+    y = ScatterElements<axis = 1, reduction = "add">(x, at, best)
+  })"));
+  EXPECT_THAT(Inspect("regions"), Not(HasSubstr("on cpu")));
+  ExpectAsOnCpu({{{2, 5}}, {{2, 300}}, {{2, 4500}}});
+}
+
+TEST_F(Results, OfEachVersionOfAKernel) {
+  WriteModel(ModelOf("net (float[n, 256] x, float[256, 8] w_) => (y) { y = MatMul(x, w_) }"));
+  ExpectAsOnCpu({{{1, 256}}, {{17, 256}}});
+  WriteModel(ModelOf("net (float[m, n] x) => (y) { t = Transpose(x) y = Softmax(t) }"));
+  ExpectAsOnCpu({{{37, 45}}, {{1030, 2}}, {{8200, 1}}});
+  WriteModel(ModelOf("net (float[m, n] x) => (y) { y = Transpose(x) }"));
+  ExpectAsOnCpu({{{77, 45}}}, 0);
+  WriteModel(
+      ModelOf("net (float[n, 37] x) => (y) <int64[1] axes = {0}> { y = ReduceSum(x, axes) }"));
+  ExpectAsOnCpu({{{50, 37}}, {{1100, 37}}});
+}
+
+TEST_F(Results, OfBytesComeFromTensorCores) {
+  WriteModel(
+      ModelOf(R"(net (float[n, 16, 5, 5] x, float[24, 16, 3, 3] w_a, float[600, 9] w_b) => (y)
+      <float step = {0.01}, uint8 middle = {120}, int8 zero = {0}, int64[2] rows = {0, -1}> {
+    bytes = QuantizeLinear(x, step, middle)
+    filter = QuantizeLinear(w_a, step, zero)
+    weights = QuantizeLinear(w_b, step, zero)
+    sums = ConvInteger<pads = [1, 1, 1, 1]>(bytes, filter, middle)
+    low = Cast<to = 2>(sums)
+    flat = Reshape(low, rows)
+    whole = MatMulInteger(flat, weights, middle)
+    y = Cast<to = 1>(whole)
+  })"));
+  EXPECT_THAT(Inspect("asm"), HasSubstr("mma.sync.aligned.m16n8k32"));
+  EXPECT_THAT(Inspect("kernels"), testing::ContainsRegex("panels \\[0, 1"));
+  ExpectAsOnCpu({{{1, 16, 5, 5}}, {{3, 16, 5, 5}}}, 0);
+}
+
+TEST_F(Results, OfNarrowWeightsThatAreDecodedInTheKernel) {
+  WriteModel(ModelOf(R"(net (float[n, 64] x, float[64, 24] w_) => (y)
+      <float step = {0.01}, int8 zero = {3}> {
+    bytes = QuantizeLinear(w_, step, zero)
+    weights = DequantizeLinear(bytes, step, zero)
+    y = MatMul(x, weights)
+  })"));
+  EXPECT_THAT(Inspect("kernels"), HasSubstr("dtype=i8, shape=[64, 24]"));
+  ExpectAsOnCpu({{{1, 64}}, {{21, 64}}});
 }
 
 TEST_F(Results, CrossToAnExternFunctionAndBack) {

@@ -159,9 +159,6 @@ TEST_F(BatchTest, AManifestGivesStateAndTheLastPosition) {
   WriteManifest(R"({"path": "net.onnx", "state": {"pa*t": "pre*ent"}, "last_position": ["y"]})");
   Batch("in/list.json");
   ExpectAsCompiled("out/net", "in/net.onnx --state past=present --last-position y");
-  EXPECT_THAT(
-      Shell("granary compile in/net.onnx --state past=present --target cuda:sm_80 -o gpu").err,
-      HasSubstr("--state needs a CPU target"));
 }
 
 TEST_F(BatchTest, ABadManifestIsRefusedWithItsEntryBeforeAnythingIsWritten) {

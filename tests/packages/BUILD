@@ -9,6 +9,7 @@ sh_test(
         "//:manual",
         "//:python_files",
         "//examples",
+        "//tests/cuda:libcuda.so.1",
         "//tests/release:formats",
         "//tools:release",
     ],

@@ -251,7 +251,9 @@ class Generator : RandomBuilder {
 
   NodeId Sequential(NodeId x) {
     const int64_t axis = Below(Rank(x));
-    if (Below(2) == 0) return Add(Op::kCumulativeSum, {x}, {.axis = axis});
+    // A GPU leaves a product to the CPU.
+    const Op scan = axis % 2 == 0 ? Op::kCumulativeSum : Op::kCumulativeProduct;
+    if (Below(2) == 0) return Add(scan, {x}, {.axis = axis});
     const NodeId order = Add(Op::kArgSort, {x}, {.axis = axis, .descends = Below(2) == 0});
     return Add(Op::kGatherElements, {x, order}, {.axis = axis});
   }

@@ -52,21 +52,27 @@ struct IntrinsicEmitter {
                  builder.CreateBitCast(builder.CreateTrunc(other, bits), value->getType()));
   }
 
-  llvm::Type* HalvesType() const { return llvm::FixedVectorType::get(builder.getInt16Ty(), 2); }
+  // Returns the vector of integers that fills a register with elements of a narrow type.
+  llvm::FixedVectorType* WordType(DType dtype) const {
+    return llvm::FixedVectorType::get(builder.getIntNTy(BitSize(dtype)),
+                                      kWordBytes / ByteSize(dtype));
+  }
 
   void LoadMatrices(const Operands& operands, nvvm::ID load) const {
+    const DType dtype = operands[0].dtype();
     Value* address = exprs.AddressOf(operands[1]);
     Value* words = builder.CreateIntrinsic(load, {address->getType()}, {address});
     for (unsigned i = 0; i < 4; ++i) {
       Value* word = builder.CreateExtractValue(words, i);
-      if (!IsShortFloat(operands[0].dtype())) {
+      if (dtype == DType::kF32) {
         exprs.Assign(After(operands[0], i), builder.CreateBitCast(word, builder.getFloatTy()));
         continue;
       }
-      Value* halves = builder.CreateBitCast(word, HalvesType());
-      for (unsigned half = 0; half < 2; ++half)
-        exprs.Assign(After(operands[0], (2 * i) + half),
-                     builder.CreateExtractElement(halves, half));
+      const unsigned count = WordType(dtype)->getNumElements();
+      Value* parts = builder.CreateBitCast(word, WordType(dtype));
+      for (unsigned part = 0; part < count; ++part)
+        exprs.Assign(After(operands[0], (count * i) + part),
+                     builder.CreateExtractElement(parts, part));
     }
   }
 
@@ -74,12 +80,13 @@ struct IntrinsicEmitter {
   Value* WordAt(const Expr& place) const {
     if (place.dtype() == DType::kF32)
       return builder.CreateIntrinsic(nvvm::nvvm_f2tf32_rna, {exprs.Emit(place)});
-    Value* halves = llvm::PoisonValue::get(HalvesType());
-    for (unsigned half = 0; half < 2; ++half)
-      halves = builder.CreateInsertElement(halves, exprs.Emit(After(place, half)), half);
-    return builder.CreateBitCast(halves, place.dtype() == DType::kF16
-                                             ? HalvesType()->getWithNewType(builder.getHalfTy())
-                                             : builder.getInt32Ty());
+    llvm::FixedVectorType* type = WordType(place.dtype());
+    Value* parts = llvm::PoisonValue::get(type);
+    for (unsigned part = 0; part < type->getNumElements(); ++part)
+      parts = builder.CreateInsertElement(parts, exprs.Emit(After(place, part)), part);
+    return builder.CreateBitCast(parts, place.dtype() == DType::kF16
+                                            ? type->getWithNewType(builder.getHalfTy())
+                                            : builder.getInt32Ty());
   }
 
   void MultiplyFragments(const Operands& operands) const {
@@ -94,6 +101,7 @@ struct IntrinsicEmitter {
       registers.push_back(exprs.Emit(After(operands[0], i)));
     const nvvm::ID mma = dtype == DType::kF16    ? nvvm::nvvm_mma_m16n8k16_row_col_f32_f32
                          : dtype == DType::kBF16 ? nvvm::nvvm_mma_m16n8k16_row_col_bf16
+                         : dtype == DType::kU8   ? nvvm::nvvm_mma_m16n8k32_row_col_u8_s8
                                                  : nvvm::nvvm_mma_m16n8k8_row_col_tf32;
     llvm::CallInst* results = builder.CreateIntrinsic(mma, registers);
     // A whole warp must run it together, which LLVM's declaration of mma does not say.

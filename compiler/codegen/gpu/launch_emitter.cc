@@ -4,12 +4,14 @@
 #include <llvm/IR/Module.h>
 #include <llvm/Support/NVPTXAddrSpace.h>
 
+#include <functional>
 #include <limits>
 #include <utility>
 #include <vector>
 
 #include "compiler/codegen/common/statement_emitter.h"
 #include "compiler/codegen/gpu/intrinsics.h"
+#include "ir/expr/simplify.h"
 
 namespace granary {
 namespace {
@@ -110,27 +112,52 @@ class EntryEmitter final : StatementEmitter {
   Expr block_bytes_;
 };
 
+// Emits the launches of all versions. One that its conditions rule out gets no blocks.
+struct KernelEmitter {
+  // Returns its argument where the version runs, and otherwise 0.
+  using Guard = std::function<Expr(const Expr&)>;
+
+  Status Emit(const Block& code, const Guard& guard, ScratchOffsets scratch, Expr scratch_end) {
+    for (const Statement& statement : code) {
+      if (const For* over_blocks = AsLaunch(statement)) {
+        llvm::Function* entry =
+            AddEntry(kernel, Format("{}_{}", object.symbol, object.launches.size()), module);
+        Launch launch = EntryEmitter(entry, kernel, scratch, target).Run(*over_blocks);
+        launch.blocks = guard(launch.blocks);
+        object.launches.push_back(std::move(launch));
+      } else if (HoldsLaunch(statement)) {
+        const If& versions = std::get<If>(statement);
+        const auto if_true = [&](const Expr& x) { return guard(Select(versions.condition, x, 0)); };
+        const auto if_not = [&](const Expr& x) { return guard(Select(versions.condition, 0, x)); };
+        GRANARY_TRY(Emit(versions.then, if_true, scratch, scratch_end));
+        GRANARY_TRY(Emit(versions.otherwise, if_not, scratch, scratch_end));
+      } else if (const auto* allocate = std::get_if<Allocate>(&statement)) {
+        scratch.emplace_back(allocate->buffer, scratch_end);
+        scratch_end = EndOf(allocate->buffer, scratch_end);
+      } else {
+        return Fail("{} runs only loops over blocks", target.name);
+      }
+    }
+    const Expr needed = scratch_end.AsInteger() ? scratch_end : guard(scratch_end);
+    object.scratch_bytes = Simplify(Max(object.scratch_bytes, needed));
+    return {};
+  }
+
+  const LoopKernel& kernel;
+  const Target& target;
+  llvm::Module& module;
+  KernelObject object;
+};
+
 }  // namespace
 
 Result<KernelObject> EmitLaunches(const LoopKernel& kernel, const Target& target,
                                   const std::string& symbol, llvm::Module& module) {
   if (BufferCount(kernel) + kernel.variables.size() + 2 > kMaxParameters)
     return Fail("a launch takes at most {} parameters", kMaxParameters);
-  KernelObject object{.symbol = symbol};
-  ScratchOffsets scratch;
-  for (const Statement& statement : kernel.body) {
-    if (const For* launch = AsLaunch(statement)) {
-      llvm::Function* entry =
-          AddEntry(kernel, Format("{}_{}", symbol, object.launches.size()), module);
-      object.launches.push_back(EntryEmitter(entry, kernel, scratch, target).Run(*launch));
-    } else if (const auto* allocate = std::get_if<Allocate>(&statement)) {
-      scratch.emplace_back(allocate->buffer, object.scratch_bytes);
-      object.scratch_bytes = EndOf(allocate->buffer, object.scratch_bytes);
-    } else {
-      return Fail("{} runs only loops over blocks", target.name);
-    }
-  }
-  return object;
+  KernelEmitter emitter{kernel, target, module, {.symbol = symbol}};
+  GRANARY_TRY(emitter.Emit(kernel.body, std::identity(), {}, 0));
+  return std::move(emitter.object);
 }
 
 }  // namespace granary

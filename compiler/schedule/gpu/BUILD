@@ -8,14 +8,21 @@ cc_library(
     name = "gpu",
     srcs = glob(
         ["*.cc"],
-        exclude = ["*_test.cc"],
+        exclude = [
+            "*_test.cc",
+            "testing.cc",
+        ],
     ),
-    hdrs = glob(["*.h"]),
+    hdrs = glob(
+        ["*.h"],
+        exclude = ["testing.h"],
+    ),
     deps = [
         "//compiler/lower",
         "//compiler/schedule/common",
         "//compiler/target",
         "//ir/expr",
+        "//ir/graph",
         "//ir/loops",
         "//ir/tensor",
     ],
@@ -24,10 +31,15 @@ cc_library(
 cc_test(
     name = "gpu_test",
     size = "medium",
-    srcs = glob(["*_test.cc"]),
+    srcs = glob([
+        "*_test.cc",
+        "testing.*",
+    ]),
     features = ["precompiled_gtest"],
+    shard_count = 2,
     deps = [
         ":gpu",
+        "//compiler/lower",
         "//ir/graph",
         "//ir/loops",
         "//ir/tensor",

@@ -1,4 +1,4 @@
-// Builds the launch for FlashAttention. The softmax is computed online: each query row keeps its
+// Builds the launches for FlashAttention. The softmax is computed online: each query row keeps its
 // largest score so far, and its denominator, which is the total of exp(score - largest). When a
 // tile of keys raises the largest score, the denominator and the output's accumulators are
 // rescaled.
@@ -9,7 +9,9 @@
 #include <utility>
 
 #include "compiler/schedule/common/code_scope.h"
+#include "compiler/schedule/gpu/attention_result.h"
 #include "compiler/schedule/gpu/build_gpu_loops.h"
+#include "compiler/schedule/gpu/key_range.h"
 #include "compiler/schedule/gpu/warp_tile.h"
 #include "ir/expr/arithmetic.h"
 #include "ir/expr/simplify.h"
@@ -19,7 +21,8 @@ namespace {
 
 using enum ExprKind;
 
-constexpr int64_t kRowsPerWarp = 16;
+// A block that shares a row's keys with others has at least this many tiles of them.
+constexpr int64_t kMinStepsPerSplit = 2;
 // Head sizes are padded to multiples of these, which suit warp tiles with or without tensor cores.
 constexpr int64_t kDepthUnit = 16;
 constexpr int64_t kColumnUnit = 32;
@@ -55,17 +58,10 @@ GemmFactor ValuesOf(const AttentionView& view, const AttentionView::Place& batch
           }};
 }
 
-// Returns the number of keys that are not padding, and appends the code that computes it.
-Expr CountKeys(const AttentionView& view, const AttentionView::Place& batch,
-               LaunchBuilder& launch) {
-  if (!view.weights().length) return view.keys();
-  CodeScope scope(launch.ranges);
-  const Expr length =
-      scope.Inline("length", view.Part(*view.weights().length, batch, scope.ranges));
-  Expr count = scope.Clamped("valid_keys", length, view.keys());
-  launch.code.append_range(std::move(scope.code));
-  launch.ranges = std::move(scope.ranges);
-  return count;
+Expr SplitsOf(const AttentionView& view, const FlashAttention& binding) {
+  const Expr blocks = view.batches() * CeilDiv(view.rows(), binding.warps * kRowsPerWarp);
+  return Simplify(Min(SplitsFor(binding.least_blocks, blocks),
+                      Max(FloorDiv(view.keys(), binding.keys * kMinStepsPerSplit), 1)));
 }
 
 class FlashAttentionBuilder {
@@ -74,9 +70,11 @@ class FlashAttentionBuilder {
       : view_(view),
         binding_(binding),
         rows_(binding.warps * kRowsPerWarp),
-        grid_{view.batches(), CeilDiv(view.rows(), rows_)},
+        grid_{view.batches(), CeilDiv(view.rows(), rows_), SplitsOf(view, binding)},
         launch_(ElementCount(grid_), binding.warps * kWarpSize),
-        batch_(view.AtBatch(launch_.Name("batch", Unflatten(launch_.block, grid_)[0]))),
+        batch_index_(launch_.Name("batch", Unflatten(launch_.block, grid_)[0])),
+        split_(launch_.Name("split", Unflatten(launch_.block, grid_)[2])),
+        batch_(view.AtBatch(batch_index_)),
         key_count_(CountKeys(view, batch_, launch_)),
         first_row_(launch_.Name("row_tile", Unflatten(launch_.block, grid_)[1]) * rows_),
         dtype_(binding.uses_tensor_cores ? FactorType(view) : DType::kF32),
@@ -93,7 +91,7 @@ class FlashAttentionBuilder {
                 SharedTileLoader::Direction::kAsInMemory, launch_.ranges),
         probabilities_{"powers", dtype_, rows_, binding.keys} {}
 
-  Result<Statement> Run() && {
+  Result<Block> Run() && {
     for (const SharedTile& shared_tile :
          {queries_.shared_tile(), keys_.shared_tile(), values_.shared_tile(), probabilities_})
       launch_.Allocate(shared_tile.AsBuffer());
@@ -111,15 +109,38 @@ class FlashAttentionBuilder {
     code.append_range(sums.AllocateZeros());
     code.append_range(AllocateForRows(sums, "largest", kMinusInfinity));
     code.append_range(AllocateForRows(sums, "total", kZero));
+    const KeyRange range(view_, rows_);
+    const Steps steps = OwnSteps(range);
     Block first_copies = queries_.Load(launch_, 0, first_row_, 0, launch_.ranges);
-    first_copies.append_range(keys_.Load(launch_, 0, 0, 0, launch_.ranges));
-    AppendBelow(0, key_count_, launch_.ranges, std::move(first_copies), code);
-    code.append_range(InBlocks(OverKeys(scores, sums), sums));
-    code.append_range(StoreResults(sums));
-    return std::move(launch_).Finish();
+    first_copies.append_range(
+        keys_.Load(launch_, 0, steps.first * binding_.keys, 0, launch_.ranges));
+    AppendBelow(0, steps.count, launch_.ranges, std::move(first_copies), code);
+    code.append_range(InBlocks(OverKeys(steps, scores, sums), sums));
+    const AttentionResult result(view_, Headroom(), grid_.back());
+    code.append_range(StoreResults(sums, result));
+    Block launches = range.CheckValues();
+    launches.append_range(result.Around(GRANARY_TRY(std::move(launch_).Finish())));
+    return launches;
   }
 
  private:
+  // The tiles of keys that a block visits. There are none if the count is not positive.
+  struct Steps {
+    Expr first;
+    Expr count;
+  };
+
+  Steps OwnSteps(const KeyRange& range) {
+    const auto [first_key, end_key] = range.Find(launch_, batch_index_, key_count_,
+                                                 [&](const Expr& row) { return RowPlace(row); });
+    const Expr first = FloorDiv(first_key, binding_.keys);
+    const Expr count = launch_.Name("all_steps", Max(CeilDiv(end_key, binding_.keys) - first, 0));
+    if (grid_.back() == 1) return {launch_.Name("first_step", first), count};
+    const Expr share = launch_.Name("share", CeilDiv(count, grid_.back()));
+    return {launch_.Name("first_step", first + split_ * share),
+            launch_.Name("steps", Min(share, count - split_ * share))};
+  }
+
   // The rows that only fill the tile repeat the last row.
   AttentionView::Place RowPlace(const Expr& row_in_tile) const {
     return view_.AtRow(batch_, Min(first_row_ + row_in_tile, LastOf(view_.rows())));
@@ -133,9 +154,9 @@ class FlashAttentionBuilder {
 
   // The main loop. The values are copied while the keys are multiplied, and the next keys while the
   // values are.
-  For OverKeys(const WarpTile& scores, const WarpTile& sums) const {
-    OpenLoop step(LoopKind::kSerial, "step", CeilDiv(key_count_, binding_.keys), launch_.ranges);
-    const Expr first_key = step.counter * binding_.keys;
+  For OverKeys(const Steps& steps, const WarpTile& scores, const WarpTile& sums) const {
+    OpenLoop step(LoopKind::kSerial, "step", steps.count, launch_.ranges);
+    const Expr first_key = (steps.first + step.counter) * binding_.keys;
     const Expr next_key = first_key + binding_.keys;
     const Block await_copies{Intrinsic{IntrinsicKind::kCommitCopies},
                              Intrinsic{IntrinsicKind::kAwaitCopies, {0}},
@@ -155,8 +176,8 @@ class FlashAttentionBuilder {
           return {StoreInto(place, Expr::Cast(dtype_, weight))};
         }));
     code.append_range(await_copies);
-    AppendBelow(next_key, key_count_, step.ranges, keys_.Load(launch_, 0, next_key, 0, step.ranges),
-                code);
+    AppendBelow(step.counter + 1, steps.count, step.ranges,
+                keys_.Load(launch_, 0, next_key, 0, step.ranges), code);
     code.append_range(sums.AddProduct(0, step.ranges));
     return std::move(step.loop);
   }
@@ -283,30 +304,25 @@ class FlashAttentionBuilder {
     return dtype_ == DType::kF16 ? 1 : AttentionView::Headroom(MaxTripCount(view_.keys(), {}));
   }
 
-  Block StoreResults(const WarpTile& sums) const {
-    const Expr own_total = OfRow("total", Expr::Variable("i"));
-    Block code{For{LoopKind::kUnrolled, "i", sums.rows().CountPerLane(),
-                   CombineAcrossLanes(kAdd, own_total, sums.columns().lane_count)}};
-    code.append_range(sums.ForEachSum(
-        first_row_, view_.rows(), 0, view_.columns(), launch_.ranges,
-        [&](const WarpTile::Element& each) {
-          const AttentionView::Place row = view_.AtRow(batch_, each.row);
-          CodeScope scope(each.ranges);
-          Expr total = OfRow("total", each.own_row);
-          Expr sum = each.sum;
-          if (const std::optional<Expr>& part = view_.weights().sink) {
-            // The sink is the online softmax's last step.
-            const Expr sink = scope.Inline("sink", view_.Part(*part, row, each.ranges));
-            const Expr largest = OfRow("largest", each.own_row);
-            const Expr shift = scope.Define("shift", AttentionView::ShiftFor(Max(largest, sink)));
-            const Expr decay = scope.Define("decay", Expr::Make(kExp, {largest - shift}));
-            total = scope.Define("whole", (total * decay) + Expr::Make(kExp, {sink - shift}));
-            sum = sum * view_.Defined(decay);
-          }
-          scope.code.append_range(view_.StoreEpilogue(
-              row, each.column, sum * view_.Normalizer(total, Headroom()), scope.ranges));
-          return std::move(scope.code);
-        }));
+  Block StoreResults(const WarpTile& sums, const AttentionResult& result) const {
+    const auto state_of = [](const Expr& own_row, const Expr& sum) {
+      return AttentionResult::State{sum, OfRow("largest", own_row), OfRow("total", own_row)};
+    };
+    OpenLoop i(LoopKind::kUnrolled, "i", sums.rows().CountPerLane(), launch_.ranges);
+    i.loop.body = CombineAcrossLanes(kAdd, OfRow("total", i.counter), sums.columns().lane_count);
+    const Expr row = first_row_ + sums.rows().Position(i.counter);
+    if (Block store = result.StoreRow(split_, {batch_index_, row}, state_of(i.counter, kZero));
+        !store.empty()) {
+      i.loop.body.emplace_back(
+          If{And(Less(row, view_.rows()), Equal(sums.columns().lane_index, 0)), std::move(store)});
+    }
+    Block code{std::move(i.loop)};
+    code.append_range(sums.ForEachSum(first_row_, view_.rows(), 0, view_.columns(), launch_.ranges,
+                                      [&](const WarpTile::Element& each) {
+                                        return result.Store(
+                                            split_, {batch_index_, each.row, each.column},
+                                            state_of(each.own_row, each.sum), each.ranges);
+                                      }));
     return code;
   }
 
@@ -315,6 +331,8 @@ class FlashAttentionBuilder {
   int64_t rows_;
   Shape grid_;
   LaunchBuilder launch_;
+  Expr batch_index_;
+  Expr split_;
   AttentionView::Place batch_;
   Expr key_count_;
   Expr first_row_;
@@ -345,7 +363,7 @@ Result<Block> BuildLaunches(const Stages& stages, size_t stage, const FlashAtten
     return Fail("it needs keys, and heads of f32 whose sizes are static and not zero");
   }
   if (binding.warps < 1 || binding.keys < 1) return Fail("its tile is empty");
-  return Block{GRANARY_TRY(FlashAttentionBuilder(*view, binding).Run())};
+  return FlashAttentionBuilder(*view, binding).Run();
 }
 
 }  // namespace granary

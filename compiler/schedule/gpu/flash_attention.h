@@ -6,6 +6,8 @@
 
 namespace granary {
 
+inline constexpr int64_t kRowsPerWarp = 16;
+
 // Returns the narrowest type that holds the queries, keys and values exactly.
 DType FactorType(const AttentionView& view);
 

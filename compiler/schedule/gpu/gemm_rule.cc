@@ -7,9 +7,12 @@
 #include <cmath>
 #include <limits>
 #include <span>
+#include <utility>
 
 #include "compiler/schedule/gpu/warp_tile.h"
 #include "ir/expr/arithmetic.h"
+#include "ir/expr/simplify.h"
+#include "ir/graph/graph.h"
 
 namespace granary {
 namespace {
@@ -37,6 +40,14 @@ constexpr int64_t kMinStepsPerSplit = 4;
 constexpr double kBytesPerCycle = 32;  // From L2.
 constexpr double kMinStepCycles = 250;
 constexpr double kLaunchCycles = 3000;
+// A product whose right factor has this many elements, or that has this many terms, must have a
+// block for every multiprocessor.
+constexpr double kManyWeights = 1 << 20;
+constexpr double kManyProducts = 1 << 27;
+// Symbolic extents get a version for at most this many rows, and one that is tuned for so many.
+constexpr int64_t kFewRows = 16;
+constexpr int64_t kManyRows = 1 << 14;
+constexpr int64_t kMiddleTileSide = 64;
 
 struct GemmProblem {
   int64_t batches;
@@ -48,12 +59,21 @@ struct GemmProblem {
   int64_t multiprocessors;
 };
 
+double CountBlocks(const GemmProblem& problem, const TiledGemm& choice) {
+  return static_cast<double>(problem.batches * choice.splits) *
+         CeilQuotient(problem.rows, choice.tile.rows) *
+         CeilQuotient(problem.columns, choice.tile.columns);
+}
+
+bool LeavesIdle(const GemmProblem& problem, const TiledGemm& choice) {
+  const double weights = static_cast<double>(problem.batches) * problem.columns * problem.depth;
+  return (weights >= kManyWeights || weights * problem.rows >= kManyProducts) &&
+         CountBlocks(problem, choice) < problem.multiprocessors;
+}
+
 double EstimateCycles(const GemmProblem& problem, const TiledGemm& choice) {
   const BlockTile& tile = choice.tile;
-  const double blocks = static_cast<double>(problem.batches * choice.splits) *
-                        CeilQuotient(problem.rows, tile.rows) *
-                        CeilQuotient(problem.columns, tile.columns);
-  const double waves = std::ceil(blocks / problem.multiprocessors);
+  const double waves = std::ceil(CountBlocks(problem, choice) / problem.multiprocessors);
   const int64_t steps = CeilQuotient(CeilQuotient(problem.depth, choice.tile_depth), choice.splits);
 
   // A smaller warp tile loads more from shared memory for each multiplication.
@@ -77,44 +97,94 @@ bool FitsRegisters(const GemmView& view, DType dtype, const TiledGemm& choice) {
   return !blocks || sums * (ByteSize(DType::kF32) + ByteSize(blocks->total_type)) <= kMaxSumBytes;
 }
 
+class GemmRule {
+ public:
+  GemmRule(const GemmView& view, DType dtype, bool uses_tensor_cores, const Target& target)
+      : view_(view),
+        dtype_(dtype),
+        plain_{.tile_depth = std::max<int64_t>(16, 64 / ByteSize(dtype)),
+               .uses_tensor_cores = uses_tensor_cores} {
+    const auto typical = [](const Expr& extent) { return Volume({{"", extent}}); };
+    const double scalar_rate = target.compute_capability >= 90 ? 128 : 64;
+    problem_ = {.batches = typical(view.batches()),
+                .rows = typical(view.rows()),
+                .columns = typical(view.columns()),
+                .depth = typical(view.depth()),
+                .element_bytes = ByteSize(dtype),
+                .products_per_cycle = uses_tensor_cores ? 2048.0 / ByteSize(dtype) : scalar_rate,
+                .multiprocessors = target.multiprocessors};
+  }
+
+  std::vector<Version> Run() const {
+    const Expr always = Expr::Number(DType::kBool, 1);
+    if (StaticExtents(Shape{view_.batches(), view_.rows(), view_.columns()}))
+      return {{always, Fastest(problem_.rows, MostSplits())}};
+
+    std::vector<Version> versions;
+    const bool has_static_rows = view_.rows().AsInteger().has_value();
+    if (!has_static_rows && LeastOf(view_.rows()) <= kFewRows)
+      versions.push_back({LessEqual(view_.rows(), kFewRows), Fastest(kFewRows, MostSplits())});
+    const TiledGemm large = Fastest(has_static_rows ? problem_.rows : kManyRows, 1);
+    const TiledGemm middle =
+        Fastest(has_static_rows ? problem_.rows : kManyRows, 1, kMiddleTileSide * kMiddleTileSide);
+    const auto add_below = [&](int64_t blocks, const BlockTile& tile, const TiledGemm& choice) {
+      const Expr tiles = view_.TileCount(tile);
+      if (LeastOf(tiles) < blocks) versions.push_back({Less(tiles, blocks), choice});
+    };
+    TiledGemm split = middle;
+    split.splits = MostSplits();
+    split.least_blocks = problem_.multiprocessors;
+    if (split.splits > 1) add_below(problem_.multiprocessors, middle.tile, split);
+    add_below(2 * problem_.multiprocessors, large.tile, middle);
+    versions.push_back({always, large});
+    return versions;
+  }
+
+ private:
+  // Returns the count's value when every symbolic extent is 1.
+  static int64_t LeastOf(const Expr& count) {
+    const auto one = [](const Expr& part) { return part.kind() == ExprKind::kVariable ? 1 : part; };
+    return Simplify(Rewrite(count, one)).AsInteger().value_or(0);
+  }
+
+  int64_t MostSplits() const {
+    const int64_t steps = view_.depth().AsInteger().value_or(0) / plain_.tile_depth;
+    return std::clamp<int64_t>(steps / kMinStepsPerSplit, 1, kMaxSplits);
+  }
+
+  TiledGemm Fastest(int64_t rows, int64_t most_splits, int64_t most_sums = kMaxElements) const {
+    GemmProblem problem = problem_;
+    problem.rows = rows;
+    const std::span<const BlockTile> tiles =
+        plain_.uses_tensor_cores ? std::span<const BlockTile>(kTensorTiles)
+                                 : std::span(kScalarTiles).subspan(ByteSize(dtype_) == 4 ? 0 : 2);
+    TiledGemm choice = plain_;
+    TiledGemm best = plain_;
+    std::pair least(true, std::numeric_limits<double>::infinity());
+    for (const BlockTile& tile : tiles) {
+      if (tile.rows * tile.columns > most_sums) continue;
+      choice.tile = tile;
+      for (choice.splits = 1; choice.splits <= most_splits; ++choice.splits) {
+        const std::pair cost(LeavesIdle(problem, choice), EstimateCycles(problem, choice));
+        if (cost >= least || !FitsRegisters(view_, dtype_, choice)) continue;
+        least = cost;
+        best = choice;
+      }
+    }
+    return best;
+  }
+
+  const GemmView& view_;
+  DType dtype_;
+  TiledGemm plain_;  // What all choices have in common.
+  GemmProblem problem_;
+};
+
 }  // namespace
 
-TiledGemm ChooseGemmTiling(const GemmView& view, DType dtype, bool uses_tensor_cores,
-                           const Target& target) {
-  const auto typical = [](const Expr& extent) { return Volume({{"", extent}}); };
-  const int64_t bytes = ByteSize(dtype);
-  const double scalar_rate = target.compute_capability >= 90 ? 128 : 64;
-  const GemmProblem problem{.batches = typical(view.batches()),
-                            .rows = typical(view.rows()),
-                            .columns = typical(view.columns()),
-                            .depth = typical(view.depth()),
-                            .element_bytes = bytes,
-                            .products_per_cycle = uses_tensor_cores ? 2048.0 / bytes : scalar_rate,
-                            .multiprocessors = target.multiprocessors};
-  // Split-K needs scratch memory for its partial sums, which would be wasted if a symbolic extent
-  // turned out to be large.
-  const bool may_split =
-      StaticExtents(Shape{view.batches(), view.rows(), view.columns(), view.depth()}).has_value();
-
-  TiledGemm choice{.tile_depth = IsShortFloat(dtype) ? 32 : 16,
-                   .uses_tensor_cores = uses_tensor_cores};
-  const int64_t most_splits =
-      may_split ? std::min(problem.depth / choice.tile_depth / kMinStepsPerSplit, kMaxSplits) : 1;
-  const std::span<const BlockTile> tiles =
-      uses_tensor_cores ? std::span<const BlockTile>(kTensorTiles)
-                        : std::span(kScalarTiles).subspan(bytes == 4 ? 0 : 2);
-  TiledGemm best = choice;
-  double least = std::numeric_limits<double>::infinity();
-  for (const BlockTile& tile : tiles) {
-    choice.tile = tile;
-    for (choice.splits = 1; choice.splits <= std::max<int64_t>(most_splits, 1); ++choice.splits) {
-      const double cycles = EstimateCycles(problem, choice);
-      if (cycles >= least || !FitsRegisters(view, dtype, choice)) continue;
-      least = cycles;
-      best = choice;
-    }
-  }
-  return best;
+std::vector<Version> ChooseGemmVersions(const GemmView& view, DType dtype, bool uses_tensor_cores,
+                                        const Target& target) {
+  return GemmRule(view, dtype, uses_tensor_cores, target).Run();
 }
 
 }  // namespace granary

@@ -63,6 +63,10 @@ Expr GemmView::rows() const { return ElementCount(Extents(Pick<Axis>(axes_, row_
 
 Expr GemmView::depth() const { return ElementCount(Extents((*stages_)[product_].reduction->axes)); }
 
+Expr GemmView::TileCount(const BlockTile& tile) const {
+  return Simplify(batches() * CeilDiv(rows(), tile.rows) * CeilDiv(columns_, tile.columns));
+}
+
 std::vector<Expr> GemmView::Resolve(std::vector<Expr> at, const Expr& batch, const Expr& row,
                                     const Expr& column) const {
   Bindings bindings{{axes_.back().name, FloorMod(batch, groups_) * columns_ + column}};

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "compiler/schedule/common/stages.h"
+#include "compiler/schedule/gpu/gpu_schedule.h"
 #include "compiler/schedule/gpu/launch.h"
 
 namespace granary {
@@ -34,6 +35,8 @@ class GemmView {
   Expr rows() const;
   const Expr& columns() const { return columns_; }  // In one group.
   Expr depth() const;
+  // Returns how many such tiles cover all the results.
+  Expr TileCount(const BlockTile& tile) const;
 
   GemmFactor Left(const Expr& batch) const;
   GemmFactor Right(const Expr& batch) const;

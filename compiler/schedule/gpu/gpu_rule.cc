@@ -1,19 +1,21 @@
 #include "compiler/schedule/gpu/gpu_rule.h"
 
 #include <algorithm>
-#include <bit>
 #include <numeric>
 
 #include "compiler/lower/softmax_sum.h"
 #include "compiler/schedule/common/attention_view.h"
 #include "compiler/schedule/common/build_loops.h"
+#include "compiler/schedule/common/matrix_product.h"
 #include "compiler/schedule/common/nest_probe.h"
 #include "compiler/schedule/common/place.h"
 #include "compiler/schedule/gpu/build_gpu_loops.h"
 #include "compiler/schedule/gpu/flash_attention.h"
 #include "compiler/schedule/gpu/gemm_rule.h"
 #include "compiler/schedule/gpu/shared_tile.h"
+#include "compiler/schedule/gpu/team_rule.h"
 #include "ir/expr/arithmetic.h"
+#include "ir/expr/simplify.h"
 
 namespace granary {
 namespace {
@@ -22,10 +24,12 @@ namespace {
 constexpr int64_t kMinGemmSide = 8;
 constexpr int64_t kMaxValueLength = 128;  // Attention's accumulators must fit in registers.
 constexpr int64_t kMaxUnrolledTerms = 25;
-constexpr int64_t kMinTeamTerms = 8;
-constexpr int64_t kTermsPerMember = 8;
-// This many threads are enough to hide the latency of memory.
-constexpr int64_t kThreadsPerMultiprocessor = 256;
+// With fewer keys, a second launch would cost more than more blocks save.
+constexpr int64_t kMinSplitKeys = 512;
+// A smaller transpose is over before a second pass through shared memory would pay.
+constexpr int64_t kMinTransposedElements = 1024;
+
+Expr Always() { return Expr::Number(DType::kBool, 1); }
 
 int64_t Typical(const Expr& extent) { return Volume({{"", extent}}); }
 
@@ -56,19 +60,33 @@ class GpuRule {
   }
 
  private:
-  int64_t BusyThreads() const { return target_.multiprocessors * kThreadsPerMultiprocessor; }
-
   bool UsesTensorCores(DType factors) const {
     return IsShortFloat(factors) ||
            (factors == DType::kF32 && schedule_.placement.variant.precision == Precision::kTf32);
   }
 
-  // Adopts both the placement and the binding if the binding suits the stage.
-  bool TryBinding(const Schedule& placement, size_t stage, const auto& binding) {
-    if (!BuildLaunches(Stages(program_, placement), stage, binding)) return false;
-    schedule_.placement = placement;
-    schedule_.bindings[stage] = binding;
-    return true;
+  // Adopts the placement, and those of the versions that suit the stage and can be reached. Fails
+  // unless one of those holds for all extents, which becomes the stage's binding.
+  bool TryVersions(const Schedule& placement, size_t stage, const std::vector<Version>& offered) {
+    const Stages stages(program_, placement);
+    const auto suits = [&](const auto& each) {
+      return BuildLaunches(stages, stage, each).has_value();
+    };
+    std::vector<Version> versions;
+    for (const auto& [given, binding] : offered) {
+      const Expr condition = Simplify(given);
+      if (condition.AsInteger() == 0 || !std::visit(suits, binding)) continue;
+      if (!condition.AsInteger()) {
+        versions.push_back({condition, binding});
+        continue;
+      }
+      while (!versions.empty() && versions.back().binding == binding) versions.pop_back();
+      if (!versions.empty()) schedule_.versions[stage] = std::move(versions);
+      schedule_.placement = placement;
+      schedule_.bindings[stage] = binding;
+      return true;
+    }
+    return false;
   }
 
   bool TryAttention(size_t stage) {
@@ -79,14 +97,24 @@ class GpuRule {
       return false;
 
     const DType factors = FactorType(*view);
-    const int64_t rows = Typical(view->rows());
+    const int64_t multiprocessors = target_.multiprocessors;
+    const FlashAttention narrow{2, IsShortFloat(factors) ? 64 : 32, UsesTensorCores(factors)};
+    FlashAttention split = narrow;
+    split.least_blocks = 2 * multiprocessors;
+    FlashAttention wide = narrow;
+    wide.warps = 4;
+    const auto is_small = [&](const FlashAttention& choice) {
+      return Less(view->batches() * CeilDiv(view->rows(), choice.warps * kRowsPerWarp),
+                  multiprocessors);
+    };
     // Smaller blocks fill more multiprocessors, but each block reads all keys and values.
-    const int64_t heads = std::min<int64_t>(Typical(view->batches()), target_.multiprocessors);
-    const bool has_few_blocks = heads * CeilQuotient(rows, 64) < target_.multiprocessors;
-    const int64_t warps = rows <= 32 || has_few_blocks ? 2 : 4;
-    return TryBinding(
-        placement, stage,
-        FlashAttention{warps, IsShortFloat(factors) ? 64 : 32, UsesTensorCores(factors)});
+    const Expr suits_narrow =
+        Or(LessEqual(view->rows(), narrow.warps * kRowsPerWarp), is_small(wide));
+    return TryVersions(placement, stage,
+                       {{And(is_small(narrow), LessEqual(kMinSplitKeys, view->keys())), split},
+                        {suits_narrow, narrow},
+                        {Always(), wide},
+                        {Always(), narrow}});
   }
 
   // Fuses softmax or a norm into one launch. That needs every stored stage to be a reduction with
@@ -105,23 +133,9 @@ class GpuRule {
         return !std::ranges::contains(all_outer.OuterAxesOf(stage), axis);
       });
     });
-    const auto teams = ChooseTeams(stored.front());
-    return teams && TryBinding(rows, result_, *teams);
-  }
-
-  // Returns nothing if one thread for each element would be faster.
-  std::optional<CrossThreadReduction> ChooseTeams(size_t stage) const {
-    const ReductionProbe probe = ProbeReduction(Stages(program_, schedule_.placement), stage);
-    const int64_t points = Volume(program_.operations[stage].axes);
-    const bool suits = probe.is_contiguous ? probe.terms >= kMinTeamTerms
-                                           : probe.terms > std::max(points, kWarpSize);
-    if (!suits || points == 0) return std::nullopt;
-    // With many rows, one warp for each keeps the GPU busy, and needs no barrier.
-    const bool has_many = points * kWarpSize >= BusyThreads();
-    const auto wanted = std::bit_ceil<uint64_t>(CeilQuotient(probe.terms, kTermsPerMember));
-    const int64_t team = std::clamp<int64_t>(
-        wanted, 2, has_many && wanted <= 4 * kWarpSize ? kWarpSize : kMaxBlockThreads / 2);
-    return CrossThreadReduction{team, team > kWarpSize ? team : 4 * kWarpSize};
+    const Stages separate(program_, schedule_.placement);
+    return NeedsTeams(separate, stored.front()) &&
+           TryVersions(rows, result_, ChooseTeamVersions(separate, stored.front(), target_));
   }
 
   bool TryGemm(size_t stage) {
@@ -131,29 +145,32 @@ class GpuRule {
     if (!view || std::min(Typical(view->columns()), Typical(view->depth())) < kMinGemmSide)
       return false;
     const DType factors = FactorType(*view);
-    const bool cores = UsesTensorCores(factors);
-    const DType tile_type = cores ? factors : stages[view->product()].dtype;
-    return TryBinding(placement, stage, ChooseGemmTiling(*view, tile_type, cores, target_));
+    const DType sums = stages[view->product()].dtype;
+    const bool cores = IsFloat(sums) ? UsesTensorCores(factors) : factors == DType::kU8;
+    return TryVersions(placement, stage,
+                       ChooseGemmVersions(*view, cores ? factors : sums, cores, target_));
   }
 
   void Bind(size_t stage) {
-    const Operation& operation = program_.operations[stage];
-    const int64_t elements = Volume(operation.axes);
+    const int64_t elements = Volume(program_.operations[stage].axes);
     if (elements == 0 || TryGemm(stage)) return;
-    const Schedule placement = schedule_.placement;
-    const auto teams = ChooseTeams(stage);
-    if (teams && TryBinding(placement, stage, *teams)) return;
-
+    Schedule placement = schedule_.placement;
     const Stages stages(program_, placement);
     const ReductionProbe probe = ProbeReduction(stages, stage);
     // Vectors save instructions, but leave fewer threads with which to hide latency.
-    const bool has_vectors =
-        probe.terms <= 1 ? elements >= kWarpSize * 4 : elements >= BusyThreads();
-    schedule_.placement.stages[stage].tiling = {
+    const int64_t busy = BusyThreads(target_);
+    const bool has_vectors = probe.terms <= 1 ? elements >= kWarpSize * 4 : elements >= 4 * busy;
+    placement.stages[stage].tiling = {
         .column_axes = stages.FreeAxes(stage),
         .columns = has_vectors ? 4 : 1,
         .unrolled_reduction_axes = probe.terms <= kMaxUnrolledTerms ? size_t{2} : 0};
-    schedule_.bindings[stage] = ThreadPerTile{elements >= 4 * BusyThreads() ? 256 : 128};
+    const ThreadPerTile plain{elements >= 8 * busy ? 256 : 128};
+
+    std::vector<Version> versions = ChooseTeamVersions(stages, stage, target_);
+    if (elements >= kMinTransposedElements) versions.push_back({Always(), TiledTranspose{}});
+    versions.push_back({Always(), plain});
+    // Building the loops will report why not even that suits.
+    if (!TryVersions(placement, stage, versions)) schedule_.bindings[stage] = plain;
   }
 
   const TensorProgram& program_;
@@ -164,13 +181,26 @@ class GpuRule {
 
 }  // namespace
 
+std::vector<Panels> GpuRulePanels(const TensorProgram& program) {
+  const auto is_byte_weight = [&](const Operation& parameter) {
+    return std::ranges::any_of(program.operations, [&](const Operation& each) {
+      const std::optional<MatrixProduct> product = AsMatrixProduct(each);
+      return product && product->right.name() == parameter.name &&
+             product->left.dtype() == DType::kU8 && parameter.dtype == DType::kI8;
+    });
+  };
+  std::vector<Panels> panels;
+  for (const Operation& operation : program.operations) {
+    if (operation.IsPlaceholder()) panels.push_back({.width = is_byte_weight(operation) ? 1 : 0});
+  }
+  return panels;
+}
+
 Result<GpuSchedule> GpuRuleSchedule(const TensorProgram& program, const Variant& variant,
                                     const Target& target) {
   GRANARY_TRY(CheckSchedulable(program));
-  if (HasHybrid(program)) return Fail("a GPU cannot run loops whose steps depend on each other");
-  if (std::ranges::any_of(variant.panels, [](Panels each) { return each != Panels{}; }))
-    return Fail("a GPU reads no packed weights");
   if (!variant.pitches.empty()) return Fail("a GPU's buffers have no pitches");
+  if (HasHybrid(program)) return GpuSchedule{{.variant = variant}};
   if (auto schedule = GpuRule(program, variant, target).Run()) return *std::move(schedule);
   const TensorProgram expanded = ExpandSoftmaxSums(program);
   GRANARY_TRY(Verify(expanded));

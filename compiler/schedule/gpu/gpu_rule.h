@@ -2,14 +2,20 @@
 // shapes, strides and the target, and never measure.
 #pragma once
 
+#include <vector>
+
 #include "compiler/schedule/gpu/gpu_schedule.h"
 #include "compiler/target/target.h"
 #include "ir/tensor/program.h"
 
 namespace granary {
 
-// Fails if CheckSchedulable does, if the program has an operation that is written as loops, or if
-// the variant packs a parameter.
+// Returns how each parameter is best packed. Tensor cores read bytes only along K, so the weights
+// of a product of bytes are transposed. All else is row-major.
+std::vector<Panels> GpuRulePanels(const TensorProgram& program);
+
+// Fails if CheckSchedulable does, or if the variant has pitches. The schedule of a program with a
+// hybrid operation holds nothing but the variant.
 Result<GpuSchedule> GpuRuleSchedule(const TensorProgram& program, const Variant& variant,
                                     const Target& target);
 

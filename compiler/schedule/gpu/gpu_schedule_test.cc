@@ -1,77 +1,19 @@
+#include <cmath>
 #include <functional>
 
 #include "compiler/schedule/gpu/build_gpu_loops.h"
 #include "compiler/schedule/gpu/gpu_rule.h"
+#include "compiler/schedule/gpu/testing.h"
 #include "ir/graph/text.h"
-#include "ir/loops/interpreter.h"
-#include "ir/loops/text.h"
 #include "ir/tensor/text.h"
 #include "support/testing.h"
-#include "tests/support/random_graph.h"
 #include "tests/support/random_kernel.h"
-#include "tools/model_io/compare.h"
 
 namespace granary {
 namespace {
 
 using testing::HasSubstr;
 using testing::Not;
-
-using Extents = std::map<std::string, int64_t>;
-
-// TF32 and 16-bit floats keep 11 bits, or bf16 8, and attention rounds its probabilities to them.
-constexpr double kExact = 1e-4;
-constexpr double kRounded = 1e-2;
-
-// In steps of 1/16, which every type of float holds exactly.
-TensorData CoarseNumbers(DType dtype, const std::vector<int64_t>& shape, std::mt19937& random) {
-  const int64_t count = ElementCount(ToShape(shape)).value().integer;
-  std::string bytes(count * ByteSize(dtype), '\0');
-  for (int64_t i = 0; i < count; ++i) {
-    const double value = (static_cast<double>(random() % 33) - 16) / (IsFloat(dtype) ? 16 : 1);
-    WriteScalar(dtype, bytes.data(), i, Expr::Number(dtype, value).value());
-  }
-  return {dtype, shape, SharedBytes::Own(std::move(bytes))};
-}
-
-TestKernel KernelOf(const std::string& body, const Extents& extents = {}) {
-  const Function function = Ok(ParseFunction("func {" + body + " return %y }"));
-  std::mt19937 random(1);
-  std::vector<TensorData> arguments;
-  for (const NodeId id : function.Parameters()) {
-    std::vector<int64_t> shape;
-    for (const Expr& extent : function[id].info.shape)
-      shape.push_back(extent.AsInteger() ? *extent.AsInteger() : extents.at(extent.name()));
-    arguments.push_back(CoarseNumbers(function[id].info.dtype, shape, random));
-  }
-  return MakeTestKernel(function, arguments);
-}
-
-GpuSchedule ByRule(const TestKernel& kernel, Precision precision = Precision::kF32) {
-  return Ok(GpuRuleSchedule(kernel.program, {.precision = precision}, GpuTargets().front()));
-}
-
-Binding& BindingOfResult(const TestKernel& kernel, GpuSchedule& schedule) {
-  return schedule.bindings[kernel.program.results.front().operation];
-}
-
-Result<double> ErrorOf(const TestKernel& kernel, const LoopKernel& loops, double tolerance) {
-  std::vector<std::string_view> arguments;
-  for (const TensorData& argument : kernel.arguments) arguments.push_back(argument.bytes.view);
-  TensorData actual = kernel.expected;
-  actual.bytes = SharedBytes::Own(GRANARY_TRY(Interpret(loops, arguments, kernel.variables))[0]);
-  return Compare(actual, kernel.expected, tolerance);
-}
-
-// Returns the loops.
-std::string ExpectComputes(const TestKernel& kernel, const GpuSchedule& schedule,
-                           double tolerance = kExact) {
-  const LoopKernel loops = Ok(BuildLoops(kernel.program, schedule));
-  std::string text = Print(loops);
-  EXPECT_EQ(Ok(WithContext(text, ParseLoopKernel(text))), loops);
-  EXPECT_EQ(MessageOf(ErrorOf(kernel, loops, tolerance)), "(no error)") << text;
-  return text;
-}
 
 std::string RuleLoops(const std::string& body, Precision precision = Precision::kF32) {
   const TestKernel kernel = KernelOf(body);
@@ -122,12 +64,13 @@ class Seeded : public testing::TestWithParam<int> {
         .tile_depth = 16 * Between(1, 2),
         .slots = Between(2, 4),
         .splits = Flip() ? 1 : Between(2, 3),
-        .uses_tensor_cores = Flip()};
+        .uses_tensor_cores = Flip(),
+        .least_blocks = Flip() ? 0 : Between(1, 20)};
     ExpectComputes(kernel, schedule);
   }
 
   std::mt19937 random_{static_cast<uint32_t>(GetParam())};
-  Extents extents_;
+  ExtentValues extents_;
 };
 
 TEST_P(Seeded, TiledGemmAgreesWithPlainLoops) {
@@ -143,6 +86,46 @@ TEST_P(Seeded, TiledGemmAgreesWithPlainLoops) {
     %p = matmul %a, %b
     %y = add %p, %bias)",
                                          columns));
+}
+
+TEST_P(Seeded, ProductsOfBytesAreExact) {
+  const std::string rows = Extent(1, 50);
+  const int64_t depth = Flip() ? 16 * Between(1, 12) : Between(8, 150);
+  const TestKernel plain = KernelOf(Format(R"(
+    %a = parameter {{dtype=u8, shape=[{0}, {1}]}}
+    %b = parameter {{dtype=i8, shape=[{1}, {2}]}}
+    %y = matmul %a, %b)",
+                                           rows, depth, Extent(8, 70, false)),
+                                    extents_);
+  EXPECT_THAT(ExpectComputes(plain, ByRule(plain), 0), HasSubstr("multiply_fragments"));
+  const Variant variant{GpuRulePanels(plain.program)};
+  TestKernel packed = plain;
+  packed.arguments = Packed(plain.arguments, variant);
+  const std::string loops =
+      ExpectComputes(packed, Ok(GpuRuleSchedule(plain.program, variant, GpuTargets().front())), 0);
+  EXPECT_EQ(loops.contains("copy_async(right_tiles"), depth % 4 == 0);
+}
+
+TEST_P(Seeded, TiledTransposeAgreesWithPlainLoops) {
+  constexpr std::array<std::string_view, 4> kOrders{"0, 2, 3, 1", "0, 3, 1, 2", "3, 2, 1, 0",
+                                                    "1, 0, 3, 2"};
+  constexpr std::array<std::string_view, 4> kTypes{"f32", "f16", "i64", "u8"};
+  const std::array extents{Extent(2, 3, false), Extent(2, 40), Extent(2, 9), Extent(2, 70)};
+  const std::string body =
+      Format(R"(
+    %x = parameter {{dtype={0}, shape=[{1}]}}
+    %other = parameter {{dtype={0}, shape=[{1}]}}
+    %a = transpose %x {{axes=[{2}]}}
+    %b = transpose %other {{axes=[{2}]}}
+    %wide_a = cast %a {{dtype=f32}}
+    %wide_b = cast %b {{dtype=f32}}
+    %y = sub %wide_a, %wide_b)",
+             kTypes[Between(0, 3)], Join(extents, ", "), kOrders[Between(0, 3)]);
+  SCOPED_TRACE(body);
+  const TestKernel kernel = KernelOf(body, extents_);
+  GpuSchedule schedule = ByRule(kernel);
+  BindingOfResult(kernel, schedule) = TiledTranspose{};
+  ExpectComputes(kernel, schedule, 0);
 }
 
 TEST_P(Seeded, ImplicitGemmAgreesWithPlainLoops) {
@@ -190,6 +173,32 @@ TEST_P(Seeded, FlashAttentionAgreesWithPlainLoops) {
               Not(HasSubstr("global")));
 }
 
+TEST_P(Seeded, AttentionMayShareAndSkipItsKeys) {
+  const std::string rows = Extent(1, 70);
+  const std::string keys = Extent(100, 330);
+  const std::string body =
+      Format(R"(
+    %q = parameter {{dtype=f32, shape=[2, {0}, 8]}}
+    %k = parameter {{dtype=f32, shape=[2, 8, {1}]}}
+    %v = parameter {{dtype=f32, shape=[2, {1}, 5]}}
+    %offset = constant i64[] [{2}]
+    %length = constant i64[] [{3}]
+    %y = attention %q, %k, %v, %offset, %length {{window=[{4}, 0], is_padded=true, zeroes_masked=true}})",
+             rows, keys, Between(-20, 280), Between(60, 400), Flip() ? -1 : 40);
+  SCOPED_TRACE(body);
+  TestKernel kernel = KernelOf(body, extents_);
+  if (TensorData& values = kernel.arguments[2]; Flip() && values.ElementCount() > 0) {
+    std::string bytes(values.bytes.view);
+    WriteScalar(DType::kF32, bytes.data(), Between(0, values.ElementCount() - 1),
+                Scalar::Real(INFINITY));
+    values.bytes = SharedBytes::Own(std::move(bytes));
+    kernel = MakeTestKernel(Ok(ParseFunction("func {" + body + " return %y }")), kernel.arguments);
+  }
+  GpuSchedule schedule = ByRule(kernel);
+  BindingOfResult(kernel, schedule) = FlashAttention{Between(1, 2), 32, false, Between(0, 3) * 8};
+  ExpectComputes(kernel, schedule);
+}
+
 TEST_P(Seeded, CrossThreadReductionAgreesWithPlainLoops) {
   constexpr std::array<std::string_view, 5> kBodies{
       "%y = softmax %x {axis=2}", "%y = layer_norm %x {axis=1, epsilon=0.1}",
@@ -203,7 +212,24 @@ TEST_P(Seeded, CrossThreadReductionAgreesWithPlainLoops) {
   GpuSchedule schedule = ByRule(kernel);
   const int64_t team = int64_t{1} << Between(0, 7);
   std::get<CrossThreadReduction>(BindingOfResult(kernel, schedule)) = {
-      team, team > 32 ? team : 32 * Between(1, 3)};
+      team, team > 32 ? team : 32 * Between(1, 3), false, Flip() ? 0 : Between(1, 50)};
+  ExpectComputes(kernel, schedule);
+}
+
+TEST_P(Seeded, StridedTeamsAgreeWithPlainLoops) {
+  constexpr std::array<std::string_view, 3> kBodies{"%y = softmax %x {axis=1}",
+                                                    "%y = reduce_sum %x {axes=[0, 1]}",
+                                                    "%y = reduce_max %x {axes=[1]}"};
+  const std::string columns = Extent(2, 20);
+  const std::string body =
+      Format("%x = parameter {{dtype=f32, shape=[2, {}, {}]}} {}", Extent(150, 300, false), columns,
+             kBodies[GetParam() % kBodies.size()]);
+  SCOPED_TRACE(body);
+  const TestKernel kernel = KernelOf(body, extents_);
+  GpuSchedule schedule = ByRule(kernel);
+  const int64_t threads = int64_t{32} << Between(0, 3);
+  std::get<CrossThreadReduction>(BindingOfResult(kernel, schedule)) = {
+      threads >> Between(1, 5), threads, true, Flip() ? 0 : Between(1, 30)};
   ExpectComputes(kernel, schedule);
 }
 
@@ -231,6 +257,29 @@ TEST(GpuRule, CoversSymbolicExtentsOfAnySize) {
     const TestKernel kernel = SymbolicKernel(seed);
     ExpectComputes(kernel, ByRule(kernel));
   }
+}
+
+TEST(GpuRule, EachVersionOfAKernelComputesIt) {
+  const auto expect_at = [](const std::string& body, std::initializer_list<int64_t> lengths) {
+    for (const int64_t n : lengths) {
+      SCOPED_TRACE(Format("{} at {}", body, n));
+      const TestKernel kernel = KernelOf(body, {{"n", n}});
+      EXPECT_FALSE(ByRule(kernel).versions.empty());
+      ExpectComputes(kernel, ByRule(kernel));
+    }
+  };
+  expect_at(
+      R"(%a = parameter {dtype=f32, shape=[n, 128]}  %b = parameter {dtype=f32, shape=[128, 8]}
+               %y = matmul %a, %b)",
+      {0, 1, 16, 17, 70});
+  expect_at("%x = parameter {dtype=f32, shape=[2, n]}  %y = softmax %x {axis=1}",
+            {1, 1023, 1024, 8193});
+  expect_at("%x = parameter {dtype=f32, shape=[n, 33]}  %y = reduce_sum %x {axes=[0]}",
+            {0, 40, 1100});
+  expect_at(
+      R"(%q = parameter {dtype=f32, shape=[1, 2, 8]}  %k = parameter {dtype=f32, shape=[1, 8, n]}
+               %v = parameter {dtype=f32, shape=[1, n, 8]}  %y = attention %q, %k, %v)",
+      {511, 512, 777});
 }
 
 std::string Dense(std::string_view dtype) {

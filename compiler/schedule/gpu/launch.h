@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string>
 
+#include "compiler/schedule/common/code_scope.h"
 #include "compiler/schedule/common/inlined_value.h"
 #include "ir/expr/ranges.h"
 #include "ir/loops/loops.h"
@@ -20,6 +21,11 @@ class LaunchBuilder {
   void Allocate(const Buffer& buffer);
   // Appends a let to the threads' code, as NameIndex does.
   Expr Name(const std::string& name, const Expr& index);
+  // Lets `write` append to the threads' code through a CodeScope.
+  void Write(const CodeScope::Body& write);
+  // Appends an all-reduce of the register `place` over the whole block, whose size must be a power
+  // of two. With a `stride`, only threads that are a multiple of it apart are combined.
+  void CombineAcrossBlock(ExprKind combiner, const Expr& place, int64_t stride = 1);
   // Returns the launch. Fails if a block has too many threads or a partial warp, or uses too much
   // shared memory.
   Result<Statement> Finish() &&;
@@ -34,6 +40,16 @@ class LaunchBuilder {
   For over_blocks_;
   int64_t shared_bytes_ = 0;
 };
+
+// Returns a launch in which one thread runs `body` for each index below `count`.
+Statement LaunchOver(const Expr& count, const CodeScope::LoopBody& body);
+
+// Returns the launches of `then` for the calls in which `condition` holds, and the others
+// otherwise.
+Block ChooseLaunches(const Expr& condition, Block then, Block otherwise = {});
+
+// Returns into how many parts the work of `blocks` blocks must be cut to make `least_blocks`.
+Expr SplitsFor(int64_t least_blocks, const Expr& blocks);
 
 // A loop whose body is still to be written, with its counter and the ranges that hold inside it.
 struct OpenLoop {
@@ -52,7 +68,8 @@ void AppendBelow(const Expr& index, const Expr& extent, const Ranges& ranges, Bl
 inline Expr LastOf(const Expr& extent) { return Max(extent - 1, 0); }
 
 // Returns a butterfly all-reduce of the register `place`, within each aligned group of `lanes`
-// lanes of a warp. `lanes` must be a power of two.
-Block CombineAcrossLanes(ExprKind combiner, const Expr& place, int64_t lanes);
+// lanes of a warp. With a `stride`, only lanes that are a multiple of it apart are combined. Both
+// must be powers of two.
+Block CombineAcrossLanes(ExprKind combiner, const Expr& place, int64_t lanes, int64_t stride = 1);
 
 }  // namespace granary

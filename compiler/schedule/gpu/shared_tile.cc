@@ -24,6 +24,13 @@ struct PlainElement {
   Expr condition;
 };
 
+bool IsWidening(const Expr& value) {
+  if (value.kind() != ExprKind::kCast) return false;
+  const DType from = value.operand(0).dtype();
+  return value.dtype() == DType::kF32 ? IsShortFloat(from)
+                                      : value.dtype() == DType::kI32 && IsByte(from);
+}
+
 std::optional<PlainElement> AsPlain(const InlinedValue& element) {
   Expr value = element.value;
   Expr condition = Expr::Number(DType::kBool, 1);
@@ -33,8 +40,7 @@ std::optional<PlainElement> AsPlain(const InlinedValue& element) {
     });
     if (let != element.lets.end()) {
       value = std::get<Let>(*let).value;
-    } else if (value.kind() == ExprKind::kCast && value.dtype() == DType::kF32 &&
-               IsShortFloat(value.operand(0).dtype())) {
+    } else if (IsWidening(value)) {
       value = Expr(value.operand(0));
     } else if (value.kind() == ExprKind::kBranch &&
                value.operand(2) == Expr::Number(value.dtype(), 0)) {
@@ -69,14 +75,14 @@ DType NarrowestType(const GemmFactor& factor) {
   Expr value = element.value;
   if (!element.lets.empty() && value.kind() == ExprKind::kVariable)
     value = std::get<Let>(element.lets.back()).value;
-  const bool widens = value.kind() == ExprKind::kCast && value.dtype() == DType::kF32 &&
-                      IsShortFloat(value.operand(0).dtype());
-  return widens ? value.operand(0).dtype() : element.value.dtype();
+  return IsWidening(value) ? value.operand(0).dtype() : element.value.dtype();
 }
 
 DType FactorType(const GemmView& view) {
   const DType left = NarrowestType(view.Left(0));
-  return left == NarrowestType(view.Right(0)) ? left : DType::kF32;
+  const DType right = NarrowestType(view.Right(0));
+  const bool suit = IsByte(left) ? left == DType::kU8 && right == DType::kI8 : left == right;
+  return suit ? left : DType::kF32;
 }
 
 SharedTileLoader::SharedTileLoader(GemmFactor factor, SharedTile shared_tile, Direction direction,

@@ -28,9 +28,10 @@ struct SharedTile {
   Expr At(const Expr& slot, const Expr& line, const Expr& k) const;
 };
 
-// Returns the 16-bit type that the factor is widened from, if it is, and otherwise its own type.
+// Returns the 16-bit float or the byte that the factor is widened from, if it is, and otherwise its
+// own type.
 DType NarrowestType(const GemmFactor& factor);
-// Returns that type if both factors have the same, and otherwise f32.
+// Returns that type if both factors have the same float, u8 for u8 times i8, and otherwise f32.
 DType FactorType(const GemmView& view);
 
 // Loads tiles of one factor, with the widest aligned accesses that the factor allows. A factor that

@@ -12,7 +12,11 @@
 namespace granary {
 namespace {
 
-constexpr int64_t kSummingThreads = 128;
+Expr SplitsOf(const GemmView& view, const TiledGemm& binding) {
+  if (binding.least_blocks <= 0) return binding.splits;
+  return Simplify(
+      Min(SplitsFor(binding.least_blocks, view.TileCount(binding.tile)), binding.splits));
+}
 
 class GemmBuilder {
  public:
@@ -20,19 +24,19 @@ class GemmBuilder {
       : view_(view),
         binding_(binding),
         tile_(binding.tile),
-        sums_shape_{binding.splits, view.batches(), view.rows(), view.columns()},
+        splits_(SplitsOf(view, binding)),
+        sums_shape_{splits_, view.batches(), view.rows(), view.columns()},
         sums_{product.name + "_parts", product.dtype, ElementCount(sums_shape_)} {}
 
   Result<Block> Run() const {
-    if (binding_.splits == 1) return Block{GRANARY_TRY(Multiply())};
-    return Block{Allocate{Memory::kGlobalScratch, sums_}, GRANARY_TRY(Multiply()),
-                 GRANARY_TRY(ReduceSplits())};
+    if (splits_ == 1) return Block{GRANARY_TRY(Multiply())};
+    return Block{Allocate{Memory::kGlobalScratch, sums_}, GRANARY_TRY(Multiply()), ReduceSplits()};
   }
 
  private:
   Result<Statement> Multiply() const {
     // Columns vary fastest, so that adjacent blocks read the same rows of the left factor.
-    const Shape grid{binding_.splits, view_.batches(), CeilDiv(view_.rows(), tile_.rows),
+    const Shape grid{splits_, view_.batches(), CeilDiv(view_.rows(), tile_.rows),
                      CeilDiv(view_.columns(), tile_.columns)};
     LaunchBuilder launch(ElementCount(grid), tile_.row_warps * tile_.column_warps * kWarpSize);
     const std::vector<Expr> at = Unflatten(launch.block, grid);
@@ -44,10 +48,13 @@ class GemmBuilder {
     const DType dtype = binding_.uses_tensor_cores ? FactorType(view_) : sums_.dtype;
     const auto make_loader = [&](const GemmFactor& factor, const char* name, int64_t lines,
                                  bool is_left) {
-      const SharedTile shared_tile{name,           dtype,  lines, binding_.tile_depth,
-                                   binding_.slots, is_left};
-      SharedTileLoader loader(factor, shared_tile, SharedTileLoader::Direction::kAsInMemory,
-                              launch.ranges);
+      // ldmatrix cannot transpose bytes.
+      const bool is_bytes = binding_.uses_tensor_cores && IsByte(dtype);
+      const SharedTile shared_tile{name,           is_bytes ? NarrowestType(factor) : dtype,
+                                   lines,          binding_.tile_depth,
+                                   binding_.slots, is_left || is_bytes};
+      using enum SharedTileLoader::Direction;
+      SharedTileLoader loader(factor, shared_tile, is_bytes ? kFixed : kAsInMemory, launch.ranges);
       launch.Allocate(loader.shared_tile().AsBuffer());
       return loader;
     };
@@ -58,7 +65,7 @@ class GemmBuilder {
     launch.code.append_range(sums.AllocateZeros());
 
     const Expr all_steps = Simplify(CeilDiv(view_.depth(), binding_.tile_depth));
-    const Expr share = Simplify(CeilDiv(all_steps, binding_.splits));
+    const Expr share = Simplify(CeilDiv(all_steps, splits_));
     const Expr steps = launch.Name("steps", Min(share, all_steps - split * share));
     const auto load = [&](const Expr& step, const Ranges& ranges) {
       const Expr slot = FloorMod(step, binding_.slots);
@@ -73,7 +80,7 @@ class GemmBuilder {
     launch.code.append_range(blocks ? sums.InBlocks(main_loop, *blocks) : Block{main_loop});
 
     const auto store = [&](const WarpTile::Element& each) -> Block {
-      if (binding_.splits == 1)
+      if (splits_ == 1)
         return view_.StoreEpilogue(batch, each.row, each.column, each.sum, each.ranges);
       const Expr position = Flatten(Shape{split, batch, each.row, each.column}, sums_shape_);
       return {Store{sums_.name, Simplify(position, each.ranges), each.sum}};
@@ -116,26 +123,25 @@ class GemmBuilder {
 
   // Adds the partial sums of split-K and runs the epilogue. The order is fixed, with no atomics, so
   // every run gives the same bits.
-  Result<Statement> ReduceSplits() const {
+  Statement ReduceSplits() const {
     const Shape shape(sums_shape_.begin() + 1, sums_shape_.end());
     const Expr count = ElementCount(shape);
-    LaunchBuilder launch(CeilDiv(count, kSummingThreads), kSummingThreads);
-    const Expr item = launch.Name("item", launch.block * launch.threads + launch.thread);
-    const Expr total = Expr::Load("total", sums_.dtype, {0});
-    const Expr part = Expr::Load(sums_.name, sums_.dtype, {Expr::Variable("split") * count + item});
-    Block code{
-        Allocate{Memory::kRegisters, {total.name(), total.dtype(), 1}},
-        StoreInto(total, Expr::Number(total.dtype(), 0)),
-        For{LoopKind::kUnrolled, "split", binding_.splits, {StoreInto(total, total + part)}}};
-    const std::vector<Expr> at = Unflatten(item, shape);
-    code.append_range(view_.StoreEpilogue(at[0], at[1], at[2], total, launch.ranges));
-    AppendBelow(item, count, launch.ranges, std::move(code), launch.code);
-    return std::move(launch).Finish();
+    return LaunchOver(count, [&](CodeScope& scope, const Expr& item) {
+      const Expr total = scope.Register("total", Expr::Number(sums_.dtype, 0));
+      scope.Loop(splits_.AsInteger() ? LoopKind::kUnrolled : LoopKind::kSerial, "split", splits_,
+                 [&](CodeScope& each, const Expr& split) {
+                   each.Set(total,
+                            total + LocalBuffer{sums_.name, sums_.dtype}[split * count + item]);
+                 });
+      const std::vector<Expr> at = Unflatten(item, shape);
+      scope.code.append_range(view_.StoreEpilogue(at[0], at[1], at[2], total, scope.ranges));
+    });
   }
 
   const GemmView& view_;
   const TiledGemm& binding_;
   const BlockTile& tile_;
+  Expr splits_;
   Shape sums_shape_;
   Buffer sums_;  // The partial sums of split-K.
 };
@@ -150,6 +156,10 @@ Result<Block> BuildLaunches(const Stages& stages, size_t stage, const TiledGemm&
                 binding.splits}) < 1 ||
       tile.rows % tile.row_warps != 0 || tile.columns % tile.column_warps != 0) {
     return Fail("its tile does not divide among its warps");
+  }
+  if (binding.uses_tensor_cores && IsInteger(stages[view->product()].dtype) &&
+      FactorType(*view) != DType::kU8) {
+    return Fail("tensor cores multiply no integers but u8 by i8");
   }
   return GemmBuilder(*view, stages[view->product()], binding).Run();
 }

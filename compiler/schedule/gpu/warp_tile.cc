@@ -78,7 +78,8 @@ Block LoadFragments(const std::string& name, const SharedTile& shared_tile, cons
 
 std::optional<SumBlocks> ChooseMainLoopSumBlocks(DType dtype, int64_t tile_depth,
                                                  bool uses_tensor_cores, int64_t steps) {
-  if (!uses_tensor_cores) return ChooseSumBlocks(ExprKind::kAdd, dtype, steps, tile_depth);
+  if (!uses_tensor_cores || IsByte(dtype))
+    return ChooseSumBlocks(ExprKind::kAdd, dtype, steps, tile_depth);
   // A tensor core rounds once for a whole fragment.
   const int64_t fragments = CeilQuotient(tile_depth, FragmentsOf(dtype).left.length);
   return ChooseSumBlocks(ExprKind::kAdd, DType::kF32, steps, fragments);
@@ -94,7 +95,7 @@ Result<WarpTile> WarpTile::Create(std::string name, const SharedTile& left, cons
   tile.lane_ = lane;
   tile.uses_tensor_cores_ = uses_tensor_cores;
   if (uses_tensor_cores) {
-    if (!IsShortFloat(left.dtype) && left.dtype != DType::kF32)
+    if (!IsShortFloat(left.dtype) && left.dtype != DType::kF32 && left.dtype != DType::kU8)
       return Fail("tensor cores do not take {}", Name(left.dtype));
     tile.rows_ = {rows.first, rows.length, FloorDiv(lane, 4), 8, 1};
     tile.columns_ = {columns.first, columns.length, FloorMod(lane, 4), 4, 2};

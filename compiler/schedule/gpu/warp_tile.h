@@ -78,7 +78,9 @@ class WarpTile {
  private:
   WarpTile() = default;
 
-  DType SumType() const { return uses_tensor_cores_ ? DType::kF32 : left_.dtype; }
+  DType SumType() const {
+    return !uses_tensor_cores_ ? left_.dtype : IsByte(left_.dtype) ? DType::kI32 : DType::kF32;
+  }
   int64_t SumCount() const { return rows_.CountPerLane() * columns_.CountPerLane(); }
   Block MultiplyScalars(const Expr& slot, const Expr& first_depth, const Ranges& ranges) const;
   Block MultiplyFragments(const Expr& slot, const Expr& first_depth, const Ranges& ranges) const;

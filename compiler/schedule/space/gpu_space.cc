@@ -5,9 +5,11 @@
 #include <ranges>
 
 #include "compiler/lower/softmax_sum.h"
+#include "compiler/schedule/common/build_loops.h"
 #include "compiler/schedule/gpu/build_gpu_loops.h"
 #include "compiler/schedule/gpu/gpu_rule.h"
 #include "compiler/schedule/gpu/shared_tile.h"
+#include "compiler/schedule/gpu/team_rule.h"
 #include "ir/expr/arithmetic.h"
 
 namespace granary {
@@ -27,12 +29,36 @@ StageWalk WalkOf(const Stages&, size_t, const ThreadPerTile& by_rule, const Targ
   };
 }
 
-StageWalk WalkOf(const Stages&, size_t, const CrossThreadReduction& by_rule, const Target&) {
-  return [by_rule](const StageKnobs& knobs, Binding& binding, Tiling&) {
-    const int64_t team = knobs.Choose("team", {2, 4, 8, 16, 32, 64, 128, 256, 512}, by_rule.team);
-    binding = CrossThreadReduction{
-        team, team > kWarpSize ? team : knobs.Choose("threads", {64, 128, 256}, by_rule.threads)};
+// Returns a walk that chooses between `walk` and one thread for each tile. A record that does not
+// say which stands for the latter.
+StageWalk OrThreadPerTile(std::string_view name, StageWalk walk, StageWalk per_tile) {
+  return [name, walk = std::move(walk), per_tile = std::move(per_tile)](
+             const StageKnobs& knobs, Binding& binding, Tiling& tiling) {
+    (knobs.Choose(name, {0, 1}, 1, 0, 0) == 1 ? walk : per_tile)(knobs, binding, tiling);
   };
+}
+
+StageWalk WalkOf(const Stages& stages, size_t stage, const TiledTranspose&, const Target& target) {
+  return OrThreadPerTile(
+      "transposes",
+      [](const StageKnobs&, Binding& binding, Tiling&) { binding = TiledTranspose{}; },
+      WalkOf(stages, stage, ThreadPerTile{}, target));
+}
+
+StageWalk WalkOf(const Stages& stages, size_t stage, const CrossThreadReduction& by_rule,
+                 const Target& target) {
+  const auto walk = [by_rule](const StageKnobs& knobs, Binding& binding, Tiling&) {
+    CrossThreadReduction teams = by_rule;
+    teams.team = knobs.Choose("team", {2, 4, 8, 16, 32, 64, 128, 256, 512}, by_rule.team);
+    if (teams.team <= kWarpSize) {
+      teams.threads = knobs.Choose("threads", {64, 128, 256}, by_rule.threads);
+    } else {
+      teams.threads = teams.is_strided ? std::max(teams.team, by_rule.threads) : teams.team;
+    }
+    binding = teams;
+  };
+  if (!stages.PlacedAt(Placement::kThread).empty() || NeedsTeams(stages, stage)) return walk;
+  return OrThreadPerTile("teams", walk, WalkOf(stages, stage, ThreadPerTile{}, target));
 }
 
 // Returns an upper bound on the shared memory of one pipeline slot, for either orientation of the
@@ -78,6 +104,7 @@ StageWalk WalkOf(const Stages& stages, size_t stage, const TiledGemm& by_rule,
       return kMaxSharedBytes / SlotBytes(tile_type, tile, depth);
     };
     std::vector<int64_t> depths{16, 32, 64};
+    if (IsByte(tile_type)) depths = {32, 64, 128};
     std::erase_if(depths, [&](int64_t depth) { return most_slots(depth) < 2; });
     tiles.tile_depth = knobs.Choose("depth", depths, by_rule.tile_depth);
     tiles.slots =
@@ -109,7 +136,7 @@ StageWalk WalkOf(const Stages& stages, size_t stage, const FlashAttention& by_ru
     const int64_t warps =
         knobs.Choose("warps", {std::from_range, std::views::keys(keys)}, by_rule.warps);
     binding = FlashAttention{warps, knobs.Choose("keys", keys.at(warps), by_rule.keys),
-                             by_rule.uses_tensor_cores};
+                             by_rule.uses_tensor_cores, by_rule.least_blocks};
   };
 }
 
@@ -118,25 +145,37 @@ StageWalk WalkOf(const Stages& stages, size_t stage, const FlashAttention& by_ru
 Result<std::function<GpuSchedule(const Chooser&)>> GpuWalk(const TensorProgram& program,
                                                            Precision precision,
                                                            const Target& target) {
-  const size_t parameters = program.ParameterCount();
   const GpuSchedule by_rule =
-      GRANARY_TRY(GpuRuleSchedule(program, {std::vector<Panels>(parameters), precision}, target));
+      GRANARY_TRY(GpuRuleSchedule(program, {GpuRulePanels(program), precision}, target));
+  if (HasHybrid(program)) return [by_rule](const Chooser&) { return GpuSchedule(by_rule); };
   const TensorProgram scheduled = by_rule.expands_softmax ? ExpandSoftmaxSums(program) : program;
   const Stages stages(scheduled, by_rule.placement);
   std::vector<size_t> roots = stages.PlacedAt(Placement::kRoot);
   roots.push_back(stages.Result());
-  std::vector<std::tuple<size_t, std::string, StageWalk>> walks;
+  // Each stage has a walk for its binding, and then one for each version.
+  std::map<size_t, std::vector<std::pair<std::string, StageWalk>>> walks;
   for (const size_t stage : roots) {
     if (Volume(stages[stage].axes) == 0) continue;
     const auto walk_of = [&](const auto& binding) {
       return WalkOf(stages, stage, binding, target);
     };
-    walks.emplace_back(stage, stages[stage].name, std::visit(walk_of, by_rule.bindings[stage]));
+    auto& own = walks[stage];
+    own.emplace_back(stages[stage].name, std::visit(walk_of, by_rule.bindings[stage]));
+    if (!by_rule.versions.contains(stage)) continue;
+    for (const Version& version : by_rule.versions.at(stage)) {
+      own.emplace_back(Format("{}_version{}", stages[stage].name, own.size()),
+                       std::visit(walk_of, version.binding));
+    }
   }
   return [by_rule, walks](const Chooser& chooser) {
     GpuSchedule schedule = by_rule;
-    for (const auto& [stage, name, walk] : walks)
-      walk({chooser, name}, schedule.bindings[stage], schedule.placement.stages[stage].tiling);
+    for (const auto& [stage, own] : walks) {
+      for (size_t i = 0; i < own.size(); ++i) {
+        Binding& binding =
+            i == 0 ? schedule.bindings[stage] : schedule.versions[stage][i - 1].binding;
+        own[i].second({chooser, own[i].first}, binding, schedule.placement.stages[stage].tiling);
+      }
+    }
     return schedule;
   };
 }

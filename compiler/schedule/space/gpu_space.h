@@ -1,5 +1,5 @@
-// The search space of a kernel on a GPU. Each stage keeps the kind of binding that the rules give
-// it, and the knobs are that binding's sizes.
+// The search space of a kernel on a GPU. Each version of a stage keeps the kind of binding that
+// the rules give it, or may take one thread for each tile, and the knobs are that binding's sizes.
 #pragma once
 
 #include <functional>

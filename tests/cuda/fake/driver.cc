@@ -62,6 +62,23 @@ char* Resolve(FakeGpu& gpu, CUdeviceptr address, size_t bytes) {
   return found != nullptr ? found : std::bit_cast<char*>(address);
 }
 
+// Checks a launch, and copies its parameters.
+std::function<void()> WorkOf(FakeGpu& gpu, const CUDA_KERNEL_NODE_PARAMS_v1& kernel) {
+  const auto& [function, grid_x, grid_y, grid_z, block_x, block_y, block_z, shared_bytes,
+               parameters, extra] = kernel;
+  Require(grid_y * grid_z * block_y * block_z == 1 && extra == nullptr, "only x is modelled");
+  Require(grid_x >= 1 && grid_x <= INT32_MAX, "a grid has 1 to 2^31 - 1 blocks");
+  Require(block_x >= 1 && block_x <= 1024, "a block has 1 to 1024 threads");
+  Require(shared_bytes <= gpu.Live(function).max_shared_bytes, "too much shared memory");
+  if (function->entry == nullptr) return [] {};
+  Require(block_x == function->entry->required_threads, "the kernel needs other threads");
+  Require(function->entry->parameter_count <= 512, "parameters take more than 4 KB");
+  granary::fake_cuda::Grid grid{grid_x, block_x, shared_bytes, {}};
+  for (size_t i = 0; i < function->entry->parameter_count; ++i)
+    grid.parameters.push_back(*static_cast<uint64_t*>(parameters[i]));
+  return [function, grid, &gpu] { Simulate(*gpu.Live(function).entry, grid, gpu.memory); };
+}
+
 }  // namespace
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the names are not cuda.h's.
@@ -207,9 +224,6 @@ CUresult cuMemFreeHost(void* address) {
 
 CUresult cuMemcpyAsync(CUdeviceptr into, CUdeviceptr from, size_t bytes, CUstream stream) {
   return Do(__func__, Needs::kContext, [&](FakeGpu& gpu) {
-    const bool is_pageable =
-        gpu.memory.Find(into, bytes) == nullptr || gpu.memory.Find(from, bytes) == nullptr;
-    Require(!is_pageable || !gpu.StreamOf(stream).captured, "a graph copies pageable memory");
     gpu.Enqueue(stream, [=, &gpu] {
       std::memcpy(Resolve(gpu, into, bytes), Resolve(gpu, from, bytes), bytes);
     });
@@ -234,14 +248,13 @@ CUresult cuStreamCreate(CUstream* stream, unsigned flags) {
 
 CUresult cuStreamDestroy(CUstream stream) {
   return CleanUp(__func__, Needs::kContext, [&](FakeGpu& gpu) {
-    Require(gpu.Live(stream).pending.empty() && !stream->captured, "a stream is still in use");
+    Require(gpu.Live(stream).pending.empty(), "a stream is still in use");
     gpu.Destroy(stream);
   });
 }
 
 CUresult cuStreamSynchronize(CUstream stream) {
   CleanUp(__func__, Needs::kContext, [&](FakeGpu& gpu) {
-    Require(!gpu.StreamOf(stream).captured, "a stream is awaited while it is captured");
     for (const auto& work : std::exchange(gpu.StreamOf(stream).pending, {})) work();
   });
   return Do(__func__, Needs::kContext, [](FakeGpu&) {});
@@ -250,47 +263,52 @@ CUresult cuStreamSynchronize(CUstream stream) {
 CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                         unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
                         CUstream stream, void** parameters, void** extra) {
-  Require(grid_y * grid_z * block_y * block_z == 1 && extra == nullptr, "only x is modelled");
-  Require(grid_x >= 1 && grid_x <= INT32_MAX, "a grid has 1 to 2^31 - 1 blocks");
-  Require(block_x >= 1 && block_x <= 1024, "a block has 1 to 1024 threads");
   return Do(__func__, Needs::kContext, [&](FakeGpu& gpu) {
-    Require(shared_bytes <= gpu.Live(function).max_shared_bytes, "too much shared memory");
-    if (function->entry == nullptr) return;
-    Require(block_x == function->entry->required_threads, "the kernel needs other threads");
-    Require(function->entry->parameter_count <= 512, "parameters take more than 4 KB");
-    granary::fake_cuda::Grid grid{grid_x, block_x, shared_bytes, {}};
-    for (size_t i = 0; i < function->entry->parameter_count; ++i)
-      grid.parameters.push_back(*static_cast<uint64_t*>(parameters[i]));
-    gpu.Enqueue(stream, [=, &gpu] { Simulate(*gpu.Live(function).entry, grid, gpu.memory); });
+    gpu.Enqueue(stream, WorkOf(gpu, {function, grid_x, grid_y, grid_z, block_x, block_y, block_z,
+                                     shared_bytes, parameters, extra}));
   });
 }
 
-CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode) {
-  Require(mode == CU_STREAM_CAPTURE_MODE_RELAXED, "this mode fails the calls of other threads");
+CUresult cuGraphCreate(CUgraph* graph, unsigned flags) {
+  Require(flags == 0, "a graph takes no flags");
+  return Do(__func__, Needs::kContext, [&](FakeGpu& gpu) { *graph = gpu.Create(CUgraph_st{}); });
+}
+
+// cuda.h gives these two names to the second versions, which CUDA 11.8 lacks.
+#undef cuGraphAddKernelNode
+#undef cuGraphExecKernelNodeSetParams
+
+extern "C" CUresult cuGraphAddKernelNode(CUgraphNode* node, CUgraph graph,
+                                         const CUgraphNode* dependencies, size_t count,
+                                         const CUDA_KERNEL_NODE_PARAMS_v1* kernel) {
   return Do(__func__, Needs::kContext, [&](FakeGpu& gpu) {
-    Require(!gpu.Live(stream).captured, "the stream is being captured already");
-    stream->captured.emplace();
+    auto& [work, nodes] = gpu.Live(graph);
+    Require(nodes.empty() ? count == 0 : count == 1 && dependencies[0] == nodes.back(),
+            "only a chain is modelled");
+    work.push_back(WorkOf(gpu, *kernel));
+    *node = nodes.emplace_back(gpu.Create(CUgraphNode_st{graph, nodes.size()}));
   });
 }
 
-CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
-  granary::fake_cuda::GpuWork work;
-  CleanUp(__func__, Needs::kContext, [&](FakeGpu& gpu) {
-    auto captured = std::exchange(gpu.Live(stream).captured, std::nullopt);
-    if (!captured) Violation("the stream is not being captured");
-    work = *std::move(captured);
+extern "C" CUresult cuGraphExecKernelNodeSetParams(CUgraphExec executable, CUgraphNode node,
+                                                   const CUDA_KERNEL_NODE_PARAMS_v1* kernel) {
+  return Do(__func__, Needs::kContext, [&](FakeGpu& gpu) {
+    Require(gpu.Live(node).graph == gpu.Live(executable).origin, "the node is another graph's");
+    executable->work.at(node->position) = WorkOf(gpu, *kernel);
   });
-  return Do(__func__, Needs::kContext,
-            [&](FakeGpu& gpu) { *graph = gpu.Create(CUgraph_st{std::move(work)}); });
 }
 
 CUresult cuGraphInstantiateWithFlags(CUgraphExec* executable, CUgraph graph, unsigned long long) {
-  return Do(__func__, Needs::kContext,
-            [&](FakeGpu& gpu) { *executable = gpu.Create(CUgraphExec_st{gpu.Live(graph).work}); });
+  return Do(__func__, Needs::kContext, [&](FakeGpu& gpu) {
+    *executable = gpu.Create(CUgraphExec_st{gpu.Live(graph).work, graph});
+  });
 }
 
 CUresult cuGraphDestroy(CUgraph graph) {
-  return CleanUp(__func__, Needs::kContext, [&](FakeGpu& gpu) { gpu.Destroy(graph); });
+  return CleanUp(__func__, Needs::kContext, [&](FakeGpu& gpu) {
+    for (CUgraphNode node : gpu.Live(graph).nodes) gpu.Destroy(node);
+    gpu.Destroy(graph);
+  });
 }
 
 CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream) {

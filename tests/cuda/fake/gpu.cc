@@ -30,8 +30,7 @@ bool FakeGpu::Fails(std::string_view call) {
 }
 
 void FakeGpu::Enqueue(CUstream handle, std::function<void()> work) {
-  CUstream_st& stream = StreamOf(handle);
-  (stream.captured ? *stream.captured : stream.pending).push_back(std::move(work));
+  StreamOf(handle).pending.push_back(std::move(work));
 }
 
 }  // namespace granary::fake_cuda

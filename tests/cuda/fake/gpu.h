@@ -46,15 +46,22 @@ struct CUmod_st {
 
 struct CUstream_st {
   granary::fake_cuda::GpuWork pending;
-  std::optional<granary::fake_cuda::GpuWork> captured;
 };
 
+struct CUgraphNode_st {
+  CUgraph graph;
+  size_t position;
+};
+
+// A graph is a chain, so its work is in order.
 struct CUgraph_st {
   granary::fake_cuda::GpuWork work;
+  std::vector<CUgraphNode> nodes;
 };
 
 struct CUgraphExec_st {
   granary::fake_cuda::GpuWork work;
+  CUgraph origin;
 };
 
 namespace granary::fake_cuda {

@@ -11,6 +11,30 @@ namespace {
 template <size_t rows, size_t columns>
 using Matrix = std::array<std::array<float, columns>, rows>;
 
+// The registers are four of the results, four of A, two of B and four of the sums so far.
+void MultiplyBytes(const PtxInstruction& mma, const WarpValues& lanes) {
+  if (!mma.text.contains(".row.col.s32.u8.s8.s32")) Violation("not modelled: {}", mma.text);
+  const std::vector<Slot>& slots = mma.operands;
+  const auto byte = [&](size_t line, size_t k, size_t word) {
+    return lanes[(line % 8 * 4) + (k % 16 / 4)][slots[word]] >> (8 * (k % 4));
+  };
+  std::array<std::array<uint32_t, 4>, kLanes> results;
+  for (size_t lane = 0; lane < kLanes; ++lane) {
+    for (size_t i = 0; i < 4; ++i) {
+      const size_t row = (lane / 4) + (8 * (i / 2));
+      const size_t column = (2 * (lane % 4)) + (i % 2);
+      results[lane][i] = lanes[lane][slots[10 + i]];
+      for (size_t k = 0; k < 32; ++k) {
+        results[lane][i] += static_cast<uint8_t>(byte(row, k, 4 + (row / 8) + (2 * (k / 16)))) *
+                            static_cast<int8_t>(byte(column, k, 8 + (k / 16)));
+      }
+    }
+  }
+  for (size_t lane = 0; lane < kLanes; ++lane) {
+    for (size_t i = 0; i < 4; ++i) lanes[lane][slots[i]] = results[lane][i];
+  }
+}
+
 }  // namespace
 
 void ShuffleLanes(const PtxInstruction& shfl, const WarpValues& lanes) {
@@ -48,6 +72,7 @@ void LoadMatrices(const PtxInstruction& ldmatrix, const WarpValues& lanes,
 }
 
 void MultiplyMatrices(const PtxInstruction& mma, const WarpValues& lanes) {
+  if (mma.Has("m16n8k32")) return MultiplyBytes(mma, lanes);
   const bool is_tf32 = mma.Has("m16n8k8") && mma.Has("tf32");
   const bool is_bf16 = mma.Has("bf16");
   if (!is_tf32 && !mma.Has("m16n8k16")) Violation("not modelled: {}", mma.text);
