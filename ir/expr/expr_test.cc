@@ -156,6 +156,7 @@ TEST(Simplify, ReachesNormalForms) {
            {"(n + m) * min(n, 1)", "m * min(n, 1) + n"},
            {"select(less(i, 4), x[i + 0], 0_f32)", "x[i]"},
            {"less(n, 0)", "false"},
+           {"and(less(n, 0), less(m, 9))", "false"},
            {"select(less(i, 4), 2, n) * 4 + 1", "9"},
        }) {
     EXPECT_EQ(Simplified(Parse(text)), normal) << text;

@@ -1,11 +1,14 @@
 """Packs a bundle of at most 60 MB that checks and times compiled models on a GPU. Its machine needs
 only x86-64 Linux and NVIDIA's driver. There: tar xf BUNDLE && gpu_check/gpu_check
+With --compiler it also packs Granary itself, to compile and tune there with that machine's ptxas.
 """
 
 import argparse
 import filecmp
 import json
+import lzma
 import shutil
+import subprocess
 import sys
 import tarfile
 from fnmatch import fnmatchcase
@@ -40,10 +43,13 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("patterns", nargs="*", metavar="pattern", help=text)
     targets = ["cuda:sm_90", "cuda:sm_80"]
     parser.add_argument("--target", choices=targets, default=targets[0], help="default: the first")
+    text = "also write this .tar.xz file, which holds Granary"
+    parser.add_argument("--compiler", type=Path, metavar="FILE", help=text)
     add_granary_options(parser)
     add_zoo_option(parser)
     parser.add_argument("--runner", type=Path, help="the bundle's program, instead of building it")
     parser.add_argument("--ptxas", type=Path, required=True, help="default: the pinned one")
+    parser.add_argument("--strip", type=Path, default="strip", help="default: the pinned one")
     parser.add_argument("--node-cases", type=Path, required=True, help="default: the pinned ones")
     return parser.parse_intermixed_args()
 
@@ -84,6 +90,33 @@ def take_compiled(names: list[str], compiled: Path, bundle: Path) -> None:
         previous = weights
 
 
+def keep(archive: Path, destination: Path) -> str:
+    """Moves an archive to its place unless it is too large, and returns its size as text."""
+    if (size := archive.stat().st_size) > MAX_BYTES:
+        sys.exit(f"error: {destination} has {size:,} bytes, and may have {MAX_BYTES:,}")
+    shutil.move(archive, destination)
+    return f"{size / 1e6:.1f} MB"
+
+
+def pack_compiler(granary: Path, strip: Path, staging: Path) -> Path:
+    """Packs the installation that `granary` belongs to, without its programs' symbols."""
+    installed, prefix = granary.resolve().parents[1], staging / "granary"
+    for part in "lib/granary", "libexec/granary", "share/granary":
+        shutil.copytree(installed / part, prefix / part)
+    (prefix / "bin").mkdir()
+    shutil.copy(granary, prefix / "bin/granary")
+    programs = [prefix / "bin/granary", *(prefix / "libexec/granary").iterdir()]
+    subprocess.run([strip, *programs], check=True, capture_output=True)
+    archive = staging / "compiler.tar.xz"
+    filters = [{"id": lzma.FILTER_X86}, {"id": lzma.FILTER_LZMA2, "preset": 6}]
+    with (
+        lzma.open(archive, "wb", filters=filters) as file,
+        tarfile.open(mode="w", fileobj=file) as tar,
+    ):
+        tar.add(prefix, "granary")
+    return archive
+
+
 def main() -> int:
     options = parse_arguments()
     makers = seeded_cases("check", CHECKED) | node_cases(options.node_cases)
@@ -107,10 +140,11 @@ def main() -> int:
         archive = staging / "bundle.tar.gz"
         with tarfile.open(archive, "w:gz", compresslevel=6) as tar:
             tar.add(bundle, "gpu_check")
-        if (size := archive.stat().st_size) > MAX_BYTES:
-            sys.exit(f"error: the bundle has {size:,} bytes, and may have {MAX_BYTES:,}")
-        archive.replace(options.bundle)
-    print(f"{options.bundle}: {len(makers)} cases for {options.target}, {size / 1e6:.1f} MB")
+        size = keep(archive, options.bundle)
+        print(f"{options.bundle}: {len(makers)} cases for {options.target}, {size}")
+        if options.compiler:
+            size = keep(pack_compiler(granary, options.strip, staging), options.compiler)
+            print(f"{options.compiler}: Granary, {size}")
     return 0
 
 

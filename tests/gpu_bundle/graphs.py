@@ -48,12 +48,34 @@ CHECKED = {
         lengths=(1, 70, 9),
         layers=2,
     ),
+    "attention_long_past": Graph(
+        "q:1,4,1,64 k:1,2,n,64 v:1,2,n,64", ATTENTION, "", (3, 700, 2100), NO_BF16, 2
+    ),
+    "softmax_long": Graph("x:2,n", SOFTMAX, lengths=(8192, 50257), kinds=("f32",)),
+    "running_sum": Graph(
+        "x:2,n",
+        "axis = Constant<value_int = 1>() y = CumSum(x, axis)",
+        "",
+        (5, 300, 70001),
+        ("f32",),
+    ),
+    "top_and_scatter": Graph(
+        "x:2,n",
+        """k = Constant<value_ints = [150]>() best, at = TopK(x, k)
+        y = ScatterElements<axis = 1, reduction = "add">(x, at, best)""",
+        lengths=(150, 4000),
+        kinds=("f32",),
+    ),
     "softmax_odd": Graph("x:13,77", SOFTMAX, kinds=NO_PRODUCTS),
     "softmax_symbolic": Graph("x:3,n", SOFTMAX, lengths=(2, 2051, 33), kinds=NO_PRODUCTS),
     "layer_norm_odd": Graph("x:7,771", LAYER_NORM, "scale:771 bias:771", kinds=NO_PRODUCTS),
     "layer_norm_symbolic": Graph("x:n,96", LAYER_NORM, "scale:96 bias:96", (1, 35), NO_PRODUCTS),
     "sum_of_columns": Graph(
-        "x:301,37", "axes = Constant<value_ints = [0]>() y = ReduceSum(x, axes)", kinds=NO_PRODUCTS
+        "x:n,37",
+        "axes = Constant<value_ints = [0]>() y = ReduceSum(x, axes)",
+        "",
+        (301, 2000),
+        NO_PRODUCTS,
     ),
     "sum_of_all": Graph("x:n,1001", "y = ReduceSum(x)", lengths=(1, 700), kinds=("f32",)),
     "transpose_odd": Graph(
@@ -130,6 +152,12 @@ TIMED = {
         "y = Attention<is_causal = 1>(q, k, v)",
         kinds=("f16",),
         layers=2,
+    ),
+    "attention_step_8192": Graph(
+        "q:1,32,1,128 k:1,8,8192,128 v:1,8,8192,128", ATTENTION, kinds=("f16",), layers=2
+    ),
+    "top_of_vocabulary": Graph(
+        "x:1,151936", "k = Constant<value_ints = [50]>() y, at = TopK(x, k)", kinds=("f32",)
     ),
     "sum_of_all": Graph("x:8192,8192", "t = Abs(x) y = ReduceSum(t)", kinds=("f32",)),
     "sum_of_columns": Graph(

@@ -4,6 +4,7 @@
 #include <llvm/IR/Module.h>
 #include <llvm/Support/NVPTXAddrSpace.h>
 
+#include <algorithm>
 #include <functional>
 #include <limits>
 #include <utility>
@@ -22,6 +23,8 @@ using ScratchOffsets = std::vector<std::pair<Buffer, Expr>>;
 constexpr size_t kMaxParameters = 512;  // CUDA allows 4 KB, and each takes 8 bytes.
 // A block that needs more shared memory than this is assumed to hold tiles.
 constexpr int64_t kSmallBlockBytes = 1024;
+// Other kernels must fit this many threads on a multiprocessor, which leaves each 80 registers.
+constexpr int64_t kResidentThreads = 768;
 
 size_t BufferCount(const LoopKernel& kernel) {
   return kernel.parameters.size() + kernel.results.size();
@@ -87,8 +90,11 @@ class EntryEmitter final : StatementEmitter {
     Launch launch{function_->getName().str(), over_blocks.extent, BlockSize(over_blocks),
                   block_bytes_.value().integer};
     function_->addFnAttr("nvvm.reqntid", std::to_string(launch.threads));
-    // Otherwise ptxas would spill a tile's registers to make room for another block.
-    if (launch.block_bytes > kSmallBlockBytes) function_->addFnAttr("nvvm.minctasm", "1");
+    // Unless it is told how many blocks must fit, ptxas spills registers to make room for more.
+    const int64_t blocks_that_fit = launch.block_bytes > kSmallBlockBytes
+                                        ? 1
+                                        : std::max<int64_t>(kResidentThreads / launch.threads, 1);
+    function_->addFnAttr("nvvm.minctasm", std::to_string(blocks_that_fit));
     return launch;
   }
 
