@@ -133,7 +133,7 @@ TEST(Random, ANodesOwnSeedChangesItsNumbers) {
   EXPECT_NE(draw(1), draw(2));
 }
 
-// On a GPU the kernels between two draws are replayed from a graph, from the second run on.
+// On a GPU the kernels between two draws are replayed from a graph.
 TEST(Random, EachIterationAndRunDrawsAnewAndAlikeOnEveryTarget) {
   constexpr std::string_view kLoop = R"(() => (y) <int64 three = {3}> {
       y = Loop<body = step (int64 i, bool go) => (bool more, double[50] u) {
