@@ -23,8 +23,8 @@ using ScratchOffsets = std::vector<std::pair<Buffer, Expr>>;
 constexpr size_t kMaxParameters = 512;  // CUDA allows 4 KB, and each takes 8 bytes.
 // A block that needs more shared memory than this is assumed to hold tiles.
 constexpr int64_t kSmallBlockBytes = 1024;
-// Other kernels must fit this many threads on a multiprocessor, which leaves each 80 registers.
-constexpr int64_t kResidentThreads = 768;
+// Other kernels must fit this many threads on a multiprocessor, which leaves each 128 registers.
+constexpr int64_t kResidentThreads = 512;
 
 size_t BufferCount(const LoopKernel& kernel) {
   return kernel.parameters.size() + kernel.results.size();

@@ -185,9 +185,11 @@ class FlashAttentionBuilder {
   // Applies blocked summation to the main loop. The totals are rescaled only when a block is added
   // to them, so they keep a largest score of their own.
   Block InBlocks(For over_keys, const WarpTile& sums) const {
-    const auto blocks = ChooseMainLoopSumBlocks(dtype_, binding_.keys, binding_.uses_tensor_cores,
-                                                MaxTripCount(over_keys.extent, launch_.ranges));
+    auto blocks = ChooseMainLoopSumBlocks(dtype_, binding_.keys, binding_.uses_tensor_cores,
+                                          MaxTripCount(over_keys.extent, launch_.ranges));
     if (!blocks) return {std::move(over_keys)};
+    // Tensor cores round the weights far more than such totals do, and wider ones would spill.
+    if (binding_.uses_tensor_cores) blocks->total_type = DType::kF32;
     const Expr i = Expr::Variable("i");
     const Expr j = Expr::Variable("j");
     const auto over_rows = [&](Block body) {
