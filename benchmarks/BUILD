@@ -21,6 +21,17 @@ cc_binary(
 )
 
 cc_binary(
+    name = "replaying_worker",
+    srcs = ["programs/replaying_worker.cc"],
+    deps = [
+        "//compiler/tune",
+        "//remote/worker",
+        "//support",
+        "//tools/task:build_id",
+    ],
+)
+
+cc_binary(
     name = "sleeping_worker",
     srcs = ["programs/sleeping_worker.cc"],
     deps = [

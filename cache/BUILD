@@ -3,6 +3,7 @@
 package(default_visibility = [
     "//benchmarks:__pkg__",
     "//compiler/driver:__pkg__",
+    "//compiler/tune:__pkg__",
     "//remote:__subpackages__",
     "//report:__pkg__",
     "//scheduler:__pkg__",

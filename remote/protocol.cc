@@ -136,7 +136,7 @@ std::optional<std::string> Unpack(std::string data, reapi::Compressor compressor
 TaskAction MakeAction(const TaskProgram& program, const SizedDigest& request,
                       const Platform& platform, Cargo cargo) {
   reapi::Action action;
-  action.set_do_not_cache(cargo == Cargo::kBundle);
+  action.set_do_not_cache(cargo != Cargo::kTask);
   for (const auto& [name, value] : platform) {
     reapi::Platform::Property& property = *action.mutable_platform()->add_properties();
     property.set_name(name);

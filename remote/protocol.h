@@ -59,8 +59,9 @@ struct TaskAction {
   std::string root;
 };
 
-// What the file `request` of an action holds.
-enum class Cargo : uint8_t { kTask, kBundle };
+// What the file `request` of an action holds. A measurement has a task's command, and is never
+// cached.
+enum class Cargo : uint8_t { kTask, kBundle, kMeasurement };
 
 TaskAction MakeAction(const TaskProgram& program, const SizedDigest& request,
                       const Platform& platform, Cargo cargo = Cargo::kTask);

@@ -66,8 +66,4 @@ std::unique_ptr<ProcessPool> TaskProgram::MakePool(int width) const {
   return std::make_unique<ProcessPool>(path, width, Arguments(), ChecksOf(*this));
 }
 
-Result<std::unique_ptr<TaskProcess>> TaskProgram::Spawn() const {
-  return TaskProcess::Spawn(path, Arguments(), ChildProcess::Environment::kEmpty, ChecksOf(*this));
-}
-
 }  // namespace granary

@@ -32,10 +32,9 @@ struct TaskProgram : ProgramFile {
   // Returns the arguments that go before those that ServeTasks reads.
   std::vector<std::string> Arguments() const;
 
-  // The processes that these start return a result only if the files still match their digests. The
+  // Its processes return a result only if the files still match their digests. The
   // pool reads no file before its first task, so a warm build does not pay for the check.
   std::unique_ptr<ProcessPool> MakePool(int width) const;
-  Result<std::unique_ptr<TaskProcess>> Spawn() const;
 };
 
 }  // namespace granary

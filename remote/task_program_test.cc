@@ -36,7 +36,7 @@ TEST_F(TaskProgramTest, AnotherBuildGetsNoTask) {
   EXPECT_THAT(Answer(*program_.MakePool(1), "create " + (folder_ / "trace").string()),
               HasSubstr("/task is of another build"));
   EXPECT_FALSE(fs::exists(folder_ / "trace"));
-  EXPECT_THAT(MessageOf(program_.Spawn()), HasSubstr("another build"));
+  EXPECT_THAT(MessageOf(program_.MakePool(1)->Run("", {})), HasSubstr("another build"));
 }
 
 TEST_F(TaskProgramTest, AnUpgradeLeavesWarmProcessesWorkingAndStartsNoOthers) {

@@ -17,6 +17,7 @@ constexpr auto kStages = MakeEnumTable<EnumName<TaskStage>>({
     {TaskStage::kListLlvm, "list-llvm"},
     {TaskStage::kListAssembly, "list-assembly"},
     {TaskStage::kLink, "link"},
+    {TaskStage::kMeasure, "measure"},
 });
 
 }  // namespace

@@ -20,6 +20,9 @@ enum class TaskStage : uint8_t {
   kListLlvm,      // From loops to LLVM IR, for people to read.
   kListAssembly,  // From loops to assembly, for people to read.
   kLink,          // From a LinkInput to a LinkedModel.
+  // From a round of tuning to its timings. It is the one stage that is not pure, so it is never
+  // cached, and only a measuring worker runs it.
+  kMeasure,
 };
 
 std::string_view Name(TaskStage stage);

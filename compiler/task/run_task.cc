@@ -66,6 +66,8 @@ Result<std::string> RunStage(const Request& request, const Ptxas& ptxas) {
       return RunListing(request, Listing::kAssembly);
     case TaskStage::kLink:
       return RunLink(request);
+    case TaskStage::kMeasure:
+      return Fail("this executor was not started with --measure");
   }
   std::unreachable();
 }

@@ -2,9 +2,14 @@
 
 #include "compiler/tune/kernel_tuner.h"
 
+#include <atomic>
+#include <nlohmann/json.hpp>
+
 #include "compiler/link/link_io.h"
 #include "compiler/pipeline/pipeline.h"
 #include "compiler/task/request.h"
+#include "compiler/tune/local_measurer.h"
+#include "compiler/tune/tune.h"
 #include "executor/process_pool.h"
 #include "ir/graph/text.h"
 #include "scheduler/scheduler.h"
@@ -17,6 +22,9 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 
 const Target kTarget = Must(TargetNamed("x86-64-v2"));
+constexpr std::string_view kNegation = "%x = parameter {dtype=f32, shape=[4096]}  %y = neg %x";
+
+Deadline InAWhile() { return std::chrono::steady_clock::now() + Seconds(250); }
 
 Workloads WorkloadsOf(std::string_view body, const Bindings& sizes = {}) {
   const Function graph = Ok(ParseFunction(Format("func {{ {} return %y }}", body)));
@@ -62,54 +70,130 @@ class Tuner : public testing::Test {
     tools_.on_trial = [&](const Trial& trial) { trials_.push_back(MessageOf(trial.speed)); };
   }
 
-  void Start() {
-    const auto built = Ok(tools_.builder.Build(kernel_, {&kernel_.planned.variant, 1}));
-    Ok(tuner_.Start(Ok(built.front())));
+  void RunRound(size_t count) {
+    const RoundResult result = Ok(measurer_.Run(Ok(tuner_.Propose(count)), {}));
+    // A busy machine may lose the round to noise, and then it is run again.
+    if (result.is_noisy) return Repeat(count);
+    EXPECT_EQ(result.problem, "");
+    Ok(tuner_.Learn(result));
   }
+
+  void Inject(std::vector<std::string> bodies) { linker_.bodies = injected_ = std::move(bodies); }
 
   ProcessPool pool_{"tools/task/granary-task", 2};
   Scheduler scheduler_{{.pool = &pool_}};
   FaultInjector linker_{pool_};
   Runner runner_{"tools/measure/granary-measure"};
+  LocalMeasurer measurer_{{scheduler_, linker_}, runner_, Seconds(3)};
   std::unique_ptr<CostModel> model_ = MakeRandomModel(1);
-  TuningTools tools_{.builder = {scheduler_, linker_},
-                     .runner = runner_,
-                     .cost_model = *model_,
-                     .deadline = std::chrono::steady_clock::now() + Seconds(250),
-                     .grace_period = Seconds(3)};
-  TunableKernel kernel_ =
-      WorkloadsOf("%x = parameter {dtype=f32, shape=[4096]}  %y = neg %x").kernels.begin()->second;
+  TuningTools tools_{measurer_, "a processor", *model_, InAWhile()};
+  TunableKernel kernel_ = WorkloadsOf(kNegation).kernels.begin()->second;
   KernelTuner tuner_{{}, kernel_, tools_};
   std::vector<std::string> trials_;
+
+ private:
+  void Repeat(size_t count) {
+    linker_.bodies = injected_;
+    RunRound(count);
+  }
+
+  std::vector<std::string> injected_;
 };
 
+// The first kernel that a round links is the rule's.
 TEST_F(Tuner, DropsCandidatesThatCrashHangOrAreWrongAndGoesOn) {
-  Start();
-  linker_.bodies = {"for i < 4096 { y[i * 1000000000000] = x[i] }",
-                    "for i < 1000000000000000 { y[0] = y[0] * x[floor_mod(i, 4096)] + x[1] }",
-                    "for i < 4095 { y[i] = neg(x[i]) }"};
-  Ok(tuner_.RunRound(4));
+  Inject({"for i < 4096 { y[i] = neg(x[i]) }", "for i < 4096 { y[i * 1000000000000] = x[i] }",
+          "for i < 1000000000000000 { y[0] = y[0] * x[floor_mod(i, 4096)] + x[1] }",
+          "for i < 4095 { y[i] = neg(x[i]) }"});
+  RunRound(4);
   EXPECT_THAT(trials_, ElementsAre(HasSubstr("killed by signal"), HasSubstr("did not end within"),
                                    HasSubstr("its output is wrong"), "(no error)"));
 }
 
 // Its stand-in for the rule does all the work two hundred times.
 TEST_F(Tuner, RecordsACandidateThatWins) {
-  linker_.bodies = {
-      "for again < 200 { for i < 4096 { y[i] = neg(x[floor_mod(i + again * 4096, 4096)]) } }"};
-  Start();
-  Ok(tuner_.RunRound(2));
+  Inject({"for again < 200 { for i < 4096 { y[i] = neg(x[floor_mod(i + again * 4096, 4096)]) } }"});
+  RunRound(2);
   EXPECT_FALSE(tuner_.record().choices.empty());
   EXPECT_GT(tuner_.record().speedup, 1);
   EXPECT_EQ(tuner_.record().threads, 2);
-  EXPECT_NE(tuner_.record().processor, "");
+  EXPECT_EQ(tuner_.record().processor, "a processor");
 }
 
 TEST_F(Tuner, MeasuresNothingAfterTheDeadline) {
-  Start();
   tools_.deadline = std::chrono::steady_clock::now();
-  Ok(tuner_.RunRound(2));
-  EXPECT_EQ(tuner_.trials(), 0);
+  EXPECT_THAT(Ok(measurer_.Run(Ok(tuner_.Propose(2)), {})).speeds, testing::IsEmpty());
+}
+
+TEST_F(Tuner, ARoundReachesAWorkerWhole) {
+  const std::string request = Encode(Ok(tuner_.Propose(3)), "a processor");
+  EXPECT_TRUE(IsRound(request));
+  const Round round = Ok(DecodeRound(request, "a processor"));
+  EXPECT_EQ(round.candidates.size(), 3);
+  EXPECT_EQ(round.kernel.workload.uses, kernel_.workload.uses);
+  EXPECT_EQ(Encode(round, "a processor"), request);
+  EXPECT_THAT(MessageOf(DecodeRound(request, "another")), HasSubstr("measures 'another', and not"));
+}
+
+TEST_F(Tuner, AWorkerRefusesAMalformedRound) {
+  const Request whole = Ok(DecodeRequest(Encode(Ok(tuner_.Propose(1)), "p")));
+  const auto fields = nlohmann::json::parse(whole.input);
+  for (const auto& [name, value] : fields.items()) {
+    for (const nlohmann::json& wrong : {nlohmann::json(), nlohmann::json::array({"text"})}) {
+      nlohmann::json changed = fields;
+      changed[name] = wrong;
+      Request request = whole;
+      request.input = changed.dump();
+      EXPECT_FALSE(DecodeRound(Encode(request), "p")) << name << " = " << wrong;
+    }
+  }
+}
+
+TEST_F(Tuner, AClientRefusesAnAnswerToAnotherRound) {
+  const Round round = Ok(tuner_.Propose(1));
+  const auto decode = [&](const RoundResult& result) {
+    return DecodeRoundResult(Encode(result), round);
+  };
+  EXPECT_EQ(Ok(decode({.rule_seconds = 1, .speeds = {2.0}, .winner = 0})).winner, 0);
+  EXPECT_FALSE(decode({.rule_seconds = 1, .speeds = {2.0}, .winner = 1}));
+  EXPECT_FALSE(decode({.rule_seconds = 1, .speeds = {2.0, 2.0}}));
+  EXPECT_FALSE(decode({.speeds = {2.0}}));
+}
+
+// Loses every other round in the given way, and finds the first candidate of the rest the best.
+class FlakyMeasurer final : public Measurer {
+ public:
+  explicit FlakyMeasurer(RoundResult loss) : loss_(std::move(loss)) {}
+
+  size_t Width() const override { return 3; }
+
+  Result<RoundResult> Run(const Round& round, const std::stop_token& /*stop*/) override {
+    if (rounds_++ % 2 == 0) return loss_;
+    RoundResult result{.rule_seconds = 1, .length = Seconds(0.1)};
+    result.speeds.assign(round.candidates.size(), 2.0);
+    if (!round.candidates.empty()) result.winner = 0;
+    return result;
+  }
+
+ private:
+  RoundResult loss_;
+  std::atomic<int> rounds_ = 0;
+};
+
+TEST(Tune, ALostRoundCostsOnlyItself) {
+  for (const bool is_noisy : {false, true}) {
+    FlakyMeasurer measurer({.problem = "it died", .is_noisy = is_noisy});
+    const std::unique_ptr<CostModel> model = MakeRandomModel(1);
+    TuningTools tools{measurer, "a processor", *model, InAWhile()};
+    std::vector<std::string> warnings;
+    const TuningPlan plan{.records = NewTestFolder() / "records",
+                          .trials = 2,
+                          .warn = [&](std::string_view text) { warnings.emplace_back(text); },
+                          .on_round = [](const TuningProgress&, const KernelTuner*) {}};
+    EXPECT_EQ(Ok(Tune(WorkloadsOf(kNegation), plan, tools)).trials, 2);
+    EXPECT_EQ(Ok(ReadRecords(plan.records)).begin()->second.speedup, 2);
+    EXPECT_EQ(warnings.size(), is_noisy ? 0 : 1);
+  }
 }
 
 TEST(Workloads, CountCallsAtTheGivenSizes) {

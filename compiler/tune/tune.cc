@@ -1,8 +1,14 @@
 #include "compiler/tune/tune.h"
 
 #include <algorithm>
+#include <condition_variable>
 #include <deque>
+#include <map>
+#include <mutex>
 #include <ranges>
+#include <set>
+#include <thread>
+#include <utility>
 
 #include "compiler/schedule/choose_variant.h"
 
@@ -10,17 +16,61 @@ namespace granary {
 namespace {
 
 constexpr int64_t kRoundTrials = 8;
+constexpr int64_t kMaxRoundTrials = 48;
 // A kernel without a limit on trials stops after this many without progress.
 constexpr int64_t kEarlyStoppingTrials = 256;
+constexpr int kMaxLostRounds = 3;
 
 // A kernel's tuner, and the time that it has used.
 struct TimedTuner {
   KernelTuner tuner;
   Seconds spent{};
   Seconds last_round{};
+  int lost_rounds = 0;  // In a row.
+  bool is_busy = false;
 
+  bool HasStarted() const { return tuner.rule_seconds() > 0; }
   bool WasSearched() const { return tuner.trials() > 0 || tuner.is_exhausted(); }
   double Latency() const { return tuner.rule_seconds() / tuner.record().speedup; }
+};
+
+// Runs rounds side by side, and hands back their results in the order in which they end.
+class RoundPool {
+ public:
+  using Ended = std::pair<TimedTuner*, Result<RoundResult>>;
+
+  explicit RoundPool(Measurer& measurer) : measurer_(measurer) {}
+
+  bool IsIdle() const { return threads_.empty(); }
+  bool HasRoom() const { return threads_.size() < measurer_.Width(); }
+
+  void Start(TimedTuner& timed, Round round) {
+    auto run = [this, &timed, round = std::move(round)](const std::stop_token& stop) {
+      Result<RoundResult> result = measurer_.Run(round, stop);
+      const std::lock_guard lock(mutex_);
+      ended_.emplace_back(&timed, std::move(result));
+      changed_.notify_one();
+    };
+    if (measurer_.Width() == 1) run({});
+    threads_[&timed] = measurer_.Width() == 1 ? std::jthread() : std::jthread(std::move(run));
+  }
+
+  Ended Await() {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [&] { return !ended_.empty(); });
+    Ended ended = std::move(ended_.front());
+    ended_.pop_front();
+    lock.unlock();
+    threads_.erase(ended.first);
+    return ended;
+  }
+
+ private:
+  Measurer& measurer_;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::deque<Ended> ended_;
+  std::map<const TimedTuner*, std::jthread> threads_;
 };
 
 class TuningSession {
@@ -30,10 +80,13 @@ class TuningSession {
   Result<TuningProgress> Run(const Workloads& workloads) && {
     known_ = GRANARY_TRY(UpdateRecords(plan_.records, [](TuningRecords&) {}));
     progress_.kernels = workloads.kernels.size();
-    for (const auto& [key, kernel] : workloads.kernels) GRANARY_TRY(AddKernel(key, kernel));
-    if (tuners_.empty() && has_failures_ && progress_.already_recorded == 0)
-      return Fail("no kernel can be measured on this machine");
-    while (TimedTuner* timed = NextTuner()) GRANARY_TRY(RunRound(*timed));
+    for (const auto& [key, kernel] : workloads.kernels) AddKernel(key, kernel);
+    GRANARY_TRY(RunRounds());
+    if (!warnings_.empty() && progress_.already_recorded == 0 &&
+        std::ranges::none_of(tuners_, &TimedTuner::HasStarted)) {
+      return Fail("no kernel can be measured on '{}'", tools_.processor);
+    }
+    UpdateProgress();
     GRANARY_TRY(UpdateRecords(plan_.records, [&](TuningRecords& records) {
       for (const TimedTuner& each : tuners_) {
         if (each.WasSearched()) Store(each.tuner, records);
@@ -43,29 +96,44 @@ class TuningSession {
   }
 
  private:
-  Status AddKernel(const RecordKey& key, const TunableKernel& kernel) {
+  void AddKernel(const RecordKey& key, const TunableKernel& kernel) {
     const PlannedKernel& planned = kernel.planned;
     Variant recorded = planned.variant;
     if (!plan_.repeats_recorded && known_.contains(key) &&
         ApplyRecord(known_, planned.encoding, planned.is_stored, planned.target, recorded)) {
       ++progress_.already_recorded;
-      return {};
+      // The first release named a processor without its family and model.
+      if (const std::string& other = known_.at(key).processor;
+          !tools_.processor.starts_with(other)) {
+        WarnOnce(other, Format("the records from '{}' are kept; --again measures them on '{}'",
+                               other, tools_.processor));
+      }
+    } else {
+      tuners_.push_back({KernelTuner(key, kernel, tools_)});
+      if (known_.contains(key)) tuners_.back().tuner.Suggest(known_.at(key).choices);
     }
-    if (tools_.Left() < Seconds(0)) return {};
-    GRANARY_TRY(tools_.runner.Start());
-    KernelTuner tuner(key, kernel, tools_);
-    const auto built = GRANARY_TRY(tools_.builder.Build(kernel, {&planned.variant, 1}));
-    const Status started =
-        WithContext(Format("cannot measure the kernel for {}", planned.origin),
-                    built.front().and_then(std::bind_front(&KernelTuner::Start, &tuner)));
-    if (started) {
-      if (known_.contains(key)) tuner.Suggest(known_.at(key).choices);
-      tuners_.push_back({std::move(tuner)});
-    } else if (tools_.Left() > Seconds(0.01)) {
-      plan_.warn(started.error().message);
-      has_failures_ = true;
+  }
+
+  void WarnOnce(const std::string& cause, std::string_view message) {
+    if (warnings_.insert(cause).second) plan_.warn(message);
+  }
+
+  Status RunRounds() {
+    RoundPool pool(tools_.measurer);
+    while (true) {
+      if (TimedTuner* timed = pool.HasRoom() ? NextTuner() : nullptr) {
+        KernelTuner& tuner = timed->tuner;
+        Round round = GRANARY_TRY(tuner.Propose(RoundSize(*timed)));
+        timed->is_busy = !tuner.is_exhausted();
+        if (timed->is_busy) pool.Start(*timed, std::move(round));
+      } else if (pool.IsIdle()) {
+        return {};
+      } else {
+        const auto [ended, result] = pool.Await();
+        ended->is_busy = false;
+        GRANARY_TRY(EndRound(*ended, GRANARY_TRY(result)));
+      }
     }
-    return {};
   }
 
   // Replaces the record that was in the file at the start. One that another process has written
@@ -83,25 +151,54 @@ class TuningSession {
                         : kEarlyStoppingTrials - tuner.trials_since_progress();
   }
 
-  // Returns the kernel that has had the least time relative to its latency, so every kernel has one
-  // round, the slowest first, before any has two. Returns null if none can have another round.
+  int64_t RoundSize(const TimedTuner& timed) const {
+    if (!timed.HasStarted()) return 0;
+    int64_t size = kRoundTrials;
+    if (const int64_t trials = timed.tuner.trials(); trials > 0 && timed.spent > Seconds(0)) {
+      const double enough =
+          static_cast<double>(trials) * (tools_.measurer.ShortestRound() / timed.spent);
+      size = static_cast<int64_t>(std::clamp<double>(enough, kRoundTrials, kMaxRoundTrials));
+    }
+    return std::min(size, TrialsLeft(timed.tuner));
+  }
+
+  // Returns the kernel that has had the least time relative to its latency. So the rule of every
+  // kernel is timed first, and then each has one round, the slowest first, before any has two.
+  // Returns null if none can have another round now.
   TimedTuner* NextTuner() {
+    const Seconds left = tools_.Left();
     auto open = std::views::filter(tuners_, [&](const TimedTuner& each) {
       const Seconds expected = each.spent > Seconds(0) ? each.last_round : last_round_;
-      return TrialsLeft(each.tuner) > 0 && expected < tools_.Left();
+      return !each.is_busy && each.lost_rounds < kMaxLostRounds && TrialsLeft(each.tuner) > 0 &&
+             expected < left;
     });
     const auto next = std::ranges::min_element(open, {}, [](const TimedTuner& each) {
-      return std::pair(each.spent.count() / each.Latency(), -each.Latency());
+      return each.HasStarted() ? std::pair(each.spent.count() / each.Latency(), -each.Latency())
+                               : std::pair(-1.0, 0.0);
     });
     return next == open.end() ? nullptr : &*next;
   }
 
-  Status RunRound(TimedTuner& timed) {
+  void LoseRound(TimedTuner& timed, const RoundResult& result) {
+    const bool gives_up = ++timed.lost_rounds == kMaxLostRounds;
+    // A burst of noise is common, and so is a round that the deadline cuts short.
+    const bool was_cut_short = tools_.Left() < Seconds(0.01) && last_round_ > Seconds(0);
+    if (was_cut_short || (result.is_noisy && !gives_up)) return;
+    WarnOnce(result.problem, Format("cannot measure the kernel for {}: {}",
+                                    timed.tuner.kernel().planned.origin, result.problem));
+  }
+
+  Status EndRound(TimedTuner& timed, const RoundResult& result) {
+    if (!result.problem.empty()) {
+      LoseRound(timed, result);
+      return {};
+    }
     KernelTuner& tuner = timed.tuner;
+    timed.lost_rounds = 0;
+    last_round_ = result.length;
+    if (timed.HasStarted()) timed.spent += timed.last_round = result.length;
     const TuningRecord before = tuner.record();
-    const Seconds left = tools_.Left();
-    GRANARY_TRY(tuner.RunRound(std::min(kRoundTrials, TrialsLeft(tuner))));
-    timed.spent += timed.last_round = last_round_ = left - tools_.Left();
+    GRANARY_TRY(tuner.Learn(result));
     const bool has_improved = tuner.record() != before;
     if (has_improved) {
       GRANARY_TRY(
@@ -117,13 +214,13 @@ class TuningSession {
     double by_rule = 0;
     double tuned = 0;
     for (const TimedTuner& each : tuners_) {
-      progress_.searched += each.WasSearched();
+      if (each.WasSearched()) progress_.searched.insert(each.tuner.key());
       progress_.improved += !each.tuner.record().choices.empty();
       progress_.trials += each.tuner.trials();
       by_rule += each.tuner.rule_seconds();
       tuned += each.Latency();
     }
-    progress_.speedup = by_rule / tuned;
+    if (tuned > 0) progress_.speedup = by_rule / tuned;
   }
 
   const TuningPlan& plan_;
@@ -132,7 +229,7 @@ class TuningSession {
   std::deque<TimedTuner> tuners_;
   TuningProgress progress_;
   Seconds last_round_{};
-  bool has_failures_ = false;
+  std::set<std::string> warnings_;  // By their causes.
 };
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <functional>
 #include <optional>
+#include <set>
 #include <string_view>
 
 #include "compiler/tune/kernel_tuner.h"
@@ -14,10 +15,10 @@ namespace granary {
 struct TuningProgress {
   size_t kernels = 0;
   size_t already_recorded = 0;
-  size_t searched = 0;
   size_t improved = 0;  // The searched kernels that beat their rule.
   int64_t trials = 0;
-  double speedup = 1;  // For the total time of the kernels that are being tuned.
+  double speedup = 1;  // For the total time of the kernels that are being tuned, each in isolation.
+  std::set<RecordKey> searched;
 };
 
 struct TuningPlan {
@@ -35,8 +36,8 @@ struct TuningPlan {
 
 // Tunes until the deadline or until no kernel has trials left, and merges the results into
 // `plan.records`. A kernel for which nothing beat the rule gets a record without choices, so that
-// it is not searched again. A kernel that cannot be measured is skipped with a warning; if that
-// leaves no kernel tuned or recorded, the call fails.
+// it is not searched again. A kernel that loses several rounds in a row is left, with a warning; if
+// that leaves no kernel tuned or recorded, the call fails.
 Result<TuningProgress> Tune(const Workloads& workloads, const TuningPlan& plan, TuningTools& tools);
 
 }  // namespace granary

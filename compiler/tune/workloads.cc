@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <span>
 
 #include "compiler/fusion/kernel_work.h"
 #include "ir/expr/simplify.h"
@@ -33,29 +34,6 @@ int64_t WeightsRead(const Function& kernel, const KernelUse& use) {
   int64_t bytes = 0;
   for (const KernelUse::Argument& each : use.parameters) bytes += each.is_weight ? each.Bytes() : 0;
   return std::min(bytes, WorkIn(kernel, use)[1]);
-}
-
-Result<KernelUse> UseOf(const Function& kernel, const Plan::Step& call,
-                        const std::vector<int64_t>& variables, double calls) {
-  Bindings sizes;
-  for (const auto& [name, value] : std::views::zip(CanonicalVariables(kernel), variables))
-    sizes.emplace(name, value);
-  double bytes = 0;
-  const auto argument = [&](NodeId id) {
-    const StructInfo& info = kernel[id].info;
-    KernelUse::Argument made{info.dtype, *ValuesOf(info.shape, sizes)};
-    bytes += std::ranges::fold_left(made.shape, 1.0 * ByteSize(info.dtype), std::multiplies());
-    return made;
-  };
-  KernelUse use{variables, {}, argument(kernel.results.front()), calls};
-  for (const auto& [id, location] : std::views::zip(kernel.Parameters(), call.arguments)) {
-    use.parameters.emplace_back(argument(id)).is_weight =
-        location.space == Plan::Space::kWeights || location.space == Plan::Space::kDerived;
-  }
-  if (bytes > kMaxArgumentBytes)
-    return Fail("{}: its arguments take {:.1f} GB, and tuning's limit is 4", call.origin,
-                bytes / 1e9);
-  return use;
 }
 
 void AddUse(KernelUse use, Workload& workload) {
@@ -128,7 +106,11 @@ struct RunReader {
       all.unsized.insert(key);
       return {};
     }
-    KernelUse use = GRANARY_TRY(UseOf(kernel.function, call, *variables, runs));
+    std::vector<bool> is_weight;
+    for (const Plan::Location& location : std::span(call.arguments).first(kernel.is_stored.size()))
+      is_weight.push_back(IsConstant(location.space));
+    KernelUse use =
+        GRANARY_TRY(WithContext(call.origin, UseOf(kernel.function, *variables, is_weight, runs)));
     if (!all.kernels.contains(key)) {
       all.kernels[key] = {kernel,
                           {.threads = all.threads,
@@ -143,6 +125,36 @@ struct RunReader {
 };
 
 }  // namespace
+
+Result<KernelUse> UseOf(const Function& kernel, const std::vector<int64_t>& variables,
+                        const std::vector<bool>& is_weight, double calls) {
+  const std::vector<std::string> names = CanonicalVariables(kernel);
+  const auto are_extents = [](const std::vector<int64_t>& values) {
+    return std::ranges::all_of(values, [](int64_t x) { return x >= 0 && x <= kMaxElements; });
+  };
+  std::vector<NodeId> buffers = kernel.Parameters();
+  if (names.size() != variables.size() || !are_extents(variables) ||
+      buffers.size() != is_weight.size() || kernel.results.size() != 1) {
+    return Fail("a call does not suit its kernel");
+  }
+  Bindings sizes;
+  for (const auto& [name, value] : std::views::zip(names, variables)) sizes.emplace(name, value);
+  buffers.push_back(kernel.results.front());
+
+  KernelUse use{.variables = variables, .calls = calls};
+  double bytes = 0;
+  for (size_t i = 0; i < buffers.size(); ++i) {
+    const StructInfo& info = kernel[buffers[i]].info;
+    const std::optional<std::vector<int64_t>> shape = ValuesOf(info.shape, sizes);
+    if (!shape || !are_extents(*shape)) return Fail("a call does not suit its kernel");
+    bytes += std::ranges::fold_left(*shape, 1.0 * ByteSize(info.dtype), std::multiplies());
+    if (i < is_weight.size()) use.parameters.push_back({info.dtype, *shape, is_weight[i]});
+    use.result = {info.dtype, *shape};
+  }
+  if (bytes > kMaxArgumentBytes)
+    return Fail("its arguments take {:.1f} GB, and tuning's limit is 4", bytes / 1e9);
+  return use;
+}
 
 FeatureContext TunableKernel::Context() const {
   const KernelUse& use = workload.uses.front();

@@ -19,6 +19,11 @@ struct TunableKernel {
   FeatureContext Context() const;
 };
 
+// Returns how `kernel` is called when its variables have these values. Fails if they do not suit
+// it, or if its arguments are too large to synthesise.
+Result<KernelUse> UseOf(const Function& kernel, const std::vector<int64_t>& variables,
+                        const std::vector<bool>& is_weight, double calls);
+
 struct Workloads {
   int threads = 1;
   std::map<RecordKey, TunableKernel> kernels;

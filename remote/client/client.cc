@@ -48,7 +48,8 @@ Result<RemoteClient> MakeRemoteClient(const RemoteOptions& options, const TaskPr
   std::vector<std::shared_ptr<Connection>> connections;
   if (!options.executor_url.empty()) {
     connections.push_back(GRANARY_TRY(Connection::Open(options.executor_url, options.connection)));
-    client.executor = MakeRemoteExecutor(connections.back(), program, options.platform);
+    client.executor = MakeRemoteExecutor(connections.back(), program, options.platform,
+                                         options.measures ? Cargo::kMeasurement : Cargo::kTask);
   }
   const std::string& cache_url =
       options.cache_url.empty() ? options.executor_url : options.cache_url;

@@ -26,6 +26,7 @@ struct RemoteOptions {
   ConnectionOptions connection;
   std::map<std::string, std::string> platform;
   size_t actions_at_once = 64;
+  bool measures = false;        // The executor gets measurements, whose results must not be cached.
   std::filesystem::path store;  // Where builds wait that could not be sent, if anywhere.
 };
 

@@ -69,10 +69,11 @@ class ProgramUpload {
 class RemoteExecutor final : public BundleExecutor {
  public:
   RemoteExecutor(std::shared_ptr<Connection> connection, const TaskProgram& program,
-                 Platform platform)
+                 Platform platform, Cargo single)
       : connection_(std::move(connection)),
         program_(program),
         platform_(std::move(platform)),
+        single_(single),
         program_upload_(connection_, program) {}
 
   // Servers report an evicted input or output in many ways, so a failure is retried once from the
@@ -91,7 +92,7 @@ class RemoteExecutor final : public BundleExecutor {
                          const std::stop_token& stop, const std::function<void()>& on_start) {
     GRANARY_TRY(program_upload_.Await(is_retry, stop));
     const auto start = std::chrono::steady_clock::now();
-    const Cargo cargo = requests.size() > 1 ? Cargo::kBundle : Cargo::kTask;
+    const Cargo cargo = requests.size() > 1 ? Cargo::kBundle : single_;
     const std::string bundle = cargo == Cargo::kBundle ? EncodeBundle(requests) : "";
     const std::string_view request = cargo == Cargo::kBundle ? bundle : requests.front();
     const SizedDigest digest = SizedDigest::Of(request);
@@ -179,6 +180,7 @@ class RemoteExecutor final : public BundleExecutor {
   std::shared_ptr<Connection> connection_;
   TaskProgram program_;
   Platform platform_;
+  Cargo single_;
   ProgramUpload program_upload_;
 
   std::mutex mutex_;
@@ -191,8 +193,8 @@ class RemoteExecutor final : public BundleExecutor {
 
 std::unique_ptr<BundleExecutor> MakeRemoteExecutor(std::shared_ptr<Connection> connection,
                                                    const TaskProgram& program,
-                                                   const Platform& platform) {
-  return std::make_unique<RemoteExecutor>(std::move(connection), program, platform);
+                                                   const Platform& platform, Cargo single) {
+  return std::make_unique<RemoteExecutor>(std::move(connection), program, platform, single);
 }
 
 }  // namespace granary

@@ -10,8 +10,9 @@
 
 namespace granary {
 
+// `single` is the cargo of an action with one request.
 std::unique_ptr<BundleExecutor> MakeRemoteExecutor(std::shared_ptr<Connection> connection,
                                                    const TaskProgram& program,
-                                                   const Platform& platform);
+                                                   const Platform& platform, Cargo single);
 
 }  // namespace granary

@@ -1,7 +1,6 @@
 #include "remote/server/execution_queue.h"
 
 #include <grpcpp/support/status_code_enum.h>
-#include <poll.h>
 
 #include <algorithm>
 #include <functional>
@@ -11,14 +10,13 @@
 #include <string_view>
 #include <utility>
 
-#include "executor/task_process.h"
 #include "remote/protocol.h"
-#include "remote/task_program.h"
+#include "support/interrupt.h"
 
 namespace granary {
 namespace {
 
-constexpr int kStopPollMs = 50;
+constexpr std::chrono::milliseconds kStopPoll{50};
 constexpr size_t kMaxOperations = 100'000;
 // This many ended operations are kept, for clients whose stream broke just before the end.
 constexpr size_t kEndsRemembered = 4096;
@@ -32,50 +30,34 @@ reapi::ExecuteResponse Failure(grpc::StatusCode code, std::string_view message) 
   return response;
 }
 
+// Runs the task, polling `should_stop`. If that returns true, ends the task and returns nothing.
+std::optional<Result<TaskOutput>> RunUnlessStopped(Executor& executor, std::string_view request,
+                                                   const std::function<bool()>& should_stop) {
+  const std::stop_source stop;
+  const std::jthread watchdog([&](const std::stop_token& done) {
+    while (SleepUnlessStopped(kStopPoll, done)) {
+      if (should_stop()) stop.request_stop();
+    }
+  });
+  Result<TaskOutput> output = executor.Run(request, stop.get_token());
+  if (stop.stop_requested()) return std::nullopt;
+  return output;
+}
+
 }  // namespace
-
-// One of the server's jobs: a task process that is kept for the next task, and can be killed in the
-// middle of one.
-class TaskSlot {
- public:
-  explicit TaskSlot(TaskProgram program) : program_(std::move(program)) {}
-
-  // Runs the task, polling `should_stop`. If that returns true, kills the task and returns nothing.
-  std::optional<Result<TaskOutput>> Run(std::string_view request,
-                                        const std::function<bool()>& should_stop);
-
- private:
-  Status Start(std::string_view request);
-
-  TaskProgram program_;
-  std::unique_ptr<TaskProcess> process_;
-};
-
-std::optional<Result<TaskOutput>> TaskSlot::Run(std::string_view request,
-                                                const std::function<bool()>& should_stop) {
-  if (const Status started = Start(request); !started)
-    return Result<TaskOutput>(std::unexpected(started.error()));
-  for (pollfd channel{.fd = process_->Channel(), .events = POLLIN};
-       poll(&channel, 1, kStopPollMs) <= 0;) {
-    if (!should_stop()) continue;
-    process_.reset();
-    return std::nullopt;
-  }
-  return process_->FinishTask();
-}
-
-Status TaskSlot::Start(std::string_view request) {
-  if (!process_ || !process_->IsAlive()) process_ = GRANARY_TRY(program_.Spawn());
-  return process_->StartTask(request);
-}
 
 std::string NewOperationName() {
   std::random_device random;
   return Format("operations/{:08x}{:08x}{:08x}{:08x}", random(), random(), random(), random());
 }
 
-ExecutionQueue::ExecutionQueue(const Storage& storage, int jobs) : storage_(storage) {
-  for (int job = 0; job < jobs; ++job) workers_.emplace_back([this] { Work(); });
+ExecutionQueue::ExecutionQueue(const Storage& storage, int jobs,
+                               const std::function<std::unique_ptr<Executor>()>& make_executor)
+    : storage_(storage) {
+  for (int job = 0; job < jobs; ++job)
+    workers_.emplace_back([this, make_executor] {
+      Work(*(make_executor ? make_executor() : storage_.program().MakePool(1)));
+    });
 }
 
 Status ExecutionQueue::Submit(const std::string& name, const QueuedTask& task, OnEnd on_end) {
@@ -194,8 +176,7 @@ void ExecutionQueue::Stop(std::chrono::milliseconds grace) {
   workers_.clear();
 }
 
-void ExecutionQueue::Work() {
-  TaskSlot slot(storage_.program());
+void ExecutionQueue::Work(Executor& executor) {
   while (true) {
     std::unique_lock lock(mutex_);
     changed_.wait(lock, [&] { return has_stopped_ || !waiting_.empty(); });
@@ -204,12 +185,12 @@ void ExecutionQueue::Work() {
     waiting_.pop_front();
     const QueuedTask task = run->task;
     lock.unlock();
-    if (!run->is_cancelled) Finish(*run, Perform(task, *run, slot));
+    if (!run->is_cancelled) Finish(*run, Perform(task, *run, executor));
   }
 }
 
 reapi::ExecuteResponse ExecutionQueue::Perform(const QueuedTask& task, const Run& run,
-                                               TaskSlot& slot) const {
+                                               Executor& executor) const {
   reapi::ExecuteResponse response;
   // It missed when it was submitted, but an earlier run may just have been ending.
   if (auto cached = task.skips_cache ? std::nullopt : storage_.FindResult(task.action)) {
@@ -224,7 +205,7 @@ reapi::ExecuteResponse ExecutionQueue::Perform(const QueuedTask& task, const Run
   }
 
   const Clock::time_point deadline = Clock::now() + task.timeout;
-  std::optional<Result<TaskOutput>> ended = slot.Run(*request, [&] {
+  std::optional<Result<TaskOutput>> ended = RunUnlessStopped(executor, *request, [&] {
     return run.is_cancelled || Clock::now() > std::min(deadline, kill_time_.load());
   });
   if (!ended) {

@@ -18,11 +18,10 @@
 #include <thread>
 #include <vector>
 
+#include "executor/executor.h"
 #include "remote/server/storage.h"
 
 namespace granary {
-
-class TaskSlot;
 
 struct QueuedTask {
   SizedDigest action;
@@ -47,7 +46,9 @@ class ExecutionQueue {
     std::function<reapi::ExecuteResponse()> combine;
   };
 
-  ExecutionQueue(const Storage& storage, int jobs);
+  // Each job calls `make_executor` once, on its own thread.
+  ExecutionQueue(const Storage& storage, int jobs,
+                 const std::function<std::unique_ptr<Executor>()>& make_executor);
   ~ExecutionQueue() { Stop({}); }
 
   // Queues the task as the operation `name`. Fails if the queue is full or has stopped.
@@ -90,8 +91,8 @@ class ExecutionQueue {
     reapi::ExecuteResponse response;
   };
 
-  void Work();
-  reapi::ExecuteResponse Perform(const QueuedTask& task, const Run& run, TaskSlot& slot) const;
+  void Work(Executor& executor);
+  reapi::ExecuteResponse Perform(const QueuedTask& task, const Run& run, Executor& executor) const;
   void Finish(Run& run, const reapi::ExecuteResponse& response);
   void EndBundle(const std::string& name, const reapi::ExecuteResponse& response);
   // The caller of the rest holds `mutex_`.

@@ -95,7 +95,7 @@ class RunningServer final : public Server, public ServerView {
         inbox_(options.store, log_),
         monitor_(warn_),
         state_{*access_, Storage(*store_, host.program), log_, address},
-        queue_(state_.storage, options.jobs),
+        queue_(state_.storage, options.jobs, host.make_executor),
         socket_(options.store.folder) {}
 
   ~RunningServer() override {

@@ -23,6 +23,7 @@ struct ServerOptions {
   std::string http;  // The address for the report's pages. If empty, they are not served.
   StoreOptions store;
   int jobs = 1;                 // With zero jobs, the server is only a cache.
+  std::string measures;         // `cpu` or `gpu` for a measuring server, and otherwise empty.
   std::filesystem::path ptxas;  // If empty, any that is on the PATH.
   std::filesystem::path tls_certificate;
   std::filesystem::path tls_key;
@@ -48,6 +49,8 @@ struct ServerHost {
   StoreWarning warn;  // Also gets the lines about refusals and errors, on any thread.
   std::function<std::vector<HttpPage>(const ServerView& view)> make_pages;  // Needed for `http`.
   uid_t owner = geteuid();  // On loopback and without tokens, no other user may write.
+  // Called once for each job. Without it, a job is one process of `program`.
+  std::function<std::unique_ptr<Executor>()> make_executor;
 };
 
 // A Server serves on threads of its own until it is destroyed. The destructor gives calls in flight

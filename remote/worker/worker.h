@@ -19,6 +19,7 @@ struct WorkerOptions {
   ConnectionOptions connection;
   std::map<std::string, std::string> platform;
   int jobs = 1;
+  std::string measures;         // `cpu` or `gpu` for a measuring worker, and otherwise empty.
   std::filesystem::path ptxas;  // If empty, any that is on the PATH.
 };
 

@@ -15,6 +15,16 @@ CompiledModelInfo = provider(
     },
 )
 
+ModelSourceInfo = provider(
+    "What decides the kernels of a granary_library.",
+    fields = {
+        "data": "The files of its external data.",
+        "entry": "Its entry in a batch's manifest, without the path and the output.",
+        "model": "The model's file.",
+        "ptxas": "CUDA's assembler, or None.",
+    },
+)
+
 def _target(ctx):
     toolchain = ctx.toolchains[TOOLCHAIN_TYPE]
     target = ctx.attr.target or toolchain.default_target
@@ -130,6 +140,20 @@ def _granary_library_impl(ctx):
             name = name,
             shared_library = shared_library,
             weights = weights,
+        ),
+        ModelSourceInfo(
+            data = ctx.files.data,
+            entry = {
+                "dims": {dim: int(extent) if extent.isdigit() else extent for dim, extent in ctx.attr.dims.items()},
+                "extern": ctx.attr.externs,
+                "last_position": ctx.attr.last_position,
+                "name": name,
+                "precision": ctx.attr.precision,
+                "state": ctx.attr.state,
+                "target": _target(ctx),
+            },
+            model = ctx.file.model,
+            ptxas = ctx.file.ptxas,
         ),
         cc_common.merge_cc_infos(
             direct_cc_infos = [_cc_info(ctx, headers, archive)],

@@ -2,10 +2,8 @@
 
 load(":externs.bzl", "CC_TOOLCHAIN", "link_shared_library")
 load(":library.bzl", "CompiledModelInfo")
+load(":shell.bzl", "quote", "write_script")
 load(":toolchain.bzl", "TOOLCHAIN_TYPE")
-
-def _quote(word):
-    return "'%s'" % word.replace("'", "'\\''")
 
 def _folder(file):
     return ("./" + file.short_path).rpartition("/")[0]
@@ -27,14 +25,8 @@ def _granary_test_impl(ctx):
         libraries = link_shared_library(ctx, model.extern_code, model.extern_symbols)
         command.append("--library=./" + libraries[0].short_path)
         files += libraries
-    script = ctx.actions.declare_file(ctx.label.name + ".sh")
-    ctx.actions.write(
-        script,
-        '#!/bin/sh\nexec %s "$@"\n' % " ".join([_quote(word) for word in command]),
-        is_executable = True,
-    )
     return [DefaultInfo(
-        executable = script,
+        executable = write_script(ctx, [quote(word) for word in command]),
         runfiles = ctx.runfiles(files, transitive_files = toolchain.files).merge(
             ctx.attr.model[DefaultInfo].default_runfiles,
         ),

@@ -156,6 +156,32 @@ class ClusterTest(unittest.TestCase):
         self.start_worker("worker-next", "drain")
         self.assertEqual(build.finish()["compiled_remotely"], 3)
 
+    def start_measuring_worker(self, name: str) -> str:
+        """Returns the name of its processor."""
+        command = [GRANARY, "worker", "--measure=cpu", "--jobs=1", f"--server={CLUSTER.url}"]
+        CLUSTER.start_workers([name], command)
+        self.addCleanup(PROCESSES.stop, [name])
+        return PROCESSES.log(name).split("'")[1]
+
+    def test_workers_measure_for_a_tuner_and_one_may_die(self) -> None:
+        processor = self.start_measuring_worker("worker-doomed")
+        folder = new_folder()
+        log, model = folder / "log", write_new_model(folder, kernels=3)
+        command = [GRANARY, "tune", model, "--target=x86-64-v2", f"--processor={processor}"]
+        command += [f"--remote-executor={CLUSTER.url}", "--no-cache", "--threads=1", "--trials=9"]
+        with subprocess.Popen(
+            [*command, f"--records={folder}/first", f"--log={log}"],
+            stdout=subprocess.PIPE,
+            text=True,
+        ) as tuner:
+            wait_until(lambda: log.exists() and log.stat().st_size > 0)
+            PROCESSES.send("worker-doomed", signal.SIGKILL)
+            self.start_measuring_worker("worker-spare")
+            self.assertRegex(tuner.communicate()[0], "3 searched in 27 trials.* 3 published")
+        second = run(*command, f"--records={folder}/second")
+        self.assertIn("(3 by others), 0 searched", second.stdout)
+        self.assertEqual((folder / "second").read_text(), (folder / "first").read_text())
+
     def test_workers_survive_a_restart_of_the_server(self) -> None:
         PROCESSES.stop(["buildgrid"], signal.SIGKILL)
         CLUSTER.start_buildgrid()

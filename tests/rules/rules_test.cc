@@ -55,6 +55,21 @@ TEST_F(Example, WithAWorkspaceAndAPrefixModelsShareKernels) {
   EXPECT_EQ(Kernels("unique"), logged) << "a sandboxed build uses no store";
 }
 
+TEST_F(Monorepo, OneTargetTunesEveryModelBelowIt) {
+  Succeed(R"(mkdir repo/tuned && cd repo/tuned && cp ../models/flowers.onnxtxt . && cat >BUILD <<END
+load("@rules_granary//:defs.bzl", "granary_library", "granary_tuning")
+granary_library(name = "net", model = "flowers.onnxtxt", dims = {"batch": "1"},
+                target = "x86-64-v2", records = "it's.txt")
+filegroup(name = "app", data = [":net"])
+granary_tuning(name = "tune", deps = [":app"], records = "it's.txt")
+END
+    touch "it's.txt")");
+  EXPECT_THAT(Bazel("run //tuned:tune -- --trials 1"), HasSubstr(" 0 already recorded"));
+  EXPECT_THAT(Succeed("cat repo/tuned/it*"), HasSubstr(" x86-64-v2 "));
+  EXPECT_THAT(Bazel("run //tuned:tune -- --prune"), HasSubstr("after 0 were pruned"));
+  EXPECT_THAT(Bazel("build //tuned:net"), testing::Not(HasSubstr("warning")));
+}
+
 TEST_F(Monorepo, RecordsAndExternalDataAreInputsOfTheModel) {
   Succeed(R"(cd repo/models
     ../granary/bin/granary tune flowers.onnxtxt --dim batch=1 --target x86-64-v2 --no-cache \

@@ -6,10 +6,11 @@ load("//tests/cuda:environment.bzl", "CUDA_ENV")
 cc_test(
     name = "tune_test",
     size = "medium",
-    srcs = glob(["*_test.cc"]),
+    srcs = glob(["*_test.cc"]) + ["fixture.h"],
     data = [
         "//examples",
         "//tests/cuda:libcuda.so.1",
+        "//tools:granary.tar",
     ],
     env = CUDA_ENV | {"PYTHON_FOLDER": CLUSTER_PREFIX + "/bin"},
     features = ["precompiled_gtest"],

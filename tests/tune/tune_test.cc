@@ -1,14 +1,8 @@
-// `granary tune`, and builds with its records. Which candidate wins depends on the machine, so the
-// tests make records of the candidates in the log.
+// `granary tune` on this machine, and builds with its records.
 
 #include <csignal>
-#include <nlohmann/json.hpp>
 
-#include "compiler/schedule/space/records.h"
-#include "tests/cuda/fixture.h"
-#include "tests/support/models.h"
-#include "tests/support/random_graph.h"
-#include "tools/model_io/compare.h"
+#include "tests/tune/fixture.h"
 
 namespace granary {
 namespace {
@@ -16,63 +10,6 @@ namespace {
 using testing::AllOf;
 using testing::HasSubstr;
 using testing::Not;
-
-const std::string kDense = ModelOf(R"(
-  net (float[rows, 24] x, float[24, 80] w_hidden, float[80, 40] w_head) => (float[rows, 40] y) {
-    [hidden] product = MatMul(x, w_hidden)
-    features = Relu(product)
-    [head] y = MatMul(features, w_head)
-  })");
-
-class Tuning : public CudaTest {
- protected:
-  Tuning() { WriteModel(kDense); }
-
-  static std::string Command(std::string_view flags) {
-    return Format("granary tune --records records --log log --trials 2 {}", flags);
-  }
-
-  std::string Tune(std::string_view flags = "net.onnx --at rows=9") const {
-    const Ended ended = OnGpu(Command(flags));
-    EXPECT_EQ(ended.status, 0) << ended.err;
-    EXPECT_THAT(ended.err, Not(HasSubstr("warning")));
-    return ended.out;
-  }
-
-  std::string ErrorOf(std::string_view flags, int status = 1) const {
-    const Ended ended = Shell(Command(flags));
-    EXPECT_EQ(ended.status, status);
-    return ended.err;
-  }
-
-  // As if each kernel's last candidate had won.
-  TuningRecords LastCandidates() const {
-    TuningRecords records = Ok(ReadRecords(folder_ / "records"));
-    std::istringstream log(Succeed("cat log"));
-    for (std::string line; std::getline(log, line);) {
-      const auto trial = nlohmann::json::parse(line);
-      for (auto& [key, record] : records) {
-        if (key.hash == trial.at("kernel").get<std::string>()) record.choices = trial.at("choices");
-      }
-    }
-    return records;
-  }
-
-  void WriteRecords(const TuningRecords& records) const {
-    Ok(WriteFile(folder_ / "records", Print(records)));
-  }
-
-  // The model in out/, beside the untuned one for the CPU.
-  void ExpectRightAt(const std::vector<int64_t>& shape) {
-    WriteInputs({RandomFloats(shape, random_)});
-    Succeed("granary compile net.onnx -o plain && granary run plain --inputs in --outputs got");
-    const TensorData expected = Output();
-    EXPECT_EQ(Run().err, "");
-    EXPECT_EQ(MessageOf(Compare(Output(), expected, 1e-5)), "(no error)");
-  }
-
-  std::mt19937 random_{1};
-};
 
 TEST_F(Tuning, ADeeperModelNeedsNoMeasurement) {
   WriteModel(ResidualCnn(2));
@@ -146,6 +83,29 @@ TEST_F(Tuning, MergesFiles) {
   Tune();
   EXPECT_EQ(Tune("--merge three --merge three"), "records: 4 records\n");
   Succeed("tail -n +2 records | LC_ALL=C sort --check");
+}
+
+TEST_F(Tuning, NamesRecordsFromAnotherProcessor) {
+  Tune("net.onnx --dim rows=3");
+  Succeed(R"(sed 's/".*"/"Other"/' records >other; rm records)");
+  Tune();
+  EXPECT_THAT(ErrorOf("--merge other", 0), AllOf(HasSubstr("from both"), HasSubstr("'Other'")));
+  EXPECT_THAT(ErrorOf("net.onnx --dim rows=3", 0), HasSubstr("records from 'Other' are kept"));
+}
+
+TEST_F(Tuning, TakesAFolderOrAManifestAndPrunesWhatNoModelUses) {
+  Succeed(R"(mkdir -p models/more; cp net.onnx models/more; echo broken >models/broken.onnx
+    echo '{"version": 1, "models": [{"path": "net.onnx", "dims": {"rows": 3}}]}' >batch.json)");
+  const Ended folder = Shell(Command("models --at rows=9"));
+  EXPECT_THAT(folder.out, HasSubstr("2 searched"));
+  EXPECT_THAT(folder.err, AllOf(HasSubstr("broken.onnx"), HasSubstr("1 of 2 models failed")));
+  const std::string symbolic = Succeed("cat records");
+  EXPECT_THAT(Tune("batch.json"), HasSubstr("2 searched"));
+
+  EXPECT_THAT(ErrorOf("models --prune"), HasSubstr("broken.onnx"));
+  EXPECT_EQ(Tune("net.onnx --prune --target aarch64"), "records: 4 records, after 0 were pruned\n");
+  EXPECT_EQ(Tune("models/more --prune"), "records: 2 records, after 2 were pruned\n");
+  EXPECT_EQ(Succeed("cat records"), symbolic);
 }
 
 TEST_F(Tuning, AKillKeepsTheRecordsSoFar) {

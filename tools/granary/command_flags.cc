@@ -363,7 +363,9 @@ void AddFlags(CLI::App& command, BatchOptions& options) {
 }
 
 void AddFlags(CLI::App& command, TuneOptions& options) {
-  command.add_option("MODEL", options.models, "An .onnx or .onnxtxt file")->type_name("");
+  command
+      .add_option("MODEL", options.models, "A model, a folder of them, or a batch's .json manifest")
+      ->type_name("");
   command.add_option("--records", options.output, "Gets the records, beside those it has")
       ->type_name("FILE")
       ->required();
@@ -377,6 +379,10 @@ void AddFlags(CLI::App& command, TuneOptions& options) {
   AddThreadsFlag(command, options.threads);
   AddSizesFlag(command, options.sizes);
   command.add_flag("--again", options.again, "Also tune the kernels that have a record");
+  command.add_flag("--prune", options.prunes, "Only drop the records that none of the models uses");
+  command
+      .add_option("--processor", options.processor, "Measure on the farm's workers that offer this")
+      ->type_name("NAME");
   command.add_option("--cost-model", options.cost_model, "trees, random, or a program of your own")
       ->type_name("MODEL")
       ->capture_default_str();
@@ -387,7 +393,8 @@ void AddFlags(CLI::App& command, TuneOptions& options) {
   AddSearchFlags(command, options);
   AddTargetFlags(command, options);
   command.callback([&options] {
-    if (options.models.empty() && options.merged_files.empty()) throw CLI::RequiredError("MODEL");
+    if (options.models.empty() && (options.prunes || options.merged_files.empty()))
+      throw CLI::RequiredError("MODEL");
   });
 }
 

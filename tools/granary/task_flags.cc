@@ -74,6 +74,12 @@ void AddPlatformFlag(CLI::App& command, std::map<std::string, std::string>& plat
                   });
 }
 
+void AddMeasureFlag(CLI::App& command, std::string& device) {
+  command.add_option("--measure", device, "Time tuners' kernels on this machine, one at a time")
+      ->check(CLI::IsMember({"cpu", "gpu"}).description(""))
+      ->type_name("cpu|gpu");
+}
+
 }  // namespace
 
 int UsableCores() { return std::min(runtime::UsableCpus(), kMaxJobs); }
@@ -176,6 +182,7 @@ void AddBuildLogFlags(CLI::App& command, TaskOptions& options) {
 }
 
 void AddFlags(CLI::App& command, ServerOptions& options) {
+  AddMeasureFlag(command, options.measures);
   command.add_flag("--insecure", options.is_insecure,
                    "Listen beyond loopback even without TLS and tokens");
   AddPtxasFlag(command, options.ptxas);
@@ -210,6 +217,7 @@ void AddFlags(CLI::App& command, WorkerOptions& options) {
   AddPtxasFlag(command, options.ptxas);
   AddConfigFlag(command);
   AddJobsFlag(command, options.jobs, 1);
+  AddMeasureFlag(command, options.measures);
   AddPlatformFlag(command, options.platform);
   AddConnectionFlags(command, options.connection);
 }

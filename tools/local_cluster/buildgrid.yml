@@ -35,7 +35,7 @@ schedulers:
     storage: *storage
     action-cache: *results
     property-set: !dynamic-property-set
-      match-property-keys: [pool]
+      match-property-keys: [pool, processor]
     # A dead worker's task is queued again after this many seconds.
     bot-session-keepalive-timeout: 10
     session-expiry-timer-interval: 1

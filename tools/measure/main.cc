@@ -17,6 +17,8 @@ struct BenchmarkServer {
   std::unique_ptr<KernelBenchmark> benchmark;
 
   Result<std::string> Run(std::string_view request) {
+    if (request == kNameCpu || request == kNameGpu)
+      return GRANARY_TRY(Processor::Open(request == kNameGpu))->name();
     const Comparison comparison = GRANARY_TRY(DecodeComparison(request));
     if (!benchmark || !benchmark->Matches(comparison)) {
       benchmark.reset();
@@ -24,8 +26,8 @@ struct BenchmarkServer {
         processor = GRANARY_TRY(Processor::Open(comparison.workload.is_on_gpu));
       benchmark = GRANARY_TRY(KernelBenchmark::Prepare(comparison, *processor));
     }
-    return Encode(ComparisonResult{
-        GRANARY_TRY(benchmark->Run(comparison.candidate, comparison.length)), processor->name()});
+    return Encode(
+        ComparisonResult{GRANARY_TRY(benchmark->Run(comparison.candidate, comparison.length))});
   }
 };
 

@@ -22,13 +22,19 @@ constexpr int64_t kMaxWarmedBytes = int64_t{48} << 20;
 // A model computes values smaller than this on one thread.
 constexpr int64_t kMinParallelBytes = int64_t{16} << 10;
 
-std::string CpuName() {
+std::string CpuField(std::string_view field) {
   std::ifstream cpuinfo("/proc/cpuinfo");
   for (std::string line; std::getline(cpuinfo, line);) {
-    if (const size_t mark = line.find(": "); line.starts_with("model name") && mark != line.npos)
-      return line.substr(mark + 2);
+    const size_t mark = line.find(": ");
+    if (mark != line.npos && line.substr(0, line.find('\t')) == field) return line.substr(mark + 2);
   }
   return "unknown";
+}
+
+// Virtual machines give several generations one name.
+std::string CpuName() {
+  return Format("{}, family {} model {}", CpuField("model name"), CpuField("cpu family"),
+                CpuField("model"));
 }
 
 void RewriteLines(GranaryFrame* frame, void*, int64_t begin, int64_t end) {

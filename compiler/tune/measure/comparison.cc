@@ -18,7 +18,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CompiledVariant, panels)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ComparisonLength, samples, seconds)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Comparison, workload, rule, candidate, length)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TimingSample, rule, candidate)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ComparisonResult, samples, processor)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ComparisonResult, samples)
 
 namespace {
 
@@ -66,9 +66,7 @@ std::string Encode(const Comparison& comparison) {
       {Json(comparison).dump(), comparison.rule.library, comparison.candidate.library});
 }
 
-std::string Encode(const ComparisonResult& result) {
-  return Json(result).dump(-1, ' ', false, Json::error_handler_t::replace);
-}
+std::string Encode(const ComparisonResult& result) { return Json(result).dump(); }
 
 Result<Comparison> DecodeComparison(std::string_view bytes) {
   const std::vector<std::string_view> fields = GRANARY_TRY(DecodeFields(bytes, 3));

@@ -84,7 +84,6 @@ struct TimingSample {
 
 struct ComparisonResult {
   std::vector<TimingSample> samples;
-  std::string processor;
 
   // These return medians over the samples. A speed is the rule's time divided by the candidate's.
   double RuleSeconds() const;
@@ -93,6 +92,10 @@ struct ComparisonResult {
   // thousand. It is 0 if there are too few samples.
   double SpeedLowerBound() const;
 };
+
+// Instead of a comparison, a request may be one of these. The answer is that processor's name.
+inline constexpr std::string_view kNameCpu = "cpu";
+inline constexpr std::string_view kNameGpu = "gpu";
 
 std::string Encode(const Comparison& comparison);
 std::string Encode(const ComparisonResult& result);

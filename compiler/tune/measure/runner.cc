@@ -29,15 +29,26 @@ Status Runner::Start() {
 }
 
 Result<ComparisonResult> Runner::Run(const Comparison& comparison, Seconds timeout) {
+  return Ask(Encode(comparison), timeout).and_then(DecodeComparisonResult);
+}
+
+Result<std::string> Runner::ProcessorName(bool is_gpu) {
+  constexpr Seconds kTimeToOpenGpu{60};
+  std::string name = GRANARY_TRY(Ask(is_gpu ? kNameGpu : kNameCpu, kTimeToOpenGpu));
+  std::erase_if(name, [](unsigned char byte) { return byte == '"' || byte < ' '; });
+  return name;
+}
+
+Result<std::string> Runner::Ask(std::string_view request, Seconds timeout) {
   GRANARY_TRY(Start());
   // A failed candidate may have corrupted the process, so it is reused only after a success.
   std::unique_ptr<TaskProcess> process = std::move(process_);
-  GRANARY_TRY(process->StartTask(Encode(comparison)));
+  GRANARY_TRY(process->StartTask(request));
   if (!AnswersWithin(*process, timeout))
     return Fail("it did not end within {:.1f} s", timeout.count());
-  const TaskOutput output = GRANARY_TRY(process->FinishTask());
+  TaskOutput output = GRANARY_TRY(process->FinishTask());
   process_ = std::move(process);
-  return DecodeComparisonResult(output.bytes);
+  return std::move(output.bytes);
 }
 
 }  // namespace granary

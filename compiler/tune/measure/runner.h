@@ -24,7 +24,12 @@ class Runner {
   // crashes or gives a wrong output, or if no answer comes within `timeout`.
   Result<ComparisonResult> Run(const Comparison& comparison, Seconds timeout);
 
+  // Returns the name of this machine's CPU, or of its GPU, as records hold it.
+  Result<std::string> ProcessorName(bool is_gpu);
+
  private:
+  Result<std::string> Ask(std::string_view request, Seconds timeout);
+
   std::filesystem::path program_;
   std::unique_ptr<TaskProcess> process_;
 };

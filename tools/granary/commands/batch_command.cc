@@ -92,15 +92,7 @@ class BatchCommand {
 
  private:
   Result<ModelSource> SourceOf(const ListedModel& model) const {
-    ModelOptions options = options_;
-    for (const auto& [name, extent] : model.dims) options.dims[name] = extent;
-    for (const auto& [input, file] : model.bound_files) options.bound_files[input] = file;
-    for (const auto& [op, symbol] : model.externs) options.externs[op] = symbol;
-    for (const auto& [inputs, outputs] : model.ports.state) options.ports.state[inputs] = outputs;
-    options.ports.last_position.insert_range(model.ports.last_position);
-    options.precision = model.precision.value_or(options.precision);
-    options.target = *model.target;
-    return WithContext(model.path.string(), options.SourceOf(model.path, program_));
+    return WithContext(model.path.string(), options_.For(model).SourceOf(model.path, program_));
   }
 
   // Finds the entries that are unchanged, stamps the inputs of the others, and notes the inputs of

@@ -9,6 +9,7 @@
 #include "report/json.h"
 #include "report/metrics.h"
 #include "support/interrupt.h"
+#include "tools/granary/commands/measuring.h"
 #include "tools/granary/common/console.h"
 #include "tools/granary/common/daemon.h"
 #include "tools/granary/common/version.h"
@@ -65,11 +66,20 @@ Status RunServe(const ServerOptions& options) {
   const std::jthread signals = StopOnSignal(stop);
   const std::jthread trimmer(ReturnFreedMemory);
   const PinnedTaskProgram pinned = GRANARY_TRY(PinTaskProgram(options.ptxas));
-  const auto server =
-      GRANARY_TRY(Server::Start(options, {pinned.program, PrintWarning, MakePages}));
+  ServerOptions offer = options;
+  ServerHost host{pinned.program, PrintWarning, MakePages};
+  MeasuringHost measuring;
+  if (!options.measures.empty()) {
+    measuring = GRANARY_TRY(MeasuringHost::Start(options.measures, pinned.program, options.jobs));
+    offer.jobs = 1;
+    host.make_executor = measuring.make_executor;
+  }
+  const auto server = GRANARY_TRY(Server::Start(offer, host));
   GRANARY_TRY(PrintResult(Format("listening on {}\n", server->Url())));
   if (!options.http.empty())
     GRANARY_TRY(PrintResult(Format("reporting on {}\n", server->HttpUrl())));
+  if (!options.measures.empty())
+    GRANARY_TRY(PrintResult(Format("measuring '{}'\n", measuring.processor)));
 
   while (hangup.Await(stop.get_token())) {
     const bool is_intact = server->Reload();

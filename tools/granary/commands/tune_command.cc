@@ -3,24 +3,28 @@
 #include <algorithm>
 #include <cstdlib>
 #include <fstream>
+#include <functional>
 #include <nlohmann/json.hpp>
-#include <ranges>
-#include <set>
 #include <thread>
 #include <tuple>
 
-#include "compiler/driver/model_build.h"
 #include "compiler/tune/cost/plug_in.h"
+#include "compiler/tune/farm_measurer.h"
+#include "compiler/tune/shared_records.h"
 #include "compiler/tune/tune.h"
-#include "compiler/tune/workloads.h"
 #include "support/descriptor.h"
 #include "support/file.h"
 #include "support/interrupt.h"
 #include "support/output_guard.h"
 #include "support/printable.h"
+#include "tools/granary/commands/record_trial.h"
+#include "tools/granary/commands/tuned_models.h"
 
 namespace granary {
 namespace {
+
+// This much of the time is kept for timing the whole models.
+constexpr double kWholeModelShare = 0.15;
 
 // Starts a watchdog that exits the process at `limit`. The tuner stops earlier by itself unless a
 // large model, a farm or a plug-in keeps it waiting. Files are replaced atomically, so exiting at
@@ -35,10 +39,13 @@ std::jthread EndProcessAt(Deadline limit) {
 
 // Call this before the records and the cost model are read. Reading would note them as inputs, and
 // they are meant to be replaced.
-Status GuardOutputs(const TuneOptions& options) {
+Status GuardOutputs(const TuneOptions& options, const std::vector<ListedModel>& models) {
   std::ignore = options.ReadBoundInputs();
   if (!options.models.empty()) std::ignore = options.Programs();
-  for (const std::filesystem::path& model : options.models) NoteModelFiles(model);
+  for (const ListedModel& model : models) {
+    NoteModelFiles(model.path);
+    std::ignore = model.ReadBoundInputs();
+  }
   if (options.cost_model != "trees" && options.cost_model != "random")
     NoteInput(options.cost_model);
   for (const std::filesystem::path& path : options.merged_files) {
@@ -58,6 +65,12 @@ Status MergeFiles(const TuneOptions& options) {
     Merge(GRANARY_TRY(ReadRecords(path)), others);
   const TuningRecords all = GRANARY_TRY(
       UpdateRecords(options.output, [&](TuningRecords& records) { Merge(others, records); }));
+  std::set<std::string> processors;
+  for (const auto& [key, record] : all) processors.insert(record.processor);
+  if (processors.size() > 1) {
+    PrintWarning(Format("{} now has records from both '{}' and '{}'", options.output.string(),
+                        *processors.begin(), *processors.rbegin()));
+  }
   return PrintResult(Format("{}: {} records\n", options.output.string(), all.size()));
 }
 
@@ -89,102 +102,199 @@ std::string LogLine(const Trial& trial) {
       .dump();
 }
 
-std::string Summary(const TuningProgress& progress) {
-  std::string text = Format(
-      "{} kernels: {} already recorded, {} searched in {} trials, {} improved", progress.kernels,
-      progress.already_recorded, progress.searched, progress.trials, progress.improved);
-  if (progress.searched > 0) text += Format("; together {:.3f}x as fast", progress.speedup);
-  const size_t left = progress.kernels - progress.already_recorded - progress.searched;
-  return left == 0 ? text : Format("{}; {} left for another run", text, left);
-}
-
-Result<Bindings> VariablesAt(const FixedDims& size,
-                             const std::multimap<std::string, Expr>& symbolic) {
-  Bindings values;
-  for (const auto& [name, variable] : symbolic) {
-    if (!size.contains(name))
-      return Fail("'{0}' is symbolic; name a size with --at {0}=N, or fix it with --dim", name);
-    values[variable.name()] = size.at(name);
+struct TuningSummary {
+  std::string Text() const {
+    const size_t searched = progress.searched.size();
+    std::string text =
+        Format("{} kernels: {} already recorded{}, {} searched in {} trials, {} improved",
+               progress.kernels, progress.already_recorded,
+               fetched > 0 ? Format(" ({} by others)", fetched) : "", searched, progress.trials,
+               progress.improved - trial.withdrawn);
+    if (trial.models > 0) {
+      text += Format("; {:.3f}x as fast in {} whole model{}", trial.speedup, trial.models,
+                     trial.models == 1 ? "" : "s");
+    } else if (searched > 0 && trial.withdrawn == 0) {
+      text += Format("; together {:.3f}x as fast in isolation", progress.speedup);
+    }
+    if (published > 0) text += Format("; {} published", published);
+    const size_t left = progress.kernels - progress.already_recorded - searched;
+    return left == 0 ? text : Format("{}; {} left for another run", text, left);
   }
-  return values;
+
+  TuningProgress progress;
+  TrialOutcome trial;
+  size_t fetched = 0;
+  size_t published = 0;
+};
+
+// These calls are no build's, so a server leaves them out of its reports.
+RemoteOptions UnloggedRemote(const TuneOptions& options) {
+  RemoteOptions remote = options.tasks.remote;
+  remote.connection.only_inspects = true;
+  remote.connection.is_required = options.tasks.remote_required;
+  return remote;
 }
 
-// Returns the kernels of all the models, at each of the sizes. Fails unless the sizes name exactly
-// the symbolic dimensions.
-Result<Workloads> ReadWorkloads(const TuneOptions& options, const TaskProgram& program) {
-  Workloads workloads{options.threads};
-  std::set<std::string> unused;
-  for (const FixedDims& size : options.sizes) unused.insert_range(std::views::keys(size));
-  for (const std::filesystem::path& path : options.models) {
-    ModelSource source = GRANARY_TRY(options.SourceOf(path, program));
-    // Of a target's levels, only the one that this machine would choose can be measured fairly.
-    const std::vector<Target> levels = LevelsOf(source.target);
-    if (const auto best = std::ranges::find_if(levels, HostCanRun); best != levels.end())
-      source.target = *best;
-    ImportedModel imported = GRANARY_TRY(source.Import());
-    std::multimap<std::string, Expr> symbolic = imported.dims;
-    std::erase_if(symbolic, [](const auto& dim) { return dim.second.AsInteger().has_value(); });
-    for (const std::string& name : std::views::keys(symbolic)) unused.erase(name);
+// Records outlive an upgrade, and suit any pool of workers. So their entries name no platform, and
+// this text in place of a task program.
+Result<RemoteClient> ConnectToRecords(const TuneOptions& options) {
+  RemoteOptions remote = UnloggedRemote(options);
+  if (remote.cache_url.empty()) remote.cache_url = remote.executor_url;
+  remote.executor_url.clear();
+  remote.platform.clear();
+  return MakeRemoteClient(remote, {{{}, SizedDigest::Of("granary's shared tuning records, 1")}});
+}
 
-    const PlannedModel model = GRANARY_TRY(OptimizeAndPlan(std::move(imported), source));
-    const auto add_run = [&](const Bindings& values) { return workloads.AddRun(model, values); };
-    for (const FixedDims& size : options.sizes.empty() ? std::vector<FixedDims>(1) : options.sizes)
-      GRANARY_TRY(WithContext(path.string(), VariablesAt(size, symbolic).and_then(add_run)));
+Result<RemoteClient> ConnectToWorkers(const TuneOptions& options, const TaskProgram& program) {
+  RemoteOptions remote = UnloggedRemote(options);
+  remote.platform[std::string(kProcessorProperty)] = options.processor;
+  remote.measures = true;
+  return MakeRemoteClient(remote, program);
+}
+
+class TuneCommand {
+ public:
+  TuneCommand(const TuneOptions& options, const TaskProgram& program, const TunedModels& models,
+              TaskRunner& tasks, Deadline deadline)
+      : options_(options), program_(program), models_(models), tasks_(tasks), deadline_(deadline) {}
+
+  Status Run(bool is_gpu) && {
+    processor_ = options_.processor.empty() ? GRANARY_TRY(runner_.ProcessorName(is_gpu))
+                                            : options_.processor;
+    const RemoteClient sharing = GRANARY_TRY(ConnectToRecords(options_));
+    std::optional<SharedRecords> shared;
+    if (sharing.cache) shared.emplace(*sharing.cache, models_.workloads, processor_, PrintWarning);
+    if (shared) GRANARY_TRY(TakeShared(shared));
+
+    if (options_.processor.empty()) {
+      GRANARY_TRY(MeasureHere(is_gpu));
+    } else {
+      GRANARY_TRY(MeasureOnFarm());
+    }
+
+    if (shared && !options_.tasks.no_remote_upload) {
+      const auto published =
+          shared->Publish(GRANARY_TRY(ReadRecords(options_.output)), summary_.progress.searched);
+      summary_.published = published.value_or(0);
+      if (!published) GRANARY_TRY(GoOnAfter(published.error(), "the records are not published"));
+    }
+    return PrintResult(summary_.Text() + "\n");
   }
-  if (!unused.empty())
-    return Fail("--at {}: no model has such a symbolic dimension", *unused.begin());
-  return workloads;
-}
 
-Status TuneModels(const TuneOptions& options, Deadline deadline) {
-  const TaskProgram program = GRANARY_TRY(options.Programs());
-  const Workloads workloads = GRANARY_TRY(ReadWorkloads(options, program));
-  if (const size_t count = workloads.unsized.size(); count > 0)
-    PrintWarning(Format("data decides the sizes of {} kernels, which is not measured", count));
-  const auto tasks = GRANARY_TRY(TaskRunner::Create(options.tasks, program));
-  const auto linker = program.MakePool(std::max(options.tasks.jobs, 1));
-  Runner runner(InstalledProgram("granary-measure"));
-  const std::unique_ptr<CostModel> cost_model = GRANARY_TRY(StartCostModel(options));
-  std::ofstream log;
-  if (!options.log.empty()) log.open(options.log, std::ios::app);
-  if (!log) return Fail("cannot write {}: {}", options.log.string(), LastSystemError());
+ private:
+  Status GoOnAfter(const Error& failure, std::string_view consequence) const {
+    if (options_.tasks.remote_required) return std::unexpected(failure);
+    PrintWarning(Format("{}; {}", failure.message, consequence));
+    return {};
+  }
 
-  TuningTools tools{{tasks->scheduler(), *linker, BuildIdOf(program)},
-                    runner,
-                    *cost_model,
-                    deadline,
-                    options.strategy,
-                    options.seed};
-  ProgressBar& bar = tasks->progress();
-  TuningPlan plan{options.output, options.again, options.trials};
-  plan.warn = [&](std::string_view message) {
+  // A record in the file comes first. Resets `shared` if the cache fails.
+  Status TakeShared(std::optional<SharedRecords>& shared) {
+    const Result<TuningRecords> fetched = shared->Fetch();
+    if (!fetched) {
+      shared.reset();
+      return GoOnAfter(fetched.error(), "no records are shared");
+    }
+    GRANARY_TRY(UpdateRecords(options_.output, [&](TuningRecords& records) {
+      for (const auto& entry : *fetched) summary_.fetched += records.insert(entry).second;
+    }));
+    if (options_.again) summary_.fetched = 0;
+    return {};
+  }
+
+  Status MeasureHere(bool is_gpu) {
+    const auto linker = program_.MakePool(std::max(options_.tasks.jobs, 1));
+    LocalMeasurer measurer({tasks_.scheduler(), *linker, BuildIdOf(program_)}, runner_);
+    const Seconds kept(is_gpu ? 0 : kWholeModelShare * options_.seconds);
+    GRANARY_TRY(Search(measurer, deadline_ - kept));
+    summary_.trial = GRANARY_TRY(TryRecordsInModels(models_.models, summary_.progress.searched,
+                                                    options_, tasks_.scheduler(), deadline_));
+    return tasks_.scheduler().Flush();
+  }
+
+  Status MeasureOnFarm() {
+    const RemoteClient farm = GRANARY_TRY(ConnectToWorkers(options_, program_));
+    if (!farm.executor) {
+      const TuningRecords records =
+          GRANARY_TRY(UpdateRecords(options_.output, [](TuningRecords&) {}));
+      for (const auto& [key, kernel] : models_.workloads.kernels) {
+        ++summary_.progress.kernels;
+        summary_.progress.already_recorded += records.contains(key);
+      }
+      return {};
+    }
+    const RemoteOptions& remote = options_.tasks.remote;
+    FarmMeasurer measurer(*farm.executor, processor_, remote.actions_at_once,
+                          remote.connection.timeout);
+    return Search(measurer, deadline_);
+  }
+
+  Status Search(Measurer& measurer, Deadline deadline) {
+    const std::unique_ptr<CostModel> cost_model = GRANARY_TRY(StartCostModel(options_));
+    std::ofstream log;
+    if (!options_.log.empty()) log.open(options_.log, std::ios::app);
+    if (!log) return Fail("cannot write {}: {}", options_.log.string(), LastSystemError());
+
+    TuningTools tools{measurer, processor_,        *cost_model,
+                      deadline, options_.strategy, options_.seed};
+    ProgressBar& bar = tasks_.progress();
+    TuningPlan plan{options_.output, options_.again, options_.trials};
+    plan.warn = [&](std::string_view message) {
+      bar.Erase();
+      PrintWarning(message);
+    };
+    tools.on_trial = [&](const Trial& trial) {
+      if (log.is_open()) log << LogLine(trial) << '\n' << std::flush;
+      if (trial.speed) return;
+      plan.warn(Format("{}: dropped the candidate {}: {}",
+                       Printable(models_.workloads.kernels.at(trial.kernel).planned.origin),
+                       Print(trial.candidate.choices), trial.speed.error().message));
+    };
+    plan.on_round = std::bind_front(&TuneCommand::ShowProgress, this);
+
+    summary_.progress = GRANARY_TRY(Tune(models_.workloads, plan, tools));
     bar.Erase();
-    PrintWarning(message);
-  };
-  tools.on_trial = [&](const Trial& trial) {
-    if (log.is_open()) log << LogLine(trial) << '\n' << std::flush;
-    if (trial.speed) return;
-    plan.warn(Format("{}: dropped the candidate {}: {}",
-                     Printable(workloads.kernels.at(trial.kernel).planned.origin),
-                     Print(trial.candidate.choices), trial.speed.error().message));
-  };
-  plan.on_round = [&](const TuningProgress& progress, const KernelTuner* winner) {
-    const double spent = std::max(options.seconds - tools.Left().count(), 0.0);
+    if (!options_.cost_model_file.empty() && summary_.progress.trials > 0)
+      GRANARY_TRY(SaveCostModel(*cost_model, CostModelName(options_), options_.cost_model_file));
+    if (!log) return Fail("cannot write {}", options_.log.string());
+    return {};
+  }
+
+  void ShowProgress(const TuningProgress& progress, const KernelTuner* winner) const {
+    const Seconds left = deadline_ - std::chrono::steady_clock::now();
+    const double spent = std::max(options_.seconds - left.count(), 0.0);
+    ProgressBar& bar = tasks_.progress();
     if (winner != nullptr) {
       bar.Erase();
       PrintProgress(Format("{:4.0f} s  {:.3f}x in all  {:.3f}x for {}", spent, progress.speedup,
                            winner->record().speedup, Printable(winner->kernel().planned.origin)));
     }
-    bar.Show(static_cast<size_t>(spent), options.seconds,
+    bar.Show(static_cast<size_t>(spent), options_.seconds,
              Format(" s, {} trials, {:.3f}x", progress.trials, progress.speedup));
-  };
+  }
 
-  const TuningProgress progress = GRANARY_TRY(Tune(workloads, plan, tools));
-  bar.Erase();
-  if (!options.cost_model_file.empty() && progress.trials > 0)
-    GRANARY_TRY(SaveCostModel(*cost_model, CostModelName(options), options.cost_model_file));
-  if (!log) return Fail("cannot write {}", options.log.string());
-  return PrintResult(Summary(progress) + "\n");
+  const TuneOptions& options_;
+  const TaskProgram& program_;
+  const TunedModels& models_;
+  TaskRunner& tasks_;
+  Deadline deadline_;
+  Runner runner_{InstalledProgram("granary-measure")};
+  std::string processor_;
+  TuningSummary summary_;
+};
+
+Status TuneModels(const std::vector<ListedModel>& listed, const TuneOptions& options,
+                  Deadline deadline) {
+  const bool is_gpu = GRANARY_TRY(AreForGpu(listed, options));
+  const TaskProgram program =
+      GRANARY_TRY(FindPrograms(options.ptxas, is_gpu ? PtxasUse::kRequired : PtxasUse::kNone));
+  const TunedModels models = GRANARY_TRY(PlanTunedModels(listed, options, program));
+  if (const size_t count = models.workloads.unsized.size(); count > 0)
+    PrintWarning(Format("data decides the sizes of {} kernels, which is not measured", count));
+  const auto tasks = GRANARY_TRY(TaskRunner::Create(options.tasks, program));
+  GRANARY_TRY(TuneCommand(options, program, models, *tasks, deadline).Run(is_gpu));
+  if (models.failures > 0) return Fail("{} of {} models failed", models.failures, listed.size());
+  return {};
 }
 
 }  // namespace
@@ -192,13 +302,16 @@ Status TuneModels(const TuneOptions& options, Deadline deadline) {
 Status RunTune(const TuneOptions& options) {
   // Starting and ending a process takes some of the time too.
   const Deadline limit = std::chrono::steady_clock::now() + Seconds(options.seconds - 0.1);
-  const std::jthread watchdog = EndProcessAt(limit);
-  GRANARY_TRY(GuardOutputs(options));
+  // Pruning that was cut short would look like success, so it has no limit.
+  const std::jthread watchdog = options.prunes ? std::jthread() : EndProcessAt(limit);
+  const std::vector<ListedModel> models = GRANARY_TRY(ListTunedModels(options));
+  GRANARY_TRY(GuardOutputs(options, models));
   if (!options.merged_files.empty()) GRANARY_TRY(MergeFiles(options));
   if (options.models.empty()) return {};
+  if (options.prunes) return PruneRecords(models, options);
   // Keep some time for writing the last records and the cost model.
   const Seconds reserve(std::min(0.05 * options.seconds, 2.0));
-  return TuneModels(options, limit - reserve);
+  return TuneModels(models, options, limit - reserve);
 }
 
 }  // namespace granary

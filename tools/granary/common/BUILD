@@ -74,6 +74,7 @@ cc_library(
         ],
     ),
     deps = [
+        ":batch_list",
         ":import_options",
         ":programs",
         "//cache:build_log",

@@ -12,17 +12,21 @@ namespace {
 
 constexpr timespec kPollInterval{.tv_nsec = 100'000'000};
 
-// Gives `program` the path of a descriptor, which other processes can follow too.
 Result<Descriptor> Pin(ProgramFile& program) {
-  Descriptor file(open(program.path.c_str(), O_RDONLY | O_CLOEXEC));
-  if (!file) return Fail("cannot open {}: {}", program.path.string(), LastSystemError());
-  std::error_code no_proc;
-  program.path = std::filesystem::canonical("/proc/self/fd", no_proc) / std::to_string(*file);
+  Descriptor file = GRANARY_TRY(PinFile(program.path));
   GRANARY_TRY(program.Check());
   return file;
 }
 
 }  // namespace
+
+Result<Descriptor> PinFile(std::filesystem::path& path) {
+  Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file) return Fail("cannot open {}: {}", path.string(), LastSystemError());
+  std::error_code no_proc;
+  path = std::filesystem::canonical("/proc/self/fd", no_proc) / std::to_string(*file);
+  return file;
+}
 
 Result<PinnedTaskProgram> PinTaskProgram(const std::filesystem::path& ptxas) {
   PinnedTaskProgram pinned{.program = GRANARY_TRY(FindPrograms(ptxas, PtxasUse::kIfFound))};

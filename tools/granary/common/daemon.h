@@ -13,6 +13,10 @@
 
 namespace granary {
 
+// Opens the file, and replaces `path` with that of the descriptor, which other processes can follow
+// too.
+Result<Descriptor> PinFile(std::filesystem::path& path);
+
 // The installed task program and any ptxas, held open, so that tasks still run after an upgrade has
 // put other files in their place.
 struct PinnedTaskProgram {

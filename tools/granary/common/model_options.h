@@ -7,6 +7,7 @@
 #include "compiler/driver/source.h"
 #include "compiler/target/host.h"
 #include "support/output_guard.h"
+#include "tools/granary/common/batch_list.h"
 #include "tools/granary/common/import_options.h"
 #include "tools/granary/common/task_runner.h"
 #include "tools/task/build_id.h"
@@ -31,6 +32,19 @@ struct ModelOptions : ImportOptions {
     if (records_file)
       records = std::make_shared<TuningRecords>(GRANARY_TRY(ReadRecords(*records_file)));
     return {};
+  }
+
+  // Returns these options with the overrides of a batch's model.
+  ModelOptions For(const ListedModel& model) const {
+    ModelOptions options = *this;
+    for (const auto& [name, extent] : model.dims) options.dims[name] = extent;
+    for (const auto& [input, file] : model.bound_files) options.bound_files[input] = file;
+    for (const auto& [op, symbol] : model.externs) options.externs[op] = symbol;
+    for (const auto& [inputs, outputs] : model.ports.state) options.ports.state[inputs] = outputs;
+    options.ports.last_position.insert_range(model.ports.last_position);
+    options.precision = model.precision.value_or(precision);
+    options.target = model.target.value_or(target);
+    return options;
   }
 
   // Returns the task program, with ptxas if the target is a GPU.

@@ -1,0 +1,110 @@
+#include "tools/granary/commands/record_trial.h"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "tools/granary/commands/model_timing.h"
+
+namespace granary {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using Timings = std::vector<std::pair<const TunedModel*, ModelTiming>>;
+
+class RecordTrial {
+ public:
+  RecordTrial(const std::set<RecordKey>& fresh, const TuneOptions& options, Scheduler& scheduler)
+      : fresh_(fresh), options_(options), scheduler_(scheduler) {}
+
+  Result<TrialOutcome> Run(const std::vector<TunedModel>& models, Deadline deadline) && {
+    records_ = GRANARY_TRY(ReadRecords(options_.output));
+    std::vector<const TunedModel*> affected;
+    for (const TunedModel& model : models) {
+      // A run starts from empty state, and a GPU's kernels cannot be timed in place.
+      if (!model.source.ports.state.empty() || model.source.target.IsGpu()) continue;
+      if (!Withdrawable(model.kernels).empty()) affected.push_back(&model);
+    }
+
+    std::map<RecordKey, double> savings;
+    std::vector<const TunedModel*> timed;
+    for (const auto& [model, timing] :
+         Time(affected, Clock::now() + ((deadline - Clock::now()) / 2))) {
+      timed.push_back(model);
+      for (const auto& [key, times] : timing.kernels) savings[key] += times.by_rule - times.tuned;
+    }
+    std::vector<RecordKey> losers;
+    for (const auto& [key, saving] : savings) {
+      if (saving <= 0) losers.push_back(key);
+    }
+    GRANARY_TRY(Withdraw(losers));
+
+    Latencies total;
+    for (const auto& [model, timing] : Time(timed, deadline)) {
+      const auto [by_rule, tuned] = timing.whole;
+      const bool is_undone = tuned > by_rule && !Withdrawable(model->kernels).empty();
+      if (is_undone) GRANARY_TRY(Withdraw(model->kernels));
+      total = {total.by_rule + by_rule, total.tuned + (is_undone ? by_rule : tuned)};
+      ++outcome_.models;
+    }
+    if (total.tuned > 0) outcome_.speedup = total.by_rule / total.tuned;
+    return outcome_;
+  }
+
+ private:
+  std::set<RecordKey> Withdrawable(const std::vector<RecordKey>& keys) const {
+    std::set<RecordKey> found;
+    for (const RecordKey& key : keys) {
+      if (fresh_.contains(key) && records_.contains(key) && !records_.at(key).choices.empty())
+        found.insert(key);
+    }
+    return found;
+  }
+
+  Status Withdraw(const std::vector<RecordKey>& keys) {
+    const std::set<RecordKey> withdrawn = Withdrawable(keys);
+    outcome_.withdrawn += withdrawn.size();
+    records_ = GRANARY_TRY(UpdateRecords(options_.output, [&](TuningRecords& records) {
+      for (const RecordKey& key : withdrawn) {
+        const TuningRecord& own = records_.at(key);
+        if (records.contains(key) && records.at(key) == own)
+          records[key] = {.threads = own.threads, .processor = own.processor};
+      }
+    }));
+    return {};
+  }
+
+  // Each model gets an equal share of the time that is left.
+  Timings Time(const std::vector<const TunedModel*>& models, Deadline deadline) const {
+    Timings timings;
+    for (size_t left = models.size(); const TunedModel* model : models) {
+      const Deadline own = Clock::now() + ((deadline - Clock::now()) / left--);
+      if (Clock::now() >= own) break;
+      const auto timing = TimeModel(*model, records_, options_, scheduler_, own);
+      if (!timing) {
+        PrintWarning(Format("{} was not timed as a whole: {}", model->source.path.string(),
+                            timing.error().message));
+      } else if (*timing) {
+        timings.emplace_back(model, **timing);
+      }
+    }
+    return timings;
+  }
+
+  const std::set<RecordKey>& fresh_;
+  const TuneOptions& options_;
+  Scheduler& scheduler_;
+  TuningRecords records_;
+  TrialOutcome outcome_;
+};
+
+}  // namespace
+
+Result<TrialOutcome> TryRecordsInModels(const std::vector<TunedModel>& models,
+                                        const std::set<RecordKey>& fresh,
+                                        const TuneOptions& options, Scheduler& scheduler,
+                                        Deadline deadline) {
+  return RecordTrial(fresh, options, scheduler).Run(models, deadline);
+}
+
+}  // namespace granary
