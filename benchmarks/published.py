@@ -62,26 +62,33 @@ def model_files(case: Path) -> list[Path]:
     return [path for path in case.iterdir() if path.is_file()]
 
 
+def inputs_of(model: onnx.ModelProto) -> list[onnx.ValueInfoProto]:
+    weights = {tensor.name for tensor in model.graph.initializer}
+    return [value for value in model.graph.input if value.name not in weights]
+
+
+def symbolic_extents(model: onnx.ModelProto, data_set: Path) -> set[tuple[str, int]]:
+    """Returns Granary's name for each symbolic axis of the inputs, with the data set's extent."""
+    return {
+        (f"{value.name}:{axis}" if each.dim_param in ("", "?") else each.dim_param, extent)
+        for value, array in zip(inputs_of(model), read_tensors(data_set, "input"), strict=True)
+        for axis, (each, extent) in enumerate(zip(value.type.tensor_type.shape.dim, array.shape))
+        if not each.HasField("dim_value") or each.dim_value < 0
+    }
+
+
 def with_fixed_shapes(case: Path, data_set: Path, scratch: Path) -> list[str | Path]:
     """Returns the model and the options that fix its inputs' extents, or nothing if they are fixed.
 
     Where axes of one name differ, --dim cannot say so, and a copy of the model declares them.
     """
     model = onnx.load(case / "model.onnx", load_external_data=False)
-    weights = {tensor.name for tensor in model.graph.initializer}
-    inputs = [value for value in model.graph.input if value.name not in weights]
-    arrays = read_tensors(data_set, "input")
-    extents = {
-        (f"{value.name}:{axis}" if each.dim_param in ("", "?") else each.dim_param, extent)
-        for value, array in zip(inputs, arrays, strict=True)
-        for axis, (each, extent) in enumerate(zip(value.type.tensor_type.shape.dim, array.shape))
-        if not each.HasField("dim_value") or each.dim_value < 0
-    }
+    extents = symbolic_extents(model, data_set)
     if not extents:
         return []
     if len(dict(extents)) == len(extents):
         return [case / "model.onnx", *(f"--dim={name}={extent}" for name, extent in extents)]
-    declare_shapes(inputs, arrays)
+    declare_shapes(inputs_of(model), read_tensors(data_set, "input"))
     onnx.load_external_data_for_model(model, str(case))
     onnx.save(model, scratch / "model.onnx", save_as_external_data=True)
     return [scratch / "model.onnx"]

@@ -61,24 +61,6 @@ def estimate(samples: Iterable[float]) -> Estimate:
     return Estimate(median(ordered), ordered[outside], ordered[-1 - outside])
 
 
-def run_sitting(jobs: dict[str, Job], threads: int) -> list[dict[str, float]]:
-    """Returns each build's latency in each round. Wrong outputs raise CommandError."""
-    with ExitStack() as stack:
-        processes = {
-            name: stack.enter_context(engine_process("granary", job, str(threads)))
-            for name, job in jobs.items()
-        }
-        for name, process in processes.items():
-            check_outputs(jobs[name].case, process.answer())
-        rounds: list[dict[str, float]] = []
-        end = time.monotonic() + SITTING_SECONDS
-        while time.monotonic() < end or len(rounds) < MIN_ROUNDS:
-            rounds.append(
-                {name: process.burst_ms(ROUND_BURST_MS) for name, process in processes.items()}
-            )
-        return rounds
-
-
 @dataclass(frozen=True)
 class Tuning:
     seconds: float
@@ -106,10 +88,16 @@ class Result:
 
 
 class Comparison:
-    def __init__(self, case: Path, options: argparse.Namespace, scratch: Path) -> None:
-        self.case, self.options, self.scratch = case, options, scratch
-        self.model = fixed_shape_copy(case, "none", scratch)
+    def __init__(self, case: Path, model: Path, options: argparse.Namespace, scratch: Path) -> None:
+        self.case, self.model, self.options, self.scratch = case, model, options, scratch
         self.result = Result()
+
+    def tuning_flags(self) -> list[str]:
+        return []
+
+    def check(self, job: Job, first_answer: dict[str, float]) -> None:
+        """Raises CommandError if a build's outputs are wrong."""
+        check_outputs(job.case, first_answer)
 
     def measure(self) -> Result:
         try:
@@ -123,7 +111,8 @@ class Comparison:
     def _tune(self, engine: str) -> Path:
         """Returns the path of the engine's records, and tunes first unless an earlier run did."""
         seconds, threads = self.options.seconds, self.options.threads
-        folder: Path = self.options.work / f"tuned/{self.case.name}/{engine}_{seconds}s_{threads}t"
+        folder: Path = self.options.work / "tuned" / self.case.parent.name / self.case.name
+        folder /= f"{engine}_{seconds}s_{threads}t"
         records, finished = folder / "records", folder / "finished.json"
         if not finished.exists():
             print(f"tuning {self.case.name} with {TITLES[engine]}", file=sys.stderr)
@@ -137,7 +126,7 @@ class Comparison:
             else:
                 command = [os.environ["GRANARY"], "tune", self.model, "--records", records]
                 command += [f"--seconds={seconds}", f"--threads={threads}"]
-                command += ["--cache", self.scratch / "cache"]
+                command += ["--cache", self.scratch / "cache", *self.tuning_flags()]
             tuner = run(command)
             summary = tuner.output.strip().rpartition("\n")[2]
             finished.write_text(json.dumps(asdict(Tuning(tuner.wall_ms / 1000, summary))))
@@ -148,7 +137,9 @@ class Comparison:
         output = self.scratch / name
         shutil.rmtree(output, ignore_errors=True)
         output.mkdir()
-        return Job(self.case, "none", self.model, output, self.scratch / "cache", records)
+        folders = output, self.scratch / "cache"
+        results = self.scratch / f"{name}.results"
+        return Job(self.case, "none", self.model, *folders, records, results=results)
 
     def _start_peer(self, stack: ExitStack) -> EngineProcess | None:
         """One process serves every sitting: it starts slowly, and the gap dwarfs the noise."""
@@ -163,6 +154,23 @@ class Comparison:
             return None
         return process
 
+    def _sitting(self, jobs: dict[str, Job]) -> list[dict[str, float]]:
+        """Returns each build's latency in each round."""
+        with ExitStack() as stack:
+            processes = {
+                name: stack.enter_context(engine_process("granary", job, str(self.options.threads)))
+                for name, job in jobs.items()
+            }
+            for name, process in processes.items():
+                self.check(jobs[name], process.answer())
+            rounds: list[dict[str, float]] = []
+            end = time.monotonic() + SITTING_SECONDS
+            while time.monotonic() < end or len(rounds) < MIN_ROUNDS:
+                rounds.append(
+                    {name: process.burst_ms(ROUND_BURST_MS) for name, process in processes.items()}
+                )
+            return rounds
+
     def _sittings(self, records: Path | None, peer: EngineProcess | None) -> None:
         sides = [("untuned", None), ("tuned", records)]
         for _ in range(self.options.sittings):
@@ -171,7 +179,7 @@ class Comparison:
             for job in jobs.values():
                 granary.prepare(job)()
             run(["sync"])
-            rounds = run_sitting(jobs, self.options.threads)
+            rounds = self._sitting(jobs)
             self.result.untuned_ms.append(median(each["untuned"] for each in rounds))
             self.result.tuned_ms.append(median(each["tuned"] for each in rounds))
             self.result.ratios.append(median(each["tuned"] / each["untuned"] for each in rounds))
@@ -229,21 +237,29 @@ def print_results(results: dict[str, Result]) -> None:
         print_table(["Tuner", "Model", "Why"], failures, title="Failures", text_columns=3)
 
 
-def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="benchmarks/run tune", description=__doc__)
+def count_of_sittings(text: str) -> int:
+    if (count := int(text)) < MIN_SITTINGS:
+        raise argparse.ArgumentTypeError(f"an interval needs at least {MIN_SITTINGS} sittings")
+    return count
+
+
+def add_tuning_options(parser: argparse.ArgumentParser) -> None:
     add_granary_options(parser)
-    add_model_arguments(parser, MEASURED_MODELS)
     add = parser.add_argument
     add("--seconds", type=positive, default=300, help="of tuning, for each model; default: 300")
     add("--threads", type=positive, default=2, help="default: 2")
-    add("--peer", choices=[PEER], help="also tune with TVM, for as long")
     text = "each compiles again and takes turns for a second; more narrow the interval; default: 12"
-    add("--sittings", type=positive, default=12, help=text)
+    add("--sittings", type=count_of_sittings, default=12, help=text)
     add("--control", action="store_true", help="give neither side records, to see the noise")
-    arguments = parser.parse_args()
-    if arguments.sittings < MIN_SITTINGS:
-        parser.error(f"an interval needs at least {MIN_SITTINGS} sittings")
-    return arguments
+    parser.set_defaults(peer=None)
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="benchmarks/run tune", description=__doc__)
+    add_tuning_options(parser)
+    add_model_arguments(parser, MEASURED_MODELS)
+    parser.add_argument("--peer", choices=[PEER], help="also tune with TVM, for as long")
+    return parser.parse_args()
 
 
 def main() -> int:
@@ -254,7 +270,8 @@ def main() -> int:
     results: dict[str, Result] = {}
     for name in arguments.models:
         with TemporaryDirectory(dir=arguments.work) as scratch:
-            results[name] = Comparison(zoo / name, arguments, Path(scratch)).measure()
+            model = fixed_shape_copy(zoo / name, "none", Path(scratch))
+            results[name] = Comparison(zoo / name, model, arguments, Path(scratch)).measure()
         print("measured", *model_row(name, results[name]), sep="  ", file=sys.stderr)
     print_results(results)
     return 1 if any("granary" in result.failures for result in results.values()) else 0

@@ -40,6 +40,9 @@ std::set<RecordKey> AppliedRecords(const PlannedModel& model, const TuningRecord
     if (found != records.end() && found->second.choices.empty() == kernel.variant.tuning.empty())
       applied.insert(found->first);
   }
+  for (const auto& [key, choice] : model.algorithms) {
+    if (records.contains(key) && choice.OptionIn(records.at(key))) applied.insert(key);
+  }
   return applied;
 }
 

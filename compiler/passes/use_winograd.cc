@@ -29,15 +29,19 @@ constexpr double kElementCost = 50;
 
 // The sides of the images that a model with a symbolic height or width is expected to see.
 constexpr std::array<int64_t, 2> kTypicalSides{224, 640};
+constexpr int64_t kSideInKeys = 1024;
 
-// Returns the cost of a convolution for one input channel and one output channel, if each variable
-// in the output's height and width is `side`. A `step` of 1 stands for the direct algorithm.
+// Returns an extent of the output, if each variable in it is `side`.
+int64_t ExtentAt(const Expr& extent, int64_t side) {
+  const Expr typical = Rewrite(
+      extent, [&](const Expr& part) { return part.kind() == ExprKind::kVariable ? side : part; });
+  return std::max<int64_t>(Simplify(typical).AsInteger().value_or(side), 1);
+}
+
+// Returns the cost of a convolution for one input channel and one output channel.
 double Cost(const Shape& output, const Shape& filter, int64_t step, int64_t side) {
   const auto along = [&](const Expr& extent) {
-    const Expr typical = Rewrite(
-        extent, [&](const Expr& part) { return part.kind() == ExprKind::kVariable ? side : part; });
-    const int64_t pixels = std::max<int64_t>(Simplify(typical).AsInteger().value_or(side), 1);
-    return static_cast<double>(CeilQuotient(pixels, step));
+    return static_cast<double>(CeilQuotient(ExtentAt(extent, side), step));
   };
   const double tiles =
       static_cast<double>(output[0].AsInteger().value_or(1)) * along(output[1]) * along(output[2]);
@@ -55,16 +59,22 @@ double Cost(const Shape& output, const Shape& filter, int64_t step, int64_t side
   return points * ((tiles * per_tile) + kWeightCost);
 }
 
-// Returns the cheapest side for a tile of outputs, or nothing if the direct algorithm is cheaper.
-// Costs are compared by their geometric mean, so that small images count as much as large ones.
-std::optional<int64_t> ChooseStep(const Shape& output, const Shape& filter) {
-  if (ElementCount(filter) == 0) return std::nullopt;
-  const int64_t best = std::ranges::min({1, 2, 4}, {}, [&](int64_t step) {
-    double product = 1;
-    for (const int64_t side : kTypicalSides) product *= Cost(output, filter, step, side);
-    return product;
-  });
-  return best > 1 ? std::optional(best) : std::nullopt;
+// A cost is the geometric mean over the sizes, so that small images count as much as large ones.
+// Records are keyed by `shapes`, so it must not change.
+WinogradSteps StepsFor(const Node& conv, const Shape& filter) {
+  const Shape& output = conv.info.shape;
+  const auto print = [](const Expr& extent) {
+    return Format("{}{}", extent.AsInteger() ? "" : "~", ExtentAt(extent, kSideInKeys));
+  };
+  WinogradSteps steps{Format("conv {} by {}", Join(output, "x", print), Join(filter, "x", print)),
+                      conv.origin};
+  const auto channels = static_cast<double>(filter[2].value().integer * filter[3].value().integer);
+  for (const int64_t step : {1, 2, 4}) {
+    const double cost = std::sqrt(Cost(output, filter, step, kTypicalSides[0]) *
+                                  Cost(output, filter, step, kTypicalSides[1]));
+    if (std::isfinite(cost)) steps.costs[step] = cost * channels;
+  }
+  return steps;
 }
 
 // The matrices of Toom and Cook's construction, for tiles of one side.
@@ -258,12 +268,17 @@ NodeId ConvolveInTiles(Rewriter& graph, const Node& conv, int64_t step) {
                    conv.attributes);
 }
 
-Function UseWinograd(Function function) {
-  const auto rewrite = [](Rewriter& graph, const Node& node) -> std::optional<NodeId> {
-    if (!IsPlainConvolution(graph, node)) return std::nullopt;
-    return ChooseStep(node.info.shape, graph.ShapeOf(node.inputs[1])).transform([&](int64_t step) {
-      return ConvolveInTiles(graph, node, step);
-    });
+int64_t WinogradSteps::Cheapest() const {
+  return std::ranges::min_element(costs, {}, [](const auto& each) { return each.second; })->first;
+}
+
+Function UseWinograd(Function function,
+                     const std::function<int64_t(const WinogradSteps&)>& choose) {
+  const auto rewrite = [&](Rewriter& graph, const Node& node) -> std::optional<NodeId> {
+    if (!IsPlainConvolution(graph, node) || ElementCount(graph.ShapeOf(node.inputs[1])) == 0)
+      return std::nullopt;
+    const int64_t step = choose(StepsFor(node, graph.ShapeOf(node.inputs[1])));
+    return step > 1 ? std::optional(ConvolveInTiles(graph, node, step)) : std::nullopt;
   };
   return Rewriter::Apply(std::move(function), rewrite);
 }

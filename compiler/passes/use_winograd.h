@@ -11,6 +11,9 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <map>
+#include <string>
 
 #include "ir/graph/graph.h"
 
@@ -18,10 +21,21 @@ namespace granary {
 
 class Rewriter;
 
-// Rewrites each dense 3x3 convolution with a fixed filter, where a cost model says that it pays, as
+// The ways to compute one convolution. Each is a *step*, the side of a tile of outputs, and a step
+// of 1 stands for the direct algorithm.
+struct WinogradSteps {
+  std::string shapes;  // Describes the convolution without any name from the model.
+  std::string origin;
+  std::map<int64_t, double> costs;  // In multiply-adds, as a cost model estimates them.
+
+  int64_t Cheapest() const;
+};
+
+// Rewrites each dense 3x3 convolution with a fixed filter, if `choose` returns a step above 1, as
 // into_tiles, one matrix product for each point of a tile, and from_tiles. The filter is
 // transformed too, and grows by up to four times.
-Function UseWinograd(Function function);
+Function UseWinograd(Function function, const std::function<int64_t(const WinogradSteps&)>& choose =
+                                            &WinogradSteps::Cheapest);
 
 // Rewrites one such convolution, with tiles of `step` by `step` outputs. `step` is 2 or 4.
 NodeId ConvolveInTiles(Rewriter& graph, const Node& conv, int64_t step);

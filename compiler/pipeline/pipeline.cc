@@ -22,6 +22,7 @@
 #include "compiler/passes/sink_transposes.h"
 #include "compiler/passes/tabulate_bytes.h"
 #include "compiler/passes/use_winograd.h"
+#include "compiler/pipeline/choose_algorithms.h"
 #include "compiler/weights/lift_weights.h"
 #include "ir/graph/canonical.h"
 #include "support/timeline.h"
@@ -59,6 +60,15 @@ struct Pass {
 // NOLINTNEXTLINE(performance-unnecessary-value-param): a GraphPass takes its function by value.
 Function OrderCanonically(Function function) { return InCanonicalOrder(function); }
 
+Status RunUseWinograd(PipelineState& state, const PipelineOptions& options) {
+  const auto choose = [&](const WinogradSteps& steps) {
+    return ChooseWinogradStep(steps, options.target, options.variants, state.algorithms);
+  };
+  std::get<NestedGraph>(state.ir).Apply(
+      [&](Function function) { return UseWinograd(std::move(function), choose); });
+  return {};
+}
+
 Status RunLiftWeights(PipelineState& state, const PipelineOptions& /*options*/) {
   state.ir = LiftWeights(std::get<NestedGraph>(state.ir).main());
   return {};
@@ -78,6 +88,7 @@ Status RunPlanModel(PipelineState& state, const PipelineOptions& options) {
   PlannedModel model =
       GRANARY_TRY(PlanModel(std::get<LiftedModel>(std::move(state.ir)), options.output_names,
                             options.state, options.target, options.variants));
+  model.algorithms = std::move(state.algorithms);
   state.ir = std::move(model);
   return {};
 }
@@ -119,7 +130,7 @@ constexpr Pass kPasses[] = {
     {"keep-weights-narrow", KeepWeightsNarrow, OnCpu},
     {"decode-weights-in-kernels", DecodeWeightsInKernels, OnGpu},
     {"merge-products", MergeProducts, OnCpu},
-    {"use-winograd", UseWinograd, OnCpu},
+    {"use-winograd", RunUseWinograd, OnCpu},
     {"narrow-contractions", NarrowContractions, OnGpu},
 
     // Decide when each node runs, on which back end, and in which kernel. The IR is a LiftedModel.

@@ -198,7 +198,7 @@ void NestedGraph::AdoptBodies(Function& function) {
   }
 }
 
-void NestedGraph::Apply(GraphPass pass) {
+void NestedGraph::Apply(const std::function<Function(Function)>& pass) {
   for (const std::shared_ptr<Function>& body : bodies_) *body = pass(std::move(*body));
   main_ = pass(std::move(main_));
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <string>
 #include <utility>
@@ -29,7 +30,7 @@ class NestedGraph {
   NestedGraph& operator=(NestedGraph&&) = default;
 
   // Runs `pass` on the main function and on every body, at any depth.
-  void Apply(GraphPass pass);
+  void Apply(const std::function<Function(Function)>& pass);
 
   // A copy of this function shares its bodies, so a later Apply would change those too.
   const Function& main() const { return main_; }
@@ -47,6 +48,7 @@ struct PipelineState {
   std::variant<NestedGraph, LiftedModel, PlannedModel> ir;
   // For people to read. The pass split-regions fills it in, and no later pass reads it.
   std::vector<RegionSummary> regions;
+  AlgorithmChoices algorithms;  // The last pass moves them into the plan.
 };
 
 // Prints a graph or a plan in its own text form. A lifted model is printed as a series of graph

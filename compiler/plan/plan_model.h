@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "compiler/schedule/common/variant.h"
+#include "compiler/schedule/space/algorithms.h"
 #include "compiler/schedule/space/records.h"
 #include "compiler/target/target.h"
 #include "compiler/weights/weights_layout.h"
@@ -42,7 +43,8 @@ struct PlannedModel {
   // If the target has several levels, `plan` is for the first, and these are for the others. All
   // share `kernels` and `weights`.
   std::vector<Plan> fallbacks;
-  ModelMetadata metadata;  // The driver sets this.
+  ModelMetadata metadata;       // The driver sets this.
+  AlgorithmChoices algorithms;  // Those that the graph passes made.
 };
 
 // What decides a kernel's variant, besides the built-in scheduling rules.

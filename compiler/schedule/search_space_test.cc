@@ -113,6 +113,21 @@ TEST(SearchSpace, EveryPointOfALargeKernelIsValid) {
       });
 }
 
+TEST(SearchSpace, PlacesStagesOtherwiseThanTheRules) {
+  // The padding of a depthwise convolution and of a dense one, and a softmax's exponentials.
+  for (const size_t layer : {1, 2, 3}) {
+    const SearchSpace space =
+        Ok(SearchSpace::Of(Ok(Lower(Layer(layer, 30, 200))), Precision::kF32, kAvx512));
+    std::mt19937 random(1);
+    std::set<std::vector<Placement>> placements;
+    for (int i = 0; i < 20; ++i) {
+      const auto stages = std::get<Schedule>(RandomPoint(space, random).schedule).stages;
+      placements.emplace(std::from_range, std::views::transform(stages, &StageSchedule::placement));
+    }
+    EXPECT_GT(placements.size(), 1) << layer;
+  }
+}
+
 TEST(SearchSpace, HoldsTheRulesSchedule) {
   ForLargeLayers(
       [](const TensorProgram& program, const SearchSpace& space, const Target& target, auto&) {

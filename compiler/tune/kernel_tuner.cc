@@ -14,7 +14,9 @@ KernelTuner::KernelTuner(RecordKey key, const TunableKernel& kernel, TuningTools
       tools_(tools),
       search_(
           SpaceOf(kernel.planned.encoding, kernel.planned.variant.precision, kernel.planned.target),
-          kernel.planned.is_stored, kernel.Context(), tools.strategy, tools.seed),
+          kernel.planned.is_stored, kernel.Context(),
+          {std::from_range, std::views::transform(kernel.workload.uses, &KernelUse::variables)},
+          tools.strategy, tools.seed),
       record_{.threads = kernel.workload.threads, .processor = tools.processor},
       best_speed_(tools.strategy == Strategy::kFromRule ? 1 : 0) {}
 

@@ -20,10 +20,11 @@ constexpr size_t kMaxDescribed = 4096;
 }  // namespace
 
 Search::Search(SearchSpace space, std::vector<bool> is_stored, FeatureContext context,
-               Strategy strategy, uint32_t seed)
+               std::vector<std::vector<int64_t>> calls, Strategy strategy, uint32_t seed)
     : space_(std::move(space)),
       is_stored_(std::move(is_stored)),
       context_(std::move(context)),
+      calls_(std::move(calls)),
       strategy_(strategy),
       random_(seed) {
   if (strategy_ != Strategy::kFromRule) return;
@@ -47,9 +48,16 @@ const Candidate& Search::Describe(const SearchPoint& point) {
   return entry->second;
 }
 
+bool Search::IsMeasured(const Knob& knob) const {
+  return std::ranges::any_of(calls_, [&](const auto& call) { return space_.Affects(knob, call); });
+}
+
+int64_t Search::RandomOption(const Knob& knob) {
+  return IsMeasured(knob) ? knob.options[Below(knob.options.size())] : knob.by_rule;
+}
+
 const Candidate& Search::RandomPoint() {
-  return Describe(
-      space_.Walk([&](const Knob& knob) { return knob.options[Below(knob.options.size())]; }));
+  return Describe(space_.Walk([&](const Knob& knob) { return RandomOption(knob); }));
 }
 
 // Changes one or two knobs, each to an adjacent option or to a random one. The other knobs take the
@@ -60,9 +68,9 @@ const Candidate& Search::Mutate(const Choices& parent) {
     mutated.insert(std::next(parent.begin(), Below(parent.size()))->first);
   return Describe(space_.Walk([&](const Knob& knob) {
     const size_t count = knob.options.size();
-    if (!parent.contains(knob.name)) return knob.options[Below(count)];
+    if (!parent.contains(knob.name)) return RandomOption(knob);
     const int64_t inherited = knob.Nearest(parent.at(knob.name));
-    if (!mutated.contains(knob.name)) return inherited;
+    if (!mutated.contains(knob.name) || !IsMeasured(knob)) return inherited;
     const size_t at = std::ranges::find(knob.options, inherited) - knob.options.begin();
     const size_t steps = Below(2) == 0 ? 1 + Below(count - 1) : Below(2) == 0 ? 1 : count - 1;
     return knob.options[(at + steps) % count];

@@ -32,8 +32,10 @@ struct Candidate {
 
 class Search {
  public:
-  Search(SearchSpace space, std::vector<bool> is_stored, FeatureContext context, Strategy strategy,
-         uint32_t seed);
+  // `calls` has the values of the kernel's variables in each call that is measured. The search
+  // never changes a knob that affects none of them, since no measurement would show the harm.
+  Search(SearchSpace space, std::vector<bool> is_stored, FeatureContext context,
+         std::vector<std::vector<int64_t>> calls, Strategy strategy, uint32_t seed);
 
   // Puts a point first in the next proposal. Does nothing if it is not in the space.
   void Suggest(const Choices& choices);
@@ -51,11 +53,14 @@ class Search {
   const Candidate& Mutate(const Choices& parent);
   std::vector<Choices> Fastest() const;
   Result<Population> Evolve(CostModel& model);
+  bool IsMeasured(const Knob& knob) const;
+  int64_t RandomOption(const Knob& knob);
   size_t Below(size_t count) { return random_() % count; }
 
   SearchSpace space_;
   std::vector<bool> is_stored_;
   FeatureContext context_;
+  std::vector<std::vector<int64_t>> calls_;
   Strategy strategy_;
   std::mt19937 random_;
   std::map<Choices, Candidate> described_;

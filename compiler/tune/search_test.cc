@@ -10,11 +10,17 @@
 namespace granary {
 namespace {
 
-Search SearchOf(std::string_view shapes, Strategy strategy, uint32_t seed) {
+Search SearchOf(std::string_view shapes, Strategy strategy, uint32_t seed,
+                const std::vector<std::vector<int64_t>>& calls = {{}}) {
   const std::string kernel = Format("func {{ {} %y = matmul %x, %w return %y }}", shapes);
   return {SpaceOf(kernel, Precision::kF32, Must(TargetNamed("x86-64-v4"))),
           {false, true},
-          {.operations = 1e8, .bytes = 1e6, .vector_bytes = 64, .workers = 2},
+          {.variables = calls.front(),
+           .operations = 1e8,
+           .bytes = 1e6,
+           .vector_bytes = 64,
+           .workers = 2},
+          calls,
           strategy,
           seed};
 }
@@ -97,6 +103,23 @@ TEST(ComparisonResult, RarelyTakesNoiseForAWin) {
   EXPECT_LT(wins(1), 8);
   EXPECT_GT(wins(1.2), 950);
   EXPECT_EQ((ComparisonResult{{{2, 1}, {2, 1}}}.SpeedLowerBound()), 0);
+}
+
+TEST(Search, LeavesAVersionThatNoMeasuredCallRuns) {
+  const auto varied = [](const std::vector<std::vector<int64_t>>& calls) {
+    Search search = SearchOf(R"(%x = parameter {dtype=f32, shape=[n, 768]}
+                                %w = parameter {dtype=f32, shape=[768, 512]})",
+                             Strategy::kFromRule, 1, calls);
+    std::map<std::string, std::set<int64_t>> values;
+    for (const Candidate& candidate : Ok(search.Propose(64, *MakeBoostedTrees()))) {
+      for (const auto& [name, value] : candidate.choices)
+        values[name.substr(name.find('.') + 1)].insert(value);
+    }
+    return std::pair(values["streams"].size() > 1, values["row_block"].size() > 1);
+  };
+  EXPECT_EQ(varied({{1}}), std::pair(true, false));
+  EXPECT_EQ(varied({{128}}), std::pair(false, true));
+  EXPECT_EQ(varied({{1}, {128}}), std::pair(true, true));
 }
 
 }  // namespace

@@ -21,6 +21,11 @@ Status CheckRecord(const TuningRecords& records, const RecordKey& key,
       found->second.threads != shared.workloads.threads) {
     return Fail("it is for another kernel, processor or number of threads");
   }
+  if (const AlgorithmChoices& algorithms = shared.workloads.algorithms; algorithms.contains(key)) {
+    GRANARY_TRY(algorithms.at(key).OptionIn(found->second));
+    return {};
+  }
+  if (!shared.workloads.kernels.contains(key)) return Fail("no model uses it");
   const PlannedKernel& planned = shared.workloads.kernels.at(key).planned;
   Variant variant = planned.variant;
   return ApplyRecord(records, planned.encoding, planned.is_stored, planned.target, variant);
@@ -29,12 +34,14 @@ Status CheckRecord(const TuningRecords& records, const RecordKey& key,
 }  // namespace
 
 Result<TuningRecords> SharedRecords::Fetch() const {
+  std::vector<RecordKey> keys(std::from_range, std::views::keys(workloads.kernels));
+  keys.append_range(std::views::keys(workloads.algorithms));
   std::vector<SizedDigest> entries;
-  for (const RecordKey& key : std::views::keys(workloads.kernels))
-    entries.push_back(EntryOf(key, *this));
+  entries.reserve(keys.size());
+  for (const RecordKey& key : keys) entries.push_back(EntryOf(key, *this));
   const auto found = GRANARY_TRY(cache.LookUp(entries));
   TuningRecords records;
-  for (const auto& [key, entry] : std::views::zip(std::views::keys(workloads.kernels), found)) {
+  for (const auto& [key, entry] : std::views::zip(keys, found)) {
     if (!entry) continue;
     const Status taken = ParseRecords(entry->bytes).and_then([&](const TuningRecords& parsed) {
       return CheckRecord(parsed, key, *this).transform([&] { records[key] = parsed.at(key); });
@@ -52,7 +59,7 @@ Result<size_t> SharedRecords::Publish(const TuningRecords& own,
   if (!cache.TakesResults()) return 0;
   std::vector<CacheEntry> entries;
   for (const auto& [key, record] : own) {
-    if (!workloads.kernels.contains(key) || !CheckRecord(own, key, *this)) continue;
+    if (!CheckRecord(own, key, *this)) continue;
     if (published.contains(key) && !measured.contains(key)) continue;
     entries.push_back({EntryOf(key, *this), {Print(TuningRecords{{key, record}})}});
   }

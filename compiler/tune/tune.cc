@@ -78,7 +78,7 @@ class TuningSession {
   TuningSession(const TuningPlan& plan, TuningTools& tools) : plan_(plan), tools_(tools) {}
 
   Result<TuningProgress> Run(const Workloads& workloads) && {
-    known_ = GRANARY_TRY(UpdateRecords(plan_.records, [](TuningRecords&) {}));
+    known_ = GRANARY_TRY(ReadOrCreateRecords(plan_.records));
     progress_.kernels = workloads.kernels.size();
     for (const auto& [key, kernel] : workloads.kernels) AddKernel(key, kernel);
     GRANARY_TRY(RunRounds());

@@ -173,6 +173,7 @@ Status Workloads::AddRun(const PlannedModel& model, const Bindings& sizes) {
   Cycle cycle;
   GRANARY_TRY(RunReader{*this, model}.Read(model.plan.steps, sizes, 1, cycle));
   cycle.Close();
+  algorithms.insert_range(model.algorithms);
   return {};
 }
 

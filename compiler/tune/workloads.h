@@ -29,6 +29,7 @@ struct Workloads {
   std::map<RecordKey, TunableKernel> kernels;
   // Kernels with a call whose extents depend on data, and cannot be measured.
   std::set<RecordKey> unsized;
+  AlgorithmChoices algorithms;
 
   // Adds the calls of one run of `model`, in which the inputs' variables have the values in
   // `sizes`. Fails if a kernel's arguments are too large to synthesise.

@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.harness.command import add_granary_options, exit_with, find_granary
 from benchmarks.harness.markdown import Row, print_table
-from benchmarks.harness.process import CommandError, run
+from benchmarks.harness.process import Command, CommandError, run
 from benchmarks.models.published import RECIPES, embeddings, language, make_case, parse_with_models
 
 from .cuda import TARGETS, count_spills
@@ -22,7 +22,7 @@ ALL_ON_GPU = [*embeddings.RECIPES, *language.RECIPES, *(x for x in RECIPES if "r
 
 def check(granary: Path, folder: Path, target: str, scratch: Path) -> tuple[list[str], bool]:
     """Returns the cells of a row, and whether the build passes."""
-    options = [folder / "model.onnx", "--target", target, "--cache", scratch / "store"]
+    options: Command = [folder / "model.onnx", "--target", target, "--cache", scratch / "store"]
     try:
         wall_ms = run([granary, "compile", *options, "-o", scratch / "out"]).wall_ms
     except CommandError as failure:

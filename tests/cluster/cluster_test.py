@@ -158,8 +158,8 @@ class ClusterTest(unittest.TestCase):
 
     def start_measuring_worker(self, name: str) -> str:
         """Returns the name of its processor."""
-        command = [GRANARY, "worker", "--measure=cpu", "--jobs=1", f"--server={CLUSTER.url}"]
-        CLUSTER.start_workers([name], command)
+        flags = ["--measure=cpu", "--jobs=1", f"--server={CLUSTER.url}"]
+        CLUSTER.start_workers([name], [GRANARY, "worker", *flags])
         self.addCleanup(PROCESSES.stop, [name])
         return PROCESSES.log(name).split("'")[1]
 
@@ -167,7 +167,8 @@ class ClusterTest(unittest.TestCase):
         processor = self.start_measuring_worker("worker-doomed")
         folder = new_folder()
         log, model = folder / "log", write_new_model(folder, kernels=3)
-        command = [GRANARY, "tune", model, "--target=x86-64-v2", f"--processor={processor}"]
+        command: list[str | Path] = [GRANARY, "tune", model, "--target=x86-64-v2"]
+        command += [f"--processor={processor}"]
         command += [f"--remote-executor={CLUSTER.url}", "--no-cache", "--threads=1", "--trials=9"]
         with subprocess.Popen(
             [*command, f"--records={folder}/first", f"--log={log}"],

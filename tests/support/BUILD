@@ -41,6 +41,21 @@ cc_library(
 )
 
 cc_library(
+    name = "gpu_kernel",
+    srcs = ["gpu_kernel.cc"],
+    hdrs = ["gpu_kernel.h"],
+    deps = [
+        ":random_graph",
+        ":random_kernel",
+        "//compiler/schedule/gpu",
+        "//ir/graph",
+        "//ir/loops",
+        "//support:testing",
+        "//tools/model_io:compare",
+    ],
+)
+
+cc_library(
     name = "pass_testing",
     hdrs = ["pass_testing.h"],
     deps = [

@@ -2,6 +2,7 @@
 
 #include <csignal>
 
+#include "compiler/target/host.h"
 #include "tests/tune/fixture.h"
 
 namespace granary {
@@ -66,6 +67,45 @@ TEST_F(Tuning, ARecordThatNoLongerFitsIsSkippedAndTunedAgain) {
   EXPECT_THAT(Differences(FilesIn("skipped"), Compile().files), testing::IsEmpty());
   EXPECT_THAT(Tune(), HasSubstr(" 2 searched"));
   Compile("--records records");
+}
+
+TEST_F(Tuning, ARecordChoosesAConvolutionsAlgorithm) {
+  WriteModel(ModelOf(
+      R"(net (float[1, 64, side, side] x, float[64, 64, 3, 3] w_0) => (float[1, 64, side, side] y) {
+      [mix] y = Conv<pads=[1, 1, 1, 1]>(x, w_0) })"));
+  const std::string flags = "net.onnx --at side=12 --trials 1";
+  const auto tune = [&](std::string_view more) {
+    return Succeed(Format("granary tune --records records {} {} 2>/dev/null", flags, more));
+  };
+  EXPECT_THAT(tune(""), HasSubstr(" of 1 convolutions changed algorithm"));
+  EXPECT_THAT(tune(""), AllOf(HasSubstr(" 0 searched"), Not(HasSubstr("algorithm"))));
+
+  const RecordKey key = RecordKey::Of("conv 1x~1024x~1024x64 by 3x3x64x64",
+                                      Ok(ResolveTarget("native")), Precision::kF32);
+  TuningRecord record = Ok(ReadRecords(folder_ / "records")).at(key);
+  for (const auto& [step, tiles] : {std::pair(1, ""), {2, "window=[4, 4]"}, {4, "window=[6, 6]"}}) {
+    record.choices = {{"winograd.tile", step}};
+    WriteRecords({{key, record}});
+    const std::string graph =
+        Succeed("granary inspect net.onnx --after use-winograd --records records");
+    EXPECT_EQ(graph.contains("into_tiles"), step > 1);
+    EXPECT_THAT(graph, HasSubstr(tiles));
+    Compile("--records records");
+    ExpectRightAt({1, 64, 7, 7});
+  }
+
+  record.choices = {{"winograd.tile", 1}};
+  WriteRecords({{key, record}});
+  EXPECT_THAT(tune(""), Not(HasSubstr("algorithm")));
+  EXPECT_THAT(tune("--prune"), HasSubstr("after 0 were pruned"));
+  const size_t count = Ok(ReadRecords(folder_ / "records")).size();
+  EXPECT_THAT(Shell("granary compile net.onnx -o out --records records 2>&1").out,
+              HasSubstr(Format("{0} of {0} tuning records applied", count)));
+
+  record.choices = {{"winograd.tile", 3}};
+  WriteRecords({{key, record}});
+  EXPECT_THAT(Shell("granary compile net.onnx -o out --records records").err,
+              HasSubstr("winograd.tile cannot be 3"));
 }
 
 TEST_F(Tuning, ADamagedLineIsNamedAndLeftAsItIs) {

@@ -314,18 +314,21 @@ int64_t StepsPerTerm(const Operation& operation) {
 
 }  // namespace
 
+Expr HasFewRows(const std::vector<Axis>& axes, const Tiling& tiling) {
+  const Expr rows = ElementCount(Extents(Pick<Axis>(axes, tiling.row_axes)));
+  return tiling.few_rows_widening <= 0 || rows.AsInteger() ? 0 : Less(rows, kFewRows);
+}
+
 Result<For> BuildNest(const Stages& stages, size_t stage, const std::vector<Expr>& outer,
                       const Ranges& ranges) {
   const Tiling& tiling = stages.schedule.stages[stage].tiling;
-  const Expr rows = ElementCount(Extents(Pick<Axis>(stages[stage].axes, tiling.row_axes)));
-  if (tiling.few_rows_widening <= 0 || rows.AsInteger())
-    return NestBuilder(stages, stage, tiling, outer).Run(ranges);
+  const Expr are_few = HasFewRows(stages[stage].axes, tiling);
+  if (are_few.AsInteger() == 0) return NestBuilder(stages, stage, tiling, outer).Run(ranges);
 
   const Tiling wide = ForFewRows(tiling);
   const int64_t streams = FollowsPanels(stages, stage, tiling) ? tiling.few_rows_widening : 1;
   For few = GRANARY_TRY(NestBuilder(stages, stage, wide, outer, 0, streams).Run(ranges));
   For many = GRANARY_TRY(NestBuilder(stages, stage, tiling, outer, kFewRows).Run(ranges));
-  const Expr are_few = Less(rows, kFewRows);
   return For{LoopKind::kSerial,
              many.variable,
              Select(are_few, few.extent, many.extent),

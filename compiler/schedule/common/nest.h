@@ -17,6 +17,10 @@ namespace granary {
 Result<For> BuildNest(const Stages& stages, size_t stage, const std::vector<Expr>& outer,
                       const Ranges& ranges);
 
+// Returns the condition under which a nest with these axes runs its version for few rows. It is 0
+// if the nest has none.
+Expr HasFewRows(const std::vector<Axis>& axes, const Tiling& tiling);
+
 // With fewer loop iterations than this, waking another thread takes longer than the work.
 inline constexpr int64_t kParallelSteps = int64_t{1} << 15;
 

@@ -93,7 +93,8 @@ bool MayRepeat(const Operation& consumer, const Operation& operation) {
 
 enum class Recompute : uint8_t { kOnlyWhatIsFree, kAllButReductions };
 
-Placement Place(const Stages& stages, size_t stage, const Reads& reads, Recompute recompute) {
+Placement Place(const Stages& stages, size_t stage, const Reads& reads, Recompute recompute,
+                const PlacementChooser& chooser) {
   const Operation& operation = stages[stage];
   if (stage == stages.Result()) return Placement::kRoot;
   const Placement in_consumer = operation.reduction ? Placement::kRegisters : Placement::kInline;
@@ -103,17 +104,23 @@ Placement Place(const Stages& stages, size_t stage, const Reads& reads, Recomput
   const bool is_reread = reads.consumers.size() > 1 || MayRepeat(consumer, operation);
   const bool is_repeated = is_reread || reads.is_indirect;
   const bool is_packed = is_reread && consumer.reduction && ScattersItsReads(stages, operation);
-  const bool is_stored = operation.reduction
-                             ? is_repeated || consumer.reduction
-                             : recompute == Recompute::kOnlyWhatIsFree &&
-                                   (is_packed || IsWorthStoring(operation, reads, is_repeated));
-  return is_stored || reads.index_copies > kMaxIndexCopies ? Placement::kThread : in_consumer;
+  bool is_stored = operation.reduction
+                       ? is_repeated || consumer.reduction
+                       : recompute == Recompute::kOnlyWhatIsFree &&
+                             (is_packed || IsWorthStoring(operation, reads, is_repeated));
+  if (reads.index_copies > kMaxIndexCopies) return Placement::kThread;
+  // A copy of a plain view gains nothing, and a micro-kernel needs its right factor in memory.
+  if (is_reread && !operation.reduction && !reads.is_right_factor &&
+      (is_stored || !IsFree(*operation.body))) {
+    is_stored = chooser.stores(stage, is_stored);
+  }
+  return is_stored ? Placement::kThread : in_consumer;
 }
 
 // Sets each stage's placement, with kThread for all that are stored. Returns the stages, other than
 // the result, whose nests hold a reduction.
 std::set<size_t> ChooseWhatIsStored(const TensorProgram& program, Recompute recompute,
-                                    Schedule& schedule) {
+                                    const PlacementChooser& chooser, Schedule& schedule) {
   const Stages stages(program, schedule);
   std::vector<Reads> reads(program.operations.size());
   std::set<size_t> reducing;
@@ -121,7 +128,7 @@ std::set<size_t> ChooseWhatIsStored(const TensorProgram& program, Recompute reco
     const Operation& operation = stages[stage];
     if (!operation.body) continue;
     const Placement placement = schedule.stages[stage].placement =
-        Place(stages, stage, reads[stage], recompute);
+        Place(stages, stage, reads[stage], recompute, chooser);
     if (reads[stage].consumers.empty() && stage != stages.Result()) continue;
     if (operation.reduction)
       reducing.insert(HasNest(placement) ? stage : *reads[stage].consumers.begin());
@@ -190,18 +197,19 @@ void HoistInvariantStages(const TensorProgram& program, Schedule& schedule) {
 
 }  // namespace
 
-Schedule PlaceStages(const TensorProgram& program) {
+Schedule PlaceStages(const TensorProgram& program, const PlacementChooser& chooser) {
   Schedule schedule{.stages = std::vector<StageSchedule>(program.operations.size())};
   const std::set<size_t> reducing =
-      ChooseWhatIsStored(program, Recompute::kOnlyWhatIsFree, schedule);
+      ChooseWhatIsStored(program, Recompute::kOnlyWhatIsFree, chooser, schedule);
   ChooseOuterAxes(program, reducing, schedule);
+  schedule.outer_axes.resize(chooser.outer_axes(schedule.outer_axes.size()));
   HoistInvariantStages(program, schedule);
   return schedule;
 }
 
 Schedule PlaceReductions(const TensorProgram& program) {
   Schedule schedule{.stages = std::vector<StageSchedule>(program.operations.size())};
-  ChooseWhatIsStored(program, Recompute::kAllButReductions, schedule);
+  ChooseWhatIsStored(program, Recompute::kAllButReductions, {}, schedule);
   HoistInvariantStages(program, schedule);
   return schedule;
 }

@@ -5,7 +5,6 @@
 #include "compiler/lower/softmax_sum.h"
 #include "compiler/schedule/common/build_loops.h"
 #include "compiler/schedule/common/nest.h"
-#include "compiler/schedule/common/place.h"
 #include "compiler/schedule/common/stages.h"
 #include "compiler/schedule/cpu/attention_rule.h"
 #include "compiler/schedule/cpu/tiling_rule.h"
@@ -13,14 +12,23 @@
 namespace granary {
 namespace {
 
-// Returns a schedule for the layouts that `given` has, together with the panels that suit it best.
 Result<Schedule> ChooseSchedule(const TensorProgram& program, const Variant& given,
                                 const Target& target) {
   GRANARY_TRY(CheckSchedulable(program));
   if (HasHybrid(program)) {
     return Schedule{.variant = {std::vector<Panels>(program.ParameterCount())}};
   }
-  Schedule schedule = HasSoftmaxSum(program) ? PlaceAttention(program) : PlaceStages(program);
+  return TileForCpu(program, PlaceForCpu(program), given, target);
+}
+
+}  // namespace
+
+Schedule PlaceForCpu(const TensorProgram& program, const PlacementChooser& chooser) {
+  return HasSoftmaxSum(program) ? PlaceAttention(program) : PlaceStages(program, chooser);
+}
+
+Result<Schedule> TileForCpu(const TensorProgram& program, Schedule schedule, const Variant& given,
+                            const Target& target) {
   Schedule placed = schedule;
   placed.variant = given;
   GRANARY_TRY(StartLoops(program, placed));
@@ -48,8 +56,6 @@ Result<Schedule> ChooseSchedule(const TensorProgram& program, const Variant& giv
   }
   return schedule;
 }
-
-}  // namespace
 
 Result<Schedule> CpuRuleSchedule(const TensorProgram& program, const Variant& variant,
                                  const Target& target) {

@@ -8,15 +8,9 @@ cc_library(
     name = "gpu",
     srcs = glob(
         ["*.cc"],
-        exclude = [
-            "*_test.cc",
-            "testing.cc",
-        ],
+        exclude = ["*_test.cc"],
     ),
-    hdrs = glob(
-        ["*.h"],
-        exclude = ["testing.h"],
-    ),
+    hdrs = glob(["*.h"]),
     deps = [
         "//compiler/lower",
         "//compiler/schedule/common",
@@ -31,10 +25,7 @@ cc_library(
 cc_test(
     name = "gpu_test",
     size = "medium",
-    srcs = glob([
-        "*_test.cc",
-        "testing.*",
-    ]),
+    srcs = glob(["*_test.cc"]),
     features = ["precompiled_gtest"],
     shard_count = 2,
     deps = [
@@ -44,6 +35,7 @@ cc_test(
         "//ir/loops",
         "//ir/tensor",
         "//support:testing",
+        "//tests/support:gpu_kernel",
         "//tests/support:random_graph",
         "//tests/support:random_kernel",
         "//tools/model_io:compare",

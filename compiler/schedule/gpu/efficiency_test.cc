@@ -6,10 +6,10 @@
 #include "compiler/lower/lower.h"
 #include "compiler/schedule/gpu/build_gpu_loops.h"
 #include "compiler/schedule/gpu/gpu_rule.h"
-#include "compiler/schedule/gpu/testing.h"
 #include "ir/expr/simplify.h"
 #include "ir/graph/text.h"
 #include "support/testing.h"
+#include "tests/support/gpu_kernel.h"
 
 namespace granary {
 namespace {

@@ -3,10 +3,10 @@
 
 #include "compiler/schedule/gpu/build_gpu_loops.h"
 #include "compiler/schedule/gpu/gpu_rule.h"
-#include "compiler/schedule/gpu/testing.h"
 #include "ir/graph/text.h"
 #include "ir/tensor/text.h"
 #include "support/testing.h"
+#include "tests/support/gpu_kernel.h"
 #include "tests/support/random_kernel.h"
 
 namespace granary {

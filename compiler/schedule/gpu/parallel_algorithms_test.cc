@@ -3,9 +3,9 @@
 #include <random>
 
 #include "compiler/schedule/gpu/build_gpu_loops.h"
-#include "compiler/schedule/gpu/testing.h"
 #include "ir/tensor/text.h"
 #include "support/testing.h"
+#include "tests/support/gpu_kernel.h"
 
 namespace granary {
 namespace {

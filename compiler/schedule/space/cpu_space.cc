@@ -2,9 +2,15 @@
 
 #include <algorithm>
 #include <map>
+#include <memory>
+#include <mutex>
+#include <ranges>
 #include <set>
+#include <utility>
 
 #include "compiler/schedule/common/attention_view.h"
+#include "compiler/schedule/common/build_loops.h"
+#include "compiler/schedule/common/nest.h"
 #include "compiler/schedule/common/nest_probe.h"
 #include "compiler/schedule/cpu/cpu_rule.h"
 #include "compiler/schedule/cpu/register_tile.h"
@@ -87,6 +93,19 @@ class NestSpace {
                                   TileWidths(probe_.Length(tiling.column_axes),
                                              product_->group_width, product_->types, target_),
                                   by_rule_.columns);
+    tiling.prefetches_epilogue = knobs.Flag("prefetch_epilogue", by_rule_.prefetches_epilogue);
+    const Expr are_few = HasFewRows(probe_.axes, tiling);
+    if (are_few.AsInteger() == 0) {
+      TileRows(knobs, tiling);
+      return;
+    }
+    tiling.few_rows_widening =
+        knobs.When(are_few).Choose("streams", {1, 2, 3, 4}, by_rule_.few_rows_widening);
+    TileRows(knobs.When(Select(are_few, 0, 1)), tiling);
+  }
+
+  // Chooses what only a product's version for many rows has.
+  void TileRows(const StageKnobs& knobs, Tiling& tiling) const {
     const int64_t most_rows = std::min({probe_.Length(tiling.row_axes), kMaxRows,
                                         MaxTileRows(tiling.columns, product_->types, target_)});
     tiling.rows = knobs.Choose("rows", IntegersBetween(1, most_rows), by_rule_.rows);
@@ -142,6 +161,12 @@ class NestSpace {
     tiling.rows = knobs.Choose("rows", IntegersBetween(1, most_rows), by_rule_.rows);
     ChooseLoops(knobs, tiling);
     if (tiling.rows == 1 && tiling.row_block == 1) tiling.row_axes.clear();
+    if (!probe_.has_one_accumulator) return;
+    if (probe_.reduction_axes.size() > 1) {
+      tiling.splits_interior = knobs.Flag("interior", by_rule_.splits_interior);
+    } else {
+      tiling.prefetches_terms = knobs.Flag("prefetch_terms", by_rule_.prefetches_terms);
+    }
   }
 
   // Chooses the cache blocks around a tile, and the unrolling within it.
@@ -220,34 +245,82 @@ class AttentionSpace {
   int64_t registers_;
 };
 
+// The tilings of all nests, once the stages are placed.
+class TilingSpace {
+ public:
+  TilingSpace(const TensorProgram& program, Schedule by_rule, const Target& target)
+      : by_rule_(std::move(by_rule)) {
+    // Probes read strides, so no parameter is packed yet.
+    by_rule_.variant = {std::vector<Panels>(program.ParameterCount())};
+    const Stages stages(program, by_rule_);
+    for (size_t stage = 0; stage < by_rule_.stages.size(); ++stage) {
+      const auto& [placement, tiling] = by_rule_.stages[stage];
+      if (!HasNest(placement) || Volume(stages[stage].axes) == 0) continue;
+      if (HoldsAttention(stages, stage)) {
+        attention_.emplace(stages, stage, target);
+      } else {
+        nests_.emplace_back(stages, stage, tiling, target);
+      }
+    }
+  }
+
+  Schedule Walk(const Chooser& chooser) const {
+    Schedule schedule = by_rule_;
+    for (const NestSpace& nest : nests_) nest.Walk(chooser, schedule);
+    if (attention_) attention_->Walk(chooser, schedule);
+    return schedule;
+  }
+
+ private:
+  Schedule by_rule_;
+  std::vector<NestSpace> nests_;
+  std::optional<AttentionSpace> attention_;
+};
+
+class KernelSpace {
+ public:
+  KernelSpace(TensorProgram program, const Target& target)
+      : program_(std::move(program)), target_(target) {}
+
+  Schedule Walk(const Chooser& chooser) {
+    const auto stores = [&](size_t stage, bool by_rule) {
+      return StageKnobs{chooser, program_.operations[stage].name}.Flag("store", by_rule);
+    };
+    const auto outer_axes = [&](int64_t most) {
+      const StageKnobs knobs{chooser, program_[program_.results.front()].name};
+      return knobs.Choose("outer_axes", IntegersBetween(0, most), most);
+    };
+    return TilingsOf(PlaceForCpu(program_, {stores, outer_axes})).Walk(chooser);
+  }
+
+ private:
+  // Probing the nests takes far longer than a walk, so it is done once for each placement.
+  const TilingSpace& TilingsOf(const Schedule& placed) {
+    const Key key{
+        {std::from_range, std::views::transform(placed.stages, &StageSchedule::placement)},
+        placed.outer_axes};
+    const std::lock_guard lock(mutex_);
+    if (!tilings_.contains(key))
+      tilings_.try_emplace(key, program_, Must(TileForCpu(program_, placed, {}, target_)), target_);
+    return tilings_.at(key);
+  }
+
+  using Key = std::pair<std::vector<Placement>, std::vector<size_t>>;
+
+  TensorProgram program_;
+  Target target_;
+  std::mutex mutex_;
+  std::map<Key, TilingSpace> tilings_;
+};
+
 }  // namespace
 
 Result<std::function<Schedule(const Chooser&)>> CpuWalk(const TensorProgram& program,
                                                         const Target& target) {
-  // Probes read strides, so no parameter is packed yet.
-  const size_t parameters = program.ParameterCount();
-  const Schedule by_rule =
-      GRANARY_TRY(CpuRuleSchedule(program, {std::vector<Panels>(parameters)}, target));
-  std::vector<NestSpace> nests;
-  std::optional<AttentionSpace> attention;
-  if (!by_rule.stages.empty()) {
-    const Stages stages(program, by_rule);
-    for (size_t stage = 0; stage < by_rule.stages.size(); ++stage) {
-      const auto& [placement, tiling] = by_rule.stages[stage];
-      if (!HasNest(placement) || Volume(stages[stage].axes) == 0) continue;
-      if (HoldsAttention(stages, stage)) {
-        attention.emplace(stages, stage, target);
-      } else {
-        nests.emplace_back(stages, stage, tiling, target);
-      }
-    }
-  }
-  return [by_rule, nests, attention](const Chooser& chooser) {
-    Schedule schedule = by_rule;
-    for (const NestSpace& nest : nests) nest.Walk(chooser, schedule);
-    if (attention) attention->Walk(chooser, schedule);
-    return schedule;
-  };
+  const Schedule by_rule = GRANARY_TRY(
+      CpuRuleSchedule(program, {std::vector<Panels>(program.ParameterCount())}, target));
+  if (HasHybrid(program)) return [by_rule](const Chooser&) { return Schedule(by_rule); };
+  return std::bind_front(&KernelSpace::Walk, std::make_shared<KernelSpace>(program, target));
 }
 
 }  // namespace granary

@@ -1,5 +1,5 @@
-// The search space of a kernel on a CPU. Stages stay where the rules place them. The knobs are the
-// fields of each nest's Tiling, and a product's weights are packed in panels as wide as its tile.
+// The search space of a kernel on a CPU. The first knobs place its stages, and the others are the
+// fields of each nest's Tiling. A product's weights are packed in panels as wide as its tile.
 #pragma once
 
 #include <functional>

@@ -140,6 +140,17 @@ StageWalk WalkOf(const Stages& stages, size_t stage, const FlashAttention& by_ru
   };
 }
 
+// Returns the condition under which a stage runs a binding: 0 is its own, and the others are those
+// of its versions.
+Expr RunsBinding(const GpuSchedule& schedule, size_t stage, int64_t binding) {
+  if (!schedule.versions.contains(stage)) return 1;
+  const std::vector<Version>& versions = schedule.versions.at(stage);
+  Expr chosen = 0;
+  for (int64_t i = std::ssize(versions); i > 0; --i)
+    chosen = Select(versions[i - 1].condition, i, chosen);
+  return Equal(chosen, binding);
+}
+
 }  // namespace
 
 Result<std::function<GpuSchedule(const Chooser&)>> GpuWalk(const TensorProgram& program,
@@ -173,7 +184,8 @@ Result<std::function<GpuSchedule(const Chooser&)>> GpuWalk(const TensorProgram& 
       for (size_t i = 0; i < own.size(); ++i) {
         Binding& binding =
             i == 0 ? schedule.bindings[stage] : schedule.versions[stage][i - 1].binding;
-        own[i].second({chooser, own[i].first}, binding, schedule.placement.stages[stage].tiling);
+        own[i].second({chooser, own[i].first, RunsBinding(by_rule, stage, i)}, binding,
+                      schedule.placement.stages[stage].tiling);
       }
     }
     return schedule;

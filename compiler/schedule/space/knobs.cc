@@ -40,8 +40,12 @@ int64_t StageKnobs::Choose(std::string_view what, std::vector<int64_t> options, 
       options, [&](int64_t low, int64_t high) { return low < by_rule && by_rule < high; });
   if (before != options.end()) options.insert(before + 1, by_rule);
   if (options.size() == 1) return options.front();
-  Knob knob{Format("{}.{}", stage, what), std::move(options), by_rule, most_recorded,
-            if_unrecorded};
+  Knob knob{Format("{}.{}", stage, what),
+            std::move(options),
+            by_rule,
+            most_recorded,
+            if_unrecorded,
+            is_used};
   knob.by_rule = knob.Nearest(by_rule);
   return chooser(knob);
 }

@@ -9,8 +9,10 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
+#include "ir/expr/expr.h"
 #include "support/error.h"
 
 namespace granary {
@@ -24,6 +26,8 @@ struct Knob {
   int64_t most_recorded = 0;
   // What a record that leaves the knob out stands for, if that is not the rules' choice.
   std::optional<int64_t> if_unrecorded;
+  // A condition on the kernel's variables, under which the version that has this knob runs.
+  Expr is_used = 1;
 
   // Returns the option that is nearest to `value` by ratio.
   int64_t Nearest(int64_t value) const;
@@ -44,6 +48,10 @@ Result<Choices> ParseChoices(std::string_view text);
 struct StageKnobs {
   const Chooser& chooser;
   const std::string& stage;
+  Expr is_used = 1;
+
+  // Returns the declarer for the version of the stage that runs if `condition` holds.
+  StageKnobs When(Expr condition) const { return {chooser, stage, std::move(condition)}; }
 
   // Returns the chosen option. `by_rule` is added to the options if it lies between two of them. A
   // knob with only one option never reaches the chooser.

@@ -52,4 +52,8 @@ Result<TuningRecords> ReadRecords(const std::filesystem::path& path);
 Result<TuningRecords> UpdateRecords(const std::filesystem::path& path,
                                     const std::function<void(TuningRecords&)>& change);
 
+inline Result<TuningRecords> ReadOrCreateRecords(const std::filesystem::path& path) {
+  return UpdateRecords(path, [](TuningRecords&) {});
+}
+
 }  // namespace granary

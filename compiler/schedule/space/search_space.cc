@@ -1,12 +1,14 @@
 #include "compiler/schedule/space/search_space.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "compiler/lower/lower.h"
 #include "compiler/schedule/common/build_loops.h"
 #include "compiler/schedule/gpu/build_gpu_loops.h"
 #include "compiler/schedule/space/cpu_space.h"
 #include "compiler/schedule/space/gpu_space.h"
+#include "ir/expr/simplify.h"
 #include "ir/graph/text.h"
 
 namespace granary {
@@ -53,6 +55,13 @@ Result<SearchPoint> SearchSpace::At(const Choices& choices) const {
     if (point.choices.at(name) != value) return Fail("{} cannot be {}", name, value);
   }
   return point;
+}
+
+bool SearchSpace::Affects(const Knob& knob, const std::vector<int64_t>& variables) const {
+  Bindings values;
+  for (const auto& [name, value] : std::views::zip(program_.variables, variables))
+    values.emplace(name, value);
+  return Simplify(Substitute(knob.is_used, values)).AsInteger() != 0;
 }
 
 Result<LoopKernel> SearchSpace::LoopsAt(SearchPoint point, const Variant& variant) const {

@@ -40,6 +40,9 @@ class SearchSpace {
   // name a knob or an option that the walk does not offer.
   Result<SearchPoint> At(const Choices& choices) const;
 
+  // Returns whether the knob affects a call with these values of the kernel's variables.
+  bool Affects(const Knob& knob, const std::vector<int64_t>& variables) const;
+
   // Returns the point's loops, with the parameters packed as `variant` says. Fails if the variant
   // does not suit the kernel.
   Result<LoopKernel> LoopsAt(SearchPoint point, const Variant& variant) const;

@@ -84,10 +84,11 @@ class BoostedTrees final : public CostModel {
       // Errors in predicting slow candidates matter less.
       weights_.push_back(std::max(candidate.speed, kMinWeight));
     }
-    return features_.size() > trained_on_ * kRetrainingGrowth ? Train() : Status{};
+    return {};
   }
 
   Result<std::vector<double>> Predict(std::span<const Features> candidates) override {
+    if (features_.size() > trained_on_ * kRetrainingGrowth) GRANARY_TRY(Train());
     if (!booster_ || candidates.empty()) return std::vector<double>(candidates.size());
     const Object matrix = GRANARY_TRY(MatrixOf(candidates));
     constexpr const char* kAllTrees = R"({"type": 0, "training": false, "iteration_begin": 0,

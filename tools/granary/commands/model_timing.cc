@@ -8,10 +8,10 @@
 #include <memory>
 #include <random>
 #include <ranges>
+#include <set>
 #include <utility>
 
 #include "compiler/driver/compile.h"
-#include "compiler/driver/model_build.h"
 #include "ir/expr/arithmetic.h"
 #include "support/median.h"
 #include "support/temporary_folder.h"
@@ -24,8 +24,7 @@ using Clock = std::chrono::steady_clock;
 using Inputs = std::vector<TensorData>;
 using KernelTimes = std::map<RecordKey, double>;
 
-constexpr int kMaxSittings = 15;
-constexpr int kTurns = 7;
+constexpr int kMaxTurns = 7;
 // A turn starts with a run that is not timed, in which the other build's threads go to sleep.
 constexpr int kRunsPerTurn = 2;
 
@@ -52,80 +51,106 @@ Result<Inputs> SyntheticInputs(const LoadedModel& model, const FixedDims& size) 
 
 // One side of a sitting.
 struct Build {
-  static Result<Build> Load(const ModelSource& source, int threads, Scheduler& scheduler) {
+  static Result<Build> Load(const ModelSource& source, const ModelTimer& timer) {
     const TemporaryFolder folder = GRANARY_TRY(TemporaryFolder::Create());
-    GRANARY_TRY(Compile(source, {"model", folder.path()}, scheduler));
-    return Build{GRANARY_TRY(LoadedModel::Load(folder.path(), "model", threads))};
+    GRANARY_TRY(Compile(source, {"model", folder.path()}, timer.scheduler));
+    return Build{GRANARY_TRY(LoadedModel::Load(folder.path(), "model", timer.options.threads))};
   }
 
   Status TakeTurn(const std::vector<Inputs>& runs, const std::vector<RecordKey>& keys) {
     double whole = 0;
     KernelTimes times;
+    calls.clear();
     for (const Inputs& inputs : runs) {
       whole += Median(GRANARY_TRY(model.Time(inputs, kRunsPerTurn)));
-      for (const LoadedModel::KernelCall& call : GRANARY_TRY(model.Profile(inputs)))
+      for (const LoadedModel::KernelCall& call : GRANARY_TRY(model.Profile(inputs))) {
         times[keys.at(call.kernel)] += call.milliseconds;
+        calls.insert(keys.at(call.kernel));
+      }
     }
     wholes.push_back(whole);
     for (const auto& [key, milliseconds] : times) kernels[key].push_back(milliseconds);
     return {};
   }
 
+  // Returns each turn's time in the kernels that `other` does not call as often.
+  std::vector<double> ReplacedIn(const Build& other) const {
+    std::vector<double> totals(wholes.size());
+    for (const auto& [key, times] : kernels) {
+      if (calls.count(key) != other.calls.count(key))
+        std::ranges::transform(totals, times, totals.begin(), std::plus());
+    }
+    return totals;
+  }
+
   LoadedModel model;
   std::vector<double> wholes;
   std::map<RecordKey, std::vector<double>> kernels;
+  std::multiset<RecordKey> calls;
 };
 
 // Each pair of times was taken together, so their ratio cancels a slow spell of the machine.
-Latencies Summarize(const std::vector<double>& by_rule, const std::vector<double>& tuned) {
+TimePair Summarize(const std::vector<double>& before, const std::vector<double>& after) {
   std::vector<double> ratios;
-  for (const auto& [a, b] : std::views::zip(by_rule, tuned)) ratios.push_back(a > 0 ? b / a : 1);
-  return ratios.empty() ? Latencies{}
-                        : Latencies{Median(by_rule), Median(by_rule) * Median(ratios)};
+  for (const auto& [a, b] : std::views::zip(before, after)) ratios.push_back(a > 0 ? b / a : 1);
+  return {Median(before), Median(before) * Median(ratios)};
 }
 
-Latencies Summarize(const std::vector<Latencies>& sittings) {
-  return Summarize({std::from_range, std::views::transform(sittings, &Latencies::by_rule)},
-                   {std::from_range, std::views::transform(sittings, &Latencies::tuned)});
+TimePair Summarize(const std::vector<TimePair>& sittings) {
+  return Summarize({std::from_range, std::views::transform(sittings, &TimePair::before)},
+                   {std::from_range, std::views::transform(sittings, &TimePair::after)});
+}
+
+Result<ModelTiming> TimeSittings(const ModelTimer& timer, const TunedModel& model,
+                                 const TuningRecords& old_records, const TuningRecords& new_records,
+                                 Deadline deadline) {
+  // Records may merge or part kernels that share weights, which changes their numbers.
+  const std::vector<RecordKey> old_keys = KeysOf(GRANARY_TRY(model.PlanWith(old_records)));
+  const std::vector<RecordKey> new_keys = KeysOf(GRANARY_TRY(model.PlanWith(new_records)));
+  const std::vector<FixedDims>& sizes = timer.options.sizes;
+
+  std::vector<TimePair> wholes;
+  std::vector<TimePair> replaced;
+  std::map<RecordKey, std::vector<TimePair>> kernels;
+  Seconds last_sitting{};
+  while (wholes.empty() ||
+         (wholes.size() < timer.most_sittings && Clock::now() + last_sitting < deadline)) {
+    const Clock::time_point start = Clock::now();
+    Build before = GRANARY_TRY(Build::Load(model.SourceWith(old_records), timer));
+    Build after = GRANARY_TRY(Build::Load(model.SourceWith(new_records), timer));
+    std::vector<Inputs> runs;
+    for (const FixedDims& size : sizes.empty() ? std::vector<FixedDims>(1) : sizes)
+      runs.push_back(GRANARY_TRY(SyntheticInputs(after.model, size)));
+    // A slow model takes fewer turns, to leave time for more sittings.
+    const Deadline end =
+        Clock::now() + ((deadline - Clock::now()) / (timer.most_sittings - wholes.size()));
+    for (int turn = 0; turn < kMaxTurns && (turn == 0 || Clock::now() < end); ++turn) {
+      GRANARY_TRY(before.TakeTurn(runs, old_keys));
+      GRANARY_TRY(after.TakeTurn(runs, new_keys));
+    }
+    wholes.push_back(Summarize(before.wholes, after.wholes));
+    replaced.push_back(Summarize(before.ReplacedIn(after), after.ReplacedIn(before)));
+    for (const auto& [key, times] : before.kernels) {
+      if (after.kernels.contains(key))
+        kernels[key].push_back(Summarize(times, after.kernels.at(key)));
+    }
+    last_sitting = Clock::now() - start;
+  }
+  ModelTiming timing{Summarize(wholes), Summarize(replaced)};
+  for (const auto& [key, sittings] : kernels) timing.kernels[key] = Summarize(sittings);
+  return timing;
 }
 
 }  // namespace
 
-Result<std::optional<ModelTiming>> TimeModel(const TunedModel& model, const TuningRecords& records,
-                                             const TuneOptions& options, Scheduler& scheduler,
-                                             Deadline deadline) {
-  ModelSource tuned_source = model.source;
-  tuned_source.variants.records = std::make_shared<TuningRecords>(records);
-  // Records may merge or part kernels that share weights, which changes their numbers.
-  const std::vector<RecordKey> tuned_keys =
-      KeysOf(GRANARY_TRY(OptimizeAndPlan(GRANARY_TRY(tuned_source.Import()), tuned_source)));
-
-  std::vector<Latencies> wholes;
-  std::map<RecordKey, std::vector<Latencies>> kernels;
-  Seconds last_sitting{};
-  while (wholes.size() < kMaxSittings && Clock::now() + last_sitting < deadline) {
-    const Clock::time_point start = Clock::now();
-    Build by_rule = GRANARY_TRY(Build::Load(model.source, options.threads, scheduler));
-    Build tuned = GRANARY_TRY(Build::Load(tuned_source, options.threads, scheduler));
-    std::vector<Inputs> runs;
-    for (const FixedDims& size : options.sizes.empty() ? std::vector<FixedDims>(1) : options.sizes)
-      runs.push_back(GRANARY_TRY(SyntheticInputs(tuned.model, size)));
-    // A slow model takes fewer turns, to leave time for more sittings.
-    const Deadline end =
-        Clock::now() + ((deadline - Clock::now()) / (kMaxSittings - wholes.size()));
-    for (int turn = 0; turn < kTurns && (turn == 0 || Clock::now() < end); ++turn) {
-      GRANARY_TRY(by_rule.TakeTurn(runs, model.kernels));
-      GRANARY_TRY(tuned.TakeTurn(runs, tuned_keys));
-    }
-    wholes.push_back(Summarize(by_rule.wholes, tuned.wholes));
-    for (const auto& [key, times] : by_rule.kernels)
-      kernels[key].push_back(Summarize(times, tuned.kernels[key]));
-    last_sitting = Clock::now() - start;
-  }
-  if (wholes.empty()) return std::nullopt;
-  ModelTiming timing{Summarize(wholes)};
-  for (const auto& [key, sittings] : kernels) timing.kernels[key] = Summarize(sittings);
-  return timing;
+std::optional<ModelTiming> ModelTimer::Time(const TunedModel& model, const TuningRecords& before,
+                                            const TuningRecords& after, Deadline deadline) const {
+  if (Clock::now() >= deadline) return std::nullopt;
+  Result<ModelTiming> timing = TimeSittings(*this, model, before, after, deadline);
+  if (timing) return *std::move(timing);
+  PrintWarning(Format("{} was not timed as a whole: {}", model.source.path.string(),
+                      timing.error().message));
+  return std::nullopt;
 }
 
 }  // namespace granary

@@ -1,11 +1,9 @@
-// Times whole models with and without their records. A kernel that wins alone may lose in its
-// model, where its inputs lie in other caches and its outputs are read by other threads.
+// Times whole models with two sets of records. A kernel that wins alone may lose in its model,
+// where its inputs lie in other caches and its outputs are read by other threads.
 #pragma once
 
 #include <map>
 #include <optional>
-#include <span>
-#include <vector>
 
 #include "compiler/tune/round.h"
 #include "scheduler/scheduler.h"
@@ -14,20 +12,32 @@
 namespace granary {
 
 // The milliseconds of one run at each size.
-struct Latencies {
-  double by_rule = 0;
-  double tuned = 0;
+struct TimePair {
+  double before = 0;
+  double after = 0;
 };
 
 struct ModelTiming {
-  Latencies whole;
-  std::map<RecordKey, Latencies> kernels;
+  TimePair whole;
+  TimePair replaced;  // The kernels that the two builds do not call equally often.
+  std::map<RecordKey, TimePair> kernels;  // Those that both builds call.
 };
 
-// Runs the model on synthetic inputs, for a few sittings or until the deadline. Returns nothing if
-// not one sitting fits. Fails if the model cannot run here, as one with an extern function cannot.
-Result<std::optional<ModelTiming>> TimeModel(const TunedModel& model, const TuningRecords& records,
-                                             const TuneOptions& options, Scheduler& scheduler,
-                                             Deadline deadline);
+// A run starts from empty state, and a GPU's kernels cannot be timed in place.
+inline bool CanBeTimed(const TunedModel& model) {
+  return model.source.ports.state.empty() && !model.source.target.IsGpu();
+}
+
+struct ModelTimer {
+  // Runs the model on synthetic inputs, for `most_sittings` or until the deadline. Returns nothing
+  // if that has passed, or, with a warning, if the model cannot run here, as one with an extern
+  // function cannot.
+  std::optional<ModelTiming> Time(const TunedModel& model, const TuningRecords& before,
+                                  const TuningRecords& after, Deadline deadline) const;
+
+  const TuneOptions& options;
+  Scheduler& scheduler;
+  size_t most_sittings;
+};
 
 }  // namespace granary

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <utility>
 
 #include "tools/granary/commands/model_timing.h"
@@ -12,26 +13,29 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using Timings = std::vector<std::pair<const TunedModel*, ModelTiming>>;
 
+constexpr size_t kMaxSittings = 15;
+
 class RecordTrial {
  public:
   RecordTrial(const std::set<RecordKey>& fresh, const TuneOptions& options, Scheduler& scheduler)
-      : fresh_(fresh), options_(options), scheduler_(scheduler) {}
+      : fresh_(fresh), options_(options), timer_{options, scheduler, kMaxSittings} {}
 
-  Result<TrialOutcome> Run(const std::vector<TunedModel>& models, Deadline deadline) && {
+  Result<TrialOutcome> Run(const TunedModels& models, Deadline deadline) && {
     records_ = GRANARY_TRY(ReadRecords(options_.output));
     std::vector<const TunedModel*> affected;
-    for (const TunedModel& model : models) {
-      // A run starts from empty state, and a GPU's kernels cannot be timed in place.
-      if (!model.source.ports.state.empty() || model.source.target.IsGpu()) continue;
-      if (!Withdrawable(model.kernels).empty()) affected.push_back(&model);
+    for (const TunedModel& model : models.models) {
+      const bool has_changed =
+          !Withdrawable(model.kernels).empty() ||
+          !Withdrawable({std::from_range, std::views::keys(model.algorithms)}).empty();
+      if (has_changed && CanBeTimed(model)) affected.push_back(&model);
     }
 
     std::map<RecordKey, double> savings;
     std::vector<const TunedModel*> timed;
     for (const auto& [model, timing] :
-         Time(affected, Clock::now() + ((deadline - Clock::now()) / 2))) {
+         Time(affected, models.algorithms, Clock::now() + ((deadline - Clock::now()) / 2))) {
       timed.push_back(model);
-      for (const auto& [key, times] : timing.kernels) savings[key] += times.by_rule - times.tuned;
+      for (const auto& [key, times] : timing.kernels) savings[key] += times.before - times.after;
     }
     std::vector<RecordKey> losers;
     for (const auto& [key, saving] : savings) {
@@ -39,15 +43,15 @@ class RecordTrial {
     }
     GRANARY_TRY(Withdraw(losers));
 
-    Latencies total;
-    for (const auto& [model, timing] : Time(timed, deadline)) {
+    TimePair total;
+    for (const auto& [model, timing] : Time(timed, {}, deadline)) {
       const auto [by_rule, tuned] = timing.whole;
       const bool is_undone = tuned > by_rule && !Withdrawable(model->kernels).empty();
       if (is_undone) GRANARY_TRY(Withdraw(model->kernels));
-      total = {total.by_rule + by_rule, total.tuned + (is_undone ? by_rule : tuned)};
+      total = {total.before + by_rule, total.after + (is_undone ? by_rule : tuned)};
       ++outcome_.models;
     }
-    if (total.tuned > 0) outcome_.speedup = total.by_rule / total.tuned;
+    if (total.after > 0) outcome_.speedup = total.before / total.after;
     return outcome_;
   }
 
@@ -75,33 +79,27 @@ class RecordTrial {
   }
 
   // Each model gets an equal share of the time that is left.
-  Timings Time(const std::vector<const TunedModel*>& models, Deadline deadline) const {
+  Timings Time(const std::vector<const TunedModel*>& models, const TuningRecords& before,
+               Deadline deadline) const {
     Timings timings;
     for (size_t left = models.size(); const TunedModel* model : models) {
       const Deadline own = Clock::now() + ((deadline - Clock::now()) / left--);
-      if (Clock::now() >= own) break;
-      const auto timing = TimeModel(*model, records_, options_, scheduler_, own);
-      if (!timing) {
-        PrintWarning(Format("{} was not timed as a whole: {}", model->source.path.string(),
-                            timing.error().message));
-      } else if (*timing) {
-        timings.emplace_back(model, **timing);
-      }
+      if (const auto timing = timer_.Time(*model, before, records_, own))
+        timings.emplace_back(model, *timing);
     }
     return timings;
   }
 
   const std::set<RecordKey>& fresh_;
   const TuneOptions& options_;
-  Scheduler& scheduler_;
+  ModelTimer timer_;
   TuningRecords records_;
   TrialOutcome outcome_;
 };
 
 }  // namespace
 
-Result<TrialOutcome> TryRecordsInModels(const std::vector<TunedModel>& models,
-                                        const std::set<RecordKey>& fresh,
+Result<TrialOutcome> TryRecordsInModels(const TunedModels& models, const std::set<RecordKey>& fresh,
                                         const TuneOptions& options, Scheduler& scheduler,
                                         Deadline deadline) {
   return RecordTrial(fresh, options, scheduler).Run(models, deadline);

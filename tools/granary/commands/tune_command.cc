@@ -17,13 +17,16 @@
 #include "support/interrupt.h"
 #include "support/output_guard.h"
 #include "support/printable.h"
+#include "tools/granary/commands/algorithm_trial.h"
 #include "tools/granary/commands/record_trial.h"
 #include "tools/granary/commands/tuned_models.h"
 
 namespace granary {
 namespace {
 
-// This much of the time is kept for timing the whole models.
+// At most this much of the time goes to choosing algorithms, and this much is kept for timing the
+// whole models.
+constexpr double kAlgorithmShare = 0.2;
 constexpr double kWholeModelShare = 0.15;
 
 // Starts a watchdog that exits the process at `limit`. The tuner stops earlier by itself unless a
@@ -110,6 +113,9 @@ struct TuningSummary {
                progress.kernels, progress.already_recorded,
                fetched > 0 ? Format(" ({} by others)", fetched) : "", searched, progress.trials,
                progress.improved - trial.withdrawn);
+    if (!algorithms.empty())
+      text += Format("; {} of {} convolutions changed algorithm", changed_algorithms,
+                     algorithms.size());
     if (trial.models > 0) {
       text += Format("; {:.3f}x as fast in {} whole model{}", trial.speedup, trial.models,
                      trial.models == 1 ? "" : "s");
@@ -121,7 +127,15 @@ struct TuningSummary {
     return left == 0 ? text : Format("{}; {} left for another run", text, left);
   }
 
+  std::set<RecordKey> Measured() const {
+    std::set<RecordKey> keys = progress.searched;
+    keys.insert_range(algorithms);
+    return keys;
+  }
+
   TuningProgress progress;
+  std::set<RecordKey> algorithms;  // The choices that were measured.
+  size_t changed_algorithms = 0;
   TrialOutcome trial;
   size_t fetched = 0;
   size_t published = 0;
@@ -154,27 +168,30 @@ Result<RemoteClient> ConnectToWorkers(const TuneOptions& options, const TaskProg
 
 class TuneCommand {
  public:
-  TuneCommand(const TuneOptions& options, const TaskProgram& program, const TunedModels& models,
+  TuneCommand(const TuneOptions& options, const TaskProgram& program, TunedModels& models,
               TaskRunner& tasks, Deadline deadline)
       : options_(options), program_(program), models_(models), tasks_(tasks), deadline_(deadline) {}
 
   Status Run(bool is_gpu) && {
     processor_ = options_.processor.empty() ? GRANARY_TRY(runner_.ProcessorName(is_gpu))
                                             : options_.processor;
-    const RemoteClient sharing = GRANARY_TRY(ConnectToRecords(options_));
-    std::optional<SharedRecords> shared;
-    if (sharing.cache) shared.emplace(*sharing.cache, models_.workloads, processor_, PrintWarning);
-    if (shared) GRANARY_TRY(TakeShared(shared));
+    sharing_ = GRANARY_TRY(ConnectToRecords(options_));
+    if (sharing_.cache)
+      shared_.emplace(*sharing_.cache, models_.workloads, processor_, PrintWarning);
+    GRANARY_TRY(TakeShared());
+    GRANARY_TRY(FollowRecords());
 
     if (options_.processor.empty()) {
       GRANARY_TRY(MeasureHere(is_gpu));
     } else {
       GRANARY_TRY(MeasureOnFarm());
     }
+    for (const RecordKey& key : fetched_)
+      summary_.fetched += !options_.again && models_.workloads.kernels.contains(key);
 
-    if (shared && !options_.tasks.no_remote_upload) {
+    if (shared_ && !options_.tasks.no_remote_upload) {
       const auto published =
-          shared->Publish(GRANARY_TRY(ReadRecords(options_.output)), summary_.progress.searched);
+          shared_->Publish(GRANARY_TRY(ReadRecords(options_.output)), summary_.Measured());
       summary_.published = published.value_or(0);
       if (!published) GRANARY_TRY(GoOnAfter(published.error(), "the records are not published"));
     }
@@ -188,35 +205,54 @@ class TuneCommand {
     return {};
   }
 
-  // A record in the file comes first. Resets `shared` if the cache fails.
-  Status TakeShared(std::optional<SharedRecords>& shared) {
-    const Result<TuningRecords> fetched = shared->Fetch();
+  // A record in the file comes first. If the cache fails, it is not asked again.
+  Status TakeShared() {
+    if (!shared_) return {};
+    const Result<TuningRecords> fetched = shared_->Fetch();
     if (!fetched) {
-      shared.reset();
+      shared_.reset();
       return GoOnAfter(fetched.error(), "no records are shared");
     }
     GRANARY_TRY(UpdateRecords(options_.output, [&](TuningRecords& records) {
-      for (const auto& entry : *fetched) summary_.fetched += records.insert(entry).second;
+      for (const auto& entry : *fetched) {
+        if (records.insert(entry).second) fetched_.insert(entry.first);
+      }
     }));
-    if (options_.again) summary_.fetched = 0;
+    return {};
+  }
+
+  // Another algorithm has other kernels, whose records someone may have published.
+  Status FollowRecords() {
+    const TuningRecords records = GRANARY_TRY(ReadOrCreateRecords(options_.output));
+    return GRANARY_TRY(FollowAlgorithms(records, options_, models_)) ? TakeShared() : Status();
+  }
+
+  Status ChooseAlgorithms() {
+    const Deadline end =
+        std::chrono::steady_clock::now() + Seconds(kAlgorithmShare * options_.seconds);
+    summary_.algorithms = GRANARY_TRY(
+        TryAlgorithms(models_, processor_, options_, tasks_.scheduler(), std::min(end, deadline_)));
+    GRANARY_TRY(FollowRecords());
+    for (const RecordKey& key : summary_.algorithms)
+      summary_.changed_algorithms += models_.algorithms.contains(key);
     return {};
   }
 
   Status MeasureHere(bool is_gpu) {
+    GRANARY_TRY(ChooseAlgorithms());
     const auto linker = program_.MakePool(std::max(options_.tasks.jobs, 1));
     LocalMeasurer measurer({tasks_.scheduler(), *linker, BuildIdOf(program_)}, runner_);
     const Seconds kept(is_gpu ? 0 : kWholeModelShare * options_.seconds);
     GRANARY_TRY(Search(measurer, deadline_ - kept));
-    summary_.trial = GRANARY_TRY(TryRecordsInModels(models_.models, summary_.progress.searched,
-                                                    options_, tasks_.scheduler(), deadline_));
+    summary_.trial = GRANARY_TRY(
+        TryRecordsInModels(models_, summary_.Measured(), options_, tasks_.scheduler(), deadline_));
     return tasks_.scheduler().Flush();
   }
 
   Status MeasureOnFarm() {
     const RemoteClient farm = GRANARY_TRY(ConnectToWorkers(options_, program_));
     if (!farm.executor) {
-      const TuningRecords records =
-          GRANARY_TRY(UpdateRecords(options_.output, [](TuningRecords&) {}));
+      const TuningRecords records = GRANARY_TRY(ReadRecords(options_.output));
       for (const auto& [key, kernel] : models_.workloads.kernels) {
         ++summary_.progress.kernels;
         summary_.progress.already_recorded += records.contains(key);
@@ -275,11 +311,14 @@ class TuneCommand {
 
   const TuneOptions& options_;
   const TaskProgram& program_;
-  const TunedModels& models_;
+  TunedModels& models_;
   TaskRunner& tasks_;
   Deadline deadline_;
   Runner runner_{InstalledProgram("granary-measure")};
   std::string processor_;
+  RemoteClient sharing_;
+  std::optional<SharedRecords> shared_;
+  std::set<RecordKey> fetched_;
   TuningSummary summary_;
 };
 
@@ -288,7 +327,7 @@ Status TuneModels(const std::vector<ListedModel>& listed, const TuneOptions& opt
   const bool is_gpu = GRANARY_TRY(AreForGpu(listed, options));
   const TaskProgram program =
       GRANARY_TRY(FindPrograms(options.ptxas, is_gpu ? PtxasUse::kRequired : PtxasUse::kNone));
-  const TunedModels models = GRANARY_TRY(PlanTunedModels(listed, options, program));
+  TunedModels models = GRANARY_TRY(PlanTunedModels(listed, options, program));
   if (const size_t count = models.workloads.unsized.size(); count > 0)
     PrintWarning(Format("data decides the sizes of {} kernels, which is not measured", count));
   const auto tasks = GRANARY_TRY(TaskRunner::Create(options.tasks, program));

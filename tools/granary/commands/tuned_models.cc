@@ -38,8 +38,9 @@ Result<ModelSource> MeasuredSource(const ListedModel& model, const TuneOptions& 
 }
 
 // `unused` loses the dimensions that the model has.
-Status AddModel(ModelSource source, const TuneOptions& options, std::set<std::string>& unused,
+Status AddModel(TunedModel added, const TuneOptions& options, std::set<std::string>& unused,
                 TunedModels& all) {
+  const ModelSource source = added.SourceWith(all.algorithms);
   ImportedModel imported = GRANARY_TRY(source.Import());
   std::multimap<std::string, Expr> symbolic = imported.dims;
   std::erase_if(symbolic, [](const auto& dim) { return dim.second.AsInteger().has_value(); });
@@ -49,11 +50,23 @@ Status AddModel(ModelSource source, const TuneOptions& options, std::set<std::st
   const auto add_run = [&](const Bindings& values) { return all.workloads.AddRun(model, values); };
   for (const FixedDims& size : options.sizes.empty() ? std::vector<FixedDims>(1) : options.sizes)
     GRANARY_TRY(WithContext(source.path.string(), VariablesAt(size, symbolic).and_then(add_run)));
-  all.models.push_back({std::move(source), KeysOf(model)});
+  added.kernels = KeysOf(model);
+  added.algorithms = model.algorithms;
+  all.models.push_back(std::move(added));
   return {};
 }
 
 }  // namespace
+
+ModelSource TunedModel::SourceWith(const TuningRecords& records) const {
+  ModelSource tuned = source;
+  tuned.variants.records = std::make_shared<TuningRecords>(records);
+  return tuned;
+}
+
+Result<PlannedModel> TunedModel::PlanWith(const TuningRecords& records) const {
+  return OptimizeAndPlan(GRANARY_TRY(source.Import()), SourceWith(records));
+}
 
 std::vector<RecordKey> KeysOf(const PlannedModel& model) {
   std::vector<RecordKey> keys;
@@ -92,7 +105,7 @@ Result<TunedModels> PlanTunedModels(const std::vector<ListedModel>& models,
   for (const FixedDims& size : options.sizes) unused.insert_range(std::views::keys(size));
   for (const ListedModel& model : models) {
     const Status added = MeasuredSource(model, options, program).and_then([&](ModelSource source) {
-      return AddModel(std::move(source), options, unused, all);
+      return AddModel({std::move(source)}, options, unused, all);
     });
     if (added) continue;
     if (models.size() == 1) GRANARY_TRY(added);
@@ -104,13 +117,28 @@ Result<TunedModels> PlanTunedModels(const std::vector<ListedModel>& models,
   return all;
 }
 
+Result<bool> FollowAlgorithms(const TuningRecords& records, const TuneOptions& options,
+                              TunedModels& all) {
+  TunedModels again{.workloads = {options.threads},
+                    .algorithms = RecordsFor(all.workloads.algorithms, records),
+                    .failures = all.failures};
+  if (again.algorithms == all.algorithms) return false;
+  std::set<std::string> unused;
+  for (const TunedModel& model : all.models) GRANARY_TRY(AddModel(model, options, unused, again));
+  all = std::move(again);
+  return true;
+}
+
 Status PruneRecords(const std::vector<ListedModel>& models, const TuneOptions& options) {
+  const TuningRecords known = GRANARY_TRY(ReadOrCreateRecords(options.output));
   std::set<RecordKey> used;
   std::set<std::string> targets;
   for (const ListedModel& model : models) {
     const ModelSource source =
         GRANARY_TRY(options.For(model).SourceOf(model.path, InstalledTaskProgram()));
-    used.insert_range(KeysOf(GRANARY_TRY(OptimizeAndPlan(GRANARY_TRY(source.Import()), source))));
+    const PlannedModel planned = GRANARY_TRY(TunedModel{source}.PlanWith(known));
+    used.insert_range(KeysOf(planned));
+    used.insert_range(std::views::keys(planned.algorithms));
     for (const Target& level : LevelsOf(source.target)) targets.emplace(level.name);
   }
   size_t dropped = 0;

@@ -21,20 +21,29 @@ Result<bool> AreForGpu(const std::vector<ListedModel>& models, const TuneOptions
 std::vector<RecordKey> KeysOf(const PlannedModel& model);
 
 struct TunedModel {
-  ModelSource source;
+  ModelSource source;  // It has no records.
   std::vector<RecordKey> kernels;
+  AlgorithmChoices algorithms;
+
+  Result<PlannedModel> PlanWith(const TuningRecords& records) const;
+  ModelSource SourceWith(const TuningRecords& records) const;
 };
 
 struct TunedModels {
   std::vector<TunedModel> models;
   Workloads workloads;
-  size_t failures = 0;  // Each has been reported.
+  TuningRecords algorithms;  // The records that decided which kernels these are.
+  size_t failures = 0;       // Each has been reported.
 };
 
 // Plans each model, and adds its calls at each of the sizes. One model's failure is an error only
 // if it is the only one. Fails if a size names a dimension that no model has.
 Result<TunedModels> PlanTunedModels(const std::vector<ListedModel>& models,
                                     const TuneOptions& options, const TaskProgram& program);
+
+// Plans the models again if `records` give them other algorithms, and returns whether they did.
+Result<bool> FollowAlgorithms(const TuningRecords& records, const TuneOptions& options,
+                              TunedModels& all);
 
 // Drops the records that none of the models uses, of those for the models' targets. Fails, and
 // drops none, if a model cannot be planned.

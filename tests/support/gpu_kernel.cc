@@ -1,4 +1,4 @@
-#include "compiler/schedule/gpu/testing.h"
+#include "tests/support/gpu_kernel.h"
 
 #include "compiler/schedule/gpu/build_gpu_loops.h"
 #include "compiler/schedule/gpu/gpu_rule.h"

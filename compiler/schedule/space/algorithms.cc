@@ -1,0 +1,26 @@
+#include "compiler/schedule/space/algorithms.h"
+
+#include <algorithm>
+
+namespace granary {
+
+Result<int64_t> AlgorithmChoice::OptionIn(const TuningRecord& record) const {
+  for (const auto& [name, value] : record.choices) {
+    if (name != knob.name) return Fail("there is no {} to choose", name);
+    if (!std::ranges::contains(knob.options, value)) return Fail("{} cannot be {}", name, value);
+  }
+  return record.choices.empty() ? knob.by_rule : record.choices.at(knob.name);
+}
+
+TuningRecords RecordsFor(const AlgorithmChoices& choices, const TuningRecords& records) {
+  TuningRecords found;
+  for (const auto& [key, choice] : choices) {
+    const auto record = records.find(key);
+    if (record != records.end() && !record->second.choices.empty() &&
+        choice.OptionIn(record->second))
+      found.insert(*record);
+  }
+  return found;
+}
+
+}  // namespace granary
