@@ -62,7 +62,8 @@ TEST_F(InspectTest, PrintsAPlanThatParses) {
 // These are for other targets than x86, or for another precision.
 bool IsSkippedByDefault(std::string_view pass) {
   return pass == "keep-roundings" || pass == "narrow-contractions" ||
-         pass == "multiply-like-bytes" || pass.starts_with("round-weights");
+         pass == "decode-weights-in-kernels" || pass == "multiply-like-bytes" ||
+         pass.starts_with("round-weights");
 }
 
 TEST_F(InspectTest, ListsThePassesInOrderWithTheirTimesAndSizes) {
