@@ -17,6 +17,7 @@ cc_test(
     shard_count = 2,
     deps = [
         "//compiler/schedule/space",
+        "//compiler/target:host",
         "//tests/cuda:fixture",
         "//tests/support:fixture",
         "//tests/support:random_graph",
