@@ -6,8 +6,10 @@ namespace granary {
 namespace {
 
 using testing::AllOf;
+using testing::ContainsRegex;
 using testing::HasSubstr;
 using testing::IsEmpty;
+using testing::Not;
 
 class CudaBuild : public CudaTest {
  protected:
@@ -39,6 +41,19 @@ TEST_F(CudaBuild, AnotherPtxasRebuildsOnlyABatchsModelsForAGpu) {
   EXPECT_THAT(Succeed(batch + R"("$PTXAS")"), HasSubstr("(2 unchanged)"));
   WriteOtherPtxas();
   EXPECT_THAT(Succeed(batch + "./other"), HasSubstr("(1 unchanged)"));
+}
+
+// With both of its loops unrolled, this convolution takes 126 registers.
+TEST_F(CudaBuild, PtxasUnrollsOnlyTheInnermostLoopOfANest) {
+  WriteModel(R"(<ir_version: 8, opset_import: ["" : 17]>
+    net (float[1, n, 22] rows, float[5, 22, 4] w) => (z) {
+      x = Transpose<perm = [0, 2, 1]>(rows)
+      y = Conv<pads = [3, 3]>(x, w)
+      z = Transpose<perm = [0, 2, 1]>(y)
+    })");
+  EXPECT_THAT(Compile("--target cuda:sm_90").files.at("net.json"),
+              AllOf(ContainsRegex(R"("registers": *[0-9]{2},)"),
+                    Not(ContainsRegex(R"("registers": *[0-9]{3})"))));
 }
 
 TEST_F(CudaBuild, OnlyAGpuTargetNeedsPtxas) {

@@ -74,7 +74,8 @@ void StatementEmitter::EmitIf(Value* condition, llvm::function_ref<void()> then,
 }
 
 // Emits a rotated loop, with a guard before it and the test at the bottom, as LLVM's passes expect.
-void StatementEmitter::EmitCounted(const For& loop, Value* begin, Value* end) {
+llvm::Instruction* StatementEmitter::EmitCounted(const For& loop, Value* begin, Value* end) {
+  llvm::Instruction* latch = nullptr;
   const auto iterate = [&] {
     llvm::BasicBlock* before = builder_.GetInsertBlock();
     llvm::BasicBlock* body = NewBlock(loop.variable + ".body");
@@ -88,10 +89,11 @@ void StatementEmitter::EmitCounted(const For& loop, Value* begin, Value* end) {
     counter->addIncoming(begin, before);
     counter->addIncoming(next, builder_.GetInsertBlock());
     llvm::BasicBlock* after = NewBlock(loop.variable + ".end");
-    builder_.CreateCondBr(builder_.CreateICmpNE(next, end), body, after);
+    latch = builder_.CreateCondBr(builder_.CreateICmpNE(next, end), body, after);
     builder_.SetInsertPoint(after);
   };
   EmitIf(builder_.CreateICmpSLT(begin, end), iterate, [] {});
+  return latch;
 }
 
 // A function such as exp, or a requantisation, is a long chain of dependent instructions. LLVM

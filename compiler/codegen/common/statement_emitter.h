@@ -24,8 +24,9 @@ class StatementEmitter {
 
  protected:
   virtual void Emit(const Block& block);
-  // Emits a serial loop over the iterations from `begin` up to, but not including, `end`.
-  void EmitCounted(const For& loop, llvm::Value* begin, llvm::Value* end);
+  // Emits a serial loop over the iterations from `begin` up to, but not including, `end`. Returns
+  // the branch that repeats it.
+  llvm::Instruction* EmitCounted(const For& loop, llvm::Value* begin, llvm::Value* end);
   // Ends the function. If a fault has occurred, the code first stores it at `address`.
   void ReturnWithFaultAt(llvm::Value* address);
   llvm::Value* Offset(llvm::Value* address, const Expr& bytes);

@@ -26,6 +26,16 @@ constexpr int64_t kSmallBlockBytes = 1024;
 // Other kernels must fit this many threads on a multiprocessor, which leaves each 128 registers.
 constexpr int64_t kResidentThreads = 512;
 
+void ForbidUnrolling(llvm::Instruction& latch) {
+  llvm::LLVMContext& context = latch.getContext();
+  llvm::Metadata* hint =
+      llvm::MDNode::get(context, llvm::MDString::get(context, "llvm.loop.unroll.disable"));
+  // A loop's metadata starts with a reference to itself.
+  llvm::MDNode* hints = llvm::MDNode::getDistinct(context, {nullptr, hint});
+  hints->replaceOperandWith(0, hints);
+  latch.setMetadata(llvm::LLVMContext::MD_loop, hints);
+}
+
 size_t BufferCount(const LoopKernel& kernel) {
   return kernel.parameters.size() + kernel.results.size();
 }
@@ -104,6 +114,14 @@ class EntryEmitter final : StatementEmitter {
     exprs_.DefineCounter(name, extent, builder_.CreateZExt(position, builder_.getInt64Ty(), name));
   }
 
+  // Left to itself, ptxas unrolls a whole nest and hoists its loads until the registers spill. So
+  // it may unroll only the innermost loops.
+  void EmitSerial(const For& loop) override {
+    const int64_t number = ++serial_loops_;
+    llvm::Instruction* latch = EmitCounted(loop, builder_.getInt64(0), exprs_.Emit(loop.extent));
+    if (serial_loops_ > number) ForbidUnrolling(*latch);
+  }
+
   void EmitAllocation(const Allocate& allocate) override {
     const Buffer& buffer = allocate.buffer;
     Value* address = Offset(SharedMemory(*function_->getParent()), block_bytes_);
@@ -116,6 +134,7 @@ class EntryEmitter final : StatementEmitter {
   }
 
   Expr block_bytes_;
+  int64_t serial_loops_ = 0;
 };
 
 // Emits the launches of all versions. One that its conditions rule out gets no blocks.
