@@ -41,7 +41,7 @@ std::set<RecordKey> AppliedRecords(const PlannedModel& model, const TuningRecord
       applied.insert(found->first);
   }
   for (const auto& [key, choice] : model.algorithms) {
-    if (records.contains(key) && choice.OptionIn(records.at(key))) applied.insert(key);
+    if (IsRecorded(key, choice, records)) applied.insert(key);
   }
   return applied;
 }

@@ -25,7 +25,7 @@ class StatementEmitter {
  protected:
   virtual void Emit(const Block& block);
   // Emits a serial loop over the iterations from `begin` up to, but not including, `end`. Returns
-  // the branch that repeats it.
+  // the branch of its back edge.
   llvm::Instruction* EmitCounted(const For& loop, llvm::Value* begin, llvm::Value* end);
   // Ends the function. If a fault has occurred, the code first stores it at `address`.
   void ReturnWithFaultAt(llvm::Value* address);

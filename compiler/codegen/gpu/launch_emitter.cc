@@ -115,7 +115,7 @@ class EntryEmitter final : StatementEmitter {
   }
 
   // Left to itself, ptxas unrolls a whole nest and hoists its loads until the registers spill. So
-  // it may unroll only the innermost loops.
+  // every loop that contains another is marked `nounroll`.
   void EmitSerial(const For& loop) override {
     const int64_t number = ++serial_loops_;
     llvm::Instruction* latch = EmitCounted(loop, builder_.getInt64(0), exprs_.Emit(loop.extent));

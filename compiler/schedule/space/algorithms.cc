@@ -12,13 +12,15 @@ Result<int64_t> AlgorithmChoice::OptionIn(const TuningRecord& record) const {
   return record.choices.empty() ? knob.by_rule : record.choices.at(knob.name);
 }
 
+bool IsRecorded(const RecordKey& key, const AlgorithmChoice& choice, const TuningRecords& records) {
+  return records.contains(key) && choice.OptionIn(records.at(key));
+}
+
 TuningRecords RecordsFor(const AlgorithmChoices& choices, const TuningRecords& records) {
   TuningRecords found;
   for (const auto& [key, choice] : choices) {
-    const auto record = records.find(key);
-    if (record != records.end() && !record->second.choices.empty() &&
-        choice.OptionIn(record->second))
-      found.insert(*record);
+    if (IsRecorded(key, choice, records) && !records.at(key).choices.empty())
+      found.emplace(key, records.at(key));
   }
   return found;
 }

@@ -23,6 +23,9 @@ struct AlgorithmChoice {
 
 using AlgorithmChoices = std::map<RecordKey, AlgorithmChoice>;
 
+// Returns whether `records` has one for `key` that still fits the choice.
+bool IsRecorded(const RecordKey& key, const AlgorithmChoice& choice, const TuningRecords& records);
+
 // Returns those of the records that make one of these choices, and differ from its rule.
 TuningRecords RecordsFor(const AlgorithmChoices& choices, const TuningRecords& records);
 

@@ -29,8 +29,7 @@ std::vector<OpenChoice> OpenChoices(const TunedModels& models, const TuningRecor
   for (const TunedModel& model : models.models) {
     if (!CanBeTimed(model)) continue;
     for (const auto& [key, choice] : model.algorithms) {
-      const bool is_recorded = known.contains(key) && choice.OptionIn(known.at(key));
-      if (!is_recorded && !choice.rivals.empty() && seen.insert(key).second)
+      if (!IsRecorded(key, choice, known) && !choice.rivals.empty() && seen.insert(key).second)
         open.push_back({&model, key, choice});
     }
   }

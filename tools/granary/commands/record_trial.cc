@@ -33,7 +33,7 @@ class RecordTrial {
     std::map<RecordKey, double> savings;
     std::vector<const TunedModel*> timed;
     for (const auto& [model, timing] :
-         Time(affected, models.algorithms, Clock::now() + ((deadline - Clock::now()) / 2))) {
+         Time(affected, models.algorithm_records, Clock::now() + ((deadline - Clock::now()) / 2))) {
       timed.push_back(model);
       for (const auto& [key, times] : timing.kernels) savings[key] += times.before - times.after;
     }

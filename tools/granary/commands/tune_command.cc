@@ -234,7 +234,7 @@ class TuneCommand {
         TryAlgorithms(models_, processor_, options_, tasks_.scheduler(), std::min(end, deadline_)));
     GRANARY_TRY(FollowRecords());
     for (const RecordKey& key : summary_.algorithms)
-      summary_.changed_algorithms += models_.algorithms.contains(key);
+      summary_.changed_algorithms += models_.algorithm_records.contains(key);
     return {};
   }
 

@@ -40,7 +40,7 @@ Result<ModelSource> MeasuredSource(const ListedModel& model, const TuneOptions& 
 // `unused` loses the dimensions that the model has.
 Status AddModel(TunedModel added, const TuneOptions& options, std::set<std::string>& unused,
                 TunedModels& all) {
-  const ModelSource source = added.SourceWith(all.algorithms);
+  const ModelSource source = added.SourceWith(all.algorithm_records);
   ImportedModel imported = GRANARY_TRY(source.Import());
   std::multimap<std::string, Expr> symbolic = imported.dims;
   std::erase_if(symbolic, [](const auto& dim) { return dim.second.AsInteger().has_value(); });
@@ -120,9 +120,9 @@ Result<TunedModels> PlanTunedModels(const std::vector<ListedModel>& models,
 Result<bool> FollowAlgorithms(const TuningRecords& records, const TuneOptions& options,
                               TunedModels& all) {
   TunedModels again{.workloads = {options.threads},
-                    .algorithms = RecordsFor(all.workloads.algorithms, records),
+                    .algorithm_records = RecordsFor(all.workloads.algorithms, records),
                     .failures = all.failures};
-  if (again.algorithms == all.algorithms) return false;
+  if (again.algorithm_records == all.algorithm_records) return false;
   std::set<std::string> unused;
   for (const TunedModel& model : all.models) GRANARY_TRY(AddModel(model, options, unused, again));
   all = std::move(again);

@@ -32,8 +32,8 @@ struct TunedModel {
 struct TunedModels {
   std::vector<TunedModel> models;
   Workloads workloads;
-  TuningRecords algorithms;  // The records that decided which kernels these are.
-  size_t failures = 0;       // Each has been reported.
+  TuningRecords algorithm_records;  // The records that decided which kernels these are.
+  size_t failures = 0;              // Each has been reported.
 };
 
 // Plans each model, and adds its calls at each of the sizes. One model's failure is an error only
