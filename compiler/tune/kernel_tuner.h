@@ -21,8 +21,8 @@ struct Trial {
 struct TuningTools {
   Measurer& measurer;
   std::string processor;  // The one that the measurer runs on.
-  CostModel& cost_model;
-  Deadline deadline;  // No measurement starts unless it is expected to end by then.
+  CostModel& cost_model;  // It must be thread-safe, unless the measurer has a width of 1.
+  Deadline deadline;      // No measurement starts unless it is expected to end by then.
   Strategy strategy = Strategy::kFromRule;
   uint32_t seed = 0;
   std::function<void(const Trial&)> on_trial = [](const Trial&) {};

@@ -26,15 +26,16 @@ struct TimedTuner {
   KernelTuner tuner;
   Seconds spent{};
   Seconds last_round{};
-  int lost_rounds = 0;  // In a row.
-  bool is_busy = false;
+  int lost_rounds = 0;   // In a row.
+  bool is_busy = false;  // Then another thread may be in the tuner's Propose.
 
   bool HasStarted() const { return tuner.rule_seconds() > 0; }
-  bool WasSearched() const { return tuner.trials() > 0 || tuner.is_exhausted(); }
+  bool WasSearched() const { return tuner.trials() > 0 || (!is_busy && tuner.is_exhausted()); }
   double Latency() const { return tuner.rule_seconds() / tuner.record().speedup; }
 };
 
-// Runs rounds side by side, and hands back their results in the order in which they end.
+// Proposes and runs rounds side by side, and hands back their results in the order in which they
+// end. One thread could propose for only a few workers.
 class RoundPool {
  public:
   using Ended = std::pair<TimedTuner*, Result<RoundResult>>;
@@ -44,9 +45,13 @@ class RoundPool {
   bool IsIdle() const { return threads_.empty(); }
   bool HasRoom() const { return threads_.size() < measurer_.Width(); }
 
-  void Start(TimedTuner& timed, Round round) {
-    auto run = [this, &timed, round = std::move(round)](const std::stop_token& stop) {
-      Result<RoundResult> result = measurer_.Run(round, stop);
+  void Start(TimedTuner& timed, size_t candidates) {
+    timed.is_busy = true;
+    auto run = [this, &timed, candidates](const std::stop_token& stop) {
+      Result<RoundResult> result =
+          timed.tuner.Propose(candidates).and_then([&](const Round& round) {
+            return timed.tuner.is_exhausted() ? RoundResult() : measurer_.Run(round, stop);
+          });
       const std::lock_guard lock(mutex_);
       ended_.emplace_back(&timed, std::move(result));
       changed_.notify_one();
@@ -62,6 +67,7 @@ class RoundPool {
     ended_.pop_front();
     lock.unlock();
     threads_.erase(ended.first);
+    ended.first->is_busy = false;
     return ended;
   }
 
@@ -122,15 +128,11 @@ class TuningSession {
     RoundPool pool(tools_.measurer);
     while (true) {
       if (TimedTuner* timed = pool.HasRoom() ? NextTuner() : nullptr) {
-        KernelTuner& tuner = timed->tuner;
-        Round round = GRANARY_TRY(tuner.Propose(RoundSize(*timed)));
-        timed->is_busy = !tuner.is_exhausted();
-        if (timed->is_busy) pool.Start(*timed, std::move(round));
+        pool.Start(*timed, RoundSize(*timed));
       } else if (pool.IsIdle()) {
         return {};
       } else {
         const auto [ended, result] = pool.Await();
-        ended->is_busy = false;
         GRANARY_TRY(EndRound(*ended, GRANARY_TRY(result)));
       }
     }
@@ -189,6 +191,7 @@ class TuningSession {
   }
 
   Status EndRound(TimedTuner& timed, const RoundResult& result) {
+    if (timed.tuner.is_exhausted()) return {};
     if (!result.problem.empty()) {
       LoseRound(timed, result);
       return {};

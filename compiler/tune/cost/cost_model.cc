@@ -1,5 +1,6 @@
 #include "compiler/tune/cost/cost_model.h"
 
+#include <mutex>
 #include <nlohmann/json.hpp>
 #include <random>
 
@@ -21,12 +22,14 @@ class RandomModel final : public CostModel {
   Status Update(std::span<const Measured>) override { return {}; }
 
   Result<std::vector<double>> Predict(std::span<const Features> candidates) override {
+    const std::lock_guard lock(mutex_);
     std::vector<double> scores(candidates.size());
     for (double& score : scores) score = static_cast<double>(random_());
     return scores;
   }
 
  private:
+  std::mutex mutex_;
   std::mt19937 random_;
 };
 

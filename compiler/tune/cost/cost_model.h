@@ -39,7 +39,7 @@ class CostModel {
   virtual Result<std::vector<double>> Predict(std::span<const Features> candidates) = 0;
 };
 
-// Returns the baseline model, which learns nothing and gives random scores.
+// Returns the baseline model, which learns nothing and gives random scores. It is thread-safe.
 std::unique_ptr<CostModel> MakeRandomModel(uint32_t seed);
 
 // These keep a model's state in a file, with the feature version and `name`, which identifies the

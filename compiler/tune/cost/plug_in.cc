@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <istream>
+#include <mutex>
 #include <nlohmann/json.hpp>
 #include <ostream>
 
@@ -69,6 +70,7 @@ class PlugIn final : public CostModel {
   }
 
   Result<std::string> Exchange(std::string_view request) {
+    const std::lock_guard lock(mutex_);
     if (child_.HasEnded()) return Failure("has ended");
     while (!request.empty()) {
       const ssize_t count = send(child_.Channel(), request.data(), request.size(), MSG_NOSIGNAL);
@@ -100,6 +102,7 @@ class PlugIn final : public CostModel {
   }
 
   std::string name_;
+  std::mutex mutex_;
   ChildProcess child_;
   std::array<char, size_t{1} << 16> buffer_{};
 };

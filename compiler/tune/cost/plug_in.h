@@ -11,8 +11,8 @@
 
 namespace granary {
 
-// Starts `program` and returns a proxy for its model. A call on the proxy fails if the program
-// exits, is silent for `timeout`, or gives an unexpected answer.
+// Starts `program` and returns a thread-safe proxy for its model. A call on the proxy fails if the
+// program exits, is silent for `timeout`, or gives an unexpected answer.
 Result<std::unique_ptr<CostModel>> StartPlugIn(
     const std::filesystem::path& program, std::chrono::seconds timeout = std::chrono::seconds(60));
 
