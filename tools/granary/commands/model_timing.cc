@@ -1,5 +1,5 @@
 // Two copies of one build differ in speed for as long as they are loaded, by where their pages lie.
-// So a *sitting* compiles and loads both builds afresh, and the result is the median of several.
+// So a *sitting* loads new copies of both builds, and the result is the median of several.
 
 #include "tools/granary/commands/model_timing.h"
 
@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "compiler/driver/compile.h"
+#include "compiler/driver/model_build.h"
 #include "ir/expr/arithmetic.h"
 #include "support/median.h"
 #include "support/temporary_folder.h"
@@ -49,15 +50,32 @@ Result<Inputs> SyntheticInputs(const LoadedModel& model, const FixedDims& size) 
   return inputs;
 }
 
-// One side of a sitting.
-struct Build {
-  static Result<Build> Load(const ModelSource& source, const ModelTimer& timer) {
-    const TemporaryFolder folder = GRANARY_TRY(TemporaryFolder::Create());
-    GRANARY_TRY(Compile(source, {"model", folder.path()}, timer.scheduler));
-    return Build{GRANARY_TRY(LoadedModel::Load(folder.path(), "model", timer.options.threads))};
+struct CompiledModel {
+  static Result<CompiledModel> Of(const TunedModel& model, const TuningRecords& records,
+                                  Scheduler& scheduler) {
+    TemporaryFolder folder = GRANARY_TRY(TemporaryFolder::Create());
+    const ModelSource source = model.SourceWith(records);
+    const ImportedModel imported = GRANARY_TRY(source.Import());
+    GRANARY_TRY(Compile(imported, source, {"model", folder.path()}, scheduler));
+    return CompiledModel{std::move(folder), KeysOf(GRANARY_TRY(OptimizeAndPlan(imported, source)))};
   }
 
-  Status TakeTurn(const std::vector<Inputs>& runs, const std::vector<RecordKey>& keys) {
+  TemporaryFolder folder;
+  // Records may merge or part kernels that share weights, which changes their numbers.
+  std::vector<RecordKey> keys;
+};
+
+// One side of a sitting.
+struct Build {
+  static Result<Build> Load(const CompiledModel& compiled, int threads) {
+    const TemporaryFolder copy = GRANARY_TRY(TemporaryFolder::Create());
+    std::error_code failure;
+    std::filesystem::copy(compiled.folder.path(), copy.path(), failure);
+    if (failure) return Fail("cannot copy it to {}: {}", copy.path().string(), failure.message());
+    return Build{GRANARY_TRY(LoadedModel::Load(copy.path(), "model", threads)), compiled.keys};
+  }
+
+  Status TakeTurn(const std::vector<Inputs>& runs) {
     double whole = 0;
     KernelTimes times;
     calls.clear();
@@ -84,6 +102,7 @@ struct Build {
   }
 
   LoadedModel model;
+  std::vector<RecordKey> keys;
   std::vector<double> wholes;
   std::map<RecordKey, std::vector<double>> kernels;
   std::multiset<RecordKey> calls;
@@ -104,9 +123,8 @@ TimePair Summarize(const std::vector<TimePair>& sittings) {
 Result<ModelTiming> TimeSittings(const ModelTimer& timer, const TunedModel& model,
                                  const TuningRecords& old_records, const TuningRecords& new_records,
                                  Deadline deadline) {
-  // Records may merge or part kernels that share weights, which changes their numbers.
-  const std::vector<RecordKey> old_keys = KeysOf(GRANARY_TRY(model.PlanWith(old_records)));
-  const std::vector<RecordKey> new_keys = KeysOf(GRANARY_TRY(model.PlanWith(new_records)));
+  const auto old_model = GRANARY_TRY(CompiledModel::Of(model, old_records, timer.scheduler));
+  const auto new_model = GRANARY_TRY(CompiledModel::Of(model, new_records, timer.scheduler));
   const std::vector<FixedDims>& sizes = timer.options.sizes;
 
   std::vector<TimePair> wholes;
@@ -116,8 +134,8 @@ Result<ModelTiming> TimeSittings(const ModelTimer& timer, const TunedModel& mode
   while (wholes.empty() ||
          (wholes.size() < timer.most_sittings && Clock::now() + last_sitting < deadline)) {
     const Clock::time_point start = Clock::now();
-    Build before = GRANARY_TRY(Build::Load(model.SourceWith(old_records), timer));
-    Build after = GRANARY_TRY(Build::Load(model.SourceWith(new_records), timer));
+    Build before = GRANARY_TRY(Build::Load(old_model, timer.options.threads));
+    Build after = GRANARY_TRY(Build::Load(new_model, timer.options.threads));
     std::vector<Inputs> runs;
     for (const FixedDims& size : sizes.empty() ? std::vector<FixedDims>(1) : sizes)
       runs.push_back(GRANARY_TRY(SyntheticInputs(after.model, size)));
@@ -125,8 +143,8 @@ Result<ModelTiming> TimeSittings(const ModelTimer& timer, const TunedModel& mode
     const Deadline end =
         Clock::now() + ((deadline - Clock::now()) / (timer.most_sittings - wholes.size()));
     for (int turn = 0; turn < kMaxTurns && (turn == 0 || Clock::now() < end); ++turn) {
-      GRANARY_TRY(before.TakeTurn(runs, old_keys));
-      GRANARY_TRY(after.TakeTurn(runs, new_keys));
+      GRANARY_TRY(before.TakeTurn(runs));
+      GRANARY_TRY(after.TakeTurn(runs));
     }
     wholes.push_back(Summarize(before.wholes, after.wholes));
     replaced.push_back(Summarize(before.ReplacedIn(after), after.ReplacedIn(before)));

@@ -15,6 +15,12 @@ using Timings = std::vector<std::pair<const TunedModel*, ModelTiming>>;
 
 constexpr size_t kMaxSittings = 15;
 
+std::vector<RecordKey> AllKeysOf(const TunedModel& model) {
+  std::vector<RecordKey> keys = model.kernels;
+  keys.append_range(std::views::keys(model.algorithms));
+  return keys;
+}
+
 class RecordTrial {
  public:
   RecordTrial(const std::set<RecordKey>& fresh, const TuneOptions& options, Scheduler& scheduler)
@@ -24,10 +30,7 @@ class RecordTrial {
     records_ = GRANARY_TRY(ReadRecords(options_.output));
     std::vector<const TunedModel*> affected;
     for (const TunedModel& model : models.models) {
-      const bool has_changed =
-          !Withdrawable(model.kernels).empty() ||
-          !Withdrawable({std::from_range, std::views::keys(model.algorithms)}).empty();
-      if (has_changed && CanBeTimed(model)) affected.push_back(&model);
+      if (!Withdrawable(AllKeysOf(model)).empty() && CanBeTimed(model)) affected.push_back(&model);
     }
 
     std::map<RecordKey, double> savings;
@@ -46,8 +49,8 @@ class RecordTrial {
     TimePair total;
     for (const auto& [model, timing] : Time(timed, {}, deadline)) {
       const auto [by_rule, tuned] = timing.whole;
-      const bool is_undone = tuned > by_rule && !Withdrawable(model->kernels).empty();
-      if (is_undone) GRANARY_TRY(Withdraw(model->kernels));
+      const bool is_undone = tuned > by_rule && !Withdrawable(AllKeysOf(*model)).empty();
+      if (is_undone) GRANARY_TRY(Withdraw(AllKeysOf(*model)));
       total = {total.before + by_rule, total.after + (is_undone ? by_rule : tuned)};
       ++outcome_.models;
     }
@@ -67,7 +70,7 @@ class RecordTrial {
 
   Status Withdraw(const std::vector<RecordKey>& keys) {
     const std::set<RecordKey> withdrawn = Withdrawable(keys);
-    outcome_.withdrawn += withdrawn.size();
+    outcome_.withdrawn.insert_range(withdrawn);
     records_ = GRANARY_TRY(UpdateRecords(options_.output, [&](TuningRecords& records) {
       for (const RecordKey& key : withdrawn) {
         const TuningRecord& own = records_.at(key);

@@ -112,19 +112,24 @@ struct TuningSummary {
         Format("{} kernels: {} already recorded{}, {} searched in {} trials, {} improved",
                progress.kernels, progress.already_recorded,
                fetched > 0 ? Format(" ({} by others)", fetched) : "", searched, progress.trials,
-               progress.improved - trial.withdrawn);
+               progress.improved - WithdrawnOf(progress.searched));
     if (!algorithms.empty())
-      text += Format("; {} of {} convolutions changed algorithm", changed_algorithms,
-                     algorithms.size());
+      text += Format("; {} of {} convolutions changed algorithm",
+                     changed_algorithms - WithdrawnOf(algorithms), algorithms.size());
     if (trial.models > 0) {
       text += Format("; {:.3f}x as fast in {} whole model{}", trial.speedup, trial.models,
                      trial.models == 1 ? "" : "s");
-    } else if (searched > 0 && trial.withdrawn == 0) {
+    } else if (searched > 0 && trial.withdrawn.empty()) {
       text += Format("; together {:.3f}x as fast in isolation", progress.speedup);
     }
     if (published > 0) text += Format("; {} published", published);
     const size_t left = progress.kernels - progress.already_recorded - searched;
     return left == 0 ? text : Format("{}; {} left for another run", text, left);
+  }
+
+  size_t WithdrawnOf(const std::set<RecordKey>& keys) const {
+    return std::ranges::count_if(trial.withdrawn,
+                                 [&](const auto& key) { return keys.contains(key); });
   }
 
   std::set<RecordKey> Measured() const {

@@ -64,10 +64,6 @@ ModelSource TunedModel::SourceWith(const TuningRecords& records) const {
   return tuned;
 }
 
-Result<PlannedModel> TunedModel::PlanWith(const TuningRecords& records) const {
-  return OptimizeAndPlan(GRANARY_TRY(source.Import()), SourceWith(records));
-}
-
 std::vector<RecordKey> KeysOf(const PlannedModel& model) {
   std::vector<RecordKey> keys;
   for (const PlannedKernel& kernel : model.kernels)
@@ -136,7 +132,8 @@ Status PruneRecords(const std::vector<ListedModel>& models, const TuneOptions& o
   for (const ListedModel& model : models) {
     const ModelSource source =
         GRANARY_TRY(options.For(model).SourceOf(model.path, InstalledTaskProgram()));
-    const PlannedModel planned = GRANARY_TRY(TunedModel{source}.PlanWith(known));
+    const PlannedModel planned = GRANARY_TRY(
+        OptimizeAndPlan(GRANARY_TRY(source.Import()), TunedModel{source}.SourceWith(known)));
     used.insert_range(KeysOf(planned));
     used.insert_range(std::views::keys(planned.algorithms));
     for (const Target& level : LevelsOf(source.target)) targets.emplace(level.name);

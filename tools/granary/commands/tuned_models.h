@@ -25,7 +25,6 @@ struct TunedModel {
   std::vector<RecordKey> kernels;
   AlgorithmChoices algorithms;
 
-  Result<PlannedModel> PlanWith(const TuningRecords& records) const;
   ModelSource SourceWith(const TuningRecords& records) const;
 };
 
