@@ -176,6 +176,16 @@ TEST(SearchSpace, TakesTheRecordOfATransposeFromTheFirstRelease) {
   EXPECT_THAT(row_axes(Ok(space.At(record))), testing::ElementsAre(1));
 }
 
+// Records hold these because the first release's rules chose them, though today's would not.
+TEST(SearchSpace, TakesAnyNumberOfKBlocksFromARecord) {
+  for (const auto& [depth, k_blocks] : {std::pair(80, 2), {1536, 15}}) {
+    const SearchSpace space =
+        Ok(SearchSpace::Of(Ok(Lower(Layer(0, 400, depth))), Precision::kF32, kAvx512));
+    const SearchPoint point = Ok(space.At({{"tanh_3.passes", k_blocks}}));
+    EXPECT_EQ(std::get<Schedule>(point.schedule).stages.back().tiling.k_blocks, k_blocks);
+  }
+}
+
 TEST(SearchSpace, RefusesChoicesThatItDoesNotOffer) {
   const SearchSpace space =
       Ok(SearchSpace::Of(Ok(Lower(Layer(0, 30, 200))), Precision::kF32, kAvx512));

@@ -214,24 +214,38 @@ TEST(Rule, PacksTheRightFactorAndFusesTheEpilogue) {
               ElementsAre(Panels{}, testing::Ge(Panels{32}), Panels{}));
 }
 
+Tiling ResultsTiling(std::string_view body, const Target& target) {
+  const Function kernel = Ok(ParseFunction(Format("func {{ {} return %y }}", body)));
+  return ByRule(Ok(Lower(kernel)), target).stages.back().tiling;
+}
+
+Tiling ProductTiling(int64_t rows, int64_t depth, int64_t columns, const Target& target) {
+  return ResultsTiling(Format(R"(%x = parameter {{dtype=f32, shape=[{0}, {1}]}}
+      %w = parameter {{dtype=f32, shape=[{1}, {2}]}}  %y = matmul %x, %w)",
+                              rows, depth, columns),
+                       target);
+}
+
 TEST(Rule, BlocksKInADeepProduct) {
-  const auto most_k_blocks = [](int64_t rows, int64_t depth) {
-    const TensorProgram program = Ok(Lower(Ok(ParseFunction(Format(R"(func {{
-      %x = parameter {{dtype=f32, shape=[{1}, {0}]}}
-      %w = parameter {{dtype=f32, shape=[{0}, 768]}}
-      %y = matmul %x, %w
-      return %y
-    }})",
-                                                                   depth, rows)))));
-    int64_t most = 0;
-    for (const auto& stage : ByRule(program, kAvx512).stages)
-      most = std::max(most, stage.tiling.k_blocks);
-    return most;
-  };
-  EXPECT_EQ(most_k_blocks(128, 64), 1);
-  EXPECT_EQ(most_k_blocks(128, 768), 8) << "K is blocked for L1";
-  EXPECT_EQ(most_k_blocks(16, 768), 1) << "too few rows would reuse a slice in L1";
-  EXPECT_GT(most_k_blocks(16, 8192), 2) << "the panel outgrows L2 too";
+  EXPECT_EQ(ProductTiling(128, 64, 768, kAvx512).k_blocks, 1);
+  EXPECT_EQ(ProductTiling(128, 768, 768, Must(TargetNamed("x86-64-v3"))).k_blocks, 3)
+      << "K is blocked for L1";
+  EXPECT_EQ(ProductTiling(128, 768, 768, kAvx512).k_blocks, 2) << "slices come from L2";
+  EXPECT_EQ(ProductTiling(16, 768, 768, kAvx512).k_blocks, 1) << "too few rows would reuse a slice";
+  EXPECT_GT(ProductTiling(16, 8192, 768, kAvx512).k_blocks, 2) << "the panel outgrows L2 too";
+}
+
+TEST(Rule, PrefersPanelsThatDivideTheColumns) {
+  EXPECT_EQ(ProductTiling(4096, 512, 384, kAvx512).columns, 48);
+  EXPECT_EQ(ProductTiling(4096, 512, 512, kAvx512).columns, 64);
+}
+
+TEST(Rule, TilesAGlobalPoolAlongItsChannelsAlone) {
+  const Tiling tiling = ResultsTiling(
+      "%x = parameter {dtype=f32, shape=[n, 7, 7, 512]}  %y = reduce_mean %x {axes=[1, 2]}",
+      kAvx512);
+  EXPECT_EQ(tiling.rows, 1);
+  EXPECT_EQ(tiling.columns, 64);
 }
 
 TEST(Rule, TransformsWinogradTilesThatOverhangTheImage) {

@@ -16,8 +16,11 @@ constexpr int64_t kL3Bytes = int64_t{4} << 20;
 // The size of a panel's KC x NR slice in L2, which also holds the next slice as it is prefetched.
 constexpr int64_t kL2SliceBytes = int64_t{192} << 10;
 
-// The size of such a slice in L1. This and the four limits below were found by tuning.
+// The size of such a slice in L1. This and the five limits below were found by tuning.
 constexpr int64_t kL1SliceBytes = int64_t{20} << 10;
+// Where a vector is a whole cache line, L2 feeds the micro-kernel fast enough. Larger slices then
+// save passes over the partial sums.
+constexpr int64_t kStreamedSliceBytes = int64_t{100} << 10;
 constexpr int64_t kMinSliceReuses = 4;
 constexpr int64_t kMinBlockRows = 72;
 constexpr int64_t kMaxBlockRows = 128;
@@ -32,6 +35,8 @@ constexpr int64_t kMaxBlockTerms = 128;
 
 // One core reads memory fastest in about this many streams.
 constexpr int64_t kStreams = 4;
+
+bool LoadsWholeLines(const Target& target) { return target.vector_bytes >= 64; }
 
 // Returns up to `wanted` blocks, as far as the first reduction axis that is longer than 1 allows.
 // Each block is one more addition to the partial sums, so accuracy limits their number too.
@@ -50,18 +55,20 @@ int64_t RowBlock(const NestProbe& probe, const Tiling& tiling, int64_t rows) {
   return CeilQuotient(CeilQuotient(all, tiling.rows), CeilQuotient(all, rows));
 }
 
-// K is blocked, so that a KC x NR slice of the packed weights stays in L1 for MC rows, which stay
+// K is blocked, so that a KC x NR slice of the packed weights stays near for MC rows, which stay
 // in L2. Returns false, and changes nothing, if the slice would be too large or too little reused,
 // or if the threads would have too few work items.
-bool BlockForL1(const NestProbe& probe, int64_t element_bytes, Tiling& tiling) {
+bool BlockForReuse(const NestProbe& probe, int64_t element_bytes, const Target& target,
+                   Tiling& tiling) {
+  const int64_t slice_bytes = LoadsWholeLines(target) ? kStreamedSliceBytes : kL1SliceBytes;
   const int64_t terms = Volume(probe.reduction_axes);
   const int64_t panel_bytes = terms * tiling.columns * element_bytes;
-  const int64_t k_blocks = CountKBlocks(probe, CeilQuotient(panel_bytes, kL1SliceBytes));
+  const int64_t k_blocks = CountKBlocks(probe, CeilQuotient(panel_bytes, slice_bytes));
   const int64_t rows = std::clamp(kL2Bytes / (terms * element_bytes), kMinBlockRows, kMaxBlockRows);
   const int64_t block = RowBlock(probe, tiling, rows);
   const int64_t item_elements = block * tiling.rows * tiling.columns;
   const bool has_items = k_blocks == 1 || probe.Length(probe.free) >= kMinWorkItems * item_elements;
-  if (block < kMinSliceReuses || panel_bytes > k_blocks * kL1SliceBytes || !has_items) return false;
+  if (block < kMinSliceReuses || panel_bytes > k_blocks * slice_bytes || !has_items) return false;
   tiling.row_block = block;
   tiling.k_blocks = k_blocks;
   tiling.prefetches_panels = true;
@@ -95,9 +102,10 @@ std::vector<size_t> RowAxes(const Stages& stages, const NestProbe& probe, const 
 }
 
 void BlockPlainProduct(const NestProbe& probe, int64_t element_bytes, int64_t right_bytes,
-                       bool is_parameter, Tiling& tiling) {
+                       bool is_parameter, const Target& target, Tiling& tiling) {
   // A small right factor stays in cache without any blocking.
-  if (is_parameter && right_bytes > kL1SliceBytes && BlockForL1(probe, element_bytes, tiling))
+  if (is_parameter && right_bytes > kL1SliceBytes &&
+      BlockForReuse(probe, element_bytes, target, tiling))
     return;
   if (right_bytes > kL2Bytes) {
     BlockForL2(probe, element_bytes, tiling);
@@ -222,7 +230,7 @@ TilingChoice TileMatrixProduct(const Stages& stages, const NestProbe& probe,
     // A quarter of the registers are left for the factors, and most of them for a long dot product.
     const int64_t for_sums = target.vector_registers * (is_quantized ? 1 : 3) / 4;
     // Where a vector is a whole cache line, weights come fastest in one stream with a long lead.
-    const int64_t streams = target.vector_bytes >= 64 ? 1 : kStreams;
+    const int64_t streams = LoadsWholeLines(target) ? 1 : kStreams;
     tiling.few_rows_widening = std::clamp<int64_t>(for_sums / vectors, 1, streams);
   }
 
@@ -233,7 +241,7 @@ TilingChoice TileMatrixProduct(const Stages& stages, const NestProbe& probe,
     tiling.decoding = GroupsOfCodes(stages, probe, product.right);
     if (whole.rows > tile.rows) BlockForSlices(probe, facts, tiling);
   } else {
-    BlockPlainProduct(probe, element_bytes, right_bytes, is_parameter, tiling);
+    BlockPlainProduct(probe, element_bytes, right_bytes, is_parameter, target, tiling);
   }
   return {tiling, facts};
 }

@@ -28,8 +28,11 @@ __int128 Cost(TileSize whole, TileSize tile, int64_t lanes) {
     return (whole.rows / tile.rows * StepCost(tile.rows, vectors)) +
            StepCost(whole.rows % tile.rows, vectors);
   };
-  return (whole.columns / tile.columns * column_cost(tile.columns)) +
-         column_cost(whole.columns % tile.columns);
+  const __int128 panel = column_cost(tile.columns);
+  const int64_t rest = whole.columns % tile.columns;
+  // Threads share out whole panels, so about half of what a narrow one saves is spent waiting.
+  const __int128 tail = rest == 0 ? 0 : (column_cost(rest) + panel) / 2;
+  return (whole.columns / tile.columns * panel) + tail;
 }
 
 int64_t Lanes(ProductTypes types, const Target& target) {

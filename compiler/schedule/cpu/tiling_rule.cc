@@ -55,9 +55,9 @@ void TakeRows(const NestProbe& probe, size_t axis, int64_t most, Tiling& tiling)
 }
 
 // Adjacent windows of a depthwise convolution or a pool overlap, so a tile of them shares loads.
-void TileWindows(const NestProbe& probe, size_t width_axis, int64_t lanes, Tiling& tiling) {
+void TileWindows(const NestProbe& probe, size_t width_axis, int64_t columns, Tiling& tiling) {
   TakeRows(probe, width_axis, kWindowsPerTile, tiling);
-  tiling.columns = std::min(tiling.columns, lanes);
+  tiling.columns = std::min(tiling.columns, columns);
   // In a narrow image most tiles touch the padding. A single row has no padding above or below.
   const Expr& width = probe.axes[width_axis].extent;
   const bool is_narrow = width.AsInteger().value_or(kMinSplitWidth) < kMinSplitWidth;
@@ -74,7 +74,7 @@ void TileTranspose(const NestProbe& probe, size_t across, int64_t lanes, Tiling&
   tiling.column_block = CeilQuotient(kLoopedRows, tiling.rows);
 }
 
-Tiling TileAlongColumns(const NestProbe& probe, int64_t lanes) {
+Tiling TileAlongColumns(const NestProbe& probe, int64_t lanes, const Target& target) {
   Tiling tiling{.splits_interior = !probe.accumulator || probe.has_one_accumulator};
   auto first = probe.free.end() - 1;
   while (first != probe.free.begin() &&
@@ -88,8 +88,10 @@ Tiling TileAlongColumns(const NestProbe& probe, int64_t lanes) {
   const int64_t terms = std::max<int64_t>(Volume(probe.reduction_axes), 1);
 
   const bool has_rows = first != probe.free.begin();
-  if (has_rows && probe.reduction_axes.size() > 1) {
-    TileWindows(probe, first[-1], lanes, tiling);
+  // A global pool has one window in each image, so the axis before its channels is the batch.
+  const bool has_width = has_rows && first[-1] > 0 && first[-1] + 1 == *first;
+  if (has_width && probe.reduction_axes.size() > 1) {
+    TileWindows(probe, first[-1], lanes * (target.vector_registers / 16), tiling);
   } else if (probe.accumulator) {
     // Each term of a tile is in another row of the operand, and perhaps on another page.
     tiling.prefetches_terms = length > tiling.columns && terms > kL2Bytes / 4 / length;
@@ -122,7 +124,7 @@ TilingChoice ChooseTiling(const Stages& stages, size_t stage, const Target& targ
     }
     if (terms > 1 && ReducesContiguousAxis(probe)) return {TileAlongReduction(probe, lanes)};
   }
-  return {probe.free.empty() ? Tiling{} : TileAlongColumns(probe, lanes)};
+  return {probe.free.empty() ? Tiling{} : TileAlongColumns(probe, lanes, target)};
 }
 
 }  // namespace granary

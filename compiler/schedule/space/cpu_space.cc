@@ -25,9 +25,10 @@ constexpr int64_t kMaxRows = 16;
 constexpr int64_t kMaxUnrolledTerms = 512;       // In vectors.
 constexpr int64_t kMaxUnrolledOperations = 768;  // In an epilogue, also in vectors.
 
-constexpr int64_t kMinKBlockTerms = 48;
+constexpr int64_t kMinKBlockTerms = 40;
 constexpr int64_t kAllTiles = 0;
 constexpr int64_t kMaxSymbolicBlock = 4096;
+constexpr int64_t kMaxRecordedBlock = int64_t{1} << 22;  // No rule chooses more.
 
 // The search space of one nest. The rules decide whether it is a matrix product, or is vectorised
 // along its reduction or along its columns.
@@ -128,11 +129,11 @@ class NestSpace {
     if (!probe_.has_one_accumulator || !StaticExtents(Extents(terms)) || Volume(terms) < 2) return;
     const auto first =
         std::ranges::find_if(terms, [](const Axis& axis) { return axis.extent != 1; });
-    const int64_t most = std::min(Volume({*first}), Volume(terms) / kMinKBlockTerms);
+    const int64_t most = std::min(Volume({*first}), CeilQuotient(Volume(terms), kMinKBlockTerms));
     std::vector<int64_t> k_blocks = OptionsUpTo(most, {1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64});
     if (by_rule_.k_blocks > k_blocks.back()) k_blocks.push_back(by_rule_.k_blocks);
     // Tuning records know this knob as "passes".
-    tiling.k_blocks = knobs.Choose("passes", k_blocks, by_rule_.k_blocks);
+    tiling.k_blocks = knobs.Choose("passes", k_blocks, by_rule_.k_blocks, /*most_recorded=*/most);
   }
 
   void TileAlongColumns(const StageKnobs& knobs, Tiling& tiling) const {
@@ -195,7 +196,7 @@ class NestSpace {
     if (!IsStatic(axes)) {
       for (int64_t size = 2; size <= kMaxSymbolicBlock; size *= 2) sizes.insert(size);
       sizes.insert(by_rule);
-      return knobs.Choose(what, {std::from_range, sizes}, by_rule, kMaxSymbolicBlock);
+      return knobs.Choose(what, {std::from_range, sizes}, by_rule, kMaxRecordedBlock);
     }
     // Blocks of these sizes come out nearly equal.
     const int64_t tiles = CeilQuotient(probe_.Length(axes), tile);
