@@ -1,9 +1,12 @@
-"""Runs models in ONNX Runtime, which gives the expected outputs."""
+"""Runs models in ONNX Runtime, or in ONNX's own evaluator, which give the expected outputs."""
 
 from pathlib import Path
 from typing import Any
 
+import onnx
 import onnxruntime
+from onnx import numpy_helper, version_converter
+from onnx.reference import ReferenceEvaluator
 
 from .data_set import as_tensor
 
@@ -41,3 +44,16 @@ def outputs_of(session: Any, feed: Feed) -> Feed:
     names = [port.name for port in session.get_outputs()]
     outputs = session.run(names, inputs_of(session, feed))
     return dict(zip(names, map(as_tensor, outputs), strict=True))
+
+
+def evaluate_in_float64(path: Path, feed: Feed) -> list[Any]:
+    """Runs a model whose inputs are floats, and which has no casts or subgraphs."""
+    # The evaluator gives some operators their newest meaning, whatever the model's opset.
+    model = version_converter.convert_version(onnx.load(path), 17)
+    attributes = (attribute for node in model.graph.node for attribute in node.attribute)
+    for tensor in [*model.graph.initializer, *(attribute.t for attribute in attributes)]:
+        if tensor.data_type == onnx.TensorProto.FLOAT:
+            wide = numpy_helper.to_array(tensor).astype("float64")
+            tensor.CopyFrom(numpy_helper.from_array(wide, tensor.name))
+    inputs = {port.name: feed[port.name].astype("float64") for port in model.graph.input}
+    return list(ReferenceEvaluator(model).run(None, inputs))

@@ -1,13 +1,14 @@
 """Models that classify images, find objects in them, or read their text."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from ..reference import Feed
+from ..reference import Feed, evaluate_in_float64
 from .recipe import WIDE_TOLERANCE, Float32, LowPrecision, Recipe
 from .rewrites import quantised_dynamically, quantised_statically
 from .sources import from_optimum, from_package, written_by
@@ -91,9 +92,10 @@ def detector(name: str, **settings: Any) -> Recipe:
     return Recipe(export, lambda: [{"images": photo(320, 320)}], Float32(WIDE_TOLERANCE))
 
 
-def ppocr(name: str, height: int, width: int) -> Recipe:
-    file = f"rapidocr/models/{name}.onnx"
-    return Recipe(lambda: from_package("rapidocr", file), lambda: [page(height, width)])
+def ppocr(name: str, height: int, width: int, *, in_float64: bool = False) -> Recipe:
+    model = partial(from_package, "rapidocr", f"rapidocr/models/{name}.onnx")
+    exact = (lambda feed: evaluate_in_float64(model(), feed)) if in_float64 else None
+    return Recipe(model, lambda: [page(height, width)], Float32(in_float64=exact))
 
 
 RECIPES = {
@@ -111,6 +113,6 @@ RECIPES = {
     "faster_rcnn": detector("fasterrcnn_mobilenet_v3_large_320_fpn"),
     "ssdlite": detector("ssdlite320_mobilenet_v3_large"),
     "ppocr_detector": ppocr("PP-OCRv6_det_small", 480, 640),
-    "ppocr_recogniser": ppocr("PP-OCRv6_rec_small", 48, 640),
+    "ppocr_recogniser": ppocr("PP-OCRv6_rec_small", 48, 640, in_float64=True),
     "ppocr_classifier": ppocr("ch_ppocr_mobile_v2.0_cls_mobile", 48, 192),
 }
