@@ -79,12 +79,17 @@ class Result:
     untuned_ms: list[float] = field(default_factory=list)
     tuned_ms: list[float] = field(default_factory=list)
     ratios: list[float] = field(default_factory=list)
+    over_earlier: list[float] = field(default_factory=list)
     peer_ms: list[float] = field(default_factory=list)
     tunings: dict[str, Tuning] = field(default_factory=dict)
     failures: dict[str, str] = field(default_factory=dict)
 
     def over_peer(self) -> Estimate:
         return estimate(a / b for a, b in zip(self.tuned_ms, self.peer_ms, strict=True))
+
+
+def tuned_over(side: str, rounds: list[dict[str, float]]) -> float:
+    return median(each["tuned"] / each[side] for each in rounds)
 
 
 class Comparison:
@@ -173,16 +178,19 @@ class Comparison:
 
     def _sittings(self, records: Path | None, peer: EngineProcess | None) -> None:
         sides = [("untuned", None), ("tuned", records)]
+        sides += [("earlier", None)] if self.options.earlier else []
         for _ in range(self.options.sittings):
             # Write new files too: the weights are mapped, and their physical pages affect speed.
             jobs = {name: self._empty_job(name, given) for name, given in sides}
-            for job in jobs.values():
-                granary.prepare(job)()
+            for name, job in jobs.items():
+                granary.prepare(job, self.options.earlier if name == "earlier" else None)()
             run(["sync"])
             rounds = self._sitting(jobs)
             self.result.untuned_ms.append(median(each["untuned"] for each in rounds))
             self.result.tuned_ms.append(median(each["tuned"] for each in rounds))
-            self.result.ratios.append(median(each["tuned"] / each["untuned"] for each in rounds))
+            self.result.ratios.append(tuned_over("untuned", rounds))
+            if self.options.earlier:
+                self.result.over_earlier.append(tuned_over("earlier", rounds))
             if peer:
                 self.result.peer_ms.append(peer.burst_ms())
             sides.reverse()
@@ -200,11 +208,14 @@ def model_row(name: str, result: Result) -> Row:
     return row
 
 
-def mean_row(results: Iterable[Result]) -> Row:
+def mean_of(ratios: Iterable[list[float]]) -> str:
     """The first sitting of every model makes one sample of the mean, and so on."""
-    sittings = zip(*(result.ratios for result in results if result.ratios), strict=True)
-    samples = list(map(geometric_mean, sittings))
-    return ["Geometric mean", "", "", str(estimate(samples)) if samples else ""]
+    samples = list(map(geometric_mean, zip(*filter(None, ratios), strict=True)))
+    return str(estimate(samples)) if samples else ""
+
+
+def mean_row(results: Iterable[Result]) -> Row:
+    return ["Geometric mean", "", "", mean_of(result.ratios for result in results)]
 
 
 def tuner_row(result: Result, engine: str) -> Row:
@@ -251,7 +262,7 @@ def add_tuning_options(parser: argparse.ArgumentParser) -> None:
     text = "each compiles again and takes turns for a second; more narrow the interval; default: 12"
     add("--sittings", type=count_of_sittings, default=12, help=text)
     add("--control", action="store_true", help="give neither side records, to see the noise")
-    parser.set_defaults(peer=None)
+    parser.set_defaults(peer=None, earlier=None)
 
 
 def parse_arguments() -> argparse.Namespace:

@@ -20,7 +20,7 @@ from .models.data_set import read_tensors
 from .models.published import RECIPES, make_case, parse_with_models
 from .models.published.verdict import judge
 from .published import symbolic_extents
-from .tune import Comparison, Result, add_tuning_options, estimate, mean_row, model_row
+from .tune import Comparison, Result, add_tuning_options, estimate, mean_of, mean_row, model_row
 
 MODELS = ["minilm", "t5_encoder", "whisper_encoder", "dinov2", "resnet50", "ssdlite", "magika"]
 MODELS += ["ppocr_detector", "ppocr_recogniser", "ppocr_classifier"]
@@ -59,12 +59,19 @@ def is_as_printed(result: Result) -> bool:
 def row_of(name: str, result: Result) -> Row:
     printed = printed_ratio(result)
     row = model_row(name, result)
-    return [*row[:4], f"{printed:.3f}", *row[4:]] if printed and result.ratios else row
+    if not result.ratios:
+        return row
+    earlier = [f"{estimate(result.over_earlier).median:.3f}"] if result.over_earlier else []
+    return [*row[:4], f"{printed:.3f}" if printed else "", *earlier, *row[4:]]
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="benchmarks/run tune_published", description=__doc__)
     add_tuning_options(parser)
+    text = (
+        "another `granary`, whose untuned builds are timed too, to see what the rules have learnt"
+    )
+    parser.add_argument("--earlier", type=Path, metavar="PROGRAM", help=text)
     arguments = parse_with_models(parser, MODELS)
     cases = {name: make_case(arguments.work, name) for name in arguments.models}
     os.environ["GRANARY"] = str(find_granary(arguments))
@@ -79,8 +86,12 @@ def main() -> int:
         )
 
     header = ["Model", "Untuned, ms", "Tuned, ms", "Tuned over untuned (95%)", "As printed"]
+    mean = mean_row(results.values())
+    if arguments.earlier:
+        header.append("Over the earlier rules")
+        mean = [*mean, "", mean_of(result.over_earlier for result in results.values())]
     header += ["Kernels improved", "Seconds used"]
-    print_table(header, [*map(row_of, results, results.values()), mean_row(results.values())])
+    print_table(header, [*map(row_of, results, results.values()), mean])
     measured = [result for result in results.values() if result.ratios]
     requirements = {
         "every model is tuned, and is right": len(measured) == len(results),

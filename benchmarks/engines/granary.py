@@ -11,11 +11,11 @@ from ..harness.process import run
 from . import Inference, Job
 
 
-def prepare(job: Job) -> Callable[[], object]:
+def prepare(job: Job, program: Path | None = None) -> Callable[[], object]:
     options: list[str | Path] = ["--name", "model", "-o", job.output, "--cache", job.cache]
     if job.records:
         options += ["--records", job.records]
-    return lambda: run([os.environ["GRANARY"], "compile", job.model, *options])
+    return lambda: run([program or os.environ["GRANARY"], "compile", job.model, *options])
 
 
 def load(job: Job, inputs: list[Any], threads: int) -> Inference:
