@@ -1,8 +1,10 @@
 #include "compiler/tune/cost/block_runs.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numbers>
+#include <span>
 
 #include "ir/expr/arithmetic.h"
 
@@ -68,9 +70,14 @@ int64_t IndexValue(const Expr& expr, const IndexValues& values) {
     const auto found = values.find(expr.name());
     return found == values.end() ? 0 : found->second;
   }
-  std::vector<Scalar> operands;
-  for (const Expr& operand : expr.operands()) operands.push_back({IndexValue(operand, values)});
-  return Apply(expr.kind(), expr.operands().back().dtype(), operands).value_or(Scalar{}).integer;
+  // The search spends much of its time here, so nothing is allocated.
+  std::array<Scalar, 3> operands{};
+  const size_t count = expr.operands().size();
+  if (count > operands.size()) return 0;
+  for (size_t i = 0; i < count; ++i) operands[i] = {IndexValue(expr.operand(i), values)};
+  return Apply(expr.kind(), expr.operands().back().dtype(), std::span(operands).first(count))
+      .value_or(Scalar{})
+      .integer;
 }
 
 BlockRuns CountRuns(const Block& body, IndexValues variables) {

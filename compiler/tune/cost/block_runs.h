@@ -4,15 +4,16 @@
 #include <cstdint>
 #include <map>
 #include <string>
+#include <unordered_map>
 
 #include "ir/loops/loops.h"
 
 namespace granary {
 
-using IndexValues = std::map<std::string, int64_t>;
+using IndexValues = std::unordered_map<std::string, int64_t>;
 
-// Evaluates an integer expression. A load, a float, an operation that faults and a variable that is
-// missing from `values` all count as zero.
+// Evaluates an integer expression. A load, a float, a dot product, an operation that faults and a
+// variable that is missing from `values` all count as zero.
 int64_t IndexValue(const Expr& expr, const IndexValues& values);
 
 using BlockRuns = std::map<const Block*, double>;

@@ -37,39 +37,64 @@ struct AccessPattern {
   }
 };
 
+// `moved(step)` is how far the access is from where it started.
+AccessPattern PatternOf(const auto& moved, int64_t extent) {
+  const int64_t stride = moved(1);
+  if (moved(extent / 2) == extent / 2 * stride && moved(extent - 1) == (extent - 1) * stride)
+    return {std::abs(stride)};
+
+  AccessPattern pattern;
+  std::set<int64_t> seen;
+  for (int64_t step = 0; step < std::min(extent, kMaxTracedSteps); ++step) {
+    seen.insert(moved(step));
+    pattern.places.push_back(std::ssize(seen));
+  }
+  if (seen.size() > 1) pattern.distance = *std::next(seen.begin()) - *seen.begin();
+  return pattern;
+}
+
+// Evaluates indices with every counter at zero, but that of the loop which it traces.
 class AccessTracer {
  public:
   AccessTracer(const LoopPath& path, IndexValues variables)
-      : path_(path), values_(std::move(variables)) {}
-
-  // Evaluates `expr` in iteration `step` of `loop`, with every other counter at zero.
-  int64_t ValueAt(const Expr& expr, const For& loop, int64_t step) {
-    values_[loop.variable] = step;
-    for (const Let* let : path_.lets) values_[let->name] = IndexValue(let->value, values_);
-    const int64_t value = IndexValue(expr, values_);
-    values_[loop.variable] = 0;
-    return value;
+      : lets_(path.lets), values_(std::move(variables)) {
+    Define(lets_);
   }
 
-  AccessPattern Trace(const Expr& position, const For& loop, int64_t extent) {
-    const int64_t start = ValueAt(position, loop, 0);
-    const auto moved = [&](int64_t step) { return ValueAt(position, loop, step) - start; };
-    const int64_t stride = moved(1);
-    if (moved(extent / 2) == extent / 2 * stride && moved(extent - 1) == (extent - 1) * stride)
-      return {std::abs(stride)};
+  int64_t AtStart(const Expr& expr) const { return IndexValue(expr, values_); }
 
-    AccessPattern pattern;
-    std::set<int64_t> seen;
-    for (int64_t step = 0; step < std::min(extent, kMaxTracedSteps); ++step) {
-      seen.insert(moved(step));
-      pattern.places.push_back(std::ssize(seen));
-    }
-    if (seen.size() > 1) pattern.distance = *std::next(seen.begin()) - *seen.begin();
+  AccessPattern Trace(const Expr& position, const For& loop, int64_t extent) {
+    const std::vector<const Let*> moving = LetsBetween(loop, position);
+    const int64_t start = AtStart(position);
+    const auto moved = [&](int64_t step) {
+      values_[loop.variable] = step;
+      Define(moving);
+      return IndexValue(position, values_) - start;
+    };
+    AccessPattern pattern = PatternOf(moved, extent);
+    moved(0);
     return pattern;
   }
 
  private:
-  const LoopPath& path_;
+  void Define(std::span<const Let* const> lets) {
+    for (const Let* let : lets) values_[let->name] = IndexValue(let->value, values_);
+  }
+
+  // Returns the lets through which `position` may depend on the loop's counter.
+  std::vector<const Let*> LetsBetween(const For& loop, const Expr& position) const {
+    const auto first = std::ranges::find_if(
+        lets_, [&](const Let* let) { return Mentions(let->value, loop.variable); });
+    std::vector<const Let*> needed;
+    for (const Let* let : std::views::reverse(std::span(first, lets_.end()))) {
+      const auto reads = [&](const Let* later) { return Mentions(later->value, let->name); };
+      if (Mentions(position, let->name) || std::ranges::any_of(needed, reads))
+        needed.insert(needed.begin(), let);
+    }
+    return needed;
+  }
+
+  std::span<const Let* const> lets_;
   IndexValues values_;
 };
 
@@ -104,7 +129,7 @@ Locality LocalityOf(std::span<const MemoryAccess> accesses, const LoopPath& path
   RecordIfCached(accesses, inside, runs, locality);
 
   for (const For* loop : std::views::reverse(path.loops)) {
-    const int64_t extent = tracer.ValueAt(loop->extent, *loop, 0);
+    const int64_t extent = tracer.AtStart(loop->extent);
     if (extent <= 1) continue;
     std::vector<AccessPattern> patterns;
     for (const MemoryAccess& access : accesses) {
