@@ -1,13 +1,12 @@
 """Times `granary tune` on BuildGrid with 1 measuring worker and with 16. One real worker first
 measures every round, and the timed workers replay its answers at their real length. So one machine
-can stand in for sixteen. The search is random, so that every run asks for the same rounds. The exit
-status is 1 unless the 16 are at least 12 times as fast.
+can stand in for sixteen. The exit status is 1 unless the 16 are at least 12 times as fast.
 """
 
 import argparse
+import re
 import sys
 from dataclasses import dataclass
-from pathlib import Path
 
 from .harness.buildgrid import new_grid
 from .harness.client import NO_CONFIG, Client, new_client
@@ -33,8 +32,8 @@ MODELS = ["resnet50", "resnet18", "mobilenet_v2"]
 @dataclass(frozen=True)
 class Run:
     seconds: float
-    records: str
-    rounds: list[Path]  # Those that have been measured so far.
+    kernels: int
+    trials: int
 
 
 def tune(client: Client, flags: Command, workers: int) -> Run:
@@ -49,7 +48,9 @@ def tune(client: Client, flags: Command, workers: int) -> Run:
         command += ["--no-cache", "--processor=replayed", f"--remote-executor={grid.cluster.url}"]
         tuner = run(command)
     print(f"{workers} in {tuner.wall_ms / 1000:.1f} s: {tuner.output}", end="", file=sys.stderr)
-    return Run(tuner.wall_ms / 1000, records.read_text(), sorted(rounds.iterdir()))
+    counts = re.search(r"(\d+) searched in (\d+) trials", tuner.output)
+    assert counts
+    return Run(tuner.wall_ms / 1000, int(counts[1]), int(counts[2]))
 
 
 def main() -> int:
@@ -57,24 +58,22 @@ def main() -> int:
     add_granary_options(parser)
     add_zoo_option(parser)
     text = "for each kernel; default: %(default)s"
-    parser.add_argument("--trials", type=positive, default=48, help=text)
+    parser.add_argument("--trials", type=positive, default=96, help=text)
     arguments = parser.parse_args()
     flags: Command = [model_file(arguments, name) for name in MODELS]
-    flags += ["--target=x86-64-v3", "--threads=1", "--search=random", "--seconds=36000"]
+    flags += ["--target=x86-64-v3", "--threads=1", "--seconds=36000"]
     flags += [f"--trials={arguments.trials}"]
     with new_client(find_granary(arguments), arguments.work) as client:
-        real, one, many = (tune(client, flags, workers) for workers in (1, 1, WORKERS))
+        _, one, many = (tune(client, flags, workers) for workers in (1, 1, WORKERS))
 
     speedup = one.seconds / many.seconds
-    kernels = len(real.records.splitlines()) - 1
-    measures = f"{kernels} kernels in {len(real.rounds)} rounds, "
+    measures = f"{many.kernels} kernels in {many.trials:,} trials, "
     measures += f"with 1 replaying worker and with {WORKERS}"
     result = f"{one.seconds:.1f} s and {many.seconds:.1f} s: {speedup:.1f} times as fast"
     print_farm_table(parser.prog, [(measures, result)])
     requirements = {
         f"{WORKERS} workers are at least {MIN_SPEEDUP} times as fast": speedup >= MIN_SPEEDUP,
-        "the timed runs measured nothing": many.rounds == real.rounds,
-        "every run has the same records": real.records == one.records == many.records,
+        "they made as many trials as one, to 1%": abs(many.trials / one.trials - 1) <= 0.01,
     }
     return check_requirements(requirements)
 

@@ -1,13 +1,18 @@
 // A measuring worker that measures each round only once, so that a few cores can stand in for many
-// machines. It answers a round that FOLDER holds after sleeping for as long as that took. Any other
-// it measures, and adds to the folder.
+// machines. It answers a kernel's nth round with the nth answer that FOLDER holds for that kernel,
+// after sleeping for as long as that took. Any other it measures, and adds to the folder. A
+// search's candidates depend on the order in which rounds end, so a replayed speed may be
+// another's.
 //
 // Usage: replaying_worker LIBEXEC FOLDER WORKERS --server URL
 //
 // It joins as WORKERS sessions, each of which offers the processor `replayed`.
 
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
+#include <map>
+#include <mutex>
 #include <utility>
 
 #include "compiler/tune/farm_measurer.h"
@@ -23,6 +28,15 @@ namespace {
 
 constexpr const char* kProcessor = "replayed";
 
+// Names a round by its kernel, and by how many rounds of that the sessions have had.
+std::string NextNameFor(const TunableKernel& kernel) {
+  static std::mutex mutex;
+  static std::map<std::string, int> counts;
+  const std::string hash = Sha256(Encode(Round{kernel}, kProcessor)).Hex();
+  const std::lock_guard lock(mutex);
+  return Format("{}-{}", hash, counts[hash]++);
+}
+
 class ReplayingExecutor final : public Executor {
  public:
   ReplayingExecutor(const TaskProgram& program, std::filesystem::path folder)
@@ -36,20 +50,20 @@ class ReplayingExecutor final : public Executor {
   Result<TaskOutput> Run(std::string_view request, const std::stop_token& stop) override {
     if (!IsRound(request)) return measuring_.Run(request, stop);
     Round round = GRANARY_TRY(DecodeRound(request, kProcessor));
-    round.limit = {};  // Only this differs from one run to the next.
-    const std::filesystem::path file = folder_ / Sha256(Encode(round, kProcessor)).Hex();
+    const std::filesystem::path file = folder_ / NextNameFor(round.kernel);
     if (const Result<std::string> recorded = ReadUserText(file)) {
+      // The round that exhausts a space may be shorter than it was.
+      const size_t count = round.candidates.size();
+      round.candidates.resize(kMaxRoundCandidates);
       RoundResult result = GRANARY_TRY(DecodeRoundResult(*recorded, round));
+      result.speeds.resize(std::min(result.speeds.size(), count));
+      if (result.winner >= count) result.winner.reset();
       result.worker = name_;
       SleepUnlessStopped(result.length, stop);
       return TaskOutput{Encode(result)};
     }
     TaskOutput output = GRANARY_TRY(measuring_.Run(request, stop));
-    // The tuner asks again for a kernel's first round if that is lost, and needs another answer.
-    if (!round.candidates.empty() ||
-        GRANARY_TRY(DecodeRoundResult(output.bytes, round)).problem.empty()) {
-      GRANARY_TRY(WriteFile(file, output.bytes));
-    }
+    GRANARY_TRY(WriteFile(file, output.bytes));
     return output;
   }
 

@@ -12,7 +12,6 @@ namespace {
 
 using Json = nlohmann::json;
 
-constexpr size_t kMaxCandidates = 64;
 constexpr size_t kMaxUses = 64;
 constexpr int kMaxThreads = 4096;
 // This is within the time that servers allow an action.
@@ -55,8 +54,9 @@ Result<Round> ReadRound(const Json& json, const Request& request, std::string_vi
               .is_on_gpu = planned.target.IsGpu(),
               .tolerance = json.at("tolerance")};
   const Json& uses = json.at("uses");
-  if (uses.empty() || uses.size() > kMaxUses || json.at("candidates").size() > kMaxCandidates ||
-      workload.threads < 1 || workload.threads > kMaxThreads || workload.cycle_bytes < 0) {
+  if (uses.empty() || uses.size() > kMaxUses ||
+      json.at("candidates").size() > kMaxRoundCandidates || workload.threads < 1 ||
+      workload.threads > kMaxThreads || workload.cycle_bytes < 0) {
     return Fail("a round is outside the limits on its candidates, calls or threads");
   }
   for (const Json& use : uses) {

@@ -19,6 +19,8 @@ using Deadline = std::chrono::time_point<std::chrono::steady_clock, Seconds>;
 
 // A smaller speedup is not worth a record, and may be due only to the code's placement in memory.
 inline constexpr double kMinSpeedup = 1.01;
+// A worker refuses a round with more.
+inline constexpr size_t kMaxRoundCandidates = 64;
 
 struct Round {
   TunableKernel kernel;
