@@ -1,5 +1,6 @@
 #include "compiler/tune/candidates.h"
 
+#include <ranges>
 #include <utility>
 
 #include "compiler/driver/jobs.h"
@@ -23,8 +24,10 @@ LinkInput HarnessOf(KernelObject kernel, const KernelUse& use, const Target& tar
 
   const Expr result_bytes = Expr::Variable("result_bytes");
   plan.outputs.push_back({"result", DType::kU8, {result_bytes}});
-  plan.inputs.push_back({"sizes", DType::kU8, {0, result_bytes}});
-  plan.inputs.back().shape.append_range(call.values);
+  Shape sizes{result_bytes};
+  sizes.append_range(call.values);
+  for (const auto& [i, size] : std::views::enumerate(sizes))
+    plan.inputs.push_back({Format("size{}", i), DType::kU8, {0, size}});
   plan.steps.push_back(std::move(call));
   return {std::string(kHarnessName), target, std::move(plan), {std::move(kernel)}};
 }

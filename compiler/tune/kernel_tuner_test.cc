@@ -120,6 +120,15 @@ TEST_F(Tuner, RecordsACandidateThatWins) {
   EXPECT_EQ(tuner_.record().processor, "a processor");
 }
 
+// The result's bytes times the variables come to 2^42.
+TEST_F(Tuner, MeasuresAKernelWithLargeVariables) {
+  const Workloads workloads = WorkloadsOf("%x = parameter {dtype=f32, shape=[n, m]}  %y = neg %x",
+                                          {{"n", 1024}, {"m", 1024}});
+  const RoundResult result =
+      Ok(measurer_.Run({.kernel = workloads.kernels.begin()->second, .limit = Seconds(60)}, {}));
+  EXPECT_TRUE(result.problem.empty() || result.is_noisy) << result.problem;
+}
+
 TEST_F(Tuner, MeasuresNothingAfterTheDeadline) {
   tools_.deadline = std::chrono::steady_clock::now();
   EXPECT_THAT(Ok(measurer_.Run(Ok(tuner_.Propose(2)), {})).speeds, testing::IsEmpty());

@@ -1,5 +1,6 @@
 #include "tools/measure/loaded_harness.h"
 
+#include <array>
 #include <chrono>
 #include <vector>
 
@@ -45,9 +46,9 @@ Result<double> LoadedHarness::Call(std::span<const KernelBuffer> parameters, Ker
   std::vector<GranaryTensor> inputs;
   for (const KernelBuffer& each : parameters)
     inputs.push_back(tensor_of(each.data, {&each.bytes, 1}));
-  std::vector<int64_t> sizes{0, result.bytes};
-  sizes.append_range(variables);
-  inputs.push_back(tensor_of(nullptr, sizes));
+  std::vector<std::array<int64_t, 2>> sizes{{0, result.bytes}};
+  for (const int64_t value : variables) sizes.push_back({0, value});
+  for (const auto& shape : sizes) inputs.push_back(tensor_of(nullptr, shape));
   const GranaryTensor output = tensor_of(result.data, {&result.bytes, 1});
 
   const auto start = std::chrono::steady_clock::now();

@@ -50,8 +50,9 @@ struct Workload {
 // One variant of a kernel, linked into a harness so that it runs under the runtime that ships.
 //
 // A harness is a model without weights whose plan is one call of the kernel. It has an input of
-// bytes for each parameter, and one output for the result. One more input, which has no elements,
-// passes the sizes in its shape: [0, the result's bytes, the kernel's variables...].
+// bytes for each parameter, and one output for the result. More inputs, of the shape [0, size],
+// pass the result's bytes and each of the kernel's variables. In one shape, their product could
+// exceed the limit on a tensor's elements.
 struct CompiledVariant {
   std::string library;  // The bytes of the harness's shared library.
   std::vector<Panels> panels;
