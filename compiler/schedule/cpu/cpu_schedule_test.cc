@@ -230,7 +230,7 @@ TEST(Rule, BlocksKInADeepProduct) {
   EXPECT_EQ(ProductTiling(128, 64, 768, kAvx512).k_blocks, 1);
   EXPECT_EQ(ProductTiling(128, 768, 768, Must(TargetNamed("x86-64-v3"))).k_blocks, 3)
       << "K is blocked for L1";
-  EXPECT_EQ(ProductTiling(128, 768, 768, kAvx512).k_blocks, 2) << "slices come from L2";
+  EXPECT_EQ(ProductTiling(128, 768, 768, kAvx512).k_blocks, 3) << "slices come from L2";
   EXPECT_EQ(ProductTiling(16, 768, 768, kAvx512).k_blocks, 1) << "too few rows would reuse a slice";
   EXPECT_GT(ProductTiling(16, 8192, 768, kAvx512).k_blocks, 2) << "the panel outgrows L2 too";
 }

@@ -19,8 +19,8 @@ constexpr int64_t kL2SliceBytes = int64_t{192} << 10;
 // The size of such a slice in L1. This and the five limits below were found by tuning.
 constexpr int64_t kL1SliceBytes = int64_t{20} << 10;
 // Where a vector is a whole cache line, L2 feeds the micro-kernel fast enough. Larger slices then
-// save passes over the partial sums.
-constexpr int64_t kStreamedSliceBytes = int64_t{100} << 10;
+// save passes over the partial sums. Twice this is no faster, and its longer sums round worse.
+constexpr int64_t kStreamedSliceBytes = int64_t{48} << 10;
 constexpr int64_t kMinSliceReuses = 4;
 constexpr int64_t kMinBlockRows = 72;
 constexpr int64_t kMaxBlockRows = 128;
