@@ -7,6 +7,7 @@ import argparse
 import re
 import sys
 from dataclasses import dataclass
+from pathlib import Path
 
 from .harness.buildgrid import new_grid
 from .harness.client import NO_CONFIG, Client, new_client
@@ -32,8 +33,9 @@ MODELS = ["resnet50", "resnet18", "mobilenet_v2"]
 @dataclass(frozen=True)
 class Run:
     seconds: float
-    kernels: int
     trials: int
+    speedups: dict[str, str]  # What the records claim, by kernel.
+    rounds: list[Path]  # Those that have been measured so far.
 
 
 def tune(client: Client, flags: Command, workers: int) -> Run:
@@ -48,9 +50,11 @@ def tune(client: Client, flags: Command, workers: int) -> Run:
         command += ["--no-cache", "--processor=replayed", f"--remote-executor={grid.cluster.url}"]
         tuner = run(command)
     print(f"{workers} in {tuner.wall_ms / 1000:.1f} s: {tuner.output}", end="", file=sys.stderr)
-    counts = re.search(r"(\d+) searched in (\d+) trials", tuner.output)
-    assert counts
-    return Run(tuner.wall_ms / 1000, int(counts[1]), int(counts[2]))
+    trials = re.search(r"(\d+) trials", tuner.output)
+    assert trials
+    fields = map(str.split, records.read_text().splitlines()[1:])
+    speedups = {kernel: speedup for kernel, _, speedup, *_ in fields}
+    return Run(tuner.wall_ms / 1000, int(trials[1]), speedups, sorted(rounds.iterdir()))
 
 
 def main() -> int:
@@ -64,15 +68,17 @@ def main() -> int:
     flags += ["--target=x86-64-v3", "--threads=1", "--seconds=36000"]
     flags += [f"--trials={arguments.trials}"]
     with new_client(find_granary(arguments), arguments.work) as client:
-        _, one, many = (tune(client, flags, workers) for workers in (1, 1, WORKERS))
+        real, one, many = (tune(client, flags, workers) for workers in (1, 1, WORKERS))
 
     speedup = one.seconds / many.seconds
-    measures = f"{many.kernels} kernels in {many.trials:,} trials, "
+    measures = f"{len(many.speedups)} kernels in {many.trials:,} trials, "
     measures += f"with 1 replaying worker and with {WORKERS}"
     result = f"{one.seconds:.1f} s and {many.seconds:.1f} s: {speedup:.1f} times as fast"
     print_farm_table(parser.prog, [(measures, result)])
     requirements = {
         f"{WORKERS} workers are at least {MIN_SPEEDUP} times as fast": speedup >= MIN_SPEEDUP,
+        "the timed runs measured nothing": many.rounds == real.rounds,
+        "every run records the same speedups": real.speedups == one.speedups == many.speedups,
         "they made as many trials as one, to 1%": abs(many.trials / one.trials - 1) <= 0.01,
     }
     return check_requirements(requirements)
