@@ -18,8 +18,8 @@ constexpr int64_t kL2SliceBytes = int64_t{192} << 10;
 
 // The size of such a slice in L1. This and the five limits below were found by tuning.
 constexpr int64_t kL1SliceBytes = int64_t{20} << 10;
-// Where a vector is a whole cache line, L2 feeds the micro-kernel fast enough. Larger slices then
-// save passes over the partial sums. Twice this is no faster, and its longer sums round worse.
+// Where a vector is a whole cache line, L2 feeds the micro-kernel fast enough. Fewer K blocks then
+// spill the partial sums less often. Twice this size is no faster, and has more rounding error.
 constexpr int64_t kStreamedSliceBytes = int64_t{48} << 10;
 constexpr int64_t kMinSliceReuses = 4;
 constexpr int64_t kMinBlockRows = 72;
@@ -55,9 +55,9 @@ int64_t RowBlock(const NestProbe& probe, const Tiling& tiling, int64_t rows) {
   return CeilQuotient(CeilQuotient(all, tiling.rows), CeilQuotient(all, rows));
 }
 
-// K is blocked, so that a KC x NR slice of the packed weights stays near for MC rows, which stay
-// in L2. Returns false, and changes nothing, if the slice would be too large or too little reused,
-// or if the threads would have too few work items.
+// K is blocked, so that a KC x NR slice of the packed weights stays in cache for MC rows, which
+// stay in L2. Returns false, and changes nothing, if the slice would be too large or too little
+// reused, or if the threads would have too few work items.
 bool BlockForReuse(const NestProbe& probe, int64_t element_bytes, const Target& target,
                    Tiling& tiling) {
   const int64_t slice_bytes = LoadsWholeLines(target) ? kStreamedSliceBytes : kL1SliceBytes;
